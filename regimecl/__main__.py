@@ -1,0 +1,4 @@
+from regimecl.cli.app import main
+
+if __name__ == "__main__":
+    main()

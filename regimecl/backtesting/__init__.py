@@ -1,0 +1,1 @@
+"""The walk over history, the run folder, and its verdict."""

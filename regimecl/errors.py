@@ -1,0 +1,31 @@
+"""Every failure that a user can mend. Each message names the cause and the fix."""
+
+
+class RegimeclError(Exception):
+    """Base of all errors that regimecl raises on purpose."""
+
+    exit_code = 1
+
+
+class SettingsError(RegimeclError):
+    """A wrong call or setting."""
+
+    exit_code = 2
+
+
+class DataError(RegimeclError):
+    """Prices that cannot be trusted, or a damaged store, model or run."""
+
+    exit_code = 3
+
+
+class SourceError(RegimeclError):
+    """A source that is unreachable or throttled."""
+
+    exit_code = 5
+
+
+class StoreBusyError(RegimeclError):
+    """Another job holds the store."""
+
+    exit_code = 6

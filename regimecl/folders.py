@@ -1,0 +1,83 @@
+"""Result folders that appear whole or not at all, each described by a JSON manifest."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from regimecl.errors import DataError, SettingsError
+
+PathLike = str | os.PathLike[str]
+
+
+def read_manifest(folder: PathLike, manifest: str, newest_format: int) -> dict[str, Any]:
+    """The contents of `folder/manifest`, refused if damaged or written by a later release."""
+    path = Path(folder) / manifest
+    try:
+        contents = json.loads(path.read_text(encoding="utf-8"))
+        found = int(contents["format_version"])
+    except (FileNotFoundError, NotADirectoryError):
+        raise DataError(f"{folder} holds no {manifest}; check the path") from None
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise DataError(f"{path} is damaged ({error!r}); restore it from a copy") from None
+    if found > newest_format:
+        raise DataError(f"{folder} has format {found}, and this release reads up to {newest_format}; upgrade regimecl")
+    return contents
+
+
+def check_replaceable(folder: PathLike, manifest: str, newest_format: int) -> None:
+    """Refuse a path that holds anything but an earlier result of the same kind. Call it before long work."""
+    path = Path(folder).resolve()
+    nearest = next(place for place in (path, *path.parents) if place.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise SettingsError(f"cannot write {folder}: {nearest} is not a writable folder; choose another path")
+    if Path.cwd().is_relative_to(path):
+        raise SettingsError(f"{folder} is or holds the working directory; choose a folder inside it")
+    if path.exists() and any(path.iterdir()):
+        try:
+            read_manifest(path, manifest, newest_format)
+        except DataError:
+            raise SettingsError(
+                f"{folder} is not empty and has no {manifest} that this release wrote, so it was left alone; "
+                "choose a new or empty folder"
+            ) from None
+
+
+@contextmanager
+def replacing_folder(folder: PathLike, manifest: str, newest_format: int) -> Iterator[Path]:
+    """Yield a draft folder that takes `folder`'s place if the block ends well.
+
+    Entries of an earlier `folder` that the draft lacks are the user's own, and are carried over.
+    """
+    check_replaceable(folder, manifest, newest_format)
+    target = Path(folder).resolve()
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.draft")
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+        _swap_in(draft, target)
+    except OSError as error:
+        raise DataError(f"cannot write {folder}: {error.strerror or error}; anything there before is intact") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _swap_in(draft: Path, target: Path) -> None:
+    earlier = draft.with_suffix(".earlier")
+    try:
+        if target.exists():
+            target.rename(earlier)
+        draft.rename(target)
+    except BaseException:
+        if earlier.exists() and not target.exists():
+            earlier.rename(target)
+        raise
+    if earlier.exists():
+        for entry in earlier.iterdir():
+            if not (target / entry.name).exists():
+                entry.rename(target / entry.name)
+        shutil.rmtree(earlier)

@@ -1,0 +1,1 @@
+"""The forecaster: inputs, loss, and the walk that learns regime by regime."""

@@ -1,0 +1,1 @@
+"""Prices in: read from any source, checked, and laid out as returns."""

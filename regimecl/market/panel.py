@@ -1,0 +1,117 @@
+"""Checked prices as flat arrays of daily returns, and what came after each day."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from regimecl.errors import DataError, SettingsError
+from regimecl.settings.section import suggestion
+
+MIN_RETURNS = 60
+"""An asset is forecast from the close that gives it this many returns."""
+
+NEVER = np.datetime64("9999-12-31")
+"""The closing day of an outcome that is still open."""
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """What the sessions after each row brought, on that asset's own calendar. NaN while still open."""
+
+    closes: np.ndarray
+    """The day on whose close the outcome is known, or NEVER. Using it any earlier is look-ahead."""
+    total: np.ndarray
+    """The log return over the horizon."""
+    variance: np.ndarray
+    """The sum of squared daily log returns over the horizon."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A row per daily log return, asset after asset, each in date order. Days are `datetime64[D]`."""
+
+    assets: tuple[str, ...]
+    markets: tuple[str, ...]
+    listed: np.ndarray
+    """Per asset, the day of its first price, which has no return and so no row."""
+    offsets: np.ndarray
+    """Asset `i` owns the rows `offsets[i]:offsets[i + 1]`."""
+    days: np.ndarray
+    returns: np.ndarray
+    high: np.ndarray
+    """Log of the high over the close; NaN where there is none. Likewise `low`."""
+    low: np.ndarray
+
+    @classmethod
+    def of(cls, prices: pd.DataFrame) -> "Panel":
+        """From prices as `as_prices` returns them."""
+        codes, assets = pd.factorize(prices["asset"])
+        first = np.flatnonzero(np.diff(codes, prepend=-1))
+        later = np.diff(codes, prepend=-1) == 0
+        days = prices["date"].to_numpy().astype("datetime64[D]")
+        close = prices["close"].to_numpy(float)
+        return cls(
+            assets=tuple(assets),
+            markets=tuple(prices["market"].iloc[first]),
+            listed=days[first],
+            offsets=np.append(first - np.arange(len(first)), later.sum()),
+            days=days[later],
+            returns=np.log(close / np.roll(close, 1))[later],
+            high=np.log(prices["high"].to_numpy(float) / close)[later],
+            low=np.log(prices["low"].to_numpy(float) / close)[later],
+        )
+
+    @cached_property
+    def asset_of(self) -> np.ndarray:
+        """Per row, the index of its asset."""
+        return np.repeat(np.arange(len(self.assets)), np.diff(self.offsets))
+
+    @cached_property
+    def seasoned(self) -> np.ndarray:
+        """Per row, whether its asset has enough history by then to be forecast."""
+        return np.arange(len(self.days)) - self.offsets[self.asset_of] + 1 >= MIN_RETURNS
+
+    def rows(self, asset: int) -> slice:
+        return slice(int(self.offsets[asset]), int(self.offsets[asset + 1]))
+
+    def spans(self) -> Iterator[slice]:
+        """Each asset's rows."""
+        return map(self.rows, range(len(self.assets)))
+
+    def lead_index(self, lead: str | None) -> int:
+        """The asset that the `lead` setting names, or the first."""
+        if lead is not None and lead not in self.assets:
+            raise SettingsError(f"lead: there is no asset {lead!r} in the prices; {suggestion(lead, self.assets)}")
+        return 0 if lead is None else self.assets.index(lead)
+
+    def warmup_end(self, lead: str | None, warmup_years: float) -> np.datetime64:
+        """The first calendar day after the warm-up. Raises if the lead asset does not reach it."""
+        index = self.lead_index(lead)
+        end = self.listed[index] + np.timedelta64(round(365.25 * warmup_years), "D")
+        days = self.days[self.rows(index)]
+        if not len(days) or days[-1] < end:
+            last = days[-1] if len(days) else self.listed[index]
+            raise DataError(
+                f"too little history: {self.assets[index]} runs from {self.listed[index]} to {last}, and the warm-up "
+                f"lasts until {end}; give more history, or lower warmup_years (now {warmup_years:g})"
+            )
+        return end
+
+    def outcomes(self, horizon: int) -> Outcomes:
+        """For each row, the `horizon` sessions that follow it."""
+        size = len(self.days)
+        last = np.arange(size) + horizon
+        closed = last < self.offsets[self.asset_of + 1]
+        padded = np.append(self.returns, np.zeros(horizon))
+        total, variance = np.zeros(size), np.zeros(size)
+        for ahead in range(1, horizon + 1):
+            total += padded[ahead : ahead + size]
+            variance += padded[ahead : ahead + size] ** 2
+        return Outcomes(
+            closes=np.where(closed, self.days[np.minimum(last, size - 1)], NEVER),
+            total=np.where(closed, total, np.nan),
+            variance=np.where(closed, variance, np.nan),
+        )

@@ -1,0 +1,1 @@
+"""Causal segmentation of history, and named crises."""

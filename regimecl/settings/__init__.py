@@ -1,0 +1,135 @@
+"""All settings, and how a file, a mapping and flags combine into them."""
+
+import datetime as dt
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import Field, NonNegativeInt, ValidationError, field_validator
+
+from regimecl.errors import SettingsError
+from regimecl.settings.data import DataSettings
+from regimecl.settings.dates import first_day, last_day
+from regimecl.settings.federated import FederatedSettings
+from regimecl.settings.forecast import RiskSettings, TailSettings
+from regimecl.settings.garch import GarchSettings
+from regimecl.settings.learning import LearningSettings
+from regimecl.settings.portfolio import PortfolioSettings
+from regimecl.settings.regimes import RegimeSettings
+from regimecl.settings.scenarios import ScenarioSettings
+from regimecl.settings.section import Section, suggestion
+from regimecl.settings.store import StoreSettings
+from regimecl.settings.tune import TuneSettings
+from regimecl.settings.validation import ValidationSettings
+
+DEFAULT_METHOD = "si+agem"
+CHALLENGERS = ("gjr-fhs", "har", "ewma", "historical")
+
+SectionT = TypeVar("SectionT", bound=Section)
+
+
+class Settings(LearningSettings):
+    """The whole settings file."""
+
+    methods: tuple[str, ...] = Field((DEFAULT_METHOD,), min_length=1)
+    """What learns, as parts joined by `+` or as the name of a variant. The first is the champion."""
+    challengers: tuple[str, ...] = CHALLENGERS
+    """What the methods are compared with; `none` for nothing."""
+    seed: NonNegativeInt = 0
+    """Determines every random choice."""
+    lead: str | None = None
+    """The asset that regimes are read from; the first one by default."""
+    warmup_years: float = Field(4.0, ge=0.5, le=100)
+    """History before the first forecast, counted from the lead asset's first price."""
+    start: dt.date | None = None
+    """First day of a backtest's output. It does not change what is learnt."""
+    until: dt.date | None = None
+    """Last day that is read, inclusive."""
+    tuned_until: dt.date | None = None
+    """Last day that these settings were tuned on; a backtest marks the days up to it as in-sample."""
+    scheduler: str | None = None
+    """Address of a Dask scheduler for sweeps and challenger fits; local cores by default."""
+
+    data: DataSettings = DataSettings()
+    risk: RiskSettings = RiskSettings()
+    tails: TailSettings = TailSettings()
+    regimes: RegimeSettings = RegimeSettings()
+    garch: GarchSettings = GarchSettings()
+    validation: ValidationSettings = ValidationSettings()
+    store: StoreSettings = StoreSettings()
+    portfolio: PortfolioSettings = PortfolioSettings()
+    scenarios: ScenarioSettings = ScenarioSettings()
+    federated: FederatedSettings = FederatedSettings()
+    tune: TuneSettings = TuneSettings()
+
+    _read_start = field_validator("start", mode="before")(first_day)
+    _read_until = field_validator("until", "tuned_until", mode="before")(last_day)
+
+    @field_validator("methods", "challengers", mode="before")
+    @classmethod
+    def _split_names(cls, names: Any) -> Any:
+        if isinstance(names, str):
+            names = [name.strip() for name in names.split(",")]
+        if isinstance(names, list | tuple):
+            return [name for place, name in enumerate(names) if name != "none" and name not in names[:place]]
+        return names
+
+    @field_validator("challengers")
+    @classmethod
+    def _known_challengers(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if name not in CHALLENGERS:
+                raise ValueError(f"unknown challenger {name!r}; {suggestion(name, CHALLENGERS)}")
+        return names
+
+
+Config = Settings | Mapping[str, Any] | str | os.PathLike[str] | None
+"""What a `config` argument takes: a TOML file's path, a mapping of the same shape, or nothing."""
+
+
+def load_settings(config: Config = None, **overrides: Any) -> Settings:
+    """Settings from `config` with `overrides` on top. An override of None counts as not given."""
+    return validated(Settings, merged(_as_mapping(config), overrides))
+
+
+def validated(section: type[SectionT], values: Mapping[str, Any]) -> SectionT:
+    """Build a section, or raise a SettingsError that names each wrong key."""
+    try:
+        return section.model_validate(values)
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            place = ".".join(str(key) for key in fault["loc"]) or "settings"
+            ours = fault["type"] == "value_error"
+            cause = fault["ctx"]["error"] if ours else f"{fault['msg']}, not {fault['input']!r}"
+            faults.append(f"{place}: {cause}")
+        raise SettingsError("\n".join(faults)) from None
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` applied table by table, leaving out changes that are None."""
+    result = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping):
+            before = result.get(key)
+            result[key] = merged(before if isinstance(before, Mapping) else {}, value)
+        elif value is not None:
+            result[key] = value
+    return result
+
+
+def _as_mapping(config: Config) -> Mapping[str, Any]:
+    if config is None:
+        return {}
+    if isinstance(config, Settings):
+        return config.model_dump(exclude_unset=True)
+    if isinstance(config, Mapping):
+        return config
+    try:
+        return tomllib.loads(Path(config).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"cannot read the settings file {config}: {error.strerror}") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise SettingsError(f"the settings file {config} is not valid TOML: {error}") from None

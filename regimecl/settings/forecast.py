@@ -1,0 +1,57 @@
+"""What is forecast, and from what."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveInt, field_validator
+
+from regimecl.settings.section import Section
+
+Level = Annotated[float, Field(ge=0.8, le=0.999)]
+
+
+def level_column(measure: str, level: float) -> str:
+    """The column of a risk measure: ("var", 0.975) is `var_975`, and ("es", 0.9) is `es_90`."""
+    return f"{measure}_{str(level)[2:].ljust(2, '0')}"
+
+
+class RiskSettings(Section):
+    """The figures in a forecast. The default ones are always there, as the validation tests need them."""
+
+    horizons: tuple[Annotated[PositiveInt, Field(le=60)], ...] = (1, 10)
+    """Sessions ahead. One day is always included."""
+    var_levels: tuple[Level, ...] = (0.99, 0.975)
+    """Confidence levels of VaR. 0.99 and 0.975 are always included."""
+    es_levels: tuple[Level, ...] = (0.975,)
+    """Confidence levels of ES. 0.975 is always included."""
+
+    @field_validator("horizons")
+    @classmethod
+    def _with_one_day(cls, horizons: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(sorted({1, *horizons}))
+
+    @field_validator("var_levels")
+    @classmethod
+    def _with_basel_var(cls, levels: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted({0.99, 0.975, *levels}, reverse=True))
+
+    @field_validator("es_levels")
+    @classmethod
+    def _with_basel_es(cls, levels: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted({0.975, *levels}, reverse=True))
+
+    @property
+    def columns(self) -> list[str]:
+        """Names of the VaR columns, then of the ES columns."""
+        var = [level_column("var", level) for level in self.var_levels]
+        return var + [level_column("es", level) for level in self.es_levels]
+
+
+class TailSettings(Section):
+    """How past standardised errors become VaR and ES, for the net and the challengers alike."""
+
+    pooling: float = Field(2000.0, gt=0)
+    """How many of an asset's own errors the pool of all assets counts for."""
+    half_life_years: float = Field(15.0, gt=0)
+    """Age at which a past error counts for half."""
+    breach_step: float = Field(0.012, ge=0, le=0.2)
+    """How much a 99% breach widens an asset's tails; 0 turns breach scaling off."""

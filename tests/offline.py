@@ -1,0 +1,1 @@
+"""Keeps every test off the network."""
