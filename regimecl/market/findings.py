@@ -1,0 +1,73 @@
+"""What reading and checking prices brings to light."""
+
+import datetime as dt
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pandas as pd
+
+from regimecl.errors import DataError, RegimeclError
+
+Severity = Literal["refused", "repaired", "warning"]
+
+_MOST_LINES = 12
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault of one asset. Faults that recur are counted in the message, and `date` is the first."""
+
+    asset: str
+    date: dt.date | None
+    severity: Severity
+    kind: str
+    """Refused or repaired: `unit_switch`, `conflict`, `nonpositive`, `frequency`, `flat`.
+    Warnings: `split`, `jump`, `unchanged`, `frozen` (unchanged up to the last day), `gap`, `range`, `open`."""
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.asset}, {self.date}: {self.message}" if self.date else f"{self.asset}: {self.message}"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How one file or ticker was read."""
+
+    source: str
+    assets: tuple[str, ...]
+    description: str
+    """The format, the styles of dates and numbers, and the column that gave the closes."""
+    notices: tuple[str, ...] = ()
+    """What the user should be told even when they did not ask, such as the use of a stale cache."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Prices with all that was found on the way. `prices` leaves out every asset that was refused."""
+
+    prices: pd.DataFrame
+    origins: tuple[Origin, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    failures: Mapping[str, RegimeclError] = field(default_factory=dict)
+    """Files and tickers that could not be read at all. A SourceError means unreachable or throttled."""
+
+    @property
+    def refusals(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity == "refused")
+
+    def accepted(self) -> pd.DataFrame:
+        """The prices, unless a source failed or an asset was refused."""
+        faults = [*self.failures.values(), *self.refusals]
+        if faults:
+            kind = type(faults[0]) if self.failures else DataError
+            raise kind("\n".join(shortened(map(str, faults))))
+        return self.prices
+
+
+def shortened(lines: Iterable[str]) -> list[str]:
+    """At most a screenful of `lines`, and a count of the rest."""
+    every = list(lines)
+    if len(every) <= _MOST_LINES:
+        return every
+    return [*every[:_MOST_LINES], f"and {len(every) - _MOST_LINES} more; `regimecl prices` lists them all"]

@@ -1,0 +1,65 @@
+"""CSV output in which a user's text stays text, even when a spreadsheet opens it."""
+
+import os
+import re
+import uuid
+from pathlib import Path
+
+import pandas as pd
+
+from regimecl.errors import SettingsError
+
+# Apostrophes count too, so that escaping can be undone exactly.
+_FORMULA = re.compile(r"['\s]*[=+\-@]|'*[\t\r]")
+
+
+def escaped(text: str) -> str:
+    """`text` behind an apostrophe if a spreadsheet would run it as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescaped(text: str) -> str:
+    """The inverse of `escaped`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    """The columns of `frame`, without its index, as UTF-8: ISO dates, and floats that read back exactly."""
+    safe = frame.copy(deep=False)
+    for place, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind == "O":
+            safe.isetitem(place, _escaped_column(column))
+    header = [escaped(str(name)) for name in frame.columns]
+    return safe.to_csv(index=False, header=header, lineterminator="\n").encode("utf-8", "replace")
+
+
+def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write `csv_bytes(frame)` to `path`, which then holds either all of it or what it held before."""
+    contents = csv_bytes(frame)
+    try:
+        if Path(path).exists() and not Path(path).is_file():  # a pipe or a device must not be replaced
+            Path(path).write_bytes(contents)
+        else:
+            _replace(Path(path).resolve(), contents)
+    except OSError as error:
+        raise SettingsError(f"cannot write {path}: {error.strerror or error}; choose another path") from None
+
+
+def _replace(target: Path, contents: bytes) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{uuid.uuid4().hex[:8]}.draft")
+    try:
+        draft.write_bytes(contents)
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _escaped_column(column: pd.Series) -> pd.Series:
+    distinct = column.dropna().unique() if column.dtype != object else column
+    changes = {text: escaped(text) for text in distinct if isinstance(text, str) and _FORMULA.match(text)}
+    if not changes:
+        return column
+    return column.astype(object).map(lambda cell: changes.get(cell, cell) if isinstance(cell, str) else cell)
