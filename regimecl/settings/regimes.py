@@ -1,7 +1,90 @@
-"""How history is cut into regimes."""
+"""How history is cut into regimes, and which stretches of it are named crises."""
 
+import datetime as dt
+import re
+from itertools import pairwise
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from regimecl.settings.dates import first_day, last_day
 from regimecl.settings.section import Section
+
+STATES = ("calm", "normal", "crisis")
+"""In order of volatility."""
+
+
+class DatedRegime(Section):
+    """An entry of your own list of regimes."""
+
+    start: dt.date
+    """The regime opens on the lead asset's first session from this day, and lasts until the next entry."""
+    state: Literal["calm", "normal", "crisis"]
+    """Its label. A crisis is pinned once the next entry has opened."""
+
+    _read_start = field_validator("start", mode="before")(first_day)
+
+
+class NamedCrisis(Section):
+    """A crisis that is scored on its own, and pinned in memory once it has ended."""
+
+    name: str = Field(min_length=1)
+    """What reports and scenarios call it."""
+    start: dt.date
+    """Its first day."""
+    end: dt.date
+    """Its last day, inclusive."""
+
+    _read_start = field_validator("start", mode="before")(first_day)
+    _read_end = field_validator("end", mode="before")(last_day)
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if self.end < self.start:
+            raise ValueError(f"the crisis {self.name!r} ends on {self.end}, before its start on {self.start}")
+        if re.fullmatch(r"crisis-\d{4}-\d\d-\d\d", self.name):
+            raise ValueError(f"names like {self.name!r} are kept for detected crises; choose another")
+        return self
 
 
 class RegimeSettings(Section):
     """How history is cut into regimes."""
+
+    detector: Literal["jump", "yearly"] = "jump"
+    """`jump` reads the lead asset's volatility; `yearly` opens a `normal` regime each January, for ablations."""
+    half_life: float = Field(8.0, ge=1, le=250)
+    """Half-life, in sessions, of the volatility that the jump model reads."""
+    jump_penalty: float = Field(10.0, gt=0)
+    """Evidence needed to move to `calm` or `normal`. More gives fewer and longer regimes."""
+    crisis_penalty: float = Field(0.5, gt=0)
+    """Evidence needed to enter `crisis`. Less is faster, with more false alarms."""
+    crisis_ratio: float = Field(2.4, ge=1.5, le=10)
+    """Volatility, as a multiple of the asset's usual level, above which a day is evidence of a crisis."""
+    dated: tuple[DatedRegime, ...] = ()
+    """Your own regimes, as tables of `start` and `state`, in place of the detector's."""
+    crises: tuple[NamedCrisis, ...] = ()
+    """Your named crises, as tables of `name`, `start` and `end`. One called `gfc-2008` or `covid-2020` replaces it."""
+
+    @field_validator("dated")
+    @classmethod
+    def _in_date_order(cls, entries: tuple[DatedRegime, ...]) -> tuple[DatedRegime, ...]:
+        ordered = tuple(sorted(entries, key=lambda entry: entry.start))
+        for before, after in pairwise(ordered):
+            if before.start == after.start:
+                raise ValueError(f"two regimes start on {after.start}; keep one")
+        return ordered
+
+    @field_validator("crises")
+    @classmethod
+    def _named_once(cls, crises: tuple[NamedCrisis, ...]) -> tuple[NamedCrisis, ...]:
+        names = [crisis.name for crisis in crises]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"two crises are called {name!r}; rename one")
+        return crises
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if self.dated and self.detector == "yearly":
+            raise ValueError('`dated` replaces the detector; leave out either it or detector = "yearly"')
+        return self

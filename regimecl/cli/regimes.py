@@ -1,0 +1,39 @@
+"""`regimecl regimes`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from regimecl.cli.options import ConfigFile, Lead, Sources, Until
+from regimecl.cli.output import print_table, stdout
+
+commands = typer.Typer()
+
+
+@commands.command()
+def regimes(
+    sources: Sources = None,
+    out: Annotated[Path | None, typer.Option("--out", metavar="FILE.csv", help="Write the table here.")] = None,
+    lead: Lead = None,
+    until: Until = None,
+    config: ConfigFile = None,
+) -> None:
+    """List the calm, normal and crisis regimes of the lead asset."""
+    from regimecl.market.sources import read_prices
+    from regimecl.regimes.ledger import detect_regimes
+    from regimecl.settings import load_settings
+    from regimecl.spreadsheet import write_csv
+
+    settings = load_settings(config, lead=lead, until=until)
+    prices = read_prices(*(sources or []), config=settings)
+    table = detect_regimes(prices, config=settings)
+    if out is None:
+        print_table(table)
+    else:
+        write_csv(table, out)
+    name, now = settings.lead or prices["asset"].iloc[0], table.iloc[-1]
+    counts = f"regimes: {len(table)}, of which crises: {(table['state'] == 'crisis').sum()}"
+    stdout.print(f"{name} is in the {now['state']} state since {now['start']:%Y-%m-%d} ({counts})", soft_wrap=True)
+    if out is not None:
+        stdout.print(f"wrote {out}", soft_wrap=True)
