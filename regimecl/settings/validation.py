@@ -1,7 +1,18 @@
 """How a run is tested."""
 
+from pydantic import Field
+
 from regimecl.settings.section import Section
 
 
 class ValidationSettings(Section):
     """How a run is tested."""
+
+    significance: float = Field(0.05, gt=0, lt=0.5)
+    """A test fails, or a difference between two models counts, when its p-value is under this."""
+    confidence_set_size: float = Field(0.10, gt=0, lt=0.5)
+    """The chance that the model confidence set leaves out the best model."""
+    bootstrap_draws: int = Field(1000, ge=100, le=100_000)
+    """Resamples behind the model confidence set; `seed` determines them."""
+    pit_bins: int = Field(20, ge=2, le=200)
+    """Bars of the PIT histogram."""

@@ -1,0 +1,110 @@
+"""Forecasts beside their outcomes, one asset at a time, on the days that every model covers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from regimecl.errors import DataError
+from regimecl.market.panel import Outcomes, Panel
+from regimecl.settings.forecast import RiskSettings
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One asset and horizon, on the days whose outcome is known."""
+
+    days: np.ndarray
+    outcomes: Outcomes
+    figures: dict[str, np.ndarray]
+    """`vol`, `pit` and the VaR and ES columns, each shaped [models, days]."""
+
+
+@dataclass(frozen=True)
+class AlignedAsset:
+    name: str
+    horizons: dict[int, Scored]
+    lacking: np.ndarray
+    """Per model, the days that are left out for all because it has no usable forecast where another has one."""
+
+
+def align(
+    forecasts: pd.DataFrame,
+    pit: np.ndarray,
+    prices: pd.DataFrame,
+    models: Sequence[str],
+    horizons: Sequence[int],
+    risk: RiskSettings,
+) -> Iterator[AlignedAsset]:
+    """Each asset of `forecasts` in turn. Only one asset is ever held in dense form, so memory stays flat."""
+    model_of = _codes(forecasts["model"], models)
+    columns = {name: forecasts[name].to_numpy() for name in ("vol", *risk.columns) if name in forecasts} | {"pit": pit}
+    dates, horizon_of = forecasts["date"].to_numpy(), forecasts["horizon"].to_numpy()
+    bars_of = dict(_rows_by_name(prices["asset"]))
+
+    for asset, rows in _rows_by_name(forecasts["asset"]):
+        if asset not in bars_of:
+            raise DataError(f"there are forecasts for {asset} but no prices; give the prices that they were made from")
+        panel = Panel.of(prices.take(bars_of[asset]))
+        shape = len(models), len(horizons), len(panel.days)
+        cells = np.ravel_multi_index(
+            (model_of[rows], np.searchsorted(horizons, horizon_of[rows]), sessions_of(dates[rows], panel)), shape
+        )
+        figures = {name: _scatter(values[rows], cells, shape) for name, values in columns.items()}
+        usable = _usable(figures)
+        shared = usable.all(axis=0)
+        scored = {
+            horizon: _scored(panel, horizon, shared, {name: values[:, place] for name, values in figures.items()})
+            for place, horizon in enumerate(horizons)
+        }
+        offered = _scatter(np.ones(len(rows)), cells, shape) == 1
+        yield AlignedAsset(asset, scored, lacking=(offered.any(axis=(0, 1)) & ~usable).sum(axis=1))
+
+
+def sessions_of(dates: np.ndarray, panel: Panel) -> np.ndarray:
+    """The row of each date in a panel of one asset."""
+    days = panel.days.astype(dates.dtype)
+    rows = np.searchsorted(days, dates)
+    if (rows == len(days)).any() or (days[rows] != dates).any():
+        raise DataError(
+            f"{panel.assets[0]} has forecasts on days with no price; give the prices that they were made from"
+        )
+    return rows
+
+
+def _codes(names: pd.Series, order: Sequence[str]) -> np.ndarray:
+    codes, found = pd.factorize(names)
+    return pd.Index(order).get_indexer(found).astype(np.int16)[codes]
+
+
+def _rows_by_name(names: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
+    codes, found = pd.factorize(names)
+    ends = np.cumsum(np.bincount(codes))
+    codes = codes.astype(np.min_scalar_type(len(found)))  # small integers get numpy's radix sort
+    return zip(found, np.split(np.argsort(codes, kind="stable"), ends[:-1]), strict=False)
+
+
+def _scatter(values: np.ndarray, cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    dense = np.full(shape, np.nan)
+    dense.ravel()[cells] = values
+    return dense
+
+
+def _usable(figures: dict[str, np.ndarray]) -> np.ndarray:
+    """Per model and day, whether every loss can be computed at every horizon."""
+    usable = (figures["vol"] > 0) & (figures["es_975"] > 0)
+    for name, values in figures.items():
+        if name != "pit":
+            usable &= np.isfinite(values)
+    return usable.all(axis=1)
+
+
+def _scored(panel: Panel, horizon: int, shared: np.ndarray, figures: dict[str, np.ndarray]) -> Scored:
+    after = panel.outcomes(horizon)
+    kept = np.flatnonzero(shared & ~np.isnan(after.total))
+    return Scored(
+        days=panel.days[kept],
+        outcomes=Outcomes(after.closes[kept], after.total[kept], after.variance[kept]),
+        figures={name: values.take(kept, axis=1) for name, values in figures.items()},
+    )

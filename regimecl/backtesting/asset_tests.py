@@ -1,0 +1,90 @@
+"""One asset's share of the validation pack: its losses, breaches and tests, for every model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from regimecl.backtesting.alignment import AlignedAsset, Scored
+from regimecl.evaluation import coverage, pit
+from regimecl.evaluation.losses import fz0, pinball, qlike
+from regimecl.evaluation.shortfall import acerbi_szekely
+from regimecl.evaluation.traffic_light import WINDOW, ZONES, rolling_zones
+from regimecl.settings import Settings
+from regimecl.settings.forecast import level_column
+
+
+def daily_losses(asset: AlignedAsset) -> dict[str, np.ndarray]:
+    """Each loss of `loss_horizons`, shaped [models, that horizon's days]."""
+    returns, figures = asset.horizons[1].outcomes.total, asset.horizons[1].figures
+    return {
+        f"qlike_{horizon}d": qlike(scored.outcomes.variance, scored.figures["vol"] ** 2)
+        for horizon, scored in asset.horizons.items()
+    } | {
+        "pinball": pinball(returns, figures["var_99"], 0.99),
+        "fz0": fz0(returns, figures["var_975"], figures["es_975"], 0.975),
+    }
+
+
+def breached(scored: Scored) -> np.ndarray:
+    """Whether the loss passed the 99% VaR, shaped [models, days]."""
+    return scored.outcomes.total < -scored.figures["var_99"]
+
+
+def dated_breaches(asset: AlignedAsset, models: Sequence[str]) -> pd.DataFrame:
+    parts = []
+    for horizon, scored in asset.horizons.items():
+        model, day = np.nonzero(breached(scored))
+        columns = {
+            "model": pd.array(models, dtype="str").take(model),
+            "asset": asset.name,
+            "date": scored.days[day].astype("datetime64[us]"),
+            "horizon": horizon,
+            "realised_on": scored.outcomes.closes[day].astype("datetime64[us]"),
+            "realised_return": scored.outcomes.total[day],
+            "var_99": scored.figures["var_99"][model, day],
+        }
+        parts.append(pd.DataFrame(columns))
+    return pd.concat(parts)
+
+
+def pit_counts(asset: AlignedAsset, models: Sequence[str], bins: int) -> pd.DataFrame:
+    edges = np.linspace(0, 1, bins + 1)
+    columns = {
+        "model": pd.array(models, dtype="str").repeat(bins),
+        "asset": asset.name,
+        "low": np.tile(edges[:-1], len(models)),
+        "high": np.tile(edges[1:], len(models)),
+        "count": np.concatenate([pit.histogram(values, bins) for values in asset.horizons[1].figures["pit"]]),
+    }
+    return pd.DataFrame(columns)
+
+
+def risk_tests(asset: AlignedAsset, model: int, settings: Settings) -> dict[str, float | str | None]:
+    """Breach rates, and a p-value named `*_p` for each test of one model's VaR, ES and distribution."""
+    returns = asset.horizons[1].outcomes.total
+    figures = {name: values[model] for name, values in asset.horizons[1].figures.items()}
+    row: dict[str, float | str | None] = {}
+    for level in settings.risk.var_levels:
+        if (var := figures.get(level_column("var", level))) is not None:
+            row[level_column("breaches", level)] = int(np.sum(returns < -var))
+            row[level_column("breach_rate", level)] = _share(returns < -var)
+            row[f"{level_column('kupiec', level)}_p"] = coverage.kupiec(returns, var, level)
+    row["binomial_p"] = coverage.binomial(returns, figures["var_99"], 0.99)
+    row["independence_p"] = coverage.independence(returns, figures["var_99"])
+    row["christoffersen_p"] = coverage.christoffersen(returns, figures["var_99"], 0.99)
+    shortfall = acerbi_szekely(returns, figures["var_975"], figures["es_975"], 0.975)
+    row |= {f"es_{name}": value for name, value in shortfall._asdict().items()}
+    row["pit_p"] = pit.uniformity(figures["pit"])
+    for horizon, scored in asset.horizons.items():
+        if horizon > 1:
+            total, var = scored.outcomes.total, scored.figures["var_99"][model]
+            row[f"breach_rate_99_{horizon}d"] = _share(total < -var)
+            row[f"coverage_{horizon}d_p"] = coverage.overlapping_coverage(total, var, 0.99, horizon)
+    days, _, zones = rolling_zones(returns < -figures["var_99"])
+    row["zone"] = ZONES[zones[-1]] if len(zones) else None
+    return row | {f"{name}_share": _share(zones[days == WINDOW] == place) for place, name in enumerate(ZONES)}
+
+
+def _share(flags: np.ndarray) -> float:
+    return flags.mean() if len(flags) else np.nan

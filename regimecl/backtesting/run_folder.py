@@ -1,0 +1,113 @@
+"""A run's tables on disk: Parquet files, listed with their sizes in run.json."""
+
+import hashlib
+import re
+import uuid
+from collections.abc import Mapping
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from regimecl.errors import DataError, SettingsError
+from regimecl.folders import PathLike, read_manifest
+
+MANIFEST = "run.json"
+FORMAT_VERSION = 1
+
+_SMALLEST_ROW_GROUP = 2048
+
+
+def prices_hash(prices: pd.DataFrame) -> str:
+    """SHA-256 of the prices' values, which does not depend on the file that they came from."""
+    digest = hashlib.sha256()
+    for name in prices.columns.intersection(["date", "asset", "open", "high", "low", "close", "market"]).sort_values():
+        column = prices[name]
+        if name == "date":
+            values = column.to_numpy().astype("datetime64[D]").astype("<i8")
+        elif name in ("asset", "market"):
+            codes, names = pd.factorize(column)
+            digest.update("\0".join(names).encode())
+            values = codes.astype("<i8")
+        else:
+            values = column.fillna(0).to_numpy("<f8")
+        digest.update(values.tobytes())
+    return digest.hexdigest()
+
+
+def write_table(frame: pd.DataFrame, path: Path, *, by_asset: bool = False) -> int:
+    """Write `frame` and give the file's size. `by_asset` lets a reader fetch one asset without the others."""
+    table = pa.Table.from_pandas(frame, preserve_index=False if by_asset else None)
+    repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
+    path.parent.mkdir(exist_ok=True)
+    with pq.ParquetWriter(path, table.schema, use_dictionary=repeating, write_page_checksum=True) as writer:
+        for first, last in pairwise([0, *(_asset_starts(frame["asset"].array) if by_asset else []), len(frame)]):
+            writer.write_table(table.slice(first, last - first))
+    return path.stat().st_size
+
+
+def _asset_starts(assets: pd.api.extensions.ExtensionArray) -> list[int]:
+    starts = np.flatnonzero(assets[1:] != assets[:-1]) + 1
+    return starts[np.diff(starts // _SMALLEST_ROW_GROUP, prepend=0) > 0].tolist()
+
+
+class StoredTable:
+    """A file of a run, checked now and read when it is needed."""
+
+    def __init__(self, path: Path, size: int | None = None) -> None:
+        self._path = path.absolute()
+        self._stamp = self._current_stamp()
+        if size not in (None, self._stamp[0]):
+            raise self._damaged(f"it has {self._stamp[0]} bytes, not {size}")
+
+    def read(self, **equal_to: str | int) -> pd.DataFrame:
+        """The whole table, or the rows whose columns have the given values."""
+        if self._current_stamp() != self._stamp:
+            raise DataError(f"{self._path} has changed since the run was loaded; load it again")
+        filters = [(name, "==", value) for name, value in equal_to.items()] or None
+        try:
+            table = pq.read_table(self._path, filters=filters, partitioning=None, page_checksum_verification=True)
+            return table.to_pandas(split_blocks=True, self_destruct=True)
+        except (OSError, ValueError, pa.ArrowException) as error:
+            raise self._damaged(str(error).splitlines()[0]) from None
+
+    def _current_stamp(self) -> tuple[int, int]:
+        try:
+            status = self._path.stat()
+        except OSError as error:
+            raise self._damaged(str(error.strerror)) from None
+        return status.st_size, status.st_mtime_ns
+
+    def _damaged(self, cause: str) -> DataError:
+        return DataError(f"{self._path} is damaged or missing ({cause}); restore it, or run the backtest again")
+
+
+def read_extras(folder: Path) -> dict[str, pd.DataFrame]:
+    return {path.stem: StoredTable(path).read() for path in sorted((folder / "extras").glob("[!.]*.parquet"))}
+
+
+def write_extras(folder: Path, extras: Mapping[str, pd.DataFrame]) -> None:
+    """Each file appears whole or not at all."""
+    for name in extras:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise SettingsError(f"{name!r} cannot name a table of a run; use letters, digits, '_', '-' and '.'")
+    (folder / "extras").mkdir(exist_ok=True)
+    for name, frame in extras.items():
+        draft = folder / "extras" / f".{uuid.uuid4().hex}.draft"
+        try:
+            write_table(frame, draft)
+            draft.replace(draft.with_name(f"{name}.parquet"))
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def add_extras(folder: PathLike, extras: Mapping[str, pd.DataFrame]) -> None:
+    """Add or replace tables in a saved run. Its report.html stays as it was."""
+    read_manifest(folder, MANIFEST, FORMAT_VERSION)
+    try:
+        write_extras(Path(folder), extras)
+    except OSError as error:
+        raise DataError(f"cannot write to {folder}: {error.strerror or error}; the run is intact") from None

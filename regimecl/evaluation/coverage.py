@@ -1,0 +1,61 @@
+"""P-values of the hypothesis that a VaR is breached as often as its level says; NaN when there are too few days.
+
+VaR is a positive loss, and `level` is its confidence, such as 0.99.
+"""
+
+import numpy as np
+from arch.univariate import christoffersen_conditional_coverage, christoffersen_independence, kupiec_pof
+from scipy import special, stats
+
+
+def kupiec(returns: np.ndarray, var: np.ndarray, level: float) -> float:
+    """Too many or too few breaches, by likelihood ratio."""
+    return kupiec_pof(returns, var, 1 - level).pval if len(returns) else np.nan
+
+
+def binomial(returns: np.ndarray, var: np.ndarray, level: float) -> float:
+    """Kupiec's question answered exactly, which matters when only a few breaches are expected."""
+    return stats.binomtest(int((returns < -var).sum()), len(returns), 1 - level).pvalue if len(returns) else np.nan
+
+
+def independence(returns: np.ndarray, var: np.ndarray) -> float:
+    """Christoffersen's test that a breach makes one on the next day no likelier."""
+    return christoffersen_independence(returns, var).pval if len(returns) > 1 else np.nan
+
+
+def christoffersen(returns: np.ndarray, var: np.ndarray, level: float) -> float:
+    """Conditional coverage: the right number of breaches and their independence, together."""
+    return christoffersen_conditional_coverage(returns, var, 1 - level).pval if len(returns) > 1 else np.nan
+
+
+def overlapping_coverage(returns: np.ndarray, var: np.ndarray, level: float, horizon: int) -> float:
+    """Too many or too few breaches, for `horizon`-day returns that start on consecutive days.
+
+    One bad day breaches many overlapping windows, so Kupiec's test would reject a right model about a third of the
+    time at ten days. This is a two-sided binomial test with days and breaches both divided by the size of a cluster.
+    """
+    if len(returns) < horizon:
+        return np.nan
+    breached = returns < -var
+    cluster = np.clip(_observed_cluster(breached, horizon), _gaussian_cluster(level, horizon), horizon)
+    hits, misses = breached.sum() / cluster, (~breached).sum() / cluster
+    at_least = special.betainc(hits, misses + 1, 1 - level) if hits else 1.0
+    at_most = special.betainc(misses, hits + 1, level) if misses else 1.0
+    return min(1.0, 2 * min(at_least, at_most))
+
+
+def _observed_cluster(breached: np.ndarray, horizon: int) -> float:
+    """The variance of the breach count over the binomial's, counting the covariance of overlapping windows only."""
+    days = np.flatnonzero(breached)
+    if not len(days):
+        return 0.0
+    neighbours = np.searchsorted(days, days + horizon) - np.searchsorted(days, days - horizon, side="right")
+    return neighbours.mean() - (2 * horizon - 1) * breached.mean()
+
+
+def _gaussian_cluster(level: float, horizon: int) -> float:
+    """The same for independent normal returns. Fat tails only add to it, so it is the floor for a noisy estimate."""
+    shared = np.arange(1, horizon) / horizon
+    tail = 1 - level
+    both = tail - 2 * special.owens_t(special.ndtri(level), np.sqrt((1 - shared) / (1 + shared)))
+    return 1 + 2 * np.sum(both - tail**2) / (tail * level)

@@ -1,0 +1,23 @@
+"""The probability integral transform: a right forecast's CDF at the outcome is uniform. NaN values are skipped."""
+
+import numpy as np
+from scipy import stats
+
+
+def histogram(pit: np.ndarray, bins: int) -> np.ndarray:
+    """Counts in `bins` equal steps from 0, the worst loss, to 1."""
+    return np.histogram(np.clip(pit[~np.isnan(pit)], 0, 1), bins, range=(0, 1))[0]
+
+
+def uniformity(pit: np.ndarray) -> float:
+    """The Kolmogorov-Smirnov p-value. It assumes outcomes that do not overlap."""
+    known = pit[~np.isnan(pit)]
+    if not len(known):
+        return np.nan
+    ordered, steps = np.sort(known), np.arange(len(known) + 1) / len(known)
+    distance = max((steps[1:] - ordered).max(), (ordered - steps[:-1]).max())
+    if len(known) <= 100:
+        return float(stats.kstwo.sf(distance, len(known)))
+    # The exact law takes time in proportion to the days; with Stephens's (1970) correction the limit is as good.
+    root = np.sqrt(len(known))
+    return float(stats.kstwobign.sf(distance * (root + 0.12 + 0.11 / root)))
