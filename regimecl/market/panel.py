@@ -1,7 +1,7 @@
 """Checked prices as flat arrays of daily returns, and what came after each day."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -44,6 +44,7 @@ class Panel:
     high: np.ndarray
     """Log of the high over the close; NaN where there is none. Likewise `low`."""
     low: np.ndarray
+    _outcomes: dict[int, Outcomes] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, prices: pd.DataFrame) -> "Panel":
@@ -81,6 +82,12 @@ class Panel:
         """Each asset's rows."""
         return map(self.rows, range(len(self.assets)))
 
+    def find(self, assets: np.ndarray, days: np.ndarray) -> np.ndarray:
+        """The row of each asset index and day, or -1 where there is none."""
+        keys, wanted = (self.asset_of << 32) + self.days.astype(int), (assets << 32) + days.astype(int)
+        rows = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        return np.where(keys[rows] == wanted, rows, -1)
+
     def lead_index(self, lead: str | None) -> int:
         """The asset that the `lead` setting names, or the first."""
         if lead is not None and lead not in self.assets:
@@ -102,6 +109,11 @@ class Panel:
 
     def outcomes(self, horizon: int) -> Outcomes:
         """For each row, the `horizon` sessions that follow it."""
+        if horizon not in self._outcomes:
+            self._outcomes[horizon] = self._look_ahead(horizon)
+        return self._outcomes[horizon]
+
+    def _look_ahead(self, horizon: int) -> Outcomes:
         size = len(self.days)
         last = np.arange(size) + horizon
         closed = last < self.offsets[self.asset_of + 1]

@@ -1,0 +1,204 @@
+"""Filtered historical simulation as a running state: past standardised errors give today's VaR and ES.
+
+Each asset and horizon is a *series* with a histogram of its own errors, refreshed monthly and blended with those
+of all assets. A series' tails also widen after each 99% breach and narrow slowly otherwise, which holds coverage.
+"""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from regimecl.market.panel import NEVER, Panel
+from regimecl.settings import Settings
+from regimecl.tails import histogram
+
+STEERED_LEVEL = 0.99
+SMALLEST_LOSS = 0.05
+"""No VaR is under this many scales, however kind the past was."""
+
+_ISSUED = np.dtype([("series", "i8"), ("day", "i8"), ("mean", "f8"), ("scale", "f8"), ("var", "f8")])
+"""A forecast that is kept until its error enters a histogram. `var` is NaN unless a breach is still to be counted."""
+
+
+@dataclass(frozen=True)
+class Risk:
+    """VaR and ES for the panel's `rows`. Every array is shaped [rows, horizons]."""
+
+    rows: np.ndarray
+    figures: dict[str, np.ndarray]
+    """By column name, as positive fractions."""
+    pit: np.ndarray
+    """Hindsight, for validation only: the forecast probability of a return under the realised one."""
+
+
+@dataclass
+class Tails:
+    """One model's tails. Walking in several steps gives the same figures as walking in one."""
+
+    settings: Settings
+    assets: list[str] = field(default_factory=list)
+    counts: np.ndarray = field(default_factory=lambda: np.zeros((0, histogram.BINS)))
+    log_widths: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    issued: np.ndarray = field(default_factory=lambda: np.zeros(0, _ISSUED))
+    month: int | None = None
+    """Months from 1970 to the last refresh."""
+
+    def walk(
+        self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray, first_day: np.datetime64
+    ) -> Risk:
+        """Turn the new `rows`' location and scale, each [rows, horizons], into VaR and ES.
+
+        Rows before `first_day`, the end of the warm-up, only seed the histograms and are left out of the result.
+        The others keep their order.
+        """
+        by_day = np.argsort(panel.days[rows], kind="stable")
+        fresh = self._issue(panel, rows[by_day], mean[by_day], scale[by_day])
+        book = _Book(np.concatenate([self.issued, fresh]), *self._outcomes(panel, rows[by_day]))
+        begin = len(self.issued) + np.searchsorted(fresh["day"], first_day.astype(int))
+        days = book.entries["day"][begin:]
+        months = days.astype("datetime64[D]").astype("datetime64[M]")
+        figures = np.full((len(self.settings.risk.columns) + 1, len(book.entries)), np.nan)
+        for first, last in _runs(months):
+            span = slice(begin + first, begin + last)
+            self._refresh(book, months[first], max(first_day, months[first].astype("datetime64[D]")))
+            figures[:, span] = self._walk_month(book, span)
+        per_row = figures[:, len(self.issued) :].reshape(len(figures), *mean.shape)
+        self.issued = book.entries[~book.absorbed]
+        shown = panel.days[rows] >= first_day
+        *measures, pit = per_row[:, np.argsort(by_day)[shown]]
+        return Risk(rows[shown], dict(zip(self.settings.risk.columns, measures, strict=True)), pit)
+
+    def today(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:
+        """VaR and ES of any rows under today's tails, which learn nothing from them."""
+        scratch = Tails(self.settings, list(self.assets), self.counts, self.log_widths)
+        entries = scratch._issue(panel, rows, mean, scale)
+        measures = _losses(entries, scratch._shapes(scratch._distributions()), scratch.log_widths[entries["series"]])
+        return dict(zip(self.settings.risk.columns, measures.reshape(len(measures), *mean.shape), strict=True))
+
+    def to_plain(self) -> dict[str, object]:
+        issued = {name: self.issued[name] for name in _ISSUED.names or ()}
+        learnt = {"counts": self.counts, "log_widths": self.log_widths}
+        return {"assets": self.assets, "month": self.month, "issued": issued} | learnt
+
+    @classmethod
+    def from_plain(cls, settings: Settings, plain: dict) -> "Tails":
+        issued = np.zeros(len(plain["issued"]["day"]), _ISSUED)
+        for name, values in plain["issued"].items():
+            issued[name] = values
+        return cls(settings, **plain | {"issued": issued})
+
+    def _issue(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """An entry per row and horizon. Assets are numbered as they first appear, so a later one moves nothing."""
+        horizons = len(self.settings.risk.horizons)
+        known = set(self.assets)
+        joining = [panel.assets[i] for i in pd.unique(panel.asset_of[rows]) if panel.assets[i] not in known]
+        self.assets = self.assets + joining
+        self.counts = np.pad(self.counts, ((0, len(joining) * horizons), (0, 0)))
+        self.log_widths = np.pad(self.log_widths, (0, len(joining) * horizons))
+        asset = pd.Index(self.assets).get_indexer(panel.assets)[panel.asset_of[rows]]
+        entries = np.zeros(mean.size, _ISSUED)
+        entries["series"] = (asset[:, None] * horizons + np.arange(horizons)).ravel()
+        entries["day"] = panel.days[rows].astype(int).repeat(horizons)
+        entries["mean"], entries["scale"], entries["var"] = mean.ravel(), scale.ravel(), np.nan
+        return entries
+
+    def _outcomes(self, panel: Panel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Closing day and return of the entries still kept, then of `rows`."""
+        outcomes = [panel.outcomes(horizon) for horizon in self.settings.risk.horizons]
+        closes = np.column_stack([outcome.closes for outcome in outcomes])
+        total = np.column_stack([outcome.total for outcome in outcomes])
+        asset, horizon = np.divmod(self.issued["series"], len(outcomes))
+        in_panel = pd.Index(panel.assets).get_indexer(self.assets)[asset]
+        kept = panel.find(in_panel, self.issued["day"].astype("datetime64[D]"))
+        return (
+            np.append(np.where(kept >= 0, closes[kept, horizon], NEVER), closes[rows]).astype(int),
+            np.append(total[kept, horizon], total[rows]),
+        )
+
+    def _refresh(self, book: "_Book", month: np.datetime64, first_day: np.datetime64) -> None:
+        """Once a month, age the histograms and add the errors that were known before `first_day`."""
+        if self.month == month.astype(int):
+            return
+        if self.month is not None:
+            self.counts *= 0.5 ** ((month.astype(int) - self.month) / (12 * self.settings.tails.half_life_years))
+        self.month = int(month.astype(int))
+        self._count_breaches(book, book.due(first_day.astype(int) - 1))
+        closed = book.absorb(first_day.astype(int))
+        np.add.at(self.counts, (book.series[closed], histogram.bin_of(book.errors[closed])), 1.0)
+
+    def _walk_month(self, book: "_Book", span: slice) -> np.ndarray:
+        distributions = self._distributions()
+        shapes = self._shapes(distributions)
+        entries, series = book.entries[span], book.series[span]
+        steered = shapes[self.settings.risk.var_levels.index(STEERED_LEVEL)][series] * entries["scale"]
+        mean, var, days = entries["mean"], book.var[span], entries["day"]
+        log_widths = np.empty(len(entries))
+        for first, last in _runs(days):
+            self._count_breaches(book, book.due(days[first]))
+            today = slice(first, last)
+            log_widths[today] = self.log_widths[series[today]]
+            var[today] = steered[today] * np.exp(log_widths[today]) - mean[today]
+        pit = distributions.cdf(series, book.errors[span] * np.exp(-log_widths))
+        return np.vstack([_losses(entries, shapes, log_widths), pit])
+
+    def _count_breaches(self, book: "_Book", due: np.ndarray) -> None:
+        var = book.var[due]
+        surprise = (book.losses[due] > var) - (1 - STEERED_LEVEL) * (var == var)
+        series = book.series[due]
+        np.add.at(self.log_widths, series, surprise * self._steps[series % len(self._steps)])
+        book.var[due] = np.nan
+
+    def __post_init__(self) -> None:
+        # Overlapping horizons breach in runs, so each of their breaches counts for less.
+        self._steps = self.settings.tails.breach_step / np.sqrt(self.settings.risk.horizons)
+
+    def _distributions(self) -> histogram.Distributions:
+        own = self.counts.reshape(len(self.assets), -1, histogram.BINS)
+        pool = own.sum(axis=0) + histogram.PRIOR
+        blended = own + self.settings.tails.pooling * pool / pool.sum(axis=1, keepdims=True)
+        return histogram.Distributions(blended.reshape(self.counts.shape))
+
+    def _shapes(self, distributions: histogram.Distributions) -> np.ndarray:
+        """Each risk column in scales, [columns, series]."""
+        risk = self.settings.risk
+        tails = {level: distributions.lower_tail(1 - level) for level in {*risk.var_levels, *risk.es_levels}}
+        return -np.array([tails[level][0] for level in risk.var_levels] + [tails[level][1] for level in risk.es_levels])
+
+
+class _Book:
+    """The entries of one walk with their outcomes, which it hands out in the order that they become known."""
+
+    def __init__(self, entries: np.ndarray, closes: np.ndarray, total: np.ndarray) -> None:
+        self.entries = entries
+        self.series, self.var = entries["series"].copy(), entries["var"]
+        self.losses = -total
+        self.errors = (total - entries["mean"]) / entries["scale"]
+        self.absorbed = np.zeros(len(entries), bool)
+        self._order = np.argsort(closes, kind="stable")
+        self._closes = closes[self._order]
+        self._counted = self._absorbed = 0
+
+    def due(self, day: int) -> np.ndarray:
+        """Entries not handed out before whose outcome is known at the close of `day`."""
+        before, self._counted = self._counted, int(self._closes.searchsorted(day, side="right"))
+        return self._order[before : self._counted]
+
+    def absorb(self, day: int) -> np.ndarray:
+        """Entries not absorbed before whose outcome was known before `day`."""
+        before, self._absorbed = self._absorbed, int(self._closes.searchsorted(day))
+        closed = self._order[before : self._absorbed]
+        self.absorbed[closed] = True
+        return closed
+
+
+def _losses(entries: np.ndarray, shapes: np.ndarray, log_widths: np.ndarray) -> np.ndarray:
+    losses = shapes[:, entries["series"]] * entries["scale"] * np.exp(log_widths) - entries["mean"]
+    return np.maximum(losses, SMALLEST_LOSS * entries["scale"])
+
+
+def _runs(values: np.ndarray) -> list[tuple[int, int]]:
+    """The first and one-past-last index of each run of equal values."""
+    starts = np.flatnonzero(values[1:] != values[:-1]) + 1
+    return list(pairwise([0, *starts.tolist(), len(values)])) if len(values) else []
