@@ -1,0 +1,21 @@
+"""RiskMetrics' exponentially weighted variance, scaled to longer horizons by the square root of time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.signal import lfilter
+
+from regimecl.challengers.history import VARIANCE_FLOOR, trailing_mean
+
+DECAY = 0.94
+
+LEAST_SHARE = 0.02
+"""Of the long-run variance. Keeps a run of unchanged prices from decaying the forecast to nothing."""
+
+
+def volatilities(returns: np.ndarray, horizons: Sequence[int]) -> np.ndarray:
+    """Vol, shaped [days, horizons], as forecast at each day's close."""
+    squares = returns**2
+    total, weight = lfilter([1.0], [1.0, -DECAY], [squares, np.ones(len(squares))])
+    floor = np.maximum(LEAST_SHARE * trailing_mean(squares, len(squares)), VARIANCE_FLOOR)
+    return np.sqrt(np.outer(np.maximum(total / weight, floor), horizons))

@@ -1,0 +1,54 @@
+"""GJR-GARCH(1,1): the variance filter and its forecasts, from given parameters.
+
+arch can forecast too, but its starting variance and variance bounds look at the whole series, later days included.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.signal import lfilter
+
+from regimecl.challengers.history import VARIANCE_FLOOR
+from regimecl.market.panel import MIN_RETURNS
+
+
+class Gjr(NamedTuple):
+    """After a shock e = return - mu, variance moves to omega + (alpha + gamma [e < 0]) e² + beta variance."""
+
+    mu: float
+    omega: float
+    alpha: float
+    gamma: float
+    beta: float
+
+    @property
+    def persistence(self) -> float:
+        return self.alpha + self.gamma / 2 + self.beta
+
+    def scaled(self, factor: float) -> "Gjr":
+        """The same model of returns that are `factor` times as large."""
+        return self._replace(mu=self.mu * factor, omega=self.omega * factor**2)
+
+    def variances(self, returns: np.ndarray) -> np.ndarray:
+        """The variance of each return given those before it, and then of the one to come."""
+        shocks = returns - self.mu
+        news = self.omega + (self.alpha + self.gamma * (shocks < 0)) * shocks**2
+        first = self.omega + self.persistence * backcast(returns)
+        return lfilter([1.0], [1.0, -self.beta], np.append(first, news))
+
+    def moments(self, returns: np.ndarray, rows: slice, horizons: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Mean and vol, shaped [rows, horizons], as forecast at the close of each of `rows`."""
+        tomorrow = np.maximum(self.variances(returns[: rows.stop])[1:][rows], VARIANCE_FLOOR)
+        # The variance k + 1 days ahead is persistence^k of tomorrow's, plus omega for each step between.
+        carried = np.cumsum(self.persistence ** np.arange(max(horizons)))
+        added = self.omega * (np.cumsum(carried) - carried)
+        days = np.asarray(horizons)
+        squares = tomorrow[:, None] * carried[days - 1] + added[days - 1] + days * self.mu**2
+        return np.broadcast_to(days * self.mu, squares.shape), np.sqrt(squares)
+
+
+def backcast(returns: np.ndarray) -> float:
+    """The variance before the first day, from returns that are all known by the first forecast."""
+    weights = 0.94 ** np.arange(MIN_RETURNS)
+    return max(float(np.average(returns[:MIN_RETURNS] ** 2, weights=weights)), VARIANCE_FLOOR)

@@ -1,0 +1,93 @@
+"""Log-HAR with leverage and daily ranges, fitted by QLIKE for each horizon on its own."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from regimecl.challengers.fits import Fit, Job
+from regimecl.challengers.history import VARIANCE_FLOOR, History, trailing_mean, trailing_sum
+from regimecl.market.panel import MIN_RETURNS
+
+WINDOWS = (1, 5, 22, 66, 250)
+LEVERAGE_WINDOWS = (1, 5, 22)
+FLOOR = 0.1
+"""Added to a variance over its long-run level before the log, as a day's square can be zero."""
+
+TYPICAL = np.array([0.1, 0.02, 0.25, 0.28, 0.28, 0.1, -0.04, -0.12, -0.08, 0.05, 0.3, 0.3, 0.2, 0.1])
+"""Round coefficients, in the order of `inputs`, towards which a short history is shrunk."""
+SHRINKAGE = 600.0
+"""The precision of that prior, against a summed QLIKE."""
+
+
+def inputs(history: History) -> tuple[np.ndarray, np.ndarray]:
+    """The regressors, shaped [inputs, days], and the long-run daily variance that they are relative to."""
+    returns = history.returns
+    usual = np.maximum(trailing_mean(returns**2, len(returns)), VARIANCE_FLOOR)
+    # The true range counts the overnight gap. A day without a range lends its square, and so adds nothing.
+    true_range = np.maximum(history.high, -returns) - np.minimum(history.low, -returns)
+    ranges = np.where(history.high > history.low, true_range**2 / np.log(16), returns**2)
+
+    def levels(squares: np.ndarray) -> np.ndarray:
+        return np.log([trailing_mean(squares, window) / usual + FLOOR for window in WINDOWS])
+
+    recent = trailing_mean(returns**2, 22) + FLOOR * usual
+    leverage = [trailing_sum(returns, window) / np.sqrt(window * recent) for window in LEVERAGE_WINDOWS]
+    by_close = levels(returns**2)
+    return np.vstack([np.ones(len(returns)), by_close, leverage, levels(ranges) - by_close]), usual
+
+
+def fit_rest(horizons: Sequence[int], job: Job) -> list[Fit]:
+    """The fits of `job` that are not done: `coefficients` per horizon, and a `fault` if any was replaced."""
+    regressors, usual = inputs(job.history)
+    ahead = [trailing_sum(job.history.returns**2, days)[days:] / (days * usual[:-days]) for days in horizons]
+    first = MIN_RETURNS + np.count_nonzero(np.cumsum(job.history.returns**2) == 0)  # `usual` means little before
+    fits = list(job.done)
+    for size in job.sizes[len(fits) :]:
+        starts = fits[-1]["coefficients"] if fits else [TYPICAL] * len(horizons)
+        found = []
+        for days, targets, start in zip(horizons, ahead, starts, strict=True):
+            closed = slice(first, max(size - days, 0))  # the outcome must lie within the fit's sample too
+            found.append(regress(regressors[:, closed], targets[closed], np.array(start)))
+        failed = any(coefficients is None for coefficients in found)
+        fits.append(
+            {
+                "coefficients": [(TYPICAL if own is None else own).tolist() for own in found],
+                "fault": "the fit did not converge, so typical coefficients stood in" if failed else None,
+            }
+        )
+    return fits[len(job.done) :]
+
+
+def regress(regressors: np.ndarray, targets: np.ndarray, start: np.ndarray) -> np.ndarray | None:
+    """Coefficients of log E[target] that minimise QLIKE plus the prior, by Newton's method; None if it fails."""
+    regressors = np.ascontiguousarray(regressors)
+
+    def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = point @ regressors
+        with np.errstate(all="ignore"):
+            ratios = targets * np.exp(-logs)
+        return ratios.sum() + logs.sum() + SHRINKAGE / 2 * np.sum((point - TYPICAL) ** 2), ratios
+
+    point, (loss, ratios) = start, evaluate(start)
+    for _ in range(100):
+        gradient = regressors @ (1 - ratios) + SHRINKAGE * (point - TYPICAL)
+        step = np.linalg.solve((regressors * ratios) @ regressors.T + SHRINKAGE * np.eye(len(point)), gradient)
+        if not np.isfinite(step).all():
+            break
+        if step @ gradient < 1e-3:
+            return point - step
+        while not (trial := evaluate(point - step))[0] <= loss:
+            step /= 2
+        point, (loss, ratios) = point - step, trial
+    return None
+
+
+def volatilities(history: History, sizes: list[int], fits: list[Fit], horizons: Sequence[int]) -> np.ndarray:
+    """Vol, shaped [days, horizons], as forecast at each day's close."""
+    regressors, usual = inputs(history)
+    logs = np.empty((len(usual), len(horizons)))
+    for rows, fit in zip(history.served(sizes), fits, strict=True):
+        # Not a matrix product, whose last bits would depend on how many days follow.
+        terms = zip(regressors[:, rows], np.transpose(fit["coefficients"]), strict=True)
+        logs[rows] = sum(values[:, None] * coefficients for values, coefficients in terms)
+    return np.sqrt(np.exp(logs) * usual[:, None] * np.asarray(horizons))

@@ -1,0 +1,129 @@
+"""A map over independent jobs: on local cores, or on an existing Dask scheduler."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from regimecl.errors import SettingsError, SourceError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+CONNECT_SECONDS = 10.0
+NO_WORKER_SECONDS = 60.0
+"""How long a cluster may be without any worker before the map gives up."""
+
+
+def as_completed(
+    function: Callable[[Job], Result], jobs: Sequence[Job], scheduler: str | None = None, in_process: bool = False
+) -> Iterator[tuple[int, Result]]:
+    """Yield `(index, function(jobs[index]))` as each job finishes. An error in a job is raised here.
+
+    Jobs run on the Dask `scheduler` if there is one, else on local cores, or in this process when `in_process` says
+    that starting workers would not pay. Numerical libraries get one thread a job, so results do not depend on where
+    they ran. `function` must be importable and free of side effects, as a lost job is run again.
+    """
+    if not jobs:
+        return iter(())
+    if scheduler is not None:
+        return _on_cluster(function, jobs, scheduler)
+    from joblib import cpu_count
+
+    workers = 1 if in_process else min(cpu_count(), len(jobs))
+    if workers == 1:
+        return (_run(function, index, job) for index, job in enumerate(jobs))
+    return _on_cores(function, jobs, workers)
+
+
+def in_order(
+    function: Callable[[Job], Result], jobs: Sequence[Job], scheduler: str | None = None, in_process: bool = False
+) -> list[Result]:
+    """The results of `as_completed`, in the order of `jobs`."""
+    results = dict(as_completed(function, jobs, scheduler, in_process))
+    return [results[index] for index in range(len(jobs))]
+
+
+def _run(function: Callable[[Job], Result], index: int, job: Job) -> tuple[int, Result]:
+    with threadpool_limits(1):
+        return index, function(job)
+
+
+def _on_cores(function: Callable[[Job], Result], jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, Result]]:
+    from joblib import Parallel, delayed, parallel_config
+
+    # Idle workers leave soon, to give their memory back to whatever comes next.
+    with parallel_config(
+        "loky", inner_max_num_threads=1, idle_worker_timeout=5, initializer=_exit_with, initargs=(os.getpid(),)
+    ):
+        pool = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    finished = set()
+    try:
+        for index, result in pool(delayed(_run)(function, index, job) for index, job in enumerate(jobs)):
+            finished.add(index)
+            yield index, result
+    except BrokenExecutor:  # a worker was killed, most likely for memory, so go on without any
+        yield from (_run(function, index, job) for index, job in enumerate(jobs) if index not in finished)
+
+
+def _exit_with(parent: int) -> None:
+    """Keep a worker from outliving a parent that was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _on_cluster(function: Callable[[Job], Result], jobs: Sequence[Job], address: str) -> Iterator[tuple[int, Result]]:
+    with _connect(address) as client:
+        from distributed import KilledWorker
+
+        try:
+            # Jobs travel inside their tasks, not scattered, so the scheduler can rerun those of a lost worker.
+            pending = [client.submit(_run, function, index, job, pure=False) for index, job in enumerate(jobs)]
+            while pending:
+                done, pending = _wait_for_any(client, pending, address)
+                yield from (future.result() for future in done)
+        except KilledWorker:
+            raise SourceError(f"a job killed several workers of {address} in turn; give them more memory") from None
+        except (CancelledError, ConnectionError) as error:
+            raise SourceError(f"lost the Dask scheduler at {address} ({error}); restart it and run again") from None
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise SettingsError("scheduler: Dask is not installed; run `pip install 'regimecl[cluster]'`") from None
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except OSError:
+        raise SourceError(
+            f"no Dask scheduler answers at {address}; start one, or leave out `scheduler` to use local cores"
+        ) from None
+    except (ValueError, TypeError) as error:
+        raise SettingsError(f"scheduler: cannot use {address!r} ({error}); write it as tcp://HOST:PORT") from None
+
+
+def _wait_for_any(client: Any, futures: list[Any], address: str) -> tuple[list[Any], list[Any]]:
+    """The futures that are done, at least one, and the rest."""
+    from distributed import wait
+
+    staffed = time.monotonic()
+    while True:
+        try:
+            done, pending = wait(futures, timeout=1, return_when="FIRST_COMPLETED")
+            return list(done), list(pending)
+        except TimeoutError:
+            if client.nthreads():
+                staffed = time.monotonic()
+            elif time.monotonic() - staffed > NO_WORKER_SECONDS:
+                raise SourceError(f"the Dask scheduler at {address} has no workers; start some") from None
