@@ -22,7 +22,7 @@ def read_manifest(folder: PathLike, manifest: str, newest_format: int) -> dict[s
         found = int(contents["format_version"])
     except (FileNotFoundError, NotADirectoryError):
         raise DataError(f"{folder} holds no {manifest}; check the path") from None
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
         raise DataError(f"{path} is damaged ({error!r}); restore it from a copy") from None
     if found > newest_format:
         raise DataError(f"{folder} has format {found}, and this release reads up to {newest_format}; upgrade regimecl")
@@ -31,13 +31,21 @@ def read_manifest(folder: PathLike, manifest: str, newest_format: int) -> dict[s
 
 def check_replaceable(folder: PathLike, manifest: str, newest_format: int) -> None:
     """Refuse a path that holds anything but an earlier result of the same kind. Call it before long work."""
-    path = Path(folder).resolve()
-    nearest = next(place for place in (path, *path.parents) if place.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise SettingsError(f"cannot write {folder}: {nearest} is not a writable folder; choose another path")
+    try:
+        path = Path(folder).resolve()
+        nearest = next(place for place in (path, *path.parents) if place.exists())
+        occupied = path.is_dir() and any(path.iterdir())
+    except (OSError, RuntimeError, ValueError) as error:  # unreadable, too long, or a loop of links
+        raise SettingsError(f"cannot write {folder}: {error}; choose another path") from None
     if Path.cwd().is_relative_to(path):
         raise SettingsError(f"{folder} is or holds the working directory; choose a folder inside it")
-    if path.exists() and any(path.iterdir()):
+    if path.is_mount():
+        raise SettingsError(f"{folder} is a mount point, which cannot be replaced; choose a folder inside it")
+    # The draft is built beside the folder, so its parent must be writable too.
+    for place in (path, path.parent) if nearest == path else (nearest,):
+        if not place.is_dir() or not os.access(place, os.W_OK):
+            raise SettingsError(f"cannot write {folder}: {place} is not a writable folder; choose another path")
+    if occupied:
         try:
             read_manifest(path, manifest, newest_format)
         except DataError:
@@ -55,7 +63,7 @@ def replacing_folder(folder: PathLike, manifest: str, newest_format: int) -> Ite
     """
     check_replaceable(folder, manifest, newest_format)
     target = Path(folder).resolve()
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.draft")
+    draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:8]}.draft")
     try:
         draft.mkdir(parents=True)
         yield draft
@@ -72,12 +80,19 @@ def _swap_in(draft: Path, target: Path) -> None:
         if target.exists():
             target.rename(earlier)
         draft.rename(target)
-    except BaseException:
-        if earlier.exists() and not target.exists():
-            earlier.rename(target)
-        raise
-    if earlier.exists():
-        for entry in earlier.iterdir():
-            if not (target / entry.name).exists():
-                entry.rename(target / entry.name)
-        shutil.rmtree(earlier)
+        _retire(earlier, target)
+    finally:
+        _retire(earlier, target)  # does nothing unless the steps above were cut short
+
+
+def _retire(earlier: Path, target: Path) -> None:
+    """Put the earlier folder back if nothing took its place; otherwise keep the user's entries and drop the rest."""
+    if not earlier.exists():
+        return
+    if not target.exists():
+        earlier.rename(target)
+        return
+    for entry in earlier.iterdir():
+        if not (target / entry.name).exists():
+            entry.rename(target / entry.name)
+    shutil.rmtree(earlier, ignore_errors=True)

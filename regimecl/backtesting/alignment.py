@@ -53,7 +53,7 @@ def align(
         )
         figures = {name: _scatter(values[rows], cells, shape) for name, values in columns.items()}
         usable = _usable(figures)
-        shared = usable.all(axis=0)
+        shared = np.logical_and.reduce(usable)
         scored = {
             horizon: _scored(panel, horizon, shared, {name: values[:, place] for name, values in figures.items()})
             for place, horizon in enumerate(horizons)
@@ -97,7 +97,7 @@ def _usable(figures: dict[str, np.ndarray]) -> np.ndarray:
     for name, values in figures.items():
         if name != "pit":
             usable &= np.isfinite(values)
-    return usable.all(axis=1)
+    return np.logical_and.reduce(usable, axis=1)
 
 
 def _scored(panel: Panel, horizon: int, shared: np.ndarray, figures: dict[str, np.ndarray]) -> Scored:

@@ -42,7 +42,8 @@ def validate(assets: Iterable[AlignedAsset], contest: Contest) -> dict[str, pd.D
     models = contest.models
     sums = {loss: np.zeros((len(models), len(contest.calendar))) for loss in contest.losses}
     counts = {loss: np.zeros(len(contest.calendar)) for loss in contest.losses}
-    scores, tests, breaches, histograms = [], [], [], []
+    scores, breaches, histograms = [], [], []
+    tests: list[dict[str, object]] = []
     for asset in assets:
         losses = asset_tests.daily_losses(asset)
         for loss, horizon in contest.losses.items():

@@ -27,13 +27,20 @@ def verdict(
     else:
         # Pinball loss is left to the tables, as FZ0 already scores VaR.
         labels = {f"qlike_{horizon}d": f"{horizon}-day volatility" for horizon in (1, horizons[-1])}
-        labels["fz0"] = "VaR and ES"
+        labels["fz0"] = "VaR/ES"
         duels = comparisons[(comparisons["model"] == champion) & comparisons["loss"].isin(labels)]
         duels = duels.assign(label=duels["loss"].map(labels))
         long = f"qlike_{horizons[-1]}d"
+        # Days that the settings were tuned on prove nothing, so the answer rests on the later ones if there are any.
+        kind, scope = "all", ""
+        if own["in_sample_days"] == own["days"]:
+            scope = "On in-sample days, "
+        elif own["in_sample_days"]:
+            kind, scope = "untuned", "On the days after tuning, "
         findings = [
-            *_skill(champion, reference, duels[duels["kind"] == "all"]),
-            *_in_sample(own, settings, duels[(duels["kind"] == "untuned") & (duels["against"] == reference)]),
+            *_skill(champion, reference, scope, duels[duels["kind"] == kind]),
+            *_in_sample(own, settings),
+            *_confidence_set(own, labels, len(summary), settings.validation.confidence_set_size),
             *_crises(own, reference, long, duels[(duels["kind"] == "crisis") & (duels["loss"] == long)]),
             *_risk(own, tests[tests["model"] == champion], horizons[-1], settings.validation.significance),
             *_memory(summary, champion),
@@ -41,12 +48,12 @@ def verdict(
     return "\n".join([*findings, *(f"Notice: {' '.join(notice.split())}" for notice in notices)])
 
 
-def _skill(champion: str, reference: str | None, duels: pd.DataFrame) -> Iterator[str]:
+def _skill(champion: str, reference: str | None, scope: str, duels: pd.DataFrame) -> Iterator[str]:
     if reference is None:
         yield f"No challenger was run, so this run does not show whether {champion} beats GARCH."
     others = [name for name in duels["against"].unique() if name != reference and name in (*CHALLENGERS, "joint")]
     if reference not in (None, champion):
-        yield f"{champion} {_duel(duels[duels['against'] == reference], str(reference))}."
+        yield f"{scope}{champion} {_duel(duels[duels['against'] == reference], str(reference))}."
     # Rivals that fare alike share a sentence.
     alike: dict[tuple[str, ...], list[str]] = {}
     for rival in others:
@@ -58,7 +65,7 @@ def _skill(champion: str, reference: str | None, duels: pd.DataFrame) -> Iterato
 
 def _duel(rows: pd.DataFrame, rival: str) -> str:
     """A predicate such as "beats har on ...", from one rival's row for each loss."""
-    on = {result: _listed(list(group["label"]), "and on") for result, group in rows.groupby("result")}
+    on = {result: _listed(list(group["label"])) for result, group in rows.groupby("result")}
     if set(on) == {"untested"}:
         return f"cannot be compared with {rival}: {_counted(rows['days'].max(), 'day')} are too few for a test"
     wording = {"worse": "is worse on", "tied": "shows no significant difference on", "untested": "is untested on"}
@@ -68,13 +75,17 @@ def _duel(rows: pd.DataFrame, rival: str) -> str:
     return f"beats {rival} on {on['better']}" + (f", but it {rest}" if rest else "")
 
 
-def _in_sample(own: pd.Series, settings: Settings, duels: pd.DataFrame) -> Iterator[str]:
+def _in_sample(own: pd.Series, settings: Settings) -> Iterator[str]:
     if own["in_sample_days"]:
-        after = f" On the later days alone it {_duel(duels, duels['against'].iloc[0])}." if len(duels) else ""
         yield (
             f"{own['in_sample_days']:,} of the {own['days']:,} days are in-sample: the settings were tuned on data "
-            f"up to {settings.tuned_until}, so the figures flatter the net.{after}"
+            f"up to {settings.tuned_until}. The tables and the findings below include them, and so flatter the net."
         )
+
+
+def _confidence_set(own: pd.Series, labels: dict[str, str], models: int, size: float) -> Iterator[str]:
+    if left_out := [label for loss, label in labels.items() if own[f"mcs_{loss}_p"] < size]:
+        yield f"Of the {models} models, it is outside the {1 - size:.0%} confidence set for {_listed(left_out)}."
 
 
 def _crises(own: pd.Series, reference: str | None, loss: str, duels: pd.DataFrame) -> Iterator[str]:
@@ -91,37 +102,47 @@ def _risk(own: pd.Series, tests: pd.DataFrame, long: int, significance: float) -
     names = {
         "kupiec_99_p": "Kupiec",
         "christoffersen_p": "Christoffersen",
-        "es_z1_p": "ES depth",
-        "es_z2_p": "ES",
+        "es_z1_p": "ES Z1",
+        "es_z2_p": "ES Z2",
         "pit_p": "PIT",
         f"coverage_{long}d_p": f"{long}-day coverage",
     }
-    passed, failed = [], []
-    for column, name in names.items():
-        p = tests[column].dropna() if column in tests else []
-        if len(p):
-            failures = int((p < significance).sum())
-            # Among many assets some fail by chance, so a test is failed when more do than chance would explain.
-            if failures and bdtrc(failures - 1, len(p), significance) <= significance * (1 + 1e-9):
-                failed.append(f"{name} on {failures} of {_counted(len(p), 'asset')}" if len(p) > 1 else name)
-            else:
-                passed.append(name)
-    rate = f"Its 99% VaR was breached on {own['breach_rate_99']:.2%} of {_counted(own['forecasts'], 'forecast')}"
-    allowing = ", allowing for chance failures among the assets" if own["assets"] > 1 else ""
-    outcome = [f"passes {_listed(passed)}{allowing}"] * bool(passed) + [f"fails {_listed(failed)}"] * bool(failed)
-    yield f"{rate}. It {'. It '.join(outcome)}."
+    tested = {name: tests[column].dropna() for column, name in names.items() if column in tests}
+    tested = {name: p for name, p in tested.items() if len(p)}
+    failed = [name for name, p in tested.items() if _fails(p, significance)]
+    rate = f"Its 99% VaR was breached on {own['breach_rate_99']:.2%} of {_counted(own['forecasts'], 'forecast')}."
+    if own["assets"] == 1:
+        passed = [name for name in tested if name not in failed]
+        results = [f"{verb} {_listed(group)}" for verb, group in (("passes", passed), ("fails", failed)) if group]
+        yield f"{rate} It {_listed(results, 'but')}."
+    else:
+        counts = ", ".join(f"{name} {(p >= significance).sum()}/{len(p)}" for name, p in tested.items())
+        judgement = f"It fails {_listed(failed)} by more than chance." if failed else "No test fails beyond chance."
+        yield f"{rate} Assets passing: {counts}. {judgement}"
     if own["days"] < WINDOW:
         yield f"With only {_counted(own['days'], 'day')}, these tests would miss most faults."
     if red := list(tests.loc[tests["zone"] == "red", "asset"]):
         yield f"On the last day the Basel traffic light is red for {_listed(red[:5] + ['others'] * (len(red) > 5))}."
 
 
+def _fails(p: pd.Series, significance: float) -> bool:
+    """Some of many assets fail by chance. More of them than that, or one by far (Bonferroni), is a fault."""
+    failures = int((p < significance).sum())
+    return p.min() < significance / len(p) or (
+        failures > 1 and bdtrc(failures - 1, len(p), significance) < significance
+    )
+
+
 def _memory(summary: pd.DataFrame, champion: str) -> Iterator[str]:
     forgetting = summary["average_forgetting"].dropna()
     if champion in forgetting:
         plain = forgetting.get("finetune") if champion != "finetune" else None
-        beside = "" if plain is None else f", against {plain:+.1%} for plain fine-tuning"
-        yield f"Its loss on past regimes (days it had trained on) is {forgetting[champion]:+.1%} on its best{beside}."
+        beside = "" if plain is None else f", and finetune's {_from_best(plain)}"
+        yield f"On past regimes, which it trained on, its loss is {_from_best(forgetting[champion])} its best{beside}."
+
+
+def _from_best(change: float) -> str:
+    return f"{abs(change):.1%} {'below' if change < 0 else 'above'}"
 
 
 def _listed(words: Sequence[str], last: str = "and") -> str:

@@ -6,22 +6,18 @@ from scipy.special import stdtr
 from statsmodels.tsa.stattools import diebold_mariano_test
 
 
-def memory_days(horizon: int) -> int:
+def _memory_days(horizon: int) -> int:
     """How long loss differences are taken to stay correlated: a month of clustering, or well past the overlap."""
     return max(25, 5 * horizon // 2)
 
 
-def enough_days(days: int, horizon: int) -> bool:
-    return days >= 2 * memory_days(horizon)
-
-
 def diebold_mariano(losses: np.ndarray, rival: np.ndarray, horizon: int) -> tuple[float, float]:
     """The statistic, negative when `losses` are lower, and its two-sided p-value. NaN with too few days."""
-    if not enough_days(len(losses), horizon):
+    lags = _memory_days(horizon)
+    if len(losses) < 2 * lags:
         return np.nan, np.nan
     if np.array_equal(losses, rival):
         return 0.0, 1.0
-    lags = memory_days(horizon)
     statistic = diebold_mariano_test(losses, losses, rival, lags=lags, criterion=lambda _, loss: loss).statistic
     # The Newey-West variance rests on about days / lags independent blocks. Over one crisis that is a handful, and
     # the normal would reject far too often; this Student-t is close to Kiefer and Vogelsang's (2005) fixed-b law.
@@ -31,9 +27,9 @@ def diebold_mariano(losses: np.ndarray, rival: np.ndarray, horizon: int) -> tupl
 def confidence_set_pvalues(losses: np.ndarray, horizon: int, draws: int, seed: int) -> np.ndarray:
     """Per column of `losses` [days, models]: a model is in the set of size s when its p-value is at least s.
 
-    NaN with too few days.
+    NaN with under 250 days or 50 horizons, where the bootstrap would throw out equal models far too often.
     """
-    if not enough_days(len(losses), horizon):
+    if len(losses) < max(250, 50 * horizon):
         return np.full(losses.shape[1], np.nan)
     # Identical models have a difference with no variance, so they enter once and share the result.
     seen: dict[bytes, int] = {}
@@ -41,7 +37,7 @@ def confidence_set_pvalues(losses: np.ndarray, horizon: int, draws: int, seed: i
     distinct, place_of = np.unique(twin, return_inverse=True)
     if len(distinct) == 1:
         return np.ones(losses.shape[1])
-    block = min(memory_days(horizon), len(losses) // 10)
-    test = MCS(losses[:, distinct], size=0.1, reps=draws, block_size=block, seed=seed)
+    block = max(3 * horizon, int(np.sqrt(len(losses))))
+    test = MCS(losses[:, distinct], size=0.1, reps=draws, block_size=block, bootstrap="circular", seed=seed)
     test.compute()
     return test.pvalues["Pvalue"].sort_index().to_numpy()[place_of]

@@ -3,6 +3,8 @@
 VaR is a positive loss, and `level` is its confidence, such as 0.99.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from arch.univariate import christoffersen_conditional_coverage, christoffersen_independence, kupiec_pof
 from scipy import special, stats
@@ -15,7 +17,12 @@ def kupiec(returns: np.ndarray, var: np.ndarray, level: float) -> float:
 
 def binomial(returns: np.ndarray, var: np.ndarray, level: float) -> float:
     """Kupiec's question answered exactly, which matters when only a few breaches are expected."""
-    return stats.binomtest(int((returns < -var).sum()), len(returns), 1 - level).pvalue if len(returns) else np.nan
+    return _binomial(int((returns < -var).sum()), len(returns), level) if len(returns) else np.nan
+
+
+@lru_cache(maxsize=4096)  # assets on one calendar keep asking about the same few counts
+def _binomial(breaches: int, days: int, level: float) -> float:
+    return stats.binomtest(breaches, days, 1 - level).pvalue
 
 
 def independence(returns: np.ndarray, var: np.ndarray) -> float:

@@ -18,6 +18,6 @@ def uniformity(pit: np.ndarray) -> float:
     distance = max((steps[1:] - ordered).max(), (ordered - steps[:-1]).max())
     if len(known) <= 100:
         return float(stats.kstwo.sf(distance, len(known)))
-    # The exact law takes time in proportion to the days; with Stephens's (1970) correction the limit is as good.
+    # The exact law takes time in proportion to the days; with Vrbik's (2018) correction the limit is as good.
     root = np.sqrt(len(known))
-    return float(stats.kstwobign.sf(distance * (root + 0.12 + 0.11 / root)))
+    return float(stats.kstwobign.sf(root * distance + 1 / (6 * root) + (root * distance - 1) / (4 * len(known))))

@@ -1,0 +1,84 @@
+"""`regimecl demo` and `regimecl backtest`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from regimecl.cli.options import ConfigFile, Lead, Methods, Scheduler, Seed, Sources, Start, Until
+from regimecl.cli.output import progress_bar
+
+if TYPE_CHECKING:
+    from regimecl.settings import Settings
+
+commands = typer.Typer()
+
+DEMO_START = "2000"
+DEMO_RIVALS = ("ewc", "si", "vcl", "agem", "finetune", "joint", "frozen")
+
+
+@commands.command()
+def demo(
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="DIR", help="The run folder; runs/demo by default.")
+    ] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Backtest the bundled sample, and say which method wins."""
+    from regimecl.backtesting.run import DEMO_FOLDER
+    from regimecl.settings import DEFAULT_METHOD, load_settings
+
+    settings = load_settings(config)
+    defaults = {"start": DEMO_START, "methods": (DEFAULT_METHOD, *DEMO_RIVALS)}
+    unset = {key: value for key, value in defaults.items() if key not in settings.model_fields_set}
+    _backtest_to(out or DEMO_FOLDER, ["sample"], load_settings(settings, **unset))
+
+
+@commands.command()
+def backtest(
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The run folder; an earlier run is replaced.")],
+    sources: Sources = None,
+    start: Start = None,
+    until: Until = None,
+    methods: Methods = None,
+    challengers: Annotated[
+        str | None, typer.Option("--challengers", metavar="A,B|none", help="Of gjr-fhs, har, ewma and historical.")
+    ] = None,
+    lead: Lead = None,
+    seed: Seed = None,
+    scheduler: Scheduler = None,
+    config: ConfigFile = None,
+) -> None:
+    """Walk forward through history, test the forecasts, and write a run folder."""
+    from regimecl.settings import load_settings
+
+    settings = load_settings(
+        config,
+        start=start,
+        until=until,
+        methods=methods,
+        challengers=challengers,
+        lead=lead,
+        seed=seed,
+        scheduler=scheduler,
+    )
+    _backtest_to(out, sources or [], settings)
+
+
+def _backtest_to(folder: Path, sources: list[str], settings: "Settings") -> None:
+    from regimecl.backtesting.run import FORMAT_VERSION, MANIFEST
+    from regimecl.cli.scorecard import print_scorecard
+    from regimecl.folders import check_replaceable
+    from regimecl.market.sources import read_prices
+
+    check_replaceable(folder, MANIFEST, FORMAT_VERSION)
+    prices = read_prices(*sources, config=settings)
+
+    from regimecl.backtesting.walk import backtest  # after the checks, since it brings torch
+
+    with progress_bar() as progress:
+        run = backtest(prices, config=settings, progress=progress)
+        progress("Testing and saving", 0)
+        run.save(folder)
+        progress("Testing and saving", 1)
+    print_scorecard(run, folder)

@@ -1,0 +1,129 @@
+"""A run on one screen of 80 columns: a row per model, the verdict, and where to look next."""
+
+import os
+import shlex
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+from rich.table import Table
+
+from regimecl.backtesting.periods import relative_column
+from regimecl.backtesting.run import DEMO_FOLDER, Run
+from regimecl.cli.output import stdout
+
+WIDTH = 80
+MOST_CRISES = 3
+MOST_NOTICES = 4
+
+_CRISIS_WIDTH = 7
+_MARKS = {"better": "*", "worse": "!"}
+
+
+def print_scorecard(run: Run, folder: Path) -> None:
+    summary = run.summary()
+    if summary["days"].any():
+        days = run.daily_losses()["date"]
+        assets = summary["assets"].max()
+        scope = f"{assets:,} assets" if assets > 1 else "One asset"
+        _say(f"{scope}, walked forward from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}", style="bold")
+        stdout.print(_table(run, summary), width=min(WIDTH, stdout.width))
+        _say(_legend(run, summary), style="dim")
+        stdout.print()
+
+    answer, *findings = run.verdict().splitlines()
+    hidden = max(len(run.notices) - MOST_NOTICES, 0)  # they come last
+    _say(answer, style="bold")
+    for finding in findings[: len(findings) - hidden]:
+        _say(finding, hanging="  ")
+    if hidden:
+        _say(f"The report has all {len(run.notices)} notices.")
+
+    argument = "" if folder == DEMO_FOLDER else f" {shlex.quote(str(folder))}"
+    stdout.print(f"\nReport:    {folder / 'report.html'}", soft_wrap=True)
+    stdout.print(f"Dashboard: {_program()} dashboard{argument}", soft_wrap=True)
+
+
+def _table(run: Run, summary: pd.DataFrame) -> Table:
+    table = Table(box=None, padding=(0, 0, 0, 1), pad_edge=False, header_style="bold")
+    table.add_column("model", overflow="fold")
+    columns = []
+    for header, cells in _columns(run, summary):
+        # Padded here, as rich's own justifying drops the space that stands in for a significance mark.
+        lines = header.split("\n")
+        width = max(map(len, [*lines, *cells]))
+        table.add_column("\n".join(line.rjust(width) for line in lines), no_wrap=True)
+        columns.append([cell.rjust(width) for cell in cells])
+    for model, *cells in zip(run.models, *columns, strict=True):
+        table.add_row(model, *cells, style="bold" if model == run.champion else None)
+    return table
+
+
+def _columns(run: Run, summary: pd.DataFrame) -> Iterator[tuple[str, list[str]]]:
+    """The header and cells of each column that this run has figures for."""
+    long = run.horizons[-1]
+    tests = run.comparisons()
+    tests = tests[(tests["kind"] == "all") & (tests["against"] == run.reference)]
+    results = tests.set_index(["loss", "model"])["result"]
+
+    def column(loss: str) -> str:
+        return relative_column(loss) if run.reference else loss
+
+    def marked(loss: str, spec: str) -> list[str]:
+        cells = _cells(summary[column(loss)], spec)
+        return [
+            cell + _MARKS.get(results.get((loss, model)), " ") for model, cell in zip(run.models, cells, strict=True)
+        ]
+
+    for horizon in sorted({1, long}):
+        yield f"QLIKE \n{horizon}-day ", marked(f"qlike_{horizon}d", ".3f")
+    prefix = f"{column(f'qlike_{long}d')}_in_"
+    for name in [name for name in summary.columns if name.startswith(prefix)][-MOST_CRISES:]:
+        header = textwrap.wrap(name.removeprefix(prefix).replace("-", " "), _CRISIS_WIDTH)
+        yield "\n".join(header), _cells(summary[name], ".2f")
+    yield "VaR/ES \nFZ0 ", marked("fz0", "+.3f")
+    if summary["average_forgetting"].notna().any():
+        yield "forgot", _cells(summary["average_forgetting"], ".1%")
+    yield "99%\nbreach", _cells(summary["breach_rate_99"], ".2%")
+    yield "pass\nKupiec", _cells(summary["kupiec_99_pass"], ".0%")
+    if _has_confidence_set(run, summary):
+        yield "in\nMCS", ["yes" if member else "no" for member in summary[f"mcs_qlike_{long}d"]]
+
+
+def _has_confidence_set(run: Run, summary: pd.DataFrame) -> bool:
+    return len(summary) > 1 and summary[f"mcs_qlike_{run.horizons[-1]}d"].notna().all()
+
+
+def _legend(run: Run, summary: pd.DataFrame) -> str:
+    parts = ["Lower errors are better."]
+    if run.reference:
+        parts.append(
+            f"QLIKE is a ratio to {run.reference} and FZ0 a difference; (*) is significantly better, (!) worse."
+        )
+    on_long = {"Crises": summary.columns.str.contains("^fz0_in_").any()}
+    on_long["MCS (model confidence set)"] = _has_confidence_set(run, summary)
+    if names := [name for name, shown in on_long.items() if shown]:
+        parts.append(f"{' and '.join(names)}: {run.horizons[-1]}-day QLIKE.")
+    if summary["average_forgetting"].notna().any():
+        parts.append("Forgot: rise in loss on past regimes.")
+    return " ".join(parts)
+
+
+def _cells(values: pd.Series, spec: str) -> list[str]:
+    return ["-" if pd.isna(value) else format(value, spec) for value in values]
+
+
+def _say(text: str, style: str | None = None, hanging: str = "") -> None:
+    wrapped = textwrap.fill(text, min(WIDTH, stdout.width), subsequent_indent=hanging, break_on_hyphens=False)
+    stdout.print(wrapped, style=style, soft_wrap=True)
+
+
+def _program() -> str:
+    """How to call regimecl from this shell, where the environment may not be activated."""
+    script = shutil.which("regimecl", path=Path(sys.executable).parent)
+    if script is None or script == shutil.which("regimecl"):
+        return "regimecl"
+    return shlex.quote(os.path.relpath(script) if Path(script).is_relative_to(Path.cwd()) else script)
