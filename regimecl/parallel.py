@@ -15,6 +15,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10.0
+POLL_SECONDS = 0.1
 NO_WORKER_SECONDS = 60.0
 """How long a cluster may be without any worker before the map gives up."""
 
@@ -85,17 +86,29 @@ def _exit_with(parent: int) -> None:
 def _on_cluster(function: Callable[[Job], Result], jobs: Sequence[Job], address: str) -> Iterator[tuple[int, Result]]:
     with _connect(address) as client:
         from distributed import KilledWorker
+        from distributed.comm import CommClosedError
 
         try:
             # Jobs travel inside their tasks, not scattered, so the scheduler can rerun those of a lost worker.
             pending = [client.submit(_run, function, index, job, pure=False) for index, job in enumerate(jobs)]
             while pending:
-                done, pending = _wait_for_any(client, pending, address)
-                yield from (future.result() for future in done)
+                ready = next((future for future in pending if future.done()), None)
+                if ready is None:
+                    _require_workers(client, address)
+                    time.sleep(POLL_SECONDS)
+                    continue
+                try:
+                    result = ready.result(timeout=NO_WORKER_SECONDS)
+                except TimeoutError:  # the job's own, or else its result went down with a worker and is pending again
+                    if ready.status == "error":
+                        raise
+                    continue
+                pending.remove(ready)
+                yield result
         except KilledWorker:
             raise SourceError(f"a job killed several workers of {address} in turn; give them more memory") from None
-        except (CancelledError, ConnectionError) as error:
-            raise SourceError(f"lost the Dask scheduler at {address} ({error}); restart it and run again") from None
+        except (CancelledError, CommClosedError):
+            raise SourceError(f"lost the Dask scheduler at {address}; restart it and run again") from None
 
 
 def _connect(address: str) -> Any:
@@ -113,17 +126,13 @@ def _connect(address: str) -> Any:
         raise SettingsError(f"scheduler: cannot use {address!r} ({error}); write it as tcp://HOST:PORT") from None
 
 
-def _wait_for_any(client: Any, futures: list[Any], address: str) -> tuple[list[Any], list[Any]]:
-    """The futures that are done, at least one, and the rest."""
-    from distributed import wait
-
-    staffed = time.monotonic()
-    while True:
-        try:
-            done, pending = wait(futures, timeout=1, return_when="FIRST_COMPLETED")
-            return list(done), list(pending)
-        except TimeoutError:
-            if client.nthreads():
-                staffed = time.monotonic()
-            elif time.monotonic() - staffed > NO_WORKER_SECONDS:
-                raise SourceError(f"the Dask scheduler at {address} has no workers; start some") from None
+def _require_workers(client: Any, address: str) -> None:
+    """Wait while the cluster has no workers, as it may be scaling up, but not for ever."""
+    deadline = time.monotonic() + NO_WORKER_SECONDS
+    try:
+        while client.status == "running" and not client.nthreads():
+            if time.monotonic() > deadline:
+                raise SourceError(f"the Dask scheduler at {address} has no workers; start some")
+            time.sleep(POLL_SECONDS)
+    except OSError as error:
+        raise CancelledError from error

@@ -48,13 +48,12 @@ def fit_rest(horizons: Sequence[int], job: Job) -> list[Fit]:
         for days, targets, start in zip(horizons, ahead, starts, strict=True):
             closed = slice(first, max(size - days, 0))  # the outcome must lie within the fit's sample too
             found.append(regress(regressors[:, closed], targets[closed], np.array(start)))
-        failed = any(coefficients is None for coefficients in found)
-        fits.append(
-            {
-                "coefficients": [(TYPICAL if own is None else own).tolist() for own in found],
-                "fault": "the fit did not converge, so typical coefficients stood in" if failed else None,
-            }
-        )
+        fault = None
+        if size - max(horizons) <= first:
+            fault = "there were no outcomes to learn from yet, so typical coefficients stood in"
+        elif any(own is None for own in found):
+            fault = "the fit did not converge, so typical coefficients stood in"
+        fits.append({"coefficients": [(TYPICAL if own is None else own).tolist() for own in found], "fault": fault})
     return fits[len(job.done) :]
 
 

@@ -13,8 +13,8 @@ DECIMALS = 8
 VARIANCE_FLOOR = 1e-10
 """Keeps a daily variance positive while the price has not moved."""
 
-YOUNG = 1000
-"""Until it has this many returns, an asset is also refitted whenever its history has doubled."""
+DOUBLINGS = (120, 240, 480, 960)
+"""A young asset is also refitted on reaching each of these numbers of returns."""
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,10 @@ class History:
 
         The first fit is made at the end of the warm-up, or on the first MIN_RETURNS of a later listing.
         """
-        sizes = [max(int(np.searchsorted(self.days, warmup_end)), MIN_RETURNS)]
+        first = max(int(np.searchsorted(self.days, warmup_end)), MIN_RETURNS)
         periods = self.days.astype("datetime64[M]" if monthly else "datetime64[Y]")
-        for opening in [*(np.flatnonzero(periods[1:] != periods[:-1]) + 1).tolist(), len(self.days)]:
-            while 2 * sizes[-1] < min(opening, YOUNG):
-                sizes.append(2 * sizes[-1])
-            if sizes[-1] < opening < len(self.days):
-                sizes.append(opening)
-        return sizes
+        openings = (np.flatnonzero(periods[1:] != periods[:-1]) + 1).tolist()
+        return [first, *sorted(size for size in {*openings, *DOUBLINGS} if first < size < len(self.days))]
 
     def served(self, sizes: list[int]) -> Iterator[slice]:
         """The rows that each fit forecasts from. The first also covers its own sample, which seeds the tails."""

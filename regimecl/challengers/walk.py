@@ -139,7 +139,7 @@ class _Walk:
                     touched[fit["fault"]].append(days[days >= self.first_day])
             for fault, spans in touched.items():
                 days = np.concatenate(spans)
-                notices.append(f"{name} on {history.asset}, {len(days)} days from {days[0]} to {days[-1]}: {fault}")
+                notices.append(f"{name} on {history.asset}, {len(days)} days between {days[0]} and {days[-1]}: {fault}")
         return notices
 
 
