@@ -15,7 +15,7 @@ from regimecl.settings.regimes import RegimeSettings
 CALM, NORMAL, CRISIS = range(3)
 
 QUIET_CENTRES = (-0.3, 0.3)
-"""Of calm and normal, in log volatility over its usual level: about its lower and upper quartile in any market."""
+"""Of calm and normal, in log volatility over its usual level, which is the boundary between the two."""
 
 USUAL_HALF_LIFE = 2520
 """Sessions. Long enough that a crisis does not become the usual level while it lasts."""
