@@ -48,8 +48,11 @@ def test_confidence_set_drops_the_bad_model_and_gives_twins_one_result():
     assert confidence_set_pvalues(losses[:, :1], 10, 200, seed=0).tolist() == [1]
 
 
-@pytest.mark.parametrize(("days", "most"), [(500, 0.12), (4000, 0.08)])
-def test_confidence_set_seldom_drops_one_of_four_equal_models(days, most):
+@pytest.mark.slow
+@pytest.mark.parametrize("days", [500, 4000])
+def test_confidence_set_seldom_drops_one_of_four_equal_models(days):
     rng = np.random.default_rng(0)
-    samples = (np.column_stack([overlapping(rng, days) for _ in range(4)]) for _ in range(100))
-    assert np.mean([confidence_set_pvalues(losses, 10, 100, seed=0) < 0.1 for losses in samples]) < most
+    samples = (np.column_stack([overlapping(rng, days) for _ in range(4)]) for _ in range(400))
+    assert (
+        np.mean([confidence_set_pvalues(losses, 10, 200, seed=seed) < 0.1 for seed, losses in enumerate(samples)]) < 0.1
+    )
