@@ -22,8 +22,9 @@ class Finding:
     date: dt.date | None
     severity: Severity
     kind: str
-    """Refused or repaired: `unit_switch`, `conflict`, `nonpositive`, `frequency`, `flat`.
-    Warnings: `split`, `jump`, `unchanged`, `frozen` (unchanged up to the last day), `gap`, `range`, `open`."""
+    """Refused or repaired: `unit_switch`, `conflict`, `nonpositive`, `unreadable`, `frequency`, `flat`, `values`.
+    Warnings: `split`, `jump`, `unchanged`, `frozen` (unchanged up to the last day), `gap`, `range`, `open`,
+    `restated`, `stale` (from Yahoo's cache, as Yahoo failed)."""
     message: str
 
     def __str__(self) -> str:
@@ -39,7 +40,7 @@ class Origin:
     description: str
     """The format, the styles of dates and numbers, and the column that gave the closes."""
     notices: tuple[str, ...] = ()
-    """What the user should be told even when they did not ask, such as the use of a stale cache."""
+    """What the user should be told even when they did not ask, such as rows that were left out."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,17 @@ class Reading:
     def refusals(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity == "refused")
 
-    def accepted(self) -> pd.DataFrame:
-        """The prices, unless a source failed or an asset was refused."""
+    def accepted(self, every_fault: bool = False) -> pd.DataFrame:
+        """The prices. Raises if a source failed or an asset was refused, with a screenful of the faults or all."""
         faults = [*self.failures.values(), *self.refusals]
         if faults:
             kind = type(faults[0]) if self.failures else DataError
-            raise kind("\n".join(shortened(map(str, faults))))
+            raise kind("\n".join(map(str, faults) if every_fault else shortened(map(str, faults))))
+        if self.prices.empty:
+            causes = [notice for origin in self.origins for notice in origin.notices]
+            raise DataError(
+                "\n".join(["no prices on the days that were asked for; check `until` and the sources", *causes])
+            )
         return self.prices
 
 

@@ -1,7 +1,97 @@
 """How prices are read and repaired."""
 
+import codecs
+import datetime as dt
+import zoneinfo
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from regimecl.settings.dates import first_day
 from regimecl.settings.section import Section
+
+Repair = Literal["rescale", "keep-jumps", "keep-first", "keep-last", "drop", "daily", "skip"]
 
 
 class DataSettings(Section):
     """How prices are read and repaired."""
+
+    columns: tuple[str, ...] = ()
+    """The columns that hold the closes, by name or by number from 1; found from the header by default."""
+    values: Literal["prices", "returns", "percent", "log", "pnl"] = "prices"
+    """What files hold: prices, simple daily returns as fractions or in percent, log returns, or daily P&L."""
+    capital: PositiveFloat | None = None
+    """What a day's P&L is a return on, in the same currency."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """Settles dates such as 01/02/03; decided once per column by default."""
+    decimal: Literal[".", ","] | None = None
+    """Settles numbers such as 1,378; decided once per column by default."""
+    timezone: str | None = None
+    """The exchange's zone, such as `Asia/Tokyo`, in which Unix and UTC times become dates."""
+    encoding: str | None = None
+    """The encoding of text files that have no byte-order mark; detected by default."""
+    sheet: str | None = None
+    """The sheet of a workbook to read; every sheet that holds prices by default."""
+    since: dt.date | None = None
+    """First day that is read."""
+    market: str | None = None
+    """The market of all assets that would otherwise be markets of their own. They must close at the same time."""
+    markets: dict[str, str] = Field(default_factory=dict)
+    """The market of single assets, by name. It beats the source and `market`."""
+    repair: tuple[Repair, ...] = ()
+    """What to do instead of refusing: `rescale` or `keep-jumps` for a switch of units, `keep-first` or `keep-last`
+    for conflicting rows, `drop` for days without a positive price, `daily` for intraday bars, and `skip` to leave
+    out whatever is still refused."""
+    max_rows: PositiveInt = 50_000_000
+    """The most rows, and the most closes, that one file may hold once unpacked."""
+    cache_dir: str | None = None
+    """Where Yahoo's replies are kept; the user's cache folder by default."""
+    cache_minutes: NonNegativeFloat = 0
+    """How long a cached reply is used without asking Yahoo again."""
+    retries: int = Field(2, ge=0, le=8)
+    """Further attempts after Yahoo fails, 1, 2, 4... seconds apart."""
+
+    _read_since = field_validator("since", mode="before")(first_day)
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _list_columns(cls, given: Any) -> Any:
+        names = given if isinstance(given, list | tuple) else [given]
+        return [str(name) if isinstance(name, int) else name for name in names]
+
+    @field_validator("repair", mode="before")
+    @classmethod
+    def _split_repairs(cls, given: Any) -> Any:
+        return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name is not None and name not in zoneinfo.available_timezones():
+            raise ValueError(f"unknown time zone {name!r}; write it like America/New_York")
+        return name
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            codecs.lookup(name or "utf-8")
+            "".encode(name or "utf-8")
+        except LookupError:
+            raise ValueError(f"unknown encoding {name!r}; write it like cp1250 or utf-16") from None
+        return name
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.values == "pnl" and self.capital is None:
+            raise ValueError("P&L needs the capital that it was earned on; give --capital (data.capital)")
+        for pair in ({"rescale", "keep-jumps"}, {"keep-first", "keep-last"}):
+            if pair <= set(self.repair):
+                raise ValueError(f"the repairs {' and '.join(sorted(pair))} exclude each other; choose one")
+        return self
+
+
+def option(name: str, value: str = "") -> str:
+    """How a message names a reader option: as the flag of `regimecl prices`, and as the setting for other commands."""
+    flag = "column" if name == "columns" else name.replace("_", "-")
+    return f"--{flag}{value and ' '}{value} (setting data.{name})"

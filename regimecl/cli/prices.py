@@ -1,0 +1,104 @@
+"""`regimecl prices`: read and check prices, say how, and write them out."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from regimecl.cli.options import ConfigFile, Sources, Until
+from regimecl.cli.output import print_table, stderr, stdout
+from regimecl.errors import SettingsError
+
+if TYPE_CHECKING:
+    from regimecl.market.findings import Reading
+
+commands = typer.Typer()
+
+
+def _option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text)
+
+
+@commands.command()
+def prices(
+    sources: Sources = None,
+    out: Annotated[Path | None, _option("--out", "FILE.csv", "Write the checked prices here.")] = None,
+    config: ConfigFile = None,
+    until: Until = None,
+    since: Annotated[str | None, _option("--since", "DATE", "First day to read.")] = None,
+    column: Annotated[
+        list[str] | None, _option("--column", "NAME", "The column of closes, by name or number; may be repeated.")
+    ] = None,
+    values: Annotated[
+        str | None, _option("--values", "KIND", "What files hold: prices, returns, percent, log or pnl.")
+    ] = None,
+    capital: Annotated[float | None, _option("--capital", "AMOUNT", "What P&L is a return on.")] = None,
+    date_order: Annotated[str | None, _option("--date-order", "dmy|mdy|ymd", "Settles ambiguous dates.")] = None,
+    decimal: Annotated[str | None, _option("--decimal", ".|,", "Settles ambiguous numbers.")] = None,
+    timezone: Annotated[str | None, _option("--timezone", "ZONE", "Where Unix and UTC times become dates.")] = None,
+    encoding: Annotated[str | None, _option("--encoding", "NAME", "Encoding of text files, such as cp1250.")] = None,
+    sheet: Annotated[str | None, _option("--sheet", "NAME", "The one sheet of a workbook to read.")] = None,
+    market: Annotated[str | None, _option("--market", "NAME", "Group assets that close at the same time.")] = None,
+    repair: Annotated[
+        list[str] | None,
+        _option(
+            "--repair", "A,B", "Instead of refusing: rescale, keep-jumps, keep-first, keep-last, drop, daily, skip."
+        ),
+    ] = None,
+) -> None:
+    """Read and check prices, and say how they were read."""
+    from regimecl.market.sources import inspect_prices
+    from regimecl.spreadsheet import write_csv
+
+    reading = inspect_prices(
+        *sources or [],
+        config=config,
+        until=until,
+        since=since,
+        columns=column or None,
+        values=values,
+        capital=capital,
+        date_order=date_order,
+        decimal=decimal,
+        timezone=timezone,
+        encoding=encoding,
+        sheet=sheet,
+        market=market,
+        repair=",".join(repair) if repair else None,
+    )
+    if out is not None:
+        _refuse_to_overwrite(out, reading)
+    _report(reading)
+    accepted = reading.accepted(every_fault=True)
+    if out is not None:
+        write_csv(accepted, out)
+        stdout.print(f"Wrote {len(accepted):,} rows to {out}", soft_wrap=True)
+
+
+def _refuse_to_overwrite(out: Path, reading: "Reading") -> None:
+    for origin in reading.origins:
+        if Path(origin.source).is_file() and out.is_file() and out.samefile(origin.source):
+            raise SettingsError(f"--out {out} is one of the sources, and would lose its other columns; choose another")
+
+
+def _report(reading: "Reading") -> None:
+    from regimecl.market.sessions import sessions_per_year
+
+    for origin in reading.origins:
+        stdout.print(f"{origin.source}: {origin.description}", soft_wrap=True)
+    if not reading.prices.empty:
+        summary = reading.prices.groupby("asset", sort=False).agg(
+            market=("market", "first"),
+            first=("date", "first"),
+            last=("date", "last"),
+            days=("date", "size"),
+            close=("close", "last"),
+        )
+        summary["a year"] = sessions_per_year(reading.prices)
+        print_table(summary.reset_index(), {"close": ".6g", "a year": ".0f"})
+    for origin in reading.origins:
+        for notice in origin.notices:
+            stderr.print(f"notice: {origin.source}: {notice}", style="yellow")
+    for finding in reading.findings:
+        if finding.severity != "refused":
+            stderr.print(f"{finding.severity}: {finding}", style="yellow")

@@ -1,0 +1,115 @@
+"""Columns of numbers in any regional style, with the decimal mark decided once per column."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regimecl.errors import DataError
+from regimecl.market.cells import Column, is_text, matches, present, quoted, sample
+from regimecl.market.words import CURRENCIES
+from regimecl.settings.data import option
+
+_CURRENCY = rf"(?i:[a-z]{{0,2}}\p{{Sc}}|{'|'.join(sorted(CURRENCIES))}|zł|kč|kr\.?|fr\.?|rs\.?|p|円|元)"
+_TIDYING = (
+    (r'^=?"(.*)"$|^\x27', r"\1"),
+    (r"[\x{2212}\x{2013}]", "-"),
+    (rf"^([-+(]?) ?{_CURRENCY} ?", r"\1"),
+    (rf" ?(?:{_CURRENCY}|%)(\)?)$", r"\1"),
+    (r"^\((.*)\)$", r"-\1"),
+    (r"^([\d.,]+)-$", r"-\1"),
+    (r"[ \x27\x{2019}](\d{3})", r"\1"),
+    (r"^\+ ?|^(-) ", r"\1"),
+)
+_EXPONENT = r"[eE][-+]?\d+"
+_SCIENTIFIC = rf"-?\d\.\d+{_EXPONENT}"
+_STYLES = {
+    mark: rf"-?(?:(?:[1-9]\d{{0,2}}(?:[{group}]\d\d)*(?:[{group}]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+    rf"(?:{_EXPONENT})?"
+    for mark, group in (".,", ",.")
+}
+_EITHER = r"-?[1-9]\d{0,2}[.,]\d{3}"
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: np.ndarray
+    """NaN where a cell is missing, and infinite where it is not a number."""
+    mark: str | None = None
+    """The decimal mark, if the cells were text."""
+    percent: bool = False
+    """Whether cells had a percent sign; those have been divided by 100."""
+
+
+def parse_numbers(column: Column, decimal: str | None, elsewhere: Callable[[str], str | None]) -> Numbers:
+    """The cells as floats. If they fit both styles, `elsewhere` is given their separator and asked for the mark."""
+    if not is_text(column):
+        return Numbers(np.asarray(column.cast(pa.float64(), safe=False).fill_null(np.nan)))
+    mark = decimal or decimal_mark(sample(column))
+    if mark == ".":
+        with contextlib.suppress(pa.ArrowInvalid):
+            return Numbers(np.asarray(column.cast(pa.float64()).fill_null(np.nan)), mark)
+    cells = present(column)
+    if mark == ".":
+        with contextlib.suppress(pa.ArrowInvalid):
+            return Numbers(np.asarray(cells.cast(pa.float64()).fill_null(np.nan)), mark)
+    bare = _bare(cells)
+    mark = mark or _mark_of(bare) or _settled(bare, elsewhere)
+    percent = matches(cells, r".*%\)?")
+    return Numbers(_floats(bare, mark) / np.where(percent, 100, 1), mark, bool(percent.any()))
+
+
+def decimal_mark(cells: Column) -> str | None:
+    """The mark that these cells prove, if any: 1,36 proves a comma, and 1,378 nothing."""
+    return _mark_of(_bare(cells))
+
+
+def are_numbers(cells: Column) -> np.ndarray:
+    """Per text cell, whether it is a number in either style."""
+    return matches(_bare(pc.utf8_trim_whitespace(cells)), "|".join(_STYLES.values()))
+
+
+def _bare(cells: Column) -> Column:
+    """Without currencies, percent signs and the spaces between thousands."""
+    if matches(cells.drop_null(), r"-?[\d.,]+").all():
+        return cells
+    # A footnote's superscript must not be normalised into a digit.
+    cells = pc.utf8_normalize(pc.replace_substring_regex(cells, r"\p{No}", "?"), "NFKC")
+    for pattern, replacement in _TIDYING:
+        cells = pc.replace_substring_regex(cells, pattern, replacement)
+    return cells
+
+
+def _mark_of(bare: Column) -> str | None:
+    point, comma = matches(bare, _STYLES["."]) & ~matches(bare, _SCIENTIFIC), matches(bare, _STYLES[","])
+    points, commas = np.count_nonzero(point & ~comma), np.count_nonzero(comma & ~point)
+    return None if points == commas == 0 else "." if points >= commas else ","
+
+
+def _settled(bare: Column, elsewhere: Callable[[str], str | None]) -> str:
+    either = matches(bare, _EITHER)
+    if not either.any():
+        return "."
+    example = bare[int(either.argmax())].as_py()
+    separator, other = (".", ",") if "." in example else (",", ".")
+    as_decimals = np.abs(_floats(bare, separator))
+    plain = as_decimals[~either & np.isfinite(as_decimals) & (as_decimals > 0)]
+    if len(plain):  # 919 beside 1.378 means thousands, and 2 beside 1.378 does not
+        times = np.median(plain) / np.median(as_decimals[either])
+        if times > 100 or times < 10:
+            return other if times > 100 else separator
+    if mark := elsewhere(separator):
+        return mark
+    raise DataError(
+        f"numbers such as {quoted(example)} are ambiguous, as {separator!r} may mark decimals or thousands; "
+        f"give the decimal mark with {option('decimal')}"
+    )
+
+
+def _floats(bare: Column, mark: str) -> np.ndarray:
+    plain = pc.replace_substring(pc.replace_substring(bare, "," if mark == "." else ".", ""), mark, ".")
+    readable = pc.if_else(matches(bare, _STYLES[mark]), plain, pc.if_else(matches(bare, _SCIENTIFIC), bare, "inf"))
+    return np.where(np.asarray(bare.is_null()), np.nan, np.asarray(readable.cast(pa.float64())))

@@ -1,0 +1,85 @@
+"""Returns and P&L in place of prices, or beside them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regimecl.market.history import History
+from regimecl.market.numbers import Numbers
+from regimecl.settings.data import DataSettings
+
+_FIRST_PRICE = 100.0
+_MISSING_CODES = (-99.99, -999.0)
+_FEWEST_TO_JUDGE = 5
+
+
+def as_simple_returns(numbers: Numbers, settings: DataSettings) -> np.ndarray:
+    """Fractions, from whatever `settings.values` says the numbers are."""
+    if settings.values == "pnl" and settings.capital:
+        return numbers.values / settings.capital
+    values = np.where(np.isin(numbers.values, _MISSING_CODES), np.nan, numbers.values)
+    if settings.values == "log":
+        return np.expm1(values)
+    return values / 100 if settings.values == "percent" and not numbers.percent else values
+
+
+def without_rates(histories: list[History], notices: list[str]) -> list[History]:
+    """Columns of returns, less those that are no assets.
+
+    `Mkt-RF` beside `RF` becomes `Mkt`, with the rate added back. A column that never changes is left out.
+    """
+    by_name = {history.asset: history for history in histories}
+    for name, history in list(by_name.items()):
+        asset, _, suffix = name.rpartition("-")
+        rate = by_name.get(suffix)
+        if asset and rate and rate.returns is not None and history.returns is not None:
+            if suffix.upper() == "RF" and np.array_equal(rate.stamps, history.stamps):
+                by_name[name] = replace(history, asset=asset, returns=history.returns + rate.returns)
+                notices.append(f"{name} is a return over {suffix}, which was added back to give {asset}")
+    rates = {name.rpartition("-")[2] for name, history in by_name.items() if history.asset != name}
+    if len(by_name) < len(histories):
+        return histories
+    kept = [history for name, history in by_name.items() if name not in rates]
+    constant = [history.asset for history in kept if _is_constant(history.returns)]
+    if not constant or len(constant) == len(kept):
+        return kept
+    notices.append(f"left out as they never change: {', '.join(constant)}")
+    return [history for history in kept if history.asset not in constant]
+
+
+def _is_constant(returns: np.ndarray | None) -> bool:
+    return returns is not None and len(returns) >= _FEWEST_TO_JUDGE and np.ptp(returns) == 0
+
+
+def vouched_for(histories: list[History]) -> bool:
+    """Whether a column beside the closes holds their simple returns, and not log, percent or next-day ones."""
+    ordered = [history.in_order() for history in histories]
+    given = np.concatenate([history.returns[1:] for history in ordered if history.returns is not None])
+    ratios = np.concatenate([np.abs(history.close[1:] / history.close[:-1]) for history in ordered])
+    both = np.isfinite(given) & np.isfinite(ratios) & (ratios > 0) & (ratios != 1)
+    if not both.any() or (given < -1).any():
+        return False
+    simple, log = (np.median(np.abs(given[both] - form)) for form in (ratios[both] - 1, np.log(ratios[both])))
+    return bool(simple < 1e-5 and simple <= log)
+
+
+def compounded(history: History) -> History:
+    """Prices from returns, forward from the first close, so that no price depends on a later return.
+
+    Without closes the prices start at 100, on the session before the first return.
+    """
+    if history.returns is None:
+        return history
+    if np.isnan(history.close[0]):
+        days = history.days
+        weekends = not np.is_busday(days[0])
+        before = days[0] - 1 if weekends else np.busday_offset(days[0], -1)
+        start = np.array([[np.nan], [np.nan], [np.nan], [_FIRST_PRICE]])
+        stamps = np.append(before.astype("datetime64[us]"), history.stamps)
+        returns = np.append(np.nan, history.returns)
+        history = replace(history, stamps=stamps, bars=np.hstack([start, history.bars]))
+    else:
+        returns = history.returns
+    growth = np.where(np.isnan(returns[1:]), history.close[1:] / history.close[:-1], 1 + returns[1:])
+    close = history.close[0] * np.cumprod(np.append(1, growth))
+    return replace(history, bars=np.vstack([history.bars[:3] * (close / history.close), close]), returns=None)

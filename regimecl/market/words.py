@@ -1,0 +1,161 @@
+"""The words of price files: what columns, months, currencies and missing values are called."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import lru_cache
+
+_WORD = re.compile(r"[^\W_]+|%")
+
+
+def fold(text: str) -> str:
+    """`text` without case or accents."""
+    letters = unicodedata.normalize("NFKD", text.casefold().replace("ł", "l").replace("\u0131", "i"))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def _listed(words: str) -> list[str]:
+    return fold(words).split()
+
+
+CURRENCIES = frozenset(
+    _listed("""usd eur gbp gbx jpy chf cad aud nzd cny rmb hkd sgd inr krw brl mxn pln czk huf sek nok dkk zar rub
+    usdt euro euros""")
+)
+MISSING = frozenset(
+    {"", ".", "..", "...", "-", "--", "---", "\u2013", "\u2014", "?", "#n/a n/a", "#n/a field not applicable"}
+    | {"no data", "not available", "closed", "holiday", "bank holiday", "market closed"}
+    | set(
+        _listed(r"na n/a n.a. n.a #n/a #na <na> nan -nan nat null none nil nd n/d n.d. k.a. #nv #n/d brak missing \n")
+    )
+)
+
+# Labels are compared without spaces, punctuation, currencies and _FILLERS. An earlier name beats a later one.
+_ROLES = {
+    "date": """date dates tradedate tradingdate pricedate businessdate observationdate asofdate asof navdate
+        valuationdate effectivedate datadate caldt dlycaldt day tradingday datum handelstag tag fecha dia data jour
+        séance dzień tarih дата 日期 交易日期 日付 年月日 날짜 일자 datetime timestamp timeperiod period dt ds opentime
+        timeopen gmttime localtime unix unixtime unixtimestamp epoch ts dtyyyymmdd""",
+    "time": "time zeit uhrzeit heure hora czas godzina время",
+    "asset": """asset ticker tickers symbol tic sym ric instrument security stock code tscode symbole símbolo simbolo
+        activo ativo actif walor kürzel wertpapier name nom nombre nome nazwa isin wkn permno cusip sedol secid
+        тикер 代码 股票代码 コード""",
+    "market": "market markt marché mercado rynek",
+    "close": """close closing closelast lastclose officialclose schluss schlusskurs schlusspreis clôture fermeture
+        cierre fechamento fecho zamknięcie zamknięcia chiusura slot slotkoers stängning slutkurs kapanış закрытие
+        收盘 收盘价 終値 종가 settle settlement last lasttraded lasttrade letzter dernier último última ultimo ostatnio
+        ostatni zuletzt şimdi prc prccd dlyprc dlyclose unadjustedclose unadjclose rawclose price""",
+    "level": """nav netassetvalue value obsvalue level indexlevel indexvalue mid rate spot wert valeur
+        valeurliquidative valor wartość""",
+    "open": """open opening first eröffnung eröffnungskurs erster ouverture ouv premier apertura abertura otwarcie
+        otwarcia açılış открытие откр 开盘 开盘价 始値 시가 prcod""",
+    "high": """high highest max maximum dayhigh hoch tageshoch höchst höchstkurs haut plushaut máximo máxima máx
+        najwyższy maks maksimum maksymalny massimo hoog yüksek максимум макс 最高 最高价 高値 고가 prchd askhi""",
+    "low": """low lowest min minimum daylow tief tagestief tiefst tiefstkurs bas plusbas mínimo mínima najniższy
+        minimalny laag düşük минимум мин 最低 最低价 安値 저가 prcld bidlo""",
+    "return": """ret dlyret return returns dailyreturn totalreturn logreturn logret simplereturn return% rendite
+        rendement rendimiento rentabilidad retorno zwrot stopazwrotu pnl pl dailypnl dailypl profit profitloss""",
+    "volume": "volume vol volumen wolumen umsatz stücke turnover obrót объем 成交量 出来高 거래량",
+    "other": """change chg change% %change chg% %chg % netchange pctchange changepercent var var% variation variación
+        variação veränderung zmiana zmiana% dividend dividends dividendamount split splits stocksplits splitfactor
+        splitcoefficient capitalgains openint openinterest bid ask vwap prevclose previousclose marketcap shares
+        sharesoutstanding shrout cfacpr retx trades count closetime timeclose per id no nr row unnamed unnamed0 index
+        year month week weekday currency""",
+}
+_FILLERS = frozenset(_listed("price prices px kurs preis cours prix precio preço prezzo cena цена de du do di in en"))
+_ADJUSTED = frozenset(
+    _listed("""adj adjusted bereinigt bereinigter angepasst angepasster ajusté ajustée ajustado ajustada aj ajus
+    skorygowany skorygowane skorygowana rettificata 調整後""")
+)
+_ADJUSTED_FOR = frozenset(_listed("for and or split splits dividend dividends capital gain distributions"))
+_UNITS = CURRENCIES | frozenset(_listed("unit units points pts shares percent % pence cents local yyyy mm dd"))
+_PRICE_ROLES = ("open", "high", "low", "close")
+_KNOWN = {name: (role, rank) for role, names in _ROLES.items() for rank, name in enumerate(_listed(names))}
+
+_MONTHS = """january januar jänner janvier enero janeiro styczeń stycznia gennaio januari
+    february februar février febrero fevereiro luty lutego febbraio februari
+    march märz maerz mrz mars marzo março marzec marca maart mrt
+    april avril abril kwiecień kwietnia aprile
+    may mai mayo maio maj maja maggio mei
+    june juni juin junio junho czerwiec czerwca giugno
+    july juli juillet julio julho lipiec lipca luglio
+    august août agosto sierpień sierpnia augustus
+    september septembre septiembre setembro wrzesień września settembre
+    october oktober octobre octubre outubro październik października ottobre
+    november novembre noviembre novembro listopad listopada
+    december dezember décembre diciembre dezembro grudzień grudnia dicembre"""
+MONTHS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTHS.splitlines(), start=1)
+    for name in _listed(names)
+    for length in range(3, len(name) + 1)
+    if name[:length] != "jui"  # juin or juillet
+}
+DATE_FILLERS = frozenset(
+    name[:length]
+    for name in _listed("""monday tuesday wednesday thursday friday saturday sunday montag dienstag mittwoch
+    donnerstag freitag samstag sonntag lundi mardi mercredi jeudi vendredi samedi dimanche lunes martes miércoles
+    jueves viernes sábado domingo segunda terça quarta quinta sexta feira poniedziałek wtorek środa czwartek piątek
+    sobota niedziela st nd rd th er de del of r m 年 月 日""")
+    for length in (2, 3, 4, len(name))
+)
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What a column's label says. Adjusted prices have the roles `adjusted close`, `adjusted open` and so on."""
+
+    role: str
+    rank: int
+    """Among columns of one role, the lowest is used."""
+    asset: str = ""
+    """The rest of a label such as `AAPL.Close`."""
+
+
+@lru_cache(maxsize=4096)
+def meaning(label: str) -> Meaning | None:
+    """The meaning of a label that is a known name, or that starts or ends with one."""
+    spans = list(_WORD.finditer(label[:200]))
+    words = [fold(span[0]) for span in spans]
+    if whole := _whole(words[1:] if re.match(r"\d[a-z]?\. ", label) else words):
+        return whole
+    if re.fullmatch(r"\w*[a-z][A-Z][a-z]\w*", label) and (whole := _whole(_listed(re.sub("([A-Z])", r" \1", label)))):
+        return whole
+    for size in range(min(len(words) - 1, 4), 0, -1):
+        for known, rest in ((words[-size:], spans[:-size]), (words[:size], spans[size:])):
+            if part := _whole(known):
+                before = label[: rest[0].start()]
+                start = len(before.rstrip("^"))
+                return Meaning(part.role, part.rank, label[start : rest[-1].end()])
+    return None
+
+
+def role(label: str) -> str | None:
+    """The role of a label that is a known name and nothing else."""
+    found = meaning(label)
+    return found.role if found and not found.asset else None
+
+
+def is_unit(label: str) -> bool:
+    """Whether a header cell gives a unit, such as `(USD)`, and not a name."""
+    return all(fold(word) in _UNITS for word in _WORD.findall(label))
+
+
+def _whole(words: list[str]) -> Meaning | None:
+    adjusted = not _ADJUSTED.isdisjoint(words)
+    if adjusted:
+        if words[:5] == ["close", "close", "price", "adjusted", "for"]:  # a label with its tooltip
+            return Meaning("close", 0)
+        words = [word for word in dict.fromkeys(words) if word not in _ADJUSTED | _ADJUSTED_FOR] or ["close"]
+    key = "".join(word for word in words if word not in _FILLERS and word not in CURRENCIES)
+    if not key and any(len(word) > 2 for word in _FILLERS.intersection(words)):
+        key = "price"
+    if key not in _KNOWN and (stem := re.sub("^(adjusted|adj)|(adjusted|adj)$", "", key)) != key:
+        key, adjusted = stem, True
+    key = key if key in _KNOWN else re.sub("price$|utc$|yyyymmdd$|ddmmyyyy$|mmddyyyy$", "", key)
+    if key not in _KNOWN:
+        return None
+    found, rank = _KNOWN[key]
+    if adjusted and found in (*_PRICE_ROLES, "level"):
+        found = f"adjusted {found.replace('level', 'close')}"
+    return Meaning(found, rank)
