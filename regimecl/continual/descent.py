@@ -1,0 +1,181 @@
+"""The engine: many plans descend together, as the rows of one [models, size] tensor."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate, pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regimecl.continual.model import Model
+from regimecl.continual.plan import Adam, Descent, Draw, Plan, Spread
+
+MOMENTUM_DECAY, POWER_DECAY = 0.8, 0.999
+GATHERED_FLOATS = 1 << 20
+"""Batches are gathered about this many numbers at a time, which stays in cache."""
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Run torch on one thread: faster on tensors this small, and the same numbers on any count of cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
+
+
+def project(steps: Tensor, references: Tensor) -> Tensor:
+    """A-GEM, in place: take from each row of `steps` what would climb its reference gradient. Returns where it did.
+
+    The step is projected and not the gradient, because Adam's rescaling would undo that.
+    """
+    climb = torch.linalg.vecdot(steps, references).clamp_(min=0)
+    length = torch.linalg.vecdot(references, references).clamp_(min=1e-30)
+    steps.addcmul_(references, (climb / length)[:, None], value=-1)
+    return climb > 0
+
+
+def descend(model: Model, plans: Sequence[Plan], noise_seed: int = 0) -> list[Descent]:
+    """Carry out plans of the same length and batch size. No plan's result depends on the others."""
+    order = sorted(range(len(plans)), key=lambda index: plans[index].spread is None)
+    descents = _Stack(model, [plans[index] for index in order], noise_seed).descend()
+    return [descents[order.index(index)] for index in range(len(plans))]
+
+
+class _Optimiser:
+    """Adam over stacked copies of its states, with a rate that falls linearly to zero."""
+
+    def __init__(self, states: Sequence[Adam], rates: Sequence[float], steps: int) -> None:
+        self.values, self._momentum, self._power = (
+            torch.cat([getattr(state, name) for state in states]) for name in ("values", "momentum", "power")
+        )
+        self._counts = [state.steps + steps for state in states]
+        members = [len(state.values) for state in states]
+        self.rows = [slice(*bounds) for bounds in pairwise([0, *accumulate(members)])]
+        step = np.arange(steps)[:, None]
+        taken = step + [state.steps + 1 for state in states]
+        debiased = np.sqrt(1 - POWER_DECAY**taken) / (1 - MOMENTUM_DECAY**taken)
+        signed_rates = (step / steps - 1) * debiased * rates
+        self._rates = torch.from_numpy(signed_rates.repeat(members, axis=1)).float()[:, :, None].unbind()
+
+    def propose(self, gradient: Tensor, step: int) -> Tensor:
+        self._momentum.lerp_(gradient, 1 - MOMENTUM_DECAY)
+        self._power.lerp_(gradient * gradient, 1 - POWER_DECAY)
+        return (self._power + 1e-12).rsqrt_().mul_(self._momentum).mul_(self._rates[step])
+
+    def state(self, index: int) -> Adam:
+        rows = self.rows[index]
+        return Adam(
+            self.values[rows].clone(), self._momentum[rows].clone(), self._power[rows].clone(), self._counts[index]
+        )
+
+
+class _Stack:
+    """Rows are laid out as Gaussian models, then plain models, then a lane per model that needs a reference batch."""
+
+    def __init__(self, model: Model, plans: Sequence[Plan], noise_seed: int) -> None:
+        self.model, self.plans = model, plans
+        self.steps = plans[0].batches.picks.shape[1]
+        self.optimiser = _Optimiser([plan.weights for plan in plans], [plan.rate for plan in plans], self.steps)
+        self.weights = self.optimiser.values
+        self.stiffness = torch.cat([plan.penalty.stiffness for plan in plans])
+        self.pull = torch.cat([plan.penalty.pull for plan in plans])
+        spreads = [plan.spread for plan in plans if plan.spread]
+        self.spreads = _Spreads(spreads, self.steps, noise_seed) if spreads else None
+        self.gaussian = len(self.spreads.optimiser.values) if self.spreads else 0
+
+        self.lanes = [(plan.batches, plan.rehearsal) for plan in plans]
+        self.references = torch.zeros_like(self.weights)
+        guarded: list[int] = []
+        for plan, rows in zip(plans, self.optimiser.rows, strict=True):
+            if isinstance(plan.reference, Draw):
+                self.lanes.append((plan.reference, None))
+                guarded += range(rows.start, rows.stop)
+            elif plan.reference is not None:
+                self.references[rows] = plan.reference
+        self.guarded = torch.tensor(guarded, dtype=torch.long)
+        self.plain_lanes = torch.tensor([*range(self.gaussian, len(self.weights)), *guarded], dtype=torch.long)
+
+    def descend(self) -> list[Descent]:
+        paths = {plan.path: torch.zeros_like(self.weights) for plan in self.plans}
+        projections = [torch.zeros(len(self.weights), dtype=torch.bool)]
+        projecting = any(plan.reference is not None for plan in self.plans)
+        for step, (inputs, targets) in enumerate(self._batches()):
+            gradient = self._gradient(inputs, targets, step)
+            change = self.optimiser.propose(gradient.addcmul(self.stiffness, self.weights).sub_(self.pull), step)
+            if projecting:
+                projections.append(project(change, self.references))
+            self.weights.add_(change)
+            if "signed" in paths:
+                paths["signed"].addcmul_(gradient, change, value=-1)
+            if "unsigned" in paths:
+                paths["unsigned"].add_((gradient * change).abs_())
+        projected = torch.stack(projections).sum(dim=0).numpy()
+        return [
+            Descent(
+                weights=self.optimiser.state(index),
+                path=paths[plan.path][rows],
+                projected=float(projected[rows].mean()),
+                log_variances=self.spreads.optimiser.state(index) if self.spreads and plan.spread else None,
+            )
+            for index, (plan, rows) in enumerate(zip(self.plans, self.optimiser.rows, strict=True))
+        ]
+
+    def _gradient(self, inputs: Tensor, targets: Tensor, step: int) -> Tensor:
+        """Every model's gradient on its batch; the reference gradients are refreshed in the same pass."""
+        split, parts = self.gaussian, []
+        if self.spreads:
+            parts.append(self.spreads.learn(self.model, self.weights[:split], inputs[:split], targets[:split], step))
+            inputs, targets = inputs[split:], targets[split:]
+        if len(self.plain_lanes):
+            parts.append(self.model.gradient(self.weights.index_select(0, self.plain_lanes), inputs, targets))
+        gradients = torch.cat(parts) if len(parts) > 1 else parts[0]
+        if len(self.guarded):
+            self.references.index_copy_(0, self.guarded, gradients[len(self.weights) :])
+        return gradients[: len(self.weights)]
+
+    def _batches(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each step's inputs and targets, [lanes, batch, columns]."""
+        first = self.plans[0].batches
+        lanes, batch = len(self.weights) + len(self.guarded), first.picks.shape[2]
+        chunk = max(4, GATHERED_FLOATS // (lanes * batch * first.source.inputs.shape[1]))
+        for start in range(0, self.steps, chunk):
+            steps = slice(start, min(start + chunk, self.steps))
+            inputs, targets = (self._gather(column, steps, lanes, batch) for column in ("inputs", "targets"))
+            yield from zip(inputs.unbind(1), targets.unbind(1), strict=True)
+
+    def _gather(self, column: str, steps: slice, lanes: int, batch: int) -> Tensor:
+        tables = [getattr(draw.source, column).numpy() for draw, _ in self.lanes]
+        gathered = torch.empty(lanes, steps.stop - steps.start, batch, tables[0].shape[1])
+        free = gathered.numpy()
+        for table, (draw, rehearsal) in zip(tables, self.lanes, strict=True):
+            place, free = free[: len(draw.picks)], free[len(draw.picks) :]
+            table.take(draw.picks[:, steps], axis=0, out=place, mode="clip")
+            if rehearsal:
+                rehearsed = getattr(rehearsal.source, column).numpy().take(rehearsal.picks[:, steps], axis=0)
+                place[:, :, batch - rehearsed.shape[2] :] = rehearsed
+        return gathered
+
+
+class _Spreads:
+    """The log-variances of the stack's Gaussian models."""
+
+    def __init__(self, spreads: Sequence[Spread], steps: int, noise_seed: int) -> None:
+        self.optimiser = _Optimiser([each.log_variances for each in spreads], [each.rate for each in spreads], steps)
+        self._prior_precision = torch.cat([each.prior_precision for each in spreads])
+        # The loss is divided by the KL's weight, which can be too small for Adam's epsilon.
+        self._rows = torch.cat([torch.full((len(each.prior_precision), 1), 1 / each.kl_weight) for each in spreads])
+        self._noise = torch.Generator().manual_seed(noise_seed)
+
+    def learn(self, model: Model, means: Tensor, inputs: Tensor, targets: Tensor, step: int) -> Tensor:
+        """Take a step on the log-variances, and return the gradient by the means."""
+        log_variances = self.optimiser.values
+        by_mean, by_log_variance = model.variational_gradient(means, log_variances, inputs, targets, self._noise)
+        by_kl = log_variances.exp().mul_(self._prior_precision).sub_(1).mul_(0.5)
+        log_variances.add_(self.optimiser.propose(by_kl.addcmul_(by_log_variance, self._rows), step))
+        return by_mean

@@ -1,0 +1,162 @@
+"""One method's ensemble and all that it remembers, and the update that trains several at once."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regimecl.continual.descent import descend
+from regimecl.continual.gate import Gate
+from regimecl.continual.memory import Curator, Memory
+from regimecl.continual.model import Model
+from regimecl.continual.plan import Adam, Descent, Draw, Penalty, Plan
+from regimecl.continual.recipe import Recipe
+from regimecl.continual.samples import Lesson, Samples, Task
+
+
+@dataclass(frozen=True)
+class Report:
+    """What became of one update."""
+
+    rows: int
+    steps: int
+    projected: float = 0.0
+    gate: str = "none"
+    """`passed`, `shortened` or `refused`; `none` while there is nothing to guard."""
+    kept: float = 1.0
+    worst_crisis: str = ""
+    worst_ratio: float = float("nan")
+    remarks: dict[str, bool] = field(default_factory=dict)
+
+
+class Learner:
+    def __init__(self, model: Model, recipe: Recipe, members: int = 1, batch: int = 128) -> None:
+        self.model, self.recipe, self.batch = model, recipe, batch
+        self.updates = 0
+        self.tasks = 0
+        self.crises: list[str] = []
+        """Names of the pinned crises; memory and gate know a crisis by its place here."""
+        self.adam = Adam.at(torch.stack([model.initial(self.rng(f"member {each}")) for each in range(members)]))
+        self.memory, self.gate = Memory.empty(), Gate.empty()
+        self.parts = [part(self) for part in recipe.parts]
+
+    @property
+    def weights(self) -> Tensor:
+        """[members, size]."""
+        return self.adam.values
+
+    @weights.setter
+    def weights(self, values: Tensor) -> None:
+        self.adam = replace(self.adam, values=values)
+
+    def forecasters(self) -> Tensor:
+        """The weights whose forecasts are averaged: the members, or samples around them."""
+        weights = self.weights
+        for part in self.parts:
+            weights = part.forecasters(weights)
+        return weights
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A stream of its own for each purpose and moment, so that no part shifts another's, and none is saved."""
+        key = [self.recipe.settings.seed, self.updates, self.tasks, zlib.crc32(purpose.encode())]
+        return np.random.default_rng(key)
+
+    def draw(self, samples: Samples, steps: int) -> Draw:
+        return Draw(samples, self.rng("batches").integers(len(samples), size=(len(self.weights), steps, self.batch)))
+
+    def plain_plan(self, samples: Samples, steps: int) -> Plan:
+        """Fine-tuning on `samples`."""
+        optimiser = self.recipe.settings.optimiser
+        decay = Penalty.around(torch.zeros_like(self.weights), optimiser.weight_decay)
+        return Plan(
+            self.adam, optimiser.rate if self.tasks else optimiser.warmup_rate, self.draw(samples, steps), decay
+        )
+
+    def plan(self, lesson: Lesson, steps: int) -> Plan:
+        plan = self.plain_plan(lesson.task, steps)
+        for part in self.parts:
+            part.prepare(plan, lesson)
+        return plan
+
+    def accept(self, plan: Plan, descent: Descent, lesson: Lesson) -> Report:
+        """Keep as much of an update as the gate allows. Of a refused one, or one that is not finite, nothing stays."""
+        self.updates += 1
+        report = Report(len(plan.batches.source), plan.batches.picks.shape[1], descent.projected, remarks=plan.remarks)
+        proposed = descent.weights
+        if not (proposed.values.isfinite().all() and proposed.power.isfinite().all()):
+            return replace(report, gate="refused", kept=0.0)
+        if self.gate.samples:
+            ruling = self.gate.rule(self.model, self.weights, proposed.values, self.recipe.settings.gate)
+            outcome = {1.0: "passed", 0.0: "refused"}.get(ruling.kept, "shortened")
+            worst = self.crises[ruling.worst_crisis]
+            report = replace(report, gate=outcome, kept=ruling.kept, worst_crisis=worst, worst_ratio=ruling.worst_ratio)
+        if report.kept:
+            self.adam = replace(proposed, values=torch.lerp(self.weights, proposed.values, report.kept))
+            for part in self.parts:
+                part.observe(descent, report.kept, lesson)
+        return report
+
+    def consolidate(self, task: Task) -> None:
+        """Close a task: protect what it taught, and store exemplars of it."""
+        if not task.samples:
+            return
+        for part in self.parts:
+            part.consolidate(task)
+        if any(part.needs_memory for part in self.parts):
+            self.memory = self.curator("task").add_task(self.memory, task)
+        self.tasks += 1
+
+    def pin(self, name: str, crisis: Samples, claim: float = 1.0) -> None:
+        """Hold a crisis for good: its exemplars in memory, and its reserved rows at the gate."""
+        number = len(self.crises)
+        self.crises = [*self.crises, name]
+        if any(part.needs_memory for part in self.parts):
+            self.memory = self.curator(f"crisis {number}").pin(self.memory, crisis, number, claim)
+        if self.recipe.settings.gate.enabled and any(part.gated for part in self.parts):
+            self.gate = self.gate.guarding(crisis, number, self.model, self.weights)
+
+    def curator(self, purpose: str) -> Curator:
+        return Curator(
+            self.recipe.settings.memory, lambda rows: self.model.errors_on(self.weights, rows), self.rng(purpose)
+        )
+
+    def to_plain(self) -> dict[str, Any]:
+        """The whole state, as nested dictionaries of tensors and JSON values."""
+        return {
+            "updates": self.updates,
+            "tasks": self.tasks,
+            "crises": self.crises,
+            "adam": dict(vars(self.adam)),
+            "memory": self.memory.columns(),
+            "gate": vars(self.gate) | {"samples": self.gate.samples.columns()},
+            "parts": {part.name: dict(part.state) for part in self.parts},
+        }
+
+    def restore(self, plain: dict[str, Any]) -> None:
+        """Take on a state that `to_plain` gave."""
+        self.updates, self.tasks, self.crises = plain["updates"], plain["tasks"], plain["crises"]
+        self.adam = Adam(**plain["adam"])
+        self.memory = Memory.from_columns(plain["memory"])
+        self.gate = Gate(**plain["gate"] | {"samples": Samples(**plain["gate"]["samples"])})
+        for part in self.parts:
+            part.state = dict(plain["parts"][part.name])
+
+
+def train(learners: Sequence[Learner], lesson: Lesson, steps: int) -> list[Report]:
+    """One update of every learner on the same lesson, stacked wherever their models are equal."""
+    plans = [learner.plan(lesson, steps) for learner in learners]
+    stacks: dict[Model, list[int]] = defaultdict(list)
+    reports = [Report(rows=0, steps=0)] * len(learners)
+    for index, (learner, plan) in enumerate(zip(learners, plans, strict=True)):
+        if plan.rate:
+            stacks[learner.model].append(index)
+    for model, members in stacks.items():
+        descents = descend(model, [plans[index] for index in members], noise_seed=len(lesson.history))
+        for index, descent in zip(members, descents, strict=True):
+            reports[index] = learners[index].accept(plans[index], descent, lesson)
+    return reports

@@ -1,0 +1,145 @@
+"""A fixed budget of exemplars, in which crises are pinned and ordinary days compete for the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regimecl.continual.plan import Draw
+from regimecl.continual.samples import Index, Samples, Task
+from regimecl.continual.selection import select
+from regimecl.settings.learning import MemorySettings
+
+ORDINARY = -1
+CRISIS_CLAIM = 3.0
+"""How many ordinary tasks a crisis task counts for, under the `importance` allocation."""
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Exemplars. A full memory drops the rows of highest `rank`, so the ranks decide each task's share."""
+
+    samples: Samples
+    rank: Tensor
+    crisis: Tensor
+    """The number of the crisis that pins a row, or ORDINARY."""
+    importance: Tensor
+    """The model's error on a row when it was stored."""
+
+    @classmethod
+    def empty(cls) -> "Memory":
+        nothing = torch.zeros(0)
+        return cls(Samples.of(nothing, nothing), nothing.double(), nothing.long(), nothing)
+
+    @classmethod
+    def from_columns(cls, columns: dict[str, Tensor]) -> "Memory":
+        rest = dict(columns)
+        own = [rest.pop(name) for name in ("rank", "crisis", "importance")]
+        return cls(Samples(**rest), *own)
+
+    def columns(self) -> dict[str, Tensor]:
+        return self.samples.columns() | {"rank": self.rank, "crisis": self.crisis, "importance": self.importance}
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, rows: Index) -> "Memory":
+        return Memory.from_columns({name: column[rows] for name, column in self.columns().items()})
+
+    def __add__(self, other: "Memory") -> "Memory":
+        more = other.columns()
+        return Memory.from_columns({name: torch.cat([column, more[name]]) for name, column in self.columns().items()})
+
+    @cached_property
+    def pinned(self) -> "Memory":
+        return self[self.crisis != ORDINARY]
+
+    def draw(self, shape: tuple[int, ...], settings: MemorySettings, rng: np.random.Generator) -> Draw:
+        if settings.weighting == "uniform":
+            return Draw(self.samples, rng.integers(len(self), size=shape))
+        chances = self.importance.double().numpy() + 1e-9
+        return Draw(self.samples, rng.choice(len(self), size=shape, p=chances / chances.sum()))
+
+
+@dataclass(frozen=True)
+class Curator:
+    """Decides what a memory keeps."""
+
+    settings: MemorySettings
+    errors: Callable[[Samples], Tensor]
+    """The present model's error on each row."""
+    rng: np.random.Generator
+
+    def add_task(self, memory: Memory, task: Task) -> Memory:
+        """Let a closed task claim its share of the budget that is not pinned."""
+        allocation = self.settings.allocation
+        for samples in self._buffers(task.samples):
+            chosen, importance = self._choose(samples)
+            if allocation == "reservoir":
+                # Keeping the rows with the lowest of a uniform number each is reservoir sampling.
+                rank = torch.from_numpy(np.sort(self.rng.random(len(samples)))[: len(chosen)])
+            elif allocation == "difficulty":
+                rank = _seats(len(chosen), float(importance.mean()) + 1e-9)
+            else:
+                rank = _seats(len(chosen), CRISIS_CLAIM if task.crisis and allocation == "importance" else 1.0)
+            memory += Memory(chosen, rank, torch.full((len(chosen),), ORDINARY), importance)
+        memory = self._within_budget(memory)
+        return self._refreshed(memory, task.samples) if self.settings.refresh and memory else memory
+
+    def pin(self, memory: Memory, crisis: Samples, number: int, claim: float) -> Memory:
+        """Pin a crisis. Crises share the pinned budget in proportion to their claims."""
+        for samples in self._buffers(crisis):
+            chosen, importance = self._choose(samples)
+            memory += Memory(chosen, _seats(len(chosen), claim), torch.full((len(chosen),), number), importance)
+        return self._within_budget(memory)
+
+    def _classes(self, samples: Samples) -> Tensor:
+        return samples.classes if self.settings.partition == "class" else torch.zeros_like(samples.classes)
+
+    def _buffers(self, samples: Samples) -> list[Samples]:
+        classes, allowed = self._classes(samples), ~samples.reserved
+        return (
+            [samples[allowed & (classes == each)] for each in classes[allowed].unique()] if self.settings.size else []
+        )
+
+    def _choose(self, samples: Samples) -> tuple[Samples, Tensor]:
+        samples = samples.thinned(2 * self.settings.size)
+        errors = self.errors(samples)
+        chosen = select(self.settings.selection, samples.inputs, errors, self.settings.size, self.rng)
+        return samples[chosen], errors[chosen]
+
+    def _within_budget(self, memory: Memory) -> Memory:
+        by_rank = memory.rank.argsort(stable=True)
+        classes, pinned = self._classes(memory.samples)[by_rank], memory.crisis[by_rank] != ORDINARY
+        buffers, kept = classes.unique(), [by_rank[:0]]
+        for each in buffers:
+            budget = self.settings.size // len(buffers)
+            crises = by_rank[(classes == each) & pinned][: int(budget * self.settings.pinned_share)]
+            kept += [crises, by_rank[(classes == each) & ~pinned][: budget - len(crises)]]
+        return memory[torch.cat(kept)]
+
+    def _refreshed(self, memory: Memory, task: Samples) -> Memory:
+        """Swap unpinned exemplars that have become easy for harder rows of `task`, which inherit their ranks."""
+        outside = task[~task.reserved & ~torch.isin(task.ids, memory.samples.ids)].thinned(self.settings.size)
+        held = self.errors(memory.samples)
+        for candidates in self._buffers(outside):
+            same_buffer = self._classes(memory.samples) == self._classes(candidates)[0]
+            unpinned = torch.nonzero(same_buffer & (memory.crisis == ORDINARY))[:, 0]
+            count = min(int(self.settings.refresh * len(unpinned)), len(candidates))
+            easy = unpinned[held[unpinned].argsort(stable=True)[:count]]
+            errors, hard = self.errors(candidates).topk(count)
+            harder = errors > held[easy]
+            leaving = easy[harder]
+            rows = torch.arange(len(memory))
+            rows[leaving] = len(memory) + torch.arange(len(leaving))
+            joining = Memory(candidates[hard[harder]], memory.rank[leaving], memory.crisis[leaving], errors[harder])
+            memory = (memory + joining)[rows]
+        return memory
+
+
+def _seats(count: int, claim: float) -> Tensor:
+    """Ranks that share a budget in proportion to claims, as Sainte-Laguë shares seats."""
+    return (torch.arange(count, dtype=torch.float64) + 0.5) / claim

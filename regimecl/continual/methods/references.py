@@ -1,0 +1,36 @@
+"""What continual learning is measured against."""
+
+from typing import ClassVar
+
+from regimecl.continual.part import Part
+from regimecl.continual.plan import Plan
+from regimecl.continual.samples import Lesson
+
+
+class _Reference(Part):
+    clashes: ClassVar = {"*": "a reference stands alone"}
+
+
+class Finetune(_Reference):
+    """Learns the open task and protects nothing."""
+
+    name = "finetune"
+
+
+class Joint(_Reference):
+    """Draws every batch from all of history, so it has nothing to forget."""
+
+    name = "joint"
+
+    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+        plan.batches = self.learner.draw(lesson.history, plan.batches.picks.shape[1])
+
+
+class Frozen(_Reference):
+    """Learns the first task only."""
+
+    name = "frozen"
+
+    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+        if self.learner.tasks:
+            plan.rate = 0.0

@@ -1,0 +1,27 @@
+"""Synaptic intelligence (Zenke et al. 2017)."""
+
+from regimecl.continual.part import Part
+from regimecl.continual.plan import Descent, Penalty, Plan
+from regimecl.continual.samples import Lesson, Task
+
+
+class Si(Part):
+    """A weight matters as much as it lowered the loss, over the square of how far it moved."""
+
+    name = "si"
+
+    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+        plan.path = self.settings.si.path
+        anchor = self.state.setdefault("anchor", self.learner.weights)
+        if "importance" in self.state:
+            plan.penalty += Penalty.around(anchor, self.settings.si.strength * self.state["importance"])
+
+    def observe(self, descent: Descent, kept: float, lesson: Lesson) -> None:
+        self.accumulate("path", kept * descent.path)
+
+    def consolidate(self, task: Task) -> None:
+        weights = self.learner.weights
+        if "path" in self.state:
+            moved = (weights - self.state["anchor"]).square()
+            self.accumulate("importance", (self.state.pop("path") / (moved + self.settings.si.damping)).clamp(min=0))
+        self.state["anchor"] = weights

@@ -1,0 +1,89 @@
+"""Variational continual learning (Nguyen et al. 2018)."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regimecl.continual.descent import descend
+from regimecl.continual.memory import Memory
+from regimecl.continual.part import Part
+from regimecl.continual.plan import Adam, Descent, Penalty, Plan, Spread
+from regimecl.continual.samples import Lesson, Samples, Task
+from regimecl.settings.learning import MemorySettings
+
+
+class Vcl(Part):
+    """The learner's weights are the means of a Gaussian, whose prior is the posterior of the last closed task.
+
+    The first task is fitted plainly. Updates inside a task all start from the same prior, and only the fit at its
+    close is propagated, so that each row enters the posterior once.
+    """
+
+    name = "vcl"
+
+    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+        if self.state:
+            self._make_variational(plan, self.state["prior_mean"], self.state["prior_log_variance"])
+
+    def observe(self, descent: Descent, kept: float, lesson: Lesson) -> None:
+        if descent.log_variances:
+            self.state["log_variance"] = self.state["log_variance"].lerp(descent.log_variances.values, kept)
+
+    def consolidate(self, task: Task) -> None:
+        vcl, weights = self.settings.vcl, self.learner.weights
+        if not vcl.strength:
+            return
+        if not self.state:
+            self.state = {
+                "prior_mean": torch.zeros_like(weights),
+                "prior_log_variance": torch.full_like(weights, np.log(vcl.prior_variance)),
+                "log_variance": torch.full_like(weights, vcl.initial_log_variance),
+            }
+        entering = self._exchange_with_coreset(task) if vcl.coreset else task.samples
+        if entering:
+            mean, log_variance = self._settle(entering, self.state["prior_mean"], self.state["prior_log_variance"])
+            self.state |= {"prior_mean": mean, "prior_log_variance": log_variance, "log_variance": log_variance}
+
+    def forecasters(self, weights: Tensor) -> Tensor:
+        """Antithetic samples of the posterior, or of a throwaway copy that has also seen the coreset."""
+        if not self.state:
+            return weights
+        log_variance = self.state["log_variance"]
+        if coreset := self._coreset():
+            weights, log_variance = self._settle(coreset.samples, weights, log_variance)
+        noise = np.random.default_rng(self.settings.seed).standard_normal((self.settings.vcl.draws, *weights.shape))
+        shifts = torch.from_numpy(noise).float() * (log_variance / 2).exp()
+        return torch.cat([weights + shifts, weights - shifts]).flatten(0, 1)
+
+    def _make_variational(self, plan: Plan, prior_mean: Tensor, prior_log_variance: Tensor) -> None:
+        """Add the KL term. By the means it is a quadratic penalty like any other."""
+        kl_weight, precision = self.settings.vcl.strength / len(plan.batches.source), (-prior_log_variance).exp()
+        plan.penalty += Penalty.around(prior_mean, kl_weight * precision)
+        # A variance that started wider than its prior would only add noise.
+        start = Adam.at(self.state["log_variance"].minimum(prior_log_variance))
+        plan.spread = Spread(start, self.settings.vcl.variance_rate, precision, kl_weight)
+
+    def _settle(self, samples: Samples, prior_mean: Tensor, prior_log_variance: Tensor) -> tuple[Tensor, Tensor]:
+        """The posterior's mean and log-variance, given `samples` and a prior. The learner does not move."""
+        plan = self.learner.plain_plan(samples, self.settings.vcl.settle_steps)
+        plan.rate = self.settings.optimiser.rate
+        self._make_variational(plan, prior_mean, prior_log_variance)
+        (descent,) = descend(self.learner.model, [plan], noise_seed=len(samples))
+        assert descent.log_variances is not None
+        return descent.weights.values, descent.log_variances.values
+
+    def _coreset(self) -> Memory:
+        held = {key.removeprefix("coreset_"): value for key, value in self.state.items() if key.startswith("coreset_")}
+        return Memory.from_columns(held) if held else Memory.empty()
+
+    def _exchange_with_coreset(self, task: Task) -> Samples:
+        """Give the task its share of the coreset. Returns the rows that are outside it now and not yet learnt."""
+        vcl, before = self.settings.vcl, self._coreset()
+        rules = MemorySettings(size=vcl.coreset, selection=vcl.coreset_selection, allocation="equal")
+        curator = replace(self.learner.curator("coreset"), settings=rules)
+        after = curator.add_task(before, task)
+        self.state |= {f"coreset_{key}": value for key, value in after.columns().items()}
+        unlearnt = Samples.joined(before.samples, task.samples)
+        return unlearnt[~torch.isin(unlearnt.ids, after.samples.ids)]

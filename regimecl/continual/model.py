@@ -1,0 +1,72 @@
+"""What the engine asks of a model. Weights are always a stack: a row of one tensor per model."""
+
+from abc import ABC, abstractmethod
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regimecl.continual.samples import Samples
+
+Sensitivity = Literal["empirical", "model", "outputs"]
+"""Whose gradient: the loss at the observed targets, the loss at targets drawn from the model, or ‖outputs‖²."""
+
+
+class Model(ABC):
+    """A function of weights [models, size], inputs [models, batch, inputs] and targets [models, batch, targets].
+
+    A subclass needs only `initial` and `losses`; autograd supplies the rest. Models that are equal share a stack.
+    """
+
+    size: int
+
+    @abstractmethod
+    def initial(self, rng: np.random.Generator) -> Tensor:
+        """Untrained weights, [size]."""
+
+    @abstractmethod
+    def losses(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
+        """Each sample's negative log-likelihood, [models, batch]."""
+
+    def errors(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
+        """The loss that the gate and the memory judge by. Never negative, so that ratios of it mean something."""
+        return self.losses(weights, inputs, targets)
+
+    def errors_on(self, weights: Tensor, samples: Samples) -> Tensor:
+        """Each sample's error, averaged over the models."""
+        return self.errors(weights, *for_each(weights, samples)).mean(dim=0)
+
+    def gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
+        """Gradient of each model's mean loss, [models, size]."""
+        return torch.func.grad(lambda at: self.losses(at, inputs, targets).mean(dim=1).sum())(weights)
+
+    def variational_gradient(
+        self, weights: Tensor, log_variances: Tensor, inputs: Tensor, targets: Tensor, noise: torch.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """Gradients of the expected mean loss under Gaussian weights, by their means and their log-variances."""
+        shift = (log_variances / 2).exp() * torch.randn(self.size, generator=noise)
+        gradient = self.gradient(weights + shift, inputs, targets)
+        return gradient, gradient * shift / 2
+
+    def sensitivity(self, weights: Tensor, samples: Samples, of: Sensitivity, power: int = 2) -> Tensor:
+        """The mean over samples of |gradient|^power, [models, size]. By default, the diagonal Fisher."""
+        if of != "empirical":
+            raise TypeError(f"{type(self).__name__} offers only the empirical Fisher")
+
+        def one_sample(inputs: Tensor, targets: Tensor) -> Tensor:
+            stacked = (row.expand(len(weights), 1, -1) for row in (inputs, targets))
+            return self.gradient(weights, *stacked).abs() ** power
+
+        per_sample = torch.func.vmap(one_sample, randomness="different")
+        chunks = zip(samples.inputs.split(256), samples.targets.split(256), strict=True)
+        return torch.stack([per_sample(*chunk).sum(dim=0) for chunk in chunks]).sum(dim=0) / len(samples)
+
+    def layer_of(self) -> Tensor:
+        """The layer that each weight belongs to, [size]."""
+        return torch.zeros(self.size, dtype=torch.long)
+
+
+def for_each(weights: Tensor, samples: Samples) -> tuple[Tensor, Tensor]:
+    """The same inputs and targets for every model of a stack."""
+    return samples.inputs.expand(len(weights), -1, -1), samples.targets.expand(len(weights), -1, -1)

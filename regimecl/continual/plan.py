@@ -1,0 +1,89 @@
+"""What a method asks of one update, and what comes of it. Plain data: `descend` does the work."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regimecl.continual.samples import Samples
+
+
+@dataclass(frozen=True)
+class Adam:
+    """Values under optimisation, [members, size], with Adam's running moments."""
+
+    values: Tensor
+    momentum: Tensor
+    power: Tensor
+    steps: int = 0
+
+    @classmethod
+    def at(cls, values: Tensor) -> "Adam":
+        return cls(values, torch.zeros_like(values), torch.zeros_like(values))
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """Any sum of terms `Ω/2 · (θ - θ*)²`, folded into `Σ Ω` and `Σ Ω θ*`. Its gradient is `stiffness·θ - pull`."""
+
+    stiffness: Tensor
+    pull: Tensor
+
+    @classmethod
+    def around(cls, anchor: Tensor, importance: Tensor | float) -> "Penalty":
+        return cls(importance * torch.ones_like(anchor), importance * anchor)
+
+    def __add__(self, other: "Penalty") -> "Penalty":
+        return Penalty(self.stiffness + other.stiffness, self.pull + other.pull)
+
+    def __mul__(self, factor: float) -> "Penalty":
+        return Penalty(self.stiffness * factor, self.pull * factor)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Batches, as row numbers [members, steps, rows per batch] into `source`."""
+
+    source: Samples
+    picks: np.ndarray
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The log-variances of Gaussian weights, and the KL term that holds them."""
+
+    log_variances: Adam
+    rate: float
+    prior_precision: Tensor
+    kl_weight: float
+
+
+@dataclass
+class Plan:
+    weights: Adam
+    rate: float
+    batches: Draw
+    penalty: Penalty
+    rehearsal: Draw | None = None
+    """Rows that take the last places of each batch."""
+    reference: Draw | Tensor | None = None
+    """No step may raise the loss on these rows, or climb this fixed gradient [members, size]."""
+    path: Literal["signed", "unsigned"] | None = None
+    """Which path integral to keep, if any."""
+    spread: Spread | None = None
+    remarks: dict[str, bool] = field(default_factory=dict)
+    """What a part wants the update's report to say."""
+
+
+@dataclass(frozen=True)
+class Descent:
+    """The result of a plan. Nothing has changed until a learner accepts it."""
+
+    weights: Adam
+    path: Tensor
+    """`Σ -g·Δθ` or `Σ |g·Δθ|` over the steps, `g` being the gradient without the penalty."""
+    projected: float
+    """Steps on which the projection acted, averaged over members."""
+    log_variances: Adam | None

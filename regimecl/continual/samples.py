@@ -1,0 +1,72 @@
+"""Rows of training data, and the lessons and tasks that are cut from them."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Index = slice | np.ndarray | Tensor
+
+
+@dataclass(frozen=True)
+class Samples:
+    inputs: Tensor
+    """[rows, inputs], float32."""
+    targets: Tensor
+    """[rows, targets], float32."""
+    ids: Tensor
+    """What the caller knows a row by."""
+    classes: Tensor
+    """The buffer that a row belongs to in a partitioned memory."""
+    reserved: Tensor
+    """Rows that no memory may hold, so that the gate has some that were never rehearsed."""
+
+    @classmethod
+    def of(cls, inputs: Tensor, targets: Tensor) -> "Samples":
+        """Rows that are numbered in order, of one class, with none reserved."""
+        ids = torch.arange(len(inputs))
+        return cls(inputs, targets, ids, torch.zeros_like(ids), torch.zeros(len(ids), dtype=torch.bool))
+
+    @classmethod
+    def joined(cls, *parts: "Samples") -> "Samples":
+        return cls(*(torch.cat(column) for column in zip(*(part.columns().values() for part in parts), strict=True)))
+
+    def columns(self) -> dict[str, Tensor]:
+        return {column.name: getattr(self, column.name) for column in fields(self)}
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __getitem__(self, rows: Index) -> "Samples":
+        return Samples(*(column[rows] for column in self.columns().values()))
+
+    def thinned(self, most: int) -> "Samples":
+        """At most `most` rows, always the same ones, so that a cost does not grow with a task's length."""
+        if len(self) <= most:
+            return self
+        return self[np.sort(np.random.default_rng(0).choice(len(self), most, replace=False))]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What one update may learn from."""
+
+    history: Samples
+    """Every row known so far, oldest first."""
+    task_start: int = 0
+    """Where the open task begins in `history`."""
+    fresh_start: int = 0
+    """Where the rows begin that no earlier update could see."""
+
+    @property
+    def task(self) -> Samples:
+        return self.history[self.task_start :]
+
+
+@dataclass(frozen=True)
+class Task:
+    """A stretch of rows that has ended."""
+
+    samples: Samples
+    crisis: bool = False
