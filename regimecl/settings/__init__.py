@@ -5,15 +5,15 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from pydantic import Field, NonNegativeInt, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from regimecl.errors import SettingsError
 from regimecl.settings.data import DataSettings
 from regimecl.settings.dates import first_day, last_day
 from regimecl.settings.federated import FederatedSettings
-from regimecl.settings.forecast import RiskSettings, TailSettings
+from regimecl.settings.forecast import NetworkSettings, OutsideSeries, RiskSettings, TailSettings, TrainingSettings
 from regimecl.settings.garch import GarchSettings
 from regimecl.settings.learning import LearningSettings
 from regimecl.settings.portfolio import PortfolioSettings
@@ -37,8 +37,8 @@ class Settings(LearningSettings):
     """What learns, as parts joined by `+` or as the name of a variant. The first is the champion."""
     challengers: tuple[str, ...] = CHALLENGERS
     """What the methods are compared with; `none` for nothing."""
-    seed: NonNegativeInt = 0
-    """Determines every random choice."""
+    variants: dict[str, dict[str, Any]] = {}
+    """Methods under a name of their own: each table has a `method` and the learning settings that differ."""
     lead: str | None = None
     """The asset that regimes are read from; the first one by default."""
     warmup_years: float = Field(4.0, ge=0.5, le=100)
@@ -51,7 +51,13 @@ class Settings(LearningSettings):
     """Last day that these settings were tuned on; a backtest marks the days up to it as in-sample."""
     scheduler: str | None = None
     """Address of a Dask scheduler for sweeps and challenger fits; local cores by default."""
+    outside: dict[str, OutsideSeries] = {}
+    """Series that are inputs but are not forecast, by name."""
+    asset_classes: dict[str, str] = {}
+    """Each asset's class, for a partitioned memory; its market by default."""
 
+    network: NetworkSettings = NetworkSettings()
+    training: TrainingSettings = TrainingSettings()
     data: DataSettings = DataSettings()
     risk: RiskSettings = RiskSettings()
     tails: TailSettings = TailSettings()
@@ -83,6 +89,22 @@ class Settings(LearningSettings):
             if name not in CHALLENGERS:
                 raise ValueError(f"unknown challenger {name!r}; {suggestion(name, CHALLENGERS)}")
         return names
+
+    @model_validator(mode="after")
+    def _sound_variants(self) -> Self:
+        for name, variant in self.variants.items():
+            if name in CHALLENGERS or not isinstance(variant.get("method"), str):
+                raise ValueError(
+                    f'variants.{name} needs a name that no challenger has, and a key such as method = "si"'
+                )
+            self.method_of(name)
+        return self
+
+    def method_of(self, name: str) -> tuple[str, LearningSettings]:
+        """The parts and the learning settings of a method or variant."""
+        changes = dict(self.variants.get(name, {"method": name}))
+        shared = self.model_dump(include=set(LearningSettings.model_fields))
+        return changes.pop("method"), validated(LearningSettings, merged(shared, changes))
 
 
 Config = Settings | Mapping[str, Any] | str | os.PathLike[str] | None

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from regimecl.settings.section import Section
 
@@ -55,3 +55,36 @@ class TailSettings(Section):
     """Age at which a past error counts for half."""
     breach_step: float = Field(0.012, ge=0, le=0.2)
     """How much a 99% breach widens an asset's tails; 0 turns breach scaling off."""
+
+
+class OutsideSeries(Section):
+    """A daily series, such as VIX or a credit spread, that every asset's forecast may read."""
+
+    source: str
+    """A file with one dated series, or `yahoo:TICKER`."""
+    lag_days: NonNegativeInt = 1
+    """Calendar days before a value may be used. 0 is look-ahead unless it is out by every asset's close."""
+    log: bool = False
+    """Read it in logs, as suits a volatility index."""
+
+
+class NetworkSettings(Section):
+    """The net that all methods of a run share the shape of."""
+
+    hidden: tuple[PositiveInt, ...] = (16,)
+    """Units in each hidden layer, beside a linear skip."""
+    members: PositiveInt = 3
+    """Nets in a model's ensemble."""
+
+
+class TrainingSettings(Section):
+    """How much all methods of a run train."""
+
+    steps: PositiveInt = 24
+    """Steps per update: on each month's first session, and after a change of regime."""
+    warmup_steps: PositiveInt = 400
+    """Steps of the first fit."""
+    batch: PositiveInt = 128
+    """Rows per step."""
+    window_days: PositiveInt = 90
+    """An update learns from the open regime, or from this many calendar days while the regime is younger."""

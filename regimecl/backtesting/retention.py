@@ -1,0 +1,106 @@
+"""Hindsight on a walk: how the weights of each moment do on every regime and named crisis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from regimecl.continual.descent import one_thread
+from regimecl.continual.network import Network
+from regimecl.continual.samples import Samples
+from regimecl.forecasting.likelihood import longest_qlike
+from regimecl.forecasting.schedule import Training
+from regimecl.forecasting.walk import Walk
+from regimecl.regimes.crises import Crisis
+
+REGIME_ROWS, CRISIS_ROWS = 512, 4096
+"""Losses are means over a fixed random sample of at most this many forecasts."""
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    day: np.datetime64
+    after: int | None
+    """The regime that these weights were the last of, if any; -1 for untrained weights."""
+    weights: dict[str, Tensor]
+
+
+class Retention:
+    """Keeps the weights at each regime's close and each year's end, and scores them once the walk is over."""
+
+    def __init__(self, walk: Walk) -> None:
+        self._walk = walk
+        self._snapshots: list[_Snapshot] = []
+        self._previous: Training | None = None
+
+    def before(self, training: Training) -> None:
+        """Call just before each training."""
+        previous, self._previous = self._previous, training
+        if previous is None:
+            self._keep(training.day - 1, after=-1)
+        elif training.closed:
+            self._keep(training.day - 1, after=previous.regime)
+        elif training.day.astype("datetime64[Y]") > previous.day:
+            self._keep(training.day - 1, after=None)
+
+    def tables(self, crises: list[Crisis]) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+        """The loss on each regime after each regime, and the loss on each of `crises` through time."""
+        examples, cursor = self._walk.examples, self._walk.stack.cursor
+        self._keep(examples.days.max(), after=cursor.open_regime)
+        closes = [snapshot for snapshot in self._snapshots if snapshot.after is not None]
+        # As in learning, an example belongs to the regime in which its label closes.
+        bounds = [
+            examples.known_before(day) for day in (*(each.start for each in cursor.regimes), examples.days.max() + 1)
+        ]
+        matrix = [
+            self._scores(
+                closes, examples.samples[bounds[regime] : bounds[regime + 1]].thinned(REGIME_ROWS), "after"
+            ).assign(regime=regime, trained=lambda table: table["regime"] <= table["after"])
+            for regime in range(len(cursor.regimes))
+            if bounds[regime] < bounds[regime + 1]
+        ]
+        through_time = []
+        for crisis in crises:
+            inside = (
+                (examples.days >= crisis.start)
+                & (examples.days <= crisis.end)
+                & (examples.closes <= examples.days.max())
+            )
+            if inside.any():
+                scores = self._scores(self._snapshots[1:], examples.samples[inside].thinned(CRISIS_ROWS), "day")
+                trained = scores["day"] >= crisis.end
+                through_time.append(scores.rename(columns={"day": "date"}).assign(crisis=crisis.name, trained=trained))
+        return pd.concat(matrix, ignore_index=True), pd.concat(
+            through_time, ignore_index=True
+        ) if through_time else None
+
+    def _keep(self, day: np.datetime64, after: int | None) -> None:
+        # A posterior is scored at its mean, which its antithetic samples average to.
+        with one_thread():
+            weights = {
+                name: learner.forecasters().view(-1, *learner.weights.shape).mean(dim=0)
+                for name, learner in self._walk.stack.learners.items()
+            }
+        self._snapshots.append(_Snapshot(day, after, weights))
+
+    def _scores(self, snapshots: list[_Snapshot], samples: Samples, key: str) -> pd.DataFrame:
+        networks = self._walk.stack.networks
+        with one_thread():
+            losses = [
+                _losses(network, torch.stack([snapshot.weights[name] for snapshot in snapshots]), samples)
+                for name, network in networks.items()
+            ]
+        keys = [getattr(snapshot, key) for snapshot in snapshots]
+        index = pd.MultiIndex.from_product([networks, keys], names=["model", key])
+        return pd.DataFrame({"loss": torch.cat(losses).double().numpy()}, index).reset_index()
+
+
+def _losses(network: Network, weights: Tensor, samples: Samples) -> Tensor:
+    """The mean loss of each ensemble in `weights`, [ensembles, members, size]."""
+    losses = []
+    for some in weights.split(8):
+        outputs = network.predict(some.flatten(0, 1), samples.inputs).unflatten(0, some.shape[:2])
+        losses.append(longest_qlike(outputs, samples.targets.T).mean(dim=1))
+    return torch.cat(losses)

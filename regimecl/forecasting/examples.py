@@ -1,0 +1,111 @@
+"""A panel as the net's examples, in the order that their labels become known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from regimecl.continual.samples import Samples
+from regimecl.errors import DataError
+from regimecl.forecasting.context import cross_asset_means
+from regimecl.forecasting.inputs import asset_inputs
+from regimecl.forecasting.outside import Outside, outside_inputs
+from regimecl.market.panel import MIN_RETURNS, Panel
+from regimecl.regimes.crises import Crisis
+from regimecl.regimes.ledger import Regime
+from regimecl.settings import Settings
+from regimecl.settings.regimes import STATES
+
+SHARED = ("variance 1", "variance 8", "variance 250", "trend 0", "trend 6", "trend 20")
+"""The inputs whose mean over assets is the market context."""
+LARGEST_INPUT, LARGEST_RATIO = 4.0, 100.0
+RESERVED_WEEKS = 4
+"""One week in this many never enters a memory, so that the gate can test on it."""
+_ASSET_BITS = 24
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A row per forecast, sorted by the day on which its longest label closes. What is known is always a prefix."""
+
+    panel: Panel
+    samples: Samples
+    """The last input column is the regime's state, which only a net with a head per state reads."""
+    closes: np.ndarray
+    rows: np.ndarray
+    """Each example's row in the panel."""
+    days: np.ndarray
+    anchor: np.ndarray
+    """[examples, horizons]."""
+
+    @classmethod
+    def of(
+        cls, panel: Panel, settings: Settings, regimes: Sequence[Regime], roster: Sequence[str], outside: Outside
+    ) -> "Examples":
+        """`roster` numbers the assets for good, whichever of them the panel holds."""
+        outcomes = [panel.outcomes(horizon) for horizon in settings.risk.horizons]
+        rows = np.flatnonzero(panel.seasoned)
+        if not len(rows):
+            raise DataError(f"too little history: no asset has the {MIN_RETURNS} returns that a forecast needs")
+        rows = rows[np.argsort(outcomes[-1].closes[rows], kind="stable")]
+        days, assets = panel.days[rows], panel.asset_of[rows]
+        inputs, anchor = _inputs(panel, rows, settings, outside)
+        inputs[:, -1] = _states(regimes, days)
+        realised = np.column_stack([outcome.variance[rows] for outcome in outcomes]) / anchor
+        total = np.column_stack([outcome.total[rows] for outcome in outcomes]) / np.sqrt(anchor)
+        targets = np.hstack([np.minimum(realised, LARGEST_RATIO), total], dtype=np.float32)
+
+        places = {name: place for place, name in enumerate(roster)}
+        numbers = np.array([places.get(name, len(roster)) for name in panel.assets])
+        labels = np.array([settings.asset_classes.get(*pair) for pair in zip(panel.assets, panel.markets, strict=True)])
+        classes = np.array([numbers[labels == label].min() for label in labels])
+        weeks = (days - regimes[0].start).astype(int) // 7
+        ids = (days.astype(int) << _ASSET_BITS) + numbers[assets]
+        columns = inputs, targets, ids, classes[assets], weeks % RESERVED_WEEKS == 0
+        return cls(panel, Samples(*map(torch.from_numpy, columns)), outcomes[-1].closes[rows], rows, days, anchor)
+
+    def known_before(self, day: np.datetime64) -> int:
+        """How many examples had all their labels before `day`."""
+        return int(np.searchsorted(self.closes, day))
+
+    def of_crisis(self, crisis: Crisis, before: np.datetime64) -> Samples:
+        """The examples known before a day whose labels overlap the crisis, the run-up to its first days included."""
+        span = slice(self.known_before(crisis.start), self.known_before(before))
+        return self.samples[span][self.days[span] <= crisis.end]
+
+
+def split_ids(ids: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """The day and the roster number behind each of `Samples.ids`."""
+    days, numbers = np.divmod(ids.numpy(), 1 << _ASSET_BITS)
+    return days.astype("datetime64[D]"), numbers
+
+
+def _inputs(panel: Panel, rows: np.ndarray, settings: Settings, outside: Outside) -> tuple[np.ndarray, np.ndarray]:
+    """Inputs and anchors of `rows`, with a last input column to spare."""
+    place = np.full(len(panel.days), -1)
+    place[rows] = np.arange(len(rows))
+    own, anchors, shared = [], [], []
+    for span in panel.spans():
+        asset = asset_inputs(
+            panel.days[span], panel.returns[span], panel.high[span], panel.low[span], settings.risk.horizons
+        )
+        own.append(np.array(list(asset.columns.values()), dtype=np.float32).T)
+        shared.append(np.column_stack([asset.columns[name] for name in SHARED]))
+        anchors.append(asset.anchor)
+    context = cross_asset_means(panel, shared)
+    days = panel.days[rows]
+    extra = [outside_inputs(name, outside[name], rules, days) for name, rules in settings.outside.items()]
+    width = own[0].shape[1] + context[0].shape[1]
+    inputs = np.zeros((len(rows), width + sum(part.shape[1] for part in extra) + 1), np.float32)
+    for span, mine, market in zip(panel.spans(), own, context, strict=True):
+        inputs[place[span][MIN_RETURNS - 1 :], :width] = np.hstack([mine, market], dtype=np.float32)[MIN_RETURNS - 1 :]
+    if extra:
+        inputs[:, width:-1] = np.hstack(extra)
+    return inputs.clip(-LARGEST_INPUT, LARGEST_INPUT, out=inputs), np.concatenate(anchors)[rows]
+
+
+def _states(regimes: Sequence[Regime], days: np.ndarray) -> np.ndarray:
+    """The state known before each day: the lead's close of the same day may come after another market's."""
+    latest = np.searchsorted([regime.detected for regime in regimes], days) - 1
+    return np.array([STATES.index(regime.state) for regime in regimes])[np.maximum(latest, 0)]

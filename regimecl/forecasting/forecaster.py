@@ -1,0 +1,158 @@
+"""One method, for use from a script: fit, update, forecast, recall, save and load."""
+
+import logging
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+
+from regimecl.continual.descent import one_thread
+from regimecl.errors import DataError, SettingsError
+from regimecl.folders import PathLike
+from regimecl.forecasting.context import STALE_DAYS
+from regimecl.forecasting.examples import Examples
+from regimecl.forecasting.outside import read_outside
+from regimecl.forecasting.prediction import Moments, predict
+from regimecl.forecasting.saving import read_model, write_model
+from regimecl.forecasting.stack import Stack, recipes_of
+from regimecl.forecasting.walk import Walk, Walked
+from regimecl.market.panel import Panel
+from regimecl.market.sources import as_prices
+from regimecl.settings import Config, load_settings
+from regimecl.settings.dates import DateLike, first_day, last_day
+from regimecl.tails.table import forecast_table
+
+log = logging.getLogger(__name__)
+
+
+class Forecaster:
+    """A net that forecasts volatility, VaR and ES for all of its assets, and learns regime by regime.
+
+    The model on a day depends on the prices up to that day and the settings alone, so fitting to a day equals
+    fitting to an earlier one and updating. `method` is parts joined by `+`; by default, the first of the settings'.
+    """
+
+    def __init__(
+        self, method: str | None = None, *, seed: int | None = None, lead: str | None = None, config: Config = None
+    ) -> None:
+        settings = load_settings(config, methods=None if method is None else [method], seed=seed, lead=lead)
+        self.settings = settings.model_copy(update={"methods": settings.methods[:1]})
+        self.method = recipes_of(self.settings)[0].name
+        self._stack: Stack | None = None
+        self._latest = pd.DataFrame()
+        self._histories: dict[str, tuple[np.datetime64, float]] = {}
+
+    def __repr__(self) -> str:
+        return f"<Forecaster {self.method}, {'not fitted' if self.as_of is None else f'as of {self.as_of:%Y-%m-%d}'}>"
+
+    @property
+    def as_of(self) -> pd.Timestamp | None:
+        """The last day walked."""
+        return None if self._stack is None else pd.Timestamp(self._stack.cursor.as_of)
+
+    def fit(self, prices: Any, until: DateLike = None) -> Self:
+        """Start afresh: warm up on the first years of `prices`, then walk to `until`, inclusive, or to their end."""
+        walk = Walk(self.settings, Panel.of(as_prices(prices, self.settings, until)))
+        self._latest = pd.DataFrame()
+        return self._adopt(walk.run(), walk.panel)
+
+    def update(self, prices: Any, until: DateLike = None) -> Self:
+        """Walk the new days, in place. `prices` holds the whole history, as inputs look years back."""
+        stack, last = self._fitted(), last_day(until)
+        if last is not None and np.datetime64(last) < stack.cursor.as_of:
+            raise SettingsError(f"until: the model has walked to {stack.cursor.as_of}, past {last}; use fit to go back")
+        panel = self._continuation(prices, until)
+        return self._adopt(Walk(self.settings, panel, stack).run(), panel)
+
+    def forecast(self, prices: Any = None) -> pd.DataFrame:
+        """The forecasts made on the last day walked, a row per asset and horizon.
+
+        An asset whose market was shut that day keeps the forecast of its last session, under that date. Given
+        `prices`, only their assets are returned, and later days in them are pointed out, not walked.
+        """
+        as_of = self._fitted().cursor.as_of
+        if prices is None:
+            return self._latest.copy()
+        given = as_prices(prices, self.settings)
+        if given["date"].max() > as_of:
+            log.info(f"the forecast is as of {as_of}; call update to walk the later days of these prices")
+        latest = self._latest[self._latest["asset"].isin(given["asset"].unique())]
+        if latest.empty:
+            raise DataError(f"the model has no forecast as of {as_of} for any asset of these prices; fit or update it")
+        return latest.reset_index(drop=True)
+
+    def recall(self, prices: Any, start: DateLike = None, until: DateLike = None) -> pd.DataFrame:
+        """Hindsight: what today's weights and tails say on past days, to measure forgetting. Never a forecast."""
+        stack = self._fitted()
+        panel = Panel.of(as_prices(prices, self.settings, until or self.as_of))
+        cursor, outside = stack.cursor, read_outside(self.settings)
+        examples = Examples.of(panel, self.settings, cursor.regimes, list(cursor.walked), outside)
+        chosen = np.argsort(examples.rows)
+        chosen = chosen[examples.days[chosen] >= np.datetime64(first_day(start) or "0001-01-01")]
+        if not len(chosen):
+            raise DataError(f"the prices have no day to recall from {start} until {until or cursor.as_of}")
+        learner, rows = stack.learners[self.method], examples.rows[chosen]
+        with one_thread():
+            inputs = examples.samples.inputs[torch.from_numpy(chosen)]
+            predicted = predict(stack.networks[self.method], learner.forecasters(), inputs, learner.recipe.has("vcl"))
+        moments = Moments.of(predicted, examples.anchor[chosen])
+        risk = stack.tails[self.method].today(panel, rows, moments.mean, moments.scale)
+        return forecast_table(self.method, panel, rows, self.settings.risk.horizons, moments.figures(risk))
+
+    def save(self, folder: PathLike) -> None:
+        """Write a folder that `load` opens. An earlier model there is replaced, and nothing else is."""
+        stack = self._fitted().to_plain()
+        latest = self._latest.astype({"date": str}).to_dict("list")
+        settings = self.settings.model_dump(mode="json")
+        write_model(folder, {"settings": settings, "stack": stack, "latest": latest, "histories": self._histories})
+
+    @classmethod
+    def load(cls, folder: PathLike) -> Self:
+        """The model that `save` wrote. It goes on exactly as the saved one would have."""
+        state = read_model(folder)
+        model = cls(config=state["settings"])
+        model._stack = Stack.from_plain(model.settings, state["stack"])
+        model._latest = pd.DataFrame(state["latest"]).astype({"date": "datetime64[us]"})
+        model._histories = state["histories"]
+        return model
+
+    def _fitted(self) -> Stack:
+        if self._stack is None:
+            raise SettingsError("the model is not fitted; call fit first")
+        return self._stack
+
+    def _adopt(self, walked: Walked, panel: Panel) -> Self:
+        """Take on the result of a walk over `panel`."""
+        known = pd.concat([self._latest, walked.forecasts]) if len(self._latest) else walked.forecasts
+        known = known[known["date"] >= known["date"].max() - pd.Timedelta(days=STALE_DAYS)]
+        latest = known.drop_duplicates(["asset", "horizon"], keep="last")
+        order = pd.Index(panel.assets).get_indexer(latest["asset"]) % (len(panel.assets) + 1)
+        self._stack, self._latest = walked.stack, latest.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
+        self._histories = {
+            name: self._history(panel, name) for name in panel.assets if name in walked.stack.cursor.walked
+        }
+        return self
+
+    def _history(self, panel: Panel, asset: str) -> tuple[np.datetime64, float]:
+        """An asset's first day, and the size of its walked returns, which a rescaling of prices leaves alone."""
+        index = panel.assets.index(asset)
+        rows = panel.rows(index)
+        walked = panel.days[rows] <= self._fitted().cursor.walked[asset]
+        return panel.listed[index], float(np.abs(panel.returns[rows][walked]).sum())
+
+    def _continuation(self, prices: Any, until: DateLike) -> Panel:
+        """The prices as a panel, if they extend those that were walked."""
+        panel = Panel.of(as_prices(prices, self.settings.model_copy(update={"until": None}), until))
+        for asset, (listed, size) in self._histories.items():
+            if asset in panel.assets:
+                now_listed, now_size = self._history(panel, asset)
+                if now_listed > listed:
+                    raise DataError(
+                        f"{asset} starts on {now_listed}, and was walked from {listed}; give its whole history"
+                    )
+                if not np.isclose(now_size, size, rtol=1e-3):
+                    log.warning(
+                        f"{asset}'s past returns differ from those that were walked; past days are not learnt again"
+                    )
+        return panel

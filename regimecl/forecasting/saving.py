@@ -1,0 +1,73 @@
+"""A saved model: JSON for structure, safetensors for arrays, and a checksum. Nothing in it is executable."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import torch
+
+from regimecl.errors import DataError
+from regimecl.folders import PathLike, read_manifest, replacing_folder
+from regimecl.version import __version__
+
+FORMAT_VERSION = 1
+MANIFEST, ARRAYS = "model.json", "arrays.safetensors"
+
+
+def write_model(folder: PathLike, state: dict[str, Any]) -> None:
+    """Save nested dictionaries and lists of tensors, arrays, days and JSON values. Only a model is replaced."""
+    arrays: dict[str, np.ndarray] = {}
+    outline = _outline(state, arrays)
+    packed = safetensors.numpy.save(arrays)
+    about = {"format_version": FORMAT_VERSION, "package_version": __version__, "sha256": _checksum(outline, packed)}
+    with replacing_folder(folder, MANIFEST, FORMAT_VERSION) as draft:
+        (draft / ARRAYS).write_bytes(packed)
+        (draft / MANIFEST).write_text(json.dumps(about | {"state": outline}), encoding="utf-8")
+
+
+def read_model(folder: PathLike) -> dict[str, Any]:
+    manifest = read_manifest(folder, MANIFEST, FORMAT_VERSION)
+    try:
+        packed = (Path(folder) / ARRAYS).read_bytes()
+    except OSError as error:
+        raise DataError(f"the model in {folder} is damaged: {ARRAYS}: {error.strerror}") from None
+    if _checksum(manifest.get("state"), packed) != manifest.get("sha256"):
+        raise DataError(f"the model in {folder} is damaged: it does not match its checksum")
+    return _filled(manifest["state"], safetensors.numpy.load(packed))
+
+
+def _checksum(outline: Any, packed: bytes) -> str:
+    return hashlib.sha256(json.dumps(outline).encode() + packed).hexdigest()
+
+
+def _outline(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """`value` as JSON. A mapping is tagged like the rest, so that no user's key can pass for a tag."""
+    if isinstance(value, dict):
+        return {"map": {key: _outline(each, arrays) for key, each in value.items()}}
+    if isinstance(value, list | tuple):
+        return [_outline(each, arrays) for each in value]
+    if isinstance(value, np.datetime64):
+        return {"day": str(value)}
+    if isinstance(value, torch.Tensor | np.ndarray):
+        key, is_tensor = str(len(arrays)), isinstance(value, torch.Tensor)
+        arrays[key] = np.ascontiguousarray(value.numpy() if isinstance(value, torch.Tensor) else value)
+        return {"tensor" if is_tensor else "array": key}
+    return value
+
+
+def _filled(outline: Any, arrays: dict[str, np.ndarray]) -> Any:
+    match outline:
+        case {"map": entries}:
+            return {key: _filled(each, arrays) for key, each in entries.items()}
+        case {"day": day}:
+            return np.datetime64(day)
+        case {"tensor": key}:
+            return torch.tensor(arrays[key])
+        case {"array": key}:
+            return arrays[key].copy()
+        case list():
+            return [_filled(each, arrays) for each in outline]
+    return outline

@@ -1,0 +1,89 @@
+"""When the walk trains, and on what. Training on a day uses only what was known before that day."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from regimecl.continual.samples import Lesson, Task
+from regimecl.forecasting.examples import Examples
+from regimecl.regimes.crises import Crisis, ended_crises
+from regimecl.regimes.ledger import Regime
+from regimecl.settings import Settings
+
+
+@dataclass
+class Cursor:
+    """How far a walk has come."""
+
+    lead: str
+    first_day: np.datetime64
+    """The first day after the warm-up."""
+    regimes: list[Regime] = field(default_factory=list)
+    """Append-only, even where past prices are revised."""
+    walked: dict[str, np.datetime64] = field(default_factory=dict)
+    """Each asset's last forecast day, in the order that the assets were first forecast."""
+    trained: np.datetime64 | None = None
+    open_regime: int = 0
+    """The regime that the last training took as open."""
+
+    @property
+    def as_of(self) -> np.datetime64 | None:
+        return max(self.walked.values(), default=None)
+
+    def extend_regimes(self, found: list[Regime]) -> None:
+        """Append what was detected since the lead's last walked day."""
+        seen = self.walked.get(self.lead)
+        self.regimes = self.regimes + [regime for regime in found if seen is None or regime.detected > seen]
+
+
+@dataclass(frozen=True)
+class Training:
+    day: np.datetime64
+    reason: str
+    """`warm-up`, `month` or `regime`."""
+    regime: int
+    """The open regime."""
+    closed: list[Task]
+    """Tasks to consolidate first."""
+    crises: list[Crisis]
+    """Every crisis that has ended and whose labels have closed."""
+    lesson: Lesson
+    steps: int
+
+
+def trainings(cursor: Cursor, examples: Examples, settings: Settings) -> Iterator[Training]:
+    """What is due on the sessions after `cursor.as_of`. An example belongs to the regime in which its label closes."""
+    sessions = np.unique(examples.days)
+    sessions = sessions[sessions >= (cursor.first_day if cursor.as_of is None else cursor.as_of + 1)]
+    regimes, amounts = cursor.regimes, settings.training
+    open_regimes = np.maximum(np.searchsorted([regime.detected for regime in regimes], sessions) - 1, 0)
+    # The warm-up is a task of its own, whatever regimes it holds.
+    starts = [examples.known_before(max(regime.start, cursor.first_day)) for regime in regimes]
+    ended = ended_crises(regimes, settings, sessions[-1]) if len(sessions) else []
+    ripe = [(_last_label(crisis, cursor, examples, settings), crisis) for crisis in ended]
+    trained, previous = cursor.trained, cursor.open_regime
+    for day, month, regime in zip(sessions, sessions.astype("datetime64[M]"), open_regimes.tolist(), strict=True):
+        if trained is not None and regime == previous and trained >= month:
+            continue
+        history = examples.samples[: examples.known_before(day)]
+        crises = [crisis for last_label, crisis in ripe if last_label < day]
+        if trained is None:
+            yield Training(day, "warm-up", regime, [], crises, Lesson(history), amounts.warmup_steps)
+        else:
+            closed = [
+                Task(history[starts[each] : starts[each + 1]], regimes[each].state == "crisis")
+                for each in range(previous, regime)
+            ]
+            start = min(starts[regime], examples.known_before(day - amounts.window_days), len(history) - 1)
+            lesson = Lesson(history, start, examples.known_before(trained))
+            yield Training(day, "regime" if closed else "month", regime, closed, crises, lesson, amounts.steps)
+        trained, previous = day, regime
+
+
+def _last_label(crisis: Crisis, cursor: Cursor, examples: Examples, settings: Settings) -> np.datetime64:
+    """The day on whose close a crisis is known to be over and the lead's last label in it is known."""
+    panel = examples.panel
+    lead = panel.rows(panel.lead_index(cursor.lead))
+    inside = np.searchsorted(panel.days[lead], crisis.end, side="right")
+    return max(crisis.known, panel.outcomes(settings.risk.horizons[-1]).closes[lead][max(inside - 1, 0)])

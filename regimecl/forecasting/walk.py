@@ -1,0 +1,166 @@
+"""The one walk forward that fits, updates, backtests and nightly jobs all take."""
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+
+from regimecl.continual.descent import one_thread
+from regimecl.continual.learner import Report, train
+from regimecl.continual.samples import Task
+from regimecl.errors import DataError
+from regimecl.forecasting.examples import Examples
+from regimecl.forecasting.outside import Outside, read_outside
+from regimecl.forecasting.prediction import Moments, predict
+from regimecl.forecasting.schedule import Cursor, Training, trainings
+from regimecl.forecasting.stack import Stack
+from regimecl.market.panel import MIN_RETURNS, NEVER, Panel
+from regimecl.regimes.ledger import find_regimes
+from regimecl.settings import Settings
+from regimecl.tails.table import forecast_table
+
+NAMED_CLAIM = 3.0
+"""How many detected crises a named one counts for, when they share the pinned memory."""
+UPDATE_COLUMNS = ["model", "date", "reason", "rows", "steps", "projected", "gate", "kept", "worst_crisis", "worst_ratio", "surprised"]
+
+
+@dataclass(frozen=True)
+class Walked:
+    stack: Stack
+    """The state after the walk."""
+    forecasts: pd.DataFrame
+    """Of the new days: method after method, asset after asset, by date."""
+    pit: np.ndarray
+    """Hindsight for validation, per row of `forecasts`."""
+    updates: pd.DataFrame
+    """A row per method and training."""
+
+
+class Walk:
+    """Carries a stack over the days of `panel` that it has not seen. The `earlier` stack itself is left as it was.
+
+    `run` does it all. To put something between the steps, call `learn` for each of `trainings`, then `finish`.
+    """
+
+    def __init__(
+        self, settings: Settings, panel: Panel, earlier: Stack | None = None, outside: Outside | None = None
+    ) -> None:
+        self.settings, self.panel = settings, panel
+        stack = copy.deepcopy(earlier)
+        cursor = stack.cursor if stack else _first_cursor(settings, panel)
+        cursor.extend_regimes(find_regimes(panel, settings.model_copy(update={"lead": cursor.lead})))
+        self._roster = _roster(cursor, panel)
+        outside = read_outside(settings) if outside is None else outside
+        self.examples = Examples.of(panel, settings, cursor.regimes, self._roster, outside)
+        self.stack = stack or Stack(settings, cursor, inputs=self.examples.samples.inputs.shape[1] - 1)
+        self.trainings = list(trainings(cursor, self.examples, settings))
+        if self.trainings and not self.trainings[0].lesson.history:
+            raise DataError(
+                f"too little history: no {settings.risk.horizons[-1]}-day label closes inside the warm-up, after the "
+                f"{MIN_RETURNS} returns that inputs need; raise warmup_years (now {settings.warmup_years:g})"
+            )
+        self._due = self._new_examples()
+        self._due_days = self.examples.days[self._due]
+        self._done = 0
+        self._predicted: dict[str, list[np.ndarray]] = {name: [] for name in self.stack.learners}
+        self._updates: list[dict[str, object]] = []
+
+    def run(self, progress: Callable[[str, float], None] | None = None) -> Walked:
+        for _ in self.steps(progress):
+            pass
+        return self.finish()
+
+    def steps(self, progress: Callable[[str, float], None] | None = None) -> Iterator[Training]:
+        """Yield each training just before it happens."""
+        for done, training in enumerate(self.trainings, start=1):
+            yield training
+            self.learn(training)
+            if progress:
+                progress("learning", done / len(self.trainings))
+
+    def learn(self, training: Training, update: Callable[[Training], list[Report]] | None = None) -> None:
+        """Forecast the days before a training, then consolidate, pin and update, with the given `update` if any."""
+        learners = list(self.stack.learners.values())
+        with one_thread():
+            if training.reason != "warm-up":
+                self._forecast_before(training.day)
+                self._close(training, training.closed)
+            reports = update(training) if update else train(learners, training.lesson, training.steps)
+            if training.reason == "warm-up":
+                self._close(training, [Task(training.lesson.history)])
+        self.stack.cursor.trained, self.stack.cursor.open_regime = training.day, training.regime
+        for name, report in zip(self.stack.learners, reports, strict=True):
+            about = {"model": name, "date": training.day, "reason": training.reason, "surprised": False}
+            self._updates.append(about | vars(report) | report.remarks)
+
+    def finish(self, start: np.datetime64 | None = None) -> Walked:
+        """Forecast the remaining days and add the tails. The forecasts returned begin at `start`."""
+        with one_thread():
+            self._forecast_before(NEVER)
+        panel, cursor = self.panel, self.stack.cursor
+        by_row = np.argsort(self.examples.rows[self._due])
+        rows, anchor = self.examples.rows[self._due][by_row], self.examples.anchor[self._due][by_row]
+        issued = panel.days[rows] >= cursor.first_day
+        shown = issued if start is None else issued & (panel.days[rows] >= start)
+        tables, pits = [], []
+        for name, tails in self.stack.tails.items():
+            moments = Moments.of(np.concatenate(self._predicted.pop(name), axis=1)[:, by_row], anchor)
+            risk = tails.walk(panel, rows, moments.mean, moments.scale, cursor.first_day)
+            figures = moments.figures({column: values[shown[issued]] for column, values in risk.figures.items()}, shown)
+            tables.append(forecast_table(name, panel, rows[shown], self.settings.risk.horizons, figures))
+            pits.append(risk.pit[shown[issued]].ravel())
+        last_days = {
+            name: panel.days[span][-1]
+            for name, span in zip(panel.assets, panel.spans(), strict=True)
+            if span.stop > span.start
+        }
+        cursor.walked = {
+            name: max(days[name] for days in (last_days, cursor.walked) if name in days) for name in self._roster
+        }
+        updates = pd.DataFrame(self._updates, columns=UPDATE_COLUMNS).astype({"date": "datetime64[us]"})
+        return Walked(self.stack, pd.concat(tables, ignore_index=True), np.concatenate(pits), updates)
+
+    def _new_examples(self) -> np.ndarray:
+        """The examples still to be forecast, by day.
+
+        A known asset's bar may come late, as long as the weights of its day still stand. A new asset starts now.
+        """
+        cursor, days = self.stack.cursor, self.examples.days
+        new = np.arange(len(days))
+        if cursor.as_of is not None and cursor.trained is not None:
+            walked = np.array([cursor.walked.get(name, cursor.as_of) for name in self.panel.assets])
+            new = np.flatnonzero((days > walked[self.panel.asset_of[self.examples.rows]]) & (days >= cursor.trained))
+        return new[np.argsort(days[new], kind="stable")]
+
+    def _forecast_before(self, day: np.datetime64) -> None:
+        first, self._done = self._done, int(np.searchsorted(self._due_days, day))
+        inputs = self.examples.samples.inputs.index_select(0, torch.from_numpy(self._due[first : self._done]))
+        for name, learner in self.stack.learners.items():
+            predicted = predict(self.stack.networks[name], learner.forecasters(), inputs, learner.recipe.has("vcl"))
+            self._predicted[name].append(predicted)
+
+    def _close(self, training: Training, tasks: list[Task]) -> None:
+        for learner in self.stack.learners.values():
+            for task in tasks:
+                learner.consolidate(task)
+            for crisis in training.crises:
+                if crisis.name not in learner.crises:
+                    samples = self.examples.of_crisis(crisis, training.day)
+                    learner.pin(crisis.name, samples, NAMED_CLAIM if crisis.named else 1.0)
+
+
+def _first_cursor(settings: Settings, panel: Panel) -> Cursor:
+    return Cursor(panel.assets[panel.lead_index(settings.lead)], panel.warmup_end(settings.lead, settings.warmup_years))
+
+
+def _roster(cursor: Cursor, panel: Panel) -> list[str]:
+    """The assets already walked, then the others that can be forecast, in the order that they come of age."""
+    of_age = {
+        name: panel.days[span.start + MIN_RETURNS - 1]
+        for name, span in zip(panel.assets, panel.spans(), strict=True)
+        if span.stop - span.start >= MIN_RETURNS and name not in cursor.walked
+    }
+    return [*cursor.walked, *sorted(of_age, key=of_age.__getitem__)]
