@@ -1,0 +1,112 @@
+"""One look for every figure: a colour per model and state, the layout, and users' text as text.
+
+Backgrounds are transparent and colours are mid-tones, so that one figure serves a light page and a dark one. The
+page sets the colour of text. Hues come from Okabe and Ito's and Paul Tol's colour-blind-safe palettes. No dozen hues
+are safe together, so each model also has a dash and a marker.
+"""
+
+import html
+import zlib
+from typing import Any, NamedTuple
+
+import plotly.graph_objects as go
+
+from regimecl.settings import DEFAULT_METHOD
+
+BLUE, SKY, GREEN, ORANGE, RED, PINK = "#1F77D0", "#56B4E9", "#009E73", "#E69F00", "#D55E00", "#CC79A7"
+VIOLET, OLIVE, TEAL, BROWN, ROSE, GREY = "#8A6FE8", "#999933", "#44AA99", "#A6761D", "#CC6677", "#8B929C"
+
+SERIES = (BLUE, ORANGE, GREEN, PINK, SKY, RED, VIOLET, OLIVE)
+"""For series that are neither models nor states, such as strategies or desks."""
+GRID = "rgba(139,146,156,0.2)"
+STATES = {"calm": SKY, "normal": GREY, "crisis": RED}
+ZONES = {"green": GREEN, "yellow": "#E6B800", "red": RED}
+BETTER_TO_WORSE = [(0.0, BLUE), (0.5, "rgba(139,146,156,0.12)"), (1.0, RED)]
+"""A diverging colour scale, whose middle fades into the page."""
+
+
+class Style(NamedTuple):
+    colour: str
+    dash: str = "solid"
+    symbol: str = "circle"
+
+
+_MODELS = {
+    "ewc": Style(GREEN, "solid", "square"),
+    "si": Style(SKY, "solid", "diamond"),
+    "vcl": Style(PINK, "solid", "triangle-up"),
+    "agem": Style(VIOLET, "dashdot", "triangle-down"),
+    "replay": Style(TEAL, "dashdot", "pentagon"),
+    "finetune": Style(RED, "dash", "x"),
+    "joint": Style(OLIVE, "dash", "star"),
+    "frozen": Style(GREY, "dot", "cross"),
+    "gjr-fhs": Style(ORANGE, "solid", "hexagon"),
+    "har": Style(BROWN, "dot", "square-open"),
+    "ewma": Style(ROSE, "dot", "diamond-open"),
+    "historical": Style(TEAL, "dot", "circle-open"),
+    "alone": Style(RED, "dash", "x"),
+    "fedavg": Style(GREEN, "solid", "square"),
+    "fedprox": Style(PINK, "solid", "diamond"),
+    "fedcurv": Style(BLUE),
+    "pooled": Style(OLIVE, "dash", "star"),
+} | {DEFAULT_METHOD: Style(BLUE)}
+_SPARE_COLOURS = ("#AA4499", "#2E9BB5", "#6B9E3A", "#B8663C", "#6677CC", "#E0609A", "#3D8F7A")
+_SPARE_DASHES = ("solid", "longdash", "longdashdot")
+_SPARE_SYMBOLS = ("triangle-left", "triangle-right", "hourglass", "bowtie", "star-diamond")
+
+
+def style_of(model: str) -> Style:
+    """A model's look. It depends on the name alone, so it is the same on every page and in every run."""
+    code = zlib.crc32(model.encode(errors="replace"))
+    spare = (choices[code % len(choices)] for choices in (_SPARE_COLOURS, _SPARE_DASHES, _SPARE_SYMBOLS))
+    return _MODELS.get(model) or Style(*spare)
+
+
+def line_of(model: str, width: float = 1.6) -> dict[str, Any]:
+    style = style_of(model)
+    return {"color": style.colour, "dash": style.dash, "width": width}
+
+
+def marker_of(model: str, size: float = 9) -> dict[str, Any]:
+    style = style_of(model)
+    return {"color": style.colour, "symbol": style.symbol, "size": size}
+
+
+def faded(colour: str, opacity: float) -> str:
+    """A `#rrggbb` colour, made translucent."""
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def plain(text: object) -> str:
+    """`text` for anywhere inside a figure, where Plotly would read tags, `%{fields}` and `$TeX$`."""
+    return html.escape(str(text), quote=False).replace("%{", "&#37;{").replace("$", "&#36;")
+
+
+def styled(
+    figure: go.Figure | None = None,
+    *,
+    x: str | None = None,
+    y: str | None = None,
+    x_format: str | None = None,
+    y_format: str | None = None,
+    height: int = 340,
+) -> go.Figure:
+    """`figure`, or a new one, in the house layout. `x` and `y` name the axes with their units; formats are d3's."""
+    figure = go.Figure() if figure is None else figure
+    figure.update_layout(
+        template="none",
+        height=height,
+        margin={"l": 8, "r": 12, "t": 28, "b": 8},
+        paper_bgcolor="rgba(0,0,0,0)",
+        plot_bgcolor="rgba(0,0,0,0)",
+        colorway=SERIES,
+        font_size=13,
+        legend={"orientation": "h", "x": 0, "y": 1, "yref": "container", "yanchor": "top"},
+        hoverlabel_namelength=-1,
+    )
+    for update, title, spec in ((figure.update_xaxes, x, x_format), (figure.update_yaxes, y, y_format)):
+        given = {"title_text": title, "tickformat": spec}
+        update(automargin=True, gridcolor=GRID, zerolinecolor=faded(GREY, 0.6), title_standoff=10)
+        update({key: value for key, value in given.items() if value})
+    return figure
