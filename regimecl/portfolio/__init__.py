@@ -1,0 +1,1 @@
+"""From forecasts to decisions: portfolio risk, trading rules and allocation."""
