@@ -10,7 +10,7 @@ import pandas as pd
 from regimecl.errors import SettingsError
 
 # Apostrophes count too, so that escaping can be undone exactly.
-_FORMULA = re.compile(r"['\s]*[=+\-@]|'*[\t\r]")
+_FORMULA = re.compile(r"['\s]*[=+\-@]|'*[\t\r\n]")
 
 
 def escaped(text: str) -> str:
@@ -29,7 +29,7 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
     for place, (_, column) in enumerate(frame.items()):
         if column.dtype.kind == "O":
             safe.isetitem(place, _escaped_column(column))
-    header = [escaped(str(name)) for name in frame.columns]
+    header = [_cell(str(name)) for name in frame.columns]
     return safe.to_csv(index=False, header=header, lineterminator="\n").encode("utf-8", "replace")
 
 
@@ -57,9 +57,14 @@ def _replace(target: Path, contents: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def _cell(text: str) -> str:
+    """The writer quotes a line feed but not a bare carriage return, after which a formula could start a new row."""
+    return escaped(re.sub(r"\r\n?", "\n", text))
+
+
 def _escaped_column(column: pd.Series) -> pd.Series:
     distinct = column.dropna().unique() if column.dtype != object else column
-    changes = {text: escaped(text) for text in distinct if isinstance(text, str) and _FORMULA.match(text)}
+    changes = {text: _cell(text) for text in distinct if isinstance(text, str) and _cell(text) != text}
     if not changes:
         return column
     return column.astype(object).map(lambda cell: changes.get(cell, cell) if isinstance(cell, str) else cell)

@@ -16,7 +16,7 @@ _STALE_WINDOW = 40
 
 
 def with_sound_ranges(history: History, inspection: Inspection) -> History:
-    """The history without the opens, highs and lows that cannot be right. A bar is judged by itself and the last close."""
+    """Without the opens, highs and lows that cannot be right, judged by their own close and the one before."""
     if np.isnan(history.bars[:3]).all():
         return history
     first, high, low, close = history.bars

@@ -15,9 +15,7 @@ from regimecl.market.words import DATE_FILLERS, MONTHS, fold
 from regimecl.settings.data import DataSettings, option
 
 CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?"
-_STAMP = (
-    rf"^(?P<day>.*?)(?:[ T,_:]+(?P<clock>{CLOCK}) ?(?P<zone>[A-Za-z]{{0,5}}(?:[-+]\d\d:?\d*)?)(?: ?[(\[].*[)\]])?)?$"
-)
+_STAMP = rf"^(?P<day>.*?)(?:[ T,_:]+(?P<clock>{CLOCK}|[0-2]\d[0-5]\d[0-5]\d) ?(?P<zone>[A-Za-z]{{0,5}}(?:[-+]\d\d:?\d*)?)(?: ?[(\[].*[)\]])?)?$"
 _UTC = r"Z|UTC|(?:UTC|GMT)?\+00:?0*"
 _NUMBER = r"-?\d+(?:\.0*)?|\d{5}[.,]\d+|\d{9,}\.\d+|-?\d\.\d+[eE][-+]?\d+"
 _NAT = np.datetime64("NaT", "us")
@@ -59,7 +57,7 @@ def date_form(cell: str) -> str | None:
     """`text` if a cell is shaped like a date, `number` if it may be a serial, a Unix time or 20240131."""
     if re.fullmatch(_NUMBER, cell):
         size = abs(float(cell.replace(",", ".")))
-        return "number" if _SERIALS[0] <= size < 1e19 else None
+        return "number" if _SERIALS[0] <= size < 1e19 or (len(cell) == 6 and cell.isdigit()) else None
     stamp = re.match(_STAMP, cell) if 5 < len(cell) < 80 else None
     return "text" if stamp and (_day_of(stamp["day"]) or re.fullmatch(r"\d{8}", stamp["day"])) else None
 
@@ -79,8 +77,7 @@ def parse_dates(column: Column, settings: DataSettings) -> Dates:
     written = _written(days.filter(~numeric), settings.date_order)
     stamps[~numeric], style = written.stamps, written.style
     if numeric.any():
-        numbers = np.asarray(pc.replace_substring(days.filter(numeric), ",", ".").cast(pa.float64()))
-        stamps[numeric], kind = _numbered(numbers)
+        stamps[numeric], kind = _numbered(days.filter(numeric))
         utc[numeric] |= kind == "Unix times"
         style = kind if numeric.mean() > 0.5 else style
     return Dates(_localised(stamps + parse_clocks(clocks), utc, settings)[codes], style, written.dotted)
@@ -154,7 +151,7 @@ def _order_of(days: dict[str, _Day], dotted: bool) -> str:
     # twelve monthly prices read the wrong way round look like twelve daily ones.
     spans = {order: (max(valid[order]) - min(valid[order])).days for order in fitting}
     fitting = [order for order in fitting if spans[order] <= min(spans.values()) + 400]
-    if dotted and "dmy" in fitting:
+    if "dmy" in fitting and (dotted or "mdy" not in possible):  # 01.02.03 and 01-Feb-03 have a customary order
         return "dmy"
     for other in fitting[1:]:
         for text, one, two in zip(days, readings[fitting[0]], readings[other], strict=True):
@@ -177,8 +174,10 @@ def _refuse_half_converted(days: list[_Day], order: str) -> None:
         )
 
 
-def _numbered(numbers: np.ndarray) -> tuple[np.ndarray, str]:
-    typical = np.median(np.abs(numbers))
+def _numbered(cells: Column) -> tuple[np.ndarray, str]:
+    numbers = np.asarray(pc.replace_substring(cells, ",", ".").cast(pa.float64()))
+    padded = matches(cells, r"0\d{5}").any()  # 050602 is no serial
+    typical = 100_000 if padded else np.median(np.abs(numbers))
     if typical < _SERIALS[1]:
         inside = (numbers >= 367) & (numbers < _SERIALS[1])
         return _stamps(np.where(inside, np.round((numbers + _EXCEL_EPOCH) * 86_400) * 1e6, np.nan)), "Excel serials"
@@ -186,7 +185,7 @@ def _numbered(numbers: np.ndarray) -> tuple[np.ndarray, str]:
         if 10 ** (digits - 1) <= typical < 10**digits:
             texts = [f"{number:0{digits}.0f}" for number in numbers]
             read = pd.to_datetime(
-                [len(text) == digits and text or "" for text in texts], format=pattern, errors="coerce"
+                [text if len(text) == digits else "" for text in texts], format=pattern, errors="coerce"
             )
             if np.mean((read.year >= 1700) & (read.year < 2300)) > (0.5 if digits == 8 else 0.9):
                 return read.to_numpy("datetime64[us]"), "dates year first"
@@ -213,8 +212,8 @@ def _localised(stamps: np.ndarray, utc: np.ndarray, settings: DataSettings) -> n
         local = times.tz_localize("UTC").tz_convert(settings.timezone).tz_localize(None)
         return np.where(utc, local.to_numpy("datetime64[us]"), stamps)
     times = times[utc].dropna().unique()
-    late_sundays = times[(times.dayofweek == 6) & (times.hour >= 11)]
-    if len(late_sundays) > 0.05 * len(times) and not (times.dayofweek == 5).any():
+    late_sundays = times[(times.day_of_week == 6) & (times.hour >= 11)]
+    if len(late_sundays) > 0.05 * len(times) and not (times.day_of_week == 5).any():
         raise DataError(
             f"the times are in UTC and some fall on Sundays, such as {late_sundays[0]:%Y-%m-%d %H:%M}, so their "
             f"dates may be a day early; name the exchange's zone with {option('timezone')}"

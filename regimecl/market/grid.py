@@ -156,7 +156,7 @@ def _delimiter(lines: list[str]) -> str:
     spaced = [line.split() for line in lines]
     dated = sum(len(row) > 1 and date_form(row[0]) is not None for row in spaced)
     cut = sum(len(row) > 1 and date_form(row[0].strip()) is not None for row in _split(lines, best))
-    return " " if dated > len(lines) / 2 > cut and best == "," or score(best)[1] == 0 < dated else best
+    return " " if (dated > len(lines) / 2 > cut and best == ",") or score(best)[1] == 0 < dated else best
 
 
 def _parse(text: bytes, delimiter: str, width: int) -> tuple[list[Column], dict[int, int]]:

@@ -1,6 +1,7 @@
 """Where the table is: its header rows, its body and its columns of dates."""
 
 import numbers
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -157,16 +158,18 @@ def _date_columns(columns: list[list[str]]) -> dict[int, list[int]]:
         rank = min((_label_rank(cell) for cell in cells[: dated[len(dated) // 2]] if cell), default=_UNLABELLED)
         if form == "text" or rank < (1, 0):
             written[place] = (len(dated) == 1, rank, place), dated
-        elif top >= 0 or (place == leftmost and _ordered([cells[row] for row in dated])):
+        elif top >= 0 or _look_like_dates([cells[row] for row in dated], place == leftmost):
             numbered[place] = (len(dated) == 1, rank, place), dated
     found = written or numbered
     return {place: found[place][1] for place in sorted(found, key=lambda place: found[place][0])}
 
 
-def _ordered(cells: list[str]) -> bool:
-    """Whether unlabelled numbers rise or fall steadily, as dates do and prices do not."""
+def _look_like_dates(cells: list[str], leftmost: bool) -> bool:
+    """Whether unlabelled numbers read like 20240131, or come first and rise or fall steadily, as prices do not."""
+    if all(re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", cell) for cell in cells):
+        return True
     rising = np.diff([float(cell.replace(",", ".")) for cell in cells if date_form(cell) == "number"]) >= 0
-    return len(rising) > 0 and not 0.1 < rising.mean() < 0.9
+    return leftmost and len(rising) > 0 and not 0.1 < rising.mean() < 0.9
 
 
 def _first_body_row(head: list[list[str]], column: int, dated: list[int]) -> int:
@@ -180,7 +183,13 @@ def _first_body_row(head: list[list[str]], column: int, dated: list[int]) -> int
     start = next((row for row in dated if has_number(row)), dated[0])
     for row in reversed(range(start)):
         cell = head[row][column]
-        if row in dated or (cell[:1].isdigit() and has_number(row)):
+        headed = any(role(above[column]) == "date" for above in head[:row])
+        priced = any(re.fullmatch(r"[\d.,]+[.,]\d+", other) for other in head[row])
+        if (
+            row in dated
+            or (cell[:1].isdigit() and (headed or has_number(row)))
+            or (headed and priced and not role(cell))
+        ):
             start = row
         elif any(head[row]):
             break

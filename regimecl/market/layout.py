@@ -77,7 +77,7 @@ class _Block:
         self.labelled = bool(rows)
         # Nearest the body wins a tie; a row that also labels the dates beats a row of units below it.
         self.labels = max(reversed(rows), key=self._fitness, default=[""] * len(self.table.columns))
-        if rows and self.labels is not rows[-1] and not role(self.labels[self.date]) == "date":
+        if rows and self.labels is not rows[-1] and role(self.labels[self.date]) != "date":
             self.labels, self.own = self._filled(self.labels), self.labels
         else:
             self.own = self.labels
@@ -115,8 +115,10 @@ class _Block:
         known = [(found.rank, place, found.role) for place in self.members if (found := self._exact(place))]
         has_values = any(found in _VALUES for _, _, found in known)
         for _, place, found in sorted(known):
-            described = found in ("asset", "market") and (table.kinds[place] == "text" or has_values)
-            if (described and table.kinds[place] != "empty") or found == "time":
+            if found in ("asset", "market") and (table.kinds[place] != "number" or has_values):
+                if any(distinct(table.columns[place][:_PROBE_ROWS])[1].to_pylist()):  # NA is a name here
+                    shared.setdefault(found, place)
+            elif found == "time":
                 shared.setdefault(found, place)
         texts = [place for place in self.members if table.kinds[place] == "text" and is_text(table.columns[place])]
         for place in texts:
@@ -124,8 +126,9 @@ class _Block:
                 continue
             if matches(sample(table.columns[place]), CLOCK).mean() > 0.5:
                 shared.setdefault("time", place)
-            elif "asset" not in shared and not self._exact(place) and self._tells_apart(place):
-                shared["asset"] = place
+            elif "asset" not in shared and not self._exact(place):
+                leads_the_row = not self.labelled and place < self.date
+                shared |= {"asset": place} if leads_the_row or self._tells_apart(place) else {}
         return shared
 
     def _exact(self, place: int) -> Meaning | None:
@@ -144,6 +147,7 @@ class _Block:
         if set("ohlc") <= set(initials) and len(self.numeric) <= 10:
             return {initials[key]: Meaning(name, 0) for key, name in _INITIALS.items() if key in initials}
         found = {place: known for place in self.numeric if (known := meaning(self.labels[place]))}
+        found = {place: known for place, known in found.items() if known.role not in ("asset", "market")}
         exact = {place: known for place, known in found.items() if not known.asset}
         unknown = sum(bool(self.labels[place]) for place in self.numeric if place not in found)
         roles = {known.role for known in exact.values()}
@@ -163,7 +167,7 @@ class _Block:
         assets: dict[str, dict[str, int]] = {}
         for place in sorted(meanings, key=lambda place: meanings[place].rank):
             known = meanings[place]
-            if known.role not in ("date", "time", "asset", "market", "volume", "other"):
+            if known.role not in ("date", "time", "volume", "other"):
                 assets.setdefault(known.asset or names.get(place, ""), {}).setdefault(known.role, place)
         feeds = [Feed(name or None, roles) for name, roles in assets.items() if not set(_VALUES).isdisjoint(roles)]
         if len(feeds) > 1 and "asset" in self.shared:
@@ -179,9 +183,10 @@ class _Block:
             cells = self._filled(row) if needed or announced else row
             names = {place: cells[place] for place in meanings}
             given = set(names.values())
-            if "" in given or not (announced or any(not is_unit(name) and not role(name) for name in given)):
-                if not (needed and "" not in given and len(given) > 1):  # currencies, or tickers such as LOW
-                    continue
+            # Where names are needed, they may be currencies, or tickers such as LOW.
+            plausible = announced or (needed and len(given) > 1) or any(not (is_unit(n) or role(n)) for n in given)
+            if "" in given or not plausible:
+                continue
             if needed and len({(names[place], meanings[place]) for place in values}) == len(values):
                 return names
             if not needed and len(given) == 1 and (announced or not row[self.date] or role(row[self.date]) == "date"):
@@ -204,6 +209,7 @@ class _Block:
             for place in self.numeric
             if self.labels[place] and not (place in meanings and not meanings[place].asset)
             if not re.fullmatch(r"(?i).+[\W_]volume|volume[\W_].+", self.labels[place])
+            if not (place < self.date and self._counts_rows(place))
         ]
         if len(places) > 1 and ("asset" in self.shared or self._one_assets_bars(places)):
             labels = ", ".join(map(self.table.label, places[:8]))
@@ -254,6 +260,9 @@ class _Block:
     def _probe(self, places: list[int]) -> list[np.ndarray]:
         columns = (self.table.columns[place][:_PROBE_ROWS] for place in places)
         return [parse_numbers(column, self.settings.decimal, lambda mark: mark).values for column in columns]
+
+    def _counts_rows(self, place: int) -> bool:
+        return bool((np.abs(np.diff(self._probe([place])[0])) == 1).all())
 
     def _one_assets_bars(self, places: list[int]) -> bool:
         """Whether columns with unknown labels hold an open, high, low and close, and not four assets."""

@@ -28,23 +28,24 @@ def without_rates(histories: list[History], notices: list[str]) -> list[History]
 
     `Mkt-RF` beside `RF` becomes `Mkt`, with the rate added back. A column that never changes is left out.
     """
-    by_name = {history.asset: history for history in histories}
-    for name, history in list(by_name.items()):
-        asset, _, suffix = name.rpartition("-")
-        rate = by_name.get(suffix)
-        if asset and rate and rate.returns is not None and history.returns is not None:
-            if suffix.upper() == "RF" and np.array_equal(rate.stamps, history.stamps):
-                by_name[name] = replace(history, asset=asset, returns=history.returns + rate.returns)
-                notices.append(f"{name} is a return over {suffix}, which was added back to give {asset}")
-    rates = {name.rpartition("-")[2] for name, history in by_name.items() if history.asset != name}
-    if len(by_name) < len(histories):
-        return histories
-    kept = [history for name, history in by_name.items() if name not in rates]
+    kept = histories
+    rate = next((history for history in histories if history.asset.upper() == "RF"), None)
+    if rate and any(history.asset.endswith(f"-{rate.asset}") for history in histories):
+        kept = [_with_rate(history, rate, notices) for history in histories if history is not rate]
     constant = [history.asset for history in kept if _is_constant(history.returns)]
     if not constant or len(constant) == len(kept):
         return kept
     notices.append(f"left out as they never change: {', '.join(constant)}")
     return [history for history in kept if history.asset not in constant]
+
+
+def _with_rate(history: History, rate: History, notices: list[str]) -> History:
+    asset = history.asset.removesuffix(f"-{rate.asset}")
+    aligned = np.array_equal(history.stamps, rate.stamps)
+    if asset == history.asset or not aligned or history.returns is None or rate.returns is None:
+        return history
+    notices.append(f"{history.asset} is a return over {rate.asset}, which was added back to give {asset}")
+    return replace(history, asset=asset, returns=history.returns + rate.returns)
 
 
 def _is_constant(returns: np.ndarray | None) -> bool:

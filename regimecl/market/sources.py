@@ -41,7 +41,7 @@ def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **
 
 
 def inspect_prices(*sources: Any, config: Config = None, until: DateLike = None, **options: Any) -> Reading:
-    """What `read_prices` finds, without raising or logging: one source's or asset's fault leaves the others standing."""
+    """What `read_prices` finds, without raising or logging, so that one fault leaves the other assets standing."""
     settings = load_settings(config, until=until, data=options)
     return _read(expanded(sources) or [SAMPLE], Window(settings.data.since, settings.until), settings.data)
 

@@ -1,6 +1,7 @@
 """Small tables that users write, such as weights or a list of regimes, read as leniently as prices are."""
 
 import os
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -51,11 +52,12 @@ def read_table(path: str | os.PathLike[str], settings: DataSettings | None = Non
 
 
 def _header_row(rows: dict[int, list[str]], usual: int) -> int:
-    """The first full row without a digit-only cell, or failing that the first full row."""
-    full = [number for number, row in rows.items() if sum(map(bool, row)) >= usual]
-    worded = [number for number in full if all(any(map(str.isalpha, cell)) for cell in rows[number] if cell)]
-    after_gap = [number for number in worded[:4] if number - 1 not in rows and number + 1 in rows]
-    return (after_gap[-1:] or worded or full)[0]
+    """The first full row of words, or one after an empty row, since details of the export may stand above."""
+    wide = [number for number, row in rows.items() if sum(map(bool, row)) >= min(usual, 2)]
+    worded = [number for number in wide if not any(re.match(r"[-+(]?[.\d]", cell) for cell in rows[number])] or wide[:1]
+    full = [number for number in worded if sum(map(bool, rows[number])) >= usual]
+    after_gap = [number for number in full[:4] if number - 1 not in rows and number + 1 in rows]
+    return (after_gap[-1:] or full or worded)[0]
 
 
 def numbers_of(cells: pd.Series, settings: DataSettings | None = None) -> pd.Series:

@@ -42,13 +42,13 @@ _ROLES = {
         тикер 代码 股票代码 コード""",
     "market": "market markt marché mercado rynek",
     "close": """close closing closelast lastclose officialclose schluss schlusskurs schlusspreis clôture fermeture
-        cierre fechamento fecho zamknięcie zamknięcia chiusura slot slotkoers stängning slutkurs kapanış закрытие
+        cierre fechamento fecho zamknięcie zamknięcia chiusura slot slotkoers stängning slutkurs kapanis закрытие
         收盘 收盘价 終値 종가 settle settlement last lasttraded lasttrade letzter dernier último última ultimo ostatnio
         ostatni zuletzt şimdi prc prccd dlyprc dlyclose unadjustedclose unadjclose rawclose price""",
     "level": """nav netassetvalue value obsvalue level indexlevel indexvalue mid rate spot wert valeur
         valeurliquidative valor wartość""",
     "open": """open opening first eröffnung eröffnungskurs erster ouverture ouv premier apertura abertura otwarcie
-        otwarcia açılış открытие откр 开盘 开盘价 始値 시가 prcod""",
+        otwarcia acilis открытие откр 开盘 开盘价 始値 시가 prcod""",
     "high": """high highest max maximum dayhigh hoch tageshoch höchst höchstkurs haut plushaut máximo máxima máx
         najwyższy maks maksimum maksymalny massimo hoog yüksek максимум макс 最高 最高价 高値 고가 prchd askhi""",
     "low": """low lowest min minimum daylow tief tagestief tiefst tiefstkurs bas plusbas mínimo mínima najniższy
@@ -59,7 +59,7 @@ _ROLES = {
     "other": """change chg change% %change chg% %chg % netchange pctchange changepercent var var% variation variación
         variação veränderung zmiana zmiana% dividend dividends dividendamount split splits stocksplits splitfactor
         splitcoefficient capitalgains openint openinterest bid ask vwap prevclose previousclose marketcap shares
-        sharesoutstanding shrout cfacpr retx trades count closetime timeclose per id no nr row unnamed unnamed0 index
+        sharesoutstanding shrout cfacpr retx trades count closetime timeclose per id no nr row unnamed unnamed0
         year month week weekday currency""",
 }
 _FILLERS = frozenset(_listed("price prices px kurs preis cours prix precio preço prezzo cena цена de du do di in en"))

@@ -4,10 +4,10 @@ import contextlib
 import io
 import json
 import re
-import time
 import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
+from time import sleep
 from typing import Any
 from urllib.parse import quote
 
@@ -87,7 +87,7 @@ def _with_retries(symbol: str, retries: int) -> _Quotes:
     for attempt in range(retries):
         with contextlib.suppress(SourceError):
             return _fetch(symbol)
-        time.sleep(2**attempt)
+        sleep(2**attempt)
     return _fetch(symbol)
 
 
