@@ -45,6 +45,7 @@ def verdict(
             *_risk(own, tests[tests["model"] == champion], horizons[-1], settings.validation.significance),
             *_memory(summary, champion),
         ]
+        findings = _named_once(findings, list(labels.values()))
     return "\n".join([*findings, *(f"Notice: {' '.join(notice.split())}" for notice in notices)])
 
 
@@ -61,6 +62,9 @@ def _skill(champion: str, reference: str | None, scope: str, duels: pd.DataFrame
     for rivals in alike.values():
         names = ["joint (the net retrained on all history)" if name == "joint" else name for name in rivals]
         yield f"It {_duel(duels[duels['against'] == rivals[0]], _listed(names))}."
+    lost = duels.loc[(duels["result"] == "worse") & ~duels["against"].isin([reference, *others]), "against"].unique()
+    if len(lost):
+        yield f"It is worse than {_listed(list(lost))} on at least one loss."
 
 
 def _duel(rows: pd.DataFrame, rival: str) -> str:
@@ -143,6 +147,13 @@ def _memory(summary: pd.DataFrame, champion: str) -> Iterator[str]:
 
 def _from_best(change: float) -> str:
     return f"{abs(change):.1%} {'below' if change < 0 else 'above'}"
+
+
+def _named_once(findings: list[str], labels: list[str]) -> list[str]:
+    """Spell out the full list of losses the first time only."""
+    whole = _listed(labels)
+    before, first, after = "\n".join(findings).partition(whole)
+    return (before + first + after.replace(whole, "all three" if len(labels) == 3 else "both")).split("\n")
 
 
 def _listed(words: Sequence[str], last: str = "and") -> str:

@@ -62,6 +62,7 @@ def test_one_asset_is_read_with_its_own_pit(saved):
     assert_frame_equal(load_run(folder).for_asset("B").pit_histogram(), run.for_asset("B").pit_histogram())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "shape",
     [

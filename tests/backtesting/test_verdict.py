@@ -9,7 +9,7 @@ def test_a_clear_win():
     lines = (
         simulated_run({"si+agem": 1, "finetune": 1.1, "gjr-fhs": 1.3, "har": 1.4, "ewma": 0.7}).verdict().splitlines()
     )
-    assert lines[:2] == [f"si+agem beats gjr-fhs on {ALL}.", f"It beats har and ewma on {ALL}."]
+    assert lines[:2] == [f"si+agem beats gjr-fhs on {ALL}.", "It beats har and ewma on all three."]
     assert lines[2] == "Its error in 10-day volatility against gjr-fhs's is 42% lower in 2008."
     assert "0.83% of 4,437 forecasts. Assets passing: Kupiec 3/3" in lines[3]
     assert lines[3].endswith("No test fails beyond chance.")
@@ -19,11 +19,16 @@ def test_a_clear_win():
 def test_a_loss_is_called_a_loss():
     verdict = simulated_run({"si+agem": 0.6, "joint": 1, "gjr-fhs": 1.02}).verdict()
     assert verdict.startswith(f"si+agem does not beat gjr-fhs: it is worse on {ALL}.")
-    assert f"It does not beat joint (the net retrained on all history): it is worse on {ALL}." in verdict
-    assert f"outside the 90% confidence set for {ALL}" in verdict
+    assert "It does not beat joint (the net retrained on all history): it is worse on all three." in verdict
+    assert "outside the 90% confidence set for all three" in verdict
     assert "higher in 2008" in verdict
     assert "It fails Kupiec, Christoffersen, ES Z1, ES Z2, PIT and 10-day coverage" in verdict
     assert "traffic light is red for A, B and C" in verdict
+
+
+def test_a_better_method_is_named():
+    verdict = simulated_run({"si+agem": 1.15, "ewc": 1.2, "frozen": 1, "gjr-fhs": 1.3}).verdict()
+    assert verdict.splitlines()[1] == "It is worse than frozen on at least one loss."
 
 
 def test_a_lower_loss_that_could_be_chance_is_no_win():
