@@ -1,0 +1,159 @@
+"""`regimecl retrain`, `forecast`, `ledger`, `status` and `rollback`."""
+
+import datetime as dt
+import json
+import logging
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from regimecl.cli.options import AsJson, ConfigFile, Lead, Methods, Seed, Until
+from regimecl.cli.output import print_table, progress_bar, stderr, stdout
+from regimecl.errors import RegimeclError
+
+if TYPE_CHECKING:
+    from regimecl.store.store import Store
+
+commands = typer.Typer()
+log = logging.getLogger(__name__)
+
+StoreFolder = Annotated[Path, typer.Option("--store", metavar="DIR", help="The store's folder.")]
+
+
+@commands.command()
+def retrain(
+    store: StoreFolder,
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SOURCE]...", help="Price files, folders, `sample` or yahoo:TICKER; remembered."),
+    ] = None,
+    until: Until = None,
+    methods: Methods = None,
+    lead: Lead = None,
+    seed: Seed = None,
+    set_aside: Annotated[
+        list[str] | None,
+        typer.Option("--set-aside", metavar="ASSET|none", help="Publish without this asset; repeatable, remembered."),
+    ] = None,
+    json_logs: Annotated[bool, typer.Option("--json-logs", help="Log JSON lines on standard error.")] = False,
+    config: ConfigFile = None,
+) -> None:
+    """The nightly job: read, check, learn, and publish the forecast. The first call creates the store."""
+    from regimecl.settings import load_settings
+    from regimecl.store.store import REJECTED_EXIT_CODE, Store
+
+    if json_logs:
+        logging.getLogger("regimecl").handlers = [_JsonLines(logging.WARNING)]
+    try:
+        settings = load_settings(config, methods=methods, until=until, lead=lead, seed=seed)
+        with progress_bar() if stderr.is_terminal and not json_logs else nullcontext() as progress:
+            result = Store(store).retrain(
+                *sources or [], set_aside=set_aside or None, config=settings, progress=progress
+            )
+    except RegimeclError as error:
+        if not json_logs:
+            raise
+        _log_json("error", str(error), outcome="failed", exit_code=error.exit_code)
+        raise typer.Exit(error.exit_code) from None
+    code = REJECTED_EXIT_CODE if result["outcome"] == "rejected" else 0
+    if json_logs:
+        facts = {key: result[key] for key in ("outcome", "as_of", "version", "night", "stale")}
+        _log_json("error" if code else "info", result["reason"], **facts, exit_code=code)
+    else:
+        (stderr if code else stdout).print(_headline(result), soft_wrap=True)
+    raise typer.Exit(code)
+
+
+@commands.command()
+def forecast(store: StoreFolder, as_json: AsJson = False, config: ConfigFile = None) -> None:
+    """Print the latest published forecast, beside GJR-FHS's."""
+    from regimecl.store.alerts import records
+
+    opened = _opened(store, config)
+    rows = opened.forecast()
+    stale = rows[rows["stale"]].drop_duplicates("asset")
+    for day, assets in stale.groupby("date")["asset"]:
+        which = "" if len(assets) == rows["asset"].nunique() else f" of {', '.join(assets)}"
+        log.warning(f"the forecast{which} is stale: it was made on {day:%Y-%m-%d}; `regimecl status` says why")
+    if as_json:
+        print(json.dumps(records(rows), indent=2))
+        return
+    figures = [name for name in rows if name == "vol" or name.startswith(("var_", "es_"))]
+    rows = rows.take(rows.groupby(["asset", "horizon"], sort=False).ngroup().argsort(kind="stable"))
+    shown = rows[["asset", "date", "horizon", "model", *figures]]
+    if len(stale):
+        shown = shown.assign(note=rows["stale"].map({True: "stale", False: ""}))
+    print_table(shown, dict.fromkeys(figures, ".2%"), f"Forecast as of {rows['date'].max():%Y-%m-%d}")
+
+
+@commands.command()
+def ledger(
+    store: StoreFolder,
+    out: Annotated[Path, typer.Option("--out", metavar="FILE.csv", help="Where to write it.")],
+    config: ConfigFile = None,
+) -> None:
+    """Write every published forecast, with its outcome once known."""
+    from regimecl.errors import SettingsError
+    from regimecl.spreadsheet import write_csv
+
+    opened = _opened(store, config)
+    if out.suffix != ".csv" and out.resolve().is_relative_to(opened.path.resolve()):
+        raise SettingsError(f"{out} could replace one of the store's own files; give it a name that ends in .csv")
+    rows = opened.ledger()
+    write_csv(rows, out)
+    stderr.print(f"wrote {len(rows):,} forecasts to {out}")
+
+
+@commands.command()
+def status(store: StoreFolder, as_json: AsJson = False, config: ConfigFile = None) -> None:
+    """Say how the last night went, and which versions there are to roll back to."""
+    opened = _opened(store, config)
+    result = opened.status()
+    if as_json:
+        print(json.dumps(result, indent=2))
+        return
+    lines = [_headline(result), f"last run: {result['last_run']}"]
+    if result["as_of"]:
+        lines.append(f"{result['champion']} on {len(result['assets'])} assets; {result['lead']} is {result['regime']}")
+    stdout.print("\n".join(lines + [f"notice: {notice}" for notice in result["notices"]]), soft_wrap=True)
+    if result["as_of"]:
+        versions = opened.versions()
+        print_table(versions.loc[versions["stored"], ["version", "date", "reason", "gate", "worst_ratio", "state"]])
+
+
+@commands.command()
+def rollback(
+    store: StoreFolder,
+    to: Annotated[
+        int | None, typer.Option("--to", metavar="VERSION", help="By default, the one that served before.")
+    ] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Restore an earlier learner and skip the undone updates. It also rebuilds damaged model files."""
+    stdout.print(_headline(_opened(store, config).rollback(to)), soft_wrap=True)
+
+
+def _opened(folder: Path, config: Path | None) -> "Store":
+    """A store has its own settings, so `config` is only checked."""
+    from regimecl.settings import load_settings
+    from regimecl.store.store import Store
+
+    load_settings(config)
+    return Store(folder)
+
+
+def _headline(result: dict[str, Any]) -> str:
+    serves = f"version {result['version']}, forecast as of {result['as_of']}{' (stale)' if result['stale'] else ''}"
+    return f"{result['outcome']}: {result['reason']}\n{serves if result['as_of'] else 'nothing is published yet'}"
+
+
+def _log_json(level: str, message: str, **facts: Any) -> None:
+    line = {"time": f"{dt.datetime.now(dt.UTC):%Y-%m-%dT%H:%M:%SZ}", "level": level, "message": message}
+    typer.echo(json.dumps(line | facts), err=True)
+
+
+class _JsonLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _log_json(record.levelname.lower(), record.getMessage())

@@ -1,0 +1,1 @@
+"""The nightly job, and the folder that keeps its ledger, versions and data."""

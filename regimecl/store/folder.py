@@ -1,0 +1,173 @@
+"""A store's files. New ones are written under new names, and one rename of the database commits them all."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from regimecl.errors import DataError, SettingsError, StoreBusyError
+from regimecl.folders import PathLike, read_manifest
+from regimecl.store.book import Book
+
+FORMAT_VERSION = 1
+MANIFEST, DATABASE, SPARE = "store.json", "store.sqlite", "spare.sqlite"
+FIRST_PRICES, BACKFILL = "first/prices.parquet", "first/ledger.parquet"
+_LOCK, _CHECKED, _DRAFT = "lock", "checked", ".draft"
+_MODEL_FOLDER = re.compile(r"\d+|\.\d+\.\w+\.(draft|earlier)")
+
+
+def version_path(version: int | None) -> str:
+    return f"versions/{version}/"
+
+
+STATE = "state/"
+
+
+class Folder:
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path.expanduser raises on ~x)
+
+    def read(self) -> Book:
+        """The last committed state."""
+        read_manifest(self.path, MANIFEST, FORMAT_VERSION)
+        return self._read_database()
+
+    @contextmanager
+    def held(self, create: bool = False) -> Iterator[None]:
+        """Be the only writer. The system frees the lock when a job dies, so there is never a stale one."""
+        try:
+            new = create and self._is_vacant()
+            if not new:
+                read_manifest(self.path, MANIFEST, FORMAT_VERSION)
+            self.path.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.path / _LOCK, timeout=0):
+                if new and not (self.path / MANIFEST).exists():
+                    self._write(DATABASE, Book.blank().to_bytes())
+                    self._write(MANIFEST, json.dumps({"format_version": FORMAT_VERSION}).encode() + b"\n")
+                yield
+        except Timeout:
+            raise StoreBusyError(f"another job holds the store {self.path}; try again when it has ended") from None
+        except OSError as error:
+            raise self.unwritable(error) from None
+
+    def unwritable(self, error: OSError) -> DataError:
+        cause = error.strerror or error
+        return DataError(
+            f"cannot write the store {self.path}: {cause}; its last state is intact, so mend that and rerun"
+        )
+
+    def commit(self, book: Book) -> None:
+        self._write(DATABASE, book.to_bytes())
+        with suppress(OSError):  # the night stands, and the next one tidies again
+            self.tidy(book)
+
+    def tidy(self, book: Book) -> None:
+        """Bring the spare database up to date, then drop pruned files and those of a night that was cut short."""
+        contents, spare = (self.path / DATABASE).read_bytes(), self.path / SPARE
+        with suppress(OSError):
+            if not spare.exists() or spare.read_bytes() != contents:
+                self._write(SPARE, contents)
+        (self.path / _DRAFT).unlink(missing_ok=True)
+        (self.path / _CHECKED).open("a").close()
+        wanted = {(self.path / row["path"]).parent for row in book.run("SELECT path FROM files")}
+        for entry in (*self.path.glob("versions/*"), *self.path.glob(f"{STATE}*")):
+            if entry not in wanted and _MODEL_FOLDER.fullmatch(entry.name):
+                shutil.rmtree(entry, ignore_errors=True)
+
+    def add(self, book: Book, name: str, contents: bytes) -> None:
+        self._write(name, contents)
+        book.run("REPLACE INTO files VALUES (?, ?)", name, hashlib.sha256(contents).hexdigest())
+
+    def adopt(self, book: Book, prefix: str) -> None:
+        """Make a folder that was just written durable, and enter its files."""
+        folder = self.path / prefix
+        for file in sorted(folder.iterdir()):
+            with file.open("r+b") as stream:
+                os.fsync(stream.fileno())
+            book.run("REPLACE INTO files VALUES (?, ?)", prefix + file.name, _sha256(file))
+        for directory in (folder, folder.parent):
+            _sync(directory)
+
+    def contents(self, book: Book, name: str) -> bytes:
+        """A file's bytes, checked."""
+        with suppress(OSError):
+            contents = (self.path / name).read_bytes()
+            if hashlib.sha256(contents).hexdigest() == book.value("SELECT sha256 FROM files WHERE path = ?", name):
+                return contents
+        raise DataError(f"{self.path / name} is damaged or missing; restore it from any backup, as it never changes")
+
+    def damaged(self, book: Book, prefix: str = "") -> list[str]:
+        """The files under `prefix` that are missing or do not match their checksum."""
+        rows = book.run("SELECT * FROM files WHERE path LIKE ? ORDER BY path", f"{prefix}%")
+        return [row["path"] for row in rows if _sha256(self.path / row["path"]) != row["sha256"]]
+
+    def note_check(self) -> None:
+        """Record a run that found nothing new as a file's time alone, so that no byte of the store changes."""
+        (self.path / _CHECKED).touch()
+
+    def last_check(self, finished: float) -> float | None:
+        """When a run last found nothing new, if that was after the night that ended at `finished`."""
+        try:
+            checked, committed = ((self.path / name).stat().st_mtime for name in (_CHECKED, DATABASE))
+        except OSError:
+            return None
+        copied = committed > finished + 60  # then the times are those of the copying
+        return checked if checked > committed and not copied else None
+
+    def _is_vacant(self) -> bool:
+        """Whether a store may be made here. Raises for a folder that holds something else."""
+        try:
+            names = {entry.name for entry in self.path.iterdir()} - {_LOCK, _DRAFT, "lost+found"}
+        except FileNotFoundError:
+            return True
+        except (OSError, ValueError) as error:
+            raise SettingsError(f"{self.path} cannot be a store: {error}; choose a new or empty folder") from None
+        if not names or (names == {DATABASE} and self._read_database().next_night == 1):
+            return True
+        if not names & {MANIFEST, DATABASE, SPARE}:
+            raise SettingsError(f"{self.path} is not empty and is no store, so it was left alone; choose a new folder")
+        return False
+
+    def _read_database(self) -> Book:
+        try:
+            return Book.from_bytes((self.path / DATABASE).read_bytes())
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", error)
+            fix = f"copy {SPARE}, which lies beside it, over it, or restore a backup"
+            raise DataError(f"{self.path / DATABASE} is damaged or unreadable ({cause}); {fix}") from None
+
+    def _write(self, name: str, contents: bytes) -> None:
+        draft, target = self.path / _DRAFT, self.path / name
+        try:
+            with draft.open("wb") as stream:
+                stream.write(contents)
+                stream.flush()
+                os.fsync(stream.fileno())
+            target.parent.mkdir(exist_ok=True)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+        _sync(target.parent)
+
+
+def _sha256(file: Path) -> str | None:
+    try:
+        with file.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
+def _sync(directory: Path) -> None:
+    with suppress(OSError):  # not every system can sync a directory
+        descriptor = os.open(directory, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

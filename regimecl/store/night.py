@@ -1,0 +1,222 @@
+"""One night: read, check, walk, publish. Nothing counts until the one commit at its end."""
+
+import hashlib
+import logging
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from regimecl.backtesting.run_folder import prices_hash
+from regimecl.errors import DataError, RegimeclError
+from regimecl.market.findings import shortened
+from regimecl.market.panel import Panel
+from regimecl.market.sources import read_series
+from regimecl.regimes.ledger import regime_table
+from regimecl.settings import Settings
+from regimecl.store import archive, ledger, remembered
+from regimecl.store.folder import STATE, Folder, version_path
+from regimecl.store.intake import Event, Intake, outside_patch
+from regimecl.store.status import NOTHING_NEW
+from regimecl.version import __version__
+
+if TYPE_CHECKING:
+    from regimecl.forecasting.walk import Walk
+    from regimecl.store.versions import Advance, Progress
+
+log = logging.getLogger(__name__)
+
+
+class Night:
+    """The caller holds the folder's lock."""
+
+    def __init__(self, folder: Folder, progress: "Progress" = None) -> None:
+        self.folder, self.progress = folder, progress
+        self.book = folder.read()
+        self.breaches = pd.DataFrame()
+        """The champion's one-day forecasts that tonight's prices breached."""
+        self._began = time.monotonic()
+
+    def run(self, sources: Sequence[Any], given: Settings) -> None:
+        """Commit the night, or else log why it failed and raise."""
+        self.folder.tidy(self.book)
+        with _collected_notices() as self._notices:
+            try:
+                self._attempt(sources, given)
+            except Exception as error:
+                failure = self.folder.unwritable(error) if isinstance(error, OSError) else error
+                with suppress(OSError, RegimeclError):  # a full disk cannot take even that
+                    self._log_failure(failure, sources)
+                raise failure from failure.__cause__
+
+    def _attempt(self, sources: Sequence[Any], given: Settings) -> None:
+        folder, book = self.folder, self.book
+        settings = remembered.settings_tonight(book, given)
+        self._check_files()
+        held = archive.read_prices(folder, book) if book.as_of else None
+        if book.as_of and settings.until and str(settings.until) < book.as_of:
+            log.warning(f"the store has walked to {book.as_of}, past {settings.until}, and never walks a day again")
+            folder.note_check()
+            return
+        intake = Intake(book, held, remembered.sources_tonight(book, sources), settings)
+        settings = settings.model_copy(update={"lead": intake.lead})
+        remembered.remember_settings(book, settings)
+        self._log_events(intake.events)
+        self._enter_assets(intake.assets)
+        if len(intake.bars):
+            archive.add_prices(folder, book, intake.bars)
+            self._walk(settings)
+        elif (
+            book.changes
+            or book.value("SELECT outcome FROM nights WHERE command = 'retrain' ORDER BY night DESC") == "failed"
+        ):
+            self._commit("unchanged", NOTHING_NEW.format(book.as_of))
+        else:
+            folder.note_check()
+
+    def _walk(self, settings: Settings) -> None:
+        # Only now comes torch, so that a night with nothing to learn is quick.
+        from regimecl.forecasting.walk import Walk
+        from regimecl.store import versions
+
+        folder, book, first = self.folder, self.book, self.book.as_of is None
+        prices, outside = archive.read_prices(folder, book), self._outside(settings)
+        panel = Panel.of(prices)
+        walk = Walk(settings, panel, None if first else versions.load_state(folder, book, settings), outside)
+        newest = book.value("SELECT count(*) FROM versions")
+        advance = versions.advance(walk, book.version, newest, progress=self.progress)
+        published = self._publish(walk, advance.forecasts) if len(advance.forecasts) else 0
+        settled = ledger.settle(book, panel)
+        self.breaches = settled[settled["breach"] & (settled["horizon"] == 1) & settled["version"].notna()]
+        self._record(walk, advance, _data_hash(prices, outside))
+        # The first night keeps two versions, so that even it can be rolled back at once.
+        for version in sorted(advance.learners)[-2 if first else -1 :]:
+            versions.save_version(folder, book, version, advance.learners[version])
+        versions.save_state(folder, book, advance.stack)
+
+        as_of, version = str(advance.stack.cursor.as_of), max(advance.learners, default=book.version)
+        refused = advance.updates[advance.updates["gate"] == "refused"]
+        if len(refused) and not first:
+            outcome, reason = "rejected", _refusal(refused, settings)
+        elif published:
+            outcome, reason = "published", f"published {published:,} forecasts up to {as_of}"
+        else:
+            outcome, reason = "unchanged", f"the prices changed, but there is no new day to forecast after {as_of}"
+        book.close_night(*self._closing(outcome, reason), as_of=as_of, version=version, forecasts=published)
+        versions.prune(book, settings.store.keep_versions)
+        folder.commit(book)
+
+    def _publish(self, walk: "Walk", forecasts: pd.DataFrame) -> int:
+        from regimecl.store.versions import with_challenger
+
+        book, fits = self.book, self.book.recall("fits", {})
+        both, notices = with_challenger(walk, forecasts, fits, self.progress)
+        book.remember("fits", fits)
+        book.remember("challenger notices", notices)
+        ledger.publish(self.folder, book, both, walk.panel)
+        last = forecasts.groupby("asset", as_index=False)["date"].max()
+        book.run_each("UPDATE assets SET last_forecast = ? WHERE asset = ?", last[["date", "asset"]])
+        return len(both)
+
+    def _record(self, walk: "Walk", advance: "Advance", data_hash: str) -> None:
+        from regimecl.backtesting.walk import crisis_table
+
+        book, settings, night = self.book, walk.settings, self.book.next_night
+        origin = {"data_hash": data_hash, "settings_hash": remembered.settings_hash(settings)}
+        origin |= {"package_version": __version__, "seed": str(settings.method_of(settings.methods[0])[1].seed)}
+        book.append("versions", advance.versions.assign(night=night, **origin))
+        book.append("updates", advance.updates.assign(night=night))
+        for entry in advance.exemplars.items():
+            book.run("INSERT OR IGNORE INTO exemplars VALUES (?, ?)", *entry)
+        book.replace("regimes", regime_table(advance.stack.cursor.regimes, walk.panel, settings.lead))
+        crises, earlier = crisis_table(walk).set_index("name"), book.frame("SELECT * FROM crises").set_index("name")
+        crises["pinned"] = earlier["pinned"].reindex(crises.index).fillna(pd.to_datetime(crises["pinned"]))
+        book.replace("crises", crises.reset_index())
+
+    def _outside(self, settings: Settings) -> dict[str, pd.Series]:
+        held = archive.read_outside(self.book)
+        for name, series in settings.outside.items():
+            patch, events = outside_patch(name, held.get(name), read_series(series.source, settings))
+            archive.add_outside(self.book, name, patch)
+            self._log_events(events)
+        return archive.read_outside(self.book)
+
+    def _check_files(self) -> None:
+        for name in self.folder.damaged(self.book):
+            fault = f"{self.folder.path / name} is damaged or missing: it does not match its checksum"
+            if name.startswith((STATE, version_path(self.book.version))):
+                raise DataError(
+                    f"{fault}; `regimecl rollback` recovers, and with --to {self.book.version} undoes nothing"
+                )
+            log.warning(fault)
+
+    def _log_events(self, events: list[Event]) -> None:
+        self.book.append("events", pd.DataFrame(events, columns=Event._fields).assign(night=self.book.next_night))
+        lines = {True: list[str](), False: list[str]()}
+        for event in events:
+            lines[event.kind == "data"].append(f"{event.asset}: {event.message}".removeprefix(": "))
+        for line in (*shortened(lines[False]), *shortened(lines[True])):
+            log.warning(line)
+
+    def _enter_assets(self, assets: pd.DataFrame) -> None:
+        before = self.book.run("SELECT * FROM assets ORDER BY rowid")
+        forecast = {row["asset"]: row["last_forecast"] for row in before}
+        assets = assets.assign(last_forecast=assets["asset"].map(forecast)).astype(object)
+        if assets.where(assets.notna(), None).to_numpy().tolist() != list(map(list, before)):
+            self.book.replace("assets", assets)
+
+    def _log_failure(self, error: Exception, sources: Sequence[Any]) -> None:
+        self.book = self.folder.read()
+        self.folder.tidy(self.book)
+        if self.book.as_of is None:  # or a bare rerun would make a store of the sample
+            remembered.sources_tonight(self.book, sources)
+        self._commit("failed", str(error) if isinstance(error, RegimeclError) else f"a bug: {error!r}")
+
+    def _commit(self, outcome: str, reason: str) -> None:
+        self.book.close_night(*self._closing(outcome, reason))
+        self.folder.commit(self.book)
+
+    def _closing(self, outcome: str, reason: str) -> tuple[str, str, str, float, list[str]]:
+        return "retrain", outcome, reason, time.monotonic() - self._began, self._notices
+
+
+def _refusal(refused: pd.DataFrame, settings: Settings) -> str:
+    last = refused.iloc[-1]
+    tolerance = settings.method_of(settings.methods[0])[1].gate.tolerance
+    cause = f"it would forget {last['worst_crisis']} beyond gate.tolerance ({tolerance:g})"
+    return (
+        f"the gate refused the update of {', '.join(refused['date'].dt.strftime('%Y-%m-%d'))}: "
+        f"{cause if last['worst_crisis'] else 'its weights were not finite'}. The forecasts were published from the "
+        f"approved weights of version {last['version']}. Check the latest prices; the next update is tried as usual"
+    )
+
+
+def _data_hash(prices: pd.DataFrame, outside: dict[str, pd.Series]) -> str:
+    """A run's hash of the same prices, unless there are outside series too."""
+    digest = prices_hash(prices)
+    for series in outside.values():
+        digest = hashlib.sha256(digest.encode() + series.to_csv(lineterminator="\n").encode()).hexdigest()
+    return digest
+
+
+@contextmanager
+def _collected_notices() -> Iterator[list[str]]:
+    """The warnings that this thread logs meanwhile, wherever in the package they arise."""
+    notices, thread, package = list[str](), threading.get_ident(), logging.getLogger("regimecl")
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.thread == thread:
+                notices.append(record.getMessage())
+            if unheard and logging.lastResort:
+                logging.lastResort.handle(record)
+
+    unheard, collector = not package.hasHandlers(), Collector(logging.WARNING)
+    package.addHandler(collector)
+    try:
+        yield notices
+    finally:
+        package.removeHandler(collector)

@@ -1,0 +1,126 @@
+"""The logged nights taken again on the stored data: to reproduce forecasts, and to roll back."""
+
+import copy
+import shutil
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from regimecl.errors import DataError, SettingsError
+from regimecl.forecasting.saving import read_model
+from regimecl.forecasting.stack import Stack
+from regimecl.forecasting.walk import Walk
+from regimecl.market.panel import Panel
+from regimecl.store import archive, versions
+from regimecl.store.book import Book
+from regimecl.store.folder import STATE, Folder, version_path
+from regimecl.store.remembered import stored_settings
+
+
+class Replay:
+    """Reads no model file, so it works whatever was pruned or damaged. It costs as much as the nights did."""
+
+    def __init__(self, folder: Folder, book: Book, wanted: int | None = None) -> None:
+        self.folder, self.book, self.settings = folder, book, stored_settings(book)
+        self._wanted = {wanted, *(row[0] for row in book.run("SELECT version FROM nights WHERE command = 'rollback'"))}
+        self.stack: Stack | None = None
+        self.learners: dict[int, dict[str, Any]] = {}
+        self.weights_hashes: dict[int, str] = {}
+
+    def nights(self, last: int = archive.LATEST) -> Iterator[tuple[int, Walk, pd.DataFrame]]:
+        """Each night that walked, with its walk and the champion's forecasts."""
+        book, serving = self.book, None
+        walked = {row[0] for row in book.run("SELECT DISTINCT night FROM bars")}
+        for row in book.run("SELECT * FROM nights WHERE as_of NOTNULL AND night <= ? ORDER BY night", last):
+            night = row["night"]
+            if self.stack is None or night in walked:
+                panel = Panel.of(archive.read_prices(self.folder, book, night))
+                walk = Walk(self.settings, panel, self.stack, archive.read_outside(book, night))
+                newest = book.value("SELECT count(*) FROM versions WHERE night < ?", night)
+                advance = versions.advance(walk, serving, newest, self._wanted)
+                self.stack = advance.stack
+                self.learners |= {key: state for key, state in advance.learners.items() if key in self._wanted}
+                self.weights_hashes |= dict(advance.versions[["version", "weights_hash"]].to_numpy().tolist())
+                yield night, walk, advance.forecasts
+            elif row["version"] != serving:
+                versions.learner_of(self.stack).restore(copy.deepcopy(self.learner(row["version"], exact=False)))
+            serving = row["version"]
+
+    def run(self, last: int = archive.LATEST) -> Stack:
+        for _ in self.nights(last):
+            pass
+        assert self.stack
+        return self.stack
+
+    def learner(self, version: int, exact: bool = True) -> dict[str, Any]:
+        [record] = self.book.run("SELECT * FROM versions WHERE version = ?", version)
+        if version not in self.learners or (exact and self.weights_hashes[version] != record["weights_hash"]):
+            raise DataError(
+                f"version {version} cannot be rebuilt exactly here; use regimecl {record['package_version']} on the "
+                "kind of machine that made it, or restore its folder from a backup"
+            )
+        return self.learners[version]
+
+
+def reproduce(folder: Folder, book: Book, last: int) -> pd.DataFrame:
+    fits: dict[str, Any] = {}
+    tables = [
+        versions.with_challenger(walk, forecasts, fits)[0].assign(night=night)
+        for night, walk, forecasts in Replay(folder, book).nights(last)
+        if len(forecasts)
+    ]
+    return pd.concat(tables, ignore_index=True)
+
+
+def roll_back(folder: Folder, book: Book, to: int | None) -> None:
+    """Serve an earlier learner with today's cursor and tails, and rebuild whichever of them is damaged or pruned."""
+    began, serving, settings = time.monotonic(), book.version, stored_settings(book)
+    folder.tidy(book)
+    lost_state = bool(folder.damaged(book, STATE))
+    target = _default_target(folder, book, lost_state) if to is None else to
+    made_on = book.value("SELECT night FROM versions WHERE version = ?", str(target))
+    if made_on is None:
+        raise SettingsError(
+            f"there is no version {target}; choose from 1 to {book.value('SELECT count(*) FROM versions')}"
+        )
+    lost_version = not _is_sound(folder, book, target)
+    if target == serving and not lost_state and not lost_version:
+        return
+    replay = Replay(folder, book, target)
+    stack = replay.run() if lost_state else versions.load_state(folder, book, settings)
+    if lost_version:
+        if not lost_state:
+            replay.run(made_on)
+        learner = replay.learner(target)
+        shutil.rmtree(folder.path / version_path(target), ignore_errors=True)
+        versions.save_version(folder, book, target, learner)
+    if target != serving:
+        versions.learner_of(stack).restore(read_model(folder.path / version_path(target)))
+    versions.save_state(folder, book, stack)
+    for name in folder.damaged(book, "versions/"):
+        book.run("DELETE FROM files WHERE path LIKE ?", name.rpartition("/")[0] + "/%")
+    reason = f"rebuilt version {target} from the stored prices"
+    if target != serving:
+        reason = f"rolled back from version {serving} to {target}, which forecasts from the next new day on"
+    book.run("INSERT INTO events (night, kind, asset, message) VALUES (?, 'rollback', '', ?)", book.next_night, reason)
+    book.close_night("rollback", "unchanged", reason, time.monotonic() - began, version=target)
+    folder.commit(book)
+
+
+def _default_target(folder: Folder, book: Book, lost_state: bool) -> int:
+    """The nearest ancestor that has sound files, which is the one that served before."""
+    parents, serving = dict(map(tuple, book.run("SELECT version, parent FROM versions"))), book.version
+    ancestor = parents[serving]
+    while ancestor and not _is_sound(folder, book, ancestor):
+        ancestor = parents[ancestor]
+    target = ancestor or (serving if lost_state or not _is_sound(folder, book, serving) else parents[serving])
+    if target is None:
+        raise SettingsError(f"version {serving} is the first, so there is nothing to roll back to")
+    return target
+
+
+def _is_sound(folder: Folder, book: Book, version: int | None) -> bool:
+    prefix = version_path(version)
+    return bool(book.run("SELECT 1 FROM files WHERE path LIKE ?", f"{prefix}%")) and not folder.damaged(book, prefix)

@@ -1,0 +1,75 @@
+"""How a store stands, as plain JSON data."""
+
+import datetime as dt
+import json
+from typing import Any
+
+from regimecl.errors import DataError
+from regimecl.store.book import Book
+from regimecl.store.folder import STATE, Folder
+
+NOTHING_NEW = "the sources hold no day after {}"
+
+_ASSET_NOTICES = {
+    "set-aside": "is set aside, so it gets no new forecast (--set-aside none takes it back)",
+    "stopped": "has stopped trading, or has left the sources",
+    "behind": "has no price yet for its market's last session",
+}
+
+
+def status_of(folder: Folder) -> dict[str, Any]:
+    book = folder.read()
+    damaged = [*folder.damaged(book, STATE), *folder.damaged(book, "versions/")]
+    if damaged and folder.read().next_night != book.next_night:  # a night ended meanwhile, and pruned them
+        return status_of(folder)
+    if book.next_night == 1:
+        raise DataError(f"no night of the store {folder.path} has ended yet; run `regimecl retrain`")
+    last = book.run("SELECT * FROM nights ORDER BY night DESC LIMIT 1")[0]
+    outcome, reason, last_run = last["outcome"], last["reason"], _time(last["finished"])
+    checked = folder.last_check(last_run.timestamp())
+    if checked and outcome != "failed":
+        outcome, reason = "unchanged", NOTHING_NEW.format(book.as_of)
+        last_run = dt.datetime.fromtimestamp(checked, dt.UTC)
+    assets = [dict(row) for row in book.run("SELECT * FROM assets ORDER BY rowid")]
+    settings = book.recall("settings", {})
+    notices = json.loads(last["notices"]) + book.recall("challenger notices", [])
+    notices += [f"{name} is damaged or missing; `regimecl rollback` recovers" for name in damaged]
+    return {
+        "as_of": book.as_of,
+        "version": book.version,
+        "outcome": outcome,
+        "reason": reason,
+        "stale": is_stale(book),
+        "last_run": f"{last_run:%Y-%m-%dT%H:%M:%SZ}",
+        "night": last["night"],
+        "champion": settings.get("methods", [None])[0],
+        "lead": settings.get("lead"),
+        "regime": book.value("SELECT state FROM regimes ORDER BY rowid DESC"),
+        "sources": book.recall("sources", []),
+        "assets": assets,
+        "damaged": damaged,
+        "notices": notices + asset_notices(assets, settings.get("lead")),
+    }
+
+
+def asset_notices(assets: list[dict[str, Any]], lead: str | None) -> list[str]:
+    return [
+        f"{row['asset']} {_ASSET_NOTICES[row['state']]}; its last walked price is of {row['last_price'] or 'no day'}"
+        + ("; it leads, so the regime cannot change meanwhile" if row["asset"] == lead else "")
+        for row in assets
+        if row["state"] != "active"
+    ]
+
+
+def is_stale(book: Book) -> bool:
+    """Whether the last night failed, or nothing has been published for `store.stale_after_days`."""
+    published = book.value("SELECT max(finished) FROM nights WHERE forecasts")
+    outcome = book.value("SELECT outcome FROM nights WHERE command = 'retrain' ORDER BY night DESC")
+    if published is None or outcome == "failed":
+        return True
+    allowed = book.recall("settings")["store"]["stale_after_days"]
+    return (dt.datetime.now(dt.UTC) - _time(published)) / dt.timedelta(days=1) > allowed
+
+
+def _time(text: str) -> dt.datetime:
+    return dt.datetime.fromisoformat(text).replace(tzinfo=dt.UTC)

@@ -1,0 +1,191 @@
+"""A store: the nightly job, and all that can be read from it."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from regimecl.errors import DataError, RegimeclError, SettingsError
+from regimecl.folders import PathLike
+from regimecl.settings import Config, Settings, load_settings
+from regimecl.settings.dates import DateLike, last_day
+from regimecl.store import archive, ledger
+from regimecl.store.alerts import alert, records
+from regimecl.store.book import Book, packed, unpacked
+from regimecl.store.folder import Folder
+from regimecl.store.remembered import stored_settings
+from regimecl.store.status import asset_notices, is_stale, status_of
+
+log = logging.getLogger(__name__)
+
+REJECTED_EXIT_CODE = 4
+
+
+class Store:
+    """A folder that a scheduler advances each night. The first `retrain` creates it.
+
+    Each reading call sees the last night that was committed, takes no lock, writes nothing and does not import torch.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self._folder = Folder(path)
+
+    def __repr__(self) -> str:
+        return f"<Store {self.path}>"
+
+    @property
+    def path(self) -> Path:
+        return self._folder.path
+
+    @property
+    def settings(self) -> Settings:
+        """All of them, as the last good night used them."""
+        return stored_settings(self._book())
+
+    def retrain(
+        self,
+        *sources: Any,
+        until: DateLike = None,
+        lead: str | None = None,
+        seed: int | None = None,
+        set_aside: str | Sequence[str] | None = None,
+        config: Config = None,
+        progress: Callable[[str, float], None] | None = None,
+    ) -> dict[str, Any]:
+        """Walk the new days up to `until`, inclusive, publish their forecasts, and return `status()`.
+
+        Sources, settings and `set_aside` are remembered until a later call names others. If the gate refused an update,
+        the outcome is `rejected` and the forecasts are still published. Other trouble raises, and publishes nothing.
+        """
+        from regimecl.store.night import Night
+
+        aside = None if set_aside is None else {"set_aside": set_aside}
+        given = load_settings(config, until=until, lead=lead, seed=seed, store=aside)
+        try:
+            with self._folder.held(create=True):
+                night = Night(self._folder, progress)
+                night.run(sources, given)
+                status = self.status()
+        except Exception as error:
+            code = error.exit_code if isinstance(error, RegimeclError) else 1
+            self._alert(given, ["failed"], code, {"outcome": "failed", "reason": str(error)})
+            raise
+        for notice in asset_notices([row for row in status["assets"] if row["state"] == "set-aside"], status["lead"]):
+            log.warning(notice)
+        rejected = status["outcome"] == "rejected"
+        causes = {"rejected": rejected, "breach": len(night.breaches), "stale": status["stale"]}
+        if alerts := [name for name, found in causes.items() if found]:
+            breaches = records(night.breaches)
+            self._alert(given, alerts, REJECTED_EXIT_CODE if rejected else 0, status | {"breaches": breaches})
+        return status
+
+    def rollback(self, to: int | None = None) -> dict[str, Any]:
+        """Serve an earlier version from the next new day on, and return `status()`. The undone updates are skipped.
+
+        By default it is the version that served before this one. Whatever is damaged or pruned is rebuilt from the
+        stored prices, so rolling back to the version that serves only repairs.
+        """
+        with self._folder.held():
+            from regimecl.store.replay import roll_back
+
+            roll_back(self._folder, self._book(), to)
+            return self.status()
+
+    def status(self) -> dict[str, Any]:
+        """`as_of`, `version`, `outcome`, `reason`, `stale`, `notices` and more, as plain JSON data."""
+        return status_of(self._folder)
+
+    def forecast(self) -> pd.DataFrame:
+        """Each asset's latest rows of the ledger, the champion's and GJR-FHS's, with a column `stale`."""
+        book = self._book()
+        return ledger.latest(book, is_stale(book))
+
+    def ledger(self, *, model: str | None = None, asset: str | None = None, horizon: int | None = None) -> pd.DataFrame:
+        """Every forecast, with `realised_return` (a log return) and `breach` (of `var_99`) once they are known."""
+        return ledger.read_ledger(self._folder, self._book(), model=model, asset=asset, horizon=horizon)
+
+    def prices(self, night: int | None = None) -> pd.DataFrame:
+        """The prices that were walked, as they stand or stood on a night. Each asset keeps the unit it came in."""
+        return archive.read_prices(self._folder, self._book(), archive.LATEST if night is None else int(night))
+
+    def reproduce(self, until: DateLike = None) -> pd.DataFrame:
+        """The forecasts up to `until`, computed again from the stored data, settings and events alone."""
+        from regimecl.store.replay import reproduce
+
+        book, last = self._book(), str(last_day(until) or "9999-12-31")
+        night = book.value("SELECT max(night) FROM ledger WHERE date <= ?", last)
+        rows = reproduce(self._folder, book, night or book.value("SELECT min(night) FROM ledger"))
+        return rows[rows["date"] <= last].reset_index(drop=True)
+
+    def nights(self) -> pd.DataFrame:
+        """A row per run that changed something or failed, rollbacks included."""
+        return self._folder.read().frame("SELECT * FROM nights").drop(columns="notices")
+
+    def events(self) -> pd.DataFrame:
+        """Revisions, rollbacks, assets that came and went, and the reader's remarks, each with its night."""
+        return self._folder.read().frame("SELECT * FROM events")
+
+    def versions(self) -> pd.DataFrame:
+        """A row per version: its origin, its gate figures, its `state` and whether its files are `stored`."""
+        book = self._book()
+        rows = book.frame("""
+            SELECT versions.*, reason, gate, kept, worst_crisis, worst_ratio,
+                'versions/' || version || '/model.json' IN (SELECT path FROM files) AS stored
+            FROM versions JOIN updates USING (version, date) ORDER BY version
+        """)
+        parents = dict(map(tuple, book.run("SELECT version, parent FROM versions")))
+        states, ancestor = {book.version: "serving"}, book.version
+        while ancestor := parents[ancestor]:
+            states[ancestor] = "superseded"
+        rows["state"] = rows["version"].map(states).fillna("undone")
+        return rows.drop(columns="exemplars").astype({"stored": bool})
+
+    def updates(self) -> pd.DataFrame:
+        """Every training, refused ones too: a run's table of that name, with `night` and the `version` after it."""
+        return self._book().frame("SELECT * FROM updates")
+
+    def memory(self, version: int | None = None) -> pd.DataFrame:
+        """The exemplar days of a version, pruned or not; by default, of the one that serves."""
+        book = self._book()
+        query = "SELECT parquet FROM versions JOIN exemplars ON key = versions.exemplars WHERE version = ?"
+        table = book.value(query, str(book.version if version is None else version))
+        if table is None:
+            raise SettingsError(f"there is no version {version}; versions() lists them")
+        return unpacked(table)
+
+    def regimes(self) -> pd.DataFrame:
+        return self._book().frame("SELECT * FROM regimes")
+
+    def crises(self) -> pd.DataFrame:
+        return self._book().frame("SELECT * FROM crises")
+
+    def extras(self, history: bool = False) -> dict[str, pd.DataFrame]:
+        """Tables published beside the forecasts, such as portfolio risk: the latest of each, or all, with `as_of`."""
+        query = (
+            "SELECT * FROM extras" if history else "SELECT name, max(as_of) AS as_of, parquet FROM extras GROUP BY 1"
+        )
+        found: dict[str, list[pd.DataFrame]] = {}
+        for row in self._book().run(query):
+            found.setdefault(row["name"], []).append(unpacked(row["parquet"]).assign(as_of=pd.Timestamp(row["as_of"])))
+        return {name: pd.concat(tables, ignore_index=True) for name, tables in found.items()}
+
+    def add_extras(self, make: Callable[["Store"], Mapping[str, pd.DataFrame]]) -> None:
+        """Publish the tables that `make` derives from the store, once per `as_of`. No night can come between."""
+        with self._folder.held():
+            book = self._book()
+            if not book.run("SELECT 1 FROM extras WHERE as_of = ?", book.as_of):
+                for name, table in make(self).items():
+                    book.run("INSERT INTO extras VALUES (?, ?, ?)", name, book.as_of, packed(table))
+                self._folder.commit(book)
+
+    def _book(self) -> Book:
+        book = self._folder.read()
+        if book.as_of is None:
+            cause = book.value("SELECT reason FROM nights ORDER BY night DESC") or "its first night has not ended"
+            raise DataError(f"the store {self.path} has published nothing yet, so run `regimecl retrain`: {cause}")
+        return book
+
+    def _alert(self, given: Settings, alerts: list[str], exit_code: int, details: dict[str, Any]) -> None:
+        alert(given.store, {"store": str(self.path), "alerts": alerts, "exit_code": exit_code} | details)

@@ -1,0 +1,136 @@
+"""The walk as a store takes it: each update that is kept makes a numbered version of the learner."""
+
+import copy
+import hashlib
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl.challengers.fits import FitCache
+from regimecl.challengers.walk import walk_challengers
+from regimecl.continual.learner import Learner, Report, train
+from regimecl.errors import DataError
+from regimecl.forecasting.saving import read_model, write_model
+from regimecl.forecasting.schedule import Training
+from regimecl.forecasting.stack import Stack
+from regimecl.forecasting.walk import Walk
+from regimecl.settings import Settings
+from regimecl.store.book import Book, packed
+from regimecl.store.folder import STATE, Folder, version_path
+from regimecl.store.remembered import CHALLENGER
+from regimecl.tails.table import KEYS
+
+Progress = Callable[[str, float], None] | None
+
+
+@dataclass(frozen=True)
+class Advance:
+    stack: Stack
+    forecasts: pd.DataFrame
+    """The champion's, each with the `version` that made it."""
+    updates: pd.DataFrame
+    versions: pd.DataFrame
+    exemplars: dict[str, bytes]
+    learners: dict[int, dict[str, Any]]
+    """The state of the two newest versions, and of those that were asked for."""
+
+
+def learner_of(stack: Stack) -> Learner:
+    return stack.learners[stack.settings.methods[0]]
+
+
+def advance(
+    walk: Walk, serving: int | None, newest: int, wanted: Container[int] = (), progress: Progress = None
+) -> Advance:
+    """Take a walk that starts with the version `serving`, and number its versions from `newest` + 1."""
+    learner, served, made, learners = learner_of(walk.stack), [serving], [], {}
+    holders: list[Learner] = []
+    reports: list[Report] = []
+
+    def update(training: Training) -> list[Report]:
+        reports[:] = train([learner], training.lesson, training.steps)
+        return reports
+
+    for done, training in enumerate(walk.trainings, start=1):
+        walk.learn(training, update)
+        if serving is None or (reports[0].kept and reports[0].steps):
+            if not holders or holders[-1].memory is not learner.memory or holders[-1].gate is not learner.gate:
+                holders.append(copy.copy(learner))
+            newest += 1
+            weights = hashlib.sha256(learner.weights.numpy().tobytes()).hexdigest()
+            made.append((newest, serving, training.day, weights, len(holders) - 1))
+            learners[newest], serving = copy.deepcopy(learner.to_plain()), newest
+            if newest - 2 not in wanted:
+                learners.pop(newest - 2, None)
+        served.append(serving)
+        if progress:
+            progress("learning", done / len(walk.trainings))
+    walked = walk.finish()
+
+    tables = [packed(_exemplars(walked.stack, holder)) for holder in holders]
+    keys = [hashlib.sha256(table).hexdigest()[:16] for table in tables]
+    versions = pd.DataFrame(made, columns=["version", "parent", "date", "weights_hash", "exemplars"])
+    versions["exemplars"] = [keys[holder] for holder in versions["exemplars"]]
+    after = np.searchsorted(walked.updates["date"], walked.forecasts["date"], side="right")
+    return Advance(
+        walked.stack,
+        walked.forecasts.assign(version=pd.array(served, "Int64").take(after)),
+        walked.updates.assign(version=served[1:]),
+        versions.astype({"parent": "Int64"}),
+        dict(zip(keys, tables, strict=True)),
+        learners,
+    )
+
+
+def with_challenger(
+    walk: Walk, forecasts: pd.DataFrame, fits: FitCache, progress: Progress = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The champion's forecasts and GJR-FHS's for the same days, with the latter's notices."""
+    rival = walk_challengers(walk.panel, walk.settings, fits, progress)[CHALLENGER]
+    recent = rival.forecasts[rival.forecasts["date"] >= forecasts["date"].min()]
+    both = pd.concat([forecasts, recent.merge(forecasts[KEYS[1:]])], ignore_index=True)
+    broken = both[~np.isfinite(both[["mean", "vol", *walk.settings.risk.columns]]).all(axis=1)]
+    if len(broken):
+        model, asset, date, _ = broken[KEYS].iloc[0]
+        raise DataError(
+            f"{model}'s forecast of {asset} on {date:%Y-%m-%d} is not finite, so nothing was published; check that "
+            "asset's prices, set it aside, or roll back"
+        )
+    return both, rival.notices
+
+
+def load_state(folder: Folder, book: Book, settings: Settings) -> Stack:
+    return Stack.from_plain(settings, read_model(folder.path / book.recall("state")))
+
+
+def save_state(folder: Folder, book: Book, stack: Stack) -> None:
+    """The learner, the tails and the cursor, from which the next night goes on."""
+    prefix = f"{STATE}{book.next_night}/"
+    book.run("DELETE FROM files WHERE path LIKE ?", f"{STATE}%")
+    write_model(folder.path / prefix, stack.to_plain())
+    folder.adopt(book, prefix)
+    book.remember("state", prefix)
+
+
+def save_version(folder: Folder, book: Book, version: int, learner: Mapping[str, Any]) -> None:
+    write_model(folder.path / version_path(version), dict(learner))
+    folder.adopt(book, version_path(version))
+
+
+def prune(book: Book, keep: int) -> None:
+    """Forget the files of all but the versions that served last. They are deleted after the commit."""
+    query = """
+        SELECT version FROM versions WHERE 'versions/' || version || '/model.json' IN (SELECT path FROM files)
+        ORDER BY (SELECT max(night) FROM nights WHERE nights.version = versions.version) DESC, version DESC
+    """
+    for row in book.run(query)[keep:]:
+        book.run("DELETE FROM files WHERE path LIKE ?", f"{version_path(row['version'])}%")
+
+
+def _exemplars(stack: Stack, holder: Learner) -> pd.DataFrame:
+    then = copy.copy(stack)
+    then.learners = dict.fromkeys(stack.learners, holder)
+    return then.exemplars().sort_values(["role", "crisis", "asset", "date"])
