@@ -1,7 +1,74 @@
 """How desks train together."""
 
+import datetime as dt
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+
+from regimecl.settings.dates import first_day
+from regimecl.settings.learning import FisherSettings
 from regimecl.settings.section import Section
+
+Strategy = Literal["fedavg", "fedprox", "fedcurv"]
+
+
+class FedCurvSettings(FisherSettings):
+    """`fedcurv`: each desk is held to the others' weights, where their Fisher information says that it matters."""
+
+    strength: NonNegativeFloat = 0.1
+    """The penalty's λ."""
+    vectors: Literal[2, 3] = 3
+    """3 sends the model, P and Q. 2 takes the Fisher at the shared model and anchors there, which needs no Q."""
+
+
+class FedProxSettings(Section):
+    """`fedprox`: each desk is held to the shared model, every weight alike."""
+
+    strength: NonNegativeFloat = 0.1
+    """The μ of `μ/2 · ‖θ - θ_shared‖²`."""
+
+
+class ConvergenceSettings(Section):
+    """The simulation's count of rounds to a target loss, on what the desks knew at their last meeting."""
+
+    rounds: NonNegativeInt = 15
+    """The most rounds that are tried; 0 leaves the count out."""
+    epochs: tuple[PositiveInt, ...] = Field((1, 16), min_length=1)
+    """Passes over a desk's rows in one round."""
+    rows: PositiveInt = 4096
+    """Rows per desk, so that an epoch is the same work on each."""
+    target: float = Field(0.8, gt=0, le=1)
+    """The target, as a share of the way from the untrained net's loss to the lowest that `pooled` reaches."""
 
 
 class FederatedSettings(Section):
     """How desks train together."""
+
+    strategy: Strategy = "fedcurv"
+    """What a deployment runs. A simulation runs all three, with this one as its champion."""
+    rounds: PositiveInt = 10
+    """Exchanges with the server in one meeting."""
+    local_steps: PositiveInt = 40
+    """Steps that a desk takes in one round."""
+    rate: PositiveFloat = 0.01
+    """Learning rate at the start of a round."""
+    meeting: dt.date | None = None
+    """The month of a deployment's meeting, by default the latest that every desk has prices in, and of a
+    simulation's first, by default the first January after a warm-up."""
+    every_months: PositiveInt = 12
+    """Months between a simulation's meetings."""
+    agem: Literal["off", "gradients", "exemplars"] = "gradients"
+    """What a desk shares of its crises, so that no round may raise their loss. `exemplars` sends rows of data."""
+    crisis_rows: PositiveInt = 512
+    """Rows that stand for a desk's crises."""
+    timeout_seconds: PositiveFloat = 600.0
+    """How long a deployment waits for the desks to connect, and for each reply."""
+    fedcurv: FedCurvSettings = FedCurvSettings()
+    fedprox: FedProxSettings = FedProxSettings()
+    convergence: ConvergenceSettings = ConvergenceSettings()
+
+    @field_validator("meeting", mode="before")
+    @classmethod
+    def _first_of_its_month(cls, given: str | dt.date | None) -> dt.date | None:
+        day = first_day(given)
+        return day and day.replace(day=1)

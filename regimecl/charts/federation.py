@@ -1,0 +1,111 @@
+"""A simulated federation: who gains, how many rounds it takes, and what is sent."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from regimecl.charts import theme
+from regimecl.charts.section import Block, Chart, Section, Table
+
+ALL = "(all)"
+"""The desk that stands for the mean over desks."""
+SHARED = ["fedavg", "fedprox", "fedcurv", "pooled"]
+
+
+def sections(extras: Mapping[str, pd.DataFrame]) -> list[Section]:
+    found = []
+    if len(extras.get("federation_desks", ())):
+        found.append(_errors(extras["federation_desks"]))
+    if "federation_rounds" in extras and "federation_curves" in extras:
+        found.append(_rounds(extras["federation_rounds"], extras["federation_curves"]))
+    if "federation_meetings" in extras:
+        found.append(_traffic(extras["federation_meetings"]))
+    return found
+
+
+def over_alone(desks: pd.DataFrame) -> pd.DataFrame:
+    """A row per period and desk, with the error of each shared model and of the reference over that of `alone`."""
+    shown = desks[desks["model"].isin([*SHARED, *desks["reference"].unique()])]
+    periods = {period: place for place, period in enumerate(dict.fromkeys(["all", *desks["period"]]))}
+    return _widened(shown.sort_values("period", key=lambda each: each.map(periods), kind="stable"), "over_alone")
+
+
+def _widened(table: pd.DataFrame, values: str, index: tuple[str, ...] = ("period", "desk")) -> pd.DataFrame:
+    """A column per model, with rows and columns in the order that they come."""
+    wide = table.pivot(index=list(index), columns="model", values=values).rename_axis(columns=None)
+    rows = pd.MultiIndex.from_frame(table[list(index)].drop_duplicates())
+    return wide.reindex(index=rows, columns=table["model"].unique()).reset_index()
+
+
+def _errors(desks: pd.DataFrame) -> Section:
+    champion, horizon = desks["champion"].iloc[0], desks["horizon"].iloc[0]
+    ratios, loss = over_alone(desks), f"{horizon}-day QLIKE"
+    findings, charts = [], []
+    for period, rows in ratios.groupby("period", sort=False):
+        own, when = rows[champion], "over the whole run" if period == "all" else f"in {period}"
+        findings.append(f"{(own < 1).sum()} of {len(own)} desks {when} ({own.min() - 1:+.1%} to {own.max() - 1:+.1%})")
+        figure = theme.styled(y=f"{loss} against alone", y_format="+.1%", height=320)
+        for model in SHARED:
+            names, colour = [theme.plain(desk) for desk in rows["desk"]], theme.style_of(model).colour
+            figure.add_bar(x=names, y=rows[model] - 1, name=model, marker_color=colour)
+        figure.update_xaxes(type="category")
+        charts.append(Chart(f"Change in error {when}", figure, "Below zero, the desk gains by sharing.", half=True))
+    note = "Walk-forward, as a mean over the desk's assets. Only pooled trains on every desk's rows in one place."
+    tables: list[Block] = [
+        Table(f"{loss} over that of the desk alone", ratios, note=note),
+        Table(loss, _widened(desks, "qlike"), note="Lower is better."),
+    ]
+    answer = f"{champion} has a lower {loss} than training alone on {'; '.join(findings)}."
+    return Section("Does a desk gain by sharing?", answer, [*charts, *tables])
+
+
+def _rounds(rounds: pd.DataFrame, curves: pd.DataFrame) -> Section:
+    target, tried, most = rounds["target"].iloc[0], rounds["tried"].max(), rounds["epochs"].max()
+    needed = rounds[(rounds["desk"] == ALL) & (rounds["epochs"] == most)].set_index("model")["rounds"]
+    curv, avg = needed[["fedcurv", "fedavg"]].fillna(tried + 1)
+
+    def count(number: float) -> str:
+        return f"{number:.0f}" if number <= tried else f"over {tried}"
+
+    if min(curv, avg) > tried:
+        answer = f"neither FedCurv nor FedAvg reaches the target in {tried} rounds"
+    else:
+        than = "fewer rounds than" if curv < avg else "more rounds than" if curv > avg else "as many rounds as"
+        answer = f"FedCurv needs {than} FedAvg to reach the target ({count(curv)} against {count(avg)})"
+    blocks: list[Block] = []
+    for epochs, rows in curves[curves["desk"] == ALL].groupby("epochs"):
+        figure = theme.styled(x="Round", y="Way to the pooled loss", y_format=".0%", height=320)
+        for model, line in rows.groupby("model", sort=False):
+            figure.add_scatter(x=line["round"], y=line["progress"], name=model, mode="lines", line=theme.line_of(model))
+        figure.add_hline(target, line={"color": theme.GREY, "dash": "dot", "width": 1})
+        blocks.append(Chart(f"{_epochs(epochs)} a round", figure, "The dotted line is the target.", half=True))
+    table = _widened(rounds.sort_values("epochs", kind="stable"), "rounds", ("epochs", "desk"))
+    note = (
+        f"The target is {target:.0%} of the way from the untrained net's training loss to the lowest that pooled "
+        f"reaches, on what the desks knew at their last meeting. An empty cell did not get there in {tried} rounds."
+    )
+    blocks.append(Table("Rounds to the target", table, dict.fromkeys(SHARED, ".0f"), note))
+    return Section("How many rounds does it take?", f"At {_epochs(most)} a round, {answer}.", blocks)
+
+
+def _epochs(number: int) -> str:
+    return "1 local epoch" if number == 1 else f"{number} local epochs"
+
+
+def _traffic(meetings: pd.DataFrame) -> Section:
+    table = meetings.groupby(["desk", "model"], sort=False, as_index=False).agg(
+        **{
+            "meetings": ("date", "size"),
+            "rows at the last": ("rows", "last"),
+            "bytes received": ("bytes_down", "max"),
+            "bytes sent": ("bytes_up", "max"),
+        }
+    )
+    total = (table["bytes received"] + table["bytes sent"]).groupby(table["model"]).max() / 1000
+    answer = (
+        f"A desk exchanges {total['fedcurv']:,.0f} kB a round with FedCurv, and {total['fedavg']:,.0f} kB with FedAvg."
+    )
+    formats = dict.fromkeys(["rows at the last", "bytes received", "bytes sent"], ",d")
+    ordered = table.sort_values("desk", key=lambda desks: pd.Series(pd.factorize(desks)[0]), kind="stable")
+    note = "The arrays of one round, without the transport's framing. Their size depends on the net alone."
+    return Section("What is sent?", answer, [Table("Bytes per round", ordered, formats, note)])

@@ -1,0 +1,117 @@
+"""`regimecl federate simulate` and `regimecl federate deploy`."""
+
+import signal
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from regimecl.cli.options import ConfigFile, Seed, Start, Until
+from regimecl.cli.output import print_table, progress_bar, stdout
+from regimecl.errors import SettingsError
+
+if TYPE_CHECKING:
+    from regimecl.backtesting.run import Run
+
+commands = typer.Typer()
+federate = typer.Typer(help="Train one forecaster on desks that cannot share prices.", no_args_is_help=True)
+commands.add_typer(federate, name="federate")
+
+Desks = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--desk",
+        metavar="NAME=SOURCE",
+        help="A desk and its prices; repeat a name to give it more. By default, the sample by sector.",
+    ),
+]
+MoreDesks = Annotated[list[str] | None, typer.Argument(metavar="[NAME=SOURCE]...", help="More desks.")]
+Rounds = Annotated[int | None, typer.Option("--rounds", help="Exchanges with the server in a meeting.")]
+
+
+@federate.command()
+def simulate(
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The run folder; an earlier run is replaced.")],
+    desk: Desks = None,
+    more: MoreDesks = None,
+    start: Start = None,
+    until: Until = None,
+    rounds: Rounds = None,
+    challengers: Annotated[
+        str | None, typer.Option("--challengers", metavar="A,B|none", help="Of gjr-fhs, har, ewma and historical.")
+    ] = None,
+    seed: Seed = None,
+    config: ConfigFile = None,
+) -> None:
+    """Walk the desks forward in one process: alone, with FedAvg, FedProx and FedCurv, and pooled."""
+    from regimecl.backtesting.run import FORMAT_VERSION, MANIFEST
+    from regimecl.cli.scorecard import print_scorecard
+    from regimecl.folders import check_replaceable
+    from regimecl.settings import load_settings
+
+    desks = _parsed(desk, more)
+    settings = load_settings(
+        config, start=start, until=until, challengers=challengers, seed=seed, federated={"rounds": rounds}
+    )
+    check_replaceable(out, MANIFEST, FORMAT_VERSION)
+
+    from regimecl.federated import simulation  # after the checks, since it brings torch
+
+    with progress_bar() as progress:
+        run = simulation.federate(desks, config=settings, progress=progress)
+        run.save(out)
+    _print_desks(run)
+    print_scorecard(run, out)
+
+
+@federate.command()
+def deploy(
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="Gets a saved model per desk, and the logs.")],
+    desk: Desks = None,
+    more: MoreDesks = None,
+    until: Until = None,
+    rounds: Rounds = None,
+    seed: Seed = None,
+    config: ConfigFile = None,
+) -> None:
+    """Hold a meeting on Flower, with a SuperLink and a SuperNode per desk on 127.0.0.1."""
+    from regimecl.settings import load_settings
+
+    if find_spec("flwr") is None:
+        raise SettingsError("a deployment needs Flower; install it with: pip install 'regimecl[federated]'")
+    desks = _parsed(desk, more)
+    settings = load_settings(config, until=until, seed=seed, federated={"rounds": rounds})
+
+    from regimecl.federated.flower import loopback
+
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # leave by the path that ends Flower's processes
+        signal.signal(getattr(signal, name), lambda number, frame: sys.exit(128 + number))
+    with progress_bar() as progress:
+        minutes = loopback.deploy(desks, out, settings, progress)
+    stdout.print(f"{settings.federated.strategy} met on what the desks knew before {minutes.day}.", style="bold")
+    for name in minutes.saved:
+        counted = sum(name in each for each in minutes.rounds)
+        stdout.print(f"{name}: in {counted} of {len(minutes.rounds)} rounds; model in {out / name}", soft_wrap=True)
+    stdout.print("Open one with regimecl.Forecaster.load, and go on with its update.")
+
+
+def _parsed(*given: list[str] | None) -> dict[str, list[str]] | None:
+    desks: dict[str, list[str]] = {}
+    for entry in (entry for entries in given for entry in entries or []):
+        name, _, source = entry.partition("=")
+        if not (name and source):
+            raise SettingsError(f"--desk takes NAME=SOURCE, not {entry!r}; for several sources, repeat the name")
+        desks.setdefault(name, []).append(str(Path(source).expanduser()) if source.startswith("~/") else source)
+    return desks or None
+
+
+def _print_desks(run: "Run") -> None:
+    from regimecl.charts.federation import over_alone, sections
+
+    if len(desks := run.extras["federation_desks"]):
+        print_table(over_alone(desks), title=f"{run.horizons[-1]}-day QLIKE over that of the desk alone")
+    for section in sections(run.extras):
+        stdout.print(section.answer)
+    stdout.print()

@@ -1,0 +1,100 @@
+"""A desk: its own walk over its own prices, into which the result of each meeting is taken."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from regimecl.continual.learner import Learner, Report
+from regimecl.continual.samples import Samples, Task
+from regimecl.errors import RegimeclError, SettingsError
+from regimecl.federated.party import Records, no_crises
+from regimecl.forecasting.schedule import Training
+from regimecl.forecasting.walk import Walk, Walked
+from regimecl.market.panel import NEVER, Panel
+from regimecl.settings import Settings
+
+
+class Desk:
+    """Its inputs, regimes, crises and tails come from `prices` alone. It walks a model per `settings.methods`."""
+
+    def __init__(self, prices: pd.DataFrame, settings: Settings) -> None:
+        self.prices, self.settings = prices, settings
+        self.walk = Walk(settings, Panel.of(prices))
+        self._ahead = list(self.walk.trainings)
+        self._brought_home: Mapping[str, Learner] = {}
+        self.met: list[np.datetime64] = []
+        """The sessions on which a meeting's weights were taken on."""
+
+    @property
+    def joins(self) -> np.datetime64:
+        """The session that ends its warm-up. It attends the meetings after it."""
+        return self.walk.trainings[0].day
+
+    @property
+    def last_day(self) -> np.datetime64:
+        return self.walk.panel.days.max()
+
+    @property
+    def learner(self) -> Learner:
+        return self.walk.stack.learners[self.settings.methods[0]]
+
+    def records(self, day: np.datetime64) -> Records:
+        """The labels that closed before `day`, and an equal share of exemplars from each crisis pinned before it."""
+        examples, wanted = self.walk.examples, self.settings.federated.crisis_rows
+        history = examples.samples[: examples.known_before(day)]
+        pinned = [training.crises for training in self.walk.trainings if training.day < day][-1]
+        crises = [rows for crisis in pinned if len(rows := examples.of_crisis(crisis, day))]
+        if not crises:
+            return Records(history, no_crises(history, wanted))
+        rng = np.random.default_rng(self.settings.seed)
+        shares = np.bincount(np.arange(wanted) % len(crises), minlength=len(crises))
+        chosen = [rows[np.resize(rng.permutation(len(rows)), n)] for rows, n in zip(crises, shares, strict=True)]
+        return Records(history, Samples.joined(*chosen))
+
+    def take_on(self, day: np.datetime64, learners: Mapping[str, Learner]) -> None:
+        """Walk up to `day`, the first of a month. That month's update gives way to the meeting's `learners`."""
+        self._walk_before(day)
+        self._brought_home = learners
+
+    def finish(self, start: np.datetime64 | None = None) -> Walked:
+        self._walk_before(NEVER)
+        walked = self.walk.finish(start)
+        walked.updates.loc[walked.updates["date"].isin(self.met), "reason"] = "meeting"
+        return walked
+
+    def _walk_before(self, day: np.datetime64) -> None:
+        while self._ahead and self._ahead[0].day < day:
+            learners, self._brought_home = self._brought_home, {}
+            self.walk.learn(self._ahead.pop(0), partial(self._start_afresh, learners) if learners else None)
+
+    def _start_afresh(self, learners: Mapping[str, Learner], training: Training) -> list[Report]:
+        """As after a warm-up, all history is one closed task. The next training pins the crises at these weights."""
+        history, federated = training.lesson.history, self.settings.federated
+        for name, learner in self.walk.stack.learners.items():
+            learner.restore(learners[name].to_plain())
+            learner.consolidate(Task(history))
+        self.met.append(training.day)
+        return [Report(len(history), federated.rounds * federated.local_steps)] * len(learners)
+
+
+def check_names(names: Sequence[str]) -> None:
+    """A desk's name also names its model's folder, on file systems that ignore case too."""
+    for name in names:
+        if not isinstance(name, str) or not re.fullmatch(r"\w[\w &+-]{0,63}(?<! )", name):
+            raise SettingsError(f"{name!r} cannot name a desk; use up to 64 letters, digits, spaces and _ - + &")
+    if len({name.casefold() for name in names}) < len(names):
+        raise SettingsError(f"two of the desks {', '.join(names)} differ only in case; rename one")
+
+
+@contextmanager
+def blaming(desk: str) -> Iterator[None]:
+    """Say which desk an error is about."""
+    try:
+        yield
+    except RegimeclError as error:
+        error.args = (f"desk {desk}: {error}",)
+        raise

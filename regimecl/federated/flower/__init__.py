@@ -1,0 +1,1 @@
+"""The meeting on Flower. Needs the extra `federated`."""

@@ -1,0 +1,114 @@
+"""A desk on Flower. It reads its own files, and Flower starts a new process for each of its messages.
+
+The SuperNode's `--node-config` gives `desk` (its name), `sources` (one a line), `out` (the folder of its model), and
+optionally `config` (its settings file).
+"""
+
+import logging
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from flwr.app import Context, Error, Message, RecordDict
+from flwr.clientapp import ClientApp
+from flwr.common.constant import ErrorCode
+
+from regimecl.continual.descent import descend, one_thread
+from regimecl.errors import DataError, RegimeclError, SettingsError
+from regimecl.federated.desk import Desk
+from regimecl.federated.flower.wire import packed, unpacked, with_common
+from regimecl.federated.messages import Arrays, Broadcast
+from regimecl.federated.party import Party, untrained
+from regimecl.folders import check_replaceable
+from regimecl.forecasting.forecaster import Forecaster
+from regimecl.forecasting.saving import FORMAT_VERSION, MANIFEST, read_model, write_model
+from regimecl.market.sources import read_prices
+from regimecl.settings import load_settings
+from regimecl.version import __version__
+
+log = logging.getLogger(__name__)
+app = ClientApp()
+
+
+class _Node:
+    """A desk, rebuilt from its files for one message."""
+
+    def __init__(self, context: Context, arrays: Arrays, facts: dict[str, Any]) -> None:
+        given = {key: str(value) for key, value in context.node_config.items()}
+        if missing := [key for key in ("desk", "sources", "out") if not given.get(key, "").strip()]:
+            raise SettingsError(f"the SuperNode's --node-config lacks {' and '.join(missing)}; see docs/federated.md")
+        self.name, self.out, self.run = given["desk"], Path(given["out"]), context.run_id
+        self.arrays, self.facts = arrays, facts
+        check_replaceable(self.out, MANIFEST, FORMAT_VERSION)
+        self.forecaster = Forecaster(config=with_common(load_settings(given.get("config")), facts["settings"]))
+        settings = self.forecaster.settings
+        sources = [line.strip() for line in given["sources"].splitlines() if line.strip()]
+        self.desk = Desk(read_prices(*sources, config=settings), settings)
+        # On disk and not in Flower's context, so that it outlives a restart of the SuperNode.
+        self.notes = self.out.with_name(f".{self.out.name}.meeting")
+
+    def introduce(self) -> RecordDict:
+        rows = self.desk.walk.examples.samples
+        return packed(
+            desk=self.name,
+            last_month=str(self.desk.last_day.astype("datetime64[M]")),
+            inputs=rows.inputs.shape[1],
+            targets=rows.targets.shape[1],
+            kind=f"regimecl {__version__} with outside series {list(self.desk.settings.outside)}",
+        )
+
+    def train(self) -> RecordDict:
+        party, call = self._party(), Broadcast(self.facts["round"], self.arrays, self.facts["counted"])
+        with one_thread():
+            plan = party.plan(call)
+            reply = party.reply(call, plan, descend(party.learner.model, [plan], noise_seed=call.round)[0])
+        write_model(self.notes, {"run": self.run, "party": party.to_plain()})
+        return packed(reply)
+
+    def save(self) -> RecordDict:
+        learner, day = self._party().learner, np.datetime64(self.facts["day"])
+        if self.desk.last_day < day:
+            raise DataError(
+                f"its prices end on {self.desk.last_day}, before the meeting of {day}; bring them up to date"
+            )
+        learner.weights = self.arrays["weights"]
+        self.desk.take_on(day, {self.forecaster.method: learner})
+        self.forecaster._adopt(self.desk.finish(), self.desk.walk.panel).save(self.out)
+        shutil.rmtree(self.notes, ignore_errors=True)
+        return packed()
+
+    def _party(self) -> Party:
+        day = np.datetime64(self.facts["day"])
+        if day <= self.desk.joins:
+            raise DataError(f"its warm-up lasts until {self.desk.joins}, past the meeting of {day}; lower warmup_years")
+        party = Party(untrained(self.desk.learner), self.desk.records(day), self.desk.settings.federated)
+        if (self.notes / MANIFEST).exists() and (notes := read_model(self.notes))["run"] == self.run:
+            party.restore(notes["party"])
+        return party
+
+
+def _answer(message: Message, context: Context, task: Callable[[_Node], RecordDict]) -> Message:
+    """An error's text can quote prices and paths, so it goes to the desk's log, and only its kind to the server."""
+    try:
+        return Message(task(_Node(context, *unpacked(message.content))), reply_to=message)
+    except Exception as error:
+        log.error(f"desk {context.node_config.get('desk')}: {error}", exc_info=not isinstance(error, RegimeclError))
+        reason = f"{type(error).__name__}, whose cause is in its SuperNode's log"
+        return Message(Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION, reason), reply_to=message)
+
+
+@app.query()
+def roll_call(message: Message, context: Context) -> Message:
+    return _answer(message, context, _Node.introduce)
+
+
+@app.train()
+def play_round(message: Message, context: Context) -> Message:
+    return _answer(message, context, _Node.train)
+
+
+@app.evaluate()
+def adjourn(message: Message, context: Context) -> Message:
+    return _answer(message, context, _Node.save)

@@ -1,0 +1,180 @@
+"""A whole Flower deployment on one machine: a SuperLink and a SuperNode per desk, all bound to 127.0.0.1."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sysconfig
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from regimecl.errors import SettingsError, SourceError
+from regimecl.federated.desk import blaming
+from regimecl.federated.flower.minutes import Minutes
+from regimecl.federated.roster import own_settings, read_desks
+from regimecl.folders import check_replaceable
+from regimecl.forecasting.saving import FORMAT_VERSION, MANIFEST
+from regimecl.forecasting.stack import recipes_of
+from regimecl.market.panel import Panel
+from regimecl.settings import Settings
+
+log = logging.getLogger(__name__)
+
+HOST = "127.0.0.1"
+MINUTES, LOGS = "minutes.json", "flower.logs"
+"""Inside the output folder. Each has a dot, which no desk's name has."""
+OFFLINE = {
+    "FLWR_TELEMETRY_ENABLED": "0",
+    "FLWR_DISABLE_UPDATE_CHECK": "1",
+    "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
+    "UV_OFFLINE": "1",
+}
+COMPONENTS = {
+    "serverapp": "regimecl.federated.flower.server_app:app",
+    "clientapp": "regimecl.federated.flower.client_app:app",
+}
+STARTING_SECONDS, STOPPING_SECONDS = 120, 10
+
+
+class Processes(ExitStack):
+    """Flower's programs, each with a log and a home of its own. Leaving the block ends them and their children."""
+
+    def __init__(self, home: Path, logs: Path) -> None:
+        super().__init__()
+        self.home, self.logs = home, logs
+
+    def start(self, name: str, program: str, *arguments: object) -> subprocess.Popen[bytes]:
+        scripts = sysconfig.get_path("scripts")
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith("FLWR_")}
+        own = {
+            "FLWR_HOME": str(self.home / name),
+            "PATH": os.pathsep.join([scripts, os.environ.get("PATH", "")]),  # Flower starts its workers by name
+            "no_proxy": ",".join(filter(None, [HOST, os.environ.get("no_proxy") or os.environ.get("NO_PROXY")])),
+        }
+        with (self.logs / f"{name}.log").open("wb") as output:
+            process = subprocess.Popen(
+                [program, *map(str, arguments)],
+                env=inherited | OFFLINE | own,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        self.callback(_stop, process)
+        return process
+
+    def start_superlink(self, port: int, *security: object) -> subprocess.Popen[bytes]:
+        """Returns once it listens."""
+        offline = "--disable-runtime-dependency-installation"
+        link = self.start("superlink", "flower-superlink", "--host", HOST, "--port", port, offline, *security)
+        deadline = time.monotonic() + STARTING_SECONDS
+        while link.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError), socket.create_connection((HOST, port), timeout=1):
+                return link
+            time.sleep(0.2)
+        raise SourceError(f"Flower's SuperLink did not start; see {self.logs / 'superlink.log'}")
+
+
+def deploy(
+    desks: Mapping[str, Sequence[str]] | None,
+    out: Path,
+    settings: Settings,
+    progress: Callable[[str, float], None] | None = None,
+) -> Minutes:
+    """Hold one meeting of `desks`, each a list of sources, and leave each one's `Forecaster` in `out / its name`."""
+    recipes_of(settings)
+    prices = read_desks(desks, settings)
+    for name, own in prices.items():
+        with blaming(name):
+            Panel.of(own).warmup_end(own_settings(own, settings).lead, settings.warmup_years)
+            check_replaceable(out / name, MANIFEST, FORMAT_VERSION)
+    out = out.resolve()
+    try:
+        (out / LOGS).mkdir(parents=True, exist_ok=True)
+        (out / MINUTES).unlink(missing_ok=True)
+    except OSError as error:
+        raise SettingsError(f"cannot write {out}: {error.strerror}; choose another path") from None
+
+    with tempfile.TemporaryDirectory(prefix="regimecl-") as scratch, Processes(Path(scratch), out / LOGS) as flower:
+        home = Path(scratch)
+        link_port, *node_ports = free_ports(1 + len(prices))
+        link = flower.start_superlink(link_port, "--insecure")
+        for (name, own), port in zip(prices.items(), node_ports, strict=True):
+            folder = home / f"desk-{name}"
+            config = _write_settings(folder / "settings.toml", own_settings(own, settings))
+            if desks is None:
+                own.to_csv(folder / "prices.csv", index=False)
+            sources = "\n".join(desks[name]) if desks else str(folder / "prices.csv")
+            node = {"desk": name, "sources": sources, "out": str(out / name), "config": str(config)}
+            addresses = "--superlink", f"{HOST}:{link_port}", "--host", HOST, "--port", port
+            node_config = write_toml(folder / "node.toml", node)
+            flower.start(folder.name, "flower-supernode", "--insecure", *addresses, "--node-config", node_config)
+
+        connection = {"address": f"{HOST}:{link_port}", "insecure": True}
+        write_toml(home / "run" / "config.toml", {"superlink": {"default": "loopback", "loopback": connection}})
+        config = _write_settings(home / "settings.toml", settings)
+        app = _write_app(home / "app", desks=len(prices), config=str(config), minutes=str(out / MINUTES))
+        run = flower.start("run", "flwr", "run", app, "loopback", "--stream")
+        minutes = _follow(out / MINUTES, [link, run], settings, progress or (lambda stage, fraction: None))
+    if missing := [name for name in prices if name not in minutes.saved]:
+        raise SourceError(f"no model was saved for {', '.join(missing)}; the logs in {out / LOGS} say why")
+    return minutes
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as held:
+        return [held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
+
+
+def write_toml(path: Path, contents: Mapping[str, Any]) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(tomli_w.dumps(contents), encoding="utf-8")
+    return path
+
+
+def _write_settings(path: Path, settings: Settings) -> Path:
+    return write_toml(path, settings.model_dump(mode="json", exclude_none=True, exclude_unset=True))
+
+
+def _write_app(folder: Path, **config: str | int) -> Path:
+    """The app that Flower ships to the nodes holds no code, only the names of the installed apps."""
+    app = {"publisher": "regimecl", "components": COMPONENTS, "config": config}
+    project = {"name": "regimecl-federation", "version": "1.0.0", "description": "A meeting", "license": "Apache-2.0"}
+    return write_toml(folder / "pyproject.toml", {"project": project, "tool": {"flwr": {"app": app}}}).parent
+
+
+def _follow(
+    path: Path, needed: Sequence[subprocess.Popen[bytes]], settings: Settings, progress: Callable[[str, float], None]
+) -> Minutes:
+    """Pass on the server's notices until the run or the SuperLink ends, or the minutes stand still for too long."""
+    patience = STARTING_SECONDS + 3 * settings.federated.timeout_seconds
+    minutes, news = Minutes(), time.monotonic()
+    while True:
+        ended = any(process.poll() is not None for process in needed) or time.monotonic() > news + patience
+        if (latest := Minutes.read(path)) != minutes:
+            for notice in latest.notices[len(minutes.notices) :]:
+                log.warning(notice)
+            minutes, news = latest, time.monotonic()
+        steps = bool(minutes.day) + len(minutes.rounds) + bool(minutes.saved)
+        progress("meeting", steps / (settings.federated.rounds + 2))
+        if ended or minutes.saved:
+            return minutes
+        time.sleep(0.5)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(STOPPING_SECONDS)
+    if hasattr(os, "killpg"):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)  # its group holds the workers that it started
+    process.kill()
+    process.wait()

@@ -1,0 +1,40 @@
+"""What the two Flower apps agree on: the settings that are common to all, and tensors as Flower's records."""
+
+import json
+from typing import Any
+
+import torch
+from flwr.app import Array, ArrayRecord, ConfigRecord, RecordDict
+
+from regimecl.federated.messages import Arrays
+from regimecl.settings import Settings
+from regimecl.settings.learning import LearningSettings
+
+ROLL_CALL, ROUND, ADJOURN = "query", "train", "evaluate"
+"""Flower's message types, in the order that a meeting uses them."""
+
+COMMON = {
+    *LearningSettings.model_fields,
+    *("methods", "variants", "network", "training", "risk", "federated", "warmup_years", "until"),
+}
+"""The settings that the server decides. None of them names a file or an address."""
+
+
+def common_settings(settings: Settings) -> str:
+    return settings.model_dump_json(include=COMMON)
+
+
+def with_common(own: Settings, common: str) -> dict[str, Any]:
+    """A desk's settings, with the server's in place of its own where all must agree."""
+    decided = {key: value for key, value in json.loads(common).items() if key in COMMON}
+    return own.model_dump(exclude=COMMON, exclude_unset=True) | decided
+
+
+def packed(arrays: Arrays | None = None, **facts: str | int | bool) -> RecordDict:
+    tensors = {name: Array(array.contiguous().numpy()) for name, array in (arrays or {}).items()}
+    return RecordDict({"arrays": ArrayRecord(tensors), "facts": ConfigRecord(dict(facts))})
+
+
+def unpacked(content: RecordDict) -> tuple[Arrays, dict[str, Any]]:
+    arrays = {name: torch.tensor(array.numpy()) for name, array in content.array_records["arrays"].items()}
+    return arrays, dict(content.config_records["facts"])

@@ -1,0 +1,48 @@
+"""Who takes part: each desk's checked prices and its settings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from regimecl.errors import SettingsError
+from regimecl.federated.desk import blaming, check_names
+from regimecl.market.sources import as_prices
+from regimecl.settings import Settings
+from regimecl.settings.section import suggestion
+
+SECTORS = {
+    "financials": ("SP500", "BAC", "JPM"),
+    "technology": ("AAPL", "AMD", "MSFT"),
+    "health": ("JNJ", "LLY", "MRK", "PFE", "UNH"),
+    "consumer": ("BBY", "HD", "KO", "PEP", "PG", "WMT"),
+    "industry": ("CVX", "GE", "XOM"),
+}
+"""The sample as desks. The index sits with the banks, and `industry` includes energy."""
+
+
+def read_desks(desks: Mapping[str, Any] | None, settings: Settings) -> dict[str, pd.DataFrame]:
+    """Each desk's prices, from anything that `as_prices` takes; by default the sample, by sector."""
+    if desks is None:
+        sample = as_prices(None, settings)
+        held = {name: sample[sample["asset"].isin(assets)].reset_index(drop=True) for name, assets in SECTORS.items()}
+        desks = {name: prices for name, prices in held.items() if len(prices)}
+    if not isinstance(desks, Mapping) or len(desks) < 2:
+        raise SettingsError(
+            "a federation needs two desks or more, each a name and its prices, "
+            "as in --desk rates=bonds.csv --desk metals=gold.csv"
+        )
+    check_names(list(desks))
+    read = {}
+    for name, source in desks.items():
+        with blaming(name):
+            read[name] = as_prices(source, settings)
+    assets = [asset for prices in read.values() for asset in prices["asset"].unique()]
+    if settings.lead is not None and settings.lead not in assets:
+        raise SettingsError(f"lead: no desk has an asset {settings.lead!r}; {suggestion(settings.lead, assets)}")
+    return read
+
+
+def own_settings(prices: pd.DataFrame, settings: Settings) -> Settings:
+    """`lead` applies to the desk that holds it. The others read their regimes from their first asset."""
+    return settings if (prices["asset"] == settings.lead).any() else settings.model_copy(update={"lead": None})

@@ -1,0 +1,179 @@
+"""Desks walk forward in one process and meet at intervals, as they would on Flower."""
+
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl.backtesting.run import Run
+from regimecl.backtesting.walk import Names, crisis_table, output_start
+from regimecl.challengers.walk import walk_challengers
+from regimecl.errors import DataError, SettingsError
+from regimecl.federated.convergence import convergence_tables
+from regimecl.federated.desk import Desk, blaming
+from regimecl.federated.meeting import MODELS, STRATEGIES, Meeting
+from regimecl.federated.roster import own_settings, read_desks
+from regimecl.federated.tables import desk_table
+from regimecl.forecasting.stack import recipes_of
+from regimecl.regimes.ledger import regime_table
+from regimecl.settings import Config, Settings, load_settings
+from regimecl.settings.dates import DateLike
+from regimecl.settings.federated import FederatedSettings
+
+log = logging.getLogger(__name__)
+
+Progress = Callable[[str, float], None]
+
+
+def federate(
+    desks: Mapping[str, Any] | None = None,
+    *,
+    challengers: Names = None,
+    start: DateLike = None,
+    until: DateLike = None,
+    seed: int | None = None,
+    config: Config = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Backtest desks that share no prices, with the models `alone`, `fedavg`, `fedprox`, `fedcurv` and `pooled`.
+
+    `desks` maps a name to that desk's prices or sources; by default it is the sample, by sector. A meeting uses only
+    labels that closed before its day, and between meetings each desk learns alone with the first of the settings'
+    `methods`. The results per desk are the tables `federation_*` of `Run.extras`.
+    """
+    settings = load_settings(config, challengers=challengers, start=start, until=until, seed=seed)
+    report = progress or (lambda stage, fraction: None)
+    recipes_of(settings)
+    seated = seat(read_desks(desks, settings), settings)
+    days = meeting_days(seated, settings.federated)
+    run_start, notices = _run_start(seated, settings)
+
+    traffic = []
+    for done, day in enumerate(days, start=1):
+        meeting = hold_meeting(seated, day, settings.federated)
+        notices += _logged([f"meeting of {day}: {notice}" for notice in meeting.notices])
+        traffic += _traffic(meeting, day)
+        report("meeting and learning", done / len(days))
+    attending = {name: desk for name, desk in seated.items() if desk.joins < days[-1]}
+    notices += _logged(
+        [f"desk {name} attended no meeting, as its warm-up ends too late" for name in seated if name not in attending]
+    )
+    records = {name: desk.records(days[-1]) for name, desk in attending.items()}
+    extras = convergence_tables(next(iter(seated.values())).learner, records, settings.federated, report)
+    extras["federation_meetings"] = pd.DataFrame(traffic).astype({"date": "datetime64[us]"})
+
+    run = _scored(seated, settings, run_start, notices, report)
+    holdings = {name: desk.walk.panel.assets for name, desk in seated.items()}
+    run.extras |= {"federation_desks": desk_table(run, holdings), **extras}
+    return run
+
+
+def seat(prices: Mapping[str, pd.DataFrame], settings: Settings) -> dict[str, Desk]:
+    """Each desk, with one copy of the settings' first method for each of the five models."""
+    owners: dict[str, str] = {}
+    for name, own in prices.items():
+        for asset in own["asset"].unique():
+            if owners.setdefault(asset, name) != name:
+                raise DataError(
+                    f"desks {owners[asset]} and {name} both hold {asset}; rename it on one, or leave it out"
+                )
+    method = settings.variants.get(settings.methods[0], {"method": settings.methods[0]})
+    five = settings.model_copy(update={"methods": MODELS, "variants": dict.fromkeys(MODELS, method)})
+    seated = {}
+    for name, own in prices.items():
+        with blaming(name):
+            seated[name] = Desk(own, own_settings(own, five))
+    return seated
+
+
+def meeting_days(desks: Mapping[str, Desk], settings: FederatedSettings) -> np.ndarray:
+    """The first of each month in which the desks meet, while any of them has prices."""
+    joins = sorted(desk.joins for desk in desks.values())
+    last = max(desk.last_day for desk in desks.values())
+    first = np.datetime64(settings.meeting or joins[0].astype("datetime64[Y]") + 1, "M")
+    days = np.arange(first, last.astype("datetime64[M]") + 1, settings.every_months).astype("datetime64[D]")
+    if not (days > joins[1]).any():
+        raise SettingsError(
+            f"the desks never meet: two of them are past their warm-up on {joins[1]}, and the prices end on {last}; "
+            "give more history, lower warmup_years, or set federated.meeting to a month between the two"
+        )
+    return days[days > joins[0]]
+
+
+def hold_meeting(desks: Mapping[str, Desk], day: np.datetime64, settings: FederatedSettings) -> Meeting:
+    """The desks that are past their warm-up train on what they knew before `day`, and take the result home."""
+    attending = {name: desk for name, desk in desks.items() if desk.joins < day}
+    records = {name: desk.records(day) for name, desk in attending.items()}
+    meeting = Meeting(next(iter(attending.values())).learner, records, settings)
+    for _ in range(settings.rounds):
+        meeting.play_round()
+    for name, desk in attending.items():
+        desk.take_on(day, {model: meeting.learner(model, name) for model in MODELS})
+    return meeting
+
+
+def _traffic(meeting: Meeting, day: np.datetime64) -> list[dict[str, object]]:
+    return [
+        {"date": day, "model": model, "desk": desk, "rows": len(circle.parties[desk].records.history)}
+        | {"bytes_down": circle.bytes_down, "bytes_up": circle.bytes_up}
+        for (model, desk), circle in meeting.circles.items()
+        if model in STRATEGIES
+    ]
+
+
+def _run_start(desks: Mapping[str, Desk], settings: Settings) -> tuple[np.datetime64, list[str]]:
+    if settings.start is not None and any(
+        desk.joins <= np.datetime64(settings.start) <= desk.last_day for desk in desks.values()
+    ):
+        return np.datetime64(settings.start), []
+    first = _senior(desks)
+    return output_start(first.settings, first.walk.panel)
+
+
+def _senior(desks: Mapping[str, Desk]) -> Desk:
+    """The desk whose forecasts begin first. The run is cut by its regimes."""
+    return min(desks.values(), key=lambda desk: desk.joins)
+
+
+def _scored(
+    desks: Mapping[str, Desk], settings: Settings, start: np.datetime64, notices: list[str], report: Progress
+) -> Run:
+    """Finish the walks, and add the challengers, which also see one desk at a time."""
+    forecasts, pits, updates, memory = [], [], [], []
+    for done, desk in enumerate(desks.values(), start=1):
+        walked = desk.finish(start)
+        forecasts.append(walked.forecasts)
+        pits.append(walked.pit)
+        updates.append(walked.updates)
+        memory.append(walked.stack.exemplars())
+        for rival in walk_challengers(desk.walk.panel, desk.settings).values():
+            shown = (rival.forecasts["date"] >= start).to_numpy()
+            forecasts.append(rival.forecasts[shown])
+            pits.append(rival.pit[shown])
+            notices += rival.notices
+        report("tails and challengers", done / len(desks))
+    senior = _senior(desks)
+    others = (crisis_table(desk.walk) for desk in desks.values())
+    crises = pd.concat([crisis_table(senior.walk), *(table[table["named"].astype(bool)] for table in others)])
+    cursor, place = senior.walk.stack.cursor, list(desks.values()).index(senior)
+    return Run(
+        settings=settings,
+        champion=settings.federated.strategy,
+        lead=cursor.lead,
+        prices=pd.concat([desk.prices for desk in desks.values()], ignore_index=True),
+        forecasts=pd.concat(forecasts, ignore_index=True),
+        pit=np.concatenate(pits),
+        regimes=regime_table(cursor.regimes, senior.walk.panel, cursor.lead),
+        crises=crises.drop_duplicates("name", ignore_index=True),
+        updates=updates[place],
+        memory=memory[place],
+        notices=notices,
+    )
+
+
+def _logged(notices: list[str]) -> list[str]:
+    for notice in notices:
+        log.warning(notice)
+    return notices
