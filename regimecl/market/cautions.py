@@ -52,6 +52,8 @@ def note_oddities(history: History, inspection: Inspection) -> None:
 def _jumps(history: History, inspection: Inspection) -> None:
     ratios = history.close[1:] / history.close[:-1]
     times = np.maximum(ratios, 1 / ratios)
+    if not (times > 1.4).any():
+        return
     split = ((times >= _JUMP) & (np.abs(times / times.round() - 1) < 0.08)) | (np.abs(times / 1.5 - 1) < 0.02)
     causes = {
         "split": (split, "which looks like an unadjusted split; if it is one, use adjusted prices"),
@@ -81,7 +83,7 @@ def _unchanged(history: History, inspection: Inspection) -> None:
 
 
 def _gaps(history: History, inspection: Inspection) -> None:
-    gaps = np.diff(history.days).astype(int)
+    gaps = history.gaps()
     rows = np.flatnonzero(gaps > _LONGEST_HOLIDAY)
     if len(rows):
         message = f"a gap of {gaps[rows[0]]} days follows, until {history.day(rows[0] + 1)}; one return spans it"
@@ -90,6 +92,8 @@ def _gaps(history: History, inspection: Inspection) -> None:
 
 def _stale_opens(history: History, inspection: Inspection) -> None:
     first, close = history.bars[0, 1:], history.close
+    if np.isnan(first).all():
+        return
     stale = (np.abs(first / close[:-1] - 1) < 1e-7) & (close[1:] != close[:-1])
     window = min(_STALE_WINDOW, len(stale))
     counts = np.append(0, stale.cumsum())

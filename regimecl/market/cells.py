@@ -1,6 +1,8 @@
 """Columns of cells, as Arrow arrays of text or of typed values."""
 
 import re
+import unicodedata
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +10,7 @@ import pyarrow.compute as pc
 
 from regimecl.market.words import MISSING
 
-Column = pa.ChunkedArray
+Column: TypeAlias = pa.ChunkedArray
 
 _MARKS = pa.array(sorted({form for mark in MISSING for form in (mark, mark.upper(), mark.title())} | {"NaN", "NaT"}))
 _SAMPLE = 400
@@ -62,4 +64,4 @@ def quoted(cell: object) -> str:
 
 def clean_name(name: object) -> str:
     """A name without outer spaces or anything that would steer a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", str(name)).strip()
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", unicodedata.normalize("NFC", str(name))).strip()

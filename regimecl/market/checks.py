@@ -69,7 +69,8 @@ def checked(pieces: list[History], inspection: Inspection) -> History:
 
 def runs(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each run of true flags starts, and how long it is."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    padded = np.concatenate([[False], flags, [False]])
+    edges = np.flatnonzero(padded[1:] != padded[:-1])
     return edges[::2], edges[1::2] - edges[::2]
 
 
@@ -155,7 +156,7 @@ def _usable(history: History, inspection: Inspection) -> History:
 
 def _one_per_day(history: History, inspection: Inspection) -> History:
     days = history.days
-    new_day = np.append(True, days[1:] != days[:-1])
+    new_day = np.append(True, history.gaps() > 0)
     midnights = days.astype("datetime64[us]")
     if new_day.all():
         return replace(history, stamps=midnights)
@@ -184,7 +185,7 @@ def _one_per_day(history: History, inspection: Inspection) -> History:
 
 
 def _daily(history: History, inspection: Inspection) -> History:
-    gaps = np.diff(history.stamps.view("int64")) // 86_400_000_000
+    gaps = history.gaps()
     sparse = gaps >= _SPARSE_DAYS
     if np.count_nonzero(sparse) < 3:
         return history

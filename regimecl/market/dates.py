@@ -15,7 +15,11 @@ from regimecl.market.words import DATE_FILLERS, MONTHS, fold
 from regimecl.settings.data import DataSettings, option
 
 CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?"
-_STAMP = rf"^(?P<day>.*?)(?:[ T,_:]+(?P<clock>{CLOCK}|[0-2]\d[0-5]\d[0-5]\d) ?(?P<zone>[A-Za-z]{{0,5}}(?:[-+]\d\d:?\d*)?)(?: ?[(\[].*[)\]])?)?$"
+_STAMP = (
+    rf"^(?P<day>.*?)(?:[ T,_:]+(?P<clock>{CLOCK}|[0-2]\d[0-5]\d[0-5]\d) ?"
+    r"(?P<zone>[A-Za-z]{0,5}(?:[-+]\d\d:?\d*)?)(?: ?[(\[].*[)\]])?)?$"
+)
+_PRICE = re.compile(r"-?\d{0,4}(?:[.,]\d*)?")
 _UTC = r"Z|UTC|(?:UTC|GMT)?\+00:?0*"
 _NUMBER = r"-?\d+(?:\.0*)?|\d{5}[.,]\d+|\d{9,}\.\d+|-?\d\.\d+[eE][-+]?\d+"
 _NAT = np.datetime64("NaT", "us")
@@ -55,6 +59,8 @@ class _Day:
 
 def date_form(cell: str) -> str | None:
     """`text` if a cell is shaped like a date, `number` if it may be a serial, a Unix time or 20240131."""
+    if _PRICE.fullmatch(cell):
+        return None
     if re.fullmatch(_NUMBER, cell):
         size = abs(float(cell.replace(",", ".")))
         return "number" if _SERIALS[0] <= size < 1e19 or (len(cell) == 6 and cell.isdigit()) else None
@@ -107,6 +113,7 @@ def _day_of(text: str) -> _Day | None:
         return None
     months = [str(MONTHS[word]) for word in words if word in MONTHS]
     sizes = [len(number) for number in numbers]
+    orders: tuple[str, ...]
     if months and len(numbers) == 2:
         dashed = re.fullmatch(r"\d\d[-/][^\W\d]+[-/]\d\d", text)
         orders = ("ymd",) if sizes[0] == 4 else ("dmy", "ymd") if dashed else ("dmy",)
@@ -208,6 +215,8 @@ def _localised(stamps: np.ndarray, utc: np.ndarray, settings: DataSettings) -> n
     if not utc.any():
         return stamps
     times = pd.DatetimeIndex(stamps)
+    if times[utc].dropna().is_normalized:  # plain dates, dressed as midnights
+        return stamps
     if settings.timezone:
         local = times.tz_localize("UTC").tz_convert(settings.timezone).tz_localize(None)
         return np.where(utc, local.to_numpy("datetime64[us]"), stamps)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
@@ -15,7 +16,7 @@ from regimecl.market.history import FIELDS, History, Window, rows_of_each
 from regimecl.market.layout import Feed, feeds_in
 from regimecl.market.numbers import Numbers, are_numbers, decimal_mark, parse_numbers
 from regimecl.market.returns import as_simple_returns, vouched_for, without_rates
-from regimecl.market.words import meaning, role
+from regimecl.market.words import fold, meaning, role
 from regimecl.settings.data import DataSettings
 from regimecl.spreadsheet import unescaped
 
@@ -40,9 +41,21 @@ def extract(table: Table, name: str, window: Window, settings: DataSettings) -> 
     histories = [history for feed in feeds for history in reader.histories(feed, feed.name or name)]
     if settings.values != "prices" and len(feeds) > 1:
         histories = without_rates(histories, reader.notices)
+    reader.notices += _lookalikes([history.asset for history in histories])
+    if all(set(feed.roles) == {"date", "level"} for feed in feeds) and not settings.columns:
+        blank = [place for place, kind in enumerate(table.kinds) if kind == "empty"]
+        if named := [table.label(place) for place in blank if any(row[place] for row in table.header[-1:])]:
+            reader.notices.append(f"no prices under {_some(named)}")
     if reader.rows_in_window and not any(len(history.stamps) for history in histories) and window == Window():
         raise NoTableError("no prices found: every close is missing; export it again")
     return Extract(histories, reader.description(), list(dict.fromkeys(reader.notices)))
+
+
+def _lookalikes(assets: list[str]) -> list[str]:
+    spellings: dict[str, list[str]] = {}
+    for asset in dict.fromkeys(assets):
+        spellings.setdefault(fold(asset).rstrip("."), []).append(repr(asset))
+    return [f"{' and '.join(names)} were read as different assets" for names in spellings.values() if len(names) > 1]
 
 
 def _some(labels: list[str]) -> str:
@@ -139,7 +152,7 @@ class _Reader:
 
     def _assets(self, feed: Feed, name: str, keep: np.ndarray) -> list[tuple[str, np.ndarray | slice]]:
         if "asset" not in feed.roles:
-            return [(name, np.flatnonzero(keep))]
+            return [(name, slice(0, len(keep)) if keep.all() else np.flatnonzero(keep))]
         codes, names = self._names(feed.roles["asset"])
         if "" in names and (nameless := keep & (codes == names.index(""))).any():
             row, label = nameless.argmax() + self.table.first_row, self.table.label(feed.roles["asset"])
@@ -165,12 +178,15 @@ class _Reader:
 
     def _mark_elsewhere(self, separator: str, dotted_dates: bool) -> str | None:
         """The decimal mark by the evidence of the other columns, or else by the habits of the format."""
-        others = (column for place, column in enumerate(self.table.columns) if place not in self.table.dates)
-        proven = {decimal_mark(sample(column)) for column in others if is_text(column)} - {None}
-        if proven:
-            return proven.pop() if len(proven) == 1 else None
+        if self._proven_marks:
+            return min(self._proven_marks) if len(self._proven_marks) == 1 else None
         usual = not dotted_dates if separator == "." else self.table.delimiter == ";"
         return separator if usual else None
+
+    @cached_property
+    def _proven_marks(self) -> set[str]:
+        others = [column for place, column in enumerate(self.table.columns[:50]) if place not in self.table.dates]
+        return {mark for column in others if is_text(column) and (mark := decimal_mark(sample(column)))}
 
     def _place(self, column: int, row: int) -> str:
         cell = quoted(self.table.columns[column][row].as_py())

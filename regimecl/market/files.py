@@ -15,7 +15,7 @@ import pyarrow.parquet
 
 from regimecl.errors import DataError, RegimeclError
 from regimecl.market.cells import cell_text
-from regimecl.market.grid import CELLS_PER_ROW, LONGEST_LINE, Grid, text_grid, too_large
+from regimecl.market.grid import CELLS_PER_ROW, LONGEST_LINE, Grid, line_ends, text_grid, too_large
 from regimecl.settings.data import DataSettings, option
 from regimecl.settings.section import suggestion
 
@@ -23,6 +23,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".prn", ".gz", ".zip", ".xlsx", ".xl
 
 _BYTES_PER_ROW = 100
 _WORKBOOK_BYTES_PER_ROW = 10  # a workbook is parsed far more slowly than text
+_SHEET_ROWS = 2**20
 _SMALLEST_BYTE_LIMIT = 2**20
 
 
@@ -93,7 +94,7 @@ def _measured(stream: Any, settings: DataSettings) -> bytes:
     size = rows = 0
     while block := stream.read(LONGEST_LINE):
         size += len(block)
-        ends = block.count(b"\n") or block.count(b"\r")
+        ends = line_ends(block)
         rows += ends
         if rows > settings.max_rows + 1:
             raise too_large(f"the limit of {settings.max_rows:,} rows")
@@ -149,7 +150,9 @@ def _rows(sheet: Any, settings: DataSettings) -> list[list[str]]:
     for cells in sheet.iter_rows():
         rows.append([_sheet_cell(cell) for cell in cells])
         width = max(width, len(cells))
-        if len(rows) * max(width, 1) > settings.max_rows:
+        if len(rows) > _SHEET_ROWS:
+            raise ValueError("a sheet has more rows than the format allows")
+        if len(rows) * width > settings.max_rows:
             raise too_large(f"the limit of {settings.max_rows:,} cells in a sheet")
     return rows
 

@@ -61,7 +61,7 @@ class Reading:
         """The prices. Raises if a source failed or an asset was refused, with a screenful of the faults or all."""
         faults = [*self.failures.values(), *self.refusals]
         if faults:
-            kind = type(faults[0]) if self.failures else DataError
+            kind = next(map(type, self.failures.values()), DataError)
             raise kind("\n".join(map(str, faults) if every_fault else shortened(map(str, faults))))
         if self.prices.empty:
             causes = [notice for origin in self.origins for notice in origin.notices]

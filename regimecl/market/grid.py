@@ -68,6 +68,13 @@ def too_large(what: str) -> DataError:
     return DataError(f"too large: it holds more than {what}; split it, or raise the setting data.max_rows")
 
 
+def line_ends(text: bytes) -> int:
+    """Line feeds, or carriage returns if there are none. Several times faster than `bytes.count`."""
+    codes = np.frombuffer(text, np.uint8)
+    end = ord("\n" if b"\n" in text else "\r")
+    return sum(int(np.count_nonzero(codes[at : at + 2**18] == end)) for at in range(0, len(codes), 2**18))
+
+
 def text_grid(contents: bytes, settings: DataSettings) -> Grid:
     """Split text into cells, detecting its encoding and its delimiter."""
     text, encoding = _as_utf8(contents, settings.encoding)
@@ -82,14 +89,14 @@ def text_grid(contents: bytes, settings: DataSettings) -> Grid:
         text = re.sub(rb'(?<=[%b]) +(?=")' % delimiter.encode(), b"", text)
     widths = Counter(len(row) for row in _split(_first_lines(text), delimiter) if any(row))
     width = max(widths, key=lambda size: (size > 1, widths[size], size), default=1)
-    line_count = max(text.count(b"\n"), text.count(b"\r") if b"\r" in text[:LONGEST_LINE] else 0)
+    line_count = line_ends(text) + (not text.endswith((b"\n", b"\r")))
     if width > _MOST_COLUMNS:
         raise DataError(f"it has more than {_MOST_COLUMNS:,} columns; split it")
     if width * line_count > CELLS_PER_ROW * settings.max_rows:
         raise too_large(f"{CELLS_PER_ROW * settings.max_rows:,} cells")
     columns, ragged = _parse(text, delimiter, width)
     rows = len(columns[0])
-    if rows <= line_count and b'"' in text:
+    if rows < line_count and b'"' in text:
         _refuse_open_quote(columns, delimiter)
     cut_short = ragged.get(rows - 1, width) < width and rows - 2 not in ragged and not text.endswith((b"\n", b"\r"))
     return Grid(columns, form, "", delimiter, width, ragged, cut_short)

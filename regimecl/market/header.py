@@ -20,6 +20,7 @@ from regimecl.spreadsheet import unescaped
 _HEAD_ROWS = 250
 _HEADER_ROWS = 8
 _UNLABELLED = (3, 0)
+_PLAIN_NUMBERS = re.compile(r"(?:\d+\.\d+,){7}\d+\.\d+")
 
 
 class NoTableError(DataError):
@@ -41,7 +42,7 @@ class Table:
 
     @cached_property
     def kinds(self) -> list[str]:
-        """Per column `number`, `text` or `empty`, going by its first cells."""
+        """Per column `number`, `text` or `empty`, going by a sample of its cells."""
         return [_kind(column) for column in self.columns]
 
     def label(self, column: int) -> str:
@@ -52,14 +53,14 @@ class Table:
 
 def table_in(grid: Grid) -> Table:
     """The table among a grid's titles and notes."""
-    head = grid.head(_HEAD_ROWS)
+    head = grid.head(_HEAD_ROWS if len(grid.columns) < 200 else _HEAD_ROWS // 4)
     found = _date_columns([list(cells) for cells in zip(*head, strict=True)])
     if not found:
         across = any(sum(date_form(cell) == "text" for cell in row) > max(3, len(row) / 2) for row in head[:10])
         if across:
             raise DataError("its dates run across a row; transpose it so that each date has a row of its own")
-        start = next((" ".join(row).strip() for row in head if any(row)), "")
-        raise NoTableError(f"no prices found: no column holds dates (it starts {quoted(start)}); check the export")
+        opening = next((" ".join(row).strip() for row in head if any(row)), "")
+        raise NoTableError(f"no prices found: no column holds dates (it starts {quoted(opening)}); check the export")
     dates = list(found)
     start = _first_body_row(head, dates[0], found[dates[0]])
     rows = _header_rows(head, start)
@@ -128,6 +129,8 @@ def _kind(column: Column) -> str:
         return (
             "empty" if column.null_count == len(column) else "text" if pa.types.is_temporal(column.type) else "number"
         )
+    if _PLAIN_NUMBERS.fullmatch(",".join(cell or "" for cell in column[-8:].to_pylist())):
+        return "number"
     cells = sample(column)
     return "empty" if not len(cells) else "number" if are_numbers(cells).mean() >= 0.4 else "text"
 
@@ -147,6 +150,9 @@ def _date_columns(columns: list[list[str]]) -> dict[int, list[int]]:
     written, numbered = {}, {}
     leftmost = next((place for place, cells in enumerate(columns) if any(cells)), None)
     for place, cells in enumerate(columns):
+        filled = [cell for cell in cells if cell]
+        if not any(map(date_form, filled[:: 1 + len(filled) // 16])):
+            continue
         labels = [row for row, cell in enumerate(cells) if cell[-1:].isalpha() or cell[-1:] in (">", ")")]
         top = next((row for row in labels if _label_rank(cells[row]) < (2, 0)), -1)
         forms = {row: date_form(cell) for row, cell in enumerate(cells) if row > top and cell}

@@ -14,6 +14,8 @@ from regimecl.market.cells import clean_name
 FIELDS = ("open", "high", "low", "close")
 COLUMNS = ("date", "asset", *FIELDS, "market")
 
+_DAY = 86_400_000_000
+
 
 @dataclass(frozen=True)
 class History:
@@ -39,6 +41,11 @@ class History:
     def day(self, row: int) -> dt.date:
         return self.stamps[row].astype("datetime64[D]").item()
 
+    def gaps(self) -> np.ndarray:
+        """Calendar days from each row to the next."""
+        days = self.stamps.view("int64") // _DAY
+        return days[1:] - days[:-1]
+
     def take(self, rows: np.ndarray | slice) -> Self:
         returns = None if self.returns is None else self.returns[rows]
         return replace(self, stamps=self.stamps[rows], bars=self.bars[:, rows], returns=returns)
@@ -47,7 +54,7 @@ class History:
         return self if keep.all() else self.take(keep)
 
     def in_order(self) -> Self:
-        ordered = (np.diff(self.stamps.view("int64")) >= 0).all()
+        ordered = (self.stamps[1:] >= self.stamps[:-1]).all()
         return self if ordered else self.take(np.argsort(self.stamps, kind="stable"))
 
 

@@ -44,7 +44,9 @@ def feeds_in(table: Table, settings: DataSettings) -> list[Feed]:
         labels = ", ".join(table.label(place) for place in range(min(len(table.columns), 12)))
         raise NoTableError(f"no column of numbers is called {' or '.join(settings.columns)}; it has {labels}")
     if not feeds:
-        raise NoTableError("no prices found: no column beside the dates holds them; check the export")
+        raise NoTableError(
+            f"no prices found: no column beside the dates holds closes; check the export, or {_NAME_THE_COLUMN}"
+        )
     return feeds
 
 
@@ -54,8 +56,11 @@ def _blocks(table: Table) -> list[tuple[int, list[int]]]:
     blocks = [(date, list(range(date + 1, end))) for date, end in pairwise([*sorted(table.dates), size])]
     filled = all(any(table.kinds[place] != "text" for place in members) for _, members in blocks)
     named = {any(_is_close(row[place]) for row in table.header for place in members) for _, members in blocks}
-    if len(blocks) > 1 and filled and len(named) == 1:
+    alike = len({table.label(date) for date in table.dates}) < len(table.dates)
+    if len(blocks) > 1 and filled and (alike or len(named) == 1):
         return blocks
+    if alike:
+        raise DataError("several columns hold dates; put each to the left of the prices that it dates")
     return [(table.dates[0], [place for place in range(size) if place not in table.dates])]
 
 
@@ -112,11 +117,13 @@ class _Block:
     def _shared_roles(self) -> dict[str, int]:
         """The columns that describe a row: its date, time, asset and market."""
         shared, table = {"date": self.date}, self.table
-        known = [(found.rank, place, found.role) for place in self.members if (found := self._exact(place))]
+        known = [(label.rank, place, label.role) for place in self.members if (label := self._exact(place))]
         has_values = any(found in _VALUES for _, _, found in known)
         for _, place, found in sorted(known):
             if found in ("asset", "market") and (table.kinds[place] != "number" or has_values):
-                if any(distinct(table.columns[place][:_PROBE_ROWS])[1].to_pylist()):  # NA is a name here
+                names = distinct(table.columns[place][:_PROBE_ROWS])[1].to_pylist()  # NA is a name here
+                prices = table.kinds[place] == "number" and 2 * sum("." in name for name in names) > len(names) > 2
+                if any(names) and not prices:
                     shared.setdefault(found, place)
             elif found == "time":
                 shared.setdefault(found, place)
@@ -151,14 +158,17 @@ class _Block:
         exact = {place: known for place, known in found.items() if not known.asset}
         unknown = sum(bool(self.labels[place]) for place in self.numeric if place not in found)
         roles = {known.role for known in exact.values()}
-        if "asset" not in self.shared and (unknown >= len(exact) or roles.isdisjoint((*_VALUES, "high"))):
+        among_tickers = unknown >= len(exact) or roles.isdisjoint((*_VALUES, "high"))
+        if among_tickers and "asset" not in self.shared and not {"high", "low"} <= roles:
             for place, known in exact.items():
-                if _TICKER.fullmatch(self.labels[place]) or (unknown and known.role == "level"):
+                label = self.labels[place].upper() if unknown > 4 * len(exact) else self.labels[place]
+                if _TICKER.fullmatch(label) or (unknown and known.role == "level"):
                     del found[place]
         if any(known.role in _VALUES for place, known in found.items() if place in exact):
             return {place: known for place, known in found.items() if place in exact}
         closed = {known.asset for known in found.values() if known.role in _VALUES}
-        ranged = closed & {known.asset for known in found.values() if known.role in _RANGE}
+        ranges = [known for known in found.values() if known.role in _RANGE and known.asset in closed]
+        ranged = len(ranges) >= min(unknown + 1, 3)
         strays = unknown or any(known.asset not in {*closed, ""} and known.role != "other" for known in found.values())
         return found if ranged or not strays else {place: found[place] for place in exact if place in found}
 

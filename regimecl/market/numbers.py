@@ -1,6 +1,6 @@
 """Columns of numbers in any regional style, with the decimal mark decided once per column."""
 
-import contextlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regimecl.errors import DataError
-from regimecl.market.cells import Column, is_text, matches, present, quoted, sample
+from regimecl.market.cells import Column, is_text, matches, present, quoted
 from regimecl.market.words import CURRENCIES
 from regimecl.settings.data import option
 
@@ -32,6 +32,7 @@ _STYLES = {
     for mark, group in (".,", ",.")
 }
 _EITHER = r"-?[1-9]\d{0,2}[.,]\d{3}"
+_PROVES_POINT = re.compile(rf"(?!{_EITHER}$)-?\d+\.\d+")
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,15 @@ def parse_numbers(column: Column, decimal: str | None, elsewhere: Callable[[str]
     """The cells as floats. If they fit both styles, `elsewhere` is given their separator and asked for the mark."""
     if not is_text(column):
         return Numbers(np.asarray(column.cast(pa.float64(), safe=False).fill_null(np.nan)))
-    mark = decimal or decimal_mark(sample(column))
-    if mark == ".":
-        with contextlib.suppress(pa.ArrowInvalid):
-            return Numbers(np.asarray(column.cast(pa.float64()).fill_null(np.nan)), mark)
+    if decimal != "," and (plain := _plain_floats(column, elsewhere)) is not None:
+        return Numbers(plain, ".")
     cells = present(column)
-    if mark == ".":
-        with contextlib.suppress(pa.ArrowInvalid):
-            return Numbers(np.asarray(cells.cast(pa.float64()).fill_null(np.nan)), mark)
+    if decimal != "," and (plain := _plain_floats(cells.drop_null(), elsewhere)) is not None:
+        values = np.full(len(cells), np.nan)
+        values[np.asarray(cells.is_valid())] = plain
+        return Numbers(values, ".")
     bare = _bare(cells)
-    mark = mark or _mark_of(bare) or _settled(bare, elsewhere)
+    mark = decimal or _mark_of(bare) or _settled(bare, elsewhere)
     percent = matches(cells, r".*%\)?")
     return Numbers(_floats(bare, mark) / np.where(percent, 100, 1), mark, bool(percent.any()))
 
@@ -72,6 +72,22 @@ def are_numbers(cells: Column) -> np.ndarray:
     return matches(_bare(pc.utf8_trim_whitespace(cells)), "|".join(_STYLES.values()))
 
 
+def _plain_floats(cells: Column, elsewhere: Callable[[str], str | None]) -> np.ndarray | None:
+    """The fast way, for a column that Arrow can read as it is and in which a point clearly marks decimals."""
+    if cells.null_count:
+        return None
+    try:
+        first = cells[:20]
+        first.cast(pa.float64())  # a long column is slow to fail
+        values = np.asarray(cells.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    if any(map(_PROVES_POINT.fullmatch, first.to_pylist())):
+        return values
+    points = pc.sum(pc.match_substring(cells, ".")).as_py()
+    return values if not points or (points == len(cells) and elsewhere(".") == ".") else None
+
+
 def _bare(cells: Column) -> Column:
     """Without currencies, percent signs and the spaces between thousands."""
     if matches(cells.drop_null(), r"-?[\d.,]+").all():
@@ -84,7 +100,8 @@ def _bare(cells: Column) -> Column:
 
 
 def _mark_of(bare: Column) -> str | None:
-    point, comma = matches(bare, _STYLES["."]) & ~matches(bare, _SCIENTIFIC), matches(bare, _STYLES[","])
+    bare = bare.filter(~matches(bare, _SCIENTIFIC))
+    point, comma = matches(bare, _STYLES["."]), matches(bare, _STYLES[","])
     points, commas = np.count_nonzero(point & ~comma), np.count_nonzero(comma & ~point)
     return None if points == commas == 0 else "." if points >= commas else ","
 
@@ -111,5 +128,5 @@ def _settled(bare: Column, elsewhere: Callable[[str], str | None]) -> str:
 
 def _floats(bare: Column, mark: str) -> np.ndarray:
     plain = pc.replace_substring(pc.replace_substring(bare, "," if mark == "." else ".", ""), mark, ".")
-    readable = pc.if_else(matches(bare, _STYLES[mark]), plain, pc.if_else(matches(bare, _SCIENTIFIC), bare, "inf"))
+    readable = pc.if_else(matches(bare, _SCIENTIFIC), bare, pc.if_else(matches(bare, _STYLES[mark]), plain, "inf"))
     return np.where(np.asarray(bare.is_null()), np.nan, np.asarray(readable.cast(pa.float64())))

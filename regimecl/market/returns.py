@@ -71,16 +71,15 @@ def compounded(history: History) -> History:
     """
     if history.returns is None:
         return history
+    returns = history.returns
     if np.isnan(history.close[0]):
         days = history.days
         weekends = not np.is_busday(days[0])
         before = days[0] - 1 if weekends else np.busday_offset(days[0], -1)
         start = np.array([[np.nan], [np.nan], [np.nan], [_FIRST_PRICE]])
         stamps = np.append(before.astype("datetime64[us]"), history.stamps)
-        returns = np.append(np.nan, history.returns)
+        returns = np.append(np.nan, returns)
         history = replace(history, stamps=stamps, bars=np.hstack([start, history.bars]))
-    else:
-        returns = history.returns
     growth = np.where(np.isnan(returns[1:]), history.close[1:] / history.close[:-1], 1 + returns[1:])
     close = history.close[0] * np.cumprod(np.append(1, growth))
     return replace(history, bars=np.vstack([history.bars[:3] * (close / history.close), close]), returns=None)

@@ -45,7 +45,7 @@ def test_the_order_is_decided_once_per_column():
 
 def test_dates_that_fit_two_orders_are_refused_even_if_one_looks_daily():
     monthly = [f"01/{month:02}/{year}" for year in (2008, 2009) for month in range(1, 13)]
-    with pytest.raises(DataError, match="'01/02/2008' may be 2008-02-01 or 2008-01-02.*--date-order"):
+    with pytest.raises(DataError, match=r"'01/02/2008' may be 2008-02-01 or 2008-01-02.*--date-order"):
         days(*monthly)
 
 
@@ -57,6 +57,7 @@ def test_dates_that_a_spreadsheet_half_converted_are_refused():
 
 def test_unix_times_may_mix_units_and_precede_1970():
     assert days("-630979200", "1205712000000", "1205798400000000") == ["1950-01-03", "2008-03-17", "2008-03-18"]
+    assert days("1205712000", timezone="America/New_York") == ["2008-03-17"]
     assert days("-86400000", "0", "86400000", "8640000000") == ["1969-12-31", "1970-01-01", "1970-01-02", "1970-04-11"]
 
 
@@ -77,6 +78,10 @@ def test_utc_times_of_an_eastern_midnight_need_their_zone(tmp_path):
 )
 def test_a_number_reads_in_any_style(cell):
     assert numbers(cell) == [1234.5]
+
+
+def test_an_exponent_is_no_evidence_of_thousands():
+    assert numbers("8.4024e+02", "8.275e+02") == [840.24, 827.5]
 
 
 def test_signs_percentages_and_indian_groups():

@@ -153,6 +153,26 @@ def test_two_assets_read_the_same_in_every_layout(tmp_path, header, body, names)
         assert_holds(prices, history, ["close"])
 
 
+@pytest.mark.parametrize("spell", [str.upper, str.lower, "{} US Equity".format])
+def test_tickers_that_are_also_field_names_stay_assets(tmp_path, spell):
+    names = [spell(name) for name in ["LOW", "SPOT", "SYM", "PL", *(f"X{number}" for number in range(16))]]
+    pd.DataFrame({name: bars(seed=seed)["close"] for seed, name in enumerate(names)}).to_csv(tmp_path / "x.csv")
+    assert read_prices(tmp_path / "x.csv")["asset"].unique().tolist() == names
+
+
+def test_many_unknown_columns_do_not_turn_fields_into_tickers(tmp_path):
+    HISTORY.assign(**{f"ma{days}": HISTORY["close"] + days for days in range(9)}).rename(columns=str.upper).to_csv(
+        tmp_path / "x.csv"
+    )
+    assert_holds(read_prices(tmp_path / "x.csv"), HISTORY)
+
+
+def test_an_asset_without_prices_and_a_misspelt_one_are_mentioned(tmp_path, caplog):
+    read_prices(save(tmp_path / "x.csv", "date,A,a,B", two(ISO + ",{c}", ",{c},")))
+    assert "no prices under 'B'" in caplog.text
+    assert "'A' and 'a' were read as different assets" in caplog.text
+
+
 def test_assets_side_by_side_keep_their_own_dates(tmp_path):
     later = [*lines(OTHER[30:], "," + ISO + ",{c}"), *[",,"] * 30]
     body = [one + other for one, other in zip(lines(HISTORY, ISO + ",{c}"), later, strict=True)]
@@ -191,6 +211,7 @@ def test_footers_empty_rows_repeated_headers_and_missing_marks_are_passed_over(t
         ("", ISO + ",{c},{h},{l},{o}", "no header.*--column"),
         ("Date,Close", ISO + ",{c:,}", "row \\d+ has more fields than the header"),
         ("Date,Close", ISO + ",{C}", "row 2 has more fields than the header"),
+        ("A,Date,B,Date", "{c}," + ISO + ",{o}," + ISO, "several columns hold dates"),
         ("Date,Volume", ISO + ",{n}", "no prices"),
         ("Date,Close", ISO + ",null", "no prices"),
         ("Name,Close", "A,{c}", "no prices"),

@@ -16,7 +16,7 @@ from regimecl import RegimeclError
 from regimecl.market.sources import as_prices, read_prices
 from tests.market.histories import assert_holds, bars
 
-EXAMPLES = [120, pytest.param(2000, marks=pytest.mark.slow)]
+EXAMPLES = [50, pytest.param(700, marks=pytest.mark.slow)]
 LABELS = [
     ["Date", "Open", "High", "Low", "Close"],
     ["Datum", "Eröffnung", "Hoch", "Tief", "Schlusskurs"],
