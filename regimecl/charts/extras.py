@@ -8,8 +8,11 @@ import pandas as pd
 
 from regimecl.charts.section import Section
 
-VIEWS = ("portfolio", "scenarios", "federation", "tuning")
-"""Modules of this package. Each has `sections(extras)`, which is empty when its tables are absent."""
+VIEWS = {"portfolio": "portfolio", "scenarios": "scenario", "federation": "federation", "tuning": "tuning"}
+"""Modules of this package, and how the names of their tables begin.
+
+Each has `sections(extras)`, which is empty when its tables are absent.
+"""
 
 
 def extra_sections(view: str, extras: Mapping[str, pd.DataFrame]) -> list[Section]:

@@ -23,6 +23,25 @@ STATES = {"calm": SKY, "normal": GREY, "crisis": RED}
 ZONES = {"green": GREEN, "yellow": "#E6B800", "red": RED}
 BETTER_TO_WORSE = [(0.0, BLUE), (0.5, "rgba(139,146,156,0.12)"), (1.0, RED)]
 """A diverging colour scale, whose middle fades into the page."""
+TINT = 0.24
+"""The opacity of a coloured cell."""
+PLOT_CONFIG = {
+    "displaylogo": False,
+    "modeBarButtons": [["toImage", "zoom2d", "pan2d", "resetScale2d"]],  # none that sends a figure anywhere
+}
+
+_CLEAR = "rgba(0,0,0,0)"
+_LAYOUT = {
+    "template": "none",
+    "margin": {"l": 8, "r": 12, "t": 28, "b": 8},
+    "paper_bgcolor": _CLEAR,
+    "plot_bgcolor": _CLEAR,
+    "colorway": SERIES,
+    "font": {"size": 13},
+    "legend": {"orientation": "h", "x": 0, "y": 1, "yref": "container", "yanchor": "top"},
+    "hoverlabel": {"namelength": -1, "bgcolor": "#232A35", "bordercolor": GREY, "font": {"color": "white"}},
+    "modebar": {"bgcolor": _CLEAR, "color": GREY, "activecolor": BLUE},
+}
 
 
 class Style(NamedTuple):
@@ -93,20 +112,18 @@ def styled(
     height: int = 340,
 ) -> go.Figure:
     """`figure`, or a new one, in the house layout. `x` and `y` name the axes with their units; formats are d3's."""
-    figure = go.Figure() if figure is None else figure
-    figure.update_layout(
-        template="none",
-        height=height,
-        margin={"l": 8, "r": 12, "t": 28, "b": 8},
-        paper_bgcolor="rgba(0,0,0,0)",
-        plot_bgcolor="rgba(0,0,0,0)",
-        colorway=SERIES,
-        font_size=13,
-        legend={"orientation": "h", "x": 0, "y": 1, "yref": "container", "yanchor": "top"},
-        hoverlabel_namelength=-1,
-    )
-    for update, title, spec in ((figure.update_xaxes, x, x_format), (figure.update_yaxes, y, y_format)):
-        given = {"title_text": title, "tickformat": spec}
-        update(automargin=True, gridcolor=GRID, zerolinecolor=faded(GREY, 0.6), title_standoff=10)
-        update({key: value for key, value in given.items() if value})
-    return figure
+    layout = _LAYOUT | {"height": height}
+    x_axis, y_axis = _axis(x, x_format), _axis(y, y_format)
+    if figure is None:  # several times faster than updating an empty one
+        return go.Figure(layout=layout | {"xaxis": x_axis, "yaxis": y_axis})
+    return figure.update_layout(layout).update_xaxes(x_axis).update_yaxes(y_axis)
+
+
+def _axis(title: str | None, tick_format: str | None) -> dict[str, Any]:
+    axis = {"automargin": True, "gridcolor": GRID, "zerolinecolor": faded(GREY, 0.6)}
+    named = {"title": {"standoff": 10} | ({"text": title} if title else {})}
+    return axis | named | ({"tickformat": tick_format} if tick_format else {})
+
+
+def colour_bar(tick_format: str) -> dict[str, Any]:
+    return {"tickformat": tick_format, "thickness": 11, "outlinewidth": 0, "ticks": "", "xpad": 4}

@@ -1,0 +1,48 @@
+"""Numbers, dates and lists as a reader sees them."""
+
+import datetime as dt
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+MISSING = "\N{EN DASH}"
+
+
+def cell(value: Any, spec: str | None = None) -> str:
+    """A value of a table. A date with no time of day is shown without one."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return MISSING
+    if isinstance(value, str):
+        return value
+    if pd.api.types.is_bool(value):
+        return "yes" if value else "no"
+    if isinstance(value, dt.date):
+        return format(value, spec or "%Y-%m-%d %H:%M").removesuffix(" 00:00")
+    if pd.api.types.is_float(value):
+        return format(value, re.sub("d$", ".0f", spec or ".3f"))  # whole numbers turn to floats beside a gap
+    return format(value, spec or ",") if pd.api.types.is_integer(value) else str(value)
+
+
+def day(date: dt.date) -> str:
+    return f"{date.day} {date:%b %Y}"
+
+
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    words = list(names)
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most} more"]
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def loss_name(loss: str) -> str:
+    return {"pinball": "Pinball", "fz0": "FZ0"}.get(loss) or f"{loss.removeprefix('qlike_')[:-1]}-day QLIKE"
+
+
+def file_name(title: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")[:80] or "table"
