@@ -1,7 +1,87 @@
 """Portfolio risk, strategies and allocation."""
 
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
 from regimecl.settings.section import Section
+
+Rebalancing = Literal["daily", "weekly", "monthly"]
+
+
+class SimulationSettings(Section):
+    """How past days become scenarios for tomorrow."""
+
+    window_years: float = Field(10.0, ge=1, le=100)
+    """How far back scenarios are taken from."""
+    correlation_half_life: PositiveFloat = 30.0
+    """Sessions after which a day counts for half in judging how much the assets now move together."""
+    correlation_share: float = Field(0.5, ge=0, lt=1)
+    """How far scenarios follow that judgement and not the window's average; 0 is plain joint simulation."""
+
+
+class TradingSettings(Section):
+    """What a trade costs and when it happens, for strategies and allocation alike."""
+
+    cost_bps: float = Field(5.0, ge=0, le=1000)
+    """Cost in basis points of the value traded."""
+    delay: int = Field(1, ge=0, le=20)
+    """Sessions from a decision to its trade. 0 trades at the very close that was read, and needs a single market."""
+    cash_rate: float = Field(0.0, ge=-0.1, le=1)
+    """Yearly interest on cash, as a fraction. Sharpe ratios are in excess of it."""
+    borrowing_spread: float = Field(0.005, ge=0, le=1)
+    """What borrowed cash costs a year beyond `cash_rate`."""
+
+
+class StrategySettings(Section):
+    """The rules of `portfolio backtest`."""
+
+    target_vol: float = Field(0.1, gt=0, le=2)
+    """The yearly volatility that `vol-target` aims at, as a fraction."""
+    var_limit: float = Field(0.02, gt=0, lt=1)
+    """The one-day 99% VaR, as a fraction of capital, above which `var-limit` cuts the book."""
+    max_leverage: float = Field(1.5, gt=0, le=20)
+    """The most gross exposure that either rule may take, as a multiple of capital."""
+
+
+class AllocationSettings(Section):
+    """The learner of `portfolio allocate`."""
+
+    assets: tuple[str, ...] = ()
+    """What it chooses from; every asset by default."""
+    method: str = "agem"
+    """How it remembers, as parts joined by `+`. It always stands beside `finetune`."""
+    risk_aversion: PositiveFloat = 20.0
+    """The loss on a daily return `r` is `risk_aversion·min(r, 0)² - r`."""
+    horizon: int = Field(10, ge=1, le=60)
+    """Sessions over which a day's weights are judged."""
+    rebalance: Rebalancing = "weekly"
+    """Weights are decided on the first session of each such period."""
+    max_tilt: float = Field(8.0, gt=1, le=1000)
+    """The most by which an asset's inverse-volatility weight is multiplied or divided, before all are scaled to 1."""
+    peak_fall: PositiveFloat = 0.5
+    """The fall from a record high, in yearly volatilities, that makes it a peak to remember."""
+    memory_size: NonNegativeInt = 1536
+    """Days in memory, shared equally by the asset classes."""
+    gate_tolerance: NonNegativeFloat = 0.1
+    """How far a crisis's held-out downside variance may rise above its level at pinning, as a fraction."""
+    rate: PositiveFloat = 0.005
+    """Learning rate at the start of an update."""
+    steps: PositiveInt = 12
+    """Steps per update: on each month's first session, and after a change of regime."""
+    warmup_steps: PositiveInt = 100
+    """Steps of the first fit."""
 
 
 class PortfolioSettings(Section):
     """Portfolio risk, strategies and allocation."""
+
+    weights: str | dict[str, float] | None = None
+    """A file of weights or positions, or a table of weights. With it, `retrain` also publishes portfolio risk."""
+    capital: PositiveFloat | None = None
+    """In currency. Positions are divided by it, or without it by their gross value."""
+
+    simulation: SimulationSettings = SimulationSettings()
+    trading: TradingSettings = TradingSettings()
+    strategy: StrategySettings = StrategySettings()
+    allocation: AllocationSettings = AllocationSettings()

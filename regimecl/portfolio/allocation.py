@@ -1,0 +1,145 @@
+"""Long-only weights learnt regime by regime, walked forward beside three plainer ways to choose them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl.errors import DataError, SettingsError
+from regimecl.market.panel import MIN_RETURNS
+from regimecl.portfolio.accounts import check_timing, trade
+from regimecl.portfolio.basis import Basis, Progress
+from regimecl.portfolio.board import Board
+from regimecl.portfolio.learning import AllocatorWalk, recipe_of
+from regimecl.portfolio.performance import TrackRecord, sharpe_words
+from regimecl.portfolio.signals import equal_weights, inverse_volatility
+from regimecl.settings import Config
+from regimecl.settings.dates import DateLike
+from regimecl.settings.portfolio import Rebalancing
+from regimecl.settings.section import suggestion
+
+NO_MEMORY, EQUAL, INVERSE_VOL = "finetune", "equal-weight", "inverse-vol"
+
+
+@dataclass(frozen=True, repr=False)
+class Allocation(TrackRecord):
+    """Strategies are named by the learner's method, `finetune`, `equal-weight` and `inverse-vol`."""
+
+    weights: pd.DataFrame
+    """The learner's decisions: a row per rebalancing day and a column per asset. Each is traded `delay` days on."""
+    updates: pd.DataFrame
+    """A row per learner and training, with what the projection and the gate did."""
+    memory: pd.DataFrame
+    """The days that the learner holds at the end: `date`, `asset_class` and `episode`."""
+
+    def verdict(self) -> str:
+        """How the learner fared overall and in each named crisis, a line each."""
+        summary = self.summary()
+        own = summary.iloc[0]
+        lines = [f"{own.name} returned {own['return']:.1%} a year at {own['vol']:.1%} volatility; {sharpe_words(own)}."]
+        periods = {"Over all days": summary} | {
+            f"In {name}": rows.set_index("strategy") for name, rows in self.by_crisis().groupby("crisis", sort=False)
+        }
+        for label, table in periods.items():
+            findings = [
+                _against(table, own.name, *pair) for pair in (("max_drawdown", "deepest fall"), ("es_975", "ES"))
+            ]
+            lines.append(f"{label}, its {findings[0]}; its {findings[1]}.")
+        return "\n".join([*lines, "This is one seed on one history, and no evidence of excess return."])
+
+    def to_dict(self) -> dict[str, Any]:
+        """With the latest `weights`, and the day `as_of` which they were decided."""
+        latest = self.weights.iloc[-1]
+        return {"as_of": f"{latest.name:%Y-%m-%d}", "weights": latest.to_dict()} | super().to_dict()
+
+    def extras(self) -> dict[str, pd.DataFrame]:
+        """The tables that a run's report draws: `run.extras |= result.extras()`."""
+        weights = self.weights.stack().rename("weight").reset_index()
+        own = {"allocation_weights": weights, "allocation_updates": self.updates, "allocation_memory": self.memory}
+        return self._extras("allocation") | own
+
+
+def allocate(
+    source: Any = None,
+    assets: str | Sequence[str] | None = None,
+    *,
+    method: str | None = None,
+    cost_bps: float | None = None,
+    start: DateLike = None,
+    until: DateLike = None,
+    lead: str | None = None,
+    seed: int | None = None,
+    config: Config = None,
+    progress: Progress = None,
+) -> Allocation:
+    """Walk the allocator forward, fully invested and net of costs.
+
+    `source` is prices (the sample by default), a Run or a Store, of which only the prices are used. `assets` defaults
+    to all. Learning always begins after the warm-up; `start` only chooses where trading begins.
+    """
+    names = [name.strip() for name in assets.split(",")] if isinstance(assets, str) else assets
+    portfolio = {"allocation": {"assets": names, "method": method}, "trading": {"cost_bps": cost_bps}}
+    basis = Basis.of(source, config, progress, start=start, until=until, lead=lead, seed=seed, portfolio=portfolio)
+    settings, rules, first_day = basis.settings, basis.settings.portfolio.allocation, basis.first_day
+    if rules.method == NO_MEMORY:
+        raise SettingsError(f"method: {NO_MEMORY} always runs beside the learner; choose another, such as agem")
+    recipes = [recipe_of(name, settings) for name in (rules.method, NO_MEMORY)]
+    board = Board.of(basis.prices, _by_listing(basis))
+    check_timing(board, settings.portfolio.trading)
+
+    walk = AllocatorWalk(basis, board, recipes)
+    learnt, updates = walk.run()
+    due = _rebalancing_days(board.days, rules.rebalance, max(first_day, walk.trainings[0].day))
+    if not due.any():
+        raise DataError(f"too little history: the assets to allocate have no price from {first_day} on")
+    targets = learnt | {EQUAL: equal_weights(board), INVERSE_VOL: inverse_volatility(board)}
+    orders = {name: np.where(due[:, None], weights, np.nan) for name, weights in targets.items()}
+    decided = pd.DataFrame(
+        orders[rules.method],
+        index=pd.DatetimeIndex(board.days, name="date").as_unit("us"),
+        columns=pd.Index(board.assets, name="asset"),
+    )
+    return Allocation(
+        daily=trade(board, orders, settings.portfolio.trading),
+        rivals={rules.method: NO_MEMORY, NO_MEMORY: INVERSE_VOL, INVERSE_VOL: EQUAL},
+        regimes=basis.regimes,
+        settings=settings,
+        notices=[],
+        weights=decided.dropna(),
+        updates=updates,
+        memory=walk.memory(),
+    )
+
+
+def _by_listing(basis: Basis) -> list[str]:
+    """The chosen assets that are old enough to be held, in the order that they became so."""
+    panel, chosen = basis.panel, basis.settings.portfolio.allocation.assets or basis.panel.assets
+    for asset in chosen:
+        if asset not in panel.assets:
+            raise SettingsError(f"assets: there is no {asset!r} in the prices; {suggestion(asset, panel.assets)}")
+    of_age = {
+        asset: panel.days[span.start + MIN_RETURNS - 1]
+        for asset, span in zip(panel.assets, panel.spans(), strict=True)
+        if asset in chosen and span.stop - span.start >= MIN_RETURNS
+    }
+    if len(of_age) < 2:
+        raise DataError(
+            f"allocation needs two assets with {MIN_RETURNS} returns, and there are {len(of_age)}; add more"
+        )
+    return sorted(of_age, key=of_age.__getitem__)
+
+
+def _rebalancing_days(days: np.ndarray, every: Rebalancing, start: np.datetime64) -> np.ndarray:
+    """The first day from `start`, then the first of each period."""
+    periods = pd.DatetimeIndex(days).to_period(every[0].upper()).asi8
+    opens = np.diff(periods, prepend=periods[0] - 1) > 0
+    return (days >= start) & (opens | (np.arange(len(days)) == np.searchsorted(days, start)))
+
+
+def _against(table: pd.DataFrame, learner: str, column: str, words: str) -> str:
+    own, rival, best = table[column][learner], table[column][NO_MEMORY], table[column].idxmin()
+    side = "the same as" if f"{own:.2%}" == f"{rival:.2%}" else "smaller than" if own < rival else "larger than"
+    least = f", and {best} had the least, {table[column][best]:.2%}" if best not in (learner, NO_MEMORY) else ""
+    return f"{words} of {own:.2%} was {side} the {rival:.2%} without memory{least}"

@@ -1,0 +1,150 @@
+"""The allocator's walk: the forecaster's schedule and engine, with days of the whole board as examples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+
+from regimecl.continual.descent import one_thread
+from regimecl.continual.learner import Learner, train
+from regimecl.continual.recipe import Recipe
+from regimecl.continual.samples import Samples, Task
+from regimecl.errors import DataError
+from regimecl.forecasting.examples import RESERVED_WEEKS, Examples
+from regimecl.forecasting.schedule import Cursor, Training, trainings
+from regimecl.forecasting.walk import NAMED_CLAIM
+from regimecl.market.panel import NEVER
+from regimecl.portfolio.basis import Basis
+from regimecl.portfolio.board import Board
+from regimecl.portfolio.policy import Policy
+from regimecl.portfolio.signals import SIGNALS, peaks, policy_inputs
+from regimecl.regimes.crises import Crisis
+from regimecl.regimes.ledger import find_regimes
+from regimecl.settings import Settings, load_settings
+
+MEMBERS, BATCH = 3, 32
+FEWEST_EXAMPLES = 20
+PEAK_CLAIM = 0.5
+"""How many detected crises a peak counts for, when they share the memory."""
+
+
+class AllocatorWalk:
+    """The board's assets must come in the order that they listed."""
+
+    def __init__(self, basis: Basis, board: Board, recipes: Sequence[Recipe]) -> None:
+        settings, rules = basis.settings, basis.settings.portfolio.allocation
+        self.board, self.progress = board, basis.progress
+        self.policy = Policy(len(SIGNALS), rules.horizon, rules.risk_aversion, rules.max_tilt)
+        self.learners = [Learner(self.policy, recipe, MEMBERS, BATCH) for recipe in recipes]
+        labels = [settings.asset_classes.get(*pair) for pair in zip(board.assets, board.panel.markets, strict=True)]
+        classes, self.class_names = pd.factorize(np.array(labels))
+        self.examples = _examples(basis, board, classes)
+        self.peaks = peaks(board, rules.peak_fall)
+
+        first_day = basis.panel.warmup_end(settings.lead, settings.warmup_years)
+        ready = self.examples.closes[FEWEST_EXAMPLES : FEWEST_EXAMPLES + 1]
+        if not len(ready) or max(ready[0] + 1, first_day) > board.days[-1]:
+            raise DataError("too little history: the assets to allocate have too few prices to learn from; give more")
+        cursor = Cursor(basis.lead, max(ready[0] + 1, first_day), find_regimes(basis.panel, settings))
+        amounts = {"steps": rules.steps, "warmup_steps": rules.warmup_steps}
+        self.trainings = list(trainings(cursor, self.examples, load_settings(settings, training=amounts)))
+
+    def run(self) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
+        """Each learner's weights [days, assets] after each close, NaN in the warm-up; and a row per update."""
+        weights = {each.recipe.name: np.full(self.board.rows.shape, np.nan) for each in self.learners}
+        bounds = np.searchsorted(self.examples.days, [*(training.day for training in self.trainings), NEVER])
+        updates = []
+        with one_thread():
+            for done, training in enumerate(self.trainings):
+                reports = self._learn(training)
+                span = slice(*bounds[done : done + 2])
+                for learner, report in zip(self.learners, reports, strict=True):
+                    weights[learner.recipe.name][self.examples.rows[span]] = self._decide(learner, span)
+                    about = {"strategy": learner.recipe.name, "date": training.day, "reason": training.reason}
+                    updates.append(about | {name: value for name, value in vars(report).items() if name != "remarks"})
+                if self.progress:
+                    self.progress("allocating", (done + 1) / len(self.trainings))
+        return weights, pd.DataFrame(updates).astype({"date": "datetime64[us]"})
+
+    def memory(self) -> pd.DataFrame:
+        """The days that the first learner holds: date, asset_class, and the episode that pins each, if any."""
+        learner = self.learners[0]
+        held = learner.memory
+        return pd.DataFrame(
+            {
+                "date": held.samples.ids.numpy().astype("datetime64[D]").astype("datetime64[us]"),
+                "asset_class": self.class_names[held.samples.classes.numpy()],
+                "episode": np.array([*learner.crises, ""])[held.crisis.numpy()],
+            }
+        ).sort_values("date", kind="stable", ignore_index=True)
+
+    def _learn(self, training: Training) -> list:
+        if training.reason != "warm-up":
+            self._close(training, training.closed)
+        reports = train(self.learners, training.lesson, training.steps)
+        if training.reason == "warm-up":
+            self._close(training, [Task(training.lesson.history)])
+        return reports
+
+    def _close(self, training: Training, tasks: list[Task]) -> None:
+        for learner in self.learners:
+            for task in tasks:
+                learner.consolidate(task)
+            for crisis in self._due(training.crises, training, learner):
+                samples = self.examples.of_crisis(crisis, training.day)
+                learner.pin(crisis.name, samples, NAMED_CLAIM if crisis.named else 1.0)
+            for peak in self._due(self.peaks, training, learner):
+                # Without its reserved days a peak binds A-GEM but not the gate, which so many would hold shut.
+                samples = self.examples.of_crisis(peak, training.day)
+                learner.pin(peak.name, samples[~samples.reserved], PEAK_CLAIM)
+
+    def _due(self, episodes: list[Crisis], training: Training, learner: Learner) -> list[Crisis]:
+        """Those not yet pinned whose last day has an outcome."""
+        latest = self.examples.days[len(training.lesson.history) - 1]
+        return [each for each in episodes if each.end < latest and each.name not in learner.crises]
+
+    def _decide(self, learner: Learner, span: slice) -> np.ndarray:
+        members = learner.forecasters()
+        inputs = self.examples.samples.inputs[span]
+        shares = self.policy.shares(members, inputs.expand(len(members), -1, -1)).double().mean(dim=0).numpy()
+        shares /= shares.sum(axis=1, keepdims=True)
+        return np.pad(shares, ((0, 0), (0, len(self.board.assets) - shares.shape[1])))
+
+
+def recipe_of(method: str, settings: Settings) -> Recipe:
+    """A method with the allocator's own rate, memory and gate. Its parts' strengths are those of the settings."""
+    rules = settings.portfolio.allocation
+    own = load_settings(
+        settings,
+        optimiser={"rate": rules.rate, "warmup_rate": 2 * rules.rate, "weight_decay": 0.003},
+        memory={"size": rules.memory_size, "pinned_share": 0.9, "partition": "class"},
+        agem={"reference": "pinned"},
+        gate={"tolerance": rules.gate_tolerance},
+    )
+    return Recipe.of(*own.method_of(method), name=method)
+
+
+def _examples(basis: Basis, board: Board, classes: np.ndarray) -> Examples:
+    """An example per day on which something can be held. Its outcome starts when its trade would be done.
+
+    A day belongs to the class that then fell furthest, in its own volatilities. So each class's bad days have a buffer
+    to themselves, and equity crashes cannot crowd out a sell-off in bonds.
+    """
+    portfolio = basis.settings.portfolio
+    horizon, reach = portfolio.allocation.horizon, portfolio.trading.delay + portfolio.allocation.horizon
+    rows = np.flatnonzero(board.seasoned.any(axis=1))
+    inputs = policy_inputs(board)[rows]
+    padded = np.pad(board.returns.astype(np.float32), ((0, reach), (0, 0)))
+    following = sliding_window_view(padded, horizon, axis=0)[rows + portfolio.trading.delay + 1]
+    closes = np.append(board.days, np.full(reach, NEVER))[rows + reach]
+
+    holdable = inputs[:, :, 0] > 0
+    moves = pd.DataFrame(np.where(holdable, following.sum(axis=2) * np.exp(inputs[:, :, 1]), np.nan).T)
+    worst = moves.groupby(classes).mean().fillna(np.inf).to_numpy().argmin(axis=0)
+    days = board.days[rows]
+    reserved = days.astype(int) // 7 % RESERVED_WEEKS == 0
+    flat = (table.reshape(len(rows), table.shape[1] * table.shape[2]) for table in (inputs, following))
+    samples = Samples(*map(torch.from_numpy, (*flat, days.astype(int), worst, reserved)))
+    return Examples(panel=basis.panel, samples=samples, closes=closes, rows=rows, days=days, anchor=inputs[:, :, 1])

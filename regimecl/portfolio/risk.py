@@ -1,0 +1,205 @@
+"""A portfolio's risk over the next session, where it comes from, and how such forecasts have fared."""
+
+import json
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl.errors import DataError, SettingsError
+from regimecl.market.panel import MIN_RETURNS
+from regimecl.portfolio.basis import Basis, Progress
+from regimecl.portfolio.board import Board
+from regimecl.portfolio.coverage import OWN_GARCH, coverage_verdict, own_garch, scorecard
+from regimecl.portfolio.simulation import FEWEST_SCENARIOS, Scenarios, Simulation, sessions_of
+from regimecl.portfolio.stress import FIGURES, stressed
+from regimecl.portfolio.weights import Weights
+from regimecl.regimes.crises import named_crises
+from regimecl.settings import Config
+from regimecl.settings.dates import DateLike
+from regimecl.store.store import Store
+
+ENOUGH_SCENARIOS = 500
+PUBLISHED_DAYS = 250
+
+
+@dataclass(frozen=True, repr=False)
+class PortfolioRisk:
+    """Losses of simple return over one session, as positive fractions of capital."""
+
+    as_of: pd.Timestamp
+    model: str
+    capital: float | None
+    figures: dict[str, float]
+    """`vol`, which is not annualised, and each VaR and ES, under the names that forecasts have."""
+    components: pd.DataFrame
+    """By asset: `weight`, its part of `es_975`, and that as a `share`. The parts sum to the whole."""
+    stressed: pd.DataFrame
+    """A row per named crisis that has ended, with the losses that today's weights would have made in it."""
+    history: pd.DataFrame
+    """The walk forward, a row per model and date. `realised_return` is the next day's, and so look-ahead."""
+    scores: pd.DataFrame
+    """Breaches, their tests and FZ0 over that history, a row per model."""
+    verdict: str
+    notices: list[str]
+
+    def __repr__(self) -> str:
+        figures = ", ".join(f"{name} {value:.2%}" for name, value in self.figures.items())
+        return f"<PortfolioRisk as of {self.as_of:%Y-%m-%d}: {figures}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        """All but the history, as plain JSON values. `currency` repeats the losses times the capital, if known."""
+        stress = self.stressed.set_index("crisis")
+        components = self.components["es_975"]
+
+        def losses(unit: float) -> dict[str, Any]:
+            return {name: value * unit for name, value in self.figures.items()} | {
+                "components": (components * unit).to_dict(),
+                "stressed": _plain((stress[FIGURES] * unit).to_dict("index")),
+            }
+
+        return {
+            "as_of": f"{self.as_of:%Y-%m-%d}",
+            "model": self.model,
+            **losses(1.0),
+            "weights": self.components["weight"].to_dict(),
+            "capital": self.capital,
+            "currency": losses(self.capital) if self.capital else None,
+            "scores": _plain(self.scores.set_index("model").to_dict("index")),
+            "verdict": self.verdict,
+            "notices": self.notices,
+        }
+
+    def extras(self) -> dict[str, pd.DataFrame]:
+        """The tables that a run's report draws: `run.extras |= risk.extras()`."""
+        about = {"as_of": self.as_of, "model": self.model, "capital": self.capital or np.nan, **self.figures}
+        return {
+            "portfolio_risk": pd.DataFrame([about | {"verdict": self.verdict, "notices": "\n".join(self.notices)}]),
+            "portfolio_components": self.components.reset_index(),
+            "portfolio_stressed": self.stressed,
+            "portfolio_history": self.history,
+            "portfolio_scores": self.scores,
+        }
+
+
+def portfolio_risk(
+    source: Any = None,
+    weights: Weights | None = None,
+    *,
+    capital: float | None = None,
+    model: str | None = None,
+    start: DateLike = None,
+    until: DateLike = None,
+    config: Config = None,
+    progress: Progress = None,
+) -> PortfolioRisk:
+    """Volatility, VaR, ES, component ES and stressed ES of a portfolio, after the last close.
+
+    `source` is prices (the sample by default), a Run or a Store. `weights` is a file, a mapping, a Series or a
+    DataFrame; by default that of the settings. `model` gives each asset's volatility, by default the champion.
+    `start` only chooses where the history and its tests begin.
+    """
+    basis = Basis.of(source, config, progress, start=start, until=until, portfolio={"capital": capital})
+    holdings = basis.holdings(weights)
+    if holdings is None:
+        raise SettingsError("no weights were given; name a file of asset,weight with --weights or portfolio.weights")
+    model, first_day = model or basis.champion, basis.first_day
+    board = Board.of(basis.prices, holdings.assets)
+    daily = holdings.daily(board.days)
+    daily[-1] = today = holdings.daily(np.array([basis.last_day]))[0]
+    if not today.any():
+        raise DataError(
+            f"the portfolio holds nothing on {basis.last_day}, so it has no risk; stop earlier with `until`"
+        )
+
+    simulation = Simulation(board, basis.forecasts([model])[model], basis.settings)
+    scenarios = _latest_scenarios(simulation, today, basis)
+    walked = simulation.walk(daily)
+    latest = walked.iloc[-1]
+    figures = {name: float(latest[name]) for name in ("vol", *basis.settings.risk.columns)}
+    parts = scenarios.components(0.975) * latest["width"]
+    components = pd.DataFrame(
+        {"weight": today[scenarios.held], "es_975": parts, "share": parts / (figures["es_975"] or np.nan)},
+        index=pd.Index(np.array(board.assets)[scenarios.held], name="asset"),
+    )
+    ended = [crisis for crisis in named_crises(basis.settings) if crisis.known <= basis.last_day]
+    stress, gaps = stressed(board, today, ended)
+    history, remarks = _history(model, walked, board, daily, basis)
+    history = history[history["date"] >= first_day].reset_index(drop=True)
+    scores = scorecard(history)
+    notices = [*_cautions(board, scenarios, basis.last_day), *gaps, *basis.notices, *remarks]
+    for notice in notices:
+        logging.getLogger(__name__).warning(notice)
+    return PortfolioRisk(
+        as_of=pd.Timestamp(basis.last_day),
+        model=model,
+        capital=holdings.capital_on(basis.last_day),
+        figures=figures,
+        components=components,
+        stressed=stress,
+        history=history,
+        scores=scores,
+        verdict=coverage_verdict(scores, basis.settings.validation.significance),
+        notices=notices,
+    )
+
+
+def publish(store: Store) -> None:
+    """Add the risk of the weights that a store's settings name to its extras, once for each day that it reaches."""
+
+    def tables(held: Store) -> dict[str, pd.DataFrame]:
+        risk = portfolio_risk(held)
+        # A store keeps every night's tables, so each holds one year of the history and not all of it.
+        return risk.extras() | {"portfolio_history": risk.history.groupby("model").tail(PUBLISHED_DAYS)}
+
+    if store.settings.portfolio.weights is not None:
+        store.add_extras(tables)
+
+
+def _latest_scenarios(simulation: Simulation, weights: np.ndarray, basis: Basis) -> Scenarios:
+    board = simulation.board
+    if scenarios := simulation.scenarios(len(board.days) - 1, weights):
+        return scenarios
+    names, held = np.array(board.assets), weights != 0
+    if len(lacking := names[held & np.isnan(simulation.vol[-1])]):
+        raise DataError(
+            f"there is no forecast of {', '.join(lacking)} for {basis.last_day}; "
+            f"an asset needs {MIN_RETURNS} returns, and a run must reach that day"
+        )
+    youngest = names[held][board.panel.listed[held].argmax()]
+    raise DataError(
+        f"the assets share fewer than {FEWEST_SCENARIOS} usable sessions, and the youngest is {youngest}; "
+        "give more history, or hold a proxy in its place"
+    )
+
+
+def _history(
+    model: str, walked: pd.DataFrame, board: Board, weights: np.ndarray, basis: Basis
+) -> tuple[pd.DataFrame, list[str]]:
+    """The model's walk, then the rival's on the same days, each forecast dated on the day before its outcome."""
+    own = walked.drop(columns="width").assign(date=board.days.astype("datetime64[us]"), model=model)
+    own = own.loc[own["vol"].notna(), ["model", "date", *own.columns[:-2]]]
+    sessions = np.flatnonzero(sessions_of(board, np.roll(weights, 1, axis=0)))
+    returns = (board.returns[sessions] * weights[sessions - 1]).sum(axis=1)
+    if not returns.any():
+        return own, []
+    forecasts, notices = own_garch(board.days[sessions], returns, basis.settings)
+    standing = forecasts.reindex(np.searchsorted(sessions, own.index, side="right") - 1).set_axis(own.index)
+    rival = own.assign(model=OWN_GARCH, **standing).dropna(subset="vol")
+    return pd.concat([own, rival]), notices
+
+
+def _cautions(board: Board, scenarios: Scenarios, last_day: np.datetime64) -> list[str]:
+    notices, latest = [], board.panel.days[board.rows[-1]]
+    if shut := [board.assets[column] for column in scenarios.held if latest[column] < last_day]:
+        notices.append(f"{', '.join(shut)} had no price on {last_day}, which was taken for a holiday")
+    if len(scenarios.gains) < ENOUGH_SCENARIOS:
+        notices.append(f"the assets share only {len(scenarios.gains)} usable sessions, so the tail figures are rough")
+    return notices
+
+
+def _plain(values: dict[Any, Any]) -> dict[str, Any]:
+    """With None for NaN, which JSON lacks."""
+    return json.loads(json.dumps(values), parse_constant=lambda _: None)

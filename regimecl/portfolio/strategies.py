@@ -1,0 +1,160 @@
+"""Two rules that turn risk forecasts into exposure, traded with costs beside buy-and-hold and GARCH."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl.errors import DataError, SettingsError
+from regimecl.portfolio.accounts import check_timing, trade
+from regimecl.portfolio.basis import GARCH, Basis, Progress
+from regimecl.portfolio.board import Board
+from regimecl.portfolio.performance import MONTH, TrackRecord, sharpe_words
+from regimecl.portfolio.simulation import Simulation
+from regimecl.portfolio.weights import Weights
+from regimecl.settings import Config, Settings
+from regimecl.settings.dates import DateLike
+from regimecl.settings.portfolio import StrategySettings
+
+VOL_TARGET, VAR_LIMIT, BUY_AND_HOLD = "vol-target", "var-limit", "buy-and-hold"
+
+
+class StrategyBacktest(TrackRecord):
+    """Strategies are named `vol-target:MODEL`, `var-limit:MODEL` and `buy-and-hold`."""
+
+    def verdict(self) -> str:
+        """What the first model's two strategies did, a line each."""
+        summary, rules = self.summary(), self.settings.portfolio.strategy
+        held, lines = summary.loc[BUY_AND_HOLD], []
+        for rule in (VOL_TARGET, VAR_LIMIT):
+            row = summary[summary.index.str.startswith(rule)].iloc[0]
+            kept = (
+                f"ran at {row['vol']:.1%} volatility against a target of {rules.target_vol:.1%}"
+                if rule == VOL_TARGET
+                else f"lost more than its {rules.var_limit:.1%} limit on {row['beyond_limit']:.2%} of days"
+            )
+            lines.append(
+                f"{row.name} {kept}. It returned {row['return']:.1%} a year with a deepest fall of "
+                f"{row['max_drawdown']:.1%}, against {held['return']:.1%} and {held['max_drawdown']:.1%} for "
+                f"{BUY_AND_HOLD}; {sharpe_words(row)}."
+            )
+        return "\n".join(lines)
+
+    def extras(self) -> dict[str, pd.DataFrame]:
+        """The tables that a run's report draws: `run.extras |= result.extras()`."""
+        tables = self._extras("strategy")
+        tables["strategy"]["target_vol"] = self.settings.portfolio.strategy.target_vol
+        return tables
+
+    def _more_measures(self, strategy: str, days: np.ndarray, vol: float) -> dict[str, float]:
+        rules, returns = self.settings.portfolio.strategy, self.returns[strategy]
+        monthly = returns.rolling(MONTH).std()[days] * np.sqrt(self.sessions_per_year)
+        return {
+            "vol_miss": vol - rules.target_vol,
+            "monthly_vol_miss": (monthly - rules.target_vol).abs().mean(),
+            "beyond_limit": (returns[days] < -rules.var_limit).mean(),
+        }
+
+
+def backtest_strategy(
+    source: Any = None,
+    weights: Weights | None = None,
+    *,
+    models: str | Sequence[str] | None = None,
+    target_vol: float | None = None,
+    var_limit: float | None = None,
+    max_leverage: float | None = None,
+    cost_bps: float | None = None,
+    start: DateLike = None,
+    until: DateLike = None,
+    config: Config = None,
+    progress: Progress = None,
+) -> StrategyBacktest:
+    """Scale a portfolio to a volatility target, and cut it to a VaR limit, on each model's forecasts.
+
+    `source` is prices (the sample by default), a Run or a Store. `weights` defaults to those of the settings, or else
+    to the lead asset alone. `models` defaults to the champion; gjr-fhs always runs too. A decision made on a day's
+    close is traded at the next close, and earns from there on.
+    """
+    rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
+    portfolio = {"strategy": rules, "trading": {"cost_bps": cost_bps}}
+    basis = Basis.of(source, config, progress, start=start, until=until, portfolio=portfolio)
+    settings, first_day = basis.settings, basis.first_day
+    holdings = basis.holdings(weights) or basis.holdings({basis.lead: 1.0})
+    assert holdings is not None
+    board = Board.of(basis.prices, holdings.assets)
+    check_timing(board, settings.portfolio.trading)
+    book = holdings.daily(board.days)
+
+    names = [name.strip() for name in models.split(",")] if isinstance(models, str) else models or [basis.champion]
+    if not all(names):
+        raise SettingsError(f"models: {models!r} holds an empty name; write them as A,B")
+    forecasts = basis.forecasts(list(dict.fromkeys([*names, GARCH])))
+    risks = {model: _book_risk(board, book, table, settings) for model, table in forecasts.items()}
+    first = _first_decision(board, book, list(risks.values()), first_day)
+
+    orders = {
+        f"{rule}:{model}": book * exposure(rule, book, *risk, settings.portfolio.strategy)[:, None]
+        for rule in (VOL_TARGET, VAR_LIMIT)
+        for model, risk in risks.items()
+    }
+    changes = np.diff(book, axis=0, prepend=np.nan).any(axis=1) | (np.arange(len(book)) == first)
+    orders[BUY_AND_HOLD] = np.where(changes[:, None], book, np.nan)
+    for order in orders.values():
+        order[:first] = np.nan
+    rivals = {
+        f"{rule}:{model}": BUY_AND_HOLD if model == GARCH else f"{rule}:{GARCH}"
+        for rule in (VOL_TARGET, VAR_LIMIT)
+        for model in risks
+    }
+    for notice in basis.notices:
+        logging.getLogger(__name__).warning(notice)
+    daily = trade(board, orders, settings.portfolio.trading)
+    return StrategyBacktest(daily, rivals, basis.regimes, settings, basis.notices)
+
+
+def exposure(rule: str, book: np.ndarray, vol: np.ndarray, var: np.ndarray, rules: StrategySettings) -> np.ndarray:
+    """Per day, the multiple of the book to hold, from the book's yearly volatility and its one-day 99% VaR."""
+    gross = np.abs(book).sum(axis=1)
+    with np.errstate(divide="ignore"):
+        wanted = rules.target_vol / vol if rule == VOL_TARGET else rules.var_limit / np.maximum(var, rules.var_limit)
+        return np.where(gross > 0, np.minimum(wanted, rules.max_leverage / gross), 0.0)
+
+
+def _book_risk(
+    board: Board, book: np.ndarray, forecasts: pd.DataFrame, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """Per day, the book's yearly volatility and one-day 99% VaR. A single long asset has the model's own."""
+    held = book != 0
+    alone = (held.sum(axis=1) == 1) & (book.sum(axis=1) > 0)
+    own = board.forecast(forecasts, "vol"), -np.expm1(-board.forecast(forecasts, "var_99"))
+    vol, var = (np.where(held, book * figure, 0).sum(axis=1) for figure in own)
+    if not alone[held.any(axis=1)].all():
+        joint = Simulation(board, forecasts, settings).walk(book)
+        vol, var = np.where(alone, vol, joint["vol"]), np.where(alone, var, joint["var_99"])
+    year = np.where(held, board.sessions_per_year, 365).min(axis=1)
+    return vol * np.sqrt(year), var
+
+
+def _first_decision(board: Board, book: np.ndarray, risks: list[tuple[np.ndarray, ...]], start: np.datetime64) -> int:
+    """The first day on which every model knows the book's risk. From there on, none may lack it."""
+    invested, known = book.any(axis=1), np.isfinite(np.array(risks)).all(axis=(0, 1))
+    ready = invested & known & (board.days >= start)
+    youngest = np.where(book != 0, board.panel.listed.astype(int), -np.inf).argmax(axis=1)
+    if not ready.any():
+        raise DataError(
+            f"too little history: the portfolio's risk is known on no day from {start} on, and its youngest asset is "
+            f"{board.assets[youngest[invested][-1] if invested.any() else 0]}; give more prices, or an earlier start"
+        )
+    first = int(ready.argmax())
+    if len(gaps := first + np.flatnonzero((invested & ~known)[first:])):
+        day = gaps[0]
+        unpriced = np.flatnonzero((book[day] != 0) & ~board.priced[day])
+        asset = board.assets[unpriced[0] if len(unpriced) else youngest[day]]
+        raise DataError(
+            f"{asset} is held on {board.days[day]}, but its prices are missing or too few to forecast it; "
+            "add them, date the weights around the gap, or start later"
+        )
+    return first
