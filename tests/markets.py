@@ -26,3 +26,7 @@ def long_prices(wide, market=None):
         for name, close in ((name, wide[name].dropna()) for name in wide)
     ]
     return pd.concat(frames, ignore_index=True)
+
+
+QUICK = {"warmup_years": 1, "training": {"steps": 4, "warmup_steps": 20, "batch": 32}, "vcl": {"settle_steps": 3}}
+"""Settings that go through every stage of learning in little time."""

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from regimecl.settings.section import Section
 
-Level = Annotated[float, Field(ge=0.8, le=0.999)]
+Level = Annotated[float, Field(ge=0.9, le=0.999)]
 
 
 def level_column(measure: str, level: float) -> str:
@@ -53,8 +53,8 @@ class TailSettings(Section):
     """How many of an asset's own errors the pool of all assets counts for."""
     half_life_years: float = Field(15.0, gt=0)
     """Age at which a past error counts for half."""
-    breach_step: float = Field(0.012, ge=0, le=0.2)
-    """How much a 99% breach widens an asset's tails; 0 turns breach scaling off."""
+    breach_step: float = Field(0.015, ge=0, le=0.2)
+    """How much a 99% breach widens an asset's lower tail; 0 turns breach scaling off."""
 
 
 class OutsideSeries(Section):

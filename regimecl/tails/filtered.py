@@ -1,11 +1,14 @@
 """Filtered historical simulation as a running state: past standardised errors give today's VaR and ES.
 
 Each asset and horizon is a *series* with a histogram of its own errors, refreshed monthly and blended with those
-of all assets. A series' tails also widen after each 99% breach and narrow slowly otherwise, which holds coverage.
+of all assets. A series' lower tail also widens after each 99% breach and narrows slowly otherwise, which holds
+coverage. Only the part under the 10% quantile stretches, so the body of the distribution stays as it was seen.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +18,7 @@ from regimecl.settings import Settings
 from regimecl.tails import histogram
 
 STEERED_LEVEL = 0.99
+PIVOT_LEVEL = 0.9
 SMALLEST_LOSS = 0.05
 """No VaR is under this many scales, however kind the past was."""
 
@@ -74,20 +78,21 @@ class Tails:
         """VaR and ES of any rows under today's tails, which learn nothing from them."""
         scratch = Tails(self.settings, list(self.assets), self.counts, self.log_widths)
         entries = scratch._issue(panel, rows, mean, scale)
-        measures = _losses(entries, scratch._shapes(scratch._distributions()), scratch.log_widths[entries["series"]])
+        series = entries["series"]
+        measures = _losses(entries, scratch._shapes(scratch._distributions())[:, series], scratch.log_widths[series])
         return dict(zip(self.settings.risk.columns, measures.reshape(len(measures), *mean.shape), strict=True))
 
-    def to_plain(self) -> dict[str, object]:
+    def to_plain(self) -> dict[str, Any]:
         issued = {name: self.issued[name] for name in _ISSUED.names or ()}
         learnt = {"counts": self.counts, "log_widths": self.log_widths}
-        return {"assets": self.assets, "month": self.month, "issued": issued} | learnt
+        return {"assets": self.assets, "month": self.month, "issued": issued, **learnt}
 
     @classmethod
-    def from_plain(cls, settings: Settings, plain: dict) -> "Tails":
+    def from_plain(cls, settings: Settings, plain: dict[str, Any]) -> "Tails":
         issued = np.zeros(len(plain["issued"]["day"]), _ISSUED)
         for name, values in plain["issued"].items():
             issued[name] = values
-        return cls(settings, **plain | {"issued": issued})
+        return cls(settings, plain["assets"], plain["counts"], plain["log_widths"], issued, plain["month"])
 
     def _issue(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """An entry per row and horizon. Assets are numbered as they first appear, so a later one moves nothing."""
@@ -130,29 +135,30 @@ class Tails:
 
     def _walk_month(self, book: "_Book", span: slice) -> np.ndarray:
         distributions = self._distributions()
-        shapes = self._shapes(distributions)
         entries, series = book.entries[span], book.series[span]
-        steered = shapes[self.settings.risk.var_levels.index(STEERED_LEVEL)][series] * entries["scale"]
-        mean, var, days = entries["mean"], book.var[span], entries["day"]
-        log_widths = np.empty(len(entries))
+        shapes = self._shapes(distributions)[:, series]
+        pivot, steered = shapes[0], shapes[1 + self.settings.risk.var_levels.index(STEERED_LEVEL)]
+        fixed, elastic = pivot * entries["scale"] - entries["mean"], (steered - pivot) * entries["scale"]
+        var, days, log_widths = book.var[span], entries["day"], np.empty(len(entries))
         for first, last in _runs(days):
             self._count_breaches(book, book.due(days[first]))
             today = slice(first, last)
-            log_widths[today] = self.log_widths[series[today]]
-            var[today] = steered[today] * np.exp(log_widths[today]) - mean[today]
-        pit = distributions.cdf(series, book.errors[span] * np.exp(-log_widths))
-        return np.vstack([_losses(entries, shapes, log_widths), pit])
+            log_widths[today] = widths = self.log_widths[series[today]]
+            var[today] = fixed[today] + elastic[today] * np.exp(widths)
+        errors = book.errors[span]
+        unstretched = np.where(errors < -pivot, (errors + pivot) * np.exp(-log_widths) - pivot, errors)
+        return np.vstack([_losses(entries, shapes, log_widths), distributions.cdf(series, unstretched)])
 
     def _count_breaches(self, book: "_Book", due: np.ndarray) -> None:
-        var = book.var[due]
-        surprise = (book.losses[due] > var) - (1 - STEERED_LEVEL) * (var == var)
-        series = book.series[due]
+        var, series = book.var[due], book.series[due]
+        surprise = (book.losses[due] > var) - (1 - STEERED_LEVEL) * np.isfinite(var)
         np.add.at(self.log_widths, series, surprise * self._steps[series % len(self._steps)])
         book.var[due] = np.nan
 
-    def __post_init__(self) -> None:
-        # Overlapping horizons breach in runs, so each of their breaches counts for less.
-        self._steps = self.settings.tails.breach_step / np.sqrt(self.settings.risk.horizons)
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        """Overlapping horizons breach in runs, so each of their breaches counts for less."""
+        return self.settings.tails.breach_step / np.sqrt(self.settings.risk.horizons)
 
     def _distributions(self) -> histogram.Distributions:
         own = self.counts.reshape(len(self.assets), -1, histogram.BINS)
@@ -161,10 +167,10 @@ class Tails:
         return histogram.Distributions(blended.reshape(self.counts.shape))
 
     def _shapes(self, distributions: histogram.Distributions) -> np.ndarray:
-        """Each risk column in scales, [columns, series]."""
-        risk = self.settings.risk
-        tails = {level: distributions.lower_tail(1 - level) for level in {*risk.var_levels, *risk.es_levels}}
-        return -np.array([tails[level][0] for level in risk.var_levels] + [tails[level][1] for level in risk.es_levels])
+        """The pivot and then each risk column, as losses in scales: [1 + columns, series]."""
+        var_levels, es_levels = (PIVOT_LEVEL, *self.settings.risk.var_levels), self.settings.risk.es_levels
+        tails = {level: distributions.lower_tail(1 - level) for level in {*var_levels, *es_levels}}
+        return -np.array([tails[level][0] for level in var_levels] + [tails[level][1] for level in es_levels])
 
 
 class _Book:
@@ -194,7 +200,8 @@ class _Book:
 
 
 def _losses(entries: np.ndarray, shapes: np.ndarray, log_widths: np.ndarray) -> np.ndarray:
-    losses = shapes[:, entries["series"]] * entries["scale"] * np.exp(log_widths) - entries["mean"]
+    pivot = shapes[0]
+    losses = (pivot + (shapes[1:] - pivot) * np.exp(log_widths)) * entries["scale"] - entries["mean"]
     return np.maximum(losses, SMALLEST_LOSS * entries["scale"])
 
 
