@@ -1,0 +1,100 @@
+"""`regimecl scenarios`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from regimecl.cli.options import ConfigFile, Lead, Seed, Sources, Until
+from regimecl.cli.output import print_table, progress_bar, stdout
+from regimecl.errors import SettingsError
+
+if TYPE_CHECKING:
+    from regimecl.scenarios.result import Scenarios
+
+commands = typer.Typer()
+
+
+@commands.command()
+def scenarios(
+    sources: Sources = None,
+    like: Annotated[
+        str | None, typer.Option("--like", metavar="NAME", help="calm, normal, crisis (the default) or a named crisis.")
+    ] = None,
+    paths: Annotated[int | None, typer.Option("--paths", metavar="N", help="How many paths; 1,000 by default.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE.parquet", help="Write the paths here; as CSV to a .csv.")
+    ] = None,
+    weights: Annotated[
+        Path | None, typer.Option("--weights", metavar="FILE.csv", help="Give this portfolio's loss on the paths.")
+    ] = None,
+    capital: Annotated[float | None, typer.Option("--capital", help="The portfolio's capital, in currency.")] = None,
+    generator: Annotated[
+        str | None, typer.Option("--generator", metavar="vcl|bootstrap", help="The VCL model, or a block bootstrap.")
+    ] = None,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Also score VCL, EWC and fine-tuned VAEs on held-out days (slower).")
+    ] = False,
+    run: Annotated[
+        Path | None, typer.Option("--run", metavar="DIR", help="Read this run's prices, and add to its report.")
+    ] = None,
+    lead: Lead = None,
+    until: Until = None,
+    seed: Seed = None,
+    config: ConfigFile = None,
+) -> None:
+    """Draw 10-day paths of all assets that are like a regime or a crisis."""
+    from regimecl.backtesting.run import add_extras, load_run
+    from regimecl.market.sources import read_prices
+    from regimecl.scenarios.result import check_writable
+    from regimecl.settings import load_settings
+
+    own = {"like": like, "paths": paths, "generator": generator}
+    settings = load_settings(config, lead=lead, until=until, seed=seed, scenarios=own, portfolio={"capital": capital})
+    if out is not None:
+        check_writable(out)
+        if out.resolve() in {Path(given).resolve() for given in (*(sources or []), weights, config) if given}:
+            raise SettingsError(f"{out} is an input of this command, and was left alone; choose another --out")
+    if run is None:
+        prices = read_prices(*(sources or []), config=settings)
+    elif sources:
+        raise SettingsError("give only one of SOURCE and --run, as a run brings its own prices")
+    else:
+        saved = load_run(run)
+        underneath = load_settings(saved.settings, lead=saved.lead).model_dump(exclude={"portfolio": {"weights"}})
+        prices, settings = saved.prices, load_settings(underneath, **settings.model_dump(exclude_unset=True))
+
+    from regimecl.scenarios.draw import draw_scenarios  # after the checks, since it brings torch
+
+    with progress_bar() as progress:
+        result = draw_scenarios(prices, weights=weights, compare=compare, config=settings, progress=progress)
+    if out is not None:
+        result.save(out)
+    _print(result)
+    if out is not None:
+        stdout.print(f"wrote {out}", soft_wrap=True)
+    if run is not None:
+        from regimecl.charts.report import write_report
+
+        add_extras(run, result.extras())
+        write_report(load_run(run), run / "report.html")
+        stdout.print(f"added to {run / 'report.html'}", soft_wrap=True)
+
+
+def _print(result: "Scenarios") -> None:
+    """The report's sentences and tables. A table by source is turned on its side, to fit a terminal."""
+    import pandas as pd
+
+    from regimecl.charts.scenarios import sections
+    from regimecl.charts.section import Table
+    from regimecl.charts.words import cell
+
+    for section in sections(result.extras()):
+        stdout.print(f"{section.title}: {section.answer}", soft_wrap=True)
+        for table in (block for block in section.blocks if isinstance(block, Table)):
+            if "Source" not in table.frame:
+                print_table(table.frame, table.formats)
+                continue
+            by_source = table.frame.set_index("Source")
+            rows = [[name, *(cell(value, table.formats[name]) for value in row)] for name, row in by_source.items()]
+            print_table(pd.DataFrame(rows, columns=[table.title, *by_source.index]))

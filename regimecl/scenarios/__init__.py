@@ -1,0 +1,1 @@
+"""Stress scenarios: multi-asset paths from a generator that learnt history regime by regime."""

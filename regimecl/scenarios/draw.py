@@ -1,0 +1,129 @@
+"""From prices to stress scenarios."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl.errors import DataError, SettingsError
+from regimecl.market.panel import MIN_RETURNS, Panel
+from regimecl.market.sources import as_prices
+from regimecl.portfolio.weights import Weights, read_weights
+from regimecl.regimes.ledger import find_regimes
+from regimecl.scenarios.episodes import Episode, check_name, episodes_like, episodes_of
+from regimecl.scenarios.fidelity import fan_table, fidelity_table, path_losses, risk_table
+from regimecl.scenarios.history import History, backfilled
+from regimecl.scenarios.holdout import compare_methods
+from regimecl.scenarios.result import Scenarios
+from regimecl.scenarios.sources import learn_all, paths_by_source
+from regimecl.settings import Config, Settings, load_settings
+from regimecl.settings.dates import DateLike
+
+log = logging.getLogger(__name__)
+
+MOST_RETURNS = 20_000_000
+"""Paths · days · assets: about 1.5 GB while the table is built."""
+
+
+def draw_scenarios(
+    prices: Any = None,
+    *,
+    like: str | None = None,
+    paths: int | None = None,
+    weights: Weights | None = None,
+    capital: float | None = None,
+    generator: str | None = None,
+    compare: bool = False,
+    lead: str | None = None,
+    until: DateLike = None,
+    seed: int | None = None,
+    config: Config = None,
+    progress: Callable[[str, float], None] | None = None,
+) -> Scenarios:
+    """Draw paths of every asset's daily log returns, 10 sessions long, that are like a state or a named crisis.
+
+    `like` is `calm`, `normal`, `crisis` (the default) or a name such as `gfc-2008`. Nothing after `until` is read, and
+    a named crisis must have ended by then. `generator` is `vcl` or `bootstrap`. With `weights`, the result holds the
+    portfolio's loss on each path. `compare` also trains VCL, EWC and fine-tuned VAEs with days held out and scores
+    them on those days, which takes about four times as long. `prices` defaults to the sample.
+
+    The paths say what such a spell is like; they are no forecast, and today's market does not condition them.
+    """
+    own = {"like": like, "paths": paths, "generator": generator}
+    settings = load_settings(config, lead=lead, until=until, seed=seed, scenarios=own, portfolio={"capital": capital})
+    check_name(settings)
+    progress = progress or (lambda stage, fraction: None)
+    panel = Panel.of(as_prices(prices, settings))
+    history = History.of(panel, settings.lead)
+    episodes = episodes_of(history.days, find_regimes(panel, settings), settings)
+    chosen = episodes_like(episodes, history.days, settings)
+    book, capital = _book(weights, panel, history, settings)
+    _check_size(history, settings)
+    _note_gaps(panel, history, chosen)
+
+    returns = backfilled(history.returns, history.lead, np.random.default_rng(settings.seed))
+    model = learn_all(history, returns, episodes, settings, progress) if settings.scenarios.generator == "vcl" else None
+    sources = paths_by_source(returns, chosen, model, settings)
+    losses = path_losses(sources, book)
+    return Scenarios(
+        like=settings.scenarios.like,
+        generator=settings.scenarios.generator,
+        as_of=pd.Timestamp(history.days[-1]),
+        paths=_long_table(sources[settings.scenarios.generator], history.assets),
+        fidelity=fidelity_table(np.concatenate([returns[episode.rows] for episode in chosen]), sources),
+        losses=losses,
+        risk=risk_table(losses, capital),
+        likelihoods=compare_methods(history, episodes, settings, progress) if compare else pd.DataFrame(),
+        _fan=fan_table(sources, history.lead).assign(asset=history.assets[history.lead]),
+    )
+
+
+def _book(
+    weights: Weights | None, panel: Panel, history: History, settings: Settings
+) -> tuple[np.ndarray | None, float | None]:
+    """Each asset's weight on the last day, and the capital."""
+    given = settings.portfolio.weights if weights is None else weights
+    if given is None:
+        return None, None
+    holdings = read_weights(given, settings.portfolio.capital, settings.data).until(history.days[-1])
+    holdings.require(panel.assets)
+    held = holdings.on(history.days[-1])
+    if short := [asset for asset in held.index if asset not in history.assets]:
+        raise DataError(
+            f"the weights name {', '.join(short)}, with fewer than {MIN_RETURNS} returns on the lead asset's sessions; "
+            "give more history, or remove the weight"
+        )
+    return held.reindex(history.assets, fill_value=0.0).to_numpy(), holdings.capital_on(history.days[-1])
+
+
+def _check_size(history: History, settings: Settings) -> None:
+    most = MOST_RETURNS // (settings.scenarios.days * len(history.assets))
+    if settings.scenarios.paths > most:
+        raise SettingsError(
+            f"paths: {settings.scenarios.paths:,} paths of {len(history.assets)} assets take too much memory; "
+            f"ask for {most:,} at most, and draw again with another seed for more"
+        )
+
+
+def _note_gaps(panel: Panel, history: History, chosen: list[Episode]) -> None:
+    if short := [asset for asset in panel.assets if asset not in history.assets]:
+        log.warning(f"left out, with fewer than {MIN_RETURNS} returns on the lead's sessions: {', '.join(short)}")
+    lacking = np.concatenate([np.isnan(history.returns[episode.rows]) for episode in chosen]).mean(axis=0)
+    if shares := [f"{name} ({share:.1%})" for name, share in zip(history.assets, lacking, strict=True) if share]:
+        log.warning(
+            f"a proxy, regressed on other assets, stands in on the share of days like {chosen[0].like} that lack a "
+            f"price for: {', '.join(shares)}"
+        )
+
+
+def _long_table(paths: np.ndarray, assets: tuple[str, ...]) -> pd.DataFrame:
+    count, days, width = paths.shape
+    columns = {
+        "path": np.arange(count).repeat(days * width),
+        "day": np.tile(np.arange(1, days + 1).repeat(width), count),
+        "asset": pd.array(assets, dtype="str").take(np.tile(np.arange(width), count * days)),
+        "log_return": paths.ravel(),
+    }
+    return pd.DataFrame(columns, copy=False)

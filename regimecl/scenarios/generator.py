@@ -1,0 +1,137 @@
+"""An autoencoder that learns episodes one after another, keeping its shared layer by VCL, EWC or not at all."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regimecl.continual.descent import descend
+from regimecl.continual.plan import Adam, Draw, Penalty, Plan, Spread
+from regimecl.continual.samples import Samples
+from regimecl.errors import SettingsError
+from regimecl.scenarios.autoencoder import Autoencoder
+from regimecl.scenarios.episodes import Episode
+from regimecl.scenarios.history import History
+from regimecl.scenarios.windows import circular_windows
+from regimecl.settings import Settings
+
+Method = Literal["vcl", "ewc", "finetune"]
+
+BATCH = 16
+PRIOR_VARIANCE = 0.03
+"""Of a decoder weight: around zero if it is shared, and around the last regime's if it is an episode's own."""
+INITIAL_LOG_VARIANCE = -6.0
+VARIANCE_RATE = 0.05
+FISHER_PATHS = 256
+WEIGHTS_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Each asset's mean and standard deviation on the days that an episode was learnt from."""
+
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    @classmethod
+    def of(cls, returns: np.ndarray) -> "Scaler":
+        return cls(returns.mean(axis=0), np.maximum(returns.std(axis=0), 1e-6))
+
+    def samples(self, paths: np.ndarray) -> Samples:
+        """From returns [paths, days, assets]. An asset with a NaN in a path does not count in it."""
+        scaled = torch.from_numpy((paths - self.mean) / self.deviation).float()
+        counted = scaled.isfinite().all(dim=1)
+        return Samples.of(scaled.where(counted[:, None], 0).flatten(1), counted.float())
+
+
+@dataclass(frozen=True)
+class _Head:
+    """What is kept of an episode. The shared layer's places in it are stale, and are never read."""
+
+    scaler: Scaler
+    weights: Tensor
+    log_variances: Tensor
+
+
+class Generator:
+    """It keeps no past return: only the shared layer, and each episode's scaler, encoder and own layer."""
+
+    def __init__(self, method: Method, history: History, settings: Settings) -> None:
+        own = settings.scenarios
+        self.model = model = Autoencoder(len(history.assets), history.lead, own)
+        self.method, self.seed, self.steps, self.strength = method, settings.seed, own.steps, own.ewc_strength
+        self.rate = {"vcl": own.rate, "ewc": own.ewc_rate, "finetune": own.finetune_rate}[method]
+        self.weights = model.initial(np.random.default_rng(self.seed))[None]
+        self.log_variances = torch.full_like(self.weights, INITIAL_LOG_VARIANCE if method == "vcl" else -math.inf)
+        self.heads: dict[Episode, _Head] = {}
+        self._prior = Penalty.around(torch.zeros_like(self.weights), 1 / PRIOR_VARIANCE)
+        """The shared layer's, against a loss that is summed over paths."""
+
+    def learn(self, episode: Episode, returns: np.ndarray) -> None:
+        """Learn from the episode's returns [days, assets], which have no gaps.
+
+        A named crisis repeats days of regimes, which must enter the posterior once, so it fits only its own weights.
+        """
+        scaler, rng = Scaler.of(returns), np.random.default_rng([self.seed, episode.start, episode.stop])
+        samples = scaler.samples(circular_windows(returns, self.model.days))
+        paths = len(returns) / self.model.days  # windows overlap, and a day counts once
+        model = self.model.for_fit(int(rng.integers(1 << 62)), own_only=episode.named)
+        steps = self.steps if self.heads else 4 * self.steps
+        batches = Draw(samples, rng.integers(len(samples), size=(1, steps, BATCH)))
+        plan = self._plan(batches, paths, own_only=episode.named)
+        (descent,) = descend(model, [plan], noise_seed=int(rng.integers(1 << 62)))
+        if not descent.weights.values.isfinite().all():
+            raise SettingsError(f"the {self.method} autoencoder diverged at a rate of {self.rate:g}; lower its rate")
+        log_variances = self.log_variances
+        if descent.log_variances and plan.spread:  # a noisy step must not widen a posterior beyond its prior
+            log_variances = descent.log_variances.values.minimum(-plan.spread.prior_precision.log())
+        self.heads[episode] = _Head(scaler, descent.weights.values, log_variances)
+        if not episode.named:
+            self.weights, self.log_variances = descent.weights.values, log_variances
+            self._consolidate(model, samples, paths)
+
+    def draw(self, episode: Episode, paths: int, rng: np.random.Generator) -> np.ndarray:
+        """Log returns [paths, days, assets]. Each path has its own draw of the weights."""
+        counts = np.diff([*range(0, paths, max(1, WEIGHTS_AT_ONCE // self.model.size)), paths])
+        drawn = [self.model.generate(self._sampled(episode, count, rng), rng) for count in counts]
+        scaler = self.heads[episode].scaler
+        return torch.cat(drawn).numpy() * scaler.deviation + scaler.mean
+
+    def log_likelihood(self, episode: Episode, path: np.ndarray, draws: int, rng: np.random.Generator) -> float:
+        """Importance-sampled log density of log returns [days, assets], in nats; an asset with a NaN is left out."""
+        scaler = self.heads[episode].scaler
+        sample = scaler.samples(path[None])
+        inputs, targets = sample.inputs.expand(draws, 1, -1), sample.targets.expand(draws, 1, -1)
+        importances = self.model.log_importances(self._sampled(episode, draws, rng), inputs, targets, rng)
+        jacobian = len(path) * np.log(scaler.deviation) @ sample.targets[0].numpy()
+        return float(importances.logsumexp(dim=0)) - math.log(draws) - jacobian
+
+    def _sampled(self, episode: Episode, count: int, rng: np.random.Generator) -> Tensor:
+        """Today's shared layer with the episode's own weights, [count, size]."""
+        head, shared = self.heads[episode], self.model.shared
+        deviations = (self.log_variances.where(shared, head.log_variances) / 2).exp() * self.model.decoder
+        shocks = torch.from_numpy(rng.standard_normal((count, self.model.size), np.float32))
+        return self.weights.where(shared, head.weights) + deviations * shocks
+
+    def _plan(self, batches: Draw, paths: float, own_only: bool) -> Plan:
+        shared = self.model.shared
+        own = Penalty.around(self.weights, torch.where(self.model.decoder, 1 / PRIOR_VARIANCE, 1.0))
+        held = self._prior * (0.0 if own_only else 1.0)
+        penalty = Penalty(held.stiffness.where(shared, own.stiffness), held.pull.where(shared, own.pull))
+        plan = Plan(Adam.at(self.weights), self.rate, batches, penalty * (1 / paths))
+        if self.method == "vcl":
+            start = self.log_variances.where(shared, INITIAL_LOG_VARIANCE)
+            precision = self._prior.stiffness.where(shared, own.stiffness)
+            plan.spread = Spread(Adam.at(start), VARIANCE_RATE, precision, 1 / paths)
+        return plan
+
+    def _consolidate(self, model: Autoencoder, samples: Samples, paths: float) -> None:
+        if self.method == "vcl":
+            self._prior = Penalty.around(self.weights, (-self.log_variances).exp())
+        elif self.method == "ewc":
+            some = samples.thinned(FISHER_PATHS)
+            per_path = model.gradient(self.weights.expand(len(some), -1), some.inputs[:, None], some.targets[:, None])
+            self._prior += Penalty.around(self.weights, self.strength * paths * per_path.square().mean(dim=0))

@@ -1,0 +1,88 @@
+"""Drawn scenarios, the evidence on them, and their file."""
+
+import os
+import re
+import uuid
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from regimecl.errors import SettingsError
+from regimecl.folders import PathLike
+from regimecl.spreadsheet import write_csv
+
+MOST_CHARTED_PATHS = 10_000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Scenarios:
+    """What `draw_scenarios` gives. docs/scenarios.md describes each table's columns."""
+
+    like: str
+    generator: str
+    as_of: pd.Timestamp
+    """The last day that was read."""
+    paths: pd.DataFrame
+    """`path` from 0, `day` from 1, `asset` and that day's `log_return`."""
+    fidelity: pd.DataFrame
+    """Volatility, correlation and tails of history, of the paths, and of a block bootstrap."""
+    losses: pd.DataFrame
+    """`source`, `path` and the portfolio's `loss` over it, as a fraction of capital. Empty without weights."""
+    risk: pd.DataFrame
+    """The mean, VaR, ES and worst of those losses, by `source`."""
+    likelihoods: pd.DataFrame
+    """Held-out log-likelihood of the VCL, EWC and fine-tuned VAEs. Empty unless they were compared."""
+    _fan: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"<Scenarios: {self._count:,} {self.generator} paths like {self.like}>"
+
+    @property
+    def _count(self) -> int:
+        return int(self.paths["path"].iloc[-1]) + 1
+
+    def save(self, path: PathLike) -> None:
+        """Write `paths` as Parquet, or as CSV if the name ends in .csv. The file appears whole or not at all."""
+        if Path(path).suffix.lower() == ".csv":
+            write_csv(self.paths, path)
+            return
+        check_writable(path)
+        target = Path(path).resolve()
+        draft = target.with_name(f".{uuid.uuid4().hex[:8]}.draft")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                self.paths.to_parquet(draft, index=False)
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+        except OSError as error:
+            raise SettingsError(f"cannot write {path}: {error.strerror or error}; choose another path") from None
+
+    def extras(self) -> dict[str, pd.DataFrame]:
+        """The tables that a run's report and dashboard draw. Scenarios of each `like` have names of their own."""
+        about = {"like": self.like, "generator": self.generator, "as_of": self.as_of, "paths": self._count}
+        tables = {
+            "fidelity": self.fidelity.assign(**about),
+            "fan": self._fan,
+            "losses": self.losses.groupby("source").head(MOST_CHARTED_PATHS).reset_index(drop=True),
+            "risk": self.risk,
+        }
+        key = self.like if re.fullmatch(r"[a-z0-9-]{1,40}", self.like) else f"{zlib.crc32(self.like.encode()):08x}"
+        extras = {f"scenarios_{name}.{key}": table for name, table in tables.items()}
+        if len(self.likelihoods):
+            extras["scenarios_likelihoods"] = self.likelihoods.assign(as_of=self.as_of)
+        return extras
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse a path that cannot become a file. Call it before long work."""
+    try:
+        target = Path(path).resolve()
+        nearest = next(place for place in target.parents if place.exists()) if target.name else target
+        if (target.exists() and not target.is_file()) or not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise SettingsError(f"cannot write {path}: it must be a file in a writable folder; choose another path")
+    except (OSError, RuntimeError, ValueError) as error:  # unreadable, too long, or a loop of links
+        raise SettingsError(f"cannot write {path}: {error}; choose another path") from None
