@@ -1,0 +1,1 @@
+"""Streamlit pages. They read stored results, and never train or import torch."""

@@ -1,0 +1,126 @@
+"""The pages of a folder: their controls, and which sections of `charts` they draw."""
+
+import datetime as dt
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from regimecl.backtesting.periods import loss_horizons
+from regimecl.backtesting.run import Run
+from regimecl.charts.asset import asset_section
+from regimecl.charts.extras import VIEWS, extra_sections
+from regimecl.charts.forgetting import forgetting_section
+from regimecl.charts.memory import memory_section, remembering_methods
+from regimecl.charts.nights import nights_section, store_freshness
+from regimecl.charts.regimes import regime_names, regime_section, regimes_section
+from regimecl.charts.scores import long_loss
+from regimecl.charts.today import backtest_freshness, today_section
+from regimecl.charts.validation import models_section, verdict_section
+from regimecl.charts.words import counted, loss_name
+from regimecl.dashboard.drawing import Slot
+from regimecl.dashboard.results import Results
+from regimecl.store.store import Store
+
+Option = TypeVar("Option")
+
+
+def pages_of(results: Results) -> dict[str, Callable[[], None]]:
+    """By title, those that this folder has something for."""
+    pages: dict[str, Callable[[], None]] = {}
+    if results.has_forecasts:
+        views = {"Today": today, "Regimes": regimes, "Forgetting": forgetting, "Crisis memory": crisis_memory}
+        pages = {title: partial(view, results) for title, view in (views | {"Validation": validation}).items()}
+    if results.store:
+        del pages["Forgetting"]  # it takes a backtest to measure
+        pages["Versions and nights"] = partial(versions_and_nights, results.store)
+    for view, prefix in VIEWS.items():
+        if any(name.startswith(prefix) for name in results.extras):
+            pages[view.title()] = partial(extra, results, view)
+    return pages
+
+
+def today(results: Results) -> None:
+    run, slot, now = results.run, Slot(), dt.date.today()
+    with slot.controls:
+        asset, horizon = _asset(run), _horizon(run)
+    freshness = store_freshness(results.store.status(), now) if results.store else backtest_freshness(run, now)
+    slot.draw(today_section(run, freshness, asset, horizon))
+
+
+def regimes(results: Results) -> None:
+    run, slot = results.run, Slot()
+    with slot.controls:
+        asset, loss, against = _asset(run), _loss(run), _against(run)
+        alone = len(run.assets) > 1 and st.toggle("Errors of this asset alone")
+    slot.draw(regimes_section(run.for_asset(asset) if alone else run, asset, loss, against))
+    if names := regime_names(run):
+        slot = Slot(first=False)
+        with slot.controls:
+            crisis = next((number for number in names if run.regimes["state"][number] == "crisis"), None)
+            regime = _choice("Regime", list(names), crisis, format_func=names.get, width=320)
+            usual = list(dict.fromkeys([run.champion, against]))
+            models = st.multiselect("Models", run.models, usual, width=400)
+        slot.draw(regime_section(run, regime, asset, models or usual))
+
+
+def forgetting(results: Results) -> None:
+    run, slot = results.run, Slot()
+    methods, absolute = None, False
+    if measured := list(run.retention["model"].unique()):
+        with slot.controls:
+            methods = st.multiselect("Methods", measured, placeholder="All", width=400)
+            absolute = _choice("The matrix shows", ["Change since learnt", "Loss"], width=210) == "Loss"
+    slot.draw(forgetting_section(run, methods, absolute))
+
+
+def crisis_memory(results: Results) -> None:
+    run, slot = results.run, Slot()
+    with slot.controls:
+        method = _choice("Method", methods) if (methods := remembering_methods(run)) else None
+    slot.draw(memory_section(run, method))
+
+
+def validation(results: Results) -> None:
+    run = results.run
+    Slot().draw(verdict_section(run, title="Validation"))
+    slot = Slot(first=False)
+    with slot.controls:
+        asset, model, horizon = _asset(run), _choice("Model", run.models, run.champion), _horizon(run)
+    slot.draw(asset_section(run, model, asset, horizon))
+    slot = Slot(first=False)
+    with slot.controls:
+        loss, against = _loss(run), _against(run)
+    slot.draw(models_section(run, loss, against))
+
+
+def versions_and_nights(store: Store) -> None:
+    Slot().draw(nights_section(store))
+
+
+def extra(results: Results, view: str) -> None:
+    for number, section in enumerate(extra_sections(view, results.extras)):
+        Slot(first=number == 0).draw(section)
+
+
+def _asset(run: Run) -> str:
+    return _choice("Asset", run.assets, run.lead)
+
+
+def _horizon(run: Run) -> int:
+    return _choice("Horizon", run.horizons, format_func=lambda horizon: counted(horizon, "day"), width=130)
+
+
+def _loss(run: Run) -> str:
+    return _choice("Loss", list(loss_horizons(run.horizons)), long_loss(run), format_func=loss_name)
+
+
+def _against(run: Run) -> str:
+    return _choice("Against", [*run.challengers, *run.methods], run.reference or run.models[-1])
+
+
+def _choice(label: str, options: Sequence[Option], default: Option | None = None, **looks: Any) -> Option:
+    """A select box whose choice holds from page to page."""
+    index = options.index(default) if default in options else 0
+    return st.selectbox(label, options, index, key=label, persist_state="session", **{"width": 170} | looks)

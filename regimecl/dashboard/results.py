@@ -1,0 +1,71 @@
+"""One folder of results: a run, a store, or only extra tables such as a sweep's."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from regimecl.backtesting import run_folder
+from regimecl.backtesting.run import Run, load_run
+from regimecl.errors import DataError
+from regimecl.store import folder as store_folder
+from regimecl.store.store import Store
+
+_MARKS = (run_folder.MANIFEST, store_folder.MANIFEST, store_folder.DATABASE, "extras")
+
+
+def stamp_of(folder: Path) -> dict[str, int]:
+    """It changes whenever the results do, and is empty for a folder that holds none."""
+    stamp = {}
+    for name in _MARKS:
+        with suppress(OSError, ValueError):
+            stamp[name] = (folder / name).stat().st_mtime_ns
+    return stamp
+
+
+class Results:
+    """What a folder held when it was opened. Each part is read when first used, and raises DataError if damaged."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.stamp = folder, stamp_of(folder)
+        if not self.stamp:
+            raise DataError(
+                f"{folder} is missing, or is neither a run folder nor a store; check the path, or make one with "
+                "`regimecl backtest --out DIR` or `regimecl retrain --store DIR`"
+            )
+        self.store = Store(folder) if {store_folder.MANIFEST, store_folder.DATABASE} & set(self.stamp) else None
+        self.has_forecasts = set(self.stamp) != {"extras"} or (folder / "forecasts.parquet").exists()
+
+    @cached_property
+    def run(self) -> Run:
+        return _run_of(self.store) if self.store else load_run(self.folder)
+
+    @cached_property
+    def extras(self) -> dict[str, pd.DataFrame]:
+        if self.store:
+            return self.store.extras() if self.store.status()["as_of"] else {}
+        return self.run.extras if self.has_forecasts else run_folder.read_extras(self.folder)
+
+
+def _run_of(store: Store) -> Run:
+    """The ledger as a run, so that the same tests and figures apply to it."""
+    settings, prices, ledger = store.settings, store.prices(), store.ledger()
+    # A revision can remove a day whose forecast stays in the ledger.
+    priced = ledger.merge(prices[["asset", "date"]])
+    backfilled = priced.loc[priced["backfill"], "date"]
+    notice = f"forecasts up to {backfilled.max().date()} were backfilled when the store was made, not published live"
+    run = Run(
+        settings=settings,
+        champion=settings.methods[0],
+        lead=settings.lead,
+        prices=prices,
+        forecasts=priced[["model", "asset", "date", "horizon", "mean", "vol", *settings.risk.columns]],
+        regimes=store.regimes(),
+        crises=store.crises(),
+        updates=store.updates(),
+        memory=store.memory(),
+        notices=[notice] if len(backfilled) else [],
+    )
+    run.summary()  # the tests run now, once, rather than under some later click
+    return run

@@ -1,0 +1,108 @@
+"""Starting Streamlit so that it listens on this machine alone, and sends nothing out."""
+
+import gc
+import ipaddress
+import logging
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import streamlit as st
+from streamlit import config, net_util
+
+from regimecl.charts.forgetting import forgetting_section
+from regimecl.charts.theme import BLUE
+from regimecl.charts.today import backtest_freshness, today_section
+from regimecl.dashboard.app import show
+from regimecl.dashboard.workspace import Workspace
+from regimecl.errors import RegimeclError, SettingsError
+
+LOOPBACK = "127.0.0.1"
+
+NETWORK: dict[str, Any] = {
+    "server.address": LOOPBACK,
+    "server.allowedHosts": ["localhost", LOOPBACK],  # against DNS rebinding
+    "server.headless": True,
+    "server.fileWatcherType": "none",
+    "browser.gatherUsageStats": False,
+}
+"""`streamlit run` needs these before it imports any code, so apps/.streamlit/config.toml repeats them."""
+
+_BEHAVIOUR: dict[str, Any] = {
+    "client.toolbarMode": "minimal",
+    "client.showErrorDetails": "none",
+    "client.showErrorLinks": False,
+    "client.allowedOrigins": [],
+    "theme.baseFontSize": 15,
+    "theme.baseRadius": "6px",
+    "theme.light.primaryColor": BLUE,
+    "theme.light.textColor": "#1C2430",
+    "theme.dark.primaryColor": BLUE,
+    "theme.dark.textColor": "#E3E7ED",
+    "theme.dark.backgroundColor": "#11151C",
+    "theme.dark.secondaryBackgroundColor": "#1D232D",
+}
+
+
+def serve(workspace: Workspace, address: str = LOOPBACK, port: int | None = None, hosts: Sequence[str] = ()) -> None:
+    """Run until interrupted. `hosts` are further names by which browsers reach this machine."""
+    _check_free(address, port or 0)
+    named = [address, *hosts] if _is_loopback(address) else [address, socket.gethostname(), *hosts]
+    network = {"server.address": address, "server.allowedHosts": [*NETWORK["server.allowedHosts"], *named]}
+    _prepare(workspace, address)
+    options = NETWORK | _BEHAVIOUR | network | ({"server.port": port} if port else {})
+    st.App(partial(show, workspace)).run(config=options)
+
+
+def prepare_streamlit_run(workspace: Workspace) -> None:
+    """For a script under `streamlit run`, whose address is already chosen."""
+    address = config.get_option("server.address")
+    if not address or config.get_option("browser.gatherUsageStats"):
+        raise SystemExit(
+            "error: Streamlit would listen on every address or send usage statistics; keep .streamlit/config.toml "
+            "beside this script, or use `regimecl dashboard`"
+        )
+    for key, value in _BEHAVIOUR.items():
+        if not config.is_manually_set(key):
+            config.set_option(key, value)
+    _prepare(workspace, address)
+
+
+def _prepare(workspace: Workspace, address: str) -> None:
+    # Streamlit asks an outside service for this machine's address when it meets a WebSocket of unknown origin, and no
+    # option turns that off. With no address, the origin is refused.
+    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
+    if not _is_loopback(address):
+        logging.getLogger(__name__).warning(
+            "listening on %s, and there is no login: whoever can reach it can read every result and start backtests",
+            address,
+        )
+    _warm_up(workspace)
+
+
+def _warm_up(workspace: Workspace) -> None:
+    """Read the first folder and load Plotly's classes now, so that the first visitor does not wait for them."""
+    for name in list(workspace.folders())[:1]:
+        with suppress(RegimeclError):  # its page says why
+            run = workspace.open(name).run
+            today_section(run, backtest_freshness(run))
+            forgetting_section(run, run.methods[:1])
+    gc.freeze()  # Streamlit collects garbage after every page, and need not search the imported modules
+
+
+def _is_loopback(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address).is_loopback
+    except ValueError:
+        return address == "localhost"
+
+
+def _check_free(address: str, port: int) -> None:
+    try:
+        socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET).close()
+    except OSError as error:
+        raise SettingsError(
+            f"cannot listen on {address}, port {port or 'any'} ({error.strerror}); choose another --port or --address"
+        ) from None

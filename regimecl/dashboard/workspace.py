@@ -1,0 +1,52 @@
+"""The folders that a dashboard may read. They are fixed when it starts: a page chooses among them by name."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from regimecl.backtesting.run import DEMO_FOLDER
+from regimecl.dashboard.jobs import Backtests
+from regimecl.dashboard.results import Results, stamp_of
+from regimecl.folders import PathLike
+from regimecl.settings import Config, load_settings
+
+UPLOADS = Path("runs/uploads")
+_MOST_OPEN = 4
+
+
+class Workspace:
+    """Shared by every visitor. `config` holds the settings of uploads, and `uploads` receives their runs."""
+
+    def __init__(
+        self, folders: Sequence[PathLike] = (), uploads: PathLike | None = None, config: Config = None
+    ) -> None:
+        self._given = [Path(folder) for folder in folders]
+        self.settings = load_settings(config)
+        self.backtests = Backtests(Path(uploads or UPLOADS))
+        self._open: dict[str, Results] = {}
+        self._lock = threading.Lock()
+
+    def folders(self) -> dict[str, Path]:
+        """By name. A folder that only holds results stands for those, and one that is missing stays, to be reported."""
+        given = self._given or ([DEMO_FOLDER] if stamp_of(DEMO_FOLDER) else [])
+        found = [inner for folder in given for inner in _results_in(folder) or [folder]]
+        return {str(folder): folder for folder in (*found, *_results_in(self.backtests.folder))}
+
+    def open(self, name: str) -> Results:
+        """Read again if it has changed."""
+        folder = self.folders()[name]
+        with self._lock:
+            results = self._open.pop(name, None)
+            if results is None or results.stamp != stamp_of(folder):
+                results = Results(folder)
+            self._open = dict([*self._open.items(), (name, results)][-_MOST_OPEN:])
+        return results
+
+
+def _results_in(folder: Path) -> list[Path]:
+    if not stamp_of(folder):
+        with suppress(OSError, ValueError):
+            inner = (entry for entry in folder.iterdir() if not entry.name.startswith(".") and not entry.is_symlink())
+            return sorted(filter(stamp_of, inner))
+    return []
