@@ -12,6 +12,8 @@ from regimecl.continual.model import Model
 from regimecl.continual.plan import Adam, Descent, Draw, Plan, Spread
 
 MOMENTUM_DECAY, POWER_DECAY = 0.8, 0.999
+EPSILON = torch.tensor(1e-12)
+"""Under Adam's root. A tensor, because torch takes as long to wrap a Python number as to add it."""
 GATHERED_FLOATS = 1 << 20
 """Batches are gathered about this many numbers at a time, which stays in cache."""
 
@@ -30,14 +32,15 @@ def one_thread() -> Iterator[None]:
 
 
 def project(steps: Tensor, references: Tensor) -> Tensor:
-    """A-GEM, in place: take from each row of `steps` what would climb its reference gradient. Returns where it did.
+    """A-GEM, in place: take from each row of `steps` what would climb its reference gradient.
 
-    The step is projected and not the gradient, because Adam's rescaling would undo that.
+    Returns the multiple of the reference that was taken, [rows, 1]. The step is projected and not the gradient,
+    because Adam's rescaling would undo that.
     """
-    climb = torch.linalg.vecdot(steps, references).clamp_(min=0)
-    length = torch.linalg.vecdot(references, references).clamp_(min=1e-30)
-    steps.addcmul_(references, (climb / length)[:, None], value=-1)
-    return climb > 0
+    climb = (steps * references).sum(dim=1, keepdim=True).relu_()
+    taken = climb.div_((references * references).sum(dim=1, keepdim=True).clamp_min_(1e-30))
+    steps.addcmul_(references, taken, value=-1)
+    return taken
 
 
 def descend(model: Model, plans: Sequence[Plan], noise_seed: int = 0) -> list[Descent]:
@@ -66,7 +69,7 @@ class _Optimiser:
     def propose(self, gradient: Tensor, step: int) -> Tensor:
         self._momentum.lerp_(gradient, 1 - MOMENTUM_DECAY)
         self._power.lerp_(gradient * gradient, 1 - POWER_DECAY)
-        return (self._power + 1e-12).rsqrt_().mul_(self._momentum).mul_(self._rates[step])
+        return (self._power + EPSILON).rsqrt_().mul_(self._momentum).mul_(self._rates[step])
 
     def state(self, index: int) -> Adam:
         rows = self.rows[index]
@@ -80,7 +83,7 @@ class _Stack:
 
     def __init__(self, model: Model, plans: Sequence[Plan], noise_seed: int) -> None:
         self.model, self.plans = model, plans
-        self.steps = plans[0].batches.picks.shape[1]
+        _, self.steps, self.batch = plans[0].batches.picks.shape
         self.optimiser = _Optimiser([plan.weights for plan in plans], [plan.rate for plan in plans], self.steps)
         self.weights = self.optimiser.values
         self.stiffness = torch.cat([plan.penalty.stiffness for plan in plans])
@@ -100,10 +103,13 @@ class _Stack:
                 self.references[rows] = plan.reference
         self.guarded = torch.tensor(guarded, dtype=torch.long)
         self.plain_lanes = torch.tensor([*range(self.gaussian, len(self.weights)), *guarded], dtype=torch.long)
+        self.plain_weights = self.weights[self.plain_lanes]
+        self.plain_gradient = model.gradient_at(self.plain_weights, self.batch)
+        self.lane_counts = [len(self.weights), len(guarded)]
 
     def descend(self) -> list[Descent]:
         paths = {plan.path: torch.zeros_like(self.weights) for plan in self.plans}
-        projections = [torch.zeros(len(self.weights), dtype=torch.bool)]
+        projections = [torch.zeros(len(self.weights), 1)]
         projecting = any(plan.reference is not None for plan in self.plans)
         for step, (inputs, targets) in enumerate(self._batches()):
             gradient = self._gradient(inputs, targets, step)
@@ -115,7 +121,7 @@ class _Stack:
                 paths["signed"].addcmul_(gradient, change, value=-1)
             if "unsigned" in paths:
                 paths["unsigned"].add_((gradient * change).abs_())
-        projected = torch.stack(projections).sum(dim=0).numpy()
+        projected = torch.cat(projections, dim=1).count_nonzero(dim=1).numpy()
         return [
             Descent(
                 weights=self.optimiser.state(index),
@@ -132,33 +138,35 @@ class _Stack:
         if self.spreads:
             parts.append(self.spreads.learn(self.model, self.weights[:split], inputs[:split], targets[:split], step))
             inputs, targets = inputs[split:], targets[split:]
-        if len(self.plain_lanes):
-            parts.append(self.model.gradient(self.weights.index_select(0, self.plain_lanes), inputs, targets))
+        if self.plain_lanes.numel():
+            torch.index_select(self.weights, 0, self.plain_lanes, out=self.plain_weights)
+            parts.append(self.plain_gradient(inputs, targets))
         gradients = torch.cat(parts) if len(parts) > 1 else parts[0]
-        if len(self.guarded):
-            self.references.index_copy_(0, self.guarded, gradients[len(self.weights) :])
-        return gradients[: len(self.weights)]
+        if not self.guarded.numel():
+            return gradients
+        own, on_reference = gradients.split_with_sizes(self.lane_counts)
+        self.references.index_copy_(0, self.guarded, on_reference)
+        return own
 
     def _batches(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Each step's inputs and targets, [lanes, batch, columns]."""
-        first = self.plans[0].batches
-        lanes, batch = len(self.weights) + len(self.guarded), first.picks.shape[2]
-        chunk = max(4, GATHERED_FLOATS // (lanes * batch * first.source.inputs.shape[1]))
+        width = self.plans[0].batches.source.inputs.shape[1]
+        chunk = max(4, GATHERED_FLOATS // (sum(self.lane_counts) * self.batch * width))
         for start in range(0, self.steps, chunk):
             steps = slice(start, min(start + chunk, self.steps))
-            inputs, targets = (self._gather(column, steps, lanes, batch) for column in ("inputs", "targets"))
+            inputs, targets = (self._gather(column, steps) for column in ("inputs", "targets"))
             yield from zip(inputs.unbind(1), targets.unbind(1), strict=True)
 
-    def _gather(self, column: str, steps: slice, lanes: int, batch: int) -> Tensor:
+    def _gather(self, column: str, steps: slice) -> Tensor:
         tables = [getattr(draw.source, column).numpy() for draw, _ in self.lanes]
-        gathered = torch.empty(lanes, steps.stop - steps.start, batch, tables[0].shape[1])
+        gathered = torch.empty(sum(self.lane_counts), steps.stop - steps.start, self.batch, tables[0].shape[1])
         free = gathered.numpy()
         for table, (draw, rehearsal) in zip(tables, self.lanes, strict=True):
             place, free = free[: len(draw.picks)], free[len(draw.picks) :]
             table.take(draw.picks[:, steps], axis=0, out=place, mode="clip")
             if rehearsal:
                 rehearsed = getattr(rehearsal.source, column).numpy().take(rehearsal.picks[:, steps], axis=0)
-                place[:, :, batch - rehearsed.shape[2] :] = rehearsed
+                place[:, :, self.batch - rehearsed.shape[2] :] = rehearsed
         return gathered
 
 

@@ -1,6 +1,8 @@
 """What the engine asks of a model. Weights are always a stack: a row of one tensor per model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -40,6 +42,10 @@ class Model(ABC):
     def gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
         """Gradient of each model's mean loss, [models, size]."""
         return torch.func.grad(lambda at: self.losses(at, inputs, targets).mean(dim=1).sum())(weights)
+
+    def gradient_at(self, weights: Tensor, batch: int) -> Callable[[Tensor, Tensor], Tensor]:
+        """`gradient`, for a loop that changes `weights` in place and whose batches all have `batch` rows."""
+        return partial(self.gradient, weights)
 
     def variational_gradient(
         self, weights: Tensor, log_variances: Tensor, inputs: Tensor, targets: Tensor, noise: torch.Generator

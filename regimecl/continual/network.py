@@ -5,6 +5,7 @@ The nets are so small that autograd's bookkeeping would cost more than their ari
 net an input that is always 1.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -18,6 +19,8 @@ from regimecl.continual.samples import Samples
 
 ALIGNMENT = 64
 """Rows of a stack are padded to whole vector registers, so that a model's rounding never depends on its place."""
+
+_through_relu = torch.ops.aten.threshold_backward
 
 
 class Objective(Protocol):
@@ -102,6 +105,11 @@ class Network(Model):
         forward = self._forward(weights, inputs)
         return self._mean_outer(self._backward(forward, self._slopes(forward, targets)), forward.taps)
 
+    def gradient_at(self, weights: Tensor, batch: int) -> Callable[[Tensor, Tensor], Tensor]:
+        if len(self.hidden) != 1 or self.heads > 1:
+            return super().gradient_at(weights, batch)
+        return _shallow_gradient(*self._matrices(weights), self.objective, batch, padding=self._spans[-1])
+
     def variational_gradient(
         self, weights: Tensor, log_variances: Tensor, inputs: Tensor, targets: Tensor, noise: torch.Generator
     ) -> tuple[Tensor, Tensor]:
@@ -167,7 +175,7 @@ class Network(Model):
             by_tap = torch.bmm(forward.matrices[depth].mT, deltas[0])
             if forward.variances:
                 by_tap.addcmul_(tap, torch.bmm(forward.variances[depth].mT, deltas[0] * forward.jitters[depth]))
-            deltas.insert(0, torch.ops.aten.threshold_backward.default(by_tap, tap, 0))
+            deltas.insert(0, _through_relu(by_tap, tap, 0))
         if self.hidden:
             deltas[0] = torch.cat([deltas[0], slopes], dim=1)
         return deltas
@@ -176,3 +184,33 @@ class Network(Model):
         models, _, batch = taps[0].shape
         blocks = [torch.bmm(delta, tap.mT).view(models, -1) for delta, tap in zip(deltas, taps, strict=True)]
         return torch.cat([*blocks, blocks[0].new_zeros(models, self._spans[-1])], dim=1).mul_(1 / batch)
+
+
+def _shallow_gradient(
+    first: Tensor, last: Tensor, objective: Objective, batch: int, padding: int
+) -> Callable[[Tensor, Tensor], Tensor]:
+    """`Network.gradient` for the usual net, of one hidden layer and one head.
+
+    At this size, making a view or a tensor costs as much as filling it, so all of them are made once.
+    """
+    models, outputs, hidden = last.shape
+    units, deltas = torch.empty(2, models, hidden + outputs, batch)
+    (body, skip), (by_body, by_skip) = (each.split([hidden, outputs], dim=1) for each in (units, deltas))
+    active, by_active = torch.empty(2, models, hidden, batch)
+    by_first, by_last = torch.empty(first.shape), torch.empty(last.shape)
+    blocks = [by_first.flatten(1), by_last.flatten(1), torch.zeros(models, padding)]
+    width, last_by_column, active_by_row = first.shape[2], last.mT, active.mT
+
+    def gradient(inputs: Tensor, targets: Tensor) -> Tensor:
+        inputs = inputs.narrow(2, 0, width)
+        torch.bmm(first, inputs.mT, out=units)
+        torch.clamp_min(body, 0, out=active)
+        slopes = objective.slopes(torch.baddbmm(skip, last, active), targets.mT.contiguous())
+        torch.bmm(last_by_column, slopes, out=by_active)
+        _through_relu.grad_input(by_active, active, 0, grad_input=by_body)
+        by_skip.copy_(slopes)
+        by_first.baddbmm_(deltas, inputs, beta=0, alpha=1 / batch)
+        by_last.baddbmm_(slopes, active_by_row, beta=0, alpha=1 / batch)
+        return torch.cat(blocks, dim=1)
+
+    return gradient

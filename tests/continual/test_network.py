@@ -67,6 +67,16 @@ def test_outputs_losses_and_gradients(net):
         assert_close(net.gradient(weights, inputs, targets)[model], expected)
 
 
+def test_the_gradient_for_a_loop_follows_weights_that_change_in_place(net):
+    weights, inputs, targets = problem(net)
+    gradient, found, expected = net.gradient_at(weights, ROWS), [], []
+    for step in range(3):
+        found.append(gradient(inputs.roll(step, 1), targets))
+        expected.append(net.gradient(weights, inputs.roll(step, 1), targets))
+        weights.mul_(-0.8)
+    assert_close(torch.stack(found), torch.stack(expected))
+
+
 def test_the_variational_gradient(net):
     weights, inputs, targets = problem(net)
     log_variances = normal(np.random.default_rng(1), MODELS, net.size) - 3
