@@ -11,7 +11,8 @@ import typer
 
 from regimecl.cli.options import AsJson, ConfigFile, Lead, Methods, Seed, Until
 from regimecl.cli.output import print_table, progress_bar, stderr, stdout
-from regimecl.errors import RegimeclError
+from regimecl.cli.portfolio import publish_risk
+from regimecl.errors import RegimeclError, SettingsError
 
 if TYPE_CHECKING:
     from regimecl.store.store import Store
@@ -57,6 +58,7 @@ def retrain(
             raise
         _log_json("error", str(error), outcome="failed", exit_code=error.exit_code)
         raise typer.Exit(error.exit_code) from None
+    publish_risk(store)
     code = REJECTED_EXIT_CODE if result["outcome"] == "rejected" else 0
     if json_logs:
         facts = {key: result[key] for key in ("outcome", "as_of", "version", "night", "stale")}
@@ -77,6 +79,10 @@ def forecast(store: StoreFolder, as_json: AsJson = False, config: ConfigFile = N
     for day, assets in stale.groupby("date")["asset"]:
         which = "" if len(assets) == rows["asset"].nunique() else f" of {', '.join(assets)}"
         log.warning(f"the forecast{which} is stale: it was made on {day:%Y-%m-%d}; `regimecl status` says why")
+    versions = opened.versions().set_index("version")["state"]
+    for version in rows["version"].dropna().unique():
+        if versions[version] == "undone":
+            log.warning(f"this forecast is from version {version}, which was rolled back after it was published")
     if as_json:
         print(json.dumps(records(rows), indent=2))
         return
@@ -95,7 +101,6 @@ def ledger(
     config: ConfigFile = None,
 ) -> None:
     """Write every published forecast, with its outcome once known."""
-    from regimecl.errors import SettingsError
     from regimecl.spreadsheet import write_csv
 
     opened = _opened(store, config)

@@ -19,8 +19,8 @@ class StoreSettings(Section):
     stale_after_days: PositiveFloat = 5.0
     """The forecast counts as stale once nothing has been published for this many calendar days."""
     alert_command: tuple[str, ...] = ()
-    """A program and its arguments, run without a shell on a failure, a refused update, a breach or a stale forecast.
-    It gets the details as JSON on standard input. A store never remembers it, so give it on every call."""
+    """A program and its arguments, run without a shell on a failure, a refused update, a breach, a dropped asset or a
+    stale forecast, with the details as JSON on standard input. A store never remembers it, so give it on every call."""
     alert_seconds: PositiveFloat = 60.0
     """How long that program may take."""
 

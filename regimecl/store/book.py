@@ -111,6 +111,11 @@ class Book:
         """The version that serves."""
         return self.value("SELECT version FROM nights ORDER BY night DESC")
 
+    @property
+    def failed(self) -> bool:
+        """Whether the last `retrain` did."""
+        return self.value("SELECT outcome FROM nights WHERE command = 'retrain' ORDER BY night DESC") == "failed"
+
     def close_night(
         self, command: str, outcome: str, reason: str, seconds: float, notices: Sequence[str] = (), **moved: Any
     ) -> None:

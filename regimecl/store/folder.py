@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,15 +19,13 @@ from regimecl.store.book import Book
 FORMAT_VERSION = 1
 MANIFEST, DATABASE, SPARE = "store.json", "store.sqlite", "spare.sqlite"
 FIRST_PRICES, BACKFILL = "first/prices.parquet", "first/ledger.parquet"
+STATE = "state/"
 _LOCK, _CHECKED, _DRAFT = "lock", "checked", ".draft"
 _MODEL_FOLDER = re.compile(r"\d+|\.\d+\.\w+\.(draft|earlier)")
 
 
 def version_path(version: int | None) -> str:
     return f"versions/{version}/"
-
-
-STATE = "state/"
 
 
 class Folder:
@@ -63,6 +62,7 @@ class Folder:
         )
 
     def commit(self, book: Book) -> None:
+        self._stamp(0)
         self._write(DATABASE, book.to_bytes())
         with suppress(OSError):  # the night stands, and the next one tidies again
             self.tidy(book)
@@ -74,7 +74,6 @@ class Folder:
             if not spare.exists() or spare.read_bytes() != contents:
                 self._write(SPARE, contents)
         (self.path / _DRAFT).unlink(missing_ok=True)
-        (self.path / _CHECKED).open("a").close()
         wanted = {(self.path / row["path"]).parent for row in book.run("SELECT path FROM files")}
         for entry in (*self.path.glob("versions/*"), *self.path.glob(f"{STATE}*")):
             if entry not in wanted and _MODEL_FOLDER.fullmatch(entry.name):
@@ -109,16 +108,20 @@ class Folder:
 
     def note_check(self) -> None:
         """Record a run that found nothing new as a file's time alone, so that no byte of the store changes."""
-        (self.path / _CHECKED).touch()
+        self._stamp(int(time.time()))
 
-    def last_check(self, finished: float) -> float | None:
-        """When a run last found nothing new, if that was after the night that ended at `finished`."""
+    def last_check(self) -> int | None:
+        """When a run last found nothing new, if one has since the last night."""
         try:
-            checked, committed = ((self.path / name).stat().st_mtime for name in (_CHECKED, DATABASE))
+            seconds, fraction = divmod((self.path / _CHECKED).stat().st_mtime_ns, 10**9)
         except OSError:
             return None
-        copied = committed > finished + 60  # then the times are those of the copying
-        return checked if checked > committed and not copied else None
+        return seconds if seconds and not fraction else None  # a time with a fraction is that of a copying
+
+    def _stamp(self, seconds: int) -> None:
+        (self.path / _CHECKED).open("a").close()
+        with suppress(PermissionError):  # only a file's owner may set its time
+            os.utime(self.path / _CHECKED, (seconds, seconds))
 
     def _is_vacant(self) -> bool:
         """Whether a store may be made here. Raises for a folder that holds something else."""

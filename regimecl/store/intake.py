@@ -1,6 +1,7 @@
 """What the sources bring tonight: read, checked, and reduced to what the store does not hold yet."""
 
 import datetime as dt
+import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,12 +13,15 @@ from regimecl.market.findings import Reading, shortened
 from regimecl.market.history import History, Window, frame_of, histories_in
 from regimecl.market.loading import SAMPLE
 from regimecl.market.sources import inspect_prices
+from regimecl.market.yahoo import PREFIX
 from regimecl.settings import Settings
 from regimecl.settings.section import suggestion
 from regimecl.store.book import Book
 from regimecl.store.ledger import SHOWN_DAYS
 from regimecl.store.reconcile import SAME_RETURN, compare
 from regimecl.store.remembered import changed_settings
+
+log = logging.getLogger(__name__)
 
 _FEWEST_FOR_A_FROZEN_FEED = 3
 _FEWEST_FOR_A_WRONG_FILE = 20
@@ -53,6 +57,11 @@ class Intake:
         self.lead = self._sound_lead(reading)
         self._note_findings(book, reading)
         self.assets = self._roll_call()
+        shrunk = [name for name, own in self._fresh.items() if own.stamps[-1] < self._held.get(name, own).stamps[-1]]
+        for line in shortened(
+            f"{name}: its source now ends on {self._fresh[name].day(-1)}, before the store" for name in shrunk
+        ):
+            log.warning(line)
         self.bars = frame_of(list(self._patches.values()))
 
     def _compare(self, asset: str, fresh: History) -> None:
@@ -108,29 +117,30 @@ class Intake:
 
     def _refuse_or_set_aside(self, reading: Reading) -> None:
         """The repair `skip` sets aside, for one night, whatever would be refused."""
-        faults = {asset: fault for asset, fault in self._faults.items() if asset not in self._aside}
         errors = []
         for source, error in reading.failures.items():
             fed = [asset for asset, row in self._known.items() if row["source"] == source]
+            if source.lower().startswith(PREFIX):
+                fed.append(source[len(PREFIX) :].strip().upper())
             if fed and not isinstance(error, SettingsError):
-                faults |= {asset: error for asset in fed if asset not in self._aside}
+                self._faults |= dict.fromkeys(fed, error)
             else:
                 errors.append(error)
+        faults = {asset: fault for asset, fault in self._faults.items() if asset not in self._aside}
         skipped = {one.asset for one in reading.findings if one.asset not in self._fresh and one.severity == "repaired"}
         if "skip" in self.settings.data.repair and self._fresh.keys() - faults.keys() - self._aside:
-            self.events += [Event("skipped", asset, f"left out tonight: {fault}") for asset, fault in faults.items()]
             skipped, faults = skipped | set(faults), {}
         if errors := list(dict.fromkeys([*errors, *faults.values()])):
             lines = shortened(map(str, errors))
             if faults and self._fresh.keys() - faults.keys():
                 lines.append(f"To publish the other assets meanwhile, give --set-aside {next(iter(faults))}")
             raise type(errors[0])("\n".join(lines))
-        names = [*self._known, *self._source_of]
+        names = [*self._known, *self._source_of, *self._faults]
         for asset in sorted(self._aside - set(names)):
             raise SettingsError(f"store.set_aside: there is no asset {asset!r}; {suggestion(asset, names)}")
         self._aside |= skipped
         self._patches = {asset: patch for asset, patch in self._patches.items() if asset not in self._aside}
-        self.events = [event for event in self.events if event.asset not in self._aside or event.kind == "skipped"]
+        self.events = [event for event in self.events if event.asset not in self._aside]
 
     def _sound_lead(self, reading: Reading) -> str:
         if not self._source_of:
@@ -178,7 +188,8 @@ class Intake:
                 state = "behind" if own.days[-1] < market_days[own.market] else "active"
             before = known["state"] if known else "active"
             if state != before and {state, before} != {"active", "behind"}:
-                self.events.append(Event(state, asset, f"is now {state}, and was {before}"))
+                cause = f" ({self._faults[asset]})" if asset in self._faults else ""
+                self.events.append(Event(state, asset, f"is now {state}, and was {before}{cause}"))
             source = self._source_of.get(asset) or (known and known["source"])
             rows.append((asset, own and own.market, source, state, own and str(own.day(-1))))
         return pd.DataFrame(rows, columns=["asset", "market", "source", "state", "last_price"])

@@ -36,8 +36,11 @@ class Night:
     def __init__(self, folder: Folder, progress: "Progress" = None) -> None:
         self.folder, self.progress = folder, progress
         self.book = folder.read()
+        self.result = {"outcome": "unchanged", "reason": NOTHING_NEW.format(self.book.as_of)}
         self.breaches = pd.DataFrame()
         """The champion's one-day forecasts that tonight's prices breached."""
+        self.dropped: list[str] = []
+        """The assets that stopped, or were set aside, tonight."""
         self._began = time.monotonic()
 
     def run(self, sources: Sequence[Any], given: Settings) -> None:
@@ -65,15 +68,14 @@ class Night:
         settings = settings.model_copy(update={"lead": intake.lead})
         remembered.remember_settings(book, settings)
         self._log_events(intake.events)
+        self.dropped = [event.asset for event in intake.events if event.kind in ("stopped", "set-aside")]
         self._enter_assets(intake.assets)
         if len(intake.bars):
             archive.add_prices(folder, book, intake.bars)
             self._walk(settings)
-        elif (
-            book.changes
-            or book.value("SELECT outcome FROM nights WHERE command = 'retrain' ORDER BY night DESC") == "failed"
-        ):
-            self._commit("unchanged", NOTHING_NEW.format(book.as_of))
+        elif book.changes or book.failed:
+            self._close(**self.result)
+            folder.commit(book)
         else:
             folder.note_check()
 
@@ -105,7 +107,7 @@ class Night:
             outcome, reason = "published", f"published {published:,} forecasts up to {as_of}"
         else:
             outcome, reason = "unchanged", f"the prices changed, but there is no new day to forecast after {as_of}"
-        book.close_night(*self._closing(outcome, reason), as_of=as_of, version=version, forecasts=published)
+        self._close(outcome, reason, as_of=as_of, version=version, forecasts=published)
         versions.prune(book, settings.store.keep_versions)
         folder.commit(book)
 
@@ -173,14 +175,12 @@ class Night:
         self.folder.tidy(self.book)
         if self.book.as_of is None:  # or a bare rerun would make a store of the sample
             remembered.sources_tonight(self.book, sources)
-        self._commit("failed", str(error) if isinstance(error, RegimeclError) else f"a bug: {error!r}")
-
-    def _commit(self, outcome: str, reason: str) -> None:
-        self.book.close_night(*self._closing(outcome, reason))
+        self._close("failed", str(error) if isinstance(error, RegimeclError) else f"a bug: {error!r}")
         self.folder.commit(self.book)
 
-    def _closing(self, outcome: str, reason: str) -> tuple[str, str, str, float, list[str]]:
-        return "retrain", outcome, reason, time.monotonic() - self._began, self._notices
+    def _close(self, outcome: str, reason: str, **moved: Any) -> None:
+        self.result = {"outcome": outcome, "reason": reason}
+        self.book.close_night("retrain", outcome, reason, time.monotonic() - self._began, self._notices, **moved)
 
 
 def _refusal(refused: pd.DataFrame, settings: Settings) -> str:

@@ -79,12 +79,12 @@ def roll_back(folder: Folder, book: Book, to: int | None) -> None:
     began, serving, settings = time.monotonic(), book.version, stored_settings(book)
     folder.tidy(book)
     lost_state = bool(folder.damaged(book, STATE))
-    target = _default_target(folder, book, lost_state) if to is None else to
-    made_on = book.value("SELECT night FROM versions WHERE version = ?", str(target))
-    if made_on is None:
-        raise SettingsError(
-            f"there is no version {target}; choose from 1 to {book.value('SELECT count(*) FROM versions')}"
-        )
+    chosen = _default_target(folder, book, lost_state) if to is None else to
+    found = book.run("SELECT version, night FROM versions WHERE version = ?", str(chosen))
+    if not found:
+        newest = book.value("SELECT count(*) FROM versions")
+        raise SettingsError(f"there is no version {chosen}; choose from 1 to {newest}")
+    [(target, made_on)] = found
     lost_version = not _is_sound(folder, book, target)
     if target == serving and not lost_state and not lost_version:
         return

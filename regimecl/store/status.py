@@ -8,7 +8,7 @@ from regimecl.errors import DataError
 from regimecl.store.book import Book
 from regimecl.store.folder import STATE, Folder
 
-NOTHING_NEW = "the sources hold no day after {}"
+NOTHING_NEW = "there is no new day after {}"
 
 _ASSET_NOTICES = {
     "set-aside": "is set aside, so it gets no new forecast (--set-aside none takes it back)",
@@ -26,13 +26,13 @@ def status_of(folder: Folder) -> dict[str, Any]:
         raise DataError(f"no night of the store {folder.path} has ended yet; run `regimecl retrain`")
     last = book.run("SELECT * FROM nights ORDER BY night DESC LIMIT 1")[0]
     outcome, reason, last_run = last["outcome"], last["reason"], _time(last["finished"])
-    checked = folder.last_check(last_run.timestamp())
-    if checked and outcome != "failed":
+    notices = json.loads(last["notices"]) + book.recall("challenger notices", [])
+    if (checked := folder.last_check()) and outcome != "failed":
+        notices += [reason] if outcome == "rejected" else []
         outcome, reason = "unchanged", NOTHING_NEW.format(book.as_of)
         last_run = dt.datetime.fromtimestamp(checked, dt.UTC)
     assets = [dict(row) for row in book.run("SELECT * FROM assets ORDER BY rowid")]
     settings = book.recall("settings", {})
-    notices = json.loads(last["notices"]) + book.recall("challenger notices", [])
     notices += [f"{name} is damaged or missing; `regimecl rollback` recovers" for name in damaged]
     return {
         "as_of": book.as_of,
@@ -64,8 +64,7 @@ def asset_notices(assets: list[dict[str, Any]], lead: str | None) -> list[str]:
 def is_stale(book: Book) -> bool:
     """Whether the last night failed, or nothing has been published for `store.stale_after_days`."""
     published = book.value("SELECT max(finished) FROM nights WHERE forecasts")
-    outcome = book.value("SELECT outcome FROM nights WHERE command = 'retrain' ORDER BY night DESC")
-    if published is None or outcome == "failed":
+    if published is None or book.failed:
         return True
     allowed = book.recall("settings")["store"]["stale_after_days"]
     return (dt.datetime.now(dt.UTC) - _time(published)) / dt.timedelta(days=1) > allowed

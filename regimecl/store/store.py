@@ -48,6 +48,7 @@ class Store:
         self,
         *sources: Any,
         until: DateLike = None,
+        methods: str | Sequence[str] | None = None,
         lead: str | None = None,
         seed: int | None = None,
         set_aside: str | Sequence[str] | None = None,
@@ -62,12 +63,12 @@ class Store:
         from regimecl.store.night import Night
 
         aside = None if set_aside is None else {"set_aside": set_aside}
-        given = load_settings(config, until=until, lead=lead, seed=seed, store=aside)
+        given = load_settings(config, until=until, methods=methods, lead=lead, seed=seed, store=aside)
         try:
             with self._folder.held(create=True):
                 night = Night(self._folder, progress)
                 night.run(sources, given)
-                status = self.status()
+                status = self.status() | night.result
         except Exception as error:
             code = error.exit_code if isinstance(error, RegimeclError) else 1
             self._alert(given, ["failed"], code, {"outcome": "failed", "reason": str(error)})
@@ -75,10 +76,15 @@ class Store:
         for notice in asset_notices([row for row in status["assets"] if row["state"] == "set-aside"], status["lead"]):
             log.warning(notice)
         rejected = status["outcome"] == "rejected"
-        causes = {"rejected": rejected, "breach": len(night.breaches), "stale": status["stale"]}
+        causes = {
+            "rejected": rejected,
+            "breach": len(night.breaches),
+            "dropped": night.dropped,
+            "stale": status["stale"],
+        }
         if alerts := [name for name, found in causes.items() if found]:
-            breaches = records(night.breaches)
-            self._alert(given, alerts, REJECTED_EXIT_CODE if rejected else 0, status | {"breaches": breaches})
+            details = status | {"breaches": records(night.breaches), "dropped": night.dropped}
+            self._alert(given, alerts, REJECTED_EXIT_CODE if rejected else 0, details)
         return status
 
     def rollback(self, to: int | None = None) -> dict[str, Any]:

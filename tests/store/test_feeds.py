@@ -1,0 +1,223 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import regimecl as rcl
+from regimecl.market import yahoo
+from regimecl.market.history import History
+from regimecl.store.reconcile import compare
+from tests.markets import closes
+from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, SETTINGS, Desk, assert_same_forecasts
+
+
+def changed(asset, days, value):
+    prices = PRICES.copy()
+    prices.loc[days, asset] = value
+    return prices
+
+
+def forecast_days(desk, asset):
+    rows = desk.store.ledger(model="gjr-fhs", asset=asset, horizon=1)
+    return rows.loc[rows["date"] > FIRST_NIGHT, "date"].dt.strftime("%m-%d").tolist()
+
+
+def states(desk):
+    return {row["asset"]: row["state"] for row in desk.store.status()["assets"]}
+
+
+FROZEN = changed("KO", slice("2009-06-11", None), PRICES["KO"][FIRST_NIGHT])
+ALL_FROZEN = PRICES.copy()
+ALL_FROZEN.loc["2009-06-19"] = PRICES.loc["2009-06-18"]
+BAD_FEEDS = {
+    "at or under zero": changed("KO", "2009-06-12", -1),
+    "may be frozen": FROZEN,
+    "feed is frozen": ALL_FROZEN,
+    "switch of units": changed("KO", "2009-06-19", 1700),
+    "share no day": PRICES["2009-06-15":],
+    "another series": PRICES.rename(columns={"JPM": "KO", "KO": "JPM"}),
+    "lack SP500": PRICES[["JPM", "KO"]],
+}
+
+
+@pytest.mark.parametrize("reason", BAD_FEEDS)
+def test_bad_data_exit_3_and_the_old_forecast_shows_as_stale(desk, cli, reason):
+    before = desk.published()
+    result = cli("retrain", desk.feed("2009-06-19", BAD_FEEDS[reason]), "--store", desk.path)
+    status = desk.store.status()
+    assert (result.code, status["outcome"], status["as_of"], status["stale"]) == (3, "failed", FIRST_NIGHT, True)
+    assert reason in result.err and reason in status["reason"]
+    assert f"stale: it was made on {FIRST_NIGHT}" in cli("forecast", "--store", desk.path).err
+    pd.testing.assert_frame_equal(desk.published(), before)
+
+
+def test_a_mended_feed_ends_the_failure(desk, july):
+    with pytest.raises(rcl.DataError, match=r"missing\.csv"):
+        desk.store.retrain(desk.path.parent / "missing.csv")
+    status = desk.night(FIRST_NIGHT)
+    assert (status["outcome"], status["stale"]) == ("unchanged", False)
+    desk.night("2009-07-02")
+    assert_same_forecasts(desk.store.ledger(), july.store.ledger())
+
+
+def test_a_source_that_lost_its_last_days_takes_none_from_the_store(desk, caplog):
+    assert desk.night("2009-05-01")["as_of"] == FIRST_NIGHT
+    assert "KO: its source now ends on 2009-05-01" in caplog.text
+    assert desk.store.prices()["date"].max() == pd.Timestamp(FIRST_NIGHT)
+
+
+def test_a_mistyped_year_is_refused(desk):
+    with pytest.raises(rcl.DataError, match="2209-06-11: that day is yet to come"):
+        desk.store.retrain(PRICES[:"2009-06-11"].rename(index={pd.Timestamp("2009-06-11"): pd.Timestamp("2209-06-11")}))
+
+
+def test_a_failed_first_night_is_in_status_and_binds_no_setting(tmp_path):
+    desk = Desk(tmp_path)
+    with pytest.raises(rcl.DataError, match="too little history"):
+        desk.night(FIRST_NIGHT)
+    status = desk.store.status()
+    assert (status["outcome"], status["as_of"], status["version"]) == ("failed", None, None)
+    with pytest.raises(rcl.DataError, match=r"published nothing yet.*too little history"):
+        desk.store.forecast()
+    status = desk.store.retrain(config=SETTINGS | {"warmup_years": 2.4})
+    assert (status["as_of"], status["sources"]) == (FIRST_NIGHT, [str(desk.file)])
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_an_unreachable_source_exits_5(desk, cli, monkeypatch, cached):
+    def download(ticker, window, settings):
+        if not cached:
+            raise rcl.SourceError("Yahoo cannot be reached")
+        return yahoo.Download(history(PRICES["KO"][:FIRST_NIGHT]), "cache", "stale, as Yahoo cannot be reached")
+
+    monkeypatch.setattr(yahoo, "download", download)
+    call = "retrain", desk.feed("2009-06-11", PRICES[["SP500", "JPM"]]), "yahoo:KO", "--store", desk.path
+    assert cli(*call).code == 5
+    status = desk.store.status()
+    assert "cannot be reached" in status["reason"] and status["stale"] and status["as_of"] == FIRST_NIGHT
+    assert cli(*call, "--set-aside", "KO").code == 0
+    assert (forecast_days(desk, "JPM"), forecast_days(desk, "KO")) == (["06-11"], [])
+
+
+@pytest.mark.parametrize("edition", [PRICES * [1, 0.9871, 0.5], PRICES["2009":] * 3], ids=["whole", "recent"])
+def test_rescaled_history_is_no_change(desk, july, edition):
+    desk.night(FIRST_NIGHT)
+    before = desk.files()
+    assert desk.night(FIRST_NIGHT, edition)["outcome"] == "unchanged"
+    assert desk.files() == before
+    desk.night("2009-07-02", edition)
+    assert desk.store.events().empty
+    assert_same_forecasts(desk.store.ledger(), july.store.ledger(), rtol=1e-5)
+
+
+def history(close, spread=np.nan):
+    bars = np.array([close * np.nan, close * (1 + spread), close * (1 - spread), close])
+    return History(close.name, close.index.to_numpy("datetime64[us]"), bars)
+
+
+@pytest.mark.parametrize("decimals", [2, 3, 4, 6, 15])
+@pytest.mark.parametrize("factor", [0.993, 0.25, 10])
+def test_rounding_and_noise_of_a_new_edition_are_no_revision(decimals, factor):
+    true = closes(["AAPL"], "1990", "2022")["AAPL"] * np.pi
+    noise = 1 + 1e-5 * np.random.default_rng(0).uniform(-1, 1, len(true))
+    held, fresh = true.round(decimals), (true * noise * factor).round(decimals)
+    assert compare(history(held), history(fresh)).patch is None
+    fresh["2020-03-16"] *= 1.01
+    assert compare(history(held), history(fresh)).revised.astype(str).tolist() == ["2020-03-16", "2020-03-17"]
+
+
+def test_a_changed_range_or_a_withdrawn_day_is_a_revision():
+    close = PRICES["SP500"]
+    spread = pd.Series(0.01, close.index).mask(close.index == "2008-10-10", 0.05)
+    assert compare(history(close, 0.01), history(close, spread)).revised.astype(str).tolist() == ["2008-10-10"]
+    found = compare(history(close), history(close.drop("2008-10-10")))
+    assert (found.revised.astype(str).tolist(), str(found.patch.day(0))) == (["2008-10-10"], "2008-10-09")
+
+
+def test_a_revision_is_reported_once_and_rewrites_nothing(desk, july):
+    before = desk.store.ledger().set_index(KEYS)
+    revised = changed("JPM", "2009-06-03", PRICES["JPM"]["2009-06-03"] * 1.1) * 0.5
+    status = desk.night(FIRST_NIGHT, revised)
+    assert status["outcome"] == "unchanged"
+    assert "JPM: the source revised 2009-06-03, 2009-06-04;" in status["notices"][0]
+    pd.testing.assert_frame_equal(desk.store.ledger().set_index(KEYS), before, check_exact=True)
+
+    assert desk.night("2009-07-02", revised)["notices"] == []
+    after, undisturbed = (each.store.ledger().set_index(KEYS) for each in (desk, july))
+    pd.testing.assert_frame_equal(after.loc[before.index, FIGURES], before[FIGURES], check_exact=True)
+    next_day = ("gjr-fhs", "JPM", "2009-06-11", 1)
+    assert after.loc[next_day, "vol"] > 1.05 * undisturbed.loc[next_day, "vol"]
+    for night, expected in ((1, PRICES[:FIRST_NIGHT]), (None, revised[:"2009-07-02"] * 2)):
+        np.testing.assert_allclose(desk.store.prices(night).query("asset == 'JPM'")["close"], expected["JPM"])
+
+
+def test_a_bar_that_comes_a_night_late_is_no_revision(desk):
+    desk.night("2009-06-11", changed("KO", "2009-06-11", np.nan))
+    assert states(desk)["KO"] == "behind"
+    assert set(desk.store.forecast().query("stale")["asset"]) == {"KO"}
+    desk.night("2009-06-12")
+    assert desk.store.events().empty and set(states(desk).values()) == {"active"}
+    assert desk.store.ledger(asset="KO", horizon=1).query("date > @FIRST_NIGHT")["late"].tolist() == [True, False] * 2
+
+
+def test_a_hole_that_is_filled_later_is_no_revision(desk):
+    desk.night("2009-06-12", changed("KO", "2009-06-11", np.nan))
+    desk.night("2009-06-15")
+    assert desk.store.events()["kind"].tolist() == ["filled"]
+    assert desk.store.prices().query("asset == 'KO'")["close"].tolist() == PRICES["KO"][:"2009-06-15"].tolist()
+
+
+def test_assets_join_and_stop_and_all_of_it_can_be_reproduced(desk):
+    before = desk.published()
+    prices = closes(["SP500", "XOM", "JPM", "KO", "PG"], "2007", "2009")
+    prices.loc["2009-06-13":, "KO"] = np.nan
+    prices.loc[:"2009-06-09", "PG"] = np.nan
+    assert desk.night(FIRST_NIGHT, prices)["outcome"] == "unchanged"
+    pd.testing.assert_frame_equal(desk.published(), before)
+    desk.night("2009-07-02", prices)
+    desk.night("2009-09-10", prices.drop(columns="JPM"))
+
+    assert states(desk) == {"SP500": "active", "XOM": "active", "JPM": "stopped", "KO": "stopped", "PG": "active"}
+    assert desk.store.ledger(asset="XOM")["date"].min() == pd.Timestamp("2009-06-11")
+    assert desk.store.ledger(asset="PG")["date"].min() == prices["PG"].dropna().index[60]
+    assert forecast_days(desk, "KO") == ["06-11", "06-12"]
+    assert desk.store.forecast()["asset"].unique().tolist() == ["SP500", "XOM", "PG"]
+    assert desk.store.events()["kind"].tolist() == ["joined", "joined", "stopped", "stopped"]
+    assert_same_forecasts(desk.store.reproduce(), desk.store.ledger(), rtol=0)
+
+
+def test_a_bad_feed_is_set_aside_visibly_until_it_is_taken_back(desk, cli):
+    call = "retrain", desk.feed("2009-06-19", FROZEN), "--store", desk.path
+    assert "--set-aside KO" in cli(*call).err
+    assert "did you mean 'KO'" in cli(*call, "--set-aside", "KO", "--set-aside", "KOO").err
+    assert cli(*call, "--set-aside", "KO").code == 0
+    desk.feed("2009-06-22", FROZEN)
+    for command in ("retrain", "status"):
+        result = cli(command, "--store", desk.path)
+        assert result.code == 0 and "KO is set aside" in result.out + result.err
+    latest = desk.store.forecast().groupby("asset")[["date", "stale"]].max().astype(str)
+    assert latest.to_numpy().tolist() == [["2009-06-22", "False"], [FIRST_NIGHT, "True"], ["2009-06-22", "False"]]
+
+    desk.night("2009-06-23", set_aside="none")
+    assert forecast_days(desk, "KO") == forecast_days(desk, "JPM")
+
+
+@pytest.mark.parametrize("prices", [FROZEN, BAD_FEEDS["at or under zero"]], ids=["frozen", "negative"])
+def test_the_repair_skip_sets_aside_for_as_long_as_the_fault_lasts(desk, prices):
+    assert desk.night("2009-06-19", prices, config={"data": {"repair": "skip"}})["outcome"] == "published"
+    assert states(desk)["KO"] == "set-aside"
+    before = desk.files()
+    desk.store.retrain()
+    assert desk.files() == before
+    desk.night("2009-06-22")
+    assert states(desk)["KO"] == "active"
+
+
+def test_the_lead_can_be_set_aside(desk):
+    status = desk.night("2009-07-02", PRICES[["JPM", "KO"]], set_aside="SP500")
+    assert status["as_of"] == "2009-07-02" and "the regime cannot change" in status["notices"][-1]
+
+
+def test_a_suspect_new_bar_is_published_with_a_notice_given_once(desk):
+    split = changed("KO", slice("2009-06-11", None), PRICES["KO"]["2009-06-11":] / 2)
+    assert "KO: 2009-06-11: the close moves by" in desk.night("2009-06-11", split)["notices"][0]
+    assert desk.night("2009-06-12", split)["notices"] == []
