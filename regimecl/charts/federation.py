@@ -60,32 +60,43 @@ def _errors(desks: pd.DataFrame) -> Section:
 
 
 def _rounds(rounds: pd.DataFrame, curves: pd.DataFrame) -> Section:
-    target, tried, most = rounds["target"].iloc[0], rounds["tried"].max(), rounds["epochs"].max()
-    needed = rounds[(rounds["desk"] == ALL) & (rounds["epochs"] == most)].set_index("model")["rounds"]
-    curv, avg = needed[["fedcurv", "fedavg"]].fillna(tried + 1)
-
-    def count(number: float) -> str:
-        return f"{number:.0f}" if number <= tried else f"over {tried}"
-
-    if min(curv, avg) > tried:
-        answer = f"neither FedCurv nor FedAvg reaches the target in {tried} rounds"
-    else:
-        than = "fewer rounds than" if curv < avg else "more rounds than" if curv > avg else "as many rounds as"
-        answer = f"FedCurv needs {than} FedAvg to reach the target ({count(curv)} against {count(avg)})"
     blocks: list[Block] = []
     for epochs, rows in curves[curves["desk"] == ALL].groupby("epochs"):
         figure = theme.styled(x="Round", y="Way to the pooled loss", y_format=".0%", height=320)
         for model, line in rows.groupby("model", sort=False):
             figure.add_scatter(x=line["round"], y=line["progress"], name=model, mode="lines", line=theme.line_of(model))
-        figure.add_hline(target, line={"color": theme.GREY, "dash": "dot", "width": 1})
-        blocks.append(Chart(f"{_epochs(epochs)} a round", figure, "The dotted line is the target.", half=True))
-    table = _widened(rounds.sort_values("epochs", kind="stable"), "rounds", ("epochs", "desk"))
+        for target in rounds["target"].unique():
+            figure.add_hline(target, line={"color": theme.GREY, "dash": "dot", "width": 1})
+        blocks.append(Chart(f"{_epochs(epochs)} a round", figure, "The dotted lines are the targets.", half=True))
     note = (
-        f"The target is {target:.0%} of the way from the untrained net's training loss to the lowest that pooled "
-        f"reaches, on what the desks knew at their last meeting. An empty cell did not get there in {tried} rounds."
+        "A target is a share of the way from the untrained net's training loss to the lowest that pooled reaches, on "
+        f"what the desks knew at their last meeting. An empty cell did not get there in {rounds['tried'].max()} rounds."
     )
-    blocks.append(Table("Rounds to the target", table, dict.fromkeys(SHARED, ".0f"), note))
-    return Section("How many rounds does it take?", f"At {_epochs(most)} a round, {answer}.", blocks)
+    table, formats = rounds_needed(rounds), dict.fromkeys(SHARED, ".0f") | {"target": ".0%"}
+    blocks.append(Table("Rounds to each target", table[table["desk"] == ALL].drop(columns="desk"), formats, note))
+    blocks.append(Table("Rounds to each target, by desk", table[table["desk"] != ALL], formats))
+    return Section("How many rounds does it take?", _race(rounds), blocks)
+
+
+def rounds_needed(rounds: pd.DataFrame) -> pd.DataFrame:
+    """A row per count of epochs, target and desk, with the rounds that each model needs."""
+    return _widened(rounds.sort_values("epochs", kind="stable"), "rounds", ("epochs", "target", "desk"))
+
+
+def _race(rounds: pd.DataFrame) -> str:
+    """FedCurv against FedAvg at the most local epochs, to the hardest target that either reaches."""
+    tried, most, table = rounds["tried"].max(), rounds["epochs"].max(), rounds_needed(rounds)
+    rivals = table[(table["desk"] == ALL) & (table["epochs"] == most)].set_index("target")[["fedcurv", "fedavg"]]
+    reached = rivals.dropna(how="all").fillna(tried + 1)
+    if reached.empty:
+        return f"At {_epochs(most)} a round, neither FedCurv nor FedAvg reaches a target in {tried} rounds."
+    curv, avg = reached.loc[reached.index.max()]
+    than = "fewer rounds than" if curv < avg else "more rounds than" if curv > avg else "as many rounds as"
+    counts = " against ".join(f"{count:.0f}" if count <= tried else f"over {tried}" for count in (curv, avg))
+    return (
+        f"At {_epochs(most)} a round, FedCurv needs {than} FedAvg ({counts}) "
+        f"to go {reached.index.max():.0%} of the way to the pooled loss."
+    )
 
 
 def _epochs(number: int) -> str:

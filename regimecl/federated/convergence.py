@@ -40,7 +40,8 @@ def convergence_tables(
     curves = pd.DataFrame(rows, columns=["epochs", "round", "model", "desk", "loss"])
     mean = curves.groupby(["epochs", "round", "model"], sort=False, as_index=False)["loss"].mean()
     curves = with_progress(pd.concat([mean.assign(desk=ALL)[curves.columns], curves], ignore_index=True))
-    return {"federation_curves": curves, "federation_rounds": rounds_to(study.target, curves)}
+    rounds = pd.concat([rounds_to(target, curves) for target in sorted(set(study.targets))], ignore_index=True)
+    return {"federation_curves": curves, "federation_rounds": rounds}
 
 
 def with_progress(curves: pd.DataFrame) -> pd.DataFrame:

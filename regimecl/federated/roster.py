@@ -12,13 +12,11 @@ from regimecl.settings import Settings
 from regimecl.settings.section import suggestion
 
 SECTORS = {
-    "financials": ("SP500", "BAC", "JPM"),
+    "cyclicals": ("SP500", "BAC", "BBY", "CVX", "GE", "HD", "JPM", "XOM"),
+    "defensives": ("JNJ", "KO", "LLY", "MRK", "PEP", "PFE", "PG", "UNH", "WMT"),
     "technology": ("AAPL", "AMD", "MSFT"),
-    "health": ("JNJ", "LLY", "MRK", "PFE", "UNH"),
-    "consumer": ("BBY", "HD", "KO", "PEP", "PG", "WMT"),
-    "industry": ("CVX", "GE", "XOM"),
 }
-"""The sample as desks. The index sits with the banks, and `industry` includes energy."""
+"""The sample as desks: the index with banks, energy, industry and retail; health care with staples; and technology."""
 
 
 def read_desks(desks: Mapping[str, Any] | None, settings: Settings) -> dict[str, pd.DataFrame]:

@@ -1,7 +1,7 @@
 """How desks train together."""
 
 import datetime as dt
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
@@ -15,7 +15,7 @@ Strategy = Literal["fedavg", "fedprox", "fedcurv"]
 class FedCurvSettings(FisherSettings):
     """`fedcurv`: each desk is held to the others' weights, where their Fisher information says that it matters."""
 
-    strength: NonNegativeFloat = 0.1
+    strength: NonNegativeFloat = 0.05
     """The penalty's λ."""
     vectors: Literal[2, 3] = 3
     """3 sends the model, P and Q. 2 takes the Fisher at the shared model and anchors there, which needs no Q."""
@@ -24,7 +24,7 @@ class FedCurvSettings(FisherSettings):
 class FedProxSettings(Section):
     """`fedprox`: each desk is held to the shared model, every weight alike."""
 
-    strength: NonNegativeFloat = 0.1
+    strength: NonNegativeFloat = 0.003
     """The μ of `μ/2 · ‖θ - θ_shared‖²`."""
 
 
@@ -37,8 +37,8 @@ class ConvergenceSettings(Section):
     """Passes over a desk's rows in one round."""
     rows: PositiveInt = 4096
     """Rows per desk, so that an epoch is the same work on each."""
-    target: float = Field(0.8, gt=0, le=1)
-    """The target, as a share of the way from the untrained net's loss to the lowest that `pooled` reaches."""
+    targets: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field((0.7, 0.8, 0.9), min_length=1)
+    """Target losses, as shares of the way from the untrained net's loss to the lowest that `pooled` reaches."""
 
 
 class FederatedSettings(Section):

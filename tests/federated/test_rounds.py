@@ -1,0 +1,206 @@
+import numpy as np
+import pytest
+import torch
+
+from regimecl.continual.descent import descend, project
+from regimecl.continual.model import for_each
+from regimecl.errors import DataError
+from regimecl.federated.meeting import Circle, Meeting
+from regimecl.federated.messages import size_in_bytes
+from regimecl.federated.party import Party, Records, no_crises, untrained
+from regimecl.federated.server import projected
+from tests.federated.desks import CRISIS_ROWS, INPUTS, linear_learner, made_up, rules
+
+STRENGTH = 0.3
+
+
+def circle_of(desks="abc", rows=200, **changes):
+    records = {name: made_up(seed, rows) for seed, name in enumerate(desks)}
+    return Circle(linear_learner(), records, rules(**{"fedcurv": {"strength": STRENGTH}} | changes), batch=32)
+
+
+def replies_of(circle, desks=None):
+    replies = {}
+    for desk in circle.parties if desks is None else desks:
+        party, call = circle.parties[desk], circle.server.broadcast(desk)
+        plan = party.plan(call)
+        replies[desk] = party.reply(call, plan, descend(party.learner.model, [plan])[0])
+    return replies
+
+
+def assert_penalty(circle, desk, terms):
+    """The gradient of the desk's folded penalty is that of the sum of `importance · (θ - anchor)²` over `terms`."""
+    at = torch.randn(circle.server.weights.shape, generator=torch.Generator().manual_seed(1), requires_grad=True)
+    explicit = sum(((importance * (at - anchor) ** 2).sum() for importance, anchor in terms), 0 * at.sum())
+    penalty = circle.parties[desk].penalty(circle.server.broadcast(desk))
+    folded = penalty.stiffness * at.detach() - penalty.pull
+    torch.testing.assert_close(folded, torch.autograd.grad(explicit, at)[0], atol=1e-4, rtol=1e-4)
+
+
+def others(replies, desk):
+    return [(STRENGTH * reply["fisher"], reply["weights"]) for name, reply in replies.items() if name != desk]
+
+
+def slow_fisher(model, weights, rows):
+    squares = [
+        torch.func.grad(lambda at, row=row: model.losses(at, *for_each(at, rows[row : row + 1])).sum())(weights) ** 2
+        for row in range(len(rows))
+    ]
+    return torch.stack(squares).mean(dim=0)
+
+
+def test_three_vectors_fold_the_sum_over_the_other_desks():
+    circle = circle_of(rows=20)
+    assert_penalty(circle, "a", [])
+    circle.server.aggregate(replies := replies_of(circle))
+    assert list(circle.server.broadcast("a").arrays) == ["weights", "P", "Q"]
+    for desk, party in circle.parties.items():
+        assert_penalty(circle, desk, others(replies, desk))
+        expected = slow_fisher(party.learner.model, replies[desk]["weights"], party.records.history)
+        torch.testing.assert_close(replies[desk]["fisher"], expected)
+
+
+def test_two_vectors_take_the_fisher_at_the_shared_model_and_anchor_there():
+    circle = circle_of(rows=20, fedcurv={"strength": STRENGTH, "vectors": 2})
+    start = circle.server.weights
+    circle.server.aggregate(replies := replies_of(circle))
+    assert list(circle.server.broadcast("a").arrays) == ["weights", "P"]
+    fishers = [slow_fisher(circle.server.model, start, circle.parties[desk].records.history) for desk in "bc"]
+    torch.testing.assert_close(replies["b"]["fisher"], fishers[0])
+    assert_penalty(circle, "a", [(STRENGTH * fisher, circle.server.weights) for fisher in fishers])
+
+
+def test_fedprox_holds_every_weight_to_the_average():
+    circle = circle_of(strategy="fedprox", fedprox={"strength": 0.8})
+    circle.server.aggregate(replies := replies_of(circle))
+    average = sum(reply["weights"] for reply in replies.values()) / 3
+    torch.testing.assert_close(circle.server.weights, average)
+    assert_penalty(circle, "b", [(0.4, average)])
+
+
+def weights_after(rounds, records, settings, model, desk):
+    meeting = Meeting(linear_learner(), records, settings, [model])
+    for _ in range(rounds):
+        meeting.play_round()
+    return meeting.learner(model, desk).weights
+
+
+@pytest.mark.parametrize("model", ["fedprox", "fedcurv"])
+def test_a_penalty_acts_and_is_fedavg_at_zero_strength(model):
+    records = {"a": made_up(0), "b": made_up(1)}
+    fedavg = weights_after(3, records, rules(), "fedavg", "a")
+    assert torch.equal(weights_after(3, records, rules(**{model: {"strength": 0}}), model, "a"), fedavg)
+    assert (weights_after(3, records, rules(**{model: {"strength": 1}}), model, "a") - fedavg).abs().max() > 0.01
+
+
+def test_alone_knows_nothing_of_the_others_and_pooled_fits_all_desks_alike():
+    a, b = made_up(0, rows=100), made_up(1, rows=400)
+    settings = rules(local_steps=100)
+    alone = weights_after(2, {"a": a, "b": b}, settings, "alone", "a")
+    assert torch.equal(alone, weights_after(2, {"a": a, "b": made_up(2)}, settings, "alone", "a"))
+    inputs, targets = (
+        torch.cat([getattr(a.history, name)] * 4 + [getattr(b.history, name)]) for name in ("inputs", "targets")
+    )
+    best = torch.linalg.lstsq(inputs, targets).solution[:, 0]
+    pooled = weights_after(3, {"a": a, "b": b}, settings, "pooled", "a")
+    torch.testing.assert_close(pooled[0, :INPUTS], best, atol=0.1, rtol=0)
+
+
+def test_fedcurv_mends_the_drift_of_desks_that_each_know_other_weights():
+    scales = np.array([2, 2, 0.3, 0.3, 1])
+    records = {"a": made_up(0, scales=scales), "b": made_up(1, scales=scales[[2, 3, 0, 1, 4]])}
+    settings, model = rules(local_steps=150, fedcurv={"strength": 0.3}), linear_learner().model
+
+    def loss(name):
+        weights = weights_after(5, records, settings, name, "a")
+        return sum(model.errors_on(weights, each.history).mean() for each in records.values())
+
+    assert loss("fedcurv") - loss("pooled") < (loss("fedavg") - loss("pooled")) / 2
+
+
+@pytest.mark.parametrize(
+    ("agem", "sent"),
+    [("off", []), ("gradients", ["reference"]), ("exemplars", ["inputs", "targets"])],
+)
+def test_a_message_has_one_size_whatever_the_desks_and_rows(agem, sent):
+    sizes = set()
+    for desks, rows in ("ab", 20), ("abcdefg", 20), ("ab", 5000):
+        circle = circle_of(desks, rows, agem=agem)
+        assert not circle.server.aggregate(replies := replies_of(circle))
+        assert sorted(replies["a"]) == sorted(["weights", "fisher", *sent])
+        sizes.add((size_in_bytes(circle.server.broadcast("a").arrays), size_in_bytes(replies["a"])))
+    vector = 4 * circle.server.weights.numel()
+    extra = {"off": 0, "gradients": vector, "exemplars": 4 * CRISIS_ROWS * (INPUTS + 1)}[agem]
+    assert sizes == {(3 * vector, 2 * vector + extra)}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "fault"),
+    [
+        (lambda reply: {"weights": reply["weights"][:, :-1]}, "weights of shape (2, 63), not (2, 64)"),
+        (lambda reply: {"fisher": reply["fisher"][0]}, "fisher of shape (64,), not (2, 64)"),
+        (lambda reply: {"weights": reply["weights"].index_fill(1, torch.tensor(3), np.nan)}, "NaN"),
+        (lambda reply: {"reference": reply["reference"] + np.inf}, "an infinity in reference"),
+        (lambda reply: {"fisher": -reply["fisher"]}, "impossible values in fisher"),
+        (lambda reply: {"weights": reply["weights"] + 3e38}, "impossible values in weights"),
+        (lambda reply: {"weights": reply["weights"].long()}, "weights as torch.int64"),
+        (lambda reply: {"prices": reply["weights"]}, "'prices'"),
+    ],
+)
+def test_a_bad_reply_is_left_out_as_if_it_had_never_come(spoil, fault):
+    circle, without = circle_of(agem="gradients"), circle_of(agem="gradients")
+    replies = replies_of(circle)
+    faults = circle.server.aggregate(replies | {"b": replies["b"] | spoil(replies["b"])})
+    assert list(faults) == ["b"]
+    assert fault in faults["b"]
+    without.server.aggregate(sound := replies_of(without, "ac"))
+    assert torch.equal(circle.server.weights, without.server.weights)
+    for desk in "abc":
+        assert_penalty(circle, desk, others(sound, desk))
+
+
+def test_the_sums_match_what_each_desk_subtracts_through_absences_and_late_replies():
+    circle = circle_of()
+    for working, heard in ("abc", "abc"), ("ac", "ac"), ("abc", "bc"), ("abc", ""), ("b", "b"), ("abc", "cab"):
+        before, replies = circle.server.weights, replies_of(circle, working)
+        counted = {desk: replies[desk] for desk in heard}
+        circle.server.aggregate(counted)
+        assert torch.equal(circle.server.weights, before) == (not heard)
+        for desk in "abc":
+            assert_penalty(circle, desk, others(counted, desk))
+
+
+def test_a_desk_that_lost_its_share_sits_out_one_round():
+    circle = circle_of()
+    circle.server.aggregate(replies_of(circle))
+    circle.parties["a"] = Party(untrained(linear_learner()), made_up(0), circle.server.settings)
+    with pytest.raises(DataError, match="lost its reply to round 1"):
+        replies_of(circle, "a")
+    circle.server.aggregate(replies := replies_of(circle, "bc"))
+    assert_penalty(circle, "a", others(replies, "a"))
+
+
+def test_the_projection_is_agems_for_one_desk_and_the_nearest_point_for_several():
+    random = torch.Generator().manual_seed(0)
+    update, reference = torch.randn(6, 8, generator=random), torch.randn(6, 8, generator=random)
+    expected = update.clone()
+    assert 0 < project(expected, reference).sum() < 6
+    torch.testing.assert_close(projected(update, reference[:, None]), expected)
+
+    references = torch.tensor([[[1.0, 0, 0], [-1, 1, 0], [0, 0, 0], [0, 0, -1]]])
+    torch.testing.assert_close(projected(torch.tensor([[1.0, 2, 3]]), references), torch.tensor([[0.0, 0, 3]]))
+
+
+@pytest.mark.parametrize("agem", ["gradients", "exemplars"])
+def test_one_desks_crisis_holds_back_an_update_that_the_others_want(agem):
+    calm = made_up(0).history
+    crisis = type(calm).of(calm.inputs[:CRISIS_ROWS], -calm.targets[:CRISIS_ROWS])
+    records = {"saw it": Records(calm, crisis), "did not": Records(calm, no_crises(calm, CRISIS_ROWS))}
+    model = linear_learner().model
+
+    def rise(agem):
+        weights = weights_after(1, records, rules(agem=agem, rate=0.002), "fedcurv", "did not")
+        assert weights.abs().max() > 1e-3
+        return model.errors_on(weights, crisis).mean() - model.errors_on(0 * weights, crisis).mean()
+
+    assert rise(agem) < rise("off") / 20
