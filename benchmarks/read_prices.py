@@ -2,7 +2,7 @@
 
     python benchmarks/read_prices.py [ROWS]
 
-Each reading runs in a process of its own, so that its CPU time and peak memory are its own.
+Each reading runs in a process of its own, so that its CPU time and peak memory are its own. The faster of two counts.
 """
 
 import contextlib
@@ -24,6 +24,7 @@ from regimecl import DataError
 from regimecl.market.sources import read_prices
 
 DAYS = 5000
+REPEATS = 2
 
 
 def write_prices(path: Path, rows: int, shape: str) -> None:
@@ -78,7 +79,8 @@ def main(rows: int) -> None:
             ("wide", rows),
         ):
             apart(write_prices, path, size, shape)
-            (base, base_mb), (ours, ours_mb) = apart(pd.read_csv, path), apart(read_prices, path)
+            base, base_mb = min(apart(pd.read_csv, path) for _ in range(REPEATS))
+            ours, ours_mb = min(apart(read_prices, path) for _ in range(REPEATS))
             print(f"{shape:<18}{size:>11,}{base:>12.2f}{ours:>8.2f}{ours / base:>7.1f}{base_mb:>13.0f}{ours_mb:>9.0f}")
         write_oversized(path)
         seconds, megabytes = apart(refuse, path)

@@ -51,9 +51,9 @@ def note_oddities(history: History, inspection: Inspection) -> None:
 
 def _jumps(history: History, inspection: Inspection) -> None:
     ratios = history.close[1:] / history.close[:-1]
-    times = np.maximum(ratios, 1 / ratios)
-    if not (times > 1.4).any():
+    if 0.7 < ratios.min(initial=1) <= ratios.max(initial=1) < 1.4:
         return
+    times = np.maximum(ratios, 1 / ratios)
     split = ((times >= _JUMP) & (np.abs(times / times.round() - 1) < 0.08)) | (np.abs(times / 1.5 - 1) < 0.02)
     causes = {
         "split": (split, "which looks like an unadjusted split; if it is one, use adjusted prices"),

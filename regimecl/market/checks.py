@@ -155,13 +155,12 @@ def _usable(history: History, inspection: Inspection) -> History:
 
 
 def _one_per_day(history: History, inspection: Inspection) -> History:
-    days = history.days
-    new_day = np.append(True, history.gaps() > 0)
-    midnights = days.astype("datetime64[us]")
+    midnights = history.midnights
+    new_day = np.append(True, midnights[1:] != midnights[:-1])
     if new_day.all():
         return replace(history, stamps=midnights)
     starts = np.flatnonzero(new_day)
-    ends = np.append(starts[1:], len(days)) - 1
+    ends = np.append(starts[1:], len(midnights)) - 1
     given = _given(history)
     differs = np.abs(given / given[starts][new_day.cumsum() - 1] - 1) > SAME_PRICE
     timed = (history.stamps[ends] > history.stamps[starts]) & np.logical_or.reduceat(differs, starts)
@@ -179,7 +178,7 @@ def _one_per_day(history: History, inspection: Inspection) -> History:
         shown = np.where(np.isnan(history.close), given - 1, given)
         fault = f"conflicting rows for one date give {shown[starts[starts <= row][-1]]:.8g} and {shown[row]:.8g}"
         repairs = {"keep-last": "keeps the last of them", "keep-first": "keeps the first"}
-        if inspection.repair("conflict", history.day(row), fault, len(set(days[differs])), repairs) == "keep-last":
+        if inspection.repair("conflict", history.day(row), fault, len(set(midnights[differs])), repairs) == "keep-last":
             keep = np.where(np.logical_or.reduceat(differs, starts), ends, starts)
     return replace(history, stamps=midnights).take(keep)
 

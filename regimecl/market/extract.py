@@ -116,11 +116,11 @@ class _Reader:
         roles, settings = feed.roles, self.settings
         bars = np.full((4, len(self.table.columns[0])), np.nan)
         priced = "adjusted close" in roles or "close" in roles
-        if settings.values != "prices" and ("return" in roles or not priced):
-            source = roles.get("return", roles.get("level", -1))
+        main = next(key for key in ("adjusted close", "close", "level", "return") if key in roles)
+        if settings.values != "prices" and ("return" in roles or not priced or self._changes_sign(feed, roles[main])):
+            source = roles.get("return", roles[main])
             self._note("P&L" if settings.values == "pnl" else "returns", source)
             return source, bars, as_simple_returns(self._numbers(feed, source), settings)
-        main = next(key for key in ("adjusted close", "close", "level", "return") if key in roles)
         bars[3] = self._numbers(feed, roles[main]).values
         scale = None
         if main == "adjusted close" and "close" in roles:
@@ -138,6 +138,11 @@ class _Reader:
             returns = self._numbers(feed, roles["return"]).values
             return roles[main], bars, np.where(np.isfinite(returns) & (returns > -50), returns, np.nan)
         return roles[main], bars, None
+
+    def _changes_sign(self, feed: Feed, place: int) -> bool:
+        """Returns often keep the label of the closes that they were made from."""
+        values = self._numbers(feed, place).values
+        return np.count_nonzero(values < 0) > 0.15 * np.count_nonzero(values > 0)
 
     def _with_returns(self, histories: list[History], feed: Feed) -> list[History]:
         """Total returns beside prices, as CRSP gives them, carry the splits and dividends that the prices lack."""

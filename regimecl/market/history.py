@@ -1,6 +1,7 @@
 """One asset's rows as arrays, and the way from a frame to them and back."""
 
 import datetime as dt
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -37,6 +38,10 @@ class History:
     @property
     def days(self) -> np.ndarray:
         return self.stamps.astype("datetime64[D]")
+
+    @property
+    def midnights(self) -> np.ndarray:
+        return (self.stamps.view("int64") // _DAY * _DAY).view("datetime64[us]")
 
     def day(self, row: int) -> dt.date:
         return self.stamps[row].astype("datetime64[D]").item()
@@ -107,14 +112,16 @@ def frame_of(histories: list[History]) -> pd.DataFrame:
     """Checked histories as the frame that every other part takes."""
     owner = np.repeat(np.arange(len(histories)), [len(history.stamps) for history in histories])
 
-    def repeated(texts: list[str | None]) -> pd.api.extensions.ExtensionArray:
+    def repeated(texts: Sequence[str | None]) -> pd.api.extensions.ExtensionArray:
         return pd.array(pa.array(texts, pa.large_string()).take(owner), dtype="str")
 
     bars = np.concatenate([np.empty((4, 0)), *(history.bars for history in histories)], axis=1)
+    assets, markets = [history.asset for history in histories], [history.market for history in histories]
+    names = repeated(assets)
     columns = {
         "date": np.concatenate([np.empty(0, "datetime64[us]"), *(history.stamps for history in histories)]),
-        "asset": repeated([history.asset for history in histories]),
+        "asset": names,
         **dict(zip(FIELDS, bars, strict=True)),
-        "market": repeated([history.market for history in histories]),
+        "market": names.copy() if markets == assets else repeated(markets),
     }
     return pd.DataFrame(columns, copy=False)

@@ -14,7 +14,7 @@ RETURNS = CLOSE.pct_change()[1:]
 FROM_100 = (100 * CLOSE / CLOSE.iloc[0]).to_frame()
 
 
-@pytest.mark.parametrize("label", ["Desk", "return"])
+@pytest.mark.parametrize("label", ["Desk", "return", "Close"])
 @pytest.mark.parametrize(
     ("column", "options"),
     [
@@ -45,6 +45,10 @@ def test_returns_taken_for_prices_are_refused_even_with_a_repair(scale, kind):
 def test_values_in_another_unit_than_was_said_are_refused(series, values):
     with pytest.raises(DataError, match="look like prices or another unit"):
         read_prices(series, values=values)
+
+
+def test_a_file_of_closes_beside_files_of_returns_stays_prices():
+    assert_holds(read_prices(CLOSE.to_frame(), values="returns"), CLOSE.to_frame(), ["close"])
 
 
 def test_pnl_needs_its_capital():
