@@ -142,7 +142,7 @@ class _Reader:
     def _changes_sign(self, feed: Feed, place: int) -> bool:
         """Returns often keep the label of the closes that they were made from."""
         values = self._numbers(feed, place).values
-        return np.count_nonzero(values < 0) > 0.15 * np.count_nonzero(values > 0)
+        return bool(np.count_nonzero(values < 0) > 0.15 * np.count_nonzero(values > 0))
 
     def _with_returns(self, histories: list[History], feed: Feed) -> list[History]:
         """Total returns beside prices, as CRSP gives them, carry the splits and dividends that the prices lack."""
