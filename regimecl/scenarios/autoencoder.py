@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from regimecl.continual.model import Model
+from regimecl.continual.samples import Samples
 from regimecl.settings.scenarios import ScenarioSettings
 
 LOG_BOUND = 2.0
@@ -74,10 +75,13 @@ class Autoencoder(Model):
         return torch.from_numpy(np.concatenate(blocks)).float()
 
     def losses(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-        """A one-draw estimate of each path's negative evidence lower bound."""
+        """A one-draw estimate of each path's negative evidence lower bound. A stack's models share the draw."""
+        return self._losses(weights, inputs, targets, torch.randn(inputs.shape[1], self.latents, generator=self._noise))
+
+    def _losses(self, weights: Tensor, inputs: Tensor, targets: Tensor, shocks: Tensor) -> Tensor:
         layers, paths = self._layers(weights), inputs.unflatten(-1, (self.days, self.assets))
         mean, log_deviation = self._encode(layers, paths, targets)
-        latents = mean + log_deviation.exp() * torch.randn(mean.shape, generator=self._noise)
+        latents = mean + log_deviation.exp() * shocks
         centre, log_width = layers["prior"].chunk(2, dim=-1)
         gap, log_ratio = (mean - centre) / log_width.exp(), log_deviation - log_width
         divergence = ((gap.square() + (2 * log_ratio).exp() - 1) / 2 - log_ratio).sum(dim=-1)
@@ -96,6 +100,14 @@ class Autoencoder(Model):
         return super().variational_gradient(
             weights, log_variances.where(self.decoder, -math.inf), inputs, targets, noise
         )
+
+    def fisher(self, weights: Tensor, samples: Samples) -> Tensor:
+        """One model's diagonal Fisher: a copy of the weights per path gives each path's own gradient."""
+        copies = weights.expand(len(samples), -1).clone().requires_grad_()
+        with torch.enable_grad():
+            noise = torch.randn(len(samples), 1, self.latents, generator=self._noise)
+            total = self._losses(copies, samples.inputs[:, None], samples.targets[:, None], noise).sum()
+            return torch.autograd.grad(total, copies)[0].square().mean(dim=0)
 
     def log_importances(self, weights: Tensor, inputs: Tensor, targets: Tensor, rng: np.random.Generator) -> Tensor:
         """`log p(path, z) - log q(z | path)` at one draw of z per model and path, [models, batch].

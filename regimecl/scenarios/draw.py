@@ -47,7 +47,7 @@ def draw_scenarios(
     `like` is `calm`, `normal`, `crisis` (the default) or a name such as `gfc-2008`. Nothing after `until` is read, and
     a named crisis must have ended by then. `generator` is `vcl` or `bootstrap`. With `weights`, the result holds the
     portfolio's loss on each path. `compare` also trains VCL, EWC and fine-tuned VAEs with days held out and scores
-    them on those days, which takes about four times as long. `prices` defaults to the sample.
+    them on those days, which takes about three times as long. `prices` defaults to the sample.
 
     The paths say what such a spell is like; they are no forecast, and today's market does not condition them.
     """

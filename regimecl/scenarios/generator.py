@@ -1,6 +1,7 @@
 """An autoencoder that learns episodes one after another, keeping its shared layer by VCL, EWC or not at all."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from regimecl.continual.descent import descend
-from regimecl.continual.plan import Adam, Draw, Penalty, Plan, Spread
+from regimecl.continual.plan import Adam, Descent, Draw, Penalty, Plan, Spread
 from regimecl.continual.samples import Samples
 from regimecl.errors import SettingsError
 from regimecl.scenarios.autoencoder import Autoencoder
@@ -65,33 +66,11 @@ class Generator:
         self.method, self.seed, self.steps, self.strength = method, settings.seed, own.steps, own.ewc_strength
         self.rate = {"vcl": own.rate, "ewc": own.ewc_rate, "finetune": own.finetune_rate}[method]
         self.weights = model.initial(np.random.default_rng(self.seed))[None]
-        self.log_variances = torch.full_like(self.weights, INITIAL_LOG_VARIANCE if method == "vcl" else -math.inf)
+        self.log_variances = torch.full_like(self.weights, INITIAL_LOG_VARIANCE)
+        """Only VCL reads them."""
         self.heads: dict[Episode, _Head] = {}
         self._prior = Penalty.around(torch.zeros_like(self.weights), 1 / PRIOR_VARIANCE)
         """The shared layer's, against a loss that is summed over paths."""
-
-    def learn(self, episode: Episode, returns: np.ndarray) -> None:
-        """Learn from the episode's returns [days, assets], which have no gaps.
-
-        A named crisis repeats days of regimes, which must enter the posterior once, so it fits only its own weights.
-        """
-        scaler, rng = Scaler.of(returns), np.random.default_rng([self.seed, episode.start, episode.stop])
-        samples = scaler.samples(circular_windows(returns, self.model.days))
-        paths = len(returns) / self.model.days  # windows overlap, and a day counts once
-        model = self.model.for_fit(int(rng.integers(1 << 62)), own_only=episode.named)
-        steps = self.steps if self.heads else 4 * self.steps
-        batches = Draw(samples, rng.integers(len(samples), size=(1, steps, BATCH)))
-        plan = self._plan(batches, paths, own_only=episode.named)
-        (descent,) = descend(model, [plan], noise_seed=int(rng.integers(1 << 62)))
-        if not descent.weights.values.isfinite().all():
-            raise SettingsError(f"the {self.method} autoencoder diverged at a rate of {self.rate:g}; lower its rate")
-        log_variances = self.log_variances
-        if descent.log_variances and plan.spread:  # a noisy step must not widen a posterior beyond its prior
-            log_variances = descent.log_variances.values.minimum(-plan.spread.prior_precision.log())
-        self.heads[episode] = _Head(scaler, descent.weights.values, log_variances)
-        if not episode.named:
-            self.weights, self.log_variances = descent.weights.values, log_variances
-            self._consolidate(model, samples, paths)
 
     def draw(self, episode: Episode, paths: int, rng: np.random.Generator) -> np.ndarray:
         """Log returns [paths, days, assets]. Each path has its own draw of the weights."""
@@ -112,9 +91,12 @@ class Generator:
     def _sampled(self, episode: Episode, count: int, rng: np.random.Generator) -> Tensor:
         """Today's shared layer with the episode's own weights, [count, size]."""
         head, shared = self.heads[episode], self.model.shared
+        means = self.weights.where(shared, head.weights)
+        if self.method != "vcl":
+            return means.expand(count, -1)
         deviations = (self.log_variances.where(shared, head.log_variances) / 2).exp() * self.model.decoder
         shocks = torch.from_numpy(rng.standard_normal((count, self.model.size), np.float32))
-        return self.weights.where(shared, head.weights) + deviations * shocks
+        return means + deviations * shocks
 
     def _plan(self, batches: Draw, paths: float, own_only: bool) -> Plan:
         shared = self.model.shared
@@ -128,10 +110,38 @@ class Generator:
             plan.spread = Spread(Adam.at(start), VARIANCE_RATE, precision, 1 / paths)
         return plan
 
-    def _consolidate(self, model: Autoencoder, samples: Samples, paths: float) -> None:
+    def _accept(self, plan: Plan, descent: Descent, episode: Episode, scaler: Scaler, paths: float) -> None:
+        weights, log_variances = descent.weights.values, self.log_variances
+        if not weights.isfinite().all():
+            raise SettingsError(f"the {self.method} autoencoder diverged at a rate of {self.rate:g}; lower its rate")
+        if descent.log_variances and plan.spread:  # a noisy step must not widen a posterior beyond its prior
+            log_variances = descent.log_variances.values.minimum(-plan.spread.prior_precision.log())
+        self.heads[episode] = _Head(scaler, weights, log_variances)
+        if episode.named:
+            return
+        self.weights, self.log_variances = weights, log_variances
         if self.method == "vcl":
-            self._prior = Penalty.around(self.weights, (-self.log_variances).exp())
+            self._prior = Penalty.around(weights, (-log_variances).exp())
         elif self.method == "ewc":
-            some = samples.thinned(FISHER_PATHS)
-            per_path = model.gradient(self.weights.expand(len(some), -1), some.inputs[:, None], some.targets[:, None])
-            self._prior += Penalty.around(self.weights, self.strength * paths * per_path.square().mean(dim=0))
+            fisher = self.model.for_fit(episode.start).fisher(weights, plan.batches.source.thinned(FISHER_PATHS))
+            self._prior += Penalty.around(weights, self.strength * paths * fisher)
+
+
+def learn(generators: Sequence[Generator], episode: Episode, returns: np.ndarray) -> None:
+    """Teach an episode's returns [days, assets], which have no gaps, to generators that differ only in how they learn.
+
+    They descend as a stack, on the same batches. A named crisis repeats days of regimes, which must enter the
+    posterior once, so it fits only its own weights.
+    """
+    first, scaler = generators[0], Scaler.of(returns)
+    samples = scaler.samples(circular_windows(returns, first.model.days))
+    paths = len(returns) / first.model.days  # windows overlap, and a day counts once
+    rng = np.random.default_rng([first.seed, episode.start, episode.stop])
+    latent_seed, weight_seed = rng.integers(1 << 62, size=2).tolist()
+    batches = Draw(samples, rng.integers(len(samples), size=(1, first.steps * (1 if first.heads else 4), BATCH)))
+    for variational in (True, False):  # apart, or they would take turns at one stream of latents
+        if stack := [generator for generator in generators if (generator.method == "vcl") == variational]:
+            plans = [generator._plan(batches, paths, episode.named) for generator in stack]
+            descents = descend(first.model.for_fit(latent_seed, episode.named), plans, weight_seed)
+            for generator, plan, descent in zip(stack, plans, descents, strict=True):
+                generator._accept(plan, descent, episode, scaler, paths)

@@ -1,13 +1,14 @@
 """How much each way of learning forgets: the likelihood of days that no model was shown."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from regimecl.continual.descent import one_thread
 from regimecl.scenarios.episodes import FEWEST_SESSIONS, Episode
-from regimecl.scenarios.generator import Generator, Method
+from regimecl.scenarios.generator import Generator, Method, learn
 from regimecl.scenarios.history import History, backfilled
 from regimecl.settings import Settings
 
@@ -26,8 +27,9 @@ def compare_methods(
     history: History, episodes: list[Episode], settings: Settings, progress: Callable[[str, float], None]
 ) -> pd.DataFrame:
     """A row per `like` and `model`. Log-likelihoods and their differences are in nats per asset and day."""
-    blocks = pd.concat([score_blocks(method, history, episodes, settings, progress) for method in METHODS])
-    blocks["gain"] = blocks["now"] - blocks.loc[blocks["model"] == "finetune", "now"].reindex(blocks.index)
+    generators = {str(method): Generator(method, history, settings) for method in METHODS}
+    blocks = score_blocks(generators, history, episodes, settings, progress)
+    blocks["gain"] = blocks["now"] - blocks.loc[blocks["model"] == "finetune", "now"].to_numpy().repeat(len(METHODS))
     table = blocks.groupby(["like", "model"], sort=False).agg(
         blocks=("now", "size"),
         when_learnt=("when_learnt", "mean"),
@@ -39,39 +41,37 @@ def compare_methods(
 
 
 def score_blocks(
-    method: Method,
+    generators: Mapping[str, Generator],
     history: History,
     episodes: list[Episode],
     settings: Settings,
     progress: Callable[[str, float], None],
 ) -> pd.DataFrame:
-    """A row per withheld block of an episode: its log-likelihood just after that episode was learnt, and at the end.
+    """A row per withheld block and untrained generator: the log-likelihood just after its episode, and at the end.
 
     Withheld days are cut out before anything is fitted, so no window, scaler or proxy has seen one.
     """
     withheld = withheld_days(len(history.days), settings)
     shown = np.full_like(history.returns, np.nan)
     shown[~withheld] = backfilled(history.returns[~withheld], history.lead, np.random.default_rng(settings.seed))
-    generator = Generator(method, history, settings)
 
-    def score(episode: Episode, start: int) -> float:
+    def score(episode: Episode, start: int, name: str) -> float:
         path = history.returns[start : start + settings.scenarios.days]
-        total = generator.log_likelihood(episode, path, DRAWS, np.random.default_rng([settings.seed, start]))
+        total = generators[name].log_likelihood(episode, path, DRAWS, np.random.default_rng([settings.seed, start]))
         return total / (len(path) * np.isfinite(path).all(axis=0).sum())
 
-    when_learnt = {}
+    when_learnt: dict[tuple[Episode, int, str], float] = {}
     with one_thread():
         for done, episode in enumerate(episodes, start=1):
             returns = shown[episode.rows][~withheld[episode.rows]]
             if len(returns) >= FEWEST_SESSIONS:
-                generator.learn(episode, returns)
-                for start in _block_starts(episode, withheld, settings.scenarios.days):
-                    when_learnt[episode, start] = score(episode, start)
-            progress(f"Scoring {method} on held-out days", done / len(episodes))
-        rows = [(episode.like, method, then, score(episode, start)) for (episode, start), then in when_learnt.items()]
-    return pd.DataFrame(rows, columns=["like", "model", "when_learnt", "now"]).astype(
-        {"when_learnt": float, "now": float}
-    )
+                learn(list(generators.values()), episode, returns)
+                for start, name in product(_block_starts(episode, withheld, settings.scenarios.days), generators):
+                    when_learnt[episode, start, name] = score(episode, start, name)
+            progress("Learning again with days held out", done / len(episodes))
+        rows = [(one.like, name, then, score(one, start, name)) for (one, start, name), then in when_learnt.items()]
+    table = pd.DataFrame(rows, columns=["like", "model", "when_learnt", "now"])
+    return table.astype({"when_learnt": float, "now": float})
 
 
 def _block_starts(episode: Episode, withheld: np.ndarray, days: int) -> Iterator[int]:

@@ -7,7 +7,7 @@ import numpy as np
 from regimecl.continual.descent import one_thread
 from regimecl.scenarios.episodes import Episode
 from regimecl.scenarios.fidelity import HISTORY
-from regimecl.scenarios.generator import Generator
+from regimecl.scenarios.generator import Generator, learn
 from regimecl.scenarios.history import History
 from regimecl.scenarios.windows import block_bootstrap, windows
 from regimecl.settings import Settings
@@ -24,7 +24,7 @@ def learn_all(
     generator = Generator("vcl", history, settings)
     with one_thread():
         for done, episode in enumerate(episodes, start=1):
-            generator.learn(episode, returns[episode.rows])
+            learn([generator], episode, returns[episode.rows])
             progress("Learning regime by regime", done / len(episodes))
     return generator
 

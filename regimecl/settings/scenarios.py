@@ -20,7 +20,7 @@ class ScenarioSettings(Section):
     """The generative VCL model, or a block bootstrap of history."""
     block: PositiveInt = 5
     """Consecutive sessions in a block of the bootstrap."""
-    shared: Literal["data", "latent"] = "data"
+    shared: Literal["data", "latent"] = "latent"
     """Which decoder layer all regimes share: the one next to the data, or the one next to the latent."""
     latents: PositiveInt = 2
     """Latent variables per path."""
@@ -32,11 +32,11 @@ class ScenarioSettings(Section):
     """Hidden units of the decoder, and of each encoder."""
     steps: PositiveInt = 100
     """Training steps per regime; the first takes four times as many."""
-    rate: PositiveFloat = 0.02
+    rate: PositiveFloat = 0.01
     """Learning rate of the VCL model."""
-    ewc_rate: PositiveFloat = 0.02
+    ewc_rate: PositiveFloat = 0.001
     """Learning rate of the EWC VAE that it is compared with."""
-    ewc_strength: NonNegativeFloat = 1.0
+    ewc_strength: NonNegativeFloat = 10.0
     """The λ of the EWC VAE."""
-    finetune_rate: PositiveFloat = 0.02
+    finetune_rate: PositiveFloat = 0.001
     """Learning rate of the fine-tuned VAE that it is compared with."""
