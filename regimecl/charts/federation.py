@@ -25,16 +25,14 @@ def sections(extras: Mapping[str, pd.DataFrame]) -> list[Section]:
 
 def over_alone(desks: pd.DataFrame) -> pd.DataFrame:
     """A row per period and desk, with the error of each shared model and of the reference over that of `alone`."""
-    shown = desks[desks["model"].isin([*SHARED, *desks["reference"].unique()])]
-    periods = {period: place for place, period in enumerate(dict.fromkeys(["all", *desks["period"]]))}
-    return _widened(shown.sort_values("period", key=lambda each: each.map(periods), kind="stable"), "over_alone")
+    return _widened(desks[desks["model"].isin([*SHARED, *desks["reference"].unique()])], "over_alone", "period", "desk")
 
 
-def _widened(table: pd.DataFrame, values: str, index: tuple[str, ...] = ("period", "desk")) -> pd.DataFrame:
-    """A column per model, with rows and columns in the order that they come."""
+def _widened(table: pd.DataFrame, values: str, *index: str) -> pd.DataFrame:
+    """A column per model. Each key keeps the order in which its values first come."""
     wide = table.pivot(index=list(index), columns="model", values=values).rename_axis(columns=None)
-    rows = pd.MultiIndex.from_frame(table[list(index)].drop_duplicates())
-    return wide.reindex(index=rows, columns=table["model"].unique()).reset_index()
+    rows = pd.MultiIndex.from_product([table[key].unique() for key in index], names=index)
+    return wide.reindex(index=rows[rows.isin(wide.index)], columns=table["model"].unique()).reset_index()
 
 
 def _errors(desks: pd.DataFrame) -> Section:
@@ -53,7 +51,7 @@ def _errors(desks: pd.DataFrame) -> Section:
     note = "Walk-forward, as a mean over the desk's assets. Only pooled trains on every desk's rows in one place."
     tables: list[Block] = [
         Table(f"{loss} over that of the desk alone", ratios, note=note),
-        Table(loss, _widened(desks, "qlike"), note="Lower is better."),
+        Table(loss, _widened(desks, "qlike", "period", "desk"), note="Lower is better."),
     ]
     answer = f"{champion} has a lower {loss} than training alone on {'; '.join(findings)}."
     return Section("Does a desk gain by sharing?", answer, [*charts, *tables])
@@ -80,7 +78,7 @@ def _rounds(rounds: pd.DataFrame, curves: pd.DataFrame) -> Section:
 
 def rounds_needed(rounds: pd.DataFrame) -> pd.DataFrame:
     """A row per count of epochs, target and desk, with the rounds that each model needs."""
-    return _widened(rounds.sort_values("epochs", kind="stable"), "rounds", ("epochs", "target", "desk"))
+    return _widened(rounds, "rounds", "epochs", "target", "desk")
 
 
 def _race(rounds: pd.DataFrame) -> str:

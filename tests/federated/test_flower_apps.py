@@ -1,4 +1,4 @@
-"""The real ServerApp and ClientApp, over a grid that stays in this process and loses or spoils what a test tells it to."""
+"""The real ServerApp and ClientApp, over a grid in this process that loses or spoils what a test tells it to."""
 
 import numpy as np
 import pytest

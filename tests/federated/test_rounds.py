@@ -126,7 +126,8 @@ def test_a_message_has_one_size_whatever_the_desks_and_rows(agem, sent):
     sizes = set()
     for desks, rows in ("ab", 20), ("abcdefg", 20), ("ab", 5000):
         circle = circle_of(desks, rows, agem=agem)
-        assert not circle.server.aggregate(replies := replies_of(circle))
+        replies = replies_of(circle)
+        assert not circle.server.aggregate(replies)
         assert sorted(replies["a"]) == sorted(["weights", "fisher", *sent])
         sizes.add((size_in_bytes(circle.server.broadcast("a").arrays), size_in_bytes(replies["a"])))
     vector = 4 * circle.server.weights.numel()
