@@ -1,0 +1,58 @@
+"""`regimecl tune`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from regimecl.cli.options import ConfigFile, Lead, Scheduler, Seed, Sources
+from regimecl.cli.output import print_table, progress_bar, stdout
+
+commands = typer.Typer()
+
+SHOWN = 8
+COLUMNS = ["candidate", "role", "score", "score_error", "forecast_ratio", "past_ratio"]
+
+
+@commands.command()
+def tune(
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The sweep's folder; an unfinished one resumes.")],
+    sources: Sources = None,
+    until: Annotated[
+        str | None, typer.Option("--until", metavar="DATE", help="Last day to tune on; needed here or in the settings.")
+    ] = None,
+    method: Annotated[str | None, typer.Option("--method", help="The method to tune; the champion by default.")] = None,
+    run: Annotated[
+        Path | None, typer.Option("--run", metavar="DIR", help="Also add the chart to this run, for the dashboard.")
+    ] = None,
+    lead: Lead = None,
+    seed: Seed = None,
+    scheduler: Scheduler = None,
+    config: ConfigFile = None,
+) -> None:
+    """Sweep a method's settings by walking forward up to a day, and write best.toml."""
+    from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST, add_extras
+    from regimecl.folders import read_manifest
+    from regimecl.market.sources import read_prices
+    from regimecl.settings import load_settings
+
+    settings = load_settings(config, until=until, lead=lead, seed=seed, scheduler=scheduler)
+    if run:
+        read_manifest(run, MANIFEST, FORMAT_VERSION)
+    prices = read_prices(*sources or [], config=settings)
+
+    from regimecl.tuning.sweep import BEST, REPORT, tune  # after the checks, since it brings torch
+
+    with progress_bar() as progress:
+        sweep = tune(prices, method, out=out, config=settings, progress=progress)
+    if run:
+        add_extras(run, sweep.tables())
+    table = sweep.candidates
+    shown = table[(table.index < SHOWN) | (table["role"] != "swept")]
+    print_table(shown[COLUMNS], dict.fromkeys(COLUMNS[2:], ".4f"), "Losses over fine-tuning's; lower is better")
+    backtest = shlex.join(
+        ["regimecl", "backtest", *(sources or []), "--config", str(out / BEST), "--out", "runs/tuned"]
+    )
+    stdout.print(sweep.verdict, f"Every candidate and the chart: {out / REPORT}", sep="\n", soft_wrap=True)
+    stdout.print(f"Test it on the days after {sweep.best['tuned_until']}: {backtest}", soft_wrap=True)

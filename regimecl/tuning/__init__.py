@@ -1,0 +1,1 @@
+"""Sweeps over learning settings, scored by walking forward."""

@@ -1,0 +1,60 @@
+"""The scores of finished trials, kept in a sweep's folder so that it can resume."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from regimecl.backtesting.run_folder import prices_hash
+from regimecl.folders import PathLike, check_replaceable, read_manifest, replacing_folder
+from regimecl.forecasting.outside import Outside
+from regimecl.settings import Settings
+from regimecl.settings.learning import LearningSettings
+from regimecl.tuning.trials import MEASURES, Scores
+from regimecl.version import __version__
+
+MANIFEST, FORMAT_VERSION = "tune.json", 1
+_NO_BEARING = {"methods", "variants", "challengers", "until", "tuned_until", "scheduler", "data", "garch", "validation"}
+_NO_BEARING |= {"store", "portfolio", "scenarios", "federated", "tune", *LearningSettings.model_fields}
+"""Settings that a score does not depend on, or only through the prices and the trial's own settings."""
+
+
+class Journal:
+    """A trial is filed under a hash of all that its scores depend on, so a stale one is never taken for it."""
+
+    def __init__(self, folder: PathLike | None, settings: Settings, prices: pd.DataFrame, outside: Outside) -> None:
+        self._folder = folder
+        shared = [__version__, prices_hash(prices), settings.model_dump_json(exclude=_NO_BEARING)]
+        self._shared = "\n".join(shared + [series.to_csv() for series in outside.values()])
+        self.scores: dict[str, Scores] = {} if folder is None else _read(folder)
+
+    def key(self, method: str, learning: LearningSettings) -> str:
+        return hashlib.sha256(f"{self._shared}\n{method}\n{learning.model_dump_json()}".encode()).hexdigest()[:24]
+
+    def record(self, scores: Mapping[str, Scores], write_more: Callable[[Path], None] | None = None) -> None:
+        """Add scores, and whatever `write_more` puts in the folder that it is given: all or nothing."""
+        self.scores |= scores
+        if self._folder is None:
+            return
+        manifest = {"format_version": FORMAT_VERSION, "package_version": __version__, "scores": self.scores}
+        with replacing_folder(self._folder, MANIFEST, FORMAT_VERSION) as draft:
+            (draft / MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
+            if write_more:
+                write_more(draft)
+
+
+def _read(folder: PathLike) -> dict[str, Scores]:
+    """The sound entries. Any other is simply tried again."""
+    check_replaceable(folder, MANIFEST, FORMAT_VERSION)
+    if not (Path(folder) / MANIFEST).exists():
+        return {}
+    entries = read_manifest(folder, MANIFEST, FORMAT_VERSION).get("scores")
+    return {
+        key: scores
+        for key, scores in (entries.items() if isinstance(entries, dict) else ())
+        if isinstance(scores, dict)
+        and set(scores) == set(MEASURES)
+        and all(isinstance(value, float | None) for value in scores.values())
+    }

@@ -1,0 +1,155 @@
+"""Choose the champion's settings by walking forward on the prices up to a day, and on none after it."""
+
+import datetime as dt
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tomli_w
+
+from regimecl.backtesting.walk import output_start
+from regimecl.errors import DataError, SettingsError
+from regimecl.folders import PathLike
+from regimecl.forecasting.outside import read_outside
+from regimecl.forecasting.stack import recipes_of
+from regimecl.market.panel import Panel
+from regimecl.market.sources import as_prices
+from regimecl.parallel import as_completed
+from regimecl.settings import Config, Settings, load_settings, merged
+from regimecl.settings.dates import DateLike
+from regimecl.spreadsheet import write_csv
+from regimecl.tuning.candidates import Candidate, candidates_of, nested
+from regimecl.tuning.journal import Journal
+from regimecl.tuning.ranking import ranked, scored, verdict
+from regimecl.tuning.trials import MEASURES, Job, score_trials
+
+BEST, TRIALS, CANDIDATES, REPORT = "best.toml", "trials.csv", "candidates.csv", "report.html"
+
+
+@dataclass(frozen=True)
+class Sweep:
+    best: dict[str, Any]
+    """The contents of `best.toml`, which any `config` argument takes."""
+    candidates: pd.DataFrame
+    """A row per candidate, averaged over the seeds, the best first and the references last."""
+    trials: pd.DataFrame
+    """A row per candidate and seed."""
+    verdict: str
+    """What won and what to be wary of, a finding a line."""
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What the report is drawn from. As a run's extras, they show in the dashboard."""
+        findings = pd.DataFrame({"finding": self.verdict.splitlines()})
+        return {"tuning_candidates": self.candidates, "tuning_verdict": findings}
+
+
+def tune(
+    prices: Any = None,
+    method: str | None = None,
+    *,
+    until: DateLike = None,
+    out: PathLike | None = None,
+    lead: str | None = None,
+    seed: int | None = None,
+    scheduler: str | None = None,
+    config: Config = None,
+    progress: Callable[[str, float], None] | None = None,
+) -> Sweep:
+    """Sweep the settings of `method` (the champion by default) on `prices` (the sample by default) up to `until`.
+
+    The days up to `until` choose the settings, so only later days can test them. With a folder `out`, the results are
+    written there, and the trials that it already holds are not run again. The table `[tune]` says what is tried.
+    """
+    settings = load_settings(config, until=until, lead=lead, seed=seed, scheduler=scheduler)
+    if method is not None:
+        settings = load_settings(settings, methods=[method, *settings.methods[1:]])
+    if settings.until is None:
+        raise SettingsError("until: give the last day to tune on, so that later days are left to test the result")
+    recipes_of(settings)
+    candidates = candidates_of(settings)
+    prices = as_prices(prices, settings)
+    panel, outside = Panel.of(prices), read_outside(settings)
+    first_day = _first_scored_day(settings, panel)
+    journal = Journal(out, settings, prices, outside)
+
+    labels, keys, variants = _trials(candidates, settings.tune.seeds, journal)
+    due = {key: variant for key, variant in variants.items() if key not in journal.scores}
+    jobs = [Job(stack, panel, outside, first_day) for stack in _stacks(settings, due)]
+    advance = progress or (lambda *_: None)
+    advance("tuning", 1 - len(due) / len(variants))
+    for _, scores in as_completed(score_trials, jobs, settings.scheduler):
+        journal.record(scores)
+        advance("tuning", sum(key in journal.scores for key in variants) / len(variants))
+
+    measures = pd.DataFrame([journal.scores[key] for key in keys], columns=MEASURES, dtype=float)
+    trials = scored(pd.concat([labels, measures], axis=1), settings.tune.retention_weight)
+    table = ranked(trials, candidates)
+    winner = next(each for each in candidates if each.name == table["candidate"].iloc[0])
+    best = _best_settings(settings, winner, _last_day_read(settings.until, panel))
+    sweep = Sweep(best, table, trials, "\n".join(verdict(trials, table, candidates)))
+    journal.record({}, partial(_write, sweep))
+    return sweep
+
+
+def _first_scored_day(settings: Settings, panel: Panel) -> np.datetime64:
+    first_day, _ = output_start(settings, panel)
+    longest = settings.risk.horizons[-1]
+    if np.isnan(panel.outcomes(longest).variance[panel.seasoned & (panel.days >= first_day)]).all():
+        raise DataError(
+            f"too little history: no {longest}-day forecast from {first_day} on has its outcome by {settings.until}; "
+            "choose a later `until`"
+        )
+    return first_day
+
+
+def _trials(
+    candidates: list[Candidate], seeds: int, journal: Journal
+) -> tuple[pd.DataFrame, list[str], dict[str, dict[str, Any]]]:
+    """A row and a key per candidate and seed, and by key a variant that gives all of its learning settings."""
+    labels, keys, variants = [], [], {}
+    for candidate in candidates:
+        for seed in range(candidate.learning.seed, candidate.learning.seed + seeds):
+            learning = candidate.learning.model_copy(update={"seed": seed})
+            labels.append({"candidate": candidate.name, **candidate.values, "seed": seed})
+            keys.append(journal.key(candidate.method, learning))
+            variants[keys[-1]] = {"method": candidate.method, **learning.model_dump()}
+    return pd.DataFrame(labels, dtype=object).astype({"candidate": "str", "seed": int}), keys, variants
+
+
+def _stacks(settings: Settings, variants: Mapping[str, Any]) -> Iterator[Settings]:
+    """Settings whose methods are a share of `variants` each, in as few and as even stacks as can be."""
+    names, count = tuple(variants), ceil(len(variants) / settings.tune.stack)
+    for place in range(count):
+        share = names[place::count]
+        yield settings.model_copy(update={"methods": share, "variants": {name: variants[name] for name in share}})
+
+
+def _last_day_read(until: dt.date, panel: Panel) -> dt.date:
+    """`until`, unless the prices end more than a holiday before it: days that were never read stay out of sample."""
+    last_price = panel.days.max().item()
+    return until if (until - last_price).days <= 7 else last_price
+
+
+def _best_settings(settings: Settings, winner: Candidate, last_day: dt.date) -> dict[str, Any]:
+    """What the user set, with the winner's values. Without `until`, which would hide every later day."""
+    given = settings.model_dump(
+        mode="json", exclude_unset=True, exclude_none=True, exclude={"until", "scheduler", "tune"}
+    )
+    champion, changes = settings.methods[0], nested(winner.values.items())
+    about = {"methods": list(settings.methods), "tuned_until": max(last_day, settings.tuned_until or last_day)}
+    return merged(given, about | ({"variants": {champion: changes}} if champion in settings.variants else changes))
+
+
+def _write(sweep: Sweep, folder: Path) -> None:
+    (folder / BEST).write_text(tomli_w.dumps(sweep.best), encoding="utf-8")
+    write_csv(sweep.trials, folder / TRIALS)
+    write_csv(sweep.candidates, folder / CANDIDATES)
+    # Charts lie a layer above, and only a sweep that is saved needs them.
+    from regimecl.charts.tuning import write_report
+
+    write_report(sweep.tables(), folder / REPORT)

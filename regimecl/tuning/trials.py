@@ -1,0 +1,74 @@
+"""A job of a sweep: some trials walk forward in one stack, and each is scored. This is what a worker runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from regimecl.backtesting.forgetting import forgetting_table
+from regimecl.backtesting.retention import Retention
+from regimecl.errors import SettingsError
+from regimecl.evaluation.losses import fz0, qlike
+from regimecl.forecasting.outside import Outside
+from regimecl.forecasting.walk import Walk
+from regimecl.market.panel import Panel
+from regimecl.settings import Settings
+from regimecl.version import __version__
+
+MEASURES = ("forecast_loss", "past_loss", "average_forgetting", "fz0", "refused")
+Scores = dict[str, float | None]
+"""A trial's MEASURES; None where there was nothing to measure."""
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    """Its methods are the trials."""
+    panel: Panel
+    outside: Outside
+    first_day: np.datetime64
+    """Of the forecasts that are scored."""
+    version: str = __version__
+
+
+def score_trials(job: Job) -> dict[str, Scores]:
+    """Each trial's scores, which do not depend on the trials beside it."""
+    if job.version != __version__:
+        raise SettingsError(f"a worker has regimecl {__version__}, and this machine {job.version}; install the same")
+    walk = Walk(job.settings, job.panel, outside=job.outside)
+    retention = Retention(walk)
+    for training in walk.steps():
+        retention.before(training)
+    matrix, _ = retention.tables([])
+    walked = walk.finish(job.first_day)
+
+    past = matrix[matrix["regime"] < matrix["after"]]
+    no_crises = pd.DataFrame({"model": [], "crisis": [], "date": [], "trained": pd.Series(dtype=bool)})
+    forgetting = forgetting_table(matrix, no_crises, pd.DataFrame({"state": []}))
+    scores = {}
+    for name, forecasts in walked.forecasts.groupby("model", sort=False):
+        forecast_loss, tail_loss = _forecast_losses(forecasts, job)
+        measures = (
+            forecast_loss,
+            # A geometric mean, so that a crisis with large losses does not drown the other regimes.
+            np.exp(np.log(past.loc[past["model"] == name, "loss"]).mean()),
+            forgetting["average_forgetting"].get(name, np.nan),
+            tail_loss,
+            (walked.updates.loc[walked.updates["model"] == name, "gate"] == "refused").mean(),
+        )
+        scores[name] = {
+            key: float(value) if np.isfinite(value) else None for key, value in zip(MEASURES, measures, strict=True)
+        }
+    return scores
+
+
+def _forecast_losses(forecasts: pd.DataFrame, job: Job) -> tuple[float, float]:
+    """Mean QLIKE at the longest horizon and mean one-day FZ0, over the forecasts whose outcome is known."""
+    panel, horizons = job.panel, job.settings.risk.horizons
+    daily, longest = (forecasts[forecasts["horizon"] == horizon] for horizon in (1, horizons[-1]))
+    assets = pd.Index(panel.assets).get_indexer(daily["asset"])
+    rows = panel.find(assets, daily["date"].to_numpy().astype("datetime64[D]"))
+    variance, returns = panel.outcomes(horizons[-1]).variance[rows], panel.outcomes(1).total[rows]
+    by_variance = qlike(variance, longest["vol"].to_numpy() ** 2)
+    by_tail = fz0(returns, daily["var_975"].to_numpy(), daily["es_975"].to_numpy(), 0.975)
+    return by_variance[~np.isnan(variance)].mean(), by_tail[~np.isnan(returns)].mean()
