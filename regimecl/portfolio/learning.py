@@ -8,7 +8,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from regimecl.continual.descent import one_thread
-from regimecl.continual.learner import Learner, train
+from regimecl.continual.learner import Learner, Report, train
 from regimecl.continual.recipe import Recipe
 from regimecl.continual.samples import Samples, Task
 from regimecl.errors import DataError
@@ -26,6 +26,8 @@ from regimecl.settings import Settings, load_settings
 
 MEMBERS, BATCH = 3, 32
 FEWEST_EXAMPLES = 20
+FEWEST_HELD_OUT = 20
+"""On fewer days than this, a detected crisis's loss is so noisy that it would hold the gate shut."""
 PEAK_CLAIM = 0.5
 """How many detected crises a peak counts for, when they share the memory."""
 
@@ -80,7 +82,7 @@ class AllocatorWalk:
             }
         ).sort_values("date", kind="stable", ignore_index=True)
 
-    def _learn(self, training: Training) -> list:
+    def _learn(self, training: Training) -> list[Report]:
         if training.reason != "warm-up":
             self._close(training, training.closed)
         reports = train(self.learners, training.lesson, training.steps)
@@ -89,14 +91,16 @@ class AllocatorWalk:
         return reports
 
     def _close(self, training: Training, tasks: list[Task]) -> None:
+        """Consolidate and pin. An episode that comes without its reserved days binds A-GEM but not the gate."""
         for learner in self.learners:
             for task in tasks:
                 learner.consolidate(task)
             for crisis in self._due(training.crises, training, learner):
                 samples = self.examples.of_crisis(crisis, training.day)
-                learner.pin(crisis.name, samples, NAMED_CLAIM if crisis.named else 1.0)
+                guarded = crisis.named or samples.reserved.sum() >= FEWEST_HELD_OUT
+                claim = NAMED_CLAIM if crisis.named else 1.0
+                learner.pin(crisis.name, samples if guarded else samples[~samples.reserved], claim)
             for peak in self._due(self.peaks, training, learner):
-                # Without its reserved days a peak binds A-GEM but not the gate, which so many would hold shut.
                 samples = self.examples.of_crisis(peak, training.day)
                 learner.pin(peak.name, samples[~samples.reserved], PEAK_CLAIM)
 

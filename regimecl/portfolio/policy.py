@@ -59,6 +59,12 @@ class Policy(Model):
         """The risk term alone."""
         return PERCENT * self.risk_aversion * self._returns(weights, inputs, targets).clamp(max=0).square().mean(dim=2)
 
+    def gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
+        """By plain autograd, which at this size has far less overhead than `torch.func`."""
+        with torch.enable_grad():
+            at = weights.detach().clone().requires_grad_()
+            return torch.autograd.grad(self.losses(at, inputs, targets).mean(dim=1).sum(), at)[0]
+
     def sensitivity(self, weights: Tensor, samples: Samples, of: Sensitivity, power: int = 2) -> Tensor:
         """From one pass in which each sample has a copy of the weights to itself."""
         if of != "empirical":

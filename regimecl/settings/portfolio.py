@@ -51,13 +51,13 @@ class AllocationSettings(Section):
     """What it chooses from; every asset by default."""
     method: str = "agem"
     """How it remembers, as parts joined by `+`. It always stands beside `finetune`."""
-    risk_aversion: PositiveFloat = 20.0
+    risk_aversion: PositiveFloat = 50.0
     """The loss on a daily return `r` is `risk_aversion·min(r, 0)² - r`."""
     horizon: int = Field(10, ge=1, le=60)
     """Sessions over which a day's weights are judged."""
     rebalance: Rebalancing = "weekly"
     """Weights are decided on the first session of each such period."""
-    max_tilt: float = Field(8.0, gt=1, le=1000)
+    max_tilt: float = Field(3.0, gt=1, le=1000)
     """The most by which an asset's inverse-volatility weight is multiplied or divided, before all are scaled to 1."""
     peak_fall: PositiveFloat = 0.5
     """The fall from a record high, in yearly volatilities, that makes it a peak to remember."""
@@ -65,7 +65,7 @@ class AllocationSettings(Section):
     """Days in memory, shared equally by the asset classes."""
     gate_tolerance: NonNegativeFloat = 0.1
     """How far a crisis's held-out downside variance may rise above its level at pinning, as a fraction."""
-    rate: PositiveFloat = 0.005
+    rate: PositiveFloat = 0.002
     """Learning rate at the start of an update."""
     steps: PositiveInt = 12
     """Steps per update: on each month's first session, and after a change of regime."""

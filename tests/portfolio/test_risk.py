@@ -1,0 +1,203 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import regimecl as rcl
+from regimecl.portfolio.coverage import OWN_GARCH, coverage_verdict, scorecard
+from regimecl.portfolio.simulation import Simulation, sessions_of, shortfall
+from regimecl.settings import load_settings
+from tests.markets import closes
+from tests.portfolio.books import QUICK, board_of, normal_returns, prices_of, run_of, two_pasts
+
+PLAIN = {"tails": {"breach_step": 0}, "portfolio": {"simulation": {"correlation_share": 0, "window_years": 100}}}
+
+
+def today_only(prices, **weights):
+    """Weights dated on the last day, which spares the walk."""
+    return pd.DataFrame([weights], index=pd.DatetimeIndex([prices["date"].max()]))
+
+
+def test_shortfall_counts_the_last_scenario_in_part():
+    returns = -np.arange(1.0, 101)
+    assert shortfall(returns, 0.975) == pytest.approx((100 + 99 + 0.5 * 98) / 2.5)
+    assert shortfall(returns, 0.99) == 100
+    assert shortfall(returns[:5], 0.975) == 5
+
+
+@pytest.mark.parametrize("weights", [(0.7, 0.3), (1.0, -0.8)])
+def test_a_normal_world_gives_the_textbook_figures(weights):
+    prices = prices_of(normal_returns(12_000, vol=0.005))
+    risk = rcl.portfolio_risk(run_of(prices, 0.005, PLAIN), today_only(prices, A=weights[0], B=weights[1]))
+    covariance = 0.005**2 * np.array([[1, 0.6], [0.6, 1]])
+    vol, tail = np.sqrt(weights @ covariance @ weights), stats.norm.pdf(stats.norm.ppf(0.975)) / 0.025
+    wanted = {"vol": vol, "var_99": 2.326 * vol, "var_975": 1.96 * vol, "es_975": tail * vol}
+    assert risk.figures == pytest.approx(wanted, rel=0.04)
+    parts = tail * np.multiply(weights, covariance @ weights) / vol
+    assert risk.components["es_975"].to_numpy() == pytest.approx(parts, abs=0.06 * tail * vol)
+
+
+def test_past_days_are_rescaled_to_todays_volatility_and_summed_as_simple_returns():
+    returns = normal_returns(400, vol=0.05)
+    prices = prices_of(returns)
+    days = prices["date"].unique()
+    vol = pd.DataFrame(np.random.default_rng(1).uniform(0.03, 0.2, (401, 2)), days, ["A", "B"])
+    risk = rcl.portfolio_risk(run_of(prices, vol, PLAIN), today_only(prices, A=1.5, B=-0.5))
+    outcomes = sorted(
+        sum(
+            w * ((1 + returns[a][day]) ** (vol[a].iloc[-1] / vol[a].iloc[day]) - 1)
+            for a, w in (("A", 1.5), ("B", -0.5))
+        )
+        for day in range(1, 400)
+    )
+    assert risk.figures["var_99"] == pytest.approx(-outcomes[3])
+    assert risk.figures["es_975"] == pytest.approx(-(sum(outcomes[:9]) + 0.975 * outcomes[9]) / 9.975)
+
+
+def test_components_add_up_and_currency_follows_the_positions():
+    run = run_of(prices_of(normal_returns(700)), 0.01)
+    positions = pd.DataFrame({"asset": ["A", "B"], "position": [3e6, -1e6]})
+    risk, doubled = rcl.portfolio_risk(run, positions), rcl.portfolio_risk(run, positions, capital=2e6)
+    plain = json.loads(json.dumps(risk.to_dict(), allow_nan=False))
+    assert plain["weights"] == {"A": 0.75, "B": -0.25}
+    assert sum(plain["components"].values()) == pytest.approx(plain["es_975"], rel=1e-12)
+    assert plain["components"]["B"] < 0
+    assert plain["currency"]["var_99"] == pytest.approx(4e6 * plain["var_99"])
+    assert doubled.figures["es_975"] == pytest.approx(2 * plain["es_975"])
+    assert doubled.to_dict()["currency"]["components"] == pytest.approx(plain["currency"]["components"])
+
+
+def test_a_perfect_hedge_has_no_risk():
+    returns = normal_returns(300)["A"]
+    risk = rcl.portfolio_risk(run_of(prices_of({"A": returns, "B": returns}), 0.01), {"A": 1, "B": -1})
+    assert risk.figures == pytest.approx(dict.fromkeys(risk.figures, 0), abs=1e-12)
+    assert json.dumps(risk.to_dict(), allow_nan=False)
+
+
+def test_risk_rises_when_assets_begin_to_move_together():
+    prices = prices_of(
+        pd.concat([normal_returns(900, correlation=-0.5), normal_returns(100, correlation=0.95, seed=1)])
+    )
+    weights = today_only(prices, A=0.5, B=0.5)
+    plain, following = (rcl.portfolio_risk(run_of(prices, 0.01, config), weights) for config in (PLAIN, None))
+    assert 1.2 * plain.figures["vol"] < following.figures["vol"] < 0.01
+
+
+def test_a_breach_widens_the_next_days_tails():
+    returns = normal_returns(300)
+    returns.loc[250] = -0.2
+    run = run_of(prices_of(returns), 0.01)
+    board = board_of(returns)
+    walked = Simulation(board, run.forecasts.query("model == 'net'"), run.settings).walk(np.full((300, 2), 0.5))
+    assert walked["realised_return"][249] == pytest.approx(-0.2)
+    assert walked["width"][250] / walked["width"][249] == pytest.approx(np.exp(0.99 * run.settings.tails.breach_step))
+
+
+def test_a_holiday_is_no_session_unless_the_shut_market_hardly_counts():
+    board = board_of({"A": [0.01] * 5, "B": [0.01, 0.01, np.nan, 0.01, 0.01]}, market=None)
+    assert sessions_of(board, np.array([0.5, -0.5])).tolist() == [False, True, False, True, True]
+    assert sessions_of(board, np.array([0.95, 0.05])).tolist() == [False, True, True, True, True]
+
+
+def test_weekends_of_one_asset_do_not_dilute_the_risk():
+    days = pd.date_range("2001-01-01", periods=3001)
+    returns = normal_returns(3000, correlation=0)
+    returns.loc[days[1:].day_of_week > 4, "B"] = np.nan
+    prices = prices_of(returns, days, market=None)
+    risk = rcl.portfolio_risk(run_of(prices, 0.01, PLAIN), today_only(prices, A=0.2, B=0.8))
+    assert risk.figures["vol"] == pytest.approx(0.01 * np.hypot(0.2, 0.8), rel=0.04)
+
+
+def test_stressed_es_is_todays_book_on_the_crisis_as_it_was():
+    wide = closes(("SP500", "JPM", "KO"), "2007", "2009")
+    wide.loc[:"2008-10-15", "KO"] = np.nan
+    run = run_of(rcl.read_prices(wide), 0.02)
+    risk = rcl.portfolio_risk(run, today_only(run.prices, SP500=-0.5, JPM=1.0))
+    losses = -(wide.pct_change()["2008-09-01":"2009-03-31"][["SP500", "JPM"]] @ [-0.5, 1.0]).sort_values().to_numpy()
+    (row,) = risk.stressed.itertuples()
+    assert (row.crisis, row.days, row.worst_day) == ("gfc-2008", 146, pytest.approx(losses[0]))
+    assert row.es_975 == pytest.approx((losses[:3].sum() + 0.65 * losses[3]) / 3.65)
+
+    young = rcl.portfolio_risk(run, today_only(run.prices, JPM=0.5, KO=0.5))
+    assert young.to_dict()["stressed"]["gfc-2008"]["es_975"] is None
+    assert "no stressed ES for gfc-2008: prices are missing for KO" in young.notices
+    assert rcl.portfolio_risk(run, {"JPM": 1}, until="2009-03-30").stressed.empty
+
+
+def test_dated_weights_earn_from_the_close_of_their_date():
+    returns = normal_returns(400)
+    prices = prices_of(returns)
+    days = prices["date"].unique()
+    weights = pd.DataFrame({"A": [1.0, 0], "B": [0, -2.0]}, index=days[[200, 300]])
+    history = rcl.portfolio_risk(run_of(prices, 0.01), weights).history.query("model == 'net'").set_index("date")
+    assert history.index[0] == days[200]
+    assert history["realised_return"][days[299]] == pytest.approx(returns["A"][299])
+    assert history["realised_return"][days[300]] == pytest.approx(-2 * returns["B"][300])
+
+
+@pytest.mark.parametrize(
+    ("blank", "market", "cause"),
+    [
+        (slice(-1, None), "us", r"missing for B \(last on"),
+        (slice(-20, None), None, r"missing for B \(last on"),
+        (slice(0, 330), "us", "the youngest is B"),
+    ],
+)
+def test_missing_prices_are_an_error_that_names_the_asset(blank, market, cause):
+    prices = prices_of(normal_returns(400), market=market)
+    prices = prices.drop(prices.index[prices["asset"] == "B"][blank])
+    with pytest.raises(rcl.DataError, match=cause):
+        rcl.portfolio_risk(run_of(prices, 0.01), {"A": 0.5, "B": 0.5})
+
+
+def test_wrong_calls_name_their_cause():
+    run = run_of(prices_of(normal_returns(300)), 0.01)
+    with pytest.raises(rcl.DataError, match="'C'"):
+        rcl.portfolio_risk(run, {"A": 0.5, "C": 0.5})
+    with pytest.raises(rcl.SettingsError, match="no weights"):
+        rcl.portfolio_risk(run)
+    with pytest.raises(rcl.SettingsError, match="no saved forecasts of 'nett'; did you mean 'net'"):
+        rcl.portfolio_risk(run, {"A": 1}, model="nett")
+
+
+def test_weights_in_the_config_replace_those_of_the_run():
+    run = run_of(prices_of(normal_returns(300)), 0.01, {"portfolio": {"weights": {"A": 1.0}}})
+    assert rcl.portfolio_risk(run).to_dict()["weights"] == {"A": 1}
+    assert rcl.portfolio_risk(run, config={"portfolio": {"weights": {"B": 0.5}}}).to_dict()["weights"] == {"B": 0.5}
+
+
+def test_the_verdict_says_when_the_model_fails_and_loses():
+    returns = np.random.default_rng(0).standard_normal(2000)
+    truth = pd.DataFrame({"date": range(2000), "var_99": 2.326, "var_975": 1.96, "es_975": 2.338})
+    narrow = truth * [1, 0.6, 0.6, 0.6]
+    history = pd.concat([narrow.assign(model="net"), truth.assign(model=OWN_GARCH)])
+    scores = scorecard(history.assign(realised_return=np.tile(returns, 2)))
+    assert scores["breaches"].tolist() == [(returns < -2.326 * 0.6).sum(), (returns < -2.326).sum()]
+    assert "fails Kupiec" in coverage_verdict(scores, 0.05)
+    assert "loses to" in coverage_verdict(scores, 0.05)
+
+
+def test_no_look_ahead():
+    real, other, cut = two_pasts()
+    weights = {"SP500": -0.3, "JPM": 0.6, "KO": 0.7}
+    whole, altered = (rcl.portfolio_risk(prices, weights, config=QUICK) for prices in (real, other))
+    then = rcl.portfolio_risk(real, weights, until=cut, config=QUICK)
+    before = [
+        risk.history[risk.history["date"] <= cut].iloc[:, :-1].reset_index(drop=True) for risk in (whole, altered, then)
+    ]
+    assert set(before[0]["model"]) == {load_settings().methods[0], OWN_GARCH}
+    pd.testing.assert_frame_equal(before[0], before[1], rtol=1e-5)
+    pd.testing.assert_frame_equal(before[0], before[2], rtol=1e-5)
+    assert then.figures["es_975"] == pytest.approx(before[0].query("date == @cut")["es_975"].iloc[0], rel=1e-5)
+    assert whole.figures["es_975"] != pytest.approx(altered.figures["es_975"], rel=0.01)
+
+
+@pytest.mark.slow
+def test_the_equal_weight_stocks_of_the_sample_pass_kupiec():
+    stocks = rcl.sample_prices()["asset"].unique()[1:]
+    scores = rcl.portfolio_risk(weights=dict.fromkeys(stocks, 1 / len(stocks))).scores
+    assert scores["model"][1] == OWN_GARCH
+    assert scores["days"][0] > 7000
+    assert scores["kupiec_p"][0] > 0.05
