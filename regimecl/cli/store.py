@@ -58,7 +58,8 @@ def retrain(
             raise
         _log_json("error", str(error), outcome="failed", exit_code=error.exit_code)
         raise typer.Exit(error.exit_code) from None
-    publish_risk(store)
+    if Store(store).settings.portfolio.weights is not None:
+        publish_risk(store)
     code = REJECTED_EXIT_CODE if result["outcome"] == "rejected" else 0
     if json_logs:
         facts = {key: result[key] for key in ("outcome", "as_of", "version", "night", "stale")}

@@ -44,6 +44,17 @@ def test_an_assets_name_stays_text(desk, cli, tmp_path):
     assert f"'{name}" in set(pd.read_csv(tmp_path / "ledger.csv")["asset"])
 
 
+def test_portfolio_risk_is_published_once_a_day_while_the_weights_are_remembered(desk, cli, tmp_path):
+    config = tmp_path / "book.toml"
+    config.write_text("portfolio.weights = {KO = 0.5, JPM = 0.5}")
+    assert cli("retrain", desk.feed(FIRST_NIGHT), "--store", desk.path, "--config", config).code == 0
+    before = desk.files()
+    assert cli("retrain", "--store", desk.path).code == 0 and desk.files() == before
+    assert cli("retrain", desk.feed("2009-06-11"), "--store", desk.path).code == 0
+    for history, days in ((False, ["2009-06-11"]), (True, [FIRST_NIGHT, "2009-06-11"])):
+        assert desk.store.extras(history)["portfolio_history"]["as_of"].astype(str).unique().tolist() == days
+
+
 def test_json_logs(desk, cli):
     def logs(*arguments):
         result = cli("retrain", *arguments, "--store", desk.path, "--json-logs")
