@@ -68,6 +68,8 @@ def returns_chart(run: Run, model: str, asset: str, horizon: int, sessions: int 
     figure.add_scatter(x=dates[breached], y=losses, name="breach", mode="markers", marker=cross)
     if len(own):
         mark_in_sample(figure, run.settings.tuned_until, span_of(own["date"]))
+    if len(own) > WINDOW:
+        figure.layout.xaxis.range = dates[0], dates[-1]
     figure.update_layout(hovermode="x unified", yaxis_hoverformat=".2%", xaxis_hoverformat="%d %b %Y")
     note = "Each return stands on the day that it was forecast."
     return Chart(f"{asset}: returns and {horizon}-day 99% VaR", figure, note, half=bool(sessions))

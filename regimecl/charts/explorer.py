@@ -13,14 +13,14 @@ import pandas as pd
 from regimecl.backtesting.run import Run
 from regimecl.charts import markup
 from regimecl.charts.asset import WINDOW, asset_answer, light_chart, losses_table, pit_chart, tests_table
-from regimecl.charts.page import Page, table_rows
+from regimecl.charts.page import Page
 from regimecl.charts.section import Section, Table
 from regimecl.charts.theme import style_of
 from regimecl.charts.words import counted
 
 _BREACHES = """<figure id="breaches"><figcaption><div class="rcl-caption"><h3>Dated breaches</h3>
 <p>Of the 1-day 99% VaR, the latest first.</p></div><button>Download CSV</button></figcaption>
-<div class="scroll" tabindex="0" style="max-height:17rem"><table>
+<div class="rcl-table" tabindex="0" style="max-height:17rem"><table>
 <thead><tr><th>Breached on<th class=n>Return<th class=n>99% VaR</thead><tbody></tbody></table></div></figure>"""
 
 
@@ -53,7 +53,7 @@ def add_explorer(page: Page, run: Run) -> None:
     explorer = {
         "places": [(run.assets.index(asset), run.models.index(model)) for asset, model in pairs],
         "pairs": contents,
-        "rows": [table_rows(table) for table in tables],
+        "rows": [markup.table_rows(table) for table in tables],
         "spans": [spans.get(asset) for asset in run.assets],
         "colours": [style_of(model).colour for model in run.models],
     }

@@ -8,7 +8,12 @@ import pandas as pd
 
 from regimecl.charts.section import Section
 
-VIEWS = {"portfolio": "portfolio", "scenarios": "scenario", "federation": "federation", "tuning": "tuning"}
+VIEWS = {
+    "portfolio": ("portfolio", "strategy", "allocation"),
+    "scenarios": ("scenario",),
+    "federation": ("federation",),
+    "tuning": ("tuning",),
+}
 """Modules of this package, and how the names of their tables begin.
 
 Each has `sections(extras)`, which is empty when its tables are absent.

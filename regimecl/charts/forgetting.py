@@ -49,12 +49,16 @@ def _answer(forgetting: pd.Series, champion: str) -> str:
     if champion not in forgetting:
         return "No regime has been followed by another yet, so there is nothing to forget."
     own, others = forgetting[champion], forgetting.drop(champion)
-    answer = f"On past regimes, {champion}'s loss is now {abs(own):.1%} {'below' if own < 0 else 'above'} its best"
+    answer = f"On past regimes, {champion}'s loss is now {_from_best(own)} its best"
     if others.empty:
         return f"{answer}."
     rival = "finetune" if "finetune" in others else others.idxmax()
     place = (forgetting < own).sum() + 1
-    return f"{answer}, against {others[rival]:+.1%} for {rival}; it ranks {place} of {len(forgetting)} on retention."
+    return f"{answer}, and {rival}'s {_from_best(others[rival])}; it ranks {place} of {len(forgetting)} on retention."
+
+
+def _from_best(change: float) -> str:
+    return f"{abs(change):.1%} {'below' if change < 0 else 'above'}"
 
 
 def change_since_learnt(matrix: pd.DataFrame) -> pd.DataFrame:
@@ -145,7 +149,7 @@ def _trade_off(run: Run, methods: list[str]) -> list[Chart]:
             hoverinfo="text",
         )
     figure.update_layout(showlegend=False, margin={"r": 40, "t": 20}, xaxis_nticks=7)
-    note = "The lower left is best. A net that stops learning forgets nothing, and pays for it on the right."
+    note = "The lower left is best. A net that stops learning forgets nothing, so read the two together."
     return [Chart("Adaptation against retention", figure, note, half=True)]
 
 

@@ -1,9 +1,16 @@
 """The HTML that the report and the dashboard share. Every string is escaped here."""
 
+from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 
+import pandas as pd
+
 from regimecl.charts.section import Chart, Headlines, Notes, Table
+from regimecl.charts.theme import TINT, faded
+from regimecl.charts.words import cell
+
+_LONG_TEXT = 60
 
 
 def packaged(name: str) -> str:
@@ -33,6 +40,29 @@ def headlines(block: Headlines) -> str:
 def notes(block: Notes) -> str:
     lines = "".join(f"<li>{escape(line)}</li>" for line in block.lines)
     return f'<ul class="{"rcl-banner" if block.colour else "rcl-notes"}"{_accent(block.colour)}>{lines}</ul>'
+
+
+def table(block: Table) -> str:
+    head = "".join(f"<th{_alignment(column)}>{escape(str(name))}" for name, column in block.frame.items())
+    body = "\n".join(f"<tr>{row}" for row in table_rows(block, block.most_rows))
+    return f'<div class="rcl-table" tabindex="0"><table><thead><tr>{head}</thead><tbody>{body}</tbody></table></div>'
+
+
+def table_rows(block: Table, most: int | None = None) -> list[str]:
+    """The inside of each `<tr>`."""
+    columns = []
+    for name, column in block.frame.iloc[:most].items():
+        texts = [cell(value, block.formats.get(name)) for value in column.tolist()]
+        long = max(map(len, texts), default=0) > _LONG_TEXT
+        opening = "<td class=long" if long else f"<td{_alignment(column)}"
+        tints: Sequence[str | None] = block.tints.get(name, [None] * len(texts))
+        styles = [f' style="background:{faded(tint, TINT)}"' if isinstance(tint, str) else "" for tint in tints]
+        columns.append([f"{opening}{style}>{escape(text)}" for text, style in zip(texts, styles, strict=False)])
+    return ["".join(cells) for cells in zip(*columns, strict=True)]
+
+
+def _alignment(column: pd.Series) -> str:
+    return " class=n" if column.dtype.kind in "iuf" else ""
 
 
 def _accent(colour: str | None) -> str:

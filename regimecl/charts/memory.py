@@ -4,11 +4,11 @@ import pandas as pd
 
 from regimecl.backtesting.run import Run
 from regimecl.charts.section import Block, Chart, Headline, Headlines, Section, Table
-from regimecl.charts.theme import BLUE, GREY, RED, STATES, VIOLET, ZONES, style_of, styled
+from regimecl.charts.theme import GREY, RED, STATES, VIOLET, ZONES, style_of, styled
 from regimecl.charts.timeline import days, name_crises, span_of, values
 from regimecl.charts.words import counted, listed
 
-RULINGS = {"passed": BLUE, "shortened": ZONES["yellow"], "refused": RED}
+RULINGS = {"passed": ZONES["green"], "shortened": ZONES["yellow"], "refused": RED}
 _RULING_SYMBOLS = {"passed": "circle", "shortened": "diamond", "refused": "x"}
 _ROLES = {"ordinary": GREY, "pinned": STATES["crisis"], "held-out": VIOLET}
 
@@ -34,7 +34,7 @@ def memory_section(run: Run, method: str | None = None) -> Section:
         + (f"{record} of {counted(len(gated), 'update')}." if len(gated) else "has judged no update.")
     )
     headlines = [
-        Headline("Pinned", f"{roles.get('pinned', 0):,}", "asset-days of crises, kept for good", _ROLES["pinned"]),
+        Headline("Pinned", f"{roles.get('pinned', 0):,}", "asset-days of crises", _ROLES["pinned"]),
         Headline("Ordinary", f"{roles.get('ordinary', 0):,}", "asset-days from other times", _ROLES["ordinary"]),
         Headline("Held out", f"{roles.get('held-out', 0):,}", "asset-days for the gate", _ROLES["held-out"]),
         Headline("Projected", f"{projected:.0%}", f"of {counted(updates['steps'].sum(), 'training step')}"),

@@ -17,7 +17,7 @@ _OUTCOMES = {"published": ZONES["green"], "unchanged": GREY, "rejected": ZONES["
 _SYMBOLS = {"published": "circle", "unchanged": "circle-open", "rejected": "diamond", "failed": "x"}
 _PHRASES = {
     "published": "The last night succeeded",
-    "unchanged": "The last night found nothing new",
+    "unchanged": "The last night succeeded with nothing new to publish",
     "rejected": "The last night published, though the gate refused its update",
     "failed": "The last night failed",
 }
@@ -76,7 +76,7 @@ def _timeline(nights: pd.DataFrame) -> Chart:
             hovertemplate="%{text}: %{y:.1f} s",
         )
     figure.update_layout(showlegend=True, xaxis_dtick=len(nights) // 12 + 1, yaxis_rangemode="tozero")
-    return Chart("How each night went", figure, "A night that finds nothing new is not recorded.")
+    return Chart("How each night went", figure, "A retrain that finds no new day is not recorded.")
 
 
 def _nights(nights: pd.DataFrame) -> Table:

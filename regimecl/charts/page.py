@@ -1,7 +1,7 @@
 """Sections as one HTML file that opens offline."""
 
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 from string import Template
@@ -13,13 +13,11 @@ from plotly.offline import get_plotlyjs
 
 from regimecl.charts import markup
 from regimecl.charts.section import Block, Chart, Headlines, Notes, Section, Table
-from regimecl.charts.theme import PLOT_CONFIG, TINT, faded
-from regimecl.charts.words import cell, counted, file_name
+from regimecl.charts.theme import PLOT_CONFIG
+from regimecl.charts.words import counted, file_name
 from regimecl.errors import DataError
 from regimecl.folders import PathLike
 from regimecl.spreadsheet import csv_bytes
-
-_LONG_TEXT = 60
 
 
 def write_page(title: str, sections: Iterable[Section], path: PathLike) -> None:
@@ -99,26 +97,6 @@ def csv_text(frame: pd.DataFrame) -> str:
     return csv_bytes(frame.round(dict.fromkeys(frame.select_dtypes("floating"), 8))).decode()
 
 
-def table_rows(table: Table, most: int | None = None) -> list[str]:
-    """The inside of each `<tr>`."""
-    columns = []
-    for name, column in table.frame.iloc[:most].items():
-        texts = [cell(value, table.formats.get(name)) for value in column.tolist()]
-        long = max(map(len, texts), default=0) > _LONG_TEXT
-        opening = "<td class=long" if long else f"<td{_alignment(column)}"
-        tints: Sequence[str | None] = table.tints.get(name, [None] * len(texts))
-        styles = [f' style="background:{faded(tint, TINT)}"' if isinstance(tint, str) else "" for tint in tints]
-        columns.append([f"{opening}{style}>{escape(text)}" for text, style in zip(texts, styles, strict=False)])
-    return ["".join(cells) for cells in zip(*columns, strict=True)]
-
-
 def _table(table: Table) -> str:
-    head = "".join(f"<th{_alignment(column)}>{escape(str(name))}" for name, column in table.frame.items())
-    body = "\n".join(f"<tr>{row}" for row in table_rows(table, table.most_rows))
-    html = f'<div class="scroll" tabindex="0"><table><thead><tr>{head}</thead><tbody>{body}</tbody></table></div>'
     summary = f"<summary>Show {counted(len(table.frame), 'row')}</summary>"
-    return f"<details>{summary}{html}</details>" if table.folded else html
-
-
-def _alignment(column: pd.Series) -> str:
-    return " class=n" if column.dtype.kind in "iuf" else ""
+    return f"<details>{summary}{markup.table(table)}</details>" if table.folded else markup.table(table)

@@ -14,6 +14,8 @@ from regimecl.charts.timeline import days, mark_in_sample, name_crises, shade_re
 from regimecl.charts.words import cell, counted, day, listed, loss_name
 from regimecl.market.sessions import sessions_per_year
 
+_STATE_SYMBOLS = {"calm": "circle", "normal": "square", "crisis": "triangle-up"}
+
 
 def regimes_section(run: Run, asset: str | None = None, loss: str | None = None, against: str | None = None) -> Section:
     """`asset` is the one drawn; errors are over all of the run's."""
@@ -32,8 +34,9 @@ def regimes_section(run: Run, asset: str | None = None, loss: str | None = None,
 
 def regime_names(run: Run) -> dict[int, str]:
     """Of the regimes in which forecasts were scored, the latest first."""
-    scored = run.by_regime().drop_duplicates("regime").iloc[::-1]
-    return {row.regime: _regime_name(row.state, row.start, row.end) for row in scored.itertuples()}
+    first, last = span_of(run.daily_losses()["date"])
+    scored = run.regimes[(run.regimes["start"] <= last) & ~(run.regimes["end"] < first)].iloc[::-1]
+    return {row.Index: _regime_name(row.state, row.start, row.end) for row in scored.itertuples()}
 
 
 def regime_section(run: Run, regime: int, asset: str, models: Sequence[str]) -> Section:
@@ -45,7 +48,7 @@ def regime_section(run: Run, regime: int, asset: str, models: Sequence[str]) -> 
     series = {model: rows for model, rows in series.items() if rows["realised_vol"].notna().any()}
     if not series:
         return Section(title, f"No {horizon}-day forecast of these models for {asset} has an outcome in this regime.")
-    scale, first = _annualiser(run.for_asset(asset).prices, horizon), next(iter(series.values()))
+    scale, first = _annualiser(_prices(run, asset), horizon), next(iter(series.values()))
     figure = styled(y="Volatility, annualised", y_format=".0%", height=360)
     outcome = {"line": {"color": GREY, "width": 1}, "fill": "tozeroy", "fillcolor": faded(GREY, 0.2), "mode": "lines"}
     figure.add_scatter(x=days(first["date"]), y=values(first["realised_vol"] * scale), name="outcome", **outcome)
@@ -68,6 +71,10 @@ def _regime_name(state: str, start: pd.Timestamp, end: pd.Timestamp) -> str:
     return f"{state}, since {day(start)}" if pd.isna(end) else f"{state}, {day(start)} to {day(end)}"
 
 
+def _prices(run: Run, asset: str) -> pd.DataFrame:
+    return run.prices[run.prices["asset"] == asset]
+
+
 def _annualiser(prices: pd.DataFrame, horizon: int) -> float:
     return float(np.sqrt(sessions_per_year(prices).iloc[0] / horizon))
 
@@ -84,7 +91,7 @@ def _answer(own: pd.DataFrame, loss: str, against: str) -> str:
 
 
 def _history(run: Run, asset: str) -> Chart:
-    prices, horizon = run.for_asset(asset).prices, run.horizons[-1]
+    prices, horizon = _prices(run, asset), run.horizons[-1]
     scale, forecasts = _annualiser(prices, horizon), run.outcomes(run.champion, asset, horizon)
     realised = np.sqrt((np.log(prices["close"]).diff() ** 2).rolling(horizon).sum().shift(-horizon)) * scale
     dates, grey = days(prices["date"]), {"color": faded(GREY, 0.8), "width": 0.8}
@@ -94,10 +101,11 @@ def _history(run: Run, asset: str) -> Chart:
     figure.add_scatter(x=dates, y=values(realised), name=f"outcome, next {counted(horizon, 'session')}", line=grey)
     name, line = f"{plain(run.champion)} forecast", line_of(run.champion, 1.2) | {"dash": "solid"}
     figure.add_scatter(x=days(forecasts["date"]), y=values(forecasts["vol"] * scale), name=name, line=line)
+    title = figure.layout.yaxis.title.to_plotly_json() | {"text": "Close, log scale"}
     price_axis = figure.layout.yaxis.to_plotly_json() | {"type": "log", "tickformat": ",~g", "hoverformat": ",.2f"}
     figure.update_layout(
         yaxis={"domain": [0, 0.46], "hoverformat": ".1%", "rangemode": "tozero"},
-        yaxis2=price_axis | {"domain": [0.52, 1], "title": {"text": "Close, log scale"}, "dtick": _log_ticks(prices)},
+        yaxis2=price_axis | {"domain": [0.52, 1], "title": title, "dtick": _log_ticks(prices)},
         xaxis={"showgrid": False, "hoverformat": "%d %b %Y"},
         hovermode="x unified",
         hoversubplots="axis",
@@ -141,18 +149,22 @@ def _error_map(rivals: pd.DataFrame, loss: str, against: str) -> Chart:
     )
     for state, colour in STATES.items():
         at = places[regimes["state"] == state]
-        bar = {"y": np.full(len(at), 0.5), "base": -1.2, "width": 0.94, "marker_color": colour, "hoverinfo": "skip"}
-        figure.add_bar(x=at, name=state, **bar)
+        marker = {"color": colour, "symbol": _STATE_SYMBOLS[state], "size": 10}
+        figure.add_scatter(x=at, y=np.full(len(at), -1), mode="markers", marker=marker, name=state, hoverinfo="skip")
     starts = regimes["start"].dt.strftime("%b %Y") + np.where(regimes["in_sample_days"] > 0, "*", "")
     step = len(regimes) // 45 + 1
     figure.update_layout(
-        xaxis={"tickvals": places[::step], "ticktext": list(starts[::step]), "tickfont_size": 12},
-        yaxis={"tickvals": list(range(len(models))), "ticktext": [plain(model) for model in models]},
-        barmode="overlay",
+        xaxis={
+            "tickvals": places[::step],
+            "ticktext": list(starts[::step]),
+            "tickangle": -50,
+            "range": [-0.5, len(places) - 0.5],
+        },
+        yaxis={"tickvals": list(range(-1, len(models))), "ticktext": ["state", *map(plain, models)]},
         showlegend=True,
     )
     figure.update_xaxes(showgrid=False, zeroline=False, ticks="")
-    figure.update_yaxes(showgrid=False, zeroline=False, ticks="", autorange="reversed")
+    figure.update_yaxes(showgrid=False, zeroline=False, ticks="", range=[len(models) - 0.5, -1.5])
     marks = " A * marks a regime with in-sample days." if regimes["in_sample_days"].any() else ""
     note = f"Walk-forward forecasts only. Blue is a lower error than {against}'s, and orange a higher one.{marks}"
     return Chart(f"{loss_name(loss)} in each regime, against {against}", figure, note)

@@ -21,7 +21,13 @@ SERIES = (BLUE, ORANGE, GREEN, PINK, SKY, RED, VIOLET, OLIVE)
 GRID = "rgba(139,146,156,0.2)"
 STATES = {"calm": SKY, "normal": GREY, "crisis": RED}
 ZONES = {"green": GREEN, "yellow": "#E6B800", "red": RED}
-BETTER_TO_WORSE = [(0.0, BLUE), (0.5, "rgba(139,146,156,0.12)"), (1.0, RED)]
+BETTER_TO_WORSE = [
+    (0.0, BLUE),
+    (0.47, "rgba(31,119,208,0.13)"),
+    (0.5, "rgba(139,146,156,0.12)"),
+    (0.53, "rgba(213,94,0,0.13)"),
+    (1.0, RED),
+]
 """A diverging colour scale, whose middle fades into the page."""
 TINT = 0.24
 """The opacity of a coloured cell."""
@@ -37,7 +43,7 @@ _LAYOUT = {
     "paper_bgcolor": _CLEAR,
     "plot_bgcolor": _CLEAR,
     "colorway": SERIES,
-    "font": {"size": 13},
+    "font": {"size": 13, "family": '"Source Sans", system-ui, "Segoe UI", Roboto, Helvetica, Arial, sans-serif'},
     "legend": {"orientation": "h", "x": 0, "y": 1, "yref": "container", "yanchor": "top"},
     "hoverlabel": {"namelength": -1, "bgcolor": "#232A35", "bordercolor": GREY, "font": {"color": "white"}},
     "modebar": {"bgcolor": _CLEAR, "color": GREY, "activecolor": BLUE},
@@ -120,10 +126,17 @@ def styled(
 
 
 def _axis(title: str | None, tick_format: str | None) -> dict[str, Any]:
-    axis = {"automargin": True, "gridcolor": GRID, "zerolinecolor": faded(GREY, 0.6)}
-    named = {"title": {"standoff": 10} | ({"text": title} if title else {})}
+    axis = {"automargin": True, "ticklabelstandoff": 4, "gridcolor": GRID, "zerolinecolor": faded(GREY, 0.6)}
+    named = {"title": {"standoff": 10, "font": {"size": 13}} | ({"text": title} if title else {})}
     return axis | named | ({"tickformat": tick_format} if tick_format else {})
 
 
 def colour_bar(tick_format: str) -> dict[str, Any]:
-    return {"tickformat": tick_format, "thickness": 11, "outlinewidth": 0, "ticks": "", "xpad": 4}
+    return {
+        "tickformat": tick_format,
+        "thickness": 11,
+        "outlinewidth": 0,
+        "ticks": "",
+        "xpad": 4,
+        "ticklabeloverflow": "allow",
+    }

@@ -44,7 +44,7 @@ def backtest_freshness(run: Run, today: dt.date | None = None) -> Freshness:
     as_of = last_day(run)
     stale = today is not None and is_old(as_of, today)
     age = f"{counted((today - as_of.date()).days, 'day')} ago" if today else ""
-    warning = f"Stale: this backtest ended {age}, so these are not today's figures. A store is kept up to date."
+    warning = f"Stale: this backtest ended {age}, so these are not today's figures."
     return Freshness(
         f"On {day(as_of)}, the backtest's last day,",
         Headline(
@@ -101,7 +101,7 @@ def _figure(run: Run, own: pd.Series, asset: str, horizon: int, column: str) -> 
     details = [f"{100 * own[f'change_{column}']:+.2f} pt on the day"] * pd.notna(own[f"change_{column}"])
     details += [f"{run.reference} {own[f'rival_{column}']:.2%}"] * pd.notna(own[f"rival_{column}"])
     label = f"{asset}, {horizon}-day {_FIGURES[column].replace('Vol', 'vol')}"
-    return Headline(label, cell(own[column], ".2%"), " · ".join(details), style_of(run.champion).colour)
+    return Headline(label, cell(own[column], ".2%"), "\n".join(details), style_of(run.champion).colour)
 
 
 def _breaches(breached: list[str], assets: int) -> Headline:
@@ -126,9 +126,8 @@ def _gate(run: Run) -> Headline:
     if gated.empty:
         return Headline("Crisis gate", "No ruling", "it needs agem and a pinned crisis")
     last = gated.iloc[-1]
-    detail = f"{day(last['date'])} · worst crisis {cell(last['worst_ratio'] - 1, '+.1%')}"
-    colour = ZONES["green"] if last["gate"] == "passed" else RULINGS[last["gate"]]
-    return Headline("Crisis gate", last["gate"].title(), detail, colour)
+    detail = f"{day(last['date'])}\nworst crisis {cell(last['worst_ratio'] - 1, '+.1%')}"
+    return Headline("Crisis gate", last["gate"].title(), detail, RULINGS[last["gate"]])
 
 
 def _ranking(run: Run, risk: pd.DataFrame, horizon: int) -> Chart:

@@ -10,6 +10,7 @@ import streamlit as st
 
 from regimecl.charts import markup
 from regimecl.charts.section import Section
+from regimecl.charts.theme import BLUE
 from regimecl.charts.words import file_name
 from regimecl.dashboard.drawing import Slot, problem
 from regimecl.dashboard.pages import pages_of
@@ -20,10 +21,14 @@ from regimecl.errors import DataError, RegimeclError
 from regimecl.version import __version__
 
 _REFRESH_SECONDS = 30
+_LOGO = f"""<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 100 28" width="100" height="28">
+<text y="20" fill="{BLUE}" font-family="Arial, sans-serif" font-size="21" font-weight="700">regimecl</text>
+</svg>"""
 
 
 def show(workspace: Workspace) -> None:
     st.set_page_config("regimecl", layout="wide", menu_items={"About": f"regimecl {__version__}"})
+    st.logo(_LOGO)
     own_style = (files("regimecl.dashboard") / "style.css").read_text(encoding="utf-8")
     st.html(f"<style>{markup.packaged('blocks.css')}{own_style}</style>")
     folders, requested = workspace.folders(), st.session_state.pop(OPEN_NEXT, None)

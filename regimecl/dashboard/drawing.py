@@ -6,11 +6,13 @@ It goes into escaped HTML, `st.text`, a select box's options or a data frame.
 
 from functools import partial
 from html import escape
+from zlib import crc32
 
 import pandas as pd
 import streamlit as st
 from pandas.io.formats.style import Styler
 from streamlit.delta_generator import DeltaGenerator
+from streamlit.elements.lib.column_types import ColumnConfig
 
 from regimecl.charts import markup
 from regimecl.charts.section import Block, Chart, Headlines, Notes, Section, Table
@@ -19,6 +21,8 @@ from regimecl.charts.words import MISSING, cell, counted, file_name
 from regimecl.spreadsheet import csv_bytes
 
 _ROW_HEIGHT, _VISIBLE_ROWS = 30, 21
+_PLAIN_ROWS = 16
+"""A longer table gets a grid that sorts and searches. Plain HTML draws faster, and wraps its text."""
 
 
 class Slot:
@@ -35,7 +39,7 @@ class Slot:
         for number, row in enumerate(section.rows()):
             places = st.columns(2, gap="medium") if len(row) > 1 else [st.container()]
             for side, (place, block) in enumerate(zip(places, row, strict=True)):
-                _draw(place, block, key=f"{section.title}-{number}-{side}")
+                _draw(place, block, key=f"{crc32(section.title.encode())}-{number}-{side}")
 
 
 def problem(heading: str, cause: object) -> None:
@@ -58,21 +62,27 @@ def _draw(place: DeltaGenerator, block: Block, key: str) -> None:
 
 
 def _table(place: DeltaGenerator, table: Table, key: str) -> None:
-    head = place.container(horizontal=True, vertical_alignment="bottom", wrap=False)
+    rows, name = len(table.frame), f"{file_name(table.title)}.csv"
+    head = place.container(key=f"table-head-{key}", horizontal=True, vertical_alignment="bottom")
     head.html(markup.caption(table))
+    shown = not table.folded or head.toggle(f"Show {counted(rows, 'row')}", key=f"show-{key}")
     download = partial(csv_bytes, table.frame)
-    name = f"{file_name(table.title)}.csv"
     head.download_button("Download CSV", download, name, "text/csv", f"csv-{key}", on_click="ignore", type="tertiary")
-    if table.folded:
-        fold = place.expander(f"Show {counted(len(table.frame), 'row')}", key=f"fold-{key}", on_change="rerun")
-        if not fold.open:
-            return
-        place = fold
-    height = _ROW_HEIGHT * min(len(table.frame), _VISIBLE_ROWS) + 38
-    first = {str(table.frame.columns[0]): st.column_config.Column(pinned=True)}
-    place.dataframe(
-        _styled(table), hide_index=True, height=height, row_height=_ROW_HEIGHT, placeholder=MISSING, column_config=first
-    )
+    if shown and rows <= _PLAIN_ROWS:
+        place.html(markup.table(table))
+    elif shown:
+        height = _ROW_HEIGHT * min(rows, _VISIBLE_ROWS) + 37
+        columns = {str(name): _column(values.iloc[: table.most_rows]) for name, values in table.frame.items()}
+        looks = {"height": height, "row_height": _ROW_HEIGHT, "placeholder": MISSING, "column_config": columns}
+        place.dataframe(_styled(table), hide_index=True, alt=table.title, **looks)
+
+
+def _column(values: pd.Series) -> ColumnConfig:
+    """Left alone, the grid fits a column of text to its first few rows."""
+    if values.dtype != "str":
+        return st.column_config.Column(alignment="right" if values.dtype.kind in "iuf" else None)
+    longest = max(map(len, [str(values.name), *values.dropna()]))
+    return st.column_config.Column(width=min(24 + 7 * longest, 640))
 
 
 def _styled(table: Table) -> Styler:

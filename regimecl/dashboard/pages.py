@@ -16,6 +16,7 @@ from regimecl.charts.memory import memory_section, remembering_methods
 from regimecl.charts.nights import nights_section, store_freshness
 from regimecl.charts.regimes import regime_names, regime_section, regimes_section
 from regimecl.charts.scores import long_loss
+from regimecl.charts.section import Section
 from regimecl.charts.today import backtest_freshness, today_section
 from regimecl.charts.validation import models_section, verdict_section
 from regimecl.charts.words import counted, loss_name
@@ -41,6 +42,17 @@ def pages_of(results: Results) -> dict[str, Callable[[], None]]:
     return pages
 
 
+def build_ahead(results: Results) -> None:
+    """The slowest sections, with the choices that their pages begin with."""
+    run = results.run
+    loss, against = long_loss(run), run.reference or run.models[-1]
+    results.section(regimes_section, run.lead, loss, against)
+    results.section(forgetting_section, (), False)
+    results.section(verdict_section, "Validation")
+    results.section(asset_section, run.champion, run.lead, 1)
+    results.section(models_section, loss, against)
+
+
 def today(results: Results) -> None:
     run, slot, now = results.run, Slot(), dt.date.today()
     with slot.controls:
@@ -54,7 +66,7 @@ def regimes(results: Results) -> None:
     with slot.controls:
         asset, loss, against = _asset(run), _loss(run), _against(run)
         alone = len(run.assets) > 1 and st.toggle("Errors of this asset alone")
-    slot.draw(regimes_section(run.for_asset(asset) if alone else run, asset, loss, against))
+    slot.draw(results.section(_regimes_of_asset if alone else regimes_section, asset, loss, against))
     if names := regime_names(run):
         slot = Slot(first=False)
         with slot.controls:
@@ -62,37 +74,41 @@ def regimes(results: Results) -> None:
             regime = _choice("Regime", list(names), crisis, format_func=names.get, width=320)
             usual = list(dict.fromkeys([run.champion, against]))
             models = st.multiselect("Models", run.models, usual, width=400)
-        slot.draw(regime_section(run, regime, asset, models or usual))
+        slot.draw(results.section(regime_section, regime, asset, tuple(models or usual)))
+
+
+def _regimes_of_asset(run: Run, asset: str, loss: str, against: str) -> Section:
+    return regimes_section(run.for_asset(asset), asset, loss, against)
 
 
 def forgetting(results: Results) -> None:
     run, slot = results.run, Slot()
-    methods, absolute = None, False
+    methods, absolute = [], False
     if measured := list(run.retention["model"].unique()):
         with slot.controls:
             methods = st.multiselect("Methods", measured, placeholder="All", width=400)
             absolute = _choice("The matrix shows", ["Change since learnt", "Loss"], width=210) == "Loss"
-    slot.draw(forgetting_section(run, methods, absolute))
+    slot.draw(results.section(forgetting_section, tuple(methods), absolute))
 
 
 def crisis_memory(results: Results) -> None:
     run, slot = results.run, Slot()
     with slot.controls:
         method = _choice("Method", methods) if (methods := remembering_methods(run)) else None
-    slot.draw(memory_section(run, method))
+    slot.draw(results.section(memory_section, method))
 
 
 def validation(results: Results) -> None:
     run = results.run
-    Slot().draw(verdict_section(run, title="Validation"))
+    Slot().draw(results.section(verdict_section, "Validation"))
     slot = Slot(first=False)
     with slot.controls:
         asset, model, horizon = _asset(run), _choice("Model", run.models, run.champion), _horizon(run)
-    slot.draw(asset_section(run, model, asset, horizon))
+    slot.draw(results.section(asset_section, model, asset, horizon))
     slot = Slot(first=False)
     with slot.controls:
         loss, against = _loss(run), _against(run)
-    slot.draw(models_section(run, loss, against))
+    slot.draw(results.section(models_section, loss, against))
 
 
 def versions_and_nights(store: Store) -> None:

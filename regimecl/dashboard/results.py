@@ -1,18 +1,21 @@
 """One folder of results: a run, a store, or only extra tables such as a sweep's."""
 
+from collections.abc import Callable, Hashable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import pandas as pd
 
 from regimecl.backtesting import run_folder
 from regimecl.backtesting.run import Run, load_run
+from regimecl.charts.section import Section
 from regimecl.errors import DataError
 from regimecl.store import folder as store_folder
 from regimecl.store.store import Store
 
 _MARKS = (run_folder.MANIFEST, store_folder.MANIFEST, store_folder.DATABASE, "extras")
+_MOST_SECTIONS = 32
 
 
 def stamp_of(folder: Path) -> dict[str, int]:
@@ -36,6 +39,11 @@ class Results:
             )
         self.store = Store(folder) if {store_folder.MANIFEST, store_folder.DATABASE} & set(self.stamp) else None
         self.has_forecasts = set(self.stamp) != {"extras"} or (folder / "forecasts.parquet").exists()
+        self._section = lru_cache(_MOST_SECTIONS)(lambda view, *choices: view(self.run, *choices))
+
+    def section(self, view: Callable[..., Section], *choices: Hashable) -> Section:
+        """`view(run, *choices)`, remembered, since Streamlit runs the whole page again for each control."""
+        return self._section(view, *choices)
 
     @cached_property
     def run(self) -> Run:

@@ -12,10 +12,9 @@ from typing import Any
 import streamlit as st
 from streamlit import config, net_util
 
-from regimecl.charts.forgetting import forgetting_section
 from regimecl.charts.theme import BLUE
-from regimecl.charts.today import backtest_freshness, today_section
 from regimecl.dashboard.app import show
+from regimecl.dashboard.pages import build_ahead
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import RegimeclError, SettingsError
 
@@ -83,12 +82,10 @@ def _prepare(workspace: Workspace, address: str) -> None:
 
 
 def _warm_up(workspace: Workspace) -> None:
-    """Read the first folder and load Plotly's classes now, so that the first visitor does not wait for them."""
+    """Read the first folder now, so that the first visitor does not wait for it."""
     for name in list(workspace.folders())[:1]:
         with suppress(RegimeclError):  # its page says why
-            run = workspace.open(name).run
-            today_section(run, backtest_freshness(run))
-            forgetting_section(run, run.methods[:1])
+            build_ahead(workspace.open(name))
     gc.freeze()  # Streamlit collects garbage after every page, and need not search the imported modules
 
 

@@ -24,7 +24,9 @@ def main(inputs: Path, out: Path) -> None:
 
     try:
         settings = json.loads((inputs / SETTINGS).read_text(encoding="utf-8"))
-        run = backtest(pd.read_parquet(inputs / PRICES), config=settings, progress=progress)
+        prices = pd.read_parquet(inputs / PRICES)
+        (inputs / PRICES).unlink()  # now, as a dashboard that is killed tidies nothing
+        run = backtest(prices, config=settings, progress=progress)
         progress("testing and saving", 0)
         run.save(out)
     except RegimeclError as error:

@@ -1,0 +1,133 @@
+"""The dashboard and the report in a real Chromium."""
+
+import io
+import os
+import sys
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from regimecl.backtesting.run import load_run
+from tests.dashboard.browser import choose, chromium, find_chromium, go_to, served, wait_until_drawn
+from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
+from tests.markets import closes
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=120_000)
+
+SCRIPT = Path(__file__).parents[2] / "apps" / "dashboard.py"
+STREAMLIT_RUN = [sys.executable, "-m", "streamlit", "run", str(SCRIPT), "--server.port"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if find_chromium() is None:
+        stop = pytest.fail if os.environ.get("REGIMECL_REQUIRE_BROWSER") == "1" else pytest.skip
+        stop("there is no chromium on PATH")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """A page that must raise no error, and ask for nothing but its own files."""
+    page, faults = browser.new_page(viewport={"width": 1440, "height": 900}), []
+    page.set_default_timeout(120_000)
+
+    def check(request):
+        own = request.url.startswith(("http://127.0.0.1:", "file:", "data:", "blob:"))
+        if not own or request.url.endswith(("/x", "/b")):  # the images that the awkward names would fetch
+            faults.append(request.url)
+
+    page.on("request", check)
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    yield page
+    page.close()
+    assert not faults
+
+
+def listening_addresses(server):
+    return {each.laddr.ip for each in psutil.Process(server.pid).net_connections() if each.status == "LISTEN"}
+
+
+def downloaded(page, button):
+    with page.expect_download() as download:
+        button.click()
+    return pd.read_csv(io.BytesIO(Path(download.value.path()).read_bytes()))
+
+
+def test_every_page_draws_and_answers_a_control(page, run_folder, store_folder, tmp_path):
+    main = page.get_by_test_id("stMain")
+    with served(run_folder, store_folder, cwd=tmp_path) as (url, server):
+        assert listening_addresses(server) == {"127.0.0.1"}
+        page.goto(url)
+        wait_until_drawn(page, "Today")
+        for name in (MARKDOWN_IMAGE, IMAGE_TAG):
+            choose(page, "Asset", name)
+            expect(main).to_contain_text(f"{name}'s 1-day 99% VaR is")
+            expect(page.locator(".ytick").get_by_text(name, exact=True)).to_be_visible()
+        wait_until_drawn(page, "Today")
+        table = downloaded(page, page.get_by_role("button", name="Download CSV").first)
+        assert list(table["Asset"]) == ["SP500", IMAGE_TAG, MARKDOWN_IMAGE]
+
+        go_to(page, "Regimes")
+        choose(page, "Against", "ewma")
+        expect(main).to_contain_text("in each regime, against ewma")
+        expect(main).to_contain_text(f"{IMAGE_TAG}: price and volatility")
+        go_to(page, "Forgetting")
+        choose(page, "The matrix shows", "Loss")
+        expect(main).to_contain_text("a stronger colour is worse")
+        go_to(page, "Crisis memory")
+        page.get_by_text("Show ").click()
+        expect(page.get_by_test_id("stDataFrame")).to_be_visible()
+        go_to(page, "Validation")
+        choose(page, "Model", "finetune")
+        expect(main).to_contain_text("finetune's 1-day 99% VaR was breached")
+
+        go_to(page, "New backtest")
+        file = {"name": "desk.csv", "mimeType": "text/csv", "buffer": closes().to_csv().encode()}
+        page.locator("input[type=file]").set_input_files(file)
+        expect(main).to_contain_text("Read 3 assets from 3 Jan 2005")
+        page.get_by_role("button", name="Start the backtest").click()
+        page.get_by_role("button", name="Open the run").click(timeout=600_000)
+        expect(main).to_contain_text("On 31 Dec 2009, the backtest's last day")
+
+        choose(page, "Folder", str(store_folder))
+        expect(main).to_contain_text("The last night failed")
+        go_to(page, "Versions and nights")
+        expect(main).to_contain_text("1 of 3 recorded nights failed")
+
+
+def test_streamlit_run_serves_the_same_app_on_loopback(page, run_folder, tmp_path):
+    with served(run_folder, command=STREAMLIT_RUN, cwd=tmp_path) as (url, server):
+        assert listening_addresses(server) == {"127.0.0.1"}
+        page.goto(f"{url}/forgetting")
+        wait_until_drawn(page, "Forgetting")
+        expect(page.get_by_test_id("stPlotlyChart")).to_have_count(3)
+
+
+def test_the_report_draws_offline_and_shows_any_model_on_any_asset(page, run_folder):
+    run = load_run(run_folder)
+    page.context.set_offline(True)
+    page.goto((run_folder / "report.html").as_uri())
+    page.wait_for_selector("body[data-drawn]")
+    assert page.locator("[data-figure] .cartesianlayer").count() == page.locator("[data-figure]").count() > 8
+    page.select_option("#asset", label=IMAGE_TAG)
+    page.select_option("#model", label="ewma")
+    section = page.locator("section:has(#asset)")
+    expect(section).to_contain_text(f"On {IMAGE_TAG}, ewma's 1-day 99% VaR")
+    expect(section.locator("td:first-child").first).to_have_text(IMAGE_TAG)
+    assert page.locator("img").count() == 0
+
+    light, pit = section.locator("[data-figure]").evaluate_all("all => all.map(({data: [{x, y}]}) => ({x, y}))")
+    expected = run.traffic_light("ewma", IMAGE_TAG)
+    drawn = pd.Series(light["y"], pd.to_datetime(light["x"])).reindex(expected["date"], method="ffill")
+    assert list(drawn) == list(expected["breaches"])
+    assert pit["y"] == list(run.pit_histogram().query("model == 'ewma' and asset == @IMAGE_TAG")["count"])
+    breaches = run.breaches().query("model == 'ewma' and asset == @IMAGE_TAG and horizon == 1").iloc[::-1]
+    listed = downloaded(page, page.locator("#breaches button"))
+    assert list(listed["Breached on"]) == list(breaches["realised_on"].dt.strftime("%Y-%m-%d"))
+    assert list(listed["Return"]) == pytest.approx(list(breaches["realised_return"]), abs=5.1e-5)

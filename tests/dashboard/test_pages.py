@@ -1,0 +1,120 @@
+import pytest
+
+from regimecl.backtesting.run import load_run
+from regimecl.dashboard.pages import pages_of
+from regimecl.dashboard.results import Results
+from regimecl.store.store import Store
+from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
+from tests.dashboard.visits import answers, control, figures, markup, rerun, text, visit
+
+
+def last_forecast(forecasts, model, asset, horizon):
+    return forecasts.query("model == @model and asset == @asset and horizon == @horizon").iloc[-1]
+
+
+def assert_names_stay_text(app):
+    assert IMAGE_TAG in text(app)
+    assert IMAGE_TAG not in markup(app) + str(figures(app))
+    reading_markdown = [*app.markdown, *app.caption, *app.title, *app.header, *app.subheader, *app.error, *app.metric]
+    labelled = [*app.selectbox, *app.multiselect, *app.toggle, *app.button, *app.expander]
+    shown = str([element.value for element in reading_markdown] + [element.label for element in labelled])
+    assert IMAGE_TAG not in shown
+    assert MARKDOWN_IMAGE not in shown
+
+
+def test_today_shows_the_last_forecast_beside_garch_and_says_that_it_is_stale(run_folder):
+    forecasts, app = load_run(run_folder).forecasts, visit(run_folder, "Today")
+    own = last_forecast(forecasts, "si+agem", "SP500", 1)
+    assert answers(app)[0].startswith(
+        f"On 30 Sep 2009, the backtest's last day, SP500's 1-day 99% VaR is {own['var_99']:.2%}"
+    )
+    assert "Stale: this backtest ended" in text(app)
+    assert "rcl-headlines rcl-stale" in markup(app)
+
+    control(app.selectbox, "Asset").select(IMAGE_TAG)
+    rerun(control(app.selectbox, "Horizon").set_value(10))
+    own, rival = (last_forecast(forecasts, model, IMAGE_TAG, 10) for model in ("si+agem", "gjr-fhs"))
+    assert f"{IMAGE_TAG}'s 10-day 99% VaR is {own['var_99']:.2%}" in answers(app)[0]
+    assert f"gjr-fhs {rival['es_975']:.2%}" in text(app)
+    assert_names_stay_text(app)
+
+
+def test_regimes_follows_the_chosen_challenger_asset_and_regime(run_folder):
+    run, app = load_run(run_folder), visit(run_folder, "Regimes")
+    assert answers(app)[1].startswith("In this crisis regime SP500's")
+    control(app.selectbox, "Against").select("ewma")
+    control(app.selectbox, "Asset").select(IMAGE_TAG)
+    control(app.toggle, "Errors of this asset alone").set_value(True)
+    errors = run.for_asset(IMAGE_TAG).by_regime("ewma").query("model == 'si+agem'").dropna(subset="qlike_10d")
+    rerun(control(app.selectbox, "Regime").set_value(errors["regime"].iloc[0]))
+    assert f"than ewma in {(errors['qlike_10d_ratio'] < 1).sum()} of {len(errors)} regimes" in answers(app)[0]
+    assert answers(app)[1].startswith(f"In this {errors['state'].iloc[0]} regime {IMAGE_TAG}'s")
+    assert_names_stay_text(app)
+
+
+def test_forgetting_puts_the_methods_on_one_scale(run_folder):
+    forgetting, app = load_run(run_folder).forgetting()["average_forgetting"], visit(run_folder, "Forgetting")
+    assert f"{abs(forgetting['si+agem']):.1%}" in answers(app)[0]
+    assert f"finetune's {abs(forgetting['finetune']):.1%}" in answers(app)[0]
+    assert [trace["coloraxis"] for trace in figures(app)[0]["data"]] == ["coloraxis"] * 2
+    assert "The loss on gfc-2008" in text(app)
+    control(app.selectbox, "The matrix shows").select("Loss")
+    rerun(control(app.multiselect, "Methods").select("finetune"))
+    assert len(figures(app)[0]["data"]) == 1
+    assert figures(app)[0]["layout"]["coloraxis"]["cmin"] > 0
+
+
+def test_crisis_memory_counts_what_is_held_and_what_the_gate_ruled(run_folder):
+    run, app = load_run(run_folder), visit(run_folder, "Crisis memory")
+    pinned = len(run.memory.query("model == 'si+agem' and role == 'pinned'"))
+    gated = run.updates.query("model == 'si+agem' and gate != 'none'")
+    assert pinned and len(gated)
+    assert answers(app)[0].startswith(f"si+agem holds {pinned:,} asset-days")
+    assert answers(app)[0].endswith(f"refused {(gated['gate'] == 'refused').sum()} of {len(gated)} updates.")
+    assert control(app.selectbox, "Method").options == ["si+agem"]
+    rerun(app.toggle[0].set_value(True))
+    assert len(app.dataframe[0].value) == (run.updates["model"] == "si+agem").sum()
+
+
+def test_validation_opens_with_the_verdict_and_tests_any_model_on_any_asset(run_folder):
+    run, app = load_run(run_folder), visit(run_folder, "Validation")
+    assert answers(app)[0] == run.verdict().splitlines()[0]
+    control(app.selectbox, "Asset").select(MARKDOWN_IMAGE)
+    rerun(control(app.selectbox, "Model").select("ewma"))
+    row = run.summary(by_asset=True).loc["ewma", MARKDOWN_IMAGE]
+    assert f"ewma's 1-day 99% VaR was breached on {row['breaches_99']} of {row['days']} days" in answers(app)[1]
+    assert len(figures(app)[0]["data"][-1]["x"]) == row["breaches_99"]
+    assert_names_stay_text(rerun(control(app.selectbox, "Asset").select(IMAGE_TAG)))
+
+
+def test_a_store_whose_night_failed_shows_its_old_forecast_as_stale_with_the_reason(store_folder):
+    store, app = Store(store_folder), visit(store_folder, "Today")
+    var = last_forecast(store.forecast(), store.settings.methods[0], "SP500", 1)["var_99"]
+    assert answers(app)[0].startswith(
+        f"The last night failed; as of 4 Aug 2009, which is stale, SP500's 1-day 99% VaR is {var:.2%}"
+    )
+    assert store.status()["reason"] in text(app)
+    assert "rcl-headlines rcl-stale" in markup(app)
+
+
+def test_a_store_lists_its_versions_and_nights(store_folder):
+    store, app = Store(store_folder), visit(store_folder, "Versions and nights")
+    version = store.status()["version"]
+    assert answers(app) == [f"The last night failed, version {version} serves, and 1 of 3 recorded nights failed."]
+    assert store.versions()["weights_hash"].iloc[-1] in text(app) + "".join(
+        each.value.to_csv() for each in app.dataframe
+    )
+
+
+@pytest.mark.parametrize(
+    ("title", "expected"),
+    [("Regimes", "than gjr-fhs in"), ("Crisis memory", "the projection acted"), ("Validation", "were backfilled")],
+)
+def test_a_store_has_the_pages_of_a_run(store_folder, title, expected):
+    assert expected in text(visit(store_folder, title))
+
+
+def test_each_folder_offers_only_pages_that_it_can_fill(run_folder, store_folder):
+    shared = {"Today", "Regimes", "Crisis memory", "Validation"}
+    assert set(pages_of(Results(run_folder))) == {*shared, "Forgetting"}
+    assert set(pages_of(Results(store_folder))) == {*shared, "Versions and nights"}

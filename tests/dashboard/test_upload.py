@@ -1,0 +1,87 @@
+import time
+
+import pytest
+
+from regimecl.backtesting.run import load_run
+from regimecl.dashboard.workspace import Workspace
+from regimecl.errors import SettingsError
+from tests.dashboard.conftest import QUICK
+from tests.dashboard.visits import answers, control, rerun, text, visit
+from tests.markets import closes, long_prices
+
+
+def uploaded(tmp_path, name, contents):
+    workspace = Workspace([], tmp_path / "uploads", QUICK | {"challengers": ["ewma"]})
+    app = visit(workspace, "New backtest")
+    return workspace, rerun(app.file_uploader[0].set_value([(name, contents.encode(), "text/csv")]))
+
+
+def ended(job):
+    stages, deadline = set(), time.monotonic() + 600
+    while job.running and time.monotonic() < deadline:
+        stages.add(job.stage)
+        time.sleep(0.05)
+    assert not job.running
+    return stages
+
+
+def test_an_upload_is_read_checked_and_described(tmp_path):
+    _, app = uploaded(tmp_path, "desk.csv", closes().to_csv(sep=";", decimal=",", date_format="%d.%m.%Y"))
+    assert answers(app)[1].startswith("Read 3 assets from 3 Jan 2005 to 31 Dec 2009")
+    assert control(app.selectbox, "Read regimes from").options == ["SP500", "JPM", "KO"]
+
+
+def test_a_refused_upload_cannot_be_backtested_until_a_repair_is_chosen(tmp_path):
+    prices = closes()
+    prices.iloc[300, 1] = -5
+    _, app = uploaded(tmp_path, "desk.csv", prices.to_csv())
+    assert answers(app)[1].endswith("JPM must be mended first.")
+    assert f"{prices.index[300]:%Y-%m-%d}" in text(app)
+    assert not app.button
+    rerun(control(app.multiselect, "Repairs").select("drop"))
+    assert answers(app)[1].startswith("Read 3 assets")
+    assert control(app.button, "Start the backtest")
+
+
+def test_the_name_of_an_upload_is_never_taken_for_a_source(tmp_path):
+    closes().to_csv(tmp_path / "private.csv")
+    for name in ("sample", str(tmp_path / "private.csv")):
+        assert answers(uploaded(tmp_path, name, "no prices here")[1])[1] == "No prices could be accepted."
+
+
+@pytest.mark.slow
+def test_an_upload_is_backtested_in_another_process_and_then_offered(tmp_path):
+    workspace, app = uploaded(tmp_path, "../My desk.csv", closes().to_csv())
+    control(app.selectbox, "Read regimes from").select("KO")
+    rerun(control(app.button, "Start the backtest").click())
+    job = workspace.backtests.latest
+    assert answers(app)[0].endswith("is running.")
+    assert "learning" in ended(job)
+    assert job.error is None
+    assert job.out.parent == tmp_path / "uploads"
+    assert job.out in workspace.folders().values()
+    run = load_run(job.out)
+    assert (run.lead, run.challengers, run.settings.warmup_years) == ("KO", ["ewma"], 2)
+    assert control(rerun(app).button, "Open the run")
+
+
+@pytest.mark.slow
+def test_a_backtest_that_cannot_run_says_why(tmp_path):
+    workspace, app = uploaded(tmp_path, "short.csv", closes(until="2005").to_csv())
+    rerun(control(app.button, "Start the backtest").click())
+    ended(workspace.backtests.latest)
+    assert "warm" in rerun(app).text[0].value
+    assert not workspace.backtests.latest.out.exists()
+
+
+def test_one_backtest_runs_at_a_time_and_can_be_cancelled(tmp_path):
+    workspace, prices = Workspace([], tmp_path), long_prices(closes())
+    job = workspace.backtests.start("a.csv", prices, workspace.settings)
+    try:
+        with pytest.raises(SettingsError, match="another backtest is running"):
+            workspace.backtests.start("b.csv", prices, workspace.settings)
+    finally:
+        job.cancel()
+    ended(job)
+    assert job.error == "it was cancelled"
+    assert not list(tmp_path.iterdir())
