@@ -69,16 +69,16 @@ class Learner:
     def draw(self, samples: Samples, steps: int) -> Draw:
         return Draw(samples, self.rng("batches").integers(len(samples), size=(len(self.weights), steps, self.batch)))
 
-    def plain_plan(self, samples: Samples, steps: int) -> Plan:
+    def plain_plan(self, samples: Samples, steps: int, shrinkage: float = 0.0) -> Plan:
         """Fine-tuning on `samples`."""
         optimiser = self.recipe.settings.optimiser
-        decay = Penalty.around(torch.zeros_like(self.weights), optimiser.weight_decay)
+        decay = Penalty.around(torch.zeros_like(self.weights), optimiser.weight_decay + shrinkage)
         return Plan(
             self.adam, optimiser.rate if self.tasks else optimiser.warmup_rate, self.draw(samples, steps), decay
         )
 
     def plan(self, lesson: Lesson, steps: int) -> Plan:
-        plan = self.plain_plan(lesson.task, steps)
+        plan = self.plain_plan(lesson.task, steps, lesson.shrinkage)
         for part in self.parts:
             part.prepare(plan, lesson)
         return plan
@@ -88,7 +88,8 @@ class Learner:
         self.updates += 1
         report = Report(len(plan.batches.source), plan.batches.picks.shape[1], descent.projected, remarks=plan.remarks)
         proposed = descent.weights
-        if not (proposed.values.isfinite().all() and proposed.power.isfinite().all()):
+        moved = [proposed, descent.log_variances or proposed]
+        if not all(adam.values.isfinite().all() and adam.power.isfinite().all() for adam in moved):
             return replace(report, gate="refused", kept=0.0)
         if self.gate.samples:
             ruling = self.gate.rule(self.model, self.weights, proposed.values, self.recipe.settings.gate)
@@ -111,13 +112,13 @@ class Learner:
             self.memory = self.curator("task").add_task(self.memory, task)
         self.tasks += 1
 
-    def pin(self, name: str, crisis: Samples, claim: float = 1.0) -> None:
-        """Hold a crisis for good: its exemplars in memory, and its reserved rows at the gate."""
+    def pin(self, name: str, crisis: Samples, claim: float = 1.0, guarded: bool = True) -> None:
+        """Hold a crisis for good: its exemplars in memory, and if `guarded` its reserved rows at the gate."""
         number = len(self.crises)
         self.crises = [*self.crises, name]
         if any(part.needs_memory for part in self.parts):
             self.memory = self.curator(f"crisis {number}").pin(self.memory, crisis, number, claim)
-        if self.recipe.settings.gate.enabled and any(part.gated for part in self.parts):
+        if guarded and self.recipe.settings.gate.enabled and any(part.gated for part in self.parts):
             self.gate = self.gate.guarding(crisis, number, self.model, self.weights)
 
     def curator(self, purpose: str) -> Curator:

@@ -14,6 +14,8 @@ from regimecl.continual.selection import select
 from regimecl.settings.learning import MemorySettings
 
 ORDINARY = -1
+MOST_FAVOUR = 10
+"""A pinned row is drawn at most this many times as often as an ordinary one, or a few rows would be learnt by heart."""
 CRISIS_CLAIM = 3.0
 """How many ordinary tasks a crisis task counts for, under the `importance` allocation."""
 
@@ -58,10 +60,22 @@ class Memory:
         return self[self.crisis != ORDINARY]
 
     def draw(self, shape: tuple[int, ...], settings: MemorySettings, rng: np.random.Generator) -> Draw:
-        if settings.weighting == "uniform":
+        """Batches of exemplars. Crises get their share of the draws even while they do not fill it with rows."""
+        pinned, ordinary = self._rows_by_kind
+        if settings.weighting == "importance":
+            chances = self.importance.double().numpy() + 1e-9
+            return Draw(self.samples, rng.choice(len(self), size=shape, p=chances / chances.sum()))
+        if not len(pinned) or not len(ordinary):
             return Draw(self.samples, rng.integers(len(self), size=shape))
-        chances = self.importance.double().numpy() + 1e-9
-        return Draw(self.samples, rng.choice(len(self), size=shape, p=chances / chances.sum()))
+        share = min(settings.pinned_share, 1 - len(ordinary) / (len(ordinary) + MOST_FAVOUR * len(pinned)))
+        count = round(share * shape[-1])
+        picks = rng.choice(pinned, (*shape[:-1], count)), rng.choice(ordinary, (*shape[:-1], shape[-1] - count))
+        return Draw(self.samples, np.concatenate(picks, axis=-1))
+
+    @cached_property
+    def _rows_by_kind(self) -> tuple[np.ndarray, np.ndarray]:
+        pinned = self.crisis.numpy() != ORDINARY
+        return np.flatnonzero(pinned), np.flatnonzero(~pinned)
 
 
 @dataclass(frozen=True)
@@ -113,13 +127,16 @@ class Curator:
 
     def _within_budget(self, memory: Memory) -> Memory:
         by_rank = memory.rank.argsort(stable=True)
-        classes, pinned = self._classes(memory.samples)[by_rank], memory.crisis[by_rank] != ORDINARY
-        buffers, kept = classes.unique(), [by_rank[:0]]
-        for each in buffers:
-            budget = self.settings.size // len(buffers)
-            crises = by_rank[(classes == each) & pinned][: int(budget * self.settings.pinned_share)]
-            kept += [crises, by_rank[(classes == each) & ~pinned][: budget - len(crises)]]
-        return memory[torch.cat(kept)]
+        classes, pinned = self._classes(memory.samples), memory.crisis[by_rank] != ORDINARY
+        crises, ordinary = by_rank[pinned][: int(self.settings.size * self.settings.pinned_share)], by_rank[~pinned]
+        buffers = classes.unique()
+        rooms = [max(0, self.settings.size // len(buffers) - int((classes[crises] == each).sum())) for each in buffers]
+        # A class whose crises overflow its buffer keeps them, at the cost of the other classes' ordinary rows.
+        shrink = min(1, (self.settings.size - len(crises)) / max(1, sum(rooms)))
+        kept = [
+            ordinary[classes[ordinary] == each][: int(room * shrink)] for each, room in zip(buffers, rooms, strict=True)
+        ]
+        return memory[torch.cat([crises, *kept])]
 
     def _refreshed(self, memory: Memory, task: Samples) -> Memory:
         """Swap unpinned exemplars that have become easy for harder rows of `task`, which inherit their ranks."""

@@ -58,6 +58,8 @@ class Lesson:
     """Where the open task begins in `history`."""
     fresh_start: int = 0
     """Where the rows begin that no earlier update could see."""
+    shrinkage: float = 0.0
+    """Weight decay for this lesson, on top of the learner's own."""
 
     @property
     def task(self) -> Samples:

@@ -17,7 +17,7 @@ from regimecl.regimes.ledger import Regime
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
 
-SHARED = ("variance 1", "variance 8", "variance 250", "trend 0", "trend 6", "trend 20")
+SHARED = ("variance 3", "variance 63", "trend 2", "drawdown 20")
 """The inputs whose mean over assets is the market context."""
 LARGEST_INPUT, LARGEST_RATIO = 4.0, 100.0
 RESERVED_WEEKS = 4

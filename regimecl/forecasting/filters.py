@@ -1,5 +1,7 @@
 """Causal filters along the last axis: each value depends only on those up to it."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.signal import lfilter
 
@@ -9,8 +11,12 @@ def ewma(values: np.ndarray, half_life: float) -> np.ndarray:
     if not half_life:
         return values
     decay = 0.5 ** (1 / half_life)
-    weight_so_far = -np.expm1(np.log(decay) * np.arange(1, values.shape[-1] + 1))
-    return lfilter([1 - decay], [1, -decay], values) / weight_so_far
+    return lfilter([1 - decay], [1, -decay], values) / _weight_so_far(decay, values.shape[-1])
+
+
+@lru_cache(maxsize=32)
+def _weight_so_far(decay: float, length: int) -> np.ndarray:
+    return -np.expm1(np.log(decay) * np.arange(1, length + 1))
 
 
 def delayed(values: np.ndarray) -> np.ndarray:

@@ -97,7 +97,7 @@ class Forecaster:
             inputs = examples.samples.inputs[torch.from_numpy(chosen)]
             predicted = predict(stack.networks[self.method], learner.forecasters(), inputs, learner.recipe.has("vcl"))
         moments = Moments.of(predicted, examples.anchor[chosen])
-        risk = stack.tails[self.method].today(panel, rows, moments.mean, moments.scale)
+        risk = stack.tails[self.method].today(panel, rows, moments.mean, moments.vol)
         return forecast_table(self.method, panel, rows, self.settings.risk.horizons, moments.figures(risk))
 
     def save(self, folder: PathLike) -> None:

@@ -1,8 +1,7 @@
-"""The net's loss: QLIKE on each horizon's realised variance, and a Student-t likelihood of its return.
+"""The net's loss: QLIKE on each horizon's realised variance, and squared error on its return.
 
-Per horizon the net has three outputs, all relative to the anchor: the log variance, the log of the Student-t's
-variance, and the mean. The first follows the rare large move, as an expected square must; the second follows the
-bulk of the distribution. The targets are the realised variance over the anchor, and the return over its root.
+Per horizon the net has two outputs, both relative to the anchor: the log variance and the mean. The targets are the
+realised variance over the anchor, and the return over the anchor's root. No shape is assumed for the tails.
 """
 
 from dataclasses import dataclass
@@ -11,57 +10,48 @@ import numpy as np
 import torch
 from torch import Tensor
 
-FREEDOM = 6.0
-MEAN_GAIN = 0.05
-"""Means are tiny beside their noise, so this output moves slowly."""
-OUTPUTS_PER_HORIZON = 3
+OUTPUTS_PER_HORIZON = 2
+MEAN_GAIN = 0.03
+"""Means are tiny beside their noise, so this output moves slowly and weight decay holds it hard."""
 LARGEST_CORRECTION = 4.0
+"""A forecast's log variance stays this close to the anchor's, whatever the inputs."""
 
 
-def moments(outputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The ensemble's mean, variance and Student-t variance in units of the anchor, each [horizons, rows]."""
-    log_variance, log_spread, mean = outputs.clamp(-LARGEST_CORRECTION, LARGEST_CORRECTION).chunk(3, dim=1)
-    return MEAN_GAIN * mean.mean(dim=0), log_variance.exp().mean(dim=0), log_spread.exp().mean(dim=0)
+def moments(outputs: Tensor) -> tuple[Tensor, Tensor]:
+    """Each member's mean and variance in units of the anchor, from outputs [..., outputs, rows]."""
+    log_variance, mean = outputs.clamp(-LARGEST_CORRECTION, LARGEST_CORRECTION).chunk(2, dim=-2)
+    return MEAN_GAIN * mean, log_variance.exp()
 
 
 def longest_qlike(outputs: Tensor, targets: Tensor) -> Tensor:
     """QLIKE at the longest horizon of ensembles whose outputs are [..., members, outputs, rows]."""
     longest = outputs.shape[-2] // OUTPUTS_PER_HORIZON - 1
-    ratio = targets[..., longest, :].clamp(min=1e-6) / outputs[..., longest, :].exp().mean(dim=-2)
+    return _qlike(targets[..., longest, :], outputs[..., longest, :].exp().mean(dim=-2))
+
+
+def _qlike(realised: Tensor, variance: Tensor) -> Tensor:
+    ratio = realised.clamp(min=1e-6) / variance
     return ratio - ratio.log() - 1
 
 
 @dataclass(frozen=True)
 class RiskLikelihood:
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        log_variance, log_spread, mean = outputs.chunk(3, dim=1)
-        realised, total = targets.chunk(2, dim=1)
-        distance = (total - MEAN_GAIN * mean).square() * (-log_spread).exp()
-        student = log_spread / 2 + (FREEDOM + 1) / 2 * (distance / (FREEDOM - 2)).log1p()
-        return (realised * (-log_variance).exp() + log_variance + student).sum(dim=1)
+        (log_variance, mean), (realised, total) = outputs.chunk(2, dim=1), targets.chunk(2, dim=1)
+        return (realised * (-log_variance).exp() + log_variance + (total - MEAN_GAIN * mean).square() / 2).sum(dim=1)
 
     def errors(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return longest_qlike(outputs[:, None], targets)
+        """QLIKE, averaged over the horizons."""
+        return _qlike(targets.chunk(2, dim=1)[0], outputs.chunk(2, dim=1)[0].exp()).mean(dim=1)
 
     def slopes(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        realised, total = targets.chunk(2, dim=1)
-        horizons = realised.shape[1]
-        by_variance, by_spread = outputs[:, : 2 * horizons].neg().clamp_(max=20).exp_().chunk(2, dim=1)
-        error = torch.sub(total, outputs[:, 2 * horizons :], alpha=MEAN_GAIN)
-        weighted = error * by_spread
-        damped = weighted.div_((error * weighted).add_(FREEDOM - 2))
-        slopes = [
-            torch.rsub(realised * by_variance, 1),
-            torch.rsub(error * damped, 0.5, alpha=(FREEDOM + 1) / 2),
-            damped * (-(FREEDOM + 1) * MEAN_GAIN),
-        ]
-        return torch.cat(slopes, dim=1)
+        (log_variance, mean), (realised, total) = outputs.chunk(2, dim=1), targets.chunk(2, dim=1)
+        by_log_variance = torch.rsub(log_variance.neg().exp_().mul_(realised), 1)
+        return torch.cat([by_log_variance, torch.sub(total, mean, alpha=MEAN_GAIN).mul_(-MEAN_GAIN)], dim=1)
 
     def draw(self, outputs: Tensor, rng: np.random.Generator) -> Tensor:
         """QLIKE is the likelihood of an exponential variable, so realised variances are drawn as such."""
-        log_variance, log_spread, mean = outputs.chunk(3, dim=1)
-        shape = mean.shape[1:]
-        unit_student = rng.standard_t(FREEDOM, shape) * np.sqrt((FREEDOM - 2) / FREEDOM)
-        realised = log_variance.exp() * torch.from_numpy(rng.exponential(size=shape)).float()
-        total = MEAN_GAIN * mean + (log_spread / 2).exp() * torch.from_numpy(unit_student).float()
+        log_variance, mean = outputs.chunk(2, dim=1)
+        realised = log_variance.exp() * torch.from_numpy(rng.exponential(size=mean.shape[1:])).float()
+        total = MEAN_GAIN * mean + torch.from_numpy(rng.normal(size=mean.shape[1:])).float()
         return torch.cat([realised, total], dim=1)

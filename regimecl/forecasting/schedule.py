@@ -68,15 +68,18 @@ def trainings(cursor: Cursor, examples: Examples, settings: Settings) -> Iterato
             continue
         history = examples.samples[: examples.known_before(day)]
         crises = [crisis for last_label, crisis in ripe if last_label < day]
+        shrinkage = amounts.prior_rows / max(len(history), 1)
         if trained is None:
-            yield Training(day, "warm-up", regime, [], crises, Lesson(history), amounts.warmup_steps)
+            yield Training(
+                day, "warm-up", regime, [], crises, Lesson(history, shrinkage=shrinkage), amounts.warmup_steps
+            )
         else:
             closed = [
                 Task(history[starts[each] : starts[each + 1]], regimes[each].state == "crisis")
                 for each in range(previous, regime)
             ]
             start = min(starts[regime], examples.known_before(day - amounts.window_days), len(history) - 1)
-            lesson = Lesson(history, start, examples.known_before(trained))
+            lesson = Lesson(history, start, examples.known_before(trained), shrinkage)
             yield Training(day, "regime" if closed else "month", regime, closed, crises, lesson, amounts.steps)
         trained, previous = day, regime
 

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,9 @@ from regimecl.tails.table import forecast_table
 
 NAMED_CLAIM = 3.0
 """How many detected crises a named one counts for, when they share the pinned memory."""
-UPDATE_COLUMNS = ["model", "date", "reason", "rows", "steps", "projected", "gate", "kept", "worst_crisis", "worst_ratio", "surprised"]
+SHORTEST_GUARDED = np.timedelta64(8, "W")
+"""A shorter detected crisis is pinned but not gated: its few held-out days would make the gate refuse by chance."""
+UPDATE_COLUMNS = ["model", "date", "reason", *(each.name for each in fields(Report)[:-1]), "surprised"]
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ class Walk:
         tables, pits = [], []
         for name, tails in self.stack.tails.items():
             moments = Moments.of(np.concatenate(self._predicted.pop(name), axis=1)[:, by_row], anchor)
-            risk = tails.walk(panel, rows, moments.mean, moments.scale, cursor.first_day)
+            risk = tails.walk(panel, rows, moments.mean, moments.vol, cursor.first_day)
             figures = moments.figures({column: values[shown[issued]] for column, values in risk.figures.items()}, shown)
             tables.append(forecast_table(name, panel, rows[shown], self.settings.risk.horizons, figures))
             pits.append(risk.pit[shown[issued]].ravel())
@@ -149,7 +151,8 @@ class Walk:
             for crisis in training.crises:
                 if crisis.name not in learner.crises:
                     samples = self.examples.of_crisis(crisis, training.day)
-                    learner.pin(crisis.name, samples, NAMED_CLAIM if crisis.named else 1.0)
+                    guarded = crisis.named or bool(crisis.end - crisis.start >= SHORTEST_GUARDED)
+                    learner.pin(crisis.name, samples, NAMED_CLAIM if crisis.named else 1.0, guarded)
 
 
 def _first_cursor(settings: Settings, panel: Panel) -> Cursor:

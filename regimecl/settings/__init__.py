@@ -24,7 +24,7 @@ from regimecl.settings.store import StoreSettings
 from regimecl.settings.tune import TuneSettings
 from regimecl.settings.validation import ValidationSettings
 
-DEFAULT_METHOD = "si+agem"
+DEFAULT_METHOD = "si+agem+replay"
 CHALLENGERS = ("gjr-fhs", "har", "ewma", "historical")
 
 SectionT = TypeVar("SectionT", bound=Section)

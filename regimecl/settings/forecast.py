@@ -80,11 +80,13 @@ class NetworkSettings(Section):
 class TrainingSettings(Section):
     """How much all methods of a run train."""
 
-    steps: PositiveInt = 24
+    steps: PositiveInt = 12
     """Steps per update: on each month's first session, and after a change of regime."""
-    warmup_steps: PositiveInt = 400
+    warmup_steps: PositiveInt = 300
     """Steps of the first fit."""
-    batch: PositiveInt = 128
+    batch: PositiveInt = 256
     """Rows per step."""
-    window_days: PositiveInt = 90
+    prior_rows: float = Field(100.0, ge=0)
+    """Adds this over the rows known so far to the weight decay, so that a short history is not learnt by heart."""
+    window_days: PositiveInt = 365
     """An update learns from the open regime, or from this many calendar days while the regime is younger."""

@@ -12,11 +12,11 @@ Selection = Literal["random", "uncertain", "herding", "k-centre"]
 class OptimiserSettings(Section):
     """Adam, with a rate that falls to zero over each update."""
 
-    rate: PositiveFloat = 0.003
+    rate: PositiveFloat = 0.002
     """Learning rate at the start of an update."""
     warmup_rate: PositiveFloat = 0.01
     """Learning rate at the start of the first fit."""
-    weight_decay: NonNegativeFloat = 0.003
+    weight_decay: NonNegativeFloat = 0.002
     """Pull of every weight towards zero, where the net equals its anchor."""
 
 
@@ -87,7 +87,7 @@ class L2Settings(Section):
 class SiSettings(Section):
     """`si`: importance from each weight's part in lowering the loss."""
 
-    strength: NonNegativeFloat = 1.0
+    strength: NonNegativeFloat = 0.3
     """The penalty's λ."""
     damping: PositiveFloat = 0.01
     """The ξ that bounds the importance of a weight that hardly moved."""
@@ -130,10 +130,10 @@ class VclSettings(Section):
 class MemorySettings(Section):
     """The exemplars that `agem` and `replay` share."""
 
-    size: NonNegativeInt = 8192
+    size: NonNegativeInt = 16384
     """The budget, in rows."""
-    pinned_share: float = Field(0.5, ge=0, le=1)
-    """The most that crises may take of the budget. Ordinary days never evict them."""
+    pinned_share: float = Field(0.35, ge=0, le=1)
+    """Crises' share of the draws, and the most that they may take of the budget. Ordinary days never evict them."""
     selection: Selection = "random"
     """Which of a task's rows are kept: any, those of highest loss, those that match its mean, or a spread."""
     allocation: Literal["reservoir", "equal", "importance", "difficulty"] = "reservoir"
@@ -156,7 +156,7 @@ class AgemSettings(Section):
 class ReplaySettings(Section):
     """`replay`: memory rows in every batch."""
 
-    share: float = Field(0.5, ge=0, lt=1)
+    share: float = Field(0.75, ge=0, lt=1)
     """The part of a batch that comes from memory."""
 
 
