@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from regimecl.charts import theme
-from regimecl.charts.section import Block, Chart, Section, Table
+from regimecl.charts.section import Block, Chart, Notes, Section, Table
 
 ALL = "(all)"
 """The desk that stands for the mean over desks."""
@@ -41,7 +41,10 @@ def _errors(desks: pd.DataFrame) -> Section:
     findings, charts = [], []
     for period, rows in ratios.groupby("period", sort=False):
         own, when = rows[champion], "over the whole run" if period == "all" else f"in {period}"
-        findings.append(f"{(own < 1).sum()} of {len(own)} desks {when} ({own.min() - 1:+.1%} to {own.max() - 1:+.1%})")
+        findings.append(
+            f"{champion} has a lower {loss} than training alone on {(own < 1).sum()} of {len(own)} desks {when} "
+            f"({own.min() - 1:+.1%} to {own.max() - 1:+.1%})."
+        )
         figure = theme.styled(y=f"{loss} against alone", y_format="+.1%", height=320)
         for model in SHARED:
             names, colour = [theme.plain(desk) for desk in rows["desk"]], theme.style_of(model).colour
@@ -51,10 +54,12 @@ def _errors(desks: pd.DataFrame) -> Section:
     note = "Walk-forward, as a mean over the desk's assets. Only pooled trains on every desk's rows in one place."
     tables: list[Block] = [
         Table(f"{loss} over that of the desk alone", ratios, note=note),
-        Table(loss, _widened(desks, "qlike", "period", "desk"), note="Lower is better."),
+        Table(loss, _widened(desks, "qlike", "period", "desk"), note="Lower is better.", folded=True),
     ]
-    answer = f"{champion} has a lower {loss} than training alone on {'; '.join(findings)}."
-    return Section("Does a desk gain by sharing?", answer, [*charts, *tables])
+    answer, *in_crises = findings
+    return Section(
+        "Does a desk gain by sharing?", answer, [*([Notes(in_crises)] if in_crises else []), *charts, *tables]
+    )
 
 
 def _rounds(rounds: pd.DataFrame, curves: pd.DataFrame) -> Section:
@@ -72,7 +77,7 @@ def _rounds(rounds: pd.DataFrame, curves: pd.DataFrame) -> Section:
     )
     table, formats = rounds_needed(rounds), dict.fromkeys(SHARED, ".0f") | {"target": ".0%"}
     blocks.append(Table("Rounds to each target", table[table["desk"] == ALL].drop(columns="desk"), formats, note))
-    blocks.append(Table("Rounds to each target, by desk", table[table["desk"] != ALL], formats))
+    blocks.append(Table("Rounds to each target, by desk", table[table["desk"] != ALL], formats, folded=True))
     return Section("How many rounds does it take?", _race(rounds), blocks)
 
 

@@ -46,14 +46,15 @@ class Desk:
         """The labels that closed before `day`, and an equal share of exemplars from each crisis pinned before it."""
         examples, wanted = self.walk.examples, self.settings.federated.crisis_rows
         history = examples.samples[: examples.known_before(day)]
+        shrinkage = self.settings.training.prior_rows / len(history)
         pinned = [training.crises for training in self.walk.trainings if training.day < day][-1]
         crises = [rows for crisis in pinned if len(rows := examples.of_crisis(crisis, day))]
         if not crises:
-            return Records(history, no_crises(history, wanted))
+            return Records(history, no_crises(history, wanted), shrinkage)
         rng = np.random.default_rng(self.settings.seed)
         shares = np.bincount(np.arange(wanted) % len(crises), minlength=len(crises))
         chosen = [rows[np.resize(rng.permutation(len(rows)), n)] for rows, n in zip(crises, shares, strict=True)]
-        return Records(history, Samples.joined(*chosen))
+        return Records(history, Samples.joined(*chosen), shrinkage)
 
     def take_on(self, day: np.datetime64, learners: Mapping[str, Learner]) -> None:
         """Walk up to `day`, the first of a month. That month's update gives way to the meeting's `learners`."""

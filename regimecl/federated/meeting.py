@@ -24,7 +24,7 @@ class Circle:
     def __init__(self, like: Learner, records: Mapping[str, Records], settings: FederatedSettings, batch: int) -> None:
         self.parties = {desk: Party(untrained(like, batch), own, settings) for desk, own in records.items()}
         row = next(iter(records.values())).history
-        self.server = Server(untrained(like), row.inputs.shape[1], row.targets.shape[1], settings)
+        self.server = Server(untrained(like), len(records), (row.inputs.shape[1], row.targets.shape[1]), settings)
         self.bytes_down = self.bytes_up = 0
         """The size of a desk's messages in the last round."""
 
@@ -85,4 +85,5 @@ def _pooled(records: Sequence[Records]) -> Records:
     rows = np.arange(max(len(each.history) for each in records))
     histories = [each.history[rows * len(each.history) // len(rows)] for each in records]
     crises = Samples.joined(*(each.crises for each in records))
-    return Records(Samples.joined(*histories), crises.thinned(len(records[0].crises)))
+    shrinkage = sum(each.shrinkage for each in records) / len(records) ** 2
+    return Records(Samples.joined(*histories), crises.thinned(len(records[0].crises)), shrinkage)

@@ -22,6 +22,8 @@ class Broadcast:
     """The shared `weights`, and for FedCurv `P = Σ F_j` and, with three vectors, `Q = Σ F_j θ_j`."""
     counted: bool
     """Whether this desk's reply to the round before is in the sums, so that it must take it out."""
+    desks: int
+    """How many opened the meeting."""
 
 
 def size_in_bytes(arrays: Arrays) -> int:

@@ -26,6 +26,8 @@ class Records:
     history: Samples
     crises: Samples
     """Exactly `crisis_rows` exemplars; all zero, which gives no gradient, if it has seen no crisis."""
+    shrinkage: float = 0.0
+    """The extra weight decay that so few rows would call for on their own."""
 
     @cached_property
     def for_fisher(self) -> Samples:
@@ -47,7 +49,9 @@ class Party:
     def plan(self, broadcast: Broadcast) -> Plan:
         penalty = self.penalty(broadcast)
         self.learner.weights = broadcast.arrays["weights"]
-        plan = self.learner.plan(Lesson(self.records.history), self.settings.local_steps)
+        # An average over K desks has 1/K of their mean variance, so it needs 1/K of their mean shrinkage.
+        lesson = Lesson(self.records.history, shrinkage=self.records.shrinkage / broadcast.desks)
+        plan = self.learner.plan(lesson, self.settings.local_steps)
         plan.rate = self.settings.rate
         plan.penalty += penalty
         return plan

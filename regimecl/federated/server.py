@@ -18,10 +18,10 @@ LARGEST = {"weights": 1e3, "inputs": 1e3, "targets": 1e4, "fisher": 1e12, "refer
 
 
 class Server:
-    """Holds the shared model. `untrained` gives its shape and first weights, and `targets` the labels in a row."""
+    """Holds the shared model. `untrained` gives its shape and first weights, and `row` a row's inputs and targets."""
 
-    def __init__(self, untrained: Learner, inputs: int, targets: int, settings: FederatedSettings) -> None:
-        self.model, self.settings = untrained.model, settings
+    def __init__(self, untrained: Learner, desks: int, row: tuple[int, int], settings: FederatedSettings) -> None:
+        self.model, self.desks, self.settings = untrained.model, desks, settings
         self.weights = untrained.weights
         self.round = 1
         self.counted: list[str] = []
@@ -33,10 +33,10 @@ class Server:
         if settings.agem == "gradients":
             self._shapes["reference"] = self._shapes["weights"]
         if settings.agem == "exemplars":
-            self._shapes |= {"inputs": (settings.crisis_rows, inputs), "targets": (settings.crisis_rows, targets)}
+            self._shapes |= {"inputs": (settings.crisis_rows, row[0]), "targets": (settings.crisis_rows, row[1])}
 
     def broadcast(self, desk: str) -> Broadcast:
-        return Broadcast(self.round, {"weights": self.weights, **self._sums}, desk in self.counted)
+        return Broadcast(self.round, {"weights": self.weights, **self._sums}, desk in self.counted, self.desks)
 
     def aggregate(self, replies: Mapping[str, Arrays]) -> dict[str, str]:
         """Close the round. Returns why each desk whose reply was of no use was left out.

@@ -48,7 +48,7 @@ class FederatedSettings(Section):
     """What a deployment runs. A simulation runs all three, with this one as its champion."""
     rounds: PositiveInt = 10
     """Exchanges with the server in one meeting."""
-    local_steps: PositiveInt = 40
+    local_steps: PositiveInt = 30
     """Steps that a desk takes in one round."""
     rate: PositiveFloat = 0.01
     """Learning rate at the start of a round."""

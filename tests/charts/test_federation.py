@@ -24,8 +24,9 @@ def test_a_run_without_a_federation_has_no_such_view():
 
 def test_the_answer_counts_the_desks_that_gain_and_those_that_lose():
     (section,) = sections({"federation_desks": desk_errors()})
-    assert "1 of 2 desks over the whole run (-10.0% to +2.0%); 0 of 1 desks in gfc-2008 (+25.0%" in section.answer
-    (bars,) = (trace for trace in section.blocks[0].figure.data if trace.name == "fedcurv")
+    assert "1 of 2 desks over the whole run (-10.0% to +2.0%)" in section.answer
+    assert "0 of 1 desks in gfc-2008 (+25.0%" in section.blocks[0].lines[0]
+    (bars,) = (trace for trace in section.blocks[1].figure.data if trace.name == "fedcurv")
     assert list(bars.x) == ["z&lt;b&gt;", "a"]
     np.testing.assert_allclose(bars.y, [-0.1, 0.02])
     np.testing.assert_allclose(section.blocks[-1].frame["fedcurv"], [0.36, 0.408, 0.5])

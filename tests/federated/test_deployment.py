@@ -72,7 +72,7 @@ def test_the_deployment_reaches_the_simulations_weights_and_goes_on_updating(tmp
         assert not torch.allclose(averaged[name], weights, atol=1e-3), "the test must be able to tell strategies apart"
 
     simulated = rcl.federate(files, until="2009-12-31", challengers=[], config=merged(CONFIG, NO_COUNT)).forecasts
-    expected = simulated.query("model == 'fedcurv' and asset == 'KO' and date == '2009-12-31'")
+    expected = simulated.query("model == 'fedcurv' and asset == 'KO' and date >= '2009-12-31'")
     updated = rcl.Forecaster.load(tmp_path / "models" / "staples").update(files["staples"]).forecast()
     figures = ["date", "horizon", "vol", "var_99", "es_975"]
     pd.testing.assert_frame_equal(updated[figures], expected[figures].reset_index(drop=True), rtol=1e-4)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -104,6 +106,21 @@ def test_alone_knows_nothing_of_the_others_and_pooled_fits_all_desks_alike():
     best = torch.linalg.lstsq(inputs, targets).solution[:, 0]
     pooled = weights_after(3, {"a": a, "b": b}, settings, "pooled", "a")
     torch.testing.assert_close(pooled[0, :INPUTS], best, atol=0.1, rtol=0)
+
+
+def test_a_federation_shrinks_its_weights_as_much_as_pooled_and_less_than_a_desk_alone():
+    records = {name: replace(made_up(0), shrinkage=shrinkage) for name, shrinkage in (("a", 0.1), ("b", 0.5))}
+    meeting, decay = (
+        Meeting(linear_learner(), records, rules()),
+        linear_learner().recipe.settings.optimiser.weight_decay,
+    )
+
+    def shrinkage(model):
+        circles = {meeting.circles[model, desk] for desk in records}
+        plans = [party.plan(each.server.broadcast(name)) for each in circles for name, party in each.parties.items()]
+        return np.mean([float(plan.penalty.stiffness.mean()) - decay for plan in plans])
+
+    assert [shrinkage(model) for model in ("alone", "fedavg", "pooled")] == pytest.approx([0.3, 0.15, 0.15])
 
 
 def test_fedcurv_mends_the_drift_of_desks_that_each_know_other_weights():

@@ -60,7 +60,8 @@ class _Node:
         )
 
     def train(self) -> RecordDict:
-        party, call = self._party(), Broadcast(self.facts["round"], self.arrays, self.facts["counted"])
+        party = self._party()
+        call = Broadcast(self.facts["round"], self.arrays, self.facts["counted"], self.facts["desks"])
         with one_thread():
             plan = party.plan(call)
             reply = party.reply(call, plan, descend(party.learner.model, [plan], noise_seed=call.round)[0])

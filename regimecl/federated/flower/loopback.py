@@ -13,6 +13,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tomli_w
 
 from regimecl.errors import SettingsError, SourceError
@@ -91,9 +92,11 @@ def deploy(
     """Hold one meeting of `desks`, each a list of sources, and leave each one's `Forecaster` in `out / its name`."""
     recipes_of(settings)
     prices = read_desks(desks, settings)
+    latest = min(own["date"].max() for own in prices.values())
+    day = np.datetime64(settings.federated.meeting or latest.date().replace(day=1))
     for name, own in prices.items():
         with blaming(name):
-            Panel.of(own).warmup_end(own_settings(own, settings).lead, settings.warmup_years)
+            _check_can_attend(Panel.of(own), own_settings(own, settings), day)
             check_replaceable(out / name, MANIFEST, FORMAT_VERSION)
     out = out.resolve()
     try:
@@ -126,6 +129,16 @@ def deploy(
     if missing := [name for name in prices if name not in minutes.saved]:
         raise SourceError(f"no model was saved for {', '.join(missing)}; the logs in {out / LOGS} say why")
     return minutes
+
+
+def _check_can_attend(panel: Panel, settings: Settings, day: np.datetime64) -> None:
+    """What a desk would otherwise only say minutes later, in its own log."""
+    warmup_end, last = panel.warmup_end(settings.lead, settings.warmup_years), panel.days.max()
+    if not warmup_end < day <= last:
+        raise SettingsError(
+            f"the meeting of {day} must come after its warm-up, which ends on {warmup_end}, and by its last price, of "
+            f"{last}; change federated.meeting or warmup_years, or give more history"
+        )
 
 
 def free_ports(count: int) -> list[int]:

@@ -68,7 +68,7 @@ class FedCurv(Strategy):
         self.day = np.datetime64(settings.federated.meeting or min(each.last_month for each in admitted), "D")
         inputs, targets = admitted[0].inputs, admitted[0].targets
         learners = Stack(settings, Cursor("", self.day), inputs - 1).learners
-        self.server = Server(learners[settings.methods[0]], inputs, targets, settings.federated)
+        self.server = Server(learners[settings.methods[0]], len(admitted), (inputs, targets), settings.federated)
         minutes.open(str(self.day))
 
     def summary(self) -> None:
@@ -78,10 +78,7 @@ class FedCurv(Strategy):
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
         calls = {node: self.server.broadcast(desk) for node, desk in self._present(grid, f"round {server_round}")}
-        return self._messages(
-            ROUND,
-            {node: self._content(call.arrays, round=call.round, counted=call.counted) for node, call in calls.items()},
-        )
+        return self._messages(ROUND, {node: self._content(**vars(call)) for node, call in calls.items()})
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
