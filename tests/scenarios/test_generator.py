@@ -26,7 +26,7 @@ def learnt(method, **scenarios):
 
 
 def test_a_planted_crisis_is_still_drawn_after_two_quiet_regimes():
-    generator, _, (crisis, calm, _) = learnt("vcl", steps=60)
+    generator, _, (crisis, calm, _) = learnt("vcl")
     for episode, volatility, correlation in ((crisis, 0.04, 0.8), (calm, 0.005, 0.0)):
         days = generator.draw(episode, 500, np.random.default_rng(0)).reshape(-1, 4)
         assert days.std(axis=0) == pytest.approx(volatility, rel=0.25)
