@@ -6,11 +6,8 @@ import numpy as np
 import pandas as pd
 
 from regimecl.backtesting.forgetting import forgetting_table
-from regimecl.backtesting.retention import Retention
 from regimecl.errors import SettingsError
 from regimecl.evaluation.losses import fz0, qlike
-from regimecl.forecasting.outside import Outside
-from regimecl.forecasting.walk import Walk
 from regimecl.market.panel import Panel
 from regimecl.settings import Settings
 from regimecl.version import __version__
@@ -25,7 +22,7 @@ class Job:
     settings: Settings
     """Its methods are the trials."""
     panel: Panel
-    outside: Outside
+    outside: dict[str, pd.Series]
     first_day: np.datetime64
     """Of the forecasts that are scored."""
     version: str = __version__
@@ -33,6 +30,10 @@ class Job:
 
 def score_trials(job: Job) -> dict[str, Scores]:
     """Each trial's scores, which do not depend on the trials beside it."""
+    # A Dask scheduler imports this module to read a job, and answers nobody meanwhile. So torch comes only here.
+    from regimecl.backtesting.retention import Retention
+    from regimecl.forecasting.walk import Walk
+
     if job.version != __version__:
         raise SettingsError(f"a worker has regimecl {__version__}, and this machine {job.version}; install the same")
     walk = Walk(job.settings, job.panel, outside=job.outside)

@@ -106,6 +106,21 @@ def test_draws_follow_the_weighting(weighting, share):
     assert (draw.source.ids.numpy()[draw.picks] >= 10_000).mean() == pytest.approx(share, abs=0.02)
 
 
+@pytest.mark.parametrize(("crisis_rows", "share"), [(20, 0.4), (4, 30 / (97 + 30))])
+def test_crises_get_their_share_of_the_draws_unless_they_have_too_few_rows(crisis_rows, share):
+    memory = curator().pin(filled([Task(rows(0))]), rows(1, crisis_rows), 0, 1.0)
+    draw = memory.draw((2, 50, 100), MemorySettings(**PLAIN), np.random.default_rng(0))
+    assert (draw.source.ids.numpy()[draw.picks] >= 10_000).mean() == pytest.approx(share, abs=0.01)
+
+
+def test_classes_that_appear_later_evict_no_crisis():
+    keeper, late = curator(partition="class"), rows(2)
+    memory = keeper.pin(Memory.empty(), rows(1), 0, 1.0)
+    after = keeper.add_task(memory, Task(replace(late, classes=2 + late.ids % 7)))
+    assert after.pinned.samples.ids.tolist() == memory.samples.ids.tolist()
+    assert 90 < len(after) <= 100
+
+
 def chosen(how, inputs, count):
     return select(how, inputs, inputs[:, 0], count, np.random.default_rng(0)).tolist()
 

@@ -1,5 +1,8 @@
 """A sweep gives the same figures wherever it runs."""
 
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 
@@ -32,13 +35,20 @@ def guarded_cluster(request, monkeypatch, tmp_path):
     log = tmp_path / "addresses.txt"
     log.touch()
     monkeypatch.setattr(test_parallel, "NODE", GUARD.format(log=str(log)) + test_parallel.NODE)
-    yield request.getfixturevalue("cluster")
+    nodes = request.getfixturevalue("cluster")
+    monkeypatch.setattr("regimecl.parallel.CONNECT_SECONDS", 60.0)
+    yield nodes
     assert not log.read_text()
 
 
 def assert_as_in_one_process(sweep):
     pd.testing.assert_frame_equal(sweep.trials, reference_sweep().trials, check_exact=True)
     assert sweep.best == reference_sweep().best
+
+
+def test_a_scheduler_can_read_a_job_without_importing_torch():
+    script = "import sys, regimecl.tuning.trials; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_on_local_cores(monkeypatch):
