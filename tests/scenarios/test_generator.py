@@ -27,10 +27,11 @@ def learnt(method, **scenarios):
 
 def test_a_planted_crisis_is_still_drawn_after_two_quiet_regimes():
     generator, _, (crisis, calm, _) = learnt("vcl")
-    for episode, volatility, correlation in ((crisis, 0.04, 0.8), (calm, 0.005, 0.0)):
+    # No correlation at all is drawn as about 0.1, a limit that the docs state.
+    for episode, volatility, correlation, miss in ((crisis, 0.04, 0.8, 0.05), (calm, 0.005, 0.0, 0.15)):
         days = generator.draw(episode, 500, np.random.default_rng(0)).reshape(-1, 4)
         assert days.std(axis=0) == pytest.approx(volatility, rel=0.25)
-        assert mean_correlation(days) == pytest.approx(correlation, abs=0.1)
+        assert mean_correlation(days) == pytest.approx(correlation, abs=miss)
 
 
 def test_vcl_and_ewc_forget_less_of_a_planted_crisis_than_fine_tuning_at_the_same_rate():
