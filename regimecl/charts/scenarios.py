@@ -108,6 +108,7 @@ def _tail(losses: pd.DataFrame) -> go.Figure:
         worst_first = np.sort(rows["loss"])[::-1]
         ranks = np.unique(np.geomspace(1, len(rows), 300).round().astype(int))
         figure.add_scatter(x=worst_first[ranks - 1], y=ranks / len(rows), mode="lines", name=source, line=_line(source))
+    figure.update_xaxes(autorangeoptions_clipmin=losses["loss"].quantile(0.25))  # the gains would take half the width
     return figure.update_yaxes(type="log", dtick=1)
 
 

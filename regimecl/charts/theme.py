@@ -61,6 +61,7 @@ _MODELS = {
     "si": Style(SKY, "solid", "diamond"),
     "vcl": Style(PINK, "solid", "triangle-up"),
     "agem": Style(VIOLET, "dashdot", "triangle-down"),
+    "si+agem": Style("#3F63C8", "longdash", "hexagram"),
     "replay": Style(TEAL, "dashdot", "pentagon"),
     "finetune": Style(RED, "dash", "x"),
     "joint": Style(OLIVE, "dash", "star"),
@@ -75,7 +76,7 @@ _MODELS = {
     "fedcurv": Style(BLUE),
     "pooled": Style(OLIVE, "dash", "star"),
 } | {DEFAULT_METHOD: Style(BLUE)}
-_SPARE_COLOURS = ("#AA4499", "#2E9BB5", "#6B9E3A", "#B8663C", "#6677CC", "#E0609A", "#3D8F7A")
+_SPARE_COLOURS = ("#AA4499", "#2E9BB5", "#6B9E3A", "#7A8FB5", "#6677CC", "#A07BC9", "#3D8F7A")
 _SPARE_DASHES = ("solid", "longdash", "longdashdot")
 _SPARE_SYMBOLS = ("triangle-left", "triangle-right", "hourglass", "bowtie", "star-diamond")
 

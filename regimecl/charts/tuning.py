@@ -6,7 +6,7 @@ import pandas as pd
 
 from regimecl.charts import theme
 from regimecl.charts.page import write_page
-from regimecl.charts.section import Chart, Section, Table
+from regimecl.charts.section import Chart, Notes, Section, Table
 from regimecl.folders import PathLike
 
 COLUMNS = {
@@ -30,7 +30,8 @@ def sections(extras: Mapping[str, pd.DataFrame]) -> list[Section]:
     note = "Means over the seeds. Losses are QLIKE over fine-tuning's; the score blends the two, and lower is better."
     table = Table("Every candidate", candidates[list(COLUMNS)].rename(columns=COLUMNS), FORMATS, note)
     charts = [trade_off(candidates)] if candidates["past_ratio"].notna().any() else []
-    return [Section("Adapting against remembering", " ".join(extras["tuning_verdict"]["finding"]), [*charts, table])]
+    answer, *findings = extras["tuning_verdict"]["finding"]
+    return [Section("Adapting against remembering", answer, [Notes(findings), *charts, table])]
 
 
 def write_report(tables: Mapping[str, pd.DataFrame], path: PathLike) -> None:

@@ -55,7 +55,8 @@ def _cumulative(run: Run, loss: str, against: str) -> Chart:
     lead = losses.rsub(losses[against], axis=0).cumsum()
     lead = lead.iloc[::-1].iloc[:: len(lead) // _MOST_POINTS + 1].iloc[::-1]
     figure = styled(y=f"Cumulative {loss_name(loss)} saved", height=400)
-    prominent = (run.champion, "finetune", "joint", "har") if len(run.models) > 6 else run.models
+    # A dozen lines hide each other, and the losses of `historical` would flatten the rest.
+    prominent = (run.champion, "finetune", "joint", "har") if len(run.models) > 6 else set(run.models) - {"historical"}
     for model in (model for model in run.models if model != against):
         figure.add_scatter(
             x=days(lead.index),

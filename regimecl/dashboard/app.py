@@ -17,7 +17,7 @@ from regimecl.dashboard.pages import pages_of
 from regimecl.dashboard.results import stamp_of
 from regimecl.dashboard.upload import OPEN_NEXT, upload
 from regimecl.dashboard.workspace import Workspace
-from regimecl.errors import DataError, RegimeclError
+from regimecl.errors import RegimeclError
 from regimecl.version import __version__
 
 _REFRESH_SECONDS = 30
@@ -54,9 +54,7 @@ def _views(workspace: Workspace, name: str | None) -> dict[str, Callable[[], Non
     if name is None:
         return {"Start": _nothing_yet}
     try:
-        if pages := pages_of(workspace.open(name)):
-            return pages
-        raise DataError(f"{name} holds no results that the dashboard can show; check the path")
+        return pages_of(workspace.open(name))
     except RegimeclError as error:
         return {"Today": partial(_unreadable, error)}
 

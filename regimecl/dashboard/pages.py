@@ -29,10 +29,10 @@ Option = TypeVar("Option")
 
 def pages_of(results: Results) -> dict[str, Callable[[], None]]:
     """By title, those that this folder has something for."""
-    pages: dict[str, Callable[[], None]] = {}
-    if results.has_forecasts:
-        views = {"Today": today, "Regimes": regimes, "Forgetting": forgetting, "Crisis memory": crisis_memory}
-        pages = {title: partial(view, results) for title, view in (views | {"Validation": validation}).items()}
+    views = {"Today": today, "Regimes": regimes, "Forgetting": forgetting, "Crisis memory": crisis_memory}
+    pages: dict[str, Callable[[], None]] = {
+        title: partial(view, results) for title, view in (views | {"Validation": validation}).items()
+    }
     if results.store:
         del pages["Forgetting"]  # it takes a backtest to measure
         pages["Versions and nights"] = partial(versions_and_nights, results.store)

@@ -1,4 +1,4 @@
-"""One folder of results: a run, a store, or only extra tables such as a sweep's."""
+"""One folder of results: a run or a store."""
 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -38,7 +38,6 @@ class Results:
                 "`regimecl backtest --out DIR` or `regimecl retrain --store DIR`"
             )
         self.store = Store(folder) if {store_folder.MANIFEST, store_folder.DATABASE} & set(self.stamp) else None
-        self.has_forecasts = set(self.stamp) != {"extras"} or (folder / "forecasts.parquet").exists()
         self._section = lru_cache(_MOST_SECTIONS)(lambda view, *choices: view(self.run, *choices))
 
     def section(self, view: Callable[..., Section], *choices: Hashable) -> Section:
@@ -53,7 +52,7 @@ class Results:
     def extras(self) -> dict[str, pd.DataFrame]:
         if self.store:
             return self.store.extras() if self.store.status()["as_of"] else {}
-        return self.run.extras if self.has_forecasts else run_folder.read_extras(self.folder)
+        return self.run.extras
 
 
 def _run_of(store: Store) -> Run:

@@ -24,14 +24,14 @@ def test_the_frontier_holds_the_candidates_that_none_beats_on_both_losses():
 
 def test_the_chart_marks_the_best_the_current_and_the_references():
     (section,) = sections(tables())
-    points = {trace.name: list(zip(trace.x, trace.y, strict=True)) for trace in section.blocks[0].figure.data}
-    assert section.answer == "One. Two."
+    points = {trace.name: list(zip(trace.x, trace.y, strict=True)) for trace in section.blocks[1].figure.data}
+    assert (section.answer, section.blocks[0].lines) == ("One.", ["Two."])
     assert (points["best"], points["current"], points["finetune"]) == ([(0.9, 0.9)], [(0.95, 0.92)], [(1, 1)])
     assert len(points["candidates"]) == 4
 
 
 def test_without_past_regimes_there_is_only_the_table_and_without_a_sweep_nothing():
-    assert [block.title for block in sections(tables(past=float("nan")))[0].blocks] == ["Every candidate"]
+    assert [block.title for block in sections(tables(past=float("nan")))[0].blocks[1:]] == ["Every candidate"]
     assert sections({"portfolio_risk": pd.DataFrame()}) == []
 
 

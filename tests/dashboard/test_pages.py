@@ -1,6 +1,9 @@
+import shutil
+
+import pandas as pd
 import pytest
 
-from regimecl.backtesting.run import load_run
+from regimecl.backtesting.run import add_extras, load_run
 from regimecl.dashboard.pages import pages_of
 from regimecl.dashboard.results import Results
 from regimecl.store.store import Store
@@ -112,6 +115,15 @@ def test_a_store_lists_its_versions_and_nights(store_folder):
 )
 def test_a_store_has_the_pages_of_a_run(store_folder, title, expected):
     assert expected in text(visit(store_folder, title))
+
+
+def test_further_results_get_a_page_once_they_are_added(run_folder, tmp_path):
+    folder = shutil.copytree(run_folder, tmp_path / "run")
+    meetings = pd.DataFrame({"desk": IMAGE_TAG, "model": ["fedcurv", "fedavg"], "date": pd.Timestamp("2009")})
+    add_extras(folder, {"federation_meetings": meetings.assign(rows=9, bytes_down=[3000, 1000], bytes_up=1000)})
+    app = visit(folder, "Federation")
+    assert "4 kB" in answers(app)[0]
+    assert_names_stay_text(app)
 
 
 def test_each_folder_offers_only_pages_that_it_can_fill(run_folder, store_folder):
