@@ -10,7 +10,7 @@ import torch
 
 from regimecl.continual.descent import one_thread
 from regimecl.continual.learner import Report, train
-from regimecl.continual.samples import Task
+from regimecl.continual.samples import Samples, Task
 from regimecl.errors import DataError
 from regimecl.forecasting.examples import Examples
 from regimecl.forecasting.outside import Outside, read_outside
@@ -18,14 +18,15 @@ from regimecl.forecasting.prediction import Moments, predict
 from regimecl.forecasting.schedule import Cursor, Training, trainings
 from regimecl.forecasting.stack import Stack
 from regimecl.market.panel import MIN_RETURNS, NEVER, Panel
+from regimecl.regimes.crises import Crisis
 from regimecl.regimes.ledger import find_regimes
 from regimecl.settings import Settings
 from regimecl.tails.table import forecast_table
 
 NAMED_CLAIM = 3.0
 """How many detected crises a named one counts for, when they share the pinned memory."""
-SHORTEST_GUARDED = np.timedelta64(8, "W")
-"""A shorter detected crisis is pinned but not gated: its few held-out days would make the gate refuse by chance."""
+SHORTEST_GUARDED, FEWEST_GUARDED_ROWS = np.timedelta64(8, "W"), 100
+"""A smaller detected crisis is pinned but not gated: its few held-out rows would make the gate refuse by chance."""
 UPDATE_COLUMNS = ["model", "date", "reason", *(each.name for each in fields(Report)[:-1]), "surprised"]
 
 
@@ -151,8 +152,12 @@ class Walk:
             for crisis in training.crises:
                 if crisis.name not in learner.crises:
                     samples = self.examples.of_crisis(crisis, training.day)
-                    guarded = crisis.named or bool(crisis.end - crisis.start >= SHORTEST_GUARDED)
-                    learner.pin(crisis.name, samples, NAMED_CLAIM if crisis.named else 1.0, guarded)
+                    learner.pin(crisis.name, samples, NAMED_CLAIM if crisis.named else 1.0, _guarded(crisis, samples))
+
+
+def _guarded(crisis: Crisis, samples: Samples) -> bool:
+    long_enough = bool(crisis.end - crisis.start >= SHORTEST_GUARDED)
+    return crisis.named or (long_enough and int(samples.reserved.sum()) >= FEWEST_GUARDED_ROWS)
 
 
 def _first_cursor(settings: Settings, panel: Panel) -> Cursor:

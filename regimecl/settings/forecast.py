@@ -82,9 +82,9 @@ class TrainingSettings(Section):
 
     steps: PositiveInt = 12
     """Steps per update: on each month's first session, and after a change of regime."""
-    warmup_steps: PositiveInt = 300
+    warmup_steps: PositiveInt = 400
     """Steps of the first fit."""
-    batch: PositiveInt = 256
+    batch: PositiveInt = 128
     """Rows per step."""
     prior_rows: float = Field(100.0, ge=0)
     """Adds this over the rows known so far to the weight decay, so that a short history is not learnt by heart."""

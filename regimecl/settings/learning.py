@@ -12,11 +12,13 @@ Selection = Literal["random", "uncertain", "herding", "k-centre"]
 class OptimiserSettings(Section):
     """Adam, with a rate that falls to zero over each update."""
 
-    rate: PositiveFloat = 0.002
+    rate: PositiveFloat = 0.001
     """Learning rate at the start of an update."""
     warmup_rate: PositiveFloat = 0.01
     """Learning rate at the start of the first fit."""
-    weight_decay: NonNegativeFloat = 0.002
+    joint_rate: PositiveFloat = 0.005
+    """Learning rate of `joint`, which has nothing to forget and does better with a higher one."""
+    weight_decay: NonNegativeFloat = 0.004
     """Pull of every weight towards zero, where the net equals its anchor."""
 
 
@@ -34,7 +36,7 @@ class FisherSettings(Section):
 class EwcSettings(FisherSettings):
     """`ewc`: a penalty per closed task."""
 
-    strength: NonNegativeFloat = 1.0
+    strength: NonNegativeFloat = 3.0
     """The penalty's λ."""
     crisis_weight: NonNegativeFloat = 1.0
     """Multiplies λ for a task that was a crisis."""
@@ -87,7 +89,7 @@ class L2Settings(Section):
 class SiSettings(Section):
     """`si`: importance from each weight's part in lowering the loss."""
 
-    strength: NonNegativeFloat = 0.3
+    strength: NonNegativeFloat = 0.7
     """The penalty's λ."""
     damping: PositiveFloat = 0.01
     """The ξ that bounds the importance of a weight that hardly moved."""
@@ -107,7 +109,7 @@ class MasSettings(Section):
 class VclSettings(Section):
     """`vcl`: a Gaussian over the weights, each task's posterior being the next one's prior."""
 
-    strength: NonNegativeFloat = 1.0
+    strength: NonNegativeFloat = 5.0
     """Weight of the KL term; 1 is the Bayesian value, and 0 turns the method off."""
     prior_variance: PositiveFloat = 1.0
     """Variance of each weight before any data."""

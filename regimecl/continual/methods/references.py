@@ -24,6 +24,8 @@ class Joint(_Reference):
 
     def prepare(self, plan: Plan, lesson: Lesson) -> None:
         plan.batches = self.learner.draw(lesson.history, plan.batches.picks.shape[1])
+        if self.learner.tasks:
+            plan.rate = self.settings.optimiser.joint_rate
 
 
 class Frozen(_Reference):

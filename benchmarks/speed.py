@@ -1,0 +1,106 @@
+"""How long backtests take and how much memory they need, as ratios from one run.
+
+python benchmarks/speed.py [garch] [methods] [assets] [large] [demo]
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+from arch import arch_model
+
+import regimecl as rcl
+from regimecl.settings import DEFAULT_METHOD
+
+OTHER_METHODS = "ewc online-ewc surprise-ewc laplace l2 si mas vcl agem finetune joint"
+
+
+def seconds(work: Callable[..., Any], *arguments: Any) -> float:
+    began = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - began
+
+
+def walk(prices: pd.DataFrame, methods: list[str] | None = None) -> None:
+    rcl.backtest(prices, methods, challengers=[], start="2000")
+
+
+def best_walk(prices: pd.DataFrame, methods: list[str] | None = None) -> float:
+    return min(seconds(walk, prices, methods) for _ in range(2))
+
+
+def monthly_garch(prices: pd.DataFrame) -> None:
+    """arch as its users call it: from 2000, refit on each month's first session and forecast that month."""
+    for _, bars in prices.groupby("asset", sort=False):
+        percent = 100 * np.log(bars.set_index("date")["close"]).diff().dropna()
+        for month in pd.period_range("2000-01", percent.index[-1], freq="M"):
+            model = arch_model(percent[: month.end_time], p=1, o=1, q=1, dist="t")
+            with warnings.catch_warnings(action="ignore"):
+                model.fit(last_obs=month.start_time, disp="off").forecast(horizon=10, start=month.start_time)
+
+
+def many_assets(count: int) -> pd.DataFrame:
+    """The sample's returns with noise of their own, as `count` assets of one market."""
+    returns = np.log(rcl.sample_prices().pivot(index="date", columns="asset", values="close")).diff().fillna(0)
+    copies = np.tile(returns, count // returns.shape[1] + 1)[:, :count]
+    copies *= np.random.default_rng(0).lognormal(0, 0.3, copies.shape)
+    closes = pd.DataFrame(np.exp(copies.cumsum(axis=0)), returns.index).add_prefix("asset ")
+    bars = closes.reset_index().melt("date", var_name="asset", value_name="close")
+    return bars.assign(open=np.nan, high=np.nan, low=np.nan, market="us")
+
+
+def command(*arguments: str) -> str:
+    """Wall time and the peak of resident memory, workers included, of a whole command."""
+    began, peak = time.perf_counter(), 0
+    with tempfile.TemporaryDirectory() as folder:
+        line = [sys.executable, "-m", "regimecl", *arguments, "--out", f"{folder}/run"]
+        process = psutil.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            try:
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+            except psutil.NoSuchProcess:
+                continue
+            time.sleep(0.1)
+    if process.returncode:
+        raise SystemExit(f"{' '.join(line)} failed with exit code {process.returncode}")
+    return f"{time.perf_counter() - began:.0f} s, {peak / 1e9:.2f} GB"
+
+
+def garch() -> str:
+    ours, theirs = best_walk(rcl.sample_prices()), seconds(monthly_garch, rcl.sample_prices())
+    return f"arch's monthly GJR-t walk over the champion's backtest: {theirs / ours:.1f} ({theirs:.0f} s, {ours:.1f} s)"
+
+
+def methods() -> str:
+    one, twelve = (best_walk(rcl.sample_prices(), [DEFAULT_METHOD, *more]) for more in ([], OTHER_METHODS.split()))
+    return f"12 methods over one: {twelve / one:.1f} ({twelve:.1f} s, {one:.1f} s)"
+
+
+def assets() -> str:
+    few, many = best_walk(many_assets(20)), best_walk(many_assets(200))
+    return f"200 assets over 20: {many / few:.1f} ({many:.1f} s, {few:.1f} s)"
+
+
+def large() -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        many_assets(500).to_parquet(f"{folder}/prices.parquet")
+        return (
+            f"500 assets over 33 years: {command('backtest', f'{folder}/prices.parquet', '--challengers', 'gjr-fhs')}"
+        )
+
+
+def demo() -> str:
+    return f"the demo: {command('demo')}"
+
+
+if __name__ == "__main__":
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (garch, methods, assets, large, demo)}
+    for name in sys.argv[1:] or benchmarks:
+        print(benchmarks[name](), flush=True)
