@@ -36,7 +36,7 @@ class Night:
     def __init__(self, folder: Folder, progress: "Progress" = None) -> None:
         self.folder, self.progress = folder, progress
         self.book = folder.read()
-        self.result = {"outcome": "unchanged", "reason": NOTHING_NEW.format(self.book.as_of)}
+        self.result: dict[str, Any] = {"outcome": "unchanged", "reason": NOTHING_NEW.format(self.book.as_of)}
         self.breaches = pd.DataFrame()
         """The champion's one-day forecasts that tonight's prices breached."""
         self.dropped: list[str] = []
@@ -95,8 +95,8 @@ class Night:
         self.breaches = settled[settled["breach"] & (settled["horizon"] == 1) & settled["version"].notna()]
         self._record(walk, advance, _data_hash(prices, outside))
         # The first night keeps two versions, so that even it can be rolled back at once.
-        for version in sorted(advance.learners)[-2 if first else -1 :]:
-            versions.save_version(folder, book, version, advance.learners[version])
+        for number in sorted(advance.learners)[-2 if first else -1 :]:
+            versions.save_version(folder, book, number, advance.learners[number])
         versions.save_state(folder, book, advance.stack)
 
         as_of, version = str(advance.stack.cursor.as_of), max(advance.learners, default=book.version)

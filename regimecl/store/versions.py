@@ -43,7 +43,7 @@ def learner_of(stack: Stack) -> Learner:
 
 
 def advance(
-    walk: Walk, serving: int | None, newest: int, wanted: Container[int] = (), progress: Progress = None
+    walk: Walk, serving: int | None, newest: int, wanted: Container[int | None] = (), progress: Progress = None
 ) -> Advance:
     """Take a walk that starts with the version `serving`, and number its versions from `newest` + 1."""
     learner, served, made, learners = learner_of(walk.stack), [serving], [], {}
