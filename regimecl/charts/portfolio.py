@@ -6,7 +6,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from regimecl.charts import theme, timeline
-from regimecl.charts.section import Block, Chart, Headline, Headlines, Section, Table
+from regimecl.charts.section import Block, Chart, Headline, Headlines, Notes, Section, Table
 
 Extras = Mapping[str, pd.DataFrame]
 
@@ -34,6 +34,24 @@ _BRIEF = [
     "turnover",
 ]
 _NET = "Return, volatility and turnover are yearly, and net of costs. Low and high bound a 95% interval."
+_HEADINGS = {
+    "vol": "Volatility",
+    "es_975": "97.5% ES",
+    "es_975 in currency": "97.5% ES in currency",
+    "max_drawdown": "Deepest fall",
+    "sharpe_low": "Sharpe, low",
+    "sharpe_high": "Sharpe, high",
+    "sharpe_gap_low": "Gap, low",
+    "sharpe_gap_high": "Gap, high",
+    "vol_miss": "Miss from target",
+    "monthly_vol_miss": "Monthly miss",
+    "breach_rate_99": "Breach rate",
+    "kupiec_p": "Kupiec p",
+    "independence_p": "Independence p",
+    "fz0": "FZ0",
+    "fz0_difference": "FZ0 difference",
+    "fz0_p": "Its p",
+}
 
 
 def sections(extras: Extras) -> list[Section]:
@@ -65,23 +83,25 @@ def _risk(extras: Extras) -> Section:
     largest = components.loc[components["es_975"].abs().nlargest(MOST_BARS).index].sort_values(
         "es_975", ascending=False
     )
-    bars = theme.styled(y="part of the 97.5% ES", y_format=".2%").update_xaxes(type="category")
+    bars = theme.styled(y="Part of the 97.5% ES", y_format=".2%").update_xaxes(type="category")
     bars.add_bar(x=list(map(theme.plain, largest["asset"])), y=timeline.values(largest["es_975"]), name="ES")
     some = f" These are the {MOST_BARS} largest." if len(components) > MOST_BARS else ""
     blocks: list[Block] = [
         Headlines(headlines),
-        Chart("Losses against the 99% VaR", _breaches(extras["portfolio_history"], about["model"]), _notices(about)),
+        Notes([about["verdict"]]),
+        _notices(about),
+        Chart("Losses against the 99% VaR", _breaches(extras["portfolio_history"], about["model"])),
         Chart("Where the ES comes from", bars, f"The parts add up to the ES; one below zero is a hedge.{some}"),
-        Table("Walked forward", scores, _FORMATS, "On the days that both forecast. A lower FZ0 is better."),
-        Table("Today's weights in each named crisis", with_currency(stress), _FORMATS, "On its days as they were."),
-        Table("Positions", with_currency(components), _FORMATS),
+        _table("Walked forward", scores, "On the days that both forecast. A lower FZ0 is better."),
+        _table("Today's weights in each named crisis", with_currency(stress), "On its days as they were."),
+        _table("Positions", with_currency(components), folded=True),
     ]
-    answer = f"As of {about['as_of']:%Y-%m-%d}, its one-day 99% VaR is {about['var_99']:.2%} of capital. "
-    return Section("What could the portfolio lose?", answer + about["verdict"], blocks)
+    answer = f"As of {about['as_of']:%Y-%m-%d}, its one-day 99% VaR is {about['var_99']:.2%} of capital."
+    return Section("What could the portfolio lose?", answer, blocks)
 
 
 def _breaches(history: pd.DataFrame, model: str) -> go.Figure:
-    figure = theme.styled(y="next day's loss, of capital", y_format=".0%")
+    figure = theme.styled(y="Next day's loss, of capital", y_format=".0%")
     own = history[history["model"] == model]
     lost, breached = own[own["realised_return"] < 0], own[own["realised_return"] < -own["var_99"]]
     dots = {"loss": (lost, theme.faded(theme.GREY, 0.5), 3), "breach": (breached, theme.RED, 7)}
@@ -100,20 +120,20 @@ def _strategies(extras: Extras) -> Section:
     about, daily = extras["strategy"].iloc[0], extras["strategy_daily"]
     returns = _wide(daily, "return")
     year = len(returns) * 365.25 / (returns.index[-1] - returns.index[0]).days
-    vol = _lines(returns.rolling(QUARTER).std() * year**0.5, "volatility over a quarter, yearly", ".0%")
+    vol = _lines(returns.rolling(QUARTER).std() * year**0.5, "Volatility over a quarter, yearly", ".0%")
     vol.add_hline(y=about["target_vol"], line={"color": theme.GREY, "dash": "dash", "width": 1})
     brief = [*_BRIEF, "vol_miss"]
     blocks: list[Block] = [
-        _wealth(returns, about),
+        _wealth(returns),
         _drawdowns(returns),
         Chart("Volatility against the target", vol, "The dashed line is the target, which only vol-target aims at."),
-        Chart("Exposure", _lines(_wide(daily, "exposure"), "gross exposure, of capital", ".0%")),
-        Table("Over all days", extras["strategy_summary"], _FORMATS, _NET),
-        Table("By the state known before each day", extras["strategy_by_state"][["state", *brief]], _FORMATS),
-        Table("In the named crises", extras["strategy_by_crisis"][["crisis", *brief]], _FORMATS),
-        Table("By regime", extras["strategy_by_regime"][["start", "state", *brief]], _FORMATS),
+        Chart("Exposure", _lines(_wide(daily, "exposure"), "Gross exposure, of capital", ".0%")),
+        _table("Over all days", extras["strategy_summary"], _NET),
+        _table("By the state known before each day", extras["strategy_by_state"][["state", *brief]]),
+        _table("In the named crises", extras["strategy_by_crisis"][["crisis", *brief]]),
+        _table("By regime", extras["strategy_by_regime"][["start", "state", *brief]], folded=True),
     ]
-    return Section("Do the forecasts help to size a position?", about["verdict"].replace("\n", " "), blocks)
+    return _section("Do the forecasts help to size a position?", about, blocks)
 
 
 def _allocation(extras: Extras) -> Section:
@@ -124,16 +144,16 @@ def _allocation(extras: Extras) -> Section:
     kinds = memory["episode"].map(lambda name: "peak" if name.startswith("peak-") else "crisis" if name else "ordinary")
     held = memory.assign(kind=kinds).groupby(["asset_class", "kind"]).size().rename("days").reset_index()
     blocks: list[Block] = [
-        _wealth(returns, about),
+        _wealth(returns),
         _drawdowns(returns),
         Chart("The learner's weights", _areas(extras["allocation_weights"]), "The last decision of each month."),
-        Table("In the named crises", extras["allocation_by_crisis"][["crisis", *_BRIEF]], _FORMATS),
-        Table("Over all days", extras["allocation_summary"], _FORMATS, _NET),
-        Table("By the state known before each day", extras["allocation_by_state"][["state", *_BRIEF]], _FORMATS),
-        Table("What the gate did", gate, note="`none` is an update with no crisis to guard.", half=True),
-        Table("What the learner remembers", held, _FORMATS, half=True),
+        _table("In the named crises", extras["allocation_by_crisis"][["crisis", *_BRIEF]]),
+        _table("Over all days", extras["allocation_summary"], _NET),
+        _table("By the state known before each day", extras["allocation_by_state"][["state", *_BRIEF]]),
+        _table("What the gate did", gate, note="`none` is an update with no crisis to guard.", half=True),
+        _table("What the learner remembers", held, half=True),
     ]
-    return Section("Does remembering crises help to allocate?", about["verdict"].replace("\n", " "), blocks)
+    return _section("Does remembering crises help to allocate?", about, blocks)
 
 
 def _areas(weights: pd.DataFrame) -> go.Figure:
@@ -144,23 +164,23 @@ def _areas(weights: pd.DataFrame) -> go.Figure:
     areas = [(theme.plain(asset), wide[asset], colour) for asset, colour in zip(shown, theme.SERIES, strict=False)]
     if len(rest := ranked[len(shown) :]):
         areas.append((f"{len(rest)} others", wide[rest].sum(axis=1), theme.GREY))
-    figure = theme.styled(y="weight", y_format=".0%").update_yaxes(range=[0, 1])
+    figure = theme.styled(y="Weight", y_format=".0%").update_yaxes(range=[0, 1])
     for name, share, colour in areas:
         look = {"line": {"width": 0, "color": colour}, "fillcolor": theme.faded(colour, 0.75), "mode": "lines"}
         figure.add_scatter(x=timeline.days(wide.index), y=timeline.values(share), name=name, stackgroup="all", **look)
     return figure
 
 
-def _wealth(returns: pd.DataFrame, about: pd.Series) -> Chart:
-    figure = _lines((1 + returns).cumprod(), "value of 1 invested", ".3~g").update_yaxes(type="log")
-    return Chart("Growth, net of costs", figure, _notices(about))
+def _wealth(returns: pd.DataFrame) -> Chart:
+    figure = _lines((1 + returns).cumprod(), "Value of 1 invested", ".3~g").update_yaxes(type="log")
+    return Chart("Growth, net of costs", figure)
 
 
 def _drawdowns(returns: pd.DataFrame) -> Chart:
     wealth = (1 + returns).cumprod()
     falls = wealth / wealth.cummax().clip(lower=1) - 1
     deepest = falls.groupby(falls.index.to_period("W")).transform("min")
-    return Chart("Drawdown", _lines(deepest, "below the last high", ".0%"), "The lowest of each week.")
+    return Chart("Drawdown", _lines(deepest, "Below the last high", ".0%"), "The lowest of each week.")
 
 
 def _lines(wide: pd.DataFrame, label: str, spec: str) -> go.Figure:
@@ -178,5 +198,16 @@ def _wide(daily: pd.DataFrame, column: str) -> pd.DataFrame:
     return daily.pivot(index="date", columns="strategy", values=column)[list(daily["strategy"].unique())]
 
 
-def _notices(about: pd.Series) -> str:
-    return " ".join(f"Notice: {line}." for line in about["notices"].splitlines())
+def _section(title: str, about: pd.Series, blocks: list[Block]) -> Section:
+    answer, *findings = about["verdict"].replace(". It ", ".\nIt ", 1).splitlines()
+    return Section(title, answer, [Notes(findings), _notices(about), *blocks])
+
+
+def _table(title: str, frame: pd.DataFrame, note: str = "", *, half: bool = False, folded: bool = False) -> Table:
+    words = {name: _HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in frame}
+    formats = {words[name]: spec for name, spec in _FORMATS.items() if name in words}
+    return Table(title, frame.rename(columns=words), formats, note, half=half, folded=folded)
+
+
+def _notices(about: pd.Series) -> Notes:
+    return Notes([f"Notice: {line}" for line in about["notices"].splitlines()], theme.ZONES["yellow"])

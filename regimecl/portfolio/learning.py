@@ -50,7 +50,7 @@ class AllocatorWalk:
         if not len(ready) or max(ready[0] + 1, first_day) > board.days[-1]:
             raise DataError("too little history: the assets to allocate have too few prices to learn from; give more")
         cursor = Cursor(basis.lead, max(ready[0] + 1, first_day), find_regimes(basis.panel, settings))
-        amounts = {"steps": rules.steps, "warmup_steps": rules.warmup_steps}
+        amounts = rules.model_dump(include={"steps", "warmup_steps", "window_days"}) | {"prior_rows": rules.prior_days}
         self.trainings = list(trainings(cursor, self.examples, load_settings(settings, training=amounts)))
 
     def run(self) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
@@ -91,18 +91,15 @@ class AllocatorWalk:
         return reports
 
     def _close(self, training: Training, tasks: list[Task]) -> None:
-        """Consolidate and pin. An episode that comes without its reserved days binds A-GEM but not the gate."""
         for learner in self.learners:
             for task in tasks:
                 learner.consolidate(task)
             for crisis in self._due(training.crises, training, learner):
                 samples = self.examples.of_crisis(crisis, training.day)
                 guarded = crisis.named or samples.reserved.sum() >= FEWEST_HELD_OUT
-                claim = NAMED_CLAIM if crisis.named else 1.0
-                learner.pin(crisis.name, samples if guarded else samples[~samples.reserved], claim)
+                learner.pin(crisis.name, samples, NAMED_CLAIM if crisis.named else 1.0, guarded=bool(guarded))
             for peak in self._due(self.peaks, training, learner):
-                samples = self.examples.of_crisis(peak, training.day)
-                learner.pin(peak.name, samples[~samples.reserved], PEAK_CLAIM)
+                learner.pin(peak.name, self.examples.of_crisis(peak, training.day), PEAK_CLAIM, guarded=False)
 
     def _due(self, episodes: list[Crisis], training: Training, learner: Learner) -> list[Crisis]:
         """Those not yet pinned whose last day has an outcome."""

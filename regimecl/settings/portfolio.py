@@ -67,6 +67,10 @@ class AllocationSettings(Section):
     """How far a crisis's held-out downside variance may rise above its level at pinning, as a fraction."""
     rate: PositiveFloat = 0.002
     """Learning rate at the start of an update."""
+    window_days: PositiveInt = 365
+    """An update learns from the open regime, or from this many calendar days while the regime is younger."""
+    prior_days: NonNegativeFloat = 100.0
+    """The pull towards inverse volatility: weight decay rises by this over the number of days seen so far."""
     steps: PositiveInt = 12
     """Steps per update: on each month's first session, and after a change of regime."""
     warmup_steps: PositiveInt = 100

@@ -56,4 +56,4 @@ def test_the_weights_of_many_assets_still_fill_the_chart():
     assert "5 others" in areas
     assert not any("<" in name for name in areas)
     assert sum(area.y for area in areas.values()) == pytest.approx(1, rel=1e-5)
-    assert "no evidence of excess return" in section.answer
+    assert "no evidence of excess return" in section.blocks[0].lines[-1]

@@ -108,7 +108,9 @@ def test_memory_keeps_a_lesson_that_fine_tuning_forgets():
     crises = [
         {"name": name, "start": days[first], "end": days[first + 60]} for name, first in (("a", 300), ("b", 1800))
     ]
-    config = quick(steps=6, rate=0.01) | {"regimes": {"detector": "yearly", "crises": crises}}
+    config = quick(steps=6, rate=0.01, max_tilt=8, risk_aversion=20, prior_days=0, window_days=90) | {
+        "regimes": {"detector": "yearly", "crises": crises}
+    }
     second = rcl.allocate(prices, config=config).by_crisis().query("crisis == 'b'").set_index("strategy")
     assert second["max_drawdown"]["agem"] < 0.8 * second["max_drawdown"]["finetune"]
 
