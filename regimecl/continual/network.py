@@ -108,7 +108,8 @@ class Network(Model):
     def gradient_at(self, weights: Tensor, batch: int) -> Callable[[Tensor, Tensor], Tensor]:
         if len(self.hidden) != 1 or self.heads > 1:
             return super().gradient_at(weights, batch)
-        return _shallow_gradient(*self._matrices(weights), self.objective, batch, padding=self._spans[-1])
+        first, last = self._matrices(weights)
+        return _shallow_gradient(first, last, self.objective, batch, padding=self._spans[-1])
 
     def variational_gradient(
         self, weights: Tensor, log_variances: Tensor, inputs: Tensor, targets: Tensor, noise: torch.Generator

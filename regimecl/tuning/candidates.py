@@ -40,7 +40,7 @@ def candidates_of(settings: Settings) -> list[Candidate]:
             )
         except SettingsError as error:
             raise SettingsError(f"tune.grid: {error}") from None
-    candidates = []
+    candidates: list[Candidate] = []
     for learning in dict.fromkeys(points):
         chosen = {key: _value(learning, key) for key in grid}
         name = ", ".join(f"{key}={value}" for key, value in chosen.items())

@@ -35,6 +35,7 @@ def forecasts_of(methods, *shape):
     return dict(iter(walk_of(methods, *shape).run().forecasts.groupby("model")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(3, 128), (1, 128), (1, 37)], ids=str)
 @pytest.mark.parametrize("method", ["si+agem", "ewc", "coreset"])
 def test_forecasts_do_not_depend_on_who_shares_the_stack(method, shape):
