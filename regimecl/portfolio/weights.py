@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from regimecl.market.tables import dates_of, numbers_of, read_table
 from regimecl.settings.data import DataSettings
 from regimecl.settings.section import suggestion
 
-Weights = str | os.PathLike[str] | Mapping[str, float] | pd.Series | pd.DataFrame
+Weights: TypeAlias = str | os.PathLike[str] | Mapping[str, float] | pd.Series | pd.DataFrame
 """A file or frame of `asset,weight` or `asset,position`, perhaps with `date`; a mapping or Series of weights; or a
 frame of weights with a column per asset on a date index."""
 
