@@ -8,8 +8,8 @@ import pandas as pd
 from regimecl.backtesting.periods import loss_horizons
 from regimecl.backtesting.run import Run
 from regimecl.charts import scores
-from regimecl.charts.section import Chart, Section, Table
-from regimecl.charts.theme import GREY, RED, ZONES, faded, line_of, plain, style_of, styled
+from regimecl.charts.section import Block, Chart, Section, Table
+from regimecl.charts.theme import GREY, RED, ZONES, faded, line_of, plain, style_of, styled, tinted
 from regimecl.charts.timeline import days, mark_in_sample, span_of, values
 from regimecl.charts.words import cell, counted, listed
 
@@ -23,7 +23,7 @@ def asset_section(run: Run, model: str, asset: str, horizon: int = 1) -> Section
     rows = rows[rows["asset"] == asset]
     breaches = run.breaches()
     breaches = breaches[(breaches["model"] == model) & (breaches["asset"] == asset) & (breaches["horizon"] == horizon)]
-    blocks = [
+    blocks: list[Block] = [
         returns_chart(run, model, asset, horizon),
         light_chart(run.traffic_light(model, asset), model, run.settings.tuned_until),
         *([pit_chart(run.pit_histogram(), model, asset)] if rows["pit_p"].notna().any() else []),
@@ -115,7 +115,7 @@ def tests_table(run: Run, rows: pd.DataFrame, keys: tuple[str, ...] = ("model",)
     significance = run.settings.validation.significance
     rates, tests = scores.breach_rates_of(run), {f"{test}_p": name for test, name in scores.tests_of(run).items()}
     names = {key: key.title() for key in keys} | {"days": "Days", "breaches_99": "Breaches"} | rates | tests
-    tints = {name: np.where(rows[column] < significance, RED, None) for column, name in tests.items()}
+    tints = {name: tinted(rows[column] < significance, RED) for column, name in tests.items()}
     return Table(
         "Tests of VaR, ES and the distribution",
         rows[[*names, "zone"]].rename(columns=names | {"zone": "Light"}),

@@ -14,7 +14,7 @@ from regimecl.backtesting.run import Run
 from regimecl.charts import markup
 from regimecl.charts.asset import WINDOW, asset_answer, light_chart, losses_table, pit_chart, tests_table
 from regimecl.charts.page import Page
-from regimecl.charts.section import Section, Table
+from regimecl.charts.section import Block, Section, Table
 from regimecl.charts.theme import style_of
 from regimecl.charts.words import counted
 
@@ -39,7 +39,7 @@ def add_explorer(page: Page, run: Run) -> None:
         for pair, answer in zip(pairs, answers, strict=True)
     ]
     lead = run.lead if run.lead in run.assets else run.assets[0]
-    blocks = [
+    blocks: list[Block] = [
         light_chart(run.traffic_light(run.champion, lead), run.champion, run.settings.tuned_until),
         pit_chart(histogram, run.champion, lead),
         *(_with_note(table, len(run.assets)) for table in tables),

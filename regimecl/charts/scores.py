@@ -1,6 +1,5 @@
 """The names of a run's tests and losses, and losses relative to the reference as columns of a table."""
 
-import numpy as np
 import pandas as pd
 
 from regimecl.backtesting.periods import loss_horizons, relative_column
@@ -39,7 +38,7 @@ def relative_format(loss: str) -> str:
     return "+.3f" if loss == "fz0" else "+.1%"
 
 
-def relative_losses(run: Run, rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str], dict[str, np.ndarray]]:
+def relative_losses(run: Run, rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str], dict[str, list[str | None]]]:
     """Columns, formats and tints from rows of either summary. With no challenger, the losses themselves."""
     columns, formats, tints = {}, {}, {}
     losses = [(loss, "", loss_name(loss)) for loss in loss_horizons(run.horizons)]
@@ -50,7 +49,8 @@ def relative_losses(run: Run, rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[st
             formats[name] = relative_format(loss) if run.reference else ".4g"
         if not suffix:
             significant = rows[f"dm_{loss}_p"] < run.settings.validation.significance
-            tints[name] = np.where(significant, np.where(rows[f"dm_{loss}"] < 0, BLUE, RED), None)
+            tests = zip(significant, rows[f"dm_{loss}"], strict=True)
+            tints[name] = [None if not sure else BLUE if dm < 0 else RED for sure, dm in tests]
     return pd.DataFrame(columns), formats, tints
 
 

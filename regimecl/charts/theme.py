@@ -7,6 +7,7 @@ are safe together, so each model also has a dash and a marker.
 
 import html
 import zlib
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
@@ -102,6 +103,11 @@ def faded(colour: str, opacity: float) -> str:
     """A `#rrggbb` colour, made translucent."""
     red, green, blue = bytes.fromhex(colour[1:])
     return f"rgba({red},{green},{blue},{opacity})"
+
+
+def tinted(flags: Iterable[bool], colour: str) -> list[str | None]:
+    """A column of a table's `tints`."""
+    return [colour if flag else None for flag in flags]
 
 
 def plain(text: object) -> str:

@@ -9,8 +9,8 @@ import pandas as pd
 from regimecl.backtesting.run import Run
 from regimecl.charts.asset import WINDOW, returns_chart
 from regimecl.charts.memory import RULINGS
-from regimecl.charts.section import Chart, Headline, Headlines, Notes, Section, Table
-from regimecl.charts.theme import GREY, STATES, ZONES, faded, marker_of, plain, style_of, styled
+from regimecl.charts.section import Block, Chart, Headline, Headlines, Notes, Section, Table
+from regimecl.charts.theme import GREY, STATES, ZONES, faded, marker_of, plain, style_of, styled, tinted
 from regimecl.charts.words import cell, counted, day, listed
 
 _FIGURES = {"vol": "Volatility", "var_99": "99% VaR", "es_975": "97.5% ES"}
@@ -73,7 +73,7 @@ def today_section(run: Run, freshness: Freshness, asset: str | None = None, hori
         _light(zones),
     ]
     figures = [*(_figure(run, own, asset, horizon, column) for column in _FIGURES), _gate(run)]
-    blocks = [
+    blocks: list[Block] = [
         freshness.warnings,
         Headlines(state),
         Headlines(figures, freshness.stale or not own["date"] >= as_of),
@@ -147,14 +147,15 @@ def _ranking(run: Run, risk: pd.DataFrame, horizon: int) -> Chart:
 
 
 def _risk_table(run: Run, risk: pd.DataFrame, zones: pd.Series, horizon: int) -> Table:
-    columns, formats = {"Asset": risk.index.to_series(), "As of": risk["date"]}, {}
+    columns = {"Asset": risk.index.to_series(), "As of": risk["date"]}
+    formats: dict[str, str] = {}
     for column, name in _SHORT.items():
         columns |= {name: risk[column], f"Δ {name}": risk[f"change_{column}"]}
         formats |= {name: ".2%", f"Δ {name}": "+.2%", f"{run.reference} {name}": ".2%"}
         if run.reference:
             columns[f"{run.reference} {name}"] = risk[f"rival_{column}"]
     tints = {
-        "As of": np.where(risk["date"] < risk["date"].max(), ZONES["yellow"], None),
+        "As of": tinted(risk["date"] < risk["date"].max(), ZONES["yellow"]),
         "Light": [ZONES.get(zone) for zone in zones],
     }
     note = (

@@ -7,7 +7,7 @@ from regimecl.backtesting.periods import loss_horizons
 from regimecl.backtesting.run import Run
 from regimecl.charts import scores
 from regimecl.charts.section import Block, Chart, Notes, Section, Table
-from regimecl.charts.theme import BLUE, VIOLET, ZONES, line_of, plain, styled
+from regimecl.charts.theme import BLUE, VIOLET, ZONES, line_of, plain, styled, tinted
 from regimecl.charts.timeline import days, mark_in_sample, name_crises, span_of, values
 from regimecl.charts.words import listed, loss_name
 
@@ -16,7 +16,7 @@ _MOST_POINTS = 1500
 
 def verdict_section(run: Run, title: str = "Verdict") -> Section:
     answer, *findings = (line for line in run.verdict().splitlines() if not line.startswith("Notice: "))
-    blocks = [
+    blocks: list[Block] = [
         Notes([f"Notice: {notice}" for notice in run.notices], ZONES["yellow"]),
         Notes(scores.in_sample_lines(run), VIOLET),
         Notes(findings),
@@ -90,7 +90,7 @@ def _confidence_set(run: Run, summary: pd.DataFrame) -> Table:
     frame = pd.DataFrame(
         {"Model": summary["model"]} | {name: summary[f"mcs_{loss}_p"] for loss, name in losses.items()}
     )
-    tints = {name: np.where(summary[f"mcs_{loss}"].fillna(False), BLUE, None) for loss, name in losses.items()}
+    tints = {name: tinted(summary[f"mcs_{loss}"].fillna(False), BLUE) for loss, name in losses.items()}
     size = run.settings.validation.confidence_set_size
     note = f"P-values. From {size:.2f} up, a model is shaded: it cannot be told from the best."
     return Table("Model confidence set", frame, note=note, half=True, tints=tints)

@@ -69,7 +69,7 @@ class Backtests:
         with self._lock:
             if self.latest and self.latest.running:
                 raise SettingsError("another backtest is running; wait for it, or cancel it")
-            out = self.folder / f"{dt.datetime.now():%Y%m%d-%H%M%S}-{file_name(name.partition('.')[0])}"
+            out = self.folder / f"{dt.datetime.now():%Y%m%d-%H%M%S}-{file_name(Path(name).stem)}"
             check_replaceable(out, MANIFEST, FORMAT_VERSION)
             self.latest = Job(prices, settings, out)
             return self.latest

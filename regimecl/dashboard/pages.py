@@ -71,7 +71,7 @@ def regimes(results: Results) -> None:
         slot = Slot(first=False)
         with slot.controls:
             crisis = next((number for number in names if run.regimes["state"][number] == "crisis"), None)
-            regime = _choice("Regime", list(names), crisis, format_func=names.get, width=320)
+            regime = _choice("Regime", list(names), crisis, format_func=names.__getitem__, width=320)
             usual = list(dict.fromkeys([run.champion, against]))
             models = st.multiselect("Models", run.models, usual, width=400)
         slot.draw(results.section(regime_section, regime, asset, tuple(models or usual)))
@@ -136,7 +136,13 @@ def _against(run: Run) -> str:
     return _choice("Against", [*run.challengers, *run.methods], run.reference or run.models[-1])
 
 
-def _choice(label: str, options: Sequence[Option], default: Option | None = None, **looks: Any) -> Option:
+def _choice(
+    label: str,
+    options: Sequence[Option],
+    default: Option | None = None,
+    format_func: Callable[[Any], str] = str,
+    width: int = 190,
+) -> Option:
     """A select box whose choice holds from page to page."""
     index = options.index(default) if default in options else 0
-    return st.selectbox(label, options, index, key=label, persist_state="session", **{"width": 170} | looks)
+    return st.selectbox(label, options, index, format_func, key=label, persist_state="session", width=width)

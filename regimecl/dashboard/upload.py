@@ -26,6 +26,15 @@ _REPAIRS = ("rescale", "keep-jumps", "keep-first", "keep-last", "drop", "daily",
 def upload(workspace: Workspace) -> None:
     job = workspace.backtests.latest
     Slot().draw(Section("New backtest", _answer(job)))
+    if files := st.file_uploader("Daily prices, as CSV, Excel or Parquet", accept_multiple_files=True):
+        try:
+            settings = load_settings(workspace.settings, data=_reading_options())
+            reading = _read(files, settings)
+            Slot(first=False).draw(reading_section(reading))
+            if not (reading.failures or reading.refusals or reading.prices.empty):
+                _start(workspace, files[0].name, reading, settings)
+        except RegimeclError as error:
+            problem("That cannot be done.", error)
     if job and job.running:
         _progress(job)
     elif job and job.error:
@@ -33,17 +42,6 @@ def upload(workspace: Workspace) -> None:
     elif job and st.button("Open the run", type="primary"):
         st.session_state[OPEN_NEXT] = str(job.out)
         st.rerun()
-    files = st.file_uploader("Daily prices, as CSV, Excel or Parquet", accept_multiple_files=True)
-    if not files:
-        return
-    try:
-        settings = load_settings(workspace.settings, data=_reading_options())
-        reading = _read(files, settings)
-        Slot(first=False).draw(reading_section(reading))
-        if not (reading.failures or reading.refusals or reading.prices.empty):
-            _start(workspace, files[0].name, reading, settings)
-    except RegimeclError as error:
-        problem("That cannot be done.", error)
 
 
 def _answer(job: Job | None) -> str:

@@ -59,6 +59,7 @@ def test_an_upload_is_backtested_in_another_process_and_then_offered(tmp_path):
     assert "learning" in ended(job)
     assert job.error is None
     assert job.out.parent == tmp_path / "uploads"
+    assert job.out.name.endswith("-my-desk")
     assert job.out in workspace.folders().values()
     run = load_run(job.out)
     assert (run.lead, run.challengers, run.settings.warmup_years) == ("KO", ["ewma"], 2)
