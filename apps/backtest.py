@@ -4,8 +4,8 @@ import sys
 
 import regimecl as rcl
 
-prices = rcl.read_prices(*sys.argv[1:] or ["sample"])
-run = rcl.backtest(prices, methods=["si+agem", "finetune", "joint"], challengers=["gjr-fhs", "har"])
+prices = rcl.read_prices(*sys.argv[1:])
+run = rcl.backtest(prices, methods=["si+agem+replay", "finetune", "joint"], challengers=["gjr-fhs", "har"])
 run.save("runs/backtest")
 
 print(run.summary()[["qlike_1d_ratio", "qlike_10d_ratio", "fz0_difference", "breach_rate_99"]].round(4))

@@ -4,7 +4,7 @@ import sys
 
 import regimecl as rcl
 
-prices = rcl.read_prices(*sys.argv[1:] or ["sample"])
+prices = rcl.read_prices(*sys.argv[1:])
 assets = prices["asset"].unique()
 scenarios = rcl.draw_scenarios(prices, like="crisis", paths=5000, weights=dict.fromkeys(assets, 1 / len(assets)))
 scenarios.save("runs/scenarios.parquet")

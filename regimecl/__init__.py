@@ -1,33 +1,73 @@
-"""Volatility, VaR and Expected Shortfall from a net that learns regimes without forgetting crises."""
+"""Volatility, VaR and Expected Shortfall from a net that learns regimes without forgetting crises.
+
+The names here are the public interface, which docs/reference.md lists. The modules behind them are private.
+"""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError, StoreBusyError
 from regimecl.version import __version__
 
-# Imported on first use, so that the command line starts without torch.
-_LAZY = {
-    "read_prices": "market.sources",
-    "sample_prices": "market.sources",
-    "detect_regimes": "regimes.ledger",
-    "Forecaster": "forecasting.forecaster",
-    "backtest": "backtesting.walk",
-    "Run": "backtesting.run",
-    "load_run": "backtesting.run",
-    "Store": "store.store",
-    "tune": "tuning.sweep",
-    "portfolio_risk": "portfolio.risk",
-    "backtest_strategy": "portfolio.strategies",
-    "allocate": "portfolio.allocation",
-    "draw_scenarios": "scenarios.draw",
-    "federate": "federated.simulation",
-}
+__all__ = [
+    "DataError",
+    "Forecaster",
+    "RegimeclError",
+    "Run",
+    "SettingsError",
+    "SourceError",
+    "Store",
+    "StoreBusyError",
+    "__version__",
+    "allocate",
+    "backtest",
+    "backtest_strategy",
+    "detect_regimes",
+    "draw_scenarios",
+    "federate",
+    "load_run",
+    "portfolio_risk",
+    "read_prices",
+    "sample_prices",
+    "tune",
+]
 
-__all__ = ["DataError", "RegimeclError", "SettingsError", "SourceError", "StoreBusyError", "__version__"]
+if TYPE_CHECKING:
+    from regimecl.backtesting.run import Run, load_run
+    from regimecl.backtesting.walk import backtest
+    from regimecl.federated.simulation import federate
+    from regimecl.forecasting.forecaster import Forecaster
+    from regimecl.market.sources import read_prices, sample_prices
+    from regimecl.portfolio.allocation import allocate
+    from regimecl.portfolio.risk import portfolio_risk
+    from regimecl.portfolio.strategies import backtest_strategy
+    from regimecl.regimes.ledger import detect_regimes
+    from regimecl.scenarios.draw import draw_scenarios
+    from regimecl.store.store import Store
+    from regimecl.tuning.sweep import tune
+else:
+    # Imported on first use, so that the command line starts without torch.
+    _MODULES = {
+        "Forecaster": "forecasting.forecaster",
+        "Run": "backtesting.run",
+        "Store": "store.store",
+        "allocate": "portfolio.allocation",
+        "backtest": "backtesting.walk",
+        "backtest_strategy": "portfolio.strategies",
+        "detect_regimes": "regimes.ledger",
+        "draw_scenarios": "scenarios.draw",
+        "federate": "federated.simulation",
+        "load_run": "backtesting.run",
+        "portfolio_risk": "portfolio.risk",
+        "read_prices": "market.sources",
+        "sample_prices": "market.sources",
+        "tune": "tuning.sweep",
+    }
 
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'regimecl' has no attribute {name!r}")
+        return getattr(import_module(f"regimecl.{_MODULES[name]}"), name)
 
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'regimecl' has no attribute {name!r}")
-    return getattr(import_module(f"regimecl.{_LAZY[name]}"), name)
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,6 +1,7 @@
 """A map over independent jobs: on local cores, or on an existing Dask scheduler."""
 
 import os
+import pickle
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -54,6 +55,11 @@ def _run(function: Callable[[Job], Result], index: int, job: Job) -> tuple[int, 
         return index, function(job)
 
 
+def _run_parcel(parcel: bytes) -> tuple[int, Any]:
+    """Only a worker opens a job. A scheduler that did would import its libraries, and answer nobody meanwhile."""
+    return _run(*pickle.loads(parcel))
+
+
 def _on_cores(function: Callable[[Job], Result], jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, Result]]:
     from joblib import Parallel, delayed, parallel_config
 
@@ -85,12 +91,14 @@ def _exit_with(parent: int) -> None:
 
 def _on_cluster(function: Callable[[Job], Result], jobs: Sequence[Job], address: str) -> Iterator[tuple[int, Result]]:
     with _connect(address) as client:
+        import cloudpickle
         from distributed import KilledWorker
         from distributed.comm import CommClosedError
 
         try:
             # Jobs travel inside their tasks, not scattered, so the scheduler can rerun those of a lost worker.
-            pending = [client.submit(_run, function, index, job, pure=False) for index, job in enumerate(jobs)]
+            parcels = (cloudpickle.dumps((function, index, job)) for index, job in enumerate(jobs))
+            pending = [client.submit(_run_parcel, parcel, pure=False) for parcel in parcels]
             while pending:
                 ready = next((future for future in pending if future.done()), None)
                 if ready is None:

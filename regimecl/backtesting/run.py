@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -276,10 +275,9 @@ class Run:
                 "tables": sizes,
             }
             (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-            if find_spec("regimecl.charts") and find_spec("regimecl.charts.report"):
-                from regimecl.charts.report import write_report
+            from regimecl.charts.report import write_report  # the one import against the layers
 
-                write_report(self, draft / "report.html")
+            write_report(self, draft / "report.html")
 
     @cached_property
     def _validation(self) -> dict[str, pd.DataFrame]:

@@ -2,13 +2,14 @@
 
 import logging
 import sys
-from importlib import import_module
-from importlib.util import find_spec
+from typing import Annotated
 
 import typer
 
-from regimecl.cli.output import stderr
+from regimecl.cli import backtest, dashboard, federate, portfolio, prices, regimes, scenarios, store, tune
+from regimecl.cli.output import stderr, stdout
 from regimecl.errors import RegimeclError
+from regimecl.version import __version__
 
 app = typer.Typer(
     help="Forecast volatility, VaR and Expected Shortfall, regime by regime.",
@@ -17,11 +18,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
+for area in (backtest, prices, regimes, store, dashboard, tune, portfolio, scenarios, federate):
+    app.add_typer(area.commands)
 
-for name in ("backtest", "prices", "regimes", "store", "dashboard", "tune", "portfolio", "scenarios", "federate"):
-    if find_spec(f"regimecl.cli.{name}"):
-        app.add_typer(import_module(f"regimecl.cli.{name}").commands)
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        stdout.print(f"regimecl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 class _Notices(logging.Handler):

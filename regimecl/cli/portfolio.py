@@ -244,7 +244,7 @@ def _print_risk(result: "PortfolioRisk") -> None:
     _print(with_currency(components, "es_975"), "Where the ES comes from")
     _print(with_currency(result.stressed.drop(columns=["start", "end"]), "es_975"), "These weights in the named crises")
     _print(result.scores[["model", "breach_rate_99", "kupiec_p", "fz0", "fz0_difference"]], "Walked forward")
-    stdout.print(result.verdict)
+    stdout.print(result.verdict())
 
 
 def _print_record(result: "StrategyBacktest | Allocation", last_column: str) -> None:

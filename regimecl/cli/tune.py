@@ -54,5 +54,5 @@ def tune(
     backtest = shlex.join(
         ["regimecl", "backtest", *(sources or []), "--config", str(out / BEST), "--out", "runs/tuned"]
     )
-    stdout.print(sweep.verdict, f"Every candidate and the chart: {out / REPORT}", sep="\n", soft_wrap=True)
+    stdout.print(sweep.verdict(), f"Every candidate and the chart: {out / REPORT}", sep="\n", soft_wrap=True)
     stdout.print(f"Test it on the days after {sweep.best['tuned_until']}: {backtest}", soft_wrap=True)

@@ -42,8 +42,12 @@ class PortfolioRisk:
     """The walk forward, a row per model and date. `realised_return` is the next day's, and so look-ahead."""
     scores: pd.DataFrame
     """Breaches, their tests and FZ0 over that history, a row per model."""
-    verdict: str
     notices: list[str]
+    _verdict: str
+
+    def verdict(self) -> str:
+        """Whether that history passes coverage, and how it compares with GARCH on the portfolio's own returns."""
+        return self._verdict
 
     def __repr__(self) -> str:
         figures = ", ".join(f"{name} {value:.2%}" for name, value in self.figures.items())
@@ -68,7 +72,7 @@ class PortfolioRisk:
             "capital": self.capital,
             "currency": losses(self.capital) if self.capital else None,
             "scores": _plain(self.scores.set_index("model").to_dict("index")),
-            "verdict": self.verdict,
+            "verdict": self._verdict,
             "notices": self.notices,
         }
 
@@ -76,7 +80,7 @@ class PortfolioRisk:
         """The tables that a run's report draws: `run.extras |= risk.extras()`."""
         about = {"as_of": self.as_of, "model": self.model, "capital": self.capital or np.nan, **self.figures}
         return {
-            "portfolio_risk": pd.DataFrame([about | {"verdict": self.verdict, "notices": "\n".join(self.notices)}]),
+            "portfolio_risk": pd.DataFrame([about | {"verdict": self._verdict, "notices": "\n".join(self.notices)}]),
             "portfolio_components": self.components.reset_index(),
             "portfolio_stressed": self.stressed,
             "portfolio_history": self.history,
@@ -141,7 +145,7 @@ def portfolio_risk(
         stressed=stress,
         history=history,
         scores=scores,
-        verdict=coverage_verdict(scores, basis.settings.validation.significance),
+        _verdict=coverage_verdict(scores, basis.settings.validation.significance),
         notices=notices,
     )
 

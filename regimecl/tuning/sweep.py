@@ -39,12 +39,15 @@ class Sweep:
     """A row per candidate, averaged over the seeds, the best first and the references last."""
     trials: pd.DataFrame
     """A row per candidate and seed."""
-    verdict: str
-    """What won and what to be wary of, a finding a line."""
+    _findings: list[str]
+
+    def verdict(self) -> str:
+        """What won and what to be wary of, a finding a line."""
+        return "\n".join(self._findings)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """What the report is drawn from. As a run's extras, they show in the dashboard."""
-        findings = pd.DataFrame({"finding": self.verdict.splitlines()})
+        findings = pd.DataFrame({"finding": self._findings})
         return {"tuning_candidates": self.candidates, "tuning_verdict": findings}
 
 
@@ -91,7 +94,7 @@ def tune(
     table = ranked(trials, candidates)
     winner = next(each for each in candidates if each.name == table["candidate"].iloc[0])
     best = _best_settings(settings, winner, _last_day_read(settings.until, panel))
-    sweep = Sweep(best, table, trials, "\n".join(verdict(trials, table, candidates)))
+    sweep = Sweep(best, table, trials, verdict(trials, table, candidates))
     journal.record({}, partial(_write, sweep))
     return sweep
 

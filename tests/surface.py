@@ -1,0 +1,181 @@
+"""The public surface, read from the code. `python -m tests.surface` writes it to docs/reference.md."""
+
+import dataclasses
+import inspect
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+import pandas as pd
+import typer
+
+import regimecl as rcl
+from regimecl.cli.app import app
+from regimecl.portfolio.allocation import Allocation
+from regimecl.portfolio.risk import PortfolioRisk
+from regimecl.portfolio.strategies import StrategyBacktest
+from regimecl.scenarios.result import Scenarios
+from regimecl.settings import Settings
+from regimecl.settings.forecast import OutsideSeries
+from regimecl.settings.section import Section
+from regimecl.tuning.sweep import Sweep
+from tests.fixtures.make import NIGHTS, PRICES
+
+PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
+SAVED = Path(__file__).with_name("fixtures") / "1.0.0"
+RESULTS = (PortfolioRisk, StrategyBacktest, Allocation, Scenarios, Sweep)
+PRIVATE = {"extras", "add_extras", "tables"}
+"""Members through which the package's own layers pass results."""
+RUN_TABLES = "forecasts regimes crises retention crisis_losses updates memory"
+RUN_ATTRIBUTES = "champion lead settings prices pit"
+RUN_CALLS = "summary by_regime by_crisis comparisons daily_losses breaches pit_histogram forgetting"
+STORE_CALLS = "forecast ledger nights events versions status"
+
+INTRODUCTION = """# Reference
+
+Everything on this page keeps working in later releases, and so do the stores, saved models and run folders that this
+one writes. Everything else in the package is private. `python -m tests.surface` writes the page from the code.
+
+| exit code | error | meaning |
+|--:|---|---|
+| 0 | | done, or nothing new |
+| 1 | | a bug |
+| 2 | `SettingsError` | a wrong call or setting |
+| 3 | `DataError` | bad data, or a damaged store, model or run |
+| 4 | | `retrain`'s gate refused an update; the forecast was still published |
+| 5 | `SourceError` | a source is unreachable or throttled |
+| 6 | `StoreBusyError` | another job holds the store |
+
+Every error derives from `rcl.RegimeclError`. A `SOURCE` is a price file, a folder of them, `sample` or `yahoo:TICKER`.
+`config` is a TOML file's path or a mapping of the same shape; a flag or an argument beats it. `until` is inclusive.
+"""
+
+
+def commands(group=None, path="regimecl"):
+    """Each command's flags and help."""
+    for name, command in (group or typer.main.get_command(app)).commands.items():
+        if isinstance(command, click.Group):
+            yield from commands(command, f"{path} {name}")
+        else:
+            words = [
+                each.opts[0] if isinstance(each, click.Option) else each.metavar or each.name for each in command.params
+            ]
+            yield f"{path} {name}", words, command.help
+
+
+def functions():
+    """Each public function, class and member, with its arguments (None for an attribute) and docstring."""
+    public = [getattr(rcl, name) for name in rcl.__all__ if name[0] != "_" and not name.endswith("Error")]
+    for each in sorted(public, key=inspect.isclass):
+        yield f"rcl.{each.__name__}", None if each is rcl.Run else _arguments(each), each.__doc__
+        if inspect.isclass(each):
+            yield from _members(each)
+    for result in RESULTS:
+        yield from _members(result)
+
+
+def _members(owner):
+    attributes = [field.name for field in dataclasses.fields(owner)] if dataclasses.is_dataclass(owner) else []
+    for name in dict.fromkeys([*attributes, *dir(owner)]):
+        if name[0] != "_" and name not in PRIVATE:
+            member = getattr(owner, name, None)
+            doc = "" if name in attributes else inspect.getdoc(member)
+            yield (
+                f"{owner.__name__}.{name}",
+                _arguments(member) if inspect.isroutine(member) and callable(member) else None,
+                doc,
+            )
+
+
+def _arguments(function):
+    marks = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
+    parameters = inspect.signature(function).parameters.values()
+    return [marks.get(each.kind, "") + each.name for each in parameters if each.name != "self"]
+
+
+def settings(section=Settings, path=""):
+    """Each key of the settings file, with its default and description."""
+    for name, field in sorted(section.model_fields.items(), key=lambda item: isinstance(item[1].default, Section)):
+        if isinstance(field.default, Section):
+            yield from settings(type(field.default), f"{path}{name}.")
+        else:
+            default = "" if field.is_required() else field.get_default(call_default_factory=True)
+            yield path + name, "" if default in (None, "") else json.dumps(default, default=str), field.description
+            if path + name == "outside":
+                yield from settings(OutsideSeries, "outside.NAME.")
+
+
+def tables():
+    """The columns of each table, from a small run and store."""
+    with tempfile.TemporaryDirectory() as scratch:
+        saved = shutil.copytree(SAVED, Path(scratch) / "saved")
+        run, store = rcl.load_run(saved / "run"), rcl.Store(saved / "store")
+        risk = rcl.portfolio_risk(PRICES, {"KO": 1}, until=NIGHTS[-1], config={"warmup_years": 0.5})
+        frames = {"rcl.read_prices()": rcl.read_prices(PRICES), "rcl.detect_regimes()": rcl.detect_regimes(PRICES)}
+        frames |= {f"Run.{name}": getattr(run, name) for name in RUN_TABLES.split()}
+        frames |= {f"Run.{name}()": getattr(run, name)() for name in RUN_CALLS.split()}
+        frames |= {f"Store.{name}()": getattr(store, name)() for name in STORE_CALLS.split()}
+        frames |= {"PortfolioRisk.to_dict()": risk.to_dict(), "PortfolioRisk.components": risk.components}
+        frames["Scenarios.paths"] = rcl.draw_scenarios(PRICES, paths=10, generator="bootstrap").paths
+        frames["Run's attributes"] = [name for name in RUN_ATTRIBUTES.split() if hasattr(run, name)]
+        frames["run.json"] = json.loads((saved / "run" / "run.json").read_text())
+    for name, frame in frames.items():
+        index = [level for level in frame.index.names if level] if isinstance(frame, pd.DataFrame) else []
+        yield name, [*index, *frame]
+
+
+def promises():
+    """Every name on the page, a line each."""
+    named = [(name, words or []) for name, words, _ in (*commands(), *functions())] + list(tables())
+    lines = {f"{name} {word}".strip() for name, words in named for word in ("", *words)}
+    return lines | {f"setting {key}" for key, _, _ in settings()} | {f"rcl.{name}" for name in rcl.__all__}
+
+
+def page():
+    def code(words):
+        return " ".join(f"`{word}`" for word in words)
+
+    def table(title, header, rows):
+        lines = [" | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in row) for row in rows]
+        return (
+            f"\n## {title}\n\n| {header} |\n|"
+            + "---|" * len(header.split("|"))
+            + "".join(f"\n| {line} |" for line in lines)
+            + "\n"
+        )
+
+    def first_paragraph(doc):
+        return (doc or "").split("\n\n")[0]
+
+    calls, plain = [], {}
+    for name, words, doc in functions():
+        call = name if words is None else f"{name}({', '.join(words)})"
+        if doc:
+            calls.append(([call], doc))
+        else:
+            plain.setdefault(name.split(".")[0], []).append(call)
+    calls += [(names, f"More of a `{owner}`, which its topic's page describes.") for owner, names in plain.items()]
+    return (
+        INTRODUCTION
+        + table(
+            "Commands",
+            "command | takes | does",
+            [(code([name]), code(words), first_paragraph(doc)) for name, words, doc in commands()],
+        )
+        + table("Python", "name | meaning", [(code(names), first_paragraph(doc)) for names, doc in calls])
+        + table("Columns and keys", "of | names", [(code([name]), code(columns)) for name, columns in tables()])
+        + table(
+            "Settings",
+            "key | default | meaning",
+            [(code([key]), default and code([default]), doc or "") for key, default, doc in settings()],
+        )
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
+    released = Path(__file__).with_name("fixtures") / rcl.__version__ / "surface.txt"
+    if released.parent.exists() and not released.exists():
+        released.write_text("".join(f"{line}\n" for line in sorted(promises())), encoding="utf-8")

@@ -1,0 +1,85 @@
+"""The examples of the README, the docs and apps/ run as they are written, on a slice of the sample.
+
+A code block that needs the network, a server or another package follows a `<!-- not run: reason -->` line.
+"""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import regimecl as rcl
+from regimecl import settings
+from regimecl.market import loading
+from tests.markets import closes
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "data" / "README.md"]
+BLOCK = re.compile(r"(<!-- not run: [^\n]* -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
+WIDE = closes(("SP500", "AAPL", "JPM", "KO", "XOM"), "2002", "2020")
+BRIEF = {"training": {"steps": 2, "warmup_steps": 20}, "vcl": {"settle_steps": 2}, "memory": {"size": 512}}
+
+
+def blocks(page, *languages):
+    found = BLOCK.findall(page.read_text(encoding="utf-8"))
+    return [(language, code) for skipped, language, code in found if language in languages and not skipped]
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    """A working folder with the files that the examples name. The sample is cut down, and training is brief."""
+    monkeypatch.chdir(tmp_path)
+    whole = loading._sample()
+    cut = [each.where(each.stamps >= WIDE.index[0].to_datetime64()) for each in whole if each.asset in WIDE]
+    monkeypatch.setattr(loading, "_sample", lambda: cut)
+    given = settings._as_mapping
+    monkeypatch.setattr(settings, "_as_mapping", lambda config: settings.merged(BRIEF, given(config)))
+    WIDE.to_csv("prices.csv")
+    files = {"spx": "SP500", "tlt": "KO", "eurusd": "XOM", "funds/growth": "AAPL", "indices/spx": "SP500"}
+    for name, asset in (files | {f"prices/{asset}": asset for asset in WIDE} | {"prices/spx": "SP500"}).items():
+        Path(name).parent.mkdir(exist_ok=True)
+        WIDE[asset].rename("close").to_csv(f"{name}.csv")
+    Path("book.csv").write_text("asset,weight\nJPM,0.6\nKO,0.4\n")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere_and_settings_are_valid(page):
+    links = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", re.sub(r"`[^`]*`", "", page.read_text(encoding="utf-8")))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+    for _, code in blocks(page, "toml"):
+        settings.load_settings(tomllib.loads(code))
+
+
+@pytest.mark.parametrize("file", [*ROOT.glob("data/*.toml"), ROOT / "apps/schedule/nightly.toml"], ids=lambda f: f.name)
+def test_example_settings_are_valid(file):
+    assert settings.load_settings(file).model_fields_set
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh", "python")], ids=lambda page: page.name)
+def test_a_pages_examples_run(page, desk, cli):
+    names = {"rcl": rcl, "pd": pd, "prices": rcl.read_prices()}
+    for language, code in blocks(page, "sh", "python"):
+        if language == "python":
+            exec(code, names)
+            continue
+        for line in filter(None, (shlex.split(line, comments=True) for line in code.splitlines())):
+            assert line[0] == "regimecl", f"mark the block of {line} as not run"
+            done = cli(*line[1:])
+            assert done.code == 0, f"{line}: {done.err}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "script", sorted({*ROOT.glob("apps/*.py")} - {ROOT / "apps/dashboard.py"}), ids=lambda s: s.name
+)
+def test_a_script_runs_when_copied(script, desk, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [shutil.copy(script, ".")])
+    runpy.run_path(script.name, run_name="__main__")
+    assert re.search(r"\d\.\d", capsys.readouterr().out)
