@@ -82,6 +82,7 @@ def test_every_model_and_asset_has_its_tests_and_its_traffic_light(run, saved):
         assert list(((age >= 0) & ((stays == 0) | (age < stays))).sum(axis=1)) == list(light["breaches"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "shape",
     [
@@ -99,6 +100,7 @@ def test_a_bare_run_still_gets_a_whole_report(shape, tmp_path):
     assert not re.search(r"\b(nan|None|NaT)\b(?! yet)", visible.split("<h2>Settings")[0])
 
 
+@pytest.mark.slow
 def test_a_fault_in_one_view_does_not_cost_the_run(monkeypatch, tmp_path):
     monkeypatch.setattr(report, "regimes_section", lambda run: 1 / 0)
     simulated_run({"si+agem": 1}, assets=("A",), days=100).save(tmp_path / "run")

@@ -109,6 +109,7 @@ def test_a_store_lists_its_versions_and_nights(store_folder):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("title", "expected"),
     [("Regimes", "than gjr-fhs in"), ("Crisis memory", "the projection acted"), ("Validation", "were backfilled")],
