@@ -15,9 +15,9 @@ MOST_AREAS = len(theme.SERIES) - 1
 QUARTER = 63
 _PLAIN = ("buy-and-hold", "equal-weight")
 _FORMATS = (
-    dict.fromkeys(("return", "vol", "max_drawdown", "exposure", "monthly_vol_miss", "weight", "share"), ".1%")
+    dict.fromkeys(("return", "yearly_vol", "max_drawdown", "exposure", "monthly_vol_miss", "weight", "share"), ".1%")
     | dict.fromkeys(("es_975", "worst_day", "cost", "beyond_limit", "breach_rate_99"), ".2%")
-    | dict.fromkeys(("sharpe", "sharpe_low", "sharpe_high", "kupiec_p", "independence_p", "fz0_p"), ".2f")
+    | dict.fromkeys(("sharpe", "sharpe_low", "sharpe_high", "kupiec_99_p", "independence_p", "fz0_p"), ".2f")
     | dict.fromkeys(("sharpe_gap", "sharpe_gap_low", "sharpe_gap_high"), "+.2f")
     | {"turnover": ".1f", "vol_miss": "+.1%", "fz0_difference": "+.3f", "days": ",d", "es_975 in currency": ",d"}
 )
@@ -25,7 +25,7 @@ _BRIEF = [
     "strategy",
     "days",
     "return",
-    "vol",
+    "yearly_vol",
     "sharpe",
     "sharpe_low",
     "sharpe_high",
@@ -35,7 +35,7 @@ _BRIEF = [
 ]
 _NET = "Return, volatility and turnover are yearly, and net of costs. Low and high bound a 95% interval."
 _HEADINGS = {
-    "vol": "Volatility",
+    "yearly_vol": "Volatility",
     "es_975": "97.5% ES",
     "es_975 in currency": "97.5% ES in currency",
     "max_drawdown": "Deepest fall",
@@ -46,7 +46,7 @@ _HEADINGS = {
     "vol_miss": "Miss from target",
     "monthly_vol_miss": "Monthly miss",
     "breach_rate_99": "Breach rate",
-    "kupiec_p": "Kupiec p",
+    "kupiec_99_p": "Kupiec p",
     "independence_p": "Independence p",
     "fz0": "FZ0",
     "fz0_difference": "FZ0 difference",
@@ -103,7 +103,7 @@ def _risk(extras: Extras) -> Section:
 def _breaches(history: pd.DataFrame, model: str) -> go.Figure:
     figure = theme.styled(y="Next day's loss, of capital", y_format=".0%")
     own = history[history["model"] == model]
-    lost, breached = own[own["realised_return"] < 0], own[own["realised_return"] < -own["var_99"]]
+    lost, breached = own[own["simple_return"] < 0], own[own["simple_return"] < -own["var_99"]]
     dots = {"loss": (lost, theme.faded(theme.GREY, 0.5), 3), "breach": (breached, theme.RED, 7)}
     for name, rows in history.groupby("model", sort=False):
         line = theme.line_of(model, 1.2) if name == model else theme.line_of("gjr-fhs", 0.9) | {"dash": "dot"}
@@ -111,7 +111,7 @@ def _breaches(history: pd.DataFrame, model: str) -> go.Figure:
             x=timeline.days(rows["date"]), y=timeline.values(rows["var_99"]), name=theme.plain(name), line=line
         )
     for name, (rows, colour, size) in dots.items():
-        days, losses = timeline.days(rows["date"]), timeline.values(-rows["realised_return"])
+        days, losses = timeline.days(rows["date"]), timeline.values(-rows["simple_return"])
         figure.add_scatter(x=days, y=losses, mode="markers", name=name, marker={"color": colour, "size": size})
     return figure
 
@@ -141,7 +141,7 @@ def _allocation(extras: Extras) -> Section:
     updates = extras["allocation_updates"]
     gate = updates.groupby(["strategy", "gate"], sort=False).size().rename("updates").reset_index()
     memory = extras["allocation_memory"]
-    kinds = memory["episode"].map(lambda name: "peak" if name.startswith("peak-") else "crisis" if name else "ordinary")
+    kinds = memory["crisis"].map(lambda name: "peak" if name.startswith("peak-") else "crisis" if name else "ordinary")
     held = memory.assign(kind=kinds).groupby(["asset_class", "kind"]).size().rename("days").reset_index()
     blocks: list[Block] = [
         _wealth(returns),

@@ -33,7 +33,9 @@ RunFolder = Annotated[
 StoreFolder = Annotated[Path | None, typer.Option("--store", metavar="DIR", help="Use a store, which is only read.")]
 Cost = Annotated[float | None, typer.Option("--cost-bps", help="Basis points of the value traded.")]
 
-_PERCENT = dict.fromkeys(("return", "vol", "max_drawdown", "exposure", "share", "weight", "monthly_vol_miss"), ".1%")
+_PERCENT = dict.fromkeys(
+    ("return", "yearly_vol", "max_drawdown", "exposure", "share", "weight", "monthly_vol_miss"), ".1%"
+)
 _FORMATS = _PERCENT | dict.fromkeys(("es_975", "worst_day", "breach_rate_99"), ".2%")
 _FORMATS |= {"turnover": ".1f", "vol_miss": "+.1%", "fz0_difference": "+.3f", "in currency": ",.0f", "days": ",d"}
 _HEADINGS = {"max_drawdown": "drawdown", "breach_rate_99": "breach rate", "fz0_difference": "difference"}
@@ -243,7 +245,7 @@ def _print_risk(result: "PortfolioRisk") -> None:
     components = result.components.sort_values("es_975", ascending=False).reset_index()
     _print(with_currency(components, "es_975"), "Where the ES comes from")
     _print(with_currency(result.stressed.drop(columns=["start", "end"]), "es_975"), "These weights in the named crises")
-    _print(result.scores[["model", "breach_rate_99", "kupiec_p", "fz0", "fz0_difference"]], "Walked forward")
+    _print(result.scores[["model", "breach_rate_99", "kupiec_99_p", "fz0", "fz0_difference"]], "Walked forward")
     stdout.print(result.verdict())
 
 

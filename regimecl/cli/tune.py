@@ -47,7 +47,7 @@ def tune(
     with progress_bar() as progress:
         sweep = tune(prices, method, out=out, config=settings, progress=progress)
     if run:
-        add_extras(run, sweep.tables())
+        add_extras(run, sweep.extras())
     table = sweep.candidates
     shown = table[(table.index < SHOWN) | (table["role"] != "swept")]
     print_table(shown[COLUMNS], dict.fromkeys(COLUMNS[2:], ".4f"), "Losses over fine-tuning's; lower is better")

@@ -32,13 +32,15 @@ class Allocation(TrackRecord):
     updates: pd.DataFrame
     """A row per learner and training, with what the projection and the gate did."""
     memory: pd.DataFrame
-    """The days that the learner holds at the end: `date`, `asset_class` and `episode`."""
+    """The days that the learner holds at the end: `date`, `asset_class` and `crisis`."""
 
     def verdict(self) -> str:
         """How the learner fared overall and in each named crisis, a line each."""
         summary = self.summary()
         own = summary.iloc[0]
-        lines = [f"{own.name} returned {own['return']:.1%} a year at {own['vol']:.1%} volatility; {sharpe_words(own)}."]
+        lines = [
+            f"{own.name} returned {own['return']:.1%} a year at {own['yearly_vol']:.1%} volatility; {sharpe_words(own)}."
+        ]
         periods = {"Over all days": summary} | {
             f"In {name}": rows.set_index("strategy") for name, rows in self.by_crisis().groupby("crisis", sort=False)
         }

@@ -8,7 +8,17 @@ from regimecl.market.panel import Panel
 from regimecl.settings import Settings, load_settings
 
 OWN_GARCH = "gjr-fhs on its returns"
-SCORES = ["model", "days", "breaches", "breach_rate_99", "kupiec_p", "independence_p", "fz0", "fz0_difference", "fz0_p"]
+SCORES = [
+    "model",
+    "days",
+    "breaches",
+    "breach_rate_99",
+    "kupiec_99_p",
+    "independence_p",
+    "fz0",
+    "fz0_difference",
+    "fz0_p",
+]
 
 
 def own_garch(days: np.ndarray, returns: np.ndarray, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
@@ -36,11 +46,11 @@ def scorecard(history: pd.DataFrame) -> pd.DataFrame:
     from regimecl.evaluation.coverage import independence, kupiec
     from regimecl.evaluation.losses import fz0
 
-    scored = history[history["realised_return"].notna() & (history["es_975"] > 0)]
+    scored = history[history["simple_return"].notna() & (history["es_975"] > 0)]
     scored = scored[scored.groupby("date")["model"].transform("size") == scored["model"].nunique()]
     rows, losses = [], {}
     for model, own in scored.groupby("model", sort=False):
-        returns, var_99, var, es = (own[name].to_numpy() for name in ("realised_return", "var_99", "var_975", "es_975"))
+        returns, var_99, var, es = (own[name].to_numpy() for name in ("simple_return", "var_99", "var_975", "es_975"))
         breached, losses[model] = returns < -var_99, fz0(returns, var, es, 0.975)
         tests = kupiec(returns, var_99, 0.99), independence(returns, var_99)
         rows.append([model, len(own), breached.sum(), breached.mean(), *tests, losses[model].mean(), np.nan, np.nan])
@@ -57,7 +67,7 @@ def coverage_verdict(scores: pd.DataFrame, significance: float) -> str:
     own = scores.iloc[0]
     words = (
         f"Walked forward over {own['days']:,} days, the 99% VaR was breached on {own['breach_rate_99']:.2%} of them "
-        f"and {'passes' if own['kupiec_p'] >= significance else 'fails'} Kupiec's test (p = {own['kupiec_p']:.2f})."
+        f"and {'passes' if own['kupiec_99_p'] >= significance else 'fails'} Kupiec's test (p = {own['kupiec_99_p']:.2f})."
     )
     if np.isnan(own["fz0_p"]):
         return words

@@ -71,14 +71,14 @@ class AllocatorWalk:
         return weights, pd.DataFrame(updates).astype({"date": "datetime64[us]"})
 
     def memory(self) -> pd.DataFrame:
-        """The days that the first learner holds: date, asset_class, and the episode that pins each, if any."""
+        """The days that the first learner holds: date, asset_class, and the crisis or peak that pins each, if any."""
         learner = self.learners[0]
         held = learner.memory
         return pd.DataFrame(
             {
                 "date": held.samples.ids.numpy().astype("datetime64[D]").astype("datetime64[us]"),
                 "asset_class": self.class_names[held.samples.classes.numpy()],
-                "episode": np.array([*learner.crises, ""])[held.crisis.numpy()],
+                "crisis": np.array([*learner.crises, ""])[held.crisis.numpy()],
             }
         ).sort_values("date", kind="stable", ignore_index=True)
 

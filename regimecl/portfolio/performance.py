@@ -151,7 +151,7 @@ class TrackRecord(ABC):
                     "strategy": strategy,
                     "days": len(returns),
                     "return": np.prod(1 + returns) ** (year / len(returns)) - 1,
-                    "vol": vol,
+                    "yearly_vol": vol,
                     **dict(zip(("sharpe", "sharpe_low", "sharpe_high"), sharpe(own, year), strict=True)),
                     "max_drawdown": max_drawdown(returns),
                     "es_975": shortfall(returns, 0.975),

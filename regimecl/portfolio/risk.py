@@ -39,7 +39,7 @@ class PortfolioRisk:
     stressed: pd.DataFrame
     """A row per named crisis that has ended, with the losses that today's weights would have made in it."""
     history: pd.DataFrame
-    """The walk forward, a row per model and date. `realised_return` is the next day's, and so look-ahead."""
+    """The walk forward, a row per model and date. `simple_return` is the next day's, and so look-ahead."""
     scores: pd.DataFrame
     """Breaches, their tests and FZ0 over that history, a row per model."""
     notices: list[str]

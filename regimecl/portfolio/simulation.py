@@ -103,10 +103,10 @@ class Simulation:
         """A row per day of the board for `weights` [days, assets]: vol, VaR and ES, and what the next day brought.
 
         `width` is the factor by which past breaches have scaled VaR and ES, as they do each asset's own tails.
-        `realised_return` is look-ahead, and missing unless the next day was a session of the portfolio.
+        `simple_return` is look-ahead, and missing unless the next day was a session of the portfolio.
         """
         risk, step, days = self.settings.risk, self.settings.tails.breach_step, len(self.board.days)
-        columns = ["vol", *risk.columns, "width", "realised_return"]
+        columns = ["vol", *risk.columns, "width", "simple_return"]
         table = np.full((days, len(columns)), np.nan)
         steered, width = columns.index(level_column("var", STEERED_LEVEL)), 1.0
         sessions = sessions_of(self.board, np.roll(weights, 1, axis=0))

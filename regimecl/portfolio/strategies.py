@@ -31,7 +31,7 @@ class StrategyBacktest(TrackRecord):
         for rule in (VOL_TARGET, VAR_LIMIT):
             row = summary[summary.index.str.startswith(rule)].iloc[0]
             kept = (
-                f"ran at {row['vol']:.1%} volatility against a target of {rules.target_vol:.1%}"
+                f"ran at {row['yearly_vol']:.1%} volatility against a target of {rules.target_vol:.1%}"
                 if rule == VOL_TARGET
                 else f"lost more than its {rules.var_limit:.1%} limit on {row['beyond_limit']:.2%} of days"
             )

@@ -99,7 +99,7 @@ def _book(
 
 
 def _check_size(history: History, settings: Settings) -> None:
-    most = MOST_RETURNS // (settings.scenarios.days * len(history.assets))
+    most = MOST_RETURNS // (settings.scenarios.horizon * len(history.assets))
     if settings.scenarios.paths > most:
         raise SettingsError(
             f"paths: {settings.scenarios.paths:,} paths of {len(history.assets)} assets take too much memory; "

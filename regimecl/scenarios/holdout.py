@@ -20,7 +20,7 @@ DRAWS = 256
 
 def withheld_days(count: int, settings: Settings) -> np.ndarray:
     """One block of a path's length in every four. The seed chooses which; later days never move one."""
-    return np.arange(count) // settings.scenarios.days % FOLDS == settings.seed % FOLDS
+    return np.arange(count) // settings.scenarios.horizon % FOLDS == settings.seed % FOLDS
 
 
 def compare_methods(
@@ -56,7 +56,7 @@ def score_blocks(
     shown[~withheld] = backfilled(history.returns[~withheld], history.lead, np.random.default_rng(settings.seed))
 
     def score(episode: Episode, start: int, name: str) -> float:
-        path = history.returns[start : start + settings.scenarios.days]
+        path = history.returns[start : start + settings.scenarios.horizon]
         total = generators[name].log_likelihood(episode, path, DRAWS, np.random.default_rng([settings.seed, start]))
         return total / (len(path) * np.isfinite(path).all(axis=0).sum())
 
@@ -66,7 +66,7 @@ def score_blocks(
             returns = shown[episode.rows][~withheld[episode.rows]]
             if len(returns) >= FEWEST_SESSIONS:
                 learn(list(generators.values()), episode, returns)
-                for start, name in product(_block_starts(episode, withheld, settings.scenarios.days), generators):
+                for start, name in product(_block_starts(episode, withheld, settings.scenarios.horizon), generators):
                     when_learnt[episode, start, name] = score(episode, start, name)
             progress("Learning again with days held out", done / len(episodes))
         rows = [(one.like, name, then, score(one, start, name)) for (one, start, name), then in when_learnt.items()]

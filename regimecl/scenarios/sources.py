@@ -38,16 +38,16 @@ def paths_by_source(
     def mixed(draw: Callable[[Episode, int, np.random.Generator], np.ndarray]) -> np.ndarray:
         rng, lengths = np.random.default_rng(settings.seed), np.array([len(episode) for episode in chosen])
         picks = rng.choice(len(chosen), own.paths, p=lengths / lengths.sum())
-        drawn = np.empty((own.paths, own.days, returns.shape[1]))
+        drawn = np.empty((own.paths, own.horizon, returns.shape[1]))
         for pick in np.unique(picks):
             drawn[picks == pick] = draw(chosen[pick], int((picks == pick).sum()), rng)
         return drawn
 
-    sources = {HISTORY: np.concatenate([windows(returns[episode.rows], own.days) for episode in chosen])}
+    sources = {HISTORY: np.concatenate([windows(returns[episode.rows], own.horizon) for episode in chosen])}
     if generator is not None:
         with one_thread():
             sources["vcl"] = mixed(generator.draw)
     sources["bootstrap"] = mixed(
-        lambda episode, count, rng: block_bootstrap(returns[episode.rows], count, own.days, own.block, rng)
+        lambda episode, count, rng: block_bootstrap(returns[episode.rows], count, own.horizon, own.block, rng)
     )
     return sources

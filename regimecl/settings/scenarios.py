@@ -14,7 +14,7 @@ class ScenarioSettings(Section):
     """What the paths resemble: `calm`, `normal`, `crisis`, or a named crisis that has ended."""
     paths: int = Field(1000, ge=1, le=1_000_000)
     """How many paths are drawn."""
-    days: int = Field(10, ge=2, le=60)
+    horizon: int = Field(10, ge=2, le=60)
     """Sessions in a path."""
     generator: Literal["vcl", "bootstrap"] = "vcl"
     """The generative VCL model, or a block bootstrap of history."""

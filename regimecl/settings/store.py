@@ -21,7 +21,7 @@ class StoreSettings(Section):
     alert_command: tuple[str, ...] = ()
     """A program and its arguments, run without a shell on a failure, a refused update, a breach, a dropped asset or a
     stale forecast, with the details as JSON on standard input. A store never remembers it, so give it on every call."""
-    alert_seconds: PositiveFloat = 60.0
+    alert_timeout_seconds: PositiveFloat = 60.0
     """How long that program may take."""
 
     @field_validator("set_aside", mode="before")

@@ -21,7 +21,7 @@ def alert(settings: StoreSettings, details: dict[str, Any]) -> None:
             settings.alert_command,
             input=json.dumps(details).encode() + b"\n",
             stdout=subprocess.DEVNULL,
-            timeout=settings.alert_seconds,
+            timeout=settings.alert_timeout_seconds,
             check=True,
         )
     except (OSError, ValueError, subprocess.SubprocessError) as error:

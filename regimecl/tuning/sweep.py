@@ -45,7 +45,7 @@ class Sweep:
         """What won and what to be wary of, a finding a line."""
         return "\n".join(self._findings)
 
-    def tables(self) -> dict[str, pd.DataFrame]:
+    def extras(self) -> dict[str, pd.DataFrame]:
         """What the report is drawn from. As a run's extras, they show in the dashboard."""
         findings = pd.DataFrame({"finding": self._findings})
         return {"tuning_candidates": self.candidates, "tuning_verdict": findings}
@@ -155,4 +155,4 @@ def _write(sweep: Sweep, folder: Path) -> None:
     # Charts lie a layer above, and only a sweep that is saved needs them.
     from regimecl.charts.tuning import write_report
 
-    write_report(sweep.tables(), folder / REPORT)
+    write_report(sweep.extras(), folder / REPORT)

@@ -36,7 +36,7 @@ def test_risk_shows_its_figures_breaches_and_parts(run):
     assert bars.y.sum() == pytest.approx(risk.figures["es_975"], rel=1e-5)
     own = risk.history[risk.history["model"] == "net"]
     breaches = traces(section, "Losses against the 99% VaR")["breach"]
-    assert len(breaches.x) == (own["realised_return"] < -own["var_99"]).sum() > 0
+    assert len(breaches.x) == (own["simple_return"] < -own["var_99"]).sum() > 0
 
 
 def test_strategy_charts_end_where_the_tables_do(run):

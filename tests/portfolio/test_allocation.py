@@ -83,8 +83,8 @@ def test_weights_are_long_only_and_hold_only_what_has_prices(walked):
 def test_memory_holds_crises_and_peaks_in_a_buffer_per_class(walked):
     memory, updates = walked.memory, walked.updates.set_index("strategy")
     assert memory.groupby("asset_class").size().to_dict() == {"banks": 30, "broad": 30, "energy": 30}
-    assert "gfc-2008" in set(memory["episode"])
-    assert memory["episode"].str.startswith("peak-").any()
+    assert "gfc-2008" in set(memory["crisis"])
+    assert memory["crisis"].str.startswith("peak-").any()
     assert updates["projected"]["agem"].sum() > 0 == updates["projected"]["finetune"].sum()
     assert set(updates["gate"]["finetune"]) == {"none"} != set(updates["gate"]["agem"])
 
@@ -133,7 +133,7 @@ def test_no_look_ahead():
     whole, altered = (rcl.allocate(prices, config=quick()) for prices in (real, other))
     then = rcl.allocate(real, until=cut, config=quick())
     assert then.weights.index[-1] == cut
-    assert "gfc-2008" not in set(whole.memory["episode"])
+    assert "gfc-2008" not in set(whole.memory["crisis"])
     assert altered.weights["NEW"].iloc[-1] > 0
     for result in (whole, altered):
         pd.testing.assert_frame_equal(result.weights.loc[:cut, list(then.weights)], then.weights, rtol=1e-6)

@@ -27,7 +27,7 @@ def test_the_summary_of_returns_that_alternate():
     assert result.sessions_per_year == 261
     wanted = {
         "return": (1.03 * 0.975) ** (261 / 2) - 1,
-        "vol": deviation * np.sqrt(261),
+        "yearly_vol": deviation * np.sqrt(261),
         "sharpe": 0.0025 / deviation * np.sqrt(261),
         "max_drawdown": 0.025,
         "es_975": 0.025,
@@ -42,7 +42,7 @@ def test_the_sharpe_ratio_is_in_excess_of_cash():
     returns = np.random.default_rng(0).normal(0, 0.01, 1000)
     plain, paid = (record(returns, {"portfolio": {"trading": {"cash_rate": rate}}}).summary() for rate in (0, 0.08))
     assert (plain - paid.drop(columns="against"))["sharpe"].item() == pytest.approx(
-        0.08 / plain["vol"].item(), rel=0.01
+        0.08 / plain["yearly_vol"].item(), rel=0.01
     )
 
 

@@ -91,7 +91,7 @@ def test_a_breach_widens_the_next_days_tails():
     run = run_of(prices_of(returns), 0.01)
     board = board_of(returns)
     walked = Simulation(board, run.forecasts.query("model == 'net'"), run.settings).walk(np.full((300, 2), 0.5))
-    assert walked["realised_return"][249] == pytest.approx(-0.2)
+    assert walked["simple_return"][249] == pytest.approx(-0.2)
     assert walked["width"][250] / walked["width"][249] == pytest.approx(np.exp(0.99 * run.settings.tails.breach_step))
 
 
@@ -133,8 +133,8 @@ def test_dated_weights_earn_from_the_close_of_their_date():
     weights = pd.DataFrame({"A": [1.0, 0], "B": [0, -2.0]}, index=days[[200, 300]])
     history = rcl.portfolio_risk(run_of(prices, 0.01), weights).history.query("model == 'net'").set_index("date")
     assert history.index[0] == days[200]
-    assert history["realised_return"][days[299]] == pytest.approx(returns["A"][299])
-    assert history["realised_return"][days[300]] == pytest.approx(-2 * returns["B"][300])
+    assert history["simple_return"][days[299]] == pytest.approx(returns["A"][299])
+    assert history["simple_return"][days[300]] == pytest.approx(-2 * returns["B"][300])
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_the_verdict_says_when_the_model_fails_and_loses():
     truth = pd.DataFrame({"date": range(2000), "var_99": 2.326, "var_975": 1.96, "es_975": 2.338})
     narrow = truth * [1, 0.6, 0.6, 0.6]
     history = pd.concat([narrow.assign(model="net"), truth.assign(model=OWN_GARCH)])
-    scores = scorecard(history.assign(realised_return=np.tile(returns, 2)))
+    scores = scorecard(history.assign(simple_return=np.tile(returns, 2)))
     assert scores["breaches"].tolist() == [(returns < -2.326 * 0.6).sum(), (returns < -2.326).sum()]
     assert "fails Kupiec" in coverage_verdict(scores, 0.05)
     assert "loses to" in coverage_verdict(scores, 0.05)
@@ -200,4 +200,4 @@ def test_the_equal_weight_stocks_of_the_sample_pass_kupiec():
     scores = rcl.portfolio_risk(weights=dict.fromkeys(stocks, 1 / len(stocks))).scores
     assert scores["model"][1] == OWN_GARCH
     assert scores["days"][0] > 7000
-    assert scores["kupiec_p"][0] > 0.05
+    assert scores["kupiec_99_p"][0] > 0.05

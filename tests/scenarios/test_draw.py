@@ -99,7 +99,7 @@ def test_a_late_listing_is_proxied_and_a_very_late_one_left_out(caplog):
 
 def test_a_crisis_of_your_own_may_be_shorter_than_a_path():
     crises = [{"name": "Lehman <1>", "start": "2008-09-15", "end": "2008-09-30"}]
-    config = {"regimes": {"crises": crises}, "scenarios": QUICK["scenarios"] | {"days": 20}}
+    config = {"regimes": {"crises": crises}, "scenarios": QUICK["scenarios"] | {"horizon": 20}}
     result = rcl.draw_scenarios(PRICES, like="Lehman <1>", weights={"KO": 1}, config=config)
     assert result.paths["day"].max() == 20
     assert result.risk["source"].tolist() == ["vcl", "bootstrap"]

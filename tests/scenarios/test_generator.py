@@ -84,7 +84,7 @@ def test_a_generator_learns_the_same_alone_and_in_a_stack():
 def test_a_withheld_day_changes_no_score_but_its_own_blocks():
     closes = CLOSES.copy()
     closes.iloc[:30, 3] = np.nan  # so that a proxy is fitted too
-    history, episodes, settings = prepared(closes, regimes=REGIMES, scenarios={"steps": 2, "days": 20})
+    history, episodes, settings = prepared(closes, regimes=REGIMES, scenarios={"steps": 2, "horizon": 20})
     assert np.flatnonzero(withheld_days(180, settings)).tolist() == [*range(20), *range(80, 100), *range(160, 180)]
 
     def scores(shocked):

@@ -134,7 +134,7 @@ def test_a_store_never_holds_a_command(desk, pager):
 def test_a_broken_alert_command_hides_nothing(desk, caplog, command, cause):
     seconds = 0.2 if cause == "took too long" else 60
     with pytest.raises(rcl.DataError, match=r"absent\.csv"):
-        desk.store.retrain("absent.csv", config={"store": {"alert_command": command, "alert_seconds": seconds}})
+        desk.store.retrain("absent.csv", config={"store": {"alert_command": command, "alert_timeout_seconds": seconds}})
     assert cause in caplog.text
 
 
