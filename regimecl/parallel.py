@@ -42,6 +42,18 @@ def as_completed(
     return _on_cores(function, jobs, workers)
 
 
+def spare_cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count()) - 1
+
+
+def start(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Callable[[], list[Result]]:
+    """Start `jobs` on local cores, while the caller does work of its own. Returns what waits for their results."""
+    running = _on_cores(function, jobs, workers=len(jobs) + 1) if jobs else iter(())
+    return lambda: [result for _, result in sorted(running, key=lambda pair: pair[0])]
+
+
 def in_order(
     function: Callable[[Job], Result], jobs: Sequence[Job], scheduler: str | None = None, in_process: bool = False
 ) -> list[Result]:
@@ -68,9 +80,15 @@ def _on_cores(function: Callable[[Job], Result], jobs: Sequence[Job], workers: i
         "loky", inner_max_num_threads=1, idle_worker_timeout=5, initializer=_exit_with, initargs=(os.getpid(),)
     ):
         pool = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    return _collected(pool(delayed(_run)(function, index, job) for index, job in enumerate(jobs)), function, jobs)
+
+
+def _collected(
+    running: Iterator[tuple[int, Result]], function: Callable[[Job], Result], jobs: Sequence[Job]
+) -> Iterator[tuple[int, Result]]:
     finished = set()
     try:
-        for index, result in pool(delayed(_run)(function, index, job) for index, job in enumerate(jobs)):
+        for index, result in running:
             finished.add(index)
             yield index, result
     except BrokenExecutor:  # a worker was killed, most likely for memory, so go on without any

@@ -102,7 +102,11 @@ def settings(section=Settings, path=""):
             yield from settings(type(field.default), f"{path}{name}.")
         else:
             default = "" if field.is_required() else field.get_default(call_default_factory=True)
-            yield path + name, "" if default in (None, "") else json.dumps(default, default=str), field.description
+            yield (
+                path + name,
+                "" if default in (None, "") else json.dumps(default, default=lambda each: each.model_dump(mode="json")),
+                field.description,
+            )
             if path + name == "outside":
                 yield from settings(OutsideSeries, "outside.NAME.")
 

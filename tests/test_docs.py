@@ -36,7 +36,7 @@ def desk(tmp_path, monkeypatch):
     """A working folder with the files that the examples name. The sample is cut down, and training is brief."""
     monkeypatch.chdir(tmp_path)
     whole = loading._sample()
-    cut = [each.where(each.stamps >= WIDE.index[0].to_datetime64()) for each in whole if each.asset in WIDE]
+    cut = [each.where(each.stamps >= WIDE.index[0].to_datetime64()) for each in whole if each.asset in WIDE.columns]
     monkeypatch.setattr(loading, "_sample", lambda: cut)
     given = settings._as_mapping
     monkeypatch.setattr(settings, "_as_mapping", lambda config: settings.merged(BRIEF, given(config)))

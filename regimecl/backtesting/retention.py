@@ -45,8 +45,8 @@ class Retention:
         elif training.day.astype("datetime64[Y]") > previous.day:
             self._keep(training.day - 1, after=None)
 
-    def tables(self, crises: list[Crisis]) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-        """The loss on each regime after each regime, and the loss on each of `crises` through time."""
+    def tables(self, crises: list[Crisis]) -> dict[str, pd.DataFrame]:
+        """`retention`, the loss on each regime after each regime, and `crisis_losses`, each crisis's through time."""
         examples, cursor = self._walk.examples, self._walk.stack.cursor
         self._keep(examples.days.max(), after=cursor.open_regime)
         closes = [snapshot for snapshot in self._snapshots if snapshot.after is not None]
@@ -72,9 +72,8 @@ class Retention:
                 scores = self._scores(self._snapshots[1:], examples.samples[inside].thinned(CRISIS_ROWS), "day")
                 trained = scores["day"] >= crisis.end
                 through_time.append(scores.rename(columns={"day": "date"}).assign(crisis=crisis.name, trained=trained))
-        return pd.concat(matrix, ignore_index=True), pd.concat(
-            through_time, ignore_index=True
-        ) if through_time else None
+        tables = {"retention": matrix, "crisis_losses": through_time}
+        return {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items() if parts}
 
     def _keep(self, day: np.datetime64, after: int | None) -> None:
         # A posterior is scored at its mean, which its antithetic samples average to.

@@ -60,7 +60,7 @@ def _skill(champion: str, reference: str | None, scope: str, duels: pd.DataFrame
     for rival in others:
         alike.setdefault(tuple(duels.loc[duels["against"] == rival, "result"]), []).append(rival)
     for rivals in alike.values():
-        names = ["joint (the net retrained on all history)" if name == "joint" else name for name in rivals]
+        names = ["joint (the net trained on all history)" if name == "joint" else name for name in rivals]
         yield f"It {_duel(duels[duels['against'] == rivals[0]], _listed(names))}."
     lost = duels.loc[(duels["result"] == "worse") & ~duels["against"].isin([reference, *others]), "against"].unique()
     if len(lost):

@@ -1,19 +1,24 @@
 """A backtest: the methods' walk, the challengers on the same days, and hindsight on forgetting."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from regimecl import parallel
 from regimecl.backtesting.retention import Retention
 from regimecl.backtesting.run import Run
 from regimecl.challengers.walk import walk_challengers
 from regimecl.errors import SettingsError
+from regimecl.forecasting.outside import Outside, read_outside
 from regimecl.forecasting.stack import recipes_of
 from regimecl.forecasting.walk import Walk
-from regimecl.market.panel import Panel
+from regimecl.market.loading import sample_assets
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.market.sources import as_prices
 from regimecl.regimes.crises import Crisis, ended_crises, named_crises
 from regimecl.regimes.ledger import regime_table
@@ -21,6 +26,11 @@ from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike
 
 Names = str | Sequence[str] | None
+Progress = Callable[[str, float], None] | None
+
+METHODS_PER_SHARE = 3
+SHARED_ROWS = range(30_000, 1_000_000)
+"""With fewer returns a second process costs more time than it saves, and with more, too much memory."""
 
 
 def backtest(
@@ -33,7 +43,7 @@ def backtest(
     lead: str | None = None,
     seed: int | None = None,
     config: Config = None,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress = None,
 ) -> Run:
     """Walk `prices` (the sample by default) forward with each method and challenger. The first method is the champion.
 
@@ -47,37 +57,73 @@ def backtest(
     prices = as_prices(prices, settings)
     panel = Panel.of(prices)
     first_day, notices = output_start(settings, panel)
+    notices += _cautions(settings, panel)
 
-    walk = Walk(settings, panel)
-    retention = Retention(walk)
-    for training in walk.steps(progress):
-        retention.before(training)
-    matrix, crisis_losses = retention.tables(named_crises(settings))
-    walked, crises = walk.finish(first_day), crisis_table(walk)
-    del walk, retention  # the examples are the largest thing in memory
+    own, *others = _shares(settings, panel)
+    walk_share = partial(_walk_methods, panel, read_outside(settings), first_day)
+    others_done = parallel.start(walk_share, others)
+    shares = [walk_share(own, progress), *others_done()]
+    regimes, crises, lead = shares[0].regimes, shares[0].crises, panel.assets[panel.lead_index(settings.lead)]
 
-    forecasts, pits = [walked.forecasts], [walked.pit]
+    forecasts, pits = [share.tables.pop("forecasts") for share in shares], [share.pit for share in shares]
     for rival in walk_challengers(panel, settings, progress=progress).values():
         shown = (rival.forecasts["date"] >= first_day).to_numpy()
         forecasts.append(rival.forecasts[shown])
         pits.append(rival.pit[shown])
         notices += rival.notices
-    cursor = walked.stack.cursor
+    tables = {name: pd.concat([share.tables[name] for share in shares], ignore_index=True) for name in shares[0].tables}
     return Run(
         settings=settings,
         champion=settings.methods[0],
-        lead=cursor.lead,
+        lead=lead,
         prices=prices,
         forecasts=pd.concat(forecasts, ignore_index=True),
         pit=np.concatenate(pits),
-        regimes=regime_table(cursor.regimes, panel, cursor.lead),
+        regimes=regimes,
         crises=crises,
-        retention=matrix,
-        crisis_losses=crisis_losses,
-        updates=walked.updates,
-        memory=walked.stack.exemplars(),
         notices=notices,
+        **_in_order_of(settings.methods, tables),
     )
+
+
+@dataclass(frozen=True)
+class _Share:
+    """What some of a run's methods gave. No method's result depends on which others walk with it."""
+
+    tables: dict[str, pd.DataFrame]
+    pit: np.ndarray
+    regimes: pd.DataFrame
+    crises: pd.DataFrame
+
+
+def _shares(settings: Settings, panel: Panel) -> list[Settings]:
+    """The methods, split over the cores where that pays. The first share is the largest, as the others start late."""
+    worthwhile = len(panel.days) in SHARED_ROWS
+    count = max(1, min(1 + parallel.spare_cores(), len(settings.methods) // METHODS_PER_SHARE)) if worthwhile else 1
+    shares = np.array_split(np.array(settings.methods, dtype=object), count)
+    return [settings.model_copy(update={"methods": tuple(methods)}) for methods in shares]
+
+
+def _walk_methods(
+    panel: Panel, outside: Outside, first_day: np.datetime64, settings: Settings, progress: Progress = None
+) -> _Share:
+    walk = Walk(settings, panel, outside=outside)
+    retention = Retention(walk)
+    for training in walk.steps(progress):
+        retention.before(training)
+    tables = retention.tables(named_crises(settings))
+    walked = walk.finish(first_day)
+    tables |= {"forecasts": walked.forecasts, "updates": walked.updates, "memory": walked.stack.exemplars()}
+    cursor = walked.stack.cursor
+    return _Share(tables, walked.pit, regime_table(cursor.regimes, panel, cursor.lead), crisis_table(walk))
+
+
+def _in_order_of(methods: Sequence[str], tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
+    """Method after method, so that a table does not depend on how many cores made it."""
+    return {
+        name: table.sort_values("model", key=pd.Index(methods).get_indexer, kind="stable", ignore_index=True)
+        for name, table in tables.items()
+    }
 
 
 def output_start(settings: Settings, panel: Panel) -> tuple[np.datetime64, list[str]]:
@@ -91,6 +137,15 @@ def output_start(settings: Settings, panel: Panel) -> tuple[np.datetime64, list[
     notice = f"the start, {start}, lies inside the warm-up, so forecasts begin at its end, {warmup_end}"
     logging.getLogger(__name__).warning(notice)
     return warmup_end, [notice]
+
+
+def _cautions(settings: Settings, panel: Panel) -> Iterator[str]:
+    lead = panel.lead_index(settings.lead)
+    last = panel.days[panel.rows(lead)][-1]
+    if panel.days.max() - last > LONGEST_HOLIDAY_DAYS:
+        yield f"the lead, {panel.assets[lead]}, ends on {last}, so no later regime is detected; set another as lead"
+    if panel.assets == sample_assets():
+        yield "the defaults were chosen on this sample, among other data to 2022, so these figures flatter the net"
 
 
 def crisis_table(walk: Walk) -> pd.DataFrame:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from importlib import import_module
-from importlib.util import find_spec
 
 import pandas as pd
 
@@ -21,5 +20,4 @@ Each has `sections(extras)`, which is empty when its tables are absent.
 
 
 def extra_sections(view: str, extras: Mapping[str, pd.DataFrame]) -> list[Section]:
-    name = f"regimecl.charts.{view}"
-    return import_module(name).sections(extras) if extras and find_spec(name) else []
+    return import_module(f"regimecl.charts.{view}").sections(extras) if extras else []

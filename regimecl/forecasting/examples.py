@@ -54,7 +54,7 @@ class Examples:
         inputs[:, -1] = _states(regimes, days)
         realised = np.column_stack([outcome.variance[rows] for outcome in outcomes]) / anchor
         total = np.column_stack([outcome.total[rows] for outcome in outcomes]) / np.sqrt(anchor)
-        targets = np.hstack([np.minimum(realised, LARGEST_RATIO), total], dtype=np.float32)
+        targets = np.hstack([realised, total], dtype=np.float32).clip(-LARGEST_RATIO, LARGEST_RATIO)
 
         places = {name: place for place, name in enumerate(roster)}
         numbers = np.array([places.get(name, len(roster)) for name in panel.assets])

@@ -10,14 +10,14 @@ import torch
 from regimecl.continual.descent import one_thread
 from regimecl.errors import DataError, SettingsError
 from regimecl.folders import PathLike
-from regimecl.forecasting.context import STALE_DAYS
 from regimecl.forecasting.examples import Examples
 from regimecl.forecasting.outside import read_outside
 from regimecl.forecasting.prediction import Moments, predict
 from regimecl.forecasting.saving import read_model, write_model
 from regimecl.forecasting.stack import Stack, recipes_of
 from regimecl.forecasting.walk import Walk, Walked
-from regimecl.market.panel import Panel
+from regimecl.market.loading import anchored
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.market.sources import as_prices
 from regimecl.settings import Config, load_settings
 from regimecl.settings.dates import DateLike, first_day, last_day
@@ -37,7 +37,11 @@ class Forecaster:
         self, method: str | None = None, *, seed: int | None = None, lead: str | None = None, config: Config = None
     ) -> None:
         settings = load_settings(config, methods=None if method is None else [method], seed=seed, lead=lead)
-        self.settings = settings.model_copy(update={"methods": settings.methods[:1]})
+        outside = {
+            name: each.model_copy(update={"source": anchored(each.source)}) for name, each in settings.outside.items()
+        }
+        self.settings = settings.model_copy(update={"methods": settings.methods[:1], "outside": outside, "until": None})
+        self._fit_until = settings.until
         self.method = recipes_of(self.settings)[0].name
         self._stack: Stack | None = None
         self._latest = pd.DataFrame()
@@ -53,16 +57,20 @@ class Forecaster:
 
     def fit(self, prices: Any, until: DateLike = None) -> Self:
         """Start afresh: warm up on the first years of `prices`, then walk to `until`, inclusive, or to their end."""
-        walk = Walk(self.settings, Panel.of(as_prices(prices, self.settings, until)))
+        walk = Walk(self.settings, Panel.of(as_prices(prices, self.settings, until or self._fit_until)))
         self._latest = pd.DataFrame()
         return self._adopt(walk.run(), walk.panel)
 
     def update(self, prices: Any, until: DateLike = None) -> Self:
         """Walk the new days, in place. `prices` holds the whole history, as inputs look years back."""
         stack, last = self._fitted(), last_day(until)
-        if last is not None and np.datetime64(last) < stack.cursor.as_of:
+        if last is not None and pd.Timestamp(last) < self.as_of:
             raise SettingsError(f"until: the model has walked to {stack.cursor.as_of}, past {last}; use fit to go back")
         panel = self._continuation(prices, until)
+        if stack.cursor.lead not in panel.assets:
+            raise DataError(
+                f"the prices lack {stack.cursor.lead}, the asset that this model reads regimes from; add it"
+            )
         return self._adopt(Walk(self.settings, panel, stack).run(), panel)
 
     def forecast(self, prices: Any = None) -> pd.DataFrame:
@@ -85,7 +93,7 @@ class Forecaster:
     def recall(self, prices: Any, start: DateLike = None, until: DateLike = None) -> pd.DataFrame:
         """Hindsight: what today's weights and tails say on past days, to measure forgetting. Never a forecast."""
         stack = self._fitted()
-        panel = Panel.of(as_prices(prices, self.settings, until or self.as_of))
+        panel = self._continuation(prices, until or self.as_of)
         cursor, outside = stack.cursor, read_outside(self.settings)
         examples = Examples.of(panel, self.settings, cursor.regimes, list(cursor.walked), outside)
         chosen = np.argsort(examples.rows)
@@ -125,7 +133,7 @@ class Forecaster:
     def _adopt(self, walked: Walked, panel: Panel) -> Self:
         """Take on the result of a walk over `panel`."""
         known = pd.concat([self._latest, walked.forecasts]) if len(self._latest) else walked.forecasts
-        known = known[known["date"] >= known["date"].max() - pd.Timedelta(days=STALE_DAYS)]
+        known = known[known["date"] >= known["date"].max() - pd.Timedelta(days=LONGEST_HOLIDAY_DAYS)]
         latest = known.drop_duplicates(["asset", "horizon"], keep="last")
         order = pd.Index(panel.assets).get_indexer(latest["asset"]) % (len(panel.assets) + 1)
         self._stack, self._latest = walked.stack, latest.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
@@ -143,7 +151,9 @@ class Forecaster:
 
     def _continuation(self, prices: Any, until: DateLike) -> Panel:
         """The prices as a panel, if they extend those that were walked."""
-        panel = Panel.of(as_prices(prices, self.settings.model_copy(update={"until": None}), until))
+        panel = Panel.of(as_prices(prices, self.settings, until))
+        if absent := [asset for asset in self._histories if asset not in panel.assets]:
+            log.warning(f"the prices lack {', '.join(absent)}, so the other assets' market context differs")
         for asset, (listed, size) in self._histories.items():
             if asset in panel.assets:
                 now_listed, now_size = self._history(panel, asset)
@@ -151,7 +161,7 @@ class Forecaster:
                     raise DataError(
                         f"{asset} starts on {now_listed}, and was walked from {listed}; give its whole history"
                     )
-                if not np.isclose(now_size, size, rtol=1e-3):
+                if panel.days.max() >= self.as_of and not np.isclose(now_size, size, rtol=1e-3):
                     log.warning(
                         f"{asset}'s past returns differ from those that were walked; past days are not learnt again"
                     )

@@ -14,7 +14,7 @@ from regimecl.forecasting.seasons import seasonal_inputs
 
 Columns = dict[str, np.ndarray]
 
-SMALLEST_VARIANCE = 1e-12
+SMALLEST_VARIANCE = 1e-10
 PERSISTENCE = 0.985
 """The share of the anchor's gap to its slow level that is left after a session."""
 RATIO_FLOOR = 0.2

@@ -88,5 +88,5 @@ def _last_label(crisis: Crisis, cursor: Cursor, examples: Examples, settings: Se
     """The day on whose close a crisis is known to be over and the lead's last label in it is known."""
     panel = examples.panel
     lead = panel.rows(panel.lead_index(cursor.lead))
-    inside = np.searchsorted(panel.days[lead], crisis.end, side="right")
+    inside = int(np.searchsorted(panel.days[lead], crisis.end, side="right"))
     return max(crisis.known, panel.outcomes(settings.risk.horizons[-1]).closes[lead][max(inside - 1, 0)])

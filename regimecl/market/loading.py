@@ -83,6 +83,10 @@ def _sample() -> list[History]:
     return [replace(history, market="us") for history in found.histories]
 
 
+def sample_assets() -> tuple[str, ...]:
+    return tuple(history.asset for history in _sample())
+
+
 def _pandas(prices: pd.DataFrame | pd.Series, window: Window, settings: DataSettings) -> Extract:
     if isinstance(prices, pd.DataFrame):
         return extract(table_of(prices, "a DataFrame"), _UNNAMED, window, settings)
@@ -127,3 +131,9 @@ def _file(source: Any, name: str, window: Window, settings: DataSettings) -> Ext
         ". ".join(found.description for _, found in sheets),
         [notice for _, found in sheets for notice in found.notices],
     )
+
+
+def anchored(source: str) -> str:
+    """A source that means the same from any working directory."""
+    is_path = source not in (SAMPLE, "") and not source.lower().startswith(yahoo.PREFIX) and "://" not in source
+    return str(Path(source).expanduser().absolute()) if is_path else source

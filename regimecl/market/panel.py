@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,12 @@ from regimecl.settings.section import suggestion
 
 MIN_RETURNS = 60
 """An asset is forecast from the close that gives it this many returns."""
+
+LONGEST_HOLIDAY_DAYS = 11
+"""Calendar days between two sessions of a market that still trades, as in Tokyo in 2019."""
+
+FLAT_START = 5
+"""This many unchanged closes at an asset's start are filler, and would read as a volatility of zero."""
 
 NEVER = np.datetime64("9999-12-31")
 """The closing day of an outcome that is still open."""
@@ -54,11 +61,14 @@ class Panel:
         later = np.diff(codes, prepend=-1) == 0
         days = prices["date"].to_numpy().astype("datetime64[D]")
         close = prices["close"].to_numpy(float)
+        for start, stop in pairwise([*first, len(close)]):
+            flat = int(np.argmax(np.append(close[start:stop] != close[start], True)))
+            later[start : start + flat] &= flat < FLAT_START
         return cls(
             assets=tuple(assets),
             markets=tuple(prices["market"].iloc[first]),
             listed=days[first],
-            offsets=np.append(first - np.arange(len(first)), later.sum()),
+            offsets=np.append(later.cumsum()[first], later.sum()),
             days=days[later],
             returns=np.log(close / np.roll(close, 1))[later],
             high=np.log(prices["high"].to_numpy(float) / close)[later],

@@ -9,8 +9,6 @@ import numpy as np
 from regimecl.regimes.ledger import Regime
 from regimecl.settings import Settings
 
-BUILT_IN = {"gfc-2008": ("2008-09-01", "2009-03-31"), "covid-2020": ("2020-02-20", "2020-05-29")}
-
 
 @dataclass(frozen=True)
 class Crisis:
@@ -26,11 +24,9 @@ class Crisis:
 
 def named_crises(settings: Settings) -> list[Crisis]:
     """The built-in crises and the user's, in order of their end, whether or not that has come."""
-    own = {crisis.name: (str(crisis.start), str(crisis.end)) for crisis in settings.regimes.crises}
-    crises = [
-        Crisis(name, np.datetime64(start), np.datetime64(end), known=np.datetime64(end), named=True)
-        for name, (start, end) in (BUILT_IN | own).items()
-    ]
+    listed = (*settings.regimes.built_in_crises, *settings.regimes.crises)
+    spans = {crisis.name: (np.datetime64(crisis.start), np.datetime64(crisis.end)) for crisis in listed}
+    crises = [Crisis(name, start, end, known=end, named=True) for name, (start, end) in spans.items()]
     return sorted(crises, key=lambda crisis: crisis.known)
 
 

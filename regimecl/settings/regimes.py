@@ -64,6 +64,11 @@ class RegimeSettings(Section):
     """Your own regimes, as tables of `start` and `state`, in place of the detector's."""
     crises: tuple[NamedCrisis, ...] = ()
     """Your named crises, as tables of `name`, `start` and `end`. One called `gfc-2008` or `covid-2020` replaces it."""
+    built_in_crises: tuple[NamedCrisis, ...] = (
+        NamedCrisis(name="gfc-2008", start=dt.date(2008, 9, 1), end=dt.date(2009, 3, 31)),
+        NamedCrisis(name="covid-2020", start=dt.date(2020, 2, 20), end=dt.date(2020, 5, 29)),
+    )
+    """The crises that yours are added to. Models and stores keep their own list, whatever a later release adds."""
 
     @field_validator("dated")
     @classmethod

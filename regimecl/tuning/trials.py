@@ -40,7 +40,7 @@ def score_trials(job: Job) -> dict[str, Scores]:
     retention = Retention(walk)
     for training in walk.steps():
         retention.before(training)
-    matrix, _ = retention.tables([])
+    matrix = retention.tables([])["retention"]
     walked = walk.finish(job.first_day)
 
     past = matrix[matrix["regime"] < matrix["after"]]

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
+from regimecl.backtesting import walk
 from regimecl.settings import DEFAULT_METHOD
 from tests.markets import QUICK, closes
 
@@ -69,6 +70,30 @@ def test_frozen_weights_forget_nothing_and_learning_ones_move(run):
     )
     np.testing.assert_allclose(frozen.std(), 0, atol=1e-6)
     assert (learning.std() > 1e-4).all()
+
+
+def test_a_lead_that_stops_trading_is_pointed_out():
+    prices = PRICES.assign(SP500=PRICES["SP500"][:"2007-06"])
+    run = rcl.backtest(prices, challengers=[], until="2007-09", config=QUICK)
+    assert "the lead, SP500, ends on 2007-06-29" in run.notices[0]
+
+
+def test_filler_at_an_assets_start_is_not_taken_for_calm():
+    filled, listed = PRICES.copy(), PRICES.copy()
+    filled.loc[:"2007-02-28", "KO"] = PRICES.loc["2007-02-28", "KO"]
+    listed.loc[:"2007-02-27", "KO"] = np.nan
+    runs = (rcl.backtest(prices, challengers=["ewma"], until="2007", config=QUICK) for prices in (filled, listed))
+    pd.testing.assert_frame_equal(*(run.forecasts for run in runs), check_exact=True)
+
+
+@pytest.mark.slow
+def test_methods_shared_over_processes_give_the_same_run(run, monkeypatch):
+    monkeypatch.setattr(walk, "SHARED_ROWS", range(10**9))
+    monkeypatch.setattr(walk, "METHODS_PER_SHARE", 1)
+    monkeypatch.setattr(walk.parallel, "spare_cores", lambda: 1)
+    shared = rcl.backtest(PRICES, [DEFAULT_METHOD, "frozen"], challengers=["ewma"], config=QUICK)
+    for table in ("forecasts", "retention", "crisis_losses", "updates", "memory"):
+        pd.testing.assert_frame_equal(getattr(shared, table), getattr(run, table), check_exact=True)
 
 
 @pytest.mark.slow

@@ -100,6 +100,18 @@ def test_an_update_refuses_a_cut_history_and_points_out_a_revised_one(caplog):
     assert "KO's past returns differ" in caplog.text
 
 
+def test_the_settings_until_only_says_where_a_fit_stops():
+    model = rcl.Forecaster(config=QUICK | {"until": "2008-03"})
+    assert model.fit(PRICES).as_of == pd.Timestamp("2008-03-31")
+    assert model.update(PRICES, until="2008-04").recall(PRICES)["date"].max() == pd.Timestamp("2008-04-30")
+    assert model.fit(PRICES, until="2008-05").as_of == pd.Timestamp("2008-05-30")
+
+
+def test_missing_assets_are_pointed_out(caplog):
+    fitted().recall(PRICES[["SP500", "KO"]], start="2008-06")
+    assert "the prices lack JPM" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
@@ -109,6 +121,8 @@ def test_an_update_refuses_a_cut_history_and_points_out_a_revised_one(caplog):
         (lambda: rcl.Forecaster().fit(PRICES), rcl.DataError, "too little history.*warmup_years"),
         (lambda: rcl.Forecaster(lead="JMP").fit(PRICES), rcl.SettingsError, "did you mean 'JPM'"),
         (lambda: fitted(prices=PRICES.assign(KO=5.0)), rcl.DataError, "KO"),
+        (lambda: fitted().update(PRICES[["KO", "JPM"]]), rcl.DataError, "lack SP500, the asset that"),
+        (lambda: fitted().recall(PRICES["2008":]), rcl.DataError, "whole history"),
         (lambda: fitted().recall(PRICES, start="2030"), rcl.DataError, "no day to recall"),
     ],
 )
