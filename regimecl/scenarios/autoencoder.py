@@ -42,7 +42,7 @@ class Autoencoder(Model):
     """
 
     def __init__(self, assets: int, lead: int, settings: ScenarioSettings) -> None:
-        self.assets, self.lead, self.days, self.latents = assets, lead, settings.days, settings.latents
+        self.assets, self.lead, self.days, self.latents = assets, lead, settings.horizon, settings.latents
         self.hidden, self.freedom, self.factors = settings.hidden, settings.freedom, min(settings.factors, assets)
         self._shapes = {
             "summary": (6, self.hidden + 2 * self.latents),

@@ -13,7 +13,7 @@ PATH = np.random.default_rng(1).normal(size=(DAYS, ASSETS))
 
 
 def model_and_weights():
-    model = Autoencoder(ASSETS, LEAD, ScenarioSettings(days=DAYS, latents=1, factors=2, hidden=4))
+    model = Autoencoder(ASSETS, LEAD, ScenarioSettings(horizon=DAYS, latents=1, factors=2, hidden=4))
     rng = np.random.default_rng(0)
     noise = torch.from_numpy(rng.normal(0, 0.2, model.size)).float()
     return model, (model.initial(rng) + noise * model.decoder)[None]
