@@ -39,18 +39,18 @@ if TYPE_CHECKING:
     from regimecl.forecasting.forecaster import Forecaster
     from regimecl.market.sources import read_prices, sample_prices
     from regimecl.portfolio.allocation import allocate
+    from regimecl.portfolio.nightly import Store
     from regimecl.portfolio.risk import portfolio_risk
     from regimecl.portfolio.strategies import backtest_strategy
     from regimecl.regimes.ledger import detect_regimes
     from regimecl.scenarios.draw import draw_scenarios
-    from regimecl.store.store import Store
     from regimecl.tuning.sweep import tune
 else:
     # Imported on first use, so that the command line starts without torch.
     _MODULES = {
         "Forecaster": "forecasting.forecaster",
         "Run": "backtesting.run",
-        "Store": "store.store",
+        "Store": "portfolio.nightly",
         "allocate": "portfolio.allocation",
         "backtest": "backtesting.walk",
         "backtest_strategy": "portfolio.strategies",

@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 
 from regimecl.charts import theme, timeline
 from regimecl.charts.section import Block, Chart, Headline, Headlines, Notes, Section, Table
+from regimecl.market.sessions import yearly_sessions
 
 Extras = Mapping[str, pd.DataFrame]
 
@@ -119,7 +120,7 @@ def _breaches(history: pd.DataFrame, model: str) -> go.Figure:
 def _strategies(extras: Extras) -> Section:
     about, daily = extras["strategy"].iloc[0], extras["strategy_daily"]
     returns = _wide(daily, "return")
-    year = len(returns) * 365.25 / (returns.index[-1] - returns.index[0]).days
+    year = yearly_sessions(returns.index.to_numpy())[-1]
     vol = _lines(returns.rolling(QUARTER).std() * year**0.5, "Volatility over a quarter, yearly", ".0%")
     vol.add_hline(y=about["target_vol"], line={"color": theme.GREY, "dash": "dash", "width": 1})
     brief = [*_BRIEF, "vol_miss"]

@@ -1,8 +1,6 @@
 """`regimecl portfolio risk`, `backtest` and `allocate`."""
 
 import json
-import logging
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from regimecl.cli.options import AsJson, ConfigFile, Lead, Seed, Sources, Start, Until
-from regimecl.cli.output import print_table, progress_bar, stderr, stdout
-from regimecl.errors import DataError, RegimeclError, SettingsError
+from regimecl.cli.output import print_table, progress_bar, stdout
+from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs
+from regimecl.errors import SettingsError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,6 +52,8 @@ def risk(
     store: StoreFolder = None,
     start: Start = None,
     until: Until = None,
+    lead: Lead = None,
+    seed: Seed = None,
     out: Annotated[
         Path | None, typer.Option("--out", metavar="FILE.csv", help="Write the walk-forward history.")
     ] = None,
@@ -63,12 +64,23 @@ def risk(
     from regimecl.portfolio.risk import portfolio_risk
 
     source = _source(sources, run, store)
+    _protect([out], source, run or store, weights, config)
     with progress_bar() as progress:
         result = portfolio_risk(
-            source, weights, capital=capital, model=model, start=start, until=until, config=config, progress=progress
+            source,
+            weights,
+            capital=capital,
+            model=model,
+            start=start,
+            until=until,
+            lead=lead,
+            seed=seed,
+            config=config,
+            progress=progress,
         )
     _write(result.history, out)
-    _add_to_run(run, result)
+    if run:
+        add_to_run(run, result.extras())
     if as_json:
         print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
     else:
@@ -90,6 +102,8 @@ def backtest(
     store: StoreFolder = None,
     start: Start = None,
     until: Until = None,
+    lead: Lead = None,
+    seed: Seed = None,
     out: Annotated[
         Path | None, typer.Option("--out", metavar="FILE.csv", help="Write daily returns, as quantstats reads them.")
     ] = None,
@@ -100,6 +114,7 @@ def backtest(
     from regimecl.portfolio.strategies import backtest_strategy
 
     source = _source(sources, run, store)
+    _protect([out], source, run or store, weights, config)
     with progress_bar() as progress:
         result = backtest_strategy(
             source,
@@ -111,11 +126,14 @@ def backtest(
             cost_bps=cost_bps,
             start=start,
             until=until,
+            lead=lead,
+            seed=seed,
             config=config,
             progress=progress,
         )
     _write(result.returns.reset_index(), out)
-    _add_to_run(run, result)
+    if run:
+        add_to_run(run, result.extras())
     if as_json:
         print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
     else:
@@ -149,6 +167,7 @@ def allocate(
 ) -> None:
     """Learn long-only weights that remember crises, beside equal weight and inverse volatility."""
     source = _source(sources, run, store)
+    _protect([out, returns], source, run or store, None, config)
 
     from regimecl.portfolio import allocation
 
@@ -167,7 +186,8 @@ def allocate(
         )
     _write(result.weights.stack().rename("weight").reset_index(), out)
     _write(result.returns.reset_index(), returns)
-    _add_to_run(run, result)
+    if run:
+        add_to_run(run, result.extras())
     if as_json:
         print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
     else:
@@ -176,17 +196,6 @@ def allocate(
         latest = result.weights.iloc[-1]
         _print(latest.sort_values(ascending=False).rename("weight").reset_index(), f"Weights of {latest.name:%Y-%m-%d}")
         stdout.print(result.verdict())
-
-
-def publish_risk(store: Path) -> None:
-    """The end of a nightly job. The forecasts are out by then, so a fault in the weights is only a notice."""
-    from regimecl.portfolio.risk import publish
-    from regimecl.store.store import Store
-
-    try:
-        publish(Store(store))
-    except RegimeclError as error:
-        logging.getLogger(__name__).warning(f"portfolio risk was not published: {error}")
 
 
 def _source(sources: list[str] | None, run: Path | None, store: Path | None) -> Any:
@@ -210,22 +219,13 @@ def _write(frame: "pd.DataFrame", path: Path | None) -> None:
         write_csv(frame, path)
 
 
-def _add_to_run(folder: Path | None, result: "PortfolioRisk | StrategyBacktest | Allocation") -> None:
-    if folder is None:
-        return
-    from regimecl.backtesting.run import add_extras, load_run
-    from regimecl.charts.report import write_report
+def _protect(
+    outputs: list[Path | None], source: Any, folder: Path | None, weights: Path | None, config: Path | None
+) -> None:
+    from regimecl.settings import load_settings
 
-    add_extras(folder, result.extras())
-    draft = folder / f".{uuid.uuid4().hex[:8]}.draft"
-    try:
-        write_report(load_run(folder), draft)
-        draft.replace(folder / "report.html")
-    except OSError as error:
-        raise DataError(f"cannot write {folder / 'report.html'}: {error.strerror}; the run is intact") from None
-    finally:
-        draft.unlink(missing_ok=True)
-    stderr.print(f"Added to {folder / 'report.html'}")
+    behind = files_named_by(source.settings) if folder else source or []
+    protect_inputs(outputs, [*behind, weights, config, *files_named_by(load_settings(config))], folder)
 
 
 def _print(frame: "pd.DataFrame", title: str, formats: Mapping[str, str] = _FORMATS) -> None:

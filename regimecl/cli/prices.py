@@ -7,7 +7,7 @@ import typer
 
 from regimecl.cli.options import ConfigFile, Sources, Until
 from regimecl.cli.output import print_table, stderr, stdout
-from regimecl.errors import SettingsError
+from regimecl.cli.writing import files_named_by, protect_inputs
 
 if TYPE_CHECKING:
     from regimecl.market.findings import Reading
@@ -48,8 +48,10 @@ def prices(
 ) -> None:
     """Read and check prices, and say how they were read."""
     from regimecl.market.sources import inspect_prices
+    from regimecl.settings import load_settings
     from regimecl.spreadsheet import write_csv
 
+    protect_inputs([out], [*(sources or []), config, *files_named_by(load_settings(config))])
     reading = inspect_prices(
         *sources or [],
         config=config,
@@ -66,19 +68,11 @@ def prices(
         market=market,
         repair=",".join(repair) if repair else None,
     )
-    if out is not None:
-        _refuse_to_overwrite(out, reading)
     _report(reading)
     accepted = reading.accepted(every_fault=True)
     if out is not None:
         write_csv(accepted, out)
         stdout.print(f"Wrote {len(accepted):,} rows to {out}", soft_wrap=True)
-
-
-def _refuse_to_overwrite(out: Path, reading: "Reading") -> None:
-    for origin in reading.origins:
-        if Path(origin.source).is_file() and out.is_file() and out.samefile(origin.source):
-            raise SettingsError(f"--out {out} is one of the sources, and would lose its other columns; choose another")
 
 
 def _report(reading: "Reading") -> None:

@@ -7,6 +7,7 @@ import typer
 
 from regimecl.cli.options import ConfigFile, Lead, Sources, Until
 from regimecl.cli.output import print_table, stdout
+from regimecl.cli.writing import files_named_by, protect_inputs
 
 commands = typer.Typer()
 
@@ -26,6 +27,7 @@ def regimes(
     from regimecl.spreadsheet import write_csv
 
     settings = load_settings(config, lead=lead, until=until)
+    protect_inputs([out], [*(sources or []), config, *files_named_by(settings)])
     prices = read_prices(*(sources or []), config=settings)
     table = detect_regimes(prices, config=settings)
     if out is None:

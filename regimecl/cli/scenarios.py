@@ -7,6 +7,7 @@ import typer
 
 from regimecl.cli.options import ConfigFile, Lead, Seed, Sources, Until
 from regimecl.cli.output import print_table, progress_bar, stdout
+from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs
 from regimecl.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def scenarios(
     config: ConfigFile = None,
 ) -> None:
     """Draw 10-day paths of all assets that are like a regime or a crisis."""
-    from regimecl.backtesting.run import add_extras, load_run
+    from regimecl.backtesting.run import load_run
     from regimecl.market.sources import read_prices
     from regimecl.scenarios.result import check_writable
     from regimecl.settings import load_settings
@@ -53,8 +54,6 @@ def scenarios(
     settings = load_settings(config, lead=lead, until=until, seed=seed, scenarios=own, portfolio={"capital": capital})
     if out is not None:
         check_writable(out)
-        if out.resolve() in {Path(given).resolve() for given in (*(sources or []), weights, config) if given}:
-            raise SettingsError(f"{out} is an input of this command, and was left alone; choose another --out")
     if run is None:
         prices = read_prices(*(sources or []), config=settings)
     elif sources:
@@ -63,6 +62,7 @@ def scenarios(
         saved = load_run(run)
         underneath = load_settings(saved.settings, lead=saved.lead).model_dump(exclude={"portfolio": {"weights"}})
         prices, settings = saved.prices, load_settings(underneath, **settings.model_dump(exclude_unset=True))
+    protect_inputs([out], [*(sources or []), weights, config, *files_named_by(settings)], run)
 
     from regimecl.scenarios.draw import draw_scenarios  # after the checks, since it brings torch
 
@@ -74,11 +74,7 @@ def scenarios(
     if out is not None:
         stdout.print(f"wrote {out}", soft_wrap=True)
     if run is not None:
-        from regimecl.charts.report import write_report
-
-        add_extras(run, result.extras())
-        write_report(load_run(run), run / "report.html")
-        stdout.print(f"added to {run / 'report.html'}", soft_wrap=True)
+        add_to_run(run, result.extras())
 
 
 def _print(result: "Scenarios") -> None:

@@ -11,8 +11,8 @@ import typer
 
 from regimecl.cli.options import AsJson, ConfigFile, Lead, Methods, Seed, Until
 from regimecl.cli.output import print_table, progress_bar, stderr, stdout
-from regimecl.cli.portfolio import publish_risk
-from regimecl.errors import RegimeclError, SettingsError
+from regimecl.cli.writing import files_named_by, protect_inputs
+from regimecl.errors import RegimeclError
 
 if TYPE_CHECKING:
     from regimecl.store.store import Store
@@ -42,8 +42,9 @@ def retrain(
     config: ConfigFile = None,
 ) -> None:
     """The nightly job: read, check, learn, and publish the forecast. The first call creates the store."""
+    from regimecl.portfolio.nightly import Store
     from regimecl.settings import load_settings
-    from regimecl.store.store import REJECTED_EXIT_CODE, Store
+    from regimecl.store.store import REJECTED_EXIT_CODE
 
     if json_logs:
         logging.getLogger("regimecl").handlers = [_JsonLines(logging.WARNING)]
@@ -58,8 +59,6 @@ def retrain(
             raise
         _log_json("error", str(error), outcome="failed", exit_code=error.exit_code)
         raise typer.Exit(error.exit_code) from None
-    if Store(store).settings.portfolio.weights is not None:
-        publish_risk(store)
     code = REJECTED_EXIT_CODE if result["outcome"] == "rejected" else 0
     if json_logs:
         facts = {key: result[key] for key in ("outcome", "as_of", "version", "night", "stale")}
@@ -105,8 +104,7 @@ def ledger(
     from regimecl.spreadsheet import write_csv
 
     opened = _opened(store, config)
-    if out.suffix != ".csv" and out.resolve().is_relative_to(opened.path.resolve()):
-        raise SettingsError(f"{out} could replace one of the store's own files; give it a name that ends in .csv")
+    protect_inputs([out], [*opened.status()["sources"], config, *files_named_by(opened.settings)], store)
     rows = opened.ledger()
     write_csv(rows, out)
     stderr.print(f"wrote {len(rows):,} forecasts to {out}")

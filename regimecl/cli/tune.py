@@ -8,6 +8,7 @@ import typer
 
 from regimecl.cli.options import ConfigFile, Lead, Scheduler, Seed, Sources
 from regimecl.cli.output import print_table, progress_bar, stdout
+from regimecl.cli.writing import add_to_run
 
 commands = typer.Typer()
 
@@ -24,7 +25,7 @@ def tune(
     ] = None,
     method: Annotated[str | None, typer.Option("--method", help="The method to tune; the champion by default.")] = None,
     run: Annotated[
-        Path | None, typer.Option("--run", metavar="DIR", help="Also add the chart to this run, for the dashboard.")
+        Path | None, typer.Option("--run", metavar="DIR", help="Also add the chart to this run and its report.")
     ] = None,
     lead: Lead = None,
     seed: Seed = None,
@@ -32,7 +33,7 @@ def tune(
     config: ConfigFile = None,
 ) -> None:
     """Sweep a method's settings by walking forward up to a day, and write best.toml."""
-    from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST, add_extras
+    from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST
     from regimecl.folders import read_manifest
     from regimecl.market.sources import read_prices
     from regimecl.settings import load_settings
@@ -47,7 +48,7 @@ def tune(
     with progress_bar() as progress:
         sweep = tune(prices, method, out=out, config=settings, progress=progress)
     if run:
-        add_extras(run, sweep.extras())
+        add_to_run(run, sweep.extras())
     table = sweep.candidates
     shown = table[(table.index < SHOWN) | (table["role"] != "swept")]
     print_table(shown[COLUMNS], dict.fromkeys(COLUMNS[2:], ".4f"), "Losses over fine-tuning's; lower is better")

@@ -6,9 +6,9 @@ import numpy as np
 
 from regimecl.market.checks import Inspection, runs
 from regimecl.market.history import History
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
 
 _UNCHANGED_CLOSES = 5
-_LONGEST_HOLIDAY = 11  # calendar days: Tokyo in 2019, and Shanghai's new year
 _JUMP = 1.8
 _ROUNDING = 1e-4
 _LONGEST_WICK = 1.5
@@ -84,7 +84,7 @@ def _unchanged(history: History, inspection: Inspection) -> None:
 
 def _gaps(history: History, inspection: Inspection) -> None:
     gaps = history.gaps()
-    rows = np.flatnonzero(gaps > _LONGEST_HOLIDAY)
+    rows = np.flatnonzero(gaps > LONGEST_HOLIDAY_DAYS)
     if len(rows):
         message = f"a gap of {gaps[rows[0]]} days follows, until {history.day(rows[0] + 1)}; one return spans it"
         inspection.note("gap", history.day(rows[0]), message, len(rows))

@@ -3,9 +3,23 @@
 import numpy as np
 import pandas as pd
 
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
+
 _YEAR = 365.25
 _USUAL = 252.0
 _TOO_SHORT_DAYS = 14
+
+
+def yearly_sessions(days: np.ndarray) -> np.ndarray:
+    """Sessions a year, counted up to each of the rising `days`: about 252 for a stock, 261 for FX, 365 for Bitcoin.
+
+    Only whole weeks count, so the figure does not swing with the weekday, and the weeks of a suspension do not.
+    """
+    gaps = np.diff(days, prepend=days[:1]) // np.timedelta64(1, "D")
+    age = np.where(gaps > LONGEST_HOLIDAY_DAYS, (gaps - 1) % 7 + 1, gaps).cumsum()
+    span = age - age % 7
+    counted = np.round(_YEAR * np.searchsorted(age, span) / np.maximum(span, 1))
+    return np.where(span < _TOO_SHORT_DAYS, _USUAL, counted)
 
 
 def sessions_per_year(prices: pd.DataFrame) -> pd.Series:
@@ -19,7 +33,4 @@ def sessions_per_year(prices: pd.DataFrame) -> pd.Series:
 
 
 def _first_year(dates: np.ndarray) -> float:
-    age = (dates - dates[0]) / np.timedelta64(1, "D")
-    if age[-1] >= 365:
-        return float(np.count_nonzero(age < 365))
-    return _USUAL if age[-1] < _TOO_SHORT_DAYS else float(min(365, round(_YEAR * (len(age) - 1) / age[-1])))
+    return float(yearly_sessions(dates[dates - dates[0] < np.timedelta64(365, "D")])[-1])

@@ -38,9 +38,8 @@ class Allocation(TrackRecord):
         """How the learner fared overall and in each named crisis, a line each."""
         summary = self.summary()
         own = summary.iloc[0]
-        lines = [
-            f"{own.name} returned {own['return']:.1%} a year at {own['yearly_vol']:.1%} volatility; {sharpe_words(own)}."
-        ]
+        earned = f"returned {own['return']:.1%} a year at {own['yearly_vol']:.1%} volatility"
+        lines = [f"{own.name} {earned}; {sharpe_words(own)}."]
         periods = {"Over all days": summary} | {
             f"In {name}": rows.set_index("strategy") for name, rows in self.by_crisis().groupby("crisis", sort=False)
         }

@@ -10,9 +10,8 @@ import pandas as pd
 
 from regimecl.backtesting.run import Run
 from regimecl.errors import DataError, SettingsError
-from regimecl.market.panel import Panel
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.market.sources import as_prices
-from regimecl.portfolio.board import LONGEST_CLOSURE
 from regimecl.portfolio.weights import Holdings, Weights, read_weights
 from regimecl.regimes.ledger import find_regimes, regime_table
 from regimecl.settings import CHALLENGERS, Config, Settings, load_settings
@@ -117,7 +116,7 @@ class Basis:
         """A price is missing if its own market has traded since, or if no holiday lasts that long."""
         last = self.prices.groupby("asset", sort=False).agg(day=("date", "max"), market=("market", "first"))
         behind = last["day"] < last.groupby("market")["day"].transform("max")
-        behind |= (pd.Timestamp(self.last_day) - last["day"]).dt.days > LONGEST_CLOSURE
+        behind |= (pd.Timestamp(self.last_day) - last["day"]).dt.days > LONGEST_HOLIDAY_DAYS
         if missing := [f"{asset} (last on {last['day'][asset]:%Y-%m-%d})" for asset in assets if behind[asset]]:
             raise DataError(
                 f"prices up to {self.last_day} are missing for {', '.join(missing)}; "

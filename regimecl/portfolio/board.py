@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError
-from regimecl.market.panel import MIN_RETURNS, Panel
-
-LONGEST_CLOSURE = 10
-"""Calendar days without a price that can still be a holiday, as Tokyo's Golden Week of 2019 was."""
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.market.sessions import yearly_sessions
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Board:
     @cached_property
     def priced(self) -> np.ndarray:
         """Whether an asset has listed, and its latest price is recent enough for the gap to be a holiday."""
-        return (self.rows >= 0) & (self.days[:, None] - self.panel.days[self.rows] <= LONGEST_CLOSURE)
+        return (self.rows >= 0) & (self.days[:, None] - self.panel.days[self.rows] <= LONGEST_HOLIDAY_DAYS)
 
     @cached_property
     def seasoned(self) -> np.ndarray:
@@ -61,9 +59,8 @@ class Board:
 
     @cached_property
     def sessions_per_year(self) -> np.ndarray:
-        """Per asset, 365 if it also trades at weekends and else 252. Known from its first forecast on."""
-        first = [self.panel.days[span][:MIN_RETURNS] for span in self.panel.spans()]
-        return np.array([365 if np.ptp(days.astype(int)) < 1.2 * len(days) else 252 for days in first])
+        """Each asset's, as counted up to each day."""
+        return np.concatenate([yearly_sessions(self.panel.days[span]) for span in self.panel.spans()])[self.rows]
 
     def latest(self, values: np.ndarray) -> np.ndarray:
         """A value per row of the panel as it stands after each day; NaN where an asset is not priced."""

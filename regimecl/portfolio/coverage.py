@@ -65,9 +65,10 @@ def coverage_verdict(scores: pd.DataFrame, significance: float) -> str:
     if scores.empty:
         return "No past forecast of this portfolio has an outcome yet, so its VaR is untested."
     own = scores.iloc[0]
+    kupiec_p = own["kupiec_99_p"]
     words = (
         f"Walked forward over {own['days']:,} days, the 99% VaR was breached on {own['breach_rate_99']:.2%} of them "
-        f"and {'passes' if own['kupiec_99_p'] >= significance else 'fails'} Kupiec's test (p = {own['kupiec_99_p']:.2f})."
+        f"and {'passes' if kupiec_p >= significance else 'fails'} Kupiec's test (p = {kupiec_p:.2f})."
     )
     if np.isnan(own["fz0_p"]):
         return words

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from regimecl.errors import DataError
+from regimecl.market.sessions import yearly_sessions
 from regimecl.portfolio.accounts import cash_returns
 from regimecl.portfolio.simulation import shortfall
 from regimecl.portfolio.stress import max_drawdown
@@ -73,8 +74,7 @@ class TrackRecord(ABC):
     @cached_property
     def sessions_per_year(self) -> int:
         """As counted on these days; the `periods` to give quantstats."""
-        days = self.returns.index
-        return round(365.25 * (len(days) - 1) / (days[-1] - days[0]).days)
+        return int(yearly_sessions(self.returns.index.to_numpy())[-1])
 
     def summary(self) -> pd.DataFrame:
         """A row per strategy, over all days."""

@@ -19,10 +19,8 @@ from regimecl.portfolio.weights import Weights
 from regimecl.regimes.crises import named_crises
 from regimecl.settings import Config
 from regimecl.settings.dates import DateLike
-from regimecl.store.store import Store
 
 ENOUGH_SCENARIOS = 500
-PUBLISHED_DAYS = 250
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,6 +94,8 @@ def portfolio_risk(
     model: str | None = None,
     start: DateLike = None,
     until: DateLike = None,
+    lead: str | None = None,
+    seed: int | None = None,
     config: Config = None,
     progress: Progress = None,
 ) -> PortfolioRisk:
@@ -105,7 +105,8 @@ def portfolio_risk(
     DataFrame; by default that of the settings. `model` gives each asset's volatility, by default the champion.
     `start` only chooses where the history and its tests begin.
     """
-    basis = Basis.of(source, config, progress, start=start, until=until, portfolio={"capital": capital})
+    portfolio = {"capital": capital}
+    basis = Basis.of(source, config, progress, start=start, until=until, lead=lead, seed=seed, portfolio=portfolio)
     holdings = basis.holdings(weights)
     if holdings is None:
         raise SettingsError("no weights were given; name a file of asset,weight with --weights or portfolio.weights")
@@ -150,18 +151,6 @@ def portfolio_risk(
     )
 
 
-def publish(store: Store) -> None:
-    """Add the risk of the weights that a store's settings name to its extras, once for each day that it reaches."""
-
-    def tables(held: Store) -> dict[str, pd.DataFrame]:
-        risk = portfolio_risk(held)
-        # A store keeps every night's tables, so each holds one year of the history and not all of it.
-        return risk.extras() | {"portfolio_history": risk.history.groupby("model").tail(PUBLISHED_DAYS)}
-
-    if store.settings.portfolio.weights is not None:
-        store.add_extras(tables)
-
-
 def _latest_scenarios(simulation: Simulation, weights: np.ndarray, basis: Basis) -> Scenarios:
     board = simulation.board
     if scenarios := simulation.scenarios(len(board.days) - 1, weights):
@@ -201,6 +190,11 @@ def _cautions(board: Board, scenarios: Scenarios, last_day: np.datetime64) -> li
         notices.append(f"{', '.join(shut)} had no price on {last_day}, which was taken for a holiday")
     if len(scenarios.gains) < ENOUGH_SCENARIOS:
         notices.append(f"the assets share only {len(scenarios.gains)} usable sessions, so the tail figures are rough")
+    if scenarios.stand_in_share:
+        notices.append(
+            f"{scenarios.stand_in_share:.1%} of the scenarios rest on EWMA volatilities, as the model has no forecast "
+            "of those days (its warm-up, or before a run's start); VaR and ES depend on that share"
+        )
     return notices
 
 

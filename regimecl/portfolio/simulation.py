@@ -61,6 +61,8 @@ class Scenarios:
     """[scenarios, held]: each position's gain as a fraction of capital, before `stretch`."""
     stretch: np.ndarray
     """Per scenario, the factor for today's correlation against that day's."""
+    stand_in_share: float
+    """The share of scenarios in which EWMA stood in for the forecast of some holding."""
 
     def returns(self) -> np.ndarray:
         return self.gains.sum(axis=1) * self.stretch
@@ -81,6 +83,7 @@ class Simulation:
         known = np.where(np.isnan(self.vol), _stand_in(board), self.vol)
         self._residuals = np.full(known.shape, np.nan)
         self._residuals[1:] = np.log1p(board.returns[1:]) / known[:-1]
+        self._stood_in = np.roll(np.isnan(self.vol), 1, axis=0)
         self._window = np.timedelta64(round(365.25 * settings.portfolio.simulation.window_years), "D")
         self._book: np.ndarray | None = None
 
@@ -97,7 +100,7 @@ class Simulation:
         np.exp(gains, out=gains)  # several times faster than expm1, and as good to 1e-16 of capital
         gains -= 1
         gains *= weights[held]
-        return Scenarios(held, gains, self._stretch(gains.sum(axis=1)))
+        return Scenarios(held, gains, self._stretch(gains.sum(axis=1)), float(self._unforecast[first:last].mean()))
 
     def walk(self, weights: np.ndarray) -> pd.DataFrame:
         """A row per day of the board for `weights` [days, assets]: vol, VaR and ES, and what the next day brought.
@@ -129,6 +132,7 @@ class Simulation:
             residuals = self._residuals[:, weights != 0]
             usable = sessions_of(self.board, weights) & ~np.isnan(residuals).any(axis=1)
             self._book, self._days, self._joint = weights, self.board.days[usable], np.asfortranarray(residuals[usable])
+            self._unforecast = self._stood_in[:, weights != 0].any(axis=1)[usable]
 
     def _stretch(self, returns: np.ndarray) -> np.ndarray:
         """Volatilities are alike in all scenarios, so what still clusters in their squares is mostly correlation."""

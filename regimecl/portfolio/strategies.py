@@ -69,6 +69,8 @@ def backtest_strategy(
     cost_bps: float | None = None,
     start: DateLike = None,
     until: DateLike = None,
+    lead: str | None = None,
+    seed: int | None = None,
     config: Config = None,
     progress: Progress = None,
 ) -> StrategyBacktest:
@@ -80,7 +82,7 @@ def backtest_strategy(
     """
     rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
     portfolio = {"strategy": rules, "trading": {"cost_bps": cost_bps}}
-    basis = Basis.of(source, config, progress, start=start, until=until, portfolio=portfolio)
+    basis = Basis.of(source, config, progress, start=start, until=until, lead=lead, seed=seed, portfolio=portfolio)
     settings, first_day = basis.settings, basis.first_day
     holdings = basis.holdings(weights) or basis.holdings({basis.lead: 1.0})
     assert holdings is not None

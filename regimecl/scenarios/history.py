@@ -6,10 +6,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from regimecl.errors import DataError
-from regimecl.market.panel import MIN_RETURNS, Panel
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
 
-LONGEST_CLOSURE = np.timedelta64(12, "D")
-"""An older close is no holiday's: the asset was suspended or delisted."""
 PEERS = 3
 LOCAL_SESSIONS = 21
 
@@ -43,7 +41,7 @@ def _between(closes: np.ndarray, panel: Panel, asset: int) -> np.ndarray:
     days = np.append(panel.listed[asset], panel.days[panel.rows(asset)])
     levels = np.append(0, panel.returns[panel.rows(asset)].cumsum())
     latest = np.searchsorted(days, closes, side="right") - 1
-    return np.diff(np.where((latest >= 0) & (closes - days[latest] <= LONGEST_CLOSURE), levels[latest], np.nan))
+    return np.diff(np.where((latest >= 0) & (closes - days[latest] <= LONGEST_HOLIDAY_DAYS), levels[latest], np.nan))
 
 
 def backfilled(returns: np.ndarray, lead: int, rng: np.random.Generator) -> np.ndarray:

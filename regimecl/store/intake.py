@@ -12,12 +12,12 @@ from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError
 from regimecl.market.findings import Reading, shortened
 from regimecl.market.history import History, Window, frame_of, histories_in
 from regimecl.market.loading import SAMPLE
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
 from regimecl.market.sources import inspect_prices
 from regimecl.market.yahoo import PREFIX
 from regimecl.settings import Settings
 from regimecl.settings.section import suggestion
 from regimecl.store.book import Book
-from regimecl.store.ledger import SHOWN_DAYS
 from regimecl.store.reconcile import SAME_RETURN, compare
 from regimecl.store.remembered import changed_settings
 
@@ -101,7 +101,7 @@ class Intake:
             if asset not in self._held or patch.stamps[-1] > self._held[asset].stamps[-1]
         }
         newest = max((history.days[-1] for history in self._fresh.values()), default=None)
-        current = {asset: own for asset, own in advancing.items() if own.days[-1] + SHOWN_DAYS >= newest}
+        current = {asset: own for asset, own in advancing.items() if own.days[-1] + LONGEST_HOLIDAY_DAYS >= newest}
         whole_feed = sum(_repeats_close(own) for own in current.values()) == len(current) >= _FEWEST_FOR_A_FROZEN_FEED
         for asset, own in current.items():
             if whole_feed or _repeats_bar(own):
@@ -182,7 +182,7 @@ class Intake:
             own, known = histories.get(asset), self._known.get(asset)
             if own is None or asset in self._aside:
                 state = "set-aside"
-            elif asset not in self._fresh or own.days[-1] + SHOWN_DAYS < max(market_days.values()):
+            elif asset not in self._fresh or own.days[-1] + LONGEST_HOLIDAY_DAYS < max(market_days.values()):
                 state = "stopped"
             else:
                 state = "behind" if own.days[-1] < market_days[own.market] else "active"
@@ -228,5 +228,5 @@ def _repeats_bar(history: History) -> bool:
 
 def _leaps_ahead(history: History) -> bool:
     """A mistyped year would carry the store past every real day to come."""
-    leaps = np.diff(history.days).astype(int) > SHOWN_DAYS
+    leaps = np.diff(history.days).astype(int) > LONGEST_HOLIDAY_DAYS
     return bool((leaps & (history.days[1:] > np.datetime64(dt.date.today()) + 1)).any())

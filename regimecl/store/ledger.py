@@ -3,13 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from regimecl.market.panel import Panel
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.store.book import Book, packed, unpacked
 from regimecl.store.folder import BACKFILL, Folder
 from regimecl.tails.table import KEYS
 
-SHOWN_DAYS = 10
-"""An asset that has not traded for longer than any holiday is no longer among the latest forecasts."""
 _FACTS = ["realised_return", "breach", "late", "backfill", "version", "night", "published_at"]
 
 
@@ -54,7 +52,7 @@ def latest(book: Book, stale: bool) -> pd.DataFrame:
         FROM assets CROSS JOIN ledger ON ledger.asset = assets.asset AND date = last_forecast
         WHERE state = 'set-aside' OR date >= date(?, ?)
     """
-    rows = _presented(book, book.frame(query, book.as_of, f"-{SHOWN_DAYS} days"))
+    rows = _presented(book, book.frame(query, book.as_of, f"-{LONGEST_HOLIDAY_DAYS} days"))
     return rows.assign(stale=rows.pop("stale").astype(bool) | stale)
 
 

@@ -24,6 +24,7 @@ from regimecl.store.status import NOTHING_NEW
 from regimecl.version import __version__
 
 if TYPE_CHECKING:
+    from regimecl.forecasting.schedule import Cursor
     from regimecl.forecasting.walk import Walk
     from regimecl.store.versions import Advance, Progress
 
@@ -87,7 +88,10 @@ class Night:
         folder, book, first = self.folder, self.book, self.book.as_of is None
         prices, outside = archive.read_prices(folder, book), self._outside(settings)
         panel = Panel.of(prices)
-        walk = Walk(settings, panel, None if first else versions.load_state(folder, book, settings), outside)
+        earlier = None if first else versions.load_state(folder, book, settings)
+        walk = Walk(settings, panel, earlier, outside)
+        if earlier:
+            self._log_events(_skipped_days(panel, earlier.cursor))
         newest = book.value("SELECT count(*) FROM versions")
         advance = versions.advance(walk, book.version, newest, progress=self.progress)
         published = self._publish(walk, advance.forecasts) if len(advance.forecasts) else 0
@@ -181,6 +185,22 @@ class Night:
     def _close(self, outcome: str, reason: str, **moved: Any) -> None:
         self.result = {"outcome": outcome, "reason": reason}
         self.book.close_night("retrain", outcome, reason, time.monotonic() - self._began, self._notices, **moved)
+
+
+def _skipped_days(panel: Panel, cursor: "Cursor") -> list[Event]:
+    """Bars that came only after a later training. The weights of their days are gone, so they get no forecast."""
+    events = []
+    for asset, span in zip(panel.assets, panel.spans(), strict=True):
+        if asset not in cursor.walked:
+            continue
+        days = panel.days[span]
+        skipped = days[(days > cursor.walked[asset]) & (days >= cursor.first_day) & (days < cursor.trained)]
+        if len(skipped):
+            first, last = skipped[0], skipped[-1]
+            which = first if first == last else f"the {len(skipped)} sessions from {first} to {last}"
+            message = f"no forecast is made for {which}: the prices came after the training of {cursor.trained}"
+            events.append(Event("skipped", asset, message, first, last))
+    return events
 
 
 def _refusal(refused: pd.DataFrame, settings: Settings) -> str:

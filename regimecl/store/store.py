@@ -24,10 +24,7 @@ REJECTED_EXIT_CODE = 4
 
 
 class Store:
-    """A folder that a scheduler advances each night. The first `retrain` creates it.
-
-    Each reading call sees the last night that was committed, takes no lock, writes nothing and does not import torch.
-    """
+    """All of a store that needs no higher layer. The public `Store`, in portfolio/nightly.py, adds portfolio risk."""
 
     def __init__(self, path: PathLike) -> None:
         self._folder = Folder(path)
@@ -59,6 +56,7 @@ class Store:
 
         Sources, settings and `set_aside` are remembered until a later call names others. If the gate refused an update,
         the outcome is `rejected` and the forecasts are still published. Other trouble raises, and publishes nothing.
+        When the settings name `portfolio.weights`, that portfolio's risk is published too.
         """
         from regimecl.store.night import Night
 
@@ -85,6 +83,7 @@ class Store:
         if alerts := [name for name, found in causes.items() if found]:
             details = status | {"breaches": records(night.breaches), "dropped": night.dropped}
             self._alert(given, alerts, REJECTED_EXIT_CODE if rejected else 0, details)
+        self._after_night()
         return status
 
     def rollback(self, to: int | None = None) -> dict[str, Any]:
@@ -185,6 +184,9 @@ class Store:
                 for name, table in make(self).items():
                     book.run("INSERT INTO extras VALUES (?, ?, ?)", name, book.as_of, packed(table))
                 self._folder.commit(book)
+
+    def _after_night(self) -> None:
+        """For a subclass to publish more, after each night that did not fail."""
 
     def _book(self) -> Book:
         book = self._folder.read()

@@ -17,7 +17,7 @@ from regimecl.errors import DataError, SettingsError
 from regimecl.folders import PathLike
 from regimecl.forecasting.outside import read_outside
 from regimecl.forecasting.stack import recipes_of
-from regimecl.market.panel import Panel
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.market.sources import as_prices
 from regimecl.parallel import as_completed
 from regimecl.settings import Config, Settings, load_settings, merged
@@ -135,7 +135,7 @@ def _stacks(settings: Settings, variants: Mapping[str, Any]) -> Iterator[Setting
 def _last_day_read(until: dt.date, panel: Panel) -> dt.date:
     """`until`, unless the prices end more than a holiday before it: days that were never read stay out of sample."""
     last_price = panel.days.max().item()
-    return until if (until - last_price).days <= 7 else last_price
+    return until if (until - last_price).days <= LONGEST_HOLIDAY_DAYS else last_price
 
 
 def _best_settings(settings: Settings, winner: Candidate, last_day: dt.date) -> dict[str, Any]:

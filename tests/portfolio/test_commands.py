@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.cli.portfolio import publish_risk
 from tests.backtesting.simulated import simulated_run
 from tests.markets import closes
 from tests.portfolio.books import QUICK
@@ -117,7 +116,6 @@ def test_wrong_weights_do_not_stop_the_night(desk, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("regimecl"), "handlers", [])
     store = rcl.Store("store")
     store.retrain("prices.csv", config=QUICK | {"portfolio": {"weights": {"JMP": 1.0}}})
-    publish_risk(store.path)
     assert "portfolio risk was not published: the weights name 'JMP'" in caplog.text
     assert store.extras() == {}
 
@@ -132,3 +130,22 @@ def test_the_scripts_run(desk, monkeypatch, capsys, script, words):
     monkeypatch.setattr(sys, "argv", [script, *["book.csv"] * (script == "portfolio_risk"), "longer.csv"])
     runpy.run_path(Path(__file__).parents[2] / "apps" / f"{script}.py")
     assert words in capsys.readouterr().out
+
+
+def test_a_night_in_python_publishes_the_risk_too(desk):
+    store = rcl.Store("store")
+    store.retrain("prices.csv", config=QUICK | {"portfolio": {"weights": "book.csv"}})
+    assert store.extras()["portfolio_risk"]["es_975"].item() == rcl.portfolio_risk(store).figures["es_975"]
+
+
+def test_lead_and_seed_reach_the_walk(cli, desk):
+    def printed(command, *options):
+        return json.loads(cli("portfolio", command, *desk, *options, "--json").out)
+
+    ewma, book = ["--models", "ewma"], ["--weights", "book.csv"]
+    Path("jpm.csv").write_text("asset,weight\nJPM,1\n")
+    led, held = (printed("backtest", *ewma, *each)["summary"] for each in (["--lead", "JPM"], ["--weights", "jpm.csv"]))
+    assert led == held
+    assert printed("risk", *book, "--seed", "1")["vol"] != printed("risk", *book, "--seed", "2")["vol"]
+    assert "'JMP'" in cli("portfolio", "risk", *desk, *book, "--lead", "JMP").err
+    assert "seed" in cli("portfolio", "backtest", *desk, *ewma, "--seed", "-1").err

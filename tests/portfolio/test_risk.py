@@ -201,3 +201,13 @@ def test_the_equal_weight_stocks_of_the_sample_pass_kupiec():
     assert scores["model"][1] == OWN_GARCH
     assert scores["days"][0] > 7000
     assert scores["kupiec_99_p"][0] > 0.05
+
+
+def test_a_notice_gives_the_share_of_scenarios_that_the_model_did_not_forecast():
+    prices = prices_of(normal_returns(820))
+    whole, late = run_of(prices, 0.01), run_of(prices, 0.01)
+    late.forecasts = whole.forecasts[whole.forecasts["date"] >= prices["date"].unique()[220]]
+    weights = today_only(prices, A=0.5, B=0.5)
+    assert not any("EWMA" in notice for notice in rcl.portfolio_risk(whole, weights).notices)
+    # The stand-in settles for 20 returns, which leaves 800 scenarios, 200 of them before the first forecast.
+    assert rcl.portfolio_risk(late, weights).notices[0].startswith("25.0% of the scenarios rest on EWMA")

@@ -3,17 +3,17 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from tests.portfolio.books import QUICK, normal_returns, prices_of, run_of, two_pasts
+from tests.portfolio.books import QUICK, board_of, normal_returns, prices_of, run_of, two_pasts
 
 FREE = {"portfolio": {"trading": {"cost_bps": 0, "borrowing_spread": 0}}}
-DAILY_TARGET = 0.1 / np.sqrt(252)
+DAILY_TARGET = 0.1 / np.sqrt(261)  # every weekday is a session here
 
 
 def column(result, strategy, name):
     return result.daily[result.daily["strategy"] == strategy].set_index("date")[name]
 
 
-@pytest.mark.parametrize(("rule", "before", "after"), [("vol-target", 1.0, 0.125), ("var-limit", 1.0, 0.18067)])
+@pytest.mark.parametrize(("rule", "before", "after"), [("vol-target", 1.0, 0.125), ("var-limit", 1.0, 0.18383)])
 def test_a_planted_shock_is_taken_in_full_and_so_is_the_day_after(rule, before, after):
     returns = np.tile([0.001, -0.001], 150)
     returns[250:253] = -0.1
@@ -65,7 +65,7 @@ def test_a_gap_in_a_held_assets_prices_is_an_error_that_names_it():
     returns = normal_returns(400)
     returns.loc[300:330, "B"] = np.nan
     run = run_of(prices_of(returns), 0.01)
-    with pytest.raises(rcl.DataError, match="B is held on 2002-03-08"):
+    with pytest.raises(rcl.DataError, match="B is held on 2002-03-11"):
         rcl.backtest_strategy(run, {"A": 0.5, "B": 0.5})
     with pytest.raises(rcl.DataError, match="too little history"):
         rcl.backtest_strategy(run, start=run.prices["date"].max())
@@ -79,3 +79,20 @@ def test_no_look_ahead(weights):
     for daily in (whole, altered):
         pd.testing.assert_frame_equal(daily[daily["date"] <= cut].reset_index(drop=True), then, atol=1e-6)
     assert not np.allclose(whole["exposure"], altered["exposure"], atol=0.01)
+
+
+@pytest.mark.parametrize("calendar", ["B", "D"])
+def test_an_exact_forecast_shows_no_miss_on_any_calendar(calendar):
+    prices = prices_of({"A": np.tile([0.01, -0.01], 500)}, pd.date_range("2001-01-01", periods=1001, freq=calendar))
+    summary = rcl.backtest_strategy(run_of(prices, 0.01), config=FREE).summary()
+    assert summary["yearly_vol"]["vol-target:net"] == pytest.approx(0.1, rel=0.002)
+
+
+def test_a_suspension_does_not_shorten_the_year_and_a_holiday_of_eleven_days_is_no_gap():
+    days = pd.bdate_range("2001-01-01", periods=600)
+    suspended = board_of({"A": np.full(499, 0.001)}, days.delete(slice(200, 300)))
+    assert set(suspended.sessions_per_year[20:, 0]) == {261}
+    returns = pd.DataFrame({"A": 0.001, "B": 0.001}, range(40))
+    returns.loc[10:21, "B"] = np.nan
+    board = board_of(returns, pd.date_range("2001-01-01", periods=41))
+    assert np.flatnonzero(~board.priced[:, 1]).tolist() == [21]

@@ -221,3 +221,15 @@ def test_a_suspect_new_bar_is_published_with_a_notice_given_once(desk):
     split = changed("KO", slice("2009-06-11", None), PRICES["KO"]["2009-06-11":] / 2)
     assert "KO: 2009-06-11: the close moves by" in desk.night("2009-06-11", split)["notices"][0]
     assert desk.night("2009-06-12", split)["notices"] == []
+
+
+def test_a_bar_that_comes_after_a_later_training_is_named_as_skipped(desk):
+    desk.night("2009-07-02", changed("KO", slice("2009-06-25", None), np.nan))
+    trained = desk.store.updates()["date"].max()
+    status = desk.night("2009-07-06")
+    days = PRICES["2009-06-25":"2009-07-06"].index
+    lost = days.difference(desk.store.ledger(asset="KO")["date"])
+    assert lost.tolist() == days[days < trained].tolist() != []
+    [event] = desk.store.events().query("kind == 'skipped'").itertuples()
+    assert (event.asset, pd.Timestamp(event.start), pd.Timestamp(event.end)) == ("KO", lost[0], lost[-1])
+    assert f"KO: {event.message}" in status["notices"]

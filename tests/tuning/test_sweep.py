@@ -167,6 +167,7 @@ def test_the_command_writes_settings_that_backtest_and_retrain_take(cli, tmp_pat
     assert len(pd.read_csv(out / "trials.csv")) == 5
     assert "Adapting against remembering" in (out / "report.html").read_text()
     assert load_run(run).extras["tuning_candidates"]["candidate"][0] == winner
+    assert "Adapting against remembering" in (run / "report.html").read_text()
 
     tuned = backtest(source, challengers=[], config=out / "best.toml")
     assert tuned.forecasts["date"].max() == pd.Timestamp("2009-08-31")

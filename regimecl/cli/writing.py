@@ -1,0 +1,74 @@
+"""What commands write: files that must not replace an input, and additions to a run."""
+
+import os
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from regimecl.cli.output import stderr
+from regimecl.errors import DataError, SettingsError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from regimecl.settings import Settings
+
+
+def protect_inputs(outputs: Sequence[Path | None], inputs: Iterable[Any], folder: Path | None = None) -> None:
+    """Refuse to write over an input, another output, or a file of the run or store in `folder`. Call it before work.
+
+    An input is a source, any other path, or None.
+    """
+    targets = [out for out in outputs if out is not None]
+    if not targets:
+        return
+    from regimecl.market.loading import expanded
+
+    files: list[Path] = []
+    for given in filter(None, inputs):
+        with suppress(OSError, RuntimeError):  # reading it will say what is wrong
+            files += filter(Path.is_file, (Path(name).expanduser() for name in expanded(given)))
+    for place, out in enumerate(targets):
+        if any(_same(out, file) for file in files):
+            raise SettingsError(f"{out} is an input of this command, and was left alone; choose another path")
+        if any(_same(out, other) for other in targets[:place]):
+            raise SettingsError(f"{out} is named for two outputs; give each its own path")
+        if folder and out.suffix != ".csv" and _real(out).is_relative_to(_real(folder)):
+            raise SettingsError(f"{out} could replace one of {folder}'s own files; give it a name that ends in .csv")
+
+
+def files_named_by(settings: "Settings") -> list[str]:
+    """The inputs that come through settings and not through a flag."""
+    weights = settings.portfolio.weights
+    return [*(series.source for series in settings.outside.values()), *([weights] if isinstance(weights, str) else [])]
+
+
+def add_to_run(folder: Path, extras: Mapping[str, "pd.DataFrame"]) -> None:
+    """Add tables to a saved run, and redraw its report, which is replaced whole or not at all."""
+    from regimecl.backtesting.run import add_extras, load_run
+    from regimecl.charts.report import write_report
+
+    add_extras(folder, extras)
+    report, draft = folder / "report.html", folder / f".{uuid.uuid4().hex[:8]}.draft"
+    try:
+        write_report(load_run(folder), draft)
+        draft.replace(report)
+    except OSError as error:
+        raise DataError(f"cannot write {report}: {error.strerror}; the run is intact") from None
+    finally:
+        draft.unlink(missing_ok=True)
+    stderr.print(f"Added to {report}")
+
+
+def _same(one: Path, other: Path) -> bool:
+    """Under whatever name or link."""
+    try:
+        return one.samefile(other)
+    except OSError:
+        return _real(one) == _real(other)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # unlike `resolve`, it bears a loop of links
