@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from regimecl.errors import SettingsError
-from regimecl.market.loading import SAMPLE
-from regimecl.market.yahoo import PREFIX
+from regimecl.market.loading import SAMPLE, anchored
 from regimecl.settings import Settings, merged, validated
 from regimecl.store.book import Book
 
@@ -30,7 +29,7 @@ def settings_tonight(book: Book, given: Settings) -> Settings:
     values = validated(Settings, merged(stored, named)).model_dump(mode="json")
     values |= {"methods": values["methods"][:1], "challengers": [CHALLENGER]}
     for series in values["outside"].values():
-        series["source"] = _anchored(series["source"])
+        series["source"] = anchored(series["source"])
     for section, key in (("portfolio", "weights"), ("data", "cache_dir")):
         if isinstance(values[section].get(key), str):
             values[section][key] = _absolute(values[section][key])
@@ -71,16 +70,9 @@ def sources_tonight(book: Book, given: Sequence[Any]) -> list[Any]:
         if not sources:
             raise SettingsError("this store was last fed from memory, so it has no source to read again; give one")
     named = all(isinstance(source, str | os.PathLike) for source in sources)
-    sources = [_anchored(os.fspath(one)) if isinstance(one, str | os.PathLike) else one for one in sources]
+    sources = [anchored(os.fspath(one)) if isinstance(one, str | os.PathLike) else one for one in sources]
     book.remember("sources", sources if named else [])
     return sources
-
-
-def _anchored(source: str) -> str:
-    """A source that means the same from any working directory."""
-    return (
-        source if source in (SAMPLE, "") or source.lower().startswith(PREFIX) or "://" in source else _absolute(source)
-    )
 
 
 def _absolute(path: str) -> str:

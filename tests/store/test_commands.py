@@ -149,3 +149,9 @@ def test_a_bug_is_in_status_too(desk, monkeypatch):
         desk.night("2009-06-11")
     status = desk.store.status()
     assert (status["outcome"], status["as_of"]) == ("failed", FIRST_NIGHT) and "ZeroDivisionError" in status["reason"]
+
+
+def test_the_ledger_is_not_written_over_the_stores_source(cli, first_night):
+    done = cli("ledger", "--store", first_night.path, "--out", first_night.file)
+    assert done.code == 2 and "is an input" in done.err
+    assert "SP500" in pd.read_csv(first_night.file)
