@@ -15,11 +15,16 @@ import numpy as np
 import pandas as pd
 import psutil
 from arch import arch_model
+from threadpoolctl import threadpool_limits
 
 import regimecl as rcl
-from regimecl.settings import DEFAULT_METHOD
+from regimecl.challengers.walk import walk_challengers
+from regimecl.market.panel import Panel
+from regimecl.settings import DEFAULT_METHOD, load_settings
 
 OTHER_METHODS = "ewc online-ewc surprise-ewc laplace l2 si mas vcl agem finetune joint"
+TIMED_MONTHS = 6
+"""One of arch's months in this many is timed, on every asset. The fits are independent, so their times add up."""
 
 
 def seconds(work: Callable[..., Any], *arguments: Any) -> float:
@@ -37,10 +42,10 @@ def best_walk(prices: pd.DataFrame, methods: list[str] | None = None) -> float:
 
 
 def monthly_garch(prices: pd.DataFrame) -> None:
-    """arch as its users call it: from 2000, refit on each month's first session and forecast that month."""
+    """arch as its users call it: from 2000, refit on a month's first session and forecast that month."""
     for _, bars in prices.groupby("asset", sort=False):
         percent = 100 * np.log(bars.set_index("date")["close"]).diff().dropna()
-        for month in pd.period_range("2000-01", percent.index[-1], freq="M"):
+        for month in pd.period_range("2000-01", percent.index[-1], freq="M")[TIMED_MONTHS // 2 :: TIMED_MONTHS]:
             model = arch_model(percent[: month.end_time], p=1, o=1, q=1, dist="t")
             with warnings.catch_warnings(action="ignore"):
                 model.fit(last_obs=month.start_time, disp="off").forecast(horizon=10, start=month.start_time)
@@ -74,13 +79,18 @@ def command(*arguments: str) -> str:
 
 
 def garch() -> str:
-    ours, theirs = best_walk(rcl.sample_prices()), seconds(monthly_garch, rcl.sample_prices())
+    with threadpool_limits(1):
+        ours, theirs = best_walk(rcl.sample_prices()), TIMED_MONTHS * seconds(monthly_garch, rcl.sample_prices())
     return f"arch's monthly GJR-t walk over the champion's backtest: {theirs / ours:.1f} ({theirs:.0f} s, {ours:.1f} s)"
 
 
 def methods() -> str:
     one, twelve = (best_walk(rcl.sample_prices(), [DEFAULT_METHOD, *more]) for more in ([], OTHER_METHODS.split()))
-    return f"12 methods over one: {twelve / one:.1f} ({twelve:.1f} s, {one:.1f} s)"
+    rivals = seconds(walk_challengers, Panel.of(rcl.sample_prices()), load_settings())
+    alone = f"{twelve / one:.1f} ({twelve:.1f} s, {one:.1f} s)"
+    return (
+        f"12 methods over one: {alone}; with the challengers' {rivals:.1f} s, {(twelve + rivals) / (one + rivals):.1f}"
+    )
 
 
 def assets() -> str:

@@ -26,7 +26,7 @@ from tests.fixtures.make import NIGHTS, PRICES
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 SAVED = Path(__file__).with_name("fixtures") / "1.0.0"
 RESULTS = (PortfolioRisk, StrategyBacktest, Allocation, Scenarios, Sweep)
-PRIVATE = {"extras", "add_extras", "tables"}
+PRIVATE = {"extras", "add_extras"}
 """Members through which the package's own layers pass results."""
 RUN_TABLES = "forecasts regimes crises retention crisis_losses updates memory"
 RUN_ATTRIBUTES = "champion lead settings prices pit"

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -60,9 +60,10 @@ def backtest(
     notices += _cautions(settings, panel)
 
     own, *others = _shares(settings, panel)
-    walk_share = partial(_walk_methods, panel, read_outside(settings), first_day)
-    others_done = parallel.start(walk_share, others)
-    shares = [walk_share(own, progress), *others_done()]
+    outside = read_outside(settings)
+    # The others get a panel of their own, because this one fills its caches while they are being sent theirs.
+    others_done = parallel.start(partial(_walk_methods, replace(panel), outside, first_day), others)
+    shares = [_walk_methods(panel, outside, first_day, own, progress), *others_done()]
     regimes, crises, lead = shares[0].regimes, shares[0].crises, panel.assets[panel.lead_index(settings.lead)]
 
     forecasts, pits = [share.tables.pop("forecasts") for share in shares], [share.pit for share in shares]

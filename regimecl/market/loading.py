@@ -136,4 +136,5 @@ def _file(source: Any, name: str, window: Window, settings: DataSettings) -> Ext
 def anchored(source: str) -> str:
     """A source that means the same from any working directory."""
     is_path = source not in (SAMPLE, "") and not source.lower().startswith(yahoo.PREFIX) and "://" not in source
-    return str(Path(source).expanduser().absolute()) if is_path else source
+    # Links are kept, since a feed may repoint one such as latest.csv.
+    return os.path.abspath(Path(source).expanduser()) if is_path else source  # noqa: PTH100

@@ -4,6 +4,7 @@ import pytest
 
 import regimecl as rcl
 from regimecl.market.panel import Panel
+from regimecl.regimes.jump import NORMAL, jumps
 from regimecl.regimes.ledger import find_regimes
 from regimecl.settings import load_settings
 from tests.markets import closes, long_prices
@@ -90,7 +91,7 @@ def test_the_detector_is_free_of_scale_and_of_dates():
 
 @pytest.mark.filterwarnings("error")
 def test_unchanged_prices_are_no_evidence():
-    assert [regime.state for regime in ledger(walk_of(np.zeros(300)))] == ["normal"]
+    assert jumps(np.zeros(300), load_settings().regimes) == [(0, NORMAL)]
 
 
 def test_a_dated_list_opens_on_sessions():
