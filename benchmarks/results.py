@@ -128,7 +128,7 @@ def _bytes(state: Any) -> int:
 
 
 def _print(summary: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> None:
-    """A row per model: the mean over its seeds and, for the scores, half the distance from the lowest to the highest."""
+    """A row per model: the mean over its seeds and, for the scores, half their range."""
     columns = {name: column for name, column in columns.items() if name in summary}
     print("| model | " + " | ".join(title for title, _ in columns.values()) + " |\n|---" + "|--:" * len(columns) + "|")
     for model, seeds in summary.groupby(summary.index.str.split("#").str[0], sort=False):

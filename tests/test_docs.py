@@ -1,6 +1,7 @@
 """The examples of the README, the docs and apps/ run as they are written, on a slice of the sample.
 
-A code block that needs the network, a server or another package follows a `<!-- not run: reason -->` line.
+A code block that needs the network, a server or another package follows a `<!-- not run: reason -->` line. Indented
+blocks are steps for other hosts, which tests/federated/test_deployment.py takes.
 """
 
 import re
@@ -21,7 +22,7 @@ from tests.markets import closes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "data" / "README.md"]
-BLOCK = re.compile(r"(<!-- not run: [^\n]* -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
+BLOCK = re.compile(r"(<!-- not run: [^\n]* -->\n)?^```(\w+)\n(.*?)```", re.DOTALL | re.MULTILINE)
 WIDE = closes(("SP500", "AAPL", "JPM", "KO", "XOM"), "2002", "2020")
 BRIEF = {"training": {"steps": 2, "warmup_steps": 20}, "vcl": {"settle_steps": 2}, "memory": {"size": 512}}
 

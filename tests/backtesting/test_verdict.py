@@ -19,7 +19,7 @@ def test_a_clear_win():
 def test_a_loss_is_called_a_loss():
     verdict = simulated_run({"si+agem": 0.6, "joint": 1, "gjr-fhs": 1.02}).verdict()
     assert verdict.startswith(f"si+agem does not beat gjr-fhs: it is worse on {ALL}.")
-    assert "It does not beat joint (the net retrained on all history): it is worse on all three." in verdict
+    assert "It does not beat joint (the net trained on all history): it is worse on all three." in verdict
     assert "outside the 90% confidence set for all three" in verdict
     assert "higher in 2008" in verdict
     assert "It fails Kupiec, Christoffersen, ES Z1, ES Z2, PIT and 10-day coverage" in verdict

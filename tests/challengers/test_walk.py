@@ -148,12 +148,12 @@ def test_odd_histories_and_settings_give_sound_figures():
     wide["KO"] = np.exp(np.arange(len(wide)) / 1000)
     wide.loc["2005-05":, "GE"] = np.nan
     wide.loc[:"2006-11", "PG"] = np.nan
-    risk = {"horizons": [5, 60], "var_levels": [0.8, 0.999], "es_levels": [0.8, 0.99]}
+    risk = {"horizons": [5, 60], "var_levels": [0.9, 0.999], "es_levels": [0.9, 0.99]}
     for challenger in walk(wide, warmup_years=0.5, risk=risk).values():
         table = challenger.forecasts
         assert set(table["asset"]) == {"SP500", "JPM", "KO"}
         assert_sound(table)
-        for rising in (["var_80", "var_975", "var_99", "var_999"], ["var_80", "es_80", "es_975", "es_99"]):
+        for rising in (["var_90", "var_975", "var_99", "var_999"], ["var_90", "es_90", "es_975", "es_99"]):
             assert (np.diff(table[rising]) >= -1e-15).all()
 
 

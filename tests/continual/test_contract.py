@@ -53,7 +53,7 @@ def other_values(section, option):
 
 
 OPTIONS = [
-    (part, f"{section}.{option}", value)
+    ("joint" if option == "joint_rate" else part, f"{section}.{option}", value)
     for part, section in [*SECTIONS.items(), ("agem", "memory"), ("replay", "memory"), ("finetune", "optimiser")]
     for option in type(getattr(LearningSettings(), section)).model_fields
     if f"{section}.{option}" not in ELSEWHERE

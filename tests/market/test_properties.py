@@ -4,6 +4,8 @@ import contextlib
 import csv
 import gzip
 import io
+import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -94,12 +96,22 @@ def files(draw):
         for row in rows:
             workbook.active.append(row)
         workbook.save(book)
-        return book.getvalue(), histories
+        return without_clock(book), histories
     text = io.StringIO()
     style = {"delimiter": one_of(*",;\t"), "lineterminator": one_of("\n", "\r\n"), "quoting": one_of(0, csv.QUOTE_ALL)}
     csv.writer(text, **style).writerows(rows)
     contents = text.getvalue().encode(one_of("utf-8", "utf-8-sig", "utf-16", "cp1252"))
     return gzip.compress(contents, mtime=0) if kind == "gzip" else contents, histories
+
+
+def without_clock(book):
+    """A workbook's bytes, less the time of writing, which would make a seeded example differ between runs."""
+    timeless = io.BytesIO()
+    with zipfile.ZipFile(book) as written, zipfile.ZipFile(timeless, "w") as copy:
+        for name in written.namelist():
+            contents = re.sub(rb"\d{4}-\d\d-\d\dT[\d:]{8}Z", b"2020-01-01T00:00:00Z", written.read(name))
+            copy.writestr(zipfile.ZipInfo(name), contents, zipfile.ZIP_DEFLATED)
+    return timeless.getvalue()
 
 
 def seeded(examples):

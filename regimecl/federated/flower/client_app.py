@@ -42,8 +42,9 @@ class _Node:
         self.name, self.out, self.run = given["desk"], Path(given["out"]), context.run_id
         self.arrays, self.facts = arrays, facts
         check_replaceable(self.out, MANIFEST, FORMAT_VERSION)
-        self.forecaster = Forecaster(config=with_common(load_settings(given.get("config")), facts["settings"]))
-        settings = self.forecaster.settings
+        settings = with_common(load_settings(given.get("config")), facts["settings"])
+        self.forecaster = Forecaster(config=settings)
+        settings = self.forecaster.settings.model_copy(update={"until": settings.until})
         sources = [line.strip() for line in given["sources"].splitlines() if line.strip()]
         self.desk = Desk(read_prices(*sources, config=settings), settings)
         # On disk and not in Flower's context, so that it outlives a restart of the SuperNode.
