@@ -27,7 +27,7 @@ SCORES = {
     "qlike_10d_ratio_in_covid-2020": ("10d in 2020", ".2f"),
     "fz0_difference": ("FZ0", ".3f"),
 }
-COVERAGE = {"kupiec_pass": ("pass 99% coverage", ".0%"), "breach_rate_99_10d": ("10d breaches", ".2%")}
+COVERAGE = {"kupiec_99_pass": ("pass 99% coverage", ".0%"), "breach_rate_99_10d": ("10d breaches", ".2%")}
 FORGETTING = {"average_forgetting": ("forgetting", ".1%"), "forgetting_of_gfc-2008": ("of 2008", "+.1%")}
 
 ABLATIONS: Variants = {

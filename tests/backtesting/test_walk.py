@@ -107,7 +107,7 @@ def test_on_the_sample_the_champion_beats_garch_and_its_gate_does_not_freeze_it(
     assert champion["qlike_10d_ratio_in_gfc-2008"] < 0.82
     assert champion["qlike_10d_ratio_in_covid-2020"] < 0.65
     assert champion["fz0_difference"] < -0.045
-    assert champion["kupiec_pass"] == 1
+    assert champion["kupiec_99_pass"] == 1
     assert 0.005 < champion["breach_rate_99_10d"] < 0.016
     assert (summary.loc[methods[:-1], "qlike_1d"] < summary.loc["frozen", "qlike_1d"]).all()
     assert run.updates.loc[run.updates["model"] == DEFAULT_METHOD, "kept"].mean() > 0.9

@@ -42,7 +42,7 @@ class _Node:
         self.name, self.out, self.run = given["desk"], Path(given["out"]), context.run_id
         self.arrays, self.facts = arrays, facts
         check_replaceable(self.out, MANIFEST, FORMAT_VERSION)
-        settings = with_common(load_settings(given.get("config")), facts["settings"])
+        settings = load_settings(with_common(load_settings(given.get("config")), facts["settings"]))
         self.forecaster = Forecaster(config=settings)
         settings = self.forecaster.settings.model_copy(update={"until": settings.until})
         sources = [line.strip() for line in given["sources"].splitlines() if line.strip()]
