@@ -82,7 +82,7 @@ class Walk:
             yield training
             self.learn(training)
             if progress:
-                progress("Learning", done / len(self.trainings))
+                progress("learning", done / len(self.trainings))
 
     def learn(self, training: Training, update: Callable[[Training], list[Report]] | None = None) -> None:
         """Forecast the days before a training, then consolidate, pin and update, with the given `update` if any."""
