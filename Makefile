@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests' tensors are tiny, and idle threads would spin on the cores that the other test processes need.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q
 
 .PHONY: demo test test-slow lint install
 
@@ -7,10 +9,10 @@ demo: .venv/installed
 	$(BIN)/regimecl demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2 -m "not slow"
+	$(PYTEST) -n 2 -m "not slow"
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -q -m slow
+	$(PYTEST) -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
