@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from regimecl.cli import output
 from regimecl.cli.app import main
 
 pytest_plugins = ["tests.offline"]
@@ -15,6 +16,8 @@ def cli(monkeypatch, capsys):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["regimecl", *map(str, arguments)])
         monkeypatch.setenv("COLUMNS", "200")
+        for console in (output.stdout, output.stderr):  # each keeps the COLUMNS that it was made under
+            monkeypatch.setattr(console, "width", 200)
         with pytest.raises(SystemExit) as stop:
             main()
         printed = capsys.readouterr()
