@@ -17,7 +17,7 @@ import pandas as pd
 import psutil
 
 from regimecl.backtesting.run import DEMO_FOLDER, Run, load_run
-from regimecl.charts.report import write_report
+from regimecl.reporting.report import write_report
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.dashboard.browser import chromium, go_to, served, wait_until_drawn

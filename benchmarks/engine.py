@@ -21,11 +21,11 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from regimecl.continual.descent import MOMENTUM_DECAY, POWER_DECAY, one_thread
 from regimecl.continual.learner import Learner, train
 from regimecl.continual.network import Network
-from regimecl.continual.recipe import Recipe
-from regimecl.continual.samples import Lesson, Samples, Task
+from regimecl.continual.samples import Samples, Task, TrainingWindow
+from regimecl.continual.spec import MethodSpec
 from regimecl.forecasting.walk import Walk
 from regimecl.market.panel import Panel
-from regimecl.market.sources import sample_prices
+from regimecl.readers.sources import sample_prices
 from regimecl.settings import Settings
 
 SETTINGS = Settings()
@@ -38,12 +38,12 @@ Work = Callable[[], float]
 
 def engine(net: Network, past: Samples, task: Samples, methods: int, members: int) -> Work:
     """An update of `methods` learners, each with its own seed, memory and penalty."""
-    recipes = [Recipe.of("ewc+agem", SETTINGS.model_copy(update={"seed": seed})) for seed in range(methods)]
-    learners = [Learner(net, recipe, members, BATCH) for recipe in recipes]
-    train(learners, Lesson(past), 50)
+    specs = [MethodSpec.of("ewc+agem", SETTINGS.model_copy(update={"seed": seed})) for seed in range(methods)]
+    learners = [Learner(net, spec, members, BATCH) for spec in specs]
+    train(learners, TrainingWindow(past), 50)
     for learner in learners:
         learner.consolidate(Task(past))
-    return lambda: members * sum(report.steps for report in train(learners, Lesson(task), STEPS))
+    return lambda: members * sum(report.steps for report in train(learners, TrainingWindow(task), STEPS))
 
 
 def plain_loop(net: Network, past: Samples, task: Samples) -> Work:
@@ -110,7 +110,7 @@ def product() -> tuple[Network, Samples, Samples]:
     """The default net, and two stretches of the sample's rows."""
     walk = Walk(SETTINGS, Panel.of(sample_prices()))
     rows = walk.examples.samples
-    return walk.stack.networks[SETTINGS.methods[0]], rows[:20_000], rows[20_000:40_000]
+    return walk.state.networks[SETTINGS.methods[0]], rows[:20_000], rows[20_000:40_000]
 
 
 def main() -> None:

@@ -23,9 +23,9 @@ def main() -> None:
     parser.add_argument("--out", help="keep the run folder here")
     given = parser.parse_args()
 
-    from regimecl.charts.federation import ALL, over_alone, rounds_needed, sections
     from regimecl.federated.roster import read_desks
     from regimecl.federated.simulation import federate
+    from regimecl.reporting.federation import ALL, over_alone, rounds_needed, sections
     from regimecl.settings import load_settings
 
     sources: dict[str, list[str]] = {}

@@ -20,8 +20,8 @@ from torch import Tensor
 from regimecl.continual.descent import one_thread
 from regimecl.continual.learner import Learner, train
 from regimecl.continual.network import Network
-from regimecl.continual.recipe import Recipe
-from regimecl.continual.samples import Lesson, Samples, Task
+from regimecl.continual.samples import Samples, Task, TrainingWindow
+from regimecl.continual.spec import MethodSpec
 from regimecl.settings import merged, validated
 from regimecl.settings.learning import LearningSettings
 
@@ -104,14 +104,16 @@ def run(kind: str, seed: int) -> pd.DataFrame:
     """A row per method. A task's images arrive in `UPDATES` parts, as a regime's days do month by month."""
     net, training, tests = problem(kind, np.random.default_rng(seed))
     learners = [
-        Learner(net, Recipe.of(method, validated(LearningSettings, merged(SHARED | {"seed": seed}, changes))), 1, BATCH)
+        Learner(
+            net, MethodSpec.of(method, validated(LearningSettings, merged(SHARED | {"seed": seed}, changes))), 1, BATCH
+        )
         for method, changes in METHODS.values()
     ]
     history, start, when_learnt = Samples.joined(*training), 0, []
     for task, test in zip(training, tests, strict=True):
         bounds = np.linspace(start, start + len(task), UPDATES + 1).astype(int)
         for fresh, end in pairwise(bounds.tolist()):
-            train(learners, Lesson(history[:end], start, fresh), STEPS)
+            train(learners, TrainingWindow(history[:end], start, fresh), STEPS)
         for learner in learners:
             learner.consolidate(Task(task))
         when_learnt.append([accuracies(net, learner, [test])[0] for learner in learners])

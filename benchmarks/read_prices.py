@@ -21,7 +21,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from regimecl import DataError
-from regimecl.market.sources import read_prices
+from regimecl.readers.sources import read_prices
 
 DAYS = 5000
 REPEATS = 2

@@ -109,7 +109,7 @@ def methods(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
         for _ in walk.steps():
             pass
         summary.loc[name, "seconds"] = time.process_time() - began
-        summary.loc[name, "kilobytes"] = _bytes(walk.stack.learners[name].to_plain()) / 1000
+        summary.loc[name, "kilobytes"] = _bytes(walk.state.learners[name].to_plain()) / 1000
     summary["seconds"] /= summary.loc["`finetune`", "seconds"]
     _print(summary, SCORES | FORGETTING | {"seconds": ("time", ".1f"), "kilobytes": ("state, kB", ",.0f")})
     surprised = run.updates.query("model == '`surprise-ewc`'")["surprised"]

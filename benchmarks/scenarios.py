@@ -35,15 +35,15 @@ def show(table: pd.DataFrame) -> None:
 def sample(config: dict, **flags):
     # Imported here, or `cost` would count this process's memory as its children's.
     from regimecl.market.panel import Panel
-    from regimecl.market.sources import as_prices
-    from regimecl.regimes.ledger import find_regimes
+    from regimecl.readers.sources import as_prices
+    from regimecl.regimes.detection import find_regimes
     from regimecl.scenarios.episodes import episodes_of
-    from regimecl.scenarios.history import History
+    from regimecl.scenarios.matrix import ReturnMatrix
     from regimecl.settings import load_settings
 
     settings = load_settings(config, **flags)
     panel = Panel.of(as_prices(None, settings))
-    history = History.of(panel, None)
+    history = ReturnMatrix.of(panel, None)
     return history, episodes_of(history.days, find_regimes(panel, settings), settings), settings
 
 

@@ -18,7 +18,7 @@ from arch import arch_model
 from threadpoolctl import threadpool_limits
 
 import regimecl as rcl
-from regimecl.challengers.walk import walk_challengers
+from regimecl.challengers.forecasts import walk_challengers
 from regimecl.market.panel import Panel
 from regimecl.settings import DEFAULT_METHOD, load_settings
 

@@ -33,16 +33,16 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from regimecl.backtesting.backtest import backtest
     from regimecl.backtesting.run import Run, load_run
-    from regimecl.backtesting.walk import backtest
     from regimecl.federated.simulation import federate
     from regimecl.forecasting.forecaster import Forecaster
-    from regimecl.market.sources import read_prices, sample_prices
     from regimecl.portfolio.allocation import allocate
     from regimecl.portfolio.nightly import Store
     from regimecl.portfolio.risk import portfolio_risk
     from regimecl.portfolio.strategies import backtest_strategy
-    from regimecl.regimes.ledger import detect_regimes
+    from regimecl.readers.sources import read_prices, sample_prices
+    from regimecl.regimes.detection import detect_regimes
     from regimecl.scenarios.draw import draw_scenarios
     from regimecl.tuning.sweep import tune
 else:
@@ -52,15 +52,15 @@ else:
         "Run": "backtesting.run",
         "Store": "portfolio.nightly",
         "allocate": "portfolio.allocation",
-        "backtest": "backtesting.walk",
+        "backtest": "backtesting.backtest",
         "backtest_strategy": "portfolio.strategies",
-        "detect_regimes": "regimes.ledger",
+        "detect_regimes": "regimes.detection",
         "draw_scenarios": "scenarios.draw",
         "federate": "federated.simulation",
         "load_run": "backtesting.run",
         "portfolio_risk": "portfolio.risk",
-        "read_prices": "market.sources",
-        "sample_prices": "market.sources",
+        "read_prices": "readers.sources",
+        "sample_prices": "readers.sources",
         "tune": "tuning.sweep",
     }
 

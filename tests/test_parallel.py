@@ -165,7 +165,7 @@ def test_a_lost_cluster_is_an_error_and_not_a_hang(cluster, monkeypatch, lost, c
 
 @pytest.mark.slow
 def test_challengers_give_the_same_figures_wherever_they_are_fitted(cluster, two_cores, monkeypatch):
-    from regimecl.challengers import walk
+    from regimecl.challengers import forecasts as walk
     from regimecl.market.panel import Panel
     from regimecl.settings import load_settings
     from tests.markets import closes, long_prices

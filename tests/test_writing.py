@@ -47,7 +47,7 @@ def test_a_run_keeps_its_files_and_its_report_when_a_write_goes_wrong(cli, tmp_p
     simulated_run({"si+agem": 1}, assets=("A",), days=100).save(run)
     report = (run / "report.html").read_bytes()
     assert "own files" in cli("portfolio", "backtest", "--run", run, "--out", run / "report.html").err
-    monkeypatch.setattr("regimecl.charts.report.write_report", half_written)
+    monkeypatch.setattr("regimecl.reporting.report.write_report", half_written)
     with pytest.raises(DataError, match="No space left"):
         add_to_run(run, {"note": pd.DataFrame({"x": [1]})})
     assert (run / "report.html").read_bytes() == report

@@ -11,7 +11,7 @@ from regimecl.continual.descent import one_thread
 from regimecl.continual.network import Network
 from regimecl.continual.samples import Samples
 from regimecl.forecasting.likelihood import longest_qlike
-from regimecl.forecasting.schedule import Training
+from regimecl.forecasting.schedule import ScheduledUpdate
 from regimecl.forecasting.walk import Walk
 from regimecl.regimes.crises import Crisis
 
@@ -33,9 +33,9 @@ class Retention:
     def __init__(self, walk: Walk) -> None:
         self._walk = walk
         self._snapshots: list[_Snapshot] = []
-        self._previous: Training | None = None
+        self._previous: ScheduledUpdate | None = None
 
-    def before(self, training: Training) -> None:
+    def before(self, training: ScheduledUpdate) -> None:
         """Call just before each training."""
         previous, self._previous = self._previous, training
         if previous is None:
@@ -47,7 +47,7 @@ class Retention:
 
     def tables(self, crises: list[Crisis]) -> dict[str, pd.DataFrame]:
         """`retention`, the loss on each regime after each regime, and `crisis_losses`, each crisis's through time."""
-        examples, cursor = self._walk.examples, self._walk.stack.cursor
+        examples, cursor = self._walk.examples, self._walk.state.cursor
         self._keep(examples.days.max(), after=cursor.open_regime)
         closes = [snapshot for snapshot in self._snapshots if snapshot.after is not None]
         # As in learning, an example belongs to the regime in which its label closes.
@@ -80,12 +80,12 @@ class Retention:
         with one_thread():
             weights = {
                 name: learner.forecasters().view(-1, *learner.weights.shape).mean(dim=0)
-                for name, learner in self._walk.stack.learners.items()
+                for name, learner in self._walk.state.learners.items()
             }
         self._snapshots.append(_Snapshot(day, after, weights))
 
     def _scores(self, snapshots: list[_Snapshot], samples: Samples, key: str) -> pd.DataFrame:
-        networks = self._walk.stack.networks
+        networks = self._walk.state.networks
         with one_thread():
             losses = [
                 _losses(network, torch.stack([snapshot.weights[name] for snapshot in snapshots]), samples)

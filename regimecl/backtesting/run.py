@@ -25,7 +25,7 @@ from regimecl.backtesting.run_folder import (
 from regimecl.backtesting.summary import summary_by_asset, summary_by_model
 from regimecl.backtesting.verdict import verdict
 from regimecl.errors import DataError, SettingsError
-from regimecl.folders import PathLike, read_manifest, replacing_folder
+from regimecl.io.folders import PathLike, read_manifest, replacing_folder
 from regimecl.market.panel import NEVER, Panel
 from regimecl.settings import CHALLENGERS, Settings, load_settings
 from regimecl.settings.section import suggestion
@@ -275,7 +275,7 @@ class Run:
                 "tables": sizes,
             }
             (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-            from regimecl.charts.report import write_report  # the one import against the layers
+            from regimecl.reporting.report import write_report  # the one import against the layers
 
             write_report(self, draft / "report.html")
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from regimecl.errors import DataError, SettingsError
-from regimecl.folders import PathLike, read_manifest
+from regimecl.io.folders import PathLike, read_manifest
 
 MANIFEST = "run.json"
 FORMAT_VERSION = 1

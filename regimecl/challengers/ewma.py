@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.signal import lfilter
 
-from regimecl.challengers.history import VARIANCE_FLOOR, trailing_mean
+from regimecl.challengers.returns import VARIANCE_FLOOR, trailing_mean
 
 DECAY = 0.94
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regimecl.challengers.history import History
+from regimecl.challengers.returns import AssetReturns
 from regimecl.parallel import as_completed
 from regimecl.version import __version__
 
@@ -18,18 +18,18 @@ FitCache = MutableMapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Job:
+class FitJob:
     """The fits of one asset. Each starts from the one before, so only a leading run of them can be `done`."""
 
-    history: History
+    history: AssetReturns
     sizes: list[int]
     done: list[Fit]
 
 
 def fit_assets(
     label: str,
-    fit_rest: Callable[[Job], list[Fit]],
-    plans: Sequence[tuple[History, list[int]]],
+    fit_rest: Callable[[FitJob], list[Fit]],
+    plans: Sequence[tuple[AssetReturns, list[int]]],
     cache: FitCache,
     scheduler: str | None,
     parallel_from: float,
@@ -43,7 +43,7 @@ def fit_assets(
     entries = [_entries(label, history, sizes) for history, sizes in plans]
     fits = [_cached(wanted, cache) for wanted in entries]
     due = [place for place, (_, sizes) in enumerate(plans) if len(fits[place]) < len(sizes)]
-    jobs = [Job(*plans[place], done=fits[place]) for place in due]
+    jobs = [FitJob(*plans[place], done=fits[place]) for place in due]
     few = sum(len(job.sizes) - len(job.done) for job in jobs) < parallel_from
     for count, (index, rest) in enumerate(as_completed(fit_rest, jobs, scheduler, in_process=few), 1):
         place = due[index]
@@ -54,7 +54,7 @@ def fit_assets(
     return fits
 
 
-def _entries(label: str, history: History, sizes: list[int]) -> list[tuple[str, str]]:
+def _entries(label: str, history: AssetReturns, sizes: list[int]) -> list[tuple[str, str]]:
     """Per fit, its key in the cache, and a digest of all that went into it, earlier fits included."""
     digest, entries = hashlib.sha256(__version__.encode()), []
     for first, size in zip([0, *sizes], sizes, strict=False):

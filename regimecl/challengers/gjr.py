@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 
-from regimecl.challengers.history import VARIANCE_FLOOR
+from regimecl.challengers.returns import VARIANCE_FLOOR
 from regimecl.market.panel import MIN_RETURNS
 
 

@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from regimecl.challengers.fits import Fit, Job
+from regimecl.challengers.fits import Fit, FitJob
 from regimecl.challengers.gjr import Gjr, backcast
 from regimecl.challengers.gjr_search import search
-from regimecl.challengers.history import VARIANCE_FLOOR
+from regimecl.challengers.returns import VARIANCE_FLOOR
 
 TYPICAL = Gjr(mu=0.0, omega=0.02, alpha=0.03, gamma=0.08, beta=0.91)
 """A textbook model of returns with unit variance: the first starting point, the yardstick, and the last resort."""
@@ -19,7 +19,7 @@ FEWEST_RETURNS = 240
 """With less than about a year, six estimated parameters forecast worse than TYPICAL does."""
 
 
-def fit_rest(job: Job) -> list[Fit]:
+def fit_rest(job: FitJob) -> list[Fit]:
     """The fits of `job` that are not done: `parameters`, `nu`, and a `fault` if the Student-t fit was replaced."""
     fits = list(job.done)
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):  # each fit is judged by its results

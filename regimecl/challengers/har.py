@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regimecl.challengers.fits import Fit, Job
-from regimecl.challengers.history import VARIANCE_FLOOR, History, trailing_mean, trailing_sum
+from regimecl.challengers.fits import Fit, FitJob
+from regimecl.challengers.returns import VARIANCE_FLOOR, AssetReturns, trailing_mean, trailing_sum
 from regimecl.market.panel import MIN_RETURNS
 
 WINDOWS = (1, 5, 22, 66, 250)
@@ -19,7 +19,7 @@ SHRINKAGE = 600.0
 """The precision of that prior, against a summed QLIKE."""
 
 
-def inputs(history: History) -> tuple[np.ndarray, np.ndarray]:
+def inputs(history: AssetReturns) -> tuple[np.ndarray, np.ndarray]:
     """The regressors, shaped [inputs, days], and the long-run daily variance that they are relative to."""
     returns = history.returns
     usual = np.maximum(trailing_mean(returns**2, len(returns)), VARIANCE_FLOOR)
@@ -36,7 +36,7 @@ def inputs(history: History) -> tuple[np.ndarray, np.ndarray]:
     return np.vstack([np.ones(len(returns)), by_close, leverage, levels(ranges) - by_close]), usual
 
 
-def fit_rest(horizons: Sequence[int], job: Job) -> list[Fit]:
+def fit_rest(horizons: Sequence[int], job: FitJob) -> list[Fit]:
     """The fits of `job` that are not done: `coefficients` per horizon, and a `fault` if any was replaced."""
     regressors, usual = inputs(job.history)
     ahead = [trailing_sum(job.history.returns**2, days)[days:] / (days * usual[:-days]) for days in horizons]
@@ -81,7 +81,7 @@ def regress(regressors: np.ndarray, targets: np.ndarray, start: np.ndarray) -> n
     return None
 
 
-def volatilities(history: History, sizes: list[int], fits: list[Fit], horizons: Sequence[int]) -> np.ndarray:
+def volatilities(history: AssetReturns, sizes: list[int], fits: list[Fit], horizons: Sequence[int]) -> np.ndarray:
     """Vol, shaped [days, horizons], as forecast at each day's close."""
     regressors, usual = inputs(history)
     logs = np.empty((len(usual), len(horizons)))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import rank_filter
 
-from regimecl.challengers.history import VARIANCE_FLOOR, trailing_mean, trailing_sum
+from regimecl.challengers.returns import VARIANCE_FLOOR, trailing_mean, trailing_sum
 from regimecl.settings.forecast import RiskSettings, level_column
 
 WINDOW = 500

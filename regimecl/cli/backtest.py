@@ -68,13 +68,13 @@ def backtest(
 def _backtest_to(folder: Path, sources: list[str], settings: "Settings") -> None:
     from regimecl.backtesting.run import FORMAT_VERSION, MANIFEST
     from regimecl.cli.scorecard import print_scorecard
-    from regimecl.folders import check_replaceable
-    from regimecl.market.sources import read_prices
+    from regimecl.io.folders import check_replaceable
+    from regimecl.readers.sources import read_prices
 
     check_replaceable(folder, MANIFEST, FORMAT_VERSION)
     prices = read_prices(*sources, config=settings)
 
-    from regimecl.backtesting.walk import backtest  # after the checks, since it brings torch
+    from regimecl.backtesting.backtest import backtest  # after the checks, since it brings torch
 
     with progress_bar() as progress:
         run = backtest(prices, config=settings, progress=progress)

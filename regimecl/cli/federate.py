@@ -48,7 +48,7 @@ def simulate(
     """Walk the desks forward in one process: alone, with FedAvg, FedProx and FedCurv, and pooled."""
     from regimecl.backtesting.run import FORMAT_VERSION, MANIFEST
     from regimecl.cli.scorecard import print_scorecard
-    from regimecl.folders import check_replaceable
+    from regimecl.io.folders import check_replaceable
     from regimecl.settings import load_settings
 
     desks = _parsed(desk, more)
@@ -89,11 +89,11 @@ def deploy(
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # leave by the path that ends Flower's processes
         signal.signal(getattr(signal, name), lambda number, frame: sys.exit(128 + number))
     with progress_bar() as progress:
-        minutes = loopback.deploy(desks, out, settings, progress)
-    stdout.print(f"{settings.federated.strategy} met on what the desks knew before {minutes.day}.", style="bold")
-    for name in minutes.saved:
-        counted = sum(name in each for each in minutes.rounds)
-        stdout.print(f"{name}: in {counted} of {len(minutes.rounds)} rounds; model in {out / name}", soft_wrap=True)
+        round_log = loopback.deploy(desks, out, settings, progress)
+    stdout.print(f"{settings.federated.strategy} met on what the desks knew before {round_log.day}.", style="bold")
+    for name in round_log.saved:
+        counted = sum(name in each for each in round_log.rounds)
+        stdout.print(f"{name}: in {counted} of {len(round_log.rounds)} rounds; model in {out / name}", soft_wrap=True)
     stdout.print("Open one with regimecl.Forecaster.load, and go on with its update.")
 
 
@@ -108,7 +108,7 @@ def _parsed(*given: list[str] | None) -> dict[str, list[str]] | None:
 
 
 def _print_desks(run: "Run") -> None:
-    from regimecl.charts.federation import over_alone, sections
+    from regimecl.reporting.federation import over_alone, sections
 
     if len(desks := run.extras["federation_desks"]):
         print_table(over_alone(desks), title=f"{run.horizons[-1]}-day QLIKE over that of the desk alone")

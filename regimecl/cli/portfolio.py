@@ -29,7 +29,7 @@ WeightsFile = Annotated[
 RunFolder = Annotated[
     Path | None, typer.Option("--run", metavar="DIR", help="Use a saved run, and add the results to its report.")
 ]
-StoreFolder = Annotated[Path | None, typer.Option("--store", metavar="DIR", help="Use a store, which is only read.")]
+StorePath = Annotated[Path | None, typer.Option("--store", metavar="DIR", help="Use a store, which is only read.")]
 Cost = Annotated[float | None, typer.Option("--cost-bps", help="Basis points of the value traded.")]
 
 _PERCENT = dict.fromkeys(
@@ -49,7 +49,7 @@ def risk(
         str | None, typer.Option("--model", metavar="NAME", help="Forecasts each volatility; the champion by default.")
     ] = None,
     run: RunFolder = None,
-    store: StoreFolder = None,
+    store: StorePath = None,
     start: Start = None,
     until: Until = None,
     lead: Lead = None,
@@ -99,7 +99,7 @@ def backtest(
     max_leverage: Annotated[float | None, typer.Option("--max-leverage", help="Gross exposure over capital.")] = None,
     cost_bps: Cost = None,
     run: RunFolder = None,
-    store: StoreFolder = None,
+    store: StorePath = None,
     start: Start = None,
     until: Until = None,
     lead: Lead = None,
@@ -150,7 +150,7 @@ def allocate(
     method: Annotated[str | None, typer.Option("--method", metavar="NAME", help="agem by default.")] = None,
     cost_bps: Cost = None,
     run: RunFolder = None,
-    store: StoreFolder = None,
+    store: StorePath = None,
     start: Start = None,
     until: Until = None,
     lead: Lead = None,
@@ -213,7 +213,7 @@ def _source(sources: list[str] | None, run: Path | None, store: Path | None) -> 
 
 
 def _write(frame: "pd.DataFrame", path: Path | None) -> None:
-    from regimecl.spreadsheet import write_csv
+    from regimecl.io.spreadsheet import write_csv
 
     if path:
         write_csv(frame, path)

@@ -47,9 +47,9 @@ def prices(
     ] = None,
 ) -> None:
     """Read and check prices, and say how they were read."""
-    from regimecl.market.sources import inspect_prices
+    from regimecl.io.spreadsheet import write_csv
+    from regimecl.readers.sources import inspect_prices
     from regimecl.settings import load_settings
-    from regimecl.spreadsheet import write_csv
 
     protect_inputs([out], [*(sources or []), config, *files_named_by(load_settings(config))])
     reading = inspect_prices(

@@ -21,10 +21,10 @@ def regimes(
     config: ConfigFile = None,
 ) -> None:
     """List the calm, normal and crisis regimes of the lead asset."""
-    from regimecl.market.sources import read_prices
-    from regimecl.regimes.ledger import detect_regimes
+    from regimecl.io.spreadsheet import write_csv
+    from regimecl.readers.sources import read_prices
+    from regimecl.regimes.detection import detect_regimes
     from regimecl.settings import load_settings
-    from regimecl.spreadsheet import write_csv
 
     settings = load_settings(config, lead=lead, until=until)
     protect_inputs([out], [*(sources or []), config, *files_named_by(settings)])

@@ -46,7 +46,7 @@ def scenarios(
 ) -> None:
     """Draw 10-day paths of all assets that are like a regime or a crisis."""
     from regimecl.backtesting.run import load_run
-    from regimecl.market.sources import read_prices
+    from regimecl.readers.sources import read_prices
     from regimecl.scenarios.result import check_writable
     from regimecl.settings import load_settings
 
@@ -81,9 +81,9 @@ def _print(result: "Scenarios") -> None:
     """The report's sentences and tables. A table by source is turned on its side, to fit a terminal."""
     import pandas as pd
 
-    from regimecl.charts.scenarios import sections
-    from regimecl.charts.section import Table
-    from regimecl.charts.words import cell
+    from regimecl.reporting.blocks import Table
+    from regimecl.reporting.scenarios import sections
+    from regimecl.reporting.words import cell
 
     for section in sections(result.extras()):
         stdout.print(f"{section.title}: {section.answer}", soft_wrap=True)

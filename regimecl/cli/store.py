@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 log = logging.getLogger(__name__)
 
-StoreFolder = Annotated[Path, typer.Option("--store", metavar="DIR", help="The store's folder.")]
+StorePath = Annotated[Path, typer.Option("--store", metavar="DIR", help="The store's folder.")]
 
 
 @commands.command()
 def retrain(
-    store: StoreFolder,
+    store: StorePath,
     sources: Annotated[
         list[str] | None,
         typer.Argument(metavar="[SOURCE]...", help="Price files, folders, `sample` or yahoo:TICKER; remembered."),
@@ -69,7 +69,7 @@ def retrain(
 
 
 @commands.command()
-def forecast(store: StoreFolder, as_json: AsJson = False, config: ConfigFile = None) -> None:
+def forecast(store: StorePath, as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Print the latest published forecast, beside GJR-FHS's."""
     from regimecl.store.alerts import records
 
@@ -96,12 +96,12 @@ def forecast(store: StoreFolder, as_json: AsJson = False, config: ConfigFile = N
 
 @commands.command()
 def ledger(
-    store: StoreFolder,
+    store: StorePath,
     out: Annotated[Path, typer.Option("--out", metavar="FILE.csv", help="Where to write it.")],
     config: ConfigFile = None,
 ) -> None:
     """Write every published forecast, with its outcome once known."""
-    from regimecl.spreadsheet import write_csv
+    from regimecl.io.spreadsheet import write_csv
 
     opened = _opened(store, config)
     protect_inputs([out], [*opened.status()["sources"], config, *files_named_by(opened.settings)], store)
@@ -111,7 +111,7 @@ def ledger(
 
 
 @commands.command()
-def status(store: StoreFolder, as_json: AsJson = False, config: ConfigFile = None) -> None:
+def status(store: StorePath, as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Say how the last night went, and which versions there are to roll back to."""
     opened = _opened(store, config)
     result = opened.status()
@@ -129,7 +129,7 @@ def status(store: StoreFolder, as_json: AsJson = False, config: ConfigFile = Non
 
 @commands.command()
 def rollback(
-    store: StoreFolder,
+    store: StorePath,
     to: Annotated[
         int | None, typer.Option("--to", metavar="VERSION", help="By default, the one that served before.")
     ] = None,

@@ -34,8 +34,8 @@ def tune(
 ) -> None:
     """Sweep a method's settings by walking forward up to a day, and write best.toml."""
     from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST
-    from regimecl.folders import read_manifest
-    from regimecl.market.sources import read_prices
+    from regimecl.io.folders import read_manifest
+    from regimecl.readers.sources import read_prices
     from regimecl.settings import load_settings
 
     settings = load_settings(config, until=until, lead=lead, seed=seed, scheduler=scheduler)

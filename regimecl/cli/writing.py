@@ -24,7 +24,7 @@ def protect_inputs(outputs: Sequence[Path | None], inputs: Iterable[Any], folder
     targets = [out for out in outputs if out is not None]
     if not targets:
         return
-    from regimecl.market.loading import expanded
+    from regimecl.readers.loading import expanded
 
     files: list[Path] = []
     for given in filter(None, inputs):
@@ -48,7 +48,7 @@ def files_named_by(settings: "Settings") -> list[str]:
 def add_to_run(folder: Path, extras: Mapping[str, "pd.DataFrame"]) -> None:
     """Add tables to a saved run, and redraw its report, which is replaced whole or not at all."""
     from regimecl.backtesting.run import add_extras, load_run
-    from regimecl.charts.report import write_report
+    from regimecl.reporting.report import write_report
 
     add_extras(folder, extras)
     report, draft = folder / "report.html", folder / f".{uuid.uuid4().hex[:8]}.draft"

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from regimecl.continual.model import Model
-from regimecl.continual.plan import Adam, Descent, Draw, Plan, Spread
+from regimecl.continual.plan import Adam, Descent, Minibatches, Plan, WeightVariances
 
 MOMENTUM_DECAY, POWER_DECAY = 0.8, 0.999
 EPSILON = torch.tensor(1e-12)
@@ -45,7 +45,7 @@ def project(steps: Tensor, references: Tensor) -> Tensor:
 
 def descend(model: Model, plans: Sequence[Plan], noise_seed: int = 0) -> list[Descent]:
     """Carry out plans of the same length and batch size. No plan's result depends on the others."""
-    order = sorted(range(len(plans)), key=lambda index: plans[index].spread is None)
+    order = sorted(range(len(plans)), key=lambda index: plans[index].variances is None)
     descents = _Stack(model, [plans[index] for index in order], noise_seed).descend()
     return [descents[order.index(index)] for index in range(len(plans))]
 
@@ -86,17 +86,17 @@ class _Stack:
         _, self.steps, self.batch = plans[0].batches.picks.shape
         self.optimiser = _Optimiser([plan.weights for plan in plans], [plan.rate for plan in plans], self.steps)
         self.weights = self.optimiser.values
-        self.stiffness = torch.cat([plan.penalty.stiffness for plan in plans])
-        self.pull = torch.cat([plan.penalty.pull for plan in plans])
-        spreads = [plan.spread for plan in plans if plan.spread]
-        self.spreads = _Spreads(spreads, self.steps, noise_seed) if spreads else None
-        self.gaussian = len(self.spreads.optimiser.values) if self.spreads else 0
+        self.importance = torch.cat([plan.penalty.importance for plan in plans])
+        self.weighted_anchor = torch.cat([plan.penalty.weighted_anchor for plan in plans])
+        variances = [plan.variances for plan in plans if plan.variances]
+        self.variances = _Variances(variances, self.steps, noise_seed) if variances else None
+        self.gaussian = len(self.variances.optimiser.values) if self.variances else 0
 
         self.lanes = [(plan.batches, plan.rehearsal) for plan in plans]
         self.references = torch.zeros_like(self.weights)
         guarded: list[int] = []
         for plan, rows in zip(plans, self.optimiser.rows, strict=True):
-            if isinstance(plan.reference, Draw):
+            if isinstance(plan.reference, Minibatches):
                 self.lanes.append((plan.reference, None))
                 guarded += range(rows.start, rows.stop)
             elif plan.reference is not None:
@@ -113,7 +113,9 @@ class _Stack:
         projecting = any(plan.reference is not None for plan in self.plans)
         for step, (inputs, targets) in enumerate(self._batches()):
             gradient = self._gradient(inputs, targets, step)
-            change = self.optimiser.propose(gradient.addcmul(self.stiffness, self.weights).sub_(self.pull), step)
+            change = self.optimiser.propose(
+                gradient.addcmul(self.importance, self.weights).sub_(self.weighted_anchor), step
+            )
             if projecting:
                 projections.append(project(change, self.references))
             self.weights.add_(change)
@@ -127,7 +129,7 @@ class _Stack:
                 weights=self.optimiser.state(index),
                 path=paths[plan.path][rows],
                 projected=float(projected[rows].mean()),
-                log_variances=self.spreads.optimiser.state(index) if self.spreads and plan.spread else None,
+                log_variances=self.variances.optimiser.state(index) if self.variances and plan.variances else None,
             )
             for index, (plan, rows) in enumerate(zip(self.plans, self.optimiser.rows, strict=True))
         ]
@@ -135,8 +137,8 @@ class _Stack:
     def _gradient(self, inputs: Tensor, targets: Tensor, step: int) -> Tensor:
         """Every model's gradient on its batch; the reference gradients are refreshed in the same pass."""
         split, parts = self.gaussian, []
-        if self.spreads:
-            parts.append(self.spreads.learn(self.model, self.weights[:split], inputs[:split], targets[:split], step))
+        if self.variances:
+            parts.append(self.variances.learn(self.model, self.weights[:split], inputs[:split], targets[:split], step))
             inputs, targets = inputs[split:], targets[split:]
         if self.plain_lanes.numel():
             torch.index_select(self.weights, 0, self.plain_lanes, out=self.plain_weights)
@@ -170,14 +172,16 @@ class _Stack:
         return gathered
 
 
-class _Spreads:
+class _Variances:
     """The log-variances of the stack's Gaussian models."""
 
-    def __init__(self, spreads: Sequence[Spread], steps: int, noise_seed: int) -> None:
-        self.optimiser = _Optimiser([each.log_variances for each in spreads], [each.rate for each in spreads], steps)
-        self._prior_precision = torch.cat([each.prior_precision for each in spreads])
+    def __init__(self, variances: Sequence[WeightVariances], steps: int, noise_seed: int) -> None:
+        self.optimiser = _Optimiser(
+            [each.log_variances for each in variances], [each.rate for each in variances], steps
+        )
+        self._prior_precision = torch.cat([each.prior_precision for each in variances])
         # The loss is divided by the KL's weight, which can be too small for Adam's epsilon.
-        self._rows = torch.cat([torch.full((len(each.prior_precision), 1), 1 / each.kl_weight) for each in spreads])
+        self._rows = torch.cat([torch.full((len(each.prior_precision), 1), 1 / each.kl_weight) for each in variances])
         self._noise = torch.Generator().manual_seed(noise_seed)
 
     def learn(self, model: Model, means: Tensor, inputs: Tensor, targets: Tensor, step: int) -> Tensor:

@@ -18,7 +18,7 @@ MOST_ROWS = 512
 
 
 @dataclass(frozen=True)
-class Ruling:
+class GateDecision:
     kept: float
     """The fraction of the update that may stay."""
     worst_crisis: int
@@ -55,10 +55,10 @@ class Gate:
         """By crisis number, the held-out loss over its level at pinning; 0 for a crisis that is not guarded."""
         return torch.bincount(self.crisis, model.errors_on(weights, self.samples) * self.share)
 
-    def rule(self, model: Model, before: Tensor, after: Tensor, settings: GateSettings) -> Ruling:
+    def rule(self, model: Model, before: Tensor, after: Tensor, settings: GateSettings) -> GateDecision:
         """Keep the longest of the update, its half, its quarter and so on that passes, or else none of it."""
         for kept in (*(0.5**halvings for halvings in range(settings.halvings + 1)), 0.0):
             ratios = self.ratios(model, torch.lerp(before, after, kept) if kept else before)
             if ratios.max() <= 1 + settings.tolerance:
                 break
-        return Ruling(kept, int(ratios.argmax()), float(ratios.max()))
+        return GateDecision(kept, int(ratios.argmax()), float(ratios.max()))

@@ -12,15 +12,15 @@ from torch import Tensor
 
 from regimecl.continual.descent import descend
 from regimecl.continual.gate import Gate
-from regimecl.continual.memory import Curator, Memory
+from regimecl.continual.memory import BufferPolicy, Memory
 from regimecl.continual.model import Model
-from regimecl.continual.plan import Adam, Descent, Draw, Penalty, Plan
-from regimecl.continual.recipe import Recipe
-from regimecl.continual.samples import Lesson, Samples, Task
+from regimecl.continual.plan import Adam, Descent, Minibatches, Penalty, Plan
+from regimecl.continual.samples import Samples, Task, TrainingWindow
+from regimecl.continual.spec import MethodSpec
 
 
 @dataclass(frozen=True)
-class Report:
+class UpdateReport:
     """What became of one update."""
 
     rows: int
@@ -35,15 +35,15 @@ class Report:
 
 
 class Learner:
-    def __init__(self, model: Model, recipe: Recipe, members: int = 1, batch: int = 128) -> None:
-        self.model, self.recipe, self.batch = model, recipe, batch
+    def __init__(self, model: Model, spec: MethodSpec, members: int = 1, batch: int = 128) -> None:
+        self.model, self.spec, self.batch = model, spec, batch
         self.updates = 0
         self.tasks = 0
         self.crises: list[str] = []
         """Names of the pinned crises; memory and gate know a crisis by its place here."""
         self.adam = Adam.at(torch.stack([model.initial(self.rng(f"member {each}")) for each in range(members)]))
         self.memory, self.gate = Memory.empty(), Gate.empty()
-        self.parts = [part(self) for part in recipe.parts]
+        self.parts = [part(self) for part in spec.parts]
 
     @property
     def weights(self) -> Tensor:
@@ -63,43 +63,49 @@ class Learner:
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A stream of its own for each purpose and moment, so that no part shifts another's, and none is saved."""
-        key = [self.recipe.settings.seed, self.updates, self.tasks, zlib.crc32(purpose.encode())]
+        key = [self.spec.settings.seed, self.updates, self.tasks, zlib.crc32(purpose.encode())]
         return np.random.default_rng(key)
 
-    def draw(self, samples: Samples, steps: int) -> Draw:
-        return Draw(samples, self.rng("batches").integers(len(samples), size=(len(self.weights), steps, self.batch)))
+    def draw(self, samples: Samples, steps: int) -> Minibatches:
+        return Minibatches(
+            samples, self.rng("batches").integers(len(samples), size=(len(self.weights), steps, self.batch))
+        )
 
     def plain_plan(self, samples: Samples, steps: int, shrinkage: float = 0.0) -> Plan:
         """Fine-tuning on `samples`."""
-        optimiser = self.recipe.settings.optimiser
+        optimiser = self.spec.settings.optimiser
         decay = Penalty.around(torch.zeros_like(self.weights), optimiser.weight_decay + shrinkage)
         return Plan(
             self.adam, optimiser.rate if self.tasks else optimiser.warmup_rate, self.draw(samples, steps), decay
         )
 
-    def plan(self, lesson: Lesson, steps: int) -> Plan:
-        plan = self.plain_plan(lesson.task, steps, lesson.shrinkage)
+    def plan(self, window: TrainingWindow, steps: int) -> Plan:
+        plan = self.plain_plan(window.task, steps, window.shrinkage)
         for part in self.parts:
-            part.prepare(plan, lesson)
+            part.prepare(plan, window)
         return plan
 
-    def accept(self, plan: Plan, descent: Descent, lesson: Lesson) -> Report:
+    def accept(self, plan: Plan, descent: Descent, window: TrainingWindow) -> UpdateReport:
         """Keep as much of an update as the gate allows. Of a refused one, or one that is not finite, nothing stays."""
         self.updates += 1
-        report = Report(len(plan.batches.source), plan.batches.picks.shape[1], descent.projected, remarks=plan.remarks)
+        report = UpdateReport(
+            len(plan.batches.source), plan.batches.picks.shape[1], descent.projected, remarks=plan.remarks
+        )
         proposed = descent.weights
         moved = [proposed, descent.log_variances or proposed]
         if not all(adam.values.isfinite().all() and adam.power.isfinite().all() for adam in moved):
             return replace(report, gate="refused", kept=0.0)
         if self.gate.samples:
-            ruling = self.gate.rule(self.model, self.weights, proposed.values, self.recipe.settings.gate)
-            outcome = {1.0: "passed", 0.0: "refused"}.get(ruling.kept, "shortened")
-            worst = self.crises[ruling.worst_crisis]
-            report = replace(report, gate=outcome, kept=ruling.kept, worst_crisis=worst, worst_ratio=ruling.worst_ratio)
+            decision = self.gate.rule(self.model, self.weights, proposed.values, self.spec.settings.gate)
+            outcome = {1.0: "passed", 0.0: "refused"}.get(decision.kept, "shortened")
+            worst = self.crises[decision.worst_crisis]
+            report = replace(
+                report, gate=outcome, kept=decision.kept, worst_crisis=worst, worst_ratio=decision.worst_ratio
+            )
         if report.kept:
             self.adam = replace(proposed, values=torch.lerp(self.weights, proposed.values, report.kept))
             for part in self.parts:
-                part.observe(descent, report.kept, lesson)
+                part.observe(descent, report.kept, window)
         return report
 
     def consolidate(self, task: Task) -> None:
@@ -109,7 +115,7 @@ class Learner:
         for part in self.parts:
             part.consolidate(task)
         if any(part.needs_memory for part in self.parts):
-            self.memory = self.curator("task").add_task(self.memory, task)
+            self.memory = self.buffer_policy("task").add_task(self.memory, task)
         self.tasks += 1
 
     def pin(self, name: str, crisis: Samples, claim: float = 1.0, guarded: bool = True) -> None:
@@ -117,13 +123,13 @@ class Learner:
         number = len(self.crises)
         self.crises = [*self.crises, name]
         if any(part.needs_memory for part in self.parts):
-            self.memory = self.curator(f"crisis {number}").pin(self.memory, crisis, number, claim)
-        if guarded and self.recipe.settings.gate.enabled and any(part.gated for part in self.parts):
+            self.memory = self.buffer_policy(f"crisis {number}").pin(self.memory, crisis, number, claim)
+        if guarded and self.spec.settings.gate.enabled and any(part.gated for part in self.parts):
             self.gate = self.gate.guarding(crisis, number, self.model, self.weights)
 
-    def curator(self, purpose: str) -> Curator:
-        return Curator(
-            self.recipe.settings.memory, lambda rows: self.model.errors_on(self.weights, rows), self.rng(purpose)
+    def buffer_policy(self, purpose: str) -> BufferPolicy:
+        return BufferPolicy(
+            self.spec.settings.memory, lambda rows: self.model.errors_on(self.weights, rows), self.rng(purpose)
         )
 
     def to_plain(self) -> dict[str, Any]:
@@ -148,16 +154,16 @@ class Learner:
             part.state = dict(plain["parts"][part.name])
 
 
-def train(learners: Sequence[Learner], lesson: Lesson, steps: int) -> list[Report]:
+def train(learners: Sequence[Learner], window: TrainingWindow, steps: int) -> list[UpdateReport]:
     """One update of every learner on the same lesson, stacked wherever their models are equal."""
-    plans = [learner.plan(lesson, steps) for learner in learners]
+    plans = [learner.plan(window, steps) for learner in learners]
     stacks: dict[Model, list[int]] = defaultdict(list)
-    reports = [Report(rows=0, steps=0)] * len(learners)
+    reports = [UpdateReport(rows=0, steps=0)] * len(learners)
     for index, (learner, plan) in enumerate(zip(learners, plans, strict=True)):
         if plan.rate:
             stacks[learner.model].append(index)
     for model, members in stacks.items():
-        descents = descend(model, [plans[index] for index in members], noise_seed=len(lesson.history))
+        descents = descend(model, [plans[index] for index in members], noise_seed=len(window.history))
         for index, descent in zip(members, descents, strict=True):
-            reports[index] = learners[index].accept(plans[index], descent, lesson)
+            reports[index] = learners[index].accept(plans[index], descent, window)
     return reports

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regimecl.continual.plan import Draw
+from regimecl.continual.plan import Minibatches
 from regimecl.continual.samples import Index, Samples, Task
 from regimecl.continual.selection import select
 from regimecl.settings.learning import MemorySettings
@@ -59,18 +59,18 @@ class Memory:
     def pinned(self) -> "Memory":
         return self[self.crisis != ORDINARY]
 
-    def draw(self, shape: tuple[int, ...], settings: MemorySettings, rng: np.random.Generator) -> Draw:
+    def draw(self, shape: tuple[int, ...], settings: MemorySettings, rng: np.random.Generator) -> Minibatches:
         """Batches of exemplars. Crises get their share of the draws even while they do not fill it with rows."""
         pinned, ordinary = self._rows_by_kind
         if settings.weighting == "importance":
             chances = self.importance.double().numpy() + 1e-9
-            return Draw(self.samples, rng.choice(len(self), size=shape, p=chances / chances.sum()))
+            return Minibatches(self.samples, rng.choice(len(self), size=shape, p=chances / chances.sum()))
         if not len(pinned) or not len(ordinary):
-            return Draw(self.samples, rng.integers(len(self), size=shape))
+            return Minibatches(self.samples, rng.integers(len(self), size=shape))
         share = min(settings.pinned_share, 1 - len(ordinary) / (len(ordinary) + MOST_FAVOUR * len(pinned)))
         count = round(share * shape[-1])
         picks = rng.choice(pinned, (*shape[:-1], count)), rng.choice(ordinary, (*shape[:-1], shape[-1] - count))
-        return Draw(self.samples, np.concatenate(picks, axis=-1))
+        return Minibatches(self.samples, np.concatenate(picks, axis=-1))
 
     @cached_property
     def _rows_by_kind(self) -> tuple[np.ndarray, np.ndarray]:
@@ -79,7 +79,7 @@ class Memory:
 
 
 @dataclass(frozen=True)
-class Curator:
+class BufferPolicy:
     """Decides what a memory keeps."""
 
     settings: MemorySettings

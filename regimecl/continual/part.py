@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 from torch import Tensor
 
 from regimecl.continual.plan import Descent, Plan
-from regimecl.continual.samples import Lesson, Task
+from regimecl.continual.samples import Task, TrainingWindow
 
 if TYPE_CHECKING:
     from regimecl.continual.learner import Learner
@@ -23,14 +23,14 @@ class Part:
 
     def __init__(self, learner: "Learner") -> None:
         self.learner = learner
-        self.settings = learner.recipe.settings
+        self.settings = learner.spec.settings
         self.state: dict[str, Tensor] = {}
         """All that the part remembers. It is saved with the model; replace its tensors, never change them."""
 
-    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         """Add this part's wishes to the plan of an update."""
 
-    def observe(self, descent: Descent, kept: float, lesson: Lesson) -> None:
+    def observe(self, descent: Descent, kept: float, window: TrainingWindow) -> None:
         """Take note of an update, of which the learner kept a fraction. A refused one is never observed."""
 
     def consolidate(self, task: Task) -> None:

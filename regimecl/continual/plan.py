@@ -26,24 +26,24 @@ class Adam:
 
 @dataclass(frozen=True)
 class Penalty:
-    """Any sum of terms `Ω/2 · (θ - θ*)²`, folded into `Σ Ω` and `Σ Ω θ*`. Its gradient is `stiffness·θ - pull`."""
+    """Any sum of terms `Ω/2 · (θ - θ*)²`, folded into `Σ Ω` and `Σ Ω θ*`. Its gradient is their `θ ΣΩ - ΣΩθ*`."""
 
-    stiffness: Tensor
-    pull: Tensor
+    importance: Tensor
+    weighted_anchor: Tensor
 
     @classmethod
     def around(cls, anchor: Tensor, importance: Tensor | float) -> "Penalty":
         return cls(importance * torch.ones_like(anchor), importance * anchor)
 
     def __add__(self, other: "Penalty") -> "Penalty":
-        return Penalty(self.stiffness + other.stiffness, self.pull + other.pull)
+        return Penalty(self.importance + other.importance, self.weighted_anchor + other.weighted_anchor)
 
     def __mul__(self, factor: float) -> "Penalty":
-        return Penalty(self.stiffness * factor, self.pull * factor)
+        return Penalty(self.importance * factor, self.weighted_anchor * factor)
 
 
 @dataclass(frozen=True)
-class Draw:
+class Minibatches:
     """Batches, as row numbers [members, steps, rows per batch] into `source`."""
 
     source: Samples
@@ -51,7 +51,7 @@ class Draw:
 
 
 @dataclass(frozen=True)
-class Spread:
+class WeightVariances:
     """The log-variances of Gaussian weights, and the KL term that holds them."""
 
     log_variances: Adam
@@ -64,15 +64,15 @@ class Spread:
 class Plan:
     weights: Adam
     rate: float
-    batches: Draw
+    batches: Minibatches
     penalty: Penalty
-    rehearsal: Draw | None = None
+    rehearsal: Minibatches | None = None
     """Rows that take the last places of each batch."""
-    reference: Draw | Tensor | None = None
+    reference: Minibatches | Tensor | None = None
     """No step may raise the loss on these rows, or climb this fixed gradient [members, size]."""
     path: Literal["signed", "unsigned"] | None = None
     """Which path integral to keep, if any."""
-    spread: Spread | None = None
+    variances: WeightVariances | None = None
     remarks: dict[str, bool] = field(default_factory=dict)
     """What a part wants the update's report to say."""
 

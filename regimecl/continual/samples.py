@@ -49,7 +49,7 @@ class Samples:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingWindow:
     """What one update may learn from."""
 
     history: Samples

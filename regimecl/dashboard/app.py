@@ -8,16 +8,16 @@ from pathlib import Path
 
 import streamlit as st
 
-from regimecl.charts import markup
-from regimecl.charts.section import Section
-from regimecl.charts.theme import BLUE
-from regimecl.charts.words import file_name
 from regimecl.dashboard.drawing import Slot, problem
 from regimecl.dashboard.pages import pages_of
 from regimecl.dashboard.results import stamp_of
 from regimecl.dashboard.upload import OPEN_NEXT, upload
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import RegimeclError
+from regimecl.reporting import markup
+from regimecl.reporting.blocks import ReportSection
+from regimecl.reporting.theme import BLUE
+from regimecl.reporting.words import file_name
 from regimecl.version import __version__
 
 _REFRESH_SECONDS = 30
@@ -70,12 +70,12 @@ def _guarded(view: Callable[[], None]) -> Callable[[], None]:
 
 
 def _unreadable(error: RegimeclError) -> None:
-    Slot().draw(Section("Nothing to show", "Mend the folder or choose another, then reload."))
+    Slot().draw(ReportSection("Nothing to show", "Mend the folder or choose another, then reload."))
     problem("This folder cannot be read.", error)
 
 
 def _nothing_yet() -> None:
-    Slot().draw(Section("No results yet", "There is no run in runs/demo, and no other folder was named."))
+    Slot().draw(ReportSection("No results yet", "There is no run in runs/demo, and no other folder was named."))
     st.markdown("Make the demo's run with this command, then reload. Or upload prices under *New backtest*.")
     st.code("regimecl demo", language=None)
     st.markdown("To open run folders and stores of your own, name them:")

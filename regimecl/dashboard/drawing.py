@@ -14,11 +14,11 @@ from pandas.io.formats.style import Styler
 from streamlit.delta_generator import DeltaGenerator
 from streamlit.elements.lib.column_types import ColumnConfig
 
-from regimecl.charts import markup
-from regimecl.charts.section import Block, Chart, Headlines, Notes, Section, Table
-from regimecl.charts.theme import PLOT_CONFIG, TINT, faded
-from regimecl.charts.words import MISSING, cell, counted, file_name
-from regimecl.spreadsheet import csv_bytes
+from regimecl.io.spreadsheet import csv_bytes
+from regimecl.reporting import markup
+from regimecl.reporting.blocks import Block, Chart, Headlines, Notes, ReportSection, Table
+from regimecl.reporting.theme import PLOT_CONFIG, TINT, faded
+from regimecl.reporting.words import MISSING, cell, counted, file_name
 
 _ROW_HEIGHT, _VISIBLE_ROWS = 30, 21
 _PLAIN_ROWS = 16
@@ -33,7 +33,7 @@ class Slot:
         self._head = st.empty()
         self.controls = st.container(horizontal=True, vertical_alignment="bottom")
 
-    def draw(self, section: Section) -> None:
+    def draw(self, section: ReportSection) -> None:
         title = f'<h{self._level} class="rcl-title">{escape(section.title)}</h{self._level}>'
         self._head.html(title + markup.answer(section.answer))
         for number, row in enumerate(section.rows()):

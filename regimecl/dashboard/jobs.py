@@ -12,15 +12,15 @@ from pathlib import Path
 import pandas as pd
 
 from regimecl.backtesting.run import FORMAT_VERSION, MANIFEST
-from regimecl.charts.words import file_name
 from regimecl.errors import SettingsError
-from regimecl.folders import check_replaceable
+from regimecl.io.folders import check_replaceable
+from regimecl.reporting.words import file_name
 from regimecl.settings import Settings
 
 PRICES, SETTINGS, LOG = "prices.parquet", "settings.json", "log.txt"
 
 
-class Job:
+class BacktestProcess:
     """A running or ended `worker`, which reports a line of JSON at a time."""
 
     def __init__(self, prices: pd.DataFrame, settings: Settings, out: Path) -> None:
@@ -61,15 +61,15 @@ class Backtests:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.latest: Job | None = None
+        self.latest: BacktestProcess | None = None
         self._lock = threading.Lock()
 
-    def start(self, name: str, prices: pd.DataFrame, settings: Settings) -> Job:
+    def start(self, name: str, prices: pd.DataFrame, settings: Settings) -> BacktestProcess:
         """Of `name`, which is the uploader's, only letters and digits reach the path."""
         with self._lock:
             if self.latest and self.latest.running:
                 raise SettingsError("another backtest is running; wait for it, or cancel it")
             out = self.folder / f"{dt.datetime.now():%Y%m%d-%H%M%S}-{file_name(Path(name).stem)}"
             check_replaceable(out, MANIFEST, FORMAT_VERSION)
-            self.latest = Job(prices, settings, out)
+            self.latest = BacktestProcess(prices, settings, out)
             return self.latest

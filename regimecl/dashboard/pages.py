@@ -9,19 +9,19 @@ import streamlit as st
 
 from regimecl.backtesting.periods import loss_horizons
 from regimecl.backtesting.run import Run
-from regimecl.charts.asset import asset_section
-from regimecl.charts.extras import VIEWS, extra_sections
-from regimecl.charts.forgetting import forgetting_section
-from regimecl.charts.memory import memory_section, remembering_methods
-from regimecl.charts.nights import nights_section, store_freshness
-from regimecl.charts.regimes import regime_names, regime_section, regimes_section
-from regimecl.charts.scores import long_loss
-from regimecl.charts.section import Section
-from regimecl.charts.today import backtest_freshness, today_section
-from regimecl.charts.validation import models_section, verdict_section
-from regimecl.charts.words import counted, loss_name
 from regimecl.dashboard.drawing import Slot
 from regimecl.dashboard.results import Results
+from regimecl.reporting.asset import asset_section
+from regimecl.reporting.blocks import ReportSection
+from regimecl.reporting.extras import VIEWS, extra_sections
+from regimecl.reporting.forgetting import forgetting_section
+from regimecl.reporting.memory import memory_section, remembering_methods
+from regimecl.reporting.nights import nights_section, store_freshness
+from regimecl.reporting.regimes import regime_names, regime_section, regimes_section
+from regimecl.reporting.scores import long_loss
+from regimecl.reporting.today import backtest_freshness, today_section
+from regimecl.reporting.validation import models_section, verdict_section
+from regimecl.reporting.words import counted, loss_name
 from regimecl.store.store import Store
 
 Option = TypeVar("Option")
@@ -77,7 +77,7 @@ def regimes(results: Results) -> None:
         slot.draw(results.section(regime_section, regime, asset, tuple(models or usual)))
 
 
-def _regimes_of_asset(run: Run, asset: str, loss: str, against: str) -> Section:
+def _regimes_of_asset(run: Run, asset: str, loss: str, against: str) -> ReportSection:
     return regimes_section(run.for_asset(asset), asset, loss, against)
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from regimecl.backtesting import run_folder
 from regimecl.backtesting.run import Run, load_run
-from regimecl.charts.section import Section
 from regimecl.errors import DataError
+from regimecl.reporting.blocks import ReportSection
 from regimecl.store import folder as store_folder
 from regimecl.store.store import Store
 
@@ -40,7 +40,7 @@ class Results:
         self.store = Store(folder) if {store_folder.MANIFEST, store_folder.DATABASE} & set(self.stamp) else None
         self._section = lru_cache(_MOST_SECTIONS)(lambda view, *choices: view(self.run, *choices))
 
-    def section(self, view: Callable[..., Section], *choices: Hashable) -> Section:
+    def section(self, view: Callable[..., ReportSection], *choices: Hashable) -> ReportSection:
         """`view(run, *choices)`, remembered, since Streamlit runs the whole page again for each control."""
         return self._section(view, *choices)
 

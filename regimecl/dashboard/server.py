@@ -12,11 +12,11 @@ from typing import Any
 import streamlit as st
 from streamlit import config, net_util
 
-from regimecl.charts.theme import BLUE
 from regimecl.dashboard.app import show
 from regimecl.dashboard.pages import build_ahead
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import RegimeclError, SettingsError
+from regimecl.reporting.theme import BLUE
 
 LOOPBACK = "127.0.0.1"
 

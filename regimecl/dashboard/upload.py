@@ -6,14 +6,14 @@ from typing import Any
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from regimecl.charts.reading import reading_section
-from regimecl.charts.section import Section
 from regimecl.dashboard.drawing import Slot, problem
-from regimecl.dashboard.jobs import Job
+from regimecl.dashboard.jobs import BacktestProcess
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import RegimeclError
 from regimecl.market.findings import Reading
-from regimecl.market.sources import inspect_prices
+from regimecl.readers.sources import inspect_prices
+from regimecl.reporting.blocks import ReportSection
+from regimecl.reporting.reading import reading_section
 from regimecl.settings import CHALLENGERS, Settings, load_settings
 
 OPEN_NEXT = "folder to open"
@@ -25,7 +25,7 @@ _REPAIRS = ("rescale", "keep-jumps", "keep-first", "keep-last", "drop", "daily",
 
 def upload(workspace: Workspace) -> None:
     job = workspace.backtests.latest
-    Slot().draw(Section("New backtest", _answer(job)))
+    Slot().draw(ReportSection("New backtest", _answer(job)))
     if files := st.file_uploader("Daily prices, as CSV, Excel or Parquet", accept_multiple_files=True):
         try:
             settings = load_settings(workspace.settings, data=_reading_options())
@@ -44,7 +44,7 @@ def upload(workspace: Workspace) -> None:
         st.rerun()
 
 
-def _answer(job: Job | None) -> str:
+def _answer(job: BacktestProcess | None) -> str:
     if job is None:
         return "Upload a price file to see how it is read and checked, then backtest it in a process of its own."
     state = "is running" if job.running else "has stopped" if job.error else "is ready"
@@ -52,7 +52,7 @@ def _answer(job: Job | None) -> str:
 
 
 @st.fragment(run_every=1)
-def _progress(job: Job) -> None:
+def _progress(job: BacktestProcess) -> None:
     if not job.running:
         st.rerun()
     st.text(f"{job.stage}: {job.fraction:.0%}")
@@ -93,7 +93,7 @@ def _start(workspace: Workspace, name: str, reading: Reading, settings: Settings
     assets, running = list(reading.prices["asset"].unique()), workspace.backtests.latest
     years = f"{settings.warmup_years:g} years"
     slot = Slot(first=False)
-    slot.draw(Section("Backtest it", f"The first {years} are the warm-up, and the first method is the champion."))
+    slot.draw(ReportSection("Backtest it", f"The first {years} are the warm-up, and the first method is the champion."))
     with slot.controls:
         offered = list(dict.fromkeys([*settings.methods, *_METHODS, *settings.variants]))
         methods = st.multiselect("Methods", offered, settings.methods, width=300)

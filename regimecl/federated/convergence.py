@@ -10,8 +10,8 @@ import pandas as pd
 from regimecl.continual.descent import one_thread
 from regimecl.continual.learner import Learner
 from regimecl.continual.model import for_each
-from regimecl.federated.meeting import STRATEGIES, Meeting
-from regimecl.federated.party import Records
+from regimecl.federated.client import ClientData
+from regimecl.federated.fit import STRATEGIES, FederatedFit
 from regimecl.settings.federated import FederatedSettings
 
 ALL = "(all)"
@@ -19,7 +19,10 @@ ALL = "(all)"
 
 
 def convergence_tables(
-    like: Learner, records: Mapping[str, Records], settings: FederatedSettings, progress: Callable[[str, float], None]
+    like: Learner,
+    records: Mapping[str, ClientData],
+    settings: FederatedSettings,
+    progress: Callable[[str, float], None],
 ) -> dict[str, pd.DataFrame]:
     """`federation_curves` and `federation_rounds`. The loss is the one that is trained, on the rows trained on."""
     study = settings.convergence
@@ -30,7 +33,7 @@ def convergence_tables(
     done, epochs_tried = 0, sorted(set(study.epochs))
     for epochs in epochs_tried:
         steps = math.ceil(epochs * study.rows / like.batch)
-        meeting = Meeting(like, equal, settings.model_copy(update={"local_steps": steps}), (*STRATEGIES, "pooled"))
+        meeting = FederatedFit(like, equal, settings.model_copy(update={"local_steps": steps}), (*STRATEGIES, "pooled"))
         for number in range(study.rounds + 1):
             if number:
                 meeting.play_round()
@@ -60,9 +63,9 @@ def rounds_to(target: float, curves: pd.DataFrame) -> pd.DataFrame:
     return table.assign(target=target)
 
 
-def _losses(meeting: Meeting, records: Mapping[str, Records]) -> Iterator[tuple[str, str, float]]:
+def _losses(meeting: FederatedFit, records: Mapping[str, ClientData]) -> Iterator[tuple[str, str, float]]:
     with one_thread():
-        for (model, desk), circle in meeting.circles.items():
-            server = circle.server
+        for (model, desk), federation in meeting.federations.items():
+            server = federation.server
             losses = server.model.losses(server.weights, *for_each(server.weights, records[desk].history))
             yield model, desk, float(losses.mean())

@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from regimecl.continual.learner import Learner, Report
+from regimecl.continual.learner import Learner, UpdateReport
 from regimecl.continual.samples import Samples, Task
 from regimecl.errors import RegimeclError, SettingsError
-from regimecl.federated.party import Records, no_crises
-from regimecl.forecasting.schedule import Training
-from regimecl.forecasting.walk import Walk, Walked
+from regimecl.federated.client import ClientData, no_crises
+from regimecl.forecasting.schedule import ScheduledUpdate
+from regimecl.forecasting.walk import Walk, WalkResult
 from regimecl.market.panel import NEVER, Panel
 from regimecl.settings import Settings
 
@@ -40,9 +40,9 @@ class Desk:
 
     @property
     def learner(self) -> Learner:
-        return self.walk.stack.learners[self.settings.methods[0]]
+        return self.walk.state.learners[self.settings.methods[0]]
 
-    def records(self, day: np.datetime64) -> Records:
+    def records(self, day: np.datetime64) -> ClientData:
         """The labels that closed before `day`, and an equal share of exemplars from each crisis pinned before it."""
         examples, wanted = self.walk.examples, self.settings.federated.crisis_rows
         history = examples.samples[: examples.known_before(day)]
@@ -50,18 +50,18 @@ class Desk:
         pinned = [training.crises for training in self.walk.trainings if training.day < day][-1]
         crises = [rows for crisis in pinned if len(rows := examples.of_crisis(crisis, day))]
         if not crises:
-            return Records(history, no_crises(history, wanted), shrinkage)
+            return ClientData(history, no_crises(history, wanted), shrinkage)
         rng = np.random.default_rng(self.settings.seed)
         shares = np.bincount(np.arange(wanted) % len(crises), minlength=len(crises))
         chosen = [rows[np.resize(rng.permutation(len(rows)), n)] for rows, n in zip(crises, shares, strict=True)]
-        return Records(history, Samples.joined(*chosen), shrinkage)
+        return ClientData(history, Samples.joined(*chosen), shrinkage)
 
     def take_on(self, day: np.datetime64, learners: Mapping[str, Learner]) -> None:
         """Walk up to `day`, the first of a month. That month's update gives way to the meeting's `learners`."""
         self._walk_before(day)
         self._brought_home = learners
 
-    def finish(self, start: np.datetime64 | None = None) -> Walked:
+    def finish(self, start: np.datetime64 | None = None) -> WalkResult:
         self._walk_before(NEVER)
         walked = self.walk.finish(start)
         walked.updates.loc[walked.updates["date"].isin(self.met), "reason"] = "meeting"
@@ -72,14 +72,14 @@ class Desk:
             learners, self._brought_home = self._brought_home, {}
             self.walk.learn(self._ahead.pop(0), partial(self._start_afresh, learners) if learners else None)
 
-    def _start_afresh(self, learners: Mapping[str, Learner], training: Training) -> list[Report]:
+    def _start_afresh(self, learners: Mapping[str, Learner], training: ScheduledUpdate) -> list[UpdateReport]:
         """As after a warm-up, all history is one closed task. The next training pins the crises at these weights."""
-        history, federated = training.lesson.history, self.settings.federated
-        for name, learner in self.walk.stack.learners.items():
+        history, federated = training.window.history, self.settings.federated
+        for name, learner in self.walk.state.learners.items():
             learner.restore(learners[name].to_plain())
             learner.consolidate(Task(history))
         self.met.append(training.day)
-        return [Report(len(history), federated.rounds * federated.local_steps)] * len(learners)
+        return [UpdateReport(len(history), federated.rounds * federated.local_steps)] * len(learners)
 
 
 def check_names(names: Sequence[str]) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from regimecl.errors import SettingsError
 from regimecl.federated.desk import blaming, check_names
-from regimecl.market.sources import as_prices
+from regimecl.readers.sources import as_prices
 from regimecl.settings import Settings
 from regimecl.settings.section import suggestion
 

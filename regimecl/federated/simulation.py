@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regimecl.backtesting.backtest import Names, crisis_table, output_start
 from regimecl.backtesting.run import Run
-from regimecl.backtesting.walk import Names, crisis_table, output_start
-from regimecl.challengers.walk import walk_challengers
+from regimecl.challengers.forecasts import walk_challengers
 from regimecl.errors import DataError, SettingsError
 from regimecl.federated.convergence import convergence_tables
 from regimecl.federated.desk import Desk, blaming
-from regimecl.federated.meeting import MODELS, STRATEGIES, Meeting
+from regimecl.federated.fit import MODELS, STRATEGIES, FederatedFit
 from regimecl.federated.roster import own_settings, read_desks
 from regimecl.federated.tables import desk_table
-from regimecl.forecasting.stack import recipes_of
-from regimecl.regimes.ledger import regime_table
+from regimecl.forecasting.state import method_specs
+from regimecl.regimes.detection import regime_table
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike
 from regimecl.settings.federated import FederatedSettings
@@ -45,7 +45,7 @@ def federate(
     """
     settings = load_settings(config, challengers=challengers, start=start, until=until, seed=seed)
     report = progress or (lambda stage, fraction: None)
-    recipes_of(settings)
+    method_specs(settings)
     seated = seat(read_desks(desks, settings), settings)
     days = meeting_days(seated, settings.federated)
     run_start, notices = _run_start(seated, settings)
@@ -102,11 +102,11 @@ def meeting_days(desks: Mapping[str, Desk], settings: FederatedSettings) -> np.n
     return days[days > joins[0]]
 
 
-def hold_meeting(desks: Mapping[str, Desk], day: np.datetime64, settings: FederatedSettings) -> Meeting:
+def hold_meeting(desks: Mapping[str, Desk], day: np.datetime64, settings: FederatedSettings) -> FederatedFit:
     """The desks that are past their warm-up train on what they knew before `day`, and take the result home."""
     attending = {name: desk for name, desk in desks.items() if desk.joins < day}
     records = {name: desk.records(day) for name, desk in attending.items()}
-    meeting = Meeting(next(iter(attending.values())).learner, records, settings)
+    meeting = FederatedFit(next(iter(attending.values())).learner, records, settings)
     for _ in range(settings.rounds):
         meeting.play_round()
     for name, desk in attending.items():
@@ -114,11 +114,11 @@ def hold_meeting(desks: Mapping[str, Desk], day: np.datetime64, settings: Federa
     return meeting
 
 
-def _traffic(meeting: Meeting, day: np.datetime64) -> list[dict[str, object]]:
+def _traffic(meeting: FederatedFit, day: np.datetime64) -> list[dict[str, object]]:
     return [
-        {"date": day, "model": model, "desk": desk, "rows": len(circle.parties[desk].records.history)}
-        | {"bytes_down": circle.bytes_down, "bytes_up": circle.bytes_up}
-        for (model, desk), circle in meeting.circles.items()
+        {"date": day, "model": model, "desk": desk, "rows": len(federation.clients[desk].records.history)}
+        | {"bytes_down": federation.bytes_down, "bytes_up": federation.bytes_up}
+        for (model, desk), federation in meeting.federations.items()
         if model in STRATEGIES
     ]
 
@@ -147,7 +147,7 @@ def _scored(
         forecasts.append(walked.forecasts)
         pits.append(walked.pit)
         updates.append(walked.updates)
-        memory.append(walked.stack.exemplars())
+        memory.append(walked.state.exemplars())
         for rival in walk_challengers(desk.walk.panel, desk.settings).values():
             shown = (rival.forecasts["date"] >= start).to_numpy()
             forecasts.append(rival.forecasts[shown])
@@ -157,7 +157,7 @@ def _scored(
     senior = _senior(desks)
     others = (crisis_table(desk.walk) for desk in desks.values())
     crises = pd.concat([crisis_table(senior.walk), *(table[table["named"].astype(bool)] for table in others)])
-    cursor, place = senior.walk.stack.cursor, list(desks.values()).index(senior)
+    cursor, place = senior.walk.state.cursor, list(desks.values()).index(senior)
     return Run(
         settings=settings,
         champion=settings.federated.strategy,

@@ -8,12 +8,12 @@ import torch
 
 from regimecl.continual.samples import Samples
 from regimecl.errors import DataError
-from regimecl.forecasting.context import cross_asset_means
-from regimecl.forecasting.inputs import asset_inputs
-from regimecl.forecasting.outside import Outside, outside_inputs
+from regimecl.features.asset import asset_inputs
+from regimecl.features.context import cross_asset_means
+from regimecl.features.outside import Outside, outside_inputs
 from regimecl.market.panel import MIN_RETURNS, Panel
 from regimecl.regimes.crises import Crisis
-from regimecl.regimes.ledger import Regime
+from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
 

@@ -9,16 +9,16 @@ import torch
 
 from regimecl.continual.descent import one_thread
 from regimecl.errors import DataError, SettingsError
-from regimecl.folders import PathLike
+from regimecl.features.outside import read_outside
 from regimecl.forecasting.examples import Examples
-from regimecl.forecasting.outside import read_outside
 from regimecl.forecasting.prediction import Moments, predict
 from regimecl.forecasting.saving import read_model, write_model
-from regimecl.forecasting.stack import Stack, recipes_of
-from regimecl.forecasting.walk import Walk, Walked
-from regimecl.market.loading import anchored
+from regimecl.forecasting.state import ModelState, method_specs
+from regimecl.forecasting.walk import Walk, WalkResult
+from regimecl.io.folders import PathLike
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
-from regimecl.market.sources import as_prices
+from regimecl.readers.loading import anchored
+from regimecl.readers.sources import as_prices
 from regimecl.settings import Config, load_settings
 from regimecl.settings.dates import DateLike, first_day, last_day
 from regimecl.tails.table import forecast_table
@@ -42,8 +42,8 @@ class Forecaster:
         }
         self.settings = settings.model_copy(update={"methods": settings.methods[:1], "outside": outside, "until": None})
         self._fit_until = settings.until
-        self.method = recipes_of(self.settings)[0].name
-        self._stack: Stack | None = None
+        self.method = method_specs(self.settings)[0].name
+        self._state: ModelState | None = None
         self._latest = pd.DataFrame()
         self._histories: dict[str, tuple[np.datetime64, float]] = {}
 
@@ -53,7 +53,7 @@ class Forecaster:
     @property
     def as_of(self) -> pd.Timestamp | None:
         """The last day walked."""
-        return None if self._stack is None else pd.Timestamp(self._stack.cursor.as_of)
+        return None if self._state is None else pd.Timestamp(self._state.cursor.as_of)
 
     def fit(self, prices: Any, until: DateLike = None) -> Self:
         """Start afresh: warm up on the first years of `prices`, then walk to `until`, inclusive, or to their end."""
@@ -63,15 +63,15 @@ class Forecaster:
 
     def update(self, prices: Any, until: DateLike = None) -> Self:
         """Walk the new days, in place. `prices` holds the whole history, as inputs look years back."""
-        stack, last = self._fitted(), last_day(until)
+        state, last = self._fitted(), last_day(until)
         if last is not None and pd.Timestamp(last) < self.as_of:
-            raise SettingsError(f"until: the model has walked to {stack.cursor.as_of}, past {last}; use fit to go back")
+            raise SettingsError(f"until: the model has walked to {state.cursor.as_of}, past {last}; use fit to go back")
         panel = self._continuation(prices, until)
-        if stack.cursor.lead not in panel.assets:
+        if state.cursor.lead not in panel.assets:
             raise DataError(
-                f"the prices lack {stack.cursor.lead}, the asset that this model reads regimes from; add it"
+                f"the prices lack {state.cursor.lead}, the asset that this model reads regimes from; add it"
             )
-        return self._adopt(Walk(self.settings, panel, stack).run(), panel)
+        return self._adopt(Walk(self.settings, panel, state).run(), panel)
 
     def forecast(self, prices: Any = None) -> pd.DataFrame:
         """The forecasts made on the last day walked, a row per asset and horizon.
@@ -92,53 +92,53 @@ class Forecaster:
 
     def recall(self, prices: Any, start: DateLike = None, until: DateLike = None) -> pd.DataFrame:
         """Hindsight: what today's weights and tails say on past days, to measure forgetting. Never a forecast."""
-        stack = self._fitted()
+        state = self._fitted()
         panel = self._continuation(prices, until or self.as_of)
-        cursor, outside = stack.cursor, read_outside(self.settings)
+        cursor, outside = state.cursor, read_outside(self.settings)
         examples = Examples.of(panel, self.settings, cursor.regimes, list(cursor.walked), outside)
         chosen = np.argsort(examples.rows)
         chosen = chosen[examples.days[chosen] >= np.datetime64(first_day(start) or "0001-01-01")]
         if not len(chosen):
             raise DataError(f"the prices have no day to recall from {start} until {until or cursor.as_of}")
-        learner, rows = stack.learners[self.method], examples.rows[chosen]
+        learner, rows = state.learners[self.method], examples.rows[chosen]
         with one_thread():
             inputs = examples.samples.inputs[torch.from_numpy(chosen)]
-            predicted = predict(stack.networks[self.method], learner.forecasters(), inputs, learner.recipe.has("vcl"))
+            predicted = predict(state.networks[self.method], learner.forecasters(), inputs, learner.spec.has("vcl"))
         moments = Moments.of(predicted, examples.anchor[chosen])
-        risk = stack.tails[self.method].today(panel, rows, moments.mean, moments.vol)
+        risk = state.tails[self.method].today(panel, rows, moments.mean, moments.vol)
         return forecast_table(self.method, panel, rows, self.settings.risk.horizons, moments.figures(risk))
 
     def save(self, folder: PathLike) -> None:
         """Write a folder that `load` opens. An earlier model there is replaced, and nothing else is."""
-        stack = self._fitted().to_plain()
+        state = self._fitted().to_plain()
         latest = self._latest.astype({"date": str}).to_dict("list")
         settings = self.settings.model_dump(mode="json")
-        write_model(folder, {"settings": settings, "stack": stack, "latest": latest, "histories": self._histories})
+        write_model(folder, {"settings": settings, "stack": state, "latest": latest, "histories": self._histories})
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
         """The model that `save` wrote. It goes on exactly as the saved one would have."""
-        state = read_model(folder)
-        model = cls(config=state["settings"])
-        model._stack = Stack.from_plain(model.settings, state["stack"])
-        model._latest = pd.DataFrame(state["latest"]).astype({"date": "datetime64[us]"})
-        model._histories = state["histories"]
+        saved = read_model(folder)
+        model = cls(config=saved["settings"])
+        model._state = ModelState.from_plain(model.settings, saved["stack"])
+        model._latest = pd.DataFrame(saved["latest"]).astype({"date": "datetime64[us]"})
+        model._histories = saved["histories"]
         return model
 
-    def _fitted(self) -> Stack:
-        if self._stack is None:
+    def _fitted(self) -> ModelState:
+        if self._state is None:
             raise SettingsError("the model is not fitted; call fit first")
-        return self._stack
+        return self._state
 
-    def _adopt(self, walked: Walked, panel: Panel) -> Self:
+    def _adopt(self, walked: WalkResult, panel: Panel) -> Self:
         """Take on the result of a walk over `panel`."""
         known = pd.concat([self._latest, walked.forecasts]) if len(self._latest) else walked.forecasts
         known = known[known["date"] >= known["date"].max() - pd.Timedelta(days=LONGEST_HOLIDAY_DAYS)]
         latest = known.drop_duplicates(["asset", "horizon"], keep="last")
         order = pd.Index(panel.assets).get_indexer(latest["asset"]) % (len(panel.assets) + 1)
-        self._stack, self._latest = walked.stack, latest.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
+        self._state, self._latest = walked.state, latest.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
         self._histories = {
-            name: self._history(panel, name) for name in panel.assets if name in walked.stack.cursor.walked
+            name: self._history(panel, name) for name in panel.assets if name in walked.state.cursor.walked
         }
         return self
 

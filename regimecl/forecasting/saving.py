@@ -10,7 +10,7 @@ import safetensors.numpy
 import torch
 
 from regimecl.errors import DataError
-from regimecl.folders import PathLike, read_manifest, replacing_folder
+from regimecl.io.folders import PathLike, read_manifest, replacing_folder
 from regimecl.version import __version__
 
 FORMAT_VERSION = 1

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from regimecl.continual.samples import Lesson, Task
+from regimecl.continual.samples import Task, TrainingWindow
 from regimecl.forecasting.examples import Examples
 from regimecl.regimes.crises import Crisis, ended_crises
-from regimecl.regimes.ledger import Regime
+from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
 
 
@@ -38,7 +38,7 @@ class Cursor:
 
 
 @dataclass(frozen=True)
-class Training:
+class ScheduledUpdate:
     day: np.datetime64
     reason: str
     """`warm-up`, `month` or `regime`."""
@@ -48,11 +48,11 @@ class Training:
     """Tasks to consolidate first."""
     crises: list[Crisis]
     """Every crisis that has ended and whose labels have closed."""
-    lesson: Lesson
+    window: TrainingWindow
     steps: int
 
 
-def trainings(cursor: Cursor, examples: Examples, settings: Settings) -> Iterator[Training]:
+def trainings(cursor: Cursor, examples: Examples, settings: Settings) -> Iterator[ScheduledUpdate]:
     """What is due on the sessions after `cursor.as_of`. An example belongs to the regime in which its label closes."""
     sessions = np.unique(examples.days)
     sessions = sessions[sessions >= (cursor.first_day if cursor.as_of is None else cursor.as_of + 1)]
@@ -70,8 +70,8 @@ def trainings(cursor: Cursor, examples: Examples, settings: Settings) -> Iterato
         crises = [crisis for last_label, crisis in ripe if last_label < day]
         shrinkage = amounts.prior_rows / max(len(history), 1)
         if trained is None:
-            yield Training(
-                day, "warm-up", regime, [], crises, Lesson(history, shrinkage=shrinkage), amounts.warmup_steps
+            yield ScheduledUpdate(
+                day, "warm-up", regime, [], crises, TrainingWindow(history, shrinkage=shrinkage), amounts.warmup_steps
             )
         else:
             closed = [
@@ -79,8 +79,8 @@ def trainings(cursor: Cursor, examples: Examples, settings: Settings) -> Iterato
                 for each in range(previous, regime)
             ]
             start = min(starts[regime], examples.known_before(day - amounts.window_days), len(history) - 1)
-            lesson = Lesson(history, start, examples.known_before(trained), shrinkage)
-            yield Training(day, "regime" if closed else "month", regime, closed, crises, lesson, amounts.steps)
+            window = TrainingWindow(history, start, examples.known_before(trained), shrinkage)
+            yield ScheduledUpdate(day, "regime" if closed else "month", regime, closed, crises, window, amounts.steps)
         trained, previous = day, regime
 
 

@@ -9,17 +9,17 @@ import pandas as pd
 import torch
 
 from regimecl.continual.descent import one_thread
-from regimecl.continual.learner import Report, train
+from regimecl.continual.learner import UpdateReport, train
 from regimecl.continual.samples import Samples, Task
 from regimecl.errors import DataError
+from regimecl.features.outside import Outside, read_outside
 from regimecl.forecasting.examples import Examples
-from regimecl.forecasting.outside import Outside, read_outside
 from regimecl.forecasting.prediction import Moments, predict
-from regimecl.forecasting.schedule import Cursor, Training, trainings
-from regimecl.forecasting.stack import Stack
+from regimecl.forecasting.schedule import Cursor, ScheduledUpdate, trainings
+from regimecl.forecasting.state import ModelState
 from regimecl.market.panel import MIN_RETURNS, NEVER, Panel
 from regimecl.regimes.crises import Crisis
-from regimecl.regimes.ledger import find_regimes
+from regimecl.regimes.detection import find_regimes
 from regimecl.settings import Settings
 from regimecl.tails.table import forecast_table
 
@@ -27,12 +27,12 @@ NAMED_CLAIM = 3.0
 """How many detected crises a named one counts for, when they share the pinned memory."""
 SHORTEST_GUARDED, FEWEST_GUARDED_ROWS = np.timedelta64(8, "W"), 100
 """A smaller detected crisis is pinned but not gated: its few held-out rows would make the gate refuse by chance."""
-UPDATE_COLUMNS = ["model", "date", "reason", *(each.name for each in fields(Report)[:-1]), "surprised"]
+UPDATE_COLUMNS = ["model", "date", "reason", *(each.name for each in fields(UpdateReport)[:-1]), "surprised"]
 
 
 @dataclass(frozen=True)
-class Walked:
-    stack: Stack
+class WalkResult:
+    state: ModelState
     """The state after the walk."""
     forecasts: pd.DataFrame
     """Of the new days: method after method, asset after asset, by date."""
@@ -49,18 +49,18 @@ class Walk:
     """
 
     def __init__(
-        self, settings: Settings, panel: Panel, earlier: Stack | None = None, outside: Outside | None = None
+        self, settings: Settings, panel: Panel, earlier: ModelState | None = None, outside: Outside | None = None
     ) -> None:
         self.settings, self.panel = settings, panel
-        stack = copy.deepcopy(earlier)
-        cursor = stack.cursor if stack else _first_cursor(settings, panel)
+        state = copy.deepcopy(earlier)
+        cursor = state.cursor if state else _first_cursor(settings, panel)
         cursor.extend_regimes(find_regimes(panel, settings.model_copy(update={"lead": cursor.lead})))
         self._roster = _roster(cursor, panel)
         outside = read_outside(settings) if outside is None else outside
         self.examples = Examples.of(panel, settings, cursor.regimes, self._roster, outside)
-        self.stack = stack or Stack(settings, cursor, inputs=self.examples.samples.inputs.shape[1] - 1)
+        self.state = state or ModelState(settings, cursor, inputs=self.examples.samples.inputs.shape[1] - 1)
         self.trainings = list(trainings(cursor, self.examples, settings))
-        if self.trainings and not self.trainings[0].lesson.history:
+        if self.trainings and not self.trainings[0].window.history:
             raise DataError(
                 f"too little history: no {settings.risk.horizons[-1]}-day label closes inside the warm-up, after the "
                 f"{MIN_RETURNS} returns that inputs need; raise warmup_years (now {settings.warmup_years:g})"
@@ -68,15 +68,15 @@ class Walk:
         self._due = self._new_examples()
         self._due_days = self.examples.days[self._due]
         self._done = 0
-        self._predicted: dict[str, list[np.ndarray]] = {name: [] for name in self.stack.learners}
+        self._predicted: dict[str, list[np.ndarray]] = {name: [] for name in self.state.learners}
         self._updates: list[dict[str, object]] = []
 
-    def run(self, progress: Callable[[str, float], None] | None = None) -> Walked:
+    def run(self, progress: Callable[[str, float], None] | None = None) -> WalkResult:
         for _ in self.steps(progress):
             pass
         return self.finish()
 
-    def steps(self, progress: Callable[[str, float], None] | None = None) -> Iterator[Training]:
+    def steps(self, progress: Callable[[str, float], None] | None = None) -> Iterator[ScheduledUpdate]:
         """Yield each training just before it happens."""
         for done, training in enumerate(self.trainings, start=1):
             yield training
@@ -84,32 +84,34 @@ class Walk:
             if progress:
                 progress("learning", done / len(self.trainings))
 
-    def learn(self, training: Training, update: Callable[[Training], list[Report]] | None = None) -> None:
+    def learn(
+        self, training: ScheduledUpdate, update: Callable[[ScheduledUpdate], list[UpdateReport]] | None = None
+    ) -> None:
         """Forecast the days before a training, then consolidate, pin and update, with the given `update` if any."""
-        learners = list(self.stack.learners.values())
+        learners = list(self.state.learners.values())
         with one_thread():
             if training.reason != "warm-up":
                 self._forecast_before(training.day)
                 self._close(training, training.closed)
-            reports = update(training) if update else train(learners, training.lesson, training.steps)
+            reports = update(training) if update else train(learners, training.window, training.steps)
             if training.reason == "warm-up":
-                self._close(training, [Task(training.lesson.history)])
-        self.stack.cursor.trained, self.stack.cursor.open_regime = training.day, training.regime
-        for name, report in zip(self.stack.learners, reports, strict=True):
+                self._close(training, [Task(training.window.history)])
+        self.state.cursor.trained, self.state.cursor.open_regime = training.day, training.regime
+        for name, report in zip(self.state.learners, reports, strict=True):
             about = {"model": name, "date": training.day, "reason": training.reason, "surprised": False}
             self._updates.append(about | vars(report) | report.remarks)
 
-    def finish(self, start: np.datetime64 | None = None) -> Walked:
+    def finish(self, start: np.datetime64 | None = None) -> WalkResult:
         """Forecast the remaining days and add the tails. The forecasts returned begin at `start`."""
         with one_thread():
             self._forecast_before(NEVER)
-        panel, cursor = self.panel, self.stack.cursor
+        panel, cursor = self.panel, self.state.cursor
         by_row = np.argsort(self.examples.rows[self._due])
         rows, anchor = self.examples.rows[self._due][by_row], self.examples.anchor[self._due][by_row]
         issued = panel.days[rows] >= cursor.first_day
         shown = issued if start is None else issued & (panel.days[rows] >= start)
         tables, pits = [], []
-        for name, tails in self.stack.tails.items():
+        for name, tails in self.state.tails.items():
             moments = Moments.of(np.concatenate(self._predicted.pop(name), axis=1)[:, by_row], anchor)
             risk = tails.walk(panel, rows, moments.mean, moments.vol, cursor.first_day)
             figures = moments.figures({column: values[shown[issued]] for column, values in risk.figures.items()}, shown)
@@ -124,14 +126,14 @@ class Walk:
             name: max(days[name] for days in (last_days, cursor.walked) if name in days) for name in self._roster
         }
         updates = pd.DataFrame(self._updates, columns=UPDATE_COLUMNS).astype({"date": "datetime64[us]"})
-        return Walked(self.stack, pd.concat(tables, ignore_index=True), np.concatenate(pits), updates)
+        return WalkResult(self.state, pd.concat(tables, ignore_index=True), np.concatenate(pits), updates)
 
     def _new_examples(self) -> np.ndarray:
         """The examples still to be forecast, by day.
 
         A known asset's bar may come late, as long as the weights of its day still stand. A new asset starts now.
         """
-        cursor, days = self.stack.cursor, self.examples.days
+        cursor, days = self.state.cursor, self.examples.days
         new = np.arange(len(days))
         if cursor.as_of is not None and cursor.trained is not None:
             walked = np.array([cursor.walked.get(name, cursor.as_of) for name in self.panel.assets])
@@ -141,12 +143,12 @@ class Walk:
     def _forecast_before(self, day: np.datetime64) -> None:
         first, self._done = self._done, int(np.searchsorted(self._due_days, day))
         inputs = self.examples.samples.inputs.index_select(0, torch.from_numpy(self._due[first : self._done]))
-        for name, learner in self.stack.learners.items():
-            predicted = predict(self.stack.networks[name], learner.forecasters(), inputs, learner.recipe.has("vcl"))
+        for name, learner in self.state.learners.items():
+            predicted = predict(self.state.networks[name], learner.forecasters(), inputs, learner.spec.has("vcl"))
             self._predicted[name].append(predicted)
 
-    def _close(self, training: Training, tasks: list[Task]) -> None:
-        for learner in self.stack.learners.values():
+    def _close(self, training: ScheduledUpdate, tasks: list[Task]) -> None:
+        for learner in self.state.learners.values():
             for task in tasks:
                 learner.consolidate(task)
             for crisis in training.crises:

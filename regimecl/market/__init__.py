@@ -1,1 +1,1 @@
-"""Prices in: read from any source, checked, and laid out as returns."""
+"""Prices once they are read: their checks, and the panel of returns that every model works on."""

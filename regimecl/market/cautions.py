@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from regimecl.market.checks import Inspection, runs
-from regimecl.market.history import History
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
+from regimecl.market.series import PriceSeries
 
 _UNCHANGED_CLOSES = 5
 _JUMP = 1.8
@@ -15,7 +15,7 @@ _LONGEST_WICK = 1.5
 _STALE_WINDOW = 40
 
 
-def with_sound_ranges(history: History, inspection: Inspection) -> History:
+def with_sound_ranges(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """Without the opens, highs and lows that cannot be right, judged by their own close and the one before."""
     if np.isnan(history.bars[:3]).all():
         return history
@@ -43,13 +43,13 @@ def with_sound_ranges(history: History, inspection: Inspection) -> History:
     return replace(history, bars=np.array([np.where(odd, np.nan, first), high, low, close]))
 
 
-def note_oddities(history: History, inspection: Inspection) -> None:
+def note_oddities(history: PriceSeries, inspection: Inspection) -> None:
     """Warn of jumps, unchanged closes, gaps and stale opens."""
     for note in (_jumps, _unchanged, _gaps, _stale_opens):
         note(history, inspection)
 
 
-def _jumps(history: History, inspection: Inspection) -> None:
+def _jumps(history: PriceSeries, inspection: Inspection) -> None:
     ratios = history.close[1:] / history.close[:-1]
     if 0.7 < ratios.min(initial=1) <= ratios.max(initial=1) < 1.4:
         return
@@ -67,7 +67,7 @@ def _jumps(history: History, inspection: Inspection) -> None:
             inspection.note(kind, history.day(rows[0] + 1), message, len(rows))
 
 
-def _unchanged(history: History, inspection: Inspection) -> None:
+def _unchanged(history: PriceSeries, inspection: Inspection) -> None:
     starts, lengths = runs(history.close[1:] == history.close[:-1])
     long = lengths + 1 >= _UNCHANGED_CLOSES
     starts, lengths = starts[long], lengths[long] + 1
@@ -82,7 +82,7 @@ def _unchanged(history: History, inspection: Inspection) -> None:
         inspection.note("unchanged", history.day(starts[0]), message, len(starts))
 
 
-def _gaps(history: History, inspection: Inspection) -> None:
+def _gaps(history: PriceSeries, inspection: Inspection) -> None:
     gaps = history.gaps()
     rows = np.flatnonzero(gaps > LONGEST_HOLIDAY_DAYS)
     if len(rows):
@@ -90,7 +90,7 @@ def _gaps(history: History, inspection: Inspection) -> None:
         inspection.note("gap", history.day(rows[0]), message, len(rows))
 
 
-def _stale_opens(history: History, inspection: Inspection) -> None:
+def _stale_opens(history: PriceSeries, inspection: Inspection) -> None:
     first, close = history.bars[0, 1:], history.close
     if np.isnan(first).all():
         return

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from regimecl.market.findings import Finding, Severity
-from regimecl.market.history import History
 from regimecl.market.returns import compounded
+from regimecl.market.series import PriceSeries
 from regimecl.settings.data import DataSettings, Repair, option
 
 SAME_PRICE = 5e-5
@@ -59,7 +59,7 @@ class Inspection:
         raise self.refuse(kind, day, f"{fault}; correct the source, or give {', or '.join(offers)}")
 
 
-def checked(pieces: list[History], inspection: Inspection) -> History:
+def checked(pieces: list[PriceSeries], inspection: Inspection) -> PriceSeries:
     """One positive close per day, in order, from all that the sources hold of an asset. Raises RefusedError."""
     history = _joined(pieces, inspection)
     for check in (_plausible, _usable, _one_per_day, _daily, _priced, _one_unit, _moving):
@@ -74,7 +74,7 @@ def runs(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return edges[::2], edges[1::2] - edges[::2]
 
 
-def _joined(pieces: list[History], inspection: Inspection) -> History:
+def _joined(pieces: list[PriceSeries], inspection: Inspection) -> PriceSeries:
     """Pieces in order of date. One that restates an earlier one by a constant factor is scaled to it."""
     if len(pieces) == 1:
         return pieces[0].in_order()
@@ -92,7 +92,7 @@ def _joined(pieces: list[History], inspection: Inspection) -> History:
             inspection.note("restated", days[0].item(), message)
         reaching = max(reaching, piece, key=lambda history: history.stamps[-1])
     returns = [np.full(len(piece.stamps), np.nan) if piece.returns is None else piece.returns for piece in pieces]
-    return History(
+    return PriceSeries(
         pieces[0].asset,
         np.concatenate([piece.stamps for piece in pieces]),
         np.hstack([piece.bars for piece in pieces]),
@@ -102,14 +102,14 @@ def _joined(pieces: list[History], inspection: Inspection) -> History:
     ).in_order()
 
 
-def _given(history: History) -> np.ndarray:
+def _given(history: PriceSeries) -> np.ndarray:
     """Per row the close, or where there is none the growth of one unit."""
     if history.returns is None:
         return history.close
     return np.where(np.isnan(history.close), 1 + history.returns, history.close)
 
 
-def _plausible(history: History, inspection: Inspection) -> History:
+def _plausible(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """Returns taken for prices, prices for returns, or percent for fractions. No repair may cover that up."""
     close, day = history.close, history.day(0)
     if history.returns is None:
@@ -131,7 +131,7 @@ def _plausible(history: History, inspection: Inspection) -> History:
     return history
 
 
-def _usable(history: History, inspection: Inspection) -> History:
+def _usable(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     for kind in ("unreadable", "nonpositive"):
         given = _given(history)
         bad = ~np.isfinite(given) if kind == "unreadable" else given <= 0
@@ -154,7 +154,7 @@ def _usable(history: History, inspection: Inspection) -> History:
     return history
 
 
-def _one_per_day(history: History, inspection: Inspection) -> History:
+def _one_per_day(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     midnights = history.midnights
     new_day = np.append(True, midnights[1:] != midnights[:-1])
     if new_day.all():
@@ -183,7 +183,7 @@ def _one_per_day(history: History, inspection: Inspection) -> History:
     return replace(history, stamps=midnights).take(keep)
 
 
-def _daily(history: History, inspection: Inspection) -> History:
+def _daily(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     gaps = history.gaps()
     sparse = gaps >= _SPARSE_DAYS
     if np.count_nonzero(sparse) < 3:
@@ -199,7 +199,7 @@ def _daily(history: History, inspection: Inspection) -> History:
     return history
 
 
-def _priced(history: History, inspection: Inspection) -> History:
+def _priced(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     if history.returns is None:
         return history
     history = compounded(history)
@@ -210,7 +210,7 @@ def _priced(history: History, inspection: Inspection) -> History:
     return history
 
 
-def _one_unit(history: History, inspection: Inspection) -> History:
+def _one_unit(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     close = history.close
     ratios = close[1:] / close[:-1]
     switches = (ratios >= _SWITCH) | (ratios <= 1 / _SWITCH)
@@ -228,7 +228,7 @@ def _one_unit(history: History, inspection: Inspection) -> History:
     return replace(history, bars=history.bars / 10.0**powers)
 
 
-def _moving(history: History, inspection: Inspection) -> History:
+def _moving(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     close = history.close
     if len(close) >= _FEWEST_FLAT and close.min() == close.max():
         message = f"the price is flat at {close[0]:g} on all {len(close)} days, so it has no volatility; leave it out"

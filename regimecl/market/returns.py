@@ -4,26 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from regimecl.market.history import History
-from regimecl.market.numbers import Numbers
-from regimecl.settings.data import DataSettings
+from regimecl.market.series import PriceSeries
 
 _FIRST_PRICE = 100.0
-_MISSING_CODES = (-99.99, -999.0)
 _FEWEST_TO_JUDGE = 5
 
 
-def as_simple_returns(numbers: Numbers, settings: DataSettings) -> np.ndarray:
-    """Fractions, from whatever `settings.values` says the numbers are."""
-    if settings.values == "pnl" and settings.capital:
-        return numbers.values / settings.capital
-    values = np.where(np.isin(numbers.values, _MISSING_CODES), np.nan, numbers.values)
-    if settings.values == "log":
-        return np.expm1(values)
-    return values / 100 if settings.values == "percent" and not numbers.percent else values
-
-
-def without_rates(histories: list[History], notices: list[str]) -> list[History]:
+def without_rates(histories: list[PriceSeries], notices: list[str]) -> list[PriceSeries]:
     """Columns of returns, less those that are no assets.
 
     `Mkt-RF` beside `RF` becomes `Mkt`, with the rate added back. A column that never changes is left out.
@@ -39,7 +26,7 @@ def without_rates(histories: list[History], notices: list[str]) -> list[History]
     return [history for history in kept if history.asset not in constant]
 
 
-def _with_rate(history: History, rate: History, notices: list[str]) -> History:
+def _with_rate(history: PriceSeries, rate: PriceSeries, notices: list[str]) -> PriceSeries:
     asset = history.asset.removesuffix(f"-{rate.asset}")
     aligned = np.array_equal(history.stamps, rate.stamps)
     if asset == history.asset or not aligned or history.returns is None or rate.returns is None:
@@ -52,7 +39,7 @@ def _is_constant(returns: np.ndarray | None) -> bool:
     return returns is not None and len(returns) >= _FEWEST_TO_JUDGE and np.ptp(returns) == 0
 
 
-def vouched_for(histories: list[History]) -> bool:
+def vouched_for(histories: list[PriceSeries]) -> bool:
     """Whether a column beside the closes holds their simple returns, and not log, percent or next-day ones."""
     ordered = [history.in_order() for history in histories]
     given = np.concatenate([history.returns[1:] for history in ordered if history.returns is not None])
@@ -64,7 +51,7 @@ def vouched_for(histories: list[History]) -> bool:
     return bool(simple < 1e-5 and simple <= log)
 
 
-def compounded(history: History) -> History:
+def compounded(history: PriceSeries) -> PriceSeries:
     """Prices from returns, forward from the first close, so that no price depends on a later return.
 
     Without closes the prices start at 100, on the session before the first return.

@@ -10,11 +10,11 @@ import pandas as pd
 from regimecl.errors import DataError, SettingsError
 from regimecl.market.panel import MIN_RETURNS
 from regimecl.portfolio.accounts import check_timing, trade
-from regimecl.portfolio.basis import Basis, Progress
-from regimecl.portfolio.board import Board
-from regimecl.portfolio.learning import AllocatorWalk, recipe_of
+from regimecl.portfolio.aligned import AlignedReturns
+from regimecl.portfolio.allocator import AllocatorWalk, allocator_spec
 from regimecl.portfolio.performance import TrackRecord, sharpe_words
 from regimecl.portfolio.signals import equal_weights, inverse_volatility
+from regimecl.portfolio.source import ForecastSource, Progress
 from regimecl.settings import Config
 from regimecl.settings.dates import DateLike
 from regimecl.settings.portfolio import Rebalancing
@@ -82,30 +82,32 @@ def allocate(
     """
     names = [name.strip() for name in assets.split(",")] if isinstance(assets, str) else assets
     portfolio = {"allocation": {"assets": names, "method": method}, "trading": {"cost_bps": cost_bps}}
-    basis = Basis.of(source, config, progress, start=start, until=until, lead=lead, seed=seed, portfolio=portfolio)
-    settings, rules, first_day = basis.settings, basis.settings.portfolio.allocation, basis.first_day
+    opened = ForecastSource.of(
+        source, config, progress, start=start, until=until, lead=lead, seed=seed, portfolio=portfolio
+    )
+    settings, rules, first_day = opened.settings, opened.settings.portfolio.allocation, opened.first_day
     if rules.method == NO_MEMORY:
         raise SettingsError(f"method: {NO_MEMORY} always runs beside the learner; choose another, such as agem")
-    recipes = [recipe_of(name, settings) for name in (rules.method, NO_MEMORY)]
-    board = Board.of(basis.prices, _by_listing(basis))
-    check_timing(board, settings.portfolio.trading)
+    specs = [allocator_spec(name, settings) for name in (rules.method, NO_MEMORY)]
+    aligned = AlignedReturns.of(opened.prices, _by_listing(opened))
+    check_timing(aligned, settings.portfolio.trading)
 
-    walk = AllocatorWalk(basis, board, recipes)
+    walk = AllocatorWalk(opened, aligned, specs)
     learnt, updates = walk.run()
-    due = _rebalancing_days(board.days, rules.rebalance, max(first_day, walk.trainings[0].day))
+    due = _rebalancing_days(aligned.days, rules.rebalance, max(first_day, walk.trainings[0].day))
     if not due.any():
         raise DataError(f"too little history: the assets to allocate have no price from {first_day} on")
-    targets = learnt | {EQUAL: equal_weights(board), INVERSE_VOL: inverse_volatility(board)}
+    targets = learnt | {EQUAL: equal_weights(aligned), INVERSE_VOL: inverse_volatility(aligned)}
     orders = {name: np.where(due[:, None], weights, np.nan) for name, weights in targets.items()}
     decided = pd.DataFrame(
         orders[rules.method],
-        index=pd.DatetimeIndex(board.days, name="date").as_unit("us"),
-        columns=pd.Index(board.assets, name="asset"),
+        index=pd.DatetimeIndex(aligned.days, name="date").as_unit("us"),
+        columns=pd.Index(aligned.assets, name="asset"),
     )
     return Allocation(
-        daily=trade(board, orders, settings.portfolio.trading),
+        daily=trade(aligned, orders, settings.portfolio.trading),
         rivals={rules.method: NO_MEMORY, NO_MEMORY: INVERSE_VOL, INVERSE_VOL: EQUAL},
-        regimes=basis.regimes,
+        regimes=opened.regimes,
         settings=settings,
         notices=[],
         weights=decided.dropna(),
@@ -114,9 +116,9 @@ def allocate(
     )
 
 
-def _by_listing(basis: Basis) -> list[str]:
+def _by_listing(source: ForecastSource) -> list[str]:
     """The chosen assets that are old enough to be held, in the order that they became so."""
-    panel, chosen = basis.panel, basis.settings.portfolio.allocation.assets or basis.panel.assets
+    panel, chosen = source.panel, source.settings.portfolio.allocation.assets or source.panel.assets
     for asset in chosen:
         if asset not in panel.assets:
             raise SettingsError(f"assets: there is no {asset!r} in the prices; {suggestion(asset, panel.assets)}")

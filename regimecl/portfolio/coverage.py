@@ -26,7 +26,7 @@ def own_garch(days: np.ndarray, returns: np.ndarray, settings: Settings) -> tupl
 
     It is fitted on simple returns, so its figures are fractions of capital as they stand.
     """
-    from regimecl.challengers.walk import walk_challengers
+    from regimecl.challengers.forecasts import walk_challengers
 
     columns = ["vol", *settings.risk.columns]
     blank = np.full(len(days), np.nan)

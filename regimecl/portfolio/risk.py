@@ -10,10 +10,10 @@ import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.market.panel import MIN_RETURNS
-from regimecl.portfolio.basis import Basis, Progress
-from regimecl.portfolio.board import Board
+from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.coverage import OWN_GARCH, coverage_verdict, own_garch, scorecard
-from regimecl.portfolio.simulation import FEWEST_SCENARIOS, Scenarios, Simulation, sessions_of
+from regimecl.portfolio.simulation import FEWEST_SCENARIOS, HistoricalScenarios, Simulation, sessions_of
+from regimecl.portfolio.source import ForecastSource, Progress
 from regimecl.portfolio.stress import FIGURES, stressed
 from regimecl.portfolio.weights import Weights
 from regimecl.regimes.crises import named_crises
@@ -106,62 +106,64 @@ def portfolio_risk(
     `start` only chooses where the history and its tests begin.
     """
     portfolio = {"capital": capital}
-    basis = Basis.of(source, config, progress, start=start, until=until, lead=lead, seed=seed, portfolio=portfolio)
-    holdings = basis.holdings(weights)
+    opened = ForecastSource.of(
+        source, config, progress, start=start, until=until, lead=lead, seed=seed, portfolio=portfolio
+    )
+    holdings = opened.holdings(weights)
     if holdings is None:
         raise SettingsError("no weights were given; name a file of asset,weight with --weights or portfolio.weights")
-    model, first_day = model or basis.champion, basis.first_day
-    board = Board.of(basis.prices, holdings.assets)
-    daily = holdings.daily(board.days)
-    daily[-1] = today = holdings.daily(np.array([basis.last_day]))[0]
+    model, first_day = model or opened.champion, opened.first_day
+    aligned = AlignedReturns.of(opened.prices, holdings.assets)
+    daily = holdings.daily(aligned.days)
+    daily[-1] = today = holdings.daily(np.array([opened.last_day]))[0]
     if not today.any():
         raise DataError(
-            f"the portfolio holds nothing on {basis.last_day}, so it has no risk; stop earlier with `until`"
+            f"the portfolio holds nothing on {opened.last_day}, so it has no risk; stop earlier with `until`"
         )
 
-    simulation = Simulation(board, basis.forecasts([model])[model], basis.settings)
-    scenarios = _latest_scenarios(simulation, today, basis)
+    simulation = Simulation(aligned, opened.forecasts([model])[model], opened.settings)
+    scenarios = _latest_scenarios(simulation, today, opened)
     walked = simulation.walk(daily)
     latest = walked.iloc[-1]
-    figures = {name: float(latest[name]) for name in ("vol", *basis.settings.risk.columns)}
+    figures = {name: float(latest[name]) for name in ("vol", *opened.settings.risk.columns)}
     parts = scenarios.components(0.975) * latest["width"]
     components = pd.DataFrame(
         {"weight": today[scenarios.held], "es_975": parts, "share": parts / (figures["es_975"] or np.nan)},
-        index=pd.Index(np.array(board.assets)[scenarios.held], name="asset"),
+        index=pd.Index(np.array(aligned.assets)[scenarios.held], name="asset"),
     )
-    ended = [crisis for crisis in named_crises(basis.settings) if crisis.known <= basis.last_day]
-    stress, gaps = stressed(board, today, ended)
-    history, remarks = _history(model, walked, board, daily, basis)
+    ended = [crisis for crisis in named_crises(opened.settings) if crisis.known <= opened.last_day]
+    stress, gaps = stressed(aligned, today, ended)
+    history, remarks = _history(model, walked, aligned, daily, opened)
     history = history[history["date"] >= first_day].reset_index(drop=True)
     scores = scorecard(history)
-    notices = [*_cautions(board, scenarios, basis.last_day), *gaps, *basis.notices, *remarks]
+    notices = [*_cautions(aligned, scenarios, opened.last_day), *gaps, *opened.notices, *remarks]
     for notice in notices:
         logging.getLogger(__name__).warning(notice)
     return PortfolioRisk(
-        as_of=pd.Timestamp(basis.last_day),
+        as_of=pd.Timestamp(opened.last_day),
         model=model,
-        capital=holdings.capital_on(basis.last_day),
+        capital=holdings.capital_on(opened.last_day),
         figures=figures,
         components=components,
         stressed=stress,
         history=history,
         scores=scores,
-        _verdict=coverage_verdict(scores, basis.settings.validation.significance),
+        _verdict=coverage_verdict(scores, opened.settings.validation.significance),
         notices=notices,
     )
 
 
-def _latest_scenarios(simulation: Simulation, weights: np.ndarray, basis: Basis) -> Scenarios:
-    board = simulation.board
-    if scenarios := simulation.scenarios(len(board.days) - 1, weights):
+def _latest_scenarios(simulation: Simulation, weights: np.ndarray, source: ForecastSource) -> HistoricalScenarios:
+    aligned = simulation.aligned
+    if scenarios := simulation.scenarios(len(aligned.days) - 1, weights):
         return scenarios
-    names, held = np.array(board.assets), weights != 0
+    names, held = np.array(aligned.assets), weights != 0
     if len(lacking := names[held & np.isnan(simulation.vol[-1])]):
         raise DataError(
-            f"there is no forecast of {', '.join(lacking)} for {basis.last_day}; "
+            f"there is no forecast of {', '.join(lacking)} for {source.last_day}; "
             f"an asset needs {MIN_RETURNS} returns, and a run must reach that day"
         )
-    youngest = names[held][board.panel.listed[held].argmax()]
+    youngest = names[held][aligned.panel.listed[held].argmax()]
     raise DataError(
         f"the assets share fewer than {FEWEST_SCENARIOS} usable sessions, and the youngest is {youngest}; "
         "give more history, or hold a proxy in its place"
@@ -169,24 +171,24 @@ def _latest_scenarios(simulation: Simulation, weights: np.ndarray, basis: Basis)
 
 
 def _history(
-    model: str, walked: pd.DataFrame, board: Board, weights: np.ndarray, basis: Basis
+    model: str, walked: pd.DataFrame, aligned: AlignedReturns, weights: np.ndarray, source: ForecastSource
 ) -> tuple[pd.DataFrame, list[str]]:
     """The model's walk, then the rival's on the same days, each forecast dated on the day before its outcome."""
-    own = walked.drop(columns="width").assign(date=board.days.astype("datetime64[us]"), model=model)
+    own = walked.drop(columns="width").assign(date=aligned.days.astype("datetime64[us]"), model=model)
     own = own.loc[own["vol"].notna(), ["model", "date", *own.columns[:-2]]]
-    sessions = np.flatnonzero(sessions_of(board, np.roll(weights, 1, axis=0)))
-    returns = (board.returns[sessions] * weights[sessions - 1]).sum(axis=1)
+    sessions = np.flatnonzero(sessions_of(aligned, np.roll(weights, 1, axis=0)))
+    returns = (aligned.returns[sessions] * weights[sessions - 1]).sum(axis=1)
     if not returns.any():
         return own, []
-    forecasts, notices = own_garch(board.days[sessions], returns, basis.settings)
+    forecasts, notices = own_garch(aligned.days[sessions], returns, source.settings)
     standing = forecasts.reindex(np.searchsorted(sessions, own.index, side="right") - 1).set_axis(own.index)
     rival = own.assign(model=OWN_GARCH, **standing).dropna(subset="vol")
     return pd.concat([own, rival]), notices
 
 
-def _cautions(board: Board, scenarios: Scenarios, last_day: np.datetime64) -> list[str]:
-    notices, latest = [], board.panel.days[board.rows[-1]]
-    if shut := [board.assets[column] for column in scenarios.held if latest[column] < last_day]:
+def _cautions(aligned: AlignedReturns, scenarios: HistoricalScenarios, last_day: np.datetime64) -> list[str]:
+    notices, latest = [], aligned.panel.days[aligned.rows[-1]]
+    if shut := [aligned.assets[column] for column in scenarios.held if latest[column] < last_day]:
         notices.append(f"{', '.join(shut)} had no price on {last_day}, which was taken for a holiday")
     if len(scenarios.gains) < ENOUGH_SCENARIOS:
         notices.append(f"the assets share only {len(scenarios.gains)} usable sessions, so the tail figures are rough")

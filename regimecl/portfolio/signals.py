@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from regimecl.challengers.history import VARIANCE_FLOOR
-from regimecl.forecasting.filters import delayed, ewma
-from regimecl.portfolio.board import Board
+from regimecl.challengers.returns import VARIANCE_FLOOR
+from regimecl.features.filters import delayed, ewma
+from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.regimes.crises import Crisis
 
 SIGNALS = (
@@ -24,74 +24,74 @@ RUN_UP_DAYS = 91
 """A peak is remembered from this many calendar days before it."""
 
 
-def inverse_volatility(board: Board) -> np.ndarray:
+def inverse_volatility(aligned: AlignedReturns) -> np.ndarray:
     """[days, assets]: weights that sum to 1 over the assets that can be held, or are all 0 if there are none."""
-    return _shares(np.where(board.seasoned, _vol(board, ANCHOR_HALF_LIFE) ** -1, 0))
+    return _shares(np.where(aligned.seasoned, _vol(aligned, ANCHOR_HALF_LIFE) ** -1, 0))
 
 
-def equal_weights(board: Board) -> np.ndarray:
-    return _shares(board.seasoned.astype(float))
+def equal_weights(aligned: AlignedReturns) -> np.ndarray:
+    return _shares(aligned.seasoned.astype(float))
 
 
-def policy_inputs(board: Board) -> np.ndarray:
+def policy_inputs(aligned: AlignedReturns) -> np.ndarray:
     """[days, assets, 2 + signals], as `Policy` reads them; zeros for an asset that cannot be held."""
-    anchor, equal = inverse_volatility(board), equal_weights(board)
-    fast, usual, slow = (np.log(_vol(board, half_life)) for half_life in (8, ANCHOR_HALF_LIFE, 250))
-    basket = _basket(board)
+    anchor, equal = inverse_volatility(aligned), equal_weights(aligned)
+    fast, usual, slow = (np.log(_vol(aligned, half_life)) for half_life in (8, ANCHOR_HALF_LIFE, 250))
+    basket = _basket(aligned)
     fast_basket, slow_basket = (ewma(basket**2, half_life) + VARIANCE_FLOOR for half_life in (10, 250))
     stress = np.log(fast_basket / slow_basket)[:, None] / 2
-    beta, slow_beta = (_beta(board, basket, half_life) - 1 for half_life in (30, 250))
-    trend, slow_trend = (_trend(board, half_life) / np.exp(usual) for half_life in (20, 120))
-    relative = usual - _total(np.where(board.seasoned, equal * usual, 0))
+    beta, slow_beta = (_beta(aligned, basket, half_life) - 1 for half_life in (30, 250))
+    trend, slow_trend = (_trend(aligned, half_life) / np.exp(usual) for half_life in (20, 120))
+    relative = usual - _total(np.where(aligned.seasoned, equal * usual, 0))
     signals = 2 * relative, 3 * (fast - usual), 3 * (usual - slow), beta, slow_beta, trend, slow_trend, stress
     columns = np.broadcast_arrays(*signals, stress * beta)
-    log_anchor = np.log(anchor, out=np.zeros_like(anchor), where=board.seasoned)
-    table = np.dstack([board.seasoned, log_anchor, np.dstack(columns).clip(-LARGEST_SIGNAL, LARGEST_SIGNAL)])
-    return np.where(board.seasoned[:, :, None], table, 0).astype(np.float32)
+    log_anchor = np.log(anchor, out=np.zeros_like(anchor), where=aligned.seasoned)
+    table = np.dstack([aligned.seasoned, log_anchor, np.dstack(columns).clip(-LARGEST_SIGNAL, LARGEST_SIGNAL)])
+    return np.where(aligned.seasoned[:, :, None], table, 0).astype(np.float32)
 
 
-def peaks(board: Board, fall: float) -> list[Crisis]:
+def peaks(aligned: AlignedReturns, fall: float) -> list[Crisis]:
     """Record highs of the equal-weight basket from which it fell by `fall` yearly volatilities.
 
     Each spans the run-up and the turn, and is known on the day that the fall reaches that depth.
     """
-    returns = np.log1p(_basket(board))
+    returns = np.log1p(_basket(aligned))
     level = returns.cumsum()
     record = np.maximum.accumulate(level)
     top = np.maximum.accumulate(np.where(level == record, np.arange(len(level)), 0))
-    years = np.maximum((board.days - board.days[board.seasoned.any(axis=1).argmax()]).astype(int) / 365.25, 1e-9)
+    years = np.maximum((aligned.days - aligned.days[aligned.seasoned.any(axis=1).argmax()]).astype(int) / 365.25, 1e-9)
     deep = np.flatnonzero((record - level > fall * np.sqrt((returns**2).cumsum() / years)) & (years >= 1))
     tops, firsts = np.unique(top[deep], return_index=True)
     return [
         Crisis(f"peak-{day}", day - RUN_UP_DAYS, known, known, named=False)
-        for day, known in zip(board.days[tops], board.days[deep[firsts]], strict=True)
+        for day, known in zip(aligned.days[tops], aligned.days[deep[firsts]], strict=True)
     ]
 
 
-def _basket(board: Board) -> np.ndarray:
-    return _total(delayed(equal_weights(board).T).T * board.returns)[:, 0]
+def _basket(aligned: AlignedReturns) -> np.ndarray:
+    return _total(delayed(equal_weights(aligned).T).T * aligned.returns)[:, 0]
 
 
-def _own_filter(board: Board, values: np.ndarray, half_life: float) -> np.ndarray:
+def _own_filter(aligned: AlignedReturns, values: np.ndarray, half_life: float) -> np.ndarray:
     """A filter of a value per panel row, run on each asset's own calendar."""
-    return board.latest(np.concatenate([ewma(values[span], half_life) for span in board.panel.spans()]))
+    return aligned.latest(np.concatenate([ewma(values[span], half_life) for span in aligned.panel.spans()]))
 
 
-def _vol(board: Board, half_life: float) -> np.ndarray:
+def _vol(aligned: AlignedReturns, half_life: float) -> np.ndarray:
     """Yearly. The floor keeps a price that has stopped moving from drawing all the weight."""
-    squares = board.panel.returns**2
-    floor = np.maximum(0.05 * _own_filter(board, squares, 1000), VARIANCE_FLOOR)
-    return np.sqrt(np.maximum(_own_filter(board, squares, half_life), floor) * board.sessions_per_year)
+    squares = aligned.panel.returns**2
+    floor = np.maximum(0.05 * _own_filter(aligned, squares, 1000), VARIANCE_FLOOR)
+    return np.sqrt(np.maximum(_own_filter(aligned, squares, half_life), floor) * aligned.sessions_per_year)
 
 
-def _trend(board: Board, half_life: float) -> np.ndarray:
+def _trend(aligned: AlignedReturns, half_life: float) -> np.ndarray:
     """The mean return, scaled so that noise of the yearly volatility gives about that volatility."""
-    return _own_filter(board, board.panel.returns, half_life) * np.sqrt(half_life * board.sessions_per_year)
+    return _own_filter(aligned, aligned.panel.returns, half_life) * np.sqrt(half_life * aligned.sessions_per_year)
 
 
-def _beta(board: Board, basket: np.ndarray, half_life: float) -> np.ndarray:
+def _beta(aligned: AlignedReturns, basket: np.ndarray, half_life: float) -> np.ndarray:
     """To the basket, on smoothed returns, since news that comes after Tokyo's close reaches it a day late."""
-    own, common = ewma(board.returns.T, 1), ewma(basket, 1) * (board.rows.T >= 0)
+    own, common = ewma(aligned.returns.T, 1), ewma(basket, 1) * (aligned.rows.T >= 0)
     return (ewma(own * common, half_life) / (ewma(common**2, half_life) + 1e-14)).T
 
 

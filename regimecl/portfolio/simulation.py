@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from regimecl.challengers import ewma
-from regimecl.portfolio.board import Board
+from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.settings import Settings
 from regimecl.settings.forecast import level_column
 from regimecl.tails.filtered import STEERED_LEVEL
@@ -39,20 +39,20 @@ def shortfall(returns: np.ndarray, level: float) -> float:
     return float(-returns[worst] @ shares)
 
 
-def sessions_of(board: Board, weights: np.ndarray) -> np.ndarray:
+def sessions_of(aligned: AlignedReturns, weights: np.ndarray) -> np.ndarray:
     """Which days are a session for the weights held into them: all are priced, and nearly all trade.
 
     `weights` is [assets] or [days, assets].
     """
     exposure = np.abs(weights)
-    unbroken = board.priced & np.roll(board.priced, 1, axis=0)
+    unbroken = aligned.priced & np.roll(aligned.priced, 1, axis=0)
     unbroken[0] = False
-    gross, trading = exposure.sum(axis=-1), (board.traded * exposure).sum(axis=1)
+    gross, trading = exposure.sum(axis=-1), (aligned.traded * exposure).sum(axis=1)
     return (gross > 0) & (trading >= QUORUM * gross) & (unbroken | (exposure == 0)).all(axis=1)
 
 
 @dataclass(frozen=True)
-class Scenarios:
+class HistoricalScenarios:
     """Equally likely outcomes of the next session."""
 
     held: np.ndarray
@@ -76,31 +76,33 @@ class Scenarios:
 class Simulation:
     """One model's volatilities on a board."""
 
-    def __init__(self, board: Board, forecasts: pd.DataFrame, settings: Settings) -> None:
-        self.board, self.settings = board, settings
-        self.vol = board.forecast(forecasts, "vol")
+    def __init__(self, aligned: AlignedReturns, forecasts: pd.DataFrame, settings: Settings) -> None:
+        self.aligned, self.settings = aligned, settings
+        self.vol = aligned.forecast(forecasts, "vol")
         # The days before a model's first forecast are scenarios too, under a filter that needs no fitting.
-        known = np.where(np.isnan(self.vol), _stand_in(board), self.vol)
+        known = np.where(np.isnan(self.vol), _stand_in(aligned), self.vol)
         self._residuals = np.full(known.shape, np.nan)
-        self._residuals[1:] = np.log1p(board.returns[1:]) / known[:-1]
+        self._residuals[1:] = np.log1p(aligned.returns[1:]) / known[:-1]
         self._stood_in = np.roll(np.isnan(self.vol), 1, axis=0)
         self._window = np.timedelta64(round(365.25 * settings.portfolio.simulation.window_years), "D")
         self._book: np.ndarray | None = None
 
-    def scenarios(self, day: int, weights: np.ndarray) -> Scenarios | None:
+    def scenarios(self, day: int, weights: np.ndarray) -> HistoricalScenarios | None:
         """For the weights held from the close of a day; None without a forecast of each, or with too few past days."""
         held = np.flatnonzero(weights)
         if not len(held) or np.isnan(self.vol[day, held]).any():
             return None
         self._hold(weights)
-        first, last = np.searchsorted(self._days, self.board.days[day] - [self._window, 0], side="right")
+        first, last = np.searchsorted(self._days, self.aligned.days[day] - [self._window, 0], side="right")
         if last - first < FEWEST_SCENARIOS:
             return None
         gains = self._joint[first:last] * self.vol[day, held]
         np.exp(gains, out=gains)  # several times faster than expm1, and as good to 1e-16 of capital
         gains -= 1
         gains *= weights[held]
-        return Scenarios(held, gains, self._stretch(gains.sum(axis=1)), float(self._unforecast[first:last].mean()))
+        return HistoricalScenarios(
+            held, gains, self._stretch(gains.sum(axis=1)), float(self._unforecast[first:last].mean())
+        )
 
     def walk(self, weights: np.ndarray) -> pd.DataFrame:
         """A row per day of the board for `weights` [days, assets]: vol, VaR and ES, and what the next day brought.
@@ -108,11 +110,11 @@ class Simulation:
         `width` is the factor by which past breaches have scaled VaR and ES, as they do each asset's own tails.
         `simple_return` is look-ahead, and missing unless the next day was a session of the portfolio.
         """
-        risk, step, days = self.settings.risk, self.settings.tails.breach_step, len(self.board.days)
+        risk, step, days = self.settings.risk, self.settings.tails.breach_step, len(self.aligned.days)
         columns = ["vol", *risk.columns, "width", "simple_return"]
         table = np.full((days, len(columns)), np.nan)
         steered, width = columns.index(level_column("var", STEERED_LEVEL)), 1.0
-        sessions = sessions_of(self.board, np.roll(weights, 1, axis=0))
+        sessions = sessions_of(self.aligned, np.roll(weights, 1, axis=0))
         for day in range(days):
             if not (scenarios := self.scenarios(day, weights[day])):
                 continue
@@ -121,7 +123,7 @@ class Simulation:
             es = [shortfall(returns, level) for level in risk.es_levels]
             table[day, :-1] = returns.std(), *np.multiply([*var, *es], width), width
             if day + 1 < days and sessions[day + 1]:
-                table[day, -1] = realised = self.board.returns[day + 1] @ weights[day]
+                table[day, -1] = realised = self.aligned.returns[day + 1] @ weights[day]
                 if table[day, steered] > 0:
                     width *= np.exp(step * ((-realised > table[day, steered]) - (1 - STEERED_LEVEL)))
         return pd.DataFrame(table, columns=columns)
@@ -130,8 +132,12 @@ class Simulation:
         """Pick the past days that can stand for these weights, unless they are the weights of the last call."""
         if self._book is None or not np.array_equal(weights, self._book):
             residuals = self._residuals[:, weights != 0]
-            usable = sessions_of(self.board, weights) & ~np.isnan(residuals).any(axis=1)
-            self._book, self._days, self._joint = weights, self.board.days[usable], np.asfortranarray(residuals[usable])
+            usable = sessions_of(self.aligned, weights) & ~np.isnan(residuals).any(axis=1)
+            self._book, self._days, self._joint = (
+                weights,
+                self.aligned.days[usable],
+                np.asfortranarray(residuals[usable]),
+            )
             self._unforecast = self._stood_in[:, weights != 0].any(axis=1)[usable]
 
     def _stretch(self, returns: np.ndarray) -> np.ndarray:
@@ -146,8 +152,8 @@ class Simulation:
         return np.sqrt(level[-1] / level[:-1])
 
 
-def _stand_in(board: Board) -> np.ndarray:
-    panel = board.panel
+def _stand_in(aligned: AlignedReturns) -> np.ndarray:
+    panel = aligned.panel
     vol = np.concatenate([ewma.volatilities(panel.returns[span], (1,))[:, 0] for span in panel.spans()])
     age = np.arange(len(vol)) - panel.offsets[panel.asset_of] + 1
-    return board.latest(np.where(age >= SETTLING_RETURNS, vol, np.nan))
+    return aligned.latest(np.where(age >= SETTLING_RETURNS, vol, np.nan))

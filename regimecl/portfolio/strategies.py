@@ -9,10 +9,10 @@ import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.portfolio.accounts import check_timing, trade
-from regimecl.portfolio.basis import GARCH, Basis, Progress
-from regimecl.portfolio.board import Board
+from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.performance import MONTH, TrackRecord, sharpe_words
 from regimecl.portfolio.simulation import Simulation
+from regimecl.portfolio.source import GARCH, ForecastSource, Progress
 from regimecl.portfolio.weights import Weights
 from regimecl.settings import Config, Settings
 from regimecl.settings.dates import DateLike
@@ -82,20 +82,22 @@ def backtest_strategy(
     """
     rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
     portfolio = {"strategy": rules, "trading": {"cost_bps": cost_bps}}
-    basis = Basis.of(source, config, progress, start=start, until=until, lead=lead, seed=seed, portfolio=portfolio)
-    settings, first_day = basis.settings, basis.first_day
-    holdings = basis.holdings(weights) or basis.holdings({basis.lead: 1.0})
+    opened = ForecastSource.of(
+        source, config, progress, start=start, until=until, lead=lead, seed=seed, portfolio=portfolio
+    )
+    settings, first_day = opened.settings, opened.first_day
+    holdings = opened.holdings(weights) or opened.holdings({opened.lead: 1.0})
     assert holdings is not None
-    board = Board.of(basis.prices, holdings.assets)
-    check_timing(board, settings.portfolio.trading)
-    book = holdings.daily(board.days)
+    aligned = AlignedReturns.of(opened.prices, holdings.assets)
+    check_timing(aligned, settings.portfolio.trading)
+    book = holdings.daily(aligned.days)
 
-    names = [name.strip() for name in models.split(",")] if isinstance(models, str) else models or [basis.champion]
+    names = [name.strip() for name in models.split(",")] if isinstance(models, str) else models or [opened.champion]
     if not all(names):
         raise SettingsError(f"models: {models!r} holds an empty name; write them as A,B")
-    forecasts = basis.forecasts(list(dict.fromkeys([*names, GARCH])))
-    risks = {model: _book_risk(board, book, table, settings) for model, table in forecasts.items()}
-    first = _first_decision(board, book, list(risks.values()), first_day)
+    forecasts = opened.forecasts(list(dict.fromkeys([*names, GARCH])))
+    risks = {model: _book_risk(aligned, book, table, settings) for model, table in forecasts.items()}
+    first = _first_decision(aligned, book, list(risks.values()), first_day)
 
     orders = {
         f"{rule}:{model}": book * exposure(rule, book, *risk, settings.portfolio.strategy)[:, None]
@@ -111,10 +113,10 @@ def backtest_strategy(
         for rule in (VOL_TARGET, VAR_LIMIT)
         for model in risks
     }
-    for notice in basis.notices:
+    for notice in opened.notices:
         logging.getLogger(__name__).warning(notice)
-    daily = trade(board, orders, settings.portfolio.trading)
-    return StrategyBacktest(daily, rivals, basis.regimes, settings, basis.notices)
+    daily = trade(aligned, orders, settings.portfolio.trading)
+    return StrategyBacktest(daily, rivals, opened.regimes, settings, opened.notices)
 
 
 def exposure(rule: str, book: np.ndarray, vol: np.ndarray, var: np.ndarray, rules: StrategySettings) -> np.ndarray:
@@ -126,37 +128,39 @@ def exposure(rule: str, book: np.ndarray, vol: np.ndarray, var: np.ndarray, rule
 
 
 def _book_risk(
-    board: Board, book: np.ndarray, forecasts: pd.DataFrame, settings: Settings
+    aligned: AlignedReturns, book: np.ndarray, forecasts: pd.DataFrame, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per day, the book's yearly volatility and one-day 99% VaR. A single long asset has the model's own."""
     held = book != 0
     alone = (held.sum(axis=1) == 1) & (book.sum(axis=1) > 0)
-    own = board.forecast(forecasts, "vol"), -np.expm1(-board.forecast(forecasts, "var_99"))
+    own = aligned.forecast(forecasts, "vol"), -np.expm1(-aligned.forecast(forecasts, "var_99"))
     vol, var = (np.where(held, book * figure, 0).sum(axis=1) for figure in own)
     if not alone[held.any(axis=1)].all():
-        joint = Simulation(board, forecasts, settings).walk(book)
+        joint = Simulation(aligned, forecasts, settings).walk(book)
         vol, var = np.where(alone, vol, joint["vol"]), np.where(alone, var, joint["var_99"])
-    year = np.where(held, board.sessions_per_year, 365).min(axis=1)
+    year = np.where(held, aligned.sessions_per_year, 365).min(axis=1)
     return vol * np.sqrt(year), var
 
 
-def _first_decision(board: Board, book: np.ndarray, risks: list[tuple[np.ndarray, ...]], start: np.datetime64) -> int:
+def _first_decision(
+    aligned: AlignedReturns, book: np.ndarray, risks: list[tuple[np.ndarray, ...]], start: np.datetime64
+) -> int:
     """The first day on which every model knows the book's risk. From there on, none may lack it."""
     invested, known = book.any(axis=1), np.isfinite(np.array(risks)).all(axis=(0, 1))
-    ready = invested & known & (board.days >= start)
-    youngest = np.where(book != 0, board.panel.listed.astype(int), -np.inf).argmax(axis=1)
+    ready = invested & known & (aligned.days >= start)
+    youngest = np.where(book != 0, aligned.panel.listed.astype(int), -np.inf).argmax(axis=1)
     if not ready.any():
         raise DataError(
             f"too little history: the portfolio's risk is known on no day from {start} on, and its youngest asset is "
-            f"{board.assets[youngest[invested][-1] if invested.any() else 0]}; give more prices, or an earlier start"
+            f"{aligned.assets[youngest[invested][-1] if invested.any() else 0]}; give more prices, or an earlier start"
         )
     first = int(ready.argmax())
     if len(gaps := first + np.flatnonzero((invested & ~known)[first:])):
         day = gaps[0]
-        unpriced = np.flatnonzero((book[day] != 0) & ~board.priced[day])
-        asset = board.assets[unpriced[0] if len(unpriced) else youngest[day]]
+        unpriced = np.flatnonzero((book[day] != 0) & ~aligned.priced[day])
+        asset = aligned.assets[unpriced[0] if len(unpriced) else youngest[day]]
         raise DataError(
-            f"{asset} is held on {board.days[day]}, but its prices are missing or too few to forecast it; "
+            f"{asset} is held on {aligned.days[day]}, but its prices are missing or too few to forecast it; "
             "add them, date the weights around the gap, or start later"
         )
     return first

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from regimecl.portfolio.board import Board
+from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.simulation import sessions_of, shortfall
 from regimecl.regimes.crises import Crisis
 
@@ -17,14 +17,14 @@ def max_drawdown(returns: np.ndarray) -> float:
     return float(1 - (wealth / np.maximum.accumulate(wealth)).min())
 
 
-def stressed(board: Board, weights: np.ndarray, crises: list[Crisis]) -> tuple[pd.DataFrame, list[str]]:
+def stressed(aligned: AlignedReturns, weights: np.ndarray, crises: list[Crisis]) -> tuple[pd.DataFrame, list[str]]:
     """A row of losses per crisis, and a notice for each whose figures are missing because prices are."""
     rows, notices = [], []
     for crisis in crises:
-        days = np.flatnonzero((board.days >= crisis.start) & (board.days <= crisis.end))
-        covered = board.priced[days].all(axis=0) & (board.panel.listed < crisis.start) & bool(len(days))
-        lacking = [asset for asset, gap in zip(board.assets, (weights != 0) & ~covered, strict=True) if gap]
-        returns, sessions = board.returns[days] @ weights, sessions_of(board, weights)[days]
+        days = np.flatnonzero((aligned.days >= crisis.start) & (aligned.days <= crisis.end))
+        covered = aligned.priced[days].all(axis=0) & (aligned.panel.listed < crisis.start) & bool(len(days))
+        lacking = [asset for asset, gap in zip(aligned.assets, (weights != 0) & ~covered, strict=True) if gap]
+        returns, sessions = aligned.returns[days] @ weights, sessions_of(aligned, weights)[days]
         if lacking or not sessions.any():
             rows.append([crisis.name, crisis.start, crisis.end, 0, *[np.nan] * len(FIGURES)])
             cause = f"prices are missing for {', '.join(lacking)}" if lacking else "the assets share no session in it"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
-from regimecl.market.tables import dates_of, numbers_of, read_table
+from regimecl.readers.tables import dates_of, numbers_of, read_table
 from regimecl.settings.data import DataSettings
 from regimecl.settings.section import suggestion
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from regimecl.regimes.ledger import Regime
+from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
 
 

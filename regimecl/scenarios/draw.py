@@ -9,13 +9,13 @@ import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.market.panel import MIN_RETURNS, Panel
-from regimecl.market.sources import as_prices
 from regimecl.portfolio.weights import Weights, read_weights
-from regimecl.regimes.ledger import find_regimes
+from regimecl.readers.sources import as_prices
+from regimecl.regimes.detection import find_regimes
 from regimecl.scenarios.episodes import Episode, check_name, episodes_like, episodes_of
 from regimecl.scenarios.fidelity import fan_table, fidelity_table, path_losses, risk_table
-from regimecl.scenarios.history import History, backfilled
 from regimecl.scenarios.holdout import compare_methods
+from regimecl.scenarios.matrix import ReturnMatrix, backfilled
 from regimecl.scenarios.result import Scenarios
 from regimecl.scenarios.sources import learn_all, paths_by_source
 from regimecl.settings import Config, Settings, load_settings
@@ -56,7 +56,7 @@ def draw_scenarios(
     check_name(settings)
     progress = progress or (lambda stage, fraction: None)
     panel = Panel.of(as_prices(prices, settings))
-    history = History.of(panel, settings.lead)
+    history = ReturnMatrix.of(panel, settings.lead)
     episodes = episodes_of(history.days, find_regimes(panel, settings), settings)
     chosen = episodes_like(episodes, history.days, settings)
     book, capital = _book(weights, panel, history, settings)
@@ -81,7 +81,7 @@ def draw_scenarios(
 
 
 def _book(
-    weights: Weights | None, panel: Panel, history: History, settings: Settings
+    weights: Weights | None, panel: Panel, history: ReturnMatrix, settings: Settings
 ) -> tuple[np.ndarray | None, float | None]:
     """Each asset's weight on the last day, and the capital."""
     given = settings.portfolio.weights if weights is None else weights
@@ -98,7 +98,7 @@ def _book(
     return held.reindex(history.assets, fill_value=0.0).to_numpy(), holdings.capital_on(history.days[-1])
 
 
-def _check_size(history: History, settings: Settings) -> None:
+def _check_size(history: ReturnMatrix, settings: Settings) -> None:
     most = MOST_RETURNS // (settings.scenarios.horizon * len(history.assets))
     if settings.scenarios.paths > most:
         raise SettingsError(
@@ -107,7 +107,7 @@ def _check_size(history: History, settings: Settings) -> None:
         )
 
 
-def _note_gaps(panel: Panel, history: History, chosen: list[Episode]) -> None:
+def _note_gaps(panel: Panel, history: ReturnMatrix, chosen: list[Episode]) -> None:
     if short := [asset for asset in panel.assets if asset not in history.assets]:
         log.warning(f"left out, with fewer than {MIN_RETURNS} returns on the lead's sessions: {', '.join(short)}")
     lacking = np.concatenate([np.isnan(history.returns[episode.rows]) for episode in chosen]).mean(axis=0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.regimes.crises import named_crises
-from regimecl.regimes.ledger import Regime
+from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
 from regimecl.settings.section import suggestion

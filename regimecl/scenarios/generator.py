@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from regimecl.continual.descent import descend
-from regimecl.continual.plan import Adam, Descent, Draw, Penalty, Plan, Spread
+from regimecl.continual.plan import Adam, Descent, Minibatches, Penalty, Plan, WeightVariances
 from regimecl.continual.samples import Samples
 from regimecl.errors import SettingsError
 from regimecl.scenarios.autoencoder import Autoencoder
 from regimecl.scenarios.episodes import Episode
-from regimecl.scenarios.history import History
+from regimecl.scenarios.matrix import ReturnMatrix
 from regimecl.scenarios.windows import circular_windows
 from regimecl.settings import Settings
 
@@ -60,7 +60,7 @@ class _Head:
 class Generator:
     """It keeps no past return: only the shared layer, and each episode's scaler, encoder and own layer."""
 
-    def __init__(self, method: Method, history: History, settings: Settings) -> None:
+    def __init__(self, method: Method, history: ReturnMatrix, settings: Settings) -> None:
         own = settings.scenarios
         self.model = model = Autoencoder(len(history.assets), history.lead, own)
         self.method, self.seed, self.steps, self.strength = method, settings.seed, own.steps, own.ewc_strength
@@ -98,24 +98,26 @@ class Generator:
         shocks = torch.from_numpy(rng.standard_normal((count, self.model.size), np.float32))
         return means + deviations * shocks
 
-    def _plan(self, batches: Draw, paths: float, own_only: bool) -> Plan:
+    def _plan(self, batches: Minibatches, paths: float, own_only: bool) -> Plan:
         shared = self.model.shared
         own = Penalty.around(self.weights, torch.where(self.model.decoder, 1 / PRIOR_VARIANCE, 1.0))
         held = self._prior * (0.0 if own_only else 1.0)
-        penalty = Penalty(held.stiffness.where(shared, own.stiffness), held.pull.where(shared, own.pull))
+        penalty = Penalty(
+            held.importance.where(shared, own.importance), held.weighted_anchor.where(shared, own.weighted_anchor)
+        )
         plan = Plan(Adam.at(self.weights), self.rate, batches, penalty * (1 / paths))
         if self.method == "vcl":
             start = self.log_variances.where(shared, INITIAL_LOG_VARIANCE)
-            precision = self._prior.stiffness.where(shared, own.stiffness)
-            plan.spread = Spread(Adam.at(start), VARIANCE_RATE, precision, 1 / paths)
+            precision = self._prior.importance.where(shared, own.importance)
+            plan.variances = WeightVariances(Adam.at(start), VARIANCE_RATE, precision, 1 / paths)
         return plan
 
     def _accept(self, plan: Plan, descent: Descent, episode: Episode, scaler: Scaler, paths: float) -> None:
         weights, log_variances = descent.weights.values, self.log_variances
         if not weights.isfinite().all():
             raise SettingsError(f"the {self.method} autoencoder diverged at a rate of {self.rate:g}; lower its rate")
-        if descent.log_variances and plan.spread:  # a noisy step must not widen a posterior beyond its prior
-            log_variances = descent.log_variances.values.minimum(-plan.spread.prior_precision.log())
+        if descent.log_variances and plan.variances:  # a noisy step must not widen a posterior beyond its prior
+            log_variances = descent.log_variances.values.minimum(-plan.variances.prior_precision.log())
         self.heads[episode] = _Head(scaler, weights, log_variances)
         if episode.named:
             return
@@ -138,7 +140,7 @@ def learn(generators: Sequence[Generator], episode: Episode, returns: np.ndarray
     paths = len(returns) / first.model.days  # windows overlap, and a day counts once
     rng = np.random.default_rng([first.seed, episode.start, episode.stop])
     latent_seed, weight_seed = rng.integers(1 << 62, size=2).tolist()
-    batches = Draw(samples, rng.integers(len(samples), size=(1, first.steps * (1 if first.heads else 4), BATCH)))
+    batches = Minibatches(samples, rng.integers(len(samples), size=(1, first.steps * (1 if first.heads else 4), BATCH)))
     for variational in (True, False):  # apart, or they would take turns at one stream of latents
         if stack := [generator for generator in generators if (generator.method == "vcl") == variational]:
             plans = [generator._plan(batches, paths, episode.named) for generator in stack]

@@ -9,7 +9,7 @@ import pandas as pd
 from regimecl.continual.descent import one_thread
 from regimecl.scenarios.episodes import FEWEST_SESSIONS, Episode
 from regimecl.scenarios.generator import Generator, Method, learn
-from regimecl.scenarios.history import History, backfilled
+from regimecl.scenarios.matrix import ReturnMatrix, backfilled
 from regimecl.settings import Settings
 
 METHODS: tuple[Method, ...] = ("vcl", "ewc", "finetune")
@@ -24,7 +24,7 @@ def withheld_days(count: int, settings: Settings) -> np.ndarray:
 
 
 def compare_methods(
-    history: History, episodes: list[Episode], settings: Settings, progress: Callable[[str, float], None]
+    history: ReturnMatrix, episodes: list[Episode], settings: Settings, progress: Callable[[str, float], None]
 ) -> pd.DataFrame:
     """A row per `like` and `model`. Log-likelihoods and their differences are in nats per asset and day."""
     generators = {str(method): Generator(method, history, settings) for method in METHODS}
@@ -42,7 +42,7 @@ def compare_methods(
 
 def score_blocks(
     generators: Mapping[str, Generator],
-    history: History,
+    history: ReturnMatrix,
     episodes: list[Episode],
     settings: Settings,
     progress: Callable[[str, float], None],

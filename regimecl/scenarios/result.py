@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from regimecl.errors import SettingsError
-from regimecl.folders import PathLike
-from regimecl.spreadsheet import write_csv
+from regimecl.io.folders import PathLike
+from regimecl.io.spreadsheet import write_csv
 
 MOST_CHARTED_PATHS = 10_000
 

@@ -8,13 +8,13 @@ from regimecl.continual.descent import one_thread
 from regimecl.scenarios.episodes import Episode
 from regimecl.scenarios.fidelity import HISTORY
 from regimecl.scenarios.generator import Generator, learn
-from regimecl.scenarios.history import History
+from regimecl.scenarios.matrix import ReturnMatrix
 from regimecl.scenarios.windows import block_bootstrap, windows
 from regimecl.settings import Settings
 
 
 def learn_all(
-    history: History,
+    history: ReturnMatrix,
     returns: np.ndarray,
     episodes: list[Episode],
     settings: Settings,

@@ -13,8 +13,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from regimecl.errors import DataError, SettingsError, StoreBusyError
-from regimecl.folders import PathLike, read_manifest
-from regimecl.store.book import Book
+from regimecl.io.folders import PathLike, read_manifest
+from regimecl.store.database import Database
 
 FORMAT_VERSION = 1
 MANIFEST, DATABASE, SPARE = "store.json", "store.sqlite", "spare.sqlite"
@@ -28,11 +28,11 @@ def version_path(version: int | None) -> str:
     return f"versions/{version}/"
 
 
-class Folder:
+class StoreFolder:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path.expanduser raises on ~x)
 
-    def read(self) -> Book:
+    def read(self) -> Database:
         """The last committed state."""
         read_manifest(self.path, MANIFEST, FORMAT_VERSION)
         return self._read_database()
@@ -47,7 +47,7 @@ class Folder:
             self.path.mkdir(parents=True, exist_ok=True)
             with FileLock(self.path / _LOCK, timeout=0):
                 if new and not (self.path / MANIFEST).exists():
-                    self._write(DATABASE, Book.blank().to_bytes())
+                    self._write(DATABASE, Database.blank().to_bytes())
                     self._write(MANIFEST, json.dumps({"format_version": FORMAT_VERSION}).encode() + b"\n")
                 yield
         except Timeout:
@@ -61,49 +61,49 @@ class Folder:
             f"cannot write the store {self.path}: {cause}; its last state is intact, so mend that and rerun"
         )
 
-    def commit(self, book: Book) -> None:
+    def commit(self, db: Database) -> None:
         self._stamp(0)
-        self._write(DATABASE, book.to_bytes())
+        self._write(DATABASE, db.to_bytes())
         with suppress(OSError):  # the night stands, and the next one tidies again
-            self.tidy(book)
+            self.tidy(db)
 
-    def tidy(self, book: Book) -> None:
+    def tidy(self, db: Database) -> None:
         """Bring the spare database up to date, then drop pruned files and those of a night that was cut short."""
         contents, spare = (self.path / DATABASE).read_bytes(), self.path / SPARE
         with suppress(OSError):
             if not spare.exists() or spare.read_bytes() != contents:
                 self._write(SPARE, contents)
         (self.path / _DRAFT).unlink(missing_ok=True)
-        wanted = {(self.path / row["path"]).parent for row in book.run("SELECT path FROM files")}
+        wanted = {(self.path / row["path"]).parent for row in db.run("SELECT path FROM files")}
         for entry in (*self.path.glob("versions/*"), *self.path.glob(f"{STATE}*")):
             if entry not in wanted and _MODEL_FOLDER.fullmatch(entry.name):
                 shutil.rmtree(entry, ignore_errors=True)
 
-    def add(self, book: Book, name: str, contents: bytes) -> None:
+    def add(self, db: Database, name: str, contents: bytes) -> None:
         self._write(name, contents)
-        book.run("REPLACE INTO files VALUES (?, ?)", name, hashlib.sha256(contents).hexdigest())
+        db.run("REPLACE INTO files VALUES (?, ?)", name, hashlib.sha256(contents).hexdigest())
 
-    def adopt(self, book: Book, prefix: str) -> None:
+    def adopt(self, db: Database, prefix: str) -> None:
         """Make a folder that was just written durable, and enter its files."""
         folder = self.path / prefix
         for file in sorted(folder.iterdir()):
             with file.open("r+b") as stream:
                 os.fsync(stream.fileno())
-            book.run("REPLACE INTO files VALUES (?, ?)", prefix + file.name, _sha256(file))
+            db.run("REPLACE INTO files VALUES (?, ?)", prefix + file.name, _sha256(file))
         for directory in (folder, folder.parent):
             _sync(directory)
 
-    def contents(self, book: Book, name: str) -> bytes:
+    def contents(self, db: Database, name: str) -> bytes:
         """A file's bytes, checked."""
         with suppress(OSError):
             contents = (self.path / name).read_bytes()
-            if hashlib.sha256(contents).hexdigest() == book.value("SELECT sha256 FROM files WHERE path = ?", name):
+            if hashlib.sha256(contents).hexdigest() == db.value("SELECT sha256 FROM files WHERE path = ?", name):
                 return contents
         raise DataError(f"{self.path / name} is damaged or missing; restore it from any backup, as it never changes")
 
-    def damaged(self, book: Book, prefix: str = "") -> list[str]:
+    def damaged(self, db: Database, prefix: str = "") -> list[str]:
         """The files under `prefix` that are missing or do not match their checksum."""
-        rows = book.run("SELECT * FROM files WHERE path LIKE ? ORDER BY path", f"{prefix}%")
+        rows = db.run("SELECT * FROM files WHERE path LIKE ? ORDER BY path", f"{prefix}%")
         return [row["path"] for row in rows if _sha256(self.path / row["path"]) != row["sha256"]]
 
     def note_check(self) -> None:
@@ -137,9 +137,9 @@ class Folder:
             raise SettingsError(f"{self.path} is not empty and is no store, so it was left alone; choose a new folder")
         return False
 
-    def _read_database(self) -> Book:
+    def _read_database(self) -> Database:
         try:
-            return Book.from_bytes((self.path / DATABASE).read_bytes())
+            return Database.from_bytes((self.path / DATABASE).read_bytes())
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
             fix = f"copy {SPARE}, which lies beside it, over it, or restore a backup"

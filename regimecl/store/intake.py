@@ -10,16 +10,16 @@ import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError
 from regimecl.market.findings import Reading, shortened
-from regimecl.market.history import History, Window, frame_of, histories_in
-from regimecl.market.loading import SAMPLE
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
-from regimecl.market.sources import inspect_prices
-from regimecl.market.yahoo import PREFIX
+from regimecl.market.series import DateRange, PriceSeries, frame_of, histories_in
+from regimecl.readers.loading import SAMPLE
+from regimecl.readers.sources import inspect_prices
+from regimecl.readers.yahoo import PREFIX
 from regimecl.settings import Settings
 from regimecl.settings.section import suggestion
-from regimecl.store.book import Book
+from regimecl.store.database import Database
+from regimecl.store.metadata import changed_settings
 from regimecl.store.reconcile import SAME_RETURN, compare
-from regimecl.store.remembered import changed_settings
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +39,14 @@ class Event(NamedTuple):
 class Intake:
     """Raises unless every asset is sound or set aside."""
 
-    def __init__(self, book: Book, held: pd.DataFrame | None, sources: Sequence[Any], settings: Settings) -> None:
+    def __init__(self, db: Database, held: pd.DataFrame | None, sources: Sequence[Any], settings: Settings) -> None:
         self.settings, self.events = settings, list[Event]()
-        self._known = {row["asset"]: row for row in book.run("SELECT * FROM assets ORDER BY rowid")}
+        self._known = {row["asset"]: row for row in db.run("SELECT * FROM assets ORDER BY rowid")}
         self._held = {} if held is None else _by_asset(held)
         reading = inspect_prices(*sources, config=settings)
         self._fresh = _by_asset(reading.prices)
         self._source_of = {asset: origin.source for origin in reading.origins for asset in origin.assets}
-        self._patches: dict[str, History] = {}
+        self._patches: dict[str, PriceSeries] = {}
         self._faults: dict[str, RegimeclError] = {}
         self._aside = set(settings.store.set_aside)
         for asset, fresh in self._fresh.items():
@@ -55,7 +55,7 @@ class Intake:
         self._find_faults(reading)
         self._refuse_or_set_aside(reading)
         self.lead = self._sound_lead(reading)
-        self._note_findings(book, reading)
+        self._note_findings(db, reading)
         self.assets = self._roll_call()
         shrunk = [name for name, own in self._fresh.items() if own.stamps[-1] < self._held.get(name, own).stamps[-1]]
         for line in shortened(
@@ -64,7 +64,7 @@ class Intake:
             log.warning(line)
         self.bars = frame_of(list(self._patches.values()))
 
-    def _compare(self, asset: str, fresh: History) -> None:
+    def _compare(self, asset: str, fresh: PriceSeries) -> None:
         held, data = self._held.get(asset), self.settings.data
         if held is None:
             self._patches[asset] = fresh
@@ -155,9 +155,9 @@ class Intake:
             raise DataError(f"{lead} would lead the store but is set aside; mend it, or name another with --lead")
         return lead
 
-    def _note_findings(self, book: Book, reading: Reading) -> None:
+    def _note_findings(self, db: Database, reading: Reading) -> None:
         """Each of the reader's remarks once, and none on the sample, whose few oddities are real."""
-        told = {(row["asset"], row["message"]) for row in book.run("SELECT * FROM events WHERE kind = 'data'")}
+        told = {(row["asset"], row["message"]) for row in db.run("SELECT * FROM events WHERE kind = 'data'")}
         remarks = [("", f"{origin.source}: {notice}") for origin in reading.origins for notice in origin.notices]
         remarks += [
             (finding.asset, str(finding).removeprefix(finding.asset).lstrip(",: "))
@@ -208,8 +208,8 @@ def outside_patch(name: str, held: pd.Series | None, fresh: pd.Series) -> tuple[
     return fresh[np.logical_or.accumulate(differs)], events
 
 
-def _by_asset(prices: pd.DataFrame) -> dict[str, History]:
-    return {history.asset: history for history in histories_in(prices, Window())}
+def _by_asset(prices: pd.DataFrame) -> dict[str, PriceSeries]:
+    return {history.asset: history for history in histories_in(prices, DateRange())}
 
 
 def _listed(days: np.ndarray) -> str:
@@ -217,16 +217,16 @@ def _listed(days: np.ndarray) -> str:
     return ", ".join(map(str, days[:_MOST_DATES])) + more
 
 
-def _repeats_close(history: History) -> bool:
+def _repeats_close(history: PriceSeries) -> bool:
     return len(history.close) > 1 and history.close[-1] == history.close[-2]
 
 
-def _repeats_bar(history: History) -> bool:
+def _repeats_bar(history: PriceSeries) -> bool:
     """A close may repeat by chance, but hardly with its open, high and low."""
     return _repeats_close(history) and bool((history.bars[:, -1] == history.bars[:, -2]).all())
 
 
-def _leaps_ahead(history: History) -> bool:
+def _leaps_ahead(history: PriceSeries) -> bool:
     """A mistyped year would carry the store past every real day to come."""
     leaps = np.diff(history.days).astype(int) > LONGEST_HOLIDAY_DAYS
     return bool((leaps & (history.days[1:] > np.datetime64(dt.date.today()) + 1)).any())

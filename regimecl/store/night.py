@@ -14,11 +14,11 @@ from regimecl.backtesting.run_folder import prices_hash
 from regimecl.errors import DataError, RegimeclError
 from regimecl.market.findings import shortened
 from regimecl.market.panel import Panel
-from regimecl.market.sources import read_series
-from regimecl.regimes.ledger import regime_table
+from regimecl.readers.sources import read_series
+from regimecl.regimes.detection import regime_table
 from regimecl.settings import Settings
-from regimecl.store import archive, ledger, remembered
-from regimecl.store.folder import STATE, Folder, version_path
+from regimecl.store import archive, ledger, metadata
+from regimecl.store.folder import STATE, StoreFolder, version_path
 from regimecl.store.intake import Event, Intake, outside_patch
 from regimecl.store.status import NOTHING_NEW
 from regimecl.version import __version__
@@ -34,10 +34,10 @@ log = logging.getLogger(__name__)
 class Night:
     """The caller holds the folder's lock."""
 
-    def __init__(self, folder: Folder, progress: "Progress" = None) -> None:
+    def __init__(self, folder: StoreFolder, progress: "Progress" = None) -> None:
         self.folder, self.progress = folder, progress
-        self.book = folder.read()
-        self.result: dict[str, Any] = {"outcome": "unchanged", "reason": NOTHING_NEW.format(self.book.as_of)}
+        self.db = folder.read()
+        self.result: dict[str, Any] = {"outcome": "unchanged", "reason": NOTHING_NEW.format(self.db.as_of)}
         self.breaches = pd.DataFrame()
         """The champion's one-day forecasts that tonight's prices breached."""
         self.dropped: list[str] = []
@@ -46,7 +46,7 @@ class Night:
 
     def run(self, sources: Sequence[Any], given: Settings) -> None:
         """Commit the night, or else log why it failed and raise."""
-        self.folder.tidy(self.book)
+        self.folder.tidy(self.db)
         with _collected_notices() as self._notices:
             try:
                 self._attempt(sources, given)
@@ -57,26 +57,26 @@ class Night:
                 raise failure from failure.__cause__
 
     def _attempt(self, sources: Sequence[Any], given: Settings) -> None:
-        folder, book = self.folder, self.book
-        settings = remembered.settings_tonight(book, given)
+        folder, db = self.folder, self.db
+        settings = metadata.settings_tonight(db, given)
         self._check_files()
-        held = archive.read_prices(folder, book) if book.as_of else None
-        if book.as_of and settings.until and str(settings.until) < book.as_of:
-            log.warning(f"the store has walked to {book.as_of}, past {settings.until}, and never walks a day again")
+        held = archive.read_prices(folder, db) if db.as_of else None
+        if db.as_of and settings.until and str(settings.until) < db.as_of:
+            log.warning(f"the store has walked to {db.as_of}, past {settings.until}, and never walks a day again")
             folder.note_check()
             return
-        intake = Intake(book, held, remembered.sources_tonight(book, sources), settings)
+        intake = Intake(db, held, metadata.sources_tonight(db, sources), settings)
         settings = settings.model_copy(update={"lead": intake.lead})
-        remembered.remember_settings(book, settings)
+        metadata.save_settings(db, settings)
         self._log_events(intake.events)
         self.dropped = [event.asset for event in intake.events if event.kind in ("stopped", "set-aside")]
         self._enter_assets(intake.assets)
         if len(intake.bars):
-            archive.add_prices(folder, book, intake.bars)
+            archive.add_prices(folder, db, intake.bars)
             self._walk(settings)
-        elif book.changes or book.failed:
+        elif db.changes or db.failed:
             self._close(**self.result)
-            folder.commit(book)
+            folder.commit(db)
         else:
             folder.note_check()
 
@@ -85,25 +85,25 @@ class Night:
         from regimecl.forecasting.walk import Walk
         from regimecl.store import versions
 
-        folder, book, first = self.folder, self.book, self.book.as_of is None
-        prices, outside = archive.read_prices(folder, book), self._outside(settings)
+        folder, db, first = self.folder, self.db, self.db.as_of is None
+        prices, outside = archive.read_prices(folder, db), self._outside(settings)
         panel = Panel.of(prices)
-        earlier = None if first else versions.load_state(folder, book, settings)
+        earlier = None if first else versions.load_state(folder, db, settings)
         walk = Walk(settings, panel, earlier, outside)
         if earlier:
             self._log_events(_skipped_days(panel, earlier.cursor))
-        newest = book.value("SELECT count(*) FROM versions")
-        advance = versions.advance(walk, book.version, newest, progress=self.progress)
+        newest = db.value("SELECT count(*) FROM versions")
+        advance = versions.advance(walk, db.version, newest, progress=self.progress)
         published = self._publish(walk, advance.forecasts) if len(advance.forecasts) else 0
-        settled = ledger.settle(book, panel)
+        settled = ledger.settle(db, panel)
         self.breaches = settled[settled["breach"] & (settled["horizon"] == 1) & settled["version"].notna()]
         self._record(walk, advance, _data_hash(prices, outside))
         # The first night keeps two versions, so that even it can be rolled back at once.
         for number in sorted(advance.learners)[-2 if first else -1 :]:
-            versions.save_version(folder, book, number, advance.learners[number])
-        versions.save_state(folder, book, advance.stack)
+            versions.save_version(folder, db, number, advance.learners[number])
+        versions.save_state(folder, db, advance.state)
 
-        as_of, version = str(advance.stack.cursor.as_of), max(advance.learners, default=book.version)
+        as_of, version = str(advance.state.cursor.as_of), max(advance.learners, default=db.version)
         refused = advance.updates[advance.updates["gate"] == "refused"]
         if len(refused) and not first:
             outcome, reason = "rejected", _refusal(refused, settings)
@@ -112,55 +112,55 @@ class Night:
         else:
             outcome, reason = "unchanged", f"the prices changed, but there is no new day to forecast after {as_of}"
         self._close(outcome, reason, as_of=as_of, version=version, forecasts=published)
-        versions.prune(book, settings.store.keep_versions)
-        folder.commit(book)
+        versions.prune(db, settings.store.keep_versions)
+        folder.commit(db)
 
     def _publish(self, walk: "Walk", forecasts: pd.DataFrame) -> int:
         from regimecl.store.versions import with_challenger
 
-        book, fits = self.book, self.book.recall("fits", {})
+        db, fits = self.db, self.db.get_metadata("fits", {})
         both, notices = with_challenger(walk, forecasts, fits, self.progress)
-        book.remember("fits", fits)
-        book.remember("challenger notices", notices)
-        ledger.publish(self.folder, book, both, walk.panel)
+        db.set_metadata("fits", fits)
+        db.set_metadata("challenger notices", notices)
+        ledger.publish(self.folder, db, both, walk.panel)
         last = forecasts.groupby("asset", as_index=False)["date"].max()
-        book.run_each("UPDATE assets SET last_forecast = ? WHERE asset = ?", last[["date", "asset"]])
+        db.run_each("UPDATE assets SET last_forecast = ? WHERE asset = ?", last[["date", "asset"]])
         return len(both)
 
     def _record(self, walk: "Walk", advance: "Advance", data_hash: str) -> None:
-        from regimecl.backtesting.walk import crisis_table
+        from regimecl.backtesting.backtest import crisis_table
 
-        book, settings, night = self.book, walk.settings, self.book.next_night
-        origin = {"data_hash": data_hash, "settings_hash": remembered.settings_hash(settings)}
+        db, settings, night = self.db, walk.settings, self.db.next_night
+        origin = {"data_hash": data_hash, "settings_hash": metadata.settings_hash(settings)}
         origin |= {"package_version": __version__, "seed": str(settings.method_of(settings.methods[0])[1].seed)}
-        book.append("versions", advance.versions.assign(night=night, **origin))
-        book.append("updates", advance.updates.assign(night=night))
+        db.append("versions", advance.versions.assign(night=night, **origin))
+        db.append("updates", advance.updates.assign(night=night))
         for entry in advance.exemplars.items():
-            book.run("INSERT OR IGNORE INTO exemplars VALUES (?, ?)", *entry)
-        book.replace("regimes", regime_table(advance.stack.cursor.regimes, walk.panel, settings.lead))
-        crises, earlier = crisis_table(walk).set_index("name"), book.frame("SELECT * FROM crises").set_index("name")
+            db.run("INSERT OR IGNORE INTO exemplars VALUES (?, ?)", *entry)
+        db.replace("regimes", regime_table(advance.state.cursor.regimes, walk.panel, settings.lead))
+        crises, earlier = crisis_table(walk).set_index("name"), db.frame("SELECT * FROM crises").set_index("name")
         crises["pinned"] = earlier["pinned"].reindex(crises.index).fillna(pd.to_datetime(crises["pinned"]))
-        book.replace("crises", crises.reset_index())
+        db.replace("crises", crises.reset_index())
 
     def _outside(self, settings: Settings) -> dict[str, pd.Series]:
-        held = archive.read_outside(self.book)
+        held = archive.read_outside(self.db)
         for name, series in settings.outside.items():
             patch, events = outside_patch(name, held.get(name), read_series(series.source, settings))
-            archive.add_outside(self.book, name, patch)
+            archive.add_outside(self.db, name, patch)
             self._log_events(events)
-        return archive.read_outside(self.book)
+        return archive.read_outside(self.db)
 
     def _check_files(self) -> None:
-        for name in self.folder.damaged(self.book):
+        for name in self.folder.damaged(self.db):
             fault = f"{self.folder.path / name} is damaged or missing: it does not match its checksum"
-            if name.startswith((STATE, version_path(self.book.version))):
+            if name.startswith((STATE, version_path(self.db.version))):
                 raise DataError(
-                    f"{fault}; `regimecl rollback` recovers, and with --to {self.book.version} undoes nothing"
+                    f"{fault}; `regimecl rollback` recovers, and with --to {self.db.version} undoes nothing"
                 )
             log.warning(fault)
 
     def _log_events(self, events: list[Event]) -> None:
-        self.book.append("events", pd.DataFrame(events, columns=Event._fields).assign(night=self.book.next_night))
+        self.db.append("events", pd.DataFrame(events, columns=Event._fields).assign(night=self.db.next_night))
         lines = {True: list[str](), False: list[str]()}
         for event in events:
             lines[event.kind == "data"].append(f"{event.asset}: {event.message}".removeprefix(": "))
@@ -168,23 +168,23 @@ class Night:
             log.warning(line)
 
     def _enter_assets(self, assets: pd.DataFrame) -> None:
-        before = self.book.run("SELECT * FROM assets ORDER BY rowid")
+        before = self.db.run("SELECT * FROM assets ORDER BY rowid")
         forecast = {row["asset"]: row["last_forecast"] for row in before}
         assets = assets.assign(last_forecast=assets["asset"].map(forecast)).astype(object)
         if assets.where(assets.notna(), None).to_numpy().tolist() != list(map(list, before)):
-            self.book.replace("assets", assets)
+            self.db.replace("assets", assets)
 
     def _log_failure(self, error: Exception, sources: Sequence[Any]) -> None:
-        self.book = self.folder.read()
-        self.folder.tidy(self.book)
-        if self.book.as_of is None:  # or a bare rerun would make a store of the sample
-            remembered.sources_tonight(self.book, sources)
+        self.db = self.folder.read()
+        self.folder.tidy(self.db)
+        if self.db.as_of is None:  # or a bare rerun would make a store of the sample
+            metadata.sources_tonight(self.db, sources)
         self._close("failed", str(error) if isinstance(error, RegimeclError) else f"a bug: {error!r}")
-        self.folder.commit(self.book)
+        self.folder.commit(self.db)
 
     def _close(self, outcome: str, reason: str, **moved: Any) -> None:
         self.result = {"outcome": outcome, "reason": reason}
-        self.book.close_night("retrain", outcome, reason, time.monotonic() - self._began, self._notices, **moved)
+        self.db.close_night("retrain", outcome, reason, time.monotonic() - self._began, self._notices, **moved)
 
 
 def _skipped_days(panel: Panel, cursor: "Cursor") -> list[Event]:

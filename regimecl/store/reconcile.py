@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from regimecl.market.history import History
+from regimecl.market.series import PriceSeries
 
 SAME_RETURN = 1e-4
 """Two log returns agree up to this, plus what the rounding of their prices explains."""
@@ -14,7 +14,7 @@ _NO_DAYS = np.empty(0, "datetime64[D]")
 
 @dataclass(frozen=True)
 class Comparison:
-    patch: History | None = None
+    patch: PriceSeries | None = None
     """Bars in the store's unit, which replace all that it holds from their first day on."""
     revised: np.ndarray = field(default_factory=_NO_DAYS.copy)
     """Walked days whose return or range differs, or that are gone."""
@@ -23,7 +23,7 @@ class Comparison:
     compared: int = 0
 
 
-def compare(held: History, fresh: History) -> Comparison | None:
+def compare(held: PriceSeries, fresh: PriceSeries) -> Comparison | None:
     """None if the two share no day, so that nothing ties their units together.
 
     A source that ends before the store does, or the part of one that starts before it, is ignored.

@@ -5,8 +5,8 @@ import json
 from typing import Any
 
 from regimecl.errors import DataError
-from regimecl.store.book import Book
-from regimecl.store.folder import STATE, Folder
+from regimecl.store.database import Database
+from regimecl.store.folder import STATE, StoreFolder
 
 NOTHING_NEW = "there is no new day after {}"
 
@@ -17,35 +17,35 @@ _ASSET_NOTICES = {
 }
 
 
-def status_of(folder: Folder) -> dict[str, Any]:
-    book = folder.read()
-    damaged = [*folder.damaged(book, STATE), *folder.damaged(book, "versions/")]
-    if damaged and folder.read().next_night != book.next_night:  # a night ended meanwhile, and pruned them
+def status_of(folder: StoreFolder) -> dict[str, Any]:
+    db = folder.read()
+    damaged = [*folder.damaged(db, STATE), *folder.damaged(db, "versions/")]
+    if damaged and folder.read().next_night != db.next_night:  # a night ended meanwhile, and pruned them
         return status_of(folder)
-    if book.next_night == 1:
+    if db.next_night == 1:
         raise DataError(f"no night of the store {folder.path} has ended yet; run `regimecl retrain`")
-    last = book.run("SELECT * FROM nights ORDER BY night DESC LIMIT 1")[0]
+    last = db.run("SELECT * FROM nights ORDER BY night DESC LIMIT 1")[0]
     outcome, reason, last_run = last["outcome"], last["reason"], _time(last["finished"])
-    notices = json.loads(last["notices"]) + book.recall("challenger notices", [])
+    notices = json.loads(last["notices"]) + db.get_metadata("challenger notices", [])
     if (checked := folder.last_check()) and outcome != "failed":
         notices += [reason] if outcome == "rejected" else []
-        outcome, reason = "unchanged", NOTHING_NEW.format(book.as_of)
+        outcome, reason = "unchanged", NOTHING_NEW.format(db.as_of)
         last_run = dt.datetime.fromtimestamp(checked, dt.UTC)
-    assets = [dict(row) for row in book.run("SELECT * FROM assets ORDER BY rowid")]
-    settings = book.recall("settings", {})
+    assets = [dict(row) for row in db.run("SELECT * FROM assets ORDER BY rowid")]
+    settings = db.get_metadata("settings", {})
     notices += [f"{name} is damaged or missing; `regimecl rollback` recovers" for name in damaged]
     return {
-        "as_of": book.as_of,
-        "version": book.version,
+        "as_of": db.as_of,
+        "version": db.version,
         "outcome": outcome,
         "reason": reason,
-        "stale": is_stale(book),
+        "stale": is_stale(db),
         "last_run": f"{last_run:%Y-%m-%dT%H:%M:%SZ}",
         "night": last["night"],
         "champion": settings.get("methods", [None])[0],
         "lead": settings.get("lead"),
-        "regime": book.value("SELECT state FROM regimes ORDER BY rowid DESC"),
-        "sources": book.recall("sources", []),
+        "regime": db.value("SELECT state FROM regimes ORDER BY rowid DESC"),
+        "sources": db.get_metadata("sources", []),
         "assets": assets,
         "damaged": damaged,
         "notices": notices + asset_notices(assets, settings.get("lead")),
@@ -61,12 +61,12 @@ def asset_notices(assets: list[dict[str, Any]], lead: str | None) -> list[str]:
     ]
 
 
-def is_stale(book: Book) -> bool:
+def is_stale(db: Database) -> bool:
     """Whether the last night failed, or nothing has been published for `store.stale_after_days`."""
-    published = book.value("SELECT max(finished) FROM nights WHERE forecasts")
-    if published is None or book.failed:
+    published = db.value("SELECT max(finished) FROM nights WHERE forecasts")
+    if published is None or db.failed:
         return True
-    allowed = book.recall("settings")["store"]["stale_after_days"]
+    allowed = db.get_metadata("settings")["store"]["stale_after_days"]
     return (dt.datetime.now(dt.UTC) - _time(published)) / dt.timedelta(days=1) > allowed
 
 

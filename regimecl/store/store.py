@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError, SettingsError
-from regimecl.folders import PathLike
+from regimecl.io.folders import PathLike
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike, last_day
 from regimecl.store import archive, ledger
 from regimecl.store.alerts import alert, records
-from regimecl.store.book import Book, packed, unpacked
-from regimecl.store.folder import Folder
-from regimecl.store.remembered import stored_settings
+from regimecl.store.database import Database, packed, unpacked
+from regimecl.store.folder import StoreFolder
+from regimecl.store.metadata import stored_settings
 from regimecl.store.status import asset_notices, is_stale, status_of
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class Store:
     """All of a store that needs no higher layer. The public `Store`, in portfolio/nightly.py, adds portfolio risk."""
 
     def __init__(self, path: PathLike) -> None:
-        self._folder = Folder(path)
+        self._folder = StoreFolder(path)
 
     def __repr__(self) -> str:
         return f"<Store {self.path}>"
@@ -39,7 +39,7 @@ class Store:
     @property
     def settings(self) -> Settings:
         """All of them, as the last good night used them."""
-        return stored_settings(self._book())
+        return stored_settings(self._database())
 
     def retrain(
         self,
@@ -93,9 +93,9 @@ class Store:
         stored prices, so rolling back to the version that serves only repairs.
         """
         with self._folder.held():
-            from regimecl.store.replay import roll_back
+            from regimecl.store.reproduction import roll_back
 
-            roll_back(self._folder, self._book(), to)
+            roll_back(self._folder, self._database(), to)
             return self.status()
 
     def status(self) -> dict[str, Any]:
@@ -104,24 +104,24 @@ class Store:
 
     def forecast(self) -> pd.DataFrame:
         """Each asset's latest rows of the ledger, the champion's and GJR-FHS's, with a column `stale`."""
-        book = self._book()
-        return ledger.latest(book, is_stale(book))
+        db = self._database()
+        return ledger.latest(db, is_stale(db))
 
     def ledger(self, *, model: str | None = None, asset: str | None = None, horizon: int | None = None) -> pd.DataFrame:
         """Every forecast, with `realised_return` (a log return) and `breach` (of `var_99`) once they are known."""
-        return ledger.read_ledger(self._folder, self._book(), model=model, asset=asset, horizon=horizon)
+        return ledger.read_ledger(self._folder, self._database(), model=model, asset=asset, horizon=horizon)
 
     def prices(self, night: int | None = None) -> pd.DataFrame:
         """The prices that were walked, as they stand or stood on a night. Each asset keeps the unit it came in."""
-        return archive.read_prices(self._folder, self._book(), archive.LATEST if night is None else int(night))
+        return archive.read_prices(self._folder, self._database(), archive.LATEST if night is None else int(night))
 
     def reproduce(self, until: DateLike = None) -> pd.DataFrame:
         """The forecasts up to `until`, computed again from the stored data, settings and events alone."""
-        from regimecl.store.replay import reproduce
+        from regimecl.store.reproduction import reproduce
 
-        book, last = self._book(), str(last_day(until) or "9999-12-31")
-        night = book.value("SELECT max(night) FROM ledger WHERE date <= ?", last)
-        rows = reproduce(self._folder, book, night or book.value("SELECT min(night) FROM ledger"))
+        db, last = self._database(), str(last_day(until) or "9999-12-31")
+        night = db.value("SELECT max(night) FROM ledger WHERE date <= ?", last)
+        rows = reproduce(self._folder, db, night or db.value("SELECT min(night) FROM ledger"))
         return rows[rows["date"] <= last].reset_index(drop=True)
 
     def nights(self) -> pd.DataFrame:
@@ -134,14 +134,14 @@ class Store:
 
     def versions(self) -> pd.DataFrame:
         """A row per version: its origin, its gate figures, its `state` and whether its files are `stored`."""
-        book = self._book()
-        rows = book.frame("""
+        db = self._database()
+        rows = db.frame("""
             SELECT versions.*, reason, gate, kept, worst_crisis, worst_ratio,
                 'versions/' || version || '/model.json' IN (SELECT path FROM files) AS stored
             FROM versions JOIN updates USING (version, date) ORDER BY version
         """)
-        parents = dict(map(tuple, book.run("SELECT version, parent FROM versions")))
-        states, ancestor = {book.version: "serving"}, book.version
+        parents = dict(map(tuple, db.run("SELECT version, parent FROM versions")))
+        states, ancestor = {db.version: "serving"}, db.version
         while ancestor := parents[ancestor]:
             states[ancestor] = "superseded"
         rows["state"] = rows["version"].map(states).fillna("undone")
@@ -149,22 +149,22 @@ class Store:
 
     def updates(self) -> pd.DataFrame:
         """Every training, refused ones too: a run's table of that name, with `night` and the `version` after it."""
-        return self._book().frame("SELECT * FROM updates")
+        return self._database().frame("SELECT * FROM updates")
 
     def memory(self, version: int | None = None) -> pd.DataFrame:
         """The exemplar days of a version, pruned or not; by default, of the one that serves."""
-        book = self._book()
+        db = self._database()
         query = "SELECT parquet FROM versions JOIN exemplars ON key = versions.exemplars WHERE version = ?"
-        table = book.value(query, str(book.version if version is None else version))
+        table = db.value(query, str(db.version if version is None else version))
         if table is None:
             raise SettingsError(f"there is no version {version}; versions() lists them")
         return unpacked(table)
 
     def regimes(self) -> pd.DataFrame:
-        return self._book().frame("SELECT * FROM regimes")
+        return self._database().frame("SELECT * FROM regimes")
 
     def crises(self) -> pd.DataFrame:
-        return self._book().frame("SELECT * FROM crises")
+        return self._database().frame("SELECT * FROM crises")
 
     def extras(self, history: bool = False) -> dict[str, pd.DataFrame]:
         """Tables published beside the forecasts, such as portfolio risk: the latest of each, or all, with `as_of`."""
@@ -172,28 +172,28 @@ class Store:
             "SELECT * FROM extras" if history else "SELECT name, max(as_of) AS as_of, parquet FROM extras GROUP BY 1"
         )
         found: dict[str, list[pd.DataFrame]] = {}
-        for row in self._book().run(query):
+        for row in self._database().run(query):
             found.setdefault(row["name"], []).append(unpacked(row["parquet"]).assign(as_of=pd.Timestamp(row["as_of"])))
         return {name: pd.concat(tables, ignore_index=True) for name, tables in found.items()}
 
     def add_extras(self, make: Callable[["Store"], Mapping[str, pd.DataFrame]]) -> None:
         """Publish the tables that `make` derives from the store, once per `as_of`. No night can come between."""
         with self._folder.held():
-            book = self._book()
-            if not book.run("SELECT 1 FROM extras WHERE as_of = ?", book.as_of):
+            db = self._database()
+            if not db.run("SELECT 1 FROM extras WHERE as_of = ?", db.as_of):
                 for name, table in make(self).items():
-                    book.run("INSERT INTO extras VALUES (?, ?, ?)", name, book.as_of, packed(table))
-                self._folder.commit(book)
+                    db.run("INSERT INTO extras VALUES (?, ?, ?)", name, db.as_of, packed(table))
+                self._folder.commit(db)
 
     def _after_night(self) -> None:
         """For a subclass to publish more, after each night that did not fail."""
 
-    def _book(self) -> Book:
-        book = self._folder.read()
-        if book.as_of is None:
-            cause = book.value("SELECT reason FROM nights ORDER BY night DESC") or "its first night has not ended"
+    def _database(self) -> Database:
+        db = self._folder.read()
+        if db.as_of is None:
+            cause = db.value("SELECT reason FROM nights ORDER BY night DESC") or "its first night has not ended"
             raise DataError(f"the store {self.path} has published nothing yet, so run `regimecl retrain`: {cause}")
-        return book
+        return db
 
     def _alert(self, given: Settings, alerts: list[str], exit_code: int, details: dict[str, Any]) -> None:
         alert(given.store, {"store": str(self.path), "alerts": alerts, "exit_code": exit_code} | details)

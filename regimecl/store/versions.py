@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from regimecl.challengers.fits import FitCache
-from regimecl.challengers.walk import walk_challengers
-from regimecl.continual.learner import Learner, Report, train
+from regimecl.challengers.forecasts import walk_challengers
+from regimecl.continual.learner import Learner, UpdateReport, train
 from regimecl.errors import DataError
 from regimecl.forecasting.saving import read_model, write_model
-from regimecl.forecasting.schedule import Training
-from regimecl.forecasting.stack import Stack
+from regimecl.forecasting.schedule import ScheduledUpdate
+from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.walk import Walk
 from regimecl.settings import Settings
-from regimecl.store.book import Book, packed
-from regimecl.store.folder import STATE, Folder, version_path
-from regimecl.store.remembered import CHALLENGER
+from regimecl.store.database import Database, packed
+from regimecl.store.folder import STATE, StoreFolder, version_path
+from regimecl.store.metadata import CHALLENGER
 from regimecl.tails.table import KEYS
 
 Progress = Callable[[str, float], None] | None
@@ -28,7 +28,7 @@ Progress = Callable[[str, float], None] | None
 
 @dataclass(frozen=True)
 class Advance:
-    stack: Stack
+    state: ModelState
     forecasts: pd.DataFrame
     """The champion's, each with the `version` that made it."""
     updates: pd.DataFrame
@@ -38,20 +38,20 @@ class Advance:
     """The state of the two newest versions, and of those that were asked for."""
 
 
-def learner_of(stack: Stack) -> Learner:
-    return stack.learners[stack.settings.methods[0]]
+def learner_of(state: ModelState) -> Learner:
+    return state.learners[state.settings.methods[0]]
 
 
 def advance(
     walk: Walk, serving: int | None, newest: int, wanted: Container[int | None] = (), progress: Progress = None
 ) -> Advance:
     """Take a walk that starts with the version `serving`, and number its versions from `newest` + 1."""
-    learner, served, made, learners = learner_of(walk.stack), [serving], [], {}
+    learner, served, made, learners = learner_of(walk.state), [serving], [], {}
     holders: list[Learner] = []
-    reports: list[Report] = []
+    reports: list[UpdateReport] = []
 
-    def update(training: Training) -> list[Report]:
-        reports[:] = train([learner], training.lesson, training.steps)
+    def update(training: ScheduledUpdate) -> list[UpdateReport]:
+        reports[:] = train([learner], training.window, training.steps)
         return reports
 
     for done, training in enumerate(walk.trainings, start=1):
@@ -70,13 +70,13 @@ def advance(
             progress("learning", done / len(walk.trainings))
     walked = walk.finish()
 
-    tables = [packed(_exemplars(walked.stack, holder)) for holder in holders]
+    tables = [packed(_exemplars(walked.state, holder)) for holder in holders]
     keys = [hashlib.sha256(table).hexdigest()[:16] for table in tables]
     versions = pd.DataFrame(made, columns=["version", "parent", "date", "weights_hash", "exemplars"])
     versions["exemplars"] = [keys[holder] for holder in versions["exemplars"]]
     after = np.searchsorted(walked.updates["date"], walked.forecasts["date"], side="right")
     return Advance(
-        walked.stack,
+        walked.state,
         walked.forecasts.assign(version=pd.array(served, "Int64").take(after)),
         walked.updates.assign(version=served[1:]),
         versions.astype({"parent": "Int64"}),
@@ -102,35 +102,35 @@ def with_challenger(
     return both, rival.notices
 
 
-def load_state(folder: Folder, book: Book, settings: Settings) -> Stack:
-    return Stack.from_plain(settings, read_model(folder.path / book.recall("state")))
+def load_state(folder: StoreFolder, db: Database, settings: Settings) -> ModelState:
+    return ModelState.from_plain(settings, read_model(folder.path / db.get_metadata("state")))
 
 
-def save_state(folder: Folder, book: Book, stack: Stack) -> None:
+def save_state(folder: StoreFolder, db: Database, state: ModelState) -> None:
     """The learner, the tails and the cursor, from which the next night goes on."""
-    prefix = f"{STATE}{book.next_night}/"
-    book.run("DELETE FROM files WHERE path LIKE ?", f"{STATE}%")
-    write_model(folder.path / prefix, stack.to_plain())
-    folder.adopt(book, prefix)
-    book.remember("state", prefix)
+    prefix = f"{STATE}{db.next_night}/"
+    db.run("DELETE FROM files WHERE path LIKE ?", f"{STATE}%")
+    write_model(folder.path / prefix, state.to_plain())
+    folder.adopt(db, prefix)
+    db.set_metadata("state", prefix)
 
 
-def save_version(folder: Folder, book: Book, version: int, learner: Mapping[str, Any]) -> None:
+def save_version(folder: StoreFolder, db: Database, version: int, learner: Mapping[str, Any]) -> None:
     write_model(folder.path / version_path(version), dict(learner))
-    folder.adopt(book, version_path(version))
+    folder.adopt(db, version_path(version))
 
 
-def prune(book: Book, keep: int) -> None:
+def prune(db: Database, keep: int) -> None:
     """Forget the files of all but the versions that served last. They are deleted after the commit."""
     query = """
         SELECT version FROM versions WHERE 'versions/' || version || '/model.json' IN (SELECT path FROM files)
         ORDER BY (SELECT max(night) FROM nights WHERE nights.version = versions.version) DESC, version DESC
     """
-    for row in book.run(query)[keep:]:
-        book.run("DELETE FROM files WHERE path LIKE ?", f"{version_path(row['version'])}%")
+    for row in db.run(query)[keep:]:
+        db.run("DELETE FROM files WHERE path LIKE ?", f"{version_path(row['version'])}%")
 
 
-def _exemplars(stack: Stack, holder: Learner) -> pd.DataFrame:
-    then = copy.copy(stack)
-    then.learners = dict.fromkeys(stack.learners, holder)
+def _exemplars(state: ModelState, holder: Learner) -> pd.DataFrame:
+    then = copy.copy(state)
+    then.learners = dict.fromkeys(state.learners, holder)
     return then.exemplars().sort_values(["role", "crisis", "asset", "date"])

@@ -59,17 +59,17 @@ class Tails:
         """
         by_day = np.argsort(panel.days[rows], kind="stable")
         fresh = self._issue(panel, rows[by_day], mean[by_day], scale[by_day])
-        book = _Book(np.concatenate([self.issued, fresh]), *self._outcomes(panel, rows[by_day]))
+        pending = _PendingForecasts(np.concatenate([self.issued, fresh]), *self._outcomes(panel, rows[by_day]))
         begin = len(self.issued) + np.searchsorted(fresh["day"], first_day.astype(int))
-        days = book.entries["day"][begin:]
+        days = pending.entries["day"][begin:]
         months = days.astype("datetime64[D]").astype("datetime64[M]")
-        figures = np.full((len(self.settings.risk.columns) + 1, len(book.entries)), np.nan)
+        figures = np.full((len(self.settings.risk.columns) + 1, len(pending.entries)), np.nan)
         for first, last in _runs(months):
             span = slice(begin + first, begin + last)
-            self._refresh(book, months[first], max(first_day, months[first].astype("datetime64[D]")))
-            figures[:, span] = self._walk_month(book, span)
+            self._refresh(pending, months[first], max(first_day, months[first].astype("datetime64[D]")))
+            figures[:, span] = self._walk_month(pending, span)
         per_row = figures[:, len(self.issued) :].reshape(len(figures), *mean.shape)
-        self.issued = book.entries[~book.absorbed]
+        self.issued = pending.entries[~pending.absorbed]
         shown = panel.days[rows] >= first_day
         *measures, pit = per_row[:, np.argsort(by_day)[shown]]
         return Risk(rows[shown], dict(zip(self.settings.risk.columns, measures, strict=True)), pit)
@@ -122,38 +122,38 @@ class Tails:
             np.append(total[kept, horizon], total[rows]),
         )
 
-    def _refresh(self, book: "_Book", month: np.datetime64, first_day: np.datetime64) -> None:
+    def _refresh(self, pending: "_PendingForecasts", month: np.datetime64, first_day: np.datetime64) -> None:
         """Once a month, age the histograms and add the errors that were known before `first_day`."""
         if self.month == month.astype(int):
             return
         if self.month is not None:
             self.counts *= 0.5 ** ((month.astype(int) - self.month) / (12 * self.settings.tails.half_life_years))
         self.month = int(month.astype(int))
-        self._count_breaches(book, book.due(first_day.astype(int) - 1))
-        closed = book.absorb(first_day.astype(int))
-        np.add.at(self.counts, (book.series[closed], histogram.bin_of(book.errors[closed])), 1.0)
+        self._count_breaches(pending, pending.due(first_day.astype(int) - 1))
+        closed = pending.absorb(first_day.astype(int))
+        np.add.at(self.counts, (pending.series[closed], histogram.bin_of(pending.errors[closed])), 1.0)
 
-    def _walk_month(self, book: "_Book", span: slice) -> np.ndarray:
+    def _walk_month(self, pending: "_PendingForecasts", span: slice) -> np.ndarray:
         distributions = self._distributions()
-        entries, series = book.entries[span], book.series[span]
+        entries, series = pending.entries[span], pending.series[span]
         shapes = self._shapes(distributions)[:, series]
         pivot, steered = shapes[0], shapes[1 + self.settings.risk.var_levels.index(STEERED_LEVEL)]
         fixed, elastic = pivot * entries["scale"] - entries["mean"], (steered - pivot) * entries["scale"]
-        var, days, log_widths = book.var[span], entries["day"], np.empty(len(entries))
+        var, days, log_widths = pending.var[span], entries["day"], np.empty(len(entries))
         for first, last in _runs(days):
-            self._count_breaches(book, book.due(days[first]))
+            self._count_breaches(pending, pending.due(days[first]))
             today = slice(first, last)
             log_widths[today] = widths = self.log_widths[series[today]]
             var[today] = fixed[today] + elastic[today] * np.exp(widths)
-        errors = book.errors[span]
+        errors = pending.errors[span]
         unstretched = np.where(errors < -pivot, (errors + pivot) * np.exp(-log_widths) - pivot, errors)
         return np.vstack([_losses(entries, shapes, log_widths), distributions.cdf(series, unstretched)])
 
-    def _count_breaches(self, book: "_Book", due: np.ndarray) -> None:
-        var, series = book.var[due], book.series[due]
-        surprise = (book.losses[due] > var) - (1 - STEERED_LEVEL) * np.isfinite(var)
+    def _count_breaches(self, pending: "_PendingForecasts", due: np.ndarray) -> None:
+        var, series = pending.var[due], pending.series[due]
+        surprise = (pending.losses[due] > var) - (1 - STEERED_LEVEL) * np.isfinite(var)
         np.add.at(self.log_widths, series, surprise * self._steps[series % len(self._steps)])
-        book.var[due] = np.nan
+        pending.var[due] = np.nan
 
     @cached_property
     def _steps(self) -> np.ndarray:
@@ -173,7 +173,7 @@ class Tails:
         return -np.array([tails[level][0] for level in var_levels] + [tails[level][1] for level in es_levels])
 
 
-class _Book:
+class _PendingForecasts:
     """The entries of one walk with their outcomes, which it hands out in the order that they become known."""
 
     def __init__(self, entries: np.ndarray, closes: np.ndarray, total: np.ndarray) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from regimecl.continual.recipe import Recipe
+from regimecl.continual.spec import MethodSpec
 from regimecl.errors import SettingsError
 from regimecl.settings import Settings, merged, validated
 from regimecl.settings.learning import LearningSettings
@@ -29,9 +29,9 @@ class Candidate:
 def candidates_of(settings: Settings) -> list[Candidate]:
     """The champion as it stands, then every other point of the grid, then the references."""
     method, current = settings.method_of(settings.methods[0])
-    recipe = Recipe.of(method, current)
-    grid = settings.tune.grid or _default_grid(recipe)
-    _check_keys(grid, recipe)
+    spec = MethodSpec.of(method, current)
+    grid = settings.tune.grid or _default_grid(spec)
+    _check_keys(grid, spec)
     points = [current]
     for values in product(*grid.values()):
         try:
@@ -57,11 +57,11 @@ def nested(values: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return tables
 
 
-def _sections(recipe: Recipe) -> list[str]:
+def _sections(spec: MethodSpec) -> list[str]:
     """The tables of the settings file that this method reads."""
-    own = [part.name.replace("-", "_") for part in recipe.parts]
-    memory = ["memory"] if any(part.needs_memory for part in recipe.parts) else []
-    gate = ["gate"] if any(part.gated for part in recipe.parts) else []
+    own = [part.name.replace("-", "_") for part in spec.parts]
+    memory = ["memory"] if any(part.needs_memory for part in spec.parts) else []
+    gate = ["gate"] if any(part.gated for part in spec.parts) else []
     return [name for name in (*own, *memory, *gate, "optimiser") if name in LearningSettings.model_fields]
 
 
@@ -70,28 +70,28 @@ def _value(learning: LearningSettings, key: str) -> Any:
     return getattr(getattr(learning, section), option)
 
 
-def _default_grid(recipe: Recipe) -> dict[str, Sequence[Any]]:
-    sections = _sections(recipe)
+def _default_grid(spec: MethodSpec) -> dict[str, Sequence[Any]]:
+    sections = _sections(spec)
     factors: dict[str, Sequence[float]] = {
-        f"{name}.strength": STRENGTH_FACTORS for name in sections if hasattr(getattr(recipe.settings, name), "strength")
+        f"{name}.strength": STRENGTH_FACTORS for name in sections if hasattr(getattr(spec.settings, name), "strength")
     }
     if "memory" in sections:
         factors["memory.size"] = MEMORY_FACTORS
     grid: dict[str, Sequence[Any]] = {}
     for key, around in (factors or {"optimiser.rate": RATE_FACTORS}).items():
-        centre = _value(recipe.settings, key) or _value(LearningSettings(), key)
+        centre = _value(spec.settings, key) or _value(LearningSettings(), key)
         grid[key] = [
             round(centre * each) if isinstance(centre, int) else float(f"{centre * each:.12g}") for each in around
         ]
     return grid
 
 
-def _check_keys(grid: Mapping[str, Any], recipe: Recipe) -> None:
+def _check_keys(grid: Mapping[str, Any], spec: MethodSpec) -> None:
     for key in grid:
         if key == "seed":
             raise SettingsError("tune.grid: seeds are averaged over, never chosen; set tune.seeds to their number")
-        if key.partition(".")[0] not in _sections(recipe) or "." not in key:
+        if key.partition(".")[0] not in _sections(spec) or "." not in key:
             raise SettingsError(
-                f"tune.grid: cannot sweep {key} for {recipe.name}; "
-                f"choose a setting from the tables {', '.join(_sections(recipe))}"
+                f"tune.grid: cannot sweep {key} for {spec.name}; "
+                f"choose a setting from the tables {', '.join(_sections(spec))}"
             )

@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from regimecl.backtesting.run_folder import prices_hash
-from regimecl.folders import PathLike, check_replaceable, read_manifest, replacing_folder
-from regimecl.forecasting.outside import Outside
+from regimecl.features.outside import Outside
+from regimecl.io.folders import PathLike, check_replaceable, read_manifest, replacing_folder
 from regimecl.settings import Settings
 from regimecl.settings.learning import LearningSettings
 from regimecl.tuning.trials import MEASURES, Scores

@@ -12,21 +12,21 @@ import numpy as np
 import pandas as pd
 import tomli_w
 
-from regimecl.backtesting.walk import output_start
+from regimecl.backtesting.backtest import output_start
 from regimecl.errors import DataError, SettingsError
-from regimecl.folders import PathLike
-from regimecl.forecasting.outside import read_outside
-from regimecl.forecasting.stack import recipes_of
+from regimecl.features.outside import read_outside
+from regimecl.forecasting.state import method_specs
+from regimecl.io.folders import PathLike
+from regimecl.io.spreadsheet import write_csv
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
-from regimecl.market.sources import as_prices
 from regimecl.parallel import as_completed
+from regimecl.readers.sources import as_prices
 from regimecl.settings import Config, Settings, load_settings, merged
 from regimecl.settings.dates import DateLike
-from regimecl.spreadsheet import write_csv
 from regimecl.tuning.candidates import Candidate, candidates_of, nested
 from regimecl.tuning.journal import Journal
 from regimecl.tuning.ranking import ranked, scored, verdict
-from regimecl.tuning.trials import MEASURES, Job, score_trials
+from regimecl.tuning.trials import MEASURES, TrialBatch, score_trials
 
 BEST, TRIALS, CANDIDATES, REPORT = "best.toml", "trials.csv", "candidates.csv", "report.html"
 
@@ -73,7 +73,7 @@ def tune(
         settings = load_settings(settings, methods=[method, *settings.methods[1:]])
     if settings.until is None:
         raise SettingsError("until: give the last day to tune on, so that later days are left to test the result")
-    recipes_of(settings)
+    method_specs(settings)
     candidates = candidates_of(settings)
     prices = as_prices(prices, settings)
     panel, outside = Panel.of(prices), read_outside(settings)
@@ -82,7 +82,7 @@ def tune(
 
     labels, keys, variants = _trials(candidates, settings.tune.seeds, journal)
     due = {key: variant for key, variant in variants.items() if key not in journal.scores}
-    jobs = [Job(stack, panel, outside, first_day) for stack in _stacks(settings, due)]
+    jobs = [TrialBatch(stack, panel, outside, first_day) for stack in _stacks(settings, due)]
     advance = progress or (lambda *_: None)
     advance("tuning", 1 - len(due) / len(variants))
     for _, scores in as_completed(score_trials, jobs, settings.scheduler):
@@ -153,6 +153,6 @@ def _write(sweep: Sweep, folder: Path) -> None:
     write_csv(sweep.trials, folder / TRIALS)
     write_csv(sweep.candidates, folder / CANDIDATES)
     # Charts lie a layer above, and only a sweep that is saved needs them.
-    from regimecl.charts.tuning import write_report
+    from regimecl.reporting.tuning import write_report
 
     write_report(sweep.extras(), folder / REPORT)

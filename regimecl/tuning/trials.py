@@ -18,7 +18,7 @@ Scores = dict[str, float | None]
 
 
 @dataclass(frozen=True)
-class Job:
+class TrialBatch:
     settings: Settings
     """Its methods are the trials."""
     panel: Panel
@@ -28,7 +28,7 @@ class Job:
     version: str = __version__
 
 
-def score_trials(job: Job) -> dict[str, Scores]:
+def score_trials(job: TrialBatch) -> dict[str, Scores]:
     """Each trial's scores, which do not depend on the trials beside it."""
     # A Dask scheduler imports this module to read a job, and answers nobody meanwhile. So torch comes only here.
     from regimecl.backtesting.retention import Retention
@@ -63,7 +63,7 @@ def score_trials(job: Job) -> dict[str, Scores]:
     return scores
 
 
-def _forecast_losses(forecasts: pd.DataFrame, job: Job) -> tuple[float, float]:
+def _forecast_losses(forecasts: pd.DataFrame, job: TrialBatch) -> tuple[float, float]:
     """Mean QLIKE at the longest horizon and mean one-day FZ0, over the forecasts whose outcome is known."""
     panel, horizons = job.panel, job.settings.risk.horizons
     daily, longest = (forecasts[forecasts["horizon"] == horizon] for horizon in (1, horizons[-1]))

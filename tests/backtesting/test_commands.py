@@ -33,7 +33,7 @@ def walks(monkeypatch):
         progress("Walking", 1)
         return simulated_run({"si+agem": 1, "gjr-fhs": 1.3}, assets=["A"], days=100)
 
-    monkeypatch.setitem(sys.modules, "regimecl.backtesting.walk", SimpleNamespace(backtest=backtest))
+    monkeypatch.setitem(sys.modules, "regimecl.backtesting.backtest", SimpleNamespace(backtest=backtest))
     return calls
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.continual.recipe import known_parts
+from regimecl.continual.spec import known_parts
 from tests.markets import QUICK, closes, long_prices
 
 METHODS = [*sorted(known_parts()), "si+agem+replay", "heads"]

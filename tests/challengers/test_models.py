@@ -7,10 +7,10 @@ from scipy.optimize import approx_fprime
 from sklearn.linear_model import GammaRegressor
 
 from regimecl.challengers import ewma, gjr_fit, har, historical
-from regimecl.challengers.fits import Job
+from regimecl.challengers.fits import FitJob
 from regimecl.challengers.gjr import Gjr, backcast
 from regimecl.challengers.gjr_search import loglikelihood
-from regimecl.challengers.history import History
+from regimecl.challengers.returns import AssetReturns
 from regimecl.market.panel import Panel
 from regimecl.settings.forecast import RiskSettings
 from tests.markets import closes, long_prices
@@ -19,7 +19,7 @@ POINT = np.array([0.05, 0.02, 0.02, 0.12, 0.9, 6.0])
 
 
 def history_of(asset="SP500", start="2000", until="2009"):
-    return History.of(Panel.of(long_prices(closes([asset], start, until))), 0)
+    return AssetReturns.of(Panel.of(long_prices(closes([asset], start, until))), 0)
 
 
 def gjr_t(percent):
@@ -53,7 +53,7 @@ def test_the_scores_are_the_gradient_of_the_likelihood():
 def test_a_fit_from_the_last_one_is_as_likely_as_archs_own(asset):
     history = history_of(asset)
     sizes = [1000, 1250, 2300]
-    for size, fit in zip(sizes, gjr_fit.fit_rest(Job(history, sizes, [])), strict=True):
+    for size, fit in zip(sizes, gjr_fit.fit_rest(FitJob(history, sizes, [])), strict=True):
         percent = 100 * history.returns[:size]
         own = gjr_t(percent).fit(disp="off", backcast=backcast(percent))
         ours = np.array([*Gjr(*fit["parameters"]).scaled(100), fit["nu"]])
@@ -85,7 +85,7 @@ def test_har_without_its_prior_is_a_gamma_regression(monkeypatch):
     regressors, usual = har.inputs(history)
     ahead = np.array([np.mean(history.returns[day + 1 : day + 11] ** 2) for day in range(60, 1990)]) / usual[60:1990]
     expected = GammaRegressor(alpha=0, solver="newton-cholesky", tol=1e-9).fit(regressors[1:9, 60:1990].T, ahead)
-    vol = har.volatilities(history, [2000], har.fit_rest([10], Job(history, [2000], [])), [10])
+    vol = har.volatilities(history, [2000], har.fit_rest([10], FitJob(history, [2000], [])), [10])
     np.testing.assert_allclose(vol[:, 0] ** 2, 10 * usual * expected.predict(regressors[1:9].T), rtol=1e-3)
 
 
@@ -96,8 +96,8 @@ def test_ranges_sharpen_har():
     returns, days = paths[:, -1], np.arange(3000).astype("datetime64[D]")
 
     def error(high, low):
-        history = History("X", days, returns, high, low)
-        forecast = har.volatilities(history, [2000], har.fit_rest([1], Job(history, [2000], [])), [1])
+        history = AssetReturns("X", days, returns, high, low)
+        forecast = har.volatilities(history, [2000], har.fit_rest([1], FitJob(history, [2000], [])), [1])
         return np.mean(np.log(forecast[2000:-1, 0] / vol[2001:]) ** 2)
 
     missing = np.full(3000, np.nan)

@@ -8,7 +8,7 @@ from typing import Literal, get_args, get_origin
 import pytest
 import torch
 
-from regimecl.continual.recipe import Recipe, known_parts
+from regimecl.continual.spec import MethodSpec, known_parts
 from regimecl.errors import SettingsError
 from regimecl.forecasting.saving import read_model, write_model
 from regimecl.settings import merged
@@ -43,7 +43,7 @@ ELSEWHERE = {"vcl.heads"}
 
 
 def other_values(section, option):
-    settings = getattr(learner_of("finetune", ON).recipe.settings, section)
+    settings = getattr(learner_of("finetune", ON).spec.settings, section)
     kind, value = type(settings).model_fields[option].annotation, getattr(settings, option)
     if get_origin(kind) is Literal:
         return [choice for choice in get_args(kind) if choice != value]
@@ -183,4 +183,4 @@ def test_a_seed_changes_the_result_and_members_differ():
 )
 def test_a_wrong_name_is_explained(method, cause):
     with pytest.raises(SettingsError, match=cause):
-        Recipe.of(method, LearningSettings())
+        MethodSpec.of(method, LearningSettings())

@@ -8,7 +8,7 @@ import torch
 
 from regimecl.continual import descent as engine
 from regimecl.continual.descent import MOMENTUM_DECAY, POWER_DECAY, descend, one_thread, project
-from regimecl.continual.plan import Adam, Draw, Penalty, Plan
+from regimecl.continual.plan import Adam, Minibatches, Penalty, Plan
 from tests.continual.toys import NET, normal, task
 
 MEMBERS, STEPS, BATCH = 2, 9, 32
@@ -16,7 +16,7 @@ MEMBERS, STEPS, BATCH = 2, 9, 32
 
 def drawn(number, rows=BATCH, seed=0):
     samples = task(number).samples
-    return Draw(samples, np.random.default_rng(seed).integers(len(samples), size=(MEMBERS, STEPS, rows)))
+    return Minibatches(samples, np.random.default_rng(seed).integers(len(samples), size=(MEMBERS, STEPS, rows)))
 
 
 def opposed(draw):
@@ -46,11 +46,11 @@ def plain_loop(plan, member, updates=1):
             rehearsed = plan.rehearsal.source[plan.rehearsal.picks[member, step]]
             batch = batch.joined(batch[: BATCH - len(rehearsed)], rehearsed)
         gradient, before = gradient_on(batch), weights.detach().clone()
-        if isinstance(plan.reference, Draw):
+        if isinstance(plan.reference, Minibatches):
             reference = gradient_on(plan.reference.source[plan.reference.picks[member, step]])
         else:
             reference = torch.zeros(NET.size) if plan.reference is None else plan.reference[member]
-        weights.grad = gradient + plan.penalty.stiffness[member] * before - plan.penalty.pull[member]
+        weights.grad = gradient + plan.penalty.importance[member] * before - plan.penalty.weighted_anchor[member]
         optimiser.param_groups[0]["lr"] = plan.rate * (1 - step / STEPS)
         optimiser.step()
         change = weights.detach() - before
@@ -97,7 +97,7 @@ def test_a_plan_is_left_as_it_was():
     for plan, untouched in zip(given, plans(), strict=True):
         assert torch.equal(plan.weights.values, untouched.weights.values)
         assert not plan.weights.momentum.any()
-        assert torch.equal(plan.penalty.pull, untouched.penalty.pull)
+        assert torch.equal(plan.penalty.weighted_anchor, untouched.penalty.weighted_anchor)
 
 
 def test_a_model_that_blows_up_does_not_touch_the_others():
@@ -125,10 +125,10 @@ def test_a_small_projected_step_does_not_raise_the_loss_on_memory():
     contrary = replace(memory, targets=-5 * memory.targets)
     everything = np.broadcast_to(np.arange(len(memory)), (1, 1, len(memory)))
     weights = NET.initial(np.random.default_rng(0))[None]
-    free = Plan(Adam.at(weights), 1e-3, Draw(contrary, everything), Penalty.around(weights, 0.0))
+    free = Plan(Adam.at(weights), 1e-3, Minibatches(contrary, everything), Penalty.around(weights, 0.0))
     rises = [
         NET.errors_on(descent.weights.values, memory).double().mean() - NET.errors_on(weights, memory).double().mean()
-        for descent in descend(NET, [free, replace(free, reference=Draw(memory, everything))])
+        for descent in descend(NET, [free, replace(free, reference=Minibatches(memory, everything))])
     ]
     assert rises[0] > 1e-3
     assert rises[1] < rises[0] / 100  # what is left is of second order

@@ -8,7 +8,7 @@ import torch
 
 from regimecl.continual.learner import train
 from regimecl.continual.network import Network
-from regimecl.continual.samples import Lesson, Samples, Task
+from regimecl.continual.samples import Samples, Task, TrainingWindow
 from regimecl.settings import merged
 from tests.continual.toys import Gaussian, learner_of, normal, same
 
@@ -30,7 +30,7 @@ CRISES = {"first": rows(0, 1), "second": rows(1, 1)}
 def guarded(method="si+agem", **changes):
     plain = {"gate": GATE, "memory": {"size": 0}, "si": {"strength": 0}}
     learner, both = learner_of(method, merged(plain, changes), LINE), Samples.joined(*CRISES.values())
-    train([learner], Lesson(both), 100)
+    train([learner], TrainingWindow(both), 100)
     learner.consolidate(Task(both))
     for name, crisis in CRISES.items():
         learner.pin(name, crisis)
@@ -42,7 +42,7 @@ def held_out_error(learner, name):
 
 
 def update(learner, samples, steps=10):
-    return train([learner], Lesson(samples), steps)[0]
+    return train([learner], TrainingWindow(samples), steps)[0]
 
 
 @pytest.mark.parametrize("tolerance", [0.1, 0.5])

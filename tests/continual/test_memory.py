@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from regimecl.continual import selection
-from regimecl.continual.memory import CRISIS_CLAIM, ORDINARY, Curator, Memory
+from regimecl.continual.memory import CRISIS_CLAIM, ORDINARY, BufferPolicy, Memory
 from regimecl.continual.samples import Samples, Task
 from regimecl.continual.selection import select
 from regimecl.settings.learning import MemorySettings, Selection
@@ -39,12 +39,12 @@ def rows(number, count=400, error=1.0):
     return replace(samples, ids=place + 10_000 * number, classes=(place % 5 == 0).long(), reserved=place % 4 == 0)
 
 
-def curator(seed=0, **options):
-    return Curator(MemorySettings(**PLAIN | options), lambda each: each.targets[:, 0], np.random.default_rng(seed))
+def buffer_policy(seed=0, **options):
+    return BufferPolicy(MemorySettings(**PLAIN | options), lambda each: each.targets[:, 0], np.random.default_rng(seed))
 
 
 def filled(tasks, seed=0, **options):
-    memory, keeper = Memory.empty(), curator(seed, **options)
+    memory, keeper = Memory.empty(), buffer_policy(seed, **options)
     for each in tasks:
         memory = keeper.add_task(memory, each)
     return memory
@@ -56,7 +56,7 @@ def shares(memory):
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 def test_the_budget_holds_crises_stay_and_reserved_rows_stay_out(options):
-    keeper = curator(**options)
+    keeper = buffer_policy(**options)
     memory = keeper.pin(keeper.add_task(Memory.empty(), Task(rows(0))), rows(1, error=0.1), 0, 1.0)
     pinned = set(memory.pinned.samples.ids.tolist())
     assert len(pinned) == 40
@@ -68,13 +68,13 @@ def test_the_budget_holds_crises_stay_and_reserved_rows_stay_out(options):
 
 
 def test_crises_share_the_pinned_budget_by_their_claims():
-    memory = curator().pin(curator().pin(filled([Task(rows(0))]), rows(1), 0, 1.0), rows(2), 1, 3.0)
+    memory = buffer_policy().pin(buffer_policy().pin(filled([Task(rows(0))]), rows(1), 0, 1.0), rows(2), 1, 3.0)
     assert shares(memory) == [60, 10, 30]
     assert memory.crisis.unique().tolist() == [ORDINARY, 0, 1]
 
 
 def test_a_budget_of_nothing_and_a_task_smaller_than_the_budget():
-    assert len(curator(size=0).pin(filled([Task(rows(0))], size=0, refresh=0.5), rows(1), 0, 1.0)) == 0
+    assert len(buffer_policy(size=0).pin(filled([Task(rows(0))], size=0, refresh=0.5), rows(1), 0, 1.0)) == 0
     assert len(filled([Task(rows(0, count=20))])) == 15
 
 
@@ -108,13 +108,13 @@ def test_draws_follow_the_weighting(weighting, share):
 
 @pytest.mark.parametrize(("crisis_rows", "share"), [(20, 0.4), (4, 30 / (97 + 30))])
 def test_crises_get_their_share_of_the_draws_unless_they_have_too_few_rows(crisis_rows, share):
-    memory = curator().pin(filled([Task(rows(0))]), rows(1, crisis_rows), 0, 1.0)
+    memory = buffer_policy().pin(filled([Task(rows(0))]), rows(1, crisis_rows), 0, 1.0)
     draw = memory.draw((2, 50, 100), MemorySettings(**PLAIN), np.random.default_rng(0))
     assert (draw.source.ids.numpy()[draw.picks] >= 10_000).mean() == pytest.approx(share, abs=0.01)
 
 
 def test_classes_that_appear_later_evict_no_crisis():
-    keeper, late = curator(partition="class"), rows(2)
+    keeper, late = buffer_policy(partition="class"), rows(2)
     memory = keeper.pin(Memory.empty(), rows(1), 0, 1.0)
     after = keeper.add_task(memory, Task(replace(late, classes=2 + late.ids % 7)))
     assert after.pinned.samples.ids.tolist() == memory.samples.ids.tolist()

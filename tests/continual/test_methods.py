@@ -10,13 +10,13 @@ from scipy.linalg import hadamard
 from regimecl.continual.fisher import fisher_of
 from regimecl.continual.learner import train
 from regimecl.continual.network import Network
-from regimecl.continual.samples import Lesson, Samples, Task
+from regimecl.continual.samples import Samples, Task, TrainingWindow
 from regimecl.errors import SettingsError
 from regimecl.settings.learning import FisherSettings
 from tests.continual.toys import NET, Gaussian, history, learner_of, normal, task, teach
 
 LINE = Network(inputs=3, hidden=(), outputs=1, objective=Gaussian())
-OPEN = Lesson(task(3).samples)
+OPEN = TrainingWindow(task(3).samples)
 
 
 def close_three_tasks(learner):
@@ -30,12 +30,14 @@ def close_three_tasks(learner):
     return anchors, fishers
 
 
-def assert_penalty(learner, terms, lesson=OPEN):
+def assert_penalty(learner, terms, window=OPEN):
     """The plan's folded penalty has the gradient of the explicit sum of (importance, anchor) terms."""
     weights = normal(np.random.default_rng(9), 2, NET.size).requires_grad_()
     sum((importance / 2 * (weights - anchor).square()).sum() for importance, anchor in terms).backward()
-    penalty = learner.plan(lesson, 1).penalty
-    torch.testing.assert_close(penalty.stiffness * weights.detach() - penalty.pull, weights.grad, rtol=1e-4, atol=1e-3)
+    penalty = learner.plan(window, 1).penalty
+    torch.testing.assert_close(
+        penalty.importance * weights.detach() - penalty.weighted_anchor, weights.grad, rtol=1e-4, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize(
@@ -102,7 +104,7 @@ def test_si_on_a_quadratic(path):
     learner = learner_of("si", {"si": {"damping": 0.5, "path": path}, "optimiser": {"warmup_rate": 0.015}}, LINE, 1)
     samples = Samples.of(torch.tensor([[3.0, 0, 0]]), torch.tensor([[6.0]]))
     for _ in range(2):
-        train([learner], Lesson(samples), 400)
+        train([learner], TrainingWindow(samples), 400)
     learner.consolidate(Task(samples))
     assert learner.weights[0, :3].tolist() == pytest.approx([2, 0, 0], abs=0.01)
     assert learner.parts[0].state["importance"][0, :3].tolist() == pytest.approx([18 / 4.5, 0, 0], rel=0.02)
@@ -113,7 +115,7 @@ def test_si_leaves_the_penalty_out_of_its_path_and_floors_importance():
     learner = learner_of("si", {"si": {"path": "signed"}, "optimiser": {"weight_decay": 1.0}}, LINE, 1)
     samples = Samples.of(torch.tensor([[1.0, 0, 0]]), torch.tensor([[2.0]]))
     learner.weights = 2 * torch.eye(LINE.size)[:1]
-    train([learner], Lesson(samples), 300)
+    train([learner], TrainingWindow(samples), 300)
     assert float(learner.parts[0].state["path"][0, 0]) == pytest.approx(-0.5, rel=0.06)
     learner.consolidate(Task(samples))
     assert not learner.parts[0].state["importance"].any()
@@ -135,7 +137,7 @@ def test_laplace_recovers_the_exact_posterior_of_a_linear_regression():
     options = {"strength": 1, "fisher": "model", "prior_precision": 3000}
     learner = learner_of("laplace", {"laplace": options}, LINE, 1, batch=256)
     for samples in tasks:
-        train([learner], Lesson(samples), 300)
+        train([learner], TrainingWindow(samples), 300)
         learner.consolidate(Task(samples))
     torch.testing.assert_close(learner.weights[0, :3], mean, atol=0.02, rtol=0)
     torch.testing.assert_close(3000 + learner.parts[0].state["fisher"][0, :3], precision, atol=0, rtol=0.05)
@@ -147,7 +149,7 @@ def test_vcl_recovers_the_exact_posterior_however_often_a_task_is_revisited():
     learner = learner_of("vcl", {"vcl": options}, LINE, 1, batch=512)
     for samples in tasks:
         for _ in range(3):
-            train([learner], Lesson(samples), 100)
+            train([learner], TrainingWindow(samples), 100)
         learner.consolidate(Task(samples))
     state = learner.parts[0].state
     torch.testing.assert_close(state["prior_mean"][0, :3], mean, atol=0.02, rtol=0)
@@ -189,16 +191,16 @@ def test_surprise_ewc_fires_at_a_jump_without_being_told_and_takes_no_fisher_bef
     targets = errors.sqrt().repeat_interleave(10)[:, None].expand(-1, 2)  # the untrained net's loss is `errors`
     rows = Samples.of(history().inputs[:90], targets)
     for start in range(10, 80, 10):
-        assert not learner.plan(Lesson(rows[: start + 10], 0, start), 1).remarks["surprised"]
+        assert not learner.plan(TrainingWindow(rows[: start + 10], 0, start), 1).remarks["surprised"]
     assert "stiffness" not in learner.parts[0].state
-    assert learner.plan(Lesson(rows, 0, 80), 1).remarks["surprised"]
+    assert learner.plan(TrainingWindow(rows, 0, 80), 1).remarks["surprised"]
     assert_penalty(learner, [(3 * NET.sensitivity(learner.weights, rows[:80], "empirical"), learner.weights)])
 
 
 def test_the_references_learn_from_what_they_should():
-    lesson = Lesson(history(), task_start=540)
-    assert learner_of("finetune").plan(lesson, 1).batches.source.ids.tolist() == list(range(540, 690))
-    assert len(learner_of("joint").plan(lesson, 1).batches.source) == 690
+    window = TrainingWindow(history(), task_start=540)
+    assert learner_of("finetune").plan(window, 1).batches.source.ids.tolist() == list(range(540, 690))
+    assert len(learner_of("joint").plan(window, 1).batches.source) == 690
     frozen = learner_of("frozen")
     teach([frozen], range(3))
     warmed_up = frozen.weights

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from regimecl.continual.recipe import known_parts
+from regimecl.continual.spec import known_parts
 from regimecl.forecasting.walk import Walk
 from regimecl.market.panel import Panel
 from regimecl.settings import load_settings
@@ -54,7 +54,7 @@ def test_vcl_reports_its_uncertainty_and_heads_change_its_forecasts():
 def likelihood(request):
     """The product's objective, random outputs for it, and real targets."""
     walk = walk_of("finetune", risk={"horizons": request.param})
-    network = walk.stack.networks["finetune"]
+    network = walk.state.networks["finetune"]
     outputs = normal(np.random.default_rng(0), 2, network.outputs, 500) / 2
     return network.objective, outputs, walk.examples.samples.targets[:1000].view(2, 500, -1).mT.contiguous()
 

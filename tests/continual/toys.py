@@ -9,8 +9,8 @@ import torch
 from regimecl.continual.descent import one_thread
 from regimecl.continual.learner import Learner, train
 from regimecl.continual.network import Network
-from regimecl.continual.recipe import Recipe
-from regimecl.continual.samples import Lesson, Samples, Task
+from regimecl.continual.samples import Samples, Task, TrainingWindow
+from regimecl.continual.spec import MethodSpec
 from regimecl.settings import merged, validated
 from regimecl.settings.learning import LearningSettings
 
@@ -44,7 +44,7 @@ def normal(rng, *shape):
 def learner_of(method, changes=None, model=NET, members=2, batch=32):
     rates = {"optimiser": {"rate": 0.03, "warmup_rate": 0.05, "weight_decay": 0.0}}
     settings = validated(LearningSettings, merged(rates, changes or {}))
-    return Learner(model, Recipe.of(method, settings), members, batch)
+    return Learner(model, MethodSpec.of(method, settings), members, batch)
 
 
 @cache
@@ -75,8 +75,8 @@ def teach(learners, updates=range(UPDATES), steps=5):
                 if number - 1 == CRISIS:
                     learner.pin("the crisis", task(CRISIS).samples)
             start, fresh = sum(TASK_ROWS[:number]), TASK_ROWS[number] // UPDATES_PER_TASK
-            lesson = Lesson(history()[: start + (stage + 1) * fresh], start, start + stage * fresh)
-            reports.append(train(learners, lesson, steps))
+            window = TrainingWindow(history()[: start + (stage + 1) * fresh], start, start + stage * fresh)
+            reports.append(train(learners, window, steps))
     return reports
 
 

@@ -5,9 +5,9 @@ import torch
 
 from regimecl.continual.learner import Learner
 from regimecl.continual.network import Network
-from regimecl.continual.recipe import Recipe
 from regimecl.continual.samples import Samples
-from regimecl.federated.party import Records
+from regimecl.continual.spec import MethodSpec
+from regimecl.federated.client import ClientData
 from regimecl.federated.roster import read_desks
 from regimecl.federated.simulation import hold_meeting, seat
 from regimecl.forecasting.forecaster import Forecaster
@@ -45,7 +45,9 @@ class SquaredError:
 
 
 def linear_learner():
-    return Learner(Network(INPUTS, (), 1, SquaredError()), Recipe.of("finetune", load_settings()), members=2, batch=32)
+    return Learner(
+        Network(INPUTS, (), 1, SquaredError()), MethodSpec.of("finetune", load_settings()), members=2, batch=32
+    )
 
 
 def made_up(seed, rows=200, scales=1.0):
@@ -54,7 +56,7 @@ def made_up(seed, rows=200, scales=1.0):
     inputs = rng.normal(size=(rows, INPUTS)) * scales
     targets = inputs @ rng.normal(size=(INPUTS, 1)) + rng.normal(size=(rows, 1))
     history = Samples.of(torch.tensor(inputs).float(), torch.tensor(targets).float())
-    return Records(history, history[:CRISIS_ROWS])
+    return ClientData(history, history[:CRISIS_ROWS])
 
 
 def rules(**changes):
@@ -67,12 +69,12 @@ def simulated_weights(desks, config):
     settings = load_settings(config)
     seated = seat(read_desks(desks, settings), settings)
     hold_meeting(seated, np.datetime64(settings.federated.meeting), settings.federated)
-    return {name: desk.finish().stack.learners[settings.federated.strategy].weights for name, desk in seated.items()}
+    return {name: desk.finish().state.learners[settings.federated.strategy].weights for name, desk in seated.items()}
 
 
 def saved_weights(folder):
     model = Forecaster.load(folder)
-    return model._stack.learners[model.method].weights
+    return model._state.learners[model.method].weights
 
 
 def desk_files(folder, assets=(("banks", "JPM"), ("staples", "KO"))):

@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 import regimecl as rcl
 from regimecl.federated.flower.loopback import HOST, Processes, free_ports, write_toml
-from regimecl.federated.flower.minutes import Minutes
+from regimecl.federated.flower.round_log import RoundLog
 from regimecl.settings import merged
 from tests.federated.desks import desk_files, saved_weights, simulated_weights
 
@@ -105,15 +105,15 @@ def test_with_tls_and_keys_a_meeting_outlives_a_desk_that_stops(tmp_path):
         overrides = write_toml(tmp_path / "run.toml", {"desks": 2, "config": str(settings), "minutes": str(record)})
         meeting = flower.start("run", "flwr", "run", APP, "desks", "--stream", "--run-config", overrides)
         deadline = time.monotonic() + PATIENCE
-        while not Minutes.read(record).rounds:
+        while not RoundLog.read(record).rounds:
             assert meeting.poll() is None and time.monotonic() < deadline
             time.sleep(0.2)
         nodes["banks"].terminate()
         meeting.wait(PATIENCE)
 
-    minutes = Minutes.read(record)
-    assert (minutes.rounds, minutes.saved) == ([["banks", "staples"], ["staples"]], ["staples"])
-    assert minutes.notices[0].startswith("banks was left out of round 2")
+    round_log = RoundLog.read(record)
+    assert (round_log.rounds, round_log.saved) == ([["banks", "staples"], ["staples"]], ["staples"])
+    assert round_log.notices[0].startswith("banks was left out of round 2")
     assert saved_weights(tmp_path / "staples").isfinite().all()
 
 

@@ -9,7 +9,7 @@ from flwr.supercore.task_identity import TaskIdentity
 
 from regimecl.errors import SourceError
 from regimecl.federated.flower import client_app, server_app
-from regimecl.federated.flower.minutes import Minutes
+from regimecl.federated.flower.round_log import RoundLog
 from regimecl.federated.flower.wire import ROUND, packed, unpacked, with_common
 from regimecl.settings import load_settings, merged
 from tests.federated.desks import QUICK, desk_files, saved_weights, simulated_weights
@@ -45,11 +45,11 @@ class Grid:
         return reversed(replies)
 
     def meet(self, desks=None, **federated):
-        settings, minutes = self.folder / "settings.toml", self.folder / "minutes.json"
+        settings, round_log = self.folder / "settings.toml", self.folder / "minutes.json"
         settings.write_text(tomli_w.dumps(merged(CONFIG, {"federated": federated})))
-        run_config = {"desks": desks or len(self.nodes), "config": str(settings), "minutes": str(minutes)}
+        run_config = {"desks": desks or len(self.nodes), "config": str(settings), "minutes": str(round_log)}
         server_app.app(self, Context(1, 1, {}, RecordDict(), run_config))
-        return Minutes.read(minutes)
+        return RoundLog.read(round_log)
 
 
 @pytest.fixture(autouse=True)
@@ -63,8 +63,8 @@ def inside_a_flower_task(monkeypatch):
 )
 def test_the_apps_reach_the_simulations_weights(tmp_path, federated):
     files = desk_files(tmp_path)
-    minutes = Grid(tmp_path, files).meet(**federated)
-    assert (minutes.saved, minutes.notices) == (["banks", "staples"], [])
+    round_log = Grid(tmp_path, files).meet(**federated)
+    assert (round_log.saved, round_log.notices) == (["banks", "staples"], [])
     for name, weights in simulated_weights(files, merged(CONFIG, {"federated": federated})).items():
         torch.testing.assert_close(saved_weights(tmp_path / name), weights, atol=1e-6, rtol=0)
     assert not list(tmp_path.glob(".*"))
@@ -96,10 +96,10 @@ def test_desks_that_fail_are_left_out_of_that_round_and_come_back(tmp_path):
         return spoilt.get((desk, number), content)
 
     grid = Grid(tmp_path, desk_files(tmp_path, THREE), tamper)
-    minutes = grid.meet(rounds=5)
+    round_log = grid.meet(rounds=5)
     everyone = ["banks", "oil", "staples"]
-    assert minutes.rounds == [everyone, ["staples"], ["oil"], ["banks", "staples"], everyone]
-    assert [notice.split(" of shape")[0] for notice in minutes.notices] == [
+    assert round_log.rounds == [everyone, ["staples"], ["oil"], ["banks", "staples"], everyone]
+    assert [notice.split(" of shape")[0] for notice in round_log.notices] == [
         "oil was left out of round 2: it is not connected",
         "banks was left out of round 2: it sent a NaN or an infinity in weights",
         "oil is now node 99, in place of an earlier node of that name",
@@ -109,7 +109,7 @@ def test_desks_that_fail_are_left_out_of_that_round_and_come_back(tmp_path):
     ]
     sent = {(facts["round"], desk): arrays for facts, desk, _, (arrays, _) in grid.exchanges}
     for facts, desk, call, _ in grid.exchanges[3:]:
-        counted = minutes.rounds[facts["round"] - 2]
+        counted = round_log.rounds[facts["round"] - 2]
         replies = [sent[facts["round"] - 1, name] for name in counted]
         assert facts["counted"] == (desk in counted)
         torch.testing.assert_close(call["P"], sum(reply["fisher"] for reply in replies))
@@ -123,13 +123,13 @@ def test_a_desk_with_other_inputs_or_bad_prices_is_left_out_and_its_error_stays_
     (tmp_path / "oil.toml").write_text(tomli_w.dumps({"outside": {"bank": {"source": files["banks"]}}}))
     grid = Grid(tmp_path, files)
     grid.nodes[11]["config"] = str(tmp_path / "oil.toml")
-    minutes = grid.meet(desks=5, rounds=1)
-    assert minutes.saved == ["banks", "staples"]
-    assert minutes.notices[:2] == [
+    round_log = grid.meet(desks=5, rounds=1)
+    assert round_log.saved == ["banks", "staples"]
+    assert round_log.notices[:2] == [
         "4 of 5 desks connected within 0.5 s",
         "node 13 was left out of the roll call: it failed with DataError, whose cause is in its SuperNode's log",
     ]
-    assert minutes.notices[2].startswith("oil was left out: it runs")
+    assert round_log.notices[2].startswith("oil was left out: it runs")
     assert "-67.89" in caplog.text
     assert "67.89" not in (tmp_path / "minutes.json").read_text()
 

@@ -7,9 +7,9 @@ import torch
 from regimecl.continual.descent import descend, project
 from regimecl.continual.model import for_each
 from regimecl.errors import DataError
-from regimecl.federated.meeting import Circle, Meeting
+from regimecl.federated.client import Client, ClientData, no_crises, untrained
+from regimecl.federated.fit import FederatedFit, Federation
 from regimecl.federated.messages import size_in_bytes
-from regimecl.federated.party import Party, Records, no_crises, untrained
 from regimecl.federated.server import projected
 from tests.federated.desks import CRISIS_ROWS, INPUTS, linear_learner, made_up, rules
 
@@ -18,24 +18,24 @@ STRENGTH = 0.3
 
 def circle_of(desks="abc", rows=200, **changes):
     records = {name: made_up(seed, rows) for seed, name in enumerate(desks)}
-    return Circle(linear_learner(), records, rules(**{"fedcurv": {"strength": STRENGTH}} | changes), batch=32)
+    return Federation(linear_learner(), records, rules(**{"fedcurv": {"strength": STRENGTH}} | changes), batch=32)
 
 
-def replies_of(circle, desks=None):
+def replies_of(federation, desks=None):
     replies = {}
-    for desk in circle.parties if desks is None else desks:
-        party, call = circle.parties[desk], circle.server.broadcast(desk)
-        plan = party.plan(call)
-        replies[desk] = party.reply(call, plan, descend(party.learner.model, [plan])[0])
+    for desk in federation.clients if desks is None else desks:
+        client, call = federation.clients[desk], federation.server.broadcast(desk)
+        plan = client.plan(call)
+        replies[desk] = client.reply(call, plan, descend(client.learner.model, [plan])[0])
     return replies
 
 
-def assert_penalty(circle, desk, terms):
+def assert_penalty(federation, desk, terms):
     """The gradient of the desk's folded penalty is that of the sum of `importance · (θ - anchor)²` over `terms`."""
-    at = torch.randn(circle.server.weights.shape, generator=torch.Generator().manual_seed(1), requires_grad=True)
+    at = torch.randn(federation.server.weights.shape, generator=torch.Generator().manual_seed(1), requires_grad=True)
     explicit = sum(((importance * (at - anchor) ** 2).sum() for importance, anchor in terms), 0 * at.sum())
-    penalty = circle.parties[desk].penalty(circle.server.broadcast(desk))
-    folded = penalty.stiffness * at.detach() - penalty.pull
+    penalty = federation.clients[desk].penalty(federation.server.broadcast(desk))
+    folded = penalty.importance * at.detach() - penalty.weighted_anchor
     torch.testing.assert_close(folded, torch.autograd.grad(explicit, at)[0], atol=1e-4, rtol=1e-4)
 
 
@@ -52,36 +52,36 @@ def slow_fisher(model, weights, rows):
 
 
 def test_three_vectors_fold_the_sum_over_the_other_desks():
-    circle = circle_of(rows=20)
-    assert_penalty(circle, "a", [])
-    circle.server.aggregate(replies := replies_of(circle))
-    assert list(circle.server.broadcast("a").arrays) == ["weights", "P", "Q"]
-    for desk, party in circle.parties.items():
-        assert_penalty(circle, desk, others(replies, desk))
-        expected = slow_fisher(party.learner.model, replies[desk]["weights"], party.records.history)
+    federation = circle_of(rows=20)
+    assert_penalty(federation, "a", [])
+    federation.server.aggregate(replies := replies_of(federation))
+    assert list(federation.server.broadcast("a").arrays) == ["weights", "P", "Q"]
+    for desk, client in federation.clients.items():
+        assert_penalty(federation, desk, others(replies, desk))
+        expected = slow_fisher(client.learner.model, replies[desk]["weights"], client.records.history)
         torch.testing.assert_close(replies[desk]["fisher"], expected)
 
 
 def test_two_vectors_take_the_fisher_at_the_shared_model_and_anchor_there():
-    circle = circle_of(rows=20, fedcurv={"strength": STRENGTH, "vectors": 2})
-    start = circle.server.weights
-    circle.server.aggregate(replies := replies_of(circle))
-    assert list(circle.server.broadcast("a").arrays) == ["weights", "P"]
-    fishers = [slow_fisher(circle.server.model, start, circle.parties[desk].records.history) for desk in "bc"]
+    federation = circle_of(rows=20, fedcurv={"strength": STRENGTH, "vectors": 2})
+    start = federation.server.weights
+    federation.server.aggregate(replies := replies_of(federation))
+    assert list(federation.server.broadcast("a").arrays) == ["weights", "P"]
+    fishers = [slow_fisher(federation.server.model, start, federation.clients[desk].records.history) for desk in "bc"]
     torch.testing.assert_close(replies["b"]["fisher"], fishers[0])
-    assert_penalty(circle, "a", [(STRENGTH * fisher, circle.server.weights) for fisher in fishers])
+    assert_penalty(federation, "a", [(STRENGTH * fisher, federation.server.weights) for fisher in fishers])
 
 
 def test_fedprox_holds_every_weight_to_the_average():
-    circle = circle_of(strategy="fedprox", fedprox={"strength": 0.8})
-    circle.server.aggregate(replies := replies_of(circle))
+    federation = circle_of(strategy="fedprox", fedprox={"strength": 0.8})
+    federation.server.aggregate(replies := replies_of(federation))
     average = sum(reply["weights"] for reply in replies.values()) / 3
-    torch.testing.assert_close(circle.server.weights, average)
-    assert_penalty(circle, "b", [(0.4, average)])
+    torch.testing.assert_close(federation.server.weights, average)
+    assert_penalty(federation, "b", [(0.4, average)])
 
 
 def weights_after(rounds, records, settings, model, desk):
-    meeting = Meeting(linear_learner(), records, settings, [model])
+    meeting = FederatedFit(linear_learner(), records, settings, [model])
     for _ in range(rounds):
         meeting.play_round()
     return meeting.learner(model, desk).weights
@@ -111,14 +111,16 @@ def test_alone_knows_nothing_of_the_others_and_pooled_fits_all_desks_alike():
 def test_a_federation_shrinks_its_weights_as_much_as_pooled_and_less_than_a_desk_alone():
     records = {name: replace(made_up(0), shrinkage=shrinkage) for name, shrinkage in (("a", 0.1), ("b", 0.5))}
     meeting, decay = (
-        Meeting(linear_learner(), records, rules()),
-        linear_learner().recipe.settings.optimiser.weight_decay,
+        FederatedFit(linear_learner(), records, rules()),
+        linear_learner().spec.settings.optimiser.weight_decay,
     )
 
     def shrinkage(model):
-        circles = {meeting.circles[model, desk] for desk in records}
-        plans = [party.plan(each.server.broadcast(name)) for each in circles for name, party in each.parties.items()]
-        return np.mean([float(plan.penalty.stiffness.mean()) - decay for plan in plans])
+        federations = {meeting.federations[model, desk] for desk in records}
+        plans = [
+            client.plan(each.server.broadcast(name)) for each in federations for name, client in each.clients.items()
+        ]
+        return np.mean([float(plan.penalty.importance.mean()) - decay for plan in plans])
 
     assert [shrinkage(model) for model in ("alone", "fedavg", "pooled")] == pytest.approx([0.3, 0.15, 0.15])
 
@@ -142,12 +144,12 @@ def test_fedcurv_mends_the_drift_of_desks_that_each_know_other_weights():
 def test_a_message_has_one_size_whatever_the_desks_and_rows(agem, sent):
     sizes = set()
     for desks, rows in ("ab", 20), ("abcdefg", 20), ("ab", 5000):
-        circle = circle_of(desks, rows, agem=agem)
-        replies = replies_of(circle)
-        assert not circle.server.aggregate(replies)
+        federation = circle_of(desks, rows, agem=agem)
+        replies = replies_of(federation)
+        assert not federation.server.aggregate(replies)
         assert sorted(replies["a"]) == sorted(["weights", "fisher", *sent])
-        sizes.add((size_in_bytes(circle.server.broadcast("a").arrays), size_in_bytes(replies["a"])))
-    vector = 4 * circle.server.weights.numel()
+        sizes.add((size_in_bytes(federation.server.broadcast("a").arrays), size_in_bytes(replies["a"])))
+    vector = 4 * federation.server.weights.numel()
     extra = {"off": 0, "gradients": vector, "exemplars": 4 * CRISIS_ROWS * (INPUTS + 1)}[agem]
     assert sizes == {(3 * vector, 2 * vector + extra)}
 
@@ -166,36 +168,36 @@ def test_a_message_has_one_size_whatever_the_desks_and_rows(agem, sent):
     ],
 )
 def test_a_bad_reply_is_left_out_as_if_it_had_never_come(spoil, fault):
-    circle, without = circle_of(agem="gradients"), circle_of(agem="gradients")
-    replies = replies_of(circle)
-    faults = circle.server.aggregate(replies | {"b": replies["b"] | spoil(replies["b"])})
+    federation, without = circle_of(agem="gradients"), circle_of(agem="gradients")
+    replies = replies_of(federation)
+    faults = federation.server.aggregate(replies | {"b": replies["b"] | spoil(replies["b"])})
     assert list(faults) == ["b"]
     assert fault in faults["b"]
     without.server.aggregate(sound := replies_of(without, "ac"))
-    assert torch.equal(circle.server.weights, without.server.weights)
+    assert torch.equal(federation.server.weights, without.server.weights)
     for desk in "abc":
-        assert_penalty(circle, desk, others(sound, desk))
+        assert_penalty(federation, desk, others(sound, desk))
 
 
 def test_the_sums_match_what_each_desk_subtracts_through_absences_and_late_replies():
-    circle = circle_of()
+    federation = circle_of()
     for working, heard in ("abc", "abc"), ("ac", "ac"), ("abc", "bc"), ("abc", ""), ("b", "b"), ("abc", "cab"):
-        before, replies = circle.server.weights, replies_of(circle, working)
+        before, replies = federation.server.weights, replies_of(federation, working)
         counted = {desk: replies[desk] for desk in heard}
-        circle.server.aggregate(counted)
-        assert torch.equal(circle.server.weights, before) == (not heard)
+        federation.server.aggregate(counted)
+        assert torch.equal(federation.server.weights, before) == (not heard)
         for desk in "abc":
-            assert_penalty(circle, desk, others(counted, desk))
+            assert_penalty(federation, desk, others(counted, desk))
 
 
 def test_a_desk_that_lost_its_share_sits_out_one_round():
-    circle = circle_of()
-    circle.server.aggregate(replies_of(circle))
-    circle.parties["a"] = Party(untrained(linear_learner()), made_up(0), circle.server.settings)
+    federation = circle_of()
+    federation.server.aggregate(replies_of(federation))
+    federation.clients["a"] = Client(untrained(linear_learner()), made_up(0), federation.server.settings)
     with pytest.raises(DataError, match="lost its reply to round 1"):
-        replies_of(circle, "a")
-    circle.server.aggregate(replies := replies_of(circle, "bc"))
-    assert_penalty(circle, "a", others(replies, "a"))
+        replies_of(federation, "a")
+    federation.server.aggregate(replies := replies_of(federation, "bc"))
+    assert_penalty(federation, "a", others(replies, "a"))
 
 
 def test_the_projection_is_agems_for_one_desk_and_the_nearest_point_for_several():
@@ -213,7 +215,7 @@ def test_the_projection_is_agems_for_one_desk_and_the_nearest_point_for_several(
 def test_one_desks_crisis_holds_back_an_update_that_the_others_want(agem):
     calm = made_up(0).history
     crisis = type(calm).of(calm.inputs[:CRISIS_ROWS], -calm.targets[:CRISIS_ROWS])
-    records = {"saw it": Records(calm, crisis), "did not": Records(calm, no_crises(calm, CRISIS_ROWS))}
+    records = {"saw it": ClientData(calm, crisis), "did not": ClientData(calm, no_crises(calm, CRISIS_ROWS))}
     model = linear_learner().model
 
     def rise(agem):

@@ -12,7 +12,7 @@ def test_a_lesson_holds_exactly_the_labels_whose_tenth_session_has_closed_on_the
     wide.loc[wide.index.day_of_week == 2, "KO"] = np.nan
     walk = Walk(load_settings(QUICK), Panel.of(long_prices(wide)))
     for training in walk.trainings:
-        days, assets = split_ids(training.lesson.history.ids)
+        days, assets = split_ids(training.window.history.ids)
         for number, name in enumerate(wide):
             before = wide[name].dropna().loc[: str(training.day - 1)].index
             np.testing.assert_array_equal(days[assets == number], before[60:-10])

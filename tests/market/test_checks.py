@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from regimecl import DataError
-from regimecl.market.sources import as_prices, inspect_prices, read_prices
+from regimecl.readers.sources import as_prices, inspect_prices, read_prices
 from tests.market.histories import assert_holds, bars
 
 HISTORY = bars()

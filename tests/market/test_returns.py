@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from regimecl import DataError, SettingsError
-from regimecl.market.sources import as_prices, read_prices
+from regimecl.readers.sources import as_prices, read_prices
 from regimecl.settings import load_settings
 from tests.market.histories import assert_holds, bars
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.backtesting.run import Run
-from regimecl.portfolio.board import Board
+from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.settings import load_settings
 from tests.backtesting.simulated import regime_table
 from tests.markets import closes, long_prices
@@ -21,7 +21,7 @@ def prices_of(returns, days=None, market="us"):
 
 
 def board_of(returns, days=None, market="us"):
-    return Board.of(prices_of(returns, days, market), list(returns))
+    return AlignedReturns.of(prices_of(returns, days, market), list(returns))
 
 
 def run_of(prices, vol, config=None):

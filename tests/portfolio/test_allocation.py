@@ -27,9 +27,9 @@ def walked():
 
 
 def test_the_untrained_policy_is_inverse_volatility_and_the_tilt_is_bounded():
-    board = board_of(normal_returns(2000) * [1, 3])
-    inputs = torch.from_numpy(policy_inputs(board)[100:]).flatten(1)[None]
-    anchor = inverse_volatility(board)[100:]
+    aligned = board_of(normal_returns(2000) * [1, 3])
+    inputs = torch.from_numpy(policy_inputs(aligned)[100:]).flatten(1)[None]
+    anchor = inverse_volatility(aligned)[100:]
     untrained = POLICY.shares(POLICY.initial(np.random.default_rng(0))[None], inputs)[0].numpy()
     assert untrained == pytest.approx(anchor, abs=1e-6)
     assert anchor.mean(axis=0) == pytest.approx([0.75, 0.25], abs=0.02)
@@ -61,10 +61,10 @@ def test_the_fisher_is_the_mean_squared_gradient():
 def test_a_peak_is_known_only_once_the_fall_is_deep():
     returns = np.tile([0.006, -0.005], 300)
     returns[501:511] = -0.01
-    board = board_of({"A": returns, "B": returns})
-    (peak,) = peaks(board, fall=0.5)
-    assert peak.name == f"peak-{board.days[500]}"
-    assert peak.known == peak.end == board.days[505]
+    aligned = board_of({"A": returns, "B": returns})
+    (peak,) = peaks(aligned, fall=0.5)
+    assert peak.name == f"peak-{aligned.days[500]}"
+    assert peak.known == peak.end == aligned.days[505]
     assert peaks(board_of({"A": returns[:505], "B": returns[:505]}), fall=0.5) == []
 
 

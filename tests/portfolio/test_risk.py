@@ -89,16 +89,16 @@ def test_a_breach_widens_the_next_days_tails():
     returns = normal_returns(300)
     returns.loc[250] = -0.2
     run = run_of(prices_of(returns), 0.01)
-    board = board_of(returns)
-    walked = Simulation(board, run.forecasts.query("model == 'net'"), run.settings).walk(np.full((300, 2), 0.5))
+    aligned = board_of(returns)
+    walked = Simulation(aligned, run.forecasts.query("model == 'net'"), run.settings).walk(np.full((300, 2), 0.5))
     assert walked["simple_return"][249] == pytest.approx(-0.2)
     assert walked["width"][250] / walked["width"][249] == pytest.approx(np.exp(0.99 * run.settings.tails.breach_step))
 
 
 def test_a_holiday_is_no_session_unless_the_shut_market_hardly_counts():
-    board = board_of({"A": [0.01] * 5, "B": [0.01, 0.01, np.nan, 0.01, 0.01]}, market=None)
-    assert sessions_of(board, np.array([0.5, -0.5])).tolist() == [False, True, False, True, True]
-    assert sessions_of(board, np.array([0.95, 0.05])).tolist() == [False, True, True, True, True]
+    aligned = board_of({"A": [0.01] * 5, "B": [0.01, 0.01, np.nan, 0.01, 0.01]}, market=None)
+    assert sessions_of(aligned, np.array([0.5, -0.5])).tolist() == [False, True, False, True, True]
+    assert sessions_of(aligned, np.array([0.95, 0.05])).tolist() == [False, True, True, True, True]
 
 
 def test_weekends_of_one_asset_do_not_dilute_the_risk():

@@ -94,5 +94,5 @@ def test_a_suspension_does_not_shorten_the_year_and_a_holiday_of_eleven_days_is_
     assert set(suspended.sessions_per_year[20:, 0]) == {261}
     returns = pd.DataFrame({"A": 0.001, "B": 0.001}, range(40))
     returns.loc[10:21, "B"] = np.nan
-    board = board_of(returns, pd.date_range("2001-01-01", periods=41))
-    assert np.flatnonzero(~board.priced[:, 1]).tolist() == [21]
+    aligned = board_of(returns, pd.date_range("2001-01-01", periods=41))
+    assert np.flatnonzero(~aligned.priced[:, 1]).tolist() == [21]

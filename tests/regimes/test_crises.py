@@ -1,7 +1,7 @@
 import numpy as np
 
 from regimecl.regimes.crises import Crisis, ended_crises, named_crises
-from regimecl.regimes.ledger import Regime
+from regimecl.regimes.detection import Regime
 from regimecl.settings import load_settings
 
 day = np.datetime64

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from regimecl.market.panel import Panel
-from regimecl.market.sources import as_prices
-from regimecl.regimes.ledger import find_regimes
+from regimecl.readers.sources import as_prices
+from regimecl.regimes.detection import find_regimes
 from regimecl.scenarios.episodes import episodes_of
-from regimecl.scenarios.history import History
+from regimecl.scenarios.matrix import ReturnMatrix
 from regimecl.settings import load_settings
 
 SESSIONS = 240
@@ -32,7 +32,7 @@ def planted(*regimes, assets=4):
 def prepared(closes, **config):
     settings = load_settings(config)
     panel = Panel.of(as_prices(closes, settings))
-    history = History.of(panel, settings.lead)
+    history = ReturnMatrix.of(panel, settings.lead)
     return history, episodes_of(history.days, find_regimes(panel, settings), settings), settings
 
 

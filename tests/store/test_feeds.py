@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.market import yahoo
-from regimecl.market.history import History
+from regimecl.market.series import PriceSeries
+from regimecl.readers import yahoo
 from regimecl.store.reconcile import compare
 from tests.markets import closes
 from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, SETTINGS, Desk, assert_same_forecasts
@@ -111,7 +111,7 @@ def test_rescaled_history_is_no_change(desk, july, edition):
 
 def history(close, spread=np.nan):
     bars = np.array([close * np.nan, close * (1 + spread), close * (1 - spread), close])
-    return History(close.name, close.index.to_numpy("datetime64[us]"), bars)
+    return PriceSeries(close.name, close.index.to_numpy("datetime64[us]"), bars)
 
 
 @pytest.mark.parametrize("decimals", [2, 3, 4, 6, 15])

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.store.folder import FORMAT_VERSION, Folder
+from regimecl.store.folder import FORMAT_VERSION, StoreFolder
 from tests.store.desk import flip_a_byte
 
 COMMANDS = (["retrain"], ["rollback"], ["status"], ["forecast"], ["ledger", "--out", "ledger.csv"])
@@ -68,7 +68,7 @@ def test_the_spare_replaces_a_damaged_database(desk, first_night, cli, harm):
 
 
 def test_a_held_store_refuses_writers_and_serves_readers(desk, cli):
-    with Folder(desk.path).held():
+    with StoreFolder(desk.path).held():
         assert [cli(*command, "--store", desk.path).code for command in COMMANDS] == [6, 6, 0, 0, 0]
     assert desk.store.status()["outcome"] == "published"
 

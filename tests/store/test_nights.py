@@ -12,9 +12,9 @@ import torch
 import regimecl as rcl
 from regimecl.backtesting.run_folder import prices_hash
 from regimecl.continual import learner
-from regimecl.continual.gate import Gate, Ruling
+from regimecl.continual.gate import Gate, GateDecision
 from regimecl.settings import Settings
-from regimecl.store.folder import Folder
+from regimecl.store.folder import StoreFolder
 from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, SETTINGS, Desk, assert_same_forecasts
 
 
@@ -78,10 +78,10 @@ def test_forecasts_gain_their_outcome_when_it_closes(first_night, july):
 
 
 def test_the_database_itself_refuses_to_rewrite_the_ledger(july):
-    book = Folder(july.path).read()
+    db = StoreFolder(july.path).read()
     for statement in ("DELETE FROM ledger", "UPDATE ledger SET var_99 = 1", "UPDATE ledger SET realised_return = 0"):
         with pytest.raises(sqlite3.IntegrityError, match="append-only"):
-            book.run(statement)
+            db.run(statement)
 
 
 def test_a_version_records_its_origin_and_each_forecast_its_version(july):
@@ -113,17 +113,17 @@ def test_a_plain_copy_is_not_taken_for_a_later_check(july, tmp_path):
 
 
 def test_a_forecast_that_is_never_renewed_goes_stale(desk):
-    folder = Folder(desk.path)
+    folder = StoreFolder(desk.path)
     for days, stale in ((4, False), (6, True)):
-        book = folder.read()
-        book.run("UPDATE nights SET finished = ?", f"{dt.datetime.now(dt.UTC) - dt.timedelta(days):%Y-%m-%dT%H:%M:%S}")
-        folder.commit(book)
+        db = folder.read()
+        db.run("UPDATE nights SET finished = ?", f"{dt.datetime.now(dt.UTC) - dt.timedelta(days):%Y-%m-%dT%H:%M:%S}")
+        folder.commit(db)
         assert desk.store.status()["stale"] is stale
         assert (desk.store.forecast()["stale"] == stale).all()
 
 
 def refuse_at_the_gate(monkeypatch):
-    monkeypatch.setattr(Gate, "rule", lambda *_: Ruling(0.0, 0, 2.0))
+    monkeypatch.setattr(Gate, "rule", lambda *_: GateDecision(0.0, 0, 2.0))
 
 
 def diverge(monkeypatch):
@@ -195,7 +195,7 @@ def test_every_default_is_stored(first_night):
 
     expected = Settings().model_dump(exclude={"start": True, "until": True, "scheduler": True})
     del expected["store"]["alert_command"]
-    assert keys(Folder(first_night.path).read().recall("settings")) == keys(expected)
+    assert keys(StoreFolder(first_night.path).read().get_metadata("settings")) == keys(expected)
 
 
 def test_sources_are_remembered_from_any_directory(desk, monkeypatch, tmp_path):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.store.folder import Folder
+from regimecl.store.folder import StoreFolder
 from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, assert_same_forecasts, flip_a_byte
 
 
@@ -63,10 +63,10 @@ def test_pruned_versions_can_be_reproduced_and_restored(trained):
 
 
 def test_a_version_is_never_rebuilt_with_other_weights(desk):
-    folder = Folder(desk.path)
-    book = folder.read()
-    book.run("UPDATE versions SET weights_hash = 'of another release'")
-    folder.commit(book)
+    folder = StoreFolder(desk.path)
+    db = folder.read()
+    db.run("UPDATE versions SET weights_hash = 'of another release'")
+    folder.commit(db)
     with pytest.raises(rcl.DataError, match="cannot be rebuilt exactly"):
         desk.store.rollback(to=1)
 

@@ -14,9 +14,9 @@ import threading
 
 import arch.univariate  # noqa: F401
 
-import regimecl.backtesting.walk
+import regimecl.backtesting.backtest
 import regimecl.store.night
-import regimecl.store.replay  # noqa: F401
+import regimecl.store.reproduction  # noqa: F401
 from regimecl.cli.app import main
 
 CHANGES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.utime", "shutil.rmtree")

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from regimecl.continual.recipe import known_parts
+from regimecl.continual.spec import known_parts
 from regimecl.errors import SettingsError
 from regimecl.settings import load_settings
 from regimecl.tuning.candidates import candidates_of

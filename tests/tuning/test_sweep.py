@@ -147,7 +147,7 @@ def test_a_variant_is_tuned_in_its_own_table():
 
 def test_a_worker_of_another_release_is_refused():
     with pytest.raises(SettingsError, match="install the same"):
-        trials.score_trials(trials.Job(load_settings(), None, {}, None, version="0.0.0"))
+        trials.score_trials(trials.TrialBatch(load_settings(), None, {}, None, version="0.0.0"))
 
 
 def test_the_command_writes_settings_that_backtest_and_retrain_take(cli, tmp_path):

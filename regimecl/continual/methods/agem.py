@@ -2,7 +2,7 @@
 
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Plan
-from regimecl.continual.samples import Lesson
+from regimecl.continual.samples import TrainingWindow
 
 
 class Agem(Part):
@@ -12,7 +12,7 @@ class Agem(Part):
     needs_memory = True
     gated = True
 
-    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         memory = self.learner.memory
         if self.settings.agem.reference == "pinned":
             memory = memory.pinned or memory

@@ -3,7 +3,7 @@
 from regimecl.continual.fisher import fisher_of
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Penalty, Plan
-from regimecl.continual.samples import Lesson, Task
+from regimecl.continual.samples import Task, TrainingWindow
 
 
 class Ewc(Part):
@@ -11,11 +11,11 @@ class Ewc(Part):
 
     name = "ewc"
 
-    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         if self.state:
             ewc = self.settings.ewc
-            strength = ewc.strength * self.learner.tasks**ewc.growth / (len(lesson.task) if ewc.by_size else 1)
-            plan.penalty += Penalty(**self.state) * strength
+            strength = ewc.strength * self.learner.tasks**ewc.growth / (len(window.task) if ewc.by_size else 1)
+            plan.penalty += Penalty(self.state["stiffness"], self.state["pull"]) * strength
 
     def consolidate(self, task: Task) -> None:
         ewc = self.settings.ewc

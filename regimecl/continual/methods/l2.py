@@ -2,13 +2,13 @@
 
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Penalty, Plan
-from regimecl.continual.samples import Lesson, Task
+from regimecl.continual.samples import Task, TrainingWindow
 
 
 class L2(Part):
     name = "l2"
 
-    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         if self.state:
             plan.penalty += Penalty.around(self.state["anchor"], self.settings.l2.strength)
 

@@ -3,7 +3,7 @@
 from regimecl.continual.fisher import MOST_ROWS
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Penalty, Plan
-from regimecl.continual.samples import Lesson, Task
+from regimecl.continual.samples import Task, TrainingWindow
 
 
 class Mas(Part):
@@ -11,7 +11,7 @@ class Mas(Part):
 
     name = "mas"
 
-    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         if self.state:
             plan.penalty += Penalty.around(self.state["anchor"], self.settings.mas.strength * self.state["importance"])
 

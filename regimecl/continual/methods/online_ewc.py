@@ -3,21 +3,21 @@
 from regimecl.continual.fisher import fisher_of
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Descent, Penalty, Plan
-from regimecl.continual.samples import Lesson, Samples, Task
+from regimecl.continual.samples import Samples, Task, TrainingWindow
 
 
 class OnlineEwc(Part):
     name = "online-ewc"
 
-    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         if "anchor" in self.state:
             plan.penalty += Penalty.around(
                 self.state["anchor"], self.settings.online_ewc.strength * self.state["fisher"]
             )
 
-    def observe(self, descent: Descent, kept: float, lesson: Lesson) -> None:
+    def observe(self, descent: Descent, kept: float, window: TrainingWindow) -> None:
         if self.settings.online_ewc.every == "update":
-            self._refresh(lesson.task)
+            self._refresh(window.task)
 
     def consolidate(self, task: Task) -> None:
         if self.settings.online_ewc.every == "task" or "fisher" not in self.state:

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Plan
-from regimecl.continual.samples import Lesson
+from regimecl.continual.samples import TrainingWindow
 
 
 class _Reference(Part):
@@ -22,8 +22,8 @@ class Joint(_Reference):
 
     name = "joint"
 
-    def prepare(self, plan: Plan, lesson: Lesson) -> None:
-        plan.batches = self.learner.draw(lesson.history, plan.batches.picks.shape[1])
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
+        plan.batches = self.learner.draw(window.history, plan.batches.picks.shape[1])
         if self.learner.tasks:
             plan.rate = self.settings.optimiser.joint_rate
 
@@ -33,6 +33,6 @@ class Frozen(_Reference):
 
     name = "frozen"
 
-    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         if self.learner.tasks:
             plan.rate = 0.0

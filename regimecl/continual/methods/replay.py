@@ -2,7 +2,7 @@
 
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Plan
-from regimecl.continual.samples import Lesson
+from regimecl.continual.samples import TrainingWindow
 
 
 class Replay(Part):
@@ -11,7 +11,7 @@ class Replay(Part):
     name = "replay"
     needs_memory = True
 
-    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         members, steps, batch = plan.batches.picks.shape
         rows = int(batch * self.settings.replay.share)
         if self.learner.memory and rows:

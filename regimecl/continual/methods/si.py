@@ -2,7 +2,7 @@
 
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Descent, Penalty, Plan
-from regimecl.continual.samples import Lesson, Task
+from regimecl.continual.samples import Task, TrainingWindow
 
 
 class Si(Part):
@@ -10,13 +10,13 @@ class Si(Part):
 
     name = "si"
 
-    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         plan.path = self.settings.si.path
         anchor = self.state.setdefault("anchor", self.learner.weights)
         if "importance" in self.state:
             plan.penalty += Penalty.around(anchor, self.settings.si.strength * self.state["importance"])
 
-    def observe(self, descent: Descent, kept: float, lesson: Lesson) -> None:
+    def observe(self, descent: Descent, kept: float, window: TrainingWindow) -> None:
         self.accumulate("path", kept * descent.path)
 
     def consolidate(self, task: Task) -> None:

@@ -5,7 +5,7 @@ import torch
 from regimecl.continual.fisher import MOST_ROWS, fisher_of
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Penalty, Plan
-from regimecl.continual.samples import Lesson
+from regimecl.continual.samples import TrainingWindow
 
 SETTLING_UPDATES = 3
 """Losses to see before their deviation means anything."""
@@ -14,9 +14,9 @@ SETTLING_UPDATES = 3
 class SurpriseEwc(Part):
     name = "surprise-ewc"
 
-    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         settings, learner = self.settings.surprise_ewc, self.learner
-        seen, fresh = lesson.history[: lesson.fresh_start], lesson.history[lesson.fresh_start :]
+        seen, fresh = window.history[: window.fresh_start], window.history[window.fresh_start :]
         if seen and fresh:
             error = float(learner.model.errors_on(learner.weights, fresh.thinned(MOST_ROWS)).mean())
             plan.remarks["surprised"] = self._is_surprising(error)

@@ -9,8 +9,8 @@ from torch import Tensor
 from regimecl.continual.descent import descend
 from regimecl.continual.memory import Memory
 from regimecl.continual.part import Part
-from regimecl.continual.plan import Adam, Descent, Penalty, Plan, Spread
-from regimecl.continual.samples import Lesson, Samples, Task
+from regimecl.continual.plan import Adam, Descent, Penalty, Plan, WeightVariances
+from regimecl.continual.samples import Samples, Task, TrainingWindow
 from regimecl.settings.learning import MemorySettings
 
 
@@ -23,11 +23,11 @@ class Vcl(Part):
 
     name = "vcl"
 
-    def prepare(self, plan: Plan, lesson: Lesson) -> None:
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         if self.state:
             self._make_variational(plan, self.state["prior_mean"], self.state["prior_log_variance"])
 
-    def observe(self, descent: Descent, kept: float, lesson: Lesson) -> None:
+    def observe(self, descent: Descent, kept: float, window: TrainingWindow) -> None:
         if descent.log_variances:
             self.state["log_variance"] = self.state["log_variance"].lerp(descent.log_variances.values, kept)
 
@@ -63,7 +63,7 @@ class Vcl(Part):
         plan.penalty += Penalty.around(prior_mean, kl_weight * precision)
         # A variance that started wider than its prior would only add noise.
         start = Adam.at(self.state["log_variance"].minimum(prior_log_variance))
-        plan.spread = Spread(start, self.settings.vcl.variance_rate, precision, kl_weight)
+        plan.variances = WeightVariances(start, self.settings.vcl.variance_rate, precision, kl_weight)
 
     def _settle(self, samples: Samples, prior_mean: Tensor, prior_log_variance: Tensor) -> tuple[Tensor, Tensor]:
         """The posterior's mean and log-variance, given `samples` and a prior. The learner does not move."""
@@ -82,8 +82,8 @@ class Vcl(Part):
         """Give the task its share of the coreset. Returns the rows that are outside it now and not yet learnt."""
         vcl, before = self.settings.vcl, self._coreset()
         rules = MemorySettings(size=vcl.coreset, selection=vcl.coreset_selection, allocation="equal")
-        curator = replace(self.learner.curator("coreset"), settings=rules)
-        after = curator.add_task(before, task)
+        buffer_policy = replace(self.learner.buffer_policy("coreset"), settings=rules)
+        after = buffer_policy.add_task(before, task)
         self.state |= {f"coreset_{key}": value for key, value in after.columns().items()}
         unlearnt = Samples.joined(before.samples, task.samples)
         return unlearnt[~torch.isin(unlearnt.ids, after.samples.ids)]

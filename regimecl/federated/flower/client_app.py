@@ -17,14 +17,14 @@ from flwr.common.constant import ErrorCode
 
 from regimecl.continual.descent import descend, one_thread
 from regimecl.errors import DataError, RegimeclError, SettingsError
+from regimecl.federated.client import Client, untrained
 from regimecl.federated.desk import Desk
 from regimecl.federated.flower.wire import packed, unpacked, with_common
 from regimecl.federated.messages import Arrays, Broadcast
-from regimecl.federated.party import Party, untrained
-from regimecl.folders import check_replaceable
 from regimecl.forecasting.forecaster import Forecaster
 from regimecl.forecasting.saving import FORMAT_VERSION, MANIFEST, read_model, write_model
-from regimecl.market.sources import read_prices
+from regimecl.io.folders import check_replaceable
+from regimecl.readers.sources import read_prices
 from regimecl.settings import load_settings
 from regimecl.version import __version__
 
@@ -61,16 +61,16 @@ class _Node:
         )
 
     def train(self) -> RecordDict:
-        party = self._party()
+        client = self._client()
         call = Broadcast(self.facts["round"], self.arrays, self.facts["counted"], self.facts["desks"])
         with one_thread():
-            plan = party.plan(call)
-            reply = party.reply(call, plan, descend(party.learner.model, [plan], noise_seed=call.round)[0])
-        write_model(self.notes, {"run": self.run, "party": party.to_plain()})
+            plan = client.plan(call)
+            reply = client.reply(call, plan, descend(client.learner.model, [plan], noise_seed=call.round)[0])
+        write_model(self.notes, {"run": self.run, "party": client.to_plain()})
         return packed(reply)
 
     def save(self) -> RecordDict:
-        learner, day = self._party().learner, np.datetime64(self.facts["day"])
+        learner, day = self._client().learner, np.datetime64(self.facts["day"])
         if self.desk.last_day < day:
             raise DataError(
                 f"its prices end on {self.desk.last_day}, before the meeting of {day}; bring them up to date"
@@ -81,14 +81,14 @@ class _Node:
         shutil.rmtree(self.notes, ignore_errors=True)
         return packed()
 
-    def _party(self) -> Party:
+    def _client(self) -> Client:
         day = np.datetime64(self.facts["day"])
         if day <= self.desk.joins:
             raise DataError(f"its warm-up lasts until {self.desk.joins}, past the meeting of {day}; lower warmup_years")
-        party = Party(untrained(self.desk.learner), self.desk.records(day), self.desk.settings.federated)
+        client = Client(untrained(self.desk.learner), self.desk.records(day), self.desk.settings.federated)
         if (self.notes / MANIFEST).exists() and (notes := read_model(self.notes))["run"] == self.run:
-            party.restore(notes["party"])
-        return party
+            client.restore(notes["party"])
+        return client
 
 
 def _answer(message: Message, context: Context, task: Callable[[_Node], RecordDict]) -> Message:

@@ -18,18 +18,18 @@ import tomli_w
 
 from regimecl.errors import SettingsError, SourceError
 from regimecl.federated.desk import blaming
-from regimecl.federated.flower.minutes import Minutes
+from regimecl.federated.flower.round_log import RoundLog
 from regimecl.federated.roster import own_settings, read_desks
-from regimecl.folders import check_replaceable
 from regimecl.forecasting.saving import FORMAT_VERSION, MANIFEST
-from regimecl.forecasting.stack import recipes_of
+from regimecl.forecasting.state import method_specs
+from regimecl.io.folders import check_replaceable
 from regimecl.market.panel import Panel
 from regimecl.settings import Settings
 
 log = logging.getLogger(__name__)
 
 HOST = "127.0.0.1"
-MINUTES, LOGS = "minutes.json", "flower.logs"
+ROUND_LOG, LOGS = "minutes.json", "flower.logs"
 """Inside the output folder. Each has a dot, which no desk's name has."""
 OFFLINE = {
     "FLWR_TELEMETRY_ENABLED": "0",
@@ -88,9 +88,9 @@ def deploy(
     out: Path,
     settings: Settings,
     progress: Callable[[str, float], None] | None = None,
-) -> Minutes:
+) -> RoundLog:
     """Hold one meeting of `desks`, each a list of sources, and leave each one's `Forecaster` in `out / its name`."""
-    recipes_of(settings)
+    method_specs(settings)
     prices = read_desks(desks, settings)
     latest = min(own["date"].max() for own in prices.values())
     day = np.datetime64(settings.federated.meeting or latest.date().replace(day=1))
@@ -101,7 +101,7 @@ def deploy(
     out = out.resolve()
     try:
         (out / LOGS).mkdir(parents=True, exist_ok=True)
-        (out / MINUTES).unlink(missing_ok=True)
+        (out / ROUND_LOG).unlink(missing_ok=True)
     except OSError as error:
         raise SettingsError(f"cannot write {out}: {error.strerror}; choose another path") from None
 
@@ -123,12 +123,12 @@ def deploy(
         connection = {"address": f"{HOST}:{link_port}", "insecure": True}
         write_toml(home / "run" / "config.toml", {"superlink": {"default": "loopback", "loopback": connection}})
         config = _write_settings(home / "settings.toml", settings)
-        app = _write_app(home / "app", desks=len(prices), config=str(config), minutes=str(out / MINUTES))
+        app = _write_app(home / "app", desks=len(prices), config=str(config), minutes=str(out / ROUND_LOG))
         run = flower.start("run", "flwr", "run", app, "loopback", "--stream")
-        minutes = _follow(out / MINUTES, [link, run], settings, progress or (lambda stage, fraction: None))
-    if missing := [name for name in prices if name not in minutes.saved]:
+        round_log = _follow(out / ROUND_LOG, [link, run], settings, progress or (lambda stage, fraction: None))
+    if missing := [name for name in prices if name not in round_log.saved]:
         raise SourceError(f"no model was saved for {', '.join(missing)}; the logs in {out / LOGS} say why")
-    return minutes
+    return round_log
 
 
 def _check_can_attend(panel: Panel, settings: Settings, day: np.datetime64) -> None:
@@ -165,20 +165,20 @@ def _write_app(folder: Path, **config: str | int) -> Path:
 
 def _follow(
     path: Path, needed: Sequence[subprocess.Popen[bytes]], settings: Settings, progress: Callable[[str, float], None]
-) -> Minutes:
+) -> RoundLog:
     """Pass on the server's notices until the run or the SuperLink ends, or the minutes stand still for too long."""
     patience = STARTING_SECONDS + 3 * settings.federated.timeout_seconds
-    minutes, news = Minutes(), time.monotonic()
+    round_log, news = RoundLog(), time.monotonic()
     while True:
         ended = any(process.poll() is not None for process in needed) or time.monotonic() > news + patience
-        if (latest := Minutes.read(path)) != minutes:
-            for notice in latest.notices[len(minutes.notices) :]:
+        if (latest := RoundLog.read(path)) != round_log:
+            for notice in latest.notices[len(round_log.notices) :]:
                 log.warning(notice)
-            minutes, news = latest, time.monotonic()
-        steps = bool(minutes.day) + len(minutes.rounds) + bool(minutes.saved)
+            round_log, news = latest, time.monotonic()
+        steps = bool(round_log.day) + len(round_log.rounds) + bool(round_log.saved)
         progress("meeting", steps / (settings.federated.rounds + 2))
-        if ended or minutes.saved:
-            return minutes
+        if ended or round_log.saved:
+            return round_log
         time.sleep(0.5)
 
 

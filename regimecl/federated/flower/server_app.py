@@ -10,7 +10,7 @@ from flwr.app import ArrayRecord, Context
 from flwr.serverapp import Grid, ServerApp
 
 from regimecl.errors import RegimeclError
-from regimecl.federated.flower.minutes import Minutes
+from regimecl.federated.flower.round_log import RoundLog
 from regimecl.federated.flower.strategy import FedCurv
 from regimecl.settings import load_settings
 
@@ -20,11 +20,11 @@ app = ServerApp()
 @app.main()
 def hold_meeting(grid: Grid, context: Context) -> None:
     given = context.run_config
-    minutes = Minutes(Path(str(given["minutes"])) if given.get("minutes") else None)
+    round_log = RoundLog(Path(str(given["minutes"])) if given.get("minutes") else None)
     try:
         settings = load_settings(str(given.get("config", "")) or None)
-        strategy = FedCurv(grid, settings, int(given["desks"]), minutes)
+        strategy = FedCurv(grid, settings, int(given["desks"]), round_log)
         strategy.start(grid, ArrayRecord(), settings.federated.rounds, strategy.timeout)
     except RegimeclError as error:
-        minutes.note(str(error))
+        round_log.note(str(error))
         raise

@@ -13,12 +13,12 @@ from flwr.serverapp.strategy import Strategy
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
 from regimecl.errors import SourceError
-from regimecl.federated.flower.minutes import Minutes
+from regimecl.federated.flower.round_log import RoundLog
 from regimecl.federated.flower.wire import ADJOURN, ROLL_CALL, ROUND, common_settings, packed, unpacked
 from regimecl.federated.messages import Arrays
 from regimecl.federated.server import Server
 from regimecl.forecasting.schedule import Cursor
-from regimecl.forecasting.stack import Stack
+from regimecl.forecasting.state import ModelState
 from regimecl.settings import Settings
 
 
@@ -47,9 +47,9 @@ class _Answer:
 class FedCurv(Strategy):
     """FedCurv, or the FedAvg or FedProx that the settings name. No wait lasts beyond `timeout_seconds`."""
 
-    def __init__(self, grid: Grid, settings: Settings, desks: int, minutes: Minutes) -> None:
+    def __init__(self, grid: Grid, settings: Settings, desks: int, round_log: RoundLog) -> None:
         """Wait for `desks` SuperNodes, and agree with those that come on the net's shape and the meeting's day."""
-        self.settings, self.minutes = settings, minutes
+        self.settings, self.round_log = settings, round_log
         self.timeout = settings.federated.timeout_seconds
         self._desks: dict[int, str] = {}
         self._called: list[int] = []
@@ -58,7 +58,7 @@ class FedCurv(Strategy):
         while len(nodes := list(grid.get_node_ids())) < desks and time.monotonic() < deadline:
             time.sleep(0.5)
         if len(nodes) < desks:
-            minutes.note(f"{len(nodes)} of {desks} desks connected within {self.timeout:g} s")
+            round_log.note(f"{len(nodes)} of {desks} desks connected within {self.timeout:g} s")
         present = self._roll_call(grid, nodes)
         self._layout = Counter(each.layout for each in present.values()).most_common(1)[0][0] if present else ""
         self._admit(present)
@@ -67,12 +67,14 @@ class FedCurv(Strategy):
         admitted = [present[node] for node in self._desks]
         self.day = np.datetime64(settings.federated.meeting or min(each.last_month for each in admitted), "D")
         inputs, targets = admitted[0].inputs, admitted[0].targets
-        learners = Stack(settings, Cursor("", self.day), inputs - 1).learners
+        learners = ModelState(settings, Cursor("", self.day), inputs - 1).learners
         self.server = Server(learners[settings.methods[0]], len(admitted), (inputs, targets), settings.federated)
-        minutes.open(str(self.day))
+        round_log.open(str(self.day))
 
     def summary(self) -> None:
-        self.minutes.say(f"{self.settings.federated.strategy} on what {len(self._desks)} desks knew before {self.day}")
+        self.round_log.say(
+            f"{self.settings.federated.strategy} on what {len(self._desks)} desks knew before {self.day}"
+        )
 
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
@@ -86,8 +88,8 @@ class FedCurv(Strategy):
         occasion = f"round {server_round}"
         answers = {self._desks[answer.node]: answer.arrays for answer in self._answers(replies, occasion)}
         for desk, fault in self.server.aggregate(answers).items():
-            self.minutes.note(f"{desk} was left out of {occasion}: {fault}")
-        self.minutes.close_round(self.server.counted)
+            self.round_log.note(f"{desk} was left out of {occasion}: {fault}")
+        self.round_log.close_round(self.server.counted)
         shared = packed({"weights": self.server.weights}).array_records["arrays"]
         return shared, MetricRecord({"desks": len(self.server.counted)})
 
@@ -97,14 +99,14 @@ class FedCurv(Strategy):
         """After the last round, hand every desk the shared weights to save."""
         if server_round < self.settings.federated.rounds:
             return []
-        if not any(self.minutes.rounds):
+        if not any(self.round_log.rounds):
             raise SourceError("no desk completed a round, so no model was replaced; see their SuperNodes' logs")
         content = {"weights": self.server.weights}
         return self._messages(ADJOURN, {node: self._content(content) for node, _ in self._present(grid, "the saving")})
 
     def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> MetricRecord | None:
         if server_round == self.settings.federated.rounds:
-            self.minutes.adjourn(sorted(self._desks[answer.node] for answer in self._answers(replies, "the saving")))
+            self.round_log.adjourn(sorted(self._desks[answer.node] for answer in self._answers(replies, "the saving")))
         return None
 
     def _present(self, grid: Grid, occasion: str) -> list[tuple[int, str]]:
@@ -114,7 +116,7 @@ class FedCurv(Strategy):
             self._admit(self._roll_call(grid, strangers))
         for node, desk in self._desks.items():
             if node not in nodes:
-                self.minutes.note(f"{desk} was left out of {occasion}: it is not connected")
+                self.round_log.note(f"{desk} was left out of {occasion}: it is not connected")
         return [(node, desk) for node, desk in self._desks.items() if node in nodes]
 
     def _roll_call(self, grid: Grid, nodes: list[int]) -> dict[int, _Introduction]:
@@ -125,16 +127,16 @@ class FedCurv(Strategy):
             try:
                 present[answer.node] = _Introduction(**answer.facts)
             except ValidationError:
-                self.minutes.note(f"node {answer.node} was left out: it did not introduce itself as a desk")
+                self.round_log.note(f"node {answer.node} was left out: it did not introduce itself as a desk")
         return dict(sorted(present.items(), key=lambda item: item[1].desk))
 
     def _admit(self, present: dict[int, _Introduction]) -> None:
         for node, each in present.items():
             if each.layout != self._layout:
-                self.minutes.note(f"{each.desk} was left out: it runs {each.layout}, and the others {self._layout}")
+                self.round_log.note(f"{each.desk} was left out: it runs {each.layout}, and the others {self._layout}")
                 continue
             if each.desk in self._desks.values():
-                self.minutes.note(f"{each.desk} is now node {node}, in place of an earlier node of that name")
+                self.round_log.note(f"{each.desk} is now node {node}, in place of an earlier node of that name")
             self._desks = {known: desk for known, desk in self._desks.items() if desk != each.desk} | {node: each.desk}
 
     def _content(self, arrays: Arrays, **facts: int | bool) -> RecordDict:
@@ -162,4 +164,4 @@ class FedCurv(Strategy):
                 else:
                     yield answer
                     continue
-            self.minutes.note(f"{self._desks.get(node, f'node {node}')} was left out of {occasion}: {fault}")
+            self.round_log.note(f"{self._desks.get(node, f'node {node}')} was left out of {occasion}: {fault}")

@@ -1,0 +1,150 @@
+"""The challengers' forecasts, on the same days and in the same table as the net's."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from regimecl.challengers import ewma, gjr_fit, har, historical
+from regimecl.challengers.fits import Fit, FitCache, fit_assets
+from regimecl.challengers.gjr import Gjr
+from regimecl.challengers.returns import AssetReturns
+from regimecl.errors import DataError
+from regimecl.market.panel import MIN_RETURNS, Panel
+from regimecl.settings import Settings
+from regimecl.tails.filtered import Tails
+from regimecl.tails.table import forecast_table
+
+# The number of fits from which starting local workers pays.
+GJR_PARALLEL_FROM = 600
+HAR_PARALLEL_FROM = 5000
+
+
+@dataclass(frozen=True)
+class ChallengerForecasts:
+    """One challenger's walk."""
+
+    forecasts: pd.DataFrame
+    pit: np.ndarray
+    """Per row of `forecasts`, the forecast probability of a return under the realised one; NaN while that is open."""
+    notices: list[str]
+    """The fits that were replaced. Show them wherever this challenger is scored."""
+
+
+def walk_challengers(
+    panel: Panel,
+    settings: Settings,
+    fits: FitCache | None = None,
+    progress: Callable[[str, float], None] | None = None,
+) -> dict[str, ChallengerForecasts]:
+    """Each of `settings.challengers`, from the end of the warm-up. A forecast uses no price after its own day.
+
+    `fits` is a cache of plain JSON data that is read and added to; it changes the time taken and never a figure.
+    `progress` is called with a stage's name and the fraction of it that is done.
+    """
+    if not settings.challengers:
+        return {}
+    report = progress or (lambda stage, fraction: None)
+    walk = _Challengers(panel, settings, {} if fits is None else fits, report)
+    walkers = {"gjr-fhs": walk.gjr_fhs, "har": walk.har, "ewma": walk.ewma, "historical": walk.historical}
+    walked = {}
+    for name in settings.challengers:
+        report(name, 0.0)
+        walked[name] = walkers[name]()
+        report(name, 1.0)
+    return walked
+
+
+class _Challengers:
+    """What the challengers share. Each works asset by asset, on all the days of every asset that is ever forecast."""
+
+    def __init__(self, panel: Panel, settings: Settings, cache: FitCache, report: Callable[[str, float], None]) -> None:
+        self.panel, self.settings, self.cache, self.report = panel, settings, cache, report
+        self.horizons = settings.risk.horizons
+        self.first_day = panel.warmup_end(settings.lead, settings.warmup_years)
+        self.rows = np.flatnonzero(panel.seasoned)
+        self.histories = [AssetReturns.of(panel, asset) for asset in np.unique(panel.asset_of[self.rows])]
+        if not self.histories:
+            raise DataError(f"too little history: no asset has the {MIN_RETURNS} returns that a forecast needs")
+
+    def gjr_fhs(self) -> ChallengerForecasts:
+        refit = self.settings.garch.refit
+        plans = [(history, history.refits(self.first_day, refit == "monthly")) for history in self.histories]
+        fits = fit_assets(
+            f"gjr-fhs/{refit}",
+            gjr_fit.fit_rest,
+            plans,
+            self.cache,
+            self.settings.scheduler,
+            GJR_PARALLEL_FROM,
+            lambda fraction: self.report("gjr-fhs", 0.9 * fraction),
+        )
+        means, vols = [], []
+        for (history, sizes), own in zip(plans, fits, strict=True):
+            models = [Gjr(*fit["parameters"]) for fit in own]
+            served = zip(models, history.served(sizes), strict=True)
+            mean, vol = np.hstack([model.moments(history.returns, rows, self.horizons) for model, rows in served])
+            means.append(mean)
+            vols.append(vol)
+        return self._filtered("gjr-fhs", vols, means, self._notices("gjr-fhs", plans, fits))
+
+    def har(self) -> ChallengerForecasts:
+        plans = [(history, history.refits(self.first_day)) for history in self.histories]
+        fits = fit_assets(
+            f"har/{'-'.join(map(str, self.horizons))}",
+            partial(har.fit_rest, self.horizons),
+            plans,
+            self.cache,
+            self.settings.scheduler,
+            HAR_PARALLEL_FROM,
+            lambda fraction: self.report("har", 0.5 * fraction),
+        )
+        vols = [har.volatilities(*plan, own, self.horizons) for plan, own in zip(plans, fits, strict=True)]
+        return self._filtered("har", vols, notices=self._notices("har", plans, fits))
+
+    def ewma(self) -> ChallengerForecasts:
+        return self._filtered("ewma", [ewma.volatilities(history.returns, self.horizons) for history in self.histories])
+
+    def historical(self) -> ChallengerForecasts:
+        risk, shown = self.settings.risk, self.panel.days[self.rows] >= self.first_day
+        assets = [historical.simulate(history.returns, risk) for history in self.histories]
+        figures = {name: _seasoned([asset[name] for asset in assets])[shown] for name in assets[0]}
+        pit = figures.pop("pit")
+        table = forecast_table("historical", self.panel, self.rows[shown], self.horizons, figures)
+        return ChallengerForecasts(table, pit.ravel(), [])
+
+    def _filtered(
+        self, name: str, vols: list[np.ndarray], means: list[np.ndarray] | None = None, notices: Sequence[str] = ()
+    ) -> ChallengerForecasts:
+        """Give a volatility model the same tails as the net. Without `means` it expects a return of zero."""
+        vol = _seasoned(vols)
+        mean = np.zeros_like(vol) if means is None else _seasoned(means)
+        risk = Tails(self.settings).walk(self.panel, self.rows, mean, vol, self.first_day)
+        shown = np.searchsorted(self.rows, risk.rows)
+        figures = {"mean": mean[shown], "vol": vol[shown], **risk.figures}
+        table = forecast_table(name, self.panel, risk.rows, self.horizons, figures)
+        return ChallengerForecasts(table, risk.pit.ravel(), list(notices))
+
+    def _notices(
+        self, name: str, plans: Sequence[tuple[AssetReturns, list[int]]], fits: Sequence[list[Fit]]
+    ) -> list[str]:
+        """A line per asset and kind of fault, with the forecasts that it touched."""
+        notices = []
+        for (history, sizes), own in zip(plans, fits, strict=True):
+            touched = defaultdict(list)
+            for rows, fit in zip(history.served(sizes), own, strict=True):
+                days = history.days[max(rows.start, MIN_RETURNS - 1) : rows.stop]
+                if fit["fault"] and days[-1] >= self.first_day:
+                    touched[fit["fault"]].append(days[days >= self.first_day])
+            for fault, spans in touched.items():
+                days = np.concatenate(spans)
+                notices.append(f"{name} on {history.asset}, {len(days)} days between {days[0]} and {days[-1]}: {fault}")
+        return notices
+
+
+def _seasoned(per_asset: Sequence[np.ndarray]) -> np.ndarray:
+    """Each asset's values for all its days, as values for the panel's seasoned rows."""
+    return np.concatenate([values[MIN_RETURNS - 1 :] for values in per_asset])

@@ -1,0 +1,60 @@
+"""One asset as a challenger sees it, and when a challenger refits on it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from regimecl.market.panel import MIN_RETURNS, Panel
+
+DECIMALS = 8
+"""Returns are rounded far below any tick, so that rescaled prices give the very same fits."""
+
+VARIANCE_FLOOR = 1e-10
+"""Keeps a daily variance positive while the price has not moved."""
+
+DOUBLINGS = (120, 240, 480, 960)
+"""A young asset is also refitted on reaching each of these numbers of returns."""
+
+
+@dataclass(frozen=True)
+class AssetReturns:
+    """An asset's rows of a `Panel`."""
+
+    asset: str
+    days: np.ndarray
+    returns: np.ndarray
+    high: np.ndarray
+    low: np.ndarray
+
+    @classmethod
+    def of(cls, panel: Panel, asset: int) -> "AssetReturns":
+        rows = panel.rows(asset)
+        returns, high, low = (np.round(part[rows], DECIMALS) + 0.0 for part in (panel.returns, panel.high, panel.low))
+        return cls(panel.assets[asset], panel.days[rows], returns, high, low)
+
+    def refits(self, warmup_end: np.datetime64, monthly: bool = False) -> list[int]:
+        """How many returns each fit learns from. Later prices only append to this list.
+
+        The first fit is made at the end of the warm-up, or on the first MIN_RETURNS of a later listing.
+        """
+        first = max(int(np.searchsorted(self.days, warmup_end)), MIN_RETURNS)
+        periods = self.days.astype("datetime64[M]" if monthly else "datetime64[Y]")
+        openings = (np.flatnonzero(periods[1:] != periods[:-1]) + 1).tolist()
+        return [first, *sorted(size for size in {*openings, *DOUBLINGS} if first < size < len(self.days))]
+
+    def served(self, sizes: list[int]) -> Iterator[slice]:
+        """The rows that each fit forecasts from. The first also covers its own sample, which seeds the tails."""
+        return map(slice, [0, *sizes[1:]], [*sizes[1:], len(self.days)])
+
+
+def trailing_sum(values: np.ndarray, window: int) -> np.ndarray:
+    """Per row, the sum of the last `window` values, or of all so far."""
+    total = np.cumsum(values)
+    total[window:] = total[window:] - total[:-window]
+    return total
+
+
+def trailing_mean(values: np.ndarray, window: int) -> np.ndarray:
+    """Per row, the mean of the last `window` values, or of all so far."""
+    return trailing_sum(values, window) / np.minimum(np.arange(1, len(values) + 1), window)

@@ -1,0 +1,135 @@
+"""One asset's rows as arrays, and the way from a frame to them and back."""
+
+import datetime as dt
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from regimecl.errors import DataError
+
+FIELDS = ("open", "high", "low", "close")
+COLUMNS = ("date", "asset", *FIELDS, "market")
+
+_DAY = 86_400_000_000
+
+
+@dataclass(frozen=True)
+class PriceSeries:
+    asset: str
+    stamps: np.ndarray
+    """`datetime64[us]`; before the checks, in any order and perhaps with a time of day."""
+    bars: np.ndarray
+    """Open, high, low and close, a row for each. NaN is missing; infinity is a cell that was no number."""
+    market: str | None = None
+    returns: np.ndarray | None = None
+    """Simple returns where the source gives them. They beat the closes, which may be missing."""
+    unreadable: str = ""
+    """Where the first close that was no number stands."""
+
+    @property
+    def close(self) -> np.ndarray:
+        return self.bars[3]
+
+    @property
+    def days(self) -> np.ndarray:
+        return self.stamps.astype("datetime64[D]")
+
+    @property
+    def midnights(self) -> np.ndarray:
+        return (self.stamps.view("int64") // _DAY * _DAY).view("datetime64[us]")
+
+    def day(self, row: int) -> dt.date:
+        return self.stamps[row].astype("datetime64[D]").item()
+
+    def gaps(self) -> np.ndarray:
+        """Calendar days from each row to the next."""
+        days = self.stamps.view("int64") // _DAY
+        return days[1:] - days[:-1]
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        returns = None if self.returns is None else self.returns[rows]
+        return replace(self, stamps=self.stamps[rows], bars=self.bars[:, rows], returns=returns)
+
+    def where(self, keep: np.ndarray) -> Self:
+        return self if keep.all() else self.take(keep)
+
+    def in_order(self) -> Self:
+        ordered = (self.stamps[1:] >= self.stamps[:-1]).all()
+        return self if ordered else self.take(np.argsort(self.stamps, kind="stable"))
+
+
+@dataclass(frozen=True)
+class DateRange:
+    """The days that are read, both ends included."""
+
+    since: dt.date | None = None
+    until: dt.date | None = None
+
+    def holds(self, stamps: np.ndarray) -> np.ndarray:
+        first = np.datetime64(self.since or dt.date.min, "us")
+        return (stamps >= first) & (stamps < np.datetime64(self.until or dt.date.max, "us") + np.timedelta64(1, "D"))
+
+
+def clean_name(name: object) -> str:
+    """A name without outer spaces or anything that would steer a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", unicodedata.normalize("NFC", str(name))).strip()
+
+
+def rows_of_each(codes: np.ndarray, count: int) -> list[np.ndarray | slice]:
+    """For each code below `count`, the rows that have it, in their order."""
+    spans = zip([0, *(ends := np.cumsum(np.bincount(codes, minlength=count)).tolist())], ends, strict=False)
+    if (codes[1:] >= codes[:-1]).all():
+        return [slice(start, end) for start, end in spans]
+    order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")  # a radix sort on small integers
+    return [order[start:end] for start, end in spans]
+
+
+def is_laid_out(prices: object) -> bool:
+    """Whether `prices` has the columns and types that `frame_of` gives."""
+    if not isinstance(prices, pd.DataFrame) or tuple(prices.columns) != COLUMNS:
+        return False
+    types = prices.dtypes
+    return isinstance(types["date"], np.dtype) and types["date"].kind == "M" and (types[list(FIELDS)] == "f8").all()
+
+
+def histories_in(prices: pd.DataFrame, window: DateRange) -> list[PriceSeries]:
+    """The assets of a frame that `is_laid_out`."""
+    codes, names = pd.factorize(prices["asset"])
+    stamps = prices["date"].to_numpy("datetime64[us]")
+    bars = np.array([prices[name].to_numpy() for name in FIELDS])
+    if (unplaced := (codes < 0) | np.isnat(stamps)).any():
+        raise DataError(f"row {unplaced.argmax() + 1} of the prices has no date or no asset; fill it in or drop it")
+    keep = window.holds(stamps) & ~np.isnan(bars[3])
+    markets, histories = prices["market"].array, []
+    for name, rows in zip(names, rows_of_each(codes, len(names)), strict=True):
+        market = markets[rows.start if isinstance(rows, slice) else rows[0]]
+        whole = PriceSeries(
+            clean_name(name), stamps[rows], bars[:, rows], None if pd.isna(market) else clean_name(market)
+        )
+        histories.append(whole.where(keep[rows]))
+    return histories
+
+
+def frame_of(histories: list[PriceSeries]) -> pd.DataFrame:
+    """Checked histories as the frame that every other part takes."""
+    owner = np.repeat(np.arange(len(histories)), [len(history.stamps) for history in histories])
+
+    def repeated(texts: Sequence[str | None]) -> pd.api.extensions.ExtensionArray:
+        return pd.array(pa.array(texts, pa.large_string()).take(owner), dtype="str")
+
+    bars = np.concatenate([np.empty((4, 0)), *(history.bars for history in histories)], axis=1)
+    assets, markets = [history.asset for history in histories], [history.market for history in histories]
+    names = repeated(assets)
+    columns = {
+        "date": np.concatenate([np.empty(0, "datetime64[us]"), *(history.stamps for history in histories)]),
+        "asset": names,
+        **dict(zip(FIELDS, bars, strict=True)),
+        "market": names.copy() if markets == assets else repeated(markets),
+    }
+    return pd.DataFrame(columns, copy=False)

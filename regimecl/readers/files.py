@@ -1,0 +1,173 @@
+"""Files of any supported format as grids or frames, refused early if they unpack to too much."""
+
+import gzip
+import io
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from regimecl.errors import DataError, RegimeclError
+from regimecl.readers.cells import cell_text
+from regimecl.readers.grid import CELLS_PER_ROW, LONGEST_LINE, Grid, line_ends, text_grid, too_large
+from regimecl.settings.data import DataSettings, option
+from regimecl.settings.section import suggestion
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".prn", ".gz", ".zip", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq")
+
+_BYTES_PER_ROW = 100
+_WORKBOOK_BYTES_PER_ROW = 10  # a workbook is parsed far more slowly than text
+_SHEET_ROWS = 2**20
+_SMALLEST_BYTE_LIMIT = 2**20
+
+
+def read_file(file: Path | IO[bytes], settings: DataSettings) -> list[Grid] | pd.DataFrame:
+    """A grid for a text file or for each sheet of a workbook, or the frame in a Parquet file."""
+    try:
+        if not isinstance(file, Path):
+            return _read(_rewound(file), settings)
+        with file.open("rb") as stream:
+            return _read(stream if stream.seekable() else _rewound(stream), settings)
+    except FileNotFoundError:
+        raise DataError("no such file; give a price file, a folder, `sample` or yahoo:TICKER") from None
+    except OSError as error:
+        raise DataError(f"cannot be read: {error.strerror or error}") from None
+
+
+def _rewound(stream: IO[Any]) -> IO[bytes]:
+    if stream.seekable():
+        stream.seek(0)
+    contents = stream.read()
+    return io.BytesIO(contents.encode() if isinstance(contents, str) else contents)
+
+
+def _read(stream: IO[bytes], settings: DataSettings) -> list[Grid] | pd.DataFrame:
+    magic = stream.read(4)
+    size = stream.seek(0, io.SEEK_END)
+    stream.seek(0)
+    _check_bytes(size, _BYTES_PER_ROW, settings)
+    if magic == b"PAR1":
+        with _damaged("Parquet file"):
+            return _parquet(stream, settings)
+    if magic == b"\xd0\xcf\x11\xe0":
+        raise DataError("it is an old or password-protected Excel file; save it as xlsx or CSV")
+    if magic.startswith(b"\x1f\x8b"):
+        with _damaged("gzip file"):
+            contents = _measured(gzip.GzipFile(fileobj=stream, mode="rb"), settings)
+    elif magic == b"PK\x03\x04":
+        with _damaged("workbook or zip file"):
+            archive = zipfile.ZipFile(stream)
+            if "[Content_Types].xml" in archive.namelist():
+                _check_bytes(sum(part.file_size for part in archive.infolist()), _WORKBOOK_BYTES_PER_ROW, settings)
+                return _sheets(stream, settings)
+            contents = _measured(archive.open(_only_member(archive)), settings)
+    else:
+        contents = _measured(stream, settings)
+    return [_unwrapped(text_grid(contents, settings), settings)]
+
+
+@contextmanager
+def _damaged(kind: str) -> Iterator[None]:
+    """Decoders raise nearly anything on damaged input."""
+    try:
+        yield
+    except (RegimeclError, MemoryError):
+        raise
+    except Exception as error:
+        raise DataError(f"it is a damaged or incomplete {kind} ({str(error)[:100]!r}); export it again") from None
+
+
+def _check_bytes(size: int, per_row: int, settings: DataSettings) -> None:
+    limit = max(per_row * settings.max_rows, _SMALLEST_BYTE_LIMIT)
+    if size > limit:
+        raise too_large(f"the limit of {limit / 1e6:,.0f} MB once unpacked")
+
+
+def _measured(stream: Any, settings: DataSettings) -> bytes:
+    """All of a stream, after a first pass that keeps nothing and stops at the limits."""
+    size = rows = 0
+    while block := stream.read(LONGEST_LINE):
+        size += len(block)
+        ends = line_ends(block)
+        rows += ends
+        if rows > settings.max_rows + 1:
+            raise too_large(f"the limit of {settings.max_rows:,} rows")
+        if not ends and len(block) == LONGEST_LINE:
+            raise DataError(f"too large: a line is over the limit of {LONGEST_LINE >> 20} MB; is it a table of prices?")
+        _check_bytes(size, _BYTES_PER_ROW, settings)
+    stream.seek(0)
+    return stream.read()
+
+
+def _only_member(archive: zipfile.ZipFile) -> str:
+    members = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+    if len(members) != 1:
+        raise DataError(f"the archive holds {len(members)} files; unpack it and give the folder, or save it as xlsx")
+    return members[0]
+
+
+def _parquet(stream: IO[bytes], settings: DataSettings) -> pd.DataFrame:
+    file = pyarrow.parquet.ParquetFile(stream)
+    about = file.metadata
+    if about.num_rows > settings.max_rows:
+        raise too_large(f"the limit of {settings.max_rows:,} rows")
+    if about.num_rows * about.num_columns > CELLS_PER_ROW * settings.max_rows:
+        raise too_large(f"{CELLS_PER_ROW * settings.max_rows:,} cells")
+    unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+    _check_bytes(unpacked, _BYTES_PER_ROW, settings)
+    # Text stays in dictionaries, where a long cell costs nothing to repeat.
+    texts = [field.name for field in file.schema_arrow if field.type in (pa.string(), pa.large_string())]
+    table = pyarrow.parquet.ParquetFile(stream, read_dictionary=texts).read(use_threads=False)
+    return table.to_pandas(date_as_object=False)
+
+
+def _sheets(stream: IO[bytes], settings: DataSettings) -> list[Grid]:
+    import openpyxl  # slow to import, and rarely needed
+
+    with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
+        workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+        if settings.sheet is None:
+            sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
+        elif settings.sheet in workbook.sheetnames:
+            sheets = [workbook[settings.sheet]]
+        else:
+            hint = suggestion(settings.sheet, workbook.sheetnames)
+            raise DataError(f"it has no sheet {settings.sheet!r} for {option('sheet')}; {hint}")
+        grids = [Grid.of_rows(_rows(sheet, settings), f"sheet {sheet.title!r}", sheet.title) for sheet in sheets]
+    return [_unwrapped(grid, settings) for grid in grids]
+
+
+def _rows(sheet: Any, settings: DataSettings) -> list[list[str]]:
+    sheet.reset_dimensions()  # writers often state them wrongly
+    rows: list[list[str]] = []
+    width = 0
+    for cells in sheet.iter_rows():
+        rows.append([_sheet_cell(cell) for cell in cells])
+        width = max(width, len(cells))
+        if len(rows) > _SHEET_ROWS:
+            raise ValueError("a sheet has more rows than the format allows")
+        if len(rows) * width > settings.max_rows:
+            raise too_large(f"the limit of {settings.max_rows:,} cells in a sheet")
+    return rows
+
+
+def _sheet_cell(cell: Any) -> str:
+    if isinstance(cell.value, int | float) and "%" in cell.number_format:
+        return f"{cell_text(cell.value * 100.0)}%"
+    return cell_text(cell.value)
+
+
+def _unwrapped(grid: Grid, settings: DataSettings) -> Grid:
+    """A spreadsheet that opens CSV with the wrong delimiter keeps each whole line in its first column."""
+    if len(grid.columns) != 1:
+        return grid
+    lines = grid.columns[0].to_pylist()
+    if sum(any(delimiter in line for delimiter in ",;\t") for line in lines) <= len(lines) / 2:
+        return grid
+    return text_grid("\n".join([*lines, ""]).encode(), settings.model_copy(update={"encoding": None}))

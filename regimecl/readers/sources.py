@@ -1,0 +1,150 @@
+"""Prices from files, folders, the sample, Yahoo Finance or pandas objects, as one checked frame."""
+
+import contextlib
+import logging
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl.errors import DataError, RegimeclError
+from regimecl.market.cautions import note_oddities, with_sound_ranges
+from regimecl.market.checks import Inspection, RefusedError, checked
+from regimecl.market.findings import Finding, Origin, Reading, shortened
+from regimecl.market.series import DateRange, PriceSeries, frame_of, is_laid_out
+from regimecl.readers.loading import SAMPLE, Loaded, expanded, load, name_of
+from regimecl.settings import Config, Settings, load_settings
+from regimecl.settings.data import DataSettings
+from regimecl.settings.dates import DateLike, last_day
+
+log = logging.getLogger(__name__)
+
+
+def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **options: Any) -> pd.DataFrame:
+    """Checked daily prices with the columns date, asset, open, high, low, close and market.
+
+    A source is a file, a folder, `"sample"` (the default), `"yahoo:TICKER"`, an open file or a pandas object.
+    `options` are the settings of the table `[data]`, such as `date_order="dmy"` or `repair="drop"`. Days after `until`
+    are cut before anything is checked. Assets come in source order, each by date; prices are adjusted where the source
+    allows, and never filled in.
+
+    Raises DataError for prices that cannot be trusted and SourceError if Yahoo cannot be reached. Lesser faults are
+    logged as warnings.
+    """
+    reading = inspect_prices(*sources, config=config, until=until, **options)
+    prices = reading.accepted()
+    for line in shortened(_notices(reading)):
+        log.warning(line)
+    return prices
+
+
+def inspect_prices(*sources: Any, config: Config = None, until: DateLike = None, **options: Any) -> Reading:
+    """What `read_prices` finds, without raising or logging, so that one fault leaves the other assets standing."""
+    settings = load_settings(config, until=until, data=options)
+    return _read(expanded(sources) or [SAMPLE], DateRange(settings.data.since, settings.until), settings.data)
+
+
+def sample_prices() -> pd.DataFrame:
+    """Adjusted closes of the S&P 500 and 19 US stocks, 1990 to 2022, for tests and examples only."""
+    return as_prices(None)
+
+
+def as_prices(prices: Any, settings: Settings | None = None, until: DateLike = None) -> pd.DataFrame:
+    """Anything that `read_prices` takes or gives, as the frame that it gives; None stands for the sample.
+
+    The same checks apply, and the earlier of `until` and `settings.until`. A warning is logged once per process.
+    """
+    settings = settings or Settings()
+    last = min(filter(None, (last_day(until), settings.until)), default=None)
+    sources = expanded(SAMPLE if prices is None else prices)
+    reading = _read(sources, DateRange(settings.data.since, last), settings.data, oddities=not is_laid_out(prices))
+    accepted = reading.accepted()
+    for line in shortened(_notices(reading)):
+        _warn_once(line)
+    return accepted
+
+
+def read_series(source: Any, settings: Settings | None = None) -> pd.Series:
+    """One outside series on a date index, such as VIX or a spread. It may be zero, negative, flat or not daily."""
+    settings = settings or Settings()
+    data = settings.data.model_copy(update={"values": "prices", "columns": ()})
+    with np.errstate(all="ignore"):
+        loaded = [_load(one, DateRange(until=settings.until), data) for one in expanded(source)]
+    histories = [history for one in loaded for history in one.histories]
+    names = list(dict.fromkeys(history.asset for history in histories))
+    if len(names) != 1:
+        raise DataError(f"{name_of(source)}: one series is needed, and it holds {', '.join(names) or 'none'}")
+    for finding in (finding for one in loaded for finding in one.findings):
+        _warn_once(str(finding))
+    days = pd.DatetimeIndex(np.concatenate([history.days for history in histories]), name="date").as_unit("us")
+    series = pd.Series(np.concatenate([history.close for history in histories]), days, name=names[0])
+    values = series.groupby(level=0)
+    if (faulty := np.isinf(values.first()) | (values.nunique() > 1)).any():
+        day = f"{faulty.idxmax():%Y-%m-%d}"
+        raise DataError(f"{names[0]}, {day}: the value is not a number, or there are several; correct the source")
+    return values.first()
+
+
+@lru_cache(maxsize=1024)
+def _warn_once(line: str) -> None:
+    log.warning(line)
+
+
+def _notices(reading: Reading) -> list[str]:
+    """What a command says unasked. The sample's few oddities are real, and `regimecl prices` lists them."""
+    known = {asset for origin in reading.origins if origin.source == SAMPLE for asset in origin.assets}
+    notices = [f"{origin.source}: {notice}" for origin in reading.origins for notice in origin.notices]
+    findings = sorted(reading.findings, key=lambda finding: finding.severity == "warning" and finding.kind != "stale")
+    return notices + [str(one) for one in findings if one.asset not in known or one.severity != "warning"]
+
+
+def _load(source: Any, window: DateRange, settings: DataSettings) -> Loaded:
+    try:
+        return load(source, window, settings)
+    except RegimeclError as error:
+        kind = DataError if isinstance(error, DataError) else type(error)
+        raise kind(f"{name_of(source)}: {error}") from None
+
+
+@np.errstate(all="ignore")  # bad prices are found by their results, and reported
+def _read(sources: list[Any], window: DateRange, settings: DataSettings, oddities: bool = True) -> Reading:
+    origins, failures = [], {}
+    findings: list[Finding] = []
+    pieces: dict[str, list[PriceSeries]] = {}
+    skipping = "skip" in settings.repair
+    for source in sources:
+        try:
+            loaded = _load(source, window, settings)
+        except RegimeclError as error:
+            if skipping and isinstance(error, DataError) and len(sources) > 1:
+                origins.append(Origin(name_of(source), (), "left out", (f"left out by the repair `skip`: {error}",)))
+            else:
+                failures[name_of(source)] = error
+            continue
+        origins.append(loaded.origin)
+        findings += loaded.findings
+        for history in loaded.histories:
+            pieces.setdefault(history.asset, []).append(history)
+    histories = []
+    for asset, parts in pieces.items():
+        inspection = Inspection(asset, settings)
+        with contextlib.suppress(RefusedError):
+            history = with_sound_ranges(checked(parts, inspection), inspection)
+            if oddities:
+                note_oddities(history, inspection)
+            histories.append(replace(history, market=_market(history, settings)))
+        findings += inspection.findings
+    if skipping and histories:
+        findings = [_skipped(finding) if finding.severity == "refused" else finding for finding in findings]
+    return Reading(frame_of(histories), tuple(origins), tuple(findings), failures)
+
+
+def _skipped(finding: Finding) -> Finding:
+    return replace(finding, severity="repaired", message=f"left out by the repair `skip`, as {finding.message}")
+
+
+def _market(history: PriceSeries, settings: DataSettings) -> str:
+    grouped = history.market not in (None, history.asset)
+    return settings.markets.get(history.asset) or (grouped and history.market) or settings.market or history.asset

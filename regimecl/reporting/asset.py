@@ -1,0 +1,140 @@
+"""The validation pack of one model on one asset."""
+
+import datetime as dt
+
+import numpy as np
+import pandas as pd
+
+from regimecl.backtesting.periods import loss_horizons
+from regimecl.backtesting.run import Run
+from regimecl.reporting import scores
+from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
+from regimecl.reporting.theme import GREY, RED, ZONES, faded, line_of, plain, style_of, styled, tinted
+from regimecl.reporting.timeline import days, mark_in_sample, span_of, values
+from regimecl.reporting.words import cell, counted, listed
+
+WINDOW = 250
+"""Sessions of the Basel traffic light, which is yellow from 5 breaches and red from 10."""
+_ZONE_BANDS = {"green": (-1, 4.5), "yellow": (4.5, 9.5), "red": (9.5, WINDOW)}
+
+
+def asset_section(run: Run, model: str, asset: str, horizon: int = 1) -> ReportSection:
+    rows = run.summary(by_asset=True).reset_index()
+    rows = rows[rows["asset"] == asset]
+    breaches = run.breaches()
+    breaches = breaches[(breaches["model"] == model) & (breaches["asset"] == asset) & (breaches["horizon"] == horizon)]
+    blocks: list[Block] = [
+        returns_chart(run, model, asset, horizon),
+        light_chart(run.traffic_light(model, asset), model, run.settings.tuned_until),
+        *([pit_chart(run.pit_histogram(), model, asset)] if rows["pit_p"].notna().any() else []),
+        tests_table(run, rows),
+        losses_table(run, rows),
+        breach_table(breaches),
+    ]
+    return ReportSection("One asset", asset_answer(run, rows[rows["model"] == model].iloc[0].to_dict()), blocks)
+
+
+def asset_answer(run: Run, row: dict) -> str:
+    """From a row of the summary by asset."""
+    if not row["days"]:
+        return f"No forecast of {row['model']} for {row['asset']} has an outcome yet."
+    tests = {name: row[f"{test}_p"] for test, name in scores.tests_of(run).items() if pd.notna(row[f"{test}_p"])}
+    failed = [name for name, p in tests.items() if p < run.settings.validation.significance]
+    result = f"fails {listed(failed, 8)}" if failed else f"passes {counted(len(tests), 'test')} of {len(tests)}"
+    return (
+        f"On {row['asset']}, {row['model']}'s 1-day 99% VaR was breached on {row['breaches_99']:,.0f} of "
+        f"{counted(row['days'], 'day')} ({cell(row['breach_rate_99'], '.2%')}); it {result}, and its last traffic "
+        f"light is {row['zone']}."
+    )
+
+
+def returns_chart(run: Run, model: str, asset: str, horizon: int, sessions: int | None = None) -> Chart:
+    """Each return stands on the day of its forecast. With `sessions`, the last so many, beside the reference."""
+    recent = slice(-sessions if sessions else None, None)
+    own = run.outcomes(model, asset, horizon).iloc[recent]
+    dates, breached = days(own["date"]), (own["realised_return"] < -own["var_99"]).to_numpy()
+    figure = styled(y=f"{horizon}-day log return", y_format=".0%", height=400 if sessions else 360)
+    dots = {"color": faded(GREY, 0.75), "size": 4}
+    style = {"mode": "markers", "marker": dots} if sessions else {"line": {"color": faded(GREY, 0.6), "width": 0.7}}
+    figure.add_scatter(x=dates, y=values(own["realised_return"]), name="return", **style)
+    if sessions and run.reference not in (None, model):
+        rival = run.outcomes(run.reference, asset, horizon).iloc[recent]
+        name = f"{plain(run.reference)} VaR"
+        figure.add_scatter(x=days(rival["date"]), y=-values(rival["var_99"]), name=name, line=line_of(run.reference))
+    line = line_of(model, 2 if sessions else 1.2) | {"dash": "solid"}
+    figure.add_scatter(x=dates, y=-values(own["var_99"]), name=f"{plain(model)} VaR", line=line)
+    cross = {"color": RED, "symbol": "x", "size": 9 if sessions else 7}
+    losses = values(own["realised_return"])[breached]
+    figure.add_scatter(x=dates[breached], y=losses, name="breach", mode="markers", marker=cross)
+    if len(own):
+        mark_in_sample(figure, run.settings.tuned_until, span_of(own["date"]))
+    if len(own) > WINDOW:
+        figure.layout.xaxis.range = dates[0], dates[-1]
+    figure.update_layout(hovermode="x unified", yaxis_hoverformat=".2%", xaxis_hoverformat="%d %b %Y")
+    note = "Each return stands on the day that it was forecast."
+    return Chart(f"{asset}: returns and {horizon}-day 99% VaR", figure, note, half=bool(sessions))
+
+
+def light_chart(light: pd.DataFrame, model: str, tuned_until: dt.date | None) -> Chart:
+    changes = light[(light["breaches"].diff() != 0) | (light["date"] == light["date"].max())]
+    figure = styled(y=f"Breaches in {WINDOW} sessions", height=290)
+    line = line_of(model, 1.8) | {"shape": "hv", "dash": "solid"}
+    figure.add_scatter(
+        x=days(changes["date"]), y=changes["breaches"], mode="lines", line=line, hovertemplate=_LIGHT_HOVER
+    )
+    for zone, (low, high) in _ZONE_BANDS.items():
+        band = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": low, "y1": high, "layer": "below"}
+        figure.add_shape(band, fillcolor=faded(ZONES[zone], 0.15), line_width=0)
+        label = {"text": zone, "xref": "paper", "x": 1, "xanchor": "left", "y": max(low, 0) + 2, "textangle": 90}
+        figure.add_annotation(label, showarrow=False, font_size=12)
+    if len(light):
+        mark_in_sample(figure, tuned_until, span_of(light["date"]))
+    top = max([12, *changes["breaches"]]) + 1
+    figure.update_layout(yaxis={"range": [-0.3, top], "showgrid": False, "zeroline": False}, margin={"t": 8, "r": 24})
+    note = f"Breaches of the 1-day 99% VaR. The zones are those of a full window of {WINDOW}."
+    return Chart("Basel traffic light", figure, note, half=True)
+
+
+_LIGHT_HOVER = "%{x|%d %b %Y}: %{y} breaches<extra></extra>"
+
+
+def pit_chart(histogram: pd.DataFrame, model: str, asset: str) -> Chart:
+    bars = histogram[(histogram["model"] == model) & (histogram["asset"] == asset)]
+    figure = styled(x="Forecast probability of a lower return", y="Days", x_format=".0%", height=290)
+    middles, colour = (bars["low"] + bars["high"]) / 2, style_of(model).colour
+    figure.add_bar(x=middles, y=bars["count"], marker_color=colour, hovertemplate="%{y} days<extra></extra>")
+    flat = np.full(2, bars["count"].mean())
+    figure.add_scatter(x=[0, 1], y=flat, mode="lines", line={"color": GREY, "dash": "dash"}, hoverinfo="skip")
+    figure.update_layout(showlegend=False, bargap=0.08, margin_t=8, yaxis_rangemode="nonnegative")
+    note = "Flat is right. A U means a distribution that is too narrow, a hump one that is too wide."
+    return Chart("PIT histogram", figure, note, half=True)
+
+
+def tests_table(run: Run, rows: pd.DataFrame, keys: tuple[str, ...] = ("model",)) -> Table:
+    """From rows of the summary by asset."""
+    significance = run.settings.validation.significance
+    rates, tests = scores.breach_rates_of(run), {f"{test}_p": name for test, name in scores.tests_of(run).items()}
+    names = {key: key.title() for key in keys} | {"days": "Days", "breaches_99": "Breaches"} | rates | tests
+    tints = {name: tinted(rows[column] < significance, RED) for column, name in tests.items()}
+    return Table(
+        "Tests of VaR, ES and the distribution",
+        rows[[*names, "zone"]].rename(columns=names | {"zone": "Light"}),
+        dict.fromkeys(rates.values(), ".2%"),
+        f"P-values. A shaded one is under {significance:.0%}, and fails.",
+        tints={**tints, "Light": [ZONES.get(zone) for zone in rows["zone"]]},
+    )
+
+
+def losses_table(run: Run, rows: pd.DataFrame, keys: tuple[str, ...] = ("model",)) -> Table:
+    """From rows of the summary by asset."""
+    frame, formats, tints = scores.relative_losses(run, rows)
+    for loss in loss_horizons(run.horizons) if run.reference else ():
+        frame[f"p, {scores.short_name(loss)}"] = rows[f"dm_{loss}_p"]
+    frame = pd.concat([rows[list(keys)].rename(columns=str.title), frame], axis=1)
+    return Table("Losses", frame, formats, scores.relative_note(run), tints=tints)
+
+
+def breach_table(breaches: pd.DataFrame) -> Table:
+    names = {"date": "Forecast on", "realised_on": "Breached on", "realised_return": "Return", "var_99": "99% VaR"}
+    frame = breaches.sort_values("date", ascending=False)[list(names)].rename(columns=names)
+    return Table("Dated breaches", frame, {"Return": ".2%", "99% VaR": ".2%"}, folded=True)

@@ -1,0 +1,85 @@
+"""What a view is made of. The report and the dashboard both draw these, and both escape every string in them.
+
+Only text inside a Plotly figure is the author's to escape, with `theme.plain`.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+import plotly.graph_objects as go
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    figure: go.Figure
+    note: str = ""
+    """How to read it."""
+    half: bool = False
+    """Whether it may share a row with the next half-width block, on a wide screen."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    frame: pd.DataFrame
+    """Its columns are shown under their own names, and download as CSV. Its index is left out."""
+    formats: Mapping[str, str] = field(default_factory=dict)
+    """Python's format specs by column, such as `.2%` or `,.0f`. Other floats get three decimals."""
+    note: str = ""
+    half: bool = False
+    tints: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    """By column, a `#rrggbb` or None for each row."""
+    folded: bool = False
+    """Whether it is hidden until asked for."""
+    most_rows: int = 1000
+    """On the page. The download has them all."""
+
+
+@dataclass(frozen=True)
+class Headline:
+    """One headline number."""
+
+    label: str
+    value: str
+    detail: str = ""
+    colour: str | None = None
+    """Of a stripe beside it, as `#rrggbb`."""
+
+
+@dataclass(frozen=True)
+class Headlines:
+    items: Sequence[Headline]
+    stale: bool = False
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Sentences, one to a line."""
+
+    lines: Sequence[str]
+    colour: str | None = None
+    """Makes them a banner."""
+
+
+Block = Chart | Table | Headlines | Notes
+
+
+@dataclass(frozen=True)
+class ReportSection:
+    title: str
+    answer: str
+    """What the section finds, in one sentence computed from the data."""
+    blocks: Sequence[Block] = ()
+
+    def rows(self) -> Iterator[list[Block]]:
+        """The blocks one to a row, or two where both are half-width. Empty ones are left out."""
+        blocks = [block for block in self.blocks if not _is_empty(block)]
+        while blocks:
+            paired = len(blocks) > 1 and all(getattr(block, "half", False) for block in blocks[:2])
+            yield [blocks.pop(0) for _ in range(1 + paired)]
+
+
+def _is_empty(block: Block) -> bool:
+    return (isinstance(block, Notes) and not block.lines) or (isinstance(block, Table) and block.frame.empty)

@@ -1,0 +1,105 @@
+"""The report's section that shows any model on any asset.
+
+It holds the dashboard's figures once, and the few numbers that differ for each pair, which explorer.html puts in.
+"""
+
+from dataclasses import replace
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl.backtesting.run import Run
+from regimecl.reporting import markup
+from regimecl.reporting.asset import WINDOW, asset_answer, light_chart, losses_table, pit_chart, tests_table
+from regimecl.reporting.blocks import Block, ReportSection, Table
+from regimecl.reporting.page import Page
+from regimecl.reporting.theme import style_of
+from regimecl.reporting.words import counted
+
+_BREACHES = """<figure id="breaches"><figcaption><div class="rcl-caption"><h3>Dated breaches</h3>
+<p>Of the 1-day 99% VaR, the latest first.</p></div><button>Download CSV</button></figcaption>
+<div class="rcl-table" tabindex="0" style="max-height:17rem"><table>
+<thead><tr><th>Breached on<th class=n>Return<th class=n>99% VaR</thead><tbody></tbody></table></div></figure>"""
+
+
+def add_explorer(page: Page, run: Run) -> None:
+    rows, keys = run.summary(by_asset=True).reset_index(), ("asset", "model")
+    rows = rows.iloc[np.argsort(pd.Index(run.assets).get_indexer(rows["asset"]), kind="stable")]
+    answers = [asset_answer(run, row) for row in rows.to_dict("records")]
+    tables = [tests_table(run, rows, keys), losses_table(run, rows, keys)]
+    pairs = list(zip(rows["asset"], rows["model"], strict=True))
+    histogram = run.pit_histogram()
+    counts = histogram["count"].to_numpy()
+    bars = histogram.groupby(list(keys)).indices
+    spans, breaches = _breaches(run)
+    contents = [
+        {"answer": answer, "pit": counts[bars[pair]].tolist(), "breaches": breaches.get(pair, [])}
+        for pair, answer in zip(pairs, answers, strict=True)
+    ]
+    lead = run.lead if run.lead in run.assets else run.assets[0]
+    blocks: list[Block] = [
+        light_chart(run.traffic_light(run.champion, lead), run.champion, run.settings.tuned_until),
+        pit_chart(histogram, run.champion, lead),
+        *(_with_note(table, len(run.assets)) for table in tables),
+    ]
+    selects = _select("asset", run.assets, lead) + _select("model", run.models, run.champion)
+    page.add(
+        ReportSection("Each asset", answers[pairs.index((lead, run.champion))], blocks),
+        before=f'<div class="controls">{selects}</div>',
+        after=_BREACHES,
+    )
+    explorer = {
+        "places": [(run.assets.index(asset), run.models.index(model)) for asset, model in pairs],
+        "pairs": contents,
+        "rows": [markup.table_rows(table) for table in tables],
+        "spans": [spans.get(asset) for asset in run.assets],
+        "colours": [style_of(model).colour for model in run.models],
+    }
+    page.attach(markup.packaged("explorer.html"), explorer=explorer)
+
+
+def _with_note(table: Table, assets: int) -> Table:
+    return replace(table, note=f"{table.note} The CSV has {counted(assets, 'asset')}.", most_rows=0)
+
+
+def _select(name: str, options: list[str], chosen: str) -> str:
+    items = "".join(f"<option{' selected' * (option == chosen)}>{escape(option)}</option>" for option in options)
+    return f'<label>{name.title()}<select id="{name}">{items}</select></label>'
+
+
+def _breaches(run: Run) -> tuple[dict[str, list[int]], dict[Any, list[int]]]:
+    """Each asset's first and last scored day, and four numbers for each breach of each asset and model.
+
+    They are the days since the breach before (or 1970), the days until it leaves the traffic light's window (0 if it
+    has not), and the loss and the VaR in basis points.
+    """
+    breaches = run.breaches()
+    breaches = breaches[breaches["horizon"] == 1].sort_values("realised_on", kind="stable")
+    dated = _day_numbers(breaches["realised_on"])
+    figures = (np.column_stack([-breaches["realised_return"], breaches["var_99"]]) * 1e4).round().astype("int64")
+    sessions, packed = _scored_sessions(run), {}
+    for (asset, model), rows in breaches.groupby(["asset", "model"]).indices.items():
+        calendar = sessions[asset]
+        leaving = np.searchsorted(calendar, dated[rows]) + WINDOW
+        stay = np.where(leaving < len(calendar), calendar.take(leaving, mode="clip") - dated[rows], 0)
+        packed[asset, model] = np.column_stack([np.diff(dated[rows], prepend=0), stay, figures[rows]]).ravel().tolist()
+    return {asset: each[[0, -1]].tolist() for asset, each in sessions.items() if len(each)}, packed
+
+
+def _scored_sessions(run: Run) -> dict[str, np.ndarray]:
+    """The days on which each asset's scored one-day forecasts closed."""
+    summary = run.summary(by_asset=True).groupby("asset")[["days", "lacking_days"]].max()
+    dates, sessions = _day_numbers(run.prices["date"]), {}
+    for asset, rows in run.prices.groupby("asset").indices.items():
+        if asset in summary.index:
+            scored, lacking = summary.loc[asset]
+            # With no gap they are simply the last ones, which spares a pass over the forecasts for each asset.
+            exact = _day_numbers(run.traffic_light(asset=asset)["date"]) if lacking else None
+            sessions[asset] = dates[rows[len(rows) - int(scored) :]] if exact is None else exact
+    return sessions
+
+
+def _day_numbers(dates: pd.Series) -> np.ndarray:
+    return dates.to_numpy().astype("datetime64[D]").astype("int64")

@@ -1,0 +1,23 @@
+"""The views of results that a run holds only sometimes."""
+
+from collections.abc import Mapping
+from importlib import import_module
+
+import pandas as pd
+
+from regimecl.reporting.blocks import ReportSection
+
+VIEWS = {
+    "portfolio": ("portfolio", "strategy", "allocation"),
+    "scenarios": ("scenario",),
+    "federation": ("federation",),
+    "tuning": ("tuning",),
+}
+"""Modules of this package, and how the names of their tables begin.
+
+Each has `sections(extras)`, which is empty when its tables are absent.
+"""
+
+
+def extra_sections(view: str, extras: Mapping[str, pd.DataFrame]) -> list[ReportSection]:
+    return import_module(f"regimecl.reporting.{view}").sections(extras) if extras else []

@@ -1,0 +1,214 @@
+"""Portfolio risk, strategy backtests and the allocator."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from regimecl.market.sessions import yearly_sessions
+from regimecl.reporting import theme, timeline
+from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Table
+
+Extras = Mapping[str, pd.DataFrame]
+
+MOST_BARS = 25
+MOST_AREAS = len(theme.SERIES) - 1
+QUARTER = 63
+_PLAIN = ("buy-and-hold", "equal-weight")
+_FORMATS = (
+    dict.fromkeys(("return", "yearly_vol", "max_drawdown", "exposure", "monthly_vol_miss", "weight", "share"), ".1%")
+    | dict.fromkeys(("es_975", "worst_day", "cost", "beyond_limit", "breach_rate_99"), ".2%")
+    | dict.fromkeys(("sharpe", "sharpe_low", "sharpe_high", "kupiec_99_p", "independence_p", "fz0_p"), ".2f")
+    | dict.fromkeys(("sharpe_gap", "sharpe_gap_low", "sharpe_gap_high"), "+.2f")
+    | {"turnover": ".1f", "vol_miss": "+.1%", "fz0_difference": "+.3f", "days": ",d", "es_975 in currency": ",d"}
+)
+_BRIEF = [
+    "strategy",
+    "days",
+    "return",
+    "yearly_vol",
+    "sharpe",
+    "sharpe_low",
+    "sharpe_high",
+    "max_drawdown",
+    "es_975",
+    "turnover",
+]
+_NET = "Return, volatility and turnover are yearly, and net of costs. Low and high bound a 95% interval."
+_HEADINGS = {
+    "yearly_vol": "Volatility",
+    "es_975": "97.5% ES",
+    "es_975 in currency": "97.5% ES in currency",
+    "max_drawdown": "Deepest fall",
+    "sharpe_low": "Sharpe, low",
+    "sharpe_high": "Sharpe, high",
+    "sharpe_gap_low": "Gap, low",
+    "sharpe_gap_high": "Gap, high",
+    "vol_miss": "Miss from target",
+    "monthly_vol_miss": "Monthly miss",
+    "breach_rate_99": "Breach rate",
+    "kupiec_99_p": "Kupiec p",
+    "independence_p": "Independence p",
+    "fz0": "FZ0",
+    "fz0_difference": "FZ0 difference",
+    "fz0_p": "Its p",
+}
+
+
+def sections(extras: Extras) -> list[ReportSection]:
+    views = {"portfolio_risk": _risk, "strategy": _strategies, "allocation": _allocation}
+    return [view(extras) for name, view in views.items() if name in extras]
+
+
+def _risk(extras: Extras) -> ReportSection:
+    about = extras["portfolio_risk"].iloc[0]
+    components, stress, scores = (
+        extras[f"portfolio_{name}"].drop(columns="as_of", errors="ignore")
+        for name in ("components", "stressed", "scores")
+    )
+    capital = about["capital"] if pd.notna(about["capital"]) else None
+
+    def headline(label: str, loss: float) -> Headline:
+        return Headline(label, f"{loss:.2%}", f"{loss * capital:,.0f} of {capital:,.0f}" if capital else "of capital")
+
+    def with_currency(table: pd.DataFrame) -> pd.DataFrame:
+        return (
+            table.assign(**{"es_975 in currency": (table["es_975"] * capital).round().astype("Int64")})
+            if capital
+            else table
+        )
+
+    labels = {"vol": "One-day volatility", "var_99": "99% VaR", "es_975": "97.5% ES"}
+    headlines = [headline(label, about[name]) for name, label in labels.items()]
+    headlines += [headline(f"ES in {row.crisis}", row.es_975) for row in stress.dropna().itertuples()]
+    largest = components.loc[components["es_975"].abs().nlargest(MOST_BARS).index].sort_values(
+        "es_975", ascending=False
+    )
+    bars = theme.styled(y="Part of the 97.5% ES", y_format=".2%").update_xaxes(type="category")
+    bars.add_bar(x=list(map(theme.plain, largest["asset"])), y=timeline.values(largest["es_975"]), name="ES")
+    some = f" These are the {MOST_BARS} largest." if len(components) > MOST_BARS else ""
+    blocks: list[Block] = [
+        Headlines(headlines),
+        Notes([about["verdict"]]),
+        _notices(about),
+        Chart("Losses against the 99% VaR", _breaches(extras["portfolio_history"], about["model"])),
+        Chart("Where the ES comes from", bars, f"The parts add up to the ES; one below zero is a hedge.{some}"),
+        _table("Walked forward", scores, "On the days that both forecast. A lower FZ0 is better."),
+        _table("Today's weights in each named crisis", with_currency(stress), "On its days as they were."),
+        _table("Positions", with_currency(components), folded=True),
+    ]
+    answer = f"As of {about['as_of']:%Y-%m-%d}, its one-day 99% VaR is {about['var_99']:.2%} of capital."
+    return ReportSection("What could the portfolio lose?", answer, blocks)
+
+
+def _breaches(history: pd.DataFrame, model: str) -> go.Figure:
+    figure = theme.styled(y="Next day's loss, of capital", y_format=".0%")
+    own = history[history["model"] == model]
+    lost, breached = own[own["simple_return"] < 0], own[own["simple_return"] < -own["var_99"]]
+    dots = {"loss": (lost, theme.faded(theme.GREY, 0.5), 3), "breach": (breached, theme.RED, 7)}
+    for name, rows in history.groupby("model", sort=False):
+        line = theme.line_of(model, 1.2) if name == model else theme.line_of("gjr-fhs", 0.9) | {"dash": "dot"}
+        figure.add_scatter(
+            x=timeline.days(rows["date"]), y=timeline.values(rows["var_99"]), name=theme.plain(name), line=line
+        )
+    for name, (rows, colour, size) in dots.items():
+        days, losses = timeline.days(rows["date"]), timeline.values(-rows["simple_return"])
+        figure.add_scatter(x=days, y=losses, mode="markers", name=name, marker={"color": colour, "size": size})
+    return figure
+
+
+def _strategies(extras: Extras) -> ReportSection:
+    about, daily = extras["strategy"].iloc[0], extras["strategy_daily"]
+    returns = _wide(daily, "return")
+    year = yearly_sessions(returns.index.to_numpy())[-1]
+    vol = _lines(returns.rolling(QUARTER).std() * year**0.5, "Volatility over a quarter, yearly", ".0%")
+    vol.add_hline(y=about["target_vol"], line={"color": theme.GREY, "dash": "dash", "width": 1})
+    brief = [*_BRIEF, "vol_miss"]
+    blocks: list[Block] = [
+        _wealth(returns),
+        _drawdowns(returns),
+        Chart("Volatility against the target", vol, "The dashed line is the target, which only vol-target aims at."),
+        Chart("Exposure", _lines(_wide(daily, "exposure"), "Gross exposure, of capital", ".0%")),
+        _table("Over all days", extras["strategy_summary"], _NET),
+        _table("By the state known before each day", extras["strategy_by_state"][["state", *brief]]),
+        _table("In the named crises", extras["strategy_by_crisis"][["crisis", *brief]]),
+        _table("By regime", extras["strategy_by_regime"][["start", "state", *brief]], folded=True),
+    ]
+    return _section("Do the forecasts help to size a position?", about, blocks)
+
+
+def _allocation(extras: Extras) -> ReportSection:
+    about, returns = extras["allocation"].iloc[0], _wide(extras["allocation_daily"], "return")
+    updates = extras["allocation_updates"]
+    gate = updates.groupby(["strategy", "gate"], sort=False).size().rename("updates").reset_index()
+    memory = extras["allocation_memory"]
+    kinds = memory["crisis"].map(lambda name: "peak" if name.startswith("peak-") else "crisis" if name else "ordinary")
+    held = memory.assign(kind=kinds).groupby(["asset_class", "kind"]).size().rename("days").reset_index()
+    blocks: list[Block] = [
+        _wealth(returns),
+        _drawdowns(returns),
+        Chart("The learner's weights", _areas(extras["allocation_weights"]), "The last decision of each month."),
+        _table("In the named crises", extras["allocation_by_crisis"][["crisis", *_BRIEF]]),
+        _table("Over all days", extras["allocation_summary"], _NET),
+        _table("By the state known before each day", extras["allocation_by_state"][["state", *_BRIEF]]),
+        _table("What the gate did", gate, note="`none` is an update with no crisis to guard.", half=True),
+        _table("What the learner remembers", held, half=True),
+    ]
+    return _section("Does remembering crises help to allocate?", about, blocks)
+
+
+def _areas(weights: pd.DataFrame) -> go.Figure:
+    wide = weights.pivot(index="date", columns="asset", values="weight")
+    wide = wide.groupby(wide.index.to_period("M")).tail(1)
+    ranked = wide.mean().sort_values(ascending=False).index
+    shown = ranked if len(ranked) <= MOST_AREAS + 1 else ranked[:MOST_AREAS]
+    areas = [(theme.plain(asset), wide[asset], colour) for asset, colour in zip(shown, theme.SERIES, strict=False)]
+    if len(rest := ranked[len(shown) :]):
+        areas.append((f"{len(rest)} others", wide[rest].sum(axis=1), theme.GREY))
+    figure = theme.styled(y="Weight", y_format=".0%").update_yaxes(range=[0, 1])
+    for name, share, colour in areas:
+        look = {"line": {"width": 0, "color": colour}, "fillcolor": theme.faded(colour, 0.75), "mode": "lines"}
+        figure.add_scatter(x=timeline.days(wide.index), y=timeline.values(share), name=name, stackgroup="all", **look)
+    return figure
+
+
+def _wealth(returns: pd.DataFrame) -> Chart:
+    figure = _lines((1 + returns).cumprod(), "Value of 1 invested", ".3~g").update_yaxes(type="log")
+    return Chart("Growth, net of costs", figure)
+
+
+def _drawdowns(returns: pd.DataFrame) -> Chart:
+    wealth = (1 + returns).cumprod()
+    falls = wealth / wealth.cummax().clip(lower=1) - 1
+    deepest = falls.groupby(falls.index.to_period("W")).transform("min")
+    return Chart("Drawdown", _lines(deepest, "Below the last high", ".0%"), "The lowest of each week.")
+
+
+def _lines(wide: pd.DataFrame, label: str, spec: str) -> go.Figure:
+    """A line per strategy, with a point a week, as decades of daily points would only weigh the page down."""
+    weekly = wide.groupby(wide.index.to_period("W")).tail(1)
+    figure, days = theme.styled(y=label, y_format=spec), timeline.days(weekly.index)
+    for place, name in enumerate(weekly):
+        colour = theme.GREY if name in _PLAIN else theme.SERIES[place % len(theme.SERIES)]
+        line = {"color": colour, "width": 1.3, "dash": "dot" if name.endswith((":gjr-fhs", "finetune")) else "solid"}
+        figure.add_scatter(x=days, y=timeline.values(weekly[name]), name=theme.plain(name), line=line, mode="lines")
+    return figure
+
+
+def _wide(daily: pd.DataFrame, column: str) -> pd.DataFrame:
+    return daily.pivot(index="date", columns="strategy", values=column)[list(daily["strategy"].unique())]
+
+
+def _section(title: str, about: pd.Series, blocks: list[Block]) -> ReportSection:
+    answer, *findings = about["verdict"].replace(". It ", ".\nIt ", 1).splitlines()
+    return ReportSection(title, answer, [Notes(findings), _notices(about), *blocks])
+
+
+def _table(title: str, frame: pd.DataFrame, note: str = "", *, half: bool = False, folded: bool = False) -> Table:
+    words = {name: _HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in frame}
+    formats = {words[name]: spec for name, spec in _FORMATS.items() if name in words}
+    return Table(title, frame.rename(columns=words), formats, note, half=half, folded=folded)
+
+
+def _notices(about: pd.Series) -> Notes:
+    return Notes([f"Notice: {line}" for line in about["notices"].splitlines()], theme.ZONES["yellow"])

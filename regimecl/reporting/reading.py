@@ -1,0 +1,64 @@
+"""How a price file was read, and what the checks found."""
+
+import pandas as pd
+
+from regimecl.market.findings import Reading
+from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
+from regimecl.reporting.theme import RED, SERIES, ZONES, plain, styled
+from regimecl.reporting.timeline import days, values
+from regimecl.reporting.words import counted, day, listed
+
+_SEVERITIES = {"refused": RED, "repaired": ZONES["yellow"]}
+
+
+def reading_section(reading: Reading) -> ReportSection:
+    prices, faults = reading.prices, [*reading.failures.values(), *reading.refusals]
+    blocks: list[Block] = [
+        Notes([str(fault) for fault in faults], RED),
+        Notes(
+            [f"{origin.source}: {notice}" for origin in reading.origins for notice in origin.notices], ZONES["yellow"]
+        ),
+        Notes([f"{origin.source}: {origin.description}" for origin in reading.origins]),
+    ]
+    if prices.empty:
+        return ReportSection("How it was read", "No prices could be accepted.", [*blocks, _findings(reading)])
+    read = (
+        f"{counted(prices['asset'].nunique(), 'asset')} from {day(prices['date'].min())} to {day(prices['date'].max())}"
+    )
+    refused = dict.fromkeys([*reading.failures, *(finding.asset for finding in reading.refusals)])
+    result = (
+        f"{listed(refused)} must be mended first"
+        if faults
+        else f"the checks made {counted(len(reading.findings), 'remark')}"
+    )
+    blocks += [_closes(prices), _assets(prices), _findings(reading)]
+    return ReportSection("How it was read", f"Read {read}; {result}.", blocks)
+
+
+def _closes(prices: pd.DataFrame) -> Chart:
+    figure = styled(y="Close, first day = 100 (log scale)", y_format=",~g", height=330)
+    assets = prices["asset"].unique()
+    for asset in assets[: len(SERIES)]:
+        rows = prices[prices["asset"] == asset]
+        rebased = values(100 * rows["close"] / rows["close"].iloc[0])
+        figure.add_scatter(x=days(rows["date"]), y=rebased, name=plain(asset), mode="lines", line_width=1.2)
+    figure.update_layout(yaxis_type="log", showlegend=True, hovermode="x unified", yaxis_hoverformat=",.1f")
+    note = f"The first {len(SERIES)} of {len(assets)}." if len(assets) > len(SERIES) else "After any repair."
+    return Chart("Closes", figure, note, half=True)
+
+
+def _assets(prices: pd.DataFrame) -> Table:
+    columns = {
+        "First": ("date", "first"),
+        "Last": ("date", "last"),
+        "Days": ("date", "size"),
+        "Close": ("close", "last"),
+    }
+    frame = prices.groupby("asset", sort=False).agg(**columns).reset_index(names="Asset")
+    return Table("Assets", frame, {"Close": ",.6g"}, "With the last close of each.", half=True)
+
+
+def _findings(reading: Reading) -> Table:
+    rows = [(each.asset, each.date, each.severity, each.message) for each in reading.findings]
+    frame = pd.DataFrame(rows, columns=["Asset", "Date", "Severity", "Finding"])
+    return Table("What the checks found", frame, tints={"Severity": list(frame["Severity"].map(_SEVERITIES))})

@@ -1,0 +1,206 @@
+"""The regimes, and each model's error in them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from regimecl.backtesting.periods import loss_horizons, relative_column
+from regimecl.backtesting.run import Run
+from regimecl.market.sessions import sessions_per_year
+from regimecl.reporting import scores
+from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
+from regimecl.reporting.theme import BETTER_TO_WORSE, GREY, STATES, colour_bar, faded, line_of, plain, styled
+from regimecl.reporting.timeline import days, mark_in_sample, name_crises, shade_regimes, span_of, values
+from regimecl.reporting.words import cell, counted, day, listed, loss_name
+
+_STATE_SYMBOLS = {"calm": "circle", "normal": "square", "crisis": "triangle-up"}
+
+
+def regimes_section(
+    run: Run, asset: str | None = None, loss: str | None = None, against: str | None = None
+) -> ReportSection:
+    """`asset` is the one drawn; errors are over all of the run's."""
+    loss, against = loss or scores.long_loss(run), against or run.reference or run.models[-1]
+    errors = run.by_regime(against).dropna(subset=loss)
+    crises = run.by_crisis(against)
+    blocks: list[Block] = [_history(run, asset or run.lead)]
+    answer = f"The prices hold {counted(len(run.regimes), 'regime')}; the last is {run.regimes['state'].iloc[-1]}."
+    if len(errors) and run.models != [against]:
+        rivals = errors[errors["model"] != against].assign(gap=lambda rows: scores.relative(rows, loss))
+        blocks += [_error_map(rivals, loss, against), _by_state(rivals, crises, loss, against)]
+        answer = _answer(rivals[rivals["model"] == run.champion], loss, against) or answer
+    blocks += [_every_period(run, "crisis", crises), _every_period(run, "regime", errors), _ledger(run)]
+    return ReportSection("Regimes", answer, blocks)
+
+
+def regime_names(run: Run) -> dict[int, str]:
+    """Of the regimes in which forecasts were scored, the latest first."""
+    first, last = span_of(run.daily_losses()["date"])
+    scored = run.regimes[(run.regimes["start"] <= last) & ~(run.regimes["end"] < first)].iloc[::-1]
+    return {row.Index: _regime_name(row.state, row.start, row.end) for row in scored.itertuples()}
+
+
+def regime_section(run: Run, regime: int, asset: str, models: Sequence[str]) -> ReportSection:
+    """Forecast against outcome, at the long horizon, within one regime."""
+    state, start, end = run.regimes.loc[regime, ["state", "start", "end"]]
+    horizon, title = run.horizons[-1], "Forecast against outcome"
+    series = {model: run.outcomes(model, asset, horizon) for model in models}
+    series = {model: rows[(rows["date"] >= start) & ~(rows["date"] > end)] for model, rows in series.items()}
+    series = {model: rows for model, rows in series.items() if rows["realised_vol"].notna().any()}
+    if not series:
+        return ReportSection(
+            title, f"No {horizon}-day forecast of these models for {asset} has an outcome in this regime."
+        )
+    scale, first = _annualiser(_prices(run, asset), horizon), next(iter(series.values()))
+    figure = styled(y="Volatility, annualised", y_format=".0%", height=360)
+    outcome = {"line": {"color": GREY, "width": 1}, "fill": "tozeroy", "fillcolor": faded(GREY, 0.2), "mode": "lines"}
+    figure.add_scatter(x=days(first["date"]), y=values(first["realised_vol"] * scale), name="outcome", **outcome)
+    for model, rows in series.items():
+        forecasts = values(rows["vol"] * scale)
+        figure.add_scatter(x=days(rows["date"]), y=forecasts, mode="lines", name=plain(model), line=line_of(model, 2))
+    mark_in_sample(figure, run.settings.tuned_until, span_of(first["date"]))
+    figure.update_layout(hovermode="x unified", yaxis_hoverformat=".1%", xaxis_hoverformat="%d %b %Y")
+    closed = {model: rows.dropna(subset="realised_vol") for model, rows in series.items()}
+    means = [f"{model} forecast {rows['vol'].mean() * scale:.1%}" for model, rows in closed.items()]
+    answer = (
+        f"In this {state} regime {asset}'s volatility averaged {first['realised_vol'].mean() * scale:.1%} a year, "
+        f"where {listed(means)}."
+    )
+    note = f"Each day's forecast for the next {counted(horizon, 'session')}, and what those sessions brought."
+    return ReportSection(title, answer, [Chart(f"{asset}: {_regime_name(state, start, end)}", figure, note)])
+
+
+def _regime_name(state: str, start: pd.Timestamp, end: pd.Timestamp) -> str:
+    return f"{state}, since {day(start)}" if pd.isna(end) else f"{state}, {day(start)} to {day(end)}"
+
+
+def _prices(run: Run, asset: str) -> pd.DataFrame:
+    return run.prices[run.prices["asset"] == asset]
+
+
+def _annualiser(prices: pd.DataFrame, horizon: int) -> float:
+    return float(np.sqrt(sessions_per_year(prices).iloc[0] / horizon))
+
+
+def _answer(own: pd.DataFrame, loss: str, against: str) -> str:
+    if own.empty:
+        return ""
+    wins, crises = own["gap"] < 0, own["state"] == "crisis"
+    in_crises = f", and in {wins[crises].sum()} of {counted(crises.sum(), 'crisis regime')}" if crises.any() else ""
+    return (
+        f"{own['model'].iloc[0]} has a lower {loss_name(loss)} than {against} in {wins.sum()} of "
+        f"{counted(len(own), 'regime')}{in_crises}."
+    )
+
+
+def _history(run: Run, asset: str) -> Chart:
+    prices, horizon = _prices(run, asset), run.horizons[-1]
+    scale, forecasts = _annualiser(prices, horizon), run.outcomes(run.champion, asset, horizon)
+    realised = np.sqrt((np.log(prices["close"]).diff() ** 2).rolling(horizon).sum().shift(-horizon)) * scale
+    dates, grey = days(prices["date"]), {"color": faded(GREY, 0.8), "width": 0.8}
+    figure = styled(y="Volatility, annualised", y_format=".0%", height=470)
+    close = {"name": "close", "line": {"color": GREY, "width": 1.5}, "showlegend": False, "yaxis": "y2"}
+    figure.add_scatter(x=dates, y=values(prices["close"]), **close)
+    figure.add_scatter(x=dates, y=values(realised), name=f"outcome, next {counted(horizon, 'session')}", line=grey)
+    name, line = f"{plain(run.champion)} forecast", line_of(run.champion, 1.2) | {"dash": "solid"}
+    figure.add_scatter(x=days(forecasts["date"]), y=values(forecasts["vol"] * scale), name=name, line=line)
+    title = figure.layout.yaxis.title.to_plotly_json() | {"text": "Close, log scale"}
+    price_axis = figure.layout.yaxis.to_plotly_json() | {"type": "log", "tickformat": ",~g", "hoverformat": ",.2f"}
+    figure.update_layout(
+        yaxis={"domain": [0, 0.46], "hoverformat": ".1%", "rangemode": "tozero"},
+        yaxis2=price_axis | {"domain": [0.52, 1], "title": title, "dtick": _log_ticks(prices)},
+        xaxis={"showgrid": False, "hoverformat": "%d %b %Y"},
+        hovermode="x unified",
+        hoversubplots="axis",
+    )
+    span = span_of(prices["date"])
+    shade_regimes(figure, run.regimes, span)
+    name_crises(figure, run.crises, span)
+    mark_in_sample(figure, run.settings.tuned_until, span)
+    note = f"Regimes are read from {run.lead}, and each is shaded from the day that it was detected."
+    return Chart(f"{asset}: price and volatility", figure, note)
+
+
+def _log_ticks(prices: pd.DataFrame) -> str | None:
+    """At 1, 2 and 5 times each power of ten, where the prices span enough of those."""
+    return "D2" if 5 < prices["close"].max() / prices["close"].min() < 500 else None
+
+
+def _error_map(rivals: pd.DataFrame, loss: str, against: str) -> Chart:
+    regimes, models = rivals.drop_duplicates("regime"), list(rivals["model"].unique())
+    gaps = rivals.pivot(index="model", columns="regime", values="gap").reindex(models, columns=regimes["regime"])
+    spec, places = scores.relative_format(loss), np.arange(len(regimes))
+    names = [
+        f"{_regime_name(row.state, row.start, row.end)} ({counted(row.days, 'day')})" for row in regimes.itertuples()
+    ]
+    hover = [
+        [f"{name}<br>{plain(model)}: {cell(gap, spec)}" for name, gap in zip(names, row, strict=True)]
+        for model, row in gaps.iterrows()
+    ]
+    limit = max(float(np.nan_to_num(gaps.abs().stack().quantile(0.9))), 0.01)
+    figure = styled(x="Start of the regime", height=185 + 26 * len(models))
+    figure.add_heatmap(
+        z=values(gaps),
+        text=hover,
+        hoverinfo="text",
+        xgap=2,
+        ygap=2,
+        zmin=-limit,
+        zmax=limit,
+        colorscale=BETTER_TO_WORSE,
+        colorbar=colour_bar(spec.replace(".1%", ".0%")),
+    )
+    for state, colour in STATES.items():
+        at = places[regimes["state"] == state]
+        marker = {"color": colour, "symbol": _STATE_SYMBOLS[state], "size": 10}
+        figure.add_scatter(x=at, y=np.full(len(at), -1), mode="markers", marker=marker, name=state, hoverinfo="skip")
+    starts = regimes["start"].dt.strftime("%b %Y") + np.where(regimes["in_sample_days"] > 0, "*", "")
+    step = len(regimes) // 45 + 1
+    figure.update_layout(
+        xaxis={
+            "tickvals": places[::step],
+            "ticktext": list(starts[::step]),
+            "tickangle": -50,
+            "range": [-0.5, len(places) - 0.5],
+        },
+        yaxis={"tickvals": list(range(-1, len(models))), "ticktext": ["state", *map(plain, models)]},
+        showlegend=True,
+    )
+    figure.update_xaxes(showgrid=False, zeroline=False, ticks="")
+    figure.update_yaxes(showgrid=False, zeroline=False, ticks="", range=[len(models) - 0.5, -1.5])
+    marks = " A * marks a regime with in-sample days." if regimes["in_sample_days"].any() else ""
+    note = f"Walk-forward forecasts only. Blue is a lower error than {against}'s, and orange a higher one.{marks}"
+    return Chart(f"{loss_name(loss)} in each regime, against {against}", figure, note)
+
+
+def _by_state(rivals: pd.DataFrame, crises: pd.DataFrame, loss: str, against: str) -> Table:
+    weighted = rivals.assign(gap=rivals["gap"] * rivals["forecasts"]).groupby(["model", "state"])
+    gaps = (weighted["gap"].sum() / weighted["forecasts"].sum()).unstack().reindex(rivals["model"].unique())
+    frame = gaps[[state for state in STATES if state in gaps]].rename(columns=lambda state: f"All {state}")
+    for name, rows in crises[crises["named"]].groupby("crisis", sort=False):
+        frame[f"In {name}"] = scores.relative(rows.set_index("model"), loss)
+    return Table(
+        f"{loss_name(loss)} by state and named crisis, against {against}",
+        frame.rename_axis(index="Model", columns=None).reset_index(),
+        dict.fromkeys(frame.columns, scores.relative_format(loss)),
+        "Below zero is better. A state's figure is the mean of its regimes', each counting by its forecasts.",
+    )
+
+
+def _every_period(run: Run, kind: str, errors: pd.DataFrame) -> Table:
+    names = {kind: kind.title(), "state": "State", "start": "Start", "end": "End", "model": "Model", "days": "Days"}
+    if run.settings.tuned_until:
+        names["in_sample_days"] = "In-sample days"
+    formats = {"Breaches": ".2%"}
+    for loss in loss_horizons(run.horizons):
+        compared = f"{scores.short_name(loss)} {'gap' if loss == 'fz0' else 'ratio'}"
+        names |= {loss: loss_name(loss), relative_column(loss): compared}
+        formats[loss_name(loss)] = ".5f" if loss == "pinball" else ".3f"
+    names |= {"breach_rate_99": "Breaches", "against": "Against"}
+    return Table(f"Every loss in each {kind}", errors.filter(list(names)).rename(columns=names), formats, folded=True)
+
+
+def _ledger(run: Run) -> Table:
+    frame = run.regimes.reset_index(names="regime").rename(columns=str.title)
+    return Table("The regime ledger", frame, tints={"State": list(frame["State"].map(STATES))}, folded=True)

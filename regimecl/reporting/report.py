@@ -1,0 +1,74 @@
+"""report.html: a run's verdict and everything behind it, in one file that opens offline."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pandas as pd
+
+from regimecl.backtesting.run import Run
+from regimecl.io.folders import PathLike
+from regimecl.reporting.asset import returns_chart
+from regimecl.reporting.blocks import ReportSection, Table
+from regimecl.reporting.explorer import add_explorer
+from regimecl.reporting.extras import VIEWS, extra_sections
+from regimecl.reporting.forgetting import forgetting_section
+from regimecl.reporting.memory import memory_section, remembering_methods
+from regimecl.reporting.page import Page
+from regimecl.reporting.regimes import regimes_section
+from regimecl.reporting.today import backtest_freshness, today_section
+from regimecl.reporting.validation import models_section, verdict_section
+from regimecl.reporting.words import counted, day
+from regimecl.version import __version__
+
+
+def write_report(run: Run, path: PathLike) -> None:
+    """Reads only `run`, and writes only `path`, so its folder may still be a draft."""
+    page = Page(f"Backtest of {run.champion}", describe(run))
+    with _surviving(page, "Verdict"):
+        verdict = verdict_section(run)
+        page.add(replace(verdict, blocks=[*verdict.blocks, returns_chart(run, run.champion, run.lead, 1)]))
+    with _surviving(page, "Between models"):
+        page.add(models_section(run))
+    with _surviving(page, "Each asset"):
+        add_explorer(page, run)
+    with _surviving(page, "Regimes"):
+        page.add(regimes_section(run))
+    with _surviving(page, "Forgetting"):
+        if len(run.retention):
+            page.add(forgetting_section(run))
+    with _surviving(page, "Crisis memory"):
+        if remembering_methods(run):
+            page.add(memory_section(run))
+    with _surviving(page, "Last day"):
+        page.add(replace(today_section(run, backtest_freshness(run)), title="Last day"))
+    for view in VIEWS:
+        with _surviving(page, view.title()):
+            for section in extra_sections(view, run.extras):
+                page.add(section)
+    page.add(_settings_section(run))
+    page.write(path)
+
+
+def describe(run: Run) -> str:
+    dates = run.daily_losses()["date"]
+    span = f", scored from {day(dates.min())} to {day(dates.max())}" if len(dates) else ""
+    return f"{counted(len(run.models), 'model')} on {counted(len(run.assets), 'asset')}{span}"
+
+
+@contextmanager
+def _surviving(page: Page, title: str) -> Iterator[None]:
+    """The report is written as a run is saved, and a fault in one view must not cost the run."""
+    try:
+        yield
+    except Exception as error:
+        logging.getLogger(__name__).warning("the report lacks its section %r: %r", title, error, exc_info=True)
+        page.add(ReportSection(title, f"This section could not be drawn: {error!r}. The run's tables are intact."))
+
+
+def _settings_section(run: Run) -> ReportSection:
+    settings = pd.json_normalize(run.settings.model_dump(mode="json")).iloc[0]
+    frame = pd.DataFrame({"Setting": settings.index, "Value": [str(value) for value in settings]})
+    answer = f"Written by regimecl {__version__}, with the seed {run.settings.seed} and regimes read from {run.lead}."
+    return ReportSection("Settings", answer, [Table("Every setting", frame, folded=True)])

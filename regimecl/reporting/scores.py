@@ -1,0 +1,74 @@
+"""The names of a run's tests and losses, and losses relative to the reference as columns of a table."""
+
+import pandas as pd
+
+from regimecl.backtesting.periods import loss_horizons, relative_column
+from regimecl.backtesting.run import Run
+from regimecl.reporting.theme import BLUE, RED
+from regimecl.reporting.words import loss_name
+
+RESULT_COLOURS = {"better": BLUE, "worse": RED}
+
+
+def tests_of(run: Run) -> dict[str, str]:
+    names = {"kupiec_99": "Kupiec", "independence": "Independence", "christoffersen": "Christoffersen"}
+    names |= {"kupiec_975": "Kupiec 97.5%", "es_z1": "ES Z1", "es_z2": "ES Z2", "pit": "PIT"}
+    return names | {f"coverage_{horizon}d": f"{horizon}-day cover" for horizon in run.horizons[1:]}
+
+
+def breach_rates_of(run: Run) -> dict[str, str]:
+    longer = {f"breach_rate_99_{horizon}d": f"{horizon}-day rate" for horizon in run.horizons[1:]}
+    return {"breach_rate_99": "Rate"} | longer
+
+
+def long_loss(run: Run) -> str:
+    return f"qlike_{run.horizons[-1]}d"
+
+
+def short_name(loss: str) -> str:
+    return loss_name(loss).removesuffix(" QLIKE")
+
+
+def relative(rows: pd.DataFrame, loss: str, suffix: str = "") -> pd.Series:
+    """Zero is level with the rival, and below zero is better."""
+    return rows[relative_column(loss) + suffix] - (loss != "fz0")
+
+
+def relative_format(loss: str) -> str:
+    return "+.3f" if loss == "fz0" else "+.1%"
+
+
+def relative_losses(run: Run, rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str], dict[str, list[str | None]]]:
+    """Columns, formats and tints from rows of either summary. With no challenger, the losses themselves."""
+    columns, formats, tints = {}, {}, {}
+    losses = [(loss, "", loss_name(loss)) for loss in loss_horizons(run.horizons)]
+    losses += [(long_loss(run), f"_in_{name}", f"In {name}") for name in run.crises.loc[run.crises["named"], "name"]]
+    for loss, suffix, name in losses:
+        if loss + suffix in rows:
+            columns[name] = relative(rows, loss, suffix) if run.reference else rows[loss + suffix]
+            formats[name] = relative_format(loss) if run.reference else ".4g"
+        if not suffix:
+            significant = rows[f"dm_{loss}_p"] < run.settings.validation.significance
+            tests = zip(significant, rows[f"dm_{loss}"], strict=True)
+            tints[name] = [None if not sure else BLUE if dm < 0 else RED for sure, dm in tests]
+    return pd.DataFrame(columns), formats, tints
+
+
+def relative_note(run: Run) -> str:
+    crises = f" A crisis's column is its {loss_name(long_loss(run))}." if run.crises["named"].any() else ""
+    if run.reference is None:
+        return f"Lower is better.{crises}"
+    return (
+        f"Against {run.reference}, so below zero is better; FZ0 as a difference. Shaded where Diebold-Mariano is "
+        f"significant at {run.settings.validation.significance:.0%}.{crises}"
+    )
+
+
+def in_sample_lines(run: Run) -> list[str]:
+    own = run.summary().loc[run.champion]
+    if not own["in_sample_days"]:
+        return []
+    return [
+        f"In-sample: the settings were tuned on data up to {run.settings.tuned_until}, which covers "
+        f"{own['in_sample_days']:,} of the {own['days']:,} days. Tables include those days, and charts mark them."
+    ]

@@ -1,0 +1,124 @@
+"""The verdict, and the tests behind it, over all assets."""
+
+import numpy as np
+import pandas as pd
+
+from regimecl.backtesting.periods import loss_horizons
+from regimecl.backtesting.run import Run
+from regimecl.reporting import scores
+from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
+from regimecl.reporting.theme import BLUE, VIOLET, ZONES, line_of, plain, styled, tinted
+from regimecl.reporting.timeline import days, mark_in_sample, name_crises, span_of, values
+from regimecl.reporting.words import listed, loss_name
+
+_MOST_POINTS = 1500
+
+
+def verdict_section(run: Run, title: str = "Verdict") -> ReportSection:
+    answer, *findings = (line for line in run.verdict().splitlines() if not line.startswith("Notice: "))
+    blocks: list[Block] = [
+        Notes([f"Notice: {notice}" for notice in run.notices], ZONES["yellow"]),
+        Notes(scores.in_sample_lines(run), VIOLET),
+        Notes(findings),
+        _scoreboard(run),
+    ]
+    return ReportSection(title, answer, blocks)
+
+
+def models_section(run: Run, loss: str | None = None, against: str | None = None) -> ReportSection:
+    loss, against = loss or scores.long_loss(run), against or run.reference
+    summary = run.summary().reset_index()
+    blocks: list[Block] = [_coverage(run, summary), _confidence_set(run, summary), *_duels(run)]
+    if against and summary["days"].any():
+        blocks.insert(0, _cumulative(run, loss, against))
+    kept, level = summary[f"mcs_{loss}"], f"{1 - run.settings.validation.confidence_set_size:.0%}"
+    answer = f"There are too few days or models for a model confidence set on {loss_name(loss)}."
+    if kept.notna().any():
+        best = summary[kept.fillna(False)].sort_values(f"mcs_{loss}_p", ascending=False)["model"]
+        answer = f"On {loss_name(loss)}, the {level} model confidence set holds {listed(best, 6)}."
+    return ReportSection("Between models", answer, blocks)
+
+
+def _scoreboard(run: Run) -> Table:
+    summary = run.summary().reset_index()
+    frame, formats, tints = scores.relative_losses(run, summary)
+    frame.insert(0, "Model", summary["model"])
+    frame["99% breaches"] = summary["breach_rate_99"]
+    if summary["average_forgetting"].notna().any():
+        frame["Forgetting"] = summary["average_forgetting"]
+    formats |= {"99% breaches": ".2%", "Forgetting": "+.1%"}
+    return Table("Every model, over all assets", frame, formats, scores.relative_note(run), tints=tints)
+
+
+def _cumulative(run: Run, loss: str, against: str) -> Chart:
+    losses = run.daily_losses().pivot(index="date", columns="model", values=loss).dropna()
+    lead = losses.rsub(losses[against], axis=0).cumsum()
+    lead = lead.iloc[::-1].iloc[:: len(lead) // _MOST_POINTS + 1].iloc[::-1]
+    figure = styled(y=f"Cumulative {loss_name(loss)} saved", height=400)
+    # A dozen lines hide each other, and the losses of `historical` would flatten the rest.
+    prominent = (run.champion, "finetune", "joint", "har") if len(run.models) > 6 else set(run.models) - {"historical"}
+    for model in (model for model in run.models if model != against):
+        figure.add_scatter(
+            x=days(lead.index),
+            y=values(lead[model]),
+            mode="lines",
+            name=plain(model),
+            line=line_of(model, 2.6 if model == run.champion else 1.5),
+            visible=True if model in prominent else "legendonly",
+        )
+    if len(lead):
+        name_crises(figure, run.crises, span_of(lead.index))
+        mark_in_sample(figure, run.settings.tuned_until, span_of(lead.index))
+    figure.update_layout(hovermode="x unified", showlegend=True, yaxis_hoverformat=".3g", xaxis_hoverformat="%d %b %Y")
+    note = f"A line rises while its model beats {against}. Click a name in the legend to show or hide it."
+    return Chart(f"Cumulative loss difference from {against}", figure, note)
+
+
+def _coverage(run: Run, summary: pd.DataFrame) -> Table:
+    rates, tests = scores.breach_rates_of(run), {f"{test}_pass": name for test, name in scores.tests_of(run).items()}
+    names = {"model": "Model", "forecasts": "Forecasts"} | rates | tests | {"green_share": "Green"}
+    note = (
+        f"The rate of 99% breaches, which should be 1%; the share of assets that pass each test, which a right model "
+        f"leaves near {1 - run.settings.validation.significance:.0%}; and the time spent in the green Basel zone."
+    )
+    formats = dict.fromkeys(rates.values(), ".2%") | dict.fromkeys([*tests.values(), "Green"], ".0%")
+    return Table("Coverage", summary[list(names)].rename(columns=names), formats, note)
+
+
+def _confidence_set(run: Run, summary: pd.DataFrame) -> Table:
+    losses = {loss: loss_name(loss) for loss in loss_horizons(run.horizons)}
+    frame = pd.DataFrame(
+        {"Model": summary["model"]} | {name: summary[f"mcs_{loss}_p"] for loss, name in losses.items()}
+    )
+    tints = {name: tinted(summary[f"mcs_{loss}"].fillna(False), BLUE) for loss, name in losses.items()}
+    size = run.settings.validation.confidence_set_size
+    note = f"P-values. From {size:.2f} up, a model is shaded: it cannot be told from the best."
+    return Table("Model confidence set", frame, note=note, half=True, tints=tints)
+
+
+def _duels(run: Run) -> list[Table]:
+    tests = run.comparisons()
+    own = tests[(tests["model"] == run.champion) & (tests["kind"] == "all")]
+    columns, tints = {"Against": own["against"].unique()}, {}
+    for loss, rows in own.groupby("loss", sort=False):
+        results = zip(rows["result"], rows["p"], strict=True)
+        columns[loss_name(loss)] = [result if np.isnan(p) else f"{result} ({p:.3f})" for result, p in results]
+        tints[loss_name(loss)] = [scores.RESULT_COLOURS.get(result) for result in rows["result"]]
+    every = tests.drop(columns="kind").assign(loss=tests["loss"].map(loss_name)).rename(columns=str.title)
+    return [
+        Table(
+            f"Diebold-Mariano tests of {run.champion}",
+            pd.DataFrame(columns),
+            note="Against each other model over the whole run, with the two-sided p-value.",
+            half=True,
+            tints=tints,
+        ),
+        Table(
+            "All Diebold-Mariano tests",
+            every,
+            {"Difference": "+.3g", "Statistic": "+.2f"},
+            "Every model against each challenger, and the champion in each named crisis.",
+            tints={"Result": [scores.RESULT_COLOURS.get(result) for result in tests["result"]]},
+            folded=True,
+        ),
+    ]

@@ -1,0 +1,67 @@
+"""Every asset's returns on the lead asset's calendar, and a stand-in for those that it lacks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from regimecl.errors import DataError
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
+
+PEERS = 3
+LOCAL_SESSIONS = 21
+
+
+@dataclass(frozen=True)
+class ReturnMatrix:
+    days: np.ndarray
+    assets: tuple[str, ...]
+    lead: int
+    returns: np.ndarray
+    """Log returns [days, assets] between the lead's closes: 0 over a holiday, NaN where there is no price."""
+
+    @classmethod
+    def of(cls, panel: Panel, lead: str | None) -> "ReturnMatrix":
+        """Of the assets that have enough returns to learn from."""
+        index = panel.lead_index(lead)
+        closes = np.append(panel.listed[index], panel.days[panel.rows(index)])
+        if len(closes) <= MIN_RETURNS:
+            raise DataError(
+                f"too little history: {panel.assets[index]} has {len(closes) - 1} returns, and scenarios need "
+                f"{MIN_RETURNS}; give more history, or another lead"
+            )
+        returns = np.column_stack([_between(closes, panel, asset) for asset in range(len(panel.assets))])
+        returns[:, index] = panel.returns[panel.rows(index)]
+        kept = np.flatnonzero(np.isfinite(returns).sum(axis=0) >= MIN_RETURNS)
+        assets = tuple(panel.assets[asset] for asset in kept)
+        return cls(closes[1:], assets, assets.index(panel.assets[index]), returns[:, kept])
+
+
+def _between(closes: np.ndarray, panel: Panel, asset: int) -> np.ndarray:
+    days = np.append(panel.listed[asset], panel.days[panel.rows(asset)])
+    levels = np.append(0, panel.returns[panel.rows(asset)].cumsum())
+    latest = np.searchsorted(days, closes, side="right") - 1
+    return np.diff(np.where((latest >= 0) & (closes - days[latest] <= LONGEST_HOLIDAY_DAYS), levels[latest], np.nan))
+
+
+def backfilled(returns: np.ndarray, lead: int, rng: np.random.Generator) -> np.ndarray:
+    """`returns` with a proxy for each NaN: a regression on the asset's closest peers, plus one of its own residuals.
+
+    Residuals are scaled by the lead's volatility at the time. Longer histories are filled first and then serve as
+    peers, so that assets which listed together stay correlated.
+    """
+    filled, known = returns.copy(), np.isfinite(returns)
+    squares = returns[:, lead] ** 2
+    level = np.sqrt(uniform_filter1d(squares, LOCAL_SESSIONS) + 0.1 * squares.mean() + 1e-12)[:, None]
+    for asset in np.argsort(-known.sum(axis=0), kind="stable"):
+        seen = known[:, asset]
+        if seen.all():
+            continue
+        own, others = returns[seen, asset] / level[seen, 0], filled[:, np.isfinite(filled).all(axis=0)] / level
+        closeness = np.abs(own @ others[seen]) / (np.linalg.norm(others[seen], axis=0) + 1e-12)
+        peers = others[:, np.argsort(-closeness)[:PEERS]]
+        fitted = peers @ np.linalg.lstsq(peers[seen], own)[0]
+        residuals = own - fitted[seen]
+        drawn = rng.choice(residuals - residuals.mean(), (~seen).sum())
+        filled[~seen, asset] = (fitted[~seen] + drawn) * level[~seen, 0]
+    return filled

@@ -1,0 +1,97 @@
+"""The settings and sources that a store keeps, and which of them a later call may change."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from regimecl.errors import SettingsError
+from regimecl.readers.loading import SAMPLE, anchored
+from regimecl.settings import Settings, merged, validated
+from regimecl.store.database import Database
+
+CHALLENGER = "gjr-fhs"
+
+_ONE_CALL: dict[str, Any] = {"start": True, "until": True, "scheduler": True, "store": {"alert_command"}}
+"""Never stored. Among other things, nothing in a store can then run a program."""
+_FREE = ("data", "store", "portfolio", "validation", "scenarios", "federated", "tune", "tuned_until", "asset_classes")
+"""What the model does not depend on, or depends on only through data that are compared each night."""
+
+
+def stored_settings(db: Database) -> Settings:
+    return validated(Settings, db.get_metadata("settings"))
+
+
+def settings_tonight(db: Database, given: Settings) -> Settings:
+    """The stored settings with the keys that this call names. Raises if that would change the model."""
+    stored, named = db.get_metadata("settings", {}), given.model_dump(mode="json", exclude_unset=True)
+    values = validated(Settings, merged(stored, named)).model_dump(mode="json")
+    values |= {"methods": values["methods"][:1], "challengers": [CHALLENGER]}
+    for series in values["outside"].values():
+        series["source"] = anchored(series["source"])
+    for section, key in (("portfolio", "weights"), ("data", "cache_dir")):
+        if isinstance(values[section].get(key), str):
+            values[section][key] = _absolute(values[section][key])
+    settings = validated(Settings, values)
+    if stored:
+        assets = [row["asset"] for row in db.run("SELECT asset FROM assets")]
+        before, now = (_binding(each, assets) for each in (stored_settings(db), settings))
+        changed = [
+            f"{key} from {before.get(key)} to {now.get(key)}" for key in before | now if before.get(key) != now.get(key)
+        ]
+        if changed:
+            raise changed_settings(", ".join(changed))
+    return settings
+
+
+def changed_settings(change: str) -> SettingsError:
+    return SettingsError(
+        f"the settings would change this store's model: {change}. Put them back, or make a store with the new "
+        "settings in another folder and switch to it when you trust it"
+    )
+
+
+def save_settings(db: Database, settings: Settings) -> None:
+    """Defaults are stored too, so that those of a later release change nothing."""
+    db.set_metadata("settings", settings.model_dump(mode="json", exclude=_ONE_CALL))
+
+
+def settings_hash(settings: Settings) -> str:
+    """Of the settings that cannot change."""
+    return hashlib.sha256(json.dumps(_binding(settings, ()), sort_keys=True).encode()).hexdigest()
+
+
+def sources_tonight(db: Database, given: Sequence[Any]) -> list[Any]:
+    """The sources of this call, which the book then remembers, or else those that it remembers."""
+    sources = [one for item in given for one in (item if isinstance(item, list | tuple) else [item])]
+    if not sources:
+        sources = db.get_metadata("sources", [SAMPLE])
+        if not sources:
+            raise SettingsError("this store was last fed from memory, so it has no source to read again; give one")
+    named = all(isinstance(source, str | os.PathLike) for source in sources)
+    sources = [anchored(os.fspath(one)) if isinstance(one, str | os.PathLike) else one for one in sources]
+    db.set_metadata("sources", sources if named else [])
+    return sources
+
+
+def _absolute(path: str) -> str:
+    # Links are kept, since a feed may repoint one such as latest.csv.
+    return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111
+
+
+def _binding(settings: Settings, assets: Sequence[str]) -> dict[str, str]:
+    """The values that the model depends on, as JSON by dotted key."""
+    values = settings.model_dump(mode="json", exclude=_ONE_CALL | dict.fromkeys(_FREE, True))
+    for series in values["outside"].values():
+        del series["source"]
+    values["asset_classes"] = {asset: settings.asset_classes.get(asset) for asset in assets}
+    return dict(_flattened(values))
+
+
+def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, json.dumps(value)

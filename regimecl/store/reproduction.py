@@ -1,0 +1,126 @@
+"""The logged nights taken again on the stored data: to reproduce forecasts, and to roll back."""
+
+import copy
+import shutil
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from regimecl.errors import DataError, SettingsError
+from regimecl.forecasting.saving import read_model
+from regimecl.forecasting.state import ModelState
+from regimecl.forecasting.walk import Walk
+from regimecl.market.panel import Panel
+from regimecl.store import archive, versions
+from regimecl.store.database import Database
+from regimecl.store.folder import STATE, StoreFolder, version_path
+from regimecl.store.metadata import stored_settings
+
+
+class Reproduction:
+    """Reads no model file, so it works whatever was pruned or damaged. It costs as much as the nights did."""
+
+    def __init__(self, folder: StoreFolder, db: Database, wanted: int | None = None) -> None:
+        self.folder, self.db, self.settings = folder, db, stored_settings(db)
+        self._wanted = {wanted, *(row[0] for row in db.run("SELECT version FROM nights WHERE command = 'rollback'"))}
+        self.state: ModelState | None = None
+        self.learners: dict[int, dict[str, Any]] = {}
+        self.weights_hashes: dict[int, str] = {}
+
+    def nights(self, last: int = archive.LATEST) -> Iterator[tuple[int, Walk, pd.DataFrame]]:
+        """Each night that walked, with its walk and the champion's forecasts."""
+        db, serving = self.db, None
+        walked = {row[0] for row in db.run("SELECT DISTINCT night FROM bars")}
+        for row in db.run("SELECT * FROM nights WHERE as_of NOTNULL AND night <= ? ORDER BY night", last):
+            night = row["night"]
+            if self.state is None or night in walked:
+                panel = Panel.of(archive.read_prices(self.folder, db, night))
+                walk = Walk(self.settings, panel, self.state, archive.read_outside(db, night))
+                newest = db.value("SELECT count(*) FROM versions WHERE night < ?", night)
+                advance = versions.advance(walk, serving, newest, self._wanted)
+                self.state = advance.state
+                self.learners |= {key: plain for key, plain in advance.learners.items() if key in self._wanted}
+                self.weights_hashes |= dict(advance.versions[["version", "weights_hash"]].to_numpy().tolist())
+                yield night, walk, advance.forecasts
+            elif row["version"] != serving:
+                versions.learner_of(self.state).restore(copy.deepcopy(self.learner(row["version"], exact=False)))
+            serving = row["version"]
+
+    def run(self, last: int = archive.LATEST) -> ModelState:
+        for _ in self.nights(last):
+            pass
+        assert self.state
+        return self.state
+
+    def learner(self, version: int, exact: bool = True) -> dict[str, Any]:
+        [record] = self.db.run("SELECT * FROM versions WHERE version = ?", version)
+        if version not in self.learners or (exact and self.weights_hashes[version] != record["weights_hash"]):
+            raise DataError(
+                f"version {version} cannot be rebuilt exactly here; use regimecl {record['package_version']} on the "
+                "kind of machine that made it, or restore its folder from a backup"
+            )
+        return self.learners[version]
+
+
+def reproduce(folder: StoreFolder, db: Database, last: int) -> pd.DataFrame:
+    fits: dict[str, Any] = {}
+    tables = [
+        versions.with_challenger(walk, forecasts, fits)[0].assign(night=night)
+        for night, walk, forecasts in Reproduction(folder, db).nights(last)
+        if len(forecasts)
+    ]
+    return pd.concat(tables, ignore_index=True)
+
+
+def roll_back(folder: StoreFolder, db: Database, to: int | None) -> None:
+    """Serve an earlier learner with today's cursor and tails, and rebuild whichever of them is damaged or pruned."""
+    began, serving, settings = time.monotonic(), db.version, stored_settings(db)
+    folder.tidy(db)
+    lost_state = bool(folder.damaged(db, STATE))
+    chosen = _default_target(folder, db, lost_state) if to is None else to
+    found = db.run("SELECT version, night FROM versions WHERE version = ?", str(chosen))
+    if not found:
+        newest = db.value("SELECT count(*) FROM versions")
+        raise SettingsError(f"there is no version {chosen}; choose from 1 to {newest}")
+    [(target, made_on)] = found
+    lost_version = not _is_sound(folder, db, target)
+    if target == serving and not lost_state and not lost_version:
+        return
+    rebuilt = Reproduction(folder, db, target)
+    state = rebuilt.run() if lost_state else versions.load_state(folder, db, settings)
+    if lost_version:
+        if not lost_state:
+            rebuilt.run(made_on)
+        learner = rebuilt.learner(target)
+        shutil.rmtree(folder.path / version_path(target), ignore_errors=True)
+        versions.save_version(folder, db, target, learner)
+    if target != serving:
+        versions.learner_of(state).restore(read_model(folder.path / version_path(target)))
+    versions.save_state(folder, db, state)
+    for name in folder.damaged(db, "versions/"):
+        db.run("DELETE FROM files WHERE path LIKE ?", name.rpartition("/")[0] + "/%")
+    reason = f"rebuilt version {target} from the stored prices"
+    if target != serving:
+        reason = f"rolled back from version {serving} to {target}, which forecasts from the next new day on"
+    db.run("INSERT INTO events (night, kind, asset, message) VALUES (?, 'rollback', '', ?)", db.next_night, reason)
+    db.close_night("rollback", "unchanged", reason, time.monotonic() - began, version=target)
+    folder.commit(db)
+
+
+def _default_target(folder: StoreFolder, db: Database, lost_state: bool) -> int:
+    """The nearest ancestor that has sound files, which is the one that served before."""
+    parents, serving = dict(map(tuple, db.run("SELECT version, parent FROM versions"))), db.version
+    ancestor = parents[serving]
+    while ancestor and not _is_sound(folder, db, ancestor):
+        ancestor = parents[ancestor]
+    target = ancestor or (serving if lost_state or not _is_sound(folder, db, serving) else parents[serving])
+    if target is None:
+        raise SettingsError(f"version {serving} is the first, so there is nothing to roll back to")
+    return target
+
+
+def _is_sound(folder: StoreFolder, db: Database, version: int | None) -> bool:
+    prefix = version_path(version)
+    return bool(db.run("SELECT 1 FROM files WHERE path LIKE ?", f"{prefix}%")) and not folder.damaged(db, prefix)
