@@ -1,5 +1,8 @@
 """Every failure that a user can mend. Each message names the cause and the fix."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 class RegimeclError(Exception):
     """Base of all errors that regimecl raises on purpose."""
@@ -29,3 +32,10 @@ class StoreBusyError(RegimeclError):
     """Another job holds the store."""
 
     exit_code = 6
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown `word`: the nearest choice, or else all of them."""
+    known = list(choices)
+    nearest = get_close_matches(word, known, n=1)
+    return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(known)}"

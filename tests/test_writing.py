@@ -39,15 +39,18 @@ def test_no_command_writes_over_an_input(cli, tmp_path, monkeypatch, call, cause
 
 
 def test_a_run_keeps_its_files_and_its_report_when_a_write_goes_wrong(cli, tmp_path, monkeypatch):
-    def half_written(run, path):
-        path.write_text("<html>")
+    def half_written(path, contents):
+        if contents.startswith(b"PAR1"):
+            return write_bytes(path, contents)
+        write_bytes(path, contents[:10])
         raise OSError(28, "No space left on device")
 
+    write_bytes = Path.write_bytes
     run = tmp_path / "run"
     simulated_run({"si+agem": 1}, assets=("A",), days=100).save(run)
     report = (run / "report.html").read_bytes()
     assert "own files" in cli("portfolio", "backtest", "--run", run, "--out", run / "report.html").err
-    monkeypatch.setattr("regimecl.reporting.report.write_report", half_written)
+    monkeypatch.setattr(Path, "write_bytes", half_written)
     with pytest.raises(DataError, match="No space left"):
         add_to_run(run, {"note": pd.DataFrame({"x": [1]})})
     assert (run / "report.html").read_bytes() == report

@@ -1,7 +1,7 @@
 """A backtest: the methods' walk, the challengers on the same days, and hindsight on forgetting."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -18,6 +18,7 @@ from regimecl.features.outside import Outside, read_outside
 from regimecl.forecasting.state import method_specs
 from regimecl.forecasting.walk import Walk
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.progress import Progress
 from regimecl.readers.loading import sample_assets
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.crises import Crisis, ended_crises, named_crises
@@ -26,7 +27,6 @@ from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike
 
 Names = str | Sequence[str] | None
-Progress = Callable[[str, float], None] | None
 
 METHODS_PER_SHARE = 3
 SHARED_ROWS = range(30_000, 1_000_000)
@@ -43,7 +43,7 @@ def backtest(
     lead: str | None = None,
     seed: int | None = None,
     config: Config = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Run:
     """Walk `prices` (the sample by default) forward with each method and challenger. The first method is the champion.
 
@@ -106,7 +106,7 @@ def _shares(settings: Settings, panel: Panel) -> list[Settings]:
 
 
 def _walk_methods(
-    panel: Panel, outside: Outside, first_day: np.datetime64, settings: Settings, progress: Progress = None
+    panel: Panel, outside: Outside, first_day: np.datetime64, settings: Settings, progress: Progress | None = None
 ) -> _Share:
     walk = Walk(settings, panel, outside=outside)
     retention = Retention(walk)

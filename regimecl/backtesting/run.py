@@ -17,18 +17,18 @@ from regimecl.backtesting.run_folder import (
     MANIFEST,
     StoredTable,
     add_extras,
+    parquet_bytes,
     prices_hash,
     read_extras,
     write_extras,
-    write_table,
 )
 from regimecl.backtesting.summary import summary_by_asset, summary_by_model
 from regimecl.backtesting.verdict import verdict
-from regimecl.errors import DataError, SettingsError
-from regimecl.io.folders import PathLike, read_manifest, replacing_folder
+from regimecl.errors import DataError, SettingsError, suggestion
+from regimecl.io.atomic import PathLike
+from regimecl.io.folders import read_manifest, replacing_folder
 from regimecl.market.panel import NEVER, Panel
 from regimecl.settings import CHALLENGERS, Settings, load_settings
-from regimecl.settings.section import suggestion
 from regimecl.version import __version__
 
 __all__ = ["DEMO_FOLDER", "FORMAT_VERSION", "MANIFEST", "Run", "add_extras", "load_run"]
@@ -256,8 +256,9 @@ class Run:
             small |= {f"validation/{name}": frame for name, frame in self._validation.items()}
             pit = pd.DataFrame({"asset": self.forecasts["asset"], "pit": self.pit}, copy=False)
             large = {"forecasts": self.forecasts, "pit": pit, "prices": self.prices}
+            (draft / "validation").mkdir()
             sizes = {
-                name: write_table(frame, draft / f"{name}.parquet", by_asset=name in large)
+                name: (draft / f"{name}.parquet").write_bytes(parquet_bytes(frame, by_asset=name in large))
                 for name, frame in (large | small).items()
             }
             write_extras(draft, self.extras)

@@ -1,8 +1,8 @@
 """A run's tables on disk: Parquet files, listed with their sizes in run.json."""
 
 import hashlib
+import io
 import re
-import uuid
 from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from regimecl.errors import DataError, SettingsError
-from regimecl.io.folders import PathLike, read_manifest
+from regimecl.io.atomic import PathLike, write_file
+from regimecl.io.folders import read_manifest
 
 MANIFEST = "run.json"
 FORMAT_VERSION = 1
@@ -38,15 +39,15 @@ def prices_hash(prices: pd.DataFrame) -> str:
     return digest.hexdigest()
 
 
-def write_table(frame: pd.DataFrame, path: Path, *, by_asset: bool = False) -> int:
-    """Write `frame` and give the file's size. `by_asset` lets a reader fetch one asset without the others."""
+def parquet_bytes(frame: pd.DataFrame, *, by_asset: bool = False) -> bytes:
+    """`by_asset` lets a reader fetch one asset without the others."""
     table = pa.Table.from_pandas(frame, preserve_index=False if by_asset else None)
     repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
-    path.parent.mkdir(exist_ok=True)
-    with pq.ParquetWriter(path, table.schema, use_dictionary=repeating, write_page_checksum=True) as writer:
+    sink = io.BytesIO()
+    with pq.ParquetWriter(sink, table.schema, use_dictionary=repeating, write_page_checksum=True) as writer:
         for first, last in pairwise([0, *(_asset_starts(frame["asset"].array) if by_asset else []), len(frame)]):
             writer.write_table(table.slice(first, last - first))
-    return path.stat().st_size
+    return sink.getvalue()
 
 
 def _asset_starts(assets: pd.api.extensions.ExtensionArray) -> list[int]:
@@ -96,12 +97,7 @@ def write_extras(folder: Path, extras: Mapping[str, pd.DataFrame]) -> None:
             raise SettingsError(f"{name!r} cannot name a table of a run; use letters, digits, '_', '-' and '.'")
     (folder / "extras").mkdir(exist_ok=True)
     for name, frame in extras.items():
-        draft = folder / "extras" / f".{uuid.uuid4().hex}.draft"
-        try:
-            write_table(frame, draft)
-            draft.replace(draft.with_name(f"{name}.parquet"))
-        finally:
-            draft.unlink(missing_ok=True)
+        write_file(folder / "extras" / f"{name}.parquet", parquet_bytes(frame))
 
 
 def add_extras(folder: PathLike, extras: Mapping[str, pd.DataFrame]) -> None:

@@ -1,7 +1,7 @@
 """The challengers' forecasts, on the same days and in the same table as the net's."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +14,7 @@ from regimecl.challengers.gjr import Gjr
 from regimecl.challengers.returns import AssetReturns
 from regimecl.errors import DataError
 from regimecl.market.panel import MIN_RETURNS, Panel
+from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
 from regimecl.tails.filtered import Tails
 from regimecl.tails.table import forecast_table
@@ -38,7 +39,7 @@ def walk_challengers(
     panel: Panel,
     settings: Settings,
     fits: FitCache | None = None,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress | None = None,
 ) -> dict[str, ChallengerForecasts]:
     """Each of `settings.challengers`, from the end of the warm-up. A forecast uses no price after its own day.
 
@@ -47,7 +48,7 @@ def walk_challengers(
     """
     if not settings.challengers:
         return {}
-    report = progress or (lambda stage, fraction: None)
+    report = progress or silent
     walk = _Challengers(panel, settings, {} if fits is None else fits, report)
     walkers = {"gjr-fhs": walk.gjr_fhs, "har": walk.har, "ewma": walk.ewma, "historical": walk.historical}
     walked = {}
@@ -61,7 +62,7 @@ def walk_challengers(
 class _Challengers:
     """What the challengers share. Each works asset by asset, on all the days of every asset that is ever forecast."""
 
-    def __init__(self, panel: Panel, settings: Settings, cache: FitCache, report: Callable[[str, float], None]) -> None:
+    def __init__(self, panel: Panel, settings: Settings, cache: FitCache, report: Progress) -> None:
         self.panel, self.settings, self.cache, self.report = panel, settings, cache, report
         self.horizons = settings.risk.horizons
         self.first_day = panel.warmup_end(settings.lead, settings.warmup_years)

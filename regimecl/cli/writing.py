@@ -1,14 +1,13 @@
 """What commands write: files that must not replace an input, and additions to a run."""
 
 import os
-import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from regimecl.cli.output import stderr
-from regimecl.errors import DataError, SettingsError
+from regimecl.errors import SettingsError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,15 +50,8 @@ def add_to_run(folder: Path, extras: Mapping[str, "pd.DataFrame"]) -> None:
     from regimecl.reporting.report import write_report
 
     add_extras(folder, extras)
-    report, draft = folder / "report.html", folder / f".{uuid.uuid4().hex[:8]}.draft"
-    try:
-        write_report(load_run(folder), draft)
-        draft.replace(report)
-    except OSError as error:
-        raise DataError(f"cannot write {report}: {error.strerror}; the run is intact") from None
-    finally:
-        draft.unlink(missing_ok=True)
-    stderr.print(f"Added to {report}")
+    write_report(load_run(folder), folder / "report.html")
+    stderr.print(f"Added to {folder / 'report.html'}")
 
 
 def _same(one: Path, other: Path) -> bool:

@@ -8,9 +8,8 @@ from itertools import permutations
 
 from regimecl.continual import methods
 from regimecl.continual.part import Part
-from regimecl.errors import SettingsError
+from regimecl.errors import SettingsError, suggestion
 from regimecl.settings.learning import LearningSettings
-from regimecl.settings.section import suggestion
 
 
 @cache

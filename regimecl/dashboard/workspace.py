@@ -8,7 +8,7 @@ from pathlib import Path
 from regimecl.backtesting.run import DEMO_FOLDER
 from regimecl.dashboard.jobs import Backtests
 from regimecl.dashboard.results import Results, stamp_of
-from regimecl.io.folders import PathLike
+from regimecl.io.atomic import PathLike
 from regimecl.settings import Config, load_settings
 
 UPLOADS = Path("runs/uploads")

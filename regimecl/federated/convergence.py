@@ -1,7 +1,7 @@
 """How many rounds each strategy needs to reach a target loss, at few and at many local epochs."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from regimecl.continual.learner import Learner
 from regimecl.continual.model import for_each
 from regimecl.federated.client import ClientData
 from regimecl.federated.fit import STRATEGIES, FederatedFit
+from regimecl.progress import Progress
 from regimecl.settings.federated import FederatedSettings
 
 ALL = "(all)"
@@ -22,7 +23,7 @@ def convergence_tables(
     like: Learner,
     records: Mapping[str, ClientData],
     settings: FederatedSettings,
-    progress: Callable[[str, float], None],
+    progress: Progress,
 ) -> dict[str, pd.DataFrame]:
     """`federation_curves` and `federation_rounds`. The loss is the one that is trained, on the rows trained on."""
     study = settings.convergence

@@ -5,11 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from regimecl.errors import SettingsError
+from regimecl.errors import SettingsError, suggestion
 from regimecl.federated.desk import blaming, check_names
 from regimecl.readers.sources import as_prices
 from regimecl.settings import Settings
-from regimecl.settings.section import suggestion
 
 SECTORS = {
     "cyclicals": ("SP500", "BAC", "BBY", "CVX", "GE", "HD", "JPM", "XOM"),

@@ -1,7 +1,7 @@
 """Desks walk forward in one process and meet at intervals, as they would on Flower."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,13 @@ from regimecl.federated.fit import MODELS, STRATEGIES, FederatedFit
 from regimecl.federated.roster import own_settings, read_desks
 from regimecl.federated.tables import desk_table
 from regimecl.forecasting.state import method_specs
+from regimecl.progress import Progress, silent
 from regimecl.regimes.detection import regime_table
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike
 from regimecl.settings.federated import FederatedSettings
 
 log = logging.getLogger(__name__)
-
-Progress = Callable[[str, float], None]
 
 
 def federate(
@@ -44,7 +43,7 @@ def federate(
     `methods`. The results per desk are the tables `federation_*` of `Run.extras`.
     """
     settings = load_settings(config, challengers=challengers, start=start, until=until, seed=seed)
-    report = progress or (lambda stage, fraction: None)
+    report = progress or silent
     method_specs(settings)
     seated = seat(read_desks(desks, settings), settings)
     days = meeting_days(seated, settings.federated)

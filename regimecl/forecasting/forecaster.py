@@ -15,7 +15,7 @@ from regimecl.forecasting.prediction import Moments, predict
 from regimecl.forecasting.saving import read_model, write_model
 from regimecl.forecasting.state import ModelState, method_specs
 from regimecl.forecasting.walk import Walk, WalkResult
-from regimecl.io.folders import PathLike
+from regimecl.io.atomic import PathLike
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.readers.loading import anchored
 from regimecl.readers.sources import as_prices

@@ -10,7 +10,8 @@ import safetensors.numpy
 import torch
 
 from regimecl.errors import DataError
-from regimecl.io.folders import PathLike, read_manifest, replacing_folder
+from regimecl.io.atomic import PathLike
+from regimecl.io.folders import read_manifest, replacing_folder
 from regimecl.version import __version__
 
 FORMAT_VERSION = 1

@@ -18,6 +18,7 @@ from regimecl.forecasting.prediction import Moments, predict
 from regimecl.forecasting.schedule import Cursor, ScheduledUpdate, trainings
 from regimecl.forecasting.state import ModelState
 from regimecl.market.panel import MIN_RETURNS, NEVER, Panel
+from regimecl.progress import Progress
 from regimecl.regimes.crises import Crisis
 from regimecl.regimes.detection import find_regimes
 from regimecl.settings import Settings
@@ -71,12 +72,12 @@ class Walk:
         self._predicted: dict[str, list[np.ndarray]] = {name: [] for name in self.state.learners}
         self._updates: list[dict[str, object]] = []
 
-    def run(self, progress: Callable[[str, float], None] | None = None) -> WalkResult:
+    def run(self, progress: Progress | None = None) -> WalkResult:
         for _ in self.steps(progress):
             pass
         return self.finish()
 
-    def steps(self, progress: Callable[[str, float], None] | None = None) -> Iterator[ScheduledUpdate]:
+    def steps(self, progress: Progress | None = None) -> Iterator[ScheduledUpdate]:
         """Yield each training just before it happens."""
         for done, training in enumerate(self.trainings, start=1):
             yield training

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from regimecl.errors import DataError, SettingsError
-
-PathLike = str | os.PathLike[str]
+from regimecl.io.atomic import PathLike, sync
 
 
 def read_manifest(folder: PathLike, manifest: str, newest_format: int) -> dict[str, Any]:
@@ -67,7 +66,10 @@ def replacing_folder(folder: PathLike, manifest: str, newest_format: int) -> Ite
     try:
         draft.mkdir(parents=True)
         yield draft
+        for path in (*draft.rglob("*"), draft):
+            sync(path)
         _swap_in(draft, target)
+        sync(target.parent)
     except OSError as error:
         raise DataError(f"cannot write {folder}: {error.strerror or error}; anything there before is intact") from None
     finally:

@@ -1,13 +1,10 @@
 """CSV output in which a user's text stays text, even when a spreadsheet opens it."""
 
-import os
 import re
-import uuid
-from pathlib import Path
 
 import pandas as pd
 
-from regimecl.errors import SettingsError
+from regimecl.io.atomic import PathLike, write_output
 
 # Apostrophes count too, so that escaping can be undone exactly.
 _FORMULA = re.compile(r"['\s]*[=+\-@]|'*[\t\r\n]")
@@ -33,28 +30,8 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
     return safe.to_csv(index=False, header=header, lineterminator="\n").encode("utf-8", "replace")
 
 
-def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write `csv_bytes(frame)` to `path`, which then holds either all of it or what it held before."""
-    contents = csv_bytes(frame)
-    try:
-        if Path(path).exists() and not Path(path).is_file():  # a pipe or a device must not be replaced
-            Path(path).write_bytes(contents)
-        else:
-            _replace(Path(path).resolve(), contents)
-    except OSError as error:
-        raise SettingsError(f"cannot write {path}: {error.strerror or error}; choose another path") from None
-
-
-def _replace(target: Path, contents: bytes) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid.uuid4().hex[:8]}.draft")
-    try:
-        draft.write_bytes(contents)
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
+    write_output(path, csv_bytes(frame))
 
 
 def _cell(text: str) -> str:

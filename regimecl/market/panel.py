@@ -8,8 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from regimecl.errors import DataError, SettingsError
-from regimecl.settings.section import suggestion
+from regimecl.errors import DataError, SettingsError, suggestion
 
 MIN_RETURNS = 60
 """An asset is forecast from the close that gives it this many returns."""

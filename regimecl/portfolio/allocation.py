@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.errors import DataError, SettingsError
+from regimecl.errors import DataError, SettingsError, suggestion
 from regimecl.market.panel import MIN_RETURNS
 from regimecl.portfolio.accounts import check_timing, trade
 from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.allocator import AllocatorWalk, allocator_spec
 from regimecl.portfolio.performance import TrackRecord, sharpe_words
 from regimecl.portfolio.signals import equal_weights, inverse_volatility
-from regimecl.portfolio.source import ForecastSource, Progress
+from regimecl.portfolio.source import ForecastSource
+from regimecl.progress import Progress
 from regimecl.settings import Config
 from regimecl.settings.dates import DateLike
 from regimecl.settings.portfolio import Rebalancing
-from regimecl.settings.section import suggestion
 
 NO_MEMORY, EQUAL, INVERSE_VOL = "finetune", "equal-weight", "inverse-vol"
 
@@ -73,7 +73,7 @@ def allocate(
     lead: str | None = None,
     seed: int | None = None,
     config: Config = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Allocation:
     """Walk the allocator forward, fully invested and net of costs.
 

@@ -13,9 +13,10 @@ from regimecl.market.panel import MIN_RETURNS
 from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.coverage import OWN_GARCH, coverage_verdict, own_garch, scorecard
 from regimecl.portfolio.simulation import FEWEST_SCENARIOS, HistoricalScenarios, Simulation, sessions_of
-from regimecl.portfolio.source import ForecastSource, Progress
+from regimecl.portfolio.source import ForecastSource
 from regimecl.portfolio.stress import FIGURES, stressed
 from regimecl.portfolio.weights import Weights
+from regimecl.progress import Progress
 from regimecl.regimes.crises import named_crises
 from regimecl.settings import Config
 from regimecl.settings.dates import DateLike
@@ -97,7 +98,7 @@ def portfolio_risk(
     lead: str | None = None,
     seed: int | None = None,
     config: Config = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> PortfolioRisk:
     """Volatility, VaR, ES, component ES and stressed ES of a portfolio, after the last close.
 

@@ -1,6 +1,6 @@
 """Where prices and forecasts come from: a run, a store, or a walk that is made when first needed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -9,16 +9,14 @@ import numpy as np
 import pandas as pd
 
 from regimecl.backtesting.run import Run
-from regimecl.errors import DataError, SettingsError
+from regimecl.errors import DataError, SettingsError, suggestion
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.portfolio.weights import Holdings, Weights, read_weights
+from regimecl.progress import Progress
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.detection import find_regimes, regime_table
 from regimecl.settings import CHALLENGERS, Config, Settings, load_settings
-from regimecl.settings.section import suggestion
 from regimecl.store.store import Store
-
-Progress = Callable[[str, float], None] | None
 
 GARCH = "gjr-fhs"
 
@@ -30,11 +28,11 @@ class ForecastSource:
     champion: str
     saved: pd.DataFrame | None = None
     """The forecasts of a run or store. Challengers that it lacks are walked; a method that it lacks is an error."""
-    progress: Progress = None
+    progress: Progress | None = None
     notices: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, source: Any, config: Config, progress: Progress = None, **flags: Any) -> Self:
+    def of(cls, source: Any, config: Config, progress: Progress | None = None, **flags: Any) -> Self:
         """From a Run or a Store, whose own settings lie under `config`, or else from anything that gives prices."""
         given = load_settings(config, **flags)
         if isinstance(source, Run):

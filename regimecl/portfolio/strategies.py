@@ -12,8 +12,9 @@ from regimecl.portfolio.accounts import check_timing, trade
 from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.performance import MONTH, TrackRecord, sharpe_words
 from regimecl.portfolio.simulation import Simulation
-from regimecl.portfolio.source import GARCH, ForecastSource, Progress
+from regimecl.portfolio.source import GARCH, ForecastSource
 from regimecl.portfolio.weights import Weights
+from regimecl.progress import Progress
 from regimecl.settings import Config, Settings
 from regimecl.settings.dates import DateLike
 from regimecl.settings.portfolio import StrategySettings
@@ -72,7 +73,7 @@ def backtest_strategy(
     lead: str | None = None,
     seed: int | None = None,
     config: Config = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> StrategyBacktest:
     """Scale a portfolio to a volatility target, and cut it to a VaR limit, on each model's forecasts.
 

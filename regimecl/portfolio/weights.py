@@ -8,10 +8,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from regimecl.errors import DataError, SettingsError
+from regimecl.errors import DataError, SettingsError, suggestion
 from regimecl.readers.tables import dates_of, numbers_of, read_table
 from regimecl.settings.data import DataSettings
-from regimecl.settings.section import suggestion
 
 Weights: TypeAlias = str | os.PathLike[str] | Mapping[str, float] | pd.Series | pd.DataFrame
 """A file or frame of `asset,weight` or `asset,position`, perhaps with `date`; a mapping or Series of weights; or a

@@ -13,11 +13,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from regimecl.errors import DataError, RegimeclError
+from regimecl.errors import DataError, RegimeclError, suggestion
 from regimecl.readers.cells import cell_text
 from regimecl.readers.grid import CELLS_PER_ROW, LONGEST_LINE, Grid, line_ends, text_grid, too_large
 from regimecl.settings.data import DataSettings, option
-from regimecl.settings.section import suggestion
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".prn", ".gz", ".zip", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq")
 

@@ -4,7 +4,6 @@ import contextlib
 import io
 import json
 import re
-import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import sleep
@@ -17,6 +16,7 @@ import platformdirs
 import pyarrow as pa
 
 from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError
+from regimecl.io.atomic import write_file
 from regimecl.market.series import FIELDS, DateRange, PriceSeries
 from regimecl.settings.data import DataSettings
 
@@ -182,13 +182,9 @@ def _save(quotes: _Quotes, path: Path) -> tuple[str, ...]:
     """Replace the cached file in one step; gives a notice if that fails."""
     bars = quotes.bars.copy()
     bars.attrs = {"format": _CACHE_FORMAT, "market": quotes.market, "fetched": quotes.fetched.isoformat()}
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}.draft")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(bars.to_parquet(write_page_checksum=True))
-        draft.replace(path)
+        write_file(path, bars.to_parquet(write_page_checksum=True))
     except OSError as error:
-        with contextlib.suppress(OSError):
-            draft.unlink()
         return (f"cannot write the cache {path}: {error.strerror}; set data.cache_dir to a writable folder",)
     return ()

@@ -1,6 +1,5 @@
 """Sections as one HTML file that opens offline."""
 
-import uuid
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
@@ -12,7 +11,7 @@ from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from regimecl.errors import DataError
-from regimecl.io.folders import PathLike
+from regimecl.io.atomic import PathLike, write_file
 from regimecl.io.spreadsheet import csv_bytes
 from regimecl.reporting import markup
 from regimecl.reporting.blocks import Block, Chart, Headlines, Notes, ReportSection, Table
@@ -63,14 +62,10 @@ class Page:
             plotly=get_plotlyjs(),
             scripts="\n".join(self._scripts),
         )
-        draft = Path(path).with_name(f".{uuid.uuid4().hex[:8]}.draft")
         try:
-            draft.write_text(text, encoding="utf-8", errors="replace")
-            draft.replace(path)
+            write_file(Path(path), text.encode(errors="replace"))
         except OSError as error:
             raise DataError(f"cannot write {path}: {error.strerror or error}; anything there is intact") from None
-        finally:
-            draft.unlink(missing_ok=True)
 
     def _block(self, block: Block) -> str:
         match block:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pandas as pd
 
 from regimecl.backtesting.run import Run
-from regimecl.io.folders import PathLike
+from regimecl.io.atomic import PathLike
 from regimecl.reporting.asset import returns_chart
 from regimecl.reporting.blocks import ReportSection, Table
 from regimecl.reporting.explorer import add_explorer

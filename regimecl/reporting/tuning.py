@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from regimecl.io.folders import PathLike
+from regimecl.io.atomic import PathLike
 from regimecl.reporting import theme
 from regimecl.reporting.blocks import Chart, Notes, ReportSection, Table
 from regimecl.reporting.page import write_page

@@ -1,7 +1,6 @@
 """From prices to stress scenarios."""
 
 import logging
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from regimecl.errors import DataError, SettingsError
 from regimecl.market.panel import MIN_RETURNS, Panel
 from regimecl.portfolio.weights import Weights, read_weights
+from regimecl.progress import Progress, silent
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.detection import find_regimes
 from regimecl.scenarios.episodes import Episode, check_name, episodes_like, episodes_of
@@ -40,7 +40,7 @@ def draw_scenarios(
     until: DateLike = None,
     seed: int | None = None,
     config: Config = None,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Scenarios:
     """Draw paths of every asset's daily log returns, 10 sessions long, that are like a state or a named crisis.
 
@@ -54,7 +54,7 @@ def draw_scenarios(
     own = {"like": like, "paths": paths, "generator": generator}
     settings = load_settings(config, lead=lead, until=until, seed=seed, scenarios=own, portfolio={"capital": capital})
     check_name(settings)
-    progress = progress or (lambda stage, fraction: None)
+    progress = progress or silent
     panel = Panel.of(as_prices(prices, settings))
     history = ReturnMatrix.of(panel, settings.lead)
     episodes = episodes_of(history.days, find_regimes(panel, settings), settings)

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regimecl.errors import DataError, SettingsError
+from regimecl.errors import DataError, SettingsError, suggestion
 from regimecl.regimes.crises import named_crises
 from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
-from regimecl.settings.section import suggestion
 
 FEWEST_SESSIONS = 10
 """A shorter stretch has no volatility to speak of, and is not learnt."""

@@ -1,12 +1,13 @@
 """How much each way of learning forgets: the likelihood of days that no model was shown."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from regimecl.continual.descent import one_thread
+from regimecl.progress import Progress
 from regimecl.scenarios.episodes import FEWEST_SESSIONS, Episode
 from regimecl.scenarios.generator import Generator, Method, learn
 from regimecl.scenarios.matrix import ReturnMatrix, backfilled
@@ -24,7 +25,7 @@ def withheld_days(count: int, settings: Settings) -> np.ndarray:
 
 
 def compare_methods(
-    history: ReturnMatrix, episodes: list[Episode], settings: Settings, progress: Callable[[str, float], None]
+    history: ReturnMatrix, episodes: list[Episode], settings: Settings, progress: Progress
 ) -> pd.DataFrame:
     """A row per `like` and `model`. Log-likelihoods and their differences are in nats per asset and day."""
     generators = {str(method): Generator(method, history, settings) for method in METHODS}
@@ -45,7 +46,7 @@ def score_blocks(
     history: ReturnMatrix,
     episodes: list[Episode],
     settings: Settings,
-    progress: Callable[[str, float], None],
+    progress: Progress,
 ) -> pd.DataFrame:
     """A row per withheld block and untrained generator: the log-likelihood just after its episode, and at the end.
 

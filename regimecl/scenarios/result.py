@@ -2,7 +2,6 @@
 
 import os
 import re
-import uuid
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from regimecl.errors import SettingsError
-from regimecl.io.folders import PathLike
+from regimecl.io.atomic import PathLike, write_output
 from regimecl.io.spreadsheet import write_csv
 
 MOST_CHARTED_PATHS = 10_000
@@ -49,17 +48,7 @@ class Scenarios:
             write_csv(self.paths, path)
             return
         check_writable(path)
-        target = Path(path).resolve()
-        draft = target.with_name(f".{uuid.uuid4().hex[:8]}.draft")
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                self.paths.to_parquet(draft, index=False)
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
-        except OSError as error:
-            raise SettingsError(f"cannot write {path}: {error.strerror or error}; choose another path") from None
+        write_output(path, self.paths.to_parquet(index=False))
 
     def extras(self) -> dict[str, pd.DataFrame]:
         """The tables that a run's report and dashboard draw. Scenarios of each `like` have names of their own."""

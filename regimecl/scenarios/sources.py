@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from regimecl.continual.descent import one_thread
+from regimecl.progress import Progress
 from regimecl.scenarios.episodes import Episode
 from regimecl.scenarios.fidelity import HISTORY
 from regimecl.scenarios.generator import Generator, learn
@@ -18,7 +19,7 @@ def learn_all(
     returns: np.ndarray,
     episodes: list[Episode],
     settings: Settings,
-    progress: Callable[[str, float], None],
+    progress: Progress,
 ) -> Generator:
     """The VCL model after the last episode. `returns` are history's, with their gaps filled."""
     generator = Generator("vcl", history, settings)

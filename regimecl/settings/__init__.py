@@ -5,11 +5,11 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from regimecl.errors import SettingsError
+from regimecl.errors import SettingsError, suggestion
 from regimecl.settings.data import DataSettings
 from regimecl.settings.dates import first_day, last_day
 from regimecl.settings.federated import FederatedSettings
@@ -19,15 +19,13 @@ from regimecl.settings.learning import LearningSettings
 from regimecl.settings.portfolio import PortfolioSettings
 from regimecl.settings.regimes import RegimeSettings
 from regimecl.settings.scenarios import ScenarioSettings
-from regimecl.settings.section import Section, suggestion
+from regimecl.settings.section import merged, validated
 from regimecl.settings.store import StoreSettings
 from regimecl.settings.tune import TuneSettings
 from regimecl.settings.validation import ValidationSettings
 
 DEFAULT_METHOD = "si+agem+replay"
 CHALLENGERS = ("gjr-fhs", "har", "ewma", "historical")
-
-SectionT = TypeVar("SectionT", bound=Section)
 
 
 class Settings(LearningSettings):
@@ -114,32 +112,6 @@ Config = Settings | Mapping[str, Any] | str | os.PathLike[str] | None
 def load_settings(config: Config = None, **overrides: Any) -> Settings:
     """Settings from `config` with `overrides` on top. An override of None counts as not given."""
     return validated(Settings, merged(_as_mapping(config), overrides))
-
-
-def validated(section: type[SectionT], values: Mapping[str, Any]) -> SectionT:
-    """Build a section, or raise a SettingsError that names each wrong key."""
-    try:
-        return section.model_validate(values)
-    except ValidationError as error:
-        faults = []
-        for fault in error.errors():
-            place = ".".join(str(key) for key in fault["loc"]) or "settings"
-            ours = fault["type"] == "value_error"
-            cause = fault["ctx"]["error"] if ours else f"{fault['msg']}, not {fault['input']!r}"
-            faults.append(f"{place}: {cause}")
-        raise SettingsError("\n".join(faults)) from None
-
-
-def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` with `changes` applied table by table, leaving out changes that are None."""
-    result = dict(base)
-    for key, value in changes.items():
-        if isinstance(value, Mapping):
-            before = result.get(key)
-            result[key] = merged(before if isinstance(before, Mapping) else {}, value)
-        elif value is not None:
-            result[key] = value
-    return result
 
 
 def _as_mapping(config: Config) -> Mapping[str, Any]:

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from regimecl.schema import Section
 from regimecl.settings.dates import first_day
-from regimecl.settings.section import Section
 
 Repair = Literal["rescale", "keep-jumps", "keep-first", "keep-last", "drop", "daily", "skip"]
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
-from regimecl.settings.section import Section
+from regimecl.schema import Section
 
 Level = Annotated[float, Field(ge=0.9, le=0.999)]
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from regimecl.settings.section import Section
+from regimecl.schema import Section
 
 
 class GarchSettings(Section):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from regimecl.settings.section import Section
+from regimecl.schema import Section
 
 Rebalancing = Literal["daily", "weekly", "monthly"]
 

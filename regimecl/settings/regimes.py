@@ -7,8 +7,8 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from regimecl.schema import Section
 from regimecl.settings.dates import first_day, last_day
-from regimecl.settings.section import Section
 
 STATES = ("calm", "normal", "crisis")
 """In order of volatility."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from regimecl.settings.section import Section
+from regimecl.schema import Section
 
 
 class ScenarioSettings(Section):

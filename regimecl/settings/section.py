@@ -1,29 +1,37 @@
-"""What all groups of settings have in common."""
+"""From the tables that a user wrote to a checked section."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import ValidationError
 
+from regimecl.errors import SettingsError
+from regimecl.schema import Section
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown `word`: the nearest choice, or else all of them."""
-    known = list(choices)
-    nearest = get_close_matches(word, known, n=1)
-    return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(known)}"
+SectionT = TypeVar("SectionT", bound=Section)
 
 
-class Section(BaseModel):
-    """An immutable table of the settings file. The docstring under a field is its documentation."""
+def validated(section: type[SectionT], values: Mapping[str, Any]) -> SectionT:
+    """Build a section, or raise a SettingsError that names each wrong key."""
+    try:
+        return section.model_validate(values)
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            place = ".".join(str(key) for key in fault["loc"]) or "settings"
+            ours = fault["type"] == "value_error"
+            cause = fault["ctx"]["error"] if ours else f"{fault['msg']}, not {fault['input']!r}"
+            faults.append(f"{place}: {cause}")
+        raise SettingsError("\n".join(faults)) from None
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            for key in given:
-                if key not in cls.model_fields:
-                    raise ValueError(f"unknown key {key!r}; {suggestion(str(key), cls.model_fields)}")
-        return given
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` applied table by table, leaving out changes that are None."""
+    result = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping):
+            before = result.get(key)
+            result[key] = merged(before if isinstance(before, Mapping) else {}, value)
+        elif value is not None:
+            result[key] = value
+    return result

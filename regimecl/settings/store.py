@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, PositiveFloat, field_validator
 
-from regimecl.settings.section import Section
+from regimecl.schema import Section
 
 
 class StoreSettings(Section):

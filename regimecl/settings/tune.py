@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, PositiveInt, field_validator
 
-from regimecl.settings.section import Section
+from regimecl.schema import Section
 
 
 class TuneSettings(Section):

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from regimecl.settings.section import Section
+from regimecl.schema import Section
 
 
 class ValidationSettings(Section):

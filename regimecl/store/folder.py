@@ -13,14 +13,15 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from regimecl.errors import DataError, SettingsError, StoreBusyError
-from regimecl.io.folders import PathLike, read_manifest
+from regimecl.io.atomic import PathLike, is_draft, write_file
+from regimecl.io.folders import read_manifest
 from regimecl.store.database import Database
 
 FORMAT_VERSION = 1
 MANIFEST, DATABASE, SPARE = "store.json", "store.sqlite", "spare.sqlite"
 FIRST_PRICES, BACKFILL = "first/prices.parquet", "first/ledger.parquet"
 STATE = "state/"
-_LOCK, _CHECKED, _DRAFT = "lock", "checked", ".draft"
+_LOCK, _CHECKED = "lock", "checked"
 _MODEL_FOLDER = re.compile(r"\d+|\.\d+\.\w+\.(draft|earlier)")
 
 
@@ -47,8 +48,8 @@ class StoreFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             with FileLock(self.path / _LOCK, timeout=0):
                 if new and not (self.path / MANIFEST).exists():
-                    self._write(DATABASE, Database.blank().to_bytes())
-                    self._write(MANIFEST, json.dumps({"format_version": FORMAT_VERSION}).encode() + b"\n")
+                    write_file(self.path / DATABASE, Database.blank().to_bytes())
+                    write_file(self.path / MANIFEST, json.dumps({"format_version": FORMAT_VERSION}).encode() + b"\n")
                 yield
         except Timeout:
             raise StoreBusyError(f"another job holds the store {self.path}; try again when it has ended") from None
@@ -63,7 +64,7 @@ class StoreFolder:
 
     def commit(self, db: Database) -> None:
         self._stamp(0)
-        self._write(DATABASE, db.to_bytes())
+        write_file(self.path / DATABASE, db.to_bytes())
         with suppress(OSError):  # the night stands, and the next one tidies again
             self.tidy(db)
 
@@ -72,26 +73,23 @@ class StoreFolder:
         contents, spare = (self.path / DATABASE).read_bytes(), self.path / SPARE
         with suppress(OSError):
             if not spare.exists() or spare.read_bytes() != contents:
-                self._write(SPARE, contents)
-        (self.path / _DRAFT).unlink(missing_ok=True)
+                write_file(spare, contents)
+        for draft in filter(is_draft, (*self.path.iterdir(), *self.path.glob("first/*"))):
+            draft.unlink()
         wanted = {(self.path / row["path"]).parent for row in db.run("SELECT path FROM files")}
         for entry in (*self.path.glob("versions/*"), *self.path.glob(f"{STATE}*")):
             if entry not in wanted and _MODEL_FOLDER.fullmatch(entry.name):
                 shutil.rmtree(entry, ignore_errors=True)
 
     def add(self, db: Database, name: str, contents: bytes) -> None:
-        self._write(name, contents)
+        (self.path / name).parent.mkdir(exist_ok=True)
+        write_file(self.path / name, contents)
         db.run("REPLACE INTO files VALUES (?, ?)", name, hashlib.sha256(contents).hexdigest())
 
-    def adopt(self, db: Database, prefix: str) -> None:
-        """Make a folder that was just written durable, and enter its files."""
-        folder = self.path / prefix
-        for file in sorted(folder.iterdir()):
-            with file.open("r+b") as stream:
-                os.fsync(stream.fileno())
+    def register(self, db: Database, prefix: str) -> None:
+        """Enter the files of a folder that was just written."""
+        for file in sorted((self.path / prefix).iterdir()):
             db.run("REPLACE INTO files VALUES (?, ?)", prefix + file.name, _sha256(file))
-        for directory in (folder, folder.parent):
-            _sync(directory)
 
     def contents(self, db: Database, name: str) -> bytes:
         """A file's bytes, checked."""
@@ -126,7 +124,7 @@ class StoreFolder:
     def _is_vacant(self) -> bool:
         """Whether a store may be made here. Raises for a folder that holds something else."""
         try:
-            names = {entry.name for entry in self.path.iterdir()} - {_LOCK, _DRAFT, "lost+found"}
+            names = {entry.name for entry in self.path.iterdir() if not is_draft(entry)} - {_LOCK, "lost+found"}
         except FileNotFoundError:
             return True
         except (OSError, ValueError) as error:
@@ -145,19 +143,6 @@ class StoreFolder:
             fix = f"copy {SPARE}, which lies beside it, over it, or restore a backup"
             raise DataError(f"{self.path / DATABASE} is damaged or unreadable ({cause}); {fix}") from None
 
-    def _write(self, name: str, contents: bytes) -> None:
-        draft, target = self.path / _DRAFT, self.path / name
-        try:
-            with draft.open("wb") as stream:
-                stream.write(contents)
-                stream.flush()
-                os.fsync(stream.fileno())
-            target.parent.mkdir(exist_ok=True)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-        _sync(target.parent)
-
 
 def _sha256(file: Path) -> str | None:
     try:
@@ -165,12 +150,3 @@ def _sha256(file: Path) -> str | None:
             return hashlib.file_digest(stream, "sha256").hexdigest()
     except OSError:
         return None
-
-
-def _sync(directory: Path) -> None:
-    with suppress(OSError):  # not every system can sync a directory
-        descriptor = os.open(directory, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError
+from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError, suggestion
 from regimecl.market.findings import Reading, shortened
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
 from regimecl.market.series import DateRange, PriceSeries, frame_of, histories_in
@@ -16,7 +16,6 @@ from regimecl.readers.loading import SAMPLE
 from regimecl.readers.sources import inspect_prices
 from regimecl.readers.yahoo import PREFIX
 from regimecl.settings import Settings
-from regimecl.settings.section import suggestion
 from regimecl.store.database import Database
 from regimecl.store.metadata import changed_settings
 from regimecl.store.reconcile import SAME_RETURN, compare

@@ -8,7 +8,8 @@ from typing import Any
 
 from regimecl.errors import SettingsError
 from regimecl.readers.loading import SAMPLE, anchored
-from regimecl.settings import Settings, merged, validated
+from regimecl.settings import Settings
+from regimecl.settings.section import merged, validated
 from regimecl.store.database import Database
 
 CHALLENGER = "gjr-fhs"

@@ -14,6 +14,7 @@ from regimecl.backtesting.run_folder import prices_hash
 from regimecl.errors import DataError, RegimeclError
 from regimecl.market.findings import shortened
 from regimecl.market.panel import Panel
+from regimecl.progress import Progress
 from regimecl.readers.sources import read_series
 from regimecl.regimes.detection import regime_table
 from regimecl.settings import Settings
@@ -26,7 +27,7 @@ from regimecl.version import __version__
 if TYPE_CHECKING:
     from regimecl.forecasting.schedule import Cursor
     from regimecl.forecasting.walk import Walk
-    from regimecl.store.versions import Advance, Progress
+    from regimecl.store.versions import Advance
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ log = logging.getLogger(__name__)
 class Night:
     """The caller holds the folder's lock."""
 
-    def __init__(self, folder: StoreFolder, progress: "Progress" = None) -> None:
+    def __init__(self, folder: StoreFolder, progress: Progress | None = None) -> None:
         self.folder, self.progress = folder, progress
         self.db = folder.read()
         self.result: dict[str, Any] = {"outcome": "unchanged", "reason": NOTHING_NEW.format(self.db.as_of)}

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError, SettingsError
-from regimecl.io.folders import PathLike
+from regimecl.io.atomic import PathLike
+from regimecl.progress import Progress
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike, last_day
 from regimecl.store import archive, ledger
@@ -50,7 +51,7 @@ class Store:
         seed: int | None = None,
         set_aside: str | Sequence[str] | None = None,
         config: Config = None,
-        progress: Callable[[str, float], None] | None = None,
+        progress: Progress | None = None,
     ) -> dict[str, Any]:
         """Walk the new days up to `until`, inclusive, publish their forecasts, and return `status()`.
 

@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,13 +17,12 @@ from regimecl.forecasting.saving import read_model, write_model
 from regimecl.forecasting.schedule import ScheduledUpdate
 from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.walk import Walk
+from regimecl.progress import Progress
 from regimecl.settings import Settings
 from regimecl.store.database import Database, packed
 from regimecl.store.folder import STATE, StoreFolder, version_path
 from regimecl.store.metadata import CHALLENGER
 from regimecl.tails.table import KEYS
-
-Progress = Callable[[str, float], None] | None
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def learner_of(state: ModelState) -> Learner:
 
 
 def advance(
-    walk: Walk, serving: int | None, newest: int, wanted: Container[int | None] = (), progress: Progress = None
+    walk: Walk, serving: int | None, newest: int, wanted: Container[int | None] = (), progress: Progress | None = None
 ) -> Advance:
     """Take a walk that starts with the version `serving`, and number its versions from `newest` + 1."""
     learner, served, made, learners = learner_of(walk.state), [serving], [], {}
@@ -86,7 +85,7 @@ def advance(
 
 
 def with_challenger(
-    walk: Walk, forecasts: pd.DataFrame, fits: FitCache, progress: Progress = None
+    walk: Walk, forecasts: pd.DataFrame, fits: FitCache, progress: Progress | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """The champion's forecasts and GJR-FHS's for the same days, with the latter's notices."""
     rival = walk_challengers(walk.panel, walk.settings, fits, progress)[CHALLENGER]
@@ -111,13 +110,13 @@ def save_state(folder: StoreFolder, db: Database, state: ModelState) -> None:
     prefix = f"{STATE}{db.next_night}/"
     db.run("DELETE FROM files WHERE path LIKE ?", f"{STATE}%")
     write_model(folder.path / prefix, state.to_plain())
-    folder.adopt(db, prefix)
+    folder.register(db, prefix)
     db.set_metadata("state", prefix)
 
 
 def save_version(folder: StoreFolder, db: Database, version: int, learner: Mapping[str, Any]) -> None:
     write_model(folder.path / version_path(version), dict(learner))
-    folder.adopt(db, version_path(version))
+    folder.register(db, version_path(version))
 
 
 def prune(db: Database, keep: int) -> None:

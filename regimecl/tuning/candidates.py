@@ -7,8 +7,9 @@ from typing import Any
 
 from regimecl.continual.spec import MethodSpec
 from regimecl.errors import SettingsError
-from regimecl.settings import Settings, merged, validated
+from regimecl.settings import Settings
 from regimecl.settings.learning import LearningSettings
+from regimecl.settings.section import merged, validated
 
 STRENGTH_FACTORS, MEMORY_FACTORS, RATE_FACTORS = (0.1, 0.3, 1, 3, 10), (0.25, 1, 4), (0.3, 1, 3)
 BASELINE = "finetune"

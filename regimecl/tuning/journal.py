@@ -9,7 +9,8 @@ import pandas as pd
 
 from regimecl.backtesting.run_folder import prices_hash
 from regimecl.features.outside import Outside
-from regimecl.io.folders import PathLike, check_replaceable, read_manifest, replacing_folder
+from regimecl.io.atomic import PathLike
+from regimecl.io.folders import check_replaceable, read_manifest, replacing_folder
 from regimecl.settings import Settings
 from regimecl.settings.learning import LearningSettings
 from regimecl.tuning.trials import MEASURES, Scores

@@ -1,7 +1,7 @@
 """Choose the champion's settings by walking forward on the prices up to a day, and on none after it."""
 
 import datetime as dt
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -16,13 +16,15 @@ from regimecl.backtesting.backtest import output_start
 from regimecl.errors import DataError, SettingsError
 from regimecl.features.outside import read_outside
 from regimecl.forecasting.state import method_specs
-from regimecl.io.folders import PathLike
+from regimecl.io.atomic import PathLike
 from regimecl.io.spreadsheet import write_csv
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.parallel import as_completed
+from regimecl.progress import Progress, silent
 from regimecl.readers.sources import as_prices
-from regimecl.settings import Config, Settings, load_settings, merged
+from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike
+from regimecl.settings.section import merged
 from regimecl.tuning.candidates import Candidate, candidates_of, nested
 from regimecl.tuning.journal import Journal
 from regimecl.tuning.ranking import ranked, scored, verdict
@@ -61,7 +63,7 @@ def tune(
     seed: int | None = None,
     scheduler: str | None = None,
     config: Config = None,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Sweep:
     """Sweep the settings of `method` (the champion by default) on `prices` (the sample by default) up to `until`.
 
@@ -83,7 +85,7 @@ def tune(
     labels, keys, variants = _trials(candidates, settings.tune.seeds, journal)
     due = {key: variant for key, variant in variants.items() if key not in journal.scores}
     jobs = [TrialBatch(stack, panel, outside, first_day) for stack in _stacks(settings, due)]
-    advance = progress or (lambda *_: None)
+    advance = progress or silent
     advance("tuning", 1 - len(due) / len(variants))
     for _, scores in as_completed(score_trials, jobs, settings.scheduler):
         journal.record(scores)

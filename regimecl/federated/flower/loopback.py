@@ -8,7 +8,7 @@ import subprocess
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from regimecl.forecasting.saving import FORMAT_VERSION, MANIFEST
 from regimecl.forecasting.state import method_specs
 from regimecl.io.folders import check_replaceable
 from regimecl.market.panel import Panel
+from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -87,7 +88,7 @@ def deploy(
     desks: Mapping[str, Sequence[str]] | None,
     out: Path,
     settings: Settings,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress | None = None,
 ) -> RoundLog:
     """Hold one meeting of `desks`, each a list of sources, and leave each one's `Forecaster` in `out / its name`."""
     method_specs(settings)
@@ -125,7 +126,7 @@ def deploy(
         config = _write_settings(home / "settings.toml", settings)
         app = _write_app(home / "app", desks=len(prices), config=str(config), minutes=str(out / ROUND_LOG))
         run = flower.start("run", "flwr", "run", app, "loopback", "--stream")
-        round_log = _follow(out / ROUND_LOG, [link, run], settings, progress or (lambda stage, fraction: None))
+        round_log = _follow(out / ROUND_LOG, [link, run], settings, progress or silent)
     if missing := [name for name in prices if name not in round_log.saved]:
         raise SourceError(f"no model was saved for {', '.join(missing)}; the logs in {out / LOGS} say why")
     return round_log
@@ -163,9 +164,7 @@ def _write_app(folder: Path, **config: str | int) -> Path:
     return write_toml(folder / "pyproject.toml", {"project": project, "tool": {"flwr": {"app": app}}}).parent
 
 
-def _follow(
-    path: Path, needed: Sequence[subprocess.Popen[bytes]], settings: Settings, progress: Callable[[str, float], None]
-) -> RoundLog:
+def _follow(path: Path, needed: Sequence[subprocess.Popen[bytes]], settings: Settings, progress: Progress) -> RoundLog:
     """Pass on the server's notices until the run or the SuperLink ends, or the minutes stand still for too long."""
     patience = STARTING_SECONDS + 3 * settings.federated.timeout_seconds
     round_log, news = RoundLog(), time.monotonic()

@@ -4,6 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from regimecl.io.atomic import write_file
+
 
 @dataclass
 class RoundLog:
@@ -43,6 +45,4 @@ class RoundLog:
     def _write(self) -> None:
         if self.path:
             record = {key: value for key, value in asdict(self).items() if key != "path"}
-            draft = self.path.with_name(f".{self.path.name}.draft")
-            draft.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-            draft.replace(self.path)
+            write_file(self.path, (json.dumps(record, indent=2) + "\n").encode())

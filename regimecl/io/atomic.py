@@ -1,0 +1,58 @@
+"""The one way in which a file is written: whole or not at all, and on the disk before it takes its name."""
+
+import os
+import re
+import shutil
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+from regimecl.errors import SettingsError
+
+PathLike = str | os.PathLike[str]
+
+
+def write_file(path: Path, contents: bytes) -> None:
+    """Replace `path`, keeping its permissions. After an OSError it holds what it held before."""
+    draft = path.with_name(f".{uuid.uuid4().hex[:8]}.draft")
+    try:
+        draft.write_bytes(contents)
+        sync(draft)
+        with suppress(FileNotFoundError, PermissionError):  # it is new, or the file system has no permissions
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync(path.parent)
+
+
+def write_output(path: PathLike, contents: bytes) -> None:
+    """Write a file that the user named. Links are followed, and a pipe or a device is written to, not replaced."""
+    target = Path(path)
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(contents)
+        else:
+            target.resolve().parent.mkdir(parents=True, exist_ok=True)
+            write_file(target.resolve(), contents)
+    except OSError as error:
+        raise SettingsError(f"cannot write {path}: {error.strerror or error}; choose another path") from None
+
+
+def is_draft(path: Path) -> bool:
+    """Whether a writer that was killed left it behind. Release 1's store called its draft `.draft`."""
+    return bool(re.fullmatch(r"(\.[0-9a-f]{8})?\.draft", path.name))
+
+
+def sync(path: Path) -> None:
+    """Wait until a file's contents, or a folder's list of names, would survive a power cut."""
+    if not path.is_dir():
+        with path.open("r+b") as stream:  # Windows syncs only what is open for writing
+            os.fsync(stream.fileno())
+        return
+    with suppress(OSError):  # not every system can sync a folder
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
