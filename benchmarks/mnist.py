@@ -21,9 +21,8 @@ from regimecl.continual.descent import one_thread
 from regimecl.continual.learner import Learner, train
 from regimecl.continual.network import Network
 from regimecl.continual.samples import Samples, Task, TrainingWindow
-from regimecl.continual.spec import MethodSpec
+from regimecl.continual.spec import LearningSettings, MethodSpec
 from regimecl.settings import merged, validated
-from regimecl.settings.learning import LearningSettings
 
 TASKS, TEST_IMAGES, HIDDEN, BATCH = 5, 1000, (64, 64), 64
 UPDATES, STEPS = 4, 60

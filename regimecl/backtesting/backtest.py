@@ -15,7 +15,6 @@ from regimecl.backtesting.run import Run
 from regimecl.challengers.forecasts import walk_challengers
 from regimecl.errors import SettingsError
 from regimecl.features.outside import Outside, read_outside
-from regimecl.forecasting.state import method_specs
 from regimecl.forecasting.walk import Walk
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.progress import Progress
@@ -53,7 +52,7 @@ def backtest(
     settings = load_settings(
         config, methods=methods, challengers=challengers, start=start, until=until, lead=lead, seed=seed
     )
-    method_specs(settings)
+    settings.method_specs()
     prices = as_prices(prices, settings)
     panel = Panel.of(prices)
     first_day, notices = output_start(settings, panel)

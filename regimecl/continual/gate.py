@@ -11,7 +11,7 @@ from torch import Tensor
 
 from regimecl.continual.model import Model
 from regimecl.continual.samples import Samples
-from regimecl.settings.learning import GateSettings
+from regimecl.continual.settings import GateSettings
 
 MOST_ROWS = 512
 """Held-out rows kept per crisis."""

@@ -1,22 +1,21 @@
-"""One method's ensemble and all that it remembers, and the update that trains several at once."""
+"""One method as it learns, and the update that trains several at once."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from regimecl.continual.descent import descend
 from regimecl.continual.gate import Gate
-from regimecl.continual.memory import BufferPolicy, Memory
+from regimecl.continual.memory import Memory
 from regimecl.continual.model import Model
-from regimecl.continual.plan import Adam, Descent, Minibatches, Penalty, Plan
+from regimecl.continual.plan import Adam, Descent, Plan
 from regimecl.continual.samples import Samples, Task, TrainingWindow
 from regimecl.continual.spec import MethodSpec
+from regimecl.continual.state import LearnerState
 
 
 @dataclass(frozen=True)
@@ -34,25 +33,13 @@ class UpdateReport:
     remarks: dict[str, bool] = field(default_factory=dict)
 
 
-class Learner:
+class Learner(LearnerState):
+    """A state, and the parts of a method that act on it."""
+
     def __init__(self, model: Model, spec: MethodSpec, members: int = 1, batch: int = 128) -> None:
-        self.model, self.spec, self.batch = model, spec, batch
-        self.updates = 0
-        self.tasks = 0
-        self.crises: list[str] = []
-        """Names of the pinned crises; memory and gate know a crisis by its place here."""
-        self.adam = Adam.at(torch.stack([model.initial(self.rng(f"member {each}")) for each in range(members)]))
-        self.memory, self.gate = Memory.empty(), Gate.empty()
+        super().__init__(model, spec.settings, members, batch)
+        self.spec = spec
         self.parts = [part(self) for part in spec.parts]
-
-    @property
-    def weights(self) -> Tensor:
-        """[members, size]."""
-        return self.adam.values
-
-    @weights.setter
-    def weights(self, values: Tensor) -> None:
-        self.adam = replace(self.adam, values=values)
 
     def forecasters(self) -> Tensor:
         """The weights whose forecasts are averaged: the members, or samples around them."""
@@ -60,24 +47,6 @@ class Learner:
         for part in self.parts:
             weights = part.forecasters(weights)
         return weights
-
-    def rng(self, purpose: str) -> np.random.Generator:
-        """A stream of its own for each purpose and moment, so that no part shifts another's, and none is saved."""
-        key = [self.spec.settings.seed, self.updates, self.tasks, zlib.crc32(purpose.encode())]
-        return np.random.default_rng(key)
-
-    def draw(self, samples: Samples, steps: int) -> Minibatches:
-        return Minibatches(
-            samples, self.rng("batches").integers(len(samples), size=(len(self.weights), steps, self.batch))
-        )
-
-    def plain_plan(self, samples: Samples, steps: int, shrinkage: float = 0.0) -> Plan:
-        """Fine-tuning on `samples`."""
-        optimiser = self.spec.settings.optimiser
-        decay = Penalty.around(torch.zeros_like(self.weights), optimiser.weight_decay + shrinkage)
-        return Plan(
-            self.adam, optimiser.rate if self.tasks else optimiser.warmup_rate, self.draw(samples, steps), decay
-        )
 
     def plan(self, window: TrainingWindow, steps: int) -> Plan:
         plan = self.plain_plan(window.task, steps, window.shrinkage)
@@ -96,7 +65,7 @@ class Learner:
         if not all(adam.values.isfinite().all() and adam.power.isfinite().all() for adam in moved):
             return replace(report, gate="refused", kept=0.0)
         if self.gate.samples:
-            decision = self.gate.rule(self.model, self.weights, proposed.values, self.spec.settings.gate)
+            decision = self.gate.rule(self.model, self.weights, proposed.values, self.settings.gate)
             outcome = {1.0: "passed", 0.0: "refused"}.get(decision.kept, "shortened")
             worst = self.crises[decision.worst_crisis]
             report = replace(
@@ -124,13 +93,8 @@ class Learner:
         self.crises = [*self.crises, name]
         if any(part.needs_memory for part in self.parts):
             self.memory = self.buffer_policy(f"crisis {number}").pin(self.memory, crisis, number, claim)
-        if guarded and self.spec.settings.gate.enabled and any(part.gated for part in self.parts):
+        if guarded and self.settings.gate.enabled and any(part.gated for part in self.parts):
             self.gate = self.gate.guarding(crisis, number, self.model, self.weights)
-
-    def buffer_policy(self, purpose: str) -> BufferPolicy:
-        return BufferPolicy(
-            self.spec.settings.memory, lambda rows: self.model.errors_on(self.weights, rows), self.rng(purpose)
-        )
 
     def to_plain(self) -> dict[str, Any]:
         """The whole state, as nested dictionaries of tensors and JSON values."""
@@ -155,7 +119,7 @@ class Learner:
 
 
 def train(learners: Sequence[Learner], window: TrainingWindow, steps: int) -> list[UpdateReport]:
-    """One update of every learner on the same lesson, stacked wherever their models are equal."""
+    """One update of every learner on the same rows, stacked wherever their models are equal."""
     plans = [learner.plan(window, steps) for learner in learners]
     stacks: dict[Model, list[int]] = defaultdict(list)
     reports = [UpdateReport(rows=0, steps=0)] * len(learners)

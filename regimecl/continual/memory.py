@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from regimecl.continual.plan import Minibatches
-from regimecl.continual.samples import Index, Samples, Task
+from regimecl.continual.samples import Samples, Task
 from regimecl.continual.selection import select
-from regimecl.settings.learning import MemorySettings
+from regimecl.continual.settings import MemorySettings
 
 ORDINARY = -1
 MOST_FAVOUR = 10
@@ -48,7 +48,7 @@ class Memory:
     def __len__(self) -> int:
         return len(self.samples)
 
-    def __getitem__(self, rows: Index) -> "Memory":
+    def __getitem__(self, rows: Tensor) -> "Memory":
         return Memory.from_columns({name: column[rows] for name, column in self.columns().items()})
 
     def __add__(self, other: "Memory") -> "Memory":

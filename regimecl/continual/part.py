@@ -1,31 +1,41 @@
-"""A method is a set of parts. A part is three hooks and a dictionary of tensors."""
+"""A method is a set of parts. A part is its settings, three hooks and a dictionary of tensors."""
+
+from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
-from torch import Tensor
-
-from regimecl.continual.plan import Descent, Plan
+from regimecl.continual.plan import Descent, Penalty, Plan
 from regimecl.continual.samples import Task, TrainingWindow
+from regimecl.schema import Section
 
 if TYPE_CHECKING:
-    from regimecl.continual.learner import Learner
+    from torch import Tensor
+
+    from regimecl.continual.state import LearnerState
 
 
 class Part:
     """To add one, put a subclass with a `name` in a file of `methods/`."""
 
     name: ClassVar[str]
+    settings: Section | None = None
+    """On the class, the defaults of its table in the settings file, if it has one. On a part, the user's values."""
     needs_memory: ClassVar[bool] = False
     gated: ClassVar[bool] = False
     """Whether the part brings the crisis gate with it."""
     clashes: ClassVar[dict[str, str]] = {}
     """Parts that this one cannot join, or `*` for all, each with the reason."""
 
-    def __init__(self, learner: "Learner") -> None:
+    def __init__(self, learner: LearnerState) -> None:
         self.learner = learner
-        self.settings = learner.spec.settings
+        self.settings = getattr(learner.settings, self.table(), None)
         self.state: dict[str, Tensor] = {}
         """All that the part remembers. It is saved with the model; replace its tensors, never change them."""
+
+    @classmethod
+    def table(cls) -> str:
+        """The name of its table in the settings file."""
+        return cls.name.replace("-", "_")
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         """Add this part's wishes to the plan of an update."""
@@ -42,3 +52,20 @@ class Part:
 
     def accumulate(self, key: str, term: Tensor) -> None:
         self.state[key] = self.state.get(key, 0) + term
+
+
+class FoldedPart(Part):
+    """A part that adds up penalty terms, each with an anchor of its own, in two tensors."""
+
+    _KEYS = "stiffness", "pull"
+    """What saved models call the penalty's `importance` and `weighted_anchor`."""
+
+    @property
+    def penalty(self) -> Penalty | None:
+        """The sum of the terms so far."""
+        return Penalty(*(self.state[key] for key in self._KEYS)) if self._KEYS[0] in self.state else None
+
+    def hold(self, importance: Tensor) -> None:
+        """Add a term around the present weights."""
+        for key, term in zip(self._KEYS, (importance, importance * self.learner.weights), strict=True):
+            self.accumulate(key, term)

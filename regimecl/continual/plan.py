@@ -1,13 +1,16 @@
 """What a method asks of one update, and what comes of it. Plain data: `descend` does the work."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from regimecl.continual.samples import Samples
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -20,25 +23,25 @@ class Adam:
     steps: int = 0
 
     @classmethod
-    def at(cls, values: Tensor) -> "Adam":
-        return cls(values, torch.zeros_like(values), torch.zeros_like(values))
+    def at(cls, values: Tensor) -> Adam:
+        return cls(values, values.new_zeros(values.shape), values.new_zeros(values.shape))
 
 
 @dataclass(frozen=True)
 class Penalty:
-    """Any sum of terms `Ω/2 · (θ - θ*)²`, folded into `Σ Ω` and `Σ Ω θ*`. Its gradient is their `θ ΣΩ - ΣΩθ*`."""
+    """Any sum of terms `Ω/2 · (θ - θ*)²`, folded into `Σ Ω` and `Σ Ω θ*`. Its gradient is `θ Σ Ω - Σ Ω θ*`."""
 
     importance: Tensor
     weighted_anchor: Tensor
 
     @classmethod
-    def around(cls, anchor: Tensor, importance: Tensor | float) -> "Penalty":
-        return cls(importance * torch.ones_like(anchor), importance * anchor)
+    def around(cls, anchor: Tensor, importance: Tensor | float) -> Penalty:
+        return cls(importance * anchor.new_ones(anchor.shape), importance * anchor)
 
-    def __add__(self, other: "Penalty") -> "Penalty":
+    def __add__(self, other: Penalty) -> Penalty:
         return Penalty(self.importance + other.importance, self.weighted_anchor + other.weighted_anchor)
 
-    def __mul__(self, factor: float) -> "Penalty":
+    def __mul__(self, factor: float) -> Penalty:
         return Penalty(self.importance * factor, self.weighted_anchor * factor)
 
 

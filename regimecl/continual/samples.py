@@ -1,12 +1,14 @@
-"""Rows of training data, and the lessons and tasks that are cut from them."""
+"""Rows of training data, and the windows and tasks that are cut from them."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
-Index = slice | np.ndarray | Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -23,13 +25,17 @@ class Samples:
     """Rows that no memory may hold, so that the gate has some that were never rehearsed."""
 
     @classmethod
-    def of(cls, inputs: Tensor, targets: Tensor) -> "Samples":
+    def of(cls, inputs: Tensor, targets: Tensor) -> Samples:
         """Rows that are numbered in order, of one class, with none reserved."""
+        import torch  # here, as the methods' files import this one
+
         ids = torch.arange(len(inputs))
         return cls(inputs, targets, ids, torch.zeros_like(ids), torch.zeros(len(ids), dtype=torch.bool))
 
     @classmethod
-    def joined(cls, *parts: "Samples") -> "Samples":
+    def joined(cls, *parts: Samples) -> Samples:
+        import torch
+
         return cls(*(torch.cat(column) for column in zip(*(part.columns().values() for part in parts), strict=True)))
 
     def columns(self) -> dict[str, Tensor]:
@@ -38,10 +44,10 @@ class Samples:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def __getitem__(self, rows: Index) -> "Samples":
+    def __getitem__(self, rows: slice | np.ndarray | Tensor) -> Samples:
         return Samples(*(column[rows] for column in self.columns().values()))
 
-    def thinned(self, most: int) -> "Samples":
+    def thinned(self, most: int) -> Samples:
         """At most `most` rows, always the same ones, so that a cost does not grow with a task's length."""
         if len(self) <= most:
             return self
@@ -59,7 +65,7 @@ class TrainingWindow:
     fresh_start: int = 0
     """Where the rows begin that no earlier update could see."""
     shrinkage: float = 0.0
-    """Weight decay for this lesson, on top of the learner's own."""
+    """Weight decay for this update, on top of the learner's own."""
 
     @property
     def task(self) -> Samples:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regimecl.settings.learning import Selection
+from regimecl.continual.settings import Selection
 
 MOST_GREEDY = 1024
 """Greedy choices cost a pass over the rows each; past this many, the rest are random."""

@@ -1,15 +1,18 @@
-"""From a method's name, such as `si+agem`, to its parts."""
+"""From a method's name, such as `si+agem`, to its parts and their settings."""
 
 import pkgutil
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from itertools import permutations
+from typing import TYPE_CHECKING, Any
+
+from pydantic import create_model
 
 from regimecl.continual import methods
 from regimecl.continual.part import Part
+from regimecl.continual.settings import CommonSettings
 from regimecl.errors import SettingsError, suggestion
-from regimecl.settings.learning import LearningSettings
 
 
 @cache
@@ -18,6 +21,19 @@ def known_parts() -> dict[str, type[Part]]:
     modules = (import_module(f"{methods.__name__}.{found.name}") for found in pkgutil.iter_modules(methods.__path__))
     classes = (value for module in modules for value in vars(module).values() if isinstance(value, type))
     return {part.name: part for part in classes if issubclass(part, Part) and "name" in vars(part)}
+
+
+def _with_the_parts_tables() -> type[CommonSettings]:
+    defaults = {part.table(): part.settings for part in known_parts().values() if part.settings is not None}
+    tables: dict[str, Any] = {name: (type(default), default) for name, default in defaults.items()}
+    return create_model("LearningSettings", __base__=CommonSettings, __module__=__name__, **tables)
+
+
+if TYPE_CHECKING:
+    LearningSettings = CommonSettings
+else:
+    LearningSettings = _with_the_parts_tables()
+    """All that may differ between two methods that walk together."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from regimecl.continual.fisher import fisher_of
 from regimecl.continual.learner import Learner
 from regimecl.continual.model import for_each
 from regimecl.continual.plan import Descent, Penalty, Plan
@@ -76,10 +75,10 @@ class Client:
         learner, settings = self.learner, self.settings
         reply = self._about_crises(broadcast.arrays["weights"])
         if settings.strategy == "fedcurv" and settings.fedcurv.vectors == 2:
-            reply["fisher"] = fisher_of(learner, self.records.for_fisher, settings.fedcurv)
+            reply["fisher"] = learner.fisher(self.records.for_fisher, settings.fedcurv)
         learner.accept(plan, descent, TrainingWindow(self.records.history))
         if settings.strategy == "fedcurv" and settings.fedcurv.vectors == 3:
-            reply["fisher"] = fisher_of(learner, self.records.for_fisher, settings.fedcurv)
+            reply["fisher"] = learner.fisher(self.records.for_fisher, settings.fedcurv)
         self.answered = broadcast.round
         if "fisher" in reply:
             self.share = {"P": reply["fisher"], "Q": reply["fisher"] * descent.weights.values}

@@ -16,7 +16,6 @@ from regimecl.federated.desk import Desk, blaming
 from regimecl.federated.fit import MODELS, STRATEGIES, FederatedFit
 from regimecl.federated.roster import own_settings, read_desks
 from regimecl.federated.tables import desk_table
-from regimecl.forecasting.state import method_specs
 from regimecl.progress import Progress, silent
 from regimecl.regimes.detection import regime_table
 from regimecl.settings import Config, Settings, load_settings
@@ -44,7 +43,7 @@ def federate(
     """
     settings = load_settings(config, challengers=challengers, start=start, until=until, seed=seed)
     report = progress or silent
-    method_specs(settings)
+    settings.method_specs()
     seated = seat(read_desks(desks, settings), settings)
     days = meeting_days(seated, settings.federated)
     run_start, notices = _run_start(seated, settings)

@@ -13,7 +13,7 @@ from regimecl.features.outside import read_outside
 from regimecl.forecasting.examples import Examples
 from regimecl.forecasting.prediction import Moments, predict
 from regimecl.forecasting.saving import read_model, write_model
-from regimecl.forecasting.state import ModelState, method_specs
+from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.walk import Walk, WalkResult
 from regimecl.io.atomic import PathLike
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
@@ -42,7 +42,7 @@ class Forecaster:
         }
         self.settings = settings.model_copy(update={"methods": settings.methods[:1], "outside": outside, "until": None})
         self._fit_until = settings.until
-        self.method = method_specs(self.settings)[0].name
+        self.method = self.settings.method_specs()[0].name
         self._state: ModelState | None = None
         self._latest = pd.DataFrame()
         self._histories: dict[str, tuple[np.datetime64, float]] = {}

@@ -19,25 +19,20 @@ from regimecl.settings.regimes import STATES
 from regimecl.tails.filtered import Tails
 
 
-def method_specs(settings: Settings) -> list[MethodSpec]:
-    """A recipe per name in `settings.methods`. Raises a SettingsError for one that cannot be."""
-    return [MethodSpec.of(*settings.method_of(name), name=name) for name in settings.methods]
-
-
 class ModelState:
     """A learner and tails per method, on one cursor."""
 
     def __init__(self, settings: Settings, cursor: Cursor, inputs: int) -> None:
         self.settings, self.cursor, self.inputs = settings, cursor, inputs
-        self.networks = {spec.name: self._network(spec) for spec in method_specs(settings)}
+        self.networks = {spec.name: self._network(spec) for spec in settings.method_specs()}
         members, batch = settings.network.members, settings.training.batch
         self.learners = {
-            spec.name: Learner(self.networks[spec.name], spec, members, batch) for spec in method_specs(settings)
+            spec.name: Learner(self.networks[spec.name], spec, members, batch) for spec in settings.method_specs()
         }
         self.tails = {name: Tails(settings) for name in self.learners}
 
     def _network(self, spec: MethodSpec) -> Network:
-        heads = len(STATES) if spec.has("vcl") and spec.settings.vcl.heads else 1
+        heads = len(STATES) if spec.has("vcl") and dict(spec.settings)["vcl"].heads else 1
         outputs = OUTPUTS_PER_HORIZON * len(self.settings.risk.horizons)
         return Network(self.inputs, self.settings.network.hidden, outputs, RiskLikelihood(), heads)
 

@@ -9,13 +9,13 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from regimecl.continual.spec import LearningSettings, MethodSpec
 from regimecl.errors import SettingsError, suggestion
 from regimecl.settings.data import DataSettings
 from regimecl.settings.dates import first_day, last_day
 from regimecl.settings.federated import FederatedSettings
 from regimecl.settings.forecast import NetworkSettings, OutsideSeries, RiskSettings, TailSettings, TrainingSettings
 from regimecl.settings.garch import GarchSettings
-from regimecl.settings.learning import LearningSettings
 from regimecl.settings.portfolio import PortfolioSettings
 from regimecl.settings.regimes import RegimeSettings
 from regimecl.settings.scenarios import ScenarioSettings
@@ -25,7 +25,9 @@ from regimecl.settings.tune import TuneSettings
 from regimecl.settings.validation import ValidationSettings
 
 DEFAULT_METHOD = "si+agem+replay"
-CHALLENGERS = ("gjr-fhs", "har", "ewma", "historical")
+GARCH = "gjr-fhs"
+CHALLENGERS = (GARCH, "har", "ewma", "historical")
+"""Those that the package can compute. To know what a model of a run is, ask the run."""
 
 
 class Settings(LearningSettings):
@@ -103,6 +105,10 @@ class Settings(LearningSettings):
         changes = dict(self.variants.get(name, {"method": name}))
         shared = self.model_dump(include=set(LearningSettings.model_fields))
         return changes.pop("method"), validated(LearningSettings, merged(shared, changes))
+
+    def method_specs(self) -> list[MethodSpec]:
+        """One for each of `methods`. Raises a SettingsError for a name that is no method."""
+        return [MethodSpec.of(*self.method_of(name), name=name) for name in self.methods]
 
 
 Config = Settings | Mapping[str, Any] | str | os.PathLike[str] | None

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
+from regimecl.continual.settings import FisherSettings
 from regimecl.schema import Section
 from regimecl.settings.dates import first_day
-from regimecl.settings.learning import FisherSettings
 
 Strategy = Literal["fedavg", "fedprox", "fedcurv"]
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from regimecl.continual.spec import MethodSpec
+from regimecl.continual.spec import LearningSettings, MethodSpec
 from regimecl.errors import SettingsError
 from regimecl.settings import Settings
-from regimecl.settings.learning import LearningSettings
 from regimecl.settings.section import merged, validated
 
 STRENGTH_FACTORS, MEMORY_FACTORS, RATE_FACTORS = (0.1, 0.3, 1, 3, 10), (0.25, 1, 4), (0.3, 1, 3)
@@ -60,7 +59,7 @@ def nested(values: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 def _sections(spec: MethodSpec) -> list[str]:
     """The tables of the settings file that this method reads."""
-    own = [part.name.replace("-", "_") for part in spec.parts]
+    own = [part.table() for part in spec.parts]
     memory = ["memory"] if any(part.needs_memory for part in spec.parts) else []
     gate = ["gate"] if any(part.gated for part in spec.parts) else []
     return [name for name in (*own, *memory, *gate, "optimiser") if name in LearningSettings.model_fields]

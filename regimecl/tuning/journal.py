@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import pandas as pd
+from pydantic_core import to_json
 
 from regimecl.backtesting.run_folder import prices_hash
+from regimecl.continual.spec import LearningSettings
 from regimecl.features.outside import Outside
 from regimecl.io.atomic import PathLike
 from regimecl.io.folders import check_replaceable, read_manifest, replacing_folder
 from regimecl.settings import Settings
-from regimecl.settings.learning import LearningSettings
 from regimecl.tuning.trials import MEASURES, Scores
 from regimecl.version import __version__
 
@@ -20,6 +21,9 @@ MANIFEST, FORMAT_VERSION = "tune.json", 1
 _NO_BEARING = {"methods", "variants", "challengers", "until", "tuned_until", "scheduler", "data", "garch", "validation"}
 _NO_BEARING |= {"store", "portfolio", "scenarios", "federated", "tune", *LearningSettings.model_fields}
 """Settings that a score does not depend on, or only through the prices and the trial's own settings."""
+_KEY_ORDER = ["seed", "optimiser", "ewc", "online_ewc", "surprise_ewc", "laplace", "l2", "si", "mas", "vcl", "memory"]
+_KEY_ORDER += ["agem", "replay", "gate"]
+"""The order in which stored keys hash the learning settings. Newer tables follow these."""
 
 
 class Journal:
@@ -32,7 +36,8 @@ class Journal:
         self.scores: dict[str, Scores] = {} if folder is None else _read(folder)
 
     def key(self, method: str, learning: LearningSettings) -> str:
-        return hashlib.sha256(f"{self._shared}\n{method}\n{learning.model_dump_json()}".encode()).hexdigest()[:24]
+        tables = to_json(dict.fromkeys(_KEY_ORDER) | dict(learning)).decode()
+        return hashlib.sha256(f"{self._shared}\n{method}\n{tables}".encode()).hexdigest()[:24]
 
     def record(self, scores: Mapping[str, Scores], write_more: Callable[[Path], None] | None = None) -> None:
         """Add scores, and whatever `write_more` puts in the folder that it is given: all or nothing."""

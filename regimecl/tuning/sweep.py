@@ -15,7 +15,6 @@ import tomli_w
 from regimecl.backtesting.backtest import output_start
 from regimecl.errors import DataError, SettingsError
 from regimecl.features.outside import read_outside
-from regimecl.forecasting.state import method_specs
 from regimecl.io.atomic import PathLike
 from regimecl.io.spreadsheet import write_csv
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
@@ -75,7 +74,7 @@ def tune(
         settings = load_settings(settings, methods=[method, *settings.methods[1:]])
     if settings.until is None:
         raise SettingsError("until: give the last day to tune on, so that later days are left to test the result")
-    method_specs(settings)
+    settings.method_specs()
     candidates = candidates_of(settings)
     prices = as_prices(prices, settings)
     panel, outside = Panel.of(prices), read_outside(settings)

@@ -8,11 +8,10 @@ from typing import Literal, get_args, get_origin
 import pytest
 import torch
 
-from regimecl.continual.spec import MethodSpec, known_parts
+from regimecl.continual.spec import LearningSettings, MethodSpec, known_parts
 from regimecl.errors import SettingsError
 from regimecl.forecasting.saving import read_model, write_model
-from regimecl.settings import merged
-from regimecl.settings.learning import LearningSettings
+from regimecl.settings.section import merged
 from tests.continual.toys import UPDATES, learner_of, same, task, teach
 
 PARTS = sorted(known_parts())

@@ -9,7 +9,7 @@ import torch
 from regimecl.continual.learner import train
 from regimecl.continual.network import Network
 from regimecl.continual.samples import Samples, Task, TrainingWindow
-from regimecl.settings import merged
+from regimecl.settings.section import merged
 from tests.continual.toys import Gaussian, learner_of, normal, same
 
 LINE = Network(inputs=3, hidden=(), outputs=1, objective=Gaussian())

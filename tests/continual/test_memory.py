@@ -9,7 +9,7 @@ from regimecl.continual import selection
 from regimecl.continual.memory import CRISIS_CLAIM, ORDINARY, BufferPolicy, Memory
 from regimecl.continual.samples import Samples, Task
 from regimecl.continual.selection import select
-from regimecl.settings.learning import MemorySettings, Selection
+from regimecl.continual.settings import MemorySettings, Selection
 from tests.continual.toys import normal
 
 PLAIN = {

@@ -7,12 +7,11 @@ import pytest
 import torch
 from scipy.linalg import hadamard
 
-from regimecl.continual.fisher import fisher_of
 from regimecl.continual.learner import train
 from regimecl.continual.network import Network
 from regimecl.continual.samples import Samples, Task, TrainingWindow
+from regimecl.continual.settings import FisherSettings
 from regimecl.errors import SettingsError
-from regimecl.settings.learning import FisherSettings
 from tests.continual.toys import NET, Gaussian, history, learner_of, normal, task, teach
 
 LINE = Network(inputs=3, hidden=(), outputs=1, objective=Gaussian())
@@ -88,14 +87,14 @@ def test_mas_sums_the_outputs_sensitivity_and_reads_no_labels(gradient, power):
 def test_the_fisher_can_be_capped_and_kept_to_some_layers():
     learner, samples = learner_of("ewc"), task(0).samples
     close_three_tasks(learner)
-    whole, first_layer = fisher_of(learner, samples, FisherSettings()), (8 + 2) * 5
+    whole, first_layer = learner.fisher(samples, FisherSettings()), (8 + 2) * 5
     assert whole.max() > 0.5
-    assert torch.equal(fisher_of(learner, samples, FisherSettings(cap=0.5)), whole.clamp(max=0.5))
-    last = fisher_of(learner, samples, FisherSettings(layers=(1,)))
+    assert torch.equal(learner.fisher(samples, FisherSettings(cap=0.5)), whole.clamp(max=0.5))
+    last = learner.fisher(samples, FisherSettings(layers=(1,)))
     assert not last[:, :first_layer].any()
     assert torch.equal(last[:, first_layer:], whole[:, first_layer:])
     with pytest.raises(SettingsError, match="layers 0 to 1, not 2"):
-        fisher_of(learner, samples, FisherSettings(layers=(2,)))
+        learner.fisher(samples, FisherSettings(layers=(2,)))
 
 
 @pytest.mark.parametrize("path", ["signed", "unsigned"])

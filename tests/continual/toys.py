@@ -10,9 +10,8 @@ from regimecl.continual.descent import one_thread
 from regimecl.continual.learner import Learner, train
 from regimecl.continual.network import Network
 from regimecl.continual.samples import Samples, Task, TrainingWindow
-from regimecl.continual.spec import MethodSpec
-from regimecl.settings import merged, validated
-from regimecl.settings.learning import LearningSettings
+from regimecl.continual.spec import LearningSettings, MethodSpec
+from regimecl.settings.section import merged, validated
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 import regimecl as rcl
 from regimecl.federated.flower.loopback import HOST, Processes, free_ports, write_toml
 from regimecl.federated.flower.round_log import RoundLog
-from regimecl.settings import merged
+from regimecl.settings.section import merged
 from tests.federated.desks import desk_files, saved_weights, simulated_weights
 
 pytestmark = pytest.mark.slow

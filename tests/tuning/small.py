@@ -3,7 +3,7 @@
 from functools import cache
 
 from regimecl import tune
-from regimecl.settings import merged
+from regimecl.settings.section import merged
 from tests.markets import closes
 
 UNTIL = "2009-06-30"

@@ -1,20 +1,31 @@
 """Averaged gradient episodic memory (Chaudhry et al. 2019)."""
 
+from typing import Literal
+
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Plan
 from regimecl.continual.samples import TrainingWindow
+from regimecl.schema import Section
+
+
+class AgemSettings(Section):
+    reference: Literal["pinned", "all"] = "all"
+    """Take the reference gradient from crisis exemplars once there are any, or from all of memory."""
 
 
 class Agem(Part):
     """No step may raise the loss on a batch from memory, to first order."""
 
     name = "agem"
+    settings: AgemSettings = AgemSettings()
     needs_memory = True
     gated = True
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         memory = self.learner.memory
-        if self.settings.agem.reference == "pinned":
+        if self.settings.reference == "pinned":
             memory = memory.pinned or memory
         if memory:
-            plan.reference = memory.draw(plan.batches.picks.shape, self.settings.memory, self.learner.rng(self.name))
+            plan.reference = memory.draw(
+                plan.batches.picks.shape, self.learner.settings.memory, self.learner.rng(self.name)
+            )

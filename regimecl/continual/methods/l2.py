@@ -1,16 +1,25 @@
 """The plainest penalty: every weight matters alike."""
 
+from pydantic import NonNegativeFloat
+
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Penalty, Plan
 from regimecl.continual.samples import Task, TrainingWindow
+from regimecl.schema import Section
+
+
+class L2Settings(Section):
+    strength: NonNegativeFloat = 1.0
+    """The penalty's λ."""
 
 
 class L2(Part):
     name = "l2"
+    settings: L2Settings = L2Settings()
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         if self.state:
-            plan.penalty += Penalty.around(self.state["anchor"], self.settings.l2.strength)
+            plan.penalty += Penalty.around(self.state["anchor"], self.settings.strength)
 
     def consolidate(self, task: Task) -> None:
         self.state["anchor"] = self.learner.weights

@@ -1,23 +1,37 @@
 """Memory-aware synapses (Aljundi et al. 2018)."""
 
-from regimecl.continual.fisher import MOST_ROWS
+from typing import Literal
+
+from pydantic import NonNegativeFloat
+
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Penalty, Plan
 from regimecl.continual.samples import Task, TrainingWindow
+from regimecl.continual.settings import IMPORTANCE_ROWS
+from regimecl.schema import Section
+
+
+class MasSettings(Section):
+    strength: NonNegativeFloat = 0.3
+    """The penalty's λ."""
+    gradient: Literal["absolute", "squared"] = "absolute"
+    """Average the gradient's absolute value as in the paper, or its square."""
 
 
 class Mas(Part):
     """A weight matters as much as the outputs' squared norm depends on it. No labels are needed."""
 
     name = "mas"
+    settings: MasSettings = MasSettings()
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         if self.state:
-            plan.penalty += Penalty.around(self.state["anchor"], self.settings.mas.strength * self.state["importance"])
+            plan.penalty += Penalty.around(self.state["anchor"], self.settings.strength * self.state["importance"])
 
     def consolidate(self, task: Task) -> None:
-        weights, power = self.learner.weights, 2 if self.settings.mas.gradient == "squared" else 1
+        weights, power = self.learner.weights, 2 if self.settings.gradient == "squared" else 1
         self.accumulate(
-            "importance", self.learner.model.sensitivity(weights, task.samples.thinned(MOST_ROWS), "outputs", power)
+            "importance",
+            self.learner.model.sensitivity(weights, task.samples.thinned(IMPORTANCE_ROWS), "outputs", power),
         )
         self.state["anchor"] = weights

@@ -1,29 +1,41 @@
 """Online EWC: one anchor, and a Fisher that fades."""
 
-from regimecl.continual.fisher import fisher_of
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat
+
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Descent, Penalty, Plan
 from regimecl.continual.samples import Samples, Task, TrainingWindow
+from regimecl.continual.settings import FisherSettings
+
+
+class OnlineEwcSettings(FisherSettings):
+    strength: NonNegativeFloat = 30.0
+    """The penalty's λ."""
+    decay: float = Field(0.9, ge=0, lt=1)
+    """The β of `F ← βF + (1-β)F_new`."""
+    every: Literal["task", "update"] = "task"
+    """When the Fisher is refreshed. The anchor moves when a task closes."""
 
 
 class OnlineEwc(Part):
     name = "online-ewc"
+    settings: OnlineEwcSettings = OnlineEwcSettings()
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         if "anchor" in self.state:
-            plan.penalty += Penalty.around(
-                self.state["anchor"], self.settings.online_ewc.strength * self.state["fisher"]
-            )
+            plan.penalty += Penalty.around(self.state["anchor"], self.settings.strength * self.state["fisher"])
 
     def observe(self, descent: Descent, kept: float, window: TrainingWindow) -> None:
-        if self.settings.online_ewc.every == "update":
+        if self.settings.every == "update":
             self._refresh(window.task)
 
     def consolidate(self, task: Task) -> None:
-        if self.settings.online_ewc.every == "task" or "fisher" not in self.state:
+        if self.settings.every == "task" or "fisher" not in self.state:
             self._refresh(task.samples)
         self.state["anchor"] = self.learner.weights
 
     def _refresh(self, samples: Samples) -> None:
-        fisher = fisher_of(self.learner, samples, self.settings.online_ewc)
-        self.state["fisher"] = fisher.lerp(self.state.get("fisher", fisher), self.settings.online_ewc.decay)
+        fisher = self.learner.fisher(samples, self.settings)
+        self.state["fisher"] = fisher.lerp(self.state.get("fisher", fisher), self.settings.decay)

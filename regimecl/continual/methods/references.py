@@ -25,7 +25,7 @@ class Joint(_Reference):
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         plan.batches = self.learner.draw(window.history, plan.batches.picks.shape[1])
         if self.learner.tasks:
-            plan.rate = self.settings.optimiser.joint_rate
+            plan.rate = self.learner.settings.optimiser.joint_rate
 
 
 class Frozen(_Reference):

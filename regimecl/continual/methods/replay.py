@@ -1,20 +1,29 @@
 """Experience replay."""
 
+from pydantic import Field
+
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Plan
 from regimecl.continual.samples import TrainingWindow
+from regimecl.schema import Section
+
+
+class ReplaySettings(Section):
+    share: float = Field(0.75, ge=0, lt=1)
+    """The part of a batch that comes from memory."""
 
 
 class Replay(Part):
     """Part of every batch comes from memory."""
 
     name = "replay"
+    settings: ReplaySettings = ReplaySettings()
     needs_memory = True
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         members, steps, batch = plan.batches.picks.shape
-        rows = int(batch * self.settings.replay.share)
+        rows = int(batch * self.settings.share)
         if self.learner.memory and rows:
             plan.rehearsal = self.learner.memory.draw(
-                (members, steps, rows), self.settings.memory, self.learner.rng(self.name)
+                (members, steps, rows), self.learner.settings.memory, self.learner.rng(self.name)
             )

@@ -1,20 +1,35 @@
 """Synaptic intelligence (Zenke et al. 2017)."""
 
+from typing import Literal
+
+from pydantic import NonNegativeFloat, PositiveFloat
+
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Descent, Penalty, Plan
 from regimecl.continual.samples import Task, TrainingWindow
+from regimecl.schema import Section
+
+
+class SiSettings(Section):
+    strength: NonNegativeFloat = 0.7
+    """The penalty's λ."""
+    damping: PositiveFloat = 0.01
+    """The ξ that bounds the importance of a weight that hardly moved."""
+    path: Literal["signed", "unsigned"] = "signed"
+    """Sum `-g·Δθ` as in the paper, or `|g|·|Δθ|`."""
 
 
 class Si(Part):
     """A weight matters as much as it lowered the loss, over the square of how far it moved."""
 
     name = "si"
+    settings: SiSettings = SiSettings()
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
-        plan.path = self.settings.si.path
+        plan.path = self.settings.path
         anchor = self.state.setdefault("anchor", self.learner.weights)
         if "importance" in self.state:
-            plan.penalty += Penalty.around(anchor, self.settings.si.strength * self.state["importance"])
+            plan.penalty += Penalty.around(anchor, self.settings.strength * self.state["importance"])
 
     def observe(self, descent: Descent, kept: float, window: TrainingWindow) -> None:
         self.accumulate("path", kept * descent.path)
@@ -23,5 +38,5 @@ class Si(Part):
         weights = self.learner.weights
         if "path" in self.state:
             moved = (weights - self.state["anchor"]).square()
-            self.accumulate("importance", (self.state.pop("path") / (moved + self.settings.si.damping)).clamp(min=0))
+            self.accumulate("importance", (self.state.pop("path") / (moved + self.settings.damping)).clamp(min=0))
         self.state["anchor"] = weights

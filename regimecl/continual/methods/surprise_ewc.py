@@ -1,37 +1,45 @@
 """EWC that needs no task boundaries: it consolidates when new rows surprise it."""
 
-import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from regimecl.continual.fisher import MOST_ROWS, fisher_of
-from regimecl.continual.part import Part
-from regimecl.continual.plan import Penalty, Plan
+from regimecl.continual.part import FoldedPart
+from regimecl.continual.plan import Plan
 from regimecl.continual.samples import TrainingWindow
+from regimecl.continual.settings import IMPORTANCE_ROWS, FisherSettings
 
 SETTLING_UPDATES = 3
 """Losses to see before their deviation means anything."""
 
 
-class SurpriseEwc(Part):
+class SurpriseEwcSettings(FisherSettings):
+    strength: NonNegativeFloat = 3.0
+    """The penalty's λ."""
+    threshold: PositiveFloat = 2.0
+    """The z-score of the loss on new rows above which it fires."""
+    decay: float = Field(0.95, ge=0, lt=1)
+    """Memory of the loss's running mean and deviation, per update."""
+
+
+class SurpriseEwc(FoldedPart):
     name = "surprise-ewc"
+    settings: SurpriseEwcSettings = SurpriseEwcSettings()
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
-        settings, learner = self.settings.surprise_ewc, self.learner
+        settings, learner = self.settings, self.learner
         seen, fresh = window.history[: window.fresh_start], window.history[window.fresh_start :]
         if seen and fresh:
-            error = float(learner.model.errors_on(learner.weights, fresh.thinned(MOST_ROWS)).mean())
+            error = float(learner.model.errors_on(learner.weights, fresh.thinned(IMPORTANCE_ROWS)).mean())
             plan.remarks["surprised"] = self._is_surprising(error)
             if plan.remarks["surprised"]:
-                fisher = fisher_of(learner, seen[-MOST_ROWS:], settings)
-                self.accumulate("stiffness", fisher)
-                self.accumulate("pull", fisher * learner.weights)
-        if "stiffness" in self.state:
-            plan.penalty += Penalty(self.state["stiffness"], self.state["pull"]) * settings.strength
+                self.hold(learner.fisher(seen[-IMPORTANCE_ROWS:], settings))
+        if self.penalty:
+            plan.penalty += self.penalty * settings.strength
 
     def _is_surprising(self, error: float) -> bool:
         """Compare with the running mean and deviation, then move them."""
-        settings = self.settings.surprise_ewc
+        settings = self.settings
         count, mean, variance = self.state["errors"].tolist() if "errors" in self.state else (0, 0.0, 0.0)
         gap, step = error - mean, max(1 - settings.decay, 1 / (count + 1))
         moved = [count + 1, mean + step * gap, (1 - step) * (variance + step * gap**2)]
-        self.state["errors"] = torch.tensor(moved, dtype=torch.float64)
+        self.state["errors"] = self.learner.weights.double().new_tensor(moved)
         return count >= SETTLING_UPDATES and gap > settings.threshold * variance**0.5

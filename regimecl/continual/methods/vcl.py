@@ -1,17 +1,44 @@
 """Variational continual learning (Nguyen et al. 2018)."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from regimecl.continual.descent import descend
-from regimecl.continual.memory import Memory
 from regimecl.continual.part import Part
 from regimecl.continual.plan import Adam, Descent, Penalty, Plan, WeightVariances
 from regimecl.continual.samples import Samples, Task, TrainingWindow
-from regimecl.settings.learning import MemorySettings
+from regimecl.continual.settings import MemorySettings, Selection
+from regimecl.schema import Section
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from regimecl.continual.memory import Memory
+
+
+class VclSettings(Section):
+    strength: NonNegativeFloat = 5.0
+    """Weight of the KL term; 1 is the Bayesian value, and 0 turns the method off."""
+    prior_variance: PositiveFloat = 1.0
+    """Variance of each weight before any data."""
+    initial_log_variance: float = -6.0
+    """Where the posterior's log-variances start."""
+    variance_rate: PositiveFloat = 0.05
+    """Learning rate of the log-variances."""
+    settle_steps: PositiveInt = 40
+    """Steps that fit the posterior to a task as it closes, or a copy to the coreset."""
+    draws: PositiveInt = 4
+    """Antithetic pairs of weight samples per member that a forecast averages."""
+    coreset: NonNegativeInt = 0
+    """Rows withheld from the posterior, on which a throwaway copy is fitted before forecasting."""
+    coreset_selection: Selection = "random"
+    """How a task's coreset rows are chosen."""
+    heads: bool = False
+    """Give each regime state its own output layer on a shared body."""
 
 
 class Vcl(Part):
@@ -22,6 +49,7 @@ class Vcl(Part):
     """
 
     name = "vcl"
+    settings: VclSettings = VclSettings()
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         if self.state:
@@ -32,14 +60,14 @@ class Vcl(Part):
             self.state["log_variance"] = self.state["log_variance"].lerp(descent.log_variances.values, kept)
 
     def consolidate(self, task: Task) -> None:
-        vcl, weights = self.settings.vcl, self.learner.weights
+        vcl, weights = self.settings, self.learner.weights
         if not vcl.strength:
             return
         if not self.state:
             self.state = {
-                "prior_mean": torch.zeros_like(weights),
-                "prior_log_variance": torch.full_like(weights, np.log(vcl.prior_variance)),
-                "log_variance": torch.full_like(weights, vcl.initial_log_variance),
+                "prior_mean": weights.new_zeros(weights.shape),
+                "prior_log_variance": weights.new_full(weights.shape, np.log(vcl.prior_variance)),
+                "log_variance": weights.new_full(weights.shape, vcl.initial_log_variance),
             }
         entering = self._exchange_with_coreset(task) if vcl.coreset else task.samples
         if entering:
@@ -48,42 +76,45 @@ class Vcl(Part):
 
     def forecasters(self, weights: Tensor) -> Tensor:
         """Antithetic samples of the posterior, or of a throwaway copy that has also seen the coreset."""
+        import torch
+
         if not self.state:
             return weights
         log_variance = self.state["log_variance"]
         if coreset := self._coreset():
             weights, log_variance = self._settle(coreset.samples, weights, log_variance)
-        noise = np.random.default_rng(self.settings.seed).standard_normal((self.settings.vcl.draws, *weights.shape))
+        noise = np.random.default_rng(self.learner.settings.seed).standard_normal((self.settings.draws, *weights.shape))
         shifts = torch.from_numpy(noise).float() * (log_variance / 2).exp()
         return torch.cat([weights + shifts, weights - shifts]).flatten(0, 1)
 
     def _make_variational(self, plan: Plan, prior_mean: Tensor, prior_log_variance: Tensor) -> None:
         """Add the KL term. By the means it is a quadratic penalty like any other."""
-        kl_weight, precision = self.settings.vcl.strength / len(plan.batches.source), (-prior_log_variance).exp()
+        kl_weight, precision = self.settings.strength / len(plan.batches.source), (-prior_log_variance).exp()
         plan.penalty += Penalty.around(prior_mean, kl_weight * precision)
         # A variance that started wider than its prior would only add noise.
         start = Adam.at(self.state["log_variance"].minimum(prior_log_variance))
-        plan.variances = WeightVariances(start, self.settings.vcl.variance_rate, precision, kl_weight)
+        plan.variances = WeightVariances(start, self.settings.variance_rate, precision, kl_weight)
 
     def _settle(self, samples: Samples, prior_mean: Tensor, prior_log_variance: Tensor) -> tuple[Tensor, Tensor]:
         """The posterior's mean and log-variance, given `samples` and a prior. The learner does not move."""
-        plan = self.learner.plain_plan(samples, self.settings.vcl.settle_steps)
-        plan.rate = self.settings.optimiser.rate
+        plan = self.learner.plain_plan(samples, self.settings.settle_steps)
+        plan.rate = self.learner.settings.optimiser.rate
         self._make_variational(plan, prior_mean, prior_log_variance)
-        (descent,) = descend(self.learner.model, [plan], noise_seed=len(samples))
+        descent = self.learner.try_out(plan, noise_seed=len(samples))
         assert descent.log_variances is not None
         return descent.weights.values, descent.log_variances.values
 
     def _coreset(self) -> Memory:
+        from regimecl.continual.memory import Memory
+
         held = {key.removeprefix("coreset_"): value for key, value in self.state.items() if key.startswith("coreset_")}
         return Memory.from_columns(held) if held else Memory.empty()
 
     def _exchange_with_coreset(self, task: Task) -> Samples:
         """Give the task its share of the coreset. Returns the rows that are outside it now and not yet learnt."""
-        vcl, before = self.settings.vcl, self._coreset()
+        vcl, before = self.settings, self._coreset()
         rules = MemorySettings(size=vcl.coreset, selection=vcl.coreset_selection, allocation="equal")
-        buffer_policy = replace(self.learner.buffer_policy("coreset"), settings=rules)
-        after = buffer_policy.add_task(before, task)
+        after = replace(self.learner.buffer_policy("coreset"), settings=rules).add_task(before, task)
         self.state |= {f"coreset_{key}": value for key, value in after.columns().items()}
         unlearnt = Samples.joined(before.samples, task.samples)
-        return unlearnt[~torch.isin(unlearnt.ids, after.samples.ids)]
+        return unlearnt[~np.isin(unlearnt.ids, after.samples.ids)]

@@ -21,7 +21,6 @@ from regimecl.federated.desk import blaming
 from regimecl.federated.flower.round_log import RoundLog
 from regimecl.federated.roster import own_settings, read_desks
 from regimecl.forecasting.saving import FORMAT_VERSION, MANIFEST
-from regimecl.forecasting.state import method_specs
 from regimecl.io.folders import check_replaceable
 from regimecl.market.panel import Panel
 from regimecl.progress import Progress, silent
@@ -91,7 +90,7 @@ def deploy(
     progress: Progress | None = None,
 ) -> RoundLog:
     """Hold one meeting of `desks`, each a list of sources, and leave each one's `Forecaster` in `out / its name`."""
-    method_specs(settings)
+    settings.method_specs()
     prices = read_desks(desks, settings)
     latest = min(own["date"].max() for own in prices.values())
     day = np.datetime64(settings.federated.meeting or latest.date().replace(day=1))

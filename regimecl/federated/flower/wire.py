@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from flwr.app import Array, ArrayRecord, ConfigRecord, RecordDict
 
+from regimecl.continual.spec import LearningSettings
 from regimecl.federated.messages import Arrays
 from regimecl.settings import Settings
-from regimecl.settings.learning import LearningSettings
 
 ROLL_CALL, ROUND, ADJOURN = "query", "train", "evaluate"
 """Flower's message types, in the order that a meeting uses them."""
