@@ -20,7 +20,7 @@ from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.progress import Progress
 from regimecl.readers.loading import sample_assets
 from regimecl.readers.sources import as_prices
-from regimecl.regimes.crises import Crisis, ended_crises, named_crises
+from regimecl.regimes.crises import named_crises
 from regimecl.regimes.detection import regime_table
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike
@@ -115,7 +115,7 @@ def _walk_methods(
     walked = walk.finish(first_day)
     tables |= {"forecasts": walked.forecasts, "updates": walked.updates, "memory": walked.state.exemplars()}
     cursor = walked.state.cursor
-    return _Share(tables, walked.pit, regime_table(cursor.regimes, panel, cursor.lead), crisis_table(walk))
+    return _Share(tables, walked.pit, regime_table(cursor.regimes, panel, cursor.lead), walk.crisis_table())
 
 
 def _in_order_of(methods: Sequence[str], tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
@@ -146,13 +146,3 @@ def _cautions(settings: Settings, panel: Panel) -> Iterator[str]:
         yield f"the lead, {panel.assets[lead]}, ends on {last}, so no later regime is detected; set another as lead"
     if panel.assets == sample_assets():
         yield "the defaults were chosen on this sample, among other data to 2022, so these figures flatter the net"
-
-
-def crisis_table(walk: Walk) -> pd.DataFrame:
-    """The named crises that the prices reach and the detected ones that have ended, with the day each was pinned."""
-    regimes, last_day = walk.state.cursor.regimes, walk.panel.days.max()
-    begun = [crisis for crisis in named_crises(walk.settings) if crisis.start <= last_day < crisis.end]
-    crises: list[Crisis] = ended_crises(regimes, walk.settings, last_day) + begun
-    pinned = {crisis.name: training.day for training in reversed(walk.trainings) for crisis in training.crises}
-    rows = [(each.name, each.start, each.end, pinned.get(each.name), each.named) for each in crises]
-    return pd.DataFrame(rows, columns=["name", "start", "end", "pinned", "named"])

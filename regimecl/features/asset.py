@@ -1,6 +1,6 @@
 """What the net sees of one asset. Every input is scale-free and causal, and 0 where nothing is known.
 
-Numbers in the inputs' names are half-lives or windows, in sessions. A saved model depends on their order and meaning.
+Numbers in the inputs' names are half-lives or windows, in sessions.
 """
 
 from collections.abc import Sequence

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.backtest import Names, crisis_table, output_start
+from regimecl.backtesting.backtest import Names, output_start
 from regimecl.backtesting.run import Run
 from regimecl.challengers.forecasts import walk_challengers
 from regimecl.errors import DataError, SettingsError
@@ -153,8 +153,8 @@ def _scored(
             notices += rival.notices
         report("tails and challengers", done / len(desks))
     senior = _senior(desks)
-    others = (crisis_table(desk.walk) for desk in desks.values())
-    crises = pd.concat([crisis_table(senior.walk), *(table[table["named"].astype(bool)] for table in others)])
+    others = (desk.walk.crisis_table() for desk in desks.values())
+    crises = pd.concat([senior.walk.crisis_table(), *(table[table["named"].astype(bool)] for table in others)])
     cursor, place = senior.walk.state.cursor, list(desks.values()).index(senior)
     return Run(
         settings=settings,

@@ -8,18 +8,15 @@ import torch
 
 from regimecl.continual.samples import Samples
 from regimecl.errors import DataError
-from regimecl.features.asset import asset_inputs
-from regimecl.features.context import cross_asset_means
-from regimecl.features.outside import Outside, outside_inputs
+from regimecl.features.matrix import input_matrix
+from regimecl.features.outside import Outside
 from regimecl.market.panel import MIN_RETURNS, Panel
 from regimecl.regimes.crises import Crisis
 from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
 
-SHARED = ("variance 3", "variance 63", "trend 2", "drawdown 20")
-"""The inputs whose mean over assets is the market context."""
-LARGEST_INPUT, LARGEST_RATIO = 4.0, 100.0
+LARGEST_RATIO = 100.0
 RESERVED_WEEKS = 4
 """One week in this many never enters a memory, so that the gate can test on it."""
 _ASSET_BITS = 24
@@ -41,17 +38,23 @@ class Examples:
 
     @classmethod
     def of(
-        cls, panel: Panel, settings: Settings, regimes: Sequence[Regime], roster: Sequence[str], outside: Outside
+        cls,
+        panel: Panel,
+        settings: Settings,
+        names: Sequence[str],
+        regimes: Sequence[Regime],
+        roster: Sequence[str],
+        outside: Outside,
     ) -> "Examples":
-        """`roster` numbers the assets for good, whichever of them the panel holds."""
+        """With the inputs that `names` lists. `roster` numbers the assets for good, in the panel or not."""
         outcomes = [panel.outcomes(horizon) for horizon in settings.risk.horizons]
         rows = np.flatnonzero(panel.seasoned)
         if not len(rows):
             raise DataError(f"too little history: no asset has the {MIN_RETURNS} returns that a forecast needs")
         rows = rows[np.argsort(outcomes[-1].closes[rows], kind="stable")]
         days, assets = panel.days[rows], panel.asset_of[rows]
-        inputs, anchor = _inputs(panel, rows, settings, outside)
-        inputs[:, -1] = _states(regimes, days)
+        inputs, anchor = input_matrix(names, panel, rows, settings, outside)
+        inputs = np.hstack([inputs, _states(regimes, days)[:, None]], dtype=np.float32)
         realised = np.column_stack([outcome.variance[rows] for outcome in outcomes]) / anchor
         total = np.column_stack([outcome.total[rows] for outcome in outcomes]) / np.sqrt(anchor)
         targets = np.hstack([realised, total], dtype=np.float32).clip(-LARGEST_RATIO, LARGEST_RATIO)
@@ -79,30 +82,6 @@ def split_ids(ids: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
     """The day and the roster number behind each of `Samples.ids`."""
     days, numbers = np.divmod(ids.numpy(), 1 << _ASSET_BITS)
     return days.astype("datetime64[D]"), numbers
-
-
-def _inputs(panel: Panel, rows: np.ndarray, settings: Settings, outside: Outside) -> tuple[np.ndarray, np.ndarray]:
-    """Inputs and anchors of `rows`, with a last input column to spare."""
-    place = np.full(len(panel.days), -1)
-    place[rows] = np.arange(len(rows))
-    own, anchors, shared = [], [], []
-    for span in panel.spans():
-        asset = asset_inputs(
-            panel.days[span], panel.returns[span], panel.high[span], panel.low[span], settings.risk.horizons
-        )
-        own.append(np.array(list(asset.columns.values()), dtype=np.float32).T)
-        shared.append(np.column_stack([asset.columns[name] for name in SHARED]))
-        anchors.append(asset.anchor)
-    context = cross_asset_means(panel, shared)
-    days = panel.days[rows]
-    extra = [outside_inputs(name, outside[name], rules, days) for name, rules in settings.outside.items()]
-    width = own[0].shape[1] + context[0].shape[1]
-    inputs = np.zeros((len(rows), width + sum(part.shape[1] for part in extra) + 1), np.float32)
-    for span, mine, market in zip(panel.spans(), own, context, strict=True):
-        inputs[place[span][MIN_RETURNS - 1 :], :width] = np.hstack([mine, market], dtype=np.float32)[MIN_RETURNS - 1 :]
-    if extra:
-        inputs[:, width:-1] = np.hstack(extra)
-    return inputs.clip(-LARGEST_INPUT, LARGEST_INPUT, out=inputs), np.concatenate(anchors)[rows]
 
 
 def _states(regimes: Sequence[Regime], days: np.ndarray) -> np.ndarray:

@@ -11,12 +11,11 @@ from regimecl.continual.descent import one_thread
 from regimecl.errors import DataError, SettingsError
 from regimecl.features.outside import read_outside
 from regimecl.forecasting.examples import Examples
-from regimecl.forecasting.prediction import Moments, predict
-from regimecl.forecasting.saving import read_model, write_model
-from regimecl.forecasting.state import ModelState
-from regimecl.forecasting.walk import Walk, WalkResult
+from regimecl.forecasting.fitted import FittedModel
+from regimecl.forecasting.prediction import Moments
+from regimecl.forecasting.walk import Walk
 from regimecl.io.atomic import PathLike
-from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.market.panel import Panel
 from regimecl.readers.loading import anchored
 from regimecl.readers.sources import as_prices
 from regimecl.settings import Config, load_settings
@@ -43,9 +42,7 @@ class Forecaster:
         self.settings = settings.model_copy(update={"methods": settings.methods[:1], "outside": outside, "until": None})
         self._fit_until = settings.until
         self.method = self.settings.method_specs()[0].name
-        self._state: ModelState | None = None
-        self._latest = pd.DataFrame()
-        self._histories: dict[str, tuple[np.datetime64, float]] = {}
+        self._model: FittedModel | None = None
 
     def __repr__(self) -> str:
         return f"<Forecaster {self.method}, {'not fitted' if self.as_of is None else f'as of {self.as_of:%Y-%m-%d}'}>"
@@ -53,17 +50,17 @@ class Forecaster:
     @property
     def as_of(self) -> pd.Timestamp | None:
         """The last day walked."""
-        return None if self._state is None else pd.Timestamp(self._state.cursor.as_of)
+        return None if self._model is None else pd.Timestamp(self._model.state.cursor.as_of)
 
     def fit(self, prices: Any, until: DateLike = None) -> Self:
         """Start afresh: warm up on the first years of `prices`, then walk to `until`, inclusive, or to their end."""
         walk = Walk(self.settings, Panel.of(as_prices(prices, self.settings, until or self._fit_until)))
-        self._latest = pd.DataFrame()
-        return self._adopt(walk.run(), walk.panel)
+        self._model = FittedModel.of(walk.run(), walk.panel)
+        return self
 
     def update(self, prices: Any, until: DateLike = None) -> Self:
         """Walk the new days, in place. `prices` holds the whole history, as inputs look years back."""
-        state, last = self._fitted(), last_day(until)
+        state, last = self._fitted().state, last_day(until)
         if last is not None and pd.Timestamp(last) < self.as_of:
             raise SettingsError(f"until: the model has walked to {state.cursor.as_of}, past {last}; use fit to go back")
         panel = self._continuation(prices, until)
@@ -71,7 +68,8 @@ class Forecaster:
             raise DataError(
                 f"the prices lack {state.cursor.lead}, the asset that this model reads regimes from; add it"
             )
-        return self._adopt(Walk(self.settings, panel, state).run(), panel)
+        self._model = FittedModel.of(Walk(self.settings, panel, state).run(), panel, self._model)
+        return self
 
     def forecast(self, prices: Any = None) -> pd.DataFrame:
         """The forecasts made on the last day walked, a row per asset and horizon.
@@ -79,90 +77,52 @@ class Forecaster:
         An asset whose market was shut that day keeps the forecast of its last session, under that date. Given
         `prices`, only their assets are returned, and later days in them are pointed out, not walked.
         """
-        as_of = self._fitted().cursor.as_of
+        as_of, latest = self._fitted().state.cursor.as_of, self._fitted().latest
         if prices is None:
-            return self._latest.copy()
+            return latest.copy()
         given = as_prices(prices, self.settings)
         if given["date"].max() > as_of:
             log.info(f"the forecast is as of {as_of}; call update to walk the later days of these prices")
-        latest = self._latest[self._latest["asset"].isin(given["asset"].unique())]
+        latest = latest[latest["asset"].isin(given["asset"].unique())]
         if latest.empty:
             raise DataError(f"the model has no forecast as of {as_of} for any asset of these prices; fit or update it")
         return latest.reset_index(drop=True)
 
     def recall(self, prices: Any, start: DateLike = None, until: DateLike = None) -> pd.DataFrame:
         """Hindsight: what today's weights and tails say on past days, to measure forgetting. Never a forecast."""
-        state = self._fitted()
+        state = self._fitted().state
         panel = self._continuation(prices, until or self.as_of)
         cursor, outside = state.cursor, read_outside(self.settings)
-        examples = Examples.of(panel, self.settings, cursor.regimes, list(cursor.walked), outside)
+        examples = Examples.of(panel, self.settings, state.inputs, cursor.regimes, list(cursor.walked), outside)
         chosen = np.argsort(examples.rows)
         chosen = chosen[examples.days[chosen] >= np.datetime64(first_day(start) or "0001-01-01")]
         if not len(chosen):
             raise DataError(f"the prices have no day to recall from {start} until {until or cursor.as_of}")
-        learner, rows = state.learners[self.method], examples.rows[chosen]
+        rows = examples.rows[chosen]
         with one_thread():
-            inputs = examples.samples.inputs[torch.from_numpy(chosen)]
-            predicted = predict(state.networks[self.method], learner.forecasters(), inputs, learner.spec.has("vcl"))
+            predicted = state.predict(self.method, examples.samples.inputs[torch.from_numpy(chosen)])
         moments = Moments.of(predicted, examples.anchor[chosen])
         risk = state.tails[self.method].today(panel, rows, moments.mean, moments.vol)
         return forecast_table(self.method, panel, rows, self.settings.risk.horizons, moments.figures(risk))
 
     def save(self, folder: PathLike) -> None:
         """Write a folder that `load` opens. An earlier model there is replaced, and nothing else is."""
-        state = self._fitted().to_plain()
-        latest = self._latest.astype({"date": str}).to_dict("list")
-        settings = self.settings.model_dump(mode="json")
-        write_model(folder, {"settings": settings, "stack": state, "latest": latest, "histories": self._histories})
+        self._fitted().save(folder, self.settings)
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
         """The model that `save` wrote. It goes on exactly as the saved one would have."""
-        saved = read_model(folder)
-        model = cls(config=saved["settings"])
-        model._state = ModelState.from_plain(model.settings, saved["stack"])
-        model._latest = pd.DataFrame(saved["latest"]).astype({"date": "datetime64[us]"})
-        model._histories = saved["histories"]
-        return model
+        fitted = FittedModel.load(folder)
+        forecaster = cls(config=fitted.state.settings)
+        forecaster._model = fitted
+        return forecaster
 
-    def _fitted(self) -> ModelState:
-        if self._state is None:
+    def _fitted(self) -> FittedModel:
+        if self._model is None:
             raise SettingsError("the model is not fitted; call fit first")
-        return self._state
-
-    def _adopt(self, walked: WalkResult, panel: Panel) -> Self:
-        """Take on the result of a walk over `panel`."""
-        known = pd.concat([self._latest, walked.forecasts]) if len(self._latest) else walked.forecasts
-        known = known[known["date"] >= known["date"].max() - pd.Timedelta(days=LONGEST_HOLIDAY_DAYS)]
-        latest = known.drop_duplicates(["asset", "horizon"], keep="last")
-        order = pd.Index(panel.assets).get_indexer(latest["asset"]) % (len(panel.assets) + 1)
-        self._state, self._latest = walked.state, latest.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
-        self._histories = {
-            name: self._history(panel, name) for name in panel.assets if name in walked.state.cursor.walked
-        }
-        return self
-
-    def _history(self, panel: Panel, asset: str) -> tuple[np.datetime64, float]:
-        """An asset's first day, and the size of its walked returns, which a rescaling of prices leaves alone."""
-        index = panel.assets.index(asset)
-        rows = panel.rows(index)
-        walked = panel.days[rows] <= self._fitted().cursor.walked[asset]
-        return panel.listed[index], float(np.abs(panel.returns[rows][walked]).sum())
+        return self._model
 
     def _continuation(self, prices: Any, until: DateLike) -> Panel:
-        """The prices as a panel, if they extend those that were walked."""
         panel = Panel.of(as_prices(prices, self.settings, until))
-        if absent := [asset for asset in self._histories if asset not in panel.assets]:
-            log.warning(f"the prices lack {', '.join(absent)}, so the other assets' market context differs")
-        for asset, (listed, size) in self._histories.items():
-            if asset in panel.assets:
-                now_listed, now_size = self._history(panel, asset)
-                if now_listed > listed:
-                    raise DataError(
-                        f"{asset} starts on {now_listed}, and was walked from {listed}; give its whole history"
-                    )
-                if panel.days.max() >= self.as_of and not np.isclose(now_size, size, rtol=1e-3):
-                    log.warning(
-                        f"{asset}'s past returns differ from those that were walked; past days are not learnt again"
-                    )
+        self._fitted().check_continued_by(panel)
         return panel

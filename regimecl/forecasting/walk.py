@@ -1,7 +1,7 @@
 """The one walk forward that fits, updates, backtests and nightly jobs all take."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -9,25 +9,24 @@ import pandas as pd
 import torch
 
 from regimecl.continual.descent import one_thread
-from regimecl.continual.learner import UpdateReport, train
-from regimecl.continual.samples import Samples, Task
+from regimecl.continual.learner import UpdateReport
 from regimecl.errors import DataError
+from regimecl.features.names import default_inputs
 from regimecl.features.outside import Outside, read_outside
 from regimecl.forecasting.examples import Examples
-from regimecl.forecasting.prediction import Moments, predict
+from regimecl.forecasting.prediction import Moments
 from regimecl.forecasting.schedule import Cursor, ScheduledUpdate, trainings
 from regimecl.forecasting.state import ModelState
+from regimecl.forecasting.step import Pin, Train, take_step
 from regimecl.market.panel import MIN_RETURNS, NEVER, Panel
 from regimecl.progress import Progress
-from regimecl.regimes.crises import Crisis
-from regimecl.regimes.detection import find_regimes
+from regimecl.regimes.crises import Crisis, ended_crises, named_crises
+from regimecl.regimes.detection import find_regimes, regime_table
 from regimecl.settings import Settings
 from regimecl.tails.table import forecast_table
 
-NAMED_CLAIM = 3.0
-"""How many detected crises a named one counts for, when they share the pinned memory."""
 SHORTEST_GUARDED, FEWEST_GUARDED_ROWS = np.timedelta64(8, "W"), 100
-"""A smaller detected crisis is pinned but not gated: its few held-out rows would make the gate refuse by chance."""
+"""A smaller detected crisis is pinned but not gated."""
 UPDATE_COLUMNS = ["model", "date", "reason", *(each.name for each in fields(UpdateReport)[:-1]), "surprised"]
 
 
@@ -44,13 +43,20 @@ class WalkResult:
 
 
 class Walk:
-    """Carries a stack over the days of `panel` that it has not seen. The `earlier` stack itself is left as it was.
+    """Carries a state over the days of `panel` that it has not seen. The `earlier` state itself is left as it was.
+
+    Without one it starts afresh, on the named `inputs` or else the default ones.
 
     `run` does it all. To put something between the steps, call `learn` for each of `trainings`, then `finish`.
     """
 
     def __init__(
-        self, settings: Settings, panel: Panel, earlier: ModelState | None = None, outside: Outside | None = None
+        self,
+        settings: Settings,
+        panel: Panel,
+        earlier: ModelState | None = None,
+        outside: Outside | None = None,
+        inputs: Sequence[str] | None = None,
     ) -> None:
         self.settings, self.panel = settings, panel
         state = copy.deepcopy(earlier)
@@ -58,8 +64,8 @@ class Walk:
         cursor.extend_regimes(find_regimes(panel, settings.model_copy(update={"lead": cursor.lead})))
         self._roster = _roster(cursor, panel)
         outside = read_outside(settings) if outside is None else outside
-        self.examples = Examples.of(panel, settings, cursor.regimes, self._roster, outside)
-        self.state = state or ModelState(settings, cursor, inputs=self.examples.samples.inputs.shape[1] - 1)
+        self.state = state or ModelState(settings, cursor, inputs or default_inputs(settings))
+        self.examples = Examples.of(panel, settings, self.state.inputs, cursor.regimes, self._roster, outside)
         self.trainings = list(trainings(cursor, self.examples, settings))
         if self.trainings and not self.trainings[0].window.history:
             raise DataError(
@@ -85,27 +91,21 @@ class Walk:
             if progress:
                 progress("learning", done / len(self.trainings))
 
-    def learn(
-        self, training: ScheduledUpdate, update: Callable[[ScheduledUpdate], list[UpdateReport]] | None = None
-    ) -> None:
-        """Forecast the days before a training, then consolidate, pin and update, with the given `update` if any."""
-        learners = list(self.state.learners.values())
-        with one_thread():
-            if training.reason != "warm-up":
-                self._forecast_before(training.day)
-                self._close(training, training.closed)
-            reports = update(training) if update else train(learners, training.window, training.steps)
-            if training.reason == "warm-up":
-                self._close(training, [Task(training.window.history)])
+    def learn(self, training: ScheduledUpdate, instead: Train | None = None) -> list[UpdateReport]:
+        """Forecast the days before a training, then take it."""
+        if training.reason != "warm-up":
+            self._forecast_before(training.day)
+        pins = [_pin(crisis) for crisis in training.crises]
+        reports = take_step(list(self.state.learners.values()), training, self.examples, pins, instead)
         self.state.cursor.trained, self.state.cursor.open_regime = training.day, training.regime
         for name, report in zip(self.state.learners, reports, strict=True):
             about = {"model": name, "date": training.day, "reason": training.reason, "surprised": False}
             self._updates.append(about | vars(report) | report.remarks)
+        return reports
 
     def finish(self, start: np.datetime64 | None = None) -> WalkResult:
         """Forecast the remaining days and add the tails. The forecasts returned begin at `start`."""
-        with one_thread():
-            self._forecast_before(NEVER)
+        self._forecast_before(NEVER)
         panel, cursor = self.panel, self.state.cursor
         by_row = np.argsort(self.examples.rows[self._due])
         rows, anchor = self.examples.rows[self._due][by_row], self.examples.anchor[self._due][by_row]
@@ -129,6 +129,18 @@ class Walk:
         updates = pd.DataFrame(self._updates, columns=UPDATE_COLUMNS).astype({"date": "datetime64[us]"})
         return WalkResult(self.state, pd.concat(tables, ignore_index=True), np.concatenate(pits), updates)
 
+    def regime_table(self) -> pd.DataFrame:
+        return regime_table(self.state.cursor.regimes, self.panel, self.state.cursor.lead)
+
+    def crisis_table(self) -> pd.DataFrame:
+        """The named crises that the prices reach and the detected ones that have ended, with their day of pinning."""
+        regimes, last_day = self.state.cursor.regimes, self.panel.days.max()
+        begun = [crisis for crisis in named_crises(self.settings) if crisis.start <= last_day < crisis.end]
+        crises = ended_crises(regimes, self.settings, last_day) + begun
+        pinned = {crisis.name: training.day for training in reversed(self.trainings) for crisis in training.crises}
+        rows = [(each.name, each.start, each.end, pinned.get(each.name), each.named) for each in crises]
+        return pd.DataFrame(rows, columns=["name", "start", "end", "pinned", "named"])
+
     def _new_examples(self) -> np.ndarray:
         """The examples still to be forecast, by day.
 
@@ -144,23 +156,13 @@ class Walk:
     def _forecast_before(self, day: np.datetime64) -> None:
         first, self._done = self._done, int(np.searchsorted(self._due_days, day))
         inputs = self.examples.samples.inputs.index_select(0, torch.from_numpy(self._due[first : self._done]))
-        for name, learner in self.state.learners.items():
-            predicted = predict(self.state.networks[name], learner.forecasters(), inputs, learner.spec.has("vcl"))
-            self._predicted[name].append(predicted)
-
-    def _close(self, training: ScheduledUpdate, tasks: list[Task]) -> None:
-        for learner in self.state.learners.values():
-            for task in tasks:
-                learner.consolidate(task)
-            for crisis in training.crises:
-                if crisis.name not in learner.crises:
-                    samples = self.examples.of_crisis(crisis, training.day)
-                    learner.pin(crisis.name, samples, NAMED_CLAIM if crisis.named else 1.0, _guarded(crisis, samples))
+        with one_thread():
+            for name, predicted in self._predicted.items():
+                predicted.append(self.state.predict(name, inputs))
 
 
-def _guarded(crisis: Crisis, samples: Samples) -> bool:
-    long_enough = bool(crisis.end - crisis.start >= SHORTEST_GUARDED)
-    return crisis.named or (long_enough and int(samples.reserved.sum()) >= FEWEST_GUARDED_ROWS)
+def _pin(crisis: Crisis) -> Pin:
+    return Pin.of(crisis, FEWEST_GUARDED_ROWS if crisis.end - crisis.start >= SHORTEST_GUARDED else np.inf)
 
 
 def _first_cursor(settings: Settings, panel: Panel) -> Cursor:

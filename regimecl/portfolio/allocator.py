@@ -1,4 +1,4 @@
-"""The allocator's walk: the forecaster's schedule and engine, with days of the whole board as examples."""
+"""The allocator's walk: the forecaster's schedule and engine, with days of the whole calendar as examples."""
 
 from collections.abc import Sequence
 
@@ -8,32 +8,31 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from regimecl.continual.descent import one_thread
-from regimecl.continual.learner import Learner, UpdateReport, train
-from regimecl.continual.samples import Samples, Task
+from regimecl.continual.learner import Learner
+from regimecl.continual.samples import Samples
 from regimecl.continual.spec import MethodSpec
 from regimecl.errors import DataError
 from regimecl.forecasting.examples import RESERVED_WEEKS, Examples
 from regimecl.forecasting.schedule import Cursor, ScheduledUpdate, trainings
-from regimecl.forecasting.walk import NAMED_CLAIM
+from regimecl.forecasting.step import Pin, take_step
 from regimecl.market.panel import NEVER
 from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.policy import Policy
 from regimecl.portfolio.signals import SIGNALS, peaks, policy_inputs
 from regimecl.portfolio.source import ForecastSource
-from regimecl.regimes.crises import Crisis
 from regimecl.regimes.detection import find_regimes
 from regimecl.settings import Settings, load_settings
 
 MEMBERS, BATCH = 3, 32
 FEWEST_EXAMPLES = 20
 FEWEST_HELD_OUT = 20
-"""On fewer days than this, a detected crisis's loss is so noisy that it would hold the gate shut."""
+"""Days that a detected crisis needs to be gated. It is fewer than the forecaster's, whose rows are assets' days."""
 PEAK_CLAIM = 0.5
 """How many detected crises a peak counts for, when they share the memory."""
 
 
 class AllocatorWalk:
-    """The board's assets must come in the order that they listed."""
+    """The assets must come in the order that they listed."""
 
     def __init__(self, source: ForecastSource, aligned: AlignedReturns, specs: Sequence[MethodSpec]) -> None:
         settings, rules = source.settings, source.settings.portfolio.allocation
@@ -58,16 +57,15 @@ class AllocatorWalk:
         weights = {each.spec.name: np.full(self.aligned.rows.shape, np.nan) for each in self.learners}
         bounds = np.searchsorted(self.examples.days, [*(training.day for training in self.trainings), NEVER])
         updates = []
-        with one_thread():
-            for done, training in enumerate(self.trainings):
-                reports = self._learn(training)
-                span = slice(*bounds[done : done + 2])
-                for learner, report in zip(self.learners, reports, strict=True):
-                    weights[learner.spec.name][self.examples.rows[span]] = self._decide(learner, span)
-                    about = {"strategy": learner.spec.name, "date": training.day, "reason": training.reason}
-                    updates.append(about | {name: value for name, value in vars(report).items() if name != "remarks"})
-                if self.progress:
-                    self.progress("allocating", (done + 1) / len(self.trainings))
+        for done, training in enumerate(self.trainings):
+            reports = take_step(self.learners, training, self.examples, self._pins(training))
+            span = slice(*bounds[done : done + 2])
+            for learner, report in zip(self.learners, reports, strict=True):
+                weights[learner.spec.name][self.examples.rows[span]] = self._decide(learner, span)
+                about = {"strategy": learner.spec.name, "date": training.day, "reason": training.reason}
+                updates.append(about | {name: value for name, value in vars(report).items() if name != "remarks"})
+            if self.progress:
+                self.progress("allocating", (done + 1) / len(self.trainings))
         return weights, pd.DataFrame(updates).astype({"date": "datetime64[us]"})
 
     def memory(self) -> pd.DataFrame:
@@ -82,30 +80,14 @@ class AllocatorWalk:
             }
         ).sort_values("date", kind="stable", ignore_index=True)
 
-    def _learn(self, training: ScheduledUpdate) -> list[UpdateReport]:
-        if training.reason != "warm-up":
-            self._close(training, training.closed)
-        reports = train(self.learners, training.window, training.steps)
-        if training.reason == "warm-up":
-            self._close(training, [Task(training.window.history)])
-        return reports
-
-    def _close(self, training: ScheduledUpdate, tasks: list[Task]) -> None:
-        for learner in self.learners:
-            for task in tasks:
-                learner.consolidate(task)
-            for crisis in self._due(training.crises, training, learner):
-                samples = self.examples.of_crisis(crisis, training.day)
-                guarded = crisis.named or samples.reserved.sum() >= FEWEST_HELD_OUT
-                learner.pin(crisis.name, samples, NAMED_CLAIM if crisis.named else 1.0, guarded=bool(guarded))
-            for peak in self._due(self.peaks, training, learner):
-                learner.pin(peak.name, self.examples.of_crisis(peak, training.day), PEAK_CLAIM, guarded=False)
-
-    def _due(self, episodes: list[Crisis], training: ScheduledUpdate, learner: Learner) -> list[Crisis]:
-        """Those not yet pinned whose last day has an outcome."""
+    def _pins(self, training: ScheduledUpdate) -> list[Pin]:
+        """The crises, and then the peaks, whose last day has an outcome. A peak is never gated."""
+        pins = [Pin.of(crisis, FEWEST_HELD_OUT) for crisis in training.crises]
+        pins += [Pin(peak, PEAK_CLAIM, np.inf) for peak in self.peaks]
         latest = self.examples.days[len(training.window.history) - 1]
-        return [each for each in episodes if each.end < latest and each.name not in learner.crises]
+        return [pin for pin in pins if pin.crisis.end < latest]
 
+    @one_thread()
     def _decide(self, learner: Learner, span: slice) -> np.ndarray:
         members = learner.forecasters()
         inputs = self.examples.samples.inputs[span]

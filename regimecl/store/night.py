@@ -16,7 +16,6 @@ from regimecl.market.findings import shortened
 from regimecl.market.panel import Panel
 from regimecl.progress import Progress
 from regimecl.readers.sources import read_series
-from regimecl.regimes.detection import regime_table
 from regimecl.settings import Settings
 from regimecl.store import archive, ledger, metadata
 from regimecl.store.folder import STATE, StoreFolder, version_path
@@ -129,8 +128,6 @@ class Night:
         return len(both)
 
     def _record(self, walk: "Walk", advance: "Advance", data_hash: str) -> None:
-        from regimecl.backtesting.backtest import crisis_table
-
         db, settings, night = self.db, walk.settings, self.db.next_night
         origin = {"data_hash": data_hash, "settings_hash": metadata.settings_hash(settings)}
         origin |= {"package_version": __version__, "seed": str(settings.method_of(settings.methods[0])[1].seed)}
@@ -138,8 +135,8 @@ class Night:
         db.append("updates", advance.updates.assign(night=night))
         for entry in advance.exemplars.items():
             db.run("INSERT OR IGNORE INTO exemplars VALUES (?, ?)", *entry)
-        db.replace("regimes", regime_table(advance.state.cursor.regimes, walk.panel, settings.lead))
-        crises, earlier = crisis_table(walk).set_index("name"), db.frame("SELECT * FROM crises").set_index("name")
+        db.replace("regimes", walk.regime_table())
+        crises, earlier = walk.crisis_table().set_index("name"), db.frame("SELECT * FROM crises").set_index("name")
         crises["pinned"] = earlier["pinned"].reindex(crises.index).fillna(pd.to_datetime(crises["pinned"]))
         db.replace("crises", crises.reset_index())
 

@@ -25,6 +25,7 @@ class Reproduction:
     def __init__(self, folder: StoreFolder, db: Database, wanted: int | None = None) -> None:
         self.folder, self.db, self.settings = folder, db, stored_settings(db)
         self._wanted = {wanted, *(row[0] for row in db.run("SELECT version FROM nights WHERE command = 'rollback'"))}
+        self._inputs = versions.stored_inputs(db, self.settings)
         self.state: ModelState | None = None
         self.learners: dict[int, dict[str, Any]] = {}
         self.weights_hashes: dict[int, str] = {}
@@ -37,7 +38,7 @@ class Reproduction:
             night = row["night"]
             if self.state is None or night in walked:
                 panel = Panel.of(archive.read_prices(self.folder, db, night))
-                walk = Walk(self.settings, panel, self.state, archive.read_outside(db, night))
+                walk = Walk(self.settings, panel, self.state, archive.read_outside(db, night), self._inputs)
                 newest = db.value("SELECT count(*) FROM versions WHERE night < ?", night)
                 advance = versions.advance(walk, serving, newest, self._wanted)
                 self.state = advance.state

@@ -11,10 +11,10 @@ import pandas as pd
 
 from regimecl.challengers.fits import FitCache
 from regimecl.challengers.forecasts import walk_challengers
-from regimecl.continual.learner import Learner, UpdateReport, train
+from regimecl.continual.learner import Learner
 from regimecl.errors import DataError
+from regimecl.features.names import release_1_inputs
 from regimecl.forecasting.saving import read_model, write_model
-from regimecl.forecasting.schedule import ScheduledUpdate
 from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.walk import Walk
 from regimecl.progress import Progress
@@ -47,15 +47,10 @@ def advance(
     """Take a walk that starts with the version `serving`, and number its versions from `newest` + 1."""
     learner, served, made, learners = learner_of(walk.state), [serving], [], {}
     holders: list[Learner] = []
-    reports: list[UpdateReport] = []
-
-    def update(training: ScheduledUpdate) -> list[UpdateReport]:
-        reports[:] = train([learner], training.window, training.steps)
-        return reports
 
     for done, training in enumerate(walk.trainings, start=1):
-        walk.learn(training, update)
-        if serving is None or (reports[0].kept and reports[0].steps):
+        [report] = walk.learn(training)
+        if serving is None or (report.kept and report.steps):
             if not holders or holders[-1].memory is not learner.memory or holders[-1].gate is not learner.gate:
                 holders.append(copy.copy(learner))
             newest += 1
@@ -101,6 +96,11 @@ def with_challenger(
     return both, rival.notices
 
 
+def stored_inputs(db: Database, settings: Settings) -> list[str]:
+    """The model's inputs, for starting it afresh when its files are gone. Release 1 did not record them."""
+    return db.get_metadata("inputs") or release_1_inputs(settings)
+
+
 def load_state(folder: StoreFolder, db: Database, settings: Settings) -> ModelState:
     return ModelState.from_plain(settings, read_model(folder.path / db.get_metadata("state")))
 
@@ -112,6 +112,7 @@ def save_state(folder: StoreFolder, db: Database, state: ModelState) -> None:
     write_model(folder.path / prefix, state.to_plain())
     folder.register(db, prefix)
     db.set_metadata("state", prefix)
+    db.set_metadata("inputs", state.inputs)
 
 
 def save_version(folder: StoreFolder, db: Database, version: int, learner: Mapping[str, Any]) -> None:

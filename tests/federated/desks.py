@@ -74,7 +74,7 @@ def simulated_weights(desks, config):
 
 def saved_weights(folder):
     model = Forecaster.load(folder)
-    return model._state.learners[model.method].weights
+    return model._model.state.learners[model.method].weights
 
 
 def desk_files(folder, assets=(("banks", "JPM"), ("staples", "KO"))):

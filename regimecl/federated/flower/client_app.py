@@ -21,6 +21,7 @@ from regimecl.federated.client import Client, untrained
 from regimecl.federated.desk import Desk
 from regimecl.federated.flower.wire import packed, unpacked, with_common
 from regimecl.federated.messages import Arrays, Broadcast
+from regimecl.forecasting.fitted import FittedModel
 from regimecl.forecasting.forecaster import Forecaster
 from regimecl.forecasting.saving import FORMAT_VERSION, MANIFEST, read_model, write_model
 from regimecl.io.folders import check_replaceable
@@ -77,7 +78,7 @@ class _Node:
             )
         learner.weights = self.arrays["weights"]
         self.desk.take_on(day, {self.forecaster.method: learner})
-        self.forecaster._adopt(self.desk.finish(), self.desk.walk.panel).save(self.out)
+        FittedModel.of(self.desk.finish(), self.desk.walk.panel).save(self.out, self.forecaster.settings)
         shutil.rmtree(self.notes, ignore_errors=True)
         return packed()
 

@@ -17,8 +17,7 @@ from regimecl.federated.flower.round_log import RoundLog
 from regimecl.federated.flower.wire import ADJOURN, ROLL_CALL, ROUND, common_settings, packed, unpacked
 from regimecl.federated.messages import Arrays
 from regimecl.federated.server import Server
-from regimecl.forecasting.schedule import Cursor
-from regimecl.forecasting.state import ModelState
+from regimecl.forecasting.state import new_learner
 from regimecl.settings import Settings
 
 
@@ -67,8 +66,8 @@ class FedCurv(Strategy):
         admitted = [present[node] for node in self._desks]
         self.day = np.datetime64(settings.federated.meeting or min(each.last_month for each in admitted), "D")
         inputs, targets = admitted[0].inputs, admitted[0].targets
-        learners = ModelState(settings, Cursor("", self.day), inputs - 1).learners
-        self.server = Server(learners[settings.methods[0]], len(admitted), (inputs, targets), settings.federated)
+        untrained = new_learner(settings.method_specs()[0], settings, inputs - 1)  # the last is the regime's state
+        self.server = Server(untrained, len(admitted), (inputs, targets), settings.federated)
         round_log.open(str(self.day))
 
     def summary(self) -> None:
