@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from regimecl.backtesting.run import DEMO_FOLDER, Run, load_run
+from regimecl.api.run import Run, load_run
+from regimecl.backtesting.run_folder import DEMO_FOLDER
 from regimecl.reporting.report import write_report
 
 sys.path.insert(0, str(Path(__file__).parents[1]))

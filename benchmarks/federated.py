@@ -23,8 +23,8 @@ def main() -> None:
     parser.add_argument("--out", help="keep the run folder here")
     given = parser.parse_args()
 
+    from regimecl.api.backtests import federate
     from regimecl.federated.roster import read_desks
-    from regimecl.federated.simulation import federate
     from regimecl.reporting.federation import ALL, over_alone, rounds_needed, sections
     from regimecl.settings import load_settings
 

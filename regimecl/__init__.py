@@ -33,35 +33,34 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from regimecl.backtesting.backtest import backtest
-    from regimecl.backtesting.run import Run, load_run
-    from regimecl.federated.simulation import federate
+    from regimecl.api.backtests import backtest, federate
+    from regimecl.api.run import Run, load_run
+    from regimecl.api.tuning import tune
     from regimecl.forecasting.forecaster import Forecaster
     from regimecl.portfolio.allocation import allocate
-    from regimecl.portfolio.nightly import Store
     from regimecl.portfolio.risk import portfolio_risk
     from regimecl.portfolio.strategies import backtest_strategy
     from regimecl.readers.sources import read_prices, sample_prices
     from regimecl.regimes.detection import detect_regimes
     from regimecl.scenarios.draw import draw_scenarios
-    from regimecl.tuning.sweep import tune
+    from regimecl.store.store import Store
 else:
     # Imported on first use, so that the command line starts without torch.
     _MODULES = {
         "Forecaster": "forecasting.forecaster",
-        "Run": "backtesting.run",
-        "Store": "portfolio.nightly",
+        "Run": "api.run",
+        "Store": "store.store",
         "allocate": "portfolio.allocation",
-        "backtest": "backtesting.backtest",
+        "backtest": "api.backtests",
         "backtest_strategy": "portfolio.strategies",
         "detect_regimes": "regimes.detection",
         "draw_scenarios": "scenarios.draw",
-        "federate": "federated.simulation",
-        "load_run": "backtesting.run",
+        "federate": "api.backtests",
+        "load_run": "api.run",
         "portfolio_risk": "portfolio.risk",
         "read_prices": "readers.sources",
         "sample_prices": "readers.sources",
-        "tune": "tuning.sweep",
+        "tune": "api.tuning",
     }
 
     def __getattr__(name: str) -> Any:

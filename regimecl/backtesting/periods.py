@@ -3,8 +3,13 @@
 A forecast belongs to the period in which it was made.
 """
 
+import logging
+
+import numpy as np
 import pandas as pd
 
+from regimecl.errors import SettingsError
+from regimecl.market.panel import Panel
 from regimecl.settings import Settings
 
 KEYS = ["kind", "period", "model"]
@@ -18,6 +23,19 @@ def loss_horizons(horizons: list[int]) -> dict[str, int]:
 def relative_column(loss: str) -> str:
     """FZ0 can be negative, so it is compared by difference and the others by ratio."""
     return "fz0_difference" if loss == "fz0" else f"{loss}_ratio"
+
+
+def output_start(settings: Settings, panel: Panel) -> tuple[np.datetime64, list[str]]:
+    """The first day of a run's output, and a notice if that is not the day asked for."""
+    warmup_end = panel.warmup_end(settings.lead, settings.warmup_years)
+    start = warmup_end if settings.start is None else np.datetime64(settings.start)
+    if start > panel.days.max():
+        raise SettingsError(f"start: {start} is after the last price, of {panel.days.max()}; choose an earlier day")
+    if start >= warmup_end:
+        return start, []
+    notice = f"the start, {start}, lies inside the warm-up, so forecasts begin at its end, {warmup_end}"
+    logging.getLogger(__name__).warning(notice)
+    return warmup_end, [notice]
 
 
 def period_bounds(regimes: pd.DataFrame, crises: pd.DataFrame, settings: Settings) -> pd.DataFrame:

@@ -1,109 +1,92 @@
-"""A run's tables on disk: Parquet files, listed with their sizes in run.json."""
+"""A run on disk: Parquet files, listed with their sizes in run.json."""
 
-import hashlib
-import io
+import json
 import re
 from collections.abc import Mapping
-from itertools import pairwise
 from pathlib import Path
+from typing import get_args
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
+from regimecl.backtesting import tables
+from regimecl.backtesting.record import Role, RunFields, RunRecord, release_1_roles
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike, write_file
 from regimecl.io.folders import read_manifest
+from regimecl.io.parquet import StoredTable, parquet_bytes
+from regimecl.market.series import prices_hash
+from regimecl.settings import load_settings
+from regimecl.version import __version__
 
-MANIFEST = "run.json"
+MANIFEST, REPORT = "run.json", "report.html"
 FORMAT_VERSION = 1
-
-_SMALLEST_ROW_GROUP = 2048
-
-
-def prices_hash(prices: pd.DataFrame) -> str:
-    """SHA-256 of the prices' values, which does not depend on the file that they came from."""
-    digest = hashlib.sha256()
-    for name in prices.columns.intersection(["date", "asset", "open", "high", "low", "close", "market"]).sort_values():
-        column = prices[name]
-        if name == "date":
-            values = column.to_numpy().astype("datetime64[D]").astype("<i8")
-        elif name in ("asset", "market"):
-            codes, names = pd.factorize(column)
-            digest.update("\0".join(names).encode())
-            values = codes.astype("<i8")
-        else:
-            values = column.fillna(0).to_numpy("<f8")
-        digest.update(values.tobytes())
-    return digest.hexdigest()
+DEMO_FOLDER = Path("runs/demo")
 
 
-def parquet_bytes(frame: pd.DataFrame, *, by_asset: bool = False) -> bytes:
-    """`by_asset` lets a reader fetch one asset without the others."""
-    table = pa.Table.from_pandas(frame, preserve_index=False if by_asset else None)
-    repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
-    sink = io.BytesIO()
-    with pq.ParquetWriter(sink, table.schema, use_dictionary=repeating, write_page_checksum=True) as writer:
-        for first, last in pairwise([0, *(_asset_starts(frame["asset"].array) if by_asset else []), len(frame)]):
-            writer.write_table(table.slice(first, last - first))
-    return sink.getvalue()
+def write_run(run: RunRecord, validation: Mapping[str, pd.DataFrame], draft: Path) -> None:
+    """Fill an empty folder with all but the report."""
+    pit = pd.DataFrame({"asset": run.forecasts["asset"], "pit": run.pit}, copy=False)
+    frames = {"forecasts": run.forecasts, "pit": pit, "prices": run.prices}
+    frames |= {name: getattr(run, name) for name in tables.COLUMNS}
+    frames |= {f"validation/{name}": frame for name, frame in validation.items()}
+    (draft / "validation").mkdir()
+    sizes = {
+        name: (draft / f"{name}.parquet").write_bytes(parquet_bytes(frame, by_asset=name in tables.LARGE))
+        for name, frame in frames.items()
+    }
+    _write_extras(draft, run.extras)
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "package_version": __version__,
+        "champion": run.champion,
+        "lead": run.lead,
+        "models": run.models,
+        "roles": run.roles,
+        "assets": run.assets,
+        "horizons": run.horizons,
+        "prices_sha256": prices_hash(run.prices),
+        "notices": run.walk_notices,
+        "configuration": run.settings.model_dump(mode="json"),
+        "tables": sizes,
+    }
+    (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
 
-def _asset_starts(assets: pd.api.extensions.ExtensionArray) -> list[int]:
-    starts = np.flatnonzero(assets[1:] != assets[:-1]) + 1
-    return starts[np.diff(starts // _SMALLEST_ROW_GROUP, prepend=0) > 0].tolist()
-
-
-class StoredTable:
-    """A file of a run, checked now and read when it is needed."""
-
-    def __init__(self, path: Path, size: int | None = None) -> None:
-        self._path = path.absolute()
-        self._stamp = self._current_stamp()
-        if size not in (None, self._stamp[0]):
-            raise self._damaged(f"it has {self._stamp[0]} bytes, not {size}")
-
-    def read(self, **equal_to: str | int) -> pd.DataFrame:
-        """The whole table, or the rows whose columns have the given values."""
-        if self._current_stamp() != self._stamp:
-            raise DataError(f"{self._path} has changed since the run was loaded; load it again")
-        filters = [(name, "==", value) for name, value in equal_to.items()] or None
-        try:
-            table = pq.read_table(self._path, filters=filters, partitioning=None, page_checksum_verification=True)
-            return table.to_pandas(split_blocks=True, self_destruct=True)
-        except (OSError, ValueError, pa.ArrowException) as error:
-            raise self._damaged(str(error).splitlines()[0]) from None
-
-    def _current_stamp(self) -> tuple[int, int]:
-        try:
-            status = self._path.stat()
-        except OSError as error:
-            raise self._damaged(str(error.strerror)) from None
-        return status.st_size, status.st_mtime_ns
-
-    def _damaged(self, cause: str) -> DataError:
-        return DataError(f"{self._path} is damaged or missing ({cause}); restore it, or run the backtest again")
-
-
-def read_extras(folder: Path) -> dict[str, pd.DataFrame]:
-    return {path.stem: StoredTable(path).read() for path in sorted((folder / "extras").glob("[!.]*.parquet"))}
-
-
-def write_extras(folder: Path, extras: Mapping[str, pd.DataFrame]) -> None:
-    """Each file appears whole or not at all."""
-    for name in extras:
-        if not re.fullmatch(r"\w[\w.-]*", name):
-            raise SettingsError(f"{name!r} cannot name a table of a run; use letters, digits, '_', '-' and '.'")
-    (folder / "extras").mkdir(exist_ok=True)
-    for name, frame in extras.items():
-        write_file(folder / "extras" / f"{name}.parquet", parquet_bytes(frame))
+def read_run(folder: Path) -> RunFields:
+    """With the tests' tables as they were saved. The large tables are checked, and stay on disk."""
+    manifest = read_manifest(folder, MANIFEST, FORMAT_VERSION)
+    try:
+        names = [*tables.LARGE, *tables.COLUMNS, *(f"validation/{name}" for name in tables.VALIDATION)]
+        sizes = {name: int(manifest["tables"][name]) for name in names}
+        recorded = manifest.get("roles") or release_1_roles(manifest["models"])
+        roles = {model: recorded[model] for model in manifest["models"]}
+        if manifest["champion"] not in roles or not set(roles.values()) <= set(get_args(Role)):
+            raise ValueError("its champion or a role is unknown")
+        fields: RunFields = {key: list(manifest[key]) for key in ("assets", "horizons", "notices")}
+        fields |= {"champion": manifest["champion"], "lead": str(manifest["lead"]), "roles": roles}
+        fields["settings"] = load_settings(dict(manifest["configuration"]))
+    except (KeyError, TypeError, ValueError, SettingsError) as error:
+        raise DataError(f"{folder / MANIFEST} is damaged ({error!r}); restore it, or run the backtest again") from None
+    files = {name: StoredTable(folder / f"{name}.parquet", size) for name, size in sizes.items()}
+    fields |= {name: files[name] for name in tables.LARGE} | {name: files[name].read() for name in tables.COLUMNS}
+    extras = {path.stem: StoredTable(path).read() for path in sorted((folder / "extras").glob("[!.]*.parquet"))}
+    validation = {name: files[f"validation/{name}"].read() for name in tables.VALIDATION}
+    return fields | {"extras": extras, "validation": validation}
 
 
 def add_extras(folder: PathLike, extras: Mapping[str, pd.DataFrame]) -> None:
     """Add or replace tables in a saved run. Its report.html stays as it was."""
     read_manifest(folder, MANIFEST, FORMAT_VERSION)
     try:
-        write_extras(Path(folder), extras)
+        _write_extras(Path(folder), extras)
     except OSError as error:
         raise DataError(f"cannot write to {folder}: {error.strerror or error}; the run is intact") from None
+
+
+def _write_extras(folder: Path, extras: Mapping[str, pd.DataFrame]) -> None:
+    for name in extras:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise SettingsError(f"{name!r} cannot name a table of a run; use letters, digits, '_', '-' and '.'")
+    (folder / "extras").mkdir(exist_ok=True)
+    for name, frame in extras.items():
+        write_file(folder / "extras" / f"{name}.parquet", parquet_bytes(frame))

@@ -11,7 +11,7 @@ from regimecl.backtesting import asset_tests
 from regimecl.backtesting.alignment import AlignedAsset
 from regimecl.backtesting.periods import loss_horizons
 from regimecl.evaluation.comparison import confidence_set_pvalues, diebold_mariano
-from regimecl.settings import CHALLENGERS, Settings
+from regimecl.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Contest:
     models: Sequence[str]
     champion: str
     reference: str | None
+    rivals: Sequence[str]
+    """Those that every model is tested against."""
     horizons: list[int]
     calendar: np.ndarray
     """Every day on which some asset has a price, in order."""
@@ -122,12 +124,12 @@ def _daily_table(daily: dict[str, np.ndarray], contest: Contest) -> pd.DataFrame
 
 
 def _comparisons(daily: dict[str, np.ndarray], contest: Contest) -> pd.DataFrame:
-    """Diebold-Mariano tests: every model against the challengers and `joint`, and the champion against all."""
+    """Diebold-Mariano tests: every model against the rivals, and the champion against all."""
     models, periods = contest.models, contest.periods
     pairs = [
         (model, rival)
         for model, rival in product(models, models)
-        if model != rival and (model == contest.champion or rival in (*CHALLENGERS, "joint"))
+        if model != rival and (model == contest.champion or rival in contest.rivals)
     ]
     named = (periods["kind"] == "crisis") & periods["period"].isin(contest.named_crises)
     rows = []

@@ -6,13 +6,16 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from regimecl.evaluation.traffic_light import WINDOW
-from regimecl.settings import CHALLENGERS, Settings
+from regimecl.settings import Settings
+
+JOINT = "joint"
 
 
 def verdict(
     *,
     champion: str,
     reference: str | None,
+    rivals: Sequence[str],
     horizons: Sequence[int],
     settings: Settings,
     summary: pd.DataFrame,
@@ -38,7 +41,7 @@ def verdict(
         elif own["in_sample_days"]:
             kind, scope = "untuned", "On the days after tuning, "
         findings = [
-            *_skill(champion, reference, scope, duels[duels["kind"] == kind]),
+            *_skill(champion, reference, rivals, scope, duels[duels["kind"] == kind]),
             *_in_sample(own, settings),
             *_confidence_set(own, labels, len(summary), settings.validation.confidence_set_size),
             *_crises(own, reference, long, duels[(duels["kind"] == "crisis") & (duels["loss"] == long)]),
@@ -49,19 +52,21 @@ def verdict(
     return "\n".join([*findings, *(f"Notice: {' '.join(notice.split())}" for notice in notices)])
 
 
-def _skill(champion: str, reference: str | None, scope: str, duels: pd.DataFrame) -> Iterator[str]:
+def _skill(
+    champion: str, reference: str | None, rivals: Sequence[str], scope: str, duels: pd.DataFrame
+) -> Iterator[str]:
     if reference is None:
         yield f"No challenger was run, so this run does not show whether {champion} beats GARCH."
-    others = [name for name in duels["against"].unique() if name != reference and name in (*CHALLENGERS, "joint")]
+    others = [name for name in duels["against"].unique() if name != reference and name in rivals]
     if reference not in (None, champion):
         yield f"{scope}{champion} {_duel(duels[duels['against'] == reference], str(reference))}."
     # Rivals that fare alike share a sentence.
     alike: dict[tuple[str, ...], list[str]] = {}
     for rival in others:
         alike.setdefault(tuple(duels.loc[duels["against"] == rival, "result"]), []).append(rival)
-    for rivals in alike.values():
-        names = ["joint (the net trained on all history)" if name == "joint" else name for name in rivals]
-        yield f"It {_duel(duels[duels['against'] == rivals[0]], _listed(names))}."
+    for group in alike.values():
+        names = [f"{name} (the net trained on all history)" if name == JOINT else name for name in group]
+        yield f"It {_duel(duels[duels['against'] == group[0]], _listed(names))}."
     lost = duels.loc[(duels["result"] == "worse") & ~duels["against"].isin([reference, *others]), "against"].unique()
     if len(lost):
         yield f"It is worse than {_listed(list(lost))} on at least one loss."

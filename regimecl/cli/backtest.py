@@ -25,7 +25,7 @@ def demo(
     config: ConfigFile = None,
 ) -> None:
     """Backtest the bundled sample, and say which method wins."""
-    from regimecl.backtesting.run import DEMO_FOLDER
+    from regimecl.backtesting.run_folder import DEMO_FOLDER
     from regimecl.settings import DEFAULT_METHOD, load_settings
 
     settings = load_settings(config)
@@ -66,7 +66,7 @@ def backtest(
 
 
 def _backtest_to(folder: Path, sources: list[str], settings: "Settings") -> None:
-    from regimecl.backtesting.run import FORMAT_VERSION, MANIFEST
+    from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST
     from regimecl.cli.scorecard import print_scorecard
     from regimecl.io.folders import check_replaceable
     from regimecl.readers.sources import read_prices
@@ -74,7 +74,7 @@ def _backtest_to(folder: Path, sources: list[str], settings: "Settings") -> None
     check_replaceable(folder, MANIFEST, FORMAT_VERSION)
     prices = read_prices(*sources, config=settings)
 
-    from regimecl.backtesting.backtest import backtest  # after the checks, since it brings torch
+    from regimecl.api.backtests import backtest  # after the checks, since it brings torch
 
     with progress_bar() as progress:
         run = backtest(prices, config=settings, progress=progress)

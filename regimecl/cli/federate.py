@@ -13,7 +13,7 @@ from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.errors import SettingsError
 
 if TYPE_CHECKING:
-    from regimecl.backtesting.run import Run
+    from regimecl.api.run import Run
 
 commands = typer.Typer()
 federate = typer.Typer(help="Train one forecaster on desks that cannot share prices.", no_args_is_help=True)
@@ -46,7 +46,7 @@ def simulate(
     config: ConfigFile = None,
 ) -> None:
     """Walk the desks forward in one process: alone, with FedAvg, FedProx and FedCurv, and pooled."""
-    from regimecl.backtesting.run import FORMAT_VERSION, MANIFEST
+    from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST
     from regimecl.cli.scorecard import print_scorecard
     from regimecl.io.folders import check_replaceable
     from regimecl.settings import load_settings
@@ -57,10 +57,10 @@ def simulate(
     )
     check_replaceable(out, MANIFEST, FORMAT_VERSION)
 
-    from regimecl.federated import simulation  # after the checks, since it brings torch
+    from regimecl.api import backtests  # after the checks, since it brings torch
 
     with progress_bar() as progress:
-        run = simulation.federate(desks, config=settings, progress=progress)
+        run = backtests.federate(desks, config=settings, progress=progress)
         run.save(out)
     _print_desks(run)
     print_scorecard(run, out)

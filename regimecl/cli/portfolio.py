@@ -202,7 +202,7 @@ def _source(sources: list[str] | None, run: Path | None, store: Path | None) -> 
     if sum(map(bool, (sources, run, store))) > 1:
         raise SettingsError("give only one of SOURCE, --run and --store, as each brings its own prices")
     if run:
-        from regimecl.backtesting.run import load_run
+        from regimecl.api.run import load_run
 
         return load_run(run)
     if store:

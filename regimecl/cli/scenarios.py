@@ -45,7 +45,7 @@ def scenarios(
     config: ConfigFile = None,
 ) -> None:
     """Draw 10-day paths of all assets that are like a regime or a crisis."""
-    from regimecl.backtesting.run import load_run
+    from regimecl.api.run import load_run
     from regimecl.readers.sources import read_prices
     from regimecl.scenarios.result import check_writable
     from regimecl.settings import load_settings

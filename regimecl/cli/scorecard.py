@@ -11,8 +11,9 @@ from pathlib import Path
 import pandas as pd
 from rich.table import Table
 
+from regimecl.api.run import Run
 from regimecl.backtesting.periods import relative_column
-from regimecl.backtesting.run import DEMO_FOLDER, Run
+from regimecl.backtesting.run_folder import DEMO_FOLDER, REPORT
 from regimecl.cli.output import stdout
 
 WIDTH = 80
@@ -43,7 +44,7 @@ def print_scorecard(run: Run, folder: Path) -> None:
         _say(f"The report has all {len(run.notices)} notices.")
 
     argument = "" if folder == DEMO_FOLDER else f" {shlex.quote(str(folder))}"
-    stdout.print(f"\nReport:    {folder / 'report.html'}", soft_wrap=True)
+    stdout.print(f"\nReport:    {folder / REPORT}", soft_wrap=True)
     stdout.print(f"Dashboard: {_program()} dashboard{argument}", soft_wrap=True)
 
 

@@ -42,9 +42,8 @@ def retrain(
     config: ConfigFile = None,
 ) -> None:
     """The nightly job: read, check, learn, and publish the forecast. The first call creates the store."""
-    from regimecl.portfolio.nightly import Store
     from regimecl.settings import load_settings
-    from regimecl.store.store import REJECTED_EXIT_CODE
+    from regimecl.store.store import REJECTED_EXIT_CODE, Store
 
     if json_logs:
         logging.getLogger("regimecl").handlers = [_JsonLines(logging.WARNING)]

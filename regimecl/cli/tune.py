@@ -43,7 +43,7 @@ def tune(
         read_manifest(run, MANIFEST, FORMAT_VERSION)
     prices = read_prices(*sources or [], config=settings)
 
-    from regimecl.tuning.sweep import BEST, REPORT, tune  # after the checks, since it brings torch
+    from regimecl.api.tuning import BEST, REPORT, tune  # after the checks, since it brings torch
 
     with progress_bar() as progress:
         sweep = tune(prices, method, out=out, config=settings, progress=progress)

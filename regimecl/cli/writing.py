@@ -46,12 +46,13 @@ def files_named_by(settings: "Settings") -> list[str]:
 
 def add_to_run(folder: Path, extras: Mapping[str, "pd.DataFrame"]) -> None:
     """Add tables to a saved run, and redraw its report, which is replaced whole or not at all."""
-    from regimecl.backtesting.run import add_extras, load_run
+    from regimecl.api.run import load_run
+    from regimecl.backtesting.run_folder import REPORT, add_extras
     from regimecl.reporting.report import write_report
 
     add_extras(folder, extras)
-    write_report(load_run(folder), folder / "report.html")
-    stderr.print(f"Added to {folder / 'report.html'}")
+    write_report(load_run(folder), folder / REPORT)
+    stderr.print(f"Added to {folder / REPORT}")
 
 
 def _same(one: Path, other: Path) -> bool:

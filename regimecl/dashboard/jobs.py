@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from regimecl.backtesting.run import FORMAT_VERSION, MANIFEST
+from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST
 from regimecl.errors import SettingsError
 from regimecl.io.folders import check_replaceable
 from regimecl.reporting.words import file_name

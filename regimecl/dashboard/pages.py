@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from regimecl.api.run import Run
 from regimecl.backtesting.periods import loss_horizons
-from regimecl.backtesting.run import Run
 from regimecl.dashboard.drawing import Slot
 from regimecl.dashboard.results import Results
 from regimecl.reporting.asset import asset_section

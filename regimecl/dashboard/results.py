@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from regimecl.api.run import Run, load_run
 from regimecl.backtesting import run_folder
-from regimecl.backtesting.run import Run, load_run
 from regimecl.errors import DataError
 from regimecl.reporting.blocks import ReportSection
 from regimecl.store import folder as store_folder
@@ -66,6 +66,7 @@ def _run_of(store: Store) -> Run:
         settings=settings,
         champion=settings.methods[0],
         lead=settings.lead,
+        roles={settings.methods[0]: "method"} | dict.fromkeys(settings.challengers, "challenger"),
         prices=prices,
         forecasts=priced[["model", "asset", "date", "horizon", "mean", "vol", *settings.risk.columns]],
         regimes=store.regimes(),

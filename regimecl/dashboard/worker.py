@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from regimecl.backtesting.backtest import backtest
+from regimecl.api.backtests import backtest
 from regimecl.dashboard.jobs import PRICES, SETTINGS
 from regimecl.errors import RegimeclError
 

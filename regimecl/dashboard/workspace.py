@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from regimecl.backtesting.run import DEMO_FOLDER
+from regimecl.backtesting.run_folder import DEMO_FOLDER
 from regimecl.dashboard.jobs import Backtests
 from regimecl.dashboard.results import Results, stamp_of
 from regimecl.io.atomic import PathLike

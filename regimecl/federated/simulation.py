@@ -1,48 +1,31 @@
 """Desks walk forward in one process and meet at intervals, as they would on Flower."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.backtest import Names, output_start
-from regimecl.backtesting.run import Run
-from regimecl.challengers.forecasts import walk_challengers
+from regimecl.backtesting.assembly import assemble, challenger_outputs, method_output, walk_tables
+from regimecl.backtesting.periods import output_start
+from regimecl.backtesting.record import RunFields
 from regimecl.errors import DataError, SettingsError
 from regimecl.federated.convergence import convergence_tables
 from regimecl.federated.desk import Desk, blaming
 from regimecl.federated.fit import MODELS, STRATEGIES, FederatedFit
 from regimecl.federated.roster import own_settings, read_desks
-from regimecl.federated.tables import desk_table
-from regimecl.progress import Progress, silent
-from regimecl.regimes.detection import regime_table
-from regimecl.settings import Config, Settings, load_settings
-from regimecl.settings.dates import DateLike
+from regimecl.progress import Progress
+from regimecl.settings import Settings
 from regimecl.settings.federated import FederatedSettings
 
 log = logging.getLogger(__name__)
 
 
-def federate(
-    desks: Mapping[str, Any] | None = None,
-    *,
-    challengers: Names = None,
-    start: DateLike = None,
-    until: DateLike = None,
-    seed: int | None = None,
-    config: Config = None,
-    progress: Progress | None = None,
-) -> Run:
-    """Backtest desks that share no prices, with the models `alone`, `fedavg`, `fedprox`, `fedcurv` and `pooled`.
-
-    `desks` maps a name to that desk's prices or sources; by default it is the sample, by sector. A meeting uses only
-    labels that closed before its day, and between meetings each desk learns alone with the first of the settings'
-    `methods`. The results per desk are the tables `federation_*` of `Run.extras`.
-    """
-    settings = load_settings(config, challengers=challengers, start=start, until=until, seed=seed)
-    report = progress or silent
+def simulate(
+    desks: Mapping[str, Any] | None, settings: Settings, report: Progress
+) -> tuple[RunFields, dict[str, Sequence[str]]]:
+    """The run, and the assets of each desk."""
     settings.method_specs()
     seated = seat(read_desks(desks, settings), settings)
     days = meeting_days(seated, settings.federated)
@@ -62,10 +45,8 @@ def federate(
     extras = convergence_tables(next(iter(seated.values())).learner, records, settings.federated, report)
     extras["federation_meetings"] = pd.DataFrame(traffic).astype({"date": "datetime64[us]"})
 
-    run = _scored(seated, settings, run_start, notices, report)
-    holdings = {name: desk.walk.panel.assets for name, desk in seated.items()}
-    run.extras |= {"federation_desks": desk_table(run, holdings), **extras}
-    return run
+    fields = _assembled(seated, settings, run_start, notices, report)
+    return fields | {"extras": extras}, {name: desk.walk.panel.assets for name, desk in seated.items()}
 
 
 def seat(prices: Mapping[str, pd.DataFrame], settings: Settings) -> dict[str, Desk]:
@@ -135,40 +116,22 @@ def _senior(desks: Mapping[str, Desk]) -> Desk:
     return min(desks.values(), key=lambda desk: desk.joins)
 
 
-def _scored(
+def _assembled(
     desks: Mapping[str, Desk], settings: Settings, start: np.datetime64, notices: list[str], report: Progress
-) -> Run:
+) -> RunFields:
     """Finish the walks, and add the challengers, which also see one desk at a time."""
-    forecasts, pits, updates, memory = [], [], [], []
+    outputs, senior = [], _senior(desks)
     for done, desk in enumerate(desks.values(), start=1):
         walked = desk.finish(start)
-        forecasts.append(walked.forecasts)
-        pits.append(walked.pit)
-        updates.append(walked.updates)
-        memory.append(walked.state.exemplars())
-        for rival in walk_challengers(desk.walk.panel, desk.settings).values():
-            shown = (rival.forecasts["date"] >= start).to_numpy()
-            forecasts.append(rival.forecasts[shown])
-            pits.append(rival.pit[shown])
-            notices += rival.notices
+        outputs += [method_output(walked), *challenger_outputs(desk.walk.panel, desk.settings, start)]
+        if desk is senior:
+            tables = walk_tables(desk.walk, walked)
         report("tails and challengers", done / len(desks))
-    senior = _senior(desks)
-    others = (desk.walk.crisis_table() for desk in desks.values())
-    crises = pd.concat([senior.walk.crisis_table(), *(table[table["named"].astype(bool)] for table in others)])
-    cursor, place = senior.walk.state.cursor, list(desks.values()).index(senior)
-    return Run(
-        settings=settings,
-        champion=settings.federated.strategy,
-        lead=cursor.lead,
-        prices=pd.concat([desk.prices for desk in desks.values()], ignore_index=True),
-        forecasts=pd.concat(forecasts, ignore_index=True),
-        pit=np.concatenate(pits),
-        regimes=regime_table(cursor.regimes, senior.walk.panel, cursor.lead),
-        crises=crises.drop_duplicates("name", ignore_index=True),
-        updates=updates[place],
-        memory=memory[place],
-        notices=notices,
-    )
+    named = (table[table["named"].astype(bool)] for table in (desk.walk.crisis_table() for desk in desks.values()))
+    tables["crises"] = pd.concat([tables["crises"], *named]).drop_duplicates("name", ignore_index=True)
+    prices = pd.concat([desk.prices for desk in desks.values()], ignore_index=True)
+    champion, lead = settings.federated.strategy, senior.walk.state.cursor.lead
+    return assemble(outputs, tables, settings=settings, champion=champion, lead=lead, prices=prices, notices=notices)
 
 
 def _logged(notices: list[str]) -> list[str]:

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from regimecl.backtesting.run import Run
+from regimecl.backtesting.results import RunResults
 
 
-def desk_table(run: Run, holdings: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+def desk_table(run: RunResults, holdings: Mapping[str, Sequence[str]]) -> pd.DataFrame:
     """A row per desk, model and period (`all` or a named crisis), with the walk-forward QLIKE of the long horizon.
 
     Each figure is a mean over the desk's assets, the ratios too.

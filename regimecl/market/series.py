@@ -1,6 +1,7 @@
 """One asset's rows as arrays, and the way from a frame to them and back."""
 
 import datetime as dt
+import hashlib
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -133,3 +134,20 @@ def frame_of(histories: list[PriceSeries]) -> pd.DataFrame:
         "market": names.copy() if markets == assets else repeated(markets),
     }
     return pd.DataFrame(columns, copy=False)
+
+
+def prices_hash(prices: pd.DataFrame) -> str:
+    """SHA-256 of the prices' values, which does not depend on the file that they came from."""
+    digest = hashlib.sha256()
+    for name in prices.columns.intersection(COLUMNS).sort_values():
+        column = prices[name]
+        if name == "date":
+            values = column.to_numpy().astype("datetime64[D]").astype("<i8")
+        elif name in ("asset", "market"):
+            codes, names = pd.factorize(column)
+            digest.update("\0".join(names).encode())
+            values = codes.astype("<i8")
+        else:
+            values = column.fillna(0).to_numpy("<f8")
+        digest.update(values.tobytes())
+    return digest.hexdigest()

@@ -5,7 +5,7 @@ import pandas as pd
 
 from regimecl.errors import DataError
 from regimecl.market.panel import Panel
-from regimecl.settings import Settings, load_settings
+from regimecl.settings import GARCH, Settings, load_settings
 
 OWN_GARCH = "gjr-fhs on its returns"
 SCORES = [
@@ -33,7 +33,7 @@ def own_garch(days: np.ndarray, returns: np.ndarray, settings: Settings) -> tupl
     panel = Panel(("the portfolio",), ("",), days[:1] - 1, np.array([0, len(days)]), days, returns, blank, blank)
     alone = settings.model_copy(update={"lead": None, "scheduler": None})
     try:
-        rival = walk_challengers(panel, load_settings(alone, challengers=["gjr-fhs"]))["gjr-fhs"]
+        rival = walk_challengers(panel, load_settings(alone, challengers=[GARCH]))[GARCH]
     except DataError:
         return pd.DataFrame(dict.fromkeys(columns, blank)), ["the portfolio is too young for a GARCH of its own"]
     forecasts = rival.forecasts[rival.forecasts["horizon"] == 1].set_index("date")[columns]

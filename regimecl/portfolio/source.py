@@ -8,17 +8,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.run import Run
+from regimecl.backtesting.periods import output_start
+from regimecl.backtesting.record import RunRecord
 from regimecl.errors import DataError, SettingsError, suggestion
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.portfolio.published import PublishedForecasts
 from regimecl.portfolio.weights import Holdings, Weights, read_weights
 from regimecl.progress import Progress
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.detection import find_regimes, regime_table
 from regimecl.settings import CHALLENGERS, Config, Settings, load_settings
-from regimecl.store.store import Store
-
-GARCH = "gjr-fhs"
 
 
 @dataclass
@@ -35,10 +34,10 @@ class ForecastSource:
     def of(cls, source: Any, config: Config, progress: Progress | None = None, **flags: Any) -> Self:
         """From a Run or a Store, whose own settings lie under `config`, or else from anything that gives prices."""
         given = load_settings(config, **flags)
-        if isinstance(source, Run):
+        if isinstance(source, RunRecord):
             own, prices, champion = load_settings(source.settings, lead=source.lead), source.prices, source.champion
             saved = source.forecasts
-        elif isinstance(source, Store):
+        elif isinstance(source, PublishedForecasts):
             own, prices, saved = source.settings, source.prices(), source.ledger(horizon=1)
             champion = own.methods[0]
         else:
@@ -66,8 +65,6 @@ class ForecastSource:
     @cached_property
     def first_day(self) -> np.datetime64:
         """Where output begins: at `start`, but not inside the warm-up."""
-        from regimecl.backtesting.backtest import output_start
-
         return output_start(self.settings, self.panel)[0]
 
     @cached_property

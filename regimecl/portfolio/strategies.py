@@ -12,10 +12,10 @@ from regimecl.portfolio.accounts import check_timing, trade
 from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.performance import MONTH, TrackRecord, sharpe_words
 from regimecl.portfolio.simulation import Simulation
-from regimecl.portfolio.source import GARCH, ForecastSource
+from regimecl.portfolio.source import ForecastSource
 from regimecl.portfolio.weights import Weights
 from regimecl.progress import Progress
-from regimecl.settings import Config, Settings
+from regimecl.settings import GARCH, Config, Settings
 from regimecl.settings.dates import DateLike
 from regimecl.settings.portfolio import StrategySettings
 

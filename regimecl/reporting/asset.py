@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.backtesting.periods import loss_horizons
-from regimecl.backtesting.run import Run
+from regimecl.backtesting.results import RunResults
 from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
 from regimecl.reporting.theme import GREY, RED, ZONES, faded, line_of, plain, style_of, styled, tinted
@@ -18,7 +18,7 @@ WINDOW = 250
 _ZONE_BANDS = {"green": (-1, 4.5), "yellow": (4.5, 9.5), "red": (9.5, WINDOW)}
 
 
-def asset_section(run: Run, model: str, asset: str, horizon: int = 1) -> ReportSection:
+def asset_section(run: RunResults, model: str, asset: str, horizon: int = 1) -> ReportSection:
     rows = run.summary(by_asset=True).reset_index()
     rows = rows[rows["asset"] == asset]
     breaches = run.breaches()
@@ -34,7 +34,7 @@ def asset_section(run: Run, model: str, asset: str, horizon: int = 1) -> ReportS
     return ReportSection("One asset", asset_answer(run, rows[rows["model"] == model].iloc[0].to_dict()), blocks)
 
 
-def asset_answer(run: Run, row: dict) -> str:
+def asset_answer(run: RunResults, row: dict) -> str:
     """From a row of the summary by asset."""
     if not row["days"]:
         return f"No forecast of {row['model']} for {row['asset']} has an outcome yet."
@@ -48,7 +48,7 @@ def asset_answer(run: Run, row: dict) -> str:
     )
 
 
-def returns_chart(run: Run, model: str, asset: str, horizon: int, sessions: int | None = None) -> Chart:
+def returns_chart(run: RunResults, model: str, asset: str, horizon: int, sessions: int | None = None) -> Chart:
     """Each return stands on the day of its forecast. With `sessions`, the last so many, beside the reference."""
     recent = slice(-sessions if sessions else None, None)
     own = run.outcomes(model, asset, horizon).iloc[recent]
@@ -110,7 +110,7 @@ def pit_chart(histogram: pd.DataFrame, model: str, asset: str) -> Chart:
     return Chart("PIT histogram", figure, note, half=True)
 
 
-def tests_table(run: Run, rows: pd.DataFrame, keys: tuple[str, ...] = ("model",)) -> Table:
+def tests_table(run: RunResults, rows: pd.DataFrame, keys: tuple[str, ...] = ("model",)) -> Table:
     """From rows of the summary by asset."""
     significance = run.settings.validation.significance
     rates, tests = scores.breach_rates_of(run), {f"{test}_p": name for test, name in scores.tests_of(run).items()}
@@ -125,7 +125,7 @@ def tests_table(run: Run, rows: pd.DataFrame, keys: tuple[str, ...] = ("model",)
     )
 
 
-def losses_table(run: Run, rows: pd.DataFrame, keys: tuple[str, ...] = ("model",)) -> Table:
+def losses_table(run: RunResults, rows: pd.DataFrame, keys: tuple[str, ...] = ("model",)) -> Table:
     """From rows of the summary by asset."""
     frame, formats, tints = scores.relative_losses(run, rows)
     for loss in loss_horizons(run.horizons) if run.reference else ():

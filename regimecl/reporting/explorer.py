@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.run import Run
+from regimecl.backtesting.results import RunResults
 from regimecl.reporting import markup
 from regimecl.reporting.asset import WINDOW, asset_answer, light_chart, losses_table, pit_chart, tests_table
 from regimecl.reporting.blocks import Block, ReportSection, Table
@@ -24,7 +24,7 @@ _BREACHES = """<figure id="breaches"><figcaption><div class="rcl-caption"><h3>Da
 <thead><tr><th>Breached on<th class=n>Return<th class=n>99% VaR</thead><tbody></tbody></table></div></figure>"""
 
 
-def add_explorer(page: Page, run: Run) -> None:
+def add_explorer(page: Page, run: RunResults) -> None:
     rows, keys = run.summary(by_asset=True).reset_index(), ("asset", "model")
     rows = rows.iloc[np.argsort(pd.Index(run.assets).get_indexer(rows["asset"]), kind="stable")]
     answers = [asset_answer(run, row) for row in rows.to_dict("records")]
@@ -69,7 +69,7 @@ def _select(name: str, options: list[str], chosen: str) -> str:
     return f'<label>{name.title()}<select id="{name}">{items}</select></label>'
 
 
-def _breaches(run: Run) -> tuple[dict[str, list[int]], dict[Any, list[int]]]:
+def _breaches(run: RunResults) -> tuple[dict[str, list[int]], dict[Any, list[int]]]:
     """Each asset's first and last scored day, and four numbers for each breach of each asset and model.
 
     They are the days since the breach before (or 1970), the days until it leaves the traffic light's window (0 if it
@@ -88,7 +88,7 @@ def _breaches(run: Run) -> tuple[dict[str, list[int]], dict[Any, list[int]]]:
     return {asset: each[[0, -1]].tolist() for asset, each in sessions.items() if len(each)}, packed
 
 
-def _scored_sessions(run: Run) -> dict[str, np.ndarray]:
+def _scored_sessions(run: RunResults) -> dict[str, np.ndarray]:
     """The days on which each asset's scored one-day forecasts closed."""
     summary = run.summary(by_asset=True).groupby("asset")[["days", "lacking_days"]].max()
     dates, sessions = _day_numbers(run.prices["date"]), {}

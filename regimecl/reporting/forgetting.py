@@ -8,7 +8,7 @@ import pandas as pd
 from plotly.subplots import make_subplots
 
 from regimecl.backtesting.forgetting import UNTRAINED
-from regimecl.backtesting.run import Run
+from regimecl.backtesting.results import RunResults
 from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
 from regimecl.reporting.theme import (
@@ -29,7 +29,7 @@ from regimecl.reporting.words import cell, loss_name
 _COLUMNS = 4
 
 
-def forgetting_section(run: Run, methods: Sequence[str] | None = None, absolute: bool = False) -> ReportSection:
+def forgetting_section(run: RunResults, methods: Sequence[str] | None = None, absolute: bool = False) -> ReportSection:
     """`absolute` draws the matrix's losses themselves, in place of their change since each regime was learnt."""
     table = run.forgetting()
     if table.empty:
@@ -67,7 +67,7 @@ def change_since_learnt(matrix: pd.DataFrame) -> pd.DataFrame:
     return learnt / learnt.bfill().iloc[0] - 1
 
 
-def _matrices(run: Run, methods: list[str], absolute: bool) -> list[Chart]:
+def _matrices(run: RunResults, methods: list[str], absolute: bool) -> list[Chart]:
     losses = {method: run.forgetting_matrix(method).drop(index=UNTRAINED, errors="ignore") for method in methods}
     shown = {name: each if absolute else change_since_learnt(each) for name, each in losses.items() if each.size}
     if not shown:
@@ -108,7 +108,7 @@ def _matrices(run: Run, methods: list[str], absolute: bool) -> list[Chart]:
     return [Chart("The forgetting matrix of each method, on one scale", figure, note)]
 
 
-def _crisis(run: Run, name: str, losses: pd.DataFrame) -> Chart:
+def _crisis(run: RunResults, name: str, losses: pd.DataFrame) -> Chart:
     crisis = run.crises[run.crises["name"] == name]
     # The last weights before the crisis show what there was to learn; earlier ones would flatten the rest.
     before = losses.loc[losses["date"] < crisis["start"].min(), "date"].max()
@@ -126,7 +126,7 @@ def _crisis(run: Run, name: str, losses: pd.DataFrame) -> Chart:
     return Chart(f"The loss on {name}, through the years after", figure, note, half=True)
 
 
-def _trade_off(run: Run, methods: list[str]) -> list[Chart]:
+def _trade_off(run: RunResults, methods: list[str]) -> list[Chart]:
     summary, loss = run.summary().loc[methods], scores.long_loss(run)
     error = scores.relative(summary, loss) if run.reference else summary[loss]
     points = pd.DataFrame({"error": error, "forgetting": summary["average_forgetting"]}).dropna()

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from regimecl.backtesting.run import Run
+from regimecl.backtesting.results import RunResults
 from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, ReportSection, Table
 from regimecl.reporting.theme import GREY, RED, STATES, VIOLET, ZONES, style_of, styled
 from regimecl.reporting.timeline import days, name_crises, span_of, values
@@ -13,12 +13,12 @@ _RULING_SYMBOLS = {"passed": "circle", "shortened": "diamond", "refused": "x"}
 _ROLES = {"ordinary": GREY, "pinned": STATES["crisis"], "held-out": VIOLET}
 
 
-def remembering_methods(run: Run) -> list[str]:
+def remembering_methods(run: RunResults) -> list[str]:
     holding = {*run.memory["model"], *run.updates.loc[run.updates["gate"].isin(RULINGS), "model"]}
     return [method for method in run.methods if method in holding]
 
 
-def memory_section(run: Run, method: str | None = None) -> ReportSection:
+def memory_section(run: RunResults, method: str | None = None) -> ReportSection:
     method = method or next(iter(remembering_methods(run)), None)
     if method is None:
         return ReportSection("Crisis memory", "No method here holds a memory; agem and replay do.")
@@ -49,7 +49,7 @@ def memory_section(run: Run, method: str | None = None) -> ReportSection:
     return ReportSection("Crisis memory", answer, [*blocks, _crises(run, held), _record(updates)])
 
 
-def _held(run: Run, held: pd.DataFrame) -> Chart:
+def _held(run: RunResults, held: pd.DataFrame) -> Chart:
     first, last = span_of(held["date"])
     period, unit = ("Q", "quarter") if (last - first).days > 3000 else ("M", "month")
     counts = pd.crosstab(held["date"].dt.to_period(period), held["role"])
@@ -103,7 +103,7 @@ def _gate(gated: pd.DataFrame, tolerance: float) -> Chart:
     return Chart("The gate's record", figure, note, half=True)
 
 
-def _crises(run: Run, held: pd.DataFrame) -> Table:
+def _crises(run: RunResults, held: pd.DataFrame) -> Table:
     frame = run.crises[["name", "start", "end", "pinned"]].set_axis(["Crisis", "Start", "End", "Pinned on"], axis=1)
     for role, column in (("pinned", "Pinned"), ("held-out", "Held out")):
         counts = held.loc[held["role"] == role, "crisis"].value_counts()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.backtesting.periods import loss_horizons, relative_column
-from regimecl.backtesting.run import Run
+from regimecl.backtesting.results import RunResults
 from regimecl.market.sessions import sessions_per_year
 from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
@@ -18,7 +18,7 @@ _STATE_SYMBOLS = {"calm": "circle", "normal": "square", "crisis": "triangle-up"}
 
 
 def regimes_section(
-    run: Run, asset: str | None = None, loss: str | None = None, against: str | None = None
+    run: RunResults, asset: str | None = None, loss: str | None = None, against: str | None = None
 ) -> ReportSection:
     """`asset` is the one drawn; errors are over all of the run's."""
     loss, against = loss or scores.long_loss(run), against or run.reference or run.models[-1]
@@ -34,14 +34,14 @@ def regimes_section(
     return ReportSection("Regimes", answer, blocks)
 
 
-def regime_names(run: Run) -> dict[int, str]:
+def regime_names(run: RunResults) -> dict[int, str]:
     """Of the regimes in which forecasts were scored, the latest first."""
     first, last = span_of(run.daily_losses()["date"])
     scored = run.regimes[(run.regimes["start"] <= last) & ~(run.regimes["end"] < first)].iloc[::-1]
     return {row.Index: _regime_name(row.state, row.start, row.end) for row in scored.itertuples()}
 
 
-def regime_section(run: Run, regime: int, asset: str, models: Sequence[str]) -> ReportSection:
+def regime_section(run: RunResults, regime: int, asset: str, models: Sequence[str]) -> ReportSection:
     """Forecast against outcome, at the long horizon, within one regime."""
     state, start, end = run.regimes.loc[regime, ["state", "start", "end"]]
     horizon, title = run.horizons[-1], "Forecast against outcome"
@@ -75,7 +75,7 @@ def _regime_name(state: str, start: pd.Timestamp, end: pd.Timestamp) -> str:
     return f"{state}, since {day(start)}" if pd.isna(end) else f"{state}, {day(start)} to {day(end)}"
 
 
-def _prices(run: Run, asset: str) -> pd.DataFrame:
+def _prices(run: RunResults, asset: str) -> pd.DataFrame:
     return run.prices[run.prices["asset"] == asset]
 
 
@@ -94,7 +94,7 @@ def _answer(own: pd.DataFrame, loss: str, against: str) -> str:
     )
 
 
-def _history(run: Run, asset: str) -> Chart:
+def _history(run: RunResults, asset: str) -> Chart:
     prices, horizon = _prices(run, asset), run.horizons[-1]
     scale, forecasts = _annualiser(prices, horizon), run.outcomes(run.champion, asset, horizon)
     realised = np.sqrt((np.log(prices["close"]).diff() ** 2).rolling(horizon).sum().shift(-horizon)) * scale
@@ -188,7 +188,7 @@ def _by_state(rivals: pd.DataFrame, crises: pd.DataFrame, loss: str, against: st
     )
 
 
-def _every_period(run: Run, kind: str, errors: pd.DataFrame) -> Table:
+def _every_period(run: RunResults, kind: str, errors: pd.DataFrame) -> Table:
     names = {kind: kind.title(), "state": "State", "start": "Start", "end": "End", "model": "Model", "days": "Days"}
     if run.settings.tuned_until:
         names["in_sample_days"] = "In-sample days"
@@ -201,6 +201,6 @@ def _every_period(run: Run, kind: str, errors: pd.DataFrame) -> Table:
     return Table(f"Every loss in each {kind}", errors.filter(list(names)).rename(columns=names), formats, folded=True)
 
 
-def _ledger(run: Run) -> Table:
+def _ledger(run: RunResults) -> Table:
     frame = run.regimes.reset_index(names="regime").rename(columns=str.title)
     return Table("The regime ledger", frame, tints={"State": list(frame["State"].map(STATES))}, folded=True)

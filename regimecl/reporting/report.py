@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from regimecl.backtesting.run import Run
+from regimecl.backtesting.results import RunResults
 from regimecl.io.atomic import PathLike
 from regimecl.reporting.asset import returns_chart
 from regimecl.reporting.blocks import ReportSection, Table
@@ -23,7 +23,7 @@ from regimecl.reporting.words import counted, day
 from regimecl.version import __version__
 
 
-def write_report(run: Run, path: PathLike) -> None:
+def write_report(run: RunResults, path: PathLike) -> None:
     """Reads only `run`, and writes only `path`, so its folder may still be a draft."""
     page = Page(f"Backtest of {run.champion}", describe(run))
     with _surviving(page, "Verdict"):
@@ -51,7 +51,7 @@ def write_report(run: Run, path: PathLike) -> None:
     page.write(path)
 
 
-def describe(run: Run) -> str:
+def describe(run: RunResults) -> str:
     dates = run.daily_losses()["date"]
     span = f", scored from {day(dates.min())} to {day(dates.max())}" if len(dates) else ""
     return f"{counted(len(run.models), 'model')} on {counted(len(run.assets), 'asset')}{span}"
@@ -67,7 +67,7 @@ def _surviving(page: Page, title: str) -> Iterator[None]:
         page.add(ReportSection(title, f"This section could not be drawn: {error!r}. The run's tables are intact."))
 
 
-def _settings_section(run: Run) -> ReportSection:
+def _settings_section(run: RunResults) -> ReportSection:
     settings = pd.json_normalize(run.settings.model_dump(mode="json")).iloc[0]
     frame = pd.DataFrame({"Setting": settings.index, "Value": [str(value) for value in settings]})
     answer = f"Written by regimecl {__version__}, with the seed {run.settings.seed} and regimes read from {run.lead}."

@@ -3,25 +3,25 @@
 import pandas as pd
 
 from regimecl.backtesting.periods import loss_horizons, relative_column
-from regimecl.backtesting.run import Run
+from regimecl.backtesting.results import RunResults
 from regimecl.reporting.theme import BLUE, RED
 from regimecl.reporting.words import loss_name
 
 RESULT_COLOURS = {"better": BLUE, "worse": RED}
 
 
-def tests_of(run: Run) -> dict[str, str]:
+def tests_of(run: RunResults) -> dict[str, str]:
     names = {"kupiec_99": "Kupiec", "independence": "Independence", "christoffersen": "Christoffersen"}
     names |= {"kupiec_975": "Kupiec 97.5%", "es_z1": "ES Z1", "es_z2": "ES Z2", "pit": "PIT"}
     return names | {f"coverage_{horizon}d": f"{horizon}-day cover" for horizon in run.horizons[1:]}
 
 
-def breach_rates_of(run: Run) -> dict[str, str]:
+def breach_rates_of(run: RunResults) -> dict[str, str]:
     longer = {f"breach_rate_99_{horizon}d": f"{horizon}-day rate" for horizon in run.horizons[1:]}
     return {"breach_rate_99": "Rate"} | longer
 
 
-def long_loss(run: Run) -> str:
+def long_loss(run: RunResults) -> str:
     return f"qlike_{run.horizons[-1]}d"
 
 
@@ -38,7 +38,9 @@ def relative_format(loss: str) -> str:
     return "+.3f" if loss == "fz0" else "+.1%"
 
 
-def relative_losses(run: Run, rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str], dict[str, list[str | None]]]:
+def relative_losses(
+    run: RunResults, rows: pd.DataFrame
+) -> tuple[pd.DataFrame, dict[str, str], dict[str, list[str | None]]]:
     """Columns, formats and tints from rows of either summary. With no challenger, the losses themselves."""
     columns, formats, tints = {}, {}, {}
     losses = [(loss, "", loss_name(loss)) for loss in loss_horizons(run.horizons)]
@@ -54,7 +56,7 @@ def relative_losses(run: Run, rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[st
     return pd.DataFrame(columns), formats, tints
 
 
-def relative_note(run: Run) -> str:
+def relative_note(run: RunResults) -> str:
     crises = f" A crisis's column is its {loss_name(long_loss(run))}." if run.crises["named"].any() else ""
     if run.reference is None:
         return f"Lower is better.{crises}"
@@ -64,7 +66,7 @@ def relative_note(run: Run) -> str:
     )
 
 
-def in_sample_lines(run: Run) -> list[str]:
+def in_sample_lines(run: RunResults) -> list[str]:
     own = run.summary().loc[run.champion]
     if not own["in_sample_days"]:
         return []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.run import Run
+from regimecl.backtesting.results import RunResults
 from regimecl.reporting.asset import WINDOW, returns_chart
 from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Table
 from regimecl.reporting.memory import RULINGS
@@ -31,7 +31,7 @@ class Freshness:
     stale: bool
 
 
-def last_day(run: Run) -> pd.Timestamp:
+def last_day(run: RunResults) -> pd.Timestamp:
     return run.latest()["date"].max()
 
 
@@ -39,7 +39,7 @@ def is_old(as_of: dt.date, today: dt.date) -> bool:
     return bool(np.busday_count(f"{as_of:%Y-%m-%d}", today) > _GRACE)
 
 
-def backtest_freshness(run: Run, today: dt.date | None = None) -> Freshness:
+def backtest_freshness(run: RunResults, today: dt.date | None = None) -> Freshness:
     """Without `today`, as in a report, the age is not judged."""
     as_of = last_day(run)
     stale = today is not None and is_old(as_of, today)
@@ -55,7 +55,7 @@ def backtest_freshness(run: Run, today: dt.date | None = None) -> Freshness:
     )
 
 
-def today_section(run: Run, freshness: Freshness, asset: str | None = None, horizon: int = 1) -> ReportSection:
+def today_section(run: RunResults, freshness: Freshness, asset: str | None = None, horizon: int = 1) -> ReportSection:
     asset, as_of, risk = asset or run.lead, last_day(run), risk_by_asset(run, horizon)
     breaches = run.breaches()
     breaches = breaches[(breaches["model"] == run.champion) & (breaches["horizon"] == 1)]
@@ -85,7 +85,7 @@ def today_section(run: Run, freshness: Freshness, asset: str | None = None, hori
     return ReportSection("Today", answer, blocks)
 
 
-def risk_by_asset(run: Run, horizon: int) -> pd.DataFrame:
+def risk_by_asset(run: RunResults, horizon: int) -> pd.DataFrame:
     """The champion's last figures, with `change_` from the session before and the reference's as `rival_`."""
     latest = run.latest()
     latest = latest[latest["horizon"] == horizon].sort_values("date", kind="stable")
@@ -97,7 +97,7 @@ def risk_by_asset(run: Run, horizon: int) -> pd.DataFrame:
     return table.loc[[asset for asset in run.assets if asset in table.index]]
 
 
-def _figure(run: Run, own: pd.Series, asset: str, horizon: int, column: str) -> Headline:
+def _figure(run: RunResults, own: pd.Series, asset: str, horizon: int, column: str) -> Headline:
     details = [f"{100 * own[f'change_{column}']:+.2f} pt on the day"] * pd.notna(own[f"change_{column}"])
     details += [f"{run.reference} {own[f'rival_{column}']:.2%}"] * pd.notna(own[f"rival_{column}"])
     label = f"{asset}, {horizon}-day {_FIGURES[column].replace('Vol', 'vol')}"
@@ -121,7 +121,7 @@ def _light(zones: pd.Series) -> Headline:
     return Headline("Basel traffic light", f"{counts[worst]} {worst}", detail, ZONES[worst])
 
 
-def _gate(run: Run) -> Headline:
+def _gate(run: RunResults) -> Headline:
     gated = run.updates[(run.updates["model"] == run.champion) & run.updates["gate"].isin(RULINGS)]
     if gated.empty:
         return Headline("Crisis gate", "No ruling", "it needs agem and a pinned crisis")
@@ -130,7 +130,7 @@ def _gate(run: Run) -> Headline:
     return Headline("Crisis gate", last["gate"].title(), detail, RULINGS[last["gate"]])
 
 
-def _ranking(run: Run, risk: pd.DataFrame, horizon: int) -> Chart:
+def _ranking(run: RunResults, risk: pd.DataFrame, horizon: int) -> Chart:
     top = risk.nlargest(_MOST_BARS, "var_99")
     places, colour = np.arange(len(top)), style_of(run.champion).colour
     figure = styled(x=f"{horizon}-day 99% VaR, as a loss", x_format=".1~%", height=400)
@@ -146,7 +146,7 @@ def _ranking(run: Run, risk: pd.DataFrame, horizon: int) -> Chart:
     return Chart("VaR by asset", figure, note, half=True)
 
 
-def _risk_table(run: Run, risk: pd.DataFrame, zones: pd.Series, horizon: int) -> Table:
+def _risk_table(run: RunResults, risk: pd.DataFrame, zones: pd.Series, horizon: int) -> Table:
     columns = {"Asset": risk.index.to_series(), "As of": risk["date"]}
     formats: dict[str, str] = {}
     for column, name in _SHORT.items():

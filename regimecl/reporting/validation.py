@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.backtesting.periods import loss_horizons
-from regimecl.backtesting.run import Run
+from regimecl.backtesting.results import RunResults
 from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
 from regimecl.reporting.theme import BLUE, VIOLET, ZONES, line_of, plain, styled, tinted
@@ -14,7 +14,7 @@ from regimecl.reporting.words import listed, loss_name
 _MOST_POINTS = 1500
 
 
-def verdict_section(run: Run, title: str = "Verdict") -> ReportSection:
+def verdict_section(run: RunResults, title: str = "Verdict") -> ReportSection:
     answer, *findings = (line for line in run.verdict().splitlines() if not line.startswith("Notice: "))
     blocks: list[Block] = [
         Notes([f"Notice: {notice}" for notice in run.notices], ZONES["yellow"]),
@@ -25,7 +25,7 @@ def verdict_section(run: Run, title: str = "Verdict") -> ReportSection:
     return ReportSection(title, answer, blocks)
 
 
-def models_section(run: Run, loss: str | None = None, against: str | None = None) -> ReportSection:
+def models_section(run: RunResults, loss: str | None = None, against: str | None = None) -> ReportSection:
     loss, against = loss or scores.long_loss(run), against or run.reference
     summary = run.summary().reset_index()
     blocks: list[Block] = [_coverage(run, summary), _confidence_set(run, summary), *_duels(run)]
@@ -39,7 +39,7 @@ def models_section(run: Run, loss: str | None = None, against: str | None = None
     return ReportSection("Between models", answer, blocks)
 
 
-def _scoreboard(run: Run) -> Table:
+def _scoreboard(run: RunResults) -> Table:
     summary = run.summary().reset_index()
     frame, formats, tints = scores.relative_losses(run, summary)
     frame.insert(0, "Model", summary["model"])
@@ -50,7 +50,7 @@ def _scoreboard(run: Run) -> Table:
     return Table("Every model, over all assets", frame, formats, scores.relative_note(run), tints=tints)
 
 
-def _cumulative(run: Run, loss: str, against: str) -> Chart:
+def _cumulative(run: RunResults, loss: str, against: str) -> Chart:
     losses = run.daily_losses().pivot(index="date", columns="model", values=loss).dropna()
     lead = losses.rsub(losses[against], axis=0).cumsum()
     lead = lead.iloc[::-1].iloc[:: len(lead) // _MOST_POINTS + 1].iloc[::-1]
@@ -74,7 +74,7 @@ def _cumulative(run: Run, loss: str, against: str) -> Chart:
     return Chart(f"Cumulative loss difference from {against}", figure, note)
 
 
-def _coverage(run: Run, summary: pd.DataFrame) -> Table:
+def _coverage(run: RunResults, summary: pd.DataFrame) -> Table:
     rates, tests = scores.breach_rates_of(run), {f"{test}_pass": name for test, name in scores.tests_of(run).items()}
     names = {"model": "Model", "forecasts": "Forecasts"} | rates | tests | {"green_share": "Green"}
     note = (
@@ -85,7 +85,7 @@ def _coverage(run: Run, summary: pd.DataFrame) -> Table:
     return Table("Coverage", summary[list(names)].rename(columns=names), formats, note)
 
 
-def _confidence_set(run: Run, summary: pd.DataFrame) -> Table:
+def _confidence_set(run: RunResults, summary: pd.DataFrame) -> Table:
     losses = {loss: loss_name(loss) for loss in loss_horizons(run.horizons)}
     frame = pd.DataFrame(
         {"Model": summary["model"]} | {name: summary[f"mcs_{loss}_p"] for loss, name in losses.items()}
@@ -96,7 +96,7 @@ def _confidence_set(run: Run, summary: pd.DataFrame) -> Table:
     return Table("Model confidence set", frame, note=note, half=True, tints=tints)
 
 
-def _duels(run: Run) -> list[Table]:
+def _duels(run: RunResults) -> list[Table]:
     tests = run.comparisons()
     own = tests[(tests["model"] == run.champion) & (tests["kind"] == "all")]
     columns, tints = {"Against": own["against"].unique()}, {}

@@ -8,11 +8,9 @@ from typing import Any
 
 from regimecl.errors import SettingsError
 from regimecl.readers.loading import SAMPLE, anchored
-from regimecl.settings import Settings
+from regimecl.settings import GARCH, Settings
 from regimecl.settings.section import merged, validated
 from regimecl.store.database import Database
-
-CHALLENGER = "gjr-fhs"
 
 _ONE_CALL: dict[str, Any] = {"start": True, "until": True, "scheduler": True, "store": {"alert_command"}}
 """Never stored. Among other things, nothing in a store can then run a program."""
@@ -28,7 +26,7 @@ def settings_tonight(db: Database, given: Settings) -> Settings:
     """The stored settings with the keys that this call names. Raises if that would change the model."""
     stored, named = db.get_metadata("settings", {}), given.model_dump(mode="json", exclude_unset=True)
     values = validated(Settings, merged(stored, named)).model_dump(mode="json")
-    values |= {"methods": values["methods"][:1], "challengers": [CHALLENGER]}
+    values |= {"methods": values["methods"][:1], "challengers": [GARCH]}
     for series in values["outside"].values():
         series["source"] = anchored(series["source"])
     for section, key in (("portfolio", "weights"), ("data", "cache_dir")):

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from regimecl.backtesting.run_folder import prices_hash
 from regimecl.errors import DataError, RegimeclError
 from regimecl.market.findings import shortened
 from regimecl.market.panel import Panel
+from regimecl.market.series import prices_hash
 from regimecl.progress import Progress
 from regimecl.readers.sources import read_series
 from regimecl.settings import Settings

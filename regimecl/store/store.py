@@ -9,6 +9,7 @@ import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError, SettingsError
 from regimecl.io.atomic import PathLike
+from regimecl.portfolio.published import PublishedForecasts
 from regimecl.progress import Progress
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike, last_day
@@ -22,10 +23,15 @@ from regimecl.store.status import asset_notices, is_stale, status_of
 log = logging.getLogger(__name__)
 
 REJECTED_EXIT_CODE = 4
+PUBLISHED_DAYS = 250
+"""A store keeps every night's portfolio tables, so each holds one year of the history and not all of it."""
 
 
-class Store:
-    """All of a store that needs no higher layer. The public `Store`, in portfolio/nightly.py, adds portfolio risk."""
+class Store(PublishedForecasts):
+    """A folder that a scheduler advances each night. The first `retrain` creates it.
+
+    Each reading call sees the last night that was committed, takes no lock, writes nothing and does not import torch.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self._folder = StoreFolder(path)
@@ -84,7 +90,7 @@ class Store:
         if alerts := [name for name, found in causes.items() if found]:
             details = status | {"breaches": records(night.breaches), "dropped": night.dropped}
             self._alert(given, alerts, REJECTED_EXIT_CODE if rejected else 0, details)
-        self._after_night()
+        self._publish_portfolio()
         return status
 
     def rollback(self, to: int | None = None) -> dict[str, Any]:
@@ -186,8 +192,14 @@ class Store:
                     db.run("INSERT INTO extras VALUES (?, ?, ?)", name, db.as_of, packed(table))
                 self._folder.commit(db)
 
-    def _after_night(self) -> None:
-        """For a subclass to publish more, after each night that did not fail."""
+    def _publish_portfolio(self) -> None:
+        """The forecasts are out by now, so a fault in the weights is only a notice."""
+        if self.settings.portfolio.weights is None:
+            return
+        try:
+            self.add_extras(_risk_tables)
+        except RegimeclError as error:
+            log.warning(f"portfolio risk was not published: {error}")
 
     def _database(self) -> Database:
         db = self._folder.read()
@@ -198,3 +210,10 @@ class Store:
 
     def _alert(self, given: Settings, alerts: list[str], exit_code: int, details: dict[str, Any]) -> None:
         alert(given.store, {"store": str(self.path), "alerts": alerts, "exit_code": exit_code} | details)
+
+
+def _risk_tables(store: Store) -> dict[str, pd.DataFrame]:
+    from regimecl.portfolio.risk import portfolio_risk  # slow to import, and most calls only read
+
+    risk = portfolio_risk(store)
+    return risk.extras() | {"portfolio_history": risk.history.groupby("model").tail(PUBLISHED_DAYS)}

@@ -18,10 +18,9 @@ from regimecl.forecasting.saving import read_model, write_model
 from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.walk import Walk
 from regimecl.progress import Progress
-from regimecl.settings import Settings
+from regimecl.settings import GARCH, Settings
 from regimecl.store.database import Database, packed
 from regimecl.store.folder import STATE, StoreFolder, version_path
-from regimecl.store.metadata import CHALLENGER
 from regimecl.tails.table import KEYS
 
 
@@ -83,7 +82,7 @@ def with_challenger(
     walk: Walk, forecasts: pd.DataFrame, fits: FitCache, progress: Progress | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """The champion's forecasts and GJR-FHS's for the same days, with the latter's notices."""
-    rival = walk_challengers(walk.panel, walk.settings, fits, progress)[CHALLENGER]
+    rival = walk_challengers(walk.panel, walk.settings, fits, progress)[GARCH]
     recent = rival.forecasts[rival.forecasts["date"] >= forecasts["date"].min()]
     both = pd.concat([forecasts, recent.merge(forecasts[KEYS[1:]])], ignore_index=True)
     broken = both[~np.isfinite(both[["mean", "vol", *walk.settings.risk.columns]]).all(axis=1)]

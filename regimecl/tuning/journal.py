@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 from pydantic_core import to_json
 
-from regimecl.backtesting.run_folder import prices_hash
 from regimecl.continual.spec import LearningSettings
 from regimecl.features.outside import Outside
 from regimecl.io.atomic import PathLike
 from regimecl.io.folders import check_replaceable, read_manifest, replacing_folder
+from regimecl.market.series import prices_hash
 from regimecl.settings import Settings
 from regimecl.tuning.trials import MEASURES, Scores
 from regimecl.version import __version__

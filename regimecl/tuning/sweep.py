@@ -3,33 +3,26 @@
 import datetime as dt
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 from math import ceil
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import tomli_w
 
-from regimecl.backtesting.backtest import output_start
+from regimecl.backtesting.periods import output_start
 from regimecl.errors import DataError, SettingsError
 from regimecl.features.outside import read_outside
 from regimecl.io.atomic import PathLike
-from regimecl.io.spreadsheet import write_csv
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.parallel import as_completed
-from regimecl.progress import Progress, silent
+from regimecl.progress import Progress
 from regimecl.readers.sources import as_prices
-from regimecl.settings import Config, Settings, load_settings
-from regimecl.settings.dates import DateLike
+from regimecl.settings import Settings
 from regimecl.settings.section import merged
 from regimecl.tuning.candidates import Candidate, candidates_of, nested
 from regimecl.tuning.journal import Journal
 from regimecl.tuning.ranking import ranked, scored, verdict
 from regimecl.tuning.trials import MEASURES, TrialBatch, score_trials
-
-BEST, TRIALS, CANDIDATES, REPORT = "best.toml", "trials.csv", "candidates.csv", "report.html"
 
 
 @dataclass(frozen=True)
@@ -52,26 +45,8 @@ class Sweep:
         return {"tuning_candidates": self.candidates, "tuning_verdict": findings}
 
 
-def tune(
-    prices: Any = None,
-    method: str | None = None,
-    *,
-    until: DateLike = None,
-    out: PathLike | None = None,
-    lead: str | None = None,
-    seed: int | None = None,
-    scheduler: str | None = None,
-    config: Config = None,
-    progress: Progress | None = None,
-) -> Sweep:
-    """Sweep the settings of `method` (the champion by default) on `prices` (the sample by default) up to `until`.
-
-    The days up to `until` choose the settings, so only later days can test them. With a folder `out`, the results are
-    written there, and the trials that it already holds are not run again. The table `[tune]` says what is tried.
-    """
-    settings = load_settings(config, until=until, lead=lead, seed=seed, scheduler=scheduler)
-    if method is not None:
-        settings = load_settings(settings, methods=[method, *settings.methods[1:]])
+def run_sweep(prices: Any, settings: Settings, out: PathLike | None, advance: Progress) -> tuple[Sweep, Journal]:
+    """The journal holds the trials' scores, in `out` if that is a folder."""
     if settings.until is None:
         raise SettingsError("until: give the last day to tune on, so that later days are left to test the result")
     settings.method_specs()
@@ -84,7 +59,6 @@ def tune(
     labels, keys, variants = _trials(candidates, settings.tune.seeds, journal)
     due = {key: variant for key, variant in variants.items() if key not in journal.scores}
     jobs = [TrialBatch(stack, panel, outside, first_day) for stack in _stacks(settings, due)]
-    advance = progress or silent
     advance("tuning", 1 - len(due) / len(variants))
     for _, scores in as_completed(score_trials, jobs, settings.scheduler):
         journal.record(scores)
@@ -95,9 +69,7 @@ def tune(
     table = ranked(trials, candidates)
     winner = next(each for each in candidates if each.name == table["candidate"].iloc[0])
     best = _best_settings(settings, winner, _last_day_read(settings.until, panel))
-    sweep = Sweep(best, table, trials, verdict(trials, table, candidates))
-    journal.record({}, partial(_write, sweep))
-    return sweep
+    return Sweep(best, table, trials, verdict(trials, table, candidates)), journal
 
 
 def _first_scored_day(settings: Settings, panel: Panel) -> np.datetime64:
@@ -147,13 +119,3 @@ def _best_settings(settings: Settings, winner: Candidate, last_day: dt.date) -> 
     champion, changes = settings.methods[0], nested(winner.values.items())
     about = {"methods": list(settings.methods), "tuned_until": max(last_day, settings.tuned_until or last_day)}
     return merged(given, about | ({"variants": {champion: changes}} if champion in settings.variants else changes))
-
-
-def _write(sweep: Sweep, folder: Path) -> None:
-    (folder / BEST).write_text(tomli_w.dumps(sweep.best), encoding="utf-8")
-    write_csv(sweep.trials, folder / TRIALS)
-    write_csv(sweep.candidates, folder / CANDIDATES)
-    # Charts lie a layer above, and only a sweep that is saved needs them.
-    from regimecl.reporting.tuning import write_report
-
-    write_report(sweep.extras(), folder / REPORT)

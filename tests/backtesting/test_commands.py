@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from regimecl.backtesting.run import load_run
+from regimecl.api.run import load_run
 from regimecl.cli.scorecard import print_scorecard
 from regimecl.settings import CHALLENGERS, DEFAULT_METHOD
 from tests.backtesting.simulated import SCALES, simulated_run
@@ -33,7 +33,7 @@ def walks(monkeypatch):
         progress("Walking", 1)
         return simulated_run({"si+agem": 1, "gjr-fhs": 1.3}, assets=["A"], days=100)
 
-    monkeypatch.setitem(sys.modules, "regimecl.backtesting.backtest", SimpleNamespace(backtest=backtest))
+    monkeypatch.setitem(sys.modules, "regimecl.api.backtests", SimpleNamespace(backtest=backtest))
     return calls
 
 
@@ -91,7 +91,7 @@ def test_an_interrupt_while_saving_leaves_nothing(cli, walks, monkeypatch):
     def interrupt(prices):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("regimecl.backtesting.run.prices_hash", interrupt)
+    monkeypatch.setattr("regimecl.backtesting.run_folder.prices_hash", interrupt)
     result = cli("backtest", "--out", "run")
     assert (result.code, list(Path().iterdir())) == (130, [])
     assert "Traceback" not in result.err

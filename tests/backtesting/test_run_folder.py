@@ -9,10 +9,11 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from regimecl import __version__
+from regimecl.api.run import load_run
 from regimecl.backtesting import validation
-from regimecl.backtesting.run import add_extras, load_run
-from regimecl.backtesting.run_folder import prices_hash
+from regimecl.backtesting.run_folder import add_extras
 from regimecl.errors import DataError, SettingsError
+from regimecl.market.series import prices_hash
 from tests.backtesting.simulated import simulated_run
 
 TABLES = ["forecasts", "prices", "regimes", "crises", "retention", "crisis_losses", "updates", "memory"]

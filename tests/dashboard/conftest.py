@@ -15,7 +15,7 @@ def awkward_closes():
 @pytest.fixture(scope="session")
 def run_folder(tmp_path_factory, awkward_closes):
     """A real backtest through 2008, two of whose assets have names that a page could mistake for markup."""
-    from regimecl.backtesting.backtest import backtest
+    from regimecl.api.backtests import backtest
 
     folder = tmp_path_factory.mktemp("dashboard") / "run"
     backtest(awkward_closes, ["si+agem", "finetune"], challengers=["gjr-fhs", "ewma"], config=QUICK).save(folder)

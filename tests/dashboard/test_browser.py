@@ -10,7 +10,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from regimecl.backtesting.run import load_run
+from regimecl.api.run import load_run
 from tests.dashboard.browser import choose, chromium, find_chromium, go_to, served, wait_until_drawn
 from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
 from tests.markets import closes

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from regimecl.backtesting.run import add_extras
+from regimecl.backtesting.run_folder import add_extras
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import DataError
 from regimecl.store.store import Store

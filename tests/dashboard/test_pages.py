@@ -3,7 +3,8 @@ import shutil
 import pandas as pd
 import pytest
 
-from regimecl.backtesting.run import add_extras, load_run
+from regimecl.api.run import load_run
+from regimecl.backtesting.run_folder import add_extras
 from regimecl.dashboard.pages import pages_of
 from regimecl.dashboard.results import Results
 from regimecl.store.store import Store

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from regimecl.backtesting.run import load_run
+from regimecl.api.run import load_run
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import SettingsError
 from tests.dashboard.conftest import QUICK

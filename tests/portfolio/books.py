@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.run import Run
+from regimecl.api.run import Run
 from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.settings import load_settings
 from tests.backtesting.simulated import regime_table

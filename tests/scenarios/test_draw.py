@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.backtesting.run import load_run
+from regimecl.api.run import load_run
 from regimecl.scenarios.fidelity import fidelity_table, path_losses, risk_table
 from tests.backtesting.simulated import simulated_run
 from tests.markets import closes, long_prices

@@ -10,9 +10,9 @@ import pytest
 import torch
 
 import regimecl as rcl
-from regimecl.backtesting.run_folder import prices_hash
 from regimecl.continual import learner
 from regimecl.continual.gate import Gate, GateDecision
+from regimecl.market.series import prices_hash
 from regimecl.settings import Settings
 from regimecl.store.folder import StoreFolder
 from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, SETTINGS, Desk, assert_same_forecasts

@@ -14,7 +14,6 @@ import threading
 
 import arch.univariate  # noqa: F401
 
-import regimecl.backtesting.backtest
 import regimecl.store.night
 import regimecl.store.reproduction  # noqa: F401
 from regimecl.cli.app import main

@@ -1,9 +1,8 @@
-"""A backtest's results: the forecasts, the tests of them, and the folder that keeps both."""
+"""What can be asked of a run: the validation pack's tables, cut by model, asset and period."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,110 +11,20 @@ from regimecl.backtesting import tables
 from regimecl.backtesting.alignment import AlignedAsset, align, sessions_of
 from regimecl.backtesting.forgetting import forgetting_table, loss_matrix
 from regimecl.backtesting.periods import loss_horizons, over_assets, period_bounds
-from regimecl.backtesting.run_folder import (
-    FORMAT_VERSION,
-    MANIFEST,
-    StoredTable,
-    add_extras,
-    parquet_bytes,
-    prices_hash,
-    read_extras,
-    write_extras,
-)
+from regimecl.backtesting.record import RunRecord
 from regimecl.backtesting.summary import summary_by_asset, summary_by_model
-from regimecl.backtesting.verdict import verdict
-from regimecl.errors import DataError, SettingsError, suggestion
-from regimecl.io.atomic import PathLike
-from regimecl.io.folders import read_manifest, replacing_folder
+from regimecl.backtesting.verdict import JOINT, verdict
+from regimecl.errors import SettingsError, suggestion
 from regimecl.market.panel import NEVER, Panel
-from regimecl.settings import CHALLENGERS, Settings, load_settings
-from regimecl.version import __version__
-
-__all__ = ["DEMO_FOLDER", "FORMAT_VERSION", "MANIFEST", "Run", "add_extras", "load_run"]
-
-DEMO_FOLDER = Path("runs/demo")
 
 
-class Run:
-    """Every model's walk-forward forecasts, and what the validation tests make of them.
+class RunResults(RunRecord):
+    """The tests run when first asked for, unless a saved run brings their tables as `validation`."""
 
-    The tests run when first asked for, once, on the days and assets that all models cover. docs/validation.md
-    describes each table's columns.
-    """
-
-    def __init__(
-        self,
-        *,
-        settings: Settings,
-        champion: str,
-        prices: pd.DataFrame,
-        forecasts: pd.DataFrame,
-        regimes: pd.DataFrame,
-        lead: str | None = None,
-        pit: np.ndarray | None = None,
-        crises: pd.DataFrame | None = None,
-        retention: pd.DataFrame | None = None,
-        crisis_losses: pd.DataFrame | None = None,
-        updates: pd.DataFrame | None = None,
-        memory: pd.DataFrame | None = None,
-        notices: Sequence[str] = (),
-        extras: Mapping[str, pd.DataFrame] | None = None,
-    ) -> None:
-        if forecasts.empty:
-            raise DataError("the run holds no forecast; choose a start before the last day of the prices")
-        self.prices, self.forecasts = prices, forecasts
-        self.pit = np.broadcast_to(np.nan, len(forecasts)) if pit is None else pit
-        small = {"crises": crises, "retention": retention, "crisis_losses": crisis_losses, "updates": updates}
-        small |= {"regimes": regimes, "memory": memory}
-        self._describe(settings, champion, lead or prices["asset"].iloc[0], notices, small, extras or {})
-
-    def _describe(
-        self,
-        settings: Settings,
-        champion: str,
-        lead: str,
-        notices: Sequence[str],
-        small: Mapping[str, pd.DataFrame | None],
-        extras: Mapping[str, pd.DataFrame],
-    ) -> None:
-        self.settings, self.champion, self.lead = settings, champion, lead
-        self._notices, self.extras = list(notices), dict(extras)
-        self.regimes = tables.typed("regimes", small["regimes"])
-        self.crises = tables.typed("crises", small["crises"])
-        self.retention = tables.typed("retention", small["retention"])
-        self.crisis_losses = tables.typed("crisis_losses", small["crisis_losses"])
-        self.updates = tables.typed("updates", small["updates"])
-        self.memory = tables.typed("memory", small["memory"])
-
-    def __repr__(self) -> str:
-        return f"<Run of {', '.join(self.models)} on {len(self.assets)} assets>"
-
-    @cached_property
-    def models(self) -> list[str]:
-        """The methods, then the challengers."""
-        return list(self.forecasts["model"].unique())
-
-    @cached_property
-    def assets(self) -> list[str]:
-        return list(self.forecasts["asset"].unique())
-
-    @cached_property
-    def horizons(self) -> list[int]:
-        """In rising order; the last is the long horizon."""
-        return sorted(map(int, self.forecasts["horizon"].unique()))
-
-    @property
-    def methods(self) -> list[str]:
-        return [model for model in self.models if model not in CHALLENGERS]
-
-    @property
-    def challengers(self) -> list[str]:
-        return [model for model in self.models if model in CHALLENGERS]
-
-    @property
-    def reference(self) -> str | None:
-        """The model that ratios refer to: gjr-fhs, or failing that the first challenger."""
-        return "gjr-fhs" if "gjr-fhs" in self.models else next(iter(self.challengers), None)
+    def __init__(self, *, validation: Mapping[str, pd.DataFrame] | None = None, **record: Any) -> None:
+        super().__init__(**record)
+        if validation is not None:
+            self._validation = dict(validation)
 
     @property
     def notices(self) -> list[str]:
@@ -126,7 +35,7 @@ class Run:
             "those days are left out of every model's scores"
             for model, rows in tests[tests["lacking_days"] > 0].groupby("model", sort=False)
         ]
-        return [*self._notices, *gaps]
+        return [*self.walk_notices, *gaps]
 
     def summary(self, by_asset: bool = False) -> pd.DataFrame:
         """Losses, breach rates, tests and forgetting, indexed by model, or by model and asset."""
@@ -203,23 +112,23 @@ class Run:
             realised_vol=np.sqrt(after.variance[sessions]),
         )
 
-    def for_asset(self, asset: str) -> "Run":
+    def for_asset(self, asset: str) -> Self:
         """The run of one asset, for its own comparisons, confidence set, regime errors or verdict."""
         asset = self._asset(asset)
         forecasts, pit = self._forecasts_of(asset)
-        run = Run(
+        return type(self)(
             settings=self.settings,
             champion=self.champion,
             lead=asset,
+            roles=self.roles,
+            horizons=self.horizons,
             prices=self._rows("prices", asset=asset),
             forecasts=forecasts,
             pit=pit,
             regimes=self.regimes,
             crises=self.crises,
-            notices=self._notices,
+            notices=self.walk_notices,
         )
-        run.models, run.horizons = self.models, self.horizons
-        return run
 
     def forgetting(self) -> pd.DataFrame:
         """Average forgetting, backward and forward transfer, and the rise in each named crisis's loss, by method.
@@ -241,6 +150,7 @@ class Run:
         return verdict(
             champion=self.champion,
             reference=self.reference,
+            rivals=self._rivals,
             horizons=self.horizons,
             settings=self.settings,
             summary=self._summary,
@@ -248,37 +158,6 @@ class Run:
             comparisons=self._validation["comparisons"],
             notices=self.notices,
         )
-
-    def save(self, folder: PathLike) -> None:
-        """Write the run folder with its report.html, whole or not at all. It may replace an earlier run only."""
-        with replacing_folder(folder, MANIFEST, FORMAT_VERSION) as draft:
-            small = {name: getattr(self, name) for name in tables.COLUMNS}
-            small |= {f"validation/{name}": frame for name, frame in self._validation.items()}
-            pit = pd.DataFrame({"asset": self.forecasts["asset"], "pit": self.pit}, copy=False)
-            large = {"forecasts": self.forecasts, "pit": pit, "prices": self.prices}
-            (draft / "validation").mkdir()
-            sizes = {
-                name: (draft / f"{name}.parquet").write_bytes(parquet_bytes(frame, by_asset=name in large))
-                for name, frame in (large | small).items()
-            }
-            write_extras(draft, self.extras)
-            manifest = {
-                "format_version": FORMAT_VERSION,
-                "package_version": __version__,
-                "champion": self.champion,
-                "lead": self.lead,
-                "models": self.models,
-                "assets": self.assets,
-                "horizons": self.horizons,
-                "prices_sha256": prices_hash(self.prices),
-                "notices": self._notices,
-                "configuration": self.settings.model_dump(mode="json"),
-                "tables": sizes,
-            }
-            (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-            from regimecl.reporting.report import write_report  # the one import against the layers
-
-            write_report(self, draft / "report.html")
 
     @cached_property
     def _validation(self) -> dict[str, pd.DataFrame]:
@@ -290,6 +169,7 @@ class Run:
             models=self.models,
             champion=self.champion,
             reference=self.reference,
+            rivals=self._rivals,
             horizons=self.horizons,
             calendar=np.sort(self.prices["date"].unique().to_numpy()).astype("datetime64[D]"),
             periods=period_bounds(self.regimes, self.crises, self.settings),
@@ -308,6 +188,11 @@ class Run:
         return loss_horizons(self.horizons)
 
     @property
+    def _rivals(self) -> list[str]:
+        """What a desk would run instead: the challengers, and the net trained on all history."""
+        return [*self.challengers, JOINT]
+
+    @property
     def _named_crises(self) -> list[str]:
         return list(self.crises.loc[self.crises["named"], "name"])
 
@@ -324,62 +209,6 @@ class Run:
 
     def _asset(self, name: str | None) -> str:
         return _chosen("asset", name or self.lead, self.assets)
-
-    def _rows(self, table: str, **equal_to: str | int) -> pd.DataFrame:
-        frame = getattr(self, table)
-        return frame[np.all([frame[name] == value for name, value in equal_to.items()], axis=0)]
-
-    def _forecasts_of(self, asset: str) -> tuple[pd.DataFrame, np.ndarray]:
-        rows = np.flatnonzero(self.forecasts["asset"] == asset)
-        return self.forecasts.take(rows).reset_index(drop=True), self.pit[rows]
-
-
-class _SavedRun(Run):
-    """A run whose tests are read back rather than computed, and whose large tables stay on disk until needed."""
-
-    def __init__(self, folder: Path) -> None:
-        manifest = read_manifest(folder, MANIFEST, FORMAT_VERSION)
-        try:
-            names = [*tables.LARGE, *tables.COLUMNS, *(f"validation/{name}" for name in tables.VALIDATION)]
-            sizes = {name: int(manifest["tables"][name]) for name in names}
-            settings = load_settings(dict(manifest["configuration"]))
-            self.models, self.assets, self.horizons = (list(manifest[key]) for key in ("models", "assets", "horizons"))
-            champion = _chosen("model", manifest["champion"], self.models)
-            lead, notices = str(manifest["lead"]), list(manifest["notices"])
-        except (KeyError, TypeError, ValueError, SettingsError) as error:
-            raise DataError(
-                f"{folder / MANIFEST} is damaged ({error!r}); restore it, or run the backtest again"
-            ) from None
-        self._files = {name: StoredTable(folder / f"{name}.parquet", size) for name, size in sizes.items()}
-        small = {name: self._files[name].read() for name in tables.COLUMNS}
-        self._describe(settings, champion, lead, notices, small, read_extras(folder))
-        self._validation = {name: self._files[f"validation/{name}"].read() for name in tables.VALIDATION}
-
-    @cached_property
-    def forecasts(self) -> pd.DataFrame:
-        return self._files["forecasts"].read()
-
-    @cached_property
-    def prices(self) -> pd.DataFrame:
-        return self._files["prices"].read()
-
-    @cached_property
-    def pit(self) -> np.ndarray:  # type: ignore[override]
-        return self._files["pit"].read()["pit"].to_numpy()
-
-    def _rows(self, table: str, **equal_to: str | int) -> pd.DataFrame:
-        return super()._rows(table, **equal_to) if table in vars(self) else self._files[table].read(**equal_to)
-
-    def _forecasts_of(self, asset: str) -> tuple[pd.DataFrame, np.ndarray]:
-        if "pit" in vars(self):
-            return super()._forecasts_of(asset)
-        forecasts = self._rows("forecasts", asset=asset).reset_index(drop=True)
-        return forecasts, self._files["pit"].read(asset=asset)["pit"].to_numpy()
-
-
-def load_run(folder: PathLike) -> Run:
-    """Open a folder that `Run.save` wrote. Raises DataError if it is missing, damaged or of a newer format."""
-    return _SavedRun(Path(folder))
 
 
 def _chosen(kind: str, name: str, choices: list[str]) -> str:

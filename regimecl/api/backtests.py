@@ -1,0 +1,60 @@
+"""The two calls that make a `Run`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from regimecl.api.run import Run
+from regimecl.backtesting.backtest import run_backtest
+from regimecl.federated.simulation import simulate
+from regimecl.federated.tables import desk_table
+from regimecl.progress import Progress, silent
+from regimecl.settings import Config, load_settings
+from regimecl.settings.dates import DateLike
+
+Names = str | Sequence[str] | None
+
+
+def backtest(
+    prices: Any = None,
+    methods: Names = None,
+    *,
+    challengers: Names = None,
+    start: DateLike = None,
+    until: DateLike = None,
+    lead: str | None = None,
+    seed: int | None = None,
+    config: Config = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Walk `prices` (the sample by default) forward with each method and challenger. The first method is the champion.
+
+    Learning always begins after the warm-up; `start` only chooses where the output begins. `challengers=[]` runs none.
+    `progress` is called with a stage's name and the fraction of it that is done.
+    """
+    settings = load_settings(
+        config, methods=methods, challengers=challengers, start=start, until=until, lead=lead, seed=seed
+    )
+    return Run(**run_backtest(prices, settings, progress))
+
+
+def federate(
+    desks: Mapping[str, Any] | None = None,
+    *,
+    challengers: Names = None,
+    start: DateLike = None,
+    until: DateLike = None,
+    seed: int | None = None,
+    config: Config = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Backtest desks that share no prices, with the models `alone`, `fedavg`, `fedprox`, `fedcurv` and `pooled`.
+
+    `desks` maps a name to that desk's prices or sources; by default it is the sample, by sector. A meeting uses only
+    labels that closed before its day, and between meetings each desk learns alone with the first of the settings'
+    `methods`. The results per desk are the tables `federation_*` of `Run.extras`.
+    """
+    settings = load_settings(config, challengers=challengers, start=start, until=until, seed=seed)
+    fields, holdings = simulate(desks, settings, progress or silent)
+    run = Run(**fields)
+    run.extras = {"federation_desks": desk_table(run, holdings), **run.extras}
+    return run

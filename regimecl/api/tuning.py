@@ -1,0 +1,49 @@
+"""The public `tune`, and the folder that it leaves."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from regimecl.io.atomic import PathLike
+from regimecl.io.spreadsheet import csv_bytes
+from regimecl.progress import Progress, silent
+from regimecl.reporting.tuning import write_report
+from regimecl.settings import Config, load_settings
+from regimecl.settings.dates import DateLike
+from regimecl.tuning.sweep import Sweep, run_sweep
+
+BEST, TRIALS, CANDIDATES, REPORT = "best.toml", "trials.csv", "candidates.csv", "report.html"
+
+
+def tune(
+    prices: Any = None,
+    method: str | None = None,
+    *,
+    until: DateLike = None,
+    out: PathLike | None = None,
+    lead: str | None = None,
+    seed: int | None = None,
+    scheduler: str | None = None,
+    config: Config = None,
+    progress: Progress | None = None,
+) -> Sweep:
+    """Sweep the settings of `method` (the champion by default) on `prices` (the sample by default) up to `until`.
+
+    The days up to `until` choose the settings, so only later days can test them. With a folder `out`, the results are
+    written there, and the trials that it already holds are not run again. The table `[tune]` says what is tried.
+    """
+    settings = load_settings(config, until=until, lead=lead, seed=seed, scheduler=scheduler)
+    if method is not None:
+        settings = load_settings(settings, methods=[method, *settings.methods[1:]])
+    sweep, journal = run_sweep(prices, settings, out, progress or silent)
+    journal.record({}, partial(_write, sweep))
+    return sweep
+
+
+def _write(sweep: Sweep, draft: Path) -> None:
+    (draft / BEST).write_text(tomli_w.dumps(sweep.best), encoding="utf-8")
+    (draft / TRIALS).write_bytes(csv_bytes(sweep.trials))
+    (draft / CANDIDATES).write_bytes(csv_bytes(sweep.candidates))
+    write_report(sweep.extras(), draft / REPORT)

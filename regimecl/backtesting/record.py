@@ -1,0 +1,119 @@
+"""What a backtest leaves: every model's forecasts, the prices behind them, and the walk's own tables."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from regimecl.backtesting.tables import typed
+from regimecl.errors import DataError
+from regimecl.io.parquet import StoredTable
+from regimecl.settings import GARCH, Settings
+
+Role = Literal["method", "challenger"]
+"""A method is a net that learns, and a challenger is what it is measured against."""
+
+RunFields = dict[str, Any]
+"""The arguments of a run, as the layers below the public `Run` hand them up."""
+
+
+def release_1_roles(models: Sequence[str]) -> dict[str, Role]:
+    """For a run that does not say. Release 1 recorded no roles, as it had four challengers and no others."""
+    return {name: "challenger" if name in ("gjr-fhs", "har", "ewma", "historical") else "method" for name in models}
+
+
+class RunRecord:
+    """The three large tables may still be on disk. They are then read when needed, one asset at a time if that will do.
+
+    `assets` and `horizons` are those of `forecasts`. Giving them spares a pass over it.
+    """
+
+    def __init__(
+        self,
+        *,
+        settings: Settings,
+        champion: str,
+        prices: pd.DataFrame | StoredTable,
+        forecasts: pd.DataFrame | StoredTable,
+        regimes: pd.DataFrame,
+        lead: str | None = None,
+        roles: Mapping[str, Role] | None = None,
+        assets: Sequence[str] | None = None,
+        horizons: Sequence[int] | None = None,
+        pit: np.ndarray | StoredTable | None = None,
+        crises: pd.DataFrame | None = None,
+        retention: pd.DataFrame | None = None,
+        crisis_losses: pd.DataFrame | None = None,
+        updates: pd.DataFrame | None = None,
+        memory: pd.DataFrame | None = None,
+        notices: Sequence[str] = (),
+        extras: Mapping[str, pd.DataFrame] | None = None,
+    ) -> None:
+        if isinstance(forecasts, pd.DataFrame) and forecasts.empty:
+            raise DataError("the run holds no forecast; choose a start before the last day of the prices")
+        lazy = {"prices": prices, "forecasts": forecasts, "pit": pit, "assets": assets, "horizons": horizons}
+        self._on_disk = {name: table for name, table in lazy.items() if isinstance(table, StoredTable)}
+        for name, value in lazy.items():
+            if value is not None and name not in self._on_disk:
+                setattr(self, name, value)
+        self.settings, self.champion, self.lead = settings, champion, lead or self.prices["asset"].iloc[0]
+        self.roles = dict(roles or release_1_roles(self.forecasts["model"].unique()))
+        self.walk_notices, self.extras = list(notices), dict(extras or {})
+        self.regimes, self.crises = typed("regimes", regimes), typed("crises", crises)
+        self.retention, self.crisis_losses = typed("retention", retention), typed("crisis_losses", crisis_losses)
+        self.updates, self.memory = typed("updates", updates), typed("memory", memory)
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        return self._on_disk["forecasts"].read()
+
+    @cached_property
+    def prices(self) -> pd.DataFrame:
+        return self._on_disk["prices"].read()
+
+    @cached_property
+    def pit(self) -> np.ndarray:
+        if "pit" not in self._on_disk:
+            return np.broadcast_to(np.nan, len(self.forecasts))
+        return self._on_disk["pit"].read()["pit"].to_numpy()
+
+    @property
+    def models(self) -> list[str]:
+        """The methods, then the challengers."""
+        return list(self.roles)
+
+    @cached_property
+    def assets(self) -> list[str]:
+        return list(self.forecasts["asset"].unique())
+
+    @cached_property
+    def horizons(self) -> list[int]:
+        """In rising order; the last is the long horizon."""
+        return sorted(map(int, self.forecasts["horizon"].unique()))
+
+    @property
+    def methods(self) -> list[str]:
+        return [model for model, role in self.roles.items() if role == "method"]
+
+    @property
+    def challengers(self) -> list[str]:
+        return [model for model, role in self.roles.items() if role == "challenger"]
+
+    @property
+    def reference(self) -> str | None:
+        """The model that ratios refer to: gjr-fhs, or failing that the first challenger."""
+        return GARCH if GARCH in self.challengers else next(iter(self.challengers), None)
+
+    def _rows(self, table: str, **equal_to: str | int) -> pd.DataFrame:
+        if table not in vars(self):
+            return self._on_disk[table].read(**equal_to)
+        frame = getattr(self, table)
+        return frame[np.all([frame[name] == value for name, value in equal_to.items()], axis=0)]
+
+    def _forecasts_of(self, asset: str) -> tuple[pd.DataFrame, np.ndarray]:
+        forecasts = self._rows("forecasts", asset=asset).reset_index(drop=True)
+        if "pit" in self._on_disk and "pit" not in vars(self):
+            return forecasts, self._on_disk["pit"].read(asset=asset)["pit"].to_numpy()
+        return forecasts, self.pit[(self.forecasts["asset"] == asset).to_numpy()]

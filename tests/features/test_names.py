@@ -1,0 +1,87 @@
+"""Inputs are picked by name, so that a release may add, drop or reorder the default ones."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import regimecl as rcl
+from regimecl.features import names
+from regimecl.features.matrix import input_matrix
+from regimecl.forecasting import saving
+from regimecl.market.panel import Panel
+from regimecl.settings import load_settings
+from tests.fixtures.make_wider import LATER, PRICES, REVISED, SAVED_ON, SMALL
+from tests.markets import long_prices
+
+RELEASE_1 = Path(__file__).parents[1] / "fixtures" / "1.0.0" / "wider"
+OTHER_INPUTS = ("market trend 20", *reversed(names.RELEASE_1_INPUTS[:30]))
+
+
+@pytest.fixture
+def change_defaults(monkeypatch):
+    return lambda inputs: monkeypatch.setattr(names, "DEFAULT_INPUTS", inputs)
+
+
+def test_a_column_depends_on_its_name_alone():
+    settings, panel = load_settings(outside={"oil": {"source": "oil.csv"}}), Panel.of(long_prices(PRICES))
+    rows, every = np.flatnonzero(panel.seasoned)[::-1], names.default_inputs(settings)
+
+    def columns(wanted):
+        matrix, _ = input_matrix(wanted, panel, rows, settings, {"oil": PRICES["KO"]})
+        return pd.DataFrame(matrix, columns=wanted)
+
+    whole = columns(every)
+    for wanted in (["outside.oil 30", "market trend 2", "variance 8"], ["market variance 3"], ["trend 0"], every[::-1]):
+        assert whole[wanted].nunique().max() > 100
+        pd.testing.assert_frame_equal(columns(wanted), whole[wanted], check_exact=True)
+
+
+def test_a_saved_model_keeps_the_inputs_that_it_was_fitted_with(change_defaults, tmp_path):
+    usual = rcl.Forecaster(config=SMALL).fit(PRICES, until=LATER).forecast()
+    change_defaults(OTHER_INPUTS)
+    model = rcl.Forecaster(config=SMALL).fit(PRICES, until=SAVED_ON)
+    model.save(tmp_path / "model")
+    expected = model.update(PRICES, until=LATER).forecast()
+    assert not np.allclose(expected["vol"], usual["vol"], rtol=1e-3)
+    change_defaults(names.RELEASE_1_INPUTS)
+    loaded = rcl.Forecaster.load(tmp_path / "model")
+    pd.testing.assert_frame_equal(loaded.update(PRICES, until=LATER).forecast(), expected, check_exact=True)
+
+
+def test_release_1s_model_and_store_keep_theirs(change_defaults, tmp_path):
+    change_defaults(OTHER_INPUTS)
+    later = rcl.Forecaster.load(RELEASE_1 / "models" / "ewc").update(PRICES, until=LATER).forecast()
+    expected = pd.read_parquet(RELEASE_1 / "expected" / "ewc.later.parquet")
+    np.testing.assert_allclose(later["vol"], expected["vol"], rtol=1e-3)
+    assert_reproduces(rcl.Store(shutil.copytree(RELEASE_1 / "store", tmp_path / "store")))
+
+
+def test_a_store_is_rebuilt_on_its_own_inputs(change_defaults, tmp_path):
+    change_defaults(OTHER_INPUTS)
+    store = rcl.Store(tmp_path / "store")
+    store.retrain(REVISED, until=SAVED_ON, config=SMALL)
+    change_defaults(names.RELEASE_1_INPUTS)
+    assert_reproduces(store)
+
+
+def assert_reproduces(store):
+    keys = ["model", "asset", "date", "horizon"]
+    ledger, again = (table.sort_values(keys)["vol"] for table in (store.ledger(), store.reproduce()))
+    np.testing.assert_allclose(again, ledger, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["moon phase", "market moon phase"])
+def test_an_input_of_a_later_release_is_named(tmp_path, name):
+    saved = saving.read_model(RELEASE_1 / "models" / "ewc")
+    saved["stack"]["input_names"] = [name, *names.RELEASE_1_INPUTS[1:]]
+    saving.write_model(tmp_path / "model", saved)
+    with pytest.raises(rcl.DataError, match=r"'moon phase'.*upgrade regimecl"):
+        rcl.Forecaster.load(tmp_path / "model").update(PRICES)
+
+
+def test_release_1_cannot_take_other_inputs_for_its_own():
+    """It ignores the names, so a model with other inputs must have a format that it refuses."""
+    assert names.DEFAULT_INPUTS == names.RELEASE_1_INPUTS or saving.FORMAT_VERSION > 1
