@@ -5,7 +5,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from regimecl.cli.options import ConfigFile, Lead, Methods, Scheduler, Seed, Sources, Start, Until
+from regimecl.cli.options import (
+    Challengers,
+    ConfigFile,
+    Lead,
+    Methods,
+    RunOut,
+    Scheduler,
+    Seed,
+    Sources,
+    Start,
+    Until,
+    option,
+)
 from regimecl.cli.output import progress_bar
 
 if TYPE_CHECKING:
@@ -19,9 +31,7 @@ DEMO_RIVALS = ("ewc", "si", "vcl", "agem", "finetune", "joint", "frozen")
 
 @commands.command()
 def demo(
-    out: Annotated[
-        Path | None, typer.Option("--out", metavar="DIR", help="The run folder; runs/demo by default.")
-    ] = None,
+    out: Annotated[Path | None, option("--out", "DIR", "The run folder; runs/demo by default.")] = None,
     config: ConfigFile = None,
 ) -> None:
     """Backtest the bundled sample, and say which method wins."""
@@ -36,14 +46,12 @@ def demo(
 
 @commands.command()
 def backtest(
-    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The run folder; an earlier run is replaced.")],
+    out: RunOut,
     sources: Sources = None,
     start: Start = None,
     until: Until = None,
     methods: Methods = None,
-    challengers: Annotated[
-        str | None, typer.Option("--challengers", metavar="A,B|none", help="Of gjr-fhs, har, ewma and historical.")
-    ] = None,
+    challengers: Challengers = None,
     lead: Lead = None,
     seed: Seed = None,
     scheduler: Scheduler = None,
@@ -52,16 +60,8 @@ def backtest(
     """Walk forward through history, test the forecasts, and write a run folder."""
     from regimecl.settings import load_settings
 
-    settings = load_settings(
-        config,
-        start=start,
-        until=until,
-        methods=methods,
-        challengers=challengers,
-        lead=lead,
-        seed=seed,
-        scheduler=scheduler,
-    )
+    models = {"methods": methods, "challengers": challengers}
+    settings = load_settings(config, start=start, until=until, lead=lead, seed=seed, scheduler=scheduler, **models)
     _backtest_to(out, sources or [], settings)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from regimecl.cli.options import ConfigFile
+from regimecl.cli.options import ConfigFile, option
 
 commands = typer.Typer()
 
@@ -20,16 +20,12 @@ def dashboard(
         int | None,
         typer.Option("--port", metavar="N", min=1, max=65535, help="The first free one from 8501 by default."),
     ] = None,
-    address: Annotated[
-        str, typer.Option("--address", metavar="ADDRESS", help="Where to listen. There is no login.")
-    ] = "127.0.0.1",
+    address: Annotated[str, option("--address", "ADDRESS", "Where to listen. There is no login.")] = "127.0.0.1",
     allow_host: Annotated[
-        list[str] | None,
-        typer.Option("--allow-host", metavar="NAME", help="Another name that browsers reach it by; may be repeated."),
+        list[str] | None, option("--allow-host", "NAME", "Another name that browsers reach it by; may be repeated.")
     ] = None,
     uploads: Annotated[
-        Path | None,
-        typer.Option("--uploads", metavar="DIR", help="Where backtests of uploads go; runs/uploads by default."),
+        Path | None, option("--uploads", "DIR", "Where backtests of uploads go; runs/uploads by default.")
     ] = None,
     config: ConfigFile = None,
 ) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from regimecl.cli.options import ConfigFile, Seed, Start, Until
+from regimecl.cli.options import Challengers, ConfigFile, RunOut, Seed, Start, Until, option
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.errors import SettingsError
 
@@ -21,10 +21,10 @@ commands.add_typer(federate, name="federate")
 
 Desks = Annotated[
     list[str] | None,
-    typer.Option(
+    option(
         "--desk",
-        metavar="NAME=SOURCE",
-        help="A desk and its prices; repeat a name to give it more. By default, the sample by sector.",
+        "NAME=SOURCE",
+        "A desk and its prices; repeat a name to give it more. By default, the sample by sector.",
     ),
 ]
 MoreDesks = Annotated[list[str] | None, typer.Argument(metavar="[NAME=SOURCE]...", help="More desks.")]
@@ -33,15 +33,13 @@ Rounds = Annotated[int | None, typer.Option("--rounds", help="Exchanges with the
 
 @federate.command()
 def simulate(
-    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The run folder; an earlier run is replaced.")],
+    out: RunOut,
     desk: Desks = None,
     more: MoreDesks = None,
     start: Start = None,
     until: Until = None,
     rounds: Rounds = None,
-    challengers: Annotated[
-        str | None, typer.Option("--challengers", metavar="A,B|none", help="Of gjr-fhs, har, ewma and historical.")
-    ] = None,
+    challengers: Challengers = None,
     seed: Seed = None,
     config: ConfigFile = None,
 ) -> None:
@@ -68,7 +66,7 @@ def simulate(
 
 @federate.command()
 def deploy(
-    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="Gets a saved model per desk, and the logs.")],
+    out: Annotated[Path, option("--out", "DIR", "Gets a saved model per desk, and the logs.")],
     desk: Desks = None,
     more: MoreDesks = None,
     until: Until = None,

@@ -1,19 +1,26 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+
+def option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text)
+
 
 Sources = Annotated[
     list[str] | None,
     typer.Argument(metavar="[SOURCE]...", help="Price files, folders of them, `sample` (the default) or yahoo:TICKER."),
 ]
-ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE.toml", help="Settings; a flag beats them.")]
-Start = Annotated[str | None, typer.Option("--start", metavar="DATE", help="First day of the output.")]
-Until = Annotated[str | None, typer.Option("--until", metavar="DATE", help="Last day to read, inclusive.")]
-Lead = Annotated[str | None, typer.Option("--lead", metavar="ASSET", help="The asset that regimes are read from.")]
+ConfigFile = Annotated[Path | None, option("--config", "FILE.toml", "Settings; a flag beats them.")]
+Start = Annotated[str | None, option("--start", "DATE", "First day of the output.")]
+Until = Annotated[str | None, option("--until", "DATE", "Last day to read, inclusive.")]
+Lead = Annotated[str | None, option("--lead", "ASSET", "The asset that regimes are read from.")]
 Seed = Annotated[int | None, typer.Option("--seed", help="Determines every random choice.")]
-Methods = Annotated[str | None, typer.Option("--methods", metavar="A,B", help="Methods; the first is the champion.")]
-Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="An existing Dask scheduler.")]
+Methods = Annotated[str | None, option("--methods", "A,B", "Methods; the first is the champion.")]
+Scheduler = Annotated[str | None, option("--scheduler", "ADDRESS", "An existing Dask scheduler.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+Challengers = Annotated[str | None, option("--challengers", "A,B|none", "Of gjr-fhs, har, ewma and historical.")]
+RunOut = Annotated[Path, option("--out", "DIR", "The run folder; an earlier run is replaced.")]

@@ -1,13 +1,13 @@
 """`regimecl portfolio risk`, `backtest` and `allocate`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from regimecl.cli.options import AsJson, ConfigFile, Lead, Seed, Sources, Start, Until
+from regimecl.cli.options import AsJson, ConfigFile, Lead, Seed, Sources, Start, Until, option
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs
 from regimecl.errors import SettingsError
@@ -19,17 +19,15 @@ if TYPE_CHECKING:
     from regimecl.portfolio.risk import PortfolioRisk
     from regimecl.portfolio.strategies import StrategyBacktest
 
+Result = TypeVar("Result", bound="PortfolioRisk | StrategyBacktest | Allocation")
+
 commands = typer.Typer()
 portfolio = typer.Typer(help="Portfolio risk, strategies with costs, and crisis-aware weights.", no_args_is_help=True)
 commands.add_typer(portfolio, name="portfolio")
 
-WeightsFile = Annotated[
-    Path | None, typer.Option("--weights", metavar="FILE.csv", help="asset,weight or asset,position; may add date.")
-]
-RunFolder = Annotated[
-    Path | None, typer.Option("--run", metavar="DIR", help="Use a saved run, and add the results to its report.")
-]
-StorePath = Annotated[Path | None, typer.Option("--store", metavar="DIR", help="Use a store, which is only read.")]
+WeightsFile = Annotated[Path | None, option("--weights", "FILE.csv", "asset,weight or asset,position; may add date.")]
+RunFolder = Annotated[Path | None, option("--run", "DIR", "Use a saved run, and add the results to its report.")]
+StorePath = Annotated[Path | None, option("--store", "DIR", "Use a store, which is only read.")]
 Cost = Annotated[float | None, typer.Option("--cost-bps", help="Basis points of the value traded.")]
 
 _PERCENT = dict.fromkeys(
@@ -46,7 +44,7 @@ def risk(
     weights: WeightsFile = None,
     capital: Annotated[float | None, typer.Option("--capital", help="In currency.")] = None,
     model: Annotated[
-        str | None, typer.Option("--model", metavar="NAME", help="Forecasts each volatility; the champion by default.")
+        str | None, option("--model", "NAME", "Forecasts each volatility; the champion by default.")
     ] = None,
     run: RunFolder = None,
     store: StorePath = None,
@@ -54,9 +52,7 @@ def risk(
     until: Until = None,
     lead: Lead = None,
     seed: Seed = None,
-    out: Annotated[
-        Path | None, typer.Option("--out", metavar="FILE.csv", help="Write the walk-forward history.")
-    ] = None,
+    out: Annotated[Path | None, option("--out", "FILE.csv", "Write the walk-forward history.")] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
@@ -65,35 +61,17 @@ def risk(
 
     source = _source(sources, run, store)
     _protect([out], source, run or store, weights, config)
-    with progress_bar() as progress:
-        result = portfolio_risk(
-            source,
-            weights,
-            capital=capital,
-            model=model,
-            start=start,
-            until=until,
-            lead=lead,
-            seed=seed,
-            config=config,
-            progress=progress,
-        )
+    flags = {"start": start, "until": until, "lead": lead, "seed": seed, "capital": capital, "model": model}
+    result = _with_bar(portfolio_risk, source, weights, config=config, **flags)
     _write(result.history, out)
-    if run:
-        add_to_run(run, result.extras())
-    if as_json:
-        print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
-    else:
-        _print_risk(result)
+    _deliver(result, run, as_json, _print_risk)
 
 
 @portfolio.command()
 def backtest(
     sources: Sources = None,
     weights: WeightsFile = None,
-    models: Annotated[
-        str | None, typer.Option("--models", metavar="A,B", help="Whose forecasts drive the rules, beside gjr-fhs.")
-    ] = None,
+    models: Annotated[str | None, option("--models", "A,B", "Whose forecasts drive the rules, beside gjr-fhs.")] = None,
     target_vol: Annotated[float | None, typer.Option("--target-vol", help="Yearly, as a fraction.")] = None,
     var_limit: Annotated[float | None, typer.Option("--var-limit", help="One-day 99% VaR, as a fraction.")] = None,
     max_leverage: Annotated[float | None, typer.Option("--max-leverage", help="Gross exposure over capital.")] = None,
@@ -104,9 +82,7 @@ def backtest(
     until: Until = None,
     lead: Lead = None,
     seed: Seed = None,
-    out: Annotated[
-        Path | None, typer.Option("--out", metavar="FILE.csv", help="Write daily returns, as quantstats reads them.")
-    ] = None,
+    out: Annotated[Path | None, option("--out", "FILE.csv", "Write daily returns, as quantstats reads them.")] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
@@ -115,39 +91,18 @@ def backtest(
 
     source = _source(sources, run, store)
     _protect([out], source, run or store, weights, config)
-    with progress_bar() as progress:
-        result = backtest_strategy(
-            source,
-            weights,
-            models=models,
-            target_vol=target_vol,
-            var_limit=var_limit,
-            max_leverage=max_leverage,
-            cost_bps=cost_bps,
-            start=start,
-            until=until,
-            lead=lead,
-            seed=seed,
-            config=config,
-            progress=progress,
-        )
+    flags = {"start": start, "until": until, "lead": lead, "seed": seed, "models": models, "cost_bps": cost_bps}
+    rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
+    result = _with_bar(backtest_strategy, source, weights, config=config, **flags, **rules)
     _write(result.returns.reset_index(), out)
-    if run:
-        add_to_run(run, result.extras())
-    if as_json:
-        print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
-    else:
-        _print_record(result, "vol_miss")
-        stdout.print(result.verdict())
+    _deliver(result, run, as_json, _print_record)
 
 
 @portfolio.command()
 def allocate(
     sources: Sources = None,
-    assets: Annotated[
-        str | None, typer.Option("--assets", metavar="A,B", help="What may be held; all by default.")
-    ] = None,
-    method: Annotated[str | None, typer.Option("--method", metavar="NAME", help="agem by default.")] = None,
+    assets: Annotated[str | None, option("--assets", "A,B", "What may be held; all by default.")] = None,
+    method: Annotated[str | None, option("--method", "NAME", "agem by default.")] = None,
     cost_bps: Cost = None,
     run: RunFolder = None,
     store: StorePath = None,
@@ -155,12 +110,9 @@ def allocate(
     until: Until = None,
     lead: Lead = None,
     seed: Seed = None,
-    out: Annotated[
-        Path | None, typer.Option("--out", metavar="FILE.csv", help="Write the weights as date,asset,weight.")
-    ] = None,
+    out: Annotated[Path | None, option("--out", "FILE.csv", "Write the weights as date,asset,weight.")] = None,
     returns: Annotated[
-        Path | None,
-        typer.Option("--returns", metavar="FILE.csv", help="Write daily returns, as quantstats reads them."),
+        Path | None, option("--returns", "FILE.csv", "Write daily returns, as quantstats reads them.")
     ] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
@@ -171,30 +123,25 @@ def allocate(
 
     from regimecl.portfolio import allocation
 
-    with progress_bar() as progress:
-        result = allocation.allocate(
-            source,
-            assets,
-            method=method,
-            cost_bps=cost_bps,
-            start=start,
-            until=until,
-            lead=lead,
-            seed=seed,
-            config=config,
-            progress=progress,
-        )
+    flags = {"start": start, "until": until, "lead": lead, "seed": seed, "method": method, "cost_bps": cost_bps}
+    result = _with_bar(allocation.allocate, source, assets, config=config, **flags)
     _write(result.weights.stack().rename("weight").reset_index(), out)
     _write(result.returns.reset_index(), returns)
+    _deliver(result, run, as_json, _print_allocation)
+
+
+def _with_bar(work: Callable[..., Result], *arguments: Any, **flags: Any) -> Result:
+    with progress_bar() as progress:
+        return work(*arguments, **flags, progress=progress)
+
+
+def _deliver(result: Result, run: Path | None, as_json: bool, print_tables: Callable[[Result], None]) -> None:
     if run:
         add_to_run(run, result.extras())
     if as_json:
         print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
     else:
-        _print_record(result, "es_975")
-        _print(result.by_crisis()[["crisis", "strategy", "max_drawdown", "es_975"]], "In the named crises")
-        latest = result.weights.iloc[-1]
-        _print(latest.sort_values(ascending=False).rename("weight").reset_index(), f"Weights of {latest.name:%Y-%m-%d}")
+        print_tables(result)
         stdout.print(result.verdict())
 
 
@@ -246,10 +193,16 @@ def _print_risk(result: "PortfolioRisk") -> None:
     _print(with_currency(components, "es_975"), "Where the ES comes from")
     _print(with_currency(result.stressed.drop(columns=["start", "end"]), "es_975"), "These weights in the named crises")
     _print(result.scores[["model", "breach_rate_99", "kupiec_99_p", "fz0", "fz0_difference"]], "Walked forward")
-    stdout.print(result.verdict())
 
 
-def _print_record(result: "StrategyBacktest | Allocation", last_column: str) -> None:
+def _print_allocation(result: "Allocation") -> None:
+    _print_record(result, "es_975")
+    _print(result.by_crisis()[["crisis", "strategy", "max_drawdown", "es_975"]], "In the named crises")
+    latest = result.weights.iloc[-1]
+    _print(latest.sort_values(ascending=False).rename("weight").reset_index(), f"Weights of {latest.name:%Y-%m-%d}")
+
+
+def _print_record(result: "StrategyBacktest | Allocation", last_column: str = "vol_miss") -> None:
     def shown(table: "pd.DataFrame") -> "pd.DataFrame":
         ratios = table[["sharpe", "sharpe_low", "sharpe_high"]].dropna()
         words = {place: f"{own:.2f}±{high - own:.2f}" for place, own, _, high in ratios.itertuples()}

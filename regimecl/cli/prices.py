@@ -1,11 +1,11 @@
 """`regimecl prices`: read and check prices, say how, and write them out."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from regimecl.cli.options import ConfigFile, Sources, Until
+from regimecl.cli.options import ConfigFile, Sources, Until, option
 from regimecl.cli.output import print_table, stderr, stdout
 from regimecl.cli.writing import files_named_by, protect_inputs
 
@@ -15,33 +15,29 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-def _option(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text)
-
-
 @commands.command()
 def prices(
     sources: Sources = None,
-    out: Annotated[Path | None, _option("--out", "FILE.csv", "Write the checked prices here.")] = None,
+    out: Annotated[Path | None, option("--out", "FILE.csv", "Write the checked prices here.")] = None,
     config: ConfigFile = None,
     until: Until = None,
-    since: Annotated[str | None, _option("--since", "DATE", "First day to read.")] = None,
+    since: Annotated[str | None, option("--since", "DATE", "First day to read.")] = None,
     column: Annotated[
-        list[str] | None, _option("--column", "NAME", "The column of closes, by name or number; may be repeated.")
+        list[str] | None, option("--column", "NAME", "The column of closes, by name or number; may be repeated.")
     ] = None,
     values: Annotated[
-        str | None, _option("--values", "KIND", "What files hold: prices, returns, percent, log or pnl.")
+        str | None, option("--values", "KIND", "What files hold: prices, returns, percent, log or pnl.")
     ] = None,
-    capital: Annotated[float | None, _option("--capital", "AMOUNT", "What P&L is a return on.")] = None,
-    date_order: Annotated[str | None, _option("--date-order", "dmy|mdy|ymd", "Settles ambiguous dates.")] = None,
-    decimal: Annotated[str | None, _option("--decimal", ".|,", "Settles ambiguous numbers.")] = None,
-    timezone: Annotated[str | None, _option("--timezone", "ZONE", "Where Unix and UTC times become dates.")] = None,
-    encoding: Annotated[str | None, _option("--encoding", "NAME", "Encoding of text files, such as cp1250.")] = None,
-    sheet: Annotated[str | None, _option("--sheet", "NAME", "The one sheet of a workbook to read.")] = None,
-    market: Annotated[str | None, _option("--market", "NAME", "Group assets that close at the same time.")] = None,
+    capital: Annotated[float | None, option("--capital", "AMOUNT", "What P&L is a return on.")] = None,
+    date_order: Annotated[str | None, option("--date-order", "dmy|mdy|ymd", "Settles ambiguous dates.")] = None,
+    decimal: Annotated[str | None, option("--decimal", ".|,", "Settles ambiguous numbers.")] = None,
+    timezone: Annotated[str | None, option("--timezone", "ZONE", "Where Unix and UTC times become dates.")] = None,
+    encoding: Annotated[str | None, option("--encoding", "NAME", "Encoding of text files, such as cp1250.")] = None,
+    sheet: Annotated[str | None, option("--sheet", "NAME", "The one sheet of a workbook to read.")] = None,
+    market: Annotated[str | None, option("--market", "NAME", "Group assets that close at the same time.")] = None,
     repair: Annotated[
         list[str] | None,
-        _option(
+        option(
             "--repair", "A,B", "Instead of refusing: rescale, keep-jumps, keep-first, keep-last, drop, daily, skip."
         ),
     ] = None,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from regimecl.cli.options import ConfigFile, Lead, Sources, Until
+from regimecl.cli.options import ConfigFile, Lead, Sources, Until, option
 from regimecl.cli.output import print_table, stdout
 from regimecl.cli.writing import files_named_by, protect_inputs
 
@@ -15,7 +15,7 @@ commands = typer.Typer()
 @commands.command()
 def regimes(
     sources: Sources = None,
-    out: Annotated[Path | None, typer.Option("--out", metavar="FILE.csv", help="Write the table here.")] = None,
+    out: Annotated[Path | None, option("--out", "FILE.csv", "Write the table here.")] = None,
     lead: Lead = None,
     until: Until = None,
     config: ConfigFile = None,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from regimecl.cli.options import ConfigFile, Lead, Seed, Sources, Until
+from regimecl.cli.options import ConfigFile, Lead, Seed, Sources, Until, option
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs
 from regimecl.errors import SettingsError
@@ -20,25 +20,19 @@ commands = typer.Typer()
 def scenarios(
     sources: Sources = None,
     like: Annotated[
-        str | None, typer.Option("--like", metavar="NAME", help="calm, normal, crisis (the default) or a named crisis.")
+        str | None, option("--like", "NAME", "calm, normal, crisis (the default) or a named crisis.")
     ] = None,
-    paths: Annotated[int | None, typer.Option("--paths", metavar="N", help="How many paths; 1,000 by default.")] = None,
-    out: Annotated[
-        Path | None, typer.Option("--out", metavar="FILE.parquet", help="Write the paths here; as CSV to a .csv.")
-    ] = None,
-    weights: Annotated[
-        Path | None, typer.Option("--weights", metavar="FILE.csv", help="Give this portfolio's loss on the paths.")
-    ] = None,
+    paths: Annotated[int | None, option("--paths", "N", "How many paths; 1,000 by default.")] = None,
+    out: Annotated[Path | None, option("--out", "FILE.parquet", "Write the paths here; as CSV to a .csv.")] = None,
+    weights: Annotated[Path | None, option("--weights", "FILE.csv", "Give this portfolio's loss on the paths.")] = None,
     capital: Annotated[float | None, typer.Option("--capital", help="The portfolio's capital, in currency.")] = None,
     generator: Annotated[
-        str | None, typer.Option("--generator", metavar="vcl|bootstrap", help="The VCL model, or a block bootstrap.")
+        str | None, option("--generator", "vcl|bootstrap", "The VCL model, or a block bootstrap.")
     ] = None,
     compare: Annotated[
         bool, typer.Option("--compare", help="Also score VCL, EWC and fine-tuned VAEs on held-out days (slower).")
     ] = False,
-    run: Annotated[
-        Path | None, typer.Option("--run", metavar="DIR", help="Read this run's prices, and add to its report.")
-    ] = None,
+    run: Annotated[Path | None, option("--run", "DIR", "Read this run's prices, and add to its report.")] = None,
     lead: Lead = None,
     until: Until = None,
     seed: Seed = None,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from regimecl.cli.options import AsJson, ConfigFile, Lead, Methods, Seed, Until
+from regimecl.cli.options import AsJson, ConfigFile, Lead, Methods, Seed, Until, option
 from regimecl.cli.output import print_table, progress_bar, stderr, stdout
 from regimecl.cli.writing import files_named_by, protect_inputs
 from regimecl.errors import RegimeclError
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 log = logging.getLogger(__name__)
 
-StorePath = Annotated[Path, typer.Option("--store", metavar="DIR", help="The store's folder.")]
+StorePath = Annotated[Path, option("--store", "DIR", "The store's folder.")]
 
 
 @commands.command()
@@ -35,8 +35,7 @@ def retrain(
     lead: Lead = None,
     seed: Seed = None,
     set_aside: Annotated[
-        list[str] | None,
-        typer.Option("--set-aside", metavar="ASSET|none", help="Publish without this asset; repeatable, remembered."),
+        list[str] | None, option("--set-aside", "ASSET|none", "Publish without this asset; repeatable, remembered.")
     ] = None,
     json_logs: Annotated[bool, typer.Option("--json-logs", help="Log JSON lines on standard error.")] = False,
     config: ConfigFile = None,
@@ -96,7 +95,7 @@ def forecast(store: StorePath, as_json: AsJson = False, config: ConfigFile = Non
 @commands.command()
 def ledger(
     store: StorePath,
-    out: Annotated[Path, typer.Option("--out", metavar="FILE.csv", help="Where to write it.")],
+    out: Annotated[Path, option("--out", "FILE.csv", "Where to write it.")],
     config: ConfigFile = None,
 ) -> None:
     """Write every published forecast, with its outcome once known."""
@@ -129,9 +128,7 @@ def status(store: StorePath, as_json: AsJson = False, config: ConfigFile = None)
 @commands.command()
 def rollback(
     store: StorePath,
-    to: Annotated[
-        int | None, typer.Option("--to", metavar="VERSION", help="By default, the one that served before.")
-    ] = None,
+    to: Annotated[int | None, option("--to", "VERSION", "By default, the one that served before.")] = None,
     config: ConfigFile = None,
 ) -> None:
     """Restore an earlier learner and skip the undone updates. It also rebuilds damaged model files."""

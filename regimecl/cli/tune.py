@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from regimecl.cli.options import ConfigFile, Lead, Scheduler, Seed, Sources
+from regimecl.cli.options import ConfigFile, Lead, Scheduler, Seed, Sources, option
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.cli.writing import add_to_run
 
@@ -18,15 +18,13 @@ COLUMNS = ["candidate", "role", "score", "score_error", "forecast_ratio", "past_
 
 @commands.command()
 def tune(
-    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The sweep's folder; an unfinished one resumes.")],
+    out: Annotated[Path, option("--out", "DIR", "The sweep's folder; an unfinished one resumes.")],
     sources: Sources = None,
     until: Annotated[
-        str | None, typer.Option("--until", metavar="DATE", help="Last day to tune on; needed here or in the settings.")
+        str | None, option("--until", "DATE", "Last day to tune on; needed here or in the settings.")
     ] = None,
     method: Annotated[str | None, typer.Option("--method", help="The method to tune; the champion by default.")] = None,
-    run: Annotated[
-        Path | None, typer.Option("--run", metavar="DIR", help="Also add the chart to this run and its report.")
-    ] = None,
+    run: Annotated[Path | None, option("--run", "DIR", "Also add the chart to this run and its report.")] = None,
     lead: Lead = None,
     seed: Seed = None,
     scheduler: Scheduler = None,

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
 from regimecl.continual.samples import Task, TrainingWindow
 from regimecl.forecasting.examples import Examples
+from regimecl.market.panel import Panel
 from regimecl.regimes.crises import Crisis, ended_crises
 from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
@@ -26,6 +28,11 @@ class Cursor:
     trained: np.datetime64 | None = None
     open_regime: int = 0
     """The regime that the last training took as open."""
+
+    @classmethod
+    def at_start(cls, settings: Settings, panel: Panel) -> Self:
+        lead = panel.assets[panel.lead_index(settings.lead)]
+        return cls(lead, panel.warmup_end(lead, settings.warmup_years))
 
     @property
     def as_of(self) -> np.datetime64 | None:

@@ -60,9 +60,9 @@ class Walk:
     ) -> None:
         self.settings, self.panel = settings, panel
         state = copy.deepcopy(earlier)
-        cursor = state.cursor if state else _first_cursor(settings, panel)
+        cursor = state.cursor if state else Cursor.at_start(settings, panel)
         cursor.extend_regimes(find_regimes(panel, settings.model_copy(update={"lead": cursor.lead})))
-        self._roster = _roster(cursor, panel)
+        self._roster = list(dict.fromkeys([*cursor.walked, *panel.by_seniority()]))
         outside = read_outside(settings) if outside is None else outside
         self.state = state or ModelState(settings, cursor, inputs or default_inputs(settings))
         self.examples = Examples.of(panel, settings, self.state.inputs, cursor.regimes, self._roster, outside)
@@ -163,17 +163,3 @@ class Walk:
 
 def _pin(crisis: Crisis) -> Pin:
     return Pin.of(crisis, FEWEST_GUARDED_ROWS if crisis.end - crisis.start >= SHORTEST_GUARDED else np.inf)
-
-
-def _first_cursor(settings: Settings, panel: Panel) -> Cursor:
-    return Cursor(panel.assets[panel.lead_index(settings.lead)], panel.warmup_end(settings.lead, settings.warmup_years))
-
-
-def _roster(cursor: Cursor, panel: Panel) -> list[str]:
-    """The assets already walked, then the others that can be forecast, in the order that they come of age."""
-    of_age = {
-        name: panel.days[span.start + MIN_RETURNS - 1]
-        for name, span in zip(panel.assets, panel.spans(), strict=True)
-        if span.stop - span.start >= MIN_RETURNS and name not in cursor.walked
-    }
-    return [*cursor.walked, *sorted(of_age, key=of_age.__getitem__)]

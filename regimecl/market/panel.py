@@ -97,6 +97,17 @@ class Panel:
         rows = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
         return np.where(keys[rows] == wanted, rows, -1)
 
+    def rows_of(self, forecasts: pd.DataFrame) -> np.ndarray:
+        """The row of each `asset` and `date` of a table, or -1 where there is none."""
+        assets = pd.Index(self.assets).get_indexer(forecasts["asset"])
+        return self.find(assets, forecasts["date"].to_numpy().astype("datetime64[D]"))
+
+    def by_seniority(self) -> list[str]:
+        """The assets that can be forecast, in the order that they gain the history for it."""
+        old_enough = np.flatnonzero(np.diff(self.offsets) >= MIN_RETURNS)
+        of_age = self.days[self.offsets[old_enough] + MIN_RETURNS - 1]
+        return [self.assets[asset] for asset in old_enough[np.argsort(of_age, kind="stable")]]
+
     def lead_index(self, lead: str | None) -> int:
         """The asset that the `lead` setting names, or the first."""
         if lead is not None and lead not in self.assets:

@@ -68,8 +68,7 @@ class AlignedReturns:
 
     def forecast(self, forecasts: pd.DataFrame, column: str) -> np.ndarray:
         """One model's one-day forecast of each asset's next session; NaN where it made none."""
-        assets = pd.Index(self.assets).get_indexer(forecasts["asset"])
-        rows = self.panel.find(assets, forecasts["date"].to_numpy().astype("datetime64[D]"))
+        rows = self.panel.rows_of(forecasts)
         values = np.full(len(self.panel.days), np.nan)
         values[rows[rows >= 0]] = forecasts[column].to_numpy()[rows >= 0]
         return self.latest(values)

@@ -122,16 +122,12 @@ def _by_listing(source: ForecastSource) -> list[str]:
     for asset in chosen:
         if asset not in panel.assets:
             raise SettingsError(f"assets: there is no {asset!r} in the prices; {suggestion(asset, panel.assets)}")
-    of_age = {
-        asset: panel.days[span.start + MIN_RETURNS - 1]
-        for asset, span in zip(panel.assets, panel.spans(), strict=True)
-        if asset in chosen and span.stop - span.start >= MIN_RETURNS
-    }
+    of_age = [asset for asset in panel.by_seniority() if asset in chosen]
     if len(of_age) < 2:
         raise DataError(
             f"allocation needs two assets with {MIN_RETURNS} returns, and there are {len(of_age)}; add more"
         )
-    return sorted(of_age, key=of_age.__getitem__)
+    return of_age
 
 
 def _rebalancing_days(days: np.ndarray, every: Rebalancing, start: np.datetime64) -> np.ndarray:

@@ -66,8 +66,7 @@ def _add_figures(db: Database, figures: list[str]) -> None:
 
 
 def _realised(forecasts: pd.DataFrame, panel: Panel) -> np.ndarray:
-    assets = pd.Index(panel.assets).get_indexer(forecasts["asset"])
-    rows = panel.find(assets, forecasts["date"].to_numpy().astype("datetime64[D]"))
+    rows = panel.rows_of(forecasts)
     horizons, realised = forecasts["horizon"].to_numpy(), np.full(len(rows), np.nan)
     for horizon in np.unique(horizons).tolist():
         chosen = (horizons == horizon) & (rows >= 0)

@@ -67,8 +67,7 @@ def _forecast_losses(forecasts: pd.DataFrame, job: TrialBatch) -> tuple[float, f
     """Mean QLIKE at the longest horizon and mean one-day FZ0, over the forecasts whose outcome is known."""
     panel, horizons = job.panel, job.settings.risk.horizons
     daily, longest = (forecasts[forecasts["horizon"] == horizon] for horizon in (1, horizons[-1]))
-    assets = pd.Index(panel.assets).get_indexer(daily["asset"])
-    rows = panel.find(assets, daily["date"].to_numpy().astype("datetime64[D]"))
+    rows = panel.rows_of(daily)
     variance, returns = panel.outcomes(horizons[-1]).variance[rows], panel.outcomes(1).total[rows]
     by_variance = qlike(variance, longest["vol"].to_numpy() ** 2)
     by_tail = fz0(returns, daily["var_975"].to_numpy(), daily["es_975"].to_numpy(), 0.975)
