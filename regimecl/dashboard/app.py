@@ -8,29 +8,24 @@ from pathlib import Path
 
 import streamlit as st
 
-from regimecl.dashboard.drawing import Slot, problem
+from regimecl.dashboard.drawing import HTML, Slot, problem
 from regimecl.dashboard.pages import pages_of
 from regimecl.dashboard.results import stamp_of
 from regimecl.dashboard.upload import OPEN_NEXT, upload
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import RegimeclError
-from regimecl.reporting import markup
 from regimecl.reporting.blocks import ReportSection
 from regimecl.reporting.theme import BLUE
 from regimecl.reporting.words import file_name
 from regimecl.version import __version__
 
 _REFRESH_SECONDS = 30
-_LOGO = f"""<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 100 28" width="100" height="28">
-<text y="20" fill="{BLUE}" font-family="Arial, sans-serif" font-size="21" font-weight="700">regimecl</text>
-</svg>"""
 
 
 def show(workspace: Workspace) -> None:
     st.set_page_config("regimecl", layout="wide", menu_items={"About": f"regimecl {__version__}"})
-    st.logo(_LOGO)
-    own_style = (files("regimecl.dashboard") / "style.css").read_text(encoding="utf-8")
-    st.html(f"<style>{markup.packaged('blocks.css')}{own_style}</style>")
+    st.logo(str(HTML.logo(BLUE)))
+    st.html(HTML.style((files("regimecl.dashboard") / "style.css").read_text(encoding="utf-8")))
     folders, requested = workspace.folders(), st.session_state.pop(OPEN_NEXT, None)
     if requested in folders:
         st.session_state["folder"] = requested

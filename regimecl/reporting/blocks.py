@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 import pandas as pd
 import plotly.graph_objects as go
 
+from regimecl.reporting.theme import TINT, faded
+from regimecl.reporting.words import counted, file_name
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -35,6 +38,26 @@ class Table:
     """Whether it is hidden until asked for."""
     most_rows: int = 1000
     """On the page. The download has them all."""
+
+    @property
+    def full_note(self) -> str:
+        """`note`, and whether rows are left off the page."""
+        rows = len(self.frame)
+        cut = f" These are the first {self.most_rows:,} of {rows:,} rows; the CSV has them all."
+        return self.note + cut if 0 < self.most_rows < rows else self.note
+
+    @property
+    def unfold_label(self) -> str:
+        return f"Show {counted(len(self.frame), 'row')}"
+
+    @property
+    def csv_name(self) -> str:
+        return f"{file_name(self.title)}.csv"
+
+    def shades(self, column: str) -> list[str | None]:
+        """The background of each of the column's cells."""
+        tints = self.tints.get(column, [None] * len(self.frame))
+        return [faded(tint, TINT) if isinstance(tint, str) else None for tint in tints]
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,23 @@
 """The report's section that shows any model on any asset.
 
-It holds the dashboard's figures once, and the few numbers that differ for each pair, which explorer.html puts in.
+It holds the dashboard's figures once, and the few numbers that differ for each pair, which explorer.js puts in.
 """
 
 from dataclasses import replace
-from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from regimecl.backtesting.results import RunResults
-from regimecl.reporting import markup
 from regimecl.reporting.asset import WINDOW, asset_answer, light_chart, losses_table, pit_chart, tests_table
 from regimecl.reporting.blocks import Block, ReportSection, Table
+from regimecl.reporting.markup import BLOCKS, cells, macros
 from regimecl.reporting.page import Page
 from regimecl.reporting.theme import style_of
 from regimecl.reporting.words import counted
 
-_BREACHES = """<figure id="breaches"><figcaption><div class="rcl-caption"><h3>Dated breaches</h3>
-<p>Of the 1-day 99% VaR, the latest first.</p></div><button>Download CSV</button></figcaption>
-<div class="rcl-table" tabindex="0" style="max-height:17rem"><table>
-<thead><tr><th>Breached on<th class=n>Return<th class=n>99% VaR</thead><tbody></tbody></table></div></figure>"""
+_HTML = macros("explorer.html")
 
 
 def add_explorer(page: Page, run: RunResults) -> None:
@@ -44,29 +40,23 @@ def add_explorer(page: Page, run: RunResults) -> None:
         pit_chart(histogram, run.champion, lead),
         *(_with_note(table, len(run.assets)) for table in tables),
     ]
-    selects = _select("asset", run.assets, lead) + _select("model", run.models, run.champion)
     page.add(
         ReportSection("Each asset", answers[pairs.index((lead, run.champion))], blocks),
-        before=f'<div class="controls">{selects}</div>',
-        after=_BREACHES,
+        before=_HTML.controls(run.assets, lead, run.models, run.champion),
+        after=_HTML.breaches(),
     )
     explorer = {
         "places": [(run.assets.index(asset), run.models.index(model)) for asset, model in pairs],
         "pairs": contents,
-        "rows": [markup.table_rows(table) for table in tables],
+        "rows": [[BLOCKS.row_of(row) for row in cells(table)] for table in tables],
         "spans": [spans.get(asset) for asset in run.assets],
         "colours": [style_of(model).colour for model in run.models],
     }
-    page.attach(markup.packaged("explorer.html"), explorer=explorer)
+    page.attach("explorer.js", explorer=explorer)
 
 
 def _with_note(table: Table, assets: int) -> Table:
     return replace(table, note=f"{table.note} The CSV has {counted(assets, 'asset')}.", most_rows=0)
-
-
-def _select(name: str, options: list[str], chosen: str) -> str:
-    items = "".join(f"<option{' selected' * (option == chosen)}>{escape(option)}</option>" for option in options)
-    return f'<label>{name.title()}<select id="{name}">{items}</select></label>'
 
 
 def _breaches(run: RunResults) -> tuple[dict[str, list[int]], dict[Any, list[int]]]:

@@ -1,22 +1,21 @@
 """Sections as one HTML file that opens offline."""
 
 from collections.abc import Iterable
-from html import escape
 from pathlib import Path
-from string import Template
 from typing import Any
 
 import pandas as pd
-from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from regimecl.errors import DataError
 from regimecl.io.atomic import PathLike, write_file
 from regimecl.io.spreadsheet import csv_bytes
-from regimecl.reporting import markup
 from regimecl.reporting.blocks import Block, Chart, Headlines, Notes, ReportSection, Table
+from regimecl.reporting.markup import BLOCKS, TEMPLATES, macros
 from regimecl.reporting.theme import PLOT_CONFIG
-from regimecl.reporting.words import counted, file_name
+from regimecl.reporting.words import file_name
+
+_HTML = macros("section.html")
 
 
 def write_page(title: str, sections: Iterable[ReportSection], path: PathLike) -> None:
@@ -31,36 +30,33 @@ class Page:
 
     def __init__(self, title: str, subtitle: str = "") -> None:
         self._title, self._subtitle = title, subtitle
-        self._links: list[str] = []
+        self._links: list[tuple[str, str]] = []
         self._sections: list[str] = []
         self._scripts: list[str] = []
         self._contents: dict[str, Any] = {"config": PLOT_CONFIG, "figures": [], "tables": []}
 
     def add(self, section: ReportSection, before: str = "", after: str = "") -> None:
-        """`before` and `after` are trusted HTML, placed around the blocks."""
+        """`before` and `after` stand around the blocks. It renders now, so that a fault costs only this section."""
         rows = [[self._block(block) for block in row] for row in section.rows()]
-        body = "\n".join(row[0] if len(row) == 1 else f'<div class="pair">{"".join(row)}</div>' for row in rows)
-        anchor, title = f"{file_name(section.title)}-{len(self._links)}", escape(section.title)
-        self._links.append(f'<a href="#{anchor}">{title}</a>')
-        head = f"<div><h2>{title}</h2>{markup.answer(section.answer)}</div>"
-        self._sections.append(f'<section id="{anchor}">{head}{before}\n{body}{after}</section>')
+        anchor = f"{file_name(section.title)}-{len(self._links)}"
+        self._sections.append(_HTML.section(anchor, section.title, section.answer, rows, before, after))
+        self._links.append((anchor, section.title))
 
     def attach(self, script: str, **contents: Any) -> None:
-        """Add trusted HTML to the end of the page, and data that it finds in `contents`."""
+        """End the page with the script of that name in templates/, and data that it finds in `contents`."""
         self._scripts.append(script)
         self._contents |= contents
 
     def write(self, path: PathLike) -> None:
         """`path` then holds either the whole page or what it held before."""
-        text = Template(markup.packaged("page.html")).substitute(
-            title=escape(self._title),
-            subtitle=escape(self._subtitle),
-            css=markup.packaged("blocks.css"),
-            links="".join(self._links),
-            sections="\n".join(self._sections),
-            contents=to_json_plotly(self._contents).replace("<", "\\u003c"),
+        text = TEMPLATES.get_template("page.html").render(
+            title=self._title,
+            subtitle=self._subtitle,
+            links=self._links,
+            sections=self._sections,
+            contents=self._contents,
             plotly=get_plotlyjs(),
-            scripts="\n".join(self._scripts),
+            scripts=self._scripts,
         )
         try:
             write_file(Path(path), text.encode(errors="replace"))
@@ -70,28 +66,19 @@ class Page:
     def _block(self, block: Block) -> str:
         match block:
             case Headlines():
-                return markup.headlines(block)
+                return BLOCKS.headlines(block)
             case Notes():
-                return markup.notes(block)
+                return BLOCKS.notes(block)
             case Chart():
-                number = self._keep("figures", block.figure.to_dict())
-                place = f'<div data-figure="{number}" style="height:{block.figure.layout.height or 340}px"></div>'
-                return f"<figure><figcaption>{markup.caption(block)}</figcaption>{place}</figure>"
+                return _HTML.chart(block, self._keep("figures", block.figure.to_dict()))
             case Table():
-                number = self._keep("tables", {"name": f"{file_name(block.title)}.csv", "csv": csv_text(block.frame)})
-                button = f'<button data-table="{number}">Download CSV</button>'
-                return f"<figure><figcaption>{markup.caption(block)}{button}</figcaption>{_table(block)}</figure>"
+                return _HTML.table(block, self._keep("tables", {"name": block.csv_name, "csv": _csv_text(block.frame)}))
 
     def _keep(self, kind: str, item: object) -> int:
         self._contents[kind].append(item)
         return len(self._contents[kind]) - 1
 
 
-def csv_text(frame: pd.DataFrame) -> str:
+def _csv_text(frame: pd.DataFrame) -> str:
     """With eight decimals, which halves the size of a report's downloads."""
     return csv_bytes(frame.round(dict.fromkeys(frame.select_dtypes("floating"), 8))).decode()
-
-
-def _table(table: Table) -> str:
-    summary = f"<summary>Show {counted(len(table.frame), 'row')}</summary>"
-    return f"<details>{summary}{markup.table(table)}</details>" if table.folded else markup.table(table)

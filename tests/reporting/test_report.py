@@ -1,4 +1,3 @@
-import html
 import io
 import json
 import re
@@ -6,11 +5,12 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from markupsafe import escape
 
 from regimecl.errors import DataError
 from regimecl.reporting import report
 from regimecl.reporting.blocks import Headline, Headlines, Notes, ReportSection, Table
-from regimecl.reporting.page import write_page
+from regimecl.reporting.page import Page, write_page
 from tests.backtesting.simulated import simulated_run
 
 AWKWARD = ("<img src=x>", "![a](b)", "</script><!--", "=1+1")
@@ -43,7 +43,7 @@ def saved(run, tmp_path_factory):
 def test_it_holds_the_verdict_every_notice_and_every_section(run, saved):
     visible, _ = saved
     for line in run.verdict().splitlines():
-        assert html.escape(line) in visible
+        assert escape(line) in visible
     titles = ["Verdict", "Between models", "Each asset", "Regimes", "Forgetting", "Last day", "Settings"]
     assert re.findall("<h2>(.*?)</h2>", visible) == titles
     assert "could not be drawn" not in visible
@@ -64,7 +64,7 @@ def test_names_stay_text_in_the_page_its_figures_and_its_downloads(saved):
     drawn = visible + json.dumps([contents["figures"], contents["explorer"]["rows"]])
     for name in (AWKWARD[0], AWKWARD[2]):
         assert name not in drawn
-        assert html.escape(name) in visible
+        assert escape(name) in visible
     tests = next(table["csv"] for table in contents["tables"] if table["name"].startswith("tests-of-var"))
     assert set(pd.read_csv(io.StringIO(tests))["Asset"]) == {*AWKWARD[:3], "'=1+1"}
 
@@ -120,6 +120,23 @@ def test_every_string_of_a_section_is_escaped_and_a_long_table_says_that_it_is_c
     assert visible.count("<td>&lt;i&gt;") == 2
     assert "the first 2 of 5 rows" in visible
     assert contents["tables"][0]["csv"].count(tag) == 6
+
+
+def test_text_around_the_blocks_and_in_attributes_is_escaped_too(tmp_path):
+    page, tag = Page("title", subtitle="<i>"), '"><i>'
+    page.add(ReportSection("Title", "Answer", [Notes(["line"], colour=tag)]), before=tag, after=tag)
+    page.write(tmp_path / "p")
+    visible, _ = parts(tmp_path / "p")
+    assert "<i>" not in visible
+    assert visible.count(escape(tag)) == 3
+
+
+def test_a_block_that_cannot_be_drawn_fails_as_it_is_added_and_leaves_the_page_whole(tmp_path):
+    page = Page("title")
+    with pytest.raises(ValueError, match="format"):
+        page.add(ReportSection("Broken", "Answer", [Table("Table", pd.DataFrame({"x": [1.0]}), {"x": "no spec"})]))
+    page.write(tmp_path / "p")
+    assert "Broken" not in parts(tmp_path / "p")[0]
 
 
 def test_an_unwritable_path_gives_a_message(tmp_path):

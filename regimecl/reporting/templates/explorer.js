@@ -1,4 +1,3 @@
-<script>
 (() => {
   "use strict";
   const { places, pairs, rows, spans, colours } = contents.explorer;
@@ -61,4 +60,3 @@
   asset.onchange = model.onchange = show;
   show();
 })();
-</script>
