@@ -1,41 +1,14 @@
 """The one way in which walks become a run, for a backtest and a federation alike."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.record import Role, RunFields
-from regimecl.challengers.forecasts import walk_challengers
+from regimecl.backtesting.record import RunFields
 from regimecl.forecasting.walk import Walk, WalkResult
-from regimecl.market.panel import Panel
-from regimecl.progress import Progress
 from regimecl.settings import Settings
-
-
-@dataclass(frozen=True)
-class ModelOutput:
-    """What some models forecast on one panel, from the run's first day on."""
-
-    roles: dict[str, Role]
-    forecasts: pd.DataFrame
-    pit: np.ndarray
-    notices: Sequence[str] = ()
-
-
-def method_output(walked: WalkResult) -> ModelOutput:
-    return ModelOutput(dict.fromkeys(walked.state.learners, "method"), walked.forecasts, walked.pit)
-
-
-def challenger_outputs(
-    panel: Panel, settings: Settings, start: np.datetime64, progress: Progress | None = None
-) -> list[ModelOutput]:
-    outputs = []
-    for name, rival in walk_challengers(panel, settings, progress=progress).items():
-        shown = (rival.forecasts["date"] >= start).to_numpy()
-        outputs.append(ModelOutput({name: "challenger"}, rival.forecasts[shown], rival.pit[shown], rival.notices))
-    return outputs
+from regimecl.tails.table import ModelOutput
 
 
 def walk_tables(walk: Walk, walked: WalkResult) -> dict[str, pd.DataFrame]:

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from regimecl import parallel
-from regimecl.backtesting.assembly import ModelOutput, assemble, challenger_outputs, method_output, walk_tables
+from regimecl.backtesting.assembly import assemble, walk_tables
 from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import RunFields
 from regimecl.backtesting.retention import Retention
+from regimecl.challengers.forecasts import walk_challengers
 from regimecl.features.outside import Outside, read_outside
 from regimecl.forecasting.walk import Walk
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
@@ -21,6 +22,7 @@ from regimecl.readers.loading import sample_assets
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.crises import named_crises
 from regimecl.settings import Settings
+from regimecl.tails.table import ModelOutput
 
 Tables = dict[str, pd.DataFrame]
 
@@ -41,7 +43,8 @@ def run_backtest(prices: Any, settings: Settings, progress: Progress | None = No
     # The others get a panel of their own, because this one fills its caches while they are being sent theirs.
     others_done = parallel.start(partial(_walk_methods, replace(panel), outside, first_day), others)
     shares = [_walk_methods(panel, outside, first_day, own, progress), *others_done()]
-    outputs = [output for output, _ in shares] + challenger_outputs(panel, settings, first_day, progress)
+    rivals = walk_challengers(panel, settings, progress=progress).values()
+    outputs = [output for output, _ in shares] + [rival.since(first_day) for rival in rivals]
     tables = _joined([tables for _, tables in shares], settings.methods)
     lead = panel.assets[panel.lead_index(settings.lead)]
     return assemble(
@@ -62,12 +65,9 @@ def _walk_methods(
 ) -> tuple[ModelOutput, Tables]:
     """One share of the methods. No method's result depends on which others walk with it."""
     walk = Walk(settings, panel, outside=outside)
-    retention = Retention(walk)
-    for training in walk.steps(progress):
-        retention.before(training)
-    hindsight = retention.tables(named_crises(settings))
+    hindsight = Retention(walk, progress).tables(named_crises(settings))
     walked = walk.finish(first_day)
-    return method_output(walked), walk_tables(walk, walked) | hindsight
+    return ModelOutput(walked.roles, walked.forecasts, walked.pit), walk_tables(walk, walked) | hindsight
 
 
 def _joined(shares: Sequence[Tables], methods: Sequence[str]) -> Tables:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,7 @@ from regimecl.backtesting.tables import typed
 from regimecl.errors import DataError
 from regimecl.io.parquet import StoredTable
 from regimecl.settings import GARCH, Settings
-
-Role = Literal["method", "challenger"]
-"""A method is a net that learns, and a challenger is what it is measured against."""
+from regimecl.tails.table import Role
 
 RunFields = dict[str, Any]
 """The arguments of a run, as the layers below the public `Run` hand them up."""

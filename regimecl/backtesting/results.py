@@ -16,6 +16,7 @@ from regimecl.backtesting.summary import summary_by_asset, summary_by_model
 from regimecl.backtesting.verdict import JOINT, verdict
 from regimecl.errors import SettingsError, suggestion
 from regimecl.market.panel import NEVER, Panel
+from regimecl.wording import listed
 
 
 class RunResults(RunRecord):
@@ -31,7 +32,7 @@ class RunResults(RunRecord):
         """What a reader must know before trusting the figures, such as a failed fit or days left unscored."""
         tests = self._validation["tests"]
         gaps = [
-            f"{model} has no usable forecast on {rows['lacking_days'].sum():,} days of {_some(list(rows['asset']))}; "
+            f"{model} has no usable forecast on {rows['lacking_days'].sum():,} days of {listed(rows['asset'])}; "
             "those days are left out of every model's scores"
             for model, rows in tests[tests["lacking_days"] > 0].groupby("model", sort=False)
         ]
@@ -215,7 +216,3 @@ def _chosen(kind: str, name: str, choices: list[str]) -> str:
     if name not in choices:
         raise SettingsError(f"the run has no {kind} {name!r}; {suggestion(name, choices)}")
     return name
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more assets" if len(names) > 3 else "")

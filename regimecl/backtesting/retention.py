@@ -13,6 +13,7 @@ from regimecl.continual.samples import Samples
 from regimecl.forecasting.likelihood import longest_qlike
 from regimecl.forecasting.schedule import ScheduledUpdate
 from regimecl.forecasting.walk import Walk
+from regimecl.progress import Progress
 from regimecl.regimes.crises import Crisis
 
 REGIME_ROWS, CRISIS_ROWS = 512, 4096
@@ -30,14 +31,14 @@ class _Snapshot:
 class Retention:
     """Keeps the weights at each regime's close and each year's end, and scores them once the walk is over."""
 
-    def __init__(self, walk: Walk) -> None:
+    def __init__(self, walk: Walk, progress: Progress | None = None) -> None:
+        """Takes the walk through all its trainings."""
         self._walk = walk
         self._snapshots: list[_Snapshot] = []
-        self._previous: ScheduledUpdate | None = None
+        for previous, training in zip([None, *walk.trainings], walk.steps(progress), strict=False):
+            self._before(training, previous)
 
-    def before(self, training: ScheduledUpdate) -> None:
-        """Call just before each training."""
-        previous, self._previous = self._previous, training
+    def _before(self, training: ScheduledUpdate, previous: ScheduledUpdate | None) -> None:
         if previous is None:
             self._keep(training.day - 1, after=-1)
         elif training.closed:

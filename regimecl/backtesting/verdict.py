@@ -1,14 +1,17 @@
 """The validation pack in plain words. Every claim is read from a test."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import pandas as pd
 from scipy.special import bdtrc
 
 from regimecl.evaluation.traffic_light import WINDOW
 from regimecl.settings import Settings
+from regimecl.wording import above_or_below, counted, listed
 
 JOINT = "joint"
+_listed = partial(listed, most=None)
 
 
 def verdict(
@@ -76,9 +79,9 @@ def _duel(rows: pd.DataFrame, rival: str) -> str:
     """A predicate such as "beats har on ...", from one rival's row for each loss."""
     on = {result: _listed(list(group["label"])) for result, group in rows.groupby("result")}
     if set(on) == {"untested"}:
-        return f"cannot be compared with {rival}: {_counted(rows['days'].max(), 'day')} are too few for a test"
+        return f"cannot be compared with {rival}: {counted(rows['days'].max(), 'day')} are too few for a test"
     wording = {"worse": "is worse on", "tied": "shows no significant difference on", "untested": "is untested on"}
-    rest = _listed([f"{words} {on[result]}" for result, words in wording.items() if result in on], "and it")
+    rest = _listed([f"{words} {on[result]}" for result, words in wording.items() if result in on], last="and it")
     if "better" not in on:
         return f"does not beat {rival}: it {rest}"
     return f"beats {rival} on {on['better']}" + (f", but it {rest}" if rest else "")
@@ -119,17 +122,17 @@ def _risk(own: pd.Series, tests: pd.DataFrame, long: int, significance: float) -
     tested = {name: tests[column].dropna() for column, name in names.items() if column in tests}
     tested = {name: p for name, p in tested.items() if len(p)}
     failed = [name for name, p in tested.items() if _fails(p, significance)]
-    rate = f"Its 99% VaR was breached on {own['breach_rate_99']:.2%} of {_counted(own['forecasts'], 'forecast')}."
+    rate = f"Its 99% VaR was breached on {own['breach_rate_99']:.2%} of {counted(own['forecasts'], 'forecast')}."
     if own["assets"] == 1:
         passed = [name for name in tested if name not in failed]
         results = [f"{verb} {_listed(group)}" for verb, group in (("passes", passed), ("fails", failed)) if group]
-        yield f"{rate} It {_listed(results, 'but')}."
+        yield f"{rate} It {_listed(results, last='but')}."
     else:
         counts = ", ".join(f"{name} {(p >= significance).sum()}/{len(p)}" for name, p in tested.items())
         judgement = f"It fails {_listed(failed)} by more than chance." if failed else "No test fails beyond chance."
         yield f"{rate} Assets passing: {counts}. {judgement}"
     if own["days"] < WINDOW:
-        yield f"With only {_counted(own['days'], 'day')}, these tests would miss most faults."
+        yield f"With only {counted(own['days'], 'day')}, these tests would miss most faults."
     if red := list(tests.loc[tests["zone"] == "red", "asset"]):
         yield f"On the last day the Basel traffic light is red for {_listed(red[:5] + ['others'] * (len(red) > 5))}."
 
@@ -146,12 +149,9 @@ def _memory(summary: pd.DataFrame, champion: str) -> Iterator[str]:
     forgetting = summary["average_forgetting"].dropna()
     if champion in forgetting:
         plain = forgetting.get("finetune") if champion != "finetune" else None
-        beside = "" if plain is None else f", and finetune's {_from_best(plain)}"
-        yield f"On past regimes, which it trained on, its loss is {_from_best(forgetting[champion])} its best{beside}."
-
-
-def _from_best(change: float) -> str:
-    return f"{abs(change):.1%} {'below' if change < 0 else 'above'}"
+        beside = "" if plain is None else f", and finetune's {above_or_below(plain)}"
+        own = above_or_below(forgetting[champion])
+        yield f"On past regimes, which it trained on, its loss is {own} its best{beside}."
 
 
 def _named_once(findings: list[str], labels: list[str]) -> list[str]:
@@ -159,11 +159,3 @@ def _named_once(findings: list[str], labels: list[str]) -> list[str]:
     whole = _listed(labels)
     before, first, after = "\n".join(findings).partition(whole)
     return (before + first + after.replace(whole, "all three" if len(labels) == 3 else "both")).split("\n")
-
-
-def _listed(words: Sequence[str], last: str = "and") -> str:
-    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

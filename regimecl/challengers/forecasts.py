@@ -2,11 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from regimecl.challengers import ewma, gjr_fit, har, historical
 from regimecl.challengers.fits import Fit, FitCache, fit_assets
@@ -17,22 +15,11 @@ from regimecl.market.panel import MIN_RETURNS, Panel
 from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
 from regimecl.tails.filtered import Tails
-from regimecl.tails.table import forecast_table
+from regimecl.tails.table import ModelOutput, forecast_table
 
 # The number of fits from which starting local workers pays.
 GJR_PARALLEL_FROM = 600
 HAR_PARALLEL_FROM = 5000
-
-
-@dataclass(frozen=True)
-class ChallengerForecasts:
-    """One challenger's walk."""
-
-    forecasts: pd.DataFrame
-    pit: np.ndarray
-    """Per row of `forecasts`, the forecast probability of a return under the realised one; NaN while that is open."""
-    notices: list[str]
-    """The fits that were replaced. Show them wherever this challenger is scored."""
 
 
 def walk_challengers(
@@ -40,7 +27,7 @@ def walk_challengers(
     settings: Settings,
     fits: FitCache | None = None,
     progress: Progress | None = None,
-) -> dict[str, ChallengerForecasts]:
+) -> dict[str, ModelOutput]:
     """Each of `settings.challengers`, from the end of the warm-up. A forecast uses no price after its own day.
 
     `fits` is a cache of plain JSON data that is read and added to; it changes the time taken and never a figure.
@@ -71,7 +58,7 @@ class _Challengers:
         if not self.histories:
             raise DataError(f"too little history: no asset has the {MIN_RETURNS} returns that a forecast needs")
 
-    def gjr_fhs(self) -> ChallengerForecasts:
+    def gjr_fhs(self) -> ModelOutput:
         refit = self.settings.garch.refit
         plans = [(history, history.refits(self.first_day, refit == "monthly")) for history in self.histories]
         fits = fit_assets(
@@ -92,7 +79,7 @@ class _Challengers:
             vols.append(vol)
         return self._filtered("gjr-fhs", vols, means, self._notices("gjr-fhs", plans, fits))
 
-    def har(self) -> ChallengerForecasts:
+    def har(self) -> ModelOutput:
         plans = [(history, history.refits(self.first_day)) for history in self.histories]
         fits = fit_assets(
             f"har/{'-'.join(map(str, self.horizons))}",
@@ -106,20 +93,20 @@ class _Challengers:
         vols = [har.volatilities(*plan, own, self.horizons) for plan, own in zip(plans, fits, strict=True)]
         return self._filtered("har", vols, notices=self._notices("har", plans, fits))
 
-    def ewma(self) -> ChallengerForecasts:
+    def ewma(self) -> ModelOutput:
         return self._filtered("ewma", [ewma.volatilities(history.returns, self.horizons) for history in self.histories])
 
-    def historical(self) -> ChallengerForecasts:
+    def historical(self) -> ModelOutput:
         risk, shown = self.settings.risk, self.panel.days[self.rows] >= self.first_day
         assets = [historical.simulate(history.returns, risk) for history in self.histories]
         figures = {name: _seasoned([asset[name] for asset in assets])[shown] for name in assets[0]}
         pit = figures.pop("pit")
         table = forecast_table("historical", self.panel, self.rows[shown], self.horizons, figures)
-        return ChallengerForecasts(table, pit.ravel(), [])
+        return ModelOutput({"historical": "challenger"}, table, pit.ravel())
 
     def _filtered(
         self, name: str, vols: list[np.ndarray], means: list[np.ndarray] | None = None, notices: Sequence[str] = ()
-    ) -> ChallengerForecasts:
+    ) -> ModelOutput:
         """Give a volatility model the same tails as the net. Without `means` it expects a return of zero."""
         vol = _seasoned(vols)
         mean = np.zeros_like(vol) if means is None else _seasoned(means)
@@ -127,7 +114,7 @@ class _Challengers:
         shown = np.searchsorted(self.rows, risk.rows)
         figures = {"mean": mean[shown], "vol": vol[shown], **risk.figures}
         table = forecast_table(name, self.panel, risk.rows, self.horizons, figures)
-        return ChallengerForecasts(table, risk.pit.ravel(), list(notices))
+        return ModelOutput({name: "challenger"}, table, risk.pit.ravel(), list(notices))
 
     def _notices(
         self, name: str, plans: Sequence[tuple[AssetReturns, list[int]]], fits: Sequence[list[Fit]]

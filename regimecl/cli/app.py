@@ -1,4 +1,4 @@
-"""The `regimecl` command. Command modules import the library inside their functions, to start quickly."""
+"""The `regimecl` command. To start quickly, each command imports the library only when it runs."""
 
 import logging
 import sys

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import regimecl as rcl
 from regimecl.cli.options import (
     Challengers,
     ConfigFile,
@@ -69,15 +70,12 @@ def _backtest_to(folder: Path, sources: list[str], settings: "Settings") -> None
     from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST
     from regimecl.cli.scorecard import print_scorecard
     from regimecl.io.folders import check_replaceable
-    from regimecl.readers.sources import read_prices
 
     check_replaceable(folder, MANIFEST, FORMAT_VERSION)
-    prices = read_prices(*sources, config=settings)
-
-    from regimecl.api.backtests import backtest  # after the checks, since it brings torch
+    prices = rcl.read_prices(*sources, config=settings)
 
     with progress_bar() as progress:
-        run = backtest(prices, config=settings, progress=progress)
+        run = rcl.backtest(prices, config=settings, progress=progress)
         progress("Testing and saving", 0)
         run.save(folder)
         progress("Testing and saving", 1)

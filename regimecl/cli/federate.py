@@ -4,16 +4,14 @@ import signal
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import regimecl as rcl
 from regimecl.cli.options import Challengers, ConfigFile, RunOut, Seed, Start, Until, option
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.errors import SettingsError
-
-if TYPE_CHECKING:
-    from regimecl.api.run import Run
 
 commands = typer.Typer()
 federate = typer.Typer(help="Train one forecaster on desks that cannot share prices.", no_args_is_help=True)
@@ -55,10 +53,8 @@ def simulate(
     )
     check_replaceable(out, MANIFEST, FORMAT_VERSION)
 
-    from regimecl.api import backtests  # after the checks, since it brings torch
-
     with progress_bar() as progress:
-        run = backtests.federate(desks, config=settings, progress=progress)
+        run = rcl.federate(desks, config=settings, progress=progress)
         run.save(out)
     _print_desks(run)
     print_scorecard(run, out)
@@ -105,7 +101,7 @@ def _parsed(*given: list[str] | None) -> dict[str, list[str]] | None:
     return desks or None
 
 
-def _print_desks(run: "Run") -> None:
+def _print_desks(run: "rcl.Run") -> None:
     from regimecl.reporting.federation import over_alone, sections
 
     if len(desks := run.extras["federation_desks"]):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+import regimecl as rcl
 from regimecl.cli.options import AsJson, ConfigFile, Lead, Seed, Sources, Start, Until, option
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs
@@ -57,12 +58,11 @@ def risk(
     config: ConfigFile = None,
 ) -> None:
     """Volatility, VaR, ES, component ES and stressed ES for the next session."""
-    from regimecl.portfolio.risk import portfolio_risk
 
     source = _source(sources, run, store)
     _protect([out], source, run or store, weights, config)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "capital": capital, "model": model}
-    result = _with_bar(portfolio_risk, source, weights, config=config, **flags)
+    result = _with_bar(rcl.portfolio_risk, source, weights, config=config, **flags)
     _write(result.history, out)
     _deliver(result, run, as_json, _print_risk)
 
@@ -87,13 +87,12 @@ def backtest(
     config: ConfigFile = None,
 ) -> None:
     """Volatility targeting and a VaR limit, with costs. Without weights, on the lead asset."""
-    from regimecl.portfolio.strategies import backtest_strategy
 
     source = _source(sources, run, store)
     _protect([out], source, run or store, weights, config)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "models": models, "cost_bps": cost_bps}
     rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
-    result = _with_bar(backtest_strategy, source, weights, config=config, **flags, **rules)
+    result = _with_bar(rcl.backtest_strategy, source, weights, config=config, **flags, **rules)
     _write(result.returns.reset_index(), out)
     _deliver(result, run, as_json, _print_record)
 
@@ -121,10 +120,8 @@ def allocate(
     source = _source(sources, run, store)
     _protect([out, returns], source, run or store, None, config)
 
-    from regimecl.portfolio import allocation
-
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "method": method, "cost_bps": cost_bps}
-    result = _with_bar(allocation.allocate, source, assets, config=config, **flags)
+    result = _with_bar(rcl.allocate, source, assets, config=config, **flags)
     _write(result.weights.stack().rename("weight").reset_index(), out)
     _write(result.returns.reset_index(), returns)
     _deliver(result, run, as_json, _print_allocation)
@@ -149,13 +146,9 @@ def _source(sources: list[str] | None, run: Path | None, store: Path | None) -> 
     if sum(map(bool, (sources, run, store))) > 1:
         raise SettingsError("give only one of SOURCE, --run and --store, as each brings its own prices")
     if run:
-        from regimecl.api.run import load_run
-
-        return load_run(run)
+        return rcl.load_run(run)
     if store:
-        from regimecl.store.store import Store
-
-        return Store(store)
+        return rcl.Store(store)
     return sources or None
 
 

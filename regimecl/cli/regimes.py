@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import regimecl as rcl
 from regimecl.cli.options import ConfigFile, Lead, Sources, Until, option
 from regimecl.cli.output import print_table, stdout
 from regimecl.cli.writing import files_named_by, protect_inputs
@@ -22,14 +23,12 @@ def regimes(
 ) -> None:
     """List the calm, normal and crisis regimes of the lead asset."""
     from regimecl.io.spreadsheet import write_csv
-    from regimecl.readers.sources import read_prices
-    from regimecl.regimes.detection import detect_regimes
     from regimecl.settings import load_settings
 
     settings = load_settings(config, lead=lead, until=until)
     protect_inputs([out], [*(sources or []), config, *files_named_by(settings)])
-    prices = read_prices(*(sources or []), config=settings)
-    table = detect_regimes(prices, config=settings)
+    prices = rcl.read_prices(*(sources or []), config=settings)
+    table = rcl.detect_regimes(prices, config=settings)
     if out is None:
         print_table(table)
     else:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import regimecl as rcl
 from regimecl.cli.options import ConfigFile, Lead, Seed, Sources, Until, option
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs
@@ -39,8 +40,6 @@ def scenarios(
     config: ConfigFile = None,
 ) -> None:
     """Draw 10-day paths of all assets that are like a regime or a crisis."""
-    from regimecl.api.run import load_run
-    from regimecl.readers.sources import read_prices
     from regimecl.scenarios.result import check_writable
     from regimecl.settings import load_settings
 
@@ -49,19 +48,17 @@ def scenarios(
     if out is not None:
         check_writable(out)
     if run is None:
-        prices = read_prices(*(sources or []), config=settings)
+        prices = rcl.read_prices(*(sources or []), config=settings)
     elif sources:
         raise SettingsError("give only one of SOURCE and --run, as a run brings its own prices")
     else:
-        saved = load_run(run)
+        saved = rcl.load_run(run)
         underneath = load_settings(saved.settings, lead=saved.lead).model_dump(exclude={"portfolio": {"weights"}})
         prices, settings = saved.prices, load_settings(underneath, **settings.model_dump(exclude_unset=True))
     protect_inputs([out], [*(sources or []), weights, config, *files_named_by(settings)], run)
 
-    from regimecl.scenarios.draw import draw_scenarios  # after the checks, since it brings torch
-
     with progress_bar() as progress:
-        result = draw_scenarios(prices, weights=weights, compare=compare, config=settings, progress=progress)
+        result = rcl.draw_scenarios(prices, weights=weights, compare=compare, config=settings, progress=progress)
     if out is not None:
         result.save(out)
     _print(result)
@@ -77,7 +74,7 @@ def _print(result: "Scenarios") -> None:
 
     from regimecl.reporting.blocks import Table
     from regimecl.reporting.scenarios import sections
-    from regimecl.reporting.words import cell
+    from regimecl.wording import cell
 
     for section in sections(result.extras()):
         stdout.print(f"{section.title}: {section.answer}", soft_wrap=True)

@@ -5,17 +5,15 @@ import json
 import logging
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+import regimecl as rcl
 from regimecl.cli.options import AsJson, ConfigFile, Lead, Methods, Seed, Until, option
 from regimecl.cli.output import print_table, progress_bar, stderr, stdout
 from regimecl.cli.writing import files_named_by, protect_inputs
 from regimecl.errors import RegimeclError
-
-if TYPE_CHECKING:
-    from regimecl.store.store import Store
 
 commands = typer.Typer()
 log = logging.getLogger(__name__)
@@ -42,14 +40,14 @@ def retrain(
 ) -> None:
     """The nightly job: read, check, learn, and publish the forecast. The first call creates the store."""
     from regimecl.settings import load_settings
-    from regimecl.store.store import REJECTED_EXIT_CODE, Store
+    from regimecl.store.store import REJECTED_EXIT_CODE
 
     if json_logs:
         logging.getLogger("regimecl").handlers = [_JsonLines(logging.WARNING)]
     try:
         settings = load_settings(config, methods=methods, until=until, lead=lead, seed=seed)
         with progress_bar() if stderr.is_terminal and not json_logs else nullcontext() as progress:
-            result = Store(store).retrain(
+            result = rcl.Store(store).retrain(
                 *sources or [], set_aside=set_aside or None, config=settings, progress=progress
             )
     except RegimeclError as error:
@@ -135,13 +133,12 @@ def rollback(
     stdout.print(_headline(_opened(store, config).rollback(to)), soft_wrap=True)
 
 
-def _opened(folder: Path, config: Path | None) -> "Store":
+def _opened(folder: Path, config: Path | None) -> "rcl.Store":
     """A store has its own settings, so `config` is only checked."""
     from regimecl.settings import load_settings
-    from regimecl.store.store import Store
 
     load_settings(config)
-    return Store(folder)
+    return rcl.Store(folder)
 
 
 def _headline(result: dict[str, Any]) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+import regimecl as rcl
 from regimecl.cli.options import ConfigFile, Lead, Scheduler, Seed, Sources, option
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.cli.writing import add_to_run
@@ -33,18 +34,17 @@ def tune(
     """Sweep a method's settings by walking forward up to a day, and write best.toml."""
     from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST
     from regimecl.io.folders import read_manifest
-    from regimecl.readers.sources import read_prices
     from regimecl.settings import load_settings
 
     settings = load_settings(config, until=until, lead=lead, seed=seed, scheduler=scheduler)
     if run:
         read_manifest(run, MANIFEST, FORMAT_VERSION)
-    prices = read_prices(*sources or [], config=settings)
+    prices = rcl.read_prices(*sources or [], config=settings)
 
-    from regimecl.api.tuning import BEST, REPORT, tune  # after the checks, since it brings torch
+    from regimecl.api.tuning import BEST, REPORT
 
     with progress_bar() as progress:
-        sweep = tune(prices, method, out=out, config=settings, progress=progress)
+        sweep = rcl.tune(prices, method, out=out, config=settings, progress=progress)
     if run:
         add_to_run(run, sweep.extras())
     table = sweep.candidates

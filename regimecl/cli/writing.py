@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import regimecl as rcl
 from regimecl.cli.output import stderr
 from regimecl.errors import SettingsError
 
@@ -46,12 +47,11 @@ def files_named_by(settings: "Settings") -> list[str]:
 
 def add_to_run(folder: Path, extras: Mapping[str, "pd.DataFrame"]) -> None:
     """Add tables to a saved run, and redraw its report, which is replaced whole or not at all."""
-    from regimecl.api.run import load_run
     from regimecl.backtesting.run_folder import REPORT, add_extras
     from regimecl.reporting.report import write_report
 
     add_extras(folder, extras)
-    write_report(load_run(folder), folder / REPORT)
+    write_report(rcl.load_run(folder), folder / REPORT)
     stderr.print(f"Added to {folder / REPORT}")
 
 

@@ -41,7 +41,9 @@ class Model(ABC):
 
     def gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
         """Gradient of each model's mean loss, [models, size]."""
-        return torch.func.grad(lambda at: self.losses(at, inputs, targets).mean(dim=1).sum())(weights)
+        with torch.enable_grad():
+            at = weights.detach().clone().requires_grad_()
+            return torch.autograd.grad(self.losses(at, inputs, targets).mean(dim=1).sum(), at)[0]
 
     def gradient_at(self, weights: Tensor, batch: int) -> Callable[[Tensor, Tensor], Tensor]:
         """`gradient`, for a loop that changes `weights` in place and whose batches all have `batch` rows."""
@@ -59,14 +61,10 @@ class Model(ABC):
         """The mean over samples of |gradient|^power, [models, size]. By default, the diagonal Fisher."""
         if of != "empirical":
             raise TypeError(f"{type(self).__name__} offers only the empirical Fisher")
-
-        def one_sample(inputs: Tensor, targets: Tensor) -> Tensor:
-            stacked = (row.expand(len(weights), 1, -1) for row in (inputs, targets))
-            return self.gradient(weights, *stacked).abs() ** power
-
-        per_sample = torch.func.vmap(one_sample, randomness="different")
-        chunks = zip(samples.inputs.split(256), samples.targets.split(256), strict=True)
-        return torch.stack([per_sample(*chunk).sum(dim=0) for chunk in chunks]).sum(dim=0) / len(samples)
+        # In one pass per model, in which each sample has a copy of the weights to itself.
+        inputs, targets = samples.inputs[:, None], samples.targets[:, None]
+        gradients = (self.gradient(member.expand(len(samples), -1), inputs, targets) for member in weights)
+        return torch.stack([gradient.abs().pow(power).mean(dim=0) for gradient in gradients])
 
     def layer_of(self) -> Tensor:
         """The layer that each weight belongs to, [size]."""

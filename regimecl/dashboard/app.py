@@ -16,8 +16,8 @@ from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import RegimeclError
 from regimecl.reporting.blocks import ReportSection
 from regimecl.reporting.theme import BLUE
-from regimecl.reporting.words import file_name
 from regimecl.version import __version__
+from regimecl.wording import file_name
 
 _REFRESH_SECONDS = 30
 

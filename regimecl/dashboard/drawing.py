@@ -17,7 +17,7 @@ from regimecl.io.spreadsheet import csv_bytes
 from regimecl.reporting.blocks import Block, Chart, Headlines, Notes, ReportSection, Table
 from regimecl.reporting.markup import BLOCKS, is_numeric, macros
 from regimecl.reporting.theme import PLOT_CONFIG
-from regimecl.reporting.words import MISSING, cell
+from regimecl.wording import MISSING, cell
 
 HTML = macros("dashboard.html")
 _ROW_HEIGHT, _VISIBLE_ROWS = 30, 21

@@ -14,8 +14,8 @@ import pandas as pd
 from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST
 from regimecl.errors import SettingsError
 from regimecl.io.folders import check_replaceable
-from regimecl.reporting.words import file_name
 from regimecl.settings import Settings
+from regimecl.wording import file_name
 
 PRICES, SETTINGS, LOG = "prices.parquet", "settings.json", "log.txt"
 

@@ -21,8 +21,8 @@ from regimecl.reporting.regimes import regime_names, regime_section, regimes_sec
 from regimecl.reporting.scores import long_loss
 from regimecl.reporting.today import backtest_freshness, today_section
 from regimecl.reporting.validation import models_section, verdict_section
-from regimecl.reporting.words import counted, loss_name
 from regimecl.store.store import Store
+from regimecl.wording import counted, loss_name
 
 Option = TypeVar("Option")
 

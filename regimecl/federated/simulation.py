@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.assembly import assemble, challenger_outputs, method_output, walk_tables
+from regimecl.backtesting.assembly import assemble, walk_tables
 from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import RunFields
+from regimecl.challengers.forecasts import walk_challengers
 from regimecl.errors import DataError, SettingsError
 from regimecl.federated.convergence import convergence_tables
 from regimecl.federated.desk import Desk, blaming
@@ -123,7 +124,10 @@ def _assembled(
     outputs, senior = [], _senior(desks)
     for done, desk in enumerate(desks.values(), start=1):
         walked = desk.finish(start)
-        outputs += [method_output(walked), *challenger_outputs(desk.walk.panel, desk.settings, start)]
+        outputs += [
+            walked,
+            *(rival.since(start) for rival in walk_challengers(desk.walk.panel, desk.settings).values()),
+        ]
         if desk is senior:
             tables = walk_tables(desk.walk, walked)
         report("tails and challengers", done / len(desks))

@@ -23,23 +23,19 @@ from regimecl.progress import Progress
 from regimecl.regimes.crises import Crisis, ended_crises, named_crises
 from regimecl.regimes.detection import find_regimes, regime_table
 from regimecl.settings import Settings
-from regimecl.tails.table import forecast_table
+from regimecl.tails.table import ModelOutput, forecast_table
 
 SHORTEST_GUARDED, FEWEST_GUARDED_ROWS = np.timedelta64(8, "W"), 100
 """A smaller detected crisis is pinned but not gated."""
 UPDATE_COLUMNS = ["model", "date", "reason", *(each.name for each in fields(UpdateReport)[:-1]), "surprised"]
 
 
-@dataclass(frozen=True)
-class WalkResult:
+@dataclass(frozen=True, kw_only=True)
+class WalkResult(ModelOutput):
+    """The forecasts of the new days, the `state` after them, and a row of `updates` per method and training."""
+
     state: ModelState
-    """The state after the walk."""
-    forecasts: pd.DataFrame
-    """Of the new days: method after method, asset after asset, by date."""
-    pit: np.ndarray
-    """Hindsight for validation, per row of `forecasts`."""
     updates: pd.DataFrame
-    """A row per method and training."""
 
 
 class Walk:
@@ -127,7 +123,8 @@ class Walk:
             name: max(days[name] for days in (last_days, cursor.walked) if name in days) for name in self._roster
         }
         updates = pd.DataFrame(self._updates, columns=UPDATE_COLUMNS).astype({"date": "datetime64[us]"})
-        return WalkResult(self.state, pd.concat(tables, ignore_index=True), np.concatenate(pits), updates)
+        forecasts, pit = pd.concat(tables, ignore_index=True), np.concatenate(pits)
+        return WalkResult(dict.fromkeys(self.state.tails, "method"), forecasts, pit, state=self.state, updates=updates)
 
     def regime_table(self) -> pd.DataFrame:
         return regime_table(self.state.cursor.regimes, self.panel, self.state.cursor.lead)

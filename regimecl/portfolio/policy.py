@@ -59,22 +59,13 @@ class Policy(Model):
         """The risk term alone."""
         return PERCENT * self.risk_aversion * self._returns(weights, inputs, targets).clamp(max=0).square().mean(dim=2)
 
-    def gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-        """By plain autograd, which at this size has far less overhead than `torch.func`."""
-        with torch.enable_grad():
-            at = weights.detach().clone().requires_grad_()
-            return torch.autograd.grad(self.losses(at, inputs, targets).mean(dim=1).sum(), at)[0]
-
     def sensitivity(self, weights: Tensor, samples: Samples, of: Sensitivity, power: int = 2) -> Tensor:
-        """From one pass in which each sample has a copy of the weights to itself."""
         if of != "empirical":
             raise SettingsError(
                 "the allocator has no likelihood to draw from and no fixed outputs, so it cannot use mas or a model "
                 'Fisher; choose another method, or set fisher = "empirical"'
             )
-        inputs, targets = samples.inputs[:, None], samples.targets[:, None]
-        gradients = (self.gradient(member.expand(len(samples), -1), inputs, targets) for member in weights)
-        return torch.stack([gradient.abs().pow(power).mean(dim=0) for gradient in gradients])
+        return super().sensitivity(weights, samples, of, power)
 
     def _returns(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
         shares = self.shares(weights, inputs)

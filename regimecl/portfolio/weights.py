@@ -36,11 +36,6 @@ class Holdings:
     capital: pd.Series
     """Per date, in currency; NaN if unknown."""
 
-    @classmethod
-    def equal(cls, assets: Sequence[str]) -> Self:
-        index = pd.DatetimeIndex([ALWAYS])
-        return cls(pd.DataFrame(1 / len(assets), index=index, columns=list(assets)), pd.Series(np.nan, index))
-
     @property
     def assets(self) -> list[str]:
         return list(self.weights.columns)

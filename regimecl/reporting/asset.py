@@ -11,7 +11,7 @@ from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
 from regimecl.reporting.theme import GREY, RED, ZONES, faded, line_of, plain, style_of, styled, tinted
 from regimecl.reporting.timeline import days, mark_in_sample, span_of, values
-from regimecl.reporting.words import cell, counted, listed
+from regimecl.wording import cell, counted, listed
 
 WINDOW = 250
 """Sessions of the Basel traffic light, which is yellow from 5 breaches and red from 10."""

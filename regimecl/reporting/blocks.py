@@ -10,7 +10,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from regimecl.reporting.theme import TINT, faded
-from regimecl.reporting.words import counted, file_name
+from regimecl.wording import counted, file_name
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from regimecl.reporting.blocks import Block, ReportSection, Table
 from regimecl.reporting.markup import BLOCKS, cells, macros
 from regimecl.reporting.page import Page
 from regimecl.reporting.theme import style_of
-from regimecl.reporting.words import counted
+from regimecl.wording import counted
 
 _HTML = macros("explorer.html")
 

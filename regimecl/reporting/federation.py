@@ -6,6 +6,7 @@ import pandas as pd
 
 from regimecl.reporting import theme
 from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
+from regimecl.wording import counted
 
 ALL = "(all)"
 """The desk that stands for the mean over desks."""
@@ -70,7 +71,9 @@ def _rounds(rounds: pd.DataFrame, curves: pd.DataFrame) -> ReportSection:
             figure.add_scatter(x=line["round"], y=line["progress"], name=model, mode="lines", line=theme.line_of(model))
         for target in rounds["target"].unique():
             figure.add_hline(target, line={"color": theme.GREY, "dash": "dot", "width": 1})
-        blocks.append(Chart(f"{_epochs(epochs)} a round", figure, "The dotted lines are the targets.", half=True))
+        blocks.append(
+            Chart(f"{counted(epochs, 'local epoch')} a round", figure, "The dotted lines are the targets.", half=True)
+        )
     note = (
         "A target is a share of the way from the untrained net's training loss to the lowest that pooled reaches, on "
         f"what the desks knew at their last meeting. An empty cell did not get there in {rounds['tried'].max()} rounds."
@@ -92,18 +95,16 @@ def _race(rounds: pd.DataFrame) -> str:
     rivals = table[(table["desk"] == ALL) & (table["epochs"] == most)].set_index("target")[["fedcurv", "fedavg"]]
     reached = rivals.dropna(how="all").fillna(tried + 1)
     if reached.empty:
-        return f"At {_epochs(most)} a round, neither FedCurv nor FedAvg reaches a target in {tried} rounds."
+        return (
+            f"At {counted(most, 'local epoch')} a round, neither FedCurv nor FedAvg reaches a target in {tried} rounds."
+        )
     curv, avg = reached.loc[reached.index.max()]
     than = "fewer rounds than" if curv < avg else "more rounds than" if curv > avg else "as many rounds as"
     counts = " against ".join(f"{count:.0f}" if count <= tried else f"over {tried}" for count in (curv, avg))
     return (
-        f"At {_epochs(most)} a round, FedCurv needs {than} FedAvg ({counts}) "
+        f"At {counted(most, 'local epoch')} a round, FedCurv needs {than} FedAvg ({counts}) "
         f"to go {reached.index.max():.0%} of the way to the pooled loss."
     )
-
-
-def _epochs(number: int) -> str:
-    return "1 local epoch" if number == 1 else f"{number} local epochs"
 
 
 def _traffic(meetings: pd.DataFrame) -> ReportSection:

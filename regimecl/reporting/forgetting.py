@@ -24,7 +24,7 @@ from regimecl.reporting.theme import (
     styled,
 )
 from regimecl.reporting.timeline import days, values
-from regimecl.reporting.words import cell, loss_name
+from regimecl.wording import above_or_below, cell, loss_name
 
 _COLUMNS = 4
 
@@ -49,16 +49,14 @@ def _answer(forgetting: pd.Series, champion: str) -> str:
     if champion not in forgetting:
         return "No regime has been followed by another yet, so there is nothing to forget."
     own, others = forgetting[champion], forgetting.drop(champion)
-    answer = f"On past regimes, {champion}'s loss is now {_from_best(own)} its best"
+    answer = f"On past regimes, {champion}'s loss is now {above_or_below(own)} its best"
     if others.empty:
         return f"{answer}."
     rival = "finetune" if "finetune" in others else others.idxmax()
     place = (forgetting < own).sum() + 1
-    return f"{answer}, and {rival}'s {_from_best(others[rival])}; it ranks {place} of {len(forgetting)} on retention."
-
-
-def _from_best(change: float) -> str:
-    return f"{abs(change):.1%} {'below' if change < 0 else 'above'}"
+    return (
+        f"{answer}, and {rival}'s {above_or_below(others[rival])}; it ranks {place} of {len(forgetting)} on retention."
+    )
 
 
 def change_since_learnt(matrix: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.io.json import to_json_plotly
 
 from regimecl.reporting.blocks import Table
-from regimecl.reporting.words import cell
+from regimecl.wording import cell
 
 _LONG_TEXT = 60
 

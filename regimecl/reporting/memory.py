@@ -6,7 +6,7 @@ from regimecl.backtesting.results import RunResults
 from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, ReportSection, Table
 from regimecl.reporting.theme import GREY, RED, STATES, VIOLET, ZONES, style_of, styled
 from regimecl.reporting.timeline import days, name_crises, span_of, values
-from regimecl.reporting.words import counted, listed
+from regimecl.wording import counted, heading, listed
 
 RULINGS = {"passed": ZONES["green"], "shortened": ZONES["yellow"], "refused": RED}
 _RULING_SYMBOLS = {"passed": "circle", "shortened": "diamond", "refused": "x"}
@@ -113,6 +113,6 @@ def _crises(run: RunResults, held: pd.DataFrame) -> Table:
 
 def _record(updates: pd.DataFrame) -> Table:
     names = ["date", "reason", "rows", "steps", "projected", "gate", "kept", "worst_crisis", "worst_ratio"]
-    frame = updates[names].iloc[::-1].rename(columns=lambda name: name.replace("_", " ").capitalize())
+    frame = updates[names].iloc[::-1].rename(columns=heading)
     tints = {"Gate": [RULINGS.get(decision) for decision in frame["Gate"]]}
     return Table("Every update", frame, {"Projected": ".1f", "Kept": ".0%"}, tints=tints, folded=True)

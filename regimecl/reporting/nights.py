@@ -10,8 +10,8 @@ from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, 
 from regimecl.reporting.memory import RULINGS
 from regimecl.reporting.theme import BLUE, GREY, RED, ZONES, styled
 from regimecl.reporting.today import Freshness, is_old
-from regimecl.reporting.words import counted, day
 from regimecl.store.store import Store
+from regimecl.wording import counted, day, heading
 
 _OUTCOMES = {"published": ZONES["green"], "unchanged": GREY, "rejected": ZONES["yellow"], "failed": RED}
 _SYMBOLS = {"published": "circle", "unchanged": "circle-open", "rejected": "diamond", "failed": "x"}
@@ -102,14 +102,10 @@ def _events(events: pd.DataFrame) -> Table:
 
 
 def _assets(status: Mapping[str, Any]) -> Table:
-    frame = pd.DataFrame(status["assets"]).rename(columns=_heading)
+    frame = pd.DataFrame(status["assets"]).rename(columns=heading)
     tints = {"State": [None if state == "active" else ZONES["yellow"] for state in frame["State"]]}
     return Table("Assets", frame, tints=tints, folded=True)
 
 
 def _latest_first(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.iloc[::-1].rename(columns=_heading)
-
-
-def _heading(name: str) -> str:
-    return name.replace("_", " ").capitalize()
+    return frame.iloc[::-1].rename(columns=heading)

@@ -13,7 +13,7 @@ from regimecl.io.spreadsheet import csv_bytes
 from regimecl.reporting.blocks import Block, Chart, Headlines, Notes, ReportSection, Table
 from regimecl.reporting.markup import BLOCKS, TEMPLATES, macros
 from regimecl.reporting.theme import PLOT_CONFIG
-from regimecl.reporting.words import file_name
+from regimecl.wording import file_name
 
 _HTML = macros("section.html")
 

@@ -6,7 +6,7 @@ from regimecl.market.findings import Reading
 from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
 from regimecl.reporting.theme import RED, SERIES, ZONES, plain, styled
 from regimecl.reporting.timeline import days, values
-from regimecl.reporting.words import counted, day, listed
+from regimecl.wording import counted, day, listed
 
 _SEVERITIES = {"refused": RED, "repaired": ZONES["yellow"]}
 

@@ -12,7 +12,7 @@ from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
 from regimecl.reporting.theme import BETTER_TO_WORSE, GREY, STATES, colour_bar, faded, line_of, plain, styled
 from regimecl.reporting.timeline import days, mark_in_sample, name_crises, shade_regimes, span_of, values
-from regimecl.reporting.words import cell, counted, day, listed, loss_name
+from regimecl.wording import cell, counted, day, listed, loss_name
 
 _STATE_SYMBOLS = {"calm": "circle", "normal": "square", "crisis": "triangle-up"}
 

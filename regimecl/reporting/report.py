@@ -19,8 +19,8 @@ from regimecl.reporting.page import Page
 from regimecl.reporting.regimes import regimes_section
 from regimecl.reporting.today import backtest_freshness, today_section
 from regimecl.reporting.validation import models_section, verdict_section
-from regimecl.reporting.words import counted, day
 from regimecl.version import __version__
+from regimecl.wording import counted, day
 
 
 def write_report(run: RunResults, path: PathLike) -> None:

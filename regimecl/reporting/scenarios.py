@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from regimecl.reporting import theme
 from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, ReportSection, Table
-from regimecl.reporting.words import cell, counted, day
+from regimecl.wording import cell, counted, day
 
 _COLOURS = {"history": theme.GREY, "vcl": theme.style_of("vcl").colour, "bootstrap": theme.BLUE}
 _DASHES = {"history": "dot", "vcl": "solid", "bootstrap": "dash"}

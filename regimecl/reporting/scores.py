@@ -5,7 +5,7 @@ import pandas as pd
 from regimecl.backtesting.periods import loss_horizons, relative_column
 from regimecl.backtesting.results import RunResults
 from regimecl.reporting.theme import BLUE, RED
-from regimecl.reporting.words import loss_name
+from regimecl.wording import loss_name
 
 RESULT_COLOURS = {"better": BLUE, "worse": RED}
 

@@ -11,7 +11,7 @@ from regimecl.reporting.asset import WINDOW, returns_chart
 from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Table
 from regimecl.reporting.memory import RULINGS
 from regimecl.reporting.theme import GREY, STATES, ZONES, faded, marker_of, plain, style_of, styled, tinted
-from regimecl.reporting.words import cell, counted, day, listed
+from regimecl.wording import cell, counted, day, listed
 
 _FIGURES = {"vol": "Volatility", "var_99": "99% VaR", "es_975": "97.5% ES"}
 _SHORT = {"vol": "Vol", "var_99": "VaR", "es_975": "ES"}

@@ -9,7 +9,7 @@ from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
 from regimecl.reporting.theme import BLUE, VIOLET, ZONES, line_of, plain, styled, tinted
 from regimecl.reporting.timeline import days, mark_in_sample, name_crises, span_of, values
-from regimecl.reporting.words import listed, loss_name
+from regimecl.wording import listed, loss_name
 
 _MOST_POINTS = 1500
 

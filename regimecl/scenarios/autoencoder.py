@@ -88,10 +88,7 @@ class Autoencoder(Model):
         return divergence - self._log_density(self._decode(layers, latents), paths, targets)
 
     def gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-        weights = weights.detach().requires_grad_()
-        with torch.enable_grad():
-            (gradient,) = torch.autograd.grad(self.losses(weights, inputs, targets).mean(dim=1).sum(), weights)
-        return gradient.masked_fill_(self._fixed, 0)
+        return super().gradient(weights, inputs, targets).masked_fill_(self._fixed, 0)
 
     def variational_gradient(
         self, weights: Tensor, log_variances: Tensor, inputs: Tensor, targets: Tensor, noise: torch.Generator

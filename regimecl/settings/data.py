@@ -14,8 +14,6 @@ Repair = Literal["rescale", "keep-jumps", "keep-first", "keep-last", "drop", "da
 
 
 class DataSettings(Section):
-    """How prices are read and repaired."""
-
     columns: tuple[str, ...] = ()
     """The columns that hold the closes, by name or by number from 1; found from the header by default."""
     values: Literal["prices", "returns", "percent", "log", "pnl"] = "prices"

@@ -42,8 +42,6 @@ class ConvergenceSettings(Section):
 
 
 class FederatedSettings(Section):
-    """How desks train together."""
-
     strategy: Strategy = "fedcurv"
     """What a deployment runs. A simulation runs all three, with this one as its champion."""
     rounds: PositiveInt = 10

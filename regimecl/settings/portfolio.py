@@ -78,8 +78,6 @@ class AllocationSettings(Section):
 
 
 class PortfolioSettings(Section):
-    """Portfolio risk, strategies and allocation."""
-
     weights: str | dict[str, float] | None = None
     """A file of weights or positions, or a table of weights. With it, `retrain` also publishes portfolio risk."""
     capital: PositiveFloat | None = None

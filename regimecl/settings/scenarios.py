@@ -8,8 +8,6 @@ from regimecl.schema import Section
 
 
 class ScenarioSettings(Section):
-    """The generator of stress scenarios."""
-
     like: str = "crisis"
     """What the paths resemble: `calm`, `normal`, `crisis`, or a named crisis that has ended."""
     paths: int = Field(1000, ge=1, le=1_000_000)

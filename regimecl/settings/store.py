@@ -8,8 +8,6 @@ from regimecl.schema import Section
 
 
 class StoreSettings(Section):
-    """How the nightly job behaves."""
-
     set_aside: tuple[str, ...] = ()
     """Assets whose feed is ignored while the rest publish; `none` or an empty list takes them all back."""
     keep_versions: int = Field(12, ge=2)

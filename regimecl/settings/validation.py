@@ -6,8 +6,6 @@ from regimecl.schema import Section
 
 
 class ValidationSettings(Section):
-    """How a run is tested."""
-
     significance: float = Field(0.05, gt=0, lt=0.5)
     """A test fails, or a difference between two models counts, when its p-value is under this."""
     confidence_set_size: float = Field(0.10, gt=0, lt=0.5)

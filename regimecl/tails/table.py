@@ -1,6 +1,8 @@
 """The table of forecasts that runs, stores and models all give."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,25 @@ import pandas as pd
 from regimecl.market.panel import Panel
 
 KEYS = ["model", "asset", "date", "horizon"]
+
+Role = Literal["method", "challenger"]
+"""A method is a net that learns, and a challenger is what it is measured against."""
+
+
+@dataclass(frozen=True)
+class ModelOutput:
+    """What some models forecast on one panel: model after model, asset after asset, by date."""
+
+    roles: dict[str, Role]
+    forecasts: pd.DataFrame
+    pit: np.ndarray
+    """Per row of `forecasts`, the forecast probability of a return under the realised one; NaN while that is open."""
+    notices: list[str] = field(default_factory=list)
+    """Such as fits that were replaced. Show them wherever these models are scored."""
+
+    def since(self, day: np.datetime64) -> Self:
+        shown = (self.forecasts["date"] >= day).to_numpy()
+        return replace(self, forecasts=self.forecasts[shown], pit=self.pit[shown])
 
 
 def forecast_table(

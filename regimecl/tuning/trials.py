@@ -37,10 +37,7 @@ def score_trials(job: TrialBatch) -> dict[str, Scores]:
     if job.version != __version__:
         raise SettingsError(f"a worker has regimecl {__version__}, and this machine {job.version}; install the same")
     walk = Walk(job.settings, job.panel, outside=job.outside)
-    retention = Retention(walk)
-    for training in walk.steps():
-        retention.before(training)
-    matrix = retention.tables([])["retention"]
+    matrix = Retention(walk).tables([])["retention"]
     walked = walk.finish(job.first_day)
 
     past = matrix[matrix["regime"] < matrix["after"]]

@@ -12,8 +12,8 @@ from regimecl.reporting.nights import store_freshness
 from regimecl.reporting.regimes import regime_section, regimes_section
 from regimecl.reporting.today import backtest_freshness, risk_by_asset, today_section
 from regimecl.reporting.validation import models_section
-from regimecl.reporting.words import cell
 from regimecl.settings import CHALLENGERS, DEFAULT_METHOD
+from regimecl.wording import cell
 from tests.backtesting.simulated import simulated_run
 
 

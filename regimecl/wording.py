@@ -33,11 +33,19 @@ def counted(count: float, noun: str, plural: str | None = None) -> str:
     return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
 
 
-def listed(names: Iterable[str], most: int = 3) -> str:
+def listed(names: Iterable[str], most: int | None = 3, last: str = "and") -> str:
     words = list(names)
-    if len(words) > most + 1:
+    if most and len(words) > most + 1:
         words[most:] = [f"{len(words) - most} more"]
-    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def above_or_below(change: float) -> str:
+    return f"{abs(change):.1%} {'below' if change < 0 else 'above'}"
+
+
+def heading(name: str) -> str:
+    return name.replace("_", " ").capitalize()
 
 
 def loss_name(loss: str) -> str:
