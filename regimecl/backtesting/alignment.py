@@ -8,6 +8,7 @@ import pandas as pd
 
 from regimecl.errors import DataError
 from regimecl.market.panel import Outcomes, Panel
+from regimecl.market.series import rows_of_each
 from regimecl.settings.forecast import RiskSettings
 
 
@@ -46,7 +47,7 @@ def align(
     for asset, rows in _rows_by_name(forecasts["asset"]):
         if asset not in bars_of:
             raise DataError(f"there are forecasts for {asset} but no prices; give the prices that they were made from")
-        panel = Panel.of(prices.take(bars_of[asset]))
+        panel = Panel.of(prices.iloc[bars_of[asset]])
         shape = len(models), len(horizons), len(panel.days)
         cells = np.ravel_multi_index(
             (model_of[rows], np.searchsorted(horizons, horizon_of[rows]), sessions_of(dates[rows], panel)), shape
@@ -58,7 +59,7 @@ def align(
             horizon: _scored(panel, horizon, shared, {name: values[:, place] for name, values in figures.items()})
             for place, horizon in enumerate(horizons)
         }
-        offered = _scatter(np.ones(len(rows)), cells, shape) == 1
+        offered = _scatter(np.ones(len(cells)), cells, shape) == 1
         yield AlignedAsset(asset, scored, lacking=(offered.any(axis=(0, 1)) & ~usable).sum(axis=1))
 
 
@@ -78,11 +79,9 @@ def _codes(names: pd.Series, order: Sequence[str]) -> np.ndarray:
     return pd.Index(order).get_indexer(found).astype(np.int16)[codes]
 
 
-def _rows_by_name(names: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
+def _rows_by_name(names: pd.Series) -> Iterator[tuple[str, np.ndarray | slice]]:
     codes, found = pd.factorize(names)
-    ends = np.cumsum(np.bincount(codes))
-    codes = codes.astype(np.min_scalar_type(len(found)))  # small integers get numpy's radix sort
-    return zip(found, np.split(np.argsort(codes, kind="stable"), ends[:-1]), strict=False)
+    return zip(found, rows_of_each(codes, len(found)), strict=True)
 
 
 def _scatter(values: np.ndarray, cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -23,10 +23,7 @@ HAR_PARALLEL_FROM = 5000
 
 
 def walk_challengers(
-    panel: Panel,
-    settings: Settings,
-    fits: FitCache | None = None,
-    progress: Progress | None = None,
+    panel: Panel, settings: Settings, fits: FitCache | None = None, progress: Progress | None = None
 ) -> dict[str, ModelOutput]:
     """Each of `settings.challengers`, from the end of the warm-up. A forecast uses no price after its own day.
 

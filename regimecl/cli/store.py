@@ -92,9 +92,7 @@ def forecast(store: StorePath, as_json: AsJson = False, config: ConfigFile = Non
 
 @commands.command()
 def ledger(
-    store: StorePath,
-    out: Annotated[Path, option("--out", "FILE.csv", "Where to write it.")],
-    config: ConfigFile = None,
+    store: StorePath, out: Annotated[Path, option("--out", "FILE.csv", "Where to write it.")], config: ConfigFile = None
 ) -> None:
     """Write every published forecast, with its outcome once known."""
     from regimecl.io.spreadsheet import write_csv

@@ -20,10 +20,7 @@ ALL = "(all)"
 
 
 def convergence_tables(
-    like: Learner,
-    records: Mapping[str, ClientData],
-    settings: FederatedSettings,
-    progress: Progress,
+    like: Learner, records: Mapping[str, ClientData], settings: FederatedSettings, progress: Progress
 ) -> dict[str, pd.DataFrame]:
     """`federation_curves` and `federation_rounds`. The loss is the one that is trained, on the rows trained on."""
     study = settings.convergence

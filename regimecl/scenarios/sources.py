@@ -15,11 +15,7 @@ from regimecl.settings import Settings
 
 
 def learn_all(
-    history: ReturnMatrix,
-    returns: np.ndarray,
-    episodes: list[Episode],
-    settings: Settings,
-    progress: Progress,
+    history: ReturnMatrix, returns: np.ndarray, episodes: list[Episode], settings: Settings, progress: Progress
 ) -> Generator:
     """The VCL model after the last episode. `returns` are history's, with their gaps filled."""
     generator = Generator("vcl", history, settings)

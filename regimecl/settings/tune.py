@@ -1,11 +1,11 @@
 """What a sweep tries, and how it chooses."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import Field, PositiveInt, field_validator
 
-from regimecl.schema import Section
+from regimecl.schema import Section, dotted
 
 
 class TuneSettings(Section):
@@ -27,16 +27,8 @@ class TuneSettings(Section):
         """TOML reads `si.strength` as a table in a table, and `"si.strength"` as one key. Both mean the same."""
         if not isinstance(grid, Mapping):
             return grid
-        flat = dict(_leaves(grid))
+        flat = dict(dotted(grid))
         for key, values in flat.items():
             if not isinstance(values, list | tuple) or not values:
                 raise ValueError(f"{key} needs a list of values to try, such as [0.3, 1, 3]")
         return flat
-
-
-def _leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

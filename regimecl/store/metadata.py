@@ -3,11 +3,12 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from regimecl.errors import SettingsError
 from regimecl.readers.loading import SAMPLE, anchored
+from regimecl.schema import dotted
 from regimecl.settings import GARCH, Settings
 from regimecl.settings.section import merged, validated
 from regimecl.store.database import Database
@@ -85,12 +86,4 @@ def _binding(settings: Settings, assets: Sequence[str]) -> dict[str, str]:
     for series in values["outside"].values():
         del series["source"]
     values["asset_classes"] = {asset: settings.asset_classes.get(asset) for asset in assets}
-    return dict(_flattened(values))
-
-
-def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, json.dumps(value)
+    return {key: json.dumps(value) for key, value in dotted(values)}

@@ -84,10 +84,7 @@ class Processes(ExitStack):
 
 
 def deploy(
-    desks: Mapping[str, Sequence[str]] | None,
-    out: Path,
-    settings: Settings,
-    progress: Progress | None = None,
+    desks: Mapping[str, Sequence[str]] | None, out: Path, settings: Settings, progress: Progress | None = None
 ) -> RoundLog:
     """Hold one meeting of `desks`, each a list of sources, and leave each one's `Forecaster` in `out / its name`."""
     settings.method_specs()
