@@ -33,7 +33,7 @@ def walks(monkeypatch):
         progress("Walking", 1)
         return simulated_run({"si+agem": 1, "gjr-fhs": 1.3}, assets=["A"], days=100)
 
-    monkeypatch.setitem(sys.modules, "regimecl.api.backtests", SimpleNamespace(backtest=backtest))
+    monkeypatch.setattr("regimecl.backtest", backtest)
     return calls
 
 
