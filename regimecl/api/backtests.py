@@ -5,7 +5,7 @@ from typing import Any
 
 from regimecl.api.run import Run
 from regimecl.backtesting.backtest import run_backtest
-from regimecl.federated.simulation import simulate
+from regimecl.federated.simulation import simulate_federation
 from regimecl.federated.tables import desk_table
 from regimecl.progress import Progress, silent
 from regimecl.settings import Config, load_settings
@@ -54,7 +54,7 @@ def federate(
     `methods`. The results per desk are the tables `federation_*` of `Run.extras`.
     """
     settings = load_settings(config, challengers=challengers, start=start, until=until, seed=seed)
-    fields, holdings = simulate(desks, settings, progress or silent)
+    fields, holdings = simulate_federation(desks, settings, progress or silent)
     run = Run(**fields)
     run.extras = {"federation_desks": desk_table(run, holdings), **run.extras}
     return run

@@ -50,7 +50,7 @@ def align(
         panel = Panel.of(prices.iloc[bars_of[asset]])
         shape = len(models), len(horizons), len(panel.days)
         cells = np.ravel_multi_index(
-            (model_of[rows], np.searchsorted(horizons, horizon_of[rows]), sessions_of(dates[rows], panel)), shape
+            (model_of[rows], np.searchsorted(horizons, horizon_of[rows]), rows_on(dates[rows], panel)), shape
         )
         figures = {name: _scatter(values[rows], cells, shape) for name, values in columns.items()}
         usable = _usable(figures)
@@ -63,7 +63,7 @@ def align(
         yield AlignedAsset(asset, scored, lacking=(offered.any(axis=(0, 1)) & ~usable).sum(axis=1))
 
 
-def sessions_of(dates: np.ndarray, panel: Panel) -> np.ndarray:
+def rows_on(dates: np.ndarray, panel: Panel) -> np.ndarray:
     """The row of each date in a panel of one asset."""
     days = panel.days.astype(dates.dtype)
     rows = np.searchsorted(days, dates)

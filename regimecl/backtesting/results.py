@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from regimecl.backtesting import tables
-from regimecl.backtesting.alignment import AlignedAsset, align, sessions_of
+from regimecl.backtesting.alignment import AlignedAsset, align, rows_on
 from regimecl.backtesting.forgetting import forgetting_table, loss_matrix
 from regimecl.backtesting.periods import loss_horizons, over_assets, period_bounds
 from regimecl.backtesting.record import RunRecord
 from regimecl.backtesting.summary import summary_by_asset, summary_by_model
 from regimecl.backtesting.verdict import JOINT, verdict
 from regimecl.errors import SettingsError, suggestion
+from regimecl.evaluation.traffic_light import ZONES, rolling_zones
 from regimecl.market.panel import NEVER, Panel
 from regimecl.wording import listed
 
@@ -86,8 +87,6 @@ class RunResults(RunRecord):
 
         By default for the champion and the lead asset.
         """
-        from regimecl.evaluation.traffic_light import ZONES, rolling_zones
-
         place = self.models.index(self._model(model))
         scored = next(self.for_asset(asset or self.lead)._aligned()).horizons[1]
         days, breaches, zones = rolling_zones(scored.outcomes.total < -scored.figures["var_99"][place])
@@ -105,7 +104,7 @@ class RunResults(RunRecord):
         rows = self._rows("forecasts", model=self._model(model), asset=asset, horizon=horizon)
         rows = rows.sort_values("date", ignore_index=True)
         panel = Panel.of(self._rows("prices", asset=asset))
-        after, sessions = panel.outcomes(horizon), sessions_of(rows["date"].to_numpy(), panel)
+        after, sessions = panel.outcomes(horizon), rows_on(rows["date"].to_numpy(), panel)
         closes = after.closes[sessions]
         return rows.assign(
             realised_on=np.where(closes == NEVER, np.datetime64("NaT"), closes).astype(tables.DATE),

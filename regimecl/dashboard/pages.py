@@ -1,4 +1,4 @@
-"""The pages of a folder: their controls, and which sections of `charts` they draw."""
+"""The pages of a folder: their controls, and which sections of `reporting` they draw."""
 
 import datetime as dt
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""A meeting in one process: every strategy and both references, on the same rows for the same number of steps."""
+"""The federated fit of one meeting, in one process: every strategy and both references, on equal terms."""
 
 import copy
 from collections import defaultdict
@@ -19,7 +19,7 @@ MODELS = ("alone", *STRATEGIES, "pooled")
 
 
 class Federation:
-    """A server and the parties that answer it."""
+    """A server and the clients that answer it."""
 
     def __init__(
         self, like: Learner, records: Mapping[str, ClientData], settings: FederatedSettings, batch: int
@@ -38,7 +38,7 @@ class Federation:
 
 
 class FederatedFit:
-    """`alone` is a circle for each desk. `pooled` is one party with every desk's rows, and a batch for each."""
+    """`alone` is a federation for each desk. `pooled` is one client with every desk's rows, and a batch for each."""
 
     def __init__(
         self,

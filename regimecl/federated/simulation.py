@@ -23,7 +23,7 @@ from regimecl.settings.federated import FederatedSettings
 log = logging.getLogger(__name__)
 
 
-def simulate(
+def simulate_federation(
     desks: Mapping[str, Any] | None, settings: Settings, report: Progress
 ) -> tuple[RunFields, dict[str, Sequence[str]]]:
     """The run, and the assets of each desk."""
@@ -34,7 +34,7 @@ def simulate(
 
     traffic = []
     for done, day in enumerate(days, start=1):
-        meeting = hold_meeting(seated, day, settings.federated)
+        meeting = fit_together(seated, day, settings.federated)
         notices += _logged([f"meeting of {day}: {notice}" for notice in meeting.notices])
         traffic += _traffic(meeting, day)
         report("meeting and learning", done / len(days))
@@ -82,7 +82,7 @@ def meeting_days(desks: Mapping[str, Desk], settings: FederatedSettings) -> np.n
     return days[days > joins[0]]
 
 
-def hold_meeting(desks: Mapping[str, Desk], day: np.datetime64, settings: FederatedSettings) -> FederatedFit:
+def fit_together(desks: Mapping[str, Desk], day: np.datetime64, settings: FederatedSettings) -> FederatedFit:
     """The desks that are past their warm-up train on what they knew before `day`, and take the result home."""
     attending = {name: desk for name, desk in desks.items() if desk.joins < day}
     records = {name: desk.records(day) for name, desk in attending.items()}

@@ -1,4 +1,4 @@
-"""The books of a strategy: orders, drift, costs and interest, day by day."""
+"""A strategy's accounts: orders, drift, costs and interest, day by day."""
 
 from collections.abc import Mapping
 

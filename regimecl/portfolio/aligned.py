@@ -1,4 +1,4 @@
-"""Several assets on one calendar. A day of the board is over when its last market has closed."""
+"""Several assets on one calendar. A day of it is over when its last market has closed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

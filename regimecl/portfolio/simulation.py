@@ -56,7 +56,7 @@ class HistoricalScenarios:
     """Equally likely outcomes of the next session."""
 
     held: np.ndarray
-    """The board's columns that have a weight."""
+    """The columns of the assets that have a weight."""
     gains: np.ndarray
     """[scenarios, held]: each position's gain as a fraction of capital, before `stretch`."""
     stretch: np.ndarray
@@ -74,7 +74,7 @@ class HistoricalScenarios:
 
 
 class Simulation:
-    """One model's volatilities on a board."""
+    """One model's volatilities on the assets' common calendar."""
 
     def __init__(self, aligned: AlignedReturns, forecasts: pd.DataFrame, settings: Settings) -> None:
         self.aligned, self.settings = aligned, settings
@@ -105,7 +105,7 @@ class Simulation:
         )
 
     def walk(self, weights: np.ndarray) -> pd.DataFrame:
-        """A row per day of the board for `weights` [days, assets]: vol, VaR and ES, and what the next day brought.
+        """A row per day for `weights` [days, assets]: vol, VaR and ES, and what the next day brought.
 
         `width` is the factor by which past breaches have scaled VaR and ES, as they do each asset's own tails.
         `simple_return` is look-ahead, and missing unless the next day was a session of the portfolio.

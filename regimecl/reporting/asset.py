@@ -7,14 +7,13 @@ import pandas as pd
 
 from regimecl.backtesting.periods import loss_horizons
 from regimecl.backtesting.results import RunResults
+from regimecl.evaluation.traffic_light import WINDOW
 from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
 from regimecl.reporting.theme import GREY, RED, ZONES, faded, line_of, plain, style_of, styled, tinted
 from regimecl.reporting.timeline import days, mark_in_sample, span_of, values
 from regimecl.wording import cell, counted, listed
 
-WINDOW = 250
-"""Sessions of the Basel traffic light, which is yellow from 5 breaches and red from 10."""
 _ZONE_BANDS = {"green": (-1, 4.5), "yellow": (4.5, 9.5), "red": (9.5, WINDOW)}
 
 

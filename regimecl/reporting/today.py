@@ -31,7 +31,7 @@ class Freshness:
     stale: bool
 
 
-def last_day(run: RunResults) -> pd.Timestamp:
+def newest_day(run: RunResults) -> pd.Timestamp:
     return run.latest()["date"].max()
 
 
@@ -41,7 +41,7 @@ def is_old(as_of: dt.date, today: dt.date) -> bool:
 
 def backtest_freshness(run: RunResults, today: dt.date | None = None) -> Freshness:
     """Without `today`, as in a report, the age is not judged."""
-    as_of = last_day(run)
+    as_of = newest_day(run)
     stale = today is not None and is_old(as_of, today)
     age = f"{counted((today - as_of.date()).days, 'day')} ago" if today else ""
     warning = f"Stale: this backtest ended {age}, so these are not today's figures."
@@ -56,7 +56,7 @@ def backtest_freshness(run: RunResults, today: dt.date | None = None) -> Freshne
 
 
 def today_section(run: RunResults, freshness: Freshness, asset: str | None = None, horizon: int = 1) -> ReportSection:
-    asset, as_of, risk = asset or run.lead, last_day(run), risk_by_asset(run, horizon)
+    asset, as_of, risk = asset or run.lead, newest_day(run), risk_by_asset(run, horizon)
     breaches = run.breaches()
     breaches = breaches[(breaches["model"] == run.champion) & (breaches["horizon"] == 1)]
     breached = list(breaches.loc[breaches["realised_on"] == as_of, "asset"])

@@ -23,7 +23,7 @@ FORMATS = dict.fromkeys(list(COLUMNS.values())[2:6], ".4f") | {"Forgetting": "+.
 
 
 def sections(extras: Mapping[str, pd.DataFrame]) -> list[ReportSection]:
-    """Of the tables that `Sweep.tables` gives."""
+    """Of the tables that `Sweep.extras` gives."""
     if not {"tuning_candidates", "tuning_verdict"} <= set(extras):
         return []
     candidates = extras["tuning_candidates"]

@@ -10,8 +10,8 @@ from regimecl.store.folder import FIRST_PRICES, StoreFolder
 LATEST = 2**62
 
 
-def read_prices(folder: StoreFolder, db: Database, night: int = LATEST) -> pd.DataFrame:
-    """In the shape that `market.sources.read_prices` gives."""
+def stored_prices(folder: StoreFolder, db: Database, night: int = LATEST) -> pd.DataFrame:
+    """In the shape that `read_prices` gives."""
     first = unpacked(folder.contents(db, FIRST_PRICES)).assign(night=0)
     later = db.frame("SELECT * FROM bars WHERE night <= ?", night)
     bars = _standing(pd.concat([first, later], ignore_index=True), "asset")
@@ -30,7 +30,7 @@ def add_prices(folder: StoreFolder, db: Database, bars: pd.DataFrame) -> None:
         db.append("bars", bars.assign(night=db.next_night))
 
 
-def read_outside(db: Database, night: int = LATEST) -> dict[str, pd.Series]:
+def stored_outside(db: Database, night: int = LATEST) -> dict[str, pd.Series]:
     rows = _standing(db.frame("SELECT * FROM outside WHERE night <= ?", night), "series")
     return {str(name): own.set_index("date")["value"] for name, own in rows.groupby("series")}
 

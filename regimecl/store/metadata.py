@@ -63,7 +63,7 @@ def settings_hash(settings: Settings) -> str:
 
 
 def sources_tonight(db: Database, given: Sequence[Any]) -> list[Any]:
-    """The sources of this call, which the book then remembers, or else those that it remembers."""
+    """The sources of this call, which the store then remembers, or else those that it remembers."""
     sources = [one for item in given for one in (item if isinstance(item, list | tuple) else [item])]
     if not sources:
         sources = db.get_metadata("sources", [SAMPLE])

@@ -60,7 +60,7 @@ class Night:
         folder, db = self.folder, self.db
         settings = metadata.settings_tonight(db, given)
         self._check_files()
-        held = archive.read_prices(folder, db) if db.as_of else None
+        held = archive.stored_prices(folder, db) if db.as_of else None
         if db.as_of and settings.until and str(settings.until) < db.as_of:
             log.warning(f"the store has walked to {db.as_of}, past {settings.until}, and never walks a day again")
             folder.note_check()
@@ -86,7 +86,7 @@ class Night:
         from regimecl.store import versions
 
         folder, db, first = self.folder, self.db, self.db.as_of is None
-        prices, outside = archive.read_prices(folder, db), self._outside(settings)
+        prices, outside = archive.stored_prices(folder, db), self._outside(settings)
         panel = Panel.of(prices)
         earlier = None if first else versions.load_state(folder, db, settings)
         walk = Walk(settings, panel, earlier, outside)
@@ -141,12 +141,12 @@ class Night:
         db.replace("crises", crises.reset_index())
 
     def _outside(self, settings: Settings) -> dict[str, pd.Series]:
-        held = archive.read_outside(self.db)
+        held = archive.stored_outside(self.db)
         for name, series in settings.outside.items():
             patch, events = outside_patch(name, held.get(name), read_series(series.source, settings))
             archive.add_outside(self.db, name, patch)
             self._log_events(events)
-        return archive.read_outside(self.db)
+        return archive.stored_outside(self.db)
 
     def _check_files(self) -> None:
         for name in self.folder.damaged(self.db):

@@ -37,8 +37,8 @@ class Reproduction:
         for row in db.run("SELECT * FROM nights WHERE as_of NOTNULL AND night <= ? ORDER BY night", last):
             night = row["night"]
             if self.state is None or night in walked:
-                panel = Panel.of(archive.read_prices(self.folder, db, night))
-                walk = Walk(self.settings, panel, self.state, archive.read_outside(db, night), self._inputs)
+                panel = Panel.of(archive.stored_prices(self.folder, db, night))
+                walk = Walk(self.settings, panel, self.state, archive.stored_outside(db, night), self._inputs)
                 newest = db.value("SELECT count(*) FROM versions WHERE night < ?", night)
                 advance = versions.advance(walk, serving, newest, self._wanted)
                 self.state = advance.state

@@ -120,7 +120,7 @@ class Store(PublishedForecasts):
 
     def prices(self, night: int | None = None) -> pd.DataFrame:
         """The prices that were walked, as they stand or stood on a night. Each asset keeps the unit it came in."""
-        return archive.read_prices(self._folder, self._database(), archive.LATEST if night is None else int(night))
+        return archive.stored_prices(self._folder, self._database(), archive.LATEST if night is None else int(night))
 
     def reproduce(self, until: DateLike = None) -> pd.DataFrame:
         """The forecasts up to `until`, computed again from the stored data, settings and events alone."""

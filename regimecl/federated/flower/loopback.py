@@ -161,7 +161,7 @@ def _write_app(folder: Path, **config: str | int) -> Path:
 
 
 def _follow(path: Path, needed: Sequence[subprocess.Popen[bytes]], settings: Settings, progress: Progress) -> RoundLog:
-    """Pass on the server's notices until the run or the SuperLink ends, or the minutes stand still for too long."""
+    """Pass on the server's notices until the run or the SuperLink ends, or the log stands still for too long."""
     patience = STARTING_SECONDS + 3 * settings.federated.timeout_seconds
     round_log, news = RoundLog(), time.monotonic()
     while True:
