@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -56,11 +56,16 @@ def _fit(returns: np.ndarray, last: Fit | None) -> Fit:
 
 def _through_arch(unit: np.ndarray, errors: Literal["t", "normal"], near: np.ndarray | None) -> np.ndarray | None:
     """arch's estimate, starting from `near` or else from its own guess; None if it does not converge."""
-    from arch import arch_model  # slow to import, and most nights fit nothing
+    from arch.univariate import GARCH, ConstantMean, Normal, StudentsT  # slow to import, and most nights fit nothing
 
-    model = arch_model(unit, p=1, o=1, q=1, dist=errors, rescale=False)
-    if near is not None:  # arch would search its grid of guesses even though it is given a start
-        model.volatility.starting_values = lambda resids: near[1:5]  # type: ignore[method-assign]
+    class Started(GARCH):
+        """arch searches its grid of guesses even when `fit` is given a start."""
+
+        def starting_values(self, resids: Any) -> np.ndarray:
+            return super().starting_values(resids) if near is None else near[1:5]
+
+    distribution = StudentsT() if errors == "t" else Normal()
+    model = ConstantMean(unit, volatility=Started(p=1, o=1, q=1), distribution=distribution, rescale=False)
     try:
         tolerance = None if near is None else 0.01  # of log-likelihood
         fit = model.fit(starting_values=near, tol=tolerance, backcast=backcast(unit), disp="off", show_warning=False)
