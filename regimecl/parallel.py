@@ -1,5 +1,6 @@
 """A map over independent jobs: on local cores, or on an existing Dask scheduler."""
 
+import contextlib
 import os
 import pickle
 import threading
@@ -10,13 +11,14 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from regimecl.errors import SettingsError, SourceError
+from regimecl.errors import RegimeclError, SettingsError, SourceError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10.0
-POLL_SECONDS = 0.1
+QUIET_SECONDS = 5.0
+"""How long a cluster may finish nothing before it is asked whether it has workers."""
 NO_WORKER_SECONDS = 60.0
 """How long a cluster may be without any worker before the map gives up."""
 
@@ -54,14 +56,6 @@ def start(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Callable[[]
     return lambda: [result for _, result in sorted(running, key=lambda pair: pair[0])]
 
 
-def in_order(
-    function: Callable[[Job], Result], jobs: Sequence[Job], scheduler: str | None = None, in_process: bool = False
-) -> list[Result]:
-    """The results of `as_completed`, in the order of `jobs`."""
-    results = dict(as_completed(function, jobs, scheduler, in_process))
-    return [results[index] for index in range(len(jobs))]
-
-
 def _run(function: Callable[[Job], Result], index: int, job: Job) -> tuple[int, Result]:
     with threadpool_limits(1):
         return index, function(job)
@@ -80,19 +74,17 @@ def _on_cores(function: Callable[[Job], Result], jobs: Sequence[Job], workers: i
         "loky", inner_max_num_threads=1, idle_worker_timeout=5, initializer=_exit_with, initargs=(os.getpid(),)
     ):
         pool = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-    return _collected(pool(delayed(_run)(function, index, job) for index, job in enumerate(jobs)), function, jobs)
+    return _collected(pool(delayed(_run)(function, index, job) for index, job in enumerate(jobs)))
 
 
-def _collected(
-    running: Iterator[tuple[int, Result]], function: Callable[[Job], Result], jobs: Sequence[Job]
-) -> Iterator[tuple[int, Result]]:
-    finished = set()
+def _collected(running: Iterator[tuple[int, Result]]) -> Iterator[tuple[int, Result]]:
     try:
-        for index, result in running:
-            finished.add(index)
-            yield index, result
-    except BrokenExecutor:  # a worker was killed, most likely for memory, so go on without any
-        yield from (_run(function, index, job) for index, job in enumerate(jobs) if index not in finished)
+        yield from running
+    except BrokenExecutor as error:
+        raise RegimeclError(
+            "a worker process was killed, most likely for lack of memory; "
+            "set the environment variable LOKY_MAX_CPU_COUNT=1 to run without workers"
+        ) from error
 
 
 def _exit_with(parent: int) -> None:
@@ -116,13 +108,9 @@ def _on_cluster(function: Callable[[Job], Result], jobs: Sequence[Job], address:
         try:
             # Jobs travel inside their tasks, not scattered, so the scheduler can rerun those of a lost worker.
             parcels = (cloudpickle.dumps((function, index, job)) for index, job in enumerate(jobs))
-            pending = [client.submit(_run_parcel, parcel, pure=False) for parcel in parcels]
+            pending = {client.submit(_run_parcel, parcel, pure=False) for parcel in parcels}
             while pending:
-                ready = next((future for future in pending if future.done()), None)
-                if ready is None:
-                    _require_workers(client, address)
-                    time.sleep(POLL_SECONDS)
-                    continue
+                ready = _next_done(client, pending, address)
                 try:
                     result = ready.result(timeout=NO_WORKER_SECONDS)
                 except TimeoutError:  # the job's own, or else its result went down with a worker and is pending again
@@ -152,13 +140,19 @@ def _connect(address: str) -> Any:
         raise SettingsError(f"scheduler: cannot use {address!r} ({error}); write it as tcp://HOST:PORT") from None
 
 
-def _require_workers(client: Any, address: str) -> None:
-    """Wait while the cluster has no workers, as it may be scaling up, but not for ever."""
-    deadline = time.monotonic() + NO_WORKER_SECONDS
-    try:
-        while client.status == "running" and not client.nthreads():
-            if time.monotonic() > deadline:
-                raise SourceError(f"the Dask scheduler at {address} has no workers; start some")
-            time.sleep(POLL_SECONDS)
-    except OSError as error:
-        raise CancelledError from error
+def _next_done(client: Any, pending: set[Any], address: str) -> Any:
+    """Dask would wait for ever on a cluster without workers. One that is scaling up is given some time."""
+    from distributed import wait
+    from distributed.exceptions import WorkerStartTimeoutError
+
+    while True:
+        with client.as_current(), contextlib.suppress(TimeoutError):
+            if done := wait(pending, QUIET_SECONDS, return_when="FIRST_COMPLETED").done:
+                return done.pop()
+        try:
+            if not client.nthreads():
+                client.wait_for_workers(1, NO_WORKER_SECONDS)
+        except WorkerStartTimeoutError:
+            raise SourceError(f"the Dask scheduler at {address} has no workers; start some") from None
+        except OSError as error:
+            raise CancelledError from error

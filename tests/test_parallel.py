@@ -13,8 +13,8 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from regimecl import parallel
-from regimecl.errors import DataError, SettingsError, SourceError
-from regimecl.parallel import as_completed, in_order
+from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError
+from regimecl.parallel import as_completed
 
 ROOT = Path(__file__).parents[1]
 
@@ -30,6 +30,10 @@ async def serve():
         await node.finished()
 asyncio.run(serve())
 """
+
+
+def in_order(*arguments, **options):
+    return [result for _, result in sorted(as_completed(*arguments, **options))]
 
 
 def square(number):
@@ -102,9 +106,15 @@ def test_local_workers_keep_the_order_use_one_thread_and_pass_errors_on(two_core
         in_order(square, [1, -1])
 
 
-def test_a_killed_local_worker_loses_no_job(two_cores):
-    done = list(as_completed(die_in_a_worker, [(os.getpid(), number) for number in range(5)]))
-    assert sorted(done) == [(number, number) for number in range(5)]
+def test_a_killed_local_worker_is_an_error_whose_fix_works(monkeypatch):
+    jobs = [(os.getpid(), number) for number in range(5)]
+    with monkeypatch.context() as patch:
+        patch.setattr("joblib.cpu_count", lambda: 2)
+        with pytest.raises(RegimeclError, match=r"killed.*memory.*LOKY_MAX_CPU_COUNT=1"):
+            in_order(die_in_a_worker, jobs)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    assert in_order(die_in_a_worker, jobs) == list(range(5))
+    assert parallel.spare_cores() == 0
 
 
 @pytest.mark.slow
