@@ -43,7 +43,7 @@ def _rewound(stream: IO[Any]) -> IO[bytes]:
     if stream.seekable():
         stream.seek(0)
     contents = stream.read()
-    return io.BytesIO(contents.encode() if isinstance(contents, str) else contents)
+    return io.BytesIO(contents.encode("utf-8-sig") if isinstance(contents, str) else contents)
 
 
 def _read(stream: IO[bytes], settings: DataSettings) -> list[Grid] | pd.DataFrame:
@@ -169,4 +169,4 @@ def _unwrapped(grid: Grid, settings: DataSettings) -> Grid:
     lines = grid.columns[0].to_pylist()
     if sum(any(delimiter in line for delimiter in ",;\t") for line in lines) <= len(lines) / 2:
         return grid
-    return text_grid("\n".join([*lines, ""]).encode(), settings.model_copy(update={"encoding": None}))
+    return text_grid("\n".join([*lines, ""]).encode("utf-8-sig"), settings)

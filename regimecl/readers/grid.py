@@ -1,18 +1,20 @@
 """Delimited text in any encoding, as a grid of text cells."""
 
-import codecs
 import contextlib
 import csv
 import io
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice, zip_longest
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from charset_normalizer import from_bytes
+from charset_normalizer.utils import identify_sig_or_bom
 
 from regimecl.errors import DataError
 from regimecl.readers.cells import Column, text_column
@@ -28,14 +30,9 @@ CELLS_PER_ROW = 10
 _MOST_COLUMNS = 50_000
 _HEAD_LINES = 200
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gbk", "cp949", "mac-roman", "cp850")
+_ENCODINGS = ["ascii", "utf_8", "utf_16_le", "utf_16_be"]
+_ENCODINGS += ["cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gbk", "cp949", "mac_roman", "cp850"]
+"""Those that price files come in, the likeliest first."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,7 @@ def line_ends(text: bytes) -> int:
 
 def text_grid(contents: bytes, settings: DataSettings) -> Grid:
     """Split text into cells, detecting its encoding and its delimiter."""
-    text, encoding = _as_utf8(contents, settings.encoding)
+    text, encoding = _as_utf8(contents, identify_sig_or_bom(contents)[0] or settings.encoding)
     lines = _first_lines(text)
     _refuse_other_formats("".join(lines))
     delimiter = _delimiter(lines)
@@ -102,25 +99,22 @@ def text_grid(contents: bytes, settings: DataSettings) -> Grid:
     return Grid(columns, form, "", delimiter, width, ragged, cut_short)
 
 
-def _as_utf8(contents: bytes, given: str | None) -> tuple[bytes, str]:
-    encoding = next((name for mark, name in _BOMS if contents.startswith(mark)), given)
-    start = contents[:2000]
-    if encoding is None and start.count(0) > len(start) / 4:
-        encoding = "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-    if encoding is None and contents.isascii():
-        return contents.rstrip(b"\x1a\x00"), "ASCII"
+def _as_utf8(contents: bytes, encoding: str | None) -> tuple[bytes, str]:
+    if encoding is None:
+        # To the library, rows of figures and signs look like a mess, so its threshold is far above the usual 0.2.
+        matches = from_bytes(contents, threshold=3, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+        readable = [name for name in _ENCODINGS if any(name in match.could_be_from_charset for match in matches)]
+        encoding = max(readable, key=partial(_known_labels, contents[:20_000]), default="utf_8")
+    name = encoding.upper().replace("_", "-")
     try:
-        text = contents.decode(encoding or "utf-8").encode()
+        return contents.decode(encoding).replace("\ufeff", "").encode().rstrip(b"\x1a\x00"), name
     except UnicodeError:
-        if encoding:
-            raise DataError(f"it is not valid {encoding}; export it again, or give {option('encoding')}") from None
-        encoding = max(_CODE_PAGES, key=lambda page: _known_labels(contents[:20_000].decode(page, "replace")))
-        text = contents.decode(encoding, "replace").encode()
-    return text.replace(codecs.BOM_UTF8, b"").rstrip(b"\x1a\x00"), (encoding or "utf-8").upper()
+        raise DataError(f"it is not text in {name}; export it again, or give {option('encoding')}") from None
 
 
-def _known_labels(text: str) -> int:
-    return sum(role(cell) is not None for cell in set(re.split(r"[,;|\t\r\n]", text)) if not cell.isascii())
+def _known_labels(start: bytes, encoding: str) -> int:
+    """Prices hold too few letters for the library to tell code pages apart, but the right one spells known labels."""
+    return sum(role(cell) is not None for cell in set(re.split(r"[,;|\t\r\n]", start.decode(encoding, "ignore"))))
 
 
 def _first_lines(text: bytes) -> list[str]:

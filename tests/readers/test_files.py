@@ -69,6 +69,27 @@ def test_encodings_are_detected(tmp_path, encoding, header):
     assert set(prices["asset"]) == {"x"}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_byte_order_mark_beats_the_setting(tmp_path, encoding):
+    path = save(tmp_path / "x.csv", "Date;Nestlé", lines(HISTORY, "{d:%d.%m.%Y};{C}"), encoding=encoding)
+    assert set(read_prices(path, encoding="cp1250")["asset"]) == {"Nestlé"}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "header", "price", "asset"),
+    [
+        ("gbk", "日期;成交量;收盘", "7;{C}", "x"),
+        ("cp1250", "Data;Wolumen;Zamknięcie", "7;{C}", "x"),
+        ("cp1252", "Date;Mærsk", "£{C}", "Mærsk"),
+        ("utf-8", "★ € £ ¥ © ® ™ ±\nDate;ＴＯＰＩＸ", "{C}", "ＴＯＰＩＸ"),  # noqa: RUF001
+    ],
+)
+def test_a_few_letters_among_many_figures_are_enough(tmp_path, encoding, header, price, asset):
+    prices = read_prices(save(tmp_path / "x.csv", header, lines(HISTORY, "{d:%d.%m.%Y};" + price), encoding=encoding))
+    assert set(prices["asset"]) == {asset}
+    assert prices["close"].tolist() == pytest.approx(HISTORY["close"].tolist())
+
+
 def test_a_workbook_may_mix_typed_cells_with_text_and_hold_notes(tmp_path):
     history = HISTORY.assign(close=(HISTORY["close"] / 1000).round(3))
     rows = rows_of(history)
