@@ -30,9 +30,9 @@ CELLS_PER_ROW = 10
 _MOST_COLUMNS = 50_000
 _HEAD_LINES = 200
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
-_ENCODINGS = ["ascii", "utf_8", "utf_16_le", "utf_16_be"]
-_ENCODINGS += ["cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gbk", "cp949", "mac_roman", "cp850"]
-"""Those that price files come in, the likeliest first."""
+_ENCODINGS = ["ascii", "utf_8", "cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gbk", "cp949", "mac_roman", "cp850"]
+_ENCODINGS += ["utf_16_le", "utf_16_be"]
+"""Those that price files come in, the likeliest first. Nearly any bytes are valid UTF-16, so that comes last."""
 
 
 @dataclass(frozen=True)

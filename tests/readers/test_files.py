@@ -80,6 +80,8 @@ def test_a_byte_order_mark_beats_the_setting(tmp_path, encoding):
     [
         ("gbk", "日期;成交量;收盘", "7;{C}", "x"),
         ("cp1250", "Data;Wolumen;Zamknięcie", "7;{C}", "x"),
+        ("cp1252", "Jahrestag;Mærsk", "{C}", "Mærsk"),
+        ("cp1252", "Jahrestage;Mærsk", "{C}", "Mærsk"),  # one of the two has an even length, as UTF-16 has
         ("cp1252", "Date;Mærsk", "£{C}", "Mærsk"),
         ("utf-8", "★ € £ ¥ © ® ™ ±\nDate;ＴＯＰＩＸ", "{C}", "ＴＯＰＩＸ"),  # noqa: RUF001
     ],
