@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from regimecl.backtesting.record import RunRecord
 from regimecl.errors import DataError
 from regimecl.market.panel import Outcomes, Panel
 from regimecl.market.series import rows_of_each
-from regimecl.settings.forecast import RiskSettings
 
 
 @dataclass(frozen=True)
@@ -30,17 +30,12 @@ class AlignedAsset:
     """Per model, the days that are left out for all because it has no usable forecast where another has one."""
 
 
-def align(
-    forecasts: pd.DataFrame,
-    pit: np.ndarray,
-    prices: pd.DataFrame,
-    models: Sequence[str],
-    horizons: Sequence[int],
-    risk: RiskSettings,
-) -> Iterator[AlignedAsset]:
-    """Each asset of `forecasts` in turn. Only one asset is ever held in dense form, so memory stays flat."""
+def align(run: RunRecord) -> Iterator[AlignedAsset]:
+    """Each asset that has forecasts, in turn. Only one asset is ever held in dense form, so memory stays flat."""
+    forecasts, prices, models, horizons = run.forecasts, run.prices, run.models, run.horizons
     model_of = _codes(forecasts["model"], models)
-    columns = {name: forecasts[name].to_numpy() for name in ("vol", *risk.columns) if name in forecasts} | {"pit": pit}
+    names = forecasts.columns.intersection(["vol", *run.settings.risk.columns])
+    columns = {name: forecasts[name].to_numpy() for name in names} | {"pit": run.pit}
     dates, horizon_of = forecasts["date"].to_numpy(), forecasts["horizon"].to_numpy()
     bars_of = dict(_rows_by_name(prices["asset"]))
 

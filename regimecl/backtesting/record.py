@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.tables import typed
+from regimecl.backtesting.tables import StoredTable, typed
 from regimecl.errors import DataError
-from regimecl.io.parquet import StoredTable
 from regimecl.settings import GARCH, Settings
 from regimecl.tails.table import Role
+
+JOINT = "joint"
 
 RunFields = dict[str, Any]
 """The arguments of a run, as the layers below the public `Run` hand them up."""
@@ -62,6 +63,9 @@ class RunRecord:
         self.regimes, self.crises = typed("regimes", regimes), typed("crises", crises)
         self.retention, self.crisis_losses = typed("retention", retention), typed("crisis_losses", crisis_losses)
         self.updates, self.memory = typed("updates", updates), typed("memory", memory)
+        self.named_crises = list(self.crises.loc[self.crises["named"], "name"])
+        self.rivals = [*self.challengers, JOINT]
+        """What a desk would run instead: the challengers, and the net trained on all history."""
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:

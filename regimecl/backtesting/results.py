@@ -1,6 +1,6 @@
 """What can be asked of a run: the validation pack's tables, cut by model, asset and period."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from regimecl.backtesting import tables
-from regimecl.backtesting.alignment import AlignedAsset, align, rows_on
+from regimecl.backtesting.alignment import align, rows_on
 from regimecl.backtesting.forgetting import forgetting_table, loss_matrix
-from regimecl.backtesting.periods import loss_horizons, over_assets, period_bounds
+from regimecl.backtesting.periods import loss_horizons, over_assets
 from regimecl.backtesting.record import RunRecord
 from regimecl.backtesting.summary import summary_by_asset, summary_by_model
-from regimecl.backtesting.verdict import JOINT, verdict
+from regimecl.backtesting.verdict import verdict
 from regimecl.errors import SettingsError, suggestion
 from regimecl.evaluation.traffic_light import ZONES, rolling_zones
 from regimecl.market.panel import NEVER, Panel
@@ -42,7 +42,7 @@ class RunResults(RunRecord):
     def summary(self, by_asset: bool = False) -> pd.DataFrame:
         """Losses, breach rates, tests and forgetting, indexed by model, or by model and asset."""
         if by_asset:
-            return summary_by_asset(self._validation, self._losses, self.reference, self._named_crises)
+            return summary_by_asset(self._validation, self._losses, self.reference, self.named_crises)
         return self._summary.copy()
 
     def by_regime(self, against: str | None = None) -> pd.DataFrame:
@@ -88,7 +88,7 @@ class RunResults(RunRecord):
         By default for the champion and the lead asset.
         """
         place = self.models.index(self._model(model))
-        scored = next(self.for_asset(asset or self.lead)._aligned()).horizons[1]
+        scored = next(align(self.for_asset(asset or self.lead))).horizons[1]
         days, breaches, zones = rolling_zones(scored.outcomes.total < -scored.figures["var_99"][place])
         dates = scored.outcomes.closes.astype(tables.DATE)
         return pd.DataFrame({"date": dates, "days": days, "breaches": breaches, "zone": np.take(ZONES, zones)})
@@ -147,57 +147,24 @@ class RunResults(RunRecord):
 
     def verdict(self) -> str:
         """What the tests say of the champion, in plain words: a finding a line, the answer first."""
-        return verdict(
-            champion=self.champion,
-            reference=self.reference,
-            rivals=self._rivals,
-            horizons=self.horizons,
-            settings=self.settings,
-            summary=self._summary,
-            tests=self._validation["tests"],
-            comparisons=self._validation["comparisons"],
-            notices=self.notices,
-        )
+        return verdict(self, self._summary, self._validation, self.notices)
 
     @cached_property
     def _validation(self) -> dict[str, pd.DataFrame]:
         # Imported here because arch and statsmodels take over a second, and a loaded run needs neither.
-        from regimecl.backtesting.validation import Contest, latest_forecasts, validate
+        from regimecl.backtesting.validation import validate
 
-        contest = Contest(
-            settings=self.settings,
-            models=self.models,
-            champion=self.champion,
-            reference=self.reference,
-            rivals=self._rivals,
-            horizons=self.horizons,
-            calendar=np.sort(self.prices["date"].unique().to_numpy()).astype("datetime64[D]"),
-            periods=period_bounds(self.regimes, self.crises, self.settings),
-            named_crises=self._named_crises,
-        )
-        return validate(self._aligned(), contest) | {"latest": latest_forecasts(self.forecasts, self.prices)}
+        return validate(self)
 
     @cached_property
     def _summary(self) -> pd.DataFrame:
         significance = self.settings.validation.significance
-        table = summary_by_model(self._validation, self._losses, self.reference, self._named_crises, significance)
+        table = summary_by_model(self._validation, self._losses, self.reference, self.named_crises, significance)
         return table.join(self.forgetting().drop(columns="past_regimes"))
 
     @property
     def _losses(self) -> dict[str, int]:
         return loss_horizons(self.horizons)
-
-    @property
-    def _rivals(self) -> list[str]:
-        """What a desk would run instead: the challengers, and the net trained on all history."""
-        return [*self.challengers, JOINT]
-
-    @property
-    def _named_crises(self) -> list[str]:
-        return list(self.crises.loc[self.crises["named"], "name"])
-
-    def _aligned(self) -> Iterator[AlignedAsset]:
-        return align(self.forecasts, self.pit, self.prices, self.models, self.horizons, self.settings.risk)
 
     def _by_period(self, kind: str, against: str | None) -> pd.DataFrame:
         scores = self._validation["scores"]

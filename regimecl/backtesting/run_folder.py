@@ -10,10 +10,10 @@ import pandas as pd
 
 from regimecl.backtesting import tables
 from regimecl.backtesting.record import RunFields, RunRecord, release_1_roles
+from regimecl.backtesting.tables import StoredTable, parquet_bytes
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike, write_file
 from regimecl.io.folders import read_manifest
-from regimecl.io.parquet import StoredTable, parquet_bytes
 from regimecl.market.series import prices_hash
 from regimecl.settings import load_settings
 from regimecl.tails.table import Role

@@ -1,6 +1,15 @@
-"""The tables of a run, and the columns of the small ones that a walk hands over."""
+"""A run's tables: their names and columns, and their Parquet files, from which one asset can be read alone."""
 
+import io
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from regimecl.errors import DataError
 
 DATE = "datetime64[us]"
 
@@ -27,6 +36,7 @@ COLUMNS = {
     },
     "memory": {"model": "str", "asset": "str", "date": DATE, "crisis": "str", "role": "str"},
 }
+_SMALLEST_ROW_GROUP = 2048
 
 
 def typed(name: str, frame: pd.DataFrame | None) -> pd.DataFrame:
@@ -35,3 +45,50 @@ def typed(name: str, frame: pd.DataFrame | None) -> pd.DataFrame:
     if frame is None or frame.empty:
         frame = pd.DataFrame(columns=list(types))
     return frame.astype({column: kind for column, kind in types.items() if column in frame}).reset_index(drop=True)
+
+
+def parquet_bytes(frame: pd.DataFrame, *, by_asset: bool = False) -> bytes:
+    """`by_asset` lets a reader fetch one asset without the others."""
+    table = pa.Table.from_pandas(frame, preserve_index=False if by_asset else None)
+    repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
+    sink = io.BytesIO()
+    with pq.ParquetWriter(sink, table.schema, use_dictionary=repeating, write_page_checksum=True) as writer:
+        for first, last in pairwise([0, *(_asset_starts(frame["asset"].array) if by_asset else []), len(frame)]):
+            writer.write_table(table.slice(first, last - first))
+    return sink.getvalue()
+
+
+def _asset_starts(assets: pd.api.extensions.ExtensionArray) -> list[int]:
+    starts = np.flatnonzero(assets[1:] != assets[:-1]) + 1
+    return starts[np.diff(starts // _SMALLEST_ROW_GROUP, prepend=0) > 0].tolist()
+
+
+class StoredTable:
+    """A file of a run, checked now and read when it is needed."""
+
+    def __init__(self, path: Path, size: int | None = None) -> None:
+        self._path = path.absolute()
+        self._stamp = self._current_stamp()
+        if size not in (None, self._stamp[0]):
+            raise self._damaged(f"it has {self._stamp[0]} bytes, not {size}")
+
+    def read(self, **equal_to: str | int) -> pd.DataFrame:
+        """The whole table, or the rows whose columns have the given values."""
+        if self._current_stamp() != self._stamp:
+            raise DataError(f"{self._path} has changed since the run was loaded; load it again")
+        filters = [(name, "==", value) for name, value in equal_to.items()] or None
+        try:
+            table = pq.read_table(self._path, filters=filters, partitioning=None, page_checksum_verification=True)
+            return table.to_pandas(split_blocks=True, self_destruct=True)
+        except (OSError, ValueError, pa.ArrowException) as error:
+            raise self._damaged(str(error).splitlines()[0]) from None
+
+    def _current_stamp(self) -> tuple[int, int]:
+        try:
+            status = self._path.stat()
+        except OSError as error:
+            raise self._damaged(str(error.strerror)) from None
+        return status.st_size, status.st_mtime_ns
+
+    def _damaged(self, cause: str) -> DataError:
+        return DataError(f"{self._path} is damaged or missing ({cause}); restore it, or run the backtest again")

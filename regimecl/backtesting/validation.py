@@ -1,52 +1,38 @@
 """The validation pack: one pass over the assets, then the tests that compare models."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from regimecl.backtesting import asset_tests
-from regimecl.backtesting.alignment import AlignedAsset
-from regimecl.backtesting.periods import loss_horizons
+from regimecl.backtesting.alignment import AlignedAsset, align
+from regimecl.backtesting.periods import loss_horizons, period_bounds
+from regimecl.backtesting.record import RunRecord
 from regimecl.evaluation.comparison import confidence_set_pvalues, diebold_mariano
-from regimecl.settings import Settings
 
 
-@dataclass(frozen=True)
-class Contest:
+class _Contest:
     """Who is compared, on what, and over which days."""
 
-    settings: Settings
-    models: Sequence[str]
-    champion: str
-    reference: str | None
-    rivals: Sequence[str]
-    """Those that every model is tested against."""
-    horizons: list[int]
-    calendar: np.ndarray
-    """Every day on which some asset has a price, in order."""
-    periods: pd.DataFrame
-    """As `period_bounds` gives them."""
-    named_crises: Sequence[str]
-
-    @property
-    def losses(self) -> dict[str, int]:
-        return loss_horizons(self.horizons)
+    def __init__(self, run: RunRecord) -> None:
+        self.run, self.settings, self.models = run, run.settings, run.models
+        self.losses, self.periods = loss_horizons(run.horizons), period_bounds(run.regimes, run.crises, run.settings)
+        self.calendar = np.sort(run.prices["date"].unique().to_numpy()).astype("datetime64[D]")
 
     def in_sample(self, days: np.ndarray) -> np.ndarray:
         return days <= np.datetime64(self.settings.tuned_until or "NaT")
 
 
-def validate(assets: Iterable[AlignedAsset], contest: Contest) -> dict[str, pd.DataFrame]:
+def validate(run: RunRecord) -> dict[str, pd.DataFrame]:
     """The tables that a run keeps under `validation/`."""
-    models = contest.models
+    contest, models = _Contest(run), run.models
     sums = {loss: np.zeros((len(models), len(contest.calendar))) for loss in contest.losses}
     counts = {loss: np.zeros(len(contest.calendar)) for loss in contest.losses}
     scores, breaches, histograms = [], [], []
     tests: list[dict[str, object]] = []
-    for asset in assets:
+    for asset in align(run):
         losses = asset_tests.daily_losses(asset)
         for loss, horizon in contest.losses.items():
             days = np.searchsorted(contest.calendar, asset.horizons[horizon].days)
@@ -66,10 +52,11 @@ def validate(assets: Iterable[AlignedAsset], contest: Contest) -> dict[str, pd.D
         "daily_losses": _daily_table(daily, contest),
         "comparisons": _comparisons(daily, contest),
         "confidence_set": _confidence_set(daily, contest),
+        "latest": _latest(run.forecasts, run.prices),
     }
 
 
-def _period_scores(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: Contest) -> pd.DataFrame:
+def _period_scores(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: _Contest) -> pd.DataFrame:
     """Mean losses, a row per period and model. Periods in which the asset has no scored day are left out."""
     periods, count = contest.periods, len(contest.models)
     starts, ends = (periods[edge].to_numpy().astype("datetime64[D]") for edge in ("start", "end"))
@@ -98,21 +85,21 @@ def _period_scores(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: 
     return table[(table["days_1d"] > 0) | (table["kind"] == "all")]
 
 
-def _test_rows(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: Contest) -> Iterator[dict[str, object]]:
+def _test_rows(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: _Contest) -> Iterator[dict[str, object]]:
     for place, model in enumerate(contest.models):
         row: dict[str, object] = {"model": model, "asset": asset.name, "lacking_days": asset.lacking[place]}
         row |= asset_tests.risk_tests(asset, place, contest.settings)
         for loss, horizon in contest.losses.items():
             result = np.nan, np.nan
-            if contest.reference not in (None, model):
+            if contest.run.reference not in (None, model):
                 result = diebold_mariano(
-                    losses[loss][place], losses[loss][contest.models.index(contest.reference)], horizon
+                    losses[loss][place], losses[loss][contest.models.index(contest.run.reference)], horizon
                 )
             row[f"dm_{loss}"], row[f"dm_{loss}_p"] = result
         yield row
 
 
-def _daily_table(daily: dict[str, np.ndarray], contest: Contest) -> pd.DataFrame:
+def _daily_table(daily: dict[str, np.ndarray], contest: _Contest) -> pd.DataFrame:
     scored = ~np.isnan(daily["qlike_1d"][0])
     days = np.tile(contest.calendar[scored], len(contest.models))
     keys = {
@@ -123,15 +110,15 @@ def _daily_table(daily: dict[str, np.ndarray], contest: Contest) -> pd.DataFrame
     return pd.DataFrame(keys | {loss: values[:, scored].ravel() for loss, values in daily.items()})
 
 
-def _comparisons(daily: dict[str, np.ndarray], contest: Contest) -> pd.DataFrame:
+def _comparisons(daily: dict[str, np.ndarray], contest: _Contest) -> pd.DataFrame:
     """Diebold-Mariano tests: every model against the rivals, and the champion against all."""
     models, periods = contest.models, contest.periods
     pairs = [
         (model, rival)
         for model, rival in product(models, models)
-        if model != rival and (model == contest.champion or rival in contest.rivals)
+        if model != rival and (model == contest.run.champion or rival in contest.run.rivals)
     ]
-    named = (periods["kind"] == "crisis") & periods["period"].isin(contest.named_crises)
+    named = (periods["kind"] == "crisis") & periods["period"].isin(contest.run.named_crises)
     rows = []
     for period, (loss, horizon) in product(
         periods[named | periods["kind"].isin(["all", "untuned"])].itertuples(), contest.losses.items()
@@ -140,7 +127,7 @@ def _comparisons(daily: dict[str, np.ndarray], contest: Contest) -> pd.DataFrame
         losses = dict(zip(models, daily[loss][:, inside & ~np.isnan(daily[loss][0])], strict=True))
         for model, rival in pairs:
             days = len(losses[model])
-            if period.kind == "all" or (days and model == contest.champion):
+            if period.kind == "all" or (days and model == contest.run.champion):
                 statistic, p = diebold_mariano(losses[model], losses[rival], horizon)
                 difference = np.mean(losses[model] - losses[rival]) if days else np.nan
                 result = _result(statistic, p, contest.settings.validation.significance)
@@ -156,7 +143,7 @@ def _result(statistic: float, p: float, significance: float) -> str:
     return "tied" if p >= significance else "better" if statistic < 0 else "worse"
 
 
-def _confidence_set(daily: dict[str, np.ndarray], contest: Contest) -> pd.DataFrame:
+def _confidence_set(daily: dict[str, np.ndarray], contest: _Contest) -> pd.DataFrame:
     settings = contest.settings
     table = pd.DataFrame({"model": contest.models})
     for loss, horizon in contest.losses.items():
@@ -167,7 +154,7 @@ def _confidence_set(daily: dict[str, np.ndarray], contest: Contest) -> pd.DataFr
     return table
 
 
-def latest_forecasts(forecasts: pd.DataFrame, prices: pd.DataFrame) -> pd.DataFrame:
+def _latest(forecasts: pd.DataFrame, prices: pd.DataFrame) -> pd.DataFrame:
     """The forecasts of each asset's last two sessions."""
     sessions = prices[["asset", "date"]].groupby("asset", sort=False).tail(2)
     recent = forecasts[forecasts["date"].isin(sessions["date"].unique())]

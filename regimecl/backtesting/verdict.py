@@ -1,33 +1,23 @@
 """The validation pack in plain words. Every claim is read from a test."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import pandas as pd
 from scipy.special import bdtrc
 
+from regimecl.backtesting.record import JOINT, RunRecord
 from regimecl.evaluation.traffic_light import WINDOW
 from regimecl.settings import Settings
 from regimecl.wording import above_or_below, counted, listed
 
-JOINT = "joint"
 _listed = partial(listed, most=None)
 
 
-def verdict(
-    *,
-    champion: str,
-    reference: str | None,
-    rivals: Sequence[str],
-    horizons: Sequence[int],
-    settings: Settings,
-    summary: pd.DataFrame,
-    tests: pd.DataFrame,
-    comparisons: pd.DataFrame,
-    notices: Sequence[str],
-) -> str:
+def verdict(run: RunRecord, summary: pd.DataFrame, tables: Mapping[str, pd.DataFrame], notices: Sequence[str]) -> str:
     """A finding a line. The first answers whether the champion beats the reference."""
-    own = summary.loc[champion]
+    champion, reference, horizons, settings = run.champion, run.reference, run.horizons, run.settings
+    own, tests, comparisons = summary.loc[champion], tables["tests"], tables["comparisons"]
     if not own["days"]:
         findings = [f"No forecast of {champion} can be scored yet: there is no outcome on a day that all models cover."]
     else:
@@ -44,7 +34,7 @@ def verdict(
         elif own["in_sample_days"]:
             kind, scope = "untuned", "On the days after tuning, "
         findings = [
-            *_skill(champion, reference, rivals, scope, duels[duels["kind"] == kind]),
+            *_skill(run, scope, duels[duels["kind"] == kind]),
             *_in_sample(own, settings),
             *_confidence_set(own, labels, len(summary), settings.validation.confidence_set_size),
             *_crises(own, reference, long, duels[(duels["kind"] == "crisis") & (duels["loss"] == long)]),
@@ -55,12 +45,11 @@ def verdict(
     return "\n".join([*findings, *(f"Notice: {' '.join(notice.split())}" for notice in notices)])
 
 
-def _skill(
-    champion: str, reference: str | None, rivals: Sequence[str], scope: str, duels: pd.DataFrame
-) -> Iterator[str]:
+def _skill(run: RunRecord, scope: str, duels: pd.DataFrame) -> Iterator[str]:
+    champion, reference = run.champion, run.reference
     if reference is None:
         yield f"No challenger was run, so this run does not show whether {champion} beats GARCH."
-    others = [name for name in duels["against"].unique() if name != reference and name in rivals]
+    others = [name for name in duels["against"].unique() if name != reference and name in run.rivals]
     if reference not in (None, champion):
         yield f"{scope}{champion} {_duel(duels[duels['against'] == reference], str(reference))}."
     # Rivals that fare alike share a sentence.

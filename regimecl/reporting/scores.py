@@ -44,7 +44,7 @@ def relative_losses(
     """Columns, formats and tints from rows of either summary. With no challenger, the losses themselves."""
     columns, formats, tints = {}, {}, {}
     losses = [(loss, "", loss_name(loss)) for loss in loss_horizons(run.horizons)]
-    losses += [(long_loss(run), f"_in_{name}", f"In {name}") for name in run.crises.loc[run.crises["named"], "name"]]
+    losses += [(long_loss(run), f"_in_{name}", f"In {name}") for name in run.named_crises]
     for loss, suffix, name in losses:
         if loss + suffix in rows:
             columns[name] = relative(rows, loss, suffix) if run.reference else rows[loss + suffix]
@@ -57,7 +57,7 @@ def relative_losses(
 
 
 def relative_note(run: RunResults) -> str:
-    crises = f" A crisis's column is its {loss_name(long_loss(run))}." if run.crises["named"].any() else ""
+    crises = f" A crisis's column is its {loss_name(long_loss(run))}." if run.named_crises else ""
     if run.reference is None:
         return f"Lower is better.{crises}"
     return (
