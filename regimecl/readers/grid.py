@@ -99,17 +99,23 @@ def text_grid(contents: bytes, settings: DataSettings) -> Grid:
     return Grid(columns, form, "", delimiter, width, ragged, cut_short)
 
 
-def _as_utf8(contents: bytes, encoding: str | None) -> tuple[bytes, str]:
-    if encoding is None:
-        # To the library, rows of figures and signs look like a mess, so its threshold is far above the usual 0.2.
-        matches = from_bytes(contents, threshold=3, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-        readable = [name for name in _ENCODINGS if any(name in match.could_be_from_charset for match in matches)]
-        encoding = max(readable, key=partial(_known_labels, contents[:20_000]), default="utf_8")
-    name = encoding.upper().replace("_", "-")
+def _as_utf8(contents: bytes, declared: str | None) -> tuple[bytes, str]:
+    encoding = declared or _likeliest_encoding(contents)
     try:
-        return contents.decode(encoding).replace("\ufeff", "").encode().rstrip(b"\x1a\x00"), name
+        text = contents.decode(encoding, "strict" if declared else "replace")
     except UnicodeError:
-        raise DataError(f"it is not text in {name}; export it again, or give {option('encoding')}") from None
+        raise DataError(f"it is not valid {encoding}; export it again, or give {option('encoding')}") from None
+    return text.replace("\ufeff", "").encode().rstrip(b"\x1a\x00"), encoding.upper().replace("_", "-")
+
+
+def _likeliest_encoding(contents: bytes) -> str:
+    # To the library, rows of figures and signs look like a mess, so its threshold is far above the usual 0.2.
+    matches = from_bytes(contents, threshold=3, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    found = {name for match in matches for name in match.could_be_from_charset}
+    if "cp932" in found:  # it looks no further once it has a clean Japanese reading, which "12 €" has too
+        found.add("cp1252")
+    readable = [name for name in _ENCODINGS if name in found]
+    return max(readable, key=partial(_known_labels, contents[:20_000]), default="utf_8")
 
 
 def _known_labels(start: bytes, encoding: str) -> int:
@@ -126,7 +132,9 @@ def _refuse_other_formats(start: str) -> None:
     if not start:
         raise DataError("it is empty, so it holds no prices; export it again")
     if "\x00" in start:
-        raise DataError("it is not text, gzip, zip, xlsx or Parquet; save the prices in one of those formats")
+        raise DataError(
+            f"it is not text, gzip, zip, xlsx or Parquet; save it as one of those, or give {option('encoding')}"
+        )
     if re.match(r"(?i)\s*<(!doctype|html|\?xml|head|body|table)", start):
         raise DataError("it is a web page or XML, perhaps from a failed download; save the prices as CSV")
     if re.match(r'\s*(\[\s*)?(\{\s*"|\[\s*["\d])', start):

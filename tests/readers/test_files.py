@@ -82,6 +82,7 @@ def test_a_byte_order_mark_beats_the_setting(tmp_path, encoding):
         ("cp1250", "Data;Wolumen;Zamknięcie", "7;{C}", "x"),
         ("cp1252", "Jahrestag;Mærsk", "{C}", "Mærsk"),
         ("cp1252", "Jahrestage;Mærsk", "{C}", "Mærsk"),  # one of the two has an even length, as UTF-16 has
+        ("cp1252", "Datum;Schluss", "{C}\xa0€", "x"),
         ("cp1252", "Date;Mærsk", "£{C}", "Mærsk"),
         ("utf-8", "★ € £ ¥ © ® ™ ±\nDate;ＴＯＰＩＸ", "{C}", "ＴＯＰＩＸ"),  # noqa: RUF001
     ],
