@@ -1,4 +1,7 @@
-"""A backtest: the methods' walk, the challengers on the same days, and hindsight on forgetting."""
+"""A backtest: the methods' walk, the challengers on the same days, and hindsight on forgetting.
+
+A federation assembles its run with the same two functions.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,13 +12,12 @@ import numpy as np
 import pandas as pd
 
 from regimecl import parallel
-from regimecl.backtesting.assembly import assemble, walk_tables
 from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import RunFields
 from regimecl.backtesting.retention import Retention
 from regimecl.challengers.forecasts import walk_challengers
 from regimecl.features.outside import Outside, read_outside
-from regimecl.forecasting.walk import Walk
+from regimecl.forecasting.walk import Walk, WalkResult
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.progress import Progress
 from regimecl.readers.loading import sample_assets
@@ -46,10 +48,24 @@ def run_backtest(prices: Any, settings: Settings, progress: Progress | None = No
     rivals = walk_challengers(panel, settings, progress=progress).values()
     outputs = [output for output, _ in shares] + [rival.since(first_day) for rival in rivals]
     tables = _joined([tables for _, tables in shares], settings.methods)
-    lead = panel.assets[panel.lead_index(settings.lead)]
-    return assemble(
-        outputs, tables, settings=settings, champion=settings.methods[0], lead=lead, prices=prices, notices=notices
-    )
+    champion, lead = settings.methods[0], panel.assets[panel.lead_index(settings.lead)]
+    return assemble(outputs, notices, settings=settings, champion=champion, lead=lead, prices=prices, **tables)
+
+
+def walk_tables(walk: Walk, walked: WalkResult) -> Tables:
+    """A finished walk's regimes and crises, and what its methods did and hold."""
+    tables = {"regimes": walk.regime_table(), "crises": walk.crisis_table()}
+    return tables | {"updates": walked.updates, "memory": walked.state.exemplars()}
+
+
+def assemble(outputs: Sequence[ModelOutput], notices: Sequence[str], **about: Any) -> RunFields:
+    """The outputs' forecasts and notices in their order, with the run's other fields, which `about` gives."""
+    return about | {
+        "roles": {model: role for output in outputs for model, role in output.roles.items()},
+        "forecasts": pd.concat([output.forecasts for output in outputs], ignore_index=True),
+        "pit": np.concatenate([output.pit for output in outputs]),
+        "notices": [*notices, *(notice for output in outputs for notice in output.notices)],
+    }
 
 
 def _shares(settings: Settings, panel: Panel) -> list[Settings]:

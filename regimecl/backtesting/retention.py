@@ -7,9 +7,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from regimecl.continual import Samples
 from regimecl.continual.descent import one_thread
 from regimecl.continual.network import Network
-from regimecl.continual.samples import Samples
 from regimecl.forecasting.likelihood import longest_qlike
 from regimecl.forecasting.schedule import ScheduledUpdate
 from regimecl.forecasting.walk import Walk

@@ -26,10 +26,14 @@ class FitJob:
     done: list[Fit]
 
 
+FitRest = Callable[[FitJob], list[Fit]]
+Plans = Sequence[tuple[AssetReturns, list[int]]]
+
+
 def fit_assets(
     label: str,
-    fit_rest: Callable[[FitJob], list[Fit]],
-    plans: Sequence[tuple[AssetReturns, list[int]]],
+    fit_rest: FitRest,
+    plans: Plans,
     cache: FitCache,
     scheduler: str | None,
     parallel_from: float,

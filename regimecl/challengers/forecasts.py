@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from regimecl.challengers import ewma, gjr_fit, har, historical
-from regimecl.challengers.fits import Fit, FitCache, fit_assets
+from regimecl.challengers.fits import Fit, FitCache, FitRest, Plans, fit_assets
 from regimecl.challengers.gjr import Gjr
 from regimecl.challengers.returns import AssetReturns
 from regimecl.errors import DataError
@@ -58,15 +58,7 @@ class _Challengers:
     def gjr_fhs(self) -> ModelOutput:
         refit = self.settings.garch.refit
         plans = [(history, history.refits(self.first_day, refit == "monthly")) for history in self.histories]
-        fits = fit_assets(
-            f"gjr-fhs/{refit}",
-            gjr_fit.fit_rest,
-            plans,
-            self.cache,
-            self.settings.scheduler,
-            GJR_PARALLEL_FROM,
-            lambda fraction: self.report("gjr-fhs", 0.9 * fraction),
-        )
+        fits = self._fit("gjr-fhs", refit, gjr_fit.fit_rest, plans, GJR_PARALLEL_FROM, share=0.9)
         means, vols = [], []
         for (history, sizes), own in zip(plans, fits, strict=True):
             models = [Gjr(*fit["parameters"]) for fit in own]
@@ -78,15 +70,8 @@ class _Challengers:
 
     def har(self) -> ModelOutput:
         plans = [(history, history.refits(self.first_day)) for history in self.histories]
-        fits = fit_assets(
-            f"har/{'-'.join(map(str, self.horizons))}",
-            partial(har.fit_rest, self.horizons),
-            plans,
-            self.cache,
-            self.settings.scheduler,
-            HAR_PARALLEL_FROM,
-            lambda fraction: self.report("har", 0.5 * fraction),
-        )
+        variant, fit_rest = "-".join(map(str, self.horizons)), partial(har.fit_rest, self.horizons)
+        fits = self._fit("har", variant, fit_rest, plans, HAR_PARALLEL_FROM, share=0.5)
         vols = [har.volatilities(*plan, own, self.horizons) for plan, own in zip(plans, fits, strict=True)]
         return self._filtered("har", vols, notices=self._notices("har", plans, fits))
 
@@ -101,6 +86,11 @@ class _Challengers:
         table = forecast_table("historical", self.panel, self.rows[shown], self.horizons, figures)
         return ModelOutput({"historical": "challenger"}, table, pit.ravel())
 
+    def _fit(self, name: str, variant: str, rest: FitRest, plans: Plans, many: int, share: float) -> list[list[Fit]]:
+        """`variant` names the settings that the fits depend on, and `share` is their part of the challenger's time."""
+        where = self.cache, self.settings.scheduler, many
+        return fit_assets(f"{name}/{variant}", rest, plans, *where, lambda done: self.report(name, share * done))
+
     def _filtered(
         self, name: str, vols: list[np.ndarray], means: list[np.ndarray] | None = None, notices: Sequence[str] = ()
     ) -> ModelOutput:
@@ -113,9 +103,7 @@ class _Challengers:
         table = forecast_table(name, self.panel, risk.rows, self.horizons, figures)
         return ModelOutput({name: "challenger"}, table, risk.pit.ravel(), list(notices))
 
-    def _notices(
-        self, name: str, plans: Sequence[tuple[AssetReturns, list[int]]], fits: Sequence[list[Fit]]
-    ) -> list[str]:
+    def _notices(self, name: str, plans: Plans, fits: Sequence[list[Fit]]) -> list[str]:
         """A line per asset and kind of fault, with the forecasts that it touched."""
         notices = []
         for (history, sizes), own in zip(plans, fits, strict=True):

@@ -6,19 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import regimecl as rcl
-from regimecl.cli.options import (
-    Challengers,
-    ConfigFile,
-    Lead,
-    Methods,
-    RunOut,
-    Scheduler,
-    Seed,
-    Sources,
-    Start,
-    Until,
-    option,
-)
+from regimecl.cli.options import Challengers, ConfigFile, Lead, Methods, RunOut, Scheduler, Seed, Sources, Start, Until
 from regimecl.cli.output import progress_bar
 
 if TYPE_CHECKING:
@@ -32,7 +20,9 @@ DEMO_RIVALS = ("ewc", "si", "vcl", "agem", "finetune", "joint", "frozen")
 
 @commands.command()
 def demo(
-    out: Annotated[Path | None, option("--out", "DIR", "The run folder; runs/demo by default.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="DIR", help="The run folder; runs/demo by default.")
+    ] = None,
     config: ConfigFile = None,
 ) -> None:
     """Backtest the bundled sample, and say which method wins."""

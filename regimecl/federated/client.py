@@ -7,10 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from regimecl.continual import Descent, Penalty, Plan, Samples, TrainingWindow
 from regimecl.continual.learner import Learner
 from regimecl.continual.model import for_each
-from regimecl.continual.plan import Descent, Penalty, Plan
-from regimecl.continual.samples import Samples, TrainingWindow
 from regimecl.errors import DataError
 from regimecl.federated.messages import Arrays, Broadcast
 from regimecl.settings.federated import FederatedSettings

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from regimecl.continual import Samples, Task
 from regimecl.continual.learner import Learner, UpdateReport
-from regimecl.continual.samples import Samples, Task
 from regimecl.errors import RegimeclError, SettingsError
 from regimecl.federated.client import ClientData, no_crises
 from regimecl.forecasting.schedule import ScheduledUpdate

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from regimecl.continual import Samples
 from regimecl.continual.descent import descend, one_thread
 from regimecl.continual.learner import Learner
-from regimecl.continual.samples import Samples
 from regimecl.federated.client import Client, ClientData, untrained
 from regimecl.federated.messages import Arrays, size_in_bytes
 from regimecl.federated.server import Server

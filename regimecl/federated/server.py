@@ -7,9 +7,9 @@ import torch
 from scipy.optimize import nnls
 from torch import Tensor
 
+from regimecl.continual import Samples
 from regimecl.continual.learner import Learner
 from regimecl.continual.model import for_each
-from regimecl.continual.samples import Samples
 from regimecl.federated.messages import Arrays, Broadcast
 from regimecl.settings.federated import FederatedSettings
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.assembly import assemble, walk_tables
+from regimecl.backtesting.backtest import assemble, walk_tables
 from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import RunFields
 from regimecl.challengers.forecasts import walk_challengers
@@ -135,7 +135,7 @@ def _assembled(
     tables["crises"] = pd.concat([tables["crises"], *named]).drop_duplicates("name", ignore_index=True)
     prices = pd.concat([desk.prices for desk in desks.values()], ignore_index=True)
     champion, lead = settings.federated.strategy, senior.walk.state.cursor.lead
-    return assemble(outputs, tables, settings=settings, champion=champion, lead=lead, prices=prices, notices=notices)
+    return assemble(outputs, notices, settings=settings, champion=champion, lead=lead, prices=prices, **tables)
 
 
 def _logged(notices: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from regimecl.continual.samples import Samples
+from regimecl.continual import Samples
 from regimecl.errors import DataError
 from regimecl.features.matrix import input_matrix
 from regimecl.features.outside import Outside

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from regimecl.continual.samples import Task, TrainingWindow
+from regimecl.continual import Task, TrainingWindow
 from regimecl.forecasting.examples import Examples
 from regimecl.market.panel import Panel
 from regimecl.regimes.crises import Crisis, ended_crises

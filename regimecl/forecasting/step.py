@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from regimecl.continual import Task
 from regimecl.continual.descent import one_thread
 from regimecl.continual.learner import Learner, UpdateReport, train
-from regimecl.continual.samples import Task
 from regimecl.forecasting.examples import Examples
 from regimecl.forecasting.schedule import ScheduledUpdate
 from regimecl.regimes.crises import Crisis

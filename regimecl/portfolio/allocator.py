@@ -7,9 +7,9 @@ import pandas as pd
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
+from regimecl.continual import Samples
 from regimecl.continual.descent import one_thread
 from regimecl.continual.learner import Learner
-from regimecl.continual.samples import Samples
 from regimecl.continual.spec import MethodSpec
 from regimecl.errors import DataError
 from regimecl.forecasting.examples import RESERVED_WEEKS, Examples

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from regimecl.continual import Samples
 from regimecl.continual.model import Model, Sensitivity
-from regimecl.continual.samples import Samples
 from regimecl.errors import SettingsError
 
 HIDDEN = 8

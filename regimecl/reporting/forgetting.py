@@ -9,20 +9,9 @@ from plotly.subplots import make_subplots
 
 from regimecl.backtesting.forgetting import UNTRAINED
 from regimecl.backtesting.results import RunResults
-from regimecl.reporting import scores
+from regimecl.reporting import scores, theme
 from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
-from regimecl.reporting.theme import (
-    BETTER_TO_WORSE,
-    GREY,
-    RED,
-    VIOLET,
-    colour_bar,
-    faded,
-    line_of,
-    marker_of,
-    plain,
-    styled,
-)
+from regimecl.reporting.theme import GREY, RED, VIOLET, faded, line_of, marker_of, plain, styled
 from regimecl.reporting.timeline import days, values
 from regimecl.wording import above_or_below, cell, loss_name
 
@@ -97,12 +86,12 @@ def _matrices(run: RunResults, methods: list[str], absolute: bool) -> list[Chart
         note = f"{loss}; a stronger colour is worse. On and under the diagonal, the days had been trained on."
     else:
         limit = max(0.02, every.abs().quantile(0.97))
-        scale = {"colorscale": BETTER_TO_WORSE, "cmin": -limit, "cmax": limit}
+        scale = {"colorscale": theme.BETTER_TO_WORSE, "cmin": -limit, "cmax": limit}
         note = (
             f"Read a column downwards: how the {loss} on one regime changed as later ones were learnt. Orange is "
             "forgetting. These days were trained on, so this measures memory, not skill."
         )
-    figure.update_layout(coloraxis=scale | {"colorbar": colour_bar(".2f" if absolute else "+.0%")})
+    figure.update_layout(coloraxis=scale | {"colorbar": theme.colour_bar(".2f" if absolute else "+.0%")})
     return [Chart("The forgetting matrix of each method, on one scale", figure, note)]
 
 

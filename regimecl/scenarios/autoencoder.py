@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from regimecl.continual import Samples
 from regimecl.continual.model import Model
-from regimecl.continual.samples import Samples
 from regimecl.settings.scenarios import ScenarioSettings
 
 LOG_BOUND = 2.0

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from regimecl.continual import Samples
 from regimecl.continual.descent import descend
 from regimecl.continual.plan import Adam, Descent, Minibatches, Penalty, Plan, WeightVariances
-from regimecl.continual.samples import Samples
 from regimecl.errors import SettingsError
 from regimecl.scenarios.autoencoder import Autoencoder
 from regimecl.scenarios.episodes import Episode

@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from regimecl.continual.part import Part
-from regimecl.continual.plan import Plan
-from regimecl.continual.samples import TrainingWindow
+from regimecl.continual import Part, Plan, TrainingWindow
 from regimecl.schema import Section
 
 

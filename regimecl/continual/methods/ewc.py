@@ -2,9 +2,7 @@
 
 from pydantic import NonNegativeFloat
 
-from regimecl.continual.part import FoldedPart
-from regimecl.continual.plan import Plan
-from regimecl.continual.samples import Task, TrainingWindow
+from regimecl.continual import FoldedPart, Plan, Task, TrainingWindow
 from regimecl.continual.settings import FisherSettings
 
 

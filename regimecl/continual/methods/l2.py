@@ -2,9 +2,7 @@
 
 from pydantic import NonNegativeFloat
 
-from regimecl.continual.part import Part
-from regimecl.continual.plan import Penalty, Plan
-from regimecl.continual.samples import Task, TrainingWindow
+from regimecl.continual import Part, Penalty, Plan, Task, TrainingWindow
 from regimecl.schema import Section
 
 

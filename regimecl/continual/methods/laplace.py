@@ -4,9 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import NonNegativeFloat
 
-from regimecl.continual.part import Part
-from regimecl.continual.plan import Penalty, Plan
-from regimecl.continual.samples import Task, TrainingWindow
+from regimecl.continual import Part, Penalty, Plan, Task, TrainingWindow
 from regimecl.continual.settings import FisherSettings
 
 

@@ -4,9 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat
 
-from regimecl.continual.part import Part
-from regimecl.continual.plan import Descent, Penalty, Plan
-from regimecl.continual.samples import Samples, Task, TrainingWindow
+from regimecl.continual import Descent, Part, Penalty, Plan, Samples, Task, TrainingWindow
 from regimecl.continual.settings import FisherSettings
 
 

@@ -4,9 +4,7 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from regimecl.continual.part import Part
-from regimecl.continual.plan import Descent, Penalty, Plan
-from regimecl.continual.samples import Task, TrainingWindow
+from regimecl.continual import Descent, Part, Penalty, Plan, Task, TrainingWindow
 from regimecl.schema import Section
 
 

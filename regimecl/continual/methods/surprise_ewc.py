@@ -2,9 +2,7 @@
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from regimecl.continual.part import FoldedPart
-from regimecl.continual.plan import Plan
-from regimecl.continual.samples import TrainingWindow
+from regimecl.continual import FoldedPart, Plan, TrainingWindow
 from regimecl.continual.settings import IMPORTANCE_ROWS, FisherSettings
 
 SETTLING_UPDATES = 3

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from regimecl.continual.part import Part
+from regimecl.continual import Part, Samples, Task, TrainingWindow
 from regimecl.continual.plan import Adam, Descent, Penalty, Plan, WeightVariances
-from regimecl.continual.samples import Samples, Task, TrainingWindow
 from regimecl.continual.settings import MemorySettings, Selection
 from regimecl.schema import Section
 
