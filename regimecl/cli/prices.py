@@ -17,6 +17,7 @@ commands = typer.Typer()
 
 @commands.command()
 def prices(
+    context: typer.Context,
     sources: Sources = None,
     out: Annotated[Path | None, option("--out", "FILE.csv", "Write the checked prices here.")] = None,
     config: ConfigFile = None,
@@ -46,24 +47,12 @@ def prices(
     from regimecl.io.spreadsheet import write_csv
     from regimecl.readers.sources import inspect_prices
     from regimecl.settings import load_settings
+    from regimecl.settings.data import DataSettings
 
     protect_inputs([out], [*(sources or []), config, *files_named_by(load_settings(config))])
-    reading = inspect_prices(
-        *sources or [],
-        config=config,
-        until=until,
-        since=since,
-        columns=column or None,
-        values=values,
-        capital=capital,
-        date_order=date_order,
-        decimal=decimal,
-        timezone=timezone,
-        encoding=encoding,
-        sheet=sheet,
-        market=market,
-        repair=",".join(repair) if repair else None,
-    )
+    flags = context.params | {"columns": column or None, "repair": ",".join(repair or ()) or None}
+    options = {key: value for key, value in flags.items() if key in DataSettings.model_fields}
+    reading = inspect_prices(*sources or [], config=config, until=until, **options)
     _report(reading)
     accepted = reading.accepted(every_fault=True)
     if out is not None:
