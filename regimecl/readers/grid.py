@@ -30,7 +30,7 @@ CELLS_PER_ROW = 10
 _MOST_COLUMNS = 50_000
 _HEAD_LINES = 200
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
-_ENCODINGS = ["ascii", "utf_8", "cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gbk", "cp949", "mac_roman", "cp850"]
+_ENCODINGS = ["utf_8", "cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gbk", "cp949", "mac_roman", "cp850"]
 _ENCODINGS += ["utf_16_le", "utf_16_be"]
 """Those that price files come in, the likeliest first. Nearly any bytes are valid UTF-16, so that comes last."""
 
@@ -109,18 +109,20 @@ def _as_utf8(contents: bytes, declared: str | None) -> tuple[bytes, str]:
 
 
 def _likeliest_encoding(contents: bytes) -> str:
+    telling = contents[: 2**16] if contents.isascii() else contents  # the rest would only cost time
     # To the library, rows of figures and signs look like a mess, so its threshold is far above the usual 0.2.
-    matches = from_bytes(contents, threshold=3, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    matches = from_bytes(telling, threshold=3, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
     found = {name for match in matches for name in match.could_be_from_charset}
     if "cp932" in found:  # it looks no further once it has a clean Japanese reading, which "12 €" has too
         found.add("cp1252")
     readable = [name for name in _ENCODINGS if name in found]
-    return max(readable, key=partial(_known_labels, contents[:20_000]), default="utf_8")
+    return max(readable, key=partial(_legibility, contents[:20_000]), default="utf_8")
 
 
-def _known_labels(start: bytes, encoding: str) -> int:
+def _legibility(start: bytes, encoding: str) -> tuple[int, bool]:
     """Prices hold too few letters for the library to tell code pages apart, but the right one spells known labels."""
-    return sum(role(cell) is not None for cell in set(re.split(r"[,;|\t\r\n]", start.decode(encoding, "ignore"))))
+    cells = set(re.split(r"[,;|\t\r\n]", start.decode(encoding, "ignore")))
+    return sum(role(cell) is not None for cell in cells), len(cells) > 1
 
 
 def _first_lines(text: bytes) -> list[str]:

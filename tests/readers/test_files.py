@@ -69,6 +69,12 @@ def test_encodings_are_detected(tmp_path, encoding, header):
     assert set(prices["asset"]) == {"x"}
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_is_read_with_neither_a_mark_nor_a_known_label(tmp_path, encoding):
+    path = save(tmp_path / "x.csv", lines(HISTORY, "{d:%Y%m%d},{c:.8f}"), encoding=encoding)
+    assert_holds(read_prices(path), HISTORY, ["close"])
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_a_byte_order_mark_beats_the_setting(tmp_path, encoding):
     path = save(tmp_path / "x.csv", "Date;Nestlé", lines(HISTORY, "{d:%d.%m.%Y};{C}"), encoding=encoding)
