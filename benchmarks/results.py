@@ -106,8 +106,8 @@ def methods(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
     for name in variants:
         walk = Walk(load_settings(settings, methods=[name]), panel)
         began = time.process_time()
-        for _ in walk.steps():
-            pass
+        for training in walk.trainings:
+            walk.learn(training)
         summary.loc[name, "seconds"] = time.process_time() - began
         summary.loc[name, "kilobytes"] = _bytes(walk.state.learners[name].to_plain()) / 1000
     summary["seconds"] /= summary.loc["`finetune`", "seconds"]

@@ -34,7 +34,7 @@ def backtest(
     settings = load_settings(
         config, methods=methods, challengers=challengers, start=start, until=until, lead=lead, seed=seed
     )
-    return Run(**run_backtest(prices, settings, progress))
+    return Run(**run_backtest(prices, settings, progress or silent))
 
 
 def federate(

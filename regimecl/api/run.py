@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from regimecl.backtesting.results import RunResults
-from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST, REPORT, read_run, write_run
+from regimecl.backtesting.run_folder import REPORT, RUN, read_run, write_run
 from regimecl.io.atomic import PathLike
-from regimecl.io.folders import replacing_folder
 
 
 class Run(RunResults):
@@ -22,7 +21,7 @@ class Run(RunResults):
         """Write the run folder with its report.html, whole or not at all. It may replace an earlier run only."""
         from regimecl.reporting.report import write_report  # Plotly is slow to import, and loading a run needs none
 
-        with replacing_folder(folder, MANIFEST, FORMAT_VERSION) as draft:
+        with RUN.replacing(folder) as draft:
             write_run(self, self._validation, draft)
             write_report(self, draft / REPORT)
 

@@ -44,9 +44,8 @@ def align(run: RunRecord) -> Iterator[AlignedAsset]:
             raise DataError(f"there are forecasts for {asset} but no prices; give the prices that they were made from")
         panel = Panel.of(prices.iloc[bars_of[asset]])
         shape = len(models), len(horizons), len(panel.days)
-        cells = np.ravel_multi_index(
-            (model_of[rows], np.searchsorted(horizons, horizon_of[rows]), rows_on(dates[rows], panel)), shape
-        )
+        places = model_of[rows], np.searchsorted(horizons, horizon_of[rows]), rows_on(dates[rows], panel)
+        cells = np.ravel_multi_index(places, shape)
         figures = {name: _scatter(values[rows], cells, shape) for name, values in columns.items()}
         usable = _usable(figures)
         shared = np.logical_and.reduce(usable)

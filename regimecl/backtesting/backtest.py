@@ -19,7 +19,7 @@ from regimecl.challengers.forecasts import walk_challengers
 from regimecl.features.outside import Outside, read_outside
 from regimecl.forecasting.walk import Walk, WalkResult
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
-from regimecl.progress import Progress
+from regimecl.progress import Progress, silent
 from regimecl.readers.loading import sample_assets
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.crises import named_crises
@@ -33,7 +33,7 @@ SHARED_ROWS = range(30_000, 1_000_000)
 """With fewer returns a second process costs more time than it saves, and with more, too much memory."""
 
 
-def run_backtest(prices: Any, settings: Settings, progress: Progress | None = None) -> RunFields:
+def run_backtest(prices: Any, settings: Settings, progress: Progress = silent) -> RunFields:
     settings.method_specs()
     prices = as_prices(prices, settings)
     panel = Panel.of(prices)
@@ -77,7 +77,7 @@ def _shares(settings: Settings, panel: Panel) -> list[Settings]:
 
 
 def _walk_methods(
-    panel: Panel, outside: Outside, first_day: np.datetime64, settings: Settings, progress: Progress | None = None
+    panel: Panel, outside: Outside, first_day: np.datetime64, settings: Settings, progress: Progress = silent
 ) -> tuple[ModelOutput, Tables]:
     """One share of the methods. No method's result depends on which others walk with it."""
     walk = Walk(settings, panel, outside=outside)

@@ -54,12 +54,8 @@ def with_relative_losses(scores: pd.DataFrame, losses: dict[str, int], against: 
     """`scores`, a row per period, model and asset, with each loss relative to that of the model `against`."""
     place = ["kind", "period", "asset"]
     rival = scores[place].merge(scores[scores["model"] == against], how="left", on=place).set_axis(scores.index)
-    return scores.assign(
-        **{
-            relative_column(loss): scores[loss] - rival[loss] if loss == "fz0" else scores[loss] / rival[loss]
-            for loss in losses
-        }
-    )
+    relative = {loss: scores[loss] - rival[loss] if loss == "fz0" else scores[loss] / rival[loss] for loss in losses}
+    return scores.assign(**{relative_column(loss): values for loss, values in relative.items()})
 
 
 def over_assets(scores: pd.DataFrame, losses: dict[str, int], against: str | None) -> pd.DataFrame:

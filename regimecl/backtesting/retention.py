@@ -1,19 +1,20 @@
 """Hindsight on a walk: how the weights of each moment do on every regime and named crisis."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
+from regimecl.backtesting.forgetting import UNTRAINED
 from regimecl.continual import Samples
 from regimecl.continual.descent import one_thread
 from regimecl.continual.network import Network
 from regimecl.forecasting.likelihood import longest_qlike
-from regimecl.forecasting.schedule import ScheduledUpdate
 from regimecl.forecasting.walk import Walk
-from regimecl.progress import Progress
+from regimecl.progress import Progress, silent
 from regimecl.regimes.crises import Crisis
 
 REGIME_ROWS, CRISIS_ROWS = 512, 4096
@@ -24,51 +25,39 @@ REGIME_ROWS, CRISIS_ROWS = 512, 4096
 class _Snapshot:
     day: np.datetime64
     after: int | None
-    """The regime that these weights were the last of, if any; -1 for untrained weights."""
+    """The regime that these weights were the last of, if any, or UNTRAINED."""
     weights: dict[str, Tensor]
 
 
 class Retention:
     """Keeps the weights at each regime's close and each year's end, and scores them once the walk is over."""
 
-    def __init__(self, walk: Walk, progress: Progress | None = None) -> None:
+    def __init__(self, walk: Walk, progress: Progress = silent) -> None:
         """Takes the walk through all its trainings."""
         self._walk = walk
         self._snapshots: list[_Snapshot] = []
-        for previous, training in zip([None, *walk.trainings], walk.steps(progress), strict=False):
-            self._before(training, previous)
-
-    def _before(self, training: ScheduledUpdate, previous: ScheduledUpdate | None) -> None:
-        if previous is None:
-            self._keep(training.day - 1, after=-1)
-        elif training.closed:
-            self._keep(training.day - 1, after=previous.regime)
-        elif training.day.astype("datetime64[Y]") > previous.day:
-            self._keep(training.day - 1, after=None)
+        for previous, training in zip([None, *walk.trainings], walk.trainings, strict=False):
+            if previous is None:
+                self._keep(training.day - 1, after=UNTRAINED)
+            elif training.closed or training.day.astype("datetime64[Y]") > previous.day:
+                self._keep(training.day - 1, after=previous.regime if training.closed else None)
+            walk.learn(training, progress)
 
     def tables(self, crises: list[Crisis]) -> dict[str, pd.DataFrame]:
         """`retention`, the loss on each regime after each regime, and `crisis_losses`, each crisis's through time."""
         examples, cursor = self._walk.examples, self._walk.state.cursor
-        self._keep(examples.days.max(), after=cursor.open_regime)
+        days, last_day = examples.days, examples.days.max()
+        self._keep(last_day, after=cursor.open_regime)
         closes = [snapshot for snapshot in self._snapshots if snapshot.after is not None]
         # As in learning, an example belongs to the regime in which its label closes.
-        bounds = [
-            examples.known_before(day) for day in (*(each.start for each in cursor.regimes), examples.days.max() + 1)
-        ]
-        matrix = [
-            self._scores(
-                closes, examples.samples[bounds[regime] : bounds[regime + 1]].thinned(REGIME_ROWS), "after"
-            ).assign(regime=regime, trained=lambda table: table["regime"] <= table["after"])
-            for regime in range(len(cursor.regimes))
-            if bounds[regime] < bounds[regime + 1]
-        ]
-        through_time = []
+        bounds = [examples.known_before(day) for day in (*(each.start for each in cursor.regimes), last_day + 1)]
+        matrix, through_time = [], []
+        for regime, (start, stop) in enumerate(pairwise(bounds)):
+            if start < stop:
+                scores = self._scores(closes, examples.samples[start:stop].thinned(REGIME_ROWS), "after")
+                matrix.append(scores.assign(regime=regime, trained=regime <= scores["after"]))
         for crisis in crises:
-            inside = (
-                (examples.days >= crisis.start)
-                & (examples.days <= crisis.end)
-                & (examples.closes <= examples.days.max())
-            )
+            inside = (days >= crisis.start) & (days <= crisis.end) & (examples.closes <= last_day)
             if inside.any():
                 scores = self._scores(self._snapshots[1:], examples.samples[inside].thinned(CRISIS_ROWS), "day")
                 trained = scores["day"] >= crisis.end

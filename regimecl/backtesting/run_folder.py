@@ -1,6 +1,5 @@
 """A run on disk: Parquet files, listed with their sizes in run.json."""
 
-import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,14 +12,14 @@ from regimecl.backtesting.record import RunFields, RunRecord, release_1_roles
 from regimecl.backtesting.tables import StoredTable, parquet_bytes
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike, write_file
-from regimecl.io.folders import read_manifest
+from regimecl.io.folders import FolderKind
 from regimecl.market.series import prices_hash
 from regimecl.settings import load_settings
 from regimecl.tails.table import Role
-from regimecl.version import __version__
 
 MANIFEST, REPORT = "run.json", "report.html"
 FORMAT_VERSION = 1
+RUN = FolderKind(MANIFEST, FORMAT_VERSION)
 DEMO_FOLDER = Path("runs/demo")
 
 
@@ -37,8 +36,6 @@ def write_run(run: RunRecord, validation: Mapping[str, pd.DataFrame], draft: Pat
     }
     _write_extras(draft, run.extras)
     manifest = {
-        "format_version": FORMAT_VERSION,
-        "package_version": __version__,
         "champion": run.champion,
         "lead": run.lead,
         "models": run.models,
@@ -50,12 +47,12 @@ def write_run(run: RunRecord, validation: Mapping[str, pd.DataFrame], draft: Pat
         "configuration": run.settings.model_dump(mode="json"),
         "tables": sizes,
     }
-    (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+    RUN.write_manifest(draft, manifest, indent=2)
 
 
 def read_run(folder: Path) -> RunFields:
     """With the tests' tables as they were saved. The large tables are checked, and stay on disk."""
-    manifest = read_manifest(folder, MANIFEST, FORMAT_VERSION)
+    manifest = RUN.read_manifest(folder)
     try:
         names = [*tables.LARGE, *tables.COLUMNS, *(f"validation/{name}" for name in tables.VALIDATION)]
         sizes = {name: int(manifest["tables"][name]) for name in names}
@@ -77,7 +74,7 @@ def read_run(folder: Path) -> RunFields:
 
 def add_extras(folder: PathLike, extras: Mapping[str, pd.DataFrame]) -> None:
     """Add or replace tables in a saved run. Its report.html stays as it was."""
-    read_manifest(folder, MANIFEST, FORMAT_VERSION)
+    RUN.read_manifest(folder)
     try:
         _write_extras(Path(folder), extras)
     except OSError as error:

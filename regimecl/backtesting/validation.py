@@ -90,11 +90,9 @@ def _test_rows(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: _Con
         row: dict[str, object] = {"model": model, "asset": asset.name, "lacking_days": asset.lacking[place]}
         row |= asset_tests.risk_tests(asset, place, contest.settings)
         for loss, horizon in contest.losses.items():
-            result = np.nan, np.nan
-            if contest.run.reference not in (None, model):
-                result = diebold_mariano(
-                    losses[loss][place], losses[loss][contest.models.index(contest.run.reference)], horizon
-                )
+            result, rival = (np.nan, np.nan), contest.run.reference
+            if rival not in (None, model):
+                result = diebold_mariano(losses[loss][place], losses[loss][contest.models.index(rival)], horizon)
             row[f"dm_{loss}"], row[f"dm_{loss}_p"] = result
         yield row
 
@@ -119,10 +117,8 @@ def _comparisons(daily: dict[str, np.ndarray], contest: _Contest) -> pd.DataFram
         if model != rival and (model == contest.run.champion or rival in contest.run.rivals)
     ]
     named = (periods["kind"] == "crisis") & periods["period"].isin(contest.run.named_crises)
-    rows = []
-    for period, (loss, horizon) in product(
-        periods[named | periods["kind"].isin(["all", "untuned"])].itertuples(), contest.losses.items()
-    ):
+    tested, rows = periods[named | periods["kind"].isin(["all", "untuned"])], []
+    for period, (loss, horizon) in product(tested.itertuples(), contest.losses.items()):
         inside = (contest.calendar >= period.start.to_datetime64()) & (contest.calendar <= period.end.to_datetime64())
         losses = dict(zip(models, daily[loss][:, inside & ~np.isnan(daily[loss][0])], strict=True))
         for model, rival in pairs:

@@ -129,9 +129,8 @@ def _risk(own: pd.Series, tests: pd.DataFrame, long: int, significance: float) -
 def _fails(p: pd.Series, significance: float) -> bool:
     """Some of many assets fail by chance. More of them than that, or one by far (Bonferroni), is a fault."""
     failures = int((p < significance).sum())
-    return p.min() < significance / len(p) or (
-        failures > 1 and bdtrc(failures - 1, len(p), significance) < significance
-    )
+    too_many = failures > 1 and bdtrc(failures - 1, len(p), significance) < significance
+    return too_many or p.min() < significance / len(p)
 
 
 def _memory(summary: pd.DataFrame, champion: str) -> Iterator[str]:

@@ -23,23 +23,21 @@ HAR_PARALLEL_FROM = 5000
 
 
 def walk_challengers(
-    panel: Panel, settings: Settings, fits: FitCache | None = None, progress: Progress | None = None
+    panel: Panel, settings: Settings, fits: FitCache | None = None, progress: Progress = silent
 ) -> dict[str, ModelOutput]:
     """Each of `settings.challengers`, from the end of the warm-up. A forecast uses no price after its own day.
 
     `fits` is a cache of plain JSON data that is read and added to; it changes the time taken and never a figure.
-    `progress` is called with a stage's name and the fraction of it that is done.
     """
     if not settings.challengers:
         return {}
-    report = progress or silent
-    walk = _Challengers(panel, settings, {} if fits is None else fits, report)
+    walk = _Challengers(panel, settings, {} if fits is None else fits, progress)
     walkers = {"gjr-fhs": walk.gjr_fhs, "har": walk.har, "ewma": walk.ewma, "historical": walk.historical}
     walked = {}
     for name in settings.challengers:
-        report(name, 0.0)
+        progress(name, 0.0)
         walked[name] = walkers[name]()
-        report(name, 1.0)
+        progress(name, 1.0)
     return walked
 
 

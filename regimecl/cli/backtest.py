@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import regimecl as rcl
-from regimecl.cli.options import Challengers, ConfigFile, Lead, Methods, RunOut, Scheduler, Seed, Sources, Start, Until
+from regimecl.cli import options
+from regimecl.cli.options import ConfigFile, option, settings_from
 from regimecl.cli.output import progress_bar
 
 if TYPE_CHECKING:
@@ -20,48 +21,43 @@ DEMO_RIVALS = ("ewc", "si", "vcl", "agem", "finetune", "joint", "frozen")
 
 @commands.command()
 def demo(
-    out: Annotated[
-        Path | None, typer.Option("--out", metavar="DIR", help="The run folder; runs/demo by default.")
-    ] = None,
+    out: Annotated[Path | None, option("--out", "DIR", "The run folder; runs/demo by default.")] = None,
     config: ConfigFile = None,
 ) -> None:
     """Backtest the bundled sample, and say which method wins."""
     from regimecl.backtesting.run_folder import DEMO_FOLDER
-    from regimecl.settings import DEFAULT_METHOD, load_settings
+    from regimecl.settings import DEFAULT_METHOD
 
-    settings = load_settings(config)
+    settings = settings_from(config)
     defaults = {"start": DEMO_START, "methods": (DEFAULT_METHOD, *DEMO_RIVALS)}
     unset = {key: value for key, value in defaults.items() if key not in settings.model_fields_set}
-    _backtest_to(out or DEMO_FOLDER, ["sample"], load_settings(settings, **unset))
+    _backtest_to(out or DEMO_FOLDER, ["sample"], settings_from(settings, **unset))
 
 
 @commands.command()
 def backtest(
-    out: RunOut,
-    sources: Sources = None,
-    start: Start = None,
-    until: Until = None,
-    methods: Methods = None,
-    challengers: Challengers = None,
-    lead: Lead = None,
-    seed: Seed = None,
-    scheduler: Scheduler = None,
+    out: options.RunOut,
+    sources: options.Sources = None,
+    start: options.Start = None,
+    until: options.Until = None,
+    methods: options.Methods = None,
+    challengers: options.Challengers = None,
+    lead: options.Lead = None,
+    seed: options.Seed = None,
+    scheduler: options.Scheduler = None,
     config: ConfigFile = None,
 ) -> None:
     """Walk forward through history, test the forecasts, and write a run folder."""
-    from regimecl.settings import load_settings
-
     models = {"methods": methods, "challengers": challengers}
-    settings = load_settings(config, start=start, until=until, lead=lead, seed=seed, scheduler=scheduler, **models)
+    settings = settings_from(config, start=start, until=until, lead=lead, seed=seed, scheduler=scheduler, **models)
     _backtest_to(out, sources or [], settings)
 
 
 def _backtest_to(folder: Path, sources: list[str], settings: "Settings") -> None:
-    from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST
+    from regimecl.backtesting.run_folder import RUN
     from regimecl.cli.scorecard import print_scorecard
-    from regimecl.io.folders import check_replaceable
 
-    check_replaceable(folder, MANIFEST, FORMAT_VERSION)
+    RUN.check_replaceable(folder)
     prices = rcl.read_prices(*sources, config=settings)
 
     with progress_bar() as progress:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import regimecl as rcl
-from regimecl.cli.options import Challengers, ConfigFile, RunOut, Seed, Start, Until, option
+from regimecl.cli.options import Challengers, ConfigFile, RunOut, Seed, Start, Until, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.errors import SettingsError
 
@@ -17,14 +17,8 @@ commands = typer.Typer()
 federate = typer.Typer(help="Train one forecaster on desks that cannot share prices.", no_args_is_help=True)
 commands.add_typer(federate, name="federate")
 
-Desks = Annotated[
-    list[str] | None,
-    option(
-        "--desk",
-        "NAME=SOURCE",
-        "A desk and its prices; repeat a name to give it more. By default, the sample by sector.",
-    ),
-]
+_DESK_HELP = "A desk and its prices; repeat a name to give it more. By default, the sample by sector."
+Desks = Annotated[list[str] | None, option("--desk", "NAME=SOURCE", _DESK_HELP)]
 MoreDesks = Annotated[list[str] | None, typer.Argument(metavar="[NAME=SOURCE]...", help="More desks.")]
 Rounds = Annotated[int | None, typer.Option("--rounds", help="Exchanges with the server in a meeting.")]
 
@@ -42,16 +36,13 @@ def simulate(
     config: ConfigFile = None,
 ) -> None:
     """Walk the desks forward in one process: alone, with FedAvg, FedProx and FedCurv, and pooled."""
-    from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST
+    from regimecl.backtesting.run_folder import RUN
     from regimecl.cli.scorecard import print_scorecard
-    from regimecl.io.folders import check_replaceable
-    from regimecl.settings import load_settings
 
     desks = _parsed(desk, more)
-    settings = load_settings(
-        config, start=start, until=until, challengers=challengers, seed=seed, federated={"rounds": rounds}
-    )
-    check_replaceable(out, MANIFEST, FORMAT_VERSION)
+    flags = {"start": start, "until": until, "challengers": challengers, "seed": seed}
+    settings = settings_from(config, **flags, federated={"rounds": rounds})
+    RUN.check_replaceable(out)
 
     with progress_bar() as progress:
         run = rcl.federate(desks, config=settings, progress=progress)
@@ -71,12 +62,10 @@ def deploy(
     config: ConfigFile = None,
 ) -> None:
     """Hold a meeting on Flower, with a SuperLink and a SuperNode per desk on 127.0.0.1."""
-    from regimecl.settings import load_settings
-
     if find_spec("flwr") is None:
         raise SettingsError("a deployment needs Flower; install it with: pip install 'regimecl[federated]'")
     desks = _parsed(desk, more)
-    settings = load_settings(config, until=until, seed=seed, federated={"rounds": rounds})
+    settings = settings_from(config, until=until, seed=seed, federated={"rounds": rounds})
 
     from regimecl.federated.flower import loopback
 

@@ -1,9 +1,18 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from regimecl.settings import Config, Settings
+
+
+def settings_from(config: "Config", **flags: Any) -> "Settings":
+    from regimecl.settings import load_settings  # here, as `--help` should not wait for pydantic
+
+    return load_settings(config, **flags)
 
 
 def option(flag: str, metavar: str, text: str) -> Any:

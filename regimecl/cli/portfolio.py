@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 import regimecl as rcl
-from regimecl.cli.options import AsJson, ConfigFile, Lead, Seed, Sources, Start, Until, option
+from regimecl.cli.options import AsJson, ConfigFile, Lead, Seed, Sources, Start, Until, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stdout
-from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs
+from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs, write_table
 from regimecl.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -58,12 +58,11 @@ def risk(
     config: ConfigFile = None,
 ) -> None:
     """Volatility, VaR, ES, component ES and stressed ES for the next session."""
-
     source = _source(sources, run, store)
     _protect([out], source, run or store, weights, config)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "capital": capital, "model": model}
     result = _with_bar(rcl.portfolio_risk, source, weights, config=config, **flags)
-    _write(result.history, out)
+    write_table(result.history, out)
     _deliver(result, run, as_json, _print_risk)
 
 
@@ -87,13 +86,12 @@ def backtest(
     config: ConfigFile = None,
 ) -> None:
     """Volatility targeting and a VaR limit, with costs. Without weights, on the lead asset."""
-
     source = _source(sources, run, store)
     _protect([out], source, run or store, weights, config)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "models": models, "cost_bps": cost_bps}
     rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
     result = _with_bar(rcl.backtest_strategy, source, weights, config=config, **flags, **rules)
-    _write(result.returns.reset_index(), out)
+    write_table(result.returns.reset_index(), out)
     _deliver(result, run, as_json, _print_record)
 
 
@@ -119,11 +117,10 @@ def allocate(
     """Learn long-only weights that remember crises, beside equal weight and inverse volatility."""
     source = _source(sources, run, store)
     _protect([out, returns], source, run or store, None, config)
-
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "method": method, "cost_bps": cost_bps}
     result = _with_bar(rcl.allocate, source, assets, config=config, **flags)
-    _write(result.weights.stack().rename("weight").reset_index(), out)
-    _write(result.returns.reset_index(), returns)
+    write_table(result.weights.stack().rename("weight").reset_index(), out)
+    write_table(result.returns.reset_index(), returns)
     _deliver(result, run, as_json, _print_allocation)
 
 
@@ -152,20 +149,11 @@ def _source(sources: list[str] | None, run: Path | None, store: Path | None) -> 
     return sources or None
 
 
-def _write(frame: "pd.DataFrame", path: Path | None) -> None:
-    from regimecl.io.spreadsheet import write_csv
-
-    if path:
-        write_csv(frame, path)
-
-
 def _protect(
     outputs: list[Path | None], source: Any, folder: Path | None, weights: Path | None, config: Path | None
 ) -> None:
-    from regimecl.settings import load_settings
-
     behind = files_named_by(source.settings) if folder else source or []
-    protect_inputs(outputs, [*behind, weights, config, *files_named_by(load_settings(config))], folder)
+    protect_inputs(outputs, [*behind, weights, config, *files_named_by(settings_from(config))], folder)
 
 
 def _print(frame: "pd.DataFrame", title: str, formats: Mapping[str, str] = _FORMATS) -> None:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from regimecl.cli.options import ConfigFile, Sources, Until, option
+from regimecl.cli.options import ConfigFile, Sources, Until, option, settings_from
 from regimecl.cli.output import print_table, stderr, stdout
-from regimecl.cli.writing import files_named_by, protect_inputs
+from regimecl.cli.writing import files_named_by, protect_inputs, write_table
 
 if TYPE_CHECKING:
     from regimecl.market.findings import Reading
@@ -44,40 +44,32 @@ def prices(
     ] = None,
 ) -> None:
     """Read and check prices, and say how they were read."""
-    from regimecl.io.spreadsheet import write_csv
     from regimecl.readers.sources import inspect_prices
-    from regimecl.settings import load_settings
     from regimecl.settings.data import DataSettings
 
-    protect_inputs([out], [*(sources or []), config, *files_named_by(load_settings(config))])
+    protect_inputs([out], [*(sources or []), config, *files_named_by(settings_from(config))])
     flags = context.params | {"columns": column or None, "repair": ",".join(repair or ()) or None}
     options = {key: value for key, value in flags.items() if key in DataSettings.model_fields}
     reading = inspect_prices(*sources or [], config=config, until=until, **options)
     _report(reading)
     accepted = reading.accepted(every_fault=True)
     if out is not None:
-        write_csv(accepted, out)
+        write_table(accepted, out)
         stdout.print(f"Wrote {len(accepted):,} rows to {out}", soft_wrap=True)
 
 
 def _report(reading: "Reading") -> None:
+    from regimecl.market.series import overview
     from regimecl.market.sessions import sessions_per_year
 
     for origin in reading.origins:
         stdout.print(f"{origin.source}: {origin.description}", soft_wrap=True)
     if not reading.prices.empty:
-        summary = reading.prices.groupby("asset", sort=False).agg(
-            market=("market", "first"),
-            first=("date", "first"),
-            last=("date", "last"),
-            days=("date", "size"),
-            close=("close", "last"),
-        )
+        summary = overview(reading.prices)
         summary["a year"] = sessions_per_year(reading.prices)
         print_table(summary.reset_index(), {"close": ".6g", "a year": ".0f"})
-    for origin in reading.origins:
-        for notice in origin.notices:
-            stderr.print(f"notice: {origin.source}: {notice}", style="yellow")
+    for notice in reading.notices:
+        stderr.print(f"notice: {notice}", style="yellow")
     for finding in reading.findings:
         if finding.severity != "refused":
             stderr.print(f"{finding.severity}: {finding}", style="yellow")

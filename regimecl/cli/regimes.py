@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 import regimecl as rcl
-from regimecl.cli.options import ConfigFile, Lead, Sources, Until, option
+from regimecl.cli.options import ConfigFile, Lead, Sources, Until, option, settings_from
 from regimecl.cli.output import print_table, stdout
-from regimecl.cli.writing import files_named_by, protect_inputs
+from regimecl.cli.writing import files_named_by, protect_inputs, write_table
 
 commands = typer.Typer()
 
@@ -22,17 +22,13 @@ def regimes(
     config: ConfigFile = None,
 ) -> None:
     """List the calm, normal and crisis regimes of the lead asset."""
-    from regimecl.io.spreadsheet import write_csv
-    from regimecl.settings import load_settings
-
-    settings = load_settings(config, lead=lead, until=until)
+    settings = settings_from(config, lead=lead, until=until)
     protect_inputs([out], [*(sources or []), config, *files_named_by(settings)])
     prices = rcl.read_prices(*(sources or []), config=settings)
     table = rcl.detect_regimes(prices, config=settings)
+    write_table(table, out)
     if out is None:
         print_table(table)
-    else:
-        write_csv(table, out)
     name, now = settings.lead or prices["asset"].iloc[0], table.iloc[-1]
     counts = f"regimes: {len(table)}, of which crises: {(table['state'] == 'crisis').sum()}"
     stdout.print(f"{name} is in the {now['state']} state since {now['start']:%Y-%m-%d} ({counts})", soft_wrap=True)

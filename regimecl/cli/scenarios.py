@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import regimecl as rcl
-from regimecl.cli.options import ConfigFile, Lead, Seed, Sources, Until, option
+from regimecl.cli.options import ConfigFile, Lead, Seed, Sources, Until, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs
 from regimecl.errors import SettingsError
@@ -41,10 +41,9 @@ def scenarios(
 ) -> None:
     """Draw 10-day paths of all assets that are like a regime or a crisis."""
     from regimecl.scenarios.result import check_writable
-    from regimecl.settings import load_settings
 
     own = {"like": like, "paths": paths, "generator": generator}
-    settings = load_settings(config, lead=lead, until=until, seed=seed, scenarios=own, portfolio={"capital": capital})
+    settings = settings_from(config, lead=lead, until=until, seed=seed, scenarios=own, portfolio={"capital": capital})
     if out is not None:
         check_writable(out)
     if run is None:
@@ -53,8 +52,8 @@ def scenarios(
         raise SettingsError("give only one of SOURCE and --run, as a run brings its own prices")
     else:
         saved = rcl.load_run(run)
-        underneath = load_settings(saved.settings, lead=saved.lead).model_dump(exclude={"portfolio": {"weights"}})
-        prices, settings = saved.prices, load_settings(underneath, **settings.model_dump(exclude_unset=True))
+        underneath = settings_from(saved.settings, lead=saved.lead).model_dump(exclude={"portfolio": {"weights"}})
+        prices, settings = saved.prices, settings_from(underneath, **settings.model_dump(exclude_unset=True))
     protect_inputs([out], [*(sources or []), weights, config, *files_named_by(settings)], run)
 
     with progress_bar() as progress:

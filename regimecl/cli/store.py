@@ -10,9 +10,9 @@ from typing import Annotated, Any
 import typer
 
 import regimecl as rcl
-from regimecl.cli.options import AsJson, ConfigFile, Lead, Methods, Seed, Until, option
+from regimecl.cli.options import AsJson, ConfigFile, Lead, Methods, Seed, Until, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stderr, stdout
-from regimecl.cli.writing import files_named_by, protect_inputs
+from regimecl.cli.writing import files_named_by, protect_inputs, write_table
 from regimecl.errors import RegimeclError
 
 commands = typer.Typer()
@@ -39,13 +39,12 @@ def retrain(
     config: ConfigFile = None,
 ) -> None:
     """The nightly job: read, check, learn, and publish the forecast. The first call creates the store."""
-    from regimecl.settings import load_settings
     from regimecl.store.store import REJECTED_EXIT_CODE
 
     if json_logs:
         logging.getLogger("regimecl").handlers = [_JsonLines(logging.WARNING)]
     try:
-        settings = load_settings(config, methods=methods, until=until, lead=lead, seed=seed)
+        settings = settings_from(config, methods=methods, until=until, lead=lead, seed=seed)
         with progress_bar() if stderr.is_terminal and not json_logs else nullcontext() as progress:
             result = rcl.Store(store).retrain(
                 *sources or [], set_aside=set_aside or None, config=settings, progress=progress
@@ -95,12 +94,10 @@ def ledger(
     store: StorePath, out: Annotated[Path, option("--out", "FILE.csv", "Where to write it.")], config: ConfigFile = None
 ) -> None:
     """Write every published forecast, with its outcome once known."""
-    from regimecl.io.spreadsheet import write_csv
-
     opened = _opened(store, config)
     protect_inputs([out], [*opened.status()["sources"], config, *files_named_by(opened.settings)], store)
     rows = opened.ledger()
-    write_csv(rows, out)
+    write_table(rows, out)
     stderr.print(f"wrote {len(rows):,} forecasts to {out}")
 
 
@@ -133,9 +130,7 @@ def rollback(
 
 def _opened(folder: Path, config: Path | None) -> "rcl.Store":
     """A store has its own settings, so `config` is only checked."""
-    from regimecl.settings import load_settings
-
-    load_settings(config)
+    settings_from(config)
     return rcl.Store(folder)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import regimecl as rcl
-from regimecl.cli.options import ConfigFile, Lead, Scheduler, Seed, Sources, option
+from regimecl.cli.options import ConfigFile, Lead, Scheduler, Seed, Sources, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.cli.writing import add_to_run
 
@@ -32,13 +32,11 @@ def tune(
     config: ConfigFile = None,
 ) -> None:
     """Sweep a method's settings by walking forward up to a day, and write best.toml."""
-    from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST
-    from regimecl.io.folders import read_manifest
-    from regimecl.settings import load_settings
+    from regimecl.backtesting.run_folder import RUN
 
-    settings = load_settings(config, until=until, lead=lead, seed=seed, scheduler=scheduler)
+    settings = settings_from(config, until=until, lead=lead, seed=seed, scheduler=scheduler)
     if run:
-        read_manifest(run, MANIFEST, FORMAT_VERSION)
+        RUN.read_manifest(run)
     prices = rcl.read_prices(*sources or [], config=settings)
 
     from regimecl.api.tuning import BEST, REPORT

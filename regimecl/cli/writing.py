@@ -45,6 +45,14 @@ def files_named_by(settings: "Settings") -> list[str]:
     return [*(series.source for series in settings.outside.values()), *([weights] if isinstance(weights, str) else [])]
 
 
+def write_table(frame: "pd.DataFrame", path: Path | None) -> None:
+    """As CSV, if a path was given."""
+    from regimecl.io.spreadsheet import write_csv
+
+    if path:
+        write_csv(frame, path)
+
+
 def add_to_run(folder: Path, extras: Mapping[str, "pd.DataFrame"]) -> None:
     """Add tables to a saved run, and redraw its report, which is replaced whole or not at all."""
     from regimecl.backtesting.run_folder import REPORT, add_extras

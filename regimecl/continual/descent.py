@@ -73,9 +73,8 @@ class _Optimiser:
 
     def state(self, index: int) -> Adam:
         rows = self.rows[index]
-        return Adam(
-            self.values[rows].clone(), self._momentum[rows].clone(), self._power[rows].clone(), self._counts[index]
-        )
+        values, momentum, power = (each[rows].clone() for each in (self.values, self._momentum, self._power))
+        return Adam(values, momentum, power, self._counts[index])
 
 
 class _Stack:
@@ -113,9 +112,8 @@ class _Stack:
         projecting = any(plan.reference is not None for plan in self.plans)
         for step, (inputs, targets) in enumerate(self._batches()):
             gradient = self._gradient(inputs, targets, step)
-            change = self.optimiser.propose(
-                gradient.addcmul(self.importance, self.weights).sub_(self.weighted_anchor), step
-            )
+            penalised = gradient.addcmul(self.importance, self.weights).sub_(self.weighted_anchor)
+            change = self.optimiser.propose(penalised, step)
             if projecting:
                 projections.append(project(change, self.references))
             self.weights.add_(change)
@@ -176,9 +174,8 @@ class _Variances:
     """The log-variances of the stack's Gaussian models."""
 
     def __init__(self, variances: Sequence[WeightVariances], steps: int, noise_seed: int) -> None:
-        self.optimiser = _Optimiser(
-            [each.log_variances for each in variances], [each.rate for each in variances], steps
-        )
+        rates = [each.rate for each in variances]
+        self.optimiser = _Optimiser([each.log_variances for each in variances], rates, steps)
         self._prior_precision = torch.cat([each.prior_precision for each in variances])
         # The loss is divided by the KL's weight, which can be too small for Adam's epsilon.
         self._rows = torch.cat([torch.full((len(each.prior_precision), 1), 1 / each.kl_weight) for each in variances])

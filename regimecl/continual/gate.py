@@ -5,6 +5,7 @@ crisis on its own, on rows that no memory holds.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,8 +18,7 @@ MOST_ROWS = 512
 """Held-out rows kept per crisis."""
 
 
-@dataclass(frozen=True)
-class GateDecision:
+class GateDecision(NamedTuple):
     kept: float
     """The fraction of the update that may stay."""
     worst_crisis: int

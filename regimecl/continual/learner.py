@@ -57,20 +57,16 @@ class Learner(LearnerState):
     def accept(self, plan: Plan, descent: Descent, window: TrainingWindow) -> UpdateReport:
         """Keep as much of an update as the gate allows. Of a refused one, or one that is not finite, nothing stays."""
         self.updates += 1
-        report = UpdateReport(
-            len(plan.batches.source), plan.batches.picks.shape[1], descent.projected, remarks=plan.remarks
-        )
+        rows, steps = len(plan.batches.source), plan.batches.picks.shape[1]
+        report = UpdateReport(rows, steps, descent.projected, remarks=plan.remarks)
         proposed = descent.weights
         moved = [proposed, descent.log_variances or proposed]
         if not all(adam.values.isfinite().all() and adam.power.isfinite().all() for adam in moved):
             return replace(report, gate="refused", kept=0.0)
         if self.gate.samples:
-            decision = self.gate.rule(self.model, self.weights, proposed.values, self.settings.gate)
-            outcome = {1.0: "passed", 0.0: "refused"}.get(decision.kept, "shortened")
-            worst = self.crises[decision.worst_crisis]
-            report = replace(
-                report, gate=outcome, kept=decision.kept, worst_crisis=worst, worst_ratio=decision.worst_ratio
-            )
+            kept, worst, ratio = self.gate.rule(self.model, self.weights, proposed.values, self.settings.gate)
+            outcome = {1.0: "passed", 0.0: "refused"}.get(kept, "shortened")
+            report = replace(report, gate=outcome, kept=kept, worst_crisis=self.crises[worst], worst_ratio=ratio)
         if report.kept:
             self.adam = replace(proposed, values=torch.lerp(self.weights, proposed.values, report.kept))
             for part in self.parts:

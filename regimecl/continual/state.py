@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -44,26 +45,22 @@ class LearnerState:
         return np.random.default_rng(key)
 
     def draw(self, samples: Samples, steps: int) -> Minibatches:
-        return Minibatches(
-            samples, self.rng("batches").integers(len(samples), size=(len(self.weights), steps, self.batch))
-        )
+        picks = self.rng("batches").integers(len(samples), size=(len(self.weights), steps, self.batch))
+        return Minibatches(samples, picks)
 
     def plain_plan(self, samples: Samples, steps: int, shrinkage: float = 0.0) -> Plan:
         """Fine-tuning on `samples`."""
         optimiser = self.settings.optimiser
         decay = Penalty.around(torch.zeros_like(self.weights), optimiser.weight_decay + shrinkage)
-        return Plan(
-            self.adam, optimiser.rate if self.tasks else optimiser.warmup_rate, self.draw(samples, steps), decay
-        )
+        rate = optimiser.rate if self.tasks else optimiser.warmup_rate
+        return Plan(self.adam, rate, self.draw(samples, steps), decay)
 
     def try_out(self, plan: Plan, noise_seed: int) -> Descent:
         """Where a plan would lead. The learner does not move."""
         return descend(self.model, [plan], noise_seed)[0]
 
     def buffer_policy(self, purpose: str) -> BufferPolicy:
-        return BufferPolicy(
-            self.settings.memory, lambda rows: self.model.errors_on(self.weights, rows), self.rng(purpose)
-        )
+        return BufferPolicy(self.settings.memory, partial(self.model.errors_on, self.weights), self.rng(purpose))
 
     def fisher(self, samples: Samples, settings: FisherSettings) -> Tensor:
         """The mean over `samples` of the squared gradient at the present weights, [members, size]."""

@@ -11,9 +11,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from regimecl.backtesting.run_folder import FORMAT_VERSION, MANIFEST
+from regimecl.backtesting.run_folder import RUN
 from regimecl.errors import SettingsError
-from regimecl.io.folders import check_replaceable
 from regimecl.settings import Settings
 from regimecl.wording import file_name
 
@@ -70,6 +69,6 @@ class Backtests:
             if self.latest and self.latest.running:
                 raise SettingsError("another backtest is running; wait for it, or cancel it")
             out = self.folder / f"{dt.datetime.now():%Y%m%d-%H%M%S}-{file_name(Path(name).stem)}"
-            check_replaceable(out, MANIFEST, FORMAT_VERSION)
+            RUN.check_replaceable(out)
             self.latest = BacktestProcess(prices, settings, out)
             return self.latest

@@ -1,7 +1,7 @@
 """The page that reads and checks an uploaded price file, and starts a backtest of it."""
 
 import io
-from typing import Any
+from typing import Any, get_args
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
@@ -15,12 +15,12 @@ from regimecl.readers.sources import inspect_prices
 from regimecl.reporting.blocks import ReportSection
 from regimecl.reporting.reading import reading_section
 from regimecl.settings import CHALLENGERS, Settings, load_settings
+from regimecl.settings.data import Repair
 
 OPEN_NEXT = "folder to open"
 """The key in the session's state by which this page asks the app to show a run."""
 
 _METHODS = ("ewc", "si", "vcl", "agem", "replay", "finetune", "joint", "frozen")
-_REPAIRS = ("rescale", "keep-jumps", "keep-first", "keep-last", "drop", "daily", "skip")
 
 
 def upload(workspace: Workspace) -> None:
@@ -68,10 +68,8 @@ def _reading_options() -> dict[str, Any]:
             "values": st.selectbox("The file holds", ["prices", "returns", "percent", "log"], **unset),
             "date_order": st.selectbox("Date order", ["dmy", "mdy", "ymd"], **unset),
             "decimal": st.selectbox("Decimal mark", [".", ","], format_func="1{}5".format, **unset),
-            "columns": [name]
-            if (name := st.text_input("Column of closes", placeholder="Automatic", width=150))
-            else None,
-            "repair": st.multiselect("Repairs", _REPAIRS, placeholder="None", width=260) or None,
+            "columns": st.text_input("Column of closes", placeholder="Automatic", width=150) or None,
+            "repair": st.multiselect("Repairs", get_args(Repair), placeholder="None", width=260) or None,
         }
 
 

@@ -70,7 +70,7 @@ class Desk:
     def _walk_before(self, day: np.datetime64) -> None:
         while self._ahead and self._ahead[0].day < day:
             learners, self._brought_home = self._brought_home, {}
-            self.walk.learn(self._ahead.pop(0), partial(self._start_afresh, learners) if learners else None)
+            self.walk.learn(self._ahead.pop(0), fit=partial(self._start_afresh, learners) if learners else None)
 
     def _start_afresh(self, learners: Mapping[str, Learner], training: ScheduledUpdate) -> list[UpdateReport]:
         """As after a warm-up, all history is one closed task. The next training pins the crises at these weights."""

@@ -39,9 +39,8 @@ def simulate_federation(
         traffic += _traffic(meeting, day)
         report("meeting and learning", done / len(days))
     attending = {name: desk for name, desk in seated.items() if desk.joins < days[-1]}
-    notices += _logged(
-        [f"desk {name} attended no meeting, as its warm-up ends too late" for name in seated if name not in attending]
-    )
+    absent = [name for name in seated if name not in attending]
+    notices += _logged([f"desk {name} attended no meeting, as its warm-up ends too late" for name in absent])
     records = {name: desk.records(days[-1]) for name, desk in attending.items()}
     extras = convergence_tables(next(iter(seated.values())).learner, records, settings.federated, report)
     extras["federation_meetings"] = pd.DataFrame(traffic).astype({"date": "datetime64[us]"})
@@ -104,10 +103,9 @@ def _traffic(meeting: FederatedFit, day: np.datetime64) -> list[dict[str, object
 
 
 def _run_start(desks: Mapping[str, Desk], settings: Settings) -> tuple[np.datetime64, list[str]]:
-    if settings.start is not None and any(
-        desk.joins <= np.datetime64(settings.start) <= desk.last_day for desk in desks.values()
-    ):
-        return np.datetime64(settings.start), []
+    start = np.datetime64(settings.start or "NaT")
+    if any(desk.joins <= start <= desk.last_day for desk in desks.values()):
+        return start, []
     first = _senior(desks)
     return output_start(first.settings, first.walk.panel)
 
@@ -124,10 +122,8 @@ def _assembled(
     outputs, senior = [], _senior(desks)
     for done, desk in enumerate(desks.values(), start=1):
         walked = desk.finish(start)
-        outputs += [
-            walked,
-            *(rival.since(start) for rival in walk_challengers(desk.walk.panel, desk.settings).values()),
-        ]
+        rivals = walk_challengers(desk.walk.panel, desk.settings).values()
+        outputs += [walked, *(rival.since(start) for rival in rivals)]
         if desk is senior:
             tables = walk_tables(desk.walk, walked)
         report("tails and challengers", done / len(desks))

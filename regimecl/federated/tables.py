@@ -18,13 +18,9 @@ def desk_table(run: RunResults, holdings: Mapping[str, Sequence[str]]) -> pd.Dat
     periods = {loss: "all"} | {column: column.removeprefix(f"{loss}_in_") for column in inside}
     desk_of = {asset: desk for desk, assets in holdings.items() for asset in assets}
     qlike = scores[list(periods)].rename(columns=periods).rename_axis(columns="period").stack().unstack("model")
-    by_asset = pd.DataFrame(
-        {
-            "qlike": qlike.stack(),
-            "over_alone": qlike.div(qlike["alone"], axis=0).stack(),
-            "over_reference": qlike.div(qlike.get(run.reference, float("nan")), axis=0).stack(),
-        }
-    ).dropna(subset="qlike")
+    divisors = {"qlike": 1, "over_alone": qlike["alone"], "over_reference": qlike.get(run.reference, float("nan"))}
+    by_asset = pd.DataFrame({name: qlike.div(by, axis=0).stack() for name, by in divisors.items()})
+    by_asset = by_asset.dropna(subset="qlike")
     by_asset["desk"] = by_asset.index.get_level_values("asset").map(desk_of)
     groups = by_asset.groupby(["desk", "period", "model"])
     table = groups.mean().assign(assets=groups.size())

@@ -18,9 +18,8 @@ def predict(network: Network, weights: Tensor, inputs: Tensor, with_uncertainty:
     """The ensemble's mean and variance in units of the anchor, and if asked its spread: [2 or 3, rows, horizons]."""
     blocks = []
     for chunk in inputs.split(MOST_ROWS):
-        means, variances = moments(
-            network.predict(weights, torch.nn.functional.pad(chunk, (0, 0, 0, -len(chunk) % BLOCK)))
-        )
+        padded = torch.nn.functional.pad(chunk, (0, 0, 0, -len(chunk) % BLOCK))
+        means, variances = moments(network.predict(weights, padded))
         figures = [means.mean(dim=0), variances.mean(dim=0)]
         if with_uncertainty:
             vols = variances.sqrt()

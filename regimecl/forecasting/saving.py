@@ -11,11 +11,11 @@ import torch
 
 from regimecl.errors import DataError
 from regimecl.io.atomic import PathLike
-from regimecl.io.folders import read_manifest, replacing_folder
-from regimecl.version import __version__
+from regimecl.io.folders import FolderKind
 
 FORMAT_VERSION = 1
 MANIFEST, ARRAYS = "model.json", "arrays.safetensors"
+MODEL = FolderKind(MANIFEST, FORMAT_VERSION)
 
 
 def write_model(folder: PathLike, state: dict[str, Any]) -> None:
@@ -23,14 +23,13 @@ def write_model(folder: PathLike, state: dict[str, Any]) -> None:
     arrays: dict[str, np.ndarray] = {}
     outline = _outline(state, arrays)
     packed = safetensors.numpy.save(arrays)
-    about = {"format_version": FORMAT_VERSION, "package_version": __version__, "sha256": _checksum(outline, packed)}
-    with replacing_folder(folder, MANIFEST, FORMAT_VERSION) as draft:
+    with MODEL.replacing(folder) as draft:
         (draft / ARRAYS).write_bytes(packed)
-        (draft / MANIFEST).write_text(json.dumps(about | {"state": outline}), encoding="utf-8")
+        MODEL.write_manifest(draft, {"sha256": _checksum(outline, packed), "state": outline})
 
 
 def read_model(folder: PathLike) -> dict[str, Any]:
-    manifest = read_manifest(folder, MANIFEST, FORMAT_VERSION)
+    manifest = MODEL.read_manifest(folder)
     try:
         packed = (Path(folder) / ARRAYS).read_bytes()
     except OSError as error:

@@ -77,9 +77,8 @@ def trainings(cursor: Cursor, examples: Examples, settings: Settings) -> Iterato
         crises = [crisis for last_label, crisis in ripe if last_label < day]
         shrinkage = amounts.prior_rows / max(len(history), 1)
         if trained is None:
-            yield ScheduledUpdate(
-                day, "warm-up", regime, [], crises, TrainingWindow(history, shrinkage=shrinkage), amounts.warmup_steps
-            )
+            window = TrainingWindow(history, shrinkage=shrinkage)
+            yield ScheduledUpdate(day, "warm-up", regime, [], crises, window, amounts.warmup_steps)
         else:
             closed = [
                 Task(history[starts[each] : starts[each + 1]], regimes[each].state == "crisis")

@@ -51,9 +51,8 @@ class ModelState:
         for name, learner in self.learners.items():
             memory, gate = learner.memory, learner.gate
             days, numbers = split_ids(torch.cat([memory.samples.ids, gate.samples.ids]))
-            roles = np.where(memory.crisis.numpy() < 0, "ordinary", "pinned").tolist() + ["held-out"] * len(
-                gate.samples
-            )
+            roles = np.where(memory.crisis.numpy() < 0, "ordinary", "pinned").tolist()
+            roles += ["held-out"] * len(gate.samples)
             crises = np.array([*learner.crises, ""])[torch.cat([memory.crisis, gate.crisis]).numpy()]
             columns = {"asset": assets[numbers], "date": days.astype("datetime64[us]"), "crisis": crises}
             frames.append(pd.DataFrame({"model": name, **columns, "role": pd.array(roles, dtype="str")}))

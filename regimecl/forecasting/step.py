@@ -14,7 +14,7 @@ from regimecl.regimes.crises import Crisis
 NAMED_CLAIM = 3.0
 """How many detected crises a named one counts for, when they share the pinned memory."""
 
-Train = Callable[[ScheduledUpdate], list[UpdateReport]]
+Train = Callable[[ScheduledUpdate], list[UpdateReport]] | None
 """What may take the place of the usual training."""
 
 
@@ -35,11 +35,7 @@ class Pin:
 
 
 def take_step(
-    learners: Sequence[Learner],
-    training: ScheduledUpdate,
-    examples: Examples,
-    pins: Sequence[Pin],
-    instead: Train | None = None,
+    learners: Sequence[Learner], training: ScheduledUpdate, examples: Examples, pins: Sequence[Pin], fit: Train = None
 ) -> list[UpdateReport]:
     """Close the tasks that have ended, pin what is not pinned yet, and train. The warm-up closes after its training."""
 
@@ -50,14 +46,13 @@ def take_step(
             for pin in pins:
                 if pin.crisis.name not in learner.crises:
                     rows = examples.of_crisis(pin.crisis, training.day)
-                    learner.pin(
-                        pin.crisis.name, rows, pin.claim, guarded=int(rows.reserved.sum()) >= pin.fewest_held_out
-                    )
+                    guarded = int(rows.reserved.sum()) >= pin.fewest_held_out
+                    learner.pin(pin.crisis.name, rows, pin.claim, guarded)
 
     with one_thread():
         if training.reason != "warm-up":
             close(training.closed)
-        reports = instead(training) if instead else train(learners, training.window, training.steps)
+        reports = fit(training) if fit else train(learners, training.window, training.steps)
         if training.reason == "warm-up":
             close([Task(training.window.history)])
     return reports

@@ -1,7 +1,7 @@
 """The one walk forward that fits, updates, backtests and nightly jobs all take."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -19,7 +19,7 @@ from regimecl.forecasting.schedule import Cursor, ScheduledUpdate, trainings
 from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.step import Pin, Train, take_step
 from regimecl.market.panel import MIN_RETURNS, NEVER, Panel
-from regimecl.progress import Progress
+from regimecl.progress import Progress, silent
 from regimecl.regimes.crises import Crisis, ended_crises, named_crises
 from regimecl.regimes.detection import find_regimes, regime_table
 from regimecl.settings import Settings
@@ -74,29 +74,22 @@ class Walk:
         self._predicted: dict[str, list[np.ndarray]] = {name: [] for name in self.state.learners}
         self._updates: list[dict[str, object]] = []
 
-    def run(self, progress: Progress | None = None) -> WalkResult:
-        for _ in self.steps(progress):
-            pass
+    def run(self, progress: Progress = silent) -> WalkResult:
+        for training in self.trainings:
+            self.learn(training, progress)
         return self.finish()
 
-    def steps(self, progress: Progress | None = None) -> Iterator[ScheduledUpdate]:
-        """Yield each training just before it happens."""
-        for done, training in enumerate(self.trainings, start=1):
-            yield training
-            self.learn(training)
-            if progress:
-                progress("learning", done / len(self.trainings))
-
-    def learn(self, training: ScheduledUpdate, instead: Train | None = None) -> list[UpdateReport]:
-        """Forecast the days before a training, then take it."""
+    def learn(self, training: ScheduledUpdate, progress: Progress = silent, fit: Train = None) -> list[UpdateReport]:
+        """Forecast the days before a training, then take it. `fit` may stand in for the usual training."""
         if training.reason != "warm-up":
             self._forecast_before(training.day)
         pins = [_pin(crisis) for crisis in training.crises]
-        reports = take_step(list(self.state.learners.values()), training, self.examples, pins, instead)
+        reports = take_step(list(self.state.learners.values()), training, self.examples, pins, fit)
         self.state.cursor.trained, self.state.cursor.open_regime = training.day, training.regime
         for name, report in zip(self.state.learners, reports, strict=True):
             about = {"model": name, "date": training.day, "reason": training.reason, "surprised": False}
             self._updates.append(about | vars(report) | report.remarks)
+        progress("learning", len(self._updates) / (len(reports) * len(self.trainings)))
         return reports
 
     def finish(self, start: np.datetime64 | None = None) -> WalkResult:
@@ -114,14 +107,9 @@ class Walk:
             figures = moments.figures({column: values[shown[issued]] for column, values in risk.figures.items()}, shown)
             tables.append(forecast_table(name, panel, rows[shown], self.settings.risk.horizons, figures))
             pits.append(risk.pit[shown[issued]].ravel())
-        last_days = {
-            name: panel.days[span][-1]
-            for name, span in zip(panel.assets, panel.spans(), strict=True)
-            if span.stop > span.start
-        }
-        cursor.walked = {
-            name: max(days[name] for days in (last_days, cursor.walked) if name in days) for name in self._roster
-        }
+        spans = zip(panel.assets, panel.spans(), strict=True)
+        last_days = cursor.walked, {name: panel.days[span][-1] for name, span in spans if span.stop > span.start}
+        cursor.walked = {name: max(days[name] for days in last_days if name in days) for name in self._roster}
         updates = pd.DataFrame(self._updates, columns=UPDATE_COLUMNS).astype({"date": "datetime64[us]"})
         forecasts, pit = pd.concat(tables, ignore_index=True), np.concatenate(pits)
         return WalkResult(dict.fromkeys(self.state.tails, "method"), forecasts, pit, state=self.state, updates=updates)

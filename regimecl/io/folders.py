@@ -7,73 +7,83 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike, sync
+from regimecl.version import __version__
 
 
-def read_manifest(folder: PathLike, manifest: str, newest_format: int) -> dict[str, Any]:
-    """The contents of `folder/manifest`, refused if damaged or written by a later release."""
-    path = Path(folder) / manifest
-    try:
-        contents = json.loads(path.read_text(encoding="utf-8"))
-        found = int(contents["format_version"])
-    except (FileNotFoundError, NotADirectoryError):
-        raise DataError(f"{folder} holds no {manifest}; check the path") from None
-    except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
-        raise DataError(f"{path} is damaged ({error!r}); restore it from a copy") from None
-    if found > newest_format:
-        raise DataError(f"{folder} has format {found}, and this release reads up to {newest_format}; upgrade regimecl")
-    return contents
+class FolderKind(NamedTuple):
+    manifest: str
+    newest: int
+    """The format version that this release writes. It reads no later one."""
 
-
-def check_replaceable(folder: PathLike, manifest: str, newest_format: int) -> None:
-    """Refuse a path that holds anything but an earlier result of the same kind. Call it before long work."""
-    try:
-        path = Path(folder).resolve()
-        nearest = next(place for place in (path, *path.parents) if place.exists())
-        occupied = path.is_dir() and any(path.iterdir())
-    except (OSError, RuntimeError, ValueError) as error:  # unreadable, too long, or a loop of links
-        raise SettingsError(f"cannot write {folder}: {error}; choose another path") from None
-    if Path.cwd().is_relative_to(path):
-        raise SettingsError(f"{folder} is or holds the working directory; choose a folder inside it")
-    if path.is_mount():
-        raise SettingsError(f"{folder} is a mount point, which cannot be replaced; choose a folder inside it")
-    # The draft is built beside the folder, so its parent must be writable too.
-    for place in (path, path.parent) if nearest == path else (nearest,):
-        if not place.is_dir() or not os.access(place, os.W_OK):
-            raise SettingsError(f"cannot write {folder}: {place} is not a writable folder; choose another path")
-    if occupied:
+    def read_manifest(self, folder: PathLike) -> dict[str, Any]:
+        """Refused if it is damaged or written by a later release."""
+        path = Path(folder) / self.manifest
         try:
-            read_manifest(path, manifest, newest_format)
-        except DataError:
-            raise SettingsError(
-                f"{folder} is not empty and has no {manifest} that this release wrote, so it was left alone; "
-                "choose a new or empty folder"
-            ) from None
+            contents = json.loads(path.read_text(encoding="utf-8"))
+            found = int(contents["format_version"])
+        except (FileNotFoundError, NotADirectoryError):
+            raise DataError(f"{folder} holds no {self.manifest}; check the path") from None
+        except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+            raise DataError(f"{path} is damaged ({error!r}); restore it from a copy") from None
+        if found > self.newest:
+            cause = f"has format {found}, and this release reads up to {self.newest}"
+            raise DataError(f"{folder} {cause}; upgrade regimecl")
+        return contents
 
+    def write_manifest(self, draft: Path, contents: dict[str, Any], indent: int | None = None) -> None:
+        stamped = {"format_version": self.newest, "package_version": __version__} | contents
+        (draft / self.manifest).write_text(json.dumps(stamped, indent=indent) + "\n", encoding="utf-8")
 
-@contextmanager
-def replacing_folder(folder: PathLike, manifest: str, newest_format: int) -> Iterator[Path]:
-    """Yield a draft folder that takes `folder`'s place if the block ends well.
+    def check_replaceable(self, folder: PathLike) -> None:
+        """Refuse a path that holds anything but an earlier result of the same kind. Call it before long work."""
+        try:
+            path = Path(folder).resolve()
+            nearest = next(place for place in (path, *path.parents) if place.exists())
+            occupied = path.is_dir() and any(path.iterdir())
+        except (OSError, RuntimeError, ValueError) as error:  # unreadable, too long, or a loop of links
+            raise SettingsError(f"cannot write {folder}: {error}; choose another path") from None
+        if Path.cwd().is_relative_to(path):
+            raise SettingsError(f"{folder} is or holds the working directory; choose a folder inside it")
+        if path.is_mount():
+            raise SettingsError(f"{folder} is a mount point, which cannot be replaced; choose a folder inside it")
+        # The draft is built beside the folder, so its parent must be writable too.
+        for place in (path, path.parent) if nearest == path else (nearest,):
+            if not place.is_dir() or not os.access(place, os.W_OK):
+                raise SettingsError(f"cannot write {folder}: {place} is not a writable folder; choose another path")
+        if occupied:
+            try:
+                self.read_manifest(path)
+            except DataError:
+                raise SettingsError(
+                    f"{folder} is not empty and has no {self.manifest} that this release wrote, so it was left alone; "
+                    "choose a new or empty folder"
+                ) from None
 
-    Entries of an earlier `folder` that the draft lacks are the user's own, and are carried over.
-    """
-    check_replaceable(folder, manifest, newest_format)
-    target = Path(folder).resolve()
-    draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:8]}.draft")
-    try:
-        draft.mkdir(parents=True)
-        yield draft
-        for path in (*draft.rglob("*"), draft):
-            sync(path)
-        _swap_in(draft, target)
-        sync(target.parent)
-    except OSError as error:
-        raise DataError(f"cannot write {folder}: {error.strerror or error}; anything there before is intact") from None
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    @contextmanager
+    def replacing(self, folder: PathLike) -> Iterator[Path]:
+        """Yield a draft folder that takes `folder`'s place if the block ends well.
+
+        Entries of an earlier `folder` that the draft lacks are the user's own, and are carried over.
+        """
+        self.check_replaceable(folder)
+        target = Path(folder).resolve()
+        draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:8]}.draft")
+        try:
+            draft.mkdir(parents=True)
+            yield draft
+            for path in (*draft.rglob("*"), draft):
+                sync(path)
+            _swap_in(draft, target)
+            sync(target.parent)
+        except OSError as error:
+            cause = error.strerror or error
+            raise DataError(f"cannot write {folder}: {cause}; anything there before is intact") from None
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def _swap_in(draft: Path, target: Path) -> None:

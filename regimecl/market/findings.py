@@ -57,6 +57,10 @@ class Reading:
     def refusals(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity == "refused")
 
+    @property
+    def notices(self) -> list[str]:
+        return [f"{origin.source}: {notice}" for origin in self.origins for notice in origin.notices]
+
     def accepted(self, every_fault: bool = False) -> pd.DataFrame:
         """The prices. Raises if a source failed or an asset was refused, with a screenful of the faults or all."""
         faults = [*self.failures.values(), *self.refusals]
@@ -65,9 +69,8 @@ class Reading:
             raise kind("\n".join(map(str, faults) if every_fault else shortened(map(str, faults))))
         if self.prices.empty:
             causes = [notice for origin in self.origins for notice in origin.notices]
-            raise DataError(
-                "\n".join(["no prices on the days that were asked for; check `until` and the sources", *causes])
-            )
+            message = "no prices on the days that were asked for; check `until` and the sources"
+            raise DataError("\n".join([message, *causes]))
         return self.prices
 
 

@@ -110,10 +110,8 @@ def histories_in(prices: pd.DataFrame, window: DateRange) -> list[PriceSeries]:
     markets, histories = prices["market"].array, []
     for name, rows in zip(names, rows_of_each(codes, len(names)), strict=True):
         market = markets[rows.start if isinstance(rows, slice) else rows[0]]
-        whole = PriceSeries(
-            clean_name(name), stamps[rows], bars[:, rows], None if pd.isna(market) else clean_name(market)
-        )
-        histories.append(whole.where(keep[rows]))
+        market = None if pd.isna(market) else clean_name(market)
+        histories.append(PriceSeries(clean_name(name), stamps[rows], bars[:, rows], market).where(keep[rows]))
     return histories
 
 
@@ -134,6 +132,12 @@ def frame_of(histories: list[PriceSeries]) -> pd.DataFrame:
         "market": names.copy() if markets == assets else repeated(markets),
     }
     return pd.DataFrame(columns, copy=False)
+
+
+def overview(prices: pd.DataFrame) -> pd.DataFrame:
+    """By asset: `market`, `first` and `last` day, the count of `days`, and the last `close`."""
+    dates = {"first": ("date", "first"), "last": ("date", "last"), "days": ("date", "size")}
+    return prices.groupby("asset", sort=False).agg(market=("market", "first"), **dates, close=("close", "last"))
 
 
 def prices_hash(prices: pd.DataFrame) -> str:

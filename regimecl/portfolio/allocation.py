@@ -44,10 +44,8 @@ class Allocation(TrackRecord):
             f"In {name}": rows.set_index("strategy") for name, rows in self.by_crisis().groupby("crisis", sort=False)
         }
         for label, table in periods.items():
-            findings = [
-                _against(table, own.name, *pair) for pair in (("max_drawdown", "deepest fall"), ("es_975", "ES"))
-            ]
-            lines.append(f"{label}, its {findings[0]}; its {findings[1]}.")
+            fall = _against(table, own.name, "max_drawdown", "deepest fall")
+            lines.append(f"{label}, its {fall}; its {_against(table, own.name, 'es_975', 'ES')}.")
         return "\n".join([*lines, "This is one seed on one history, and no evidence of excess return."])
 
     def to_dict(self) -> dict[str, Any]:
@@ -82,9 +80,7 @@ def allocate(
     """
     names = [name.strip() for name in assets.split(",")] if isinstance(assets, str) else assets
     portfolio = {"allocation": {"assets": names, "method": method}, "trading": {"cost_bps": cost_bps}}
-    opened = ForecastSource.of(
-        source, config, progress, start=start, until=until, lead=lead, seed=seed, portfolio=portfolio
-    )
+    opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
     settings, rules, first_day = opened.settings, opened.settings.portfolio.allocation, opened.first_day
     if rules.method == NO_MEMORY:
         raise SettingsError(f"method: {NO_MEMORY} always runs beside the learner; choose another, such as agem")
@@ -99,11 +95,8 @@ def allocate(
         raise DataError(f"too little history: the assets to allocate have no price from {first_day} on")
     targets = learnt | {EQUAL: equal_weights(aligned), INVERSE_VOL: inverse_volatility(aligned)}
     orders = {name: np.where(due[:, None], weights, np.nan) for name, weights in targets.items()}
-    decided = pd.DataFrame(
-        orders[rules.method],
-        index=pd.DatetimeIndex(aligned.days, name="date").as_unit("us"),
-        columns=pd.Index(aligned.assets, name="asset"),
-    )
+    dates = pd.DatetimeIndex(aligned.days, name="date").as_unit("us")
+    decided = pd.DataFrame(orders[rules.method], dates, pd.Index(aligned.assets, name="asset"))
     return Allocation(
         daily=trade(aligned, orders, settings.portfolio.trading),
         rivals={rules.method: NO_MEMORY, NO_MEMORY: INVERSE_VOL, INVERSE_VOL: EQUAL},

@@ -37,7 +37,7 @@ class AllocatorWalk:
     def __init__(self, source: ForecastSource, aligned: AlignedReturns, specs: Sequence[MethodSpec]) -> None:
         settings, rules = source.settings, source.settings.portfolio.allocation
         self.aligned, self.progress = aligned, source.progress
-        self.policy = Policy(len(SIGNALS), rules.horizon, rules.risk_aversion, rules.max_tilt)
+        self.policy = Policy(SIGNALS, rules.horizon, rules.risk_aversion, rules.max_tilt)
         self.learners = [Learner(self.policy, spec, MEMBERS, BATCH) for spec in specs]
         labels = [settings.asset_classes.get(*pair) for pair in zip(aligned.assets, aligned.panel.markets, strict=True)]
         classes, self.class_names = pd.factorize(np.array(labels))
@@ -64,21 +64,19 @@ class AllocatorWalk:
                 weights[learner.spec.name][self.examples.rows[span]] = self._decide(learner, span)
                 about = {"strategy": learner.spec.name, "date": training.day, "reason": training.reason}
                 updates.append(about | {name: value for name, value in vars(report).items() if name != "remarks"})
-            if self.progress:
-                self.progress("allocating", (done + 1) / len(self.trainings))
+            self.progress("allocating", (done + 1) / len(self.trainings))
         return weights, pd.DataFrame(updates).astype({"date": "datetime64[us]"})
 
     def memory(self) -> pd.DataFrame:
         """The days that the first learner holds: date, asset_class, and the crisis or peak that pins each, if any."""
         learner = self.learners[0]
         held = learner.memory
-        return pd.DataFrame(
-            {
-                "date": held.samples.ids.numpy().astype("datetime64[D]").astype("datetime64[us]"),
-                "asset_class": self.class_names[held.samples.classes.numpy()],
-                "crisis": np.array([*learner.crises, ""])[held.crisis.numpy()],
-            }
-        ).sort_values("date", kind="stable", ignore_index=True)
+        columns = {
+            "date": held.samples.ids.numpy().astype("datetime64[D]").astype("datetime64[us]"),
+            "asset_class": self.class_names[held.samples.classes.numpy()],
+            "crisis": np.array([*learner.crises, ""])[held.crisis.numpy()],
+        }
+        return pd.DataFrame(columns).sort_values("date", kind="stable", ignore_index=True)
 
     def _pins(self, training: ScheduledUpdate) -> list[Pin]:
         """The crises, and then the peaks, whose last day has an outcome. A peak is never gated."""

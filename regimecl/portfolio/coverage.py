@@ -8,17 +8,8 @@ from regimecl.market.panel import Panel
 from regimecl.settings import GARCH, Settings, load_settings
 
 OWN_GARCH = "gjr-fhs on its returns"
-SCORES = [
-    "model",
-    "days",
-    "breaches",
-    "breach_rate_99",
-    "kupiec_99_p",
-    "independence_p",
-    "fz0",
-    "fz0_difference",
-    "fz0_p",
-]
+_COVERAGE = ["days", "breaches", "breach_rate_99", "kupiec_99_p", "independence_p"]
+SCORES = ["model", *_COVERAGE, "fz0", "fz0_difference", "fz0_p"]
 
 
 def own_garch(days: np.ndarray, returns: np.ndarray, settings: Settings) -> tuple[pd.DataFrame, list[str]]:

@@ -78,11 +78,8 @@ class TrackRecord(ABC):
 
     def summary(self) -> pd.DataFrame:
         """A row per strategy, over all days."""
-        return (
-            self._table({"all": np.ones(len(self.returns), bool)}, "period")
-            .drop(columns="period")
-            .set_index("strategy")
-        )
+        table = self._table({"all": np.ones(len(self.returns), bool)}, "period")
+        return table.drop(columns="period").set_index("strategy")
 
     def by_state(self) -> pd.DataFrame:
         """A row per state and strategy. A day counts for the state that was known before it."""

@@ -107,9 +107,7 @@ def portfolio_risk(
     `start` only chooses where the history and its tests begin.
     """
     portfolio = {"capital": capital}
-    opened = ForecastSource.of(
-        source, config, progress, start=start, until=until, lead=lead, seed=seed, portfolio=portfolio
-    )
+    opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
     holdings = opened.holdings(weights)
     if holdings is None:
         raise SettingsError("no weights were given; name a file of asset,weight with --weights or portfolio.weights")

@@ -7,17 +7,8 @@ from regimecl.features.filters import delayed, ewma
 from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.regimes.crises import Crisis
 
-SIGNALS = (
-    "vol",
-    "vol change",
-    "slow vol change",
-    "beta",
-    "slow beta",
-    "trend",
-    "slow trend",
-    "stress",
-    "beta in stress",
-)
+SIGNALS = 9
+"""Volatility and two changes in it, two betas, two trends, the basket's stress, and beta in stress."""
 ANCHOR_HALF_LIFE = 40
 LARGEST_SIGNAL = 3.0
 RUN_UP_DAYS = 91

@@ -100,9 +100,8 @@ class Simulation:
         np.exp(gains, out=gains)  # several times faster than expm1, and as good to 1e-16 of capital
         gains -= 1
         gains *= weights[held]
-        return HistoricalScenarios(
-            held, gains, self._stretch(gains.sum(axis=1)), float(self._unforecast[first:last].mean())
-        )
+        stand_in_share = float(self._unforecast[first:last].mean())
+        return HistoricalScenarios(held, gains, self._stretch(gains.sum(axis=1)), stand_in_share)
 
     def walk(self, weights: np.ndarray) -> pd.DataFrame:
         """A row per day for `weights` [days, assets]: vol, VaR and ES, and what the next day brought.
@@ -133,11 +132,8 @@ class Simulation:
         if self._book is None or not np.array_equal(weights, self._book):
             residuals = self._residuals[:, weights != 0]
             usable = sessions_of(self.aligned, weights) & ~np.isnan(residuals).any(axis=1)
-            self._book, self._days, self._joint = (
-                weights,
-                self.aligned.days[usable],
-                np.asfortranarray(residuals[usable]),
-            )
+            self._book, self._days = weights, self.aligned.days[usable]
+            self._joint = np.asfortranarray(residuals[usable])
             self._unforecast = self._stood_in[:, weights != 0].any(axis=1)[usable]
 
     def _stretch(self, returns: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from regimecl.errors import DataError, SettingsError, suggestion
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.portfolio.published import PublishedForecasts
 from regimecl.portfolio.weights import Holdings, Weights, read_weights
-from regimecl.progress import Progress
+from regimecl.progress import Progress, silent
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.detection import find_regimes, regime_table
 from regimecl.settings import CHALLENGERS, Config, Settings, load_settings
@@ -27,13 +27,13 @@ class ForecastSource:
     champion: str
     saved: pd.DataFrame | None = None
     """The forecasts of a run or store. Challengers that it lacks are walked; a method that it lacks is an error."""
-    progress: Progress | None = None
+    progress: Progress = silent
     notices: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, source: Any, config: Config, progress: Progress | None = None, **flags: Any) -> Self:
+    def of(cls, source: Any, config: Config, progress: Progress | None, portfolio: Any, **flags: Any) -> Self:
         """From a Run or a Store, whose own settings lie under `config`, or else from anything that gives prices."""
-        given = load_settings(config, **flags)
+        given, progress = load_settings(config, portfolio=portfolio, **flags), progress or silent
         if isinstance(source, RunRecord):
             own, prices, champion = load_settings(source.settings, lead=source.lead), source.prices, source.champion
             saved = source.forecasts
@@ -120,6 +120,5 @@ class ForecastSource:
 
 
 def _one_day(forecasts: pd.DataFrame, model: str) -> pd.DataFrame:
-    return forecasts.loc[
-        (forecasts["horizon"] == 1) & (forecasts["model"] == model), ["asset", "date", "vol", "var_99"]
-    ]
+    wanted = (forecasts["horizon"] == 1) & (forecasts["model"] == model)
+    return forecasts.loc[wanted, ["asset", "date", "vol", "var_99"]]

@@ -83,9 +83,7 @@ def backtest_strategy(
     """
     rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
     portfolio = {"strategy": rules, "trading": {"cost_bps": cost_bps}}
-    opened = ForecastSource.of(
-        source, config, progress, start=start, until=until, lead=lead, seed=seed, portfolio=portfolio
-    )
+    opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
     settings, first_day = opened.settings, opened.first_day
     holdings = opened.holdings(weights) or opened.holdings({opened.lead: 1.0})
     assert holdings is not None

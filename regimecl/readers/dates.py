@@ -191,9 +191,8 @@ def _numbered(cells: Column) -> tuple[np.ndarray, str]:
     for digits, pattern in ((6, "%Y%m"), (6, "%y%m%d"), (8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
         if 10 ** (digits - 1) <= typical < 10**digits:
             texts = [f"{number:0{digits}.0f}" for number in numbers]
-            read = pd.to_datetime(
-                [text if len(text) == digits else "" for text in texts], format=pattern, errors="coerce"
-            )
+            fitting = [text if len(text) == digits else "" for text in texts]
+            read = pd.to_datetime(fitting, format=pattern, errors="coerce")
             if np.mean((read.year >= 1700) & (read.year < 2300)) > (0.5 if digits == 8 else 0.9):
                 return read.to_numpy("datetime64[us]"), "dates year first"
     if np.abs(numbers).max() < 1e8:

@@ -127,9 +127,8 @@ def _plain(cell: object) -> object:
 
 def _kind(column: Column) -> str:
     if not is_text(column):
-        return (
-            "empty" if column.null_count == len(column) else "text" if pa.types.is_temporal(column.type) else "number"
-        )
+        kind = "text" if pa.types.is_temporal(column.type) else "number"
+        return "empty" if column.null_count == len(column) else kind
     if _PLAIN_NUMBERS.fullmatch(",".join(cell or "" for cell in column[-8:].to_pylist())):
         return "number"
     cells = sample(column)

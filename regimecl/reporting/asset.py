@@ -78,9 +78,8 @@ def light_chart(light: pd.DataFrame, model: str, tuned_until: dt.date | None) ->
     changes = light[(light["breaches"].diff() != 0) | (light["date"] == light["date"].max())]
     figure = styled(y=f"Breaches in {WINDOW} sessions", height=290)
     line = line_of(model, 1.8) | {"shape": "hv", "dash": "solid"}
-    figure.add_scatter(
-        x=days(changes["date"]), y=changes["breaches"], mode="lines", line=line, hovertemplate=_LIGHT_HOVER
-    )
+    hover = "%{x|%d %b %Y}: %{y} breaches<extra></extra>"
+    figure.add_scatter(x=days(changes["date"]), y=changes["breaches"], mode="lines", line=line, hovertemplate=hover)
     for zone, (low, high) in _ZONE_BANDS.items():
         band = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": low, "y1": high, "layer": "below"}
         figure.add_shape(band, fillcolor=faded(ZONES[zone], 0.15), line_width=0)
@@ -92,9 +91,6 @@ def light_chart(light: pd.DataFrame, model: str, tuned_until: dt.date | None) ->
     figure.update_layout(yaxis={"range": [-0.3, top], "showgrid": False, "zeroline": False}, margin={"t": 8, "r": 24})
     note = f"Breaches of the 1-day 99% VaR. The zones are those of a full window of {WINDOW}."
     return Chart("Basel traffic light", figure, note, half=True)
-
-
-_LIGHT_HOVER = "%{x|%d %b %Y}: %{y} breaches<extra></extra>"
 
 
 def pit_chart(histogram: pd.DataFrame, model: str, asset: str) -> Chart:

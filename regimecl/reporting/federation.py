@@ -58,9 +58,7 @@ def _errors(desks: pd.DataFrame) -> ReportSection:
         Table(loss, _widened(desks, "qlike", "period", "desk"), note="Lower is better.", folded=True),
     ]
     answer, *in_crises = findings
-    return ReportSection(
-        "Does a desk gain by sharing?", answer, [*([Notes(in_crises)] if in_crises else []), *charts, *tables]
-    )
+    return ReportSection("Does a desk gain by sharing?", answer, [Notes(in_crises), *charts, *tables])
 
 
 def _rounds(rounds: pd.DataFrame, curves: pd.DataFrame) -> ReportSection:
@@ -71,9 +69,8 @@ def _rounds(rounds: pd.DataFrame, curves: pd.DataFrame) -> ReportSection:
             figure.add_scatter(x=line["round"], y=line["progress"], name=model, mode="lines", line=theme.line_of(model))
         for target in rounds["target"].unique():
             figure.add_hline(target, line={"color": theme.GREY, "dash": "dot", "width": 1})
-        blocks.append(
-            Chart(f"{counted(epochs, 'local epoch')} a round", figure, "The dotted lines are the targets.", half=True)
-        )
+        title = f"{counted(epochs, 'local epoch')} a round"
+        blocks.append(Chart(title, figure, "The dotted lines are the targets.", half=True))
     note = (
         "A target is a share of the way from the untrained net's training loss to the lowest that pooled reaches, on "
         f"what the desks knew at their last meeting. An empty cell did not get there in {rounds['tried'].max()} rounds."
@@ -108,14 +105,9 @@ def _race(rounds: pd.DataFrame) -> str:
 
 
 def _traffic(meetings: pd.DataFrame) -> ReportSection:
-    table = meetings.groupby(["desk", "model"], sort=False, as_index=False).agg(
-        **{
-            "meetings": ("date", "size"),
-            "rows at the last": ("rows", "last"),
-            "bytes received": ("bytes_down", "max"),
-            "bytes sent": ("bytes_up", "max"),
-        }
-    )
+    columns = {"meetings": ("date", "size"), "rows at the last": ("rows", "last")}
+    columns |= {"bytes received": ("bytes_down", "max"), "bytes sent": ("bytes_up", "max")}
+    table = meetings.groupby(["desk", "model"], sort=False, as_index=False).agg(**columns)
     total = (table["bytes received"] + table["bytes sent"]).groupby(table["model"]).max() / 1000
     answer = (
         f"A desk exchanges {total['fedcurv']:,.0f} kB a round with FedCurv, and {total['fedavg']:,.0f} kB with FedAvg."

@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 from regimecl.market.sessions import yearly_sessions
 from regimecl.reporting import theme, timeline
 from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Table
+from regimecl.wording import heading
 
 Extras = Mapping[str, pd.DataFrame]
 
@@ -15,25 +16,15 @@ MOST_BARS = 25
 MOST_AREAS = len(theme.SERIES) - 1
 QUARTER = 63
 _PLAIN = ("buy-and-hold", "equal-weight")
+_SHARPE = ("sharpe", "sharpe_low", "sharpe_high")
 _FORMATS = (
     dict.fromkeys(("return", "yearly_vol", "max_drawdown", "exposure", "monthly_vol_miss", "weight", "share"), ".1%")
     | dict.fromkeys(("es_975", "worst_day", "cost", "beyond_limit", "breach_rate_99"), ".2%")
-    | dict.fromkeys(("sharpe", "sharpe_low", "sharpe_high", "kupiec_99_p", "independence_p", "fz0_p"), ".2f")
+    | dict.fromkeys((*_SHARPE, "kupiec_99_p", "independence_p", "fz0_p"), ".2f")
     | dict.fromkeys(("sharpe_gap", "sharpe_gap_low", "sharpe_gap_high"), "+.2f")
     | {"turnover": ".1f", "vol_miss": "+.1%", "fz0_difference": "+.3f", "days": ",d", "es_975 in currency": ",d"}
 )
-_BRIEF = [
-    "strategy",
-    "days",
-    "return",
-    "yearly_vol",
-    "sharpe",
-    "sharpe_low",
-    "sharpe_high",
-    "max_drawdown",
-    "es_975",
-    "turnover",
-]
+_BRIEF = ["strategy", "days", "return", "yearly_vol", *_SHARPE, "max_drawdown", "es_975", "turnover"]
 _NET = "Return, volatility and turnover are yearly, and net of costs. Low and high bound a 95% interval."
 _HEADINGS = {
     "yearly_vol": "Volatility",
@@ -62,28 +53,22 @@ def sections(extras: Extras) -> list[ReportSection]:
 
 def _risk(extras: Extras) -> ReportSection:
     about = extras["portfolio_risk"].iloc[0]
-    components, stress, scores = (
-        extras[f"portfolio_{name}"].drop(columns="as_of", errors="ignore")
-        for name in ("components", "stressed", "scores")
-    )
+    tables = (extras[f"portfolio_{name}"] for name in ("components", "stressed", "scores"))
+    components, stress, scores = (table.drop(columns="as_of", errors="ignore") for table in tables)
     capital = about["capital"] if pd.notna(about["capital"]) else None
 
     def headline(label: str, loss: float) -> Headline:
         return Headline(label, f"{loss:.2%}", f"{loss * capital:,.0f} of {capital:,.0f}" if capital else "of capital")
 
     def with_currency(table: pd.DataFrame) -> pd.DataFrame:
-        return (
-            table.assign(**{"es_975 in currency": (table["es_975"] * capital).round().astype("Int64")})
-            if capital
-            else table
-        )
+        amounts = {"es_975 in currency": (table["es_975"] * capital).round().astype("Int64")} if capital else {}
+        return table.assign(**amounts)
 
     labels = {"vol": "One-day volatility", "var_99": "99% VaR", "es_975": "97.5% ES"}
     headlines = [headline(label, about[name]) for name, label in labels.items()]
     headlines += [headline(f"ES in {row.crisis}", row.es_975) for row in stress.dropna().itertuples()]
-    largest = components.loc[components["es_975"].abs().nlargest(MOST_BARS).index].sort_values(
-        "es_975", ascending=False
-    )
+    shown = components["es_975"].abs().nlargest(MOST_BARS).index
+    largest = components.loc[shown].sort_values("es_975", ascending=False)
     bars = theme.styled(y="Part of the 97.5% ES", y_format=".2%").update_xaxes(type="category")
     bars.add_bar(x=list(map(theme.plain, largest["asset"])), y=timeline.values(largest["es_975"]), name="ES")
     some = f" These are the {MOST_BARS} largest." if len(components) > MOST_BARS else ""
@@ -108,9 +93,8 @@ def _breaches(history: pd.DataFrame, model: str) -> go.Figure:
     dots = {"loss": (lost, theme.faded(theme.GREY, 0.5), 3), "breach": (breached, theme.RED, 7)}
     for name, rows in history.groupby("model", sort=False):
         line = theme.line_of(model, 1.2) if name == model else theme.line_of("gjr-fhs", 0.9) | {"dash": "dot"}
-        figure.add_scatter(
-            x=timeline.days(rows["date"]), y=timeline.values(rows["var_99"]), name=theme.plain(name), line=line
-        )
+        days, var = timeline.days(rows["date"]), timeline.values(rows["var_99"])
+        figure.add_scatter(x=days, y=var, name=theme.plain(name), line=line)
     for name, (rows, colour, size) in dots.items():
         days, losses = timeline.days(rows["date"]), timeline.values(-rows["simple_return"])
         figure.add_scatter(x=days, y=losses, mode="markers", name=name, marker={"color": colour, "size": size})
@@ -205,7 +189,7 @@ def _section(title: str, about: pd.Series, blocks: list[Block]) -> ReportSection
 
 
 def _table(title: str, frame: pd.DataFrame, note: str = "", *, half: bool = False, folded: bool = False) -> Table:
-    words = {name: _HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in frame}
+    words = {name: _HEADINGS.get(name, heading(name)) for name in frame}
     formats = {words[name]: spec for name, spec in _FORMATS.items() if name in words}
     return Table(title, frame.rename(columns=words), formats, note, half=half, folded=folded)
 

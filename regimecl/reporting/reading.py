@@ -3,9 +3,10 @@
 import pandas as pd
 
 from regimecl.market.findings import Reading
+from regimecl.market.series import overview
 from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
 from regimecl.reporting.theme import RED, SERIES, ZONES, plain, styled
-from regimecl.reporting.timeline import days, values
+from regimecl.reporting.timeline import days, span_of, values
 from regimecl.wording import counted, day, listed
 
 _SEVERITIES = {"refused": RED, "repaired": ZONES["yellow"]}
@@ -13,24 +14,15 @@ _SEVERITIES = {"refused": RED, "repaired": ZONES["yellow"]}
 
 def reading_section(reading: Reading) -> ReportSection:
     prices, faults = reading.prices, [*reading.failures.values(), *reading.refusals]
-    blocks: list[Block] = [
-        Notes([str(fault) for fault in faults], RED),
-        Notes(
-            [f"{origin.source}: {notice}" for origin in reading.origins for notice in origin.notices], ZONES["yellow"]
-        ),
-        Notes([f"{origin.source}: {origin.description}" for origin in reading.origins]),
-    ]
+    described = Notes([f"{origin.source}: {origin.description}" for origin in reading.origins])
+    blocks: list[Block] = [Notes(list(map(str, faults)), RED), Notes(reading.notices, ZONES["yellow"]), described]
     if prices.empty:
         return ReportSection("How it was read", "No prices could be accepted.", [*blocks, _findings(reading)])
-    read = (
-        f"{counted(prices['asset'].nunique(), 'asset')} from {day(prices['date'].min())} to {day(prices['date'].max())}"
-    )
+    first, last = map(day, span_of(prices["date"]))
+    read = f"{counted(prices['asset'].nunique(), 'asset')} from {first} to {last}"
     refused = dict.fromkeys([*reading.failures, *(finding.asset for finding in reading.refusals)])
-    result = (
-        f"{listed(refused)} must be mended first"
-        if faults
-        else f"the checks made {counted(len(reading.findings), 'remark')}"
-    )
+    remarks = counted(len(reading.findings), "remark")
+    result = f"{listed(refused)} must be mended first" if faults else f"the checks made {remarks}"
     blocks += [_closes(prices), _assets(prices), _findings(reading)]
     return ReportSection("How it was read", f"Read {read}; {result}.", blocks)
 
@@ -48,13 +40,7 @@ def _closes(prices: pd.DataFrame) -> Chart:
 
 
 def _assets(prices: pd.DataFrame) -> Table:
-    columns = {
-        "First": ("date", "first"),
-        "Last": ("date", "last"),
-        "Days": ("date", "size"),
-        "Close": ("close", "last"),
-    }
-    frame = prices.groupby("asset", sort=False).agg(**columns).reset_index(names="Asset")
+    frame = overview(prices).drop(columns="market").reset_index().rename(columns=str.title)
     return Table("Assets", frame, {"Close": ",.6g"}, "With the last close of each.", half=True)
 
 

@@ -140,35 +140,19 @@ def _error_map(rivals: pd.DataFrame, loss: str, against: str) -> Chart:
     ]
     limit = max(float(np.nan_to_num(gaps.abs().stack().quantile(0.9))), 0.01)
     figure = styled(x="Start of the regime", height=185 + 26 * len(models))
-    figure.add_heatmap(
-        z=values(gaps),
-        text=hover,
-        hoverinfo="text",
-        xgap=2,
-        ygap=2,
-        zmin=-limit,
-        zmax=limit,
-        colorscale=BETTER_TO_WORSE,
-        colorbar=colour_bar(spec.replace(".1%", ".0%")),
-    )
+    colours = {"colorscale": BETTER_TO_WORSE, "colorbar": colour_bar(spec.replace(".1%", ".0%"))}
+    figure.add_heatmap(z=values(gaps), text=hover, hoverinfo="text", xgap=2, ygap=2, zmin=-limit, zmax=limit, **colours)
     for state, colour in STATES.items():
         at = places[regimes["state"] == state]
         marker = {"color": colour, "symbol": _STATE_SYMBOLS[state], "size": 10}
         figure.add_scatter(x=at, y=np.full(len(at), -1), mode="markers", marker=marker, name=state, hoverinfo="skip")
     starts = regimes["start"].dt.strftime("%b %Y") + np.where(regimes["in_sample_days"] > 0, "*", "")
     step = len(regimes) // 45 + 1
-    figure.update_layout(
-        xaxis={
-            "tickvals": places[::step],
-            "ticktext": list(starts[::step]),
-            "tickangle": -50,
-            "range": [-0.5, len(places) - 0.5],
-        },
-        yaxis={"tickvals": list(range(-1, len(models))), "ticktext": ["state", *map(plain, models)]},
-        showlegend=True,
-    )
-    figure.update_xaxes(showgrid=False, zeroline=False, ticks="")
-    figure.update_yaxes(showgrid=False, zeroline=False, ticks="", range=[len(models) - 0.5, -1.5])
+    across = {"tickvals": places[::step], "ticktext": list(starts[::step]), "range": [-0.5, len(places) - 0.5]}
+    down = {"tickvals": list(range(-1, len(models))), "ticktext": ["state", *map(plain, models)]}
+    bare = {"showgrid": False, "zeroline": False, "ticks": ""}
+    figure.update_layout(xaxis=across | bare, xaxis_tickangle=-50, showlegend=True)
+    figure.update_yaxes(down | bare, range=[len(models) - 0.5, -1.5])
     marks = " A * marks a regime with in-sample days." if regimes["in_sample_days"].any() else ""
     note = f"Walk-forward forecasts only. Blue is a lower error than {against}'s, and orange a higher one.{marks}"
     return Chart(f"{loss_name(loss)} in each regime, against {against}", figure, note)

@@ -25,7 +25,7 @@ from regimecl.wording import counted, day
 
 def write_report(run: RunResults, path: PathLike) -> None:
     """Reads only `run`, and writes only `path`, so its folder may still be a draft."""
-    page = Page(f"Backtest of {run.champion}", describe(run))
+    page = Page(f"Backtest of {run.champion}", _subtitle(run))
     with _surviving(page, "Verdict"):
         verdict = verdict_section(run)
         page.add(replace(verdict, blocks=[*verdict.blocks, returns_chart(run, run.champion, run.lead, 1)]))
@@ -51,7 +51,7 @@ def write_report(run: RunResults, path: PathLike) -> None:
     page.write(path)
 
 
-def describe(run: RunResults) -> str:
+def _subtitle(run: RunResults) -> str:
     dates = run.daily_losses()["date"]
     span = f", scored from {day(dates.min())} to {day(dates.max())}" if len(dates) else ""
     return f"{counted(len(run.models), 'model')} on {counted(len(run.assets), 'asset')}{span}"

@@ -67,9 +67,8 @@ def _drawn(fidelity: pd.DataFrame, fan: pd.DataFrame, losses: pd.DataFrame, risk
     if len(risk):
         note = "The share of paths that lose at least so much, with positions held to the end of the path."
         blocks = [_headlines(risk, ours.name), *blocks, Chart("The portfolio's loss", _tail(losses), note, half=True)]
-        blocks.append(
-            _table("Loss over a path", risk, _RISK, "History's paths overlap, so they are fewer than they seem.")
-        )
+        note = "History's paths overlap, so they are fewer than they seem."
+        blocks.append(_table("Loss over a path", risk, _RISK, note))
     note = (
         "Path volatility is that of the assets' average over a whole path. Novelty is a day's distance to the nearest "
         "day of history, over the distance between history's own days: 0 is a copy."
@@ -79,12 +78,11 @@ def _drawn(fidelity: pd.DataFrame, fan: pd.DataFrame, losses: pd.DataFrame, risk
 
 
 def _headlines(risk: pd.DataFrame, generator: str) -> Headlines:
-    return Headlines(
-        [
-            Headline(f"ES 97.5%, {row.source}", f"{row.es_975:.1%}", f"VaR 99% {row.var_99:.1%}", _COLOURS[row.source])
-            for row in risk.sort_values("source", key=lambda names: names != generator, kind="stable").itertuples()
-        ]
-    )
+    items = [
+        Headline(f"ES 97.5%, {row.source}", f"{row.es_975:.1%}", f"VaR 99% {row.var_99:.1%}", _COLOURS[row.source])
+        for row in risk.sort_values("source", key=lambda names: names != generator, kind="stable").itertuples()
+    ]
+    return Headlines(items)
 
 
 def _fan(fan: pd.DataFrame, generator: str) -> go.Figure:

@@ -139,11 +139,5 @@ def _axis(title: str | None, tick_format: str | None) -> dict[str, Any]:
 
 
 def colour_bar(tick_format: str) -> dict[str, Any]:
-    return {
-        "tickformat": tick_format,
-        "thickness": 11,
-        "outlinewidth": 0,
-        "ticks": "",
-        "xpad": 4,
-        "ticklabeloverflow": "allow",
-    }
+    slim = {"thickness": 11, "outlinewidth": 0, "ticks": "", "xpad": 4, "ticklabeloverflow": "allow"}
+    return {"tickformat": tick_format} | slim

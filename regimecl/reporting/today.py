@@ -45,14 +45,9 @@ def backtest_freshness(run: RunResults, today: dt.date | None = None) -> Freshne
     stale = today is not None and is_old(as_of, today)
     age = f"{counted((today - as_of.date()).days, 'day')} ago" if today else ""
     warning = f"Stale: this backtest ended {age}, so these are not today's figures."
-    return Freshness(
-        f"On {day(as_of)}, the backtest's last day,",
-        Headline(
-            "As of", day(as_of), f"stale: {age}" if stale else "the last close", ZONES["yellow"] if stale else None
-        ),
-        Notes([warning] * stale, ZONES["yellow"]),
-        stale,
-    )
+    detail, colour = (f"stale: {age}", ZONES["yellow"]) if stale else ("the last close", None)
+    headline, warnings = Headline("As of", day(as_of), detail, colour), Notes([warning] * stale, ZONES["yellow"])
+    return Freshness(f"On {day(as_of)}, the backtest's last day,", headline, warnings, stale)
 
 
 def today_section(run: RunResults, freshness: Freshness, asset: str | None = None, horizon: int = 1) -> ReportSection:

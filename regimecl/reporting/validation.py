@@ -87,9 +87,8 @@ def _coverage(run: RunResults, summary: pd.DataFrame) -> Table:
 
 def _confidence_set(run: RunResults, summary: pd.DataFrame) -> Table:
     losses = {loss: loss_name(loss) for loss in loss_horizons(run.horizons)}
-    frame = pd.DataFrame(
-        {"Model": summary["model"]} | {name: summary[f"mcs_{loss}_p"] for loss, name in losses.items()}
-    )
+    p_values = {name: summary[f"mcs_{loss}_p"] for loss, name in losses.items()}
+    frame = pd.DataFrame({"Model": summary["model"]} | p_values)
     tints = {name: tinted(summary[f"mcs_{loss}"].fillna(False), BLUE) for loss, name in losses.items()}
     size = run.settings.validation.confidence_set_size
     note = f"P-values. From {size:.2f} up, a model is shaded: it cannot be told from the best."
@@ -105,20 +104,9 @@ def _duels(run: RunResults) -> list[Table]:
         columns[loss_name(loss)] = [result if np.isnan(p) else f"{result} ({p:.3f})" for result, p in results]
         tints[loss_name(loss)] = [scores.RESULT_COLOURS.get(result) for result in rows["result"]]
     every = tests.drop(columns="kind").assign(loss=tests["loss"].map(loss_name)).rename(columns=str.title)
-    return [
-        Table(
-            f"Diebold-Mariano tests of {run.champion}",
-            pd.DataFrame(columns),
-            note="Against each other model over the whole run, with the two-sided p-value.",
-            half=True,
-            tints=tints,
-        ),
-        Table(
-            "All Diebold-Mariano tests",
-            every,
-            {"Difference": "+.3g", "Statistic": "+.2f"},
-            "Every model against each challenger, and the champion in each named crisis.",
-            tints={"Result": [scores.RESULT_COLOURS.get(result) for result in tests["result"]]},
-            folded=True,
-        ),
-    ]
+    note = "Against each other model over the whole run, with the two-sided p-value."
+    brief = Table(f"Diebold-Mariano tests of {run.champion}", pd.DataFrame(columns), note=note, half=True, tints=tints)
+    note = "Every model against each challenger, and the champion in each named crisis."
+    formats = {"Difference": "+.3g", "Statistic": "+.2f"}
+    tints = {"Result": [scores.RESULT_COLOURS.get(result) for result in tests["result"]]}
+    return [brief, Table("All Diebold-Mariano tests", every, formats, note, tints=tints, folded=True)]

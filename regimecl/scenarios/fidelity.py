@@ -32,19 +32,18 @@ def fidelity_table(days: np.ndarray, sources: Mapping[str, np.ndarray]) -> pd.Da
         nearest = spacing if source == HISTORY else neighbours.kneighbors(drawn[:MOST_MATCHED_DAYS] / scale)[0].mean()
         with np.errstate(divide="ignore", invalid="ignore"):  # what a few paths leave undefined is NaN
             ratios, drawn_pairs = drawn.std(axis=0) / deviation, _pair_correlations(drawn)
-            rows.append(
-                {
-                    "source": source,
-                    "volatility": drawn.std(axis=0).mean(),
-                    "volatility_ratio": ratios.mean(),
-                    "worst_volatility_ratio": ratios[np.abs(ratios - 1).argmax()],
-                    "correlation": drawn_pairs.mean(),
-                    "correlation_error": (drawn_pairs - pairs).abs().mean(),
-                    "excess_kurtosis": pd.DataFrame(drawn).kurt().median(),
-                    "path_volatility": pd.Series(judged.sum(axis=1).mean(axis=1)).std(),
-                    "novelty": round(nearest / spacing, 4),
-                }
-            )
+            row = {
+                "source": source,
+                "volatility": drawn.std(axis=0).mean(),
+                "volatility_ratio": ratios.mean(),
+                "worst_volatility_ratio": ratios[np.abs(ratios - 1).argmax()],
+                "correlation": drawn_pairs.mean(),
+                "correlation_error": (drawn_pairs - pairs).abs().mean(),
+                "excess_kurtosis": pd.DataFrame(drawn).kurt().median(),
+                "path_volatility": pd.Series(judged.sum(axis=1).mean(axis=1)).std(),
+                "novelty": round(nearest / spacing, 4),
+            }
+        rows.append(row)
     return pd.DataFrame(rows)
 
 

@@ -15,14 +15,13 @@ from regimecl.settings.data import DataSettings
 from regimecl.settings.dates import first_day, last_day
 from regimecl.settings.federated import FederatedSettings
 from regimecl.settings.forecast import NetworkSettings, OutsideSeries, RiskSettings, TailSettings, TrainingSettings
-from regimecl.settings.garch import GarchSettings
 from regimecl.settings.portfolio import PortfolioSettings
 from regimecl.settings.regimes import RegimeSettings
 from regimecl.settings.scenarios import ScenarioSettings
 from regimecl.settings.section import merged, validated
 from regimecl.settings.store import StoreSettings
 from regimecl.settings.tune import TuneSettings
-from regimecl.settings.validation import ValidationSettings
+from regimecl.settings.validation import GarchSettings, ValidationSettings
 
 DEFAULT_METHOD = "si+agem+replay"
 GARCH = "gjr-fhs"

@@ -1,8 +1,15 @@
-"""How a run is tested."""
+"""How a run is judged: its tests, and the fitting of its GJR-FHS rival."""
+
+from typing import Literal
 
 from pydantic import Field
 
 from regimecl.schema import Section
+
+
+class GarchSettings(Section):
+    refit: Literal["yearly", "monthly"] = "yearly"
+    """Refit on all earlier days each January, or each month."""
 
 
 class ValidationSettings(Section):

@@ -14,13 +14,14 @@ from filelock import FileLock, Timeout
 
 from regimecl.errors import DataError, SettingsError, StoreBusyError
 from regimecl.io.atomic import PathLike, is_draft, write_file
-from regimecl.io.folders import read_manifest
+from regimecl.io.folders import FolderKind
 from regimecl.store.database import Database
 
 FORMAT_VERSION = 1
 MANIFEST, DATABASE, SPARE = "store.json", "store.sqlite", "spare.sqlite"
 FIRST_PRICES, BACKFILL = "first/prices.parquet", "first/ledger.parquet"
 STATE = "state/"
+_STORE = FolderKind(MANIFEST, FORMAT_VERSION)
 _LOCK, _CHECKED = "lock", "checked"
 _MODEL_FOLDER = re.compile(r"\d+|\.\d+\.\w+\.(draft|earlier)")
 
@@ -35,7 +36,7 @@ class StoreFolder:
 
     def read(self) -> Database:
         """The last committed state."""
-        read_manifest(self.path, MANIFEST, FORMAT_VERSION)
+        _STORE.read_manifest(self.path)
         return self._read_database()
 
     @contextmanager
@@ -44,7 +45,7 @@ class StoreFolder:
         try:
             new = create and self._is_vacant()
             if not new:
-                read_manifest(self.path, MANIFEST, FORMAT_VERSION)
+                _STORE.read_manifest(self.path)
             self.path.mkdir(parents=True, exist_ok=True)
             with FileLock(self.path / _LOCK, timeout=0):
                 if new and not (self.path / MANIFEST).exists():

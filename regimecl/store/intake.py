@@ -56,10 +56,8 @@ class Intake:
         self.lead = self._sound_lead(reading)
         self._note_findings(db, reading)
         self.assets = self._roll_call()
-        shrunk = [name for name, own in self._fresh.items() if own.stamps[-1] < self._held.get(name, own).stamps[-1]]
-        for line in shortened(
-            f"{name}: its source now ends on {self._fresh[name].day(-1)}, before the store" for name in shrunk
-        ):
+        shrunk = [own for name, own in self._fresh.items() if own.stamps[-1] < self._held.get(name, own).stamps[-1]]
+        for line in shortened(f"{own.asset}: its source now ends on {own.day(-1)}, before the store" for own in shrunk):
             log.warning(line)
         self.bars = frame_of(list(self._patches.values()))
 
@@ -157,7 +155,7 @@ class Intake:
     def _note_findings(self, db: Database, reading: Reading) -> None:
         """Each of the reader's remarks once, and none on the sample, whose few oddities are real."""
         told = {(row["asset"], row["message"]) for row in db.run("SELECT * FROM events WHERE kind = 'data'")}
-        remarks = [("", f"{origin.source}: {notice}") for origin in reading.origins for notice in origin.notices]
+        remarks = [("", notice) for notice in reading.notices]
         remarks += [
             (finding.asset, str(finding).removeprefix(finding.asset).lstrip(",: "))
             for finding in reading.findings

@@ -14,7 +14,7 @@ from regimecl.errors import DataError, RegimeclError
 from regimecl.market.findings import shortened
 from regimecl.market.panel import Panel
 from regimecl.market.series import prices_hash
-from regimecl.progress import Progress
+from regimecl.progress import Progress, silent
 from regimecl.readers.sources import read_series
 from regimecl.settings import Settings
 from regimecl.store import archive, ledger, metadata
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 class Night:
     """The caller holds the folder's lock."""
 
-    def __init__(self, folder: StoreFolder, progress: Progress | None = None) -> None:
+    def __init__(self, folder: StoreFolder, progress: Progress = silent) -> None:
         self.folder, self.progress = folder, progress
         self.db = folder.read()
         self.result: dict[str, Any] = {"outcome": "unchanged", "reason": NOTHING_NEW.format(self.db.as_of)}

@@ -10,7 +10,7 @@ import pandas as pd
 from regimecl.errors import DataError, RegimeclError, SettingsError
 from regimecl.io.atomic import PathLike
 from regimecl.portfolio.published import PublishedForecasts
-from regimecl.progress import Progress
+from regimecl.progress import Progress, silent
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike, last_day
 from regimecl.store import archive, ledger
@@ -71,7 +71,7 @@ class Store(PublishedForecasts):
         given = load_settings(config, until=until, methods=methods, lead=lead, seed=seed, store=aside)
         try:
             with self._folder.held(create=True):
-                night = Night(self._folder, progress)
+                night = Night(self._folder, progress or silent)
                 night.run(sources, given)
                 status = self.status() | night.result
         except Exception as error:
@@ -80,13 +80,8 @@ class Store(PublishedForecasts):
             raise
         for notice in asset_notices([row for row in status["assets"] if row["state"] == "set-aside"], status["lead"]):
             log.warning(notice)
-        rejected = status["outcome"] == "rejected"
-        causes = {
-            "rejected": rejected,
-            "breach": len(night.breaches),
-            "dropped": night.dropped,
-            "stale": status["stale"],
-        }
+        rejected, breached = status["outcome"] == "rejected", len(night.breaches)
+        causes = {"rejected": rejected, "breach": breached, "dropped": night.dropped, "stale": status["stale"]}
         if alerts := [name for name, found in causes.items() if found]:
             details = status | {"breaches": records(night.breaches), "dropped": night.dropped}
             self._alert(given, alerts, REJECTED_EXIT_CODE if rejected else 0, details)
@@ -175,11 +170,9 @@ class Store(PublishedForecasts):
 
     def extras(self, history: bool = False) -> dict[str, pd.DataFrame]:
         """Tables published beside the forecasts, such as portfolio risk: the latest of each, or all, with `as_of`."""
-        query = (
-            "SELECT * FROM extras" if history else "SELECT name, max(as_of) AS as_of, parquet FROM extras GROUP BY 1"
-        )
+        latest = "SELECT name, max(as_of) AS as_of, parquet FROM extras GROUP BY 1"
         found: dict[str, list[pd.DataFrame]] = {}
-        for row in self._database().run(query):
+        for row in self._database().run("SELECT * FROM extras" if history else latest):
             found.setdefault(row["name"], []).append(unpacked(row["parquet"]).assign(as_of=pd.Timestamp(row["as_of"])))
         return {name: pd.concat(tables, ignore_index=True) for name, tables in found.items()}
 

@@ -17,7 +17,7 @@ from regimecl.features.names import release_1_inputs
 from regimecl.forecasting.saving import read_model, write_model
 from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.walk import Walk
-from regimecl.progress import Progress
+from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
 from regimecl.store.database import Database, packed
 from regimecl.store.folder import STATE, StoreFolder, version_path
@@ -41,14 +41,14 @@ def learner_of(state: ModelState) -> Learner:
 
 
 def advance(
-    walk: Walk, serving: int | None, newest: int, wanted: Container[int | None] = (), progress: Progress | None = None
+    walk: Walk, serving: int | None, newest: int, wanted: Container[int | None] = (), progress: Progress = silent
 ) -> Advance:
     """Take a walk that starts with the version `serving`, and number its versions from `newest` + 1."""
     learner, served, made, learners = learner_of(walk.state), [serving], [], {}
     holders: list[Learner] = []
 
-    for done, training in enumerate(walk.trainings, start=1):
-        [report] = walk.learn(training)
+    for training in walk.trainings:
+        [report] = walk.learn(training, progress)
         if serving is None or (report.kept and report.steps):
             if not holders or holders[-1].memory is not learner.memory or holders[-1].gate is not learner.gate:
                 holders.append(copy.copy(learner))
@@ -59,8 +59,6 @@ def advance(
             if newest - 2 not in wanted:
                 learners.pop(newest - 2, None)
         served.append(serving)
-        if progress:
-            progress("learning", done / len(walk.trainings))
     walked = walk.finish()
 
     tables = [packed(_exemplars(walked.state, holder)) for holder in holders]
@@ -79,7 +77,7 @@ def advance(
 
 
 def with_challenger(
-    walk: Walk, forecasts: pd.DataFrame, fits: FitCache, progress: Progress | None = None
+    walk: Walk, forecasts: pd.DataFrame, fits: FitCache, progress: Progress = silent
 ) -> tuple[pd.DataFrame, list[str]]:
     """The champion's forecasts and GJR-FHS's for the same days, with the latter's notices."""
     rival = walk_challengers(walk.panel, walk.settings, fits, progress)[GARCH]

@@ -34,10 +34,9 @@ def candidates_of(settings: Settings) -> list[Candidate]:
     _check_keys(grid, spec)
     points = [current]
     for values in product(*grid.values()):
+        changes = nested(zip(grid, values, strict=True))
         try:
-            points.append(
-                validated(LearningSettings, merged(current.model_dump(), nested(zip(grid, values, strict=True))))
-            )
+            points.append(validated(LearningSettings, merged(current.model_dump(), changes)))
         except SettingsError as error:
             raise SettingsError(f"tune.grid: {error}") from None
     candidates: list[Candidate] = []

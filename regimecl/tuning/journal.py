@@ -1,7 +1,6 @@
 """The scores of finished trials, kept in a sweep's folder so that it can resume."""
 
 import hashlib
-import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -11,13 +10,13 @@ from pydantic_core import to_json
 from regimecl.continual.spec import LearningSettings
 from regimecl.features.outside import Outside
 from regimecl.io.atomic import PathLike
-from regimecl.io.folders import check_replaceable, read_manifest, replacing_folder
+from regimecl.io.folders import FolderKind
 from regimecl.market.series import prices_hash
 from regimecl.settings import Settings
 from regimecl.tuning.trials import MEASURES, Scores
 from regimecl.version import __version__
 
-MANIFEST, FORMAT_VERSION = "tune.json", 1
+SWEEP = FolderKind("tune.json", 1)
 _NO_BEARING = {"methods", "variants", "challengers", "until", "tuned_until", "scheduler", "data", "garch", "validation"}
 _NO_BEARING |= {"store", "portfolio", "scenarios", "federated", "tune", *LearningSettings.model_fields}
 """Settings that a score does not depend on, or only through the prices and the trial's own settings."""
@@ -44,23 +43,18 @@ class Journal:
         self.scores |= scores
         if self._folder is None:
             return
-        manifest = {"format_version": FORMAT_VERSION, "package_version": __version__, "scores": self.scores}
-        with replacing_folder(self._folder, MANIFEST, FORMAT_VERSION) as draft:
-            (draft / MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
+        with SWEEP.replacing(self._folder) as draft:
+            SWEEP.write_manifest(draft, {"scores": self.scores})
             if write_more:
                 write_more(draft)
 
 
 def _read(folder: PathLike) -> dict[str, Scores]:
     """The sound entries. Any other is simply tried again."""
-    check_replaceable(folder, MANIFEST, FORMAT_VERSION)
-    if not (Path(folder) / MANIFEST).exists():
+    SWEEP.check_replaceable(folder)
+    if not (Path(folder) / SWEEP.manifest).exists():
         return {}
-    entries = read_manifest(folder, MANIFEST, FORMAT_VERSION).get("scores")
-    return {
-        key: scores
-        for key, scores in (entries.items() if isinstance(entries, dict) else ())
-        if isinstance(scores, dict)
-        and set(scores) == set(MEASURES)
-        and all(isinstance(value, float | None) for value in scores.values())
-    }
+    entries = SWEEP.read_manifest(folder).get("scores")
+    found = entries.items() if isinstance(entries, dict) else ()
+    whole = {key: scores for key, scores in found if isinstance(scores, dict) and set(scores) == set(MEASURES)}
+    return {key: scores for key, scores in whole.items() if all(isinstance(n, float | None) for n in scores.values())}

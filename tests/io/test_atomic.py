@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from regimecl.io.atomic import is_draft, write_file
-from regimecl.io.folders import replacing_folder
+from regimecl.io.folders import FolderKind
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def test_a_file_is_synced_before_it_takes_its_name_and_its_folder_after(tmp_path
 
 @pytest.mark.skipif(os.name != "posix", reason="a folder cannot be synced")
 def test_so_is_everything_in_a_result_folder(tmp_path, steps):
-    with replacing_folder(tmp_path / "out", "result.json", 1) as draft:
+    with FolderKind("result.json", 1).replacing(tmp_path / "out") as draft:
         (draft / "inner").mkdir()
         (draft / "inner" / "table").write_text("new")
     assert set(steps[:-2]) == {path.stat().st_ino for path in tmp_path.rglob("*")}

@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 
 from regimecl.errors import DataError, SettingsError
-from regimecl.io.folders import check_replaceable, read_manifest, replacing_folder
+from regimecl.io.folders import FolderKind
 
-KIND = ("result.json", 1)
+KIND = FolderKind("result.json", 1)
 
 
 def write(folder, text, fail=None):
-    with replacing_folder(folder, *KIND) as draft:
+    with KIND.replacing(folder) as draft:
         (draft / "result.json").write_text(json.dumps({"format_version": 1, "text": text}))
         (draft / "table").write_text(text)
         if fail:
@@ -24,7 +24,7 @@ def contents(root):
 
 def test_a_folder_appears_with_its_parents(tmp_path):
     write(tmp_path / "a" / "b", "new")
-    assert read_manifest(tmp_path / "a" / "b", *KIND)["text"] == "new"
+    assert KIND.read_manifest(tmp_path / "a" / "b")["text"] == "new"
     assert set(contents(tmp_path)) == {"a", "a/b", "a/b/result.json", "a/b/table"}
 
 
@@ -76,7 +76,7 @@ def test_an_interrupt_at_any_step_of_the_swap_leaves_one_whole_result(tmp_path, 
     monkeypatch.setattr(Path, "rename", interrupted)
     with pytest.raises(KeyboardInterrupt):
         write(tmp_path / "out", "new")
-    assert read_manifest(tmp_path / "out", *KIND)["text"] == survivor
+    assert KIND.read_manifest(tmp_path / "out")["text"] == survivor
     assert contents(tmp_path).items() >= {"out/table": survivor, "out/mine": "kept", "out/also mine": "kept"}.items()
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
@@ -88,7 +88,7 @@ def test_a_folder_that_is_no_result_of_this_release_is_left_alone(tmp_path, mani
         (tmp_path / "result.json").write_text(manifest)
     before = contents(tmp_path)
     with pytest.raises(DataError):
-        read_manifest(tmp_path, *KIND)
+        KIND.read_manifest(tmp_path)
     with pytest.raises(SettingsError, match="left alone"):
         write(tmp_path, "new")
     assert contents(tmp_path) == before
@@ -100,17 +100,17 @@ def test_an_impossible_path_is_refused_before_any_work(tmp_path, monkeypatch, pa
     (tmp_path / "loop").symlink_to("loop")
     monkeypatch.chdir(tmp_path)
     with pytest.raises(SettingsError, match="choose"):
-        check_replaceable(path, *KIND)
+        KIND.check_replaceable(path)
 
 
 def test_a_read_only_parent_is_refused_even_if_the_folder_is_writable(tmp_path, monkeypatch):
     (tmp_path / "out").mkdir()
     monkeypatch.setattr(os, "access", lambda path, mode: path != tmp_path)  # chmod would not stop root
     with pytest.raises(SettingsError, match="not a writable folder"):
-        check_replaceable(tmp_path / "out", *KIND)
+        KIND.check_replaceable(tmp_path / "out")
 
 
 def test_a_mount_point_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "is_mount", lambda path: path == tmp_path)
     with pytest.raises(SettingsError, match="a folder inside it"):
-        check_replaceable(tmp_path, *KIND)
+        KIND.check_replaceable(tmp_path)

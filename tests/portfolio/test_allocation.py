@@ -10,7 +10,7 @@ from regimecl.portfolio.signals import SIGNALS, inverse_volatility, peaks, polic
 from tests.markets import closes
 from tests.portfolio.books import board_of, normal_returns, prices_of, two_pasts
 
-POLICY = Policy(len(SIGNALS), horizon=2, risk_aversion=20, max_tilt=3)
+POLICY = Policy(SIGNALS, horizon=2, risk_aversion=20, max_tilt=3)
 
 
 def quick(**allocation):
@@ -38,7 +38,7 @@ def test_the_untrained_policy_is_inverse_volatility_and_the_tilt_is_bounded():
 
 
 def test_the_loss_is_mean_semivariance_of_the_whole_portfolio():
-    inputs = torch.zeros(1, 1, 3, 2 + len(SIGNALS))
+    inputs = torch.zeros(1, 1, 3, 2 + SIGNALS)
     inputs[..., :2, 0] = 1
     following = torch.tensor([[[0.04, -0.03, 0.0, -0.01, -0.9, -0.9]]])
     arguments = torch.zeros(1, POLICY.size), inputs.flatten(2), following

@@ -24,6 +24,5 @@ class Agem(Part):
         if self.settings.reference == "pinned":
             memory = memory.pinned or memory
         if memory:
-            plan.reference = memory.draw(
-                plan.batches.picks.shape, self.learner.settings.memory, self.learner.rng(self.name)
-            )
+            rng = self.learner.rng(self.name)
+            plan.reference = memory.draw(plan.batches.picks.shape, self.learner.settings.memory, rng)

@@ -28,8 +28,6 @@ class Mas(Part):
 
     def consolidate(self, task: Task) -> None:
         weights, power = self.learner.weights, 2 if self.settings.gradient == "squared" else 1
-        self.accumulate(
-            "importance",
-            self.learner.model.sensitivity(weights, task.samples.thinned(IMPORTANCE_ROWS), "outputs", power),
-        )
+        rows = task.samples.thinned(IMPORTANCE_ROWS)
+        self.accumulate("importance", self.learner.model.sensitivity(weights, rows, "outputs", power))
         self.state["anchor"] = weights

@@ -22,6 +22,5 @@ class Replay(Part):
         members, steps, batch = plan.batches.picks.shape
         rows = int(batch * self.settings.share)
         if self.learner.memory and rows:
-            plan.rehearsal = self.learner.memory.draw(
-                (members, steps, rows), self.learner.settings.memory, self.learner.rng(self.name)
-            )
+            rng = self.learner.rng(self.name)
+            plan.rehearsal = self.learner.memory.draw((members, steps, rows), self.learner.settings.memory, rng)

@@ -23,8 +23,7 @@ from regimecl.federated.flower.wire import packed, unpacked, with_common
 from regimecl.federated.messages import Arrays, Broadcast
 from regimecl.forecasting.fitted import FittedModel
 from regimecl.forecasting.forecaster import Forecaster
-from regimecl.forecasting.saving import FORMAT_VERSION, MANIFEST, read_model, write_model
-from regimecl.io.folders import check_replaceable
+from regimecl.forecasting.saving import MANIFEST, MODEL, read_model, write_model
 from regimecl.readers.sources import read_prices
 from regimecl.settings import load_settings
 from regimecl.version import __version__
@@ -42,7 +41,7 @@ class _Node:
             raise SettingsError(f"the SuperNode's --node-config lacks {' and '.join(missing)}; see docs/federated.md")
         self.name, self.out, self.run = given["desk"], Path(given["out"]), context.run_id
         self.arrays, self.facts = arrays, facts
-        check_replaceable(self.out, MANIFEST, FORMAT_VERSION)
+        MODEL.check_replaceable(self.out)
         settings = load_settings(with_common(load_settings(given.get("config")), facts["settings"]))
         self.forecaster = Forecaster(config=settings)
         settings = self.forecaster.settings.model_copy(update={"until": settings.until})

@@ -20,8 +20,7 @@ from regimecl.errors import SettingsError, SourceError
 from regimecl.federated.desk import blaming
 from regimecl.federated.flower.round_log import RoundLog
 from regimecl.federated.roster import own_settings, read_desks
-from regimecl.forecasting.saving import FORMAT_VERSION, MANIFEST
-from regimecl.io.folders import check_replaceable
+from regimecl.forecasting.saving import MODEL
 from regimecl.market.panel import Panel
 from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
@@ -84,7 +83,7 @@ class Processes(ExitStack):
 
 
 def deploy(
-    desks: Mapping[str, Sequence[str]] | None, out: Path, settings: Settings, progress: Progress | None = None
+    desks: Mapping[str, Sequence[str]] | None, out: Path, settings: Settings, progress: Progress = silent
 ) -> RoundLog:
     """Hold one meeting of `desks`, each a list of sources, and leave each one's `Forecaster` in `out / its name`."""
     settings.method_specs()
@@ -94,7 +93,7 @@ def deploy(
     for name, own in prices.items():
         with blaming(name):
             _check_can_attend(Panel.of(own), own_settings(own, settings), day)
-            check_replaceable(out / name, MANIFEST, FORMAT_VERSION)
+            MODEL.check_replaceable(out / name)
     out = out.resolve()
     try:
         (out / LOGS).mkdir(parents=True, exist_ok=True)
@@ -122,7 +121,7 @@ def deploy(
         config = _write_settings(home / "settings.toml", settings)
         app = _write_app(home / "app", desks=len(prices), config=str(config), minutes=str(out / ROUND_LOG))
         run = flower.start("run", "flwr", "run", app, "loopback", "--stream")
-        round_log = _follow(out / ROUND_LOG, [link, run], settings, progress or silent)
+        round_log = _follow(out / ROUND_LOG, [link, run], settings, progress)
     if missing := [name for name in prices if name not in round_log.saved]:
         raise SourceError(f"no model was saved for {', '.join(missing)}; the logs in {out / LOGS} say why")
     return round_log
