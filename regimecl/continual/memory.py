@@ -114,8 +114,10 @@ class BufferPolicy:
         return samples.classes if self.settings.partition == "class" else torch.zeros_like(samples.classes)
 
     def _buffers(self, samples: Samples) -> list[Samples]:
-        classes, allowed = self._classes(samples), ~samples.reserved & bool(self.settings.size)
-        return [samples[allowed & (classes == each)] for each in classes[allowed].unique()]
+        classes, allowed = self._classes(samples), ~samples.reserved
+        return (
+            [samples[allowed & (classes == each)] for each in classes[allowed].unique()] if self.settings.size else []
+        )
 
     def _choose(self, samples: Samples) -> tuple[Samples, Tensor]:
         samples = samples.thinned(2 * self.settings.size)

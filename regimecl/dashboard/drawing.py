@@ -72,8 +72,15 @@ def _table(place: DeltaGenerator, table: Table, key: str) -> None:
     elif shown:
         height = _ROW_HEIGHT * min(rows, _VISIBLE_ROWS) + 37
         columns = {str(name): _column(values.iloc[: table.most_rows]) for name, values in table.frame.items()}
-        grid = partial(place.dataframe, hide_index=True, row_height=_ROW_HEIGHT, placeholder=MISSING)
-        grid(_styled(table), alt=table.title, height=height, column_config=columns)
+        place.dataframe(
+            _styled(table),
+            hide_index=True,
+            alt=table.title,
+            height=height,
+            row_height=_ROW_HEIGHT,
+            placeholder=MISSING,
+            column_config=columns,
+        )
 
 
 def _column(values: pd.Series) -> ColumnConfig:

@@ -22,15 +22,17 @@ from regimecl.reporting.scores import long_loss
 from regimecl.reporting.today import backtest_freshness, today_section
 from regimecl.reporting.validation import models_section, verdict_section
 from regimecl.store.store import Store
-from regimecl.wording import counted, heading, loss_name
+from regimecl.wording import counted, loss_name
 
 Option = TypeVar("Option")
 
 
 def pages_of(results: Results) -> dict[str, Callable[[], None]]:
     """By title, those that this folder has something for."""
-    views = today, regimes, forgetting, crisis_memory, validation
-    pages: dict[str, Callable[[], None]] = {heading(view.__name__): partial(view, results) for view in views}
+    views = {"Today": today, "Regimes": regimes, "Forgetting": forgetting, "Crisis memory": crisis_memory}
+    pages: dict[str, Callable[[], None]] = {
+        title: partial(view, results) for title, view in (views | {"Validation": validation}).items()
+    }
     if results.store:
         del pages["Forgetting"]  # it takes a backtest to measure
         pages["Versions and nights"] = partial(versions_and_nights, results.store)

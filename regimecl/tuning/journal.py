@@ -55,6 +55,10 @@ def _read(folder: PathLike) -> dict[str, Scores]:
     if not (Path(folder) / SWEEP.manifest).exists():
         return {}
     entries = SWEEP.read_manifest(folder).get("scores")
-    found = entries.items() if isinstance(entries, dict) else ()
-    whole = {key: scores for key, scores in found if isinstance(scores, dict) and set(scores) == set(MEASURES)}
-    return {key: scores for key, scores in whole.items() if all(isinstance(n, float | None) for n in scores.values())}
+    return {
+        key: scores
+        for key, scores in (entries.items() if isinstance(entries, dict) else ())
+        if isinstance(scores, dict)
+        and set(scores) == set(MEASURES)
+        and all(isinstance(value, float | None) for value in scores.values())
+    }
