@@ -12,6 +12,7 @@ from .forecasting.forecaster import Forecaster as Forecaster
 from .portfolio.allocation import allocate as allocate
 from .portfolio.risk import portfolio_risk as portfolio_risk
 from .portfolio.strategies import backtest_strategy as backtest_strategy
+from .pretraining.pretrain import pretrain as pretrain
 from .readers.sources import read_prices as read_prices
 from .readers.sources import sample_prices as sample_prices
 from .regimes.detection import detect_regimes as detect_regimes

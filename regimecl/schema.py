@@ -1,7 +1,7 @@
 """What all groups of settings have in common."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -21,6 +21,16 @@ class Section(BaseModel):
                 if key not in cls.model_fields:
                     raise ValueError(f"unknown key {key!r}; {suggestion(str(key), cls.model_fields)}")
         return given
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
+        """With other values for the keys that were not given. They still count as not given."""
+        changed = self.model_copy()
+        for key, value in defaults.items():
+            if isinstance(value, Mapping):
+                vars(changed)[key] = getattr(self, key).with_defaults(value)
+            elif key not in self.model_fields_set:
+                vars(changed)[key] = value
+        return changed
 
 
 def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

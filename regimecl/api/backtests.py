@@ -7,6 +7,7 @@ from regimecl.api.run import Run
 from regimecl.backtesting.backtest import run_backtest
 from regimecl.federated.simulation import simulate_federation
 from regimecl.federated.tables import desk_table
+from regimecl.io.atomic import PathLike
 from regimecl.progress import Progress, silent
 from regimecl.settings import Config, load_settings
 from regimecl.settings.dates import DateLike
@@ -23,16 +24,18 @@ def backtest(
     until: DateLike = None,
     lead: str | None = None,
     seed: int | None = None,
+    base: PathLike | None = None,
     config: Config = None,
     progress: Progress | None = None,
 ) -> Run:
     """Walk `prices` (the sample by default) forward with each method and challenger. The first method is the champion.
 
-    Learning always begins after the warm-up; `start` only chooses where the output begins. `challengers=[]` runs none.
+    Learning always begins with the prices; `start` only chooses where the output begins. `challengers=[]` runs none.
+    `base` is what the methods start from: `default`, `none` or a folder that `pretrain` wrote.
     `progress` is called with a stage's name and the fraction of it that is done.
     """
     settings = load_settings(
-        config, methods=methods, challengers=challengers, start=start, until=until, lead=lead, seed=seed
+        config, methods=methods, challengers=challengers, start=start, until=until, lead=lead, seed=seed, base=base
     )
     return Run(**run_backtest(prices, settings, progress or silent))
 
@@ -44,6 +47,7 @@ def federate(
     start: DateLike = None,
     until: DateLike = None,
     seed: int | None = None,
+    base: PathLike | None = None,
     config: Config = None,
     progress: Progress | None = None,
 ) -> Run:
@@ -53,7 +57,7 @@ def federate(
     labels that closed before its day, and between meetings each desk learns alone with the first of the settings'
     `methods`. The results per desk are the tables `federation_*` of `Run.extras`.
     """
-    settings = load_settings(config, challengers=challengers, start=start, until=until, seed=seed)
+    settings = load_settings(config, challengers=challengers, start=start, until=until, seed=seed, base=base)
     fields, holdings = simulate_federation(desks, settings, progress or silent)
     run = Run(**fields)
     run.extras = {"federation_desks": desk_table(run, holdings), **run.extras}

@@ -26,6 +26,7 @@ def tune(
     lead: str | None = None,
     seed: int | None = None,
     scheduler: str | None = None,
+    base: PathLike | None = None,
     config: Config = None,
     progress: Progress | None = None,
 ) -> Sweep:
@@ -34,7 +35,7 @@ def tune(
     The days up to `until` choose the settings, so only later days can test them. With a folder `out`, the results are
     written there, and the trials that it already holds are not run again. The table `[tune]` says what is tried.
     """
-    settings = load_settings(config, until=until, lead=lead, seed=seed, scheduler=scheduler)
+    settings = load_settings(config, until=until, lead=lead, seed=seed, base=base, scheduler=scheduler)
     if method is not None:
         settings = load_settings(settings, methods=[method, *settings.methods[1:]])
     sweep, journal = run_sweep(prices, settings, out, progress or silent)

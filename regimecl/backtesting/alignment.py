@@ -8,6 +8,7 @@ import pandas as pd
 
 from regimecl.backtesting.record import RunRecord
 from regimecl.errors import DataError
+from regimecl.evaluation.behaviour import stormy_days
 from regimecl.market.panel import Outcomes, Panel
 from regimecl.market.series import rows_of_each
 
@@ -26,6 +27,8 @@ class Scored:
 class AlignedAsset:
     name: str
     horizons: dict[int, Scored]
+    stormy: np.ndarray
+    """The days on which the asset was already known to be stormy."""
     lacking: np.ndarray
     """Per model, the days that are left out for all because it has no usable forecast where another has one."""
 
@@ -54,7 +57,8 @@ def align(run: RunRecord) -> Iterator[AlignedAsset]:
             for place, horizon in enumerate(horizons)
         }
         offered = _scatter(np.ones(len(cells)), cells, shape) == 1
-        yield AlignedAsset(asset, scored, lacking=(offered.any(axis=(0, 1)) & ~usable).sum(axis=1))
+        lacking = (offered.any(axis=(0, 1)) & ~usable).sum(axis=1)
+        yield AlignedAsset(asset, scored, panel.days[stormy_days(panel.returns)], lacking)
 
 
 def rows_on(dates: np.ndarray, panel: Panel) -> np.ndarray:

@@ -7,11 +7,14 @@ import pandas as pd
 
 from regimecl.backtesting.alignment import AlignedAsset, Scored
 from regimecl.evaluation import coverage, pit
+from regimecl.evaluation.behaviour import movement, peak_to_trough
 from regimecl.evaluation.losses import fz0, pinball, qlike
 from regimecl.evaluation.shortfall import acerbi_szekely
 from regimecl.evaluation.traffic_light import WINDOW, ZONES, rolling_zones
 from regimecl.settings import Settings
 from regimecl.settings.forecast import level_column
+
+FEWEST_STORMY_DAYS = 50
 
 
 def daily_losses(asset: AlignedAsset) -> dict[str, np.ndarray]:
@@ -84,6 +87,14 @@ def risk_tests(asset: AlignedAsset, model: int, settings: Settings) -> dict[str,
     days, _, zones = rolling_zones(returns < -figures["var_99"])
     row["zone"] = ZONES[zones[-1]] if len(zones) else None
     return row | {f"{name}_share": _share(zones[days == WINDOW] == place) for place, name in enumerate(ZONES)}
+
+
+def behaviour(asset: AlignedAsset, model: int, qlikes: np.ndarray, horizon: int) -> dict[str, float]:
+    """How restless one model's 99% VaR is, and the mean of its `qlikes` at `horizon` on stormy days."""
+    var = asset.horizons[1].figures["var_99"][model]
+    in_storms = qlikes[np.isin(asset.horizons[horizon].days, asset.stormy)]
+    stormy = in_storms.mean() if len(in_storms) >= FEWEST_STORMY_DAYS else np.nan
+    return {"movement": movement(var), "peak_to_trough": peak_to_trough(var), "stormy_qlike": stormy}
 
 
 def _share(flags: np.ndarray) -> float:

@@ -17,6 +17,9 @@ from regimecl.backtesting.record import RunFields
 from regimecl.backtesting.retention import Retention
 from regimecl.challengers.forecasts import walk_challengers
 from regimecl.features.outside import Outside, read_outside
+from regimecl.forecasting.base import Base
+from regimecl.forecasting.blueprint import Blueprint
+from regimecl.forecasting.refusals import lock_notice, locked
 from regimecl.forecasting.walk import Walk, WalkResult
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.progress import Progress, silent
@@ -28,6 +31,7 @@ from regimecl.tails.table import ModelOutput
 
 Tables = dict[str, pd.DataFrame]
 
+SETTLED_RETURNS = 500
 METHODS_PER_SHARE = 3
 SHARED_ROWS = range(30_000, 1_000_000)
 """With fewer returns a second process costs more time than it saves, and with more, too much memory."""
@@ -38,18 +42,20 @@ def run_backtest(prices: Any, settings: Settings, progress: Progress = silent) -
     prices = as_prices(prices, settings)
     panel = Panel.of(prices)
     first_day, notices = output_start(settings, panel)
-    notices += _cautions(settings, panel)
+    blueprint = Blueprint.new(settings)
+    notices += _cautions(settings, panel, first_day, blueprint.base)
 
     own, *others = _shares(settings, panel)
     outside = read_outside(settings)
     # The others get a panel of their own, because this one fills its caches while they are being sent theirs.
-    others_done = parallel.start(partial(_walk_methods, replace(panel), outside, first_day), others)
-    shares = [_walk_methods(panel, outside, first_day, own, progress), *others_done()]
+    others_done = parallel.start(partial(_walk_methods, replace(panel), blueprint, outside, first_day), others)
+    shares = [_walk_methods(panel, blueprint, outside, first_day, own, progress), *others_done()]
     rivals = walk_challengers(panel, settings, progress=progress).values()
     outputs = [output for output, _ in shares] + [rival.since(first_day) for rival in rivals]
     tables = _joined([tables for _, tables in shares], settings.methods)
     champion, lead = settings.methods[0], panel.assets[panel.lead_index(settings.lead)]
-    return assemble(outputs, notices, settings=settings, champion=champion, lead=lead, prices=prices, **tables)
+    about = {"settings": settings, "champion": champion, "lead": lead, "prices": prices}
+    return assemble(outputs, notices, blueprint.base, **about, **tables)
 
 
 def walk_tables(walk: Walk, walked: WalkResult) -> Tables:
@@ -58,13 +64,16 @@ def walk_tables(walk: Walk, walked: WalkResult) -> Tables:
     return tables | {"updates": walked.updates, "memory": walked.state.exemplars()}
 
 
-def assemble(outputs: Sequence[ModelOutput], notices: Sequence[str], **about: Any) -> RunFields:
+def assemble(outputs: Sequence[ModelOutput], notices: Sequence[str], base: Base | None, **about: Any) -> RunFields:
     """The outputs' forecasts and notices in their order, with the run's other fields, which `about` gives."""
+    by_model = about["updates"].groupby("model", sort=False)
+    locks = [lock_notice(model, updates) for model, updates in by_model if locked(updates).any()]
     return about | {
+        "base_digest": base.digest if base else None,
         "roles": {model: role for output in outputs for model, role in output.roles.items()},
         "forecasts": pd.concat([output.forecasts for output in outputs], ignore_index=True),
         "pit": np.concatenate([output.pit for output in outputs]),
-        "notices": [*notices, *(notice for output in outputs for notice in output.notices)],
+        "notices": [*notices, *locks, *(notice for output in outputs for notice in output.notices)],
     }
 
 
@@ -77,10 +86,15 @@ def _shares(settings: Settings, panel: Panel) -> list[Settings]:
 
 
 def _walk_methods(
-    panel: Panel, outside: Outside, first_day: np.datetime64, settings: Settings, progress: Progress = silent
+    panel: Panel,
+    blueprint: Blueprint,
+    outside: Outside,
+    first_day: np.datetime64,
+    settings: Settings,
+    progress: Progress = silent,
 ) -> tuple[ModelOutput, Tables]:
     """One share of the methods. No method's result depends on which others walk with it."""
-    walk = Walk(settings, panel, outside=outside)
+    walk = Walk(settings, panel, outside=outside, blueprint=blueprint)
     hindsight = Retention(walk, progress).tables(named_crises(settings))
     walked = walk.finish(first_day)
     return ModelOutput(walked.roles, walked.forecasts, walked.pit), walk_tables(walk, walked) | hindsight
@@ -95,10 +109,18 @@ def _joined(shares: Sequence[Tables], methods: Sequence[str]) -> Tables:
     return tables
 
 
-def _cautions(settings: Settings, panel: Panel) -> Iterator[str]:
+def _cautions(settings: Settings, panel: Panel, first_day: np.datetime64, base: Base | None) -> Iterator[str]:
     lead = panel.lead_index(settings.lead)
     last = panel.days[panel.rows(lead)][-1]
     if panel.days.max() - last > LONGEST_HOLIDAY_DAYS:
         yield f"the lead, {panel.assets[lead]}, ends on {last}, so no later regime is detected; set another as lead"
+    if base and first_day < base.days[0]:
+        yield f"the base's first vintage is of {base.days[0]}, so the methods start from the plain anchor until then"
+    young = panel.age[panel.seasoned & (panel.days >= first_day)] < SETTLED_RETURNS
+    if base and settings.challengers and young.mean() >= 0.1:
+        yield (
+            f"{young.mean():.0%} of the forecasts rest on fewer than {SETTLED_RETURNS} returns, which is little for a "
+            "challenger to be fitted on; with a longer history it would do better"
+        )
     if panel.assets == sample_assets():
         yield "the defaults were chosen on this sample, among other data to 2022, so these figures flatter the net"

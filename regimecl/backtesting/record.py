@@ -10,6 +10,7 @@ import pandas as pd
 from regimecl.backtesting.tables import StoredTable, typed
 from regimecl.errors import DataError
 from regimecl.settings import GARCH, Settings
+from regimecl.settings.forecast import headline_horizon
 from regimecl.tails.table import Role
 
 JOINT = "joint"
@@ -38,6 +39,7 @@ class RunRecord:
         forecasts: pd.DataFrame | StoredTable,
         regimes: pd.DataFrame,
         lead: str | None = None,
+        base_digest: str | None = None,
         roles: Mapping[str, Role] | None = None,
         assets: Sequence[str] | None = None,
         horizons: Sequence[int] | None = None,
@@ -58,6 +60,7 @@ class RunRecord:
             if value is not None and name not in self._on_disk:
                 setattr(self, name, value)
         self.settings, self.champion, self.lead = settings, champion, lead or self.prices["asset"].iloc[0]
+        self.base_digest = base_digest
         self.roles = dict(roles or release_1_roles(self.forecasts["model"].unique()))
         self.walk_notices, self.extras = list(notices), dict(extras or {})
         self.regimes, self.crises = typed("regimes", regimes), typed("crises", crises)
@@ -92,8 +95,13 @@ class RunRecord:
 
     @cached_property
     def horizons(self) -> list[int]:
-        """In rising order; the last is the long horizon."""
+        """In rising order."""
         return sorted(map(int, self.forecasts["horizon"].unique()))
+
+    @property
+    def headline_horizon(self) -> int:
+        """The multi-day horizon that the verdict and the charts lead with: ten days, or else the nearest to that."""
+        return headline_horizon(self.horizons)
 
     @property
     def methods(self) -> list[str]:

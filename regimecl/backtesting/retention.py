@@ -58,12 +58,26 @@ class Retention:
                 matrix.append(scores.assign(regime=regime, trained=regime <= scores["after"]))
         for crisis in crises:
             inside = (days >= crisis.start) & (days <= crisis.end) & (examples.closes <= last_day)
-            if inside.any():
+            from_base = self._scores_on_base(crisis)
+            if inside.any() and (from_base is None or crisis.covered_from(days.min())):
                 scores = self._scores(self._snapshots[1:], examples.samples[inside].thinned(CRISIS_ROWS), "day")
-                trained = scores["day"] >= crisis.end
-                through_time.append(scores.rename(columns={"day": "date"}).assign(crisis=crisis.name, trained=trained))
-        tables = {"retention": matrix, "crisis_losses": through_time}
+                through_time.append(
+                    scores.assign(crisis=crisis.name, trained=scores["day"] >= crisis.end, source="prices")
+                )
+            elif from_base is not None:
+                through_time.append(from_base.assign(crisis=crisis.name, trained=True, source="base"))
+        tables = {"retention": matrix, "crisis_losses": [each.rename(columns={"day": "date"}) for each in through_time]}
         return {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items() if parts}
+
+    def _scores_on_base(self, crisis: Crisis) -> pd.DataFrame | None:
+        """The losses on the base's memory of a crisis, from when that came due; None if it has no such memory."""
+        inheritance = self._walk.inheritance
+        for vintage in inheritance.base.vintages if inheritance else ():
+            since = [snapshot for snapshot in self._snapshots if snapshot.day + 1 >= vintage.day]
+            for held in vintage.crises:
+                if inheritance and since and held.name == crisis.name:
+                    return self._scores(since, inheritance.of_crisis(held), "day")
+        return None
 
     def _keep(self, day: np.datetime64, after: int | None) -> None:
         # A posterior is scored at its mean, which its antithetic samples average to.

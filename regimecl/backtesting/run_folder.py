@@ -14,11 +14,11 @@ from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike, write_file
 from regimecl.io.folders import FolderKind
 from regimecl.market.series import prices_hash
-from regimecl.settings import load_settings
+from regimecl.settings import saved_settings
 from regimecl.tails.table import Role
 
 MANIFEST, REPORT = "run.json", "report.html"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RUN = FolderKind(MANIFEST, FORMAT_VERSION)
 DEMO_FOLDER = Path("runs/demo")
 
@@ -38,6 +38,7 @@ def write_run(run: RunRecord, validation: Mapping[str, pd.DataFrame], draft: Pat
     manifest = {
         "champion": run.champion,
         "lead": run.lead,
+        "base_digest": run.base_digest,
         "models": run.models,
         "roles": run.roles,
         "assets": run.assets,
@@ -62,7 +63,8 @@ def read_run(folder: Path) -> RunFields:
             raise ValueError("its champion or a role is unknown")
         fields: RunFields = {key: list(manifest[key]) for key in ("assets", "horizons", "notices")}
         fields |= {"champion": manifest["champion"], "lead": str(manifest["lead"]), "roles": roles}
-        fields["settings"] = load_settings(dict(manifest["configuration"]))
+        fields["base_digest"] = manifest.get("base_digest")
+        fields["settings"] = saved_settings(dict(manifest["configuration"]))
     except (KeyError, TypeError, ValueError, SettingsError) as error:
         raise DataError(f"{folder / MANIFEST} is damaged ({error!r}); restore it, or run the backtest again") from None
     files = {name: StoredTable(folder / f"{name}.parquet", size) for name, size in sizes.items()}

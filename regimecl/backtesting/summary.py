@@ -14,7 +14,7 @@ def summary_by_asset(
 ) -> pd.DataFrame:
     scores = with_relative_losses(_headline_scores(tables, crises), losses, reference).set_index(["model", "asset"])
     scores = scores.rename(columns={"days_1d": "days"}).drop(columns="breach_rate_99")
-    table = _widened(scores, losses, crises).join(tables["tests"].set_index(["model", "asset"]))
+    table = _widened(scores, losses, crises).join(_tests(tables, reference).set_index(["model", "asset"]))
     return table.reindex(pd.MultiIndex.from_product([table.index.unique(level) for level in table.index.names]))
 
 
@@ -23,7 +23,7 @@ def summary_by_model(
 ) -> pd.DataFrame:
     scores = _headline_scores(tables, crises)
     table = _widened(over_assets(scores, losses, reference).set_index("model"), losses, crises)
-    tests = tables["tests"].merge(scores[scores["kind"] == "all"].filter(regex="^(model|asset|days_.*)$"))
+    tests = _tests(tables, reference).merge(scores[scores["kind"] == "all"].filter(regex="^(model|asset|days_.*)$"))
     by_model = tests["model"]
     table["assets"] = (tests["days_1d"] > 0).groupby(by_model).sum()
 
@@ -32,6 +32,10 @@ def summary_by_model(
             days = tests[f"days_{column.split('_')[-1]}" if column.endswith("d") else "days_1d"]
             weight = days.where(tests[column].notna(), 0)
             table[column] = (tests[column] * weight).groupby(by_model).sum() / weight.groupby(by_model).sum()
+        elif column in ("movement", "stormy_qlike", "stormy_qlike_ratio"):
+            table[column] = tests[column].groupby(by_model).mean()
+        elif column == "peak_to_trough":  # one asset that was pegged for a while would decide a mean
+            table[column] = tests[column].groupby(by_model).median()
         elif column.endswith("_p") and not column.startswith("dm_"):
             passed = (tests[column] >= significance).astype(float).where(tests[column].notna())
             table[f"{column}ass"] = passed.groupby(by_model).mean()
@@ -42,6 +46,15 @@ def summary_by_model(
         rows = comparisons[comparisons["loss"] == loss].set_index("model")
         table[f"dm_{loss}"], table[f"dm_{loss}_p"] = rows["statistic"], rows["p"]
     return table.join(tables["confidence_set"].set_index("model"))
+
+
+def _tests(tables: Tables, reference: str | None) -> pd.DataFrame:
+    """With the stormy days' loss over the reference's, unless the run was saved before there was one."""
+    tests = tables["tests"]
+    if "stormy_qlike" not in tests:
+        return tests
+    rival = tests[tests["model"] == reference].set_index("asset")["stormy_qlike"]
+    return tests.assign(stormy_qlike_ratio=tests["stormy_qlike"] / tests["asset"].map(rival))
 
 
 def _headline_scores(tables: Tables, crises: Sequence[str]) -> pd.DataFrame:

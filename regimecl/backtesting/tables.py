@@ -20,7 +20,14 @@ COLUMNS = {
     "regimes": {"state": "str", "start": DATE, "end": DATE, "detected": DATE},
     "crises": {"name": "str", "start": DATE, "end": DATE, "pinned": DATE, "named": "bool"},
     "retention": {"model": "str", "after": "int64", "regime": "int64", "loss": "float64", "trained": "bool"},
-    "crisis_losses": {"model": "str", "crisis": "str", "date": DATE, "loss": "float64", "trained": "bool"},
+    "crisis_losses": {
+        "model": "str",
+        "crisis": "str",
+        "date": DATE,
+        "loss": "float64",
+        "trained": "bool",
+        "source": "str",
+    },
     "updates": {
         "model": "str",
         "date": DATE,

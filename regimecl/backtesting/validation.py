@@ -89,6 +89,8 @@ def _test_rows(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: _Con
     for place, model in enumerate(contest.models):
         row: dict[str, object] = {"model": model, "asset": asset.name, "lacking_days": asset.lacking[place]}
         row |= asset_tests.risk_tests(asset, place, contest.settings)
+        headline = contest.run.headline_horizon
+        row |= asset_tests.behaviour(asset, place, losses[f"qlike_{headline}d"][place], headline)
         for loss, horizon in contest.losses.items():
             result, rival = (np.nan, np.nan), contest.run.reference
             if rival not in (None, model):

@@ -6,27 +6,31 @@ from functools import partial
 import pandas as pd
 from scipy.special import bdtrc
 
+from regimecl.backtesting.periods import over_assets, relative_column
 from regimecl.backtesting.record import JOINT, RunRecord
 from regimecl.evaluation.traffic_light import WINDOW
 from regimecl.settings import Settings
 from regimecl.wording import above_or_below, counted, listed
+
+MOST_NAMED = 7
+"""With more models, a finding on each of them names only the champion and its rivals."""
 
 _listed = partial(listed, most=None)
 
 
 def verdict(run: RunRecord, summary: pd.DataFrame, tables: Mapping[str, pd.DataFrame], notices: Sequence[str]) -> str:
     """A finding a line. The first answers whether the champion beats the reference."""
-    champion, reference, horizons, settings = run.champion, run.reference, run.horizons, run.settings
+    champion, reference, headline, settings = run.champion, run.reference, run.headline_horizon, run.settings
     own, tests, comparisons = summary.loc[champion], tables["tests"], tables["comparisons"]
     if not own["days"]:
         findings = [f"No forecast of {champion} can be scored yet: there is no outcome on a day that all models cover."]
     else:
         # Pinball loss is left to the tables, as FZ0 already scores VaR.
-        labels = {f"qlike_{horizon}d": f"{horizon}-day volatility" for horizon in (1, horizons[-1])}
+        labels = {f"qlike_{horizon}d": f"{horizon}-day volatility" for horizon in (1, headline)}
         labels["fz0"] = "VaR/ES"
         duels = comparisons[(comparisons["model"] == champion) & comparisons["loss"].isin(labels)]
         duels = duels.assign(label=duels["loss"].map(labels))
-        long = f"qlike_{horizons[-1]}d"
+        long = f"qlike_{headline}d"
         # Days that the settings were tuned on prove nothing, so the answer rests on the later ones if there are any.
         kind, scope = "all", ""
         if own["in_sample_days"] == own["days"]:
@@ -38,7 +42,9 @@ def verdict(run: RunRecord, summary: pd.DataFrame, tables: Mapping[str, pd.DataF
             *_in_sample(own, settings),
             *_confidence_set(own, labels, len(summary), settings.validation.confidence_set_size),
             *_crises(own, reference, long, duels[(duels["kind"] == "crisis") & (duels["loss"] == long)]),
-            *_risk(own, tests[tests["model"] == champion], horizons[-1], settings.validation.significance),
+            *_storms(run, own, tables["scores"], long),
+            *_risk(own, tests[tests["model"] == champion], headline, settings.validation.significance),
+            *_steadiness(run, summary),
             *_memory(summary, champion),
         ]
         findings = _named_once(findings, list(labels.values()))
@@ -97,6 +103,31 @@ def _crises(own: pd.Series, reference: str | None, loss: str, duels: pd.DataFram
         parts.append(f"{abs(change):.0%} {'lower' if change < 0 else 'higher'} in {row.period}{doubt}")
     if parts:
         yield f"Its error in {duels['label'].iloc[0]} against {reference}'s is {_listed(parts)}."
+
+
+def _storms(run: RunRecord, own: pd.Series, scores: pd.DataFrame, loss: str) -> Iterator[str]:
+    """Named crises were picked in hindsight, and reward a model that always expects one. These days were not."""
+    if pd.isna(ratio := own.get("stormy_qlike_ratio")) or run.reference == run.champion:
+        return
+    crises = (run.regimes.index[run.regimes["state"] == "crisis"]).astype(str)
+    inside = scores[(scores["kind"] == "regime") & scores["period"].isin(crises)]
+    won = ""
+    if len(inside):
+        regimes = over_assets(inside, {loss: run.headline_horizon}, run.reference)
+        ratios = regimes.loc[regimes["model"] == run.champion, relative_column(loss)].dropna()
+        won = f", and it is lower in {(ratios < 1).sum()} of {counted(len(ratios), 'crisis regime')}"
+    yield (
+        f"On days known to be stormy, its {run.headline_horizon}-day error is {abs(ratio - 1):.0%} "
+        f"{'lower' if ratio < 1 else 'higher'} than {run.reference}'s{won}."
+    )
+
+
+def _steadiness(run: RunRecord, summary: pd.DataFrame) -> Iterator[str]:
+    if "movement" in summary:
+        shown = [name for name in run.models if len(summary) <= MOST_NAMED or name in (run.champion, *run.rivals)]
+        rows = summary.loc[shown].dropna(subset="movement").itertuples()
+        if figures := [f"{row.Index} {row.movement:.1%} and {row.peak_to_trough:.1f}" for row in rows]:
+            yield f"The 99% VaR's mean daily move, and its peak over its trough: {'; '.join(figures)}."
 
 
 def _risk(own: pd.Series, tests: pd.DataFrame, long: int, significance: float) -> Iterator[str]:

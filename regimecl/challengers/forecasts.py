@@ -103,13 +103,13 @@ class _Challengers:
 
     def _notices(self, name: str, plans: Plans, fits: Sequence[list[Fit]]) -> list[str]:
         """A line per asset and kind of fault, with the forecasts that it touched."""
-        notices = []
+        notices, shown_from = [], max(self.first_day, np.datetime64(self.settings.start or self.first_day))
         for (history, sizes), own in zip(plans, fits, strict=True):
             touched = defaultdict(list)
             for rows, fit in zip(history.served(sizes), own, strict=True):
                 days = history.days[max(rows.start, MIN_RETURNS - 1) : rows.stop]
-                if fit["fault"] and days[-1] >= self.first_day:
-                    touched[fit["fault"]].append(days[days >= self.first_day])
+                if fit["fault"] and days[-1] >= shown_from:
+                    touched[fit["fault"]].append(days[days >= shown_from])
             for fault, spans in touched.items():
                 days = np.concatenate(spans)
                 notices.append(f"{name} on {history.asset}, {len(days)} days between {days[0]} and {days[-1]}: {fault}")

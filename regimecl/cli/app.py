@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from regimecl.cli import backtest, dashboard, federate, portfolio, prices, regimes, scenarios, store, tune
+from regimecl.cli import backtest, dashboard, federate, portfolio, pretrain, prices, regimes, scenarios, store, tune
 from regimecl.cli.output import stderr, stdout
 from regimecl.errors import RegimeclError
 from regimecl.version import __version__
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for area in (backtest, prices, regimes, store, dashboard, tune, portfolio, scenarios, federate):
+for area in (backtest, prices, regimes, store, dashboard, pretrain, tune, portfolio, scenarios, federate):
     app.add_typer(area.commands)
 
 

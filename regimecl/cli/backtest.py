@@ -16,19 +16,20 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 DEMO_START = "2000"
-DEMO_RIVALS = ("ewc", "si", "vcl", "agem", "finetune", "joint", "frozen")
+DEMO_RIVALS = ("ewc", "si", "vcl", "agem", "finetune", "joint", "frozen", "base")
 
 
 @commands.command()
 def demo(
     out: Annotated[Path | None, option("--out", "DIR", "The run folder; runs/demo by default.")] = None,
+    base: options.Base = None,
     config: ConfigFile = None,
 ) -> None:
     """Backtest the bundled sample, and say which method wins."""
     from regimecl.backtesting.run_folder import DEMO_FOLDER
     from regimecl.settings import DEFAULT_METHOD
 
-    settings = settings_from(config)
+    settings = settings_from(config, base=base)
     defaults = {"start": DEMO_START, "methods": (DEFAULT_METHOD, *DEMO_RIVALS)}
     unset = {key: value for key, value in defaults.items() if key not in settings.model_fields_set}
     _backtest_to(out or DEMO_FOLDER, ["sample"], settings_from(settings, **unset))
@@ -45,10 +46,11 @@ def backtest(
     lead: options.Lead = None,
     seed: options.Seed = None,
     scheduler: options.Scheduler = None,
+    base: options.Base = None,
     config: ConfigFile = None,
 ) -> None:
     """Walk forward through history, test the forecasts, and write a run folder."""
-    models = {"methods": methods, "challengers": challengers}
+    models = {"methods": methods, "challengers": challengers, "base": base}
     settings = settings_from(config, start=start, until=until, lead=lead, seed=seed, scheduler=scheduler, **models)
     _backtest_to(out, sources or [], settings)
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import regimecl as rcl
-from regimecl.cli.options import Challengers, ConfigFile, RunOut, Seed, Start, Until, option, settings_from
+from regimecl.cli.options import Base, Challengers, ConfigFile, RunOut, Seed, Start, Until, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.errors import SettingsError
 
@@ -33,6 +33,7 @@ def simulate(
     rounds: Rounds = None,
     challengers: Challengers = None,
     seed: Seed = None,
+    base: Base = None,
     config: ConfigFile = None,
 ) -> None:
     """Walk the desks forward in one process: alone, with FedAvg, FedProx and FedCurv, and pooled."""
@@ -40,7 +41,7 @@ def simulate(
     from regimecl.cli.scorecard import print_scorecard
 
     desks = _parsed(desk, more)
-    flags = {"start": start, "until": until, "challengers": challengers, "seed": seed}
+    flags = {"start": start, "until": until, "challengers": challengers, "seed": seed, "base": base}
     settings = settings_from(config, **flags, federated={"rounds": rounds})
     RUN.check_replaceable(out)
 
@@ -59,13 +60,14 @@ def deploy(
     until: Until = None,
     rounds: Rounds = None,
     seed: Seed = None,
+    base: Base = None,
     config: ConfigFile = None,
 ) -> None:
     """Hold a meeting on Flower, with a SuperLink and a SuperNode per desk on 127.0.0.1."""
     if find_spec("flwr") is None:
         raise SettingsError("a deployment needs Flower; install it with: pip install 'regimecl[federated]'")
     desks = _parsed(desk, more)
-    settings = settings_from(config, until=until, seed=seed, federated={"rounds": rounds})
+    settings = settings_from(config, until=until, seed=seed, base=base, federated={"rounds": rounds})
 
     from regimecl.federated.flower import loopback
 
@@ -94,7 +96,7 @@ def _print_desks(run: "rcl.Run") -> None:
     from regimecl.reporting.federation import over_alone, sections
 
     if len(desks := run.extras["federation_desks"]):
-        print_table(over_alone(desks), title=f"{run.horizons[-1]}-day QLIKE over that of the desk alone")
+        print_table(over_alone(desks), title=f"{run.headline_horizon}-day QLIKE over that of the desk alone")
     for section in sections(run.extras):
         stdout.print(section.answer)
     stdout.print()

@@ -28,6 +28,7 @@ Start = Annotated[str | None, option("--start", "DATE", "First day of the output
 Until = Annotated[str | None, option("--until", "DATE", "Last day to read, inclusive.")]
 Lead = Annotated[str | None, option("--lead", "ASSET", "The asset that regimes are read from.")]
 Seed = Annotated[int | None, typer.Option("--seed", help="Determines every random choice.")]
+Base = Annotated[str | None, option("--base", "default|none|DIR", "The base model that the methods start from.")]
 Methods = Annotated[str | None, option("--methods", "A,B", "Methods; the first is the champion.")]
 Scheduler = Annotated[str | None, option("--scheduler", "ADDRESS", "An existing Dask scheduler.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 import regimecl as rcl
-from regimecl.cli.options import AsJson, ConfigFile, Lead, Seed, Sources, Start, Until, option, settings_from
+from regimecl.cli.options import AsJson, Base, ConfigFile, Lead, Seed, Sources, Start, Until, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs, write_table
 from regimecl.errors import SettingsError
@@ -53,6 +53,7 @@ def risk(
     until: Until = None,
     lead: Lead = None,
     seed: Seed = None,
+    base: Base = None,
     out: Annotated[Path | None, option("--out", "FILE.csv", "Write the walk-forward history.")] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
@@ -61,7 +62,7 @@ def risk(
     source = _source(sources, run, store)
     _protect([out], source, run or store, weights, config)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "capital": capital, "model": model}
-    result = _with_bar(rcl.portfolio_risk, source, weights, config=config, **flags)
+    result = _with_bar(rcl.portfolio_risk, source, weights, config=settings_from(config, base=base), **flags)
     write_table(result.history, out)
     _deliver(result, run, as_json, _print_risk)
 
@@ -81,6 +82,7 @@ def backtest(
     until: Until = None,
     lead: Lead = None,
     seed: Seed = None,
+    base: Base = None,
     out: Annotated[Path | None, option("--out", "FILE.csv", "Write daily returns, as quantstats reads them.")] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
@@ -90,7 +92,9 @@ def backtest(
     _protect([out], source, run or store, weights, config)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "models": models, "cost_bps": cost_bps}
     rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
-    result = _with_bar(rcl.backtest_strategy, source, weights, config=config, **flags, **rules)
+    result = _with_bar(
+        rcl.backtest_strategy, source, weights, config=settings_from(config, base=base), **flags, **rules
+    )
     write_table(result.returns.reset_index(), out)
     _deliver(result, run, as_json, _print_record)
 
@@ -107,6 +111,7 @@ def allocate(
     until: Until = None,
     lead: Lead = None,
     seed: Seed = None,
+    base: Base = None,
     out: Annotated[Path | None, option("--out", "FILE.csv", "Write the weights as date,asset,weight.")] = None,
     returns: Annotated[
         Path | None, option("--returns", "FILE.csv", "Write daily returns, as quantstats reads them.")
@@ -118,7 +123,7 @@ def allocate(
     source = _source(sources, run, store)
     _protect([out, returns], source, run or store, None, config)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "method": method, "cost_bps": cost_bps}
-    result = _with_bar(rcl.allocate, source, assets, config=config, **flags)
+    result = _with_bar(rcl.allocate, source, assets, config=settings_from(config, base=base), **flags)
     write_table(result.weights.stack().rename("weight").reset_index(), out)
     write_table(result.returns.reset_index(), returns)
     _deliver(result, run, as_json, _print_allocation)

@@ -29,7 +29,9 @@ def regimes(
     write_table(table, out)
     if out is None:
         print_table(table)
-    name, now = settings.lead or prices["asset"].iloc[0], table.iloc[-1]
+    from regimecl.market.panel import default_lead
+
+    name, now = settings.lead or default_lead(prices), table.iloc[-1]
     counts = f"regimes: {len(table)}, of which crises: {(table['state'] == 'crisis').sum()}"
     stdout.print(f"{name} is in the {now['state']} state since {now['start']:%Y-%m-%d} ({counts})", soft_wrap=True)
     if out is not None:

@@ -15,6 +15,7 @@ from regimecl.api.run import Run
 from regimecl.backtesting.periods import relative_column
 from regimecl.backtesting.run_folder import DEMO_FOLDER, REPORT
 from regimecl.cli.output import stdout
+from regimecl.settings import DEFAULT_BASE, NO_BASE
 
 WIDTH = 80
 MOST_CRISES = 3
@@ -31,6 +32,7 @@ def print_scorecard(run: Run, folder: Path) -> None:
         assets = summary["assets"].max()
         scope = f"{assets:,} assets" if assets > 1 else "One asset"
         _say(f"{scope}, walked forward from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}", style="bold")
+        _say(_origins(run), style="dim")
         stdout.print(_table(run, summary), width=min(WIDTH, stdout.width))
         _say(_legend(run, summary), style="dim")
         stdout.print()
@@ -46,6 +48,13 @@ def print_scorecard(run: Run, folder: Path) -> None:
     argument = "" if folder == DEMO_FOLDER else f" {shlex.quote(str(folder))}"
     stdout.print(f"\nReport:    {folder / REPORT}", soft_wrap=True)
     stdout.print(f"Dashboard: {_program()} dashboard{argument}", soft_wrap=True)
+
+
+def _origins(run: Run) -> str:
+    base = {NO_BASE: "no base", DEFAULT_BASE: "the default base"}.get(
+        run.settings.base, f"the base {run.settings.base}"
+    )
+    return f"Regimes are read from {run.lead}, and the methods start from {base}."
 
 
 def _table(run: Run, summary: pd.DataFrame) -> Table:
@@ -65,7 +74,7 @@ def _table(run: Run, summary: pd.DataFrame) -> Table:
 
 def _columns(run: Run, summary: pd.DataFrame) -> Iterator[tuple[str, list[str]]]:
     """The header and cells of each column that this run has figures for."""
-    long = run.horizons[-1]
+    long = run.headline_horizon
     tests = run.comparisons()
     tests = tests[(tests["kind"] == "all") & (tests["against"] == run.reference)]
     results = tests.set_index(["loss", "model"])["result"]
@@ -95,7 +104,7 @@ def _columns(run: Run, summary: pd.DataFrame) -> Iterator[tuple[str, list[str]]]
 
 
 def _has_confidence_set(run: Run, summary: pd.DataFrame) -> bool:
-    return len(summary) > 1 and summary[f"mcs_qlike_{run.horizons[-1]}d"].notna().all()
+    return len(summary) > 1 and summary[f"mcs_qlike_{run.headline_horizon}d"].notna().all()
 
 
 def _legend(run: Run, summary: pd.DataFrame) -> str:
@@ -107,7 +116,7 @@ def _legend(run: Run, summary: pd.DataFrame) -> str:
     on_long = {"Crises": summary.columns.str.contains("^fz0_in_").any()}
     on_long["MCS (model confidence set)"] = _has_confidence_set(run, summary)
     if names := [name for name, shown in on_long.items() if shown]:
-        parts.append(f"{' and '.join(names)}: {run.horizons[-1]}-day QLIKE.")
+        parts.append(f"{' and '.join(names)}: {run.headline_horizon}-day QLIKE.")
     if summary["average_forgetting"].notna().any():
         parts.append("Forgot: rise in loss on past regimes.")
     return " ".join(parts)

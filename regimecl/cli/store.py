@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import regimecl as rcl
-from regimecl.cli.options import AsJson, ConfigFile, Lead, Methods, Seed, Until, option, settings_from
+from regimecl.cli.options import AsJson, Base, ConfigFile, Lead, Methods, Seed, Until, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stderr, stdout
 from regimecl.cli.writing import files_named_by, protect_inputs, write_table
 from regimecl.errors import RegimeclError
@@ -32,6 +32,7 @@ def retrain(
     methods: Methods = None,
     lead: Lead = None,
     seed: Seed = None,
+    base: Base = None,
     set_aside: Annotated[
         list[str] | None, option("--set-aside", "ASSET|none", "Publish without this asset; repeatable, remembered.")
     ] = None,
@@ -44,7 +45,7 @@ def retrain(
     if json_logs:
         logging.getLogger("regimecl").handlers = [_JsonLines(logging.WARNING)]
     try:
-        settings = settings_from(config, methods=methods, until=until, lead=lead, seed=seed)
+        settings = settings_from(config, methods=methods, until=until, lead=lead, seed=seed, base=base)
         with progress_bar() if stderr.is_terminal and not json_logs else nullcontext() as progress:
             result = rcl.Store(store).retrain(
                 *sources or [], set_aside=set_aside or None, config=settings, progress=progress

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import regimecl as rcl
-from regimecl.cli.options import ConfigFile, Lead, Scheduler, Seed, Sources, option, settings_from
+from regimecl.cli.options import Base, ConfigFile, Lead, Scheduler, Seed, Sources, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.cli.writing import add_to_run
 
@@ -28,13 +28,14 @@ def tune(
     run: Annotated[Path | None, option("--run", "DIR", "Also add the chart to this run and its report.")] = None,
     lead: Lead = None,
     seed: Seed = None,
+    base: Base = None,
     scheduler: Scheduler = None,
     config: ConfigFile = None,
 ) -> None:
     """Sweep a method's settings by walking forward up to a day, and write best.toml."""
     from regimecl.backtesting.run_folder import RUN
 
-    settings = settings_from(config, until=until, lead=lead, seed=seed, scheduler=scheduler)
+    settings = settings_from(config, until=until, lead=lead, seed=seed, base=base, scheduler=scheduler)
     if run:
         RUN.read_manifest(run)
     prices = rcl.read_prices(*sources or [], config=settings)

@@ -40,6 +40,7 @@ class Learner(LearnerState):
         super().__init__(model, spec.settings, members, batch)
         self.spec = spec
         self.parts = [part(self) for part in spec.parts]
+        self.inherited = False
 
     def forecasters(self) -> Tensor:
         """The weights whose forecasts are averaged: the members, or samples around them."""
@@ -79,6 +80,16 @@ class Learner(LearnerState):
             return
         for part in self.parts:
             part.consolidate(task)
+        self._remember(task)
+
+    def inherit(self, samples: Samples) -> None:
+        """Protect, as a closed task, what a pretrained model knows. `samples` stand for all that it learnt from."""
+        for part in self.parts:
+            part.inherit(Task(samples))
+        self._remember(Task(samples))
+        self.inherited = True
+
+    def _remember(self, task: Task) -> None:
         if any(part.needs_memory for part in self.parts):
             self.memory = self.buffer_policy("task").add_task(self.memory, task)
         self.tasks += 1
@@ -98,6 +109,7 @@ class Learner(LearnerState):
             "updates": self.updates,
             "tasks": self.tasks,
             "crises": self.crises,
+            "inherited": self.inherited,
             "adam": dict(vars(self.adam)),
             "memory": self.memory.columns(),
             "gate": vars(self.gate) | {"samples": self.gate.samples.columns()},
@@ -107,7 +119,7 @@ class Learner(LearnerState):
     def restore(self, plain: dict[str, Any]) -> None:
         """Take on a state that `to_plain` gave."""
         self.updates, self.tasks, self.crises = plain["updates"], plain["tasks"], plain["crises"]
-        self.adam = Adam(**plain["adam"])
+        self.adam, self.inherited = Adam(**plain["adam"]), plain.get("inherited", False)
         self.memory = Memory.from_columns(plain["memory"])
         self.gate = Gate(**plain["gate"] | {"samples": Samples(**plain["gate"]["samples"])})
         for part in self.parts:
@@ -116,9 +128,11 @@ class Learner(LearnerState):
 
 def train(learners: Sequence[Learner], window: TrainingWindow, steps: int) -> list[UpdateReport]:
     """One update of every learner on the same rows, stacked wherever their models are equal."""
+    reports = [UpdateReport(rows=0, steps=0)] * len(learners)
+    if not window.task:
+        return reports
     plans = [learner.plan(window, steps) for learner in learners]
     stacks: dict[Model, list[int]] = defaultdict(list)
-    reports = [UpdateReport(rows=0, steps=0)] * len(learners)
     for index, (learner, plan) in enumerate(zip(learners, plans, strict=True)):
         if plan.rate:
             stacks[learner.model].append(index)

@@ -1,4 +1,4 @@
-"""A method is a set of parts. A part is its settings, three hooks and a dictionary of tensors."""
+"""A method is a set of parts. A part is its settings, a few hooks and a dictionary of tensors."""
 
 from __future__ import annotations
 
@@ -45,6 +45,10 @@ class Part:
 
     def consolidate(self, task: Task) -> None:
         """A task has closed."""
+
+    def inherit(self, task: Task) -> None:
+        """The learner starts from a pretrained model. `task` stands for what that knows, and was not trained on."""
+        self.consolidate(task)
 
     def forecasters(self, weights: Tensor) -> Tensor:
         """The weights to forecast with, given those that the parts before this one chose."""

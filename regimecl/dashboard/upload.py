@@ -11,6 +11,7 @@ from regimecl.dashboard.jobs import BacktestProcess
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import RegimeclError
 from regimecl.market.findings import Reading
+from regimecl.market.panel import MIN_RETURNS, default_lead
 from regimecl.readers.sources import inspect_prices
 from regimecl.reporting.blocks import ReportSection
 from regimecl.reporting.reading import reading_section
@@ -89,14 +90,15 @@ def _copy(file: UploadedFile) -> io.BytesIO:
 
 def _start(workspace: Workspace, name: str, reading: Reading, settings: Settings) -> None:
     assets, running = list(reading.prices["asset"].unique()), workspace.backtests.latest
-    years = f"{settings.warmup_years:g} years"
+    warm_up = f"The first {settings.warmup_years:g} years are the warm-up"
+    begins = warm_up if settings.warmup_years else f"Forecasts begin after {MIN_RETURNS} returns"
     slot = Slot(first=False)
-    slot.draw(ReportSection("Backtest it", f"The first {years} are the warm-up, and the first method is the champion."))
+    slot.draw(ReportSection("Backtest it", f"{begins}, and the first method is the champion."))
     with slot.controls:
         offered = list(dict.fromkeys([*settings.methods, *_METHODS, *settings.variants]))
         methods = st.multiselect("Methods", offered, settings.methods, width=300)
         challengers = st.multiselect("Challengers", CHALLENGERS, settings.challengers, width=440)
-        first = assets.index(settings.lead) if settings.lead in assets else 0
+        first = assets.index(settings.lead if settings.lead in assets else default_lead(reading.prices))
         lead = st.selectbox("Read regimes from", assets, first, width=170)
         if st.button("Start the backtest", type="primary", disabled=not methods or bool(running and running.running)):
             chosen = load_settings(settings, methods=methods, challengers=challengers, lead=lead)

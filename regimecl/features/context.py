@@ -1,35 +1,86 @@
 """What an asset sees of the others: its own market as of today's close, and the rest as of the day before."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from regimecl.features.anchor import Bars, Columns
+from regimecl.features.filters import ewma
 from regimecl.market.panel import Panel
 
 STALE_DAYS = 7
-"""An asset that has not traded for longer drops out of the mean."""
+"""An asset that has not traded for longer drops out of the sums."""
+
+COMPARED = ("variance 3", "variance 63", "trend 0", "trend 2", "trend 20", "drawdown 20", "level 250")
+"""Own inputs that are compared with the peers'."""
+SURPRISES = (0, 3)
+LARGEST_COMPARED = 4.0
 
 
-def cross_asset_means(panel: Panel, values: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Per asset, the mean over all seasoned assets of their latest known `values`, each [days, columns].
+class Sums(NamedTuple):
+    """Per day of one asset, over all assets that count, itself included."""
+
+    values: np.ndarray
+    assets: np.ndarray
+    """[days, 1]."""
+    today: np.ndarray
+    """How many of the assets are seen at this day's close."""
+
+    @property
+    def means(self) -> np.ndarray:
+        return self.values / np.maximum(self.assets, 1)
+
+
+def cross_asset_sums(panel: Panel, values: Sequence[np.ndarray]) -> Iterator[Sums]:
+    """Per asset with rows, the sums of the latest known `values`, each [days, columns], of the assets that are `sound`.
 
     Sums run asset by asset, so that one which lists later changes no earlier figure, not even by rounding.
     """
     calendar = np.unique(panel.days)
-    latest_before = np.zeros((len(calendar), values[0].shape[1] + 1))
+    latest_before = np.zeros((len(calendar), values[0].shape[1] + 2))
     news = {market: np.zeros_like(latest_before) for market in set(panel.markets)}
-    for rows, market, own in zip(panel.spans(), panel.markets, values, strict=True):
+    assets = [
+        (rows, market) for rows, market in zip(panel.spans(), panel.markets, strict=True) if rows.stop > rows.start
+    ]
+    for (rows, market), own in zip(assets, values, strict=True):
         seasoned = panel.seasoned[rows]
-        days, counted = panel.days[rows][seasoned], np.column_stack([own, np.ones(len(own))])[seasoned]
+        counted = np.column_stack([own, np.ones((len(own), 2))]) * panel.live[rows, None]
+        days, counted = panel.days[rows][seasoned], counted[seasoned]
         if len(days):
             before = np.searchsorted(days, calendar) - 1
             known = counted[before] * ((before >= 0) & (calendar - days[before] <= STALE_DAYS))[:, None]
+            known[:, -1] = 0
             latest_before += known
             sessions = np.searchsorted(calendar, days)
             news[market][sessions] += counted - known[sessions]
-    means = []
-    for rows, market in zip(panel.spans(), panel.markets, strict=True):
+    for rows, market in assets:
         sessions = np.searchsorted(calendar, panel.days[rows])
         sums = latest_before[sessions] + news[market][sessions]
-        means.append(sums[:, :-1] / np.maximum(sums[:, -1:], 1))
-    return means
+        yield Sums(sums[:, :-2], sums[:, -2:-1], sums[:, -1])
+
+
+def shown_to_peers(bars: Bars, columns: Columns) -> np.ndarray:
+    """What `peer_inputs` needs of each asset, [days, columns]."""
+    surprises = [np.log(ewma(bars.shocks**2, life) + 0.2) for life in SURPRISES]
+    shown = np.array([*(columns[name] for name in COMPARED), *surprises, bars.shocks], np.float32)
+    return shown.clip(-LARGEST_COMPARED, LARGEST_COMPARED).T
+
+
+def peer_inputs(own: np.ndarray, sums: Sums, sound: np.ndarray) -> Columns:
+    """How the other assets stand beside this one, and how closely it has followed them. All 0 while it is alone."""
+    peers = sums.assets[:, 0] - sound
+    gaps = (sums.values - sums.assets * own) / np.maximum(sums.assets, 1) * (peers > 0)[:, None]
+    names = [*COMPARED, *(f"surprise {life}" for life in SURPRISES)]
+    columns = {f"peer {name}": gap for name, gap in zip(names, gaps.T, strict=False)}
+
+    mine = own[:, -1].astype(float)
+    theirs = (sums.values[:, -1] - sound * mine) / np.maximum(peers, 1) * (peers > 0)
+    usual = ewma(theirs**2, 120) + 1e-3
+    for life in (15, 120):
+        spread = np.sqrt((ewma(mine**2, life) + 1e-3) * (ewma(theirs**2, life) + 1e-3))
+        columns[f"peer correlation {life}"] = 2 * ewma(mine * theirs, life) / spread
+    for life in (2, 10):
+        columns[f"peer variance ratio {life}"] = np.log(0.8 * ewma(theirs**2, life) / usual + 0.2) * (peers > 0)
+    same_day = (sums.today - sound) / np.maximum(peers, 1)
+    return columns | {"peer breadth": 1 - (1 + peers) ** -0.5, "peer same day": same_day}

@@ -5,48 +5,56 @@ from collections.abc import Sequence
 import numpy as np
 
 from regimecl.errors import DataError
-from regimecl.features.asset import Columns, asset_inputs
-from regimecl.features.context import cross_asset_means
-from regimecl.features.names import MARKET
-from regimecl.features.outside import Outside, outside_inputs
+from regimecl.features.anchor import Bars, Columns
+from regimecl.features.asset import asset_inputs
+from regimecl.features.calendar import calendar_inputs
+from regimecl.features.context import COMPARED, cross_asset_sums, peer_inputs, shown_to_peers
+from regimecl.features.names import MARKET, PEER
+from regimecl.features.robust import robust_inputs
+from regimecl.features.seasons import seasonal_inputs
 from regimecl.market.panel import Panel
-from regimecl.settings import Settings
 
 LARGEST_INPUT = 4.0
 
 
-def input_matrix(
-    names: Sequence[str], panel: Panel, rows: np.ndarray, settings: Settings, outside: Outside
-) -> tuple[np.ndarray, np.ndarray]:
-    """The inputs [rows, names] and the anchors [rows, horizons] of the panel's `rows`."""
-    given: Columns = {}
-    for series, rules in settings.outside.items():
-        given |= outside_inputs(series, outside[series], rules, panel.days[rows])
-    market = [name for name in names if name.startswith(MARKET)]
-    own = [name for name in names if name not in given and name not in market]
+def price_inputs(names: Sequence[str], panel: Panel, horizons: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """For every row of the panel, the named inputs [rows, names] and the plain anchor [rows, horizons]."""
+    market, peer = ([name for name in names if name.startswith(prefix)] for prefix in (MARKET, PEER))
+    own = [name for name in names if name not in market and name not in peer]
+    averaged = [name.removeprefix(MARKET) for name in market]
+    inputs, anchor = np.empty((len(panel.days), len(names)), np.float32), np.empty((len(panel.days), len(horizons)))
 
-    own_values, to_average, anchors = [], [], []
-    for span in panel.spans():
-        bars = panel.days[span], panel.returns[span], panel.high[span], panel.low[span]
-        asset = asset_inputs(*bars, settings.risk.horizons)
-        own_values.append(_picked(asset.columns, own).astype(np.float32))
-        to_average.append(_picked(asset.columns, [name.removeprefix(MARKET) for name in market]))
-        anchors.append(asset.anchor)
+    def fill(span: slice, chosen: Sequence[str], values: np.ndarray) -> None:
+        inputs[span, [names.index(name) for name in chosen]] = values
 
-    inputs = np.empty((len(rows), len(names)), np.float32)
-    place = np.full(len(panel.days), -1)
-    place[rows] = np.arange(len(rows))
-    columns = np.array([names.index(name) for name in (*own, *market)])
-    for span, mine, means in zip(panel.spans(), own_values, cross_asset_means(panel, to_average), strict=True):
-        wanted = place[span] >= 0
-        inputs[np.ix_(place[span][wanted], columns)] = np.hstack([mine, means], dtype=np.float32)[wanted]
-    for name in given.keys() & names:
-        inputs[:, names.index(name)] = given[name]
-    return inputs.clip(-LARGEST_INPUT, LARGEST_INPUT, out=inputs), np.concatenate(anchors)[rows]
+    spans, to_average, shown = [span for span in panel.spans() if span.stop > span.start], [], []
+    for span in spans:
+        bars = Bars.of(panel, span)
+        columns = _own_columns(bars, {*own, *averaged, *(COMPARED if peer else ())})
+        fill(span, own, _picked(columns, own))
+        anchor[span] = bars.anchor(horizons)
+        to_average += [_picked(columns, averaged)] if market else []
+        shown += [shown_to_peers(bars, columns)] if peer else []
+    if market:
+        for span, sums in zip(spans, cross_asset_sums(panel, to_average), strict=True):
+            fill(span, market, sums.means)
+    if peer:
+        for span, mine, sums in zip(spans, shown, cross_asset_sums(panel, shown), strict=True):
+            fill(span, peer, _picked(peer_inputs(mine, sums, panel.sound[span]), peer))
+    return inputs.clip(-LARGEST_INPUT, LARGEST_INPUT, out=inputs), anchor
+
+
+def _own_columns(bars: Bars, wanted: set[str]) -> Columns:
+    """At least the `wanted` inputs. The groups that only a base reads come last, and are skipped without one."""
+    columns: Columns = {}
+    for group in (asset_inputs, seasonal_inputs, robust_inputs, calendar_inputs):
+        if not wanted <= columns.keys():
+            columns |= group(bars)
+    return columns
 
 
 def _picked(columns: Columns, names: Sequence[str]) -> np.ndarray:
     """[days, names]."""
     if unknown := [name for name in names if name not in columns]:
         raise DataError(f"the model reads the input {unknown[0]!r}, which this release lacks; upgrade regimecl")
-    return np.array([columns[name] for name in names]).reshape(len(names), len(columns["one"])).T
+    return np.array([columns[name] for name in names]).T

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from regimecl.features.anchor import Bars, Columns
 from regimecl.features.filters import delayed, ewma
 
 ECHOES = {"yearly": (364, 728, 1092), "quarterly": (91, 182, 273, 455, 546, 637)}
@@ -12,9 +13,10 @@ REACH = 14
 EVIDENCE_DAYS = 2500
 
 
-def seasonal_inputs(days: np.ndarray, shocks: np.ndarray) -> dict[str, np.ndarray]:
-    """How jumpy the days around each day were in earlier quarters and years. `shocks` are returns in volatilities."""
-    excess = np.clip(shocks**2, ORDINARY_SQUARE, LARGEST_SQUARE) - ORDINARY_SQUARE
+def seasonal_inputs(bars: Bars) -> Columns:
+    """How jumpy the days around each day were in earlier quarters and years."""
+    days = bars.days
+    excess = np.clip(bars.shocks**2, ORDINARY_SQUARE, LARGEST_SQUARE) - ORDINARY_SQUARE
     age = (days - days[:1]).astype(int)
     excess_before = np.append(0, np.bincount(age, excess - USUAL_EXCESS).cumsum())
     next_weekday = (np.busday_offset(days, 1, roll="backward") - days).astype(int)
@@ -26,11 +28,11 @@ def seasonal_inputs(days: np.ndarray, shocks: np.ndarray) -> dict[str, np.ndarra
         for name, (first, last, usual) in windows.items():
             columns[f"{season} {name}"] = np.arcsinh((echo[REACH + age + last + 1] - echo[REACH + age + first]) / usual)
     signal = np.sum([columns[f"{season} {name}"] for season in ECHOES for name in ("tomorrow", "week")], axis=0)
-    trust = np.clip((_t_statistic(delayed(signal), excess) - 1) / 2, 0, 1)
+    trust = np.clip((t_statistic(delayed(signal), excess) - 1) / 2, 0, 1)
     return {name: trust * values for name, values in columns.items()}
 
 
-def _t_statistic(signal: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+def t_statistic(signal: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     """Running evidence that the signal has foretold jumps. An index has none, and its old crashes would be noise."""
 
     def mean(values: np.ndarray) -> np.ndarray:

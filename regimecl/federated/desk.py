@@ -31,8 +31,8 @@ class Desk:
 
     @property
     def joins(self) -> np.datetime64:
-        """The session that ends its warm-up. It attends the meetings after it."""
-        return self.walk.trainings[0].day
+        """The first session after its warm-up on which it has something to learn. It attends the meetings after it."""
+        return next((training.day for training in self.walk.trainings if training.window.history), NEVER)
 
     @property
     def last_day(self) -> np.datetime64:
@@ -45,10 +45,12 @@ class Desk:
     def records(self, day: np.datetime64) -> ClientData:
         """The labels that closed before `day`, and an equal share of exemplars from each crisis pinned before it."""
         examples, wanted = self.walk.examples, self.settings.federated.crisis_rows
-        history = examples.samples[: examples.known_before(day)]
+        last = [training for training in self.walk.trainings if training.day < day and training.window.history][-1]
+        history = examples.samples[
+            examples.known_before(last.day) - len(last.window.history) : examples.known_before(day)
+        ]
         shrinkage = self.settings.training.prior_rows / len(history)
-        pinned = [training.crises for training in self.walk.trainings if training.day < day][-1]
-        crises = [rows for crisis in pinned if len(rows := examples.of_crisis(crisis, day))]
+        crises = [rows for crisis in last.crises if len(rows := examples.of_crisis(crisis, day))]
         if not crises:
             return ClientData(history, no_crises(history, wanted), shrinkage)
         rng = np.random.default_rng(self.settings.seed)
@@ -69,8 +71,10 @@ class Desk:
 
     def _walk_before(self, day: np.datetime64) -> None:
         while self._ahead and self._ahead[0].day < day:
-            learners, self._brought_home = self._brought_home, {}
-            self.walk.learn(self._ahead.pop(0), fit=partial(self._start_afresh, learners) if learners else None)
+            training, learners, self._brought_home = self._ahead.pop(0), self._brought_home, {}
+            # What the desks learnt without a base does not outlast its first vintage.
+            met = learners and training.reason != "base"
+            self.walk.learn(training, fit=partial(self._start_afresh, learners) if met else None)
 
     def _start_afresh(self, learners: Mapping[str, Learner], training: ScheduledUpdate) -> list[UpdateReport]:
         """As after a warm-up, all history is one closed task. The next training pins the crises at these weights."""

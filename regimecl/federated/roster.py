@@ -41,5 +41,5 @@ def read_desks(desks: Mapping[str, Any] | None, settings: Settings) -> dict[str,
 
 
 def own_settings(prices: pd.DataFrame, settings: Settings) -> Settings:
-    """`lead` applies to the desk that holds it. The others read their regimes from their first asset."""
+    """`lead` applies to the desk that holds it. The others read their regimes from their oldest asset."""
     return settings if (prices["asset"] == settings.lead).any() else settings.model_copy(update={"lead": None})

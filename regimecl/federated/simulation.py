@@ -131,7 +131,8 @@ def _assembled(
     tables["crises"] = pd.concat([tables["crises"], *named]).drop_duplicates("name", ignore_index=True)
     prices = pd.concat([desk.prices for desk in desks.values()], ignore_index=True)
     champion, lead = settings.federated.strategy, senior.walk.state.cursor.lead
-    return assemble(outputs, notices, settings=settings, champion=champion, lead=lead, prices=prices, **tables)
+    base = senior.walk.state.blueprint.base
+    return assemble(outputs, notices, base, settings=settings, champion=champion, lead=lead, prices=prices, **tables)
 
 
 def _logged(notices: list[str]) -> list[str]:

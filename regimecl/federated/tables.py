@@ -12,7 +12,7 @@ def desk_table(run: RunResults, holdings: Mapping[str, Sequence[str]]) -> pd.Dat
 
     Each figure is a mean over the desk's assets, the ratios too.
     """
-    loss = f"qlike_{run.horizons[-1]}d"
+    loss = f"qlike_{run.headline_horizon}d"
     scores = run.summary(by_asset=True)
     inside = [column for column in scores if column.startswith(f"{loss}_in_")]
     periods = {loss: "all"} | {column: column.removeprefix(f"{loss}_in_") for column in inside}
@@ -26,4 +26,4 @@ def desk_table(run: RunResults, holdings: Mapping[str, Sequence[str]]) -> pd.Dat
     table = groups.mean().assign(assets=groups.size())
     order = pd.MultiIndex.from_product([list(holdings), list(periods.values()), run.models], names=table.index.names)
     table = table.reindex(order[order.isin(table.index)]).reset_index()
-    return table.assign(horizon=run.horizons[-1], champion=run.champion, reference=run.reference or "")
+    return table.assign(horizon=run.headline_horizon, champion=run.champion, reference=run.reference or "")

@@ -7,10 +7,12 @@ import numpy as np
 import torch
 
 from regimecl.continual import Samples
-from regimecl.errors import DataError
-from regimecl.features.matrix import input_matrix
-from regimecl.features.outside import Outside
-from regimecl.market.panel import MIN_RETURNS, Panel
+from regimecl.features.matrix import LARGEST_INPUT, price_inputs
+from regimecl.features.outside import Outside, outside_inputs
+from regimecl.forecasting.base import CORRECTIONS, HORIZONS
+from regimecl.forecasting.blueprint import Blueprint
+from regimecl.forecasting.dials import surprises
+from regimecl.market.panel import NEVER, Panel
 from regimecl.regimes.crises import Crisis
 from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
@@ -20,6 +22,8 @@ LARGEST_RATIO = 100.0
 RESERVED_WEEKS = 4
 """One week in this many never enters a memory, so that the gate can test on it."""
 _ASSET_BITS = 24
+OF_BASE = (1 << _ASSET_BITS) - 1
+"""In place of a roster number, for an example that a base brings."""
 
 
 @dataclass(frozen=True)
@@ -30,31 +34,34 @@ class Examples:
     samples: Samples
     """The last input column is the regime's state, which only a net with a head per state reads."""
     closes: np.ndarray
+    """NEVER for a row that is forecast but not learnt from: one with a stale price, or an outcome without a move."""
     rows: np.ndarray
     """Each example's row in the panel."""
     days: np.ndarray
     anchor: np.ndarray
-    """[examples, horizons]."""
+    """The variance that the nets correct, which is the base's forecast where there is one: [examples, knots]."""
+    surprise: np.ndarray
+    """How far the asset's last days have outrun their anchors."""
 
     @classmethod
     def of(
         cls,
         panel: Panel,
         settings: Settings,
-        names: Sequence[str],
+        blueprint: Blueprint,
         regimes: Sequence[Regime],
         roster: Sequence[str],
         outside: Outside,
     ) -> "Examples":
-        """With the inputs that `names` lists. `roster` numbers the assets for good, in the panel or not."""
-        outcomes = [panel.outcomes(horizon) for horizon in settings.risk.horizons]
+        """`roster` numbers the assets for good, in the panel or not."""
+        outcomes = [panel.outcomes(horizon) for horizon in blueprint.horizons]
+        closes = np.where(panel.live & (outcomes[-1].variance > 0), outcomes[-1].closes, NEVER)
         rows = np.flatnonzero(panel.seasoned)
-        if not len(rows):
-            raise DataError(f"too little history: no asset has the {MIN_RETURNS} returns that a forecast needs")
-        rows = rows[np.argsort(outcomes[-1].closes[rows], kind="stable")]
+        rows = rows[np.argsort(closes[rows], kind="stable")]
         days, assets = panel.days[rows], panel.asset_of[rows]
-        inputs, anchor = input_matrix(names, panel, rows, settings, outside)
-        inputs = np.hstack([inputs, _states(regimes, days)[:, None]], dtype=np.float32)
+        inputs, anchors = _inputs_and_anchors(panel, rows, settings, blueprint, outside)
+        inputs[:, -1] = _states(regimes, days)
+        anchor = anchors[rows, : len(outcomes)]
         realised = np.column_stack([outcome.variance[rows] for outcome in outcomes]) / anchor
         total = np.column_stack([outcome.total[rows] for outcome in outcomes]) / np.sqrt(anchor)
         targets = np.hstack([realised, total], dtype=np.float32).clip(-LARGEST_RATIO, LARGEST_RATIO)
@@ -66,7 +73,8 @@ class Examples:
         weeks = (days - regimes[0].start).astype(int) // 7
         ids = (days.astype(int) << _ASSET_BITS) + numbers[assets]
         columns = inputs, targets, ids, classes[assets], weeks % RESERVED_WEEKS == 0
-        return cls(panel, Samples(*map(torch.from_numpy, columns)), outcomes[-1].closes[rows], rows, days, anchor)
+        samples = Samples(*map(torch.from_numpy, columns))
+        return cls(panel, samples, closes[rows], rows, days, anchors[rows], surprises(panel, anchors[:, 0])[rows])
 
     def known_before(self, day: np.datetime64) -> int:
         """How many examples had all their labels before `day`."""
@@ -82,6 +90,32 @@ def split_ids(ids: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
     """The day and the roster number behind each of `Samples.ids`."""
     days, numbers = np.divmod(ids.numpy(), 1 << _ASSET_BITS)
     return days.astype("datetime64[D]"), numbers
+
+
+def ids_of_base(count: int) -> np.ndarray:
+    return (np.arange(count) << _ASSET_BITS) + OF_BASE
+
+
+def _inputs_and_anchors(
+    panel: Panel, rows: np.ndarray, settings: Settings, blueprint: Blueprint, outside: Outside
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nets' inputs for `rows`, with a column to spare, and the anchors of all the panel's rows."""
+    base, knots = blueprint.base, blueprint.knots(settings.risk.horizons)
+    given: dict[str, np.ndarray] = {}
+    for series, rules in settings.outside.items():
+        given |= outside_inputs(series, outside[series], rules, panel.days[rows])
+    own = [name for name in blueprint.inputs if name not in given and name not in CORRECTIONS]
+    names = list(dict.fromkeys([*(base.inputs if base else ()), *own]))
+    from_prices, anchors = price_inputs(names, panel, knots)
+    if base:
+        corrections = base.corrections(from_prices, panel.days)
+        anchors *= corrections[:, [HORIZONS.index(knot) for knot in knots]]
+        given |= dict(zip(CORRECTIONS, np.log(corrections[rows].T), strict=False))
+    columns = [names.index(name) if name in own else 0 for name in blueprint.inputs]
+    inputs = from_prices.take([*columns, 0], axis=1).take(rows, axis=0)
+    for name in given.keys() & blueprint.inputs:
+        inputs[:, blueprint.inputs.index(name)] = given[name].clip(-LARGEST_INPUT, LARGEST_INPUT)
+    return inputs, anchors
 
 
 def _states(regimes: Sequence[Regime], days: np.ndarray) -> np.ndarray:

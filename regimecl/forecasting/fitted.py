@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError
+from regimecl.forecasting.base import Base
 from regimecl.forecasting.saving import read_model, write_model
 from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.walk import WalkResult
 from regimecl.io.atomic import PathLike
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
-from regimecl.settings import Settings, load_settings
+from regimecl.settings import Settings, saved_settings
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,9 @@ class FittedModel:
         return cls(walked.state, latest.iloc[np.argsort(order, kind="stable")].reset_index(drop=True), fingerprints)
 
     def save(self, folder: PathLike, settings: Settings) -> None:
+        base = self.state.blueprint.base
         contents = {
+            "base": base and base.to_plain(),
             "settings": settings.model_dump(mode="json"),
             "stack": self.state.to_plain(),
             "latest": self.latest.astype({"date": str}).to_dict("list"),
@@ -51,7 +54,8 @@ class FittedModel:
     @classmethod
     def load(cls, folder: PathLike) -> Self:
         saved = read_model(folder)
-        state = ModelState.from_plain(load_settings(saved["settings"]), saved["stack"])
+        base = Base.from_plain(saved["base"]) if saved.get("base") else None
+        state = ModelState.from_plain(saved_settings(saved["settings"]), saved["stack"], base)
         return cls(state, pd.DataFrame(saved["latest"]).astype({"date": "datetime64[us]"}), saved["histories"])
 
     def check_continued_by(self, panel: Panel) -> None:

@@ -10,12 +10,12 @@ import torch
 from regimecl.continual.descent import one_thread
 from regimecl.errors import DataError, SettingsError
 from regimecl.features.outside import read_outside
+from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.examples import Examples
 from regimecl.forecasting.fitted import FittedModel
-from regimecl.forecasting.prediction import Moments
 from regimecl.forecasting.walk import Walk
 from regimecl.io.atomic import PathLike
-from regimecl.market.panel import Panel
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
 from regimecl.readers.loading import anchored
 from regimecl.readers.sources import as_prices
 from regimecl.settings import Config, load_settings
@@ -28,14 +28,21 @@ log = logging.getLogger(__name__)
 class Forecaster:
     """A net that forecasts volatility, VaR and ES for all of its assets, and learns regime by regime.
 
-    The model on a day depends on the prices up to that day and the settings alone, so fitting to a day equals
-    fitting to an earlier one and updating. `method` is parts joined by `+`; by default, the first of the settings'.
+    The model on a day depends on the prices up to that day, the base and the settings alone, so fitting to a day
+    equals fitting to an earlier one and updating. `method` is parts joined by `+`; by default, the first of the
+    settings'. `base` is `default`, `none` or a folder that `pretrain` wrote.
     """
 
     def __init__(
-        self, method: str | None = None, *, seed: int | None = None, lead: str | None = None, config: Config = None
+        self,
+        method: str | None = None,
+        *,
+        seed: int | None = None,
+        lead: str | None = None,
+        base: PathLike | None = None,
+        config: Config = None,
     ) -> None:
-        settings = load_settings(config, methods=None if method is None else [method], seed=seed, lead=lead)
+        settings = load_settings(config, methods=None if method is None else [method], seed=seed, lead=lead, base=base)
         outside = {
             name: each.model_copy(update={"source": anchored(each.source)}) for name, each in settings.outside.items()
         }
@@ -53,8 +60,10 @@ class Forecaster:
         return None if self._model is None else pd.Timestamp(self._model.state.cursor.as_of)
 
     def fit(self, prices: Any, until: DateLike = None) -> Self:
-        """Start afresh: warm up on the first years of `prices`, then walk to `until`, inclusive, or to their end."""
-        walk = Walk(self.settings, Panel.of(as_prices(prices, self.settings, until or self._fit_until)))
+        """Start afresh, and walk `prices` to `until`, inclusive, or to their end. A loaded model keeps its base."""
+        blueprint = Blueprint.new(self.settings, self._model.state.blueprint.base if self._model else None)
+        panel = Panel.of(as_prices(prices, self.settings, until or self._fit_until))
+        walk = Walk(self.settings, panel, blueprint=blueprint)
         self._model = FittedModel.of(walk.run(), walk.panel)
         return self
 
@@ -75,35 +84,59 @@ class Forecaster:
         """The forecasts made on the last day walked, a row per asset and horizon.
 
         An asset whose market was shut that day keeps the forecast of its last session, under that date. Given
-        `prices`, only their assets are returned, and later days in them are pointed out, not walked.
+        `prices`, only their assets are returned, and later days in them are pointed out, not walked. An asset that the
+        model has not walked is forecast with today's weights and the pooled tails, and teaches the model nothing.
         """
-        as_of, latest = self._fitted().state.cursor.as_of, self._fitted().latest
+        cursor, latest = self._fitted().state.cursor, self._fitted().latest
         if prices is None:
             return latest.copy()
         given = as_prices(prices, self.settings)
-        if given["date"].max() > as_of:
-            log.info(f"the forecast is as of {as_of}; call update to walk the later days of these prices")
-        latest = latest[latest["asset"].isin(given["asset"].unique())]
+        if given["date"].max() > cursor.as_of:
+            log.info(f"the forecast is as of {cursor.as_of}; call update to walk the later days of these prices")
+        assets = pd.Index(given["asset"].unique())
+        tables = [latest[latest["asset"].isin(assets)]]
+        if strangers := [asset for asset in assets if asset not in cursor.walked]:
+            tables += self._forecast_strangers(Panel.of(given), strangers)
+        latest = pd.concat(tables, ignore_index=True)
         if latest.empty:
-            raise DataError(f"the model has no forecast as of {as_of} for any asset of these prices; fit or update it")
-        return latest.reset_index(drop=True)
+            raise DataError(
+                f"the model has no forecast as of {cursor.as_of} for any asset of these prices; each needs "
+                f"{MIN_RETURNS} returns, and a price near that day or after it"
+            )
+        return latest
+
+    def _forecast_strangers(self, panel: Panel, strangers: list[str]) -> list[pd.DataFrame]:
+        """As of the last day walked, or on its own last day for an asset that came of age only later."""
+        as_of, rows = max(self._fitted().state.cursor.walked.values()), []
+        for asset in strangers:
+            own = np.flatnonzero(panel.seasoned & (panel.asset_of == panel.assets.index(asset)))
+            recent = own[panel.days[own] >= as_of - LONGEST_HOLIDAY_DAYS]
+            by_then = recent[panel.days[recent] <= as_of]
+            rows += (by_then if len(by_then) else recent)[-1:].tolist()
+            if not len(recent):
+                log.warning(f"{asset} gets no forecast, as it has under {MIN_RETURNS} returns or no price near {as_of}")
+        return [self._with_todays_weights(panel, np.array(rows))] if rows else []
 
     def recall(self, prices: Any, start: DateLike = None, until: DateLike = None) -> pd.DataFrame:
         """Hindsight: what today's weights and tails say on past days, to measure forgetting. Never a forecast."""
-        state = self._fitted().state
         panel = self._continuation(prices, until or self.as_of)
-        cursor, outside = state.cursor, read_outside(self.settings)
-        examples = Examples.of(panel, self.settings, state.inputs, cursor.regimes, list(cursor.walked), outside)
-        chosen = np.argsort(examples.rows)
-        chosen = chosen[examples.days[chosen] >= np.datetime64(first_day(start) or "0001-01-01")]
-        if not len(chosen):
-            raise DataError(f"the prices have no day to recall from {start} until {until or cursor.as_of}")
-        rows = examples.rows[chosen]
+        rows = np.flatnonzero(panel.seasoned & (panel.days >= np.datetime64(first_day(start) or "0001-01-01")))
+        if not len(rows):
+            last = until or self._fitted().state.cursor.as_of
+            raise DataError(f"the prices have no day to recall from {start} until {last}")
+        return self._with_todays_weights(panel, rows)
+
+    def _with_todays_weights(self, panel: Panel, rows: np.ndarray) -> pd.DataFrame:
+        """Forecasts for `rows`. All days are predicted, as each forecast is held steady around the one before."""
+        state, outside = self._fitted().state, read_outside(self.settings)
+        cursor = state.cursor
+        examples = Examples.of(panel, self.settings, state.blueprint, cursor.regimes, list(cursor.walked), outside)
+        by_row = np.argsort(examples.rows)
         with one_thread():
-            predicted = state.predict(self.method, examples.samples.inputs[torch.from_numpy(chosen)])
-        moments = Moments.of(predicted, examples.anchor[chosen])
-        risk = state.tails[self.method].today(panel, rows, moments.mean, moments.vol)
-        return forecast_table(self.method, panel, rows, self.settings.risk.horizons, moments.figures(risk))
+            predicted = state.predict(self.method, examples.samples.inputs[torch.from_numpy(by_row)])
+        moments, shown = state.moments(predicted, examples, by_row, {}), np.searchsorted(examples.rows[by_row], rows)
+        risk = state.tails[self.method].today(panel, rows, moments.mean[shown], moments.vol[shown])
+        return forecast_table(self.method, panel, rows, self.settings.risk.horizons, moments.figures(risk, shown))
 
     def save(self, folder: PathLike) -> None:
         """Write a folder that `load` opens. An earlier model there is replaced, and nothing else is."""

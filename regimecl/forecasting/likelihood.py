@@ -55,3 +55,24 @@ class RiskLikelihood:
         realised = log_variance.exp() * torch.from_numpy(rng.exponential(size=mean.shape[1:])).float()
         total = MEAN_GAIN * mean + torch.from_numpy(rng.normal(size=mean.shape[1:])).float()
         return torch.cat([realised, total], dim=1)
+
+
+@dataclass(frozen=True)
+class VarianceLikelihood:
+    """A base's loss: QLIKE alone, weighted. The targets are each horizon's weighted realised ratio, then its weight."""
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        weighted, weights = targets.chunk(2, dim=1)
+        return (weighted * (-outputs).exp() + weights * outputs).sum(dim=1)
+
+    def errors(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        weighted, weights = targets.chunk(2, dim=1)
+        return (weights * _qlike(weighted / weights.clamp(min=1e-6), outputs.exp())).sum(dim=1) / weights.sum(dim=1)
+
+    def slopes(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        weighted, weights = targets.chunk(2, dim=1)
+        return weights.addcmul(weighted, outputs.neg().exp_(), value=-1)
+
+    def draw(self, outputs: Tensor, rng: np.random.Generator) -> Tensor:
+        realised = outputs.exp() * torch.from_numpy(rng.exponential(size=outputs.shape[1:])).float()
+        return torch.cat([realised, torch.ones_like(realised)], dim=1)

@@ -1,6 +1,6 @@
-"""From a stack of weights to location and scale in the units of returns."""
+"""From a stack of weights to outputs, with the same rounding however the rows are split between calls."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -14,36 +14,20 @@ BLOCK = 192
 MOST_ROWS = 64 * BLOCK
 
 
+def outputs_in_blocks(network: Network, weights: Tensor, inputs: Tensor) -> Iterator[tuple[Tensor, int]]:
+    """Outputs [members, outputs, padded rows], each with the number of its rows that are real."""
+    for chunk in inputs.split(MOST_ROWS):
+        yield network.predict(weights, torch.nn.functional.pad(chunk, (0, 0, 0, -len(chunk) % BLOCK))), len(chunk)
+
+
 def predict(network: Network, weights: Tensor, inputs: Tensor, with_uncertainty: bool = False) -> np.ndarray:
     """The ensemble's mean and variance in units of the anchor, and if asked its spread: [2 or 3, rows, horizons]."""
     blocks = []
-    for chunk in inputs.split(MOST_ROWS):
-        padded = torch.nn.functional.pad(chunk, (0, 0, 0, -len(chunk) % BLOCK))
-        means, variances = moments(network.predict(weights, padded))
+    for outputs, rows in outputs_in_blocks(network, weights, inputs):
+        means, variances = moments(outputs)
         figures = [means.mean(dim=0), variances.mean(dim=0)]
         if with_uncertainty:
             vols = variances.sqrt()
             figures.append((vols - vols.mean(dim=0)).square().mean(dim=0).sqrt())
-        blocks.append(torch.stack(figures)[:, :, : len(chunk)])
+        blocks.append(torch.stack(figures)[:, :, :rows])
     return torch.cat(blocks, dim=2).mT.numpy()
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Each [rows, horizons]."""
-
-    mean: np.ndarray
-    vol: np.ndarray
-    uncertainty: np.ndarray | None
-    """The standard deviation of `vol` over the weight samples."""
-
-    @classmethod
-    def of(cls, predicted: np.ndarray, anchor: np.ndarray) -> "Moments":
-        mean, variance, *spread = predicted.astype(float)
-        unit = np.sqrt(anchor)
-        return cls(mean * unit, np.sqrt(variance) * unit, spread[0] * unit if spread else None)
-
-    def figures(self, risk: dict[str, np.ndarray], shown: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:
-        """The columns of a forecast table."""
-        extra = {} if self.uncertainty is None else {"uncertainty": self.uncertainty[shown]}
-        return {"mean": self.mean[shown], "vol": self.vol[shown], **risk, **extra}

@@ -13,29 +13,32 @@ from regimecl.errors import DataError
 from regimecl.io.atomic import PathLike
 from regimecl.io.folders import FolderKind
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, ARRAYS = "model.json", "arrays.safetensors"
 MODEL = FolderKind(MANIFEST, FORMAT_VERSION)
 
 
-def write_model(folder: PathLike, state: dict[str, Any]) -> None:
-    """Save nested dictionaries and lists of tensors, arrays, days and JSON values. Only a model is replaced."""
+def write_model(
+    folder: PathLike, state: dict[str, Any], kind: FolderKind = MODEL, about: dict[str, Any] | None = None
+) -> None:
+    """Save nested dictionaries and lists of tensors, arrays, days and JSON values. Only a `kind` is replaced."""
     arrays: dict[str, np.ndarray] = {}
     outline = _outline(state, arrays)
     packed = safetensors.numpy.save(arrays)
-    with MODEL.replacing(folder) as draft:
+    with kind.replacing(folder) as draft:
         (draft / ARRAYS).write_bytes(packed)
-        MODEL.write_manifest(draft, {"sha256": _checksum(outline, packed), "state": outline})
+        kind.write_manifest(draft, (about or {}) | {"sha256": _checksum(outline, packed), "state": outline})
 
 
-def read_model(folder: PathLike) -> dict[str, Any]:
-    manifest = MODEL.read_manifest(folder)
+def read_model(folder: PathLike, kind: FolderKind = MODEL) -> dict[str, Any]:
+    manifest = kind.read_manifest(folder)
+    damaged = f"the {Path(kind.manifest).stem} in {folder} is damaged"
     try:
         packed = (Path(folder) / ARRAYS).read_bytes()
     except OSError as error:
-        raise DataError(f"the model in {folder} is damaged: {ARRAYS}: {error.strerror}") from None
+        raise DataError(f"{damaged}: {ARRAYS}: {error.strerror}; restore it from a copy") from None
     if _checksum(manifest.get("state"), packed) != manifest.get("sha256"):
-        raise DataError(f"the model in {folder} is damaged: it does not match its checksum")
+        raise DataError(f"{damaged}: it does not match its checksum; restore it from a copy")
     return _filled(manifest["state"], safetensors.numpy.load(packed))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from regimecl.continual import Task, TrainingWindow
 from regimecl.forecasting.examples import Examples
-from regimecl.market.panel import Panel
+from regimecl.market.panel import NEVER, Panel
 from regimecl.regimes.crises import Crisis, ended_crises
 from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
@@ -48,51 +48,60 @@ class Cursor:
 class ScheduledUpdate:
     day: np.datetime64
     reason: str
-    """`warm-up`, `month` or `regime`."""
+    """`warm-up`, `month`, `regime`, or `base` when a base's first vintage has come due and learning starts afresh."""
     regime: int
     """The open regime."""
     closed: list[Task]
     """Tasks to consolidate first."""
     crises: list[Crisis]
-    """Every crisis that has ended and whose labels have closed."""
+    """Every crisis that has ended, whose labels have closed, and of which the examples hold at least half."""
     window: TrainingWindow
     steps: int
 
 
-def trainings(cursor: Cursor, examples: Examples, settings: Settings) -> Iterator[ScheduledUpdate]:
-    """What is due on the sessions after `cursor.as_of`. An example belongs to the regime in which its label closes."""
+def trainings(
+    cursor: Cursor, examples: Examples, settings: Settings, horizon: int, base_day: np.datetime64 = NEVER
+) -> Iterator[ScheduledUpdate]:
+    """What is due on the sessions after `cursor.as_of`. An example belongs to the regime in which its label closes.
+
+    `horizon` is that of the longest label. From `base_day` on, what was learnt without a base counts no more.
+    """
     sessions = np.unique(examples.days)
     sessions = sessions[sessions >= (cursor.first_day if cursor.as_of is None else cursor.as_of + 1)]
-    regimes, amounts = cursor.regimes, settings.training
+    regimes, amounts, first_example = cursor.regimes, settings.training, examples.days.min()
     open_regimes = np.maximum(np.searchsorted([regime.detected for regime in regimes], sessions) - 1, 0)
     # The warm-up is a task of its own, whatever regimes it holds.
-    starts = [examples.known_before(max(regime.start, cursor.first_day)) for regime in regimes]
+    starts = np.searchsorted(examples.closes, [max(regime.start, cursor.first_day) for regime in regimes])
     ended = ended_crises(regimes, settings, sessions[-1]) if len(sessions) else []
-    ripe = [(_last_label(crisis, cursor, examples, settings), crisis) for crisis in ended]
+    ripe = [(_last_label(crisis, cursor, examples.panel, horizon), crisis) for crisis in ended]
     trained, previous = cursor.trained, cursor.open_regime
     for day, month, regime in zip(sessions, sessions.astype("datetime64[M]"), open_regimes.tolist(), strict=True):
-        if trained is not None and regime == previous and trained >= month:
+        rebased = trained is not None and trained < base_day <= day
+        if trained is not None and regime == previous and trained >= month and not rebased:
             continue
-        history = examples.samples[: examples.known_before(day)]
-        crises = [crisis for last_label, crisis in ripe if last_label < day]
+        since = max(first_example, base_day) if base_day <= day else first_example
+        floor = examples.known_before(since)
+        history = examples.samples[floor : examples.known_before(day)]
+        crises = [crisis for last_label, crisis in ripe if last_label < day and crisis.covered_from(since)]
         shrinkage = amounts.prior_rows / max(len(history), 1)
         if trained is None:
             window = TrainingWindow(history, shrinkage=shrinkage)
             yield ScheduledUpdate(day, "warm-up", regime, [], crises, window, amounts.warmup_steps)
         else:
+            bounds = np.maximum(starts - floor, 0).tolist()
             closed = [
-                Task(history[starts[each] : starts[each + 1]], regimes[each].state == "crisis")
+                Task(history[bounds[each] : bounds[each + 1]], regimes[each].state == "crisis")
                 for each in range(previous, regime)
             ]
-            start = min(starts[regime], examples.known_before(day - amounts.window_days), len(history) - 1)
-            window = TrainingWindow(history, start, examples.known_before(trained), shrinkage)
-            yield ScheduledUpdate(day, "regime" if closed else "month", regime, closed, crises, window, amounts.steps)
+            start = min(bounds[regime], examples.known_before(day - amounts.window_days) - floor, len(history) - 1)
+            window = TrainingWindow(history, max(start, 0), max(examples.known_before(trained) - floor, 0), shrinkage)
+            reason = "base" if rebased else "regime" if closed else "month"
+            yield ScheduledUpdate(day, reason, regime, closed, crises, window, amounts.steps)
         trained, previous = day, regime
 
 
-def _last_label(crisis: Crisis, cursor: Cursor, examples: Examples, settings: Settings) -> np.datetime64:
+def _last_label(crisis: Crisis, cursor: Cursor, panel: Panel, horizon: int) -> np.datetime64:
     """The day on whose close a crisis is known to be over and the lead's last label in it is known."""
-    panel = examples.panel
     lead = panel.rows(panel.lead_index(cursor.lead))
     inside = int(np.searchsorted(panel.days[lead], crisis.end, side="right"))
-    return max(crisis.known, panel.outcomes(settings.risk.horizons[-1]).closes[lead][max(inside - 1, 0)])
+    return max(crisis.known, panel.outcomes(horizon).closes[lead][max(inside - 1, 0)])

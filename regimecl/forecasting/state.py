@@ -1,6 +1,5 @@
 """The methods that walk together, and all that they remember between walks."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, cast
 
@@ -12,41 +11,68 @@ from torch import Tensor
 from regimecl.continual.learner import Learner
 from regimecl.continual.network import Network
 from regimecl.continual.spec import MethodSpec
-from regimecl.features.names import release_1_inputs
-from regimecl.forecasting.examples import split_ids
+from regimecl.forecasting.base import Base
+from regimecl.forecasting.blueprint import Blueprint
+from regimecl.forecasting.dials import cautious, steadied
+from regimecl.forecasting.examples import OF_BASE, Examples, split_ids
 from regimecl.forecasting.likelihood import OUTPUTS_PER_HORIZON, RiskLikelihood
+from regimecl.forecasting.moments import Moments
 from regimecl.forecasting.prediction import predict
 from regimecl.forecasting.schedule import Cursor
 from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
-from regimecl.tails.filtered import Tails
+from regimecl.tails.filtered import StartingTails, Tails
 
 
-def new_learner(spec: MethodSpec, settings: Settings, inputs: int) -> Learner:
-    """An untrained net for a method, with so many inputs."""
+def new_learner(spec: MethodSpec, settings: Settings, inputs: int, outputs: int) -> Learner:
+    """An untrained net for a method."""
     heads = len(STATES) if spec.has("vcl") and dict(spec.settings)["vcl"].heads else 1
-    outputs = OUTPUTS_PER_HORIZON * len(settings.risk.horizons)
     network = Network(inputs, settings.network.hidden, outputs, RiskLikelihood(), heads)
     return Learner(network, spec, settings.network.members, settings.training.batch)
 
 
 class ModelState:
-    """A learner and tails per method, on one cursor. `inputs` names the columns that their nets read."""
+    """A learner, its last volatilities and its tails per method, on one cursor."""
 
-    def __init__(self, settings: Settings, cursor: Cursor, inputs: Sequence[str]) -> None:
-        self.settings, self.cursor, self.inputs = settings, cursor, list(inputs)
-        self.learners = {spec.name: new_learner(spec, settings, len(inputs)) for spec in settings.method_specs()}
+    def __init__(self, settings: Settings, cursor: Cursor, blueprint: Blueprint) -> None:
+        self.settings, self.cursor, self.blueprint = settings, cursor, blueprint
+        self.learners = {spec.name: self.untrained(spec) for spec in settings.method_specs()}
         self.networks = {name: cast(Network, learner.model) for name, learner in self.learners.items()}
-        self.tails = {name: Tails(settings) for name in self.learners}
+        self.tails = {name: Tails(settings, self._starting_tails) for name in self.learners}
+        self.last_vols: dict[str, dict[str, list[float]]] = {name: {} for name in self.learners}
+        """By method and asset, at each knot. The next forecast is held steady around them."""
+
+    @property
+    def _starting_tails(self) -> StartingTails | None:
+        return self.blueprint.base.starting_tails if self.blueprint.base else None
+
+    def untrained(self, spec: MethodSpec) -> Learner:
+        blueprint = self.blueprint
+        return new_learner(spec, self.settings, len(blueprint.inputs), OUTPUTS_PER_HORIZON * len(blueprint.horizons))
 
     def predict(self, method: str, inputs: Tensor) -> np.ndarray:
         """A method's forecasts with its present weights, as `prediction.predict` gives them."""
         learner = self.learners[method]
         return predict(self.networks[method], learner.forecasters(), inputs, learner.spec.has("vcl"))
 
+    def moments(
+        self, predicted: np.ndarray, examples: Examples, chosen: np.ndarray, last_vols: dict[str, list[float]]
+    ) -> Moments:
+        """The finished forecasts of the `chosen` examples, which run in the panel's order. `last_vols` moves on."""
+        risk, panel = self.settings.risk, examples.panel
+        raw = Moments.of(predicted, examples.anchor[chosen], self.blueprint.knots(risk.horizons))
+        assets = panel.asset_of[examples.rows[chosen]]
+        last = np.array([last_vols.get(name, [np.nan] * len(raw.horizons)) for name in panel.assets])
+        vol = cautious(raw.vol, raw.horizons, examples.surprise[chosen], risk.caution)
+        # A longer horizon's forecast moves less, so the same band would leave it weeks behind.
+        vol = steadied(vol, assets, last, risk.steadiness / np.sqrt(raw.horizons))
+        for row in np.flatnonzero(np.diff(assets, append=-1)):
+            last_vols[panel.assets[assets[row]]] = vol[row].tolist()
+        return raw.with_vol(vol).at(risk.horizons)
+
     def exemplars(self) -> pd.DataFrame:
-        """The days that each method holds: model, asset, date, crisis, and role (pinned, ordinary or held-out)."""
+        """The user's days in each memory: model, asset, date, crisis, and role (pinned, ordinary or held-out)."""
         assets, frames = np.array(list(self.cursor.walked)), []
         for name, learner in self.learners.items():
             memory, gate = learner.memory, learner.gate
@@ -54,26 +80,29 @@ class ModelState:
             roles = np.where(memory.crisis.numpy() < 0, "ordinary", "pinned").tolist()
             roles += ["held-out"] * len(gate.samples)
             crises = np.array([*learner.crises, ""])[torch.cat([memory.crisis, gate.crisis]).numpy()]
-            columns = {"asset": assets[numbers], "date": days.astype("datetime64[us]"), "crisis": crises}
-            frames.append(pd.DataFrame({"model": name, **columns, "role": pd.array(roles, dtype="str")}))
+            own = numbers != OF_BASE
+            columns = {"asset": assets[numbers[own]], "date": days[own].astype("datetime64[us]"), "crisis": crises[own]}
+            frames.append(pd.DataFrame({"model": name, **columns, "role": pd.array(roles, dtype="str")[own]}))
         return pd.concat(frames, ignore_index=True)
 
     def to_plain(self) -> dict[str, Any]:
-        """The whole state but the settings, as nested dictionaries of arrays, days and JSON values."""
+        """The whole state but the settings and the base, as nested dictionaries of arrays, days and JSON values."""
         return {
-            "inputs": len(self.inputs),
-            "input_names": self.inputs,
+            "input_names": self.blueprint.inputs,
+            "horizons": self.blueprint.horizons,
+            "last_vols": list(self.last_vols.values()),
             "cursor": asdict(self.cursor) | {"walked": list(self.cursor.walked.items())},
             "learners": [learner.to_plain() for learner in self.learners.values()],
             "tails": [tails.to_plain() for tails in self.tails.values()],
         }
 
     @classmethod
-    def from_plain(cls, settings: Settings, plain: dict[str, Any]) -> "ModelState":
+    def from_plain(cls, settings: Settings, plain: dict[str, Any], base: Base | None) -> "ModelState":
         regimes = [Regime(**regime) for regime in plain["cursor"]["regimes"]]
         cursor = Cursor(**plain["cursor"] | {"regimes": regimes, "walked": dict(plain["cursor"]["walked"])})
-        state = cls(settings, cursor, plain.get("input_names") or release_1_inputs(settings))
+        state = cls(settings, cursor, Blueprint.saved(settings, plain.get("input_names"), plain.get("horizons"), base))
+        state.last_vols |= dict(zip(state.learners, plain.get("last_vols", []), strict=False))
         for name, learner, tails in zip(state.learners, plain["learners"], plain["tails"], strict=True):
             state.learners[name].restore(learner)
-            state.tails[name] = Tails.from_plain(settings, tails)
+            state.tails[name].restore(tails)
         return state

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from regimecl.continual import Task
 from regimecl.continual.descent import one_thread
 from regimecl.continual.learner import Learner, UpdateReport, train
@@ -11,6 +13,8 @@ from regimecl.forecasting.examples import Examples
 from regimecl.forecasting.schedule import ScheduledUpdate
 from regimecl.regimes.crises import Crisis
 
+SHORTEST_GUARDED = np.timedelta64(8, "W")
+"""A shorter detected crisis is pinned but not gated."""
 NAMED_CLAIM = 3.0
 """How many detected crises a named one counts for, when they share the pinned memory."""
 
@@ -29,18 +33,24 @@ class Pin:
     """With fewer held-out rows it is not gated, as their loss is so noisy that the gate would refuse by chance."""
 
     @classmethod
-    def of(cls, crisis: Crisis, fewest_held_out: float) -> Self:
-        """A named crisis is always gated."""
-        return cls(crisis, NAMED_CLAIM, 0) if crisis.named else cls(crisis, 1.0, fewest_held_out)
+    def of(cls, crisis: Crisis, fewest_held_out: float, fewest_if_named: float = 0) -> Self:
+        return cls(crisis, NAMED_CLAIM, fewest_if_named) if crisis.named else cls(crisis, 1.0, fewest_held_out)
 
 
 def take_step(
-    learners: Sequence[Learner], training: ScheduledUpdate, examples: Examples, pins: Sequence[Pin], fit: Train = None
+    learners: Sequence[Learner],
+    training: ScheduledUpdate,
+    examples: Examples,
+    pins: Sequence[Pin],
+    fit: Train = None,
+    inherit: Callable[[Learner, np.datetime64], None] | None = None,
 ) -> list[UpdateReport]:
     """Close the tasks that have ended, pin what is not pinned yet, and train. The warm-up closes after its training."""
 
     def close(tasks: Sequence[Task]) -> None:
         for learner in learners:
+            if inherit:
+                inherit(learner, training.day)
             for task in tasks:
                 learner.consolidate(task)
             for pin in pins:

@@ -1,7 +1,6 @@
 """The one walk forward that fits, updates, backtests and nightly jobs all take."""
 
 import copy
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -11,13 +10,13 @@ import torch
 from regimecl.continual.descent import one_thread
 from regimecl.continual.learner import UpdateReport
 from regimecl.errors import DataError
-from regimecl.features.names import default_inputs
 from regimecl.features.outside import Outside, read_outside
+from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.examples import Examples
-from regimecl.forecasting.prediction import Moments
+from regimecl.forecasting.inheritance import Inheritance
 from regimecl.forecasting.schedule import Cursor, ScheduledUpdate, trainings
 from regimecl.forecasting.state import ModelState
-from regimecl.forecasting.step import Pin, Train, take_step
+from regimecl.forecasting.step import SHORTEST_GUARDED, Pin, Train, take_step
 from regimecl.market.panel import MIN_RETURNS, NEVER, Panel
 from regimecl.progress import Progress, silent
 from regimecl.regimes.crises import Crisis, ended_crises, named_crises
@@ -25,8 +24,8 @@ from regimecl.regimes.detection import find_regimes, regime_table
 from regimecl.settings import Settings
 from regimecl.tails.table import ModelOutput, forecast_table
 
-SHORTEST_GUARDED, FEWEST_GUARDED_ROWS = np.timedelta64(8, "W"), 100
-"""A smaller detected crisis is pinned but not gated."""
+FEWEST_GUARDED_ROWS = 100
+"""A crisis with fewer held-out rows is pinned but not gated, unless it is named and there is no base to stand in."""
 UPDATE_COLUMNS = ["model", "date", "reason", *(each.name for each in fields(UpdateReport)[:-1]), "surprised"]
 
 
@@ -41,7 +40,7 @@ class WalkResult(ModelOutput):
 class Walk:
     """Carries a state over the days of `panel` that it has not seen. The `earlier` state itself is left as it was.
 
-    Without one it starts afresh, on the named `inputs` or else the default ones.
+    Without one it starts afresh, on the `blueprint` or else on a new one.
 
     `run` does it all. To put something between the steps, call `learn` for each of `trainings`, then `finish`.
     """
@@ -52,7 +51,7 @@ class Walk:
         panel: Panel,
         earlier: ModelState | None = None,
         outside: Outside | None = None,
-        inputs: Sequence[str] | None = None,
+        blueprint: Blueprint | None = None,
     ) -> None:
         self.settings, self.panel = settings, panel
         state = copy.deepcopy(earlier)
@@ -60,12 +59,15 @@ class Walk:
         cursor.extend_regimes(find_regimes(panel, settings.model_copy(update={"lead": cursor.lead})))
         self._roster = list(dict.fromkeys([*cursor.walked, *panel.by_seniority()]))
         outside = read_outside(settings) if outside is None else outside
-        self.state = state or ModelState(settings, cursor, inputs or default_inputs(settings))
-        self.examples = Examples.of(panel, settings, self.state.inputs, cursor.regimes, self._roster, outside)
-        self.trainings = list(trainings(cursor, self.examples, settings))
-        if self.trainings and not self.trainings[0].window.history:
+        self.state = state or ModelState(settings, cursor, blueprint or Blueprint.new(settings))
+        blueprint, base = self.state.blueprint, self.state.blueprint.base
+        self.inheritance = Inheritance(base, blueprint.inputs) if base else None
+        self.examples = Examples.of(panel, settings, blueprint, cursor.regimes, self._roster, outside)
+        longest = blueprint.horizons[-1]
+        self.trainings = list(trainings(cursor, self.examples, settings, longest, base.days[0] if base else NEVER))
+        if not base and self.trainings and not self.trainings[0].window.history:
             raise DataError(
-                f"too little history: no {settings.risk.horizons[-1]}-day label closes inside the warm-up, after the "
+                f"too little history: no {longest}-day label closes inside the warm-up, after the "
                 f"{MIN_RETURNS} returns that inputs need; raise warmup_years (now {settings.warmup_years:g})"
             )
         self._due = self._new_examples()
@@ -83,8 +85,11 @@ class Walk:
         """Forecast the days before a training, then take it. `fit` may stand in for the usual training."""
         if training.reason != "warm-up":
             self._forecast_before(training.day)
-        pins = [_pin(crisis) for crisis in training.crises]
-        reports = take_step(list(self.state.learners.values()), training, self.examples, pins, fit)
+        learners, inherit = list(self.state.learners.values()), self.inheritance.hand_down if self.inheritance else None
+        if training.reason == "base":  # what they have learnt is what the plain anchor lacks, which the base has too
+            for learner in learners:
+                learner.restore(self.state.untrained(learner.spec).to_plain())
+        reports = take_step(learners, training, self.examples, list(map(self._pin, training.crises)), fit, inherit)
         self.state.cursor.trained, self.state.cursor.open_regime = training.day, training.regime
         for name, report in zip(self.state.learners, reports, strict=True):
             about = {"model": name, "date": training.day, "reason": training.reason, "surprised": False}
@@ -97,12 +102,13 @@ class Walk:
         self._forecast_before(NEVER)
         panel, cursor = self.panel, self.state.cursor
         by_row = np.argsort(self.examples.rows[self._due])
-        rows, anchor = self.examples.rows[self._due][by_row], self.examples.anchor[self._due][by_row]
+        rows = self.examples.rows[self._due[by_row]]
         issued = panel.days[rows] >= cursor.first_day
         shown = issued if start is None else issued & (panel.days[rows] >= start)
         tables, pits = [], []
         for name, tails in self.state.tails.items():
-            moments = Moments.of(np.concatenate(self._predicted.pop(name), axis=1)[:, by_row], anchor)
+            predicted = np.concatenate(self._predicted.pop(name), axis=1)[:, by_row]
+            moments = self.state.moments(predicted, self.examples, self._due[by_row], self.state.last_vols[name])
             risk = tails.walk(panel, rows, moments.mean, moments.vol, cursor.first_day)
             figures = moments.figures({column: values[shown[issued]] for column, values in risk.figures.items()}, shown)
             tables.append(forecast_table(name, panel, rows[shown], self.settings.risk.horizons, figures))
@@ -145,6 +151,6 @@ class Walk:
             for name, predicted in self._predicted.items():
                 predicted.append(self.state.predict(name, inputs))
 
-
-def _pin(crisis: Crisis) -> Pin:
-    return Pin.of(crisis, FEWEST_GUARDED_ROWS if crisis.end - crisis.start >= SHORTEST_GUARDED else np.inf)
+    def _pin(self, crisis: Crisis) -> Pin:
+        fewest = FEWEST_GUARDED_ROWS if crisis.end - crisis.start >= SHORTEST_GUARDED else np.inf
+        return Pin.of(crisis, fewest, FEWEST_GUARDED_ROWS if self.inheritance else 0)

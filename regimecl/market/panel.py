@@ -19,6 +19,12 @@ LONGEST_HOLIDAY_DAYS = 11
 FLAT_START = 5
 """This many unchanged closes at an asset's start are filler, and would read as a volatility of zero."""
 
+STALE_WINDOW, STALE_CLOSES = 20, 13
+"""A price is stale while this many of its last closes were unchanged. Coarse ticks alone do not come to so many."""
+
+LEAD_SLACK = np.timedelta64(30, "D")
+"""Histories that begin this close together count as equally long."""
+
 NEVER = np.datetime64("9999-12-31")
 """The closing day of an outcome that is still open."""
 
@@ -79,10 +85,30 @@ class Panel:
         """Per row, the index of its asset."""
         return np.repeat(np.arange(len(self.assets)), np.diff(self.offsets))
 
+    @property
+    def age(self) -> np.ndarray:
+        """Per row, how many returns its asset has had by then."""
+        return np.arange(len(self.days)) - self.offsets[self.asset_of] + 1
+
     @cached_property
     def seasoned(self) -> np.ndarray:
         """Per row, whether its asset has enough history by then to be forecast."""
-        return np.arange(len(self.days)) - self.offsets[self.asset_of] + 1 >= MIN_RETURNS
+        return self.age >= MIN_RETURNS
+
+    @cached_property
+    def live(self) -> np.ndarray:
+        """Per row, whether the price is moving, unlike one that is filled forward, suspended or stuck on its tick."""
+        return self.unchanged(STALE_WINDOW) < STALE_CLOSES
+
+    @cached_property
+    def sound(self) -> np.ndarray:
+        """Per row, whether other assets may learn from it."""
+        return self.seasoned & self.live
+
+    def unchanged(self, window: int) -> np.ndarray:
+        """Per row, how many of its asset's last `window` returns were zero."""
+        before, after = np.append(0, np.cumsum(self.returns == 0)), np.arange(1, len(self.days) + 1)
+        return before[after] - before[np.maximum(after - window, self.offsets[self.asset_of])]
 
     def rows(self, asset: int) -> slice:
         return slice(int(self.offsets[asset]), int(self.offsets[asset + 1]))
@@ -109,16 +135,21 @@ class Panel:
         return [self.assets[asset] for asset in old_enough[np.argsort(of_age, kind="stable")]]
 
     def lead_index(self, lead: str | None) -> int:
-        """The asset that the `lead` setting names, or the first."""
+        """The asset that the `lead` setting names, or else the first of those with the longest history."""
         if lead is not None and lead not in self.assets:
             raise SettingsError(f"lead: there is no asset {lead!r} in the prices; {suggestion(lead, self.assets)}")
-        return 0 if lead is None else self.assets.index(lead)
+        return _first_of_longest(self.listed) if lead is None else self.assets.index(lead)
 
     def warmup_end(self, lead: str | None, warmup_years: float) -> np.datetime64:
-        """The first calendar day after the warm-up. Raises if the lead asset does not reach it."""
+        """The first calendar day on which forecasts may begin. Raises if the lead asset does not reach it."""
+        if not self.seasoned.any():
+            raise DataError(
+                f"too little history: no asset has the {MIN_RETURNS} returns that a forecast needs; give more"
+            )
         index = self.lead_index(lead)
-        end = self.listed[index] + np.timedelta64(round(365.25 * warmup_years), "D")
         days = self.days[self.rows(index)]
+        end = self.listed[index] + np.timedelta64(round(365.25 * warmup_years), "D")
+        end = max(end, self.days[self.seasoned].min(), *days[:1])
         if not len(days) or days[-1] < end:
             last = days[-1] if len(days) else self.listed[index]
             raise DataError(
@@ -147,3 +178,13 @@ class Panel:
             total=np.where(closed, total, np.nan),
             variance=np.where(closed, variance, np.nan),
         )
+
+
+def _first_of_longest(listed: np.ndarray) -> int:
+    """The default lead, from the day of each asset's first price. No later price and no later listing changes it."""
+    return int(np.argmax(listed <= listed.min() + LEAD_SLACK))
+
+
+def default_lead(prices: pd.DataFrame) -> str:
+    listed = prices.groupby("asset", sort=False)["date"].first()
+    return listed.index[_first_of_longest(listed.to_numpy())]

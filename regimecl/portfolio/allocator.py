@@ -12,6 +12,7 @@ from regimecl.continual.descent import one_thread
 from regimecl.continual.learner import Learner
 from regimecl.continual.spec import MethodSpec
 from regimecl.errors import DataError
+from regimecl.forecasting.blueprint import LEARNT_HORIZONS
 from regimecl.forecasting.examples import RESERVED_WEEKS, Examples
 from regimecl.forecasting.schedule import Cursor, ScheduledUpdate, trainings
 from regimecl.forecasting.step import Pin, take_step
@@ -21,7 +22,7 @@ from regimecl.portfolio.policy import Policy
 from regimecl.portfolio.signals import SIGNALS, peaks, policy_inputs
 from regimecl.portfolio.source import ForecastSource
 from regimecl.regimes.detection import find_regimes
-from regimecl.settings import Settings, load_settings
+from regimecl.settings import NO_BASE, WITHOUT_BASE, Settings, load_settings
 
 MEMBERS, BATCH = 3, 32
 FEWEST_EXAMPLES = 20
@@ -35,7 +36,7 @@ class AllocatorWalk:
     """The assets must come in the order that they listed."""
 
     def __init__(self, source: ForecastSource, aligned: AlignedReturns, specs: Sequence[MethodSpec]) -> None:
-        settings, rules = source.settings, source.settings.portfolio.allocation
+        settings, rules = _without_base(source.settings), source.settings.portfolio.allocation
         self.aligned, self.progress = aligned, source.progress
         self.policy = Policy(SIGNALS, rules.horizon, rules.risk_aversion, rules.max_tilt)
         self.learners = [Learner(self.policy, spec, MEMBERS, BATCH) for spec in specs]
@@ -50,7 +51,9 @@ class AllocatorWalk:
             raise DataError("too little history: the assets to allocate have too few prices to learn from; give more")
         cursor = Cursor(source.lead, max(ready[0] + 1, first_day), find_regimes(source.panel, settings))
         amounts = rules.model_dump(include={"steps", "warmup_steps", "window_days"}) | {"prior_rows": rules.prior_days}
-        self.trainings = list(trainings(cursor, self.examples, load_settings(settings, training=amounts)))
+        self.trainings = list(
+            trainings(cursor, self.examples, load_settings(settings, training=amounts), LEARNT_HORIZONS[-1])
+        )
 
     def run(self) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
         """Each learner's weights [days, assets] after each close, NaN in the warm-up; and a row per update."""
@@ -98,13 +101,18 @@ def allocator_spec(method: str, settings: Settings) -> MethodSpec:
     """A method with the allocator's own rate, memory and gate. Its parts' strengths are those of the settings."""
     rules = settings.portfolio.allocation
     own = load_settings(
-        settings,
+        _without_base(settings),
         optimiser={"rate": rules.rate, "warmup_rate": 2 * rules.rate, "weight_decay": 0.003},
         memory={"size": rules.memory_size, "pinned_share": 0.9, "partition": "class"},
         agem={"reference": "pinned"},
         gate={"tolerance": rules.gate_tolerance},
     )
     return MethodSpec.of(*own.method_of(method), name=method)
+
+
+def _without_base(settings: Settings) -> Settings:
+    """No base knows an allocator's task, so it always has a warm-up."""
+    return load_settings(settings, base=NO_BASE, warmup_years=settings.warmup_years or WITHOUT_BASE["warmup_years"])
 
 
 def _examples(source: ForecastSource, aligned: AlignedReturns, classes: np.ndarray) -> Examples:
@@ -128,4 +136,4 @@ def _examples(source: ForecastSource, aligned: AlignedReturns, classes: np.ndarr
     reserved = days.astype(int) // 7 % RESERVED_WEEKS == 0
     flat = (table.reshape(len(rows), table.shape[1] * table.shape[2]) for table in (inputs, following))
     samples = Samples(*map(torch.from_numpy, (*flat, days.astype(int), worst, reserved)))
-    return Examples(panel=source.panel, samples=samples, closes=closes, rows=rows, days=days, anchor=inputs[:, :, 1])
+    return Examples(source.panel, samples, closes, rows, days, anchor=inputs[:, :, 1], surprise=np.zeros(len(rows)))

@@ -21,6 +21,10 @@ class Crisis:
     """The day on whose close it was first known to be over. Using its dates any earlier is look-ahead."""
     named: bool
 
+    def covered_from(self, day: np.datetime64) -> bool:
+        """Whether a history that begins on `day` holds at least half of it. A sliver cannot stand for a crisis."""
+        return bool(day - self.start <= self.end - day)
+
 
 def named_crises(settings: Settings) -> list[Crisis]:
     """The built-in crises and the user's, in order of their end, whether or not that has come."""

@@ -32,7 +32,7 @@ def detect_regimes(
     """A row per regime of the lead asset: `state` (calm, normal or crisis), `start`, `end` and `detected`.
 
     `end` is inclusive, and NaT for the open regime. A regime is known from the close of `detected`, and later prices
-    never change it. `prices` defaults to the sample, and `lead` to the first asset.
+    never change it. `prices` defaults to the sample, and `lead` to the first of the oldest assets.
     """
     settings = load_settings(config, lead=lead, until=until)
     panel = Panel.of(as_prices(prices, settings))

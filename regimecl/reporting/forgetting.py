@@ -105,11 +105,13 @@ def _crisis(run: RunResults, name: str, losses: pd.DataFrame) -> Chart:
     for method, rows in losses.groupby("model", sort=False):
         line = line_of(method, 2.8 if method == run.champion else 1.5)
         figure.add_scatter(x=days(rows["date"]), y=values(rows["loss"]), mode="lines", name=plain(method), line=line)
-    for row in crisis.itertuples():
+    for row in crisis[crisis["end"] >= losses["date"].min()].itertuples():
         band = {"x0": row.start, "x1": row.end, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
         figure.add_shape(band, type="rect", fillcolor=faded(RED, 0.15), line_width=0)
     figure.update_layout(hovermode="x unified", showlegend=True, yaxis_hoverformat=".3f", xaxis_hoverformat="%d %b %Y")
     note = "The crisis is shaded, and is trained on from then on. A line that climbs back is forgetting it."
+    if "source" in losses and (losses["source"] == "base").all():
+        note = "These prices lack the crisis, so this is the base's memory of it. A line that climbs is forgetting it."
     return Chart(f"The loss on {name}, through the years after", figure, note, half=True)
 
 

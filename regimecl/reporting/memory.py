@@ -75,7 +75,7 @@ def _projection(updates: pd.DataFrame, method: str) -> Chart:
     figure = styled(y="Share of the year's steps", y_format=".0%")
     figure.add_bar(
         x=years.index,
-        y=values(years["projected"] / years["steps"]),
+        y=values(years["projected"] / years["steps"].clip(lower=1)),
         marker_color=style_of(method).colour,
         hovertemplate="%{x}: %{y:.0%}<extra></extra>",
     )

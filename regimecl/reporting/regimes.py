@@ -44,7 +44,7 @@ def regime_names(run: RunResults) -> dict[int, str]:
 def regime_section(run: RunResults, regime: int, asset: str, models: Sequence[str]) -> ReportSection:
     """Forecast against outcome, at the long horizon, within one regime."""
     state, start, end = run.regimes.loc[regime, ["state", "start", "end"]]
-    horizon, title = run.horizons[-1], "Forecast against outcome"
+    horizon, title = run.headline_horizon, "Forecast against outcome"
     series = {model: run.outcomes(model, asset, horizon) for model in models}
     series = {model: rows[(rows["date"] >= start) & ~(rows["date"] > end)] for model, rows in series.items()}
     series = {model: rows for model, rows in series.items() if rows["realised_vol"].notna().any()}
@@ -95,7 +95,7 @@ def _answer(own: pd.DataFrame, loss: str, against: str) -> str:
 
 
 def _history(run: RunResults, asset: str) -> Chart:
-    prices, horizon = _prices(run, asset), run.horizons[-1]
+    prices, horizon = _prices(run, asset), run.headline_horizon
     scale, forecasts = _annualiser(prices, horizon), run.outcomes(run.champion, asset, horizon)
     realised = np.sqrt((np.log(prices["close"]).diff() ** 2).rolling(horizon).sum().shift(-horizon)) * scale
     dates, grey = days(prices["date"]), {"color": faded(GREY, 0.8), "width": 0.8}

@@ -22,7 +22,7 @@ def breach_rates_of(run: RunResults) -> dict[str, str]:
 
 
 def long_loss(run: RunResults) -> str:
-    return f"qlike_{run.horizons[-1]}d"
+    return f"qlike_{run.headline_horizon}d"
 
 
 def short_name(loss: str) -> str:

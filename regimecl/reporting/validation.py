@@ -46,7 +46,9 @@ def _scoreboard(run: RunResults) -> Table:
     frame["99% breaches"] = summary["breach_rate_99"]
     if summary["average_forgetting"].notna().any():
         frame["Forgetting"] = summary["average_forgetting"]
-    formats |= {"99% breaches": ".2%", "Forgetting": "+.1%"}
+    if "movement" in summary:
+        frame["Daily move"], frame["Peak / trough"] = summary["movement"], summary["peak_to_trough"]
+    formats |= {"Daily move": ".1%", "Peak / trough": ".1f", "99% breaches": ".2%", "Forgetting": "+.1%"}
     return Table("Every model, over all assets", frame, formats, scores.relative_note(run), tints=tints)
 
 

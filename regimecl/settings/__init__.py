@@ -16,6 +16,7 @@ from regimecl.settings.dates import first_day, last_day
 from regimecl.settings.federated import FederatedSettings
 from regimecl.settings.forecast import NetworkSettings, OutsideSeries, RiskSettings, TailSettings, TrainingSettings
 from regimecl.settings.portfolio import PortfolioSettings
+from regimecl.settings.pretrain import PretrainSettings
 from regimecl.settings.regimes import RegimeSettings
 from regimecl.settings.scenarios import ScenarioSettings
 from regimecl.settings.section import merged, validated
@@ -24,9 +25,21 @@ from regimecl.settings.tune import TuneSettings
 from regimecl.settings.validation import GarchSettings, ValidationSettings
 
 DEFAULT_METHOD = "si+agem+replay"
+DEFAULT_BASE, NO_BASE = "default", "none"
 GARCH = "gjr-fhs"
 CHALLENGERS = (GARCH, "har", "ewma", "historical")
 """Those that the package can compute. To know what a model of a run is, ask the run."""
+
+WITHOUT_BASE: dict[str, Any] = {
+    "warmup_years": 4.0,
+    "optimiser": {"rate": 0.001, "warmup_rate": 0.01, "joint_rate": 0.005, "weight_decay": 0.004},
+    "training": {"prior_rows": 100.0},
+    "memory": {"pinned_share": 0.35},
+    "frozen": {"updates": 0},
+    "risk": {"caution": 0.0, "steadiness": 0.0},
+    "tails": {"pooling": 2000.0, "half_life_years": 15.0},
+}
+"""The defaults that differ when `base` is `none`, as a net that starts from nothing has more to learn."""
 
 
 class Settings(LearningSettings):
@@ -38,10 +51,12 @@ class Settings(LearningSettings):
     """What the methods are compared with; `none` for nothing."""
     variants: dict[str, dict[str, Any]] = {}
     """Methods under a name of their own: each table has a `method` and the learning settings that differ."""
+    base: str = Field(DEFAULT_BASE, min_length=1)
+    """What the methods start from: `default` (the base in the package), `none`, or a folder that `pretrain` wrote."""
     lead: str | None = None
-    """The asset that regimes are read from; the first one by default."""
-    warmup_years: float = Field(4.0, ge=0.5, le=100)
-    """History before the first forecast, counted from the lead asset's first price."""
+    """The asset that regimes are read from; by default the first of those with the longest history."""
+    warmup_years: float = Field(0.0, ge=0, le=100)
+    """History before the first forecast, counted from the lead asset's first price. Without a base, at least 0.5."""
     start: dt.date | None = None
     """First day of a backtest's output. It does not change what is learnt."""
     until: dt.date | None = None
@@ -68,6 +83,7 @@ class Settings(LearningSettings):
     scenarios: ScenarioSettings = ScenarioSettings()
     federated: FederatedSettings = FederatedSettings()
     tune: TuneSettings = TuneSettings()
+    pretrain: PretrainSettings = PretrainSettings()
 
     _read_start = field_validator("start", mode="before")(first_day)
     _read_until = field_validator("until", "tuned_until", mode="before")(last_day)
@@ -80,6 +96,14 @@ class Settings(LearningSettings):
         if isinstance(names, list | tuple):
             return [name for place, name in enumerate(names) if name != "none" and name not in names[:place]]
         return names
+
+    @field_validator("base", mode="before")
+    @classmethod
+    def _name_or_folder(cls, base: Any) -> Any:
+        if isinstance(base, str) and base.strip().lower() in (DEFAULT_BASE, NO_BASE, ""):
+            return base.strip().lower()
+        # Absolute, so that it means the same to a scheduler and a worker.
+        return os.path.abspath(os.path.expanduser(base)) if isinstance(base, str | os.PathLike) else base  # noqa: PTH100, PTH111
 
     @field_validator("challengers")
     @classmethod
@@ -116,7 +140,18 @@ Config = Settings | Mapping[str, Any] | str | os.PathLike[str] | None
 
 def load_settings(config: Config = None, **overrides: Any) -> Settings:
     """Settings from `config` with `overrides` on top. An override of None counts as not given."""
-    return validated(Settings, merged(_as_mapping(config), overrides))
+    settings = validated(Settings, merged(_as_mapping(config), overrides))
+    if settings.base != NO_BASE:
+        return settings
+    settings = settings.with_defaults(WITHOUT_BASE)
+    if settings.warmup_years < 0.5:
+        raise SettingsError(f"warmup_years: without a base it must be at least 0.5, not {settings.warmup_years:g}")
+    return settings
+
+
+def saved_settings(values: Mapping[str, Any]) -> Settings:
+    """The settings that a model, run or store was saved with. Those that name no base are from before there was one."""
+    return load_settings({"base": NO_BASE, **values})
 
 
 def _as_mapping(config: Config) -> Mapping[str, Any]:

@@ -1,5 +1,6 @@
 """What is forecast, and from what."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
@@ -14,15 +15,24 @@ def level_column(measure: str, level: float) -> str:
     return f"{measure}_{str(level)[2:].ljust(2, '0')}"
 
 
+def headline_horizon(horizons: Sequence[int]) -> int:
+    """The multi-day horizon that verdicts, charts and sweeps lead with: ten days, or else the one nearest to that."""
+    return min(horizons, key=lambda horizon: (horizon == 1, abs(horizon - 10)))
+
+
 class RiskSettings(Section):
     """The figures in a forecast. The default ones are always there, as the validation tests need them."""
 
-    horizons: tuple[Annotated[PositiveInt, Field(le=60)], ...] = (1, 10)
-    """Sessions ahead. One day is always included."""
+    horizons: tuple[Annotated[PositiveInt, Field(le=366)], ...] = (1, 10)
+    """Sessions ahead, up to a year. One day is always included."""
     var_levels: tuple[Level, ...] = (0.99, 0.975)
     """Confidence levels of VaR. 0.99 and 0.975 are always included."""
     es_levels: tuple[Level, ...] = (0.975,)
     """Confidence levels of ES. 0.975 is always included."""
+    caution: float = Field(1.0, ge=0, le=10)
+    """How far a run of surprises lifts the net's forecast. More wins a crash and loses the storms that blow over."""
+    steadiness: float = Field(0.05, ge=0, le=0.5)
+    """The net's volatility moves only when it would otherwise be off by more than this fraction; 0 follows it daily."""
 
     @field_validator("horizons")
     @classmethod
@@ -49,9 +59,9 @@ class RiskSettings(Section):
 class TailSettings(Section):
     """How past standardised errors become VaR and ES, for the net and the challengers alike."""
 
-    pooling: float = Field(2000.0, gt=0)
+    pooling: float = Field(1000.0, gt=0)
     """How many of an asset's own errors the pool of all assets counts for."""
-    half_life_years: float = Field(15.0, gt=0)
+    half_life_years: float = Field(4.0, gt=0)
     """Age at which a past error counts for half."""
     breach_step: float = Field(0.015, ge=0, le=0.2)
     """How much a 99% breach widens an asset's lower tail; 0 turns breach scaling off."""
@@ -86,7 +96,7 @@ class TrainingSettings(Section):
     """Steps of the first fit."""
     batch: PositiveInt = 128
     """Rows per step."""
-    prior_rows: float = Field(100.0, ge=0)
+    prior_rows: float = Field(12_000.0, ge=0)
     """Adds this over the rows known so far to the weight decay, so that a short history is not learnt by heart."""
     window_days: PositiveInt = 365
     """An update learns from the open regime, or from this many calendar days while the regime is younger."""

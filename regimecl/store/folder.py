@@ -20,7 +20,7 @@ from regimecl.store.database import Database
 FORMAT_VERSION = 1
 MANIFEST, DATABASE, SPARE = "store.json", "store.sqlite", "spare.sqlite"
 FIRST_PRICES, BACKFILL = "first/prices.parquet", "first/ledger.parquet"
-STATE = "state/"
+STATE, BASE = "state/", "base/"
 _STORE = FolderKind(MANIFEST, FORMAT_VERSION)
 _LOCK, _CHECKED = "lock", "checked"
 _MODEL_FOLDER = re.compile(r"\d+|\.\d+\.\w+\.(draft|earlier)")
@@ -78,7 +78,7 @@ class StoreFolder:
         for draft in filter(is_draft, (*self.path.iterdir(), *self.path.glob("first/*"))):
             draft.unlink()
         wanted = {(self.path / row["path"]).parent for row in db.run("SELECT path FROM files")}
-        for entry in (*self.path.glob("versions/*"), *self.path.glob(f"{STATE}*")):
+        for entry in (entry for prefix in ("versions/", STATE, BASE) for entry in self.path.glob(f"{prefix}*")):
             if entry not in wanted and _MODEL_FOLDER.fullmatch(entry.name):
                 shutil.rmtree(entry, ignore_errors=True)
 

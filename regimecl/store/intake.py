@@ -10,7 +10,7 @@ import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError, suggestion
 from regimecl.market.findings import Reading, shortened
-from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, default_lead
 from regimecl.market.series import DateRange, PriceSeries, frame_of, histories_in
 from regimecl.readers.loading import SAMPLE
 from regimecl.readers.sources import inspect_prices
@@ -142,7 +142,7 @@ class Intake:
     def _sound_lead(self, reading: Reading) -> str:
         if not self._source_of:
             reading.accepted()
-        lead = self.settings.lead or next(iter(self._source_of))
+        lead = self.settings.lead or (default_lead(reading.prices) if self._fresh else next(iter(self._source_of)))
         if self._held and lead not in self._fresh and lead not in self._aside:
             raise DataError(
                 f"the sources lack {lead}, which regimes are read from; give all of the store's sources, or give "

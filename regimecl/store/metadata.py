@@ -9,31 +9,32 @@ from typing import Any
 from regimecl.errors import SettingsError
 from regimecl.readers.loading import SAMPLE, anchored
 from regimecl.schema import dotted
-from regimecl.settings import GARCH, Settings
-from regimecl.settings.section import merged, validated
+from regimecl.settings import GARCH, Settings, load_settings, saved_settings
+from regimecl.settings.section import merged
 from regimecl.store.database import Database
 
 _ONE_CALL: dict[str, Any] = {"start": True, "until": True, "scheduler": True, "store": {"alert_command"}}
 """Never stored. Among other things, nothing in a store can then run a program."""
-_FREE = ("data", "store", "portfolio", "validation", "scenarios", "federated", "tune", "tuned_until", "asset_classes")
+_FREE: tuple[str, ...] = ("data", "store", "portfolio", "validation", "scenarios", "federated", "tune", "pretrain")
+_FREE += ("tuned_until", "asset_classes")
 """What the model does not depend on, or depends on only through data that are compared each night."""
 
 
 def stored_settings(db: Database) -> Settings:
-    return validated(Settings, db.get_metadata("settings"))
+    return saved_settings(db.get_metadata("settings"))
 
 
 def settings_tonight(db: Database, given: Settings) -> Settings:
     """The stored settings with the keys that this call names. Raises if that would change the model."""
     stored, named = db.get_metadata("settings", {}), given.model_dump(mode="json", exclude_unset=True)
-    values = validated(Settings, merged(stored, named)).model_dump(mode="json")
+    values = (saved_settings if stored else load_settings)(merged(stored, named)).model_dump(mode="json")
     values |= {"methods": values["methods"][:1], "challengers": [GARCH]}
     for series in values["outside"].values():
         series["source"] = anchored(series["source"])
     for section, key in (("portfolio", "weights"), ("data", "cache_dir")):
         if isinstance(values[section].get(key), str):
             values[section][key] = _absolute(values[section][key])
-    settings = validated(Settings, values)
+    settings = load_settings(values)
     if stored:
         assets = [row["asset"] for row in db.run("SELECT asset FROM assets")]
         before, now = (_binding(each, assets) for each in (stored_settings(db), settings))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError
+from regimecl.forecasting.refusals import WINDOW, lock_notice, locked
 from regimecl.market.findings import shortened
 from regimecl.market.panel import Panel
 from regimecl.market.series import prices_hash
@@ -92,6 +93,8 @@ class Night:
         walk = Walk(settings, panel, earlier, outside)
         if earlier:
             self._log_events(_skipped_days(panel, earlier.cursor))
+        else:
+            versions.save_blueprint(folder, db, walk.state.blueprint)
         newest = db.value("SELECT count(*) FROM versions")
         advance = versions.advance(walk, db.version, newest, progress=self.progress)
         published = self._publish(walk, advance.forecasts) if len(advance.forecasts) else 0
@@ -105,8 +108,9 @@ class Night:
 
         as_of, version = str(advance.state.cursor.as_of), max(advance.learners, default=db.version)
         refused = advance.updates[advance.updates["gate"] == "refused"]
+        locks = self._gate_notices(settings)
         if len(refused) and not first:
-            outcome, reason = "rejected", _refusal(refused, settings)
+            outcome, reason = "rejected", _refusal(refused, settings, bool(locks))
         elif published:
             outcome, reason = "published", f"published {published:,} forecasts up to {as_of}"
         else:
@@ -114,6 +118,14 @@ class Night:
         self._close(outcome, reason, as_of=as_of, version=version, forecasts=published)
         versions.prune(db, settings.store.keep_versions)
         folder.commit(db)
+
+    def _gate_notices(self, settings: Settings) -> list[str]:
+        """They stay in the status for as long as the gate is locked."""
+        updates = self.db.frame("SELECT date, gate, worst_crisis FROM updates ORDER BY rowid")
+        last = locked(updates)[::-1].cummin()[::-1]
+        notices = [lock_notice(settings.methods[0], updates.tail(last.sum() + WINDOW - 1))] if last.any() else []
+        self.db.set_metadata("gate notices", notices)
+        return notices
 
     def _publish(self, walk: "Walk", forecasts: pd.DataFrame) -> int:
         from regimecl.store.versions import with_challenger
@@ -201,14 +213,17 @@ def _skipped_days(panel: Panel, cursor: "Cursor") -> list[Event]:
     return events
 
 
-def _refusal(refused: pd.DataFrame, settings: Settings) -> str:
+def _refusal(refused: pd.DataFrame, settings: Settings, is_locked: bool) -> str:
     last = refused.iloc[-1]
     tolerance = settings.method_of(settings.methods[0])[1].gate.tolerance
     cause = f"it would forget {last['worst_crisis']} beyond gate.tolerance ({tolerance:g})"
+    advice = "Check the latest prices; the next update is tried as usual"
+    if is_locked:
+        advice = "It has refused nearly every recent update, so tonight's prices are not the cause; see the notices"
     return (
         f"the gate refused the update of {', '.join(refused['date'].dt.strftime('%Y-%m-%d'))}: "
         f"{cause if last['worst_crisis'] else 'its weights were not finite'}. The forecasts were published from the "
-        f"approved weights of version {last['version']}. Check the latest prices; the next update is tried as usual"
+        f"approved weights of version {last['version']}. {advice}"
     )
 
 

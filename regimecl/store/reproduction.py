@@ -20,12 +20,12 @@ from regimecl.store.metadata import stored_settings
 
 
 class Reproduction:
-    """Reads no model file, so it works whatever was pruned or damaged. It costs as much as the nights did."""
+    """Reads no model file but the base, so it works whatever else is gone. It costs as much as the nights did."""
 
     def __init__(self, folder: StoreFolder, db: Database, wanted: int | None = None) -> None:
         self.folder, self.db, self.settings = folder, db, stored_settings(db)
         self._wanted = {wanted, *(row[0] for row in db.run("SELECT version FROM nights WHERE command = 'rollback'"))}
-        self._inputs = versions.stored_inputs(db, self.settings)
+        self._blueprint = versions.stored_blueprint(folder, db, self.settings)
         self.state: ModelState | None = None
         self.learners: dict[int, dict[str, Any]] = {}
         self.weights_hashes: dict[int, str] = {}
@@ -38,7 +38,7 @@ class Reproduction:
             night = row["night"]
             if self.state is None or night in walked:
                 panel = Panel.of(archive.stored_prices(self.folder, db, night))
-                walk = Walk(self.settings, panel, self.state, archive.stored_outside(db, night), self._inputs)
+                walk = Walk(self.settings, panel, self.state, archive.stored_outside(db, night), self._blueprint)
                 newest = db.value("SELECT count(*) FROM versions WHERE night < ?", night)
                 advance = versions.advance(walk, serving, newest, self._wanted)
                 self.state = advance.state

@@ -5,8 +5,9 @@ import json
 from typing import Any
 
 from regimecl.errors import DataError
+from regimecl.settings import NO_BASE
 from regimecl.store.database import Database
-from regimecl.store.folder import STATE, StoreFolder
+from regimecl.store.folder import BASE, STATE, StoreFolder
 
 NOTHING_NEW = "there is no new day after {}"
 
@@ -27,6 +28,7 @@ def status_of(folder: StoreFolder) -> dict[str, Any]:
     last = db.run("SELECT * FROM nights ORDER BY night DESC LIMIT 1")[0]
     outcome, reason, last_run = last["outcome"], last["reason"], _time(last["finished"])
     notices = json.loads(last["notices"]) + db.get_metadata("challenger notices", [])
+    notices += db.get_metadata("gate notices", [])
     if (checked := folder.last_check()) and outcome != "failed":
         notices += [reason] if outcome == "rejected" else []
         outcome, reason = "unchanged", NOTHING_NEW.format(db.as_of)
@@ -34,6 +36,8 @@ def status_of(folder: StoreFolder) -> dict[str, Any]:
     assets = [dict(row) for row in db.run("SELECT * FROM assets ORDER BY rowid")]
     settings = db.get_metadata("settings", {})
     notices += [f"{name} is damaged or missing; `regimecl rollback` recovers" for name in damaged]
+    if lost := folder.damaged(db, BASE):
+        notices.append(f"{lost[0]} is damaged or missing; restore it from any backup, as it never changes")
     return {
         "as_of": db.as_of,
         "version": db.version,
@@ -44,10 +48,11 @@ def status_of(folder: StoreFolder) -> dict[str, Any]:
         "night": last["night"],
         "champion": settings.get("methods", [None])[0],
         "lead": settings.get("lead"),
+        "base": settings.get("base", NO_BASE) if settings else None,
         "regime": db.value("SELECT state FROM regimes ORDER BY rowid DESC"),
         "sources": db.get_metadata("sources", []),
         "assets": assets,
-        "damaged": damaged,
+        "damaged": damaged + lost,
         "notices": notices + asset_notices(assets, settings.get("lead")),
     }
 

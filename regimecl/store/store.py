@@ -55,6 +55,7 @@ class Store(PublishedForecasts):
         methods: str | Sequence[str] | None = None,
         lead: str | None = None,
         seed: int | None = None,
+        base: PathLike | None = None,
         set_aside: str | Sequence[str] | None = None,
         config: Config = None,
         progress: Progress | None = None,
@@ -68,7 +69,7 @@ class Store(PublishedForecasts):
         from regimecl.store.night import Night
 
         aside = None if set_aside is None else {"set_aside": set_aside}
-        given = load_settings(config, until=until, methods=methods, lead=lead, seed=seed, store=aside)
+        given = load_settings(config, until=until, methods=methods, lead=lead, seed=seed, base=base, store=aside)
         try:
             with self._folder.held(create=True):
                 night = Night(self._folder, progress or silent)

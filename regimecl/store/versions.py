@@ -13,14 +13,15 @@ from regimecl.challengers.fits import FitCache
 from regimecl.challengers.forecasts import walk_challengers
 from regimecl.continual.learner import Learner
 from regimecl.errors import DataError
-from regimecl.features.names import release_1_inputs
+from regimecl.forecasting.base import Base
+from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.saving import read_model, write_model
 from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.walk import Walk
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
 from regimecl.store.database import Database, packed
-from regimecl.store.folder import STATE, StoreFolder, version_path
+from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
 from regimecl.tails.table import KEYS
 
 
@@ -49,7 +50,7 @@ def advance(
 
     for training in walk.trainings:
         [report] = walk.learn(training, progress)
-        if serving is None or (report.kept and report.steps):
+        if serving is None or (report.kept and report.steps) or training.reason == "base":
             if not holders or holders[-1].memory is not learner.memory or holders[-1].gate is not learner.gate:
                 holders.append(copy.copy(learner))
             newest += 1
@@ -93,13 +94,29 @@ def with_challenger(
     return both, rival.notices
 
 
-def stored_inputs(db: Database, settings: Settings) -> list[str]:
-    """The model's inputs, for starting it afresh when its files are gone. Release 1 did not record them."""
-    return db.get_metadata("inputs") or release_1_inputs(settings)
+def save_blueprint(folder: StoreFolder, db: Database, blueprint: Blueprint) -> None:
+    """Once, on the first night. The store has its own copy of the base, so that no upgrade changes a forecast."""
+    db.set_metadata("inputs", blueprint.inputs)
+    db.set_metadata("horizons", blueprint.horizons)
+    if blueprint.base:
+        prefix = f"{BASE}{db.next_night}/"
+        blueprint.base.save(folder.path / prefix)
+        folder.register(db, prefix)
+        db.set_metadata("base", prefix)
+
+
+def stored_blueprint(folder: StoreFolder, db: Database, settings: Settings) -> Blueprint:
+    """For starting the model afresh when its files are gone."""
+    return Blueprint.saved(settings, db.get_metadata("inputs"), db.get_metadata("horizons"), _stored_base(folder, db))
+
+
+def _stored_base(folder: StoreFolder, db: Database) -> Base | None:
+    prefix = db.get_metadata("base")
+    return Base.load(folder.path / prefix) if prefix else None
 
 
 def load_state(folder: StoreFolder, db: Database, settings: Settings) -> ModelState:
-    return ModelState.from_plain(settings, read_model(folder.path / db.get_metadata("state")))
+    return ModelState.from_plain(settings, read_model(folder.path / db.get_metadata("state")), _stored_base(folder, db))
 
 
 def save_state(folder: StoreFolder, db: Database, state: ModelState) -> None:
@@ -109,7 +126,6 @@ def save_state(folder: StoreFolder, db: Database, state: ModelState) -> None:
     write_model(folder.path / prefix, state.to_plain())
     folder.register(db, prefix)
     db.set_metadata("state", prefix)
-    db.set_metadata("inputs", state.inputs)
 
 
 def save_version(folder: StoreFolder, db: Database, version: int, learner: Mapping[str, Any]) -> None:

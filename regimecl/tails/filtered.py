@@ -5,7 +5,8 @@ of all assets. A series' lower tail also widens after each 99% breach and narrow
 coverage. Only the part under the 10% quantile stretches, so the body of the distribution stays as it was seen.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -21,6 +22,12 @@ STEERED_LEVEL = 0.99
 PIVOT_LEVEL = 0.9
 SMALLEST_LOSS = 0.05
 """No VaR is under this many scales, however kind the past was."""
+
+STARTING_PERIODS = 300
+"""Starting tails count for this many periods that do not overlap. So a long horizon leans on them for longer."""
+
+StartingTails = Callable[[Sequence[int], np.datetime64], np.ndarray | None]
+"""What is known on a day of each horizon's errors before any was seen, as probabilities [horizons, bins]."""
 
 _ISSUED = np.dtype([("series", "i8"), ("day", "i8"), ("mean", "f8"), ("scale", "f8"), ("var", "f8")])
 """A forecast that is kept until its error enters a histogram. `var` is NaN unless a breach is still to be counted."""
@@ -42,6 +49,7 @@ class Tails:
     """One model's tails. Walking in several steps gives the same figures as walking in one."""
 
     settings: Settings
+    starting: StartingTails | None = None
     assets: list[str] = field(default_factory=list)
     counts: np.ndarray = field(default_factory=lambda: np.zeros((0, histogram.BINS)))
     log_widths: np.ndarray = field(default_factory=lambda: np.zeros(0))
@@ -76,7 +84,7 @@ class Tails:
 
     def today(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:
         """VaR and ES of any rows under today's tails, which learn nothing from them."""
-        scratch = Tails(self.settings, list(self.assets), self.counts, self.log_widths)
+        scratch = replace(self)
         entries = scratch._issue(panel, rows, mean, scale)
         series = entries["series"]
         measures = _losses(entries, scratch._shapes(scratch._distributions())[:, series], scratch.log_widths[series])
@@ -87,12 +95,12 @@ class Tails:
         learnt = {"counts": self.counts, "log_widths": self.log_widths}
         return {"assets": self.assets, "month": self.month, "issued": issued, **learnt}
 
-    @classmethod
-    def from_plain(cls, settings: Settings, plain: dict[str, Any]) -> "Tails":
-        issued = np.zeros(len(plain["issued"]["day"]), _ISSUED)
+    def restore(self, plain: dict[str, Any]) -> None:
+        self.assets, self.month = plain["assets"], plain["month"]
+        self.counts, self.log_widths = plain["counts"], plain["log_widths"]
+        self.issued = np.zeros(len(plain["issued"]["day"]), _ISSUED)
         for name, values in plain["issued"].items():
-            issued[name] = values
-        return cls(settings, plain["assets"], plain["counts"], plain["log_widths"], issued, plain["month"])
+            self.issued[name] = values
 
     def _issue(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """An entry per row and horizon. Assets are numbered as they first appear, so a later one moves nothing."""
@@ -109,8 +117,8 @@ class Tails:
         entries["mean"], entries["scale"], entries["var"] = mean.ravel(), scale.ravel(), np.nan
         return entries
 
-    def _outcomes(self, panel: Panel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Closing day and return of the entries still kept, then of `rows`."""
+    def _outcomes(self, panel: Panel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of the entries still kept, then of `rows`: the closing day, the return, and whether the price was live."""
         outcomes = [panel.outcomes(horizon) for horizon in self.settings.risk.horizons]
         closes = np.column_stack([outcome.closes for outcome in outcomes])
         total = np.column_stack([outcome.total for outcome in outcomes])
@@ -120,6 +128,7 @@ class Tails:
         return (
             np.append(np.where(kept >= 0, closes[kept, horizon], NEVER), closes[rows]).astype(int),
             np.append(total[kept, horizon], total[rows]),
+            np.append(panel.live[kept], panel.live[rows].repeat(len(outcomes))),
         )
 
     def _refresh(self, pending: "_PendingForecasts", month: np.datetime64, first_day: np.datetime64) -> None:
@@ -162,9 +171,14 @@ class Tails:
 
     def _distributions(self) -> histogram.Distributions:
         own = self.counts.reshape(len(self.assets), -1, histogram.BINS)
-        pool = own.sum(axis=0) + histogram.PRIOR
+        pool = own.sum(axis=0) + self._prior()
         blended = own + self.settings.tails.pooling * pool / pool.sum(axis=1, keepdims=True)
         return histogram.Distributions(blended.reshape(self.counts.shape))
+
+    def _prior(self) -> np.ndarray:
+        horizons, day = self.settings.risk.horizons, np.datetime64(self.month or 0, "M").astype("datetime64[D]")
+        known = self.starting(horizons, day) if self.starting else None
+        return histogram.PRIOR if known is None else STARTING_PERIODS * known * np.array(horizons)[:, None]
 
     def _shapes(self, distributions: histogram.Distributions) -> np.ndarray:
         """The pivot and then each risk column, as losses in scales: [1 + columns, series]."""
@@ -176,8 +190,8 @@ class Tails:
 class _PendingForecasts:
     """The entries of one walk with their outcomes, which it hands out in the order that they become known."""
 
-    def __init__(self, entries: np.ndarray, closes: np.ndarray, total: np.ndarray) -> None:
-        self.entries = entries
+    def __init__(self, entries: np.ndarray, closes: np.ndarray, total: np.ndarray, live: np.ndarray) -> None:
+        self.entries, self._live = entries, live
         self.series, self.var = entries["series"].copy(), entries["var"]
         self.losses = -total
         self.errors = (total - entries["mean"]) / entries["scale"]
@@ -192,11 +206,11 @@ class _PendingForecasts:
         return self._order[before : self._counted]
 
     def absorb(self, day: int) -> np.ndarray:
-        """Entries not absorbed before whose outcome was known before `day`."""
+        """Entries not absorbed before whose outcome was known before `day`. Those of a stale price are dropped."""
         before, self._absorbed = self._absorbed, int(self._closes.searchsorted(day))
         closed = self._order[before : self._absorbed]
         self.absorbed[closed] = True
-        return closed
+        return closed[self._live[closed]]
 
 
 def _losses(entries: np.ndarray, shapes: np.ndarray, log_widths: np.ndarray) -> np.ndarray:

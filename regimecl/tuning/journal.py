@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import pandas as pd
-from pydantic_core import to_json
 
 from regimecl.continual.spec import LearningSettings
 from regimecl.features.outside import Outside
@@ -18,24 +17,33 @@ from regimecl.version import __version__
 
 SWEEP = FolderKind("tune.json", 1)
 _NO_BEARING = {"methods", "variants", "challengers", "until", "tuned_until", "scheduler", "data", "garch", "validation"}
-_NO_BEARING |= {"store", "portfolio", "scenarios", "federated", "tune", *LearningSettings.model_fields}
+_NO_BEARING |= {
+    "store",
+    "portfolio",
+    "scenarios",
+    "federated",
+    "tune",
+    "pretrain",
+    "base",
+    *LearningSettings.model_fields,
+}
 """Settings that a score does not depend on, or only through the prices and the trial's own settings."""
-_KEY_ORDER = ["seed", "optimiser", "ewc", "online_ewc", "surprise_ewc", "laplace", "l2", "si", "mas", "vcl", "memory"]
-_KEY_ORDER += ["agem", "replay", "gate"]
-"""The order in which stored keys hash the learning settings. Newer tables follow these."""
 
 
 class Journal:
     """A trial is filed under a hash of all that its scores depend on, so a stale one is never taken for it."""
 
-    def __init__(self, folder: PathLike | None, settings: Settings, prices: pd.DataFrame, outside: Outside) -> None:
+    def __init__(
+        self, folder: PathLike | None, settings: Settings, prices: pd.DataFrame, outside: Outside, base: str
+    ) -> None:
+        """`base` is the base's digest, as its folder may have been written again."""
         self._folder = folder
-        shared = [__version__, prices_hash(prices), settings.model_dump_json(exclude=_NO_BEARING)]
+        shared = [__version__, base, prices_hash(prices), settings.model_dump_json(exclude=_NO_BEARING)]
         self._shared = "\n".join(shared + [series.to_csv() for series in outside.values()])
         self.scores: dict[str, Scores] = {} if folder is None else _read(folder)
 
     def key(self, method: str, learning: LearningSettings) -> str:
-        tables = to_json(dict.fromkeys(_KEY_ORDER) | dict(learning)).decode()
+        tables = learning.model_dump_json()
         return hashlib.sha256(f"{self._shared}\n{method}\n{tables}".encode()).hexdigest()[:24]
 
     def record(self, scores: Mapping[str, Scores], write_more: Callable[[Path], None] | None = None) -> None:

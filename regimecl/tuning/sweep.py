@@ -12,12 +12,14 @@ import pandas as pd
 from regimecl.backtesting.periods import output_start
 from regimecl.errors import DataError, SettingsError
 from regimecl.features.outside import read_outside
+from regimecl.forecasting.base import open_base
 from regimecl.io.atomic import PathLike
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.parallel import as_completed
 from regimecl.progress import Progress
 from regimecl.readers.sources import as_prices
 from regimecl.settings import Settings
+from regimecl.settings.forecast import headline_horizon
 from regimecl.settings.section import merged
 from regimecl.tuning.candidates import Candidate, candidates_of, nested
 from regimecl.tuning.journal import Journal
@@ -54,11 +56,15 @@ def run_sweep(prices: Any, settings: Settings, out: PathLike | None, advance: Pr
     prices = as_prices(prices, settings)
     panel, outside = Panel.of(prices), read_outside(settings)
     first_day = _first_scored_day(settings, panel)
-    journal = Journal(out, settings, prices, outside)
+    base = open_base(settings.base)
+    journal = Journal(out, settings, prices, outside, base.digest if base else "")
 
     labels, keys, variants = _trials(candidates, settings.tune.seeds, journal)
     due = {key: variant for key, variant in variants.items() if key not in journal.scores}
-    jobs = [TrialBatch(stack, panel, outside, first_day) for stack in _stacks(settings, due)]
+    jobs = [
+        TrialBatch(stack, panel, outside, first_day, base.to_plain() if base else None)
+        for stack in _stacks(settings, due)
+    ]
     advance("tuning", 1 - len(due) / len(variants))
     for _, scores in as_completed(score_trials, jobs, settings.scheduler):
         journal.record(scores)
@@ -74,10 +80,10 @@ def run_sweep(prices: Any, settings: Settings, out: PathLike | None, advance: Pr
 
 def _first_scored_day(settings: Settings, panel: Panel) -> np.datetime64:
     first_day, _ = output_start(settings, panel)
-    longest = settings.risk.horizons[-1]
-    if np.isnan(panel.outcomes(longest).variance[panel.seasoned & (panel.days >= first_day)]).all():
+    headline = headline_horizon(settings.risk.horizons)
+    if np.isnan(panel.outcomes(headline).variance[panel.seasoned & (panel.days >= first_day)]).all():
         raise DataError(
-            f"too little history: no {longest}-day forecast from {first_day} on has its outcome by {settings.until}; "
+            f"too little history: no {headline}-day forecast from {first_day} on has its outcome by {settings.until}; "
             "choose a later `until`"
         )
     return first_day

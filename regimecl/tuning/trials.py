@@ -1,6 +1,7 @@
 """A job of a sweep: some trials walk forward in one stack, and each is scored. This is what a worker runs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from regimecl.errors import SettingsError
 from regimecl.evaluation.losses import fz0, qlike
 from regimecl.market.panel import Panel
 from regimecl.settings import Settings
+from regimecl.settings.forecast import headline_horizon
 from regimecl.version import __version__
 
 MEASURES = ("forecast_loss", "past_loss", "average_forgetting", "fz0", "refused")
@@ -25,6 +27,8 @@ class TrialBatch:
     outside: dict[str, pd.Series]
     first_day: np.datetime64
     """Of the forecasts that are scored."""
+    base: dict[str, Any] | None = None
+    """In plain form, as a worker need not have the base's folder."""
     version: str = __version__
 
 
@@ -32,11 +36,14 @@ def score_trials(job: TrialBatch) -> dict[str, Scores]:
     """Each trial's scores, which do not depend on the trials beside it."""
     # A Dask scheduler imports this module to read a job, and answers nobody meanwhile. So torch comes only here.
     from regimecl.backtesting.retention import Retention
+    from regimecl.forecasting.base import Base
+    from regimecl.forecasting.blueprint import Blueprint
     from regimecl.forecasting.walk import Walk
 
     if job.version != __version__:
         raise SettingsError(f"a worker has regimecl {__version__}, and this machine {job.version}; install the same")
-    walk = Walk(job.settings, job.panel, outside=job.outside)
+    blueprint = Blueprint.new(job.settings, Base.from_plain(job.base) if job.base else None)
+    walk = Walk(job.settings, job.panel, outside=job.outside, blueprint=blueprint)
     matrix = Retention(walk).tables([])["retention"]
     walked = walk.finish(job.first_day)
 
@@ -61,11 +68,11 @@ def score_trials(job: TrialBatch) -> dict[str, Scores]:
 
 
 def _forecast_losses(forecasts: pd.DataFrame, job: TrialBatch) -> tuple[float, float]:
-    """Mean QLIKE at the longest horizon and mean one-day FZ0, over the forecasts whose outcome is known."""
-    panel, horizons = job.panel, job.settings.risk.horizons
-    daily, longest = (forecasts[forecasts["horizon"] == horizon] for horizon in (1, horizons[-1]))
+    """Mean QLIKE at the headline horizon and mean one-day FZ0, over the forecasts whose outcome is known."""
+    panel, headline = job.panel, headline_horizon(job.settings.risk.horizons)
+    daily, longer = (forecasts[forecasts["horizon"] == horizon] for horizon in (1, headline))
     rows = panel.rows_of(daily)
-    variance, returns = panel.outcomes(horizons[-1]).variance[rows], panel.outcomes(1).total[rows]
-    by_variance = qlike(variance, longest["vol"].to_numpy() ** 2)
+    variance, returns = panel.outcomes(headline).variance[rows], panel.outcomes(1).total[rows]
+    by_variance = qlike(variance, longer["vol"].to_numpy() ** 2)
     by_tail = fz0(returns, daily["var_975"].to_numpy(), daily["es_975"].to_numpy(), 0.975)
     return by_variance[~np.isnan(variance)].mean(), by_tail[~np.isnan(returns)].mean()

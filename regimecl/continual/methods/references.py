@@ -2,7 +2,10 @@
 
 from typing import ClassVar
 
+from pydantic import NonNegativeInt
+
 from regimecl.continual import Part, Plan, TrainingWindow
+from regimecl.schema import Section
 
 
 class _Reference(Part):
@@ -26,11 +29,26 @@ class Joint(_Reference):
             plan.rate = self.learner.settings.optimiser.joint_rate
 
 
+class FrozenSettings(Section):
+    updates: NonNegativeInt = 48
+    """Updates before it freezes, which stand in for the warm-up that a net on a base does not have."""
+
+
 class Frozen(_Reference):
-    """Learns the first task only."""
+    """Learns the first task, or the first updates, and nothing after."""
 
     name = "frozen"
+    settings: FrozenSettings = FrozenSettings()
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
-        if self.learner.tasks:
+        if self.learner.tasks and self.learner.updates >= self.settings.updates:
             plan.rate = 0.0
+
+
+class Untrained(_Reference):
+    """Never learns, so it forecasts as the base does."""
+
+    name = "base"
+
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
+        plan.rate = 0.0

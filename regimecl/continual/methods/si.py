@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from regimecl.continual import Descent, Part, Penalty, Plan, Task, TrainingWindow
+from regimecl.continual.settings import FisherSettings
 from regimecl.schema import Section
 
 
@@ -38,3 +39,8 @@ class Si(Part):
             moved = (weights - self.state["anchor"]).square()
             self.accumulate("importance", (self.state.pop("path") / (moved + self.settings.damping)).clamp(min=0))
         self.state["anchor"] = weights
+
+    def inherit(self, task: Task) -> None:
+        """There is no path to sum, but on a quadratic loss it would come to half the curvature."""
+        self.accumulate("importance", self.learner.fisher(task.samples, FisherSettings()) / 2)
+        self.consolidate(task)

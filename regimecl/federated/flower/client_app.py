@@ -51,13 +51,14 @@ class _Node:
         self.notes = self.out.with_name(f".{self.out.name}.meeting")
 
     def introduce(self) -> RecordDict:
-        rows = self.desk.walk.examples.samples
+        rows, base = self.desk.walk.examples.samples, self.desk.walk.state.blueprint.base
+        built_on = f"the base {base.digest}" if base else "no base"
         return packed(
             desk=self.name,
             last_month=str(self.desk.last_day.astype("datetime64[M]")),
             inputs=rows.inputs.shape[1],
             targets=rows.targets.shape[1],
-            kind=f"regimecl {__version__} with outside series {list(self.desk.settings.outside)}",
+            kind=f"regimecl {__version__} on {built_on} with outside series {list(self.desk.settings.outside)}",
         )
 
     def train(self) -> RecordDict:

@@ -66,7 +66,7 @@ class FedCurv(Strategy):
         admitted = [present[node] for node in self._desks]
         self.day = np.datetime64(settings.federated.meeting or min(each.last_month for each in admitted), "D")
         inputs, targets = admitted[0].inputs, admitted[0].targets
-        untrained = new_learner(settings.method_specs()[0], settings, inputs - 1)  # the last is the regime's state
+        untrained = new_learner(settings.method_specs()[0], settings, inputs - 1, targets)  # less the regime's state
         self.server = Server(untrained, len(admitted), (inputs, targets), settings.federated)
         round_log.open(str(self.day))
 

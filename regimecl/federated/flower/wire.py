@@ -8,7 +8,7 @@ from flwr.app import Array, ArrayRecord, ConfigRecord, RecordDict
 
 from regimecl.continual.spec import LearningSettings
 from regimecl.federated.messages import Arrays
-from regimecl.settings import Settings
+from regimecl.settings import NO_BASE, Settings
 
 ROLL_CALL, ROUND, ADJOURN = "query", "train", "evaluate"
 """Flower's message types, in the order that a meeting uses them."""
@@ -17,16 +17,21 @@ COMMON = {
     *LearningSettings.model_fields,
     *("methods", "variants", "network", "training", "risk", "federated", "warmup_years", "until"),
 }
-"""The settings that the server decides. None of them names a file or an address."""
+"""The settings that the server decides. None of them names a file or an address.
+
+It also decides whether there is a base. A base's folder is each desk's own to name, and the roll call compares them.
+"""
 
 
 def common_settings(settings: Settings) -> str:
-    return settings.model_dump_json(include=COMMON)
+    return settings.model_dump_json(include=COMMON | ({"base"} if settings.base == NO_BASE else set()))
 
 
 def with_common(own: Settings, common: str) -> dict[str, Any]:
     """A desk's settings, with the server's in place of its own where all must agree."""
-    decided = {key: value for key, value in json.loads(common).items() if key in COMMON}
+    decided = {
+        key: value for key, value in json.loads(common).items() if key in COMMON or (key, value) == ("base", NO_BASE)
+    }
     return own.model_dump(exclude=COMMON, exclude_unset=True) | decided
 
 

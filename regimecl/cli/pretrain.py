@@ -1,0 +1,42 @@
+"""`regimecl pretrain`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import regimecl as rcl
+from regimecl.cli.options import ConfigFile, Lead, Seed, Until, option, settings_from
+from regimecl.cli.output import progress_bar, stdout
+
+commands = typer.Typer()
+
+
+@commands.command()
+def pretrain(
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE...", help="Price files or folders; each subfolder is an asset class.")
+    ],
+    out: Annotated[Path, option("--out", "DIR", "The base's folder; an earlier base is replaced.")],
+    until: Until = None,
+    lead: Lead = None,
+    seed: Seed = None,
+    config: ConfigFile = None,
+) -> None:
+    """Learn a base model from a corpus of prices, as a series of dated vintages."""
+    settings = settings_from(config, until=until, lead=lead, seed=seed)
+    with progress_bar() as progress:
+        rcl.pretrain(*sources, out=out, config=settings, progress=progress)
+
+    from regimecl.forecasting.base import Base
+    from regimecl.wording import counted, listed
+
+    base = Base.load(out)
+    crises = listed([crisis.name for crisis in base.crises_by(base.days[-1])], None) or "no crisis"
+    lines = (
+        f"{out} holds {counted(len(base.days), 'vintage')}, from {base.days[0]} to {base.days[-1]}.",
+        f"The newest remembers {crises}.",
+        f"Use it with --base {shlex.quote(str(out))}",
+    )
+    stdout.print(*lines, sep="\n", soft_wrap=True)

@@ -1,0 +1,38 @@
+"""What a model is built on. It is saved with the model, so that no later release's defaults change a forecast."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from regimecl.features.names import default_inputs
+from regimecl.forecasting.base import HORIZONS, Base, open_base
+from regimecl.settings import Settings
+
+LEARNT_HORIZONS = HORIZONS[:2]
+"""A new net learns these whatever is asked for, so that asking for another horizon changes nothing else."""
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    inputs: Sequence[str]
+    """The names of the columns that the nets read."""
+    horizons: Sequence[int]
+    """Those that the nets have outputs for."""
+    base: Base | None
+
+    @classmethod
+    def new(cls, settings: Settings, base: Base | None = None) -> Self:
+        """For a model that starts now, on `base` if that is at hand already."""
+        base = base or open_base(settings.base)
+        return cls(default_inputs(settings, on_base=base is not None), LEARNT_HORIZONS, base)
+
+    @classmethod
+    def saved(
+        cls, settings: Settings, inputs: Sequence[str] | None, horizons: Sequence[int] | None, base: Base | None
+    ) -> Self:
+        """Release 1 recorded neither inputs nor horizons. It learnt every horizon of its settings."""
+        return cls(inputs or default_inputs(settings, on_base=False), horizons or settings.risk.horizons, base)
+
+    def knots(self, wanted: Sequence[int]) -> Sequence[int]:
+        """The horizons that the `wanted` ones are read from, the learnt ones first."""
+        return self.horizons if set(wanted) <= set(self.horizons) else HORIZONS

@@ -1,0 +1,1 @@
+"""Learning a base model from a corpus, vintage by vintage."""

@@ -1,0 +1,68 @@
+"""The public `pretrain`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from regimecl.continual.spec import MethodSpec
+from regimecl.errors import DataError
+from regimecl.features.names import BASE_INPUTS
+from regimecl.forecasting.base import BASE, Base
+from regimecl.io.atomic import PathLike
+from regimecl.pretraining.corpus import Series, panel_of, read_corpus
+from regimecl.pretraining.rows import CorpusRows
+from regimecl.pretraining.vintages import Pretraining, vintage_days
+from regimecl.progress import Progress, silent
+from regimecl.regimes.detection import find_regimes
+from regimecl.settings import Config, Settings, load_settings
+from regimecl.settings.dates import DateLike
+
+
+def pretrain(
+    *sources: Any,
+    out: PathLike,
+    until: DateLike = None,
+    lead: str | None = None,
+    seed: int | None = None,
+    config: Config = None,
+    progress: Progress | None = None,
+) -> Path:
+    """Learn a base model from `sources` up to `until`, inclusive, and write it to the folder `out`, which is returned.
+
+    A source is anything that `read_prices` takes. A folder's subfolders are read too, each as an asset class. Crises
+    are detected on the series `lead`, by default the oldest. Give the folder as the setting `base` to use it.
+    """
+    settings, progress = load_settings(config, until=until, lead=lead, seed=seed), progress or silent
+    MethodSpec.of(*settings.method_of(settings.pretrain.method))
+    BASE.check_replaceable(out)
+    corpus = read_corpus(sources, settings, progress)
+    learn_base(corpus, settings, progress).save(out, **_about(corpus, settings))
+    return Path(out)
+
+
+def learn_base(corpus: Sequence[Series], settings: Settings, progress: Progress = silent) -> Base:
+    if not corpus:
+        raise DataError("the corpus is too small: no series of it has a return; add series or years")
+    regimes = find_regimes(panel_of(corpus), settings)
+    rows = CorpusRows.of(corpus, BASE_INPUTS, progress)
+    days, vintages = vintage_days(rows, settings), []
+    training = Pretraining(rows, regimes, settings)
+    with threadpool_limits(1):  # so that the result does not depend on the number of cores
+        for day in days:
+            vintages.append(training.vintage(day))
+            progress("vintages", len(vintages) / len(days))
+    return Base(BASE_INPUTS, settings.pretrain.hidden, vintages)
+
+
+def _about(corpus: Sequence[Series], settings: Settings) -> dict[str, Any]:
+    """What the base was made from, and how."""
+    series = [
+        {"class": one.asset_class, "asset": one.asset, "first": str(one.bars.days[0]), "last": str(one.bars.days[-1])}
+        for one in corpus
+    ]
+    return {
+        "settings": settings.model_dump(mode="json", include={"pretrain", "seed", "lead", "until"}),
+        "series": series,
+    }

@@ -1,0 +1,26 @@
+"""How `regimecl pretrain` learns a base."""
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from regimecl.schema import Section
+
+
+class PretrainSettings(Section):
+    method: str = "joint"
+    """`joint` learns each vintage from all history. Any other method learns regime by regime."""
+    hidden: tuple[PositiveInt, ...] = (32,)
+    """Units in each hidden layer of the base, beside a linear skip."""
+    members: PositiveInt = 6
+    """Nets in the base's ensemble."""
+    steps: PositiveInt = 800
+    """Steps per vintage. A small corpus gets fewer, so that it is not learnt by heart."""
+    batch: PositiveInt = 1024
+    """Rows per step."""
+    rate: PositiveFloat = 0.003
+    """Learning rate at the start of each vintage."""
+    weight_decay: NonNegativeFloat = 0.0005
+    """Pull of every weight towards zero, where the base equals the plain anchor."""
+    half_life_years: PositiveFloat = 25.0
+    """Age at which a day is drawn half as often."""
+    every_years: int = Field(2, ge=1, le=10)
+    """Years between vintages since 1980. Earlier ones are ten years apart."""
