@@ -1,4 +1,4 @@
-"""Volatility targeting and a VaR limit on the first asset: python apps/strategy_backtest.py [SOURCE...]"""
+"""Volatility targeting and a VaR limit on the lead asset: python apps/strategy_backtest.py [SOURCE...]"""
 
 import sys
 

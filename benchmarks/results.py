@@ -1,12 +1,14 @@
 """The tables of docs/results.md, as Markdown.
 
-    python benchmarks/results.py skill|ablation|methods [SOURCE...] [--start 2000] [--seeds 3] [--config FILE.toml]
+    python benchmarks/results.py skill|ablation|dials|methods [SOURCE...] [--start 2000] [--seeds 3] [--config FILE]
+    python benchmarks/results.py alone SOURCE... [--since 2018-07 --start 2019]
 
 Losses are relative to gjr-fhs, refitted each January: QLIKE as a ratio and FZ0 as a difference. Lower is better.
 """
 
 import argparse
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,9 +27,13 @@ SCORES = {
     "qlike_10d_ratio": ("QLIKE 10d", ".3f"),
     "qlike_10d_ratio_in_gfc-2008": ("10d in 2008", ".2f"),
     "qlike_10d_ratio_in_covid-2020": ("10d in 2020", ".2f"),
+    "stormy_qlike_ratio": ("10d in storms", ".3f"),
     "fz0_difference": ("FZ0", ".3f"),
+    "move": ("move", ".2f"),
 }
-COVERAGE = {"kupiec_99_pass": ("pass 99% coverage", ".0%"), "breach_rate_99_10d": ("10d breaches", ".2%")}
+CRISES = {"crisis_regimes": ("crisis regimes won", ".1f")}
+COVERAGE = {"kupiec_99_pass": ("pass Kupiec", ".0%"), "pit_pass": ("pass PIT", ".0%")}
+COVERAGE |= {"breach_rate_99_10d": ("10d breaches", ".2%")}
 FORGETTING = {"average_forgetting": ("forgetting", ".1%"), "forgetting_of_gfc-2008": ("of 2008", "+.1%")}
 
 ABLATIONS: Variants = {
@@ -37,12 +43,17 @@ ABLATIONS: Variants = {
     "without the gate": {"method": DEFAULT_METHOD, "gate": {"enabled": False}},
     "without replay": {"method": "si+agem"},
     "a random memory of the same size": {"method": DEFAULT_METHOD, "memory": {"pinned_share": 0}},
+    "a tenth of memory for crises": {"method": DEFAULT_METHOD, "memory": {"pinned_share": 0.1}},
     "without any memory": {"method": "si"},
     "replay alone": {"method": "replay"},
     "`ewc` for `si`": {"method": "ewc+agem+replay"},
     "`vcl` for `si`": {"method": "vcl+agem+replay"},
+    "no learning: `base`": {"method": "base"},
 }
-PLAIN = "finetune frozen joint ewc online-ewc surprise-ewc laplace l2 si mas vcl agem replay ewc+agem si+agem vcl+agem"
+DIALS = {"caution": (0, 1, 3), "steadiness": (0, 0.025, 0.1)}
+SETTLING_DAYS = 1500
+"""`alone` scores an asset from this long after its first price, by when GARCH has had a fair sample."""
+PLAIN = "finetune base joint ewc online-ewc surprise-ewc laplace l2 si mas vcl agem replay ewc+agem si+agem vcl+agem"
 OPTIONS = {
     "ewc": {"ewc": {"fisher": ["model"], "cap": [1.0], "layers": [[0]], "crisis_weight": [4], "growth": [0.5]}},
     "online-ewc": {"online_ewc": {"every": ["update"]}},
@@ -64,30 +75,55 @@ OPTIONS = {
 
 
 def skill(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
-    methods = {f"`{method}`": {"method": method} for method in (DEFAULT_METHOD, "joint", "finetune", "frozen")}
-    methods["`finetune` at a third of the rate"] = {
-        "method": "finetune",
-        "optimiser": {"rate": settings.optimiser.rate / 3},
-    }
-    monthly = load_settings(settings, garch={"refit": "monthly"}, methods=["frozen"], challengers=["gjr-fhs"])
-    refitted = rcl.backtest(prices, config=monthly).forecasts.query("model == 'gjr-fhs'")
-    run = _over_seeds(prices, settings, methods, seeds)
-    forecasts = pd.concat([run.forecasts, refitted.assign(model="gjr-fhs, refitted monthly")], ignore_index=True)
+    monthly = load_settings(settings, garch={"refit": "monthly"}, methods=["base"], challengers=["gjr-fhs"])
+    refitted = rcl.backtest(prices, config=monthly)
+    run, rows = _over_seeds(prices, settings, _plain("joint", "finetune", "base"), seeds), refitted.forecasts
+    theirs = (rows["model"] == "gjr-fhs").to_numpy()
+    both = pd.concat([run.forecasts, rows[theirs].assign(model="gjr-fhs, refitted monthly")], ignore_index=True)
     about = {name: getattr(run, name) for name in ("settings", "champion", "prices", "regimes", "crises")}
-    _print(rcl.Run(forecasts=forecasts, **about).summary(), SCORES | COVERAGE)
+    joined = rcl.Run(forecasts=both, pit=np.append(run.pit, refitted.pit[theirs]), **about)
+    _print(_summary(joined), SCORES | CRISES | COVERAGE)
+
+
+def alone(prices: pd.DataFrame, settings: Settings, seeds: int, since: str | None = None) -> None:
+    """Each asset by itself. With `since` the nets see only the later prices, and GARCH still sees them all."""
+    summaries, variants = [], _plain("joint", "base")
+    for _, own in prices.groupby("asset", sort=False):
+        settled = (own["date"].iloc[0] + pd.Timedelta(days=0 if since else SETTLING_DAYS)).date()
+        scored = load_settings(settings, start=max(settings.start or settled, settled), challengers=["gjr-fhs"])
+        run = _over_seeds(own[own["date"] >= since] if since else own, scored, variants, seeds)
+        if since:
+            rival, ours = rcl.backtest(own, "base", config=scored), run.forecasts.query("model != 'gjr-fhs'")
+            forecasts = pd.concat([ours, rival.forecasts.query("model == 'gjr-fhs'")], ignore_index=True)
+            about = {"champion": run.champion, "regimes": rival.regimes, "crises": rival.crises}
+            run = rcl.Run(settings=scored, prices=own, forecasts=forecasts, **about)
+        summaries.append(_summary(run).drop(index="gjr-fhs"))
+    by_model = pd.concat(summaries).groupby(level=0, sort=False)
+    ratios = by_model["qlike_10d_ratio"]
+    table = by_model.mean(numeric_only=True).assign(won=ratios.agg(lambda each: (each < 1).sum()), worst=ratios.max())
+    extra = {"won": (f"won, of {len(summaries)}", ".1f"), "worst": ("worst", ".2f")}
+    _print(table, SCORES | extra | {"kupiec_99_pass": COVERAGE["kupiec_99_pass"]})
 
 
 def ablation(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
     settings = load_settings(settings, challengers=["gjr-fhs"])
-    yearly = load_settings(settings, regimes={"detector": "yearly"})
-    runs = [
-        _over_seeds(prices, settings, ABLATIONS, seeds),
-        _over_seeds(prices, yearly, {"yearly tasks for regimes": {"method": DEFAULT_METHOD}}, seeds),
-    ]
-    summary = pd.concat([run.summary().drop(index="gjr-fhs") for run in runs])
+    others = {"yearly tasks for regimes": {"regimes": {"detector": "yearly"}}, "without the base": {"base": "none"}}
+    runs = [_over_seeds(prices, settings, ABLATIONS, seeds)]
+    for name, change in others.items():
+        runs.append(_over_seeds(prices, load_settings(settings, **change), {name: {"method": DEFAULT_METHOD}}, seeds))
+    summary = pd.concat([_summary(run).drop(index="gjr-fhs") for run in runs])
     updates = pd.concat([run.updates for run in runs])
     summary["gated"] = updates["gate"].isin(["shortened", "refused"]).groupby(updates["model"]).mean()
     _print(summary, SCORES | FORGETTING | {"gated": ("updates gated", ".1%")})
+
+
+def dials(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
+    summaries = []
+    for name, value in ((name, value) for name, values in DIALS.items() for value in values):
+        turned = load_settings(settings, risk={name: value}, challengers=["gjr-fhs"])
+        run = _over_seeds(prices, turned, {f"`{name} = {value}`": {"method": DEFAULT_METHOD}}, seeds)
+        summaries.append(_summary(run).drop(index="gjr-fhs"))
+    _print(pd.concat(summaries), SCORES | CRISES)
 
 
 def methods(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
@@ -102,7 +138,7 @@ def methods(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
     classes = {asset: "ab"[place % 2] for place, asset in enumerate(prices["asset"].unique())}
     settings = load_settings(settings, variants=variants, asset_classes=classes, challengers=["gjr-fhs"])
     run = rcl.backtest(prices, list(variants), config=settings)
-    summary, panel = run.summary().drop(index="gjr-fhs"), Panel.of(prices)
+    summary, panel = _summary(run).drop(index="gjr-fhs"), Panel.of(prices)
     for name in variants:
         walk = Walk(load_settings(settings, methods=[name]), panel)
         began = time.process_time()
@@ -114,6 +150,16 @@ def methods(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
     _print(summary, SCORES | FORGETTING | {"seconds": ("time", ".1f"), "kilobytes": ("state, kB", ",.0f")})
     surprised = run.updates.query("model == '`surprise-ewc`'")["surprised"]
     print(f"\n`surprise-ewc` fired at {surprised.sum()} of {len(surprised)} updates.")
+
+
+def _plain(*others: str) -> Variants:
+    return {f"`{method}`": {"method": method} for method in (DEFAULT_METHOD, *others)}
+
+
+def _summary(run: rcl.Run) -> pd.DataFrame:
+    summary, crises = run.summary(), run.by_regime().query("state == 'crisis'")
+    won = (crises["qlike_10d_ratio"] < 1).groupby(crises["model"]).sum()
+    return summary.assign(move=summary["movement"] / summary.loc["gjr-fhs", "movement"], crisis_regimes=won)
 
 
 def _over_seeds(prices: pd.DataFrame, settings: Settings, variants: Variants, seeds: int) -> rcl.Run:
@@ -128,28 +174,30 @@ def _bytes(state: Any) -> int:
 
 
 def _print(summary: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> None:
-    """A row per model: the mean over its seeds and, for the scores, half their range."""
+    """A row per model: the mean over its seeds and, for the 10-day QLIKE, half their range."""
     columns = {name: column for name, column in columns.items() if name in summary}
     print("| model | " + " | ".join(title for title, _ in columns.values()) + " |\n|---" + "|--:" * len(columns) + "|")
     for model, seeds in summary.groupby(summary.index.str.split("#").str[0], sort=False):
         cells = []
         for name, (_, spec) in columns.items():
-            spread = f" ±{np.ptp(seeds[name]) / 2:{spec}}" if len(seeds) > 1 and name in SCORES else ""
+            spread = f" ±{np.ptp(seeds[name]) / 2:{spec}}" if len(seeds) > 1 and name == "qlike_10d_ratio" else ""
             cells.append(f"{seeds[name].mean():{spec}}{spread}")
         print(f"| {model} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (skill, ablation, methods)}
+    tables = {table.__name__: table for table in (skill, alone, ablation, dials, methods)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("sources", nargs="*")
     parser.add_argument("--start", default="2000")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--config")
+    parser.add_argument("--since", help="for `alone`: the first day that the nets see")
     arguments = parser.parse_args()
     settings = load_settings(arguments.config, start=arguments.start)
-    tables[arguments.table](rcl.read_prices(*arguments.sources, config=settings), settings, arguments.seeds)
+    table = partial(alone, since=arguments.since) if arguments.since else tables[arguments.table]
+    table(rcl.read_prices(*arguments.sources, config=settings), settings, arguments.seeds)
 
 
 if __name__ == "__main__":

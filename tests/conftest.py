@@ -5,6 +5,7 @@ import pytest
 
 from regimecl.cli import output
 from regimecl.cli.app import main
+from tests.corpora import corpus, pretrained
 
 pytest_plugins = ["tests.offline"]
 
@@ -24,3 +25,9 @@ def cli(monkeypatch, capsys):
         return SimpleNamespace(code=stop.value.code or 0, out=printed.out, err=printed.err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def small_base(tmp_path_factory):
+    """The folder of a base whose vintages run from 2006 to 2011. Copy it before changing it."""
+    return pretrained(tmp_path_factory.mktemp("small-base"), corpus())

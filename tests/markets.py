@@ -30,3 +30,6 @@ def long_prices(wide, market=None):
 
 QUICK = {"warmup_years": 1, "training": {"steps": 4, "warmup_steps": 20, "batch": 32}, "vcl": {"settle_steps": 3}}
 """Settings that go through every stage of learning in little time."""
+
+NO_DIALS = {"risk": {"caution": 0, "steadiness": 0}}
+"""Settings under which a forecast is the net's own output."""

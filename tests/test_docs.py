@@ -22,6 +22,7 @@ from tests.markets import closes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "data" / "README.md"]
+PAGES += [ROOT / "regimecl" / "forecasting" / "default_base" / "README.md"]
 BLOCK = re.compile(r"(<!-- not run: [^\n]* -->\n)?^```(\w+)\n(.*?)```", re.DOTALL | re.MULTILINE)
 WIDE = closes(("SP500", "AAPL", "JPM", "KO", "XOM"), "2002", "2020")
 BRIEF = {"training": {"steps": 2, "warmup_steps": 20}, "vcl": {"settle_steps": 2}, "memory": {"size": 512}}

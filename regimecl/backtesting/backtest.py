@@ -114,6 +114,8 @@ def _cautions(settings: Settings, panel: Panel, first_day: np.datetime64, base: 
     last = panel.days[panel.rows(lead)][-1]
     if panel.days.max() - last > LONGEST_HOLIDAY_DAYS:
         yield f"the lead, {panel.assets[lead]}, ends on {last}, so no later regime is detected; set another as lead"
+    elif not panel.live[panel.rows(lead)][-1]:
+        yield f"the price of the lead, {panel.assets[lead]}, has stopped moving, and its regimes with it; set another"
     if base and first_day < base.days[0]:
         yield f"the base's first vintage is of {base.days[0]}, so the methods start from the plain anchor until then"
     young = panel.age[panel.seasoned & (panel.days >= first_day)] < SETTLED_RETURNS

@@ -51,7 +51,7 @@ class Retention:
         closes = [snapshot for snapshot in self._snapshots if snapshot.after is not None]
         # As in learning, an example belongs to the regime in which its label closes.
         bounds = [examples.known_before(day) for day in (*(each.start for each in cursor.regimes), last_day + 1)]
-        matrix, through_time = [], []
+        matrix, through_time, least_covered = [], [], self._walk.settings.regimes.least_covered
         for regime, (start, stop) in enumerate(pairwise(bounds)):
             if start < stop:
                 scores = self._scores(closes, examples.samples[start:stop].thinned(REGIME_ROWS), "after")
@@ -59,7 +59,7 @@ class Retention:
         for crisis in crises:
             inside = (days >= crisis.start) & (days <= crisis.end) & (examples.closes <= last_day)
             from_base = self._scores_on_base(crisis)
-            if inside.any() and (from_base is None or crisis.covered_from(days.min())):
+            if inside.any() and (from_base is None or crisis.share_from(days.min()) >= least_covered):
                 scores = self._scores(self._snapshots[1:], examples.samples[inside].thinned(CRISIS_ROWS), "day")
                 through_time.append(
                     scores.assign(crisis=crisis.name, trained=scores["day"] >= crisis.end, source="prices")

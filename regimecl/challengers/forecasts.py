@@ -16,6 +16,7 @@ from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
 from regimecl.tails.filtered import Tails
 from regimecl.tails.table import ModelOutput, forecast_table
+from regimecl.wording import listed
 
 # The number of fits from which starting local workers pays.
 GJR_PARALLEL_FROM = 600
@@ -102,17 +103,18 @@ class _Challengers:
         return ModelOutput({name: "challenger"}, table, risk.pit.ravel(), list(notices))
 
     def _notices(self, name: str, plans: Plans, fits: Sequence[list[Fit]]) -> list[str]:
-        """A line per asset and kind of fault, with the forecasts that it touched."""
-        notices, shown_from = [], max(self.first_day, np.datetime64(self.settings.start or self.first_day))
+        """A line per kind of fault, with the assets and the forecasts that it touched."""
+        touched: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
+        shown_from = max(self.first_day, np.datetime64(self.settings.start or self.first_day))
         for (history, sizes), own in zip(plans, fits, strict=True):
-            touched = defaultdict(list)
             for rows, fit in zip(history.served(sizes), own, strict=True):
                 days = history.days[max(rows.start, MIN_RETURNS - 1) : rows.stop]
                 if fit["fault"] and days[-1] >= shown_from:
-                    touched[fit["fault"]].append(days[days >= shown_from])
-            for fault, spans in touched.items():
-                days = np.concatenate(spans)
-                notices.append(f"{name} on {history.asset}, {len(days)} days between {days[0]} and {days[-1]}: {fault}")
+                    touched[fit["fault"]][history.asset].append(days[days >= shown_from])
+        notices = []
+        for fault, by_asset in touched.items():
+            days = np.unique(np.concatenate([span for spans in by_asset.values() for span in spans]))
+            notices.append(f"{name} on {listed(by_asset)}, {len(days)} days between {days[0]} and {days[-1]}: {fault}")
         return notices
 
 

@@ -19,6 +19,11 @@ LEAST_LOSS = 0.25
 def simulate(returns: np.ndarray, risk: RiskSettings) -> dict[str, np.ndarray]:
     """The figures forecast at each day's close, shaped [days, horizons], and in hindsight the outcome's `pit`."""
     horizons = [_simulate_horizon(returns, days, risk) for days in risk.horizons]
+    for days, figures in zip(risk.horizons[1:], horizons[1:], strict=True):
+        # Until two whole horizons have passed, the few scenarios are all but one and the same.
+        early = slice(2 * days - 1)
+        for name in risk.columns:
+            figures[name][early] = horizons[0][name][early] * np.sqrt(days)
     return {name: np.column_stack([figures[name] for figures in horizons]) for name in horizons[0]}
 
 
@@ -62,4 +67,4 @@ def _pit(scenarios: np.ndarray, counts: np.ndarray, days: int) -> np.ndarray:
     windows = sliding_window_view(np.append(np.full(WINDOW - 1, np.inf), scenarios), WINDOW)[:-days]
     outcomes = scenarios[days:, None]
     rank = (np.count_nonzero(windows < outcomes, axis=1) + np.count_nonzero(windows <= outcomes, axis=1) + 1) / 2
-    return np.append(rank / (counts[:-days] + 1), np.full(days, np.nan))
+    return np.append(rank / (counts[:-days] + 1), np.full(min(days, len(scenarios)), np.nan))

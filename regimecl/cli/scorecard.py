@@ -32,9 +32,8 @@ def print_scorecard(run: Run, folder: Path) -> None:
         assets = summary["assets"].max()
         scope = f"{assets:,} assets" if assets > 1 else "One asset"
         _say(f"{scope}, walked forward from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}", style="bold")
-        _say(_origins(run), style="dim")
         stdout.print(_table(run, summary), width=min(WIDTH, stdout.width))
-        _say(_legend(run, summary), style="dim")
+        _say(f"{_legend(run, summary)} {_origins(run)}", style="dim")
         stdout.print()
 
     answer, *findings = run.verdict().splitlines()

@@ -15,13 +15,13 @@ IMPORTANCE_ROWS = 4096
 class OptimiserSettings(Section):
     """Adam, with a rate that falls to zero over each update."""
 
-    rate: PositiveFloat = 0.0005
+    rate: PositiveFloat = 0.001
     """Learning rate at the start of an update."""
-    warmup_rate: PositiveFloat = 0.002
+    warmup_rate: PositiveFloat = 0.01
     """Learning rate at the start of the first fit."""
     joint_rate: PositiveFloat = 0.002
     """Learning rate of `joint`, which has nothing to forget and does better with a higher one."""
-    weight_decay: NonNegativeFloat = 0.02
+    weight_decay: NonNegativeFloat = 0.004
     """Pull of every weight towards zero, where the net equals its anchor."""
 
 
@@ -41,7 +41,7 @@ class MemorySettings(Section):
 
     size: NonNegativeInt = 16384
     """The budget, in rows."""
-    pinned_share: float = Field(0.1, ge=0, le=1)
+    pinned_share: float = Field(0.03, ge=0, le=1)
     """Crises' share of the draws, and the most that they may take of the budget. Ordinary days never evict them."""
     selection: Selection = "random"
     """Which of a task's rows are kept: any, those of highest loss, those that match its mean, or a spread."""

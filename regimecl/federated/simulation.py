@@ -16,9 +16,11 @@ from regimecl.federated.convergence import convergence_tables
 from regimecl.federated.desk import Desk, blaming
 from regimecl.federated.fit import MODELS, STRATEGIES, FederatedFit
 from regimecl.federated.roster import own_settings, read_desks
+from regimecl.market.panel import NEVER
 from regimecl.progress import Progress
 from regimecl.settings import Settings
 from regimecl.settings.federated import FederatedSettings
+from regimecl.wording import listed
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +75,9 @@ def meeting_days(desks: Mapping[str, Desk], settings: FederatedSettings) -> np.n
     last = max(desk.last_day for desk in desks.values())
     first = np.datetime64(settings.meeting or joins[0].astype("datetime64[Y]") + 1, "M")
     days = np.arange(first, last.astype("datetime64[M]") + 1, settings.every_months).astype("datetime64[D]")
+    if joins[1] == NEVER:
+        young = listed(name for name, desk in desks.items() if desk.joins == NEVER)
+        raise DataError(f"too little history: {young} would have nothing to learn from at a meeting; give more")
     if not (days > joins[1]).any():
         raise SettingsError(
             f"the desks never meet: two of them are past their warm-up on {joins[1]}, and the prices end on {last}; "

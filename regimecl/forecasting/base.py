@@ -27,6 +27,8 @@ HORIZONS = (1, 10, 60, 250)
 """What a base forecasts. Other horizons are interpolated."""
 CORRECTIONS = tuple(f"base {horizon}" for horizon in HORIZONS[:2])
 """The names under which a learner may read the base's log corrections to the plain anchor."""
+STORM_SCALE = 0.3
+"""Where the market's log variance is this far above its usual level, a learner has half its say."""
 DETECTED_CRISES = 4
 """A walk pins every named crisis of a base, and this many of the latest detected ones."""
 
@@ -38,7 +40,7 @@ class Prototypes:
     inputs: np.ndarray
     """[cells, the base's inputs and then CORRECTIONS]."""
     targets: np.ndarray
-    """[cells, groups, targets]: a learner's targets, in a cell's rows from the calmest outcomes to the wildest."""
+    """[cells, groups, targets]: the means of a learner's targets, from their lowest quarter in a cell up."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,15 @@ class Base:
             rows = np.flatnonzero(due == number)
             corrections[rows] = corrected(self.network, self.vintages[number - 1].weights, inputs[rows])
         return corrections
+
+    def learners_say(self, inputs: np.ndarray) -> np.ndarray:
+        """Per row of the base's `inputs`, what a learner's inputs are multiplied by: 1 in calm, and less in a storm.
+
+        A user's few storms are anecdotes, and a net that learns from them expects the next to be 2008. The base has
+        seen hundreds. The nets have no biases, so their corrections shrink with their inputs.
+        """
+        own, peers = (inputs[:, self.inputs.index(name)].astype(np.float32) for name in ("level 250", "peer level 250"))
+        return 1 / (1 + (np.minimum(own + peers, 0) / np.float32(STORM_SCALE)) ** 2)
 
     def starting_tails(self, horizons: Sequence[int], day: np.datetime64) -> np.ndarray | None:
         """Per horizon, the error distribution of the base's nearest one."""

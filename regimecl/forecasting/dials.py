@@ -14,7 +14,7 @@ from regimecl.market.panel import Panel
 SURPRISE_HALF_LIFE = 5
 LARGEST_SURPRISE = 30.0
 """A day counts for at most this many times the variance that was expected of it."""
-DOUBLING_SURPRISE = 60.0
+DOUBLING_SURPRISE = 70.0
 """The run of surprises that doubles the variance at a caution of 1."""
 CAUTIOUS_DAYS = 10
 

@@ -1,7 +1,7 @@
 """A panel as the net's examples, in the order that their labels become known."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -55,7 +55,11 @@ class Examples:
     ) -> "Examples":
         """`roster` numbers the assets for good, in the panel or not."""
         outcomes = [panel.outcomes(horizon) for horizon in blueprint.horizons]
-        closes = np.where(panel.live & (outcomes[-1].variance > 0), outcomes[-1].closes, NEVER)
+        closes = outcomes[-1].closes
+        if settings.training.skip_stale:
+            closes = np.where(panel.live & (outcomes[-1].variance > 0), closes, NEVER)
+        else:
+            panel = replace(panel, stale_closes=np.inf)
         rows = np.flatnonzero(panel.seasoned)
         rows = rows[np.argsort(closes[rows], kind="stable")]
         days, assets = panel.days[rows], panel.asset_of[rows]
@@ -115,6 +119,8 @@ def _inputs_and_anchors(
     inputs = from_prices.take([*columns, 0], axis=1).take(rows, axis=0)
     for name in given.keys() & blueprint.inputs:
         inputs[:, blueprint.inputs.index(name)] = given[name].clip(-LARGEST_INPUT, LARGEST_INPUT)
+    if base:
+        inputs *= base.learners_say(from_prices)[rows, None]
     return inputs, anchors
 
 

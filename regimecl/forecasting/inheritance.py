@@ -40,7 +40,8 @@ class Inheritance:
         """An input that the base has not, such as an outside series, is 0 as wherever nothing is known."""
         cells, groups, _ = prototypes.targets.shape
         stored = dict(zip((*self.base.inputs, *CORRECTIONS), prototypes.inputs.T, strict=True))
-        columns = [*(stored.get(name, np.zeros(cells)) for name in self.inputs), np.full(cells, STATES.index(state))]
+        say = self.base.learners_say(prototypes.inputs)
+        columns = [*(say * stored.get(name, 0) for name in self.inputs), np.full(cells, STATES.index(state))]
         inputs = np.column_stack(columns).astype(np.float32).repeat(groups, axis=0)
         targets = prototypes.targets.reshape(len(inputs), -1).astype(np.float32)
         held_out = (np.arange(len(inputs)) // groups % RESERVED_WEEKS == 0) & (state == "crisis")

@@ -32,7 +32,7 @@ class Cursor:
     @classmethod
     def at_start(cls, settings: Settings, panel: Panel) -> Self:
         lead = panel.assets[panel.lead_index(settings.lead)]
-        return cls(lead, panel.warmup_end(lead, settings.warmup_years))
+        return cls(lead, panel.warmup_end(settings.lead, settings.warmup_years))
 
     @property
     def as_of(self) -> np.datetime64 | None:
@@ -54,7 +54,7 @@ class ScheduledUpdate:
     closed: list[Task]
     """Tasks to consolidate first."""
     crises: list[Crisis]
-    """Every crisis that has ended, whose labels have closed, and of which the examples hold at least half."""
+    """Every crisis that has ended, whose labels have closed, and of which the examples hold enough."""
     window: TrainingWindow
     steps: int
 
@@ -74,15 +74,19 @@ def trainings(
     starts = np.searchsorted(examples.closes, [max(regime.start, cursor.first_day) for regime in regimes])
     ended = ended_crises(regimes, settings, sessions[-1]) if len(sessions) else []
     ripe = [(_last_label(crisis, cursor, examples.panel, horizon), crisis) for crisis in ended]
+    rebased_from, least = max(first_example, base_day), settings.regimes.least_covered
+    covered = {
+        since: [pair for pair in ripe if pair[1].share_from(since) >= least] for since in (first_example, rebased_from)
+    }
     trained, previous = cursor.trained, cursor.open_regime
     for day, month, regime in zip(sessions, sessions.astype("datetime64[M]"), open_regimes.tolist(), strict=True):
         rebased = trained is not None and trained < base_day <= day
         if trained is not None and regime == previous and trained >= month and not rebased:
             continue
-        since = max(first_example, base_day) if base_day <= day else first_example
+        since = rebased_from if base_day <= day else first_example
         floor = examples.known_before(since)
         history = examples.samples[floor : examples.known_before(day)]
-        crises = [crisis for last_label, crisis in ripe if last_label < day and crisis.covered_from(since)]
+        crises = [crisis for last_label, crisis in covered[since] if last_label < day]
         shrinkage = amounts.prior_rows / max(len(history), 1)
         if trained is None:
             window = TrainingWindow(history, shrinkage=shrinkage)

@@ -56,6 +56,7 @@ class Panel:
     high: np.ndarray
     """Log of the high over the close; NaN where there is none. Likewise `low`."""
     low: np.ndarray
+    stale_closes: float = STALE_CLOSES
     _outcomes: dict[int, Outcomes] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -98,7 +99,7 @@ class Panel:
     @cached_property
     def live(self) -> np.ndarray:
         """Per row, whether the price is moving, unlike one that is filled forward, suspended or stuck on its tick."""
-        return self.unchanged(STALE_WINDOW) < STALE_CLOSES
+        return self.unchanged(STALE_WINDOW) < self.stale_closes
 
     @cached_property
     def sound(self) -> np.ndarray:
@@ -135,13 +136,20 @@ class Panel:
         return [self.assets[asset] for asset in old_enough[np.argsort(of_age, kind="stable")]]
 
     def lead_index(self, lead: str | None) -> int:
-        """The asset that the `lead` setting names, or else the first of those with the longest history."""
+        """The asset that the `lead` setting names, or else the first of those with the longest history.
+
+        That is judged on the first day that can be forecast, so no later price or listing changes it.
+        """
         if lead is not None and lead not in self.assets:
             raise SettingsError(f"lead: there is no asset {lead!r} in the prices; {suggestion(lead, self.assets)}")
-        return _first_of_longest(self.listed) if lead is None else self.assets.index(lead)
+        if lead is not None or not self.seasoned.any():
+            return 0 if lead is None else self.assets.index(lead)
+        day = self.days[self.seasoned].min()
+        trading = np.unique(self.asset_of[(self.days <= day) & (self.days >= day - LONGEST_HOLIDAY_DAYS)])
+        return int(trading[np.argmax(self.listed[trading] <= self.listed[trading].min() + LEAD_SLACK)])
 
     def warmup_end(self, lead: str | None, warmup_years: float) -> np.datetime64:
-        """The first calendar day on which forecasts may begin. Raises if the lead asset does not reach it."""
+        """The first calendar day on which forecasts may begin. Raises if the prices do not reach it."""
         if not self.seasoned.any():
             raise DataError(
                 f"too little history: no asset has the {MIN_RETURNS} returns that a forecast needs; give more"
@@ -150,11 +158,12 @@ class Panel:
         days = self.days[self.rows(index)]
         end = self.listed[index] + np.timedelta64(round(365.25 * warmup_years), "D")
         end = max(end, self.days[self.seasoned].min(), *days[:1])
-        if not len(days) or days[-1] < end:
+        if not len(days) or (self.days.max() if lead is None else days[-1]) < end:
             last = days[-1] if len(days) else self.listed[index]
             raise DataError(
                 f"too little history: {self.assets[index]} runs from {self.listed[index]} to {last}, and the warm-up "
-                f"lasts until {end}; give more history, or lower warmup_years (now {warmup_years:g})"
+                f"lasts until {end}; give more history or another lead"
+                + (f", or lower warmup_years (now {warmup_years:g})" if warmup_years else "")
             )
         return end
 
@@ -180,11 +189,6 @@ class Panel:
         )
 
 
-def _first_of_longest(listed: np.ndarray) -> int:
-    """The default lead, from the day of each asset's first price. No later price and no later listing changes it."""
-    return int(np.argmax(listed <= listed.min() + LEAD_SLACK))
-
-
 def default_lead(prices: pd.DataFrame) -> str:
-    listed = prices.groupby("asset", sort=False)["date"].first()
-    return listed.index[_first_of_longest(listed.to_numpy())]
+    panel = Panel.of(prices)
+    return panel.assets[panel.lead_index(None)]

@@ -22,7 +22,7 @@ from regimecl.portfolio.policy import Policy
 from regimecl.portfolio.signals import SIGNALS, peaks, policy_inputs
 from regimecl.portfolio.source import ForecastSource
 from regimecl.regimes.detection import find_regimes
-from regimecl.settings import NO_BASE, WITHOUT_BASE, Settings, load_settings
+from regimecl.settings import WITHOUT_BASE, Settings, load_settings
 
 MEMBERS, BATCH = 3, 32
 FEWEST_EXAMPLES = 20
@@ -36,7 +36,7 @@ class AllocatorWalk:
     """The assets must come in the order that they listed."""
 
     def __init__(self, source: ForecastSource, aligned: AlignedReturns, specs: Sequence[MethodSpec]) -> None:
-        settings, rules = _without_base(source.settings), source.settings.portfolio.allocation
+        settings, rules = source.settings, source.settings.portfolio.allocation
         self.aligned, self.progress = aligned, source.progress
         self.policy = Policy(SIGNALS, rules.horizon, rules.risk_aversion, rules.max_tilt)
         self.learners = [Learner(self.policy, spec, MEMBERS, BATCH) for spec in specs]
@@ -45,7 +45,8 @@ class AllocatorWalk:
         self.examples = _examples(source, aligned, classes)
         self.peaks = peaks(aligned, rules.peak_fall)
 
-        first_day = source.panel.warmup_end(settings.lead, settings.warmup_years)
+        # No base knows this task, so there is always a warm-up.
+        first_day = source.panel.warmup_end(settings.lead, settings.warmup_years or WITHOUT_BASE["warmup_years"])
         ready = self.examples.closes[FEWEST_EXAMPLES : FEWEST_EXAMPLES + 1]
         if not len(ready) or max(ready[0] + 1, first_day) > aligned.days[-1]:
             raise DataError("too little history: the assets to allocate have too few prices to learn from; give more")
@@ -101,18 +102,13 @@ def allocator_spec(method: str, settings: Settings) -> MethodSpec:
     """A method with the allocator's own rate, memory and gate. Its parts' strengths are those of the settings."""
     rules = settings.portfolio.allocation
     own = load_settings(
-        _without_base(settings),
+        settings,
         optimiser={"rate": rules.rate, "warmup_rate": 2 * rules.rate, "weight_decay": 0.003},
         memory={"size": rules.memory_size, "pinned_share": 0.9, "partition": "class"},
         agem={"reference": "pinned"},
         gate={"tolerance": rules.gate_tolerance},
     )
     return MethodSpec.of(*own.method_of(method), name=method)
-
-
-def _without_base(settings: Settings) -> Settings:
-    """No base knows an allocator's task, so it always has a warm-up."""
-    return load_settings(settings, base=NO_BASE, warmup_years=settings.warmup_years or WITHOUT_BASE["warmup_years"])
 
 
 def _examples(source: ForecastSource, aligned: AlignedReturns, classes: np.ndarray) -> Examples:

@@ -48,13 +48,12 @@ def read_corpus(sources: Sequence[Any], settings: Settings, progress: Progress) 
 def panel_of(members: Sequence[Series], one_market: bool = False) -> Panel:
     """The series side by side, as if a user had brought them together."""
     bars = [series.bars for series in members]
-    return Panel(
-        assets=tuple(series.asset for series in members),
-        markets=tuple("all" if one_market else str(place) for place in range(len(members))),
-        listed=np.array([each.days[0] - 1 for each in bars]),
-        offsets=np.cumsum([0, *(len(each.days) for each in bars)]),
-        **{name: np.concatenate([getattr(each, name) for each in bars]) for name in ("days", "returns", "high", "low")},
-    )
+    names = "days", "returns", "high", "low"
+    days, returns, high, low = (np.concatenate([getattr(each, name) for each in bars]) for name in names)
+    assets = tuple(series.asset for series in members)
+    markets = tuple("all" if one_market else str(place) for place in range(len(members)))
+    listed, offsets = np.array([each.days[0] - 1 for each in bars]), np.cumsum([0, *(len(each.days) for each in bars)])
+    return Panel(assets, markets, listed, offsets, days, returns, high, low)
 
 
 def _classed(sources: Sequence[Any]) -> Iterator[tuple[str, Any]]:

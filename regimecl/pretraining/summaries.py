@@ -25,10 +25,11 @@ def prototypes(rows: CorpusRows, chosen: np.ndarray, corrections: np.ndarray, mo
     cells = [np.arange(len(chosen))]
     while 2 * len(cells) <= min(most, len(chosen) // FEWEST_IN_CELL):
         cells = [half for cell in cells for half in _halves(cell, inputs[cell])]
-    by_outcome = (np.array_split(cell[np.argsort(variance[cell, -1], kind="stable")], GROUPS) for cell in cells)
+    # The loss is a sum over the targets, so each can be sorted on its own, and keep its spread.
+    by_outcome = (np.array_split(np.sort(targets[cell], axis=0), GROUPS) for cell in cells)
     return Prototypes(
         np.array([inputs[cell].mean(axis=0) for cell in cells], np.float16),
-        np.array([[targets[group].mean(axis=0) for group in groups] for groups in by_outcome], np.float16),
+        np.array([[group.mean(axis=0) for group in groups] for groups in by_outcome], np.float16),
     )
 
 

@@ -24,29 +24,37 @@ MOST_EPOCHS = 20
 PRIOR_ROWS = 500
 """Adds this over the rows known to the weight decay, so that a small corpus stays near the plain anchor."""
 SPARSE_UNTIL = 1980
-SUMMARISED_ROWS = 32_768
+SUMMARISED_ROWS = 16_384
 ORDINARY_CELLS, CRISIS_CELLS = 128, 64
+LONG_WEEKEND, LONG_PAUSE = np.timedelta64(5, "D"), np.timedelta64(30, "D")
+FEWEST_CRISIS_ROWS = 4 * FEWEST_IN_CELL
 RIPENING = np.timedelta64(21, "D")
 """By this long after a crisis, its last ten-day labels have closed."""
 
 
 def vintage_days(rows: CorpusRows, settings: Settings) -> list[np.datetime64]:
-    """Regular New Year's Days, the one after each named crisis, and the day after the last label."""
+    """Regular New Year's Days, the one after each named crisis, and a day after the labels end or pause for long."""
     closes = rows.closes[:, ORDERING]
     if len(closes) < FEWEST_ROWS:
         raise DataError(
             f"the corpus is too small: it gives {len(closes):,} examples, and a base needs {FEWEST_ROWS:,}, which is "
             'about 13 years of one series; add series or years, or use base = "default"'
         )
-    first, last = closes[FEWEST_ROWS - 1] + 1, closes[-1] + 1
+    first, ends = closes[FEWEST_ROWS - 1] + 1, np.unique(closes)
+    pauses = np.diff(ends) > LONG_PAUSE
+    # Prices that end on a Friday may only be pausing, so a closing vintage waits, unless `until` says that they end.
+    closing = np.append(ends[:-1][pauses], ends[-1]) + LONG_WEEKEND
+    if settings.until and np.datetime64(settings.until) <= ends[-1] + LONG_PAUSE:
+        closing[-1] = np.datetime64(settings.until) + 1
     after_crises = {_year(crisis.end + RIPENING) + 1 for crisis in named_crises(settings)}
     years = [
         year
-        for year in range(_year(first), _year(last) + 1)
+        for year in range(_year(first), _year(closing[-1]) + 1)
         if year in after_crises or year % (settings.pretrain.every_years if year > SPARSE_UNTIL else 10) == 0
     ]
-    days = [np.datetime64(f"{year:04}-01-01") for year in years]
-    return [*(day for day in days if first <= day < last), last]
+    days = np.union1d(np.array([f"{year:04}-01-01" for year in years], closing.dtype), closing)
+    days = days[(first <= days) & (days <= closing[-1])]
+    return list(days[np.diff(np.searchsorted(closes, days), prepend=0) > 0])
 
 
 def _year(day: np.datetime64) -> int:
@@ -109,7 +117,10 @@ class Pretraining:
         for crisis in ended:
             twin = any(each.named and each.start <= crisis.end and crisis.start <= each.end for each in ended)
             notable = crisis.named or (crisis.end - crisis.start >= SHORTEST_GUARDED and not twin)
-            if notable and crisis.name not in self._remembered and len(self._rows_of(crisis, day)) >= FEWEST_IN_CELL:
+            if not notable or crisis.name in self._remembered:
+                continue
+            days = self.rows.days[self._rows_of(crisis, day)]
+            if len(days) >= FEWEST_CRISIS_ROWS and crisis.share_from(days.min()) >= self.settings.regimes.least_covered:
                 self._remembered.add(crisis.name)
                 yield crisis
 

@@ -21,9 +21,9 @@ class Crisis:
     """The day on whose close it was first known to be over. Using its dates any earlier is look-ahead."""
     named: bool
 
-    def covered_from(self, day: np.datetime64) -> bool:
-        """Whether a history that begins on `day` holds at least half of it. A sliver cannot stand for a crisis."""
-        return bool(day - self.start <= self.end - day)
+    def share_from(self, day: np.datetime64) -> float:
+        """How much of it a history that begins on `day` holds."""
+        return float(np.clip((self.end + 1 - day) / (self.end + 1 - self.start), 0, 1))
 
 
 def named_crises(settings: Settings) -> list[Crisis]:

@@ -32,14 +32,17 @@ CHALLENGERS = (GARCH, "har", "ewma", "historical")
 
 WITHOUT_BASE: dict[str, Any] = {
     "warmup_years": 4.0,
-    "optimiser": {"rate": 0.001, "warmup_rate": 0.01, "joint_rate": 0.005, "weight_decay": 0.004},
-    "training": {"prior_rows": 100.0},
+    "optimiser": {"joint_rate": 0.005},
+    "training": {"prior_rows": 100.0, "window_days": 365},
     "memory": {"pinned_share": 0.35},
-    "frozen": {"updates": 0},
+    "replay": {"share": 0.75},
     "risk": {"caution": 0.0, "steadiness": 0.0},
     "tails": {"pooling": 2000.0, "half_life_years": 15.0},
 }
 """The defaults that differ when `base` is `none`, as a net that starts from nothing has more to learn."""
+
+RELEASE_1 = {"base": NO_BASE, "training": {"skip_stale": False}, "regimes": {"least_covered": 0.0}}
+"""What release 1 did where it had no setting. What it saved goes on so, or a store could not be rebuilt."""
 
 
 class Settings(LearningSettings):
@@ -150,8 +153,8 @@ def load_settings(config: Config = None, **overrides: Any) -> Settings:
 
 
 def saved_settings(values: Mapping[str, Any]) -> Settings:
-    """The settings that a model, run or store was saved with. Those that name no base are from before there was one."""
-    return load_settings({"base": NO_BASE, **values})
+    """The settings that a model, run or store was saved with. Those that name no base are release 1's."""
+    return load_settings(values if "base" in values else merged(RELEASE_1, values))
 
 
 def _as_mapping(config: Config) -> Mapping[str, Any]:

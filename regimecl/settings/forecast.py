@@ -96,7 +96,9 @@ class TrainingSettings(Section):
     """Steps of the first fit."""
     batch: PositiveInt = 128
     """Rows per step."""
-    prior_rows: float = Field(12_000.0, ge=0)
+    prior_rows: float = Field(5000.0, ge=0)
     """Adds this over the rows known so far to the weight decay, so that a short history is not learnt by heart."""
-    window_days: PositiveInt = 365
+    skip_stale: bool = True
+    """Keep days with a stale price out of training, the other assets' inputs and every model's tails."""
+    window_days: PositiveInt = 1460
     """An update learns from the open regime, or from this many calendar days while the regime is younger."""

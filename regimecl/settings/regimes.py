@@ -60,6 +60,8 @@ class RegimeSettings(Section):
     """Evidence needed to enter `crisis`. Less is faster, with more false alarms."""
     crisis_ratio: float = Field(2.4, ge=1.5, le=10)
     """Volatility, as a multiple of the asset's usual level, above which a day is evidence of a crisis."""
+    least_covered: float = Field(0.5, ge=0, le=1)
+    """The share of a crisis that the prices must reach back over for it to be pinned. A sliver would lock the gate."""
     dated: tuple[DatedRegime, ...] = ()
     """Your own regimes, as tables of `start` and `state`, in place of the detector's."""
     crises: tuple[NamedCrisis, ...] = ()

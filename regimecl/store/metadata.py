@@ -26,8 +26,11 @@ def stored_settings(db: Database) -> Settings:
 
 def settings_tonight(db: Database, given: Settings) -> Settings:
     """The stored settings with the keys that this call names. Raises if that would change the model."""
-    stored, named = db.get_metadata("settings", {}), given.model_dump(mode="json", exclude_unset=True)
-    values = (saved_settings if stored else load_settings)(merged(stored, named)).model_dump(mode="json")
+    named = given.model_dump(mode="json", exclude_unset=True)
+    stored = stored_settings(db).model_dump(mode="json", exclude=_ONE_CALL) if db.get_metadata("settings") else {}
+    if stored and named.get("base", stored["base"]) != stored["base"]:
+        raise changed_settings(f"base from {stored['base']} to {named['base']}")
+    values = load_settings(merged(stored, named)).model_dump(mode="json")
     values |= {"methods": values["methods"][:1], "challengers": [GARCH]}
     for series in values["outside"].values():
         series["source"] = anchored(series["source"])

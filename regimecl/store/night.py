@@ -19,7 +19,7 @@ from regimecl.progress import Progress, silent
 from regimecl.readers.sources import read_series
 from regimecl.settings import Settings
 from regimecl.store import archive, ledger, metadata
-from regimecl.store.folder import STATE, StoreFolder, version_path
+from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
 from regimecl.store.intake import Event, Intake, outside_patch
 from regimecl.store.status import NOTHING_NEW
 from regimecl.version import __version__
@@ -163,7 +163,7 @@ class Night:
     def _check_files(self) -> None:
         for name in self.folder.damaged(self.db):
             fault = f"{self.folder.path / name} is damaged or missing: it does not match its checksum"
-            if name.startswith((STATE, version_path(self.db.version))):
+            if name.startswith((STATE, BASE, version_path(self.db.version))):
                 raise DataError(
                     f"{fault}; `regimecl rollback` recovers, and with --to {self.db.version} undoes nothing"
                 )

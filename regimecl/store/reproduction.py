@@ -15,7 +15,7 @@ from regimecl.forecasting.walk import Walk
 from regimecl.market.panel import Panel
 from regimecl.store import archive, versions
 from regimecl.store.database import Database
-from regimecl.store.folder import STATE, StoreFolder, version_path
+from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
 from regimecl.store.metadata import stored_settings
 
 
@@ -79,16 +79,18 @@ def roll_back(folder: StoreFolder, db: Database, to: int | None) -> None:
     """Serve an earlier learner with today's cursor and tails, and rebuild whichever of them is damaged or pruned."""
     began, serving, settings = time.monotonic(), db.version, stored_settings(db)
     folder.tidy(db)
-    lost_state = bool(folder.damaged(db, STATE))
-    chosen = _default_target(folder, db, lost_state) if to is None else to
+    lost_state, lost_base = bool(folder.damaged(db, STATE)), bool(folder.damaged(db, BASE))
+    chosen = _default_target(folder, db, lost_state or lost_base) if to is None else to
     found = db.run("SELECT version, night FROM versions WHERE version = ?", str(chosen))
     if not found:
         newest = db.value("SELECT count(*) FROM versions")
         raise SettingsError(f"there is no version {chosen}; choose from 1 to {newest}")
     [(target, made_on)] = found
     lost_version = not _is_sound(folder, db, target)
-    if target == serving and not lost_state and not lost_version:
+    if target == serving and not (lost_state or lost_version or lost_base):
         return
+    if lost_base:
+        versions.repair_base(folder, db, settings)
     rebuilt = Reproduction(folder, db, target)
     state = rebuilt.run() if lost_state else versions.load_state(folder, db, settings)
     if lost_version:

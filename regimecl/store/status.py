@@ -20,7 +20,7 @@ _ASSET_NOTICES = {
 
 def status_of(folder: StoreFolder) -> dict[str, Any]:
     db = folder.read()
-    damaged = [*folder.damaged(db, STATE), *folder.damaged(db, "versions/")]
+    damaged = [name for prefix in (STATE, "versions/", BASE) for name in folder.damaged(db, prefix)]
     if damaged and folder.read().next_night != db.next_night:  # a night ended meanwhile, and pruned them
         return status_of(folder)
     if db.next_night == 1:
@@ -36,8 +36,6 @@ def status_of(folder: StoreFolder) -> dict[str, Any]:
     assets = [dict(row) for row in db.run("SELECT * FROM assets ORDER BY rowid")]
     settings = db.get_metadata("settings", {})
     notices += [f"{name} is damaged or missing; `regimecl rollback` recovers" for name in damaged]
-    if lost := folder.damaged(db, BASE):
-        notices.append(f"{lost[0]} is damaged or missing; restore it from any backup, as it never changes")
     return {
         "as_of": db.as_of,
         "version": db.version,
@@ -52,7 +50,7 @@ def status_of(folder: StoreFolder) -> dict[str, Any]:
         "regime": db.value("SELECT state FROM regimes ORDER BY rowid DESC"),
         "sources": db.get_metadata("sources", []),
         "assets": assets,
-        "damaged": damaged + lost,
+        "damaged": damaged,
         "notices": notices + asset_notices(assets, settings.get("lead")),
     }
 

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Container, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +13,8 @@ import pandas as pd
 from regimecl.challengers.fits import FitCache
 from regimecl.challengers.forecasts import walk_challengers
 from regimecl.continual.learner import Learner
-from regimecl.errors import DataError
-from regimecl.forecasting.base import Base
+from regimecl.errors import DataError, RegimeclError
+from regimecl.forecasting.base import Base, open_base
 from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.saving import read_model, write_model
 from regimecl.forecasting.state import ModelState
@@ -81,7 +82,8 @@ def with_challenger(
     walk: Walk, forecasts: pd.DataFrame, fits: FitCache, progress: Progress = silent
 ) -> tuple[pd.DataFrame, list[str]]:
     """The champion's forecasts and GJR-FHS's for the same days, with the latter's notices."""
-    rival = walk_challengers(walk.panel, walk.settings, fits, progress)[GARCH]
+    from_tonight = walk.settings.model_copy(update={"start": forecasts["date"].min().date()})
+    rival = walk_challengers(walk.panel, from_tonight, fits, progress)[GARCH]
     recent = rival.forecasts[rival.forecasts["date"] >= forecasts["date"].min()]
     both = pd.concat([forecasts, recent.merge(forecasts[KEYS[1:]])], ignore_index=True)
     broken = both[~np.isfinite(both[["mean", "vol", *walk.settings.risk.columns]]).all(axis=1)]
@@ -99,10 +101,29 @@ def save_blueprint(folder: StoreFolder, db: Database, blueprint: Blueprint) -> N
     db.set_metadata("inputs", blueprint.inputs)
     db.set_metadata("horizons", blueprint.horizons)
     if blueprint.base:
-        prefix = f"{BASE}{db.next_night}/"
-        blueprint.base.save(folder.path / prefix)
-        folder.register(db, prefix)
-        db.set_metadata("base", prefix)
+        db.set_metadata("base digest", blueprint.base.digest)
+        _save_base(folder, db, blueprint.base)
+
+
+def repair_base(folder: StoreFolder, db: Database, settings: Settings) -> None:
+    """Copy the base again from where it came, if the very same one is still there."""
+    base = None
+    with suppress(RegimeclError):
+        base = open_base(settings.base)
+    if base is None or base.digest != db.get_metadata("base digest"):
+        raise DataError(
+            f"{folder.path / db.get_metadata('base')} is damaged, and the base `{settings.base}` is no longer the one "
+            "that the store was made with; restore that folder from any backup, as it never changes"
+        )
+    db.run("DELETE FROM files WHERE path LIKE ?", f"{BASE}%")
+    _save_base(folder, db, base)
+
+
+def _save_base(folder: StoreFolder, db: Database, base: Base) -> None:
+    prefix = f"{BASE}{db.next_night}/"
+    base.save(folder.path / prefix)
+    folder.register(db, prefix)
+    db.set_metadata("base", prefix)
 
 
 def stored_blueprint(folder: StoreFolder, db: Database, settings: Settings) -> Blueprint:

@@ -125,10 +125,11 @@ class Tails:
         asset, horizon = np.divmod(self.issued["series"], len(outcomes))
         in_panel = pd.Index(panel.assets).get_indexer(self.assets)[asset]
         kept = panel.find(in_panel, self.issued["day"].astype("datetime64[D]"))
+        live = panel.live | (not self.settings.training.skip_stale)
         return (
             np.append(np.where(kept >= 0, closes[kept, horizon], NEVER), closes[rows]).astype(int),
             np.append(total[kept, horizon], total[rows]),
-            np.append(panel.live[kept], panel.live[rows].repeat(len(outcomes))),
+            np.append(live[kept], live[rows].repeat(len(outcomes))),
         )
 
     def _refresh(self, pending: "_PendingForecasts", month: np.datetime64, first_day: np.datetime64) -> None:

@@ -5,7 +5,7 @@ import pytest
 import regimecl as rcl
 from regimecl.backtesting import backtest as walk
 from regimecl.settings import DEFAULT_METHOD
-from tests.markets import QUICK, closes
+from tests.markets import NO_DIALS, QUICK, closes
 
 PRICES = closes(start="2006", until="2009")
 
@@ -57,7 +57,7 @@ def test_a_crisis_is_pinned_after_its_last_label_and_its_held_out_days_are_never
 
 
 def test_a_crisis_loss_is_what_recall_gives(run):
-    model = rcl.Forecaster(config=QUICK).fit(PRICES)
+    model = rcl.Forecaster(config=QUICK | NO_DIALS).fit(PRICES)
     recalled = qlike_10d(model.recall(PRICES, "2008-09-01", "2009-03-31"), PRICES)
     losses = run.crisis_losses[run.crisis_losses["model"] == DEFAULT_METHOD]
     assert losses["loss"].iloc[-1] == pytest.approx(recalled, rel=1e-4)

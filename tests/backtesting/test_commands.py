@@ -40,7 +40,7 @@ def walks(monkeypatch):
 def test_demo_runs_every_method_from_2000(cli, walks):
     result = cli("demo")
     settings = walks[0].settings
-    assert settings.methods == (DEFAULT_METHOD, "ewc", "si", "vcl", "agem", "finetune", "joint", "frozen")
+    assert settings.methods == (DEFAULT_METHOD, "ewc", "si", "vcl", "agem", "finetune", "joint", "frozen", "base")
     assert (settings.challengers, str(settings.start)) == (CHALLENGERS, "2000-01-01")
     assert walks[0].prices["asset"].nunique() == 20
     assert (result.code, load_run("runs/demo").champion) == (0, "si+agem")

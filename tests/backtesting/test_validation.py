@@ -192,7 +192,7 @@ def test_other_horizons_and_levels_are_tested_too():
     own = run.summary().loc["si+agem"]
     assert own["breach_rate_995"] == pytest.approx(0.005, abs=0.002)
     assert own[["kupiec_995_pass", "coverage_5d_pass", "coverage_20d_pass"]].min() > 0.5
-    assert "20-day volatility" in run.verdict()
+    assert "5-day volatility" in run.verdict()
 
 
 def test_tuned_days_are_marked():

@@ -11,9 +11,12 @@ def test_a_clear_win():
     )
     assert lines[:2] == [f"si+agem beats gjr-fhs on {ALL}.", "It beats har and ewma on all three."]
     assert lines[2] == "Its error in 10-day volatility against gjr-fhs's is 42% lower in 2008."
-    assert "0.83% of 4,437 forecasts. Assets passing: Kupiec 3/3" in lines[3]
-    assert lines[3].endswith("No test fails beyond chance.")
-    assert lines[4].endswith("is 3.0% above its best, and finetune's 30.0% above.")
+    assert lines[3].startswith("On days known to be stormy, its 10-day error is 39% lower than gjr-fhs's")
+    assert lines[3].endswith("lower in 1 of 1 crisis regime.")
+    assert "0.83% of 4,437 forecasts. Assets passing: Kupiec 3/3" in lines[4]
+    assert lines[4].endswith("No test fails beyond chance.")
+    assert lines[5].startswith("The 99% VaR's mean daily move, and its peak over its trough: si+agem 0.4% and 2.7; ")
+    assert lines[6].endswith("is 3.0% above its best, and finetune's 30.0% above.")
 
 
 def test_a_loss_is_called_a_loss():

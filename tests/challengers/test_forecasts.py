@@ -198,7 +198,7 @@ def test_on_the_sample_the_models_rank_as_expected_and_hold_their_coverage():
     panel = Panel.of(long_prices(wide))
     shown = panel.days >= panel.warmup_end(None, 4)
     outcomes, qlike = panel.outcomes(1), {}
-    for name, challenger in walk_challengers(panel, load_settings()).items():
+    for name, challenger in walk_challengers(panel, load_settings(warmup_years=4)).items():
         table = challenger.forecasts.query("horizon == 1")
         qlike[name] = np.nanmean(outcomes.variance[shown] / table["vol"] ** 2 + 2 * np.log(table["vol"]))
         assert not challenger.notices

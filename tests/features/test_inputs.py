@@ -1,15 +1,22 @@
 import numpy as np
 import pandas as pd
+import pytest
 
+from regimecl.features.anchor import Bars
 from regimecl.features.asset import asset_inputs
+from regimecl.features.calendar import calendar_inputs
+from regimecl.features.robust import robust_inputs
+from regimecl.features.seasons import seasonal_inputs
 
 DAYS = pd.bdate_range("2000-01-03", periods=2600).to_numpy().astype("datetime64[D]")
 RESULTS_DAYS = np.arange(len(DAYS)) % 65 == 30
 
 
 def inputs_of(returns):
-    reach = np.abs(returns) + 0.002
-    return asset_inputs(DAYS[: len(returns)], returns, reach, -reach, (1, 10)).columns
+    # Some days open with a gap, as the range falls short of the previous close.
+    reach = np.abs(returns) * np.resize([1, 0.5, 1.2], len(returns)) + 0.002
+    bars = Bars(DAYS[: len(returns)], returns, reach, -0.8 * reach, np.ones(len(returns), bool))
+    return asset_inputs(bars) | seasonal_inputs(bars) | robust_inputs(bars) | calendar_inputs(bars)
 
 
 def returns_with(jumps):
@@ -25,9 +32,16 @@ def test_no_input_reads_a_later_day():
         np.testing.assert_array_equal(values, whole[name][:2041], err_msg=name)
 
 
-def test_seasons_announce_a_scheduled_jump_and_stay_quiet_on_unscheduled_ones():
-    scheduled = inputs_of(returns_with(RESULTS_DAYS))["yearly tomorrow"][-1001:-1]
+@pytest.mark.parametrize("name", ["yearly tomorrow", "year echo tomorrow", "quarter echo tomorrow"])
+def test_seasons_announce_a_scheduled_jump_and_stay_quiet_on_unscheduled_ones(name):
+    scheduled = inputs_of(returns_with(RESULTS_DAYS))[name][-1001:-1]
     eve = RESULTS_DAYS[-1000:]
     assert scheduled[eve].min() > scheduled[~eve].max()
     shuffled = np.random.default_rng(1).permutation(RESULTS_DAYS)
-    assert np.abs(inputs_of(returns_with(shuffled))["yearly tomorrow"][-1000:]).mean() < 0.2 * np.abs(scheduled).mean()
+    assert np.abs(inputs_of(returns_with(shuffled))[name][-1000:]).mean() < 0.2 * np.abs(scheduled).mean()
+
+
+def test_the_weekday_profile_knows_a_busy_friday_on_thursday():
+    fridays = pd.DatetimeIndex(DAYS).day_of_week == 4
+    profile = inputs_of(returns_with(0 * fridays) * np.where(fridays, 2, 1))["weekday tomorrow"][-1001:-1]
+    assert profile[fridays[-1000:]].min() > 0 > profile[~fridays[-1000:]].max()

@@ -9,32 +9,29 @@ import pytest
 
 import regimecl as rcl
 from regimecl.features import names
-from regimecl.features.matrix import input_matrix
+from regimecl.features.matrix import price_inputs
 from regimecl.forecasting import saving
 from regimecl.market.panel import Panel
-from regimecl.settings import load_settings
 from tests.fixtures.make_wider import LATER, PRICES, REVISED, SAVED_ON, SMALL
 from tests.markets import long_prices
 
 RELEASE_1 = Path(__file__).parents[1] / "fixtures" / "1.0.0" / "wider"
-OTHER_INPUTS = ("market trend 20", *reversed(names.RELEASE_1_INPUTS[:30]))
+OTHER_INPUTS = ("market trend 20", "base 10", *reversed(names.RELEASE_1_INPUTS[:30]))
 
 
 @pytest.fixture
 def change_defaults(monkeypatch):
-    return lambda inputs: monkeypatch.setattr(names, "DEFAULT_INPUTS", inputs)
+    return lambda inputs: monkeypatch.setattr(names, "ADAPTING_INPUTS", inputs)
 
 
 def test_a_column_depends_on_its_name_alone():
-    settings, panel = load_settings(outside={"oil": {"source": "oil.csv"}}), Panel.of(long_prices(PRICES))
-    rows, every = np.flatnonzero(panel.seasoned)[::-1], names.default_inputs(settings)
+    panel, every = Panel.of(long_prices(PRICES)), list(dict.fromkeys([*names.RELEASE_1_INPUTS, *names.BASE_INPUTS]))
 
     def columns(wanted):
-        matrix, _ = input_matrix(wanted, panel, rows, settings, {"oil": PRICES["KO"]})
-        return pd.DataFrame(matrix, columns=wanted)
+        return pd.DataFrame(price_inputs(wanted, panel, [1])[0], columns=wanted)
 
     whole = columns(every)
-    for wanted in (["outside.oil 30", "market trend 2", "variance 8"], ["market variance 3"], ["trend 0"], every[::-1]):
+    for wanted in (["peer trend 2", "market trend 2", "variance 8"], ["market variance 3"], ["calm 3"], every[::-1]):
         assert whole[wanted].nunique().max() > 100
         pd.testing.assert_frame_equal(columns(wanted), whole[wanted], check_exact=True)
 
@@ -82,6 +79,7 @@ def test_an_input_of_a_later_release_is_named(tmp_path, name):
         rcl.Forecaster.load(tmp_path / "model").update(PRICES)
 
 
-def test_release_1_cannot_take_other_inputs_for_its_own():
-    """It ignores the names, so a model with other inputs must have a format that it refuses."""
-    assert names.DEFAULT_INPUTS == names.RELEASE_1_INPUTS or saving.FORMAT_VERSION > 1
+def test_an_asset_alone_has_silent_peer_inputs():
+    wanted = [name for name in names.BASE_INPUTS if name.startswith(names.PEER)]
+    assert not price_inputs(wanted, Panel.of(long_prices(PRICES[["KO"]])), [1])[0].any()
+    assert price_inputs(wanted, Panel.of(long_prices(PRICES, market="us")), [1])[0].any(axis=0).all()

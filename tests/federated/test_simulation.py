@@ -146,7 +146,7 @@ def test_the_commands_say_what_to_mend(cli, tmp_path, monkeypatch):
     missing = cli("federate", "simulate", "--desk", "a=sample", f"b={tmp_path}/no.csv", "--out", tmp_path / "run")
     assert (missing.code, "desk b: " in missing.err) == (3, True)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    early = cli("federate", "deploy", "--until", "1994-01", "--out", tmp_path / "models")
+    early = cli("federate", "deploy", "--until", "1994-01", "--base", "none", "--out", tmp_path / "models")
     assert (early.code, "desk cyclicals: the meeting of 1994-01-01 must come after" in early.err) == (2, True)
     monkeypatch.setitem(sys.modules, "flwr", None)
     bare = cli("federate", "deploy", "--out", tmp_path / "models")

@@ -73,7 +73,7 @@ def test_a_mistyped_year_is_refused(desk):
 def test_a_failed_first_night_is_in_status_and_binds_no_setting(tmp_path):
     desk = Desk(tmp_path)
     with pytest.raises(rcl.DataError, match="too little history"):
-        desk.night(FIRST_NIGHT)
+        desk.night(FIRST_NIGHT, config={"warmup_years": 4})
     status = desk.store.status()
     assert (status["outcome"], status["as_of"], status["version"]) == ("failed", None, None)
     with pytest.raises(rcl.DataError, match=r"published nothing yet.*too little history"):

@@ -48,7 +48,7 @@ def test_breach_scaling_restores_coverage_when_the_past_was_too_kind():
     panel = panel_of(returns)
 
     def breach_rate(step):
-        risk = walk(panel, tails={"breach_step": step})
+        risk = walk(panel, tails={"breach_step": step, "half_life_years": 15})
         return np.mean(panel.outcomes(1).total[risk.rows] < -risk.figures["var_99"][:, 0])
 
     assert breach_rate(0) > 0.02
@@ -70,7 +70,8 @@ def test_walking_in_steps_through_plain_data_equals_one_walk():
     tails, parts, after = Tails(load_settings()), [], "1900-01-01"
     for size in (600, 601, 607, 640, 900):
         parts.append(walk(panel_of(returns[:size]), tails, after).figures["es_975"])
-        tails, after = Tails.from_plain(tails.settings, copy.deepcopy(tails.to_plain())), DAYS[size - 1].date()
+        plain, tails, after = copy.deepcopy(tails.to_plain()), Tails(tails.settings), DAYS[size - 1].date()
+        tails.restore(plain)
     np.testing.assert_array_equal(np.concatenate(parts), whole.figures["es_975"])
     assert len(tails.issued) < 2 * (23 + 10), "what is kept must not grow with history"
 

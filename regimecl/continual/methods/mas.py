@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import NonNegativeFloat
 
 from regimecl.continual import Part, Penalty, Plan, Task, TrainingWindow
-from regimecl.continual.settings import IMPORTANCE_ROWS
+from regimecl.continual.settings import IMPORTANCE_ROWS, FisherSettings
 from regimecl.schema import Section
 
 
@@ -31,3 +31,8 @@ class Mas(Part):
         rows = task.samples.thinned(IMPORTANCE_ROWS)
         self.accumulate("importance", self.learner.model.sensitivity(weights, rows, "outputs", power))
         self.state["anchor"] = weights
+
+    def inherit(self, task: Task) -> None:
+        """A net that corrects a base starts silent, where its norm has no gradient, so the Fisher stands in."""
+        self.accumulate("importance", self.learner.fisher(task.samples, FisherSettings()))
+        self.state["anchor"] = self.learner.weights

@@ -2,10 +2,7 @@
 
 from typing import ClassVar
 
-from pydantic import NonNegativeInt
-
 from regimecl.continual import Part, Plan, TrainingWindow
-from regimecl.schema import Section
 
 
 class _Reference(Part):
@@ -29,19 +26,13 @@ class Joint(_Reference):
             plan.rate = self.learner.settings.optimiser.joint_rate
 
 
-class FrozenSettings(Section):
-    updates: NonNegativeInt = 48
-    """Updates before it freezes, which stand in for the warm-up that a net on a base does not have."""
-
-
 class Frozen(_Reference):
-    """Learns the first task, or the first updates, and nothing after."""
+    """Learns the warm-up only. Where there is none, it equals `base`."""
 
     name = "frozen"
-    settings: FrozenSettings = FrozenSettings()
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
-        if self.learner.tasks and self.learner.updates >= self.settings.updates:
+        if self.learner.tasks:
             plan.rate = 0.0
 
 

@@ -7,7 +7,7 @@ from regimecl.schema import Section
 
 
 class ReplaySettings(Section):
-    share: float = Field(0.75, ge=0, lt=1)
+    share: float = Field(0.85, ge=0, lt=1)
     """The part of a batch that comes from memory."""
 
 
