@@ -50,6 +50,7 @@ one writes. Everything else in the package is private. `python -m tests.surface`
 
 Every error derives from `rcl.RegimeclError`. A `SOURCE` is a price file, a folder of them, `sample` or `yahoo:TICKER`.
 `config` is a TOML file's path or a mapping of the same shape; a flag or an argument beats it. `until` is inclusive.
+With `base = "none"`, [some defaults differ](base.md#without-a-base).
 """
 
 
@@ -181,5 +182,5 @@ def page():
 if __name__ == "__main__":
     PAGE.write_text(page(), encoding="utf-8")
     released = Path(__file__).with_name("fixtures") / rcl.__version__ / "surface.txt"
-    if released.parent.exists() and not released.exists():
+    if released.parent.exists() and not released.exists() and "dev" not in rcl.__version__:
         released.write_text("".join(f"{line}\n" for line in sorted(promises())), encoding="utf-8")

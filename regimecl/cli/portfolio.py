@@ -111,7 +111,6 @@ def allocate(
     until: Until = None,
     lead: Lead = None,
     seed: Seed = None,
-    base: Base = None,
     out: Annotated[Path | None, option("--out", "FILE.csv", "Write the weights as date,asset,weight.")] = None,
     returns: Annotated[
         Path | None, option("--returns", "FILE.csv", "Write daily returns, as quantstats reads them.")
@@ -123,7 +122,7 @@ def allocate(
     source = _source(sources, run, store)
     _protect([out, returns], source, run or store, None, config)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "method": method, "cost_bps": cost_bps}
-    result = _with_bar(rcl.allocate, source, assets, config=settings_from(config, base=base), **flags)
+    result = _with_bar(rcl.allocate, source, assets, config=config, **flags)
     write_table(result.weights.stack().rename("weight").reset_index(), out)
     write_table(result.returns.reset_index(), returns)
     _deliver(result, run, as_json, _print_allocation)

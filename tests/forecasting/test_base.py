@@ -58,9 +58,10 @@ def test_a_young_asset_is_guarded_by_crises_that_it_never_saw():
 
 def test_the_bases_crises_stop_an_update_that_would_forget_them():
     reckless = {"optimiser": {"rate": 0.3, "weight_decay": 0}, "training": {"prior_rows": 0}}
-    run = rcl.backtest(YOUNG, ["agem", "finetune"], challengers=[], config=reckless)
-    forgetting = run.forgetting()["forgetting_of_gfc-2008"]
-    assert forgetting["finetune"] > 0.3 and forgetting["agem"] < 0.15
+    updates = rcl.backtest(YOUNG, "agem", challengers=[], config=reckless | {"gate": {"tolerance": 0.01}}).updates
+    stopped = updates[updates["gate"].isin(["shortened", "refused"])]
+    assert len(stopped) > 2 and stopped["worst_crisis"].str.startswith("base:").all()
+    assert updates["worst_ratio"].max() <= 1.01
 
 
 @pytest.mark.parametrize("method", ["ewc", "si", "vcl", "mas", "laplace", "replay"])
