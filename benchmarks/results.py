@@ -1,6 +1,6 @@
 """The tables of docs/results.md, as Markdown.
 
-    python benchmarks/results.py skill|ablation|dials|methods [SOURCE...] [--start 2000] [--seeds 3] [--config FILE]
+    python benchmarks/results.py skill|ablation|dials|horizons|methods [SOURCE...] [--seeds 3] [--config FILE]
     python benchmarks/results.py alone SOURCE... [--since 2018-07 --start 2019]
 
 Losses are relative to gjr-fhs, refitted each January: QLIKE as a ratio and FZ0 as a difference. Lower is better.
@@ -51,9 +51,10 @@ ABLATIONS: Variants = {
     "no learning: `base`": {"method": "base"},
 }
 DIALS = {"caution": (0, 1, 3), "steadiness": (0, 0.025, 0.1)}
+HORIZONS = (5, 21, 63, 252)
 SETTLING_DAYS = 1500
 """`alone` scores an asset from this long after its first price, by when GARCH has had a fair sample."""
-PLAIN = "finetune base joint ewc online-ewc surprise-ewc laplace l2 si mas vcl agem replay ewc+agem si+agem vcl+agem"
+PLAIN = "finetune frozen joint ewc online-ewc surprise-ewc laplace l2 si mas vcl agem replay ewc+agem si+agem vcl+agem"
 OPTIONS = {
     "ewc": {"ewc": {"fisher": ["model"], "cap": [1.0], "layers": [[0]], "crisis_weight": [4], "growth": [0.5]}},
     "online-ewc": {"online_ewc": {"every": ["update"]}},
@@ -126,6 +127,13 @@ def dials(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
     _print(pd.concat(summaries), SCORES | CRISES)
 
 
+def horizons(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
+    settings = load_settings(settings, risk={"horizons": HORIZONS}, challengers=["gjr-fhs", "har"])
+    columns = {f"qlike_{days}d_ratio": (f"QLIKE {days}d", ".3f") for days in HORIZONS}
+    columns |= {f"breach_rate_99_{days}d": (f"{days}d breaches", ".1%") for days in HORIZONS}
+    _print(_over_seeds(prices, settings, _plain(), seeds).summary(), columns)
+
+
 def methods(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
     variants: Variants = {f"`{method}`": {"method": method} for method in (DEFAULT_METHOD, *PLAIN.split())}
     for method, sections in OPTIONS.items():
@@ -186,7 +194,7 @@ def _print(summary: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (skill, alone, ablation, dials, methods)}
+    tables = {table.__name__: table for table in (skill, alone, ablation, dials, horizons, methods)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("sources", nargs="*")

@@ -25,27 +25,27 @@ def summary_by_model(
     table = _widened(over_assets(scores, losses, reference).set_index("model"), losses, crises)
     tests = _tests(tables, reference).merge(scores[scores["kind"] == "all"].filter(regex="^(model|asset|days_.*)$"))
     by_model = tests["model"]
-    table["assets"] = (tests["days_1d"] > 0).groupby(by_model).sum()
+    more = {"assets": (tests["days_1d"] > 0).groupby(by_model).sum()}
 
     for column in tests.columns:
         if column.startswith("breach_rate_") or column.endswith("_share"):
             days = tests[f"days_{column.split('_')[-1]}" if column.endswith("d") else "days_1d"]
             weight = days.where(tests[column].notna(), 0)
-            table[column] = (tests[column] * weight).groupby(by_model).sum() / weight.groupby(by_model).sum()
+            more[column] = (tests[column] * weight).groupby(by_model).sum() / weight.groupby(by_model).sum()
         elif column in ("movement", "stormy_qlike", "stormy_qlike_ratio"):
-            table[column] = tests[column].groupby(by_model).mean()
+            more[column] = tests[column].groupby(by_model).mean()
         elif column == "peak_to_trough":  # one asset that was pegged for a while would decide a mean
-            table[column] = tests[column].groupby(by_model).median()
+            more[column] = tests[column].groupby(by_model).median()
         elif column.endswith("_p") and not column.startswith("dm_"):
             passed = (tests[column] >= significance).astype(float).where(tests[column].notna())
-            table[f"{column}ass"] = passed.groupby(by_model).mean()
+            more[f"{column}ass"] = passed.groupby(by_model).mean()
 
     comparisons = tables["comparisons"]
     comparisons = comparisons[(comparisons["kind"] == "all") & (comparisons["against"] == reference)]
     for loss in losses:
         rows = comparisons[comparisons["loss"] == loss].set_index("model")
-        table[f"dm_{loss}"], table[f"dm_{loss}_p"] = rows["statistic"], rows["p"]
-    return table.join(tables["confidence_set"].set_index("model"))
+        more[f"dm_{loss}"], more[f"dm_{loss}_p"] = rows["statistic"], rows["p"]
+    return pd.DataFrame(dict(table.items()) | more, index=table.index).join(tables["confidence_set"].set_index("model"))
 
 
 def _tests(tables: Tables, reference: str | None) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from regimecl.continual import Samples
+from regimecl.features.filters import ewma
 from regimecl.features.matrix import LARGEST_INPUT, price_inputs
 from regimecl.features.outside import Outside, outside_inputs
 from regimecl.forecasting.base import CORRECTIONS, HORIZONS
@@ -21,6 +22,7 @@ from regimecl.settings.regimes import STATES
 LARGEST_RATIO = 100.0
 RESERVED_WEEKS = 4
 """One week in this many never enters a memory, so that the gate can test on it."""
+LONG_RUN_HALF_LIFE, LONG_RUN_SHARES = 2500, {60: 0.2, 250: 0.3}
 _ASSET_BITS = 24
 OF_BASE = (1 << _ASSET_BITS) - 1
 """In place of a roster number, for an example that a base brings."""
@@ -115,6 +117,8 @@ def _inputs_and_anchors(
         corrections = base.corrections(from_prices, panel.days)
         anchors *= corrections[:, [HORIZONS.index(knot) for knot in knots]]
         given |= dict(zip(CORRECTIONS, np.log(corrections[rows].T), strict=False))
+    for place in range(len(blueprint.horizons), len(knots)):
+        anchors[:, place] = _towards_long_run(anchors[:, place], knots[place], panel)
     columns = [names.index(name) if name in own else 0 for name in blueprint.inputs]
     inputs = from_prices.take([*columns, 0], axis=1).take(rows, axis=0)
     for name in given.keys() & blueprint.inputs:
@@ -122,6 +126,12 @@ def _inputs_and_anchors(
     if base:
         inputs *= base.learners_say(from_prices)[rows, None]
     return inputs, anchors
+
+
+def _towards_long_run(variance: np.ndarray, horizon: int, panel: Panel) -> np.ndarray:
+    """Even a century holds few separate years, too few for a net to learn how far calm is from lasting."""
+    long_run = np.concatenate([ewma(panel.returns[rows] ** 2, LONG_RUN_HALF_LIFE) for rows in panel.spans()])
+    return variance + LONG_RUN_SHARES[horizon] * (horizon * long_run - variance)
 
 
 def _states(regimes: Sequence[Regime], days: np.ndarray) -> np.ndarray:

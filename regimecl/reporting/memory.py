@@ -6,6 +6,7 @@ from regimecl.backtesting.results import RunResults
 from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, ReportSection, Table
 from regimecl.reporting.theme import GREY, RED, STATES, VIOLET, ZONES, style_of, styled
 from regimecl.reporting.timeline import days, name_crises, span_of, values
+from regimecl.settings import NO_BASE
 from regimecl.wording import counted, heading, listed
 
 RULINGS = {"passed": ZONES["green"], "shortened": ZONES["yellow"], "refused": RED}
@@ -33,6 +34,8 @@ def memory_section(run: RunResults, method: str | None = None) -> ReportSection:
         f"the projection acted on {projected:.0%} of its steps, and the gate "
         + (f"{record} of {counted(len(gated), 'update')}." if len(gated) else "has judged no update.")
     )
+    if run.settings.base != NO_BASE:
+        answer += " The base's own crises are held and guarded too, and are not counted here."
     headlines = [
         Headline("Pinned", f"{roles.get('pinned', 0):,}", "asset-days of crises", _ROLES["pinned"]),
         Headline("Ordinary", f"{roles.get('ordinary', 0):,}", "asset-days from other times", _ROLES["ordinary"]),
