@@ -44,7 +44,7 @@ def main() -> None:
     megabytes = own.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     cpu = sum(usage.ru_utime + usage.ru_stime for usage in (own, workers))
 
-    print(f"{run.horizons[-1]}-day QLIKE over that of the desk alone")
+    print(f"{run.headline_horizon}-day QLIKE over that of the desk alone")
     print(over_alone(run.extras["federation_desks"]).round(3).to_string(index=False), end="\n\n")
     print(run.summary().filter(regex=r"^(qlike_\d+d_ratio|fz0_difference)$").round(3).to_string(), end="\n\n")
     if "federation_rounds" in run.extras:
