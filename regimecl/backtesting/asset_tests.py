@@ -92,6 +92,7 @@ def risk_tests(asset: AlignedAsset, model: int, settings: Settings) -> dict[str,
 def behaviour(asset: AlignedAsset, model: int, qlikes: np.ndarray, horizon: int) -> dict[str, float]:
     """How restless one model's 99% VaR is, and the mean of its `qlikes` at `horizon` on stormy days."""
     var = asset.horizons[1].figures["var_99"][model]
+    var = var[var > 0]
     in_storms = qlikes[np.isin(asset.horizons[horizon].days, asset.stormy)]
     stormy = in_storms.mean() if len(in_storms) >= FEWEST_STORMY_DAYS else np.nan
     return {"movement": movement(var), "peak_to_trough": peak_to_trough(var), "stormy_qlike": stormy}

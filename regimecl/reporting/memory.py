@@ -3,7 +3,7 @@
 import pandas as pd
 
 from regimecl.backtesting.results import RunResults
-from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, ReportSection, Table
+from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Table
 from regimecl.reporting.theme import GREY, RED, STATES, VIOLET, ZONES, style_of, styled
 from regimecl.reporting.timeline import days, name_crises, span_of, values
 from regimecl.settings import NO_BASE
@@ -34,8 +34,6 @@ def memory_section(run: RunResults, method: str | None = None) -> ReportSection:
         f"the projection acted on {projected:.0%} of its steps, and the gate "
         + (f"{record} of {counted(len(gated), 'update')}." if len(gated) else "has judged no update.")
     )
-    if run.settings.base != NO_BASE:
-        answer += " The base's own crises are held and guarded too, and are not counted here."
     headlines = [
         Headline("Pinned", f"{roles.get('pinned', 0):,}", "asset-days of crises", _ROLES["pinned"]),
         Headline("Ordinary", f"{roles.get('ordinary', 0):,}", "asset-days from other times", _ROLES["ordinary"]),
@@ -43,6 +41,8 @@ def memory_section(run: RunResults, method: str | None = None) -> ReportSection:
         Headline("Projected", f"{projected:.0%}", f"of {counted(updates['steps'].sum(), 'training step')}"),
     ]
     blocks: list[Block] = [Headlines(headlines)]
+    if run.settings.base != NO_BASE:
+        blocks.append(Notes(["These counts are of your own days. The base's crises are held and guarded beside them."]))
     if len(held):
         blocks.append(_held(run, held))
     if updates["projected"].any():
