@@ -97,9 +97,9 @@ def test_methods_shared_over_processes_give_the_same_run(run, monkeypatch):
 
 
 @pytest.mark.slow
-def test_on_the_sample_the_champion_beats_garch_and_its_gate_does_not_freeze_it():
+def test_without_a_base_the_champion_beats_garch_on_the_sample_and_its_gate_does_not_freeze_it():
     methods = [DEFAULT_METHOD, "ewc", "si", "vcl", "frozen"]
-    run = rcl.backtest(methods=methods, challengers=["gjr-fhs"], start="2000")
+    run = rcl.backtest(methods=methods, challengers=["gjr-fhs"], start="2000", base="none")
     summary = run.summary()
     champion = summary.loc[DEFAULT_METHOD]
     assert champion["qlike_1d_ratio"] < 0.975
@@ -114,12 +114,30 @@ def test_on_the_sample_the_champion_beats_garch_and_its_gate_does_not_freeze_it(
 
 
 @pytest.mark.slow
-def test_ten_quiet_years_do_not_erase_2008():
+def test_on_the_base_the_champion_beats_garch_on_the_sample_without_crying_wolf():
+    run = rcl.backtest(methods=[DEFAULT_METHOD, "joint", "base"], challengers=["gjr-fhs"], start="2000")
+    summary = run.summary()
+    champion = summary.loc[DEFAULT_METHOD]
+    ceilings = {"qlike_1d_ratio": 0.965, "qlike_10d_ratio": 0.85, "stormy_qlike_ratio": 0.77, "fz0_difference": -0.052}
+    ceilings |= {"qlike_10d_ratio_in_gfc-2008": 0.82, "qlike_10d_ratio_in_covid-2020": 0.72}
+    assert {name: champion[name] for name, most in ceilings.items() if champion[name] > most} == {}
+    assert champion["qlike_10d_ratio"] < summary.loc["joint", "qlike_10d_ratio"] + 0.005
+    assert champion["qlike_10d_ratio"] < summary.loc["base", "qlike_10d_ratio"]
+    assert champion["movement"] < 1.8 * summary.loc["gjr-fhs", "movement"]
+    assert champion["kupiec_99_pass"] == 1 and champion["pit_pass"] >= 0.85
+    assert abs(champion["forgetting_of_gfc-2008"]) < 0.02
+    crises = run.by_regime().query("state == 'crisis' and model == @DEFAULT_METHOD")
+    assert len(crises) == 8 and (crises["qlike_10d_ratio"] < 1).sum() >= 6
+    assert run.updates.loc[run.updates["model"] == DEFAULT_METHOD, "kept"].mean() > 0.9
+
+
+@pytest.mark.slow
+def test_without_a_base_ten_quiet_years_do_not_erase_2008():
     prices = rcl.sample_prices()
     wide = prices.pivot(index="date", columns="asset", values="close")
 
     def before_and_after(method):
-        model = rcl.Forecaster(method).fit(prices, until="2009")
+        model = rcl.Forecaster(method, base="none").fit(prices, until="2009")
         before = qlike_10d(model.recall(prices, "2008-09-01", "2009-03-31"), wide)
         return before, qlike_10d(model.update(prices, until="2019").recall(prices, "2008-09-01", "2009-03-31"), wide)
 
