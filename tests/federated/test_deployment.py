@@ -23,6 +23,7 @@ from tests.federated.desks import desk_files, saved_weights, simulated_weights
 pytestmark = pytest.mark.slow
 
 CONFIG = {"warmup_years": 1, "until": "2009-06-01", "seed": 3, "federated": {"rounds": 2, "meeting": "2009-06"}}
+CONFIG |= {"training": {"prior_rows": 100}}  # or so short a history would stay at the base under any strategy
 NO_COUNT = {"federated": {"convergence": {"rounds": 0}}}
 PATIENCE = 900
 APP = Path(__file__).parents[2] / "apps" / "flower"
