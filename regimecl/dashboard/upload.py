@@ -21,7 +21,7 @@ from regimecl.settings.data import Repair
 OPEN_NEXT = "folder to open"
 """The key in the session's state by which this page asks the app to show a run."""
 
-_METHODS = ("ewc", "si", "vcl", "agem", "replay", "finetune", "joint", "frozen")
+_METHODS = ("ewc", "si", "vcl", "agem", "replay", "finetune", "joint", "frozen", "base")
 
 
 def upload(workspace: Workspace) -> None:

@@ -59,7 +59,7 @@ def _matrices(run: RunResults, methods: list[str], absolute: bool) -> list[Chart
     shown = {name: each if absolute else change_since_learnt(each) for name, each in losses.items() if each.size}
     if not shown:
         return []
-    columns = min(len(shown), _COLUMNS if len(shown) not in (5, 6) else 3)
+    columns = min(len(shown), _COLUMNS if len(shown) not in (5, 6, 9) else 3)
     rows = math.ceil(len(shown) / columns)
     height = 75 + (250 if columns > 2 else 340) * rows
     gaps = {"horizontal_spacing": 0.02, "vertical_spacing": 44 / height}
