@@ -67,7 +67,7 @@ _MODELS = {
     "finetune": Style(RED, "dash", "x"),
     "joint": Style(OLIVE, "dash", "star"),
     "frozen": Style(GREY, "dot", "cross"),
-    "base": Style(GREY, "longdash", "hourglass"),
+    "base": Style("#5F7D95", "longdash", "hourglass"),
     "gjr-fhs": Style(ORANGE, "solid", "hexagon"),
     "har": Style(BROWN, "dot", "square-open"),
     "ewma": Style(ROSE, "dot", "diamond-open"),
