@@ -4,7 +4,7 @@ import contextlib
 import io
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import sleep
 from typing import Any
@@ -35,6 +35,8 @@ class Download:
     stale: str = ""
     """Why the prices may be out of date, if they may."""
     notices: tuple[str, ...] = ()
+    splits: pd.Series = field(default_factory=lambda: _dated({}))
+    """The splits that Yahoo lists, as ratios (4.0 for 4:1) on a date index."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class _Quotes:
     """Adjusted open, high, low and close on a date index."""
     market: str
     fetched: pd.Timestamp
+    splits: dict[str, float]
 
 
 def download(ticker: str, window: DateRange, settings: DataSettings) -> Download:
@@ -59,7 +62,9 @@ def download(ticker: str, window: DateRange, settings: DataSettings) -> Download
             symbol, quotes.bars.index.to_numpy("datetime64[us]"), quotes.bars.to_numpy().T, quotes.market
         )
         description = f"adjusted closes from {origin} on {quotes.fetched:%Y-%m-%d %H:%M} UTC"
-        return Download(history.where(window.holds(history.stamps)), description, stale, notices)
+        splits = _dated(quotes.splits)
+        splits = splits[window.holds(splits.index.to_numpy())]
+        return Download(history.where(window.holds(history.stamps)), description, stale, notices, splits)
 
     if cached:
         covered = window.until is not None and cached.bars.index[-1].date() >= window.until
@@ -79,6 +84,10 @@ def download(ticker: str, window: DateRange, settings: DataSettings) -> Download
     ends_early = reply.bars.index[-1] < quotes.bars.index[-1]
     stale = f"Yahoo's reply ends on {reply.bars.index[-1]:%Y-%m-%d}, so later days are from a stale cache"
     return result(quotes, "Yahoo Finance, fetched", stale if ends_early else "", notices)
+
+
+def _dated(values: dict[str, float]) -> pd.Series:
+    return pd.Series(list(values.values()), pd.DatetimeIndex(list(values)).as_unit("us"), float).sort_index()
 
 
 def _now() -> pd.Timestamp:
@@ -104,7 +113,7 @@ def _fetch(symbol: str) -> _Quotes:
             period="max",
             interval="1d",
             prepost=False,
-            actions=False,
+            actions=True,
             auto_adjust=True,
             back_adjust=False,
             repair=False,  # its results depend on the day that it runs
@@ -126,7 +135,8 @@ def _fetch(symbol: str) -> _Quotes:
         yf.config.debug.hide_exceptions = hidden
     if bars.empty:
         raise SourceError(f"Yahoo sent an empty reply for {symbol}; try again later")
-    return _Quotes(bars, _market(about), _now())
+    splits = {f"{day:%Y-%m-%d}": ratio for day, ratio in reply["Stock Splits"].items() if 0 < ratio < np.inf}
+    return _Quotes(bars, _market(about), _now(), splits)
 
 
 def _finished(bars: pd.DataFrame, about: Any) -> pd.DataFrame:
@@ -163,7 +173,7 @@ def _merged(reply: _Quotes, cached: _Quotes) -> _Quotes:
     if factors.isna().any():
         raise SourceError("Yahoo's reply shares no day with the cache, so the two cannot be joined; try again later")
     kept = cached.bars.loc[lacking].mul(factors[lacking], axis="index")
-    return replace(reply, bars=pd.concat([reply.bars, kept]).sort_index())
+    return replace(reply, bars=pd.concat([reply.bars, kept]).sort_index(), splits=cached.splits | reply.splits)
 
 
 def _load(path: Path) -> _Quotes | None:
@@ -172,7 +182,7 @@ def _load(path: Path) -> _Quotes | None:
         bars = pd.read_parquet(io.BytesIO(path.read_bytes()), page_checksum_verification=True)
         about, bars.attrs = bars.attrs, {}
         if about["format"] == _CACHE_FORMAT and not bars.empty:
-            return _Quotes(bars[list(FIELDS)], about["market"], pd.Timestamp(about["fetched"]))
+            return _Quotes(bars[list(FIELDS)], about["market"], pd.Timestamp(about["fetched"]), about.get("splits", {}))
     except (OSError, KeyError, ValueError, pa.ArrowException):
         pass
     return None
@@ -182,6 +192,7 @@ def _save(quotes: _Quotes, path: Path) -> tuple[str, ...]:
     """Replace the cached file in one step; gives a notice if that fails."""
     bars = quotes.bars.copy()
     bars.attrs = {"format": _CACHE_FORMAT, "market": quotes.market, "fetched": quotes.fetched.isoformat()}
+    bars.attrs["splits"] = quotes.splits
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_file(path, bars.to_parquet(write_page_checksum=True))

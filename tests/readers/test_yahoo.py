@@ -10,8 +10,10 @@ import requests
 import yfinance as yf
 
 from regimecl import DataError, SettingsError, SourceError
+from regimecl.market.series import DateRange
 from regimecl.readers import yahoo as module
 from regimecl.readers.sources import inspect_prices, read_prices
+from regimecl.settings.data import DataSettings
 from tests.market.histories import assert_holds, bars
 
 HISTORY = bars()
@@ -26,6 +28,7 @@ class CannedYahoo(requests.Session):
         super().__init__()
         self.history, self.adjustment, self.exchange = HISTORY, 1.0, NEW_YORK
         self.failure, self.charts, self.waits = None, [], []
+        self.splits = {}
 
     def request(self, method, url, **_):
         reply = requests.Response()
@@ -57,6 +60,8 @@ class CannedYahoo(requests.Session):
         adjusted = [{"adjclose": (self.history["close"] * self.adjustment).tolist()}]
         stamps = [at(day, 8) for day in self.history.index]
         result = {"meta": meta, "timestamp": stamps, "indicators": {"quote": [quote], "adjclose": adjusted}}
+        splits = [{"date": at(day, 8), "numerator": ratio, "denominator": 1} for day, ratio in self.splits.items()]
+        result["events"] = {"splits": dict(enumerate(splits))}
         return {"chart": {"result": [result], "error": None}}
 
 
@@ -150,6 +155,18 @@ def test_the_cache_answers_alone_if_it_is_recent_or_reaches_until(yahoo):
     assert_holds(read_prices("yahoo:A", until=HISTORY.index[50]), HISTORY[:51])
     assert_holds(read_prices("yahoo:A", cache_minutes=60), HISTORY)
     assert not yahoo.charts
+
+
+def test_splits_are_listed_and_cached_and_end_with_the_window(yahoo):
+    def splits(until=None):
+        return module.download("A", DateRange(until=until), DataSettings()).splits
+
+    assert splits().empty and isinstance(splits().index, pd.DatetimeIndex)
+    listed = yahoo.splits = {HISTORY.index[20]: 4.0, HISTORY.index[60]: 0.1}
+    assert splits().to_dict() == listed
+    yahoo.failure = "offline"
+    assert splits().to_dict() == listed
+    assert splits(HISTORY.index[59].date()).to_dict() == {HISTORY.index[20]: 4.0}
 
 
 def test_a_damaged_or_unwritable_cache_costs_no_prices(yahoo, tmp_path, caplog):
