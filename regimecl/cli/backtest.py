@@ -9,6 +9,7 @@ import regimecl as rcl
 from regimecl.cli import options
 from regimecl.cli.options import ConfigFile, option, settings_from
 from regimecl.cli.output import progress_bar
+from regimecl.cli.reader_flags import Data, reading_command
 
 if TYPE_CHECKING:
     from regimecl.settings import Settings
@@ -35,7 +36,7 @@ def demo(
     _backtest_to(out or DEMO_FOLDER, ["sample"], settings_from(settings, **unset))
 
 
-@commands.command()
+@reading_command(commands)
 def backtest(
     out: options.RunOut,
     sources: options.Sources = None,
@@ -48,10 +49,11 @@ def backtest(
     scheduler: options.Scheduler = None,
     base: options.Base = None,
     config: ConfigFile = None,
+    data: Data = None,
 ) -> None:
     """Walk forward through history, test the forecasts, and write a run folder."""
-    models = {"methods": methods, "challengers": challengers, "base": base}
-    settings = settings_from(config, start=start, until=until, lead=lead, seed=seed, scheduler=scheduler, **models)
+    flags = {"methods": methods, "challengers": challengers, "base": base, "data": data}
+    settings = settings_from(config, start=start, until=until, lead=lead, seed=seed, scheduler=scheduler, **flags)
     _backtest_to(out, sources or [], settings)
 
 

@@ -11,6 +11,7 @@ import typer
 import regimecl as rcl
 from regimecl.cli.options import Base, Challengers, ConfigFile, RunOut, Seed, Start, Until, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stdout
+from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.errors import SettingsError
 
 commands = typer.Typer()
@@ -23,7 +24,7 @@ MoreDesks = Annotated[list[str] | None, typer.Argument(metavar="[NAME=SOURCE]...
 Rounds = Annotated[int | None, typer.Option("--rounds", help="Exchanges with the server in a meeting.")]
 
 
-@federate.command()
+@reading_command(federate)
 def simulate(
     out: RunOut,
     desk: Desks = None,
@@ -35,6 +36,7 @@ def simulate(
     seed: Seed = None,
     base: Base = None,
     config: ConfigFile = None,
+    data: Data = None,
 ) -> None:
     """Walk the desks forward in one process: alone, with FedAvg, FedProx and FedCurv, and pooled."""
     from regimecl.backtesting.run_folder import RUN
@@ -42,7 +44,7 @@ def simulate(
 
     desks = _parsed(desk, more)
     flags = {"start": start, "until": until, "challengers": challengers, "seed": seed, "base": base}
-    settings = settings_from(config, **flags, federated={"rounds": rounds})
+    settings = settings_from(config, **flags, data=data, federated={"rounds": rounds})
     RUN.check_replaceable(out)
 
     with progress_bar() as progress:
@@ -52,7 +54,7 @@ def simulate(
     print_scorecard(run, out)
 
 
-@federate.command()
+@reading_command(federate)
 def deploy(
     out: Annotated[Path, option("--out", "DIR", "Gets a saved model per desk, and the logs.")],
     desk: Desks = None,
@@ -62,12 +64,13 @@ def deploy(
     seed: Seed = None,
     base: Base = None,
     config: ConfigFile = None,
+    data: Data = None,
 ) -> None:
     """Hold a meeting on Flower, with a SuperLink and a SuperNode per desk on 127.0.0.1."""
     if find_spec("flwr") is None:
         raise SettingsError("a deployment needs Flower; install it with: pip install 'regimecl[federated]'")
     desks = _parsed(desk, more)
-    settings = settings_from(config, until=until, seed=seed, base=base, federated={"rounds": rounds})
+    settings = settings_from(config, until=until, seed=seed, base=base, data=data, federated={"rounds": rounds})
 
     from regimecl.federated.flower import loopback
 

@@ -10,6 +10,7 @@ import typer
 import regimecl as rcl
 from regimecl.cli.options import AsJson, Base, ConfigFile, Lead, Seed, Sources, Start, Until, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stdout
+from regimecl.cli.reader_flags import Data, portfolio_settings, reading_command, refuse_for_saved_prices
 from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs, write_table
 from regimecl.errors import SettingsError
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from regimecl.portfolio.allocation import Allocation
     from regimecl.portfolio.risk import PortfolioRisk
     from regimecl.portfolio.strategies import StrategyBacktest
+    from regimecl.settings import Settings
 
 Result = TypeVar("Result", bound="PortfolioRisk | StrategyBacktest | Allocation")
 
@@ -39,7 +41,7 @@ _FORMATS |= {"turnover": ".1f", "vol_miss": "+.1%", "fz0_difference": "+.3f", "i
 _HEADINGS = {"max_drawdown": "drawdown", "breach_rate_99": "breach rate", "fz0_difference": "difference"}
 
 
-@portfolio.command()
+@reading_command(portfolio)
 def risk(
     sources: Sources = None,
     weights: WeightsFile = None,
@@ -57,17 +59,18 @@ def risk(
     out: Annotated[Path | None, option("--out", "FILE.csv", "Write the walk-forward history.")] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
+    data: Data = None,
 ) -> None:
     """Volatility, VaR, ES, component ES and stressed ES for the next session."""
-    source = _source(sources, run, store)
-    _protect([out], source, run or store, weights, config)
+    source, settings = _source(sources, run, store, data), portfolio_settings(config, data, capital, base=base)
+    _protect([out], source, run or store, [weights, config], settings)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "capital": capital, "model": model}
-    result = _with_bar(rcl.portfolio_risk, source, weights, config=settings_from(config, base=base), **flags)
+    result = _with_bar(rcl.portfolio_risk, source, weights, config=settings, **flags)
     write_table(result.history, out)
     _deliver(result, run, as_json, _print_risk)
 
 
-@portfolio.command()
+@reading_command(portfolio)
 def backtest(
     sources: Sources = None,
     weights: WeightsFile = None,
@@ -86,20 +89,19 @@ def backtest(
     out: Annotated[Path | None, option("--out", "FILE.csv", "Write daily returns, as quantstats reads them.")] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
+    data: Data = None,
 ) -> None:
     """Volatility targeting and a VaR limit, with costs. Without weights, on the lead asset."""
-    source = _source(sources, run, store)
-    _protect([out], source, run or store, weights, config)
+    source, settings = _source(sources, run, store, data), settings_from(config, base=base, data=data)
+    _protect([out], source, run or store, [weights, config], settings)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "models": models, "cost_bps": cost_bps}
     rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
-    result = _with_bar(
-        rcl.backtest_strategy, source, weights, config=settings_from(config, base=base), **flags, **rules
-    )
+    result = _with_bar(rcl.backtest_strategy, source, weights, config=settings, **flags, **rules)
     write_table(result.returns.reset_index(), out)
     _deliver(result, run, as_json, _print_record)
 
 
-@portfolio.command()
+@reading_command(portfolio)
 def allocate(
     sources: Sources = None,
     assets: Annotated[str | None, option("--assets", "A,B", "What may be held; all by default.")] = None,
@@ -117,12 +119,13 @@ def allocate(
     ] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
+    data: Data = None,
 ) -> None:
     """Learn long-only weights that remember crises, beside equal weight and inverse volatility."""
-    source = _source(sources, run, store)
-    _protect([out, returns], source, run or store, None, config)
+    source, settings = _source(sources, run, store, data), settings_from(config, data=data)
+    _protect([out, returns], source, run or store, [config], settings)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "method": method, "cost_bps": cost_bps}
-    result = _with_bar(rcl.allocate, source, assets, config=config, **flags)
+    result = _with_bar(rcl.allocate, source, assets, config=settings, **flags)
     write_table(result.weights.stack().rename("weight").reset_index(), out)
     write_table(result.returns.reset_index(), returns)
     _deliver(result, run, as_json, _print_allocation)
@@ -143,9 +146,11 @@ def _deliver(result: Result, run: Path | None, as_json: bool, print_tables: Call
         stdout.print(result.verdict())
 
 
-def _source(sources: list[str] | None, run: Path | None, store: Path | None) -> Any:
+def _source(sources: list[str] | None, run: Path | None, store: Path | None, data: Data) -> Any:
     if sum(map(bool, (sources, run, store))) > 1:
         raise SettingsError("give only one of SOURCE, --run and --store, as each brings its own prices")
+    if run or store:
+        refuse_for_saved_prices(data)
     if run:
         return rcl.load_run(run)
     if store:
@@ -154,10 +159,10 @@ def _source(sources: list[str] | None, run: Path | None, store: Path | None) -> 
 
 
 def _protect(
-    outputs: list[Path | None], source: Any, folder: Path | None, weights: Path | None, config: Path | None
+    outputs: list[Path | None], source: Any, folder: Path | None, files: list[Path | None], settings: "Settings"
 ) -> None:
     behind = files_named_by(source.settings) if folder else source or []
-    protect_inputs(outputs, [*behind, weights, config, *files_named_by(settings_from(config))], folder)
+    protect_inputs(outputs, [*behind, *files, *files_named_by(settings)], folder)
 
 
 def _print(frame: "pd.DataFrame", title: str, formats: Mapping[str, str] = _FORMATS) -> None:

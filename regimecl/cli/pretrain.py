@@ -9,11 +9,12 @@ import typer
 import regimecl as rcl
 from regimecl.cli.options import ConfigFile, Lead, Seed, Until, option, settings_from
 from regimecl.cli.output import progress_bar, stdout
+from regimecl.cli.reader_flags import Data, reading_command
 
 commands = typer.Typer()
 
 
-@commands.command()
+@reading_command(commands)
 def pretrain(
     sources: Annotated[
         list[str], typer.Argument(metavar="SOURCE...", help="Price files or folders; each subfolder is an asset class.")
@@ -23,9 +24,10 @@ def pretrain(
     lead: Lead = None,
     seed: Seed = None,
     config: ConfigFile = None,
+    data: Data = None,
 ) -> None:
     """Learn a base model from a corpus of prices, as a series of dated vintages."""
-    settings = settings_from(config, until=until, lead=lead, seed=seed)
+    settings = settings_from(config, until=until, lead=lead, seed=seed, data=data)
     with progress_bar() as progress:
         rcl.pretrain(*sources, out=out, config=settings, progress=progress)
 

@@ -7,6 +7,7 @@ import typer
 
 from regimecl.cli.options import ConfigFile, Sources, Until, option, settings_from
 from regimecl.cli.output import print_table, stderr, stdout
+from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.cli.writing import files_named_by, protect_inputs, write_table
 
 if TYPE_CHECKING:
@@ -15,42 +16,20 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-@commands.command()
+@reading_command(commands)
 def prices(
-    context: typer.Context,
     sources: Sources = None,
     out: Annotated[Path | None, option("--out", "FILE.csv", "Write the checked prices here.")] = None,
     config: ConfigFile = None,
     until: Until = None,
-    since: Annotated[str | None, option("--since", "DATE", "First day to read.")] = None,
-    column: Annotated[
-        list[str] | None, option("--column", "NAME", "The column of closes, by name or number; may be repeated.")
-    ] = None,
-    values: Annotated[
-        str | None, option("--values", "KIND", "What files hold: prices, returns, percent, log or pnl.")
-    ] = None,
-    capital: Annotated[float | None, option("--capital", "AMOUNT", "What P&L is a return on.")] = None,
-    date_order: Annotated[str | None, option("--date-order", "dmy|mdy|ymd", "Settles ambiguous dates.")] = None,
-    decimal: Annotated[str | None, option("--decimal", ".|,", "Settles ambiguous numbers.")] = None,
-    timezone: Annotated[str | None, option("--timezone", "ZONE", "Where Unix and UTC times become dates.")] = None,
-    encoding: Annotated[str | None, option("--encoding", "NAME", "Encoding of text files, such as cp1250.")] = None,
-    sheet: Annotated[str | None, option("--sheet", "NAME", "The one sheet of a workbook to read.")] = None,
-    market: Annotated[str | None, option("--market", "NAME", "Group assets that close at the same time.")] = None,
-    repair: Annotated[
-        list[str] | None,
-        option(
-            "--repair", "A,B", "Instead of refusing: rescale, keep-jumps, keep-first, keep-last, drop, daily, skip."
-        ),
-    ] = None,
+    data: Data = None,
 ) -> None:
     """Read and check prices, and say how they were read."""
     from regimecl.readers.sources import inspect_prices
-    from regimecl.settings.data import DataSettings
 
-    protect_inputs([out], [*(sources or []), config, *files_named_by(settings_from(config))])
-    flags = context.params | {"columns": column or None, "repair": ",".join(repair or ()) or None}
-    options = {key: value for key, value in flags.items() if key in DataSettings.model_fields}
-    reading = inspect_prices(*sources or [], config=config, until=until, **options)
+    settings = settings_from(config, until=until, data=data)
+    protect_inputs([out], [*(sources or []), config, *files_named_by(settings)])
+    reading = inspect_prices(*sources or [], config=settings)
     _report(reading)
     accepted = reading.accepted(every_fault=True)
     if out is not None:

@@ -8,6 +8,7 @@ import typer
 import regimecl as rcl
 from regimecl.cli.options import ConfigFile, Lead, Seed, Sources, Until, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stdout
+from regimecl.cli.reader_flags import Data, portfolio_settings, reading_command, refuse_for_saved_prices
 from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs
 from regimecl.errors import SettingsError
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-@commands.command()
+@reading_command(commands)
 def scenarios(
     sources: Sources = None,
     like: Annotated[
@@ -38,12 +39,14 @@ def scenarios(
     until: Until = None,
     seed: Seed = None,
     config: ConfigFile = None,
+    data: Data = None,
 ) -> None:
     """Draw 10-day paths of all assets that are like a regime or a crisis."""
     from regimecl.scenarios.result import check_writable
 
     own = {"like": like, "paths": paths, "generator": generator}
-    settings = settings_from(config, lead=lead, until=until, seed=seed, scenarios=own, portfolio={"capital": capital})
+    flags = {"lead": lead, "until": until, "seed": seed, "scenarios": own, "portfolio": {"capital": capital}}
+    settings = portfolio_settings(config, data, capital, **flags)
     if out is not None:
         check_writable(out)
     if run is None:
@@ -51,6 +54,7 @@ def scenarios(
     elif sources:
         raise SettingsError("give only one of SOURCE and --run, as a run brings its own prices")
     else:
+        refuse_for_saved_prices(data)
         saved = rcl.load_run(run)
         underneath = settings_from(saved.settings, lead=saved.lead).model_dump(exclude={"portfolio": {"weights"}})
         prices, settings = saved.prices, settings_from(underneath, **settings.model_dump(exclude_unset=True))

@@ -12,6 +12,7 @@ import typer
 import regimecl as rcl
 from regimecl.cli.options import AsJson, Base, ConfigFile, Lead, Methods, Seed, Until, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stderr, stdout
+from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.cli.writing import files_named_by, protect_inputs, write_table
 from regimecl.errors import RegimeclError
 
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 StorePath = Annotated[Path, option("--store", "DIR", "The store's folder.")]
 
 
-@commands.command()
+@reading_command(commands)
 def retrain(
     store: StorePath,
     sources: Annotated[
@@ -38,6 +39,7 @@ def retrain(
     ] = None,
     json_logs: Annotated[bool, typer.Option("--json-logs", help="Log JSON lines on standard error.")] = False,
     config: ConfigFile = None,
+    data: Data = None,
 ) -> None:
     """The nightly job: read, check, learn, and publish the forecast. The first call creates the store."""
     from regimecl.store.store import REJECTED_EXIT_CODE
@@ -45,10 +47,11 @@ def retrain(
     if json_logs:
         logging.getLogger("regimecl").handlers = [_JsonLines(logging.WARNING)]
     try:
-        settings = settings_from(config, methods=methods, until=until, lead=lead, seed=seed, base=base)
+        repair = data.pop("repair", None) if data else None
+        settings = settings_from(config, methods=methods, until=until, lead=lead, seed=seed, base=base, data=data)
         with progress_bar() if stderr.is_terminal and not json_logs else nullcontext() as progress:
             result = rcl.Store(store).retrain(
-                *sources or [], set_aside=set_aside or None, config=settings, progress=progress
+                *sources or [], set_aside=set_aside or None, repair=repair, config=settings, progress=progress
             )
     except RegimeclError as error:
         if not json_logs:

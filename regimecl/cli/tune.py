@@ -9,6 +9,7 @@ import typer
 import regimecl as rcl
 from regimecl.cli.options import Base, ConfigFile, Lead, Scheduler, Seed, Sources, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stdout
+from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.cli.writing import add_to_run
 
 commands = typer.Typer()
@@ -17,7 +18,7 @@ SHOWN = 8
 COLUMNS = ["candidate", "role", "score", "score_error", "forecast_ratio", "past_ratio"]
 
 
-@commands.command()
+@reading_command(commands)
 def tune(
     out: Annotated[Path, option("--out", "DIR", "The sweep's folder; an unfinished one resumes.")],
     sources: Sources = None,
@@ -31,11 +32,12 @@ def tune(
     base: Base = None,
     scheduler: Scheduler = None,
     config: ConfigFile = None,
+    data: Data = None,
 ) -> None:
     """Sweep a method's settings by walking forward up to a day, and write best.toml."""
     from regimecl.backtesting.run_folder import RUN
 
-    settings = settings_from(config, until=until, lead=lead, seed=seed, base=base, scheduler=scheduler)
+    settings = settings_from(config, until=until, lead=lead, seed=seed, base=base, scheduler=scheduler, data=data)
     if run:
         RUN.read_manifest(run)
     prices = rcl.read_prices(*sources or [], config=settings)

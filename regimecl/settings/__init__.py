@@ -143,7 +143,7 @@ Config = Settings | Mapping[str, Any] | str | os.PathLike[str] | None
 
 def load_settings(config: Config = None, **overrides: Any) -> Settings:
     """Settings from `config` with `overrides` on top. An override of None counts as not given."""
-    settings = validated(Settings, merged(_as_mapping(config), overrides))
+    settings = validated(Settings, merged(as_mapping(config), overrides))
     if settings.base != NO_BASE:
         return settings
     settings = settings.with_defaults(WITHOUT_BASE)
@@ -157,7 +157,8 @@ def saved_settings(values: Mapping[str, Any]) -> Settings:
     return load_settings(values if "base" in values else merged(RELEASE_1, values))
 
 
-def _as_mapping(config: Config) -> Mapping[str, Any]:
+def as_mapping(config: Config) -> Mapping[str, Any]:
+    """The tables of `config`, not yet checked."""
     if config is None:
         return {}
     if isinstance(config, Settings):

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import logging
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from regimecl.errors import SettingsError
@@ -12,6 +14,8 @@ from regimecl.schema import dotted
 from regimecl.settings import GARCH, Settings, load_settings, saved_settings
 from regimecl.settings.section import merged
 from regimecl.store.database import Database
+
+log = logging.getLogger(__name__)
 
 _ONE_CALL: dict[str, Any] = {"start": True, "until": True, "scheduler": True, "store": {"alert_command"}}
 """Never stored. Among other things, nothing in a store can then run a program."""
@@ -46,6 +50,19 @@ def settings_tonight(db: Database, given: Settings) -> Settings:
         ]
         if changed:
             raise changed_settings(", ".join(changed))
+        if ended := [name for name in stored["data"]["repair"] if name not in settings.data.repair]:
+            log.warning(f"this store no longer repairs with {', '.join(ended)}, as this call names other repairs")
+    return settings
+
+
+def with_repairs(db: Database, given: Settings, repairs: str | Sequence[str]) -> Settings:
+    """`given` with `repairs` beside those in force. Tonight's repair must not undo that of a fault further back."""
+    settings = load_settings(given, data={"repair": repairs})
+    named = "repair" in given.data.model_fields_set or not db.get_metadata("settings")
+    for name in (given if named else stored_settings(db)).data.repair:
+        if settings.data.repair and name not in settings.data.repair:
+            with suppress(SettingsError):  # a new repair displaces the one that it excludes
+                settings = load_settings(settings, data={"repair": sorted([name, *settings.data.repair])})
     return settings
 
 

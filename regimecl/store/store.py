@@ -17,7 +17,7 @@ from regimecl.store import archive, ledger
 from regimecl.store.alerts import alert, records
 from regimecl.store.database import Database, packed, unpacked
 from regimecl.store.folder import StoreFolder
-from regimecl.store.metadata import stored_settings
+from regimecl.store.metadata import stored_settings, with_repairs
 from regimecl.store.status import asset_notices, is_stale, status_of
 
 log = logging.getLogger(__name__)
@@ -57,13 +57,15 @@ class Store(PublishedForecasts):
         seed: int | None = None,
         base: PathLike | None = None,
         set_aside: str | Sequence[str] | None = None,
+        repair: str | Sequence[str] | None = None,
         config: Config = None,
         progress: Progress | None = None,
     ) -> dict[str, Any]:
         """Walk the new days up to `until`, inclusive, publish their forecasts, and return `status()`.
 
-        Sources, settings and `set_aside` are remembered until a later call names others. If the gate refused an update,
-        the outcome is `rejected` and the forecasts are still published. Other trouble raises, and publishes nothing.
+        Sources, settings and `set_aside` are remembered until a later call names others. `repair` adds to the
+        remembered repairs, and an empty list ends them all. If the gate refused an update, the outcome is `rejected`
+        and the forecasts are still published. Other trouble raises, and publishes nothing.
         When the settings name `portfolio.weights`, that portfolio's risk is published too.
         """
         from regimecl.store.night import Night
@@ -73,7 +75,7 @@ class Store(PublishedForecasts):
         try:
             with self._folder.held(create=True):
                 night = Night(self._folder, progress or silent)
-                night.run(sources, given)
+                night.run(sources, given if repair is None else with_repairs(night.db, given, repair))
                 status = self.status() | night.result
         except Exception as error:
             code = error.exit_code if isinstance(error, RegimeclError) else 1
