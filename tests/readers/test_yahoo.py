@@ -9,28 +9,31 @@ import pytest
 import requests
 import yfinance as yf
 
-from regimecl import DataError, SettingsError, SourceError
+from regimecl import DataError, SettingsError, SourceError, Store
 from regimecl.market.series import DateRange
 from regimecl.readers import yahoo as module
 from regimecl.readers.sources import inspect_prices, read_prices
 from regimecl.settings.data import DataSettings
 from tests.market.histories import assert_holds, bars
+from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS
 
 HISTORY = bars()
 NEW_YORK = {"exchangeTimezoneName": "America/New_York", "exchangeName": "NMS", "instrumentType": "EQUITY"}
-NOT_FOUND = {"chart": {"result": None, "error": {"code": "Not Found", "description": "No data found"}}}
+ERROR = json.dumps({"chart": {"result": None, "error": {"code": "Error", "description": "No data found"}}})
+DAYS = HISTORY.index.strftime("%Y-%m-%d")
 
 
 class CannedYahoo(requests.Session):
-    """Answers with `history`, unless `failure` is "offline" or an HTTP status."""
+    """Answers with `history`, unless `failure` is "offline" or an HTTP status. `session` is the current one's day."""
 
     def __init__(self):
         super().__init__()
         self.history, self.adjustment, self.exchange = HISTORY, 1.0, NEW_YORK
         self.failure, self.charts, self.waits = None, [], []
-        self.splits = {}
+        self.splits, self.session, self.last_trade, self.null_volume = {}, HISTORY.index[-1], None, None
+        self.error, self.start = ERROR, None
 
-    def request(self, method, url, **_):
+    def request(self, method, url, params=None, **_):
         reply = requests.Response()
         reply.url, reply.status_code, body = url, 200, "crumb"
         if self.failure == "offline":
@@ -38,7 +41,8 @@ class CannedYahoo(requests.Session):
         if "/v8/finance/chart/" in url:
             self.charts.append(unquote(url.rsplit("/", 1)[1]))
             reply.status_code = self.failure or 200
-            body = {200: json.dumps(self.chart()), 404: json.dumps(NOT_FOUND)}.get(reply.status_code, "failed")
+            self.start = params.get("period1", self.start)
+            body = self.error if self.failure else json.dumps(self.chart()).replace("NaN", "null")
         elif "/v7/finance/quote" in url:
             body = json.dumps({"quoteResponse": {"result": []}})
         reply._content = body.encode()
@@ -48,15 +52,17 @@ class CannedYahoo(requests.Session):
         def at(day, hours):
             return int((day + pd.Timedelta(hours=hours)).tz_localize(self.exchange["exchangeTimezoneName"]).timestamp())
 
-        last = HISTORY.index[-1]
+        last = self.session
         session = {"start": at(last, 8), "end": at(last, 16), "gmtoffset": 0, "timezone": "X"}
         meta = {
             **self.exchange,
             "currency": "USD",
             "validRanges": ["max"],
             "currentTradingPeriod": {"regular": session},
+            "regularMarketTime": at(self.last_trade or last, 16),
         }
-        quote = {**self.history.to_dict("list"), "volume": [1] * len(self.history)}
+        volume = [1 if abs(close) > 0 else self.null_volume for close in self.history["close"]]
+        quote = {**self.history.to_dict("list"), "volume": volume}
         adjusted = [{"adjclose": (self.history["close"] * self.adjustment).tolist()}]
         stamps = [at(day, 8) for day in self.history.index]
         result = {"meta": meta, "timestamp": stamps, "indicators": {"quote": [quote], "adjclose": adjusted}}
@@ -102,12 +108,13 @@ def test_todays_bar_counts_once_its_session_has_ended(yahoo, monkeypatch, clock,
     [
         ("offline", SourceError, "offline", [1, 2]),
         (429, SourceError, "throttling", [1, 2]),
-        (500, SourceError, "broken reply", [1, 2]),
+        *((status, SourceError, f"broken reply .HTTP {status}", [1, 2]) for status in (401, 500, 503)),
         (404, DataError, "unknown symbol", []),
     ],
 )
-def test_each_failure_has_its_own_message_and_is_not_remembered(yahoo, failure, error, cause, waits):
-    yahoo.failure = failure
+@pytest.mark.parametrize("body", [ERROR, "<html>"], ids=["json", "html"])
+def test_each_failure_has_its_own_message_and_is_not_remembered(yahoo, failure, error, cause, waits, body):
+    yahoo.failure, yahoo.error = failure, body
     with pytest.raises(error, match=f"yahoo:A: .*{cause}"):
         read_prices("yahoo:A")
     assert yahoo.waits == waits
@@ -191,6 +198,181 @@ def test_a_symbol_cannot_change_the_address(yahoo, symbol):
     assert not yahoo.charts
 
 
-def test_an_unreachable_source_exits_5(yahoo, cli):
+@pytest.mark.parametrize(("failure", "code"), [("offline", 5), (500, 5), (404, 3)])
+def test_only_an_unknown_symbol_is_bad_data_also_once_yfinance_knows_it(yahoo, cli, tmp_path, failure, code):
+    read_prices("yahoo:A", cache_dir=str(tmp_path / "elsewhere"))
+    yahoo.failure = failure
+    assert cli("prices", "yahoo:A").code == cli("prices", "yahoo:B").code == code
+
+
+def test_history_starts_on_a_fixed_day_before_1970(yahoo):
+    yahoo.history = bars(start="1927-12-30")
+    assert_holds(read_prices("yahoo:^GSPC"), yahoo.history)
+    assert yahoo.start == pd.Timestamp("1900-01-01").timestamp()
+
+
+def spoilt(rows, factor, history=HISTORY):
+    history = history.copy()
+    history.iloc[rows] *= factor
+    return history
+
+
+def stale(reading):
+    return " ".join(finding.message for finding in reading.findings if finding.kind == "stale")
+
+
+def cached(yahoo, **options):
+    """What the cache holds."""
     yahoo.failure = "offline"
-    assert cli("prices", "yahoo:A").code == 5
+    return read_prices("yahoo:A", **options)
+
+
+@pytest.mark.parametrize("null", [np.nan, 0])
+def test_a_finished_session_without_prices_is_stale_until_it_is_filled(yahoo, null):
+    yahoo.history = spoilt(79, null)
+    for _ in range(2):
+        reading = inspect_prices("yahoo:A", cache_minutes=60)
+        assert_holds(reading.accepted(), HISTORY[:79])
+        assert DAYS[79] in stale(reading)
+    assert not stale(inspect_prices("yahoo:A", until=DAYS[78]))
+    yahoo.history = HISTORY
+    reading = inspect_prices("yahoo:A", cache_minutes=60)
+    assert_holds(reading.accepted(), HISTORY)
+    assert not stale(reading) and not reading.notices
+
+
+def test_a_null_session_is_asked_for_again_though_the_cache_reaches_past_it(yahoo):
+    yahoo.history = spoilt(77, np.nan)
+    read_prices("yahoo:A")
+    yahoo.history = HISTORY
+    assert_holds(read_prices("yahoo:A", until=DAYS[77]), HISTORY[:78])
+
+
+def test_a_live_quote_neither_hides_a_null_session_nor_doubles_a_day(yahoo, monkeypatch):
+    yahoo.history = pd.concat([HISTORY, HISTORY[-1:].shift(freq="8h")])
+    assert_holds(read_prices("yahoo:B"), HISTORY)
+    monkeypatch.setattr(module, "_now", lambda: pd.Timestamp(f"{DAYS[79]} 16:00", tz="UTC"))
+    yahoo.history = spoilt(78, np.nan)
+    reading = inspect_prices("yahoo:A")
+    assert_holds(reading.accepted(), HISTORY[:78])
+    assert DAYS[78] in stale(reading)
+    yahoo.history = spoilt(79, np.nan)
+    assert not stale(inspect_prices("yahoo:A"))
+
+
+@pytest.mark.parametrize(
+    ("row", "reply", "is_stale", "is_noted"),
+    [
+        (79, {"last_trade": HISTORY.index[78]}, False, True),
+        (79, {"last_trade": HISTORY.index[78], "null_volume": 500}, True, False),
+        (77, {}, False, True),
+        (20, {}, False, False),
+        (79, {"session": HISTORY.index[79] + pd.Timedelta(days=12)}, False, False),
+    ],
+    ids=["holiday", "traded", "passed", "old", "delisted"],
+)
+def test_other_null_rows_do_not_fail_every_night(yahoo, row, reply, is_stale, is_noted):
+    vars(yahoo).update(reply, history=spoilt(row, np.nan))
+    reading = inspect_prices("yahoo:A")
+    assert_holds(reading.accepted(), HISTORY.drop(DAYS[row]))
+    assert (bool(stale(reading)), DAYS[row] in str(reading.notices)) == (is_stale, is_noted)
+
+
+def test_a_night_with_a_null_session_fails_or_publishes_with_a_notice(yahoo, cli, tmp_path):
+    def serve(day, null=True):
+        history = pd.DataFrame({"close": PRICES["SP500"][:day]}).reindex(columns=HISTORY.columns)
+        yahoo.history, yahoo.session = spoilt(-1, np.nan if null else 1, history), pd.Timestamp(day)
+
+    store = Store(tmp_path / "store")
+    serve(FIRST_NIGHT, null=False)
+    store.retrain("yahoo:A", config=SETTINGS)
+    serve("2009-06-11")
+    assert cli("retrain", "--store", tmp_path / "store").code == 5
+    assert store.status()["stale"] and "2009-06-11" in store.status()["reason"]
+    serve("2009-06-12")
+    status = store.retrain()
+    assert (status["outcome"], status["as_of"]) == ("published", "2009-06-11")
+    assert "no prices yet for 2009-06-12" in status["notices"][0]
+    assert cli("retrain", "--store", tmp_path / "store").code == 5
+    serve("2009-06-12", null=False)
+    status = store.retrain()
+    assert (status["as_of"], status["stale"], status["notices"]) == ("2009-06-12", False, [])
+
+
+@pytest.mark.parametrize("rows", [[40], [20, 60]])
+def test_a_withdrawn_bar_leaves_the_cache(yahoo, rows):
+    read_prices("yahoo:A")
+    yahoo.history = HISTORY.drop(DAYS[rows])
+    assert f"withdrawn {DAYS[rows[0]]}" in inspect_prices("yahoo:A").notices[0]
+    assert_holds(cached(yahoo), yahoo.history)
+
+
+@pytest.mark.parametrize("rows", [[40, 41], [20, 40, 60], [0, 40], [40, 79]], ids=str)
+def test_a_truncated_or_holey_reply_loses_nothing(yahoo, rows):
+    listed = yahoo.splits = {HISTORY.index[40]: 4.0}
+    read_prices("yahoo:A")
+    yahoo.history, yahoo.adjustment = HISTORY.drop(DAYS[rows]), 0.5
+    assert "were kept" in inspect_prices("yahoo:A").notices[0]
+    assert_holds(cached(yahoo), HISTORY * 0.5)
+    assert module.download("A", DateRange(), DataSettings()).splits.to_dict() == listed
+
+
+@pytest.mark.parametrize(
+    ("rows", "factor"),
+    [(40, 0), (0, -1), (79, np.nan), (79, 0.01), (slice(50), 100), (slice(30, None), 100), (40, [0, 0, np.nan, 1])],
+    ids=str,
+)
+def test_a_bad_bar_does_not_replace_a_good_one(yahoo, rows, factor):
+    read_prices("yahoo:A")
+    yahoo.history, yahoo.adjustment, yahoo.null_volume = spoilt(rows, factor), 0.9, 1
+    reading = inspect_prices("yahoo:A")
+    assert_holds(reading.accepted(), HISTORY * 0.9)
+    assert not stale(reading) and len(reading.notices) == 1
+    assert_holds(cached(yahoo), HISTORY * 0.9)
+
+
+@pytest.mark.parametrize(
+    ("row", "factor", "options"),
+    [(0, 100, {}), (40, 0, {"until": DAYS[79]}), (79, 0.01, {"until": DAYS[79]}), (40, -1, {"cache_minutes": 60})],
+)
+def test_a_bad_cached_bar_is_healed(yahoo, row, factor, options):
+    yahoo.history, yahoo.null_volume = spoilt(row, factor), 1
+    assert inspect_prices("yahoo:A").refusals
+    yahoo.history = HISTORY
+    assert_holds(read_prices("yahoo:A", **options), HISTORY)
+    assert_holds(cached(yahoo), HISTORY)
+
+
+def test_a_bad_cached_bar_that_turns_null_is_withdrawn(yahoo):
+    yahoo.history = spoilt(40, 100)
+    assert inspect_prices("yahoo:A").refusals
+    yahoo.history = spoilt(40, np.nan)
+    assert_holds(read_prices("yahoo:A"), HISTORY.drop(DAYS[40]))
+
+
+def test_a_correction_or_a_restatement_by_100_is_taken(yahoo):
+    read_prices("yahoo:A")
+    yahoo.history = spoilt(40, 1.01) * 100
+    reading = inspect_prices("yahoo:A")
+    assert_holds(reading.accepted(), yahoo.history)
+    assert not reading.notices
+
+
+def test_a_real_negative_price_reaches_the_checks(yahoo):
+    oil = spoilt(70, -0.5)
+    yahoo.history = oil[:70]
+    read_prices("yahoo:A")
+    for yahoo.history, yahoo.failure in ((oil, None), (oil, None), (oil[:60], None), (oil, "offline")):
+        [refusal] = inspect_prices("yahoo:A").refusals
+        assert (refusal.kind, str(refusal.date)) == ("nonpositive", DAYS[70])
+    assert not stale(inspect_prices("yahoo:A", until=DAYS[75], repair="drop"))
+
+
+def test_a_cache_of_release_1_is_read(yahoo, tmp_path):
+    old = HISTORY.copy()
+    old.attrs = {"format": 1, "market": "us", "fetched": "2008-09-20T00:00:00+00:00"}
+    (tmp_path / "cache" / "yahoo").mkdir(parents=True)
+    old.to_parquet(tmp_path / "cache" / "yahoo" / "A.parquet", write_page_checksum=True)
+    assert_holds(cached(yahoo), HISTORY)
+    yahoo.failure, yahoo.history = None, HISTORY[50:]
+    assert_holds(read_prices("yahoo:A"), HISTORY)
