@@ -129,7 +129,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise SettingsError("scheduler: Dask is not installed; run `pip install 'regimecl[cluster]'`") from None
+        raise SettingsError('scheduler: Dask is not installed; run `pip install "regimecl[cluster]"`') from None
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError:

@@ -40,8 +40,8 @@ def desk(tmp_path, monkeypatch):
     whole = loading._sample()
     cut = [each.where(each.stamps >= WIDE.index[0].to_datetime64()) for each in whole if each.asset in WIDE.columns]
     monkeypatch.setattr(loading, "_sample", lambda: cut)
-    given = settings._as_mapping
-    monkeypatch.setattr(settings, "_as_mapping", lambda config: settings.merged(BRIEF, given(config)))
+    given = settings.as_mapping
+    monkeypatch.setattr(settings, "as_mapping", lambda config: settings.merged(BRIEF, given(config)))
     WIDE.to_csv("prices.csv")
     files = {"spx": "SP500", "tlt": "KO", "eurusd": "XOM", "funds/growth": "AAPL", "indices/spx": "SP500"}
     for name, asset in (files | {f"prices/{asset}": asset for asset in WIDE} | {"prices/spx": "SP500"}).items():

@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 from regimecl.cli import backtest, dashboard, federate, portfolio, pretrain, prices, regimes, scenarios, store, tune
+from regimecl.cli.failures import explained
 from regimecl.cli.output import stderr, stdout
+from regimecl.cli.terminal import never_fail_to_encode
 from regimecl.errors import RegimeclError
 from regimecl.version import __version__
 
@@ -42,9 +44,11 @@ class _Notices(logging.Handler):
 
 def main() -> None:
     """Run a command, and turn an error that the user can mend into a message and its exit code."""
+    never_fail_to_encode()
     logging.getLogger("regimecl").handlers = [_Notices(logging.WARNING)]
     try:
-        app(prog_name="regimecl")
+        with explained():
+            app(prog_name="regimecl")
     except RegimeclError as error:
         stderr.print(f"error: {error}", style="red")
         sys.exit(error.exit_code)

@@ -68,7 +68,7 @@ def deploy(
 ) -> None:
     """Hold a meeting on Flower, with a SuperLink and a SuperNode per desk on 127.0.0.1."""
     if find_spec("flwr") is None:
-        raise SettingsError("a deployment needs Flower; install it with: pip install 'regimecl[federated]'")
+        raise SettingsError('a deployment needs Flower; install it with: pip install "regimecl[federated]"')
     desks = _parsed(desk, more)
     settings = settings_from(config, until=until, seed=seed, base=base, data=data, federated={"rounds": rounds})
 

@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from regimecl.cli.terminal import as_shown
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -21,7 +23,8 @@ def print_table(frame: "pd.DataFrame", formats: Mapping[str, str] | None = None,
     formats = formats or {}
     table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False)
     for name in frame.columns:
-        table.add_column(str(name), justify="right" if frame[name].dtype.kind in "iuf" else "left", overflow="fold")
+        numeric = frame[name].dtype.kind in "iuf"
+        table.add_column(as_shown(str(name)), justify="right" if numeric else "left", overflow="fold")
     for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False):
         table.add_row(*(_cell(value, formats.get(name)) for name, value in zip(frame.columns, row, strict=True)))
     stdout.print(table)
@@ -31,7 +34,7 @@ def _cell(value: Any, spec: str | None) -> str:
     if value is None:
         return "-"
     default = "%Y-%m-%d" if hasattr(value, "strftime") else ".3f" if isinstance(value, float) else ""
-    return format(value, spec or default)
+    return as_shown(format(value, spec or default))
 
 
 @contextmanager

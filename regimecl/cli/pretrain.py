@@ -1,6 +1,5 @@
 """`regimecl pretrain`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ import regimecl as rcl
 from regimecl.cli.options import ConfigFile, Lead, Seed, Until, option, settings_from
 from regimecl.cli.output import progress_bar, stdout
 from regimecl.cli.reader_flags import Data, reading_command
+from regimecl.cli.terminal import command_line
 
 commands = typer.Typer()
 
@@ -39,6 +39,6 @@ def pretrain(
     lines = (
         f"{out} holds {counted(len(base.days), 'vintage')}, from {base.days[0]} to {base.days[-1]}.",
         f"The newest remembers {crises}.",
-        f"Use it with --base {shlex.quote(str(out))}",
+        f"Use it with --base {command_line(out)}",
     )
     stdout.print(*lines, sep="\n", soft_wrap=True)

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import regimecl as rcl
+from regimecl.cli.failures import explained
 from regimecl.cli.options import AsJson, Base, ConfigFile, Lead, Methods, Seed, Until, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stderr, stdout
 from regimecl.cli.reader_flags import Data, reading_command
@@ -49,7 +50,7 @@ def retrain(
     try:
         repair = data.pop("repair", None) if data else None
         settings = settings_from(config, methods=methods, until=until, lead=lead, seed=seed, base=base, data=data)
-        with progress_bar() if stderr.is_terminal and not json_logs else nullcontext() as progress:
+        with explained(), progress_bar() if stderr.is_terminal and not json_logs else nullcontext() as progress:
             result = rcl.Store(store).retrain(
                 *sources or [], set_aside=set_aside or None, repair=repair, config=settings, progress=progress
             )

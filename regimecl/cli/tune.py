@@ -1,6 +1,5 @@
 """`regimecl tune`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ import regimecl as rcl
 from regimecl.cli.options import Base, ConfigFile, Lead, Scheduler, Seed, Sources, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.cli.reader_flags import Data, reading_command
+from regimecl.cli.terminal import command_line
 from regimecl.cli.writing import add_to_run
 
 commands = typer.Typer()
@@ -51,8 +51,6 @@ def tune(
     table = sweep.candidates
     shown = table[(table.index < SHOWN) | (table["role"] != "swept")]
     print_table(shown[COLUMNS], dict.fromkeys(COLUMNS[2:], ".4f"), "Losses over fine-tuning's; lower is better")
-    backtest = shlex.join(
-        ["regimecl", "backtest", *(sources or []), "--config", str(out / BEST), "--out", "runs/tuned"]
-    )
+    backtest = command_line("regimecl", "backtest", *(sources or []), "--config", out / BEST, "--out", "runs/tuned")
     stdout.print(sweep.verdict(), f"Every candidate and the chart: {out / REPORT}", sep="\n", soft_wrap=True)
     stdout.print(f"Test it on the days after {sweep.best['tuned_until']}: {backtest}", soft_wrap=True)

@@ -50,7 +50,7 @@ class BacktestProcess:
                 self.stage, self.fraction = report.get("stage", self.stage), report.get("fraction", self.fraction)
                 self.error = report.get("error")
         if process.returncode and not self.error:
-            last = (self._inputs / LOG).read_text(errors="replace").strip().splitlines()[-1:]
+            last = (self._inputs / LOG).read_text(encoding="locale", errors="replace").strip().splitlines()[-1:]
             self.error = "it was cancelled" if self._cancelled else " ".join([f"exit code {process.returncode}", *last])
         shutil.rmtree(self._inputs, ignore_errors=True)
 

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +16,7 @@ from regimecl.errors import RegimeclError
 
 def main(inputs: Path, out: Path) -> None:
     # Only reports may reach the dashboard's pipe. Once the dashboard has gone, the next report ends this process.
-    pipe = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
+    pipe = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1, encoding="ascii")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinds, so that no draft folder is left
 
@@ -25,7 +26,8 @@ def main(inputs: Path, out: Path) -> None:
     try:
         settings = json.loads((inputs / SETTINGS).read_text(encoding="utf-8"))
         prices = pd.read_parquet(inputs / PRICES)
-        (inputs / PRICES).unlink()  # now, as a dashboard that is killed tidies nothing
+        with suppress(PermissionError):
+            (inputs / PRICES).unlink()  # now, as a dashboard that is killed tidies nothing
         run = backtest(prices, config=settings, progress=progress)
         progress("testing and saving", 0)
         run.save(out)

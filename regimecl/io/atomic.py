@@ -3,13 +3,35 @@
 import os
 import re
 import shutil
+import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from regimecl.errors import SettingsError
 
 PathLike = str | os.PathLike[str]
+Result = TypeVar("Result")
+
+PATIENCE_SECONDS = 3.0
+
+
+def patiently(step: Callable[[], Result], path: Path) -> Result:
+    """Take a step that Windows refuses while `path`, or a file in it, is open in another program or being replaced.
+
+    A reader or a virus scanner soon lets go. A spreadsheet does not, so the PermissionError then says to close it.
+    """
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return step()
+        except PermissionError as error:
+            if time.monotonic() >= deadline:
+                cause = f"{error.strerror} (if another program has {path.name} open, close it)"
+                raise PermissionError(error.errno, cause) from None
+            time.sleep(0.05)
 
 
 def write_file(path: Path, contents: bytes) -> None:
@@ -20,9 +42,10 @@ def write_file(path: Path, contents: bytes) -> None:
         sync(draft)
         with suppress(FileNotFoundError, PermissionError):  # it is new, or the file system has no permissions
             shutil.copymode(path, draft)
-        draft.replace(path)
+        patiently(lambda: draft.replace(path), path)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
     sync(path.parent)
 
 
@@ -36,7 +59,9 @@ def write_output(path: PathLike, contents: bytes) -> None:
             target.resolve().parent.mkdir(parents=True, exist_ok=True)
             write_file(target.resolve(), contents)
     except OSError as error:
-        raise SettingsError(f"cannot write {path}: {error.strerror or error}; choose another path") from None
+        raise SettingsError(
+            f"cannot write {path}: {error.strerror or error}; mend that, or choose another path"
+        ) from None
 
 
 def is_draft(path: Path) -> bool:
@@ -47,7 +72,7 @@ def is_draft(path: Path) -> bool:
 def sync(path: Path) -> None:
     """Wait until a file's contents, or a folder's list of names, would survive a power cut."""
     if not path.is_dir():
-        with path.open("r+b") as stream:  # Windows syncs only what is open for writing
+        with patiently(lambda: path.open("r+b"), path) as stream:  # Windows syncs only what is open for writing
             os.fsync(stream.fileno())
         return
     with suppress(OSError):  # not every system can sync a folder

@@ -1,17 +1,20 @@
 """Result folders that appear whole or not at all, each described by a JSON manifest."""
 
 import json
+import logging
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from regimecl.errors import DataError, SettingsError
-from regimecl.io.atomic import PathLike, sync
+from regimecl.io.atomic import PathLike, patiently, sync
 from regimecl.version import __version__
+
+log = logging.getLogger(__name__)
 
 
 class FolderKind(NamedTuple):
@@ -36,19 +39,21 @@ class FolderKind(NamedTuple):
 
     def write_manifest(self, draft: Path, contents: dict[str, Any], indent: int | None = None) -> None:
         stamped = {"format_version": self.newest, "package_version": __version__} | contents
-        (draft / self.manifest).write_text(json.dumps(stamped, indent=indent) + "\n", encoding="utf-8")
+        (draft / self.manifest).write_bytes(json.dumps(stamped, indent=indent).encode() + b"\n")
 
     def check_replaceable(self, folder: PathLike) -> None:
         """Refuse a path that holds anything but an earlier result of the same kind. Call it before long work."""
         try:
             path = Path(folder).resolve()
-            nearest = next(place for place in (path, *path.parents) if place.exists())
+            with suppress(FileNotFoundError, NotADirectoryError):
+                path.stat()  # unlike `exists`, it raises for a name that Windows forbids
+            nearest = next((place for place in (path, *path.parents) if place.exists()), Path(path.anchor))
             occupied = path.is_dir() and any(path.iterdir())
         except (OSError, RuntimeError, ValueError) as error:  # unreadable, too long, or a loop of links
             raise SettingsError(f"cannot write {folder}: {error}; choose another path") from None
         if Path.cwd().is_relative_to(path):
             raise SettingsError(f"{folder} is or holds the working directory; choose a folder inside it")
-        if path.is_mount():
+        if nearest == path and os.path.ismount(path):  # Path.is_mount is not for Windows before Python 3.12
             raise SettingsError(f"{folder} is a mount point, which cannot be replaced; choose a folder inside it")
         # The draft is built beside the folder, so its parent must be writable too.
         for place in (path, path.parent) if nearest == path else (nearest,):
@@ -67,34 +72,43 @@ class FolderKind(NamedTuple):
     def replacing(self, folder: PathLike) -> Iterator[Path]:
         """Yield a draft folder that takes `folder`'s place if the block ends well.
 
-        Entries of an earlier `folder` that the draft lacks are the user's own, and are carried over.
+        Entries of an earlier `folder` that the draft lacks are the user's own, and are carried over. If another
+        program keeps the folder from being replaced, the finished draft stays, and the error names it.
         """
         self.check_replaceable(folder)
         target = Path(folder).resolve()
         draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:8]}.draft")
+        keep = False
         try:
             draft.mkdir(parents=True)
             yield draft
             for path in (*draft.rglob("*"), draft):
                 sync(path)
-            _swap_in(draft, target)
+            try:
+                _swap_in(draft, target)
+            except PermissionError:
+                keep = True
+                raise
             sync(target.parent)
         except OSError as error:
+            kept = f", and the new result is in {draft}" if keep else ""
             cause = error.strerror or error
-            raise DataError(f"cannot write {folder}: {cause}; anything there before is intact") from None
+            raise DataError(f"cannot write {folder}: {cause}; anything there before is intact{kept}") from None
         finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            if not keep:
+                shutil.rmtree(draft, ignore_errors=True)
 
 
 def _swap_in(draft: Path, target: Path) -> None:
     earlier = draft.with_suffix(".earlier")
     try:
         if target.exists():
-            target.rename(earlier)
-        draft.rename(target)
+            _move(target, earlier)
+        _move(draft, target)
         _retire(earlier, target)
-    finally:
-        _retire(earlier, target)  # does nothing unless the steps above were cut short
+    except BaseException:
+        _retire(earlier, target)
+        raise
 
 
 def _retire(earlier: Path, target: Path) -> None:
@@ -102,9 +116,17 @@ def _retire(earlier: Path, target: Path) -> None:
     if not earlier.exists():
         return
     if not target.exists():
-        earlier.rename(target)
+        _move(earlier, target)
         return
-    for entry in earlier.iterdir():
-        if not (target / entry.name).exists():
-            entry.rename(target / entry.name)
-    shutil.rmtree(earlier, ignore_errors=True)
+    try:
+        for entry in earlier.iterdir():
+            if not (target / entry.name).exists():
+                _move(entry, target / entry.name)
+    except PermissionError as error:
+        log.warning(f"{target} was replaced, but some of your own files stay in {earlier}: {error.strerror}")
+    else:
+        shutil.rmtree(earlier, ignore_errors=True)
+
+
+def _move(path: Path, to: Path) -> None:
+    patiently(lambda: path.rename(to), path)

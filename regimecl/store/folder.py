@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from regimecl.errors import DataError, SettingsError, StoreBusyError
-from regimecl.io.atomic import PathLike, is_draft, write_file
+from regimecl.io.atomic import PathLike, is_draft, patiently, write_file
 from regimecl.io.folders import FolderKind
 from regimecl.store.database import Database
 
@@ -76,11 +76,19 @@ class StoreFolder:
             if not spare.exists() or spare.read_bytes() != contents:
                 write_file(spare, contents)
         for draft in filter(is_draft, (*self.path.iterdir(), *self.path.glob("first/*"))):
-            draft.unlink()
+            with suppress(PermissionError):  # it is open in another program, and harmless
+                draft.unlink()
         wanted = {(self.path / row["path"]).parent for row in db.run("SELECT path FROM files")}
         for entry in (entry for prefix in ("versions/", STATE, BASE) for entry in self.path.glob(f"{prefix}*")):
             if entry not in wanted and _MODEL_FOLDER.fullmatch(entry.name):
-                shutil.rmtree(entry, ignore_errors=True)
+                self.discard(entry)
+
+    @staticmethod
+    def discard(model: Path) -> None:
+        """Remove a model's folder. While another program has a file of it open, it stays whole for a later night."""
+        with suppress(OSError):
+            aside = model.rename(model.with_name(f".{model.name}.pruned.earlier")) if model.name.isdigit() else model
+            shutil.rmtree(aside, ignore_errors=True)
 
     def add(self, db: Database, name: str, contents: bytes) -> None:
         (self.path / name).parent.mkdir(exist_ok=True)
@@ -119,7 +127,7 @@ class StoreFolder:
 
     def _stamp(self, seconds: int) -> None:
         (self.path / _CHECKED).open("a").close()
-        with suppress(PermissionError):  # only a file's owner may set its time
+        with suppress(OSError):  # only a file's owner may set its time, and FAT knows none before 1980
             os.utime(self.path / _CHECKED, (seconds, seconds))
 
     def _is_vacant(self) -> bool:
@@ -138,7 +146,9 @@ class StoreFolder:
 
     def _read_database(self) -> Database:
         try:
-            return Database.from_bytes((self.path / DATABASE).read_bytes())
+            return Database.from_bytes(patiently((self.path / DATABASE).read_bytes, self.path / DATABASE))
+        except PermissionError as error:
+            raise DataError(f"cannot read {self.path / DATABASE}: {error.strerror}; mend that and rerun") from None
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
             fix = f"copy {SPARE}, which lies beside it, over it, or restore a backup"

@@ -1,7 +1,6 @@
 """The logged nights taken again on the stored data: to reproduce forecasts, and to roll back."""
 
 import copy
-import shutil
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -97,7 +96,7 @@ def roll_back(folder: StoreFolder, db: Database, to: int | None) -> None:
         if not lost_state:
             rebuilt.run(made_on)
         learner = rebuilt.learner(target)
-        shutil.rmtree(folder.path / version_path(target), ignore_errors=True)
+        folder.discard(folder.path / version_path(target))
         versions.save_version(folder, db, target, learner)
     if target != serving:
         versions.learner_of(state).restore(read_model(folder.path / version_path(target)))

@@ -39,7 +39,7 @@ class Journal:
         """`base` is the base's digest, as its folder may have been written again."""
         self._folder = folder
         shared = [__version__, base, prices_hash(prices), settings.model_dump_json(exclude=_NO_BEARING)]
-        self._shared = "\n".join(shared + [series.to_csv() for series in outside.values()])
+        self._shared = "\n".join(shared + [series.to_csv(lineterminator="\n") for series in outside.values()])
         self.scores: dict[str, Scores] = {} if folder is None else _read(folder)
 
     def key(self, method: str, learning: LearningSettings) -> str:

@@ -111,6 +111,6 @@ def test_a_read_only_parent_is_refused_even_if_the_folder_is_writable(tmp_path, 
 
 
 def test_a_mount_point_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(Path, "is_mount", lambda path: path == tmp_path)
+    monkeypatch.setattr(os.path, "ismount", lambda path: path == tmp_path)
     with pytest.raises(SettingsError, match="a folder inside it"):
         KIND.check_replaceable(tmp_path)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -56,11 +57,15 @@ class Processes(ExitStack):
         own = {
             "FLWR_HOME": str(self.home / name),
             "PATH": os.pathsep.join([scripts, os.environ.get("PATH", "")]),  # Flower starts its workers by name
+            "PYTHONIOENCODING": "utf-8",  # Flower prints emoji, and Windows would write the log in cp1252
             "no_proxy": ",".join(filter(None, [HOST, os.environ.get("no_proxy") or os.environ.get("NO_PROXY")])),
         }
+        found = shutil.which(program, path=own["PATH"])  # Windows would search this process's PATH, not the child's
+        if found is None:
+            raise SettingsError(f'{program} is missing; install it with: pip install "regimecl[federated]"')
         with (self.logs / f"{name}.log").open("wb") as output:
             process = subprocess.Popen(
-                [program, *map(str, arguments)],
+                [found, *map(str, arguments)],
                 env=inherited | OFFLINE | own,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -101,7 +106,8 @@ def deploy(
     except OSError as error:
         raise SettingsError(f"cannot write {out}: {error.strerror}; choose another path") from None
 
-    with tempfile.TemporaryDirectory(prefix="regimecl-") as scratch, Processes(Path(scratch), out / LOGS) as flower:
+    temporary = tempfile.TemporaryDirectory(prefix="regimecl-", ignore_cleanup_errors=True)
+    with temporary as scratch, Processes(Path(scratch), out / LOGS) as flower:
         home = Path(scratch)
         link_port, *node_ports = free_ports(1 + len(prices))
         link = flower.start_superlink(link_port, "--insecure")
@@ -177,11 +183,14 @@ def _follow(path: Path, needed: Sequence[subprocess.Popen[bytes]], settings: Set
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    process.terminate()
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(STOPPING_SECONDS)
+    """End it together with the workers that it started."""
     if hasattr(os, "killpg"):
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(STOPPING_SECONDS)
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)  # its group holds the workers that it started
+            os.killpg(process.pid, signal.SIGKILL)
+    else:  # Windows finds them only through their parent, while that lives
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
     process.kill()
     process.wait()

@@ -1,10 +1,11 @@
 """The record of a deployed meeting: printed to Flower's log, and kept in a JSON file if one is named."""
 
 import json
+import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from regimecl.io.atomic import write_file
+from regimecl.io.atomic import patiently, write_file
 
 
 @dataclass
@@ -20,7 +21,7 @@ class RoundLog:
     @classmethod
     def read(cls, path: Path) -> "RoundLog":
         """What has been recorded so far."""
-        return cls(**json.loads(path.read_text(encoding="utf-8"))) if path.exists() else cls()
+        return cls(**json.loads(patiently(path.read_bytes, path))) if path.exists() else cls()
 
     def open(self, day: str) -> None:
         self.day = day
@@ -39,7 +40,9 @@ class RoundLog:
         self.say(f"saved a model: {', '.join(saved) or 'no desk'}")
 
     def say(self, line: str) -> None:
-        print(line, flush=True)  # what a ServerApp prints is what `flwr run --stream` shows
+        # What a ServerApp prints is what `flwr run --stream` shows. Its output may lack the letters of a desk's name.
+        encoding = sys.stdout.encoding or "utf-8"
+        print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
         self._write()
 
     def _write(self) -> None:
