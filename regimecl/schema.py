@@ -1,11 +1,25 @@
 """What all groups of settings have in common."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from regimecl.errors import suggestion
+
+Steps = Annotated[int, Field(ge=1, le=100_000)]
+"""Of a training that recurs."""
+FirstSteps = Annotated[int, Field(ge=1, le=1_000_000)]
+Batch = Annotated[int, Field(ge=1, le=1_000_000)]
+Members = Annotated[int, Field(ge=1, le=1000)]
+Units = Annotated[int, Field(ge=1, le=10_000)]
+Layers = Annotated[tuple[Units, ...], Field(max_length=100)]
+
+LARGEST_INTEGER = 2**63 - 1
+_ROOM_FOR_SUMS = AfterValidator(lambda size: min(size, 10**18))
+Cap = Annotated[int, Field(ge=1, le=LARGEST_INTEGER), _ROOM_FOR_SUMS]
+"""A size that the data bound anyway, so that a huge one costs nothing and means no limit."""
+CapOrZero = Annotated[int, Field(ge=0, le=LARGEST_INTEGER), _ROOM_FOR_SUMS]
 
 
 class Section(BaseModel):

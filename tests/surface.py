@@ -6,10 +6,12 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Annotated
 
 import click
 import pandas as pd
 import typer
+from pydantic import TypeAdapter
 
 import regimecl as rcl
 from regimecl.cli.app import app
@@ -17,7 +19,7 @@ from regimecl.portfolio.allocation import Allocation
 from regimecl.portfolio.risk import PortfolioRisk
 from regimecl.portfolio.strategies import StrategyBacktest
 from regimecl.scenarios.result import Scenarios
-from regimecl.settings import Settings
+from regimecl.settings import Settings, file, sizes
 from regimecl.settings.forecast import OutsideSeries
 from regimecl.settings.section import Section
 from regimecl.tuning.sweep import Sweep
@@ -51,6 +53,12 @@ one writes. Everything else in the package is private. `python -m tests.surface`
 Every error derives from `rcl.RegimeclError`. A `SOURCE` is a price file, a folder of them, `sample` or `yahoo:TICKER`.
 `config` is a TOML file's path or a mapping of the same shape; a flag or an argument beats it. `until` is inclusive.
 With `base = "none"`, [some defaults differ](base.md#without-a-base).
+"""
+FILE_LIMITS = f"""
+A setting whose limit is 9e18, the largest integer of TOML, is bound by the data instead.
+A settings file may have {file.MOST_BYTES:,} bytes, and nest {file.MOST_DEPTH} deep.
+Settings within every limit can still need more memory than a machine has. A command that is refused memory says so
+and exits with 2.
 """
 
 
@@ -97,7 +105,7 @@ def _arguments(function):
 
 
 def settings(section=Settings, path=""):
-    """Each key of the settings file, with its default and description."""
+    """Each key of the settings file, with its default, its description and the JSON schema of its values."""
     for name, field in sorted(section.model_fields.items(), key=lambda item: isinstance(item[1].default, Section)):
         if isinstance(field.default, Section):
             yield from settings(type(field.default), f"{path}{name}.")
@@ -107,9 +115,23 @@ def settings(section=Settings, path=""):
                 path + name,
                 "" if default in (None, "") else json.dumps(default, default=lambda each: each.model_dump(mode="json")),
                 field.description,
+                TypeAdapter(Annotated[field.annotation, *field.metadata, None]).json_schema(),
             )
             if path + name == "outside":
                 yield from settings(OutsideSeries, "outside.NAME.")
+
+
+def limits(schema):
+    """The bounds in a JSON schema, in words."""
+
+    def number(value):
+        return f"{value:.0e}".replace("+", "") if value > 1e9 else f"{value:,.10g}"
+
+    signs = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+    words = [f"{sign} {number(schema[key])}" for key, sign in signs.items() if key in schema]
+    words += [f"up to {number(schema[key])} entries" for key in ("maxItems", "maxProperties") if key in schema]
+    words += map(limits, [*schema.get("anyOf", ()), *filter(None, [schema.get("items")])])
+    return ", ".join(filter(None, words))
 
 
 def tables():
@@ -135,7 +157,7 @@ def promises():
     """Every name on the page, a line each."""
     named = [(name, words or []) for name, words, _ in (*commands(), *functions())] + list(tables())
     lines = {f"{name} {word}".strip() for name, words in named for word in ("", *words)}
-    return lines | {f"setting {key}" for key, _, _ in settings()} | {f"rcl.{name}" for name in rcl.__all__}
+    return lines | {f"setting {key}" for key, *_ in settings()} | {f"rcl.{name}" for name in rcl.__all__}
 
 
 def page():
@@ -173,9 +195,14 @@ def page():
         + table("Columns and keys", "of | names", [(code([name]), code(columns)) for name, columns in tables()])
         + table(
             "Settings",
-            "key | default | meaning",
-            [(code([key]), default and code([default]), doc or "") for key, default, doc in settings()],
+            "key | default | limits | meaning",
+            [
+                (code([key]), default and code([default]), limits(schema), doc or "")
+                for key, default, doc, schema in settings()
+            ],
         )
+        + table("Limits on products", "product | at most", [(code([w]), f"{most:,}") for w, most in sizes.LIMITS])
+        + FILE_LIMITS
     )
 
 

@@ -1,10 +1,10 @@
 """The settings that methods share. Those of a single method are in its own file."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from regimecl.schema import Section
+from regimecl.schema import CapOrZero, Section
 
 Selection = Literal["random", "uncertain", "herding", "k-centre"]
 
@@ -32,14 +32,14 @@ class FisherSettings(Section):
     """Take gradients at the observed outcomes, or at outcomes drawn from the model."""
     cap: PositiveFloat | None = None
     """Upper bound on each weight's Fisher information."""
-    layers: tuple[NonNegativeInt, ...] | None = None
+    layers: tuple[Annotated[int, Field(ge=0, le=100)], ...] | None = Field(None, max_length=1000)
     """The layers to protect, counted from the inputs; all by default."""
 
 
 class MemorySettings(Section):
     """The exemplars that `agem` and `replay` share."""
 
-    size: NonNegativeInt = 16384
+    size: CapOrZero = 16384
     """The budget, in rows."""
     pinned_share: float = Field(0.03, ge=0, le=1)
     """Crises' share of the draws, and the most that they may take of the budget. Ordinary days never evict them."""
@@ -62,14 +62,14 @@ class GateSettings(Section):
     """Whether there is a gate."""
     tolerance: NonNegativeFloat = 0.1
     """How far a crisis's held-out loss may rise above its level at pinning, as a fraction."""
-    halvings: NonNegativeInt = 3
+    halvings: int = Field(3, ge=0, le=1000)
     """How often a failing update is halved before it is refused."""
 
 
 class CommonSettings(Section):
     """What every method may read, beside the tables of its own parts."""
 
-    seed: NonNegativeInt = 0
+    seed: int = Field(0, ge=0, le=10**100)
     """Determines every random choice."""
     optimiser: OptimiserSettings = OptimiserSettings()
     memory: MemorySettings = MemorySettings()

@@ -2,9 +2,7 @@
 
 import datetime as dt
 import os
-import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -14,18 +12,21 @@ from regimecl.errors import SettingsError, suggestion
 from regimecl.settings.data import DataSettings
 from regimecl.settings.dates import first_day, last_day
 from regimecl.settings.federated import FederatedSettings
+from regimecl.settings.file import check_shape, read_toml
 from regimecl.settings.forecast import NetworkSettings, OutsideSeries, RiskSettings, TailSettings, TrainingSettings
 from regimecl.settings.portfolio import PortfolioSettings
 from regimecl.settings.pretrain import PretrainSettings
 from regimecl.settings.regimes import RegimeSettings
 from regimecl.settings.scenarios import ScenarioSettings
 from regimecl.settings.section import merged, validated
+from regimecl.settings.sizes import check_meetings, check_pretraining, check_training
 from regimecl.settings.store import StoreSettings
 from regimecl.settings.tune import TuneSettings
 from regimecl.settings.validation import GarchSettings, ValidationSettings
 
 DEFAULT_METHOD = "si+agem+replay"
 DEFAULT_BASE, NO_BASE = "default", "none"
+MOST_NAMES = 1000
 GARCH = "gjr-fhs"
 CHALLENGERS = (GARCH, "har", "ewma", "historical")
 """Those that the package can compute. To know what a model of a run is, ask the run."""
@@ -48,11 +49,11 @@ RELEASE_1 = {"base": NO_BASE, "training": {"skip_stale": False}, "regimes": {"le
 class Settings(LearningSettings):
     """The whole settings file."""
 
-    methods: tuple[str, ...] = Field((DEFAULT_METHOD,), min_length=1)
+    methods: tuple[str, ...] = Field((DEFAULT_METHOD,), min_length=1, max_length=MOST_NAMES)
     """What learns, as parts joined by `+` or as the name of a variant. The first is the champion."""
     challengers: tuple[str, ...] = CHALLENGERS
     """What the methods are compared with; `none` for nothing."""
-    variants: dict[str, dict[str, Any]] = {}
+    variants: dict[str, dict[str, Any]] = Field(default={}, max_length=MOST_NAMES)
     """Methods under a name of their own: each table has a `method` and the learning settings that differ."""
     base: str = Field(DEFAULT_BASE, min_length=1)
     """What the methods start from: `default` (the base in the package), `none`, or a folder that `pretrain` wrote."""
@@ -68,7 +69,7 @@ class Settings(LearningSettings):
     """Last day that these settings were tuned on; a backtest marks the days up to it as in-sample."""
     scheduler: str | None = None
     """Address of a Dask scheduler for sweeps and challenger fits; local cores by default."""
-    outside: dict[str, OutsideSeries] = {}
+    outside: dict[str, OutsideSeries] = Field(default={}, max_length=MOST_NAMES)
     """Series that are inputs but are not forecast, by name."""
     asset_classes: dict[str, str] = {}
     """Each asset's class, for a partitioned memory; its market by default."""
@@ -96,7 +97,7 @@ class Settings(LearningSettings):
     def _split_names(cls, names: Any) -> Any:
         if isinstance(names, str):
             names = [name.strip() for name in names.split(",")]
-        if isinstance(names, list | tuple):
+        if isinstance(names, list | tuple) and len(names) <= MOST_NAMES:
             return [name for place, name in enumerate(names) if name != "none" and name not in names[:place]]
         return names
 
@@ -124,6 +125,13 @@ class Settings(LearningSettings):
                     f'variants.{name} needs a name that no challenger has, and a key such as method = "si"'
                 )
             self.method_of(name)
+        return self
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        check_training(self.network, self.training, len(self.methods), "the number of methods")
+        check_pretraining(self.pretrain)
+        check_meetings(self.federated, self.training.batch)
         return self
 
     def method_of(self, name: str) -> tuple[str, LearningSettings]:
@@ -164,10 +172,6 @@ def as_mapping(config: Config) -> Mapping[str, Any]:
     if isinstance(config, Settings):
         return config.model_dump(exclude_unset=True)
     if isinstance(config, Mapping):
+        check_shape(config, "the settings")
         return config
-    try:
-        return tomllib.loads(Path(config).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise SettingsError(f"cannot read the settings file {config}: {error.strerror}") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise SettingsError(f"the settings file {config} is not valid TOML: {error}") from None
+    return read_toml(config)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
-from regimecl.schema import Section
+from regimecl.schema import Batch, Cap, FirstSteps, Layers, Members, Section, Steps
 
 Level = Annotated[float, Field(ge=0.9, le=0.999)]
+MOST_LEVELS = 200
 
 
 def level_column(measure: str, level: float) -> str:
@@ -20,14 +21,20 @@ def headline_horizon(horizons: Sequence[int]) -> int:
     return min(horizons, key=lambda horizon: (horizon == 1, abs(horizon - 10)))
 
 
+def _descending(levels: set[float]) -> tuple[float, ...]:
+    if len(levels) > MOST_LEVELS:  # or what is saved with them could not be loaded
+        raise ValueError(f"with those that are always included, these are more than {MOST_LEVELS} levels; give fewer")
+    return tuple(sorted(levels, reverse=True))
+
+
 class RiskSettings(Section):
     """The figures in a forecast. The default ones are always there, as the validation tests need them."""
 
-    horizons: tuple[Annotated[PositiveInt, Field(le=366)], ...] = (1, 10)
+    horizons: tuple[Annotated[PositiveInt, Field(le=366)], ...] = Field((1, 10), max_length=1000)
     """Sessions ahead, up to a year. One day is always included."""
-    var_levels: tuple[Level, ...] = (0.99, 0.975)
+    var_levels: tuple[Level, ...] = Field((0.99, 0.975), max_length=MOST_LEVELS)
     """Confidence levels of VaR. 0.99 and 0.975 are always included."""
-    es_levels: tuple[Level, ...] = (0.975,)
+    es_levels: tuple[Level, ...] = Field((0.975,), max_length=MOST_LEVELS)
     """Confidence levels of ES. 0.975 is always included."""
     caution: float = Field(1.0, ge=0, le=10)
     """How far a run of surprises lifts the net's forecast. More wins a crash and loses the storms that blow over."""
@@ -42,12 +49,12 @@ class RiskSettings(Section):
     @field_validator("var_levels")
     @classmethod
     def _with_basel_var(cls, levels: tuple[float, ...]) -> tuple[float, ...]:
-        return tuple(sorted({0.99, 0.975, *levels}, reverse=True))
+        return _descending({0.99, 0.975, *levels})
 
     @field_validator("es_levels")
     @classmethod
     def _with_basel_es(cls, levels: tuple[float, ...]) -> tuple[float, ...]:
-        return tuple(sorted({0.975, *levels}, reverse=True))
+        return _descending({0.975, *levels})
 
     @property
     def columns(self) -> list[str]:
@@ -72,7 +79,7 @@ class OutsideSeries(Section):
 
     source: str
     """A file with one dated series, or `yahoo:TICKER`."""
-    lag_days: NonNegativeInt = 1
+    lag_days: int = Field(1, ge=0, le=100_000)
     """Calendar days before a value may be used. 0 is look-ahead unless it is out by every asset's close."""
     log: bool = False
     """Read it in logs, as suits a volatility index."""
@@ -81,24 +88,24 @@ class OutsideSeries(Section):
 class NetworkSettings(Section):
     """The net that all methods of a run share the shape of."""
 
-    hidden: tuple[PositiveInt, ...] = (16,)
+    hidden: Layers = (16,)
     """Units in each hidden layer, beside a linear skip."""
-    members: PositiveInt = 3
+    members: Members = 3
     """Nets in a model's ensemble."""
 
 
 class TrainingSettings(Section):
     """How much all methods of a run train."""
 
-    steps: PositiveInt = 12
+    steps: Steps = 12
     """Steps per update: on each month's first session, and after a change of regime."""
-    warmup_steps: PositiveInt = 400
+    warmup_steps: FirstSteps = 400
     """Steps of the first fit."""
-    batch: PositiveInt = 128
+    batch: Batch = 128
     """Rows per step."""
     prior_rows: float = Field(5000.0, ge=0)
     """Adds this over the rows known so far to the weight decay, so that a short history is not learnt by heart."""
     skip_stale: bool = True
     """Keep days with a stale price out of training, the other assets' inputs and every model's tails."""
-    window_days: PositiveInt = 1460
+    window_days: Cap = 1460
     """An update learns from the open regime, or from this many calendar days while the regime is younger."""

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from regimecl.schema import Section
+from regimecl.schema import Cap, CapOrZero, FirstSteps, Section, Steps
 
 Rebalancing = Literal["daily", "weekly", "monthly"]
 
@@ -61,19 +61,19 @@ class AllocationSettings(Section):
     """The most by which an asset's inverse-volatility weight is multiplied or divided, before all are scaled to 1."""
     peak_fall: PositiveFloat = 0.5
     """The fall from a record high, in yearly volatilities, that makes it a peak to remember."""
-    memory_size: NonNegativeInt = 1536
+    memory_size: CapOrZero = 1536
     """Days in memory, shared equally by the asset classes."""
     gate_tolerance: NonNegativeFloat = 0.1
     """How far a crisis's held-out downside variance may rise above its level at pinning, as a fraction."""
     rate: PositiveFloat = 0.002
     """Learning rate at the start of an update."""
-    window_days: PositiveInt = 365
+    window_days: Cap = 365
     """An update learns from the open regime, or from this many calendar days while the regime is younger."""
     prior_days: NonNegativeFloat = 100.0
     """The pull towards inverse volatility: weight decay rises by this over the number of days seen so far."""
-    steps: PositiveInt = 12
+    steps: Steps = 12
     """Steps per update: on each month's first session, and after a change of regime."""
-    warmup_steps: PositiveInt = 100
+    warmup_steps: FirstSteps = 100
     """Steps of the first fit."""
 
 

@@ -1,20 +1,20 @@
 """How `regimecl pretrain` learns a base."""
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from regimecl.schema import Section
+from regimecl.schema import Batch, Layers, Members, Section, Steps
 
 
 class PretrainSettings(Section):
     method: str = "joint"
     """`joint` learns each vintage from all history. Any other method learns regime by regime."""
-    hidden: tuple[PositiveInt, ...] = (32,)
+    hidden: Layers = (32,)
     """Units in each hidden layer of the base, beside a linear skip."""
-    members: PositiveInt = 6
+    members: Members = 6
     """Nets in the base's ensemble."""
-    steps: PositiveInt = 800
+    steps: Steps = 800
     """Steps per vintage. A small corpus gets fewer, so that it is not learnt by heart."""
-    batch: PositiveInt = 1024
+    batch: Batch = 1024
     """Rows per step."""
     rate: PositiveFloat = 0.003
     """Learning rate at the start of each vintage."""

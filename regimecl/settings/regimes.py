@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -47,6 +47,9 @@ class NamedCrisis(Section):
         return self
 
 
+Crises = Annotated[tuple[NamedCrisis, ...], Field(max_length=1000)]
+
+
 class RegimeSettings(Section):
     """How history is cut into regimes."""
 
@@ -62,11 +65,11 @@ class RegimeSettings(Section):
     """Volatility, as a multiple of the asset's usual level, above which a day is evidence of a crisis."""
     least_covered: float = Field(0.5, ge=0, le=1)
     """The share of a crisis that the prices must reach back over for it to be pinned. A sliver would lock the gate."""
-    dated: tuple[DatedRegime, ...] = ()
+    dated: tuple[DatedRegime, ...] = Field((), max_length=100_000)
     """Your own regimes, as tables of `start` and `state`, in place of the detector's."""
-    crises: tuple[NamedCrisis, ...] = ()
+    crises: Crises = ()
     """Your named crises, as tables of `name`, `start` and `end`. One called `gfc-2008` or `covid-2020` replaces it."""
-    built_in_crises: tuple[NamedCrisis, ...] = (
+    built_in_crises: Crises = (
         NamedCrisis(name="gfc-2008", start=dt.date(2008, 9, 1), end=dt.date(2009, 3, 31)),
         NamedCrisis(name="covid-2020", start=dt.date(2020, 2, 20), end=dt.date(2020, 5, 29)),
     )

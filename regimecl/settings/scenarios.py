@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from regimecl.schema import Section
+from regimecl.schema import Cap, Section, Steps, Units
 
 
 class ScenarioSettings(Section):
@@ -16,19 +16,19 @@ class ScenarioSettings(Section):
     """Sessions in a path."""
     generator: Literal["vcl", "bootstrap"] = "vcl"
     """The generative VCL model, or a block bootstrap of history."""
-    block: PositiveInt = 5
+    block: Cap = 5
     """Consecutive sessions in a block of the bootstrap."""
     shared: Literal["data", "latent"] = "latent"
     """Which decoder layer all regimes share: the one next to the data, or the one next to the latent."""
-    latents: PositiveInt = 2
+    latents: int = Field(2, ge=1, le=1000)
     """Latent variables per path."""
-    factors: PositiveInt = 4
+    factors: Cap = 4
     """Common factors in a day's covariance."""
     freedom: float = Field(10.0, gt=2, le=1000)
     """Degrees of freedom of a day's Student-t, given the latents. Fewer give fatter tails."""
-    hidden: PositiveInt = 12
+    hidden: Units = 12
     """Hidden units of the decoder, and of each encoder."""
-    steps: PositiveInt = 100
+    steps: Steps = 100
     """Training steps per regime; the first takes four times as many."""
     rate: PositiveFloat = 0.01
     """Learning rate of the VCL model."""

@@ -1,5 +1,6 @@
 """From the tables that a user wrote to a checked section."""
 
+import reprlib
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -10,6 +11,10 @@ from regimecl.schema import Section
 
 SectionT = TypeVar("SectionT", bound=Section)
 
+_MOST_FAULTS = 20
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 200
+
 
 def validated(section: type[SectionT], values: Mapping[str, Any]) -> SectionT:
     """Build a section, or raise a SettingsError that names each wrong key."""
@@ -17,10 +22,10 @@ def validated(section: type[SectionT], values: Mapping[str, Any]) -> SectionT:
         return section.model_validate(values)
     except ValidationError as error:
         faults = []
-        for fault in error.errors():
+        for fault in error.errors()[:_MOST_FAULTS]:
             place = ".".join(str(key) for key in fault["loc"]) or "settings"
             ours = fault["type"] == "value_error"
-            cause = fault["ctx"]["error"] if ours else f"{fault['msg']}, not {fault['input']!r}"
+            cause = fault["ctx"]["error"] if ours else f"{fault['msg']}, not {_BRIEF.repr(fault['input'])}"
             faults.append(f"{place}: {cause}")
         raise SettingsError("\n".join(faults)) from None
 

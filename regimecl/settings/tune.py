@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, field_validator
 
-from regimecl.schema import Section, dotted
+from regimecl.schema import Cap, Section, dotted
 
 
 class TuneSettings(Section):
@@ -14,11 +14,11 @@ class TuneSettings(Section):
     grid: dict[str, tuple[Any, ...]] = Field(default={})
     """Values to try, as in `si.strength = [0.3, 1, 3]`; every combination is a candidate. By default, the champion's
     strengths and memory size, around their present values."""
-    seeds: PositiveInt = 2
+    seeds: int = Field(2, ge=1, le=1000)
     """Seeds that each candidate is averaged over, counted up from `seed`."""
     retention_weight: float = Field(0.25, ge=0, le=1)
     """The share of the score that is the loss on past regimes. The rest is the loss of the forecasts."""
-    stack: PositiveInt = 10
+    stack: Cap = 10
     """The most trials in one job. More take less time in all, and fewer spread over more workers."""
 
     @field_validator("grid", mode="before")

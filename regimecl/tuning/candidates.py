@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from math import prod
 from typing import Any
 
 from regimecl.continual.spec import LearningSettings, MethodSpec
 from regimecl.errors import SettingsError
 from regimecl.settings import Settings
 from regimecl.settings.section import merged, validated
+from regimecl.settings.sizes import TRIALS, check_training
 
 STRENGTH_FACTORS, MEMORY_FACTORS, RATE_FACTORS = (0.1, 0.3, 1, 3, 10), (0.25, 1, 4), (0.3, 1, 3)
 BASELINE = "finetune"
@@ -32,6 +34,9 @@ def candidates_of(settings: Settings) -> list[Candidate]:
     spec = MethodSpec.of(method, current)
     grid = settings.tune.grid or _default_grid(spec)
     _check_keys(grid, spec)
+    trials = prod(map(len, grid.values())) * settings.tune.seeds
+    TRIALS.check(trials, "tune.seeds, or the number of values in tune.grid")
+    check_training(settings.network, settings.training, min(trials, settings.tune.stack), "tune.stack")
     points = [current]
     for values in product(*grid.values()):
         changes = nested(zip(grid, values, strict=True))

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from regimecl.continual import Part, Samples, Task, TrainingWindow
 from regimecl.continual.plan import Adam, Descent, Penalty, Plan, WeightVariances
 from regimecl.continual.settings import MemorySettings, Selection
-from regimecl.schema import Section
+from regimecl.schema import CapOrZero, Section, Steps
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,11 +28,11 @@ class VclSettings(Section):
     """Where the posterior's log-variances start."""
     variance_rate: PositiveFloat = 0.05
     """Learning rate of the log-variances."""
-    settle_steps: PositiveInt = 40
+    settle_steps: Steps = 40
     """Steps that fit the posterior to a task as it closes, or a copy to the coreset."""
-    draws: PositiveInt = 4
+    draws: int = Field(4, ge=1, le=1000)
     """Antithetic pairs of weight samples per member that a forecast averages."""
-    coreset: NonNegativeInt = 0
+    coreset: CapOrZero = 0
     """Rows withheld from the posterior, on which a throwaway copy is fitted before forecasting."""
     coreset_selection: Selection = "random"
     """How a task's coreset rows are chosen."""
