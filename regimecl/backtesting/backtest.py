@@ -24,6 +24,7 @@ from regimecl.forecasting.walk import Walk, WalkResult
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.progress import Progress, silent
 from regimecl.readers.loading import sample_assets
+from regimecl.readers.notices import price_notices
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.crises import named_crises
 from regimecl.settings import Settings
@@ -42,6 +43,7 @@ def run_backtest(prices: Any, settings: Settings, progress: Progress = silent) -
     prices = as_prices(prices, settings)
     panel = Panel.of(prices)
     first_day, notices = output_start(settings, panel)
+    notices = [*price_notices(prices), *notices]
     blueprint = Blueprint.new(settings)
     notices += _cautions(settings, panel, first_day, blueprint.base)
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+MOST_ASSETS = 3000
+
 
 @reading_command(commands)
 def prices(
@@ -46,7 +48,9 @@ def _report(reading: "Reading") -> None:
     if not reading.prices.empty:
         summary = overview(reading.prices)
         summary["a year"] = sessions_per_year(reading.prices)
-        print_table(summary.reset_index(), {"close": ".6g", "a year": ".0f"})
+        print_table(summary.head(MOST_ASSETS).reset_index(), {"close": ".6g", "a year": ".0f"})
+        if len(summary) > MOST_ASSETS:
+            stdout.print(f"and {len(summary) - MOST_ASSETS:,} more assets, which --out writes too")
     for notice in reading.notices:
         stderr.print(f"notice: {notice}", style="yellow")
     for finding in reading.findings:

@@ -25,11 +25,13 @@ class Flag(NamedTuple):
 FLAGS = {
     "since": Flag("--since", "DATE", "First day to read."),
     "columns": Flag("--column", "NAME", "The column of closes, by name or number; may be repeated.", list[str]),
+    "where": Flag("--where", "COLUMN=VALUE", "Read only such rows; may be repeated.", list[str]),
     "values": Flag("--values", "KIND", "What files hold: prices, returns, percent, log or pnl."),
     "capital": Flag("--capital", "AMOUNT", "What P&L is a return on.", float),
     "date_order": Flag("--date-order", "dmy|mdy|ymd", "Settles ambiguous dates."),
     "decimal": Flag("--decimal", ".|,", "Settles ambiguous numbers."),
     "timezone": Flag("--timezone", "ZONE", "Where Unix and UTC times become dates."),
+    "midnight": Flag("--midnight", "starts|ends", "Whether 00:00 starts a price's day or ends it."),
     "encoding": Flag("--encoding", "NAME", "Encoding of text files, such as cp1250."),
     "sheet": Flag("--sheet", "NAME", "The one sheet of a workbook to read."),
     "market": Flag("--market", "NAME", "Group assets that close at the same time."),

@@ -1,10 +1,13 @@
 """What is suspect but may be real. Closes stay as they are; a bad open, high or low is blanked."""
 
+import calendar
 from dataclasses import replace
 
 import numpy as np
 
-from regimecl.market.checks import Inspection, runs
+from regimecl.market.checks import runs
+from regimecl.market.inspection import Inspection
+from regimecl.market.look_ahead import looks_ahead
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
 from regimecl.market.series import PriceSeries
 
@@ -16,7 +19,7 @@ _STALE_WINDOW = 40
 
 
 def with_sound_ranges(history: PriceSeries, inspection: Inspection) -> PriceSeries:
-    """Without the opens, highs and lows that cannot be right, judged by their own close and the one before."""
+    """Without the opens, highs and lows that cannot be right, judged by the closes up to their own."""
     if np.isnan(history.bars[:3]).all():
         return history
     first, high, low, close = history.bars
@@ -32,20 +35,26 @@ def with_sound_ranges(history: PriceSeries, inspection: Inspection) -> PriceSeri
     bad = np.zeros(len(close), bool)
     for fault, found in faults.items():
         if (new := found & ~bad).any():
-            inspection.note("range", history.day(int(new.argmax())), f"{fault}; both were dropped", int(new.sum()))
+            inspection.note("range", history.stamps[new], fault, "both were dropped")
         bad |= found
     bad |= np.isnan(high) | np.isnan(low)
     if (odd := (first > ceiling) | (first < floor)).any():
-        row = int(odd.argmax())
-        message = f"the open is {'zero' if first[row] == 0 else 'far from the close'}, and was dropped"
-        inspection.note("open", history.day(row), message, int(odd.sum()))
+        fault = f"the open is {'zero' if first[odd][0] == 0 else 'far from the close'}"
+        inspection.note("open", history.stamps[odd], fault, "it was dropped")
     high, low = np.where(bad, np.nan, np.maximum(high, close)), np.where(bad, np.nan, np.minimum(low, close))
-    return replace(history, bars=np.array([np.where(odd, np.nan, first), high, low, close]))
+    bars = np.array([np.where(odd, np.nan, first), high, low, close])
+    if (ahead := looks_ahead(bars)).any():
+        fault = "the highs and lows foretell the next return, as when a close is taken at the start of its bar"
+        end = "on" if ahead[high > low][-1] else f"to {history.days[ahead][-1]}"
+        effect = f"they were dropped from that day {end}, to prevent look-ahead"
+        inspection.note("look_ahead", history.stamps[ahead][:1], fault, effect, "repaired")
+        bars[:3, ahead] = np.nan
+    return replace(history, bars=bars)
 
 
 def note_oddities(history: PriceSeries, inspection: Inspection) -> None:
-    """Warn of jumps, unchanged closes, gaps and stale opens."""
-    for note in (_jumps, _unchanged, _gaps, _stale_opens):
+    """Warn of jumps, unchanged closes, gaps, a displaced week and stale opens."""
+    for note in (_jumps, _unchanged, _gaps, _displaced_week, _stale_opens):
         note(history, inspection)
 
 
@@ -56,15 +65,12 @@ def _jumps(history: PriceSeries, inspection: Inspection) -> None:
     times = np.maximum(ratios, 1 / ratios)
     split = ((times >= _JUMP) & (np.abs(times / times.round() - 1) < 0.08)) | (np.abs(times / 1.5 - 1) < 0.02)
     causes = {
-        "split": (split, "which looks like an unadjusted split; if it is one, use adjusted prices"),
-        "jump": (~split & (times >= _JUMP), "which may be a bad price or an unadjusted split"),
+        "split": (split, "if that is an unadjusted split, as it seems, use adjusted prices"),
+        "jump": (~split & (times >= _JUMP), "that may be a bad price or an unadjusted split"),
     }
     for kind, (found, cause) in causes.items():
         if found.any():
-            rows = np.flatnonzero(found)
-            others = "".join(f", also {history.day(row + 1)}" for row in rows[1:6].tolist())
-            message = f"the close moves by {ratios[rows[0]] - 1:+.0%}, {cause}{others}"
-            inspection.note(kind, history.day(rows[0] + 1), message, len(rows))
+            inspection.note(kind, history.stamps[1:][found], f"the close moves by {ratios[found][0] - 1:+.0%}", cause)
 
 
 def _unchanged(history: PriceSeries, inspection: Inspection) -> None:
@@ -72,22 +78,29 @@ def _unchanged(history: PriceSeries, inspection: Inspection) -> None:
     long = lengths + 1 >= _UNCHANGED_CLOSES
     starts, lengths = starts[long], lengths[long] + 1
     if len(starts) and starts[-1] + lengths[-1] == len(history.close):
-        message = f"the last {lengths[-1]} closes are unchanged, up to {history.day(-1)}; the feed may be frozen"
-        inspection.note("frozen", history.day(starts[-1]), message)
+        fault = f"the last {lengths[-1]} closes are unchanged, up to {history.day(-1)}"
+        inspection.note("frozen", history.stamps[starts[-1:]], fault, "the feed may be frozen")
         starts, lengths = starts[:-1], lengths[:-1]
     if len(starts):
         longest = lengths.argmax()
         message = f"{lengths[0]} closes in a row are unchanged"
         message += f", and {lengths[longest]} from {history.day(starts[longest])}" if longest else ""
-        inspection.note("unchanged", history.day(starts[0]), message, len(starts))
+        inspection.note("unchanged", history.stamps[starts], message)
 
 
 def _gaps(history: PriceSeries, inspection: Inspection) -> None:
     gaps = history.gaps()
     rows = np.flatnonzero(gaps > LONGEST_HOLIDAY_DAYS)
     if len(rows):
-        message = f"a gap of {gaps[rows[0]]} days follows, until {history.day(rows[0] + 1)}; one return spans it"
-        inspection.note("gap", history.day(rows[0]), message, len(rows))
+        fault = f"a gap of {gaps[rows[0]]} days follows, until {history.day(rows[0] + 1)}"
+        inspection.note("gap", history.stamps[rows], fault, "one return spans it")
+
+
+def _displaced_week(history: PriceSeries, inspection: Inspection) -> None:
+    counts = np.bincount(history.weekdays, minlength=7)
+    if counts[5] > 2 and not counts[:3].all():
+        fault = f"there are prices on Saturdays, but none on a {calendar.day_name[int(counts[:3].argmin())]}"
+        inspection.note("date", history.stamps[:1], fault, "the dates may be a day late, or in another era")
 
 
 def _stale_opens(history: PriceSeries, inspection: Inspection) -> None:
@@ -101,4 +114,4 @@ def _stale_opens(history: PriceSeries, inspection: Inspection) -> None:
     if crowded.any():
         row = int(crowded.argmax() + stale[crowded.argmax() :].argmax())
         message = f"opens are stale: {counts[-1]} of them equal the previous close (no forecast uses opens)"
-        inspection.note("open", history.day(row + 1), message)
+        inspection.note("open", history.stamps[[row + 1]], message)

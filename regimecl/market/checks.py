@@ -1,68 +1,37 @@
 """The faults for which an asset is refused, and the repairs that a user may choose instead.
 
-Every threshold is a ratio, so the unit of the prices changes nothing. Every repair looks only backward: what a day's
-bar becomes does not depend on a later day.
+Every threshold is a ratio, so the unit of the prices changes nothing. Every repair here looks only backward: a day's
+return does not depend on a later day.
 """
 
-import datetime as dt
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
-from regimecl.market.findings import Finding, Severity
+from regimecl.market.adjustments import adjusted
+from regimecl.market.inspection import Inspection
 from regimecl.market.returns import compounded
 from regimecl.market.series import PriceSeries
-from regimecl.settings.data import DataSettings, Repair, option
+from regimecl.settings.data import Repair, option
+from regimecl.wording import shell_word
 
 SAME_PRICE = 5e-5
 """The relative difference up to which two closes agree. Yahoo's differ by 1e-5 between identical calls."""
 
-_SWITCH = 60.0
+UNIT_SWITCH = 60.0
+"""A move by this many times is taken for another unit, such as pence for pounds."""
+
 _SPARSE_DAYS = 5
 _SPARSE_RUN = 8
 _FEWEST_FLAT = 5
 _FEWEST_OVERLAP = 3
-
-
-class RefusedError(Exception):
-    """Ends the checks of one asset; the cause is its last finding."""
-
-
-@dataclass
-class Inspection:
-    """The findings on one asset."""
-
-    asset: str
-    settings: DataSettings
-    findings: list[Finding] = field(default_factory=list)
-
-    def note(
-        self, kind: str, day: dt.date | None, message: str, count: int = 1, severity: Severity = "warning"
-    ) -> None:
-        again = f" ({count} such cases in all)" if count > 1 else ""
-        self.findings.append(Finding(self.asset, day, severity, kind, message + again))
-
-    def refuse(self, kind: str, day: dt.date | None, message: str, count: int = 1) -> RefusedError:
-        self.note(kind, day, message, count, "refused")
-        return RefusedError()
-
-    def repair(self, kind: str, day: dt.date, fault: str, count: int, repairs: dict[Repair, str]) -> Repair:
-        """The repair that the user chose among `repairs`, each given with what it does. Raises if there is none."""
-        fault += f" ({count} such cases in all)" if count > 1 else ""
-        for name, effect in repairs.items():
-            if name in self.settings.repair:
-                self.note(kind, day, f"{fault}; the repair `{name}` {effect}", severity="repaired")
-                return name
-        first, *others = repairs
-        offers = [f"{option('repair', first)}, which {repairs[first]}"]
-        offers += [f"{name}, which {repairs[name]}" for name in others]
-        raise self.refuse(kind, day, f"{fault}; correct the source, or give {', or '.join(offers)}")
+_FAR_FUTURE = np.datetime64("2300")
 
 
 def checked(pieces: list[PriceSeries], inspection: Inspection) -> PriceSeries:
     """One positive close per day, in order, from all that the sources hold of an asset. Raises RefusedError."""
     history = _joined(pieces, inspection)
-    for check in (_plausible, _usable, _one_per_day, _daily, _priced, _one_unit, _moving):
+    for check in (_plausible, _usable, _one_per_day, _daily, _priced, adjusted, _one_unit, _moving):
         history = check(history, inspection)
     return history
 
@@ -88,17 +57,24 @@ def _joined(pieces: list[PriceSeries], inspection: Inspection) -> PriceSeries:
         restated = len(days) >= _FEWEST_OVERLAP and ratios[0] > 0 and abs(ratios[0] - 1) > SAME_PRICE
         if restated and np.abs(ratios / ratios[0] - 1).max() <= SAME_PRICE:
             pieces[place] = piece = replace(piece, bars=piece.bars * ratios[0])
-            message = f"two sources overlap but differ by a factor of {ratios[0]:.6g}; they were joined on returns"
-            inspection.note("restated", days[0].item(), message)
+            fault = f"two sources overlap but differ by a factor of {ratios[0]:.6g}"
+            inspection.note("restated", days[:1], fault, "they were joined on returns")
         reaching = max(reaching, piece, key=lambda history: history.stamps[-1])
-    returns = [np.full(len(piece.stamps), np.nan) if piece.returns is None else piece.returns for piece in pieces]
+
+    def stacked(parts: list[np.ndarray | None]) -> np.ndarray:
+        pairs = zip(pieces, parts, strict=True)
+        return np.concatenate([np.full(len(piece.stamps), np.nan) if part is None else part for piece, part in pairs])
+
+    columns = dict.fromkeys(column for piece in pieces for column in piece.beside)
     return PriceSeries(
         pieces[0].asset,
         np.concatenate([piece.stamps for piece in pieces]),
         np.hstack([piece.bars for piece in pieces]),
         next((pieces[place].market for place in by_start if pieces[place].market), None),
-        np.concatenate(returns) if any(piece.returns is not None for piece in pieces) else None,
+        stacked([piece.returns for piece in pieces]) if any(piece.returns is not None for piece in pieces) else None,
         next((pieces[place].unreadable for place in by_start if pieces[place].unreadable), ""),
+        {column: stacked([piece.beside.get(column) for piece in pieces]) for column in columns},
+        next((piece.selector for piece in pieces if piece.selector), ""),
     ).in_order()
 
 
@@ -111,23 +87,30 @@ def _given(history: PriceSeries) -> np.ndarray:
 
 def _plausible(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """Returns taken for prices, prices for returns, or percent for fractions. No repair may cover that up."""
-    close, day = history.close, history.day(0)
+    close, day = history.close, history.stamps[:1]
+    if history.stamps[-1] >= _FAR_FUTURE:
+        far = history.stamps[history.stamps >= _FAR_FUTURE]
+        raise inspection.refuse("date", far, "that day is centuries ahead", "correct the year")
     if history.returns is None:
         negative = close < 0
         if negative.mean() > 0.15 and np.count_nonzero(np.diff(negative)) > max(1, 0.15 * len(close)):
             size = np.median(np.abs(close))
             guess = "returns" if size < 0.05 else "percent" if size < 5 else "pnl"
             looks = {"returns": "returns", "percent": "returns in percent", "pnl": "P&L"}[guess]
-            message = f"the values change sign, so they look like {looks} and not prices; if so, give"
-            raise inspection.refuse("values", day, f"{message} {option('values', guess)}")
+            fault = f"the values change sign, so they look like {looks} and not prices"
+            capital = f" and {option('capital')}" if guess == "pnl" else ""
+            raise inspection.refuse("values", day, fault, f"if so, give {option('values', guess)}{capital}")
     elif np.isnan(close).all() and len(close) >= _FEWEST_FLAT:
         size = np.median(np.abs(history.returns))
         if size > 0.12 or (len(close) >= 30 and size > 0.005 and (history.returns > 0).all()):
-            message = f"a typical day's return would be {size:.0%}, so the values look like prices or another unit"
-            raise inspection.refuse("values", day, f"{message}; check {option('values')}")
+            fault = f"a typical day's return would be {size:.0%}, so the values look like prices or another unit"
+            guess = "prices" if (history.returns > 0).all() else "percent"
+            fix = option("capital") if inspection.settings.values == "pnl" else option("values")
+            fix = f"check {fix}" if inspection.settings.values in (guess, "pnl") else f"give {option('values', guess)}"
+            raise inspection.refuse("values", day, fault, fix)
         if 0 < size < 2e-4 and inspection.settings.values == "percent":
-            message = f"a typical day's return is only {size:.4%}; if these are fractions, give"
-            inspection.note("values", day, f"{message} {option('values', 'returns')}")
+            fault = f"a typical day's return is only {size:.4%}"
+            inspection.note("values", day, fault, f"if these are fractions, give {option('values', 'returns')}")
     return history
 
 
@@ -146,10 +129,8 @@ def _usable(history: PriceSeries, inspection: Inspection) -> PriceSeries:
             else:
                 fault = f"the price is {given[row]:g}, and log returns are undefined at or under zero"
             if bad.all():
-                raise inspection.refuse(
-                    kind, history.day(row), f"{fault}, and no other day is better; check the source"
-                )
-            inspection.repair(kind, history.day(row), fault, int(bad.sum()), {"drop": "drops those days"})
+                raise inspection.refuse(kind, history.stamps[:1], fault, "no other day is better, so check the source")
+            inspection.repair(kind, history.stamps[bad], fault, {"drop": "drops those days"})
             history = history.take(~bad)
     return history
 
@@ -162,25 +143,38 @@ def _one_per_day(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     starts = np.flatnonzero(new_day)
     ends = np.append(starts[1:], len(midnights)) - 1
     given = _given(history)
-    differs = np.abs(given / given[starts][new_day.cumsum() - 1] - 1) > SAME_PRICE
+    apart = np.abs(given / given[starts][new_day.cumsum() - 1] - 1)
+    differs = apart > SAME_PRICE
     timed = (history.stamps[ends] > history.stamps[starts]) & np.logical_or.reduceat(differs, starts)
     if timed.mean() > 0.5 or np.count_nonzero(timed & (ends - starts > 1)) > 2:
         fault = f"the data are intraday, with up to {(ends - starts).max() + 1} rows a day, and daily closes are needed"
         repairs: dict[Repair, str] = {"daily": "takes each day's last price as its close"}
-        inspection.repair("frequency", history.day(starts[timed.argmax()]), fault, 1, repairs)
+        inspection.repair("frequency", midnights[starts[timed][:1]], fault, repairs)
         first, high, low, close = history.bars
         bars = [first[starts], np.maximum.reduceat(high, starts), np.minimum.reduceat(low, starts), close[ends]]
         returns = None if history.returns is None else np.multiply.reduceat(1 + history.returns, starts) - 1
-        return replace(history, stamps=midnights[starts], bars=np.array(bars), returns=returns)
+        return replace(history, stamps=midnights[starts], bars=np.array(bars), returns=returns, beside={})
     keep = starts
     if differs.any():
         row = int(differs.argmax())
         shown = np.where(np.isnan(history.close), given - 1, given)
         fault = f"conflicting rows for one date give {shown[starts[starts <= row][-1]]:.8g} and {shown[row]:.8g}"
         repairs = {"keep-last": "keeps the last of them", "keep-first": "keeps the first"}
-        if inspection.repair("conflict", history.day(row), fault, len(set(midnights[differs])), repairs) == "keep-last":
+        days = np.unique(midnights[differs])
+        fix = _to_part_instruments(history.selector, len(days), np.median(apart[differs]))
+        if inspection.repair("conflict", days, fault, repairs, fix) == "keep-last":
             keep = np.where(np.logical_or.reduceat(differs, starts), ends, starts)
     return replace(history, stamps=midnights).take(keep)
+
+
+def _to_part_instruments(selector: str, days: int, apart: float) -> str:
+    """Advice for rows that are no corrections of each other, where keeping either would splice two histories."""
+    if selector and (days > 2 or apart > 0.1):
+        column = selector.partition("=")[0]
+        return f"the column {column!r} tells them apart, so choose one with {option('where', shell_word(selector))}"
+    if days > 2 and apart > 0.02:
+        return "they look like two instruments or two adjustments, so give each its own name, or leave one out"
+    return ""
 
 
 def _daily(history: PriceSeries, inspection: Inspection) -> PriceSeries:
@@ -193,9 +187,13 @@ def _daily(history: PriceSeries, inspection: Inspection) -> PriceSeries:
         start, length = int(starts[lengths.argmax()]), int(lengths.max())
         step = np.median(gaps[start : start + length])
         spacing = "weekly" if step < 11 else "monthly" if 25 < step < 35 else f"{step:.0f} days apart"
-        fix = "export daily prices" if sparse.mean() > 0.5 else f"replace them, or start later with {option('since')}"
-        message = f"the prices are {spacing} from here to {history.day(start + length)}, and daily ones are needed"
-        raise inspection.refuse("frequency", history.day(start), f"{message}; {fix}")
+        after = history.day(start + length)
+        fix = "export daily prices"
+        if sparse.mean() <= 0.5:
+            later = start + length < len(gaps)
+            fix = f"start later with {option('since', str(after))}" if later else f"give --until {history.day(start)}"
+        fault = f"the prices are {spacing} from here to {after}, and daily ones are needed"
+        raise inspection.refuse("frequency", history.stamps[[start]], fault, fix)
     return history
 
 
@@ -205,15 +203,15 @@ def _priced(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     history = compounded(history)
     broken = ~(np.isfinite(history.close) & (history.close > 0))
     if broken.any():
-        message = f"the returns do not compound into prices; check {option('values')}, and give an asset one kind only"
-        raise inspection.refuse("values", history.day(int(broken.argmax())), message)
+        fix = f"check {option('values')}, and give an asset one kind only"
+        raise inspection.refuse("values", history.stamps[broken][:1], "the returns do not compound into prices", fix)
     return history
 
 
 def _one_unit(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     close = history.close
     ratios = close[1:] / close[:-1]
-    switches = (ratios >= _SWITCH) | (ratios <= 1 / _SWITCH)
+    switches = (ratios >= UNIT_SWITCH) | (ratios <= 1 / UNIT_SWITCH)
     if not switches.any():
         return history
     row = int(switches.argmax()) + 1
@@ -222,7 +220,7 @@ def _one_unit(history: PriceSeries, inspection: Inspection) -> PriceSeries:
         f"the price goes from {close[row - 1]:.6g} to {close[row]:.6g}, by {times:.0f} times, like a switch of units"
     )
     repairs: dict[Repair, str] = {"rescale": "keeps all prices in the first unit", "keep-jumps": "takes it as real"}
-    if inspection.repair("unit_switch", history.day(row), fault, int(switches.sum()), repairs) == "keep-jumps":
+    if inspection.repair("unit_switch", history.stamps[1:][switches], fault, repairs) == "keep-jumps":
         return history
     powers = np.append(0, np.where(switches, np.round(np.diff(np.log10(close))), 0)).cumsum()
     return replace(history, bars=history.bars / 10.0**powers)
@@ -231,6 +229,6 @@ def _one_unit(history: PriceSeries, inspection: Inspection) -> PriceSeries:
 def _moving(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     close = history.close
     if len(close) >= _FEWEST_FLAT and close.min() == close.max():
-        message = f"the price is flat at {close[0]:g} on all {len(close)} days, so it has no volatility; leave it out"
-        raise inspection.refuse("flat", history.day(0), message)
+        fault = f"the price is flat at {close[0]:g} on all {len(close)} days, so it has no volatility"
+        raise inspection.refuse("flat", history.stamps[:1], fault, "leave it out")
     return history

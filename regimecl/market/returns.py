@@ -69,4 +69,5 @@ def compounded(history: PriceSeries) -> PriceSeries:
         history = replace(history, stamps=stamps, bars=np.hstack([start, history.bars]))
     growth = np.where(np.isnan(returns[1:]), history.close[1:] / history.close[:-1], 1 + returns[1:])
     close = history.close[0] * np.cumprod(np.append(1, growth))
-    return replace(history, bars=np.vstack([history.bars[:3] * (close / history.close), close]), returns=None)
+    bars = np.vstack([history.bars[:3] * (close / history.close), close])
+    return replace(history, bars=bars, returns=None, beside={})

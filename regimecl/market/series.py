@@ -5,8 +5,8 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,14 @@ FIELDS = ("open", "high", "low", "close")
 COLUMNS = ("date", "asset", *FIELDS, "market")
 
 _DAY = 86_400_000_000
+
+
+class SideColumn(NamedTuple):
+    """A column that gives no price, but may have something to say of one."""
+
+    label: str
+    is_factor: bool = False
+    """Whether its label says that it holds splits or adjustment factors."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,10 @@ class PriceSeries:
     """Simple returns where the source gives them. They beat the closes, which may be missing."""
     unreadable: str = ""
     """Where the first close that was no number stands."""
+    beside: dict[SideColumn, np.ndarray] = field(default_factory=dict)
+    """The source's other numbers for each row, until the checks have heard them."""
+    selector: str = ""
+    """Where dates repeat and a column tells their rows apart, its commonest value, as `Series=EQ`."""
 
     @property
     def close(self) -> np.ndarray:
@@ -45,6 +57,11 @@ class PriceSeries:
     def midnights(self) -> np.ndarray:
         return (self.stamps.view("int64") // _DAY * _DAY).view("datetime64[us]")
 
+    @property
+    def weekdays(self) -> np.ndarray:
+        """Monday is 0."""
+        return (self.stamps.view("int64") // _DAY + 3) % 7
+
     def day(self, row: int) -> dt.date:
         return self.stamps[row].astype("datetime64[D]").item()
 
@@ -55,7 +72,8 @@ class PriceSeries:
 
     def take(self, rows: np.ndarray | slice) -> Self:
         returns = None if self.returns is None else self.returns[rows]
-        return replace(self, stamps=self.stamps[rows], bars=self.bars[:, rows], returns=returns)
+        beside = {column: values[rows] for column, values in self.beside.items()}
+        return replace(self, stamps=self.stamps[rows], bars=self.bars[:, rows], returns=returns, beside=beside)
 
     def where(self, keep: np.ndarray) -> Self:
         return self if keep.all() else self.take(keep)

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regimecl.errors import DataError
-from regimecl.readers.cells import Column, distinct, is_text, matches, quoted
+from regimecl.readers.cells import Column, distinct, is_text, matches, quoted, text_column
 from regimecl.readers.words import DATE_FILLERS, MONTHS, fold
 from regimecl.settings.data import DataSettings, option
 
@@ -22,6 +22,8 @@ _STAMP = (
 _PRICE = re.compile(r"-?\d{0,4}(?:[.,]\d*)?")
 _UTC = r"Z|UTC|(?:UTC|GMT)?\+00:?0*"
 _NUMBER = r"-?\d+(?:\.0*)?|\d{5}[.,]\d+|\d{9,}\.\d+|-?\d\.\d+[eE][-+]?\d+"
+_BUDDHIST_YEAR = r"\b25\d\d(?=\b|\d{4}$)"  # Thailand's, for 1957 to 2056
+_BUDDHIST = r".*[-/. ]25\d\d|25\d\d[-/.]\d\d?[-/.]\d\d?|25\d\d[01]\d[0-3]\d"
 _NAT = np.datetime64("NaT", "us")
 _SERIALS = (10_000, 80_000)  # 1927 to 2119
 _EXCEL_EPOCH = -25_569
@@ -36,6 +38,8 @@ class Dates:
     style: str
     dotted: bool = False
     """Whether they are written like 31.01.2024, as in countries where a point may separate thousands."""
+    midnights: bool = False
+    """Whether they are written with a time, which is nearly always 00:00."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +78,13 @@ def parse_dates(column: Column, settings: DataSettings) -> Dates:
         zone = getattr(column.type, "tz", None)
         local = pc.local_timestamp(column) if zone else column
         stamps = np.asarray(local.cast(pa.timestamp("us"), safe=False))
-        return Dates(_localised(stamps, np.full(len(stamps), zone in ("UTC", "+00:00")), settings), "typed dates")
+        local = _localised(stamps, np.full(len(stamps), zone in ("UTC", "+00:00")), settings)
+        return Dates(local, "typed dates", midnights=_at_midnight(local, bool(zone)))
     codes, cells = distinct(column if is_text(column) else column.cast(pa.string()))
     parts = pc.extract_regex(pc.utf8_trim_whitespace(cells), f"(?s){_STAMP}")
     days, clocks, zones = (pc.struct_field(parts, name) for name in ("day", "clock", "zone"))
+    if buddhist := len(days) > 0 and matches(days, _BUDDHIST).mean() > 0.5:
+        days = text_column([re.sub(_BUDDHIST_YEAR, _common_era, day or "", count=1) for day in days.to_pylist()])
     numeric = matches(days, _NUMBER)
     stamps, utc = np.full(len(cells), _NAT), matches(zones, _UTC)
     written = _written(days.filter(~numeric), settings.date_order)
@@ -86,7 +93,35 @@ def parse_dates(column: Column, settings: DataSettings) -> Dates:
         stamps[numeric], kind = _numbered(days.filter(numeric))
         utc[numeric] |= kind == "Unix times"
         style = kind if numeric.mean() > 0.5 else style
-    return Dates(_localised(stamps + parse_clocks(clocks), utc, settings)[codes], style, written.dotted)
+    stamps = _localised(stamps + parse_clocks(clocks), utc, settings)
+    midnights = _at_midnight(stamps, utc | matches(clocks, ".+"))
+    return Dates(stamps[codes], f"{style} in the Buddhist era" if buddhist else style, written.dotted, midnights)
+
+
+def with_midnights_placed(dates: Dates, label: str, price: str, settings: DataSettings, notices: list[str]) -> Dates:
+    """A bar is often stamped with its start, but a snapshot at midnight is the close of the day before.
+
+    `label` is that of the dates, and `price` that of the closes if they come without a range.
+    """
+    ends, days = settings.midnight == "ends", dates.stamps.astype("datetime64[D]")
+    if settings.midnight is None and dates.midnights:
+        mondays, saturdays = (np.is_busday(days, weekmask=day).sum() for day in ("Mon", "Sat"))
+        if ends := "snap" in label.lower() or (saturdays > 2 and not mondays):
+            undo = option("midnight", "starts")
+            notices.append(f"prices at 00:00 were taken for the closes of the day before, which {undo} prevents")
+        elif saturdays > 2 and "price" in price.lower():
+            notices.append(f"if each price at 00:00 closes the day before, give {option('midnight', 'ends')}")
+    if not ends:
+        return dates
+    return replace(dates, stamps=np.where(dates.stamps == days, days - 1, dates.stamps))
+
+
+def _common_era(year: re.Match[str]) -> str:
+    return str(int(year[0]) - 543)
+
+
+def _at_midnight(stamps: np.ndarray, timed: np.ndarray | bool) -> bool:
+    return np.count_nonzero(timed & (stamps == stamps.astype("datetime64[D]"))) > 0.9 * np.sum(~np.isnat(stamps))
 
 
 def parse_clocks(column: Column) -> np.ndarray:

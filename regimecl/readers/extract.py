@@ -12,13 +12,14 @@ from regimecl.io.spreadsheet import unescaped
 from regimecl.market.returns import vouched_for, without_rates
 from regimecl.market.series import FIELDS, DateRange, PriceSeries, clean_name, rows_of_each
 from regimecl.readers.cells import distinct, is_text, matches, quoted, sample
-from regimecl.readers.dates import Dates, parse_clocks, parse_dates
+from regimecl.readers.dates import Dates, parse_clocks, with_midnights_placed
 from regimecl.readers.grid import too_large
 from regimecl.readers.header import NoTableError, RawTable
 from regimecl.readers.layout import Feed, feeds_in
 from regimecl.readers.numbers import Numbers, are_numbers, as_simple_returns, decimal_mark, parse_numbers
+from regimecl.readers.sidelines import Sidelines, wanted_rows
 from regimecl.readers.words import fold, meaning, role
-from regimecl.settings.data import DataSettings
+from regimecl.settings.data import DataSettings, option
 
 _STARTS_LIKE_A_DATE = r"(?s)\s*(?:\d+[-/.]\w+[-/.]\d|\d{8}).*"
 _MOST_LISTED = 6
@@ -41,8 +42,11 @@ def extract(table: RawTable, name: str, window: DateRange, settings: DataSetting
     histories = [history for feed in feeds for history in reader.histories(feed, feed.name or name)]
     if settings.values != "prices" and len(feeds) > 1:
         histories = without_rates(histories, reader.notices)
+    if feeds[0].guessed:
+        label = table.label(feeds[0].roles["close"])
+        reader.notices.append(f"{label} behaves as the close and was taken for it; {option('columns')} names another")
     reader.notices += _lookalikes([history.asset for history in histories])
-    if all(set(feed.roles) == {"date", "level"} for feed in feeds) and not settings.columns:
+    if all(feed.name and set(feed.roles) == {"date", "level"} for feed in feeds) and not settings.columns:
         blank = [place for place, kind in enumerate(table.kinds) if kind == "empty"]
         if named := [table.label(place) for place in blank if any(row[place] for row in table.header[-1:])]:
             reader.notices.append(f"no prices under {_some(named)}")
@@ -72,7 +76,8 @@ class _Reader:
         self.read: set[int] = set()
         self.marks: set[str | None] = set()
         self.dates = {place: self._dates(place) for place in dict.fromkeys(feed.roles["date"] for feed in feeds)}
-        self.inside = {place: window.holds(dates.stamps) for place, dates in self.dates.items()}
+        wanted = wanted_rows(table, settings, self.notices)
+        self.inside = {place: window.holds(dates.stamps) & wanted for place, dates in self.dates.items()}
         self.rows_in_window = any(inside.any() for inside in self.inside.values())
 
     def histories(self, feed: Feed, name: str) -> list[PriceSeries]:
@@ -83,7 +88,9 @@ class _Reader:
         source, bars, returns = self._values(feed)
         given = bars[3] if returns is None or not np.isnan(bars[3]).all() else returns
         keep = inside & ~np.isnan(given)
-        whole = PriceSeries(name, stamps, bars, returns=returns)
+        sidelines = Sidelines(self.table, feed, alone=len(self.feeds) == 1)
+        beside = sidelines.numbers(self.settings.decimal or next(filter(None, self.marks), None))
+        whole = PriceSeries(name, stamps, bars, returns=returns, beside=beside)
         unreadable = np.isinf(given)
         markets = self._names(roles["market"]) if "market" in roles else None
         histories = []
@@ -94,7 +101,8 @@ class _Reader:
                 market = markets[1][markets[0][numbers[history.stamps.argmin()]]] if markets else None
                 bad = numbers[unreadable[rows]]
                 place = self._place(source, int(bad[stamps[bad].argmin()])) if len(bad) else ""
-                history = replace(history, market=market or None, unreadable=place)
+                selector = sidelines.selector(history.stamps, numbers)
+                history = replace(history, market=market or None, unreadable=place, selector=selector)
             histories.append(history)
         return self._with_returns(histories, feed) if returns is not None and given is not returns else histories
 
@@ -200,7 +208,11 @@ class _Reader:
     def _dates(self, place: int) -> Dates:
         """A column's dates, once it is clear that the rows without one hold no prices."""
         table = self.table
-        dates = parse_dates(table.columns[place], self.settings)
+        roles = next(feed.roles for feed in self.feeds if feed.roles["date"] == place)
+        dates = table.dates_in(place, self.settings)
+        if "time" not in roles:
+            price = table.label(roles["close"]) if "close" in roles and "high" not in roles else ""
+            dates = with_midnights_placed(dates, table.label(place), price, self.settings, self.notices)
         undated = np.isnat(dates.stamps)
         inside = self.window.holds(dates.stamps)
         for row, fault in table.faults.items():

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,16 +12,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from regimecl.errors import DataError, RegimeclError, suggestion
-from regimecl.readers.cells import cell_text
-from regimecl.readers.grid import CELLS_PER_ROW, LONGEST_LINE, Grid, line_ends, text_grid, too_large
-from regimecl.settings.data import DataSettings, option
+from regimecl.errors import DataError, RegimeclError
+from regimecl.readers.grid import CELLS_PER_ROW, LONGEST_LINE, Grid, check_width, line_ends, text_grid, too_large
+from regimecl.readers.workbooks import xls_sheets, xlsx_sheets
+from regimecl.settings.data import DataSettings
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".prn", ".gz", ".zip", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq")
 
 _BYTES_PER_ROW = 100
 _WORKBOOK_BYTES_PER_ROW = 10  # a workbook is parsed far more slowly than text
-_SHEET_ROWS = 2**20
+_PACKING = 100
+_ANY_TEXT, _ANY_WORKBOOK = 64 * 2**20, 4 * 2**20
+"""Bytes that may be unpacked from however small a file."""
 _SMALLEST_BYTE_LIMIT = 2**20
 
 
@@ -55,31 +56,34 @@ def _read(stream: IO[bytes], settings: DataSettings) -> list[Grid] | pd.DataFram
         with _damaged("Parquet file"):
             return _parquet(stream, settings)
     if magic == b"\xd0\xcf\x11\xe0":
-        raise DataError("it is an old or password-protected Excel file; save it as xlsx or CSV")
+        with _damaged("workbook", "save it as xlsx or CSV, without a password"):
+            return [_unwrapped(grid, settings) for grid in xls_sheets(stream, settings)]
     if magic.startswith(b"\x1f\x8b"):
         with _damaged("gzip file"):
-            contents = _measured(gzip.GzipFile(fileobj=stream, mode="rb"), settings)
+            contents = _measured(gzip.GzipFile(fileobj=stream, mode="rb"), size, settings)
     elif magic == b"PK\x03\x04":
         with _damaged("workbook or zip file"):
             archive = zipfile.ZipFile(stream)
             if "[Content_Types].xml" in archive.namelist():
-                _check_bytes(sum(part.file_size for part in archive.infolist()), _WORKBOOK_BYTES_PER_ROW, settings)
-                return _sheets(stream, settings)
-            contents = _measured(archive.open(_only_member(archive)), settings)
+                unpacked = sum(part.file_size for part in archive.infolist())
+                _check_bytes(unpacked, _WORKBOOK_BYTES_PER_ROW, settings)
+                _check_packing(unpacked, size, _ANY_WORKBOOK, "save the table as CSV")
+                return [_unwrapped(grid, settings) for grid in xlsx_sheets(stream, settings)]
+            contents = _measured(archive.open(_only_member(archive)), size, settings)
     else:
-        contents = _measured(stream, settings)
+        contents = _measured(stream, size, settings)
     return [_unwrapped(text_grid(contents, settings), settings)]
 
 
 @contextmanager
-def _damaged(kind: str) -> Iterator[None]:
+def _damaged(kind: str, fix: str = "export it again") -> Iterator[None]:
     """Decoders raise nearly anything on damaged input."""
     try:
         yield
     except (RegimeclError, MemoryError):
         raise
     except Exception as error:
-        raise DataError(f"it is a damaged or incomplete {kind} ({str(error)[:100]!r}); export it again") from None
+        raise DataError(f"it is a damaged or incomplete {kind} ({str(error)[:100]!r}); {fix}") from None
 
 
 def _check_bytes(size: int, per_row: int, settings: DataSettings) -> None:
@@ -88,7 +92,13 @@ def _check_bytes(size: int, per_row: int, settings: DataSettings) -> None:
         raise too_large(f"the limit of {limit / 1e6:,.0f} MB once unpacked")
 
 
-def _measured(stream: Any, settings: DataSettings) -> bytes:
+def _check_packing(unpacked: int, size: int, allowed: int, fix: str) -> None:
+    """Prices shrink about five times. What shrinks far more is filler, and would cost minutes to find that out."""
+    if unpacked > max(_PACKING * size, allowed):
+        raise DataError(f"too large: it unpacks to over {_PACKING} times its size; if it does hold prices, {fix}")
+
+
+def _measured(stream: Any, packed: int, settings: DataSettings) -> bytes:
     """All of a stream, after a first pass that keeps nothing and stops at the limits."""
     size = rows = 0
     while block := stream.read(LONGEST_LINE):
@@ -100,6 +110,7 @@ def _measured(stream: Any, settings: DataSettings) -> bytes:
         if not ends and len(block) == LONGEST_LINE:
             raise DataError(f"too large: a line is over the limit of {LONGEST_LINE >> 20} MB; is it a table of prices?")
         _check_bytes(size, _BYTES_PER_ROW, settings)
+        _check_packing(size, packed, _ANY_TEXT, "unpack it first")
     stream.seek(0)
     return stream.read()
 
@@ -114,6 +125,7 @@ def _only_member(archive: zipfile.ZipFile) -> str:
 def _parquet(stream: IO[bytes], settings: DataSettings) -> pd.DataFrame:
     file = pyarrow.parquet.ParquetFile(stream)
     about = file.metadata
+    check_width(about.num_columns, settings)
     if about.num_rows > settings.max_rows:
         raise too_large(f"the limit of {settings.max_rows:,} rows")
     if about.num_rows * about.num_columns > CELLS_PER_ROW * settings.max_rows:
@@ -124,42 +136,6 @@ def _parquet(stream: IO[bytes], settings: DataSettings) -> pd.DataFrame:
     texts = [field.name for field in file.schema_arrow if field.type in (pa.string(), pa.large_string())]
     table = pyarrow.parquet.ParquetFile(stream, read_dictionary=texts).read(use_threads=False)
     return table.to_pandas(date_as_object=False)
-
-
-def _sheets(stream: IO[bytes], settings: DataSettings) -> list[Grid]:
-    import openpyxl  # slow to import, and rarely needed
-
-    with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-        workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
-        if settings.sheet is None:
-            sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-        elif settings.sheet in workbook.sheetnames:
-            sheets = [workbook[settings.sheet]]
-        else:
-            hint = suggestion(settings.sheet, workbook.sheetnames)
-            raise DataError(f"it has no sheet {settings.sheet!r} for {option('sheet')}; {hint}")
-        grids = [Grid.of_rows(_rows(sheet, settings), f"sheet {sheet.title!r}", sheet.title) for sheet in sheets]
-    return [_unwrapped(grid, settings) for grid in grids]
-
-
-def _rows(sheet: Any, settings: DataSettings) -> list[list[str]]:
-    sheet.reset_dimensions()  # writers often state them wrongly
-    rows: list[list[str]] = []
-    width = 0
-    for cells in sheet.iter_rows():
-        rows.append([_sheet_cell(cell) for cell in cells])
-        width = max(width, len(cells))
-        if len(rows) > _SHEET_ROWS:
-            raise ValueError("a sheet has more rows than the format allows")
-        if len(rows) * width > settings.max_rows:
-            raise too_large(f"the limit of {settings.max_rows:,} cells in a sheet")
-    return rows
-
-
-def _sheet_cell(cell: Any) -> str:
-    if isinstance(cell.value, int | float) and "%" in cell.number_format:
-        return f"{cell_text(cell.value * 100.0)}%"
-    return cell_text(cell.value)
 
 
 def _unwrapped(grid: Grid, settings: DataSettings) -> Grid:

@@ -27,7 +27,7 @@ LONGEST_LINE = 4 * 2**20
 CELLS_PER_ROW = 10
 """A file may hold this many cells for each row that `max_rows` allows."""
 
-_MOST_COLUMNS = 50_000
+_MOST_RAGGED = 500_000
 _HEAD_LINES = 200
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _ENCODINGS = ["utf_8", "cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gbk", "cp949", "mac_roman", "cp850"]
@@ -65,6 +65,12 @@ def too_large(what: str) -> DataError:
     return DataError(f"too large: it holds more than {what}; split it, or raise the setting data.max_rows")
 
 
+def check_width(columns: int, settings: DataSettings) -> None:
+    if columns > settings.max_columns:
+        limit = f"the limit of {settings.max_columns:,} columns"
+        raise DataError(f"too large: it has more than {limit}; split it, or raise the setting data.max_columns")
+
+
 def line_ends(text: bytes) -> int:
     """Line feeds, or carriage returns if there are none. Several times faster than `bytes.count`."""
     codes = np.frombuffer(text, np.uint8)
@@ -87,8 +93,7 @@ def text_grid(contents: bytes, settings: DataSettings) -> Grid:
     widths = Counter(len(row) for row in _split(_first_lines(text), delimiter) if any(row))
     width = max(widths, key=lambda size: (size > 1, widths[size], size), default=1)
     line_count = line_ends(text) + (not text.endswith((b"\n", b"\r")))
-    if width > _MOST_COLUMNS:
-        raise DataError(f"it has more than {_MOST_COLUMNS:,} columns; split it")
+    check_width(width, settings)
     if width * line_count > CELLS_PER_ROW * settings.max_rows:
         raise too_large(f"{CELLS_PER_ROW * settings.max_rows:,} cells")
     columns, ragged = _parse(text, delimiter, width)
@@ -113,7 +118,8 @@ def _likeliest_encoding(contents: bytes) -> str:
     # To the library, rows of figures and signs look like a mess, so its threshold is far above the usual 0.2.
     matches = from_bytes(telling, threshold=3, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
     found = {name for match in matches for name in match.could_be_from_charset}
-    if "cp932" in found:  # it looks no further once it has a clean Japanese reading, which "12 €" has too
+    if "cp932" in found and "\ufffd" not in contents.decode("cp1252", "replace"):
+        # it looks no further once it has a clean Japanese reading, which "12 €" has too
         found.add("cp1252")
     readable = [name for name in _ENCODINGS if name in found]
     return max(readable, key=partial(_legibility, contents[:20_000]), default="utf_8")
@@ -135,7 +141,7 @@ def _refuse_other_formats(start: str) -> None:
         raise DataError("it is empty, so it holds no prices; export it again")
     if "\x00" in start:
         raise DataError(
-            f"it is not text, gzip, zip, xlsx or Parquet; save it as one of those, or give {option('encoding')}"
+            f"it is not text, gzip, zip, Excel or Parquet; save it as one of those, or give {option('encoding')}"
         )
     if re.match(r"(?i)\s*<(!doctype|html|\?xml|head|body|table)", start):
         raise DataError("it is a web page or XML, perhaps from a failed download; save the prices as CSV")
@@ -176,7 +182,7 @@ def _parse(text: bytes, delimiter: str, width: int) -> tuple[list[Column], dict[
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         odd[row.number - 1] = row.text
-        return "skip"
+        return "skip" if len(odd) <= _MOST_RAGGED else "error"
 
     names = [str(place) for place in range(width)]
     try:
@@ -190,6 +196,9 @@ def _parse(text: bytes, delimiter: str, width: int) -> tuple[list[Column], dict[
         ).columns
         rows = [next(csv.reader(io.StringIO(line, newline=""), delimiter=delimiter), []) for line in odd.values()]
     except (pa.ArrowInvalid, csv.Error):
+        if len(odd) > _MOST_RAGGED:
+            fault = f"over {_MOST_RAGGED:,} rows do not have the {width} fields of the first ones"
+            raise DataError(f"{fault}; give all rows the same fields, or split the file") from None
         raise DataError("it cannot be split into rows; look for a quote that is never closed") from None
     if not odd:
         return columns, {}

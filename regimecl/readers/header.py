@@ -13,10 +13,11 @@ from regimecl.errors import DataError
 from regimecl.io.spreadsheet import unescaped
 from regimecl.market.series import clean_name
 from regimecl.readers.cells import Column, cell_text, is_text, present, quoted, sample, text_column
-from regimecl.readers.dates import date_form
+from regimecl.readers.dates import Dates, date_form, parse_dates
 from regimecl.readers.grid import Grid
 from regimecl.readers.numbers import are_numbers
 from regimecl.readers.words import meaning, role
+from regimecl.settings.data import DataSettings
 
 _HEAD_ROWS = 250
 _HEADER_ROWS = 8
@@ -40,6 +41,12 @@ class RawTable:
     delimiter: str = ""
     faults: dict[int, str] = field(default_factory=dict)
     """By row, why it cannot be trusted if it turns out to hold a date."""
+    _parsed: dict[int, Dates] = field(default_factory=dict, repr=False)
+
+    def dates_in(self, column: int, settings: DataSettings) -> Dates:
+        if column not in self._parsed:
+            self._parsed[column] = parse_dates(self.columns[column], settings)
+        return self._parsed[column]
 
     @cached_property
     def kinds(self) -> list[str]:
@@ -91,7 +98,7 @@ def table_of(frame: pd.DataFrame, form: str) -> RawTable:
     columns = [_arrow(series) for series in values]
     ranks = {}
     for place, column in enumerate(columns):
-        rank = min(_label_rank(row[place]) for row in header)
+        rank = min(label_rank(row[place]) for row in header)
         cells = sample(column[:_HEAD_ROWS].cast(pa.string()))[:20].to_pylist()
         forms = [date_form(cell) for cell in cells]
         if 2 * forms.count("text") > len(forms) or (rank < (2, 0) and 2 * forms.count("number") > len(forms)):
@@ -135,7 +142,7 @@ def _kind(column: Column) -> str:
     return "empty" if not len(cells) else "number" if are_numbers(cells).mean() >= 0.4 else "text"
 
 
-def _label_rank(label: str) -> tuple[int, int]:
+def label_rank(label: str) -> tuple[int, int]:
     """How surely a label heads the dates; lower is surer."""
     found = meaning(label)
     if label == "t":
@@ -154,14 +161,14 @@ def _date_columns(columns: list[list[str]]) -> dict[int, list[int]]:
         if not any(map(date_form, filled[:: 1 + len(filled) // 16])):
             continue
         labels = [row for row, cell in enumerate(cells) if cell[-1:].isalpha() or cell[-1:] in (">", ")")]
-        top = next((row for row in labels if _label_rank(cells[row]) < (2, 0)), -1)
+        top = next((row for row in labels if label_rank(cells[row]) < (2, 0)), -1)
         forms = {row: date_form(cell) for row, cell in enumerate(cells) if row > top and cell}
         form = "text" if 3 * list(forms.values()).count("text") >= list(forms.values()).count("number") else "number"
         dated = [row for row in forms if forms[row] == form]
         if not dated or 3 * len(dated) < sum(row >= dated[0] for row in forms):
             continue
         dated = [row for row in forms if forms[row]]
-        rank = min((_label_rank(cell) for cell in cells[: dated[len(dated) // 2]] if cell), default=_UNLABELLED)
+        rank = min((label_rank(cell) for cell in cells[: dated[len(dated) // 2]] if cell), default=_UNLABELLED)
         if form == "text" or rank < (1, 0):
             written[place] = (len(dated) == 1, rank, place), dated
         elif top >= 0 or _look_like_dates([cells[row] for row in dated], place == leftmost):

@@ -2,14 +2,15 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from itertools import combinations, pairwise
+from itertools import pairwise
 
 import numpy as np
 
 from regimecl.errors import DataError
+from regimecl.readers.behaviour import Probe, bar_groups, between, changes, opens
 from regimecl.readers.cells import distinct, is_text, matches, sample
-from regimecl.readers.dates import CLOCK, parse_dates
-from regimecl.readers.header import NoTableError, RawTable
+from regimecl.readers.dates import CLOCK
+from regimecl.readers.header import NoTableError, RawTable, label_rank
 from regimecl.readers.numbers import parse_numbers
 from regimecl.readers.words import Meaning, fold, is_unit, meaning, role
 from regimecl.settings.data import DataSettings, option
@@ -19,7 +20,7 @@ _VALUES = (*_CLOSES, "level", "return")
 _RANGE = ("open", "high", "low")
 _INITIALS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
 _TICKER = re.compile(r"[A-Z]{1,4}")  # LOW, OPEN and NAV are tickers too
-_PROBE_ROWS = 250
+_PROBE_ROWS, _MOST_PROBED = 250, 20
 _NAME_THE_COLUMN = f"name the closes with {option('columns')}"
 
 
@@ -32,11 +33,13 @@ class Feed:
 
     name: str | None
     roles: dict[str, int] = field(default_factory=dict)
+    guessed: bool = False
+    """Whether the close was told from its numbers alone."""
 
 
 def feeds_in(table: RawTable, settings: DataSettings) -> list[Feed]:
     """The table's assets from left to right."""
-    blocks = _blocks(table)
+    blocks = _blocks(table, settings)
     feeds = [
         feed for date, members in blocks for feed in _Block(table, date, members, len(blocks) > 1, settings).feeds()
     ]
@@ -50,7 +53,7 @@ def feeds_in(table: RawTable, settings: DataSettings) -> list[Feed]:
     return feeds
 
 
-def _blocks(table: RawTable) -> list[tuple[int, list[int]]]:
+def _blocks(table: RawTable, settings: DataSettings) -> list[tuple[int, list[int]]]:
     """Each date column with the columns that it dates: all of them, unless assets stand side by side."""
     size = len(table.columns)
     blocks = [(date, list(range(date + 1, end))) for date, end in pairwise([*sorted(table.dates), size])]
@@ -61,7 +64,19 @@ def _blocks(table: RawTable) -> list[tuple[int, list[int]]]:
         return blocks
     if alike:
         raise DataError("several columns hold dates; put each to the left of the prices that it dates")
-    return [(table.dates[0], [place for place in range(size) if place not in table.dates])]
+    return [(_day_of_prices(table, settings), [place for place in range(size) if place not in table.dates])]
+
+
+def _day_of_prices(table: RawTable, settings: DataSettings) -> int:
+    """Where labels do not decide, the earliest: a price is published and settled after its day."""
+    first, *others = table.dates
+    if any(label_rank(row[first]) < (2, 0) for row in table.header):
+        return first
+    for other in others:
+        one, two = (table.dates_in(at, settings).stamps[:_PROBE_ROWS].astype("M8[D]") for at in (first, other))
+        lag = (one - two) / np.timedelta64(1, "D")
+        first = other if np.mean((lag > 0) & (lag < 8)) > 0.5 and len(set(two)) > len(set(one)) / 2 else first
+    return first
 
 
 def _is_close(label: str) -> bool:
@@ -97,7 +112,7 @@ class _Block:
         elif not self.labelled:
             feeds = self._unlabelled()
         else:
-            feeds = self._by_field(self._meanings()) or self._wide()
+            feeds = self._by_field(self._meanings()) or self._by_behaviour() or self._wide()
         return [replace(feed, roles={**self.shared, **feed.roles}) for feed in feeds]
 
     def _fitness(self, row: list[str]) -> tuple[bool, int, bool, bool, int]:
@@ -123,7 +138,8 @@ class _Block:
             if found in ("asset", "market") and (table.kinds[place] != "number" or has_values):
                 names = distinct(table.columns[place][:_PROBE_ROWS])[1].to_pylist()  # NA is a name here
                 prices = table.kinds[place] == "number" and 2 * sum("." in name for name in names) > len(names) > 2
-                if any(names) and not prices:
+                serial = table.kinds[place] == "number" and len(names) == 1 and fold(self.labels[place]) == "name"
+                if any(names) and not prices and not serial:
                     shared.setdefault(found, place)
             elif found == "time":
                 shared.setdefault(found, place)
@@ -169,7 +185,8 @@ class _Block:
         closed = {known.asset for known in found.values() if known.role in _VALUES}
         ranges = [known for known in found.values() if known.role in _RANGE and known.asset in closed]
         ranged = len(ranges) >= min(unknown + 1, 3)
-        strays = unknown or any(known.asset not in {*closed, ""} and known.role != "other" for known in found.values())
+        priced = {known.asset for known in found.values() if known.role not in ("factor", "other")}
+        strays = unknown or priced - {*closed, ""}
         return found if ranged or not strays else {place: found[place] for place in exact if place in found}
 
     def _by_field(self, meanings: dict[int, Meaning]) -> list[Feed]:
@@ -208,6 +225,23 @@ class _Block:
             )
         return {}
 
+    def _by_behaviour(self) -> list[Feed]:
+        """One asset's bars, where the close has an unknown label and only one column can be it."""
+        meanings = {place: known for place, known in self._meanings().items() if not known.asset}
+        roles = {known.role: place for place, known in meanings.items() if known.role in _RANGE}
+        probe = self._probe([place for place in self.numeric if place not in meanings or place in roles.values()])
+        if {*_RANGE} <= roles.keys() and probe:
+            low, high = probe[roles["low"]], probe[roles["high"]]
+            inside = [place for place in probe if place not in meanings and between(low, high, probe[place]) > 0.95]
+            if len(inside) == 1:
+                return [Feed(None, roles | {"close": inside[0]}, guessed=True)]
+        if len(groups := bar_groups(probe)) == 1:
+            lowest, one, other, highest = groups[0]
+            for first, last in ((one, other), (other, one)):
+                if opens(probe[first], probe[last], margin=0.7) and last not in meanings:
+                    return [Feed(None, {"open": first, "high": highest, "low": lowest, "close": last}, guessed=True)]
+        return []
+
     def _wide(self) -> list[Feed]:
         """A column for each asset."""
         meanings = self._meanings()
@@ -221,21 +255,22 @@ class _Block:
             if not re.fullmatch(r"(?i).+[\W_]volume|volume[\W_].+", self.labels[place])
             if not (place < self.date and self._counts_rows(place))
         ]
-        if len(places) > 1 and ("asset" in self.shared or self._one_assets_bars(places)):
+        probe = self._probe(places)
+        derived = changes(probe) if self.settings.values == "prices" else set()
+        places = [place for place in places if place not in derived]
+        if len(places) > 1 and ("asset" in self.shared or bar_groups(probe)):
             labels = ", ".join(map(self.table.label, places[:8]))
             raise DataError(f"it is not clear which of {labels} is the close; {_NAME_THE_COLUMN}")
+        if derived and len(places) == 1:
+            return [Feed(None, {"level": places[0]})]
         return [Feed(self.labels[place], {"level": place}) for place in places]
 
     def _unlabelled(self) -> list[Feed]:
         if len(self.numeric) < 2:
             return [Feed(None, {"level": place}) for place in self.numeric]
         if len(self.numeric) >= 4:
-            first, high, low, last = self._probe(self.numeric[:4])
-            order = np.argsort(parse_dates(self.table.columns[self.date][:_PROBE_ROWS], self.settings).stamps)
-            inside = (low <= np.minimum(first, last)) & (np.maximum(first, last) <= high)
-            overnight, backwards = (np.abs(a[order][1:] - b[order][:-1]) for a, b in ((first, last), (last, first)))
-            # An open is nearer to the close before it than a close is to the open before it.
-            if inside.mean() > 0.8 and np.nansum(overnight) <= np.nansum(backwards):
+            first, high, low, last = self._probe(self.numeric[:4]).values()
+            if between(low, high, first, last) > 0.8 and opens(first, last):
                 return [Feed(None, dict(zip((*_RANGE, "close"), self.numeric, strict=False)))]
         raise DataError(f"it has no header and {len(self.numeric)} columns of numbers; add one, or {_NAME_THE_COLUMN}")
 
@@ -258,7 +293,7 @@ class _Block:
             return self._by_field(fields)
         if len(chosen) == 1:
             ranges = {found.role: place for place, found in known.items() if found.role in _RANGE}
-            if len(ranges) > 1 or "asset" in self.shared or not self.labelled or self._one_assets_bars(self.numeric):
+            if len(ranges) > 1 or "asset" in self.shared or not self.labelled or bar_groups(self._probe(self.numeric)):
                 return [Feed(None, {"level": chosen[0]} | ({} if chosen[0] in known else ranges))]
         if len(chosen) > 1 and "asset" in self.shared:
             raise DataError(f"each row is one asset's, so give {option('columns')} a single column")
@@ -267,23 +302,17 @@ class _Block:
     def _name_above(self, place: int) -> str | None:
         return next((row[place] for row in self.others if not is_unit(row[place])), None)
 
-    def _probe(self, places: list[int]) -> list[np.ndarray]:
-        columns = (self.table.columns[place][:_PROBE_ROWS] for place in places)
-        return [parse_numbers(column, self.settings.decimal, lambda mark: mark).values for column in columns]
+    def _probe(self, places: list[int]) -> Probe:
+        """Of no column if there are many, as those are assets."""
+        if len(places) > _MOST_PROBED:
+            return {}
+        rows = np.argsort(self.table.dates_in(self.date, self.settings).stamps[:_PROBE_ROWS], kind="stable")
+        if "asset" in self.shared:
+            rows = rows[distinct(self.table.columns[self.shared["asset"]][:_PROBE_ROWS])[0][rows] == 0]
+        return {place: self._first_numbers(place)[rows] for place in places}
+
+    def _first_numbers(self, place: int) -> np.ndarray:
+        return parse_numbers(self.table.columns[place][:_PROBE_ROWS], self.settings.decimal, lambda mark: mark).values
 
     def _counts_rows(self, place: int) -> bool:
-        return bool((np.abs(np.diff(self._probe([place])[0])) == 1).all())
-
-    def _one_assets_bars(self, places: list[int]) -> bool:
-        """Whether columns with unknown labels hold an open, high, low and close, and not four assets."""
-        if not 4 <= len(places) <= 9:
-            return False
-        for group in combinations(self._probe(places), 4):
-            bars = np.array(group)[:, np.isfinite(group).all(axis=0)]
-            if bars.shape[1] < 10:
-                continue
-            low, one, other, high = bars[np.argsort(bars.mean(axis=1))]
-            inside = (low > 0) & (low <= np.minimum(one, other)) & (np.maximum(one, other) <= high)
-            if inside.mean() > 0.95 and 0.2 < np.mean(one > other) < 0.8 and np.median(high / low) < 1.1:
-                return True
-        return False
+        return bool((np.abs(np.diff(self._first_numbers(place))) == 1).all())

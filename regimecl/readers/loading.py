@@ -11,7 +11,7 @@ import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.market.findings import Finding, Origin
-from regimecl.market.series import DateRange, PriceSeries, clean_name, histories_in, is_laid_out
+from regimecl.market.series import DateRange, PriceSeries, SideColumn, clean_name, histories_in, is_laid_out
 from regimecl.readers import yahoo
 from regimecl.readers.extract import Extract, extract
 from regimecl.readers.files import SUFFIXES, read_file
@@ -65,7 +65,9 @@ def load(source: Any, window: DateRange, settings: DataSettings) -> Loaded:
         found = Extract(histories, "adjusted closes that ship with regimecl, for tests and examples only", [])
     elif isinstance(source, str) and source.lower().startswith(yahoo.PREFIX):
         reply = yahoo.download(source[len(yahoo.PREFIX) :], window, settings)
-        found = Extract([reply.history], reply.description, list(reply.notices))
+        splits = reply.splits.reindex(reply.history.stamps).to_numpy()
+        history = replace(reply.history, beside={SideColumn("Yahoo's list of splits", is_factor=True): splits})
+        found = Extract([history], reply.description, list(reply.notices))
         if reply.stale:
             findings = (Finding(reply.history.asset, None, "warning", "stale", reply.stale),)
     else:

@@ -10,13 +10,17 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError
+from regimecl.market.artefacts import without_artefacts
 from regimecl.market.cautions import note_oddities, with_sound_ranges
-from regimecl.market.checks import Inspection, RefusedError, checked
+from regimecl.market.checks import checked
 from regimecl.market.findings import Finding, Origin, Reading, shortened
+from regimecl.market.inspection import Inspection, RefusedError
 from regimecl.market.series import DateRange, PriceSeries, frame_of, is_laid_out
 from regimecl.readers.loading import SAMPLE, Loaded, expanded, load, name_of
+from regimecl.readers.naming import told_apart
+from regimecl.readers.notices import said_unasked, with_notices
 from regimecl.settings import Config, Settings, load_settings
-from regimecl.settings.data import DataSettings
+from regimecl.settings.data import DataSettings, option
 from regimecl.settings.dates import DateLike, last_day
 
 log = logging.getLogger(__name__)
@@ -31,11 +35,11 @@ def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **
     allows, and never filled in.
 
     Raises DataError for prices that cannot be trusted and SourceError if Yahoo cannot be reached. Lesser faults are
-    logged as warnings.
+    logged as warnings, and travel in the frame's `attrs` to the notices of a backtest.
     """
     reading = inspect_prices(*sources, config=config, until=until, **options)
-    prices = reading.accepted()
-    for line in shortened(_notices(reading)):
+    prices = with_notices(reading)
+    for line in shortened(said_unasked(reading)):
         log.warning(line)
     return prices
 
@@ -60,8 +64,8 @@ def as_prices(prices: Any, settings: Settings | None = None, until: DateLike = N
     last = min(filter(None, (last_day(until), settings.until)), default=None)
     sources = expanded(SAMPLE if prices is None else prices)
     reading = _read(sources, DateRange(settings.data.since, last), settings.data, oddities=not is_laid_out(prices))
-    accepted = reading.accepted()
-    for line in shortened(_notices(reading)):
+    accepted = with_notices(reading, *(one for one in sources if isinstance(one, pd.DataFrame)))
+    for line in shortened(said_unasked(reading)):
         _warn_once(line)
     return accepted
 
@@ -69,15 +73,16 @@ def as_prices(prices: Any, settings: Settings | None = None, until: DateLike = N
 def read_series(source: Any, settings: Settings | None = None) -> pd.Series:
     """One outside series on a date index, such as VIX or a spread. It may be zero, negative, flat or not daily."""
     settings = settings or Settings()
-    data = settings.data.model_copy(update={"values": "prices", "columns": ()})
+    data = settings.data.model_copy(update={"values": "prices", "columns": (), "where": ()})
     with np.errstate(all="ignore"):
         loaded = [_load(one, DateRange(until=settings.until), data) for one in expanded(source)]
     histories = [history for one in loaded for history in one.histories]
     names = list(dict.fromkeys(history.asset for history in histories))
     if len(names) != 1:
         raise DataError(f"{name_of(source)}: one series is needed, and it holds {', '.join(names) or 'none'}")
-    for finding in (finding for one in loaded for finding in one.findings):
-        _warn_once(str(finding))
+    for one in loaded:
+        for line in (*(f"{one.origin.source}: {notice}" for notice in one.origin.notices), *one.findings):
+            _warn_once(str(line))
     days = pd.DatetimeIndex(np.concatenate([history.days for history in histories]), name="date").as_unit("us")
     series = pd.Series(np.concatenate([history.close for history in histories]), days, name=names[0])
     values = series.groupby(level=0)
@@ -92,14 +97,6 @@ def _warn_once(line: str) -> None:
     log.warning(line)
 
 
-def _notices(reading: Reading) -> list[str]:
-    """What a command says unasked. The sample's few oddities are real, and `regimecl prices` lists them."""
-    known = {asset for origin in reading.origins if origin.source == SAMPLE for asset in origin.assets}
-    notices = [f"{origin.source}: {notice}" for origin in reading.origins for notice in origin.notices]
-    findings = sorted(reading.findings, key=lambda finding: finding.severity == "warning" and finding.kind != "stale")
-    return notices + [str(one) for one in findings if one.asset not in known or one.severity != "warning"]
-
-
 def _load(source: Any, window: DateRange, settings: DataSettings) -> Loaded:
     try:
         return load(source, window, settings)
@@ -110,39 +107,43 @@ def _load(source: Any, window: DateRange, settings: DataSettings) -> Loaded:
 
 @np.errstate(all="ignore")  # bad prices are found by their results, and reported
 def _read(sources: list[Any], window: DateRange, settings: DataSettings, oddities: bool = True) -> Reading:
-    origins, failures = [], {}
-    findings: list[Finding] = []
-    pieces: dict[str, list[PriceSeries]] = {}
+    read, failures = [], {}
     skipping = "skip" in settings.repair
     for source in sources:
         try:
-            loaded = _load(source, window, settings)
+            read.append(_load(source, window, settings))
         except RegimeclError as error:
             if skipping and isinstance(error, DataError) and len(sources) > 1:
-                origins.append(Origin(name_of(source), (), "left out", (f"left out by the repair `skip`: {error}",)))
+                notice = f"left out by the repair `skip`: {error}"
+                read.append(Loaded([], Origin(name_of(source), (), "left out", (notice,))))
             else:
                 failures[name_of(source)] = error
-            continue
-        origins.append(loaded.origin)
-        findings += loaded.findings
-        for history in loaded.histories:
-            pieces.setdefault(history.asset, []).append(history)
+    read = told_apart(read, merging=not {"keep-first", "keep-last"}.isdisjoint(settings.repair))
+    findings = [finding for loaded in read for finding in loaded.findings]
+    pieces: dict[str, list[PriceSeries]] = {}
+    for history in (history for loaded in read for history in loaded.histories):
+        pieces.setdefault(history.asset, []).append(history)
     histories = []
     for asset, parts in pieces.items():
         inspection = Inspection(asset, settings)
         with contextlib.suppress(RefusedError):
-            history = with_sound_ranges(checked(parts, inspection), inspection)
+            history = with_sound_ranges(without_artefacts(checked(parts, inspection), inspection), inspection)
             if oddities:
                 note_oddities(history, inspection)
             histories.append(replace(history, market=_market(history, settings)))
         findings += inspection.findings
-    if skipping and histories:
-        findings = [_skipped(finding) if finding.severity == "refused" else finding for finding in findings]
-    return Reading(frame_of(histories), tuple(origins), tuple(findings), failures)
+    if histories:
+        findings = [_passed_over(one, skipping) if one.severity == "refused" else one for one in findings]
+    return Reading(frame_of(histories), tuple(loaded.origin for loaded in read), tuple(findings), failures)
 
 
-def _skipped(finding: Finding) -> Finding:
-    return replace(finding, severity="repaired", message=f"left out by the repair `skip`, as {finding.message}")
+def _passed_over(refusal: Finding, skipping: bool) -> Finding:
+    """An asset can be left out only where others are sound."""
+    if skipping:
+        return replace(refusal, severity="repaired", message=f"left out by the repair `skip`, as {refusal.message}")
+    if refusal.kind == "flat":
+        return replace(refusal, message=f"{refusal.message} with {option('repair', 'skip')}")
+    return refusal
 
 
 def _market(history: PriceSeries, settings: DataSettings) -> str:

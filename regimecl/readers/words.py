@@ -32,41 +32,51 @@ MISSING = frozenset(
 
 # Labels are compared without spaces, punctuation, currencies and _FILLERS. An earlier name beats a later one.
 _ROLES = {
-    "date": """date dates tradedate tradingdate pricedate businessdate observationdate asofdate asof navdate
-        valuationdate effectivedate datadate caldt dlycaldt day tradingday datum handelstag tag fecha dia data jour
-        séance dzień tarih дата 日期 交易日期 日付 年月日 날짜 일자 datetime timestamp timeperiod period dt ds opentime
-        timeopen gmttime localtime unix unixtime unixtimestamp epoch ts dtyyyymmdd""",
+    "date": """tradedate tradingdate pricedate navdate valuationdate date dates businessdate observationdate asofdate
+        asof effectivedate datadate caldt dlycaldt traddt day tradingday datum handelstag tag fecha dia data jour séance
+        dzień tarih tanggal ngày дата 净值日期 日期 交易日期 基準日 日付 年月日 날짜 일자 datetime timestamp timeperiod
+        period dt ds opentime timeopen gmttime localtime unix unixtime unixtimestamp epoch ts dtyyyymmdd enddate""",
     "time": "time zeit uhrzeit heure hora czas godzina время",
     "asset": """asset ticker tickers symbol tic sym ric instrument security stock code tscode symbole símbolo simbolo
         activo ativo actif walor kürzel wertpapier name nom nombre nome nazwa isin wkn permno cusip sedol secid
-        тикер 代码 股票代码 コード""",
+        tckrsymb schemecode тикер 代码 股票代码 コード""",
     "market": "market markt marché mercado rynek",
     "close": """close closing closelast lastclose officialclose schluss schlusskurs schlusspreis clôture fermeture
         cierre fechamento fecho zamknięcie zamknięcia chiusura slot slotkoers stängning slutkurs kapanis закрытие
-        收盘 收盘价 終値 종가 settle settlement last lasttraded lasttrade letzter dernier último última ultimo ostatnio
-        ostatni zuletzt şimdi prc prccd dlyprc dlyclose unadjustedclose unadjclose rawclose price""",
+        收盘 收盘价 收盤 收盤價 終値 종가 clot clspric penutupan settle settlement last lasttraded lasttrade latest
+        trdprc1 letzter dernier último última ultimo ostatnio ostatni zuletzt şimdi terakhir prc prccd dlyprc dlyclose
+        unadjustedclose unadjclose rawclose price unitnav 单位净值 净值 淨值 基準価額 기준가""",
     "level": """nav netassetvalue value obsvalue level indexlevel indexvalue mid rate spot wert valeur
         valeurliquidative valor wartość""",
     "open": """open opening first eröffnung eröffnungskurs erster ouverture ouv premier apertura abertura otwarcie
-        otwarcia acilis открытие откр 开盘 开盘价 始値 시가 prcod""",
+        otwarcia acilis открытие откр 开盘 开盘价 開盤 開盤價 始値 시가 prcod opnpric openprc pembukaan""",
     "high": """high highest max maximum dayhigh hoch tageshoch höchst höchstkurs haut plushaut máximo máxima máx
-        najwyższy maks maksimum maksymalny massimo hoog yüksek максимум макс 最高 最高价 高値 고가 prchd askhi""",
+        najwyższy maks maksimum maksymalny massimo hoog yüksek максимум макс 最高 最高价 最高價 高値 고가 prchd askhi
+        hghpric high1 tertinggi""",
     "low": """low lowest min minimum daylow tief tagestief tiefst tiefstkurs bas plusbas mínimo mínima najniższy
-        minimalny laag düşük минимум мин 最低 最低价 安値 저가 prcld bidlo""",
+        minimalny laag düşük минимум мин 最低 最低价 最低價 安値 저가 prcld bidlo lwpric low1 terendah""",
     "return": """ret dlyret return returns dailyreturn totalreturn logreturn logret simplereturn return% rendite
         rendement rendimiento rentabilidad retorno zwrot stopazwrotu pnl pl dailypnl dailypl profit profitloss""",
     "volume": "volume vol volumen wolumen umsatz stücke turnover obrót объем 成交量 出来高 거래량",
+    "factor": """split splits stocksplit stocksplits splitfactor splitcoefficient splitratio cfacpr ajexdi""",
     "other": """change chg change% %change chg% %chg % netchange pctchange changepercent var var% variation variación
-        variação veränderung zmiana zmiana% dividend dividends dividendamount split splits stocksplits splitfactor
-        splitcoefficient capitalgains openint openinterest bid ask vwap prevclose previousclose marketcap shares
-        sharesoutstanding shrout cfacpr retx trades count closetime timeclose per id no nr row unnamed unnamed0
-        year month week weekday currency""",
+        variação veränderung zmiana zmiana% dividend dividends dividendamount capitalgains openint openinterest bid ask
+        vwap prevclose previousclose marketcap shares sharesoutstanding shrout retx trades count closetime timeclose per
+        id no nr row unnamed unnamed0 year month week weekday currency netassets totalnetassets aum""",
 }
-_FILLERS = frozenset(_listed("price prices px kurs preis cours prix precio preço prezzo cena цена de du do di in en"))
+_FACTORS = frozenset(_listed("factor faktor ratio coefficient 因子 係数"))
+_FILLERS = frozenset(
+    _listed("price prices px kurs preis cours prix precio preço prezzo cena цена de du do di in en 円 元")
+)
 _ADJUSTED = frozenset(
     _listed("""adj adjusted bereinigt bereinigter angepasst angepasster ajusté ajustée ajustado ajustada aj ajus
     skorygowany skorygowane skorygowana rettificata 調整後""")
 )
+_AFFIXES = "|".join(
+    _listed("""adjustment adjusted adj reinvested fixed$ 調整後 調整 修正後 修正 分配金再投資 再投資 调整后 前复权
+    后复权 复权 還原 수정""")
+)
+"""What marks an adjusted price only when it is joined to a known name, with or without a space."""
 _ADJUSTED_FOR = frozenset(_listed("for and or split splits dividend dividends capital gain distributions"))
 _UNITS = CURRENCIES | frozenset(_listed("unit units points pts shares percent % pence cents local yyyy mm dd"))
 _PRICE_ROLES = ("open", "high", "low", "close")
@@ -112,9 +122,11 @@ class Meaning:
     """The rest of a label such as `AAPL.Close`."""
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**15)
 def meaning(label: str) -> Meaning | None:
     """The meaning of a label that is a known name, or that starts or ends with one."""
+    if (joined := re.fullmatch(r"([A-Z]{2,5})\.([A-Z][a-z]+)", label)) and (part := _whole([joined[2].lower()])):
+        return Meaning(part.role, part.rank, joined[1])  # LOW.Adjusted is no adjusted low
     spans = list(_WORD.finditer(label[:200]))
     words = [fold(span[0]) for span in spans]
     if whole := _whole(words[1:] if re.match(r"\d[a-z]?\. ", label) else words):
@@ -150,9 +162,11 @@ def _whole(words: list[str]) -> Meaning | None:
     key = "".join(word for word in words if word not in _FILLERS and word not in CURRENCIES)
     if not key and any(len(word) > 2 for word in _FILLERS.intersection(words)):
         key = "price"
-    if key not in _KNOWN and (stem := re.sub("^(adjusted|adj)|(adjusted|adj)$", "", key)) != key:
+    if key not in _KNOWN and (stem := re.sub(f"^({_AFFIXES})|({_AFFIXES})$", "", key)) != key:
         key, adjusted = stem, True
-    key = key if key in _KNOWN else re.sub("price$|utc$|yyyymmdd$|ddmmyyyy$|mmddyyyy$", "", key)
+    if adjusted and key in _FACTORS:
+        return Meaning("factor", 0)
+    key = key if key in _KNOWN else re.sub("price$|per(share|unit)$|utc$|yyyymmdd$|ddmmyyyy$|mmddyyyy$", "", key)
     if key not in _KNOWN:
         return None
     found, rank = _KNOWN[key]

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from regimecl.errors import SourceError
 from regimecl.io.atomic import write_file
+from regimecl.market.checks import UNIT_SWITCH
 from regimecl.market.series import FIELDS
 
 _FORMAT = 1
-_SWITCH = np.log10(60)  # a move that the checks refuse as a switch of units
 _MOST_WITHDRAWN = 2
 
 
@@ -77,7 +77,7 @@ def listed(days: pd.Index) -> str:
 def _units(close: pd.Series) -> pd.Series:
     """The power of ten by which each close's unit differs from the first's; NaN for what is no positive price."""
     steps = np.log10(close[(close > 0) & (close < np.inf)]).diff()
-    return steps.where(steps.abs() >= _SWITCH, 0).round().cumsum().reindex(close.index)
+    return steps.where(steps.abs() >= np.log10(UNIT_SWITCH), 0).round().cumsum().reindex(close.index)
 
 
 def load(path: Path) -> Quotes | None:

@@ -10,12 +10,16 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_
 from regimecl.schema import Section
 from regimecl.settings.dates import first_day
 
-Repair = Literal["rescale", "keep-jumps", "keep-first", "keep-last", "drop", "daily", "skip"]
+Repair = Literal[
+    "rescale", "keep-jumps", "keep-first", "keep-last", "drop", "daily", "adjust", "spikes", "weekends", "skip"
+]
 
 
 class DataSettings(Section):
     columns: tuple[str, ...] = ()
     """The columns that hold the closes, by name or by number from 1; found from the header by default."""
+    where: tuple[str, ...] = ()
+    """Read only the rows in which a column has a value, as in `Series=EQ`. Values for one column are alternatives."""
     values: Literal["prices", "returns", "percent", "log", "pnl"] = "prices"
     """What files hold: prices, simple daily returns as fractions or in percent, log returns, or daily P&L."""
     capital: PositiveFloat | None = None
@@ -26,6 +30,8 @@ class DataSettings(Section):
     """Settles numbers such as 1,378; decided once per column by default."""
     timezone: str | None = None
     """The exchange's zone, such as `Asia/Tokyo`, in which Unix and UTC times become dates."""
+    midnight: Literal["starts", "ends"] | None = None
+    """Whether a price stamped 00:00 belongs to the day that starts then, or closes the day that ends."""
     encoding: str | None = None
     """The encoding of text files that have no byte-order mark; detected by default."""
     sheet: str | None = None
@@ -37,11 +43,14 @@ class DataSettings(Section):
     markets: dict[str, str] = Field(default_factory=dict)
     """The market of single assets, by name. It beats the source and `market`."""
     repair: tuple[Repair, ...] = ()
-    """What to do instead of refusing: `rescale` or `keep-jumps` for a switch of units, `keep-first` or `keep-last`
-    for conflicting rows, `drop` for days without a positive price, `daily` for intraday bars, and `skip` to leave
-    out whatever is still refused."""
+    """What to do about a fault: `rescale` or `keep-jumps` for a switch of units, `keep-first` or `keep-last` for
+    conflicting rows, `drop` for days without a positive price, `daily` for intraday bars, `adjust` for a jump that
+    another column explains, `spikes` for a move that is undone the next day, `weekends` for weekend rows that are no
+    sessions, and `skip` to leave out whatever is still refused."""
     max_rows: PositiveInt = 50_000_000
     """The most rows, and the most closes, that one file may hold once unpacked."""
+    max_columns: PositiveInt = 30_000
+    """The most columns that one file may have."""
     cache_dir: str | None = None
     """Where Yahoo's replies are kept; the user's cache folder by default."""
     cache_minutes: NonNegativeFloat = 0
@@ -56,6 +65,15 @@ class DataSettings(Section):
     def _list_columns(cls, given: Any) -> Any:
         names = given if isinstance(given, list | tuple) else [given]
         return [str(name) if isinstance(name, int) else name for name in names]
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _list_conditions(cls, given: Any) -> Any:
+        conditions = given if isinstance(given, list | tuple) else [given]
+        for condition in conditions:
+            if isinstance(condition, str) and "=" not in condition:
+                raise ValueError(f"{condition!r} names no value; write it like Series=EQ")
+        return conditions
 
     @field_validator("repair", mode="before")
     @classmethod

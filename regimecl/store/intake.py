@@ -10,6 +10,7 @@ import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError, suggestion
 from regimecl.market.findings import Reading, shortened
+from regimecl.market.look_ahead import judged_with
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, default_lead
 from regimecl.market.series import DateRange, PriceSeries, frame_of, histories_in
 from regimecl.readers.loading import SAMPLE
@@ -71,12 +72,16 @@ class Intake:
             return
         if fresh.market != held.market and fresh.market in (data.markets.get(asset), data.market):
             raise changed_settings(f"the market of {asset} from {held.market} to {fresh.market}")
-        found = compare(held, fresh)
+        judged = judged_with(held, fresh)
+        if np.isnan(judged.bars[1, -1]) and not np.isnan([fresh.bars[1, -1], held.bars[1, -1]]).any():
+            message = "its highs and lows foretell the next return, and are dropped to prevent look-ahead"
+            self.events.append(Event("data", asset, message))
+        found = compare(held, judged)
         if found is None:
             gap = f"its prices share no day with those walked, which end on {held.day(-1)}"
             self._faults[asset] = DataError(f"{asset}: {gap}; give them from that day or earlier")
             return
-        if len(found.revised) > max(self.settings.store.revision_limit * found.compared, _FEWEST_FOR_A_WRONG_FILE):
+        if found.disputed > max(self.settings.store.revision_limit * found.compared, _FEWEST_FOR_A_WRONG_FILE):
             self._faults[asset] = DataError(
                 f"{asset}: {len(found.revised)} of {found.compared} walked days differ, from {found.revised[0]}, like "
                 "another series under the same name; check the source, or raise store.revision_limit to take it"

@@ -21,6 +21,8 @@ class Comparison:
     filled: np.ndarray = field(default_factory=_NO_DAYS.copy)
     """Days that arrived after a later one was walked."""
     compared: int = 0
+    disputed: int = 0
+    """How many of the revised days differ in more than their range."""
 
 
 def compare(held: PriceSeries, fresh: PriceSeries) -> Comparison | None:
@@ -43,11 +45,12 @@ def compare(held: PriceSeries, fresh: PriceSeries) -> Comparison | None:
     revised = np.union1d(shared[np.append(False, moved) | reshaped], gone)
     filled = np.setdiff1d(fresh.days[new[0] : new[-1]], shared)
 
+    disputed = int(moved.sum()) + len(gone)
     changed = np.union1d(revised, filled)
     anchor = max(np.searchsorted(shared, changed[0]) - 1, 0) if len(changed) else len(shared) - 1
     patch = fresh.take(slice(new[anchor] + (not len(changed)), None))
     patch = replace(patch, bars=patch.bars * (held.close[old[anchor]] / fresh.close[new[anchor]]), market=held.market)
-    return Comparison(patch if len(patch.stamps) else None, revised, filled, len(held.stamps) - old[0])
+    return Comparison(patch if len(patch.stamps) else None, revised, filled, len(held.stamps) - old[0], disputed)
 
 
 def _rounding(close: np.ndarray) -> np.ndarray:

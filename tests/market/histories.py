@@ -15,6 +15,16 @@ def bars(days=80, start="2008-06-02", level=1000.0, seed=0):
     return pd.DataFrame({"open": first, "high": high, "low": low, "close": close}, index).round(2)
 
 
+def round_the_clock(days, late_from, late_until=None, seed=0):
+    """Bars of a market that never shuts. Between the two rows, a close is the quote at the start of its bar."""
+    steps = 1.3 * np.exp(np.random.default_rng(seed).normal(0, 0.001, (days + 1) * 48).cumsum())
+    paths = np.lib.stride_tricks.sliding_window_view(steps, 49)[::48][:days]
+    close = paths[:, -1].copy()
+    close[late_from:late_until] = paths[late_from:late_until, 0]
+    index = pd.bdate_range("2004-01-05", periods=days, name="date").as_unit("us")
+    return pd.DataFrame({"open": paths[:, 0], "high": paths.max(1), "low": paths.min(1), "close": close}, index)
+
+
 def german(number):
     return f"{number:,.2f}".translate(str.maketrans(",.", ".,"))
 

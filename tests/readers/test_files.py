@@ -7,6 +7,7 @@ import zipfile
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 
 from regimecl import DataError
 from regimecl.readers.sources import inspect_prices, read_prices
@@ -109,6 +110,28 @@ def test_a_workbook_may_mix_typed_cells_with_text_and_hold_notes(tmp_path):
     assert set(prices["asset"]) == {"x"}
 
 
+@pytest.mark.parametrize("from_1904", [False, True])
+def test_an_old_workbook_reads_as_a_new_one(tmp_path, from_1904):
+    book, dated, percent = xlwt.Workbook(), xlwt.easyxf(num_format_str="D-MMM-YY"), xlwt.easyxf(num_format_str="0.0%")
+    book.dates_1904 = from_1904
+    index, hidden = book.add_sheet("Index"), book.add_sheet("Workings")
+    hidden.visibility = 1
+    for sheet in (index, hidden):
+        sheet.write(0, 0, "Daily levels")
+        for place, label in enumerate(["Date", "Close", "Return"]):
+            sheet.write(2, place, label)
+        for row, (day, close) in enumerate(HISTORY["close"].items(), start=3):
+            sheet.write(row, 0, day.to_pydatetime(), dated)
+            sheet.write(row, 1, close)
+            sheet.write(row, 2, 0.01 * (-1) ** row, percent)
+    index.write(83, 0, HISTORY.index[-1].to_pydatetime() + pd.Timedelta(days=3), dated)
+    index.row(83).set_cell_error(1, 0x2A)  # #N/A
+    book.save(tmp_path / "x.xls")
+    assert_holds(read_prices(tmp_path), HISTORY, ["close"])
+    assert_holds(read_prices(tmp_path, sheet="Workings"), HISTORY, ["close"])
+    assert read_prices(tmp_path, values="percent")["close"][1] == pytest.approx(99)
+
+
 def test_each_sheet_of_prices_is_an_asset(tmp_path):
     path = workbook(tmp_path / "x.xlsx", A=rows_of(HISTORY), B=rows_of(bars(seed=1)))
     assert read_prices(path)["asset"].unique().tolist() == ["A", "B"]
@@ -170,6 +193,22 @@ def test_the_limit_counts_what_a_file_unpacks_to(tmp_path, contents):
     (tmp_path / "x").write_bytes(contents())
     with pytest.raises(DataError, match="too large"):
         read_prices(tmp_path / "x", max_rows=1000)
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        (lambda: gzip.compress(TEXT) + gzip.compress((b"2008-06-02," + b" " * 9999 + b"\n") * 100) * 70, "unpack it"),
+        (lambda: zipped(**{"[Content_Types].xml": "", "xl/sheet1.xml": "<c/>" * 2_000_000}), "100 times its size"),
+        (lambda: TEXT * 3 + b"x\n" * 500_001, "500,000 rows do not have the 5 fields"),
+        (lambda: b"date" + b",A" * 30_000 + b"\n2008-06-02" + b",1" * 30_000, "data.max_columns"),
+    ],
+    ids=["filler in an archive", "filler in a workbook", "ragged rows", "columns"],
+)
+def test_a_small_file_that_would_be_costly_to_read_is_refused(tmp_path, contents, cause):
+    (tmp_path / "x").write_bytes(contents())
+    with pytest.raises(DataError, match=cause):
+        read_prices(tmp_path / "x")
 
 
 def test_a_file_at_the_limit_is_read(tmp_path):

@@ -14,6 +14,10 @@ PLAIN = ISO + ",{o},{h},{l},{c}"
 
 # header, row, the asset's name
 WITH_RANGES = [
+    ("Index,LOW.Open,LOW.High,LOW.Low,LOW.Close,LOW.Adjusted", PLAIN + ",{c}", "LOW"),
+    ("日期,成交股數,開盤價,最高價,最低價,收盤價", ISO + ",{n},{o},{h},{l},{c}", "x"),
+    ("<Ticker>,<DTYYYYMMDD>,<OpenFixed>,<HighFixed>,<LowFixed>,<CloseFixed>", "A,{d:%Y%m%d},{o},{h},{l},{c}", "A"),
+    ("time,name,open,high,low,close", ISO + ",2781,{o},{h},{l},{c}", "x"),
     ("Date,Open,High,Low,Close,Volume", PLAIN + ",100", "x"),
     ("Date,Close/Last,Volume,Open,High,Low", "{d:%m/%d/%Y},${c},1,${o},${h},${l}", "x"),
     (
@@ -204,7 +208,7 @@ def test_footers_empty_rows_repeated_headers_and_missing_marks_are_passed_over(t
     ("header", "row", "cause"),
     [
         ("Date,Open,High,Low,Volume", ISO + ",{o},{h},{l},5", "no column is a close.*--column"),
-        ("Date,Avaus,Ylin,Alin,Päätös", PLAIN, "which of.*is the close.*--column"),
+        ("Date,Avaus,Ylin,Alin,Päätös,Viimeisin", PLAIN + ",{c}", "which of.*is the close.*--column"),
         ("Date,Close,Close", ISO + ",{c},{o}", "several columns are called 'Close'"),
         ("Date,Ticker,Foo,Bar", ISO + ",A,{o},{c}", "--column"),
         ("", ISO + ",{o},{c}", "no header.*--column"),

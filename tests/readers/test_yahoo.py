@@ -164,6 +164,14 @@ def test_the_cache_answers_alone_if_it_is_recent_or_reaches_until(yahoo):
     assert not yahoo.charts
 
 
+def test_a_listed_split_is_applied_only_if_the_prices_lack_it(yahoo):
+    yahoo.splits = {HISTORY.index[20]: 2.0, HISTORY.index[60]: 1.25}
+    yahoo.history = pd.concat([HISTORY[:60] * 1.25, HISTORY[60:]])
+    reading = inspect_prices("yahoo:A")
+    assert_holds(reading.prices, HISTORY)
+    assert [(one.kind, str(one.date)) for one in reading.findings] == [("adjustment", DAYS[60])]
+
+
 def test_splits_are_listed_and_cached_and_end_with_the_window(yahoo):
     def splits(until=None):
         return module.download("A", DateRange(until=until), DataSettings()).splits
