@@ -22,6 +22,14 @@ OPEN_NEXT = "folder to open"
 """The key in the session's state by which this page asks the app to show a run."""
 
 _METHODS = ("ewc", "si", "vcl", "agem", "replay", "finetune", "joint", "frozen", "base")
+_RARER_OPTIONS = {
+    "since": "Since",
+    "capital": "Capital of the P&L",
+    "timezone": "Time zone",
+    "encoding": "Encoding",
+    "sheet": "Sheet",
+}
+"""The other settings of `[data]` that a refusal may advise, with their labels."""
 
 
 def upload(workspace: Workspace) -> None:
@@ -65,13 +73,15 @@ def _reading_options() -> dict[str, Any]:
     """Those left alone are None, so that the settings file decides."""
     with st.container(horizontal=True):
         unset: dict[str, Any] = {"index": None, "placeholder": "Automatic", "width": 150}
-        return {
-            "values": st.selectbox("The file holds", ["prices", "returns", "percent", "log"], **unset),
+        options = {
+            "values": st.selectbox("The file holds", ["prices", "returns", "percent", "log", "pnl"], **unset),
             "date_order": st.selectbox("Date order", ["dmy", "mdy", "ymd"], **unset),
             "decimal": st.selectbox("Decimal mark", [".", ","], format_func="1{}5".format, **unset),
             "columns": st.text_input("Column of closes", placeholder="Automatic", width=150) or None,
             "repair": st.multiselect("Repairs", get_args(Repair), placeholder="None", width=260) or None,
         }
+    with st.expander("More reading options"), st.container(horizontal=True):
+        return options | {key: st.text_input(label, width=150) or None for key, label in _RARER_OPTIONS.items()}
 
 
 def _read(files: list[UploadedFile], settings: Settings) -> Reading:
