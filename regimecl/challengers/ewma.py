@@ -15,7 +15,11 @@ LEAST_SHARE = 0.02
 
 def volatilities(returns: np.ndarray, horizons: Sequence[int]) -> np.ndarray:
     """Vol, shaped [days, horizons], as forecast at each day's close."""
-    squares = returns**2
-    total, weight = lfilter([1.0], [1.0, -DECAY], [squares, np.ones(len(squares))])
-    floor = np.maximum(LEAST_SHARE * trailing_mean(squares, len(squares)), VARIANCE_FLOOR)
-    return np.sqrt(np.outer(np.maximum(total / weight, floor), horizons))
+    floor = np.maximum(LEAST_SHARE * trailing_mean(returns**2, len(returns)), VARIANCE_FLOOR)
+    return np.sqrt(np.outer(np.maximum(variances(returns), floor), horizons))
+
+
+def variances(returns: np.ndarray) -> np.ndarray:
+    """The weighted mean of the squares up to each day."""
+    total, weight = lfilter([1.0], [1.0, -DECAY], [returns**2, np.ones(len(returns))])
+    return total / weight

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from regimecl.challengers import ewma, gjr_fit, har, historical
+from regimecl.challengers import ewma, gjr_fit, har, historical, jumps
 from regimecl.challengers.fits import Fit, FitCache, FitRest, Plans, fit_assets
 from regimecl.challengers.gjr import Gjr
 from regimecl.challengers.returns import AssetReturns
@@ -21,6 +21,9 @@ from regimecl.wording import listed
 # The number of fits from which starting local workers pays.
 GJR_PARALLEL_FROM = 600
 HAR_PARALLEL_FROM = 5000
+
+LARGEST_ERROR = 12.0
+"""In forecast volatilities. One error far beyond this would double a lone asset's ES for years."""
 
 
 def walk_challengers(
@@ -50,7 +53,11 @@ class _Challengers:
         self.horizons = settings.risk.horizons
         self.first_day = panel.warmup_end(settings.lead, settings.warmup_years)
         self.rows = np.flatnonzero(panel.seasoned)
-        self.histories = [AssetReturns.of(panel, asset) for asset in np.unique(panel.asset_of[self.rows])]
+        self.robust, assets = settings.garch.robust, np.unique(panel.asset_of[self.rows])
+        self.histories = self.as_given = [AssetReturns.of(panel, asset) for asset in assets]
+        if self.robust:
+            lives = (panel.live[panel.rows(asset)] for asset in assets)
+            self.histories = [history.robust(live) for history, live in zip(self.as_given, lives, strict=True)]
         if not self.histories:
             raise DataError(f"too little history: no asset has the {MIN_RETURNS} returns that a forecast needs")
 
@@ -79,7 +86,12 @@ class _Challengers:
 
     def historical(self) -> ModelOutput:
         risk, shown = self.settings.risk, self.panel.days[self.rows] >= self.first_day
-        assets = [historical.simulate(history.returns, risk) for history in self.histories]
+        assets = [
+            historical.without_bad_prints(history.screened, given.returns, risk)
+            if history.screened
+            else historical.simulate(given.returns, risk)
+            for history, given in zip(self.histories, self.as_given, strict=True)
+        ]
         figures = {name: _seasoned([asset[name] for asset in assets])[shown] for name in assets[0]}
         pit = figures.pop("pit")
         table = forecast_table("historical", self.panel, self.rows[shown], self.horizons, figures)
@@ -88,15 +100,17 @@ class _Challengers:
     def _fit(self, name: str, variant: str, rest: FitRest, plans: Plans, many: int, share: float) -> list[list[Fit]]:
         """`variant` names the settings that the fits depend on, and `share` is their part of the challenger's time."""
         where = self.cache, self.settings.scheduler, many
-        return fit_assets(f"{name}/{variant}", rest, plans, *where, lambda done: self.report(name, share * done))
+        label = f"{name}/{variant}" + "/robust" * self.robust
+        return fit_assets(label, rest, plans, *where, lambda done: self.report(name, share * done))
 
     def _filtered(
         self, name: str, vols: list[np.ndarray], means: list[np.ndarray] | None = None, notices: Sequence[str] = ()
     ) -> ModelOutput:
         """Give a volatility model the same tails as the net. Without `means` it expects a return of zero."""
-        vol = _seasoned(vols)
+        vol = _seasoned([_guarded(*pair, self.horizons) for pair in zip(vols, self.histories, strict=True)])
         mean = np.zeros_like(vol) if means is None else _seasoned(means)
-        risk = Tails(self.settings).walk(self.panel, self.rows, mean, vol, self.first_day)
+        tails = Tails(self.settings, largest_error=LARGEST_ERROR if self.robust else np.inf)
+        risk = tails.walk(self.panel, self.rows, mean, vol, self.first_day)
         shown = np.searchsorted(self.rows, risk.rows)
         figures = {"mean": mean[shown], "vol": vol[shown], **risk.figures}
         table = forecast_table(name, self.panel, risk.rows, self.horizons, figures)
@@ -116,6 +130,21 @@ class _Challengers:
             days = np.unique(np.concatenate([span for spans in by_asset.values() for span in spans]))
             notices.append(f"{name} on {listed(by_asset)}, {len(days)} days between {days[0]} and {days[-1]}: {fault}")
         return notices
+
+
+def _guarded(vol: np.ndarray, history: AssetReturns, horizons: Sequence[int]) -> np.ndarray:
+    """A model's vol from capped returns, raised by the jumps that it did not see, and where it has fallen behind."""
+    if history.screened is None:
+        return vol
+    # Fitted on calm years, such as a peg's, a model learns to ignore shocks, and would until its next refit.
+    behind = np.maximum(ewma.variances(history.returns) - 2 * vol[:, 0] ** 2, 0)
+    vol = _raised(vol, behind, gjr_fit.TYPICAL.persistence, horizons)
+    return _raised(vol, history.screened.jump_variance, jumps.FADING, horizons)
+
+
+def _raised(vol: np.ndarray, variance: np.ndarray, decay: float, horizons: Sequence[int]) -> np.ndarray:
+    """`vol` [days, horizons] with a `variance` added to the next day's, of which each later day keeps `decay`."""
+    return np.hypot(vol, np.sqrt(np.outer(variance, (1 - decay ** np.asarray(horizons)) / (1 - decay))))
 
 
 def _seasoned(per_asset: Sequence[np.ndarray]) -> np.ndarray:

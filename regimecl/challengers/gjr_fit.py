@@ -9,7 +9,7 @@ import numpy as np
 from regimecl.challengers.fits import Fit, FitJob
 from regimecl.challengers.gjr import Gjr, backcast
 from regimecl.challengers.gjr_search import search
-from regimecl.challengers.returns import VARIANCE_FLOOR
+from regimecl.challengers.returns import VARIANCE_FLOOR, AssetReturns
 
 TYPICAL = Gjr(mu=0.0, omega=0.02, alpha=0.03, gamma=0.08, beta=0.91)
 """A textbook model of returns with unit variance: the first starting point, the yardstick, and the last resort."""
@@ -24,8 +24,17 @@ def fit_rest(job: FitJob) -> list[Fit]:
     fits = list(job.done)
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):  # each fit is judged by its results
         for size in job.sizes[len(fits) :]:
-            fits.append(_fit(job.history.returns[:size], fits[-1] if fits else None))
+            fits.append(_fit(_sample(job.history, size), fits[-1] if fits else None))
     return fits[len(job.done) :]
+
+
+def _sample(history: AssetReturns, size: int) -> np.ndarray:
+    """The first `size` returns. A price that moves again is fitted without the days on which it was stale."""
+    returns = history.returns[:size]
+    if history.live is None or not history.live[size - 1]:
+        return returns
+    moving = returns[history.live[:size]]
+    return moving if len(moving) >= FEWEST_RETURNS else returns
 
 
 def _fit(returns: np.ndarray, last: Fit | None) -> Fit:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import rank_filter
 
+from regimecl.challengers.jumps import Screened
 from regimecl.challengers.returns import VARIANCE_FLOOR, trailing_mean, trailing_sum
 from regimecl.settings.forecast import RiskSettings, level_column
 
@@ -16,9 +17,13 @@ LEAST_LOSS = 0.25
 """In units of vol. Keeps VaR positive after a window without losses."""
 
 
-def simulate(returns: np.ndarray, risk: RiskSettings) -> dict[str, np.ndarray]:
-    """The figures forecast at each day's close, shaped [days, horizons], and in hindsight the outcome's `pit`."""
-    horizons = [_simulate_horizon(returns, days, risk) for days in risk.horizons]
+def simulate(returns: np.ndarray, risk: RiskSettings, realised: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    """The figures forecast at each day's close, shaped [days, horizons], and in hindsight the outcome's `pit`.
+
+    Outcomes come from `realised`, where the `returns` that make the scenarios were mended.
+    """
+    realised = returns if realised is None else realised
+    horizons = [_simulate_horizon(returns, realised, days, risk) for days in risk.horizons]
     for days, figures in zip(risk.horizons[1:], horizons[1:], strict=True):
         # Until two whole horizons have passed, the few scenarios are all but one and the same.
         early = slice(2 * days - 1)
@@ -27,7 +32,16 @@ def simulate(returns: np.ndarray, risk: RiskSettings) -> dict[str, np.ndarray]:
     return {name: np.column_stack([figures[name] for figures in horizons]) for name in horizons[0]}
 
 
-def _simulate_horizon(returns: np.ndarray, days: int, risk: RiskSettings) -> dict[str, np.ndarray]:
+def without_bad_prints(screened: Screened, realised: np.ndarray, risk: RiskSettings) -> dict[str, np.ndarray]:
+    """A jump becomes a scenario once the next moves have not undone it. Until then the figures before it stand."""
+    figures = simulate(screened.mended, risk, realised)
+    settled = np.maximum.accumulate(np.where(screened.doubtful, 0, np.arange(len(realised))))
+    return {name: values if name == "pit" else values[settled] for name, values in figures.items()}
+
+
+def _simulate_horizon(
+    returns: np.ndarray, realised: np.ndarray, days: int, risk: RiskSettings
+) -> dict[str, np.ndarray]:
     scenarios = trailing_sum(returns, days)
     scenarios[: days - 1] = np.inf  # not yet a whole horizon
     counts = np.clip(np.arange(len(returns)) + 2 - days, 1, WINDOW)
@@ -41,7 +55,7 @@ def _simulate_horizon(returns: np.ndarray, days: int, risk: RiskSettings) -> dic
     for level in risk.es_levels:
         shortfall = _mean_of_worst(losses, counts * (1 - level))
         figures[level_column("es", level)] = np.maximum(shortfall, _value_at_risk(losses, counts, level))  # rounding
-    return figures | {"pit": _pit(scenarios, counts, days)}
+    return figures | {"pit": _pit(scenarios, trailing_sum(realised, days), counts, days)}
 
 
 def _smallest(scenarios: np.ndarray, depth: int) -> np.ndarray:
@@ -63,8 +77,8 @@ def _mean_of_worst(losses: np.ndarray, number: np.ndarray) -> np.ndarray:
     return sum(loss * np.clip(number - rank, 0, 1) for rank, loss in enumerate(losses)) / number
 
 
-def _pit(scenarios: np.ndarray, counts: np.ndarray, days: int) -> np.ndarray:
+def _pit(scenarios: np.ndarray, totals: np.ndarray, counts: np.ndarray, days: int) -> np.ndarray:
     windows = sliding_window_view(np.append(np.full(WINDOW - 1, np.inf), scenarios), WINDOW)[:-days]
-    outcomes = scenarios[days:, None]
+    outcomes = totals[days:, None]
     rank = (np.count_nonzero(windows < outcomes, axis=1) + np.count_nonzero(windows <= outcomes, axis=1) + 1) / 2
     return np.append(rank / (counts[:-days] + 1), np.full(min(days, len(scenarios)), np.nan))

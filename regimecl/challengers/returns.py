@@ -1,10 +1,11 @@
 """One asset as a challenger sees it, and when a challenger refits on it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regimecl.challengers import jumps
 from regimecl.market.panel import MIN_RETURNS, Panel
 
 DECIMALS = 8
@@ -26,12 +27,22 @@ class AssetReturns:
     returns: np.ndarray
     high: np.ndarray
     low: np.ndarray
+    screened: jumps.Screened | None = None
+    """What was found on capping `returns`; None where they are as given."""
+    live: np.ndarray | None = None
+    """Per day, whether the price is moving. None where a fit is to take no notice."""
 
     @classmethod
     def of(cls, panel: Panel, asset: int) -> "AssetReturns":
         rows = panel.rows(asset)
         returns, high, low = (np.round(part[rows], DECIMALS) + 0.0 for part in (panel.returns, panel.high, panel.low))
         return cls(panel.assets[asset], panel.days[rows], returns, high, low)
+
+    def robust(self, live: np.ndarray) -> "AssetReturns":
+        """With jumps capped, in the ranges too, and stale days marked. A day depends on no later one."""
+        screened = jumps.screen(self.returns)
+        high, low = np.minimum(self.high, screened.limits), np.maximum(self.low, -screened.limits)
+        return replace(self, returns=screened.capped, high=high, low=low, screened=screened, live=live)
 
     def refits(self, warmup_end: np.datetime64, monthly: bool = False) -> list[int]:
         """How many returns each fit learns from. Later prices only append to this list.

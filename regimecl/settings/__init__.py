@@ -42,7 +42,12 @@ WITHOUT_BASE: dict[str, Any] = {
 }
 """The defaults that differ when `base` is `none`, as a net that starts from nothing has more to learn."""
 
-RELEASE_1 = {"base": NO_BASE, "training": {"skip_stale": False}, "regimes": {"least_covered": 0.0}}
+RELEASE_1 = {
+    "base": NO_BASE,
+    "training": {"skip_stale": False},
+    "regimes": {"least_covered": 0.0},
+    "garch": {"robust": False},
+}
 """What release 1 did where it had no setting. What it saved goes on so, or a store could not be rebuilt."""
 
 

@@ -50,6 +50,8 @@ class Tails:
 
     settings: Settings
     starting: StartingTails | None = None
+    largest_error: float = np.inf
+    """In scales. A larger one is remembered as this."""
     assets: list[str] = field(default_factory=list)
     counts: np.ndarray = field(default_factory=lambda: np.zeros((0, histogram.BINS)))
     log_widths: np.ndarray = field(default_factory=lambda: np.zeros(0))
@@ -141,7 +143,8 @@ class Tails:
         self.month = int(month.astype(int))
         self._count_breaches(pending, pending.due(first_day.astype(int) - 1))
         closed = pending.absorb(first_day.astype(int))
-        np.add.at(self.counts, (pending.series[closed], histogram.bin_of(pending.errors[closed])), 1.0)
+        errors = np.clip(pending.errors[closed], -self.largest_error, self.largest_error)
+        np.add.at(self.counts, (pending.series[closed], histogram.bin_of(errors)), 1.0)
 
     def _walk_month(self, pending: "_PendingForecasts", span: slice) -> np.ndarray:
         distributions = self._distributions()
