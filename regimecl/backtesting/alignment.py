@@ -1,6 +1,6 @@
 """Forecasts beside their outcomes, one asset at a time, on the days that every model covers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +33,7 @@ class AlignedAsset:
     """Per model, the days that are left out for all because it has no usable forecast where another has one."""
 
 
-def align(run: RunRecord) -> Iterator[AlignedAsset]:
+def align(run: RunRecord, only: Container[str] | None = None) -> Iterator[AlignedAsset]:
     """Each asset that has forecasts, in turn. Only one asset is ever held in dense form, so memory stays flat."""
     forecasts, prices, models, horizons = run.forecasts, run.prices, run.models, run.horizons
     model_of = _codes(forecasts["model"], models)
@@ -43,6 +43,8 @@ def align(run: RunRecord) -> Iterator[AlignedAsset]:
     bars_of = dict(_rows_by_name(prices["asset"]))
 
     for asset, rows in _rows_by_name(forecasts["asset"]):
+        if only is not None and asset not in only:
+            continue
         if asset not in bars_of:
             raise DataError(f"there are forecasts for {asset} but no prices; give the prices that they were made from")
         panel = Panel.of(prices.iloc[bars_of[asset]])

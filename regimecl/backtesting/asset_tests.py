@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.backtesting.alignment import AlignedAsset, Scored
-from regimecl.evaluation import coverage, pit
+from regimecl.evaluation import coverage, exact, pit, soundness
 from regimecl.evaluation.behaviour import movement, peak_to_trough
 from regimecl.evaluation.losses import fz0, pinball, qlike
 from regimecl.evaluation.shortfall import acerbi_szekely
@@ -64,7 +64,7 @@ def pit_counts(asset: AlignedAsset, models: Sequence[str], bins: int) -> pd.Data
 
 
 def risk_tests(asset: AlignedAsset, model: int, settings: Settings) -> dict[str, float | str | None]:
-    """Breach rates, and a p-value named `*_p` for each test of one model's VaR, ES and distribution."""
+    """Breach rates, any `fault`, and a p-value named `*_p` for each test of one model's VaR, ES and distribution."""
     returns = asset.horizons[1].outcomes.total
     figures = {name: values[model] for name, values in asset.horizons[1].figures.items()}
     row: dict[str, float | str | None] = {}
@@ -73,9 +73,13 @@ def risk_tests(asset: AlignedAsset, model: int, settings: Settings) -> dict[str,
             row[level_column("breaches", level)] = int(np.sum(returns < -var))
             row[level_column("breach_rate", level)] = _share(returns < -var)
             row[f"{level_column('kupiec', level)}_p"] = coverage.kupiec(returns, var, level)
+            row[f"{level_column('kupiec', level)}_exact_p"] = exact.kupiec(np.sum(returns < -var), len(returns), level)
     row["binomial_p"] = coverage.binomial(returns, figures["var_99"], 0.99)
     row["independence_p"] = coverage.independence(returns, figures["var_99"])
     row["christoffersen_p"] = coverage.christoffersen(returns, figures["var_99"], 0.99)
+    row["independence_exact_p"] = exact.independence(returns < -figures["var_99"])
+    row["christoffersen_exact_p"] = exact.christoffersen(returns < -figures["var_99"], 0.99)
+    row["fault"] = soundness.fault(returns, figures["vol"], figures["var_99"], figures["es_975"])
     shortfall = acerbi_szekely(returns, figures["var_975"], figures["es_975"], 0.975)
     row |= {f"es_{name}": value for name, value in shortfall._asdict().items()}
     row["pit_p"] = pit.uniformity(figures["pit"])

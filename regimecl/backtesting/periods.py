@@ -4,6 +4,7 @@ A forecast belongs to the period in which it was made.
 """
 
 import logging
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -58,9 +59,19 @@ def with_relative_losses(scores: pd.DataFrame, losses: dict[str, int], against: 
     return scores.assign(**{relative_column(loss): values for loss, values in relative.items()})
 
 
+def counted_only(scores: pd.DataFrame, losses: Iterable[str]) -> pd.DataFrame:
+    """With no losses for the assets on which the reference fails. Release 1 marked none."""
+    if "counted" not in scores:
+        return scores
+    return scores.assign(**{loss: scores[loss].where(scores["counted"]) for loss in losses})
+
+
 def over_assets(scores: pd.DataFrame, losses: dict[str, int], against: str | None) -> pd.DataFrame:
-    """A row per period and model. Each asset counts by its days, and a ratio is the mean of the assets' ratios."""
-    scores = with_relative_losses(scores, losses, against)
+    """A row per period and model. Each asset counts by its days, and a ratio is the mean of the assets' ratios.
+
+    An asset that is not `counted` is left out of the losses, and stays in the breach rate.
+    """
+    scores = with_relative_losses(counted_only(scores, losses), losses, against)
     horizon_of = losses | {relative_column(loss): horizon for loss, horizon in losses.items()} | {"breach_rate_99": 1}
     groups = scores.groupby(KEYS, sort=False)
     table = groups.agg(assets=("asset", "size"), days=("days_1d", "max"), in_sample_days=("in_sample_days", "max"))

@@ -9,10 +9,11 @@ import pandas as pd
 
 from regimecl.backtesting import tables
 from regimecl.backtesting.alignment import align, rows_on
+from regimecl.backtesting.doubts import fault_notices
 from regimecl.backtesting.forgetting import forgetting_table, loss_matrix
 from regimecl.backtesting.periods import loss_horizons, over_assets
 from regimecl.backtesting.record import RunRecord
-from regimecl.backtesting.summary import summary_by_asset, summary_by_model
+from regimecl.backtesting.summary import completed_tests, summary_by_asset, summary_by_model
 from regimecl.backtesting.verdict import verdict
 from regimecl.errors import SettingsError, suggestion
 from regimecl.evaluation.traffic_light import ZONES, rolling_zones
@@ -31,13 +32,13 @@ class RunResults(RunRecord):
     @property
     def notices(self) -> list[str]:
         """What a reader must know before trusting the figures, such as a failed fit or days left unscored."""
-        tests = self._validation["tests"]
+        tests = completed_tests(self._validation, self.reference)
         gaps = [
             f"{model} has no usable forecast on {rows['lacking_days'].sum():,} days of {listed(rows['asset'])}; "
             "those days are left out of every model's scores"
             for model, rows in tests[tests["lacking_days"] > 0].groupby("model", sort=False)
         ]
-        return [*self.walk_notices, *gaps]
+        return [*fault_notices(self, tests), *self.walk_notices, *gaps]
 
     def summary(self, by_asset: bool = False) -> pd.DataFrame:
         """Losses, breach rates, tests and forgetting, indexed by model, or by model and asset."""
@@ -63,6 +64,7 @@ class RunResults(RunRecord):
 
         Each model meets the challengers and `joint` over the whole run; the champion meets every model, also in
         each named crisis and after `tuned_until`. `result` is better, tied, worse, or untested for too few days.
+        It is better only if it is so on most `assets` (`assets_won`), and stays so without the best of them.
         """
         return self._validation["comparisons"].copy()
 

@@ -55,7 +55,11 @@ def read_run(folder: Path) -> RunFields:
     """With the tests' tables as they were saved. The large tables are checked, and stay on disk."""
     manifest = RUN.read_manifest(folder)
     try:
-        names = [*tables.LARGE, *tables.COLUMNS, *(f"validation/{name}" for name in tables.VALIDATION)]
+        tested = [
+            *tables.VALIDATION,
+            *(name for name in tables.ADDED_VALIDATION if f"validation/{name}" in manifest["tables"]),
+        ]
+        names = [*tables.LARGE, *tables.COLUMNS, *(f"validation/{name}" for name in tested)]
         sizes = {name: int(manifest["tables"][name]) for name in names}
         recorded = manifest.get("roles") or release_1_roles(manifest["models"])
         roles = {model: recorded[model] for model in manifest["models"]}
@@ -70,7 +74,7 @@ def read_run(folder: Path) -> RunFields:
     files = {name: StoredTable(folder / f"{name}.parquet", size) for name, size in sizes.items()}
     fields |= {name: files[name] for name in tables.LARGE} | {name: files[name].read() for name in tables.COLUMNS}
     extras = {path.stem: StoredTable(path).read() for path in sorted((folder / "extras").glob("[!.]*.parquet"))}
-    validation = {name: files[f"validation/{name}"].read() for name in tables.VALIDATION}
+    validation = {name: files[f"validation/{name}"].read() for name in tested}
     return fields | {"extras": extras, "validation": validation}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from regimecl.backtesting.periods import over_assets, relative_column, with_relative_losses
+from regimecl.backtesting.periods import counted_only, over_assets, relative_column, with_relative_losses
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -14,7 +14,7 @@ def summary_by_asset(
 ) -> pd.DataFrame:
     scores = with_relative_losses(_headline_scores(tables, crises), losses, reference).set_index(["model", "asset"])
     scores = scores.rename(columns={"days_1d": "days"}).drop(columns="breach_rate_99")
-    table = _widened(scores, losses, crises).join(_tests(tables, reference).set_index(["model", "asset"]))
+    table = _widened(scores, losses, crises).join(completed_tests(tables, reference).set_index(["model", "asset"]))
     return table.reindex(pd.MultiIndex.from_product([table.index.unique(level) for level in table.index.names]))
 
 
@@ -23,7 +23,9 @@ def summary_by_model(
 ) -> pd.DataFrame:
     scores = _headline_scores(tables, crises)
     table = _widened(over_assets(scores, losses, reference).set_index("model"), losses, crises)
-    tests = _tests(tables, reference).merge(scores[scores["kind"] == "all"].filter(regex="^(model|asset|days_.*)$"))
+    whole = scores[scores["kind"] == "all"]
+    tests = completed_tests(tables, reference).merge(whole.filter(regex="^(model|asset|counted|days_.*)$"))
+    tests = counted_only(tests, tests.filter(like="stormy_qlike"))
     by_model = tests["model"]
     more = {"assets": (tests["days_1d"] > 0).groupby(by_model).sum()}
 
@@ -40,6 +42,9 @@ def summary_by_model(
             passed = (tests[column] >= significance).astype(float).where(tests[column].notna())
             more[f"{column}ass"] = passed.groupby(by_model).mean()
 
+    more |= typical_asset(whole, losses, reference).items()
+    if "pooled" in tables:
+        more |= tables["pooled"].set_index("model").items()
     comparisons = tables["comparisons"]
     comparisons = comparisons[(comparisons["kind"] == "all") & (comparisons["against"] == reference)]
     for loss in losses:
@@ -48,9 +53,23 @@ def summary_by_model(
     return pd.DataFrame(dict(table.items()) | more, index=table.index).join(tables["confidence_set"].set_index("model"))
 
 
-def _tests(tables: Tables, reference: str | None) -> pd.DataFrame:
-    """With the stormy days' loss over the reference's, unless the run was saved before there was one."""
+def typical_asset(scores: pd.DataFrame, losses: dict[str, int], reference: str | None) -> pd.DataFrame:
+    """By model, from one period's scores: the median asset's relative losses, and on how many assets each is lower."""
+    scores = with_relative_losses(counted_only(scores, losses), losses, reference)
+    by_model, columns = scores["model"], {}
+    for loss in losses:
+        relative = scores[relative_column(loss)]
+        columns[f"{loss}_median"] = relative.groupby(by_model).median()
+        columns[f"{loss}_won"] = (relative < (loss != "fz0")).groupby(by_model).sum()
+    return pd.DataFrame(columns | {"assets_compared": scores["qlike_1d_ratio"].groupby(by_model).count()})
+
+
+def completed_tests(tables: Tables, reference: str | None) -> pd.DataFrame:
+    """The tests, with the stormy days' loss over the reference's, and stand-ins for what release 1 did not save."""
     tests = tables["tests"]
+    if "fault" not in tests:
+        nearest = {f"{name}_exact_p": tests[f"{name}_p"] for name in ("kupiec_975", "independence", "christoffersen")}
+        tests = tests.assign(fault=pd.Series(dtype="str"), kupiec_99_exact_p=tests["binomial_p"], **nearest)
     if "stormy_qlike" not in tests:
         return tests
     rival = tests[tests["model"] == reference].set_index("asset")["stormy_qlike"]

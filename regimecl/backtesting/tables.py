@@ -15,6 +15,8 @@ DATE = "datetime64[us]"
 
 LARGE = ("forecasts", "pit", "prices")
 VALIDATION = ("scores", "tests", "breaches", "pit_histogram", "daily_losses", "comparisons", "confidence_set", "latest")
+ADDED_VALIDATION = ("pooled",)
+"""Tables that a run of release 1 lacks."""
 
 COLUMNS = {
     "regimes": {"state": "str", "start": DATE, "end": DATE, "detected": DATE},

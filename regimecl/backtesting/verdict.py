@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import pandas as pd
-from scipy.special import bdtrc
 
-from regimecl.backtesting.periods import over_assets, relative_column
+from regimecl.backtesting.doubts import failed_assets, fails_everywhere, too_good
+from regimecl.backtesting.periods import loss_horizons, over_assets, relative_column
 from regimecl.backtesting.record import JOINT, RunRecord
-from regimecl.evaluation.traffic_light import WINDOW
+from regimecl.backtesting.risk_verdict import risk_findings
+from regimecl.backtesting.summary import completed_tests, summary_by_asset, typical_asset
 from regimecl.settings import Settings
 from regimecl.wording import above_or_below, counted, listed
 
@@ -21,7 +22,7 @@ _listed = partial(listed, most=None)
 def verdict(run: RunRecord, summary: pd.DataFrame, tables: Mapping[str, pd.DataFrame], notices: Sequence[str]) -> str:
     """A finding a line. The first answers whether the champion beats the reference."""
     champion, reference, headline, settings = run.champion, run.reference, run.headline_horizon, run.settings
-    own, tests, comparisons = summary.loc[champion], tables["tests"], tables["comparisons"]
+    own, tests, comparisons = summary.loc[champion], completed_tests(tables, reference), tables["comparisons"]
     if not own["days"]:
         findings = [f"No forecast of {champion} can be scored yet: there is no outcome on a day that all models cover."]
     else:
@@ -37,13 +38,21 @@ def verdict(run: RunRecord, summary: pd.DataFrame, tables: Mapping[str, pd.DataF
             scope = "On in-sample days, "
         elif own["in_sample_days"]:
             kind, scope = "untuned", "On the days after tuning, "
-        findings = [
-            *_skill(run, scope, duels[duels["kind"] == kind]),
-            *_in_sample(own, settings),
-            *_confidence_set(own, labels, len(summary), settings.validation.confidence_set_size),
+        skill = list(_skill(run, scope, duels[duels["kind"] == kind], tests))
+        by_asset = summary_by_asset(tables, loss_horizons(run.horizons), reference, ())
+        gains = [
             *_crises(own, reference, long, duels[(duels["kind"] == "crisis") & (duels["loss"] == long)]),
             *_storms(run, own, tables["scores"], long),
-            *_risk(own, tests[tests["model"] == champion], headline, settings.validation.significance),
+        ]
+        findings = [
+            *skill[:1],
+            *too_good(run, summary, by_asset),
+            *skill[1:],
+            *_assets_won(run, tables["scores"][tables["scores"]["kind"] == kind], labels, tests),
+            *_in_sample(own, settings),
+            *_confidence_set(own, labels, len(summary), settings.validation.confidence_set_size),
+            *([] if fails_everywhere(tests, reference) else gains),
+            *risk_findings(own, tests[tests["model"] == champion], headline, settings.validation.significance),
             *_steadiness(run, summary),
             *_memory(summary, champion),
         ]
@@ -51,13 +60,21 @@ def verdict(run: RunRecord, summary: pd.DataFrame, tables: Mapping[str, pd.DataF
     return "\n".join([*findings, *(f"Notice: {' '.join(notice.split())}" for notice in notices)])
 
 
-def _skill(run: RunRecord, scope: str, duels: pd.DataFrame) -> Iterator[str]:
+def _skill(run: RunRecord, scope: str, duels: pd.DataFrame, tests: pd.DataFrame) -> Iterator[str]:
     champion, reference = run.champion, run.reference
+    failed, significance = listed(failed_assets(tests, reference)), run.settings.validation.significance
+    # A significant difference that counts as a tie is one that the assets do not bear out.
+    duels = duels.assign(
+        result=duels["result"].mask((duels["result"] == "tied") & (duels["p"] < significance), "uneven")
+    )
     if reference is None:
         yield f"No challenger was run, so this run does not show whether {champion} beats GARCH."
+    elif fails_everywhere(tests, reference):
+        yield f"{champion} cannot be compared with {reference}, which fails on {failed}."
+    elif reference != champion:
+        without = f" That leaves out {failed}, where {reference} fails." if failed else ""
+        yield f"{scope}{champion} {_duel(duels[duels['against'] == reference], reference)}.{without}"
     others = [name for name in duels["against"].unique() if name != reference and name in run.rivals]
-    if reference not in (None, champion):
-        yield f"{scope}{champion} {_duel(duels[duels['against'] == reference], str(reference))}."
     # Rivals that fare alike share a sentence.
     alike: dict[tuple[str, ...], list[str]] = {}
     for rival in others:
@@ -75,11 +92,29 @@ def _duel(rows: pd.DataFrame, rival: str) -> str:
     on = {result: _listed(list(group["label"])) for result, group in rows.groupby("result")}
     if set(on) == {"untested"}:
         return f"cannot be compared with {rival}: {counted(rows['days'].max(), 'day')} are too few for a test"
-    wording = {"worse": "is worse on", "tied": "shows no significant difference on", "untested": "is untested on"}
+    wording = {
+        "worse": "is worse on",
+        "tied": "shows no significant difference on",
+        "uneven": "owes its lead to too few assets on",
+        "untested": "is untested on",
+    }
     rest = _listed([f"{words} {on[result]}" for result, words in wording.items() if result in on], last="and it")
     if "better" not in on:
         return f"does not beat {rival}: it {rest}"
     return f"beats {rival} on {on['better']}" + (f", but it {rest}" if rest else "")
+
+
+def _assets_won(run: RunRecord, scores: pd.DataFrame, labels: dict[str, str], tests: pd.DataFrame) -> Iterator[str]:
+    if run.reference in (None, run.champion) or fails_everywhere(tests, run.reference):
+        return
+    own = typical_asset(scores, loss_horizons(run.horizons), run.reference).loc[run.champion]
+    if own["assets_compared"] > 2:  # the median of two is their mean
+        parts: list[str] = []
+        for loss, label in labels.items():
+            median = own[f"{loss}_median"]
+            figure = f"difference {median:+.3f}" if loss == "fz0" else f"{'' if parts else 'median ratio '}{median:.3f}"
+            parts.append(f"{own[f'{loss}_won']:,.0f} in {label} ({figure})")
+        yield f"Of {own['assets_compared']:,.0f} assets, it is ahead of {run.reference} on {_listed(parts)}."
 
 
 def _in_sample(own: pd.Series, settings: Settings) -> Iterator[str]:
@@ -128,40 +163,6 @@ def _steadiness(run: RunRecord, summary: pd.DataFrame) -> Iterator[str]:
         rows = summary.loc[shown].dropna(subset="movement").itertuples()
         if figures := [f"{row.Index} {row.movement:.1%} and {row.peak_to_trough:.1f}" for row in rows]:
             yield f"The 99% VaR's mean daily move, and its peak over its trough: {'; '.join(figures)}."
-
-
-def _risk(own: pd.Series, tests: pd.DataFrame, long: int, significance: float) -> Iterator[str]:
-    names = {
-        "kupiec_99_p": "Kupiec",
-        "christoffersen_p": "Christoffersen",
-        "es_z1_p": "ES Z1",
-        "es_z2_p": "ES Z2",
-        "pit_p": "PIT",
-        f"coverage_{long}d_p": f"{long}-day coverage",
-    }
-    tested = {name: tests[column].dropna() for column, name in names.items() if column in tests}
-    tested = {name: p for name, p in tested.items() if len(p)}
-    failed = [name for name, p in tested.items() if _fails(p, significance)]
-    rate = f"Its 99% VaR was breached on {own['breach_rate_99']:.2%} of {counted(own['forecasts'], 'forecast')}."
-    if own["assets"] == 1:
-        passed = [name for name in tested if name not in failed]
-        results = [f"{verb} {_listed(group)}" for verb, group in (("passes", passed), ("fails", failed)) if group]
-        yield f"{rate} It {_listed(results, last='but')}."
-    else:
-        counts = ", ".join(f"{name} {(p >= significance).sum()}/{len(p)}" for name, p in tested.items())
-        judgement = f"It fails {_listed(failed)} by more than chance." if failed else "No test fails beyond chance."
-        yield f"{rate} Assets passing: {counts}. {judgement}"
-    if own["days"] < WINDOW:
-        yield f"With only {counted(own['days'], 'day')}, these tests would miss most faults."
-    if red := list(tests.loc[tests["zone"] == "red", "asset"]):
-        yield f"On the last day the Basel traffic light is red for {_listed(red[:5] + ['others'] * (len(red) > 5))}."
-
-
-def _fails(p: pd.Series, significance: float) -> bool:
-    """Some of many assets fail by chance. More of them than that, or one by far (Bonferroni), is a fault."""
-    failures = int((p < significance).sum())
-    too_many = failures > 1 and bdtrc(failures - 1, len(p), significance) < significance
-    return too_many or p.min() < significance / len(p)
 
 
 def _memory(summary: pd.DataFrame, champion: str) -> Iterator[str]:

@@ -97,7 +97,7 @@ def _columns(run: Run, summary: pd.DataFrame) -> Iterator[tuple[str, list[str]]]
     if summary["average_forgetting"].notna().any():
         yield "forgot", _cells(summary["average_forgetting"], ".1%")
     yield "99%\nbreach", _cells(summary["breach_rate_99"], ".2%")
-    yield "pass\nKupiec", _cells(summary["kupiec_99_pass"], ".0%")
+    yield "pass\nKupiec", _cells(summary["kupiec_99_exact_pass"], ".0%")
     if _has_confidence_set(run, summary):
         yield "in\nMCS", ["yes" if member else "no" for member in summary[f"mcs_qlike_{long}d"]]
 

@@ -9,6 +9,8 @@ import numpy as np
 from arch.univariate import christoffersen_conditional_coverage, christoffersen_independence, kupiec_pof
 from scipy import special, stats
 
+from regimecl.evaluation.multiple import two_sided
+
 
 def kupiec(returns: np.ndarray, var: np.ndarray, level: float) -> float:
     """Too many or too few breaches, by likelihood ratio."""
@@ -45,10 +47,7 @@ def overlapping_coverage(returns: np.ndarray, var: np.ndarray, level: float, hor
         return np.nan
     breached = returns < -var
     cluster = np.clip(_observed_cluster(breached, horizon), _gaussian_cluster(level, horizon), horizon)
-    hits, misses = breached.sum() / cluster, (~breached).sum() / cluster
-    at_least = special.betainc(hits, misses + 1, 1 - level) if hits else 1.0
-    at_most = special.betainc(misses, hits + 1, level) if misses else 1.0
-    return min(1.0, 2 * min(at_least, at_most))
+    return two_sided(breached.sum(), len(breached), 1 - level, cluster)
 
 
 def _observed_cluster(breached: np.ndarray, horizon: int) -> float:

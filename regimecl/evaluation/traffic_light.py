@@ -19,3 +19,9 @@ def rolling_zones(breached: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     days = np.minimum(np.arange(1, len(total) + 1), WINDOW)
     zones = np.searchsorted(_ZONE_STARTS, bdtr(counts, days, 0.01), side="right")
     return days, counts, np.where(counts == 0, 0, zones)
+
+
+def red_chance(days: int) -> float:
+    """How often a right VaR is red after so many sessions. Breaches are whole, so it is over the nominal 0.01%."""
+    below = bdtr(np.arange(min(days, WINDOW) + 1), min(days, WINDOW), 0.01)
+    return float(1 - below[max(int(np.searchsorted(below, _ZONE_STARTS[1])), 1) - 1])

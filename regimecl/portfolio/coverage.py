@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError
+from regimecl.evaluation import exact, soundness
 from regimecl.market.panel import Panel
 from regimecl.settings import GARCH, Settings, load_settings
 
 OWN_GARCH = "gjr-fhs on its returns"
 _COVERAGE = ["days", "breaches", "breach_rate_99", "kupiec_99_p", "independence_p"]
-SCORES = ["model", *_COVERAGE, "fz0", "fz0_difference", "fz0_p"]
+SCORES = ["model", *_COVERAGE, "fz0", "fz0_difference", "fz0_p", "fault"]
 
 
 def own_garch(days: np.ndarray, returns: np.ndarray, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
@@ -45,10 +46,11 @@ def scorecard(history: pd.DataFrame) -> pd.DataFrame:
         breached, losses[model] = returns < -var_99, fz0(returns, var, es, 0.975)
         tests = kupiec(returns, var_99, 0.99), independence(returns, var_99)
         rows.append([model, len(own), breached.sum(), breached.mean(), *tests, losses[model].mean(), np.nan, np.nan])
+        rows[-1].append(soundness.fault(returns, own["vol"].to_numpy(), var_99, es))
     for row, (model, loss) in zip(rows, losses.items(), strict=True):
         if model != OWN_GARCH and OWN_GARCH in losses:
-            row[-2:] = (loss - losses[OWN_GARCH]).mean(), diebold_mariano(loss, losses[OWN_GARCH], 1)[1]
-    return pd.DataFrame(rows, columns=SCORES)
+            row[-3:-1] = (loss - losses[OWN_GARCH]).mean(), diebold_mariano(loss, losses[OWN_GARCH], 1)[1]
+    return pd.DataFrame(rows, columns=SCORES).astype({"fault": "str"})
 
 
 def coverage_verdict(scores: pd.DataFrame, significance: float) -> str:
@@ -56,11 +58,16 @@ def coverage_verdict(scores: pd.DataFrame, significance: float) -> str:
     if scores.empty:
         return "No past forecast of this portfolio has an outcome yet, so its VaR is untested."
     own = scores.iloc[0]
-    kupiec_p = own["kupiec_99_p"]
+    kupiec_p = exact.kupiec(int(own["breaches"]), int(own["days"]), 0.99)
     words = (
         f"Walked forward over {own['days']:,} days, the 99% VaR was breached on {own['breach_rate_99']:.2%} of them "
-        f"and {'passes' if kupiec_p >= significance else 'fails'} Kupiec's test (p = {kupiec_p:.2f})."
+        f"and {'passes' if kupiec_p >= significance else 'fails'} Kupiec's test (exact p = {kupiec_p:.2f})."
     )
+    faults = scores.set_index("model")["fault"].dropna()
+    if own["model"] in faults:
+        words += f" It has {faults[own['model']]}."
+    if OWN_GARCH in faults:
+        return f"{words} It cannot be compared with GJR-FHS on the portfolio's returns, which has {faults[OWN_GARCH]}."
     if np.isnan(own["fz0_p"]):
         return words
     result = "ties with" if own["fz0_p"] >= significance else "beats" if own["fz0_difference"] < 0 else "loses to"

@@ -7,12 +7,13 @@ import pandas as pd
 
 from regimecl.backtesting.periods import loss_horizons
 from regimecl.backtesting.results import RunResults
+from regimecl.backtesting.risk_verdict import passes_and_fails
 from regimecl.evaluation.traffic_light import WINDOW
 from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
 from regimecl.reporting.theme import GREY, RED, ZONES, faded, line_of, plain, style_of, styled, tinted
 from regimecl.reporting.timeline import days, mark_in_sample, span_of, values
-from regimecl.wording import cell, counted, listed
+from regimecl.wording import cell, counted
 
 _ZONE_BANDS = {"green": (-1, 4.5), "yellow": (4.5, 9.5), "red": (9.5, WINDOW)}
 
@@ -38,12 +39,14 @@ def asset_answer(run: RunResults, row: dict) -> str:
     if not row["days"]:
         return f"No forecast of {row['model']} for {row['asset']} has an outcome yet."
     tests = {name: row[f"{test}_p"] for test, name in scores.tests_of(run).items() if pd.notna(row[f"{test}_p"])}
-    failed = [name for name, p in tests.items() if p < run.settings.validation.significance]
-    result = f"fails {listed(failed, 8)}" if failed else f"passes {counted(len(tests), 'test')} of {len(tests)}"
+    result, significance = f"passes {counted(len(tests), 'test')} of {len(tests)}", run.settings.validation.significance
+    if min(tests.values()) < significance:
+        result = passes_and_fails(tests, significance)
+    fault = f" It has {row['fault']}." if pd.notna(row["fault"]) else ""
     return (
         f"On {row['asset']}, {row['model']}'s 1-day 99% VaR was breached on {row['breaches_99']:,.0f} of "
         f"{counted(row['days'], 'day')} ({cell(row['breach_rate_99'], '.2%')}); it {result}, and its last traffic "
-        f"light is {row['zone']}."
+        f"light is {row['zone']}.{fault}"
     )
 
 
@@ -115,7 +118,7 @@ def tests_table(run: RunResults, rows: pd.DataFrame, keys: tuple[str, ...] = ("m
         "Tests of VaR, ES and the distribution",
         rows[[*names, "zone"]].rename(columns=names | {"zone": "Light"}),
         dict.fromkeys(rates.values(), ".2%"),
-        f"P-values. A shaded one is under {significance:.0%}, and fails.",
+        f"P-values, exact for Kupiec's and Christoffersen's tests. A shaded one is under {significance:.0%}.",
         tints={**tints, "Light": [ZONES.get(zone) for zone in rows["zone"]]},
     )
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from regimecl.backtesting.doubts import failed_assets
 from regimecl.backtesting.periods import loss_horizons, relative_column
 from regimecl.backtesting.results import RunResults
 from regimecl.reporting.theme import BLUE, RED
@@ -12,7 +13,8 @@ RESULT_COLOURS = {"better": BLUE, "worse": RED}
 
 def tests_of(run: RunResults) -> dict[str, str]:
     names = {"kupiec_99": "Kupiec", "independence": "Independence", "christoffersen": "Christoffersen"}
-    names |= {"kupiec_975": "Kupiec 97.5%", "es_z1": "ES Z1", "es_z2": "ES Z2", "pit": "PIT"}
+    names = {f"{test}_exact": name for test, name in (names | {"kupiec_975": "Kupiec 97.5%"}).items()}
+    names |= {"es_z1": "ES Z1", "es_z2": "ES Z2", "pit": "PIT"}
     return names | {f"coverage_{horizon}d": f"{horizon}-day cover" for horizon in run.horizons[1:]}
 
 
@@ -50,10 +52,19 @@ def relative_losses(
             columns[name] = relative(rows, loss, suffix) if run.reference else rows[loss + suffix]
             formats[name] = relative_format(loss) if run.reference else ".4g"
         if not suffix:
-            significant = rows[f"dm_{loss}_p"] < run.settings.validation.significance
-            tests = zip(significant, rows[f"dm_{loss}"], strict=True)
-            tints[name] = [None if not sure else BLUE if dm < 0 else RED for sure, dm in tests]
+            tints[name] = [RESULT_COLOURS.get(result) for result in _results(run, rows, loss)]
     return pd.DataFrame(columns), formats, tints
+
+
+def _results(run: RunResults, rows: pd.DataFrame, loss: str) -> pd.Series:
+    """How each row of either summary fares against the reference."""
+    if "asset" not in rows:
+        tests = run.comparisons()
+        tests = tests[(tests["kind"] == "all") & (tests["against"] == run.reference) & (tests["loss"] == loss)]
+        return rows["model"].map(tests.set_index("model")["result"])
+    sound = ~rows["asset"].isin(failed_assets(rows, run.reference))
+    significant = sound & (rows[f"dm_{loss}_p"] < run.settings.validation.significance)
+    return (rows[f"dm_{loss}"] < 0).map({True: "better", False: "worse"}).where(significant)
 
 
 def relative_note(run: RunResults) -> str:

@@ -16,11 +16,14 @@ _MOST_POINTS = 1500
 
 def verdict_section(run: RunResults, title: str = "Verdict") -> ReportSection:
     answer, *findings = (line for line in run.verdict().splitlines() if not line.startswith("Notice: "))
+    warnings = [finding for finding in findings if finding.startswith("Warning: ")]
     blocks: list[Block] = [
+        Notes(warnings, ZONES["red"]),
         Notes([f"Notice: {notice}" for notice in run.notices], ZONES["yellow"]),
         Notes(scores.in_sample_lines(run), VIOLET),
-        Notes(findings),
+        Notes([finding for finding in findings if finding not in warnings]),
         _scoreboard(run),
+        *_by_assets(run),
     ]
     return ReportSection(title, answer, blocks)
 
@@ -52,6 +55,23 @@ def _scoreboard(run: RunResults) -> Table:
     return Table("Every model, over all assets", frame, formats, scores.relative_note(run), tints=tints)
 
 
+def _by_assets(run: RunResults) -> list[Table]:
+    summary = run.summary().reset_index()
+    summary, assets = summary[summary["model"] != run.reference], summary["assets_compared"].max()
+    if assets < 2:
+        return []
+    columns, formats = {"Model": summary["model"]}, {}
+    for loss in loss_horizons(run.horizons):
+        median, won = (f"{scores.short_name(loss)} {figure}" for figure in ("median", "won"))
+        columns |= {median: summary[f"{loss}_median"] - (loss != "fz0"), won: summary[f"{loss}_won"]}
+        formats[median] = scores.relative_format(loss)
+    note = (
+        f"Against {run.reference}, on {assets:,} assets. A win above is shaded only if it holds on most of them, and "
+        "without the best one."
+    )
+    return [Table("The median asset, and the assets won", pd.DataFrame(columns), formats, note)]
+
+
 def _cumulative(run: RunResults, loss: str, against: str) -> Chart:
     losses = run.daily_losses().pivot(index="date", columns="model", values=loss).dropna()
     lead = losses.rsub(losses[against], axis=0).cumsum()
@@ -81,7 +101,8 @@ def _coverage(run: RunResults, summary: pd.DataFrame) -> Table:
     names = {"model": "Model", "forecasts": "Forecasts"} | rates | tests | {"green_share": "Green"}
     note = (
         f"The rate of 99% breaches, which should be 1%; the share of assets that pass each test, which a right model "
-        f"leaves near {1 - run.settings.validation.significance:.0%}; and the time spent in the green Basel zone."
+        f"leaves at {1 - run.settings.validation.significance:.0%} or more on average; and the time spent in the green "
+        "Basel zone, which is 89% for a right model."
     )
     formats = dict.fromkeys(rates.values(), ".2%") | dict.fromkeys([*tests.values(), "Green"], ".0%")
     return Table("Coverage", summary[list(names)].rename(columns=names), formats, note)

@@ -10,6 +10,7 @@ def test_a_clear_win():
         simulated_run({"si+agem": 1, "finetune": 1.1, "gjr-fhs": 1.3, "har": 1.4, "ewma": 0.7}).verdict().splitlines()
     )
     assert lines[:2] == [f"si+agem beats gjr-fhs on {ALL}.", "It beats har and ewma on all three."]
+    assert lines.pop(2).startswith("Of 3 assets, it is ahead of gjr-fhs on 3 in 1-day volatility (median ratio 0.9")
     assert lines[2] == "Its error in 10-day volatility against gjr-fhs's is 42% lower in 2008."
     assert lines[3].startswith("On days known to be stormy, its 10-day error is 39% lower than gjr-fhs's")
     assert lines[3].endswith("lower in 1 of 1 crisis regime.")
@@ -86,7 +87,8 @@ def test_a_win_on_tuned_days_only_is_not_the_answer():
     run = simulated_run({"si+agem": 1, "gjr-fhs": 1.3}, edit=worse_later, config={"tuned_until": "2009"})
     lines = run.verdict().splitlines()
     assert lines[0].startswith("On the days after tuning, si+agem does not beat gjr-fhs: it is worse on 1-day")
-    assert lines[1].startswith(
+    assert "ahead of gjr-fhs on 0 in 1-day volatility" in lines[1]
+    assert lines[2].startswith(
         "1,284 of the 1,479 days are in-sample: the settings were tuned on data up to 2009-12-31"
     )
 

@@ -170,13 +170,22 @@ def test_weights_in_the_config_replace_those_of_the_run():
 
 def test_the_verdict_says_when_the_model_fails_and_loses():
     returns = np.random.default_rng(0).standard_normal(2000)
-    truth = pd.DataFrame({"date": range(2000), "var_99": 2.326, "var_975": 1.96, "es_975": 2.338})
-    narrow = truth * [1, 0.6, 0.6, 0.6]
+    truth = pd.DataFrame({"date": range(2000), "vol": 1.0, "var_99": 2.326, "var_975": 1.96, "es_975": 2.338})
+    narrow = truth * [1, 0.6, 0.6, 0.6, 0.6]
     history = pd.concat([narrow.assign(model="net"), truth.assign(model=OWN_GARCH)])
     scores = scorecard(history.assign(simple_return=np.tile(returns, 2)))
     assert scores["breaches"].tolist() == [(returns < -2.326 * 0.6).sum(), (returns < -2.326).sum()]
     assert "fails Kupiec" in coverage_verdict(scores, 0.05)
     assert "loses to" in coverage_verdict(scores, 0.05)
+
+
+def test_the_verdict_passes_a_year_without_a_breach_and_claims_nothing_of_a_broken_rival():
+    returns = np.random.default_rng(0).standard_normal(250).clip(-2.3)
+    truth = pd.DataFrame({"date": range(250), "vol": 1.0, "var_99": 2.326, "var_975": 1.96, "es_975": 2.338})
+    history = pd.concat([truth.assign(model="net"), (truth * [1, 5, 5, 5, 5]).assign(model=OWN_GARCH)])
+    verdict = coverage_verdict(scorecard(history.assign(simple_return=np.tile(returns, 2))), 0.05)
+    assert "passes Kupiec's test (exact p = 0.09)" in verdict
+    assert "cannot be compared with GJR-FHS" in verdict and "beats" not in verdict
 
 
 def test_no_look_ahead():

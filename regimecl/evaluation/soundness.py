@@ -1,0 +1,31 @@
+"""Whether a model's forecasts of an asset are so far off that beating them would prove nothing."""
+
+import numpy as np
+
+YEAR, FEWEST_DAYS = 250, 60
+TOO_HIGH, TOO_LOW = 3, 2
+"""As factors of volatility. Too low a forecast costs more, and so is allowed less."""
+LARGEST_ERROR = 5
+"""In volatilities. A stretch is judged with larger errors capped, so that it takes more than one day to fail."""
+DWARFING = 50
+"""In volatilities. QLIKE charges such an error as much as years of ordinary days."""
+
+
+def fault(returns: np.ndarray, vol: np.ndarray, var: np.ndarray, es: np.ndarray) -> str | None:
+    """What is wrong with one-day forecasts of `returns`, given with their 99% VaR and 97.5% ES; None if nothing."""
+    if len(returns) >= FEWEST_DAYS:
+        # A VaR under two volatilities, or an ES over four, is judged as the volatility that it implies.
+        if _yearly_errors(returns / np.maximum(vol, es / 4)).min() < 1 / TOO_HIGH:
+            return f"forecasts over {TOO_HIGH} times too high for months"
+        if _yearly_errors(returns / np.minimum(vol, var / 2)).max() > TOO_LOW:
+            return f"forecasts over {TOO_LOW} times too low for months"
+    if (np.abs(returns) > DWARFING * vol).any():
+        return f"a move of over {DWARFING} times the forecast, which swamps the mean loss"
+    return None
+
+
+def _yearly_errors(errors: np.ndarray) -> np.ndarray:
+    """The root mean square in each stretch of a year, or in all there is."""
+    days = min(len(errors), YEAR)
+    total = np.append(0, np.cumsum(np.minimum(np.nan_to_num(errors) ** 2, LARGEST_ERROR**2)))
+    return np.sqrt((total[days:] - total[:-days]) / days)
