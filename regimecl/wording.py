@@ -2,7 +2,6 @@
 
 import datetime as dt
 import re
-import shlex
 from collections.abc import Iterable
 from typing import Any
 
@@ -51,10 +50,6 @@ def heading(name: str) -> str:
 
 def loss_name(loss: str) -> str:
     return {"pinball": "Pinball", "fz0": "FZ0"}.get(loss) or f"{loss.removeprefix('qlike_')[:-1]}-day QLIKE"
-
-
-def shell_word(text: str) -> str:
-    return shlex.quote(text)
 
 
 def file_name(title: str) -> str:

@@ -13,12 +13,12 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.cli.terminal import command_line
 from regimecl.errors import DataError, SettingsError
 from regimecl.federated.flower import loopback
 from regimecl.federated.flower.round_log import RoundLog
 from regimecl.io import atomic
 from regimecl.io.folders import FolderKind
+from regimecl.io.shell import command_line
 from regimecl.store.folder import StoreFolder
 from tests import windows
 from tests.backtesting.simulated import simulated_run

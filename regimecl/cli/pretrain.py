@@ -9,7 +9,7 @@ import regimecl as rcl
 from regimecl.cli.options import ConfigFile, Lead, Seed, Until, option, settings_from
 from regimecl.cli.output import progress_bar, stdout
 from regimecl.cli.reader_flags import Data, reading_command
-from regimecl.cli.terminal import command_line
+from regimecl.io.shell import command_line
 
 commands = typer.Typer()
 

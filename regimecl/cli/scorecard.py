@@ -1,7 +1,6 @@
 """A run on one screen of 80 columns: a row per model, the verdict, and where to look next."""
 
 import os
-import shlex
 import shutil
 import sys
 import textwrap
@@ -15,6 +14,7 @@ from regimecl.api.run import Run
 from regimecl.backtesting.periods import relative_column
 from regimecl.backtesting.run_folder import DEMO_FOLDER, REPORT
 from regimecl.cli.output import stdout
+from regimecl.io.shell import command_line
 from regimecl.settings import DEFAULT_BASE, NO_BASE
 
 WIDTH = 80
@@ -44,7 +44,7 @@ def print_scorecard(run: Run, folder: Path) -> None:
     if hidden:
         _say(f"The report has all {len(run.notices)} notices.")
 
-    argument = "" if folder == DEMO_FOLDER else f" {shlex.quote(str(folder))}"
+    argument = "" if folder == DEMO_FOLDER else f" {command_line(folder)}"
     stdout.print(f"\nReport:    {folder / REPORT}", soft_wrap=True)
     stdout.print(f"Dashboard: {_program()} dashboard{argument}", soft_wrap=True)
 
@@ -135,4 +135,4 @@ def _program() -> str:
     script = shutil.which("regimecl", path=Path(sys.executable).parent)
     if script is None or script == shutil.which("regimecl"):
         return "regimecl"
-    return shlex.quote(os.path.relpath(script) if Path(script).is_relative_to(Path.cwd()) else script)
+    return command_line(os.path.relpath(script) if Path(script).is_relative_to(Path.cwd()) else script)

@@ -1,9 +1,7 @@
-"""Text as this system's console can show it, and commands as its shell reads them."""
+"""Text as this system's console can show it."""
 
 import codecs
 import io
-import re
-import shlex
 import sys
 
 _LENIENT = "regimecl"
@@ -22,18 +20,6 @@ def as_shown(text: str) -> str:
     """`text` with the escapes that standard output would give it, so that a table can count their width."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     return "".join(each if each.encode(encoding, "ignore") else _escape(each) for each in text)
-
-
-def command_line(*words: object) -> str:
-    """The words, quoted so that they can be pasted into a shell."""
-    return " ".join(map(_for_cmd if sys.platform == "win32" else shlex.quote, map(str, words)))
-
-
-def _for_cmd(word: str) -> str:
-    """cmd.exe knows no single quotes, and drops the caret of a bare ^GSPC, which `list2cmdline` leaves bare."""
-    if re.fullmatch(r"[\w.:/\\+-]+", word):
-        return word
-    return '"' + re.sub(r'(\\*)("|$)', lambda found: 2 * (found[1] + found[2]), word) + '"'
 
 
 def _stand_in(error: UnicodeError) -> tuple[str | bytes, int]:

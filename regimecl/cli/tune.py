@@ -9,8 +9,8 @@ import regimecl as rcl
 from regimecl.cli.options import Base, ConfigFile, Lead, Scheduler, Seed, Sources, option, settings_from
 from regimecl.cli.output import print_table, progress_bar, stdout
 from regimecl.cli.reader_flags import Data, reading_command
-from regimecl.cli.terminal import command_line
 from regimecl.cli.writing import add_to_run
+from regimecl.io.shell import command_line
 
 commands = typer.Typer()
 

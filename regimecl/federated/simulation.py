@@ -18,6 +18,7 @@ from regimecl.federated.fit import MODELS, STRATEGIES, FederatedFit
 from regimecl.federated.roster import own_settings, read_desks
 from regimecl.market.panel import NEVER
 from regimecl.progress import Progress
+from regimecl.readers.notices import price_notices
 from regimecl.settings import Settings
 from regimecl.settings.federated import FederatedSettings
 from regimecl.wording import listed
@@ -33,6 +34,7 @@ def simulate_federation(
     seated = seat(read_desks(desks, settings), settings)
     days = meeting_days(seated, settings.federated)
     run_start, notices = _run_start(seated, settings)
+    notices += [notice for desk in seated.values() for notice in price_notices(desk.prices)]
 
     traffic = []
     for done, day in enumerate(days, start=1):

@@ -18,7 +18,7 @@ _LONGEST_WICK = 1.5
 _STALE_WINDOW = 40
 
 
-def with_sound_ranges(history: PriceSeries, inspection: Inspection) -> PriceSeries:
+def with_sound_ranges(history: PriceSeries, inspection: Inspection, earlier: PriceSeries | None = None) -> PriceSeries:
     """Without the opens, highs and lows that cannot be right, judged by the closes up to their own."""
     if np.isnan(history.bars[:3]).all():
         return history
@@ -43,11 +43,12 @@ def with_sound_ranges(history: PriceSeries, inspection: Inspection) -> PriceSeri
         inspection.note("open", history.stamps[odd], fault, "it was dropped")
     high, low = np.where(bad, np.nan, np.maximum(high, close)), np.where(bad, np.nan, np.minimum(low, close))
     bars = np.array([np.where(odd, np.nan, first), high, low, close])
-    if (ahead := looks_ahead(bars)).any():
+    if (ahead := looks_ahead(replace(history, bars=bars), earlier)).any():
         fault = "the highs and lows foretell the next return, as when a close is taken at the start of its bar"
         end = "on" if ahead[high > low][-1] else f"to {history.days[ahead][-1]}"
         effect = f"they were dropped from that day {end}, to prevent look-ahead"
-        inspection.note("look_ahead", history.stamps[ahead][:1], fault, effect, "repaired")
+        if earlier is None or not np.isnan(earlier.bars[1, -1]):  # or it was said before
+            inspection.note("look_ahead", history.stamps[ahead][:1], fault, effect, "repaired")
         bars[:3, ahead] = np.nan
     return replace(history, bars=bars)
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from regimecl.io.shell import command_line
 from regimecl.market.adjustments import adjusted
 from regimecl.market.inspection import Inspection
 from regimecl.market.returns import compounded
 from regimecl.market.series import PriceSeries
 from regimecl.settings.data import Repair, option
-from regimecl.wording import shell_word
 
 SAME_PRICE = 5e-5
 """The relative difference up to which two closes agree. Yahoo's differ by 1e-5 between identical calls."""
@@ -171,7 +171,7 @@ def _to_part_instruments(selector: str, days: int, apart: float) -> str:
     """Advice for rows that are no corrections of each other, where keeping either would splice two histories."""
     if selector and (days > 2 or apart > 0.1):
         column = selector.partition("=")[0]
-        return f"the column {column!r} tells them apart, so choose one with {option('where', shell_word(selector))}"
+        return f"the column {column!r} tells them apart, so choose one with {option('where', command_line(selector))}"
     if days > 2 and apart > 0.02:
         return "they look like two instruments or two adjustments, so give each its own name, or leave one out"
     return ""

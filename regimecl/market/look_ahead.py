@@ -4,8 +4,6 @@ An honest bar's range reaches back towards the previous close, and says next to 
 move. Where a row's close is the quote at the start of its bar, as in Yahoo's exchange rates, it is the other way round.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from regimecl.market.series import PriceSeries
@@ -17,30 +15,28 @@ _HELD_SESSIONS = 250
 _LASTING = 20
 
 
-def looks_ahead(bars: np.ndarray) -> np.ndarray:
+def looks_ahead(history: PriceSeries, earlier: PriceSeries | None = None) -> np.ndarray:
     """Per bar, whether the closes up to its own show that its range cannot be used.
 
-    What is left shows no more, so prices that were read once read the same again.
+    A few recent bars cannot show the fault, so they are judged with the `earlier` history of the asset, if any.
     """
+    if earlier is None or not (before := earlier.stamps < history.stamps[0]).any():
+        return _condemned(history.bars)
+    ahead = _condemned(np.hstack([earlier.bars[:, before], history.bars]))[before.sum() :]
+    if _suspect(*earlier.bars[1:]).any():  # the evidence went with the ranges that were dropped from it
+        dropped = np.isnan(earlier.bars[1])
+        ahead |= np.isin(history.stamps, earlier.stamps[dropped])
+        ahead[:_HELD_SESSIONS] |= (history.stamps > earlier.stamps[-1])[:_HELD_SESSIONS] & dropped[-_LASTING:].all()
+    return ahead & (history.bars[1] > history.bars[2])
+
+
+def _condemned(bars: np.ndarray) -> np.ndarray:
+    """What is left shows no more, so prices that were read once read the same again."""
     _, high, low, close = bars
     found = np.zeros(len(close), bool)
     while len(close) > 2 and (new := _suspect(np.where(found, np.nan, high), low, close) & ~found).any():
         found |= new
     return found & (high > low)
-
-
-@np.errstate(all="ignore")
-def judged_with(earlier: PriceSeries, recent: PriceSeries) -> PriceSeries:
-    """Recent bars are too few to show the fault, so they lose their ranges as the `earlier` history of the asset says."""
-    before = earlier.stamps < recent.stamps[0]
-    if not before.any() or np.isnan(recent.bars[1]).all():
-        return recent
-    ahead = looks_ahead(np.hstack([earlier.bars[:, before], recent.bars]))[before.sum() :]
-    if _suspect(*earlier.bars[1:]).any():
-        dropped = np.isnan(earlier.bars[1])
-        ahead |= np.isin(recent.stamps, earlier.stamps[dropped])
-        ahead[:_HELD_SESSIONS] |= (recent.stamps > earlier.stamps[-1])[:_HELD_SESSIONS] & dropped[-_LASTING:].all()
-    return replace(recent, bars=np.vstack([np.where(ahead, np.nan, recent.bars[:3]), recent.close]))
 
 
 def _suspect(high: np.ndarray, low: np.ndarray, close: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.portfolio.published import PublishedForecasts
 from regimecl.portfolio.weights import Holdings, Weights, read_weights
 from regimecl.progress import Progress, silent
+from regimecl.readers.notices import price_notices
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.detection import find_regimes, regime_table
 from regimecl.settings import CHALLENGERS, Config, Settings, load_settings
@@ -41,7 +42,8 @@ class ForecastSource:
             own, prices, saved = source.settings, source.prices(), source.ledger(horizon=1)
             champion = own.methods[0]
         else:
-            return cls(given, as_prices(source, given), given.methods[0], progress=progress)
+            prices = as_prices(source, given)
+            return cls(given, prices, given.methods[0], progress=progress, notices=price_notices(prices))
         underneath = own.model_dump(exclude={"portfolio": {"weights"}} if given.portfolio.weights else None)
         settings = load_settings(underneath, **given.model_dump(exclude_unset=True))
         if settings.until:

@@ -118,8 +118,7 @@ def _likeliest_encoding(contents: bytes) -> str:
     # To the library, rows of figures and signs look like a mess, so its threshold is far above the usual 0.2.
     matches = from_bytes(telling, threshold=3, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
     found = {name for match in matches for name in match.could_be_from_charset}
-    if "cp932" in found and "\ufffd" not in contents.decode("cp1252", "replace"):
-        # it looks no further once it has a clean Japanese reading, which "12 €" has too
+    if "cp932" in found:  # it looks no further once it has a clean Japanese reading, which "12 €" has too
         found.add("cp1252")
     readable = [name for name in _ENCODINGS if name in found]
     return max(readable, key=partial(_legibility, contents[:20_000]), default="utf_8")

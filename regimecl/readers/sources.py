@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -46,8 +47,13 @@ def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **
 
 def inspect_prices(*sources: Any, config: Config = None, until: DateLike = None, **options: Any) -> Reading:
     """What `read_prices` finds, without raising or logging, so that one fault leaves the other assets standing."""
-    settings = load_settings(config, until=until, data=options)
-    return _read(expanded(sources) or [SAMPLE], DateRange(settings.data.since, settings.until), settings.data)
+    return inspect_sequel(sources, load_settings(config, until=until, data=options), {})
+
+
+def inspect_sequel(sources: Sequence[Any], settings: Settings, earlier: Mapping[str, PriceSeries]) -> Reading:
+    """`inspect_prices` of sources that may hold only the last days of the `earlier` histories."""
+    window = DateRange(settings.data.since, settings.until)
+    return _read(expanded(sources) or [SAMPLE], window, settings.data, earlier)
 
 
 def sample_prices() -> pd.DataFrame:
@@ -63,7 +69,7 @@ def as_prices(prices: Any, settings: Settings | None = None, until: DateLike = N
     settings = settings or Settings()
     last = min(filter(None, (last_day(until), settings.until)), default=None)
     sources = expanded(SAMPLE if prices is None else prices)
-    reading = _read(sources, DateRange(settings.data.since, last), settings.data, oddities=not is_laid_out(prices))
+    reading = _read(sources, DateRange(settings.data.since, last), settings.data, {}, not is_laid_out(prices))
     accepted = with_notices(reading, *(one for one in sources if isinstance(one, pd.DataFrame)))
     for line in shortened(said_unasked(reading)):
         _warn_once(line)
@@ -106,7 +112,13 @@ def _load(source: Any, window: DateRange, settings: DataSettings) -> Loaded:
 
 
 @np.errstate(all="ignore")  # bad prices are found by their results, and reported
-def _read(sources: list[Any], window: DateRange, settings: DataSettings, oddities: bool = True) -> Reading:
+def _read(
+    sources: list[Any],
+    window: DateRange,
+    settings: DataSettings,
+    earlier: Mapping[str, PriceSeries],
+    oddities: bool = True,
+) -> Reading:
     read, failures = [], {}
     skipping = "skip" in settings.repair
     for source in sources:
@@ -127,7 +139,8 @@ def _read(sources: list[Any], window: DateRange, settings: DataSettings, odditie
     for asset, parts in pieces.items():
         inspection = Inspection(asset, settings)
         with contextlib.suppress(RefusedError):
-            history = with_sound_ranges(without_artefacts(checked(parts, inspection), inspection), inspection)
+            history = without_artefacts(checked(parts, inspection), inspection)
+            history = with_sound_ranges(history, inspection, earlier.get(asset))
             if oddities:
                 note_oddities(history, inspection)
             histories.append(replace(history, market=_market(history, settings)))

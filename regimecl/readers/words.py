@@ -34,8 +34,9 @@ MISSING = frozenset(
 _ROLES = {
     "date": """tradedate tradingdate pricedate navdate valuationdate date dates businessdate observationdate asofdate
         asof effectivedate datadate caldt dlycaldt traddt day tradingday datum handelstag tag fecha dia data jour séance
-        dzień tarih tanggal ngày дата 净值日期 日期 交易日期 基準日 日付 年月日 날짜 일자 datetime timestamp timeperiod
-        period dt ds opentime timeopen gmttime localtime unix unixtime unixtimestamp epoch ts dtyyyymmdd enddate""",
+        dzień tarih tanggal ngày дата 净值日期 日期 交易日期 基準日 日付 取引日 年月日 날짜 일자
+        datetime timestamp timeperiod period dt ds opentime timeopen gmttime localtime
+        unix unixtime unixtimestamp epoch ts dtyyyymmdd enddate""",
     "time": "time zeit uhrzeit heure hora czas godzina время",
     "asset": """asset ticker tickers symbol tic sym ric instrument security stock code tscode symbole símbolo simbolo
         activo ativo actif walor kürzel wertpapier name nom nombre nome nazwa isin wkn permno cusip sedol secid

@@ -10,11 +10,10 @@ import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError, suggestion
 from regimecl.market.findings import Reading, shortened
-from regimecl.market.look_ahead import judged_with
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, default_lead
 from regimecl.market.series import DateRange, PriceSeries, frame_of, histories_in
 from regimecl.readers.loading import SAMPLE
-from regimecl.readers.sources import inspect_prices
+from regimecl.readers.sources import inspect_sequel
 from regimecl.readers.yahoo import PREFIX
 from regimecl.settings import Settings
 from regimecl.store.database import Database
@@ -43,7 +42,7 @@ class Intake:
         self.settings, self.events = settings, list[Event]()
         self._known = {row["asset"]: row for row in db.run("SELECT * FROM assets ORDER BY rowid")}
         self._held = {} if held is None else _by_asset(held)
-        reading = inspect_prices(*sources, config=settings)
+        reading = inspect_sequel(list(sources), settings, self._held)
         self._fresh = _by_asset(reading.prices)
         self._source_of = {asset: origin.source for origin in reading.origins for asset in origin.assets}
         self._patches: dict[str, PriceSeries] = {}
@@ -72,11 +71,7 @@ class Intake:
             return
         if fresh.market != held.market and fresh.market in (data.markets.get(asset), data.market):
             raise changed_settings(f"the market of {asset} from {held.market} to {fresh.market}")
-        judged = judged_with(held, fresh)
-        if np.isnan(judged.bars[1, -1]) and not np.isnan([fresh.bars[1, -1], held.bars[1, -1]]).any():
-            message = "its highs and lows foretell the next return, and are dropped to prevent look-ahead"
-            self.events.append(Event("data", asset, message))
-        found = compare(held, judged)
+        found = compare(held, fresh)
         if found is None:
             gap = f"its prices share no day with those walked, which end on {held.day(-1)}"
             self._faults[asset] = DataError(f"{asset}: {gap}; give them from that day or earlier")

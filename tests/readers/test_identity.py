@@ -43,7 +43,7 @@ def test_two_instruments_in_one_file_are_not_advised_to_be_spliced(tmp_path):
             read_prices(table)
         assert "keep-" not in str(refusal.value)
     assert_holds(read_prices(both, where="Series=eq"), HISTORY)
-    with pytest.raises(DataError, match="no row has 'EQQ' under 'series'.*did you mean 'EQ'"):
+    with pytest.raises(DataError, match=r"no row has 'EQQ' under 'series'.*did you mean 'EQ'"):
         read_prices(both, where="series=EQQ")
     assert "no column 'segment'" in inspect_prices(HISTORY, where="segment=EQ").notices[0]
 
@@ -72,7 +72,7 @@ def test_a_buddhist_leap_day_is_read_and_other_far_years_are_refused(tmp_path):
         read_prices(save(tmp_path / "x.csv", "Date,Close", lines(HISTORY, ISO + ",{c}"), "2808-09-22,1000"))
 
 
-def test_japanese_text_is_not_read_in_a_code_page_that_lacks_its_bytes(tmp_path):
+def test_an_asset_keeps_its_japanese_name(tmp_path):
     file = save(tmp_path / "x.csv", "取引日,日経平均（円）", lines(HISTORY, ISO + ",{c}"), encoding="cp932")  # noqa: RUF001
     assert read_prices(file)["asset"][0].startswith("日経平均")
 
