@@ -46,7 +46,7 @@ def test_a_refused_upload_cannot_be_backtested_until_a_repair_is_chosen(tmp_path
 def test_the_advice_to_give_a_capital_can_be_followed_on_the_page(tmp_path):
     _, app = uploaded(tmp_path, "desk.csv", (closes().pct_change().dropna() * 1e6).to_csv())
     rerun(control(app.selectbox, "The file holds").select("pnl"))
-    assert "capital" in text(app) and not app.button
+    assert "capital" in app.text[0].value and not app.button
     control(app.text_input, "Capital of the P&L").set_value("1000000")
     rerun(control(app.text_input, "Since").set_value("2006"))
     assert answers(app)[1].startswith("Read 3 assets") and "Jan 2005" not in answers(app)[1]

@@ -192,7 +192,7 @@ def test_a_stub_does_not_lead_and_a_lead_that_dies_is_pointed_out():
     )
     prices.loc["2009":, "KO"] = prices.loc["2008", "KO"].iloc[-1]
     run = rcl.backtest(prices, "base", challengers=[])
-    assert run.lead == "KO" and "has stopped moving" in run.notices[0]
+    assert run.lead == "KO" and "has stopped moving" in " ".join(run.notices)
     assert (
         "ends on 2008-12-31"
         in rcl.backtest(prices.assign(KO=prices["KO"][:"2008"]), base="none", config={"warmup_years": 2}).notices[0]

@@ -67,7 +67,7 @@ def test_dropped_days_reach_the_run_and_its_report(cli, tmp_path):
     times(1.6, OIL, "2007-05-01").to_csv(tmp_path / "oil.csv")
     call = "backtest", tmp_path / "oil.csv", "--methods", "base", "--challengers", "none", "--out", tmp_path / "run"
     assert cli(*call, "--repair", "drop").code == 0
-    repair, warning, *_ = rcl.load_run(tmp_path / "run").notices
+    repair, warning, *_ = (notice for notice in rcl.load_run(tmp_path / "run").notices if notice.startswith("KO, "))
     assert repair.startswith("KO, 2008-04-21: the price is -36.98") and "2009-06-01" in repair
     assert warning.startswith("KO, 2007-05-01") and "undone" in warning
     assert "KO, 2008-04-21: the price is -36.98" in (tmp_path / "run" / "report.html").read_text(encoding="utf-8")

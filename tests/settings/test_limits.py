@@ -27,7 +27,7 @@ def unbounded(schema):
 
 def test_every_whole_number_and_every_list_of_numbers_has_an_upper_limit():
     found = {key for key, _, _, schema in surface.settings() if unbounded(schema)}
-    assert found - {"data.max_rows"} == set()  # that one is itself a limit, for the user to lift
+    assert found - {"data.max_rows", "data.max_columns"} == set()  # those are themselves limits, for the user to lift
     assert unbounded({"type": "array", "maxItems": 3, "items": {"type": "integer", "minimum": 1}})
 
 

@@ -30,7 +30,7 @@ class VclSettings(Section):
     """Learning rate of the log-variances."""
     settle_steps: Steps = 40
     """Steps that fit the posterior to a task as it closes, or a copy to the coreset."""
-    draws: int = Field(4, ge=1, le=1000)
+    draws: int = Field(4, ge=1, le=10_000)
     """Antithetic pairs of weight samples per member that a forecast averages."""
     coreset: CapOrZero = 0
     """Rows withheld from the posterior, on which a throwaway copy is fitted before forecasting."""
