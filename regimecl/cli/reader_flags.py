@@ -35,6 +35,7 @@ FLAGS = {
     "encoding": Flag("--encoding", "NAME", "Encoding of text files, such as cp1250."),
     "sheet": Flag("--sheet", "NAME", "The one sheet of a workbook to read."),
     "market": Flag("--market", "NAME", "Group assets that close at the same time."),
+    "levels": Flag("--levels", "A,B", "Yields, spreads and other series that move by differences."),
     "repair": Flag("--repair", "A,B|none", "The repairs that a refusal or a warning offered.", list[str]),
 }
 """By the setting of `[data]` that each gives. A list stands for a flag that may be repeated."""

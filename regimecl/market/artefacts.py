@@ -45,7 +45,7 @@ def _stubs(history: PriceSeries) -> tuple[np.ndarray, str]:
 
 
 def _spikes(history: PriceSeries) -> tuple[np.ndarray, str]:
-    returns = np.diff(np.log(history.close))
+    returns = history.moves
     sizes = np.abs(returns)
     moves, found = sizes[sizes > 0], np.zeros(len(history.close), bool)
     undone = np.abs(returns[:-1] + returns[1:]) < _LEFT_OF_A_SPIKE * sizes[:-1]
@@ -54,5 +54,6 @@ def _spikes(history: PriceSeries) -> tuple[np.ndarray, str]:
             place = np.count_nonzero(sizes[:row])
             usual = np.median(moves[max(place - _AROUND, 0) : place + _AROUND + 2])
             found[row + 1] = sizes[row] > _SPIKE * usual and not found[row]
-    move = np.expm1(returns[found[1:]][0]) if found.any() else 0
-    return found, f"the close moves by {move:+.1%}, which is undone the next day, like a bad print"
+    move = returns[found[1:]][0] if found.any() else 0
+    size = f"{move:+.4g}" if history.is_level else f"{np.expm1(move):+.1%}"
+    return found, f"the close moves by {size}, which is undone the next day, like a bad print"

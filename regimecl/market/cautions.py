@@ -1,21 +1,27 @@
 """What is suspect but may be real. Closes stay as they are; a bad open, high or low is blanked."""
 
 import calendar
+import re
 from dataclasses import replace
 
 import numpy as np
 
-from regimecl.market.checks import runs
+from regimecl.market.checks import as_level, runs
 from regimecl.market.inspection import Inspection
 from regimecl.market.look_ahead import looks_ahead
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
 from regimecl.market.series import PriceSeries
 
-_UNCHANGED_CLOSES = 5
+_UNCHANGED_CLOSES, _UNCHANGED_LEVELS = 5, 20
+"""A yield quoted to the basis point does stand still for a week or two."""
 _JUMP = 1.8
 _ROUNDING = 1e-4
 _LONGEST_WICK = 1.5
 _STALE_WINDOW = 40
+_HIGHEST_RATE = 15
+_RATE_NAME = re.compile(
+    r"(?i)yield|yld|spread|oas$|ibor|sofr|sonia|estr|fed.?funds|^dgs\d|^\^(tnx|irx|fvx|tyx)|\d\s?yr?$"
+)
 
 
 def with_sound_ranges(history: PriceSeries, inspection: Inspection, earlier: PriceSeries | None = None) -> PriceSeries:
@@ -54,9 +60,25 @@ def with_sound_ranges(history: PriceSeries, inspection: Inspection, earlier: Pri
 
 
 def note_oddities(history: PriceSeries, inspection: Inspection) -> None:
-    """Warn of jumps, unchanged closes, gaps, a displaced week and stale opens."""
-    for note in (_jumps, _unchanged, _gaps, _displaced_week, _stale_opens):
+    """Warn of rates taken for prices, jumps, unchanged closes, gaps, a displaced week and stale opens."""
+    for note in (*(() if history.is_level else (_rate, _jumps)), _unchanged, _gaps, _displaced_week, _stale_opens):
         note(history, inspection)
+
+
+def _rate(history: PriceSeries, inspection: Inspection) -> None:
+    """A price's moves grow in step with it. A rate's are about as large at 1% as at 5%."""
+    close, sizes = history.close[:-1], np.abs(np.diff(history.close))
+    if len(close) < 2 or np.median(close) > _HIGHEST_RATE:
+        return
+    lower, upper = np.quantile(close, [0.25, 0.75])
+    low, high = close <= lower, close >= upper
+    times = close[high].mean() / close[low].mean()
+    behaves = len(close) > 250 and times > 2.5 and 0 < sizes[high].mean() < sizes[low].mean() * times**0.6
+    # An adjusted price has many decimals, and a penny stock is stuck on its tick.
+    quoted_like_one = upper < _HIGHEST_RATE and (close == close.round(3)).all() and np.mean(sizes == 0) < 0.3
+    if _RATE_NAME.search(history.asset) or (behaves and quoted_like_one):
+        fault = "it looks like a rate or a spread, and is taken for a price"
+        inspection.note("rate", history.stamps[:1], fault, f"if it is one, give {as_level(history.asset)}")
 
 
 def _jumps(history: PriceSeries, inspection: Inspection) -> None:
@@ -76,7 +98,7 @@ def _jumps(history: PriceSeries, inspection: Inspection) -> None:
 
 def _unchanged(history: PriceSeries, inspection: Inspection) -> None:
     starts, lengths = runs(history.close[1:] == history.close[:-1])
-    long = lengths + 1 >= _UNCHANGED_CLOSES
+    long = lengths + 1 >= (_UNCHANGED_LEVELS if history.is_level else _UNCHANGED_CLOSES)
     starts, lengths = starts[long], lengths[long] + 1
     if len(starts) and starts[-1] + lengths[-1] == len(history.close):
         fault = f"the last {lengths[-1]} closes are unchanged, up to {history.day(-1)}"

@@ -29,11 +29,17 @@ _FAR_FUTURE = np.datetime64("2300")
 
 
 def checked(pieces: list[PriceSeries], inspection: Inspection) -> PriceSeries:
-    """One positive close per day, in order, from all that the sources hold of an asset. Raises RefusedError."""
-    history = _joined(pieces, inspection)
-    for check in (_plausible, _usable, _one_per_day, _daily, _priced, adjusted, _one_unit, _moving):
+    """One close per day, in order, from all that the sources hold of an asset. Raises RefusedError."""
+    named = inspection.asset.casefold() in map(str.casefold, inspection.settings.levels)
+    history = replace(_joined(pieces, inspection), is_level=named or any(piece.is_level for piece in pieces))
+    of_its_kind = (_closes_only,) if history.is_level else (_priced, adjusted, _one_unit)
+    for check in (_plausible, _usable, _one_per_day, _daily, *of_its_kind, _moving):
         history = check(history, inspection)
     return history
+
+
+def as_level(asset: str) -> str:
+    return option("levels", command_line(asset))
 
 
 def runs(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +97,11 @@ def _plausible(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     if history.stamps[-1] >= _FAR_FUTURE:
         far = history.stamps[history.stamps >= _FAR_FUTURE]
         raise inspection.refuse("date", far, "that day is centuries ahead", "correct the year")
-    if history.returns is None:
+    if history.is_level:
+        if history.returns is not None:
+            fault = "it is read as returns, which no level can be rebuilt from"
+            raise inspection.refuse("values", day, fault, f"give its values, or take it out of {option('levels')}")
+    elif history.returns is None:
         negative = close < 0
         if negative.mean() > 0.15 and np.count_nonzero(np.diff(negative)) > max(1, 0.15 * len(close)):
             size = np.median(np.abs(close))
@@ -115,11 +125,11 @@ def _plausible(history: PriceSeries, inspection: Inspection) -> PriceSeries:
 
 
 def _usable(history: PriceSeries, inspection: Inspection) -> PriceSeries:
-    for kind in ("unreadable", "nonpositive"):
+    for kind in ("unreadable",) if history.is_level else ("unreadable", "nonpositive"):
         given = _given(history)
         bad = ~np.isfinite(given) if kind == "unreadable" else given <= 0
         if bad.any():
-            row = int(bad.argmax())
+            row, may_be_real = int(bad.argmax()), ""
             if kind == "unreadable":
                 fault = f"{history.unreadable or given[row]} is not a number"
             elif np.isnan(history.close[row]):
@@ -128,9 +138,12 @@ def _usable(history: PriceSeries, inspection: Inspection) -> PriceSeries:
                 )
             else:
                 fault = f"the price is {given[row]:g}, and log returns are undefined at or under zero"
+                may_be_real = f"; if it is a yield or can be negative, give {as_level(history.asset)}"
             if bad.all():
-                raise inspection.refuse(kind, history.stamps[:1], fault, "no other day is better, so check the source")
-            inspection.repair(kind, history.stamps[bad], fault, {"drop": "drops those days"})
+                fix = f"no other day is better, so check the source{may_be_real}"
+                raise inspection.refuse(kind, history.stamps[:1], fault, fix)
+            fix = f"correct the source, or give {option('repair', 'drop')}, which drops those days{may_be_real}"
+            inspection.repair(kind, history.stamps[bad], fault, {"drop": "drops those days"}, fix)
             history = history.take(~bad)
     return history
 
@@ -195,6 +208,11 @@ def _daily(history: PriceSeries, inspection: Inspection) -> PriceSeries:
         fault = f"the prices are {spacing} from here to {after}, and daily ones are needed"
         raise inspection.refuse("frequency", history.stamps[[start]], fault, fix)
     return history
+
+
+def _closes_only(history: PriceSeries, inspection: Inspection) -> PriceSeries:
+    """A level's range is not used, as all that reads ranges takes them as ratios."""
+    return replace(history, bars=np.vstack([np.full((3, len(history.close)), np.nan), history.close]), beside={})
 
 
 def _priced(history: PriceSeries, inspection: Inspection) -> PriceSeries:

@@ -24,8 +24,8 @@ class Finding:
     kind: str
     """Refused or repaired: `unit_switch`, `conflict`, `nonpositive`, `unreadable`, `frequency`, `flat`, `values`,
     `date`. Warned of or repaired: `adjustment`, `spike`, `weekend`, `look_ahead`. Warnings: `split`, `jump`,
-    `unchanged`, `frozen` (unchanged up to the last day), `gap`, `range`, `open`, `restated`, `stale` (Yahoo failed,
-    or has no prices yet for a finished session)."""
+    `unchanged`, `frozen` (unchanged up to the last day), `gap`, `range`, `open`, `restated`, `rate`,
+    `stale` (Yahoo failed, or has no prices yet for a finished session)."""
     message: str
 
     def __str__(self) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, SettingsError, suggestion
+from regimecl.market.series import levels_in
 
 MIN_RETURNS = 60
 """An asset is forecast from the close that gives it this many returns."""
@@ -36,14 +37,17 @@ class Outcomes:
     closes: np.ndarray
     """The day on whose close the outcome is known, or NEVER. Using it any earlier is look-ahead."""
     total: np.ndarray
-    """The log return over the horizon."""
+    """The log return over the horizon, or a level's change."""
     variance: np.ndarray
     """The sum of squared daily log returns over the horizon."""
 
 
 @dataclass(frozen=True)
 class Panel:
-    """A row per daily log return, asset after asset, each in date order. Days are `datetime64[D]`."""
+    """A row per daily return, asset after asset, each in date order. Days are `datetime64[D]`.
+
+    A return is a log return, or the plain difference for the assets in `levels`.
+    """
 
     assets: tuple[str, ...]
     markets: tuple[str, ...]
@@ -57,6 +61,7 @@ class Panel:
     """Log of the high over the close; NaN where there is none. Likewise `low`."""
     low: np.ndarray
     stale_closes: float = STALE_CLOSES
+    levels: frozenset[str] = frozenset()
     _outcomes: dict[int, Outcomes] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -70,16 +75,25 @@ class Panel:
         for start, stop in pairwise([*first, len(close)]):
             flat = int(np.argmax(np.append(close[start:stop] != close[start], True)))
             later[start : start + flat] &= flat < FLAT_START
+        levels, before = levels_in(prices), np.roll(close, 1)
+        with np.errstate(all="ignore"):  # a level may be zero, and has no range
+            returns = np.where(assets.isin(levels)[codes], close - before, np.log(close / before))
         return cls(
             assets=tuple(assets),
             markets=tuple(prices["market"].iloc[first]),
             listed=days[first],
             offsets=np.append(later.cumsum()[first], later.sum()),
             days=days[later],
-            returns=np.log(close / np.roll(close, 1))[later],
+            returns=returns[later],
             high=np.log(prices["high"].to_numpy(float) / close)[later],
             low=np.log(prices["low"].to_numpy(float) / close)[later],
+            levels=levels,
         )
+
+    @cached_property
+    def is_level(self) -> np.ndarray:
+        """Per asset."""
+        return np.array([asset in self.levels for asset in self.assets], bool)
 
     @cached_property
     def asset_of(self) -> np.ndarray:

@@ -4,7 +4,7 @@ import datetime as dt
 import hashlib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -16,6 +16,8 @@ from regimecl.errors import DataError
 
 FIELDS = ("open", "high", "low", "close")
 COLUMNS = ("date", "asset", *FIELDS, "market")
+IS_LEVEL = "is_level"
+"""A last column, there only if some asset moves by differences."""
 
 _DAY = 86_400_000_000
 
@@ -44,10 +46,17 @@ class PriceSeries:
     """The source's other numbers for each row, until the checks have heard them."""
     selector: str = ""
     """Where dates repeat and a column tells their rows apart, its commonest value, as `Series=EQ`."""
+    is_level: bool = False
+    """Whether it moves by differences, as a yield does, and not by ratios."""
 
     @property
     def close(self) -> np.ndarray:
         return self.bars[3]
+
+    @property
+    def moves(self) -> np.ndarray:
+        """From each close to the next: the log return, or a level's difference."""
+        return np.diff(self.close if self.is_level else np.log(self.close))
 
     @property
     def days(self) -> np.ndarray:
@@ -111,7 +120,7 @@ def rows_of_each(codes: np.ndarray, count: int) -> list[np.ndarray | slice]:
 
 def is_laid_out(prices: object) -> bool:
     """Whether `prices` has the columns and types that `frame_of` gives."""
-    if not isinstance(prices, pd.DataFrame) or tuple(prices.columns) != COLUMNS:
+    if not isinstance(prices, pd.DataFrame) or tuple(prices.columns) not in (COLUMNS, (*COLUMNS, IS_LEVEL)):
         return False
     types = prices.dtypes
     return isinstance(types["date"], np.dtype) and types["date"].kind == "M" and (types[list(FIELDS)] == "f8").all()
@@ -125,12 +134,22 @@ def histories_in(prices: pd.DataFrame, window: DateRange) -> list[PriceSeries]:
     if (unplaced := (codes < 0) | np.isnat(stamps)).any():
         raise DataError(f"row {unplaced.argmax() + 1} of the prices has no date or no asset; fill it in or drop it")
     keep = window.holds(stamps) & ~np.isnan(bars[3])
-    markets, histories = prices["market"].array, []
+    markets, levels, histories = prices["market"].array, levels_in(prices), []
     for name, rows in zip(names, rows_of_each(codes, len(names)), strict=True):
         market = markets[rows.start if isinstance(rows, slice) else rows[0]]
         market = None if pd.isna(market) else clean_name(market)
-        histories.append(PriceSeries(clean_name(name), stamps[rows], bars[:, rows], market).where(keep[rows]))
+        history = PriceSeries(clean_name(name), stamps[rows], bars[:, rows], market, is_level=name in levels)
+        histories.append(history.where(keep[rows]))
     return histories
+
+
+def levels_in(prices: pd.DataFrame) -> frozenset[str]:
+    """The assets that move by differences."""
+    return frozenset(prices["asset"][prices[IS_LEVEL].eq(True)].unique() if IS_LEVEL in prices else ())
+
+
+def with_levels(prices: pd.DataFrame, levels: Collection[str]) -> pd.DataFrame:
+    return prices.assign(**{IS_LEVEL: prices["asset"].isin(levels)}) if levels else prices
 
 
 def frame_of(histories: list[PriceSeries]) -> pd.DataFrame:
@@ -149,7 +168,7 @@ def frame_of(histories: list[PriceSeries]) -> pd.DataFrame:
         **dict(zip(FIELDS, bars, strict=True)),
         "market": names.copy() if markets == assets else repeated(markets),
     }
-    return pd.DataFrame(columns, copy=False)
+    return with_levels(pd.DataFrame(columns, copy=False), [each.asset for each in histories if each.is_level])
 
 
 def overview(prices: pd.DataFrame) -> pd.DataFrame:
@@ -172,4 +191,5 @@ def prices_hash(prices: pd.DataFrame) -> str:
         else:
             values = column.fillna(0).to_numpy("<f8")
         digest.update(values.tobytes())
+    digest.update("\0".join(sorted(levels_in(prices))).encode())
     return digest.hexdigest()

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from regimecl.errors import DataError
 from regimecl.io.spreadsheet import unescaped
 from regimecl.market.returns import vouched_for, without_rates
-from regimecl.market.series import FIELDS, DateRange, PriceSeries, clean_name, rows_of_each
+from regimecl.market.series import FIELDS, IS_LEVEL, DateRange, PriceSeries, clean_name, rows_of_each
 from regimecl.readers.cells import distinct, is_text, matches, quoted, sample
 from regimecl.readers.dates import Dates, parse_clocks, with_midnights_placed
 from regimecl.readers.grid import too_large
@@ -93,6 +93,7 @@ class _Reader:
         whole = PriceSeries(name, stamps, bars, returns=returns, beside=beside)
         unreadable = np.isinf(given)
         markets = self._names(roles["market"]) if "market" in roles else None
+        flags = self._names(place) if (place := self._level_flags()) is not None else None
         histories = []
         for asset, rows in self._assets(feed, name, keep):
             history = replace(whole.take(rows), asset=asset)
@@ -100,11 +101,19 @@ class _Reader:
                 numbers = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
                 market = markets[1][markets[0][numbers[history.stamps.argmin()]]] if markets else None
                 bad = numbers[unreadable[rows]]
-                place = self._place(source, int(bad[stamps[bad].argmin()])) if len(bad) else ""
+                where = self._place(source, int(bad[stamps[bad].argmin()])) if len(bad) else ""
                 selector = sidelines.selector(history.stamps, numbers)
-                history = replace(history, market=market or None, unreadable=place, selector=selector)
+                history = replace(history, market=market or None, unreadable=where, selector=selector)
+                if flags and flags[1][flags[0][numbers[0]]].lower() == "true":
+                    history = replace(history, is_level=True)
             histories.append(history)
         return self._with_returns(histories, feed) if returns is not None and given is not returns else histories
+
+    def _level_flags(self) -> int | None:
+        """The column by which a file that regimecl wrote marks its levels."""
+        labels = [label.lower() for row in self.table.header[-1:] for label in row]
+        self.read |= {labels.index(IS_LEVEL)} if IS_LEVEL in labels else set()
+        return labels.index(IS_LEVEL) if IS_LEVEL in labels else None
 
     def description(self) -> str:
         table = self.table

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.errors import DataError, RegimeclError
+from regimecl.errors import DataError, RegimeclError, suggestion
 from regimecl.market.artefacts import without_artefacts
 from regimecl.market.cautions import note_oddities, with_sound_ranges
 from regimecl.market.checks import checked
@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **options: Any) -> pd.DataFrame:
     """Checked daily prices with the columns date, asset, open, high, low, close and market.
+
+    A further column, `is_level`, is there if `levels` names an asset that moves by differences.
 
     A source is a file, a folder, `"sample"` (the default), `"yahoo:TICKER"`, an open file or a pandas object.
     `options` are the settings of the table `[data]`, such as `date_order="dmy"` or `repair="drop"`. Days after `until`
@@ -145,9 +147,20 @@ def _read(
                 note_oddities(history, inspection)
             histories.append(replace(history, market=_market(history, settings)))
         findings += inspection.findings
+    if oddities and not failures:
+        findings += _unknown_levels(settings.levels, list(pieces))
     if histories:
         findings = [_passed_over(one, skipping) if one.severity == "refused" else one for one in findings]
     return Reading(frame_of(histories), tuple(loaded.origin for loaded in read), tuple(findings), failures)
+
+
+def _unknown_levels(levels: Sequence[str], assets: list[str]) -> list[Finding]:
+    known = set(map(str.casefold, assets))
+    return [
+        Finding(name, None, "warning", "rate", f"{option('levels')} names it, but no source has it; {hint}")
+        for name in levels
+        if name.casefold() not in known and (hint := suggestion(name, assets))
+    ]
 
 
 def _passed_over(refusal: Finding, skipping: bool) -> Finding:

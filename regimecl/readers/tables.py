@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +19,19 @@ from regimecl.readers.numbers import parse_numbers
 from regimecl.settings.data import DataSettings
 
 
-def read_table(path: str | os.PathLike[str], settings: DataSettings | None = None) -> pd.DataFrame:
+UNNAMED = "unnamed"
+"""The name of a first column that has none, such as the index that pandas writes."""
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    settings: DataSettings | None = None,
+    is_header: Callable[[list[str]], bool] | None = None,
+) -> pd.DataFrame:
     """The text cells under a file's header, with lower-case column names and the file's row numbers as the index.
 
-    Titles above the header and empty rows are left out. An empty cell is an empty string.
+    Titles above the header and empty rows are left out. An empty cell is an empty string. The header is the first
+    row that `is_header`, or else the one that looks most like it.
     """
     try:
         contents = read_file(Path(path), settings or DataSettings())
@@ -38,9 +48,12 @@ def read_table(path: str | os.PathLike[str], settings: DataSettings | None = Non
         raise DataError(f"{path}: it is empty; export it again")
     sizes = Counter(sum(map(bool, row)) for row in filled.values())
     usual = max(sizes, key=lambda size: (size > 1, sizes[size], size))
-    top = _header_row(filled, usual)
+    known = (number for number, row in filled.items() if is_header and is_header(row))
+    top = next(known, None) or _header_row(filled, usual)
     header = [clean_name(cell).lower() for cell in filled[top]]
     body = {number: row for number, row in filled.items() if number > top}
+    if is_header and not header[0] and any(row[0] for row in body.values()):
+        header[0] = UNNAMED
     last = max(place for place, name in enumerate(header) if name)
     for number, row in body.items():
         if any(row[last + 1 :]):
@@ -49,7 +62,9 @@ def read_table(path: str | os.PathLike[str], settings: DataSettings | None = Non
     if len(set(names)) < len(names):
         raise DataError(f"{path}: two columns are called {Counter(names).most_common(1)[0][0]!r}; rename one")
     texts = [[unescaped(cell) for name, cell in zip(header, row, strict=True) if name] for row in body.values()]
-    return pd.DataFrame(texts, index=list(body), columns=names, dtype="str")
+    table = pd.DataFrame(texts, index=list(body), columns=names, dtype="str")
+    table.attrs["delimiter"] = "" if isinstance(contents, pd.DataFrame) else contents[0].delimiter
+    return table
 
 
 def _header_row(rows: dict[int, list[str]], usual: int) -> int:
@@ -61,10 +76,19 @@ def _header_row(rows: dict[int, list[str]], usual: int) -> int:
     return (after_gap[-1:] or full or worded)[0]
 
 
-def numbers_of(cells: pd.Series, settings: DataSettings | None = None) -> pd.Series:
-    """A column of `read_table` as floats, NaN where empty; `25%` is 0.25. Raises on any other text."""
-    decimal = settings.decimal if settings else None
-    values = parse_numbers(_column(cells), decimal, lambda mark: mark if mark == "." else None).values
+def numbers_of(cells: pd.Series, settings: DataSettings | None = None, large: bool = False) -> pd.Series:
+    """A column of `read_table` as floats, NaN where empty; `25%` is 0.25. Raises on any other text.
+
+    `large` numbers, such as sums of money, hardly have three decimals. So 15,000 is taken for thousands, and 15.000
+    is ambiguous, unless the file's delimiter says that a point marks its decimals.
+    """
+
+    def by_habit(separator: str) -> str | None:
+        if large and cells.attrs.get("delimiter") != ",":
+            return None if separator == "," or cells.attrs.get("delimiter") == ";" else "."
+        return "." if large or separator == "." else None
+
+    values = parse_numbers(_column(cells), settings.decimal if settings else None, by_habit).values
     _refuse(cells, np.isinf(values), "a number")
     return pd.Series(values, index=cells.index, name=cells.name)
 

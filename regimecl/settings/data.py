@@ -42,6 +42,9 @@ class DataSettings(Section):
     """The market of all assets that would otherwise be markets of their own. They must close at the same time."""
     markets: dict[str, str] = Field(default_factory=dict)
     """The market of single assets, by name. It beats the source and `market`."""
+    levels: tuple[str, ...] = ()
+    """Assets that move by differences and may be zero or negative: yields, spreads, oil. Their forecasts are in the
+    series' own unit."""
     repair: tuple[Repair, ...] = ()
     """What to do about a fault: `rescale` or `keep-jumps` for a switch of units, `keep-first` or `keep-last` for
     conflicting rows, `drop` for days without a positive price, `daily` for intraday bars, `adjust` for a jump that
@@ -75,9 +78,9 @@ class DataSettings(Section):
                 raise ValueError(f"{condition!r} names no value; write it like Series=EQ")
         return conditions
 
-    @field_validator("repair", mode="before")
+    @field_validator("repair", "levels", mode="before")
     @classmethod
-    def _split_repairs(cls, given: Any) -> Any:
+    def _split_names(cls, given: Any) -> Any:
         return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
 
     @field_validator("timezone")

@@ -82,6 +82,8 @@ class PortfolioSettings(Section):
     """A file of weights or positions, or a table of weights. With it, `retrain` also publishes portfolio risk."""
     capital: PositiveFloat | None = None
     """In currency. Positions are divided by it, or without it by their gross value."""
+    currency: str | None = Field(None, pattern="^[A-Za-z]{3}$")
+    """The reporting currency, such as `USD`. It is needed when the positions are in several."""
 
     simulation: SimulationSettings = SimulationSettings()
     trading: TradingSettings = TradingSettings()

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from regimecl.market.series import COLUMNS
+from regimecl.market.series import COLUMNS, levels_in, with_levels
 from regimecl.store.database import Database, packed, unpacked
 from regimecl.store.folder import FIRST_PRICES, StoreFolder
 
@@ -18,12 +18,15 @@ def stored_prices(folder: StoreFolder, db: Database, night: int = LATEST) -> pd.
     assets = db.frame("SELECT asset, market FROM assets ORDER BY rowid")
     places = pd.Index(assets["asset"]).get_indexer(bars["asset"])
     bars = bars.assign(market=assets["market"].array.take(places)).take(np.argsort(places, kind="stable"))
-    return bars[list(COLUMNS)].reset_index(drop=True)
+    prices = bars[list(COLUMNS)].reset_index(drop=True)
+    return with_levels(prices, set(db.get_metadata("levels", [])) & set(assets["asset"]))
 
 
 def add_prices(folder: StoreFolder, db: Database, bars: pd.DataFrame) -> None:
     """Log a night's bars. The first night's are most of the store, so they lie beside the database."""
-    bars = bars.drop(columns="market")
+    if levels := levels_in(bars):
+        db.set_metadata("levels", sorted({*db.get_metadata("levels", []), *levels}))
+    bars = bars[list(COLUMNS[:-1])]
     if db.as_of is None:
         folder.add(db, FIRST_PRICES, packed(bars))
     else:

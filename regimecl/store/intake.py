@@ -71,6 +71,9 @@ class Intake:
             return
         if fresh.market != held.market and fresh.market in (data.markets.get(asset), data.market):
             raise changed_settings(f"the market of {asset} from {held.market} to {fresh.market}")
+        if fresh.is_level != held.is_level:
+            kinds = "a price", "a level"
+            raise changed_settings(f"{asset} from {kinds[held.is_level]} to {kinds[fresh.is_level]} (data.levels)")
         found = compare(held, fresh)
         if found is None:
             gap = f"its prices share no day with those walked, which end on {held.day(-1)}"
@@ -215,7 +218,7 @@ def _listed(days: np.ndarray) -> str:
 
 
 def _repeats_close(history: PriceSeries) -> bool:
-    return len(history.close) > 1 and history.close[-1] == history.close[-2]
+    return not history.is_level and len(history.close) > 1 and history.close[-1] == history.close[-2]
 
 
 def _repeats_bar(history: PriceSeries) -> bool:

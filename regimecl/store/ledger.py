@@ -18,8 +18,8 @@ def publish(folder: StoreFolder, db: Database, forecasts: pd.DataFrame, panel: P
     last_days = pd.Series(panel.days).groupby(np.array(panel.markets)[panel.asset_of]).max()
     late = forecasts["date"].to_numpy() < last_days.reindex(panel.markets).to_numpy()[assets]
     rows = forecasts.assign(night=db.next_night, late=late, backfill=late & first_night, realised_return=np.nan)
+    _add_figures(db, [name for name in forecasts if name not in (*KEYS, "version")])
     if first_night:
-        _add_figures(db, [name for name in forecasts if name not in (*KEYS, "version")])
         rows["realised_return"] = _realised(rows, panel)
         closed = rows["realised_return"].notna()
         folder.add(db, BACKFILL, packed(rows[closed]))
@@ -57,8 +57,15 @@ def latest(db: Database, stale: bool) -> pd.DataFrame:
 
 
 def _add_figures(db: Database, figures: list[str]) -> None:
+    """On the first night, and when the first level brings the figures for a rise."""
+    known = {column["name"] for column in db.run("PRAGMA table_info(ledger)")}
+    if known.issuperset(figures):
+        return
     for name in figures:
-        db.run(f"ALTER TABLE ledger ADD COLUMN {name} REAL")
+        if name not in known:
+            db.run(f"ALTER TABLE ledger ADD COLUMN {name} REAL")
+    for trigger in ("figures", "outcomes"):
+        db.run(f"DROP TRIGGER IF EXISTS ledger_keeps_{trigger}")
     fixed = ", ".join([*KEYS, *figures, "version", "night", "late", "backfill"])
     refuse = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
     db.run(f"CREATE TRIGGER ledger_keeps_figures BEFORE UPDATE OF {fixed} ON ledger {refuse}")
@@ -80,6 +87,8 @@ def _presented(db: Database, rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.astype(dict.fromkeys(figures, float))
     realised, nights = rows["realised_return"], db.frame("SELECT night, finished FROM nights").set_index("night")
     rows["breach"] = (-realised > rows["var_99"]).astype("boolean").mask(realised.isna())
+    if "var_99_up" in rows:
+        rows["breach_up"] = (realised > rows["var_99_up"]).astype("boolean").mask((realised + rows["var_99_up"]).isna())
     rows["published_at"] = nights["finished"].reindex(rows["night"]).to_numpy()
     assets = pd.Index(db.frame("SELECT asset FROM assets ORDER BY rowid")["asset"]).get_indexer(rows["asset"])
     order = np.lexsort((rows["horizon"], rows["date"], assets, rows["version"].isna()))

@@ -99,7 +99,8 @@ class Night:
         advance = versions.advance(walk, db.version, newest, progress=self.progress)
         published = self._publish(walk, advance.forecasts) if len(advance.forecasts) else 0
         settled = ledger.settle(db, panel)
-        self.breaches = settled[settled["breach"] & (settled["horizon"] == 1) & settled["version"].notna()]
+        breached = settled.filter(like="breach").any(axis=1)
+        self.breaches = settled[breached & (settled["horizon"] == 1) & settled["version"].notna()]
         self._record(walk, advance, _data_hash(prices, outside))
         # The first night keeps two versions, so that even it can be rolled back at once.
         for number in sorted(advance.learners)[-2 if first else -1 :]:

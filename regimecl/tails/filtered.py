@@ -17,6 +17,7 @@ import pandas as pd
 from regimecl.market.panel import NEVER, Panel
 from regimecl.settings import Settings
 from regimecl.tails import histogram
+from regimecl.tails.table import with_rises
 
 STEERED_LEVEL = 0.99
 PIVOT_LEVEL = 0.9
@@ -58,6 +59,8 @@ class Tails:
     issued: np.ndarray = field(default_factory=lambda: np.zeros(0, _ISSUED))
     month: int | None = None
     """Months from 1970 to the last refresh."""
+    rises: "Tails | None" = None
+    """The upper tails of the levels, as the lower tails of their mirror images."""
 
     def walk(
         self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray, first_day: np.datetime64
@@ -65,8 +68,20 @@ class Tails:
         """Turn the new `rows`' location and scale, each [rows, horizons], into VaR and ES.
 
         Rows before `first_day`, the end of the warm-up, only seed the histograms and are left out of the result.
-        The others keep their order.
+        The others keep their order. A level gets the same figures for a rise, in columns that end in `_up`.
         """
+        risk = self._walk(panel, rows, mean, scale, first_day)
+        if not panel.levels:
+            return risk
+        self.rises = self.rises or Tails(self.settings, self.starting, self.largest_error)
+        level, up = panel.is_level[panel.asset_of], {}
+        if (own := level[rows]).any():
+            up = self.rises._walk(_mirrored(panel), rows[own], -mean[own], scale[own], first_day).figures
+        return replace(risk, figures=with_rises(risk.figures, up, level[risk.rows]))
+
+    def _walk(
+        self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray, first_day: np.datetime64
+    ) -> Risk:
         by_day = np.argsort(panel.days[rows], kind="stable")
         fresh = self._issue(panel, rows[by_day], mean[by_day], scale[by_day])
         pending = _PendingForecasts(np.concatenate([self.issued, fresh]), *self._outcomes(panel, rows[by_day]))
@@ -86,6 +101,13 @@ class Tails:
 
     def today(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:
         """VaR and ES of any rows under today's tails, which learn nothing from them."""
+        figures = self._today(panel, rows, mean, scale)
+        if not (own := panel.is_level[panel.asset_of[rows]]).any():
+            return figures
+        rises = self.rises or self
+        return with_rises(figures, rises._today(panel, rows[own], -mean[own], scale[own]), own)
+
+    def _today(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:
         scratch = replace(self)
         entries = scratch._issue(panel, rows, mean, scale)
         series = entries["series"]
@@ -95,7 +117,8 @@ class Tails:
     def to_plain(self) -> dict[str, Any]:
         issued = {name: self.issued[name] for name in _ISSUED.names or ()}
         learnt = {"counts": self.counts, "log_widths": self.log_widths}
-        return {"assets": self.assets, "month": self.month, "issued": issued, **learnt}
+        rises = {"rises": self.rises.to_plain()} if self.rises else {}
+        return {"assets": self.assets, "month": self.month, "issued": issued, **learnt, **rises}
 
     def restore(self, plain: dict[str, Any]) -> None:
         self.assets, self.month = plain["assets"], plain["month"]
@@ -103,6 +126,9 @@ class Tails:
         self.issued = np.zeros(len(plain["issued"]["day"]), _ISSUED)
         for name, values in plain["issued"].items():
             self.issued[name] = values
+        if "rises" in plain:
+            self.rises = Tails(self.settings, self.starting, self.largest_error)
+            self.rises.restore(plain["rises"])
 
     def _issue(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """An entry per row and horizon. Assets are numbered as they first appear, so a later one moves nothing."""
@@ -215,6 +241,10 @@ class _PendingForecasts:
         closed = self._order[before : self._absorbed]
         self.absorbed[closed] = True
         return closed[self._live[closed]]
+
+
+def _mirrored(panel: Panel) -> Panel:
+    return replace(panel, returns=-panel.returns)
 
 
 def _losses(entries: np.ndarray, shapes: np.ndarray, log_widths: np.ndarray) -> np.ndarray:

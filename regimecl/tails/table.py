@@ -11,6 +11,9 @@ from regimecl.market.panel import Panel
 
 KEYS = ["model", "asset", "date", "horizon"]
 
+UP = "_up"
+"""Ends the name of a level's VaR or ES for a rise."""
+
 Role = Literal["method", "challenger"]
 """A method is a net that learns, and a challenger is what it is measured against."""
 
@@ -29,6 +32,17 @@ class ModelOutput:
     def since(self, day: np.datetime64) -> Self:
         shown = (self.forecasts["date"] >= day).to_numpy()
         return replace(self, forecasts=self.forecasts[shown], pit=self.pit[shown])
+
+
+def with_rises(
+    figures: Mapping[str, np.ndarray], rises: Mapping[str, np.ndarray], is_level: np.ndarray
+) -> dict[str, np.ndarray]:
+    """VaR and ES for a fall, and beside them those for a rise, which only the rows that are `is_level` have."""
+    both = dict(figures)
+    for name in (name for name in figures if name.startswith(("var_", "es_"))):
+        both[name + UP] = np.full_like(figures[name], np.nan)
+        both[name + UP][is_level] = rises.get(name, np.nan)
+    return both
 
 
 def forecast_table(
