@@ -5,6 +5,7 @@ from typing import Any
 
 from regimecl.api.run import Run
 from regimecl.backtesting.backtest import run_backtest
+from regimecl.continual.flat_module import Factory
 from regimecl.federated.simulation import simulate_federation
 from regimecl.federated.tables import desk_table
 from regimecl.io.atomic import PathLike
@@ -27,17 +28,20 @@ def backtest(
     base: PathLike | None = None,
     config: Config = None,
     progress: Progress | None = None,
+    network: Factory | None = None,
+    window: int | None = None,
 ) -> Run:
     """Walk `prices` (the sample by default) forward with each method and challenger. The first method is the champion.
 
     Learning always begins with the prices; `start` only chooses where the output begins. `challengers=[]` runs none.
     `base` is what the methods start from: `default`, `none` or a folder that `pretrain` wrote.
+    `network` and `window` give every method your own `torch.nn.Module` to train, as in `Forecaster`.
     `progress` is called with a stage's name and the fraction of it that is done.
     """
     settings = load_settings(
         config, methods=methods, challengers=challengers, start=start, until=until, lead=lead, seed=seed, base=base
     )
-    return Run(**run_backtest(prices, settings, progress or silent))
+    return Run(**run_backtest(prices, settings, progress or silent, network, window))
 
 
 def federate(

@@ -16,9 +16,11 @@ from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import RunFields
 from regimecl.backtesting.retention import Retention
 from regimecl.challengers.forecasts import walk_challengers
+from regimecl.continual.flat_module import Factory
 from regimecl.features.outside import Outside, read_outside
 from regimecl.forecasting.base import Base
 from regimecl.forecasting.blueprint import Blueprint
+from regimecl.forecasting.own_network import check_request, network_notice
 from regimecl.forecasting.refusals import lock_notice, locked
 from regimecl.forecasting.walk import Walk, WalkResult
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
@@ -38,16 +40,24 @@ SHARED_ROWS = range(30_000, 1_000_000)
 """With fewer returns a second process costs more time than it saves, and with more, too much memory."""
 
 
-def run_backtest(prices: Any, settings: Settings, progress: Progress = silent) -> RunFields:
-    settings.method_specs()
+def run_backtest(
+    prices: Any,
+    settings: Settings,
+    progress: Progress = silent,
+    network: Factory | None = None,
+    window: int | None = None,
+) -> RunFields:
+    check_request(network, window, settings.method_specs())
     prices = as_prices(prices, settings)
     panel = Panel.of(prices)
     first_day, notices = output_start(settings, panel)
     notices = [*price_notices(prices), *notices]
-    blueprint = Blueprint.new(settings)
+    blueprint = Blueprint.new(settings).with_network(network, window)
     notices += _cautions(settings, panel, first_day, blueprint.base)
+    if network is not None:
+        notices.append(network_notice(network, window))
 
-    own, *others = _shares(settings, panel)
+    own, *others = _shares(settings, panel) if network is None else [settings]  # a factory may not survive pickling
     outside = read_outside(settings)
     # The others get a panel of their own, because this one fills its caches while they are being sent theirs.
     others_done = parallel.start(partial(_walk_methods, replace(panel), blueprint, outside, first_day), others)

@@ -11,8 +11,8 @@ from torch import Tensor
 from regimecl.backtesting.forgetting import UNTRAINED
 from regimecl.continual import Samples
 from regimecl.continual.descent import one_thread
-from regimecl.continual.network import Network
 from regimecl.forecasting.likelihood import longest_qlike
+from regimecl.forecasting.prediction import AnyNetwork
 from regimecl.forecasting.walk import Walk
 from regimecl.progress import Progress, silent
 from regimecl.regimes.crises import Crisis
@@ -100,10 +100,10 @@ class Retention:
         return pd.DataFrame({"loss": torch.cat(losses).double().numpy()}, index).reset_index()
 
 
-def _losses(network: Network, weights: Tensor, samples: Samples) -> Tensor:
+def _losses(network: AnyNetwork, weights: Tensor, samples: Samples) -> Tensor:
     """The mean loss of each ensemble in `weights`, [ensembles, members, size]."""
-    losses = []
+    losses, inputs = [], samples.inputs
     for some in weights.split(8):
-        outputs = network.predict(some.flatten(0, 1), samples.inputs).unflatten(0, some.shape[:2])
+        outputs = network.predict(some.flatten(0, 1), inputs).unflatten(0, some.shape[:2])
         losses.append(longest_qlike(outputs, samples.targets.T).mean(dim=1))
     return torch.cat(losses)

@@ -1,5 +1,6 @@
 """The engine: many plans descend together, as the rows of one [models, size] tensor."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, pairwise
@@ -87,6 +88,8 @@ class _Stack:
         self.weights = self.optimiser.values
         self.importance = torch.cat([plan.penalty.importance for plan in plans])
         self.weighted_anchor = torch.cat([plan.penalty.weighted_anchor for plan in plans])
+        self.trained = self.weights.shape[1] - model.untrained
+        self.importance[:, self.trained :] = self.weighted_anchor[:, self.trained :] = 0
         variances = [plan.variances for plan in plans if plan.variances]
         self.variances = _Variances(variances, self.steps, noise_seed) if variances else None
         self.gaussian = len(self.variances.optimiser.values) if self.variances else 0
@@ -103,7 +106,9 @@ class _Stack:
         self.guarded = torch.tensor(guarded, dtype=torch.long)
         self.plain_lanes = torch.tensor([*range(self.gaussian, len(self.weights)), *guarded], dtype=torch.long)
         self.plain_weights = self.weights[self.plain_lanes]
-        self.plain_gradient = model.gradient_at(self.plain_weights, self.batch)
+        # A member's first batch is as random as its seed, and does not depend on what shares the stack.
+        seeds = [zlib.crc32(picks[0].tobytes()) for plan in plans if not plan.variances for picks in plan.batches.picks]
+        self.plain_gradient = model.gradient_at(self.plain_weights, self.batch, seeds)
         self.lane_counts = [len(self.weights), len(guarded)]
 
     def descend(self) -> list[Descent]:
@@ -141,6 +146,8 @@ class _Stack:
         if self.plain_lanes.numel():
             torch.index_select(self.weights, 0, self.plain_lanes, out=self.plain_weights)
             parts.append(self.plain_gradient(inputs, targets))
+            if self.model.untrained:
+                self.weights[split:, self.trained :] = self.plain_weights[: len(self.weights) - split, self.trained :]
         gradients = torch.cat(parts) if len(parts) > 1 else parts[0]
         if not self.guarded.numel():
             return gradients
@@ -150,20 +157,20 @@ class _Stack:
 
     def _batches(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Each step's inputs and targets, [lanes, batch, columns]."""
-        width = self.plans[0].batches.source.inputs.shape[1]
-        chunk = max(4, GATHERED_FLOATS // (sum(self.lane_counts) * self.batch * width))
+        row = self.plans[0].batches.source[:1]
+        widths = {"inputs": row.inputs.shape[1], "targets": row.targets.shape[1]}
+        chunk = max(4, GATHERED_FLOATS // (sum(self.lane_counts) * self.batch * widths["inputs"]))
         for start in range(0, self.steps, chunk):
             steps = slice(start, min(start + chunk, self.steps))
-            inputs, targets = (self._gather(column, steps) for column in ("inputs", "targets"))
+            inputs, targets = (self._gather(column, width, steps) for column, width in widths.items())
             yield from zip(inputs.unbind(1), targets.unbind(1), strict=True)
 
-    def _gather(self, column: str, steps: slice) -> Tensor:
-        tables = [getattr(draw.source, column).numpy() for draw, _ in self.lanes]
-        gathered = torch.empty(sum(self.lane_counts), steps.stop - steps.start, self.batch, tables[0].shape[1])
+    def _gather(self, column: str, width: int, steps: slice) -> Tensor:
+        gathered = torch.empty(sum(self.lane_counts), steps.stop - steps.start, self.batch, width)
         free = gathered.numpy()
-        for table, (draw, rehearsal) in zip(tables, self.lanes, strict=True):
+        for draw, rehearsal in self.lanes:
             place, free = free[: len(draw.picks)], free[len(draw.picks) :]
-            table.take(draw.picks[:, steps], axis=0, out=place, mode="clip")
+            draw.source.take(column, draw.picks[:, steps], place)
             if rehearsal:
                 rehearsed = getattr(rehearsal.source, column).numpy().take(rehearsal.picks[:, steps], axis=0)
                 place[:, :, self.batch - rehearsed.shape[2] :] = rehearsed

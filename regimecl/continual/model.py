@@ -1,7 +1,7 @@
 """What the engine asks of a model. Weights are always a stack: a row of one tensor per model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
 
@@ -22,6 +22,8 @@ class Model(ABC):
     """
 
     size: int
+    untrained: int = 0
+    """How many of a row's last numbers are not weights, such as running statistics. No step or penalty moves them."""
 
     @abstractmethod
     def initial(self, rng: np.random.Generator) -> Tensor:
@@ -30,6 +32,10 @@ class Model(ABC):
     @abstractmethod
     def losses(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
         """Each sample's negative log-likelihood, [models, batch]."""
+
+    def at_rest(self, weights: Tensor) -> Tensor:
+        """Where weight decay pulls these weights."""
+        return torch.zeros_like(weights)
 
     def errors(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
         """The loss that the gate and the memory judge by. Never negative, so that ratios of it mean something."""
@@ -45,8 +51,11 @@ class Model(ABC):
             at = weights.detach().clone().requires_grad_()
             return torch.autograd.grad(self.losses(at, inputs, targets).mean(dim=1).sum(), at)[0]
 
-    def gradient_at(self, weights: Tensor, batch: int) -> Callable[[Tensor, Tensor], Tensor]:
-        """`gradient`, for a loop that changes `weights` in place and whose batches all have `batch` rows."""
+    def gradient_at(self, weights: Tensor, batch: int, seeds: Sequence[int] = ()) -> Callable[[Tensor, Tensor], Tensor]:
+        """`gradient`, for a loop that changes `weights` in place and whose batches all have `batch` rows.
+
+        The first models, one for each of `seeds`, are training: they may draw noise, and change their `untrained` part.
+        """
         return partial(self.gradient, weights)
 
     def variational_gradient(

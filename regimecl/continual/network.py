@@ -5,7 +5,7 @@ The nets are so small that autograd's bookkeeping would cost more than their ari
 net an input that is always 1.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -19,6 +19,8 @@ from regimecl.continual.samples import Samples
 
 ALIGNMENT = 64
 """Rows of a stack are padded to whole vector registers, so that a model's rounding never depends on its place."""
+BLOCK = 192
+"""Rows are predicted in whole blocks, so that a row's rounding does not depend on how many come with it."""
 
 _through_relu = torch.ops.aten.threshold_backward
 
@@ -105,7 +107,7 @@ class Network(Model):
         forward = self._forward(weights, inputs)
         return self._mean_outer(self._backward(forward, self._slopes(forward, targets)), forward.taps)
 
-    def gradient_at(self, weights: Tensor, batch: int) -> Callable[[Tensor, Tensor], Tensor]:
+    def gradient_at(self, weights: Tensor, batch: int, seeds: Sequence[int] = ()) -> Callable[[Tensor, Tensor], Tensor]:
         if len(self.hidden) != 1 or self.heads > 1:
             return super().gradient_at(weights, batch)
         first, last = self._matrices(weights)

@@ -51,7 +51,7 @@ class LearnerState:
     def plain_plan(self, samples: Samples, steps: int, shrinkage: float = 0.0) -> Plan:
         """Fine-tuning on `samples`."""
         optimiser = self.settings.optimiser
-        decay = Penalty.around(torch.zeros_like(self.weights), optimiser.weight_decay + shrinkage)
+        decay = Penalty.around(self.model.at_rest(self.weights), optimiser.weight_decay + shrinkage)
         rate = optimiser.rate if self.tasks else optimiser.warmup_rate
         return Plan(self.adam, rate, self.draw(samples, steps), decay)
 

@@ -16,7 +16,7 @@ LONG_RUN_HALF_LIFE, LONG_RUN_SHARES = 2500, {60: 0.2, 250: 0.3}
 def inputs_and_anchors(
     panel: Panel, rows: np.ndarray, settings: Settings, blueprint: Blueprint, outside: Outside
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The nets' inputs for `rows`, with a column to spare, and the anchors of all the panel's rows."""
+    """The nets' inputs for `rows`, with the learner's say as a last column, and the anchors of all the panel's rows."""
     base, knots = blueprint.base, blueprint.knots(settings.risk.horizons)
     given: dict[str, np.ndarray] = {}
     for series, rules in settings.outside.items():
@@ -34,8 +34,7 @@ def inputs_and_anchors(
     inputs = from_prices.take([*columns, 0], axis=1).take(rows, axis=0)
     for name in given.keys() & blueprint.inputs:
         inputs[:, blueprint.inputs.index(name)] = given[name].clip(-LARGEST_INPUT, LARGEST_INPUT)
-    if base:
-        inputs *= base.learners_say(from_prices)[rows, None]
+    inputs[:, -1] = base.learners_say(from_prices)[rows] if base else 1
     return inputs, anchors
 
 

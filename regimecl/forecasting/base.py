@@ -111,10 +111,10 @@ class Base:
         return corrections
 
     def learners_say(self, inputs: np.ndarray) -> np.ndarray:
-        """Per row of the base's `inputs`, what a learner's inputs are multiplied by: 1 in calm, and less in a storm.
+        """Per row of the base's `inputs`, what a learner's correction is multiplied by: 1 in calm, and less in a storm.
 
         A user's few storms are anecdotes, and a net that learns from them expects the next to be 2008. The base has
-        seen hundreds. The nets have no biases, so their corrections shrink with their inputs.
+        seen hundreds.
         """
         own, peers = (inputs[:, self.inputs.index(name)].astype(np.float32) for name in ("level 250", "peer level 250"))
         return 1 / (1 + (np.minimum(own + peers, 0) / np.float32(STORM_SCALE)) ** 2)

@@ -1,11 +1,14 @@
 """What a model is built on. It is saved with the model, so that no later release's defaults change a forecast."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+from regimecl.continual.flat_module import Factory
+from regimecl.continual.module_network import ModuleNetwork
 from regimecl.features.names import default_inputs
 from regimecl.forecasting.base import HORIZONS, Base, open_base
+from regimecl.forecasting.likelihood import OUTPUTS_PER_HORIZON, RiskLikelihood
 from regimecl.settings import Settings
 
 LEARNT_HORIZONS = HORIZONS[:2]
@@ -19,6 +22,8 @@ class Blueprint:
     horizons: Sequence[int]
     """Those that the nets have outputs for."""
     base: Base | None
+    own_network: ModuleNetwork | None = None
+    """What takes the place of the built-in net. It is code, so the user brings it to a saved model."""
 
     @classmethod
     def new(cls, settings: Settings, base: Base | None = None) -> Self:
@@ -32,6 +37,17 @@ class Blueprint:
     ) -> Self:
         """Release 1 recorded neither inputs nor horizons. It learnt every horizon of its settings."""
         return cls(inputs or default_inputs(settings, on_base=False), horizons or settings.risk.horizons, base)
+
+    @property
+    def outputs(self) -> int:
+        return OUTPUTS_PER_HORIZON * len(self.horizons)
+
+    def with_network(self, factory: Factory | None, window: int | None) -> Self:
+        """On the user's own network, if there is a `factory`. Its module is built and checked."""
+        if factory is None:
+            return self
+        own = ModuleNetwork(factory, len(self.inputs), window and int(window), self.outputs, RiskLikelihood())
+        return replace(self, own_network=own)
 
     def knots(self, wanted: Sequence[int]) -> Sequence[int]:
         """The horizons that the `wanted` ones are read from, the learnt ones first."""

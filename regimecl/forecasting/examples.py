@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from regimecl.continual import Samples
+from regimecl.continual.windows import Windows
 from regimecl.features.outside import Outside
 from regimecl.forecasting.anchors import inputs_and_anchors
 from regimecl.forecasting.blueprint import Blueprint
@@ -31,7 +32,8 @@ class Examples:
 
     panel: Panel
     samples: Samples
-    """The last input column is the regime's state, which only a net with a head per state reads."""
+    """The last input column is the regime's state, which only a net with a head per state reads. For a user's own
+    network it is the learner's say."""
     closes: np.ndarray
     """NEVER for a row that is forecast but not learnt from: one with a stale price, or an outcome without a move."""
     rows: np.ndarray
@@ -63,7 +65,10 @@ class Examples:
         rows = rows[np.argsort(closes[rows], kind="stable")]
         days, assets = panel.days[rows], panel.asset_of[rows]
         inputs, anchors = inputs_and_anchors(panel, rows, settings, blueprint, outside)
-        inputs[:, -1] = _states(regimes, days)
+        own = blueprint.own_network
+        if not own:  # the built-in net has no biases, so its outputs shrink with its inputs
+            inputs *= inputs[:, -1:].copy()
+            inputs[:, -1] = _states(regimes, days)
         anchor = anchors[rows, : len(outcomes)]
         realised = np.column_stack([outcome.variance[rows] for outcome in outcomes]) / anchor
         total = np.column_stack([outcome.total[rows] for outcome in outcomes]) / np.sqrt(anchor)
@@ -77,6 +82,8 @@ class Examples:
         ids = (days.astype(int) << _ASSET_BITS) + numbers[assets]
         columns = inputs, targets, ids, classes[assets], weeks % RESERVED_WEEKS == 0
         samples = Samples(*map(torch.from_numpy, columns))
+        if own and own.window:
+            samples = Windows.over(samples, assets, days, own.window)
         return cls(panel, samples, closes[rows], rows, days, anchors[rows], surprises(panel, anchors[:, 0])[rows])
 
     def known_before(self, day: np.datetime64) -> int:

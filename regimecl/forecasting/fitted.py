@@ -6,9 +6,12 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
+from regimecl.continual.flat_module import Factory
 from regimecl.errors import DataError
 from regimecl.forecasting.base import Base
+from regimecl.forecasting.own_network import check_same_network, describe_network, saved_window
 from regimecl.forecasting.saving import read_model, write_model
 from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.walk import WalkResult
@@ -49,13 +52,18 @@ class FittedModel:
             "latest": self.latest.astype({"date": str}).to_dict("list"),
             "histories": self.fingerprints,
         }
+        if own := self.state.blueprint.own_network:
+            contents["network"] = describe_network(own.module, own.window, _first_member(self.state))
         write_model(folder, contents)
 
     @classmethod
-    def load(cls, folder: PathLike) -> Self:
+    def load(cls, folder: PathLike, network: Factory | None = None, window: int | None = None) -> Self:
         saved = read_model(folder)
+        window = saved_window(saved.get("network"), network, window)
         base = Base.from_plain(saved["base"]) if saved.get("base") else None
-        state = ModelState.from_plain(saved_settings(saved["settings"]), saved["stack"], base)
+        state = ModelState.from_plain(saved_settings(saved["settings"]), saved["stack"], base, network, window)
+        if own := state.blueprint.own_network:
+            check_same_network(saved["network"], own.module, _first_member(state))
         return cls(state, pd.DataFrame(saved["latest"]).astype({"date": "datetime64[us]"}), saved["histories"])
 
     def check_continued_by(self, panel: Panel) -> None:
@@ -73,6 +81,10 @@ class FittedModel:
                 log.warning(
                     f"{asset}'s past returns differ from those that were walked; past days are not learnt again"
                 )
+
+
+def _first_member(state: ModelState) -> Tensor:
+    return next(iter(state.learners.values())).weights[0]
 
 
 def _fingerprint(panel: Panel, asset: str, last_day: np.datetime64) -> Fingerprint:

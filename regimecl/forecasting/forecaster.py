@@ -8,11 +8,14 @@ import pandas as pd
 import torch
 
 from regimecl.continual.descent import one_thread
+from regimecl.continual.flat_module import Factory
 from regimecl.errors import DataError, SettingsError
 from regimecl.features.outside import read_outside
 from regimecl.forecasting.blueprint import Blueprint
+from regimecl.forecasting.estimator import Estimator
 from regimecl.forecasting.examples import Examples
 from regimecl.forecasting.fitted import FittedModel
+from regimecl.forecasting.own_network import check_request, network_words
 from regimecl.forecasting.walk import Walk
 from regimecl.io.atomic import PathLike
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
@@ -25,12 +28,29 @@ from regimecl.tails.table import forecast_table
 log = logging.getLogger(__name__)
 
 
-class Forecaster:
+class Forecaster(Estimator):
     """A net that forecasts volatility, VaR and ES for all of its assets, and learns regime by regime.
 
     The model on a day depends on the prices up to that day, the base and the settings alone, so fitting to a day
-    equals fitting to an earlier one and updating. `method` is parts joined by `+`; by default, the first of the
-    settings'. `base` is `default`, `none` or a folder that `pretrain` wrote.
+    equals fitting to an earlier one and updating. `get_params`, `set_params` and `sklearn.base.clone` work on it.
+
+    Parameters
+    ----------
+    method : str, optional
+        Parts joined by `+`, such as "si+agem". By default, the first of the settings' methods.
+    seed : int, optional
+        Determines every random choice. No global generator is read or changed.
+    lead : str, optional
+        The asset that regimes are read from. By default, the first of those with the longest history.
+    base : str or path, optional
+        What the net corrects: "default", "none" or a folder that `pretrain` wrote.
+    config : path or mapping, optional
+        A TOML file of settings, or a mapping of the same shape. The other parameters beat it.
+    network : callable, optional
+        `network(inputs, outputs)` returns a new `torch.nn.Module` from [batch, inputs] to [batch, outputs], which
+        takes the place of the built-in net.
+    window : int, optional
+        Sessions of an asset's own past that `network` reads. It then gets [batch, window, inputs], oldest first.
     """
 
     def __init__(
@@ -41,34 +61,79 @@ class Forecaster:
         lead: str | None = None,
         base: PathLike | None = None,
         config: Config = None,
+        network: Factory | None = None,
+        window: int | None = None,
     ) -> None:
-        settings = load_settings(config, methods=None if method is None else [method], seed=seed, lead=lead, base=base)
+        self._model: FittedModel | None = None
+        super().__init__(method=method, seed=seed, lead=lead, base=base, config=config, network=network, window=window)
+
+    def _configure(self, method: str | None, network: Factory | None, window: int | None, **others: Any) -> None:
+        settings = load_settings(methods=None if method is None else [method], **others)
         outside = {
             name: each.model_copy(update={"source": anchored(each.source)}) for name, each in settings.outside.items()
         }
-        self.settings = settings.model_copy(update={"methods": settings.methods[:1], "outside": outside, "until": None})
-        self._fit_until = settings.until
-        self.method = self.settings.method_specs()[0].name
-        self._model: FittedModel | None = None
+        own = settings.model_copy(update={"methods": settings.methods[:1], "outside": outside, "until": None})
+        check_request(network, window, own.method_specs())
+        self.settings, self._fit_until = own, settings.until
+
+    @property
+    def method(self) -> str:
+        """The method that `fit` uses, whether it was given or comes from the settings."""
+        return self.settings.methods[0]
 
     def __repr__(self) -> str:
-        return f"<Forecaster {self.method}, {'not fitted' if self.as_of is None else f'as of {self.as_of:%Y-%m-%d}'}>"
+        given = {name: self._params[name] for name in ("seed", "lead", "base")}
+        words = [self.method, *(f"{name}={value}" for name, value in given.items() if value is not None)]
+        if self._params["network"] is not None:
+            words.append(network_words(self._params["network"], self._params["window"]))
+        return f"<Forecaster {', '.join(words)}, {'as of ' + str(self.as_of.date()) if self.as_of else 'not fitted'}>"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._model is not None
 
     @property
     def as_of(self) -> pd.Timestamp | None:
-        """The last day walked."""
+        """The last day walked, or None before `fit`."""
         return None if self._model is None else pd.Timestamp(self._model.state.cursor.as_of)
 
     def fit(self, prices: Any, until: DateLike = None) -> Self:
-        """Start afresh, and walk `prices` to `until`, inclusive, or to their end. A loaded model keeps its base."""
-        blueprint = Blueprint.new(self.settings, self._model.state.blueprint.base if self._model else None)
+        """Start afresh, and walk `prices` to `until`, inclusive, or to their end. A loaded model keeps its base.
+
+        Parameters
+        ----------
+        prices : DataFrame or source
+            What `read_prices` returns or takes, or closes with a column per asset and dates as the index.
+        until : date or str, optional
+            The last day to walk. "2008" and "2008-09" stand for their last day.
+
+        Returns
+        -------
+        Forecaster
+            This one, fitted.
+        """
+        earlier = self._model and self._model.state
+        base = earlier.blueprint.base if earlier and earlier.settings.base == self.settings.base else None
+        blueprint = Blueprint.new(self.settings, base).with_network(self._params["network"], self._params["window"])
         panel = Panel.of(as_prices(prices, self.settings, until or self._fit_until))
         walk = Walk(self.settings, panel, blueprint=blueprint)
         self._model = FittedModel.of(walk.run(), walk.panel)
         return self
 
     def update(self, prices: Any, until: DateLike = None) -> Self:
-        """Walk the new days, in place. `prices` holds the whole history, as inputs look years back."""
+        """Walk the new days, in place. `prices` holds the whole history, as inputs look years back.
+
+        Parameters
+        ----------
+        prices : DataFrame or source
+            As for `fit`. It may hold new assets.
+        until : date or str, optional
+            The last day to walk, which may not lie before `as_of`. By default, the last of the prices.
+
+        Returns
+        -------
+        Forecaster
+            This one. If the walk fails or is interrupted, it stays as it was.
+        """
         state, last = self._fitted().state, last_day(until)
         if last is not None and pd.Timestamp(last) < self.as_of:
             raise SettingsError(f"until: the model has walked to {state.cursor.as_of}, past {last}; use fit to go back")
@@ -77,7 +142,7 @@ class Forecaster:
             raise DataError(
                 f"the prices lack {state.cursor.lead}, the asset that this model reads regimes from; add it"
             )
-        self._model = FittedModel.of(Walk(self.settings, panel, state).run(), panel, self._model)
+        self._model = FittedModel.of(Walk(state.settings, panel, state).run(), panel, self._model)
         return self
 
     def forecast(self, prices: Any = None) -> pd.DataFrame:
@@ -86,11 +151,23 @@ class Forecaster:
         An asset whose market was shut that day keeps the forecast of its last session, under that date. Given
         `prices`, only their assets are returned, and later days in them are pointed out, not walked. An asset that the
         model has not walked is forecast with today's weights and the pooled tails, and teaches the model nothing.
+
+        Parameters
+        ----------
+        prices : DataFrame or source, optional
+            As for `fit`. By default, the result covers every asset that was walked and still trades.
+
+        Returns
+        -------
+        DataFrame
+            `model`, `asset`, `date` (the session at whose close it is made) and `horizon` (sessions ahead); the `mean`
+            and `vol` of the log return over the horizon, as fractions that are not annualised; and `var_99`, `var_975`
+            and `es_975`, losses of log return as positive fractions.
         """
         cursor, latest = self._fitted().state.cursor, self._fitted().latest
         if prices is None:
             return latest.copy()
-        given = as_prices(prices, self.settings)
+        given = as_prices(prices, self._fitted().state.settings)
         if given["date"].max() > cursor.as_of:
             log.info(f"the forecast is as of {cursor.as_of}; call update to walk the later days of these prices")
         assets = pd.Index(given["asset"].unique())
@@ -118,7 +195,20 @@ class Forecaster:
         return [self._with_todays_weights(panel, np.array(rows))] if rows else []
 
     def recall(self, prices: Any, start: DateLike = None, until: DateLike = None) -> pd.DataFrame:
-        """Hindsight: what today's weights and tails say on past days, to measure forgetting. Never a forecast."""
+        """Hindsight: what today's weights and tails say on past days, to measure forgetting. Never a forecast.
+
+        Parameters
+        ----------
+        prices : DataFrame or source
+            The whole history, as for `update`.
+        start, until : date or str, optional
+            The first and the last day. By default, from the first that can be forecast to `as_of`.
+
+        Returns
+        -------
+        DataFrame
+            A row per asset, day and horizon, with the columns and units of `forecast`.
+        """
         panel = self._continuation(prices, until or self.as_of)
         rows = np.flatnonzero(panel.seasoned & (panel.days >= np.datetime64(first_day(start) or "0001-01-01")))
         if not len(rows):
@@ -128,25 +218,53 @@ class Forecaster:
 
     def _with_todays_weights(self, panel: Panel, rows: np.ndarray) -> pd.DataFrame:
         """Forecasts for `rows`. All days are predicted, as each forecast is held steady around the one before."""
-        state, outside = self._fitted().state, read_outside(self.settings)
-        cursor = state.cursor
-        examples = Examples.of(panel, self.settings, state.blueprint, cursor.regimes, list(cursor.walked), outside)
+        state = self._fitted().state
+        settings, cursor, (method,), outside = (
+            state.settings,
+            state.cursor,
+            state.learners,
+            read_outside(state.settings),
+        )
+        examples = Examples.of(panel, settings, state.blueprint, cursor.regimes, list(cursor.walked), outside)
         by_row = np.argsort(examples.rows)
         with one_thread():
-            predicted = state.predict(self.method, examples.samples.inputs[torch.from_numpy(by_row)])
+            predicted = state.predict(method, examples.samples[torch.from_numpy(by_row)])
         moments, shown = state.moments(predicted, examples, by_row, {}), np.searchsorted(examples.rows[by_row], rows)
-        risk = state.tails[self.method].today(panel, rows, moments.mean[shown], moments.vol[shown])
-        return forecast_table(self.method, panel, rows, self.settings.risk.horizons, moments.figures(risk, shown))
+        risk = state.tails[method].today(panel, rows, moments.mean[shown], moments.vol[shown])
+        return forecast_table(method, panel, rows, settings.risk.horizons, moments.figures(risk, shown))
 
     def save(self, folder: PathLike) -> None:
-        """Write a folder that `load` opens. An earlier model there is replaced, and nothing else is."""
-        self._fitted().save(folder, self.settings)
+        """Write a folder that `load` opens. An earlier model there is replaced, and nothing else is.
+
+        Parameters
+        ----------
+        folder : str or path
+            It gets the weights, the memory, the tails, the settings and a copy of the base, and never any code.
+        """
+        self._fitted().save(folder, self._fitted().state.settings)
 
     @classmethod
-    def load(cls, folder: PathLike) -> Self:
-        """The model that `save` wrote. It goes on exactly as the saved one would have."""
-        fitted = FittedModel.load(folder)
-        forecaster = cls(config=fitted.state.settings)
+    def load(cls, folder: PathLike, *, network: Factory | None = None, window: int | None = None) -> Self:
+        """The model that `save` wrote. It goes on exactly as the saved one would have.
+
+        Parameters
+        ----------
+        folder : str or path
+            What `save` wrote, in this release or an earlier one.
+        network : callable, optional
+            The factory of a model that was fitted with one. Its module must match the saved weights.
+        window : int, optional
+            The model knows its own, so another is refused.
+
+        Returns
+        -------
+        Forecaster
+            Fitted, with the saved settings as its `config`.
+        """
+        fitted = FittedModel.load(folder, network, window)
+        own = fitted.state.blueprint.own_network
+        extra: dict[str, Any] = {"network": network, "window": own.window} if own else {}
+        forecaster = cls(config=fitted.state.settings, **extra)
         forecaster._model = fitted
         return forecaster
 
@@ -156,6 +274,6 @@ class Forecaster:
         return self._model
 
     def _continuation(self, prices: Any, until: DateLike) -> Panel:
-        panel = Panel.of(as_prices(prices, self.settings, until))
+        panel = Panel.of(as_prices(prices, self._fitted().state.settings, until))
         self._fitted().check_continued_by(panel)
         return panel

@@ -1,13 +1,12 @@
 """What a learner takes over from its base: the corpus in small, and the crises."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 
 from regimecl.continual import Samples
 from regimecl.continual.learner import Learner
 from regimecl.forecasting.base import CORRECTIONS, Base, BaseCrisis, Prototypes
+from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.examples import RESERVED_WEEKS, ids_of_base
 from regimecl.forecasting.step import NAMED_CLAIM
 from regimecl.settings.regimes import STATES
@@ -17,10 +16,10 @@ PREFIX = "base:"
 
 
 class Inheritance:
-    """A base's memory, as examples for nets that read `inputs`."""
+    """A base's memory, as examples for the nets of a blueprint."""
 
-    def __init__(self, base: Base, inputs: Sequence[str]) -> None:
-        self.base, self.inputs = base, inputs
+    def __init__(self, base: Base, blueprint: Blueprint) -> None:
+        self.base, self.blueprint = base, blueprint
 
     def hand_down(self, learner: Learner, day: np.datetime64) -> None:
         """Give a learner whatever has come due by `day` that it lacks. The gate guards the named crises."""
@@ -41,7 +40,11 @@ class Inheritance:
         cells, groups, _ = prototypes.targets.shape
         stored = dict(zip((*self.base.inputs, *CORRECTIONS), prototypes.inputs.T, strict=True))
         say = self.base.learners_say(prototypes.inputs)
-        columns = [*(say * stored.get(name, 0) for name in self.inputs), np.full(cells, STATES.index(state))]
+        columns = [stored.get(name, np.zeros(cells)) for name in self.blueprint.inputs]
+        if own := self.blueprint.own_network:  # a cell has no past, so its window holds the cell throughout
+            columns = [*columns * (own.window or 1), say]
+        else:
+            columns = [*(say * column for column in columns), np.full(cells, STATES.index(state))]
         inputs = np.column_stack(columns).astype(np.float32).repeat(groups, axis=0)
         targets = prototypes.targets.reshape(len(inputs), -1).astype(np.float32)
         held_out = (np.arange(len(inputs)) // groups % RESERVED_WEEKS == 0) & (state == "crisis")

@@ -6,18 +6,21 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
+from regimecl.continual import Samples
+from regimecl.continual.flat_module import Factory
 from regimecl.continual.learner import Learner
+from regimecl.continual.module_checks import NOT_FINITE
 from regimecl.continual.network import Network
 from regimecl.continual.spec import MethodSpec
+from regimecl.errors import SettingsError
 from regimecl.forecasting.base import Base
 from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.dials import cautious, steadied
 from regimecl.forecasting.examples import OF_BASE, Examples, split_ids
-from regimecl.forecasting.likelihood import OUTPUTS_PER_HORIZON, RiskLikelihood
+from regimecl.forecasting.likelihood import RiskLikelihood
 from regimecl.forecasting.moments import Moments
-from regimecl.forecasting.prediction import predict
+from regimecl.forecasting.prediction import AnyNetwork, predict
 from regimecl.forecasting.schedule import Cursor
 from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
@@ -38,7 +41,7 @@ class ModelState:
     def __init__(self, settings: Settings, cursor: Cursor, blueprint: Blueprint) -> None:
         self.settings, self.cursor, self.blueprint = settings, cursor, blueprint
         self.learners = {spec.name: self.untrained(spec) for spec in settings.method_specs()}
-        self.networks = {name: cast(Network, learner.model) for name, learner in self.learners.items()}
+        self.networks = {name: cast(AnyNetwork, learner.model) for name, learner in self.learners.items()}
         self.tails = {name: Tails(settings, self._starting_tails) for name in self.learners}
         self.last_vols: dict[str, dict[str, list[float]]] = {name: {} for name in self.learners}
         """By method and asset, at each knot. The next forecast is held steady around them."""
@@ -48,13 +51,19 @@ class ModelState:
         return self.blueprint.base.starting_tails if self.blueprint.base else None
 
     def untrained(self, spec: MethodSpec) -> Learner:
-        blueprint = self.blueprint
-        return new_learner(spec, self.settings, len(blueprint.inputs), OUTPUTS_PER_HORIZON * len(blueprint.horizons))
+        settings, blueprint = self.settings, self.blueprint
+        if blueprint.own_network:
+            return Learner(blueprint.own_network, spec, settings.network.members, settings.training.batch)
+        return new_learner(spec, settings, len(blueprint.inputs), blueprint.outputs)
 
-    def predict(self, method: str, inputs: Tensor) -> np.ndarray:
+    def predict(self, method: str, samples: Samples) -> np.ndarray:
         """A method's forecasts with its present weights, as `prediction.predict` gives them."""
         learner = self.learners[method]
-        return predict(self.networks[method], learner.forecasters(), inputs, learner.spec.has("vcl"))
+        predicted = predict(self.networks[method], learner.forecasters(), samples, learner.spec.has("vcl"))
+        if self.blueprint.own_network and np.isnan(predicted).any():
+            day = split_ids(samples.ids)[0][np.isnan(predicted).any(axis=(0, 2))].min()
+            raise SettingsError(f"network: the module's output is NaN or infinite on the inputs of {day}; {NOT_FINITE}")
+        return predicted
 
     def moments(
         self, predicted: np.ndarray, examples: Examples, chosen: np.ndarray, last_vols: dict[str, list[float]]
@@ -97,10 +106,18 @@ class ModelState:
         }
 
     @classmethod
-    def from_plain(cls, settings: Settings, plain: dict[str, Any], base: Base | None) -> "ModelState":
+    def from_plain(
+        cls,
+        settings: Settings,
+        plain: dict[str, Any],
+        base: Base | None,
+        network: Factory | None = None,
+        window: int | None = None,
+    ) -> "ModelState":
         regimes = [Regime(**regime) for regime in plain["cursor"]["regimes"]]
         cursor = Cursor(**plain["cursor"] | {"regimes": regimes, "walked": dict(plain["cursor"]["walked"])})
-        state = cls(settings, cursor, Blueprint.saved(settings, plain.get("input_names"), plain.get("horizons"), base))
+        blueprint = Blueprint.saved(settings, plain.get("input_names"), plain.get("horizons"), base)
+        state = cls(settings, cursor, blueprint.with_network(network, window))
         state.last_vols |= dict(zip(state.learners, plain.get("last_vols", []), strict=False))
         for name, learner, tails in zip(state.learners, plain["learners"], plain["tails"], strict=True):
             state.learners[name].restore(learner)

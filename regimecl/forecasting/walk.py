@@ -61,7 +61,7 @@ class Walk:
         outside = read_outside(settings) if outside is None else outside
         self.state = state or ModelState(settings, cursor, blueprint or Blueprint.new(settings))
         blueprint, base = self.state.blueprint, self.state.blueprint.base
-        self.inheritance = Inheritance(base, blueprint.inputs) if base else None
+        self.inheritance = Inheritance(base, blueprint) if base else None
         self.examples = Examples.of(panel, settings, blueprint, cursor.regimes, self._roster, outside)
         longest = blueprint.horizons[-1]
         self.trainings = list(trainings(cursor, self.examples, settings, longest, base.days[0] if base else NEVER))
@@ -146,10 +146,10 @@ class Walk:
 
     def _forecast_before(self, day: np.datetime64) -> None:
         first, self._done = self._done, int(np.searchsorted(self._due_days, day))
-        inputs = self.examples.samples.inputs.index_select(0, torch.from_numpy(self._due[first : self._done]))
+        due = self.examples.samples[torch.from_numpy(self._due[first : self._done])]
         with one_thread():
             for name, predicted in self._predicted.items():
-                predicted.append(self.state.predict(name, inputs))
+                predicted.append(self.state.predict(name, due))
 
     def _pin(self, crisis: Crisis) -> Pin:
         fewest = FEWEST_GUARDED_ROWS if crisis.end - crisis.start >= SHORTEST_GUARDED else np.inf

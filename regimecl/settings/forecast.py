@@ -1,9 +1,9 @@
 """What is forecast, and from what."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from regimecl.schema import Batch, Cap, FirstSteps, Layers, Members, Section, Steps
 
@@ -92,6 +92,16 @@ class NetworkSettings(Section):
     """Units in each hidden layer, beside a linear skip."""
     members: Members = 3
     """Nets in a model's ensemble."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_code(cls, given: Any) -> Any:
+        if callable(given):
+            raise ValueError(
+                "settings hold no code; give your factory as `network=` of Forecaster or backtest, "
+                "as stores, federations and sweeps run only the built-in net"
+            )
+        return given
 
 
 class TrainingSettings(Section):

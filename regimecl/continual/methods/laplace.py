@@ -27,7 +27,7 @@ class Laplace(Part):
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
         laplace = self.settings
         precision = laplace.prior_precision + self.state.get("fisher", 0)
-        anchor = self.state.get("anchor", 0 * self.learner.weights)
+        anchor = self.state.get("anchor", self.learner.model.at_rest(self.learner.weights))
         plan.penalty += Penalty.around(anchor, precision) * (laplace.strength / len(window.task))
 
     def consolidate(self, task: Task) -> None:
