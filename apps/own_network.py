@@ -26,5 +26,5 @@ run = rcl.backtest(prices, methods=["si+agem", "finetune"], challengers=["gjr-fh
 print(run.summary()[["qlike_1d_ratio", "qlike_10d_ratio", "breach_rate_99"]].round(4))
 print(run.forgetting().filter(like="forgetting").round(4).T)
 
-rcl.Forecaster("si+agem", **options).fit(prices).save("models/lstm")
-print(rcl.Forecaster.load("models/lstm", network=Lstm).forecast())
+rcl.Forecaster("si+agem", **options).fit(prices).save("runs/lstm-model")
+print(rcl.Forecaster.load("runs/lstm-model", network=Lstm).forecast())
