@@ -72,7 +72,8 @@ class FlatModule:
         tensors = self.trainable | dict(module.named_parameters()) | buffers
         self.shapes = {name: list(each.shape) for name, each in tensors.items()}
         self._sizes = [each.numel() for each in tensors.values()]
-        self._places = [(module.get_submodule(path), key) for path, _, key in (n.rpartition(".") for n in tensors)]
+        owners = dict(module.named_modules())
+        self._places = [(owners[path], key) for path, _, key in (name.rpartition(".") for name in tensors)]
         self.size, self.trained = sum(self._sizes), sum(self._sizes[: len(self.trainable)])
 
     def __call__(self, rows: Tensor, training: bool = False) -> Tensor:
@@ -86,6 +87,8 @@ class FlatModule:
             raise SettingsError(f"network: the module raised {error!r}; {self._contract(rows)}") from error
         if not isinstance(outputs, Tensor):
             raise SettingsError(f"network: the module returned {type(outputs).__name__}; {self._contract(rows)}")
+        if len(rows) == outputs.dim() == 1:  # a `squeeze()` takes the batch's axis too
+            outputs = outputs[None]
         if outputs.shape != (len(rows), self.outputs):
             raise SettingsError(f"network: the module returned the shape {list(outputs.shape)}; {self._contract(rows)}")
         return outputs.to(torch.float32, copy=True)  # it may be a view of weights that the next `load` overwrites
@@ -98,10 +101,9 @@ class FlatModule:
     def evaluate(self, vector: Tensor, rows: Tensor) -> Tensor:
         """The outputs in evaluation mode. Blocks are of one size, as a kernel's rounding may depend on its batch's."""
         self.load(vector)
+        padded = torch.cat([rows, rows.new_zeros(-len(rows) % BLOCK if len(rows) else BLOCK, *self.row)])
         with torch.no_grad():
-            return torch.cat(
-                [torch.zeros(0, self.outputs), *(self(block) for block in rows.split(BLOCK) if len(block))]
-            )
+            return torch.cat([self(block) for block in padded.split(BLOCK)])[: len(rows)]
 
     def load(self, vector: Tensor) -> None:
         with torch.no_grad():
@@ -138,14 +140,25 @@ class FlatModule:
         self.module.eval()
         try:
             return self._mapped_gradients(rows, slopes)
-        except RuntimeError:  # vmap follows neither branches on data nor a custom autograd function
+        except Exception:  # vmap follows neither branches on data nor a custom autograd function
             with torch.enable_grad():
                 pairs = zip(rows.split(1), slopes.split(1), strict=True)
                 return torch.stack([self.gradient(self(row), slope) for row, slope in pairs])
 
     def _mapped_gradients(self, rows: Tensor, slopes: Tensor) -> Tensor:
-        def product(parameters: dict[str, Tensor], row: Tensor, slope: Tensor) -> Tensor:
-            return (torch.func.functional_call(self.module, parameters, (row[None].clone(),))[0] * slope).sum()
+        # Weights are tied here, as torch's own tying leaves a layer that has two names holding the wrong tensors.
+        names = {parameter: name for name, parameter in self.trainable.items()}
+        uses = {
+            use: names[parameter]
+            for path, layer in self.module.named_modules()
+            for use, parameter in layer.named_parameters(path, recurse=False, remove_duplicate=False)
+            if parameter in names
+        }
+
+        def product(weights: dict[str, Tensor], row: Tensor, slope: Tensor) -> Tensor:
+            tied = {use: weights[name] for use, name in uses.items()}
+            outputs = torch.func.functional_call(self.module, tied, (row[None].clone(),), tie_weights=False)
+            return (outputs * slope).sum()
 
         # Recurrent layers can be mapped only if each row has the weights to itself, and only outside oneDNN.
         copies = {name: each.detach().expand(len(rows), *each.shape) for name, each in self.trainable.items()}

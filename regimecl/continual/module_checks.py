@@ -6,7 +6,7 @@ from torch import Tensor
 from regimecl.continual.flat_module import FlatModule, seeded
 from regimecl.errors import SettingsError
 
-ROWS = 16
+ROWS = 128
 NOT_FINITE = "look for a log, a root or a division, as inputs can be negative or zero"
 
 

@@ -78,8 +78,27 @@ class Branching(nn.Linear):
         return super().forward(rows if rows.isfinite().all() else rows.nan_to_num())
 
 
+class Squeezing(nn.Linear):
+    def forward(self, rows):
+        return super().forward(rows).squeeze()
+
+
+class BranchingAndSqueezing(Branching, Squeezing):
+    pass
+
+
+def tied(inputs, outputs):
+    twice, sharing = nn.Linear(inputs, inputs), nn.Linear(inputs, inputs)
+    sharing.weight = twice.weight
+    return nn.Sequential(twice, nn.Tanh(), twice, nn.Tanh(), sharing, nn.Linear(inputs, outputs))
+
+
 @pytest.mark.parametrize(
-    ("factory", "window"), [(mlp, None), (Branching, None), (Lstm, 4), (partial(Lstm, layer=nn.GRU), 4), (Tcn, 4)]
+    ("factory", "window"),
+    [
+        *((factory, None) for factory in (mlp, Squeezing, BranchingAndSqueezing, tied)),
+        *((factory, 4) for factory in (Lstm, partial(Lstm, layer=nn.GRU), Tcn)),
+    ],
 )
 def test_the_fisher_is_that_of_a_loop_over_rows_in_evaluation_mode(factory, window):
     model, rng = network(factory, window), np.random.default_rng(0)
@@ -96,6 +115,8 @@ def test_the_fisher_is_that_of_a_loop_over_rows_in_evaluation_mode(factory, wind
     fisher = model.sensitivity(weights, Samples.of(torch.cat([inputs.flatten(1), say], dim=1), targets), "empirical")
     assert_close(fisher[0, :trained], expected)
     assert not fisher[0, trained:].any()
+    model.module.load(weights[0, model.module.size :])
+    assert torch.equal(model.module.vector(), weights[0, model.module.size :])
 
 
 def test_a_module_starts_silent_and_weight_decay_takes_it_back_there():
