@@ -16,13 +16,15 @@ from torch import Tensor
 
 from regimecl.continual.flat_module import Factory, FlatModule, build, seeded
 from regimecl.continual.model import Model, Sensitivity, for_each
-from regimecl.continual.module_checks import check
+from regimecl.continual.module_checks import NOT_FINITE, check
 from regimecl.continual.network import BLOCK, Objective
 from regimecl.continual.samples import Samples
 from regimecl.errors import SettingsError
 
 GRADIENT_FLOATS = 1 << 22
 """Per-row gradients are held about this many numbers at a time."""
+DIVERGED = 1e6
+"""A slope of the loss that only a runaway update reaches."""
 
 
 class ModuleNetwork(Model):
@@ -117,7 +119,11 @@ class ModuleNetwork(Model):
         with torch.enable_grad():
             outputs = forward(own)
         slopes = self.objective.slopes((say * (outputs.detach() - start)).T[None], targets.T[None])[0].T
-        return self.module.gradient(outputs, slopes * say / len(inputs))
+        gradient = self.module.gradient(outputs, slopes * say / len(inputs))
+        # An update that diverges is refused. A faulty module would have them all refused, and silently learn nothing.
+        if gradient.isnan().any() and weights.isfinite().all() and not (slopes.abs() > DIVERGED).any():
+            raise SettingsError(f"network: in training, the module's output or gradient is NaN; {NOT_FINITE}")
+        return gradient
 
     def _outputs(self, weights: Tensor, inputs: Tensor) -> Tensor:
         return torch.cat([self.predict(member[None], own) for member, own in zip(weights, inputs, strict=True)])

@@ -162,7 +162,7 @@ class Forecaster(Estimator):
         DataFrame
             `model`, `asset`, `date` (the session at whose close it is made) and `horizon` (sessions ahead); the `mean`
             and `vol` of the log return over the horizon, as fractions that are not annualised; and `var_99`, `var_975`
-            and `es_975`, losses of log return as positive fractions.
+            and `es_975`, losses of log return as positive fractions. Those of `data.levels` are in the series' unit.
         """
         cursor, latest = self._fitted().state.cursor, self._fitted().latest
         if prices is None:
@@ -219,12 +219,8 @@ class Forecaster(Estimator):
     def _with_todays_weights(self, panel: Panel, rows: np.ndarray) -> pd.DataFrame:
         """Forecasts for `rows`. All days are predicted, as each forecast is held steady around the one before."""
         state = self._fitted().state
-        settings, cursor, (method,), outside = (
-            state.settings,
-            state.cursor,
-            state.learners,
-            read_outside(state.settings),
-        )
+        settings, cursor = state.settings, state.cursor
+        method, outside = settings.methods[0], read_outside(settings)
         examples = Examples.of(panel, settings, state.blueprint, cursor.regimes, list(cursor.walked), outside)
         by_row = np.argsort(examples.rows)
         with one_thread():

@@ -194,7 +194,18 @@ def test_a_module_that_fails_on_real_inputs_names_the_day():
             return super().forward(rows) / (rows[:, :1] - 1)  # which is always 1
 
     with pytest.raises(rcl.SettingsError, match=r"NaN or infinite on the inputs of 200\d-\d\d-\d\d"):
-        fitted(OverTheFirstInput)
+        fitted(OverTheFirstInput, method="base")
+
+
+def test_a_gradient_that_fails_on_real_inputs_is_named_and_a_runaway_update_is_only_refused():
+    class RootOfZero(nn.Linear):
+        def forward(self, rows):
+            return (super().forward(rows) * (rows[:, :1] - 1)).abs().sqrt()
+
+    with pytest.raises(rcl.SettingsError, match="in training, the module's output or gradient is NaN"):
+        fitted(RootOfZero)
+    run = backtest("finetune", config=BRIEF | {"optimiser": {"rate": 1000}}, network=mlp, until="2008-12")
+    assert "refused" in set(run.updates["gate"])
 
 
 def test_what_cannot_serve_a_module_is_refused_by_name(tmp_path):
