@@ -3,6 +3,8 @@ from .api.backtests import federate as federate
 from .api.run import Run as Run
 from .api.run import load_run as load_run
 from .api.tuning import tune as tune
+from .api.validation import validate as validate
+from .challengers.protocol import Challenger as Challenger
 from .errors import DataError as DataError
 from .errors import RegimeclError as RegimeclError
 from .errors import SettingsError as SettingsError

@@ -5,6 +5,7 @@ from typing import Any
 
 from regimecl.api.run import Run
 from regimecl.backtesting.backtest import run_backtest
+from regimecl.challengers.house import Challengers, split_challengers
 from regimecl.continual.flat_module import Factory
 from regimecl.federated.simulation import simulate_federation
 from regimecl.federated.tables import desk_table
@@ -20,7 +21,7 @@ def backtest(
     prices: Any = None,
     methods: Names = None,
     *,
-    challengers: Names = None,
+    challengers: Challengers = None,
     start: DateLike = None,
     until: DateLike = None,
     lead: str | None = None,
@@ -38,10 +39,11 @@ def backtest(
     `network` and `window` give every method your own `torch.nn.Module` to train, as in `Forecaster`.
     `progress` is called with a stage's name and the fraction of it that is done.
     """
+    names, house = split_challengers(challengers)
     settings = load_settings(
-        config, methods=methods, challengers=challengers, start=start, until=until, lead=lead, seed=seed, base=base
+        config, methods=methods, challengers=names, start=start, until=until, lead=lead, seed=seed, base=base
     )
-    return Run(**run_backtest(prices, settings, progress or silent, network, window))
+    return Run(**run_backtest(prices, settings, progress or silent, network, window, house))
 
 
 def federate(

@@ -20,7 +20,7 @@ class Scored:
     days: np.ndarray
     outcomes: Outcomes
     figures: dict[str, np.ndarray]
-    """`vol`, `pit` and the VaR and ES columns, each shaped [models, days]."""
+    """`vol`, `pit` and the VaR and ES columns, each shaped [models, days]. NaN where a model gives no such figure."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,10 @@ def align(run: RunRecord, only: Container[str] | None = None) -> Iterator[Aligne
     columns = {name: forecasts[name].to_numpy() for name in names} | {"pit": run.pit}
     dates, horizon_of = forecasts["date"].to_numpy(), forecasts["horizon"].to_numpy()
     bars_of = dict(_rows_by_name(prices["asset"]))
+    absent = {
+        name: np.array([[not run.supplied.has(model, name, horizon=days) for days in horizons] for model in models])
+        for name in names
+    }
 
     for asset, rows in _rows_by_name(forecasts["asset"]):
         if only is not None and asset not in only:
@@ -52,7 +56,7 @@ def align(run: RunRecord, only: Container[str] | None = None) -> Iterator[Aligne
         places = model_of[rows], np.searchsorted(horizons, horizon_of[rows]), rows_on(dates[rows], panel)
         cells = np.ravel_multi_index(places, shape)
         figures = {name: _scatter(values[rows], cells, shape) for name, values in columns.items()}
-        usable = _usable(figures)
+        usable = _usable(figures, absent)
         shared = np.logical_and.reduce(usable)
         scored = {
             horizon: _scored(panel, horizon, shared, {name: values[:, place] for name, values in figures.items()})
@@ -90,12 +94,12 @@ def _scatter(values: np.ndarray, cells: np.ndarray, shape: tuple[int, ...]) -> n
     return dense
 
 
-def _usable(figures: dict[str, np.ndarray]) -> np.ndarray:
-    """Per model and day, whether every loss can be computed at every horizon."""
-    usable = (figures["vol"] > 0) & (figures["es_975"] > 0)
-    for name, values in figures.items():
-        if name != "pit":
-            usable &= np.isfinite(values)
+def _usable(figures: dict[str, np.ndarray], absent: dict[str, np.ndarray]) -> np.ndarray:
+    """Per model and day, whether every figure that the model gives can be scored at every horizon."""
+    usable = np.ones(figures["vol"].shape, bool)
+    for name, excused in absent.items():
+        sound = np.isfinite(figures[name]) & (figures[name] > (0 if name in ("vol", "es_975") else -np.inf))
+        usable &= sound | excused[:, :, None]
     return np.logical_and.reduce(usable, axis=1)
 
 

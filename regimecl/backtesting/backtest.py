@@ -13,10 +13,12 @@ import pandas as pd
 
 from regimecl import parallel
 from regimecl.backtesting.periods import output_start
-from regimecl.backtesting.record import RunFields
+from regimecl.backtesting.record import JOINT, RunFields, joined_outputs
 from regimecl.backtesting.retention import Retention
 from regimecl.challengers.forecasts import walk_challengers
+from regimecl.challengers.house import HouseModel, HouseModels
 from regimecl.continual.flat_module import Factory
+from regimecl.errors import DataError
 from regimecl.features.outside import Outside, read_outside
 from regimecl.forecasting.base import Base
 from regimecl.forecasting.blueprint import Blueprint
@@ -46,6 +48,7 @@ def run_backtest(
     progress: Progress = silent,
     network: Factory | None = None,
     window: int | None = None,
+    house: Sequence[HouseModel] = (),
 ) -> RunFields:
     check_request(network, window, settings.method_specs())
     prices = as_prices(prices, settings)
@@ -53,6 +56,7 @@ def run_backtest(
     first_day, notices = output_start(settings, panel)
     notices = [*price_notices(prices), *notices]
     blueprint = Blueprint.new(settings).with_network(network, window)
+    house_outputs = list(_house_outputs(house, panel, settings, first_day, progress))  # first, as they may be refused
     notices += _cautions(settings, panel, first_day, blueprint.base)
     if network is not None:
         notices.append(network_notice(network, window))
@@ -63,7 +67,7 @@ def run_backtest(
     others_done = parallel.start(partial(_walk_methods, replace(panel), blueprint, outside, first_day), others)
     shares = [_walk_methods(panel, blueprint, outside, first_day, own, progress), *others_done()]
     rivals = walk_challengers(panel, settings, progress=progress).values()
-    outputs = [output for output, _ in shares] + [rival.since(first_day) for rival in rivals]
+    outputs = [output for output, _ in shares] + [rival.since(first_day) for rival in rivals] + house_outputs
     tables = _joined([tables for _, tables in shares], settings.methods)
     champion, lead = settings.methods[0], panel.assets[panel.lead_index(settings.lead)]
     about = {"settings": settings, "champion": champion, "lead": lead, "prices": prices}
@@ -80,13 +84,22 @@ def assemble(outputs: Sequence[ModelOutput], notices: Sequence[str], base: Base 
     """The outputs' forecasts and notices in their order, with the run's other fields, which `about` gives."""
     by_model = about["updates"].groupby("model", sort=False)
     locks = [lock_notice(model, updates) for model, updates in by_model if locked(updates).any()]
-    return about | {
-        "base_digest": base.digest if base else None,
-        "roles": {model: role for output in outputs for model, role in output.roles.items()},
-        "forecasts": pd.concat([output.forecasts for output in outputs], ignore_index=True),
-        "pit": np.concatenate([output.pit for output in outputs]),
-        "notices": [*notices, *locks, *(notice for output in outputs for notice in output.notices)],
-    }
+    notices = [*notices, *locks, *(notice for output in outputs for notice in output.notices)]
+    joined = joined_outputs(outputs, about["settings"])
+    return about | joined | {"base_digest": base.digest if base else None, "notices": notices}
+
+
+def _house_outputs(
+    house: Sequence[HouseModel], panel: Panel, settings: Settings, first_day: np.datetime64, progress: Progress
+) -> Iterator[ModelOutput]:
+    models = HouseModels(panel, settings, reserved=[JOINT, *settings.methods])
+    for output in (output for given in house for output in models.outputs(given, progress)):
+        shown = output.since(first_day).at(settings.risk.horizons)
+        if shown.forecasts.empty:
+            raise DataError(
+                f"{next(iter(output.roles))} has no forecast from {first_day} on; start earlier, or extend it"
+            )
+        yield shown
 
 
 def _shares(settings: Settings, panel: Panel) -> list[Settings]:

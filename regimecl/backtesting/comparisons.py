@@ -67,14 +67,14 @@ def comparisons(daily: DailyLosses, scores: pd.DataFrame, contest: Contest) -> p
     wins_by_best_asset = defaultdict(list)
     for kind, period, inside, loss, pairs in _matches(contest):
         horizon, scored = contest.losses[loss], by_period.get((kind, period), scores[:0])
-        by_asset = scored.pivot(index="asset", columns="model", values=loss).reindex(columns=contest.models).dropna()
+        by_asset = scored.pivot(index="asset", columns="model", values=loss).reindex(columns=contest.models)
         asset_days = scored.groupby("asset")[f"days_{horizon}d"].max()[by_asset.index]
         for pair in pairs:
             own, rival = _series(means[loss], inside, pair)
             if kind != "all" and not len(own):
                 continue
             statistic, p = diebold_mariano(own, rival, horizon)
-            saved = (by_asset.iloc[:, pair[1]] - by_asset.iloc[:, pair[0]]) * asset_days
+            saved = ((by_asset.iloc[:, pair[1]] - by_asset.iloc[:, pair[0]]) * asset_days).dropna()
             result = "untested" if np.isnan(p) else "tied" if p >= significance else "worse"
             if result == "worse" and statistic < 0:
                 result = "better" if (saved > 0).sum() > len(saved) / 2 else "tied"
@@ -111,5 +111,5 @@ def _matches(contest: Contest) -> Iterator[tuple[str, str, np.ndarray, str, list
 
 
 def _series(means: np.ndarray, inside: np.ndarray, pair: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    scored = inside & ~np.isnan(means[0])
+    scored = inside & ~np.isnan(means[pair[0]] - means[pair[1]])
     return means[pair[0], scored], means[pair[1], scored]

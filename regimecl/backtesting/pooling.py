@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.backtesting.alignment import AlignedAsset
-from regimecl.backtesting.asset_tests import breached
+from regimecl.backtesting.asset_tests import breach_counts, implied_vol
 from regimecl.evaluation import multiple
 
 
@@ -18,17 +18,17 @@ class PooledBreaches:
         scored = asset.horizons[1]
         if len(scored.days):
             days = np.searchsorted(self._calendar, scored.outcomes.closes)
-            errors = scored.outcomes.total / scored.figures["vol"]
+            errors = scored.outcomes.total / implied_vol(scored.figures)
             self._assets[days] += 1
-            self._breaches[:, days] += breached(scored)
+            self._breaches[:, days] += breach_counts(scored)
             self._bad_days[:, days] += errors < np.quantile(errors, multiple.BAD_SHARE, axis=1, keepdims=True)
 
     def table(self) -> pd.DataFrame:
         """A row per model."""
         rows, forecasts = [], self._assets.sum()
         for model, breaches, bad_days in zip(self._models, self._breaches, self._bad_days, strict=True):
-            cluster = max(multiple.cluster_size(hits, self._assets) for hits in (breaches, bad_days))
-            rows.append(
-                (model, cluster, multiple.two_sided(breaches.sum(), forecasts, 0.01, cluster) if forecasts else np.nan)
-            )
+            counted = not np.isnan(breaches).any()
+            cluster = max(multiple.cluster_size(hits, self._assets) for hits in [breaches] * counted + [bad_days])
+            p = multiple.two_sided(breaches.sum(), forecasts, 0.01, cluster) if forecasts and counted else np.nan
+            rows.append((model, cluster, p))
         return pd.DataFrame(rows, columns=["model", "breach_cluster", "pooled_99_p"])

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regimecl.backtesting.supplied import Supplied
 from regimecl.backtesting.tables import StoredTable, typed
 from regimecl.errors import DataError
 from regimecl.settings import GARCH, Settings
 from regimecl.settings.forecast import headline_horizon
-from regimecl.tails.table import Role
+from regimecl.tails.table import KEYS, Figures, ModelOutput, Role
 
 JOINT = "joint"
 
@@ -22,6 +23,18 @@ RunFields = dict[str, Any]
 def release_1_roles(models: Sequence[str]) -> dict[str, Role]:
     """For a run that does not say. Release 1 recorded no roles, as it had four challengers and no others."""
     return {name: "challenger" if name in ("gjr-fhs", "har", "ewma", "historical") else "method" for name in models}
+
+
+def joined_outputs(outputs: Sequence[ModelOutput], settings: Settings) -> RunFields:
+    """The fields that hold the outputs' models and forecasts, in their order."""
+    forecasts = pd.concat([output.forecasts for output in outputs], ignore_index=True)
+    usual = [*KEYS, "mean", "vol", *settings.risk.columns]
+    return {
+        "roles": {model: role for output in outputs for model, role in output.roles.items()},
+        "partial": {model: figures for output in outputs for model, figures in output.partial.items()},
+        "forecasts": forecasts.reindex(columns=list(dict.fromkeys([*usual, *forecasts]))),
+        "pit": np.concatenate([output.pit for output in outputs]),
+    }
 
 
 class RunRecord:
@@ -41,6 +54,7 @@ class RunRecord:
         lead: str | None = None,
         base_digest: str | None = None,
         roles: Mapping[str, Role] | None = None,
+        partial: Mapping[str, Figures] | None = None,
         assets: Sequence[str] | None = None,
         horizons: Sequence[int] | None = None,
         pit: np.ndarray | StoredTable | None = None,
@@ -67,8 +81,9 @@ class RunRecord:
         self.retention, self.crisis_losses = typed("retention", retention), typed("crisis_losses", crisis_losses)
         self.updates, self.memory = typed("updates", updates), typed("memory", memory)
         self.named_crises = list(self.crises.loc[self.crises["named"], "name"])
-        self.rivals = [*self.challengers, JOINT]
-        """What a desk would run instead: the challengers, and the net trained on all history."""
+        self.rivals = [*(name for name in self.models if name not in (*self.methods, champion)), JOINT]
+        """What a desk would run instead: the challengers, its other models, and the net trained on all history."""
+        self.supplied = Supplied(self.horizons, dict(partial or {}))
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:

@@ -38,7 +38,7 @@ class RunResults(RunRecord):
             "those days are left out of every model's scores"
             for model, rows in tests[tests["lacking_days"] > 0].groupby("model", sort=False)
         ]
-        return [*fault_notices(self, tests), *self.walk_notices, *gaps]
+        return [*fault_notices(self, tests), *self.walk_notices, *self.supplied.notices(), *gaps]
 
     def summary(self, by_asset: bool = False) -> pd.DataFrame:
         """Losses, breach rates, tests and forgetting, indexed by model, or by model and asset."""
@@ -90,9 +90,10 @@ class RunResults(RunRecord):
         By default for the champion and the lead asset.
         """
         place = self.models.index(self._model(model))
-        scored = next(align(self.for_asset(asset or self.lead))).horizons[1]
-        days, breaches, zones = rolling_zones(scored.outcomes.total < -scored.figures["var_99"][place])
-        dates = scored.outcomes.closes.astype(tables.DATE)
+        scored = next(align(self.for_asset(self._asset(asset)))).horizons[1]
+        var = scored.figures["var_99"][place]
+        days, breaches, zones = rolling_zones((scored.outcomes.total < -var)[~np.isnan(var)])
+        dates = scored.outcomes.closes[~np.isnan(var)].astype(tables.DATE)
         return pd.DataFrame({"date": dates, "days": days, "breaches": breaches, "zone": np.take(ZONES, zones)})
 
     def outcomes(self, model: str | None = None, asset: str | None = None, horizon: int = 1) -> pd.DataFrame:
@@ -123,6 +124,7 @@ class RunResults(RunRecord):
             champion=self.champion,
             lead=asset,
             roles=self.roles,
+            partial=self.supplied.partial,
             horizons=self.horizons,
             prices=self._rows("prices", asset=asset),
             forecasts=forecasts,
@@ -177,7 +179,12 @@ class RunResults(RunRecord):
         return _chosen("model", name or self.champion, self.models)
 
     def _asset(self, name: str | None) -> str:
-        return _chosen("asset", name or self.lead, self.assets)
+        return _chosen("asset", name or shown_asset(self), self.assets)
+
+
+def shown_asset(run: RunRecord) -> str:
+    """The lead, unless it has no forecasts, as when a user's table leaves it out."""
+    return run.lead if run.lead in run.assets else run.assets[0]
 
 
 def _chosen(kind: str, name: str, choices: list[str]) -> str:

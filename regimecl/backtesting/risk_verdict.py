@@ -15,21 +15,26 @@ _listed = partial(listed, most=None)
 
 def risk_findings(own: pd.Series, tests: pd.DataFrame, long: int, significance: float) -> Iterator[str]:
     """From one model's row of the summary, and its row of tests for each asset."""
+    level = "99" if pd.notna(own["breach_rate_99"]) else "97.5"
+    column = level.replace(".", "")
+    if pd.isna(own[f"breach_rate_{column}"]):
+        return
     names = {
-        "kupiec_99_exact_p": "Kupiec",
+        f"kupiec_{column}_exact_p": "Kupiec",
         "christoffersen_exact_p": "Christoffersen",
         "es_z1_p": "ES Z1",
         "es_z2_p": "ES Z2",
         "pit_p": "PIT",
         f"coverage_{long}d_p": f"{long}-day coverage",
     }
-    tested = {name: tests[column].dropna().to_numpy() for column, name in names.items() if column in tests}
+    tested = {name: tests[test].dropna().to_numpy() for test, name in names.items() if test in tests}
     tested = {name: p for name, p in tested.items() if len(p)}
     cluster, pooled = own.get("breach_cluster", np.nan), {"Kupiec": own.get("pooled_99_p", np.nan)}
     overall = {
         name: multiple.over_assets(p, significance, cluster, pooled.get(name, np.nan)) for name, p in tested.items()
     }
-    rate = f"Its 99% VaR was breached on {own['breach_rate_99']:.2%} of {counted(own['forecasts'], 'forecast')}."
+    share, forecasts = own[f"breach_rate_{column}"], counted(own["forecasts"], "forecast")
+    rate = f"Its {level}% VaR was breached on {share:.2%} of {forecasts}."
     if own["assets"] == 1:
         yield f"{rate} It {passes_and_fails(overall, significance)}."
     else:

@@ -41,6 +41,7 @@ def write_run(run: RunRecord, validation: Mapping[str, pd.DataFrame], draft: Pat
         "base_digest": run.base_digest,
         "models": run.models,
         "roles": run.roles,
+        "partial": run.supplied.partial,
         "assets": run.assets,
         "horizons": run.horizons,
         "prices_sha256": prices_hash(run.prices),
@@ -67,6 +68,10 @@ def read_run(folder: Path) -> RunFields:
             raise ValueError("its champion or a role is unknown")
         fields: RunFields = {key: list(manifest[key]) for key in ("assets", "horizons", "notices")}
         fields |= {"champion": manifest["champion"], "lead": str(manifest["lead"]), "roles": roles}
+        fields["partial"] = {
+            model: {int(horizon): list(columns) for horizon, columns in dict(figures).items()}
+            for model, figures in dict(manifest.get("partial", {})).items()
+        }
         fields["base_digest"] = manifest.get("base_digest")
         fields["settings"] = saved_settings(dict(manifest["configuration"]))
     except (KeyError, TypeError, ValueError, SettingsError) as error:

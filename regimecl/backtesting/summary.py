@@ -57,11 +57,15 @@ def typical_asset(scores: pd.DataFrame, losses: dict[str, int], reference: str |
     """By model, from one period's scores: the median asset's relative losses, and on how many assets each is lower."""
     scores = with_relative_losses(counted_only(scores, losses), losses, reference)
     by_model, columns = scores["model"], {}
+    compared = scores[list(map(relative_column, losses))].groupby(by_model).count()
     for loss in losses:
-        relative = scores[relative_column(loss)]
+        relative, left_out = (
+            scores[relative_column(loss)],
+            (compared[relative_column(loss)] == 0) & compared.any(axis=1),
+        )
         columns[f"{loss}_median"] = relative.groupby(by_model).median()
-        columns[f"{loss}_won"] = (relative < (loss != "fz0")).groupby(by_model).sum()
-    return pd.DataFrame(columns | {"assets_compared": scores["qlike_1d_ratio"].groupby(by_model).count()})
+        columns[f"{loss}_won"] = (relative < (loss != "fz0")).groupby(by_model).sum().mask(left_out)
+    return pd.DataFrame(columns | {"assets_compared": compared.max(axis=1)})
 
 
 def completed_tests(tables: Tables, reference: str | None) -> pd.DataFrame:

@@ -44,10 +44,10 @@ def validate(run: RunRecord) -> dict[str, pd.DataFrame]:
         "pooled": pooled.table(),
         "breaches": pd.concat(breaches, ignore_index=True),
         "pit_histogram": pd.concat(histograms, ignore_index=True),
-        "daily_losses": _daily_table(daily, contest),
+        "daily_losses": _daily_table(daily, totals.counts["qlike_1d"] > 0, contest),
         "comparisons": compared,
         "confidence_set": _confidence_set(daily, contest),
-        "latest": _latest(run.forecasts, run.prices),
+        "latest": _latest(run),
     }
 
 
@@ -74,7 +74,7 @@ def _period_scores(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: 
         "in_sample_days": (np.clip(tuned, first, last) - first).repeat(count),
         **{f"days_{horizon}d": (last - first).repeat(count) for horizon, (first, last) in spans.items()},
         **{loss: means(losses[loss], horizon) for loss, horizon in contest.losses.items()},
-        "breach_rate_99": means(asset_tests.breached(asset.horizons[1]), 1),
+        "breach_rate_99": means(asset_tests.breach_counts(asset.horizons[1]), 1),
     }
     table = pd.DataFrame(columns)
     return table[(table["days_1d"] > 0) | (table["kind"] == "all")]
@@ -94,8 +94,7 @@ def _test_rows(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: Cont
         yield row
 
 
-def _daily_table(daily: dict[str, np.ndarray], contest: Contest) -> pd.DataFrame:
-    scored = ~np.isnan(daily["qlike_1d"][0])
+def _daily_table(daily: dict[str, np.ndarray], scored: np.ndarray, contest: Contest) -> pd.DataFrame:
     days = np.tile(contest.calendar[scored], len(contest.models))
     keys = {
         "model": pd.array(contest.models, dtype="str").repeat(scored.sum()),
@@ -109,15 +108,21 @@ def _confidence_set(daily: dict[str, np.ndarray], contest: Contest) -> pd.DataFr
     settings = contest.settings
     table = pd.DataFrame({"model": contest.models})
     for loss, horizon in contest.losses.items():
-        losses = daily[loss][:, ~np.isnan(daily[loss][0])].T
-        p = pd.Series(confidence_set_pvalues(losses, horizon, settings.validation.bootstrap_draws, settings.seed))
+        entered = np.array([loss in contest.run.supplied.losses(model) for model in contest.models])
+        p = pd.Series(np.nan, table.index)
+        if entered.all() or entered.sum() > 1:
+            losses = daily[loss][entered]
+            losses = losses[:, ~np.isnan(losses[0])].T
+            p[entered] = confidence_set_pvalues(losses, horizon, settings.validation.bootstrap_draws, settings.seed)
         table[f"mcs_{loss}"] = (p >= settings.validation.confidence_set_size).astype("boolean").mask(p.isna())
         table[f"mcs_{loss}_p"] = p
     return table
 
 
-def _latest(forecasts: pd.DataFrame, prices: pd.DataFrame) -> pd.DataFrame:
-    """The forecasts of each asset's last two sessions."""
-    sessions = prices[["asset", "date"]].groupby("asset", sort=False).tail(2)
+def _latest(run: RunRecord) -> pd.DataFrame:
+    """The forecasts of each asset's last two sessions; of a table under validation, its own last two."""
+    forecasts = run.forecasts
+    dated = run.prices if run.methods else forecasts[(forecasts["model"] == run.champion) & (forecasts["horizon"] == 1)]
+    sessions = dated[["asset", "date"]].groupby("asset", sort=False).tail(2)
     recent = forecasts[forecasts["date"].isin(sessions["date"].unique())]
     return recent.merge(sessions)

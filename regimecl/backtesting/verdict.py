@@ -26,12 +26,10 @@ def verdict(run: RunRecord, summary: pd.DataFrame, tables: Mapping[str, pd.DataF
     if not own["days"]:
         findings = [f"No forecast of {champion} can be scored yet: there is no outcome on a day that all models cover."]
     else:
-        # Pinball loss is left to the tables, as FZ0 already scores VaR.
-        labels = {f"qlike_{horizon}d": f"{horizon}-day volatility" for horizon in (1, headline)}
-        labels["fz0"] = "VaR/ES"
-        duels = comparisons[(comparisons["model"] == champion) & comparisons["loss"].isin(labels)]
-        duels = duels.assign(label=duels["loss"].map(labels))
-        long = f"qlike_{headline}d"
+        labels, long = _labels(run, reference), run.supplied.headline_loss(champion)
+        duels = comparisons[comparisons["model"] == champion]
+        named = [_labels(run, rival).get(loss) for rival, loss in zip(duels["against"], duels["loss"], strict=True)]
+        duels = duels.assign(label=named).dropna(subset="label")
         # Days that the settings were tuned on prove nothing, so the answer rests on the later ones if there are any.
         kind, scope = "all", ""
         if own["in_sample_days"] == own["days"]:
@@ -56,8 +54,16 @@ def verdict(run: RunRecord, summary: pd.DataFrame, tables: Mapping[str, pd.DataF
             *_steadiness(run, summary),
             *_memory(summary, champion),
         ]
-        findings = _named_once(findings, list(labels.values()))
+        findings = _named_once(findings, list(labels.values())) if len(labels) > 1 else findings
     return "\n".join([*findings, *(f"Notice: {' '.join(notice.split())}" for notice in notices)])
+
+
+def _labels(run: RunRecord, rival: str | None) -> dict[str, str]:
+    """The losses on which the champion meets a rival. Pinball loss is left to the tables wherever FZ0 scores VaR."""
+    shared = run.supplied.losses(run.champion, rival)
+    labels = {f"qlike_{horizon}d": f"{horizon}-day volatility" for horizon in (1, run.headline_horizon)}
+    labels |= {"fz0": "VaR/ES"} if "fz0" in shared else {"pinball": "99% VaR"}
+    return {loss: label for loss, label in labels.items() if loss in shared}
 
 
 def _skill(run: RunRecord, scope: str, duels: pd.DataFrame, tests: pd.DataFrame) -> Iterator[str]:
@@ -71,6 +77,8 @@ def _skill(run: RunRecord, scope: str, duels: pd.DataFrame, tests: pd.DataFrame)
         yield f"No challenger was run, so this run does not show whether {champion} beats GARCH."
     elif fails_everywhere(tests, reference):
         yield f"{champion} cannot be compared with {reference}, which fails on {failed}."
+    elif not _labels(run, reference):
+        yield f"{champion} cannot be compared with {reference}, as every loss needs a figure that it does not give."
     elif reference != champion:
         without = f" That leaves out {failed}, where {reference} fails." if failed else ""
         yield f"{scope}{champion} {_duel(duels[duels['against'] == reference], reference)}.{without}"
@@ -78,7 +86,8 @@ def _skill(run: RunRecord, scope: str, duels: pd.DataFrame, tests: pd.DataFrame)
     # Rivals that fare alike share a sentence.
     alike: dict[tuple[str, ...], list[str]] = {}
     for rival in others:
-        alike.setdefault(tuple(duels.loc[duels["against"] == rival, "result"]), []).append(rival)
+        rows = duels[duels["against"] == rival]
+        alike.setdefault((*rows["loss"], *rows["result"]), []).append(rival)
     for group in alike.values():
         names = [f"{name} (the net trained on all history)" if name == JOINT else name for name in group]
         yield f"It {_duel(duels[duels['against'] == group[0]], _listed(names))}."
@@ -105,7 +114,7 @@ def _duel(rows: pd.DataFrame, rival: str) -> str:
 
 
 def _assets_won(run: RunRecord, scores: pd.DataFrame, labels: dict[str, str], tests: pd.DataFrame) -> Iterator[str]:
-    if run.reference in (None, run.champion) or fails_everywhere(tests, run.reference):
+    if not labels or run.reference in (None, run.champion) or fails_everywhere(tests, run.reference):
         return
     own = typical_asset(scores, loss_horizons(run.horizons), run.reference).loc[run.champion]
     if own["assets_compared"] > 2:  # the median of two is their mean
@@ -132,7 +141,7 @@ def _confidence_set(own: pd.Series, labels: dict[str, str], models: int, size: f
 
 def _crises(own: pd.Series, reference: str | None, loss: str, duels: pd.DataFrame) -> Iterator[str]:
     parts = []
-    for row in duels[duels["against"] == reference].itertuples():
+    for row in duels[(duels["against"] == reference) & (duels["loss"] != "fz0")].itertuples():  # FZ0 has no ratio
         change = own[f"{loss}_ratio_in_{row.period}"] - 1
         doubt = {"tied": " (not significant)", "untested": " (too short to test)"}.get(row.result, "")
         parts.append(f"{abs(change):.0%} {'lower' if change < 0 else 'higher'} in {row.period}{doubt}")

@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from regimecl.cli import backtest, dashboard, federate, portfolio, pretrain, prices, regimes, scenarios, store, tune
+from regimecl.cli import (
+    backtest,
+    dashboard,
+    federate,
+    portfolio,
+    pretrain,
+    prices,
+    regimes,
+    scenarios,
+    store,
+    tune,
+    validate,
+)
 from regimecl.cli.failures import explained
 from regimecl.cli.output import stderr, stdout
 from regimecl.cli.terminal import never_fail_to_encode
@@ -20,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for area in (backtest, prices, regimes, store, dashboard, pretrain, tune, portfolio, scenarios, federate):
+for area in (backtest, validate, prices, regimes, store, dashboard, pretrain, tune, portfolio, scenarios, federate):
     app.add_typer(area.commands)
 
 

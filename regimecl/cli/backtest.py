@@ -43,7 +43,8 @@ def backtest(
     start: options.Start = None,
     until: options.Until = None,
     methods: options.Methods = None,
-    challengers: options.Challengers = None,
+    challengers: options.Rivals = None,
+    dated: options.Dated = None,
     lead: options.Lead = None,
     seed: options.Seed = None,
     scheduler: options.Scheduler = None,
@@ -52,12 +53,15 @@ def backtest(
     data: Data = None,
 ) -> None:
     """Walk forward through history, test the forecasts, and write a run folder."""
-    flags = {"methods": methods, "challengers": challengers, "base": base, "data": data}
+    from regimecl.challengers.house import split_challengers
+
+    names, house = split_challengers(challengers)
+    flags = {"methods": methods, "challengers": names, "base": base, "data": data, "validation": {"dated": dated}}
     settings = settings_from(config, start=start, until=until, lead=lead, seed=seed, scheduler=scheduler, **flags)
-    _backtest_to(out, sources or [], settings)
+    _backtest_to(out, sources or [], settings, challengers if house else None)
 
 
-def _backtest_to(folder: Path, sources: list[str], settings: "Settings") -> None:
+def _backtest_to(folder: Path, sources: list[str], settings: "Settings", challengers: str | None = None) -> None:
     from regimecl.backtesting.run_folder import RUN
     from regimecl.cli.scorecard import print_scorecard
 
@@ -65,7 +69,7 @@ def _backtest_to(folder: Path, sources: list[str], settings: "Settings") -> None
     prices = rcl.read_prices(*sources, config=settings)
 
     with progress_bar() as progress:
-        run = rcl.backtest(prices, config=settings, progress=progress)
+        run = rcl.backtest(prices, challengers=challengers, config=settings, progress=progress)
         progress("Testing and saving", 0)
         run.save(folder)
         progress("Testing and saving", 1)

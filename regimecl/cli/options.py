@@ -33,4 +33,8 @@ Methods = Annotated[str | None, option("--methods", "A,B", "Methods; the first i
 Scheduler = Annotated[str | None, option("--scheduler", "ADDRESS", "An existing Dask scheduler.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Challengers = Annotated[str | None, option("--challengers", "A,B|none", "Of gjr-fhs, har, ewma and historical.")]
+_RIVALS = "Of gjr-fhs, har, ewma and historical, or files of your own forecasts."
+Rivals = Annotated[str | None, option("--challengers", "A,FILE|none", _RIVALS)]
+_DATED = "Whether your forecasts are dated by the close at which each was made (the default), or the day it applies to."
+Dated = Annotated[str | None, option("--dated", "made|applies", _DATED)]
 RunOut = Annotated[Path, option("--out", "DIR", "The run folder; an earlier run is replaced.")]

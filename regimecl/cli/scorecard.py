@@ -16,6 +16,7 @@ from regimecl.backtesting.run_folder import DEMO_FOLDER, REPORT
 from regimecl.cli.output import stdout
 from regimecl.io.shell import command_line
 from regimecl.settings import DEFAULT_BASE, NO_BASE
+from regimecl.wording import loss_name
 
 WIDTH = 80
 MOST_CRISES = 3
@@ -50,6 +51,10 @@ def print_scorecard(run: Run, folder: Path) -> None:
 
 
 def _origins(run: Run) -> str:
+    if not run.methods:
+        return (
+            f"Regimes are read from {run.lead}. Each forecast is scored on the sessions after the close it was made at."
+        )
     base = {NO_BASE: "no base", DEFAULT_BASE: "the default base"}.get(
         run.settings.base, f"the base {run.settings.base}"
     )
@@ -73,7 +78,7 @@ def _table(run: Run, summary: pd.DataFrame) -> Table:
 
 def _columns(run: Run, summary: pd.DataFrame) -> Iterator[tuple[str, list[str]]]:
     """The header and cells of each column that this run has figures for."""
-    long = run.headline_horizon
+    long, losses = run.supplied.headline_loss(run.champion), run.supplied.losses(run.champion)
     tests = run.comparisons()
     tests = tests[(tests["kind"] == "all") & (tests["against"] == run.reference)]
     results = tests.set_index(["loss", "model"])["result"]
@@ -87,35 +92,52 @@ def _columns(run: Run, summary: pd.DataFrame) -> Iterator[tuple[str, list[str]]]
             cell + _MARKS.get(results.get((loss, model)), " ") for model, cell in zip(run.models, cells, strict=True)
         ]
 
-    for horizon in sorted({1, long}):
-        yield f"QLIKE \n{horizon}-day ", marked(f"qlike_{horizon}d", ".3f")
-    prefix = f"{column(f'qlike_{long}d')}_in_"
-    for name in [name for name in summary.columns if name.startswith(prefix)][-MOST_CRISES:]:
+    for horizon in sorted({1, run.headline_horizon}):
+        if f"qlike_{horizon}d" in losses:
+            yield f"QLIKE \n{horizon}-day ", marked(f"qlike_{horizon}d", ".3f")
+    if _shows_pinball(run):
+        yield "VaR \npinball ", marked("pinball", ".3f" if run.reference else ".5f")
+    prefix = f"{column(long)}_in_"
+    for name in [name for name in summary.columns if losses and name.startswith(prefix)][-MOST_CRISES:]:
         header = textwrap.wrap(name.removeprefix(prefix).replace("-", " "), _CRISIS_WIDTH)
-        yield "\n".join(header), _cells(summary[name], ".2f")
-    yield "VaR/ES \nFZ0 ", marked("fz0", "+.3f")
+        yield "\n".join(header), _cells(summary[name], ".5f" if column(long) == "pinball" else ".2f")
+    if "fz0" in losses:
+        yield "VaR/ES \nFZ0 ", marked("fz0", "+.3f")
     if summary["average_forgetting"].notna().any():
         yield "forgot", _cells(summary["average_forgetting"], ".1%")
-    yield "99%\nbreach", _cells(summary["breach_rate_99"], ".2%")
-    yield "pass\nKupiec", _cells(summary["kupiec_99_exact_pass"], ".0%")
+    if (figure := run.supplied.headline_figure(run.champion)) != "vol":
+        level, percent = ("99", "99%") if figure == "var_99" else ("975", "97.5%")
+        yield f"{percent}\nbreach", _cells(summary[f"breach_rate_{level}"], ".2%")
+        yield "pass\nKupiec", _cells(summary[f"kupiec_{level}_exact_pass"], ".0%")
     if _has_confidence_set(run, summary):
-        yield "in\nMCS", ["yes" if member else "no" for member in summary[f"mcs_qlike_{long}d"]]
+        yield "in\nMCS", ["-" if pd.isna(kept) else "yes" if kept else "no" for kept in summary[f"mcs_{long}"]]
+
+
+def _shows_pinball(run: Run) -> bool:
+    """Only where it is all that a model's VaR can be scored by."""
+    shared = (run.supplied.losses(run.champion, model) for model in run.models)
+    return any("pinball" in losses and "fz0" not in losses for losses in shared)
 
 
 def _has_confidence_set(run: Run, summary: pd.DataFrame) -> bool:
-    return len(summary) > 1 and summary[f"mcs_qlike_{run.headline_horizon}d"].notna().all()
+    return len(summary) > 1 and pd.notna(summary.loc[run.champion, f"mcs_{run.supplied.headline_loss(run.champion)}"])
 
 
 def _legend(run: Run, summary: pd.DataFrame) -> str:
     parts = ["Lower errors are better."]
-    if run.reference:
-        parts.append(
-            f"QLIKE is a ratio to {run.reference} and FZ0 a difference; (*) is significantly better, (!) worse."
+    losses = run.supplied.losses(run.champion)
+    if run.reference and losses:
+        ratios = ["QLIKE"] * ("qlike_1d" in losses) + ["pinball"] * _shows_pinball(run)
+        kinds = [f"{' and '.join(ratios)} {'are ratios' if ratios[1:] else 'is a ratio'} to {run.reference}"] * bool(
+            ratios
         )
-    on_long = {"Crises": summary.columns.str.contains("^fz0_in_").any()}
+        kinds += ["FZ0 a difference" if ratios else f"FZ0 is a difference from {run.reference}"] * ("fz0" in losses)
+        told = " and ".join(kinds)
+        parts.append(f"{told[0].upper()}{told[1:]}; (*) is significantly better, (!) worse.")
+    on_long = {"Crises": bool(losses) and summary.columns.str.contains("^fz0_in_").any()}
     on_long["MCS (model confidence set)"] = _has_confidence_set(run, summary)
     if names := [name for name, shown in on_long.items() if shown]:
-        parts.append(f"{' and '.join(names)}: {run.headline_horizon}-day QLIKE.")
+        parts.append(f"{' and '.join(names)}: {loss_name(run.supplied.headline_loss(run.champion))}.")
     if summary["average_forgetting"].notna().any():
         parts.append("Forgot: rise in loss on past regimes.")
     return " ".join(parts)

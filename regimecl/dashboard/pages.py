@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from regimecl.api.run import Run
-from regimecl.backtesting.periods import loss_horizons
+from regimecl.backtesting.results import shown_asset
 from regimecl.dashboard.drawing import Slot
 from regimecl.dashboard.results import Results
 from regimecl.reporting.asset import asset_section
@@ -18,7 +18,7 @@ from regimecl.reporting.forgetting import forgetting_section
 from regimecl.reporting.memory import memory_section, remembering_methods
 from regimecl.reporting.nights import nights_section, store_freshness
 from regimecl.reporting.regimes import regime_names, regime_section, regimes_section
-from regimecl.reporting.scores import long_loss
+from regimecl.reporting.scores import long_loss, losses_of
 from regimecl.reporting.today import backtest_freshness, today_section
 from regimecl.reporting.validation import models_section, verdict_section
 from regimecl.store.store import Store
@@ -36,6 +36,8 @@ def pages_of(results: Results) -> dict[str, Callable[[], None]]:
     if results.store:
         del pages["Forgetting"]  # it takes a backtest to measure
         pages["Versions and nights"] = partial(versions_and_nights, results.store)
+    elif not results.run.methods:  # a table of forecasts has no learner
+        del pages["Forgetting"], pages["Crisis memory"]
     for view, prefix in VIEWS.items():
         if any(name.startswith(prefix) for name in results.extras):
             pages[view.title()] = partial(extra, results, view)
@@ -46,10 +48,10 @@ def build_ahead(results: Results) -> None:
     """The slowest sections, with the choices that their pages begin with."""
     run = results.run
     loss, against = long_loss(run), run.reference or run.models[-1]
-    results.section(regimes_section, run.lead, loss, against)
+    results.section(regimes_section, shown_asset(run), loss, against)
     results.section(forgetting_section, (), False)
     results.section(verdict_section, "Validation")
-    results.section(asset_section, run.champion, run.lead, 1)
+    results.section(asset_section, run.champion, shown_asset(run), 1)
     results.section(models_section, loss, against)
 
 
@@ -67,7 +69,7 @@ def regimes(results: Results) -> None:
         asset, loss, against = _asset(run), _loss(run), _against(run)
         alone = len(run.assets) > 1 and st.toggle("Errors of this asset alone")
     slot.draw(results.section(_regimes_of_asset if alone else regimes_section, asset, loss, against))
-    if names := regime_names(run):
+    if (names := regime_names(run)) and run.supplied.has(run.champion, "vol", horizon=run.headline_horizon):
         slot = Slot(first=False)
         with slot.controls:
             crisis = next((number for number in names if run.regimes["state"][number] == "crisis"), None)
@@ -129,11 +131,11 @@ def _horizon(run: Run) -> int:
 
 
 def _loss(run: Run) -> str:
-    return _choice("Loss", list(loss_horizons(run.horizons)), long_loss(run), format_func=loss_name)
+    return _choice("Loss", losses_of(run) or [long_loss(run)], long_loss(run), format_func=loss_name)
 
 
 def _against(run: Run) -> str:
-    return _choice("Against", [*run.challengers, *run.methods], run.reference or run.models[-1])
+    return _choice("Against", list(dict.fromkeys([*run.challengers, *run.models])), run.reference or run.models[-1])
 
 
 def _choice(

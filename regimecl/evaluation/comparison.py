@@ -12,9 +12,9 @@ def _memory_days(horizon: int) -> int:
 
 
 def diebold_mariano(losses: np.ndarray, rival: np.ndarray, horizon: int) -> tuple[float, float]:
-    """The statistic, negative when `losses` are lower, and its two-sided p-value. NaN with too few days."""
+    """The statistic, negative when `losses` are lower, and its two-sided p-value. NaN with few days or a gap."""
     lags = _memory_days(horizon)
-    if len(losses) < 2 * lags:
+    if len(losses) < 2 * lags or np.isnan(losses - rival).any():
         return np.nan, np.nan
     if np.array_equal(losses, rival):
         return 0.0, 1.0

@@ -12,12 +12,12 @@ DWARFING = 50
 
 
 def fault(returns: np.ndarray, vol: np.ndarray, var: np.ndarray, es: np.ndarray) -> str | None:
-    """What is wrong with one-day forecasts of `returns`, given with their 99% VaR and 97.5% ES; None if nothing."""
+    """What is wrong with one-day forecasts of `returns`, with their 99% VaR and 97.5% ES or NaN; None if nothing."""
     if len(returns) >= FEWEST_DAYS:
         # A VaR under two volatilities, or an ES over four, is judged as the volatility that it implies.
-        if _yearly_errors(returns / np.maximum(vol, es / 4)).min() < 1 / TOO_HIGH:
+        if _yearly_errors(returns / np.fmax(vol, es / 4)).min() < 1 / TOO_HIGH:
             return f"forecasts over {TOO_HIGH} times too high for months"
-        if _yearly_errors(returns / np.minimum(vol, var / 2)).max() > TOO_LOW:
+        if _yearly_errors(returns / np.fmin(vol, var / 2)).max() > TOO_LOW:
             return f"forecasts over {TOO_LOW} times too low for months"
     if (np.abs(returns) > DWARFING * vol).any():
         return f"a move of over {DWARFING} times the forecast, which swamps the mean loss"

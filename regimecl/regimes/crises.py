@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from regimecl.market.panel import Panel
 from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
 
@@ -46,3 +47,10 @@ def ended_crises(regimes: Sequence[Regime], settings: Settings, day: np.datetime
         if regime.state == "crisis"
     ]
     return sorted((crisis for crisis in named + detected if crisis.known <= day), key=lambda crisis: crisis.known)
+
+
+def reached_crises(regimes: Sequence[Regime], settings: Settings, panel: Panel) -> list[Crisis]:
+    """The crises that have ended by the last price, then the named ones that are under way."""
+    last_day = panel.days.max()
+    begun = [crisis for crisis in named_crises(settings) if crisis.start <= last_day < crisis.end]
+    return ended_crises(regimes, settings, last_day) + begun

@@ -5,7 +5,6 @@ import datetime as dt
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.periods import loss_horizons
 from regimecl.backtesting.results import RunResults
 from regimecl.backtesting.risk_verdict import passes_and_fails
 from regimecl.evaluation.traffic_light import WINDOW
@@ -25,8 +24,7 @@ def asset_section(run: RunResults, model: str, asset: str, horizon: int = 1) -> 
     breaches = breaches[(breaches["model"] == model) & (breaches["asset"] == asset) & (breaches["horizon"] == horizon)]
     blocks: list[Block] = [
         returns_chart(run, model, asset, horizon),
-        light_chart(run.traffic_light(model, asset), model, run.settings.tuned_until),
-        *([pit_chart(run.pit_histogram(), model, asset)] if rows["pit_p"].notna().any() else []),
+        *distribution_charts(run, model, asset).values(),
         tests_table(run, rows),
         losses_table(run, rows),
         breach_table(breaches),
@@ -34,19 +32,33 @@ def asset_section(run: RunResults, model: str, asset: str, horizon: int = 1) -> 
     return ReportSection("One asset", asset_answer(run, rows[rows["model"] == model].iloc[0].to_dict()), blocks)
 
 
+def distribution_charts(run: RunResults, model: str, asset: str) -> dict[str, Chart]:
+    """The traffic light and the PIT histogram, as far as the model gives their figures. A store keeps no PIT."""
+    charts, histogram = {}, run.pit_histogram()
+    if run.supplied.has(model, "var_99"):
+        charts["light"] = light_chart(run.traffic_light(model, asset), model, run.settings.tuned_until)
+    if run.supplied.has(model, "pit") and histogram["count"].any():
+        charts["pit"] = pit_chart(histogram, model, asset)
+    return charts
+
+
 def asset_answer(run: RunResults, row: dict) -> str:
     """From a row of the summary by asset."""
     if not row["days"]:
         return f"No forecast of {row['model']} for {row['asset']} has an outcome yet."
     tests = {name: row[f"{test}_p"] for test, name in scores.tests_of(run).items() if pd.notna(row[f"{test}_p"])}
+    fault = f" It has {row['fault']}." if pd.notna(row["fault"]) else ""
+    figure = run.supplied.headline_figure(row["model"])
+    if figure == "vol" or not tests:
+        return f"On {row['asset']}, {row['model']} is scored by its losses alone.{fault}"
     result, significance = f"passes {counted(len(tests), 'test')} of {len(tests)}", run.settings.validation.significance
     if min(tests.values()) < significance:
         result = passes_and_fails(tests, significance)
-    fault = f" It has {row['fault']}." if pd.notna(row["fault"]) else ""
+    level, light = figure.removeprefix("var_"), f", and its last traffic light is {row['zone']}" * pd.notna(row["zone"])
     return (
-        f"On {row['asset']}, {row['model']}'s 1-day 99% VaR was breached on {row['breaches_99']:,.0f} of "
-        f"{counted(row['days'], 'day')} ({cell(row['breach_rate_99'], '.2%')}); it {result}, and its last traffic "
-        f"light is {row['zone']}.{fault}"
+        f"On {row['asset']}, {row['model']}'s 1-day {scores.FIGURES[figure]} was breached on "
+        f"{row[f'breaches_{level}']:,.0f} of {counted(row['days'], 'day')} "
+        f"({cell(row[f'breach_rate_{level}'], '.2%')}); it {result}{light}.{fault}"
     )
 
 
@@ -54,27 +66,32 @@ def returns_chart(run: RunResults, model: str, asset: str, horizon: int, session
     """Each return stands on the day of its forecast. With `sessions`, the last so many, beside the reference."""
     recent = slice(-sessions if sessions else None, None)
     own = run.outcomes(model, asset, horizon).iloc[recent]
-    dates, breached = days(own["date"]), (own["realised_return"] < -own["var_99"]).to_numpy()
+    column = run.supplied.headline_figure(model, horizon)
+    label = "vol" if column == "vol" else "VaR"
+    dates, breached = days(own["date"]), (own["realised_return"] < -own[column]).to_numpy()
     figure = styled(y=f"{horizon}-day log return", y_format=".0%", height=400 if sessions else 360)
     dots = {"color": faded(GREY, 0.75), "size": 4}
     style = {"mode": "markers", "marker": dots} if sessions else {"line": {"color": faded(GREY, 0.6), "width": 0.7}}
     figure.add_scatter(x=dates, y=values(own["realised_return"]), name="return", **style)
     if sessions and run.reference not in (None, model):
         rival = run.outcomes(run.reference, asset, horizon).iloc[recent]
-        name = f"{plain(run.reference)} VaR"
-        figure.add_scatter(x=days(rival["date"]), y=-values(rival["var_99"]), name=name, line=line_of(run.reference))
+        name = f"{plain(run.reference)} {label}"
+        figure.add_scatter(x=days(rival["date"]), y=-values(rival[column]), name=name, line=line_of(run.reference))
     line = line_of(model, 2 if sessions else 1.2) | {"dash": "solid"}
-    figure.add_scatter(x=dates, y=-values(own["var_99"]), name=f"{plain(model)} VaR", line=line)
+    figure.add_scatter(x=dates, y=-values(own[column]), name=f"{plain(model)} {label}", line=line)
     cross = {"color": RED, "symbol": "x", "size": 9 if sessions else 7}
     losses = values(own["realised_return"])[breached]
-    figure.add_scatter(x=dates[breached], y=losses, name="breach", mode="markers", marker=cross)
+    if column != "vol":
+        figure.add_scatter(x=dates[breached], y=losses, name="breach", mode="markers", marker=cross)
     if len(own):
         mark_in_sample(figure, run.settings.tuned_until, span_of(own["date"]))
     if len(own) > WINDOW:
         figure.layout.xaxis.range = dates[0], dates[-1]
     figure.update_layout(hovermode="x unified", yaxis_hoverformat=".2%", xaxis_hoverformat="%d %b %Y")
     note = "Each return stands on the day that it was forecast."
-    return Chart(f"{asset}: returns and {horizon}-day 99% VaR", figure, note, half=bool(sessions))
+    return Chart(
+        f"{asset}: returns and {horizon}-day {scores.FIGURES[column]}", figure, note, half=bool(sessions), name="var"
+    )
 
 
 def light_chart(light: pd.DataFrame, model: str, tuned_until: dt.date | None) -> Chart:
@@ -93,7 +110,7 @@ def light_chart(light: pd.DataFrame, model: str, tuned_until: dt.date | None) ->
     top = max([12, *changes["breaches"]]) + 1
     figure.update_layout(yaxis={"range": [-0.3, top], "showgrid": False, "zeroline": False}, margin={"t": 8, "r": 24})
     note = f"Breaches of the 1-day 99% VaR. The zones are those of a full window of {WINDOW}."
-    return Chart("Basel traffic light", figure, note, half=True)
+    return Chart("Basel traffic light", figure, note, half=True, name="traffic-light")
 
 
 def pit_chart(histogram: pd.DataFrame, model: str, asset: str) -> Chart:
@@ -105,19 +122,20 @@ def pit_chart(histogram: pd.DataFrame, model: str, asset: str) -> Chart:
     figure.add_scatter(x=[0, 1], y=flat, mode="lines", line={"color": GREY, "dash": "dash"}, hoverinfo="skip")
     figure.update_layout(showlegend=False, bargap=0.08, margin_t=8, yaxis_rangemode="nonnegative")
     note = "Flat is right. A U means a distribution that is too narrow, a hump one that is too wide."
-    return Chart("PIT histogram", figure, note, half=True)
+    return Chart("PIT histogram", figure, note, half=True, name="pit")
 
 
 def tests_table(run: RunResults, rows: pd.DataFrame, keys: tuple[str, ...] = ("model",)) -> Table:
     """From rows of the summary by asset."""
     significance = run.settings.validation.significance
     rates, tests = scores.breach_rates_of(run), {f"{test}_p": name for test, name in scores.tests_of(run).items()}
-    names = {key: key.title() for key in keys} | {"days": "Days", "breaches_99": "Breaches"} | rates | tests
+    count, light = ({"breaches_99": "Breaches"}, {"zone": "Light"}) if scores.gives(run, "var_99") else ({}, {})
+    names = {key: key.title() for key in keys} | {"days": "Days"} | count | rates | tests | light
     tints = {name: tinted(rows[column] < significance, RED) for column, name in tests.items()}
     return Table(
-        "Tests of VaR, ES and the distribution",
-        rows[[*names, "zone"]].rename(columns=names | {"zone": "Light"}),
-        dict.fromkeys(rates.values(), ".2%"),
+        "Tests of VaR, ES and the distribution" if scores.gives(run, "pit") else "Tests of coverage",
+        rows[list(names)].rename(columns=names),
+        dict.fromkeys(rates.values(), ".2%") | {"Breaches": ",d"},
         f"P-values, exact for Kupiec's and Christoffersen's tests. A shaded one is under {significance:.0%}.",
         tints={**tints, "Light": [ZONES.get(zone) for zone in rows["zone"]]},
     )
@@ -126,7 +144,7 @@ def tests_table(run: RunResults, rows: pd.DataFrame, keys: tuple[str, ...] = ("m
 def losses_table(run: RunResults, rows: pd.DataFrame, keys: tuple[str, ...] = ("model",)) -> Table:
     """From rows of the summary by asset."""
     frame, formats, tints = scores.relative_losses(run, rows)
-    for loss in loss_horizons(run.horizons) if run.reference else ():
+    for loss in scores.losses_of(run) if run.reference else ():
         frame[f"p, {scores.short_name(loss)}"] = rows[f"dm_{loss}_p"]
     frame = pd.concat([rows[list(keys)].rename(columns=str.title), frame], axis=1)
     return Table("Losses", frame, formats, scores.relative_note(run), tints=tints)

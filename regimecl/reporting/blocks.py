@@ -21,6 +21,8 @@ class Chart:
     """How to read it."""
     half: bool = False
     """Whether it may share a row with the next half-width block, on a wide screen."""
+    name: str = ""
+    """What a result's `plot` calls it, which is a promise for good. Without one, `plot` does not offer it."""
 
 
 @dataclass(frozen=True)

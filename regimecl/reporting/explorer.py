@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.results import RunResults
-from regimecl.reporting.asset import WINDOW, asset_answer, light_chart, losses_table, pit_chart, tests_table
+from regimecl.backtesting.alignment import align
+from regimecl.backtesting.results import RunResults, shown_asset
+from regimecl.reporting.asset import WINDOW, asset_answer, distribution_charts, losses_table, tests_table
 from regimecl.reporting.blocks import Block, ReportSection, Table
 from regimecl.reporting.markup import BLOCKS, cells, macros
 from regimecl.reporting.page import Page
@@ -34,12 +35,9 @@ def add_explorer(page: Page, run: RunResults) -> None:
         {"answer": answer, "pit": counts[bars[pair]].tolist(), "breaches": breaches.get(pair, [])}
         for pair, answer in zip(pairs, answers, strict=True)
     ]
-    lead = run.lead if run.lead in run.assets else run.assets[0]
-    blocks: list[Block] = [
-        light_chart(run.traffic_light(run.champion, lead), run.champion, run.settings.tuned_until),
-        pit_chart(histogram, run.champion, lead),
-        *(_with_note(table, len(run.assets)) for table in tables),
-    ]
+    lead = shown_asset(run)
+    charts = distribution_charts(run, run.champion, lead)
+    blocks: list[Block] = [*charts.values(), *(_with_note(table, len(run.assets)) for table in tables)]
     page.add(
         ReportSection("Each asset", answers[pairs.index((lead, run.champion))], blocks),
         before=_HTML.controls(run.assets, lead, run.models, run.champion),
@@ -49,6 +47,10 @@ def add_explorer(page: Page, run: RunResults) -> None:
         "places": [(run.assets.index(asset), run.models.index(model)) for asset, model in pairs],
         "pairs": contents,
         "rows": [[BLOCKS.row_of(row) for row in cells(table)] for table in tables],
+        "charts": list(charts),
+        "gives": [
+            {"light": run.supplied.has(name, "var_99"), "pit": run.supplied.has(name, "pit")} for name in run.models
+        ],
         "spans": [spans.get(asset) for asset in run.assets],
         "colours": [style_of(model).colour for model in run.models],
     }
@@ -85,10 +87,14 @@ def _scored_sessions(run: RunResults) -> dict[str, np.ndarray]:
     for asset, rows in run.prices.groupby("asset").indices.items():
         if asset in summary.index:
             scored, lacking = summary.loc[asset]
-            # With no gap they are simply the last ones, which spares a pass over the forecasts for each asset.
-            exact = _day_numbers(run.traffic_light(asset=asset)["date"]) if lacking else None
+            # In a backtest with no gap they are simply the last ones, which spares a pass over the forecasts.
+            exact = _closing_days(run, asset) if lacking or not run.methods else None
             sessions[asset] = dates[rows[len(rows) - int(scored) :]] if exact is None else exact
     return sessions
+
+
+def _closing_days(run: RunResults, asset: str) -> np.ndarray:
+    return next(align(run.for_asset(asset))).horizons[1].outcomes.closes.astype("int64")
 
 
 def _day_numbers(dates: pd.Series) -> np.ndarray:

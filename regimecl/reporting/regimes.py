@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.periods import loss_horizons, relative_column
-from regimecl.backtesting.results import RunResults
+from regimecl.backtesting.periods import relative_column
+from regimecl.backtesting.results import RunResults, shown_asset
 from regimecl.market.sessions import sessions_per_year
 from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
@@ -24,10 +24,10 @@ def regimes_section(
     loss, against = loss or scores.long_loss(run), against or run.reference or run.models[-1]
     errors = run.by_regime(against).dropna(subset=loss)
     crises = run.by_crisis(against)
-    blocks: list[Block] = [_history(run, asset or run.lead)]
+    blocks: list[Block] = [_history(run, asset or shown_asset(run))]
     answer = f"The prices hold {counted(len(run.regimes), 'regime')}; the last is {run.regimes['state'].iloc[-1]}."
-    if len(errors) and run.models != [against]:
-        rivals = errors[errors["model"] != against].assign(gap=lambda rows: scores.relative(rows, loss))
+    rivals = errors[errors["model"] != against].assign(gap=lambda rows: scores.relative(rows, loss))
+    if rivals["gap"].notna().any():
         blocks += [_error_map(rivals, loss, against), _by_state(rivals, crises, loss, against)]
         answer = _answer(rivals[rivals["model"] == run.champion], loss, against) or answer
     blocks += [_every_period(run, "crisis", crises), _every_period(run, "regime", errors), _ledger(run)]
@@ -47,7 +47,7 @@ def regime_section(run: RunResults, regime: int, asset: str, models: Sequence[st
     horizon, title = run.headline_horizon, "Forecast against outcome"
     series = {model: run.outcomes(model, asset, horizon) for model in models}
     series = {model: rows[(rows["date"] >= start) & ~(rows["date"] > end)] for model, rows in series.items()}
-    series = {model: rows for model, rows in series.items() if rows["realised_vol"].notna().any()}
+    series = {model: rows for model, rows in series.items() if (rows["vol"] + rows["realised_vol"]).notna().any()}
     if not series:
         return ReportSection(
             title, f"No {horizon}-day forecast of these models for {asset} has an outcome in this regime."
@@ -104,7 +104,8 @@ def _history(run: RunResults, asset: str) -> Chart:
     figure.add_scatter(x=dates, y=values(prices["close"]), **close)
     figure.add_scatter(x=dates, y=values(realised), name=f"outcome, next {counted(horizon, 'session')}", line=grey)
     name, line = f"{plain(run.champion)} forecast", line_of(run.champion, 1.2) | {"dash": "solid"}
-    figure.add_scatter(x=days(forecasts["date"]), y=values(forecasts["vol"] * scale), name=name, line=line)
+    if scores.gives(run, "vol", horizon=horizon):
+        figure.add_scatter(x=days(forecasts["date"]), y=values(forecasts["vol"] * scale), name=name, line=line)
     title = figure.layout.yaxis.title.to_plotly_json() | {"text": "Close, log scale"}
     price_axis = figure.layout.yaxis.to_plotly_json() | {"type": "log", "tickformat": ",~g", "hoverformat": ",.2f"}
     figure.update_layout(
@@ -119,7 +120,7 @@ def _history(run: RunResults, asset: str) -> Chart:
     name_crises(figure, run.crises, span)
     mark_in_sample(figure, run.settings.tuned_until, span)
     note = f"Regimes are read from {run.lead}, and each is shaded from the day that it was detected."
-    return Chart(f"{asset}: price and volatility", figure, note)
+    return Chart(f"{asset}: price and volatility", figure, note, name="regimes")
 
 
 def _log_ticks(prices: pd.DataFrame) -> str | None:
@@ -155,7 +156,7 @@ def _error_map(rivals: pd.DataFrame, loss: str, against: str) -> Chart:
     figure.update_yaxes(down | bare, range=[len(models) - 0.5, -1.5])
     marks = " A * marks a regime with in-sample days." if regimes["in_sample_days"].any() else ""
     note = f"Walk-forward forecasts only. Blue is a lower error than {against}'s, and orange a higher one.{marks}"
-    return Chart(f"{loss_name(loss)} in each regime, against {against}", figure, note)
+    return Chart(f"{loss_name(loss)} in each regime, against {against}", figure, note, name="regime-losses")
 
 
 def _by_state(rivals: pd.DataFrame, crises: pd.DataFrame, loss: str, against: str) -> Table:
@@ -177,7 +178,7 @@ def _every_period(run: RunResults, kind: str, errors: pd.DataFrame) -> Table:
     if run.settings.tuned_until:
         names["in_sample_days"] = "In-sample days"
     formats = {"Breaches": ".2%"}
-    for loss in loss_horizons(run.horizons):
+    for loss in scores.losses_of(run):
         compared = f"{scores.short_name(loss)} {'gap' if loss == 'fz0' else 'ratio'}"
         names |= {loss: loss_name(loss), relative_column(loss): compared}
         formats[loss_name(loss)] = ".5f" if loss == "pinball" else ".3f"

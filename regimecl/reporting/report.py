@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from regimecl.backtesting.results import RunResults
+from regimecl.backtesting.results import RunResults, shown_asset
 from regimecl.io.atomic import PathLike
 from regimecl.reporting.asset import returns_chart
 from regimecl.reporting.blocks import ReportSection, Table
@@ -25,10 +25,10 @@ from regimecl.wording import counted, day
 
 def write_report(run: RunResults, path: PathLike) -> None:
     """Reads only `run`, and writes only `path`, so its folder may still be a draft."""
-    page = Page(f"Backtest of {run.champion}", _subtitle(run))
+    page = Page(f"{'Backtest' if run.methods else 'Validation'} of {run.champion}", _subtitle(run))
     with _surviving(page, "Verdict"):
         verdict = verdict_section(run)
-        page.add(replace(verdict, blocks=[*verdict.blocks, returns_chart(run, run.champion, run.lead, 1)]))
+        page.add(replace(verdict, blocks=[*verdict.blocks, returns_chart(run, run.champion, shown_asset(run), 1)]))
     with _surviving(page, "Between models"):
         page.add(models_section(run))
     with _surviving(page, "Each asset"):

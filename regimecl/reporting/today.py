@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.results import RunResults
+from regimecl.backtesting.results import RunResults, shown_asset
 from regimecl.reporting.asset import WINDOW, returns_chart
 from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Table
 from regimecl.reporting.memory import RULINGS
+from regimecl.reporting.scores import FIGURES, gives
 from regimecl.reporting.theme import GREY, STATES, ZONES, faded, marker_of, plain, style_of, styled, tinted
 from regimecl.wording import cell, counted, day, listed
 
-_FIGURES = {"vol": "Volatility", "var_99": "99% VaR", "es_975": "97.5% ES"}
-_SHORT = {"vol": "Vol", "var_99": "VaR", "es_975": "ES"}
+_SHORT = {"vol": "Vol", "var_99": "VaR", "var_975": "VaR", "es_975": "ES"}
 _MOST_BARS = 20
 _GRACE = 2
 """Weekdays for which a close stays current: the session that it forecasts, and one holiday."""
@@ -51,29 +51,32 @@ def backtest_freshness(run: RunResults, today: dt.date | None = None) -> Freshne
 
 
 def today_section(run: RunResults, freshness: Freshness, asset: str | None = None, horizon: int = 1) -> ReportSection:
-    asset, as_of, risk = asset or run.lead, newest_day(run), risk_by_asset(run, horizon)
+    asset, as_of, risk = asset or shown_asset(run), newest_day(run), risk_by_asset(run, horizon)
     breaches = run.breaches()
     breaches = breaches[(breaches["model"] == run.champion) & (breaches["horizon"] == 1)]
     breached = list(breaches.loc[breaches["realised_on"] == as_of, "asset"])
     zones = run.summary(by_asset=True).loc[run.champion, "zone"].reindex(risk.index)
     own, regime = risk.reindex([asset]).iloc[0], run.regimes.iloc[-1]
-    answer = (
-        f"{freshness.opening} {asset}'s {horizon}-day 99% VaR is {cell(own['var_99'], '.2%')}, the regime is "
-        f"{regime['state']}, and {listed(breached) or 'no asset'} breached {'their' if breached[1:] else 'its'} VaR."
-    )
+    main, tested = run.supplied.headline_figure(run.champion, horizon), gives(run, "var_99")
+    findings = [
+        f"{asset}'s {horizon}-day {FIGURES[main]} is {cell(own[main], '.2%')}",
+        f"the regime is {regime['state']}",
+    ]
+    findings += [f"{listed(breached) or 'no asset'} breached {'their' if breached[1:] else 'its'} VaR"] * tested
+    answer = f"{freshness.opening} {', '.join(findings[:-1])}, and {findings[-1]}."
     state = [
         freshness.headline,
         Headline("Regime", regime["state"].title(), f"detected {day(regime['detected'])}", STATES[regime["state"]]),
-        _breaches(breached, len(risk)),
-        _light(zones),
+        *([_breaches(breached, len(risk)), _light(zones)] if tested else []),
     ]
-    figures = [*(_figure(run, own, asset, horizon, column) for column in _FIGURES), _gate(run)]
+    figures = [_figure(run, own, asset, horizon, column) for column in _shown_figures(run, horizon)]
+    figures += [_gate(run)] if run.methods else []
     blocks: list[Block] = [
         freshness.warnings,
         Headlines(state),
         Headlines(figures, freshness.stale or not own["date"] >= as_of),
         returns_chart(run, run.champion, asset, horizon, WINDOW),
-        _ranking(run, risk, horizon),
+        _ranking(run, risk, horizon, main),
         _risk_table(run, risk, zones, horizon),
         _recent_breaches(breaches, as_of),
     ]
@@ -84,7 +87,7 @@ def risk_by_asset(run: RunResults, horizon: int) -> pd.DataFrame:
     """The champion's last figures, with `change_` from the session before and the reference's as `rival_`."""
     latest = run.latest()
     latest = latest[latest["horizon"] == horizon].sort_values("date", kind="stable")
-    own, columns = latest[latest["model"] == run.champion], list(_FIGURES)
+    own, columns = latest[latest["model"] == run.champion], list(FIGURES)
     changes = own[columns] - own.groupby("asset")[columns].shift()
     own = own[["asset", "date", *columns]].join(changes.add_prefix("change_")).drop_duplicates("asset", keep="last")
     rival = latest[latest["model"] == run.reference].set_index(["asset", "date"])[columns].add_prefix("rival_")
@@ -92,10 +95,15 @@ def risk_by_asset(run: RunResults, horizon: int) -> pd.DataFrame:
     return table.loc[[asset for asset in run.assets if asset in table.index]]
 
 
+def _shown_figures(run: RunResults, horizon: int) -> list[str]:
+    var = "var_99" if gives(run, "var_99", horizon=horizon) else "var_975"
+    return [column for column in ("vol", var, "es_975") if gives(run, column, horizon=horizon)]
+
+
 def _figure(run: RunResults, own: pd.Series, asset: str, horizon: int, column: str) -> Headline:
     details = [f"{100 * own[f'change_{column}']:+.2f} pt on the day"] * pd.notna(own[f"change_{column}"])
     details += [f"{run.reference} {own[f'rival_{column}']:.2%}"] * pd.notna(own[f"rival_{column}"])
-    label = f"{asset}, {horizon}-day {_FIGURES[column].replace('Vol', 'vol')}"
+    label = f"{asset}, {horizon}-day {FIGURES[column]}"
     return Headline(label, cell(own[column], ".2%"), "\n".join(details), style_of(run.champion).colour)
 
 
@@ -125,26 +133,29 @@ def _gate(run: RunResults) -> Headline:
     return Headline("Crisis gate", last["gate"].title(), detail, RULINGS[last["gate"]])
 
 
-def _ranking(run: RunResults, risk: pd.DataFrame, horizon: int) -> Chart:
-    top = risk.nlargest(_MOST_BARS, "var_99")
+def _ranking(run: RunResults, risk: pd.DataFrame, horizon: int, column: str) -> Chart:
+    top = risk.nlargest(_MOST_BARS, column)
     places, colour = np.arange(len(top)), style_of(run.champion).colour
-    figure = styled(x=f"{horizon}-day 99% VaR, as a loss", x_format=".1~%", height=400)
+    figure = styled(
+        x=f"{horizon}-day {FIGURES[column]}" + ", as a loss" * (column != "vol"), x_format=".1~%", height=400
+    )
     bars = {"orientation": "h", "marker_color": faded(colour, 0.75), "width": min(0.68, 0.08 * len(top))}
-    figure.add_bar(x=top["var_99"], y=places, name=plain(run.champion), **bars)
+    figure.add_bar(x=top[column], y=places, name=plain(run.champion), **bars)
     if run.reference:
         marker = marker_of(run.reference) | {"line": {"color": GREY, "width": 0.5}}
-        figure.add_scatter(x=top["rival_var_99"], y=places, mode="markers", marker=marker, name=plain(run.reference))
+        figure.add_scatter(x=top[f"rival_{column}"], y=places, mode="markers", marker=marker, name=plain(run.reference))
     names = [plain(asset if len(asset) <= 24 else f"{asset[:23]}…") for asset in top.index]
     figure.update_yaxes(tickvals=places, ticktext=names, range=[len(top) - 0.4, -0.6], showgrid=False, zeroline=False)
     figure.update_layout(hovermode="y unified", xaxis_hoverformat=".2%", yaxis={"ticks": "", "tickfont_size": 12})
     note = "The largest first." if len(top) == len(risk) else f"The {len(top)} largest of {len(risk)}."
-    return Chart("VaR by asset", figure, note, half=True)
+    return Chart(f"{_SHORT[column]} by asset", figure, note, half=True, name="var-by-asset")
 
 
 def _risk_table(run: RunResults, risk: pd.DataFrame, zones: pd.Series, horizon: int) -> Table:
     columns = {"Asset": risk.index.to_series(), "As of": risk["date"]}
     formats: dict[str, str] = {}
-    for column, name in _SHORT.items():
+    shown = _shown_figures(run, horizon)
+    for column, name in ((column, _SHORT[column]) for column in shown):
         columns |= {name: risk[column], f"Δ {name}": risk[f"change_{column}"]}
         formats |= {name: ".2%", f"Δ {name}": "+.2%", f"{run.reference} {name}": ".2%"}
         if run.reference:
@@ -154,10 +165,11 @@ def _risk_table(run: RunResults, risk: pd.DataFrame, zones: pd.Series, horizon: 
         "Light": [ZONES.get(zone) for zone in zones],
     }
     note = (
-        f"Volatility, 99% VaR and 97.5% ES over {counted(horizon, 'session')}, not annualised. Δ is the change in "
-        "points since the session before. A shaded date is older than the rest."
+        f"The {listed(FIGURES[column] for column in shown)} over {counted(horizon, 'session')}, not annualised. Δ is "
+        "the change in points since the session before. A shaded date is older than the rest."
     )
-    return Table(f"{run.champion}'s figures", pd.DataFrame(columns | {"Light": zones}), formats, note, tints=tints)
+    columns |= {"Light": zones} if gives(run, "var_99") else {}
+    return Table(f"{run.champion}'s figures", pd.DataFrame(columns), formats, note, tints=tints)
 
 
 def _recent_breaches(breaches: pd.DataFrame, as_of: pd.Timestamp) -> Table:

@@ -23,3 +23,6 @@ class ValidationSettings(Section):
     """Resamples behind the model confidence set; `seed` determines them."""
     pit_bins: int = Field(20, ge=2, le=200)
     """Bars of the PIT histogram."""
+    dated: Literal["made", "applies"] | None = None
+    """What a date means in your own table of forecasts: the close at which the row was `made`, as by default, or the
+    first session that it `applies` to. Giving it also lets through a table that seems to be a day late."""

@@ -14,8 +14,15 @@ KEYS = ["model", "asset", "date", "horizon"]
 UP = "_up"
 """Ends the name of a level's VaR or ES for a rise."""
 
-Role = Literal["method", "challenger"]
-"""A method is a net that learns, and a challenger is what it is measured against."""
+NORMAL_MULTIPLES = {"vol": 1.0, "var_99": 2.326, "var_975": 1.96, "es_975": 2.338}
+"""The figures that the tests need, each in volatilities if returns were normal."""
+
+Role = Literal["method", "challenger", "external"]
+"""A method is a net that learns, and a challenger is what it is measured against. An external model is a table of
+forecasts under validation."""
+
+Figures = dict[int, list[str]]
+"""By horizon, the columns that a model fills."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +35,16 @@ class ModelOutput:
     """Per row of `forecasts`, the forecast probability of a return under the realised one; NaN while that is open."""
     notices: list[str] = field(default_factory=list)
     """Such as fits that were replaced. Show them wherever these models are scored."""
+    partial: dict[str, Figures] = field(default_factory=dict)
+    """For each model of a user's, which may fill only some columns."""
 
     def since(self, day: np.datetime64) -> Self:
-        shown = (self.forecasts["date"] >= day).to_numpy()
+        return self.where((self.forecasts["date"] >= day).to_numpy())
+
+    def at(self, horizons: Sequence[int]) -> Self:
+        return self.where(self.forecasts["horizon"].isin(horizons).to_numpy())
+
+    def where(self, shown: np.ndarray) -> Self:
         return replace(self, forecasts=self.forecasts[shown], pit=self.pit[shown])
 
 

@@ -28,7 +28,7 @@ def walks(monkeypatch):
     """The calls that reach the walk."""
     calls = []
 
-    def backtest(prices, *, config, progress):
+    def backtest(prices, challengers, *, config, progress):
         calls.append(SimpleNamespace(prices=prices, settings=config))
         progress("Walking", 1)
         return simulated_run({"si+agem": 1, "gjr-fhs": 1.3}, assets=["A"], days=100)

@@ -11,6 +11,7 @@ import regimecl as rcl
 from regimecl.cli.reader_flags import FLAGS
 from regimecl.settings.data import DataSettings
 from tests import surface
+from tests.house import house_table
 from tests.markets import QUICK, closes
 
 PRICES = closes(("SP500", "KO"), "2007", "2009-03")
@@ -25,6 +26,7 @@ CALLS = {
     "prices": "prices bad.csv",
     "regimes": "regimes bad.csv",
     "backtest": "backtest bad.csv --out run",
+    "validate": "validate house.csv bad.csv --out run",
     "retrain": "retrain bad.csv --store store",
     "portfolio risk": "portfolio risk bad.csv --weights book.csv --model ewma",
     "portfolio backtest": "portfolio backtest bad.csv --models ewma",
@@ -40,6 +42,7 @@ def files(tmp_path, monkeypatch):
     with_negative_close(PRICES, "2008-03-03").to_csv("bad.csv")
     closes(("JPM",), "2007", "2009-03").to_csv("other.csv")
     Path("book.csv").write_text("asset,weight\nKO,1\n")
+    house_table(wide=PRICES).to_csv("house.csv", index=False)
     Path("small.toml").write_text(tomli_w.dumps(SMALL))
 
 

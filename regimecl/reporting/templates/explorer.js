@@ -1,9 +1,10 @@
 (() => {
   "use strict";
-  const { places, pairs, rows, spans, colours } = contents.explorer;
+  const { places, pairs, rows, spans, colours, charts, gives } = contents.explorer;
   const [asset, model, list] = ["asset", "model", "breaches"].map((id) => document.getElementById(id));
   const section = asset.closest("section");
-  const [light, pit] = section.querySelectorAll("[data-figure]");
+  const drawn = section.querySelectorAll("[data-figure]");
+  const [light, pit] = ["light", "pit"].map((name) => drawn[charts.indexOf(name)]);
   const iso = (day) => new Date(day * 864e5).toISOString().slice(0, 10);
   const percent = (points) => (points / 100).toFixed(2) + "%";
 
@@ -49,8 +50,12 @@
     const pair = pairs[ofAsset.find((number) => places[number][1] === model.selectedIndex)];
     const [breaches, colour] = [unpacked(pair.breaches), colours[model.selectedIndex]];
     section.querySelector(".rcl-answer").textContent = pair.answer;
-    showLight(breaches, spans[asset.selectedIndex], colour);
-    showPit(pair.pit, colour);
+    const given = gives[model.selectedIndex];
+    if (light) showLight(breaches, spans[asset.selectedIndex], colour);
+    if (pit) showPit(pair.pit, colour);
+    // An empty chart would read as a model that never breaches.
+    charts.forEach((name, place) => (drawn[place].closest("figure").style.visibility = given[name] ? "" : "hidden"));
+    list.hidden = !given.light;
     showBreaches(breaches);
     rows.forEach((escaped, table) => {
       section.querySelectorAll("tbody")[table].innerHTML = ofAsset.map((number) => "<tr>" + escaped[number]).join("");

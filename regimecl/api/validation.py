@@ -1,0 +1,58 @@
+"""The public `validate`, apart from the backtests because it needs no torch."""
+
+import os
+from typing import Any, Literal
+
+import pandas as pd
+
+from regimecl.api.run import Run
+from regimecl.backtesting.external import run_validation
+from regimecl.challengers.house import Challengers, split_challengers
+from regimecl.errors import SettingsError
+from regimecl.progress import Progress, silent
+from regimecl.readers.forecasts import Table
+from regimecl.settings import Config, load_settings
+from regimecl.settings.dates import DateLike
+
+
+def validate(
+    forecasts: Table,
+    prices: Any = None,
+    *,
+    dated: Literal["made", "applies"] | None = None,
+    challengers: Challengers = None,
+    start: DateLike = None,
+    until: DateLike = None,
+    lead: str | None = None,
+    seed: int | None = None,
+    config: Config = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Put anyone's forecasts through the validation tests, beside GJR-FHS. A row is dated by the close it was made at.
+
+    Parameters
+    ----------
+    forecasts : a file or frame with `date`, `asset` and any of `vol`, `var_99`, `var_975` and `es_975`; `model` and
+        `horizon` (in sessions, 1 by default) are optional. Figures are fractions over the horizon, and VaR and ES are
+        positive losses. With the setting `data.capital`, as for P&L, they may be money. The first model is champion.
+    prices : anything that `read_prices` takes or gives; the sample by default.
+    dated : `applies` if a row's date is the first session that it forecasts. `made` insists on the default.
+    challengers : as in `backtest`; `gjr-fhs` by default.
+    start : the first day on which a forecast that is scored was made.
+    until : the last day that is read, inclusive.
+    lead : the asset that regimes are read from.
+    seed : determines the bootstrap of the model confidence set.
+    config : a TOML file of settings, or a mapping of the same shape.
+    progress : called with a stage's name and the fraction of it that is done.
+
+    Returns
+    -------
+    A `Run`. Tests that need a missing column are NaN in its tables, and its notices name them. A table with the wrong
+    sign or unit, or that is a day off, raises DataError.
+    """
+    if not isinstance(forecasts, str | os.PathLike | pd.DataFrame):
+        raise SettingsError(f"forecasts must be a file or a DataFrame, not a {type(forecasts).__name__}")
+    names, rivals = split_challengers(challengers)
+    flags = {"start": start, "until": until, "lead": lead, "seed": seed, "validation": {"dated": dated}}
+    settings = load_settings(config, challengers=names, **flags)
+    return Run(**run_validation(forecasts, prices, rivals, settings, progress or silent))

@@ -1,0 +1,47 @@
+"""`regimecl validate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import regimecl as rcl
+from regimecl.cli import options
+from regimecl.cli.output import progress_bar
+from regimecl.cli.reader_flags import Data, reading_command
+
+commands = typer.Typer()
+
+_TABLE = (
+    "A table with date, asset and any of vol, var_99, var_975 and es_975, as positive fractions. A row's date is the "
+    "close at which it was made, so it forecasts the next session."
+)
+
+
+@reading_command(commands)
+def validate(
+    forecasts: Annotated[Path, typer.Argument(metavar="FORECASTS", help=_TABLE)],
+    out: options.RunOut,
+    sources: options.Sources = None,
+    dated: options.Dated = None,
+    challengers: options.Rivals = None,
+    start: options.Start = None,
+    until: options.Until = None,
+    lead: options.Lead = None,
+    seed: options.Seed = None,
+    config: options.ConfigFile = None,
+    data: Data = None,
+) -> None:
+    """Test your own forecasts against prices or P&L, beside GJR-FHS, and write a run folder."""
+    from regimecl.backtesting.run_folder import RUN
+    from regimecl.cli.scorecard import print_scorecard
+
+    flags = {"start": start, "until": until, "lead": lead, "seed": seed, "validation": {"dated": dated}}
+    settings = options.settings_from(config, data=data, **flags)
+    RUN.check_replaceable(out)
+    prices = rcl.read_prices(*sources or [], config=settings)
+
+    with progress_bar() as progress:
+        run = rcl.validate(forecasts, prices, challengers=challengers, config=settings, progress=progress)
+        run.save(out)
+    print_scorecard(run, out)
