@@ -44,6 +44,10 @@ def above_or_below(change: float) -> str:
     return f"{abs(change):.1%} {'below' if change < 0 else 'above'}"
 
 
+def p_value(p: float) -> str:
+    return "p < 0.01" if p < 0.005 else f"p = {p:.2f}"
+
+
 def heading(name: str) -> str:
     return name.replace("_", " ").capitalize()
 

@@ -39,6 +39,7 @@ def align(run: RunRecord, only: Container[str] | None = None) -> Iterator[Aligne
     model_of = _codes(forecasts["model"], models)
     names = forecasts.columns.intersection(["vol", *run.settings.risk.columns])
     columns = {name: forecasts[name].to_numpy() for name in names} | {"pit": run.pit}
+    columns |= {name: forecasts[name].to_numpy() for name in forecasts.columns.intersection(["var_99_up"])}
     dates, horizon_of = forecasts["date"].to_numpy(), forecasts["horizon"].to_numpy()
     bars_of = dict(_rows_by_name(prices["asset"]))
     absent = {

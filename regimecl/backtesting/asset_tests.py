@@ -91,6 +91,10 @@ def risk_tests(asset: AlignedAsset, model: int, settings: Settings) -> dict[str,
             row[level_column("breach_rate", level)] = _share(returns < -var)
             row[f"{level_column('kupiec', level)}_p"] = coverage.kupiec(returns, var, level)
             row[f"{level_column('kupiec', level)}_exact_p"] = exact.kupiec(breached_days, len(returns), level)
+    if "var_99_up" in figures:
+        changes, var = _beside(daily, model, "var_99_up")
+        row["breach_rate_99_up"] = _share(changes > var)
+        row["kupiec_99_up_exact_p"] = exact.kupiec(int(np.sum(changes > var)), len(changes), 0.99)
     returns, var = _beside(daily, model, "var_99")
     breaches = returns < -var
     row["binomial_p"] = coverage.binomial(returns, var, 0.99)

@@ -77,7 +77,7 @@ def run_backtest(
 def walk_tables(walk: Walk, walked: WalkResult) -> Tables:
     """A finished walk's regimes and crises, and what its methods did and hold."""
     tables = {"regimes": walk.regime_table(), "crises": walk.crisis_table()}
-    return tables | {"updates": walked.updates, "memory": walked.state.exemplars()}
+    return tables | {"updates": walked.updates, "memory": walked.state.exemplars(), "attribution": walk.changes()}
 
 
 def assemble(outputs: Sequence[ModelOutput], notices: Sequence[str], base: Base | None, **about: Any) -> RunFields:

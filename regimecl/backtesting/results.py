@@ -9,6 +9,7 @@ import pandas as pd
 
 from regimecl.backtesting import tables
 from regimecl.backtesting.alignment import align, rows_on
+from regimecl.backtesting.changes import explained
 from regimecl.backtesting.doubts import fault_notices
 from regimecl.backtesting.forgetting import forgetting_table, loss_matrix
 from regimecl.backtesting.periods import loss_horizons, over_assets
@@ -83,6 +84,16 @@ class RunResults(RunRecord):
     def latest(self) -> pd.DataFrame:
         """The rows of `forecasts` for each asset's last two sessions."""
         return self._validation["latest"].copy()
+
+    def changes(self) -> pd.DataFrame:
+        """Why each method's 99% VaR of each asset moved on the asset's last session.
+
+        Returns
+        -------
+        A row per model, asset and horizon. `change` is the log of `var_99` over `previous_var_99`, and is the sum of
+        `own`, `market`, `season`, `retraining`, `steadiness` and `tail_scaling`. A run of release 1 has no rows.
+        """
+        return explained(self.attribution, self.latest())
 
     def traffic_light(self, model: str | None = None, asset: str | None = None) -> pd.DataFrame:
         """The Basel zone after each session: date, days (250 once there are so many), breaches and zone.

@@ -21,6 +21,7 @@ def risk_findings(own: pd.Series, tests: pd.DataFrame, long: int, significance: 
         return
     names = {
         f"kupiec_{column}_exact_p": "Kupiec",
+        "kupiec_99_up_exact_p": "Kupiec on rises",
         "christoffersen_exact_p": "Christoffersen",
         "es_z1_p": "ES Z1",
         "es_z2_p": "ES Z2",

@@ -60,7 +60,8 @@ def read_run(folder: Path) -> RunFields:
             *tables.VALIDATION,
             *(name for name in tables.ADDED_VALIDATION if f"validation/{name}" in manifest["tables"]),
         ]
-        names = [*tables.LARGE, *tables.COLUMNS, *(f"validation/{name}" for name in tested)]
+        small = [name for name in tables.COLUMNS if name not in tables.ADDED or name in manifest["tables"]]
+        names = [*tables.LARGE, *small, *(f"validation/{name}" for name in tested)]
         sizes = {name: int(manifest["tables"][name]) for name in names}
         recorded = manifest.get("roles") or release_1_roles(manifest["models"])
         roles = {model: recorded[model] for model in manifest["models"]}
@@ -77,7 +78,7 @@ def read_run(folder: Path) -> RunFields:
     except (KeyError, TypeError, ValueError, SettingsError) as error:
         raise DataError(f"{folder / MANIFEST} is damaged ({error!r}); restore it, or run the backtest again") from None
     files = {name: StoredTable(folder / f"{name}.parquet", size) for name, size in sizes.items()}
-    fields |= {name: files[name] for name in tables.LARGE} | {name: files[name].read() for name in tables.COLUMNS}
+    fields |= {name: files[name] for name in tables.LARGE} | {name: files[name].read() for name in small}
     extras = {path.stem: StoredTable(path).read() for path in sorted((folder / "extras").glob("[!.]*.parquet"))}
     validation = {name: files[f"validation/{name}"].read() for name in tested}
     return fields | {"extras": extras, "validation": validation}

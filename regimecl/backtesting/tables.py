@@ -15,7 +15,7 @@ DATE = "datetime64[us]"
 
 LARGE = ("forecasts", "pit", "prices")
 VALIDATION = ("scores", "tests", "breaches", "pit_histogram", "daily_losses", "comparisons", "confidence_set", "latest")
-ADDED_VALIDATION = ("pooled",)
+ADDED, ADDED_VALIDATION = ("attribution",), ("pooled",)
 """Tables that a run of release 1 lacks."""
 
 COLUMNS = {
@@ -43,6 +43,8 @@ COLUMNS = {
         "worst_ratio": "float64",
         "surprised": "bool",
     },
+    "attribution": {"model": "str", "asset": "str", "date": DATE, "horizon": "int64"}
+    | dict.fromkeys(("season", "market", "own", "retraining"), "float64"),
     "memory": {"model": "str", "asset": "str", "date": DATE, "crisis": "str", "role": "str"},
 }
 _SMALLEST_ROW_GROUP = 2048

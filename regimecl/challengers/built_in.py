@@ -17,6 +17,7 @@ from regimecl.challengers.returns import AssetReturns
 from regimecl.market.panel import MIN_RETURNS, Panel
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
+from regimecl.tails.table import with_rises
 from regimecl.wording import listed
 
 # The number of fits from which starting local workers pays.
@@ -28,7 +29,7 @@ class Histories:
     """All the days of every asset that is ever forecast, `as_given`, and `guarded` if the settings say so."""
 
     def __init__(self, panel: Panel, robust: bool) -> None:
-        assets = np.unique(panel.asset_of[panel.seasoned])
+        self.panel, assets = panel, np.unique(panel.asset_of[panel.seasoned])
         self.guarded = self.as_given = [AssetReturns.of(panel, asset) for asset in assets]
         if robust:
             lives = (panel.live[panel.rows(asset)] for asset in assets)
@@ -123,13 +124,22 @@ class Historical(BuiltIn):
     def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
         """With the `pit` of each outcome, in hindsight."""
         risk = self.settings.risk.model_copy(update={"horizons": tuple(horizons)})
-        assets = [
-            historical.without_bad_prints(history.screened, given.returns, risk)
-            if history.screened
-            else historical.simulate(given.returns, risk)
-            for history, given in zip(histories.guarded, histories.as_given, strict=True)
-        ]
-        return {name: _seasoned([asset[name] for asset in assets]) for name in assets[0]}
+        panel, pairs = histories.panel, list(zip(histories.guarded, histories.as_given, strict=True))
+
+        def figures(chosen: list[tuple[AssetReturns, AssetReturns]], sign: int) -> Forecasts:
+            assets = [
+                historical.without_bad_prints(
+                    screened._replace(mended=sign * screened.mended), sign * given.returns, risk
+                )
+                if (screened := history.screened)
+                else historical.simulate(sign * given.returns, risk)
+                for history, given in chosen
+            ]
+            return {name: _seasoned([asset[name] for asset in assets]) for name in assets[0]}
+
+        if levels := [pair for pair in pairs if pair[0].asset in panel.levels]:
+            return with_rises(figures(pairs, 1), figures(levels, -1), panel.is_level[panel.asset_of[panel.seasoned]])
+        return figures(pairs, 1)
 
 
 BUILT_IN: dict[str, Callable[..., BuiltIn]] = {kind.name: kind for kind in (GjrFhs, Har, Ewma, Historical)}

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from regimecl.portfolio.allocation import Allocation
-    from regimecl.portfolio.risk import PortfolioRisk
+    from regimecl.portfolio.result import PortfolioRisk
     from regimecl.portfolio.strategies import StrategyBacktest
     from regimecl.settings import Settings
 
@@ -28,17 +28,16 @@ commands = typer.Typer()
 portfolio = typer.Typer(help="Portfolio risk, strategies with costs, and crisis-aware weights.", no_args_is_help=True)
 commands.add_typer(portfolio, name="portfolio")
 
-WeightsFile = Annotated[Path | None, option("--weights", "FILE.csv", "asset,weight or asset,position; may add date.")]
+WeightsFile = Annotated[
+    Path | None, option("--weights", "FILE.csv", "Positions: asset with weight, position, quantity or dv01.")
+]
 RunFolder = Annotated[Path | None, option("--run", "DIR", "Use a saved run, and add the results to its report.")]
 StorePath = Annotated[Path | None, option("--store", "DIR", "Use a store, which is only read.")]
 Cost = Annotated[float | None, typer.Option("--cost-bps", help="Basis points of the value traded.")]
 
-_PERCENT = dict.fromkeys(
-    ("return", "yearly_vol", "max_drawdown", "exposure", "share", "weight", "monthly_vol_miss"), ".1%"
-)
-_FORMATS = _PERCENT | dict.fromkeys(("es_975", "worst_day", "breach_rate_99"), ".2%")
-_FORMATS |= {"turnover": ".1f", "vol_miss": "+.1%", "fz0_difference": "+.3f", "in currency": ",.0f", "days": ",d"}
-_HEADINGS = {"max_drawdown": "drawdown", "breach_rate_99": "breach rate", "fz0_difference": "difference"}
+_PERCENT = dict.fromkeys(("return", "yearly_vol", "max_drawdown", "exposure", "weight", "monthly_vol_miss"), ".1%")
+_FORMATS = _PERCENT | {"es_975": ".2%", "turnover": ".1f", "vol_miss": "+.1%"}
+_HEADINGS = {"max_drawdown": "drawdown"}
 
 
 @reading_command(portfolio)
@@ -46,6 +45,10 @@ def risk(
     sources: Sources = None,
     weights: WeightsFile = None,
     capital: Annotated[float | None, typer.Option("--capital", help="In currency.")] = None,
+    currency: Annotated[str | None, option("--currency", "CCY", "The currency to report in.")] = None,
+    horizon: Annotated[int, option("--horizon", "N", "Sessions that the figures cover.")] = 1,
+    what_if: Annotated[Path | None, option("--what-if", "FILE", "Trades to try, written as positions are.")] = None,
+    shock: Annotated[str | None, option("--shock", "TEXT", "Moves to try, as 'SPY -10%, yields +50 bp'.")] = None,
     model: Annotated[
         str | None, option("--model", "NAME", "Forecasts each volatility; the champion by default.")
     ] = None,
@@ -56,18 +59,32 @@ def risk(
     lead: Lead = None,
     seed: Seed = None,
     base: Base = None,
-    out: Annotated[Path | None, option("--out", "FILE.csv", "Write the walk-forward history.")] = None,
+    out: Annotated[Path | None, option("--out", "FILE", "Write the history, or to an .xlsx every table.")] = None,
+    report: Annotated[Path | None, option("--report", "FILE.html", "Write a report for a validator.")] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
     data: Data = None,
 ) -> None:
-    """Volatility, VaR, ES, component ES and stressed ES for the next session."""
+    """Volatility, VaR, ES, component ES and stressed ES of a book of linear positions."""
+    from regimecl.cli.book import print_risk, workbook_sheets
+    from regimecl.io.tables import WORKBOOK, write_workbook
+
     source, settings = _source(sources, run, store, data), portfolio_settings(config, data, capital, base=base)
-    _protect([out], source, run or store, [weights, config], settings)
+    _protect([out, report], source, run or store, [weights, what_if, config], settings)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "capital": capital, "model": model}
-    result = _with_bar(rcl.portfolio_risk, source, weights, config=settings, **flags)
-    write_table(result.history, out)
-    _deliver(result, run, as_json, _print_risk)
+    questions = {"currency": currency, "horizon": horizon, "what_if": what_if, "shock": shock}
+    result = _with_bar(rcl.portfolio_risk, source, weights, config=settings, **flags, **questions)
+    if out and out.suffix.lower() == WORKBOOK:
+        matrices = {"covariance": result.covariance(), "scenario_pnl": result.scenario_pnl()}
+        matrices = {name: table.reset_index(allow_duplicates=True) for name, table in matrices.items()}
+        write_workbook(workbook_sheets(result.extras()) | matrices, out)
+    else:
+        write_table(result.history, out)
+    if report:
+        from regimecl.reporting.book import write_book_report
+
+        write_book_report(result.extras(), report)
+    _deliver(result, run, as_json, lambda risk: print_risk(risk.extras()))
 
 
 @reading_command(portfolio)
@@ -168,21 +185,6 @@ def _protect(
 def _print(frame: "pd.DataFrame", title: str, formats: Mapping[str, str] = _FORMATS) -> None:
     if len(frame):
         print_table(frame.rename(columns=_HEADINGS), {_HEADINGS.get(key, key): formats[key] for key in formats}, title)
-
-
-def _print_risk(result: "PortfolioRisk") -> None:
-    import pandas as pd
-
-    def with_currency(frame: pd.DataFrame, column: str) -> pd.DataFrame:
-        return frame.assign(**{"in currency": frame[column] * result.capital}) if result.capital else frame
-
-    figures = pd.DataFrame(result.figures.items(), columns=["one day", "of capital"])
-    title = f"As of {result.as_of:%Y-%m-%d}, by {result.model}"
-    _print(with_currency(figures, "of capital"), title, _FORMATS | {"of capital": ".2%"})
-    components = result.components.sort_values("es_975", ascending=False).reset_index()
-    _print(with_currency(components, "es_975"), "Where the ES comes from")
-    _print(with_currency(result.stressed.drop(columns=["start", "end"]), "es_975"), "These weights in the named crises")
-    _print(result.scores[["model", "breach_rate_99", "kupiec_99_p", "fz0", "fz0_difference"]], "Walked forward")
 
 
 def _print_allocation(result: "Allocation") -> None:

@@ -5,7 +5,7 @@ import json
 import logging
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,6 +16,9 @@ from regimecl.cli.output import print_table, progress_bar, stderr, stdout
 from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.cli.writing import files_named_by, protect_inputs, write_table
 from regimecl.errors import RegimeclError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 commands = typer.Typer()
 log = logging.getLogger(__name__)
@@ -69,8 +72,14 @@ def retrain(
 
 
 @commands.command()
-def forecast(store: StorePath, as_json: AsJson = False, config: ConfigFile = None) -> None:
-    """Print the latest published forecast, beside GJR-FHS's."""
+def forecast(
+    store: StorePath,
+    why: Annotated[bool, typer.Option("--why", help="Split each asset's change in VaR by cause.")] = False,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Print the latest published forecast, beside GJR-FHS's, and the book's risk."""
+    from regimecl.cli.book import print_published
     from regimecl.store.alerts import records
 
     opened = _opened(store, config)
@@ -83,6 +92,9 @@ def forecast(store: StorePath, as_json: AsJson = False, config: ConfigFile = Non
     for version in rows["version"].dropna().unique():
         if versions[version] == "undone":
             log.warning(f"this forecast is from version {version}, which was rolled back after it was published")
+    if why:
+        _print_changes(opened.changes(), as_json)
+        return
     if as_json:
         print(json.dumps(records(rows), indent=2))
         return
@@ -91,7 +103,25 @@ def forecast(store: StorePath, as_json: AsJson = False, config: ConfigFile = Non
     shown = rows[["asset", "date", "horizon", "model", *figures]]
     if len(stale):
         shown = shown.assign(note=rows["stale"].map({True: "stale", False: ""}))
-    print_table(shown, dict.fromkeys(figures, ".2%"), f"Forecast as of {rows['date'].max():%Y-%m-%d}")
+    title, level = f"Forecast as of {rows['date'].max():%Y-%m-%d}", rows.filter(like="_up").notna().any(axis=1)
+    if not level.all():
+        print_table(shown[~level].dropna(axis=1, how="all"), dict.fromkeys(figures, ".2%"), title)
+    if level.any():
+        brief = shown[level].drop(columns=["date", "var_975", "var_975_up"])
+        print_table(brief, dict.fromkeys(figures, ".3g"), f"{title}, of levels in their own unit; _up is for a rise")
+    if "portfolio_risk" in (extras := opened.extras()):
+        print_published(extras)
+
+
+def _print_changes(changes: "pd.DataFrame", as_json: bool) -> None:
+    from regimecl.backtesting.changes import CAUSES
+
+    if as_json:
+        days = {name: changes[name].dt.strftime("%Y-%m-%d") for name in ("date", "since")}
+        print(changes.assign(**days).to_json(orient="records", indent=2, double_precision=15))
+        return
+    shown = changes.loc[changes["horizon"] == 1, ["asset", "change", *CAUSES]]
+    print_table(shown, dict.fromkeys(["change", *CAUSES], "+.1%"), "Why the one-day 99% VaR moved, in log points")
 
 
 @commands.command()

@@ -35,7 +35,7 @@ def protect_inputs(outputs: Sequence[Path | None], inputs: Iterable[Any], folder
             raise SettingsError(f"{out} is an input of this command, and was left alone; choose another path")
         if any(_same(out, other) for other in targets[:place]):
             raise SettingsError(f"{out} is named for two outputs; give each its own path")
-        if folder and out.suffix != ".csv" and _real(out).is_relative_to(_real(folder)):
+        if folder and out.suffix not in (".csv", ".xlsx") and _real(out).is_relative_to(_real(folder)):
             raise SettingsError(f"{out} could replace one of {folder}'s own files; give it a name that ends in .csv")
 
 
@@ -46,11 +46,11 @@ def files_named_by(settings: "Settings") -> list[str]:
 
 
 def write_table(frame: "pd.DataFrame", path: Path | None) -> None:
-    """As CSV, if a path was given."""
-    from regimecl.io.spreadsheet import write_csv
+    """In the format that the name asks for, if a path was given."""
+    from regimecl.io import tables
 
     if path:
-        write_csv(frame, path)
+        tables.write_table(frame, path)
 
 
 def add_to_run(folder: Path, extras: Mapping[str, "pd.DataFrame"]) -> None:

@@ -68,7 +68,7 @@ def _run_of(store: Store) -> Run:
         lead=settings.lead,
         roles={settings.methods[0]: "method"} | dict.fromkeys(settings.challengers, "challenger"),
         prices=prices,
-        forecasts=priced[["model", "asset", "date", "horizon", "mean", "vol", *settings.risk.columns]],
+        forecasts=priced.filter(regex="^(model|asset|date|horizon|mean|vol)$|^(var|es)_"),
         regimes=store.regimes(),
         crises=store.crises(),
         updates=store.updates(),

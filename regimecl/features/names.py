@@ -64,6 +64,13 @@ def default_inputs(settings: Settings, on_base: bool) -> list[str]:
     return [*(ADAPTING_INPUTS if on_base else RELEASE_1_INPUTS), *_outside_inputs(settings)]
 
 
+def origin_of(name: str) -> str:
+    """What an input tells of: the `market`, a `season` such as a weekday or results day, or the asset's `own` moves."""
+    if name.startswith((MARKET, PEER, "outside.")):
+        return "market"
+    return "season" if name.startswith(("year", "quarter", "weekday", "results")) else "own"
+
+
 def outside_name(series: str, half_life: int) -> str:
     return f"outside.{series} {half_life}"
 

@@ -15,8 +15,10 @@ LONG_RUN_HALF_LIFE, LONG_RUN_SHARES = 2500, {60: 0.2, 250: 0.3}
 
 def inputs_and_anchors(
     panel: Panel, rows: np.ndarray, settings: Settings, blueprint: Blueprint, outside: Outside
-) -> tuple[np.ndarray, np.ndarray]:
-    """The nets' inputs for `rows`, with the learner's say as a last column, and the anchors of all the panel's rows."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The nets' inputs for `rows`, with the learner's say as a last column; the anchors of all the panel's rows; and
+    the base's inputs on the panel's `last_two` rows.
+    """
     base, knots = blueprint.base, blueprint.knots(settings.risk.horizons)
     given: dict[str, np.ndarray] = {}
     for series, rules in settings.outside.items():
@@ -35,7 +37,7 @@ def inputs_and_anchors(
     for name in given.keys() & blueprint.inputs:
         inputs[:, blueprint.inputs.index(name)] = given[name].clip(-LARGEST_INPUT, LARGEST_INPUT)
     inputs[:, -1] = base.learners_say(from_prices)[rows] if base else 1
-    return inputs, anchors
+    return inputs, anchors, from_prices[panel.last_two]
 
 
 def _towards_long_run(variance: np.ndarray, horizon: int, panel: Panel) -> np.ndarray:

@@ -43,6 +43,8 @@ class Examples:
     """The variance that the nets correct, which is the base's forecast where there is one: [examples, knots]."""
     surprise: np.ndarray
     """How far the asset's last days have outrun their anchors."""
+    last_inputs: np.ndarray | None = None
+    """What the base read on the panel's `last_two` rows."""
 
     @classmethod
     def of(
@@ -64,7 +66,7 @@ class Examples:
         rows = np.flatnonzero(panel.seasoned)
         rows = rows[np.argsort(closes[rows], kind="stable")]
         days, assets = panel.days[rows], panel.asset_of[rows]
-        inputs, anchors = inputs_and_anchors(panel, rows, settings, blueprint, outside)
+        inputs, anchors, last_inputs = inputs_and_anchors(panel, rows, settings, blueprint, outside)
         own = blueprint.own_network
         if not own:  # the built-in net has no biases, so its outputs shrink with its inputs
             inputs *= inputs[:, -1:].copy()
@@ -84,7 +86,8 @@ class Examples:
         samples = Samples(*map(torch.from_numpy, columns))
         if own and own.window:
             samples = Windows.over(samples, assets, days, own.window)
-        return cls(panel, samples, closes[rows], rows, days, anchors[rows], surprises(panel, anchors[:, 0])[rows])
+        surprise = surprises(panel, anchors[:, 0])[rows]
+        return cls(panel, samples, closes[rows], rows, days, anchors[rows], surprise, last_inputs)
 
     def known_before(self, day: np.datetime64) -> int:
         """How many examples had all their labels before `day`."""

@@ -11,6 +11,7 @@ from regimecl.continual.descent import one_thread
 from regimecl.continual.learner import UpdateReport
 from regimecl.errors import DataError
 from regimecl.features.outside import Outside, read_outside
+from regimecl.forecasting.attribution import Attribution
 from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.examples import Examples
 from regimecl.forecasting.inheritance import Inheritance
@@ -74,6 +75,7 @@ class Walk:
         self._due_days = self.examples.days[self._due]
         self._done = 0
         self._predicted: dict[str, list[np.ndarray]] = {name: [] for name in self.state.learners}
+        self._earlier: dict[str, torch.Tensor] = {}
         self._updates: list[dict[str, object]] = []
 
     def run(self, progress: Progress = silent) -> WalkResult:
@@ -85,6 +87,8 @@ class Walk:
         """Forecast the days before a training, then take it. `fit` may stand in for the usual training."""
         if training.reason != "warm-up":
             self._forecast_before(training.day)
+        if training.day == self.trainings[-1].day and not self._earlier:
+            self._earlier = {name: learner.forecasters().clone() for name, learner in self.state.learners.items()}
         learners, inherit = list(self.state.learners.values()), self.inheritance.hand_down if self.inheritance else None
         if training.reason == "base":  # what they have learnt is what the plain anchor lacks, which the base has too
             for learner in learners:
@@ -119,6 +123,11 @@ class Walk:
         updates = pd.DataFrame(self._updates, columns=UPDATE_COLUMNS).astype({"date": "datetime64[us]"})
         forecasts, pit = pd.concat(tables, ignore_index=True), np.concatenate(pits)
         return WalkResult(dict.fromkeys(self.state.tails, "method"), forecasts, pit, state=self.state, updates=updates)
+
+    def changes(self) -> pd.DataFrame:
+        """After `finish`: by method, asset and horizon, what moved the log volatility of the asset's last session."""
+        attribution = Attribution(self.state, self.examples, self.state.cursor.trained or NEVER, self._earlier)
+        return pd.concat(map(attribution.table, self.state.learners), ignore_index=True)
 
     def regime_table(self) -> pd.DataFrame:
         return regime_table(self.state.cursor.regimes, self.panel, self.state.cursor.lead)

@@ -120,6 +120,11 @@ class Panel:
         """Per row, whether other assets may learn from it."""
         return self.seasoned & self.live
 
+    @cached_property
+    def last_two(self) -> np.ndarray:
+        """[2, assets]: the last row but one, and the last, of each asset for which both can be forecast."""
+        return self.offsets[1:][np.diff(self.offsets) > MIN_RETURNS] - np.array([[2], [1]])
+
     def unchanged(self, window: int) -> np.ndarray:
         """Per row, how many of its asset's last `window` returns were zero."""
         before, after = np.append(0, np.cumsum(self.returns == 0)), np.arange(1, len(self.days) + 1)

@@ -111,8 +111,11 @@ def allocate(
 
 def _by_listing(source: ForecastSource) -> list[str]:
     """The chosen assets that are old enough to be held, in the order that they became so."""
-    panel, chosen = source.panel, source.settings.portfolio.allocation.assets or source.panel.assets
+    panel, chosen = source.panel, source.settings.portfolio.allocation.assets
+    chosen = chosen or tuple(asset for asset in panel.assets if asset not in panel.levels)
     for asset in chosen:
+        if asset in panel.levels:
+            raise SettingsError(f"assets: {asset} is a level, which cannot be bought; leave it out")
         if asset not in panel.assets:
             raise SettingsError(f"assets: there is no {asset!r} in the prices; {suggestion(asset, panel.assets)}")
     of_age = [asset for asset in panel.by_seniority() if asset in chosen]

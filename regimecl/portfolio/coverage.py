@@ -5,16 +5,64 @@ import pandas as pd
 
 from regimecl.errors import DataError
 from regimecl.evaluation import exact, soundness
+from regimecl.evaluation.traffic_light import WINDOW, ZONES, rolling_zones
 from regimecl.market.panel import Panel
+from regimecl.portfolio.book import Valuation
+from regimecl.portfolio.outlook import Outlook
+from regimecl.portfolio.walk import BookWalk
 from regimecl.settings import GARCH, Settings, load_settings
+from regimecl.wording import p_value
 
 OWN_GARCH = "gjr-fhs on its returns"
-_COVERAGE = ["days", "breaches", "breach_rate_99", "kupiec_99_p", "independence_p"]
-SCORES = ["model", *_COVERAGE, "fz0", "fz0_difference", "fz0_p", "fault"]
+MOST_EXCEPTIONS = {"99": 12, "975": 30}
+"""In twelve months, beyond which a desk loses its internal model (Basel's MAR32.19)."""
+_COVERAGE = ["days", "breaches", "breach_rate_99", "kupiec_99_p", "independence_p", "first", "movement"]
+SCORES = ["model", *_COVERAGE, "fault", "compared_days", "fz0", "fz0_difference", "fz0_p"]
 
 
-def own_garch(days: np.ndarray, returns: np.ndarray, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
-    """Per day, the rival's forecast of the next of `returns` from those up to it; NaN in its warm-up. And notices.
+def history_of(
+    model: str, outlook: Outlook, walk: BookWalk, book: Valuation, first: int
+) -> tuple[pd.DataFrame, list[str]]:
+    """The model's walk from the day `first`, then the rival's on the same days, and the rival's notices."""
+    factors, settings = outlook.factors, outlook.settings
+    days, columns = factors.periods.days, ["vol", *settings.risk.columns]
+    own = pd.DataFrame(walk.figures[0], columns=columns, copy=True).assign(simple_return=walk.realised[0])
+    own.loc[outlook.day, columns] = outlook.figures()  # the walk is in single precision
+    own.insert(0, "date", days.astype("datetime64[us]"))
+    own.insert(0, "model", model)
+    own = own[min(first, outlook.day) :].dropna(subset="vol")
+
+    ahead = np.array([np.append(factors.moves(name)[1:], np.nan) for name in book.layout.factors])
+    returns = book.returns(ahead, ~np.isnan(ahead))[0, : factors.periods.sessions - 1]
+    starts = np.flatnonzero(~np.isnan(returns))
+    if np.abs(returns[starts]).max(initial=0) < 1e-12:
+        return own.reset_index(drop=True), []
+    forecasts, notices = own_garch(days[starts + 1], returns[starts], outlook.scenarios.horizon, settings)
+    standing = forecasts.reindex(np.searchsorted(starts + 1, own.index, side="right") - 1).set_axis(own.index)
+    rival = own.assign(model=OWN_GARCH, **standing).dropna(subset="vol")
+    return pd.concat([own, rival], ignore_index=True), notices
+
+
+def exceptions(walk: BookWalk, settings: Settings) -> pd.DataFrame:
+    """For the book and then each desk: its one-day breaches in the last 250 sessions that have an outcome."""
+    rows = []
+    for figures, realised in zip(walk.figures, walk.realised, strict=True):
+        days = np.flatnonzero(~np.isnan(walk.realised[0]))[-WINDOW:]
+        days = days[figures[days, 0] > 0]
+        var = dict(zip(settings.risk.columns, figures[days, 1:].T, strict=True))
+        breached = {level: -realised[days] > var[f"var_{level}"] for level in MOST_EXCEPTIONS}
+        within = all(breached[level].sum() <= most for level, most in MOST_EXCEPTIONS.items())
+        zone = ZONES[rolling_zones(breached["99"])[2][-1]] if len(days) else None
+        rows.append((len(days), *(int(each.sum()) for each in breached.values()), within if len(days) else None, zone))
+    return pd.DataFrame(
+        rows, columns=["days", *(f"exceptions_{level}" for level in MOST_EXCEPTIONS), "within_limits", "zone"]
+    )
+
+
+def own_garch(
+    days: np.ndarray, returns: np.ndarray, horizon: int, settings: Settings
+) -> tuple[pd.DataFrame, list[str]]:
+    """Per day, the rival's forecast of the next `returns` from those up to it; NaN in its warm-up. And notices.
 
     It is fitted on simple returns, so its figures are fractions of capital as they stand.
     """
@@ -25,44 +73,54 @@ def own_garch(days: np.ndarray, returns: np.ndarray, settings: Settings) -> tupl
     panel = Panel(("the portfolio",), ("",), days[:1] - 1, np.array([0, len(days)]), days, returns, blank, blank)
     alone = settings.model_copy(update={"lead": None, "scheduler": None})
     try:
-        rival = walk_challengers(panel, load_settings(alone, challengers=[GARCH]))[GARCH]
+        rival = walk_challengers(panel, load_settings(alone, challengers=[GARCH], risk={"horizons": [horizon]}))[GARCH]
     except DataError:
         return pd.DataFrame(dict.fromkeys(columns, blank)), ["the portfolio is too young for a GARCH of its own"]
-    forecasts = rival.forecasts[rival.forecasts["horizon"] == 1].set_index("date")[columns]
+    forecasts = rival.forecasts[rival.forecasts["horizon"] == horizon].set_index("date")[columns]
     return forecasts.reindex(pd.DatetimeIndex(days)).reset_index(drop=True), rival.notices
 
 
-def scorecard(history: pd.DataFrame) -> pd.DataFrame:
-    """A row per model, on the days that all of them forecast. FZ0 is compared with that of the portfolio's GARCH."""
+def scorecard(history: pd.DataFrame, horizon: int = 1) -> pd.DataFrame:
+    """A row per model. Breaches are counted on all of its days, and FZ0 is compared on those that both forecast."""
+    from regimecl.evaluation.behaviour import movement
     from regimecl.evaluation.comparison import diebold_mariano
-    from regimecl.evaluation.coverage import independence, kupiec
+    from regimecl.evaluation.coverage import independence, kupiec, overlapping_coverage
     from regimecl.evaluation.losses import fz0
 
     scored = history[history["simple_return"].notna() & (history["es_975"] > 0)]
-    scored = scored[scored.groupby("date")["model"].transform("size") == scored["model"].nunique()]
+    scored = scored.assign(
+        shared=scored.groupby("date")["model"].transform("size").to_numpy() == scored["model"].nunique()
+    )
     rows, losses = [], {}
     for model, own in scored.groupby("model", sort=False):
         returns, var_99, var, es = (own[name].to_numpy() for name in ("simple_return", "var_99", "var_975", "es_975"))
-        breached, losses[model] = returns < -var_99, fz0(returns, var, es, 0.975)
-        tests = kupiec(returns, var_99, 0.99), independence(returns, var_99)
-        rows.append([model, len(own), breached.sum(), breached.mean(), *tests, losses[model].mean(), np.nan, np.nan])
-        rows[-1].append(soundness.fault(returns, own["vol"].to_numpy(), var_99, es))
+        breached, losses[model] = returns < -var_99, fz0(returns, var, es, 0.975)[own["shared"].to_numpy()]
+        if horizon == 1:
+            tests = kupiec(returns, var_99, 0.99), independence(returns, var_99)
+        else:  # overlapping periods breach in runs
+            tests = overlapping_coverage(returns, var_99, 0.99, horizon), np.nan
+        fault = soundness.fault(returns, own["vol"].to_numpy(), var_99, es) if horizon == 1 else None
+        about = str(own["date"].iloc[0])[:10], movement(var_99[var_99 > 0]), fault, len(losses[model])
+        rows.append(
+            [model, len(own), breached.sum(), breached.mean(), *tests, *about, losses[model].mean(), np.nan, np.nan]
+        )
     for row, (model, loss) in zip(rows, losses.items(), strict=True):
         if model != OWN_GARCH and OWN_GARCH in losses:
-            row[-3:-1] = (loss - losses[OWN_GARCH]).mean(), diebold_mariano(loss, losses[OWN_GARCH], 1)[1]
+            row[-2:] = (loss - losses[OWN_GARCH]).mean(), diebold_mariano(loss, losses[OWN_GARCH], horizon)[1]
     return pd.DataFrame(rows, columns=SCORES).astype({"fault": "str"})
 
 
-def coverage_verdict(scores: pd.DataFrame, significance: float) -> str:
-    """What the scorecard says of its first model, in a sentence or two."""
+def coverage_verdict(scores: pd.DataFrame, significance: float, horizon: int = 1) -> str:
+    """What the scorecard says of its first model, in a few sentences."""
     if scores.empty:
         return "No past forecast of this portfolio has an outcome yet, so its VaR is untested."
     own = scores.iloc[0]
-    kupiec_p = exact.kupiec(int(own["breaches"]), int(own["days"]), 0.99)
     words = (
-        f"Walked forward over {own['days']:,} days, the 99% VaR was breached on {own['breach_rate_99']:.2%} of them "
-        f"and {'passes' if kupiec_p >= significance else 'fails'} Kupiec's test (exact p = {kupiec_p:.2f})."
+        f"Walked forward over {own['days']:,} days from {own['first']}, the {f'{horizon}-day ' * (horizon > 1)}99% VaR "
+        f"was breached on {own['breach_rate_99']:.2%} of them and {_coverage(own, significance, horizon)}."
     )
+    if own["independence_p"] < significance:
+        words += f" Its breaches come in runs ({p_value(own['independence_p'])})."
     faults = scores.set_index("model")["fault"].dropna()
     if own["model"] in faults:
         words += f" It has {faults[own['model']]}."
@@ -70,8 +128,19 @@ def coverage_verdict(scores: pd.DataFrame, significance: float) -> str:
         return f"{words} It cannot be compared with GJR-FHS on the portfolio's returns, which has {faults[OWN_GARCH]}."
     if np.isnan(own["fz0_p"]):
         return words
+    rival = scores.set_index("model").loc[OWN_GARCH]
     result = "ties with" if own["fz0_p"] >= significance else "beats" if own["fz0_difference"] < 0 else "loses to"
+    since = f"From {rival['first']}, when its rival starts, on" if own["compared_days"] < own["days"] else "On"
     return (
-        f"{words} On FZ0 it {result} GJR-FHS fitted on the portfolio's own returns "
-        f"({own['fz0_difference']:+.3f}, p = {own['fz0_p']:.2f})."
+        f"{words} {since} FZ0 it {result} GJR-FHS fitted on the portfolio's own returns "
+        f"({own['fz0_difference']:+.3f}, {p_value(own['fz0_p'])}). "
+        f"Its VaR moves by {own['movement']:.1%} a day, and that one's by {rival['movement']:.1%}."
     )
+
+
+def _coverage(own: pd.Series, significance: float, horizon: int) -> str:
+    p = exact.kupiec(int(own["breaches"]), int(own["days"]), 0.99) if horizon == 1 else own["kupiec_99_p"]
+    if np.isnan(p):
+        return "is untested"
+    test = "Kupiec's test (exact " if horizon == 1 else "a coverage test that allows for the overlap ("
+    return f"{'passes' if p >= significance else 'fails'} {test}{p_value(p)})"

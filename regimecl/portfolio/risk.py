@@ -1,90 +1,36 @@
-"""A portfolio's risk over the next session, where it comes from, and how such forecasts have fared."""
+"""From positions and prices to a book's risk, where it comes from, and how such forecasts have fared."""
 
-import json
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
-from regimecl.market.panel import MIN_RETURNS
-from regimecl.portfolio.aligned import AlignedReturns
-from regimecl.portfolio.coverage import OWN_GARCH, coverage_verdict, own_garch, scorecard
-from regimecl.portfolio.simulation import FEWEST_SCENARIOS, HistoricalScenarios, Simulation, sessions_of
+from regimecl.evaluation.traffic_light import WINDOW
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
+from regimecl.portfolio.book import Book, layout_of
+from regimecl.portfolio.cautions import cautions, data_table
+from regimecl.portfolio.change import change_since
+from regimecl.portfolio.coverage import coverage_verdict, exceptions, history_of, scorecard
+from regimecl.portfolio.exposures import Exposures
+from regimecl.portfolio.outlook import Outlook
+from regimecl.portfolio.positions import Weights
+from regimecl.portfolio.published import PublishedBook
+from regimecl.portfolio.result import PortfolioRisk
+from regimecl.portfolio.shocks import Shocks
 from regimecl.portfolio.source import ForecastSource
-from regimecl.portfolio.stress import FIGURES, stressed
-from regimecl.portfolio.weights import Weights
+from regimecl.portfolio.stress import Replay
+from regimecl.portfolio.walk import BookWalk
 from regimecl.progress import Progress
 from regimecl.regimes.crises import named_crises
 from regimecl.settings import Config
 from regimecl.settings.dates import DateLike
 
-ENOUGH_SCENARIOS = 500
-
-
-@dataclass(frozen=True, repr=False)
-class PortfolioRisk:
-    """Losses of simple return over one session, as positive fractions of capital."""
-
-    as_of: pd.Timestamp
-    model: str
-    capital: float | None
-    figures: dict[str, float]
-    """`vol`, which is not annualised, and each VaR and ES, under the names that forecasts have."""
-    components: pd.DataFrame
-    """By asset: `weight`, its part of `es_975`, and that as a `share`. The parts sum to the whole."""
-    stressed: pd.DataFrame
-    """A row per named crisis that has ended, with the losses that today's weights would have made in it."""
-    history: pd.DataFrame
-    """The walk forward, a row per model and date. `simple_return` is the next day's, and so look-ahead."""
-    scores: pd.DataFrame
-    """Breaches, their tests and FZ0 over that history, a row per model."""
-    notices: list[str]
-    _verdict: str
-
-    def verdict(self) -> str:
-        """Whether that history passes coverage, and how it compares with GARCH on the portfolio's own returns."""
-        return self._verdict
-
-    def __repr__(self) -> str:
-        figures = ", ".join(f"{name} {value:.2%}" for name, value in self.figures.items())
-        return f"<PortfolioRisk as of {self.as_of:%Y-%m-%d}: {figures}>"
-
-    def to_dict(self) -> dict[str, Any]:
-        """All but the history, as plain JSON values. `currency` repeats the losses times the capital, if known."""
-        stress = self.stressed.set_index("crisis")
-        components = self.components["es_975"]
-
-        def losses(unit: float) -> dict[str, Any]:
-            return {name: value * unit for name, value in self.figures.items()} | {
-                "components": (components * unit).to_dict(),
-                "stressed": _plain((stress[FIGURES] * unit).to_dict("index")),
-            }
-
-        return {
-            "as_of": f"{self.as_of:%Y-%m-%d}",
-            "model": self.model,
-            **losses(1.0),
-            "weights": self.components["weight"].to_dict(),
-            "capital": self.capital,
-            "currency": losses(self.capital) if self.capital else None,
-            "scores": _plain(self.scores.set_index("model").to_dict("index")),
-            "verdict": self._verdict,
-            "notices": self.notices,
-        }
-
-    def extras(self) -> dict[str, pd.DataFrame]:
-        """The tables that a run's report draws: `run.extras |= risk.extras()`."""
-        about = {"as_of": self.as_of, "model": self.model, "capital": self.capital or np.nan, **self.figures}
-        return {
-            "portfolio_risk": pd.DataFrame([about | {"verdict": self._verdict, "notices": "\n".join(self.notices)}]),
-            "portfolio_components": self.components.reset_index(),
-            "portfolio_stressed": self.stressed,
-            "portfolio_history": self.history,
-            "portfolio_scores": self.scores,
-        }
+LARGE_BOOK = 100
+"""With more risk factors, the history is of the last year unless `start` asks for more."""
 
 
 def portfolio_risk(
@@ -99,106 +45,171 @@ def portfolio_risk(
     seed: int | None = None,
     config: Config = None,
     progress: Progress | None = None,
+    horizon: int = 1,
+    currency: str | None = None,
+    what_if: Weights | None = None,
+    shock: Shocks | None = None,
 ) -> PortfolioRisk:
     """Volatility, VaR, ES, component ES and stressed ES of a portfolio, after the last close.
 
-    `source` is prices (the sample by default), a Run or a Store. `weights` is a file, a mapping, a Series or a
-    DataFrame; by default that of the settings. `model` gives each asset's volatility, by default the champion.
-    `start` only chooses where the history and its tests begin.
+    Args:
+        source: Prices (the sample by default), a Run or a Store.
+        weights: The positions, as a file, a mapping, a Series or a DataFrame; by default those of the settings.
+            Only linear positions are in scope.
+        capital: What the losses are fractions of, in the reporting currency; by default the gross value.
+        model: The model that forecasts each asset's volatility; by default the champion.
+        start: The day on which the history and its tests begin. It does not change today's figures.
+        until: The last day that is read.
+        lead: The asset that regimes are read from.
+        seed: The seed of the net.
+        config: A settings file, or a mapping of the same shape.
+        progress: Called with a stage's name and the fraction of it that is done.
+        horizon: The number of the book's sessions that the figures cover. A run or store must have forecast it.
+        currency: The reporting currency, such as `"USD"`. Exchange rates are assets named like `EURUSD`.
+        what_if: Trades to try, as `PortfolioRisk.what_if` takes them. `to_dict()` then has the answer.
+        shock: Moves to try, as `PortfolioRisk.shock` takes them. `to_dict()` then has the answer.
+
+    Returns:
+        A `PortfolioRisk`, whose losses are positive fractions of capital.
     """
-    portfolio = {"capital": capital}
+    portfolio = {"capital": capital, "currency": currency}
     opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
-    holdings = opened.holdings(weights)
-    if holdings is None:
-        raise SettingsError("no weights were given; name a file of asset,weight with --weights or portfolio.weights")
-    model, first_day = model or opened.champion, opened.first_day
-    aligned = AlignedReturns.of(opened.prices, holdings.assets)
-    daily = holdings.daily(aligned.days)
-    daily[-1] = today = holdings.daily(np.array([opened.last_day]))[0]
-    if not today.any():
-        raise DataError(
-            f"the portfolio holds nothing on {opened.last_day}, so it has no risk; stop earlier with `until`"
-        )
-
-    simulation = Simulation(aligned, opened.forecasts([model])[model], opened.settings)
-    scenarios = _latest_scenarios(simulation, today, opened)
-    walked = simulation.walk(daily)
-    latest = walked.iloc[-1]
-    figures = {name: float(latest[name]) for name in ("vol", *opened.settings.risk.columns)}
-    parts = scenarios.components(0.975) * latest["width"]
-    components = pd.DataFrame(
-        {"weight": today[scenarios.held], "es_975": parts, "share": parts / (figures["es_975"] or np.nan)},
-        index=pd.Index(np.array(aligned.assets)[scenarios.held], name="asset"),
-    )
-    ended = [crisis for crisis in named_crises(opened.settings) if crisis.known <= opened.last_day]
-    stress, gaps = stressed(aligned, today, ended)
-    history, remarks = _history(model, walked, aligned, daily, opened)
-    history = history[history["date"] >= first_day].reset_index(drop=True)
-    scores = scorecard(history)
-    notices = [*_cautions(aligned, scenarios, opened.last_day), *gaps, *opened.notices, *remarks]
-    for notice in notices:
+    risk = Assessment(opened, weights, model, horizon).risk(horizon)
+    asked: dict[str, Any] = {}
+    if what_if is not None:
+        asked["what_if"] = risk.what_if(what_if)
+    if shock is not None:
+        asked["shock"] = {"text": str(shock), "alone": risk.shock(shock), "followed": risk.shock(shock, follow=True)}
+    for notice in risk.notices:
         logging.getLogger(__name__).warning(notice)
-    return PortfolioRisk(
-        as_of=pd.Timestamp(opened.last_day),
-        model=model,
-        capital=holdings.capital_on(opened.last_day),
-        figures=figures,
-        components=components,
-        stressed=stress,
-        history=history,
-        scores=scores,
-        _verdict=coverage_verdict(scores, opened.settings.validation.significance),
-        notices=notices,
-    )
+    return replace(risk, _asked=asked)
 
 
-def _latest_scenarios(simulation: Simulation, weights: np.ndarray, source: ForecastSource) -> HistoricalScenarios:
-    aligned = simulation.aligned
-    if scenarios := simulation.scenarios(len(aligned.days) - 1, weights):
-        return scenarios
-    names, held = np.array(aligned.assets), weights != 0
-    if len(lacking := names[held & np.isnan(simulation.vol[-1])]):
-        raise DataError(
-            f"there is no forecast of {', '.join(lacking)} for {source.last_day}; "
-            f"an asset needs {MIN_RETURNS} returns, and a run must reach that day"
+@dataclass
+class Assessment:
+    """One book on one model's forecasts. `longest` is a horizon beside one day that it will be asked about."""
+
+    source: ForecastSource
+    weights: Weights | None
+    model: str | None = None
+    longest: int = 1
+    brief: bool = False
+    """Whether the history is of the last year only."""
+
+    def __post_init__(self) -> None:
+        source, book = self.source, self.source.book(self.weights)
+        if book is None:
+            raise SettingsError(
+                "no weights were given; name a file of asset,weight with --weights or portfolio.weights"
+            )
+        self.book: Book = book
+        self.exposures, self.capital = book.on(source.last_day)
+        if not self.exposures.needs.any():
+            raise DataError(
+                f"the portfolio holds nothing on {source.last_day}, so it has no risk; stop earlier with `until`"
+            )
+        self.champion = self.model or source.champion
+        self.factors = source.factors(book, self.champion, self.longest)
+        self.days = self.factors.periods.days
+        self.valuation, self.walk = book.history(self.days), cache(self._walk)
+
+    def outlook(self, horizon: int) -> Outlook:
+        outlook = Outlook.of(self.factors, self.exposures, len(self.days) - 1, horizon, self.source.settings)
+        return replace(outlook, width=float(self.walk(horizon).width[0, -1]))
+
+    def desks(self, outlook: Outlook) -> pd.DataFrame:
+        return outlook.desk_figures(self.walk(outlook.scenarios.horizon).width[1:, -1])
+
+    def risk(self, horizon: int) -> PortfolioRisk:
+        source, settings, outlook = self.source, self.source.settings, self.outlook(horizon)
+        replay = Replay.of(outlook)
+        stressed, gaps = replay.crises([each for each in named_crises(settings) if each.known <= source.last_day])
+        history, remarks = history_of(self.champion, outlook, self.walk(horizon), self.valuation, self._first_shown())
+        scores, counts = scorecard(history, horizon), exceptions(self.walk(1), settings)
+        data = data_table(outlook, self.book)
+        change, worst_year = self._change(outlook), replay.worst_year()
+        starts = pd.to_datetime(
+            [*stressed.dropna()["start"], *([worst_year["start"]] if worst_year else [])], format="mixed"
         )
-    youngest = names[held][aligned.panel.listed[held].argmax()]
-    raise DataError(
-        f"the assets share fewer than {FEWEST_SCENARIOS} usable sessions, and the youngest is {youngest}; "
-        "give more history, or hold a proxy in its place"
-    )
-
-
-def _history(
-    model: str, walked: pd.DataFrame, aligned: AlignedReturns, weights: np.ndarray, source: ForecastSource
-) -> tuple[pd.DataFrame, list[str]]:
-    """The model's walk, then the rival's on the same days, each forecast dated on the day before its outcome."""
-    own = walked.drop(columns="width").assign(date=aligned.days.astype("datetime64[us]"), model=model)
-    own = own.loc[own["vol"].notna(), ["model", "date", *own.columns[:-2]]]
-    sessions = np.flatnonzero(sessions_of(aligned, np.roll(weights, 1, axis=0)))
-    returns = (aligned.returns[sessions] * weights[sessions - 1]).sum(axis=1)
-    if not returns.any():
-        return own, []
-    forecasts, notices = own_garch(aligned.days[sessions], returns, source.settings)
-    standing = forecasts.reindex(np.searchsorted(sessions, own.index, side="right") - 1).set_axis(own.index)
-    rival = own.assign(model=OWN_GARCH, **standing).dropna(subset="vol")
-    return pd.concat([own, rival]), notices
-
-
-def _cautions(aligned: AlignedReturns, scenarios: HistoricalScenarios, last_day: np.datetime64) -> list[str]:
-    notices, latest = [], aligned.panel.days[aligned.rows[-1]]
-    if shut := [aligned.assets[column] for column in scenarios.held if latest[column] < last_day]:
-        notices.append(f"{', '.join(shut)} had no price on {last_day}, which was taken for a holiday")
-    if len(scenarios.gains) < ENOUGH_SCENARIOS:
-        notices.append(f"the assets share only {len(scenarios.gains)} usable sessions, so the tail figures are rough")
-    if scenarios.stand_in_share:
-        notices.append(
-            f"{scenarios.stand_in_share:.1%} of the scenarios rest on EWMA volatilities, as the model has no forecast "
-            "of those days (its warm-up, or before a run's start); VaR and ES depend on that share"
+        notices = [*cautions(outlook, self.book, data, history, starts.min()), *gaps, *source.notices, *remarks]
+        return PortfolioRisk(
+            as_of=pd.Timestamp(source.last_day),
+            model=self.champion,
+            horizon=horizon,
+            capital=self.capital,
+            reporting_currency=self.book.currency,
+            figures=outlook.figures(),
+            components=outlook.components(),
+            positions=outlook.positions(),
+            desks=self.desks(outlook).join(counts[1:].drop(columns="zone").set_axis(self.book.layout.desks)),
+            exceptions=counts.to_dict("records")[0],
+            change=change,
+            stressed=stressed,
+            stressed_es=worst_year,
+            data=data,
+            history=history,
+            scores=scores,
+            notices=list(dict.fromkeys([*self.book.notices, *notices])),
+            _verdict=coverage_verdict(scores, settings.validation.significance, horizon),
+            _outlook=outlook,
+            _book=self.book,
         )
-    return notices
 
+    def breaches_after(self, day: np.datetime64) -> pd.DataFrame:
+        """The one-day breaches that later sessions brought, of the VaR that was published where there is one."""
+        walk, rows = self.walk(1), []
+        steered = 1 + self.source.settings.risk.columns.index("var_99")
+        for end in range(max(int(np.searchsorted(self.days, day, side="right")), 1), self.factors.periods.sessions):
+            var, gain = walk.figures[0, end - 1, steered], walk.realised[0, end - 1]
+            if (book := self._published(end - 1)) and book.about["as_of"] == self.days[end - 1]:
+                held = self._exposures_of(book)
+                moves = np.nan_to_num([[self.factors.moves(name)[end]] for name in held.layout.factors])
+                var, gain = book.about["var_99"], np.sum(held.gains(moves))
+            if -gain > var > 0:
+                rows.append((str(self.days[end - 1]), str(self.days[end]), float(var), float(gain)))
+        return pd.DataFrame(rows, columns=["date", "realised_on", "var_99", "simple_return"])
 
-def _plain(values: dict[Any, Any]) -> dict[str, Any]:
-    """With None for NaN, which JSON lacks."""
-    return json.loads(json.dumps(values), parse_constant=lambda _: None)
+    def _walk(self, horizon: int) -> BookWalk:
+        """At least the year that exceptions are counted in."""
+        start = min(self._first_shown() if horizon == self.longest else len(self.days), len(self.days) - WINDOW - 2)
+        return BookWalk.of(
+            self.factors, self.valuation, max(start, 0), horizon, self.source.settings, self.source.progress
+        )
+
+    def _first_shown(self) -> int:
+        """A snapshot of the book has no past of its own, so it is tested as if it had always been held."""
+        dates, source = self.book.dates, self.source
+        snapshot = len(dates) == 1 and dates[0] + LONGEST_HOLIDAY_DAYS >= source.last_day
+        first = int(np.searchsorted(self.days, source.first_day if snapshot else max(source.first_day, dates[0])))
+        if self.brief or (len(self.book.layout.factors) > LARGE_BOOK and not source.settings.start):
+            return max(first, self.factors.periods.sessions - WINDOW - self.longest)
+        return first
+
+    def _change(self, now: Outlook) -> dict[str, Any] | None:
+        day, horizon, published = now.day - 1, now.scenarios.horizon, None
+        (exposures, capital), width = self.book.on(self.days[day]), self.walk(horizon).width[0, day]
+        if book := self._published(day):
+            about = book.about
+            exposures, capital = self._exposures_of(book), None if pd.isna(about["capital"]) else about["capital"]
+            if (about["as_of"], about["horizon"], about["model"]) == (self.days[day], horizon, self.champion):
+                width, published = about["width"], float(about["var_99"])
+        try:
+            before = replace(Outlook.of(self.factors, exposures, day, horizon, now.settings), width=float(width))
+        except DataError:  # the history was too short then
+            return None
+        retraining = self.source.retraining(self.champion, horizon, self.days[day])
+        return change_since(before, now, retraining, published) | {"previous_capital": capital and float(capital)}
+
+    def _published(self, day: int) -> PublishedBook | None:
+        """A store's own book is a file that is replaced each night, so only the store knows what it held before."""
+        book = self.source.published_book(self.days[day]) if self.weights is None else None
+        comparable = book and book.about["currency"] == (self.book.currency or "")
+        return (
+            book
+            if book and comparable and book.positions["factor"].isin(["", *self.book.quotes.assets]).all()
+            else None
+        )
+
+    def _exposures_of(self, book: PublishedBook) -> Exposures:
+        layout = layout_of(book.positions, self.book.quotes, self.book.currency)
+        return Exposures(layout, book.positions["weight"].to_numpy(), book.positions["sensitivity"].to_numpy())

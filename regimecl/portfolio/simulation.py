@@ -1,25 +1,22 @@
-"""Joint filtered historical simulation: each past day, whole, rescaled to tomorrow's forecast volatilities.
+"""Joint filtered historical simulation: each past period, whole, rescaled to the volatilities that are forecast now.
 
-A scenario keeps one day's standardised returns of all assets together, and so their correlation and joint tails.
+A scenario keeps the standardised moves of all assets together, and so their correlation and joint tails. Over several
+days it is several real days in a row, so news that reaches Tokyo a day after New York still falls inside it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy.signal import lfilter
 
-from regimecl.challengers import ewma
-from regimecl.portfolio.aligned import AlignedReturns
+from regimecl.portfolio.exposures import Exposures, Layout
+from regimecl.portfolio.factors import Factors
 from regimecl.settings import Settings
-from regimecl.settings.forecast import level_column
-from regimecl.tails.filtered import STEERED_LEVEL
+from regimecl.settings.forecast import RiskSettings
+from regimecl.settings.portfolio import SimulationSettings
 
 FEWEST_SCENARIOS = 100
-SETTLING_RETURNS = 20
-"""The stand-in filter standardises nothing before it has seen this many returns."""
-QUORUM = 0.9
-"""The share of gross exposure that must trade for a day to be a session of the portfolio."""
 
 
 def tail_weights(returns: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
@@ -27,10 +24,9 @@ def tail_weights(returns: np.ndarray, level: float) -> tuple[np.ndarray, np.ndar
 
     The last is the VaR scenario, and counts in part.
     """
-    size = round(len(returns) * (1 - level), 9)
-    count = int(np.ceil(size))
-    worst = np.argpartition(returns, count - 1)[:count]
-    return worst[np.argsort(returns[worst], kind="stable")], np.minimum(size - np.arange(count), 1) / size
+    shares = _tail_shares(len(returns), level)
+    worst = np.argpartition(returns, len(shares) - 1)[: len(shares)]
+    return worst[np.argsort(returns[worst], kind="stable")], shares
 
 
 def shortfall(returns: np.ndarray, level: float) -> float:
@@ -39,117 +35,85 @@ def shortfall(returns: np.ndarray, level: float) -> float:
     return float(-returns[worst] @ shares)
 
 
-def sessions_of(aligned: AlignedReturns, weights: np.ndarray) -> np.ndarray:
-    """Which days are a session for the weights held into them: all are priced, and nearly all trade.
+def measures(returns: np.ndarray, risk: RiskSettings) -> np.ndarray:
+    """Of equally likely returns [..., scenarios]: the volatility, then each of `risk.columns`, along the last axis."""
+    count, losses = returns.shape[-1], -np.sort(returns)
+    var = [losses[..., len(_tail_shares(count, level)) - 1] for level in risk.var_levels]
+    es = [losses[..., : len(shares := _tail_shares(count, level))] @ shares for level in risk.es_levels]
+    return np.stack([returns.std(axis=-1), *var, *es], axis=-1) + 0.0
 
-    `weights` is [assets] or [days, assets].
-    """
-    exposure = np.abs(weights)
-    unbroken = aligned.priced & np.roll(aligned.priced, 1, axis=0)
-    unbroken[0] = False
-    gross, trading = exposure.sum(axis=-1), (aligned.traded * exposure).sum(axis=1)
-    return (gross > 0) & (trading >= QUORUM * gross) & (unbroken | (exposure == 0)).all(axis=1)
+
+def _tail_shares(count: int, level: float) -> np.ndarray:
+    size = round(count * (1 - level), 9)
+    return np.minimum(size - np.arange(np.ceil(size)), 1) / size
 
 
 @dataclass(frozen=True)
 class HistoricalScenarios:
-    """Equally likely outcomes of the next session."""
+    """Equally likely outcomes of the next `horizon` periods, for the factors of one layout."""
 
-    held: np.ndarray
-    """The columns of the assets that have a weight."""
-    gains: np.ndarray
-    """[scenarios, held]: each position's gain as a fraction of capital, before `stretch`."""
-    stretch: np.ndarray
-    """Per scenario, the factor for today's correlation against that day's."""
-    stand_in_share: float
-    """The share of scenarios in which EWMA stood in for the forecast of some holding."""
+    window: slice
+    """The days of the calendar whose moves they are made of."""
+    shocks: np.ndarray
+    """[factors, scenarios]."""
+    daily: np.ndarray
+    """[factors, days of the window]: the shocks of single periods."""
+    scale: np.ndarray
+    """Per factor, the volatility that is forecast."""
+    rules: SimulationSettings
 
-    def returns(self) -> np.ndarray:
-        return self.gains.sum(axis=1) * self.stretch
+    @classmethod
+    def of(cls, factors: Factors, layout: Layout, window: slice, day: int, horizon: int, settings: Settings) -> Self:
+        """As they stood on `day`. A factor without a forecast does not move."""
 
-    def components(self, level: float) -> np.ndarray:
-        """Each position's mean loss in the portfolio's tail. They sum to its ES (Euler allocation)."""
-        worst, shares = tail_weights(self.returns(), level)
-        return -(shares * self.stretch[worst]) @ self.gains[worst]
+        def shocks(span: int) -> np.ndarray:
+            return np.array([factors.shocks(name, span, day)[window][span - 1 :] for name in layout.factors], float)
 
+        daily, scale = np.nan_to_num(shocks(1)), [factors.scale(name, horizon)[day] for name in layout.factors]
+        whole = daily if horizon == 1 else np.nan_to_num(shocks(horizon))
+        return cls(window, whole, daily, np.nan_to_num(scale), settings.portfolio.simulation)
 
-class Simulation:
-    """One model's volatilities on the assets' common calendar."""
+    def at(self, scale: np.ndarray) -> Self:
+        return replace(self, scale=scale)
 
-    def __init__(self, aligned: AlignedReturns, forecasts: pd.DataFrame, settings: Settings) -> None:
-        self.aligned, self.settings = aligned, settings
-        self.vol = aligned.forecast(forecasts, "vol")
-        # The days before a model's first forecast are scenarios too, under a filter that needs no fitting.
-        known = np.where(np.isnan(self.vol), _stand_in(aligned), self.vol)
-        self._residuals = np.full(known.shape, np.nan)
-        self._residuals[1:] = np.log1p(aligned.returns[1:]) / known[:-1]
-        self._stood_in = np.roll(np.isnan(self.vol), 1, axis=0)
-        self._window = np.timedelta64(round(365.25 * settings.portfolio.simulation.window_years), "D")
-        self._book: np.ndarray | None = None
+    @property
+    def horizon(self) -> int:
+        return self.daily.shape[1] - self.shocks.shape[1] + 1
 
-    def scenarios(self, day: int, weights: np.ndarray) -> HistoricalScenarios | None:
-        """For the weights held from the close of a day; None without a forecast of each, or with too few past days."""
-        held = np.flatnonzero(weights)
-        if not len(held) or np.isnan(self.vol[day, held]).any():
-            return None
-        self._hold(weights)
-        first, last = np.searchsorted(self._days, self.aligned.days[day] - [self._window, 0], side="right")
-        if last - first < FEWEST_SCENARIOS:
-            return None
-        gains = self._joint[first:last] * self.vol[day, held]
-        np.exp(gains, out=gains)  # several times faster than expm1, and as good to 1e-16 of capital
-        gains -= 1
-        gains *= weights[held]
-        stand_in_share = float(self._unforecast[first:last].mean())
-        return HistoricalScenarios(held, gains, self._stretch(gains.sum(axis=1)), stand_in_share)
+    def moves(self) -> np.ndarray:
+        """Over several days the past drift is taken out. It is large enough to hide losses, and no forecast."""
+        shocks = self.shocks if self.horizon == 1 else self.shocks - self.shocks.mean(axis=1, keepdims=True)
+        return shocks * self.scale[:, None]
 
-    def walk(self, weights: np.ndarray) -> pd.DataFrame:
-        """A row per day for `weights` [days, assets]: vol, VaR and ES, and what the next day brought.
+    def trace(self, deltas: np.ndarray) -> np.ndarray:
+        """What books with the `deltas` [books, factors] would have gained in each single period."""
+        return (deltas * self.scale[None]).astype(self.daily.dtype) @ self.daily
 
-        `width` is the factor by which past breaches have scaled VaR and ES, as they do each asset's own tails.
-        `simple_return` is look-ahead, and missing unless the next day was a session of the portfolio.
+    def stretch(self, trace: np.ndarray) -> np.ndarray:
+        """Per book and scenario, the factor for today's correlation against that at the scenario's start.
+
+        Volatilities are alike all through a `trace`, so what still clusters in its squares is mostly correlation.
         """
-        risk, step, days = self.settings.risk, self.settings.tails.breach_step, len(self.aligned.days)
-        columns = ["vol", *risk.columns, "width", "simple_return"]
-        table = np.full((days, len(columns)), np.nan)
-        steered, width = columns.index(level_column("var", STEERED_LEVEL)), 1.0
-        sessions = sessions_of(self.aligned, np.roll(weights, 1, axis=0))
-        for day in range(days):
-            if not (scenarios := self.scenarios(day, weights[day])):
-                continue
-            returns = scenarios.returns()
-            var = [-returns[tail_weights(returns, level)[0][-1]] for level in risk.var_levels]
-            es = [shortfall(returns, level) for level in risk.es_levels]
-            table[day, :-1] = returns.std(), *np.multiply([*var, *es], width), width
-            if day + 1 < days and sessions[day + 1]:
-                table[day, -1] = realised = self.aligned.returns[day + 1] @ weights[day]
-                if table[day, steered] > 0:
-                    width *= np.exp(step * ((-realised > table[day, steered]) - (1 - STEERED_LEVEL)))
-        return pd.DataFrame(table, columns=columns)
+        squares, decay = trace.astype(float) ** 2, 0.5 ** (1 / self.rules.correlation_half_life)
+        usual = squares.mean(axis=-1, keepdims=True) + 1e-300
+        recent = np.concatenate([usual, lfilter([1 - decay], [1, -decay], squares, zi=decay * usual)[0]], axis=-1)
+        level = usual + self.rules.correlation_share * (recent - usual)
+        return np.sqrt(level[..., -1:] / level[..., : self.shocks.shape[1]])
 
-    def _hold(self, weights: np.ndarray) -> None:
-        """Pick the past days that can stand for these weights, unless they are the weights of the last call."""
-        if self._book is None or not np.array_equal(weights, self._book):
-            residuals = self._residuals[:, weights != 0]
-            usable = sessions_of(self.aligned, weights) & ~np.isnan(residuals).any(axis=1)
-            self._book, self._days = weights, self.aligned.days[usable]
-            self._joint = np.asfortranarray(residuals[usable])
-            self._unforecast = self._stood_in[:, weights != 0].any(axis=1)[usable]
-
-    def _stretch(self, returns: np.ndarray) -> np.ndarray:
-        """Volatilities are alike in all scenarios, so what still clusters in their squares is mostly correlation."""
-        rules = self.settings.portfolio.simulation
-        squares = returns**2
-        usual, decay = squares.mean(), 0.5 ** (1 / rules.correlation_half_life)
-        if not usual:
-            return np.ones(len(returns))
-        recent = np.append(usual, lfilter([1 - decay], [1, -decay], squares, zi=[decay * usual])[0])
-        level = usual + rules.correlation_share * (recent - usual)
-        return np.sqrt(level[-1] / level[:-1])
+    def outcome(self, exposures: Exposures) -> tuple[np.ndarray, np.ndarray]:
+        """A whole book's gains before the stretch, and its trace. Both add up over books."""
+        gains = sum(part.sum(axis=0) for part in exposures.gains(self.moves()))
+        return np.asarray(gains), self.trace(exposures.desk_deltas).sum(axis=0)
 
 
-def _stand_in(aligned: AlignedReturns) -> np.ndarray:
-    panel = aligned.panel
-    vol = np.concatenate([ewma.volatilities(panel.returns[span], (1,))[:, 0] for span in panel.spans()])
-    age = np.arange(len(vol)) - panel.offsets[panel.asset_of] + 1
-    return aligned.latest(np.where(age >= SETTLING_RETURNS, vol, np.nan))
+def window_of(factors: Factors, day: int, since: int, horizon: int, settings: Settings) -> slice | None:
+    """The days from which the scenarios of `day` are taken, if there are enough from the day `since` on."""
+    days, last = factors.periods.days, min(day, factors.periods.sessions - 1)
+    reach = np.timedelta64(round(365.25 * settings.portfolio.simulation.window_years), "D")
+    first = max(int(np.searchsorted(days, days[last] - reach, side="right")), since)
+    return slice(first, last + 1) if last + 2 - first - horizon >= FEWEST_SCENARIOS else None
+
+
+def first_shock(shocks: np.ndarray) -> int:
+    known = ~np.isnan(shocks)
+    return int(known.argmax()) if known.any() else len(shocks)

@@ -10,15 +10,21 @@ import pandas as pd
 
 from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import RunRecord
-from regimecl.errors import DataError, SettingsError, suggestion
-from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
-from regimecl.portfolio.published import PublishedForecasts
-from regimecl.portfolio.weights import Holdings, Weights, read_weights
+from regimecl.errors import SettingsError, suggestion
+from regimecl.market.panel import Panel
+from regimecl.portfolio.book import Book
+from regimecl.portfolio.factors import Factors
+from regimecl.portfolio.periods import Periods
+from regimecl.portfolio.positions import Weights, read_positions
+from regimecl.portfolio.published import PublishedBook, PublishedForecasts
+from regimecl.portfolio.quotes import Quotes
+from regimecl.portfolio.weights import Holdings
 from regimecl.progress import Progress, silent
 from regimecl.readers.notices import price_notices
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.detection import find_regimes, regime_table
-from regimecl.settings import CHALLENGERS, Config, Settings, load_settings
+from regimecl.settings import CHALLENGERS, GARCH, Config, Settings, load_settings
+from regimecl.wording import listed
 
 
 @dataclass
@@ -26,10 +32,11 @@ class ForecastSource:
     settings: Settings
     prices: pd.DataFrame
     champion: str
-    saved: pd.DataFrame | None = None
-    """The forecasts of a run or store. Challengers that it lacks are walked; a method that it lacks is an error."""
+    saved: RunRecord | PublishedForecasts | None = None
+    """Challengers that it lacks are walked; a method that it lacks is an error."""
     progress: Progress = silent
     notices: list[str] = field(default_factory=list)
+    _changes: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, source: Any, config: Config, progress: Progress | None, portfolio: Any, **flags: Any) -> Self:
@@ -37,9 +44,8 @@ class ForecastSource:
         given, progress = load_settings(config, portfolio=portfolio, **flags), progress or silent
         if isinstance(source, RunRecord):
             own, prices, champion = load_settings(source.settings, lead=source.lead), source.prices, source.champion
-            saved = source.forecasts
         elif isinstance(source, PublishedForecasts):
-            own, prices, saved = source.settings, source.prices(), source.ledger(horizon=1)
+            own, prices = source.settings, source.prices()
             champion = own.methods[0]
         else:
             prices = as_prices(source, given)
@@ -50,7 +56,7 @@ class ForecastSource:
             prices = prices[prices["date"] <= pd.Timestamp(settings.until)]
         if prices.empty:
             raise SettingsError(f"until: {settings.until} is before the first price; choose a later day")
-        return cls(settings, prices, champion, saved, progress)
+        return cls(settings, prices, champion, source, progress, price_notices(prices))
 
     @cached_property
     def panel(self) -> Panel:
@@ -73,25 +79,74 @@ class ForecastSource:
     def regimes(self) -> pd.DataFrame:
         return regime_table(find_regimes(self.panel, self.settings), self.panel, self.settings.lead)
 
-    def holdings(self, weights: Weights | None) -> Holdings | None:
-        """The given weights, or else those of the settings, up to the last day. Every asset has prices."""
+    def book(self, weights: Weights | None) -> Book | None:
+        """The given positions, or else those of the settings, up to the last day. What is held then has its prices."""
         portfolio = self.settings.portfolio
         given = portfolio.weights if weights is None else weights
         if given is None:
             return None
-        holdings = read_weights(given, portfolio.capital, self.settings.data).until(self.last_day)
-        if not holdings.assets:
-            raise DataError(f"the weights hold nothing up to {self.last_day}; give later prices or earlier weights")
-        holdings.require(self.panel.assets)
-        self._require_current(list(holdings.on(self.last_day).index))
-        return holdings
+        book = Book(
+            read_positions(given, self.settings.data), Quotes(self.prices), portfolio.capital, portfolio.currency
+        )
+        book.quotes.require_current(np.array(book.layout.factors)[book.on(self.last_day)[0].needs].tolist())
+        return book
+
+    def holdings(self, weights: Weights | None) -> Holdings | None:
+        """`book` as plain weights."""
+        if (book := self.book(weights)) is None:
+            return None
+        self.notices += book.notices
+        return Holdings.of(book)
 
     def forecasts(self, models: Sequence[str]) -> dict[str, pd.DataFrame]:
         """Each model's one-day forecasts."""
-        held = [] if self.saved is None else list(self.saved["model"].unique())
+        tables = self._tables(models)
+        return {model: _rows(tables[model], model, [1]) for model in models}
+
+    def factors(self, book: Book, model: str, horizon: int) -> Factors:
+        """On the book's calendar. A model that has yet to be walked forecasts `horizon` too."""
+        if not isinstance(horizon, int | np.integer) or horizon < 1:
+            raise SettingsError(f"horizon: {horizon!r} is no number of sessions; give one such as 1 or 10")
+        if self.saved is None:
+            self.settings = load_settings(self.settings, risk={"horizons": [*self.settings.risk.horizons, horizon]})
+        horizons = self.settings.risk.horizons
+        if isinstance(self.saved, PublishedForecasts) and model in (self.champion, GARCH):
+            table = self.saved._volatilities(model, horizons)
+        else:
+            table = _rows(self._tables([model], horizons)[model], model, horizons)
+        if horizon not in (known := table["horizon"].unique()):
+            choices = f"choose from {listed(map(str, known), None)}, or give the prices themselves"
+            raise SettingsError(f"horizon: there are no saved forecasts of {horizon} days; {choices}")
+        return Factors(self.panel, table, Periods.of(book), book.proxies)
+
+    def retraining(self, model: str, horizon: int, since: np.datetime64) -> dict[str, float]:
+        """By asset, the log change that an update after `since` made to its latest volatility."""
+        if model in CHALLENGERS:
+            return {}
+        saved = self.saved
+        changes = (
+            saved.attribution if isinstance(saved, RunRecord) else saved._attribution() if saved else self._changes
+        )
+        if changes is not None and len(changes) and changes["date"].max() == self.last_day:
+            rows = changes[(changes["model"] == model) & (changes["horizon"] == horizon) & (changes["date"] > since)]
+            return dict(zip(rows["asset"], rows["retraining"], strict=True))
+        updates = saved.updates if isinstance(saved, RunRecord) else saved.updates() if saved else None
+        if updates is not None and updates["date"].between(since + 1, self.last_day).any():
+            self.notices.append("the net was retrained, but its old weights were not kept; that counts as volatilities")
+        return {}
+
+    def published_book(self, day: np.datetime64) -> PublishedBook | None:
+        return self.saved._book_on(day) if isinstance(self.saved, PublishedForecasts) else None
+
+    def _tables(self, models: Sequence[str], horizons: Sequence[int] = (1,)) -> dict[str, pd.DataFrame]:
+        saved = None
+        if self.saved is not None:
+            only = 1 if len(horizons) == 1 else None
+            saved = self.saved.forecasts if isinstance(self.saved, RunRecord) else self.saved.ledger(horizon=only)
+        held = [] if saved is None else list(saved["model"].unique())
         methods = [model for model in models if model not in held and model not in CHALLENGERS]
         challengers = [model for model in models if model not in held and model in CHALLENGERS]
-        tables = dict.fromkeys(held, self.saved)
+        tables = dict.fromkeys(held, saved)
         if methods and held:
             choices = list(dict.fromkeys([*held, *CHALLENGERS]))
             raise SettingsError(f"there are no saved forecasts of {methods[0]!r}; {suggestion(methods[0], choices)}")
@@ -100,6 +155,7 @@ class ForecastSource:
 
             walk = Walk(load_settings(self.settings, methods=methods), self.panel)
             tables |= dict.fromkeys(methods, walk.run(self.progress).forecasts)
+            self._changes = walk.changes()
         if challengers:
             from regimecl.challengers.forecasts import walk_challengers
 
@@ -107,20 +163,9 @@ class ForecastSource:
             for name, rival in walk_challengers(self.panel, settings, progress=self.progress).items():
                 tables[name] = rival.forecasts
                 self.notices += rival.notices
-        return {model: _one_day(tables[model], model) for model in models}
-
-    def _require_current(self, assets: Sequence[str]) -> None:
-        """A price is missing if its own market has traded since, or if no holiday lasts that long."""
-        last = self.prices.groupby("asset", sort=False).agg(day=("date", "max"), market=("market", "first"))
-        behind = last["day"] < last.groupby("market")["day"].transform("max")
-        behind |= (pd.Timestamp(self.last_day) - last["day"]).dt.days > LONGEST_HOLIDAY_DAYS
-        if missing := [f"{asset} (last on {last['day'][asset]:%Y-%m-%d})" for asset in assets if behind[asset]]:
-            raise DataError(
-                f"prices up to {self.last_day} are missing for {', '.join(missing)}; "
-                "add them, take the asset out of the weights, or stop earlier with `until`"
-            )
+        return tables
 
 
-def _one_day(forecasts: pd.DataFrame, model: str) -> pd.DataFrame:
-    wanted = (forecasts["horizon"] == 1) & (forecasts["model"] == model)
-    return forecasts.loc[wanted, ["asset", "date", "vol", "var_99"]]
+def _rows(forecasts: pd.DataFrame, model: str, horizons: Sequence[int]) -> pd.DataFrame:
+    wanted = forecasts["horizon"].isin(horizons) & (forecasts["model"] == model)
+    return forecasts.loc[wanted, ["asset", "date", "horizon", "vol", "var_99"]]

@@ -11,9 +11,9 @@ from regimecl.errors import DataError, SettingsError
 from regimecl.portfolio.accounts import check_timing, trade
 from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.performance import MONTH, TrackRecord, sharpe_words
-from regimecl.portfolio.simulation import Simulation
 from regimecl.portfolio.source import ForecastSource
-from regimecl.portfolio.weights import Weights
+from regimecl.portfolio.walk import joint_risk
+from regimecl.portfolio.weights import Holdings, Weights
 from regimecl.progress import Progress
 from regimecl.settings import GARCH, Config, Settings
 from regimecl.settings.dates import DateLike
@@ -95,7 +95,7 @@ def backtest_strategy(
     if not all(names):
         raise SettingsError(f"models: {models!r} holds an empty name; write them as A,B")
     forecasts = opened.forecasts(list(dict.fromkeys([*names, GARCH])))
-    risks = {model: _book_risk(aligned, book, table, settings) for model, table in forecasts.items()}
+    risks = {model: _book_risk(aligned, holdings, table, settings) for model, table in forecasts.items()}
     first = _first_decision(aligned, book, list(risks.values()), first_day)
 
     orders = {
@@ -127,16 +127,18 @@ def exposure(rule: str, book: np.ndarray, vol: np.ndarray, var: np.ndarray, rule
 
 
 def _book_risk(
-    aligned: AlignedReturns, book: np.ndarray, forecasts: pd.DataFrame, settings: Settings
+    aligned: AlignedReturns, holdings: Holdings, forecasts: pd.DataFrame, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per day, the book's yearly volatility and one-day 99% VaR. A single long asset has the model's own."""
+    book = holdings.daily(aligned.days)
     held = book != 0
     alone = (held.sum(axis=1) == 1) & (book.sum(axis=1) > 0)
     own = aligned.forecast(forecasts, "vol"), -np.expm1(-aligned.forecast(forecasts, "var_99"))
     vol, var = (np.where(held, book * figure, 0).sum(axis=1) for figure in own)
     if not alone[held.any(axis=1)].all():
-        joint = Simulation(aligned, forecasts, settings).walk(book)
-        vol, var = np.where(alone, vol, joint["vol"]), np.where(alone, var, joint["var_99"])
+        joint = joint_risk(holdings.book, forecasts, aligned.days, settings)
+        joint[(held & ~aligned.priced).any(axis=1)] = np.nan
+        vol, var = np.where(alone, vol, joint[:, 0]), np.where(alone, var, joint[:, 1])
     year = np.where(held, aligned.sessions_per_year, 365).min(axis=1)
     return vol * np.sqrt(year), var
 

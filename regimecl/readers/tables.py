@@ -18,7 +18,6 @@ from regimecl.readers.files import read_file
 from regimecl.readers.numbers import parse_numbers
 from regimecl.settings.data import DataSettings
 
-
 UNNAMED = "unnamed"
 """The name of a first column that has none, such as the index that pandas writes."""
 

@@ -7,29 +7,28 @@ import plotly.graph_objects as go
 
 from regimecl.market.sessions import yearly_sessions
 from regimecl.reporting import theme, timeline
-from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Table
+from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
+from regimecl.reporting.book import book_sections
 from regimecl.wording import heading
 
 Extras = Mapping[str, pd.DataFrame]
 
-MOST_BARS = 25
 MOST_AREAS = len(theme.SERIES) - 1
 QUARTER = 63
 _PLAIN = ("buy-and-hold", "equal-weight")
 _SHARPE = ("sharpe", "sharpe_low", "sharpe_high")
 _FORMATS = (
-    dict.fromkeys(("return", "yearly_vol", "max_drawdown", "exposure", "monthly_vol_miss", "weight", "share"), ".1%")
-    | dict.fromkeys(("es_975", "worst_day", "cost", "beyond_limit", "breach_rate_99"), ".2%")
-    | dict.fromkeys((*_SHARPE, "kupiec_99_p", "independence_p", "fz0_p"), ".2f")
+    dict.fromkeys(("return", "yearly_vol", "max_drawdown", "exposure", "monthly_vol_miss"), ".1%")
+    | dict.fromkeys(("es_975", "cost", "beyond_limit"), ".2%")
+    | dict.fromkeys(_SHARPE, ".2f")
     | dict.fromkeys(("sharpe_gap", "sharpe_gap_low", "sharpe_gap_high"), "+.2f")
-    | {"turnover": ".1f", "vol_miss": "+.1%", "fz0_difference": "+.3f", "days": ",d", "es_975 in currency": ",d"}
+    | {"turnover": ".1f", "vol_miss": "+.1%", "days": ",d"}
 )
 _BRIEF = ["strategy", "days", "return", "yearly_vol", *_SHARPE, "max_drawdown", "es_975", "turnover"]
 _NET = "Return, volatility and turnover are yearly, and net of costs. Low and high bound a 95% interval."
 _HEADINGS = {
     "yearly_vol": "Volatility",
     "es_975": "97.5% ES",
-    "es_975 in currency": "97.5% ES in currency",
     "max_drawdown": "Deepest fall",
     "sharpe_low": "Sharpe, low",
     "sharpe_high": "Sharpe, high",
@@ -37,68 +36,13 @@ _HEADINGS = {
     "sharpe_gap_high": "Gap, high",
     "vol_miss": "Miss from target",
     "monthly_vol_miss": "Monthly miss",
-    "breach_rate_99": "Breach rate",
-    "kupiec_99_p": "Kupiec p",
-    "independence_p": "Independence p",
-    "fz0": "FZ0",
-    "fz0_difference": "FZ0 difference",
-    "fz0_p": "Its p",
 }
 
 
 def sections(extras: Extras) -> list[ReportSection]:
-    views = {"portfolio_risk": _risk, "strategy": _strategies, "allocation": _allocation}
-    return [view(extras) for name, view in views.items() if name in extras]
-
-
-def _risk(extras: Extras) -> ReportSection:
-    about = extras["portfolio_risk"].iloc[0]
-    tables = (extras[f"portfolio_{name}"] for name in ("components", "stressed", "scores"))
-    components, stress, scores = (table.drop(columns="as_of", errors="ignore") for table in tables)
-    capital = about["capital"] if pd.notna(about["capital"]) else None
-
-    def headline(label: str, loss: float) -> Headline:
-        return Headline(label, f"{loss:.2%}", f"{loss * capital:,.0f} of {capital:,.0f}" if capital else "of capital")
-
-    def with_currency(table: pd.DataFrame) -> pd.DataFrame:
-        amounts = {"es_975 in currency": (table["es_975"] * capital).round().astype("Int64")} if capital else {}
-        return table.assign(**amounts)
-
-    labels = {"vol": "One-day volatility", "var_99": "99% VaR", "es_975": "97.5% ES"}
-    headlines = [headline(label, about[name]) for name, label in labels.items()]
-    headlines += [headline(f"ES in {row.crisis}", row.es_975) for row in stress.dropna().itertuples()]
-    shown = components["es_975"].abs().nlargest(MOST_BARS).index
-    largest = components.loc[shown].sort_values("es_975", ascending=False)
-    bars = theme.styled(y="Part of the 97.5% ES", y_format=".2%").update_xaxes(type="category")
-    bars.add_bar(x=list(map(theme.plain, largest["asset"])), y=timeline.values(largest["es_975"]), name="ES")
-    some = f" These are the {MOST_BARS} largest." if len(components) > MOST_BARS else ""
-    blocks: list[Block] = [
-        Headlines(headlines),
-        Notes([about["verdict"]]),
-        _notices(about),
-        Chart("Losses against the 99% VaR", _breaches(extras["portfolio_history"], about["model"])),
-        Chart("Where the ES comes from", bars, f"The parts add up to the ES; one below zero is a hedge.{some}"),
-        _table("Walked forward", scores, "On the days that both forecast. A lower FZ0 is better."),
-        _table("Today's weights in each named crisis", with_currency(stress), "On its days as they were."),
-        _table("Positions", with_currency(components), folded=True),
-    ]
-    answer = f"As of {about['as_of']:%Y-%m-%d}, its one-day 99% VaR is {about['var_99']:.2%} of capital."
-    return ReportSection("What could the portfolio lose?", answer, blocks)
-
-
-def _breaches(history: pd.DataFrame, model: str) -> go.Figure:
-    figure = theme.styled(y="Next day's loss, of capital", y_format=".0%")
-    own = history[history["model"] == model]
-    lost, breached = own[own["simple_return"] < 0], own[own["simple_return"] < -own["var_99"]]
-    dots = {"loss": (lost, theme.faded(theme.GREY, 0.5), 3), "breach": (breached, theme.RED, 7)}
-    for name, rows in history.groupby("model", sort=False):
-        line = theme.line_of(model, 1.2) if name == model else theme.line_of("gjr-fhs", 0.9) | {"dash": "dot"}
-        days, var = timeline.days(rows["date"]), timeline.values(rows["var_99"])
-        figure.add_scatter(x=days, y=var, name=theme.plain(name), line=line)
-    for name, (rows, colour, size) in dots.items():
-        days, losses = timeline.days(rows["date"]), timeline.values(-rows["simple_return"])
-        figure.add_scatter(x=days, y=losses, mode="markers", name=name, marker={"color": colour, "size": size})
-    return figure
+    views = {"strategy": _strategies, "allocation": _allocation}
+    risk = book_sections(extras) if "portfolio_risk" in extras else []
+    return risk + [view(extras) for name, view in views.items() if name in extras]
 
 
 def _strategies(extras: Extras) -> ReportSection:

@@ -8,7 +8,10 @@ import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.market.panel import MIN_RETURNS, Panel
-from regimecl.portfolio.weights import Weights, read_weights
+from regimecl.portfolio.book import Book
+from regimecl.portfolio.exposures import Exposures
+from regimecl.portfolio.positions import Weights, read_positions
+from regimecl.portfolio.quotes import Quotes
 from regimecl.progress import Progress, silent
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.detection import find_regimes
@@ -55,18 +58,19 @@ def draw_scenarios(
     settings = load_settings(config, lead=lead, until=until, seed=seed, scenarios=own, portfolio={"capital": capital})
     check_name(settings)
     progress = progress or silent
-    panel = Panel.of(as_prices(prices, settings))
+    prices = as_prices(prices, settings)
+    panel = Panel.of(prices)
     history = ReturnMatrix.of(panel, settings.lead)
     episodes = episodes_of(history.days, find_regimes(panel, settings), settings)
     chosen = episodes_like(episodes, history.days, settings)
-    book, capital = _book(weights, panel, history, settings)
+    book, capital = _book(weights, prices, history, settings)
     _check_size(history, settings)
     _note_gaps(panel, history, chosen)
 
-    returns = backfilled(history.returns, history.lead, np.random.default_rng(settings.seed))
+    returns = backfilled(history.returns, np.random.default_rng(settings.seed))
     model = learn_all(history, returns, episodes, settings, progress) if settings.scenarios.generator == "vcl" else None
     sources = paths_by_source(returns, chosen, model, settings)
-    losses = path_losses(sources, book)
+    losses = path_losses(sources, history.assets, book)
     return Scenarios(
         like=settings.scenarios.like,
         generator=settings.scenarios.generator,
@@ -81,21 +85,23 @@ def draw_scenarios(
 
 
 def _book(
-    weights: Weights | None, panel: Panel, history: ReturnMatrix, settings: Settings
-) -> tuple[np.ndarray | None, float | None]:
-    """Each asset's weight on the last day, and the capital."""
-    given = settings.portfolio.weights if weights is None else weights
+    weights: Weights | None, prices: pd.DataFrame, history: ReturnMatrix, settings: Settings
+) -> tuple[Exposures | None, float | None]:
+    """What is held on the last day, and the capital."""
+    portfolio = settings.portfolio
+    given = portfolio.weights if weights is None else weights
     if given is None:
         return None, None
-    holdings = read_weights(given, settings.portfolio.capital, settings.data).until(history.days[-1])
-    holdings.require(panel.assets)
-    held = holdings.on(history.days[-1])
-    if short := [asset for asset in held.index if asset not in history.assets]:
+    book = Book(read_positions(given, settings.data), Quotes(prices), portfolio.capital, portfolio.currency)
+    held, capital = book.on(book.last_day)
+    if short := [name for name in np.array(held.layout.factors)[held.needs] if name not in history.assets]:
         raise DataError(
             f"the weights name {', '.join(short)}, with fewer than {MIN_RETURNS} returns on the lead asset's sessions; "
             "give more history, or remove the weight"
         )
-    return held.reindex(history.assets, fill_value=0.0).to_numpy(), holdings.capital_on(history.days[-1])
+    for notice in book.notices:
+        log.warning(notice)
+    return held, capital
 
 
 def _check_size(history: ReturnMatrix, settings: Settings) -> None:

@@ -1,10 +1,12 @@
 """How closely drawn paths resemble the days that they are meant to be like, and what they do to a portfolio."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from sklearn.neighbors import NearestNeighbors
+
+from regimecl.portfolio.exposures import Exposures
 
 HISTORY = "history"
 MOST_JUDGED_PATHS = 10_000
@@ -63,14 +65,14 @@ def fan_table(sources: Mapping[str, np.ndarray], asset: int) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def path_losses(sources: Mapping[str, np.ndarray], weights: np.ndarray | None) -> pd.DataFrame:
+def path_losses(sources: Mapping[str, np.ndarray], assets: Sequence[str], book: Exposures | None) -> pd.DataFrame:
     """Each path's loss as a fraction of capital, for positions that are held unchanged to its end."""
-    if weights is None:
+    if book is None:
         return pd.DataFrame({"source": pd.array([], "str"), "path": np.empty(0, int), "loss": np.empty(0)})
-    tables = [
-        pd.DataFrame({"source": source, "path": np.arange(len(paths)), "loss": -np.expm1(paths.sum(axis=1)) @ weights})
-        for source, paths in sources.items()
-    ]
+    tables, columns = [], pd.Index(assets).get_indexer(book.layout.factors)  # one that is no longer held may be absent
+    for source, paths in sources.items():
+        loss = -np.sum(book.gains(paths.sum(axis=1).T[columns]), axis=(0, 1))
+        tables.append(pd.DataFrame({"source": source, "path": np.arange(len(paths)), "loss": loss}))
     return pd.concat(tables, ignore_index=True)
 
 

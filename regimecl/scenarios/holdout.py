@@ -54,7 +54,7 @@ def score_blocks(
     """
     withheld = withheld_days(len(history.days), settings)
     shown = np.full_like(history.returns, np.nan)
-    shown[~withheld] = backfilled(history.returns[~withheld], history.lead, np.random.default_rng(settings.seed))
+    shown[~withheld] = backfilled(history.returns[~withheld], np.random.default_rng(settings.seed))
 
     def score(episode: Episode, start: int, name: str) -> float:
         path = history.returns[start : start + settings.scenarios.horizon]

@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from regimecl.errors import DataError
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
-
-PEERS = 3
-LOCAL_SESSIONS = 21
+from regimecl.portfolio.proxies import Proxy
 
 
 @dataclass(frozen=True)
@@ -44,24 +41,15 @@ def _between(closes: np.ndarray, panel: Panel, asset: int) -> np.ndarray:
     return np.diff(np.where((latest >= 0) & (closes - days[latest] <= LONGEST_HOLIDAY_DAYS), levels[latest], np.nan))
 
 
-def backfilled(returns: np.ndarray, lead: int, rng: np.random.Generator) -> np.ndarray:
-    """`returns` with a proxy for each NaN: a regression on the asset's closest peers, plus one of its own residuals.
+def backfilled(returns: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """`returns` with a proxy for each NaN.
 
-    Residuals are scaled by the lead's volatility at the time. Longer histories are filled first and then serve as
-    peers, so that assets which listed together stay correlated.
+    Longer histories are filled first and then serve as peers, so that assets which listed together stay correlated.
     """
     filled, known = returns.copy(), np.isfinite(returns)
-    squares = returns[:, lead] ** 2
-    level = np.sqrt(uniform_filter1d(squares, LOCAL_SESSIONS) + 0.1 * squares.mean() + 1e-12)[:, None]
     for asset in np.argsort(-known.sum(axis=0), kind="stable"):
-        seen = known[:, asset]
-        if seen.all():
-            continue
-        own, others = returns[seen, asset] / level[seen, 0], filled[:, np.isfinite(filled).all(axis=0)] / level
-        closeness = np.abs(own @ others[seen]) / (np.linalg.norm(others[seen], axis=0) + 1e-12)
-        peers = others[:, np.argsort(-closeness)[:PEERS]]
-        fitted = peers @ np.linalg.lstsq(peers[seen], own)[0]
-        residuals = own - fitted[seen]
-        drawn = rng.choice(residuals - residuals.mean(), (~seen).sum())
-        filled[~seen, asset] = (fitted[~seen] + drawn) * level[~seen, 0]
+        if not (seen := known[:, asset]).all():
+            candidates = filled.T[np.isfinite(filled).all(axis=0)]
+            proxy = Proxy.fit(returns[seen, asset], candidates[:, seen])
+            filled[~seen, asset] = proxy.moves(candidates[proxy.peers], rng.random(len(seen)))[~seen]
     return filled

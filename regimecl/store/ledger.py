@@ -1,5 +1,7 @@
 """Published forecasts. A row is written once, and gains its outcome once."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -43,6 +45,14 @@ def read_ledger(folder: StoreFolder, db: Database, **wanted: object) -> pd.DataF
     filters = [(name, "==", value) for name, value in wanted.items()] or None
     first = unpacked(folder.contents(db, BACKFILL), filters=filters)
     return _presented(db, pd.concat([first, later.astype(first.dtypes)], ignore_index=True))
+
+
+def volatilities(folder: StoreFolder, db: Database, model: str, horizons: Sequence[int]) -> pd.DataFrame:
+    columns = ["asset", "date", "horizon", "vol"]
+    later = db.frame(f"SELECT {', '.join(columns)} FROM ledger WHERE model = ?", model)
+    first = unpacked(folder.contents(db, BACKFILL), columns=columns, filters=[("model", "==", model)])
+    both = pd.concat([first, later.astype(first.dtypes)], ignore_index=True)
+    return both[both["horizon"].isin(horizons)]
 
 
 def latest(db: Database, stale: bool) -> pd.DataFrame:

@@ -22,6 +22,7 @@ from regimecl.store import archive, ledger, metadata
 from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
 from regimecl.store.intake import Event, Intake, outside_patch
 from regimecl.store.status import NOTHING_NEW
+from regimecl.tails.table import KEYS
 from regimecl.version import __version__
 
 if TYPE_CHECKING:
@@ -136,6 +137,13 @@ class Night:
         db.set_metadata("fits", fits)
         db.set_metadata("challenger notices", notices)
         ledger.publish(self.folder, db, both, walk.panel)
+        db.run(
+            "CREATE TABLE IF NOT EXISTS changes (model TEXT, asset TEXT, date TEXT, horizon INTEGER, season REAL, "
+            "market REAL, own REAL, retraining REAL)"
+        )
+        changes = walk.changes().merge(forecasts[KEYS])
+        db.run_each("DELETE FROM changes WHERE asset = ?", changes[["asset"]].drop_duplicates())
+        db.append("changes", changes)
         last = forecasts.groupby("asset", as_index=False)["date"].max()
         db.run_each("UPDATE assets SET last_forecast = ? WHERE asset = ?", last[["date", "asset"]])
         return len(both)

@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError, SettingsError
 from regimecl.io.atomic import PathLike
-from regimecl.portfolio.published import PublishedForecasts
+from regimecl.portfolio.published import PublishedBook, PublishedForecasts
 from regimecl.progress import Progress, silent
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike, last_day
@@ -23,8 +24,6 @@ from regimecl.store.status import asset_notices, is_stale, status_of
 log = logging.getLogger(__name__)
 
 REJECTED_EXIT_CODE = 4
-PUBLISHED_DAYS = 250
-"""A store keeps every night's portfolio tables, so each holds one year of the history and not all of it."""
 
 
 class Store(PublishedForecasts):
@@ -83,12 +82,12 @@ class Store(PublishedForecasts):
             raise
         for notice in asset_notices([row for row in status["assets"] if row["state"] == "set-aside"], status["lead"]):
             log.warning(notice)
-        rejected, breached = status["outcome"] == "rejected", len(night.breaches)
+        of_book = self._publish_portfolio()
+        rejected, breached = status["outcome"] == "rejected", len(night.breaches) or of_book
         causes = {"rejected": rejected, "breach": breached, "dropped": night.dropped, "stale": status["stale"]}
         if alerts := [name for name, found in causes.items() if found]:
-            details = status | {"breaches": records(night.breaches), "dropped": night.dropped}
+            details = status | {"breaches": records(night.breaches), "book_breaches": of_book, "dropped": night.dropped}
             self._alert(given, alerts, REJECTED_EXIT_CODE if rejected else 0, details)
-        self._publish_portfolio()
         return status
 
     def rollback(self, to: int | None = None) -> dict[str, Any]:
@@ -115,6 +114,13 @@ class Store(PublishedForecasts):
     def ledger(self, *, model: str | None = None, asset: str | None = None, horizon: int | None = None) -> pd.DataFrame:
         """Every forecast, with `realised_return` (a log return) and `breach` (of `var_99`) once they are known."""
         return ledger.read_ledger(self._folder, self._database(), model=model, asset=asset, horizon=horizon)
+
+    def changes(self) -> pd.DataFrame:
+        """Why each asset's 99% VaR moved since its last session, as `Run.changes` gives it."""
+        from regimecl.backtesting.changes import explained
+
+        recent = self.ledger(model=self.settings.methods[0]).groupby(["asset", "horizon"]).tail(2)
+        return explained(self._attribution(), recent)
 
     def prices(self, night: int | None = None) -> pd.DataFrame:
         """The prices that were walked, as they stand or stood on a night. Each asset keeps the unit it came in."""
@@ -188,14 +194,44 @@ class Store(PublishedForecasts):
                     db.run("INSERT INTO extras VALUES (?, ?, ?)", name, db.as_of, packed(table))
                 self._folder.commit(db)
 
-    def _publish_portfolio(self) -> None:
-        """The forecasts are out by now, so a fault in the weights is only a notice."""
-        if self.settings.portfolio.weights is None:
-            return
+    def _publish_portfolio(self) -> list[dict[str, Any]]:
+        """Gives the book's new breaches. The forecasts are out by now, so a fault in the weights is only a notice."""
+        breaches = []
+
+        def tables(store: Store) -> dict[str, pd.DataFrame]:
+            from regimecl.store.book import assess  # slow to import, and most calls only read
+
+            book = assess(store)
+            breaches.extend(book.breaches.to_dict("records"))
+            for notice in book.notices:
+                log.warning(notice)
+            return book.tables
+
         try:
-            self.add_extras(_risk_tables)
+            if self.settings.portfolio.weights is not None:
+                self.add_extras(tables)
         except RegimeclError as error:
             log.warning(f"portfolio risk was not published: {error}")
+        return breaches
+
+    def _attribution(self) -> pd.DataFrame:
+        from regimecl.backtesting.tables import typed
+
+        db = self._database()
+        kept = db.value("SELECT count(*) FROM sqlite_master WHERE name = 'changes'")
+        return typed("attribution", db.frame("SELECT * FROM changes") if kept else None)
+
+    def _volatilities(self, model: str, horizons: Sequence[int]) -> pd.DataFrame:
+        return ledger.volatilities(self._folder, self._database(), model, horizons)
+
+    def _book_on(self, day: np.datetime64) -> PublishedBook | None:
+        query = """
+            SELECT parquet FROM extras WHERE name = ?
+            AND as_of = (SELECT max(as_of) FROM extras WHERE name = 'portfolio_positions' AND as_of <= ?)
+        """
+        db = self._database()
+        about, positions = (db.value(query, f"portfolio_{name}", str(day)) for name in ("risk", "positions"))
+        return PublishedBook(unpacked(about).iloc[0], unpacked(positions)) if positions else None
 
     def _database(self) -> Database:
         db = self._folder.read()
@@ -206,10 +242,3 @@ class Store(PublishedForecasts):
 
     def _alert(self, given: Settings, alerts: list[str], exit_code: int, details: dict[str, Any]) -> None:
         alert(given.store, {"store": str(self.path), "alerts": alerts, "exit_code": exit_code} | details)
-
-
-def _risk_tables(store: Store) -> dict[str, pd.DataFrame]:
-    from regimecl.portfolio.risk import portfolio_risk  # slow to import, and most calls only read
-
-    risk = portfolio_risk(store)
-    return risk.extras() | {"portfolio_history": risk.history.groupby("model").tail(PUBLISHED_DAYS)}

@@ -10,6 +10,9 @@ from tests.backtesting.simulated import regime_table
 from tests.markets import closes, long_prices
 
 QUICK = {"warmup_years": 1, "training": {"steps": 2, "warmup_steps": 20}, "risk": {"horizons": [1, 5]}}
+PLAIN = {"tails": {"breach_step": 0}, "portfolio": {"simulation": {"correlation_share": 0, "window_years": 100}}}
+"""Settings under which a scenario is a past day and nothing more."""
+RATES = ("USDJPY", "EURUSD")
 
 
 def prices_of(returns, days=None, market="us"):
@@ -30,7 +33,9 @@ def run_of(prices, vol, config=None):
     if isinstance(vol, pd.DataFrame):
         vol = vol.stack().reindex(pd.MultiIndex.from_frame(rows[["date", "asset"]])).to_numpy()
     one = rows.assign(horizon=1, mean=0.0, vol=vol, var_99=2.326 * vol, var_975=1.96 * vol, es_975=2.338 * vol)
-    forecasts = pd.concat([one.assign(model=model) for model in ("net", "gjr-fhs")], ignore_index=True)
+    ten = one.assign(horizon=10, **{name: one[name] * np.sqrt(10) for name in ("vol", "var_99", "var_975", "es_975")})
+    both = pd.concat([one, ten]).sort_index(kind="stable")
+    forecasts = pd.concat([both.assign(model=model) for model in ("net", "gjr-fhs")], ignore_index=True)
     regimes = regime_table(pd.DatetimeIndex(prices["date"].unique()))
     settings = load_settings(config, warmup_years=0.5)
     return Run(settings=settings, champion="net", prices=prices, forecasts=forecasts, regimes=regimes)
@@ -40,6 +45,22 @@ def normal_returns(days, vol=0.01, correlation=0.6, seed=0):
     """Simple returns of A and B, whose log returns are jointly normal."""
     logs = np.random.default_rng(seed).multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], days)
     return pd.DataFrame(np.expm1(vol * logs), columns=["A", "B"])
+
+
+def world(days=600, seed=0, config=None):
+    """A run on A, B, a yield Y and the rates USDJPY and EURUSD, whose volatilities never change."""
+    random = np.random.default_rng(seed)
+    returns = normal_returns(days, seed=seed).assign(**{name: random.normal(0, 0.006, days) for name in RATES})
+    prices = prices_of(returns.assign(Y=0.0))
+    prices.loc[prices["asset"] == "Y", "close"] = 0.3 + np.append(0, random.normal(0, 0.05, days).cumsum())
+    prices["is_level"] = prices["asset"] == "Y"
+    vol = pd.DataFrame({"A": 0.01, "B": 0.01, "Y": 0.05} | dict.fromkeys(RATES, 0.006), prices["date"].unique())
+    return run_of(prices, vol, config)
+
+
+def rows(*records):
+    """Positions from mappings that need not have the same keys."""
+    return pd.DataFrame(list(records))
 
 
 def two_pasts(cut="2008-10-06"):

@@ -149,3 +149,19 @@ def test_lead_and_seed_reach_the_walk(cli, desk):
     assert printed("risk", *book, "--seed", "1")["vol"] != printed("risk", *book, "--seed", "2")["vol"]
     assert "'JMP'" in cli("portfolio", "risk", *desk, *book, "--lead", "JMP").err
     assert "seed" in cli("portfolio", "backtest", *desk, *ewma, "--seed", "-1").err
+
+
+def test_a_workbook_and_a_report_hold_all_of_it_and_text_stays_text(cli, desk):
+    Path("book.csv").write_text("asset,position,desk\nJPM,600000,<b>Banks\n=KO,-400000,=1+1\n")
+    Path("trades.csv").write_text("asset,position\nJPM,-600000\n")
+    options = "--horizon", "10", "--what-if", "trades.csv", "--shock", "JPM -10%", "--model", "ewma", "--json"
+    files = "--weights", "book.csv", "--out", "risk.xlsx", "--report", "risk.html"
+    printed = json.loads(cli("portfolio", "risk", *desk, *options, *files).out)
+    assert printed["what_if"]["vol"] == pytest.approx(printed["desks"]["=1+1"]["vol"])
+    assert printed["currency"]["shock"]["alone"]["loss"] == pytest.approx(60_000)
+    sheets = pd.read_excel("risk.xlsx", sheet_name=None, index_col=0)  # a formula would read as empty
+    assert list(sheets["desks"].index) == ["<b>Banks", "=1+1"] and list(sheets["covariance"]) == ["JPM", "=KO"]
+    assert sheets["risk"]["value"]["var_99"] == pytest.approx(printed["var_99"])
+    assert (-sheets["scenario_pnl"].sum(axis=1)).nlargest(4).iloc[-1] == pytest.approx(printed["var_99"])
+    report = Path("risk.html").read_text(encoding="utf-8")
+    assert "its 10-day 99% VaR" in report and "&lt;b&gt;Banks" in report and "Data and proxies" in report

@@ -7,16 +7,14 @@ from scipy import stats
 
 import regimecl as rcl
 from regimecl.portfolio.coverage import OWN_GARCH, coverage_verdict, scorecard
-from regimecl.portfolio.simulation import Simulation, sessions_of, shortfall
+from regimecl.portfolio.simulation import shortfall
 from regimecl.settings import load_settings
 from tests.markets import closes
-from tests.portfolio.books import QUICK, board_of, normal_returns, prices_of, run_of, two_pasts
-
-PLAIN = {"tails": {"breach_step": 0}, "portfolio": {"simulation": {"correlation_share": 0, "window_years": 100}}}
+from tests.portfolio.books import PLAIN, QUICK, normal_returns, prices_of, run_of, two_pasts
 
 
 def today_only(prices, **weights):
-    """Weights dated on the last day, which spares the walk."""
+    """A snapshot of the last day."""
     return pd.DataFrame([weights], index=pd.DatetimeIndex([prices["date"].max()]))
 
 
@@ -30,7 +28,8 @@ def test_shortfall_counts_the_last_scenario_in_part():
 @pytest.mark.parametrize("weights", [(0.7, 0.3), (1.0, -0.8)])
 def test_a_normal_world_gives_the_textbook_figures(weights):
     prices = prices_of(normal_returns(12_000, vol=0.005))
-    risk = rcl.portfolio_risk(run_of(prices, 0.005, PLAIN), today_only(prices, A=weights[0], B=weights[1]))
+    book = dict(zip("AB", weights, strict=True))
+    risk = rcl.portfolio_risk(run_of(prices, 0.005, PLAIN), book, start=prices["date"].max())
     covariance = 0.005**2 * np.array([[1, 0.6], [0.6, 1]])
     vol, tail = np.sqrt(weights @ covariance @ weights), stats.norm.pdf(stats.norm.ppf(0.975)) / 0.025
     wanted = {"vol": vol, "var_99": 2.326 * vol, "var_975": 1.96 * vol, "es_975": tail * vol}
@@ -87,27 +86,14 @@ def test_risk_rises_when_assets_begin_to_move_together():
 
 def test_a_breach_widens_the_next_days_tails():
     returns = normal_returns(300)
-    returns.loc[250] = -0.2
-    run = run_of(prices_of(returns), 0.01)
-    aligned = board_of(returns)
-    walked = Simulation(aligned, run.forecasts.query("model == 'net'"), run.settings).walk(np.full((300, 2), 0.5))
-    assert walked["simple_return"][249] == pytest.approx(-0.2)
-    assert walked["width"][250] / walked["width"][249] == pytest.approx(np.exp(0.99 * run.settings.tails.breach_step))
-
-
-def test_a_holiday_is_no_session_unless_the_shut_market_hardly_counts():
-    aligned = board_of({"A": [0.01] * 5, "B": [0.01, 0.01, np.nan, 0.01, 0.01]}, market=None)
-    assert sessions_of(aligned, np.array([0.5, -0.5])).tolist() == [False, True, False, True, True]
-    assert sessions_of(aligned, np.array([0.95, 0.05])).tolist() == [False, True, True, True, True]
-
-
-def test_weekends_of_one_asset_do_not_dilute_the_risk():
-    days = pd.date_range("2001-01-01", periods=3001)
-    returns = normal_returns(3000, correlation=0)
-    returns.loc[days[1:].day_of_week > 4, "B"] = np.nan
-    prices = prices_of(returns, days, market=None)
-    risk = rcl.portfolio_risk(run_of(prices, 0.01, PLAIN), today_only(prices, A=0.2, B=0.8))
-    assert risk.figures["vol"] == pytest.approx(0.01 * np.hypot(0.2, 0.8), rel=0.04)
+    returns.loc[299] = -0.2
+    steered, plain = (
+        rcl.portfolio_risk(run_of(prices_of(returns), 0.01, {"tails": {"breach_step": step}}), {"A": 0.5, "B": 0.5})
+        for step in (0.015, 0)
+    )
+    width = (steered.history["var_99"] / plain.history["var_99"])[plain.history["model"] == "net"]
+    assert width.iloc[-1] / width.iloc[-2] == pytest.approx(np.exp(0.99 * 0.015), rel=1e-5)
+    assert steered.change["parts"]["tail_scaling"] == pytest.approx(0.0147 * steered.figures["var_99"], rel=0.01)
 
 
 def test_stressed_es_is_todays_book_on_the_crisis_as_it_was():
@@ -120,7 +106,7 @@ def test_stressed_es_is_todays_book_on_the_crisis_as_it_was():
     assert (row.crisis, row.days, row.worst_day) == ("gfc-2008", 146, pytest.approx(losses[0]))
     assert row.es_975 == pytest.approx((losses[:3].sum() + 0.65 * losses[3]) / 3.65)
 
-    young = rcl.portfolio_risk(run, today_only(run.prices, JPM=0.5, KO=0.5))
+    young = rcl.portfolio_risk(run_of(rcl.read_prices(wide[["KO"]].dropna()), 0.02), {"KO": 1})
     assert young.to_dict()["stressed"]["gfc-2008"]["es_975"] is None
     assert "no stressed ES for gfc-2008: prices are missing for KO" in young.notices
     assert rcl.portfolio_risk(run, {"JPM": 1}, until="2009-03-30").stressed.empty
@@ -142,14 +128,16 @@ def test_dated_weights_earn_from_the_close_of_their_date():
     [
         (slice(-1, None), "us", r"missing for B \(last on"),
         (slice(-20, None), None, r"missing for B \(last on"),
-        (slice(0, 330), "us", "the youngest is B"),
+        (slice(0, 390), "us", "no forecast of B .* column proxy"),
     ],
 )
 def test_missing_prices_are_an_error_that_names_the_asset(blank, market, cause):
     prices = prices_of(normal_returns(400), market=market)
     prices = prices.drop(prices.index[prices["asset"] == "B"][blank])
+    run = run_of(prices, 0.01)
+    run.forecasts = run.forecasts[run.forecasts.groupby(["model", "asset", "horizon"]).cumcount() >= 60]
     with pytest.raises(rcl.DataError, match=cause):
-        rcl.portfolio_risk(run_of(prices, 0.01), {"A": 0.5, "B": 0.5})
+        rcl.portfolio_risk(run, {"A": 0.5, "B": 0.5})
 
 
 def test_wrong_calls_name_their_cause():
@@ -179,6 +167,18 @@ def test_the_verdict_says_when_the_model_fails_and_loses():
     assert "loses to" in coverage_verdict(scores, 0.05)
 
 
+def test_the_verdict_counts_the_breaches_from_before_its_rival_starts():
+    returns = np.random.default_rng(0).standard_normal(600).clip(-2.3)
+    returns[:15] = -3
+    days = pd.bdate_range("2008-09-01", periods=600)
+    truth = pd.DataFrame({"date": days, "vol": 1.0, "var_99": 2.326, "var_975": 1.96, "es_975": 2.338})
+    truth["simple_return"] = returns
+    scores = scorecard(pd.concat([truth.assign(model="net"), truth[100:].assign(model=OWN_GARCH)], ignore_index=True))
+    assert scores[["days", "breaches", "compared_days"]].to_numpy().tolist() == [[600, 15, 500], [500, 0, 500]]
+    verdict = coverage_verdict(scores, 0.05)
+    assert "600 days from 2008-09-01" in verdict and "fails" in verdict and "From 2009-01-19, when its rival" in verdict
+
+
 def test_the_verdict_passes_a_year_without_a_breach_and_claims_nothing_of_a_broken_rival():
     returns = np.random.default_rng(0).standard_normal(250).clip(-2.3)
     truth = pd.DataFrame({"date": range(250), "vol": 1.0, "var_99": 2.326, "var_975": 1.96, "es_975": 2.338})
@@ -188,11 +188,14 @@ def test_the_verdict_passes_a_year_without_a_breach_and_claims_nothing_of_a_brok
     assert "cannot be compared with GJR-FHS" in verdict and "beats" not in verdict
 
 
-def test_no_look_ahead():
+@pytest.mark.parametrize("horizon", [1, 5])
+def test_no_look_ahead(horizon):
     real, other, cut = two_pasts()
-    weights = {"SP500": -0.3, "JPM": 0.6, "KO": 0.7}
-    whole, altered = (rcl.portfolio_risk(prices, weights, config=QUICK) for prices in (real, other))
-    then = rcl.portfolio_risk(real, weights, until=cut, config=QUICK)
+    for prices in (real, other):
+        prices.loc[:"2007-06", "JPM"] = np.nan  # so that its proxy is refitted on the way
+    weights, options = {"SP500": -0.3, "JPM": 0.6, "KO": 0.7}, {"config": QUICK, "horizon": horizon}
+    whole, altered = (rcl.portfolio_risk(prices, weights, **options) for prices in (real, other))
+    then = rcl.portfolio_risk(real, weights, until=cut, **options)
     before = [
         risk.history[risk.history["date"] <= cut].iloc[:, :-1].reset_index(drop=True) for risk in (whole, altered, then)
     ]

@@ -27,7 +27,8 @@ def test_there_is_no_view_without_its_tables():
 def test_risk_shows_its_figures_breaches_and_parts(run):
     risk = rcl.portfolio_risk(run, {TAG: 0.7, "B": -0.3}, capital=1e6)
     published = {name: table.assign(as_of=risk.as_of) for name, table in risk.extras().items()}
-    (section,) = sections(published)
+    section, evidence = sections(published)
+    assert [block.title for block in evidence.blocks] == ["Data and proxies", "Method", "Limits"]
     headlines = next(block for block in section.blocks if isinstance(block, Headlines)).items
     assert f"{risk.figures['var_99']:.2%}" in section.answer
     assert headlines[2].detail == f"{1e6 * risk.figures['es_975']:,.0f} of 1,000,000"

@@ -4,6 +4,9 @@ import pytest
 
 import regimecl as rcl
 from regimecl.api.run import load_run
+from regimecl.portfolio.book import Book
+from regimecl.portfolio.positions import read_positions
+from regimecl.portfolio.quotes import Quotes
 from regimecl.scenarios.fidelity import fidelity_table, path_losses, risk_table
 from tests.backtesting.simulated import simulated_run
 from tests.markets import closes, long_prices
@@ -47,7 +50,9 @@ def test_the_bootstrap_draws_whole_days_of_the_crisis_under_the_right_names():
 
 def test_losses_add_up_in_simple_returns():
     halved_and_doubled = np.log([[[0.8, 1.0], [0.625, 2.0]]])
-    assert path_losses({"a": halved_and_doubled}, np.array([0.6, -0.1]))["loss"].tolist() == pytest.approx([0.4])
+    book = Book(read_positions({"KO": -0.1, "JPM": 0.6}), Quotes(rcl.sample_prices()))
+    losses = path_losses({"a": halved_and_doubled}, ["JPM", "KO"], book.on(book.last_day)[0])
+    assert losses["loss"].tolist() == pytest.approx([0.4])
 
     risk = risk_table(pd.DataFrame({"source": "a", "loss": np.arange(201) / 1000}), 1e6).iloc[0]
     assert risk[["mean", "var_95", "var_99", "es_975", "worst"]].tolist() == pytest.approx(

@@ -31,14 +31,15 @@ def test_a_proxy_has_the_assets_beta_its_peers_and_the_crisis_volatility():
     rng = np.random.default_rng(0)
     level = np.repeat([0.04, 0.01], 2000)[:, None]
     market, sector, *own = rng.normal(size=(4, 4000))
-    true = level * np.column_stack([market, *(2 * market + 2 * sector + each for each in own)])
+    milder = 0.01 * (level / 0.01) ** 0.6  # real stocks' own moves grow less in a crisis than the market's do
+    true = level * np.outer(market, [1, 2, 2]) + milder * np.column_stack([0 * market, *(2 * sector + own)])
     given = true.copy()
     given[:2000, 1:] = np.nan
 
-    filled = backfilled(given, 0, rng)
+    filled = backfilled(given, rng)
 
     np.testing.assert_array_equal(filled[2000:], true[2000:])
-    assert filled[:2000].std(axis=0) == pytest.approx([0.04, 0.12, 0.12], rel=0.15)
+    assert filled[:2000].std(axis=0) == pytest.approx(true[:2000].std(axis=0), rel=0.15)
     np.testing.assert_allclose(np.corrcoef(filled[:2000].T), np.corrcoef(true.T), atol=0.1)
 
 

@@ -1,0 +1,93 @@
+"""Why each asset's volatility moved between its last two sessions.
+
+The net is asked again while one group of inputs after another takes its new value, and last with its new weights.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from regimecl.continual import Samples
+from regimecl.continual.descent import one_thread
+from regimecl.features.names import origin_of
+from regimecl.forecasting.base import HORIZONS
+from regimecl.forecasting.dials import cautious
+from regimecl.forecasting.examples import Examples
+from regimecl.forecasting.moments import Moments
+from regimecl.forecasting.prediction import predict
+from regimecl.forecasting.state import ModelState
+from regimecl.tails.table import forecast_table
+
+
+@dataclass
+class Attribution:
+    state: ModelState
+    examples: Examples
+    trained: np.datetime64
+    """The day of the last update."""
+    earlier: dict[str, Tensor]
+    """By method, the weights that served before it."""
+
+    def __post_init__(self) -> None:
+        self._knots = self.state.blueprint.knots(self.state.settings.risk.horizons)
+        self._rows = self.examples.panel.last_two
+        place = np.empty(len(self.examples.panel.days), int)
+        place[self.examples.rows] = np.arange(len(self.examples.rows))
+        self._before: np.ndarray = place[self._rows[0]]
+        self._now: np.ndarray = place[self._rows[1]]
+
+    def table(self, method: str) -> pd.DataFrame:
+        """A row per asset and horizon. The parts are changes in log volatility."""
+        examples, before, now = self.examples, self._before, self._now
+        then, today, (season, market, unretrained) = examples.days[before], examples.days[now], self._anchors
+        steps = [
+            self._log_vol(method, self._mixed(()), examples.anchor[before], before, then),
+            self._log_vol(method, self._mixed(("season",)), season, before, then),
+            self._log_vol(method, self._mixed(("season", "market")), market, before, then),
+            self._log_vol(method, examples.samples[now], unretrained, now, then),
+            self._log_vol(method, examples.samples[now], examples.anchor[now], now, today),
+        ]
+        parts = dict(zip(("season", "market", "own", "retraining"), np.diff(steps, axis=0), strict=True))
+        return forecast_table(method, examples.panel, self._rows[1], self.state.settings.risk.horizons, parts)
+
+    def _log_vol(
+        self, method: str, samples: Samples, anchor: np.ndarray, surprised: np.ndarray, days: np.ndarray
+    ) -> np.ndarray:
+        """With the weights that served on `days`, and the caution that the examples `surprised` call for."""
+        state, risk = self.state, self.state.settings.risk
+        with one_thread():
+            predicted = state.predict(method, samples)[:2]
+            if method in self.earlier:
+                earlier = predict(state.networks[method], self.earlier[method], samples)
+                predicted = np.where(days[:, None] < self.trained, earlier, predicted)
+        raw = Moments.of(predicted, anchor, self._knots)
+        vol = cautious(raw.vol, raw.horizons, self.examples.surprise[surprised], risk.caution)
+        return np.log(raw.with_vol(vol).at(risk.horizons).vol)
+
+    def _mixed(self, origins: tuple[str, ...]) -> Samples:
+        before, now = (Samples.joined(self.examples.samples[rows]) for rows in (self._before, self._now))
+        names = self.state.blueprint.inputs
+        # A window repeats the inputs, and a last column follows them.
+        new = [origin_of(name) in origins for name in names] * (before.inputs.shape[1] // len(names)) + [False]
+        return replace(before, inputs=torch.where(torch.tensor(new), now.inputs, before.inputs))
+
+    @cached_property
+    def _anchors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """With the new season; with the new market too; and today's, by the base's vintage of the day before."""
+        base, examples = self.state.blueprint.base, self.examples
+        anchor_before, anchor_now = examples.anchor[self._before], examples.anchor[self._now]
+        if base is None or examples.last_inputs is None:
+            return anchor_before, anchor_before, anchor_now
+        before, now = examples.last_inputs[:, :, : len(base.inputs)]
+
+        def correction(origins: tuple[str, ...], dated: np.ndarray = self._before) -> np.ndarray:
+            inputs = np.where([origin_of(name) in origins for name in base.inputs], now, before)
+            return base.corrections(inputs, examples.days.take(dated))[:, [HORIZONS.index(knot) for knot in self._knots]]
+
+        plain, every = anchor_before / correction(()), ("season", "market", "own")
+        old_vintage = correction(every) / correction(every, self._now)
+        return plain * correction(every[:1]), plain * correction(every[:2]), anchor_now * old_vintage

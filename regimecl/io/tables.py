@@ -1,0 +1,68 @@
+"""Tables in the format that a file's name asks for. A user's text stays text in each."""
+
+import io
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from regimecl.errors import SettingsError
+from regimecl.io.atomic import PathLike, write_output
+from regimecl.io.spreadsheet import write_csv
+
+PARQUET, WORKBOOK = (".parquet", ".pq"), ".xlsx"
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
+_NOT_WRITTEN = (".xls", ".xlsm", ".ods", ".json", ".html", ".gz", ".zip", ".feather", ".pkl", ".sqlite")
+
+
+def check_ending(path: PathLike) -> None:
+    """Refuse a name that promises another format. Call it before long work."""
+    if (ending := Path(path).suffix.lower()) in _NOT_WRITTEN:
+        raise SettingsError(f"{path}: a table cannot be written as {ending}; end the name in .csv, .parquet or .xlsx")
+
+
+def write_table(frame: pd.DataFrame, path: PathLike) -> None:
+    """The columns of `frame`, as Parquet, a workbook, or else CSV. The file appears whole or not at all."""
+    check_ending(path)
+    ending = Path(path).suffix.lower()
+    if ending in PARQUET:
+        write_output(path, frame.to_parquet(index=False))
+    elif ending == WORKBOOK:
+        write_workbook({"table": frame}, path)
+    else:
+        write_csv(frame, path)
+
+
+def write_workbook(sheets: Mapping[str, pd.DataFrame], path: PathLike) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    for frame in sheets.values():
+        if len(frame) > _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
+            raise SettingsError(f"{path}: the table is too large for a sheet; end the name in .csv or .parquet")
+
+    def cell(sheet: Any, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        text = WriteOnlyCell(sheet, re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]", " ", value))
+        text.data_type = "s"  # or text that starts with = would be a formula
+        return text
+
+    workbook, contents = Workbook(write_only=True), io.BytesIO()
+    for name, frame in sheets.items():
+        sheet = workbook.create_sheet(name)
+        sheet.freeze_panes = "A2"
+        columns = [_values(column) for _, column in frame.items()]
+        for row in (map(str, frame.columns), *zip(*columns, strict=True)):
+            sheet.append([cell(sheet, value) for value in row])
+    workbook.save(contents)
+    write_output(path, contents.getvalue())
+
+
+def _values(column: pd.Series) -> list[Any]:
+    if column.dtype.kind == "M":
+        column = column.dt.tz_localize(None)
+        column = column.dt.date if column.dropna().eq(column.dropna().dt.normalize()).all() else column
+    return column.astype(object).where(column.notna(), None).tolist()

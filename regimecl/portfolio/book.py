@@ -1,0 +1,279 @@
+"""Positions valued at the market's prices, in the reporting currency."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regimecl.errors import DataError, suggestion
+from regimecl.portfolio.currencies import Route, route
+from regimecl.portfolio.exposures import Exposures, Layout
+from regimecl.portfolio.positions import ALWAYS, Positions
+from regimecl.portfolio.quotes import Quotes
+from regimecl.settings.data import option
+from regimecl.wording import listed
+
+BASIS_POINT = 0.01
+"""Of a level that is quoted in percent."""
+VALUE_OF_A_DV01 = 1000
+"""A DV01 has no market value, so it counts as a bond with a duration of ten years."""
+MOST, NEARLY_ALL = 0.47, 0.93
+"""Shares of gross exposure. They are odd, so that no book of round weights sits where a cent would tip it."""
+LINE = ["desk", "asset", "currency", "funded", "factor"]
+
+_CASH = re.compile(r"(?i)\bcash\b|money market")
+_FAR_FROM_THE_CLOSE = 1.25
+_DAYS_AT_ONCE = 500
+
+
+class Valuation(NamedTuple):
+    """A book on several days. `weight` and `sensitivity` are [days, lines], as in `Exposures`."""
+
+    layout: Layout
+    weight: np.ndarray
+    sensitivity: np.ndarray
+    capital: np.ndarray
+    """NaN where it is not known."""
+
+    def on(self, day: int) -> Exposures:
+        return Exposures(self.layout, self.weight[day], self.sensitivity[day])
+
+    def returns(self, moves: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """[book and desks, days]: the gain on each day's `moves`, of the lines whose factors are all `known` on it.
+
+        Both are [factors, days]. It is NaN where the others are more than a small part of the book.
+        """
+        layout, table = self.layout, np.empty((1 + len(self.layout.desks), len(self.weight)))
+        by_desk = np.equal.outer(np.arange(len(layout.desks)), layout.desk_of)
+        for start in range(0, len(self.weight), _DAYS_AT_ONCE):
+            days = slice(start, start + _DAYS_AT_ONCE)
+            weight, present = self.weight[days].T, layout.depends @ ~known[:, days] == 0
+            gains = present * sum(layout.gains(weight, self.sensitivity[days].T, np.nan_to_num(moves[:, days])))
+            whole = np.abs(weight * present).sum(axis=0) > NEARLY_ALL * np.abs(weight).sum(axis=0)
+            table[:, days] = np.where(whole, np.vstack([gains.sum(axis=0), by_desk @ gains]), np.nan)
+        return table
+
+
+class Book:
+    """Each date gives the whole book, which is held from that date's close until the next date's."""
+
+    def __init__(
+        self,
+        positions: Positions,
+        quotes: Quotes,
+        capital: float | None = None,
+        currency: str | None = None,
+    ) -> None:
+        self.quotes, self.given_capital, self.name = quotes, capital, positions.name
+        self.notices, self.last_day = list(positions.notices), quotes.last_day
+        rows = positions.rows[positions.rows["date"] <= self.last_day]
+        if rows.empty:
+            raise DataError(
+                f"the weights begin on {positions.rows['date'].min():%Y-%m-%d}, after {self.last_day}; "
+                "give later prices or earlier weights"
+            )
+        self.dates = np.unique(rows["date"].to_numpy().astype("datetime64[D]"))
+        rows = rows[rows["amount"] != 0]
+        if rows.empty:
+            raise DataError(f"the weights hold nothing up to {self.last_day}; give later prices or earlier weights")
+        self.currency = currency.upper() if currency else self._only_currency(rows)
+        home = {name: {"": self.currency or ""} for name in ("currency", "stated_in")}
+        self.rows = self._with_factors(rows.replace(home))
+        self._check_measures()
+        self.layout = layout_of(self.rows, quotes, self.currency)
+        self._line_of = pd.MultiIndex.from_frame(self.layout.lines).get_indexer(
+            pd.MultiIndex.from_frame(self.rows[LINE])
+        )
+        self._date_of = np.searchsorted(self.dates, self.rows["date"].to_numpy().astype("datetime64[D]"))
+
+    @property
+    def dated(self) -> bool:
+        return bool(self.dates[0] > np.datetime64(ALWAYS))
+
+    @cached_property
+    def proxies(self) -> dict[str, str]:
+        """Those that the user named for assets which have prices of their own."""
+        named = self.rows[(self.rows["proxy"] != "") & (self.rows["factor"] == self.rows["asset"])]
+        return dict(zip(named["asset"], named["proxy"], strict=True))
+
+    def on(self, day: np.datetime64) -> tuple[Exposures, float | None]:
+        """What is held from the close of a day, at that day's prices, and the capital."""
+        valuation = self._valued(np.array([day]))
+        return valuation.on(0), None if np.isnan(valuation.capital[0]) else float(valuation.capital[0])
+
+    def history(self, days: np.ndarray) -> Valuation:
+        """Before its first date, or without one, the book is taken to have had the same weights all along."""
+        valued_on, place = np.unique(
+            np.maximum(days, self.dates[0] if self.dated else self.last_day), return_inverse=True
+        )
+        layout, *tables = self._valued(valued_on)
+        if len(valued_on) == 1:
+            return Valuation(layout, *(np.broadcast_to(table, (len(days), *table.shape[1:])) for table in tables))
+        return Valuation(layout, *(table[place] for table in tables))
+
+    def traded(self, trades: Positions, capital: float | None) -> Exposures:
+        """What `trades` would add today. An asset of the book is taken to be the same instrument."""
+        rows = trades.rows.assign(date=ALWAYS, asset=trades.rows["asset"].map(self.quotes.spelling), value=np.nan)
+        held = (
+            self.rows.drop_duplicates("asset", keep="last")
+            .set_index("asset")
+            .reindex(rows["asset"])
+            .set_axis(rows.index)
+        )
+        for name in ("currency", "stated_in", "proxy"):
+            rows[name] = rows[name].mask((trades.rows[name] == "") & held[name].notna(), held[name])
+        rows["funded"] &= held["funded"].ne(False)
+        rows["in_pence"] |= (trades.rows["currency"] == "") & held["in_pence"].eq(True)
+        rows["multiplier"] = rows["multiplier"].fillna(held["multiplier"])
+        if capital is None and (rows["measure"] != "weight").any():
+            raise DataError(
+                f"{trades.name}: the book is in weights and the trades are not; give --capital to join them"
+            )
+        if self.currency is None and (rows["currency"] != "").any():
+            raise DataError(f"{trades.name}: the trades name a currency and the book does not; give --currency")
+        added = Book(trades._replace(rows=rows), self.quotes, capital, self.currency)
+        self.quotes.require_current(added.layout.factors)
+        return added.on(self.last_day)[0]
+
+    def _valued(self, days: np.ndarray) -> Valuation:
+        lines, current = self.layout.lines, np.maximum(np.searchsorted(self.dates, days, side="right") - 1, 0)
+        weight, money, units, dv01, stated = (table[current] for table in self._amounts)
+        worth = self._worth(list(lines["currency"]), days)
+        value = money + dv01 * VALUE_OF_A_DV01
+        sensitivity = money - dv01 / BASIS_POINT
+        if units.any():
+            closes = self.quotes.closes(list(lines["factor"]), days)
+            value = value + units * closes
+            sensitivity = sensitivity + units * np.where(lines["factor"].isin(self.quotes.levels), 1, closes)
+        capital = self._capital(
+            np.abs(value * worth).sum(axis=1), np.abs(weight).sum(axis=1), (stated * worth).sum(axis=1)
+        )
+        share = np.nan_to_num(worth / capital[:, None])
+        return Valuation(self.layout, weight + value * share, weight + sensitivity * share, capital)
+
+    def _capital(self, gross: np.ndarray, weights: np.ndarray, stated: np.ndarray) -> np.ndarray:
+        """As given, or else what weights and their values imply, or else the gross value."""
+        if self.given_capital:
+            return np.full(len(gross), float(self.given_capital))
+        capital = np.where(weights > 0, stated / np.where(weights > 0, weights, 1), np.where(gross > 0, gross, np.nan))
+        if (np.isnan(capital) & (gross > 0)).any():
+            raise DataError(f"{self.name}: some rows are weights and others are not; give --capital to join them")
+        return capital
+
+    @cached_property
+    def _amounts(self) -> np.ndarray:
+        """[5, dates, lines]: weights; money, units and DV01 in the line's currency; the value beside the weights."""
+        rows, amount, measure = self.rows, self.rows["amount"].to_numpy(), self.rows["measure"].to_numpy()
+        days = self.dates if self.dated else np.array([self.last_day])
+
+        def worth(column: str) -> np.ndarray:
+            codes, currencies = pd.factorize(rows[column])
+            return self._worth(list(currencies), days)[self._date_of, codes]
+
+        exchange, counted = worth("stated_in") / worth("currency"), measure == "quantity"
+        units = amount * rows["multiplier"].fillna(1).to_numpy()
+        parts = [
+            amount * (measure == "weight"),
+            amount * exchange * (measure == "position"),
+            np.where(counted, units * self._scales(exchange, days), 0) if counted.any() else 0,
+            amount * exchange * (measure == "dv01"),
+            np.where(measure == "weight", rows["value"].abs() * exchange, 0),
+        ]
+        tables = np.zeros((len(parts), len(self.dates), len(self.layout.lines)))
+        for table, part in zip(tables, parts, strict=True):
+            np.add.at(table, (self._date_of, self._line_of), part)
+        return tables
+
+    def _scales(self, exchange: np.ndarray, days: np.ndarray) -> np.ndarray:
+        """Per row, the money that one point of its factor's close is worth to one unit."""
+        rows, (codes, factors) = self.rows, pd.factorize(self.rows["factor"])
+        closes, pence = (
+            self.quotes.closes(list(factors), days)[self._date_of, codes],
+            np.where(rows["in_pence"], 100, 1),
+        )
+        priced = rows["price"].notna() & ~rows["factor"].isin(self.quotes.levels)
+        scales = np.where(priced, rows["price"] * exchange / np.where(priced, closes, 1), 1 / pence)
+        own = (rows["measure"] == "quantity") & (rows["factor"] == rows["asset"])
+        latest = self._date_of == len(self.dates) - 1
+        if (far := own & latest & (np.abs(np.log(scales * pence)) > np.log(_FAR_FROM_THE_CLOSE))).any():
+            self.notices.append(
+                f"{self.name}: the price given for {listed(rows['asset'][far].unique())} is far from the last close, "
+                "and was used; check the ticker and the unit"
+            )
+        if (own & ~priced & ~latest & ~rows["factor"].isin(self.quotes.levels)).any():
+            self.notices.append(
+                f"{self.name}: earlier quantities were valued at the closes, which is wrong if those were adjusted for "
+                "later splits or dividends; add a price column"
+            )
+        return scales
+
+    def _worth(self, currencies: Sequence[str], days: np.ndarray) -> np.ndarray:
+        """[days, currencies]: one unit in the reporting currency."""
+        codes, distinct = pd.factorize(pd.Series(currencies))
+        worth = np.ones((len(days), len(distinct)))
+        for place, currency in enumerate(distinct):
+            if rates := _route(currency, self.currency, self.quotes):
+                worth[:, place] = (self.quotes.closes(list(rates), days) ** list(rates.values())).prod(axis=1)
+        return worth[:, codes]
+
+    def _only_currency(self, rows: pd.DataFrame) -> str | None:
+        stated = sorted({*rows["stated_in"]} - {""}) or sorted({*rows["currency"]} - {""})
+        if len(stated) > 1:
+            raise DataError(
+                f"{self.name}: the positions are in several currencies, {listed(stated, None)}; choose the one to "
+                "report in with --currency (setting portfolio.currency), and give the exchange rates as prices"
+            )
+        return stated[0] if stated else None
+
+    def _with_factors(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """An asset moves by its own prices, or without enough of them by its proxy's. Cash has no factor."""
+        known, asset, proxy = self.quotes.assets, *(rows[name].map(self.quotes.spelling) for name in ("asset", "proxy"))
+        borrowed = (proxy != "") & ~asset.map(self.quotes.has_history).astype(bool)
+        cash = ~asset.isin(known) & ~borrowed & (asset.str.contains(_CASH) | (asset.str.upper() == rows["currency"]))
+        factor = asset.mask(borrowed, proxy).mask(cash, "")
+        if unknown := [name for name in pd.unique(pd.concat([factor, proxy])) if name and name not in known]:
+            raise DataError(
+                f"the weights name {listed(map(repr, unknown), 12)}, but there are no such prices; add the prices, "
+                f"correct the name, or name a stand-in in a column proxy: {suggestion(unknown[0], known)}"
+            )
+        if (unvalued := borrowed & (rows["measure"] == "quantity") & rows["price"].isna()).any():
+            raise DataError(f"{self.name}: {asset[unvalued].iloc[0]} moves by its proxy, so its quantity needs a price")
+        measure = rows["measure"].mask(cash & (rows["measure"] == "quantity"), "position")
+        return rows.assign(asset=asset, proxy=proxy, factor=factor, measure=measure)
+
+    def _check_measures(self) -> None:
+        rows, level = self.rows, self.rows["factor"].isin(self.quotes.levels)
+        if len(wrong := rows["factor"][(rows["measure"] == "dv01") & ~level]):
+            raise DataError(
+                f"{self.name}: {wrong.iloc[0] or 'cash'} has a dv01, but is read as a price; read its yield with "
+                f"{option('levels', wrong.iloc[0])}"
+            )
+        if len(wrong := rows["factor"][rows["measure"].isin(["weight", "position"]) & level]):
+            raise DataError(
+                f"{self.name}: {wrong.iloc[0]} is a level, which has no return to earn on money; "
+                "give its dv01, or a quantity of it"
+            )
+
+
+def layout_of(rows: pd.DataFrame, quotes: Quotes, reporting: str | None) -> Layout:
+    """Of the distinct lines among `rows`."""
+    lines = rows[LINE].drop_duplicates(ignore_index=True)
+    routes = {
+        currency: rates for currency in lines["currency"].unique() if (rates := _route(currency, reporting, quotes))
+    }
+    pairs = [pair for rates in routes.values() for pair in rates]
+    factors = tuple(dict.fromkeys([*lines["factor"][lines["factor"] != ""], *pairs]))
+    if not factors:
+        raise DataError("the portfolio holds only cash in the reporting currency, so it has no risk; add a position")
+    legs = np.array([[rates.get(factor, 0) for factor in factors] for rates in routes.values()], float)
+    names = {code: min(rates) if len(rates) == 1 else f"{code}{reporting}" for code, rates in routes.items()}
+    return Layout(lines, factors, np.isin(factors, list(quotes.levels)), names, legs.reshape(-1, len(factors)))
+
+
+def _route(currency: str, reporting: str | None, quotes: Quotes) -> Route:
+    if not currency or not reporting or currency == reporting:
+        return {}
+    return route(currency, reporting, (asset for asset in quotes.assets if asset not in quotes.levels))

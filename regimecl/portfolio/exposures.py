@@ -1,0 +1,134 @@
+"""What a book gains when its risk factors move. Everything else about a book is said in these terms."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A book's lines, and the risk factors that they depend on: assets, levels and exchange rates."""
+
+    lines: pd.DataFrame
+    """`desk`, `asset`, `currency` and `funded`, and the `factor` that moves it, which is empty for cash."""
+    factors: tuple[str, ...]
+    is_level: np.ndarray
+    """Per factor."""
+    rates: dict[str, str]
+    """By foreign currency, the name under which its risk is shown."""
+    legs: np.ndarray
+    """[foreign currencies, factors]: the power of each rate in a currency's worth."""
+
+    @cached_property
+    def factor_of(self) -> np.ndarray:
+        """Per line; -1 for cash."""
+        return pd.Index(self.factors).get_indexer(self.lines["factor"])
+
+    @cached_property
+    def currency_of(self) -> np.ndarray:
+        """Per line; -1 for the reporting currency."""
+        return pd.Index(list(self.rates), dtype="str").get_indexer(self.lines["currency"])
+
+    @cached_property
+    def desks(self) -> list[str]:
+        """None are listed unless the positions name them."""
+        return list(self.lines["desk"].unique()) if self.lines["desk"].ne("").any() else []
+
+    @cached_property
+    def desk_of(self) -> np.ndarray:
+        return pd.factorize(self.lines["desk"])[0]
+
+    @cached_property
+    def depends(self) -> sparse.csr_array:
+        """[lines, factors]: 1 where a line's worth needs that factor's price."""
+        own = np.equal.outer(self.factor_of, np.arange(len(self.factors)))
+        return sparse.csr_array(own | (_and_home(self.legs, 0) != 0)[self.currency_of], dtype=float)
+
+    @cached_property
+    def funded(self) -> np.ndarray:
+        return self.lines["funded"].to_numpy(bool)
+
+    def gains(self, weight: np.ndarray, sensitivity: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For log returns and levels' changes [factors, scenarios], each line's gain from its asset and its currency.
+
+        A future has no currency risk but on its gain, which is counted with the asset.
+        """
+        worth = _and_home(np.exp(self.legs @ moves), 1)[self.currency_of]
+        simple = np.expm1(moves, out=moves.astype(float), where=~self.is_level[:, None])
+        return sensitivity * _and_home(simple, 0)[self.factor_of] * worth, weight * self.funded[:, None] * (worth - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Exposures:
+    """A book at one close. Each array has a value per line, as a fraction of capital."""
+
+    layout: Layout
+    weight: np.ndarray
+    sensitivity: np.ndarray
+    """The gain per unit of simple return, or per unit of a level."""
+
+    def without(self, lines: np.ndarray) -> "Exposures":
+        return replace(self, weight=self.weight * ~lines, sensitivity=self.sensitivity * ~lines)
+
+    @cached_property
+    def held(self) -> np.ndarray:
+        """Per line."""
+        return np.logical_or(self.weight, self.sensitivity)
+
+    @cached_property
+    def needs(self) -> np.ndarray:
+        """Per factor, whether some line depends on it."""
+        return np.asarray(self.held @ self.layout.depends > 0)
+
+    def gains(self, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.layout.gains(self.weight[:, None], self.sensitivity[:, None], moves)
+
+    def desk_gains(self, moves: np.ndarray) -> np.ndarray:
+        """The sum of `gains` by desk, [desks, scenarios], many times faster. It overwrites `moves`."""
+        layout, (by_pocket, funded) = self.layout, self._pockets
+        worth, changes = np.exp(layout.legs[:, self._rates] @ moves[self._rates]), moves[layout.is_level]
+        moves[layout.is_level] = 0
+        np.exp(moves, out=moves)  # several times faster than expm1
+        moves -= 1
+        moves[layout.is_level] = changes
+        local = (by_pocket @ moves).reshape(len(funded), len(worth) + 1, -1)
+        return local[:, -1] + (local[:, :-1] * worth).sum(axis=1) + funded @ (worth - 1)
+
+    def line_deltas(self) -> sparse.csr_array:
+        """[lines, factors]: each line's gain per unit of a small move."""
+        layout, priced = self.layout, np.flatnonzero(self.layout.factor_of >= 0)
+        own = sparse.csr_array((self.sensitivity[priced], (priced, layout.factor_of[priced])), layout.depends.shape)
+        return own + sparse.csr_array(_and_home(layout.legs, 0))[layout.currency_of] * self._funded[:, None]
+
+    @cached_property
+    def desk_deltas(self) -> np.ndarray:
+        """[desks, factors]."""
+        by_pocket, funded = self._pockets
+        own = by_pocket.toarray().reshape(len(funded), -1, len(self.layout.factors)).sum(axis=1)
+        return own + funded @ self.layout.legs
+
+    @cached_property
+    def _funded(self) -> np.ndarray:
+        return self.weight * self.layout.funded
+
+    @cached_property
+    def _rates(self) -> np.ndarray:
+        return np.asarray(self.layout.legs.any(axis=0))
+
+    @cached_property
+    def _pockets(self) -> tuple[sparse.csr_array, np.ndarray]:
+        """A pocket is a desk's lines in one currency: their sensitivities, and what is funded in each foreign one."""
+        layout = self.layout
+        shape = layout.desk_of.max() + 1, len(layout.rates) + 1
+        pocket, priced = layout.desk_of * shape[1] + layout.currency_of % shape[1], layout.factor_of >= 0
+        entries = self.sensitivity[priced].astype(np.float32), (pocket[priced], layout.factor_of[priced])
+        funded = np.bincount(pocket, self._funded, np.prod(shape)).reshape(shape)[:, :-1]
+        return sparse.csr_array(entries, (np.prod(shape), len(layout.factors))), funded
+
+
+def _and_home(rows: np.ndarray, value: float) -> np.ndarray:
+    """With a last row, which the place -1 of cash or the reporting currency picks."""
+    return np.vstack([rows, np.full(rows.shape[1], value)])

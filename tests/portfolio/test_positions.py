@@ -1,0 +1,179 @@
+"""Positions as people write them and as brokers and funds export them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from regimecl.errors import DataError, SettingsError
+from regimecl.portfolio.book import Book
+from regimecl.portfolio.currencies import route
+from regimecl.portfolio.positions import read_positions
+from regimecl.portfolio.quotes import Quotes
+from regimecl.portfolio.weights import Holdings
+from tests.markets import long_prices
+
+BOOK = {"JPM": 0.6, "KO": -0.25}
+CLOSES = {"JPM": 100.0, "KO": 50.0, "GE": 10.0, "USDJPY": 125.0, "GBPUSD": 1.25, "UST": 4.0}
+PRICES = long_prices(pd.DataFrame(CLOSES, pd.bdate_range("2020-01-01", "2020-03-31")))
+QUOTES = Quotes(PRICES.assign(is_level=PRICES["asset"] == "UST"))
+
+
+@pytest.fixture
+def book(tmp_path):
+    def read(given, capital=None, currency=None):
+        if isinstance(given, str):
+            (tmp_path / "book.csv").write_text(given, encoding="utf-8")
+            given = tmp_path / "book.csv"
+        return Book(read_positions(given), QUOTES, capital, currency)
+
+    return read
+
+
+def held(book):
+    """The weights by asset, and the capital."""
+    exposures, capital = book.on(book.last_day)
+    weights = pd.Series(exposures.weight, book.layout.lines["asset"]).groupby(level=0).sum()
+    return pytest.approx(weights[weights != 0].to_dict()), capital
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "asset,weight\nJPM,0.6\nKO,-0.25\n",
+        "Ticker;Weight\njpm;60%\nKO;-25%\n",
+        "asset;weight\nJPM;0,6\nKO;-0,25\nGE;0\n",
+        "Holdings of a fund\n\nSymbol,Weight (%)\nJPM,60\n\nKO,-25\n",
+        ",weights\nJPM,0.6\nKO,-0.25\n",
+        ",0\nJPM,0.6\nKO,-0.25\n",
+        "asset,weight,side\nJPM,0.6,Long\nKO,0.25,SHORT\n",
+        "asset,weight,side\nJPM,0.6,B\nKO,-0.25,S\n",
+        BOOK,
+        pd.Series(BOOK),
+        pd.DataFrame({"asset": list(BOOK), "weight": list(BOOK.values())}),
+        pd.DataFrame({"weight": BOOK}),
+        pd.DataFrame({"weight": BOOK}).rename_axis("asset"),
+        pd.DataFrame([BOOK], index=pd.to_datetime(["2019-05-01"])),
+    ],
+    ids=lambda given: str(given)[:30],
+)
+def test_weights_are_taken_as_they_are(book, given):
+    assert held(book(given)) == (BOOK, None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "asset,position\nJPM,5000\nKO,-2000\nJPM,1000\n",
+        'asset,position\nJPM,"6,000"\nKO,"(2,000)"\n',
+        "asset;position\nJPM;6.000,00\nKO;-2.000,00\n",
+        "asset,quantity\nJPM,60\nKO,-40\n",
+        "asset,quantity,multiplier,side\nJPM,6,10,buy\nKO,40,,sell\n",
+        "asset,quantity,price\nJPM,50,120\nKO,-40,\n",
+        "asset,position,quantity\nJPM,6000,\nKO,0,-40\n",
+        "Symbol,Position,Currency,Last,Market Value\nJPM,7,USD,100,6000\nKO,-900,USD,50,-2000\n",
+        "ticker,shares,market value($),weight(%)\nJPM,1,6000,75\nKO,-1,-2000,-25\n",
+        'Name,Ticker,Market Value\nA bank,JPM,6000\nA drink,KO,-2000\nTotal,,4000\n,,\n"Holdings may change.",,\n',
+        "Ticker,Value\nJPM,6000\nKO,-2000\nAccount Total,4000\nThe small print goes on and on,\n",
+    ],
+)
+def test_money_and_quantities_are_shares_of_the_gross_value(book, text):
+    assert held(book(text)) == ({"JPM": 0.75, "KO": -0.25}, pytest.approx(8000))
+    if "weight" not in text:
+        assert held(book(text, capital=4000))[0] == {"JPM": 1.5, "KO": -0.5}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "asset,position,currency\nJPM,6000,usd\nKO,250000,JPY\n",
+        "asset,position,currency\nJPM,6000,\nKO,250000,JPY\n",
+        "asset,position\nJPM,$6000\nKO,¥250000\n",
+        "asset,quantity,currency\nJPM,60,USD\nKO,5000,JPY\n",
+        "asset,quantity,price,currency\nJPM,60,100,USD\nKO,3200,50,GBp\n",
+        "asset,quantity,currency\nJPM,60,USD\nKO,3200,GBX\n",
+        "Ticker,Market Value (USD),Currency\nJPM,6000,USD\nKO,2000,JPY\n",
+        "Ticker,Market Value,Currency,Market Currency\nJPM,6000,USD,USD\nKO,2000,USD,GBP\n",
+    ],
+)
+def test_values_are_converted_and_keep_their_currency(book, text):
+    converted = book(text, currency="USD")
+    assert held(converted) == ({"JPM": 0.75, "KO": 0.25}, pytest.approx(8000))
+    assert len(converted.layout.rates) == 1
+
+
+def test_a_rate_is_found_either_way_round_or_crossed():
+    assets = ["SP500", "eurusd", "JPY=X", "EUR/GBP", "GBPCHF=X"]
+    assert route("EUR", "USD", assets) == {"eurusd": 1}
+    assert route("JPY", "USD", assets) == {"JPY=X": -1}
+    assert route("GBP", "JPY", assets) == {"EUR/GBP": -1, "eurusd": 1, "JPY=X": 1}
+    with pytest.raises(DataError, match="named SEKUSD or USDSEK"):
+        route("SEK", "USD", assets)
+
+
+def test_each_date_gives_the_whole_book_from_its_close_on(book):
+    dated = book("date,asset,weight\n2020-03-02,KO,1\n2020-01-02,JPM,0.5\n2020-01-02,GE,0.5\n2021-01-04,UST,1\n")
+    holdings = Holdings.of(dated)
+    days = np.array(["2020-01-01", "2020-01-02", "2020-03-01", "2020-03-02"], "datetime64[D]")
+    assert holdings.assets == ["KO", "JPM", "GE"]
+    assert holdings.daily(days).tolist() == [[0, 0, 0], [0, 0.5, 0.5], [0, 0.5, 0.5], [1, 0, 0]]
+    with pytest.raises(DataError, match="begin on 2021-01-04, after 2020-03-31"):
+        book("date,asset,weight\n2021-01-04,KO,1\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "notice"),
+    [
+        ("asset,weight,sector,account\nJPM,1,Banks,7\n", "not used: 'sector' and 'account'"),
+        ("asset,position,price,multiplier\nJPM,100,3,2\n", "not used: 'price' and 'multiplier'"),
+        ("symbol,date,value\nJPM,2020-01-15,1\nKO,2020-02-14,2\n", "no longer holds JPM on 2020-02-14"),
+        ("asset,weight\nJPM,4\nKO,3\n", "7 times the capital"),
+        ("asset,quantity,price\nJPM,1,10000\n", "the price given for JPM is far from the last close"),
+        ("date,asset,quantity\n2020-01-15,JPM,1\n2020-02-14,JPM,2\n", "add a price column"),
+    ],
+)
+def test_nothing_is_passed_over_in_silence(book, text, notice):
+    read = book(text)
+    held(read)
+    assert notice in " ".join(read.notices)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("asset,size\nJPM,10\n", "one of weight"),
+        ("asset,weight\n", "no rows"),
+        ("asset,weight\nJPM,0.5\nGE,0.2\nKO,\n", "KO has no weight"),
+        ("asset,weight\nJPM,0.5\nGE,0.2\n,0.1\n", "row 4 has no asset"),
+        ("asset,weight\nJPM,0.5\nKO,half\n", "'half' in row 3"),
+        ("asset,weight\nJPM,0.5\nJPM,0.5\n", "JPM has two weights"),
+        ("asset,weight\nJPM,0\n", "every weight is zero"),
+        ("asset,weight\nJPM,40\nKO,30\nGE,20\n", "90 times the capital; write 25% or 0.25"),
+        ("date,asset,weight\n2020-01-02,GE,1\n2020-01-03,GE,1\n,KO,1\n", "KO has no date"),
+        ("asset;position\nJPM;15.000\n", "ambiguous"),
+        ("symbol,position,price\nJPM,10,100\n", "shares or a sum of money"),
+        ("asset,position,side\nJPM,-5,long\n", "JPM is long, but"),
+        ("asset,position,side\nJPM,5,up\n", "JPM has a side that is not known"),
+        ("asset,position,currency\nJPM,5,dollars\n", "JPM has a currency that is not known"),
+        ("asset,position,currency\nJPM,5,USD\nKO,5,JPY\n", "several currencies, JPY and USD; .* --currency"),
+        ("asset,quantity,type\nJPM,5,OPT\n", "JPM is an option"),
+        ("asset,quantity,strike\nGE,1,\nJPM,5,120\n", "JPM is an option"),
+        ("asset,weight,position\nJPM,0.5,\nKO,,100\n", "give --capital"),
+        ("asset,dv01\nJPM,100\n", "JPM has a dv01.* --levels JPM"),
+        ("asset,position\nUST,100\n", "UST is a level.* dv01"),
+        ("asset,quantity,proxy\nNEW,100,JPM\n", "NEW moves by its proxy, so its quantity needs a price"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(book, text, cause):
+    with pytest.raises(DataError, match=rf"book\.csv: .*{cause}"):
+        held(book(text))
+
+
+def test_other_faults_are_named(book):
+    with pytest.raises(DataError, match="KO has no weight"):
+        book({"JPM": 1.0, "KO": np.inf})
+    with pytest.raises(SettingsError, match="not list"):
+        book([0.5, 0.5])
+    with pytest.raises(DataError, match=r"'JPMC' and 'XYZ'.*did you mean 'JPM'"):
+        book({"KO": 0.2, "JPMC": 0.5, "XYZ": 0.1})
+    with pytest.raises(DataError, match="a position is in JPY, and strategies trade only"):
+        Holdings.of(book("asset,position,currency\nKO,1,JPY\n", currency="USD"))
