@@ -31,18 +31,16 @@ class Challenger(Protocol):
     def forecast(self, asset: str, past: pd.DataFrame, horizons: tuple[int, ...]) -> Mapping[str, ArrayLike] | None:
         """One asset's risk, as known at the close of the last day of `past`.
 
-        Parameters
-        ----------
-        asset : the asset's name.
-        past : a row per session so far, at least 60, on a date index. `return` is the daily log return.
-            `high` and `low` are the logs of the day's high and low over its close, or NaN.
-        horizons : the numbers of sessions ahead to forecast, starting with 1.
+        Args:
+            asset: The asset's name.
+            past: A row per session so far, at least 60, on a date index. `return` is the daily log return, or a
+                level's change. `high` and `low` are the logs of the day's high and low over its close, or NaN.
+            horizons: The numbers of sessions ahead to forecast, starting with 1.
 
-        Returns
-        -------
-        Any of `vol`, `var_99`, `var_975`, `es_975` and `mean`, each with a value per horizon, or a single one for one
-        day. They are fractions over the whole horizon, and VaR and ES are positive losses. A challenger that gives
-        `vol` and no VaR or ES gets the net's tails. None stands for no forecast on this day.
+        Returns:
+            Any of `vol`, `var_99`, `var_975`, `es_975` and `mean`, each with a value per horizon, or a single one for
+            one day. They are in the unit of `return`, over the whole horizon, and VaR and ES are positive losses.
+            A challenger that gives `vol` and no VaR or ES gets the net's tails. None is no forecast on this day.
         """
 
 
@@ -50,17 +48,14 @@ def day_by_day(challenger: Challenger, panel: Panel, risk: RiskSettings, report:
     """All assets advance together, so that even state which the copies share holds no later day."""
     rows, allowed = np.flatnonzero(panel.seasoned), ("mean", "vol", *risk.columns)
     assets, ages = panel.asset_of[rows], panel.age[rows]
-    bars, dates = np.column_stack([panel.returns, panel.high, panel.low]), panel.days.astype("datetime64[us]")
-    pasts = [(Unfolding(bars[span]), Unfolding(dates[span])) for span in panel.spans()]
+    bars = np.column_stack([panel.returns, panel.high, panel.low])
+    pasts = [Unfolding(panel.days[span], bars[span], PAST_COLUMNS) for span in panel.spans()]
     copies = {asset: _copy_of(challenger) for asset in np.unique(assets)}
     forecasts: Forecasts = {}
     for done, place in enumerate(np.argsort(panel.days[rows], kind="stable")):
         asset = assets[place]
-        values, days = (part.first(ages[place]) for part in pasts[asset])
-        past = pd.DataFrame(values, pd.DatetimeIndex(days, name="date", copy=False), PAST_COLUMNS, copy=False)
         try:
-            # While `past` lives, pandas copies before any write to a shallow copy of it.
-            answer = copies[asset].forecast(panel.assets[asset], past.copy(deep=False), risk.horizons)
+            answer = copies[asset].forecast(panel.assets[asset], pasts[asset].first(ages[place]), risk.horizons)
             for column, figures in _checked(answer, allowed, risk.horizons).items():
                 if column not in forecasts:
                     forecasts[column] = np.full((len(rows), len(risk.horizons)), np.nan)

@@ -1,19 +1,25 @@
 """History as users' code gets it: a day is copied in when it comes, so no array that it can reach holds a later one."""
 
 import numpy as np
+import pandas as pd
 
 
 class Unfolding:
-    """The first rows of an array. Even its spare room says nothing of how many are to come."""
+    """The first rows of a table on dates, at a cost that does not grow with their number."""
 
-    def __init__(self, whole: np.ndarray) -> None:
-        self._whole, self._known, self._size = whole, np.zeros_like(whole[:0]), 0
+    def __init__(self, days: np.ndarray, values: np.ndarray, columns: pd.Index) -> None:
+        self._whole, self._columns = (days.astype("datetime64[us]"), values), columns
+        self._known, self._size = [np.zeros_like(part[:0]) for part in self._whole], 0
 
-    def first(self, size: int) -> np.ndarray:
-        """The first `size` rows, read-only. `size` may only grow."""
-        if size > len(self._known):
-            self._known, self._size = np.zeros((2 * size, *self._whole.shape[1:]), self._whole.dtype), 0
-        self._known[self._size : size], self._size = self._whole[self._size : size], size
-        view = self._known[:size]
-        view.flags.writeable = False
-        return view
+    def first(self, size: int) -> pd.DataFrame:
+        """`size` may only grow. A write to the frame changes no later one."""
+        if size > len(self._known[0]):  # even the spare room says nothing of how many days are to come
+            self._known, self._size = [np.zeros((2 * size, *part.shape[1:]), part.dtype) for part in self._whole], 0
+        for known, whole in zip(self._known, self._whole, strict=True):
+            known[self._size : size] = whole[self._size : size]
+        self._size = size
+        days, values = (known[:size] for known in self._known)
+        days.flags.writeable = values.flags.writeable = False
+        # While this frame lives, pandas copies a shallow copy of it before any write.
+        self._frame = pd.DataFrame(values, pd.DatetimeIndex(days, name="date", copy=False), self._columns, copy=False)
+        return self._frame.copy(deep=False)

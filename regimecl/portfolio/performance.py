@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -58,13 +58,16 @@ class TrackRecord(ABC):
     regimes: pd.DataFrame
     settings: Settings
     notices: list[str]
+    _labels: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """What a reader is told that a strategy is, where its name is kept only for the programs that look it up."""
 
     def __post_init__(self) -> None:
         if self.daily["date"].nunique() < 2:
             raise DataError("too little history: fewer than two days follow the first trade; give later prices")
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {', '.join(self.returns)} over {len(self.returns):,} days>"
+        names, days = ", ".join(self._labels.get(name, name) for name in self.returns), self.returns.index
+        return f"<{type(self).__name__} of {names} over {len(days):,} days, {days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}>"
 
     @cached_property
     def returns(self) -> pd.DataFrame:
@@ -115,6 +118,8 @@ class TrackRecord(ABC):
     def _extras(self, prefix: str) -> dict[str, pd.DataFrame]:
         about = pd.DataFrame([{"verdict": self.verdict(), "notices": "\n".join(self.notices)}])
         tables = {"daily": self.daily} | self._tables()
+        names = dict.fromkeys(("strategy", "against"), self._labels)
+        tables = {name: table.replace(names).drop(columns="label", errors="ignore") for name, table in tables.items()}
         return {prefix: about} | {f"{prefix}_{name}": table for name, table in tables.items()}
 
     def _more_measures(self, strategy: str, days: np.ndarray, vol: float) -> dict[str, float]:
@@ -158,6 +163,7 @@ class TrackRecord(ABC):
                     **self._more_measures(strategy, days, vol),
                     "against": rival,
                     **dict(zip(("sharpe_gap", "sharpe_gap_low", "sharpe_gap_high"), gap, strict=True)),
+                    **({"label": self._labels.get(strategy, strategy)} if self._labels else {}),
                 }
 
 

@@ -1,4 +1,4 @@
-"""Two rules that turn risk forecasts into exposure, traded with costs beside buy-and-hold and GARCH."""
+"""Rules that turn risk forecasts into exposure, traded with costs beside the book itself and GARCH."""
 
 import logging
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from regimecl.errors import DataError, SettingsError
 from regimecl.portfolio.accounts import check_timing, trade
 from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.performance import MONTH, TrackRecord, sharpe_words
+from regimecl.portfolio.rule import Rule, check_rule, rule_orders, tradeable_assets
 from regimecl.portfolio.source import ForecastSource
 from regimecl.portfolio.walk import joint_risk
 from regimecl.portfolio.weights import Holdings, Weights
@@ -20,26 +21,31 @@ from regimecl.settings.dates import DateLike
 from regimecl.settings.portfolio import StrategySettings
 
 VOL_TARGET, VAR_LIMIT, BUY_AND_HOLD = "vol-target", "var-limit", "buy-and-hold"
+OWN_RULE, DATED_WEIGHTS = "rule", "dated-weights"
 
 
 class StrategyBacktest(TrackRecord):
-    """Strategies are named `vol-target:MODEL`, `var-limit:MODEL` and `buy-and-hold`."""
+    """Strategies are named `vol-target:MODEL`, `var-limit:MODEL`, `buy-and-hold` and, for your own, `rule:MODEL`.
+
+    The row `buy-and-hold` is the book as given. If its weights change, a column `label` calls it `dated-weights`.
+    """
 
     def verdict(self) -> str:
-        """What the first model's two strategies did, a line each."""
+        """What your rule and the first model's two strategies did, a line each."""
         summary, rules = self.summary(), self.settings.portfolio.strategy
+        summary = summary.replace({"against": self._labels})
         held, lines = summary.loc[BUY_AND_HOLD], []
-        for rule in (VOL_TARGET, VAR_LIMIT):
-            row = summary[summary.index.str.startswith(rule)].iloc[0]
-            kept = (
-                f"ran at {row['yearly_vol']:.1%} volatility against a target of {rules.target_vol:.1%}"
-                if rule == VOL_TARGET
-                else f"lost more than its {rules.var_limit:.1%} limit on {row['beyond_limit']:.2%} of days"
-            )
+        for rule, rows in summary.drop(BUY_AND_HOLD).groupby(lambda name: name.partition(":")[0], sort=False):
+            row = rows.iloc[0]
+            kept = {
+                OWN_RULE: f"ran at {row['yearly_vol']:.1%} volatility",
+                VOL_TARGET: f"ran at {row['yearly_vol']:.1%} volatility against a target of {rules.target_vol:.1%}",
+                VAR_LIMIT: f"lost more than its {rules.var_limit:.1%} limit on {row['beyond_limit']:.2%} of days",
+            }[rule]
             lines.append(
                 f"{row.name} {kept}. It returned {row['return']:.1%} a year with a deepest fall of "
                 f"{row['max_drawdown']:.1%}, against {held['return']:.1%} and {held['max_drawdown']:.1%} for "
-                f"{BUY_AND_HOLD}; {sharpe_words(row)}."
+                f"{held.get('label', BUY_AND_HOLD)}; {sharpe_words(row)}."
             )
         return "\n".join(lines)
 
@@ -74,18 +80,40 @@ def backtest_strategy(
     seed: int | None = None,
     config: Config = None,
     progress: Progress | None = None,
+    rule: Rule | None = None,
 ) -> StrategyBacktest:
-    """Scale a portfolio to a volatility target, and cut it to a VaR limit, on each model's forecasts.
+    """Scale a portfolio to a volatility target, cut it to a VaR limit, or trade your own rule, on a model's forecasts.
 
-    `source` is prices (the sample by default), a Run or a Store. `weights` defaults to those of the settings, or else
-    to the lead asset alone. `models` defaults to the champion; gjr-fhs always runs too. A decision made on a day's
-    close is traded at the next close, and earns from there on.
+    A decision made on a day's close is traded at the next close, and earns from there on.
+
+    Args:
+        source: Prices (the sample by default), a Run or a Store.
+        weights: The book, in fractions of capital; by default that of the settings, or else the lead asset alone.
+        models: Whose forecasts are used; by default the champion's. gjr-fhs always runs too.
+        target_vol: The yearly volatility to aim at, as a fraction.
+        var_limit: The largest one-day 99% VaR, as a fraction of capital.
+        max_leverage: The largest gross exposure of those two strategies, in multiples of capital.
+        cost_bps: The cost of a trade, in basis points of its value.
+        start: The first day on which a decision is made.
+        until: The last day that is read, inclusive.
+        lead: The asset that regimes are read from.
+        seed: Determines every random choice.
+        config: A TOML file of settings, or a mapping of the same shape.
+        progress: Called with a stage's name and the fraction of it that is done.
+        rule: Called once after each close, with an object whose `date`, `forecasts` (the first model's), `regime` and
+            `returns` are all that is known then. It returns weights by asset, as fractions of capital, or None to let
+            the positions drift. It may hold the assets of `weights`, or without those, any asset.
+
+    Returns:
+        A `StrategyBacktest`, whose returns are simple, net of costs, and fractions of capital.
     """
+    check_rule(rule)
     rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
     portfolio = {"strategy": rules, "trading": {"cost_bps": cost_bps}}
     opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
     settings, first_day = opened.settings, opened.first_day
-    holdings = opened.holdings(weights) or opened.holdings({opened.lead: 1.0})
+    given = opened.holdings(weights)
+    holdings = given or opened.holdings({opened.lead: 1.0})
     assert holdings is not None
     aligned = AlignedReturns.of(opened.prices, holdings.assets)
     check_timing(aligned, settings.portfolio.trading)
@@ -95,12 +123,15 @@ def backtest_strategy(
     if not all(names):
         raise SettingsError(f"models: {models!r} holds an empty name; write them as A,B")
     forecasts = opened.forecasts(list(dict.fromkeys([*names, GARCH])))
+    for model, table in forecasts.items():
+        if len(table) and (lacking := [name for name in ("vol", "var_99") if table[name].isna().all()]):
+            raise DataError(f"{model} gives no {lacking[0]}, which the strategies need; choose other `models`")
     risks = {model: _book_risk(aligned, holdings, table, settings) for model, table in forecasts.items()}
     first = _first_decision(aligned, book, list(risks.values()), first_day)
 
     orders = {
-        f"{rule}:{model}": book * exposure(rule, book, *risk, settings.portfolio.strategy)[:, None]
-        for rule in (VOL_TARGET, VAR_LIMIT)
+        f"{kind}:{model}": book * exposure(kind, book, *risk, settings.portfolio.strategy)[:, None]
+        for kind in (VOL_TARGET, VAR_LIMIT)
         for model, risk in risks.items()
     }
     changes = np.diff(book, axis=0, prepend=np.nan).any(axis=1) | (np.arange(len(book)) == first)
@@ -108,14 +139,23 @@ def backtest_strategy(
     for order in orders.values():
         order[:first] = np.nan
     rivals = {
-        f"{rule}:{model}": BUY_AND_HOLD if model == GARCH else f"{rule}:{GARCH}"
-        for rule in (VOL_TARGET, VAR_LIMIT)
+        f"{kind}:{model}": BUY_AND_HOLD if model == GARCH else f"{kind}:{GARCH}"
+        for kind in (VOL_TARGET, VAR_LIMIT)
         for model in risks
     }
+    if rule is not None:
+        name, start_day = f"{OWN_RULE}:{names[0]}", aligned.days[first]
+        if not given:
+            wider = AlignedReturns.of(opened.prices, tradeable_assets(opened))
+            check_timing(wider, settings.portfolio.trading)
+            aligned, orders = wider, {key: _widened(order, aligned, wider) for key, order in orders.items()}
+        orders = {name: rule_orders(rule, aligned, forecasts[names[0]], opened, start_day)} | orders
+        rivals[name] = BUY_AND_HOLD
     for notice in opened.notices:
         logging.getLogger(__name__).warning(notice)
     daily = trade(aligned, orders, settings.portfolio.trading)
-    return StrategyBacktest(daily, rivals, opened.regimes, settings, opened.notices)
+    labels = {BUY_AND_HOLD: DATED_WEIGHTS} if changes[first + 1 :].any() else {}
+    return StrategyBacktest(daily, rivals, opened.regimes, settings, opened.notices, _labels=labels)
 
 
 def exposure(rule: str, book: np.ndarray, vol: np.ndarray, var: np.ndarray, rules: StrategySettings) -> np.ndarray:
@@ -141,6 +181,13 @@ def _book_risk(
         vol, var = np.where(alone, vol, joint[:, 0]), np.where(alone, var, joint[:, 1])
     year = np.where(held, aligned.sessions_per_year, 365).min(axis=1)
     return vol * np.sqrt(year), var
+
+
+def _widened(orders: np.ndarray, own: AlignedReturns, wider: AlignedReturns) -> np.ndarray:
+    """The same orders among more days and assets."""
+    widened = np.full(wider.rows.shape, np.nan)
+    widened[np.ix_(np.searchsorted(wider.days, own.days), pd.Index(wider.assets).get_indexer(own.assets))] = orders
+    return widened
 
 
 def _first_decision(
