@@ -1,7 +1,11 @@
+from .api.allocation import allocate as allocate
 from .api.backtests import backtest as backtest
 from .api.backtests import federate as federate
 from .api.run import Run as Run
 from .api.run import load_run as load_run
+from .api.scenarios import draw_scenarios as draw_scenarios
+from .api.store import Store as Store
+from .api.strategies import backtest_strategy as backtest_strategy
 from .api.tuning import tune as tune
 from .api.validation import validate as validate
 from .challengers.protocol import Challenger as Challenger
@@ -11,13 +15,9 @@ from .errors import SettingsError as SettingsError
 from .errors import SourceError as SourceError
 from .errors import StoreBusyError as StoreBusyError
 from .forecasting.forecaster import Forecaster as Forecaster
-from .portfolio.allocation import allocate as allocate
 from .portfolio.risk import portfolio_risk as portfolio_risk
-from .portfolio.strategies import backtest_strategy as backtest_strategy
 from .pretraining.pretrain import pretrain as pretrain
 from .readers.sources import read_prices as read_prices
 from .readers.sources import sample_prices as sample_prices
 from .regimes.detection import detect_regimes as detect_regimes
-from .scenarios.draw import draw_scenarios as draw_scenarios
-from .store.store import Store as Store
 from .version import __version__ as __version__

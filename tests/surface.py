@@ -14,15 +14,15 @@ import typer
 from pydantic import TypeAdapter
 
 import regimecl as rcl
+from regimecl.api.allocation import Allocation
+from regimecl.api.scenarios import Scenarios
+from regimecl.api.strategies import StrategyBacktest
+from regimecl.api.tuning import Sweep
 from regimecl.cli.app import app
-from regimecl.portfolio.allocation import Allocation
 from regimecl.portfolio.risk import PortfolioRisk
-from regimecl.portfolio.strategies import StrategyBacktest
-from regimecl.scenarios.result import Scenarios
 from regimecl.settings import Settings, file, sizes
 from regimecl.settings.forecast import OutsideSeries
 from regimecl.settings.section import Section
-from regimecl.tuning.sweep import Sweep
 from tests.fixtures.make import NIGHTS, PRICES
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"

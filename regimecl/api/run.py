@@ -1,13 +1,22 @@
 """The public `Run`."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from regimecl.api.display import Displayed
 from regimecl.backtesting.results import RunResults
 from regimecl.backtesting.run_folder import REPORT, RUN, read_run, write_run
 from regimecl.io.atomic import PathLike
+from regimecl.wording import counted
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
+    from regimecl.reporting.blocks import ReportSection
 
 
-class Run(RunResults):
+class Run(RunResults, Displayed):
     """Every model's walk-forward forecasts, and what the validation tests make of them.
 
     The tests run when first asked for, once, on the days and assets that all models cover. docs/validation.md
@@ -15,7 +24,33 @@ class Run(RunResults):
     """
 
     def __repr__(self) -> str:
-        return f"<Run of {', '.join(self.models)} on {len(self.assets)} assets>"
+        return f"<Run of {', '.join(self.models)} on {counted(len(self.assets), 'asset')}>"
+
+    def plot(
+        self, chart: str | None = None, *, model: str | None = None, asset: str | None = None, horizon: int = 1
+    ) -> "go.Figure":
+        """One of the dashboard's charts of this run.
+
+        Args:
+            chart: Its name, as docs/extending.md lists them; by default `var`, the returns against the 99% VaR.
+            model: The champion by default. Charts that compare models show them all.
+            asset: The lead asset by default.
+            horizon: In sessions.
+
+        Returns:
+            A Plotly figure, which is yours to change.
+        """
+        from regimecl.reporting.notebook import figure_named
+        from regimecl.reporting.report import charted_sections
+
+        return figure_named(chart, charted_sections(self, self._model(model), self._asset(asset), horizon))
+
+    def _sections(self) -> Iterator["ReportSection"]:
+        from regimecl.reporting.extras import extra_sections
+        from regimecl.reporting.validation import verdict_section
+
+        yield verdict_section(self)
+        yield from extra_sections("federation", self.extras)[:1]
 
     def save(self, folder: PathLike) -> None:
         """Write the run folder with its report.html, whole or not at all. It may replace an earlier run only."""

@@ -6,15 +6,25 @@ from typing import Any
 
 import tomli_w
 
+from regimecl.api.display import Displayed, recast
 from regimecl.io.atomic import PathLike
 from regimecl.io.spreadsheet import csv_bytes
 from regimecl.progress import Progress, silent
 from regimecl.reporting.tuning import write_report
 from regimecl.settings import Config, load_settings
 from regimecl.settings.dates import DateLike
-from regimecl.tuning.sweep import Sweep, run_sweep
+from regimecl.tuning import sweep as sweeps
+from regimecl.wording import counted
 
 BEST, TRIALS, CANDIDATES, REPORT = "best.toml", "trials.csv", "candidates.csv", "report.html"
+
+
+class Sweep(sweeps.Sweep, Displayed):
+    """What `tune` gives: the `best` settings, and the `candidates` and `trials` behind them."""
+
+    def __repr__(self) -> str:
+        best = self.candidates.iloc[0]
+        return f"<Sweep of {best['method']}: {counted(len(self.trials), 'trial')}, the best being {best['candidate']}>"
 
 
 def tune(
@@ -38,12 +48,12 @@ def tune(
     settings = load_settings(config, until=until, lead=lead, seed=seed, base=base, scheduler=scheduler)
     if method is not None:
         settings = load_settings(settings, methods=[method, *settings.methods[1:]])
-    sweep, journal = run_sweep(prices, settings, out, progress or silent)
+    sweep, journal = sweeps.run_sweep(prices, settings, out, progress or silent)
     journal.record({}, partial(_write, sweep))
-    return sweep
+    return recast(sweep, Sweep)
 
 
-def _write(sweep: Sweep, draft: Path) -> None:
+def _write(sweep: sweeps.Sweep, draft: Path) -> None:
     (draft / BEST).write_text(tomli_w.dumps(sweep.best), encoding="utf-8")
     (draft / TRIALS).write_bytes(csv_bytes(sweep.trials))
     (draft / CANDIDATES).write_bytes(csv_bytes(sweep.candidates))

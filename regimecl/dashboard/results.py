@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from regimecl.api.run import Run, load_run
+from regimecl.api.store import ledger_run
 from regimecl.backtesting import run_folder
 from regimecl.errors import DataError
 from regimecl.reporting.blocks import ReportSection
@@ -56,24 +57,6 @@ class Results:
 
 
 def _run_of(store: Store) -> Run:
-    """The ledger as a run, so that the same tests and figures apply to it."""
-    settings, prices, ledger = store.settings, store.prices(), store.ledger()
-    # A revision can remove a day whose forecast stays in the ledger.
-    priced = ledger.merge(prices[["asset", "date"]])
-    backfilled = priced.loc[priced["backfill"], "date"]
-    notice = f"forecasts up to {backfilled.max().date()} were backfilled when the store was made, not published live"
-    run = Run(
-        settings=settings,
-        champion=settings.methods[0],
-        lead=settings.lead,
-        roles={settings.methods[0]: "method"} | dict.fromkeys(settings.challengers, "challenger"),
-        prices=prices,
-        forecasts=priced.filter(regex="^(model|asset|date|horizon|mean|vol)$|^(var|es)_"),
-        regimes=store.regimes(),
-        crises=store.crises(),
-        updates=store.updates(),
-        memory=store.memory(),
-        notices=[notice] if len(backfilled) else [],
-    )
+    run = ledger_run(store)
     run.summary()  # the tests run now, once, rather than under some later click
     return run

@@ -22,7 +22,7 @@ class Chart:
     half: bool = False
     """Whether it may share a row with the next half-width block, on a wide screen."""
     name: str = ""
-    """What a result's `plot` calls it, which is a promise for good. Without one, `plot` does not offer it."""
+    """What a result's `plot` calls it, which is a promise for good. By default it is made from the title."""
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,8 @@ def _errors(desks: pd.DataFrame) -> ReportSection:
             names, colour = [theme.plain(desk) for desk in rows["desk"]], theme.style_of(model).colour
             figure.add_bar(x=names, y=rows[model] - 1, name=model, marker_color=colour)
         figure.update_xaxes(type="category")
-        charts.append(Chart(f"Change in error {when}", figure, "Below zero, the desk gains by sharing.", half=True))
+        note, name = "Below zero, the desk gains by sharing.", "desks" if period == "all" else ""
+        charts.append(Chart(f"Change in error {when}", figure, note, half=True, name=name))
     note = "Walk-forward, as a mean over the desk's assets. Only pooled trains on every desk's rows in one place."
     tables: list[Block] = [
         Table(f"{loss} over that of the desk alone", ratios, note=note),

@@ -92,7 +92,7 @@ def _matrices(run: RunResults, methods: list[str], absolute: bool) -> list[Chart
             "forgetting. These days were trained on, so this measures memory, not skill."
         )
     figure.update_layout(coloraxis=scale | {"colorbar": theme.colour_bar(".2f" if absolute else "+.0%")})
-    return [Chart("The forgetting matrix of each method, on one scale", figure, note)]
+    return [Chart("The forgetting matrix of each method, on one scale", figure, note, name="forgetting")]
 
 
 def _crisis(run: RunResults, name: str, losses: pd.DataFrame) -> Chart:
@@ -139,7 +139,7 @@ def _trade_off(run: RunResults, methods: list[str]) -> list[Chart]:
         )
     figure.update_layout(showlegend=False, margin={"r": 40, "t": 20}, xaxis_nticks=7)
     note = "The lower left is best. A net that stops learning forgets nothing, so read the two together."
-    return [Chart("Adaptation against retention", figure, note, half=True)]
+    return [Chart("Adaptation against retention", figure, note, half=True, name="trade-off")]
 
 
 def _label_sides(points: pd.DataFrame) -> list[str]:

@@ -70,7 +70,8 @@ def _held(run: RunResults, held: pd.DataFrame) -> Chart:
         xaxis_hoverformat="Q%q %Y" if period == "Q" else "%b %Y",
         yaxis_range=[0, 1.15 * counts.sum(axis=1).max()],
     )
-    return Chart("Which days are held", figure, "On the last day. An asset-day is one asset's example of one day.")
+    note = "On the last day. An asset-day is one asset's example of one day."
+    return Chart("Which days are held", figure, note, name="memory")
 
 
 def _projection(updates: pd.DataFrame, method: str) -> Chart:
@@ -103,7 +104,7 @@ def _gate(gated: pd.DataFrame, tolerance: float) -> Chart:
     limit = {"mode": "lines", "line": {"color": GREY, "dash": "dash", "width": 1.5}, "hoverinfo": "skip"}
     figure.add_scatter(x=days(gated["date"].iloc[[0, -1]]), y=[tolerance] * 2, name="limit", **limit)
     note = "On held-out days, with the weights that were kept."
-    return Chart("The gate's record", figure, note, half=True)
+    return Chart("The gate's record", figure, note, half=True, name="gate")
 
 
 def _crises(run: RunResults, held: pd.DataFrame) -> Table:

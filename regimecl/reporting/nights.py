@@ -40,6 +40,24 @@ def store_freshness(status: Mapping[str, Any], today: dt.date) -> Freshness:
     )
 
 
+def forecast_section(store: Store) -> ReportSection:
+    """What is published, without the tests that the dashboard runs on the ledger."""
+    names = {
+        "asset": "Asset",
+        "model": "Model",
+        "horizon": "Days",
+        "vol": "Vol",
+        "var_99": "99% VaR",
+        "es_975": "97.5% ES",
+    }
+    rows = store.forecast().sort_values(["horizon", "asset"], kind="stable")
+    freshness = store_freshness(store.status(), dt.date.today())
+    formats = dict.fromkeys(list(names.values())[3:], ".2%")
+    table = Table("The latest forecast", rows[list(names)].rename(columns=names), formats, "Not annualised.")
+    answer = f"The store forecasts {counted(rows['asset'].nunique(), 'asset')} as of {freshness.headline.value}."
+    return ReportSection("Forecast", answer, [freshness.warnings, table])
+
+
 def nights_section(store: Store) -> ReportSection:
     status, nights = store.status(), store.nights()
     outcome, ran = status["outcome"], dt.datetime.fromisoformat(status["last_run"])
@@ -76,7 +94,7 @@ def _timeline(nights: pd.DataFrame) -> Chart:
             hovertemplate="%{text}: %{y:.1f} s",
         )
     figure.update_layout(showlegend=True, xaxis_dtick=len(nights) // 12 + 1, yaxis_rangemode="tozero")
-    return Chart("How each night went", figure, "A retrain that finds no new day is not recorded.")
+    return Chart("How each night went", figure, "A retrain that finds no new day is not recorded.", name="nights")
 
 
 def _nights(nights: pd.DataFrame) -> Table:

@@ -15,7 +15,7 @@ Extras = Mapping[str, pd.DataFrame]
 
 MOST_AREAS = len(theme.SERIES) - 1
 QUARTER = 63
-_PLAIN = ("buy-and-hold", "equal-weight")
+_PLAIN = ("buy-and-hold", "dated-weights", "equal-weight")
 _SHARPE = ("sharpe", "sharpe_low", "sharpe_high")
 _FORMATS = (
     dict.fromkeys(("return", "yearly_vol", "max_drawdown", "exposure", "monthly_vol_miss"), ".1%")
@@ -75,7 +75,12 @@ def _allocation(extras: Extras) -> ReportSection:
     blocks: list[Block] = [
         _wealth(returns),
         _drawdowns(returns),
-        Chart("The learner's weights", _areas(extras["allocation_weights"]), "The last decision of each month."),
+        Chart(
+            "The learner's weights",
+            _areas(extras["allocation_weights"]),
+            "The last decision of each month.",
+            name="weights",
+        ),
         _table("In the named crises", extras["allocation_by_crisis"][["crisis", *_BRIEF]]),
         _table("Over all days", extras["allocation_summary"], _NET),
         _table("By the state known before each day", extras["allocation_by_state"][["state", *_BRIEF]]),
@@ -102,7 +107,7 @@ def _areas(weights: pd.DataFrame) -> go.Figure:
 
 def _wealth(returns: pd.DataFrame) -> Chart:
     figure = _lines((1 + returns).cumprod(), "Value of 1 invested", ".3~g").update_yaxes(type="log")
-    return Chart("Growth, net of costs", figure)
+    return Chart("Growth, net of costs", figure, name="growth")
 
 
 def _drawdowns(returns: pd.DataFrame) -> Chart:

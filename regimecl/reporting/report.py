@@ -9,10 +9,10 @@ import pandas as pd
 
 from regimecl.backtesting.results import RunResults, shown_asset
 from regimecl.io.atomic import PathLike
-from regimecl.reporting.asset import returns_chart
+from regimecl.reporting.asset import asset_section, returns_chart
 from regimecl.reporting.blocks import ReportSection, Table
 from regimecl.reporting.explorer import add_explorer
-from regimecl.reporting.extras import VIEWS, extra_sections
+from regimecl.reporting.extras import VIEWS, every_section, extra_sections
 from regimecl.reporting.forgetting import forgetting_section
 from regimecl.reporting.memory import memory_section, remembering_methods
 from regimecl.reporting.page import Page
@@ -49,6 +49,17 @@ def write_report(run: RunResults, path: PathLike) -> None:
                 page.add(section)
     page.add(_settings_section(run))
     page.write(path)
+
+
+def charted_sections(run: RunResults, model: str, asset: str, horizon: int) -> Iterator[ReportSection]:
+    """Every section that has a chart, each built only when it is reached."""
+    yield asset_section(run, model, asset, horizon)
+    yield models_section(run)
+    yield regimes_section(run, asset)
+    yield today_section(run, backtest_freshness(run), asset, horizon)
+    yield forgetting_section(run)
+    yield memory_section(run, model if model in remembering_methods(run) else None)
+    yield from every_section(run.extras)
 
 
 def _subtitle(run: RunResults) -> str:

@@ -63,10 +63,16 @@ def _drawn(fidelity: pd.DataFrame, fan: pd.DataFrame, losses: pd.DataFrame, risk
     if pd.notna(past["correlation"]):
         answer += f", and a mean correlation of {cell(ours['correlation'], '.2f')} against {past['correlation']:.2f}"
     note = "Bands hold 50%, 90% and 98% of the paths; lines are the 5% and 95% of each source."
-    blocks: list[Block] = [Chart(f"Paths of {fan['asset'].iloc[0]}", _fan(fan, ours.name), note, half=bool(len(risk)))]
+    blocks: list[Block] = [
+        Chart(f"Paths of {fan['asset'].iloc[0]}", _fan(fan, ours.name), note, half=bool(len(risk)), name="paths")
+    ]
     if len(risk):
         note = "The share of paths that lose at least so much, with positions held to the end of the path."
-        blocks = [_headlines(risk, ours.name), *blocks, Chart("The portfolio's loss", _tail(losses), note, half=True)]
+        blocks = [
+            _headlines(risk, ours.name),
+            *blocks,
+            Chart("The portfolio's loss", _tail(losses), note, half=True, name="losses"),
+        ]
         note = "History's paths overlap, so they are fewer than they seem."
         blocks.append(_table("Loss over a path", risk, _RISK, note))
     note = (

@@ -72,4 +72,4 @@ def trade_off(candidates: pd.DataFrame) -> Chart:
         "Lower is better at adapting, and further left is better at remembering. Forecasts are walk-forward; the loss "
         "on past regimes is hindsight. Both chose the settings, so only later days can test them."
     )
-    return Chart("Each candidate's two losses", figure, note)
+    return Chart("Each candidate's two losses", figure, note, name="trade-off")
