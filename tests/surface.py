@@ -78,7 +78,7 @@ def functions():
     """Each public function, class and member, with its arguments (None for an attribute) and docstring."""
     public = [getattr(rcl, name) for name in rcl.__all__ if name[0] != "_" and not name.endswith("Error")]
     for each in sorted(public, key=inspect.isclass):
-        yield f"rcl.{each.__name__}", None if each is rcl.Run else _arguments(each), each.__doc__
+        yield f"rcl.{each.__name__}", None if each in (rcl.Run, rcl.Challenger) else _arguments(each), each.__doc__
         if inspect.isclass(each):
             yield from _members(each)
     for result in RESULTS:

@@ -34,10 +34,24 @@ def backtest(
 ) -> Run:
     """Walk `prices` (the sample by default) forward with each method and challenger. The first method is the champion.
 
-    Learning always begins with the prices; `start` only chooses where the output begins. `challengers=[]` runs none.
-    `base` is what the methods start from: `default`, `none` or a folder that `pretrain` wrote.
-    `network` and `window` give every method your own `torch.nn.Module` to train, as in `Forecaster`.
-    `progress` is called with a stage's name and the fraction of it that is done.
+    Args:
+        prices: Anything that `read_prices` takes or gives; the sample by default.
+        methods: Names such as `si+agem`, as a list or joined by commas.
+        challengers: Any of `gjr-fhs`, `har`, `ewma` and `historical` (all by default), files or frames of forecasts as
+            `validate` takes them, and `Challenger` objects. `gjr-fhs` joins a list that has only your own, and `[]`
+            runs none.
+        start: The first day of the output. Learning always begins with the prices.
+        until: The last day that is read, inclusive.
+        lead: The asset that regimes are read from; by default the first of the oldest.
+        seed: Determines every random choice.
+        base: What the methods start from: `default`, `none` or a folder that `pretrain` wrote.
+        config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
+        progress: Called with a stage's name and the fraction of it that is done.
+        network: Gives every method your own `torch.nn.Module` to train, as in `Forecaster`.
+        window: The sessions of an asset's past that `network` reads.
+
+    Returns:
+        A `Run`. Its forecasts are of log returns over each horizon, as fractions, and VaR and ES are positive losses.
     """
     names, house = split_challengers(challengers)
     settings = load_settings(
@@ -59,9 +73,22 @@ def federate(
 ) -> Run:
     """Backtest desks that share no prices, with the models `alone`, `fedavg`, `fedprox`, `fedcurv` and `pooled`.
 
-    `desks` maps a name to that desk's prices or sources; by default it is the sample, by sector. A meeting uses only
-    labels that closed before its day, and between meetings each desk learns alone with the first of the settings'
-    `methods`. The results per desk are the tables `federation_*` of `Run.extras`.
+    A meeting uses only labels that closed before its day, and between meetings each desk learns alone with the first of
+    the settings' `methods`.
+
+    Args:
+        desks: Each desk's prices or sources, by name; by default the sample, by sector.
+        challengers: Any of `gjr-fhs`, `har`, `ewma` and `historical`; all by default.
+        start: The first day of the output. Learning always begins with the prices.
+        until: The last day that is read, inclusive.
+        seed: Determines every random choice.
+        base: What the methods start from: `default`, `none` or a folder that `pretrain` wrote.
+        config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
+        progress: Called with a stage's name and the fraction of it that is done.
+
+    Returns:
+        A `Run`. Its forecasts are of log returns over each horizon, as fractions, and VaR and ES are positive losses.
+        The results per desk are the tables `federation_*` of its `extras`.
     """
     settings = load_settings(config, challengers=challengers, start=start, until=until, seed=seed, base=base)
     fields, holdings = simulate_federation(desks, settings, progress or silent)

@@ -53,7 +53,11 @@ class Run(RunResults, Displayed):
         yield from extra_sections("federation", self.extras)[:1]
 
     def save(self, folder: PathLike) -> None:
-        """Write the run folder with its report.html, whole or not at all. It may replace an earlier run only."""
+        """Write the run folder with its report.html, whole or not at all. It may replace an earlier run only.
+
+        Args:
+            folder: A new or empty folder, or an earlier run's.
+        """
         from regimecl.reporting.report import write_report  # Plotly is slow to import, and loading a run needs none
 
         with RUN.replacing(folder) as draft:
@@ -62,5 +66,12 @@ class Run(RunResults, Displayed):
 
 
 def load_run(folder: PathLike) -> Run:
-    """Open a folder that `Run.save` wrote. Raises DataError if it is missing, damaged or of a newer format."""
+    """Open a folder that `Run.save` wrote. Raises DataError if it is missing, damaged or of a newer format.
+
+    Args:
+        folder: The run folder, of this release or an earlier one.
+
+    Returns:
+        The `Run`, with the test results that were saved.
+    """
     return Run(**read_run(Path(folder)))

@@ -42,8 +42,22 @@ def tune(
 ) -> Sweep:
     """Sweep the settings of `method` (the champion by default) on `prices` (the sample by default) up to `until`.
 
-    The days up to `until` choose the settings, so only later days can test them. With a folder `out`, the results are
-    written there, and the trials that it already holds are not run again. The table `[tune]` says what is tried.
+    The table `[tune]` of the settings says what is tried.
+
+    Args:
+        prices: Anything that `read_prices` takes or gives; the sample by default.
+        method: The method to tune.
+        until: The last day that chooses the settings, so only later days can test them.
+        out: A folder for the results. The trials that it already holds are not run again.
+        lead: The asset that regimes are read from; by default the first of the oldest.
+        seed: Determines every random choice.
+        scheduler: The address of a Dask scheduler; local cores by default.
+        base: What the methods start from: `default`, `none` or a folder that `pretrain` wrote.
+        config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
+        progress: Called with a stage's name and the fraction of it that is done.
+
+    Returns:
+        A `Sweep`. Its losses are QLIKE as ratios to fine-tuning's, so lower is better.
     """
     settings = load_settings(config, until=until, lead=lead, seed=seed, base=base, scheduler=scheduler)
     if method is not None:

@@ -30,25 +30,27 @@ def validate(
 ) -> Run:
     """Put anyone's forecasts through the validation tests, beside GJR-FHS. A row is dated by the close it was made at.
 
-    Parameters
-    ----------
-    forecasts : a file or frame with `date`, `asset` and any of `vol`, `var_99`, `var_975` and `es_975`; `model` and
-        `horizon` (in sessions, 1 by default) are optional. Figures are fractions over the horizon, and VaR and ES are
-        positive losses. With the setting `data.capital`, as for P&L, they may be money. The first model is champion.
-    prices : anything that `read_prices` takes or gives; the sample by default.
-    dated : `applies` if a row's date is the first session that it forecasts. `made` insists on the default.
-    challengers : as in `backtest`; `gjr-fhs` by default.
-    start : the first day on which a forecast that is scored was made.
-    until : the last day that is read, inclusive.
-    lead : the asset that regimes are read from.
-    seed : determines the bootstrap of the model confidence set.
-    config : a TOML file of settings, or a mapping of the same shape.
-    progress : called with a stage's name and the fraction of it that is done.
+    Args:
+        forecasts: A file or frame with `date`, `asset` and any of `vol`, `var_99`, `var_975` and `es_975`; `model` and
+            `horizon` (in sessions, 1 by default) are optional. Figures are fractions over the horizon, and VaR and ES
+            are positive losses. With the setting `data.capital`, as for P&L, they may be money. The first model is the
+            champion.
+        prices: Anything that `read_prices` takes or gives; the sample by default.
+        dated: `applies` if a row's date is the first session that it forecasts. `made` insists on the default.
+        challengers: As in `backtest`; `gjr-fhs` by default.
+        start: Forecasts that were made before this day are left out.
+        until: The last day that is read, inclusive.
+        lead: The asset that regimes are read from; by default the first of the oldest.
+        seed: Determines every random choice.
+        config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
+        progress: Called with a stage's name and the fraction of it that is done.
 
-    Returns
-    -------
-    A `Run`. Tests that need a missing column are NaN in its tables, and its notices name them. A table with the wrong
-    sign or unit, or that is a day off, raises DataError.
+    Returns:
+        A `Run`. Its forecasts are of log returns over each horizon, as fractions, and VaR and ES are positive losses. A
+        test that needs a missing column is NaN in its tables, and its notices name it.
+
+    Raises:
+        DataError: If the table has the wrong sign or unit, or is a day off.
     """
     if not isinstance(forecasts, str | os.PathLike | pd.DataFrame):
         raise SettingsError(f"forecasts must be a file or a DataFrame, not a {type(forecasts).__name__}")

@@ -42,7 +42,14 @@ class RunResults(RunRecord):
         return [*fault_notices(self, tests), *self.walk_notices, *self.supplied.notices(), *gaps]
 
     def summary(self, by_asset: bool = False) -> pd.DataFrame:
-        """Losses, breach rates, tests and forgetting, indexed by model, or by model and asset."""
+        """Losses, breach rates, tests and forgetting, indexed by model, or by model and asset.
+
+        Args:
+            by_asset: Whether each asset has rows of its own, with p-values in place of the shares that pass.
+
+        Returns:
+            The columns of docs/validation.md. Rates and shares are fractions, and ratios refer to `reference`.
+        """
         if by_asset:
             return summary_by_asset(self._validation, self._losses, self.reference, self.named_crises)
         return self._summary.copy()
@@ -50,13 +57,24 @@ class RunResults(RunRecord):
     def by_regime(self, against: str | None = None) -> pd.DataFrame:
         """Losses of the walk-forward forecasts made in each regime, a row per regime and model. No hindsight enters.
 
-        Ratios refer to the model `against`, by default `reference`.
+        Args:
+            against: The model that ratios refer to; by default `reference`.
+
+        Returns:
+            Each regime's `state`, `start` and `end`, with the mean losses, their ratios and the 99% breach rate.
         """
         scores = self._by_period("regime", against).rename(columns={"period": "regime"}).astype({"regime": "int64"})
         return self.regimes[["state", "start", "end"]].reset_index(names="regime").merge(scores)
 
     def by_crisis(self, against: str | None = None) -> pd.DataFrame:
-        """As `by_regime`, for each named or detected crisis."""
+        """As `by_regime`, for each named or detected crisis.
+
+        Args:
+            against: The model that ratios refer to; by default `reference`.
+
+        Returns:
+            Each crisis's name, `start` and `end`, with the mean losses, their ratios and the 99% breach rate.
+        """
         crises = self.crises[["name", "named", "start", "end"]].rename(columns={"name": "crisis"})
         return crises.merge(self._by_period("crisis", against).rename(columns={"period": "crisis"}))
 
@@ -98,7 +116,12 @@ class RunResults(RunRecord):
     def traffic_light(self, model: str | None = None, asset: str | None = None) -> pd.DataFrame:
         """The Basel zone after each session: date, days (250 once there are so many), breaches and zone.
 
-        By default for the champion and the lead asset.
+        Args:
+            model: The champion by default.
+            asset: The lead asset by default.
+
+        Returns:
+            A row per session on which a one-day forecast closed; none if the model gives no 99% VaR.
         """
         place = self.models.index(self._model(model))
         scored = next(align(self.for_asset(self._asset(asset)))).horizons[1]
@@ -110,7 +133,13 @@ class RunResults(RunRecord):
     def outcomes(self, model: str | None = None, asset: str | None = None, horizon: int = 1) -> pd.DataFrame:
         """One series of forecasts with what followed: realised_on, realised_return, realised_vol; missing while open.
 
-        By default for the champion and the lead asset. The added columns are look-ahead as of `date`.
+        Args:
+            model: The champion by default.
+            asset: The lead asset by default.
+            horizon: In sessions.
+
+        Returns:
+            A row per forecast, as fractions over the horizon. The added columns are look-ahead as of `date`.
         """
         if horizon not in self.horizons:
             raise SettingsError(f"the run has no horizon {horizon!r}; choose from {self.horizons}")
@@ -127,7 +156,14 @@ class RunResults(RunRecord):
         )
 
     def for_asset(self, asset: str) -> Self:
-        """The run of one asset, for its own comparisons, confidence set, regime errors or verdict."""
+        """The run of one asset, for its own comparisons, confidence set, regime errors or verdict.
+
+        Args:
+            asset: One of `assets`.
+
+        Returns:
+            A `Run` with the same models and regimes.
+        """
         asset = self._asset(asset)
         forecasts, pit = self._forecasts_of(asset)
         return type(self)(
@@ -156,7 +192,11 @@ class RunResults(RunRecord):
     def forgetting_matrix(self, model: str | None = None) -> pd.DataFrame:
         """Long-horizon QLIKE on each regime (columns) with the weights after each regime (rows; -1 is untrained).
 
-        Where the row is at least the column, those days were trained on.
+        Args:
+            model: The champion by default.
+
+        Returns:
+            The mean losses. Where the row is at least the column, those days were trained on.
         """
         return loss_matrix(self.retention, self._model(model))
 

@@ -30,11 +30,25 @@ class Estimator:
         ----------
         deep : bool
             Changes nothing, as no parameter is an estimator.
+
+        Returns
+        -------
+        dict
         """
         return dict(self._params)
 
     def set_params(self, **params: Any) -> Self:
-        """Change parameters of the constructor, and return this estimator. They count from the next `fit`."""
+        """Change parameters of the constructor, and return this estimator. They count from the next `fit`.
+
+        Parameters
+        ----------
+        **params : any
+            New values, by name.
+
+        Returns
+        -------
+        Forecaster
+        """
         for name in params:
             if name not in self._params:
                 raise SettingsError(

@@ -75,8 +75,20 @@ def allocate(
 ) -> Allocation:
     """Walk the allocator forward, fully invested and net of costs.
 
-    `source` is prices (the sample by default), a Run or a Store, of which only the prices are used. `assets` defaults
-    to all. Learning always begins after the warm-up; `start` only chooses where trading begins.
+    Args:
+        source: Prices (the sample by default), a Run or a Store, of which only the prices are used.
+        assets: What may be held; all by default.
+        method: How the allocator learns; `agem` by default.
+        cost_bps: The cost of a trade, in basis points of its value.
+        start: The day on which trading begins. Learning always begins after the warm-up.
+        until: The last day that is read, inclusive.
+        lead: The asset that regimes are read from; by default the first of the oldest.
+        seed: Determines every random choice.
+        config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
+        progress: Called with a stage's name and the fraction of it that is done.
+
+    Returns:
+        An `Allocation`, whose weights are fractions of capital, and whose returns are simple and net of costs.
     """
     names = [name.strip() for name in assets.split(",")] if isinstance(assets, str) else assets
     portfolio = {"allocation": {"assets": names, "method": method}, "trading": {"cost_bps": cost_bps}}

@@ -31,8 +31,17 @@ def pretrain(
 ) -> Path:
     """Learn a base model from `sources` up to `until`, inclusive, and write it to the folder `out`, which is returned.
 
-    A source is anything that `read_prices` takes. A folder's subfolders are read too, each as an asset class. Crises
-    are detected on the series `lead`, by default the oldest. Give the folder as the setting `base` to use it.
+    Args:
+        *sources: Anything that `read_prices` takes. A folder's subfolders are read too, each as an asset class.
+        out: A new or empty folder, or an earlier base's.
+        until: The last day that is read, inclusive.
+        lead: The series on which crises are detected; by default the oldest.
+        seed: Determines every random choice.
+        config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
+        progress: Called with a stage's name and the fraction of it that is done.
+
+    Returns:
+        The folder. Give it as the setting `base` to use it.
     """
     settings, progress = load_settings(config, until=until, lead=lead, seed=seed), progress or silent
     MethodSpec.of(*settings.method_of(settings.pretrain.method))

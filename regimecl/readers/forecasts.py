@@ -28,6 +28,8 @@ def read_forecasts(given: Table, figures: Sequence[str], data: DataSettings) -> 
 
     Rows without a figure are left out. The index holds the numbers by which a message names rows.
     """
+    if not isinstance(given, pd.DataFrame) and (not os.path.exists(given) or os.path.isdir(given)):  # noqa: PTH110, PTH112
+        raise DataError("there is no such file; give one file of forecasts")
     cells = _of_frame(given) if isinstance(given, pd.DataFrame) else read_table(given, data)
     found = _columns(list(cells.columns), figures)
     rows = pd.DataFrame({name: _numbers(cells[found[name]], data) for name in figures if name in found})
@@ -41,6 +43,10 @@ def read_forecasts(given: Table, figures: Sequence[str], data: DataSettings) -> 
     for name, values in keys.items():
         if values.isna().any():
             raise DataError(f"row {values.isna().idxmax()} has no {name}; fill it in or remove the row")
+    spellings: dict[str, str] = {}
+    for model in keys["model"].unique() if "model" in keys else ():
+        if (other := spellings.setdefault(fold(model).rstrip("."), model)) != model:
+            raise DataError(f"the models {other!r} and {model!r} seem to be one; spell it alike, or name them apart")
     if (odd := ~keys["horizon"].isin(range(1, LONGEST_HORIZON + 1))).any():
         raise DataError(
             f"row {odd.idxmax()} has the horizon {keys['horizon'][odd.idxmax()]:g}; "
@@ -76,8 +82,7 @@ def _columns(labels: list[str], figures: Sequence[str]) -> dict[str, str]:
     wanted = {name.replace("_", ""): name for name in ("model", "horizon", "date", "asset", *figures)}
     found: dict[str, str] = {}
     for label in labels:
-        word = re.sub(r"[\W_]", "", fold(label))
-        word = re.sub("|".join(_SYNONYMS), lambda synonym: _SYNONYMS[synonym[0]], word)
+        word = re.sub("|".join(_SYNONYMS), lambda synonym: _SYNONYMS[synonym[0]], _bare(label))
         if name := wanted.get(re.sub(r"^(\d+)(var|es)$", r"\2\1", word)):
             if name in found:
                 raise DataError(f"the columns {found[name]!r} and {label!r} both give {name}; keep one")
@@ -93,6 +98,10 @@ def _columns(labels: list[str], figures: Sequence[str]) -> dict[str, str]:
             f"{', '.join(figures)}, and may add model and horizon"
         )
     return found
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"[\W_]", "", fold(text))
 
 
 def _numbers(cells: pd.Series, data: DataSettings) -> pd.Series:

@@ -30,15 +30,22 @@ log = logging.getLogger(__name__)
 def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **options: Any) -> pd.DataFrame:
     """Checked daily prices with the columns date, asset, open, high, low, close and market.
 
-    A further column, `is_level`, is there if `levels` names an asset that moves by differences.
+    Lesser faults are logged as warnings, and travel in the frame's `attrs` to the notices of a backtest.
 
-    A source is a file, a folder, `"sample"` (the default), `"yahoo:TICKER"`, an open file or a pandas object.
-    `options` are the settings of the table `[data]`, such as `date_order="dmy"` or `repair="drop"`. Days after `until`
-    are cut before anything is checked. Assets come in source order, each by date; prices are adjusted where the source
-    allows, and never filled in.
+    Args:
+        *sources: Files, folders, `"sample"` (the default), `"yahoo:TICKER"`, open files or pandas objects.
+        config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
+        until: The last day that is read. Later ones are cut before anything is checked.
+        **options: The settings of the table `[data]`, such as `date_order="dmy"` or `repair="drop"`.
 
-    Raises DataError for prices that cannot be trusted and SourceError if Yahoo cannot be reached. Lesser faults are
-    logged as warnings, and travel in the frame's `attrs` to the notices of a backtest.
+    Returns:
+        A row per asset and session, in the source's own unit. Assets come in source order, each by date. Prices are
+        adjusted where the source allows, and never filled in. A further column, `is_level`, is there if `levels` names
+        an asset that moves by differences.
+
+    Raises:
+        DataError: For prices that cannot be trusted.
+        SourceError: If Yahoo cannot be reached.
     """
     reading = inspect_prices(*sources, config=config, until=until, **options)
     prices = with_notices(reading)

@@ -31,8 +31,15 @@ def detect_regimes(
 ) -> pd.DataFrame:
     """A row per regime of the lead asset: `state` (calm, normal or crisis), `start`, `end` and `detected`.
 
-    `end` is inclusive, and NaT for the open regime. A regime is known from the close of `detected`, and later prices
-    never change it. `prices` defaults to the sample, and `lead` to the first of the oldest assets.
+    Args:
+        prices: Anything that `read_prices` takes or gives; the sample by default.
+        lead: The asset that regimes are read from; by default the first of the oldest.
+        until: The last day that is read, inclusive.
+        config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
+
+    Returns:
+        The regimes in order. `end` is inclusive, and NaT for the open one. A regime is known from the close of
+        `detected`, and later prices never change it.
     """
     settings = load_settings(config, lead=lead, until=until)
     panel = Panel.of(as_prices(prices, settings))

@@ -7,6 +7,7 @@ import pandas as pd
 
 from regimecl.backtesting.periods import relative_column
 from regimecl.backtesting.results import RunResults, shown_asset
+from regimecl.market.panel import Panel
 from regimecl.market.sessions import sessions_per_year
 from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
@@ -97,7 +98,8 @@ def _answer(own: pd.DataFrame, loss: str, against: str) -> str:
 def _history(run: RunResults, asset: str) -> Chart:
     prices, horizon = _prices(run, asset), run.headline_horizon
     scale, forecasts = _annualiser(prices, horizon), run.outcomes(run.champion, asset, horizon)
-    realised = np.sqrt((np.log(prices["close"]).diff() ** 2).rolling(horizon).sum().shift(-horizon)) * scale
+    panel = Panel.of(prices)
+    realised = pd.Series(np.sqrt(panel.outcomes(horizon).variance) * scale, panel.days).reindex(prices["date"])
     dates, grey = days(prices["date"]), {"color": faded(GREY, 0.8), "width": 0.8}
     figure = styled(y="Volatility, annualised", y_format=".0%", height=470)
     close = {"name": "close", "line": {"color": GREY, "width": 1.5}, "showlegend": False, "yaxis": "y2"}
@@ -115,6 +117,9 @@ def _history(run: RunResults, asset: str) -> Chart:
         hovermode="x unified",
         hoversubplots="axis",
     )
+    if panel.levels:  # it may be negative, and its volatility is in its own unit
+        figure.update_layout(yaxis={"tickformat": "~g", "hoverformat": ".3g"})
+        figure.update_layout(yaxis2={"type": "linear", "title_text": "Close", "dtick": None})
     span = span_of(prices["date"])
     shade_regimes(figure, run.regimes, span)
     name_crises(figure, run.crises, span)
@@ -125,7 +130,8 @@ def _history(run: RunResults, asset: str) -> Chart:
 
 def _log_ticks(prices: pd.DataFrame) -> str | None:
     """At 1, 2 and 5 times each power of ten, where the prices span enough of those."""
-    return "D2" if 5 < prices["close"].max() / prices["close"].min() < 500 else None
+    low, high = prices["close"].agg(["min", "max"])
+    return "D2" if 5 * low < high < 500 * low else None
 
 
 def _error_map(rivals: pd.DataFrame, loss: str, against: str) -> Chart:

@@ -56,7 +56,8 @@ def today_section(run: RunResults, freshness: Freshness, asset: str | None = Non
     breaches = breaches[(breaches["model"] == run.champion) & (breaches["horizon"] == 1)]
     breached = list(breaches.loc[breaches["realised_on"] == as_of, "asset"])
     zones = run.summary(by_asset=True).loc[run.champion, "zone"].reindex(risk.index)
-    own, regime = risk.reindex([asset]).iloc[0], run.regimes.iloc[-1]
+    own = risk.reindex([asset]).iloc[0]
+    regime = run.regimes.iloc[max((run.regimes["detected"] <= as_of).sum() - 1, 0)]  # a table may end before the prices
     main, tested = run.supplied.headline_figure(run.champion, horizon), gives(run, "var_99")
     findings = [
         f"{asset}'s {horizon}-day {FIGURES[main]} is {cell(own[main], '.2%')}",

@@ -11,6 +11,7 @@ from regimecl.reporting.timeline import days, mark_in_sample, name_crises, span_
 from regimecl.wording import listed, loss_name
 
 _MOST_POINTS = 1500
+_DATES = "Here a forecast is dated by the close at which it was made, and is scored on the sessions after that day."
 
 
 def verdict_section(run: RunResults, title: str = "Verdict") -> ReportSection:
@@ -20,7 +21,7 @@ def verdict_section(run: RunResults, title: str = "Verdict") -> ReportSection:
         Notes(warnings, ZONES["red"]),
         Notes([f"Notice: {notice}" for notice in run.notices], ZONES["yellow"]),
         Notes(scores.in_sample_lines(run), VIOLET),
-        Notes([finding for finding in findings if finding not in warnings]),
+        Notes([finding for finding in findings if finding not in warnings] + [_DATES] * (not run.methods)),
         _scoreboard(run),
         *_by_assets(run),
     ]

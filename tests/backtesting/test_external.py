@@ -141,6 +141,7 @@ MISTAKES = {
     "give var_975 beside it": lambda: house_table("es_975"),
     "horizon 0.5": lambda: house_table().assign(horizon=0.5),
     "none is a day of the returns": lambda: house_table().assign(date=lambda t: t["date"] + pd.Timedelta(weeks=520)),
+    "'desk' and 'DESK' seem to be one": lambda: house_table().assign(model=lambda t: np.where(t.index, "DESK", "desk")),
     "holds no forecast": lambda: house_table()[:0],
 }
 

@@ -10,9 +10,11 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+import regimecl as rcl
 from regimecl.api.run import load_run
 from tests.dashboard.browser import choose, chromium, find_chromium, go_to, served, wait_until_drawn
 from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
+from tests.house import BRIEF, WIDE, house_table
 from tests.markets import closes
 
 pytestmark = pytest.mark.slow
@@ -131,3 +133,14 @@ def test_the_report_draws_offline_and_shows_any_model_on_any_asset(page, run_fol
     listed = downloaded(page, page.locator("#breaches button"))
     assert list(listed["Breached on"]) == list(breaches["realised_on"].dt.strftime("%Y-%m-%d"))
     assert list(listed["Return"]) == pytest.approx(list(breaches["realised_return"]), abs=5.1e-5)
+
+
+def test_the_report_shows_no_traffic_light_for_a_model_without_var(page, tmp_path):
+    table = pd.concat([house_table().assign(model="desk"), house_table("vol").assign(model="quant")])
+    rcl.validate(table, WIDE, challengers="none", config=BRIEF).save(tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    light = page.get_by_role("heading", name="Basel traffic light")
+    expect(light).to_be_visible()
+    page.select_option("#model", "quant")
+    expect(light).to_be_hidden()
+    expect(page.locator("#breaches")).to_be_hidden()

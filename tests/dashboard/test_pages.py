@@ -3,6 +3,7 @@ import shutil
 import pandas as pd
 import pytest
 
+import regimecl as rcl
 from regimecl.api.run import load_run
 from regimecl.backtesting.run_folder import add_extras
 from regimecl.dashboard.pages import pages_of
@@ -10,6 +11,7 @@ from regimecl.dashboard.results import Results
 from regimecl.store.store import Store
 from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
 from tests.dashboard.visits import answers, control, figures, markup, rerun, text, visit
+from tests.house import BRIEF, WIDE, house_table
 
 
 def last_forecast(forecasts, model, asset, horizon):
@@ -132,3 +134,27 @@ def test_each_folder_offers_only_pages_that_it_can_fill(run_folder, store_folder
     shared = {"Today", "Regimes", "Crisis memory", "Validation"}
     assert set(pages_of(Results(run_folder))) == {*shared, "Forgetting"}
     assert set(pages_of(Results(store_folder))) == {*shared, "Versions and nights"}
+
+
+@pytest.mark.slow
+def test_a_table_of_var_alone_has_pages_for_what_it_gives(tmp_path):
+    rcl.validate(house_table().query("asset != 'SP500' and date < '2008-12'"), WIDE, config=BRIEF).save(
+        tmp_path / "run"
+    )
+    apps = {title: visit(tmp_path / "run", title) for title in pages_of(Results(tmp_path / "run"))}
+    assert list(apps) == ["Today", "Regimes", "Validation"]
+    assert answers(apps["Today"])[0].startswith("On 28 Nov 2008") and "the regime is crisis" in text(apps["Today"])
+    assert "volatility" not in text(apps["Today"]) and control(apps["Regimes"].selectbox, "Loss").options == ["Pinball"]
+    assert "Basel traffic light" in text(apps["Validation"]) and "PIT histogram" not in text(apps["Validation"])
+
+
+@pytest.mark.slow
+def test_a_challenger_that_lacks_a_loss_is_not_compared_on_it(tmp_path):
+    run = rcl.backtest(WIDE, "base", challengers=["ewma", house_table("vol")], config=BRIEF)
+    run.save(tmp_path / "run")
+    regimes, validation = (visit(tmp_path / "run", title) for title in ("Regimes", "Validation"))
+    assert "than house" not in answers(rerun(control(regimes.selectbox, "Against").select("house")))[0]
+    control(validation.selectbox, "Against").select("house")
+    rerun(control(validation.selectbox, "Model").select("house"))
+    assert "scored by its losses alone" in text(validation) and "Basel traffic light" not in text(validation)
+    assert "Cumulative loss difference" not in text(validation)
