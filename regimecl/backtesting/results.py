@@ -106,10 +106,9 @@ class RunResults(RunRecord):
     def changes(self) -> pd.DataFrame:
         """Why each method's 99% VaR of each asset moved on the asset's last session.
 
-        Returns
-        -------
-        A row per model, asset and horizon. `change` is the log of `var_99` over `previous_var_99`, and is the sum of
-        `own`, `market`, `season`, `retraining`, `steadiness` and `tail_scaling`. A run of release 1 has no rows.
+        Returns:
+            A row per model, asset and horizon. `change` is the log of `var_99` over `previous_var_99`, and the sum of
+            `own`, `market`, `season`, `retraining`, `steadiness` and `tail_scaling`. A run of release 1 has no rows.
         """
         return explained(self.attribution, self.latest())
 

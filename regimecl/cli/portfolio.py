@@ -199,7 +199,7 @@ def _print_record(result: "StrategyBacktest | Allocation", last_column: str = "v
         ratios = table[["sharpe", "sharpe_low", "sharpe_high"]].dropna()
         words = {place: f"{own:.2f}±{high - own:.2f}" for place, own, _, high in ratios.itertuples()}
         columns = ["strategy", "return", "sharpe", "max_drawdown", "turnover", last_column]
-        return table.assign(sharpe=table.index.map(words))[columns]
+        return table.assign(sharpe=table.index.map(words), strategy=table.get("label", table["strategy"]))[columns]
 
     days = result.returns.index
     title = f"{days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}, yearly and net of costs; ± gives a 95% interval"

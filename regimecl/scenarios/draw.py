@@ -47,12 +47,25 @@ def draw_scenarios(
 ) -> Scenarios:
     """Draw paths of every asset's daily log returns, 10 sessions long, that are like a state or a named crisis.
 
-    `like` is `calm`, `normal`, `crisis` (the default) or a name such as `gfc-2008`. Nothing after `until` is read, and
-    a named crisis must have ended by then. `generator` is `vcl` or `bootstrap`. With `weights`, the result holds the
-    portfolio's loss on each path. `compare` also trains VCL, EWC and fine-tuned VAEs with days held out and scores
-    them on those days, which takes about three times as long. `prices` defaults to the sample.
-
     The paths say what such a spell is like; they are no forecast, and today's market does not condition them.
+
+    Args:
+        prices: Anything that `read_prices` takes or gives; the sample by default.
+        like: `calm`, `normal`, `crisis` (the default) or a name such as `gfc-2008`, which must have ended by `until`.
+        paths: How many to draw.
+        weights: A portfolio, as `portfolio_risk` takes it. The result then holds its loss on each path.
+        capital: What the losses are fractions of, in money.
+        generator: `vcl` or `bootstrap`.
+        compare: Whether to also train VCL, EWC and fine-tuned VAEs with days held out, and score them on those days,
+            which takes about three times as long.
+        lead: The asset that regimes are read from; by default the first of the oldest.
+        until: The last day that is read, inclusive.
+        seed: Determines every random choice.
+        config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
+        progress: Called with a stage's name and the fraction of it that is done.
+
+    Returns:
+        `Scenarios`, whose paths are daily log returns, and whose losses are positive fractions of capital.
     """
     own = {"like": like, "paths": paths, "generator": generator}
     settings = load_settings(config, lead=lead, until=until, seed=seed, scenarios=own, portfolio={"capital": capital})

@@ -43,7 +43,11 @@ class Scenarios:
         return int(self.paths["path"].iloc[-1]) + 1
 
     def save(self, path: PathLike) -> None:
-        """Write `paths` as Parquet, or as CSV if the name ends in .csv. The file appears whole or not at all."""
+        """Write `paths` as Parquet, or as CSV if the name ends in .csv. The file appears whole or not at all.
+
+        Args:
+            path: The file to write.
+        """
         if Path(path).suffix.lower() == ".csv":
             write_csv(self.paths, path)
             return

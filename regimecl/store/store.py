@@ -30,6 +30,9 @@ class Store(PublishedForecasts):
     """A folder that a scheduler advances each night. The first `retrain` creates it.
 
     Each reading call sees the last night that was committed, takes no lock, writes nothing and does not import torch.
+
+    Args:
+        path: The store's folder.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -62,10 +65,24 @@ class Store(PublishedForecasts):
     ) -> dict[str, Any]:
         """Walk the new days up to `until`, inclusive, publish their forecasts, and return `status()`.
 
-        Sources, settings and `set_aside` are remembered until a later call names others. `repair` adds to the
-        remembered repairs, and an empty list ends them all. If the gate refused an update, the outcome is `rejected`
-        and the forecasts are still published. Other trouble raises, and publishes nothing.
-        When the settings name `portfolio.weights`, that portfolio's risk is published too.
+        Sources, settings and `set_aside` are remembered until a later call names others. When the settings name
+        `portfolio.weights`, that portfolio's risk is published too.
+
+        Args:
+            *sources: Anything that `read_prices` takes.
+            until: The last day that is read, inclusive.
+            methods: The method that the store learns with.
+            lead: The asset that regimes are read from; by default the first of the oldest.
+            seed: Determines every random choice.
+            base: What the methods start from: `default`, `none` or a folder that `pretrain` wrote.
+            set_aside: Assets to leave out, as a list or joined by commas.
+            repair: Adds to the remembered repairs. An empty list ends them all.
+            config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
+            progress: Called with a stage's name and the fraction of it that is done.
+
+        Returns:
+            The status. If the gate refused an update, its `outcome` is `rejected`, and the forecasts are still
+            published. Other trouble raises, and publishes nothing.
         """
         from regimecl.store.night import Night
 
@@ -93,8 +110,14 @@ class Store(PublishedForecasts):
     def rollback(self, to: int | None = None) -> dict[str, Any]:
         """Serve an earlier version from the next new day on, and return `status()`. The undone updates are skipped.
 
-        By default it is the version that served before this one. Whatever is damaged or pruned is rebuilt from the
-        stored prices, so rolling back to the version that serves only repairs.
+        Whatever is damaged or pruned is rebuilt from the stored prices, so rolling back to the version that serves only
+        repairs.
+
+        Args:
+            to: A number from `versions()`; by default the version that served before this one.
+
+        Returns:
+            The status, with the `version` that now serves.
         """
         with self._folder.held():
             from regimecl.store.reproduction import roll_back
@@ -112,7 +135,17 @@ class Store(PublishedForecasts):
         return ledger.latest(db, is_stale(db))
 
     def ledger(self, *, model: str | None = None, asset: str | None = None, horizon: int | None = None) -> pd.DataFrame:
-        """Every forecast, with `realised_return` (a log return) and `breach` (of `var_99`) once they are known."""
+        """Every forecast, with `realised_return` (a log return) and `breach` (of `var_99`) once they are known.
+
+        Args:
+            model: Only this model's; all by default.
+            asset: Only this asset's; all by default.
+            horizon: Only those over so many sessions; all by default.
+
+        Returns:
+            A row per model, asset, date and horizon. Figures are fractions over the horizon, and VaR and ES are
+            positive losses.
+        """
         return ledger.read_ledger(self._folder, self._database(), model=model, asset=asset, horizon=horizon)
 
     def changes(self) -> pd.DataFrame:
@@ -123,11 +156,25 @@ class Store(PublishedForecasts):
         return explained(self._attribution(), recent)
 
     def prices(self, night: int | None = None) -> pd.DataFrame:
-        """The prices that were walked, as they stand or stood on a night. Each asset keeps the unit it came in."""
+        """The prices that were walked, as they stand or stood on a night. Each asset keeps the unit it came in.
+
+        Args:
+            night: A number from `nights()`; the last by default.
+
+        Returns:
+            The columns of `read_prices`.
+        """
         return archive.stored_prices(self._folder, self._database(), archive.LATEST if night is None else int(night))
 
     def reproduce(self, until: DateLike = None) -> pd.DataFrame:
-        """The forecasts up to `until`, computed again from the stored data, settings and events alone."""
+        """The forecasts up to `until`, computed again from the stored data, settings and events alone.
+
+        Args:
+            until: The last day to compute, inclusive; all by default.
+
+        Returns:
+            The rows of the ledger, without their outcomes.
+        """
         from regimecl.store.reproduction import reproduce
 
         db, last = self._database(), str(last_day(until) or "9999-12-31")
@@ -163,7 +210,14 @@ class Store(PublishedForecasts):
         return self._database().frame("SELECT * FROM updates")
 
     def memory(self, version: int | None = None) -> pd.DataFrame:
-        """The exemplar days of a version, pruned or not; by default, of the one that serves."""
+        """The exemplar days of a version, pruned or not; by default, of the one that serves.
+
+        Args:
+            version: A number from `versions()`.
+
+        Returns:
+            A row per asset and day that is held, with its `crisis` and `role`.
+        """
         db = self._database()
         query = "SELECT parquet FROM versions JOIN exemplars ON key = versions.exemplars WHERE version = ?"
         table = db.value(query, str(db.version if version is None else version))
@@ -172,9 +226,11 @@ class Store(PublishedForecasts):
         return unpacked(table)
 
     def regimes(self) -> pd.DataFrame:
+        """The lead asset's regimes, as `detect_regimes` gives them."""
         return self._database().frame("SELECT * FROM regimes")
 
     def crises(self) -> pd.DataFrame:
+        """The named and detected crises, with the day on which each was `pinned` in memory."""
         return self._database().frame("SELECT * FROM crises")
 
     def extras(self, history: bool = False) -> dict[str, pd.DataFrame]:

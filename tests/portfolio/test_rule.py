@@ -132,3 +132,12 @@ def test_a_model_without_the_figures_that_strategies_need_is_named():
     run = rcl.validate(RUN.forecasts.query("model == 'net'").drop(columns="vol"), RUN.prices, challengers="none")
     with pytest.raises(rcl.DataError, match="net gives no vol"):
         rcl.backtest_strategy(run)
+
+
+def test_the_command_prints_the_label_of_dated_weights(cli, tmp_path):
+    RUN.prices.to_csv(tmp_path / "prices.csv", index=False)
+    (tmp_path / "trend.csv").write_text("date,asset,weight\n2001-01-01,A,1\n2001-10-01,A,0.5\n")
+    done = cli(
+        "portfolio", "backtest", tmp_path / "prices.csv", "--weights", tmp_path / "trend.csv", "--models", "ewma"
+    )
+    assert "dated-weights" in done.out and "buy-and-hold" not in done.out
