@@ -16,7 +16,8 @@ from regimecl.settings.forecast import level_column
 from regimecl.tails.table import NORMAL_MULTIPLES
 
 FEWEST_STORMY_DAYS = 50
-_LEAST_VOL = 1e-12
+_LEAST = 1e-12
+"""Stands in where a user's VaR is zero, as on a day without positions."""
 
 
 def daily_losses(asset: AlignedAsset) -> dict[str, np.ndarray]:
@@ -45,7 +46,7 @@ def implied_vol(figures: dict[str, np.ndarray]) -> np.ndarray:
     """The one-day `vol`, or where a model gives none, that of a normal with its VaR."""
     vol = figures["vol"]
     for name in ("var_99", "var_975"):
-        vol = np.where(np.isnan(vol), np.maximum(figures[name] / NORMAL_MULTIPLES[name], _LEAST_VOL), vol)
+        vol = np.where(np.isnan(vol), np.maximum(figures[name] / NORMAL_MULTIPLES[name], _LEAST), vol)
     return vol
 
 
@@ -102,7 +103,9 @@ def risk_tests(asset: AlignedAsset, model: int, settings: Settings) -> dict[str,
     row["christoffersen_p"] = coverage.christoffersen(returns, var, 0.99)
     row["independence_exact_p"] = exact.independence(breaches)
     row["christoffersen_exact_p"] = exact.christoffersen(breaches, 0.99)
-    row["fault"] = soundness.fault(daily.outcomes.total, implied_vol(figures), figures["var_99"], figures["es_975"])
+    row["fault"] = soundness.fault(
+        daily.outcomes.total, implied_vol(figures), np.maximum(figures["var_99"], _LEAST), figures["es_975"]
+    )
     returns, var, es = _beside(daily, model, "var_975", "es_975")
     shortfall = acerbi_szekely(returns, var, es, 0.975)
     row |= {f"es_{name}": value for name, value in shortfall._asdict().items()}

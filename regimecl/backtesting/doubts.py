@@ -46,15 +46,20 @@ def too_good(run: RunRecord, summary: pd.DataFrame, by_asset: pd.DataFrame) -> I
         where = f"on {asset}" + (f" (and likewise on {listed(others)})" if others else "")
     else:
         return
+    leaks = (
+        "in the highs and lows, in an outside series, or between markets that close at different times but are "
+        "grouped as one"
+    )
+    if model in run.supplied.partial:
+        leaks = "in its dates and in what it was fitted on"
     yield (
         f"Warning: {model}'s 1-day error is {ratio:.2f} of {GARCH}'s {where}, which is too good to be true; about 0.96 "
-        "is usual. Look for look-ahead in the highs and lows, in an outside series, or between markets that close at "
-        f"different times but are grouped as one, and for a fault in {GARCH}'s forecasts."
+        f"is usual. Look for look-ahead {leaks}, and for a fault in {GARCH}'s forecasts."
     )
 
 
 def _suspect(rows: pd.DataFrame, size: str) -> pd.Series:
-    """The ratios that are two standard errors under what is honest, the lowest first."""
-    ratio = rows["qlike_1d_ratio"]
-    error = ((1 - ratio) / rows["dm_qlike_1d"]).abs()
+    """The ratios that are two standard errors under what is honest, the lowest first. Without `vol`, the VaR's."""
+    ratio = rows["qlike_1d_ratio"].fillna(rows["pinball_ratio"])
+    error = ((1 - ratio) / rows["dm_qlike_1d"].fillna(rows["dm_pinball"])).abs()
     return ratio[ratio + 2 * error < BEST_HONEST_RATIO - SMALL_SAMPLE / np.sqrt(rows[size])].sort_values()

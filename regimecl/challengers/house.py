@@ -1,7 +1,7 @@
 """Users' own models, as tables or as objects: checked, and laid out like any other model's forecasts."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
@@ -42,7 +42,7 @@ def split_challengers(given: Challengers) -> tuple[list[str] | None, list[HouseM
         given = [name.strip() for name in given.split(",")]
     names: list[str] = []
     own: list[HouseModel] = []
-    for each in given if isinstance(given, list | tuple) else [given]:
+    for each in given if isinstance(given, Iterable) and not isinstance(given, str | pd.DataFrame) else [given]:
         if isinstance(each, str) and (each in (*CHALLENGERS, "none") or not _is_file(each)):
             names.append(each)
         elif isinstance(each, str | os.PathLike | pd.DataFrame) or _is_challenger(each):

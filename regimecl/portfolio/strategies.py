@@ -19,6 +19,7 @@ from regimecl.progress import Progress
 from regimecl.settings import GARCH, Config, Settings
 from regimecl.settings.dates import DateLike
 from regimecl.settings.portfolio import StrategySettings
+from regimecl.wording import listed
 
 VOL_TARGET, VAR_LIMIT, BUY_AND_HOLD = "vol-target", "var-limit", "buy-and-hold"
 OWN_RULE, DATED_WEIGHTS = "rule", "dated-weights"
@@ -151,6 +152,12 @@ def backtest_strategy(
             aligned, orders = wider, {key: _widened(order, aligned, wider) for key, order in orders.items()}
         orders = {name: rule_orders(rule, aligned, forecasts[names[0]], opened, start_day)} | orders
         rivals[name] = BUY_AND_HOLD
+        held = np.compress(np.nan_to_num(orders[name]).any(axis=0), aligned.assets)
+        if not set(held) <= set(holdings.assets):
+            opened.notices.append(
+                f"the rule holds {listed(held)}, and the other strategies only {opened.lead}; give `weights` of "
+                "the same assets for a fair comparison"
+            )
     for notice in opened.notices:
         logging.getLogger(__name__).warning(notice)
     daily = trade(aligned, orders, settings.portfolio.trading)

@@ -173,6 +173,19 @@ def test_saying_what_the_dates_mean_never_hides_look_ahead():
         validate(house_table(), dated="applies")
 
 
+def test_a_var_that_knows_the_coming_week_is_too_good_to_be_true(var_only):
+    hindsight = long_table(var_99=2.326 * np.sqrt((RETURNS**2).rolling(11, center=True).mean()))
+    assert "too good to be true" in validate(hindsight, challengers="gjr-fhs").verdict()
+    assert "Warning" not in var_only.verdict()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_var_of_zero_is_breached_by_any_loss():
+    run = validate(with_cell("var_99", 0.0), challengers="none")
+    day, asset = house_table().loc[7, ["date", "asset"]]
+    assert len(run.breaches().query("date == @day and asset == @asset")) == (RETURNS.shift(-1)[asset][day] < 0)
+
+
 def test_gaps_holidays_and_days_before_the_rival_are_told_of():
     table = long_table(var_99=RETURNS.abs().ewm(alpha=0.06).mean() * 3 + 0.001)
     table = pd.concat([table.drop(index=[900, 903]), table[:1].assign(date=pd.Timestamp("2008-12-25"))])

@@ -128,6 +128,7 @@ def test_a_bad_challenger_is_named_with_the_cause(answer, message):
 def test_names_files_and_objects_are_told_apart_and_garch_stands_beside_them():
     mine = Monthly()
     assert split_challengers("har, house.csv") == (["har"], ["house.csv"])
+    assert split_challengers({"har"}) == (["har"], [])
     assert split_challengers(mine) == (["gjr-fhs"], [mine])
     assert (split_challengers("none"), split_challengers([])) == ((["none"], []), ([], []))
     for wrong, message in [(Monthly, "the class Monthly itself"), (len, "no challenger"), ("garch", "unknown chall")]:

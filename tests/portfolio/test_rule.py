@@ -39,6 +39,13 @@ def test_a_decision_is_traded_at_the_next_close_and_none_lets_it_drift():
     assert one_asset[1:].to_numpy() == pytest.approx(0.5 * RETURNS["B"][1 - len(one_asset) :].to_numpy())
 
 
+def test_a_rule_that_holds_other_assets_than_its_rivals_is_told_so():
+    notices = [
+        rcl.backtest_strategy(RUN, book, rule=lambda known: {"B": 1}).notices for book in (None, {"A": 1, "B": 1})
+    ]
+    assert ["the rule holds B, and the other strategies only A" in "".join(each) for each in notices] == [True, False]
+
+
 def test_a_rule_that_tries_to_read_tomorrow_finds_nothing_there():
     returns = RETURNS.assign(NEW=normal_returns(300, seed=1)["A"].where(RETURNS.index > 150))[:260].set_axis(
         DAYS[1:261]
