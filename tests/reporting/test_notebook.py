@@ -27,7 +27,9 @@ def store(folder):
 RESULTS = {
     "backtest": lambda _: rcl.backtest(AWKWARD, "agem,finetune", challengers="ewma", config=QUICK),
     "federate": lambda _: rcl.federate(
-        {"a": AWKWARD[[MARKUP]], "b": WIDE[["KO"]]}, challengers="ewma", config=QUICK | {"federated": {"rounds": 1}}
+        {"a": AWKWARD.loc[:"2007-06", [MARKUP]], "b": WIDE.loc[:"2007-06", ["KO"]]},
+        challengers="ewma",
+        config=QUICK | {"federated": {"rounds": 1}},
     ),
     "Store": store,
     "backtest_strategy": lambda _: rcl.backtest_strategy(simulated_run({MARKUP: 1, "gjr-fhs": 1.2}, days=400)),
