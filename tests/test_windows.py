@@ -19,7 +19,6 @@ from regimecl.federated.flower.round_log import RoundLog
 from regimecl.io import atomic
 from regimecl.io.folders import FolderKind
 from regimecl.io.shell import command_line
-from regimecl.store.folder import StoreFolder
 from tests import windows
 from tests.backtesting.simulated import simulated_run
 from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, Desk
@@ -124,22 +123,16 @@ def test_a_loaded_run_holds_none_of_its_files_open(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
-def test_a_store_goes_on_around_files_that_are_open(tmp_path, monkeypatch):
+def test_a_store_goes_on_around_files_that_are_open(tmp_path):
     desk = Desk(tmp_path)
     desk.night(FIRST_NIGHT, config=SETTINGS)
-    with (desk.path / "store.sqlite").open(), pytest.raises(DataError, match=r"store\.sqlite open, close it"):
-        desk.night("2009-06-11")
-    assert desk.store.status()["as_of"] == FIRST_NIGHT
-
     (state,) = desk.path.glob("state/*")
-    with (state / "arrays.safetensors").open(), (desk.path / ".0123abcd.draft").open("w"):
+    database = desk.path / "store.sqlite"
+    with database.open(), (state / "arrays.safetensors").open(), (desk.path / ".0123abcd.draft").open("w"):
         assert desk.night("2009-06-11")["outcome"] == "published"
     assert len(list(state.iterdir())) == 2
     assert desk.store.rollback()["damaged"] == []
     assert not state.exists() and not list(desk.path.rglob(".*"))
-
-    refusals = refused_once(monkeypatch, Path, "read_bytes", lambda path: path.name == "store.sqlite")
-    assert StoreFolder(desk.path).read().as_of == "2009-06-11" and not refusals
 
 
 def test_a_meetings_log_bears_a_name_outside_cp1252_and_a_reader_during_a_write(tmp_path, monkeypatch):

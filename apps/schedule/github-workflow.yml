@@ -4,7 +4,7 @@ name: Nightly forecast
 
 on:
   schedule:
-    - cron: "30 23 * * 1-5" # UTC: after the New York close all year
+    - cron: "30 0 * * *" # UTC: after every close, those of currencies and crypto too
   workflow_dispatch:
     inputs:
       create:
@@ -47,7 +47,7 @@ jobs:
           gh run download "${run:?there is no store yet, so start this workflow with create}" --name store --dir store
 
       - id: retrain
-        run: regimecl retrain "yahoo:^GSPC" yahoo:TLT yahoo:GLD --store store --json-logs
+        run: regimecl retrain "yahoo:^GSPC" yahoo:TLT yahoo:GLD --store store --json-logs ${{ !inputs.create && '--existing' || '' }}
 
       - name: Keep the store, with the reason if the night failed
         if: ${{ !cancelled() && steps.retrain.outcome != 'skipped' }}

@@ -1,4 +1,4 @@
-"""`regimecl retrain`, `forecast`, `ledger`, `status` and `rollback`."""
+"""`regimecl retrain`, `forecast`, `ledger`, `status`, `rollback`, `verify` and `backup`."""
 
 import datetime as dt
 import json
@@ -15,7 +15,8 @@ from regimecl.cli.options import AsJson, Base, ConfigFile, Lead, Methods, Seed, 
 from regimecl.cli.output import print_table, progress_bar, stderr, stdout
 from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.cli.writing import files_named_by, protect_inputs, write_table
-from regimecl.errors import RegimeclError
+from regimecl.errors import DataError, RegimeclError
+from regimecl.progress import silent
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,21 +42,34 @@ def retrain(
     set_aside: Annotated[
         list[str] | None, option("--set-aside", "ASSET|none", "Publish without this asset; repeatable, remembered.")
     ] = None,
+    accept: Annotated[
+        list[str] | None, option("--accept", "ASSET", "Take its revision although that plants a split-sized jump.")
+    ] = None,
+    existing: Annotated[bool, typer.Option("--existing", help="Refuse to create a store.")] = False,
     json_logs: Annotated[bool, typer.Option("--json-logs", help="Log JSON lines on standard error.")] = False,
     config: ConfigFile = None,
     data: Data = None,
 ) -> None:
     """The nightly job: read, check, learn, and publish the forecast. The first call creates the store."""
-    from regimecl.store.store import REJECTED_EXIT_CODE
+    from regimecl.store.job import REJECTED_EXIT_CODE, Job
 
     if json_logs:
         logging.getLogger("regimecl").handlers = [_JsonLines(logging.WARNING)]
     try:
         repair = data.pop("repair", None) if data else None
-        settings = settings_from(config, methods=methods, until=until, lead=lead, seed=seed, base=base, data=data)
+        named: dict[str, Any] = {
+            "methods": methods,
+            "until": until,
+            "lead": lead,
+            "seed": seed,
+            "base": base,
+            "data": data,
+        }
+        named["store"] = {"set_aside": set_aside or None, "accept": accept or None}
+        opened = rcl.Store(store)
         with explained(), progress_bar() if stderr.is_terminal and not json_logs else nullcontext() as progress:
-            result = rcl.Store(store).retrain(
-                *sources or [], set_aside=set_aside or None, repair=repair, config=settings, progress=progress
+            result = Job(opened._folder, opened._inside, sources or [], config, named, repair).run(
+                existing, progress or silent
             )
     except RegimeclError as error:
         if not json_logs:
@@ -101,8 +115,8 @@ def forecast(
     figures = [name for name in rows if name == "vol" or name.startswith(("var_", "es_"))]
     rows = rows.take(rows.groupby(["asset", "horizon"], sort=False).ngroup().argsort(kind="stable"))
     shown = rows[["asset", "date", "horizon", "model", *figures]]
-    if len(stale):
-        shown = shown.assign(note=rows["stale"].map({True: "stale", False: ""}))
+    if (marks := rows[["stale", "late", "suspect"]]).any(axis=None):
+        shown = shown.assign(note=marks.apply(lambda row: ", ".join(row.index[row]), axis=1))
     title, level = f"Forecast as of {rows['date'].max():%Y-%m-%d}", rows.filter(like="_up").notna().any(axis=1)
     if not level.all():
         print_table(shown[~level].dropna(axis=1, how="all"), dict.fromkeys(figures, ".2%"), title)
@@ -126,7 +140,9 @@ def _print_changes(changes: "pd.DataFrame", as_json: bool) -> None:
 
 @commands.command()
 def ledger(
-    store: StorePath, out: Annotated[Path, option("--out", "FILE.csv", "Where to write it.")], config: ConfigFile = None
+    store: StorePath,
+    out: Annotated[Path, option("--out", "FILE", "A .csv, .parquet or .xlsx file.")],
+    config: ConfigFile = None,
 ) -> None:
     """Write every published forecast, with its outcome once known."""
     opened = _opened(store, config)
@@ -144,7 +160,8 @@ def status(store: StorePath, as_json: AsJson = False, config: ConfigFile = None)
     if as_json:
         print(json.dumps(result, indent=2))
         return
-    lines = [_headline(result), f"last run: {result['last_run']}"]
+    lines = [_headline(result), f"last run: {result['last_run']}; last success: {result['last_success'] or 'none'}"]
+    lines += ["a run is under way"] * result["running"]
     if result["as_of"]:
         lines.append(f"{result['champion']} on {len(result['assets'])} assets; {result['lead']} is {result['regime']}")
     stdout.print("\n".join(lines + [f"notice: {notice}" for notice in result["notices"]]), soft_wrap=True)
@@ -161,6 +178,23 @@ def rollback(
 ) -> None:
     """Restore an earlier learner and skip the undone updates. It also rebuilds damaged model files."""
     stdout.print(_headline(_opened(store, config).rollback(to)), soft_wrap=True)
+
+
+@commands.command()
+def verify(store: StorePath, config: ConfigFile = None) -> None:
+    """Check every file and row of a store, and name what is damaged."""
+    if faults := _opened(store, config).verify():
+        raise DataError("\n".join(faults))
+    stdout.print(f"{store} is sound", soft_wrap=True)
+
+
+@commands.command()
+def backup(
+    store: StorePath, out: Annotated[Path, option("--out", "DIR", "A new or empty folder.")], config: ConfigFile = None
+) -> None:
+    """Copy a store and verify the copy. It is safe while a night runs."""
+    _opened(store, config).backup(out)
+    stdout.print(f"backed up {store} to {out}", soft_wrap=True)
 
 
 def _opened(folder: Path, config: Path | None) -> "rcl.Store":

@@ -1,4 +1,4 @@
-"""How many sessions make an asset's year."""
+"""Which weekdays make an asset's week, and how many sessions its year."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,8 @@ from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
 _YEAR = 365.25
 _USUAL = 252.0
 _TOO_SHORT_DAYS = 14
+_RECENT_SESSIONS = 30
+_WEEKDAYS = np.arange(7)
 
 
 def yearly_sessions(days: np.ndarray) -> np.ndarray:
@@ -30,6 +32,20 @@ def sessions_per_year(prices: pd.DataFrame) -> pd.Series:
     """
     days = prices.groupby("asset", sort=False)["date"]
     return days.agg(lambda dates: _first_year(dates.to_numpy())).astype(float).rename("sessions_per_year")
+
+
+def weekday(days: np.ndarray) -> np.ndarray:
+    """Monday is 0."""
+    return (days.astype(int) + 3) % 7
+
+
+def usual_week(days: np.ndarray) -> np.ndarray:
+    """After each of an asset's sessions, the weekdays on which it has lately traded more than once, as bits."""
+    counts = np.cumsum(weekday(days) == _WEEKDAYS[:, None], axis=1, dtype=np.int32)
+    counts[:, _RECENT_SESSIONS:] -= counts[:, :-_RECENT_SESSIONS].copy()
+    week = (1 << _WEEKDAYS) @ (counts > 1)
+    week[: _RECENT_SESSIONS // 2] |= 0b11111
+    return week
 
 
 def _first_year(dates: np.ndarray) -> float:

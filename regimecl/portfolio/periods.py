@@ -8,10 +8,10 @@ from functools import cache
 
 import numpy as np
 
+from regimecl.market.sessions import usual_week, weekday
 from regimecl.portfolio.book import MOST, NEARLY_ALL, Book
 from regimecl.portfolio.quotes import Quotes
 
-_RECENT_SESSIONS = 30
 _WEEKDAYS = np.arange(7)
 _WEEKEND = _WEEKDAYS >= 5
 
@@ -54,20 +54,6 @@ class Periods:
         today = weekday(self.days)
         whole, rest = np.divmod(_days_ahead(horizon)[self.weeks, today], 7)
         return whole * _SESSIONS[week, today, 7] + _SESSIONS[week, today, rest]
-
-
-def weekday(days: np.ndarray) -> np.ndarray:
-    """Monday is 0."""
-    return (days.astype(int) + 3) % 7
-
-
-def usual_week(days: np.ndarray) -> np.ndarray:
-    """After each of an asset's sessions, the weekdays on which it has lately traded more than once, as bits."""
-    counts = np.cumsum(weekday(days) == _WEEKDAYS[:, None], axis=1, dtype=np.int32)
-    counts[:, _RECENT_SESSIONS:] -= counts[:, :-_RECENT_SESSIONS].copy()
-    week = (1 << _WEEKDAYS) @ (counts > 1)
-    week[: _RECENT_SESSIONS // 2] |= 0b11111
-    return week
 
 
 def _habits(quotes: Quotes, asset: str, days: np.ndarray) -> np.ndarray:

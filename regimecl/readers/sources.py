@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -25,6 +25,8 @@ from regimecl.settings.data import DataSettings, option
 from regimecl.settings.dates import DateLike, last_day
 
 log = logging.getLogger(__name__)
+
+Earlier = Callable[[str], PriceSeries | None]
 
 
 def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **options: Any) -> pd.DataFrame:
@@ -56,11 +58,11 @@ def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **
 
 def inspect_prices(*sources: Any, config: Config = None, until: DateLike = None, **options: Any) -> Reading:
     """What `read_prices` finds, without raising or logging, so that one fault leaves the other assets standing."""
-    return inspect_sequel(sources, load_settings(config, until=until, data=options), {})
+    return inspect_sequel(sources, load_settings(config, until=until, data=options), lambda _: None)
 
 
-def inspect_sequel(sources: Sequence[Any], settings: Settings, earlier: Mapping[str, PriceSeries]) -> Reading:
-    """`inspect_prices` of sources that may hold only the last days of the `earlier` histories."""
+def inspect_sequel(sources: Sequence[Any], settings: Settings, earlier: Earlier) -> Reading:
+    """`inspect_prices` of sources that may hold only the last days of each asset's `earlier` history."""
     window = DateRange(settings.data.since, settings.until)
     return _read(expanded(sources) or [SAMPLE], window, settings.data, earlier)
 
@@ -78,7 +80,9 @@ def as_prices(prices: Any, settings: Settings | None = None, until: DateLike = N
     settings = settings or Settings()
     last = min(filter(None, (last_day(until), settings.until)), default=None)
     sources = expanded(SAMPLE if prices is None else prices)
-    reading = _read(sources, DateRange(settings.data.since, last), settings.data, {}, not is_laid_out(prices))
+    reading = _read(
+        sources, DateRange(settings.data.since, last), settings.data, lambda _: None, not is_laid_out(prices)
+    )
     accepted = with_notices(reading, *(one for one in sources if isinstance(one, pd.DataFrame)))
     for line in shortened(said_unasked(reading)):
         _warn_once(line)
@@ -125,7 +129,7 @@ def _read(
     sources: list[Any],
     window: DateRange,
     settings: DataSettings,
-    earlier: Mapping[str, PriceSeries],
+    earlier: Earlier,
     oddities: bool = True,
 ) -> Reading:
     read, failures = [], {}
@@ -149,7 +153,9 @@ def _read(
         inspection = Inspection(asset, settings)
         with contextlib.suppress(RefusedError):
             history = without_artefacts(checked(parts, inspection), inspection)
-            history = with_sound_ranges(history, inspection, earlier.get(asset))
+            history = with_sound_ranges(
+                history, inspection, None if np.isnan(history.bars[1]).all() else earlier(asset)
+            )
             if oddities:
                 note_oddities(history, inspection)
             histories.append(replace(history, market=_market(history, settings)))

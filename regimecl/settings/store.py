@@ -1,5 +1,7 @@
 """How the nightly job behaves."""
 
+import re
+import zoneinfo
 from typing import Any
 
 from pydantic import Field, PositiveFloat, field_validator
@@ -10,6 +12,11 @@ from regimecl.schema import LARGEST_INTEGER, Section
 class StoreSettings(Section):
     set_aside: tuple[str, ...] = ()
     """Assets whose feed is ignored while the rest publish; `none` or an empty list takes them all back."""
+    accept: tuple[str, ...] = ()
+    """Assets whose revision is taken although it plants a jump the size of a split. It holds for one call."""
+    closes: dict[str, str] = {}
+    """When markets close, as in `{ ftse = "16:30 Europe/London" }`. `us` and Yahoo's main exchanges are known, and any
+    other market is taken to close at 24:00 UTC."""
     keep_versions: int = Field(12, ge=2, le=LARGEST_INTEGER)
     """Versions whose files are kept. A pruned one keeps its record, and can be rebuilt from the stored prices."""
     revision_limit: float = Field(0.5, ge=0, le=1)
@@ -17,16 +24,25 @@ class StoreSettings(Section):
     stale_after_days: PositiveFloat = 5.0
     """The forecast counts as stale once nothing has been published for this many calendar days."""
     alert_command: tuple[str, ...] = ()
-    """A program and its arguments, run without a shell on a failure, a refused update, a breach, a dropped asset or a
-    stale forecast, with the details as JSON on standard input. A store never remembers it, so give it on every call."""
+    """A program and its arguments, run without a shell after a night that needs a person, with the details as JSON on
+    standard input. A store never remembers it, so give it on every call."""
     alert_timeout_seconds: float = Field(60.0, gt=0, le=2_000_000)
     """How long that program may take."""
 
-    @field_validator("set_aside", mode="before")
+    @field_validator("set_aside", "accept", mode="before")
     @classmethod
     def _list_assets(cls, given: Any) -> Any:
         names = [given] if isinstance(given, str) else given
         return [name for name in names if name != "none"] if isinstance(names, list | tuple) else names
+
+    @field_validator("closes")
+    @classmethod
+    def _times_of_day(cls, closes: dict[str, str]) -> dict[str, str]:
+        for close in closes.values():
+            parts = re.fullmatch(r"(?:(?:[01]?\d|2[0-3]):[0-5]\d|24:00) (\S+)", close)
+            if not parts or parts[1] not in zoneinfo.available_timezones():
+                raise ValueError(f"{close!r} is no time and zone; write it like 16:30 Europe/London")
+        return closes
 
     @field_validator("alert_command", mode="before")
     @classmethod

@@ -7,13 +7,21 @@ from typing import Any
 
 import pandas as pd
 
-from regimecl.settings.store import StoreSettings
+from regimecl.errors import SettingsError
+from regimecl.settings import Config, as_mapping, load_settings
 
 log = logging.getLogger(__name__)
 
+_KEYS = ("alert_command", "alert_timeout_seconds")
 
-def alert(settings: StoreSettings, details: dict[str, Any]) -> None:
+
+def alert(config: Config, details: dict[str, Any]) -> None:
     """Run the command, if there is one. Its own failure is a notice, and never changes the night's result."""
+    try:  # from these two keys alone, so that a fault elsewhere in the settings is alerted too
+        table = as_mapping(config).get("store", {})
+        settings = load_settings(store={key: table[key] for key in _KEYS if key in table}).store
+    except (SettingsError, TypeError):
+        return
     if not settings.alert_command:
         return
     try:

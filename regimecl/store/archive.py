@@ -1,41 +1,57 @@
 """The prices and outside series that were walked, as they stood on any night."""
 
+import json
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import pandas as pd
 
-from regimecl.market.series import COLUMNS, levels_in, with_levels
-from regimecl.store.database import Database, packed, unpacked
-from regimecl.store.folder import FIRST_PRICES, StoreFolder
+from regimecl.market.series import COLUMNS, FIELDS, frame_of, with_levels
+from regimecl.store.database import Database
+from regimecl.store.reconcile import Comparison
 
 LATEST = 2**62
+Day = np.datetime64 | str
 
 
-def stored_prices(folder: StoreFolder, db: Database, night: int = LATEST) -> pd.DataFrame:
-    """In the shape that `read_prices` gives."""
-    first = unpacked(folder.contents(db, FIRST_PRICES)).assign(night=0)
-    later = db.frame("SELECT * FROM bars WHERE night <= ?", night)
-    bars = _standing(pd.concat([first, later], ignore_index=True), "asset")
-    assets = db.frame("SELECT asset, market FROM assets ORDER BY rowid")
-    places = pd.Index(assets["asset"]).get_indexer(bars["asset"])
-    bars = bars.assign(market=assets["market"].array.take(places)).take(np.argsort(places, kind="stable"))
-    prices = bars[list(COLUMNS)].reset_index(drop=True)
-    return with_levels(prices, set(db.get_metadata("levels", [])) & set(assets["asset"]))
+def stored_prices(db: Database, night: int = LATEST, since: Day | Mapping[str, Day] = "") -> pd.DataFrame:
+    """In the shape that `read_prices` gives. Only the bars from `since` are read; a mapping also picks the assets."""
+    db.complete(db)
+    markets = dict(map(tuple, db.run("SELECT asset, market FROM assets ORDER BY rowid")))
+    firsts = since if isinstance(since, Mapping) else dict.fromkeys(markets, since)
+    wanted = {asset: str(firsts[asset]) for asset in markets if asset in firsts}
+    query = """
+        SELECT bars.* FROM json_each(?) AS wanted
+        CROSS JOIN bars ON asset = wanted.key AND date >= wanted.value AND night <= ?
+    """
+    log = db.frame(query, json.dumps(wanted), night)  # in the order of `wanted`, and then of the table's key
+    bars = log[(log["date"] != log["date"].shift(-1)) | (log["asset"] != log["asset"].shift(-1))].dropna(subset="close")
+    query = "SELECT * FROM rescalings WHERE end >= ? AND night <= ? ORDER BY rowid"
+    bars = _rescaled(bars, db.frame(query, min(wanted.values(), default=""), night))
+    prices = bars.assign(market=bars["asset"].map(markets).astype("str"))[list(COLUMNS)].reset_index(drop=True)
+    return with_levels(prices, wanted.keys() & set(db.get_metadata("levels", [])))
 
 
-def add_prices(folder: StoreFolder, db: Database, bars: pd.DataFrame) -> None:
-    """Log a night's bars. The first night's are most of the store, so they lie beside the database."""
-    if levels := levels_in(bars):
+def add_prices(db: Database, changes: Sequence[Comparison]) -> None:
+    """Log what a night adds or changes, and nothing else."""
+    night, patches = db.next_night, [change.patch for change in changes if change.patch]
+    if levels := [patch.asset for patch in patches if patch.is_level]:
         db.set_metadata("levels", sorted({*db.get_metadata("levels", []), *levels}))
-    bars = bars[list(COLUMNS[:-1])]
-    if db.as_of is None:
-        folder.add(db, FIRST_PRICES, packed(bars))
-    else:
-        db.append("bars", bars.assign(night=db.next_night))
+    db.append("bars", frame_of(patches)[list(COLUMNS[:-1])].assign(night=night))
+    for change in changes:
+        if change.patch and (len(change.withdrawn) or change.rescaled):
+            about = {"night": night, "asset": change.patch.asset}
+            db.append("bars", pd.DataFrame({"date": change.withdrawn}).assign(**about))
+            db.append("rescalings", pd.DataFrame(change.rescaled, columns=["start", "end", "factor"]).assign(**about))
 
 
 def stored_outside(db: Database, night: int = LATEST) -> dict[str, pd.Series]:
-    rows = _standing(db.frame("SELECT * FROM outside WHERE night <= ?", night), "series")
-    return {str(name): own.set_index("date")["value"] for name, own in rows.groupby("series")}
+    log = db.frame("SELECT * FROM outside WHERE night <= ? ORDER BY rowid", night)
+    patches = log.groupby(["series", "night"], sort=False)
+    starts = patches["date"].min()
+    from_later = starts[::-1].groupby(level="series").cummin().groupby(level="series").shift()[::-1]
+    standing = log[~(log["date"].to_numpy() >= from_later.to_numpy()[patches.ngroup()])]
+    return {str(name): own.set_index("date")["value"] for name, own in standing.groupby("series")}
 
 
 def add_outside(db: Database, name: str, values: pd.Series) -> None:
@@ -43,9 +59,12 @@ def add_outside(db: Database, name: str, values: pd.Series) -> None:
     db.append("outside", pd.DataFrame(rows))
 
 
-def _standing(log: pd.DataFrame, key: str) -> pd.DataFrame:
-    """The rows of a log, in the order of its nights, that no later night replaced."""
-    patches = log.groupby([key, "night"], sort=False)
-    starts = patches["date"].min()
-    from_later = starts[::-1].groupby(level=key).cummin().groupby(level=key).shift()[::-1]
-    return log[~(log["date"].to_numpy() >= from_later.to_numpy()[patches.ngroup()])]
+def _rescaled(bars: pd.DataFrame, rescalings: pd.DataFrame) -> pd.DataFrame:
+    if rescalings.empty:
+        return bars
+    rows_of, factors = bars.groupby("asset").indices, np.ones(len(bars))
+    days, nights = bars["date"].to_numpy(), bars["night"].to_numpy()
+    for night, asset, start, end, factor in rescalings.itertuples(index=False):
+        rows = rows_of.get(asset, np.empty(0, int))
+        factors[rows[(days[rows] >= start) & (days[rows] <= end) & (nights[rows] < night)]] *= factor
+    return bars.assign(**{name: bars[name] * factors for name in FIELDS})

@@ -1,89 +1,156 @@
-"""A store's SQLite database, read whole and replaced whole.
+"""A store's SQLite database. Each `Database` is one transaction, so a reader sees one night or the next.
 
-A reader holds a private copy in memory, so it takes no lock, writes nothing and sees one night or the next, even on a
-full or read-only disk. SQLite has no checksum of its own, so the header's `user_version` carries one.
+It is in write-ahead mode, in which a night and its readers, whoever they are, never wait for each other.
 """
 
-import datetime as dt
 import io
 import json
 import sqlite3
 import weakref
-import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
-_CHECKSUM = slice(60, 64)
+from regimecl.errors import DataError, StoreBusyError
+from regimecl.store import clock
+from regimecl.store.checksums import CRC, checksums
+
+APPLICATION_ID = int.from_bytes(b"rgcl")
+"""In the file's header. Release 1's databases have none."""
+
+_ROWS_AT_ONCE = 50_000
 _DATES = ("date", "start", "end", "detected", "pinned", "as_of", "last_price", "last_forecast", "finished")
 _TYPES = {
-    **dict.fromkeys(("late", "backfill", "named", "surprised"), "bool"),
+    **dict.fromkeys(_DATES, "datetime64[us]"),
+    **dict.fromkeys(("late", "backfill", "named", "surprised", "suspect"), "bool"),
     **dict.fromkeys(("version", "parent"), "Int64"),
     **dict.fromkeys(("night", "horizon"), "int64"),
     **dict.fromkeys(("model", "asset", "series", "kind", "message", "name"), "str"),
     **dict.fromkeys(("open", "high", "low", "close", "value", "realised_return", "worst_ratio"), "float64"),
 }
+_UNWRITABLE = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")
+_CORRUPT = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 class Database:
-    """Changes stay in memory until the folder commits `to_bytes()`."""
+    """Nothing counts until `commit`. A failure of the disk is an OSError, and damage is a DataError."""
 
-    def __init__(self) -> None:
-        self._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    def __init__(self, path: Path | None, options: str = "mode=rw") -> None:
+        """Without a `path` it is a scratch database, which goes when it is closed."""
+        self.path, self.original = path, b""
+        """`original` is the file of release 1 that this is a copy of, if any."""
+        self.complete: Callable[[Database], None] = lambda _: None
+        """Brings in the history that release 1 kept beside its database. Call it before reading bars or forecasts."""
+        with self._explained():
+            address = f"{path.as_uri()}?{options}" if path else ""
+            self._connection = sqlite3.connect(address, isolation_level=None, check_same_thread=False, uri=True)
         self._connection.row_factory = sqlite3.Row
-        weakref.finalize(self, self._connection.close)
+        self.close = weakref.finalize(self, self._connection.close)
 
     @classmethod
-    def blank(cls) -> Self:
-        db = cls()
-        db._connection.executescript((files("regimecl.store") / "schema.sql").read_text(encoding="utf-8"))
+    def blank(cls, path: Path | None = None) -> Self:
+        """A new file is nobody else's until it takes its name, so it needs no journal."""
+        db, schema = cls(path, "mode=rwc"), (files("regimecl.store") / "schema.sql").read_text(encoding="utf-8")
+        with db._explained():
+            pragmas = f"PRAGMA journal_mode = OFF; PRAGMA application_id = {APPLICATION_ID};"
+            db._connection.executescript(f"{pragmas} BEGIN; {schema}")
         return db
 
-    @classmethod
-    def from_bytes(cls, contents: bytes) -> Self:
-        """Raises ValueError unless these are bytes that `to_bytes` gave."""
-        if contents[_CHECKSUM] != _checksum(contents):
-            raise ValueError("it does not match its checksum")
-        db = cls()
-        db._connection.deserialize(contents)
-        return db
+    def begin_reading(self) -> Self:
+        self.run("PRAGMA query_only = ON")
+        self.run("BEGIN")
+        self.run("SELECT count(*) FROM sqlite_master")  # the snapshot is taken at the first read
+        return self
 
-    def to_bytes(self) -> bytes:
-        contents = self._connection.serialize()
-        return contents[: _CHECKSUM.start] + _checksum(contents) + contents[_CHECKSUM.stop :]
+    def begin_writing(self) -> Self:
+        self.run("PRAGMA synchronous = FULL")
+        self.run("BEGIN IMMEDIATE")
+        return self
+
+    def commit(self) -> None:
+        self.run("COMMIT")
+
+    def seal(self) -> None:
+        """Finish a `blank` one, so that its file can take its name."""
+        self.commit()
+        self.run("PRAGMA journal_mode = WAL")
+        self.close()
+
+    def copy_to(self, path: Path) -> None:
+        """As this transaction sees it."""
+        copy = Database(path, "mode=rwc")
+        with copy._explained():
+            self._connection.backup(copy._connection)
+        copy.run("BEGIN")
+        copy.seal()
 
     def run(self, query: str, *values: Any) -> list[sqlite3.Row]:
-        return self._connection.execute(query, values).fetchall()
+        with self._explained():
+            return self._connection.execute(query, values).fetchall()
 
     def value(self, query: str, *values: Any) -> Any:
         """The first cell of the result, or None."""
-        row = self._connection.execute(query, values).fetchone()
+        with self._explained():
+            row = self._connection.execute(query, values).fetchone()
         return None if row is None else row[0]
 
     def frame(self, query: str, *values: Any) -> pd.DataFrame:
-        """The result, each column with the type that its name has everywhere."""
-        cursor = self._connection.cursor()
-        cursor.row_factory = None
-        rows = cursor.execute(query, values).fetchall()
-        frame = pd.DataFrame(rows, columns=[column[0] for column in cursor.description])
-        types = _TYPES | dict.fromkeys(_DATES, "datetime64[us]")
-        return frame.astype({name: types[name] for name in frame if name in types})
+        """The result, each column with the type that its name has everywhere. Whole rows are checked."""
+        pieces = self._pieces(query, *values)
+        typed = (piece.astype({name: _TYPES[name] for name in piece if name in _TYPES}) for piece in pieces)
+        return pd.concat(typed, ignore_index=True)
+
+    def _pieces(self, query: str, *values: Any) -> Iterator[pd.DataFrame]:
+        """At least one, and none of them large."""
+        with self._explained():
+            cursor = self._connection.cursor()
+            cursor.row_factory = None
+            names = [column[0] for column in cursor.execute(query, values).description]
+            yield self._checked(cursor.fetchmany(_ROWS_AT_ONCE), names)
+            while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+                yield self._checked(rows, names)
 
     def run_each(self, query: str, frame: pd.DataFrame) -> None:
         """Run `query` with each row of `frame` as its values."""
-        columns = [_cells(column) for _, column in frame.items()]
-        with self._connection:
-            self._connection.execute("BEGIN")
+        columns = (column.astype(object).where(column.notna(), None).tolist() for _, column in _cells(frame).items())
+        with self._explained():
             self._connection.executemany(query, zip(*columns, strict=True))
 
     def append(self, table: str, frame: pd.DataFrame) -> None:
-        self.run_each(_insertion(table, list(frame)), frame)
+        names = ", ".join(f'"{name}"' for name in (*frame, CRC))
+        query = f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * (frame.shape[1] + 1))})"
+        for start in range(0, len(frame), _ROWS_AT_ONCE):
+            self.run_each(query, self.signed(table, frame[start : start + _ROWS_AT_ONCE]))
+
+    def insert(self, table: str, **row: Any) -> None:
+        self.append(table, pd.DataFrame([row], dtype=object))
 
     def replace(self, table: str, frame: pd.DataFrame) -> None:
         self.run(f"DELETE FROM {table}")
         self.append(table, frame)
+
+    def signed(self, table: str, frame: pd.DataFrame) -> pd.DataFrame:
+        """Whole rows of a table as its cells, with their checksum."""
+        cells, kinds = _cells(frame), self.columns(table)
+        as_read = cells.astype({name: float for name in cells if kinds[name] in ("INTEGER", "REAL")})
+        return cells.assign(**{CRC: checksums(as_read)})
+
+    def columns(self, table: str) -> dict[str, str]:
+        """Their declared types, by name. There are none if there is no such table."""
+        return {row["name"]: row["type"] for row in self.run("SELECT * FROM pragma_table_info(?)", table)}
+
+    def make_room(self, table: str, frame: pd.DataFrame) -> None:
+        """Give a table, new or not, whichever of the frame's columns it lacks."""
+        self.run(f"CREATE TABLE IF NOT EXISTS {table} ({CRC} INTEGER)")
+        kinds = {"floating": "REAL", "integer": "INTEGER", "boolean": "INTEGER", "empty": ""}
+        for name in frame.columns.difference(list(self.columns(table)), sort=False):
+            kind = kinds.get(pd.api.types.infer_dtype(frame[name]), "TEXT")
+            self.run(f'ALTER TABLE {table} ADD COLUMN "{name}" {kind}')
 
     def get_metadata(self, key: str, default: Any = None) -> Any:
         text = self.value("SELECT json FROM remembered WHERE key = ?", key)
@@ -91,16 +158,23 @@ class Database:
 
     def set_metadata(self, key: str, value: Any) -> None:
         if self.get_metadata(key) != value:
-            self.run("REPLACE INTO remembered VALUES (?, ?)", key, json.dumps(value))
+            self.insert("remembered", key=key, json=json.dumps(value))
+
+    def check(self, table: str) -> None:
+        for _ in self._pieces(f'SELECT * FROM "{table}"'):
+            pass
+
+    def damage(self, cause: object) -> DataError:
+        return DataError(f"{self.path or 'the database'} is damaged or unreadable ({cause}); restore a backup")
 
     @property
     def changes(self) -> int:
-        """Rows written since it was read."""
+        """Rows written in this transaction."""
         return self._connection.total_changes
 
     @property
     def next_night(self) -> int:
-        return self.value("SELECT count(*) + 1 FROM nights")
+        return self.value("SELECT coalesce(max(night), 0) + 1 FROM nights")
 
     @property
     def as_of(self) -> str | None:
@@ -120,10 +194,29 @@ class Database:
         self, command: str, outcome: str, reason: str, seconds: float, notices: Sequence[str] = (), **moved: Any
     ) -> None:
         """Log a night. `moved` gives its `as_of`, `version` and `forecasts` where it changed them."""
-        row = {"as_of": self.as_of, "version": self.version, "forecasts": 0} | moved
+        row = {"night": self.next_night, "as_of": self.as_of, "version": self.version, "forecasts": 0} | moved
         row |= {"command": command, "outcome": outcome, "reason": _encodable(reason), "notices": json.dumps(notices)}
-        row |= {"finished": f"{dt.datetime.now(dt.UTC):%Y-%m-%dT%H:%M:%S}", "seconds": round(seconds, 2)}
-        self.run(_insertion("nights", list(row)), *row.values())
+        self.insert("nights", **row, finished=f"{clock.now():%Y-%m-%dT%H:%M:%S}", seconds=round(seconds, 2))
+
+    def _checked(self, rows: list[tuple[Any, ...]], names: list[str]) -> pd.DataFrame:
+        frame = pd.DataFrame.from_records(rows, columns=names)
+        if CRC in frame and not np.array_equal(frame.pop(CRC), checksums(frame)):
+            raise self.damage("a row does not match its checksum")
+        return frame
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            name = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")  # text that cannot be decoded has none
+            if name.startswith(_UNWRITABLE):
+                raise OSError(str(error)) from None
+            if name.startswith("SQLITE_BUSY"):
+                raise StoreBusyError(f"another program is writing to {self.path}; close it, and try again") from None
+            if name.startswith(_CORRUPT) and not isinstance(error, sqlite3.ProgrammingError):
+                raise self.damage(error) from None
+            raise
 
 
 def packed(frame: pd.DataFrame) -> bytes:
@@ -134,20 +227,15 @@ def unpacked(contents: bytes, **options: Any) -> pd.DataFrame:
     return pd.read_parquet(io.BytesIO(contents), **options)
 
 
-def _insertion(table: str, columns: list[str]) -> str:
-    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-
-
-def _cells(column: pd.Series) -> list[Any]:
-    values = column.dt.strftime("%Y-%m-%d") if column.dtype.kind == "M" else column
-    return values.astype(object).where(column.notna(), None).tolist()
+def _cells(frame: pd.DataFrame) -> pd.DataFrame:
+    """With days as text."""
+    days = {}
+    for name in frame.select_dtypes("datetime"):
+        codes, distinct = pd.factorize(frame[name])
+        days[name] = distinct.strftime("%Y-%m-%d").array.take(codes, allow_fill=True)
+    return frame.assign(**days)
 
 
 def _encodable(text: str) -> str:
     """A message may quote a file name that is not UTF-8."""
     return text.encode(errors="replace").decode()
-
-
-def _checksum(contents: bytes) -> bytes:
-    view = memoryview(contents)
-    return zlib.crc32(view[_CHECKSUM.stop :], zlib.crc32(view[: _CHECKSUM.start])).to_bytes(4)

@@ -3,49 +3,54 @@
 import datetime as dt
 import logging
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError, suggestion
+from regimecl.io.shell import command_line
 from regimecl.market.findings import Reading, shortened
-from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, default_lead
-from regimecl.market.series import DateRange, PriceSeries, frame_of, histories_in
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, NEVER, default_lead
+from regimecl.market.series import DateRange, PriceSeries, histories_in
+from regimecl.market.sessions import usual_week
 from regimecl.readers.loading import SAMPLE
 from regimecl.readers.sources import inspect_sequel
 from regimecl.readers.yahoo import PREFIX
 from regimecl.settings import Settings
+from regimecl.store.archive import stored_prices
 from regimecl.store.database import Database
+from regimecl.store.events import Event, listed_days
 from regimecl.store.metadata import changed_settings
-from regimecl.store.reconcile import SAME_RETURN, compare
+from regimecl.store.reconcile import SAME_RETURN, Comparison, compare
 
 log = logging.getLogger(__name__)
 
 _FEWEST_FOR_A_FROZEN_FEED = 3
 _FEWEST_FOR_A_WRONG_FILE = 20
-_MOST_DATES = 20
-
-
-class Event(NamedTuple):
-    kind: str
-    asset: str
-    message: str
-    start: np.datetime64 | None = None
-    end: np.datetime64 | None = None
+_WEEKS, _JUDGED = np.timedelta64(56, "D"), np.timedelta64(750, "D")
 
 
 class Intake:
-    """Raises unless every asset is sound or set aside."""
+    """Raises unless every asset is sound or set aside. It reads only as far back in the store as the sources reach."""
 
-    def __init__(self, db: Database, held: pd.DataFrame | None, sources: Sequence[Any], settings: Settings) -> None:
+    def __init__(self, db: Database, sources: Sequence[Any], settings: Settings) -> None:
         self.settings, self.events = settings, list[Event]()
         self._known = {row["asset"]: row for row in db.run("SELECT * FROM assets ORDER BY rowid")}
-        self._held = {} if held is None else _by_asset(held)
-        reading = inspect_sequel(list(sources), settings, self._held)
+        self._last = {
+            asset: np.datetime64(row["last_price"]) for asset, row in self._known.items() if row["last_price"]
+        }
+        self._recent: dict[str, PriceSeries] | None = None
+        reading = inspect_sequel(list(sources), settings, partial(self._with_ranges, db))
         self._fresh = _by_asset(reading.prices)
+        reach = {
+            asset: min(own.days[0], self._last[asset]) for asset, own in self._fresh.items() if asset in self._last
+        }
+        # A few weeks more, to learn each asset's week from a feed of two days.
+        self._held = _by_asset(stored_prices(db, since={asset: day - _WEEKS for asset, day in reach.items()}))
         self._source_of = {asset: origin.source for origin in reading.origins for asset in origin.assets}
-        self._patches: dict[str, PriceSeries] = {}
+        self._changes: dict[str, Comparison] = {}
         self._faults: dict[str, RegimeclError] = {}
         self._aside = set(settings.store.set_aside)
         for asset, fresh in self._fresh.items():
@@ -56,16 +61,32 @@ class Intake:
         self.lead = self._sound_lead(reading)
         self._note_findings(db, reading)
         self.assets = self._roll_call()
-        shrunk = [own for name, own in self._fresh.items() if own.stamps[-1] < self._held.get(name, own).stamps[-1]]
+        shrunk = [own for name, own in self._fresh.items() if own.days[-1] < self._last.get(name, own.days[-1])]
         for line in shortened(f"{own.asset}: its source now ends on {own.day(-1)}, before the store" for own in shrunk):
             log.warning(line)
-        self.bars = frame_of(list(self._patches.values()))
+        self.changes = list(self._changes.values())
+
+    @property
+    def earliest(self) -> np.datetime64:
+        """The first day that tonight's prices add or change."""
+        return min(min([change.patch.days[0], *change.withdrawn[:1]]) for change in self.changes if change.patch)
+
+    def _with_ranges(self, db: Database, asset: str) -> PriceSeries | None:
+        """The bars that an asset's new ranges are judged with. Evidence against them may lie far back."""
+        if asset not in self._last:
+            return None
+        if self._recent is None:
+            self._recent = _by_asset(stored_prices(db, since={name: day - _JUDGED for name, day in self._last.items()}))
+        recent = self._recent[asset]
+        return (
+            _by_asset(stored_prices(db, since={asset: ""}))[asset] if np.isnan(recent.bars[1, -20:]).all() else recent
+        )
 
     def _compare(self, asset: str, fresh: PriceSeries) -> None:
         held, data = self._held.get(asset), self.settings.data
         if held is None:
-            self._patches[asset] = fresh
-            if self._held:
+            self._changes[asset] = Comparison(fresh)
+            if self._last:
                 message = f"joins, with prices from {fresh.day(0)}; its forecasts start with the next new day"
                 self.events.append(Event("joined", asset, message, fresh.days[0], fresh.days[-1]))
             return
@@ -84,21 +105,27 @@ class Intake:
                 f"{asset}: {len(found.revised)} of {found.compared} walked days differ, from {found.revised[0]}, like "
                 "another series under the same name; check the source, or raise store.revision_limit to take it"
             )
+        if found.planted and asset not in self.settings.store.accept:
+            day, move = found.planted
+            self._faults[asset] = DataError(
+                f"{asset}, {day}: the source now has a move of {move:+.0%} there, as if it had lost a split "
+                f"or gained a bad print; mend the source, or if the move is real give --accept {command_line(asset)}"
+            )
         if found.patch:
-            self._patches[asset] = found.patch
+            self._changes[asset] = found
         for kind, days, what in (
             ("revision", found.revised, "the source revised {}; the new prices count from now on"),
             ("filled", found.filled, "the source filled in {}"),
         ):
             if len(days):
-                message = f"{what.format(_listed(days))}, and no published forecast changes"
+                message = f"{what.format(listed_days(days))}, and no published forecast changes"
                 self.events.append(Event(kind, asset, message, days[0], days[-1]))
 
     def _find_faults(self, reading: Reading) -> None:
         advancing = {
             asset: self._fresh[asset]
-            for asset, patch in self._patches.items()
-            if asset not in self._held or patch.stamps[-1] > self._held[asset].stamps[-1]
+            for asset in self._changes
+            if asset not in self._last or self._fresh[asset].days[-1] > self._last[asset]
         }
         newest = max((history.days[-1] for history in self._fresh.values()), default=None)
         current = {asset: own for asset, own in advancing.items() if own.days[-1] + LONGEST_HOLIDAY_DAYS >= newest}
@@ -139,60 +166,67 @@ class Intake:
         for asset in sorted(self._aside - set(names)):
             raise SettingsError(f"store.set_aside: there is no asset {asset!r}; {suggestion(asset, names)}")
         self._aside |= skipped
-        self._patches = {asset: patch for asset, patch in self._patches.items() if asset not in self._aside}
+        self._changes = {asset: change for asset, change in self._changes.items() if asset not in self._aside}
         self.events = [event for event in self.events if event.asset not in self._aside]
 
     def _sound_lead(self, reading: Reading) -> str:
         if not self._source_of:
             reading.accepted()
         lead = self.settings.lead or (default_lead(reading.prices) if self._fresh else next(iter(self._source_of)))
-        if self._held and lead not in self._fresh and lead not in self._aside:
+        if self._last and lead not in self._fresh and lead not in self._aside:
             raise DataError(
                 f"the sources lack {lead}, which regimes are read from; give all of the store's sources, or give "
                 f"--set-aside {lead} to go on in the present regime"
             )
-        if not self._held and lead in self._aside:
+        if not self._last and lead in self._aside:
             raise DataError(f"{lead} would lead the store but is set aside; mend it, or name another with --lead")
         return lead
 
     def _note_findings(self, db: Database, reading: Reading) -> None:
         """Each of the reader's remarks once, and none on the sample, whose few oddities are real."""
-        told = {(row["asset"], row["message"]) for row in db.run("SELECT * FROM events WHERE kind = 'data'")}
         remarks = [("", notice) for notice in reading.notices]
         remarks += [
             (finding.asset, str(finding).removeprefix(finding.asset).lstrip(",: "))
             for finding in reading.findings
             if self._source_of.get(finding.asset) != SAMPLE and finding.asset not in self.settings.store.set_aside
         ]
-        self.events += [Event("data", *remark) for remark in remarks if remark not in told]
+        told = "SELECT 1 FROM events WHERE asset = ? AND message = ?"
+        self.events += [Event("data", *remark) for remark in remarks if not db.value(told, *remark)]
 
     def _roll_call(self) -> pd.DataFrame:
         """Every asset with its state. A new one takes its place in the source's order, as it would in a backtest."""
         names, place = list(self._known), 0
         for asset in self._source_of:
-            if asset not in names and (asset in self._patches or asset in self._aside):
+            if asset not in names and (asset in self._changes or asset in self._aside):
                 names.insert(place, asset)
             place = names.index(asset) + 1 if asset in names else place
-        histories = self._held | self._patches
-        market_days: dict[str | None, np.datetime64] = {}
-        for history in sorted(histories.values(), key=lambda history: history.stamps[-1]):
-            market_days[history.market] = history.days[-1]
-        rows = []
+        last = self._last | {asset: self._fresh[asset].days[-1] for asset in self._changes}
+        markets = {asset: own.market for asset, own in self._fresh.items()}
+        markets |= {asset: self._known[asset]["market"] for asset in self._last}
+        market_days = {markets[asset]: day for asset, day in sorted(last.items(), key=lambda pair: pair[1])}
+        newest, rows = max(last.values(), default=NEVER), []
         for asset in names:
-            own, known = histories.get(asset), self._known.get(asset)
-            if own is None or asset in self._aside:
+            day, known = last.get(asset), self._known.get(asset)
+            if day is None or asset in self._aside:
                 state = "set-aside"
-            elif asset not in self._fresh or own.days[-1] + LONGEST_HOLIDAY_DAYS < max(market_days.values()):
+            elif asset not in self._fresh or day + LONGEST_HOLIDAY_DAYS < newest:
                 state = "stopped"
             else:
-                state = "behind" if own.days[-1] < market_days[own.market] else "active"
+                state = "behind" if day < market_days[markets[asset]] else "active"
             before = known["state"] if known else "active"
             if state != before and {state, before} != {"active", "behind"}:
                 cause = f" ({self._faults[asset]})" if asset in self._faults else ""
                 self.events.append(Event(state, asset, f"is now {state}, and was {before}{cause}"))
             source = self._source_of.get(asset) or (known and known["source"])
-            rows.append((asset, own and own.market, source, state, own and str(own.day(-1))))
-        return pd.DataFrame(rows, columns=["asset", "market", "source", "state", "last_price"])
+            week = self._week(asset) if asset in self._changes else known and known["week"]
+            rows.append(
+                (asset, None if day is None else markets[asset], source, state, None if day is None else str(day), week)
+            )
+        return pd.DataFrame(rows, columns=["asset", "market", "source", "state", "last_price", "week"], dtype=object)
+
+    def _week(self, asset: str) -> int:
+        days = [history.days[-40:] for history in (self._fresh[asset], self._held.get(asset)) if history]
+        return int(usual_week(np.unique(np.concatenate(days)))[-1])
 
 
 def outside_patch(name: str, held: pd.Series | None, fresh: pd.Series) -> tuple[pd.Series, list[Event]]:
@@ -203,18 +237,13 @@ def outside_patch(name: str, held: pd.Series | None, fresh: pd.Series) -> tuple[
     before = held.reindex(fresh.index)
     differs = ~np.isclose(fresh, before, rtol=SAME_RETURN, atol=0)
     revised = fresh.index[differs & before.notna()].to_numpy().astype("datetime64[D]")
-    message = f"the source revised {_listed(revised)}; the new values count from now on"
+    message = f"the source revised {listed_days(revised)}; the new values count from now on"
     events = [Event("revision", f"outside.{name}", message, revised[0], revised[-1])] if len(revised) else []
     return fresh[np.logical_or.accumulate(differs)], events
 
 
 def _by_asset(prices: pd.DataFrame) -> dict[str, PriceSeries]:
     return {history.asset: history for history in histories_in(prices, DateRange())}
-
-
-def _listed(days: np.ndarray) -> str:
-    more = f" and {len(days) - _MOST_DATES} more days up to {days[-1]}" if len(days) > _MOST_DATES else ""
-    return ", ".join(map(str, days[:_MOST_DATES])) + more
 
 
 def _repeats_close(history: PriceSeries) -> bool:

@@ -17,7 +17,7 @@ from regimecl.store.database import Database
 
 log = logging.getLogger(__name__)
 
-_ONE_CALL: dict[str, Any] = {"start": True, "until": True, "scheduler": True, "store": {"alert_command"}}
+_ONE_CALL: dict[str, Any] = {"start": True, "until": True, "scheduler": True, "store": {"alert_command", "accept"}}
 """Never stored. Among other things, nothing in a store can then run a program."""
 _FREE: tuple[str, ...] = ("data", "store", "portfolio", "validation", "scenarios", "federated", "tune", "pretrain")
 _FREE += ("tuned_until", "asset_classes")
@@ -73,6 +73,17 @@ def changed_settings(change: str) -> SettingsError:
     )
 
 
+def begin(db: Database, sources: Sequence[Any], given: Settings) -> None:
+    """A store knows its first call from the start, so a bare call goes on with it if it was cut short."""
+    db.set_metadata("first call", given.model_dump(mode="json", exclude_unset=True, exclude=_ONE_CALL))
+    sources_tonight(db, sources or [SAMPLE])
+
+
+def with_first_call(db: Database, given: Settings) -> Settings:
+    first = {} if db.next_night > 1 else db.get_metadata("first call", {})
+    return load_settings(merged(first, given.model_dump(mode="json", exclude_unset=True))) if first else given
+
+
 def save_settings(db: Database, settings: Settings) -> None:
     """Defaults are stored too, so that those of a later release change nothing."""
     db.set_metadata("settings", settings.model_dump(mode="json", exclude=_ONE_CALL))
@@ -87,9 +98,10 @@ def sources_tonight(db: Database, given: Sequence[Any]) -> list[Any]:
     """The sources of this call, which the store then remembers, or else those that it remembers."""
     sources = [one for item in given for one in (item if isinstance(item, list | tuple) else [item])]
     if not sources:
-        sources = db.get_metadata("sources", [SAMPLE])
+        sources = db.get_metadata("sources")
         if not sources:
-            raise SettingsError("this store was last fed from memory, so it has no source to read again; give one")
+            cause = "was last fed from memory" if sources == [] else "was never told its sources"
+            raise SettingsError(f"this store {cause}, so it has no source to read again; give one")
     named = all(isinstance(source, str | os.PathLike) for source in sources)
     sources = [anchored(os.fspath(one)) if isinstance(one, str | os.PathLike) else one for one in sources]
     db.set_metadata("sources", sources if named else [])

@@ -4,18 +4,25 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from regimecl.market.checks import runs
 from regimecl.market.series import PriceSeries
 
 SAME_RETURN = 1e-4
-"""Two log returns agree up to this, plus what the rounding of their prices explains."""
+"""Two log returns agree up to this, plus what the rounding of restated prices explains."""
+SMALLEST_SPLIT = np.log(1.2)
+"""A little under a split of five for four."""
 
 _NO_DAYS = np.empty(0, "datetime64[D]")
+_NEARBY = 21
 
 
 @dataclass(frozen=True)
 class Comparison:
     patch: PriceSeries | None = None
-    """Bars in the store's unit, which replace all that it holds from their first day on."""
+    """The bars that are new or changed, in the store's unit."""
+    withdrawn: np.ndarray = field(default_factory=_NO_DAYS.copy)
+    rescaled: list[tuple[np.datetime64, np.datetime64, float]] = field(default_factory=list)
+    """Spans of days whose returns stay, each with the factor by which a revision before it moves its bars."""
     revised: np.ndarray = field(default_factory=_NO_DAYS.copy)
     """Walked days whose return or range differs, or that are gone."""
     filled: np.ndarray = field(default_factory=_NO_DAYS.copy)
@@ -23,6 +30,8 @@ class Comparison:
     compared: int = 0
     disputed: int = 0
     """How many of the revised days differ in more than their range."""
+    planted: tuple[np.datetime64, float] | None = None
+    """A walked day that now has a jump the size of a split, which it did not have, and its simple return."""
 
 
 def compare(held: PriceSeries, fresh: PriceSeries) -> Comparison | None:
@@ -35,18 +44,52 @@ def compare(held: PriceSeries, fresh: PriceSeries) -> Comparison | None:
     shared, old, new = np.intersect1d(held.days, fresh.days, assume_unique=True, return_indices=True)
     if not len(shared):
         return None
+    held, fresh, old, new = held.take(slice(old[0], None)), fresh.take(slice(new[0], None)), old - old[0], new - new[0]
     moved, reshaped = (_changed_levels if held.is_level else _changed_prices)(held, old, fresh, new)
-    gone = np.setdiff1d(held.days[old[0] :], shared)
-    revised = np.union1d(shared[moved | reshaped], gone)
-    filled = np.setdiff1d(fresh.days[new[0] : new[-1]], shared)
+    gone, filled = np.setdiff1d(held.days, shared, True), np.setdiff1d(fresh.days[: new[-1]], shared, True)
+    # The day after a hole is written again too, as its return now starts from another close.
+    after_a_hole = np.append(False, (np.diff(old) > 1) | (np.diff(new) > 1))
+    changed = np.ones(len(fresh.stamps), bool)
+    changed[new] = moved | reshaped | after_a_hole
+    patch, rescaled = _joined(held, fresh, changed)
+    return Comparison(
+        patch=replace(patch, market=held.market) if changed.any() else None,
+        withdrawn=gone,
+        rescaled=rescaled,
+        revised=np.union1d(shared[moved | reshaped], gone),
+        filled=filled,
+        compared=len(held.stamps),
+        disputed=int(moved.sum()) + len(gone),
+        planted=_planted(held, fresh.take(slice(new[-1] + 1))) if changed[: new[-1] + 1].any() else None,
+    )
 
-    disputed = int(moved.sum()) + len(gone)
-    changed = np.union1d(revised, filled)
-    anchor = max(np.searchsorted(shared, changed[0]) - 1, 0) if len(changed) else len(shared) - 1
-    patch = fresh.take(slice(new[anchor] + (not len(changed)), None))
-    unit = 1 if held.is_level else held.close[old[anchor]] / fresh.close[new[anchor]]
-    patch = replace(patch, bars=patch.bars * unit, market=held.market)
-    return Comparison(patch if len(patch.stamps) else None, revised, filled, len(held.stamps) - old[0], disputed)
+
+def _joined(
+    held: PriceSeries, fresh: PriceSeries, changed: np.ndarray
+) -> tuple[PriceSeries, list[tuple[np.datetime64, np.datetime64, float]]]:
+    """Each run of changed days goes on from the close before it, and the unchanged days after it from its last."""
+    if held.is_level:
+        return fresh.take(changed), []
+    days, (starts, lengths) = fresh.days, runs(changed)
+    closes = held.close[np.minimum(np.searchsorted(held.days, days), len(held.close) - 1)]
+    units, factor, rescaled = np.ones(len(days)), 1.0, []
+    for start, stop, following in zip(starts, starts + lengths, [*starts[1:], len(days)], strict=False):
+        before = max(start - 1, 0)
+        units[start:stop] = unit = closes[before] * factor / fresh.close[before]
+        if stop < following:
+            factor = fresh.close[stop - 1] * unit / closes[stop - 1]
+            factor = 1.0 if abs(factor - 1) < 1e-12 else factor
+            rescaled += [(days[stop], days[following - 1], factor)] if factor != 1 else []
+    return replace(fresh, bars=fresh.bars * units).take(changed), rescaled
+
+
+def _planted(held: PriceSeries, fresh: PriceSeries) -> tuple[np.datetime64, float] | None:
+    if held.is_level or len(held.stamps) < 2:
+        return None
+    now, then = fresh.moves, held.moves[np.searchsorted(held.days, fresh.days[1:]) - 1]
+    if not (jumps := (np.abs(now - then) > SMALLEST_SPLIT) & (np.abs(now) > np.abs(then) + SMALLEST_SPLIT / 2)).any():
+        return None
+    return fresh.days[1:][jumps][0], float(np.expm1(now[jumps][0]))
 
 
 def _changed_prices(
@@ -54,12 +97,24 @@ def _changed_prices(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per shared day, whether its return differs, and whether its range does."""
     before, after = np.log(held.bars[1:, old]), np.log(fresh.bars[1:, new])
-    # Twice the source's rounding, as the store may hold an earlier edition's in another unit.
-    rounding = _rounding(held.close)[old] + 2 * _rounding(fresh.close)[new]
-    moved = np.abs(np.diff(after[2] - before[2])) > SAME_RETURN + rounding[1:] + rounding[:-1]
-    ranges = before[:2] - before[2], after[:2] - after[2]
-    reshaped = ~np.isclose(*ranges, rtol=0, atol=SAME_RETURN + 2 * rounding, equal_nan=True).all(axis=0)
-    return np.append(False, moved), reshaped
+    units, ranges = after[2] - before[2], (before[:2] - before[2], after[:2] - after[2])
+    rounding = np.zeros(len(old))
+    if (restated := _restated(units)).any():
+        # Twice the source's rounding, as the store may hold an earlier edition's in another unit.
+        rounding = restated * (_rounding(held.close)[old] + 2 * _rounding(fresh.close)[new])
+    moved = np.abs(np.diff(units)) > SAME_RETURN + rounding[1:] + rounding[:-1]
+    same = (np.abs(ranges[0] - ranges[1]) <= SAME_RETURN + 2 * rounding) | np.isnan(ranges).all(axis=0)
+    return np.append(False, moved), ~same.all(axis=0)
+
+
+def _restated(units: np.ndarray) -> np.ndarray:
+    """Where the source was rescaled and rounded again. Among days that agree exactly, no difference is rounding."""
+    same_unit = np.mean(units == 0) >= 0.5
+    differs = units != 0 if same_unit else np.abs(np.diff(units, prepend=units[0])) > 1e-9
+    reach = np.arange(len(units))[:, None] + [-(_NEARBY // 2), _NEARBY // 2 + 1]
+    first, last = reach.clip(0, len(units)).T
+    counts = np.append(0, differs.cumsum())
+    return counts[last] - counts[first] > np.maximum(2, (last - first) / 4)
 
 
 def _changed_levels(

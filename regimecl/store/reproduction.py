@@ -32,11 +32,12 @@ class Reproduction:
     def nights(self, last: int = archive.LATEST) -> Iterator[tuple[int, Walk, pd.DataFrame]]:
         """Each night that walked, with its walk and the champion's forecasts."""
         db, serving = self.db, None
+        db.complete(db)
         walked = {row[0] for row in db.run("SELECT DISTINCT night FROM bars")}
         for row in db.run("SELECT * FROM nights WHERE as_of NOTNULL AND night <= ? ORDER BY night", last):
             night = row["night"]
             if self.state is None or night in walked:
-                panel = Panel.of(archive.stored_prices(self.folder, db, night))
+                panel = Panel.of(archive.stored_prices(db, night))
                 walk = Walk(self.settings, panel, self.state, archive.stored_outside(db, night), self._blueprint)
                 newest = db.value("SELECT count(*) FROM versions WHERE night < ?", night)
                 advance = versions.advance(walk, serving, newest, self._wanted)
@@ -106,7 +107,7 @@ def roll_back(folder: StoreFolder, db: Database, to: int | None) -> None:
     reason = f"rebuilt version {target} from the stored prices"
     if target != serving:
         reason = f"rolled back from version {serving} to {target}, which forecasts from the next new day on"
-    db.run("INSERT INTO events (night, kind, asset, message) VALUES (?, 'rollback', '', ?)", db.next_night, reason)
+    db.insert("events", night=db.next_night, kind="rollback", asset="", message=reason)
     db.close_night("rollback", "unchanged", reason, time.monotonic() - began, version=target)
     folder.commit(db)
 

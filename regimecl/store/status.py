@@ -2,14 +2,18 @@
 
 import datetime as dt
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 from regimecl.errors import DataError
 from regimecl.settings import NO_BASE
+from regimecl.store import clock
 from regimecl.store.database import Database
-from regimecl.store.folder import BASE, STATE, StoreFolder
+from regimecl.store.folder import StoreFolder
+from regimecl.store.release_1 import FIRST
+from regimecl.wording import listed
 
 NOTHING_NEW = "there is no new day after {}"
+BOOK_FAULT = "book fault"
 
 _ASSET_NOTICES = {
     "set-aside": "is set aside, so it gets no new forecast (--set-aside none takes it back)",
@@ -18,41 +22,88 @@ _ASSET_NOTICES = {
 }
 
 
+class LastRun(NamedTuple):
+    """The last `retrain` that has ended, however it did."""
+
+    outcome: str
+    reason: str
+    time: dt.datetime | None
+    success: dt.datetime | None
+    notices: list[str]
+    running: bool = False
+
+
 def status_of(folder: StoreFolder) -> dict[str, Any]:
     db = folder.read()
-    damaged = [name for prefix in (STATE, "versions/", BASE) for name in folder.damaged(db, prefix)]
+    damaged = folder.damaged(db)
     if damaged and folder.read().next_night != db.next_night:  # a night ended meanwhile, and pruned them
         return status_of(folder)
-    if db.next_night == 1:
+    for table in ("remembered", "assets"):
+        db.check(table)
+    run, settings = last_run(folder, db), db.get_metadata("settings", {})
+    if run.time is None:
         raise DataError(f"no night of the store {folder.path} has ended yet; run `regimecl retrain`")
-    last = db.run("SELECT * FROM nights ORDER BY night DESC LIMIT 1")[0]
-    outcome, reason, last_run = last["outcome"], last["reason"], _time(last["finished"])
-    notices = json.loads(last["notices"]) + db.get_metadata("challenger notices", [])
-    notices += db.get_metadata("gate notices", [])
-    if (checked := folder.last_check()) and outcome != "failed":
-        notices += [reason] if outcome == "rejected" else []
-        outcome, reason = "unchanged", NOTHING_NEW.format(db.as_of)
-        last_run = dt.datetime.fromtimestamp(checked, dt.UTC)
-    assets = [dict(row) for row in db.run("SELECT * FROM assets ORDER BY rowid")]
-    settings = db.get_metadata("settings", {})
-    notices += [f"{name} is damaged or missing; `regimecl rollback` recovers" for name in damaged]
+    stale, overdue = is_stale(db, run), overdue_assets(db, run)
+    query = "SELECT asset, market, source, state, last_price, last_forecast FROM assets ORDER BY rowid"
+    assets = [
+        dict(row) | {"stale": stale or row["state"] != "active" or row["asset"] in overdue} for row in db.run(query)
+    ]
+    notices = [*run.notices, *_standing_notices(db, overdue), *map(_damage_notice, damaged)]
     return {
         "as_of": db.as_of,
         "version": db.version,
-        "outcome": outcome,
-        "reason": reason,
-        "stale": is_stale(db),
-        "last_run": f"{last_run:%Y-%m-%dT%H:%M:%SZ}",
-        "night": last["night"],
+        "outcome": run.outcome,
+        "reason": run.reason,
+        "stale": stale or bool(overdue),
+        "last_run": _text(run.time),
+        "last_success": run.success and _text(run.success),
+        "running": run.running,
+        "night": db.next_night - 1,
         "champion": settings.get("methods", [None])[0],
         "lead": settings.get("lead"),
         "base": settings.get("base", NO_BASE) if settings else None,
         "regime": db.value("SELECT state FROM regimes ORDER BY rowid DESC"),
         "sources": db.get_metadata("sources", []),
         "assets": assets,
+        "suspect": db.get_metadata("suspects") or {},
         "damaged": damaged,
-        "notices": notices + asset_notices(assets, settings.get("lead")),
+        "notices": list(dict.fromkeys(notices + asset_notices(assets, settings.get("lead")))),
     }
+
+
+def last_run(folder: StoreFolder, db: Database) -> LastRun:
+    run, unended = _last_logged(folder, db), folder.runs.unended()
+    if unended is None or db.value("SELECT 1 FROM nights WHERE night >= ? AND command = 'retrain'", unended.night):
+        return run
+    held = None if unended.failure else folder.is_held()
+    if held or folder.runs.unended() != unended:
+        return run._replace(running=bool(held))
+    cut_short = f"the run that began at {_text(unended.started)} " + (
+        "was killed" if held is False else "has not ended"
+    )
+    return LastRun("failed", unended.failure or f"{cut_short}, and published nothing", unended.started, run.success, [])
+
+
+def is_stale(db: Database, run: LastRun) -> bool:
+    """Whether the last run failed, or nothing has been published for `store.stale_after_days`."""
+    published = _last_published(db)
+    if published is None or run.outcome == "failed":
+        return True
+    return (clock.now() - published) / dt.timedelta(days=1) > db.get_metadata("settings")["store"]["stale_after_days"]
+
+
+def overdue_assets(db: Database, run: LastRun) -> list[str]:
+    """Those whose forecast is of a session that is over. A run that found no price after it met a holiday."""
+    published = _last_published(db)
+    if not (published and db.as_of and clock.is_live(db.as_of, published)):
+        return []
+    closes, overdue, now = db.get_metadata("settings")["store"].get("closes", {}), [], clock.now()
+    for row in db.run("SELECT * FROM assets WHERE state = 'active' AND last_forecast NOTNULL ORDER BY rowid"):
+        close = clock.next_close(row["last_forecast"], row["week"], row["market"], closes)
+        while row["week"] != clock.EVERY_DAY and run.success and run.success > close:
+            close = clock.next_close(str((close - clock.MARGIN).date()), row["week"], row["market"], closes)
+        overdue += [row["asset"]] * (now > close + clock.MARGIN)
+    return overdue
 
 
 def asset_notices(assets: list[dict[str, Any]], lead: str | None) -> list[str]:
@@ -64,14 +115,46 @@ def asset_notices(assets: list[dict[str, Any]], lead: str | None) -> list[str]:
     ]
 
 
-def is_stale(db: Database) -> bool:
-    """Whether the last night failed, or nothing has been published for `store.stale_after_days`."""
-    published = db.value("SELECT max(finished) FROM nights WHERE forecasts")
-    if published is None or db.failed:
-        return True
-    allowed = db.get_metadata("settings")["store"]["stale_after_days"]
-    return (dt.datetime.now(dt.UTC) - _time(published)) / dt.timedelta(days=1) > allowed
+def _last_logged(folder: StoreFolder, db: Database) -> LastRun:
+    """A rollback is the last word on what serves, but does not make good a night that failed."""
+    nights = "SELECT * FROM nights WHERE command = 'retrain' {} ORDER BY night DESC LIMIT 1"
+    if not (found := db.run(nights.format(""))):
+        return LastRun("failed", "", None, None, [])
+    (night,), good = found, db.run(nights.format("AND outcome != 'failed'"))
+    success = _time(good[0]["finished"]) if good else None
+    run = LastRun(night["outcome"], night["reason"], _time(night["finished"]), success, json.loads(night["notices"]))
+    rollback = db.value("SELECT reason FROM nights WHERE night > ? ORDER BY night DESC", night["night"])
+    if run.outcome == "failed":
+        return run._replace(notices=run.notices + [rollback] * bool(rollback))
+    if (checked := folder.runs.last_check()) and checked >= _time(night["finished"]):
+        notices = run.notices + [run.reason] * (run.outcome == "rejected")
+        run = LastRun("unchanged", NOTHING_NEW.format(db.as_of), checked, checked, notices)
+    return run._replace(outcome="unchanged", reason=rollback) if rollback else run
+
+
+def _standing_notices(db: Database, overdue: list[str]) -> list[str]:
+    notices = db.get_metadata("challenger notices", []) + db.get_metadata("gate notices", [])
+    notices += filter(None, [db.get_metadata(BOOK_FAULT)])
+    suspects = db.get_metadata("suspects") or {}
+    notices += [
+        f"the forecast of {asset} is suspect, as it rests on a jump on {day}" for asset, day in suspects.items()
+    ]
+    return notices + [f"the session that was last forecast for {listed(overdue, 12)} is over"] * bool(overdue)
+
+
+def _damage_notice(name: str) -> str:
+    fix = "restore it from any backup" if name.startswith(FIRST) else "`regimecl rollback` recovers"
+    return f"{name} is damaged or missing; {fix}"
+
+
+def _last_published(db: Database) -> dt.datetime | None:
+    finished = db.value("SELECT finished FROM nights WHERE forecasts ORDER BY night DESC")
+    return finished and _time(finished)
 
 
 def _time(text: str) -> dt.datetime:
     return dt.datetime.fromisoformat(text).replace(tzinfo=dt.UTC)
+
+
+def _text(time: dt.datetime) -> str:
+    return f"{time:%Y-%m-%dT%H:%M:%SZ}"

@@ -1,35 +1,30 @@
 """A store: the nightly job, and all that can be read from it."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from regimecl.errors import DataError, RegimeclError, SettingsError
+from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike
 from regimecl.portfolio.published import PublishedBook, PublishedForecasts
 from regimecl.progress import Progress, silent
-from regimecl.settings import Config, Settings, load_settings
+from regimecl.settings import Config, Settings
 from regimecl.settings.dates import DateLike, last_day
-from regimecl.store import archive, ledger
-from regimecl.store.alerts import alert, records
-from regimecl.store.database import Database, packed, unpacked
-from regimecl.store.folder import StoreFolder
-from regimecl.store.metadata import stored_settings, with_repairs
-from regimecl.store.status import asset_notices, is_stale, status_of
-
-log = logging.getLogger(__name__)
-
-REJECTED_EXIT_CODE = 4
+from regimecl.store import archive, extras, ledger
+from regimecl.store.database import Database, unpacked
+from regimecl.store.folder import StoreFolder, version_path
+from regimecl.store.metadata import stored_settings
+from regimecl.store.status import is_stale, last_run, overdue_assets, status_of
 
 
 class Store(PublishedForecasts):
     """A folder that a scheduler advances each night. The first `retrain` creates it.
 
-    Each reading call sees the last night that was committed, takes no lock, writes nothing and does not import torch.
+    Each reading call sees the last night that was committed, never waits for one, and does not import torch.
 
     Args:
         path: The store's folder.
@@ -37,6 +32,7 @@ class Store(PublishedForecasts):
 
     def __init__(self, path: PathLike) -> None:
         self._folder = StoreFolder(path)
+        self._tonight: Database | None = None
 
     def __repr__(self) -> str:
         return f"<Store {self.path}>"
@@ -62,6 +58,8 @@ class Store(PublishedForecasts):
         repair: str | Sequence[str] | None = None,
         config: Config = None,
         progress: Progress | None = None,
+        existing: bool = False,
+        accept: str | Sequence[str] | None = None,
     ) -> dict[str, Any]:
         """Walk the new days up to `until`, inclusive, publish their forecasts, and return `status()`.
 
@@ -79,33 +77,39 @@ class Store(PublishedForecasts):
             repair: Adds to the remembered repairs. An empty list ends them all.
             config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
             progress: Called with a stage's name and the fraction of it that is done.
+            existing: Whether to refuse to create a store, as a scheduled job should.
+            accept: Assets whose revision is taken although it plants a jump the size of a split.
 
         Returns:
             The status. If the gate refused an update, its `outcome` is `rejected`, and the forecasts are still
             published. Other trouble raises, and publishes nothing.
         """
-        from regimecl.store.night import Night
+        from regimecl.store.job import Job
 
-        aside = None if set_aside is None else {"set_aside": set_aside}
-        given = load_settings(config, until=until, methods=methods, lead=lead, seed=seed, base=base, store=aside)
-        try:
-            with self._folder.held(create=True):
-                night = Night(self._folder, progress or silent)
-                night.run(sources, given if repair is None else with_repairs(night.db, given, repair))
-                status = self.status() | night.result
-        except Exception as error:
-            code = error.exit_code if isinstance(error, RegimeclError) else 1
-            self._alert(given, ["failed"], code, {"outcome": "failed", "reason": str(error)})
-            raise
-        for notice in asset_notices([row for row in status["assets"] if row["state"] == "set-aside"], status["lead"]):
-            log.warning(notice)
-        of_book = self._publish_portfolio()
-        rejected, breached = status["outcome"] == "rejected", len(night.breaches) or of_book
-        causes = {"rejected": rejected, "breach": breached, "dropped": night.dropped, "stale": status["stale"]}
-        if alerts := [name for name, found in causes.items() if found]:
-            details = status | {"breaches": records(night.breaches), "book_breaches": of_book, "dropped": night.dropped}
-            self._alert(given, alerts, REJECTED_EXIT_CODE if rejected else 0, details)
-        return status
+        named: dict[str, Any] = {"until": until, "methods": methods, "lead": lead, "seed": seed, "base": base}
+        named["store"] = {"set_aside": set_aside, "accept": accept}
+        job = Job(self._folder, self._inside, sources, config, named, repair)
+        return job.run(existing, progress or silent)
+
+    def verify(self) -> list[str]:
+        """Check every file, and every row of the database. It only reads, so a night may be running.
+
+        Returns:
+            A line for each thing that is damaged, and none for a sound store.
+        """
+        from regimecl.store.upkeep import damage
+
+        return damage(self._folder)
+
+    def backup(self, folder: PathLike) -> None:
+        """Copy the store as its last night left it, and verify the copy. A night may be running.
+
+        Args:
+            folder: A new or empty folder. It appears whole or not at all, and is a store like this one.
+        """
+        from regimecl.store.upkeep import back_up
+
+        back_up(self._folder, folder)
 
     def rollback(self, to: int | None = None) -> dict[str, Any]:
         """Serve an earlier version from the next new day on, and return `status()`. The undone updates are skipped.
@@ -122,8 +126,10 @@ class Store(PublishedForecasts):
         with self._folder.held():
             from regimecl.store.reproduction import roll_back
 
-            roll_back(self._folder, self._database(), to)
-            return self.status()
+            self._database()
+            with closing(self._folder.write()) as db:
+                roll_back(self._folder, db, to)
+        return self.status()
 
     def status(self) -> dict[str, Any]:
         """`as_of`, `version`, `outcome`, `reason`, `stale`, `notices` and more, as plain JSON data."""
@@ -132,7 +138,9 @@ class Store(PublishedForecasts):
     def forecast(self) -> pd.DataFrame:
         """Each asset's latest rows of the ledger, the champion's and GJR-FHS's, with a column `stale`."""
         db = self._database()
-        return ledger.latest(db, is_stale(db))
+        run, rows = last_run(self._folder, db), ledger.latest(db)
+        inactive = db.frame("SELECT asset FROM assets WHERE state != 'active'")["asset"]
+        return rows.assign(stale=rows["asset"].isin([*inactive, *overdue_assets(db, run)]) | is_stale(db, run))
 
     def ledger(self, *, model: str | None = None, asset: str | None = None, horizon: int | None = None) -> pd.DataFrame:
         """Every forecast, with `realised_return` (a log return) and `breach` (of `var_99`) once they are known.
@@ -146,14 +154,13 @@ class Store(PublishedForecasts):
             A row per model, asset, date and horizon. Figures are fractions over the horizon, and VaR and ES are
             positive losses.
         """
-        return ledger.read_ledger(self._folder, self._database(), model=model, asset=asset, horizon=horizon)
+        return ledger.read_ledger(self._database(), model=model, asset=asset, horizon=horizon)
 
     def changes(self) -> pd.DataFrame:
         """Why each asset's 99% VaR moved since its last session, as `Run.changes` gives it."""
         from regimecl.backtesting.changes import explained
 
-        recent = self.ledger(model=self.settings.methods[0]).groupby(["asset", "horizon"]).tail(2)
-        return explained(self._attribution(), recent)
+        return explained(self._attribution(), ledger.latest(self._database(), sessions=2))
 
     def prices(self, night: int | None = None) -> pd.DataFrame:
         """The prices that were walked, as they stand or stood on a night. Each asset keeps the unit it came in.
@@ -164,7 +171,7 @@ class Store(PublishedForecasts):
         Returns:
             The columns of `read_prices`.
         """
-        return archive.stored_prices(self._folder, self._database(), archive.LATEST if night is None else int(night))
+        return archive.stored_prices(self._database(), archive.LATEST if night is None else int(night))
 
     def reproduce(self, until: DateLike = None) -> pd.DataFrame:
         """The forecasts up to `until`, computed again from the stored data, settings and events alone.
@@ -178,6 +185,7 @@ class Store(PublishedForecasts):
         from regimecl.store.reproduction import reproduce
 
         db, last = self._database(), str(last_day(until) or "9999-12-31")
+        db.complete(db)
         night = db.value("SELECT max(night) FROM ledger WHERE date <= ?", last)
         rows = reproduce(self._folder, db, night or db.value("SELECT min(night) FROM ledger"))
         return rows[rows["date"] <= last].reset_index(drop=True)
@@ -193,17 +201,19 @@ class Store(PublishedForecasts):
     def versions(self) -> pd.DataFrame:
         """A row per version: its origin, its gate figures, its `state` and whether its files are `stored`."""
         db = self._database()
-        rows = db.frame("""
-            SELECT versions.*, reason, gate, kept, worst_crisis, worst_ratio,
-                'versions/' || version || '/model.json' IN (SELECT path FROM files) AS stored
-            FROM versions JOIN updates USING (version, date) ORDER BY version
-        """)
+        rulings = db.frame("SELECT * FROM updates")[
+            ["version", "date", "reason", "gate", "kept", "worst_crisis", "worst_ratio"]
+        ]
+        rows = db.frame("SELECT * FROM versions").merge(rulings)
+        rows["stored"] = (
+            rows["version"].map(version_path).add("model.json").isin(db.frame("SELECT * FROM files")["path"])
+        )
         parents = dict(map(tuple, db.run("SELECT version, parent FROM versions")))
         states, ancestor = {db.version: "serving"}, db.version
         while ancestor := parents[ancestor]:
             states[ancestor] = "superseded"
         rows["state"] = rows["version"].map(states).fillna("undone")
-        return rows.drop(columns="exemplars").astype({"stored": bool})
+        return rows.drop(columns="exemplars")
 
     def updates(self) -> pd.DataFrame:
         """Every training, refused ones too: a run's table of that name, with `night` and the `version` after it."""
@@ -219,11 +229,11 @@ class Store(PublishedForecasts):
             A row per asset and day that is held, with its `crisis` and `role`.
         """
         db = self._database()
-        query = "SELECT parquet FROM versions JOIN exemplars ON key = versions.exemplars WHERE version = ?"
-        table = db.value(query, str(db.version if version is None else version))
-        if table is None:
+        query = "SELECT exemplars.* FROM versions JOIN exemplars ON key = versions.exemplars WHERE version = ?"
+        found = db.frame(query, str(db.version if version is None else version))
+        if found.empty:
             raise SettingsError(f"there is no version {version}; versions() lists them")
-        return unpacked(table)
+        return unpacked(found["parquet"][0])
 
     def regimes(self) -> pd.DataFrame:
         """The lead asset's regimes, as `detect_regimes` gives them."""
@@ -235,66 +245,38 @@ class Store(PublishedForecasts):
 
     def extras(self, history: bool = False) -> dict[str, pd.DataFrame]:
         """Tables published beside the forecasts, such as portfolio risk: the latest of each, or all, with `as_of`."""
-        latest = "SELECT name, max(as_of) AS as_of, parquet FROM extras GROUP BY 1"
-        found: dict[str, list[pd.DataFrame]] = {}
-        for row in self._database().run("SELECT * FROM extras" if history else latest):
-            found.setdefault(row["name"], []).append(unpacked(row["parquet"]).assign(as_of=pd.Timestamp(row["as_of"])))
-        return {name: pd.concat(tables, ignore_index=True) for name, tables in found.items()}
+        return extras.read(self._database(), history)
 
     def add_extras(self, make: Callable[["Store"], Mapping[str, pd.DataFrame]]) -> None:
         """Publish the tables that `make` derives from the store, once per `as_of`. No night can come between."""
         with self._folder.held():
-            db = self._database()
-            if not db.run("SELECT 1 FROM extras WHERE as_of = ?", db.as_of):
-                for name, table in make(self).items():
-                    db.run("INSERT INTO extras VALUES (?, ?, ?)", name, db.as_of, packed(table))
-                self._folder.commit(db)
+            as_of = self._database().as_of
+            with closing(self._folder.write()) as db:
+                if as_of and not db.run("SELECT 1 FROM extras WHERE as_of = ?", as_of):
+                    extras.publish(db, as_of, make(self))
+                    self._folder.commit(db)
 
-    def _publish_portfolio(self) -> list[dict[str, Any]]:
-        """Gives the book's new breaches. The forecasts are out by now, so a fault in the weights is only a notice."""
-        breaches = []
-
-        def tables(store: Store) -> dict[str, pd.DataFrame]:
-            from regimecl.store.book import assess  # slow to import, and most calls only read
-
-            book = assess(store)
-            breaches.extend(book.breaches.to_dict("records"))
-            for notice in book.notices:
-                log.warning(notice)
-            return book.tables
-
-        try:
-            if self.settings.portfolio.weights is not None:
-                self.add_extras(tables)
-        except RegimeclError as error:
-            log.warning(f"portfolio risk was not published: {error}")
-        return breaches
+    def _inside(self, night: Database) -> "Store":
+        """This store as a night sees it before its commit."""
+        store = Store(self.path)
+        store._tonight = night
+        return store
 
     def _attribution(self) -> pd.DataFrame:
-        from regimecl.backtesting.tables import typed
-
-        db = self._database()
-        kept = db.value("SELECT count(*) FROM sqlite_master WHERE name = 'changes'")
-        return typed("attribution", db.frame("SELECT * FROM changes") if kept else None)
+        causes = dict.fromkeys(("season", "market", "own", "retraining"), float)
+        return self._database().frame("SELECT * FROM attribution").astype(causes)
 
     def _volatilities(self, model: str, horizons: Sequence[int]) -> pd.DataFrame:
-        return ledger.volatilities(self._folder, self._database(), model, horizons)
+        return ledger.volatilities(self._database(), model, horizons)
 
     def _book_on(self, day: np.datetime64) -> PublishedBook | None:
-        query = """
-            SELECT parquet FROM extras WHERE name = ?
-            AND as_of = (SELECT max(as_of) FROM extras WHERE name = 'portfolio_positions' AND as_of <= ?)
-        """
         db = self._database()
-        about, positions = (db.value(query, f"portfolio_{name}", str(day)) for name in ("risk", "positions"))
-        return PublishedBook(unpacked(about).iloc[0], unpacked(positions)) if positions else None
+        about, positions = (extras.last_up_to(db, f"portfolio_{name}", str(day)) for name in ("risk", "positions"))
+        return None if about is None or positions is None else PublishedBook(about.iloc[0], positions)
 
     def _database(self) -> Database:
-        db = self._folder.read()
-        if db.as_of is None:
+        db = self._tonight or self._folder.read()
+        if db.as_of is None and not self._tonight:
             cause = db.value("SELECT reason FROM nights ORDER BY night DESC") or "its first night has not ended"
             raise DataError(f"the store {self.path} has published nothing yet, so run `regimecl retrain`: {cause}")
         return db
-
-    def _alert(self, given: Settings, alerts: list[str], exit_code: int, details: dict[str, Any]) -> None:
-        alert(given.store, {"store": str(self.path), "alerts": alerts, "exit_code": exit_code} | details)

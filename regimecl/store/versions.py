@@ -154,16 +154,6 @@ def save_version(folder: StoreFolder, db: Database, version: int, learner: Mappi
     folder.register(db, version_path(version))
 
 
-def prune(db: Database, keep: int) -> None:
-    """Forget the files of all but the versions that served last. They are deleted after the commit."""
-    query = """
-        SELECT version FROM versions WHERE 'versions/' || version || '/model.json' IN (SELECT path FROM files)
-        ORDER BY (SELECT max(night) FROM nights WHERE nights.version = versions.version) DESC, version DESC
-    """
-    for row in db.run(query)[keep:]:
-        db.run("DELETE FROM files WHERE path LIKE ?", f"{version_path(row['version'])}%")
-
-
 def _exemplars(state: ModelState, holder: Learner) -> pd.DataFrame:
     then = copy.copy(state)
     then.learners = dict.fromkeys(state.learners, holder)

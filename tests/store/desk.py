@@ -1,6 +1,8 @@
 """A small store and the price file that feeds it."""
 
 import hashlib
+import sqlite3
+from contextlib import closing
 
 import pandas as pd
 
@@ -35,6 +37,11 @@ class Desk:
     def published(self):
         """The ledger, less what depends on the clock."""
         return self.store.ledger().drop(columns="published_at")
+
+    def query(self, query):
+        """As any other program would."""
+        with closing(sqlite3.connect(self.path / "store.sqlite", isolation_level=None)) as database:
+            return database.execute(query).fetchall()
 
     def files(self):
         files = (file for file in self.path.rglob("*") if file.is_file())

@@ -28,6 +28,14 @@ def test_the_ledger_file_reads_back_exactly(july, cli, tmp_path):
     assert cli("ledger", "--store", july.path, "--out", july.path / "store.sqlite").code == 2
 
 
+@pytest.mark.parametrize(("name", "read"), [("ledger.parquet", pd.read_parquet), ("ledger.XLSX", pd.read_excel)])
+def test_the_ledger_file_has_the_format_that_its_name_says(july, cli, tmp_path, name, read):
+    assert cli("ledger", "--store", july.path, "--out", tmp_path / name).code == 0
+    columns = [*KEYS, *FIGURES]
+    pd.testing.assert_frame_equal(read(tmp_path / name)[columns], july.store.ledger()[columns], check_dtype=False)
+    assert "cannot be written as .json" in cli("ledger", "--store", july.path, "--out", tmp_path / "ledger.json").err
+
+
 def test_status(july, cli):
     status = json.loads(cli("status", "--store", july.path, "--json").out)
     assert status == july.store.status()
@@ -94,7 +102,7 @@ def test_a_breach_is_alerted_once(desk, pager):
         desk.night(day, prices, config=pager.config)
     [alert] = pager.alerts()
     [breach] = alert["breaches"]
-    assert (alert["alerts"], alert["exit_code"], alert["as_of"]) == (["breach"], 0, "2009-06-12")
+    assert (alert["alerts"], alert["exit_code"], alert["as_of"]) == (["breach", "suspect"], 0, "2009-06-12")
     assert (breach["asset"], breach["date"], breach["horizon"]) == ("KO", "2009-06-11", 1)
     assert breach["realised_return"] == pytest.approx(np.log(prices["KO"]).diff()["2009-06-12"])
 
@@ -114,6 +122,18 @@ def test_failures_are_alerted_even_when_the_store_cannot_be_read(desk, pager):
     first, second = pager.alerts()
     assert (first["alerts"], first["exit_code"], first["store"]) == (["failed"], 3, str(desk.path))
     assert "absent.csv" in first["reason"] and "store.sqlite is damaged" in second["reason"]
+
+
+def test_a_fault_in_the_settings_or_the_book_is_alerted_and_stays_in_status(desk, pager):
+    with pytest.raises(rcl.SettingsError):
+        desk.night("2009-06-11", config=pager.config | {"risk": {"horizon": 5}})
+    desk.night("2009-06-11", config=pager.config | {"portfolio": {"weights": {"JMP": 1}}})
+    assert [alert["alerts"] for alert in pager.alerts()] == [["failed"], ["book"]]
+    assert "portfolio risk was not published" in desk.store.status()["notices"][0]
+    assert not any(
+        "was not" in line for line in desk.night("2009-06-11", config={"portfolio": {"weights": {"JPM": 1}}})["notices"]
+    )
+    assert desk.query("SELECT as_of, var_99 > 0 FROM portfolio_risk") == [("2009-06-11", 1)]
 
 
 def test_a_store_never_holds_a_command(desk, pager):

@@ -130,7 +130,7 @@ def test_a_changed_range_or_a_withdrawn_day_is_a_revision():
     spread = pd.Series(0.01, close.index).mask(close.index == "2008-10-10", 0.05)
     assert compare(history(close, 0.01), history(close, spread)).revised.astype(str).tolist() == ["2008-10-10"]
     found = compare(history(close), history(close.drop("2008-10-10")))
-    assert (found.revised.astype(str).tolist(), str(found.patch.day(0))) == (["2008-10-10"], "2008-10-09")
+    assert found.revised.astype(str).tolist() == found.withdrawn.astype(str).tolist() == ["2008-10-10"]
 
 
 def test_a_revision_is_reported_once_and_rewrites_nothing(desk, july):
@@ -217,10 +217,60 @@ def test_the_lead_can_be_set_aside(desk):
     assert status["as_of"] == "2009-07-02" and "the regime cannot change" in status["notices"][-1]
 
 
-def test_a_suspect_new_bar_is_published_with_a_notice_given_once(desk):
+def test_a_suspect_new_bar_is_published_and_marked_until_it_is_mended(desk):
     split = changed("KO", slice("2009-06-11", None), PRICES["KO"]["2009-06-11":] / 2)
     assert "KO: 2009-06-11: the close moves by" in desk.night("2009-06-11", split)["notices"][0]
-    assert desk.night("2009-06-12", split)["notices"] == []
+    status = desk.night("2009-06-12", split)
+    assert status["suspect"] == {"KO": "2009-06-11"} and len(status["notices"]) == 1
+    assert desk.store.forecast().groupby("asset")["suspect"].all().to_dict() == {
+        "JPM": False,
+        "KO": True,
+        "SP500": False,
+    }
+    assert desk.night("2009-06-15")["suspect"] == {} and not desk.store.forecast()["suspect"].any()
+    assert desk.store.ledger().query("suspect")["date"].dt.day.unique().tolist() == [11, 12]
+
+
+def test_a_split_that_the_source_lists_is_no_suspect(desk):
+    rows = PRICES[:"2009-06-11"].stack().rename("close").rename_axis(["date", "asset"]).reset_index().assign(splits=0)
+    rows.loc[rows.index[-1], ["close", "splits"]] = rows["close"].iloc[-1] / 4, 4
+    status = desk.store.retrain(rows)
+    assert status["suspect"] == {} and desk.store.prices()["close"].iloc[-1] == pytest.approx(
+        PRICES["KO"]["2009-06-11"]
+    )
+
+
+@pytest.mark.parametrize("split", [4, 1.25, 0.1])
+def test_a_revision_that_plants_a_split_is_refused_until_it_is_accepted(desk, cli, split):
+    unadjusted = changed("KO", slice(None, "2009-06-04"), PRICES["KO"][:"2009-06-04"] * split)
+    call, before = ("retrain", desk.feed("2009-06-11", unadjusted), "--store", desk.path), desk.published()
+    refused = cli(*call)
+    assert refused.code == 3 and "KO, 2009-06-05" in refused.err and "--accept KO" in refused.err
+    pd.testing.assert_frame_equal(desk.published(), before)
+    assert cli(*call, "--accept", "KO").code == 0 and desk.store.settings.store.accept == ()
+    assert desk.night("2009-06-12")["outcome"] == "published"  # taking the jump out again needs no leave
+
+
+@pytest.mark.parametrize("days", [3, 30, 500])
+def test_a_correction_of_two_cents_is_no_rounding(days):
+    held = (PRICES["KO"] / 55).round(2)[-days:]
+    held.iloc[-2] = 0.28
+    corrected = held.mask(held.index == held.index[-2], 0.30)
+    assert compare(history(held), history(corrected)).revised.tolist() == list(held.index[-2:].date)
+
+
+def test_a_revision_stores_what_changed_and_every_night_reads_back(desk):
+    editions = [PRICES, changed("JPM", slice(None, "2007-03-01"), PRICES["JPM"][:"2007-03-01"] * 0.98)]
+    editions.append(editions[1].mask(editions[1] == editions[1].loc["2008-01-15"], np.nan) * 3)
+    editions.append(editions[1].mask(editions[1] == editions[1].loc["2008-05-15"], editions[1] * 1.03))
+    for edition in editions[1:]:
+        desk.night(FIRST_NIGHT, edition)
+    for night, edition in enumerate(editions, start=1):
+        stored = desk.store.prices(night).pivot(index="date", columns="asset", values="close")[list(PRICES)]
+        wanted = (edition / edition.iloc[0] * PRICES.iloc[0])[:FIRST_NIGHT].dropna(how="all")
+        np.testing.assert_allclose(stored, wanted, rtol=1e-12)
+    assert desk.query("SELECT count(*) FROM bars WHERE night = 2") == [(1,)]
+    assert desk.query("SELECT count(*) < 60 FROM bars WHERE night > 2") == [(1,)]
 
 
 def test_a_bar_that_comes_after_a_later_training_is_named_as_skipped(desk):

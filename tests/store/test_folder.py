@@ -1,14 +1,14 @@
 import json
-import shutil
 import sqlite3
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import regimecl as rcl
 from regimecl.store.folder import FORMAT_VERSION, StoreFolder
-from tests.store.desk import flip_a_byte
+from tests.store.desk import FIRST_NIGHT, flip_a_byte
 
 COMMANDS = (["retrain"], ["rollback"], ["status"], ["forecast"], ["ledger", "--out", "ledger.csv"])
 HARMS = {"flipped": flip_a_byte, "emptied": lambda file: file.write_bytes(b""), "deleted": lambda file: file.unlink()}
@@ -55,16 +55,53 @@ def test_no_damaged_file_gives_a_wrong_figure_or_a_crash(first_night, copy_of_fi
             pd.testing.assert_frame_equal(found, expected)
 
 
-@pytest.mark.parametrize("harm", HARMS)
-def test_the_spare_replaces_a_damaged_database(desk, first_night, cli, harm):
+@pytest.mark.parametrize("harm", ["emptied", "deleted"])
+def test_a_lost_database_stops_every_command(desk, cli, harm):
     HARMS[harm](desk.path / "store.sqlite")
     before = desk.files()
-    for command in COMMANDS:
+    for command in (*COMMANDS, ["verify"], ["backup", "--out", "copy"]):
         result = cli(*command, "--store", desk.path)
-        assert result.code == 3 and "copy spare.sqlite" in result.err
+        assert result.code == 3 and "store.sqlite is damaged" in result.err and "restore a backup" in result.err
     assert desk.files() == before
-    shutil.copyfile(desk.path / "spare.sqlite", desk.path / "store.sqlite")
-    pd.testing.assert_frame_equal(desk.store.ledger(), first_night.store.ledger())
+
+
+@pytest.mark.parametrize(
+    ("edit", "named"),
+    [
+        ("UPDATE bars SET close = close * 1.0000001 WHERE date = '2008-01-15' AND asset = 'KO'", "bars"),
+        ("UPDATE ledger SET realised_return = 0 WHERE realised_return ISNULL", "ledger"),
+        ("UPDATE updates SET gate = 'passes' WHERE rowid = 3", "updates"),
+        ("UPDATE nights SET as_of = '2009-06-11'", "nights"),
+    ],
+)
+def test_verify_names_what_is_damaged(desk, cli, edit, named):
+    assert cli("verify", "--store", desk.path).code == 0
+    desk.query(edit)
+    flip_a_byte(version := next(desk.path.glob("versions/*/arrays.safetensors")))
+    result = cli("verify", "--store", desk.path)
+    assert result.code == 3 and f"a row of {named} does" in result.err and f"{version.parent.name}/arrays" in result.err
+    assert cli("backup", "--store", desk.path, "--out", "copy").code == 3 and not Path("copy").exists()
+
+
+def test_a_backup_and_a_client_see_the_last_night_while_the_next_is_written(desk, july, cli, monkeypatch):
+    before, commit = desk.published(), StoreFolder.commit
+
+    def meanwhile(folder, db):
+        assert desk.query("SELECT count(*) FROM ledger") == [(len(before),)]
+        assert desk.store.status()["running"] and desk.store.status()["outcome"] == "published"
+        desk.store.backup("copy")
+        commit(folder, db)
+
+    with closing(sqlite3.connect(desk.path / "store.sqlite")) as client, monkeypatch.context() as patched:
+        slow_query = client.execute("SELECT * FROM ledger")
+        patched.setattr(StoreFolder, "commit", meanwhile)
+        desk.night("2009-07-02")
+        assert len(slow_query.fetchall()) == len(before)
+    copy = rcl.Store("copy")
+    assert copy.status()["as_of"] == FIRST_NIGHT
+    copy.retrain(desk.file)
+    pd.testing.assert_frame_equal(copy.ledger().drop(columns="published_at"), july.published())
+    assert cli("backup", "--store", desk.path, "--out", "copy").code == 2
 
 
 def test_a_held_store_refuses_writers_and_serves_readers(desk, cli):
@@ -73,10 +110,11 @@ def test_a_held_store_refuses_writers_and_serves_readers(desk, cli):
     assert desk.store.status()["outcome"] == "published"
 
 
-def test_the_database_is_plain_sqlite(july):
-    with closing(sqlite3.connect(f"{(july.path / 'store.sqlite').as_uri()}?mode=ro", uri=True)) as database:
+def test_the_database_is_plain_sqlite_and_holds_the_whole_ledger(trained):
+    with closing(sqlite3.connect(f"{(trained.path / 'store.sqlite').as_uri()}?mode=ro", uri=True)) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        assert database.execute("SELECT max(date) FROM ledger").fetchall() == [("2009-07-02",)]
+        rows = pd.read_sql("SELECT * FROM ledger WHERE model = 'gjr-fhs' AND asset = 'KO' AND horizon = 1", database)
+    assert rows["var_99"].tolist() == trained.store.ledger(model="gjr-fhs", asset="KO", horizon=1)["var_99"].tolist()
 
 
 def test_files_of_the_users_own_survive_tidying(desk):

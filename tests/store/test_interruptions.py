@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import pytest
 import tomli_w
 
 import regimecl as rcl
+from tests.fixtures import make_wider as made
 from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, Desk
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")]
@@ -39,15 +41,15 @@ def victim():
 def served(desk):
     """All that a reader gets, less times and the numbers of nights, which a logged failure shifts."""
     status = desk.store.status()
-    assert status["damaged"] == []
+    assert desk.store.verify() == []
     tables = desk.store.ledger(), desk.store.prices(), desk.store.versions().drop(columns="stored")
     texts = [table.drop(columns=["published_at", "night"], errors="ignore") for table in tables]
     return status["as_of"], status["version"], *(int(pd.util.hash_pandas_object(text).sum()) for text in texts)
 
 
 def layout(desk):
-    """The files, whatever night numbered the state."""
-    return sorted(name if not name.startswith("state/") else Path(name).name for name in desk.files())
+    """The files, whatever night numbered them."""
+    return sorted(Path(name).name if name.startswith(("state/", "base/")) else name for name in desk.files())
 
 
 @pytest.fixture
@@ -66,6 +68,8 @@ def survives(victim, copy_of_first_night, tmp_path):
         code = victim(desk, *call, **harm)
         left = served(desk)
         assert left in (before, after), harm
+        if left == before and (desk.path / "running").read_bytes().strip():
+            assert desk.store.status()["outcome"] == "failed", harm
         desk.store.retrain(call[1], config=config)
         assert (served(desk), layout(desk)) == (after, layout(whole)), harm
         return code, left == after
@@ -111,12 +115,36 @@ def test_the_first_night_killed_before_every_other_change_on_disk(victim, tmp_pa
         code = victim(desk, *call, kill_at=2 * point)
         with suppress(rcl.DataError):
             assert served(desk) == served(whole)
-        desk.store.retrain(call[1], config=config)
+        desk.store.retrain(*[call[1]] * (not (desk.path / "store.json").exists()), config=config)
         assert (served(desk), layout(desk)) == (served(whole), layout(whole)), point
         return code, True
 
     results = until_unharmed(attempt)
     assert len(results) > 25
+
+
+@pytest.mark.parametrize("harm", ["kill_at", "full_from"])
+def test_a_migration_cut_short_before_each_change_on_disk(victim, tmp_path, harm):
+    def of_release_1(name):
+        desk = Desk(tmp_path / name)
+        shutil.copytree(Path(__file__).parents[1] / "fixtures/1.0.0/wider/store", desk.path)
+        return desk
+
+    whole, feed = of_release_1("whole"), tmp_path / "revised.csv"
+    made.REVISED[: made.LATER].to_csv(feed)
+    before = served(whole)
+    assert victim(whole, "retrain", feed) == 0
+    after = served(whole)
+
+    def attempt(point):
+        desk = of_release_1(str(point))
+        code = victim(desk, "retrain", feed, **{harm: point})
+        assert served(desk) in (before, after), point
+        desk.store.retrain(feed)
+        assert (served(desk), layout(desk)) == (after, layout(whole)), point
+        return code, True
+
+    assert len(until_unharmed(attempt)) > 15
 
 
 def test_a_rollback_killed_before_each_change_on_disk(victim, copy_of_first_night):
@@ -143,9 +171,8 @@ def test_of_two_jobs_one_exits_6_and_readers_see_whole_nights(desk, july):
     """The first job is stopped while it holds the store, and then watched until it ends."""
     before, after = (each.published() for each in (desk, july))
     command = [sys.executable, "-m", "regimecl", "retrain", desk.feed("2009-07-02"), "--store", desk.path]
-    (desk.path / "spare.sqlite").unlink()  # a job's first act under the lock is to put it back
     with subprocess.Popen(command) as first:
-        while not (desk.path / "spare.sqlite").exists():
+        while not (desk.path / "running").read_bytes().strip():
             assert first.poll() is None
             time.sleep(0.01)
         first.send_signal(signal.SIGSTOP)

@@ -14,6 +14,7 @@ from regimecl.continual import learner
 from regimecl.continual.gate import Gate, GateDecision
 from regimecl.market.series import prices_hash
 from regimecl.settings import Settings
+from regimecl.store import clock
 from regimecl.store.folder import StoreFolder
 from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, SETTINGS, Desk, assert_same_forecasts
 
@@ -78,10 +79,9 @@ def test_forecasts_gain_their_outcome_when_it_closes(first_night, july):
 
 
 def test_the_database_itself_refuses_to_rewrite_the_ledger(july):
-    db = StoreFolder(july.path).read()
     for statement in ("DELETE FROM ledger", "UPDATE ledger SET var_99 = 1", "UPDATE ledger SET realised_return = 0"):
         with pytest.raises(sqlite3.IntegrityError, match="append-only"):
-            db.run(statement)
+            july.query(statement)
 
 
 def test_a_version_records_its_origin_and_each_forecast_its_version(july):
@@ -112,12 +112,9 @@ def test_a_plain_copy_is_not_taken_for_a_later_check(july, tmp_path):
     assert rcl.Store(tmp_path / "copy").status()["outcome"] == "published"
 
 
-def test_a_forecast_that_is_never_renewed_goes_stale(desk):
-    folder = StoreFolder(desk.path)
+def test_a_forecast_that_is_never_renewed_goes_stale(desk, monkeypatch):
     for days, stale in ((4, False), (6, True)):
-        db = folder.read()
-        db.run("UPDATE nights SET finished = ?", f"{dt.datetime.now(dt.UTC) - dt.timedelta(days):%Y-%m-%dT%H:%M:%S}")
-        folder.commit(db)
+        monkeypatch.setattr(clock, "now", lambda days=days: dt.datetime.now(dt.UTC) + dt.timedelta(days))
         assert desk.store.status()["stale"] is stale
         assert (desk.store.forecast()["stale"] == stale).all()
 
@@ -194,7 +191,7 @@ def test_every_default_is_stored(first_night):
         return {key: keys(value) for key, value in table.items()} if isinstance(table, dict) else None
 
     expected = Settings().model_dump(exclude={"start": True, "until": True, "scheduler": True})
-    del expected["store"]["alert_command"]
+    del expected["store"]["alert_command"], expected["store"]["accept"]
     assert keys(StoreFolder(first_night.path).read().get_metadata("settings")) == keys(expected)
 
 

@@ -65,8 +65,8 @@ def test_pruned_versions_can_be_reproduced_and_restored(trained):
 
 def test_a_version_is_never_rebuilt_with_other_weights(desk):
     folder = StoreFolder(desk.path)
-    db = folder.read()
-    db.run("UPDATE versions SET weights_hash = 'of another release'")
+    db = folder.write()
+    db.replace("versions", db.frame("SELECT * FROM versions").assign(weights_hash="of another release"))
     folder.commit(db)
     with pytest.raises(rcl.DataError, match="cannot be rebuilt exactly"):
         desk.store.rollback(to=1)

@@ -15,10 +15,12 @@ import threading
 import arch.univariate  # noqa: F401
 
 import regimecl.store.night
-import regimecl.store.reproduction  # noqa: F401
+import regimecl.store.reproduction
+import regimecl.store.walking  # noqa: F401
 from regimecl.cli.app import main
+from regimecl.store.database import Database
 
-CHANGES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.utime", "shutil.rmtree")
+CHANGES = ("commit", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.utime", "shutil.rmtree")
 
 
 def die():
@@ -37,6 +39,12 @@ def before_change(number, store, act, onward=False):
             if place == number or (onward and place > number):
                 act(event, arguments)
 
+    def before_commit(db, commit=Database.commit):
+        hook("commit", [store])
+        commit(db)
+        hook("commit", [store])
+
+    Database.commit = before_commit  # SQLite writes in C, which no audit sees
     sys.addaudithook(hook)
 
 

@@ -1,0 +1,96 @@
+"""One call of `retrain`: whether a store may be made, its night and its book, and the alert after them."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from regimecl.errors import RegimeclError, SettingsError
+from regimecl.portfolio.published import PublishedForecasts
+from regimecl.progress import Progress
+from regimecl.settings import Config, Settings, load_settings
+from regimecl.store import extras, metadata
+from regimecl.store.alerts import alert, records
+from regimecl.store.database import Database
+from regimecl.store.folder import StoreFolder
+from regimecl.store.night import Night
+from regimecl.store.status import BOOK_FAULT, asset_notices, status_of
+
+log = logging.getLogger(__name__)
+
+REJECTED_EXIT_CODE = 4
+
+
+@dataclass
+class Job:
+    folder: StoreFolder
+    inside: Callable[[Database], PublishedForecasts]
+    """The store as a night sees it before its commit."""
+    sources: Sequence[Any]
+    config: Config
+    named: Mapping[str, Any]
+    """The settings that beat `config`. Both are loaded inside the night, so that a fault in them is its failure."""
+    repair: str | Sequence[str] | None
+    _book_breaches: list[dict[str, Any]] = field(default_factory=list)
+    _book_fault: str | None = None
+
+    def run(self, existing: bool, progress: Progress) -> dict[str, Any]:
+        try:
+            with self.folder.held(self._first_call(existing) if self.folder.is_vacant() else None):
+                night = Night(self.folder, self._publish_book, progress)
+                night.run(self.sources, self._settings)
+                status = status_of(self.folder) | night.result
+        except Exception as error:
+            code = error.exit_code if isinstance(error, RegimeclError) else 1
+            self._alert(["failed"], code, {"outcome": "failed", "reason": str(error)})
+            raise
+        for notice in asset_notices([row for row in status["assets"] if row["state"] == "set-aside"], status["lead"]):
+            log.warning(notice)
+        rejected = status["outcome"] == "rejected"
+        causes = {"rejected": rejected, "breach": len(night.breaches) or self._book_breaches, "dropped": night.dropped}
+        causes |= {"stale": status["stale"], "suspect": night.suspect, "book": self._book_fault}
+        if alerts := [name for name, found in causes.items() if found]:
+            breaches = {"breaches": records(night.breaches), "book_breaches": self._book_breaches}
+            self._alert(alerts, REJECTED_EXIT_CODE * rejected, status | breaches | {"dropped": night.dropped})
+        return status
+
+    def _settings(self, db: Database) -> Settings:
+        given = load_settings(self.config, **self.named)
+        given = given if self.sources else metadata.with_first_call(db, given)
+        return given if self.repair is None else metadata.with_repairs(db, given, self.repair)
+
+    def _first_call(self, existing: bool) -> Callable[[Database], None]:
+        """What a new store is told before anything else. Raises if none should be made."""
+        path, begun = self.folder.path, self.folder.was_begun()
+        if existing or (begun and not self.sources):
+            cause = "its first call was cut short" if begun else "check the path"
+            raise SettingsError(f"there is no store at {path} ({cause}); `regimecl retrain SOURCE...` makes one")
+        given = load_settings(load_settings(self.config, **self.named), data={"repair": self.repair})
+        if not self.sources:
+            log.warning(
+                f"NO SOURCE WAS GIVEN, so {path} becomes a new store of the bundled SAMPLE, which is for tests and "
+                "examples only; a scheduled job should pass --existing"
+            )
+        return partial(metadata.begin, sources=self.sources, given=given)
+
+    def _publish_book(self, db: Database, as_of: str) -> None:
+        """Once per `as_of`. A fault in the book never holds the forecasts back."""
+        wanted = metadata.stored_settings(db).portfolio.weights is not None
+        if wanted and not db.run("SELECT 1 FROM extras WHERE name = 'portfolio_risk' AND as_of = ?", as_of):
+            from regimecl.store.book import assess  # slow to import
+
+            try:
+                book = assess(self.inside(db))
+            except RegimeclError as error:
+                self._book_fault = f"portfolio risk was not published: {error}"
+                log.warning(self._book_fault)
+            else:
+                extras.publish(db, as_of, book.tables)
+                self._book_breaches = book.breaches.to_dict("records")
+                for notice in book.notices:
+                    log.warning(notice)
+        db.set_metadata(BOOK_FAULT, self._book_fault)
+
+    def _alert(self, alerts: list[str], exit_code: int, details: dict[str, Any]) -> None:
+        alert(self.config, {"store": str(self.folder.path), "alerts": alerts, "exit_code": exit_code} | details)

@@ -1,0 +1,74 @@
+"""Finding damage, and making a copy against it. Both only read the store, and may run beside a night."""
+
+import json
+import shutil
+from pathlib import Path
+
+from regimecl.errors import DataError, SettingsError
+from regimecl.io.atomic import PathLike
+from regimecl.store.database import Database
+from regimecl.store.folder import DATABASE, FORMAT_VERSION, MANIFEST, STORE, StoreFolder
+
+
+def damage(folder: StoreFolder) -> list[str]:
+    """A line for each file or table that is not as it was written."""
+    STORE.read_manifest(folder.path)
+    try:
+        db = folder.read()
+        files = folder.damaged(db)
+    except DataError as error:
+        return [str(error)]
+    if files and folder.read().next_night != db.next_night:  # a night ended meanwhile, and pruned them
+        return damage(folder)
+    return [*(f"{name} is damaged or missing" for name in files), *_damage_inside(db)]
+
+
+def back_up(folder: StoreFolder, to: PathLike) -> None:
+    target = Path(to).expanduser()
+    if target.resolve().is_relative_to(folder.path.resolve()) or (target.is_dir() and any(target.iterdir())):
+        raise SettingsError(f"{to} is not empty, or lies inside the store; choose a new folder for each backup")
+    with STORE.replacing(target) as draft:
+        while True:
+            db = folder.read()
+            try:
+                _copy_files(folder, db, draft)
+                break
+            except DataError:
+                if folder.read().next_night == db.next_night:
+                    raise
+                shutil.rmtree(draft)  # a night ended meanwhile, and pruned them
+                draft.mkdir()
+        if db.path is None:  # release 1's is copied as it is, as it is only ever replaced whole
+            (draft / DATABASE).write_bytes(db.original)
+            (draft / MANIFEST).write_text(json.dumps({"format_version": 1}))
+        else:
+            db.copy_to(draft / DATABASE)
+            (draft / MANIFEST).write_text(json.dumps({"format_version": FORMAT_VERSION}))
+        if faults := damage(StoreFolder(draft)):
+            raise DataError(f"no backup was made, as the store is damaged: {faults[0]}")
+
+
+def _copy_files(folder: StoreFolder, db: Database, draft: Path) -> None:
+    for row in db.run("SELECT path FROM files"):
+        (draft / row["path"]).parent.mkdir(parents=True, exist_ok=True)
+        (draft / row["path"]).write_bytes(folder.contents(db, row["path"]))
+
+
+def _damage_inside(db: Database) -> list[str]:
+    if db.path is None:  # release 1's has one checksum for all of it, which reading it has checked
+        return []
+    faults = []
+    try:
+        if (result := db.value("PRAGMA integrity_check(1)")) != "ok":
+            return [f"{DATABASE} is damaged: {' '.join(result.split())}"]
+        tables = [row["name"] for row in db.run("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        for table in (table for table in tables if "crc" in db.columns(table)):
+            try:
+                db.check(table)
+            except DataError:
+                faults.append(f"{DATABASE} is damaged: a row of {table} does not match its checksum")
+        lacking = (db.value("SELECT sum(forecasts) FROM nights") or 0) - db.value("SELECT count(*) FROM ledger")
+    except DataError as error:
+        return [str(error)]
+    pending = db.value("SELECT 1 FROM files WHERE path LIKE 'first/%'")
+    return faults + [f"{DATABASE} is damaged: the ledger lacks {lacking:,} rows"] * (lacking > 0 and not pending)

@@ -1,0 +1,82 @@
+"""A store of release 1 is read as it is, and migrates on its first night."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from regimecl.store.database import Database
+from regimecl.store.release_1 import _withdraw_replaced_days
+from tests.fixtures import make_wider as made
+from tests.store.desk import Desk, flip_a_byte
+
+
+@pytest.fixture
+def old(tmp_path):
+    desk = Desk(tmp_path)
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/1.0.0/wider/store", desk.path)
+    return desk
+
+
+def everything(store):
+    tables = {name: getattr(store, name)() for name in made.STORE_TABLES}
+    return tables | store.extras(history=True) | {night: store.prices(night) for night in store.nights()["night"]}
+
+
+def migrate(desk):
+    """A night that changes nothing else."""
+    desk.store.retrain(made.REVISED, until="2008")
+    assert json.loads((desk.path / "store.json").read_text()) == {"format_version": 2}
+
+
+def test_reading_changes_nothing_and_migrating_keeps_every_row(old, tmp_path):
+    files, before = old.files(), everything(old.store)
+    old.store.backup(tmp_path / "copy")
+    assert old.store.verify() == [] and old.files() == files
+    assert (tmp_path / "copy/store.sqlite").read_bytes() == (old.path / "store.sqlite").read_bytes()
+    queries = [f"SELECT {name}, rowid FROM {table}" for table, name in (("events", "message"), ("extras", "parquet"))]
+    answers = list(map(old.query, queries))
+
+    migrate(old)
+    for name, table in everything(old.store).items():
+        pd.testing.assert_frame_equal(table, before[name], check_exact=True, obj=str(name))
+    assert list(map(old.query, queries)) == answers and old.store.verify() == []
+    assert old.query("SELECT count(*) FROM ledger") == [(len(before["ledger"]),)]
+    assert [var for (var,) in old.query("SELECT var_99 FROM portfolio_risk")] == list(
+        before["portfolio_risk"]["var_99"]
+    )
+    assert not (old.path / "first").exists()
+
+
+def test_a_lost_first_ledger_is_named_and_is_taken_in_once_it_is_restored(old, cli, tmp_path):
+    ledger, file = old.store.ledger(), old.path / "first/ledger.parquet"
+    file.rename(tmp_path / "kept")
+    for step in (lambda: None, lambda: migrate(old)):
+        step()
+        assert old.store.status()["damaged"] == ["first/ledger.parquet"]
+        assert "first/ledger.parquet" in cli("verify", "--store", old.path).err
+        assert cli("ledger", "--store", old.path, "--out", tmp_path / "ledger.csv").code == 3
+    file.parent.mkdir(exist_ok=True)
+    (tmp_path / "kept").rename(file)
+    old.store.retrain(made.REVISED, until=made.LATER)
+    assert old.store.verify() == [] and len(old.store.ledger().query("backfill")) == ledger["backfill"].sum()
+
+
+def test_a_damaged_database_is_not_migrated_and_its_spare_still_serves(old, cli):
+    shutil.copyfile(old.path / "store.sqlite", old.path / "spare.sqlite")
+    flip_a_byte(old.path / "store.sqlite")
+    result = cli("retrain", "--store", old.path)
+    assert result.code == 3 and "copy spare.sqlite" in result.err
+    shutil.copyfile(old.path / "spare.sqlite", old.path / "store.sqlite")
+    migrate(old)
+    assert not (old.path / "spare.sqlite").exists()
+
+
+def test_days_that_release_1_withdrew_stay_withdrawn():
+    db, days = Database.blank(), pd.date_range("2020-01-01", periods=4)
+    for night, held in ((1, days), (2, days[[1, 3]]), (3, days[[2, 3]])):
+        db.append("bars", pd.DataFrame({"night": night, "asset": "A", "date": held, "close": 1.0}))
+    _withdraw_replaced_days(db)
+    assert list(map(tuple, db.run("SELECT night, date FROM bars WHERE close ISNULL"))) == [(2, "2020-01-03")]

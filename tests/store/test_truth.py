@@ -1,0 +1,90 @@
+"""`status` never says that all is well when it is not, and no store is made by accident."""
+
+import datetime as dt
+
+import pandas as pd
+import pytest
+
+import regimecl as rcl
+from regimecl.store import clock
+from regimecl.store.database import Database
+from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, Desk
+
+
+def outcome(desk):
+    status = desk.store.status()
+    return status["outcome"], status["stale"]
+
+
+def test_a_night_that_fails_on_its_settings_is_a_failed_night(desk, cli, tmp_path):
+    (tmp_path / "bad.toml").write_text("[risk\n")
+    assert cli("retrain", "--store", desk.path, "--config", tmp_path / "bad.toml").code == 2
+    status = desk.store.status()
+    assert outcome(desk) == ("failed", True) and "bad.toml" in status["reason"]
+    assert status["last_success"] == f"{desk.store.nights()['finished'][0]:%Y-%m-%dT%H:%M:%SZ}" <= status["last_run"]
+    assert desk.store.rollback()["outcome"] == "failed" and "rolled back" in desk.store.status()["notices"][0]
+    assert desk.night(FIRST_NIGHT)["outcome"] == "unchanged" and outcome(desk) == ("unchanged", False)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"), [(KeyboardInterrupt(), "was killed"), (OSError("disk is full"), "cannot write the store")]
+)
+def test_so_is_one_that_is_killed_or_cannot_write(desk, july, monkeypatch, fault, reason):
+    def refuse(_):
+        raise fault
+
+    with monkeypatch.context() as patched, pytest.raises((KeyboardInterrupt, rcl.DataError)):
+        patched.setattr(Database, "commit", refuse)
+        desk.night("2009-07-02")
+    assert outcome(desk) == ("failed", True) and reason in desk.store.status()["reason"]
+    assert desk.store.forecast()["stale"].all() and desk.store.rollback(desk.store.status()["version"])["stale"]
+    desk.night("2009-07-02")
+    assert outcome(desk) == ("published", False) and desk.published().equals(july.published())
+
+
+def test_no_store_is_made_by_accident(tmp_path, cli, monkeypatch):
+    desk = Desk(tmp_path)
+    result = cli("retrain", desk.feed("2007-06"), "--store", desk.path, "--existing")
+    assert result.code == 2 and "there is no store" in result.err and not desk.path.exists()
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr("regimecl.store.night.Night.run", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        desk.store.retrain(desk.file, lead="KO")
+    status = desk.store.retrain()
+    assert (len(status["assets"]), status["lead"]) == (3, "KO")
+
+    (tmp_path / "begun").mkdir()
+    (tmp_path / "begun" / "lock").touch()
+    assert "its first call was cut short" in cli("retrain", "--store", tmp_path / "begun").err
+    assert "bundled SAMPLE" in cli("retrain", "--store", tmp_path / "bare", "--until", "1990-05").err
+
+
+@pytest.fixture
+def at(monkeypatch):
+    def set_clock(time):
+        monkeypatch.setattr(clock, "now", lambda: dt.datetime.fromisoformat(time).replace(tzinfo=dt.UTC))
+
+    return set_clock
+
+
+def test_late_and_stale_follow_each_markets_own_close(tmp_path, at):
+    coin = PRICES["KO"].resample("D").interpolate().rename("COIN") * (1 + 0.01 * (-1) ** pd.RangeIndex(1094).to_numpy())
+    store, config = rcl.Store(tmp_path), SETTINGS | {"data": {"markets": {"SP500": "us"}}}
+
+    def night(time, stocks, coins):
+        at(time)
+        store.retrain(PRICES["SP500"][:stocks], coin[:coins], config=config)
+
+    def marked(column):
+        return sorted(set(store.forecast().query(column)["asset"]))
+
+    night("2009-07-01 23:30", "2009-07-01", "2009-06-30")  # the coin's day is all but over
+    assert (marked("late"), marked("stale")) == (["COIN"], [])
+    at("2009-07-02 08:00")
+    assert marked("stale") == ["COIN"] and store.status()["stale"] and "COIN is over" in store.status()["notices"][-1]
+
+    night("2009-07-03 00:30", "2009-07-02", "2009-07-02")
+    assert (marked("late"), marked("stale")) == ([], [])
+    at("2009-07-04 08:00")  # no job has run since Friday's close
+    assert marked("stale") == ["COIN", "SP500"]
+    night("2009-07-04 08:10", "2009-07-02", "2009-07-03")  # so Friday was a holiday in New York
+    assert not store.status()["stale"]
