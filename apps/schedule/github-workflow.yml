@@ -47,7 +47,9 @@ jobs:
           gh run download "${run:?there is no store yet, so start this workflow with create}" --name store --dir store
 
       - id: retrain
-        run: regimecl retrain "yahoo:^GSPC" yahoo:TLT yahoo:GLD --store store --json-logs ${{ !inputs.create && '--existing' || '' }}
+        run: regimecl retrain "yahoo:^GSPC" yahoo:TLT yahoo:GLD --store store --json-logs $EXISTING
+        env:
+          EXISTING: ${{ !inputs.create && '--existing' || '' }}
 
       - name: Keep the store, with the reason if the night failed
         if: ${{ !cancelled() && steps.retrain.outcome != 'skipped' }}

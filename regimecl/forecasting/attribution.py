@@ -85,7 +85,8 @@ class Attribution:
         before, now = examples.last_inputs[:, :, : len(base.inputs)]
 
         def correction(origins: tuple[str, ...], dated: np.ndarray = self._before) -> np.ndarray:
-            inputs = np.where(np.array([origin_of(name) in origins for name in base.inputs]), now, before)
+            inputs, new = before.copy(), [origin_of(name) in origins for name in base.inputs]
+            inputs[:, new] = now[:, new]
             return base.corrections(inputs, examples.days[dated])[:, [HORIZONS.index(knot) for knot in self._knots]]
 
         plain, every = anchor_before / correction(()), ("season", "market", "own")

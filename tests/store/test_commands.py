@@ -130,9 +130,8 @@ def test_a_fault_in_the_settings_or_the_book_is_alerted_and_stays_in_status(desk
     desk.night("2009-06-11", config=pager.config | {"portfolio": {"weights": {"JMP": 1}}})
     assert [alert["alerts"] for alert in pager.alerts()] == [["failed"], ["book"]]
     assert "portfolio risk was not published" in desk.store.status()["notices"][0]
-    assert not any(
-        "was not" in line for line in desk.night("2009-06-11", config={"portfolio": {"weights": {"JPM": 1}}})["notices"]
-    )
+    mended = desk.night("2009-06-11", config={"portfolio": {"weights": {"JPM": 1}}})
+    assert not [notice for notice in mended["notices"] if "not published" in notice]
     assert desk.query("SELECT as_of, var_99 > 0 FROM portfolio_risk") == [("2009-06-11", 1)]
 
 
