@@ -6,6 +6,8 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
+from regimecl.market.series import with_levels
+
 
 @cache
 def _sample_closes():
@@ -33,3 +35,22 @@ QUICK = {"warmup_years": 1, "training": {"steps": 4, "warmup_steps": 20, "batch"
 
 NO_DIALS = {"risk": {"caution": 0, "steadiness": 0}}
 """Settings under which a forecast is the net's own output."""
+
+
+def awkward_prices():
+    """Long prices of 2005 to April 2009 in several markets, with all that makes it hard to resume in March 2009."""
+    wide = closes(["SP500", "JPM", "KO", "XOM", "GE", "PG", "JNJ", "PFE", "WMT"], until="2009-04")
+    wide.columns = ["SP500", "TOKYO", "STALE", "RATE", "YOUNG", "NEW", "GONE", "PAUSED", "LEFT"]
+    random = np.random.default_rng(0)
+    wide.loc[random.random(len(wide)) < 0.08, "TOKYO"] = np.nan
+    wide.loc["2009-01-22":"2009-02-24", "STALE"] = wide.loc["2009-01-21", "STALE"]
+    wide.loc[:"2008-12-10", "YOUNG"] = wide.loc[:"2009-03-04", "NEW"] = np.nan
+    wide.loc["2008-06-10":, "GONE"] = wide.loc["2009-02-13":, "LEFT"] = np.nan
+    wide.loc["2009-02-01":"2009-03-10", "PAUSED"] = np.nan
+    days = pd.date_range("2007-03-01", "2009-04-30")
+    coin = pd.DataFrame({"COIN": np.exp(0.02 * random.standard_t(4, len(days)).cumsum())}, days)
+    prices = pd.concat([long_prices(wide, "us"), long_prices(coin, "crypto")], ignore_index=True)
+    prices.loc[prices["asset"] == "TOKYO", "market"] = "japan"
+    reach = np.exp(random.uniform(0, 0.02, (2, len(prices))))
+    reach[:, ~prices["asset"].isin(["SP500", "TOKYO", "COIN"])] = np.nan
+    return with_levels(prices.assign(high=prices["close"] * reach[0], low=prices["close"] / reach[1]), ["RATE"])

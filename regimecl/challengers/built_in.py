@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from regimecl.challengers import ewma, gjr_fit, har, historical, jumps
+from regimecl.challengers import ewma, gjr_fit, har, jumps
 from regimecl.challengers.fits import Fit, FitCache, FitRest, Plans, fit_assets
 from regimecl.challengers.gjr import Gjr
 from regimecl.challengers.protocol import PAST_COLUMNS, Challenger, Forecasts
@@ -62,16 +63,16 @@ class BuiltIn(Challenger):
         where = self.cache, self.settings.scheduler, many
         label = f"{self.name}/{variant}" + "/robust" * self.settings.garch.robust
         fits = fit_assets(label, rest, plans, *where, lambda done: self.report(self.name, share * done))
-        self.notices = self._faults(plans, fits)
+        self.notices = self.faults(plans, fits)
         return fits
 
-    def _faults(self, plans: Plans, fits: Sequence[list[Fit]]) -> list[str]:
+    def faults(self, plans: Plans, fits: Sequence[list[Fit]]) -> list[str]:
         """A line per kind of fault, with the assets and the forecasts that it touched."""
         touched: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
         shown_from = max(self.first_day, np.datetime64(self.settings.start or self.first_day))
         for (history, sizes), own in zip(plans, fits, strict=True):
             for rows, fit in zip(history.served(sizes), own, strict=True):
-                days = history.days[max(rows.start, MIN_RETURNS - 1) : rows.stop]
+                days = history.days[max(rows.start, MIN_RETURNS - 1 - history.past.age) : rows.stop]
                 if fit["fault"] and days[-1] >= shown_from:
                     touched[fit["fault"]][history.asset].append(days[days >= shown_from])
         notices = []
@@ -82,21 +83,41 @@ class BuiltIn(Challenger):
         return notices
 
 
+class Fitted(NamedTuple):
+    """An asset with its GJR fits, and how many of its returns each has learnt from."""
+
+    history: AssetReturns
+    sizes: list[int]
+    fits: list[Fit]
+
+    def moments(self, horizons: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Mean and vol, [days, horizons]. Only a fit that serves after a cut keeps its state there."""
+        history, past = self.history, self.history.past
+        mean, vol = np.hstack(
+            [
+                Gjr(*fit["parameters"]).moments(
+                    history.returns, rows, horizons, past if rows.stop > past.stop else None
+                )
+                for fit, rows in zip(self.fits, history.served(self.sizes), strict=True)
+            ]
+        )
+        return mean, _guarded(vol, history, horizons)
+
+
 class GjrFhs(BuiltIn):
     name = GARCH
 
     def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
-        refit = self.settings.garch.refit
-        plans = [(history, history.refits(self.first_day, refit == "monthly")) for history in histories.guarded]
-        fits = self._fit(refit, gjr_fit.fit_rest, plans, GJR_PARALLEL_FROM, share=0.9)
-        means, vols = [], []
-        for (history, sizes), own in zip(plans, fits, strict=True):
-            models = [Gjr(*fit["parameters"]) for fit in own]
-            served = zip(models, history.served(sizes), strict=True)
-            mean, vol = np.hstack([model.moments(history.returns, rows, horizons) for model, rows in served])
-            means.append(mean)
-            vols.append(vol)
-        return {"mean": _seasoned(means), "vol": _volatility(vols, histories, horizons)}
+        means, vols = zip(*(fitted.moments(horizons) for fitted in self.fitted(histories)), strict=True)
+        return {"mean": _seasoned(means), "vol": _seasoned(vols)}
+
+    def refits(self, history: AssetReturns) -> list[int]:
+        return history.refits(self.first_day, self.settings.garch.refit == "monthly")
+
+    def fitted(self, histories: Histories) -> list[Fitted]:
+        plans = [(history, self.refits(history)) for history in histories.guarded]
+        fits = self._fit(self.settings.garch.refit, gjr_fit.fit_rest, plans, GJR_PARALLEL_FROM, share=0.9)
+        return [Fitted(*plan, own) for plan, own in zip(plans, fits, strict=True)]
 
 
 class Har(BuiltIn):
@@ -123,6 +144,8 @@ class Historical(BuiltIn):
 
     def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
         """With the `pit` of each outcome, in hindsight."""
+        from regimecl.challengers import historical  # it needs scipy, which an ordinary night does without
+
         risk = self.settings.risk.model_copy(update={"horizons": tuple(horizons)})
         panel, pairs = histories.panel, list(zip(histories.guarded, histories.as_given, strict=True))
 
@@ -154,7 +177,7 @@ def _guarded(vol: np.ndarray, history: AssetReturns, horizons: Sequence[int]) ->
     if history.screened is None:
         return vol
     # Fitted on calm years, such as a peg's, a model learns to ignore shocks, and would until its next refit.
-    behind = np.maximum(ewma.variances(history.returns) - 2 * vol[:, 0] ** 2, 0)
+    behind = np.maximum(ewma.variances(history.returns, history.past) - 2 * vol[:, 0] ** 2, 0)
     vol = _raised(vol, behind, gjr_fit.TYPICAL.persistence, horizons)
     return _raised(vol, history.screened.jump_variance, jumps.FADING, horizons)
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.signal import lfilter
 
 from regimecl.challengers.returns import VARIANCE_FLOOR, trailing_mean
+from regimecl.market.past import Past
 
 DECAY = 0.94
 
@@ -19,7 +19,7 @@ def volatilities(returns: np.ndarray, horizons: Sequence[int]) -> np.ndarray:
     return np.sqrt(np.outer(np.maximum(variances(returns), floor), horizons))
 
 
-def variances(returns: np.ndarray) -> np.ndarray:
+def variances(returns: np.ndarray, past: Past | None = None) -> np.ndarray:
     """The weighted mean of the squares up to each day."""
-    total, weight = lfilter([1.0], [1.0, -DECAY], [returns**2, np.ones(len(returns))])
-    return total / weight
+    past = past or Past()
+    return past.fading_sum(returns**2, DECAY) / past.fading_sum(np.ones(len(returns)), DECAY)

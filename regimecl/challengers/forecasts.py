@@ -39,7 +39,7 @@ def output_of(name: str, forecasts: Forecasts, panel: Panel, settings: Settings,
     """From the end of the warm-up. A model of volatility alone gets the same tails as the net."""
     rows, first_day = np.flatnonzero(panel.seasoned), panel.warmup_end(settings.lead, settings.warmup_years)
     if forecasts.keys() <= {"mean", "vol"}:
-        rows, figures = _with_tails(forecasts, rows, panel, settings, first_day)
+        rows, figures = with_tails(forecasts, rows, panel, new_tails(settings), first_day)
     else:
         shown = panel.days[rows] >= first_day
         rows, figures = rows[shown], {column: values[shown] for column, values in forecasts.items()}
@@ -49,8 +49,12 @@ def output_of(name: str, forecasts: Forecasts, panel: Panel, settings: Settings,
     )
 
 
-def _with_tails(
-    forecasts: Forecasts, rows: np.ndarray, panel: Panel, settings: Settings, first_day: np.datetime64
+def new_tails(settings: Settings) -> Tails:
+    return Tails(settings, largest_error=LARGEST_ERROR if settings.garch.robust else np.inf)
+
+
+def with_tails(
+    forecasts: Forecasts, rows: np.ndarray, panel: Panel, tails: Tails, first_day: np.datetime64
 ) -> tuple[np.ndarray, Forecasts]:
     """The rows that are shown, and their figures. Without a `mean`, a return of zero is expected."""
     given = forecasts["vol"] > 0
@@ -59,7 +63,6 @@ def _with_tails(
     whole = given[:, horizons].all(axis=1)
     vol = np.where(horizons, forecasts["vol"][whole], 1.0)
     mean = np.nan_to_num(forecasts["mean"][whole]) if "mean" in forecasts else np.zeros_like(vol)
-    tails = Tails(settings, largest_error=LARGEST_ERROR if settings.garch.robust else np.inf)
     risk = tails.walk(panel, rows[whole], mean, vol, first_day)
     shown = np.searchsorted(rows[whole], risk.rows)
     figures = {"mean": mean[shown], "vol": vol[shown], **risk.figures, "pit": risk.pit}

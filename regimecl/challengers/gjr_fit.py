@@ -8,7 +8,6 @@ import numpy as np
 
 from regimecl.challengers.fits import Fit, FitJob
 from regimecl.challengers.gjr import Gjr, backcast
-from regimecl.challengers.gjr_search import search
 from regimecl.challengers.returns import VARIANCE_FLOOR, AssetReturns
 
 TYPICAL = Gjr(mu=0.0, omega=0.02, alpha=0.03, gamma=0.08, beta=0.91)
@@ -38,6 +37,8 @@ def _sample(history: AssetReturns, size: int) -> np.ndarray:
 
 
 def _fit(returns: np.ndarray, last: Fit | None) -> Fit:
+    from regimecl.challengers.gjr_search import search  # slow to import, and most nights fit nothing
+
     scale = math.sqrt(max(np.mean(returns**2), VARIANCE_FLOOR))
     unit = returns / scale
 
@@ -65,7 +66,7 @@ def _fit(returns: np.ndarray, last: Fit | None) -> Fit:
 
 def _through_arch(unit: np.ndarray, errors: Literal["t", "normal"], near: np.ndarray | None) -> np.ndarray | None:
     """arch's estimate, starting from `near` or else from its own guess; None if it does not converge."""
-    from arch.univariate import GARCH, ConstantMean, Normal, StudentsT  # slow to import, and most nights fit nothing
+    from arch.univariate import GARCH, ConstantMean, Normal, StudentsT
 
     class Started(GARCH):
         """arch searches its grid of guesses even when `fit` is given a start."""

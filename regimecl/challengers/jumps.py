@@ -7,9 +7,9 @@ raises the forecast for a few days only. If the jump was real, the days after it
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
 
 from regimecl.market.panel import MIN_RETURNS
+from regimecl.market.past import Past, fading_sum
 
 CAP = 10.0
 """In units of the usual move."""
@@ -36,16 +36,18 @@ class Screened(NamedTuple):
     """Whether there is a jump that a later move may still undo."""
 
 
-def screen(returns: np.ndarray) -> Screened:
-    moved = np.flatnonzero(returns)
+def screen(returns: np.ndarray, past: Past | None = None) -> Screened:
+    """It can resume at a cut that has MIN_RETURNS before it, and no `doubtful` day just before it."""
+    moved, past = np.flatnonzero(returns), past or Past()
     # Known by the first forecast, and a median, so that a jump among the first days is capped too.
     first = returns[moved[: max(np.count_nonzero(returns[:MIN_RETURNS]), 1)]]
-    start = (1.5 * np.median(np.abs(first))) ** 2 if len(first) else 0.0
+    start = past.recall([(1.5 * np.median(np.abs(first))) ** 2 if len(first) else 0.0] * len(DECAYS))
     capped, mended, excess = returns.copy(), returns.copy(), np.zeros(len(returns))
     doubtful, done = np.zeros(len(returns), bool), 0
     while True:
         # A jump widens later limits as half its cap would, or the way back from a bad print could weigh far more.
-        limits = _limits(np.where(excess > 0, capped / 2, capped)[moved], start)
+        squares = _usual_squares(np.where(excess > 0, capped / 2, capped)[moved], start)
+        limits = CAP * np.sqrt(np.maximum(*squares))
         over = done + np.flatnonzero(np.abs(capped[moved[done:]]) > limits[done:-1])
         if not len(over):
             break
@@ -61,11 +63,12 @@ def screen(returns: np.ndarray) -> Screened:
         else:
             settled = later[-1] if len(later) == PATIENCE else len(returns)
         doubtful[day:settled] = True
-    jump_variance = np.maximum(lfilter([REACTION], [1.0, -FADING], excess), 0)
+    past.keep([own[moved.searchsorted(past.stop)] for own in squares])
+    jump_variance = np.maximum(past.fading_sum(REACTION * excess, FADING), 0)
     return Screened(capped, limits[np.searchsorted(moved, np.arange(len(returns)))], jump_variance, mended, doubtful)
 
 
-def _limits(moves: np.ndarray, start: float) -> np.ndarray:
-    """The limit on each move given those before it, and then on the one to come."""
-    squares = (lfilter([1.0], [1.0, -decay], np.append(start, (1 - decay) * moves**2)) for decay in DECAYS)
-    return CAP * np.sqrt(np.maximum(*squares))
+def _usual_squares(moves: np.ndarray, starts: list[float]) -> list[np.ndarray]:
+    """Per decay, the usual square of each move given those before it, and then of the one to come."""
+    pairs = zip(DECAYS, starts, strict=True)
+    return [np.append(start, fading_sum((1 - decay) * moves**2, decay, start)) for decay, start in pairs]

@@ -1,14 +1,14 @@
 """One asset's bars, and the plain filter of its variance that all inputs and forecasts are relative to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from regimecl.features.filters import delayed, ewma
 from regimecl.market.panel import Panel
+from regimecl.market.past import Past
 
 Columns = dict[str, np.ndarray]
 
@@ -28,10 +28,25 @@ class Bars:
     high: np.ndarray
     low: np.ndarray
     live: np.ndarray
+    past: Past = field(default_factory=Past)
+    """Every filter of these rows runs on it."""
 
     @classmethod
-    def of(cls, panel: Panel, rows: slice) -> Self:
-        return cls(panel.days[rows], panel.returns[rows], panel.high[rows], panel.low[rows], panel.live[rows])
+    def of(cls, panel: Panel, rows: slice, past: Past | None = None) -> Self:
+        columns = panel.days[rows], panel.returns[rows], panel.high[rows], panel.low[rows], panel.live[rows]
+        return cls(*columns, past or Past())
+
+    @cached_property
+    def origin(self) -> np.datetime64:
+        """The calendar day after the last session before these, or else the asset's first."""
+        origin = self.past.recall(float(self.days[0].astype(int)))
+        self.past.keep(self.days[self.past.stop - 1].astype(int) + 1)
+        return np.datetime64(int(origin), "D")
+
+    @cached_property
+    def to_next_weekday(self) -> np.ndarray:
+        """In calendar days."""
+        return (np.busday_offset(self.days, 1, roll="backward") - self.days).astype(int)
 
     @cached_property
     def squares(self) -> np.ndarray:
@@ -39,13 +54,13 @@ class Bars:
 
     @cached_property
     def slow(self) -> np.ndarray:
-        return ewma(self.squares, 250) + SMALLEST_VARIANCE
+        return self.past.ewma(self.squares, 250) + SMALLEST_VARIANCE
 
     @cached_property
     def variance(self) -> np.ndarray:
         """Of the next session. It is asymmetric, so an untrained net is already a fair forecaster."""
         falls_count_more = self.squares * (1 - 0.5 * np.sign(self.returns))
-        return 0.48 * ewma(falls_count_more, 4) + 0.32 * ewma(self.squares, 25) + 0.2 * self.slow
+        return 0.48 * self.past.ewma(falls_count_more, 4) + 0.32 * self.past.ewma(self.squares, 25) + 0.2 * self.slow
 
     @cached_property
     def volatility(self) -> np.ndarray:
@@ -54,7 +69,7 @@ class Bars:
     @cached_property
     def expected(self) -> np.ndarray:
         """The volatility that was expected of each day."""
-        return np.maximum(delayed(self.volatility), 0.1 * self.volatility)
+        return np.maximum(self.past.delayed(self.volatility), 0.1 * self.volatility)
 
     @cached_property
     def shocks(self) -> np.ndarray:
@@ -71,7 +86,7 @@ class Bars:
 
     def in_variance(self, log_range: np.ndarray) -> np.ndarray:
         """Squared ranges, rescaled to the variance of the closes. A day without a range lends its square."""
-        known = log_range > 0
+        known, ewma = log_range > 0, self.past.ewma
         spans = np.where(known, log_range**2, 0)
         scale = (ewma(self.squares * known, 250) + SMALLEST_VARIANCE) / (ewma(spans, 250) + SMALLEST_VARIANCE)
         return np.where(known, scale * spans, self.squares)

@@ -24,23 +24,30 @@ def price_inputs(names: Sequence[str], panel: Panel, horizons: Sequence[int]) ->
     averaged = [name.removeprefix(MARKET) for name in market]
     inputs, anchor = np.empty((len(panel.days), len(names)), np.float32), np.empty((len(panel.days), len(horizons)))
 
-    def fill(span: slice, chosen: Sequence[str], values: np.ndarray) -> None:
-        inputs[span, [names.index(name) for name in chosen]] = values
+    own_places, market_places, peer_places = ([names.index(name) for name in part] for part in (own, market, peer))
+    wanted = {*own, *averaged, *(COMPARED if peer else ())}
 
-    spans, to_average, shown = [span for span in panel.spans() if span.stop > span.start], [], []
-    for span in spans:
-        bars = Bars.of(panel, span)
-        columns = _own_columns(bars, {*own, *averaged, *(COMPARED if peer else ())})
-        fill(span, own, _picked(columns, own))
+    spans, to_average, shown = (
+        {asset: span for asset, span in enumerate(panel.spans()) if span.stop > span.start},
+        {},
+        {},
+    )
+    for asset, span in spans.items():
+        bars = Bars.of(panel, span, panel.past("own inputs", asset))
+        columns = _own_columns(bars, wanted)
+        inputs[span, own_places] = _picked(columns, own)
         anchor[span] = bars.anchor(horizons)
-        to_average += [_picked(columns, averaged)] if market else []
-        shown += [shown_to_peers(bars, columns)] if peer else []
+        if market:
+            to_average[asset] = _picked(columns, averaged)
+        if peer:
+            shown[asset] = shown_to_peers(bars, columns)
     if market:
-        for span, sums in zip(spans, cross_asset_sums(panel, to_average), strict=True):
-            fill(span, market, sums.means)
+        for span, sums in zip(spans.values(), cross_asset_sums(panel, "market sums", to_average), strict=True):
+            inputs[span, market_places] = sums.means
     if peer:
-        for span, mine, sums in zip(spans, shown, cross_asset_sums(panel, shown), strict=True):
-            fill(span, peer, _picked(peer_inputs(mine, sums, panel.sound[span]), peer))
+        for (asset, span), sums in zip(spans.items(), cross_asset_sums(panel, "peer sums", shown), strict=True):
+            columns = peer_inputs(shown[asset], sums, panel.sound[span], panel.past("peer inputs", asset))
+            inputs[span, peer_places] = _picked(columns, peer)
     return inputs.clip(-LARGEST_INPUT, LARGEST_INPUT, out=inputs), anchor
 
 

@@ -6,7 +6,6 @@ A jump says less about tomorrow than a run of large days, and the usual level is
 import numpy as np
 
 from regimecl.features.anchor import Bars, Columns
-from regimecl.features.filters import delayed, ewma, weighted_ewma
 
 SETTLING_DAYS = 15
 """The anchor means little before it has seen this many returns."""
@@ -17,16 +16,17 @@ def robust_inputs(bars: Bars) -> Columns:
 
 
 def _usual_levels(bars: Bars) -> Columns:
-    level, age = np.log(bars.variance), np.arange(len(bars.days))
+    level, past = np.log(bars.variance), bars.past
+    age = past.ages(len(level))
     counted = bars.live & (age >= SETTLING_DAYS)
-    columns = {f"level {life}": weighted_ewma(level, counted, life, level) - level for life in (60, 250, 1500)}
+    columns = {f"level {life}": past.weighted_ewma(level, counted, life, level) - level for life in (60, 250, 1500)}
     logs = np.log(bars.true_variance + 0.05 * bars.variance)
-    columns |= {f"geometric {life}": ewma(logs, life) - level + 0.6 for life in (3, 12, 60, 250)}
+    columns |= {f"geometric {life}": past.ewma(logs, life) - level + 0.6 for life in (3, 12, 60, 250)}
     return columns | {"youth": 0.5 ** (age / 250)}
 
 
 def _without_jumps(bars: Bars) -> Columns:
-    sizes = np.abs(bars.returns)
+    sizes, ewma, delayed = np.abs(bars.returns), bars.past.ewma, bars.past.delayed
     variances = {f"deviation {life}": np.pi / 2 * ewma(sizes, life) ** 2 for life in (160, 500)}
     variances |= {f"calm {life}": ewma(bars.calm, life) for life in (3, 10, 40)}
     variances |= {f"bipower {life}": np.pi / 2 * ewma(sizes * delayed(sizes), life) for life in (2, 10)}
@@ -36,12 +36,12 @@ def _without_jumps(bars: Bars) -> Columns:
 
 def _from_true_ranges(bars: Bars) -> Columns:
     """A true range takes in the night's gap. All of these are 0 for an asset that has only closes."""
-    known = bars.high > bars.low
+    known, ewma = bars.high > bars.low, bars.past.ewma
     share = {life: ewma(known.astype(float), life) for life in (0, 2, 8, 20, 40, 250, 400)}
     columns = {f"true range {life}": share[life] * bars.log_ratio(ewma(bars.true_variance, life)) for life in (0, 2, 8)}
     logs, level = np.log(bars.true_variance + 0.02 * bars.variance), np.log(bars.variance)
     for life in (2, 8, 40, 400):
-        columns[f"log range {life}"] = share[life] * (weighted_ewma(logs, known, life, level) - level + 0.4)
+        columns[f"log range {life}"] = share[life] * (bars.past.weighted_ewma(logs, known, life, level) - level + 0.4)
     by_day, floor = 0.4 * np.nan_to_num(bars.high - bars.low) ** 2, 0.02 * bars.variance
     for life in (20, 250):
         whole_over_day = (ewma(bars.squares * known, life) + floor) / (ewma(by_day, life) + floor)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from regimecl.features.filters import ewma
 from regimecl.features.matrix import LARGEST_INPUT, price_inputs
 from regimecl.features.outside import Outside, outside_inputs
 from regimecl.forecasting.base import CORRECTIONS, HORIZONS
@@ -22,7 +21,7 @@ def inputs_and_anchors(
     base, knots = blueprint.base, blueprint.knots(settings.risk.horizons)
     given: dict[str, np.ndarray] = {}
     for series, rules in settings.outside.items():
-        given |= outside_inputs(series, outside[series], rules, panel.days[rows])
+        given |= outside_inputs(series, outside[series], rules, panel, rows)
     own = [name for name in blueprint.inputs if name not in given and name not in CORRECTIONS]
     names = list(dict.fromkeys([*(base.inputs if base else ()), *own]))
     from_prices, anchors = price_inputs(names, panel, knots)
@@ -42,5 +41,6 @@ def inputs_and_anchors(
 
 def _towards_long_run(variance: np.ndarray, horizon: int, panel: Panel) -> np.ndarray:
     """Even a century holds few separate years, too few for a net to learn how far calm is from lasting."""
-    long_run = np.concatenate([ewma(panel.returns[rows] ** 2, LONG_RUN_HALF_LIFE) for rows in panel.spans()])
+    pasts = ((panel.past(f"long run {horizon}", asset), rows) for asset, rows in enumerate(panel.spans()))
+    long_run = np.concatenate([past.ewma(panel.returns[rows] ** 2, LONG_RUN_HALF_LIFE) for past, rows in pasts])
     return variance + LONG_RUN_SHARES[horizon] * (horizon * long_run - variance)

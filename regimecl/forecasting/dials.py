@@ -6,10 +6,9 @@ Neither reaches training, so a net cannot learn to undo them.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.signal import lfilter
 
 from regimecl.forecasting.moments import fading
-from regimecl.market.panel import Panel
+from regimecl.market.panel import MIN_RETURNS, Panel
 
 SURPRISE_HALF_LIFE = 5
 LARGEST_SURPRISE = 30.0
@@ -21,9 +20,11 @@ CAUTIOUS_DAYS = 10
 
 def surprises(panel: Panel, variance: np.ndarray) -> np.ndarray:
     """Per row, by how much its asset's recent days have outrun the one-day `variance` forecast before each of them."""
-    ratios = np.minimum(panel.returns**2 / np.roll(variance, 1), LARGEST_SURPRISE)
-    excess = (ratios - 1) * (panel.seasoned & np.roll(panel.seasoned, 1))
-    runs = [lfilter([1.0], [1.0, -(0.5 ** (1 / SURPRISE_HALF_LIFE))], excess[rows]) for rows in panel.spans()]
+    runs, forecast = [], panel.age > MIN_RETURNS
+    for asset, rows in enumerate(panel.spans()):
+        past = panel.past("surprises", asset)
+        ratios = np.minimum(panel.returns[rows] ** 2 / past.delayed(variance[rows], 1.0), LARGEST_SURPRISE)
+        runs.append(past.fading_sum((ratios - 1) * forecast[rows], 0.5 ** (1 / SURPRISE_HALF_LIFE)))
     return np.maximum(np.concatenate(runs), 0)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import torch
 
 from regimecl.continual import Samples
@@ -79,7 +80,7 @@ class Examples:
         places = {name: place for place, name in enumerate(roster)}
         numbers = np.array([places.get(name, len(roster)) for name in panel.assets])
         labels = np.array([settings.asset_classes.get(*pair) for pair in zip(panel.assets, panel.markets, strict=True)])
-        classes = np.array([numbers[labels == label].min() for label in labels])
+        classes = pd.Series(numbers).groupby(labels).transform("min").to_numpy()
         weeks = (days - regimes[0].start).astype(int) // 7
         ids = (days.astype(int) << _ASSET_BITS) + numbers[assets]
         columns = inputs, targets, ids, classes[assets], weeks % RESERVED_WEEKS == 0

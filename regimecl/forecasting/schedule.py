@@ -59,6 +59,18 @@ class ScheduledUpdate:
     steps: int
 
 
+def training_days(cursor: Cursor, days: np.ndarray, base_day: np.datetime64) -> Iterator[tuple[np.datetime64, int]]:
+    """Those of the `days` after `cursor.as_of` on which a training is due, each with its open regime."""
+    sessions = np.unique(days)
+    sessions = sessions[sessions >= (cursor.first_day if cursor.as_of is None else cursor.as_of + 1)]
+    open_regimes = np.maximum(np.searchsorted([regime.detected for regime in cursor.regimes], sessions) - 1, 0)
+    trained, previous = cursor.trained, cursor.open_regime
+    for day, month, regime in zip(sessions, sessions.astype("datetime64[M]"), open_regimes.tolist(), strict=True):
+        if trained is None or regime != previous or trained < month or trained < base_day <= day:
+            yield day, regime
+            trained, previous = day, regime
+
+
 def trainings(
     cursor: Cursor, examples: Examples, settings: Settings, horizon: int, base_day: np.datetime64 = NEVER
 ) -> Iterator[ScheduledUpdate]:
@@ -66,23 +78,18 @@ def trainings(
 
     `horizon` is that of the longest label. From `base_day` on, what was learnt without a base counts no more.
     """
-    sessions = np.unique(examples.days)
-    sessions = sessions[sessions >= (cursor.first_day if cursor.as_of is None else cursor.as_of + 1)]
+    due = list(training_days(cursor, examples.days, base_day))
     regimes, amounts, first_example = cursor.regimes, settings.training, examples.days.min()
-    open_regimes = np.maximum(np.searchsorted([regime.detected for regime in regimes], sessions) - 1, 0)
     # The warm-up is a task of its own, whatever regimes it holds.
     starts = np.searchsorted(examples.closes, [max(regime.start, cursor.first_day) for regime in regimes])
-    ended = ended_crises(regimes, settings, sessions[-1]) if len(sessions) else []
+    ended = ended_crises(regimes, settings, due[-1][0]) if due else []
     ripe = [(_last_label(crisis, cursor, examples.panel, horizon), crisis) for crisis in ended]
     rebased_from, least = max(first_example, base_day), settings.regimes.least_covered
     covered = {
         since: [pair for pair in ripe if pair[1].share_from(since) >= least] for since in (first_example, rebased_from)
     }
     trained, previous = cursor.trained, cursor.open_regime
-    for day, month, regime in zip(sessions, sessions.astype("datetime64[M]"), open_regimes.tolist(), strict=True):
-        rebased = trained is not None and trained < base_day <= day
-        if trained is not None and regime == previous and trained >= month and not rebased:
-            continue
+    for day, regime in due:
         since = rebased_from if base_day <= day else first_example
         floor = examples.known_before(since)
         history = examples.samples[floor : examples.known_before(day)]
@@ -99,7 +106,7 @@ def trainings(
             ]
             start = min(bounds[regime], examples.known_before(day - amounts.window_days) - floor, len(history) - 1)
             window = TrainingWindow(history, max(start, 0), max(examples.known_before(trained) - floor, 0), shrinkage)
-            reason = "base" if rebased else "regime" if closed else "month"
+            reason = "base" if trained < base_day <= day else "regime" if closed else "month"
             yield ScheduledUpdate(day, reason, regime, closed, crises, window, amounts.steps)
         trained, previous = day, regime
 

@@ -15,7 +15,7 @@ from regimecl.forecasting.attribution import Attribution
 from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.examples import Examples
 from regimecl.forecasting.inheritance import Inheritance
-from regimecl.forecasting.schedule import Cursor, ScheduledUpdate, trainings
+from regimecl.forecasting.schedule import Cursor, ScheduledUpdate, training_days, trainings
 from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.step import SHORTEST_GUARDED, Pin, Train, take_step
 from regimecl.market.panel import MIN_RETURNS, NEVER, Panel
@@ -36,6 +36,10 @@ class WalkResult(ModelOutput):
 
     state: ModelState
     updates: pd.DataFrame
+
+
+class NeedsHistory(Exception):
+    """The new days call for more than a panel that resumes at a cut has."""
 
 
 class Walk:
@@ -63,9 +67,12 @@ class Walk:
         self.state = state or ModelState(settings, cursor, blueprint or Blueprint.new(settings))
         blueprint, base = self.state.blueprint, self.state.blueprint.base
         self.inheritance = Inheritance(base, blueprint) if base else None
+        base_day = base.days[0] if base else NEVER
+        if panel.wider and not _can_resume(cursor, panel, base_day):
+            raise NeedsHistory
         self.examples = Examples.of(panel, settings, blueprint, cursor.regimes, self._roster, outside)
         longest = blueprint.horizons[-1]
-        self.trainings = list(trainings(cursor, self.examples, settings, longest, base.days[0] if base else NEVER))
+        self.trainings = list(trainings(cursor, self.examples, settings, longest, base_day))
         if not base and self.trainings and not self.trainings[0].window.history:
             raise DataError(
                 f"too little history: no {longest}-day label closes inside the warm-up, after the "
@@ -130,7 +137,7 @@ class Walk:
         return pd.concat(map(attribution.table, self.state.learners), ignore_index=True)
 
     def regime_table(self) -> pd.DataFrame:
-        return regime_table(self.state.cursor.regimes, self.panel, self.state.cursor.lead)
+        return regime_table(self.state.cursor.regimes, self.panel.widest, self.state.cursor.lead)
 
     def crisis_table(self) -> pd.DataFrame:
         """The named crises that the prices reach and the detected ones that have ended, with their day of pinning."""
@@ -161,3 +168,12 @@ class Walk:
     def _pin(self, crisis: Crisis) -> Pin:
         fewest = FEWEST_GUARDED_ROWS if crisis.end - crisis.start >= SHORTEST_GUARDED else np.inf
         return Pin.of(crisis, fewest, FEWEST_GUARDED_ROWS if self.inheritance else 0)
+
+
+def _can_resume(cursor: Cursor, panel: Panel, base_day: np.datetime64) -> bool:
+    """Not if a training is due, or if a new day is to be set beside a session before the cut, to say what moved."""
+    lone = panel.offsets[:-1][np.diff(panel.offsets) == 1]
+    lone = lone[panel.age[lone] > MIN_RETURNS]
+    returning = any(panel.days[row] > cursor.walked.get(panel.assets[panel.asset_of[row]], NEVER) for row in lone)
+    due = any(training_days(cursor, panel.days[panel.seasoned], base_day))
+    return cursor.lead in cursor.walked and not returning and not due

@@ -1,7 +1,7 @@
 """Checked prices as flat arrays of daily returns, and what came after each day."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, SettingsError, suggestion
+from regimecl.market.past import Cut, Past
 from regimecl.market.series import levels_in
 
 MIN_RETURNS = 60
@@ -62,19 +63,27 @@ class Panel:
     low: np.ndarray
     stale_closes: float = STALE_CLOSES
     levels: frozenset[str] = frozenset()
+    omitted: np.ndarray | None = None
+    """Per asset, how many returns precede its rows. None in a panel of all history."""
+    wider: "Panel | None" = None
+    """Of a panel that resumes at a cut: the same, with each asset's last rows before the cut."""
+    cut: Cut | None = None
+    """Where filters find their states if the panel resumes, and else where they keep them."""
     _outcomes: dict[int, Outcomes] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, prices: pd.DataFrame) -> "Panel":
-        """From prices as `as_prices` returns them."""
+    def of(cls, prices: pd.DataFrame, omitted: Mapping[str, int] | None = None) -> "Panel":
+        """From prices as `as_prices` returns them, which lack the first returns of the assets in `omitted`."""
         codes, assets = pd.factorize(prices["asset"])
         first = np.flatnonzero(np.diff(codes, prepend=-1))
         later = np.diff(codes, prepend=-1) == 0
         days = prices["date"].to_numpy().astype("datetime64[D]")
         close = prices["close"].to_numpy(float)
-        for start, stop in pairwise([*first, len(close)]):
-            flat = int(np.argmax(np.append(close[start:stop] != close[start], True)))
-            later[start : start + flat] &= flat < FLAT_START
+        counts = None if omitted is None else np.array([omitted.get(asset, 0) for asset in assets])
+        for asset, (start, stop) in enumerate(pairwise([*first, len(close)])):
+            if counts is None or not counts[asset]:
+                flat = int(np.argmax(np.append(close[start:stop] != close[start], True)))
+                later[start : start + flat] &= flat < FLAT_START
         levels, before = levels_in(prices), np.roll(close, 1)
         with np.errstate(all="ignore"):  # a level may be zero, and has no range
             returns = np.where(assets.isin(levels)[codes], close - before, np.log(close / before))
@@ -88,7 +97,41 @@ class Panel:
             high=np.log(prices["high"].to_numpy(float) / close)[later],
             low=np.log(prices["low"].to_numpy(float) / close)[later],
             levels=levels,
+            omitted=counts,
         )
+
+    def resumed(self, cut: Cut) -> "Panel":
+        """The rows from the cut on, whose filters start from what was kept there."""
+        recent = self.days >= cut.day
+        return replace(
+            self,
+            offsets=np.append(0, recent.cumsum())[self.offsets],
+            days=self.days[recent],
+            returns=self.returns[recent],
+            high=self.high[recent],
+            low=self.low[recent],
+            omitted=self.ages_before(cut.day),
+            wider=self,
+            cut=cut,
+        )
+
+    def past(self, computation: str, asset: int) -> Past:
+        """The filters of one named computation on an asset's rows."""
+        if self.cut is None:
+            return Past()
+        if self.omitted is None:
+            return self.cut.keeping(computation, self.assets[asset], self.days[self.rows(asset)])
+        return self.cut.resuming(computation, self.assets[asset], int(self.omitted[asset]))
+
+    @property
+    def widest(self) -> "Panel":
+        """In which to look up the outcome of any forecast that is still open."""
+        return self.wider or self
+
+    def ages_before(self, day: np.datetime64) -> np.ndarray:
+        """Per asset, how many returns it had before `day`."""
+        ages = np.bincount(self.asset_of[self.days < day], minlength=len(self.assets))
+        return ages if self.omitted is None else ages + self.omitted
 
     @cached_property
     def is_level(self) -> np.ndarray:
@@ -103,7 +146,8 @@ class Panel:
     @property
     def age(self) -> np.ndarray:
         """Per row, how many returns its asset has had by then."""
-        return np.arange(len(self.days)) - self.offsets[self.asset_of] + 1
+        firsts = self.offsets[:-1] if self.omitted is None else self.offsets[:-1] - self.omitted
+        return np.arange(len(self.days)) - firsts[self.asset_of] + 1
 
     @cached_property
     def seasoned(self) -> np.ndarray:
@@ -123,10 +167,13 @@ class Panel:
     @cached_property
     def last_two(self) -> np.ndarray:
         """[2, assets]: the last row but one, and the last, of each asset for which both can be forecast."""
-        return self.offsets[1:][np.diff(self.offsets) > MIN_RETURNS] - np.array([[2], [1]])
+        two = self.offsets[1:][np.diff(self.offsets) > 1] - np.array([[2], [1]])
+        return two[:, self.seasoned[two[0]]]
 
     def unchanged(self, window: int) -> np.ndarray:
         """Per row, how many of its asset's last `window` returns were zero."""
+        if self.wider and self.cut:
+            return self.wider.unchanged(window)[self.wider.days >= self.cut.day]
         before, after = np.append(0, np.cumsum(self.returns == 0)), np.arange(1, len(self.days) + 1)
         return before[after] - before[np.maximum(after - window, self.offsets[self.asset_of])]
 
@@ -149,10 +196,9 @@ class Panel:
         return self.find(assets, forecasts["date"].to_numpy().astype("datetime64[D]"))
 
     def by_seniority(self) -> list[str]:
-        """The assets that can be forecast, in the order that they gain the history for it."""
-        old_enough = np.flatnonzero(np.diff(self.offsets) >= MIN_RETURNS)
-        of_age = self.days[self.offsets[old_enough] + MIN_RETURNS - 1]
-        return [self.assets[asset] for asset in old_enough[np.argsort(of_age, kind="stable")]]
+        """The assets that gain the history for a forecast on these rows, in that order."""
+        of_age = np.flatnonzero(self.age == MIN_RETURNS)
+        return [self.assets[asset] for asset in self.asset_of[of_age[np.argsort(self.days[of_age], kind="stable")]]]
 
     def lead_index(self, lead: str | None) -> int:
         """The asset that the `lead` setting names, or else the first of those with the longest history.

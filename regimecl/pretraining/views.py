@@ -44,7 +44,7 @@ def _young_pieces(series: Series) -> Iterator[Series]:
     for start in range(0, len(series.bars.days), length):
         rows, bars = slice(start, start + length), series.bars
         piece = replace(
-            series, bars=Bars(*(part[rows] for part in (bars.days, bars.returns, bars.high, bars.low, bars.live)))
+            series, bars=Bars(bars.days[rows], bars.returns[rows], bars.high[rows], bars.low[rows], bars.live[rows])
         )
         yield piece if _chance(series.asset, start) < 0.6 else _closes_only(piece)
 

@@ -47,19 +47,21 @@ def detect_regimes(
 
 
 def find_regimes(panel: Panel, settings: Settings) -> list[Regime]:
-    """The lead asset's regimes. Prices cut at any day give exactly the entries detected by that day."""
+    """The lead asset's regimes that open on the panel's rows. Prices cut at any day give those detected by then."""
     lead = panel.lead_index(settings.lead)
-    days, returns = panel.days[panel.rows(lead)], panel.returns[panel.rows(lead)]
-    if not len(days):
+    sessions = panel.widest.days[panel.widest.rows(lead)]
+    if not len(sessions):
         raise DataError(f"too little history: {panel.assets[lead]} has a single price; give more, or another lead")
+    days, returns = panel.days[panel.rows(lead)], panel.returns[panel.rows(lead)]
+    before = len(sessions) - len(days)
     if settings.regimes.dated:
-        openings = _dated_openings(days, settings.regimes.dated)
+        openings = {row - before: state for row, state in _dated_openings(sessions, settings.regimes.dated).items()}
     elif settings.regimes.detector == "yearly":
-        _, firsts = np.unique(days.astype("datetime64[Y]"), return_index=True)
-        openings = dict.fromkeys(firsts.tolist(), "normal")
+        _, firsts = np.unique(sessions.astype("datetime64[Y]"), return_index=True)
+        openings = dict.fromkeys((firsts - before).tolist(), "normal")
     else:
-        openings = {row: STATES[state] for row, state in jumps(returns, settings.regimes)}
-    return [Regime(state, start=days[row], detected=days[row]) for row, state in openings.items()]
+        openings = {row: STATES[state] for row, state in jumps(returns, settings.regimes, panel.past("regimes", lead))}
+    return [Regime(state, start=days[row], detected=days[row]) for row, state in openings.items() if row >= 0]
 
 
 def regime_table(regimes: Sequence[Regime], panel: Panel, lead: str | None) -> pd.DataFrame:

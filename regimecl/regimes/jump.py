@@ -7,9 +7,9 @@ model leaves its state on the first day when some jump, at any time since the la
 import math
 
 import numpy as np
-import pandas as pd
 
 from regimecl.market.panel import MIN_RETURNS
+from regimecl.market.past import Past
 from regimecl.settings.regimes import RegimeSettings
 
 CALM, NORMAL, CRISIS = range(3)
@@ -21,33 +21,34 @@ USUAL_HALF_LIFE = 2520
 """Sessions. Long enough that a crisis does not become the usual level while it lasts."""
 
 
-def relative_volatility(returns: np.ndarray, half_life: float) -> np.ndarray:
+def relative_volatility(returns: np.ndarray, half_life: float, past: Past) -> np.ndarray:
     """Per day, log volatility less its own long trailing mean. NaN until the price first moves."""
-    squares = pd.Series(returns**2)
+    squares = returns**2
     # The floor keeps a run of unchanged prices from dragging the usual level towards minus infinity.
-    variance = squares.ewm(halflife=half_life).mean() + 0.01 * squares.expanding().mean()
-    level = 0.5 * np.log(variance.where(variance > 0))
-    return (level - level.ewm(halflife=USUAL_HALF_LIFE).mean()).to_numpy()
+    variance = past.ewma(squares, half_life) + 0.01 * past.cumsum(squares) / (past.ages(len(squares)) + 1)
+    moved = variance > 0
+    level = 0.5 * np.log(np.where(moved, variance, 1))
+    return level - past.ewma(level, USUAL_HALF_LIFE) / np.where(moved, past.ewma(moved, USUAL_HALF_LIFE), np.nan)
 
 
-def jumps(returns: np.ndarray, settings: RegimeSettings) -> list[tuple[int, int]]:
-    """The (row, state) of each regime. Each is decided from the returns up to and including its row."""
+def jumps(returns: np.ndarray, settings: RegimeSettings, past: Past | None = None) -> list[tuple[int, int]]:
+    """The (row, state) of each regime that opens. Each is decided from the returns up to and including its row."""
+    past = past or Past()
     # A day is nearer to crisis than to normal from `crisis_ratio` up.
     centres = np.array([*QUIET_CENTRES, 2 * math.log(settings.crisis_ratio) - QUIET_CENTRES[NORMAL]])
-    level = relative_volatility(returns, settings.half_life)
+    level = relative_volatility(returns, settings.half_life, past)
     losses = np.nan_to_num((level[:, None] - centres) ** 2).tolist()
 
-    state, found = NORMAL, [(0, NORMAL)]
-    savings = [0.0, 0.0, 0.0]  # per state, what the best-timed jump to it would have saved so far
-    for row in range(MIN_RETURNS, len(losses)):
-        loss = losses[row]
-        savings = [max(0.0, saved + loss[state] - other) for saved, other in zip(savings, loss, strict=True)]
-        if savings[CRISIS] > settings.crisis_penalty:
-            state = CRISIS
-        elif max(savings) > settings.jump_penalty:
-            state = savings.index(max(savings))
-        else:
-            continue
-        found.append((row, state))
-        savings = [0.0, 0.0, 0.0]
+    found = [] if past.age else [(0, NORMAL)]
+    state = int(past.recall(float(NORMAL)))
+    savings = list(past.recall([0.0, 0.0, 0.0]))  # per state, what the best-timed jump to it would have saved so far
+    for row, loss in enumerate(losses):
+        if past.age + row >= MIN_RETURNS:
+            savings = [max(0.0, saved + loss[state] - other) for saved, other in zip(savings, loss, strict=True)]
+        if savings[CRISIS] > settings.crisis_penalty or max(savings) > settings.jump_penalty:
+            state = CRISIS if savings[CRISIS] > settings.crisis_penalty else savings.index(max(savings))
+            found.append((row, state))
+            savings = [0.0, 0.0, 0.0]
+        if row + 1 == past.stop:
+            past.keep([state, *savings])
     return found

@@ -114,6 +114,16 @@ class Tails:
         measures = _losses(entries, scratch._shapes(scratch._distributions())[:, series], scratch.log_widths[series])
         return dict(zip(self.settings.risk.columns, measures.reshape(len(measures), *mean.shape), strict=True))
 
+    def awaited(self, panel: Panel) -> np.ndarray:
+        """The panel's rows whose outcomes a later walk will look up."""
+        rows = self._issued_rows(panel)
+        return np.append(rows[rows >= 0], self.rises.awaited(panel) if self.rises else rows[:0])
+
+    def _issued_rows(self, panel: Panel) -> np.ndarray:
+        numbers = self.issued["series"] // len(self.settings.risk.horizons)
+        assets = pd.Index(panel.assets).get_indexer(self.assets)[numbers]
+        return panel.find(assets, self.issued["day"].astype("datetime64[D]"))
+
     def to_plain(self) -> dict[str, Any]:
         issued = {name: self.issued[name] for name in _ISSUED.names or ()}
         learnt = {"counts": self.counts, "log_widths": self.log_widths}
@@ -147,12 +157,12 @@ class Tails:
 
     def _outcomes(self, panel: Panel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of the entries still kept, then of `rows`: the closing day, the return, and whether the price was live."""
+        if panel.wider:
+            rows, panel = panel.wider.find(panel.asset_of[rows], panel.days[rows]), panel.wider
         outcomes = [panel.outcomes(horizon) for horizon in self.settings.risk.horizons]
         closes = np.column_stack([outcome.closes for outcome in outcomes])
         total = np.column_stack([outcome.total for outcome in outcomes])
-        asset, horizon = np.divmod(self.issued["series"], len(outcomes))
-        in_panel = pd.Index(panel.assets).get_indexer(self.assets)[asset]
-        kept = panel.find(in_panel, self.issued["day"].astype("datetime64[D]"))
+        kept, horizon = self._issued_rows(panel), self.issued["series"] % len(outcomes)
         live = panel.live | (not self.settings.training.skip_stale)
         return (
             np.append(np.where(kept >= 0, closes[kept, horizon], NEVER), closes[rows]).astype(int),
@@ -208,7 +218,7 @@ class Tails:
     def _prior(self) -> np.ndarray:
         horizons, day = self.settings.risk.horizons, np.datetime64(self.month or 0, "M").astype("datetime64[D]")
         known = self.starting(horizons, day) if self.starting else None
-        return histogram.PRIOR if known is None else STARTING_PERIODS * known * np.array(horizons)[:, None]
+        return histogram.prior() if known is None else STARTING_PERIODS * known * np.array(horizons)[:, None]
 
     def _shapes(self, distributions: histogram.Distributions) -> np.ndarray:
         """The pivot and then each risk column, as losses in scales: [1 + columns, series]."""
@@ -244,7 +254,7 @@ class _PendingForecasts:
 
 
 def _mirrored(panel: Panel) -> Panel:
-    return replace(panel, returns=-panel.returns)
+    return replace(panel, returns=-panel.returns, wider=panel.wider and _mirrored(panel.wider))
 
 
 def _losses(entries: np.ndarray, shapes: np.ndarray, log_widths: np.ndarray) -> np.ndarray:
