@@ -88,7 +88,8 @@ def test_a_suspension_does_not_mislead_later_fits():
 def test_a_books_own_garch_is_guarded_too():
     days = CLEAN.index.to_numpy().astype("datetime64[D]")[1:]
     spoilt, sound = (
-        own_garch(days, prices.pct_change().to_numpy()[1:], load_settings())[0] for prices in (misprinted(5.8), CLEAN)
+        own_garch(days, prices.pct_change().to_numpy()[1:], 1, load_settings())[0]
+        for prices in (misprinted(5.8), CLEAN)
     )
     assert (spoilt / sound).iloc[DAY + 100 :].median().between(0.85, 1.4).all()
 
