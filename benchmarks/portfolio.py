@@ -1,8 +1,8 @@
 """The figures of docs/portfolio.md, with the CPU time and peak memory of each part.
 
-    python benchmarks/portfolio.py risk|backtest|allocate [SOURCE...] [--seeds N] [--config FILE.toml]
+    python benchmarks/portfolio.py backtest|allocate [SOURCE...] [--seeds N] [--config FILE.toml]
 
-Each starts from prices, so its cost includes any walk of the net. `risk` holds all assets but the first in equal parts.
+Each starts from prices, so its cost includes any walk of the net.
 """
 
 import argparse
@@ -13,12 +13,6 @@ import pandas as pd
 
 import regimecl as rcl
 from regimecl.settings import Settings, load_settings
-
-
-def risk(prices: pd.DataFrame, config: Settings) -> pd.DataFrame:
-    assets = prices["asset"].unique()[1:]
-    scores = rcl.portfolio_risk(prices, dict.fromkeys(assets, 1 / len(assets)), config=config).scores
-    return scores.set_index("model")
 
 
 def backtest(prices: pd.DataFrame, config: Settings) -> pd.DataFrame:
@@ -35,7 +29,7 @@ def allocate(prices: pd.DataFrame, config: Settings) -> pd.DataFrame:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (risk, backtest, allocate)}
+    parts = {part.__name__: part for part in (backtest, allocate)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("sources", nargs="*")

@@ -1,6 +1,7 @@
 from .api.allocation import allocate as allocate
 from .api.backtests import backtest as backtest
 from .api.backtests import federate as federate
+from .api.book import portfolio_risk as portfolio_risk
 from .api.run import Run as Run
 from .api.run import load_run as load_run
 from .api.scenarios import draw_scenarios as draw_scenarios
@@ -15,7 +16,6 @@ from .errors import SettingsError as SettingsError
 from .errors import SourceError as SourceError
 from .errors import StoreBusyError as StoreBusyError
 from .forecasting.forecaster import Forecaster as Forecaster
-from .portfolio.risk import portfolio_risk as portfolio_risk
 from .pretraining.pretrain import pretrain as pretrain
 from .readers.sources import read_prices as read_prices
 from .readers.sources import sample_prices as sample_prices

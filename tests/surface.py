@@ -15,11 +15,11 @@ from pydantic import TypeAdapter
 
 import regimecl as rcl
 from regimecl.api.allocation import Allocation
+from regimecl.api.book import PortfolioRisk
 from regimecl.api.scenarios import Scenarios
 from regimecl.api.strategies import StrategyBacktest
 from regimecl.api.tuning import Sweep
 from regimecl.cli.app import app
-from regimecl.portfolio.risk import PortfolioRisk
 from regimecl.settings import Settings, file, sizes
 from regimecl.settings.forecast import OutsideSeries
 from regimecl.settings.section import Section
@@ -32,7 +32,7 @@ PRIVATE = {"extras", "add_extras"}
 """Members through which the package's own layers pass results."""
 RUN_TABLES = "forecasts regimes crises retention crisis_losses updates memory"
 RUN_ATTRIBUTES = "champion lead settings prices pit"
-RUN_CALLS = "summary by_regime by_crisis comparisons daily_losses breaches pit_histogram forgetting"
+RUN_CALLS = "summary by_regime by_crisis comparisons daily_losses breaches pit_histogram forgetting changes"
 STORE_CALLS = "forecast ledger nights events versions status"
 
 INTRODUCTION = """# Reference
@@ -145,6 +145,7 @@ def tables():
         frames |= {f"Run.{name}()": getattr(run, name)() for name in RUN_CALLS.split()}
         frames |= {f"Store.{name}()": getattr(store, name)() for name in STORE_CALLS.split()}
         frames |= {"PortfolioRisk.to_dict()": risk.to_dict(), "PortfolioRisk.components": risk.components}
+        frames |= {f"PortfolioRisk.{name}": getattr(risk, name) for name in ("desks", "data")}
         frames["Scenarios.paths"] = rcl.draw_scenarios(PRICES, paths=10, generator="bootstrap").paths
         frames["Run's attributes"] = [name for name in RUN_ATTRIBUTES.split() if hasattr(run, name)]
         frames["run.json"] = json.loads((saved / "run" / "run.json").read_text())

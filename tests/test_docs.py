@@ -48,6 +48,12 @@ def desk(tmp_path, monkeypatch):
         Path(name).parent.mkdir(exist_ok=True)
         WIDE[asset].rename("close").to_csv(f"{name}.csv")
     Path("book.csv").write_text("asset,weight\nJPM,0.6\nKO,0.4\n")
+    for name, rows in re.findall(
+        r"`(\w+\.csv)`:\n\n```csv\n(.*?)```", (ROOT / "docs/book.md").read_text("utf-8"), re.DOTALL
+    ):
+        Path(name).write_text(rows, encoding="utf-8")
+    stand_ins = {"SPY": WIDE["SP500"] / 10, "N225": WIDE["JPM"] * 200, "USDJPY": WIDE["XOM"] * 2, "ES": WIDE["SP500"]}
+    pd.DataFrame(stand_ins | {"UST10Y": WIDE["KO"] / 10})["2017":].to_csv("markets.csv")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

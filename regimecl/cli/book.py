@@ -1,4 +1,4 @@
-"""How commands print a book's risk, and write it as a workbook."""
+"""How commands print a book's risk."""
 
 from collections.abc import Mapping
 
@@ -56,14 +56,6 @@ def print_published(tables: Tables) -> None:
     rows = rows[rows["of"] != "component"].assign(name=lambda shown: shown["name"].mask(shown["of"] == "book", "book"))
     title = f"The portfolio as of {about['as_of']:%Y-%m-%d}"
     _print(rows[["name", "horizon", "vol", "var_99", "es_975"]], about, "var_99", title)
-
-
-def workbook_sheets(tables: Tables) -> dict[str, pd.DataFrame]:
-    """A sheet per table, with the single row of figures turned on its side."""
-    sheets = {name.removeprefix("portfolio_"): table for name, table in tables.items() if len(table)}
-    about = sheets["risk"].iloc[0]
-    notices = pd.DataFrame({"notice": about["notices"].splitlines()})
-    return sheets | {"risk": about.drop("notices").rename_axis("figure").reset_index(name="value"), "notices": notices}
 
 
 def _print(frame: pd.DataFrame, about: pd.Series, loss: str | None, title: str) -> None:

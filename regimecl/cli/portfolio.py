@@ -17,8 +17,8 @@ from regimecl.errors import SettingsError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from regimecl.api.book import PortfolioRisk
     from regimecl.portfolio.allocation import Allocation
-    from regimecl.portfolio.result import PortfolioRisk
     from regimecl.portfolio.strategies import StrategyBacktest
     from regimecl.settings import Settings
 
@@ -66,24 +66,17 @@ def risk(
     data: Data = None,
 ) -> None:
     """Volatility, VaR, ES, component ES and stressed ES of a book of linear positions."""
-    from regimecl.cli.book import print_risk, workbook_sheets
-    from regimecl.io.tables import WORKBOOK, write_workbook
+    from regimecl.cli.book import print_risk
 
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise SettingsError(f"{report}: the report is a web page; end the name in .html")
     source, settings = _source(sources, run, store, data), portfolio_settings(config, data, capital, base=base)
     _protect([out, report], source, run or store, [weights, what_if, config], settings)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "capital": capital, "model": model}
     questions = {"currency": currency, "horizon": horizon, "what_if": what_if, "shock": shock}
     result = _with_bar(rcl.portfolio_risk, source, weights, config=settings, **flags, **questions)
-    if out and out.suffix.lower() == WORKBOOK:
-        matrices = {"covariance": result.covariance(), "scenario_pnl": result.scenario_pnl()}
-        matrices = {name: table.reset_index(allow_duplicates=True) for name, table in matrices.items()}
-        write_workbook(workbook_sheets(result.extras()) | matrices, out)
-    else:
-        write_table(result.history, out)
-    if report:
-        from regimecl.reporting.book import write_book_report
-
-        write_book_report(result.extras(), report)
+    for path in filter(None, (out, report)):
+        result.save(path)
     _deliver(result, run, as_json, lambda risk: print_risk(risk.extras()))
 
 

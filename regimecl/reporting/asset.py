@@ -12,6 +12,8 @@ from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
 from regimecl.reporting.theme import GREY, RED, ZONES, faded, line_of, plain, style_of, styled, tinted
 from regimecl.reporting.timeline import days, mark_in_sample, span_of, values
+from regimecl.reporting.units import OF_LEVELS, Unit, unit_of
+from regimecl.tails.table import UP
 from regimecl.wording import cell, counted
 
 _ZONE_BANDS = {"green": (-1, 4.5), "yellow": (4.5, 9.5), "red": (9.5, WINDOW)}
@@ -27,7 +29,7 @@ def asset_section(run: RunResults, model: str, asset: str, horizon: int = 1) -> 
         *distribution_charts(run, model, asset).values(),
         tests_table(run, rows),
         losses_table(run, rows),
-        breach_table(breaches),
+        breach_table(breaches, unit_of(run, asset)),
     ]
     return ReportSection("One asset", asset_answer(run, rows[rows["model"] == model].iloc[0].to_dict()), blocks)
 
@@ -69,7 +71,8 @@ def returns_chart(run: RunResults, model: str, asset: str, horizon: int, session
     column = run.supplied.headline_figure(model, horizon)
     label = "vol" if column == "vol" else "VaR"
     dates, breached = days(own["date"]), (own["realised_return"] < -own[column]).to_numpy()
-    figure = styled(y=f"{horizon}-day log return", y_format=".0%", height=400 if sessions else 360)
+    unit = unit_of(run, asset)
+    figure = styled(y=f"{horizon}-day {unit.move}", y_format=unit.tick, height=400 if sessions else 360)
     dots = {"color": faded(GREY, 0.75), "size": 4}
     style = {"mode": "markers", "marker": dots} if sessions else {"line": {"color": faded(GREY, 0.6), "width": 0.7}}
     figure.add_scatter(x=dates, y=values(own["realised_return"]), name="return", **style)
@@ -79,6 +82,9 @@ def returns_chart(run: RunResults, model: str, asset: str, horizon: int, session
         figure.add_scatter(x=days(rival["date"]), y=-values(rival[column]), name=name, line=line_of(run.reference))
     line = line_of(model, 2 if sessions else 1.2) | {"dash": "solid"}
     figure.add_scatter(x=dates, y=-values(own[column]), name=f"{plain(model)} {label}", line=line)
+    if unit is OF_LEVELS and column + UP in own:
+        figure.add_scatter(x=dates, y=values(own[column + UP]), name=f"{plain(model)} {label} of a rise", line=line)
+        breached = breached | (own["realised_return"] > own[column + UP]).to_numpy()
     cross = {"color": RED, "symbol": "x", "size": 9 if sessions else 7}
     losses = values(own["realised_return"])[breached]
     if column != "vol":
@@ -87,7 +93,7 @@ def returns_chart(run: RunResults, model: str, asset: str, horizon: int, session
         mark_in_sample(figure, run.settings.tuned_until, span_of(own["date"]))
     if len(own) > WINDOW:
         figure.layout.xaxis.range = dates[0], dates[-1]
-    figure.update_layout(hovermode="x unified", yaxis_hoverformat=".2%", xaxis_hoverformat="%d %b %Y")
+    figure.update_layout(hovermode="x unified", yaxis_hoverformat=unit.figure, xaxis_hoverformat="%d %b %Y")
     note = "Each return stands on the day that it was forecast."
     return Chart(
         f"{asset}: returns and {horizon}-day {scores.FIGURES[column]}", figure, note, half=bool(sessions), name="var"
@@ -150,7 +156,7 @@ def losses_table(run: RunResults, rows: pd.DataFrame, keys: tuple[str, ...] = ("
     return Table("Losses", frame, formats, scores.relative_note(run), tints=tints)
 
 
-def breach_table(breaches: pd.DataFrame) -> Table:
+def breach_table(breaches: pd.DataFrame, unit: Unit) -> Table:
     names = {"date": "Forecast on", "realised_on": "Breached on", "realised_return": "Return", "var_99": "99% VaR"}
     frame = breaches.sort_values("date", ascending=False)[list(names)].rename(columns=names)
-    return Table("Dated breaches", frame, {"Return": ".2%", "99% VaR": ".2%"}, folded=True)
+    return Table("Dated breaches", frame, dict.fromkeys(("Return", "99% VaR"), unit.figure), folded=True)

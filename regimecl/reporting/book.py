@@ -105,7 +105,7 @@ def _risk(extras: Extras) -> ReportSection:
             "desks", "By desk", "Each desk as a book of its own. Basel allows 12 and 30 exceptions a year.", "var_99"
         ),
         _horizons(extras, about),
-        Chart("Losses against the 99% VaR", _breaches(extras["portfolio_history"], about["model"], span)),
+        Chart("Losses against the 99% VaR", _breaches(extras["portfolio_history"], about["model"], span), name="var"),
         table("scores", "Walked forward", "FZ0 is compared on the days that both forecast, and lower is better.", ""),
         table("stressed", "Today's weights in each named crisis", "On its days as they were."),
         table("positions" if "portfolio_positions" in extras else "components", "Positions", folded=True),
@@ -151,7 +151,7 @@ def _change(extras: Extras, about: pd.Series) -> list[Chart]:
     figure = theme.styled(y="Change in the 99% VaR, of capital", y_format="+.2%").update_xaxes(type="category")
     figure.add_bar(x=list(parts["cause"].map(CAUSES)), y=parts["var_99"].tolist(), name="Change")
     note = f"From {about['previous_var_99']:.2%} on {day(pd.Timestamp(about['since']))} to {about['var_99']:.2%}."
-    return [Chart("Why the VaR moved", figure, note, half=True)]
+    return [Chart("Why the VaR moved", figure, note, half=True, name="change")]
 
 
 def _contributions(components: pd.DataFrame, half: bool) -> Chart:
@@ -161,7 +161,8 @@ def _contributions(components: pd.DataFrame, half: bool) -> Chart:
     bars = theme.styled(y="Part of the 97.5% ES", y_format=".2%").update_xaxes(type="category")
     bars.add_bar(x=list(map(theme.plain, largest["asset"])), y=timeline.values(largest["es_975"]), name="ES")
     some = f" These are the {MOST_BARS} largest." if len(components) > MOST_BARS else ""
-    return Chart("Where the ES comes from", bars, f"The parts add up to the ES; one below zero is a hedge.{some}", half)
+    note = f"The parts add up to the ES; one below zero is a hedge.{some}"
+    return Chart("Where the ES comes from", bars, note, half, name="components")
 
 
 def _horizons(extras: Extras, about: pd.Series) -> Table:

@@ -16,6 +16,7 @@ from regimecl.reporting.blocks import Block, ReportSection, Table
 from regimecl.reporting.markup import BLOCKS, cells, macros
 from regimecl.reporting.page import Page
 from regimecl.reporting.theme import style_of
+from regimecl.reporting.units import levels_of
 from regimecl.wording import counted
 
 _HTML = macros("explorer.html")
@@ -52,6 +53,7 @@ def add_explorer(page: Page, run: RunResults) -> None:
             {"light": run.supplied.has(name, "var_99"), "pit": run.supplied.has(name, "pit")} for name in run.models
         ],
         "spans": [spans.get(asset) for asset in run.assets],
+        "levels": np.isin(run.assets, list(levels_of(run.latest()))).tolist(),
         "colours": [style_of(model).colour for model in run.models],
     }
     page.attach("explorer.js", explorer=explorer)

@@ -9,7 +9,8 @@ import pandas as pd
 from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Table
 from regimecl.reporting.memory import RULINGS
 from regimecl.reporting.theme import BLUE, GREY, RED, ZONES, styled
-from regimecl.reporting.today import Freshness, is_old
+from regimecl.reporting.today import Freshness, is_old, levels_table
+from regimecl.reporting.units import levels_of
 from regimecl.store.store import Store
 from regimecl.wording import counted, day, heading
 
@@ -53,9 +54,10 @@ def forecast_section(store: Store) -> ReportSection:
     rows = store.forecast().sort_values(["horizon", "asset"], kind="stable")
     freshness = store_freshness(store.status(), dt.date.today())
     formats = dict.fromkeys(list(names.values())[3:], ".2%")
-    table = Table("The latest forecast", rows[list(names)].rename(columns=names), formats, "Not annualised.")
+    of_prices = rows[~rows["asset"].isin(levels_of(rows))]
+    table = Table("The latest forecast", of_prices[list(names)].rename(columns=names), formats, "Not annualised.")
     answer = f"The store forecasts {counted(rows['asset'].nunique(), 'asset')} as of {freshness.headline.value}."
-    return ReportSection("Forecast", answer, [freshness.warnings, table])
+    return ReportSection("Forecast", answer, [freshness.warnings, table, levels_table(rows)])
 
 
 def nights_section(store: Store) -> ReportSection:

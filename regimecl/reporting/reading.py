@@ -3,7 +3,7 @@
 import pandas as pd
 
 from regimecl.market.findings import Reading
-from regimecl.market.series import overview
+from regimecl.market.series import levels_in, overview
 from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
 from regimecl.reporting.theme import RED, SERIES, ZONES, plain, styled
 from regimecl.reporting.timeline import days, span_of, values
@@ -29,7 +29,7 @@ def reading_section(reading: Reading) -> ReportSection:
 
 def _closes(prices: pd.DataFrame) -> Chart:
     figure = styled(y="Close, first day = 100 (log scale)", y_format=",~g", height=330)
-    assets = prices["asset"].unique()
+    assets = prices["asset"][~prices["asset"].isin(levels_in(prices))].unique()  # a level cannot be rebased
     for asset in assets[: len(SERIES)]:
         rows = prices[prices["asset"] == asset]
         rebased = values(100 * rows["close"] / rows["close"].iloc[0])

@@ -13,6 +13,7 @@ from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
 from regimecl.reporting.theme import BETTER_TO_WORSE, GREY, STATES, colour_bar, faded, line_of, plain, styled
 from regimecl.reporting.timeline import days, mark_in_sample, name_crises, shade_regimes, span_of, values
+from regimecl.reporting.units import OF_LEVELS, unit_of
 from regimecl.wording import cell, counted, day, listed, loss_name
 
 _STATE_SYMBOLS = {"calm": "circle", "normal": "square", "crisis": "triangle-up"}
@@ -54,18 +55,20 @@ def regime_section(run: RunResults, regime: int, asset: str, models: Sequence[st
             title, f"No {horizon}-day forecast of these models for {asset} has an outcome in this regime."
         )
     scale, first = _annualiser(_prices(run, asset), horizon), next(iter(series.values()))
-    figure = styled(y="Volatility, annualised", y_format=".0%", height=360)
+    unit = unit_of(run, asset)
+    spec = unit.figure.replace(".2%", ".1%")
+    figure = styled(y="Volatility, annualised", y_format=unit.tick, height=360)
     outcome = {"line": {"color": GREY, "width": 1}, "fill": "tozeroy", "fillcolor": faded(GREY, 0.2), "mode": "lines"}
     figure.add_scatter(x=days(first["date"]), y=values(first["realised_vol"] * scale), name="outcome", **outcome)
     for model, rows in series.items():
         forecasts = values(rows["vol"] * scale)
         figure.add_scatter(x=days(rows["date"]), y=forecasts, mode="lines", name=plain(model), line=line_of(model, 2))
     mark_in_sample(figure, run.settings.tuned_until, span_of(first["date"]))
-    figure.update_layout(hovermode="x unified", yaxis_hoverformat=".1%", xaxis_hoverformat="%d %b %Y")
+    figure.update_layout(hovermode="x unified", yaxis_hoverformat=spec, xaxis_hoverformat="%d %b %Y")
     closed = {model: rows.dropna(subset="realised_vol") for model, rows in series.items()}
-    means = [f"{model} forecast {rows['vol'].mean() * scale:.1%}" for model, rows in closed.items()]
+    means = [f"{model} forecast {rows['vol'].mean() * scale:{spec}}" for model, rows in closed.items()]
     answer = (
-        f"In this {state} regime {asset}'s volatility averaged {first['realised_vol'].mean() * scale:.1%} a year, "
+        f"In this {state} regime {asset}'s volatility averaged {first['realised_vol'].mean() * scale:{spec}} a year, "
         f"where {listed(means)}."
     )
     note = f"Each day's forecast for the next {counted(horizon, 'session')}, and what those sessions brought."
@@ -98,10 +101,10 @@ def _answer(own: pd.DataFrame, loss: str, against: str) -> str:
 def _history(run: RunResults, asset: str) -> Chart:
     prices, horizon = _prices(run, asset), run.headline_horizon
     scale, forecasts = _annualiser(prices, horizon), run.outcomes(run.champion, asset, horizon)
-    panel = Panel.of(prices)
+    panel, unit = Panel.of(prices), unit_of(run, asset)
     realised = pd.Series(np.sqrt(panel.outcomes(horizon).variance) * scale, panel.days).reindex(prices["date"])
     dates, grey = days(prices["date"]), {"color": faded(GREY, 0.8), "width": 0.8}
-    figure = styled(y="Volatility, annualised", y_format=".0%", height=470)
+    figure = styled(y="Volatility, annualised", y_format=unit.tick, height=470)
     close = {"name": "close", "line": {"color": GREY, "width": 1.5}, "showlegend": False, "yaxis": "y2"}
     figure.add_scatter(x=dates, y=values(prices["close"]), **close)
     figure.add_scatter(x=dates, y=values(realised), name=f"outcome, next {counted(horizon, 'session')}", line=grey)
@@ -110,9 +113,13 @@ def _history(run: RunResults, asset: str) -> Chart:
         figure.add_scatter(x=days(forecasts["date"]), y=values(forecasts["vol"] * scale), name=name, line=line)
     title = figure.layout.yaxis.title.to_plotly_json() | {"text": "Close, log scale"}
     price_axis = figure.layout.yaxis.to_plotly_json() | {"type": "log", "tickformat": ",~g", "hoverformat": ",.2f"}
+    if unit is OF_LEVELS:
+        price_axis |= {"type": "linear", "title": title | {"text": "Level"}}
+    else:
+        price_axis |= {"title": title, "dtick": _log_ticks(prices)}
     figure.update_layout(
-        yaxis={"domain": [0, 0.46], "hoverformat": ".1%", "rangemode": "tozero"},
-        yaxis2=price_axis | {"domain": [0.52, 1], "title": title, "dtick": _log_ticks(prices)},
+        yaxis={"domain": [0, 0.46], "hoverformat": unit.figure, "rangemode": "tozero"},
+        yaxis2=price_axis | {"domain": [0.52, 1]},
         xaxis={"showgrid": False, "hoverformat": "%d %b %Y"},
         hovermode="x unified",
         hoversubplots="axis",

@@ -12,6 +12,7 @@ from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, 
 from regimecl.reporting.memory import RULINGS
 from regimecl.reporting.scores import FIGURES, gives
 from regimecl.reporting.theme import GREY, STATES, ZONES, faded, marker_of, plain, style_of, styled, tinted
+from regimecl.reporting.units import OF_LEVELS, levels_of, unit_of
 from regimecl.wording import cell, counted, day, listed
 
 _SHORT = {"vol": "Vol", "var_99": "VaR", "var_975": "VaR", "es_975": "ES"}
@@ -60,7 +61,7 @@ def today_section(run: RunResults, freshness: Freshness, asset: str | None = Non
     regime = run.regimes.iloc[max((run.regimes["detected"] <= as_of).sum() - 1, 0)]  # a table may end before the prices
     main, tested = run.supplied.headline_figure(run.champion, horizon), gives(run, "var_99")
     findings = [
-        f"{asset}'s {horizon}-day {FIGURES[main]} is {cell(own[main], '.2%')}",
+        f"{asset}'s {horizon}-day {FIGURES[main]} is {cell(own[main], unit_of(run, asset).figure)}",
         f"the regime is {regime['state']}",
     ]
     findings += [f"{listed(breached) or 'no asset'} breached {'their' if breached[1:] else 'its'} VaR"] * tested
@@ -72,14 +73,16 @@ def today_section(run: RunResults, freshness: Freshness, asset: str | None = Non
     ]
     figures = [_figure(run, own, asset, horizon, column) for column in _shown_figures(run, horizon)]
     figures += [_gate(run)] if run.methods else []
+    level = risk.index.isin(levels_of(run.latest()))
     blocks: list[Block] = [
         freshness.warnings,
         Headlines(state),
         Headlines(figures, freshness.stale or not own["date"] >= as_of),
         returns_chart(run, run.champion, asset, horizon, WINDOW),
-        _ranking(run, risk, horizon, main),
-        _risk_table(run, risk, zones, horizon),
-        _recent_breaches(breaches, as_of),
+        *([] if level.all() else [_ranking(run, risk[~level], horizon, main)]),
+        _risk_table(run, risk[~level], zones[~level], horizon),
+        levels_table(run.latest().query("model == @run.champion and horizon == @horizon")),
+        _recent_breaches(breaches[~breaches["asset"].isin(risk.index[level])], as_of),
     ]
     return ReportSection("Today", answer, blocks)
 
@@ -102,10 +105,13 @@ def _shown_figures(run: RunResults, horizon: int) -> list[str]:
 
 
 def _figure(run: RunResults, own: pd.Series, asset: str, horizon: int, column: str) -> Headline:
-    details = [f"{100 * own[f'change_{column}']:+.2f} pt on the day"] * pd.notna(own[f"change_{column}"])
-    details += [f"{run.reference} {own[f'rival_{column}']:.2%}"] * pd.notna(own[f"rival_{column}"])
+    unit, change = unit_of(run, asset), own[f"change_{column}"]
+    details = [f"{change:+.2g} on the day" if unit is OF_LEVELS else f"{100 * change:+.2f} pt on the day"] * pd.notna(
+        change
+    )
+    details += [f"{run.reference} {own[f'rival_{column}']:{unit.figure}}"] * pd.notna(own[f"rival_{column}"])
     label = f"{asset}, {horizon}-day {FIGURES[column]}"
-    return Headline(label, cell(own[column], ".2%"), "\n".join(details), style_of(run.champion).colour)
+    return Headline(label, cell(own[column], unit.figure), "\n".join(details), style_of(run.champion).colour)
 
 
 def _breaches(breached: list[str], assets: int) -> Headline:
@@ -171,6 +177,17 @@ def _risk_table(run: RunResults, risk: pd.DataFrame, zones: pd.Series, horizon: 
     )
     columns |= {"Light": zones} if gives(run, "var_99") else {}
     return Table(f"{run.champion}'s figures", pd.DataFrame(columns), formats, note, tints=tints)
+
+
+def levels_table(forecasts: pd.DataFrame) -> Table:
+    """Each level's last rows of `forecasts`, in both directions."""
+    names = {"asset": "Level", "model": "Model", "date": "As of", "horizon": "Days", "vol": "Vol"}
+    names |= {"var_99": "99% VaR, fall", "var_99_up": "99% VaR, rise", "es_975": "ES, fall", "es_975_up": "ES, rise"}
+    rows = forecasts[forecasts["asset"].isin(levels_of(forecasts))].drop_duplicates(
+        ["asset", "model", "horizon"], keep="last"
+    )
+    formats = dict.fromkeys(list(names.values())[4:], OF_LEVELS.figure)
+    return Table("Levels", rows.filter(names).rename(columns=names), formats, "In each series' own unit.")
 
 
 def _recent_breaches(breaches: pd.DataFrame, as_of: pd.Timestamp) -> Table:

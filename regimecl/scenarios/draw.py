@@ -84,6 +84,8 @@ def draw_scenarios(
     model = learn_all(history, returns, episodes, settings, progress) if settings.scenarios.generator == "vcl" else None
     sources = paths_by_source(returns, chosen, model, settings)
     losses = path_losses(sources, history.assets, book)
+    # The chart is of returns, so a level that leads gives way to a price.
+    shown = min(range(len(history.assets)), key=lambda at: (history.assets[at] in panel.levels, at != history.lead))
     return Scenarios(
         like=settings.scenarios.like,
         generator=settings.scenarios.generator,
@@ -93,7 +95,7 @@ def draw_scenarios(
         losses=losses,
         risk=risk_table(losses, capital),
         likelihoods=compare_methods(history, episodes, settings, progress) if compare else pd.DataFrame(),
-        _fan=fan_table(sources, history.lead).assign(asset=history.assets[history.lead]),
+        _fan=fan_table(sources, shown).assign(asset=history.assets[shown]),
     )
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import regimecl as rcl
 from regimecl.readers.sources import inspect_prices
+from regimecl.reporting.today import backtest_freshness, today_section
 from tests.markets import closes
 
 SPY = closes(("SP500",), "2003", "2009")["SP500"]
@@ -52,6 +53,17 @@ def test_every_model_has_the_tail_of_a_rise_and_is_tested_on_it(run):
     assert tests["breach_rate_99_up"].xs("SP500", level="asset").isna().all() and "Kupiec on rises" in run.verdict()
     rise, fall = (run.outcomes("historical", asset) for asset in ("bund", "SP500"))
     assert rise["es_975_up"].to_numpy() == pytest.approx(5 * fall["es_975"].to_numpy(), rel=1e-5)
+
+
+def test_a_report_shows_a_level_in_its_own_unit(run, tmp_path, caplog):
+    run.save(tmp_path)
+    section = today_section(run, backtest_freshness(run), "bund")
+    var = run.outcomes(asset="bund")["var_99"].iloc[-1]
+    assert f"VaR is {var:.3g}," in section.answer and "the report lacks" not in caplog.text
+    tables = {block.title: block.frame for block in section.blocks if hasattr(block, "frame")}
+    assert list(tables["Levels"]["Level"]) == ["bund"] and list(tables[f"{run.champion}'s figures"]["Asset"]) == [
+        "SP500"
+    ]
 
 
 def test_a_store_equals_the_backtest_and_counts_a_rise_as_a_breach(run, tmp_path):

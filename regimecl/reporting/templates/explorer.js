@@ -1,12 +1,12 @@
 (() => {
   "use strict";
-  const { places, pairs, rows, spans, colours, charts, gives } = contents.explorer;
+  const { places, pairs, rows, spans, colours, charts, gives, levels } = contents.explorer;
   const [asset, model, list] = ["asset", "model", "breaches"].map((id) => document.getElementById(id));
   const section = asset.closest("section");
   const drawn = section.querySelectorAll("[data-figure]");
   const [light, pit] = ["light", "pit"].map((name) => drawn[charts.indexOf(name)]);
   const iso = (day) => new Date(day * 864e5).toISOString().slice(0, 10);
-  const percent = (points) => (points / 100).toFixed(2) + "%";
+  const shown = (points) => (levels[asset.selectedIndex] ? String(points / 1e4) : (points / 100).toFixed(2) + "%");
 
   function unpacked(numbers) {
     const breaches = [];
@@ -38,7 +38,7 @@
 
   function showBreaches(breaches) {
     const latest = [...breaches].reverse();
-    const row = ({ day, loss, limit }) => `<tr><td>${iso(day)}<td class=n>${percent(-loss)}<td class=n>${percent(limit)}`;
+    const row = ({ day, loss, limit }) => `<tr><td>${iso(day)}<td class=n>${shown(-loss)}<td class=n>${shown(limit)}`;
     const line = ({ day, loss, limit }) => `${iso(day)},${-loss / 1e4},${limit / 1e4}\n`;
     list.querySelector("tbody").innerHTML = latest.map(row).join("");
     list.querySelector("button").onclick = () =>

@@ -1,0 +1,97 @@
+"""The figures of docs/book.md.
+
+    python benchmarks/book.py coverage [SOURCE...] [--weights FILE] [--config FILE.toml]
+    python benchmarks/book.py proxies SOURCE...
+    python benchmarks/book.py large [--positions 1000] [--years 10]
+
+`coverage` holds all assets but the first in equal parts unless it is given weights. `proxies` cuts each asset off
+before 2018, fits its proxy on the sample, and compares that with its real 2008. `large` makes a store of simulated
+prices, which takes some minutes, and then times a new process on it.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import regimecl as rcl
+from regimecl.portfolio.proxies import Proxy
+from regimecl.portfolio.simulation import shortfall
+
+TIMED = """
+import resource, sys, time
+import regimecl as rcl
+
+risk = rcl.portfolio_risk(rcl.Store(sys.argv[1]), sys.argv[2], horizon=int(sys.argv[3]))
+began = time.process_time()
+risk.what_if({"A0": -0.01, "A7": 0.02})
+print(began, time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
+"""
+
+
+def coverage(arguments: argparse.Namespace) -> None:
+    run = rcl.backtest(rcl.read_prices(*arguments.sources, config=arguments.config), config=arguments.config)
+    weights = arguments.weights or dict.fromkeys(run.assets[1:], 1 / (len(run.assets) - 1))
+    for horizon in (1, 10):
+        print(rcl.portfolio_risk(run, weights, horizon=horizon).verdict())
+
+
+def proxies(arguments: argparse.Namespace) -> None:
+    def returns(prices: pd.DataFrame, days: pd.Index | None = None) -> pd.DataFrame:
+        closes = prices.pivot(index="date", columns="asset", values="close")
+        return np.log(closes.ffill(limit=5).reindex(days)).diff()["2007":]
+
+    peers = returns(rcl.sample_prices())
+    crisis, late, ratios = slice("2008-09", "2009-03"), slice("2018", None), {}
+    for asset, own in returns(rcl.read_prices(*arguments.sources, repair="drop"), peers.index).items():
+        if own[late].notna().all() and own[crisis].notna().all():
+            proxy = Proxy.fit(own[late].to_numpy(), peers[late].to_numpy().T)
+            moves = proxy.moves(peers.to_numpy().T[proxy.peers], np.random.default_rng(0).random(len(peers)))
+            both = pd.Series(moves, peers.index)[crisis], own[crisis]
+            figures = np.array([(each.std(), shortfall(np.expm1(each.to_numpy()), 0.975)) for each in both])
+            ratios[asset] = figures[0] / figures[1]
+    table = pd.DataFrame(ratios, ["volatility", "es_975"]).T
+    print(f"The proxy's 2008 over the real one, on {len(table)} assets\n{table.quantile([0.1, 0.5, 0.9]).round(2)}")
+
+
+def large(arguments: argparse.Namespace) -> None:
+    random, count = np.random.default_rng(0), arguments.positions
+    market = np.log(rcl.sample_prices().query("asset == 'SP500'").set_index("date")["close"]).diff()
+    market = market[-252 * arguments.years :]
+    returns = np.outer(market, random.uniform(0.5, 1.5, count)) + 0.01 * random.standard_t(4, (len(market), count))
+    prices = pd.DataFrame(100 * np.exp(returns.cumsum(axis=0)), market.index, [f"A{each}" for each in range(count)])
+    listed = np.where(np.arange(count) % 5 == 4, random.integers(len(prices) - 300, size=count), 0)
+    prices = prices.mask(np.arange(len(prices))[:, None] < listed)
+    positions = {"asset": prices.columns, "quantity": random.integers(-500, 1000, count), "desk": np.arange(count) % 10}
+    with tempfile.TemporaryDirectory() as scratch:
+        store, book = Path(scratch, "store"), Path(scratch, "book.csv")
+        pd.DataFrame(positions).to_csv(book, index=False)
+        rcl.Store(store).retrain(prices, config={"data": {"market": "us"}})
+        for horizon in ("1", "10"):
+            began = time.perf_counter()
+            done = subprocess.run([sys.executable, "-c", TIMED, store, book, horizon], capture_output=True, check=True)
+            cpu, what_if, gigabytes = map(float, done.stdout.split())
+            print(f"{horizon} day(s): {time.perf_counter() - began:.1f} s ({cpu:.1f} s of CPU) and {gigabytes:.2f} GB")
+            print(f"  a what-if on the result: {what_if:.2f} s of CPU")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (coverage, proxies, large)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("sources", nargs="*")
+    parser.add_argument("--weights")
+    parser.add_argument("--config")
+    parser.add_argument("--positions", type=int, default=1000)
+    parser.add_argument("--years", type=int, default=10)
+    arguments = parser.parse_args()
+    parts[arguments.part](arguments)
+
+
+if __name__ == "__main__":
+    main()
