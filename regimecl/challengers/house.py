@@ -115,8 +115,8 @@ class HouseModels:
         for column, values in figures.items():
             check_figures(values, column, usual, lambda place: f"in row {table.index[place]}")
         daily = horizons == 1
-        shift = find_shift(figures[given[1][0]][daily], rows[daily], panel, self._usual)
-        notices = [*shift_notices(name, shift, self.settings.validation.dated), *notices]
+        shifts = (find_shift(figures[column][daily], rows[daily], panel, self._usual) for column in given[1])
+        notices = [*shift_notices(name, next(filter(None, shifts), None), self.settings.validation.dated), *notices]
         return ModelOutput({name: "challenger"}, forecasts, np.full(len(rows), np.nan), notices, {name: given})
 
     def _of_object(self, challenger: Challenger, progress: Progress) -> ModelOutput:

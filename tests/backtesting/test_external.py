@@ -119,6 +119,7 @@ def with_cell(column, value):
 MISTAKES = {
     "a day off: .* 1 session before .* give --dated applies": lambda: house_table(shift=1),
     "a day off: .* 1 session after .* look-ahead": lambda: house_table(shift=-1),
+    "a day off: .* after the close": lambda: long_table(vol=riskmetrics(), var_99=2.326 * riskmetrics().shift(-1)),
     "2 sessions off": lambda: house_table(shift=2),
     "a day off: .* before": lambda: historical(1),
     "a day off: .* after": lambda: historical(-1),

@@ -27,9 +27,9 @@ def store(folder):
 RESULTS = {
     "backtest": lambda _: rcl.backtest(AWKWARD, "agem,finetune", challengers="ewma", config=QUICK),
     "federate": lambda _: rcl.federate(
-        {"a": AWKWARD.loc[:"2007-06", [MARKUP]], "b": WIDE.loc[:"2007-06", ["KO"]]},
+        {"a": AWKWARD.loc[:"2008-03", [MARKUP]], "b": WIDE.loc[:"2008-03", ["KO"]]},
         challengers="ewma",
-        config=QUICK | {"federated": {"rounds": 1}},
+        config=QUICK | {"federated": {"rounds": 1, "convergence": {"rounds": 0}}},
     ),
     "Store": store,
     "backtest_strategy": lambda _: rcl.backtest_strategy(simulated_run({MARKUP: 1, "gjr-fhs": 1.2}, days=400)),
