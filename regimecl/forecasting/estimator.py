@@ -26,28 +26,22 @@ class Estimator:
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's parameters by name, as they were given.
 
-        Parameters
-        ----------
-        deep : bool
-            Changes nothing, as no parameter is an estimator.
+        Args:
+            deep: Changes nothing, as no parameter is an estimator.
 
-        Returns
-        -------
-        dict
+        Returns:
+            A dictionary from name to value.
         """
         return dict(self._params)
 
     def set_params(self, **params: Any) -> Self:
         """Change parameters of the constructor, and return this estimator. They count from the next `fit`.
 
-        Parameters
-        ----------
-        **params : any
-            New values, by name.
+        Args:
+            **params: New values, by name.
 
-        Returns
-        -------
-        Forecaster
+        Returns:
+            This one.
         """
         for name in params:
             if name not in self._params:

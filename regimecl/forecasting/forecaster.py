@@ -34,23 +34,16 @@ class Forecaster(Estimator):
     The model on a day depends on the prices up to that day, the base and the settings alone, so fitting to a day
     equals fitting to an earlier one and updating. `get_params`, `set_params` and `sklearn.base.clone` work on it.
 
-    Parameters
-    ----------
-    method : str, optional
-        Parts joined by `+`, such as "si+agem". By default, the first of the settings' methods.
-    seed : int, optional
-        Determines every random choice. No global generator is read or changed.
-    lead : str, optional
-        The asset that regimes are read from. By default, the first of those with the longest history.
-    base : str or path, optional
-        What the net corrects: "default", "none" or a folder that `pretrain` wrote.
-    config : path or mapping, optional
-        A TOML file of settings, or a mapping of the same shape. The other parameters beat it.
-    network : callable, optional
-        `network(inputs, outputs)` returns a new `torch.nn.Module` from [batch, inputs] to [batch, outputs], which
-        takes the place of the built-in net.
-    window : int, optional
-        Sessions of an asset's own past that `network` reads. It then gets [batch, window, inputs], oldest first.
+    Args:
+        method: Parts joined by `+`, such as "si+agem". By default, the first of the settings' methods.
+        seed: Determines every random choice. No global generator is read or changed.
+        lead: The asset that regimes are read from. By default, the first of those with the longest history.
+        base: What the net corrects: "default", "none" or a folder that `pretrain` wrote.
+        config: A TOML file of settings, or a mapping of the same shape. The other parameters beat it.
+        network: `network(inputs, outputs)` returns a new `torch.nn.Module` from [batch, inputs] to [batch, outputs],
+            which takes the place of the built-in net.
+        window: Sessions of an asset's own past that `network` reads. It then gets [batch, window, inputs], oldest
+            first.
     """
 
     def __init__(
@@ -99,16 +92,11 @@ class Forecaster(Estimator):
     def fit(self, prices: Any, until: DateLike = None) -> Self:
         """Start afresh, and walk `prices` to `until`, inclusive, or to their end. A loaded model keeps its base.
 
-        Parameters
-        ----------
-        prices : DataFrame or source
-            What `read_prices` returns or takes, or closes with a column per asset and dates as the index.
-        until : date or str, optional
-            The last day to walk. "2008" and "2008-09" stand for their last day.
+        Args:
+            prices: What `read_prices` returns or takes, or closes with a column per asset and dates as the index.
+            until: The last day to walk. "2008" and "2008-09" stand for their last day.
 
-        Returns
-        -------
-        Forecaster
+        Returns:
             This one, fitted.
         """
         earlier = self._model and self._model.state
@@ -122,16 +110,11 @@ class Forecaster(Estimator):
     def update(self, prices: Any, until: DateLike = None) -> Self:
         """Walk the new days, in place. `prices` holds the whole history, as inputs look years back.
 
-        Parameters
-        ----------
-        prices : DataFrame or source
-            As for `fit`. It may hold new assets.
-        until : date or str, optional
-            The last day to walk, which may not lie before `as_of`. By default, the last of the prices.
+        Args:
+            prices: As for `fit`. It may hold new assets.
+            until: The last day to walk, which may not lie before `as_of`. By default, the last of the prices.
 
-        Returns
-        -------
-        Forecaster
+        Returns:
             This one. If the walk fails or is interrupted, it stays as it was.
         """
         state, last = self._fitted().state, last_day(until)
@@ -152,17 +135,14 @@ class Forecaster(Estimator):
         `prices`, only their assets are returned, and later days in them are pointed out, not walked. An asset that the
         model has not walked is forecast with today's weights and the pooled tails, and teaches the model nothing.
 
-        Parameters
-        ----------
-        prices : DataFrame or source, optional
-            As for `fit`. By default, the result covers every asset that was walked and still trades.
+        Args:
+            prices: As for `fit`. By default, the result covers every asset that was walked and still trades.
 
-        Returns
-        -------
-        DataFrame
-            `model`, `asset`, `date` (the session at whose close it is made) and `horizon` (sessions ahead); the `mean`
-            and `vol` of the log return over the horizon, as fractions that are not annualised; and `var_99`, `var_975`
-            and `es_975`, losses of log return as positive fractions. Those of `data.levels` are in the series' unit.
+        Returns:
+            A frame of `model`, `asset`, `date` (the session at whose close it is made) and `horizon` (sessions ahead);
+            the `mean` and `vol` of the log return over the horizon, as fractions that are not annualised; and `var_99`,
+            `var_975` and `es_975`, losses of log return as positive fractions. Those of `data.levels` are in the
+            series' unit.
         """
         cursor, latest = self._fitted().state.cursor, self._fitted().latest
         if prices is None:
@@ -197,17 +177,13 @@ class Forecaster(Estimator):
     def recall(self, prices: Any, start: DateLike = None, until: DateLike = None) -> pd.DataFrame:
         """Hindsight: what today's weights and tails say on past days, to measure forgetting. Never a forecast.
 
-        Parameters
-        ----------
-        prices : DataFrame or source
-            The whole history, as for `update`.
-        start, until : date or str, optional
-            The first and the last day. By default, from the first that can be forecast to `as_of`.
+        Args:
+            prices: The whole history, as for `update`.
+            start: The first day. By default, the first that can be forecast.
+            until: The last day. By default, `as_of`.
 
-        Returns
-        -------
-        DataFrame
-            A row per asset, day and horizon, with the columns and units of `forecast`.
+        Returns:
+            A frame with a row per asset, day and horizon, in the columns and units of `forecast`.
         """
         panel = self._continuation(prices, until or self.as_of)
         rows = np.flatnonzero(panel.seasoned & (panel.days >= np.datetime64(first_day(start) or "0001-01-01")))
@@ -232,10 +208,8 @@ class Forecaster(Estimator):
     def save(self, folder: PathLike) -> None:
         """Write a folder that `load` opens. An earlier model there is replaced, and nothing else is.
 
-        Parameters
-        ----------
-        folder : str or path
-            It gets the weights, the memory, the tails, the settings and a copy of the base, and never any code.
+        Args:
+            folder: It gets the weights, the memory, the tails, the settings and a copy of the base, and never any code.
         """
         self._fitted().save(folder, self._fitted().state.settings)
 
@@ -243,19 +217,13 @@ class Forecaster(Estimator):
     def load(cls, folder: PathLike, *, network: Factory | None = None, window: int | None = None) -> Self:
         """The model that `save` wrote. It goes on exactly as the saved one would have.
 
-        Parameters
-        ----------
-        folder : str or path
-            What `save` wrote, in this release or an earlier one.
-        network : callable, optional
-            The factory of a model that was fitted with one. Its module must match the saved weights.
-        window : int, optional
-            The model knows its own, so another is refused.
+        Args:
+            folder: What `save` wrote, in this release or an earlier one.
+            network: The factory of a model that was fitted with one. Its module must match the saved weights.
+            window: The model knows its own, so another is refused.
 
-        Returns
-        -------
-        Forecaster
-            Fitted, with the saved settings as its `config`.
+        Returns:
+            A fitted `Forecaster`, with the saved settings as its `config`.
         """
         fitted = FittedModel.load(folder, network, window)
         own = fitted.state.blueprint.own_network

@@ -1,5 +1,6 @@
 import inspect
 import pickle
+import re
 
 import pandas as pd
 import pytest
@@ -69,10 +70,8 @@ def test_the_repr_says_what_was_chosen_and_how_far_it_has_walked():
     assert repr(model) == "<Forecaster si, seed=1, network=Lstm, window=3, as of 2008-04-30>"
 
 
-@pytest.mark.parametrize("name", ["fit", "update", "forecast", "recall", "save", "load", "get_params", None])
+@pytest.mark.parametrize("name", ["fit", "update", "forecast", "recall", "save", "load", "set_params", None])
 def test_a_docstring_lists_every_parameter(name):
     function = getattr(rcl.Forecaster, name) if name else rcl.Forecaster
-    listed = [line.split(" : ")[0].split(", ") for line in inspect.getdoc(function).splitlines() if " : " in line]
-    assert [word for words in listed for word in words] == [
-        each for each in inspect.signature(function).parameters if each != "self"
-    ]
+    listed = re.findall(r"^    \**(\w+): ", inspect.getdoc(function), re.MULTILINE)
+    assert listed == [each for each in inspect.signature(function).parameters if each != "self"]
