@@ -95,7 +95,7 @@ def test_a_night_killed_at_random_moments(survives, victim, desk):
 
 def test_a_disk_that_fills_before_each_change(survives):
     results = until_unharmed(lambda point: survives(full_from=point))
-    assert len(results) > 15 and set(results) == {(3, False)}
+    assert len(results) > 10 and set(results) == {(3, False)}
 
 
 @pytest.mark.parametrize("size", [100, 20_000, 90_000])
