@@ -46,12 +46,12 @@ def proxies(arguments: argparse.Namespace) -> None:
         closes = prices.pivot(index="date", columns="asset", values="close")
         return np.log(closes.ffill(limit=5).reindex(days)).diff()["2007":]
 
-    peers = returns(rcl.sample_prices())
+    peers, random = returns(rcl.sample_prices()), np.random.default_rng(0)
     crisis, late, ratios = slice("2008-09", "2009-03"), slice("2018", None), {}
     for asset, own in returns(rcl.read_prices(*arguments.sources, repair="drop"), peers.index).items():
         if own[late].notna().all() and own[crisis].notna().all():
             proxy = Proxy.fit(own[late].to_numpy(), peers[late].to_numpy().T)
-            moves = proxy.moves(peers.to_numpy().T[proxy.peers], np.random.default_rng(0).random(len(peers)))
+            moves = proxy.moves(peers.to_numpy().T[proxy.peers], random.random(len(peers)))
             both = pd.Series(moves, peers.index)[crisis], own[crisis]
             figures = np.array([(each.std(), shortfall(np.expm1(each.to_numpy()), 0.975)) for each in both])
             ratios[asset] = figures[0] / figures[1]

@@ -20,7 +20,7 @@ _AGREES, _AGREES_CLOSELY = 0.2, 0.02
 
 def adjusted(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """With earlier prices scaled, as a vendor adjusts them. No other day's return changes."""
-    for column, values in history.beside.items():
+    for column, values in sorted(history.beside.items()):  # so that the order of the columns changes no digit
         returns = np.log(history.close[1:] / history.close[:-1])
         if not (np.abs(returns) > _JUMP).any():
             break

@@ -10,7 +10,7 @@ MOST_PEERS = 3
 _SIGNIFICANT = 5.0
 """The t-statistic that a second or third peer needs. It is high, as each is the best of many."""
 _STORM_HALF_LIFE = 10
-STORM_POWER = 0.6
+STORM_POWER = 0.7
 """When its peers' volatility doubles, an asset's own moves grow by two to this power."""
 _LARGEST_SHOCK = 6.0
 

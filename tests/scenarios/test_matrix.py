@@ -31,7 +31,7 @@ def test_a_proxy_has_the_assets_beta_its_peers_and_the_crisis_volatility():
     rng = np.random.default_rng(0)
     level = np.repeat([0.04, 0.01], 2000)[:, None]
     market, sector, *own = rng.normal(size=(4, 4000))
-    milder = 0.01 * (level / 0.01) ** 0.6  # real stocks' own moves grow less in a crisis than the market's do
+    milder = 0.01 * (level / 0.01) ** 0.7  # real stocks' own moves grow less in a crisis than the market's do
     true = level * np.outer(market, [1, 2, 2]) + milder * np.column_stack([0 * market, *(2 * sector + own)])
     given = true.copy()
     given[:2000, 1:] = np.nan
