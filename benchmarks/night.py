@@ -1,90 +1,126 @@
-"""What a night costs: on 70 years of history against 10, and on the sample as a scheduler runs it.
+"""What a night costs, as a scheduler runs it: by years of history, by assets, and on the sample.
 
-python benchmarks/night.py
+python benchmarks/night.py [history] [assets] [sample] [--against CHECKOUT] [--keep FOLDER]
+
+Each figure is the median of a few runs of `regimecl retrain`, start-up included, on copies of one store. It needs Linux.
 """
 
-import resource
+import argparse
+import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
 
-import regimecl as rcl
-from regimecl.forecasting.walk import Walk
-
-REPEATS = 5
-ASSETS = ["SP500", "JPM", "KO", "XOM", "GE"]
-EVE, TRAINING_DAY, PLAIN_DAY = "2022-11-30", "2022-12-01", "2022-12-02"
-
-
-def history(years: int) -> pd.DataFrame:
-    """Closes up to the end of 2022, from the sample's returns repeated backward in time."""
-    closes = rcl.sample_prices().pivot(index="date", columns="asset", values="close")[ASSETS]
-    returns = np.log(closes).diff().dropna().to_numpy()
-    days = pd.bdate_range(f"{2023 - years}", "2022-12-30")
-    repeated = np.tile(returns, (len(days) // len(returns) + 1, 1))[-len(days) :]
-    return pd.DataFrame(np.exp(repeated.cumsum(axis=0)), days, ASSETS)
+HERE = Path(__file__).parents[1]
+REPEATS = 3
+FIRST_CALL, EVE, ORDINARY_DAY, TRAINING_DAY = "2022-11-11", "2022-11-14", "2022-11-15", "2022-12-01"
+FED_DAYS = 5
+COLUMNS = "wall s", "CPU s", "peak MB", "written MB"
 
 
-def training_night(store: Path, prices: pd.DataFrame) -> tuple[float, float]:
-    """CPU seconds of the learning (consolidation, update and gate), and of the whole night, on a copy of the store."""
-    copy = shutil.copytree(store, tempfile.mkdtemp(dir=store.parent), dirs_exist_ok=True)
-    learn, spent = Walk.learn, []
-
-    def timed(*arguments: object) -> None:
-        began = time.process_time()
-        learn(*arguments)
-        spent.append(time.process_time() - began)
-
-    began = time.process_time()
-    with mock.patch.object(Walk, "learn", timed):
-        rcl.Store(copy).retrain(prices, until=TRAINING_DAY)
-    [learning] = spent
-    return learning, time.process_time() - began
-
-
-def by_history(folder: Path) -> None:
-    histories = {years: history(years) for years in (10, 70)}
-    for years, prices in histories.items():
-        rcl.Store(folder / str(years)).retrain(prices, until=EVE, config={"data": {"market": "us"}})
-    rounds = [[training_night(folder / str(years), own) for years, own in histories.items()] for _ in range(REPEATS)]
-    print(f"A night that trains, {len(ASSETS)} assets: CPU seconds on 10 years, on 70, and their ratio")
-    for name, (short, long) in zip(("learning", "whole night"), np.median(rounds, axis=0).T, strict=True):
-        print(f"  {name:<22}{short:7.3f}{long:7.3f}{long / short:7.2f}")
+def write_prices(folder: Path, assets: int, years: int) -> None:
+    """Synthetic bars with a common factor and slow swings of volatility: all history, and each later night's feed."""
+    days, random = pd.bdate_range(end=TRAINING_DAY, periods=261 * years), np.random.default_rng(0)
+    shape, ago = (len(days), assets), np.arange(len(days))[::-1, None]
+    vol = 0.01 * np.exp(0.3 * np.sin(ago / 150) + 0.2 * np.sin(ago / 40 + random.uniform(0, 7, assets)))
+    close = 100 * np.exp((vol * (0.6 * random.standard_t(6, (len(days), 1)) + random.standard_t(6, shape))).cumsum(0))
+    first = np.vstack([close[:1], close[:-1]])
+    high, low = np.maximum(first, close), np.minimum(first, close)
+    high, low = high * np.exp(vol * random.random(shape)), low * np.exp(-vol * random.random(shape))
+    index = pd.MultiIndex.from_product([days, [f"A{number}" for number in range(assets)]], names=["date", "asset"])
+    bars = {"open": first, "high": high, "low": low, "close": close}
+    prices = pd.DataFrame({name: values.ravel() for name, values in bars.items()}, index).reset_index()
+    prices[prices["date"] <= FIRST_CALL].to_parquet(folder / f"{FIRST_CALL}.parquet")
+    for before, day in ((FIRST_CALL, EVE), (EVE, ORDINARY_DAY), (EVE, TRAINING_DAY)):
+        recent = prices["date"].between(days[days.get_loc(before) + 2 - FED_DAYS], day)
+        prices[recent].to_csv(folder / f"{day}.csv", index=False)
 
 
-def command(store: Path, until: str) -> tuple[float, float]:
-    """Wall and CPU seconds of `regimecl retrain`, start-up included."""
-    began, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    call = [sys.executable, "-m", "regimecl", "retrain", "--store", str(store), "--until", until]
-    done = subprocess.run(call, capture_output=True, text=True)
-    if done.returncode not in (0, 4):
-        sys.exit(done.stderr)
-    return time.perf_counter() - began, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
+def retrain(store: Path, *arguments: object, checkout: Path = HERE) -> tuple[float, ...]:
+    """The COLUMNS of one command."""
+    call = [sys.executable, "-P", "-m", "regimecl", "retrain", "--store", str(store), *map(str, arguments)]
+    began, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(checkout)}
+    with subprocess.Popen(call, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as job:
+        said = job.stdout.read()
+        _, status, used = os.wait4(job.pid, 0)
+    if os.waitstatus_to_exitcode(status) not in (0, 4) or "published" not in said:
+        sys.exit(said)
+    return time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 1e3, used.ru_oublock * 512 / 1e6
 
 
-def on_the_sample(folder: Path) -> None:
-    nights = {"a night that trains": TRAINING_DAY, "a plain night": PLAIN_DAY, "nothing new": PLAIN_DAY}
-    timings = {"the first call": [command(folder / "sample", EVE)]} | {name: [] for name in nights}
-    for repeat in range(3):
-        copy = shutil.copytree(folder / "sample", folder / f"sample-{repeat}")
-        for name, day in nights.items():
-            timings[name].append(command(copy, day))
-    print("`regimecl retrain` on the sample: wall seconds, CPU seconds")
-    for name, runs in timings.items():
-        wall, cpu = map(statistics.median, zip(*runs, strict=True))
-        print(f"  {name:<22}{wall:7.1f}{cpu:7.1f}")
-    print(f"  the store holds {sum(file.stat().st_size for file in copy.rglob('*')) / 1e6:.0f} MB")
+def on_a_copy(store: Path, *arguments: object, checkout: Path = HERE) -> tuple[float, ...]:
+    with tempfile.TemporaryDirectory(dir=store.parent) as scratch:
+        copy = shutil.copytree(store, Path(scratch, "store"))
+        os.sync()  # or a page that the copying left dirty would not count as written
+        return retrain(copy, *arguments, checkout=checkout)
+
+
+def synthetic_store(root: Path, assets: int, years: int, warmup_years: float) -> Path:
+    """A store that has walked to EVE."""
+    folder = root / f"{assets}-assets-{years}-years"
+    if not folder.exists():
+        folder.mkdir()
+        with ProcessPoolExecutor(1) as worker:  # a command's peak memory is at least that of the process that starts it
+            worker.submit(write_prices, folder, assets, years).result()
+        (folder / "settings.toml").write_text(f'warmup_years = {warmup_years}\ndata.market = "us"')
+        retrain(folder / "store", folder / f"{FIRST_CALL}.parquet", "--config", folder / "settings.toml")
+        retrain(folder / "store", folder / f"{EVE}.csv")
+    return folder / "store"
+
+
+def report(title: str, rounds: list[dict[str, tuple[float, ...]]]) -> None:
+    """Of two cases, also the second over the first."""
+    medians = {name: np.median([each[name] for each in rounds], axis=0) for name in rounds[0]}
+    table = pd.DataFrame(medians, COLUMNS).T
+    if len(table) == 2:
+        table.loc["ratio"] = table.iloc[1] / table.iloc[0]
+    print(f"\n{title}\n{table.round(2)}", flush=True)
+
+
+def synthetic_nights(title: str, stores: dict[str, Path]) -> None:
+    for night, day, repeats in (("An ordinary night", ORDINARY_DAY, REPEATS), ("A night that trains", TRAINING_DAY, 1)):
+        feeds = {name: (store, store.with_name(f"{day}.csv")) for name, store in stores.items()}
+        report(f"{night}, {title}", [{name: on_a_copy(*each) for name, each in feeds.items()} for _ in range(repeats)])
+
+
+def sample_nights(root: Path, checkouts: dict[str, Path]) -> None:
+    stores = {name: root / f"sample-{name}" for name in checkouts}
+    for name, store in stores.items():
+        if not store.exists():
+            retrain(store, "--until", EVE, checkout=checkouts[name])
+    for night, day in (("An ordinary night", ORDINARY_DAY), ("A night that trains", TRAINING_DAY)):
+        rounds = [
+            {name: on_a_copy(store, "--until", day, checkout=checkouts[name]) for name, store in stores.items()}
+            for _ in range(REPEATS)
+        ]
+        report(f"{night} on the sample, which is read whole", rounds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["history", "assets", "sample"])
+    parser.add_argument("--against", type=Path, help="a checkout of another release, to time on the sample")
+    parser.add_argument("--keep", type=Path, help="a folder in which the stores stay for the next run")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        root = given.keep or Path(scratch)
+        root.mkdir(exist_ok=True)
+        if "history" in given.parts:
+            synthetic_nights(
+                "100 assets", {f"{years} years": synthetic_store(root, 100, years, 3) for years in (5, 30)}
+            )
+        if "assets" in given.parts:
+            synthetic_nights("2 years", {"3,000 assets": synthetic_store(root, 3000, 2, 1.86)})
+        if "sample" in given.parts:
+            sample_nights(root, ({"other": given.against} if given.against else {}) | {"this": HERE})
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        by_history(Path(scratch))
-        on_the_sample(Path(scratch))
+    main()

@@ -52,7 +52,7 @@ def fit_assets(
     for count, (index, rest) in enumerate(as_completed(fit_rest, jobs, scheduler, in_process=few), 1):
         place = due[index]
         for (key, digest), fit in zip(entries[place][len(fits[place]) :], rest, strict=True):
-            cache[key] = {"digest": digest, "fit": fit}
+            cache[key] = {"asset": jobs[index].history.asset, "digest": digest, "fit": fit}
         fits[place] = fits[place] + rest
         progress(count / len(jobs))
     return fits

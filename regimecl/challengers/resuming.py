@@ -104,5 +104,4 @@ class GjrWalk:
         tails = new_tails(self.settings)
         before = walk(tails, early)
         self._kept["tails"] = copy.deepcopy(tails.to_plain())
-        both = pd.concat([before, walk(tails, ~early)], ignore_index=True)
-        return both.take(np.argsort(pd.Index(panel.assets).get_indexer(both["asset"]), kind="stable"))
+        return pd.concat([before, walk(tails, ~early)], ignore_index=True)

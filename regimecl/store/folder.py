@@ -23,7 +23,7 @@ from regimecl.store.run_record import CHECKED, RUNNING, RunRecord
 
 FORMAT_VERSION = 2
 MANIFEST, DATABASE = "store.json", "store.sqlite"
-STATE, BASE = "state/", "base/"
+STATE, BASE, CHECKPOINT = "state/", "base/", "checkpoint/"
 STORE = FolderKind(MANIFEST, FORMAT_VERSION)
 _LOCK = "lock"
 _MODEL_FOLDER = re.compile(r"\d+|\.\d+\.\w+\.(draft|earlier)")
@@ -128,8 +128,9 @@ class StoreFolder:
         if (self.path / FIRST).exists():
             with suppress(OSError):
                 (self.path / FIRST).rmdir()
-        for entry in (entry for prefix in ("versions/", STATE, BASE) for entry in self.path.glob(f"{prefix}*")):
-            if entry not in {file.parent for file in wanted} and _MODEL_FOLDER.fullmatch(entry.name):
+        models = {file.parent for file in wanted} | {self.path / (db.get_metadata("checkpoint") or {}).get("path", "")}
+        for entry in (each for part in ("versions/", STATE, BASE, CHECKPOINT) for each in self.path.glob(f"{part}*")):
+            if entry not in models and _MODEL_FOLDER.fullmatch(entry.name):
                 self.discard(entry)
 
     @staticmethod

@@ -97,7 +97,7 @@ class Night:
 
         db, first = self.db, self.db.as_of is None
         self._add_outside(settings)
-        walked = walk_tonight(self.folder, db, settings, self.progress)
+        walked = walk_tonight(self.folder, db, settings, intake.earliest, self.progress)
         published = len(walked.forecasts)
         self._publish(walked.forecasts, walked.panel, settings, intake)
 

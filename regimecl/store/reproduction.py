@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from regimecl.challengers.forecasts import walk_challengers
 from regimecl.errors import DataError, SettingsError
 from regimecl.forecasting.saving import read_model
 from regimecl.forecasting.state import ModelState
@@ -68,9 +69,10 @@ class Reproduction:
 def reproduce(folder: StoreFolder, db: Database, last: int) -> pd.DataFrame:
     fits: dict[str, Any] = {}
     tables = [
-        versions.with_challenger(walk, forecasts, fits)[0].assign(night=night)
+        versions.with_challenger(forecasts, rival.forecasts, walk.settings).assign(night=night)
         for night, walk, forecasts in Reproduction(folder, db).nights(last)
         if len(forecasts)
+        for rival in walk_challengers(walk.panel, walk.settings, fits).values()
     ]
     return pd.concat(tables, ignore_index=True)
 

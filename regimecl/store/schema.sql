@@ -69,5 +69,6 @@ CREATE TABLE attribution (
 );
 CREATE TABLE regimes (state TEXT, start TEXT, end TEXT, detected TEXT, crc INTEGER);
 CREATE TABLE crises (name TEXT, start TEXT, end TEXT, pinned TEXT, named INTEGER, crc INTEGER);
+CREATE TABLE fits (asset TEXT, key TEXT, json TEXT, crc INTEGER, PRIMARY KEY (asset, key) ON CONFLICT REPLACE);
 CREATE TABLE files (path TEXT PRIMARY KEY ON CONFLICT REPLACE, sha256 TEXT, crc INTEGER);
 CREATE TABLE remembered (key TEXT PRIMARY KEY ON CONFLICT REPLACE, json TEXT, crc INTEGER);

@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.challengers.fits import FitCache
-from regimecl.challengers.forecasts import walk_challengers
 from regimecl.continual.learner import Learner
 from regimecl.errors import DataError, RegimeclError
 from regimecl.forecasting.base import Base, open_base
@@ -20,7 +18,7 @@ from regimecl.forecasting.saving import read_model, write_model
 from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.walk import Walk
 from regimecl.progress import Progress, silent
-from regimecl.settings import GARCH, Settings
+from regimecl.settings import Settings
 from regimecl.store.database import Database, packed
 from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
 from regimecl.tails.table import KEYS
@@ -78,22 +76,18 @@ def advance(
     )
 
 
-def with_challenger(
-    walk: Walk, forecasts: pd.DataFrame, fits: FitCache, progress: Progress = silent
-) -> tuple[pd.DataFrame, list[str]]:
-    """The champion's forecasts and GJR-FHS's for the same days, with the latter's notices."""
-    from_tonight = walk.settings.model_copy(update={"start": forecasts["date"].min().date()})
-    rival = walk_challengers(walk.panel, from_tonight, fits, progress)[GARCH]
-    recent = rival.forecasts[rival.forecasts["date"] >= forecasts["date"].min()]
+def with_challenger(forecasts: pd.DataFrame, rival: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """The champion's forecasts, and GJR-FHS's for the same days."""
+    recent = rival[rival["date"] >= forecasts["date"].min()]
     both = pd.concat([forecasts, recent.merge(forecasts[KEYS[1:]])], ignore_index=True)
-    broken = both[~np.isfinite(both[["mean", "vol", *walk.settings.risk.columns]]).all(axis=1)]
+    broken = both[~np.isfinite(both[["mean", "vol", *settings.risk.columns]]).all(axis=1)]
     if len(broken):
         model, asset, date, _ = broken[KEYS].iloc[0]
         raise DataError(
             f"{model}'s forecast of {asset} on {date:%Y-%m-%d} is not finite, so nothing was published; check that "
             "asset's prices, set it aside, or roll back"
         )
-    return both, rival.notices
+    return both
 
 
 def save_blueprint(folder: StoreFolder, db: Database, blueprint: Blueprint) -> None:

@@ -1,17 +1,28 @@
-"""A night's walk, from the stored prices to new forecasts, versions and state."""
+"""A night's walk, from the stored prices to new forecasts, versions and state.
+
+It resumes from the checkpoint if it can, and else goes over all history and takes a new one.
+"""
 
 import hashlib
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from regimecl.challengers.forecasts import walk_challengers
+from regimecl.challengers.resuming import GjrWalk
+from regimecl.features.outside import Outside
+from regimecl.forecasting.checkpoint import Checkpoint, new_cut
 from regimecl.forecasting.schedule import Cursor
-from regimecl.forecasting.walk import Walk
+from regimecl.forecasting.state import ModelState
+from regimecl.forecasting.walk import NeedsHistory, Walk
 from regimecl.market.panel import Panel
 from regimecl.market.series import prices_hash
 from regimecl.progress import Progress
-from regimecl.settings import Settings
-from regimecl.store import archive, metadata, versions
+from regimecl.settings import GARCH, Settings
+from regimecl.store import archive, caches, metadata, versions
 from regimecl.store.database import Database
 from regimecl.store.events import Event, log_events
 from regimecl.store.folder import StoreFolder
@@ -29,45 +40,102 @@ class Walked(NamedTuple):
     version: int | None
 
 
-def walk_tonight(folder: StoreFolder, db: Database, settings: Settings, progress: Progress) -> Walked:
-    """Tonight's bars are in the database by now."""
-    first, prices, outside = db.as_of is None, archive.stored_prices(db), archive.stored_outside(db)
-    panel = Panel.of(prices)
+def walk_tonight(
+    folder: StoreFolder, db: Database, settings: Settings, earliest: np.datetime64, progress: Progress
+) -> Walked:
+    """Tonight's bars are in the database by now, and none that is new or changed precedes `earliest`."""
+    first, outside = db.as_of is None, archive.stored_outside(db)
     earlier = None if first else versions.load_state(folder, db, settings)
-    walk = Walk(settings, panel, earlier, outside)
+    prices, (checkpoint, walk) = None, _resumed(folder, db, settings, earliest, earlier, outside)
+    if walk is None:
+        prices = archive.stored_prices(db)
+        whole = Panel.of(prices)
+        walk = Walk(settings, replace(whole, cut=new_cut(whole, settings)), earlier, outside)
+    panel = walk.panel
     if earlier:
         log_events(db, _skipped_days(panel, earlier.cursor))
     else:
         versions.save_blueprint(folder, db, walk.state.blueprint)
     advance = versions.advance(walk, db.version, db.value("SELECT count(*) FROM versions"), progress=progress)
-    forecasts = _with_challenger(db, walk, advance.forecasts, progress) if len(advance.forecasts) else advance.forecasts
-    _record(db, walk, advance, _data_hash(prices, outside))
+    forecasts, rival = _with_challenger(db, walk, advance.forecasts, progress)
+    if prices is not None:
+        _record_versions(db, settings, advance, _data_hash(prices, outside))
+        if rival:
+            tails = [*advance.state.tails.values(), rival.tails_at_cut()]
+            checkpoint = Checkpoint.taken(rival.cut, prices, panel, tails, outside, settings)
+    if not rival or rival.renewed or prices is not None:
+        caches.save_checkpoint(folder, db, checkpoint)
+    _record_regimes(db, walk)
     # The first night keeps two versions, so that even it can be rolled back at once.
     for number in sorted(advance.learners)[-2 if first else -1 :]:
         versions.save_version(folder, db, number, advance.learners[number])
     versions.save_state(folder, db, advance.state)
     as_of, version = str(advance.state.cursor.as_of), max(advance.learners, default=db.version)
-    return Walked(panel, forecasts, advance.updates, as_of, version)
+    return Walked(panel.widest, forecasts, advance.updates, as_of, version)
 
 
-def _with_challenger(db: Database, walk: Walk, forecasts: pd.DataFrame, progress: Progress) -> pd.DataFrame:
-    fits = db.get_metadata("fits", {})
-    both, notices = versions.with_challenger(walk, forecasts, fits, progress)
-    db.set_metadata("fits", fits)
+def _resumed(
+    folder: StoreFolder,
+    db: Database,
+    settings: Settings,
+    earliest: np.datetime64,
+    earlier: ModelState | None,
+    outside: Outside,
+) -> tuple[Checkpoint, Walk] | tuple[None, None]:
+    """A walk over the days since the checkpoint's cut, if that will do tonight."""
+    if checkpoint := caches.load_checkpoint(folder, db, earliest):
+        assets = [row["asset"] for row in db.run("SELECT asset FROM assets ORDER BY rowid")]
+        if panel := checkpoint.panel(archive.stored_prices(db, since=checkpoint.cut.day), assets, outside, settings):
+            with suppress(NeedsHistory):
+                return checkpoint, Walk(settings, panel, earlier, outside)
+    return None, None
+
+
+def _with_challenger(
+    db: Database, walk: Walk, forecasts: pd.DataFrame, progress: Progress
+) -> tuple[pd.DataFrame, GjrWalk | None]:
+    """The new forecasts of both models, and GJR-FHS's walk if the panel has a cut."""
+    panel, fits, rival = walk.panel, caches.StoredFits(db), None
+    start = forecasts["date"].min().date() if len(forecasts) else None
+    settings = walk.settings.model_copy(update={"start": start})
+
+    def whole(assets: list[str]) -> Panel:
+        fits.read(assets)
+        return Panel.of(archive.stored_prices(db, since=dict.fromkeys(assets, "")))
+
+    if not panel.wider:
+        fits.read(panel.assets)
+    if panel.cut:
+        rival = GjrWalk(panel, panel.cut, settings, fits.cache, progress)
+        table, notices = rival.run(whole)
+    else:
+        output = walk_challengers(panel, settings, fits.cache, progress)[GARCH]
+        table, notices = output.forecasts, output.notices
+    fits.write()
+    if not len(forecasts):
+        return forecasts, rival
     db.set_metadata("challenger notices", notices)
     db.append("attribution", walk.changes().merge(forecasts[KEYS]))
-    return both
+    return versions.with_challenger(forecasts, table, settings), rival
 
 
-def _record(db: Database, walk: Walk, advance: versions.Advance, data_hash: str) -> None:
-    settings, night = walk.settings, db.next_night
+def _record_versions(db: Database, settings: Settings, advance: versions.Advance, data_hash: str) -> None:
+    night = db.next_night
     origin = {"data_hash": data_hash, "settings_hash": metadata.settings_hash(settings)}
     origin |= {"package_version": __version__, "seed": str(settings.method_of(settings.methods[0])[1].seed)}
     db.append("versions", advance.versions.assign(night=night, **origin))
     db.append("updates", advance.updates.assign(night=night))
     for key, table in advance.exemplars.items():
         db.insert("exemplars", key=key, parquet=table)
-    db.replace("regimes", walk.regime_table())
+
+
+def _record_regimes(db: Database, walk: Walk) -> None:
+    regimes, cut = walk.regime_table(), walk.panel.cut
+    if walk.panel.wider and cut:  # the sessions on which earlier regimes ended are not at hand
+        regimes["end"] = regimes["end"].mask(
+            regimes["start"].shift(-1) < cut.day, db.frame("SELECT * FROM regimes")["end"]
+        )
+    db.replace("regimes", regimes)
     crises, earlier = walk.crisis_table().set_index("name"), db.frame("SELECT * FROM crises").set_index("name")
     crises["pinned"] = earlier["pinned"].reindex(crises.index).fillna(pd.to_datetime(crises["pinned"]))
     db.replace("crises", crises.reset_index())

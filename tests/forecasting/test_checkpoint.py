@@ -17,6 +17,7 @@ from regimecl.market.panel import Panel
 from regimecl.market.past import Cut
 from regimecl.regimes.detection import find_regimes
 from regimecl.settings import GARCH, load_settings
+from regimecl.tails.table import KEYS
 from tests.markets import QUICK, awkward_prices, closes, long_prices
 
 PRICES = awkward_prices()
@@ -32,7 +33,8 @@ def until(day, prices=PRICES):
 
 def same(found, expected):
     assert len(expected)
-    pd.testing.assert_frame_equal(found.reset_index(drop=True), expected.reset_index(drop=True), check_exact=True)
+    found, expected = (table.sort_values(KEYS, ignore_index=True) for table in (found, expected))
+    pd.testing.assert_frame_equal(found, expected, check_exact=True)
 
 
 @pytest.mark.parametrize("day", ["2005-01-05", "2005-03-12", "2007-12-30", "2008-03-01", "2009-01-03", "2009-02-20"])

@@ -1,0 +1,119 @@
+"""Nights that resume from the checkpoint, against a twin store that has lost it before every night."""
+
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from regimecl import Store
+from regimecl.store import archive, intake
+from tests.markets import awkward_prices, closes
+from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, flip_a_byte
+
+MARKETS = {"market": "us", "markets": {"TOKYO": "japan", "COIN": "crypto"}, "levels": ["RATE"]}
+
+
+@pytest.fixture
+def read(monkeypatch):
+    """The oldest bar of each asset that a night has read from the store."""
+    oldest, stored_prices = {}, archive.stored_prices
+
+    def spy(*arguments, **options):
+        prices = stored_prices(*arguments, **options)
+        for asset, day in prices.groupby("asset")["date"].min().items():
+            oldest[asset] = min(day, oldest.get(asset, day))
+        return prices
+
+    for module in (archive, intake):
+        monkeypatch.setattr(module, "stored_prices", spy)
+    return oldest
+
+
+def assert_same_stores(store, twin):
+    def tables(path):
+        db = Store(path)._folder.read()
+        names = "ledger", "attribution", "regimes", "crises", "versions", "updates", "events"
+        return [db.frame(f"SELECT * FROM {name}") for name in names]
+
+    for found, expected in zip(tables(store), tables(twin), strict=True):
+        pd.testing.assert_frame_equal(found, expected, check_exact=True)
+
+
+def test_an_ordinary_night_reads_no_old_price_and_leaves_the_checkpoint_alone(desk, read):
+    checkpoint = {name: digest for name, digest in desk.files().items() if name.startswith("checkpoint/")}
+    assert desk.night("2009-06-11", PRICES[FIRST_NIGHT:])["outcome"] == "published"
+    assert len(read) == 3 and min(read.values()) > pd.Timestamp("2009-04-01")
+    assert checkpoint and checkpoint.items() <= desk.files().items()
+
+
+@pytest.mark.parametrize("harm", ["lost", "arrays.safetensors", "model.json"])
+def test_a_lost_or_damaged_checkpoint_changes_nothing_and_is_taken_again(copy_of_first_night, read, harm):
+    desk, twin = copy_of_first_night(), copy_of_first_night()
+    if harm == "lost":
+        shutil.rmtree(desk.path / "checkpoint")
+    else:
+        flip_a_byte(next(desk.path.glob(f"checkpoint/*/{harm}")))
+    assert desk.store.verify() == []
+    for day, whole in (("2009-06-11", True), ("2009-06-12", False)):
+        twin.night(day, PRICES[FIRST_NIGHT:])
+        read.clear()
+        desk.night(day, PRICES[FIRST_NIGHT:])
+        assert (read["KO"] == PRICES.index[0]) == whole
+    assert_same_stores(desk.path, twin.path)
+    assert len(list(desk.path.glob("checkpoint/*"))) == 1
+
+
+@pytest.mark.slow
+def test_an_ordinary_night_does_without_scipy(desk):
+    night = "import sys, regimecl; regimecl.Store(sys.argv[1]).retrain(sys.argv[2]); print('scipy' in sys.modules)"
+    call = [sys.executable, "-c", night, desk.path, desk.feed("2009-06-11")]
+    assert subprocess.run(call, capture_output=True, text=True, check=True).stdout == "False\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("base", ["default", "none"])
+def test_resumed_nights_equal_those_over_all_history(tmp_path, read, base):
+    prices = awkward_prices().drop(columns=["market", "is_level"])
+    fear = closes(["XOM"])
+    regimes = {"dated": [{"start": "2008-01-01", "state": "calm"}, {"start": "2009-03-19", "state": "normal"}]}
+    outside = {"fear": {"source": str(tmp_path / "fear.csv"), "lag_days": 2}}
+    config = SETTINGS | {"base": base, "warmup_years": 3, "data": MARKETS, "outside": outside, "regimes": regimes}
+    store, twin, walked_whole = tmp_path / "store", tmp_path / "twin", []
+
+    def night(day, since="2009-01-20", late=()):
+        fear[:day].to_csv(tmp_path / "fear.csv")
+        fed = prices[prices["date"].between(since, day) & ~(prices["asset"].isin(late) & (prices["date"] == day))]
+        fed = fed[~((fed["asset"] == "STALE") & (fed["date"] < "2009-02-25") & (since > "2005"))]
+        shutil.rmtree(twin / "checkpoint", ignore_errors=True)
+        Store(twin).retrain(fed, config=config)
+        read.clear()
+        assert Store(store).retrain(fed, config=config)["outcome"] == "published"
+        if read.get("GONE", pd.Timestamp.max) < pd.Timestamp("2006"):
+            walked_whole.append(day)
+
+    def revise(asset, day):
+        prices.loc[(prices["asset"] == asset) & (prices["date"] == day), ["open", "high", "low", "close"]] *= 1.002
+
+    night("2009-02-26", since="2005")
+    night("2009-03-02")  # a month's training
+    night("2009-03-03", late=["TOKYO", "RATE"])
+    night("2009-03-06")  # NEW joins
+    night("2009-03-08")  # only COIN trades
+    revise("SP500", "2009-03-03")
+    night("2009-03-10")
+    night("2009-03-11")  # PAUSED returns
+    night("2009-03-13", late=["SP500"])  # YOUNG has come of age
+    revise("TOKYO", "2009-02-03")
+    night("2009-03-16")
+    fear.loc["2009-03-12"] *= 1.1
+    night("2009-03-17")
+    fear.loc["2008-03-12"] *= 1.1
+    night("2009-03-18")
+    night("2009-03-19")  # a regime opens
+    night("2009-03-20")  # and is trained for
+    night("2009-03-31")
+    assert walked_whole == [f"2009-{day}" for day in ("02-26", "03-02", "03-11", "03-16", "03-18", "03-20")]
+    assert_same_stores(store, twin)
+    assert {"YOUNG", "PAUSED", "RATE", "COIN"} < set(Store(store).forecast()["asset"])
