@@ -2,7 +2,7 @@
 
 python benchmarks/night.py [history] [assets] [sample] [--against CHECKOUT] [--keep FOLDER]
 
-Each figure is the median of a few runs of `regimecl retrain`, start-up included, on copies of one store. It needs Linux.
+Each figure is the median of a few runs of `regimecl retrain`, start-up included, on copies of one store, on Linux.
 """
 
 import argparse

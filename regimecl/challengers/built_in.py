@@ -144,7 +144,7 @@ class Historical(BuiltIn):
 
     def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
         """With the `pit` of each outcome, in hindsight."""
-        from regimecl.challengers import historical  # it needs scipy, which an ordinary night does without
+        from regimecl.challengers import historical  # slow to import, and no night needs it
 
         risk = self.settings.risk.model_copy(update={"horizons": tuple(horizons)})
         panel, pairs = histories.panel, list(zip(histories.guarded, histories.as_given, strict=True))

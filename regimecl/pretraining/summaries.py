@@ -48,5 +48,5 @@ def error_distributions(
     known = [column[mask] for column, mask in zip(errors.T, closed.T, strict=True)]
     centred = (column - column.sum() / max(len(column), 1) for column in known)
     counts = np.array([np.bincount(histogram.bin_of(column), minlength=histogram.BINS) for column in centred])
-    counts = counts + histogram.prior()
+    counts = counts + histogram.PRIOR
     return (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)

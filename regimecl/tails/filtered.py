@@ -218,7 +218,7 @@ class Tails:
     def _prior(self) -> np.ndarray:
         horizons, day = self.settings.risk.horizons, np.datetime64(self.month or 0, "M").astype("datetime64[D]")
         known = self.starting(horizons, day) if self.starting else None
-        return histogram.prior() if known is None else STARTING_PERIODS * known * np.array(horizons)[:, None]
+        return histogram.PRIOR if known is None else STARTING_PERIODS * known * np.array(horizons)[:, None]
 
     def _shapes(self, distributions: histogram.Distributions) -> np.ndarray:
         """The pivot and then each risk column, as losses in scales: [1 + columns, series]."""

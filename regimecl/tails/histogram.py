@@ -1,8 +1,7 @@
 """Distributions of standardised errors, held as counts on a fixed grid so that their size never grows."""
 
-from functools import cache
-
 import numpy as np
+from scipy.special import stdtr
 
 BINS = 256
 _REACH = np.arcsinh(40.0)
@@ -11,13 +10,8 @@ EDGES = np.sinh(np.linspace(-_REACH, _REACH, BINS + 1))
 """Fine near zero and coarse far out, to 40 scales either side."""
 _CENTRES = (EDGES[1:] + EDGES[:-1]) / 2
 
-
-@cache
-def prior() -> np.ndarray:
-    """Fifty errors' worth of a unit-variance Student-t, so that a short history has tails too."""
-    from scipy.special import stdtr
-
-    return 50 * np.diff(stdtr(5, EDGES * np.sqrt(5 / 3)))
+PRIOR = 50 * np.diff(stdtr(5, EDGES * np.sqrt(5 / 3)))
+"""Fifty errors' worth of a unit-variance Student-t, so that a short history has tails too."""
 
 
 def bin_of(errors: np.ndarray) -> np.ndarray:

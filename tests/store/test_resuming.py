@@ -66,10 +66,11 @@ def test_a_lost_or_damaged_checkpoint_changes_nothing_and_is_taken_again(copy_of
 
 
 @pytest.mark.slow
-def test_an_ordinary_night_does_without_scipy(desk):
-    night = "import sys, regimecl; regimecl.Store(sys.argv[1]).retrain(sys.argv[2]); print('scipy' in sys.modules)"
+def test_an_ordinary_night_does_without_the_slow_imports_of_fitting(desk):
+    night = "import sys, regimecl; regimecl.Store(sys.argv[1]).retrain(sys.argv[2]); print(*sys.modules)"
     call = [sys.executable, "-c", night, desk.path, desk.feed("2009-06-11")]
-    assert subprocess.run(call, capture_output=True, text=True, check=True).stdout == "False\n"
+    modules = set(subprocess.run(call, capture_output=True, text=True, check=True).stdout.split())
+    assert "torch" in modules and not modules & {"arch", "scipy.signal", "scipy.stats", "scipy.optimize"}
 
 
 @pytest.mark.slow
