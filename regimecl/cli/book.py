@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from regimecl.cli.output import print_table, stdout
+from regimecl.portfolio.coverage import exceptions_sentence
 
 MOST_ROWS = 40
 _LOSSES = ("vol", "var_99", "var_975", "es_975", "worst_day", "max_drawdown", "loss", "of capital")
@@ -43,10 +44,7 @@ def print_risk(tables: Tables) -> None:
             f"{about['stressed_es_975']:.2%}."
         )
     if about["exceptions_days"]:
-        stdout.print(
-            f"In its last {about['exceptions_days']} sessions the one-day VaR had {about['exceptions_99']} exceptions "
-            f"at 99% and {about['exceptions_975']} at 97.5%, so its traffic light is {about['exceptions_zone']}."
-        )
+        stdout.print(exceptions_sentence(about))
 
 
 def print_published(tables: Tables) -> None:

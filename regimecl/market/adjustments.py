@@ -14,6 +14,8 @@ from regimecl.market.series import PriceSeries, SideColumn
 from regimecl.settings.data import option
 
 _JUMP = 0.05
+_PLAIN_SPLIT = 0.15
+"""A smaller move may be real although a factor of its size is listed, as the closes may be adjusted already."""
 _AGREES, _AGREES_CLOSELY = 0.2, 0.02
 """The typical difference from the closes' returns, over a typical return."""
 
@@ -26,7 +28,9 @@ def adjusted(history: PriceSeries, inspection: Inspection) -> PriceSeries:
             break
         stated, sure = _testimony(column, values, history.close, returns)
         # After a day that the file lacks, a previous close or a change rightly differs from the closes' return.
-        sure = (sure and not inspection.settings.columns) & (column.is_factor | _follows_on(history.days))
+        sure = (sure and not inspection.settings.columns) & (
+            np.abs(returns) > _PLAIN_SPLIT if column.is_factor else _follows_on(history.days)
+        )
         for certain in (True, False):
             if not (rows := np.isfinite(stated) & (sure == certain)).any():
                 continue

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, suggestion
-from regimecl.portfolio.currencies import Route, route
+from regimecl.portfolio.currencies import REPORTING, Route, currency_named, route
 from regimecl.portfolio.exposures import Exposures, Layout
 from regimecl.portfolio.positions import ALWAYS, Positions
 from regimecl.portfolio.quotes import Quotes
@@ -24,7 +24,8 @@ MOST, NEARLY_ALL = 0.47, 0.93
 """Shares of gross exposure. They are odd, so that no book of round weights sits where a cent would tip it."""
 LINE = ["desk", "asset", "currency", "funded", "factor"]
 
-_CASH = re.compile(r"(?i)\bcash\b|money market")
+_BESIDE_CASH = r"\W|[a-z]{3}\b|balance|collateral|equivalents?|investments?|other|settled|sweep"
+_CASH = re.compile(rf"(?i)(?:{_BESIDE_CASH})*(?:cash(?:{_BESIDE_CASH})*)+|.*money market.*")
 _FAR_FROM_THE_CLOSE = 1.25
 _DAYS_AT_ONCE = 500
 
@@ -75,13 +76,18 @@ class Book:
                 f"the weights begin on {positions.rows['date'].min():%Y-%m-%d}, after {self.last_day}; "
                 "give later prices or earlier weights"
             )
+        if len(later := positions.rows["date"].drop(rows.index)):
+            self.notices.append(
+                f"{self.name}: the rows from {later.min():%Y-%m-%d} on are after the last price, and were left out; "
+                f"to hold them now, date them {self.last_day}"
+            )
         self.dates = np.unique(rows["date"].to_numpy().astype("datetime64[D]"))
         rows = rows[rows["amount"] != 0]
         if rows.empty:
             raise DataError(f"the weights hold nothing up to {self.last_day}; give later prices or earlier weights")
+        rows = self._with_factors(rows)
         self.currency = currency.upper() if currency else self._only_currency(rows)
-        home = {name: {"": self.currency or ""} for name in ("currency", "stated_in")}
-        self.rows = self._with_factors(rows.replace(home))
+        self.rows = self._with_currencies(rows)
         self._check_measures()
         self.layout = layout_of(self.rows, quotes, self.currency)
         self._line_of = pd.MultiIndex.from_frame(self.layout.lines).get_indexer(
@@ -113,30 +119,6 @@ class Book:
         if len(valued_on) == 1:
             return Valuation(layout, *(np.broadcast_to(table, (len(days), *table.shape[1:])) for table in tables))
         return Valuation(layout, *(table[place] for table in tables))
-
-    def traded(self, trades: Positions, capital: float | None) -> Exposures:
-        """What `trades` would add today. An asset of the book is taken to be the same instrument."""
-        rows = trades.rows.assign(date=ALWAYS, asset=trades.rows["asset"].map(self.quotes.spelling), value=np.nan)
-        held = (
-            self.rows.drop_duplicates("asset", keep="last")
-            .set_index("asset")
-            .reindex(rows["asset"])
-            .set_axis(rows.index)
-        )
-        for name in ("currency", "stated_in", "proxy"):
-            rows[name] = rows[name].mask((trades.rows[name] == "") & held[name].notna(), held[name])
-        rows["funded"] &= held["funded"].ne(False)
-        rows["in_pence"] |= (trades.rows["currency"] == "") & held["in_pence"].eq(True)
-        rows["multiplier"] = rows["multiplier"].fillna(held["multiplier"])
-        if capital is None and (rows["measure"] != "weight").any():
-            raise DataError(
-                f"{trades.name}: the book is in weights and the trades are not; give --capital to join them"
-            )
-        if self.currency is None and (rows["currency"] != "").any():
-            raise DataError(f"{trades.name}: the trades name a currency and the book does not; give --currency")
-        added = Book(trades._replace(rows=rows), self.quotes, capital, self.currency)
-        self.quotes.require_current(added.layout.factors)
-        return added.on(self.last_day)[0]
 
     def _valued(self, days: np.ndarray) -> Valuation:
         lines, current = self.layout.lines, np.maximum(np.searchsorted(self.dates, days, side="right") - 1, 0)
@@ -182,10 +164,22 @@ class Book:
             amount * exchange * (measure == "dv01"),
             np.where(measure == "weight", rows["value"].abs() * exchange, 0),
         ]
+        self._check_weights(parts[0], parts[-1] * worth("currency"))
         tables = np.zeros((len(parts), len(self.dates), len(self.layout.lines)))
         for table, part in zip(tables, parts, strict=True):
             np.add.at(table, (self._date_of, self._line_of), part)
         return tables
+
+    def _check_weights(self, weights: np.ndarray, values: np.ndarray) -> None:
+        """Beside their values, weights must all be of the same capital."""
+        both = pd.DataFrame({"weight": np.abs(weights), "value": values})[values > 0]
+        totals = both.groupby(self._date_of[values > 0]).transform("sum")
+        misfit = (both["value"] / totals["value"] * totals["weight"] - both["weight"]).abs() - 0.1 * both["weight"]
+        if misfit.max() > 0.01:
+            raise DataError(
+                f"{self.name}: the weight of {self.rows['asset'].iloc[misfit.idxmax()]} does not fit its value, as "
+                "when each account has weights of its own; remove one of the two columns"
+            )
 
     def _scales(self, exchange: np.ndarray, days: np.ndarray) -> np.ndarray:
         """Per row, the money that one point of its factor's close is worth to one unit."""
@@ -220,19 +214,39 @@ class Book:
         return worth[:, codes]
 
     def _only_currency(self, rows: pd.DataFrame) -> str | None:
-        stated = sorted({*rows["stated_in"]} - {""}) or sorted({*rows["currency"]} - {""})
-        if len(stated) > 1:
+        own, stated = ({*rows[name]} - {""} for name in ("currency", "stated_in"))
+        named = sorted(stated - {REPORTING} or own)
+        if len(named) > 1 or (named and REPORTING in stated):
+            these = f"several currencies, {listed(named, None)}" if named[1:] else "a base currency that is not named"
             raise DataError(
-                f"{self.name}: the positions are in several currencies, {listed(stated, None)}; choose the one to "
-                "report in with --currency (setting portfolio.currency), and give the exchange rates as prices"
+                f"{self.name}: the positions are in {these}; choose the one to report in with --currency (setting "
+                "portfolio.currency), and give the exchange rates as prices"
             )
-        return stated[0] if stated else None
+        if named and len(blank := rows["asset"][rows["currency"].eq("") & rows["stated_in"].eq("")]):
+            self.notices.append(
+                f"{self.name}: {listed(blank.unique())} has no currency, and was taken to be in {named[0]} like the "
+                "rest; if it is not, give its own with --currency"
+            )
+        return named[0] if named else None
+
+    def _with_currencies(self, rows: pd.DataFrame) -> pd.DataFrame:
+        home = self.currency or ""
+        stated = rows["stated_in"].replace({REPORTING: home})
+        own = rows["currency"].mask(rows["currency"] == "", stated).replace({"": home})
+        if (unclear := rows["measure"].isin(["position", "dv01"]) & stated.eq("") & own.ne(home)).any():
+            raise DataError(
+                f"{self.name}: the amount of {rows['asset'][unclear].iloc[0]} may be in {own[unclear].iloc[0]} or in "
+                f"{home}; add a column currency, or ({home}) to its column's label"
+            )
+        return rows.assign(currency=own, stated_in=stated.mask(stated == "", own.where(rows["value"].isna(), home)))
 
     def _with_factors(self, rows: pd.DataFrame) -> pd.DataFrame:
         """An asset moves by its own prices, or without enough of them by its proxy's. Cash has no factor."""
         known, asset, proxy = self.quotes.assets, *(rows[name].map(self.quotes.spelling) for name in ("asset", "proxy"))
         borrowed = (proxy != "") & ~asset.map(self.quotes.has_history).astype(bool)
-        cash = ~asset.isin(known) & ~borrowed & (asset.str.contains(_CASH) | (asset.str.upper() == rows["currency"]))
+        codes = asset.map({name: currency_named(name) for name in asset.unique()})
+        is_code = asset.str.upper().eq(codes) | asset.str.upper().eq(rows["currency"])
+        cash = ~asset.isin(known) & ~borrowed & (asset.str.fullmatch(_CASH) | is_code)
         factor = asset.mask(borrowed, proxy).mask(cash, "")
         if unknown := [name for name in pd.unique(pd.concat([factor, proxy])) if name and name not in known]:
             raise DataError(
@@ -241,8 +255,12 @@ class Book:
             )
         if (unvalued := borrowed & (rows["measure"] == "quantity") & rows["price"].isna()).any():
             raise DataError(f"{self.name}: {asset[unvalued].iloc[0]} moves by its proxy, so its quantity needs a price")
-        measure = rows["measure"].mask(cash & (rows["measure"] == "quantity"), "position")
-        return rows.assign(asset=asset, proxy=proxy, factor=factor, measure=measure)
+        rows = rows.assign(asset=asset, proxy=proxy, factor=factor)
+        counted = cash & (rows["measure"] == "quantity")
+        rows.loc[cash & codes.ne(""), "currency"] = codes
+        rows.loc[counted, "measure"] = "position"
+        rows.loc[counted, "stated_in"] = rows["currency"]
+        return rows
 
     def _check_measures(self) -> None:
         rows, level = self.rows, self.rows["factor"].isin(self.quotes.levels)
@@ -250,6 +268,10 @@ class Book:
             raise DataError(
                 f"{self.name}: {wrong.iloc[0] or 'cash'} has a dv01, but is read as a price; read its yield with "
                 f"{option('levels', wrong.iloc[0])}"
+            )
+        if len(wrong := rows["asset"][rows["price"].le(0) & ~level]):
+            raise DataError(
+                f"{self.name}: {wrong.iloc[0]} has a price that is not positive; correct it, or leave it empty"
             )
         if len(wrong := rows["factor"][rows["measure"].isin(["weight", "position"]) & level]):
             raise DataError(

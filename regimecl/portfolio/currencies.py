@@ -1,25 +1,48 @@
-"""Exchange rates among the assets, and the way from one currency to another."""
+"""Currencies as they are written, the exchange rates among the assets, and the way from one currency to another."""
 
 import re
 from collections import deque
 from collections.abc import Iterable
 
 from regimecl.errors import DataError
+from regimecl.readers.words import CURRENCIES
 
 Route = dict[str, int]
 """The rates that convert a currency: each multiplies (1) or divides (-1)."""
 
+REPORTING = "reporting"
+"""Stands for the reporting currency until that is known."""
+
+_SIGNS = {"US$": "USD", "CA$": "CAD", "C$": "CAD", "AU$": "AUD", "A$": "AUD", "NZ$": "NZD", "HK$": "HKD", "S$": "SGD"}
+_SIGNS |= {"R$": "BRL", "MX$": "MXN", "$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "円": "JPY", "₹": "INR"}
+_SIGNS |= {"\N{FULLWIDTH YEN SIGN}": "JPY", "EURO": "EUR", "EUROS": "EUR", "RMB": "CNY"}
+_SHARING = {"$": ("CAD", "AUD", "NZD", "HKD", "SGD", "TWD", "MXN"), "¥": ("CNY", "CNH")}
 _PAIR = re.compile(r"(?:.*[^A-Z])?([A-Z]{3})[/_. -]?([A-Z]{3})(?:=X|=| CURNCY)?|([A-Z]{3})=X")
 _VEHICLES = ("USD", "EUR")
 """Crosses go through these if they can."""
+
+
+def currency_named(text: str, likely: str = "") -> str:
+    """By a code or a sign in a label or a cell. A sign that several share is the `likely` one's if it can be."""
+    marks = re.findall(r"[A-Z]{0,2}\$|[A-Z]+|[^\x00-\x7f]", text.upper())
+    for mark in sorted(marks, key=lambda mark: mark in _SHARING):
+        if mark in _SIGNS or mark.lower() in CURRENCIES:
+            return likely if likely in _SHARING.get(mark, ()) else _SIGNS.get(mark, mark)
+    return ""
+
+
+def pair_of(asset: str) -> tuple[str, str] | None:
+    """The base and the quote currency, if the name could be a rate's."""
+    pair = _PAIR.fullmatch(asset.upper())
+    return pair and ((pair[1], pair[2]) if pair[1] else ("USD", pair[3]))
 
 
 def route(currency: str, reporting: str, assets: Iterable[str]) -> Route:
     """The fewest rates that give the worth of one unit of `currency` in `reporting`. EURUSD is dollars per euro."""
     links: dict[str, list[tuple[str, str, int]]] = {}
     for asset in assets:
-        if pair := _PAIR.fullmatch(asset.upper()):
-            base, quote = (pair[1], pair[2]) if pair[1] else ("USD", pair[3])
+        if pair := pair_of(asset):
+            base, quote = pair
             links.setdefault(base, []).append((quote, asset, 1))
             links.setdefault(quote, []).append((base, asset, -1))
     routes, waiting = {currency: Route()}, deque([currency])

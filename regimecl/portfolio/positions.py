@@ -1,7 +1,6 @@
 """A file or frame of positions as checked rows. No price is needed yet, and no column is passed over in silence."""
 
 import os
-import re
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
@@ -9,8 +8,11 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
-from regimecl.portfolio.columns import MEASURES, SIGNS, Column, is_header, roles_of
-from regimecl.readers.tables import UNNAMED, dates_of, numbers_of, read_table
+from regimecl.portfolio.cells import Cells
+from regimecl.portfolio.columns import LOCAL, MEASURES, Column, is_header
+from regimecl.portfolio.currencies import currency_named, pair_of
+from regimecl.readers.tables import UNNAMED, read_table
+from regimecl.readers.words import CURRENCIES
 from regimecl.settings.data import DataSettings
 from regimecl.wording import listed
 
@@ -26,16 +28,17 @@ USUAL_LEVERAGE, MOST_LEVERAGE = 4, 20
 
 _SIDES = dict.fromkeys(("long", "l", "buy", "b", "receive"), 1) | dict.fromkeys(("short", "s", "sell", "pay"), -1)
 _PENCE = {"GBp": "GBP", "GBX": "GBP", "gbx": "GBP", "ZAc": "ZAR", "ZAC": "ZAR", "ILA": "ILS"}
-_MARGINED = r"(?i).*\b(fut|futures?|cfd|swaps?)\b.*"
+_MARGINED = r"(?i).*\b(fut|futures?|cfd|swaps?|trs|forwards?|fwd|ndf)\b.*"
+_BOND = r"(?i)((corporate|government|treasury|municipal) )?(bonds?|notes?|bills?)"
 _OPTION = r"(?i).*\b(opt|fop|options?|calls?|puts?|warrants?|swaptions?)\b.*"
-_TOTAL = r"(?i)(grand |account |portfolio |sub-?)?(totals?|sum|summe):?"
 
 
 class Positions(NamedTuple):
     rows: pd.DataFrame
-    """`date`, `desk`, `asset` and `proxy`; the `measure` and its signed `amount`; a quantity's `price` and
-    `multiplier`; the `value` stated beside a weight; the asset's `currency` and that which the money is `stated_in`,
-    which may be empty; whether its prices are `in_pence`; and whether the position is `funded`, unlike a future."""
+    """`date`, `desk`, `asset` and `proxy`; the `measure` and its signed `amount`; the `multiplier`, and a quantity's
+    `price`; the `value` stated beside a weight; the asset's `currency` and that which the money or price is
+    `stated_in`, either of which may be empty; whether its prices are `in_pence`; whether the position is `funded`,
+    unlike a future; and whether its type was given, as `typed`."""
     notices: list[str]
     name: str
 
@@ -44,13 +47,13 @@ def read_positions(given: Weights, data: DataSettings | None = None, trades: boo
     """`data` says how a file writes its dates and decimals. `trades` may repeat an asset, and may come to nothing."""
     name = os.fspath(given) if isinstance(given, str | os.PathLike) else "trades" if trades else "weights"
     try:
-        reader = _Reader(_table(given, data), data)
-        rows = reader.rows()
+        cells = Cells(_table(given, data), data)
+        rows = _rows(cells)
         if not trades:
-            reader.check_book(rows)
+            _check_book(cells, rows)
     except DataError as error:
         raise DataError(f"{name}: {str(error).removeprefix(f'{name}: ')}") from None
-    return Positions(rows, [f"{name}: {notice}" for notice in reader.notices], name)
+    return Positions(rows, [f"{name}: {notice}" for notice in dict.fromkeys(cells.notices)], name)
 
 
 def _table(given: Weights, data: DataSettings | None) -> pd.DataFrame:
@@ -67,125 +70,134 @@ def _table(given: Weights, data: DataSettings | None) -> pd.DataFrame:
     return given.reset_index(drop=not any(given.index.names)).rename(columns=lambda name: str(name).lower())
 
 
-class _Reader:
-    def __init__(self, table: pd.DataFrame, data: DataSettings | None) -> None:
-        self.table, self.data, self.notices = table, data, list[str]()
-        self.columns, self._used = roles_of(table.columns), set[str]()
-        self.table = self._without_footers()
-        if self.table.empty:
-            raise DataError("there are no rows; add one for each asset")
-        self.assets = self._texts("asset")
+def _rows(cells: Cells) -> pd.DataFrame:
+    kinds = cells.texts("type")
+    options = kinds.str.fullmatch(_OPTION) | cells.texts("right").str.fullmatch("(?i)[pc]|put|call")
+    cells.refuse(
+        options | cells.numbers("strike").gt(0),
+        "is an option, and only linear positions are in scope; give its delta as a position",
+    )
+    margined, multiplier = kinds.str.fullmatch(_MARGINED), cells.numbers("multiplier")
+    amounts, notional = _amounts(cells, margined, multiplier)
+    dates = cells.dates() if "date" in cells.columns else ALWAYS
+    rows = pd.DataFrame({"asset": cells.assets, "date": dates, "desk": cells.texts("desk")})
+    given = [name for name in MEASURES if name in cells.columns]
+    cells.refuse(rows["asset"] == "", "has no asset; fill it in or remove the row")
+    cells.refuse(rows["date"].isna(), "has no date; fill it in or remove the row")
+    cells.refuse(amounts.isna().all(axis=1), f"has no {listed(given, last='or')}; fill it in or remove the row")
+    # A rate's risk is its DV01 whatever else is stated, and a template may hold zeros where it means nothing.
+    ranked = amounts[["dv01", "weight", "position", "quantity"]]
+    rows["measure"] = (ranked.notna().astype(int) + ranked.fillna(0).ne(0)).idxmax(axis=1)
+    counted = rows["measure"] == "quantity"
+    rows["amount"] = _signed(cells, amounts, rows["measure"])
+    rows["price"] = cells.numbers("price").where(counted) if counted.any() else np.nan
+    rows["multiplier"] = multiplier
+    cells.refuse(counted & multiplier.le(0), "has a multiplier that is not positive; correct it, or leave it empty")
+    cells.refuse(
+        counted & kinds.str.fullmatch(_BOND) & multiplier.isna(),
+        "is a bond, whose quantity may be a face amount; give its dv01 or its market value",
+    )
+    rows["value"] = amounts["position"].where(rows["measure"] == "weight")
+    rows["proxy"] = cells.texts("proxy")
+    rows["funded"], rows["typed"] = ~margined & (rows["measure"] != "dv01"), kinds != ""
+    sources = rows["measure"].replace({"weight": "position", "quantity": "price"})
+    sources = sources.mask(notional & (sources == "position"), "notional")
+    used = {*rows["measure"], *sources} | ({"multiplier"} if counted.any() else set())
+    rows = _with_currencies(cells, rows, sources)
+    cells.note_unused({*MEASURES, "notional", "multiplier"} - used)
+    return rows
 
-    def rows(self) -> pd.DataFrame:
-        self._refuse_options()
-        amounts = pd.DataFrame({measure: self._numbers(measure) for measure in MEASURES})
-        dates = dates_of(self._cells("date"), self.data) if "date" in self.columns else ALWAYS
-        rows = pd.DataFrame({"asset": self.assets, "date": dates, "desk": self._texts("desk")})
-        given = [name for name in MEASURES if name in self.columns]
-        self._refuse(rows["asset"] == "", "has no asset; fill it in or remove the row")
-        self._refuse(rows["date"].isna(), "has no date; fill it in or remove the row")
-        self._refuse(amounts.isna().all(axis=1), f"has no {listed(given, last='or')}; fill it in or remove the row")
-        # A rate's risk is its DV01 whatever else is stated, and a template may hold zeros where it means nothing.
-        ranked = amounts[["dv01", "weight", "position", "quantity"]]
-        rows["measure"] = (ranked.notna().astype(int) + ranked.fillna(0).ne(0)).idxmax(axis=1)
-        amount = amounts.to_numpy()[np.arange(len(rows)), amounts.columns.get_indexer(rows["measure"])]
-        counted = rows["measure"] == "quantity"
-        rows["amount"] = self._signed(pd.Series(amount, rows.index))
-        for role in ("price", "multiplier"):
-            rows[role] = self._numbers(role).where(counted) if counted.any() else np.nan
-        self._refuse(rows["multiplier"] <= 0, "has a multiplier that is not positive; correct it, or leave it empty")
-        rows["value"] = amounts["position"].where(rows["measure"] == "weight")
-        rows["proxy"] = self._texts("proxy")
-        rows["funded"] = ~self._texts("type").str.fullmatch(_MARGINED) & (rows["measure"] != "dv01")
-        rows = self._with_currencies(rows)
-        self._note_unused(set(rows["measure"]) | ({"position"} if rows["value"].notna().any() else set()))
-        return rows
 
-    def check_book(self, rows: pd.DataFrame) -> None:
-        if not rows["amount"].any():
-            raise DataError(f"every {rows['measure'].iloc[0]} is zero; the portfolio must hold something")
-        weights = rows[rows["measure"] == "weight"]
-        twice = weights.duplicated(["date", "desk", "asset"]).reindex(rows.index, fill_value=False)
-        self._refuse(twice, "has two weights at once; keep one, or add a date column")
-        gross = weights["amount"].abs().groupby(weights["date"]).sum().max()
-        if gross > USUAL_LEVERAGE and not self._texts("weight").str.contains("%").any():
-            fault = f"the weights come to {gross:g} times the capital; write 25% or 0.25 for a quarter"
-            if gross > MOST_LEVERAGE:
-                raise DataError(f"{fault}, or call the column position if it holds currency")
-            self.notices.append(fault)
-        last = rows["date"].max()
-        if gone := sorted(set(rows["asset"]) - set(rows["asset"][rows["date"] == last])):
-            self.notices.append(
-                f"each date gives the whole book, so it no longer holds {listed(gone)} on {last:%Y-%m-%d}; "
-                "if the dates are those of purchases, remove that column"
-            )
+def _amounts(cells: Cells, margined: pd.Series, multiplier: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
+    """Each measure, and where the position is the notional. A future's market value is often its gain, or nil."""
+    amounts, notional = (
+        pd.DataFrame({measure: cells.numbers(measure) for measure in MEASURES}),
+        cells.numbers("notional"),
+    )
+    stated, sized = amounts.fillna(0).ne(0), notional.fillna(0).ne(0)
+    cells.refuse(
+        ~margined & ~stated["dv01"] & (amounts["position"].abs() < notional.abs() / 2),
+        "has a notional far above its market value; give its type as future or swap, or remove one of the two",
+    )
+    cells.refuse(
+        margined & ~stated["dv01"] & ~sized & stated["quantity"] & multiplier.isna() & stated["position"],
+        "is held on margin, so its market value may be its gain; give its multiplier or its notional",
+    )
+    amounts.loc[margined & (sized | (stated["quantity"] & multiplier.notna())), ["weight", "position"]] = np.nan
+    amounts.loc[margined & stated["dv01"], ["weight", "position", "quantity"]] = np.nan
+    instead = amounts["position"].isna() & notional.notna() & ~stated["dv01"]
+    return amounts.assign(position=amounts["position"].mask(instead, notional)), instead
 
-    def _cells(self, role: str) -> pd.Series:
-        self._used.add(role)
-        return self.table[self.columns[role].label]
 
-    def _texts(self, role: str) -> pd.Series:
-        if role not in self.columns:
-            return pd.Series("", self.table.index, dtype="str")
-        return self._cells(role).astype("str").fillna("").str.strip()
+def _signed(cells: Cells, amounts: pd.DataFrame, measure: pd.Series) -> pd.Series:
+    """A broker may give a short both its side and a minus, or call it a type."""
+    amount = pd.Series(amounts.to_numpy()[np.arange(len(amounts)), amounts.columns.get_indexer(measure)], amounts.index)
+    words = cells.texts("side").str.lower()
+    words = words.mask(words.eq("") & cells.texts("type").str.lower().eq("short"), "short")
+    sides = words.map(_SIDES)
+    cells.refuse(words.ne("") & sides.isna(), "has a side that is not known; write long or short")
+    cells.refuse(sides.eq(1) & amount.lt(0), "is long, but its amount is negative; correct one of them")
+    cells.refuse(
+        sides.isna() & amounts.lt(0).any(axis=1) & amounts.gt(0).any(axis=1),
+        "has amounts of both signs; give them the same sign, or add a column side",
+    )
+    return amount.mask(sides.eq(-1), -amount.abs())
 
-    def _numbers(self, role: str) -> pd.Series:
-        if role not in self.columns:
-            return pd.Series(np.nan, self.table.index)
-        cells = self._cells(role)
-        large = role in ("position", "quantity", "dv01", "multiplier")
-        values = cells.astype(float) if cells.dtype.kind in "iuf" else numbers_of(cells, self.data, large)
-        if self.columns[role].in_percent:
-            values = values.where(self._texts(role).str.contains("%"), values / 100)
-        return values.where(np.isfinite(values))
 
-    def _without_footers(self) -> pd.DataFrame:
-        """Without totals, and the small print below the last position."""
-        names = self._texts("asset")
-        amounts = pd.concat([self._texts(name) for name in MEASURES], axis=1).ne("").any(axis=1)
-        texts = self.table.astype("str").fillna("")
-        total = names.str.fullmatch(_TOTAL) | (names.eq("") & texts.iloc[:, 0].str.fullmatch(_TOTAL))
-        below = ~(amounts & ~total)[::-1].cummax()[::-1]
-        words = texts.apply(lambda column: column.str.count(r"[\s:]")).max(axis=1)
-        small_print = below & ~amounts & (names.eq("") | (texts.ne("").sum(axis=1).eq(1) & words.gt(1)))
-        if total.any():
-            self.notices.append(f"row {total.idxmax()} is a total, and was left out")
-        return self.table[~(total | small_print)]
+def _with_currencies(cells: Cells, rows: pd.DataFrame, sources: pd.Series) -> pd.DataFrame:
+    """A cell or its column's label may say what money is stated in, whatever the asset trades in."""
+    written, local = cells.texts("currency"), cells.texts("local currency")
+    traded_in, counted = local.mask(local == "", written), rows["measure"] == "quantity"
+    own, stated = (column.replace(_PENCE).str.upper() for column in (traded_in, written))
+    for codes in (own, stated):
+        cells.refuse(~codes.str.fullmatch("[A-Z]{3}|"), "has a currency that is not known; write it like USD")
 
-    def _refuse_options(self) -> None:
-        options = self._texts("type").str.fullmatch(_OPTION) | self._numbers("strike").gt(0)
-        self._refuse(options, "is an option, and only linear positions are in scope; give its delta as a position")
+    # A quantity of EURJPY is that many euros bought with borrowed yen.
+    pairs = rows["asset"].map({asset: pair_of(asset) or ("", "") for asset in rows["asset"].unique()})
+    is_rate = counted & pairs.map(lambda pair: {code.lower() for code in pair} <= CURRENCIES)
+    own, stated = (column.mask(is_rate, pairs.str[1]) for column in (own, stated))
 
-    def _signed(self, amounts: pd.Series) -> pd.Series:
-        """A broker may give a short both its side and a minus."""
-        words = self._texts("side").str.lower()
-        sides = words.map(_SIDES)
-        self._refuse(words.ne("") & sides.isna(), "has a side that is not known; write long or short")
-        self._refuse(sides.eq(1) & amounts.lt(0), "is long, but its amount is negative; correct one of them")
-        return amounts.mask(sides.eq(-1), -amounts.abs())
+    told = pd.Series("", rows.index, dtype="str")
+    for role in sources.unique():
+        texts, label = cells.texts(role)[sources == role], cells.columns.get(role, Column(""))
+        marked = texts[texts.str.contains(r"[^-+−–\d\seE.,'’()%=\"]")]  # noqa: RUF001
+        named = pd.Series(map(currency_named, marked, stated[marked.index]), marked.index, dtype="str")
+        cells.refuse(
+            named.eq("") & stated[marked.index].eq("") & (not label.currency),
+            "has an amount in a currency that is not known; add a column currency",
+        )
+        told[texts.index] = label.currency
+        told[named.index[named != ""]] = named
+    in_pence = written.isin(_PENCE) & told.eq("")
+    cells.refuse(
+        in_pence & rows["measure"].isin(["position", "dv01"]),
+        "trades in pence, and its value may be in pence or in pounds; give it in pounds, as GBP",
+    )
+    in_pence |= traded_in.isin(_PENCE) & (told.eq(LOCAL) | (told.eq("") & written.eq("")))
+    rows["price"] /= np.where(in_pence, 100, 1)
+    stated = told.mask(told == "", stated).mask(told == LOCAL, own)
+    return rows.assign(
+        currency=own, stated_in=stated, in_pence=traded_in.isin(_PENCE), funded=rows["funded"] & ~is_rate
+    )
 
-    def _with_currencies(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """A column's label or a cell's sign may say what its money is stated in, whatever the asset trades in."""
-        written, local = self._texts("currency"), self._texts("local currency")
-        own, stated = (column.replace(_PENCE).str.upper() for column in (local.mask(local == "", written), written))
-        for codes in (own, stated):
-            self._refuse(~codes.str.fullmatch("[A-Z]{3}|"), "has a currency that is not known; write it like USD")
-        for role in ("position", "dv01"):
-            column = self.columns.get(role, Column(""))
-            signs = self._texts(role).str.extract(f"((?<![A-Za-z])[{re.escape(''.join(SIGNS))}])")[0].map(SIGNS)
-            told = signs.where(stated == "").fillna(column.currency)
-            stated = stated.mask((told != "") & rows["measure"].isin([role, "weight"]), told)
-        in_pence = written.isin(_PENCE) & (stated == written.replace(_PENCE))
-        rows["price"] /= np.where(in_pence, 100, 1)
-        rows["amount"] /= np.where(in_pence & rows["measure"].isin(["position", "dv01"]), 100, 1)
-        return rows.assign(currency=own.mask(own == "", stated), stated_in=stated, in_pence=in_pence)
 
-    def _note_unused(self, measures: set[str]) -> None:
-        used = {self.columns[role].label for role in self._used - (set(MEASURES) - measures)}
-        if unused := [repr(label) for label in self.table if label not in used]:
-            self.notices.append(f"not used: {listed(unused, 12)}")
-
-    def _refuse(self, faulty: pd.Series, fault: str) -> None:
-        if faulty.any():
-            row = faulty.idxmax()
-            raise DataError(f"{self.assets[row][:60] or f'row {row}'} {fault}")
+def _check_book(cells: Cells, rows: pd.DataFrame) -> None:
+    if not rows["amount"].any():
+        raise DataError(f"every {rows['measure'].iloc[0]} is zero; the portfolio must hold something")
+    weights = rows[rows["measure"] == "weight"]
+    twice = weights.duplicated(["date", "desk", "asset"]).reindex(rows.index, fill_value=False)
+    cells.refuse(twice, "has two weights at once; keep one, or add a date column")
+    gross = weights["amount"].abs().groupby(weights["date"]).sum().max()
+    if gross > USUAL_LEVERAGE and not cells.texts("weight").str.contains("%").any():
+        fault = f"the weights come to {gross:g} times the capital; write 25% or 0.25 for a quarter"
+        if gross > MOST_LEVERAGE:
+            raise DataError(f"{fault}, or call the column position if it holds currency")
+        cells.notices.append(fault)
+    last = rows["date"].max()
+    gone = sorted(set(rows["asset"]) - set(rows["asset"][rows["date"] == last]))
+    if gone or (weights.empty and rows["date"].min() < last):
+        held = f"it no longer holds {listed(gone)}" if gone else "the earlier rows are no longer held"
+        cells.notices.append(
+            f"each date gives the whole book, so {held} on {last:%Y-%m-%d}; "
+            "if the dates are those of purchases, remove that column"
+        )

@@ -14,6 +14,9 @@ class PublishedBook(NamedTuple):
     about: pd.Series
     """A night's row of `portfolio_risk`."""
     positions: pd.DataFrame
+    desks: pd.DataFrame | None
+    outcomes: pd.DataFrame | None
+    """Of the VaRs that had been published before."""
 
 
 class PublishedForecasts(ABC):

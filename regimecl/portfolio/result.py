@@ -1,6 +1,7 @@
 """A book's risk after the last close."""
 
 import json
+import logging
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,7 @@ from regimecl.portfolio.outlook import Outlook
 from regimecl.portfolio.positions import Weights, read_positions
 from regimecl.portfolio.shocks import Shocks, shocked
 from regimecl.portfolio.stress import FIGURES
+from regimecl.portfolio.trades import traded
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,7 +34,8 @@ class PortfolioRisk:
     desks: pd.DataFrame
     """By desk, its own figures and its exceptions. It is empty unless the positions name desks."""
     exceptions: dict[str, Any]
-    """The whole book's one-day breaches in its last 250 sessions, and its traffic light."""
+    """The whole book's one-day breaches in its last 250 sessions, and its traffic light. `published` counts the days
+    that are a store's real record; the others are a backtest."""
     change: dict[str, Any] | None
     """`previous_var_99`, the day it is `since`, and the `parts` of the change by cause."""
     stressed: pd.DataFrame
@@ -49,6 +52,8 @@ class PortfolioRisk:
     _verdict: str
     _outlook: Outlook
     _book: Book
+    _outcomes: pd.DataFrame
+    """What followed each VaR that a store published in the last year."""
     _asked: dict[str, Any] = field(default_factory=dict)
     """The answers to the `what_if` and `shock` of the call."""
 
@@ -71,7 +76,12 @@ class PortfolioRisk:
             `vol` and each VaR and ES as fractions of capital, and `incremental_var_99`, the rise in the 99% VaR.
         """
         positions = read_positions(trades, self._outlook.settings.data, trades=True)
-        after = self._outlook.figures(self._book.traded(positions, self.capital))
+        after, notices = self.figures, positions.notices
+        if positions.rows["amount"].any():
+            added, notices = traded(self._book, positions, self.capital)
+            after = self._outlook.figures(added)
+        for notice in notices:
+            logging.getLogger(__name__).warning(notice)
         return after | {"incremental_var_99": after["var_99"] - self.figures["var_99"]}
 
     def shock(self, shocks: Shocks, follow: bool = False) -> dict[str, Any]:
@@ -144,7 +154,7 @@ class PortfolioRisk:
             "portfolio_data": self.data,
             "portfolio_history": self.history,
             "portfolio_scores": self.scores,
-        }
+        } | ({"portfolio_outcomes": self._outcomes} if len(self._outcomes) else {})
 
     def _losses(self, unit: float) -> dict[str, Any]:
         def times(value: Any, key: str = "") -> Any:

@@ -1,8 +1,10 @@
 """From positions and prices to a book's risk, where it comes from, and how such forecasts have fared."""
 
 import logging
+import os
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,11 @@ from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
 from regimecl.portfolio.book import Book, layout_of
 from regimecl.portfolio.cautions import cautions, data_table
 from regimecl.portfolio.change import change_since
-from regimecl.portfolio.coverage import coverage_verdict, exceptions, history_of, scorecard
+from regimecl.portfolio.coverage import OUTCOMES, coverage_verdict, exceptions, history_of, outcomes_of, scorecard
 from regimecl.portfolio.exposures import Exposures
 from regimecl.portfolio.outlook import Outlook
 from regimecl.portfolio.positions import Weights
-from regimecl.portfolio.published import PublishedBook
+from regimecl.portfolio.published import PublishedBook, PublishedForecasts
 from regimecl.portfolio.result import PortfolioRisk
 from regimecl.portfolio.shocks import Shocks
 from regimecl.portfolio.source import ForecastSource
@@ -125,7 +127,9 @@ class Assessment:
         replay = Replay.of(outlook)
         stressed, gaps = replay.crises([each for each in named_crises(settings) if each.known <= source.last_day])
         history, remarks = history_of(self.champion, outlook, self.walk(horizon), self.valuation, self._first_shown())
-        scores, counts = scorecard(history, horizon), exceptions(self.walk(1), settings)
+        desks, outcomes = self.book.layout.desks, self._outcomes()
+        counts = exceptions(outcomes_of(self.walk(1), self.days, desks, settings), outcomes, desks)
+        scores = scorecard(history, horizon)
         data = data_table(outlook, self.book)
         change, worst_year = self._change(outlook), replay.worst_year()
         starts = pd.to_datetime(
@@ -141,7 +145,7 @@ class Assessment:
             figures=outlook.figures(),
             components=outlook.components(),
             positions=outlook.positions(),
-            desks=self.desks(outlook).join(counts[1:].drop(columns="zone").set_axis(self.book.layout.desks)),
+            desks=self.desks(outlook).join(counts[1:].drop(columns=["zone", "published"]).set_axis(desks)),
             exceptions=counts.to_dict("records")[0],
             change=change,
             stressed=stressed,
@@ -153,6 +157,7 @@ class Assessment:
             _verdict=coverage_verdict(scores, settings.validation.significance, horizon),
             _outlook=outlook,
             _book=self.book,
+            _outcomes=outcomes,
         )
 
     def breaches_after(self, day: np.datetime64) -> pd.DataFrame:
@@ -162,12 +167,34 @@ class Assessment:
         for end in range(max(int(np.searchsorted(self.days, day, side="right")), 1), self.factors.periods.sessions):
             var, gain = walk.figures[0, end - 1, steered], walk.realised[0, end - 1]
             if (book := self._published(end - 1)) and book.about["as_of"] == self.days[end - 1]:
-                held = self._exposures_of(book)
-                moves = np.nan_to_num([[self.factors.moves(name)[end]] for name in held.layout.factors])
-                var, gain = book.about["var_99"], np.sum(held.gains(moves))
+                var, gain = book.about["var_99"], self._gains_of(book, end).sum()
             if -gain > var > 0:
                 rows.append((str(self.days[end - 1]), str(self.days[end]), float(var), float(gain)))
         return pd.DataFrame(rows, columns=["date", "realised_on", "var_99", "simple_return"])
+
+    def _outcomes(self) -> pd.DataFrame:
+        """The last book that was published carries the year's record, and its own outcome is added to that."""
+        tables = [pd.DataFrame(columns=list(OUTCOMES)).astype(OUTCOMES)]
+        if book := self._published(len(self.days) - 2):
+            tables += [] if book.outcomes is None else [book.outcomes]
+            end = int(np.searchsorted(self.days, np.datetime64(book.about["as_of"], "D"), side="right"))
+            if end < self.factors.periods.sessions and book.about["as_of"] == self.days[end - 1]:
+                gains, desks = self._gains_of(book, end), [] if book.desks is None else book.desks.to_dict("records")
+                rows = [
+                    {**book.about, "gain": gains.sum()},
+                    *({**row, "gain": gains.get(row["desk"])} for row in desks),
+                ]
+                tables.append(
+                    pd.DataFrame(rows, columns=list(OUTCOMES)).assign(date=self.days[end - 1]).astype(OUTCOMES)
+                )
+        outcomes = pd.concat(tables, ignore_index=True)
+        return outcomes[outcomes["date"].isin(outcomes["date"].unique()[-WINDOW:])]
+
+    def _gains_of(self, book: PublishedBook, day: int) -> pd.Series:
+        """By desk."""
+        held = self._exposures_of(book)
+        moves = np.nan_to_num([[self.factors.moves(name)[day]] for name in held.layout.factors])
+        return pd.Series(np.ravel(sum(held.gains(moves))), held.layout.lines["desk"]).groupby(level=0).sum()
 
     def _walk(self, horizon: int) -> BookWalk:
         """At least the year that exceptions are counted in."""
@@ -202,13 +229,23 @@ class Assessment:
 
     def _published(self, day: int) -> PublishedBook | None:
         """A store's own book is a file that is replaced each night, so only the store knows what it held before."""
-        book = self.source.published_book(self.days[day]) if self.weights is None else None
+        book = self.source.published_book(self.days[day]) if self._is_the_stores_book() else None
         comparable = book and book.about["currency"] == (self.book.currency or "")
         return (
             book
             if book and comparable and book.positions["factor"].isin(["", *self.book.quotes.assets]).all()
             else None
         )
+
+    def _is_the_stores_book(self) -> bool:
+        saved, given = (
+            self.source.saved,
+            self.source.settings.portfolio.weights if self.weights is None else self.weights,
+        )
+        own = saved.settings.portfolio.weights if isinstance(saved, PublishedForecasts) else None
+        if own and isinstance(given, str | os.PathLike) and isinstance(own, str | os.PathLike):
+            return Path(given).resolve() == Path(own).resolve()
+        return bool(own) and self.weights is None
 
     def _exposures_of(self, book: PublishedBook) -> Exposures:
         layout = layout_of(book.positions, self.book.quotes, self.book.currency)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from regimecl.errors import SettingsError, suggestion
 from regimecl.portfolio.book import BASIS_POINT, Book
+from regimecl.portfolio.currencies import route
 from regimecl.portfolio.factors import trailing_sums
 from regimecl.portfolio.outlook import Outlook
 
@@ -53,13 +54,21 @@ def _moves(shocks: Shocks, book: Book, classes: Mapping[str, str]) -> dict[str, 
         texts = [text for text in re.split(r";|,(?!\d+\s*(?:%|bp|$))", shocks) if text.strip()]
     else:
         texts = [f"{name}: {size if isinstance(size, str) else format(size, '+.12f')}" for name, size in shocks.items()]
-    moves = {}
+    crosses = {name: code for code, name in book.layout.rates.items() if name not in book.quotes.assets}
+    moves, by_dv01 = {}, set(book.rows["factor"][book.rows["measure"] == "dv01"])
     for text in texts or [""]:
         if not (shock := _SHOCK.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-"))):
             raise SettingsError(f"shock: {text.strip()!r} cannot be read; write it like 'SPY -10%, yields +50 bp'")
         size, unit = float(shock["size"].replace(" ", "").replace(",", ".")), (shock["unit"] or "").lower()
-        for asset in _named(shock["name"].strip(), book, classes):
-            moves[asset] = _move(asset, size, unit, asset in book.quotes.levels)
+        name = shock["name"].strip()
+        for asset in [name.upper()] if name.upper() in crosses else _named(name, book, classes):
+            is_level = asset in book.quotes.levels
+            if isinstance(shocks, str) and not unit and (asset in by_dv01 if is_level else size >= 1):
+                raise SettingsError(f"shock: {text.strip()!r} has no unit; add {'bp' if is_level else '%'}")
+            moves[asset] = _move(asset, size, unit, is_level)
+    for cross in crosses.keys() & moves.keys():  # it moves by the rate that touches its currency
+        (rate, power), *others = route(crosses[cross], book.currency or "", book.layout.factors).items()
+        moves[rate] = power * (moves.pop(cross) - sum(each * moves.setdefault(leg, 0.0) for leg, each in others))
     return moves
 
 

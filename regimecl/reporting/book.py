@@ -9,6 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from regimecl.io.atomic import PathLike
+from regimecl.portfolio.coverage import exceptions_sentence
 from regimecl.reporting import theme, timeline
 from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Table
 from regimecl.reporting.page import Page
@@ -136,12 +137,7 @@ def _headline(label: str, loss: float, about: pd.Series) -> Headline:
 
 
 def _exceptions(about: pd.Series) -> list[str]:
-    if not about.get("exceptions_days"):
-        return []
-    return [
-        f"In its last {about['exceptions_days']} sessions, the one-day VaR had {about['exceptions_99']} exceptions "
-        f"at 99% and {about['exceptions_975']} at 97.5%. Its Basel traffic light is {about['exceptions_zone']}."
-    ]
+    return [exceptions_sentence(about)] if about.get("exceptions_days") else []
 
 
 def _change(extras: Extras, about: pd.Series) -> list[Chart]:

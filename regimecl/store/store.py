@@ -271,8 +271,9 @@ class Store(PublishedForecasts):
 
     def _book_on(self, day: np.datetime64) -> PublishedBook | None:
         db = self._database()
-        about, positions = (extras.last_up_to(db, f"portfolio_{name}", str(day)) for name in ("risk", "positions"))
-        return None if about is None or positions is None else PublishedBook(about.iloc[0], positions)
+        names = "risk", "positions", "desks", "outcomes"
+        about, positions, *rest = (extras.last_up_to(db, f"portfolio_{name}", str(day)) for name in names)
+        return None if about is None or positions is None else PublishedBook(about.iloc[0], positions, *rest)
 
     def _database(self) -> Database:
         db = self._tonight or self._folder.read()

@@ -75,6 +75,13 @@ def test_what_the_closes_reflect_already_is_not_applied_twice(tmp_path, label):
     assert told(reading) == []
 
 
+def test_a_real_move_on_the_day_of_a_stock_dividend_stays(tmp_path):
+    risen = HISTORY.div(np.where(BEFORE, 1.09, 1), axis="index")
+    reading = read(tmp_path, risen.assign(**{"Stock Splits": np.where(ON_THE_DAY, 1.1, 0)}))
+    assert_holds(reading.prices, risen)
+    assert told(reading) == [("warning", "adjustment", DAY.date())]
+
+
 def test_a_real_crash_stays_whatever_stands_beside_it(tmp_path):
     close, random = RAW["close"], np.random.default_rng(0)
     beside = {"Prev Close": close.shift(), "Change %": close.pct_change() * 100, "Splits": 0, "Flag": 1}
@@ -96,7 +103,7 @@ def test_a_split_is_found_across_files_and_for_its_own_asset_only(tmp_path):
     long = pd.concat(listed, names=["ticker"]).reset_index()
     long[long["date"] < DAY].to_csv(tmp_path / "early.csv", index=False)
     long[long["date"] >= DAY].to_csv(tmp_path / "late.csv", index=False)
-    for source in (tmp_path, pd.concat(listed, axis="columns")):
+    for source in (tmp_path, pd.concat(listed, axis="columns", sort=True)):
         prices = inspect_prices(source).prices
         assert_near(prices[prices["asset"] == "A"], HISTORY)
         assert_holds(prices[prices["asset"] == "B"], RAW)

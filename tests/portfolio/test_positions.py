@@ -70,6 +70,14 @@ def test_weights_are_taken_as_they_are(book, given):
         "asset,quantity,multiplier,side\nJPM,6,10,buy\nKO,40,,sell\n",
         "asset,quantity,price\nJPM,50,120\nKO,-40,\n",
         "asset,position,quantity\nJPM,6000,\nKO,0,-40\n",
+        "Symbol,Position (shares),B/S\nJPM,60,B\nKO,40,S\n",
+        "Symbol,Quantity,Whichever Way\nJPM,60,Long\nKO,40,Short\n",
+        "Symbol,Quantity,Type\nJPM,60,Margin\nKO,40,Short\n",
+        "Symbol,Market Value ($000)\nJPM,6\nKO,-2\n",
+        "Symbol,MV USD m\nJPM,0.006\nKO,-0.002\n",
+        "Symbol,Qty (Quantity),Mkt Val (Market Value)\nJPM,60,6000\nKO,-40,-2000\n",
+        "Symbol,Type,Quantity,Multiplier,Market Value\nJPM,Stock,60,,6000\nKO,Future,-4,10,35\n",
+        "Symbol,Type,Market Value,Notional\nJPM,Stock,6000,6000\nKO,Swap,0,-2000\n",
         "Symbol,Position,Currency,Last,Market Value\nJPM,7,USD,100,6000\nKO,-900,USD,50,-2000\n",
         "ticker,shares,market value($),weight(%)\nJPM,1,6000,75\nKO,-1,-2000,-25\n",
         'Name,Ticker,Market Value\nA bank,JPM,6000\nA drink,KO,-2000\nTotal,,4000\n,,\n"Holdings may change.",,\n',
@@ -91,6 +99,14 @@ def test_money_and_quantities_are_shares_of_the_gross_value(book, text):
         "asset,quantity,currency\nJPM,60,USD\nKO,5000,JPY\n",
         "asset,quantity,price,currency\nJPM,60,100,USD\nKO,3200,50,GBp\n",
         "asset,quantity,currency\nJPM,60,USD\nKO,3200,GBX\n",
+        'asset,position\nJPM,US$6000\nKO,"JPY 250,000"\n',
+        "asset,position\nJPM,6000\nKO,250000 JPY\n",
+        "Ticker,Currency,Market Value\nJPM,USD,6000\nKO,JPY,$2000\n",
+        "Ticker,Currency,Market Value\nJPM,USD,6000\nKO,GBp,£1600\n",
+        "Ticker,Currency,Market Value (Base)\nJPM,USD,6000\nKO,JPY,2000\n",
+        "Ticker,Local Currency,Market Value (Local)\nJPM,USD,6000\nKO,JPY,250000\n",
+        "Ticker,Currency,Quantity,Price (USD)\nJPM,USD,60,100\nKO,GBP,32,62.5\n",
+        "Ticker,Local Currency,Quantity,Price\nJPM,USD,60,100\nKO,GBp,3200,50\n",
         "Ticker,Market Value (USD),Currency\nJPM,6000,USD\nKO,2000,JPY\n",
         "Ticker,Market Value,Currency,Market Currency\nJPM,6000,USD,USD\nKO,2000,USD,GBP\n",
     ],
@@ -99,6 +115,13 @@ def test_values_are_converted_and_keep_their_currency(book, text):
     converted = book(text, currency="USD")
     assert held(converted) == ({"JPM": 0.75, "KO": 0.25}, pytest.approx(8000))
     assert len(converted.layout.rates) == 1
+
+
+@pytest.mark.parametrize("name", ["JPY", "JPY Cash", "Cash & equivalents (JPY)"])
+def test_cash_is_in_the_currency_that_it_names(book, name):
+    for text in (f"asset,quantity\nJPM,60\n{name},250000\n", f"asset,Value (USD)\nJPM,6000\n{name},2000\n"):
+        read = book(text, currency="USD")
+        assert held(read) == ({"JPM": 0.75, name: 0.25}, pytest.approx(8000)) and list(read.layout.rates) == ["JPY"]
 
 
 def test_a_rate_is_found_either_way_round_or_crossed():
@@ -126,6 +149,10 @@ def test_each_date_gives_the_whole_book_from_its_close_on(book):
         ("asset,weight,sector,account\nJPM,1,Banks,7\n", "not used: 'sector' and 'account'"),
         ("asset,position,price,multiplier\nJPM,100,3,2\n", "not used: 'price' and 'multiplier'"),
         ("symbol,date,value\nJPM,2020-01-15,1\nKO,2020-02-14,2\n", "no longer holds JPM on 2020-02-14"),
+        ("symbol,date,qty\nJPM,2020-01-15,5000\nJPM,2020-02-14,2\n", "the earlier rows are no longer held"),
+        ("symbol,date,qty\nJPM,2020-03-31,1\nJPM,2020-04-01,2\n", "rows from 2020-04-01 on are after the last price"),
+        ("symbol,value (lakh)\nJPM,1\n", "the brackets in 'value (lakh)' were not understood"),
+        ("symbol,value,currency\nJPM,1,\nKO,1,JPY\n", "JPM has no currency, and was taken to be in JPY"),
         ("asset,weight\nJPM,4\nKO,3\n", "7 times the capital"),
         ("asset,quantity,price\nJPM,1,10000\n", "the price given for JPM is far from the last close"),
         ("date,asset,quantity\n2020-01-15,JPM,1\n2020-02-14,JPM,2\n", "add a price column"),
@@ -151,6 +178,17 @@ def test_nothing_is_passed_over_in_silence(book, text, notice):
         ("date,asset,weight\n2020-01-02,GE,1\n2020-01-03,GE,1\n,KO,1\n", "KO has no date"),
         ("asset;position\nJPM;15.000\n", "ambiguous"),
         ("symbol,position,price\nJPM,10,100\n", "shares or a sum of money"),
+        ("symbol,position,avg price\nJPM,10,100\n", "shares or a sum of money"),
+        ("symbol,amount,multiplier\nJPM,10,100\n", "shares or a sum of money"),
+        ("symbol,quantity,value\nJPM,-10,1000\n", "JPM has amounts of both signs"),
+        ("symbol,value,notional\nJPM,12,-9000\n", "JPM has a notional far above"),
+        ("symbol,type,quantity,value\nJPM,Future,-5,12\n", "JPM is held on margin"),
+        ("symbol,type,quantity,price\nUST,Bond,1000000,98.5\n", "UST is a bond"),
+        ("symbol,quantity,price\nJPM,10,0\n", "JPM has a price that is not positive"),
+        ("symbol,quantity,put/call\nJPM,10,P\n", "JPM is an option"),
+        ("symbol,value\nJPM,100 kr\n", "JPM has an amount in a currency that is not known"),
+        ("symbol,value,currency\nJPM,100,GBp\n", "in pence or in pounds"),
+        ("symbol,value,% of account\nJPM,9000,100%\nKO,1000,100%\n", "does not fit its value"),
         ("asset,position,side\nJPM,-5,long\n", "JPM is long, but"),
         ("asset,position,side\nJPM,5,up\n", "JPM has a side that is not known"),
         ("asset,position,currency\nJPM,5,dollars\n", "JPM has a currency that is not known"),
@@ -175,5 +213,9 @@ def test_other_faults_are_named(book):
         book([0.5, 0.5])
     with pytest.raises(DataError, match=r"'JPMC' and 'XYZ'.*did you mean 'JPM'"):
         book({"KO": 0.2, "JPMC": 0.5, "XYZ": 0.1})
+    with pytest.raises(DataError, match="'Cash Cows 100 ETF' and 'SUM', but there are no such prices"):
+        book({"KO": 0.2, "Cash Cows 100 ETF": 0.5, "SUM": 0.1})
+    with pytest.raises(DataError, match="KO may be in JPY or in USD"):
+        book("Symbol,Local Currency,Market Value\nKO,JPY,250000\n", currency="USD")
     with pytest.raises(DataError, match="a position is in JPY, and strategies trade only"):
         Holdings.of(book("asset,position,currency\nKO,1,JPY\n", currency="USD"))

@@ -43,6 +43,31 @@ def test_closing_a_position_takes_off_its_incremental_var_and_keeps_its_terms(ri
     )
 
 
+def test_a_trade_takes_the_terms_of_the_line_that_it_names(caplog):
+    shares = {"asset": "A", "type": "stock", "quantity": 8000, "currency": "JPY", "desk": "Cash"}
+    future = {"asset": "A", "type": "future", "quantity": -5, "multiplier": 50, "value (USD)": 7, "desk": "Hedge"}
+    bought = {"asset": "B", "value (USD)": 2e4, "currency": "EUR"}
+    risk = rcl.portfolio_risk(world(), rows(shares, future, bought), **OPTIONS)
+    price = world().prices.query("asset == 'A'")["close"].iloc[-1]
+    for place, trade in [
+        (0, {"asset": "A", "quantity": -8000, "type": "stock", "price": price}),
+        (1, {"asset": "A", "quantity": 5, "desk": "Hedge"}),
+        (2, {"asset": "B", "value": "-$20000", "trader": "me"}),
+    ]:
+        closed = risk.what_if(rows(trade))["incremental_var_99"]
+        assert closed == pytest.approx(-risk.positions["incremental_var_99"][place], rel=1e-6)
+    assert "not used: 'trader'" in caplog.text
+    assert risk.what_if({"A": 0}) == risk.figures | {"incremental_var_99": 0}
+    with pytest.raises(rcl.DataError, match="holds A on different terms"):
+        risk.what_if(rows({"asset": "A", "quantity": -4000}))
+
+
+def test_a_derived_cross_can_be_shocked_by_its_name():
+    risk = rcl.portfolio_risk(world(), rows({"asset": "A", "position": 1e6, "currency": "EUR"}), currency="JPY")
+    for shocks in ("eurjpy -10%", "USDJPY +3%, EURJPY -10%"):
+        assert risk.shock(shocks)["loss"] == pytest.approx(0.1)
+
+
 def test_a_desk_has_the_figures_and_exceptions_of_a_book_of_its_own(risk):
     for desk, positions in (("Equity", BOOK[:2]), ("Rates", BOOK[2:])):
         alone = rcl.portfolio_risk(world(), rows(*positions).drop(columns="desk"), **OPTIONS)
@@ -74,7 +99,14 @@ def test_a_shock_revalues_the_book(risk):
 
 @pytest.mark.parametrize(
     ("shocks", "cause"),
-    [("A", "cannot be read"), ("AA -1%", "did you mean 'A'"), ("Y +1%", "in bp"), ("A -10", "-10% or -0.1")],
+    [
+        ("A", "cannot be read"),
+        ("AA -1%", "did you mean 'A'"),
+        ("Y +1%", "in bp"),
+        ("A -10", "-10% or -0.1"),
+        ("A +10", "add %"),
+        ("yields +50", "add bp"),
+    ],
 )
 def test_a_shock_that_is_unclear_is_refused(risk, shocks, cause):
     with pytest.raises(rcl.SettingsError, match=cause):

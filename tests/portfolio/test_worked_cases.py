@@ -40,6 +40,11 @@ def test_a_cross_is_derived_from_two_rates():
     assert list(figures["components"]) == ["A", "EURJPY"]
 
 
+def test_a_quantity_of_a_rate_is_long_one_currency_and_short_the_other():
+    dollars = 1e6 * LAST["USDJPY"] * (GROWTH["USDJPY"] - 1) / (LAST["USDJPY"] * GROWTH["USDJPY"])
+    assert_losses(money({"asset": "USDJPY", "quantity": 1e6}), dollars)
+
+
 def test_a_short_future_loses_on_a_rise_and_has_no_currency_risk_on_its_notional():
     future = {"asset": "B", "quantity": 3, "multiplier": 50, "side": "short"}
     assert_losses(money(future), -150 * LAST["B"] * (GROWTH["B"] - 1))

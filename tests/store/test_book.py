@@ -42,6 +42,22 @@ def test_a_change_starts_from_what_was_published_and_has_the_retraining(nights):
     assert parts["retraining"].ne(0).tolist() == [False, False, True] and abs(parts["revisions"].iloc[2]) < 1e-8
 
 
+def test_exceptions_count_what_was_published_whatever_is_held_now(tmp_path):
+    prices, book, store = closes(start="2007", until="2008-10"), tmp_path / "book.csv", rcl.Store(tmp_path / "store")
+    config, published = {"portfolio": {"weights": str(book)}}, []
+    for until, weight in (("2008-09-26", 1), ("2008-09-29", -1), ("2008-09-30", 1), ("2008-10-01", -1)):
+        book.write_text(f"asset,weight,desk\nSP500,{weight},Index\n")
+        store.retrain(prices, until=until, config=config)
+        published.append(store.extras()["portfolio_risk"]["var_99"].item())
+    risk, copied = rcl.portfolio_risk(store, book), rcl.portfolio_risk(store, pd.read_csv(book))
+    moves = prices["SP500"].pct_change()["2008-09-29":"2008-10-01"].to_numpy()
+    assert (risk.exceptions["published"], copied.exceptions["published"]) == (3, 0)
+    backtest = copied.history.query("model == @copied.model").dropna()[-250:-3]
+    breaches = (-moves * [1, -1, 1] > published[:3]).sum() + (-backtest["simple_return"] > backtest["var_99"]).sum()
+    assert risk.exceptions["exceptions_99"] == risk.desks["exceptions_99"].item() == breaches
+    assert breaches > copied.exceptions["exceptions_99"] and risk.change["previous_var_99"] == published[2]
+
+
 def test_forecast_shows_the_book_at_each_horizon_and_why_each_asset_moved(nights, cli):
     store = nights[0]
     shown = cli("forecast", "--store", store.path).out.partition("The portfolio as of 2008-10-01")[2]

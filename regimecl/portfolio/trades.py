@@ -1,0 +1,56 @@
+"""Trades on top of a book. One that names a held asset is in the same instrument, unless it says otherwise."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl.errors import DataError
+from regimecl.portfolio.book import Book
+from regimecl.portfolio.exposures import Exposures
+from regimecl.portfolio.positions import ALWAYS, Positions
+
+
+def traded(book: Book, trades: Positions, capital: float | None) -> tuple[Exposures, list[str]]:
+    """What `trades` would add today, and the notices of reading them."""
+    rows = trades.rows.assign(date=ALWAYS, asset=trades.rows["asset"].map(book.quotes.spelling), value=np.nan)
+    held, lines = book.rows[book.rows["asset"].isin(rows["asset"])], dict[str, list[dict[Any, Any]]]()
+    for line in held[held["date"] == held.groupby("asset")["date"].transform("max")].to_dict("records"):
+        lines.setdefault(line["asset"], []).append(line)
+    terms = [_with_terms(trade, lines.get(trade["asset"], []), book, trades.name) for trade in rows.to_dict("records")]
+    rows = pd.DataFrame(terms).astype(rows.dtypes)
+    if capital is None and (rows["measure"] != "weight").any():
+        raise DataError(f"{trades.name}: the book is in weights and the trades are not; give --capital to join them")
+    if book.currency is None and rows[["currency", "stated_in"]].ne("").any(axis=None):
+        raise DataError(f"{trades.name}: the trades name a currency and the book does not; give --currency")
+    added = Book(trades._replace(rows=rows), book.quotes, capital, book.currency)
+    book.quotes.require_current(added.layout.factors)
+    return added.on(book.last_day)[0], added.notices
+
+
+def _with_terms(trade: dict[Any, Any], lines: list[dict[Any, Any]], book: Book, name: str) -> dict[Any, Any]:
+    if trade["typed"]:
+        lines = [line for line in lines if line["funded"] == trade["funded"]] or [
+            line | {"multiplier": np.nan} for line in lines
+        ]
+    lines = [line for line in lines if line["desk"] == trade["desk"]] or lines
+    counted, blank = trade["measure"] == "quantity", trade["currency"] == ""
+    lacking = {
+        "currency": blank,
+        "stated_in": blank and not counted and not trade["stated_in"],
+        "in_pence": blank and counted,
+        "proxy": not trade["proxy"],
+        "multiplier": counted and np.isnan(trade["multiplier"]),
+        "funded": not trade["typed"] and any(line["currency"] != (book.currency or "") for line in lines),
+    }
+    terms = {}
+    for term in (term for term, lacks in lacking.items() if lacks and lines):
+        terms[term], *others = {1.0 if pd.isna(line[term]) else line[term] for line in lines}
+        if others:
+            raise DataError(
+                f"{name}: the book holds {trade['asset']} on different terms; say which is meant with a column desk, "
+                "or with type, multiplier and currency"
+            )
+    if terms.get("in_pence") and not trade["stated_in"]:
+        terms["price"] = trade["price"] / 100
+    return trade | terms
