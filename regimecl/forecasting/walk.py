@@ -152,9 +152,9 @@ class Walk:
         A known asset's bar may come late, as long as the weights of its day still stand. A new asset starts now.
         """
         cursor, days = self.state.cursor, self.examples.days
-        new = np.arange(len(days))
-        if cursor.as_of is not None and cursor.trained is not None:
-            walked = np.array([cursor.walked.get(name, cursor.as_of) for name in self.panel.assets])
+        new, as_of = np.arange(len(days)), cursor.as_of
+        if as_of is not None and cursor.trained is not None:
+            walked = np.array([cursor.walked.get(name, as_of) for name in self.panel.assets])
             new = np.flatnonzero((days > walked[self.panel.asset_of[self.examples.rows]]) & (days >= cursor.trained))
         return new[np.argsort(days[new], kind="stable")]
 
