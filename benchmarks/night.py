@@ -112,6 +112,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         root = given.keep or Path(scratch)
         root.mkdir(exist_ok=True)
+        os.environ |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(root / "bytecode")}  # as if installed
         if "history" in given.parts:
             synthetic_nights(
                 "100 assets", {f"{years} years": synthetic_store(root, 100, years, 3) for years in (5, 30)}

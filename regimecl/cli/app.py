@@ -1,5 +1,7 @@
 """The `regimecl` command. To start quickly, each command imports the library only when it runs."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -57,6 +59,7 @@ class _Notices(logging.Handler):
 def main() -> None:
     """Run a command, and turn an error that the user can mend into a message and its exit code."""
     never_fail_to_encode()
+    atexit.register(gc.freeze)  # or Python spends a second on its way out, searching torch's modules for garbage
     logging.getLogger("regimecl").handlers = [_Notices(logging.WARNING)]
     try:
         with explained():

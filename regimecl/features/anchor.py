@@ -30,6 +30,7 @@ class Bars:
     live: np.ndarray
     past: Past = field(default_factory=Past)
     """Every filter of these rows runs on it."""
+    _shares: dict[float, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, panel: Panel, rows: slice, past: Past | None = None) -> Self:
@@ -83,6 +84,12 @@ class Bars:
     def log_ratio(self, variance: np.ndarray) -> np.ndarray:
         """Another estimate of the variance, as an input."""
         return np.log(variance / self.variance + RATIO_FLOOR)
+
+    def range_share(self, half_life: float) -> np.ndarray:
+        """The share of recent days that have a high and a low."""
+        if half_life not in self._shares:
+            self._shares[half_life] = self.past.ewma((self.high > self.low).astype(float), half_life)
+        return self._shares[half_life]
 
     def in_variance(self, log_range: np.ndarray) -> np.ndarray:
         """Squared ranges, rescaled to the variance of the closes. A day without a range lends its square."""

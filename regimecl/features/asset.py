@@ -38,10 +38,10 @@ def _directions(bars: Bars) -> Columns:
 
 def _ranges(bars: Bars) -> Columns:
     """Variance from highs and lows. Opens are not used."""
-    known, daily, ewma = bars.high > bars.low, bars.in_variance(bars.high - bars.low), bars.past.ewma
+    daily, ewma = bars.in_variance(bars.high - bars.low), bars.past.ewma
     inputs = {("range variance", life): bars.log_ratio(ewma(daily, life)) for life in (0, 2, 8, 30)}
     inputs |= {("range", life): 2 * (ewma(np.sqrt(daily), life) / bars.volatility - 0.9) for life in (1, 5, 20)}
-    return {f"{name} {life}": ewma(known.astype(float), life) * values for (name, life), values in inputs.items()}
+    return {f"{name} {life}": bars.range_share(life) * values for (name, life), values in inputs.items()}
 
 
 def _leverage(bars: Bars, columns: Columns) -> Columns:

@@ -75,11 +75,12 @@ def peer_inputs(own: np.ndarray, sums: Sums, sound: np.ndarray, past: Past) -> C
 
     mine, ewma = own[:, -1].astype(float), past.ewma
     theirs = (sums.values[:, -1] - sound * mine) / np.maximum(peers, 1) * (peers > 0)
-    usual = ewma(theirs**2, 120) + 1e-3
+    squares = {life: ewma(theirs**2, life) for life in (2, 10, 15, 120)}
+    usual = squares[120] + 1e-3
     for life in (15, 120):
-        spread = np.sqrt((ewma(mine**2, life) + 1e-3) * (ewma(theirs**2, life) + 1e-3))
+        spread = np.sqrt((ewma(mine**2, life) + 1e-3) * (squares[life] + 1e-3))
         columns[f"peer correlation {life}"] = 2 * ewma(mine * theirs, life) / spread
     for life in (2, 10):
-        columns[f"peer variance ratio {life}"] = np.log(0.8 * ewma(theirs**2, life) / usual + 0.2) * (peers > 0)
+        columns[f"peer variance ratio {life}"] = np.log(0.8 * squares[life] / usual + 0.2) * (peers > 0)
     same_day = (sums.today - sound) / np.maximum(peers, 1)
     return columns | {"peer breadth": 1 - (1 + peers) ** -0.5, "peer same day": same_day}

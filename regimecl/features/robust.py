@@ -19,10 +19,18 @@ def _usual_levels(bars: Bars) -> Columns:
     level, past = np.log(bars.variance), bars.past
     age = past.ages(len(level))
     counted = bars.live & (age >= SETTLING_DAYS)
-    columns = {f"level {life}": past.weighted_ewma(level, counted, life, level) - level for life in (60, 250, 1500)}
+    columns = {
+        f"level {life}": _among_counted(past.ewma(level * counted, life), past.ewma(counted, life), level) - level
+        for life in (60, 250, 1500)
+    }
     logs = np.log(bars.true_variance + 0.05 * bars.variance)
     columns |= {f"geometric {life}": past.ewma(logs, life) - level + 0.6 for life in (3, 12, 60, 250)}
     return columns | {"youth": 0.5 ** (age / 250)}
+
+
+def _among_counted(mean: np.ndarray, share: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    """A `mean` to which only a `share` of days added, as theirs. It tends to `otherwise` while they are few."""
+    return (mean + 1e-4 * otherwise) / (share + 1e-4)
 
 
 def _without_jumps(bars: Bars) -> Columns:
@@ -37,11 +45,12 @@ def _without_jumps(bars: Bars) -> Columns:
 def _from_true_ranges(bars: Bars) -> Columns:
     """A true range takes in the night's gap. All of these are 0 for an asset that has only closes."""
     known, ewma = bars.high > bars.low, bars.past.ewma
-    share = {life: ewma(known.astype(float), life) for life in (0, 2, 8, 20, 40, 250, 400)}
+    share = {life: bars.range_share(life) for life in (0, 2, 8, 20, 40, 250, 400)}
     columns = {f"true range {life}": share[life] * bars.log_ratio(ewma(bars.true_variance, life)) for life in (0, 2, 8)}
     logs, level = np.log(bars.true_variance + 0.02 * bars.variance), np.log(bars.variance)
     for life in (2, 8, 40, 400):
-        columns[f"log range {life}"] = share[life] * (bars.past.weighted_ewma(logs, known, life, level) - level + 0.4)
+        usual = _among_counted(ewma(logs * known, life), share[life], level)
+        columns[f"log range {life}"] = share[life] * (usual - level + 0.4)
     by_day, floor = 0.4 * np.nan_to_num(bars.high - bars.low) ** 2, 0.02 * bars.variance
     for life in (20, 250):
         whole_over_day = (ewma(bars.squares * known, life) + floor) / (ewma(by_day, life) + floor)

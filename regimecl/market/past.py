@@ -65,10 +65,6 @@ class Past:
         sums /= _weight_so_far(decay, self.age, values.shape[-1])
         return sums
 
-    def weighted_ewma(self, values: np.ndarray, counted: np.ndarray, life: float, otherwise: np.ndarray) -> np.ndarray:
-        """`ewma` of the values that are `counted`, which tends to `otherwise` while there are next to none."""
-        return (self.ewma(values * counted, life) + 1e-4 * otherwise) / (self.ewma(counted, life) + 1e-4)
-
     def cumsum(self, values: np.ndarray) -> np.ndarray:
         sums = np.concatenate([[self.recall(0.0)], values]).cumsum()
         self.keep(sums[self.stop])

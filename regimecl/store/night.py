@@ -1,5 +1,6 @@
 """One night: read, check, walk, publish. It is one transaction, so nothing counts until its end."""
 
+import gc
 import logging
 import threading
 import time
@@ -93,7 +94,8 @@ class Night:
     def _walk(self, settings: Settings, intake: Intake) -> dict[str, Any]:
         """Gives the night's `as_of`, `version` and count of `forecasts`."""
         # Only now comes torch, so that a night with nothing to learn is quick.
-        from regimecl.store.walking import walk_tonight
+        with _no_garbage_collection():
+            from regimecl.store.walking import walk_tonight
 
         db, first = self.db, self.db.as_of is None
         self._add_outside(settings)
@@ -210,6 +212,18 @@ def _refusal(refused: pd.DataFrame, settings: Settings, is_locked: bool) -> str:
         f"{cause if last['worst_crisis'] else 'its weights were not finite'}. The forecasts were published from the "
         f"approved weights of version {last['version']}. {advice}"
     )
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Importing torch leaves next to none, and searching for it takes a fifth of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @contextmanager

@@ -16,7 +16,7 @@ def filtered(values, past):
             past.ewma(values, 8),
             past.ewma(both, 250),
             past.fading_sum(values, 0.9, start=3.0),
-            past.weighted_ewma(values, values > 0, 20, values),
+            past.ewma(values > 0, 20),
             past.cumsum(values),
             past.delayed(both),
             past.trailing_max(values, 20),
