@@ -19,6 +19,7 @@ from regimecl.market.past import Cut
 from regimecl.market.series import levels_in, with_levels
 from regimecl.settings import Settings
 from regimecl.tails.filtered import Tails
+from regimecl.version import __version__
 
 MARGIN_DAYS = 14
 """The cut lies this far behind the last day, so that most late bars and revisions fall after it."""
@@ -114,4 +115,5 @@ def _code_digest() -> str:
     """States are recalled in the order that the code kept them, so they mean nothing to any other code."""
     package = Path(__file__).parents[1]
     files = sorted(file for folder in _KEEPERS for file in (package / folder).glob("*.py"))
-    return hashlib.sha256(np.__version__.encode() + b"".join(file.read_bytes() for file in files)).hexdigest()
+    code = b"".join(file.read_bytes() for file in files)
+    return hashlib.sha256(f"{__version__} {np.__version__}".encode() + code).hexdigest()

@@ -105,7 +105,7 @@ class Resumer:
 @pytest.mark.parametrize(
     "changes",
     [
-        {"risk": {"horizons": [1, 10, 120]}},
+        pytest.param({"risk": {"horizons": [1, 10, 120]}}, marks=pytest.mark.slow),
         {"base": "none", "garch": {"robust": False}, "training": QUICK["training"] | {"skip_stale": False}},
     ],
 )

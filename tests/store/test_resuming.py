@@ -10,7 +10,7 @@ import pytest
 from regimecl import Store
 from regimecl.store import archive, intake
 from tests.markets import awkward_prices, closes
-from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, flip_a_byte
+from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, SETTINGS, Desk, flip_a_byte
 
 MARKETS = {"market": "us", "markets": {"TOKYO": "japan", "COIN": "crypto"}, "levels": ["RATE"]}
 
@@ -48,21 +48,38 @@ def test_an_ordinary_night_reads_no_old_price_and_leaves_the_checkpoint_alone(de
     assert checkpoint and checkpoint.items() <= desk.files().items()
 
 
-@pytest.mark.parametrize("harm", ["lost", "arrays.safetensors", "model.json"])
-def test_a_lost_or_damaged_checkpoint_changes_nothing_and_is_taken_again(copy_of_first_night, read, harm):
+@pytest.mark.parametrize("harm", ["other code", "arrays.safetensors", "model.json"])
+def test_an_unfit_checkpoint_changes_nothing_and_is_taken_again(copy_of_first_night, read, monkeypatch, harm):
     desk, twin = copy_of_first_night(), copy_of_first_night()
-    if harm == "lost":
-        shutil.rmtree(desk.path / "checkpoint")
+    for day in ("2009-06-11", "2009-06-12"):
+        twin.night(day, PRICES[FIRST_NIGHT:])
+    if harm == "other code":
+        monkeypatch.setattr("regimecl.forecasting.checkpoint._code_digest", lambda: "that of a later release")
     else:
         flip_a_byte(next(desk.path.glob(f"checkpoint/*/{harm}")))
     assert desk.store.verify() == []
     for day, whole in (("2009-06-11", True), ("2009-06-12", False)):
-        twin.night(day, PRICES[FIRST_NIGHT:])
         read.clear()
         desk.night(day, PRICES[FIRST_NIGHT:])
         assert (read["KO"] == PRICES.index[0]) == whole
     assert_same_stores(desk.path, twin.path)
     assert len(list(desk.path.glob("checkpoint/*"))) == 1
+
+
+@pytest.mark.slow
+def test_a_refit_walks_its_own_asset_once_and_no_other(tmp_path, read):
+    prices = PRICES.assign(KO=PRICES["KO"][:"2009-06-11"].tail(121))
+    prices.loc["2009-06-12":, "KO"] = PRICES["KO"]  # it is refitted on 120 returns, the night after they are in
+    desk = Desk(tmp_path)
+    desk.night(FIRST_NIGHT, prices, config=SETTINGS)
+    for day, whole in (("2009-06-11", []), ("2009-06-12", ["KO"]), ("2009-06-15", [])):
+        read.clear()
+        desk.night(day, prices[FIRST_NIGHT:])
+        assert [asset for asset, oldest in read.items() if oldest < pd.Timestamp("2009-04-01")] == whole
+    published, again = (
+        table.set_index(KEYS)[FIGURES].sort_index() for table in (desk.published(), desk.store.reproduce())
+    )
+    pd.testing.assert_frame_equal(published, again, check_exact=True)
 
 
 @pytest.mark.slow
