@@ -46,7 +46,7 @@ def walk_tonight(
     """Tonight's bars are in the database by now, and none that is new or changed precedes `earliest`."""
     first, outside = db.as_of is None, archive.stored_outside(db)
     earlier = None if first else versions.load_state(folder, db, settings)
-    prices, (checkpoint, walk) = None, _resumed(folder, db, settings, earliest, earlier, outside)
+    checkpoint, walk = _resumed(folder, db, settings, earliest, earlier, outside)
     if walk is None:
         prices = archive.stored_prices(db)
         whole = Panel.of(prices)
@@ -58,12 +58,12 @@ def walk_tonight(
         versions.save_blueprint(folder, db, walk.state.blueprint)
     advance = versions.advance(walk, db.version, db.value("SELECT count(*) FROM versions"), progress=progress)
     forecasts, rival = _with_challenger(db, walk, advance.forecasts, progress)
-    if prices is not None:
+    if not panel.wider:
         _record_versions(db, settings, advance, _data_hash(prices, outside))
         if rival:
             tails = [*advance.state.tails.values(), rival.tails_at_cut()]
             checkpoint = Checkpoint.taken(rival.cut, prices, panel, tails, outside, settings)
-    if not rival or rival.renewed or prices is not None:
+    if not panel.wider or (rival and rival.renewed):
         caches.save_checkpoint(folder, db, checkpoint)
     _record_regimes(db, walk)
     # The first night keeps two versions, so that even it can be rolled back at once.
