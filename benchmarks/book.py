@@ -24,13 +24,14 @@ from regimecl.portfolio.proxies import Proxy
 from regimecl.portfolio.simulation import shortfall
 
 TIMED = """
-import resource, sys, time
+import re, sys, time
 import regimecl as rcl
 
 risk = rcl.portfolio_risk(rcl.Store(sys.argv[1]), sys.argv[2], horizon=int(sys.argv[3]))
 began = time.process_time()
 risk.what_if({"A0": -0.01, "A7": 0.02})
-print(began, time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())  # getrusage would count the parent's too
+print(began, time.process_time() - began, int(peak[1]) / 2**20)
 """
 
 

@@ -164,7 +164,7 @@ class Book:
             amount * exchange * (measure == "dv01"),
             np.where(measure == "weight", rows["value"].abs() * exchange, 0),
         ]
-        self._check_weights(parts[0], parts[-1] * worth("currency"))
+        self._check_weights(amount * (measure == "weight"), parts[-1] * worth("currency"))
         tables = np.zeros((len(parts), len(self.dates), len(self.layout.lines)))
         for table, part in zip(tables, parts, strict=True):
             np.add.at(table, (self._date_of, self._line_of), part)

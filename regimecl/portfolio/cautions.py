@@ -58,10 +58,11 @@ def cautions(
 def _stand_in_share(outlook: Outlook, data: pd.DataFrame) -> float:
     factors, window = outlook.factors, outlook.scenarios.window
     starts = np.arange(window.start, window.stop) - 1
-    stood_in = np.zeros(len(starts), bool)
-    for name in data["asset"][data["days"] > 0]:
-        stood_in |= np.isnan(factors.forecast(name, 1)[starts]) & (starts + 1 >= factors.first(name))
-    return float(stood_in.mean())
+    shares = [
+        np.mean(np.isnan(factors.forecast(name, 1)[starts]) & (starts + 1 >= factors.first(name)))
+        for name in data["asset"][data["days"] > 0]
+    ]
+    return float(np.mean(shares or 0))
 
 
 def _proxies(data: pd.DataFrame, stressed_from: pd.Timestamp) -> Iterator[str]:

@@ -31,16 +31,22 @@ class Filled(NamedTuple):
     explained: float = np.nan
 
 
+def by_horizon(forecasts: pd.DataFrame) -> pd.DataFrame:
+    """One model's volatilities, as `Factors` takes them."""
+    return forecasts.pivot(index=["asset", "date"], columns="horizon", values="vol").reset_index()
+
+
 class Factors:
     """Arrays have a value per day of the calendar. A move belongs to the day that ends it, a forecast to its start."""
 
-    def __init__(self, panel: Panel, forecasts: pd.DataFrame, periods: Periods, proxies: Mapping[str, str]) -> None:
+    def __init__(self, panel: Panel, vols: pd.DataFrame, periods: Periods, proxies: Mapping[str, str]) -> None:
+        """`vols` has `asset`, `date` and a column per horizon."""
         self.panel, self.periods, self.named = panel, periods, proxies
         self._place = {asset: place for place, asset in enumerate(panel.assets)}
-        self._vols = {}
-        for horizon, table in forecasts.groupby("horizon"):
-            rows, self._vols[horizon] = panel.rows_of(table), np.full(len(panel.days), np.nan)
-            self._vols[horizon][rows[rows >= 0]] = table["vol"].to_numpy()[rows >= 0]
+        self._vols, rows = {}, panel.rows_of(vols)
+        for horizon in vols.columns.drop(["asset", "date"]):
+            self._vols[int(horizon)] = np.full(len(panel.days), np.nan)
+            self._vols[int(horizon)][rows[rows >= 0]] = vols[horizon].to_numpy()[rows >= 0]
         self.moves, self.scale, self.fitted_on = cache(self._moves), cache(self._scale), cache(self._fitted_on)
         self._fill, self._shocks = cache(self._fit), cache(self._standardised)
 

@@ -39,7 +39,7 @@ class PublishedForecasts(ABC):
 
     @abstractmethod
     def _volatilities(self, model: str, horizons: Sequence[int]) -> pd.DataFrame:
-        """The ledger's `asset`, `date`, `horizon` and `vol`, at a fraction of the memory."""
+        """The ledger's `vol` by `asset` and `date`, with a column per horizon. It is far quicker than `ledger`."""
 
     @abstractmethod
     def _book_on(self, day: np.datetime64) -> PublishedBook | None:

@@ -13,7 +13,7 @@ from regimecl.backtesting.record import RunRecord
 from regimecl.errors import SettingsError, suggestion
 from regimecl.market.panel import Panel
 from regimecl.portfolio.book import Book
-from regimecl.portfolio.factors import Factors
+from regimecl.portfolio.factors import Factors, by_horizon
 from regimecl.portfolio.periods import Periods
 from regimecl.portfolio.positions import Weights, read_positions
 from regimecl.portfolio.published import PublishedBook, PublishedForecasts
@@ -111,13 +111,13 @@ class ForecastSource:
             self.settings = load_settings(self.settings, risk={"horizons": [*self.settings.risk.horizons, horizon]})
         horizons = self.settings.risk.horizons
         if isinstance(self.saved, PublishedForecasts) and model in (self.champion, GARCH):
-            table = self.saved._volatilities(model, horizons)
+            vols = self.saved._volatilities(model, horizons)
         else:
-            table = _rows(self._tables([model], horizons)[model], model, horizons)
-        if horizon not in (known := table["horizon"].unique()):
+            vols = by_horizon(_rows(self._tables([model], horizons)[model], model, horizons))
+        if horizon not in (known := list(vols.columns.drop(["asset", "date"]))):
             choices = f"choose from {listed(map(str, known), None)}, or give the prices themselves"
             raise SettingsError(f"horizon: there are no saved forecasts of {horizon} days; {choices}")
-        return Factors(self.panel, table, Periods.of(book), book.proxies)
+        return Factors(self.panel, vols, Periods.of(book), book.proxies)
 
     def retraining(self, model: str, horizon: int, since: np.datetime64) -> dict[str, float]:
         """By asset, the log change that an update after `since` made to its latest volatility."""

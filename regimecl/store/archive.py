@@ -24,7 +24,7 @@ def stored_prices(db: Database, night: int = LATEST, since: Day | Mapping[str, D
         SELECT bars.* FROM json_each(?) AS wanted
         CROSS JOIN bars ON asset = wanted.key AND date >= wanted.value AND night <= ?
     """
-    log = db.frame(query, json.dumps(wanted), night)  # in the order of `wanted`, and then of the table's key
+    log = db.figures(query, json.dumps(wanted), night)  # in the order of `wanted`, and then of the table's key
     bars = log[(log["date"] != log["date"].shift(-1)) | (log["asset"] != log["asset"].shift(-1))].dropna(subset="close")
     query = "SELECT * FROM rescalings WHERE end >= ? AND night <= ? ORDER BY rowid"
     bars = _rescaled(bars, db.frame(query, min(wanted.values(), default=""), night))

@@ -5,7 +5,8 @@ import zlib
 import numpy as np
 import pandas as pd
 
-CRC = "crc"
+CRC = "_crc"
+"""Follows the table's name."""
 
 
 def checksums(cells: pd.DataFrame) -> np.ndarray:

@@ -15,6 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from regimecl.errors import DataError, StoreBusyError
 from regimecl.store import clock
@@ -33,6 +34,7 @@ _TYPES = {
     **dict.fromkeys(("model", "asset", "series", "kind", "message", "name"), "str"),
     **dict.fromkeys(("open", "high", "low", "close", "value", "realised_return", "worst_ratio"), "float64"),
 }
+_ARROW_TYPES = dict.fromkeys(("model", "asset", "date"), pa.large_string())
 _UNWRITABLE = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")
 _CORRUPT = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
@@ -105,15 +107,33 @@ class Database:
         typed = (piece.astype({name: _TYPES[name] for name in piece if name in _TYPES}) for piece in pieces)
         return pd.concat(typed, ignore_index=True)
 
+    def figures(self, query: str, *values: Any) -> pd.DataFrame:
+        """As `frame`, at half the cost, for a long result of numbers by `model`, `asset` and `date`."""
+        pieces = []
+        for rows, names in self._batches(query, *values):
+            kinds = pa.struct([(name, _ARROW_TYPES.get(name, pa.float64())) for name in names])
+            try:
+                piece = pa.RecordBatch.from_struct_array(pa.array(rows, kinds))
+                days = np.asarray(piece["date"].cast(pa.timestamp("us")))
+            except pa.ArrowException as error:
+                raise self.damage(error) from None
+            frame = self._checked(piece.to_pandas()).assign(date=days)
+            pieces.append(frame.astype({name: _TYPES[name] for name in frame if name in _TYPES}))
+        return pd.concat(pieces, ignore_index=True)
+
     def _pieces(self, query: str, *values: Any) -> Iterator[pd.DataFrame]:
-        """At least one, and none of them large."""
+        for rows, names in self._batches(query, *values):
+            yield self._checked(pd.DataFrame.from_records(rows, columns=names))
+
+    def _batches(self, query: str, *values: Any) -> Iterator[tuple[list[tuple[Any, ...]], list[str]]]:
+        """Rows and their columns' names. There is at least one batch, and none is large."""
         with self._explained():
             cursor = self._connection.cursor()
             cursor.row_factory = None
             names = [column[0] for column in cursor.execute(query, values).description]
-            yield self._checked(cursor.fetchmany(_ROWS_AT_ONCE), names)
+            yield cursor.fetchmany(_ROWS_AT_ONCE), names
             while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-                yield self._checked(rows, names)
+                yield rows, names
 
     def run_each(self, query: str, frame: pd.DataFrame) -> None:
         """Run `query` with each row of `frame` as its values."""
@@ -122,7 +142,7 @@ class Database:
             self._connection.executemany(query, zip(*columns, strict=True))
 
     def append(self, table: str, frame: pd.DataFrame) -> None:
-        names = ", ".join(f'"{name}"' for name in (*frame, CRC))
+        names = ", ".join(f'"{name}"' for name in (*frame, table + CRC))
         query = f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * (frame.shape[1] + 1))})"
         for start in range(0, len(frame), _ROWS_AT_ONCE):
             self.run_each(query, self.signed(table, frame[start : start + _ROWS_AT_ONCE]))
@@ -138,7 +158,7 @@ class Database:
         """Whole rows of a table as its cells, with their checksum."""
         cells, kinds = _cells(frame), self.columns(table)
         as_read = cells.astype({name: float for name in cells if kinds[name] in ("INTEGER", "REAL")})
-        return cells.assign(**{CRC: checksums(as_read)})
+        return cells.assign(**{table + CRC: checksums(as_read)})
 
     def columns(self, table: str) -> dict[str, str]:
         """Their declared types, by name. There are none if there is no such table."""
@@ -146,7 +166,7 @@ class Database:
 
     def make_room(self, table: str, frame: pd.DataFrame) -> None:
         """Give a table, new or not, whichever of the frame's columns it lacks."""
-        self.run(f"CREATE TABLE IF NOT EXISTS {table} ({CRC} INTEGER)")
+        self.run(f"CREATE TABLE IF NOT EXISTS {table} ({table}{CRC} INTEGER)")
         kinds = {"floating": "REAL", "integer": "INTEGER", "boolean": "INTEGER", "empty": ""}
         for name in frame.columns.difference(list(self.columns(table)), sort=False):
             kind = kinds.get(pd.api.types.infer_dtype(frame[name]), "TEXT")
@@ -198,10 +218,10 @@ class Database:
         row |= {"command": command, "outcome": outcome, "reason": _encodable(reason), "notices": json.dumps(notices)}
         self.insert("nights", **row, finished=f"{clock.now():%Y-%m-%dT%H:%M:%S}", seconds=round(seconds, 2))
 
-    def _checked(self, rows: list[tuple[Any, ...]], names: list[str]) -> pd.DataFrame:
-        frame = pd.DataFrame.from_records(rows, columns=names)
-        if CRC in frame and not np.array_equal(frame.pop(CRC), checksums(frame)):
-            raise self.damage("a row does not match its checksum")
+    def _checked(self, frame: pd.DataFrame) -> pd.DataFrame:
+        for name in [name for name in frame if name.endswith(CRC)]:
+            if not np.array_equal(frame.pop(name), checksums(frame)):
+                raise self.damage("a row does not match its checksum")
         return frame
 
     @contextmanager

@@ -1,6 +1,5 @@
 """Published forecasts. A row is written once, and gains its outcome once."""
 
-import json
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,8 +17,8 @@ def settle(db: Database, panel: Panel) -> pd.DataFrame:
     """Enter the outcomes that have become known, and give those rows. A later revision changes none of them."""
     rows = with_outcomes(db.frame("SELECT * FROM ledger WHERE realised_return IS NULL"), panel)
     rows = rows.dropna(subset="realised_return")
-    update = f"UPDATE ledger SET realised_return = ?, crc = ? WHERE {_ONE_ROW}"
-    db.run_each(update, db.signed("ledger", rows)[["realised_return", "crc", *KEYS]])
+    update = f"UPDATE ledger SET realised_return = ?, ledger_crc = ? WHERE {_ONE_ROW}"
+    db.run_each(update, db.signed("ledger", rows)[["realised_return", "ledger_crc", *KEYS]])
     return rows
 
 
@@ -43,15 +42,14 @@ def read_ledger(db: Database, **wanted: object) -> pd.DataFrame:
     db.complete(db)
     wanted = {name: value for name, value in wanted.items() if value is not None}
     query = " AND ".join(["SELECT * FROM ledger WHERE 1", *map("{} = ?".format, wanted)])
-    return presented(db, db.frame(query, *wanted.values()))
+    return presented(db, db.figures(query, *wanted.values()))
 
 
 def volatilities(db: Database, model: str, horizons: Sequence[int]) -> pd.DataFrame:
     db.complete(db)
-    query = (
-        "SELECT asset, date, horizon, vol FROM ledger WHERE model = ? AND horizon IN (SELECT value FROM json_each(?))"
-    )
-    return db.frame(query, model, json.dumps(list(horizons)))
+    columns = ", ".join(f'max(vol) FILTER (WHERE horizon = {days:d}) AS "{days:d}"' for days in horizons)
+    table = db.figures(f"SELECT asset, date, {columns} FROM ledger WHERE model = ? GROUP BY asset, date", model)
+    return table.rename(columns={str(days): days for days in horizons})
 
 
 def latest(db: Database, sessions: int = 1) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 -- Days are ISO text, and times are UTC. docs/store.md describes the folder around this database.
--- The column `crc` of each table is a checksum of its row. An edit by hand therefore counts as damage.
+-- Each row has a checksum, so an edit by hand counts as damage. Its column is named after the table, so that it never
+-- takes part in a natural join.
 
 CREATE TABLE nights (
     night INTEGER PRIMARY KEY,
@@ -12,41 +13,41 @@ CREATE TABLE nights (
     forecasts INTEGER NOT NULL,
     seconds REAL NOT NULL,
     notices TEXT NOT NULL,
-    crc INTEGER
+    nights_crc INTEGER
 );
 
-CREATE TABLE events (night INTEGER, kind TEXT, asset TEXT, start TEXT, end TEXT, message TEXT, crc INTEGER);
+CREATE TABLE events (night INTEGER, kind TEXT, asset TEXT, start TEXT, end TEXT, message TEXT, events_crc INTEGER);
 CREATE INDEX events_by_message ON events (asset, message);
 
 -- An update that was kept makes a version. `exemplars` is a key of the table of that name.
 CREATE TABLE versions (
     version INTEGER PRIMARY KEY, parent INTEGER, night INTEGER, date TEXT, seed INTEGER, package_version TEXT,
-    data_hash TEXT, settings_hash TEXT, weights_hash TEXT, exemplars TEXT, crc INTEGER
+    data_hash TEXT, settings_hash TEXT, weights_hash TEXT, exemplars TEXT, versions_crc INTEGER
 );
-CREATE TABLE exemplars (key TEXT PRIMARY KEY ON CONFLICT IGNORE, parquet BLOB, crc INTEGER);
+CREATE TABLE exemplars (key TEXT PRIMARY KEY ON CONFLICT IGNORE, parquet BLOB, exemplars_crc INTEGER);
 
 -- Every training, with the version that served after it.
 CREATE TABLE updates (
     night INTEGER, version INTEGER, model TEXT, date TEXT, reason TEXT, rows INTEGER, steps INTEGER, projected REAL,
-    gate TEXT, kept REAL, worst_crisis TEXT, worst_ratio REAL, surprised INTEGER, crc INTEGER
+    gate TEXT, kept REAL, worst_crisis TEXT, worst_ratio REAL, surprised INTEGER, updates_crc INTEGER
 );
 
 -- The bars that each night added or changed. A day's latest row stands, and one without a close withdraws the day.
 CREATE TABLE bars (
-    night INTEGER, asset TEXT, date TEXT, open REAL, high REAL, low REAL, close REAL, crc INTEGER,
+    night INTEGER, asset TEXT, date TEXT, open REAL, high REAL, low REAL, close REAL, bars_crc INTEGER,
     PRIMARY KEY (asset, date, night)
 ) WITHOUT ROWID;
 -- After a revised return, the bars of earlier nights from `start` to `end` are multiplied by `factor`.
-CREATE TABLE rescalings (night INTEGER, asset TEXT, start TEXT, end TEXT, factor REAL, crc INTEGER);
+CREATE TABLE rescalings (night INTEGER, asset TEXT, start TEXT, end TEXT, factor REAL, rescalings_crc INTEGER);
 CREATE INDEX rescalings_by_end ON rescalings (end);
 
 -- A night's rows replace all that was held of a series from their first date on.
-CREATE TABLE outside (night INTEGER, series TEXT, date TEXT, value REAL, crc INTEGER);
+CREATE TABLE outside (night INTEGER, series TEXT, date TEXT, value REAL, outside_crc INTEGER);
 
 -- Every published forecast. The risk columns depend on the settings, and are added by the first night.
 CREATE TABLE ledger (
     model TEXT, asset TEXT, date TEXT, horizon INTEGER, version INTEGER, night INTEGER, late INTEGER, backfill INTEGER,
-    realised_return REAL, suspect INTEGER, crc INTEGER, PRIMARY KEY (asset, date, horizon, model)
+    realised_return REAL, suspect INTEGER, ledger_crc INTEGER, PRIMARY KEY (asset, date, horizon, model)
 ) WITHOUT ROWID;
 CREATE INDEX ledger_open ON ledger (asset) WHERE realised_return IS NULL;
 CREATE TRIGGER ledger_keeps_rows BEFORE DELETE ON ledger BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
@@ -56,19 +57,19 @@ BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
 
 -- What is published beside the forecasts, with its types. The book's tables are also here as plain tables, under
 -- names such as `portfolio_risk`, from the first night that has a book.
-CREATE TABLE extras (name TEXT, as_of TEXT, parquet BLOB, crc INTEGER, PRIMARY KEY (name, as_of));
+CREATE TABLE extras (name TEXT, as_of TEXT, parquet BLOB, extras_crc INTEGER, PRIMARY KEY (name, as_of));
 
 -- The rest is the present state, not history. `week` has a bit for each weekday that the asset trades on.
 CREATE TABLE assets (
     asset TEXT PRIMARY KEY, market TEXT, source TEXT, state TEXT, last_price TEXT, last_forecast TEXT, week INTEGER,
-    crc INTEGER
+    assets_crc INTEGER
 );
 CREATE TABLE attribution (
     model TEXT, asset TEXT, date TEXT, horizon INTEGER, season REAL, market REAL, own REAL, retraining REAL,
-    crc INTEGER, PRIMARY KEY (asset, horizon) ON CONFLICT REPLACE
+    attribution_crc INTEGER, PRIMARY KEY (asset, horizon) ON CONFLICT REPLACE
 );
-CREATE TABLE regimes (state TEXT, start TEXT, end TEXT, detected TEXT, crc INTEGER);
-CREATE TABLE crises (name TEXT, start TEXT, end TEXT, pinned TEXT, named INTEGER, crc INTEGER);
-CREATE TABLE fits (asset TEXT, key TEXT, json TEXT, crc INTEGER, PRIMARY KEY (asset, key) ON CONFLICT REPLACE);
-CREATE TABLE files (path TEXT PRIMARY KEY ON CONFLICT REPLACE, sha256 TEXT, crc INTEGER);
-CREATE TABLE remembered (key TEXT PRIMARY KEY ON CONFLICT REPLACE, json TEXT, crc INTEGER);
+CREATE TABLE regimes (state TEXT, start TEXT, end TEXT, detected TEXT, regimes_crc INTEGER);
+CREATE TABLE crises (name TEXT, start TEXT, end TEXT, pinned TEXT, named INTEGER, crises_crc INTEGER);
+CREATE TABLE fits (asset TEXT, key TEXT, json TEXT, fits_crc INTEGER, PRIMARY KEY (asset, key) ON CONFLICT REPLACE);
+CREATE TABLE files (path TEXT PRIMARY KEY ON CONFLICT REPLACE, sha256 TEXT, files_crc INTEGER);
+CREATE TABLE remembered (key TEXT PRIMARY KEY ON CONFLICT REPLACE, json TEXT, remembered_crc INTEGER);

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike
+from regimecl.store.checksums import CRC
 from regimecl.store.database import Database
 from regimecl.store.folder import DATABASE, FORMAT_VERSION, MANIFEST, STORE, StoreFolder
 
@@ -62,7 +63,7 @@ def _damage_inside(db: Database) -> list[str]:
         if (result := db.value("PRAGMA integrity_check(1)")) != "ok":
             return [f"{DATABASE} is damaged: {' '.join(result.split())}"]
         tables = [row["name"] for row in db.run("SELECT name FROM sqlite_master WHERE type = 'table'")]
-        for table in (table for table in tables if "crc" in db.columns(table)):
+        for table in (table for table in tables if table + CRC in db.columns(table)):
             try:
                 db.check(table)
             except DataError:
