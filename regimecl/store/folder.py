@@ -59,7 +59,7 @@ class StoreFolder:
         if not self._open():
             self._migrate()
         db = Database(self._database).begin_writing()
-        for table in ("remembered", "assets", "files"):
+        for table in ("remembered", "assets", "files", "nights"):
             db.check(table)
         with suppress(DataError):  # it was damaged when the store was migrated, and may have been restored since
             release_1.absorb(db, BACKFILL, partial(self.contents, db, BACKFILL))

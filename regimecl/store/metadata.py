@@ -82,7 +82,7 @@ def begin(db: Database, sources: Sequence[Any], given: Settings) -> None:
 
 
 def with_first_call(db: Database, given: Settings) -> Settings:
-    first = {} if db.next_night > 1 else db.get_metadata("first call", {})
+    first = {} if db.as_of else db.get_metadata("first call", {})
     return load_settings(merged(first, given.model_dump(mode="json", exclude_unset=True))) if first else given
 
 

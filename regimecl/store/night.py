@@ -54,7 +54,7 @@ class Night:
                 self.folder.tidy(self.db)
                 if killed and not killed.failure and killed.night == self._night:
                     log.warning(f"the run that began at {killed.started:%Y-%m-%dT%H:%M:%SZ} was killed")
-                self._attempt(sources, settle(self.db))
+                looked = self._attempt(sources, settle(self.db))
             except Exception as error:
                 failure = self.folder.unwritable(error) if isinstance(error, OSError) else error
                 self._log_failure(failure, sources)
@@ -63,17 +63,19 @@ class Night:
                 if db := getattr(self, "db", None):
                     db.close()
             with suppress(OSError):
-                runs.end()
+                runs.restore(None if looked else killed)
 
-    def _attempt(self, sources: Sequence[Any], given: Settings) -> None:
+    def _attempt(self, sources: Sequence[Any], given: Settings) -> bool:
+        """Whether it read the sources. A run that did not makes good no earlier one."""
         folder, db = self.folder, self.db
         settings = metadata.settings_tonight(db, given)
         self.result = {"outcome": "unchanged", "reason": NOTHING_NEW.format(db.as_of)}
         self._check_files()
         if db.as_of and settings.until and str(settings.until) < db.as_of:
             log.warning(f"the store has walked to {db.as_of}, past {settings.until}, and never walks a day again")
-            folder.runs.note_check(found_nothing=True)
-            return
+            if not clock.is_live(db.as_of, clock.now()):  # otherwise finding nothing would pass for a holiday
+                folder.runs.note_check(found_nothing=True)
+            return False
         intake = Intake(db, metadata.sources_tonight(db, sources), settings)
         settings = settings.model_copy(update={"lead": intake.lead})
         metadata.save_settings(db, settings)
@@ -90,6 +92,7 @@ class Night:
             self.breaches = ledger.presented(db, self.breaches) if len(self.breaches) else self.breaches
         with suppress(OSError):
             folder.runs.note_check(found_nothing=not changed)
+        return True
 
     def _walk(self, settings: Settings, intake: Intake) -> dict[str, Any]:
         """Gives the night's `as_of`, `version` and count of `forecasts`."""

@@ -87,7 +87,8 @@ def _planted(held: PriceSeries, fresh: PriceSeries) -> tuple[np.datetime64, floa
     if held.is_level or len(held.stamps) < 2:
         return None
     now, then = fresh.moves, held.moves[np.searchsorted(held.days, fresh.days[1:]) - 1]
-    if not (jumps := (np.abs(now - then) > SMALLEST_SPLIT) & (np.abs(now) > np.abs(then) + SMALLEST_SPLIT / 2)).any():
+    excused = np.abs(then) * np.where(now * then < 0, 0.5, 1)  # a jump that is turned round is a new one
+    if not (jumps := (np.abs(now - then) > SMALLEST_SPLIT) & (np.abs(now) > excused + SMALLEST_SPLIT / 2)).any():
         return None
     return fresh.days[1:][jumps][0], float(np.expm1(now[jumps][0]))
 

@@ -30,10 +30,13 @@ class RunRecord:
 
     def start(self, night: int, failure: str | None = None) -> None:
         """With a `failure`, the run has ended on it."""
-        self._write(json.dumps([clock.now().timestamp(), night, failure and failure[: _SIZE // 13]]).encode())
+        self.restore(UnendedRun(clock.now(), night, failure and failure[: _SIZE // 13]))
 
     def end(self) -> None:
-        self._write(b"")
+        self.restore(None)
+
+    def restore(self, run: UnendedRun | None) -> None:
+        self._write(json.dumps([run.started.timestamp(), run.night, run.failure]).encode() if run else b"")
 
     def unended(self) -> UnendedRun | None:
         try:

@@ -38,7 +38,7 @@ def status_of(folder: StoreFolder) -> dict[str, Any]:
     damaged = folder.damaged(db)
     if damaged and folder.read().next_night != db.next_night:  # a night ended meanwhile, and pruned them
         return status_of(folder)
-    for table in ("remembered", "assets"):
+    for table in ("remembered", "assets", "nights"):
         db.check(table)
     run, settings = last_run(folder, db), db.get_metadata("settings", {})
     if run.time is None:
@@ -93,14 +93,17 @@ def is_stale(db: Database, run: LastRun) -> bool:
 
 
 def overdue_assets(db: Database, run: LastRun) -> list[str]:
-    """Those whose forecast is of a session that is over. A run that found no price after it met a holiday."""
+    """Those whose forecast is of a session that is over. A run that found no price after it met a holiday, unless
+    that lasts beyond `store.stale_after_days`."""
     published = _last_published(db)
     if not (published and db.as_of and clock.is_live(db.as_of, published)):
         return []
-    closes, overdue, now = db.get_metadata("settings")["store"].get("closes", {}), [], clock.now()
+    settings, overdue, now = db.get_metadata("settings")["store"], [], clock.now()
+    closes = settings.get("closes", {})
     for row in db.run("SELECT * FROM assets WHERE state = 'active' AND last_forecast NOTNULL ORDER BY rowid"):
         close = clock.next_close(row["last_forecast"], row["week"], row["market"], closes)
-        while row["week"] != clock.EVERY_DAY and run.success and run.success > close:
+        holiday = row["week"] != clock.EVERY_DAY and (now - close) / dt.timedelta(1) <= settings["stale_after_days"]
+        while holiday and run.success and run.success > close:
             close = clock.next_close(str((close - clock.MARGIN).date()), row["week"], row["market"], closes)
         overdue += [row["asset"]] * (now > close + clock.MARGIN)
     return overdue

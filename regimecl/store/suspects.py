@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from regimecl.market.panel import Panel
+from regimecl.market.series import levels_in
+from regimecl.store.archive import stored_prices
 from regimecl.store.database import Database
 from regimecl.store.events import Event
 
@@ -20,7 +22,8 @@ def note_suspects(db: Database, closed: pd.DataFrame, panel: Panel, revisions: S
     since = str(panel.days.max() - MARKED_DAYS)
     standing = {asset: day for asset, day in (db.get_metadata("suspects") or {}).items() if day >= since}
     for event in revisions:
-        if str(event.start) <= standing.get(event.asset, "") <= str(event.end):
+        marked = standing.get(event.asset, "")
+        if str(event.start) <= marked <= str(event.end) and _is_gone(db, event.asset, marked):
             del standing[event.asset]
     sizes, is_price = closed["realised_return"].abs(), ~closed["asset"].isin(panel.levels)
     jumps, events = closed[(sizes > FORECAST_VOLATILITIES * closed["vol"]) | ((sizes > SPLIT_SIZED) & is_price)], []
@@ -36,6 +39,17 @@ def note_suspects(db: Database, closed: pd.DataFrame, panel: Panel, revisions: S
             standing.setdefault(asset, str(day))
     db.set_metadata("suspects", standing or None)
     return events
+
+
+def _is_gone(db: Database, asset: str, day: str) -> bool:
+    """Whether tonight's revision took most of that day's jump away."""
+
+    def jump(night: int) -> float:
+        prices = stored_prices(db, night, {asset: np.datetime64(day) - MARKED_DAYS})
+        closes = prices["close"] if asset in levels_in(prices) else np.log(prices["close"])
+        return float(closes.diff()[prices["date"] == day].abs().sum())
+
+    return jump(db.next_night) < jump(db.next_night - 1) / 2
 
 
 def are_suspect(db: Database, forecasts: pd.DataFrame) -> pd.Series:

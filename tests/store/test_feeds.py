@@ -222,6 +222,8 @@ def test_a_suspect_new_bar_is_published_and_marked_until_it_is_mended(desk):
     assert "KO: 2009-06-11: the close moves by" in desk.night("2009-06-11", split)["notices"][0]
     status = desk.night("2009-06-12", split)
     assert status["suspect"] == {"KO": "2009-06-11"} and len(status["notices"]) == 1
+    split.loc["2009-06-11":, "KO"] *= 1.002
+    assert desk.night("2009-06-12", split)["suspect"] == status["suspect"]
     assert desk.store.forecast().groupby("asset")["suspect"].all().to_dict() == {
         "JPM": False,
         "KO": True,
@@ -249,6 +251,11 @@ def test_a_revision_that_plants_a_split_is_refused_until_it_is_accepted(desk, cl
     pd.testing.assert_frame_equal(desk.published(), before)
     assert cli(*call, "--accept", "KO").code == 0 and desk.store.settings.store.accept == ()
     assert desk.night("2009-06-12")["outcome"] == "published"  # taking the jump out again needs no leave
+
+
+def test_a_jump_that_is_turned_round_is_planted():
+    held, fresh = (PRICES["KO"] * np.where(PRICES.index < "2009-06-11", 1, factor) for factor in (0.5, 2))
+    assert compare(history(held), history(fresh)).planted[0] == np.datetime64("2009-06-11")
 
 
 @pytest.mark.parametrize("days", [3, 30, 500])

@@ -37,6 +37,7 @@ def test_so_is_one_that_is_killed_or_cannot_write(desk, july, monkeypatch, fault
         patched.setattr(Database, "commit", refuse)
         desk.night("2009-07-02")
     assert outcome(desk) == ("failed", True) and reason in desk.store.status()["reason"]
+    desk.store.retrain(until="2009-01")  # which reads no source
     assert desk.store.forecast()["stale"].all() and desk.store.rollback(desk.store.status()["version"])["stale"]
     desk.night("2009-07-02")
     assert outcome(desk) == ("published", False) and desk.published().equals(july.published())
@@ -56,6 +57,20 @@ def test_no_store_is_made_by_accident(tmp_path, cli, monkeypatch):
     (tmp_path / "begun" / "lock").touch()
     assert "its first call was cut short" in cli("retrain", "--store", tmp_path / "begun").err
     assert "bundled SAMPLE" in cli("retrain", "--store", tmp_path / "bare", "--until", "1990-05").err
+
+
+def test_a_bare_call_after_a_failed_first_one_keeps_its_settings(tmp_path):
+    desk, bad = Desk(tmp_path), PRICES.copy()
+    bad.loc["2007-03-01", "KO"] = -1
+    with pytest.raises(rcl.DataError):
+        desk.night("2007-06", bad, seed=7)
+    desk.feed("2007-06")
+    desk.store.retrain(existing=True)
+    assert desk.store.settings.seed == 7
+
+
+def test_a_natural_join_is_not_upset_by_the_checksums(desk):
+    assert desk.query("SELECT count(*) FROM ledger NATURAL JOIN assets") == [(len(desk.published()),)]
 
 
 @pytest.fixture
@@ -88,3 +103,5 @@ def test_late_and_stale_follow_each_markets_own_close(tmp_path, at):
     assert marked("stale") == ["COIN", "SP500"]
     night("2009-07-04 08:10", "2009-07-02", "2009-07-03")  # so Friday was a holiday in New York
     assert not store.status()["stale"]
+    night("2009-07-10 00:30", "2009-07-02", "2009-07-09")  # but a week is a feed that has died
+    assert marked("stale") == ["SP500"]
