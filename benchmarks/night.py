@@ -2,7 +2,8 @@
 
 python benchmarks/night.py [history] [assets] [sample] [--against CHECKOUT] [--keep FOLDER]
 
-Each figure is the median of a few runs of `regimecl retrain`, start-up included, on copies of one store, on Linux.
+It runs `regimecl retrain` on copies of a store, start-up included, and needs Linux. A night is fed the last few days
+unless it says otherwise. An ordinary night's figures are the medians of a few runs.
 """
 
 import argparse
@@ -95,12 +96,19 @@ def sample_nights(root: Path, checkouts: dict[str, Path]) -> None:
     for name, store in stores.items():
         if not store.exists():
             retrain(store, "--until", EVE, checkout=checkouts[name])
-    for night, day in (("An ordinary night", ORDINARY_DAY), ("A night that trains", TRAINING_DAY)):
+    sample = pd.read_csv(HERE / "regimecl/market/sample.csv.gz", index_col="date")
+    sample[:ORDINARY_DAY].tail(FED_DAYS).to_csv(root / "recent.csv")
+    nights = {
+        "An ordinary night on the sample": [root / "recent.csv"],
+        "The same, fed all history": ["--until", ORDINARY_DAY],
+        "A night that trains on the sample, fed all history": ["--until", TRAINING_DAY],
+    }
+    for night, arguments in nights.items():
         rounds = [
-            {name: on_a_copy(store, "--until", day, checkout=checkouts[name]) for name, store in stores.items()}
+            {name: on_a_copy(store, *arguments, checkout=checkouts[name]) for name, store in stores.items()}
             for _ in range(REPEATS)
         ]
-        report(f"{night} on the sample, which is read whole", rounds)
+        report(night, rounds)
 
 
 def main() -> None:
