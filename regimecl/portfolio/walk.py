@@ -1,5 +1,6 @@
 """A book's risk as it would have been forecast on each past day, and what followed."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.market.panel import Panel
+from regimecl.parallel import spare_cores
 from regimecl.portfolio.book import Book, Valuation
 from regimecl.portfolio.exposures import Exposures
 from regimecl.portfolio.factors import Factors, by_horizon, trailing_sums
@@ -18,6 +20,8 @@ from regimecl.tails.filtered import STEERED_LEVEL
 
 REMEMBERED_PERIODS = 500
 """Breaches scale VaR and ES for this long, so today's figure needs no longer walk."""
+_FACTORS_PER_THREAD, _MOST_THREADS = 200, 4
+"""Only over so many factors does numpy work long enough without the interpreter's lock."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +55,20 @@ class BookWalk:
         days = np.flatnonzero(~np.isnan(realised[0]))
         days = days[days >= start - REMEMBERED_PERIODS - horizon]
         figures = np.full((*realised.shape, 1 + len(settings.risk.columns)), np.nan)
-        simulator = _Simulator(factors, book, scale, horizon, settings)
-        for done, day in enumerate(days.tolist(), start=1):
-            figures[:, day] = simulator.figures(day)
-            if done % 50 == 0 or done == len(days):
-                progress("walking the book", done / len(days))
+
+        def walk(share: np.ndarray, progress: Progress = silent) -> None:
+            simulator = _Simulator(factors, book, scale, horizon, settings)
+            for done, day in enumerate(share.tolist(), start=1):
+                figures[:, day] = simulator.figures(day)
+                if done % 50 == 0 or done == len(share):
+                    progress("walking the book", done / len(share))
+
+        threads = min(len(names) // _FACTORS_PER_THREAD, _MOST_THREADS)
+        own, *others = np.array_split(days, min(threads, 1 + spare_cores()) if threads else 1)
+        with ThreadPoolExecutor() as pool:
+            walks = pool.map(walk, others)
+            walk(own, progress)
+            list(walks)
         realised[:, max(sessions - horizon, 0) :] = np.nan
         steered = figures[:, :, 1 + settings.risk.var_levels.index(STEERED_LEVEL)]
         width = widths(steered, realised, horizon, settings.tails.breach_step)

@@ -136,3 +136,10 @@ def test_a_horizon_that_was_not_forecast_is_refused():
         rcl.portfolio_risk(world(), {"A": 1}, horizon=5)
     with pytest.raises(rcl.SettingsError, match="no number of sessions"):
         rcl.portfolio_risk(world(), {"A": 1}, horizon=0)
+
+
+def test_a_walk_that_is_shared_among_threads_is_the_same(risk, monkeypatch):
+    monkeypatch.setattr("regimecl.portfolio.walk._FACTORS_PER_THREAD", 1)
+    monkeypatch.setattr("regimecl.portfolio.walk.spare_cores", lambda: 2)
+    shared = rcl.portfolio_risk(world(), rows(*BOOK), **OPTIONS)
+    pd.testing.assert_frame_equal(shared.history, risk.history, check_exact=True)
