@@ -46,4 +46,5 @@ def _unlike(one: PriceSeries, other: PriceSeries) -> bool:
     """Two editions of one history have the same returns on most days, whatever their adjustment or rounding."""
     _, mine, theirs = np.intersect1d(one.days, other.days, return_indices=True)
     moves = np.diff(np.log([one.close[mine], other.close[theirs]]))
-    return len(mine) > 5 and bool(np.nanmedian(np.abs(moves[0] - moves[1])) > 0.2 * np.nanmedian(np.abs(moves)))
+    moves = moves[:, ~np.isnan(moves).any(axis=0)]
+    return moves.shape[1] >= 5 and bool(np.median(np.abs(moves[0] - moves[1])) > 0.2 * np.median(np.abs(moves)))

@@ -116,8 +116,8 @@ def test_without_a_base_the_champion_beats_garch_on_the_sample_and_its_gate_does
 @pytest.mark.slow
 @pytest.mark.parametrize(("guarded", "in_storms"), [(False, 0.77), (True, 0.79)], ids=["plain", "guarded"])
 def test_on_the_base_the_champion_beats_garch_on_the_sample_without_crying_wolf(guarded, in_storms):
-    methods, garch = [DEFAULT_METHOD, "joint", "base"], {"robust": guarded}
-    run = rcl.backtest(methods=methods, challengers=["gjr-fhs"], start="2000", garch=garch)
+    methods, config = [DEFAULT_METHOD, "joint", "base"], {"garch": {"robust": guarded}}
+    run = rcl.backtest(methods=methods, challengers=["gjr-fhs"], start="2000", config=config)
     summary = run.summary()
     champion = summary.loc[DEFAULT_METHOD]
     ceilings = {"qlike_1d_ratio": 0.965, "qlike_10d_ratio": 0.85, "fz0_difference": -0.052}

@@ -90,7 +90,9 @@ def test_the_advice_works(cli, tmp_path, name):
         assert offer, message
         followed = cli(*call, *offer)
         assert followed.code == 0, followed.err
-        assert not re.search(FLAG, followed.err)
+        if offer[0] == "--levels":  # as a level the bad print is a real move, and draws the warning of a spike
+            followed = cli(*call, *offer, *advice(followed.err, known)[0])
+        assert followed.code == 0 and not re.search(FLAG, followed.err)
 
 
 def test_no_advice_goes_untried(cli, tmp_path):
