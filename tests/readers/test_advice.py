@@ -71,7 +71,7 @@ def saved(folder, contents):
 
 def advice(message, known):
     """Each alternative that the message offers, as flags."""
-    offers = re.split(r", or (?=--)", message.strip())
+    offers = re.split(r", or (?=--)|; if it is (?=.*--)", message.strip())
     return [
         [
             word
