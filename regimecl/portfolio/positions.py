@@ -166,8 +166,8 @@ def _with_currencies(cells: Cells, rows: pd.DataFrame, sources: pd.Series) -> pd
             named.eq("") & stated[marked.index].eq("") & (not label.currency),
             "has an amount in a currency that is not known; add a column currency",
         )
-        told[texts.index] = label.currency
-        told[named.index[named != ""]] = named
+        told.loc[texts.index] = label.currency
+        told.update(named[named != ""])
     in_pence = written.isin(_PENCE) & told.eq("")
     cells.refuse(
         in_pence & rows["measure"].isin(["position", "dv01"]),

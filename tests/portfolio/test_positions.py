@@ -101,6 +101,7 @@ def test_money_and_quantities_are_shares_of_the_gross_value(book, text):
         "asset,quantity,currency\nJPM,60,USD\nKO,3200,GBX\n",
         'asset,position\nJPM,US$6000\nKO,"JPY 250,000"\n',
         "asset,position\nJPM,6000\nKO,250000 JPY\n",
+        "asset,position,currency\nJPM,6000,USD\nKO,\N{FULLWIDTH DIGIT TWO}50000,JPY\n",
         "Ticker,Currency,Market Value\nJPM,USD,6000\nKO,JPY,$2000\n",
         "Ticker,Currency,Market Value\nJPM,USD,6000\nKO,GBp,£1600\n",
         "Ticker,Currency,Market Value (Base)\nJPM,USD,6000\nKO,JPY,2000\n",
