@@ -50,6 +50,7 @@ def _suspect(high: np.ndarray, low: np.ndarray, close: np.ndarray) -> np.ndarray
     alarms = np.zeros(len(close), bool)
     for window in _WINDOWS:
         count, with_next, with_own, middles, aheads, behinds = _trailing(totals, window)
+        middles = np.maximum(middles, count / 100)  # bars that are centred on their close leave only rounding
         foretells = with_next / np.sqrt(middles * aheads)
         # A close that bounces between bid and ask foretells a little too, but its range still tells of its own day.
         excess = foretells - np.maximum(with_own / np.sqrt(middles * behinds), 0)

@@ -42,6 +42,14 @@ def test_honest_ranges_stay_even_where_the_close_bounces_between_bid_and_ask():
     assert_holds(read_prices(thin), thin)
 
 
+def test_ranges_that_are_centred_on_the_close_stay():
+    close = (100 * np.exp(np.random.default_rng(0).normal(0, 0.01, 5000).cumsum())).round(4)
+    bars = pd.DataFrame(
+        {"high": close * 1.01, "low": close * 0.99, "close": close}, pd.bdate_range("2000", periods=5000)
+    )
+    assert not len(dropped(read_prices(bars.round(4))))
+
+
 def test_a_later_day_changes_nothing_before_it():
     whole = read_prices(TURNS_BAD)
     first = dropped(whole)[0]
