@@ -46,13 +46,12 @@ def history_of(
 
 
 def exceptions(hypothetical: pd.DataFrame, published: pd.DataFrame, desks: list[str]) -> pd.DataFrame:
-    """For the book and then each desk: its one-day breaches in the last 250 sessions that have an outcome.
+    """For the book and then each desk: its one-day breaches on the days of the `hypothetical` outcomes.
 
     Both tables have the columns of OUTCOMES. Where a VaR was published, that and the book which was held then count.
     """
-    days = np.unique(hypothetical["date"][hypothetical["desk"].isna()])[-WINDOW:]
     both = pd.concat([published.assign(published=True), hypothetical.assign(published=False)])
-    both = both[both["date"].isin(days) & (both["published"] | ~both["date"].isin(published["date"]))]
+    both = both[both["date"].isin(hypothetical["date"]) & (both["published"] | ~both["date"].isin(published["date"]))]
     both, rows = both[both["var_99"] > 0].sort_values("date"), []
     for own in (both[both["desk"].isna()], *(both[both["desk"] == desk] for desk in desks)):
         breached = {level: (-own["gain"] > own[f"var_{level}"]).to_numpy() for level in MOST_EXCEPTIONS}

@@ -3,7 +3,7 @@
 import logging
 import os
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -114,6 +114,7 @@ class Assessment:
         self.factors = source.factors(book, self.champion, self.longest)
         self.days = self.factors.periods.days
         self.valuation, self.walk = book.history(self.days), cache(self._walk)
+        self._published = cache(self._read_published)
 
     def outlook(self, horizon: int) -> Outlook:
         outlook = Outlook.of(self.factors, self.exposures, len(self.days) - 1, horizon, self.source.settings)
@@ -227,9 +228,9 @@ class Assessment:
         retraining = self.source.retraining(self.champion, horizon, self.days[day])
         return change_since(before, now, retraining, published) | {"previous_capital": capital and float(capital)}
 
-    def _published(self, day: int) -> PublishedBook | None:
+    def _read_published(self, day: int) -> PublishedBook | None:
         """A store's own book is a file that is replaced each night, so only the store knows what it held before."""
-        book = self.source.published_book(self.days[day]) if self._is_the_stores_book() else None
+        book = self.source.published_book(self.days[day]) if self._is_the_stores_book else None
         comparable = book and book.about["currency"] == (self.book.currency or "")
         return (
             book
@@ -237,11 +238,10 @@ class Assessment:
             else None
         )
 
+    @cached_property
     def _is_the_stores_book(self) -> bool:
-        saved, given = (
-            self.source.saved,
-            self.source.settings.portfolio.weights if self.weights is None else self.weights,
-        )
+        saved = self.source.saved
+        given = self.source.settings.portfolio.weights if self.weights is None else self.weights
         own = saved.settings.portfolio.weights if isinstance(saved, PublishedForecasts) else None
         if own and isinstance(given, str | os.PathLike) and isinstance(own, str | os.PathLike):
             return Path(given).resolve() == Path(own).resolve()
