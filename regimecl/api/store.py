@@ -8,6 +8,7 @@ from regimecl.errors import RegimeclError
 from regimecl.store import store
 
 if TYPE_CHECKING:
+    import pandas as pd
     import plotly.graph_objects as go
 
     from regimecl.api.run import Run
@@ -67,9 +68,25 @@ def ledger_run(source: store.Store) -> "Run":
         roles={settings.methods[0]: "method"} | dict.fromkeys(settings.challengers, "challenger"),
         prices=prices,
         forecasts=priced.filter(regex="^(model|asset|date|horizon|mean|vol)$|^(var|es)_"),
+        pit=priced["pit"].to_numpy(),
         regimes=source.regimes(),
         crises=source.crises(),
+        retention=source.retention().drop(columns="version").assign(model=settings.methods[0], trained=True),
+        crisis_losses=_named_crisis_losses(source).assign(model=settings.methods[0], trained=True),
         updates=source.updates(),
         memory=source.memory(),
         notices=[notice] if len(backfilled) else [],
     )
+
+
+def _named_crisis_losses(source: store.Store) -> "pd.DataFrame":
+    """As in a backtest, the base's memory stands in only for a crisis that the prices lack."""
+    from regimecl.regimes.crises import named_crises
+
+    losses, versions = source.crisis_losses(), source.versions()
+    named = losses["crisis"].isin([crisis.name for crisis in named_crises(source.settings)])
+    stand_in = (losses["source"] == "base") & ~losses["crisis"].isin(losses["crisis"][losses["source"] != "base"])
+    served = losses["version"].isin(versions["version"][versions["state"] != "undone"])
+    return losses.loc[
+        named & served & (stand_in | (losses["source"] == "prices")), ["crisis", "date", "loss", "source"]
+    ]

@@ -11,6 +11,7 @@ from torch import Tensor
 from regimecl.backtesting.forgetting import UNTRAINED
 from regimecl.continual import Samples
 from regimecl.continual.descent import one_thread
+from regimecl.continual.learner import Learner
 from regimecl.forecasting.likelihood import longest_qlike
 from regimecl.forecasting.prediction import AnyNetwork
 from regimecl.forecasting.walk import Walk
@@ -80,19 +81,14 @@ class Retention:
         return None
 
     def _keep(self, day: np.datetime64, after: int | None) -> None:
-        # A posterior is scored at its mean, which its antithetic samples average to.
-        with one_thread():
-            weights = {
-                name: learner.forecasters().view(-1, *learner.weights.shape).mean(dim=0)
-                for name, learner in self._walk.state.learners.items()
-            }
+        weights = {name: scored_weights(learner) for name, learner in self._walk.state.learners.items()}
         self._snapshots.append(_Snapshot(day, after, weights))
 
     def _scores(self, snapshots: list[_Snapshot], samples: Samples, key: str) -> pd.DataFrame:
         networks = self._walk.state.networks
         with one_thread():
             losses = [
-                _losses(network, torch.stack([snapshot.weights[name] for snapshot in snapshots]), samples)
+                ensemble_losses(network, torch.stack([snapshot.weights[name] for snapshot in snapshots]), samples)
                 for name, network in networks.items()
             ]
         keys = [getattr(snapshot, key) for snapshot in snapshots]
@@ -100,7 +96,13 @@ class Retention:
         return pd.DataFrame({"loss": torch.cat(losses).double().numpy()}, index).reset_index()
 
 
-def _losses(network: AnyNetwork, weights: Tensor, samples: Samples) -> Tensor:
+def scored_weights(learner: Learner) -> Tensor:
+    """A posterior is scored at its mean, which its antithetic samples average to."""
+    with one_thread():
+        return learner.forecasters().view(-1, *learner.weights.shape).mean(dim=0)
+
+
+def ensemble_losses(network: AnyNetwork, weights: Tensor, samples: Samples) -> Tensor:
     """The mean loss of each ensemble in `weights`, [ensembles, members, size]."""
     losses, inputs = [], samples.inputs
     for some in weights.split(8):

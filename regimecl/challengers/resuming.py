@@ -39,7 +39,7 @@ class GjrWalk:
     """Whether the cut now holds more than it did."""
 
     def run(self, whole: Whole) -> tuple[pd.DataFrame, list[str]]:
-        """The forecasts on the panel's rows, and the notices."""
+        """The forecasts on the panel's rows, with their `pit`, and the notices."""
         panel, settings = self.panel, self.settings
         if not panel.wider:
             self.cut.records[GARCH] = {"first day": panel.warmup_end(settings.lead, settings.warmup_years), "fits": {}}
@@ -95,7 +95,6 @@ class GjrWalk:
         def walk(tails: Tails, chosen: np.ndarray) -> pd.DataFrame:
             given = {name: values[chosen] for name, values in forecasts.items()}
             shown, figures = with_tails(given, rows[chosen], panel, tails, self._model.first_day)
-            del figures["pit"]
             return forecast_table(GARCH, panel, shown, self.settings.risk.horizons, figures)
 
         early = panel.days[rows] < self.cut.day

@@ -21,6 +21,8 @@ from regimecl.progress import silent
 if TYPE_CHECKING:
     import pandas as pd
 
+    from regimecl.settings import Settings
+
 commands = typer.Typer()
 log = logging.getLogger(__name__)
 
@@ -164,6 +166,7 @@ def status(store: StorePath, as_json: AsJson = False, config: ConfigFile = None)
     lines += ["a run is under way"] * result["running"]
     if result["as_of"]:
         lines.append(f"{result['champion']} on {len(result['assets'])} assets; {result['lead']} is {result['regime']}")
+        lines += _crisis_lines(result["crisis_losses"], opened.settings)
     stdout.print("\n".join(lines + [f"notice: {notice}" for notice in result["notices"]]), soft_wrap=True)
     if result["as_of"]:
         versions = opened.versions()
@@ -206,6 +209,18 @@ def _opened(folder: Path, config: Path | None) -> "rcl.Store":
 def _headline(result: dict[str, Any]) -> str:
     serves = f"version {result['version']}, forecast as of {result['as_of']}{' (stale)' if result['stale'] else ''}"
     return f"{result['outcome']}: {result['reason']}\n{serves if result['as_of'] else 'nothing is published yet'}"
+
+
+def _crisis_lines(losses: dict[str, dict[str, Any]], settings: "Settings") -> list[str]:
+    """The named crises, and the one of all that is remembered worst."""
+    changes = {name: own["now"] / own["at_pinning"] - 1 for name, own in losses.items() if own["at_pinning"]}
+    named = [crisis.name for crisis in (*settings.regimes.built_in_crises, *settings.regimes.crises)]
+    return [
+        f"loss on {name}{' as the base remembers it' * (losses[name]['source'] == 'base')}: "
+        f"{losses[name]['now']:.3f} now, {losses[name]['at_pinning']:.3f} at pinning ({change:+.1%})"
+        for name, change in changes.items()
+        if name in named or change == max(changes.values()) > 0
+    ]
 
 
 def _log_json(level: str, message: str, **facts: Any) -> None:

@@ -32,7 +32,7 @@ _TYPES = {
     **dict.fromkeys(("version", "parent"), "Int64"),
     **dict.fromkeys(("night", "horizon"), "int64"),
     **dict.fromkeys(("model", "asset", "series", "kind", "message", "name"), "str"),
-    **dict.fromkeys(("open", "high", "low", "close", "value", "realised_return", "worst_ratio"), "float64"),
+    **dict.fromkeys(("open", "high", "low", "close", "value", "realised_return", "pit", "worst_ratio"), "float64"),
 }
 _ARROW_TYPES = dict.fromkeys(("model", "asset", "date"), pa.large_string())
 _UNWRITABLE = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")

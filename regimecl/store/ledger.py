@@ -1,6 +1,6 @@
 """Published forecasts. A row is written once, and gains its outcome once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,26 +9,28 @@ from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.store.database import Database
 from regimecl.tails.table import KEYS
 
-_FACTS = ["realised_return", "breach", "late", "backfill", "version", "night", "published_at", "suspect"]
+_FACTS = ["realised_return", "breach", "late", "backfill", "version", "night", "published_at", "suspect", "pit"]
 _ONE_ROW = " AND ".join(f"{key} = ?" for key in KEYS)
 
 
-def settle(db: Database, panel: Panel) -> pd.DataFrame:
+def settle(db: Database, panel: Panel, pit: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """Enter the outcomes that have become known, and give those rows. A later revision changes none of them."""
-    rows = with_outcomes(db.frame("SELECT * FROM ledger WHERE realised_return IS NULL"), panel)
+    rows = with_outcomes(db.frame("SELECT * FROM ledger WHERE realised_return IS NULL"), panel, pit)
     rows = rows.dropna(subset="realised_return")
-    update = f"UPDATE ledger SET realised_return = ?, ledger_crc = ? WHERE {_ONE_ROW}"
-    db.run_each(update, db.signed("ledger", rows)[["realised_return", "ledger_crc", *KEYS]])
+    update = f"UPDATE ledger SET realised_return = ?, pit = ?, ledger_crc = ? WHERE {_ONE_ROW}"
+    db.run_each(update, db.signed("ledger", rows)[["realised_return", "pit", "ledger_crc", *KEYS]])
     return rows
 
 
-def with_outcomes(forecasts: pd.DataFrame, panel: Panel) -> pd.DataFrame:
+def with_outcomes(forecasts: pd.DataFrame, panel: Panel, pit: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """`pit` is that of each model's one-day forecasts, by the panel's rows."""
     rows = panel.rows_of(forecasts)
     horizons, realised = forecasts["horizon"].to_numpy(), np.full(len(rows), np.nan)
     for horizon in np.unique(horizons).tolist():
         chosen = (horizons == horizon) & (rows >= 0)
         realised[chosen] = panel.outcomes(horizon).total[rows[chosen]]
-    return forecasts.assign(realised_return=realised)
+    own = [(forecasts["model"] == model).to_numpy() & (horizons == 1) & (rows >= 0) for model in pit]
+    return forecasts.assign(realised_return=realised, pit=np.select(own, [each[rows] for each in pit.values()], np.nan))
 
 
 def publish(db: Database, rows: pd.DataFrame) -> None:

@@ -6,13 +6,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError
 from regimecl.forecasting.refusals import WINDOW, lock_notice, locked
-from regimecl.market.panel import Panel
 from regimecl.progress import Progress, silent
 from regimecl.readers.sources import read_series
 from regimecl.settings import Settings
@@ -24,6 +23,9 @@ from regimecl.store.intake import Intake, outside_patch
 from regimecl.store.status import NOTHING_NEW
 from regimecl.store.suspects import are_suspect, note_suspects
 from regimecl.wording import listed
+
+if TYPE_CHECKING:
+    from regimecl.store.walking import Walked
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +106,7 @@ class Night:
         self._add_outside(settings)
         walked = walk_tonight(self.folder, db, settings, intake.earliest, self.progress)
         published = len(walked.forecasts)
-        self._publish(walked.forecasts, walked.panel, settings, intake)
+        self._publish(walked, settings, intake)
 
         refused, locks = walked.updates[walked.updates["gate"] == "refused"], self._gate_notices(settings)
         if len(refused) and not first:
@@ -119,11 +121,12 @@ class Night:
         self.result = {"outcome": outcome, "reason": reason}
         return {"as_of": walked.as_of, "version": walked.version, "forecasts": published}
 
-    def _publish(self, forecasts: pd.DataFrame, panel: Panel, settings: Settings, intake: Intake) -> None:
-        db, first = self.db, self.db.as_of is None
+    def _publish(self, walked: "Walked", settings: Settings, intake: Intake) -> None:
+        db, first, forecasts, panel = self.db, self.db.as_of is None, walked.forecasts, walked.panel
         late = self._are_late(forecasts, intake.assets, settings)
-        new = ledger.with_outcomes(forecasts, panel).assign(night=db.next_night, late=late, backfill=late & first)
-        closed = pd.concat([*([] if first else [ledger.settle(db, panel)]), new.assign(suspect=False)])
+        new = ledger.with_outcomes(forecasts, panel, walked.pit)
+        new = new.assign(night=db.next_night, late=late, backfill=late & first)
+        closed = pd.concat([*([] if first else [ledger.settle(db, panel, walked.pit)]), new.assign(suspect=False)])
         closed = closed[(closed["horizon"] == 1) & closed["version"].notna() & closed["realised_return"].notna()]
         events = note_suspects(db, closed, panel, [event for event in intake.events if event.kind == "revision"])
         log_events(db, events)

@@ -32,6 +32,18 @@ CREATE TABLE updates (
     gate TEXT, kept REAL, worst_crisis TEXT, worst_ratio REAL, surprised INTEGER, updates_crc INTEGER
 );
 
+-- Each version's loss on the rows of `test_rows`, or on the base's memory of a crisis. `closed` marks the version that
+-- served last in that regime.
+CREATE TABLE crisis_losses (
+    version INTEGER, crisis TEXT, source TEXT, loss REAL, at_pinning REAL, crisis_losses_crc INTEGER,
+    UNIQUE (version, crisis, source) ON CONFLICT IGNORE
+);
+CREATE TABLE regime_losses (
+    version INTEGER, regime INTEGER, loss REAL, closed INTEGER, regime_losses_crc INTEGER,
+    UNIQUE (version, regime) ON CONFLICT IGNORE
+);
+CREATE TABLE test_rows (name TEXT PRIMARY KEY, safetensors BLOB, test_rows_crc INTEGER);
+
 -- The bars that each night added or changed. A day's latest row stands, and one without a close withdraws the day.
 CREATE TABLE bars (
     night INTEGER, asset TEXT, date TEXT, open REAL, high REAL, low REAL, close REAL, bars_crc INTEGER,
@@ -47,7 +59,7 @@ CREATE TABLE outside (night INTEGER, series TEXT, date TEXT, value REAL, outside
 -- Every published forecast. The risk columns depend on the settings, and are added by the first night.
 CREATE TABLE ledger (
     model TEXT, asset TEXT, date TEXT, horizon INTEGER, version INTEGER, night INTEGER, late INTEGER, backfill INTEGER,
-    realised_return REAL, suspect INTEGER, ledger_crc INTEGER, PRIMARY KEY (asset, date, horizon, model)
+    realised_return REAL, suspect INTEGER, pit REAL, ledger_crc INTEGER, PRIMARY KEY (asset, date, horizon, model)
 ) WITHOUT ROWID;
 CREATE INDEX ledger_open ON ledger (asset) WHERE realised_return IS NULL;
 CREATE TRIGGER ledger_keeps_rows BEFORE DELETE ON ledger BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;

@@ -9,6 +9,7 @@ from regimecl.settings import NO_BASE
 from regimecl.store import clock
 from regimecl.store.database import Database
 from regimecl.store.folder import StoreFolder
+from regimecl.store.forgetting import losses_now
 from regimecl.store.release_1 import FIRST
 from regimecl.wording import listed
 
@@ -66,6 +67,7 @@ def status_of(folder: StoreFolder) -> dict[str, Any]:
         "sources": db.get_metadata("sources", []),
         "assets": assets,
         "suspect": db.get_metadata("suspects") or {},
+        "crisis_losses": losses_now(db),
         "damaged": damaged,
         "notices": list(dict.fromkeys(notices + asset_notices(assets, settings.get("lead")))),
     }

@@ -14,7 +14,7 @@ from regimecl.portfolio.published import PublishedBook, PublishedForecasts
 from regimecl.progress import Progress, silent
 from regimecl.settings import Config, Settings
 from regimecl.settings.dates import DateLike, last_day
-from regimecl.store import archive, extras, ledger
+from regimecl.store import archive, extras, forgetting, ledger
 from regimecl.store.database import Database, unpacked
 from regimecl.store.folder import StoreFolder, version_path
 from regimecl.store.metadata import stored_settings
@@ -152,7 +152,7 @@ class Store(PublishedForecasts):
 
         Returns:
             A row per model, asset, date and horizon. Figures are fractions over the horizon, and VaR and ES are
-            positive losses.
+            positive losses. `pit`, for one day, is the forecast probability of a return under the realised one.
         """
         return ledger.read_ledger(self._database(), model=model, asset=asset, horizon=horizon)
 
@@ -242,6 +242,18 @@ class Store(PublishedForecasts):
     def crises(self) -> pd.DataFrame:
         """The named and detected crises, with the day on which each was `pinned` in memory."""
         return self._database().frame("SELECT * FROM crises")
+
+    def crisis_losses(self) -> pd.DataFrame:
+        """Each version's QLIKE `loss` on each crisis that it has pinned, beside the loss `at_pinning`.
+
+        `source` is `prices` for the store's own days, and `base` for the base's memory. It is `gate` for a crisis that
+        release 1 pinned, which is scored on the gate's held-out days and averaged over the horizons.
+        """
+        return forgetting.crisis_losses(self._database())
+
+    def retention(self) -> pd.DataFrame:
+        """The QLIKE `loss` on each closed `regime` of the `version` that served last in that regime or `after` it."""
+        return forgetting.retention(self._database())
 
     def extras(self, history: bool = False) -> dict[str, pd.DataFrame]:
         """Tables published beside the forecasts, such as portfolio risk: the latest of each, or all, with `as_of`."""

@@ -5,11 +5,13 @@ import hashlib
 from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
+from regimecl.backtesting.retention import scored_weights
 from regimecl.continual.learner import Learner
 from regimecl.errors import DataError, RegimeclError
 from regimecl.forecasting.base import Base, open_base
@@ -17,11 +19,30 @@ from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.saving import read_model, write_model
 from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.walk import Walk
+from regimecl.market.panel import NEVER, Panel
 from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
 from regimecl.store.database import Database, packed
 from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
 from regimecl.tails.table import KEYS
+
+
+class Served(NamedTuple):
+    """The learner as a training left it. One that earlier nights left has no `reason`."""
+
+    version: int | None
+    day: np.datetime64
+    reason: str | None
+    open_regime: int
+    crises: list[str]
+    weights: Tensor
+
+    @classmethod
+    def of(cls, state: ModelState, version: int | None, reason: str | None = None) -> "Served":
+        learner, cursor = learner_of(state), state.cursor
+        return cls(
+            version, cursor.trained or NEVER, reason, cursor.open_regime, learner.crises, scored_weights(learner)
+        )
 
 
 @dataclass(frozen=True)
@@ -34,6 +55,9 @@ class Advance:
     exemplars: dict[str, bytes]
     learners: dict[int, dict[str, Any]]
     """The state of the two newest versions, and of those that were asked for."""
+    served: list[Served]
+    pit: np.ndarray
+    """Per row of the widest panel, of the one-day forecast that is new or was open; NaN for any other."""
 
 
 def learner_of(state: ModelState) -> Learner:
@@ -44,8 +68,10 @@ def advance(
     walk: Walk, serving: int | None, newest: int, wanted: Container[int | None] = (), progress: Progress = silent
 ) -> Advance:
     """Take a walk that starts with the version `serving`, and number its versions from `newest` + 1."""
-    learner, served, made, learners = learner_of(walk.state), [serving], [], {}
+    learner, served, made, learners = learner_of(walk.state), [Served.of(walk.state, serving)], [], {}
     holders: list[Learner] = []
+    (tails,), panel = walk.state.tails.values(), walk.panel.widest
+    pit = tails.open_pit(panel)
 
     for training in walk.trainings:
         [report] = walk.learn(training, progress)
@@ -58,8 +84,8 @@ def advance(
             learners[newest], serving = copy.deepcopy(learner.to_plain()), newest
             if newest - 2 not in wanted:
                 learners.pop(newest - 2, None)
-        served.append(serving)
-    walked = walk.finish()
+        served.append(Served.of(walk.state, serving, training.reason))
+    walked, numbers = walk.finish(), [each.version for each in served]
 
     tables = [packed(_exemplars(walked.state, holder)) for holder in holders]
     keys = [hashlib.sha256(table).hexdigest()[:16] for table in tables]
@@ -68,12 +94,21 @@ def advance(
     after = np.searchsorted(walked.updates["date"], walked.forecasts["date"], side="right")
     return Advance(
         walked.state,
-        walked.forecasts.assign(version=pd.array(served, "Int64").take(after)),
-        walked.updates.assign(version=served[1:]),
+        walked.forecasts.assign(version=pd.array(numbers, "Int64").take(after)),
+        walked.updates.assign(version=numbers[1:]),
         versions.astype({"parent": "Int64"}),
         dict(zip(keys, tables, strict=True)),
         learners,
+        [each for each in served if each.version],
+        np.fmax(pit, one_day_pit(walked.forecasts, walked.pit, panel)),
     )
+
+
+def one_day_pit(forecasts: pd.DataFrame, pit: np.ndarray, panel: Panel) -> np.ndarray:
+    """By the panel's rows, from a value per forecast."""
+    one_day, by_row = (forecasts["horizon"] == 1).to_numpy(), np.full(len(panel.days), np.nan)
+    by_row[panel.rows_of(forecasts.loc[one_day, ["asset", "date"]])] = pit[one_day]
+    return by_row
 
 
 def with_challenger(forecasts: pd.DataFrame, rival: pd.DataFrame, settings: Settings) -> pd.DataFrame:

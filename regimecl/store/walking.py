@@ -26,6 +26,7 @@ from regimecl.store import archive, caches, metadata, versions
 from regimecl.store.database import Database
 from regimecl.store.events import Event, log_events
 from regimecl.store.folder import StoreFolder
+from regimecl.store.hindsight import Hindsight
 from regimecl.tails.table import KEYS
 from regimecl.version import __version__
 
@@ -35,6 +36,8 @@ class Walked(NamedTuple):
     """At least the days of every forecast that is new or still open, and those after them."""
     forecasts: pd.DataFrame
     """The champion's and GJR-FHS's."""
+    pit: dict[str, np.ndarray]
+    """By model and row of `panel`, that of the one-day forecast."""
     updates: pd.DataFrame
     as_of: str
     version: int | None
@@ -57,7 +60,7 @@ def walk_tonight(
     else:
         versions.save_blueprint(folder, db, walk.state.blueprint)
     advance = versions.advance(walk, db.version, db.value("SELECT count(*) FROM versions"), progress=progress)
-    forecasts, rival = _with_challenger(db, walk, advance.forecasts, progress)
+    forecasts, rivals_pit, rival = _with_challenger(db, walk, advance.forecasts, progress)
     if not panel.wider:
         _record_versions(db, settings, advance, _data_hash(prices, outside))
         if rival:
@@ -66,12 +69,15 @@ def walk_tonight(
     if not panel.wider or (rival and rival.renewed):
         caches.save_checkpoint(folder, db, checkpoint)
     _record_regimes(db, walk)
+    if not panel.wider:
+        Hindsight(db, walk, advance.served).record()
     # The first night keeps two versions, so that even it can be rolled back at once.
     for number in sorted(advance.learners)[-2 if first else -1 :]:
         versions.save_version(folder, db, number, advance.learners[number])
     versions.save_state(folder, db, advance.state)
     as_of, version = str(advance.state.cursor.as_of), max(advance.learners, default=db.version)
-    return Walked(panel.widest, forecasts, advance.updates, as_of, version)
+    pit = {settings.methods[0]: advance.pit, GARCH: rivals_pit}
+    return Walked(panel.widest, forecasts, pit, advance.updates, as_of, version)
 
 
 def _resumed(
@@ -93,8 +99,8 @@ def _resumed(
 
 def _with_challenger(
     db: Database, walk: Walk, forecasts: pd.DataFrame, progress: Progress
-) -> tuple[pd.DataFrame, GjrWalk | None]:
-    """The new forecasts of both models, and GJR-FHS's walk if the panel has a cut."""
+) -> tuple[pd.DataFrame, np.ndarray, GjrWalk | None]:
+    """The new forecasts of both models, and GJR-FHS's PIT, and its walk if the panel has a cut."""
     panel, fits, rival = walk.panel, caches.StoredFits(db), None
     start = forecasts["date"].min().date() if len(forecasts) else None
     settings = walk.settings.model_copy(update={"start": start})
@@ -110,13 +116,14 @@ def _with_challenger(
         table, notices = rival.run(whole)
     else:
         output = walk_challengers(panel, settings, fits.cache, progress)[GARCH]
-        table, notices = output.forecasts, output.notices
+        table, notices = output.forecasts.assign(pit=output.pit), output.notices
     fits.write()
+    pit = versions.one_day_pit(table, table.pop("pit").to_numpy(), panel.widest)
     if not len(forecasts):
-        return forecasts, rival
+        return forecasts, pit, rival
     db.set_metadata("challenger notices", notices)
     db.append("attribution", walk.changes().merge(forecasts[KEYS]))
-    return versions.with_challenger(forecasts, table, settings), rival
+    return versions.with_challenger(forecasts, table, settings), pit, rival
 
 
 def _record_versions(db: Database, settings: Settings, advance: versions.Advance, data_hash: str) -> None:

@@ -119,6 +119,17 @@ class Tails:
         rows = self._issued_rows(panel)
         return np.append(rows[rows >= 0], self.rises.awaited(panel) if self.rises else rows[:0])
 
+    def open_pit(self, panel: Panel) -> np.ndarray:
+        """Before a walk, by the panel's rows: the PIT of the one-day forecasts whose outcome it brings, or NaN."""
+        rows, pit = self._issued_rows(panel), np.full(len(panel.days), np.nan)
+        one_day = self.issued["series"] % len(self.settings.risk.horizons) == 0
+        if (chosen := one_day & (rows >= 0) & ~np.isnan(self.issued["var"])).any():
+            entries, rows, distributions = self.issued[chosen], rows[chosen], self._distributions()
+            errors, series = (panel.outcomes(1).total[rows] - entries["mean"]) / entries["scale"], entries["series"]
+            pivot = -distributions.lower_tail(1 - PIVOT_LEVEL)[0][series]
+            pit[rows] = distributions.cdf(series, _unstretched(errors, pivot, self.log_widths[series]))
+        return pit
+
     def _issued_rows(self, panel: Panel) -> np.ndarray:
         numbers = self.issued["series"] // len(self.settings.risk.horizons)
         assets = pd.Index(panel.assets).get_indexer(self.assets)[numbers]
@@ -194,8 +205,7 @@ class Tails:
             today = slice(first, last)
             log_widths[today] = widths = self.log_widths[series[today]]
             var[today] = fixed[today] + elastic[today] * np.exp(widths)
-        errors = pending.errors[span]
-        unstretched = np.where(errors < -pivot, (errors + pivot) * np.exp(-log_widths) - pivot, errors)
+        unstretched = _unstretched(pending.errors[span], pivot, log_widths)
         return np.vstack([_losses(entries, shapes, log_widths), distributions.cdf(series, unstretched)])
 
     def _count_breaches(self, pending: "_PendingForecasts", due: np.ndarray) -> None:
@@ -255,6 +265,10 @@ class _PendingForecasts:
 
 def _mirrored(panel: Panel) -> Panel:
     return replace(panel, returns=-panel.returns, wider=panel.wider and _mirrored(panel.wider))
+
+
+def _unstretched(errors: np.ndarray, pivot: np.ndarray, log_widths: np.ndarray) -> np.ndarray:
+    return np.where(errors < -pivot, (errors + pivot) * np.exp(-log_widths) - pivot, errors)
 
 
 def _losses(entries: np.ndarray, shapes: np.ndarray, log_widths: np.ndarray) -> np.ndarray:

@@ -1,0 +1,33 @@
+"""What a store's versions lose on past crises and regimes, as `hindsight` recorded it."""
+
+from typing import Any
+
+import pandas as pd
+
+from regimecl.store.database import Database
+
+
+def crisis_losses(db: Database) -> pd.DataFrame:
+    losses = db.frame("SELECT * FROM crisis_losses ORDER BY version, rowid")
+    losses = losses.astype({"crisis": "str", "source": "str", "loss": float, "at_pinning": float})
+    dated = losses.merge(db.frame("SELECT version, date FROM versions"))
+    return dated[["version", "date", "crisis", "source", "loss", "at_pinning"]]
+
+
+def losses_now(db: Database) -> dict[str, dict[str, Any]]:
+    """Of the version that serves. The store's own days of a crisis count before the base's memory of it."""
+    rows = db.run("SELECT * FROM crisis_losses WHERE version = ? ORDER BY source != 'base', rowid", db.version)
+    return {
+        row["crisis"]: {"now": row["loss"], "at_pinning": row["at_pinning"], "source": row["source"]} for row in rows
+    }
+
+
+def retention(db: Database) -> pd.DataFrame:
+    """The losses of the version that served last in each regime, and of today's in the open one."""
+    losses = db.frame("SELECT * FROM regime_losses ORDER BY regime, version").astype({"regime": int, "loss": float})
+    last = losses[losses["closed"] == 1].set_index("regime")["version"].to_dict()
+    if len(losses):
+        last[losses["regime"].max() + 1] = db.version
+    closes = pd.DataFrame({"after": list(last), "version": list(last.values())}, dtype=int)
+    rows = losses.merge(closes).query("regime <= after")
+    return rows[["after", "regime", "version", "loss"]].reset_index(drop=True)
