@@ -2,7 +2,7 @@
 
     python benchmarks/book.py coverage [SOURCE...] [--weights FILE] [--config FILE.toml]
     python benchmarks/book.py proxies SOURCE...
-    python benchmarks/book.py large [--positions 1000] [--years 10]
+    python benchmarks/book.py large [--positions 1000] [--years 10] [--keep FOLDER]
 
 `coverage` holds all assets but the first in equal parts unless it is given weights. `proxies` cuts each asset off
 before 2018, fits its proxy on the sample, and compares that with its real 2008. `large` makes a store of simulated
@@ -60,22 +60,26 @@ def proxies(arguments: argparse.Namespace) -> None:
     print(f"The proxy's 2008 over the real one, on {len(table)} assets\n{table.quantile([0.1, 0.5, 0.9]).round(2)}")
 
 
-def large(arguments: argparse.Namespace) -> None:
-    random, count = np.random.default_rng(0), arguments.positions
-    market = np.log(rcl.sample_prices().query("asset == 'SP500'").set_index("date")["close"]).diff()
-    market = market[-252 * arguments.years :]
+def make_large(folder: Path, count: int, years: int) -> None:
+    random = np.random.default_rng(0)
+    market = np.log(rcl.sample_prices().query("asset == 'SP500'").set_index("date")["close"]).diff()[-252 * years :]
     returns = np.outer(market, random.uniform(0.5, 1.5, count)) + 0.01 * random.standard_t(4, (len(market), count))
     prices = pd.DataFrame(100 * np.exp(returns.cumsum(axis=0)), market.index, [f"A{each}" for each in range(count)])
     listed = np.where(np.arange(count) % 5 == 4, random.integers(len(prices) - 300, size=count), 0)
     prices = prices.mask(np.arange(len(prices))[:, None] < listed)
     positions = {"asset": prices.columns, "quantity": random.integers(-500, 1000, count), "desk": np.arange(count) % 10}
+    rcl.Store(folder / "store").retrain(prices, config={"data": {"market": "us"}})
+    pd.DataFrame(positions).to_csv(folder / "book.csv", index=False)
+
+
+def large(arguments: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        store, book = Path(scratch, "store"), Path(scratch, "book.csv")
-        pd.DataFrame(positions).to_csv(book, index=False)
-        rcl.Store(store).retrain(prices, config={"data": {"market": "us"}})
+        folder = Path(arguments.keep or scratch, f"{arguments.positions}-positions-{arguments.years}-years")
+        if not (folder / "book.csv").exists():
+            make_large(folder, arguments.positions, arguments.years)
         for horizon in ("1", "10"):
-            began = time.perf_counter()
-            done = subprocess.run([sys.executable, "-c", TIMED, store, book, horizon], capture_output=True, check=True)
+            began, call = time.perf_counter(), [sys.executable, "-c", TIMED, folder / "store", folder / "book.csv"]
+            done = subprocess.run([*call, horizon], capture_output=True, check=True)
             cpu, what_if, gigabytes = map(float, done.stdout.split())
             print(f"{horizon} day(s): {time.perf_counter() - began:.1f} s ({cpu:.1f} s of CPU) and {gigabytes:.2f} GB")
             print(f"  a what-if on the result: {what_if:.2f} s of CPU")
@@ -90,6 +94,7 @@ def main() -> None:
     parser.add_argument("--config")
     parser.add_argument("--positions", type=int, default=1000)
     parser.add_argument("--years", type=int, default=10)
+    parser.add_argument("--keep", help="a folder in which the large store stays for the next run")
     arguments = parser.parse_args()
     parts[arguments.part](arguments)
 

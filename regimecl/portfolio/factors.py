@@ -31,22 +31,18 @@ class Filled(NamedTuple):
     explained: float = np.nan
 
 
-def by_horizon(forecasts: pd.DataFrame) -> pd.DataFrame:
-    """One model's volatilities, as `Factors` takes them."""
-    return forecasts.pivot(index=["asset", "date"], columns="horizon", values="vol").reset_index()
-
-
 class Factors:
     """Arrays have a value per day of the calendar. A move belongs to the day that ends it, a forecast to its start."""
 
     def __init__(self, panel: Panel, vols: pd.DataFrame, periods: Periods, proxies: Mapping[str, str]) -> None:
-        """`vols` has `asset`, `date` and a column per horizon."""
+        """`vols` has one model's `asset`, `date`, `horizon` and `vol`."""
         self.panel, self.periods, self.named = panel, periods, proxies
         self._place = {asset: place for place, asset in enumerate(panel.assets)}
         self._vols, rows = {}, panel.rows_of(vols)
-        for horizon in vols.columns.drop(["asset", "date"]):
-            self._vols[int(horizon)] = np.full(len(panel.days), np.nan)
-            self._vols[int(horizon)][rows[rows >= 0]] = vols[horizon].to_numpy()[rows >= 0]
+        for horizon in sorted(vols["horizon"].unique().tolist()):
+            own = (vols["horizon"].to_numpy() == horizon) & (rows >= 0)
+            self._vols[horizon] = np.full(len(panel.days), np.nan)
+            self._vols[horizon][rows[own]] = vols["vol"].to_numpy()[own]
         self.moves, self.scale, self.fitted_on = cache(self._moves), cache(self._scale), cache(self._fitted_on)
         self._fill, self._shocks = cache(self._fit), cache(self._standardised)
 

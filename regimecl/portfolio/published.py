@@ -1,7 +1,6 @@
 """What portfolio tools need of a store, which lies a layer above them as it publishes their risk each night."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +37,8 @@ class PublishedForecasts(ABC):
         """What moved each asset's last volatility, as a run keeps it."""
 
     @abstractmethod
-    def _volatilities(self, model: str, horizons: Sequence[int]) -> pd.DataFrame:
-        """The ledger's `vol` by `asset` and `date`, with a column per horizon. It is far quicker than `ledger`."""
+    def _volatilities(self, model: str) -> pd.DataFrame:
+        """The ledger's `asset`, `date`, `horizon` and `vol`. It is far quicker than `ledger`."""
 
     @abstractmethod
     def _book_on(self, day: np.datetime64) -> PublishedBook | None:

@@ -13,7 +13,7 @@ from regimecl.backtesting.record import RunRecord
 from regimecl.errors import SettingsError, suggestion
 from regimecl.market.panel import Panel
 from regimecl.portfolio.book import Book
-from regimecl.portfolio.factors import Factors, by_horizon
+from regimecl.portfolio.factors import Factors
 from regimecl.portfolio.periods import Periods
 from regimecl.portfolio.positions import Weights, read_positions
 from regimecl.portfolio.published import PublishedBook, PublishedForecasts
@@ -111,10 +111,10 @@ class ForecastSource:
             self.settings = load_settings(self.settings, risk={"horizons": [*self.settings.risk.horizons, horizon]})
         horizons = self.settings.risk.horizons
         if isinstance(self.saved, PublishedForecasts) and model in (self.champion, GARCH):
-            vols = self.saved._volatilities(model, horizons)
+            vols = self.saved._volatilities(model)
         else:
-            vols = by_horizon(_rows(self._tables([model], horizons)[model], model, horizons))
-        if horizon not in (known := list(vols.columns.drop(["asset", "date"]))):
+            vols = _rows(self._tables([model], horizons)[model], model, horizons)
+        if horizon not in (known := sorted(vols["horizon"].unique())):
             choices = f"choose from {listed(map(str, known), None)}, or give the prices themselves"
             raise SettingsError(f"horizon: there are no saved forecasts of {horizon} days; {choices}")
         return Factors(self.panel, vols, Periods.of(book), book.proxies)

@@ -11,7 +11,7 @@ from regimecl.market.panel import Panel
 from regimecl.parallel import spare_cores
 from regimecl.portfolio.book import Book, Valuation
 from regimecl.portfolio.exposures import Exposures
-from regimecl.portfolio.factors import Factors, by_horizon, trailing_sums
+from regimecl.portfolio.factors import Factors, trailing_sums
 from regimecl.portfolio.periods import Periods
 from regimecl.portfolio.simulation import HistoricalScenarios, first_shock, measures, window_of
 from regimecl.progress import Progress, silent
@@ -80,7 +80,7 @@ class BookWalk:
 def joint_risk(book: Book, forecasts: pd.DataFrame, days: np.ndarray, settings: Settings) -> np.ndarray:
     """[days, 2]: the one-day volatility and 99% VaR. Between its sessions a book keeps its risk per unit held."""
     periods = Periods.of(book)
-    factors = Factors(Panel.of(book.quotes.prices), by_horizon(forecasts), periods, book.proxies)
+    factors = Factors(Panel.of(book.quotes.prices), forecasts, periods, book.proxies)
     held = book.history(periods.days)
     figures = BookWalk.of(factors, held, 0, 1, settings).figures[0][:, [0, 1 + settings.risk.columns.index("var_99")]]
     per_unit = pd.DataFrame(figures, periods.days).div(np.abs(held.weight).sum(axis=1), axis=0)[: periods.sessions]

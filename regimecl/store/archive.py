@@ -8,6 +8,7 @@ import pandas as pd
 
 from regimecl.market.series import COLUMNS, FIELDS, frame_of, with_levels
 from regimecl.store.database import Database
+from regimecl.store.mirror import Mirror, note_changes
 from regimecl.store.reconcile import Comparison
 
 LATEST = 2**62
@@ -16,15 +17,10 @@ Day = np.datetime64 | str
 
 def stored_prices(db: Database, night: int = LATEST, since: Day | Mapping[str, Day] = "") -> pd.DataFrame:
     """In the shape that `read_prices` gives. Only the bars from `since` are read; a mapping also picks the assets."""
-    db.complete(db)
     markets = dict(map(tuple, db.run("SELECT asset, market FROM assets ORDER BY rowid")))
     firsts = since if isinstance(since, Mapping) else dict.fromkeys(markets, since)
     wanted = {asset: str(firsts[asset]) for asset in markets if asset in firsts}
-    query = """
-        SELECT bars.* FROM json_each(?) AS wanted
-        CROSS JOIN bars ON asset = wanted.key AND date >= wanted.value AND night <= ?
-    """
-    log = db.figures(query, json.dumps(wanted), night)  # in the order of `wanted`, and then of the table's key
+    log = _log(db, wanted, night, whole=not any(wanted.values()) and len(wanted) > len(markets) / 20)
     bars = log[(log["date"] != log["date"].shift(-1)) | (log["asset"] != log["asset"].shift(-1))].dropna(subset="close")
     query = "SELECT * FROM rescalings WHERE end >= ? AND night <= ? ORDER BY rowid"
     bars = _rescaled(bars, db.frame(query, min(wanted.values(), default=""), night))
@@ -38,6 +34,7 @@ def add_prices(db: Database, changes: Sequence[Comparison]) -> None:
     if levels := [patch.asset for patch in patches if patch.is_level]:
         db.set_metadata("levels", sorted({*db.get_metadata("levels", []), *levels}))
     db.append("bars", frame_of(patches)[list(COLUMNS[:-1])].assign(night=night))
+    note_changes(db, {change.patch.asset: str(change.first_day) for change in changes if change.patch})
     for change in changes:
         if change.patch and (len(change.withdrawn) or change.rescaled):
             about = {"night": night, "asset": change.patch.asset}
@@ -57,6 +54,21 @@ def stored_outside(db: Database, night: int = LATEST) -> dict[str, pd.Series]:
 def add_outside(db: Database, name: str, values: pd.Series) -> None:
     rows = {"night": db.next_night, "series": name, "date": values.index, "value": values.to_numpy()}
     db.append("outside", pd.DataFrame(rows))
+
+
+def _log(db: Database, since: Mapping[str, str], night: int, whole: bool) -> pd.DataFrame:
+    """In the order of `since`, and then by date and night. The mirror pays only for much of the store."""
+    if whole:
+        log = Mirror.of(db, "bars").rows(db, since)
+        places = pd.Index(list(since)).get_indexer(log["asset"]).astype(np.int64)
+        order = np.argsort((places << 32) + log["date"].to_numpy().astype("datetime64[D]").astype(int), kind="stable")
+        return log.take(order[log["night"].to_numpy()[order] <= night])
+    db.complete(db, "bars")
+    query = """
+        SELECT bars.* FROM json_each(?) AS wanted
+        CROSS JOIN bars ON asset = wanted.key AND date >= wanted.value AND night <= ?
+    """
+    return db.figures(query, json.dumps(since), night)
 
 
 def _rescaled(bars: pd.DataFrame, rescalings: pd.DataFrame) -> pd.DataFrame:

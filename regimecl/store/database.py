@@ -7,8 +7,9 @@ import io
 import json
 import sqlite3
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
@@ -23,6 +24,10 @@ from regimecl.store.checksums import CRC, checksums
 
 APPLICATION_ID = int.from_bytes(b"rgcl")
 """In the file's header. Release 1's databases have none."""
+
+STATE_TABLES = ("assets", "attribution", "regimes", "crises", "files", "remembered")
+"""Their rows are replaced. All others only grow, but for the UNCOUNTED."""
+UNCOUNTED = ("fits", "row_counts")
 
 _ROWS_AT_ONCE = 50_000
 _DATES = ("date", "start", "end", "detected", "pinned", "as_of", "last_price", "last_forecast", "finished")
@@ -42,17 +47,20 @@ _CORRUPT = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 class Database:
     """Nothing counts until `commit`. A failure of the disk is an OSError, and damage is a DataError."""
 
-    def __init__(self, path: Path | None, options: str = "mode=rw") -> None:
+    def __init__(self, path: Path | None, options: str = "mode=ro") -> None:
         """Without a `path` it is a scratch database, which goes when it is closed."""
         self.path, self.original = path, b""
         """`original` is the file of release 1 that this is a copy of, if any."""
-        self.complete: Callable[[Database], None] = lambda _: None
-        """Brings in the history that release 1 kept beside its database. Call it before reading bars or forecasts."""
+        self.complete: Callable[[Database, str], None] = lambda _, __: None
+        """Brings in the history of `bars` or `ledger` that release 1 kept beside its database, or raises."""
+        self._added = Counter[str]()
         with self._explained():
             address = f"{path.as_uri()}?{options}" if path else ""
             self._connection = sqlite3.connect(address, isolation_level=None, check_same_thread=False, uri=True)
         self._connection.row_factory = sqlite3.Row
-        self.close = weakref.finalize(self, self._connection.close)
+        self._open = ExitStack()
+        self._open.callback(self._connection.close)
+        self.close = weakref.finalize(self, self._open.close)
 
     @classmethod
     def blank(cls, path: Path | None = None) -> Self:
@@ -64,18 +72,41 @@ class Database:
         return db
 
     def begin_reading(self) -> Self:
-        self.run("PRAGMA query_only = ON")
         self.run("BEGIN")
         self.run("SELECT count(*) FROM sqlite_master")  # the snapshot is taken at the first read
         return self
 
-    def begin_writing(self) -> Self:
-        self.run("PRAGMA synchronous = FULL")
-        self.run("BEGIN IMMEDIATE")
-        return self
+    @classmethod
+    def for_writing(cls, path: Path) -> Self:
+        """The last connection to close would delete the log's two files, without which a user who may only read
+        cannot query. So one that is read-only, and deletes nothing, outlasts it."""
+        keeper = Database(path)
+        keeper.run("SELECT count(*) FROM sqlite_master")
+        db = cls(path, "mode=rw")
+        db._open.callback(keeper.close)
+        db._open.callback(db._connection.close)
+        db.run("PRAGMA synchronous = FULL")
+        db.run("BEGIN IMMEDIATE")
+        return db
 
     def commit(self) -> None:
+        """With each table's count of rows, by which `check` finds one that was lost."""
+        counts = {table: self.rows_in(table) for table in (*self._added, *STATE_TABLES)}
+        self.append("row_counts", pd.DataFrame({"name": list(counts), "rows": list(counts.values())}))
+        self._added.clear()
         self.run("COMMIT")
+
+    def checkpoint(self) -> None:
+        """Empty the log into the database, as far as that can be done without waiting for a reader."""
+        with suppress(OSError, StoreBusyError):
+            self.run("PRAGMA busy_timeout = 0")
+            self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def rows_in(self, table: str) -> int:
+        """How many rows were written to a table and not replaced. A long one is not counted for that."""
+        if table in STATE_TABLES:
+            return self.value(f"SELECT count(*) FROM {table}")
+        return (self.value("SELECT rows FROM row_counts WHERE name = ?", table) or 0) + self._added[table]
 
     def seal(self) -> None:
         """Finish a `blank` one, so that its file can take its name."""
@@ -88,8 +119,8 @@ class Database:
         copy = Database(path, "mode=rwc")
         with copy._explained():
             self._connection.backup(copy._connection)
-        copy.run("BEGIN")
-        copy.seal()
+        copy.run("PRAGMA journal_mode = WAL")
+        copy.close()
 
     def run(self, query: str, *values: Any) -> list[sqlite3.Row]:
         with self._explained():
@@ -109,7 +140,9 @@ class Database:
 
     def figures(self, query: str, *values: Any) -> pd.DataFrame:
         """As `frame`, at half the cost, for a long result of numbers by `model`, `asset` and `date`."""
-        pieces = []
+        return pd.concat(self.pieces_of_figures(query, *values), ignore_index=True)
+
+    def pieces_of_figures(self, query: str, *values: Any) -> Iterator[pd.DataFrame]:
         for rows, names in self._batches(query, *values):
             kinds = pa.struct([(name, _ARROW_TYPES.get(name, pa.float64())) for name in names])
             try:
@@ -118,8 +151,7 @@ class Database:
             except pa.ArrowException as error:
                 raise self.damage(error) from None
             frame = self._checked(piece.to_pandas()).assign(date=days)
-            pieces.append(frame.astype({name: _TYPES[name] for name in frame if name in _TYPES}))
-        return pd.concat(pieces, ignore_index=True)
+            yield frame.astype({name: _TYPES[name] for name in frame if name in _TYPES})
 
     def _pieces(self, query: str, *values: Any) -> Iterator[pd.DataFrame]:
         for rows, names in self._batches(query, *values):
@@ -144,8 +176,11 @@ class Database:
     def append(self, table: str, frame: pd.DataFrame) -> None:
         names = ", ".join(f'"{name}"' for name in (*frame, table + CRC))
         query = f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * (frame.shape[1] + 1))})"
+        before = self.changes
         for start in range(0, len(frame), _ROWS_AT_ONCE):
             self.run_each(query, self.signed(table, frame[start : start + _ROWS_AT_ONCE]))
+        if table not in UNCOUNTED:
+            self._added[table] += self.changes - before
 
     def insert(self, table: str, **row: Any) -> None:
         self.append(table, pd.DataFrame([row], dtype=object))
@@ -181,8 +216,11 @@ class Database:
             self.insert("remembered", key=key, json=json.dumps(value))
 
     def check(self, table: str) -> None:
-        for _ in self._pieces(f'SELECT * FROM "{table}"'):
-            pass
+        """Raises unless it has the rows that it had at the last commit, each with its checksum."""
+        found = sum(map(len, self._pieces(f'SELECT * FROM "{table}"'))) if self.columns(table) else 0
+        counted = self.value("SELECT rows FROM row_counts WHERE name = ?", table) or 0
+        if self.path and table not in UNCOUNTED and found != counted:
+            raise self.damage(f"{table} has {found:,} rows, and should have {counted:,}")
 
     def damage(self, cause: object) -> DataError:
         return DataError(f"{self.path or 'the database'} is damaged or unreadable ({cause}); restore a backup")
@@ -221,7 +259,7 @@ class Database:
     def _checked(self, frame: pd.DataFrame) -> pd.DataFrame:
         for name in [name for name in frame if name.endswith(CRC)]:
             if not np.array_equal(frame.pop(name), checksums(frame)):
-                raise self.damage("a row does not match its checksum")
+                raise self.damage(f"a row of {name.removesuffix(CRC)} does not match its checksum")
         return frame
 
     @contextmanager

@@ -17,7 +17,8 @@ from regimecl.errors import DataError, SettingsError, StoreBusyError
 from regimecl.io.atomic import PathLike, is_draft, patiently, sync, write_file
 from regimecl.io.folders import FolderKind
 from regimecl.store import release_1
-from regimecl.store.database import APPLICATION_ID, Database
+from regimecl.store.database import APPLICATION_ID, STATE_TABLES, Database
+from regimecl.store.mirror import MIRROR, files_in_use
 from regimecl.store.release_1 import BACKFILL, FIRST, FIRST_PRICES, SPARE
 from regimecl.store.run_record import CHECKED, RUNNING, RunRecord
 
@@ -58,11 +59,12 @@ class StoreFolder:
         """A transaction for the holder of the lock. A store of release 1 is migrated first."""
         if not self._open():
             self._migrate()
-        db = Database(self._database).begin_writing()
-        for table in ("remembered", "assets", "files", "nights"):
+        db = Database.for_writing(self._database)
+        db.complete = self._require_backfill
+        for table in (*STATE_TABLES, "nights"):
             db.check(table)
         with suppress(DataError):  # it was damaged when the store was migrated, and may have been restored since
-            release_1.absorb(db, BACKFILL, partial(self.contents, db, BACKFILL))
+            self._absorb(db, "ledger")
         return db
 
     @contextmanager
@@ -104,6 +106,7 @@ class StoreFolder:
 
     def commit(self, db: Database) -> None:
         db.commit()
+        db.checkpoint()
         with suppress(OSError):  # the night stands, and the next one tidies again
             self.tidy(db)
 
@@ -120,9 +123,10 @@ class StoreFolder:
     def tidy(self, db: Database) -> None:
         """Drop pruned files, those of a night that was cut short, and those that a migration has taken in."""
         wanted = {self.path / row["path"] for row in db.run("SELECT path FROM files")}
+        mirrored = {*self.path.glob(f"{MIRROR}*-*.parquet")} - {self.path / name for name in files_in_use(db)}
         spent = [self.path / name for name in (SPARE, FIRST_PRICES, BACKFILL) if (self.path / name).exists()]
         drafts = [entry for entry in (*self.path.iterdir(), *self.path.glob(f"{FIRST}*")) if _is_unfinished(entry)]
-        for file in {*spent, *drafts} - wanted:
+        for file in {*spent, *drafts, *mirrored} - wanted:
             with suppress(PermissionError):  # it is open in another program, and harmless
                 file.unlink()
         if (self.path / FIRST).exists():
@@ -166,7 +170,7 @@ class StoreFolder:
             return True
         except (OSError, ValueError) as error:
             raise SettingsError(f"{self.path} cannot be a store: {error}; choose a new or empty folder") from None
-        names -= {_LOCK, RUNNING, CHECKED, "lost+found"}
+        names -= {_LOCK, RUNNING, CHECKED, f"{DATABASE}-wal", f"{DATABASE}-shm", "lost+found"}
         if not names or (names == {DATABASE} and self.next_night() == 1):
             return True
         if not names & {MANIFEST, DATABASE, SPARE}:
@@ -201,16 +205,21 @@ class StoreFolder:
 
         def build(draft: Path) -> Database:
             db = self._copy_of_release_1(draft)
-            release_1.absorb(db, FIRST_PRICES, partial(self.contents, db, FIRST_PRICES))
+            self._absorb(db, "bars")
             with suppress(DataError):  # release 1's nights went on without it too, and `status` names it
-                release_1.absorb(db, BACKFILL, partial(self.contents, db, BACKFILL))
+                self._absorb(db, "ledger")
             self._write_manifest()
             return db
 
-        self._install(build)
+        try:
+            self._install(build)
+        except OSError:
+            with suppress(OSError):
+                self._write_manifest(FORMAT_VERSION if self._open() else 1)
+            raise
 
-    def _write_manifest(self) -> None:
-        write_file(self.path / MANIFEST, json.dumps({"format_version": FORMAT_VERSION}).encode() + b"\n")
+    def _write_manifest(self, version: int = FORMAT_VERSION) -> None:
+        write_file(self.path / MANIFEST, json.dumps({"format_version": version}).encode() + b"\n")
 
     def _open(self) -> Database | None:
         """For reading; None if it is of release 1.
@@ -239,12 +248,12 @@ class StoreFolder:
             raise self._damage(error) from None
         return db
 
-    def _absorb(self, db: Database) -> None:
-        for name in (FIRST_PRICES, BACKFILL):
-            release_1.absorb(db, name, partial(self.contents, db, name))
+    def _absorb(self, db: Database, table: str) -> None:
+        name = BACKFILL if table == "ledger" else FIRST_PRICES
+        release_1.absorb(db, name, partial(self.contents, db, name))
 
-    def _require_backfill(self, db: Database) -> None:
-        if db.run("SELECT 1 FROM files WHERE path = ?", BACKFILL):
+    def _require_backfill(self, db: Database, table: str) -> None:
+        if table == "ledger" and db.run("SELECT 1 FROM files WHERE path = ?", BACKFILL):
             raise DataError(
                 f"{self.path / BACKFILL} is not in the database yet; restore it, and run `regimecl retrain`"
             )

@@ -69,7 +69,7 @@ class Intake:
     @property
     def earliest(self) -> np.datetime64:
         """The first day that tonight's prices add or change."""
-        return min(min([change.patch.days[0], *change.withdrawn[:1]]) for change in self.changes if change.patch)
+        return min(change.first_day for change in self.changes if change.patch)
 
     def _with_ranges(self, db: Database, asset: str) -> PriceSeries | None:
         """The bars that an asset's new ranges are judged with. Evidence against them may lie far back."""

@@ -1,12 +1,14 @@
 """Published forecasts. A row is written once, and gains its outcome once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.store.database import Database
+from regimecl.store.mirror import Mirror
 from regimecl.tails.table import KEYS
 
 _FACTS = ["realised_return", "breach", "late", "backfill", "version", "night", "published_at", "suspect", "pit"]
@@ -39,25 +41,21 @@ def publish(db: Database, rows: pd.DataFrame) -> None:
     db.append("ledger", rows.sort_values("asset", kind="stable"))  # so that each page is written once
 
 
-def read_ledger(db: Database, **wanted: object) -> pd.DataFrame:
+def read_ledger(db: Database, asset: str | None = None, **wanted: Any) -> pd.DataFrame:
     """The rows whose columns have the `wanted` values, None standing for any."""
-    db.complete(db)
     wanted = {name: value for name, value in wanted.items() if value is not None}
-    query = " AND ".join(["SELECT * FROM ledger WHERE 1", *map("{} = ?".format, wanted)])
-    return presented(db, db.figures(query, *wanted.values()))
+    mirror, assets = (Mirror.of(db, "ledger"), _assets(db)) if asset is None else (Mirror("ledger"), [asset])
+    return presented(db, mirror.rows(db, assets, **wanted))
 
 
-def volatilities(db: Database, model: str, horizons: Sequence[int]) -> pd.DataFrame:
-    db.complete(db)
-    columns = ", ".join(f'max(vol) FILTER (WHERE horizon = {days:d}) AS "{days:d}"' for days in horizons)
-    table = db.figures(f"SELECT asset, date, {columns} FROM ledger WHERE model = ? GROUP BY asset, date", model)
-    return table.rename(columns={str(days): days for days in horizons})
+def volatilities(db: Database, model: str) -> pd.DataFrame:
+    return Mirror.of(db, "ledger").rows(db, _assets(db), ["asset", "date", "horizon", "vol"], model=model)
 
 
 def latest(db: Database, sessions: int = 1) -> pd.DataFrame:
     """Each asset's forecasts of its last sessions. One that has stopped leaves after a while."""
     if sessions > 1:
-        db.complete(db)
+        db.complete(db, "ledger")
     query = """
         SELECT ledger.* FROM assets CROSS JOIN ledger ON ledger.asset = assets.asset AND date IN (
             SELECT DISTINCT date FROM ledger WHERE asset = assets.asset ORDER BY date DESC LIMIT ?
@@ -76,7 +74,11 @@ def presented(db: Database, rows: pd.DataFrame) -> pd.DataFrame:
     if "var_99_up" in rows:
         rows["breach_up"] = (realised > rows["var_99_up"]).astype("boolean").mask((realised + rows["var_99_up"]).isna())
     rows["published_at"] = nights["finished"].reindex(rows["night"]).to_numpy()
-    assets = pd.Index(db.frame("SELECT asset FROM assets ORDER BY rowid")["asset"]).get_indexer(rows["asset"])
+    assets = pd.Index(_assets(db)).get_indexer(rows["asset"])
     order = np.lexsort((rows["horizon"], rows["date"], assets, rows["version"].isna()))
     columns = [*KEYS, *figures, *_FACTS]
     return rows[columns + [name for name in rows if name not in columns]].take(order).reset_index(drop=True)
+
+
+def _assets(db: Database) -> list[str]:
+    return [row["asset"] for row in db.run("SELECT asset FROM assets ORDER BY rowid")]

@@ -15,7 +15,7 @@ from regimecl.forecasting.refusals import WINDOW, lock_notice, locked
 from regimecl.progress import Progress, silent
 from regimecl.readers.sources import read_series
 from regimecl.settings import Settings
-from regimecl.store import archive, clock, ledger, metadata
+from regimecl.store import archive, clock, ledger, metadata, mirror
 from regimecl.store.database import Database
 from regimecl.store.events import log_events
 from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
@@ -88,6 +88,7 @@ class Night:
         if intake.changes:
             archive.add_prices(db, intake.changes)
             moved = self._walk(settings, intake)
+            mirror.keep_up(db)
         self.beside(db, str(moved.get("as_of", db.as_of)))
         if changed := bool(db.changes or db.failed):
             self._commit(**self.result, **moved)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from regimecl.market.checks import runs
+from regimecl.market.panel import NEVER
 from regimecl.market.series import PriceSeries
 
 SAME_RETURN = 1e-4
@@ -33,6 +34,11 @@ class Comparison:
     planted: tuple[np.datetime64, float] | None = None
     """A walked day that now has a jump the size of a split, which it did not have, and its simple return."""
 
+    @property
+    def first_day(self) -> np.datetime64:
+        """The first that is added, changed or withdrawn."""
+        return min([*(self.patch.days[:1] if self.patch else ()), *self.withdrawn[:1]], default=NEVER)
+
 
 def compare(held: PriceSeries, fresh: PriceSeries) -> Comparison | None:
     """None if the two share no day, so that nothing ties their units together.
@@ -44,6 +50,8 @@ def compare(held: PriceSeries, fresh: PriceSeries) -> Comparison | None:
     shared, old, new = np.intersect1d(held.days, fresh.days, assume_unique=True, return_indices=True)
     if not len(shared):
         return None
+    if _mends_its_first_day(held, old, fresh, new):
+        return compare(held, _preceded(held, old, fresh, new))
     held, fresh, old, new = held.take(slice(old[0], None)), fresh.take(slice(new[0], None)), old - old[0], new - new[0]
     moved, reshaped = (_changed_levels if held.is_level else _changed_prices)(held, old, fresh, new)
     gone, filled = np.setdiff1d(held.days, shared, True), np.setdiff1d(fresh.days[: new[-1]], shared, True)
@@ -62,6 +70,27 @@ def compare(held: PriceSeries, fresh: PriceSeries) -> Comparison | None:
         disputed=int(moved.sum()) + len(gone),
         planted=_planted(held, fresh.take(slice(new[-1] + 1))) if changed[: new[-1] + 1].any() else None,
     )
+
+
+def _unit(held: PriceSeries, old: np.ndarray, fresh: PriceSeries, new: np.ndarray) -> float:
+    """A price of the store in the source's unit, by the shared days after the first."""
+    return float(np.median(fresh.close[new[1:]] / held.close[old[1:]])) if len(old) > 1 else 1.0
+
+
+def _mends_its_first_day(held: PriceSeries, old: np.ndarray, fresh: PriceSeries, new: np.ndarray) -> bool:
+    """Another close on the first shared day is another unit, unless it takes away a jump that was walked."""
+    if held.is_level or not old[0] or fresh.close[new[0]] == held.close[old[0]]:
+        return False
+    then = held.moves[old[0] - 1]
+    now = np.log(fresh.close[new[0]] / (held.close[old[0] - 1] * _unit(held, old, fresh, new)))
+    return bool(abs(then) > SMALLEST_SPLIT / 2 and abs(now) < abs(then) / 2)
+
+
+def _preceded(held: PriceSeries, old: np.ndarray, fresh: PriceSeries, new: np.ndarray) -> PriceSeries:
+    """The source from its first shared day on, after the store's bar of the day before."""
+    before, rest = held.take(slice(old[0] - 1, old[0])), fresh.take(slice(new[0], None))
+    bars = np.hstack([before.bars * _unit(held, old, fresh, new), rest.bars])
+    return replace(rest, stamps=np.append(before.stamps, rest.stamps), bars=bars)
 
 
 def _joined(
@@ -102,7 +131,10 @@ def _changed_prices(
     rounding = np.zeros(len(old))
     if (restated := _restated(units)).any():
         # Twice the source's rounding, as the store may hold an earlier edition's in another unit.
-        rounding = restated * (_rounding(held.close)[old] + 2 * _rounding(fresh.close)[new])
+        rounding = _rounding(held.close)[old] + 2 * _rounding(fresh.close)[new]
+        # Between days that agree exactly, rounding makes at most one tick, so more shows the stretch to be corrected.
+        inside = (_count_within(units == 0, -_NEARBY, 0) > 0) & (_count_within(units == 0, 0, _NEARBY) > 0)
+        rounding *= restated & (_count_within(inside & (np.abs(units) > rounding), -_NEARBY, _NEARBY) == 0)
     moved = np.abs(np.diff(units)) > SAME_RETURN + rounding[1:] + rounding[:-1]
     same = (np.abs(ranges[0] - ranges[1]) <= SAME_RETURN + 2 * rounding) | np.isnan(ranges).all(axis=0)
     return np.append(False, moved), ~same.all(axis=0)
@@ -112,10 +144,14 @@ def _restated(units: np.ndarray) -> np.ndarray:
     """Where the source was rescaled and rounded again. Among days that agree exactly, no difference is rounding."""
     same_unit = np.mean(units == 0) >= 0.5
     differs = units != 0 if same_unit else np.abs(np.diff(units, prepend=units[0])) > 1e-9
-    reach = np.arange(len(units))[:, None] + [-(_NEARBY // 2), _NEARBY // 2 + 1]
-    first, last = reach.clip(0, len(units)).T
-    counts = np.append(0, differs.cumsum())
-    return counts[last] - counts[first] > np.maximum(2, (last - first) / 4)
+    found, days = (_count_within(each, -(_NEARBY // 2), _NEARBY // 2) for each in (differs, np.ones(len(units))))
+    return found > np.maximum(2, days / 4)
+
+
+def _count_within(marks: np.ndarray, first: int, last: int) -> np.ndarray:
+    """For each day, the marks from `first` to `last` days after it."""
+    counts, days = np.append(0, marks.cumsum()), np.arange(len(marks))
+    return counts[(days + last + 1).clip(0, len(marks))] - counts[(days + first).clip(0, len(marks))]
 
 
 def _changed_levels(

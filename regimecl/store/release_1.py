@@ -34,6 +34,7 @@ def copy_database(contents: bytes, db: Database) -> None:
             while db.columns(table) and (rows := cursor.fetchmany(50_000)):
                 cells = pd.DataFrame(rows, columns=[column[0] for column in cursor.description], dtype=object)
                 db.append(table, cells.assign(suspect=False) if table == "ledger" else cells)
+    db.run("DELETE FROM remembered WHERE key = 'fits'")  # a cache, which has its own table now
     for row in db.run("SELECT * FROM extras ORDER BY as_of"):
         extras.lay_open(db, row["name"], row["as_of"], unpacked(row["parquet"]))
 

@@ -33,7 +33,7 @@ class Reproduction:
     def nights(self, last: int = archive.LATEST) -> Iterator[tuple[int, Walk, pd.DataFrame]]:
         """Each night that walked, with its walk and the champion's forecasts."""
         db, serving = self.db, None
-        db.complete(db)
+        db.complete(db, "bars")
         walked = {row[0] for row in db.run("SELECT DISTINCT night FROM bars")}
         for row in db.run("SELECT * FROM nights WHERE as_of NOTNULL AND night <= ? ORDER BY night", last):
             night = row["night"]
@@ -77,17 +77,20 @@ def reproduce(folder: StoreFolder, db: Database, last: int) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def roll_back(folder: StoreFolder, db: Database, to: int | None) -> None:
+def rollback_target(folder: StoreFolder, db: Database, to: int | None) -> int:
+    chosen = _default_target(folder, db) if to is None else to
+    if (target := db.value("SELECT version FROM versions WHERE version = ?", str(chosen))) is None:
+        newest = db.value("SELECT count(*) FROM versions")
+        raise SettingsError(f"there is no version {chosen}; choose from 1 to {newest}")
+    return target
+
+
+def roll_back(folder: StoreFolder, db: Database, target: int) -> None:
     """Serve an earlier learner with today's cursor and tails, and rebuild whichever of them is damaged or pruned."""
     began, serving, settings = time.monotonic(), db.version, stored_settings(db)
     folder.tidy(db)
     lost_state, lost_base = bool(folder.damaged(db, STATE)), bool(folder.damaged(db, BASE))
-    chosen = _default_target(folder, db, lost_state or lost_base) if to is None else to
-    found = db.run("SELECT version, night FROM versions WHERE version = ?", str(chosen))
-    if not found:
-        newest = db.value("SELECT count(*) FROM versions")
-        raise SettingsError(f"there is no version {chosen}; choose from 1 to {newest}")
-    [(target, made_on)] = found
+    [(made_on, weights_hash)] = db.run("SELECT night, weights_hash FROM versions WHERE version = ?", target)
     lost_version = not _is_sound(folder, db, target)
     if target == serving and not (lost_state or lost_version or lost_base):
         return
@@ -101,7 +104,8 @@ def roll_back(folder: StoreFolder, db: Database, to: int | None) -> None:
         learner = rebuilt.learner(target)
         folder.discard(folder.path / version_path(target))
         versions.save_version(folder, db, target, learner)
-    if target != serving:
+    # On another kind of machine, a state that was rebuilt has weights that no gate has seen.
+    if target != serving or versions.weights_hash(versions.learner_of(state)) != weights_hash:
         versions.learner_of(state).restore(read_model(folder.path / version_path(target)))
     versions.save_state(folder, db, state)
     for name in folder.damaged(db, "versions/"):
@@ -114,13 +118,14 @@ def roll_back(folder: StoreFolder, db: Database, to: int | None) -> None:
     folder.commit(db)
 
 
-def _default_target(folder: StoreFolder, db: Database, lost_state: bool) -> int:
+def _default_target(folder: StoreFolder, db: Database) -> int:
     """The nearest ancestor that has sound files, which is the one that served before."""
     parents, serving = dict(map(tuple, db.run("SELECT version, parent FROM versions"))), db.version
     ancestor = parents[serving]
     while ancestor and not _is_sound(folder, db, ancestor):
         ancestor = parents[ancestor]
-    target = ancestor or (serving if lost_state or not _is_sound(folder, db, serving) else parents[serving])
+    needs_repair = folder.damaged(db, STATE) or folder.damaged(db, BASE) or not _is_sound(folder, db, serving)
+    target = ancestor or (serving if needs_repair else parents[serving])
     if target is None:
         raise SettingsError(f"version {serving} is the first, so there is nothing to roll back to")
     return target

@@ -124,11 +124,11 @@ class Store(PublishedForecasts):
             The status, with the `version` that now serves.
         """
         with self._folder.held():
-            from regimecl.store.reproduction import roll_back
+            from regimecl.store.reproduction import roll_back, rollback_target
 
-            self._database()
+            target = rollback_target(self._folder, self._database(), to)  # a refusal migrates nothing
             with closing(self._folder.write()) as db:
-                roll_back(self._folder, db, to)
+                roll_back(self._folder, db, target)
         return self.status()
 
     def status(self) -> dict[str, Any]:
@@ -154,7 +154,7 @@ class Store(PublishedForecasts):
             A row per model, asset, date and horizon. Figures are fractions over the horizon, and VaR and ES are
             positive losses. `pit`, for one day, is the forecast probability of a return under the realised one.
         """
-        return ledger.read_ledger(self._database(), model=model, asset=asset, horizon=horizon)
+        return ledger.read_ledger(self._database(), model=model, asset=asset, horizon=horizon and int(horizon))
 
     def changes(self) -> pd.DataFrame:
         """Why each asset's 99% VaR moved since its last session, as `Run.changes` gives it."""
@@ -185,7 +185,7 @@ class Store(PublishedForecasts):
         from regimecl.store.reproduction import reproduce
 
         db, last = self._database(), str(last_day(until) or "9999-12-31")
-        db.complete(db)
+        db.complete(db, "ledger")
         night = db.value("SELECT max(night) FROM ledger WHERE date <= ?", last)
         rows = reproduce(self._folder, db, night or db.value("SELECT min(night) FROM ledger"))
         return rows[rows["date"] <= last].reset_index(drop=True)
@@ -278,8 +278,8 @@ class Store(PublishedForecasts):
         causes = dict.fromkeys(("season", "market", "own", "retraining"), float)
         return self._database().frame("SELECT * FROM attribution").astype(causes)
 
-    def _volatilities(self, model: str, horizons: Sequence[int]) -> pd.DataFrame:
-        return ledger.volatilities(self._database(), model, horizons)
+    def _volatilities(self, model: str) -> pd.DataFrame:
+        return ledger.volatilities(self._database(), model)
 
     def _book_on(self, day: np.datetime64) -> PublishedBook | None:
         db = self._database()

@@ -58,18 +58,19 @@ def _copy_files(folder: StoreFolder, db: Database, draft: Path) -> None:
 def _damage_inside(db: Database) -> list[str]:
     if db.path is None:  # release 1's has one checksum for all of it, which reading it has checked
         return []
-    faults = []
     try:
         if (result := db.value("PRAGMA integrity_check(1)")) != "ok":
             return [f"{DATABASE} is damaged: {' '.join(result.split())}"]
         tables = [row["name"] for row in db.run("SELECT name FROM sqlite_master WHERE type = 'table'")]
-        for table in (table for table in tables if table + CRC in db.columns(table)):
-            try:
-                db.check(table)
-            except DataError:
-                faults.append(f"{DATABASE} is damaged: a row of {table} does not match its checksum")
-        lacking = (db.value("SELECT sum(forecasts) FROM nights") or 0) - db.value("SELECT count(*) FROM ledger")
+        if "row_counts" not in tables:
+            return [f"{DATABASE} is damaged: it has no table row_counts"]
+        counted = [row["name"] for row in db.run("SELECT name FROM row_counts")]
     except DataError as error:
         return [str(error)]
-    pending = db.value("SELECT 1 FROM files WHERE path LIKE 'first/%'")
-    return faults + [f"{DATABASE} is damaged: the ledger lacks {lacking:,} rows"] * (lacking > 0 and not pending)
+    faults = []
+    for table in dict.fromkeys([*(table for table in tables if table + CRC in db.columns(table)), *counted]):
+        try:
+            db.check(table)
+        except DataError as error:
+            faults.append(str(error))
+    return faults

@@ -64,6 +64,10 @@ def learner_of(state: ModelState) -> Learner:
     return state.learners[state.settings.methods[0]]
 
 
+def weights_hash(learner: Learner) -> str:
+    return hashlib.sha256(learner.weights.numpy().tobytes()).hexdigest()
+
+
 def advance(
     walk: Walk, serving: int | None, newest: int, wanted: Container[int | None] = (), progress: Progress = silent
 ) -> Advance:
@@ -79,8 +83,7 @@ def advance(
             if not holders or holders[-1].memory is not learner.memory or holders[-1].gate is not learner.gate:
                 holders.append(copy.copy(learner))
             newest += 1
-            weights = hashlib.sha256(learner.weights.numpy().tobytes()).hexdigest()
-            made.append((newest, serving, training.day, weights, len(holders) - 1))
+            made.append((newest, serving, training.day, weights_hash(learner), len(holders) - 1))
             learners[newest], serving = copy.deepcopy(learner.to_plain()), newest
             if newest - 2 not in wanted:
                 learners.pop(newest - 2, None)

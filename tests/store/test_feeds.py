@@ -266,6 +266,33 @@ def test_a_correction_of_two_cents_is_no_rounding(days):
     assert compare(history(held), history(corrected)).revised.tolist() == list(held.index[-2:].date)
 
 
+@pytest.mark.parametrize("cents", [[2] * 8, [1, 1, -1, 2, 1, 1, -1, 1]])
+def test_nor_is_it_among_other_corrections(cents):
+    held = (PRICES["KO"] / 55).round(2)[-60:]
+    corrected = held.copy()
+    corrected.iloc[-20:-12] = (held.iloc[-20:-12] + np.array(cents) / 100).round(2)
+    differing = held.index[np.log(corrected / held).diff().abs() > 1e-4]
+    assert compare(history(held), history(corrected)).revised.tolist() == list(differing.date) != []
+
+
+@pytest.mark.parametrize(("shared", "unit"), [(1, 1), (2, 1), (5, 1), (5, 0.25)])
+def test_a_bad_print_is_mended_on_the_first_day_of_a_feed_too(shared, unit):
+    true = PRICES["KO"][-40:]
+    held, day = true[:-1].copy(), true.index[-1 - shared]
+    held[day] *= 1.5
+    found = compare(history(held), history(true[day:] * unit))
+    assert day.date() in found.revised.tolist() and not found.planted
+    np.testing.assert_allclose(found.patch.close, true[found.patch.days], rtol=1e-12)
+
+
+def test_a_real_jump_on_the_first_day_of_a_feed_stays_when_the_next_day_is_mended():
+    true = PRICES["KO"][-40:] * np.where(np.arange(40) < 37, 1, 1.2)
+    held = true[:-1].copy()
+    held.iloc[-1] /= 1.2
+    patch = compare(history(held), history(true[-3:])).patch
+    np.testing.assert_allclose(patch.close, true[-2:], rtol=1e-12)
+
+
 def test_a_revision_stores_what_changed_and_every_night_reads_back(desk):
     editions = [PRICES, changed("JPM", slice(None, "2007-03-01"), PRICES["JPM"][:"2007-03-01"] * 0.98)]
     editions.append(editions[1].mask(editions[1] == editions[1].loc["2008-01-15"], np.nan) * 3)

@@ -1,5 +1,10 @@
 import json
+import os
+import shutil
 import sqlite3
+import subprocess
+import sys
+import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -8,7 +13,7 @@ import pytest
 
 import regimecl as rcl
 from regimecl.store.folder import FORMAT_VERSION, StoreFolder
-from tests.store.desk import FIRST_NIGHT, flip_a_byte
+from tests.store.desk import FIRST_NIGHT, PRICES, flip_a_byte
 
 COMMANDS = (["retrain"], ["rollback"], ["status"], ["forecast"], ["ledger", "--out", "ledger.csv"])
 HARMS = {"flipped": flip_a_byte, "emptied": lambda file: file.write_bytes(b""), "deleted": lambda file: file.unlink()}
@@ -81,6 +86,46 @@ def test_verify_names_what_is_damaged(desk, cli, edit, named):
     result = cli("verify", "--store", desk.path)
     assert result.code == 3 and f"a row of {named} does" in result.err and f"{version.parent.name}/arrays" in result.err
     assert cli("backup", "--store", desk.path, "--out", "copy").code == 3 and not Path("copy").exists()
+
+
+@pytest.mark.parametrize(
+    ("edit", "named"),
+    [
+        ("DELETE FROM bars WHERE date = '2008-01-15' AND asset = 'KO'", "bars"),
+        ("DELETE FROM crisis_losses WHERE rowid = 1", "crisis_losses"),
+        ("DROP TABLE updates", "updates"),
+        ("DELETE FROM row_counts WHERE name = 'versions'", "versions"),
+    ],
+)
+def test_verify_finds_lost_rows_however_many_nights_later(desk, edit, named):
+    desk.query(edit)
+    if "DROP" not in edit:
+        desk.night("2009-06-11", PRICES["2009-06":])
+    (fault,) = desk.store.verify()
+    assert f"({named} has" in fault
+
+
+def test_a_night_does_not_build_on_a_state_that_lost_a_row(desk):
+    desk.query("DELETE FROM assets WHERE asset = 'KO'")
+    with pytest.raises(rcl.DataError, match="assets has 2 rows, and should have 3"):
+        desk.night("2009-06-11")
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="needs to become another user")
+@pytest.mark.parametrize("folder_mode", [0o755, 0o777])
+def test_a_user_who_may_only_read_can_query_and_leaves_no_file(desk, folder_mode):
+    desk.night("2009-06-11")
+    query = "import os, sqlite3; os.setuid(65534); db = sqlite3.connect('store.sqlite')"
+    query += "; print(*db.execute('SELECT max(date) FROM ledger'))"
+    with tempfile.TemporaryDirectory() as public:  # pytest's folders are their owner's alone
+        for copy in (shutil.copytree(desk.path, Path(public, "store")), Path(public, "backup")):
+            if not copy.exists():
+                desk.store.backup(copy)
+            Path(public).chmod(0o755)
+            copy.chmod(folder_mode)
+            done = subprocess.run([sys.executable, "-c", query], cwd=copy, capture_output=True, text=True)
+            assert "2009-06-11" in done.stdout, done.stderr
+            assert {file.stat().st_uid for file in copy.iterdir()} == {0}
 
 
 def test_a_backup_and_a_client_see_the_last_night_while_the_next_is_written(desk, july, cli, monkeypatch):

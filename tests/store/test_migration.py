@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import regimecl as rcl
 from regimecl.store.database import Database
 from regimecl.store.release_1 import _withdraw_replaced_days
 from tests.fixtures import make_wider as made
@@ -62,6 +63,31 @@ def test_a_lost_first_ledger_is_named_and_is_taken_in_once_it_is_restored(old, c
     (tmp_path / "kept").rename(file)
     old.store.retrain(made.REVISED, until=made.LATER)
     assert old.store.verify() == [] and len(old.store.ledger().query("backfill")) == ledger["backfill"].sum()
+
+
+def test_no_book_is_published_on_a_ledger_that_lacks_its_first_night(old):
+    (old.path / "first/ledger.parquet").unlink()
+    published = old.store.extras()["portfolio_risk"]
+    notices = old.store.retrain(made.REVISED, until=made.LATER)["notices"]
+    assert any("portfolio risk was not published" in notice and "first/ledger" in notice for notice in notices)
+    assert old.store.extras()["portfolio_risk"].equals(published) and len(old.store.prices())
+
+
+def test_what_is_refused_leaves_a_store_that_release_1_opens(old, monkeypatch):
+    def contents():
+        return json.loads((old.path / "store.json").read_text()), old.files()["store.sqlite"]
+
+    def in_use(db):
+        raise PermissionError(13, "in use")
+
+    before = contents()
+    with pytest.raises(rcl.SettingsError, match="no version 999"):
+        old.store.rollback(999)
+    assert contents() == before
+    monkeypatch.setattr(Database, "seal", in_use)
+    with pytest.raises(rcl.DataError, match="in use"):
+        old.store.retrain(made.REVISED)
+    assert contents() == before
 
 
 def test_a_damaged_database_is_not_migrated_and_its_spare_still_serves(old, cli):

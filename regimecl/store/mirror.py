@@ -1,0 +1,137 @@
+"""A Parquet mirror of the bars and forecasts that can no longer change, as SQL takes seconds per million rows.
+
+It only saves time. A reader takes what it holds and asks the database for the rest, or for everything if a file fails.
+"""
+
+import json
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from regimecl.errors import DataError
+from regimecl.io.atomic import sync
+from regimecl.market.panel import NEVER
+from regimecl.store.database import Database
+
+log = logging.getLogger(__name__)
+
+MIRROR = "mirror/"
+FEWEST_ROWS = 250_000
+"""A table gets another file once it has grown by so many."""
+
+Table = Literal["bars", "ledger"]
+TABLES: tuple[Table, ...] = ("bars", "ledger")
+
+
+@dataclass
+class Mirror:
+    """Of the ledger it holds each asset's rows before `since`, and of the bars all rows up to `night`."""
+
+    table: Table
+    files: dict[str, int] = field(default_factory=dict)
+    """With their rows."""
+    since: dict[str, str] = field(default_factory=dict)
+    """Per asset, a day that no row precedes which the files lack."""
+    night: int = 0
+    seen: int = 0
+    """The table's rows when the last file was written."""
+
+    @classmethod
+    def of(cls, db: Database, table: Table) -> Self:
+        """An empty one if a file is gone, as in a backup."""
+        mirror = cls(table, **db.get_metadata(MIRROR + table, {}))
+        return mirror if all((_folder(db) / name).is_file() for name in mirror.files) else cls(table)
+
+    def rows(self, db: Database, assets: Collection[str], columns: Sequence[str] = (), **equal_to: Any) -> pd.DataFrame:
+        """All history of `assets`, with all columns by default. Only the rows of one day keep their order."""
+        db.complete(db, self.table)
+        filters = [("asset", "in", list(assets)), *((name, "==", value) for name, value in equal_to.items())]
+        try:
+            parts = [_read(_folder(db) / name, count, columns, filters) for name, count in self.files.items()]
+        except (OSError, ValueError, pa.ArrowException) as error:
+            log.warning(f"{_folder(db) / MIRROR} is damaged ({error}), which only slows reading; delete that folder")
+            return Mirror(self.table).rows(db, assets, columns, **equal_to)
+        return pd.concat(
+            [*parts, *self._rest(db, dict.fromkeys(assets, str(NEVER)), columns, equal_to)], ignore_index=True
+        )
+
+    def extend(self, db: Database) -> None:
+        """The new file counts from the night's commit."""
+        db.complete(db, self.table)
+        if self.table == "ledger":  # an asset's last forecast is always open, and none is ever put before it
+            query = "SELECT asset, min(date) FROM ledger INDEXED BY ledger_open WHERE realised_return ISNULL GROUP BY 1"
+        else:
+            query = "SELECT asset, date(last_price, '+1 day') FROM assets WHERE last_price NOTNULL"
+        until, name = dict(map(tuple, db.run(query))), f"{MIRROR}{self.table}-{db.next_night}.parquet"
+        pieces = (pa.Table.from_pandas(each, preserve_index=False) for each in self._rest(db, until, (), {}))
+        self.files[name] = _write(_folder(db) / name, pieces)
+        self.since, self.seen = self.since | until, db.rows_in(self.table)
+        self.night = db.next_night * (self.table == "bars")
+        self.save(db)
+
+    def save(self, db: Database) -> None:
+        db.set_metadata(MIRROR + self.table, {key: value for key, value in asdict(self).items() if key != "table"})
+
+    def _rest(
+        self, db: Database, until: Mapping[str, str], columns: Sequence[str], equal_to: Mapping[str, Any]
+    ) -> Iterator[pd.DataFrame]:
+        """The rows that the files lack, of the assets in `until` and before their day there."""
+        query = f"""
+            SELECT {", ".join(columns) or f"{self.table}.*"} FROM json_each(?) AS span CROSS JOIN {self.table}
+            ON asset = span.key AND date >= json_extract(span.value, '$[0]') AND date < json_extract(span.value, '$[1]')
+            WHERE night > ? {"".join(f" AND {name} = ?" for name in equal_to)}
+        """
+        spans = {asset: [self.since.get(asset, ""), day] for asset, day in until.items()}
+        return db.pieces_of_figures(query, json.dumps(spans), self.night, *equal_to.values())
+
+
+def keep_up(db: Database) -> None:
+    """Once a night has published."""
+    for mirror in (Mirror.of(db, table) for table in TABLES):
+        if db.rows_in(mirror.table) - mirror.seen >= FEWEST_ROWS:
+            with suppress(DataError):  # whoever reads the damaged row is told of it, and the night stands
+                mirror.extend(db)
+
+
+def note_changes(db: Database, first_days: Mapping[str, str]) -> None:
+    """Tonight adds bars of these assets, from these days on."""
+    if db.get_metadata(MIRROR + "bars"):
+        mirror = Mirror.of(db, "bars")
+        mirror.since |= {asset: min(day, mirror.since.get(asset, "")) for asset, day in first_days.items()}
+        mirror.save(db)
+
+
+def files_in_use(db: Database) -> list[str]:
+    return [name for table in TABLES for name in Mirror.of(db, table).files]
+
+
+def _folder(db: Database) -> Path:
+    assert db.path
+    return db.path.parent
+
+
+def _read(file: Path, count: int, columns: Sequence[str], filters: list[Any]) -> pd.DataFrame:
+    if pq.read_metadata(file).num_rows != count:
+        raise ValueError(f"{file.name} is another store's")
+    checked = {"partitioning": None, "page_checksum_verification": True}
+    table = pq.read_table(file, columns=list(columns) or None, filters=filters, **checked)
+    return table.to_pandas(split_blocks=True, self_destruct=True)
+
+
+def _write(file: Path, pieces: Iterator[pa.Table]) -> int:
+    file.parent.mkdir(exist_ok=True)
+    first = next(pieces)
+    repeating = [each.name for each in first.schema if not pa.types.is_floating(each.type)]
+    with pq.ParquetWriter(file, first.schema, use_dictionary=repeating, write_page_checksum=True) as writer:
+        writer.write_table(first)
+        for piece in pieces:
+            writer.write_table(piece)
+    sync(file)
+    return int(pq.read_metadata(file).num_rows)

@@ -1,0 +1,73 @@
+"""The Parquet mirror changes no figure, whatever happens to the store or to it."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import regimecl as rcl
+from regimecl.store import mirror
+from tests.markets import closes
+from tests.store.desk import PRICES, flip_a_byte
+
+REVISED = PRICES.mask(PRICES.eq(PRICES.loc["2008-01-15"]), PRICES * 1.03).drop(pd.Timestamp("2009-06-08"))
+WIDER = REVISED.join(closes(["XOM"], "2008", "2009"))
+
+
+def readings(store):
+    tables = [store.ledger(), store.ledger(model="gjr-fhs", horizon=np.int64(10)), store.ledger(asset="KO")]
+    tables += [store._volatilities("gjr-fhs").sort_values(["asset", "date", "horizon"], ignore_index=True)]
+    tables += [store.prices(night) for night in store.nights()["night"]]
+    assert all(map(len, tables))
+    return [table.drop(columns="published_at", errors="ignore") for table in tables]
+
+
+def assert_same(found, expected):
+    for pair in zip(readings(found), readings(expected), strict=True):
+        pd.testing.assert_frame_equal(*pair, check_exact=True)
+
+
+@pytest.fixture
+def mirrored(desk, monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr(mirror, "FEWEST_ROWS", 1)
+        desk.night("2009-06-11")
+    return desk
+
+
+def test_a_mirrored_store_reads_as_its_twin_through_revisions_and_new_assets(
+    mirrored, copy_of_first_night, monkeypatch
+):
+    twin = copy_of_first_night()
+    twin.night("2009-06-11")
+    for day, prices, fewest in (("2009-06-15", REVISED, 10**9), ("2009-06-30", WIDER, 1), ("2009-07-02", WIDER, 10**9)):
+        twin.night(day, prices)
+        with monkeypatch.context() as patched:
+            patched.setattr(mirror, "FEWEST_ROWS", fewest)
+            mirrored.night(day, prices)
+        assert_same(mirrored.store, twin.store)
+    assert len(list(mirrored.path.glob("mirror/*"))) == 4 and not (twin.path / "mirror").exists()
+
+
+def test_old_rows_come_from_the_mirror(mirrored):
+    before = mirrored.store.prices()
+    mirrored.query("DELETE FROM bars WHERE date < '2009'")
+    assert mirrored.store.prices().equals(before)
+
+
+@pytest.mark.parametrize("harm", [flip_a_byte, lambda file: file.write_bytes(b""), lambda file: file.unlink()])
+def test_a_damaged_mirror_only_slows_reading(mirrored, tmp_path, monkeypatch, caplog, harm):
+    mirrored.store.backup(tmp_path / "sound")
+    for file in list(mirrored.path.glob("mirror/*")):
+        harm(file)
+    assert_same(mirrored.store, rcl.Store(tmp_path / "sound"))
+    assert ("delete that folder" in caplog.text) == any(mirrored.path.glob("mirror/*"))
+    assert mirrored.store.verify() == []
+
+    shutil.rmtree(mirrored.path / "mirror")
+    rcl.Store(tmp_path / "sound").retrain(mirrored.feed("2009-06-12", REVISED))
+    monkeypatch.setattr(mirror, "FEWEST_ROWS", 1000)
+    mirrored.store.retrain()
+    assert len(list(mirrored.path.glob("mirror/*"))) == 2
+    assert_same(mirrored.store, rcl.Store(tmp_path / "sound"))
