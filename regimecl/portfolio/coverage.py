@@ -18,7 +18,7 @@ MOST_EXCEPTIONS = {"99": 12, "975": 30}
 """In twelve months, beyond which a desk loses its internal model (Basel's MAR32.19)."""
 OUTCOMES = {"date": "datetime64[us]", "desk": "str", "var_99": float, "var_975": float, "gain": float}
 """A one-day VaR and what followed it. The whole book has no desk."""
-_COVERAGE = ["days", "breaches", "breach_rate_99", "kupiec_99_p", "independence_p", "first", "movement"]
+_COVERAGE = ["days", "breaches", "breach_rate_99", "kupiec_99_p", "independence_p", "coverage_p", "first", "movement"]
 SCORES = ["model", *_COVERAGE, "fault", "compared_days", "fz0", "fz0_difference", "fz0_p"]
 
 
@@ -124,10 +124,12 @@ def scorecard(history: pd.DataFrame, horizon: int = 1) -> pd.DataFrame:
         breached, losses[model] = returns < -var_99, fz0(returns, var, es, 0.975)[own["shared"].to_numpy()]
         if horizon == 1:
             tests = kupiec(returns, var_99, 0.99), independence(returns, var_99)
+            verdict = exact.kupiec(int(breached.sum()), len(own), 0.99)
         else:  # overlapping periods breach in runs
             tests = overlapping_coverage(returns, var_99, 0.99, horizon), np.nan
+            verdict = tests[0]
         fault = soundness.fault(returns, own["vol"].to_numpy(), var_99, es) if horizon == 1 else None
-        about = str(own["date"].iloc[0])[:10], movement(var_99[var_99 > 0]), fault, len(losses[model])
+        about = verdict, str(own["date"].iloc[0])[:10], movement(var_99[var_99 > 0]), fault, len(losses[model])
         rows.append(
             [model, len(own), breached.sum(), breached.mean(), *tests, *about, losses[model].mean(), np.nan, np.nan]
         )
@@ -166,8 +168,7 @@ def coverage_verdict(scores: pd.DataFrame, significance: float, horizon: int = 1
 
 
 def _coverage(own: pd.Series, significance: float, horizon: int) -> str:
-    p = exact.kupiec(int(own["breaches"]), int(own["days"]), 0.99) if horizon == 1 else own["kupiec_99_p"]
-    if np.isnan(p):
+    if np.isnan(p := own["coverage_p"]):
         return "is untested"
     test = "Kupiec's test (exact " if horizon == 1 else "a coverage test that allows for the overlap ("
     return f"{'passes' if p >= significance else 'fails'} {test}{p_value(p)})"

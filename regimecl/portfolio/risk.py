@@ -1,10 +1,8 @@
 """From positions and prices to a book's risk, where it comes from, and how such forecasts have fared."""
 
 import logging
-import os
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,18 +11,17 @@ import pandas as pd
 from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.traffic_light import WINDOW
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
-from regimecl.portfolio.book import Book, layout_of
+from regimecl.portfolio.book import Book
 from regimecl.portfolio.cautions import cautions, data_table
 from regimecl.portfolio.change import change_since
-from regimecl.portfolio.coverage import OUTCOMES, coverage_verdict, exceptions, history_of, outcomes_of, scorecard
-from regimecl.portfolio.exposures import Exposures
+from regimecl.portfolio.coverage import coverage_verdict, exceptions, history_of, outcomes_of, scorecard
 from regimecl.portfolio.outlook import Outlook
 from regimecl.portfolio.positions import Weights
-from regimecl.portfolio.published import PublishedBook, PublishedForecasts
 from regimecl.portfolio.result import PortfolioRisk
 from regimecl.portfolio.shocks import Shocks
 from regimecl.portfolio.source import ForecastSource
 from regimecl.portfolio.stress import Replay
+from regimecl.portfolio.track_record import TrackRecord
 from regimecl.portfolio.walk import BookWalk
 from regimecl.progress import Progress
 from regimecl.regimes.crises import named_crises
@@ -114,7 +111,7 @@ class Assessment:
         self.factors = source.factors(book, self.champion, self.longest)
         self.days = self.factors.periods.days
         self.valuation, self.walk = book.history(self.days), cache(self._walk)
-        self._published = cache(self._read_published)
+        self._record = TrackRecord(source, self.weights, book, self.factors)
 
     def outlook(self, horizon: int) -> Outlook:
         outlook = Outlook.of(self.factors, self.exposures, len(self.days) - 1, horizon, self.source.settings)
@@ -128,7 +125,7 @@ class Assessment:
         replay = Replay.of(outlook)
         stressed, gaps = replay.crises([each for each in named_crises(settings) if each.known <= source.last_day])
         history, remarks = history_of(self.champion, outlook, self.walk(horizon), self.valuation, self._first_shown())
-        desks, outcomes = self.book.layout.desks, self._outcomes()
+        desks, outcomes = self.book.layout.desks, self._record.outcomes()
         counts = exceptions(outcomes_of(self.walk(1), self.days, desks, settings), outcomes, desks)
         scores = scorecard(history, horizon)
         data = data_table(outlook, self.book)
@@ -154,7 +151,7 @@ class Assessment:
             data=data,
             history=history,
             scores=scores,
-            notices=list(dict.fromkeys([*self.book.notices, *notices])),
+            notices=list(dict.fromkeys([*self.book.notices, *self._record.notices, *notices])),
             _verdict=coverage_verdict(scores, settings.validation.significance, horizon),
             _outlook=outlook,
             _book=self.book,
@@ -167,35 +164,11 @@ class Assessment:
         steered = 1 + self.source.settings.risk.columns.index("var_99")
         for end in range(max(int(np.searchsorted(self.days, day, side="right")), 1), self.factors.periods.sessions):
             var, gain = walk.figures[0, end - 1, steered], walk.realised[0, end - 1]
-            if (book := self._published(end - 1)) and book.about["as_of"] == self.days[end - 1]:
-                var, gain = book.about["var_99"], self._gains_of(book, end).sum()
+            if book := self._record.on(end - 1):
+                var, gain = book.about["var_99"], self._record.gains(book, end).sum()
             if -gain > var > 0:
                 rows.append((str(self.days[end - 1]), str(self.days[end]), float(var), float(gain)))
         return pd.DataFrame(rows, columns=["date", "realised_on", "var_99", "simple_return"])
-
-    def _outcomes(self) -> pd.DataFrame:
-        """The last book that was published carries the year's record, and its own outcome is added to that."""
-        tables = [pd.DataFrame(columns=list(OUTCOMES)).astype(OUTCOMES)]
-        if book := self._published(len(self.days) - 2):
-            tables += [] if book.outcomes is None else [book.outcomes]
-            end = int(np.searchsorted(self.days, np.datetime64(book.about["as_of"], "D"), side="right"))
-            if end < self.factors.periods.sessions and book.about["as_of"] == self.days[end - 1]:
-                gains, desks = self._gains_of(book, end), [] if book.desks is None else book.desks.to_dict("records")
-                rows = [
-                    {**book.about, "gain": gains.sum()},
-                    *({**row, "gain": gains.get(row["desk"])} for row in desks),
-                ]
-                tables.append(
-                    pd.DataFrame(rows, columns=list(OUTCOMES)).assign(date=self.days[end - 1]).astype(OUTCOMES)
-                )
-        outcomes = pd.concat(tables, ignore_index=True)
-        return outcomes[outcomes["date"].isin(outcomes["date"].unique()[-WINDOW:])]
-
-    def _gains_of(self, book: PublishedBook, day: int) -> pd.Series:
-        """By desk."""
-        held = self._exposures_of(book)
-        moves = np.nan_to_num([[self.factors.moves(name)[day]] for name in held.layout.factors])
-        return pd.Series(np.ravel(sum(held.gains(moves))), held.layout.lines["desk"]).groupby(level=0).sum()
 
     def _walk(self, horizon: int) -> BookWalk:
         """At least the year that exceptions are counted in."""
@@ -216,9 +189,9 @@ class Assessment:
     def _change(self, now: Outlook) -> dict[str, Any] | None:
         day, horizon, published = now.day - 1, now.scenarios.horizon, None
         (exposures, capital), width = self.book.on(self.days[day]), self.walk(horizon).width[0, day]
-        if book := self._published(day):
+        if book := self._record.up_to(day):
             about = book.about
-            exposures, capital = self._exposures_of(book), None if pd.isna(about["capital"]) else about["capital"]
+            exposures, capital = self._record.exposures(book), None if pd.isna(about["capital"]) else about["capital"]
             if (about["as_of"], about["horizon"], about["model"]) == (self.days[day], horizon, self.champion):
                 width, published = about["width"], float(about["var_99"])
         try:
@@ -227,26 +200,3 @@ class Assessment:
             return None
         retraining = self.source.retraining(self.champion, horizon, self.days[day])
         return change_since(before, now, retraining, published) | {"previous_capital": capital and float(capital)}
-
-    def _read_published(self, day: int) -> PublishedBook | None:
-        """A store's own book is a file that is replaced each night, so only the store knows what it held before."""
-        book = self.source.published_book(self.days[day]) if self._is_the_stores_book else None
-        comparable = book and book.about["currency"] == (self.book.currency or "")
-        return (
-            book
-            if book and comparable and book.positions["factor"].isin(["", *self.book.quotes.assets]).all()
-            else None
-        )
-
-    @cached_property
-    def _is_the_stores_book(self) -> bool:
-        saved = self.source.saved
-        given = self.source.settings.portfolio.weights if self.weights is None else self.weights
-        own = saved.settings.portfolio.weights if isinstance(saved, PublishedForecasts) else None
-        if own and isinstance(given, str | os.PathLike) and isinstance(own, str | os.PathLike):
-            return Path(given).resolve() == Path(own).resolve()
-        return bool(own) and self.weights is None
-
-    def _exposures_of(self, book: PublishedBook) -> Exposures:
-        layout = layout_of(book.positions, self.book.quotes, self.book.currency)
-        return Exposures(layout, book.positions["weight"].to_numpy(), book.positions["sensitivity"].to_numpy())

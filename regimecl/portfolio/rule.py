@@ -15,7 +15,7 @@ from regimecl.market.panel import MIN_RETURNS
 from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.source import ForecastSource
 
-FIGURES = pd.Index(["vol", "var_99"])
+FIGURES = pd.Index(["vol", "var_99", "es_975"])
 LARGEST_GROSS = 50
 """Times the capital. Weights that come to more were meant as percent."""
 
@@ -26,7 +26,7 @@ class Known:
 
     date: pd.Timestamp
     forecasts: pd.DataFrame
-    """A row per asset: `vol` and `var_99` of its next session's log return, as fractions; NaN if there is none."""
+    """A row per asset: `vol`, `var_99` and `es_975` of its next session's log return, as fractions, or NaN."""
     regime: str
     """`calm`, `normal` or `crisis`."""
     returns: pd.DataFrame

@@ -10,7 +10,7 @@ import pandas as pd
 
 from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import RunRecord
-from regimecl.errors import SettingsError, suggestion
+from regimecl.errors import DataError, SettingsError, suggestion
 from regimecl.market.panel import Panel
 from regimecl.portfolio.book import Book
 from regimecl.portfolio.factors import Factors
@@ -117,6 +117,8 @@ class ForecastSource:
         if horizon not in (known := sorted(vols["horizon"].unique())):
             choices = f"choose from {listed(map(str, known), None)}, or give the prices themselves"
             raise SettingsError(f"horizon: there are no saved forecasts of {horizon} days; {choices}")
+        if vols["vol"].isna().all():
+            raise DataError(f"{model} gives no vol, which a book's risk is built on; choose another `model`")
         return Factors(self.panel, vols, Periods.of(book), book.proxies)
 
     def retraining(self, model: str, horizon: int, since: np.datetime64) -> dict[str, float]:
@@ -168,4 +170,4 @@ class ForecastSource:
 
 def _rows(forecasts: pd.DataFrame, model: str, horizons: Sequence[int]) -> pd.DataFrame:
     wanted = forecasts["horizon"].isin(horizons) & (forecasts["model"] == model)
-    return forecasts.loc[wanted, ["asset", "date", "horizon", "vol", "var_99"]]
+    return forecasts.loc[wanted, ["asset", "date", "horizon", "vol", "var_99", "es_975"]]

@@ -63,6 +63,7 @@ def test_a_rule_that_tries_to_read_tomorrow_finds_nothing_there():
         assert known.returns["A"].iloc[-1] == pytest.approx(returns["A"][known.date])
         assert known.forecasts["vol"]["B"] == vol["B"][known.date] and vol["B"][known.date] in reached
         assert known.regime == regimes[: known.date].iloc[-1]
+        assert list(known.forecasts) == ["vol", "var_99", "es_975"]
         assert list(known.returns) == list(known.forecasts.index) == ["A", "B", "NEW"][: 2 + (known.date >= DAYS[212])]
         known.returns.iloc[:] = known.forecasts.iloc[:] = 9.0
         return {}
@@ -139,6 +140,8 @@ def test_a_model_without_the_figures_that_strategies_need_is_named():
     run = rcl.validate(RUN.forecasts.query("model == 'net'").drop(columns="vol"), RUN.prices, challengers="none")
     with pytest.raises(rcl.DataError, match="net gives no vol"):
         rcl.backtest_strategy(run)
+    with pytest.raises(rcl.DataError, match="net gives no vol"):
+        rcl.portfolio_risk(run, {"A": 1})
 
 
 def test_the_command_prints_the_label_of_dated_weights(cli, tmp_path):

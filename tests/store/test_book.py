@@ -52,6 +52,10 @@ def test_exceptions_count_what_was_published_whatever_is_held_now(tmp_path):
     risk, copied = rcl.portfolio_risk(store, book), rcl.portfolio_risk(store, pd.read_csv(book))
     moves = prices["SP500"].pct_change()["2008-09-29":"2008-10-01"].to_numpy()
     assert (risk.exceptions["published"], copied.exceptions["published"]) == (3, 0)
+    assert ["not the book that the store publishes" in " ".join(each.notices) for each in (risk, copied)] == [
+        False,
+        True,
+    ]
     backtest = copied.history.query("model == @copied.model").dropna()[-250:-3]
     breaches = (-moves * [1, -1, 1] > published[:3]).sum() + (-backtest["simple_return"] > backtest["var_99"]).sum()
     assert risk.exceptions["exceptions_99"] == risk.desks["exceptions_99"].item() == breaches

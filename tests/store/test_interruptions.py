@@ -3,12 +3,12 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -39,10 +39,17 @@ def victim():
 
 
 def served(desk):
-    """All that a reader gets, less times and the numbers of nights, which a logged failure shifts."""
-    status = desk.store.status()
+    """All that a reader gets, if anything, less times and the numbers of nights, which a logged failure shifts."""
+    try:
+        status = desk.store.status()
+    except rcl.DataError as error:
+        assert re.search("has ended yet|is not a|store.json", str(error))
+        return None
+    if status["as_of"] is None:
+        return None
     assert desk.store.verify() == []
-    tables = desk.store.ledger(), desk.store.prices(), desk.store.versions().drop(columns="stored")
+    store = desk.store
+    tables = store.ledger(), store.prices(), store.versions().drop(columns="stored"), store.crisis_losses()
     texts = [table.drop(columns=["published_at", "night"], errors="ignore") for table in tables]
     return status["as_of"], status["version"], *(int(pd.util.hash_pandas_object(text).sum()) for text in texts)
 
@@ -54,119 +61,116 @@ def layout(desk):
     )
 
 
-@pytest.fixture
-def survives(victim, copy_of_first_night, tmp_path):
-    """Cut short a night that trains and prunes. Gives its exit code, and whether it had committed."""
-    config = tmp_path / "settings.toml"
-    config.write_text("store.keep_versions = 2")
-    whole = copy_of_first_night()
-    call = "retrain", whole.feed("2009-07-02"), "--config", config
-    before = served(whole)
-    assert victim(whole, *call) == 0
-    after = served(whole)
+class Trial:
+    """One command on fresh copies of a store. After any harm, `recover` must bring a copy level with a whole twin."""
 
-    def attempt(**harm):
-        desk = copy_of_first_night()
-        code = victim(desk, *call, **harm)
+    def __init__(self, victim, fresh, call, recover):
+        self.victim, self.fresh, self.call, self.recover = victim, fresh, call, recover
+        twin = fresh()
+        self.before, began = served(twin), time.monotonic()
+        assert victim(twin, *call) == 0
+        self.seconds, self.after = time.monotonic() - began, served(twin)
+        recover(twin)
+        self.recovered = served(twin), layout(twin)
+
+    def __call__(self, **harm):
+        """The exit code, and whether the command had committed."""
+        desk = self.fresh()
+        code = self.victim(desk, *self.call, **harm)
         left = served(desk)
-        assert left in (before, after), harm
-        if left == before and (desk.path / "running").read_bytes().strip():
+        assert left in (self.before, self.after), harm
+        if left and left != self.after and (record := desk.path / "running").exists() and record.read_bytes().strip():
             assert desk.store.status()["outcome"] == "failed", harm
-        desk.store.retrain(call[1], config=config)
-        assert (served(desk), layout(desk)) == (after, layout(whole)), harm
-        return code, left == after
+        self.recover(desk)
+        assert (served(desk), layout(desk)) == self.recovered, harm
+        shutil.rmtree(desk.path)
+        return code, left == self.after
 
-    return attempt
+    def at_each_change(self, harm, step=1):
+        results = (self(**{harm: point}) for point in itertools.count(step, step))
+        return list(itertools.takewhile(lambda result: result != (0, True), results))
 
 
-def until_unharmed(attempt):
-    return list(itertools.takewhile(lambda result: result != (0, True), map(attempt, itertools.count(1))))
+@pytest.fixture
+def night(victim, copy_of_first_night, tmp_path):
+    """It trains and prunes."""
+    config, feed = tmp_path / "settings.toml", Desk(tmp_path).feed("2009-07-02")
+    config.write_text("store.keep_versions = 2")
+    call = "retrain", feed, "--config", config
+    return Trial(victim, copy_of_first_night, call, lambda desk: desk.store.retrain(feed, config=config))
 
 
-def test_a_night_killed_before_each_change_on_disk(survives):
-    results = until_unharmed(lambda point: survives(kill_at=point))
+@pytest.fixture
+def first_call(victim, tmp_path_factory, tmp_path):
+    """Once it has made a store, a bare call goes on with it."""
+    config, feed = tmp_path / "settings.toml", Desk(tmp_path).feed("2007-08-02", PRICES[["SP500"]])
+    config.write_text(tomli_w.dumps(SETTINGS | {"warmup_years": 0.5}))
+
+    def recover(desk):
+        desk.store.retrain(*[feed] * (not (desk.path / "store.json").exists()), config=config)
+
+    return Trial(victim, lambda: Desk(tmp_path_factory.mktemp("new")), ("retrain", feed, "--config", config), recover)
+
+
+@pytest.fixture
+def migration(victim, tmp_path_factory, tmp_path):
+    def of_release_1():
+        desk = Desk(tmp_path_factory.mktemp("old"))
+        shutil.copytree(Path(__file__).parents[1] / "fixtures/1.0.0/wider/store", desk.path)
+        return desk
+
+    feed = Desk(tmp_path).feed(made.LATER, made.REVISED)
+    return Trial(victim, of_release_1, ("retrain", feed), lambda desk: desk.store.retrain(feed))
+
+
+@pytest.fixture
+def rollback(victim, copy_of_first_night, first_night):
+    def recover(desk):
+        desk.store.rollback(to=first_night.store.status()["version"] - 1)
+        desk.night("2009-06-11")
+
+    return Trial(victim, copy_of_first_night, ("rollback",), recover)
+
+
+@pytest.mark.parametrize("command", ["first_call", "night", "rollback", "migration"])
+def test_kills_at_random_moments(request, command):
+    """REGIMECL_KILLS sets how many there are of each. A command that ends before its moment does not count."""
+    trial, random, wanted = request.getfixturevalue(command), np.random.default_rng(0), os.getenv("REGIMECL_KILLS", "4")
+    results = (trial(kill_after=random.uniform(0.001, 1.05) * trial.seconds) for _ in itertools.count())
+    committed = []
+    while len(committed) < int(wanted):
+        code, done = next(results)
+        assert code in (KILLED, 0)
+        committed += [done] * (code == KILLED)
+    print(f"{command}: {len(committed)} kills, {sum(committed)} of them after the commit")
+
+
+def test_a_night_killed_before_each_change_on_disk(night):
+    results = night.at_each_change("kill_at")
     assert len(results) > 25 and set(results) == {(KILLED, False), (KILLED, True)}
 
 
-def test_a_night_killed_at_random_moments(survives, victim, desk):
-    began = time.monotonic()
-    victim(desk, "retrain", desk.feed("2009-07-02"))
-    moments = np.random.default_rng(0).uniform(0.01, 1.1, 15) * (time.monotonic() - began)
-    assert KILLED in {survives(kill_after=moment)[0] for moment in moments}
-
-
-def test_a_disk_that_fills_before_each_change(survives):
-    results = until_unharmed(lambda point: survives(full_from=point))
+def test_a_disk_that_fills_before_each_change(night):
+    results = night.at_each_change("full_from")
     assert len(results) > 10 and set(results) == {(3, False)}
 
 
 @pytest.mark.parametrize("size", [100, 20_000, 90_000])
-def test_a_write_that_fails_half_way(survives, size):
-    assert survives(largest_file=size) == (3, False)
+def test_a_write_that_fails_half_way(night, size):
+    assert night(largest_file=size) == (3, False)
 
 
-def test_the_first_night_killed_before_every_other_change_on_disk(victim, tmp_path):
-    config = tmp_path / "settings.toml"
-    config.write_text(tomli_w.dumps(SETTINGS | {"warmup_years": 0.5}))
-    whole = Desk(tmp_path)
-    call = "retrain", whole.feed("2007-08-02", PRICES[["SP500"]]), "--config", config
-    assert victim(whole, *call) == 0
-
-    def attempt(point):
-        desk = Desk(tmp_path / str(point))
-        code = victim(desk, *call, kill_at=2 * point)
-        with suppress(rcl.DataError):
-            assert served(desk) == served(whole)
-        desk.store.retrain(*[call[1]] * (not (desk.path / "store.json").exists()), config=config)
-        assert (served(desk), layout(desk)) == (served(whole), layout(whole)), point
-        return code, True
-
-    results = until_unharmed(attempt)
-    assert len(results) > 25
+def test_the_first_night_killed_before_every_other_change_on_disk(first_call):
+    assert len(first_call.at_each_change("kill_at", step=2)) > 25
 
 
 @pytest.mark.parametrize("harm", ["kill_at", "full_from"])
-def test_a_migration_cut_short_before_each_change_on_disk(victim, tmp_path, harm):
-    def of_release_1(name):
-        desk = Desk(tmp_path / name)
-        shutil.copytree(Path(__file__).parents[1] / "fixtures/1.0.0/wider/store", desk.path)
-        return desk
-
-    whole, feed = of_release_1("whole"), tmp_path / "revised.csv"
-    made.REVISED[: made.LATER].to_csv(feed)
-    before = served(whole)
-    assert victim(whole, "retrain", feed) == 0
-    after = served(whole)
-
-    def attempt(point):
-        desk = of_release_1(str(point))
-        code = victim(desk, "retrain", feed, **{harm: point})
-        assert served(desk) in (before, after), point
-        desk.store.retrain(feed)
-        assert (served(desk), layout(desk)) == (after, layout(whole)), point
-        return code, True
-
-    assert len(until_unharmed(attempt)) > 15
+def test_a_migration_cut_short_before_each_change_on_disk(migration, harm):
+    assert len(migration.at_each_change(harm)) > 15
 
 
-def test_a_rollback_killed_before_each_change_on_disk(victim, copy_of_first_night):
-    whole = copy_of_first_night()
-    before = served(whole)
-    target = whole.store.rollback()["version"]
-    after = served(whole)
-    whole.night("2009-06-11")
-
-    def attempt(point):
-        desk = copy_of_first_night()
-        code = victim(desk, "rollback", kill_at=point)
-        assert served(desk) in (before, after), point
-        desk.store.rollback(to=target)
-        desk.night("2009-06-11")
-        assert served(desk) == served(whole), point
-        return code, True
-
-    results = until_unharmed(attempt)
-    assert len(results) > 15
+def test_a_rollback_killed_before_each_change_on_disk(rollback):
+    assert len(rollback.at_each_change("kill_at")) > 15
 
 
 def test_of_two_jobs_one_exits_6_and_readers_see_whole_nights(desk, july):
