@@ -56,7 +56,8 @@ class Autoencoder(Model):
         self.decoder = self.layer_of() >= list(self._shapes).index("latent")
         """Which weights are the decoder's."""
         self.shared = self.layer_of() == list(self._shapes).index(settings.shared)
-        """Which weights all episodes share."""
+        """Which weights all episodes share. Biases are not among them: they hold an episode's mean correlation."""
+        self._layers(self.shared[None])[settings.shared][:, -1] = False
         self._noise = torch.Generator()
         self._fixed = torch.zeros_like(self.shared)
 
@@ -93,10 +94,14 @@ class Autoencoder(Model):
     def variational_gradient(
         self, weights: Tensor, log_variances: Tensor, inputs: Tensor, targets: Tensor, noise: torch.Generator
     ) -> tuple[Tensor, Tensor]:
-        """Only the decoder's weights are Gaussian."""
-        return super().variational_gradient(
-            weights, log_variances.where(self.decoder, -math.inf), inputs, targets, noise
-        )
+        """Only the decoder's weights are Gaussian, and they are drawn as an antithetic pair.
+
+        That cancels the batch's own gradient, which would drown the curvature that the variances are learnt from.
+        """
+        shift = (log_variances / 2).exp() * torch.randn(self.size, generator=noise) * self.decoder
+        pair = torch.cat([weights + shift, weights - shift])
+        above, below = self.gradient(pair, inputs.repeat(2, 1, 1), targets.repeat(2, 1, 1)).chunk(2)
+        return (above + below) / 2, (above - below) * shift / 4
 
     def fisher(self, weights: Tensor, samples: Samples) -> Tensor:
         """One model's diagonal Fisher: a copy of the weights per path gives each path's own gradient."""

@@ -26,6 +26,9 @@ PRIOR_VARIANCE = 0.03
 """Of a decoder weight: around zero if it is shared, and around the last regime's if it is an episode's own."""
 INITIAL_LOG_VARIANCE = -6.0
 VARIANCE_RATE = 0.05
+TEMPERATURE = 1 / 30
+"""Of the posterior. A mean-field one lets the many weights behind an output stray independently, so at 1 it is too
+wide: it forgets, and its noise in the loadings that all assets have in common is drawn as correlation."""
 FISHER_PATHS = 256
 WEIGHTS_AT_ONCE = 1 << 22
 
@@ -109,7 +112,7 @@ class Generator:
         if self.method == "vcl":
             start = self.log_variances.where(shared, INITIAL_LOG_VARIANCE)
             precision = self._prior.importance.where(shared, own.importance)
-            plan.variances = WeightVariances(Adam.at(start), VARIANCE_RATE, precision, 1 / paths)
+            plan.variances = WeightVariances(Adam.at(start), VARIANCE_RATE, precision, TEMPERATURE / paths)
         return plan
 
     def _accept(self, plan: Plan, descent: Descent, episode: Episode, scaler: Scaler, paths: float) -> None:

@@ -75,8 +75,9 @@ def test_the_fisher_is_the_mean_of_each_paths_squared_gradient():
 
 
 @pytest.mark.parametrize("shared", ["data", "latent"])
-def test_exactly_one_layer_of_the_decoder_is_shared(shared):
+def test_exactly_one_matrix_of_the_decoder_is_shared(shared):
     model = Autoencoder(ASSETS, LEAD, ScenarioSettings(shared=shared))
     marks = model._layers(model.shared[None])
-    assert marks.pop(shared).all()
+    matrix, marks[shared] = marks[shared][:, :-1], marks[shared][:, -1]
+    assert matrix.all()
     assert not any(block.any() for block in marks.values())

@@ -25,10 +25,10 @@ def learnt(method, **scenarios):
     return generator, history, episodes
 
 
-def test_a_planted_crisis_is_still_drawn_after_two_quiet_regimes():
-    generator, _, (crisis, calm, _) = learnt("vcl")
-    # No correlation at all is drawn as about 0.1, a limit that the docs state.
-    for episode, volatility, correlation, miss in ((crisis, 0.04, 0.8, 0.05), (calm, 0.005, 0.0, 0.15)):
+@pytest.mark.parametrize(("shared", "crisis_miss"), [("latent", 0.05), ("data", 0.1)])
+def test_a_planted_crisis_is_still_drawn_after_two_quiet_regimes(shared, crisis_miss):
+    generator, _, (crisis, calm, _) = learnt("vcl", shared=shared)
+    for episode, volatility, correlation, miss in ((crisis, 0.04, 0.8, crisis_miss), (calm, 0.005, 0.0, 0.1)):
         days = generator.draw(episode, 500, np.random.default_rng(0)).reshape(-1, 4)
         assert days.std(axis=0) == pytest.approx(volatility, rel=0.25)
         assert mean_correlation(days) == pytest.approx(correlation, abs=miss)
@@ -41,7 +41,8 @@ def test_vcl_and_ewc_forget_less_of_a_planted_crisis_than_fine_tuning_at_the_sam
     forgotten = crisis["when_learnt"] - crisis["log_likelihood"]
 
     assert (crisis["blocks"] == 6).all()
-    assert forgotten["finetune"] > max(forgotten["vcl"], forgotten["ewc"], 0) + 0.05
+    others = max(forgotten["vcl"], forgotten["ewc"], 0)
+    assert forgotten["finetune"] > max(2 * others, others + 0.05)
     gains = crisis["log_likelihood"] - crisis.loc["finetune", "log_likelihood"]
     np.testing.assert_allclose(crisis["over_finetune"], gains, atol=1e-9)
     true_entropy = np.log(2 * np.pi * np.e * 0.04**2) / 2 + np.log(3.4 * 0.2**3) / 8
