@@ -96,9 +96,16 @@ def test_without_memory_the_learner_is_fine_tuning():
     assert returns["agem"].to_numpy() != pytest.approx(returns["inverse-vol"], abs=1e-5)
 
 
+BOLD = {"steps": 6, "warmup_steps": 10, "rate": 0.01, "max_tilt": 8, "risk_aversion": 20, "prior_days": 0}
+
+
 @pytest.mark.slow
-def test_memory_keeps_a_lesson_that_fine_tuning_forgets():
-    """Calm years pay for holding the stocks, and two crashes, five years apart, punish it."""
+@pytest.mark.parametrize(("allocation", "most"), [(BOLD | {"window_days": 90}, 0.8), ({}, 0.95)])
+def test_memory_keeps_a_lesson_that_fine_tuning_forgets(allocation, most):
+    """Calm years pay for holding the stocks, and two crashes, five years apart, punish it.
+
+    The defaults keep fine-tuning near inverse volatility, so that it has less to forget, and memory less to save.
+    """
     noise = np.random.default_rng(0).standard_normal((4, 1900))
     stocks = 0.004 + 0.01 * (0.95 * noise[0] + 0.3 * noise[1:3])
     for first in (300, 1800):
@@ -108,11 +115,10 @@ def test_memory_keeps_a_lesson_that_fine_tuning_forgets():
     crises = [
         {"name": name, "start": days[first], "end": days[first + 60]} for name, first in (("a", 300), ("b", 1800))
     ]
-    config = quick(steps=6, rate=0.01, max_tilt=8, risk_aversion=20, prior_days=0, window_days=90) | {
-        "regimes": {"detector": "yearly", "crises": crises}
-    }
+    config = {"warmup_years": 1, "portfolio": {"allocation": allocation}}
+    config["regimes"] = {"detector": "yearly", "crises": crises}
     second = rcl.allocate(prices, config=config).by_crisis().query("crisis == 'b'").set_index("strategy")
-    assert second["max_drawdown"]["agem"] < 0.8 * second["max_drawdown"]["finetune"]
+    assert second["max_drawdown"]["agem"] < most * second["max_drawdown"]["finetune"]
 
 
 def test_wrong_calls_name_their_cause():
