@@ -1,9 +1,8 @@
 """Whether one model's daily losses are lower than another's by more than chance."""
 
 import numpy as np
-from arch.bootstrap import MCS
 from scipy.special import stdtr
-from statsmodels.tsa.stattools import diebold_mariano_test
+from statsmodels.stats.sandwich_covariance import S_hac_simple
 
 
 def _memory_days(horizon: int) -> int:
@@ -18,7 +17,9 @@ def diebold_mariano(losses: np.ndarray, rival: np.ndarray, horizon: int) -> tupl
         return np.nan, np.nan
     if np.array_equal(losses, rival):
         return 0.0, 1.0
-    statistic = diebold_mariano_test(losses, losses, rival, lags=lags, criterion=lambda _, loss: loss).statistic
+    gaps = losses - rival
+    with np.errstate(divide="ignore"):  # a gap that never varies is certain
+        statistic = float(gaps.sum() / np.sqrt(S_hac_simple(gaps - gaps.mean(), lags).item()))
     # The Newey-West variance rests on about days / lags independent blocks. Over one crisis that is a handful, and
     # the normal would reject far too often; this Student-t is close to Kiefer and Vogelsang's (2005) fixed-b law.
     return statistic, float(2 * stdtr(len(losses) / (lags + 1), -abs(statistic)))
@@ -37,6 +38,8 @@ def confidence_set_pvalues(losses: np.ndarray, horizon: int, draws: int, seed: i
     distinct, place_of = np.unique(twin, return_inverse=True)
     if len(distinct) == 1:
         return np.ones(losses.shape[1])
+    from arch.bootstrap import MCS  # slow to import, and one model needs none
+
     block = max(3 * horizon, int(np.sqrt(len(losses))))
     test = MCS(losses[:, distinct], size=0.1, reps=draws, block_size=block, bootstrap="circular", seed=seed)
     test.compute()

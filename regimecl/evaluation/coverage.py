@@ -6,15 +6,20 @@ VaR is a positive loss, and `level` is its confidence, such as 0.99.
 from functools import lru_cache
 
 import numpy as np
-from arch.univariate import christoffersen_conditional_coverage, christoffersen_independence, kupiec_pof
 from scipy import special, stats
 
+from regimecl.evaluation.likelihood_ratios import (
+    conditional_coverage_ratio,
+    coverage_ratio,
+    independence_ratio,
+    pattern,
+)
 from regimecl.evaluation.multiple import two_sided
 
 
 def kupiec(returns: np.ndarray, var: np.ndarray, level: float) -> float:
     """Too many or too few breaches, by likelihood ratio."""
-    return kupiec_pof(returns, var, 1 - level).pval if len(returns) else np.nan
+    return _chi_squared(coverage_ratio(int(np.sum(returns < -var)), len(returns), level), 1) if len(returns) else np.nan
 
 
 def binomial(returns: np.ndarray, var: np.ndarray, level: float) -> float:
@@ -29,12 +34,12 @@ def _binomial(breaches: int, days: int, level: float) -> float:
 
 def independence(returns: np.ndarray, var: np.ndarray) -> float:
     """Christoffersen's test that a breach makes one on the next day no likelier."""
-    return christoffersen_independence(returns, var).pval if len(returns) > 1 else np.nan
+    return _chi_squared(independence_ratio(len(returns), *pattern(returns < -var)), 1) if len(returns) > 1 else np.nan
 
 
 def christoffersen(returns: np.ndarray, var: np.ndarray, level: float) -> float:
     """Conditional coverage: the right number of breaches and their independence, together."""
-    return christoffersen_conditional_coverage(returns, var, 1 - level).pval if len(returns) > 1 else np.nan
+    return _chi_squared(conditional_coverage_ratio(returns < -var, level), 2) if len(returns) > 1 else np.nan
 
 
 def overlapping_coverage(returns: np.ndarray, var: np.ndarray, level: float, horizon: int) -> float:
@@ -48,6 +53,10 @@ def overlapping_coverage(returns: np.ndarray, var: np.ndarray, level: float, hor
     breached = returns < -var
     cluster = np.clip(_observed_cluster(breached, horizon), _gaussian_cluster(level, horizon), horizon)
     return two_sided(breached.sum(), len(breached), 1 - level, cluster)
+
+
+def _chi_squared(statistic: np.ndarray, freedom: int) -> float:
+    return float(special.chdtrc(freedom, np.maximum(statistic, 0)))  # rounding may leave it just under zero
 
 
 def _observed_cluster(breached: np.ndarray, horizon: int) -> float:

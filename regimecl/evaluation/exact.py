@@ -7,9 +7,16 @@ Their chi-squared law is a limit that a 99% VaR reaches slowly: at 5% and 250 da
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+from scipy.special import gammaln
 
-Count = int | np.ndarray
+from regimecl.evaluation.likelihood_ratios import (
+    Count,
+    conditional_coverage_ratio,
+    coverage_ratio,
+    independence_ratio,
+    log_chance,
+    pattern,
+)
 
 _TIE = 1e-7
 """Statistics that differ by rounding alone count as equal."""
@@ -19,9 +26,7 @@ def kupiec(breaches: int, days: int, level: float) -> float:
     """Too many or too few breaches."""
     if not days:
         return np.nan
-    counts = np.arange(days + 1)
-    statistics = _coverage_ratio(counts, days, level)
-    chances = np.exp(_log_choose(days, counts) + _log_chance(counts, days, level))
+    statistics, chances = _coverage_law(days, level)
     return min(1.0, float(chances[statistics >= statistics[breaches] - _TIE].sum()))
 
 
@@ -29,25 +34,30 @@ def independence(breached: np.ndarray) -> float:
     """Whether a breach changes the chance of one the next day. Given their number, every order is equally likely."""
     if len(breached) < 2:
         return np.nan
-    days, (breaches, *shape) = len(breached), _pattern(breached)
+    days, (breaches, *shape) = len(breached), pattern(breached)
     if breaches in (0, days):
         return 1.0
     _, log_orders, statistics = _patterns(days, np.array([breaches]), breaches)
     chances = np.exp(log_orders - _log_choose(days, breaches))
-    return min(1.0, float(chances[statistics >= _independence_ratio(days, breaches, *shape) - _TIE].sum()))
+    return min(1.0, float(chances[statistics >= independence_ratio(days, breaches, *shape) - _TIE].sum()))
 
 
 def christoffersen(breached: np.ndarray, level: float) -> float:
     """Conditional coverage: the right number of breaches and their independence, together."""
     if len(breached) < 2:
         return np.nan
-    days, pattern = len(breached), _pattern(breached)
-    statistics, chances = _conditional_coverage_law(days, level)
-    observed = _coverage_ratio(pattern[0], days, level) + _independence_ratio(days, *pattern)
-    return min(1.0, float(chances[statistics >= observed - _TIE].sum()))
+    statistics, chances = _conditional_coverage_law(len(breached), level)
+    return min(1.0, float(chances[statistics >= conditional_coverage_ratio(breached, level) - _TIE].sum()))
 
 
 @lru_cache(maxsize=16)  # the models of an asset, and assets on one calendar, all ask for the same
+def _coverage_law(days: int, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """The statistic and the probability of each number of breaches."""
+    counts = np.arange(days + 1)
+    return coverage_ratio(counts, days, level), np.exp(_log_choose(days, counts) + log_chance(counts, days, level))
+
+
+@lru_cache(maxsize=16)
 def _conditional_coverage_law(days: int, level: float) -> tuple[np.ndarray, np.ndarray]:
     """Each value of the statistic and its probability, leaving out only what has next to none."""
 
@@ -58,13 +68,8 @@ def _conditional_coverage_law(days: int, level: float) -> tuple[np.ndarray, np.n
     breaches, log_orders, statistics = _patterns(days, possible, most(days * (1 - level) ** 2))
     # The two series that never change have no runs to count.
     breaches, log_orders = np.append(breaches, [0, days]), np.append(log_orders, [0, 0])
-    statistics = np.append(statistics, [0, 0]) + _coverage_ratio(breaches, days, level)
-    return statistics, np.exp(log_orders + _log_chance(breaches, days, level))
-
-
-def _pattern(breached: np.ndarray) -> tuple[int, int, int, int]:
-    """All that the statistics depend on: the breaches, those that follow a breach, and the first and last day."""
-    return int(breached.sum()), int((breached[1:] & breached[:-1]).sum()), int(breached[0]), int(breached[-1])
+    statistics = np.append(statistics, [0, 0]) + coverage_ratio(breaches, days, level)
+    return statistics, np.exp(log_orders + log_chance(breaches, days, level))
 
 
 def _patterns(days: int, counts: np.ndarray, most_repeats: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -75,27 +80,7 @@ def _patterns(days: int, counts: np.ndarray, most_repeats: int) -> tuple[np.ndar
     possible = (runs >= 1) & (lulls >= 1) & (lulls <= days - grid[0])
     (breaches, *shape), runs, lulls = grid[:, possible], runs[possible], lulls[possible]
     log_orders = _log_choose(breaches - 1, runs - 1) + _log_choose(days - breaches - 1, lulls - 1)
-    return breaches, log_orders, _independence_ratio(days, breaches, *shape)
-
-
-def _coverage_ratio(breaches: Count, days: int, level: float) -> np.ndarray:
-    return 2 * (_best_fit(breaches, days - breaches) - _log_chance(breaches, days, level))
-
-
-def _independence_ratio(days: int, breaches: Count, repeats: Count, first: Count, last: Count) -> np.ndarray:
-    onsets, ends = breaches - repeats - first, breaches - repeats - last
-    calm = days - 1 - repeats - onsets - ends
-    return 2 * (_best_fit(repeats, ends) + _best_fit(onsets, calm) - _best_fit(repeats + onsets, ends + calm))
-
-
-def _best_fit(hits: Count, misses: Count) -> np.ndarray:
-    """The log-likelihood at the observed rate."""
-    return xlogy(hits, hits) + xlogy(misses, misses) - xlogy(hits + misses, hits + misses)
-
-
-def _log_chance(breaches: Count, days: int, level: float) -> np.ndarray:
-    """Of any one series with so many breaches."""
-    return breaches * np.log1p(-level) + (days - breaches) * np.log(level)
+    return breaches, log_orders, independence_ratio(days, breaches, *shape)
 
 
 def _log_choose(total: Count, chosen: Count) -> np.ndarray:

@@ -19,6 +19,16 @@ def test_kupiec_by_hand():
     assert coverage.kupiec(*breaching(250, slice(8)), 0.99) == pytest.approx(stats.chi2.sf(statistic, 1))
 
 
+@pytest.mark.parametrize("on", [[0, 1, 7, 60], [5, 80, 99], [0, 40, 41, 42, 98, 99]])
+def test_christoffersen_is_the_likelihood_ratio_of_the_table_of_transitions(on):
+    returns, var = breaching(100, on)
+    transitions = stats.contingency.crosstab(returns[:-1], returns[1:]).count
+    statistic = stats.chi2_contingency(transitions, correction=False, lambda_="log-likelihood").statistic
+    assert coverage.independence(returns, var) == pytest.approx(stats.chi2.sf(statistic, 1))
+    statistic += stats.chi2.isf(coverage.kupiec(returns, var, 0.97), 1)
+    assert coverage.christoffersen(returns, var, 0.97) == pytest.approx(stats.chi2.sf(statistic, 2))
+
+
 def test_a_year_without_a_breach_fails_kupiec_but_not_the_exact_test():
     year = breaching(250, [])
     assert coverage.kupiec(*year, 0.99) == pytest.approx(stats.chi2.sf(-500 * np.log(0.99), 1))

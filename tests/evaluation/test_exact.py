@@ -8,7 +8,7 @@ from regimecl.evaluation import coverage, exact, multiple
 from regimecl.evaluation.traffic_light import red_chance
 
 
-def test_exact_p_values_weigh_archs_statistics_over_every_series():
+def test_exact_p_values_weigh_the_statistics_over_every_series():
     days, level = 8, 0.8
     series = np.array(list(product([False, True], repeat=days)))
     counts, var = series.sum(axis=1), np.ones(days)
