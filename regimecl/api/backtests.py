@@ -7,8 +7,6 @@ from regimecl.api.run import Run
 from regimecl.backtesting.backtest import run_backtest
 from regimecl.challengers.house import Challengers, split_challengers
 from regimecl.continual.flat_module import Factory
-from regimecl.federated.simulation import simulate_federation
-from regimecl.federated.tables import desk_table
 from regimecl.io.atomic import PathLike
 from regimecl.progress import Progress, silent
 from regimecl.settings import Config, load_settings
@@ -90,6 +88,9 @@ def federate(
         A `Run`. Its forecasts are of log returns over each horizon, as fractions, and VaR and ES are positive losses.
         The results per desk are the tables `federation_*` of its `extras`.
     """
+    from regimecl.federated.simulation import simulate_federation  # here, so that a backtest starts sooner
+    from regimecl.federated.tables import desk_table
+
     settings = load_settings(config, challengers=challengers, start=start, until=until, seed=seed, base=base)
     fields, holdings = simulate_federation(desks, settings, progress or silent)
     run = Run(**fields)

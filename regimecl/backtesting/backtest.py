@@ -15,7 +15,7 @@ from regimecl import parallel
 from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import JOINT, RunFields, joined_outputs
 from regimecl.backtesting.retention import Retention
-from regimecl.challengers.forecasts import walk_challengers
+from regimecl.backtesting.rivals import start_rivals
 from regimecl.challengers.house import HouseModel, HouseModels
 from regimecl.continual.flat_module import Factory
 from regimecl.errors import DataError
@@ -65,8 +65,9 @@ def run_backtest(
     outside = read_outside(settings)
     # The others get a panel of their own, because this one fills its caches while they are being sent theirs.
     others_done = parallel.start(partial(_walk_methods, replace(panel), blueprint, outside, first_day), others)
+    rivals_done = start_rivals(panel, settings, cores=0 if others else _spare_cores(panel))
     shares = [_walk_methods(panel, blueprint, outside, first_day, own, progress), *others_done()]
-    rivals = walk_challengers(panel, settings, progress=progress).values()
+    rivals = rivals_done(progress)
     outputs = [output for output, _ in shares] + [rival.since(first_day) for rival in rivals] + house_outputs
     tables = _joined([tables for _, tables in shares], settings.methods)
     champion, lead = settings.methods[0], panel.assets[panel.lead_index(settings.lead)]
@@ -102,10 +103,13 @@ def _house_outputs(
         yield shown
 
 
+def _spare_cores(panel: Panel) -> int:
+    return parallel.spare_cores() if len(panel.days) in SHARED_ROWS else 0
+
+
 def _shares(settings: Settings, panel: Panel) -> list[Settings]:
     """The methods, split over the cores where that pays. The first share is the largest, as the others start late."""
-    worthwhile = len(panel.days) in SHARED_ROWS
-    count = max(1, min(1 + parallel.spare_cores(), len(settings.methods) // METHODS_PER_SHARE)) if worthwhile else 1
+    count = max(1, min(1 + _spare_cores(panel), len(settings.methods) // METHODS_PER_SHARE))
     shares = np.array_split(np.array(settings.methods, dtype=object), count)
     return [settings.model_copy(update={"methods": tuple(methods)}) for methods in shares]
 

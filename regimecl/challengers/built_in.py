@@ -58,11 +58,14 @@ class BuiltIn(Challenger):
         forecasts = self.every_day(Histories(panel, self.settings.garch.robust), horizons)
         return {column: values[-1] for column, values in forecasts.items() if column != "pit"}
 
+    def label(self, variant: str) -> str:
+        """Of the fits in a cache. `variant` names the settings that they depend on."""
+        return f"{self.name}/{variant}" + "/robust" * self.settings.garch.robust
+
     def _fit(self, variant: str, rest: FitRest, plans: Plans, many: int, share: float) -> list[list[Fit]]:
-        """`variant` names the settings that the fits depend on, and `share` is their part of the challenger's time."""
+        """`share` is the fits' part of the challenger's time."""
         where = self.cache, self.settings.scheduler, many
-        label = f"{self.name}/{variant}" + "/robust" * self.settings.garch.robust
-        fits = fit_assets(label, rest, plans, *where, lambda done: self.report(self.name, share * done))
+        fits = fit_assets(self.label(variant), rest, plans, *where, lambda done: self.report(self.name, share * done))
         self.notices = self.faults(plans, fits)
         return fits
 
@@ -114,8 +117,11 @@ class GjrFhs(BuiltIn):
     def refits(self, history: AssetReturns) -> list[int]:
         return history.refits(self.first_day, self.settings.garch.refit == "monthly")
 
+    def plans(self, histories: Histories) -> Plans:
+        return [(history, self.refits(history)) for history in histories.guarded]
+
     def fitted(self, histories: Histories) -> list[Fitted]:
-        plans = [(history, self.refits(history)) for history in histories.guarded]
+        plans = self.plans(histories)
         fits = self._fit(self.settings.garch.refit, gjr_fit.fit_rest, plans, GJR_PARALLEL_FROM, share=0.9)
         return [Fitted(*plan, own) for plan, own in zip(plans, fits, strict=True)]
 

@@ -59,7 +59,9 @@ class _Notices(logging.Handler):
 def main() -> None:
     """Run a command, and turn an error that the user can mend into a message and its exit code."""
     never_fail_to_encode()
-    atexit.register(gc.freeze)  # or Python spends a second on its way out, searching torch's modules for garbage
+    # Or Python searches all of torch's modules for garbage, again and again as they load and once more on its way out.
+    gc.set_threshold(700, 10, 1000)
+    atexit.register(gc.freeze)
     logging.getLogger("regimecl").handlers = [_Notices(logging.WARNING)]
     try:
         with explained():
