@@ -25,15 +25,18 @@ def demo(
     out: Annotated[Path | None, option("--out", "DIR", "The run folder; runs/demo by default.")] = None,
     base: options.Base = None,
     config: ConfigFile = None,
+    full: Annotated[bool, typer.Option("--full", help="Print every model and finding, and not one screen.")] = False,
 ) -> None:
     """Backtest the bundled sample, and say which method wins."""
     from regimecl.backtesting.run_folder import DEMO_FOLDER
+    from regimecl.cli.scorecard import print_one_screen, print_scorecard
     from regimecl.settings import DEFAULT_METHOD
 
     settings = settings_from(config, base=base)
     defaults = {"start": DEMO_START, "methods": (DEFAULT_METHOD, *DEMO_RIVALS)}
     unset = {key: value for key, value in defaults.items() if key not in settings.model_fields_set}
-    _backtest_to(out or DEMO_FOLDER, ["sample"], settings_from(settings, **unset))
+    folder, show = out or DEMO_FOLDER, print_scorecard if full else print_one_screen
+    show(_backtest_to(folder, ["sample"], settings_from(settings, **unset)), folder)
 
 
 @reading_command(commands)
@@ -54,16 +57,16 @@ def backtest(
 ) -> None:
     """Walk forward through history, test the forecasts, and write a run folder."""
     from regimecl.challengers.house import split_challengers
+    from regimecl.cli.scorecard import print_scorecard
 
     names, house = split_challengers(challengers)
     flags = {"methods": methods, "challengers": names, "base": base, "data": data, "validation": {"dated": dated}}
     settings = settings_from(config, start=start, until=until, lead=lead, seed=seed, scheduler=scheduler, **flags)
-    _backtest_to(out, sources or [], settings, challengers if house else None)
+    print_scorecard(_backtest_to(out, sources or [], settings, challengers if house else None), out)
 
 
-def _backtest_to(folder: Path, sources: list[str], settings: "Settings", challengers: str | None = None) -> None:
+def _backtest_to(folder: Path, sources: list[str], settings: "Settings", challengers: str | None = None) -> "rcl.Run":
     from regimecl.backtesting.run_folder import RUN
-    from regimecl.cli.scorecard import print_scorecard
 
     RUN.check_replaceable(folder)
     prices = rcl.read_prices(*sources, config=settings)
@@ -73,4 +76,4 @@ def _backtest_to(folder: Path, sources: list[str], settings: "Settings", challen
         progress("Testing and saving", 0)
         run.save(folder)
         progress("Testing and saving", 1)
-    print_scorecard(run, folder)
+    return run

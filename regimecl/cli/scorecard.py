@@ -1,53 +1,69 @@
-"""A run on one screen of 80 columns: a row per model, the verdict, and where to look next."""
+"""A run in 80 columns: the answer, a row per model, the other findings, and where to look next."""
 
 import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
-from rich.table import Table
+from rich.console import Group, RenderableType
+from rich.text import Text
 
 from regimecl.api.run import Run
-from regimecl.backtesting.periods import relative_column
+from regimecl.backtesting.record import JOINT
 from regimecl.backtesting.run_folder import DEMO_FOLDER, REPORT
 from regimecl.cli.output import stdout
+from regimecl.cli.score_table import legend, score_table
 from regimecl.io.shell import command_line
 from regimecl.settings import DEFAULT_BASE, NO_BASE
-from regimecl.wording import loss_name
 
 WIDTH = 80
-MOST_CRISES = 3
+SCREEN_LINES = 21
+"""Of a terminal's 24, two go to the links and one to the prompt."""
 MOST_NOTICES = 4
-
-_CRISIS_WIDTH = 7
-_MARKS = {"better": "*", "worse": "!"}
+YARDSTICKS = (JOINT, "finetune", "base")
+"""The methods that stand beside the champion and the reference on one screen."""
 
 
 def print_scorecard(run: Run, folder: Path) -> None:
+    answer, findings, notices = _verdict(run)
+    scores = _scores(run, run.models, _origins(run))
+    _print(Group(answer, "", *scores, *[""] * bool(scores), *findings, *notices, ""), folder)
+
+
+def print_one_screen(run: Run, folder: Path) -> None:
+    """The main models, and as many findings as fit. The verdict has the weightiest first."""
+    answer, findings, notices = _verdict(run)
+    models = [model for model in run.models if model in (run.champion, run.reference, *YARDSTICKS)]
+    scores = _scores(run, models, "The report has the rest.")
+    screens = [Group(answer, *findings[:count], *notices, "", *scores) for count in range(len(findings), -1, -1)]
+    options = stdout.options.update_width(WIDTH)
+    fitting = (screen for screen in screens if len(stdout.render_lines(screen, options)) <= SCREEN_LINES)
+    _print(next(fitting, screens[-1]), folder)
+
+
+def _verdict(run: Run) -> tuple[Text, list[Text], list[Text]]:
+    """Its answer, its other findings, and the first few notices."""
+    answer, *lines = run.verdict().splitlines()
+    count = len(lines) - len(run.notices)  # they come last
+    notices = lines[count:][:MOST_NOTICES]
+    if len(run.notices) > MOST_NOTICES:
+        notices.append(f"The report has all {len(run.notices)} notices.")
+    findings, told = ([_wrapped(line, hanging="  ") for line in part] for part in (lines[:count], notices))
+    return _wrapped(answer, "bold"), findings, told
+
+
+def _scores(run: Run, models: list[str], footnote: str) -> list[RenderableType]:
     summary = run.summary()
-    if summary["days"].any():
-        days = run.daily_losses()["date"]
-        assets = summary["assets"].max()
-        scope = f"{assets:,} assets" if assets > 1 else "One asset"
-        _say(f"{scope}, walked forward from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}", style="bold")
-        stdout.print(_table(run, summary), width=min(WIDTH, stdout.width))
-        _say(f"{_legend(run, summary)} {_origins(run)}", style="dim")
-        stdout.print()
-
-    answer, *findings = run.verdict().splitlines()
-    hidden = max(len(run.notices) - MOST_NOTICES, 0)  # they come last
-    _say(answer, style="bold")
-    for finding in findings[: len(findings) - hidden]:
-        _say(finding, hanging="  ")
-    if hidden:
-        _say(f"The report has all {len(run.notices)} notices.")
-
-    argument = "" if folder == DEMO_FOLDER else f" {command_line(folder)}"
-    stdout.print(f"\nReport:    {folder / REPORT}", soft_wrap=True)
-    stdout.print(f"Dashboard: {_program()} dashboard{argument}", soft_wrap=True)
+    if not summary["days"].any():
+        return []
+    days, assets = run.daily_losses()["date"], summary["assets"].max()
+    scope = f"{assets:,} assets" if assets > 1 else "One asset"
+    title = f"{scope}, walked forward from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}"
+    if len(models) < len(run.models):
+        title += f"; {len(models)} of {len(run.models)} models"
+    table = score_table(run, summary, models)
+    return [_wrapped(title, "bold"), table, _wrapped(f"{legend(run, summary)} {footnote}", "dim")]
 
 
 def _origins(run: Run) -> str:
@@ -61,95 +77,15 @@ def _origins(run: Run) -> str:
     return f"Regimes are read from {run.lead}, and the methods start from {base}."
 
 
-def _table(run: Run, summary: pd.DataFrame) -> Table:
-    table = Table(box=None, padding=(0, 0, 0, 1), pad_edge=False, header_style="bold")
-    table.add_column("model", overflow="fold")
-    columns = []
-    for header, cells in _columns(run, summary):
-        # Padded here, as rich's own justifying drops the space that stands in for a significance mark.
-        lines = header.split("\n")
-        width = max(map(len, [*lines, *cells]))
-        table.add_column("\n".join(line.rjust(width) for line in lines), no_wrap=True)
-        columns.append([cell.rjust(width) for cell in cells])
-    for model, *cells in zip(run.models, *columns, strict=True):
-        table.add_row(model, *cells, style="bold" if model == run.champion else None)
-    return table
+def _wrapped(text: str, style: str = "", hanging: str = "") -> Text:
+    return Text(textwrap.fill(text, min(WIDTH, stdout.width), subsequent_indent=hanging, break_on_hyphens=False), style)
 
 
-def _columns(run: Run, summary: pd.DataFrame) -> Iterator[tuple[str, list[str]]]:
-    """The header and cells of each column that this run has figures for."""
-    long, losses = run.supplied.headline_loss(run.champion), run.supplied.losses(run.champion)
-    tests = run.comparisons()
-    tests = tests[(tests["kind"] == "all") & (tests["against"] == run.reference)]
-    results = tests.set_index(["loss", "model"])["result"]
-
-    def column(loss: str) -> str:
-        return relative_column(loss) if run.reference else loss
-
-    def marked(loss: str, spec: str) -> list[str]:
-        cells = _cells(summary[column(loss)], spec)
-        return [
-            cell + _MARKS.get(results.get((loss, model)), " ") for model, cell in zip(run.models, cells, strict=True)
-        ]
-
-    for horizon in sorted({1, run.headline_horizon}):
-        if f"qlike_{horizon}d" in losses:
-            yield f"QLIKE \n{horizon}-day ", marked(f"qlike_{horizon}d", ".3f")
-    if _shows_pinball(run):
-        yield "VaR \npinball ", marked("pinball", ".3f" if run.reference else ".5f")
-    prefix = f"{column(long)}_in_"
-    for name in [name for name in summary.columns if losses and name.startswith(prefix)][-MOST_CRISES:]:
-        header = textwrap.wrap(name.removeprefix(prefix).replace("-", " "), _CRISIS_WIDTH)
-        yield "\n".join(header), _cells(summary[name], ".5f" if column(long) == "pinball" else ".2f")
-    if "fz0" in losses:
-        yield "VaR/ES \nFZ0 ", marked("fz0", "+.3f")
-    if summary["average_forgetting"].notna().any():
-        yield "forgot", _cells(summary["average_forgetting"], ".1%")
-    if (figure := run.supplied.headline_figure(run.champion)) != "vol":
-        level, percent = ("99", "99%") if figure == "var_99" else ("975", "97.5%")
-        yield f"{percent}\nbreach", _cells(summary[f"breach_rate_{level}"], ".2%")
-        yield "pass\nKupiec", _cells(summary[f"kupiec_{level}_exact_pass"], ".0%")
-    if _has_confidence_set(run, summary):
-        yield "in\nMCS", ["-" if pd.isna(kept) else "yes" if kept else "no" for kept in summary[f"mcs_{long}"]]
-
-
-def _shows_pinball(run: Run) -> bool:
-    """Only where it is all that a model's VaR can be scored by."""
-    shared = (run.supplied.losses(run.champion, model) for model in run.models)
-    return any("pinball" in losses and "fz0" not in losses for losses in shared)
-
-
-def _has_confidence_set(run: Run, summary: pd.DataFrame) -> bool:
-    return len(summary) > 1 and pd.notna(summary.loc[run.champion, f"mcs_{run.supplied.headline_loss(run.champion)}"])
-
-
-def _legend(run: Run, summary: pd.DataFrame) -> str:
-    parts = ["Lower errors are better."]
-    losses = run.supplied.losses(run.champion)
-    if run.reference and losses:
-        ratios = ["QLIKE"] * ("qlike_1d" in losses) + ["pinball"] * _shows_pinball(run)
-        kinds = [f"{' and '.join(ratios)} {'are ratios' if ratios[1:] else 'is a ratio'} to {run.reference}"] * bool(
-            ratios
-        )
-        kinds += ["FZ0 a difference" if ratios else f"FZ0 is a difference from {run.reference}"] * ("fz0" in losses)
-        told = " and ".join(kinds)
-        parts.append(f"{told[0].upper()}{told[1:]}; (*) is significantly better, (!) worse.")
-    on_long = {"Crises": bool(losses) and summary.columns.str.contains("^fz0_in_").any()}
-    on_long["MCS (model confidence set)"] = _has_confidence_set(run, summary)
-    if names := [name for name, shown in on_long.items() if shown]:
-        parts.append(f"{' and '.join(names)}: {loss_name(run.supplied.headline_loss(run.champion))}.")
-    if summary["average_forgetting"].notna().any():
-        parts.append("Forgot: rise in loss on past regimes.")
-    return " ".join(parts)
-
-
-def _cells(values: pd.Series, spec: str) -> list[str]:
-    return ["-" if pd.isna(value) else format(value, spec) for value in values]
-
-
-def _say(text: str, style: str | None = None, hanging: str = "") -> None:
-    wrapped = textwrap.fill(text, min(WIDTH, stdout.width), subsequent_indent=hanging, break_on_hyphens=False)
-    stdout.print(wrapped, style=style, soft_wrap=True)
+def _print(screen: Group, folder: Path) -> None:
+    stdout.print(screen, width=min(WIDTH, stdout.width))
+    argument = "" if folder == DEMO_FOLDER else f" {command_line(folder)}"
+    stdout.print(f"Report:    {folder / REPORT}", soft_wrap=True)
+    stdout.print(f"Dashboard: {_program()} dashboard{argument}", soft_wrap=True)
 
 
 def _program() -> str:

@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 
 from regimecl.api.run import load_run
-from regimecl.cli.scorecard import print_scorecard
+from regimecl.cli.backtest import DEMO_RIVALS
+from regimecl.cli.scorecard import print_one_screen, print_scorecard
 from regimecl.settings import CHALLENGERS, DEFAULT_METHOD
 from tests.backtesting.simulated import SCALES, simulated_run
 from tests.markets import closes
@@ -104,7 +105,9 @@ def scorecard(run, capsys):
 
 def test_the_scorecard_shows_the_summarys_figures(capsys):
     run = simulated_run()
-    lines, own = scorecard(run, capsys), run.summary().loc["si+agem"]
+    answer, *findings = run.verdict().splitlines()
+    opening, scores, rest, _ = "\n".join(scorecard(run, capsys)).split("\n\n")
+    lines, own = scores.splitlines(), run.summary().loc["si+agem"]
     assert lines[0] == "3 assets, walked forward from 2005-01-31 to 2010-09-30"
     assert [line.split()[0] for line in lines[3:8]] == list(SCALES)
     assert lines[3].split()[1:] == [
@@ -115,7 +118,25 @@ def test_the_scorecard_shows_the_summarys_figures(capsys):
         *("3.0%", "0.83%", "100%", "yes"),
     ]
     assert lines[7].split()[1].endswith("!")
-    assert " ".join(run.verdict().split()) in " ".join(" ".join(lines).split())
+    assert (opening.split(), rest.split()) == (answer.split(), " ".join(findings).split())
+
+
+def test_one_screen_opens_with_the_answer_and_keeps_the_notices(capsys):
+    methods = dict.fromkeys([DEFAULT_METHOD, *DEMO_RIVALS], 1.0)
+    run = simulated_run(methods | dict.fromkeys(CHALLENGERS, 1.3), notices=["these figures flatter the net"])
+    print_one_screen(run, Path("run"))
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) < 24
+    assert " ".join(" ".join(lines).split()).startswith(" ".join(run.verdict().splitlines()[:2]))
+    assert "Notice: these figures flatter the net" in lines
+    rows = [line.split()[0] for line in lines if line.endswith((" yes", " no"))]
+    assert rows == [DEFAULT_METHOD, "finetune", "joint", "base", "gjr-fhs"]
+
+
+def test_the_demo_prints_every_finding_on_request(cli, walks):
+    result = cli("demo", "--full")
+    assert load_run("runs/demo").verdict().splitlines()[-1] in " ".join(result.out.split())
+    assert "The report has the rest" not in " ".join(result.out.split())
 
 
 def test_long_names_and_many_crises_and_notices_fit_80_columns(capsys):
