@@ -55,6 +55,7 @@ class Store(store.Store, Displayed):
 def ledger_run(source: store.Store) -> "Run":
     """The ledger as a run, so that the same tests and figures apply to it."""
     from regimecl.api.run import Run  # slow to import, and most calls only read
+    from regimecl.backtesting.tables import memory_tables
 
     settings, prices, ledger = source.settings, source.prices(), source.ledger()
     # A revision can remove a day whose forecast stays in the ledger.
@@ -74,7 +75,7 @@ def ledger_run(source: store.Store) -> "Run":
         retention=source.retention().drop(columns="version").assign(model=settings.methods[0], trained=True),
         crisis_losses=_named_crisis_losses(source).assign(model=settings.methods[0], trained=True),
         updates=source.updates(),
-        memory=source.memory(),
+        **memory_tables(source._exemplars()),
         notices=[notice] if len(backfilled) else [],
     )
 

@@ -16,6 +16,7 @@ from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import JOINT, RunFields, joined_outputs
 from regimecl.backtesting.retention import Retention
 from regimecl.backtesting.rivals import start_rivals
+from regimecl.backtesting.tables import memory_tables
 from regimecl.challengers.house import HouseModel, HouseModels
 from regimecl.continual.flat_module import Factory
 from regimecl.errors import DataError
@@ -78,7 +79,7 @@ def run_backtest(
 def walk_tables(walk: Walk, walked: WalkResult) -> Tables:
     """A finished walk's regimes and crises, and what its methods did and hold."""
     tables = {"regimes": walk.regime_table(), "crises": walk.crisis_table()}
-    return tables | {"updates": walked.updates, "memory": walked.state.exemplars(), "attribution": walk.changes()}
+    return tables | memory_tables(walked.state.exemplars()) | {"updates": walked.updates, "attribution": walk.changes()}
 
 
 def assemble(outputs: Sequence[ModelOutput], notices: Sequence[str], base: Base | None, **about: Any) -> RunFields:

@@ -63,6 +63,7 @@ class RunRecord:
         crisis_losses: pd.DataFrame | None = None,
         updates: pd.DataFrame | None = None,
         memory: pd.DataFrame | None = None,
+        base_memory: pd.DataFrame | None = None,
         attribution: pd.DataFrame | None = None,
         notices: Sequence[str] = (),
         extras: Mapping[str, pd.DataFrame] | None = None,
@@ -81,7 +82,7 @@ class RunRecord:
         self.regimes, self.crises = typed("regimes", regimes), typed("crises", crises)
         self.retention, self.crisis_losses = typed("retention", retention), typed("crisis_losses", crisis_losses)
         self.updates, self.memory = typed("updates", updates), typed("memory", memory)
-        self.attribution = typed("attribution", attribution)
+        self.base_memory, self.attribution = typed("base_memory", base_memory), typed("attribution", attribution)
         self.named_crises = list(self.crises.loc[self.crises["named"], "name"])
         self.rivals = [*(name for name in self.models if name not in (*self.methods, champion)), JOINT]
         """What a desk would run instead: the challengers, its other models, and the net trained on all history."""

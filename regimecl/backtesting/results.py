@@ -18,7 +18,7 @@ from regimecl.backtesting.summary import completed_tests, summary_by_asset, summ
 from regimecl.backtesting.verdict import verdict
 from regimecl.errors import SettingsError, suggestion
 from regimecl.evaluation.traffic_light import ZONES, rolling_zones
-from regimecl.market.panel import NEVER, Panel
+from regimecl.market.panel import NEVER, Outcomes, Panel
 from regimecl.wording import listed
 
 
@@ -146,13 +146,7 @@ class RunResults(RunRecord):
         rows = self._rows("forecasts", model=self._model(model), asset=asset, horizon=horizon)
         rows = rows.sort_values("date", ignore_index=True)
         panel = Panel.of(self._rows("prices", asset=asset))
-        after, sessions = panel.outcomes(horizon), rows_on(rows["date"].to_numpy(), panel)
-        closes = after.closes[sessions]
-        return rows.assign(
-            realised_on=np.where(closes == NEVER, np.datetime64("NaT"), closes).astype(tables.DATE),
-            realised_return=after.total[sessions],
-            realised_vol=np.sqrt(after.variance[sessions]),
-        )
+        return _with_outcomes(rows, panel.outcomes(horizon), rows_on(rows["date"].to_numpy(), panel))
 
     def for_asset(self, asset: str) -> Self:
         """The run of one asset, for its own comparisons, confidence set, regime errors or verdict.
@@ -220,6 +214,13 @@ class RunResults(RunRecord):
     def _losses(self) -> dict[str, int]:
         return loss_horizons(self.horizons)
 
+    def _last_outcomes(self, sessions: int) -> pd.DataFrame:
+        """The champion's one-day `outcomes`, for the last so many of each asset's forecasts that have one."""
+        rows = self._rows("forecasts", model=self.champion, horizon=1).sort_values("date", kind="stable")
+        rows, panel = rows.groupby("asset").tail(sessions + 1), Panel.of(self.prices)
+        rows = _with_outcomes(rows, panel.outcomes(1), panel.rows_of(rows))
+        return rows.dropna(subset="realised_return").reset_index(drop=True)
+
     def _by_period(self, kind: str, against: str | None) -> pd.DataFrame:
         scores = self._validation["scores"]
         rival = self.reference if against is None else self._model(against)
@@ -235,6 +236,15 @@ class RunResults(RunRecord):
 def shown_asset(run: RunRecord) -> str:
     """The lead, unless it has no forecasts, as when a user's table leaves it out."""
     return run.lead if run.lead in run.assets else run.assets[0]
+
+
+def _with_outcomes(forecasts: pd.DataFrame, after: Outcomes, rows: np.ndarray) -> pd.DataFrame:
+    closes = after.closes[rows]
+    return forecasts.assign(
+        realised_on=np.where(closes == NEVER, np.datetime64("NaT"), closes).astype(tables.DATE),
+        realised_return=after.total[rows],
+        realised_vol=np.sqrt(after.variance[rows]),
+    )
 
 
 def _chosen(kind: str, name: str, choices: list[str]) -> str:

@@ -15,7 +15,7 @@ DATE = "datetime64[us]"
 
 LARGE = ("forecasts", "pit", "prices")
 VALIDATION = ("scores", "tests", "breaches", "pit_histogram", "daily_losses", "comparisons", "confidence_set", "latest")
-ADDED, ADDED_VALIDATION = ("attribution",), ("pooled",)
+ADDED, ADDED_VALIDATION = ("attribution", "base_memory"), ("pooled",)
 """Tables that a run of release 1 lacks."""
 
 COLUMNS = {
@@ -46,6 +46,7 @@ COLUMNS = {
     "attribution": {"model": "str", "asset": "str", "date": DATE, "horizon": "int64"}
     | dict.fromkeys(("season", "market", "own", "retraining"), "float64"),
     "memory": {"model": "str", "asset": "str", "date": DATE, "crisis": "str", "role": "str"},
+    "base_memory": {"model": "str", "crisis": "str", "role": "str", "rows": "int64"},
 }
 _SMALLEST_ROW_GROUP = 2048
 
@@ -56,6 +57,13 @@ def typed(name: str, frame: pd.DataFrame | None) -> pd.DataFrame:
     if frame is None or frame.empty:
         frame = pd.DataFrame(columns=list(types))
     return frame.astype({column: kind for column, kind in types.items() if column in frame}).reset_index(drop=True)
+
+
+def memory_tables(exemplars: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """`memory`, which is the user's own days, and `base_memory`, which counts the rows that came from the base."""
+    own = exemplars["asset"].notna()
+    inherited = exemplars[~own].groupby(["model", "crisis", "role"], sort=False).size()
+    return {"memory": exemplars[own].reset_index(drop=True), "base_memory": inherited.reset_index(name="rows")}
 
 
 def parquet_bytes(frame: pd.DataFrame, *, by_asset: bool = False) -> bytes:

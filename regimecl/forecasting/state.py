@@ -81,17 +81,20 @@ class ModelState:
         return raw.with_vol(vol).at(risk.horizons)
 
     def exemplars(self) -> pd.DataFrame:
-        """The user's days in each memory: model, asset, date, crisis, and role (pinned, ordinary or held-out)."""
-        assets, frames = np.array(list(self.cursor.walked)), []
+        """The rows of each memory: model, asset, date, crisis, and role (pinned, ordinary or held-out).
+
+        One that came from the base is an average of many days, so it has no asset or date.
+        """
+        assets, frames = pd.Series(list(self.cursor.walked), dtype="str"), []
         for name, learner in self.learners.items():
             memory, gate = learner.memory, learner.gate
             days, numbers = split_ids(torch.cat([memory.samples.ids, gate.samples.ids]))
             roles = np.where(memory.crisis.numpy() < 0, "ordinary", "pinned").tolist()
             roles += ["held-out"] * len(gate.samples)
             crises = np.array([*learner.crises, ""])[torch.cat([memory.crisis, gate.crisis]).numpy()]
-            own = numbers != OF_BASE
-            columns = {"asset": assets[numbers[own]], "date": days[own].astype("datetime64[us]"), "crisis": crises[own]}
-            frames.append(pd.DataFrame({"model": name, **columns, "role": pd.array(roles, dtype="str")[own]}))
+            dates = pd.Series(days.astype("datetime64[us]")).where(numbers != OF_BASE)
+            columns = {"asset": assets.reindex(numbers).array, "date": dates, "crisis": crises}
+            frames.append(pd.DataFrame({"model": name, **columns, "role": pd.array(roles, dtype="str")}))
         return pd.concat(frames, ignore_index=True)
 
     def to_plain(self) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from regimecl.portfolio.published import PublishedBook, PublishedForecasts
 from regimecl.progress import Progress, silent
 from regimecl.settings import Config, Settings
 from regimecl.settings.dates import DateLike, last_day
-from regimecl.store import archive, extras, forgetting, ledger
+from regimecl.store import archive, extras, forgetting, ledger, outcomes
 from regimecl.store.database import Database, unpacked
 from regimecl.store.folder import StoreFolder, version_path
 from regimecl.store.metadata import stored_settings
@@ -160,7 +160,7 @@ class Store(PublishedForecasts):
         """Why each asset's 99% VaR moved since its last session, as `Run.changes` gives it."""
         from regimecl.backtesting.changes import explained
 
-        return explained(self._attribution(), ledger.latest(self._database(), sessions=2))
+        return explained(self._attribution(), self._last_sessions())
 
     def prices(self, night: int | None = None) -> pd.DataFrame:
         """The prices that were walked, as they stand or stood on a night. Each asset keeps the unit it came in.
@@ -228,12 +228,7 @@ class Store(PublishedForecasts):
         Returns:
             A row per asset and day that is held, with its `crisis` and `role`.
         """
-        db = self._database()
-        query = "SELECT exemplars.* FROM versions JOIN exemplars ON key = versions.exemplars WHERE version = ?"
-        found = db.frame(query, str(db.version if version is None else version))
-        if found.empty:
-            raise SettingsError(f"there is no version {version}; versions() lists them")
-        return unpacked(found["parquet"][0])
+        return self._exemplars(version).dropna(subset="asset", ignore_index=True)
 
     def regimes(self) -> pd.DataFrame:
         """The lead asset's regimes, as `detect_regimes` gives them."""
@@ -273,6 +268,22 @@ class Store(PublishedForecasts):
         store = Store(self.path)
         store._tonight = night
         return store
+
+    def _exemplars(self, version: int | None = None) -> pd.DataFrame:
+        """With the base's, which have no asset or date."""
+        db = self._database()
+        query = "SELECT exemplars.* FROM versions JOIN exemplars ON key = versions.exemplars WHERE version = ?"
+        found = db.frame(query, str(db.version if version is None else version))
+        if found.empty:
+            raise SettingsError(f"there is no version {version}; versions() lists them")
+        return unpacked(found["parquet"][0])
+
+    def _last_outcomes(self, sessions: int) -> outcomes.LastOutcomes:
+        return outcomes.last_outcomes(self._database(), sessions)
+
+    def _last_sessions(self) -> pd.DataFrame:
+        """The ledger's rows of each asset's last two."""
+        return ledger.latest(self._database(), sessions=2)
 
     def _attribution(self) -> pd.DataFrame:
         causes = dict.fromkeys(("season", "market", "own", "retraining"), float)
