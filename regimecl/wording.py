@@ -8,6 +8,8 @@ from typing import Any
 import pandas as pd
 
 MISSING = "\N{EN DASH}"
+P_VALUE = "p"
+"""A format for `cell`, under which no probability reads as zero."""
 
 
 def cell(value: Any, spec: str | None = None) -> str:
@@ -21,7 +23,10 @@ def cell(value: Any, spec: str | None = None) -> str:
     if isinstance(value, dt.date):
         return format(value, spec or "%Y-%m-%d %H:%M").removesuffix(" 00:00")
     if pd.api.types.is_float(value):
-        return format(value, re.sub("d$", ".0f", spec or ".3f"))  # whole numbers turn to floats beside a gap
+        if spec == P_VALUE:
+            return "< 0.001" if value < 0.001 else f"{value:.3f}"
+        spec = re.sub("d$", ".0f", spec or ".3f")  # whole numbers turn to floats beside a gap
+        return format(value, re.sub(r"^(\+?)z?", r"\1z", spec))  # what rounds to zero has no minus
     return format(value, spec or ",") if pd.api.types.is_integer(value) else str(value)
 
 

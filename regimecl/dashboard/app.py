@@ -1,6 +1,5 @@
 """One visit to the dashboard: the choice of folder, the menu, and the chosen page."""
 
-import datetime as dt
 from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
@@ -8,10 +7,11 @@ from pathlib import Path
 
 import streamlit as st
 
+from regimecl.dashboard import choices
 from regimecl.dashboard.drawing import HTML, Slot, problem
-from regimecl.dashboard.pages import pages_of
-from regimecl.dashboard.results import stamp_of
-from regimecl.dashboard.upload import OPEN_NEXT, upload
+from regimecl.dashboard.pages import PAGES, pages_of
+from regimecl.dashboard.results import state_of
+from regimecl.dashboard.upload import OPENING, upload
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import RegimeclError
 from regimecl.reporting.blocks import ReportSection
@@ -19,30 +19,44 @@ from regimecl.reporting.theme import BLUE
 from regimecl.version import __version__
 from regimecl.wording import file_name
 
-_REFRESH_SECONDS = 30
+_REFRESH_SECONDS = 15
+_LONGEST_PATH = 26
 
 
 def show(workspace: Workspace) -> None:
     st.set_page_config("regimecl", layout="wide", menu_items={"About": f"regimecl {__version__}"})
+    st.set_option("client.disableDataExport", True)  # a grid's own download lacks the guard against formulas
     st.logo(str(HTML.logo(BLUE)))
     st.html(HTML.style((files("regimecl.dashboard") / "style.css").read_text(encoding="utf-8")))
-    folders, requested = workspace.folders(), st.session_state.pop(OPEN_NEXT, None)
-    if requested in folders:
-        st.session_state["folder"] = requested
-    name = _chosen_folder(list(folders)) if folders else None
+    name = _chosen_folder(list(workspace.folders()))
+    drawn = _state(workspace, name)
     views = _views(workspace, name) | {"New backtest": partial(upload, workspace)}
     pages = [st.Page(_guarded(view), title=title, url_path=file_name(title)) for title, view in views.items()]
     page = st.navigation(pages, position="top")
-    if requested:
+    if st.session_state.pop(OPENING, False):
         st.switch_page(pages[0])
-    if name:
-        _refresh_on_change(folders[name], _state_of(folders[name]))
+    with st.container(key="unseen"):
+        st.html(HTML.script(choices.query(), page.title), unsafe_allow_javascript=True)
+        _refresh_on_change(workspace, name, drawn)
     page.run()
 
 
-def _chosen_folder(names: list[str]) -> str:
+def _chosen_folder(names: list[str]) -> str | None:
+    """Once shown, a folder stays the choice even if it goes, so that no other's figures pass for its own."""
+    name = next(iter(choices.chosen().get("folder") or names), None)
+    if name is None:
+        return None
+    choices.chosen()["folder"] = [name]
+    options = names if name in names else [*names, name]
+    width = min(max(250, 60 + 8 * max(len(Path(each).name) for each in options)), 560)
     with st.container(key="folder-choice", horizontal=True, horizontal_alignment="right"):
-        return st.selectbox("Folder", names, key="folder", bind="query-params", label_visibility="collapsed", width=250)
+        shown = choices.control("Folder", name)
+        return st.selectbox("Folder", options, format_func=_label, label_visibility="collapsed", width=width, **shown)
+
+
+def _label(name: str) -> str:
+    """A long path has the folder's own name first, since its end is cut off."""
+    return name if len(name) <= _LONGEST_PATH else f"{Path(name).name}, in {Path(name).parent}"
 
 
 def _views(workspace: Workspace, name: str | None) -> dict[str, Callable[[], None]]:
@@ -50,8 +64,8 @@ def _views(workspace: Workspace, name: str | None) -> dict[str, Callable[[], Non
         return {"Start": _nothing_yet}
     try:
         return pages_of(workspace.open(name))
-    except RegimeclError as error:
-        return {"Today": partial(_unreadable, error)}
+    except RegimeclError as error:  # whichever page was open, or was bookmarked, says so
+        return dict.fromkeys(PAGES, partial(_unreadable, error))
 
 
 def _guarded(view: Callable[[], None]) -> Callable[[], None]:
@@ -77,12 +91,12 @@ def _nothing_yet() -> None:
     st.code("regimecl dashboard DIR...", language=None)
 
 
-def _state_of(folder: Path) -> object:
-    """The hour counts too, since figures go stale by the clock."""
-    return stamp_of(folder), f"{dt.datetime.now():%F %H}"
-
-
 @st.fragment(run_every=_REFRESH_SECONDS)
-def _refresh_on_change(folder: Path, drawn: object) -> None:
-    if _state_of(folder) != drawn:
+def _refresh_on_change(workspace: Workspace, name: str | None, drawn: object) -> None:
+    if _state(workspace, name) != drawn:
         st.rerun()
+
+
+def _state(workspace: Workspace, name: str | None) -> object:
+    folder = workspace.folders().get(name or "")
+    return folder and state_of(folder)

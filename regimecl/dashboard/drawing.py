@@ -16,12 +16,11 @@ from streamlit.elements.lib.column_types import ColumnConfig
 from regimecl.io.spreadsheet import csv_bytes
 from regimecl.reporting.blocks import Block, Chart, Headlines, Notes, ReportSection, Table
 from regimecl.reporting.markup import BLOCKS, is_numeric, macros
-from regimecl.reporting.theme import PLOT_CONFIG
 from regimecl.wording import MISSING, cell
 
 HTML = macros("dashboard.html")
 _ROW_HEIGHT, _VISIBLE_ROWS = 30, 21
-_PLAIN_ROWS = 16
+_PLAIN_ROWS = 25
 """A longer table gets a grid that sorts and searches. Plain HTML draws faster, and wraps its text."""
 
 
@@ -54,18 +53,24 @@ def _draw(place: DeltaGenerator, block: Block, key: str) -> None:
         case Notes():
             place.html(BLOCKS.notes(block))
         case Chart():
-            place.html(BLOCKS.caption(block.title, block.note))
-            place.plotly_chart(block.figure, theme=None, config=PLOT_CONFIG, key=key, alt=block.title)
+            _chart(place, block, key)
         case Table():
             _table(place, block, key)
 
 
+def _chart(place: DeltaGenerator, chart: Chart, key: str) -> None:
+    place.html(HTML.chart_caption(chart, f"chart-{key}"))
+    frame = place.container(key=f"chart-{key}") if chart.least_width else place
+    frame.plotly_chart(chart.figure, theme=None, config=chart.config, key=key, alt=chart.heading)
+
+
 def _table(place: DeltaGenerator, table: Table, key: str) -> None:
     rows, name = len(table.frame), table.csv_name
-    head = place.container(key=f"table-head-{key}", horizontal=True, vertical_alignment="bottom")
-    head.html(BLOCKS.caption(table.title, table.full_note))
+    kind = "grid" if rows > _PLAIN_ROWS else "plain"
+    head = place.container(key=f"table-head-{kind}-{key}", horizontal=True, vertical_alignment="bottom")
+    head.html(BLOCKS.caption(table, table.full_note))
     shown = not table.folded or head.toggle(table.unfold_label, key=f"show-{key}")
-    download = partial(csv_bytes, table.frame)
+    download = partial(csv_bytes, table.download)
     head.download_button("Download CSV", download, name, "text/csv", f"csv-{key}", on_click="ignore", type="tertiary")
     if shown and rows <= _PLAIN_ROWS:
         place.html(BLOCKS.table(table))
@@ -75,7 +80,7 @@ def _table(place: DeltaGenerator, table: Table, key: str) -> None:
         place.dataframe(
             _styled(table),
             hide_index=True,
-            alt=table.title,
+            alt=table.heading,
             height=height,
             row_height=_ROW_HEIGHT,
             placeholder=MISSING,

@@ -1,82 +1,87 @@
 """The pages of a folder: their controls, and which sections of `reporting` they draw."""
 
-import datetime as dt
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
 
 import streamlit as st
 
 from regimecl.api.run import Run
 from regimecl.backtesting.results import shown_asset
+from regimecl.dashboard.book import book
+from regimecl.dashboard.choices import one_of, some_of, switch
+from regimecl.dashboard.controls import asset_among, horizon_among, model_among
 from regimecl.dashboard.drawing import Slot
 from regimecl.dashboard.results import Results
 from regimecl.reporting.asset import asset_section
+from regimecl.reporting.asset_risk import asset_risk_section
 from regimecl.reporting.blocks import ReportSection
+from regimecl.reporting.book_today import book_today, book_warnings
 from regimecl.reporting.extras import VIEWS, extra_sections
 from regimecl.reporting.forgetting import forgetting_section
 from regimecl.reporting.memory import memory_section, remembering_methods
-from regimecl.reporting.nights import nights_section, store_freshness
+from regimecl.reporting.nights import nights_section
 from regimecl.reporting.regimes import regime_names, regime_section, regimes_section
 from regimecl.reporting.scores import long_loss, losses_of
-from regimecl.reporting.today import backtest_freshness, today_section
+from regimecl.reporting.today import today_section
 from regimecl.reporting.validation import models_section, verdict_section
-from regimecl.store.store import Store
-from regimecl.wording import counted, loss_name
-
-Option = TypeVar("Option")
+from regimecl.wording import listed, loss_name
 
 
 def pages_of(results: Results) -> dict[str, Callable[[], None]]:
     """By title, those that this folder has something for."""
-    views = {"Today": today, "Regimes": regimes, "Forgetting": forgetting, "Crisis memory": crisis_memory}
-    pages: dict[str, Callable[[], None]] = {
-        title: partial(view, results) for title, view in (views | {"Validation": validation}).items()
-    }
-    if results.store:
-        del pages["Forgetting"]  # it takes a backtest to measure
-        pages["Versions and nights"] = partial(versions_and_nights, results.store)
-    elif not results.run.methods:  # a table of forecasts has no learner
-        del pages["Forgetting"], pages["Crisis memory"]
-    for view, prefix in VIEWS.items():
-        if any(name.startswith(prefix) for name in results.extras):
-            pages[view.title()] = partial(extra, results, view)
-    return pages
+    lacking = {view.title() for view, prefix in VIEWS.items() if not any(n.startswith(prefix) for n in results.extras)}
+    if not results.store:
+        run = results.run
+        lacking |= {"Versions and nights"}
+        lacking |= set() if run.methods else {"Forgetting", "Crisis memory"}  # a table of forecasts has no learner
+        lacking |= set() if run.supplied.has(run.champion, "vol") else {"Book"}
+    return {title: partial(view, results) for title, view in PAGES.items() if title not in lacking}
 
 
 def build_ahead(results: Results) -> None:
-    """The slowest sections, with the choices that their pages begin with."""
+    """What is slow to make, with the choices that the pages begin with, and the morning's first page first."""
+    today_section(results.last, results.freshness())
     run = results.run
-    loss, against = long_loss(run), run.reference or run.models[-1]
-    results.section(regimes_section, shown_asset(run), loss, against)
+    asset, loss, against = shown_asset(run), long_loss(run), _usual_rival(run)
+    results.section(regimes_section, asset, loss, against)
+    if (regime := _usual_regime(run)) is not None:
+        results.section(regime_section, regime, asset, _usual_models(run, against))
     results.section(forgetting_section, (), False)
+    results.section(memory_section, next(iter(remembering_methods(run)), None), asset)
     results.section(verdict_section, "Validation")
-    results.section(asset_section, run.champion, shown_asset(run), 1)
+    results.section(asset_section, run.champion, asset, 1)
     results.section(models_section, loss, against)
 
 
 def today(results: Results) -> None:
-    run, slot, now = results.run, Slot(), dt.date.today()
+    last, slot, freshness = results.last, Slot(), results.freshness()
     with slot.controls:
-        asset, horizon = _asset(run), _horizon(run)
-    freshness = store_freshness(results.store.status(), now) if results.store else backtest_freshness(run, now)
-    slot.draw(today_section(run, freshness, asset, horizon))
+        asset, horizon = asset_among(last.assets, last.lead), horizon_among(last.horizons)
+    published = book_today(results.extras, last.checks, freshness) if results.store else []
+    slot.draw(today_section(last, freshness, asset, horizon, published))
+
+
+def asset_risk(results: Results) -> None:
+    last, slot = results.last, Slot()
+    with slot.controls:
+        asset, model = asset_among(last.assets, last.lead), model_among(last.models, last.champion)
+        horizon = horizon_among(last.horizons)
+    slot.draw(asset_risk_section(last, results.freshness(), model, asset, horizon))
 
 
 def regimes(results: Results) -> None:
-    run, slot = results.run, Slot()
+    run, slot = _tested(results), Slot()
     with slot.controls:
-        asset, loss, against = _asset(run), _loss(run), _against(run)
-        alone = len(run.assets) > 1 and st.toggle("Errors of this asset alone")
+        asset, loss, against = asset_among(run.assets, run.lead), _loss(run), _against(run)
+        alone = len(run.assets) > 1 and switch("Errors of this asset alone")
     slot.draw(results.section(_regimes_of_asset if alone else regimes_section, asset, loss, against))
-    if (names := regime_names(run)) and run.supplied.has(run.champion, "vol", horizon=run.headline_horizon):
-        slot = Slot(first=False)
+    if (first := _usual_regime(run)) is not None:
+        slot, names, usual = Slot(first=False), regime_names(run), _usual_models(run, against)
         with slot.controls:
-            crisis = next((number for number in names if run.regimes["state"][number] == "crisis"), None)
-            regime = _choice("Regime", list(names), crisis, format_func=names.__getitem__, width=320)
-            usual = list(dict.fromkeys([run.champion, against]))
-            models = st.multiselect("Models", run.models, usual, width=400)
-        slot.draw(results.section(regime_section, regime, asset, tuple(models or usual)))
+            regime = one_of("Regime", list(names), first, format_func=names.__getitem__, width=320)
+            models = some_of("Models", run.models, listed(usual))
+        slot.draw(results.section(regime_section, regime, asset, tuple(models) or usual))
 
 
 def _regimes_of_asset(run: Run, asset: str, loss: str, against: str) -> ReportSection:
@@ -84,28 +89,30 @@ def _regimes_of_asset(run: Run, asset: str, loss: str, against: str) -> ReportSe
 
 
 def forgetting(results: Results) -> None:
-    run, slot = results.run, Slot()
+    run, slot = _tested(results), Slot()
     methods, absolute = [], False
     if measured := list(run.retention["model"].unique()):
         with slot.controls:
-            methods = st.multiselect("Methods", measured, placeholder="All", width=400)
-            absolute = _choice("The matrix shows", ["Change since learnt", "Loss"], width=210) == "Loss"
+            methods = some_of("Methods", measured, "All") if len(measured) > 1 else []
+            absolute = one_of("The matrix shows", ["Change since learnt", "Loss"], width=210) == "Loss"
     slot.draw(results.section(forgetting_section, tuple(methods), absolute))
 
 
 def crisis_memory(results: Results) -> None:
     run, slot = results.run, Slot()
     with slot.controls:
-        method = _choice("Method", methods) if (methods := remembering_methods(run)) else None
-    slot.draw(results.section(memory_section, method))
+        method = one_of("Method", methods) if (methods := remembering_methods(run)) else None
+        asset = asset_among(run.assets, run.lead) if method else shown_asset(run)
+    slot.draw(results.section(memory_section, method, asset))
 
 
 def validation(results: Results) -> None:
-    run = results.run
+    run = _tested(results)
     Slot().draw(results.section(verdict_section, "Validation"))
     slot = Slot(first=False)
     with slot.controls:
-        asset, model, horizon = _asset(run), _choice("Model", run.models, run.champion), _horizon(run)
+        asset, model = asset_among(run.assets, run.lead), model_among(run.models, run.champion)
+        horizon = horizon_among(run.horizons)
     slot.draw(results.section(asset_section, model, asset, horizon))
     slot = Slot(first=False)
     with slot.controls:
@@ -113,38 +120,57 @@ def validation(results: Results) -> None:
     slot.draw(results.section(models_section, loss, against))
 
 
-def versions_and_nights(store: Store) -> None:
-    Slot().draw(nights_section(store))
+def versions_and_nights(results: Results) -> None:
+    assert results.store
+    Slot().draw(nights_section(results.store))
 
 
-def extra(results: Results, view: str) -> None:
-    for number, section in enumerate(extra_sections(view, results.extras)):
+def extra(view: str, results: Results) -> None:
+    sections = extra_sections(view, results.extras)
+    if results.store and view == "portfolio" and "portfolio_risk" in results.extras:
+        warnings, _ = book_warnings(results.extras, results.freshness(), results.last.as_of)
+        sections[0] = replace(sections[0], blocks=[warnings, *sections[0].blocks])
+    for number, section in enumerate(sections):
         Slot(first=number == 0).draw(section)
 
 
-def _asset(run: Run) -> str:
-    return _choice("Asset", run.assets, run.lead)
+PAGES: dict[str, Callable[[Results], None]] = {
+    "Today": today,
+    "Asset": asset_risk,
+    "Book": book,
+    "Regimes": regimes,
+    "Forgetting": forgetting,
+    "Crisis memory": crisis_memory,
+    "Validation": validation,
+    "Versions and nights": versions_and_nights,
+} | {view.title(): partial(extra, view) for view in VIEWS}
 
 
-def _horizon(run: Run) -> int:
-    return _choice("Horizon", run.horizons, format_func=lambda horizon: counted(horizon, "day"), width=130)
+def _tested(results: Results) -> Run:
+    """A run brings its tests. A store's are made once after each night."""
+    if results.store:
+        with st.spinner("Testing the whole ledger, once for this night"):
+            results.run.summary()
+    return results.run
 
 
 def _loss(run: Run) -> str:
-    return _choice("Loss", losses_of(run) or [long_loss(run)], long_loss(run), format_func=loss_name)
+    return one_of("Loss", losses_of(run) or [long_loss(run)], long_loss(run), format_func=loss_name)
 
 
 def _against(run: Run) -> str:
-    return _choice("Against", list(dict.fromkeys([*run.challengers, *run.models])), run.reference or run.models[-1])
+    return one_of("Against", list(dict.fromkeys([*run.challengers, *run.models])), _usual_rival(run))
 
 
-def _choice(
-    label: str,
-    options: Sequence[Option],
-    default: Option | None = None,
-    format_func: Callable[[Any], str] = str,
-    width: int = 190,
-) -> Option:
-    """A select box whose choice holds from page to page."""
-    index = options.index(default) if default in options else 0
-    return st.selectbox(label, options, index, format_func, key=label, persist_state="session", width=width)
+def _usual_rival(run: Run) -> str:
+    return run.reference or run.models[-1]
+
+
+def _usual_models(run: Run, against: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([run.champion, against]))
+
+
+def _usual_regime(run: Run) -> int | None:
+    """The latest crisis, or else the latest regime. None if no forecast can be drawn against its outcome."""
+    drawn = regime_names(run) if run.supplied.has(run.champion, "vol", horizon=run.headline_horizon) else {}
+    return min(drawn, key=lambda number: run.regimes["state"][number] != "crisis", default=None)

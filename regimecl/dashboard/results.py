@@ -1,5 +1,6 @@
 """One folder of results: a run or a store."""
 
+import datetime as dt
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -10,53 +11,83 @@ import pandas as pd
 from regimecl.api.run import Run, load_run
 from regimecl.api.store import ledger_run
 from regimecl.backtesting import run_folder
-from regimecl.errors import DataError
+from regimecl.errors import DataError, RegimeclError
 from regimecl.reporting.blocks import ReportSection
+from regimecl.reporting.freshness import Freshness, backtest_freshness, job_status, store_freshness
+from regimecl.reporting.last_day import LastDay
 from regimecl.store import folder as store_folder
 from regimecl.store.store import Store
 
-_MARKS = (run_folder.MANIFEST, store_folder.MANIFEST, store_folder.DATABASE, "extras")
+_OF_STORES = (store_folder.MANIFEST, store_folder.DATABASE)
+_OF_RUNS = (run_folder.MANIFEST, "forecasts.parquet")
+"""Either is enough, so that a folder that has lost one is reported as damaged."""
 _MOST_SECTIONS = 32
 
 
+def holds_results(folder: Path) -> bool:
+    return _has_any(folder, _OF_RUNS) or _has_any(folder, _OF_STORES)
+
+
 def stamp_of(folder: Path) -> dict[str, int]:
-    """It changes whenever the results do, and is empty for a folder that holds none."""
+    """It changes whenever the results do."""
     stamp = {}
-    for name in _MARKS:
+    for name in (*_OF_RUNS, *_OF_STORES, "extras"):
         with suppress(OSError, ValueError):
             stamp[name] = (folder / name).stat().st_mtime_ns
+    if _has_any(folder, _OF_STORES):
+        with suppress(RegimeclError, OSError):  # while a reader has it open, a night leaves the database's time alone
+            stamp["nights"] = len(Store(folder).nights())
     return stamp
+
+
+def state_of(folder: Path) -> object:
+    """All that a page depends on. A run of the job may change only the status, and figures go stale by the clock."""
+    status = None
+    if _has_any(folder, _OF_STORES):
+        with suppress(RegimeclError, OSError):
+            status = Store(folder).status()
+    return stamp_of(folder), status, dt.date.today()
+
+
+def _has_any(folder: Path, names: tuple[str, ...]) -> bool:
+    with suppress(OSError, ValueError):
+        return any((folder / name).is_file() for name in names)
+    return False
 
 
 class Results:
     """What a folder held when it was opened. Each part is read when first used, and raises DataError if damaged."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.stamp = folder, stamp_of(folder)
-        if not self.stamp:
+        self.folder, self.stamp, self.built_ahead = folder, stamp_of(folder), False
+        if not holds_results(folder):
             raise DataError(
                 f"{folder} is missing, or is neither a run folder nor a store; check the path, or make one with "
                 "`regimecl backtest --out DIR` or `regimecl retrain --store DIR`"
             )
-        self.store = Store(folder) if {store_folder.MANIFEST, store_folder.DATABASE} & set(self.stamp) else None
+        self.store = Store(folder) if _has_any(folder, _OF_STORES) else None
         self._section = lru_cache(_MOST_SECTIONS)(lambda view, *choices: view(self.run, *choices))
 
     def section(self, view: Callable[..., ReportSection], *choices: Hashable) -> ReportSection:
         """`view(run, *choices)`, remembered, since Streamlit runs the whole page again for each control."""
         return self._section(view, *choices)
 
+    def freshness(self) -> Freshness:
+        """Never remembered, as it changes with the clock and with each run of the job."""
+        as_of, today = self.last.as_of, dt.date.today()
+        return store_freshness(job_status(self.store), today) if self.store else backtest_freshness(as_of, today)
+
     @cached_property
     def run(self) -> Run:
-        return _run_of(self.store) if self.store else load_run(self.folder)
+        """For a store, the whole ledger."""
+        return ledger_run(self.store) if self.store else load_run(self.folder)
+
+    @cached_property
+    def last(self) -> LastDay:
+        return LastDay.of_store(self.store) if self.store else LastDay.of_run(self.run)
 
     @cached_property
     def extras(self) -> dict[str, pd.DataFrame]:
         if self.store:
             return self.store.extras() if self.store.status()["as_of"] else {}
         return self.run.extras
-
-
-def _run_of(store: Store) -> Run:
-    run = ledger_run(store)
-    run.summary()  # the tests run now, once, rather than under some later click
-    return run

@@ -5,7 +5,6 @@ import ipaddress
 import logging
 import socket
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,9 +12,9 @@ import streamlit as st
 from streamlit import config, net_util
 
 from regimecl.dashboard.app import show
-from regimecl.dashboard.pages import build_ahead
+from regimecl.dashboard.readiness import keep_ready
 from regimecl.dashboard.workspace import Workspace
-from regimecl.errors import RegimeclError, SettingsError
+from regimecl.errors import SettingsError
 from regimecl.reporting.theme import BLUE
 
 LOOPBACK = "127.0.0.1"
@@ -82,10 +81,7 @@ def _prepare(workspace: Workspace, address: str) -> None:
 
 
 def _warm_up(workspace: Workspace) -> None:
-    """Read the first folder now, so that the first visitor does not wait for it."""
-    for name in list(workspace.folders())[:1]:
-        with suppress(RegimeclError):  # its page says why
-            build_ahead(workspace.open(name))
+    keep_ready(workspace)
     gc.freeze()  # Streamlit collects garbage after every page, and need not search the imported modules
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from regimecl.backtesting.run_folder import DEMO_FOLDER
 from regimecl.dashboard.jobs import Backtests
-from regimecl.dashboard.results import Results, stamp_of
+from regimecl.dashboard.results import Results, holds_results, stamp_of
+from regimecl.errors import DataError
 from regimecl.io.atomic import PathLike
 from regimecl.settings import Config, load_settings
 
@@ -29,13 +30,18 @@ class Workspace:
 
     def folders(self) -> dict[str, Path]:
         """By name. A folder that only holds results stands for those, and one that is missing stays, to be reported."""
-        given = self._given or ([DEMO_FOLDER] if stamp_of(DEMO_FOLDER) else [])
+        given = self._given or ([DEMO_FOLDER] if holds_results(DEMO_FOLDER) else [])
         found = [inner for folder in given for inner in _results_in(folder) or [folder]]
         return {str(folder): folder for folder in (*found, *_results_in(self.backtests.folder))}
 
+    def opened(self) -> list[str]:
+        """The names of the last few that were shown, the latest last."""
+        return list(self._open)
+
     def open(self, name: str) -> Results:
         """Read again if it has changed."""
-        folder = self.folders()[name]
+        if (folder := self.folders().get(name)) is None:
+            raise DataError(f"{name} has gone, or is not among the folders that this dashboard was given")
         with self._lock:
             results = self._open.pop(name, None)
             if results is None or results.stamp != stamp_of(folder):
@@ -45,8 +51,8 @@ class Workspace:
 
 
 def _results_in(folder: Path) -> list[Path]:
-    if not stamp_of(folder):
+    if not holds_results(folder):
         with suppress(OSError, ValueError):
             inner = (entry for entry in folder.iterdir() if not entry.name.startswith(".") and not entry.is_symlink())
-            return sorted(filter(stamp_of, inner))
+            return sorted(filter(holds_results, inner))
     return []

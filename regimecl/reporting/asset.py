@@ -1,6 +1,7 @@
 """The validation pack of one model on one asset."""
 
 import datetime as dt
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,14 @@ from regimecl.backtesting.results import RunResults
 from regimecl.backtesting.risk_verdict import passes_and_fails
 from regimecl.evaluation.traffic_light import WINDOW
 from regimecl.reporting import scores
-from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
+from regimecl.reporting.blocks import Block, Chart, ReportSection, Subject, Table
+from regimecl.reporting.glossary import explained
+from regimecl.reporting.last_day import LastDay
 from regimecl.reporting.theme import GREY, RED, ZONES, faded, line_of, plain, style_of, styled, tinted
 from regimecl.reporting.timeline import days, mark_in_sample, span_of, values
-from regimecl.reporting.units import OF_LEVELS, Unit, unit_of
+from regimecl.reporting.units import OF_LEVELS, OF_PRICES, Unit, levels_of, unit_of
 from regimecl.tails.table import UP
-from regimecl.wording import cell, counted
+from regimecl.wording import P_VALUE, cell, counted
 
 _ZONE_BANDS = {"green": (-1, 4.5), "yellow": (4.5, 9.5), "red": (9.5, WINDOW)}
 
@@ -27,21 +30,28 @@ def asset_section(run: RunResults, model: str, asset: str, horizon: int = 1) -> 
     blocks: list[Block] = [
         returns_chart(run, model, asset, horizon),
         *distribution_charts(run, model, asset).values(),
-        tests_table(run, rows),
-        losses_table(run, rows),
-        breach_table(breaches, unit_of(run, asset)),
+        replace(tests_table(run, rows), subject=Subject(asset)),
+        replace(losses_table(run, rows), subject=Subject(asset)),
+        breach_table(breaches, unit_of(run, asset), Subject(asset, model, horizon)),
     ]
-    return ReportSection("One asset", asset_answer(run, rows[rows["model"] == model].iloc[0].to_dict()), blocks)
+    answer = asset_answer(run, rows[rows["model"] == model].iloc[0].to_dict())
+    return ReportSection("One asset", answer, blocks, asset_terms(run))
+
+
+def asset_terms(run: RunResults) -> dict[str, str]:
+    tests = ["Kupiec", "Christoffersen", "Basel traffic light"] * scores.gives(run, "var_99")
+    tests += ["ES Z1 and Z2"] * scores.gives(run, "var_975", "es_975") + ["PIT"] * scores.gives(run, "pit")
+    return explained(*tests, *scores.loss_words(run))
 
 
 def distribution_charts(run: RunResults, model: str, asset: str) -> dict[str, Chart]:
-    """The traffic light and the PIT histogram, as far as the model gives their figures. A store keeps no PIT."""
+    """The traffic light and the PIT histogram, as far as the model gives their figures."""
     charts, histogram = {}, run.pit_histogram()
     if run.supplied.has(model, "var_99"):
         charts["light"] = light_chart(run.traffic_light(model, asset), model, run.settings.tuned_until)
     if run.supplied.has(model, "pit") and histogram["count"].any():
         charts["pit"] = pit_chart(histogram, model, asset)
-    return charts
+    return {name: replace(chart, subject=Subject(asset, model, 1)) for name, chart in charts.items()}
 
 
 def asset_answer(run: RunResults, row: dict) -> str:
@@ -64,19 +74,22 @@ def asset_answer(run: RunResults, row: dict) -> str:
     )
 
 
-def returns_chart(run: RunResults, model: str, asset: str, horizon: int, sessions: int | None = None) -> Chart:
+def returns_chart(
+    run: RunResults | LastDay, model: str, asset: str, horizon: int, sessions: int | None = None
+) -> Chart:
     """Each return stands on the day of its forecast. With `sessions`, the last so many, beside the reference."""
     recent = slice(-sessions if sessions else None, None)
     own = run.outcomes(model, asset, horizon).iloc[recent]
     column = run.supplied.headline_figure(model, horizon)
     label = "vol" if column == "vol" else "VaR"
     dates, breached = days(own["date"]), (own["realised_return"] < -own[column]).to_numpy()
-    unit = unit_of(run, asset)
+    unit = OF_LEVELS if levels_of(own) else OF_PRICES
+    moves = "changes" if unit is OF_LEVELS else "returns"
     figure = styled(y=f"{horizon}-day {unit.move}", y_format=unit.tick, height=400 if sessions else 360)
     dots = {"color": faded(GREY, 0.75), "size": 4}
     style = {"mode": "markers", "marker": dots} if sessions else {"line": {"color": faded(GREY, 0.6), "width": 0.7}}
-    figure.add_scatter(x=dates, y=values(own["realised_return"]), name="return", **style)
-    if sessions and run.reference not in (None, model):
+    figure.add_scatter(x=dates, y=values(own["realised_return"]), name=moves[:-1], **style)
+    if sessions and run.reference and run.reference != model:
         rival = run.outcomes(run.reference, asset, horizon).iloc[recent]
         name = f"{plain(run.reference)} {label}"
         figure.add_scatter(x=days(rival["date"]), y=-values(rival[column]), name=name, line=line_of(run.reference))
@@ -94,10 +107,9 @@ def returns_chart(run: RunResults, model: str, asset: str, horizon: int, session
     if len(own) > WINDOW:
         figure.layout.xaxis.range = dates[0], dates[-1]
     figure.update_layout(hovermode="x unified", yaxis_hoverformat=unit.figure, xaxis_hoverformat="%d %b %Y")
-    note = "Each return stands on the day that it was forecast."
-    return Chart(
-        f"{asset}: returns and {horizon}-day {scores.FIGURES[column]}", figure, note, half=bool(sessions), name="var"
-    )
+    note = f"Each {moves[:-1]} stands on the day that it was forecast."
+    title = f"{asset}: {moves} and {model}'s {horizon}-day {scores.FIGURES[column]}"
+    return Chart(title, figure, note, half=bool(sessions), name="var")
 
 
 def light_chart(light: pd.DataFrame, model: str, tuned_until: dt.date | None) -> Chart:
@@ -141,7 +153,7 @@ def tests_table(run: RunResults, rows: pd.DataFrame, keys: tuple[str, ...] = ("m
     return Table(
         "Tests of VaR, ES and the distribution" if scores.gives(run, "pit") else "Tests of coverage",
         rows[list(names)].rename(columns=names),
-        dict.fromkeys(rates.values(), ".2%") | {"Breaches": ",d"},
+        dict.fromkeys(rates.values(), ".2%") | dict.fromkeys(tests.values(), P_VALUE) | {"Breaches": ",d"},
         f"P-values, exact for Kupiec's and Christoffersen's tests. A shaded one is under {significance:.0%}.",
         tints={**tints, "Light": [ZONES.get(zone) for zone in rows["zone"]]},
     )
@@ -151,12 +163,15 @@ def losses_table(run: RunResults, rows: pd.DataFrame, keys: tuple[str, ...] = ("
     """From rows of the summary by asset."""
     frame, formats, tints = scores.relative_losses(run, rows)
     for loss in scores.losses_of(run) if run.reference else ():
-        frame[f"p, {scores.short_name(loss)}"] = rows[f"dm_{loss}_p"]
+        name = f"p, {scores.short_name(loss)}"
+        frame[name], formats[name] = rows[f"dm_{loss}_p"], P_VALUE
     frame = pd.concat([rows[list(keys)].rename(columns=str.title), frame], axis=1)
     return Table("Losses", frame, formats, scores.relative_note(run), tints=tints)
 
 
-def breach_table(breaches: pd.DataFrame, unit: Unit) -> Table:
+def breach_table(breaches: pd.DataFrame, unit: Unit, subject: Subject) -> Table:
     names = {"date": "Forecast on", "realised_on": "Breached on", "realised_return": "Return", "var_99": "99% VaR"}
     frame = breaches.sort_values("date", ascending=False)[list(names)].rename(columns=names)
-    return Table("Dated breaches", frame, dict.fromkeys(("Return", "99% VaR"), unit.figure), folded=True)
+    formats = dict.fromkeys(("Return", "99% VaR"), unit.figure)
+    note = "Of falls, as a change in the series' own unit." * (unit is OF_LEVELS)
+    return Table("Dated breaches", frame, formats, note, folded=True, subject=subject)

@@ -3,19 +3,53 @@
 Only text inside a Plotly figure is the author's to escape, with `theme.plain`.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from typing import NamedTuple
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from regimecl.reporting.theme import TINT, faded
-from regimecl.wording import counted, file_name
+from regimecl.reporting.theme import PLOT_CONFIG, TINT, faded
+from regimecl.wording import counted
+
+
+class Subject(NamedTuple):
+    """Whose figures a chart or a table holds, so far as its title does not say."""
+
+    asset: str | None = None
+    model: str | None = None
+    horizon: int | None = None
+
+    def __str__(self) -> str:
+        days = counted(self.horizon, "day") if self.horizon else None
+        return ", ".join(filter(None, (self.asset, self.model, days)))
+
+
+def scope_of(assets: Sequence[str]) -> str:
+    return assets[0] if len(assets) == 1 else f"all {len(assets):,} assets"
 
 
 @dataclass(frozen=True)
-class Chart:
+class Captioned:
     title: str
+    _: KW_ONLY
+    subject: Subject = field(default_factory=Subject)
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title}: {self.subject}" if any(self.subject) else self.title
+
+    @property
+    def file_stem(self) -> str:
+        """Of its download. A name in any script stays, and a long title gives way to the subject."""
+        title, subject = (re.sub(r"\W+", "-", text.lower()).strip("-") for text in (self.title, str(self.subject)))
+        return f"{title[:80]}-{subject[:100]}".strip("-") or "table"
+
+
+@dataclass(frozen=True)
+class Chart(Captioned):
     figure: go.Figure
     note: str = ""
     """How to read it."""
@@ -23,11 +57,16 @@ class Chart:
     """Whether it may share a row with the next half-width block, on a wide screen."""
     name: str = ""
     """What a result's `plot` calls it, which is a promise for good. By default it is made from the title."""
+    least_width: int = 0
+    """In pixels. On a narrower screen it scrolls sideways."""
+
+    @property
+    def config(self) -> dict[str, object]:
+        return PLOT_CONFIG | {"toImageButtonOptions": {"filename": self.file_stem}}
 
 
 @dataclass(frozen=True)
-class Table:
-    title: str
+class Table(Captioned):
     frame: pd.DataFrame
     """Its columns are shown under their own names, and download as CSV. Its index is left out."""
     formats: Mapping[str, str] = field(default_factory=dict)
@@ -54,7 +93,13 @@ class Table:
 
     @property
     def csv_name(self) -> str:
-        return f"{file_name(self.title)}.csv"
+        return f"{self.file_stem}.csv"
+
+    @property
+    def download(self) -> pd.DataFrame:
+        """With the subject in columns of its own, as a file outlives its name."""
+        about = zip(("Asset", "Model", "Horizon"), self.subject, strict=True)
+        return self.frame.assign(**{name: value for name, value in about if value and name not in self.frame})
 
     def shades(self, column: str) -> list[str | None]:
         """The background of each of the column's cells."""
@@ -97,6 +142,8 @@ class ReportSection:
     answer: str
     """What the section finds, in one sentence computed from the data."""
     blocks: Sequence[Block] = ()
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """The words and names in it that need explaining, with what they mean."""
 
     def rows(self) -> Iterator[list[Block]]:
         """The blocks one to a row, or two where both are half-width. Empty ones are left out."""

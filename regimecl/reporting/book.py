@@ -4,6 +4,7 @@ Release 1 wrote fewer tables and columns, and its results are drawn from what th
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -11,21 +12,23 @@ import plotly.graph_objects as go
 from regimecl.io.atomic import PathLike
 from regimecl.portfolio.coverage import exceptions_sentence
 from regimecl.reporting import theme, timeline
-from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Table
+from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Subject, Table
+from regimecl.reporting.glossary import explained
 from regimecl.reporting.page import Page
+from regimecl.reporting.parts import parts_figure
 from regimecl.version import __version__
-from regimecl.wording import day, heading
+from regimecl.wording import P_VALUE, day, heading
 
 Extras = Mapping[str, pd.DataFrame]
 
 MOST_BARS = 25
 CAUSES = {
-    "positions": "Positions",
-    "volatilities": "Volatilities",
-    "retraining": "Retraining",
-    "correlation": "Correlation",
-    "tail_scaling": "Scaling for breaches",
-    "revisions": "Revised prices",
+    "positions": "positions",
+    "volatilities": "volatilities",
+    "retraining": "retraining",
+    "correlation": "correlation",
+    "tail_scaling": "scaling for breaches",
+    "revisions": "revised prices",
 }
 _HEADINGS = {
     "vol": "Volatility",
@@ -49,6 +52,7 @@ _HEADINGS = {
 _LOSSES = ("vol", "var_99", "var_975", "es_975", "incremental_var_99", "worst_day", "loss", "breach_rate_99")
 _FORMATS = dict.fromkeys(_LOSSES, ".2%") | dict.fromkeys(("weight", "share", "max_drawdown", "movement"), ".1%")
 _FORMATS |= {"proxied": ".0%", "explained": ".0%", "fz0_difference": "+.3f", "days": ",d"}
+_FORMATS |= dict.fromkeys(("kupiec_99_p", "independence_p", "fz0_p"), P_VALUE)
 
 _METHOD = [
     "Each asset's past returns are divided by the volatility that the model had forecast for them, and multiplied by "
@@ -70,7 +74,7 @@ _LIMITS = [
 
 
 def book_sections(extras: Extras) -> list[ReportSection]:
-    return [_risk(extras), *([_evidence(extras)] if "portfolio_data" in extras else [])]
+    return [risk_section(extras), *([_evidence(extras)] if "portfolio_data" in extras else [])]
 
 
 def write_book_report(extras: Extras, path: PathLike) -> None:
@@ -81,7 +85,7 @@ def write_book_report(extras: Extras, path: PathLike) -> None:
     page.write(path)
 
 
-def _risk(extras: Extras) -> ReportSection:
+def risk_section(extras: Extras) -> ReportSection:
     about = extras["portfolio_risk"].iloc[0]
     span = "one-day" if about.get("horizon", 1) == 1 else f"{about['horizon']}-day"
 
@@ -89,30 +93,35 @@ def _risk(extras: Extras) -> ReportSection:
         return _table(title, extras.get(f"portfolio_{name}", pd.DataFrame()), about, money, note, folded)
 
     labels = {"vol": f"{span.capitalize()} volatility", "var_99": "99% VaR", "es_975": "97.5% ES"}
-    headlines = [_headline(label, about[name], about) for name, label in labels.items()]
+    headlines = [loss_headline(label, about[name], about) for name, label in labels.items()]
     stress = extras["portfolio_stressed"].dropna(subset="es_975")
-    headlines += [_headline(f"ES in {row.crisis}", row.es_975, about) for row in stress.itertuples()]
+    headlines += [loss_headline(f"ES in {row.crisis}", row.es_975, about) for row in stress.itertuples()]
     if "stressed_start" in about:
         label = f"ES in its worst year, from {day(pd.Timestamp(about['stressed_start']))}"
-        headlines.append(_headline(label, about["stressed_es_975"], about))
+        headlines.append(loss_headline(label, about["stressed_es_975"], about))
     blocks: list[Block] = [
         Headlines(headlines),
         Notes([about["verdict"], *_exceptions(about)]),
         Notes([f"Notice: {line}" for line in about["notices"].splitlines()], theme.ZONES["yellow"]),
         table("questions", "What if", money="loss"),
+        *_horizons(extras, about),
         *_change(extras, about),
         _contributions(extras["portfolio_components"], half="since" in about),
         table(
             "desks", "By desk", "Each desk as a book of its own. Basel allows 12 and 30 exceptions a year.", "var_99"
         ),
-        _horizons(extras, about),
         Chart("Losses against the 99% VaR", _breaches(extras["portfolio_history"], about["model"], span), name="var"),
         table("scores", "Walked forward", "FZ0 is compared on the days that both forecast, and lower is better.", ""),
         table("stressed", "Today's weights in each named crisis", "On its days as they were."),
         table("positions" if "portfolio_positions" in extras else "components", "Positions", folded=True),
     ]
-    answer = f"As of {about['as_of']:%Y-%m-%d}, its {span} 99% VaR is {about['var_99']:.2%} of capital."
-    return ReportSection("What could the portfolio lose?", answer, blocks)
+    answer = f"As of {day(about['as_of'])}, its {span} 99% VaR is {about['var_99']:.2%} of capital."
+    subject = Subject(model=about["model"], horizon=int(about.get("horizon", 1)))
+    blocks = [
+        replace(block, subject=subject) if isinstance(block, Chart | Table) and not any(block.subject) else block
+        for block in blocks
+    ]
+    return ReportSection("What could the portfolio lose?", answer, blocks, explained("VaR", "ES", "FZ0"))
 
 
 def _evidence(extras: Extras) -> ReportSection:
@@ -128,12 +137,12 @@ def _evidence(extras: Extras) -> ReportSection:
     return ReportSection("What do the portfolio's figures rest on?", answer, blocks)
 
 
-def _headline(label: str, loss: float, about: pd.Series) -> Headline:
-    capital = about["capital"]
-    detail = (
-        f"{about.get('currency', '')} {loss * capital:,.0f} of {capital:,.0f}" if pd.notna(capital) else "of capital"
-    )
-    return Headline(label, f"{loss:.2%}", detail.strip())
+def loss_headline(label: str, loss: float, about: pd.Series, before: float | None = None) -> Headline:
+    """`about` is the row of the table `portfolio_risk`."""
+    capital, currency = about["capital"], about.get("currency", "")
+    details = [f"{currency} {loss * capital:z,.0f} of {capital:,.0f}".strip() if pd.notna(capital) else "of capital"]
+    details += [f"{100 * (loss - before):+z.2f} pt on the day"] if before is not None and pd.notna(before) else []
+    return Headline(label, f"{loss:z.2%}", "\n".join(details))
 
 
 def _exceptions(about: pd.Series) -> list[str]:
@@ -143,9 +152,8 @@ def _exceptions(about: pd.Series) -> list[str]:
 def _change(extras: Extras, about: pd.Series) -> list[Chart]:
     if "since" not in about:
         return []
-    parts = extras["portfolio_change"]
-    figure = theme.styled(y="Change in the 99% VaR, of capital", y_format="+.2%").update_xaxes(type="category")
-    figure.add_bar(x=list(parts["cause"].map(CAUSES)), y=parts["var_99"].tolist(), name="Change")
+    parts = extras["portfolio_change"].set_index("cause")["var_99"].rename(CAUSES)
+    figure = parts_figure(parts, "Change in the 99% VaR, of capital", "+.2%")
     note = f"From {about['previous_var_99']:.2%} on {day(pd.Timestamp(about['since']))} to {about['var_99']:.2%}."
     return [Chart("Why the VaR moved", figure, note, half=True, name="change")]
 
@@ -161,15 +169,33 @@ def _contributions(components: pd.DataFrame, half: bool) -> Chart:
     return Chart("Where the ES comes from", bars, note, half, name="components")
 
 
-def _horizons(extras: Extras, about: pd.Series) -> Table:
-    rows = extras.get("portfolio_horizons", pd.DataFrame(columns=["of", "name"]))
-    rows = rows[rows["of"] != "component"]
-    frame = rows.assign(name=rows["name"].mask(rows["of"] == "book", "The whole book")).drop(columns="of")
-    return _table("At each horizon", frame, about, "var_99")
+def _horizons(extras: Extras, about: pd.Series) -> list[Table]:
+    """VaR and ES at each horizon, side by side. A store keeps them by asset, and not by position."""
+    if (rows := extras.get("portfolio_horizons")) is None:
+        return []
+    whole = rows[rows["of"].isin(["book", "desk"])]
+    whole = whole.assign(Desk=whole["name"].mask(whole["of"] == "book", "The whole book"))
+    parts = rows[~rows["of"].isin(["book", "desk"])].rename(columns={"name": "Asset", "desk": "Desk"})
+    keys = ["Desk", "Asset"] if "Desk" in parts and parts["Desk"].ne("").any() else ["Asset"]
+    return [
+        _side_by_side("By desk, at each horizon", whole, ["Desk"], about, "Each desk is a book of its own."),
+        _side_by_side("By position, at each horizon", parts, keys, about, "The parts add up; a hedge is below zero."),
+    ]
+
+
+def _side_by_side(title: str, rows: pd.DataFrame, keys: list[str], about: pd.Series, note: str) -> Table:
+    """In money if the capital is known."""
+    in_money, columns = pd.notna(about["capital"]), dict[str, pd.Series]()
+    for horizon, own in rows.groupby("horizon"):
+        figures = own.groupby(keys, sort=False)[["var_99", "es_975"]].sum() * (about["capital"] if in_money else 1)
+        columns |= {f"{horizon}-day {_HEADINGS[name]}": figures[name] for name in figures}
+    unit = f"In {about.get('currency') or 'currency'}" if in_money else "Of capital"
+    frame, formats = pd.concat(columns, axis=1).reset_index(), dict.fromkeys(columns, ",.0f" if in_money else ".2%")
+    return Table(title, frame, formats, f"{unit}. {note}", subject=Subject(model=about["model"]))
 
 
 def _breaches(history: pd.DataFrame, model: str, span: str) -> go.Figure:
-    figure = theme.styled(y=f"The {span} loss that followed, of capital", y_format=".0%")
+    figure = theme.styled(y=f"The {span} loss that followed, of capital", y_format=".2~%")
     own = history[history["model"] == model]
     lost, breached = own[own["simple_return"] < 0], own[own["simple_return"] < -own["var_99"]]
     dots = {"loss": (lost, theme.faded(theme.GREY, 0.5), 3), "breach": (breached, theme.RED, 7)}

@@ -11,8 +11,8 @@ import pandas as pd
 
 from regimecl.backtesting.alignment import align
 from regimecl.backtesting.results import RunResults, shown_asset
-from regimecl.reporting.asset import WINDOW, asset_answer, distribution_charts, losses_table, tests_table
-from regimecl.reporting.blocks import Block, ReportSection, Table
+from regimecl.reporting.asset import WINDOW, asset_answer, asset_terms, distribution_charts, losses_table, tests_table
+from regimecl.reporting.blocks import Block, ReportSection, Subject, Table, scope_of
 from regimecl.reporting.markup import BLOCKS, cells, macros
 from regimecl.reporting.page import Page
 from regimecl.reporting.theme import style_of
@@ -38,11 +38,11 @@ def add_explorer(page: Page, run: RunResults) -> None:
     ]
     lead = shown_asset(run)
     charts = distribution_charts(run, run.champion, lead)
-    blocks: list[Block] = [*charts.values(), *(_with_note(table, len(run.assets)) for table in tables)]
+    blocks: list[Block] = [*charts.values(), *(_with_note(table, run.assets) for table in tables)]
     page.add(
-        ReportSection("Each asset", answers[pairs.index((lead, run.champion))], blocks),
+        ReportSection("Each asset", answers[pairs.index((lead, run.champion))], blocks, asset_terms(run)),
         before=_HTML.controls(run.assets, lead, run.models, run.champion),
-        after=_HTML.breaches(),
+        after=_HTML.breaches(Table("Dated breaches", pd.DataFrame())),
     )
     explorer = {
         "places": [(run.assets.index(asset), run.models.index(model)) for asset, model in pairs],
@@ -59,8 +59,10 @@ def add_explorer(page: Page, run: RunResults) -> None:
     page.attach("explorer.js", explorer=explorer)
 
 
-def _with_note(table: Table, assets: int) -> Table:
-    return replace(table, note=f"{table.note} The CSV has {counted(assets, 'asset')}.", most_rows=0)
+def _with_note(table: Table, assets: list[str]) -> Table:
+    """The download is of every asset, whichever the page shows."""
+    note = f"{table.note} The CSV has {counted(len(assets), 'asset')}."
+    return replace(table, note=note, most_rows=0, subject=Subject(scope_of(assets)))
 
 
 def _breaches(run: RunResults) -> tuple[dict[str, list[int]], dict[Any, list[int]]]:

@@ -44,7 +44,7 @@ def _errors(desks: pd.DataFrame) -> ReportSection:
         own, when = rows[champion], "over the whole run" if period == "all" else f"in {period}"
         findings.append(
             f"{champion} has a lower {loss} than training alone on {(own < 1).sum()} of {len(own)} desks {when} "
-            f"({own.min() - 1:+.1%} to {own.max() - 1:+.1%})."
+            f"({own.min() - 1:+z.1%} to {own.max() - 1:+z.1%})."
         )
         figure = theme.styled(y=f"{loss} against alone", y_format="+.1%", height=320)
         for model in SHARED:

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from regimecl.backtesting.forgetting import UNTRAINED
 from regimecl.backtesting.results import RunResults
 from regimecl.reporting import scores, theme
-from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
+from regimecl.reporting.blocks import Block, Chart, ReportSection, Subject, Table, scope_of
+from regimecl.reporting.glossary import NEVER_LEARNING, explained, method_of, models_explained
 from regimecl.reporting.theme import GREY, RED, VIOLET, faded, line_of, marker_of, plain, styled
 from regimecl.reporting.timeline import days, values
-from regimecl.wording import above_or_below, cell, loss_name
+from regimecl.wording import above_or_below, cell, counted, loss_name
 
 _COLUMNS = 4
 
@@ -31,21 +33,25 @@ def forgetting_section(run: RunResults, methods: Sequence[str] | None = None, ab
         *_trade_off(run, methods),
         _measures(table.loc[methods]),
     ]
-    return ReportSection("Forgetting", _answer(table["average_forgetting"].dropna(), run.champion), blocks)
+    terms = explained("QLIKE", "forgetting", "regime") | models_explained([*methods, run.reference], run.settings)
+    return ReportSection("Forgetting", _answer(run, table["average_forgetting"].dropna()), blocks, terms)
 
 
-def _answer(forgetting: pd.Series, champion: str) -> str:
+def _answer(run: RunResults, forgetting: pd.Series) -> str:
+    """A net that never learns forgets nothing, so it is not ranked."""
+    champion = run.champion
     if champion not in forgetting:
         return "No regime has been followed by another yet, so there is nothing to forget."
-    own, others = forgetting[champion], forgetting.drop(champion)
-    answer = f"On past regimes, {champion}'s loss is now {above_or_below(own)} its best"
-    if others.empty:
+    answer = f"On past regimes, {champion}'s loss is now {above_or_below(forgetting[champion])} its best"
+    idle = [name for name in forgetting.index if method_of(name, run.settings) in NEVER_LEARNING]
+    learning = forgetting.drop(idle)
+    if (others := learning.drop(champion, errors="ignore")).empty:
         return f"{answer}."
-    rival = "finetune" if "finetune" in others else others.idxmax()
-    place = (forgetting < own).sum() + 1
-    return (
-        f"{answer}, and {rival}'s {above_or_below(others[rival])}; it ranks {place} of {len(forgetting)} on retention."
-    )
+    least = learning.idxmin()
+    rival = least if least != champion else "finetune" if "finetune" in others else others.idxmax()
+    among = f"Of the {counted(len(learning), 'method')}{' that keep learning' * bool(idle)}"
+    place = f"; it ranks {(learning < learning[champion]).sum() + 1}" if champion in learning.drop(least) else ""
+    return f"{among}, {least} forgets least. {answer}, and {rival}'s {above_or_below(others[rival])}{place}."
 
 
 def change_since_learnt(matrix: pd.DataFrame) -> pd.DataFrame:
@@ -62,7 +68,7 @@ def _matrices(run: RunResults, methods: list[str], absolute: bool) -> list[Chart
     columns = min(len(shown), _COLUMNS if len(shown) not in (5, 6, 9) else 3)
     rows = math.ceil(len(shown) / columns)
     height = 75 + (250 if columns > 2 else 340) * rows
-    gaps = {"horizontal_spacing": 0.02, "vertical_spacing": 44 / height}
+    gaps = {"horizontal_spacing": 0.02, "vertical_spacing": 48 / height}
     titles = [f"<b>{plain(method)}</b>" for method in shown]
     figure = make_subplots(rows, columns, shared_xaxes="all", shared_yaxes="all", subplot_titles=titles, **gaps)
     names = (run.regimes["state"] + ", " + run.regimes["start"].dt.strftime("%d %b %Y")).to_numpy()
@@ -72,11 +78,12 @@ def _matrices(run: RunResults, methods: list[str], absolute: bool) -> list[Chart
         cells = {"x": names[matrix.columns], "y": names[matrix.index], "z": values(matrix)}
         figure.add_heatmap(hovertemplate=hover, hoverongaps=False, **cells, **axes)
     first = next(iter(shown.values()))
-    styled(figure, height=height).update_annotations(font_size=13)
+    styled(figure, height=height).update_annotations(font_size=13, yshift=3)
     for update, regimes in ((figure.update_xaxes, first.columns), (figure.update_yaxes, first.index)):
         ticks = regimes[np.unique(np.linspace(0, len(regimes) - 1, 9).round().astype(int)[1::2])]
         years = list(run.regimes["start"].dt.strftime("%Y")[ticks])
         update(type="category", tickvals=names[ticks], ticktext=years, showgrid=False, ticks="", tickfont_size=12)
+    _mark_crises(figure, run, first, len(shown))
     figure.update_xaxes(title_text="Regime tested", row=rows)
     figure.update_yaxes(autorange="reversed").update_yaxes(title_text="Last regime learnt", col=1)
     every = pd.Series(np.concatenate([matrix.to_numpy().ravel() for matrix in shown.values()])).dropna()
@@ -88,11 +95,38 @@ def _matrices(run: RunResults, methods: list[str], absolute: bool) -> list[Chart
         limit = max(0.02, every.abs().quantile(0.97))
         scale = {"colorscale": theme.BETTER_TO_WORSE, "cmin": -limit, "cmax": limit}
         note = (
-            f"Read a column downwards: how the {loss} on one regime changed as later ones were learnt. Orange is "
-            "forgetting. These days were trained on, so this measures memory, not skill."
+            f"Read a column downwards: how the error ({loss}) on one regime changed as later ones were learnt. "
+            "Orange is forgetting. These days were trained on, so this measures memory, not skill."
         )
     figure.update_layout(coloraxis=scale | {"colorbar": theme.colour_bar(".2f" if absolute else "+.0%")})
-    return [Chart("The forgetting matrix of each method, on one scale", figure, note, name="forgetting")]
+    note += " A bar on top marks a crisis regime, and a named crisis is framed."
+    title = "The forgetting matrix" + " of each method, on one scale" * (len(shown) > 1)
+    subject = Subject(scope_of(run.assets), None if len(shown) > 1 else next(iter(shown)), run.headline_horizon)
+    width = 110 + 195 * columns if columns > 1 else 0
+    return [Chart(title, figure, note, name="forgetting", least_width=width, subject=subject)]
+
+
+def _mark_crises(figure: go.Figure, run: RunResults, matrix: pd.DataFrame, panels: int) -> None:
+    """One path a panel, as Plotly takes long over each shape. A category's place is its number."""
+    regimes = run.regimes.loc[matrix.columns].reset_index(drop=True)
+    stormy = regimes[regimes["state"] == "crisis"]
+    bars = "".join(f"M{place - 0.5},1H{place + 0.5}" for place in stormy.index)
+    frames = {}
+    for crisis in run.crises[run.crises["named"]].itertuples():
+        during = regimes[(regimes["start"] <= crisis.end) & ~(regimes["end"] < crisis.start)]
+        if len(places := during.index.intersection(stormy.index)):
+            frames[crisis.name] = places[0] - 0.5, places[-1] + 0.5
+    outlines = "".join(f"M{left},0V1H{right}V0Z" for left, right in frames.values())
+    shapes, labels = [], []
+    for number in ("", *range(2, panels + 1)):
+        axes = {"xref": f"x{number}", "yref": f"y{number} domain"}
+        paths = {bars: {"color": RED, "width": 5}, outlines: {"color": GREY, "width": 1}}
+        shapes += [axes | {"type": "path", "path": path, "line": line} for path, line in paths.items() if path]
+        for name, (left, _) in frames.items():
+            label = {"text": plain(name), "x": left, "y": 0.98, "xanchor": "right", "yanchor": "top", "textangle": -90}
+            labels.append(axes | label | {"showarrow": False, "font": {"size": 11}, "borderpad": 0})
+    figure.update_layout(shapes=shapes)
+    figure.layout.annotations += tuple(labels)
 
 
 def _crisis(run: RunResults, name: str, losses: pd.DataFrame) -> Chart:
@@ -112,7 +146,8 @@ def _crisis(run: RunResults, name: str, losses: pd.DataFrame) -> Chart:
     note = "The crisis is shaded, and is trained on from then on. A line that climbs back is forgetting it."
     if "source" in losses and (losses["source"] == "base").all():
         note = "These prices lack the crisis, so this is the base's memory of it. A line that climbs is forgetting it."
-    return Chart(f"The loss on {name}, through the years after", figure, note, half=True)
+    subject = Subject(model=losses["model"].iloc[0] if losses["model"].nunique() == 1 else None)
+    return Chart(f"The loss on {name} in {loss}, through the years after", figure, note, half=True, subject=subject)
 
 
 def _trade_off(run: RunResults, methods: list[str]) -> list[Chart]:
@@ -134,7 +169,7 @@ def _trade_off(run: RunResults, methods: list[str]) -> list[Chart]:
             cliponaxis=False,
             name=plain(method),
             marker=marker_of(method, 17 if method == run.champion else 12),
-            hovertext=f"{plain(method)}: error {cell(point['error'], spec)}, forgetting {point['forgetting']:+.1%}",
+            hovertext=f"{plain(method)}: error {cell(point['error'], spec)}, forgetting {point['forgetting']:+z.1%}",
             hoverinfo="text",
         )
     figure.update_layout(showlegend=False, margin={"r": 40, "t": 20}, xaxis_nticks=7)

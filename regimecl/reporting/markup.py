@@ -9,8 +9,9 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.io.json import to_json_plotly
 
+from regimecl.io.spreadsheet import csv_bytes
 from regimecl.reporting.blocks import Table
-from regimecl.wording import cell
+from regimecl.wording import cell, listed
 
 _LONG_TEXT = 60
 
@@ -32,6 +33,11 @@ def cells(table: Table, most: int | None = None) -> list[tuple[Cell, ...]]:
     return list(zip(*columns, strict=True))
 
 
+def csv_cell(text: str) -> str:
+    """For a download that a script puts together."""
+    return csv_bytes(pd.DataFrame(columns=[text])).decode().removesuffix("\n")
+
+
 def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "iuf"
 
@@ -43,7 +49,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals.update(cells=cells, is_numeric=is_numeric)
+TEMPLATES.globals.update(cells=cells, is_numeric=is_numeric, listed=listed, csv_cell=csv_cell)
 TEMPLATES.policies.update({"json.dumps_function": to_json_plotly, "json.dumps_kwargs": {}})  # figures hold arrays
 
 

@@ -26,7 +26,7 @@ def figure_named(name: str | None, sections: Iterable[ReportSection]) -> go.Figu
     for chart in (block for section in sections for block in section.blocks if isinstance(block, Chart)):
         names.append(chart.name or file_name(chart.title))
         if name in (None, names[-1]):
-            title = {"text": plain(chart.title), "x": 0, "xanchor": "left", "y": 1, "yanchor": "top", "pad": {"t": 8}}
+            title = {"text": plain(chart.heading), "x": 0, "xanchor": "left", "y": 1, "yanchor": "top", "pad": {"t": 8}}
             layout = chart.figure.layout
             room = {"margin_t": (layout.margin.t or 0) + 36, "height": (layout.height or 340) + 36}
             return chart.figure.update_layout(title=title, legend_y=1 - 36 / room["height"], **room)
@@ -44,5 +44,5 @@ def _parts(section: ReportSection) -> list[str]:
             parts.append(BLOCKS.notes(block))
         elif isinstance(block, Table) and not block.folded and (tables := tables + 1) <= MOST_TABLES:
             cut = f" These are the first {MOST_ROWS} of {len(block.frame):,} rows." * (len(block.frame) > MOST_ROWS)
-            parts += [BLOCKS.caption(block.title, block.note + cut), BLOCKS.table(replace(block, most_rows=MOST_ROWS))]
+            parts += [BLOCKS.caption(block, block.note + cut), BLOCKS.table(replace(block, most_rows=MOST_ROWS))]
     return parts

@@ -12,7 +12,6 @@ from regimecl.io.atomic import PathLike, write_file
 from regimecl.io.spreadsheet import csv_bytes
 from regimecl.reporting.blocks import Block, Chart, Headlines, Notes, ReportSection, Table
 from regimecl.reporting.markup import BLOCKS, TEMPLATES, macros
-from regimecl.reporting.theme import PLOT_CONFIG
 from regimecl.wording import file_name
 
 _HTML = macros("section.html")
@@ -33,13 +32,13 @@ class Page:
         self._links: list[tuple[str, str]] = []
         self._sections: list[str] = []
         self._scripts: list[str] = []
-        self._contents: dict[str, Any] = {"config": PLOT_CONFIG, "figures": [], "tables": []}
+        self._contents: dict[str, Any] = {"figures": [], "tables": []}
 
     def add(self, section: ReportSection, before: str = "", after: str = "") -> None:
         """`before` and `after` stand around the blocks. It renders now, so that a fault costs only this section."""
         rows = [[self._block(block) for block in row] for row in section.rows()]
         anchor = f"{file_name(section.title)}-{len(self._links)}"
-        self._sections.append(_HTML.section(anchor, section.title, section.answer, rows, before, after))
+        self._sections.append(_HTML.section(anchor, section, rows, before, after))
         self._links.append((anchor, section.title))
 
     def attach(self, script: str, **contents: Any) -> None:
@@ -70,9 +69,11 @@ class Page:
             case Notes():
                 return BLOCKS.notes(block)
             case Chart():
-                return _HTML.chart(block, self._keep("figures", block.figure.to_dict()))
+                return _HTML.chart(block, self._keep("figures", block.figure.to_dict() | {"config": block.config}))
             case Table():
-                return _HTML.table(block, self._keep("tables", {"name": block.csv_name, "csv": _csv_text(block.frame)}))
+                return _HTML.table(
+                    block, self._keep("tables", {"name": block.csv_name, "csv": _csv_text(block.download)})
+                )
 
     def _keep(self, kind: str, item: object) -> int:
         self._contents[kind].append(item)

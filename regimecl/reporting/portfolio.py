@@ -9,6 +9,7 @@ from regimecl.market.sessions import yearly_sessions
 from regimecl.reporting import theme, timeline
 from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
 from regimecl.reporting.book import book_sections
+from regimecl.reporting.glossary import explained
 from regimecl.wording import heading
 
 Extras = Mapping[str, pd.DataFrame]
@@ -18,7 +19,7 @@ QUARTER = 63
 _PLAIN = ("buy-and-hold", "dated-weights", "equal-weight")
 _SHARPE = ("sharpe", "sharpe_low", "sharpe_high")
 _FORMATS = (
-    dict.fromkeys(("return", "yearly_vol", "max_drawdown", "exposure", "monthly_vol_miss"), ".1%")
+    dict.fromkeys(("return", "total_return", "yearly_vol", "max_drawdown", "exposure", "monthly_vol_miss"), ".1%")
     | dict.fromkeys(("es_975", "cost", "beyond_limit"), ".2%")
     | dict.fromkeys(_SHARPE, ".2f")
     | dict.fromkeys(("sharpe_gap", "sharpe_gap_low", "sharpe_gap_high"), "+.2f")
@@ -27,7 +28,9 @@ _FORMATS = (
 _BRIEF = ["strategy", "days", "return", "yearly_vol", *_SHARPE, "max_drawdown", "es_975", "turnover"]
 _NET = "Return, volatility and turnover are yearly, and net of costs. Low and high bound a 95% interval."
 _HEADINGS = {
-    "yearly_vol": "Volatility",
+    "return": "Yearly return",
+    "total_return": "Return over its days",
+    "yearly_vol": "Yearly volatility",
     "es_975": "97.5% ES",
     "max_drawdown": "Deepest fall",
     "sharpe_low": "Sharpe, low",
@@ -48,7 +51,7 @@ def sections(extras: Extras) -> list[ReportSection]:
 def _strategies(extras: Extras) -> ReportSection:
     about, daily = extras["strategy"].iloc[0], extras["strategy_daily"]
     returns = _wide(daily, "return")
-    year = yearly_sessions(returns.index.to_numpy())[-1]
+    year = _year(returns)
     vol = _lines(returns.rolling(QUARTER).std() * year**0.5, "Volatility over a quarter, yearly", ".0%")
     vol.add_hline(y=about["target_vol"], line={"color": theme.GREY, "dash": "dash", "width": 1})
     brief = [*_BRIEF, "vol_miss"]
@@ -58,9 +61,9 @@ def _strategies(extras: Extras) -> ReportSection:
         Chart("Volatility against the target", vol, "The dashed line is the target, which only vol-target aims at."),
         Chart("Exposure", _lines(_wide(daily, "exposure"), "Gross exposure, of capital", ".0%")),
         _table("Over all days", extras["strategy_summary"], _NET),
-        _table("By the state known before each day", extras["strategy_by_state"][["state", *brief]]),
-        _table("In the named crises", extras["strategy_by_crisis"][["crisis", *brief]]),
-        _table("By regime", extras["strategy_by_regime"][["start", "state", *brief]], folded=True),
+        _table("By the state known before each day", extras["strategy_by_state"][["state", *brief]], _NET),
+        _stretches("In the named crises", extras["strategy_by_crisis"][["crisis", *brief]], year),
+        _stretches("By regime", extras["strategy_by_regime"][["start", "state", *brief]], year, folded=True),
     ]
     return _section("Do the forecasts help to size a position?", about, blocks)
 
@@ -81,13 +84,13 @@ def _allocation(extras: Extras) -> ReportSection:
             "The last decision of each month.",
             name="weights",
         ),
-        _table("In the named crises", extras["allocation_by_crisis"][["crisis", *_BRIEF]]),
+        _stretches("In the named crises", extras["allocation_by_crisis"][["crisis", *_BRIEF]], _year(returns)),
         _table("Over all days", extras["allocation_summary"], _NET),
-        _table("By the state known before each day", extras["allocation_by_state"][["state", *_BRIEF]]),
-        _table("What the gate did", gate, note="`none` is an update with no crisis to guard.", half=True),
+        _table("By the state known before each day", extras["allocation_by_state"][["state", *_BRIEF]], _NET),
+        _table("What the gate did", gate, note="None is an update with no crisis to guard.", half=True),
         _table("What the learner remembers", held, half=True),
     ]
-    return _section("Does remembering crises help to allocate?", about, blocks)
+    return _section("Does remembering crises help to allocate?", about, blocks, "the gate")
 
 
 def _areas(weights: pd.DataFrame) -> go.Figure:
@@ -132,15 +135,27 @@ def _wide(daily: pd.DataFrame, column: str) -> pd.DataFrame:
     return daily.pivot(index="date", columns="strategy", values=column)[list(daily["strategy"].unique())]
 
 
-def _section(title: str, about: pd.Series, blocks: list[Block]) -> ReportSection:
+def _section(title: str, about: pd.Series, blocks: list[Block], *words: str) -> ReportSection:
     answer, *findings = about["verdict"].replace(". It ", ".\nIt ", 1).splitlines()
-    return ReportSection(title, answer, [Notes(findings), _notices(about), *blocks])
+    return ReportSection(title, answer, [Notes(findings), _notices(about), *blocks], explained("ES", *words))
 
 
 def _table(title: str, frame: pd.DataFrame, note: str = "", *, half: bool = False, folded: bool = False) -> Table:
     words = {name: _HEADINGS.get(name, heading(name)) for name in frame}
     formats = {words[name]: spec for name, spec in _FORMATS.items() if name in words}
     return Table(title, frame.rename(columns=words), formats, note, half=half, folded=folded)
+
+
+def _stretches(title: str, frame: pd.DataFrame, year: int, folded: bool = False) -> Table:
+    """With what was really gained or lost, as a few weeks' loss reads several times worse at a yearly rate."""
+    total = (1 + frame["return"]) ** (frame["days"] / year) - 1
+    frame = frame.assign(**{"return": total}).rename(columns={"return": "total_return"})
+    note = "The return is not annualised. Volatility, Sharpe ratio and turnover are yearly."
+    return _table(title, frame, note, folded=folded)
+
+
+def _year(returns: pd.DataFrame) -> int:
+    return int(yearly_sessions(returns.index.to_numpy())[-1])
 
 
 def _notices(about: pd.Series) -> Notes:

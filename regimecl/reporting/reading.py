@@ -1,5 +1,7 @@
 """How a price file was read, and what the checks found."""
 
+from collections.abc import Callable
+
 import pandas as pd
 
 from regimecl.market.findings import Reading
@@ -12,18 +14,20 @@ from regimecl.wording import counted, day, listed
 _SEVERITIES = {"refused": RED, "repaired": ZONES["yellow"]}
 
 
-def reading_section(reading: Reading) -> ReportSection:
+def reading_section(reading: Reading, reworded: Callable[[object], str]) -> ReportSection:
+    """`reworded` puts the reader's advice in the words of the page."""
     prices, faults = reading.prices, [*reading.failures.values(), *reading.refusals]
     described = Notes([f"{origin.source}: {origin.description}" for origin in reading.origins])
-    blocks: list[Block] = [Notes(list(map(str, faults)), RED), Notes(reading.notices, ZONES["yellow"]), described]
+    notices, findings = Notes(list(map(reworded, reading.notices)), ZONES["yellow"]), _findings(reading, reworded)
+    blocks: list[Block] = [Notes(list(map(reworded, faults)), RED), notices, described]
     if prices.empty:
-        return ReportSection("How it was read", "No prices could be accepted.", [*blocks, _findings(reading)])
+        return ReportSection("How it was read", "No prices could be accepted.", [*blocks, findings])
     first, last = map(day, span_of(prices["date"]))
     read = f"{counted(prices['asset'].nunique(), 'asset')} from {first} to {last}"
     refused = dict.fromkeys([*reading.failures, *(finding.asset for finding in reading.refusals)])
     remarks = counted(len(reading.findings), "remark")
     result = f"{listed(refused)} must be mended first" if faults else f"the checks made {remarks}"
-    blocks += [_closes(prices), _assets(prices), _findings(reading)]
+    blocks += [_closes(prices), _assets(prices), findings]
     return ReportSection("How it was read", f"Read {read}; {result}.", blocks)
 
 
@@ -44,7 +48,7 @@ def _assets(prices: pd.DataFrame) -> Table:
     return Table("Assets", frame, {"Close": ",.6g"}, "With the last close of each.", half=True)
 
 
-def _findings(reading: Reading) -> Table:
-    rows = [(each.asset, each.date, each.severity, each.message) for each in reading.findings]
+def _findings(reading: Reading, reworded: Callable[[object], str]) -> Table:
+    rows = [(each.asset, each.date, each.severity, reworded(each.message)) for each in reading.findings]
     frame = pd.DataFrame(rows, columns=["Asset", "Date", "Severity", "Finding"])
     return Table("What the checks found", frame, tints={"Severity": list(frame["Severity"].map(_SEVERITIES))})

@@ -1,6 +1,7 @@
 """The regimes, and each model's error in them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,12 @@ from regimecl.backtesting.results import RunResults, shown_asset
 from regimecl.market.panel import Panel
 from regimecl.market.sessions import sessions_per_year
 from regimecl.reporting import scores
-from regimecl.reporting.blocks import Block, Chart, ReportSection, Table
+from regimecl.reporting.blocks import Block, Chart, ReportSection, Subject, Table, scope_of
+from regimecl.reporting.crises import episodes
+from regimecl.reporting.glossary import explained, models_explained
 from regimecl.reporting.theme import BETTER_TO_WORSE, GREY, STATES, colour_bar, faded, line_of, plain, styled
 from regimecl.reporting.timeline import days, mark_in_sample, name_crises, shade_regimes, span_of, values
-from regimecl.reporting.units import OF_LEVELS, unit_of
+from regimecl.reporting.units import price_axis, unit_of
 from regimecl.wording import cell, counted, day, listed, loss_name
 
 _STATE_SYMBOLS = {"calm": "circle", "normal": "square", "crisis": "triangle-up"}
@@ -25,15 +28,18 @@ def regimes_section(
     """`asset` is the one drawn; errors are over all of the run's."""
     loss, against = loss or scores.long_loss(run), against or run.reference or run.models[-1]
     errors = run.by_regime(against).dropna(subset=loss)
-    crises = run.by_crisis(against)
-    blocks: list[Block] = [_history(run, asset or shown_asset(run))]
+    crises, scope, scored = run.by_crisis(against), scope_of(run.assets), list[Chart | Table]()
+    crises = crises[crises["crisis"] == crises["crisis"].map(episodes(run.crises))]
     answer = f"The prices hold {counted(len(run.regimes), 'regime')}; the last is {run.regimes['state'].iloc[-1]}."
     rivals = errors[errors["model"] != against].assign(gap=lambda rows: scores.relative(rows, loss))
     if rivals["gap"].notna().any():
-        blocks += [_error_map(rivals, loss, against), _by_state(rivals, crises, loss, against)]
-        answer = _answer(rivals[rivals["model"] == run.champion], loss, against) or answer
-    blocks += [_every_period(run, "crisis", crises), _every_period(run, "regime", errors), _ledger(run)]
-    return ReportSection("Regimes", answer, blocks)
+        scored += [_error_map(rivals, loss, against), _by_state(rivals, crises, loss, against)]
+        answer = _answer(rivals[rivals["model"] == run.champion], loss, against, scope) or answer
+    scored += [_every_period(run, "crisis", crises), _every_period(run, "regime", errors)]
+    blocks: list[Block] = [_history(run, asset or shown_asset(run))]
+    blocks += [*(replace(block, subject=Subject(scope)) for block in scored), _ledger(run)]
+    terms = explained(*scores.loss_words(run), "regime") | models_explained(run.models, run.settings)
+    return ReportSection("Regimes", answer, blocks, terms)
 
 
 def regime_names(run: RunResults) -> dict[int, str]:
@@ -72,7 +78,9 @@ def regime_section(run: RunResults, regime: int, asset: str, models: Sequence[st
         f"where {listed(means)}."
     )
     note = f"Each day's forecast for the next {counted(horizon, 'session')}, and what those sessions brought."
-    return ReportSection(title, answer, [Chart(f"{asset}: {_regime_name(state, start, end)}", figure, note)])
+    subject = Subject(model=listed(series), horizon=horizon)
+    chart = Chart(f"{asset}, {_regime_name(state, start, end)}", figure, note, subject=subject)
+    return ReportSection(title, answer, [chart])
 
 
 def _regime_name(state: str, start: pd.Timestamp, end: pd.Timestamp) -> str:
@@ -87,13 +95,13 @@ def _annualiser(prices: pd.DataFrame, horizon: int) -> float:
     return float(np.sqrt(sessions_per_year(prices).iloc[0] / horizon))
 
 
-def _answer(own: pd.DataFrame, loss: str, against: str) -> str:
+def _answer(own: pd.DataFrame, loss: str, against: str, scope: str) -> str:
     if own.empty:
         return ""
     wins, crises = own["gap"] < 0, own["state"] == "crisis"
     in_crises = f", and in {wins[crises].sum()} of {counted(crises.sum(), 'crisis regime')}" if crises.any() else ""
     return (
-        f"{own['model'].iloc[0]} has a lower {loss_name(loss)} than {against} in {wins.sum()} of "
+        f"On {scope}, {own['model'].iloc[0]} has a lower {loss_name(loss)} than {against} in {wins.sum()} of "
         f"{counted(len(own), 'regime')}{in_crises}."
     )
 
@@ -111,34 +119,21 @@ def _history(run: RunResults, asset: str) -> Chart:
     name, line = f"{plain(run.champion)} forecast", line_of(run.champion, 1.2) | {"dash": "solid"}
     if scores.gives(run, "vol", horizon=horizon):
         figure.add_scatter(x=days(forecasts["date"]), y=values(forecasts["vol"] * scale), name=name, line=line)
-    title = figure.layout.yaxis.title.to_plotly_json() | {"text": "Close, log scale"}
-    price_axis = figure.layout.yaxis.to_plotly_json() | {"type": "log", "tickformat": ",~g", "hoverformat": ",.2f"}
-    if unit is OF_LEVELS:
-        price_axis |= {"type": "linear", "title": title | {"text": "Level"}}
-    else:
-        price_axis |= {"title": title, "dtick": _log_ticks(prices)}
     figure.update_layout(
+        yaxis2=figure.layout.yaxis.to_plotly_json() | {"domain": [0.52, 1]},
         yaxis={"domain": [0, 0.46], "hoverformat": unit.figure, "rangemode": "tozero"},
-        yaxis2=price_axis | {"domain": [0.52, 1]},
         xaxis={"showgrid": False, "hoverformat": "%d %b %Y"},
         hovermode="x unified",
         hoversubplots="axis",
     )
-    if panel.levels:  # it may be negative, and its volatility is in its own unit
-        figure.update_layout(yaxis={"tickformat": "~g", "hoverformat": ".3g"})
-        figure.update_layout(yaxis2={"type": "linear", "title_text": "Close", "dtick": None})
+    figure.update_layout(yaxis2=price_axis(prices))
     span = span_of(prices["date"])
     shade_regimes(figure, run.regimes, span)
     name_crises(figure, run.crises, span)
     mark_in_sample(figure, run.settings.tuned_until, span)
     note = f"Regimes are read from {run.lead}, and each is shaded from the day that it was detected."
-    return Chart(f"{asset}: price and volatility", figure, note, name="regimes")
-
-
-def _log_ticks(prices: pd.DataFrame) -> str | None:
-    """At 1, 2 and 5 times each power of ten, where the prices span enough of those."""
-    low, high = prices["close"].agg(["min", "max"])
-    return "D2" if 5 * low < high < 500 * low else None
+    title = f"{asset}: price and volatility, with {run.champion}'s {horizon}-day forecast"
+    return Chart(title, figure, note, name="regimes")
 
 
 def _error_map(rivals: pd.DataFrame, loss: str, against: str) -> Chart:
@@ -169,7 +164,8 @@ def _error_map(rivals: pd.DataFrame, loss: str, against: str) -> Chart:
     figure.update_yaxes(down | bare, range=[len(models) - 0.5, -1.5])
     marks = " A * marks a regime with in-sample days." if regimes["in_sample_days"].any() else ""
     note = f"Walk-forward forecasts only. Blue is a lower error than {against}'s, and orange a higher one.{marks}"
-    return Chart(f"{loss_name(loss)} in each regime, against {against}", figure, note, name="regime-losses")
+    title, width = f"{loss_name(loss)} in each regime, against {against}", 200 + 16 * min(len(regimes), 42)
+    return Chart(title, figure, note, name="regime-losses", least_width=width)
 
 
 def _by_state(rivals: pd.DataFrame, crises: pd.DataFrame, loss: str, against: str) -> Table:

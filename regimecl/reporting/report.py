@@ -14,10 +14,12 @@ from regimecl.reporting.blocks import ReportSection, Table
 from regimecl.reporting.explorer import add_explorer
 from regimecl.reporting.extras import VIEWS, every_section, extra_sections
 from regimecl.reporting.forgetting import forgetting_section
+from regimecl.reporting.freshness import backtest_freshness
+from regimecl.reporting.last_day import LastDay
 from regimecl.reporting.memory import memory_section, remembering_methods
 from regimecl.reporting.page import Page
 from regimecl.reporting.regimes import regimes_section
-from regimecl.reporting.today import backtest_freshness, today_section
+from regimecl.reporting.today import today_section
 from regimecl.reporting.validation import models_section, verdict_section
 from regimecl.version import __version__
 from regimecl.wording import counted, day
@@ -42,7 +44,7 @@ def write_report(run: RunResults, path: PathLike) -> None:
         if remembering_methods(run):
             page.add(memory_section(run))
     with _surviving(page, "Last day"):
-        page.add(replace(today_section(run, backtest_freshness(run)), title="Last day"))
+        page.add(replace(_last_day(run), title="Last day"))
     for view in VIEWS:
         with _surviving(page, view.title()):
             for section in extra_sections(view, run.extras):
@@ -56,10 +58,15 @@ def charted_sections(run: RunResults, model: str, asset: str, horizon: int) -> I
     yield asset_section(run, model, asset, horizon)
     yield models_section(run)
     yield regimes_section(run, asset)
-    yield today_section(run, backtest_freshness(run), asset, horizon)
+    yield _last_day(run, asset, horizon)
     yield forgetting_section(run)
-    yield memory_section(run, model if model in remembering_methods(run) else None)
+    yield memory_section(run, model if model in remembering_methods(run) else None, asset)
     yield from every_section(run.extras)
+
+
+def _last_day(run: RunResults, asset: str | None = None, horizon: int = 1) -> ReportSection:
+    last = LastDay.of_run(run)
+    return today_section(last, backtest_freshness(last.as_of), asset, horizon)
 
 
 def _subtitle(run: RunResults) -> str:

@@ -49,6 +49,11 @@ def losses_of(run: RunResults) -> list[str]:
     return run.supplied.losses(run.champion)
 
 
+def loss_words(run: RunResults) -> list[str]:
+    """As the glossary has them."""
+    return list(dict.fromkeys(loss_name(loss).split()[-1] for loss in losses_of(run)))
+
+
 def long_loss(run: RunResults) -> str:
     return run.supplied.headline_loss(run.champion)
 

@@ -1,10 +1,12 @@
 """A price's figures are fractions, shown in percent. A level's are in its own unit, and are shown as they are."""
 
+import math
 from typing import NamedTuple
 
 import pandas as pd
 
 from regimecl.backtesting.results import RunResults
+from regimecl.market.series import levels_in
 
 
 class Unit(NamedTuple):
@@ -14,13 +16,28 @@ class Unit(NamedTuple):
     """Format specs, which Python and Plotly both read."""
     tick: str
 
+    def change(self, size: float) -> str:
+        """The format of a change in a figure of that `size`, to the last digit that the figure shows."""
+        if self.figure.endswith("%") or not size > 0:
+            return f"+{self.figure}"
+        return f"+.{max(2 - math.floor(math.log10(size)), 0)}f"
 
-OF_PRICES, OF_LEVELS = Unit("log return", ".2%", ".0%"), Unit("change", ".3g", ".3g")
+
+OF_PRICES, OF_LEVELS = Unit("log return", ".2%", ".2~%"), Unit("change", ".3g", ".3~g")
 
 
 def levels_of(forecasts: pd.DataFrame) -> set[str]:
     """The assets that have the figures of a rise."""
     return set(forecasts["asset"][forecasts["var_99_up"].notna()]) if "var_99_up" in forecasts else set()
+
+
+def price_axis(prices: pd.DataFrame) -> dict[str, object]:
+    """For one asset's closes. A level may be negative, so it has no log scale."""
+    if levels_in(prices):
+        return {"title_text": "Level", "tickformat": ",~g", "hoverformat": ",.4~g"}
+    low, high = prices["close"].agg(["min", "max"])
+    ticks = "D2" if 5 * low < high < 500 * low else None  # at 1, 2 and 5 times each power of ten
+    return {"title_text": "Close, log scale", "type": "log", "tickformat": ",~g", "hoverformat": ",.2f", "dtick": ticks}
 
 
 def unit_of(run: RunResults, asset: str) -> Unit:

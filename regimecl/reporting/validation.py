@@ -1,14 +1,17 @@
 """The verdict, and the tests behind it, over all assets."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from regimecl.backtesting.results import RunResults
 from regimecl.reporting import scores
-from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
+from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Subject, Table, scope_of
+from regimecl.reporting.glossary import explained, models_explained
 from regimecl.reporting.theme import BLUE, VIOLET, ZONES, line_of, plain, styled, tinted
 from regimecl.reporting.timeline import days, mark_in_sample, name_crises, span_of, values
-from regimecl.wording import listed, loss_name
+from regimecl.wording import P_VALUE, cell, listed, loss_name
 
 _MOST_POINTS = 1500
 _DATES = "Here a forecast is dated by the close at which it was made, and is scored on the sessions after that day."
@@ -25,15 +28,17 @@ def verdict_section(run: RunResults, title: str = "Verdict") -> ReportSection:
         _scoreboard(run),
         *_by_assets(run),
     ]
-    return ReportSection(title, answer, blocks)
+    terms = explained(*scores.loss_words(run), "Diebold-Mariano") | models_explained(run.models, run.settings)
+    return ReportSection(title, answer, blocks, terms)
 
 
 def models_section(run: RunResults, loss: str | None = None, against: str | None = None) -> ReportSection:
     loss, against = loss or scores.long_loss(run), against or run.reference
-    summary = run.summary().reset_index()
+    summary, subject = run.summary().reset_index(), Subject(scope_of(run.assets))
     blocks: list[Block] = [_coverage(run, summary), _confidence_set(run, summary), *_duels(run)]
     if against and summary["days"].any() and loss in run.supplied.losses(run.champion, against):
         blocks.insert(0, _cumulative(run, loss, against))
+    blocks = [replace(block, subject=subject) if isinstance(block, Table) else block for block in blocks]
     kept, level = summary[f"mcs_{loss}"], f"{1 - run.settings.validation.confidence_set_size:.0%}"
     answer = f"There are too few days or models for a model confidence set on {loss_name(loss)}."
     if loss not in scores.losses_of(run):
@@ -41,7 +46,7 @@ def models_section(run: RunResults, loss: str | None = None, against: str | None
     elif kept.notna().any():
         best = summary[kept.fillna(False)].sort_values(f"mcs_{loss}_p", ascending=False)["model"]
         answer = f"On {loss_name(loss)}, the {level} model confidence set holds {listed(best, 6)}."
-    return ReportSection("Between models", answer, blocks)
+    return ReportSection("Between models", answer, blocks, explained("confidence set", "Diebold-Mariano"))
 
 
 def _scoreboard(run: RunResults) -> Table:
@@ -101,7 +106,8 @@ def _cumulative(run: RunResults, loss: str, against: str) -> Chart:
         mark_in_sample(figure, run.settings.tuned_until, span_of(lead.index))
     figure.update_layout(hovermode="x unified", showlegend=True, yaxis_hoverformat=".3g", xaxis_hoverformat="%d %b %Y")
     note = f"A line rises while its model beats {against}. Click a name in the legend to show or hide it."
-    return Chart(f"Cumulative loss difference from {against}", figure, note, name="cumulative-loss")
+    title = f"Cumulative loss difference from {against}: {loss_name(loss)}, {scope_of(run.assets)}"
+    return Chart(title, figure, note, name="cumulative-loss")
 
 
 def _coverage(run: RunResults, summary: pd.DataFrame) -> Table:
@@ -128,7 +134,7 @@ def _confidence_set(run: RunResults, summary: pd.DataFrame) -> Table:
     tints = {name: tinted(summary[f"mcs_{loss}"].fillna(False), BLUE) for loss, name in losses.items()}
     size = run.settings.validation.confidence_set_size
     note = f"P-values. From {size:.2f} up, a model is shaded: it cannot be told from the best."
-    return Table("Model confidence set", frame, note=note, half=True, tints=tints)
+    return Table("Model confidence set", frame, dict.fromkeys(p_values, P_VALUE), note, half=True, tints=tints)
 
 
 def _duels(run: RunResults) -> list[Table]:
@@ -138,12 +144,14 @@ def _duels(run: RunResults) -> list[Table]:
     columns, tints = {"Against": own["against"].unique()}, {}
     for loss, rows in own.groupby("loss", sort=False):
         results = zip(rows["result"], rows["p"], strict=True)
-        columns[loss_name(loss)] = [result if np.isnan(p) else f"{result} ({p:.3f})" for result, p in results]
+        columns[loss_name(loss)] = [
+            result if np.isnan(p) else f"{result} ({cell(p, P_VALUE)})" for result, p in results
+        ]
         tints[loss_name(loss)] = [scores.RESULT_COLOURS.get(result) for result in rows["result"]]
     every = tests.drop(columns="kind").assign(loss=tests["loss"].map(loss_name)).rename(columns=str.title)
     note = "Against each other model over the whole run, with the two-sided p-value."
     brief = Table(f"Diebold-Mariano tests of {run.champion}", pd.DataFrame(columns), note=note, half=True, tints=tints)
     note = "Every model against each challenger, and the champion in each named crisis."
-    formats = {"Difference": "+.3g", "Statistic": "+.2f"}
+    formats = {"Difference": "+.3g", "Statistic": "+.2f", "P": P_VALUE}
     tints = {"Result": [scores.RESULT_COLOURS.get(result) for result in tests["result"]]}
     return [brief, Table("All Diebold-Mariano tests", every, formats, note, tints=tints, folded=True)]

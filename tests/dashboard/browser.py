@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 
+import pandas as pd
 from playwright.sync_api import sync_playwright
 
 COMMAND = [sys.executable, "-m", "regimecl", "dashboard", "--port"]
@@ -88,3 +89,18 @@ def choose(page, label, option):
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
     box.click()
     page.get_by_role("option", name=option, exact=True).click()
+
+
+def download_button(page, title):
+    """Of the dashboard's table that has these words in its title."""
+    head = page.locator("[class*=st-key-table-head]", has=page.get_by_role("heading", name=title))
+    return head.get_by_role("button", name="Download CSV").first
+
+
+def downloaded(page, button):
+    """With the file's name in `attrs`."""
+    with page.expect_download() as download:
+        button.click()
+    table = pd.read_csv(download.value.path())
+    table.attrs["name"] = download.value.suggested_filename
+    return table

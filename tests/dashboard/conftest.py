@@ -1,3 +1,8 @@
+import os
+import shutil
+
+import numpy as np
+import pandas as pd
 import pytest
 
 from regimecl.errors import DataError
@@ -36,3 +41,77 @@ def store_folder(tmp_path_factory, awkward_closes):
     with pytest.raises(DataError):
         store.retrain()
     return store.path
+
+
+POSITIONS = f"asset,desk,position,dv01\nSP500,Equity,900000,\nJPM,{IMAGE_TAG},-100000,\nRATE,{IMAGE_TAG},,20\n"
+
+
+@pytest.fixture(scope="session")
+def desk_folder(tmp_path_factory):
+    """A store with a book, a level and a coin. Its last night, a Sunday's, brought Friday's fall and rise in rates."""
+    from regimecl.store.store import Store
+
+    folder, wide = tmp_path_factory.mktemp("desk"), closes(start="2007", until="2009-09").rename(columns={"KO": "RATE"})
+    wide.loc["2009-08-07":] *= [0.9, 1, 1.1]
+    wide.loc["2009-08-12":, "SP500"] *= 0.8
+    wide.loc["2009-08-18":, ["SP500", "JPM"]] *= 0.6
+    days = pd.date_range("2007", "2009-09-30")
+    coin = pd.Series(100 * np.exp(0.02 * np.random.default_rng(0).standard_normal(len(days)).cumsum()), days)
+    wide.join(coin.rename("COIN"), how="outer").rename_axis("date").to_csv(folder / "prices.csv")
+    (folder / "positions.csv").write_text(POSITIONS)
+    config = QUICK | {"warmup_years": 1, "data": {"levels": ["RATE"]}}
+    config["portfolio"] = {"weights": str(folder / "positions.csv"), "capital": 1e6}
+    store = Store(folder / "store")
+    store.retrain(folder / "prices.csv", until="2009-07-31", config=config)
+    for until in ("2009-08-06", "2009-08-09"):
+        store.retrain(until=until)
+    return store.path
+
+
+@pytest.fixture
+def desk(desk_folder, tmp_path):
+    """A copy to run further nights on."""
+    from regimecl.store.store import Store
+
+    return Store(shutil.copytree(desk_folder, tmp_path / "desk"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect
+
+    from tests.dashboard.browser import chromium, find_chromium
+
+    expect.set_options(timeout=120_000)
+    if find_chromium() is None:
+        stop = pytest.fail if os.environ.get("REGIMECL_REQUIRE_BROWSER") == "1" else pytest.skip
+        stop("there is no chromium on PATH")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    yield from watched(browser.new_page(viewport={"width": 1440, "height": 900}))
+
+
+@pytest.fixture
+def phone(browser):
+    yield from watched(browser.new_page(viewport={"width": 390, "height": 800}, has_touch=True, is_mobile=True))
+
+
+def watched(page):
+    """A page that must raise no error, and ask for nothing but its own files."""
+    faults = []
+    page.set_default_timeout(120_000)
+
+    def check(request):
+        own = request.url.startswith(("http://127.0.0.1:", "file:", "data:", "blob:"))
+        if not own or request.url.endswith(("/x", "/b")):  # the images that the awkward names would fetch
+            faults.append(request.url)
+
+    page.on("request", check)
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    yield page
+    page.close()
+    assert not faults

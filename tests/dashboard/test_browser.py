@@ -1,7 +1,5 @@
 """The dashboard and the report in a real Chromium."""
 
-import io
-import os
 import sys
 from pathlib import Path
 
@@ -12,53 +10,19 @@ from playwright.sync_api import expect
 
 import regimecl as rcl
 from regimecl.api.run import load_run
-from tests.dashboard.browser import choose, chromium, find_chromium, go_to, served, wait_until_drawn
+from tests.dashboard.browser import choose, download_button, downloaded, go_to, served, wait_until_drawn
 from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
 from tests.house import BRIEF, WIDE, house_table
 from tests.markets import closes
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=120_000)
 
 SCRIPT = Path(__file__).parents[2] / "apps" / "dashboard.py"
 STREAMLIT_RUN = [sys.executable, "-m", "streamlit", "run", str(SCRIPT), "--server.port"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if find_chromium() is None:
-        stop = pytest.fail if os.environ.get("REGIMECL_REQUIRE_BROWSER") == "1" else pytest.skip
-        stop("there is no chromium on PATH")
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    """A page that must raise no error, and ask for nothing but its own files."""
-    page, faults = browser.new_page(viewport={"width": 1440, "height": 900}), []
-    page.set_default_timeout(120_000)
-
-    def check(request):
-        own = request.url.startswith(("http://127.0.0.1:", "file:", "data:", "blob:"))
-        if not own or request.url.endswith(("/x", "/b")):  # the images that the awkward names would fetch
-            faults.append(request.url)
-
-    page.on("request", check)
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    yield page
-    page.close()
-    assert not faults
-
-
 def listening_addresses(server):
     return {each.laddr.ip for each in psutil.Process(server.pid).net_connections() if each.status == "LISTEN"}
-
-
-def downloaded(page, button):
-    with page.expect_download() as download:
-        button.click()
-    return pd.read_csv(io.BytesIO(Path(download.value.path()).read_bytes()))
 
 
 def test_every_page_draws_and_answers_a_control(page, run_folder, store_folder, tmp_path):
@@ -72,7 +36,7 @@ def test_every_page_draws_and_answers_a_control(page, run_folder, store_folder, 
             expect(main).to_contain_text(f"{name}'s 1-day 99% VaR is")
             expect(page.locator(".ytick").get_by_text(name, exact=True)).to_be_visible()
         wait_until_drawn(page, "Today")
-        table = downloaded(page, page.get_by_role("button", name="Download CSV").first)
+        table = downloaded(page, download_button(page, "figures"))
         assert list(table["Asset"]) == ["SP500", IMAGE_TAG, MARKDOWN_IMAGE]
 
         go_to(page, "Regimes")
@@ -83,7 +47,7 @@ def test_every_page_draws_and_answers_a_control(page, run_folder, store_folder, 
         choose(page, "The matrix shows", "Loss")
         expect(main).to_contain_text("a stronger colour is worse")
         go_to(page, "Crisis memory")
-        page.get_by_text("Show ").click()
+        page.get_by_text("Show ").first.click()
         expect(page.get_by_test_id("stDataFrame")).to_be_visible()
         go_to(page, "Validation")
         choose(page, "Model", "finetune")
@@ -97,7 +61,7 @@ def test_every_page_draws_and_answers_a_control(page, run_folder, store_folder, 
         page.get_by_role("button", name="Open the run").click(timeout=600_000)
         expect(main).to_contain_text("On 31 Dec 2009, the backtest's last day")
 
-        choose(page, "Folder", str(store_folder))
+        choose(page, "Folder", f"store, in {store_folder.parent}")
         expect(main).to_contain_text("The last night failed")
         go_to(page, "Versions and nights")
         expect(main).to_contain_text("1 of 3 recorded nights failed")

@@ -66,10 +66,26 @@ def test_a_link_chooses_among_the_given_folders_and_no_others(run_folder, store_
     workspace = Workspace([tmp_path / "absent", run_folder], tmp_path / "uploads")
     assert answers(visit(workspace, query={"folder": str(run_folder)}))[0].startswith("On 30 Sep 2009")
     app = visit(workspace, query={"folder": str(other)})
-    assert control(app.selectbox, "Folder").value == str(tmp_path / "absent")
+    assert "is not among the folders" in app.text[0].value
     assert "Sep 2009" not in text(app)
-    with pytest.raises(KeyError):
+    with pytest.raises(DataError, match="is not among"):
         workspace.open(str(other))
+
+
+def test_a_folder_that_has_gone_is_not_replaced_by_another(run_folder, tmp_path):
+    for name in ("a", "b"):
+        shutil.copytree(run_folder, tmp_path / name)
+    app = visit(Workspace([tmp_path], tmp_path / "uploads"))
+    shutil.rmtree(tmp_path / "a")
+    assert f"{tmp_path / 'a'} has gone" in rerun(app).text[0].value
+    assert "Sep 2009" not in text(app)
+    assert "Sep 2009" in text(rerun(control(app.selectbox, "Folder").set_value(str(tmp_path / "b"))))
+
+
+@pytest.mark.parametrize("name", ["extras", "run.json", "store.sqlite"])
+def test_a_run_may_have_the_name_of_a_runs_own_part(run_folder, tmp_path, name):
+    shutil.copytree(run_folder, tmp_path / name)
+    assert list(Workspace([tmp_path], tmp_path / "uploads").folders().values()) == [tmp_path / name]
 
 
 def test_a_folder_of_runs_stands_for_them_but_not_for_drafts_or_links(run_folder, tmp_path):

@@ -10,7 +10,7 @@ from regimecl.dashboard.pages import pages_of
 from regimecl.dashboard.results import Results
 from regimecl.store.store import Store
 from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
-from tests.dashboard.visits import answers, control, figures, markup, rerun, text, visit
+from tests.dashboard.visits import answers, control, figures, markup, rerun, table, text, visit
 from tests.house import BRIEF, WIDE, house_table
 
 
@@ -53,6 +53,7 @@ def test_regimes_follows_the_chosen_challenger_asset_and_regime(run_folder):
     control(app.toggle, "Errors of this asset alone").set_value(True)
     errors = run.for_asset(IMAGE_TAG).by_regime("ewma").query("model == 'si+agem'").dropna(subset="qlike_10d")
     rerun(control(app.selectbox, "Regime").set_value(errors["regime"].iloc[0]))
+    assert answers(app)[0].startswith(f"On {IMAGE_TAG}, si+agem")
     assert f"than ewma in {(errors['qlike_10d_ratio'] < 1).sum()} of {len(errors)} regimes" in answers(app)[0]
     assert answers(app)[1].startswith(f"In this {errors['state'].iloc[0]} regime {IMAGE_TAG}'s")
     assert_names_stay_text(app)
@@ -72,14 +73,42 @@ def test_forgetting_puts_the_methods_on_one_scale(run_folder):
 
 def test_crisis_memory_counts_what_is_held_and_what_the_gate_ruled(run_folder):
     run, app = load_run(run_folder), visit(run_folder, "Crisis memory")
-    pinned = len(run.memory.query("model == 'si+agem' and role == 'pinned'"))
+    pinned = len(run.memory.query("model == 'si+agem' and role == 'pinned'").drop_duplicates(["asset", "date"]))
     gated = run.updates.query("model == 'si+agem' and gate != 'none'")
     assert pinned and len(gated)
     assert answers(app)[0].startswith(f"si+agem holds {pinned:,} asset-days")
     assert answers(app)[0].endswith(f"refused {(gated['gate'] == 'refused').sum()} of {len(gated)} updates.")
     assert control(app.selectbox, "Method").options == ["si+agem"]
-    rerun(app.toggle[0].set_value(True))
+    rerun(app.toggle[-1].set_value(True))
     assert len(app.dataframe[0].value) == (run.updates["model"] == "si+agem").sum()
+
+
+def test_crisis_memory_draws_the_days_held_on_the_price_and_lists_the_bases_apart(run_folder):
+    run, app = load_run(run_folder), visit(run_folder, "Crisis memory", {"asset": IMAGE_TAG})
+    held = run.memory.query("model == 'si+agem' and asset == @IMAGE_TAG")
+    marks = {trace["name"]: set(trace["x"]) for trace in figures(app)[0]["data"][1:]}
+    assert marks == {role: set(days.dt.strftime("%F")) for role, days in held.groupby("role")["date"]}
+    of_base, own = table(app, "The base's crises"), table(app, "The crises of your prices")
+    assert "crisis-1987-10-19" in of_base.index and "crisis-1987-10-19" not in own.index
+    assert int(of_base.loc["crisis-1987-10-19", "Pinned"]) > 0 and run.memory["asset"].notna().all()
+    assert_names_stay_text(app)
+
+
+def test_an_asset_has_its_history_its_term_structure_and_why_its_var_moved(run_folder):
+    run, app = load_run(run_folder), visit(run_folder, "Asset", {"asset": IMAGE_TAG, "horizon": "10"})
+    change = run.changes().query("model == 'si+agem' and asset == @IMAGE_TAG and horizon == 10").iloc[0]
+    assert f"VaR at {change['var_99']:.2%}, from {change['previous_var_99']:.2%} on 29 Sep 2009" in answers(app)[0]
+    why, _, history = figures(app)
+    *parts, total = why["data"][0]["x"]
+    assert total == pytest.approx(change["var_99"] - change["previous_var_99"])
+    assert parts[0] / total == pytest.approx(change["own"] / change["change"])
+    assert {trace["name"]: len(trace["x"]) for trace in history["data"]} == dict.fromkeys(
+        ("97.5% ES", "gjr-fhs 99% VaR", "99% VaR"), len(run.outcomes("si+agem", IMAGE_TAG, 10))
+    )
+    expected = [f"{last_forecast(run.forecasts, 'si+agem', IMAGE_TAG, days)['es_975']:.2%}" for days in (1, 10)]
+    assert list(table(app, "Term structure")["97.5% ES"]) == expected
+    assert_names_stay_text(app)
+    assert "was not recorded for ewma" in text(rerun(control(app.selectbox, "Model").select("ewma")))
 
 
 def test_validation_opens_with_the_verdict_and_tests_any_model_on_any_asset(run_folder):
@@ -131,8 +160,8 @@ def test_further_results_get_a_page_once_they_are_added(run_folder, tmp_path):
 
 
 def test_each_folder_offers_only_pages_that_it_can_fill(run_folder, store_folder):
-    shared = {"Today", "Regimes", "Crisis memory", "Validation"}
-    assert set(pages_of(Results(run_folder))) == {*shared, "Forgetting"}
+    shared = {"Today", "Asset", "Book", "Regimes", "Forgetting", "Crisis memory", "Validation"}
+    assert set(pages_of(Results(run_folder))) == shared
     assert set(pages_of(Results(store_folder))) == {*shared, "Versions and nights"}
 
 
@@ -142,7 +171,7 @@ def test_a_table_of_var_alone_has_pages_for_what_it_gives(tmp_path):
         tmp_path / "run"
     )
     apps = {title: visit(tmp_path / "run", title) for title in pages_of(Results(tmp_path / "run"))}
-    assert list(apps) == ["Today", "Regimes", "Validation"]
+    assert list(apps) == ["Today", "Asset", "Regimes", "Validation"]
     assert answers(apps["Today"])[0].startswith("On 28 Nov 2008") and "the regime is crisis" in text(apps["Today"])
     assert "volatility" not in text(apps["Today"]) and control(apps["Regimes"].selectbox, "Loss").options == ["Pinball"]
     assert "Basel traffic light" in text(apps["Validation"]) and "PIT histogram" not in text(apps["Validation"])

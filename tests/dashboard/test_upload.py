@@ -3,10 +3,13 @@ import time
 import pytest
 
 from regimecl.api.run import load_run
+from regimecl.cli.reader_flags import FLAGS
+from regimecl.dashboard.options import LABELS, reworded
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import SettingsError
+from regimecl.settings.data import option
 from tests.dashboard.conftest import QUICK
-from tests.dashboard.visits import answers, control, rerun, text, visit
+from tests.dashboard.visits import answers, control, rerun, table, text, visit
 from tests.markets import closes, long_prices
 
 
@@ -46,10 +49,35 @@ def test_a_refused_upload_cannot_be_backtested_until_a_repair_is_chosen(tmp_path
 def test_the_advice_to_give_a_capital_can_be_followed_on_the_page(tmp_path):
     _, app = uploaded(tmp_path, "desk.csv", (closes().pct_change().dropna() * 1e6).to_csv())
     rerun(control(app.selectbox, "The file holds").select("pnl"))
-    assert "capital" in app.text[0].value and not app.button
+    assert app.text[0].value.endswith("give “Capital of the P&L”") and not app.button
     control(app.text_input, "Capital of the P&L").set_value("1000000")
     rerun(control(app.text_input, "Since").set_value("2006"))
     assert answers(app)[1].startswith("Read 3 assets") and "Jan 2005" not in answers(app)[1]
+
+
+def test_every_flag_of_the_reader_is_advised_as_a_control_of_the_page(tmp_path):
+    _, app = uploaded(tmp_path, "desk.csv", (closes() - [0, 30, 0]).to_csv())
+    labels = {each.label for each in (*app.selectbox, *app.multiselect, *app.text_input)}
+    for name in FLAGS:
+        assert LABELS[name] in labels
+        assert (
+            reworded(f"{option(name)} or {option(name, 'x (y)')}")
+            == f"“{LABELS[name]}” or x (y) under “{LABELS[name]}”"
+        )
+    assert "JPM under “Levels”" in text(app) and "--" not in text(app)
+    rerun(control(app.text_input, "Levels").set_value("JPM"))
+    assert control(app.button, "Start the backtest")
+
+
+def test_files_of_one_name_stay_apart_and_can_be_named(tmp_path):
+    wide, app = closes(), visit(Workspace([], tmp_path), "New backtest")
+    files = [("prices.csv", wide[name].rename("Close").to_csv().encode(), "text/csv") for name in ("JPM", "KO")]
+    rerun(app.file_uploader[0].set_value(files))
+    assert control(app.selectbox, "Read regimes from").options == ["prices 1", "prices 2"]
+    rerun(control(app.text_input, "Name of file 2").set_value("Coca-Cola"))
+    assert float(table(app, "Assets").loc["Coca-Cola", "Close"]) == pytest.approx(wide["KO"].iloc[-1], rel=1e-5)
+    rerun(control(app.text_input, "Name of file 1").set_value("JPM.N"))
+    assert "has a dot or a slash" in app.text[-1].value
 
 
 def test_the_name_of_an_upload_is_never_taken_for_a_source(tmp_path):
@@ -80,8 +108,10 @@ def test_a_backtest_that_cannot_run_says_why(tmp_path):
     workspace, app = uploaded(tmp_path, "short.csv", closes(until="2005").to_csv())
     rerun(control(app.button, "Start the backtest").click())
     ended(workspace.backtests.latest)
-    assert "warm" in rerun(app).text[0].value
+    assert "or lower “Years of warm-up”" in rerun(app).text[-1].value
     assert not workspace.backtests.latest.out.exists()
+    rerun(app.file_uploader[0].set_value([("long.csv", closes().to_csv().encode(), "text/csv")]))
+    assert not app.error and "has stopped" not in answers(app)[0]
 
 
 def test_one_backtest_runs_at_a_time_and_can_be_cancelled(tmp_path):

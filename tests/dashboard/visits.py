@@ -4,6 +4,8 @@ import html
 import json
 import re
 
+import pandas as pd
+from markupsafe import escape
 from streamlit.testing.v1 import AppTest
 
 from regimecl.dashboard.workspace import Workspace
@@ -41,7 +43,8 @@ def markup(app):
 
 
 def text(app):
-    return html.unescape(re.sub("<[^>]*>", " ", markup(app)))
+    """What is in view, so without the folded explanations of words."""
+    return html.unescape(re.sub("<details.*?</details>|<[^>]*>", " ", markup(app), flags=re.S))
 
 
 def answers(app):
@@ -50,6 +53,22 @@ def answers(app):
 
 def figures(app):
     return [json.loads(chart.proto.spec) for chart in app.get("plotly_chart")]
+
+
+def headlines(app):
+    """By label: the value, the detail and the stripe's colour."""
+    found = re.findall(
+        r'<div(?: style="--accent:(.*?)")?><dt>(.*?)</dt><dd>(.*?)</dd><dd .*?>(.*?)</dd>', markup(app), re.S
+    )
+    return {html.unescape(label): (*map(html.unescape, texts), colour) for colour, label, *texts in found}
+
+
+def table(app, title):
+    """A short one, as it is shown, by its first column."""
+    shown = markup(app).split(f"<h3>{escape(title)}<")[-1].split("<table>")[1].split("</table>")[0]
+    rows = [re.findall("<t[hd](?: [^>]*)?>([^<\n]*)", row) for row in shown.split("<tr>")[1:]]
+    header, *body = ([html.unescape(cell) for cell in row] for row in rows)
+    return pd.DataFrame(body, columns=header).set_index(header[0])
 
 
 def control(elements, label):

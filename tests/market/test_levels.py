@@ -6,7 +6,9 @@ import pytest
 
 import regimecl as rcl
 from regimecl.readers.sources import inspect_prices
-from regimecl.reporting.today import backtest_freshness, today_section
+from regimecl.reporting.freshness import backtest_freshness
+from regimecl.reporting.last_day import LastDay
+from regimecl.reporting.today import today_section
 from tests.markets import closes
 
 SPY = closes(("SP500",), "2003", "2009")["SP500"]
@@ -57,7 +59,8 @@ def test_every_model_has_the_tail_of_a_rise_and_is_tested_on_it(run):
 
 def test_a_report_shows_a_level_in_its_own_unit(run, tmp_path, caplog):
     run.save(tmp_path)
-    section = today_section(run, backtest_freshness(run), "bund")
+    last = LastDay.of_run(run)
+    section = today_section(last, backtest_freshness(last.as_of), "bund")
     var = run.outcomes(asset="bund")["var_99"].iloc[-1]
     assert f"VaR is {var:.3g}," in section.answer and "the report lacks" not in caplog.text
     tables = {block.title: block.frame for block in section.blocks if hasattr(block, "frame")}

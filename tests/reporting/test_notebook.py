@@ -65,7 +65,7 @@ def test_a_plot_is_the_dashboards_figure_of_the_model_and_asset_that_were_asked_
     run = simulated_run(days=300)
     figure = run.plot("var", model="ewma", asset="B", horizon=10)
     assert figure.to_json().count(to_json_plotly(returns_chart(run, "ewma", "B", 10).figure.to_dict()["data"])) == 1
-    assert figure.layout.title.text == "B: returns and 10-day 99% VaR"
+    assert figure.layout.title.text == "B: returns and ewma's 10-day 99% VaR"
     for wrong, message in [({"chart": "trafic-light"}, "did you mean 'traffic-light'"), ({"asset": "Z"}, "no asset")]:
         with pytest.raises(rcl.SettingsError, match=message):
             run.plot(**wrong)

@@ -58,3 +58,13 @@ def test_the_weights_of_many_assets_still_fill_the_chart():
     assert not any("<" in name for name in areas)
     assert sum(area.y for area in areas.values()) == pytest.approx(1, rel=1e-5)
     assert "no evidence of excess return" in section.blocks[0].lines[-1]
+
+
+def test_a_crisis_shows_what_was_lost_in_it_and_not_a_yearly_rate(run):
+    days = run.prices["date"].unique()
+    crisis = {"name": "storm", "start": f"{days[-60]:%F}", "end": f"{days[-30]:%F}"}
+    result = rcl.backtest_strategy(run, config={"regimes": {"crises": [crisis]}})
+    (section,) = sections(result.extras())
+    shown = next(block.frame for block in section.blocks if getattr(block, "title", "") == "In the named crises")
+    lost = (1 + result.returns.loc[crisis["start"] : crisis["end"]]).prod() - 1
+    assert list(shown.query("Crisis == 'storm'")["Return over its days"]) == pytest.approx(list(lost))

@@ -74,7 +74,8 @@ def test_every_model_and_asset_has_its_tests_and_its_traffic_light(run, saved):
     assert len(explorer["pairs"]) == len(run.models) * len(run.assets)
     for (asset, model), pair, row in zip(explorer["places"], explorer["pairs"], explorer["rows"][0], strict=True):
         asset, model = run.assets[asset], run.models[model]
-        assert f">{summary.loc[(model, asset), 'christoffersen_exact_p']:.3f}<" in row
+        p = summary.loc[(model, asset), "christoffersen_exact_p"]
+        assert (f">{p:.3f}<" if p >= 0.001 else ">&lt; 0.001<") in row and ">0.000<" not in row
         assert sum(pair["pit"]) == summary.loc[(model, asset), "days"]
         light = run.traffic_light(model, asset)
         gaps, stays, _, _ = np.reshape(pair["breaches"], (-1, 4)).T

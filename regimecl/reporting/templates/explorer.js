@@ -8,6 +8,27 @@
   const iso = (day) => new Date(day * 864e5).toISOString().slice(0, 10);
   const shown = (points) => (levels[asset.selectedIndex] ? String(points / 1e4) : (points / 100).toFixed(2) + "%");
 
+  const fileStem = (figure) => figure.querySelector("h3").textContent.toLowerCase().replace(/[^\p{L}\p{N}_]+/gu, "-");
+
+  function showSubject() {
+    for (const figure of section.querySelectorAll("figure")) {
+      const place = figure.querySelector("[data-figure]");
+      const subject = place || figure === list ? `${asset.value}, ${model.value}, 1 day` : asset.value;
+      figure.querySelector(".rcl-subject").textContent = `: ${subject}`;
+      if (place) contents.figures[place.dataset.figure].config.toImageButtonOptions.filename = fileStem(figure);
+    }
+  }
+
+  // The choice is kept here, as a browser that restores the boxes by itself tells no script.
+  function remembered(choice) {
+    try {
+      if (choice) sessionStorage.setItem(location.pathname, JSON.stringify(choice));
+      return JSON.parse(sessionStorage.getItem(location.pathname)) ?? [];
+    } catch {
+      return [];  // storage is turned off
+    }
+  }
+
   function unpacked(numbers) {
     const breaches = [];
     for (let at = 0, day = 0; at < numbers.length; at += 4) {
@@ -39,10 +60,11 @@
   function showBreaches(breaches) {
     const latest = [...breaches].reverse();
     const row = ({ day, loss, limit }) => `<tr><td>${iso(day)}<td class=n>${shown(-loss)}<td class=n>${shown(limit)}`;
-    const line = ({ day, loss, limit }) => `${iso(day)},${-loss / 1e4},${limit / 1e4}\n`;
+    const names = [asset, model].map((box) => box.selectedOptions[0].dataset.cell).join();
+    const line = ({ day, loss, limit }) => `${iso(day)},${-loss / 1e4},${limit / 1e4},${names},1\n`;
+    const header = "Breached on,Return,99% VaR,Asset,Model,Horizon\n";
     list.querySelector("tbody").innerHTML = latest.map(row).join("");
-    list.querySelector("button").onclick = () =>
-      download("dated-breaches.csv", "Breached on,Return,99% VaR\n" + latest.map(line).join(""));
+    list.querySelector("button").onclick = () => download(`${fileStem(list)}.csv`, header + latest.map(line).join(""));
   }
 
   function show() {
@@ -50,6 +72,7 @@
     const pair = pairs[ofAsset.find((number) => places[number][1] === model.selectedIndex)];
     const [breaches, colour] = [unpacked(pair.breaches), colours[model.selectedIndex]];
     section.querySelector(".rcl-answer").textContent = pair.answer;
+    showSubject();
     const given = gives[model.selectedIndex];
     if (light) showLight(breaches, spans[asset.selectedIndex], colour);
     if (pit) showPit(pair.pit, colour);
@@ -62,6 +85,13 @@
     });
   }
 
-  asset.onchange = model.onchange = show;
+  asset.onchange = model.onchange = () => {
+    remembered([asset.value, model.value]);
+    show();
+  };
+  remembered().forEach((name, place) => {
+    const box = [asset, model][place];
+    if ([...box.options].some(({ value }) => value === name)) box.value = name;
+  });
   show();
 })();

@@ -1,0 +1,75 @@
+"""A book valued on a folder's forecasts, for the page that takes its positions."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from regimecl.errors import RegimeclError
+from regimecl.portfolio.positions import Weights, read_positions
+from regimecl.portfolio.risk import Assessment
+from regimecl.portfolio.source import ForecastSource
+from regimecl.portfolio.trades import traded
+
+
+class Upload(NamedTuple):
+    name: str
+    contents: bytes
+
+
+class ValuedBook:
+    """With no `positions`, those that the source's settings name. Its backtest is of the last year, as a night's is."""
+
+    def __init__(self, source: ForecastSource, positions: Upload | None, model: str, horizon: int) -> None:
+        with _on_disk(positions) as file:
+            self._assessment = Assessment(source, file.given, model, horizon, brief=True)
+            self.risk = self._assessment.risk(horizon)
+        self.extras = self.risk.extras() | {"portfolio_horizons": self._horizons()}
+        self.extras["portfolio_risk"]["notices"] = file.named("\n".join(self.risk.notices))
+
+    def after(self, trades: Upload | pd.DataFrame) -> tuple[dict[str, float], list[str]]:
+        """The figures after some trades, and the notices of reading those."""
+        with _on_disk(trades) as file:
+            assert file.given is not None
+            rows = read_positions(file.given, self._assessment.source.settings.data, trades=True)
+            notices = traded(self._assessment.book, rows, self.risk.capital)[1] if rows.rows["amount"].any() else []
+            return self.risk.what_if(file.given), list(map(file.named, notices))
+
+    def _horizons(self) -> pd.DataFrame:
+        tables = []
+        for horizon in self._assessment.source.settings.risk.horizons:
+            outlook = self._assessment.outlook(horizon)
+            parts = {
+                "book": pd.DataFrame([outlook.figures()]),
+                "desk": self._assessment.desks(outlook).rename_axis("name").reset_index(),
+                "position": outlook.positions().rename(columns={"asset": "name"}),
+            }
+            tables += [table.assign(of=of, horizon=horizon) for of, table in parts.items()]
+        return pd.concat(tables, ignore_index=True)
+
+
+class _File(NamedTuple):
+    given: Weights | None
+    name: str = ""
+
+    def named(self, message: object) -> str:
+        """With the upload's own name in the place of its path."""
+        return str(message).replace(str(self.given), self.name) if self.name else str(message)
+
+
+@contextmanager
+def _on_disk(table: Upload | pd.DataFrame | None) -> Iterator[_File]:
+    """The reader of positions takes a path. The uploader's name for the file never reaches it."""
+    if not isinstance(table, Upload):
+        yield _File(table)
+        return
+    with tempfile.TemporaryDirectory(prefix="regimecl-") as folder:
+        file = _File(path := Path(folder, "upload"), table.name)
+        path.write_bytes(table.contents)
+        try:
+            yield file
+        except RegimeclError as error:
+            raise type(error)(file.named(error)) from None

@@ -1,0 +1,125 @@
+"""The page of a book: its positions, their risk, and a trade or a shock to try on them."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from regimecl.dashboard.assessment import Upload, ValuedBook
+from regimecl.dashboard.controls import horizon_among, model_among
+from regimecl.dashboard.drawing import Slot, problem
+from regimecl.dashboard.options import CAPITAL, CURRENCY, UNTIL, reading_options, reworded, text_option
+from regimecl.dashboard.results import Results
+from regimecl.errors import RegimeclError
+from regimecl.portfolio.source import ForecastSource
+from regimecl.reporting.blocks import Block, Headlines, Notes, ReportSection
+from regimecl.reporting.book import Extras, book_sections
+from regimecl.reporting.book_today import book_warnings
+from regimecl.reporting.what_if import shock_blocks, trade_blocks
+
+TITLE = "Book"
+
+_READING = ("date_order", "decimal", "encoding", "sheet")
+_MEASURES = {"position": "Money", "quantity": "Quantity", "weight": "Weight, as a fraction", "dv01": "DV01"}
+_HOW = (
+    "A file has a column asset and one of weight, position (money), quantity or dv01. It may add desk, currency, side, "
+    "price, multiplier, type and proxy. Most brokers' exports are read as they are."
+)
+
+
+def book(results: Results) -> None:
+    last, slot = results.last, Slot()
+    has_own = bool(results.store and last.settings.portfolio.weights)
+    positions = _kept_upload("Positions, as CSV, Excel or Parquet")
+    if not (positions or has_own):
+        answer = "Upload positions to see their risk by desk and position, why it moved, their stresses and a trade."
+        slot.draw(ReportSection(TITLE, answer, [Notes([_HOW])]))
+        return
+    with st.container(horizontal=True):
+        horizon = horizon_among(last.horizons)
+        model = model_among([name for name in last.models if last.supplied.has(name, "vol")], last.champion)
+        portfolio = {"currency": text_option(CURRENCY, TITLE), "capital": text_option(CAPITAL, TITLE)}
+        until = text_option(UNTIL, TITLE, "The last day")
+    trade, shock = _trade_and_shock(last.assets)
+    with st.expander("A file of trades, and reading options"):
+        trades = _kept_upload("Trades, written as positions are") or trade
+        data = reading_options(_READING, TITLE)
+    options = {"portfolio": portfolio, "data": data, "until": until}
+    changed = (horizon, model) != (1, last.champion) or any([*portfolio.values(), *data.values(), until])
+    if not (positions or changed or shock or trades is not None) and "portfolio_risk" in results.extras:
+        _draw(slot, results, results.extras, "This is the store's own book, as it was last published.", [])
+        return
+    try:
+        valued = _valued(results, positions, model, horizon, options)
+    except RegimeclError as error:
+        slot.draw(ReportSection(TITLE, "These positions cannot be valued yet."))
+        problem("Mend the file or the options.", reworded(error, _READING))
+        return
+    origin = f"These are the positions of {positions.name if positions else 'the store, from its file as it is now'}."
+    _draw(slot, results, valued.extras, origin, _tried(valued, trades, shock))
+
+
+def _kept_upload(label: str) -> Upload | None:
+    """Streamlit forgets a file once its page is left."""
+    kept, key = st.session_state.setdefault("uploads", {}), f"upload-{label}"
+
+    def keep() -> None:
+        file = st.session_state[key]
+        kept[label] = file and Upload(file.name, file.getvalue())
+
+    if not st.file_uploader(label, key=key, on_change=keep) and kept.get(label):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(f"Using {kept[label].name}")
+            st.button("Remove", f"remove-{label}", on_click=kept.pop, args=(label,), type="tertiary")
+    return kept.get(label)
+
+
+def _trade_and_shock(assets: list[str]) -> tuple[pd.DataFrame | None, str | None]:
+    kept: dict[str, Any] = {"persist_state": "session"}
+    with st.container(horizontal=True):
+        asset = st.selectbox("What if we trade", assets, None, key="traded", placeholder="An asset", width=190, **kept)
+        amount = st.number_input("Amount", value=None, key="amount", placeholder="Below 0 sells", width=150, **kept)
+        measure = st.selectbox("Given as", list(_MEASURES), 0, _MEASURES.__getitem__, "measure", width=190, **kept)
+        shock = text_option("What if markets move", TITLE, "e.g. SPY -10%, yields +50 bp", width=260)
+    return pd.DataFrame({"asset": [asset], measure: [amount]}) if asset and amount else None, shock
+
+
+def _valued(results: Results, positions: Upload | None, model: str, horizon: int, options: Any) -> ValuedBook:
+    """Again only when something has changed, so that a trade is quick to try."""
+    key = results.folder, results.stamp, positions, model, horizon, options
+    if st.session_state.get("valued", (None,))[0] != key:
+        with st.spinner("Valuing the positions"):
+            source = ForecastSource.of(results.store or results.run, None, None, **options)
+            st.session_state["valued"] = key, ValuedBook(source, positions, model, horizon)
+    return st.session_state["valued"][1]
+
+
+def _tried(valued: ValuedBook, trades: Upload | pd.DataFrame | None, shock: str | None) -> list[Block]:
+    """A trade or a shock that is refused leaves the book's own figures on the page."""
+    blocks, about = list[Block](), valued.extras["portfolio_risk"].iloc[0]
+    try:
+        if trades is not None:
+            after, notices = valued.after(trades)
+            name = (
+                f"the trades of {trades.name}" if isinstance(trades, Upload) else f"the trade in {trades['asset'][0]}"
+            )
+            blocks += trade_blocks(about, after, name, [reworded(notice, _READING) for notice in notices])
+        if shock:
+            blocks += shock_blocks(about, shock, *(valued.risk.shock(shock, follow) for follow in (False, True)))
+    except RegimeclError as error:
+        problem("That cannot be tried.", reworded(error, _READING))
+    return blocks
+
+
+def _draw(slot: Slot, results: Results, extras: Extras, origin: str, tried: list[Block]) -> None:
+    about = extras["portfolio_risk"]
+    about = about.assign(notices=[reworded(notices, _READING) for notices in about["notices"]])
+    risk, *others = book_sections({**extras, "portfolio_risk": about})
+    warnings, stale = book_warnings(extras, results.freshness(), results.last.as_of)
+    headlines, *rest = risk.blocks
+    assert isinstance(headlines, Headlines)
+    blocks = [warnings, replace(headlines, stale=stale), *tried, *rest]
+    slot.draw(replace(risk, title=TITLE, answer=f"{origin} {risk.answer}", blocks=blocks))
+    for section in others:
+        Slot(first=False).draw(section)

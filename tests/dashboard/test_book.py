@@ -1,0 +1,54 @@
+import pandas as pd
+import pytest
+
+import regimecl as rcl
+from tests.dashboard.conftest import IMAGE_TAG, POSITIONS
+from tests.dashboard.visits import answers, control, figures, headlines, markup, rerun, table, text, visit
+
+
+def with_positions(folder, contents, name="desk.csv"):
+    app = visit(folder, "Book")
+    return rerun(app.file_uploader[0].set_value([(name, contents.encode(), "text/csv")]))
+
+
+@pytest.mark.slow
+def test_uploaded_positions_have_the_librarys_figures_at_each_horizon_and_after_a_trade(desk_folder, tmp_path):
+    (file := tmp_path / "desk.csv").write_text(POSITIONS.replace("900000", "500000"))
+    app = with_positions(desk_folder, file.read_text())
+    risks = {days: rcl.portfolio_risk(rcl.Store(desk_folder), file, horizon=days) for days in (1, 10)}
+    desks, positions = table(app, "By desk, at each horizon"), table(app, "By position, at each horizon")
+    for days, risk in risks.items():
+        assert desks.loc["The whole book", f"{days}-day 99% VaR"] == f"{1e6 * risk.figures['var_99']:,.0f}"
+        assert desks.loc[IMAGE_TAG, f"{days}-day 97.5% ES"] == f"{1e6 * risk.desks.loc[IMAGE_TAG, 'es_975']:,.0f}"
+        assert list(positions[f"{days}-day 99% VaR"]) == [f"{1e6 * part:,.0f}" for part in risk.positions["var_99"]]
+    assert figures(app)[0]["data"][0]["x"][:-1] == pytest.approx(list(risks[1].change["parts"].values()))
+    assert headlines(app)["ES in gfc-2008"][0] == f"{risks[1].stressed['es_975'][0]:.2%}"
+    assert IMAGE_TAG not in markup(app)
+
+    control(app.selectbox, "Horizon").set_value(10)
+    control(app.selectbox, "What if we trade").select("SP500")
+    control(app.text_input, "What if markets move").set_value("SP500 -10%")
+    rerun(control(app.number_input, "Amount").set_value(-200_000))
+    after = risks[10].what_if(pd.DataFrame({"asset": ["SP500"], "position": [-200_000]}))
+    assert answers(app)[0].endswith(f"its 10-day 99% VaR is {risks[10].figures['var_99']:.2%} of capital.")
+    assert headlines(app)["10-day 99% VaR after the trade in SP500"][0] == f"{after['var_99']:.2%}"
+    assert headlines(app)["Fall in the 10-day VaR"][0] == f"{-after['incremental_var_99']:.2%}"
+    assert headlines(app)["Loss on SP500 -10%, the other assets staying put"][0] == "5.00%"
+
+
+@pytest.mark.slow
+def test_a_store_shows_its_own_book_and_a_refused_shock_leaves_that_standing(desk_folder):
+    app, published = visit(desk_folder, "Book"), rcl.Store(desk_folder).extras()["portfolio_risk"].iloc[0]
+    assert "as it was last published" in answers(app)[0]
+    assert headlines(app)["99% VaR"][0] == f"{published['var_99']:.2%}"
+    rerun(control(app.text_input, "What if markets move").set_value("GOLD -10%"))
+    assert "GOLD" in app.text[0].value
+    assert headlines(app)["99% VaR"][0] == f"{published['var_99']:.2%}"
+
+
+def test_a_refusal_names_the_upload_and_a_control_that_mends_it(run_folder):
+    app = with_positions(run_folder, "asset,weight,position\nSP500,0.5,\n![a](b),,250000\n", name="../mixed.csv")
+    assert app.text[0].value == "../mixed.csv: some rows are weights and others are not; give “Capital” to join them"
+    rerun(control(app.text_input, "Capital").set_value("1000000"))
+    assert answers(app)[0].startswith("These are the positions of ../mixed.csv. As of 30 Sep 2009")
+    assert "--" not in text(app)

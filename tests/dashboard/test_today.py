@@ -1,0 +1,109 @@
+"""A store's first page, which must never give a false all-clear."""
+
+import datetime as dt
+
+import pandas as pd
+import pytest
+
+from regimecl.dashboard.readiness import catch_up
+from regimecl.dashboard.results import state_of
+from regimecl.dashboard.workspace import Workspace
+from regimecl.errors import SettingsError
+from regimecl.reporting.theme import RED
+from regimecl.store import clock
+from regimecl.store.store import Store
+from regimecl.wording import day
+from tests.dashboard.visits import answers, headlines, markup, table, text, visit
+
+FIGURES = "si+agem+replay's figures"
+
+
+def test_a_sundays_night_shows_fridays_breaches_of_a_price_a_level_and_the_book(desk_folder):
+    app = visit(desk_folder, "Today")
+    assert answers(app)[0].endswith("SP500 and RATE breached their VaR since 6 Aug 2009.")
+    assert headlines(app)["Assets in breach since 6 Aug 2009"] == ("2 of 4", "2 breaches: SP500 and RATE", RED)
+    assert table(app, FIGURES)["Breach"].to_dict() == {"SP500": "7 Aug 2009", "JPM": "none", "COIN": "none"}
+    assert table(app, "Levels")["Breach"].to_dict() == {"RATE": "7 Aug 2009"}
+    assert "The book breached its 1-day 99% VaR on 7 Aug 2009." in text(app)
+
+
+def test_the_first_page_does_not_read_the_whole_ledger(desk_folder, monkeypatch):
+    ledger = Store.ledger
+    monkeypatch.setattr(Store, "ledger", lambda store, asset, **others: ledger(store, asset=asset, **others))
+    monkeypatch.delattr(Store, "prices")
+    assert "breached their VaR" in answers(visit(desk_folder))[0]
+
+
+@pytest.mark.slow
+def test_a_catch_up_shows_every_breach_that_the_ledger_has_and_a_suspect_move(desk):
+    desk.retrain(until="2009-08-21")
+    rows = desk.ledger(model="si+agem+replay", horizon=1).query("date >= '2009-08-07'")
+    breached = rows[rows["breach"].fillna(False) | rows["breach_up"].fillna(False)]
+    app = visit(desk.path, "Today")
+    shown = table(app, "Breaches since 9 Aug 2009")
+    assert sorted(shown["Asset"]) == sorted(breached["asset"]) and {"2009-08-12", "2009-08-18"} <= set(shown.index)
+    assert table(app, FIGURES).loc["SP500", ["Breach", "Doubt"]].tolist() == ["2, the last on 18 Aug 2009", "suspect"]
+    assert "(suspect)" in answers(app)[0]
+
+
+@pytest.mark.slow
+def test_an_asset_without_a_new_price_is_not_counted_as_clear(desk):
+    desk.retrain(until="2009-08-10", set_aside=["SP500", "JPM"], config={"portfolio": {"weights": "absent.csv"}})
+    app = visit(desk.path, "Today")
+    assert answers(app)[0].endswith(
+        "only 2 of 4 assets could be checked since 9 Aug 2009, with no breach; SP500 had breached on the last session "
+        "before."
+    )
+    assert list(table(app, FIGURES)["Breach"]) == ["not checked; breached 7 Aug 2009", "not checked", "none"]
+    assert "The book's figures are of 9 Aug 2009" in text(app)
+
+
+@pytest.mark.slow
+def test_a_night_that_was_refused_has_failed_even_after_a_rollback(desk):
+    with pytest.raises(SettingsError):
+        desk.retrain(seed=99)
+    assert answers(visit(desk.path, "Today"))[0].startswith("The last night failed;")
+    desk.rollback()
+    app = visit(desk.path, "Today")
+    assert answers(app)[0].startswith("The last night failed, and the store has been rolled back;")
+    assert "last success" in headlines(app)["Last run of the job"][1]
+
+
+def test_a_killed_night_has_failed_at_the_time_that_it_began(desk, monkeypatch):
+    monkeypatch.setattr(clock, "now", lambda: dt.datetime(2031, 5, 6, 0, 30, tzinfo=dt.UTC))
+    desk._folder.runs.start(desk.status()["night"] + 1)
+    value, detail, colour = headlines(visit(desk.path, "Today"))["Last run of the job"]
+    assert (value, detail.splitlines()[0], colour) == ("Failed", "6 May 2031, 00:30 UTC", RED)
+
+
+@pytest.mark.slow
+def test_after_a_rollback_the_figures_are_marked_and_the_gate_is_that_of_the_version_that_serves(desk, monkeypatch):
+    monkeypatch.setattr("regimecl.reporting.freshness._GRACE", 10**6)
+    monkeypatch.setattr("regimecl.reporting.asset_risk.is_old", lambda *_: False)
+    undone = desk.status()["version"]
+    assert "rcl-stale" not in markup(visit(desk.path, "Today"))
+    serving = desk.rollback()["version"]
+    app, trained = visit(desk.path, "Today"), desk.versions().set_index("version").loc[serving, "date"]
+    assert f"these figures were made by version {undone}, which no longer serves" in text(app)
+    assert "rcl-stale" in markup(app)
+    assert headlines(app)["Crisis gate"][1].startswith(f"{day(trained)}, version {serving}")
+    assert headlines(app)["Last run of the job"][0] == "Published"
+    for title in ("Asset", "Book", "Portfolio"):
+        assert "no longer serves" in text(visit(desk.path, title))
+
+
+def test_a_night_with_nothing_new_changes_the_page_but_keeps_the_breaches_and_what_was_built(desk):
+    workspace = Workspace([desk.path], desk.path.parent / "uploads")
+    before, results = state_of(desk.path), workspace.open(str(desk.path))
+    desk.retrain(until="2009-08-09")
+    assert state_of(desk.path) != before and workspace.open(str(desk.path)) is results
+    assert answers(visit(workspace, "Today"))[0].endswith("breached their VaR since 6 Aug 2009.")
+
+
+@pytest.mark.slow
+def test_the_pages_of_a_store_that_was_shown_are_built_again_after_a_night(desk):
+    workspace = Workspace([desk.path], desk.path.parent / "uploads")
+    workspace.open(str(desk.path))
+    desk.retrain(until="2009-08-10")
+    catch_up(workspace)
+    assert vars(workspace.open(str(desk.path)))["run"].forecasts["date"].max() == pd.Timestamp("2009-08-10")
