@@ -1,87 +1,111 @@
-"""Time each page of the dashboard in Chromium, and the report, on the demo's run and on a run with 200 assets.
+"""Time each page of the dashboard in Chromium, on the demo's run and on a store of 500 assets, and the demo's report.
 
-    regimecl demo && python benchmarks/dashboard.py [DEMO_RUN [LARGE_RUN]]
+    regimecl demo && python benchmarks/dashboard.py [DEMO_RUN [FOLDER]]
 
 A page's time runs from the click on its link until every figure and table is drawn, on its first showing after the
-server has started. Its ratio is to the nearly empty page "New backtest", which is what Streamlit itself costs.
-The large run is the demo's champion, finetune and challengers with each asset copied; LARGE_RUN keeps it for next time.
+server has started. The first visit is a new browser's, with an empty cache. Each figure is the median of a few servers.
+The store has ten years of synthetic bars and a book of ten desks; FOLDER keeps it for next time. "Others" is the CPU
+time that other programs took meanwhile, per second.
 """
 
+import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import psutil
+from night import EVE, FIRST_CALL, ORDINARY_DAY, retrain, write_prices
 
-from regimecl.api.run import Run, load_run
+from regimecl.api.run import load_run
 from regimecl.backtesting.run_folder import DEMO_FOLDER
 from regimecl.reporting.report import write_report
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.dashboard.browser import chromium, go_to, served, wait_until_drawn
 
-ASSETS = 200
-PAGES = ("Regimes", "Forgetting", "Crisis memory", "Validation", "New backtest", "Today")
+ASSETS, YEARS, DESKS, REPEATS = 500, 10, 10, 3
+PAGES = ("Asset", "Book", "Regimes", "Forgetting", "Crisis memory", "Validation", "New backtest", "Today")
 
 
-def enlarged(run: Run) -> Run:
-    models = [run.champion, "finetune", *run.challengers]
-    kept, copies = run.forecasts["model"].isin(models).to_numpy(), ASSETS // len(run.assets)
-
-    def copied(table: pd.DataFrame) -> pd.DataFrame:
-        return pd.concat((table.assign(asset=table["asset"] + f"-{copy}") for copy in range(copies)), ignore_index=True)
-
-    small = {name: getattr(run, name) for name in ("retention", "crisis_losses", "updates", "memory")}
-    return Run(
-        settings=run.settings,
-        champion=run.champion,
-        prices=copied(run.prices),
-        forecasts=copied(run.forecasts[kept]),
-        pit=np.tile(run.pit[kept], copies),
-        regimes=run.regimes,
-        crises=run.crises,
-        **{name: table[table["model"].isin(models)] for name, table in small.items()},
-    )
+def make_store(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    write_prices(folder, ASSETS, YEARS)
+    write_positions(folder / "positions.csv", [f"A{number}" for number in range(ASSETS)])
+    (folder / "settings.toml").write_text(f"[portfolio]\nweights = '{folder / 'positions.csv'}'\n", encoding="utf-8")
+    retrain(folder / "store", folder / f"{FIRST_CALL}.parquet", "--config", folder / "settings.toml")
+    retrain(folder / "store", folder / f"{EVE}.csv")
 
 
-def time_pages(folder: Path, scratch: Path, budget: float) -> pd.DataFrame:
-    rows = {}
-    with served(folder.absolute(), cwd=scratch) as (url, server), chromium() as browser:
-        page, process = browser.new_page(viewport={"width": 1440, "height": 900}), psutil.Process(server.pid)
-        for title in ("first visit", *PAGES):
-            began, used = time.perf_counter(), sum(process.cpu_times()[:2])
-            if title in PAGES:
-                go_to(page, title)
-            else:  # the browser also fetches and compiles Streamlit and Plotly
-                page.goto(url, timeout=0)
+def write_positions(path: Path, assets: list[str]) -> None:
+    desks = [f"desk {number % DESKS}" for number in range(len(assets))]
+    pd.DataFrame({"asset": assets, "desk": desks, "position": 100_000}).to_csv(path, index=False)
+
+
+def timed(step: Callable[[], object]) -> dict[str, float]:
+    def cpu() -> tuple[float, float]:
+        ours = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        return sum(psutil.cpu_times()[:3]), sum(sum(each.cpu_times()[:4]) for each in ours)
+
+    time.sleep(1)
+    (machine, own), began = cpu(), time.perf_counter()
+    step()
+    seconds, (machine_after, own_after) = time.perf_counter() - began, cpu()
+    return {"seconds": seconds, "others": max(machine_after - machine - (own_after - own), 0) / seconds}
+
+
+def one_server(folder: Path, positions: Path, night: Path | None) -> pd.DataFrame:
+    """With the prices of a further `night`, which is run on a copy while the server is up."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, began = shutil.copytree(folder, Path(scratch, "shown")), time.perf_counter()
+        with served(folder, cwd=scratch, patience=900) as (url, _), chromium() as browser:
+            rows = {"starting the server": {"seconds": time.perf_counter() - began}}
+            page = browser.new_page(viewport={"width": 1440, "height": 900})
+            page.set_default_timeout(0)
+
+            def visit() -> None:
+                page.goto(url)
                 wait_until_drawn(page, "Today")
-            rows[title] = {"seconds": time.perf_counter() - began, "server CPU": sum(process.cpu_times()[:2]) - used}
-            time.sleep(1)
-    table = pd.DataFrame(rows).T
-    table["ratio"] = table["seconds"] / table.loc["New backtest", "seconds"]
-    table[f"within {budget} s"] = table["seconds"] <= budget
-    return table
+
+            def upload() -> None:
+                page.locator("input[type=file]").first.set_input_files(positions)
+                page.get_by_text("These are the positions of").wait_for()
+                wait_until_drawn(page, "Book")
+
+            rows["first visit"] = timed(visit)
+            rows |= {title: timed(partial(go_to, page, title)) for title in PAGES}
+            if night:
+                rows |= {title: timed(partial(go_to, page, title)) for title in ("Versions and nights", "Portfolio")}
+            go_to(page, "Book")
+            rows["valuing uploaded positions"] = timed(upload)
+            if night:
+                page.goto("about:blank")
+                retrain(folder, night)
+                rows["Today, right after a night"] = timed(visit)
+                rows["Validation, right after that"] = timed(partial(go_to, page, "Validation"))
+    return pd.DataFrame(rows).T
 
 
-def measure(folder: Path, scratch: Path, budget: float) -> None:
-    run, report = load_run(folder), scratch / "report.html"
-    print(f"\n{len(run.models)} models on {len(run.assets)} assets")
-    began = time.process_time()
-    write_report(run, report)
-    print(f"report.html: {time.process_time() - began:.1f} CPU seconds, {report.stat().st_size / 1e6:.1f} MB")
-    print(time_pages(folder, scratch, budget).round(2).to_string(), flush=True)
+def measure(title: str, folder: Path, positions: Path, night: Path | None = None) -> None:
+    rounds = pd.concat([one_server(folder, positions, night) for _ in range(REPEATS)]).groupby(level=0, sort=False)
+    table = rounds.median().assign(slowest=rounds["seconds"].max())
+    print(f"\n{title}\n{table.round(2).to_string()}", flush=True)
 
 
 def main(demo: Path = DEMO_FOLDER, large: Path | None = None) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        measure(demo, Path(scratch), budget=2)
-        large = large or Path(scratch) / "large"
-        if not large.exists():
-            enlarged(load_run(demo)).save(large)
-        measure(large, Path(scratch), budget=5)
+    with tempfile.TemporaryDirectory() as name:
+        run, scratch, began = load_run(demo), Path(name), time.process_time()
+        write_report(run, report := scratch / "report.html")
+        print(f"report.html: {time.process_time() - began:.1f} CPU seconds, {report.stat().st_size / 1e6:.1f} MB")
+        write_positions(scratch / "positions.csv", run.assets)
+        measure("The demo: 2 s a page, and 3 s for the first visit", demo, scratch / "positions.csv")
+        large = (large or scratch / "large").absolute()
+        if not (large / "store").exists():
+            make_store(large)
+        measure("The store: 5 s a page", large / "store", large / "positions.csv", large / f"{ORDINARY_DAY}.csv")
 
 
 if __name__ == "__main__":

@@ -18,11 +18,12 @@ from regimecl.reporting.asset_risk import asset_risk_section
 from regimecl.reporting.blocks import ReportSection
 from regimecl.reporting.book_today import book_today, book_warnings
 from regimecl.reporting.extras import VIEWS, extra_sections
-from regimecl.reporting.forgetting import forgetting_section
+from regimecl.reporting.forgetting import forgetting_section, matrix_section
 from regimecl.reporting.memory import memory_section, remembering_methods
 from regimecl.reporting.nights import nights_section
 from regimecl.reporting.regimes import regime_names, regime_section, regimes_section
 from regimecl.reporting.scores import long_loss, losses_of
+from regimecl.reporting.serving import serving_section
 from regimecl.reporting.today import today_section
 from regimecl.reporting.validation import models_section, verdict_section
 from regimecl.wording import listed, loss_name
@@ -47,7 +48,8 @@ def build_ahead(results: Results) -> None:
     results.section(regimes_section, asset, loss, against)
     if (regime := _usual_regime(run)) is not None:
         results.section(regime_section, regime, asset, _usual_models(run, against))
-    results.section(forgetting_section, (), False)
+    if not results.store:
+        results.section(forgetting_section, (), False)
     results.section(memory_section, next(iter(remembering_methods(run)), None), asset)
     results.section(verdict_section, "Validation")
     results.section(asset_section, run.champion, asset, 1)
@@ -89,13 +91,17 @@ def _regimes_of_asset(run: Run, asset: str, loss: str, against: str) -> ReportSe
 
 
 def forgetting(results: Results) -> None:
-    run, slot = _tested(results), Slot()
-    methods, absolute = [], False
-    if measured := list(run.retention["model"].unique()):
-        with slot.controls:
-            methods = some_of("Methods", measured, "All") if len(measured) > 1 else []
-            absolute = one_of("The matrix shows", ["Change since learnt", "Loss"], width=210) == "Loss"
-    slot.draw(results.section(forgetting_section, tuple(methods), absolute))
+    if results.store:
+        Slot().draw(serving_section(results.store))
+    measured = list(results.run.retention["model"].unique())
+    slot = Slot(first=not results.store)
+    with slot.controls:
+        methods = some_of("Methods", measured, "All") if len(measured) > 1 else []
+        absolute = bool(measured) and one_of("The matrix shows", ["Change since learnt", "Loss"], width=210) == "Loss"
+    if not results.store:
+        slot.draw(results.section(forgetting_section, tuple(methods), absolute))
+    elif measured:
+        slot.draw(results.section(matrix_section, absolute))
 
 
 def crisis_memory(results: Results) -> None:

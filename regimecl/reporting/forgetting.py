@@ -37,6 +37,12 @@ def forgetting_section(run: RunResults, methods: Sequence[str] | None = None, ab
     return ReportSection("Forgetting", _answer(run, table["average_forgetting"].dropna()), blocks, terms)
 
 
+def matrix_section(run: RunResults, absolute: bool = False) -> ReportSection:
+    """The champion's matrix alone, which needs none of a run's tests."""
+    answer = _answer(run, run.forgetting()["average_forgetting"].dropna())
+    return ReportSection("Past regimes", answer, _matrices(run, [run.champion], absolute), explained("regime"))
+
+
 def _answer(run: RunResults, forgetting: pd.Series) -> str:
     """A net that never learns forgets nothing, so it is not ranked."""
     champion = run.champion

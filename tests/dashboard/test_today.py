@@ -20,8 +20,8 @@ FIGURES = "si+agem+replay's figures"
 
 def test_a_sundays_night_shows_fridays_breaches_of_a_price_a_level_and_the_book(desk_folder):
     app = visit(desk_folder, "Today")
-    assert answers(app)[0].endswith("SP500 and RATE breached their VaR since 6 Aug 2009.")
-    assert headlines(app)["Assets in breach since 6 Aug 2009"] == ("2 of 4", "2 breaches: SP500 and RATE", RED)
+    assert answers(app)[0].endswith("RATE and SP500 breached their VaR since 6 Aug 2009.")
+    assert headlines(app)["Assets in breach since 6 Aug 2009"] == ("2 of 4", "2 breaches: RATE and SP500", RED)
     assert table(app, FIGURES)["Breach"].to_dict() == {"SP500": "7 Aug 2009", "JPM": "none", "COIN": "none"}
     assert table(app, "Levels")["Breach"].to_dict() == {"RATE": "7 Aug 2009"}
     assert "The book breached its 1-day 99% VaR on 7 Aug 2009." in text(app)
