@@ -9,7 +9,15 @@ import streamlit as st
 from regimecl.dashboard.assessment import Upload, ValuedBook
 from regimecl.dashboard.controls import horizon_among, model_among
 from regimecl.dashboard.drawing import Slot, problem
-from regimecl.dashboard.options import CAPITAL, CURRENCY, UNTIL, reading_options, reworded, text_option
+from regimecl.dashboard.options import (
+    CAPITAL,
+    CURRENCY,
+    UNTIL,
+    reading_options,
+    reworded,
+    text_option,
+    with_notes_reworded,
+)
 from regimecl.dashboard.results import Results
 from regimecl.errors import RegimeclError
 from regimecl.portfolio.source import ForecastSource
@@ -79,7 +87,9 @@ def _trade_and_shock(assets: list[str]) -> tuple[pd.DataFrame | None, str | None
     kept: dict[str, Any] = {"persist_state": "session"}
     with st.container(horizontal=True):
         asset = st.selectbox("What if we trade", assets, None, key="traded", placeholder="An asset", width=190, **kept)
-        amount = st.number_input("Amount", value=None, key="amount", placeholder="Below 0 sells", width=150, **kept)
+        amount = st.number_input(
+            "Amount", value=None, format="%g", key="amount", placeholder="Below 0 sells", width=150, **kept
+        )
         measure = st.selectbox("Given as", list(_MEASURES), 0, _MEASURES.__getitem__, "measure", width=190, **kept)
         shock = text_option("What if markets move", TITLE, "e.g. SPY -10%, yields +50 bp", width=260)
     return pd.DataFrame({"asset": [asset], measure: [amount]}) if asset and amount else None, shock
@@ -104,7 +114,7 @@ def _tried(valued: ValuedBook, trades: Upload | pd.DataFrame | None, shock: str 
             name = (
                 f"the trades of {trades.name}" if isinstance(trades, Upload) else f"the trade in {trades['asset'][0]}"
             )
-            blocks += trade_blocks(about, after, name, [reworded(notice, _READING) for notice in notices])
+            blocks += trade_blocks(about, after, name, notices)
         if shock:
             blocks += shock_blocks(about, shock, *(valued.risk.shock(shock, follow) for follow in (False, True)))
     except RegimeclError as error:
@@ -113,13 +123,13 @@ def _tried(valued: ValuedBook, trades: Upload | pd.DataFrame | None, shock: str 
 
 
 def _draw(slot: Slot, results: Results, extras: Extras, origin: str, tried: list[Block]) -> None:
-    about = extras["portfolio_risk"]
-    about = about.assign(notices=[reworded(notices, _READING) for notices in about["notices"]])
-    risk, *others = book_sections({**extras, "portfolio_risk": about})
+    risk, *others = book_sections(extras)
     warnings, stale = book_warnings(extras, results.freshness(), results.last.as_of)
     headlines, *rest = risk.blocks
     assert isinstance(headlines, Headlines)
     blocks = [warnings, replace(headlines, stale=stale), *tried, *rest]
-    slot.draw(replace(risk, title=TITLE, answer=f"{origin} {risk.answer}", blocks=blocks))
+    slot.draw(
+        with_notes_reworded(replace(risk, title=TITLE, answer=f"{origin} {risk.answer}", blocks=blocks), _READING)
+    )
     for section in others:
         Slot(first=False).draw(section)

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, get_args
 
 import streamlit as st
 
+from regimecl.reporting.blocks import Notes, ReportSection
 from regimecl.settings.data import Repair, option
 
 LABELS = {
@@ -62,14 +64,22 @@ def reworded(message: object, offered: Collection[str] = LABELS) -> str:
     """With controls in the place of flags. A setting that is not `offered` was fixed when the prices were read."""
     text = str(message)
     for name, label in LABELS.items():
-        place = f"“{label}”" if name in offered else f"the setting data.{name} of a new run or store"
+        place = f"“{label}”" if name in offered else f"“{label}” of a new backtest (setting data.{name})"
         flag, setting = map(re.escape, option(name, "\0").split(" \0"))
         text = re.sub(f"{flag}{setting}", place, text)
-        text = re.sub(f"{flag} (.+?){setting}", rf"\1 under {place}", text)
+        text = re.sub(f"{flag} (['\"]?)(.+?)\\1{setting}", rf"“\2” under {place}", text)  # without a shell's quotes
         text = re.sub(rf"^data\.{name}\b", place, text)
     for words, label in _OTHER_ADVICE.items():
         text = text.replace(words, f"“{label}”")
     return text
+
+
+def with_notes_reworded(section: ReportSection, offered: Collection[str] = ()) -> ReportSection:
+    blocks = [
+        replace(block, lines=[reworded(line, offered) for line in block.lines]) if isinstance(block, Notes) else block
+        for block in section.blocks
+    ]
+    return replace(section, blocks=blocks)
 
 
 def _control(name: str, key: str) -> Any:

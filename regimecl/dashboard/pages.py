@@ -12,6 +12,7 @@ from regimecl.dashboard.book import book
 from regimecl.dashboard.choices import one_of, some_of, switch
 from regimecl.dashboard.controls import asset_among, horizon_among, model_among
 from regimecl.dashboard.drawing import Slot
+from regimecl.dashboard.options import with_notes_reworded
 from regimecl.dashboard.results import Results
 from regimecl.reporting.asset import asset_section
 from regimecl.reporting.asset_risk import asset_risk_section
@@ -31,7 +32,8 @@ from regimecl.wording import listed, loss_name
 
 def pages_of(results: Results) -> dict[str, Callable[[], None]]:
     """By title, those that this folder has something for."""
-    lacking = {view.title() for view, prefix in VIEWS.items() if not any(n.startswith(prefix) for n in results.extras)}
+    held = {view for view, prefixes in VIEWS.items() for name in results.extras if name.startswith(prefixes)}
+    lacking = {view.title() for view in VIEWS.keys() - held}
     if not results.store:
         run = results.run
         lacking |= {"Versions and nights"}
@@ -114,7 +116,7 @@ def crisis_memory(results: Results) -> None:
 
 def validation(results: Results) -> None:
     run = _tested(results)
-    Slot().draw(results.section(verdict_section, "Validation"))
+    Slot().draw(with_notes_reworded(results.section(verdict_section, "Validation")))
     slot = Slot(first=False)
     with slot.controls:
         asset, model = asset_among(run.assets, run.lead), model_among(run.models, run.champion)
@@ -137,7 +139,7 @@ def extra(view: str, results: Results) -> None:
         warnings, _ = book_warnings(results.extras, results.freshness(), results.last.as_of)
         sections[0] = replace(sections[0], blocks=[warnings, *sections[0].blocks])
     for number, section in enumerate(sections):
-        Slot(first=number == 0).draw(section)
+        Slot(first=number == 0).draw(with_notes_reworded(section))
 
 
 PAGES: dict[str, Callable[[Results], None]] = {

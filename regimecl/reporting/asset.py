@@ -27,6 +27,10 @@ def asset_section(run: RunResults, model: str, asset: str, horizon: int = 1) -> 
     rows = rows[rows["asset"] == asset]
     breaches = run.breaches()
     breaches = breaches[(breaches["model"] == model) & (breaches["asset"] == asset) & (breaches["horizon"] == horizon)]
+    if unit_of(run, asset) is OF_LEVELS:
+        own = run.outcomes(model, asset, horizon)
+        rises = own[own["realised_return"] > own["var_99" + UP]]
+        breaches = pd.concat([breaches, rises.assign(var_99=rises["var_99" + UP])])
     blocks: list[Block] = [
         returns_chart(run, model, asset, horizon),
         *distribution_charts(run, model, asset).values(),
@@ -67,6 +71,9 @@ def asset_answer(run: RunResults, row: dict) -> str:
     if min(tests.values()) < significance:
         result = passes_and_fails(tests, significance)
     level, light = figure.removeprefix("var_"), f", and its last traffic light is {row['zone']}" * pd.notna(row["zone"])
+    if pd.notna(rate := row.get("breach_rate_99_up")):
+        verdict = "passes" if row["kupiec_99_up_exact_p"] >= significance else "fails"
+        fault = f" Those are its falls. Rises breached on {rate:.2%} of days, which {verdict} Kupiec's test.{fault}"
     return (
         f"On {row['asset']}, {row['model']}'s 1-day {scores.FIGURES[figure]} was breached on "
         f"{row[f'breaches_{level}']:,.0f} of {counted(row['days'], 'day')} "
@@ -147,6 +154,8 @@ def tests_table(run: RunResults, rows: pd.DataFrame, keys: tuple[str, ...] = ("m
     """From rows of the summary by asset."""
     significance = run.settings.validation.significance
     rates, tests = scores.breach_rates_of(run), {f"{test}_p": name for test, name in scores.tests_of(run).items()}
+    if "breach_rate_99_up" in rows and rows["breach_rate_99_up"].notna().any():
+        rates, tests = rates | {"breach_rate_99_up": "Rate of rises"}, tests | {"kupiec_99_up_exact_p": "Kupiec, rises"}
     count, light = ({"breaches_99": "Breaches"}, {"zone": "Light"}) if scores.gives(run, "var_99") else ({}, {})
     names = {key: key.title() for key in keys} | {"days": "Days"} | count | rates | tests | light
     tints = {name: tinted(rows[column] < significance, RED) for column, name in tests.items()}
@@ -173,5 +182,5 @@ def breach_table(breaches: pd.DataFrame, unit: Unit, subject: Subject) -> Table:
     names = {"date": "Forecast on", "realised_on": "Breached on", "realised_return": "Return", "var_99": "99% VaR"}
     frame = breaches.sort_values("date", ascending=False)[list(names)].rename(columns=names)
     formats = dict.fromkeys(("Return", "99% VaR"), unit.figure)
-    note = "Of falls, as a change in the series' own unit." * (unit is OF_LEVELS)
+    note = "Falls and rises, in the series' own unit." * (unit is OF_LEVELS)
     return Table("Dated breaches", frame, formats, note, folded=True, subject=subject)

@@ -154,4 +154,7 @@ class ReportSection:
 
 
 def _is_empty(block: Block) -> bool:
-    return (isinstance(block, Notes) and not block.lines) or (isinstance(block, Table) and block.frame.empty)
+    match block:
+        case Notes(lines=contents) | Headlines(items=contents):
+            return not contents
+    return isinstance(block, Table) and block.frame.empty

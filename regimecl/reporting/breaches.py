@@ -30,7 +30,7 @@ class Checks:
 
     @property
     def period(self) -> str:
-        return f"since {day(self.previous)}" if self.previous else "that day"
+        return f"since {day(self.previous)}" if self.previous else "on the last day"
 
     @cached_property
     def breaches(self) -> pd.DataFrame:

@@ -153,7 +153,8 @@ def _crisis(run: RunResults, name: str, losses: pd.DataFrame) -> Chart:
     if "source" in losses and (losses["source"] == "base").all():
         note = "These prices lack the crisis, so this is the base's memory of it. A line that climbs is forgetting it."
     subject = Subject(model=losses["model"].iloc[0] if losses["model"].nunique() == 1 else None)
-    return Chart(f"The loss on {name} in {loss}, through the years after", figure, note, half=True, subject=subject)
+    title = f"The loss on {name} in {loss}, through the years after"
+    return Chart(title, figure, note, half=True, least_width=theme.legend_width(figure), subject=subject)
 
 
 def _trade_off(run: RunResults, methods: list[str]) -> list[Chart]:
@@ -164,7 +165,9 @@ def _trade_off(run: RunResults, methods: list[str]) -> list[Chart]:
         return []
     spec = "+.1%" if run.reference else ".3f"
     x = f"Adaptation: walk-forward {loss_name(loss)}" + (f" against {plain(run.reference)}" if run.reference else "")
-    figure = styled(x=x, y="Retention: average forgetting", x_format=spec, y_format=".1~%", height=400)
+    figure = styled(
+        x=x, y="Retention: average forgetting", x_format=spec.replace(".1%", ".2~%"), y_format=".1~%", height=400
+    )
     for (method, point), side in zip(points.iterrows(), _label_sides(points), strict=True):
         figure.add_scatter(
             x=[point["error"]],

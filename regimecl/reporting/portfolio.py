@@ -74,7 +74,7 @@ def _allocation(extras: Extras) -> ReportSection:
     gate = updates.groupby(["strategy", "gate"], sort=False).size().rename("updates").reset_index()
     memory = extras["allocation_memory"]
     kinds = memory["crisis"].map(lambda name: "peak" if name.startswith("peak-") else "crisis" if name else "ordinary")
-    held = memory.assign(kind=kinds).groupby(["asset_class", "kind"]).size().rename("days").reset_index()
+    held = memory.assign(kind=kinds).groupby(["asset_class", "kind"])["date"].nunique().rename("days").reset_index()
     blocks: list[Block] = [
         _wealth(returns),
         _drawdowns(returns),

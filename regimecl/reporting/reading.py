@@ -9,6 +9,7 @@ from regimecl.market.series import levels_in, overview
 from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
 from regimecl.reporting.theme import RED, SERIES, ZONES, plain, styled
 from regimecl.reporting.timeline import days, span_of, values
+from regimecl.reporting.units import log_axis
 from regimecl.wording import counted, day, listed
 
 _SEVERITIES = {"refused": RED, "repaired": ZONES["yellow"]}
@@ -32,13 +33,17 @@ def reading_section(reading: Reading, reworded: Callable[[object], str]) -> Repo
 
 
 def _closes(prices: pd.DataFrame) -> Chart:
-    figure = styled(y="Close, first day = 100 (log scale)", y_format=",~g", height=330)
+    figure = styled(y="Close, first day = 100 (log scale)", height=330)
     assets = prices["asset"][~prices["asset"].isin(levels_in(prices))].unique()  # a level cannot be rebased
-    for asset in assets[: len(SERIES)]:
-        rows = prices[prices["asset"] == asset]
-        rebased = values(100 * rows["close"] / rows["close"].iloc[0])
-        figure.add_scatter(x=days(rows["date"]), y=rebased, name=plain(asset), mode="lines", line_width=1.2)
-    figure.update_layout(yaxis_type="log", showlegend=True, hovermode="x unified", yaxis_hoverformat=",.1f")
+    drawn = prices[prices["asset"].isin(assets[: len(SERIES)])]
+    drawn = drawn.assign(close=100 * drawn["close"] / drawn.groupby("asset")["close"].transform("first"))
+    for asset, rows in drawn.groupby("asset", sort=False):
+        figure.add_scatter(
+            x=days(rows["date"]), y=values(rows["close"]), name=plain(asset), mode="lines", line_width=1.2
+        )
+    figure.update_layout(
+        yaxis=log_axis(drawn["close"]), showlegend=True, hovermode="x unified", yaxis_hoverformat=",.1f"
+    )
     note = f"The first {len(SERIES)} of {len(assets)}." if len(assets) > len(SERIES) else "After any repair."
     return Chart("Closes", figure, note, half=True)
 

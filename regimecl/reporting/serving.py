@@ -9,7 +9,7 @@ from regimecl.reporting.glossary import explained, models_explained
 from regimecl.reporting.theme import GREY, RED, SERIES, faded, plain, styled, tinted
 from regimecl.reporting.timeline import days, values
 from regimecl.store.store import Store
-from regimecl.wording import above_or_below, cell, counted, listed
+from regimecl.wording import cell, counted, listed
 
 _TITLE = "Forgetting"
 _SOURCES = {"prices": "your prices", "base": "the base's memory", "gate": "your held-out days"}
@@ -30,13 +30,16 @@ def serving_section(store: Store) -> ReportSection:
         return ReportSection(_TITLE, answer)
     named = now[now["crisis"].isin([crisis.name for crisis in named_crises(settings)])]
     tolerance, subject = settings.method_of(champion)[1].gate.tolerance, Subject(model=champion)
+    compared = now.dropna(subset="change").sort_values("change", ascending=False)
     blocks: list[Block] = [
-        Headlines([_headline(row, tolerance) for _, row in named.iterrows()]),
+        Headlines(
+            [_headline(row, tolerance) for _, row in pd.concat([named, compared[:1]]).drop_duplicates().iterrows()]
+        ),
         _through_versions(losses, list(named["crisis"]), subject),
         _table(now, tolerance, Subject(model=f"{champion} version {serving}")),
     ]
     terms = explained("QLIKE", "pinned", "the base", "the gate") | models_explained([champion], settings)
-    return ReportSection(_TITLE, _answer(serving, now, named), blocks, terms)
+    return ReportSection(_TITLE, _answer(serving, named, compared), blocks, terms)
 
 
 def _each_crisis_once(store: Store) -> pd.DataFrame:
@@ -47,18 +50,15 @@ def _each_crisis_once(store: Store) -> pd.DataFrame:
     return losses[~(episode.isin(own) & ((losses["source"] == "base") | (episode != losses["crisis"])))]
 
 
-def _answer(serving: int, now: pd.DataFrame, named: pd.DataFrame) -> str:
-    compared = now.dropna(subset="change")
+def _answer(serving: int, named: pd.DataFrame, compared: pd.DataFrame) -> str:
+    """`compared` has the crisis that was kept least well first."""
+    opening = f"Since pinning, the loss of version {serving}, which serves,"
     if compared.empty:
-        return f"Version {serving}, which serves, has a loss on each crisis, but none from its pinning to compare with."
-    worst = compared.loc[compared["change"].idxmax()]
-    shown = named.dropna(subset="change")
-    findings = [f"{above_or_below(row.change)} on {row.crisis}" for row in shown.itertuples()]
-    among = f"Of {counted(len(compared), 'pinned crisis', 'pinned crises')}, it has kept {worst['crisis']} least well"
-    opening = f"Against its level when each crisis was pinned, the loss of version {serving}, which serves, is"
-    if not findings:
-        return f"{opening} at worst {above_or_below(worst['change'])}, on {worst['crisis']}."
-    return f"{opening} {listed(findings, None)}. {among} ({cell(worst['change'], '+.1%')})."
+        return f"{opening} cannot be compared, as release 1 kept no record of it."
+    findings = [f"{row.change:+z.1%} on {row.crisis}" for row in named.dropna(subset="change").itertuples()]
+    worst, crises = compared.iloc[0], counted(len(compared), "pinned crisis", "pinned crises")
+    findings.append(f"at worst {worst['change']:+z.1%} over {crises}, on {worst['crisis']}")
+    return f"{opening} has changed by {listed(findings, None)}."
 
 
 def _headline(row: pd.Series, tolerance: float) -> Headline:

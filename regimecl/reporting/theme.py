@@ -139,6 +139,11 @@ def _axis(title: str | None, tick_format: str | None) -> dict[str, Any]:
     return axis | named | ({"tickformat": tick_format} if tick_format else {})
 
 
+def legend_width(figure: go.Figure) -> int:
+    """The least width of a chart, under which a long legend would fall into one column and crowd out its lines."""
+    return 560 * (len(figure.data) > 6)
+
+
 def colour_bar(tick_format: str) -> dict[str, Any]:
     slim = {"thickness": 11, "outlinewidth": 0, "ticks": "", "xpad": 4, "ticklabeloverflow": "allow"}
     return {"tickformat": tick_format} | slim

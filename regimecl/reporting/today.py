@@ -122,7 +122,7 @@ def _figures(last: LastDay, freshness: Freshness, risk: pd.DataFrame, horizon: i
         f"The {listed(FIGURES[column] for column in shown)} over {counted(horizon, 'session')}, "
         + ("in each series' own unit, of a fall unless it says otherwise. " if of_levels else "not annualised. ")
         + "Δ is the change since the session before. A shaded date is older than the rest."
-        + f" Breaches are of the 1-day VaR, {last.checks.period}." * tested
+        + f" Breaches are of the 1-day VaR {last.checks.period}." * tested
         + " The light is the worse of the falls' and the rises'." * (tested and of_levels)
     )
     if of_levels:

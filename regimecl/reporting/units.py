@@ -35,9 +35,13 @@ def price_axis(prices: pd.DataFrame) -> dict[str, object]:
     """For one asset's closes. A level may be negative, so it has no log scale."""
     if levels_in(prices):
         return {"title_text": "Level", "tickformat": ",~g", "hoverformat": ",.4~g"}
-    low, high = prices["close"].agg(["min", "max"])
-    ticks = "D2" if 5 * low < high < 500 * low else None  # at 1, 2 and 5 times each power of ten
-    return {"title_text": "Close, log scale", "type": "log", "tickformat": ",~g", "hoverformat": ",.2f", "dtick": ticks}
+    return {"title_text": "Close, log scale", "hoverformat": ",.2f"} | log_axis(prices["close"])
+
+
+def log_axis(values: pd.Series) -> dict[str, object]:
+    """With ticks at 1, 2 and 5 times each power of ten, where the values span enough of those."""
+    low, high = values.min(), values.max()
+    return {"type": "log", "tickformat": ",~g", "dtick": "D2" if 5 * low < high < 500 * low else None}
 
 
 def unit_of(run: RunResults, asset: str) -> Unit:

@@ -9,7 +9,7 @@ from regimecl.backtesting.results import RunResults
 from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Subject, Table, scope_of
 from regimecl.reporting.glossary import explained, models_explained
-from regimecl.reporting.theme import BLUE, VIOLET, ZONES, line_of, plain, styled, tinted
+from regimecl.reporting.theme import BLUE, VIOLET, ZONES, legend_width, line_of, plain, styled, tinted
 from regimecl.reporting.timeline import days, mark_in_sample, name_crises, span_of, values
 from regimecl.wording import P_VALUE, cell, listed, loss_name
 
@@ -107,7 +107,7 @@ def _cumulative(run: RunResults, loss: str, against: str) -> Chart:
     figure.update_layout(hovermode="x unified", showlegend=True, yaxis_hoverformat=".3g", xaxis_hoverformat="%d %b %Y")
     note = f"A line rises while its model beats {against}. Click a name in the legend to show or hide it."
     title = f"Cumulative loss difference from {against}: {loss_name(loss)}, {scope_of(run.assets)}"
-    return Chart(title, figure, note, name="cumulative-loss")
+    return Chart(title, figure, note, name="cumulative-loss", least_width=legend_width(figure))
 
 
 def _coverage(run: RunResults, summary: pd.DataFrame) -> Table:

@@ -209,3 +209,11 @@ def test_a_store_of_release_1_has_every_page_and_does_not_pass_for_one_that_forg
     apps = {title: visit(folder, title) for title in pages_of(Results(folder))}
     assert "has not been scored on any crisis" in answers(apps["Forgetting"])[0]
     assert "Assets in breach since" in text(apps["Today"])
+
+
+@pytest.mark.slow
+def test_a_level_is_validated_on_its_rises_too(desk_folder):
+    rows = Store(desk_folder).ledger(model="si+agem+replay", asset="RATE", horizon=1)
+    app = visit(desk_folder, "Validation", {"asset": "RATE"})
+    assert f"Rises breached on {rows['breach_up'].mean():.2%} of days" in answers(app)[1]
+    assert control(app.toggle, f"Show {rows['breach'].sum() + rows['breach_up'].sum()} rows")

@@ -107,3 +107,13 @@ def test_the_pages_of_a_store_that_was_shown_are_built_again_after_a_night(desk)
     desk.retrain(until="2009-08-10")
     catch_up(workspace)
     assert vars(workspace.open(str(desk.path)))["run"].forecasts["date"].max() == pd.Timestamp("2009-08-10")
+
+
+@pytest.mark.slow
+def test_a_day_that_is_filled_in_later_brings_no_old_breach_back(desk_folder, desk, tmp_path):
+    prices = pd.read_csv(desk_folder.parent / "prices.csv", index_col="date")
+    prices.assign(SP500=prices["SP500"].drop("2009-08-12")).to_csv(tmp_path / "prices.csv")
+    desk.retrain(tmp_path / "prices.csv", until="2009-08-14")
+    assert "2009-08-13" in table(visit(desk.path, "Today"), "Breaches since 9 Aug 2009").index
+    desk.retrain(desk_folder.parent / "prices.csv", until="2009-08-17", accept="SP500")
+    assert table(visit(desk.path, "Today"), FIGURES).loc["SP500", "Breach"] == "none"

@@ -7,6 +7,7 @@ from regimecl.cli.reader_flags import FLAGS
 from regimecl.dashboard.options import LABELS, reworded
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import SettingsError
+from regimecl.io.shell import command_line
 from regimecl.settings.data import option
 from tests.dashboard.conftest import QUICK
 from tests.dashboard.visits import answers, control, rerun, table, text, visit
@@ -61,10 +62,10 @@ def test_every_flag_of_the_reader_is_advised_as_a_control_of_the_page(tmp_path):
     for name in FLAGS:
         assert LABELS[name] in labels
         assert (
-            reworded(f"{option(name)} or {option(name, 'x (y)')}")
-            == f"“{LABELS[name]}” or x (y) under “{LABELS[name]}”"
+            reworded(f"{option(name)} or {option(name, command_line('x (y)'))}")
+            == f"“{LABELS[name]}” or “x (y)” under “{LABELS[name]}”"
         )
-    assert "JPM under “Levels”" in text(app) and "--" not in text(app)
+    assert "“JPM” under “Levels”" in text(app) and "--" not in text(app)
     rerun(control(app.text_input, "Levels").set_value("JPM"))
     assert control(app.button, "Start the backtest")
 
