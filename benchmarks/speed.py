@@ -3,12 +3,14 @@
 python benchmarks/speed.py [garch] [methods] [assets] [large] [demo]
 """
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -61,11 +63,28 @@ def many_assets(count: int) -> pd.DataFrame:
     return bars.assign(open=np.nan, high=np.nan, low=np.nan, market="us")
 
 
+@contextmanager
+def command_line(*arguments: str) -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield [sys.executable, "-m", "regimecl", *arguments, "--out", f"{folder}/run"]
+
+
+def command_seconds(*arguments: str) -> np.ndarray:
+    """Wall time and CPU time, workers included, of a whole command from start to exit. The median of three runs."""
+    runs = []
+    with command_line(*arguments) as line:
+        for _ in range(3):
+            before = os.times()
+            subprocess.run(line, check=True, capture_output=True)
+            _, _, user, system, wall = np.subtract(os.times(), before)
+            runs.append((wall, user + system))
+    return np.median(runs, axis=0)
+
+
 def command(*arguments: str) -> str:
     """Wall time and the peak of resident memory, workers included, of a whole command."""
     began, peak = time.perf_counter(), 0
-    with tempfile.TemporaryDirectory() as folder:
-        line = [sys.executable, "-m", "regimecl", *arguments, "--out", f"{folder}/run"]
+    with command_line(*arguments) as line:
         process = psutil.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while process.poll() is None:
             try:
@@ -79,9 +98,19 @@ def command(*arguments: str) -> str:
 
 
 def garch() -> str:
+    """arch's fits alone, with no imports, tests or report, against the library's call and against whole commands."""
+    prices = rcl.sample_prices()
     with threadpool_limits(1):
-        ours, theirs = best_walk(rcl.sample_prices()), TIMED_MONTHS * seconds(monthly_garch, rcl.sample_prices())
-    return f"arch's monthly GJR-t walk over the champion's backtest: {theirs / ours:.1f} ({theirs:.0f} s, {ours:.1f} s)"
+        began = time.process_time()
+        monthly_garch(prices)
+        theirs, call = TIMED_MONTHS * (time.process_time() - began), best_walk(prices)
+    lines = [f"arch's monthly GJR-t fits take {theirs:.0f} CPU s, which is"]
+    lines.append(f"  {theirs / call:.1f} times rcl.backtest without challengers ({call:.1f} s)")
+    for flags in (["--challengers", "none"], []):
+        arguments = ["backtest", "--start", "2000", *flags]
+        wall, cpu = command_seconds(*arguments)
+        lines.append(f"  {theirs / wall:.1f} times regimecl {' '.join(arguments)} ({wall:.1f} s, {cpu:.1f} CPU s)")
+    return "\n".join(lines)
 
 
 def methods() -> str:
