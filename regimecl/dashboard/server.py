@@ -6,10 +6,11 @@ import logging
 import socket
 from collections.abc import Sequence
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import streamlit as st
-from streamlit import config, net_util
+from streamlit import config
 
 from regimecl.dashboard.app import show
 from regimecl.dashboard.readiness import keep_ready
@@ -69,15 +70,30 @@ def prepare_streamlit_run(workspace: Workspace) -> None:
 
 
 def _prepare(workspace: Workspace, address: str) -> None:
-    # Streamlit asks an outside service for this machine's address when it meets a WebSocket of unknown origin, and no
-    # option turns that off. With no address, the origin is refused.
-    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
+    _stop_address_look_up()
     if not _is_loopback(address):
         logging.getLogger(__name__).warning(
             "listening on %s, and there is no login: whoever can reach it can read every result and start backtests",
             address,
         )
     _warm_up(workspace)
+
+
+def _stop_address_look_up() -> None:
+    """Streamlit asks an outside service for this machine's address when it meets a WebSocket of unknown origin, and no
+    option turns that off. With no address, the origin is refused. The functions are private, so they may go.
+    """
+    try:
+        net_util = import_module("streamlit.net_util")
+        for name in ("get_external_ip", "get_internal_ip"):
+            getattr(net_util, name)  # setting one that has gone would only seem to work
+            setattr(net_util, name, lambda: None)
+    except (ImportError, AttributeError):
+        logging.getLogger(__name__).warning(
+            "Streamlit %s cannot be kept from asking an outside service for this machine's address; no prices or "
+            "results are sent",
+            st.__version__,
+        )
 
 
 def _warm_up(workspace: Workspace) -> None:

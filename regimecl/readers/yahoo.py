@@ -102,7 +102,8 @@ def _fetch(symbol: str) -> Quotes:
     import yfinance as yf  # slow to import, and rarely needed
 
     hidden, yf.config.debug.hide_exceptions = yf.config.debug.hide_exceptions, False
-    yf.data.YfData.cache_get.cache_clear()  # it remembers failures too
+    with contextlib.suppress(AttributeError):  # a private name; without it, a retry may only meet the same failure
+        yf.data.YfData.cache_get.cache_clear()  # it remembers failures too
     try:
         ticker = yf.Ticker(symbol)
         reply = ticker.history(
@@ -136,6 +137,8 @@ def _failure(symbol: str, error: Exception) -> RegimeclError:
         status = yf.data.YfData().get(_CHART + symbol, query, _TIMEOUT_SECONDS).status_code
     except yf.exceptions.YFRateLimitError:
         return throttled
+    except (AttributeError, TypeError):  # the name is private, and may go or change
+        return SourceError(f"yfinance failed ({type(error).__name__}); check the symbol and the connection")
     except Exception:
         return SourceError("Yahoo is unreachable, so you may be offline; check the connection or proxy")
     if status == 404:
@@ -147,7 +150,7 @@ def _failure(symbol: str, error: Exception) -> RegimeclError:
 def _quotes(reply: pd.DataFrame, about: Any) -> Quotes:
     """The rows of finished days, on the exchange's own dates."""
     now = _now().tz_convert(reply.index.tz)
-    end = about.get("currentTradingPeriod", {}).get("regular", {}).get("end", now)
+    end = _local(about.get("currentTradingPeriod", {}).get("regular", {}).get("end", now), now)
     session, first_open = (end - pd.Timedelta(seconds=1)).date(), now.date()
     if now < end + _SETTLING:
         first_open = min(session, now.date() + pd.Timedelta(days=1))
@@ -159,11 +162,16 @@ def _quotes(reply: pd.DataFrame, about: Any) -> Quotes:
     if null.all():
         raise ValueError("no prices")
     # Holidays come as null rows too, but without volume and after the last trade.
-    last_trade = (about.get("regularMarketTime") or now).date()
+    last_trade = _local(about.get("regularMarketTime") or now, now).date()
     recent = rows["volume"][null & (rows.index >= pd.Timestamp(session) - pd.Timedelta(days=LONGEST_HOLIDAY_DAYS))]
     blank = {f"{day:%Y-%m-%d}": bool(volume or day.date() <= last_trade) for day, volume in recent.items()}
     splits = {f"{day:%Y-%m-%d}": ratio for day, ratio in rows["stock splits"].items() if 0 < ratio < np.inf}
     return Quotes(rows[list(FIELDS)].astype(float).mask(null, axis="index"), _market(about), _now(), splits, blank)
+
+
+def _local(moment: pd.Timestamp | int, now: pd.Timestamp) -> pd.Timestamp:
+    """Older releases of yfinance leave a moment in Unix time."""
+    return pd.Timestamp(moment, unit="s", tz=now.tz) if isinstance(moment, int) else moment
 
 
 def _market(about: Any) -> str:

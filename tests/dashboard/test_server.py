@@ -64,6 +64,17 @@ def test_an_unknown_origin_is_refused_without_looking_up_this_machine(cli, optio
     assert not look_up.called
 
 
+@pytest.mark.parametrize("gone", ["function", "module"])
+def test_a_streamlit_whose_look_up_has_moved_still_serves_locally_with_a_notice(cli, options, monkeypatch, gone):
+    if gone == "module":
+        monkeypatch.setitem(sys.modules, "streamlit.net_util", None)
+    else:
+        monkeypatch.delattr(net_util, "get_external_ip")
+    result = cli("dashboard")
+    assert (result.code, options["server.address"]) == (0, "127.0.0.1")
+    assert "cannot be kept from asking an outside service" in result.err
+
+
 @pytest.mark.parametrize(("address", "warned"), [("127.0.0.1", False), ("0.0.0.0", True)])
 def test_streamlit_run_has_the_same_guards(monkeypatch, look_up, address, warned):
     monkeypatch.setattr(server, "config", Mock(get_option={"server.address": address}.get))

@@ -32,6 +32,7 @@ class CannedYahoo(requests.Session):
         self.failure, self.charts, self.waits = None, [], []
         self.splits, self.session, self.last_trade, self.null_volume = {}, HISTORY.index[-1], None, None
         self.error, self.start = ERROR, None
+        self.cookies.jar = self.cookies  # older releases of yfinance expect a session of curl_cffi
 
     def request(self, method, url, params=None, **_):
         reply = requests.Response()
@@ -121,6 +122,14 @@ def test_each_failure_has_its_own_message_and_is_not_remembered(yahoo, failure, 
     assert yf.config.debug.hide_exceptions
     yahoo.failure = None
     assert_holds(read_prices("yahoo:A"), HISTORY)
+
+
+def test_a_yfinance_without_its_private_names_still_downloads_and_fails_in_words(yahoo, monkeypatch):
+    monkeypatch.delattr(yf, "data")
+    assert_holds(read_prices("yahoo:A"), HISTORY)
+    yahoo.failure = 500
+    with pytest.raises(SourceError, match=r"yfinance failed .* check the symbol and the connection"):
+        read_prices("yahoo:B")
 
 
 def test_a_passing_failure_is_waited_out(yahoo, monkeypatch):
