@@ -11,6 +11,7 @@ from regimecl.evaluation.behaviour import movement, peak_to_trough
 from regimecl.evaluation.losses import fz0, pinball, qlike
 from regimecl.evaluation.shortfall import acerbi_szekely
 from regimecl.evaluation.traffic_light import WINDOW, ZONES, rolling_zones
+from regimecl.io.dtypes import TEXT
 from regimecl.settings import Settings
 from regimecl.settings.forecast import level_column
 from regimecl.tails.table import NORMAL_MULTIPLES
@@ -55,7 +56,7 @@ def dated_breaches(asset: AlignedAsset, models: Sequence[str]) -> pd.DataFrame:
     for horizon, scored in asset.horizons.items():
         model, day = np.nonzero(breached(scored))
         columns = {
-            "model": pd.array(models, dtype="str").take(model),
+            "model": pd.array(models, dtype=TEXT).take(model),
             "asset": asset.name,
             "date": scored.days[day].astype("datetime64[us]"),
             "horizon": horizon,
@@ -70,7 +71,7 @@ def dated_breaches(asset: AlignedAsset, models: Sequence[str]) -> pd.DataFrame:
 def pit_counts(asset: AlignedAsset, models: Sequence[str], bins: int) -> pd.DataFrame:
     edges = np.linspace(0, 1, bins + 1)
     columns = {
-        "model": pd.array(models, dtype="str").repeat(bins),
+        "model": pd.array(models, dtype=TEXT).repeat(bins),
         "asset": asset.name,
         "low": np.tile(edges[:-1], len(models)),
         "high": np.tile(edges[1:], len(models)),

@@ -12,13 +12,14 @@ from regimecl.backtesting.asset_tests import daily_losses
 from regimecl.backtesting.periods import loss_horizons, period_bounds
 from regimecl.backtesting.record import RunRecord
 from regimecl.evaluation.comparison import diebold_mariano
+from regimecl.io.dtypes import TEXT
 
-_COLUMNS = dict.fromkeys(["model", "against", "kind", "period", "loss"], "str") | {
+_COLUMNS = dict.fromkeys(["model", "against", "kind", "period", "loss"], TEXT) | {
     "days": "int64",
     "difference": "float64",
     "statistic": "float64",
     "p": "float64",
-    "result": "str",
+    "result": TEXT,
     "assets": "int64",
     "assets_won": "int64",
 }

@@ -7,6 +7,8 @@ Changes are relative, so that a crisis with large losses does not drown the othe
 import numpy as np
 import pandas as pd
 
+from regimecl.io.dtypes import TEXT
+
 UNTRAINED = -1
 """The `after` of the weights before any training."""
 
@@ -20,7 +22,7 @@ def loss_matrix(retention: pd.DataFrame, model: str) -> pd.DataFrame:
 
 def forgetting_table(retention: pd.DataFrame, crisis_losses: pd.DataFrame, regimes: pd.DataFrame) -> pd.DataFrame:
     """A row per method that has any retention rows or crisis losses."""
-    models = pd.Index([*retention["model"], *crisis_losses["model"]], dtype="str", name="model").unique()
+    models = pd.Index([*retention["model"], *crisis_losses["model"]], dtype=TEXT, name="model").unique()
     crisis_regimes = np.flatnonzero(regimes["state"] == "crisis")
     rows = [_measures(loss_matrix(retention, model), crisis_regimes) for model in models]
     table = pd.DataFrame(rows, index=models, columns=[*MEASURES, "past_regimes"], dtype=float)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import SettingsError
+from regimecl.io.dtypes import TEXT
 from regimecl.market.panel import Panel
 from regimecl.settings import Settings
 
@@ -80,4 +81,4 @@ def over_assets(scores: pd.DataFrame, losses: dict[str, int], against: str | Non
     for column, horizon in horizon_of.items():
         weight = scores[f"days_{horizon}d"].where(scores[column].notna(), 0)
         table[column] = ((scores[column] * weight).groupby(group_of).sum() / weight.groupby(group_of).sum()).to_numpy()
-    return table.reset_index().assign(against=pd.array([against] * len(table), dtype="str"))
+    return table.reset_index().assign(against=pd.array([against] * len(table), dtype=TEXT))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from regimecl.backtesting.periods import counted_only, over_assets, relative_column, with_relative_losses
+from regimecl.io.dtypes import TEXT
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -73,7 +74,7 @@ def completed_tests(tables: Tables, reference: str | None) -> pd.DataFrame:
     tests = tables["tests"]
     if "fault" not in tests:
         nearest = {f"{name}_exact_p": tests[f"{name}_p"] for name in ("kupiec_975", "independence", "christoffersen")}
-        tests = tests.assign(fault=pd.Series(dtype="str"), kupiec_99_exact_p=tests["binomial_p"], **nearest)
+        tests = tests.assign(fault=pd.Series(dtype=TEXT), kupiec_99_exact_p=tests["binomial_p"], **nearest)
     if "stormy_qlike" not in tests:
         return tests
     rival = tests[tests["model"] == reference].set_index("asset")["stormy_qlike"]

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from regimecl.errors import DataError
+from regimecl.io.dtypes import TEXT
 
 DATE = "datetime64[us]"
 
@@ -19,34 +20,34 @@ ADDED, ADDED_VALIDATION = ("attribution", "base_memory"), ("pooled",)
 """Tables that a run of release 1 lacks."""
 
 COLUMNS = {
-    "regimes": {"state": "str", "start": DATE, "end": DATE, "detected": DATE},
-    "crises": {"name": "str", "start": DATE, "end": DATE, "pinned": DATE, "named": "bool"},
-    "retention": {"model": "str", "after": "int64", "regime": "int64", "loss": "float64", "trained": "bool"},
+    "regimes": {"state": TEXT, "start": DATE, "end": DATE, "detected": DATE},
+    "crises": {"name": TEXT, "start": DATE, "end": DATE, "pinned": DATE, "named": "bool"},
+    "retention": {"model": TEXT, "after": "int64", "regime": "int64", "loss": "float64", "trained": "bool"},
     "crisis_losses": {
-        "model": "str",
-        "crisis": "str",
+        "model": TEXT,
+        "crisis": TEXT,
         "date": DATE,
         "loss": "float64",
         "trained": "bool",
-        "source": "str",
+        "source": TEXT,
     },
     "updates": {
-        "model": "str",
+        "model": TEXT,
         "date": DATE,
-        "reason": "str",
+        "reason": TEXT,
         "rows": "int64",
         "steps": "int64",
         "projected": "float64",
-        "gate": "str",
+        "gate": TEXT,
         "kept": "float64",
-        "worst_crisis": "str",
+        "worst_crisis": TEXT,
         "worst_ratio": "float64",
         "surprised": "bool",
     },
-    "attribution": {"model": "str", "asset": "str", "date": DATE, "horizon": "int64"}
+    "attribution": {"model": TEXT, "asset": TEXT, "date": DATE, "horizon": "int64"}
     | dict.fromkeys(("season", "market", "own", "retraining"), "float64"),
-    "memory": {"model": "str", "asset": "str", "date": DATE, "crisis": "str", "role": "str"},
-    "base_memory": {"model": "str", "crisis": "str", "role": "str", "rows": "int64"},
+    "memory": {"model": TEXT, "asset": TEXT, "date": DATE, "crisis": TEXT, "role": TEXT},
+    "base_memory": {"model": TEXT, "crisis": TEXT, "role": TEXT, "rows": "int64"},
 }
 _SMALLEST_ROW_GROUP = 2048
 

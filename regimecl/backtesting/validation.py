@@ -11,6 +11,7 @@ from regimecl.backtesting.comparisons import Contest, DailyLosses, comparisons
 from regimecl.backtesting.pooling import PooledBreaches
 from regimecl.backtesting.record import RunRecord
 from regimecl.evaluation.comparison import confidence_set_pvalues, diebold_mariano
+from regimecl.io.dtypes import TEXT
 
 
 def validate(run: RunRecord) -> dict[str, pd.DataFrame]:
@@ -40,7 +41,7 @@ def validate(run: RunRecord) -> dict[str, pd.DataFrame]:
         )
     return {
         "scores": scored,
-        "tests": pd.DataFrame(tests).astype({"zone": "str", "fault": "str"}),
+        "tests": pd.DataFrame(tests).astype({"zone": TEXT, "fault": TEXT}),
         "pooled": pooled.table(),
         "breaches": pd.concat(breaches, ignore_index=True),
         "pit_histogram": pd.concat(histograms, ignore_index=True),
@@ -97,7 +98,7 @@ def _test_rows(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: Cont
 def _daily_table(daily: dict[str, np.ndarray], scored: np.ndarray, contest: Contest) -> pd.DataFrame:
     days = np.tile(contest.calendar[scored], len(contest.models))
     keys = {
-        "model": pd.array(contest.models, dtype="str").repeat(scored.sum()),
+        "model": pd.array(contest.models, dtype=TEXT).repeat(scored.sum()),
         "date": days.astype("datetime64[us]"),
         "in_sample": contest.in_sample(days),
     }

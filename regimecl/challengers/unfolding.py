@@ -20,6 +20,6 @@ class Unfolding:
         self._size = size
         days, values = (known[:size] for known in self._known)
         days.flags.writeable = values.flags.writeable = False
-        # While this frame lives, pandas copies a shallow copy of it before any write.
+        # While this frame lives, pandas copies a shallow copy of it before any write. pandas 2 refuses the write.
         self._frame = pd.DataFrame(values, pd.DatetimeIndex(days, name="date", copy=False), self._columns, copy=False)
         return self._frame.copy(deep=False)

@@ -90,7 +90,7 @@ def _table(place: DeltaGenerator, table: Table, key: str) -> None:
 
 def _column(values: pd.Series) -> ColumnConfig:
     """Left alone, the grid fits a column of text to its first few rows."""
-    if values.dtype != "str":
+    if not pd.api.types.is_string_dtype(values.dropna()):
         return st.column_config.Column(alignment="right" if is_numeric(values) else None)
     longest = max(map(len, [str(values.name), *values.dropna()]))
     return st.column_config.Column(width=min(24 + 7 * longest, 640))
@@ -99,7 +99,7 @@ def _column(values: pd.Series) -> ColumnConfig:
 def _styled(table: Table) -> Styler:
     """Cells read as in the report, and still sort by value."""
     frame = table.frame.iloc[: table.most_rows].reset_index(drop=True)
-    for name in frame.select_dtypes(["bool", "boolean", "datetime", "object"], exclude="str"):
+    for name in frame.select_dtypes(["bool", "boolean", "datetime", "object"], exclude="string"):
         frame[name] = [cell(value, table.formats.get(name)) for value in frame[name]]
     styles = pd.DataFrame("", frame.index, frame.columns)
     for name in table.tints:

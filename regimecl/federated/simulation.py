@@ -10,6 +10,7 @@ import pandas as pd
 from regimecl.backtesting.backtest import assemble, walk_tables
 from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import RunFields
+from regimecl.backtesting.tables import typed
 from regimecl.challengers.forecasts import walk_challengers
 from regimecl.errors import DataError, SettingsError
 from regimecl.federated.convergence import convergence_tables
@@ -134,8 +135,8 @@ def _assembled(
         if desk is senior:
             tables = walk_tables(desk.walk, walked)
         report("tails and challengers", done / len(desks))
-    named = (table[table["named"].astype(bool)] for table in (desk.walk.crisis_table() for desk in desks.values()))
-    tables["crises"] = pd.concat([tables["crises"], *named]).drop_duplicates("name", ignore_index=True)
+    named = (typed("crises", desk.walk.crisis_table()).query("named") for desk in desks.values())
+    tables["crises"] = pd.concat([typed("crises", tables["crises"]), *named]).drop_duplicates("name", ignore_index=True)
     prices = pd.concat([desk.prices for desk in desks.values()], ignore_index=True)
     champion, lead = settings.federated.strategy, senior.walk.state.cursor.lead
     base = senior.walk.state.blueprint.base

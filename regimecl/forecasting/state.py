@@ -22,6 +22,7 @@ from regimecl.forecasting.likelihood import RiskLikelihood
 from regimecl.forecasting.moments import Moments
 from regimecl.forecasting.prediction import AnyNetwork, predict
 from regimecl.forecasting.schedule import Cursor
+from regimecl.io.dtypes import TEXT
 from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
@@ -85,7 +86,7 @@ class ModelState:
 
         One that came from the base is an average of many days, so it has no asset or date.
         """
-        assets, frames = pd.Series(list(self.cursor.walked), dtype="str"), []
+        assets, frames = pd.Series(list(self.cursor.walked), dtype=TEXT), []
         for name, learner in self.learners.items():
             memory, gate = learner.memory, learner.gate
             days, numbers = split_ids(torch.cat([memory.samples.ids, gate.samples.ids]))
@@ -94,7 +95,7 @@ class ModelState:
             crises = np.array([*learner.crises, ""])[torch.cat([memory.crisis, gate.crisis]).numpy()]
             dates = pd.Series(days.astype("datetime64[us]")).where(numbers != OF_BASE)
             columns = {"asset": assets.reindex(numbers).array, "date": dates, "crisis": crises}
-            frames.append(pd.DataFrame({"model": name, **columns, "role": pd.array(roles, dtype="str")}))
+            frames.append(pd.DataFrame({"model": name, **columns, "role": pd.array(roles, dtype=TEXT)}))
         return pd.concat(frames, ignore_index=True)
 
     def to_plain(self) -> dict[str, Any]:

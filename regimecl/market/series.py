@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from regimecl.errors import DataError
+from regimecl.io.dtypes import TEXT
 
 FIELDS = ("open", "high", "low", "close")
 COLUMNS = ("date", "asset", *FIELDS, "market")
@@ -157,7 +158,7 @@ def frame_of(histories: list[PriceSeries]) -> pd.DataFrame:
     owner = np.repeat(np.arange(len(histories)), [len(history.stamps) for history in histories])
 
     def repeated(texts: Sequence[str | None]) -> pd.api.extensions.ExtensionArray:
-        return pd.array(pa.array(texts, pa.large_string()).take(owner), dtype="str")
+        return pd.array(pa.array(texts, pa.large_string()).take(owner), dtype=TEXT)
 
     bars = np.concatenate([np.empty((4, 0)), *(history.bars for history in histories)], axis=1)
     assets, markets = [history.asset for history in histories], [history.market for history in histories]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError
+from regimecl.io.dtypes import TEXT
 from regimecl.portfolio.columns import MEASURES, Column, roles_of
 from regimecl.readers.tables import dates_of, numbers_of
 from regimecl.settings.data import DataSettings
@@ -22,13 +23,13 @@ class Cells:
             raise DataError("there are no rows; add one for each asset")
         self.assets = self.texts("asset")
         for label, cells in self.table.items():  # whatever it is called
-            if cells.astype("str").fillna("").str.fullmatch(_SIDE).all():
+            if _as_text(cells).str.fullmatch(_SIDE).all():
                 self.columns.setdefault("side", Column(str(label)))
 
     def texts(self, role: str) -> pd.Series:
         if role not in self.columns:
-            return pd.Series("", self.table.index, dtype="str")
-        return self._cells(role).astype("str").fillna("").str.strip()
+            return pd.Series("", self.table.index, dtype=TEXT)
+        return _as_text(self._cells(role)).str.strip()
 
     def numbers(self, role: str) -> pd.Series:
         if role not in self.columns:
@@ -63,7 +64,7 @@ class Cells:
         """Without totals, and the small print below the last position."""
         names = self.texts("asset")
         amounts = pd.concat([self.texts(name) for name in (*MEASURES, "notional")], axis=1).ne("").any(axis=1)
-        texts = self.table.astype("str").fillna("")
+        texts = self.table.apply(_as_text)
         total = names.str.fullmatch(_TOTAL) | (names.eq("") & texts.iloc[:, 0].str.fullmatch(f"{_TOTAL}|SUM"))
         below = ~(amounts & ~total)[::-1].cummax()[::-1]
         words = texts.apply(lambda column: column.str.count(r"[\s:]")).max(axis=1)
@@ -71,3 +72,7 @@ class Cells:
         if total.any():
             self.notices.append(f"row {total.idxmax()} is a total, and was left out")
         return self.table[~(total | small_print)]
+
+
+def _as_text(cells: pd.Series) -> pd.Series:
+    return cells.astype(str).mask(cells.isna(), "")

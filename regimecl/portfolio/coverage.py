@@ -6,6 +6,7 @@ import pandas as pd
 from regimecl.errors import DataError
 from regimecl.evaluation import exact, soundness
 from regimecl.evaluation.traffic_light import WINDOW, ZONES, rolling_zones
+from regimecl.io.dtypes import TEXT
 from regimecl.market.panel import Panel
 from regimecl.portfolio.book import Valuation
 from regimecl.portfolio.outlook import Outlook
@@ -16,7 +17,7 @@ from regimecl.wording import p_value
 OWN_GARCH = "gjr-fhs on its returns"
 MOST_EXCEPTIONS = {"99": 12, "975": 30}
 """In twelve months, beyond which a desk loses its internal model (Basel's MAR32.19)."""
-OUTCOMES = {"date": "datetime64[us]", "desk": "str", "var_99": float, "var_975": float, "gain": float}
+OUTCOMES = {"date": "datetime64[us]", "desk": TEXT, "var_99": float, "var_975": float, "gain": float}
 """A one-day VaR and what followed it. The whole book has no desk."""
 _COVERAGE = ["days", "breaches", "breach_rate_99", "kupiec_99_p", "independence_p", "coverage_p", "first", "movement"]
 SCORES = ["model", *_COVERAGE, "fault", "compared_days", "fz0", "fz0_difference", "fz0_p"]
@@ -136,7 +137,7 @@ def scorecard(history: pd.DataFrame, horizon: int = 1) -> pd.DataFrame:
     for row, (model, loss) in zip(rows, losses.items(), strict=True):
         if model != OWN_GARCH and OWN_GARCH in losses:
             row[-2:] = (loss - losses[OWN_GARCH]).mean(), diebold_mariano(loss, losses[OWN_GARCH], horizon)[1]
-    return pd.DataFrame(rows, columns=SCORES).astype({"fault": "str"})
+    return pd.DataFrame(rows, columns=SCORES).astype({"fault": TEXT})
 
 
 def coverage_verdict(scores: pd.DataFrame, significance: float, horizon: int = 1) -> str:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from regimecl.io.dtypes import TEXT
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -30,7 +32,7 @@ class Layout:
     @cached_property
     def currency_of(self) -> np.ndarray:
         """Per line; -1 for the reporting currency."""
-        return pd.Index(list(self.rates), dtype="str").get_indexer(self.lines["currency"])
+        return pd.Index(list(self.rates), dtype=TEXT).get_indexer(self.lines["currency"])
 
     @cached_property
     def desks(self) -> list[str]:

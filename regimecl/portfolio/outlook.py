@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError
+from regimecl.io.dtypes import TEXT
 from regimecl.market.panel import MIN_RETURNS
 from regimecl.portfolio.exposures import Exposures
 from regimecl.portfolio.factors import Factors
@@ -72,7 +73,7 @@ class Outlook:
         trace = scenarios.trace(self.exposures.desk_deltas[: len(layout.desks)])
         figures = measures(gains * scenarios.stretch(trace), self.settings.risk) if layout.desks else None
         table = pd.DataFrame(
-            figures, pd.Index(layout.desks, "str", name="desk"), ["vol", *self.settings.risk.columns], float
+            figures, pd.Index(layout.desks, TEXT, name="desk"), ["vol", *self.settings.risk.columns], float
         )
         table.iloc[:, 1:] *= widths[:, None]
         return table

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from regimecl.errors import DataError
+from regimecl.io.dtypes import TEXT
 from regimecl.market.sessions import yearly_sessions
 from regimecl.portfolio.accounts import cash_returns
 from regimecl.portfolio.simulation import shortfall
@@ -136,7 +137,7 @@ class TrackRecord(ABC):
 
     def _table(self, periods: Mapping, label: str) -> pd.DataFrame:
         whole = next(self._rows({None: np.ones(len(self.returns), bool)}, label))
-        return pd.DataFrame(list(self._rows(periods, label)), columns=list(whole)).astype({"against": "str"})
+        return pd.DataFrame(list(self._rows(periods, label)), columns=list(whole)).astype({"against": TEXT})
 
     def _rows(self, periods: Mapping, label: str) -> Iterator[dict[str, object]]:
         year, dates = self.sessions_per_year, self.returns.index.to_numpy().astype("datetime64[D]")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
+from regimecl.io.dtypes import TEXT
 from regimecl.portfolio.cells import Cells
 from regimecl.portfolio.columns import LOCAL, MEASURES, Column, is_header
 from regimecl.portfolio.currencies import currency_named, pair_of
@@ -157,11 +158,11 @@ def _with_currencies(cells: Cells, rows: pd.DataFrame, sources: pd.Series) -> pd
     is_rate = counted & pairs.map(lambda pair: {code.lower() for code in pair} <= CURRENCIES)
     own, stated = (column.mask(is_rate, pairs.str[1]) for column in (own, stated))
 
-    told = pd.Series("", rows.index, dtype="str")
+    told = pd.Series("", rows.index, dtype=TEXT)
     for role in sources.unique():
         texts, label = cells.texts(role)[sources == role], cells.columns.get(role, Column(""))
         marked = texts[texts.str.contains(r"[^-+−–\d\seE.,'’()%=\"]")]  # noqa: RUF001
-        named = pd.Series(map(currency_named, marked, stated[marked.index]), marked.index, dtype="str")
+        named = pd.Series(map(currency_named, marked, stated[marked.index]), marked.index, dtype=TEXT)
         cells.refuse(
             named.eq("") & stated[marked.index].eq("") & (not label.currency),
             "has an amount in a currency that is not known; add a column currency",

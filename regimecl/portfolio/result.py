@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regimecl.io.dtypes import TEXT
 from regimecl.portfolio.book import Book
 from regimecl.portfolio.outlook import Outlook
 from regimecl.portfolio.positions import Weights, read_positions
@@ -148,7 +149,7 @@ class PortfolioRisk:
             "portfolio_components": self.components.reset_index(),
             "portfolio_positions": self.positions,
             "portfolio_desks": self.desks.reset_index(),
-            "portfolio_change": pd.DataFrame({"cause": pd.array(list(parts), "str"), "var_99": list(parts.values())}),
+            "portfolio_change": pd.DataFrame({"cause": pd.array(list(parts), TEXT), "var_99": list(parts.values())}),
             "portfolio_stressed": self.stressed,
             "portfolio_questions": self._questions(),
             "portfolio_data": self.data,
@@ -195,7 +196,7 @@ class PortfolioRisk:
         if shock := self._asked.get("shock"):
             rows += [(f"{shock['text']}, alone", shock["alone"]["loss"])]
             rows += [(f"{shock['text']}, others following", shock["followed"]["loss"])]
-        return pd.DataFrame(rows, columns=["question", "loss"]).astype({"question": "str", "loss": float})
+        return pd.DataFrame(rows, columns=["question", "loss"]).astype({"question": TEXT, "loss": float})
 
 
 def _plain(values: dict[Any, Any]) -> dict[str, Any]:

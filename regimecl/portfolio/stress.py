@@ -6,13 +6,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from regimecl.io.dtypes import TEXT
 from regimecl.portfolio.factors import trailing_sums
 from regimecl.portfolio.outlook import Outlook
 from regimecl.portfolio.simulation import shortfall
 from regimecl.regimes.crises import Crisis
 from regimecl.wording import listed
 
-COLUMNS = {"crisis": "str", "start": "datetime64[us]", "end": "datetime64[us]", "days": "int64"}
+COLUMNS = {"crisis": TEXT, "start": "datetime64[us]", "end": "datetime64[us]", "days": "int64"}
 FIGURES = ["es_975", "worst_day", "max_drawdown"]
 YEAR = 365
 

@@ -167,7 +167,8 @@ def _written(column: Column, order: str | None) -> Dates:
     codes, cells = distinct(column)
     if matches(cells, r"[1-9]\d{3}-\d\d-\d\d").all():
         iso = pd.to_datetime(cells.to_pylist(), format="%Y-%m-%d", errors="coerce")
-        return Dates(iso.to_numpy("datetime64[us]")[codes], "dates year first")
+        if iso.notna().all():  # before pandas 3, a far year fails here too
+            return Dates(iso.to_numpy("datetime64[us]")[codes], "dates year first")
     texts = cells.to_pylist()
     days = [_day_of(text) for text in texts]
     open_ones = {text: day for text, day in zip(texts, days, strict=True) if day and len(day.orders) > 1}

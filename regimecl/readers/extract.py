@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 
 from regimecl.errors import DataError
 from regimecl.io.spreadsheet import unescaped
@@ -191,7 +191,8 @@ class _Reader:
     def _numbers(self, feed: Feed, place: int) -> Numbers:
         """A column's numbers; NaN outside the window, so that what stands there decides nothing."""
         inside, column = self.inside[feed.roles["date"]], self.table.columns[place]
-        column = column if inside.all() else pc.if_else(inside, column, None)
+        if not inside.all():  # not by `if_else`, which garbles a slice of text in older releases of pyarrow
+            column = column.take(pa.array(np.arange(len(inside)), mask=~inside))
         dotted = self.dates[feed.roles["date"]].dotted
         numbers = parse_numbers(column, self.settings.decimal, lambda mark: self._mark_elsewhere(mark, dotted))
         self.marks.add(numbers.mark)

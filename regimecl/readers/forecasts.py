@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError
+from regimecl.io.dtypes import TEXT
 from regimecl.market.series import clean_name
 from regimecl.readers.tables import dates_of, numbers_of, read_table
 from regimecl.readers.words import fold, meaning
@@ -121,4 +122,4 @@ def _dates(cells: pd.Series, data: DataSettings) -> pd.Series:
 
 
 def _names(cells: pd.Series) -> pd.Series:
-    return cells.map({name: clean_name(name) or None for name in cells.dropna().unique()}).astype("str")
+    return cells.map({name: clean_name(name) or None for name in cells.dropna().unique()}).astype(TEXT)

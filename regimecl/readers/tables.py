@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError
+from regimecl.io.dtypes import TEXT
 from regimecl.io.spreadsheet import unescaped
 from regimecl.market.series import clean_name
 from regimecl.readers.cells import Column, cell_text, quoted, text_column
@@ -61,7 +62,7 @@ def read_table(
     if len(set(names)) < len(names):
         raise DataError(f"{path}: two columns are called {Counter(names).most_common(1)[0][0]!r}; rename one")
     texts = [[unescaped(cell) for name, cell in zip(header, row, strict=True) if name] for row in body.values()]
-    table = pd.DataFrame(texts, index=list(body), columns=names, dtype="str")
+    table = pd.DataFrame(texts, index=list(body), columns=names, dtype=TEXT)
     table.attrs["delimiter"] = "" if isinstance(contents, pd.DataFrame) else contents[0].delimiter
     return table
 

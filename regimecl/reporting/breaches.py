@@ -11,6 +11,7 @@ import pandas as pd
 
 from regimecl.evaluation import traffic_light
 from regimecl.evaluation.traffic_light import WINDOW
+from regimecl.io.dtypes import TEXT
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
 from regimecl.reporting.blocks import Headline, Subject, Table
 from regimecl.reporting.theme import GREY, RED, ZONES
@@ -62,7 +63,7 @@ class Checks:
             asset: traffic_light.ZONES[max(traffic_light.rolling_zones(side[rows])[2][-1] for side in (fell, rose))]
             for asset, rows in self._tested.groupby("asset").indices.items()
         }
-        return pd.Series(zones, dtype="str")
+        return pd.Series(zones, dtype=TEXT)
 
     @cached_property
     def _tested(self) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from regimecl.backtesting.changes import CAUSES
 from regimecl.evaluation.traffic_light import WINDOW
+from regimecl.io.dtypes import TEXT
 from regimecl.reporting.asset import returns_chart
 from regimecl.reporting.asset_risk import CAUSE_NAMES, figure_headlines, risk_by_asset, shown_figures
 from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, ReportSection, Subject, Table
@@ -106,7 +107,7 @@ def _figures(last: LastDay, freshness: Freshness, risk: pd.DataFrame, horizon: i
         frame["Breach"], tints["Breach"] = breach_column(last.checks, assets)
         frame["Light"] = last.checks.zones.reindex(assets)
         tints["Light"] = list(frame["Light"].map(ZONES))
-    if (doubts := pd.Series(freshness.doubts, dtype="str").reindex(assets)).notna().any():
+    if (doubts := pd.Series(freshness.doubts, dtype=TEXT).reindex(assets)).notna().any():
         frame["Doubt"], tints["Doubt"] = doubts, tinted(doubts.notna(), ZONES["yellow"])
     formats = dict[str, str]()
     for column in shown:
@@ -135,4 +136,4 @@ def _main_causes(last: LastDay, horizon: int) -> pd.Series:
     rows = last.changes[(last.changes["model"] == last.champion) & (last.changes["horizon"] == horizon)]
     rows = rows.set_index("asset").dropna(subset=CAUSES)
     rows = rows[rows["change"].abs() >= _LEAST_MOVE]
-    return rows[CAUSES].mul(np.sign(rows["change"]), axis=0).idxmax(axis=1).map(CAUSE_NAMES).astype("str")
+    return rows[CAUSES].mul(np.sign(rows["change"]), axis=0).idxmax(axis=1).map(CAUSE_NAMES).astype(TEXT)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
+from regimecl.io.dtypes import TEXT
 from regimecl.market.panel import MIN_RETURNS, Panel
 from regimecl.portfolio.book import Book
 from regimecl.portfolio.exposures import Exposures
@@ -144,7 +145,7 @@ def _long_table(paths: np.ndarray, assets: tuple[str, ...]) -> pd.DataFrame:
     columns = {
         "path": np.arange(count).repeat(days * width),
         "day": np.tile(np.arange(1, days + 1).repeat(width), count),
-        "asset": pd.array(assets, dtype="str").take(np.tile(np.arange(width), count * days)),
+        "asset": pd.array(assets, dtype=TEXT).take(np.tile(np.arange(width), count * days)),
         "log_return": paths.ravel(),
     }
     return pd.DataFrame(columns, copy=False)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
+from regimecl.io.dtypes import TEXT
 from regimecl.portfolio.exposures import Exposures
 
 HISTORY = "history"
@@ -68,7 +69,7 @@ def fan_table(sources: Mapping[str, np.ndarray], asset: int) -> pd.DataFrame:
 def path_losses(sources: Mapping[str, np.ndarray], assets: Sequence[str], book: Exposures | None) -> pd.DataFrame:
     """Each path's loss as a fraction of capital, for positions that are held unchanged to its end."""
     if book is None:
-        return pd.DataFrame({"source": pd.array([], "str"), "path": np.empty(0, int), "loss": np.empty(0)})
+        return pd.DataFrame({"source": pd.array([], TEXT), "path": np.empty(0, int), "loss": np.empty(0)})
     tables, columns = [], pd.Index(assets).get_indexer(book.layout.factors)  # one that is no longer held may be absent
     for source, paths in sources.items():
         loss = -np.sum(book.gains(paths.sum(axis=1).T[columns]), axis=(0, 1))

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from regimecl.io.dtypes import TEXT
 from regimecl.market.series import COLUMNS, FIELDS, frame_of, with_levels
 from regimecl.store.database import Database
 from regimecl.store.mirror import Mirror, note_changes
@@ -24,7 +25,7 @@ def stored_prices(db: Database, night: int = LATEST, since: Day | Mapping[str, D
     bars = log[(log["date"] != log["date"].shift(-1)) | (log["asset"] != log["asset"].shift(-1))].dropna(subset="close")
     query = "SELECT * FROM rescalings WHERE end >= ? AND night <= ? ORDER BY rowid"
     bars = _rescaled(bars, db.frame(query, min(wanted.values(), default=""), night))
-    prices = bars.assign(market=bars["asset"].map(markets).astype("str"))[list(COLUMNS)].reset_index(drop=True)
+    prices = bars.assign(market=bars["asset"].map(markets).astype(TEXT))[list(COLUMNS)].reset_index(drop=True)
     return with_levels(prices, wanted.keys() & set(db.get_metadata("levels", [])))
 
 

@@ -19,6 +19,7 @@ import pandas as pd
 import pyarrow as pa
 
 from regimecl.errors import DataError, StoreBusyError
+from regimecl.io.dtypes import TEXT
 from regimecl.store import clock
 from regimecl.store.checksums import CRC, checksums
 
@@ -36,7 +37,7 @@ _TYPES = {
     **dict.fromkeys(("late", "backfill", "named", "surprised", "suspect"), "bool"),
     **dict.fromkeys(("version", "parent"), "Int64"),
     **dict.fromkeys(("night", "horizon"), "int64"),
-    **dict.fromkeys(("model", "asset", "series", "kind", "message", "name"), "str"),
+    **dict.fromkeys(("model", "asset", "series", "kind", "message", "name"), TEXT),
     **dict.fromkeys(("open", "high", "low", "close", "value", "realised_return", "pit", "worst_ratio"), "float64"),
 }
 _ARROW_TYPES = dict.fromkeys(("model", "asset", "date"), pa.large_string())

@@ -4,12 +4,13 @@ from typing import Any
 
 import pandas as pd
 
+from regimecl.io.dtypes import TEXT
 from regimecl.store.database import Database
 
 
 def crisis_losses(db: Database) -> pd.DataFrame:
     losses = db.frame("SELECT * FROM crisis_losses ORDER BY version, rowid")
-    losses = losses.astype({"crisis": "str", "source": "str", "loss": float, "at_pinning": float})
+    losses = losses.astype({"crisis": TEXT, "source": TEXT, "loss": float, "at_pinning": float})
     dated = losses.merge(db.frame("SELECT version, date FROM versions"))
     return dated[["version", "date", "crisis", "source", "loss", "at_pinning"]]
 

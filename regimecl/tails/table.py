@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
+from regimecl.io.dtypes import TEXT
 from regimecl.market.panel import Panel
 
 KEYS = ["model", "asset", "date", "horizon"]
@@ -63,10 +64,10 @@ def forecast_table(
     model: str, panel: Panel, rows: np.ndarray, horizons: Sequence[int], figures: Mapping[str, np.ndarray]
 ) -> pd.DataFrame:
     """A row per panel row and horizon, from figures shaped [rows, horizons]."""
-    assets = pd.array(panel.assets, dtype="str")
+    assets = pd.array(panel.assets, dtype=TEXT)
     count = len(rows) * len(horizons)
     keys = {
-        "model": pd.array([model], dtype="str").take(np.zeros(count, int)),
+        "model": pd.array([model], dtype=TEXT).take(np.zeros(count, int)),
         "asset": assets.take(panel.asset_of[rows].repeat(len(horizons))),
         "date": panel.days[rows].astype("datetime64[us]").repeat(len(horizons)),
         "horizon": np.tile(np.asarray(horizons, dtype=np.int64), len(rows)),

@@ -19,7 +19,8 @@ def scored(trials: pd.DataFrame, retention_weight: float) -> pd.DataFrame:
 def ranked(trials: pd.DataFrame, candidates: Sequence[Candidate]) -> pd.DataFrame:
     """A row per candidate, averaged over its seeds. The first is the best; a tie goes to the current settings."""
     by_candidate = trials.groupby("candidate", sort=False)
-    means = by_candidate[["score", "forecast_ratio", "past_ratio", *MEASURES]].mean(skipna=False)
+    figures = ["score", "forecast_ratio", "past_ratio", *MEASURES]
+    means = by_candidate[figures].agg(lambda seeds: seeds.mean(skipna=False))
     means.insert(1, "score_error", by_candidate["score"].sem())
     table = pd.DataFrame([{"candidate": each.name, "method": each.method, "role": each.role} for each in candidates])
     table = table.join(means, on="candidate").sort_values("score", kind="stable")

@@ -14,6 +14,7 @@ from regimecl.errors import DataError, SettingsError
 from regimecl.features.outside import read_outside
 from regimecl.forecasting.base import open_base
 from regimecl.io.atomic import PathLike
+from regimecl.io.dtypes import TEXT
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.parallel import as_completed
 from regimecl.progress import Progress
@@ -100,7 +101,7 @@ def _trials(
             labels.append({"candidate": candidate.name, **candidate.values, "seed": seed})
             keys.append(journal.key(candidate.method, learning))
             variants[keys[-1]] = {"method": candidate.method, **learning.model_dump()}
-    return pd.DataFrame(labels, dtype=object).astype({"candidate": "str", "seed": int}), keys, variants
+    return pd.DataFrame(labels, dtype=object).astype({"candidate": TEXT, "seed": int}), keys, variants
 
 
 def _stacks(settings: Settings, variants: Mapping[str, Any]) -> Iterator[Settings]:

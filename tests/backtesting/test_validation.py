@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from arch.univariate import kupiec_pof
 from pandas.testing import assert_frame_equal
+from scipy.stats import power_divergence
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.comparison import diebold_mariano
@@ -61,7 +61,8 @@ def test_tests_by_asset_and_their_shares(run):
     assert list(by_asset.index[:4]) == [("si+agem", "A"), ("si+agem", "B"), ("si+agem", "C"), ("finetune", "A")]
     own = by_asset.loc["joint", "B"]
     assert (own["days"], own["breaches_99"]) == (1479, rows["breach"].sum())
-    assert own["kupiec_99_p"] == pytest.approx(kupiec_pof(rows["total"], rows["var_99"], 0.01).pval)
+    kupiec = power_divergence(np.bincount(rows["breach"]), len(rows) * np.array([0.99, 0.01]), lambda_="log-likelihood")
+    assert own["kupiec_99_p"] == pytest.approx(kupiec.pvalue)
 
     summary = run.summary()
     assert summary.loc["joint", "kupiec_99_pass"] == (by_asset.loc["joint", "kupiec_99_p"] >= 0.05).mean()

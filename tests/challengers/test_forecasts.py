@@ -81,7 +81,7 @@ def test_every_day_after_the_warm_up_is_forecast(wide, walked, name):
 def test_the_pit_agrees_with_the_breaches(wide, walked, name):
     table = walked[name].forecasts.assign(pit=walked[name].pit).set_index("date")
     for (asset, horizon), rows in table.groupby(["asset", "horizon"]):
-        outcome = np.log(wide[asset]).diff(horizon).shift(-horizon)[rows.index]
+        outcome = np.log(wide[asset]).diff(horizon).shift(-horizon).reindex(rows.index)
         clear = (rows["pit"] - 0.025).abs() > 0.01
         assert rows["pit"].isna().tolist() == outcome.isna().tolist()
         assert (rows["pit"] < 0.025)[clear].tolist() == (outcome < -rows["var_975"])[clear].tolist()

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from arch.univariate import traffic_light
 from scipy import stats
 
 from regimecl.evaluation import coverage
@@ -85,6 +84,7 @@ def test_overlap_with_no_breach_and_with_nothing_else():
 
 
 def test_rolling_light_equals_arch_on_every_window():
+    traffic_light = pytest.importorskip("arch", minversion="9").univariate.traffic_light
     rng = np.random.default_rng(0)
     returns, var = breaching(900, rng.random(900) < np.repeat([0.005, 0.1, 0.01], 300))
     days, counts, zones = rolling_zones(returns < -var)

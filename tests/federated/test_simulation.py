@@ -145,6 +145,7 @@ def test_the_commands_say_what_to_mend(cli, tmp_path, monkeypatch):
     assert (wrong.code, "NAME=SOURCE" in wrong.err) == (2, True)
     missing = cli("federate", "simulate", "--desk", "a=sample", f"b={tmp_path}/no.csv", "--out", tmp_path / "run")
     assert (missing.code, "desk b: " in missing.err) == (3, True)
+    pytest.importorskip("flwr")
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     early = cli("federate", "deploy", "--until", "1994-01", "--base", "none", "--out", tmp_path / "models")
     assert (early.code, "desk cyclicals: the meeting of 1994-01-01 must come after" in early.err) == (2, True)

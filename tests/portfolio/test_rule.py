@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,7 +67,9 @@ def test_a_rule_that_tries_to_read_tomorrow_finds_nothing_there():
         assert known.regime == regimes[: known.date].iloc[-1]
         assert list(known.forecasts) == ["vol", "var_99", "es_975"]
         assert list(known.returns) == list(known.forecasts.index) == ["A", "B", "NEW"][: 2 + (known.date >= DAYS[212])]
-        known.returns.iloc[:] = known.forecasts.iloc[:] = 9.0
+        known.forecasts.iloc[:] = 9.0
+        with pytest.raises(ValueError, match="read-only") if pd.__version__.startswith("2.") else nullcontext():
+            known.returns.iloc[:] = 9.0
         return {}
 
     earned(peek, run)

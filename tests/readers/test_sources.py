@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from regimecl import DataError, SettingsError
+from regimecl.io.dtypes import TEXT
 from regimecl.market.sessions import sessions_per_year
 from regimecl.readers.sources import as_prices, inspect_prices, read_prices, read_series, sample_prices
 from regimecl.settings import load_settings
@@ -18,9 +19,9 @@ def test_the_sample_is_the_default_and_says_nothing(caplog):
     prices = read_prices(until="2009")
     assert prices.dtypes.astype(str).to_dict() == {
         "date": "datetime64[us]",
-        "asset": "str",
+        "asset": str(TEXT),
         **dict.fromkeys(["open", "high", "low", "close"], "float64"),
-        "market": "str",
+        "market": str(TEXT),
     }
     assert (prices["asset"][0], prices["close"][0], set(prices["market"])) == ("SP500", 359.69, {"us"})
     assert prices["date"].max() == pd.Timestamp("2009-12-31")

@@ -132,7 +132,7 @@ def test_a_bad_setting_names_its_cause(regimes, cause):
 def test_the_command_writes_the_table(cli, tmp_path):
     closes().to_csv(tmp_path / "prices.csv")
     done = cli("regimes", tmp_path / "prices.csv", "--lead", "JPM", "--until", "2008-10", "--out", tmp_path / "r.csv")
-    written = pd.read_csv(tmp_path / "r.csv", parse_dates=["start", "end", "detected"])
+    written = pd.read_csv(tmp_path / "r.csv").astype(dict.fromkeys(["start", "end", "detected"], "datetime64[us]"))
     assert done.code == 0
     assert "JPM is in the crisis state" in done.out
     pd.testing.assert_frame_equal(written, rcl.detect_regimes(closes(), lead="JPM", until="2008-10-31"))

@@ -71,7 +71,7 @@ def test_forecasts_gain_their_outcome_when_it_closes(first_night, july):
     pd.testing.assert_frame_equal(after.loc[before.index, FIGURES], before[FIGURES], check_exact=True)
     for horizon in (1, 10):
         rows = july.store.ledger(model="gjr-fhs", asset="JPM", horizon=horizon).set_index("date")
-        expected = np.log(PRICES["JPM"][:"2009-07-02"]).diff(horizon).shift(-horizon)[rows.index]
+        expected = np.log(PRICES["JPM"][:"2009-07-02"]).diff(horizon).shift(-horizon).reindex(rows.index)
         np.testing.assert_allclose(rows["realised_return"], expected, atol=1e-12)
         assert rows["breach"].isna().sum() == horizon
         assert (rows["breach"].fillna(False) == (-expected > rows["var_99"])).all()
