@@ -1,8 +1,9 @@
 """One visit to the dashboard: the choice of folder, the menu, and the chosen page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.resources import files
+from itertools import count
 from pathlib import Path
 
 import streamlit as st
@@ -37,7 +38,7 @@ def show(workspace: Workspace) -> None:
         st.switch_page(pages[0])
     with st.container(key="unseen"):
         st.html(HTML.script(choices.query(), page.title), unsafe_allow_javascript=True)
-        _refresh_on_change(workspace, name, drawn)
+        _refresh_on_change(workspace, name, drawn, count())
     page.run()
 
 
@@ -92,8 +93,9 @@ def _nothing_yet() -> None:
 
 
 @st.fragment(run_every=_REFRESH_SECONDS)
-def _refresh_on_change(workspace: Workspace, name: str | None, drawn: object) -> None:
-    if _state(workspace, name) != drawn:
+def _refresh_on_change(workspace: Workspace, name: str | None, drawn: object, calls: Iterator[int]) -> None:
+    """Its first call is part of the page's own run, which has just looked."""
+    if next(calls) and _state(workspace, name) != drawn:
         st.rerun()
 
 

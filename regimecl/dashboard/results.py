@@ -80,7 +80,7 @@ class Results:
     @cached_property
     def run(self) -> Run:
         """For a store, the whole ledger."""
-        return ledger_run(self.store) if self.store else load_run(self.folder)
+        return ledger_run(self.store._snapshot()) if self.store else load_run(self.folder)
 
     @cached_property
     def last(self) -> LastDay:

@@ -56,7 +56,8 @@ class LastDay:
         )
 
     @classmethod
-    def of_store(cls, store: Store) -> Self:
+    def of_store(cls, live: Store) -> Self:
+        store = live._snapshot()
         settings, latest, closed = store.settings, store._last_sessions(), store._last_outcomes(WINDOW)
         versions, updates, models = store.versions(), store.updates(), list(latest["model"].unique())
         return cls(
@@ -72,7 +73,7 @@ class LastDay:
             checks=Checks(closed.rows, latest["date"].max(), closed.previous),
             regimes=store.regimes(),
             updates=updates[~updates["version"].isin(versions.loc[versions["state"] == "undone", "version"])],
-            outcomes=lambda model, asset, horizon: store.ledger(model=model, asset=asset, horizon=horizon),
+            outcomes=lambda model, asset, horizon: live.ledger(model=model, asset=asset, horizon=horizon),
         )
 
     @property

@@ -16,6 +16,7 @@ _SOURCES = {"prices": "your prices", "base": "the base's memory", "gate": "your 
 
 
 def serving_section(store: Store) -> ReportSection:
+    store = store._snapshot()
     settings, versions = store.settings, store.versions()
     champion, serving = settings.methods[0], int(versions.loc[versions["state"] == "serving", "version"].iloc[0])
     losses = _each_crisis_once(store)

@@ -269,6 +269,10 @@ class Store(PublishedForecasts):
         store._tonight = night
         return store
 
+    def _snapshot(self) -> "Store":
+        """For several reads that must all see one night. It holds a transaction open, so do not keep it."""
+        return self._inside(self._database())
+
     def _exemplars(self, version: int | None = None) -> pd.DataFrame:
         """With the base's, which have no asset or date."""
         db = self._database()

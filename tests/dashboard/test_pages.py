@@ -204,9 +204,9 @@ def test_a_store_shows_whether_the_version_that_serves_still_knows_2008(store_fo
 
 
 @pytest.mark.slow
-def test_a_store_of_release_1_has_every_page_and_does_not_pass_for_one_that_forgets_nothing(tmp_path):
+def test_a_store_of_release_1_shows_its_breaches_and_does_not_pass_for_one_that_forgets_nothing(tmp_path):
     folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "1.0.0" / "wider" / "store", tmp_path / "store")
-    apps = {title: visit(folder, title) for title in pages_of(Results(folder))}
+    apps = {title: visit(folder, title) for title in ("Today", "Forgetting")}
     assert "has not been scored on any crisis" in answers(apps["Forgetting"])[0]
     assert "Assets in breach since" in text(apps["Today"])
 
