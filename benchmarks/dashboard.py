@@ -4,8 +4,8 @@
 
 A page's time runs from the click on its link until every figure and table is drawn, on its first showing after the
 server has started. The first visit is a new browser's, with an empty cache. Each figure is the median of a few servers.
-The store has ten years of synthetic bars and a book of ten desks; FOLDER keeps it for next time. "Others" is the CPU
-time that other programs took meanwhile, per second.
+The store has ten years of synthetic bars and a book of ten desks; FOLDER keeps it for next time. "CPU" is the
+browser's and the server's together, and "others" is how many cores other programs kept busy meanwhile.
 """
 
 import shutil
@@ -54,7 +54,8 @@ def timed(step: Callable[[], object]) -> dict[str, float]:
     (machine, own), began = cpu(), time.perf_counter()
     step()
     seconds, (machine_after, own_after) = time.perf_counter() - began, cpu()
-    return {"seconds": seconds, "others": max(machine_after - machine - (own_after - own), 0) / seconds}
+    used = own_after - own
+    return {"seconds": seconds, "CPU": used, "others": max(machine_after - machine - used, 0) / seconds}
 
 
 def one_server(folder: Path, positions: Path, night: Path | None) -> pd.DataFrame:
@@ -78,7 +79,8 @@ def one_server(folder: Path, positions: Path, night: Path | None) -> pd.DataFram
             rows["first visit"] = timed(visit)
             rows |= {title: timed(partial(go_to, page, title)) for title in PAGES}
             if night:
-                rows |= {title: timed(partial(go_to, page, title)) for title in ("Versions and nights", "Portfolio")}
+                rows["Versions and nights"] = timed(partial(go_to, page, "Versions and nights"))
+                rows["Portfolio"] = timed(partial(go_to, page, "Portfolio", "What could the portfolio lose?"))
             go_to(page, "Book")
             rows["valuing uploaded positions"] = timed(upload)
             if night:

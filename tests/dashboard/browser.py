@@ -77,9 +77,9 @@ def wait_until_drawn(page, title):
     page.wait_for_function(DRAWN, arg=title, timeout=120_000, polling=50)
 
 
-def go_to(page, title):
+def go_to(page, title, heading=None):
     page.get_by_role("link", name=title, exact=True).click()
-    wait_until_drawn(page, title)
+    wait_until_drawn(page, heading or title)
 
 
 def choose(page, label, option):
