@@ -21,9 +21,9 @@ from regimecl.dashboard.options import (
 from regimecl.dashboard.results import Results
 from regimecl.errors import RegimeclError
 from regimecl.portfolio.source import ForecastSource
-from regimecl.reporting.blocks import Block, Headlines, Notes, ReportSection
+from regimecl.reporting.blocks import Block, Notes, ReportSection
 from regimecl.reporting.book import Extras, book_sections
-from regimecl.reporting.book_today import book_warnings
+from regimecl.reporting.book_today import with_doubts
 from regimecl.reporting.what_if import shock_blocks, trade_blocks
 
 TITLE = "Book"
@@ -55,7 +55,7 @@ def book(results: Results) -> None:
         data = reading_options(_READING, TITLE)
     options = {"portfolio": portfolio, "data": data, "until": until}
     changed = (horizon, model) != (1, last.champion) or any([*portfolio.values(), *data.values(), until])
-    if not (positions or changed or shock or trades is not None) and "portfolio_risk" in results.extras:
+    if not (positions or changed or shock or trades is not None) and results.publishes_book:
         _draw(slot, results, results.extras, "This is the store's own book, as it was last published.", [])
         return
     try:
@@ -124,12 +124,8 @@ def _tried(valued: ValuedBook, trades: Upload | pd.DataFrame | None, shock: str 
 
 def _draw(slot: Slot, results: Results, extras: Extras, origin: str, tried: list[Block]) -> None:
     risk, *others = book_sections(extras)
-    warnings, stale = book_warnings(extras, results.freshness(), results.last.as_of)
     headlines, *rest = risk.blocks
-    assert isinstance(headlines, Headlines)
-    blocks = [warnings, replace(headlines, stale=stale), *tried, *rest]
-    slot.draw(
-        with_notes_reworded(replace(risk, title=TITLE, answer=f"{origin} {risk.answer}", blocks=blocks), _READING)
-    )
+    risk = replace(risk, title=TITLE, answer=f"{origin} {risk.answer}", blocks=[headlines, *tried, *rest])
+    slot.draw(with_notes_reworded(with_doubts(risk, extras, results.freshness(), results.last.as_of), _READING))
     for section in others:
         Slot(first=False).draw(section)

@@ -70,7 +70,8 @@ def reworded(message: object, offered: Collection[str] = LABELS) -> str:
         text = re.sub(f"{flag} (['\"]?)(.+?)\\1{setting}", rf"“\2” under {place}", text)  # without a shell's quotes
         text = re.sub(rf"^data\.{name}\b", place, text)
     for words, label in _OTHER_ADVICE.items():
-        text = text.replace(words, f"“{label}”")
+        page = "Book" if label in (CAPITAL, CURRENCY) else "New backtest"
+        text = text.replace(words, f"“{label}”" + f" on the page {page}" * (not offered))
     return text
 
 

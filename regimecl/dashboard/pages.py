@@ -1,7 +1,6 @@
 """The pages of a folder: their controls, and which sections of `reporting` they draw."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import streamlit as st
@@ -17,7 +16,7 @@ from regimecl.dashboard.results import Results
 from regimecl.reporting.asset import asset_section
 from regimecl.reporting.asset_risk import asset_risk_section
 from regimecl.reporting.blocks import ReportSection
-from regimecl.reporting.book_today import book_today, book_warnings
+from regimecl.reporting.book_today import with_book, with_doubts
 from regimecl.reporting.extras import VIEWS, extra_sections
 from regimecl.reporting.forgetting import forgetting_section, matrix_section
 from regimecl.reporting.memory import memory_section, remembering_methods
@@ -62,8 +61,8 @@ def today(results: Results) -> None:
     last, slot, freshness = results.last, Slot(), results.freshness()
     with slot.controls:
         asset, horizon = asset_among(last.assets, last.lead), horizon_among(last.horizons)
-    published = book_today(results.extras, last.checks, freshness) if results.store else []
-    slot.draw(today_section(last, freshness, asset, horizon, published))
+    section = today_section(last, freshness, asset, horizon)
+    slot.draw(with_book(section, results.extras, last.checks, freshness) if results.publishes_book else section)
 
 
 def asset_risk(results: Results) -> None:
@@ -135,9 +134,8 @@ def versions_and_nights(results: Results) -> None:
 
 def extra(view: str, results: Results) -> None:
     sections = extra_sections(view, results.extras)
-    if results.store and view == "portfolio" and "portfolio_risk" in results.extras:
-        warnings, _ = book_warnings(results.extras, results.freshness(), results.last.as_of)
-        sections[0] = replace(sections[0], blocks=[warnings, *sections[0].blocks])
+    if view == "portfolio" and results.publishes_book:
+        sections[0] = with_doubts(sections[0], results.extras, results.freshness(), results.last.as_of)
     for number, section in enumerate(sections):
         Slot(first=number == 0).draw(with_notes_reworded(section))
 

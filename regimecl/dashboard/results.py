@@ -77,6 +77,10 @@ class Results:
         as_of, today = self.last.as_of, dt.date.today()
         return store_freshness(job_status(self.store), today) if self.store else backtest_freshness(as_of, today)
 
+    @property
+    def publishes_book(self) -> bool:
+        return bool(self.store) and "portfolio_risk" in self.extras
+
     @cached_property
     def run(self) -> Run:
         """For a store, the whole ledger."""

@@ -1,10 +1,10 @@
-"""What a store published of its book, for the morning's first page."""
+"""A book in the morning: what the first page says of it, and what casts doubt on its figures."""
 
 from dataclasses import replace
 
 import pandas as pd
 
-from regimecl.reporting.blocks import Block, Headline, Headlines, Notes
+from regimecl.reporting.blocks import Headline, Headlines, Notes, ReportSection
 from regimecl.reporting.book import Extras, loss_headline
 from regimecl.reporting.breaches import Checks, breach_column
 from regimecl.reporting.freshness import Freshness
@@ -14,34 +14,38 @@ from regimecl.wording import day, listed
 _BOOK = "the book"
 
 
-def book_today(extras: Extras, checks: Checks, freshness: Freshness) -> list[Block]:
-    """`checks` are the assets', which say since when breaches are new."""
-    if "portfolio_risk" not in extras:
-        return []
-    about = extras["portfolio_risk"].iloc[0]
-    own, (_, doubted) = _checks(extras, checks), book_warnings(extras, freshness, checks.as_of)
-    (words,), (tint,) = breach_column(own, [_BOOK])
+def with_book(today: ReportSection, extras: Extras, checks: Checks, freshness: Freshness) -> ReportSection:
+    """Under the assets' headlines. `checks` are theirs, and say since when breaches are new."""
+    about, own = extras["portfolio_risk"].iloc[0], _checks(extras, checks)
+    doubted, ((words,), (tint,)) = _is_doubted(extras, freshness, checks.as_of), breach_column(own, [_BOOK])
     colour = tint or (GREY if doubted else ZONES["green"])
     items = [
         loss_headline("The book's 1-day 99% VaR", about["var_99"], about, about.get("previous_var_99")),
         loss_headline("The book's 1-day 97.5% ES", about["es_975"], about),
-        Headline(f"The book's breaches {own.period}", words.capitalize() if words.islower() else words, "", colour),
+        Headline(f"The book's breaches {own.period}", words[0].upper() + words[1:], "", colour),
     ]
     if pd.notna(zone := about.get("exceptions_zone")):
         detail = f"{about['exceptions_99']} in its last {about['exceptions_days']} sessions"
         items.append(Headline("The book's traffic light", zone.title(), detail, ZONES[zone]))
     days = listed(map(day, sorted(own.new["realised_on"])), None)
-    lines = [f"The book breached its 1-day 99% VaR on {days}."] * bool(days)
-    lines += _behind(about, checks.as_of)
-    return [Notes(lines, RED), Headlines(items, doubted)]
+    blocks = list(today.blocks)
+    place = 1 + max(place for place, block in enumerate(blocks) if isinstance(block, Headlines))
+    blocks[place:place] = Notes(_behind(about, checks.as_of), RED), Headlines(items, doubted)
+    return replace(today, answer=today.answer + f" The book breached its VaR on {days}." * bool(days), blocks=blocks)
 
 
-def book_warnings(extras: Extras, freshness: Freshness, as_of: pd.Timestamp) -> tuple[Notes, bool]:
-    """What casts doubt on a book's figures, and whether there is enough of that to hatch them."""
-    held, behind = extras["portfolio_components"]["asset"], _behind(extras["portfolio_risk"].iloc[0], as_of)
-    warnings = freshness.warnings_for(held)
-    doubted = freshness.stale or freshness.undone or bool(behind) or held.isin(freshness.doubts).any()
-    return replace(warnings, lines=[*warnings.lines, *behind]), doubted
+def with_doubts(risk: ReportSection, extras: Extras, freshness: Freshness, as_of: pd.Timestamp) -> ReportSection:
+    """A book's own section under whatever casts doubt on it, and then with its headlines hatched."""
+    warnings = freshness.warnings_for(extras["portfolio_components"]["asset"])
+    warnings = replace(warnings, lines=[*warnings.lines, *_behind(extras["portfolio_risk"].iloc[0], as_of)])
+    doubted = _is_doubted(extras, freshness, as_of)
+    blocks = [replace(block, stale=doubted) if isinstance(block, Headlines) else block for block in risk.blocks]
+    return replace(risk, blocks=[warnings, *blocks])
+
+
+def _is_doubted(extras: Extras, freshness: Freshness, as_of: pd.Timestamp) -> bool:
+    held, about = extras["portfolio_components"]["asset"], extras["portfolio_risk"].iloc[0]
+    return bool(freshness.stale or freshness.undone or about["as_of"] < as_of or held.isin(freshness.doubts).any())
 
 
 def _behind(about: pd.Series, as_of: pd.Timestamp) -> list[str]:

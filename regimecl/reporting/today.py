@@ -1,7 +1,5 @@
 """Risk on the last day: the figures, their change, breaches, the traffic light, the regime and the gate."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -28,10 +26,7 @@ _LEAST_MOVE = 0.01
 """A VaR that changed by less, relative to itself, has no cause worth naming."""
 
 
-def today_section(
-    last: LastDay, freshness: Freshness, asset: str | None = None, horizon: int = 1, book: Sequence[Block] = ()
-) -> ReportSection:
-    """`book` is what a store published of its book."""
+def today_section(last: LastDay, freshness: Freshness, asset: str | None = None, horizon: int = 1) -> ReportSection:
     asset, risk = asset or last.shown_asset, risk_by_asset(last, last.champion, horizon)
     own, checks, assets = risk.reindex([asset]).iloc[0], last.checks, list(risk.index)
     regime = last.regimes.iloc[max((last.regimes["detected"] <= last.as_of).sum() - 1, 0)]  # a table may end early
@@ -55,7 +50,6 @@ def today_section(
         freshness.notices,
         Headlines(state),
         Headlines([*figures.items, *gate], figures.stale),
-        *book,
         new,
         returns_chart(last, last.champion, asset, horizon, WINDOW),
         *([] if level.all() else [_ranking(last, risk[~level], horizon, main)]),

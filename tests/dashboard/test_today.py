@@ -20,11 +20,12 @@ FIGURES = "si+agem+replay's figures"
 
 def test_a_sundays_night_shows_fridays_breaches_of_a_price_a_level_and_the_book(desk_folder):
     app = visit(desk_folder, "Today")
-    assert answers(app)[0].endswith("RATE and SP500 breached their VaR since 6 Aug 2009.")
+    assert answers(app)[0].endswith(
+        "RATE and SP500 breached their VaR since 6 Aug 2009. The book breached its VaR on 7 Aug 2009."
+    )
     assert headlines(app)["Assets in breach since 6 Aug 2009"] == ("2 of 4", "2 breaches: RATE and SP500", RED)
     assert table(app, FIGURES)["Breach"].to_dict() == {"SP500": "7 Aug 2009", "JPM": "none", "COIN": "none"}
     assert table(app, "Levels")["Breach"].to_dict() == {"RATE": "7 Aug 2009"}
-    assert "The book breached its 1-day 99% VaR on 7 Aug 2009." in text(app)
 
 
 def test_the_first_page_does_not_read_the_whole_ledger(desk_folder, monkeypatch):
@@ -89,7 +90,8 @@ def test_after_a_rollback_the_figures_are_marked_and_the_gate_is_that_of_the_ver
     assert headlines(app)["Crisis gate"][1].startswith(f"{day(trained)}, version {serving}")
     assert headlines(app)["Last run of the job"][0] == "Published"
     for title in ("Asset", "Book", "Portfolio"):
-        assert "no longer serves" in text(visit(desk.path, title))
+        app = visit(desk.path, title)
+        assert "no longer serves" in text(app) and "rcl-stale" in markup(app)
 
 
 def test_a_night_with_nothing_new_changes_the_page_but_keeps_the_breaches_and_what_was_built(desk):
@@ -97,7 +99,7 @@ def test_a_night_with_nothing_new_changes_the_page_but_keeps_the_breaches_and_wh
     before, results = state_of(desk.path), workspace.open(str(desk.path))
     desk.retrain(until="2009-08-09")
     assert state_of(desk.path) != before and workspace.open(str(desk.path)) is results
-    assert answers(visit(workspace, "Today"))[0].endswith("breached their VaR since 6 Aug 2009.")
+    assert "breached their VaR since 6 Aug 2009." in answers(visit(workspace, "Today"))[0]
 
 
 @pytest.mark.slow
