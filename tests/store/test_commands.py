@@ -22,7 +22,7 @@ def test_forecast_as_json_and_as_a_table(july, cli):
 
 def test_the_ledger_file_reads_back_exactly(july, cli, tmp_path):
     assert cli("ledger", "--store", july.path, "--out", tmp_path / "ledger.csv").code == 0
-    written = pd.read_csv(tmp_path / "ledger.csv").astype({"date": "datetime64[us]"})
+    written = pd.read_csv(tmp_path / "ledger.csv", engine="pyarrow").astype({"date": "datetime64[us]"})
     columns = [*KEYS, *FIGURES, "realised_return", "late", "backfill"]
     pd.testing.assert_frame_equal(written[columns], july.store.ledger()[columns], check_exact=True)
     assert cli("ledger", "--store", july.path, "--out", july.path / "store.sqlite").code == 2
