@@ -109,7 +109,8 @@ def garch() -> str:
     for flags in (["--challengers", "none"], []):
         arguments = ["backtest", "--start", "2000", *flags]
         wall, cpu = command_seconds(*arguments)
-        lines.append(f"  {theirs / wall:.1f} times regimecl {' '.join(arguments)} ({wall:.1f} s, {cpu:.1f} CPU s)")
+        ratios = f"{theirs / wall:.1f} times the wall time ({wall:.1f} s) and {theirs / cpu:.1f} times the CPU time"
+        lines.append(f"  {ratios} ({cpu:.1f} s) of regimecl {' '.join(arguments)}")
     return "\n".join(lines)
 
 
