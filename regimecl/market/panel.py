@@ -1,6 +1,6 @@
 """Checked prices as flat arrays of daily returns, and what came after each day."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -192,7 +192,7 @@ class Panel:
 
     def rows_of(self, forecasts: pd.DataFrame) -> np.ndarray:
         """The row of each `asset` and `date` of a table, or -1 where there is none."""
-        assets = pd.Index(self.assets).get_indexer(forecasts["asset"])
+        assets = places_in(self.assets, forecasts["asset"])
         return self.find(assets, forecasts["date"].to_numpy().astype("datetime64[D]"))
 
     def by_seniority(self) -> list[str]:
@@ -252,6 +252,12 @@ class Panel:
             total=np.where(closed, total, np.nan),
             variance=np.where(closed, variance, np.nan),
         )
+
+
+def places_in(assets: Sequence[str], column: pd.Series) -> np.ndarray:
+    """Each cell's place among `assets`, or -1. Looking up only the distinct names is many times faster."""
+    codes, names = pd.factorize(column, use_na_sentinel=False)
+    return pd.Index(assets).get_indexer(names)[codes]
 
 
 def default_lead(prices: pd.DataFrame) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.io.dtypes import TEXT
+from regimecl.market.panel import places_in
 from regimecl.market.series import COLUMNS, FIELDS, frame_of, with_levels
 from regimecl.store.database import Database
 from regimecl.store.mirror import Mirror, note_changes
@@ -61,7 +62,7 @@ def _log(db: Database, since: Mapping[str, str], night: int, whole: bool) -> pd.
     """In the order of `since`, and then by date and night. The mirror pays only for much of the store."""
     if whole:
         log = Mirror.of(db, "bars").rows(db, since)
-        places = pd.Index(list(since)).get_indexer(log["asset"]).astype(np.int64)
+        places = places_in(list(since), log["asset"]).astype(np.int64)
         order = np.argsort((places << 32) + log["date"].to_numpy().astype("datetime64[D]").astype(int), kind="stable")
         return log.take(order[log["night"].to_numpy()[order] <= night])
     db.complete(db, "bars")

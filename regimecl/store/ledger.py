@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel, places_in
 from regimecl.store.database import Database
 from regimecl.store.mirror import Mirror
 from regimecl.tails.table import KEYS
@@ -74,7 +74,7 @@ def presented(db: Database, rows: pd.DataFrame) -> pd.DataFrame:
     if "var_99_up" in rows:
         rows["breach_up"] = (realised > rows["var_99_up"]).astype("boolean").mask((realised + rows["var_99_up"]).isna())
     rows["published_at"] = nights["finished"].reindex(rows["night"]).to_numpy()
-    assets = pd.Index(_assets(db)).get_indexer(rows["asset"])
+    assets = places_in(_assets(db), rows["asset"])
     order = np.lexsort((rows["horizon"], rows["date"], assets, rows["version"].isna()))
     columns = [*KEYS, *figures, *_FACTS]
     return rows[columns + [name for name in rows if name not in columns]].take(order).reset_index(drop=True)
