@@ -1,6 +1,6 @@
 """What a night costs, as a scheduler runs it: by years of history, by assets, and on the sample.
 
-python benchmarks/night.py [history] [assets] [sample] [--against CHECKOUT] [--keep FOLDER]
+python benchmarks/night.py [history] [book] [assets] [sample] [--against CHECKOUT] [--keep FOLDER]
 
 It runs `regimecl retrain` on copies of a store, start-up included, and needs Linux. A night is fed the last few days
 unless it says otherwise. An ordinary night's figures are the medians of a few runs.
@@ -91,6 +91,16 @@ def synthetic_nights(title: str, stores: dict[str, Path]) -> None:
         report(f"{night}, {title}", [{name: on_a_copy(*each) for name, each in feeds.items()} for _ in range(repeats)])
 
 
+def nights_with_a_book(root: Path, stores: dict[str, Path]) -> None:
+    (root / "book.csv").write_text("asset,quantity\n" + "".join(f"A{number},100\n" for number in range(100)))
+    (settings := root / "book.toml").write_text(f"portfolio.weights = '{root / 'book.csv'}'")
+    calls = {
+        name: (store, store.with_name(f"{ORDINARY_DAY}.csv"), "--config", settings) for name, store in stores.items()
+    }
+    rounds = [{name: on_a_copy(*call) for name, call in calls.items()} for _ in range(REPEATS)]
+    report("An ordinary night that also publishes a book of all 100 assets", rounds)
+
+
 def sample_nights(root: Path, checkouts: dict[str, Path]) -> None:
     stores = {name: root / f"sample-{name}" for name in checkouts}
     for name, store in stores.items():
@@ -113,7 +123,7 @@ def sample_nights(root: Path, checkouts: dict[str, Path]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["history", "assets", "sample"])
+    parser.add_argument("parts", nargs="*", default=["history", "book", "assets", "sample"])
     parser.add_argument("--against", type=Path, help="a checkout of another release, to time on the sample")
     parser.add_argument("--keep", type=Path, help="a folder in which the stores stay for the next run")
     given = parser.parse_args()
@@ -121,10 +131,12 @@ def main() -> None:
         root = given.keep or Path(scratch)
         root.mkdir(exist_ok=True)
         os.environ |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(root / "bytecode")}  # as if installed
+        if {"history", "book"} & set(given.parts):
+            by_age = {f"{years} years": synthetic_store(root, 100, years, 3) for years in (5, 30)}
         if "history" in given.parts:
-            synthetic_nights(
-                "100 assets", {f"{years} years": synthetic_store(root, 100, years, 3) for years in (5, 30)}
-            )
+            synthetic_nights("100 assets", by_age)
+        if "book" in given.parts:
+            nights_with_a_book(root, by_age)
         if "assets" in given.parts:
             synthetic_nights("2 years", {"3,000 assets": synthetic_store(root, 3000, 2, 1.86)})
         if "sample" in given.parts:

@@ -5,14 +5,19 @@ It only saves time. A reader takes what it holds and asks the database for the r
 
 import json
 import logging
+import os
+import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import reduce
+from operator import and_
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from regimecl.errors import DataError
@@ -36,7 +41,7 @@ class Mirror:
 
     table: Table
     files: dict[str, int] = field(default_factory=dict)
-    """With their rows."""
+    """With the checksum of each one's footer, as Parquet has its own only for the pages."""
     since: dict[str, str] = field(default_factory=dict)
     """Per asset, a day that no row precedes which the files lack."""
     night: int = 0
@@ -52,15 +57,18 @@ class Mirror:
     def rows(self, db: Database, assets: Collection[str], columns: Sequence[str] = (), **equal_to: Any) -> pd.DataFrame:
         """All history of `assets`, with all columns by default. Only the rows of one day keep their order."""
         db.complete(db, self.table)
-        filters = [("asset", "in", list(assets)), *((name, "==", value) for name, value in equal_to.items())]
+        wanted = {"asset": list(assets)} | {name: [value] for name, value in equal_to.items()}
         try:
-            parts = [_read(_folder(db) / name, count, columns, filters) for name, count in self.files.items()]
+            held = [
+                each for name, crc in self.files.items() for each in _read(_folder(db) / name, crc, columns, wanted)
+            ]
         except (OSError, ValueError, pa.ArrowException) as error:
             log.warning(f"{_folder(db) / MIRROR} is damaged ({error}), which only slows reading; delete that folder")
             return Mirror(self.table).rows(db, assets, columns, **equal_to)
-        return pd.concat(
-            [*parts, *self._rest(db, dict.fromkeys(assets, str(NEVER)), columns, equal_to)], ignore_index=True
-        )
+        rest = self._rest(db, dict.fromkeys(assets, str(NEVER)), columns, equal_to)
+        whole = pa.concat_tables([*held, *rest], promote_options="default")
+        del held
+        return whole.to_pandas(split_blocks=True, self_destruct=True)
 
     def extend(self, db: Database) -> None:
         """The new file counts from the night's commit."""
@@ -70,8 +78,7 @@ class Mirror:
         else:
             query = "SELECT asset, date(last_price, '+1 day') FROM assets WHERE last_price NOTNULL"
         until, name = dict(map(tuple, db.run(query))), f"{MIRROR}{self.table}-{db.next_night}.parquet"
-        pieces = (pa.Table.from_pandas(each, preserve_index=False) for each in self._rest(db, until, (), {}))
-        self.files[name] = _write(_folder(db) / name, pieces)
+        self.files[name] = _write(_folder(db) / name, self._rest(db, until, (), {}))
         self.since, self.seen = self.since | until, db.rows_in(self.table)
         self.night = db.next_night * (self.table == "bars")
         self.save(db)
@@ -81,7 +88,7 @@ class Mirror:
 
     def _rest(
         self, db: Database, until: Mapping[str, str], columns: Sequence[str], equal_to: Mapping[str, Any]
-    ) -> Iterator[pd.DataFrame]:
+    ) -> Iterator[pa.Table]:
         """The rows that the files lack, of the assets in `until` and before their day there."""
         query = f"""
             SELECT {", ".join(columns) or f"{self.table}.*"} FROM json_each(?) AS span CROSS JOIN {self.table}
@@ -89,7 +96,8 @@ class Mirror:
             WHERE night > ? {"".join(f" AND {name} = ?" for name in equal_to)}
         """
         spans = {asset: [self.since.get(asset, ""), day] for asset, day in until.items()}
-        return db.pieces_of_figures(query, json.dumps(spans), self.night, *equal_to.values())
+        for piece in db.pieces_of_figures(query, json.dumps(spans), self.night, *equal_to.values()):
+            yield pa.Table.from_pandas(piece, preserve_index=False)
 
 
 def keep_up(db: Database) -> None:
@@ -117,12 +125,15 @@ def _folder(db: Database) -> Path:
     return db.path.parent
 
 
-def _read(file: Path, count: int, columns: Sequence[str], filters: list[Any]) -> pd.DataFrame:
-    if pq.read_metadata(file).num_rows != count:
-        raise ValueError(f"{file.name} is another store's")
-    checked = {"partitioning": None, "page_checksum_verification": True}
-    table = pq.read_table(file, columns=list(columns) or None, filters=filters, **checked)
-    return table.to_pandas(split_blocks=True, self_destruct=True)
+def _read(file: Path, crc: int, columns: Sequence[str], wanted: Mapping[str, Collection[Any]]) -> Iterator[pa.Table]:
+    """Piece by piece, so that the rows which are not wanted never fill the memory."""
+    if _footer_crc(file) != crc:
+        raise ValueError(f"{file.name} does not match its checksum")
+    with pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True) as stored:
+        chosen = reduce(and_, (pc.field(name).isin(values) for name, values in wanted.items()))
+        for number in range(stored.num_row_groups):
+            piece = stored.read_row_group(number, list({*columns, *wanted}) if columns else None)
+            yield piece.filter(chosen).select(list(columns) or piece.column_names)
 
 
 def _write(file: Path, pieces: Iterator[pa.Table]) -> int:
@@ -134,4 +145,10 @@ def _write(file: Path, pieces: Iterator[pa.Table]) -> int:
         for piece in pieces:
             writer.write_table(piece)
     sync(file)
-    return int(pq.read_metadata(file).num_rows)
+    return _footer_crc(file)
+
+
+def _footer_crc(file: Path) -> int:
+    with file.open("rb") as stream:
+        stream.seek(-pq.read_metadata(file).serialized_size - 8, os.SEEK_END)
+        return zlib.crc32(stream.read())

@@ -1,6 +1,7 @@
 """The Parquet mirror changes no figure, whatever happens to the store or to it."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -56,7 +57,11 @@ def test_old_rows_come_from_the_mirror(mirrored):
     assert mirrored.store.prices().equals(before)
 
 
-@pytest.mark.parametrize("harm", [flip_a_byte, lambda file: file.write_bytes(b""), lambda file: file.unlink()])
+def rename_a_column(file):
+    file.write_bytes(file.read_bytes().replace(b"close", b"cLose").replace(b"var_99", b"var_98"))
+
+
+@pytest.mark.parametrize("harm", [flip_a_byte, rename_a_column, Path.unlink])
 def test_a_damaged_mirror_only_slows_reading(mirrored, tmp_path, monkeypatch, caplog, harm):
     mirrored.store.backup(tmp_path / "sound")
     for file in list(mirrored.path.glob("mirror/*")):
