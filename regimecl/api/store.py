@@ -88,6 +88,4 @@ def _named_crisis_losses(source: store.Store) -> "pd.DataFrame":
     named = losses["crisis"].isin([crisis.name for crisis in named_crises(source.settings)])
     stand_in = (losses["source"] == "base") & ~losses["crisis"].isin(losses["crisis"][losses["source"] != "base"])
     served = losses["version"].isin(versions["version"][versions["state"] != "undone"])
-    return losses.loc[
-        named & served & (stand_in | (losses["source"] == "prices")), ["crisis", "date", "loss", "source"]
-    ]
+    return losses.loc[named & served & (stand_in | (losses["source"] != "base")), ["crisis", "date", "loss", "source"]]

@@ -215,12 +215,17 @@ def _crisis_lines(losses: dict[str, dict[str, Any]], settings: "Settings") -> li
     """The named crises, and the one of all that is remembered worst."""
     changes = {name: own["now"] / own["at_pinning"] - 1 for name, own in losses.items() if own["at_pinning"]}
     named = [crisis.name for crisis in (*settings.regimes.built_in_crises, *settings.regimes.crises)]
-    return [
-        f"loss on {name}{' as the base remembers it' * (losses[name]['source'] == 'base')}: "
-        f"{losses[name]['now']:.3f} now, {losses[name]['at_pinning']:.3f} at pinning ({change:+.1%})"
-        for name, change in changes.items()
-        if name in named or change == max(changes.values()) > 0
-    ]
+    lines = []
+    for name, own in losses.items():
+        if name in named or changes.get(name, 0) == max(changes.values(), default=0) > 0:
+            whose = " as the base remembers it" * (own["source"] == "base")
+            then = (
+                f"{own['at_pinning']:.3f} at pinning ({changes[name]:+.1%})"
+                if name in changes
+                else "unknown at pinning"
+            )
+            lines.append(f"loss on {name}{whose}: {own['now']:.3f} now, {then}")
+    return lines
 
 
 def _log_json(level: str, message: str, **facts: Any) -> None:

@@ -26,11 +26,10 @@ class TrackRecord:
 
     def __init__(self, source: ForecastSource, weights: Weights | None, book: Book, factors: Factors) -> None:
         self._book, self._factors, self._days = book, factors, factors.periods.days
-        self._store, self.notices = None, list[str]()
+        self._source, self._is_own, self.notices = source, False, list[str]()
         if isinstance(source.saved, PublishedForecasts) and (own := source.saved.settings.portfolio.weights):
-            if _same(own, source.settings.portfolio.weights if weights is None else weights):
-                self._store = source.saved
-            else:
+            self._is_own = _same(own, source.settings.portfolio.weights if weights is None else weights)
+            if not self._is_own:
                 self.notices.append(
                     "this is not the book that the store publishes, so its change and its exceptions are a backtest"
                 )
@@ -65,7 +64,7 @@ class TrackRecord:
 
     def _up_to(self, day: int) -> PublishedBook | None:
         """The last that was published by then, if today's prices can value it in today's currency."""
-        book = self._store._book_on(self._days[day]) if self._store else None
+        book = self._source.published_book(self._days[day]) if self._is_own else None
         if book is None or book.about["currency"] != (self._book.currency or ""):
             return None
         return book if book.positions["factor"].isin(["", *self._book.quotes.assets]).all() else None

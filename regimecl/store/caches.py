@@ -1,6 +1,5 @@
 """What a store keeps only to save time: the walk's checkpoint, and GJR-GARCH's fits. Neither changes a figure."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ import pandas as pd
 from regimecl.errors import RegimeclError
 from regimecl.forecasting.checkpoint import Checkpoint
 from regimecl.forecasting.saving import MANIFEST, read_model, write_model
+from regimecl.store.checksums import sha256_of
 from regimecl.store.database import Database
 from regimecl.store.folder import CHECKPOINT, StoreFolder
 
@@ -34,9 +34,9 @@ def save_checkpoint(folder: StoreFolder, db: Database, checkpoint: Checkpoint | 
     db.set_metadata("checkpoint", saved)
 
 
-def _sha256(folder: StoreFolder, path: str) -> str:
+def _sha256(folder: StoreFolder, path: str) -> str | None:
     """Of the manifest, which holds that of the arrays."""
-    return hashlib.sha256((folder.path / path / MANIFEST).read_bytes()).hexdigest()
+    return sha256_of(folder.path / path / MANIFEST)
 
 
 class StoredFits:

@@ -1,12 +1,23 @@
-"""A checksum per row, since SQLite would serve a flipped bit as a figure. It is part of the store's format."""
+"""A checksum per file and per row, since SQLite would serve a flipped bit as a figure. They are part of the format."""
 
+import hashlib
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 CRC = "_crc"
 """Follows the table's name."""
+
+
+def sha256_of(file: Path) -> str | None:
+    """None if it cannot be read."""
+    try:
+        with file.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError:
+        return None
 
 
 def checksums(cells: pd.DataFrame) -> np.ndarray:

@@ -85,7 +85,7 @@ class Database:
         keeper.run("SELECT count(*) FROM sqlite_master")
         db = cls(path, "mode=rw")
         db._open.callback(keeper.close)
-        db._open.callback(db._connection.close)
+        db._open.callback(db._connection.close)  # again, as the last callback runs first
         db.run("PRAGMA synchronous = FULL")
         db.run("BEGIN IMMEDIATE")
         return db

@@ -17,6 +17,7 @@ from regimecl.errors import DataError, SettingsError, StoreBusyError
 from regimecl.io.atomic import PathLike, is_draft, patiently, sync, write_file
 from regimecl.io.folders import FolderKind
 from regimecl.store import release_1
+from regimecl.store.checksums import sha256_of
 from regimecl.store.database import APPLICATION_ID, STATE_TABLES, Database
 from regimecl.store.mirror import MIRROR, files_in_use
 from regimecl.store.release_1 import BACKFILL, FIRST, FIRST_PRICES, SPARE
@@ -147,7 +148,7 @@ class StoreFolder:
     def register(self, db: Database, prefix: str) -> None:
         """Enter the files of a folder that was just written."""
         for file in sorted((self.path / prefix).iterdir()):
-            db.insert("files", path=prefix + file.name, sha256=_sha256(file))
+            db.insert("files", path=prefix + file.name, sha256=sha256_of(file))
 
     def contents(self, db: Database, name: str) -> bytes:
         """A file's bytes, checked."""
@@ -160,7 +161,7 @@ class StoreFolder:
     def damaged(self, db: Database, prefix: str = "") -> list[str]:
         """The files under `prefix` that are missing or do not match their checksum."""
         rows = db.run("SELECT * FROM files WHERE path LIKE ? ORDER BY path", f"{prefix}%")
-        return [row["path"] for row in rows if _sha256(self.path / row["path"]) != row["sha256"]]
+        return [row["path"] for row in rows if sha256_of(self.path / row["path"]) != row["sha256"]]
 
     def is_vacant(self) -> bool:
         """Whether a store may be made here. Raises for a folder that holds something else."""
@@ -266,11 +267,3 @@ class StoreFolder:
 def _is_unfinished(entry: Path) -> bool:
     """A draft, or what SQLite kept beside one."""
     return is_draft(entry.with_name(re.sub("-(wal|shm|journal)$", "", entry.name)))
-
-
-def _sha256(file: Path) -> str | None:
-    try:
-        with file.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
-    except OSError:
-        return None

@@ -4,8 +4,8 @@ The rows of each are kept when it is pinned or closes. So a loss moves only with
 later and whatever is revised.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,83 +16,103 @@ from regimecl.backtesting.retention import CRISIS_ROWS, REGIME_ROWS, ensemble_lo
 from regimecl.continual import Samples
 from regimecl.continual.descent import one_thread
 from regimecl.forecasting.inheritance import PREFIX
+from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.walk import Walk
+from regimecl.regimes.crises import ended_crises
 from regimecl.store.database import Database
 from regimecl.store.versions import Served, learner_of
 
 
-@dataclass
-class Hindsight:
-    db: Database
-    walk: Walk
-    served: Sequence[Served]
-    """The learner before the walk, if there was one, and after each of its trainings."""
+class TestSet(NamedTuple):
+    """Of a crisis or of a regime."""
 
-    def record(self) -> None:
-        with one_thread():
-            for name in dict.fromkeys(name for each in self.served for name in each.crises):
-                self._record_crisis(name)
-            for regime in range(self.served[-1].open_regime):
-                self._record_regime(regime)
+    rows: Samples
+    source: str = "prices"
+    crisis: str | None = None
+    regime: int | None = None
+    at_pinning: float | None = None
 
-    def _record_crisis(self, name: str) -> None:
-        """`name` is the learner's, which marks a crisis of the base."""
-        holders, crisis = [each for each in self.served if name in each.crises], name.removeprefix(PREFIX)
-        query = "SELECT source, at_pinning FROM crisis_losses WHERE crisis = ? AND (source = 'base') = ? LIMIT 1"
-        if known := self.db.run(query, crisis, name != crisis):
-            source, at_pinning = known[0]
-            losses = self._losses(holders, self._crisis_rows(name, holders[0].day), source)
+    @property
+    def pinned_as(self) -> str | None:
+        return self.crisis and PREFIX * (self.source == "base") + self.crisis
+
+
+def record_losses(db: Database, walk: Walk, served: Sequence[Served]) -> None:
+    """After a walk over all history. `served` is the learner before it, if there was one, and after each training."""
+    state, kept = walk.state, list(_kept(db))
+    for tests in kept:
+        _record(db, state, tests, served)
+    for name in dict.fromkeys(name for each in served for name in each.crises):
+        if name not in (tests.pinned_as for tests in kept):
+            tests, first = _of_crisis(walk, name, served)
+            _keep(db, tests)
+            _record(db, state, tests, served[first:])
+    for regime in sorted(set(range(served[-1].open_regime)) - {tests.regime for tests in kept}):
+        tests, inside = _of_regime(walk, regime), [each for each in served if each.open_regime == regime]
+        _keep(db, tests)
+        _record(db, state, tests, inside[-1:], closed=True)
+        _record(db, state, tests, [each for each in served if each.open_regime > regime])
+
+
+def record_restored(db: Database, state: ModelState, version: int) -> None:
+    """A rollback brings back a version that has not been scored on what was pinned or closed after it."""
+    for tests in _kept(db):
+        _record(db, state, tests, [Served.of(state, version)])
+
+
+def _of_crisis(walk: Walk, name: str, served: Sequence[Served]) -> tuple[TestSet, int]:
+    """Also the place in `served` of the weights that the pinning found, which count for it as they do at the gate."""
+    first = next(place for place, each in enumerate(served) if name in each.crises)
+    pinner, gate, examples = served[first], learner_of(walk.state).gate, walk.examples
+    by_release_1, held_out = pinner.reason is None, gate.crisis == pinner.crises.index(name)
+    if by_release_1 and held_out.any():  # the gate has the only record of its loss at pinning
+        return TestSet(gate.samples[held_out], "gate", name, at_pinning=1 / float(gate.share[held_out].sum())), first
+    if walk.inheritance and name.startswith(PREFIX):
+        held = {PREFIX + each.name: each for vintage in walk.inheritance.base.vintages for each in vintage.crises}
+        tests = TestSet(walk.inheritance.of_crisis(held[name]), "base", held[name].name)
+    else:
+        ended = ended_crises(walk.state.cursor.regimes, walk.settings, pinner.day)
+        crisis = next(each for each in ended if each.name == name)
+        inside = (examples.days >= crisis.start) & (examples.days <= crisis.end) & (examples.closes < pinner.day)
+        tests = TestSet(examples.samples[inside].thinned(CRISIS_ROWS), crisis=name)
+    if by_release_1 or not tests.rows:
+        return tests, first
+    first -= pinner.reason in ("month", "regime")  # the others start from an untrained net, which never served
+    return tests._replace(at_pinning=_losses(walk.state, tests, [served[first]]).item()), first
+
+
+def _of_regime(walk: Walk, regime: int) -> TestSet:
+    """As in learning, an example belongs to the regime in which its label closes."""
+    start, stop = (walk.examples.known_before(each.start) for each in walk.state.cursor.regimes[regime : regime + 2])
+    return TestSet(walk.examples.samples[start:stop].thinned(REGIME_ROWS), regime=regime)
+
+
+def _record(db: Database, state: ModelState, tests: TestSet, served: Sequence[Served], closed: bool = False) -> None:
+    """A version that has its loss already keeps it."""
+    if tests.rows and served:
+        losses = pd.DataFrame({"version": [each.version for each in served], "loss": _losses(state, tests, served)})
+        if tests.crisis is None:
+            db.append("regime_losses", losses.assign(regime=tests.regime, closed=closed))
         else:
-            source, at_pinning, losses = self._newly_pinned(name, holders)
-        self.db.append("crisis_losses", losses.assign(crisis=crisis, source=source, at_pinning=at_pinning))
+            about = {"crisis": tests.crisis, "source": tests.source, "at_pinning": tests.at_pinning}
+            db.append("crisis_losses", losses.assign(**about))
 
-    def _newly_pinned(self, name: str, holders: list[Served]) -> tuple[str, float | None, pd.DataFrame]:
-        """Its source, its loss at pinning and the losses since. As at the gate, the weights that it found count."""
-        first, gate = holders[0], learner_of(self.walk.state).gate
-        held_out = gate.crisis == first.crises.index(name)
-        if first.reason is None and held_out.any():  # release 1 pinned it, and kept no record but the gate's
-            rows = self._kept(name, lambda: gate.samples[held_out])
-            return "gate", 1 / float(gate.share[held_out].sum()), self._losses(holders, rows, "gate")
-        if first.reason in ("month", "regime"):
-            holders = [[each for each in self.served if each.day < first.day][-1], *holders]
-        losses = self._losses(holders, self._crisis_rows(name, first.day))
-        at_pinning = losses["loss"][0] if first.reason and len(losses) else None
-        return "base" if name.startswith(PREFIX) else "prices", at_pinning, losses
 
-    def _record_regime(self, regime: int) -> None:
-        """As in learning, an example belongs to the regime in which its label closes."""
-        examples, regimes = self.walk.examples, self.walk.state.cursor.regimes
-        span = slice(*(examples.known_before(each.start) for each in regimes[regime : regime + 2]))
-        rows = self._kept(regime, lambda: examples.samples[span].thinned(REGIME_ROWS))
-        last = [each for each in self.served if each.open_regime == regime][-1:]
-        losses = self._losses([*last, *(each for each in self.served if each.open_regime > regime)], rows)
-        self.db.append("regime_losses", losses.assign(regime=regime, closed=losses.index < len(last)))
+def _losses(state: ModelState, tests: TestSet, served: Sequence[Served]) -> np.ndarray:
+    (network,), weights = state.networks.values(), torch.stack([each.weights for each in served])
+    with one_thread():
+        if tests.source == "gate":
+            return np.array([float(network.errors_on(each, tests.rows).mean()) for each in weights])
+        return ensemble_losses(network, weights, tests.rows).double().numpy()
 
-    def _crisis_rows(self, name: str, pinned: np.datetime64) -> Samples:
-        if (inheritance := self.walk.inheritance) and name.startswith(PREFIX):
-            held = {PREFIX + each.name: each for vintage in inheritance.base.vintages for each in vintage.crises}
-            return inheritance.of_crisis(held[name])
-        examples, crisis = self.walk.examples, self.db.frame("SELECT * FROM crises WHERE name = ?", name)
-        start, end = crisis[["start", "end"]].to_numpy()[0]
-        inside = (examples.days >= start) & (examples.days <= end) & (examples.closes < pinned)
-        return self._kept(name, lambda: examples.samples[inside].thinned(CRISIS_ROWS))
 
-    def _kept(self, of: str | int, make: Callable[[], Samples]) -> Samples:
-        """The rows of a crisis, by its name, or of a regime, by its number."""
-        name = f"crisis {of}" if isinstance(of, str) else f"regime {of}"
-        for contents in self.db.frame("SELECT * FROM test_rows WHERE name = ?", name)["safetensors"]:
-            return Samples(**{key: torch.tensor(each) for key, each in safetensors.numpy.load(contents).items()})
-        rows = make()
-        columns = {key: np.ascontiguousarray(each.numpy()) for key, each in rows.columns().items()}
-        self.db.insert("test_rows", name=name, safetensors=safetensors.numpy.save(columns))
-        return rows
+def _keep(db: Database, tests: TestSet) -> None:
+    columns = {name: np.ascontiguousarray(each.numpy()) for name, each in tests.rows.columns().items()}
+    db.insert("test_sets", **tests._asdict() | {"rows": safetensors.numpy.save(columns)})
 
-    def _losses(self, served: Sequence[Served], rows: Samples, source: str = "") -> pd.DataFrame:
-        (network,), weights = self.walk.state.networks.values(), {each.version: each.weights for each in served}
-        if not rows:
-            return pd.DataFrame({"version": [], "loss": []})
-        if source == "gate":
-            losses = torch.stack([network.errors_on(each, rows).mean() for each in weights.values()])
-        else:
-            losses = ensemble_losses(network, torch.stack(list(weights.values())), rows)
-        return pd.DataFrame({"version": list(weights), "loss": losses.double().numpy()})
+
+def _kept(db: Database) -> Iterator[TestSet]:
+    table = db.frame("SELECT * FROM test_sets").astype({"regime": "Int64"})
+    for row in table.astype(object).where(table.notna(), None).to_dict("records"):
+        columns = {name: torch.tensor(each) for name, each in safetensors.numpy.load(row.pop("rows")).items()}
+        yield TestSet(Samples(**columns), **row)

@@ -95,7 +95,7 @@ class Intake:
         if fresh.is_level != held.is_level:
             kinds = "a price", "a level"
             raise changed_settings(f"{asset} from {kinds[held.is_level]} to {kinds[fresh.is_level]} (data.levels)")
-        found = compare(held, fresh)
+        found = compare(held, fresh, self._known[asset]["unit"])
         if found is None:
             gap = f"its prices share no day with those walked, which end on {held.day(-1)}"
             self._faults[asset] = DataError(f"{asset}: {gap}; give them from that day or earlier")
@@ -219,10 +219,11 @@ class Intake:
                 self.events.append(Event(state, asset, f"is now {state}, and was {before}{cause}"))
             source = self._source_of.get(asset) or (known and known["source"])
             week = self._week(asset) if asset in self._changes else known and known["week"]
-            rows.append(
-                (asset, None if day is None else markets[asset], source, state, None if day is None else str(day), week)
-            )
-        return pd.DataFrame(rows, columns=["asset", "market", "source", "state", "last_price", "week"], dtype=object)
+            unit = self._changes[asset].unit if asset in self._changes else known and known["unit"]
+            market, last_price = (None, None) if day is None else (markets[asset], str(day))
+            rows.append((asset, market, source, state, last_price, week, unit))
+        columns = ["asset", "market", "source", "state", "last_price", "week", "unit"]
+        return pd.DataFrame(rows, columns=columns, dtype=object)
 
     def _week(self, asset: str) -> int:
         days = [history.days[-40:] for history in (self._fresh[asset], self._held.get(asset)) if history]

@@ -5,8 +5,6 @@ It only saves time. A reader takes what it holds and asks the database for the r
 
 import json
 import logging
-import os
-import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -23,6 +21,7 @@ import pyarrow.parquet as pq
 from regimecl.errors import DataError
 from regimecl.io.atomic import sync
 from regimecl.market.panel import NEVER
+from regimecl.store.checksums import sha256_of
 from regimecl.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -40,8 +39,8 @@ class Mirror:
     """Of the ledger it holds each asset's rows before `since`, and of the bars all rows up to `night`."""
 
     table: Table
-    files: dict[str, int] = field(default_factory=dict)
-    """With the checksum of each one's footer, as Parquet has its own only for the pages."""
+    files: dict[str, str | None] = field(default_factory=dict)
+    """With their SHA-256. Parquet's own checksums leave out the footer, where one wrong bit can lose a column."""
     since: dict[str, str] = field(default_factory=dict)
     """Per asset, a day that no row precedes which the files lack."""
     night: int = 0
@@ -57,14 +56,11 @@ class Mirror:
     def rows(self, db: Database, assets: Collection[str], columns: Sequence[str] = (), **equal_to: Any) -> pd.DataFrame:
         """All history of `assets`, with all columns by default. Only the rows of one day keep their order."""
         db.complete(db, self.table)
-        wanted = {"asset": list(assets)} | {name: [value] for name, value in equal_to.items()}
-        try:
-            held = [
-                each for name, crc in self.files.items() for each in _read(_folder(db) / name, crc, columns, wanted)
-            ]
-        except (OSError, ValueError, pa.ArrowException) as error:
-            log.warning(f"{_folder(db) / MIRROR} is damaged ({error}), which only slows reading; delete that folder")
+        if not self.is_sound(db):
+            log.warning(f"{_folder(db) / MIRROR} is damaged, so reading is slow; delete it, and a night makes it again")
             return Mirror(self.table).rows(db, assets, columns, **equal_to)
+        wanted = {"asset": list(assets)} | {name: [value] for name, value in equal_to.items()}
+        held = [piece for name in self.files for piece in _read(_folder(db) / name, columns, wanted)]
         rest = self._rest(db, dict.fromkeys(assets, str(NEVER)), columns, equal_to)
         whole = pa.concat_tables([*held, *rest], promote_options="default")
         del held
@@ -78,10 +74,14 @@ class Mirror:
         else:
             query = "SELECT asset, date(last_price, '+1 day') FROM assets WHERE last_price NOTNULL"
         until, name = dict(map(tuple, db.run(query))), f"{MIRROR}{self.table}-{db.next_night}.parquet"
-        self.files[name] = _write(_folder(db) / name, self._rest(db, until, (), {}))
+        _write(_folder(db) / name, self._rest(db, until, (), {}))
+        self.files[name] = sha256_of(_folder(db) / name)
         self.since, self.seen = self.since | until, db.rows_in(self.table)
         self.night = db.next_night * (self.table == "bars")
         self.save(db)
+
+    def is_sound(self, db: Database) -> bool:
+        return all(sha256_of(_folder(db) / name) == digest for name, digest in self.files.items())
 
     def save(self, db: Database) -> None:
         db.set_metadata(MIRROR + self.table, {key: value for key, value in asdict(self).items() if key != "table"})
@@ -102,7 +102,10 @@ class Mirror:
 
 def keep_up(db: Database) -> None:
     """Once a night has published."""
+    trained = db.run("SELECT 1 FROM updates WHERE night = ?", db.next_night)
     for mirror in (Mirror.of(db, table) for table in TABLES):
+        if trained and not mirror.is_sound(db):  # an ordinary night reads nothing that grows with the store
+            mirror = Mirror(mirror.table)
         if db.rows_in(mirror.table) - mirror.seen >= FEWEST_ROWS:
             with suppress(DataError):  # whoever reads the damaged row is told of it, and the night stands
                 mirror.extend(db)
@@ -125,30 +128,21 @@ def _folder(db: Database) -> Path:
     return db.path.parent
 
 
-def _read(file: Path, crc: int, columns: Sequence[str], wanted: Mapping[str, Collection[Any]]) -> Iterator[pa.Table]:
+def _read(file: Path, columns: Sequence[str], wanted: Mapping[str, Collection[Any]]) -> Iterator[pa.Table]:
     """Piece by piece, so that the rows which are not wanted never fill the memory."""
-    if _footer_crc(file) != crc:
-        raise ValueError(f"{file.name} does not match its checksum")
-    with pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True) as stored:
+    with pq.ParquetFile(file, pre_buffer=False) as stored:
         chosen = reduce(and_, (pc.field(name).isin(values) for name, values in wanted.items()))
         for number in range(stored.num_row_groups):
             piece = stored.read_row_group(number, list({*columns, *wanted}) if columns else None)
             yield piece.filter(chosen).select(list(columns) or piece.column_names)
 
 
-def _write(file: Path, pieces: Iterator[pa.Table]) -> int:
+def _write(file: Path, pieces: Iterator[pa.Table]) -> None:
     file.parent.mkdir(exist_ok=True)
     first = next(pieces)
     repeating = [each.name for each in first.schema if not pa.types.is_floating(each.type)]
-    with pq.ParquetWriter(file, first.schema, use_dictionary=repeating, write_page_checksum=True) as writer:
+    with pq.ParquetWriter(file, first.schema, use_dictionary=repeating) as writer:
         writer.write_table(first)
         for piece in pieces:
             writer.write_table(piece)
     sync(file)
-    return _footer_crc(file)
-
-
-def _footer_crc(file: Path) -> int:
-    with file.open("rb") as stream:
-        stream.seek(-pq.read_metadata(file).serialized_size - 8, os.SEEK_END)
-        return zlib.crc32(stream.read())

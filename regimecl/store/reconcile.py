@@ -12,6 +12,8 @@ SAME_RETURN = 1e-4
 """Two log returns agree up to this, plus what the rounding of restated prices explains."""
 SMALLEST_SPLIT = np.log(1.2)
 """A little under a split of five for four."""
+SMALLEST_BAD_PRINT = np.log(1.1)
+"""Under this, a correction on the first shared day cannot be told from a dividend."""
 
 _NO_DAYS = np.empty(0, "datetime64[D]")
 _NEARBY = 21
@@ -33,6 +35,8 @@ class Comparison:
     """How many of the revised days differ in more than their range."""
     planted: tuple[np.datetime64, float] | None = None
     """A walked day that now has a jump the size of a split, which it did not have, and its simple return."""
+    unit: float = 1.0
+    """The source's last close over the store's."""
 
     @property
     def first_day(self) -> np.datetime64:
@@ -40,18 +44,19 @@ class Comparison:
         return min([*(self.patch.days[:1] if self.patch else ()), *self.withdrawn[:1]], default=NEVER)
 
 
-def compare(held: PriceSeries, fresh: PriceSeries) -> Comparison | None:
+def compare(held: PriceSeries, fresh: PriceSeries, last_unit: float | None = None) -> Comparison | None:
     """None if the two share no day, so that nothing ties their units together.
 
-    A source that ends before the store does, or the part of one that starts before it, is ignored.
+    A source that ends before the store does, or the part of one that starts before it, is ignored. `last_unit` is the
+    `unit` of the last comparison.
     """
     if fresh.stamps[-1] < held.stamps[-1]:
         return Comparison()
     shared, old, new = np.intersect1d(held.days, fresh.days, assume_unique=True, return_indices=True)
     if not len(shared):
         return None
-    if _mends_its_first_day(held, old, fresh, new):
-        return compare(held, _preceded(held, old, fresh, new))
+    if tied := _tied_a_day_earlier(held, old, fresh, new, last_unit):
+        return compare(held, tied, float(tied.close[0] / held.close[old[0] - 1]))
     held, fresh, old, new = held.take(slice(old[0], None)), fresh.take(slice(new[0], None)), old - old[0], new - new[0]
     moved, reshaped = (_changed_levels if held.is_level else _changed_prices)(held, old, fresh, new)
     gone, filled = np.setdiff1d(held.days, shared, True), np.setdiff1d(fresh.days[: new[-1]], shared, True)
@@ -59,7 +64,7 @@ def compare(held: PriceSeries, fresh: PriceSeries) -> Comparison | None:
     after_a_hole = np.append(False, (np.diff(old) > 1) | (np.diff(new) > 1))
     changed = np.ones(len(fresh.stamps), bool)
     changed[new] = moved | reshaped | after_a_hole
-    patch, rescaled = _joined(held, fresh, changed)
+    patch, rescaled, unit = _joined(held, fresh, changed)
     return Comparison(
         patch=replace(patch, market=held.market) if changed.any() else None,
         withdrawn=gone,
@@ -69,36 +74,34 @@ def compare(held: PriceSeries, fresh: PriceSeries) -> Comparison | None:
         compared=len(held.stamps),
         disputed=int(moved.sum()) + len(gone),
         planted=_planted(held, fresh.take(slice(new[-1] + 1))) if changed[: new[-1] + 1].any() else None,
+        unit=unit,
     )
 
 
-def _unit(held: PriceSeries, old: np.ndarray, fresh: PriceSeries, new: np.ndarray) -> float:
-    """A price of the store in the source's unit, by the shared days after the first."""
-    return float(np.median(fresh.close[new[1:]] / held.close[old[1:]])) if len(old) > 1 else 1.0
+def _tied_a_day_earlier(
+    held: PriceSeries, old: np.ndarray, fresh: PriceSeries, new: np.ndarray, last_unit: float | None
+) -> PriceSeries | None:
+    """Another close on the first shared day is another unit, unless it takes away a jump that was walked.
 
-
-def _mends_its_first_day(held: PriceSeries, old: np.ndarray, fresh: PriceSeries, new: np.ndarray) -> bool:
-    """Another close on the first shared day is another unit, unless it takes away a jump that was walked."""
-    if held.is_level or not old[0] or fresh.close[new[0]] == held.close[old[0]]:
-        return False
+    Then this gives the source from that day on, after the store's bar of the day before.
+    """
+    units = fresh.close[new] / held.close[old]
+    unit = float(np.median(units[1:])) if len(units) > 1 else last_unit
+    if held.is_level or not old[0] or unit is None or np.isclose(units[0], last_unit or 1, rtol=SAME_RETURN):
+        return None
     then = held.moves[old[0] - 1]
-    now = np.log(fresh.close[new[0]] / (held.close[old[0] - 1] * _unit(held, old, fresh, new)))
-    return bool(abs(then) > SMALLEST_SPLIT / 2 and abs(now) < abs(then) / 2)
-
-
-def _preceded(held: PriceSeries, old: np.ndarray, fresh: PriceSeries, new: np.ndarray) -> PriceSeries:
-    """The source from its first shared day on, after the store's bar of the day before."""
+    if abs(then) < SMALLEST_BAD_PRINT or abs(then + np.log(units[0] / unit)) > abs(then) / 2:
+        return None
     before, rest = held.take(slice(old[0] - 1, old[0])), fresh.take(slice(new[0], None))
-    bars = np.hstack([before.bars * _unit(held, old, fresh, new), rest.bars])
-    return replace(rest, stamps=np.append(before.stamps, rest.stamps), bars=bars)
+    return replace(rest, stamps=np.append(before.stamps, rest.stamps), bars=np.hstack([before.bars * unit, rest.bars]))
 
 
 def _joined(
     held: PriceSeries, fresh: PriceSeries, changed: np.ndarray
-) -> tuple[PriceSeries, list[tuple[np.datetime64, np.datetime64, float]]]:
+) -> tuple[PriceSeries, list[tuple[np.datetime64, np.datetime64, float]], float]:
     """Each run of changed days goes on from the close before it, and the unchanged days after it from its last."""
     if held.is_level:
-        return fresh.take(changed), []
+        return fresh.take(changed), [], 1.0
     days, (starts, lengths) = fresh.days, runs(changed)
     closes = held.close[np.minimum(np.searchsorted(held.days, days), len(held.close) - 1)]
     units, factor, rescaled = np.ones(len(days)), 1.0, []
@@ -109,7 +112,8 @@ def _joined(
             factor = fresh.close[stop - 1] * unit / closes[stop - 1]
             factor = 1.0 if abs(factor - 1) < 1e-12 else factor
             rescaled += [(days[stop], days[following - 1], factor)] if factor != 1 else []
-    return replace(fresh, bars=fresh.bars * units).take(changed), rescaled
+    last_unit = 1 / units[-1] if changed[-1] else fresh.close[-1] / (closes[-1] * factor)
+    return replace(fresh, bars=fresh.bars * units).take(changed), rescaled, float(last_unit)
 
 
 def _planted(held: PriceSeries, fresh: PriceSeries) -> tuple[np.datetime64, float] | None:
@@ -132,9 +136,9 @@ def _changed_prices(
     if (restated := _restated(units)).any():
         # Twice the source's rounding, as the store may hold an earlier edition's in another unit.
         rounding = _rounding(held.close)[old] + 2 * _rounding(fresh.close)[new]
-        # Between days that agree exactly, rounding makes at most one tick, so more shows the stretch to be corrected.
-        inside = (_count_within(units == 0, -_NEARBY, 0) > 0) & (_count_within(units == 0, 0, _NEARBY) > 0)
-        rounding *= restated & (_count_within(inside & (np.abs(units) > rounding), -_NEARBY, _NEARBY) == 0)
+        # A rescaling reaches back for good. So after days that mostly agree exactly, over a tick is a correction.
+        corrected = (_count_within(np.where(units == 0, 1, -1), -_NEARBY // 2, -1) > 0) & (np.abs(units) > rounding)
+        rounding *= restated & (_count_within(corrected, -_NEARBY, _NEARBY) == 0)
     moved = np.abs(np.diff(units)) > SAME_RETURN + rounding[1:] + rounding[:-1]
     same = (np.abs(ranges[0] - ranges[1]) <= SAME_RETURN + 2 * rounding) | np.isnan(ranges).all(axis=0)
     return np.append(False, moved), ~same.all(axis=0)
@@ -149,7 +153,7 @@ def _restated(units: np.ndarray) -> np.ndarray:
 
 
 def _count_within(marks: np.ndarray, first: int, last: int) -> np.ndarray:
-    """For each day, the marks from `first` to `last` days after it."""
+    """For each day, the sum of the marks from `first` to `last` days after it."""
     counts, days = np.append(0, marks.cumsum()), np.arange(len(marks))
     return counts[(days + last + 1).clip(0, len(marks))] - counts[(days + first).clip(0, len(marks))]
 

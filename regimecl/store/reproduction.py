@@ -16,6 +16,7 @@ from regimecl.market.panel import Panel
 from regimecl.store import archive, versions
 from regimecl.store.database import Database
 from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
+from regimecl.store.hindsight import record_restored
 from regimecl.store.metadata import stored_settings
 
 
@@ -108,6 +109,7 @@ def roll_back(folder: StoreFolder, db: Database, target: int) -> None:
     if target != serving or versions.weights_hash(versions.learner_of(state)) != weights_hash:
         versions.learner_of(state).restore(read_model(folder.path / version_path(target)))
     versions.save_state(folder, db, state)
+    record_restored(db, state, target)
     for name in folder.damaged(db, "versions/"):
         db.run("DELETE FROM files WHERE path LIKE ?", name.rpartition("/")[0] + "/%")
     reason = f"rebuilt version {target} from the stored prices"

@@ -32,8 +32,8 @@ CREATE TABLE updates (
     gate TEXT, kept REAL, worst_crisis TEXT, worst_ratio REAL, surprised INTEGER, updates_crc INTEGER
 );
 
--- Each version's loss on the rows of `test_rows`, or on the base's memory of a crisis. `closed` marks the version that
--- served last in that regime.
+-- Each version's loss on `test_sets`, whose `rows` are safetensors. `closed` marks the version that served last in
+-- that regime.
 CREATE TABLE crisis_losses (
     version INTEGER, crisis TEXT, source TEXT, loss REAL, at_pinning REAL, crisis_losses_crc INTEGER,
     UNIQUE (version, crisis, source) ON CONFLICT IGNORE
@@ -42,7 +42,7 @@ CREATE TABLE regime_losses (
     version INTEGER, regime INTEGER, loss REAL, closed INTEGER, regime_losses_crc INTEGER,
     UNIQUE (version, regime) ON CONFLICT IGNORE
 );
-CREATE TABLE test_rows (name TEXT PRIMARY KEY, safetensors BLOB, test_rows_crc INTEGER);
+CREATE TABLE test_sets (crisis TEXT, regime INTEGER, source TEXT, at_pinning REAL, rows BLOB, test_sets_crc INTEGER);
 
 -- The bars that each night added or changed. A day's latest row stands, and one without a close withdraws the day.
 CREATE TABLE bars (
@@ -71,10 +71,11 @@ BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
 -- names such as `portfolio_risk`, from the first night that has a book.
 CREATE TABLE extras (name TEXT, as_of TEXT, parquet BLOB, extras_crc INTEGER, PRIMARY KEY (name, as_of));
 
--- The rest is the present state, not history. `week` has a bit for each weekday that the asset trades on.
+-- The rest is the present state, not history. `week` has a bit for each weekday that the asset trades on, and `unit`
+-- is its source's last close over the store's.
 CREATE TABLE assets (
     asset TEXT PRIMARY KEY, market TEXT, source TEXT, state TEXT, last_price TEXT, last_forecast TEXT, week INTEGER,
-    assets_crc INTEGER
+    unit REAL, assets_crc INTEGER
 );
 CREATE TABLE attribution (
     model TEXT, asset TEXT, date TEXT, horizon INTEGER, season REAL, market REAL, own REAL, retraining REAL,

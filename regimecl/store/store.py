@@ -239,7 +239,7 @@ class Store(PublishedForecasts):
         return self._database().frame("SELECT * FROM crises")
 
     def crisis_losses(self) -> pd.DataFrame:
-        """Each version's QLIKE `loss` on each crisis that it has pinned, beside the loss `at_pinning`.
+        """Each version's QLIKE `loss` on each crisis that was pinned by then, beside the loss `at_pinning`.
 
         `source` is `prices` for the store's own days, and `base` for the base's memory. It is `gate` for a crisis that
         release 1 pinned, which is scored on the gate's held-out days and averaged over the horizons.

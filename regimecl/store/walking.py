@@ -26,7 +26,7 @@ from regimecl.store import archive, caches, metadata, versions
 from regimecl.store.database import Database
 from regimecl.store.events import Event, log_events
 from regimecl.store.folder import StoreFolder
-from regimecl.store.hindsight import Hindsight
+from regimecl.store.hindsight import record_losses
 from regimecl.tails.table import KEYS
 from regimecl.version import __version__
 
@@ -70,7 +70,7 @@ def walk_tonight(
         caches.save_checkpoint(folder, db, checkpoint)
     _record_regimes(db, walk)
     if not panel.wider:
-        Hindsight(db, walk, advance.served).record()
+        record_losses(db, walk, advance.served)
     # The first night keeps two versions, so that even it can be rolled back at once.
     for number in sorted(advance.learners)[-2 if first else -1 :]:
         versions.save_version(folder, db, number, advance.learners[number])

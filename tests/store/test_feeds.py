@@ -266,23 +266,32 @@ def test_a_correction_of_two_cents_is_no_rounding(days):
     assert compare(history(held), history(corrected)).revised.tolist() == list(held.index[-2:].date)
 
 
+@pytest.mark.parametrize("days", [slice(-20, -12), slice(-8, None)])
 @pytest.mark.parametrize("cents", [[2] * 8, [1, 1, -1, 2, 1, 1, -1, 1]])
-def test_nor_is_it_among_other_corrections(cents):
+def test_nor_is_it_among_other_corrections(cents, days):
     held = (PRICES["KO"] / 55).round(2)[-60:]
     corrected = held.copy()
-    corrected.iloc[-20:-12] = (held.iloc[-20:-12] + np.array(cents) / 100).round(2)
+    corrected.iloc[days] = (held.iloc[days] + np.array(cents) / 100).round(2)
     differing = held.index[np.log(corrected / held).diff().abs() > 1e-4]
     assert compare(history(held), history(corrected)).revised.tolist() == list(differing.date) != []
 
 
-@pytest.mark.parametrize(("shared", "unit"), [(1, 1), (2, 1), (5, 1), (5, 0.25)])
+@pytest.mark.parametrize(("shared", "unit"), [(1, 1), (1, 0.25), (2, 1), (5, 1), (5, 0.25)])
 def test_a_bad_print_is_mended_on_the_first_day_of_a_feed_too(shared, unit):
     true = PRICES["KO"][-40:]
     held, day = true[:-1].copy(), true.index[-1 - shared]
     held[day] *= 1.5
-    found = compare(history(held), history(true[day:] * unit))
+    found = compare(history(held), history(true[day:] * unit), unit)
     assert day.date() in found.revised.tolist() and not found.planted
     np.testing.assert_allclose(found.patch.close, true[found.patch.days], rtol=1e-12)
+
+
+def test_a_real_jump_stays_in_a_feed_of_two_days_that_was_once_rescaled(desk):
+    true = changed("JPM", slice("2009-06-12", None), PRICES["JPM"]["2009-06-12":] * 1.2)
+    for before, day in ((FIRST_NIGHT, "2009-06-11"), ("2009-06-11", "2009-06-12"), ("2009-06-12", "2009-06-15")):
+        desk.night(day, true[before:] / 1.15)
+    stored = desk.store.prices().query("asset == 'JPM'")["close"]
+    np.testing.assert_allclose(stored, true["JPM"][:"2009-06-15"], rtol=1e-9)
 
 
 def test_a_real_jump_on_the_first_day_of_a_feed_stays_when_the_next_day_is_mended():

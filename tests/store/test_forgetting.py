@@ -72,6 +72,16 @@ def test_only_the_weights_move_a_loss(walked, tmp_path):
     assert ledger_run(desk.store).crisis_losses.equals(ledger_run(walked.store).crisis_losses)
 
 
+def test_a_version_from_before_a_crisis_and_a_regime_is_scored_on_them_when_it_returns(walked, tmp_path):
+    store = rcl.Store(shutil.copytree(walked.path, tmp_path / "store"))
+    before, losses = store.retention(), store.status()["crisis_losses"]["gfc-2008"]
+    restored = store.rollback(to=1)["crisis_losses"]["gfc-2008"]
+    assert restored["at_pinning"] == losses["at_pinning"] and restored["source"] == "prices"
+    assert restored["now"] not in (losses["now"], losses["at_pinning"])
+    today = store.retention().query("after == after.max()")
+    assert set(today["version"]) == {1} and set(today["regime"]) == set(before["regime"])
+
+
 def test_a_crisis_that_release_1_pinned_is_held_to_the_gates_record(tmp_path):
     store = rcl.Store(shutil.copytree(Path(__file__).parents[1] / "fixtures/1.0.0/store", tmp_path / "store"))
     assert store.status()["crisis_losses"] == {} and store.crisis_losses().empty and store.retention().empty
@@ -79,3 +89,4 @@ def test_a_crisis_that_release_1_pinned_is_held_to_the_gates_record(tmp_path):
     ruling = store.updates().iloc[-1]
     own = losses[ruling["worst_crisis"]]
     assert own["source"] == "gate" and own["now"] / own["at_pinning"] == pytest.approx(ruling["worst_ratio"], rel=1e-4)
+    assert "forgetting_of_gfc-2008" in ledger_run(store).forgetting()

@@ -1,6 +1,5 @@
 """The Parquet mirror changes no figure, whatever happens to the store or to it."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -67,12 +66,13 @@ def test_a_damaged_mirror_only_slows_reading(mirrored, tmp_path, monkeypatch, ca
     for file in list(mirrored.path.glob("mirror/*")):
         harm(file)
     assert_same(mirrored.store, rcl.Store(tmp_path / "sound"))
-    assert ("delete that folder" in caplog.text) == any(mirrored.path.glob("mirror/*"))
+    assert ("reading is slow" in caplog.text) == any(mirrored.path.glob("mirror/*"))
     assert mirrored.store.verify() == []
 
-    shutil.rmtree(mirrored.path / "mirror")
-    rcl.Store(tmp_path / "sound").retrain(mirrored.feed("2009-06-12", REVISED))
+    rcl.Store(tmp_path / "sound").retrain(mirrored.feed("2009-07-02", REVISED))
     monkeypatch.setattr(mirror, "FEWEST_ROWS", 1000)
     mirrored.store.retrain()
     assert len(list(mirrored.path.glob("mirror/*"))) == 2
+    caplog.clear()
     assert_same(mirrored.store, rcl.Store(tmp_path / "sound"))
+    assert not caplog.text
