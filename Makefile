@@ -12,7 +12,7 @@ test: .venv/installed-dev
 	$(PYTEST) -n 2 -m "not slow"
 
 test-slow: .venv/installed-dev
-	$(PYTEST) -m slow
+	$(PYTEST) -n 2 --dist worksteal -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

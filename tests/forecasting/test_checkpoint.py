@@ -69,7 +69,8 @@ class Resumer:
         panel = replace(Panel.of(prices), cut=cut)
         self.state = Walk(settings, panel, outside=self.outside).run().state
         rival = GjrWalk(panel, cut, settings, self.fits)
-        same(rival.run(None)[0], walk_challengers(Panel.of(prices), settings, self.fits)[GARCH].forecasts)
+        whole = walk_challengers(Panel.of(prices), settings, self.fits)[GARCH]
+        same(rival.run(None)[0], whole.forecasts.assign(pit=whole.pit))
         tails = [*self.state.tails.values(), rival.tails_at_cut()]
         write_model(folder / "kept", Checkpoint.taken(cut, prices, panel, tails, self.outside, settings).to_plain())
         self.checkpoint = Checkpoint.from_plain(read_model(folder / "kept"))
@@ -97,7 +98,7 @@ class Resumer:
         settings = self.settings.model_copy(update={"start": cut.day.item()})
         found, notices = GjrWalk(self.panel(prices), cut, settings, self.fits).run(history)
         expected = walk_challengers(Panel.of(prices), settings, self.fits)[GARCH]
-        same(found, since(expected.forecasts, cut.day))
+        same(found, since(expected.forecasts.assign(pit=expected.pit), cut.day))
         assert notices == expected.notices
         return whole
 
