@@ -42,7 +42,8 @@ _HEADINGS = {
     "exceptions_975": "Exceptions at 97.5%",
     "within_limits": "Within Basel's limits",
     "breach_rate_99": "Breach rate",
-    "kupiec_99_p": "Coverage p",
+    "coverage_p": "Coverage p",
+    "kupiec_99_p": "Kupiec p",
     "independence_p": "Independence p",
     "movement": "Daily move of VaR",
     "fz0": "FZ0",
@@ -52,7 +53,7 @@ _HEADINGS = {
 _LOSSES = ("vol", "var_99", "var_975", "es_975", "incremental_var_99", "worst_day", "loss", "breach_rate_99")
 _FORMATS = dict.fromkeys(_LOSSES, ".2%") | dict.fromkeys(("weight", "share", "max_drawdown", "movement"), ".1%")
 _FORMATS |= {"proxied": ".0%", "explained": ".0%", "fz0_difference": "+.3f", "days": ",d"}
-_FORMATS |= dict.fromkeys(("kupiec_99_p", "independence_p", "fz0_p"), P_VALUE)
+_FORMATS |= dict.fromkeys(("coverage_p", "kupiec_99_p", "independence_p", "fz0_p"), P_VALUE)
 
 _METHOD = [
     "Each asset's past returns are divided by the volatility that the model had forecast for them, and multiplied by "
@@ -214,6 +215,8 @@ def _table(
 ) -> Table:
     """With the column `money` in currency too, right beside it."""
     frame = frame.drop(columns=["as_of", "factor", "funded", "sensitivity"], errors="ignore")
+    if "coverage_p" in frame:  # the verdict's own, which a run of release 1 lacks
+        frame = frame.drop(columns="kupiec_99_p")
     words = {name: _HEADINGS.get(name, heading(name)) for name in frame}
     formats = {words[name]: spec for name, spec in _FORMATS.items() if name in words}
     if money in frame and pd.notna(about["capital"]):
