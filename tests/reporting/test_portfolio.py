@@ -5,6 +5,7 @@ import pytest
 import regimecl as rcl
 from regimecl.reporting.blocks import Chart, Headlines
 from regimecl.reporting.portfolio import sections
+from regimecl.wording import p_value
 from tests.portfolio.books import normal_returns, prices_of, run_of
 
 TAG = "<b>A</b>"
@@ -38,6 +39,8 @@ def test_risk_shows_its_figures_breaches_and_parts(run):
     own = risk.history[risk.history["model"] == "net"]
     breaches = traces(section, "Losses against the 99% VaR")["breach"]
     assert len(breaches.x) == (own["simple_return"] < -own["var_99"]).sum() > 0
+    scores = next(block for block in section.blocks if getattr(block, "title", "") == "Walked forward").frame
+    assert f"exact {p_value(scores['Coverage p'][0])}" in risk.verdict() and "Kupiec p" not in scores
 
 
 def test_strategy_charts_end_where_the_tables_do(run):
