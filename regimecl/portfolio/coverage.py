@@ -12,7 +12,7 @@ from regimecl.portfolio.book import Valuation
 from regimecl.portfolio.outlook import Outlook
 from regimecl.portfolio.walk import BookWalk
 from regimecl.settings import GARCH, Settings, load_settings
-from regimecl.wording import p_value
+from regimecl.wording import counted, p_value
 
 OWN_GARCH = "gjr-fhs on its returns"
 MOST_EXCEPTIONS = {"99": 12, "975": 30}
@@ -68,8 +68,9 @@ def exceptions_sentence(about: pd.Series) -> str:
     days, published = about["exceptions_days"], about.get("exceptions_published", 0)
     basis = f"{published} of these days are as published, and the rest" if published else "These days"
     basis += " are a backtest of the positions as they are given now"
+    exceptions = counted(int(about["exceptions_99"]), "exception")
     return (
-        f"In its last {days} sessions the one-day VaR had {about['exceptions_99']} exceptions at 99% and "
+        f"In its last {days} sessions the one-day VaR had {exceptions} at 99% and "
         f"{about['exceptions_975']} at 97.5%, so its traffic light is {about['exceptions_zone']}. "
         f"{basis if published < days else 'All are as published'}."
     )

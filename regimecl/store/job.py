@@ -1,6 +1,7 @@
 """One call of `retrain`: whether a store may be made, its night and its book, and the alert after them."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -83,14 +84,19 @@ class Job:
             try:
                 book = assess(self.inside(db))
             except RegimeclError as error:
-                self._book_fault = f"portfolio risk was not published: {error}"
+                self._book_fault = _for_the_job(f"portfolio risk was not published: {error}")
                 log.warning(self._book_fault)
             else:
                 extras.publish(db, as_of, book.tables)
                 self._book_breaches = book.breaches.to_dict("records")
                 for notice in book.notices:
-                    log.warning(notice)
+                    log.warning(_for_the_job(notice))
         db.set_metadata(BOOK_FAULT, self._book_fault)
 
     def _alert(self, alerts: list[str], exit_code: int, details: dict[str, Any]) -> None:
         alert(self.config, {"store": str(self.folder.path), "alerts": alerts, "exit_code": exit_code} | details)
+
+
+def _for_the_job(advice: str) -> str:
+    """`retrain` has none of the book's flags, and its own --capital is that of a P&L."""
+    return re.sub(r"--(capital|currency|weights)\b( \(setting [\w.]+\))?", r"portfolio.\1", advice)

@@ -69,3 +69,11 @@ def test_forecast_shows_the_book_at_each_horizon_and_why_each_asset_moved(nights
     why = pd.DataFrame(json.loads(cli("forecast", "--store", store.path, "--why", "--json").out))
     wanted = rcl.backtest(store.prices(), challengers=[]).changes()
     pd.testing.assert_frame_equal(why.iloc[:, 5:], wanted.iloc[:, 5:], atol=1e-6)
+
+
+def test_a_nights_advice_names_the_books_setting_and_following_it_works(desk, tmp_path):
+    (book := tmp_path / "book.csv").write_text("asset,weight,position\nJPM,0.5,\nKO,,100\n")
+    notices = desk.night("2009-06-11", config={"portfolio": {"weights": str(book)}})["notices"]
+    assert "give portfolio.capital to" in " ".join(notices) and not desk.store.extras()
+    desk.night("2009-06-11", config={"portfolio": {"capital": 1000}})
+    assert desk.store.extras()["portfolio_risk"]["capital"].item() == 1000
