@@ -122,7 +122,9 @@ def _assets_won(run: RunRecord, scores: pd.DataFrame, labels: dict[str, str], te
         for loss, label in labels.items():
             if pd.isna(median := own[f"{loss}_median"]):  # no outcome is known yet
                 continue
-            figure = f"difference {median:+.3f}" if loss == "fz0" else f"{'' if parts else 'median ratio '}{median:.3f}"
+            figure = (
+                f"difference {median:+z.3f}" if loss == "fz0" else f"{'' if parts else 'median ratio '}{median:.3f}"
+            )
             parts.append(f"{own[f'{loss}_won']:,.0f} in {label} ({figure})")
         yield f"Of {own['assets_compared']:,.0f} assets, it is ahead of {run.reference} on {_listed(parts)}."
 

@@ -220,7 +220,7 @@ def _crisis_lines(losses: dict[str, dict[str, Any]], settings: "Settings") -> li
         if name in named or changes.get(name, 0) == max(changes.values(), default=0) > 0:
             whose = " as the base remembers it" * (own["source"] == "base")
             then = (
-                f"{own['at_pinning']:.3f} at pinning ({changes[name]:+.1%})"
+                f"{own['at_pinning']:.3f} at pinning ({changes[name]:+z.1%})"
                 if name in changes
                 else "unknown at pinning"
             )

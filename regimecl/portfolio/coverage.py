@@ -19,7 +19,7 @@ MOST_EXCEPTIONS = {"99": 12, "975": 30}
 """In twelve months, beyond which a desk loses its internal model (Basel's MAR32.19)."""
 OUTCOMES = {"date": "datetime64[us]", "desk": TEXT, "var_99": float, "var_975": float, "gain": float}
 """A one-day VaR and what followed it. The whole book has no desk."""
-_COVERAGE = ["days", "breaches", "breach_rate_99", "kupiec_99_p", "independence_p", "coverage_p", "first", "movement"]
+_COVERAGE = ["days", "breaches", "breach_rate_99", "kupiec_99_p", "coverage_p", "independence_p", "first", "movement"]
 SCORES = ["model", *_COVERAGE, "fault", "compared_days", "fz0", "fz0_difference", "fz0_p"]
 
 
@@ -125,13 +125,13 @@ def scorecard(history: pd.DataFrame, horizon: int = 1) -> pd.DataFrame:
         returns, var_99, var, es = (own[name].to_numpy() for name in ("simple_return", "var_99", "var_975", "es_975"))
         breached, losses[model] = returns < -var_99, fz0(returns, var, es, 0.975)[own["shared"].to_numpy()]
         if horizon == 1:
-            tests = kupiec(returns, var_99, 0.99), independence(returns, var_99)
-            verdict = exact.kupiec(int(breached.sum()), len(own), 0.99)
+            exactly = exact.kupiec(int(breached.sum()), len(own), 0.99)
+            tests = kupiec(returns, var_99, 0.99), exactly, independence(returns, var_99)
         else:  # overlapping periods breach in runs
-            tests = overlapping_coverage(returns, var_99, 0.99, horizon), np.nan
-            verdict = tests[0]
+            clustered = overlapping_coverage(returns, var_99, 0.99, horizon)
+            tests = clustered, clustered, np.nan
         fault = soundness.fault(returns, own["vol"].to_numpy(), var_99, es) if horizon == 1 else None
-        about = verdict, str(own["date"].iloc[0])[:10], movement(var_99[var_99 > 0]), fault, len(losses[model])
+        about = str(own["date"].iloc[0])[:10], movement(var_99[var_99 > 0]), fault, len(losses[model])
         rows.append(
             [model, len(own), breached.sum(), breached.mean(), *tests, *about, losses[model].mean(), np.nan, np.nan]
         )
@@ -164,7 +164,7 @@ def coverage_verdict(scores: pd.DataFrame, significance: float, horizon: int = 1
     since = f"From {rival['first']}, when its rival starts, on" if own["compared_days"] < own["days"] else "On"
     return (
         f"{words} {since} FZ0 it {result} GJR-FHS fitted on the portfolio's own returns "
-        f"({own['fz0_difference']:+.3f}, {p_value(own['fz0_p'])}). "
+        f"({own['fz0_difference']:+z.3f}, {p_value(own['fz0_p'])}). "
         f"Its VaR moves by {own['movement']:.1%} a day, and that one's by {rival['movement']:.1%}."
     )
 

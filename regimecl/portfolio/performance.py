@@ -181,5 +181,5 @@ def sharpe_words(row: pd.Series) -> str:
     finding = "is above" if low > 0 else "is below" if high < 0 else "cannot be told from"
     return (
         f"its Sharpe ratio of {row['sharpe']:.2f} {finding} that of {row['against']} "
-        f"({row['sharpe_gap']:+.2f}, 95% interval {low:+.2f} to {high:+.2f})"
+        f"({row['sharpe_gap']:+z.2f}, 95% interval {low:+z.2f} to {high:+z.2f})"
     )

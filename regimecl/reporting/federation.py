@@ -6,6 +6,7 @@ import pandas as pd
 
 from regimecl.reporting import theme
 from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
+from regimecl.reporting.glossary import explained
 from regimecl.wording import counted
 
 ALL = "(all)"
@@ -46,7 +47,7 @@ def _errors(desks: pd.DataFrame) -> ReportSection:
             f"{champion} has a lower {loss} than training alone on {(own < 1).sum()} of {len(own)} desks {when} "
             f"({own.min() - 1:+z.1%} to {own.max() - 1:+z.1%})."
         )
-        figure = theme.styled(y=f"{loss} against alone", y_format="+.1%", height=320)
+        figure = theme.styled(y=f"{loss} against alone", y_format="+.3~%", height=320)
         for model in SHARED:
             names, colour = [theme.plain(desk) for desk in rows["desk"]], theme.style_of(model).colour
             figure.add_bar(x=names, y=rows[model] - 1, name=model, marker_color=colour)
@@ -59,7 +60,9 @@ def _errors(desks: pd.DataFrame) -> ReportSection:
         Table(loss, _widened(desks, "qlike", "period", "desk"), note="Lower is better.", folded=True),
     ]
     answer, *in_crises = findings
-    return ReportSection("Does a desk gain by sharing?", answer, [Notes(in_crises), *charts, *tables])
+    return ReportSection(
+        "Does a desk gain by sharing?", answer, [Notes(in_crises), *charts, *tables], explained("QLIKE")
+    )
 
 
 def _rounds(rounds: pd.DataFrame, curves: pd.DataFrame) -> ReportSection:

@@ -104,7 +104,7 @@ def _matrices(run: RunResults, methods: list[str], absolute: bool) -> list[Chart
             f"Read a column downwards: how the error ({loss}) on one regime changed as later ones were learnt. "
             "Orange is forgetting. These days were trained on, so this measures memory, not skill."
         )
-    figure.update_layout(coloraxis=scale | {"colorbar": theme.colour_bar(".2f" if absolute else "+.0%")})
+    figure.update_layout(coloraxis=scale | {"colorbar": theme.colour_bar(".2f" if absolute else "+.2~%")})
     note += " A bar on top marks a crisis regime, and a named crisis is framed."
     title = "The forgetting matrix" + " of each method, on one scale" * (len(shown) > 1)
     subject = Subject(scope_of(run.assets), None if len(shown) > 1 else next(iter(shown)), run.headline_horizon)

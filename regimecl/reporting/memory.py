@@ -143,7 +143,7 @@ def _projection(updates: pd.DataFrame, method: str) -> Chart:
 
 
 def _gate(gated: pd.DataFrame, tolerance: float) -> Chart:
-    figure = styled(y="Worst crisis's loss, since pinning", y_format="+.1~%")
+    figure = styled(y="Worst crisis's loss, since pinning", y_format="+.3~%")
     for decision, colour in RULINGS.items():
         rows = gated[gated["gate"] == decision]
         figure.add_scatter(

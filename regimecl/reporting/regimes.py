@@ -149,7 +149,7 @@ def _error_map(rivals: pd.DataFrame, loss: str, against: str) -> Chart:
     ]
     limit = max(float(np.nan_to_num(gaps.abs().stack().quantile(0.9))), 0.01)
     figure = styled(x="Start of the regime", height=185 + 26 * len(models))
-    colours = {"colorscale": BETTER_TO_WORSE, "colorbar": colour_bar(spec.replace(".1%", ".0%"))}
+    colours = {"colorscale": BETTER_TO_WORSE, "colorbar": colour_bar(spec.replace(".1%", ".2~%"))}
     figure.add_heatmap(z=values(gaps), text=hover, hoverinfo="text", xgap=2, ygap=2, zmin=-limit, zmax=limit, **colours)
     for state, colour in STATES.items():
         at = places[regimes["state"] == state]

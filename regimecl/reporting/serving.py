@@ -69,7 +69,7 @@ def _headline(row: pd.Series, tolerance: float) -> Headline:
 
 
 def _through_versions(losses: pd.DataFrame, named: list[str], subject: Subject) -> Chart:
-    figure, others = styled(x="Date of the version", y="Loss, since pinning", y_format="+.1~%", height=380), 0
+    figure, others = styled(x="Date of the version", y="Loss, since pinning", y_format="+.3~%", height=380), 0
     hover = "%{x|%d %b %Y}, version %{customdata}: %{y:+.1%}<extra>%{meta}</extra>"
     for crisis, rows in losses.groupby("crisis", sort=False):
         look = {"name": "other crises", "legendgroup": "others", "showlegend": not others}

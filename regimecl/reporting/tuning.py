@@ -7,6 +7,7 @@ import pandas as pd
 from regimecl.io.atomic import PathLike
 from regimecl.reporting import theme
 from regimecl.reporting.blocks import Chart, Notes, ReportSection, Table
+from regimecl.reporting.glossary import explained
 from regimecl.reporting.page import write_page
 
 COLUMNS = {
@@ -31,7 +32,8 @@ def sections(extras: Mapping[str, pd.DataFrame]) -> list[ReportSection]:
     table = Table("Every candidate", candidates[list(COLUMNS)].rename(columns=COLUMNS), FORMATS, note)
     charts = [trade_off(candidates)] if candidates["past_ratio"].notna().any() else []
     answer, *findings = extras["tuning_verdict"]["finding"]
-    return [ReportSection("Adapting against remembering", answer, [Notes(findings), *charts, table])]
+    terms = explained("QLIKE", "forgetting", "the gate")
+    return [ReportSection("Adapting against remembering", answer, [Notes(findings), *charts, table], terms)]
 
 
 def write_report(tables: Mapping[str, pd.DataFrame], path: PathLike) -> None:
