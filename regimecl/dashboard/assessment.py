@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from regimecl.errors import RegimeclError
+from regimecl.portfolio.outlook import Outlook
 from regimecl.portfolio.positions import Weights, read_positions
 from regimecl.portfolio.risk import Assessment
 from regimecl.portfolio.source import ForecastSource
@@ -27,7 +28,9 @@ class ValuedBook:
         with _on_disk(positions) as file:
             self._assessment = Assessment(source, file.given, model, horizon, brief=True)
             self.risk = self._assessment.risk(horizon)
-        self.extras = self.risk.extras() | {"portfolio_horizons": self._horizons()}
+        self.extras = self.risk.extras() | {
+            "portfolio_horizons": self._assessment.by_horizon(Outlook.positions, "position")
+        }
         self.extras["portfolio_risk"]["notices"] = file.named("\n".join(self.risk.notices))
 
     def after(self, trades: Upload | pd.DataFrame) -> tuple[dict[str, float], list[str]]:
@@ -37,18 +40,6 @@ class ValuedBook:
             rows = read_positions(file.given, self._assessment.source.settings.data, trades=True)
             notices = traded(self._assessment.book, rows, self.risk.capital)[1] if rows.rows["amount"].any() else []
             return self.risk.what_if(file.given), list(map(file.named, notices))
-
-    def _horizons(self) -> pd.DataFrame:
-        tables = []
-        for horizon in self._assessment.source.settings.risk.horizons:
-            outlook = self._assessment.outlook(horizon)
-            parts = {
-                "book": pd.DataFrame([outlook.figures()]),
-                "desk": self._assessment.desks(outlook).rename_axis("name").reset_index(),
-                "position": outlook.positions().rename(columns={"asset": "name"}),
-            }
-            tables += [table.assign(of=of, horizon=horizon) for of, table in parts.items()]
-        return pd.concat(tables, ignore_index=True)
 
 
 class _File(NamedTuple):

@@ -1,6 +1,7 @@
 """From positions and prices to a book's risk, where it comes from, and how such forecasts have fared."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -119,6 +120,19 @@ class Assessment:
 
     def desks(self, outlook: Outlook) -> pd.DataFrame:
         return outlook.desk_figures(self.walk(outlook.scenarios.horizon).width[1:, -1])
+
+    def by_horizon(self, parts: Callable[[Outlook], pd.DataFrame], of: str) -> pd.DataFrame:
+        """At each horizon, a row for the book, for each desk, and for each of its `parts`, which are named by asset."""
+        tables = []
+        for horizon in self.source.settings.risk.horizons:
+            outlook = self.outlook(horizon)
+            kinds = {
+                "book": pd.DataFrame([outlook.figures()]).assign(name=""),
+                "desk": self.desks(outlook).rename_axis("name").reset_index(),
+                of: parts(outlook).rename(columns={"asset": "name"}),
+            }
+            tables += [table.assign(horizon=horizon, of=kind) for kind, table in kinds.items()]
+        return pd.concat(tables, ignore_index=True)
 
     def risk(self, horizon: int) -> PortfolioRisk:
         source, settings, outlook = self.source, self.source.settings, self.outlook(horizon)

@@ -21,16 +21,9 @@ def assess(store: PublishedForecasts) -> NightsBook:
     """The one-day risk in full, with a year of its history, and the figures at each other horizon."""
     source = ForecastSource.of(store, None, None, None)
     assessment = Assessment(source, None, brief=True)
-    risk, rows = assessment.risk(1), []
-    for horizon in source.settings.risk.horizons:
-        outlook = assessment.outlook(horizon)
-        parts = outlook.components()[["es_975", "var_99"]].reset_index().rename(columns={"asset": "name"})
-        rows += [
-            pd.DataFrame([outlook.figures()]).assign(horizon=horizon, of="book", name=""),
-            assessment.desks(outlook).rename_axis("name").reset_index().assign(horizon=horizon, of="desk"),
-            parts.assign(horizon=horizon, of="component"),
-        ]
-    horizons = pd.concat(rows, ignore_index=True)[["horizon", "of", "name", *risk.figures]]
+    risk = assessment.risk(1)
+    horizons = assessment.by_horizon(lambda each: each.components()[["es_975", "var_99"]].reset_index(), "component")
+    horizons = horizons[["horizon", "of", "name", *risk.figures]]
     last = source.published_book(source.last_day - 1)
     since = np.datetime64(last.about["as_of"], "D") if last else source.last_day
     return NightsBook(risk.extras() | {"portfolio_horizons": horizons}, assessment.breaches_after(since), risk.notices)

@@ -232,6 +232,11 @@ class Database:
         return self._connection.total_changes
 
     @property
+    def assets(self) -> list[str]:
+        """In their sources' order."""
+        return [row["asset"] for row in self.run("SELECT asset FROM assets ORDER BY rowid")]
+
+    @property
     def next_night(self) -> int:
         return self.value("SELECT coalesce(max(night), 0) + 1 FROM nights")
 

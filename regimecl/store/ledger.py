@@ -44,12 +44,12 @@ def publish(db: Database, rows: pd.DataFrame) -> None:
 def read_ledger(db: Database, asset: str | None = None, **wanted: Any) -> pd.DataFrame:
     """The rows whose columns have the `wanted` values, None standing for any."""
     wanted = {name: value for name, value in wanted.items() if value is not None}
-    mirror, assets = (Mirror.of(db, "ledger"), _assets(db)) if asset is None else (Mirror("ledger"), [asset])
+    mirror, assets = (Mirror.of(db, "ledger"), db.assets) if asset is None else (Mirror("ledger"), [asset])
     return presented(db, mirror.rows(db, assets, **wanted))
 
 
 def volatilities(db: Database, model: str) -> pd.DataFrame:
-    return Mirror.of(db, "ledger").rows(db, _assets(db), ["asset", "date", "horizon", "vol"], model=model)
+    return Mirror.of(db, "ledger").rows(db, db.assets, ["asset", "date", "horizon", "vol"], model=model)
 
 
 def latest(db: Database, sessions: int = 1) -> pd.DataFrame:
@@ -74,11 +74,7 @@ def presented(db: Database, rows: pd.DataFrame) -> pd.DataFrame:
     if "var_99_up" in rows:
         rows["breach_up"] = (realised > rows["var_99_up"]).astype("boolean").mask((realised + rows["var_99_up"]).isna())
     rows["published_at"] = nights["finished"].reindex(rows["night"]).to_numpy()
-    assets = places_in(_assets(db), rows["asset"])
+    assets = places_in(db.assets, rows["asset"])
     order = np.lexsort((rows["horizon"], rows["date"], assets, rows["version"].isna()))
     columns = [*KEYS, *figures, *_FACTS]
     return rows[columns + [name for name in rows if name not in columns]].take(order).reset_index(drop=True)
-
-
-def _assets(db: Database) -> list[str]:
-    return [row["asset"] for row in db.run("SELECT asset FROM assets ORDER BY rowid")]

@@ -45,7 +45,7 @@ def settings_tonight(db: Database, given: Settings) -> Settings:
             values[section][key] = _absolute(values[section][key])
     settings = load_settings(values)
     if stored:
-        assets = [row["asset"] for row in db.run("SELECT asset FROM assets")]
+        assets = db.assets
         before, now = (_binding(each, assets) for each in (stored_settings(db), settings))
         changed = [
             f"{key} from {before.get(key)} to {now.get(key)}" for key in before | now if before.get(key) != now.get(key)

@@ -90,8 +90,8 @@ def _resumed(
 ) -> tuple[Checkpoint, Walk] | tuple[None, None]:
     """A walk over the days since the checkpoint's cut, if that will do tonight."""
     if checkpoint := caches.load_checkpoint(folder, db, earliest):
-        assets = [row["asset"] for row in db.run("SELECT asset FROM assets ORDER BY rowid")]
-        if panel := checkpoint.panel(archive.stored_prices(db, since=checkpoint.cut.day), assets, outside, settings):
+        recent = archive.stored_prices(db, since=checkpoint.cut.day)
+        if panel := checkpoint.panel(recent, db.assets, outside, settings):
             with suppress(NeedsHistory):
                 return checkpoint, Walk(settings, panel, earlier, outside)
     return None, None
