@@ -6,10 +6,12 @@ import os
 import re
 import subprocess
 import sys
+import time
 import tomllib
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 import regimecl as rcl
@@ -21,6 +23,7 @@ from regimecl.io.folders import FolderKind
 from regimecl.io.shell import command_line
 from tests import windows
 from tests.backtesting.simulated import simulated_run
+from tests.processes import is_running
 from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, Desk
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the faults are real there")
@@ -135,7 +138,7 @@ def test_a_store_goes_on_around_files_that_are_open(tmp_path):
     assert not state.exists() and not list(desk.path.rglob(".*"))
 
 
-def test_a_meetings_log_bears_a_name_outside_cp1252_and_a_reader_during_a_write(tmp_path, monkeypatch):
+def test_a_round_log_bears_a_name_outside_cp1252_and_a_reader_during_a_write(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
     RoundLog(tmp_path / "minutes.json").close_round(["東京"])
     assert sys.stdout.buffer.getvalue() == b"round 1: \\u6771\\u4eac\n"
@@ -143,26 +146,34 @@ def test_a_meetings_log_bears_a_name_outside_cp1252_and_a_reader_during_a_write(
     assert RoundLog.read(tmp_path / "minutes.json").rounds == [["東京"]] and not refusals
 
 
-def test_flowers_programs_are_found_without_the_childs_path_and_ended_without_a_group(tmp_path, monkeypatch):
+@pytest.mark.parametrize("has_groups", [True, False])
+def test_flowers_programs_are_found_without_the_childs_path_and_leave_no_worker(tmp_path, monkeypatch, has_groups):
     def popen(line, **options):
         return real(line, **options, executable=line[0] if os.sep in line[0] else tmp_path / "bin" / line[0])
 
-    programs = {"scripts/flwr": f"exec {sys.executable} -c 'print(chr(0x1F33C), flush=True); input()' < {tmp_path}/in"}
-    programs["bin/taskkill"] = f'echo "$@" > {tmp_path}/killed'
-    for name, code in programs.items():
-        (tmp_path / name).parent.mkdir()
-        (tmp_path / name).write_bytes(f"#!/bin/sh\n{code}\n".encode())
-        (tmp_path / name).chmod(0o755)
-    (tmp_path / "in").write_bytes(b"\n")
+    code = [
+        f"#!{sys.executable}",
+        "import subprocess",
+        "worker = subprocess.Popen(['sleep', '60'], start_new_session=True)",  # as the SuperLink starts its own
+        "print(chr(0x1F33C), worker.pid, flush=True)",
+        "worker.wait()",
+    ]
+    (tmp_path / "flwr").write_bytes("\n".join(code).encode())
+    (tmp_path / "flwr").chmod(0o755)
     real = subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", popen)
-    monkeypatch.setattr(loopback.sysconfig, "get_path", lambda name: str(tmp_path / name))
+    monkeypatch.setattr(loopback.sysconfig, "get_path", lambda name: str(tmp_path))
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
-    monkeypatch.delattr(os, "killpg")
+    if not has_groups:
+        monkeypatch.delattr(os, "killpg")
     with loopback.Processes(tmp_path, tmp_path) as flower:
         process = flower.start("run", "flwr")
-        assert process.wait() == 0
-    assert (tmp_path / "killed").read_text().split() == ["/F", "/T", "/PID", str(process.pid)]
+        while not (said := (tmp_path / "run.log").read_bytes()).endswith(b"\n"):
+            assert process.poll() is None
+            time.sleep(0.02)
+        assert said.decode().startswith(chr(0x1F33C))
+        worker = psutil.Process(int(said.split()[1]))
+    assert not is_running(worker)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ commands.add_typer(federate, name="federate")
 _DESK_HELP = "A desk and its prices; repeat a name to give it more. By default, the sample by sector."
 Desks = Annotated[list[str] | None, option("--desk", "NAME=SOURCE", _DESK_HELP)]
 MoreDesks = Annotated[list[str] | None, typer.Argument(metavar="[NAME=SOURCE]...", help="More desks.")]
-Rounds = Annotated[int | None, typer.Option("--rounds", help="Exchanges with the server in a meeting.")]
+Rounds = Annotated[int | None, typer.Option("--rounds", help="Exchanges with the server in one federated fit.")]
 
 
 @reading_command(federate)
@@ -66,8 +66,8 @@ def deploy(
     config: ConfigFile = None,
     data: Data = None,
 ) -> None:
-    """Hold a meeting on Flower, with a SuperLink and a SuperNode per desk on 127.0.0.1."""
-    if find_spec("flwr") is None:
+    """Run one federated fit on Flower, with a SuperLink and a SuperNode per desk on 127.0.0.1."""
+    if not (find_spec("flwr") and find_spec("psutil")):
         raise SettingsError('a deployment needs Flower; install it with: pip install "regimecl[federated]"')
     desks = _parsed(desk, more)
     settings = settings_from(config, until=until, seed=seed, base=base, data=data, federated={"rounds": rounds})
@@ -78,7 +78,7 @@ def deploy(
         signal.signal(getattr(signal, name), lambda number, frame: sys.exit(128 + number))
     with progress_bar() as progress:
         round_log = loopback.deploy(desks, out, settings, progress)
-    stdout.print(f"{settings.federated.strategy} met on what the desks knew before {round_log.day}.", style="bold")
+    stdout.print(f"{settings.federated.strategy} trained on what the desks knew before {round_log.day}.", style="bold")
     for name in round_log.saved:
         counted = sum(name in each for each in round_log.rounds)
         stdout.print(f"{name}: in {counted} of {len(round_log.rounds)} rounds; model in {out / name}", soft_wrap=True)

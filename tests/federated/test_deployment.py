@@ -19,6 +19,7 @@ from regimecl.federated.flower.loopback import HOST, Processes, free_ports, writ
 from regimecl.federated.flower.round_log import RoundLog
 from regimecl.settings.section import merged
 from tests.federated.desks import desk_files, saved_weights, simulated_weights
+from tests.processes import is_running
 
 pytestmark = pytest.mark.slow
 
@@ -40,12 +41,6 @@ def watch(process):
                 addresses |= {end.ip for each in child.net_connections() for end in (each.laddr, each.raddr) if end}
         time.sleep(0.5)
     return family, addresses
-
-
-def is_running(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def test_the_deployment_reaches_the_simulations_weights_and_goes_on_updating(tmp_path):
@@ -79,7 +74,7 @@ def test_the_deployment_reaches_the_simulations_weights_and_goes_on_updating(tmp
     pd.testing.assert_frame_equal(updated[figures], expected[figures].reset_index(drop=True), rtol=1e-4)
 
 
-def test_with_tls_and_keys_a_meeting_outlives_a_desk_that_stops(tmp_path):
+def test_with_tls_and_keys_a_fit_outlives_a_desk_that_stops(tmp_path):
     """The documented steps for separate hosts."""
     openssl = "openssl req -x509 -newkey rsa:3072 -nodes -days 1 -subj /CN=superlink -keyout link.key -out link.pem"
     subprocess.run([*openssl.split(), "-addext", f"subjectAltName=IP:{HOST}"], cwd=tmp_path, check=True)

@@ -148,7 +148,7 @@ def test_the_commands_say_what_to_mend(cli, tmp_path, monkeypatch):
     pytest.importorskip("flwr")
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     early = cli("federate", "deploy", "--until", "1994-01", "--base", "none", "--out", tmp_path / "models")
-    assert (early.code, "desk cyclicals: the meeting of 1994-01-01 must come after" in early.err) == (2, True)
+    assert (early.code, "desk cyclicals: the federated fit of 1994-01-01 must come after" in early.err) == (2, True)
     monkeypatch.setitem(sys.modules, "flwr", None)
     bare = cli("federate", "deploy", "--out", tmp_path / "models")
     assert (bare.code, 'pip install "regimecl[federated]"' in bare.err) == (2, True)

@@ -1,1 +1,1 @@
-"""The meeting on Flower. Needs the extra `federated`."""
+"""A federated fit on Flower. Needs the extra `federated`."""

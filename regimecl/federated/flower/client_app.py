@@ -73,9 +73,7 @@ class _Node:
     def save(self) -> RecordDict:
         learner, day = self._client().learner, np.datetime64(self.facts["day"])
         if self.desk.last_day < day:
-            raise DataError(
-                f"its prices end on {self.desk.last_day}, before the meeting of {day}; bring them up to date"
-            )
+            raise DataError(f"its prices end on {self.desk.last_day}, before the fit of {day}; bring them up to date")
         learner.weights = self.arrays["weights"]
         self.desk.take_on(day, {self.forecaster.method: learner})
         FittedModel.of(self.desk.finish(), self.desk.walk.panel).save(self.out, self.forecaster.settings)
@@ -85,7 +83,7 @@ class _Node:
     def _client(self) -> Client:
         day = np.datetime64(self.facts["day"])
         if day <= self.desk.joins:
-            raise DataError(f"its warm-up lasts until {self.desk.joins}, past the meeting of {day}; lower warmup_years")
+            raise DataError(f"its warm-up lasts until {self.desk.joins}, past the fit of {day}; lower warmup_years")
         client = Client(untrained(self.desk.learner), self.desk.records(day), self.desk.settings.federated)
         if (self.notes / MANIFEST).exists() and (notes := read_model(self.notes))["run"] == self.run:
             client.restore(notes["party"])

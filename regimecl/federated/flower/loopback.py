@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import tomli_w
 
 from regimecl.errors import SettingsError, SourceError
@@ -90,7 +91,7 @@ class Processes(ExitStack):
 def deploy(
     desks: Mapping[str, Sequence[str]] | None, out: Path, settings: Settings, progress: Progress = silent
 ) -> RoundLog:
-    """Hold one meeting of `desks`, each a list of sources, and leave each one's `Forecaster` in `out / its name`."""
+    """Fit `desks` together, each a list of sources, and leave each one's `Forecaster` in `out / its name`."""
     settings.method_specs()
     prices = read_desks(desks, settings)
     latest = min(own["date"].max() for own in prices.values())
@@ -138,8 +139,8 @@ def _check_can_attend(panel: Panel, settings: Settings, day: np.datetime64) -> N
     warmup_end, last = panel.warmup_end(settings.lead, settings.warmup_years), panel.days.max()
     if not warmup_end < day <= last:
         raise SettingsError(
-            f"the meeting of {day} must come after its warm-up, which ends on {warmup_end}, and by its last price, of "
-            f"{last}; change federated.meeting or warmup_years, or give more history"
+            f"the federated fit of {day} must come after its warm-up, which ends on {warmup_end}, and by its last "
+            f"price, of {last}; change federated.meeting or warmup_years, or give more history"
         )
 
 
@@ -161,7 +162,12 @@ def _write_settings(path: Path, settings: Settings) -> Path:
 def _write_app(folder: Path, **config: str | int) -> Path:
     """The app that Flower ships to the nodes holds no code, only the names of the installed apps."""
     app = {"publisher": "regimecl", "components": COMPONENTS, "config": config}
-    project = {"name": "regimecl-federation", "version": "1.0.0", "description": "A meeting", "license": "Apache-2.0"}
+    project = {
+        "name": "regimecl-federation",
+        "version": "1.0.0",
+        "description": "A federated fit",
+        "license": "Apache-2.0",
+    }
     return write_toml(folder / "pyproject.toml", {"project": project, "tool": {"flwr": {"app": app}}}).parent
 
 
@@ -176,21 +182,28 @@ def _follow(path: Path, needed: Sequence[subprocess.Popen[bytes]], settings: Set
                 log.warning(notice)
             round_log, news = latest, time.monotonic()
         steps = bool(round_log.day) + len(round_log.rounds) + bool(round_log.saved)
-        progress("meeting", steps / (settings.federated.rounds + 2))
+        progress("federated fit", steps / (settings.federated.rounds + 2))
         if ended or round_log.saved:
             return round_log
         time.sleep(0.5)
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    """End it together with the workers that it started."""
-    if hasattr(os, "killpg"):
-        process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(STOPPING_SECONDS)
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    else:  # Windows finds them only through their parent, while that lives
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
+    """End it and the workers that it started, and return once they are gone."""
+    # The SuperLink starts its workers in a session of their own, so they are found only through it, while it lives.
+    workers = []
+    if process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            workers = psutil.Process(process.pid).children(recursive=True)
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(STOPPING_SECONDS)
     process.kill()
     process.wait()
+    if hasattr(os, "killpg"):  # the workers of a program that had ended by itself
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    for worker in workers:
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
+    psutil.wait_procs(workers, STOPPING_SECONDS)

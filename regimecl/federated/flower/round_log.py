@@ -1,4 +1,4 @@
-"""The record of a deployed meeting: printed to Flower's log, and kept in a JSON file if one is named."""
+"""The record of a deployed fit: printed to Flower's log, and kept in a JSON file if one is named."""
 
 import json
 import sys

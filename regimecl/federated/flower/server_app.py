@@ -18,7 +18,7 @@ app = ServerApp()
 
 
 @app.main()
-def hold_meeting(grid: Grid, context: Context) -> None:
+def run_fit(grid: Grid, context: Context) -> None:
     given = context.run_config
     round_log = RoundLog(Path(str(given["minutes"])) if given.get("minutes") else None)
     try:

@@ -47,7 +47,7 @@ class FedCurv(Strategy):
     """FedCurv, or the FedAvg or FedProx that the settings name. No wait lasts beyond `timeout_seconds`."""
 
     def __init__(self, grid: Grid, settings: Settings, desks: int, round_log: RoundLog) -> None:
-        """Wait for `desks` SuperNodes, and agree with those that come on the net's shape and the meeting's day."""
+        """Wait for `desks` SuperNodes, and agree with those that come on the net's shape and the fit's day."""
         self.settings, self.round_log = settings, round_log
         self.timeout = settings.federated.timeout_seconds
         self._desks: dict[int, str] = {}

@@ -11,7 +11,7 @@ from regimecl.federated.messages import Arrays
 from regimecl.settings import NO_BASE, Settings
 
 ROLL_CALL, ROUND, ADJOURN = "query", "train", "evaluate"
-"""Flower's message types, in the order that a meeting uses them."""
+"""Flower's message types, in the order that a fit uses them."""
 
 COMMON = {
     *LearningSettings.model_fields,
