@@ -1,4 +1,4 @@
-"""Avalanche's A-GEM on the product's net. engine.py runs this under Avalanche's own interpreter; see docs/methods.md.
+"""Avalanche's A-GEM on the product's net. engine.py runs this under Avalanche's own interpreter.
 
 It reads the file of rows that it is given, and prints its steps per CPU second.
 """

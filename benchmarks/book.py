@@ -1,4 +1,4 @@
-"""The figures of docs/book.md.
+"""How well a book's VaR holds, how good a proxy is, and what a large book costs.
 
     python benchmarks/book.py coverage [SOURCE...] [--weights FILE] [--config FILE.toml]
     python benchmarks/book.py proxies SOURCE...

@@ -3,6 +3,13 @@
     python benchmarks/engine.py [--avalanche PYTHON]
 
 The engine is timed through `train`, as a walk calls it: drawing batches, planning and accepting are all counted.
+Avalanche needs an environment of its own, whose interpreter `--avalanche` names:
+
+    python -m venv peer
+    peer/bin/pip install torch==2.13.0
+    peer/bin/pip install --no-deps avalanche-lib==0.6.0 torchvision==0.28.0 pytorchcv==0.0.74
+    peer/bin/pip install psutil gputil tqdm dill tensorboard torchmetrics qpsolvers gdown requests
+    peer/bin/pip install matplotlib scikit-learn
 """
 
 import argparse

@@ -7,10 +7,11 @@ With no desk it is the sample by sector. `--since` drops one desk's earlier pric
 
 import argparse
 import resource
-import sys
 import tempfile
 import time
 from pathlib import Path
+
+from usage import peak_megabytes
 
 
 def main() -> None:
@@ -41,7 +42,7 @@ def main() -> None:
         run.save(given.out or Path(folder) / "run")
     seconds = time.perf_counter() - began
     own, workers = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
-    megabytes = own.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    megabytes = peak_megabytes(own)
     cpu = sum(usage.ru_utime + usage.ru_stime for usage in (own, workers))
 
     print(f"{run.headline_horizon}-day QLIKE over that of the desk alone")

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from usage import peak_megabytes
 
 HERE = Path(__file__).parents[1]
 REPEATS = 3
@@ -53,7 +54,7 @@ def retrain(store: Path, *arguments: object, checkout: Path = HERE) -> tuple[flo
         _, status, used = os.wait4(job.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 4) or "published" not in said:
         sys.exit(said)
-    return time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 1e3, used.ru_oublock * 512 / 1e6
+    return time.perf_counter() - began, used.ru_utime + used.ru_stime, peak_megabytes(used), used.ru_oublock * 512 / 1e6
 
 
 def on_a_copy(store: Path, *arguments: object, checkout: Path = HERE) -> tuple[float, ...]:

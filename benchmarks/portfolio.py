@@ -1,4 +1,4 @@
-"""The figures of docs/portfolio.md, with the CPU time and peak memory of each part.
+"""How the strategies and the allocator do, with the CPU time and peak memory of each part.
 
     python benchmarks/portfolio.py backtest|allocate [SOURCE...] [--seeds N] [--config FILE.toml]
 
@@ -6,10 +6,10 @@ Each starts from prices, so its cost includes any walk of the net.
 """
 
 import argparse
-import resource
 import time
 
 import pandas as pd
+from usage import peak_megabytes
 
 import regimecl as rcl
 from regimecl.settings import Settings, load_settings
@@ -42,7 +42,7 @@ def main() -> None:
         tables.append(parts[arguments.part](prices, load_settings(arguments.config, seed=seed)))
         print(f"seed {seed}\n{tables[-1].round(4).to_string()}\n", flush=True)
         if not seed:
-            megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            megabytes = peak_megabytes()
             print(f"{time.process_time():.0f} CPU seconds and {megabytes:.0f} MB so far, workers apart\n")
     if len(tables) > 1:
         print(f"mean of {len(tables)} seeds\n{(sum(tables) / len(tables)).round(4).to_string()}")

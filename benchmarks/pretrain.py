@@ -7,12 +7,12 @@ The base that it writes is the one that `regimecl pretrain` would.
 
 import argparse
 import logging
-import resource
 import time
 from collections.abc import Sequence
 from unittest.mock import patch
 
 import torch
+from usage import peak_megabytes
 
 import regimecl as rcl
 from regimecl.continual import Descent, Plan
@@ -63,7 +63,7 @@ def main() -> None:
     ends = [meter.began, *meter.ends.values()]
     for stage, began, ended in zip(meter.ends, ends, ends[1:], strict=False):
         print(f"{stage}: {ended - began:.0f} s")
-    total, peak = ends[-1] - ends[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    total, peak = ends[-1] - ends[0], peak_megabytes() / 1000
     print(f"in all: {total:.0f} s, {peak:.1f} GB")
     shares = (meter.operations / seconds / limit for seconds in (meter.descending, total))
     print("of {:.0f} GFLOP/s, training reaches {:.2f}, and the whole command {:.2f}".format(limit / 1e9, *shares))

@@ -8,7 +8,6 @@ Each reading runs in a process of its own, so that its CPU time and peak memory 
 import contextlib
 import gzip
 import multiprocessing
-import resource
 import sys
 import tempfile
 import time
@@ -19,6 +18,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from usage import peak_megabytes
 
 from regimecl import DataError
 from regimecl.readers.sources import read_prices
@@ -56,10 +56,9 @@ def refuse(path: Path) -> None:
 
 def measure(function, *arguments) -> tuple[float, float]:
     """CPU seconds, and the growth of peak memory in MB."""
-    before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+    before, start = peak_megabytes(), time.process_time()
     function(*arguments)
-    grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    return time.process_time() - start, grown / (2**20 if sys.platform == "darwin" else 2**10)
+    return time.process_time() - start, peak_megabytes() - before
 
 
 def apart(function, *arguments) -> tuple[float, float]:

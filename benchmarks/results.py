@@ -1,6 +1,6 @@
-"""The tables of docs/results.md, as Markdown.
+"""The forecasts' tables of docs/results.md and of README.md here, as Markdown.
 
-    python benchmarks/results.py skill|ablation|dials|horizons|methods [SOURCE...] [--seeds 3] [--config FILE]
+    python benchmarks/results.py skill|ablation|dials|horizons|methods|network [SOURCE...] [--seeds 3] [--config FILE]
     python benchmarks/results.py alone SOURCE... [--since 2018-07 --start 2019]
 
 Losses are relative to gjr-fhs, refitted each January: QLIKE as a ratio and FZ0 as a difference. Lower is better.
@@ -9,6 +9,7 @@ Losses are relative to gjr-fhs, refitted each January: QLIKE as a ratio and FZ0 
 import argparse
 import time
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -160,6 +161,28 @@ def methods(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
     print(f"\n`surprise-ewc` fired at {surprised.sum()} of {len(surprised)} updates.")
 
 
+class Lstm(torch.nn.Module):
+    """The example of docs/extending.md."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.lstm, self.head = torch.nn.LSTM(inputs, 8, batch_first=True), torch.nn.Linear(8, outputs)
+
+    def forward(self, days: torch.Tensor) -> torch.Tensor:
+        return self.head(self.lstm(days)[0][:, -1])
+
+
+def network(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
+    summaries = []
+    for base, (net, own) in product(
+        ("none", "default"), {"built in": {}, "LSTM": {"network": Lstm, "window": 10}}.items()
+    ):
+        variants = {f"{net}, `{each}`, base `{base}`": {"method": each} for each in ("si+agem", "finetune")}
+        run = _over_seeds(prices, load_settings(settings, base=base, challengers=["gjr-fhs"]), variants, seeds, **own)
+        summaries.append(_summary(run).drop(index="gjr-fhs"))
+    _print(pd.concat(summaries), SCORES | FORGETTING)
+
+
 def _plain(*others: str) -> Variants:
     return {f"`{method}`": {"method": method} for method in (DEFAULT_METHOD, *others)}
 
@@ -170,9 +193,9 @@ def _summary(run: rcl.Run) -> pd.DataFrame:
     return summary.assign(move=summary["movement"] / summary.loc["gjr-fhs", "movement"], crisis_regimes=won)
 
 
-def _over_seeds(prices: pd.DataFrame, settings: Settings, variants: Variants, seeds: int) -> rcl.Run:
+def _over_seeds(prices: pd.DataFrame, settings: Settings, variants: Variants, seeds: int, **own: Any) -> rcl.Run:
     seeded = {f"{name}#{seed}": each | {"seed": seed} for name, each in variants.items() for seed in range(seeds)}
-    return rcl.backtest(prices, list(seeded), config=load_settings(settings, variants=seeded))
+    return rcl.backtest(prices, list(seeded), config=load_settings(settings, variants=seeded), **own)
 
 
 def _bytes(state: Any) -> int:
@@ -194,7 +217,7 @@ def _print(summary: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (skill, alone, ablation, dials, horizons, methods)}
+    tables = {table.__name__: table for table in (skill, alone, ablation, dials, horizons, methods, network)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("sources", nargs="*")

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from usage import peak_megabytes
 
 RATES = (0.001, 0.003, 0.01, 0.03)
 EWC_STRENGTHS = (1.0, 10.0)
@@ -59,7 +60,7 @@ def cost(config: dict, seeds: list[int]) -> None:
             _, status, usage = os.wait4(child.pid, 0)
             if status:
                 sys.exit(f"regimecl scenarios {option} failed")
-            megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+            megabytes = peak_megabytes(usage)
             rows.append((option, time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes))
     table = pd.DataFrame(rows, columns=["10,000 paths", "wall s", "CPU s", "peak MB"])
     show(table.assign(**{"CPU over bootstrap": table["CPU s"] / table["CPU s"][0]}))
