@@ -1,6 +1,7 @@
 """The public surface, read from the code. `python -m tests.surface` writes it to docs/reference.md."""
 
 import dataclasses
+import functools
 import inspect
 import json
 import shutil
@@ -10,6 +11,7 @@ from typing import Annotated
 
 import click
 import pandas as pd
+import tomli_w
 import typer
 from pydantic import TypeAdapter
 
@@ -20,20 +22,21 @@ from regimecl.api.scenarios import Scenarios
 from regimecl.api.strategies import StrategyBacktest
 from regimecl.api.tuning import Sweep
 from regimecl.cli.app import app
-from regimecl.settings import Settings, file, sizes
+from regimecl.cli.reader_flags import FLAGS, PNL_CAPITAL
+from regimecl.settings import WITHOUT_BASE, Settings, file, sizes
 from regimecl.settings.forecast import OutsideSeries
 from regimecl.settings.section import Section
-from tests.fixtures.make import NIGHTS, PRICES
+from tests.fixtures.make import NIGHTS, PRICES, SETTINGS
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
-SAVED = Path(__file__).with_name("fixtures") / "1.0.0"
+SAVED = Path(__file__).with_name("fixtures") / rcl.__version__
 RESULTS = (PortfolioRisk, StrategyBacktest, Allocation, Scenarios, Sweep)
 PRIVATE = {"extras", "add_extras"}
 """Members through which the package's own layers pass results."""
 RUN_TABLES = "forecasts regimes crises retention crisis_losses updates memory"
 RUN_ATTRIBUTES = "champion lead settings prices pit"
 RUN_CALLS = "summary by_regime by_crisis comparisons daily_losses breaches pit_histogram forgetting changes"
-STORE_CALLS = "forecast ledger nights events versions status"
+STORE_CALLS = "forecast ledger nights events versions status crisis_losses retention"
 
 INTRODUCTION = """# Reference
 
@@ -52,7 +55,7 @@ one writes. Everything else in the package is private. `python -m tests.surface`
 
 Every error derives from `rcl.RegimeclError`. A `SOURCE` is a price file, a folder of them, `sample` or `yahoo:TICKER`.
 `config` is a TOML file's path or a mapping of the same shape; a flag or an argument beats it. `until` is inclusive.
-With `base = "none"`, [some defaults differ](base.md#without-a-base).
+`--help` and `help()` say more of each command and function.
 """
 FILE_LIMITS = f"""
 A setting whose limit is 9e18, the largest integer of TOML, is bound by the data instead.
@@ -122,23 +125,28 @@ def settings(section=Settings, path=""):
 
 
 def limits(schema):
-    """The bounds in a JSON schema, in words."""
+    """The bounds and choices in a JSON schema, in words."""
 
     def number(value):
         return f"{value:.0e}".replace("+", "") if value > 1e9 else f"{value:,.10g}"
 
     signs = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
-    words = [f"{sign} {number(schema[key])}" for key, sign in signs.items() if key in schema]
+    words = [f"{sign}{number(schema[key])}" for key, sign in signs.items() if key in schema]
     words += [f"up to {number(schema[key])} entries" for key in ("maxItems", "maxProperties") if key in schema]
+    words += [f"`{choice}`" for choice in schema.get("enum", ())]
     words += map(limits, [*schema.get("anyOf", ()), *filter(None, [schema.get("items")])])
     return ", ".join(filter(None, words))
 
 
+@functools.cache
 def tables():
     """The columns of each table, from a small run and store."""
     with tempfile.TemporaryDirectory() as scratch:
         saved = shutil.copytree(SAVED, Path(scratch) / "saved")
-        run, store = rcl.load_run(saved / "run"), rcl.Store(saved / "store")
+        store = rcl.Store(saved / "store")
+        run = rcl.backtest(
+            PRICES, challengers="gjr-fhs", until=NIGHTS[-1], config=SETTINGS
+        )  # a saved one holds its tests
         risk = rcl.portfolio_risk(PRICES, {"KO": 1}, until=NIGHTS[-1], config={"warmup_years": 0.5})
         frames = {"rcl.read_prices()": rcl.read_prices(PRICES), "rcl.detect_regimes()": rcl.detect_regimes(PRICES)}
         frames |= {f"Run.{name}": getattr(run, name) for name in RUN_TABLES.split()}
@@ -149,62 +157,84 @@ def tables():
         frames["Scenarios.paths"] = rcl.draw_scenarios(PRICES, paths=10, generator="bootstrap").paths
         frames["Run's attributes"] = [name for name in RUN_ATTRIBUTES.split() if hasattr(run, name)]
         frames["run.json"] = json.loads((saved / "run" / "run.json").read_text())
-    for name, frame in frames.items():
-        index = [level for level in frame.index.names if level] if isinstance(frame, pd.DataFrame) else []
-        yield name, [*index, *frame]
+    indexes = {name: frame.index.names for name, frame in frames.items() if isinstance(frame, pd.DataFrame)}
+    return [(name, [*filter(None, indexes.get(name, ())), *frame]) for name, frame in frames.items()]
 
 
 def promises():
     """Every name on the page, a line each."""
-    named = [(name, words or []) for name, words, _ in (*commands(), *functions())] + list(tables())
+    named = [(name, words or []) for name, words, _ in (*commands(), *functions())] + tables()
     lines = {f"{name} {word}".strip() for name, words in named for word in ("", *words)}
     return lines | {f"setting {key}" for key, *_ in settings()} | {f"rcl.{name}" for name in rcl.__all__}
 
 
 def page():
-    def code(words):
-        return " ".join(f"`{word}`" for word in words)
+    return "\n".join([INTRODUCTION, *_commands_section(), *_python_section(), *_settings_section()]) + FILE_LIMITS
 
-    def table(title, header, rows):
-        lines = [" | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in row) for row in rows]
-        return (
-            f"\n## {title}\n\n| {header} |\n|"
-            + "---|" * len(header.split("|"))
-            + "".join(f"\n| {line} |" for line in lines)
-            + "\n"
+
+def _commands_section():
+    rows = []
+    for name, words, doc in commands():
+        reads = "--repair" in words
+        own = words[: words.index(FLAGS["since"].name)] if reads else words
+        rows.append(
+            (_code([name]) + "†" * reads, _code(word for word in own if word != "--config"), _first_paragraph(doc))
         )
+    yield "## Commands\n"
+    yield f"Every command takes `--config`. Those marked † also take {_code(flag.name for flag in FLAGS.values())}."
+    yield f"Where `--capital` is a portfolio's, that of P&L is `{PNL_CAPITAL.name}`.\n"
+    yield _table("command | takes | does", rows)
 
-    def first_paragraph(doc):
-        return (doc or "").split("\n\n")[0]
 
-    calls, plain = [], {}
+def _python_section():
+    owners, described = {}, set()
     for name, words, doc in functions():
         call = name if words is None else f"{name}({', '.join(words)})"
-        if doc:
-            calls.append(([call], doc))
-        else:
-            plain.setdefault(name.split(".")[0], []).append(call)
-    calls += [(names, f"More of a `{owner}`, which its topic's page describes.") for owner, names in plain.items()]
-    return (
-        INTRODUCTION
-        + table(
-            "Commands",
-            "command | takes | does",
-            [(code([name]), code(words), first_paragraph(doc)) for name, words, doc in commands()],
-        )
-        + table("Python", "name | meaning", [(code(names), first_paragraph(doc)) for names, doc in calls])
-        + table("Columns and keys", "of | names", [(code([name]), code(columns)) for name, columns in tables()])
-        + table(
-            "Settings",
-            "key | default | limits | meaning",
-            [
-                (code([key]), default and code([default]), limits(schema), doc or "")
-                for key, default, doc, schema in settings()
-            ],
-        )
-        + table("Limits on products", "product | at most", [(code([w]), f"{most:,}") for w, most in sizes.LIMITS])
-        + FILE_LIMITS
-    )
+        owner = name.split(".")[name in ("rcl.Challenger", "rcl.Forecaster", "rcl.Run", "rcl.Store")]
+        owners.setdefault("Functions" if owner == "rcl" else owner, []).append((call, doc))
+    yield "## Python\n"
+    for owner, members in owners.items():
+        yield f"### {owner}\n"
+        rows = [(call, _first_paragraph(doc)) for call, doc in members]
+        new = {call: doc for call, doc in rows if doc and doc not in described}
+        described |= set(new.values())
+        if new:
+            yield _table("name | meaning", [(_code([call]), doc) for call, doc in new.items()])
+        if plain := [call.split(".", 1)[1] for call, _ in rows if call not in new]:
+            yield f"It also has {_code(plain)}.\n"
+    yield "## Columns and keys\n"
+    yield _table("of | names", [(_code([name]), _code(columns)) for name, columns in tables()])
+
+
+def _settings_section():
+    alike = {}
+    for key, default, doc, schema in settings():
+        row = key.split(".")[-1], default and _code([default]), limits(schema), doc or ""
+        alike.setdefault(row, []).append(key)
+    yield "## Settings\n"
+    rows = [
+        (_code(keys), f"{default} {allowed and f'({allowed})'}", doc)
+        for (_, default, allowed, doc), keys in alike.items()
+    ]
+    yield _table("key | default (and limits) | meaning", rows)
+    yield "### Without a base\n"
+    yield 'With `base = "none"` the net has more to learn, so these are the defaults.\n'
+    yield f"```toml\n{tomli_w.dumps(WITHOUT_BASE)}```\n"
+    yield "### Limits\n"
+    yield _table("product | at most", [(_code([words]), f"{most:,}") for words, most in sizes.LIMITS])
+
+
+def _code(words):
+    return " ".join(f"`{word}`" for word in words)
+
+
+def _first_paragraph(doc):
+    return (doc or "").split("\n\n")[0]
+
+
+def _table(header, rows):
+    lines = [" | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in row) for row in rows]
+    return f"| {header} |\n|" + "---|" * len(header.split("|")) + "".join(f"\n| {line} |" for line in lines) + "\n"
 
 
 if __name__ == "__main__":

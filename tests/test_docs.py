@@ -21,7 +21,12 @@ from regimecl.readers import loading
 from tests.markets import closes
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "data" / "README.md"]
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    *sorted(ROOT.glob("docs/*.md")),
+    ROOT / "data/README.md",
+    ROOT / "benchmarks/README.md",
+]
 PAGES += [ROOT / "regimecl" / "forecasting" / "default_base" / "README.md"]
 BLOCK = re.compile(r"(<!-- not run: [^\n]* -->\n)?^```(\w+)\n(.*?)```", re.DOTALL | re.MULTILINE)
 WIDE = closes(("SP500", "AAPL", "JPM", "KO", "XOM"), "2002", "2020")
@@ -31,6 +36,11 @@ BRIEF = {"training": {"steps": 2, "warmup_steps": 20}, "vcl": {"settle_steps": 2
 def blocks(page, *languages):
     found = BLOCK.findall(page.read_text(encoding="utf-8"))
     return [(language, code) for skipped, language, code in found if language in languages and not skipped]
+
+
+def headings(page):
+    found = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in found]
 
 
 @pytest.fixture
@@ -58,10 +68,18 @@ def desk(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere_and_settings_are_valid(page):
-    links = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", re.sub(r"`[^`]*`", "", page.read_text(encoding="utf-8")))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", re.sub(r"`[^`]*`", "", page.read_text(encoding="utf-8")))
+    for file, heading in links:
+        target = page.parent / file if file else page
+        assert target.exists() and (not heading or heading in headings(target)), f"{file}#{heading}"
     for _, code in blocks(page, "toml"):
         settings.load_settings(tomllib.loads(code))
+
+
+def test_the_code_names_only_pages_that_exist():
+    files = [file for folder in ("regimecl", "apps", "benchmarks") for file in (ROOT / folder).rglob("*.py")]
+    named = {page for file in files for page in re.findall(r"docs/[\w-]+\.md", file.read_text(encoding="utf-8"))}
+    assert named and [page for page in named if not (ROOT / page).exists()] == []
 
 
 @pytest.mark.parametrize("file", [*ROOT.glob("data/*.toml"), ROOT / "apps/schedule/nightly.toml"], ids=lambda f: f.name)
