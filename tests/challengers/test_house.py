@@ -71,6 +71,7 @@ def test_a_challenger_that_tries_to_read_tomorrow_finds_nothing_there():
 
     output(Answering(peek), wide)
     assert not found
+    assert set(calls) == set(wide.index[60:])
     assert calls == sorted(calls) and len(calls) == 2 * (len(wide) - 60) - 1
     with pytest.raises(rcl.SettingsError, match="mine failed on JPM at the close of 2007-11-28: IndexError"):
         output(Answering(lambda past: {"vol": abs(past["return"].iloc[len(past)])}))

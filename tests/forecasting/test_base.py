@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 
 import regimecl as rcl
 from regimecl.forecasting import base as bases
+from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.walk import Walk
 from regimecl.market.panel import Panel
 from regimecl.settings import DEFAULT_METHOD, WITHOUT_BASE, load_settings
@@ -87,6 +89,19 @@ def test_days_before_the_first_vintage_use_the_plain_anchor_and_then_learning_st
     np.testing.assert_array_equal(own["vol"] == learnt["vol"], january)
     assert "first vintage is of 2006-01-01" in run.notices[0]
     assert run.updates.loc[run.updates["reason"] == "base", "date"].unique() == pd.Timestamp("2006-01-03")
+
+
+def test_no_weight_tail_or_crisis_of_a_vintage_is_used_before_its_day():
+    base, day = bases.open_base("default"), np.datetime64("2010-01-01")
+    earlier = replace(base, vintages=[each for each in base.vintages if each.day < day])
+    assert base.serving(day - 1) is earlier.vintages[-1] and base.serving(day).day == day
+    assert ["gfc-2008" in [each.name for each in base.crises_by(on)] for on in (day - 1, day)] == [False, True]
+    settings, panel = load_settings(**NO_DIALS), Panel.of(long_prices(PRICES.loc["2009-08":"2010-01-08", ["KO"]]))
+    one, other = (Walk(settings, panel, blueprint=Blueprint.new(settings, own)).run() for own in (base, earlier))
+    before = one.forecasts["date"] < day
+    assert one.forecasts["date"][before].max() == day - 1
+    for figure in FIGURES[1:]:
+        np.testing.assert_array_equal(one.forecasts[figure] == other.forecasts[figure], before)
 
 
 def test_fit_save_load_update_backtest_and_store_agree_across_vintages(own_base, tmp_path):

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,11 @@ import regimecl as rcl
 from regimecl.features.names import BASE_INPUTS
 from regimecl.forecasting.base import Base
 from regimecl.pretraining import summaries
-from regimecl.pretraining.corpus import read_corpus
+from regimecl.pretraining.corpus import panel_of, read_corpus
 from regimecl.pretraining.rows import CorpusRows
+from regimecl.pretraining.vintages import Pretraining
 from regimecl.progress import silent
+from regimecl.regimes.detection import find_regimes
 from regimecl.settings import load_settings
 from tests.corpora import BRIEF, corpus, pretrained, write_corpus
 from tests.markets import NO_DIALS, closes
@@ -76,6 +79,17 @@ def test_a_label_that_closes_on_a_vintages_day_is_not_in_it(tmp_path):
     np.testing.assert_array_equal(targets[:, 4:] > 0, closes_on < day)
     assert not targets[:, :4][closes_on >= day].any() and (closes_on == day).any()
     assert (rows.closes[len(targets) :, 1] >= day).all()
+
+
+def test_no_weight_tail_or_cell_of_a_vintage_depends_on_a_label_that_was_open_on_its_day():
+    settings, day = load_settings(BRIEF), np.datetime64("2009-05-05")
+    series = read_corpus([corpus("2007", "2010")], settings, silent)
+    rows, regimes = CorpusRows.of(series, ["one", "variance 3"], silent), find_regimes(panel_of(series), settings)
+    factor = np.where(rows.closes >= day, 3, 1).astype(np.float32)
+    changed = replace(rows, variance=rows.variance * factor, total=rows.total * factor)
+    one, other = (Pretraining(each, regimes, settings).vintage(day) for each in (rows, changed))
+    assert [crisis.name for crisis in one.crises] == ["gfc-2008"]
+    np.testing.assert_equal(asdict(one), asdict(other))
 
 
 def test_a_base_beats_the_plain_anchor_on_assets_that_it_never_saw(small_base):
