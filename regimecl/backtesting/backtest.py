@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl import parallel
+from regimecl.backtesting.notices import fairness_notices, lead_notices
 from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import JOINT, RunFields, joined_outputs
 from regimecl.backtesting.retention import Retention
@@ -26,9 +27,8 @@ from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.own_network import check_request, network_notice
 from regimecl.forecasting.refusals import lock_notice, locked
 from regimecl.forecasting.walk import Walk, WalkResult
-from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.market.panel import Panel
 from regimecl.progress import Progress, silent
-from regimecl.readers.loading import sample_assets
 from regimecl.readers.notices import price_notices
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.crises import named_crises
@@ -37,7 +37,6 @@ from regimecl.tails.table import ModelOutput
 
 Tables = dict[str, pd.DataFrame]
 
-SETTLED_RETURNS = 500
 METHODS_PER_SHARE = 3
 SHARED_ROWS = range(30_000, 1_000_000)
 """With fewer returns a second process costs more time than it saves, and with more, too much memory."""
@@ -58,7 +57,7 @@ def run_backtest(
     notices = [*price_notices(prices), *notices]
     blueprint = Blueprint.new(settings).with_network(network, window)
     house_outputs = list(_house_outputs(house, panel, settings, first_day, progress))  # first, as they may be refused
-    notices += _cautions(settings, panel, first_day, blueprint.base)
+    notices += [*lead_notices(settings, panel), *fairness_notices(settings, [panel], first_day, blueprint.base)]
     if network is not None:
         notices.append(network_notice(network, window))
 
@@ -137,22 +136,3 @@ def _joined(shares: Sequence[Tables], methods: Sequence[str]) -> Tables:
         rows = pd.concat([share[name] for share in shares])
         tables[name] = rows.sort_values("model", key=pd.Index(methods).get_indexer, kind="stable", ignore_index=True)
     return tables
-
-
-def _cautions(settings: Settings, panel: Panel, first_day: np.datetime64, base: Base | None) -> Iterator[str]:
-    lead = panel.lead_index(settings.lead)
-    last = panel.days[panel.rows(lead)][-1]
-    if panel.days.max() - last > LONGEST_HOLIDAY_DAYS:
-        yield f"the lead, {panel.assets[lead]}, ends on {last}, so no later regime is detected; set another as lead"
-    elif not panel.live[panel.rows(lead)][-1]:
-        yield f"the price of the lead, {panel.assets[lead]}, has stopped moving, and its regimes with it; set another"
-    if base and first_day < base.days[0]:
-        yield f"the base's first vintage is of {base.days[0]}, so the methods start from the plain anchor until then"
-    young = panel.age[panel.seasoned & (panel.days >= first_day)] < SETTLED_RETURNS
-    if base and settings.challengers and young.mean() >= 0.1:
-        yield (
-            f"{young.mean():.0%} of the forecasts rest on fewer than {SETTLED_RETURNS} returns, which is little for a "
-            "challenger to be fitted on; with a longer history it would do better"
-        )
-    if panel.assets == sample_assets():
-        yield "the defaults were chosen on this sample, among other data to 2022, so these figures flatter the net"

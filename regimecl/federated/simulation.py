@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.backtesting.backtest import assemble, walk_tables
+from regimecl.backtesting.notices import fairness_notices
 from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import RunFields
 from regimecl.backtesting.tables import typed
@@ -140,6 +141,7 @@ def _assembled(
     prices = pd.concat([desk.prices for desk in desks.values()], ignore_index=True)
     champion, lead = settings.federated.strategy, senior.walk.state.cursor.lead
     base = senior.walk.state.blueprint.base
+    notices = [*notices, *fairness_notices(settings, [desk.walk.panel for desk in desks.values()], start, base)]
     return assemble(outputs, notices, base, settings=settings, champion=champion, lead=lead, prices=prices, **tables)
 
 

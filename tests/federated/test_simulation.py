@@ -84,6 +84,12 @@ def test_the_desk_table_holds_the_errors_of_that_desks_assets(run):
     assert ("late", "gfc-2008", "fedcurv") not in table.index
 
 
+def test_the_run_says_how_many_forecasts_rest_on_a_history_that_is_short_for_a_challenger(run):
+    returns = run.prices[["asset", "date"]].assign(count=run.prices.groupby("asset").cumcount())
+    young = (figures(run, "model == 'ewma' and horizon == 1").merge(returns)["count"] < 500).mean()
+    assert any(notice.startswith(f"{young:.0%} of the forecasts rest on fewer than 500") for notice in run.notices)
+
+
 def test_the_run_counts_bytes_and_rounds(run):
     sizes = run.extras["federation_meetings"].groupby("model")[["bytes_down", "bytes_up"]]
     assert (sizes.nunique() == 1).all(axis=None)

@@ -1,0 +1,39 @@
+"""What the reader of a run must know about its prices before trusting a comparison."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from regimecl.forecasting.base import Base
+from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.readers.loading import sample_assets
+from regimecl.settings import Settings
+
+SETTLED_RETURNS = 500
+YOUNG_SHARE = 0.1
+"""A notice is due once this share of the forecasts rests on fewer than SETTLED_RETURNS."""
+
+
+def lead_notices(settings: Settings, panel: Panel) -> Iterator[str]:
+    lead = panel.lead_index(settings.lead)
+    last = panel.days[panel.rows(lead)][-1]
+    if panel.days.max() - last > LONGEST_HOLIDAY_DAYS:
+        yield f"the lead, {panel.assets[lead]}, ends on {last}, so no later regime is detected; set another as lead"
+    elif not panel.live[panel.rows(lead)][-1]:
+        yield f"the price of the lead, {panel.assets[lead]}, has stopped moving, and its regimes with it; set another"
+
+
+def fairness_notices(
+    settings: Settings, panels: Sequence[Panel], first_day: np.datetime64, base: Base | None
+) -> Iterator[str]:
+    """What tilts the comparison of the net with its challengers. A federation has a panel per desk."""
+    if base and first_day < base.days[0]:
+        yield f"the base's first vintage is of {base.days[0]}, so the methods start from the plain anchor until then"
+    ages = np.concatenate([panel.age[panel.seasoned & (panel.days >= first_day)] for panel in panels])
+    if base and settings.challengers and (young := np.mean(ages < SETTLED_RETURNS)) >= YOUNG_SHARE:
+        yield (
+            f"{young:.0%} of the forecasts rest on fewer than {SETTLED_RETURNS} returns, which is little for a "
+            "challenger to be fitted on; with a longer history it would do better"
+        )
+    if {asset for panel in panels for asset in panel.assets} == set(sample_assets()):
+        yield "the defaults were chosen on this sample, among other data to 2022, so these figures flatter the net"

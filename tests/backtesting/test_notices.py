@@ -1,0 +1,16 @@
+import numpy as np
+
+from regimecl.backtesting.notices import fairness_notices
+from regimecl.federated.roster import SECTORS
+from regimecl.market.panel import Panel
+from regimecl.settings import load_settings
+from tests.markets import closes, long_prices
+
+
+def test_the_sample_is_said_to_flatter_the_net_however_it_is_split():
+    panels = [Panel.of(long_prices(closes(assets, "2009", "2009"))) for assets in SECTORS.values()]
+    whole, part = (
+        list(fairness_notices(load_settings(), chosen, np.datetime64("2009-06-01"), None))
+        for chosen in (panels, panels[1:])
+    )
+    assert len(whole) == 1 and "chosen on this sample" in whole[0] and not part
