@@ -16,7 +16,7 @@ from regimecl.progress import Progress
 from regimecl.readers.forecasts import Table
 from regimecl.readers.notices import price_notices
 from regimecl.readers.sources import as_prices
-from regimecl.regimes.crises import reached_crises
+from regimecl.regimes.crises import crisis_table
 from regimecl.regimes.detection import find_regimes, regime_table
 from regimecl.settings import GARCH, Settings, load_settings
 from regimecl.tails.table import ModelOutput
@@ -49,22 +49,22 @@ def run_validation(
     others = [output for rival in rivals for output in house.outputs(rival, progress)]
     outputs = [_within(each, spans).at(settings.risk.horizons) for each in (*tested, *built_in, *others)]
     notices = [notice for output in outputs[: len(tested)] for notice in output.notices]
-    if (
-        built_in
-        and not (built_in[0].forecasts.groupby("asset")["date"].min().reindex(spans.index) <= spans["min"]).all()
-    ):
+    if built_in and _begins_later(built_in[0], spans):
         notices.append(f"{champion} begins before a challenger has the history to forecast; {_NO_RIVAL}")
     notices += [*price_notices(prices), *(notice for output in outputs[len(tested) :] for notice in output.notices)]
-    crises = [(each.name, each.start, each.end, None, each.named) for each in reached_crises(regimes, settings, panel)]
     return joined_outputs(outputs, settings) | {
         "settings": settings,
         "champion": champion,
         "lead": panel.assets[panel.lead_index(settings.lead)],
         "prices": prices,
         "regimes": regime_table(regimes, panel, settings.lead),
-        "crises": pd.DataFrame(crises, columns=["name", "start", "end", "pinned", "named"]),
+        "crises": crisis_table(regimes, settings, panel, pinned={}),
         "notices": notices,
     }
+
+
+def _begins_later(output: ModelOutput, spans: pd.DataFrame) -> bool:
+    return not (output.forecasts.groupby("asset")["date"].min().reindex(spans.index) <= spans["min"]).all()
 
 
 def _within(output: ModelOutput, spans: pd.DataFrame) -> ModelOutput:

@@ -60,10 +60,8 @@ def typical_asset(scores: pd.DataFrame, losses: dict[str, int], reference: str |
     by_model, columns = scores["model"], {}
     compared = scores[list(map(relative_column, losses))].groupby(by_model).count()
     for loss in losses:
-        relative, left_out = (
-            scores[relative_column(loss)],
-            (compared[relative_column(loss)] == 0) & compared.any(axis=1),
-        )
+        relative = scores[relative_column(loss)]
+        left_out = (compared[relative_column(loss)] == 0) & compared.any(axis=1)
         columns[f"{loss}_median"] = relative.groupby(by_model).median()
         columns[f"{loss}_won"] = (relative < (loss != "fz0")).groupby(by_model).sum().mask(left_out)
     return pd.DataFrame(columns | {"assets_compared": compared.max(axis=1)})

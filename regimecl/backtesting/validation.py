@@ -36,9 +36,8 @@ def validate(run: RunRecord) -> dict[str, pd.DataFrame]:
     totals, scored = (sound, scored) if sound.counts["qlike_1d"].any() else (unsound, scored.assign(counted=True))
     daily, compared = totals.means(), comparisons(totals, scored, contest)
     if totals is unsound:
-        compared.loc[(compared["model"] == run.reference) | (compared["against"] == run.reference), "result"] = (
-            "untested"
-        )
+        with_reference = (compared["model"] == run.reference) | (compared["against"] == run.reference)
+        compared.loc[with_reference, "result"] = "untested"
     return {
         "scores": scored,
         "tests": pd.DataFrame(tests).astype({"zone": TEXT, "fault": TEXT}),

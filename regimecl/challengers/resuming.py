@@ -80,9 +80,8 @@ class GjrWalk:
         for (history, sizes, fits), given in zip(fitted, histories.as_given, strict=True):
             stop, kept = history.past.stop, self._kept["fits"]
             kept.pop(history.asset, None)
-            if MIN_RETURNS <= stop < len(history.days) and not (
-                history.screened and history.screened.doubtful[stop - 1]
-            ):
+            spans_cut = MIN_RETURNS <= stop < len(history.days)
+            if spans_cut and not (history.screened and history.screened.doubtful[stop - 1]):
                 since = [0, *(size - stop for size in sizes if size > stop)]
                 returns = given.returns[stop:][: since[-1]].tolist()
                 kept[history.asset] = {"sizes": since, "fits": fits[-len(since) :], "returns": returns}

@@ -27,11 +27,8 @@ def price_inputs(names: Sequence[str], panel: Panel, horizons: Sequence[int]) ->
     own_places, market_places, peer_places = ([names.index(name) for name in part] for part in (own, market, peer))
     wanted = {*own, *averaged, *(COMPARED if peer else ())}
 
-    spans, to_average, shown = (
-        {asset: span for asset, span in enumerate(panel.spans()) if span.stop > span.start},
-        {},
-        {},
-    )
+    spans = {asset: span for asset, span in enumerate(panel.spans()) if span.stop > span.start}
+    to_average, shown = {}, {}
     for asset, span in spans.items():
         bars = Bars.of(panel, span, panel.past("own inputs", asset))
         columns = _own_columns(bars, wanted)

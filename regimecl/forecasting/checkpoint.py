@@ -74,9 +74,8 @@ class Checkpoint:
         wider = Panel.of(with_levels(prices, levels_in(self.last_bars) | levels_in(recent)), self.omitted)
         # A few unchanged first closes count as returns until later ones show them to be filler.
         same_ages = wider.ages_before(self.cut.day).tolist() == [self.ages.get(asset, 0) for asset in wider.assets]
-        return (
-            wider.resumed(self.cut) if same_ages and self.outside == _digest(outside, settings, self.cut.day) else None
-        )
+        same_outside = self.outside == _digest(outside, settings, self.cut.day)
+        return wider.resumed(self.cut) if same_ages and same_outside else None
 
     def to_plain(self) -> dict[str, Any]:
         bars = self.last_bars

@@ -20,7 +20,7 @@ from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.step import SHORTEST_GUARDED, Pin, Train, take_step
 from regimecl.market.panel import MIN_RETURNS, NEVER, Panel
 from regimecl.progress import Progress, silent
-from regimecl.regimes.crises import Crisis, reached_crises
+from regimecl.regimes.crises import Crisis, crisis_table
 from regimecl.regimes.detection import find_regimes, regime_table
 from regimecl.settings import Settings
 from regimecl.tails.table import ModelOutput, forecast_table
@@ -140,11 +140,8 @@ class Walk:
         return regime_table(self.state.cursor.regimes, self.panel.widest, self.state.cursor.lead)
 
     def crisis_table(self) -> pd.DataFrame:
-        """The named crises that the prices reach and the detected ones that have ended, with their day of pinning."""
-        crises = reached_crises(self.state.cursor.regimes, self.settings, self.panel)
         pinned = {crisis.name: training.day for training in reversed(self.trainings) for crisis in training.crises}
-        rows = [(each.name, each.start, each.end, pinned.get(each.name), each.named) for each in crises]
-        return pd.DataFrame(rows, columns=["name", "start", "end", "pinned", "named"])
+        return crisis_table(self.state.cursor.regimes, self.settings, self.panel, pinned)
 
     def _new_examples(self) -> np.ndarray:
         """The examples still to be forecast, by day.

@@ -60,9 +60,8 @@ class CorpusRows:
             here, places = places[: len(rows)], places[len(rows) :]
             if len(rows):
                 table._fill(here, panel, rows, names)
-                table.classes[here] = np.array([classes.index(one.asset_class) for one in members])[
-                    panel.asset_of[rows]
-                ]
+                class_of = np.array([classes.index(one.asset_class) for one in members])
+                table.classes[here] = class_of[panel.asset_of[rows]]
             progress("inputs", 1 - len(places) / max(count, 1))
         return table
 

@@ -1,10 +1,11 @@
 """Crises, named and detected, and the day from which each may be used."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from regimecl.market.panel import Panel
 from regimecl.regimes.detection import Regime
@@ -49,8 +50,12 @@ def ended_crises(regimes: Sequence[Regime], settings: Settings, day: np.datetime
     return sorted((crisis for crisis in named + detected if crisis.known <= day), key=lambda crisis: crisis.known)
 
 
-def reached_crises(regimes: Sequence[Regime], settings: Settings, panel: Panel) -> list[Crisis]:
-    """The crises that have ended by the last price, then the named ones that are under way."""
+def crisis_table(
+    regimes: Sequence[Regime], settings: Settings, panel: Panel, pinned: Mapping[str, np.datetime64]
+) -> pd.DataFrame:
+    """The crises that have ended by the last price, then the named ones under way, each with its day of pinning."""
     last_day = panel.days.max()
     begun = [crisis for crisis in named_crises(settings) if crisis.start <= last_day < crisis.end]
-    return ended_crises(regimes, settings, last_day) + begun
+    crises = ended_crises(regimes, settings, last_day) + begun
+    rows = [(each.name, each.start, each.end, pinned.get(each.name), each.named) for each in crises]
+    return pd.DataFrame(rows, columns=["name", "start", "end", "pinned", "named"])

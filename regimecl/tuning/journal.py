@@ -16,15 +16,9 @@ from regimecl.tuning.trials import MEASURES, Scores
 from regimecl.version import __version__
 
 SWEEP = FolderKind("tune.json", 1)
-_NO_BEARING = {"methods", "variants", "challengers", "until", "tuned_until", "scheduler", "data", "garch", "validation"}
-_NO_BEARING |= {
-    "store",
-    "portfolio",
-    "scenarios",
-    "federated",
-    "tune",
-    "pretrain",
-    "base",
+_NO_BEARING = {
+    *("methods", "variants", "challengers", "base", "until", "tuned_until", "scheduler", "data", "garch"),
+    *("validation", "store", "portfolio", "scenarios", "federated", "tune", "pretrain"),
     *LearningSettings.model_fields,
 }
 """Settings that a score does not depend on, or only through the prices and the trial's own settings."""
