@@ -1,6 +1,6 @@
 """A user's own `torch.nn.Module` as a model of the engine, differentiated by autograd, one member after another.
 
-The built-in net starts silent, and an ordinary module does not. So the model is `say * (module - twin)`, where the
+The built-in net starts silent, and an ordinary module does not. So the model is `damping * (module - twin)`, where the
 twin is the module as it was initialised. It starts at zero whatever the module is, and weight decay pulls it back.
 
 A model's row holds the module's vector and then the twin's. Running statistics thus travel with the weights, and
@@ -28,7 +28,7 @@ DIVERGED = 1e6
 
 
 class ModuleNetwork(Model):
-    """A sample's inputs are the module's, flattened, and then the say: what the outputs are multiplied by."""
+    """A sample's inputs are the module's, flattened, and then the damping: what the outputs are multiplied by."""
 
     def __init__(self, factory: Factory, inputs: int, window: int | None, outputs: int, objective: Objective) -> None:
         self.factory, self.inputs, self.window, self.outputs = factory, inputs, window, outputs
@@ -113,13 +113,13 @@ class ModuleNetwork(Model):
                 vector.copy_(self.module.vector())
             return outputs
 
-        (own, twin), say = weights.chunk(2), inputs[:, -1:]
+        (own, twin), damping = weights.chunk(2), inputs[:, -1:]
         with torch.no_grad():
             start = forward(twin)
         with torch.enable_grad():
             outputs = forward(own)
-        slopes = self.objective.slopes((say * (outputs.detach() - start)).T[None], targets.T[None])[0].T
-        gradient = self.module.gradient(outputs, slopes * say / len(inputs))
+        slopes = self.objective.slopes((damping * (outputs.detach() - start)).T[None], targets.T[None])[0].T
+        gradient = self.module.gradient(outputs, slopes * damping / len(inputs))
         # An update that diverges is refused. A faulty module would have them all refused, and silently learn nothing.
         if gradient.isnan().any() and weights.isfinite().all() and not (slopes.abs() > DIVERGED).any():
             raise SettingsError(f"network: in training, the module's output or gradient is NaN; {NOT_FINITE}")

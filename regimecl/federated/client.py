@@ -19,7 +19,7 @@ FISHER_ROWS = 2048
 
 @dataclass(frozen=True)
 class ClientData:
-    """The rows that a desk brings to a meeting, all known before its day. They stay with the desk."""
+    """The rows that a desk brings to a federated fit, all known before its day. They stay with the desk."""
 
     history: Samples
     crises: Samples
@@ -34,7 +34,7 @@ class ClientData:
 
 @dataclass
 class Client:
-    """One desk in one meeting."""
+    """One desk in one federated fit."""
 
     learner: Learner
     records: ClientData

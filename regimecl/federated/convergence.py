@@ -31,13 +31,13 @@ def convergence_tables(
     done, epochs_tried = 0, sorted(set(study.epochs))
     for epochs in epochs_tried:
         steps = math.ceil(epochs * study.rows / like.batch)
-        meeting = FederatedFit(like, equal, settings.model_copy(update={"local_steps": steps}), (*STRATEGIES, "pooled"))
+        fit = FederatedFit(like, equal, settings.model_copy(update={"local_steps": steps}), (*STRATEGIES, "pooled"))
         for number in range(study.rounds + 1):
             if number:
-                meeting.play_round()
+                fit.play_round()
                 done += epochs
                 progress("counting rounds", done / (study.rounds * sum(epochs_tried)))
-            rows += [(epochs, number, *each) for each in _losses(meeting, equal)]
+            rows += [(epochs, number, *each) for each in _losses(fit, equal)]
     curves = pd.DataFrame(rows, columns=["epochs", "round", "model", "desk", "loss"])
     mean = curves.groupby(["epochs", "round", "model"], sort=False, as_index=False)["loss"].mean()
     curves = with_progress(pd.concat([mean.assign(desk=ALL)[curves.columns], curves], ignore_index=True))
@@ -61,9 +61,9 @@ def rounds_to(target: float, curves: pd.DataFrame) -> pd.DataFrame:
     return table.assign(target=target)
 
 
-def _losses(meeting: FederatedFit, records: Mapping[str, ClientData]) -> Iterator[tuple[str, str, float]]:
+def _losses(fit: FederatedFit, records: Mapping[str, ClientData]) -> Iterator[tuple[str, str, float]]:
     with one_thread():
-        for (model, desk), federation in meeting.federations.items():
+        for (model, desk), federation in fit.federations.items():
             server = federation.server
             losses = server.model.losses(server.weights, *for_each(server.weights, records[desk].history))
             yield model, desk, float(losses.mean())

@@ -1,4 +1,4 @@
-"""A desk: its own walk over its own prices, into which the result of each meeting is taken."""
+"""A desk: its own walk over its own prices, into which the result of each federated fit is taken."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,13 +25,13 @@ class Desk:
         self.prices, self.settings = prices, settings
         self.walk = Walk(settings, Panel.of(prices))
         self._ahead = list(self.walk.trainings)
-        self._brought_home: Mapping[str, Learner] = {}
-        self.met: list[np.datetime64] = []
-        """The sessions on which a meeting's weights were taken on."""
+        self._fitted: Mapping[str, Learner] = {}
+        self.fit_days: list[np.datetime64] = []
+        """The sessions on which a federated fit's weights were taken on."""
 
     @property
     def joins(self) -> np.datetime64:
-        """The first session after its warm-up on which it has something to learn. It attends the meetings after it."""
+        """The first session after its warm-up on which it has something to learn. It is in the fits after it."""
         return next((training.day for training in self.walk.trainings if training.window.history), NEVER)
 
     @property
@@ -59,30 +59,30 @@ class Desk:
         return ClientData(history, Samples.joined(*chosen), shrinkage)
 
     def take_on(self, day: np.datetime64, learners: Mapping[str, Learner]) -> None:
-        """Walk up to `day`, the first of a month. That month's update gives way to the meeting's `learners`."""
+        """Walk up to `day`, the first of a month. That month's update gives way to the fit's `learners`."""
         self._walk_before(day)
-        self._brought_home = learners
+        self._fitted = learners
 
     def finish(self, start: np.datetime64 | None = None) -> WalkResult:
         self._walk_before(NEVER)
         walked = self.walk.finish(start)
-        walked.updates.loc[walked.updates["date"].isin(self.met), "reason"] = "meeting"
+        walked.updates.loc[walked.updates["date"].isin(self.fit_days), "reason"] = "meeting"
         return walked
 
     def _walk_before(self, day: np.datetime64) -> None:
         while self._ahead and self._ahead[0].day < day:
-            training, learners, self._brought_home = self._ahead.pop(0), self._brought_home, {}
+            training, learners, self._fitted = self._ahead.pop(0), self._fitted, {}
             # What the desks learnt without a base does not outlast its first vintage.
-            met = learners and training.reason != "base"
-            self.walk.learn(training, fit=partial(self._start_afresh, learners) if met else None)
+            adopted = learners and training.reason != "base"
+            self.walk.learn(training, fit=partial(self._adopt, learners) if adopted else None)
 
-    def _start_afresh(self, learners: Mapping[str, Learner], training: ScheduledUpdate) -> list[UpdateReport]:
+    def _adopt(self, learners: Mapping[str, Learner], training: ScheduledUpdate) -> list[UpdateReport]:
         """As after a warm-up, all history is one closed task. The next training pins the crises at these weights."""
         history, federated = training.window.history, self.settings.federated
         for name, learner in self.walk.state.learners.items():
             learner.restore(learners[name].to_plain())
             learner.consolidate(Task(history))
-        self.met.append(training.day)
+        self.fit_days.append(training.day)
         return [UpdateReport(len(history), federated.rounds * federated.local_steps)] * len(learners)
 
 

@@ -1,4 +1,4 @@
-"""The federated fit of one meeting, in one process: every strategy and both references, on equal terms."""
+"""One federated fit, in one process: every strategy and both references, on equal terms."""
 
 import copy
 from collections import defaultdict
@@ -31,7 +31,7 @@ class Federation:
         """The size of a desk's messages in the last round."""
 
     def learner(self, desk: str) -> Learner:
-        """What a desk takes home: the shared weights, with its own optimiser and its method's state."""
+        """What a desk goes on with: the shared weights, with its own optimiser and its method's state."""
         learner = self.clients[desk].learner
         learner.weights = self.server.weights
         return learner

@@ -23,7 +23,7 @@ class Broadcast:
     counted: bool
     """Whether this desk's reply to the round before is in the sums, so that it must take it out."""
     desks: int
-    """How many opened the meeting."""
+    """How many began the federated fit."""
 
 
 def size_in_bytes(arrays: Arrays) -> int:

@@ -15,7 +15,7 @@ LONG_RUN_HALF_LIFE, LONG_RUN_SHARES = 2500, {60: 0.2, 250: 0.3}
 def inputs_and_anchors(
     panel: Panel, rows: np.ndarray, settings: Settings, blueprint: Blueprint, outside: Outside
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The nets' inputs for `rows`, with the learner's say as a last column; the anchors of all the panel's rows; and
+    """The nets' inputs for `rows`, with the base's `damping` as a last column; the anchors of all the panel's rows; and
     the base's inputs on the panel's `last_two` rows.
     """
     base, knots = blueprint.base, blueprint.knots(settings.risk.horizons)
@@ -35,7 +35,7 @@ def inputs_and_anchors(
     inputs = from_prices.take([*columns, 0], axis=1).take(rows, axis=0)
     for name in given.keys() & blueprint.inputs:
         inputs[:, blueprint.inputs.index(name)] = given[name].clip(-LARGEST_INPUT, LARGEST_INPUT)
-    inputs[:, -1] = base.learners_say(from_prices)[rows] if base else 1
+    inputs[:, -1] = base.damping(from_prices)[rows] if base else 1
     return inputs, anchors, from_prices[panel.last_two]
 
 

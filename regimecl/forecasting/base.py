@@ -28,7 +28,7 @@ HORIZONS = (1, 10, 60, 250)
 CORRECTIONS = tuple(f"base {horizon}" for horizon in HORIZONS[:2])
 """The names under which a learner may read the base's log corrections to the plain anchor."""
 STORM_SCALE = 0.3
-"""Where the market's log variance is this far above its usual level, a learner has half its say."""
+"""Where the market's log variance is this far above its usual level, a learner's correction is halved."""
 DETECTED_CRISES = 4
 """A walk pins every named crisis of a base, and this many of the latest detected ones."""
 
@@ -110,7 +110,7 @@ class Base:
             corrections[rows] = corrected(self.network, self.vintages[number - 1].weights, inputs[rows])
         return corrections
 
-    def learners_say(self, inputs: np.ndarray) -> np.ndarray:
+    def damping(self, inputs: np.ndarray) -> np.ndarray:
         """Per row of the base's `inputs`, what a learner's correction is multiplied by: 1 in calm, and less in a storm.
 
         A user's few storms are anecdotes, and a net that learns from them expects the next to be 2008. The base has

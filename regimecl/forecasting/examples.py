@@ -34,7 +34,7 @@ class Examples:
     panel: Panel
     samples: Samples
     """The last input column is the regime's state, which only a net with a head per state reads. For a user's own
-    network it is the learner's say."""
+    network it is the base's `damping`."""
     closes: np.ndarray
     """NEVER for a row that is forecast but not learnt from: one with a stale price, or an outcome without a move."""
     rows: np.ndarray

@@ -152,8 +152,8 @@ class Forecaster(Estimator):
             log.info(f"the forecast is as of {cursor.as_of}; call update to walk the later days of these prices")
         assets = pd.Index(given["asset"].unique())
         tables = [latest[latest["asset"].isin(assets)]]
-        if strangers := [asset for asset in assets if asset not in cursor.walked]:
-            tables += self._forecast_strangers(Panel.of(given), strangers)
+        if unseen := [asset for asset in assets if asset not in cursor.walked]:
+            tables += self._forecast_unseen(Panel.of(given), unseen)
         latest = pd.concat(tables, ignore_index=True)
         if latest.empty:
             raise DataError(
@@ -162,10 +162,10 @@ class Forecaster(Estimator):
             )
         return latest
 
-    def _forecast_strangers(self, panel: Panel, strangers: list[str]) -> list[pd.DataFrame]:
-        """As of the last day walked, or on its own last day for an asset that came of age only later."""
+    def _forecast_unseen(self, panel: Panel, unseen: list[str]) -> list[pd.DataFrame]:
+        """As of the last day walked, or on its own last day for an asset that reached MIN_RETURNS only later."""
         as_of, rows = max(self._fitted().state.cursor.walked.values()), []
-        for asset in strangers:
+        for asset in unseen:
             own = np.flatnonzero(panel.seasoned & (panel.asset_of == panel.assets.index(asset)))
             recent = own[panel.days[own] >= as_of - LONGEST_HOLIDAY_DAYS]
             by_then = recent[panel.days[recent] <= as_of]

@@ -39,12 +39,12 @@ class Inheritance:
         """An input that the base has not, such as an outside series, is 0 as wherever nothing is known."""
         cells, groups, _ = prototypes.targets.shape
         stored = dict(zip((*self.base.inputs, *CORRECTIONS), prototypes.inputs.T, strict=True))
-        say = self.base.learners_say(prototypes.inputs)
+        damping = self.base.damping(prototypes.inputs)
         columns = [stored.get(name, np.zeros(cells)) for name in self.blueprint.inputs]
         if own := self.blueprint.own_network:  # a cell has no past, so its window holds the cell throughout
-            columns = [*columns * (own.window or 1), say]
+            columns = [*columns * (own.window or 1), damping]
         else:
-            columns = [*(say * column for column in columns), np.full(cells, STATES.index(state))]
+            columns = [*(damping * column for column in columns), np.full(cells, STATES.index(state))]
         inputs = np.column_stack(columns).astype(np.float32).repeat(groups, axis=0)
         targets = prototypes.targets.reshape(len(inputs), -1).astype(np.float32)
         held_out = (np.arange(len(inputs)) // groups % RESERVED_WEEKS == 0) & (state == "crisis")

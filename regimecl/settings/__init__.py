@@ -19,7 +19,7 @@ from regimecl.settings.pretrain import PretrainSettings
 from regimecl.settings.regimes import RegimeSettings
 from regimecl.settings.scenarios import ScenarioSettings
 from regimecl.settings.section import merged, validated
-from regimecl.settings.sizes import check_meetings, check_pretraining, check_training
+from regimecl.settings.sizes import check_pretraining, check_rounds, check_training
 from regimecl.settings.store import StoreSettings
 from regimecl.settings.tune import TuneSettings
 from regimecl.settings.validation import GarchSettings, ValidationSettings
@@ -136,7 +136,7 @@ class Settings(LearningSettings):
     def _within_limits(self) -> Self:
         check_training(self.network, self.training, len(self.methods), "the number of methods")
         check_pretraining(self.pretrain)
-        check_meetings(self.federated, self.training.batch)
+        check_rounds(self.federated, self.training.batch)
         return self
 
     def method_of(self, name: str) -> tuple[str, LearningSettings]:

@@ -29,7 +29,7 @@ class FedProxSettings(Section):
 
 
 class ConvergenceSettings(Section):
-    """The simulation's count of rounds to a target loss, on what the desks knew at their last meeting."""
+    """The simulation's count of rounds to a target loss, on what the desks knew at their last federated fit."""
 
     rounds: int = Field(15, ge=0, le=10_000)
     """The most rounds that are tried; 0 leaves the count out."""
@@ -45,16 +45,16 @@ class FederatedSettings(Section):
     strategy: Strategy = "fedcurv"
     """What a deployment runs. A simulation runs all three, with this one as its champion."""
     rounds: int = Field(10, ge=1, le=10_000)
-    """Exchanges with the server in one meeting."""
+    """Exchanges with the server in one federated fit."""
     local_steps: Steps = 30
     """Steps that a desk takes in one round."""
     rate: PositiveFloat = 0.01
     """Learning rate at the start of a round."""
     meeting: dt.date | None = None
-    """The month of a deployment's meeting, by default the latest that every desk has prices in, and of a
+    """The month of a deployment's federated fit, by default the latest that every desk has prices in, and of a
     simulation's first, by default the first January after a warm-up."""
     every_months: Cap = 12
-    """Months between a simulation's meetings."""
+    """Months between a simulation's federated fits."""
     agem: Literal["off", "gradients", "exemplars"] = "gradients"
     """What a desk shares of its crises, so that no round may raise their loss. `exemplars` sends rows of data."""
     crisis_rows: Batch = 512

@@ -24,9 +24,9 @@ class Limit(NamedTuple):
 WEIGHTS = Limit("methods * members * weights of a net", 100_000_000)
 UNITS = Limit("methods * members * batch * inputs and hidden units", 1_000_000_000)
 DRAWS = Limit("methods * members * batch * steps of an update", 1_000_000_000)
-MEETING = Limit("federated rounds * steps of a round", 10_000_000)
+ROUNDS = Limit("federated rounds * steps of a round", 10_000_000)
 TRIALS = Limit("a sweep's candidates * seeds", 100_000)
-LIMITS = WEIGHTS, UNITS, DRAWS, MEETING, TRIALS
+LIMITS = WEIGHTS, UNITS, DRAWS, ROUNDS, TRIALS
 
 
 def check_training(network: NetworkSettings, training: TrainingSettings, models: int, counted_by: str) -> None:
@@ -40,11 +40,11 @@ def check_pretraining(own: PretrainSettings) -> None:
     _check_nets(own.members, own.hidden, own.batch, own.steps, "the sizes in [pretrain]")
 
 
-def check_meetings(federated: FederatedSettings, batch: int) -> None:
+def check_rounds(federated: FederatedSettings, batch: int) -> None:
     study = federated.convergence
-    MEETING.check(federated.rounds * federated.local_steps, "federated.rounds or federated.local_steps")
+    ROUNDS.check(federated.rounds * federated.local_steps, "federated.rounds or federated.local_steps")
     steps = study.rounds * sum(set(study.epochs)) * study.rows // batch
-    MEETING.check(steps, "federated.convergence.rounds, epochs or rows")
+    ROUNDS.check(steps, "federated.convergence.rounds, epochs or rows")
 
 
 def _check_nets(nets: int, hidden: tuple[int, ...], batch: int, steps: int, keys: str) -> None:

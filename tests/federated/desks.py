@@ -9,7 +9,7 @@ from regimecl.continual.samples import Samples
 from regimecl.continual.spec import MethodSpec
 from regimecl.federated.client import ClientData
 from regimecl.federated.roster import read_desks
-from regimecl.federated.simulation import fit_together, seat
+from regimecl.federated.simulation import fit_together, make_desks
 from regimecl.forecasting.forecaster import Forecaster
 from regimecl.settings import load_settings
 from tests.markets import closes
@@ -65,11 +65,11 @@ def rules(**changes):
 
 
 def simulated_weights(desks, config):
-    """Each desk's weights under the champion strategy, at the end of a simulation with one meeting."""
+    """Each desk's weights under the champion strategy, at the end of a simulation with one federated fit."""
     settings = load_settings(config)
-    seated = seat(read_desks(desks, settings), settings)
-    fit_together(seated, np.datetime64(settings.federated.meeting), settings.federated)
-    return {name: desk.finish().state.learners[settings.federated.strategy].weights for name, desk in seated.items()}
+    members = make_desks(read_desks(desks, settings), settings)
+    fit_together(members, np.datetime64(settings.federated.meeting), settings.federated)
+    return {name: desk.finish().state.learners[settings.federated.strategy].weights for name, desk in members.items()}
 
 
 def saved_weights(folder):

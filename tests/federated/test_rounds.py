@@ -81,10 +81,10 @@ def test_fedprox_holds_every_weight_to_the_average():
 
 
 def weights_after(rounds, records, settings, model, desk):
-    meeting = FederatedFit(linear_learner(), records, settings, [model])
+    fit = FederatedFit(linear_learner(), records, settings, [model])
     for _ in range(rounds):
-        meeting.play_round()
-    return meeting.learner(model, desk).weights
+        fit.play_round()
+    return fit.learner(model, desk).weights
 
 
 @pytest.mark.parametrize("model", ["fedprox", "fedcurv"])
@@ -110,13 +110,13 @@ def test_alone_knows_nothing_of_the_others_and_pooled_fits_all_desks_alike():
 
 def test_a_federation_shrinks_its_weights_as_much_as_pooled_and_less_than_a_desk_alone():
     records = {name: replace(made_up(0), shrinkage=shrinkage) for name, shrinkage in (("a", 0.1), ("b", 0.5))}
-    meeting, decay = (
+    fit, decay = (
         FederatedFit(linear_learner(), records, rules()),
         linear_learner().spec.settings.optimiser.weight_decay,
     )
 
     def shrinkage(model):
-        federations = {meeting.federations[model, desk] for desk in records}
+        federations = {fit.federations[model, desk] for desk in records}
         plans = [
             client.plan(each.server.broadcast(name)) for each in federations for name, client in each.clients.items()
         ]

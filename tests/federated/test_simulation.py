@@ -27,7 +27,7 @@ def figures(run, query):
     return run.forecasts.query(query).sort_values(KEYS, ignore_index=True)
 
 
-def test_desks_meet_each_january_once_they_are_past_their_warm_up(run):
+def test_desks_train_together_each_january_once_they_are_past_their_warm_up(run):
     assert (run.models, run.champion) == ([*MODELS, "ewma"], "fedcurv")
     meetings = run.extras["federation_meetings"].query("model == 'fedcurv'")
     assert meetings.groupby(meetings["date"].dt.strftime("%F"))["desk"].agg(list).to_dict() == {
@@ -41,7 +41,7 @@ def test_desks_meet_each_january_once_they_are_past_their_warm_up(run):
     assert (vols.loc["2011":].nunique(axis=1) == 5).all()
 
 
-def test_no_price_from_a_meetings_day_on_reaches_another_desk_before_the_next(run):
+def test_no_price_from_a_fits_day_on_reaches_another_desk_before_the_next(run):
     desks = three_desks()
     later = desks["banks"].loc["2010-01-01":]
     desks["banks"].loc["2010-01-01":] = later * np.exp(np.random.default_rng(0).normal(0, 0.03, later.shape))
@@ -54,14 +54,14 @@ def test_no_price_from_a_meetings_day_on_reaches_another_desk_before_the_next(ru
 
 
 def test_prices_cut_on_any_day_give_the_same_forecasts_up_to_it(run):
-    """On this day two desks have met in 2011, and the third has had no session since."""
+    """On this day two desks have trained together in 2011, and the third has had no session since."""
     cut = rcl.federate(three_desks(), until="2011-01-04", config=QUICK)
     shown = "date <= '2011-01-04'"
     assert cut.forecasts.groupby("asset")["date"].max().dt.year.to_dict()["KO"] == 2010
     pd.testing.assert_frame_equal(figures(cut, shown), figures(run, shown), check_exact=True)
 
 
-def test_until_its_first_meeting_a_desk_is_an_ordinary_backtest(run):
+def test_until_its_first_federated_fit_a_desk_is_an_ordinary_backtest(run):
     ordinary = rcl.backtest(three_desks()["banks"], until="2008", config=QUICK)
     ours = figures(run, "asset in ('SP500', 'JPM') and date < '2009' and model == 'alone'")
     theirs = figures(ordinary, "model != 'ewma'")
@@ -124,7 +124,7 @@ def test_the_default_desks_split_the_whole_sample():
         ({"a": "JPM", "b": "JPM"}, {}, rcl.DataError, "a and b both hold JPM"),
         ({"a": "JPM", "b": "KO"}, {"lead": "KOO"}, rcl.SettingsError, "did you mean 'KO'"),
         ({"a": "JPM", "b": "KO"}, {"warmup_years": 9}, rcl.DataError, "desk a: too little history"),
-        ({"a": "JPM", "b": "KO"}, {"until": "2006-11"}, rcl.SettingsError, "never meet"),
+        ({"a": "JPM", "b": "KO"}, {"until": "2006-11"}, rcl.SettingsError, "never train together"),
         ({"a": "JPM", "b": "KO"}, {"start": "2030"}, rcl.SettingsError, "after the last price"),
     ],
 )
