@@ -19,8 +19,16 @@ if TYPE_CHECKING:
 class Run(RunResults, Displayed):
     """Every model's walk-forward forecasts, and what the validation tests make of them.
 
-    The tests run when first asked for, once, on the days and assets that all models cover. docs/validation.md
-    describes each table's columns.
+    The tests run when first asked for, once, on the days and assets that all models cover.
+
+    Attributes:
+        forecasts: A row per model, asset, date and horizon, as `Forecaster.forecast` gives them. It holds no outcome.
+        regimes: As `detect_regimes` gives them.
+        crises: Each named or detected crisis, with the day on which it was `pinned`.
+        updates: A row per method and update: its `reason`, the `gate`'s decision, the fraction that was `kept`, the
+            `worst_crisis` with its held-out loss over that at pinning, and whether `surprise-ewc` was `surprised`.
+        memory: Your own days that each method holds at the end. `base_memory` counts the rows from the base.
+        extras: The tables of portfolio, scenario, tuning and federated results, by name.
     """
 
     def __repr__(self) -> str:
@@ -56,7 +64,7 @@ class Run(RunResults, Displayed):
         """Write the run folder with its report.html, whole or not at all. It may replace an earlier run only.
 
         Args:
-            folder: A new or empty folder, or an earlier run's.
+            folder: A new or empty folder, or an earlier run's. It gets the prices, so mind their licence in sharing it.
         """
         from regimecl.reporting.report import write_report  # Plotly is slow to import, and loading a run needs none
 

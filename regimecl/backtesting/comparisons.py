@@ -1,4 +1,7 @@
-"""Diebold-Mariano tests on the mean loss over assets, and the checks that no one asset made a win."""
+"""Diebold-Mariano tests on the mean loss over assets, and the checks that no one asset made a win.
+
+The mean is taken per day, so that assets which move together do not count as independent evidence.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

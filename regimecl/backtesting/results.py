@@ -48,7 +48,22 @@ class RunResults(RunRecord):
             by_asset: Whether each asset has rows of its own, with p-values in place of the shares that pass.
 
         Returns:
-            The columns of docs/validation.md. Rates and shares are fractions, and ratios refer to `reference`.
+            A LOSS is `qlike_1d`, `qlike_10d`, `pinball` or `fz0`, and a TEST is one of docs/validation.md. Rates and
+            shares are fractions. A figure that cannot be computed is missing.
+
+            days, forecasts: The scored days of the longest asset, and of all. `in_sample_days` are to `tuned_until`.
+            LOSS_ratio, fz0_difference: To the model `against`, per asset, and then averaged by the assets' days.
+            ..._in_CRISIS: The same inside a named crisis.
+            LOSS_median, LOSS_won: The median asset's ratio or difference, and the wins among `assets_compared`.
+            dm_LOSS, dm_LOSS_p: The Diebold-Mariano test against `reference`. A negative statistic favours the model.
+            mcs_LOSS, mcs_LOSS_p: Whether it is in the model confidence set, which needs 250 days and 50 horizons.
+            TEST_p, TEST_pass: An asset's p-value, or the share of assets that pass.
+            zone, green_share, yellow_share, red_share: The last day's Basel zone, and each one's share of full windows.
+            pooled_99_p, breach_cluster: The test of all assets' 99% breaches together, and how many come at a time.
+            stormy_qlike: The long QLIKE on days when recent variance was in the top tenth of its own past.
+            movement, peak_to_trough: The one-day 99% VaR's mean absolute change in logs, and its highest over lowest.
+            fault, counted: Why an asset's forecasts are far off, if they are. An asset on which `reference` has a fault
+                is not counted in any model's mean losses or comparisons, but stays in the breach rates and tests.
         """
         if by_asset:
             return summary_by_asset(self._validation, self._losses, self.reference, self.named_crises)
@@ -108,7 +123,14 @@ class RunResults(RunRecord):
 
         Returns:
             A row per model, asset and horizon. `change` is the log of `var_99` over `previous_var_99`, and the sum of
-            `own`, `market`, `season`, `retraining`, `steadiness` and `tail_scaling`. A run of release 1 has no rows.
+            the parts below, each of which takes its new value after those above it. A run of release 1 has no rows.
+
+            season: The weekday, the time of year, and jumps that come on a schedule, such as results days.
+            market: The other assets, and outside series.
+            own: The asset's own returns and ranges.
+            retraining: The net's weights, and the base's vintage.
+            steadiness: What `risk.steadiness` held back or let go.
+            tail_scaling: VaR per unit of volatility, which moves after a breach and once a month.
         """
         return explained(self.attribution, self.latest())
 
@@ -179,6 +201,17 @@ class RunResults(RunRecord):
 
         These are hindsight, as fractions: later weights on days that were trained on. `retention` and
         `crisis_losses` hold the losses behind them, and say in `trained` which days those were.
+
+        Returns:
+            A row per method. `L[i, j]` is `forgetting_matrix`, and `T` its last row.
+
+            average_forgetting: The mean over past regimes of `L[T, j] / min L[i, j] - 1`, for `j ≤ i < T`. The minimum
+                of a noisy series lies low, so it leans above zero for any model that keeps learning.
+            crisis_forgetting: The same over the crisis regimes.
+            backward_transfer: The mean of `1 - L[T, j] / L[j, j]`.
+            forward_transfer: The mean of `1 - L[j-1, j] / L[-1, j]`, on days that had not been trained on.
+            forgetting_of_CRISIS: Its loss today over the first one after it ended, less 1. If the prices hold too
+                little of it, that is on the base's memory of it, and `source` in `crisis_losses` says `base`.
         """
         return forgetting_table(self.retention, self.crisis_losses, self.regimes)
 
@@ -189,7 +222,8 @@ class RunResults(RunRecord):
             model: The champion by default.
 
         Returns:
-            The mean losses. Where the row is at least the column, those days were trained on.
+            The mean losses, before caution and steadiness. Where the row is at least the column, those days were
+            trained on.
         """
         return loss_matrix(self.retention, self._model(model))
 

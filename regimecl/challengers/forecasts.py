@@ -36,7 +36,7 @@ def walk_challengers(
 
 
 def output_of(name: str, forecasts: Forecasts, panel: Panel, settings: Settings, notices: list[str]) -> ModelOutput:
-    """From the end of the warm-up. A model of volatility alone gets the same tails as the net."""
+    """From the end of the warm-up. A model of volatility alone gets tails as the net does."""
     rows, first_day = np.flatnonzero(panel.seasoned), panel.warmup_end(settings.lead, settings.warmup_years)
     if forecasts.keys() <= {"mean", "vol"}:
         rows, figures = with_tails(forecasts, rows, panel, new_tails(settings), first_day)
@@ -50,6 +50,7 @@ def output_of(name: str, forecasts: Forecasts, panel: Panel, settings: Settings,
 
 
 def new_tails(settings: Settings) -> Tails:
+    """The net's rules, but for two: errors are capped, and the prior is a Student-t and never a base's errors."""
     return Tails(settings, largest_error=LARGEST_ERROR if settings.garch.robust else np.inf)
 
 

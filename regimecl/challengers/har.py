@@ -1,4 +1,8 @@
-"""Log-HAR with leverage and daily ranges, fitted by QLIKE for each horizon on its own."""
+"""Log-HAR with leverage and daily ranges, fitted by QLIKE for each horizon on its own.
+
+It is a gamma regression of realised variance on the logs of mean squared returns and true ranges over WINDOWS, and on
+standardised returns over LEVERAGE_WINDOWS. Its prior was chosen on the sample among other data, which favours it there.
+"""
 
 from collections.abc import Sequence
 

@@ -24,6 +24,7 @@ class Challenger(Protocol):
     """A model to measure the net against: any object with a `name` and this `forecast`.
 
     Each asset gets a deep copy of its own, which is called at each close in turn, and so may keep a fit between days.
+    It is compared on the losses that it has figures for, and a day that it skips is left out for every model.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Challenger(Protocol):
             asset: The asset's name.
             past: A row per session so far, at least 60, on a date index. `return` is the daily log return, or a
                 level's change. `high` and `low` are the logs of the day's high and low over its close, or NaN.
+                Under pandas 2 it is read-only.
             horizons: The numbers of sessions ahead to forecast, starting with 1.
 
         Returns:

@@ -13,6 +13,7 @@ from regimecl.continual.model import Model
 from regimecl.continual.plan import Adam, Descent, Minibatches, Plan, WeightVariances
 
 MOMENTUM_DECAY, POWER_DECAY = 0.8, 0.999
+"""The momentum is shorter than Adam's usual 0.9, as an update is a few dozen steps at most."""
 EPSILON = torch.tensor(1e-12)
 """Under Adam's root. A tensor, because torch takes as long to wrap a Python number as to add it."""
 GATHERED_FLOATS = 1 << 20

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Part:
-    """To add one, put a subclass with a `name` in a file of `methods/`."""
+    """To add one, put a subclass with a `name` in a file of `methods/`. It takes random numbers from `learner.rng`."""
 
     name: ClassVar[str]
     settings: Section | None = None

@@ -33,7 +33,8 @@ class FisherSettings(Section):
     cap: PositiveFloat | None = None
     """Upper bound on each weight's Fisher information."""
     layers: tuple[Annotated[int, Field(ge=0, le=100)], ...] | None = Field(None, max_length=1000)
-    """The layers to protect, counted from the inputs; all by default."""
+    """The layers to protect, counted from 0 at the inputs; all by default. The skip is in layer 0. In your own network
+    they are the submodules with trainable parameters, in the order of their definition."""
 
 
 class MemorySettings(Section):

@@ -10,7 +10,10 @@ def histogram(pit: np.ndarray, bins: int) -> np.ndarray:
 
 
 def uniformity(pit: np.ndarray) -> float:
-    """The Kolmogorov-Smirnov p-value. It assumes outcomes that do not overlap."""
+    """The Kolmogorov-Smirnov p-value. It assumes outcomes that do not overlap.
+
+    It weighs the middle most, so over decades it can fail a model whose VaR and ES pass.
+    """
     known = pit[~np.isnan(pit)]
     if not len(known):
         return np.nan

@@ -1,4 +1,8 @@
-"""A desk's side of a round: train from the shared model under the strategy's penalty, and reply."""
+"""A desk's side of a round: train from the shared model under the strategy's penalty, and reply.
+
+FedCurv is from Shoham et al. 2019. Here the server forms `F_j θ_j` itself, which saves a desk one vector, and the local
+steps are Adam's, whose moments stay with the desk.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,4 +1,7 @@
-"""One federated fit, in one process: every strategy and both references, on equal terms."""
+"""One federated fit, in one process: every strategy and both references, on equal terms.
+
+A fit starts from the seed's untrained net, so it depends on no earlier one, and every desk counts equally.
+"""
 
 import copy
 from collections import defaultdict

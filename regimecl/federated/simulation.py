@@ -31,7 +31,11 @@ log = logging.getLogger(__name__)
 def simulate_federation(
     desks: Mapping[str, Any] | None, settings: Settings, report: Progress
 ) -> tuple[RunFields, dict[str, Sequence[str]]]:
-    """The run, and the assets of each desk."""
+    """The run, and the assets of each desk.
+
+    Its regimes, updates and memory are those of the desk whose forecasts begin first, and it has no forgetting tables.
+    `federation_meetings` has a row per fit, strategy and desk: its `rows`, and a round's `bytes_down` and `bytes_up`.
+    """
     settings.method_specs()
     members = make_desks(read_desks(desks, settings), settings)
     days = fit_days(members, settings.federated)

@@ -10,7 +10,7 @@ from regimecl.backtesting.results import RunResults
 def desk_table(run: RunResults, holdings: Mapping[str, Sequence[str]]) -> pd.DataFrame:
     """A row per desk, model and period (`all` or a named crisis), with the walk-forward QLIKE of the long horizon.
 
-    Each figure is a mean over the desk's assets, the ratios too.
+    `qlike`, and its ratios `over_alone` and `over_reference`, are each a mean over the desk's assets.
     """
     loss = f"qlike_{run.headline_horizon}d"
     scores = run.summary(by_asset=True)

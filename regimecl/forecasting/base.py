@@ -35,7 +35,10 @@ DETECTED_CRISES = 4
 
 @dataclass(frozen=True)
 class Prototypes:
-    """Cells of similar corpus rows. Only averages over many rows are kept, so that no series can be read back."""
+    """Cells of similar corpus rows. Only averages over many rows are kept, so that no series can be read back.
+
+    Cells are stored in place of importances, because they serve a net of any shape.
+    """
 
     inputs: np.ndarray
     """[cells, the base's inputs and then CORRECTIONS]."""

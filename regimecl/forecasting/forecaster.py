@@ -41,9 +41,10 @@ class Forecaster(Estimator):
         base: What the net corrects: "default", "none" or a folder that `pretrain` wrote.
         config: A TOML file of settings, or a mapping of the same shape. The other parameters beat it.
         network: `network(inputs, outputs)` returns a new `torch.nn.Module` from [batch, inputs] to [batch, outputs],
-            which takes the place of the built-in net.
+            which takes the place of the built-in net. Its outputs correct the log variance at one day and at ten, and
+            then the two means. It runs in float32 on one thread, and is in training mode only on an update's batches.
         window: Sessions of an asset's own past that `network` reads. It then gets [batch, window, inputs], oldest
-            first.
+            first, and a young asset's is filled up with its first day. The memory is `window` times as large.
     """
 
     def __init__(
@@ -142,7 +143,7 @@ class Forecaster(Estimator):
             A frame of `model`, `asset`, `date` (the session at whose close it is made) and `horizon` (sessions ahead);
             the `mean` and `vol` of the log return over the horizon, as fractions that are not annualised; and `var_99`,
             `var_975` and `es_975`, losses of log return as positive fractions. Those of `data.levels` are in the
-            series' unit.
+            series' unit. `vcl` adds `uncertainty`, the standard deviation of `vol` over samples of the weights.
         """
         cursor, latest = self._fitted().state.cursor, self._fitted().latest
         if prices is None:

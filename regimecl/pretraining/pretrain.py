@@ -31,6 +31,10 @@ def pretrain(
 ) -> Path:
     """Learn a base model from `sources` up to `until`, inclusive, and write it to the folder `out`, which is returned.
 
+    Vintages are dated 1 January, as `pretrain.every_years` says and after each named crisis. The last is dated the day
+    after `until`, or else five days after the last price. A class is drawn by the root of its size, so that a thousand
+    stocks do not drown ten currencies.
+
     Args:
         *sources: Anything that `read_prices` takes. A folder's subfolders are read too, each as an asset class.
         out: A new or empty folder, or an earlier base's.

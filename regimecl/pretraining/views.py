@@ -24,7 +24,10 @@ MOST_HALVINGS = 4
 
 
 def views(corpus: Sequence[Series]) -> list[list[View]]:
-    """Five passes over the corpus, each of which shows every series once."""
+    """Five passes over the corpus, each of which shows every series once.
+
+    A group that is shown as one market sees its peers' closes of the same date, even those of a later time zone.
+    """
     return [
         [([series], panel_of([series])) for series in corpus],
         [([piece], panel_of([piece])) for series in corpus for piece in _young_pieces(series)],

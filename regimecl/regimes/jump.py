@@ -2,6 +2,9 @@
 
 A jump model pays each day's squared distance to its state's centre, plus a penalty for each change of state. Here the
 model leaves its state on the first day when some jump, at any time since the last one, would have paid for itself.
+
+The usual fit finds the best path over the whole series, which uses later prices, and fits the centres too. These are
+fixed, as three centres fitted on a quiet warm-up would call its liveliest weeks a crisis.
 """
 
 import math

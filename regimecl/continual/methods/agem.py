@@ -1,4 +1,8 @@
-"""Averaged gradient episodic memory (Chaudhry et al. 2019)."""
+"""Averaged gradient episodic memory (Chaudhry et al. 2019).
+
+With r the gradient on a batch from memory, a step becomes `Δθ - max(0, Δθ·r) / ‖r‖² · r`. The paper projects the
+gradient instead, which Adam's rescaling would undo. Nor does the paper have the gate that this part brings.
+"""
 
 from typing import Literal
 

@@ -1,4 +1,8 @@
-"""Elastic weight consolidation (Kirkpatrick et al. 2017)."""
+"""Elastic weight consolidation (Kirkpatrick et al. 2017).
+
+Each closed task adds a term with `Ω = F` around its own θ*. Unlike in the paper, a task is by default weighed by its
+rows over n, as regimes last from weeks to years.
+"""
 
 from pydantic import NonNegativeFloat
 

@@ -1,4 +1,4 @@
-"""The plainest penalty: every weight matters alike."""
+"""The plainest penalty: `Ω = 1` around the latest θ*, so every weight matters alike."""
 
 from pydantic import NonNegativeFloat
 

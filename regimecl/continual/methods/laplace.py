@@ -1,4 +1,7 @@
-"""Laplace propagation (Smola et al. 2004)."""
+"""Laplace propagation (Smola et al. 2004).
+
+`Ω = (prior_precision + Σ rows · F) / n` around the latest θ*, where the sum runs over the closed tasks.
+"""
 
 from typing import ClassVar, Literal
 

@@ -1,4 +1,7 @@
-"""Memory-aware synapses (Aljundi et al. 2018)."""
+"""Memory-aware synapses (Aljundi et al. 2018).
+
+`Ω = Σ mean |∂‖outputs‖² / ∂θ|` over the closed tasks, around the latest θ*.
+"""
 
 from typing import Literal
 

@@ -1,4 +1,8 @@
-"""Online EWC: one anchor, and a Fisher that fades."""
+"""Online EWC: one anchor, and a Fisher that fades.
+
+`Ω = F` around the latest θ*, with `F ← βF + (1-β)F_new`. The first F is taken whole, as a fading start would leave the
+first task unprotected. It is refreshed once an update at most, as a Fisher per step would cost more than the step.
+"""
 
 from typing import Literal
 

@@ -1,4 +1,8 @@
-"""Synaptic intelligence (Zenke et al. 2017)."""
+"""Synaptic intelligence (Zenke et al. 2017).
+
+`Ω = Σ max(0, ω / (moved² + ξ))` over the closed tasks, around the latest θ*. `ω = -Σ g·Δθ` runs over a task's steps,
+and g leaves out every penalty. An update that the gate shortens adds only that fraction of its path.
+"""
 
 from typing import Literal
 

@@ -1,4 +1,9 @@
-"""EWC that needs no task boundaries: it consolidates when new rows surprise it."""
+"""EWC that needs no task boundaries: it consolidates when new rows surprise it.
+
+When the error on the new rows is over `threshold` running deviations above its running mean, a term with `Ω = F` on
+the latest earlier rows is added around the present weights. It still trains on the open task, so that only
+consolidation differs from `ewc`.
+"""
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 

@@ -1,4 +1,9 @@
-"""Variational continual learning (Nguyen et al. 2018)."""
+"""Variational continual learning (Nguyen et al. 2018).
+
+It minimises the expected loss plus `strength · KL(q ‖ prior) / n`, by the local reparameterisation trick. Unlike in the
+paper, the log-variances get `settle_steps` at a task's close and no fit to convergence, in which weights that the data
+hardly touch would drift to the prior's width and swamp the forecast. So `uncertainty` is no calibrated error.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +42,7 @@ class VclSettings(Section):
     coreset_selection: Selection = "random"
     """How a task's coreset rows are chosen."""
     heads: bool = False
-    """Give each regime state its own output layer on a shared body."""
+    """Give each regime state its own output layer on a shared body. That of an unseen state is untrained."""
 
 
 class Vcl(Part):
