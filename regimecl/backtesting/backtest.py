@@ -57,7 +57,7 @@ def run_backtest(
     notices = [*price_notices(prices), *notices]
     blueprint = Blueprint.new(settings).with_network(network, window)
     house_outputs = list(_house_outputs(house, panel, settings, first_day, progress))  # first, as they may be refused
-    notices += [*lead_notices(settings, panel), *fairness_notices(settings, [panel], first_day, blueprint.base)]
+    notices += [*lead_notices(settings, panel), *fairness_notices(settings, [(panel, first_day)], blueprint.base)]
     if network is not None:
         notices.append(network_notice(network, window))
 

@@ -24,16 +24,16 @@ def lead_notices(settings: Settings, panel: Panel) -> Iterator[str]:
 
 
 def fairness_notices(
-    settings: Settings, panels: Sequence[Panel], first_day: np.datetime64, base: Base | None
+    settings: Settings, starts: Sequence[tuple[Panel, np.datetime64]], base: Base | None
 ) -> Iterator[str]:
-    """What tilts the comparison of the net with its challengers. A federation has a panel per desk."""
-    if base and first_day < base.days[0]:
+    """What tilts the comparison of the net with its challengers. `starts` has each panel's first forecast day."""
+    if base and min(day for _, day in starts) < base.days[0]:
         yield f"the base's first vintage is of {base.days[0]}, so the methods start from the plain anchor until then"
-    ages = np.concatenate([panel.age[panel.seasoned & (panel.days >= first_day)] for panel in panels])
+    ages = np.concatenate([panel.age[panel.seasoned & (panel.days >= day)] for panel, day in starts])
     if base and settings.challengers and (young := np.mean(ages < SETTLED_RETURNS)) >= YOUNG_SHARE:
         yield (
             f"{young:.0%} of the forecasts rest on fewer than {SETTLED_RETURNS} returns, which is little for a "
             "challenger to be fitted on; with a longer history it would do better"
         )
-    if {asset for panel in panels for asset in panel.assets} == set(sample_assets()):
+    if {asset for panel, _ in starts for asset in panel.assets} == set(sample_assets()):
         yield "the defaults were chosen on this sample, among other data to 2022, so these figures flatter the net"

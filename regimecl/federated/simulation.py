@@ -145,7 +145,8 @@ def _assembled(
     prices = pd.concat([desk.prices for desk in desks.values()], ignore_index=True)
     champion, lead = settings.federated.strategy, earliest.walk.state.cursor.lead
     base = earliest.walk.state.blueprint.base
-    notices = [*notices, *fairness_notices(settings, [desk.walk.panel for desk in desks.values()], start, base)]
+    starts = [(desk.walk.panel, max(start, desk.walk.state.cursor.first_day)) for desk in desks.values()]
+    notices = [*notices, *fairness_notices(settings, starts, base)]
     return assemble(outputs, notices, base, settings=settings, champion=champion, lead=lead, prices=prices, **tables)
 
 

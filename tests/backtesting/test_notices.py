@@ -8,9 +8,7 @@ from tests.markets import closes, long_prices
 
 
 def test_the_sample_is_said_to_flatter_the_net_however_it_is_split():
-    panels = [Panel.of(long_prices(closes(assets, "2009", "2009"))) for assets in SECTORS.values()]
-    whole, part = (
-        list(fairness_notices(load_settings(), chosen, np.datetime64("2009-06-01"), None))
-        for chosen in (panels, panels[1:])
-    )
+    day = np.datetime64("2009-06-01")
+    desks = [(Panel.of(long_prices(closes(assets, "2009", "2009"))), day) for assets in SECTORS.values()]
+    whole, part = (list(fairness_notices(load_settings(), chosen, None)) for chosen in (desks, desks[1:]))
     assert len(whole) == 1 and "chosen on this sample" in whole[0] and not part
