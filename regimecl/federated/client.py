@@ -1,4 +1,8 @@
-"""A desk's side of a round: train from the shared model under the strategy's penalty, and reply."""
+"""A desk's side of a round: train from the shared model under the strategy's penalty, and reply.
+
+FedCurv is from Shoham et al. 2019. Here the server forms `F_j θ_j` itself, which saves a desk one vector, and the local
+steps are Adam's, whose moments stay with the desk.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,7 +23,7 @@ FISHER_ROWS = 2048
 
 @dataclass(frozen=True)
 class ClientData:
-    """The rows that a desk brings to a meeting, all known before its day. They stay with the desk."""
+    """The rows that a desk brings to a federated fit, all known before its day. They stay with the desk."""
 
     history: Samples
     crises: Samples
@@ -34,7 +38,7 @@ class ClientData:
 
 @dataclass
 class Client:
-    """One desk in one meeting."""
+    """One desk in one federated fit."""
 
     learner: Learner
     records: ClientData

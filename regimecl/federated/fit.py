@@ -1,4 +1,7 @@
-"""The federated fit of one meeting, in one process: every strategy and both references, on equal terms."""
+"""One federated fit, in one process: every strategy and both references, on equal terms.
+
+A fit starts from the seed's untrained net, so it depends on no earlier one, and every desk counts equally.
+"""
 
 import copy
 from collections import defaultdict
@@ -31,7 +34,7 @@ class Federation:
         """The size of a desk's messages in the last round."""
 
     def learner(self, desk: str) -> Learner:
-        """What a desk takes home: the shared weights, with its own optimiser and its method's state."""
+        """What a desk goes on with: the shared weights, with its own optimiser and its method's state."""
         learner = self.clients[desk].learner
         learner.weights = self.server.weights
         return learner

@@ -28,14 +28,17 @@ HORIZONS = (1, 10, 60, 250)
 CORRECTIONS = tuple(f"base {horizon}" for horizon in HORIZONS[:2])
 """The names under which a learner may read the base's log corrections to the plain anchor."""
 STORM_SCALE = 0.3
-"""Where the market's log variance is this far above its usual level, a learner has half its say."""
+"""Where the market's log variance is this far above its usual level, a learner's correction is halved."""
 DETECTED_CRISES = 4
 """A walk pins every named crisis of a base, and this many of the latest detected ones."""
 
 
 @dataclass(frozen=True)
 class Prototypes:
-    """Cells of similar corpus rows. Only averages over many rows are kept, so that no series can be read back."""
+    """Cells of similar corpus rows. Only averages over many rows are kept, so that no series can be read back.
+
+    Cells are stored in place of importances, because they serve a net of any shape.
+    """
 
     inputs: np.ndarray
     """[cells, the base's inputs and then CORRECTIONS]."""
@@ -110,7 +113,7 @@ class Base:
             corrections[rows] = corrected(self.network, self.vintages[number - 1].weights, inputs[rows])
         return corrections
 
-    def learners_say(self, inputs: np.ndarray) -> np.ndarray:
+    def damping(self, inputs: np.ndarray) -> np.ndarray:
         """Per row of the base's `inputs`, what a learner's correction is multiplied by: 1 in calm, and less in a storm.
 
         A user's few storms are anecdotes, and a net that learns from them expects the next to be 2008. The base has
