@@ -71,8 +71,8 @@ def federate(
 ) -> Run:
     """Backtest desks that share no prices, with the models `alone`, `fedavg`, `fedprox`, `fedcurv` and `pooled`.
 
-    A meeting uses only labels that closed before its day, and between meetings each desk learns alone with the first of
-    the settings' `methods`.
+    A federated fit uses only labels that closed before its day, and between fits each desk learns alone with the first
+    of the settings' `methods`.
 
     Args:
         desks: Each desk's prices or sources, by name; by default the sample, by sector.
@@ -86,7 +86,13 @@ def federate(
 
     Returns:
         A `Run`. Its forecasts are of log returns over each horizon, as fractions, and VaR and ES are positive losses.
-        The results per desk are the tables `federation_*` of its `extras`.
+        It has no forgetting tables, and its `extras` hold these.
+
+        federation_desks: Per desk, `period` and model, the ten-day `qlike`, `over_alone` and `over_reference`.
+        federation_meetings: Per fit, strategy and desk, the `rows`, and a round's `bytes_down` and `bytes_up`.
+        federation_curves: Per `epochs`, `round`, model and desk, the training `loss`, and the `progress` from the
+            untrained net (0) to the best of `pooled` (1).
+        federation_rounds: The `rounds` until `progress` reaches a `target`; missing if that took more than `tried`.
     """
     from regimecl.federated.simulation import simulate_federation  # here, so that a backtest starts sooner
     from regimecl.federated.tables import desk_table

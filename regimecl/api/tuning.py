@@ -20,7 +20,16 @@ BEST, TRIALS, CANDIDATES, REPORT = "best.toml", "trials.csv", "candidates.csv", 
 
 
 class Sweep(sweeps.Sweep, Displayed):
-    """What `tune` gives: the `best` settings, and the `candidates` and `trials` behind them."""
+    """What `tune` gives: the `best` settings, and the `candidates` and `trials` behind them.
+
+    forecast_loss: The mean QLIKE at the headline horizon, over the forecasts whose outcome is known by `until`.
+    past_loss: The geometric mean QLIKE of the weights at each regime's close on every earlier regime. It is scored in
+        place of its rise, as a net that learns nothing forgets nothing.
+    forecast_ratio, past_ratio: Each over the mean of `finetune`.
+    score: The two ratios, mixed by `tune.retention_weight`. The lowest wins, and a tie keeps the current settings.
+    score_error: Its standard error, which covers the seeds' noise and not the market's.
+    average_forgetting, fz0, refused: Not scored. The last is the share of updates that the gate refused.
+    """
 
     def __repr__(self) -> str:
         best = self.candidates.iloc[0]

@@ -30,16 +30,7 @@ from regimecl.tuning.trials import MEASURES, TrialBatch, score_trials
 
 @dataclass(frozen=True)
 class Sweep:
-    """The result of `tune`. Its two tables have these columns.
-
-    forecast_loss: The mean QLIKE at the headline horizon, over the forecasts whose outcome is known by `until`.
-    past_loss: The geometric mean QLIKE of the weights at each regime's close on every earlier regime. It is scored in
-        place of its rise, as a net that learns nothing forgets nothing.
-    forecast_ratio, past_ratio: Each over the mean of `finetune`.
-    score: The two ratios, mixed by `tune.retention_weight`. The lowest wins, and a tie keeps the current settings.
-    score_error: Its standard error, which covers the seeds' noise and not the market's.
-    average_forgetting, fz0, refused: Not scored. The last is the share of updates that the gate refused.
-    """
+    """What a sweep found. `api.tuning.Sweep` says what its tables hold."""
 
     best: dict[str, Any]
     """The contents of `best.toml`, which any `config` argument takes."""
