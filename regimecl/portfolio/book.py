@@ -11,8 +11,9 @@ import pandas as pd
 from regimecl.errors import DataError, suggestion
 from regimecl.portfolio.currencies import REPORTING, Route, currency_named, route
 from regimecl.portfolio.exposures import Exposures, Layout
-from regimecl.portfolio.positions import ALWAYS, Positions
+from regimecl.portfolio.positions import ALWAYS, Positions, Weights, read_positions
 from regimecl.portfolio.quotes import Quotes
+from regimecl.settings import Settings
 from regimecl.settings.data import option
 from regimecl.wording import listed
 
@@ -48,13 +49,12 @@ class Valuation(NamedTuple):
         Both are [factors, days]. It is NaN where the others are more than a small part of the book.
         """
         layout, table = self.layout, np.empty((1 + len(self.layout.desks), len(self.weight)))
-        by_desk = np.equal.outer(np.arange(len(layout.desks)), layout.desk_of)
         for start in range(0, len(self.weight), _DAYS_AT_ONCE):
             days = slice(start, start + _DAYS_AT_ONCE)
             weight, present = self.weight[days].T, layout.depends @ ~known[:, days] == 0
             gains = present * sum(layout.gains(weight, self.sensitivity[days].T, np.nan_to_num(moves[:, days])))
             whole = np.abs(weight * present).sum(axis=0) > NEARLY_ALL * np.abs(weight).sum(axis=0)
-            table[:, days] = np.where(whole, np.vstack([gains.sum(axis=0), by_desk @ gains]), np.nan)
+            table[:, days] = np.where(whole, np.vstack([gains.sum(axis=0), layout.by_desk @ gains]), np.nan)
         return table
 
 
@@ -278,6 +278,14 @@ class Book:
                 f"{self.name}: {wrong.iloc[0]} is a level, which has no return to earn on money; "
                 "give its dv01, or a quantity of it"
             )
+
+
+def read_book(weights: Weights | None, prices: pd.DataFrame, settings: Settings) -> Book | None:
+    """The given positions, or else those of the settings, if any."""
+    portfolio = settings.portfolio
+    if (given := portfolio.weights if weights is None else weights) is None:
+        return None
+    return Book(read_positions(given, settings.data), Quotes(prices), portfolio.capital, portfolio.currency)
 
 
 def layout_of(rows: pd.DataFrame, quotes: Quotes, reporting: str | None) -> Layout:

@@ -17,7 +17,7 @@ def data_table(outlook: Outlook, book: Book) -> pd.DataFrame:
     """A row per risk factor, and per holding that moves by another's prices. `proxied` is a share of the scenarios."""
     factors, exposures, window, rows = outlook.factors, outlook.exposures, outlook.scenarios.window, []
     layout = exposures.layout
-    for name in np.array(layout.factors)[exposures.needs].tolist():
+    for name in exposures.needed:
         days, filled = book.quotes.days(name), factors.filled(name, outlook.day)
         kind = "level" if name in book.quotes.levels else "price" if layout.lines["factor"].eq(name).any() else "rate"
         share = max(factors.first(name) - window.start, 0) / (window.stop - window.start)
@@ -91,9 +91,8 @@ def _left_out(data: pd.DataFrame, history: pd.DataFrame) -> Iterator[str]:
 
 
 def _beside_its_own_forecast(outlook: Outlook) -> Iterator[str]:
-    exposures = outlook.exposures
-    if exposures.needs.sum() == 1:
-        name = exposures.layout.factors[exposures.needs.argmax()]
+    name, *others = outlook.exposures.needed
+    if not others:
         yield (
             f"this VaR differs from {name}'s own forecast, though the volatility is the same: a book's tails are read "
             "from its own scenarios and are of simple returns, and an asset's are pooled with other assets' and in logs"

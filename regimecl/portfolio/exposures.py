@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,11 @@ class Layout:
         return pd.factorize(self.lines["desk"])[0]
 
     @cached_property
+    def by_desk(self) -> np.ndarray:
+        """[desks, lines]: what sums the lines of each desk."""
+        return np.equal.outer(np.arange(len(self.desks)), self.desk_of)
+
+    @cached_property
     def depends(self) -> sparse.csr_array:
         """[lines, factors]: 1 where a line's worth needs that factor's price."""
         own = np.equal.outer(self.factor_of, np.arange(len(self.factors)))
@@ -53,14 +59,18 @@ class Layout:
     def funded(self) -> np.ndarray:
         return self.lines["funded"].to_numpy(bool)
 
+    def simple(self, moves: np.ndarray) -> np.ndarray:
+        """Log returns [factors, scenarios] as simple ones. A level's changes stay as they are."""
+        return np.expm1(moves, out=moves.astype(float), where=~self.is_level[:, None])
+
     def gains(self, weight: np.ndarray, sensitivity: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For log returns and levels' changes [factors, scenarios], each line's gain from its asset and its currency.
 
         A future has no currency risk but on its gain, which is counted with the asset.
         """
         worth = _and_home(np.exp(self.legs @ moves), 1)[self.currency_of]
-        simple = np.expm1(moves, out=moves.astype(float), where=~self.is_level[:, None])
-        return sensitivity * _and_home(simple, 0)[self.factor_of] * worth, weight * self.funded[:, None] * (worth - 1)
+        own = sensitivity * _and_home(self.simple(moves), 0)[self.factor_of] * worth
+        return own, weight * self.funded[:, None] * (worth - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +94,11 @@ class Exposures:
     def needs(self) -> np.ndarray:
         """Per factor, whether some line depends on it."""
         return np.asarray(self.held @ self.layout.depends > 0)
+
+    @property
+    def needed(self) -> list[str]:
+        """The names of those factors."""
+        return list(compress(self.layout.factors, self.needs))
 
     def gains(self, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.layout.gains(self.weight[:, None], self.sensitivity[:, None], moves)

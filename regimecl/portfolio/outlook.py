@@ -19,6 +19,7 @@ from regimecl.portfolio.simulation import (
     first_shock,
     measures,
     tail_weights,
+    var_99_place,
     window_of,
 )
 from regimecl.settings import Settings
@@ -41,8 +42,8 @@ class Outlook:
     @classmethod
     def of(cls, factors: Factors, exposures: Exposures, day: int, horizon: int, settings: Settings) -> Self:
         """Raises if a holding has no forecast, or there are too few scenarios."""
-        needed = _with_forecasts(factors, exposures, day, horizon)
-        since = {name: first_shock(factors.shocks(name, 1, day)) for name in needed}
+        _require_forecasts(factors, exposures, day, horizon)
+        since = {name: first_shock(factors.shocks(name, 1, day)) for name in exposures.needed}
         window = window_of(factors, day, max(since.values(), default=0), horizon, settings)
         if window is None:
             raise DataError(
@@ -58,7 +59,7 @@ class Outlook:
         gains, trace = self._outcome
         if trades:
             horizon, window = self.scenarios.horizon, self.scenarios.window
-            _with_forecasts(self.factors, trades, self.day, horizon)
+            _require_forecasts(self.factors, trades, self.day, horizon)
             theirs = HistoricalScenarios.of(self.factors, trades.layout, window, self.day, horizon, self.settings)
             gains, trace = map(np.add, (gains, trace), theirs.outcome(trades))
         vol, *tail = measures(gains * self.scenarios.stretch(trace), self.settings.risk).tolist()
@@ -69,7 +70,7 @@ class Outlook:
     def desk_figures(self, widths: np.ndarray) -> pd.DataFrame:
         """Each desk as a book of its own, with its own scaling for breaches."""
         layout, scenarios = self.exposures.layout, self.scenarios
-        gains = np.equal.outer(np.arange(len(layout.desks)), layout.desk_of) @ sum(self._gains)
+        gains = layout.by_desk @ sum(self._gains)
         trace = scenarios.trace(self.exposures.desk_deltas[: len(layout.desks)])
         figures = measures(gains * scenarios.stretch(trace), self.settings.risk) if layout.desks else None
         table = pd.DataFrame(
@@ -105,15 +106,14 @@ class Outlook:
         exposures, gains, (total, trace) = self.exposures, sum(self._gains), self._outcome
         es, var = self._parts(gains * self._scaling)
         others = (total - gains) * self.scenarios.stretch(trace - self.scenarios.trace(exposures.line_deltas()))
-        closed = measures(others, self.settings.risk)[:, 1 + self.settings.risk.columns.index("var_99")] * self.width
+        closed = measures(others, self.settings.risk)[:, var_99_place(self.settings.risk)] * self.width
         columns = {"weight": exposures.weight, "sensitivity": exposures.sensitivity, "es_975": es, "var_99": var}
         table = exposures.layout.lines.assign(**columns, incremental_var_99=self.figures()["var_99"] - closed)
         return table[exposures.held].reset_index(drop=True)
 
     def covariance(self) -> pd.DataFrame:
-        layout, needed, moves = self.exposures.layout, self.exposures.needs, self.scenarios.moves()
-        simple = np.expm1(moves, out=moves, where=~layout.is_level[:, None])[needed] * self._scaling / self.width
-        names = pd.Index(np.array(layout.factors)[needed], name="asset")
+        simple = self.exposures.layout.simple(self.scenarios.moves())[self.exposures.needs] * self._scaling / self.width
+        names = pd.Index(self.exposures.needed, name="asset")
         return pd.DataFrame(np.atleast_2d(np.cov(simple, bias=True)), names, names)
 
     def _parts(self, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -142,13 +142,10 @@ class Outlook:
         return pd.DatetimeIndex(days.astype("datetime64[us]"), name="date")
 
 
-def _with_forecasts(factors: Factors, exposures: Exposures, day: int, horizon: int) -> list[str]:
-    """The factors that the book depends on."""
-    needed = np.array(exposures.layout.factors)[exposures.needs].tolist()
-    if lacking := [name for name in needed if np.isnan(factors.scale(name, horizon)[day])]:
+def _require_forecasts(factors: Factors, exposures: Exposures, day: int, horizon: int) -> None:
+    if lacking := [name for name in exposures.needed if np.isnan(factors.scale(name, horizon)[day])]:
         raise DataError(
             f"there is no forecast of {listed(lacking, 12)} for {factors.periods.days[day]}; an asset needs "
             f"{FEWEST_RETURNS} returns or a stand-in in a column proxy, and from {MIN_RETURNS} on a run must "
             "reach that day"
         )
-    return needed

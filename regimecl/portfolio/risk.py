@@ -20,6 +20,7 @@ from regimecl.portfolio.outlook import Outlook
 from regimecl.portfolio.positions import Weights
 from regimecl.portfolio.result import PortfolioRisk
 from regimecl.portfolio.shocks import Shocks
+from regimecl.portfolio.simulation import var_99_place
 from regimecl.portfolio.source import ForecastSource
 from regimecl.portfolio.stress import Replay
 from regimecl.portfolio.track_record import TrackRecord
@@ -174,10 +175,9 @@ class Assessment:
 
     def breaches_after(self, day: np.datetime64) -> pd.DataFrame:
         """The one-day breaches that later sessions brought, of the VaR that was published where there is one."""
-        walk, rows = self.walk(1), []
-        steered = 1 + self.source.settings.risk.columns.index("var_99")
+        walk, place, rows = self.walk(1), var_99_place(self.source.settings.risk), []
         for end in range(max(int(np.searchsorted(self.days, day, side="right")), 1), self.factors.periods.sessions):
-            var, gain = walk.figures[0, end - 1, steered], walk.realised[0, end - 1]
+            var, gain = walk.figures[0, end - 1, place], walk.realised[0, end - 1]
             if book := self._record.on(end - 1):
                 var, gain = book.about["var_99"], self._record.gains(book, end).sum()
             if -gain > var > 0:

@@ -36,7 +36,7 @@ def shocked(outlook: Outlook, book: Book, shocks: Shocks, follow: bool) -> dict[
 def _followed(outlook: Outlook, given: dict[str, float]) -> dict[str, float]:
     """Every other factor moves by what is expected of it, at today's volatilities, given those that are shocked."""
     factors, day, exposures = outlook.factors, outlook.day, outlook.exposures
-    names = list(dict.fromkeys([*given, *np.array(exposures.layout.factors)[exposures.needs].tolist()]))
+    names = list(dict.fromkeys([*given, *exposures.needed]))
     scale = np.array([factors.scale(name, WEEK)[day] for name in names])
     if not (scale[: len(given)] > 0).all():
         raise SettingsError(f"shock: {names[np.argmin(scale > 0)]} has no forecast, so nothing can follow it")

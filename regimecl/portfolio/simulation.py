@@ -43,6 +43,11 @@ def measures(returns: np.ndarray, risk: RiskSettings) -> np.ndarray:
     return np.stack([returns.std(axis=-1), *var, *es], axis=-1) + 0.0
 
 
+def var_99_place(risk: RiskSettings) -> int:
+    """Along the last axis of `measures`."""
+    return 1 + risk.columns.index("var_99")
+
+
 def _tail_shares(count: int, level: float) -> np.ndarray:
     size = round(count * (1 - level), 9)
     return np.minimum(size - np.arange(np.ceil(size)), 1) / size

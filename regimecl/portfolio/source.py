@@ -12,12 +12,11 @@ from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import RunRecord
 from regimecl.errors import DataError, SettingsError, suggestion
 from regimecl.market.panel import Panel
-from regimecl.portfolio.book import Book
+from regimecl.portfolio.book import Book, read_book
 from regimecl.portfolio.factors import Factors
 from regimecl.portfolio.periods import Periods
-from regimecl.portfolio.positions import Weights, read_positions
+from regimecl.portfolio.positions import Weights
 from regimecl.portfolio.published import PublishedBook, PublishedForecasts
-from regimecl.portfolio.quotes import Quotes
 from regimecl.portfolio.weights import Holdings
 from regimecl.progress import Progress, silent
 from regimecl.readers.notices import price_notices
@@ -80,15 +79,9 @@ class ForecastSource:
         return regime_table(find_regimes(self.panel, self.settings), self.panel, self.settings.lead)
 
     def book(self, weights: Weights | None) -> Book | None:
-        """The given positions, or else those of the settings, up to the last day. What is held then has its prices."""
-        portfolio = self.settings.portfolio
-        given = portfolio.weights if weights is None else weights
-        if given is None:
-            return None
-        book = Book(
-            read_positions(given, self.settings.data), Quotes(self.prices), portfolio.capital, portfolio.currency
-        )
-        book.quotes.require_current(np.array(book.layout.factors)[book.on(self.last_day)[0].needs].tolist())
+        """Raises if what is held on the last day lacks its prices."""
+        if book := read_book(weights, self.prices, self.settings):
+            book.quotes.require_current(book.on(self.last_day)[0].needed)
         return book
 
     def holdings(self, weights: Weights | None) -> Holdings | None:

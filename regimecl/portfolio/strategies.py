@@ -11,10 +11,11 @@ from regimecl.errors import DataError, SettingsError
 from regimecl.portfolio.accounts import check_timing, trade
 from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.performance import MONTH, TrackRecord, sharpe_words
+from regimecl.portfolio.positions import Weights
 from regimecl.portfolio.rule import Rule, check_rule, rule_orders, tradeable_assets
 from regimecl.portfolio.source import ForecastSource
 from regimecl.portfolio.walk import joint_risk
-from regimecl.portfolio.weights import Holdings, Weights
+from regimecl.portfolio.weights import Holdings
 from regimecl.progress import Progress
 from regimecl.settings import GARCH, Config, Settings
 from regimecl.settings.dates import DateLike

@@ -80,9 +80,7 @@ class Replay:
         return self.whole[first + self.outlook.scenarios.horizon - 1 : stop]
 
     def _unlisted(self, day: int) -> list[str]:
-        exposures = self.outlook.exposures
-        needed = np.array(exposures.layout.factors)[exposures.needs].tolist()
-        return [name for name in needed if self.outlook.factors.first(name) > day]
+        return [name for name in self.outlook.exposures.needed if self.outlook.factors.first(name) > day]
 
     def _proxied(self, day: int) -> float:
         """The share of gross exposure that rests on a proxy from that day."""

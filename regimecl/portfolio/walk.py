@@ -13,7 +13,7 @@ from regimecl.portfolio.book import Book, Valuation
 from regimecl.portfolio.exposures import Exposures
 from regimecl.portfolio.factors import Factors, trailing_sums
 from regimecl.portfolio.periods import Periods
-from regimecl.portfolio.simulation import HistoricalScenarios, first_shock, measures, window_of
+from regimecl.portfolio.simulation import HistoricalScenarios, first_shock, measures, var_99_place, window_of
 from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
 from regimecl.tails.filtered import STEERED_LEVEL
@@ -82,7 +82,7 @@ def joint_risk(book: Book, forecasts: pd.DataFrame, days: np.ndarray, settings: 
     periods = Periods.of(book)
     factors = Factors(Panel.of(book.quotes.prices), forecasts, periods, book.proxies)
     held = book.history(periods.days)
-    figures = BookWalk.of(factors, held, 0, 1, settings).figures[0][:, [0, 1 + settings.risk.columns.index("var_99")]]
+    figures = BookWalk.of(factors, held, 0, 1, settings).figures[0][:, [0, var_99_place(settings.risk)]]
     per_unit = pd.DataFrame(figures, periods.days).div(np.abs(held.weight).sum(axis=1), axis=0)[: periods.sessions]
     return (
         per_unit.ffill().reindex(days, method="ffill").to_numpy()

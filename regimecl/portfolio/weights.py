@@ -8,9 +8,6 @@ import pandas as pd
 
 from regimecl.errors import DataError
 from regimecl.portfolio.book import Book
-from regimecl.portfolio.positions import Weights
-
-__all__ = ["Holdings", "Weights"]
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,9 @@ import pandas as pd
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.dtypes import TEXT
 from regimecl.market.panel import MIN_RETURNS, Panel
-from regimecl.portfolio.book import Book
+from regimecl.portfolio.book import read_book
 from regimecl.portfolio.exposures import Exposures
-from regimecl.portfolio.positions import Weights, read_positions
-from regimecl.portfolio.quotes import Quotes
+from regimecl.portfolio.positions import Weights
 from regimecl.progress import Progress, silent
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.detection import find_regimes
@@ -104,13 +103,10 @@ def _book(
     weights: Weights | None, prices: pd.DataFrame, history: ReturnMatrix, settings: Settings
 ) -> tuple[Exposures | None, float | None]:
     """What is held on the last day, and the capital."""
-    portfolio = settings.portfolio
-    given = portfolio.weights if weights is None else weights
-    if given is None:
+    if (book := read_book(weights, prices, settings)) is None:
         return None, None
-    book = Book(read_positions(given, settings.data), Quotes(prices), portfolio.capital, portfolio.currency)
     held, capital = book.on(book.last_day)
-    if short := [name for name in np.array(held.layout.factors)[held.needs] if name not in history.assets]:
+    if short := [name for name in held.needed if name not in history.assets]:
         raise DataError(
             f"the weights name {', '.join(short)}, with fewer than {MIN_RETURNS} returns on the lead asset's sessions; "
             "give more history, or remove the weight"
