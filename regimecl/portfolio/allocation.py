@@ -12,7 +12,7 @@ from regimecl.market.panel import MIN_RETURNS
 from regimecl.portfolio.accounts import check_timing, trade
 from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.allocator import AllocatorWalk, allocator_spec
-from regimecl.portfolio.performance import TrackRecord, sharpe_words
+from regimecl.portfolio.performance import Performance, sharpe_words
 from regimecl.portfolio.signals import equal_weights, inverse_volatility
 from regimecl.portfolio.source import ForecastSource
 from regimecl.progress import Progress
@@ -24,7 +24,7 @@ NO_MEMORY, EQUAL, INVERSE_VOL = "finetune", "equal-weight", "inverse-vol"
 
 
 @dataclass(frozen=True, repr=False)
-class Allocation(TrackRecord):
+class Allocation(Performance):
     """Strategies are named by the learner's method, `finetune`, `equal-weight` and `inverse-vol`."""
 
     weights: pd.DataFrame

@@ -49,7 +49,7 @@ def sharpe(excess: np.ndarray, per_year: float, rival: np.ndarray | None = None)
 
 
 @dataclass(frozen=True, repr=False)
-class TrackRecord(ABC):
+class Performance(ABC):
     """Strategies on the same days. docs/portfolio.md describes the columns of the tables."""
 
     daily: pd.DataFrame

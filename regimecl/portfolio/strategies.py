@@ -10,7 +10,7 @@ import pandas as pd
 from regimecl.errors import DataError, SettingsError
 from regimecl.portfolio.accounts import check_timing, trade
 from regimecl.portfolio.aligned import AlignedReturns
-from regimecl.portfolio.performance import MONTH, TrackRecord, sharpe_words
+from regimecl.portfolio.performance import MONTH, Performance, sharpe_words
 from regimecl.portfolio.positions import Weights
 from regimecl.portfolio.rule import Rule, check_rule, rule_orders, tradeable_assets
 from regimecl.portfolio.source import ForecastSource
@@ -26,7 +26,7 @@ VOL_TARGET, VAR_LIMIT, BUY_AND_HOLD = "vol-target", "var-limit", "buy-and-hold"
 OWN_RULE, DATED_WEIGHTS = "rule", "dated-weights"
 
 
-class StrategyBacktest(TrackRecord):
+class StrategyBacktest(Performance):
     """Strategies are named `vol-target:MODEL`, `var-limit:MODEL`, `buy-and-hold` and, for your own, `rule:MODEL`.
 
     The row `buy-and-hold` is the book as given. If its weights change, a column `label` calls it `dated-weights`.
