@@ -12,10 +12,11 @@ import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError, suggestion
 from regimecl.market.artefacts import without_artefacts
-from regimecl.market.cautions import note_oddities, with_sound_ranges
+from regimecl.market.cautions import note_oddities
 from regimecl.market.checks import checked
 from regimecl.market.findings import Finding, Origin, Reading, shortened
 from regimecl.market.inspection import Inspection, RefusedError
+from regimecl.market.ranges import with_sound_ranges
 from regimecl.market.series import DateRange, PriceSeries, frame_of, is_laid_out
 from regimecl.readers.loading import SAMPLE, Loaded, expanded, load, name_of
 from regimecl.readers.naming import told_apart

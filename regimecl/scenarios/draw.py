@@ -16,8 +16,9 @@ from regimecl.progress import Progress, silent
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.detection import find_regimes
 from regimecl.scenarios.episodes import Episode, check_name, episodes_like, episodes_of
-from regimecl.scenarios.fidelity import fan_table, fidelity_table, path_losses, risk_table
+from regimecl.scenarios.fidelity import fan_table, fidelity_table
 from regimecl.scenarios.holdout import compare_methods
+from regimecl.scenarios.losses import path_losses, risk_table
 from regimecl.scenarios.matrix import ReturnMatrix, backfilled
 from regimecl.scenarios.result import Scenarios
 from regimecl.scenarios.sources import learn_all, paths_by_source

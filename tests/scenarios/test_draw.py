@@ -7,7 +7,8 @@ from regimecl.api.run import load_run
 from regimecl.portfolio.book import Book
 from regimecl.portfolio.positions import read_positions
 from regimecl.portfolio.quotes import Quotes
-from regimecl.scenarios.fidelity import fidelity_table, path_losses, risk_table
+from regimecl.scenarios.fidelity import fidelity_table
+from regimecl.scenarios.losses import path_losses, risk_table
 from tests.backtesting.simulated import simulated_run
 from tests.markets import closes, long_prices
 from tests.scenarios.planted import QUICK
