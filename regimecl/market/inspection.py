@@ -41,9 +41,7 @@ class Inspection:
             if name in self.settings.repair:
                 self.note(kind, days, fault, f"the repair `{name}` {effect}", "repaired")
                 return name
-        first, *others = repairs
-        offers = [f"{option('repair', first)}, which {repairs[first]}"]
-        offers += [f"{option('repair', name)}, which {repairs[name]}" for name in others]
+        offers = [f"{option('repair', name)}, which {effect}" for name, effect in repairs.items()]
         raise self.refuse(kind, days, fault, fix or f"correct the source, or give {', or '.join(offers)}")
 
     def offer(self, kind: str, days: np.ndarray, fault: str, repair: Repair, effect: str) -> bool:

@@ -112,8 +112,10 @@ class _Reader:
     def _level_flags(self) -> int | None:
         """The column by which a file that regimecl wrote marks its levels."""
         labels = [label.lower() for row in self.table.header[-1:] for label in row]
-        self.read |= {labels.index(IS_LEVEL)} if IS_LEVEL in labels else set()
-        return labels.index(IS_LEVEL) if IS_LEVEL in labels else None
+        if IS_LEVEL not in labels:
+            return None
+        self.read.add(place := labels.index(IS_LEVEL))
+        return place
 
     def description(self) -> str:
         table = self.table

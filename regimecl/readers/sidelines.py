@@ -22,7 +22,7 @@ class Sidelines:
 
     def __init__(self, table: RawTable, feed: Feed, alone: bool) -> None:
         self.table, self.factor = table, feed.roles.get("factor")
-        taken = {*feed.roles.values(), *table.dates} if alone else ()
+        taken = {*feed.roles.values(), *table.dates}
         spare = [place for place in range(len(table.columns)) if place not in taken] if alone else []
         self.places = [place for place in spare if table.kinds[place] != "empty"][:_MOST_COLUMNS]
 
