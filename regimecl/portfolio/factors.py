@@ -117,7 +117,7 @@ class Factors:
             if not older[self._place[named]]:
                 raise DataError(f"{named} is no older than {asset}, so it cannot be its proxy; name an older asset")
             return np.array([self._place[named]])
-        return np.flatnonzero(older & (self._lasts >= self.periods.days[end] - LONGEST_HOLIDAY_DAYS))
+        return np.flatnonzero(older & self._trading[:, end])
 
     def _ages(self, asset: str) -> np.ndarray:
         """Per day, how many returns it has had; -1 before its first price."""
@@ -134,8 +134,10 @@ class Factors:
         return np.array([self.first(asset) for asset in self.panel.assets])
 
     @cached_property
-    def _lasts(self) -> np.ndarray:
-        return np.array([self._days(asset)[-1] for asset in self.panel.assets])
+    def _trading(self) -> np.ndarray:
+        """[assets, days]: whether a listed asset's latest price is recent enough for the gap to be a holiday."""
+        since = self.periods.days - LONGEST_HOLIDAY_DAYS
+        return np.array([self._days(asset)[self._ages(asset)] >= since for asset in self.panel.assets])
 
     @cached_property
     def _new_years(self) -> np.ndarray:

@@ -94,3 +94,15 @@ def test_a_young_holding_has_a_stress_that_is_marked_as_a_proxys():
     assert any(notice.startswith("before 2011-01-03, JPM is a proxy on") for notice in fitted.notices)
     with pytest.raises(rcl.DataError, match=r"youngest is JPM.* an older asset"):
         rcl.portfolio_risk(run_of(rcl.read_prices(wide["JPM"]["2012-09":]), 0.02, {"base": "default"}), {"JPM": 1})
+
+
+def test_a_suspended_asset_is_no_proxy_whether_or_not_it_trades_again():
+    returns = normal_returns(400).assign(NEW=lambda both: both["B"] + 0.1 * both["A"])
+    prices = prices_of(returns, market=None)
+    row = prices.groupby("asset").cumcount()
+    # NEW lists on day 150, so its proxy is last fitted on day 310, while B is suspended.
+    prices = prices[~(prices["asset"].eq("B") & row.between(295, 340)) & ~(prices["asset"].eq("NEW") & row.lt(150))]
+    run, day = run_of(prices.reset_index(drop=True), 0.01), prices["date"].unique()[330]
+    then, later = (rcl.portfolio_risk(run, {"NEW": 1}, start=day, until=until) for until in (day, None))
+    assert then.to_dict()["proxies"] == later.to_dict()["proxies"] == {"NEW": "A"}
+    assert later.history["var_99"][0] == pytest.approx(then.figures["var_99"], rel=1e-5)
