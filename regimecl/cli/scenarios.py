@@ -25,7 +25,7 @@ def scenarios(
         str | None, option("--like", "NAME", "calm, normal, crisis (the default) or a named crisis.")
     ] = None,
     paths: Annotated[int | None, option("--paths", "N", "How many paths; 1,000 by default.")] = None,
-    out: Annotated[Path | None, option("--out", "FILE.parquet", "Write the paths here; as CSV to a .csv.")] = None,
+    out: Annotated[Path | None, option("--out", "FILE.parquet", "Write the paths here, or to a .csv or .xlsx.")] = None,
     weights: Annotated[Path | None, option("--weights", "FILE.csv", "Give this portfolio's loss on the paths.")] = None,
     capital: Annotated[float | None, typer.Option("--capital", help="The portfolio's capital, in currency.")] = None,
     generator: Annotated[

@@ -10,7 +10,7 @@ import pandas as pd
 
 from regimecl.errors import SettingsError
 from regimecl.io.atomic import PathLike, write_output
-from regimecl.io.spreadsheet import write_csv
+from regimecl.io.tables import WORKBOOK, check_ending, write_table
 
 MOST_CHARTED_PATHS = 10_000
 
@@ -43,13 +43,13 @@ class Scenarios:
         return int(self.paths["path"].iloc[-1]) + 1
 
     def save(self, path: PathLike) -> None:
-        """Write `paths` as Parquet, or as CSV if the name ends in .csv. The file appears whole or not at all.
+        """Write `paths` as Parquet, unless the name ends in .csv or .xlsx. The file appears whole or not at all.
 
         Args:
             path: The file to write.
         """
-        if Path(path).suffix.lower() == ".csv":
-            write_csv(self.paths, path)
+        if Path(path).suffix.lower() in (".csv", WORKBOOK):
+            write_table(self.paths, path)
             return
         check_writable(path)
         write_output(path, self.paths.to_parquet(index=False))
@@ -71,7 +71,8 @@ class Scenarios:
 
 
 def check_writable(path: PathLike) -> None:
-    """Refuse a path that cannot become a file. Call it before long work."""
+    """Refuse a path that cannot become such a file. Call it before long work."""
+    check_ending(path)
     try:
         target = Path(path).resolve()
         nearest = next(place for place in target.parents if place.exists()) if target.name else target
