@@ -38,6 +38,7 @@ Cost = Annotated[float | None, typer.Option("--cost-bps", help="Basis points of 
 _PERCENT = dict.fromkeys(("return", "yearly_vol", "max_drawdown", "exposure", "weight", "monthly_vol_miss"), ".1%")
 _FORMATS = _PERCENT | {"es_975": ".2%", "turnover": ".1f", "vol_miss": "+.1%"}
 _HEADINGS = {"max_drawdown": "drawdown"}
+_PAGES = (".html", ".htm")
 
 
 @reading_command(portfolio)
@@ -68,7 +69,7 @@ def risk(
     """Volatility, VaR, ES, component ES and stressed ES of a book of linear positions."""
     from regimecl.cli.book import print_risk
 
-    if report and report.suffix.lower() not in (".html", ".htm"):
+    if report and report.suffix.lower() not in _PAGES:
         raise SettingsError(f"{report}: the report is a web page; end the name in .html")
     source, settings = _source(sources, run, store, data), portfolio_settings(config, data, capital, base=base)
     _protect([out, report], source, run or store, [weights, what_if, config], settings)
@@ -171,6 +172,12 @@ def _source(sources: list[str] | None, run: Path | None, store: Path | None, dat
 def _protect(
     outputs: list[Path | None], source: Any, folder: Path | None, files: list[Path | None], settings: "Settings"
 ) -> None:
+    """Refuse, before the walk, an output that would be refused after it or would replace an input."""
+    from regimecl.io.tables import check_ending
+
+    for out in outputs:
+        if out and out.suffix.lower() not in _PAGES:
+            check_ending(out)
     behind = files_named_by(source.settings) if folder else source or []
     protect_inputs(outputs, [*behind, *files, *files_named_by(settings)], folder)
 
