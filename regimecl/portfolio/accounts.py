@@ -31,6 +31,7 @@ def trade(aligned: AlignedReturns, orders: Mapping[str, np.ndarray], trading: Tr
     Orders are [days, assets]: the weights decided after each day's last close, or NaN to let the positions drift. An
     order is filled at each asset's first close that is `delay` days on, unless a newer one has come by then. The
     columns are `return` (simple, net of costs), `exposure` (gross, after the day's trades), `turnover` and `cost`.
+    An asset whose market is shut drifts until it opens, and a strategy that loses all its capital stays at zero.
     """
     check_timing(aligned, trading)
     wanted = np.stack(list(orders.values()), axis=1)

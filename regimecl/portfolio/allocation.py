@@ -75,10 +75,14 @@ def allocate(
 ) -> Allocation:
     """Walk the allocator forward, fully invested and net of costs.
 
+    It tilts inverse-volatility weights, from filters of its own and not from forecasts. It learns each month and when
+    the regime changes, on a loss that leaves out costs. An asset joins after 60 returns. `finetune` is the same
+    learner without memory.
+
     Args:
         source: Prices (the sample by default), a Run or a Store, of which only the prices are used.
         assets: What may be held; all by default.
-        method: How the allocator learns; `agem` by default.
+        method: How the allocator learns; `agem` by default. It cannot use `mas`, or a part that draws outcomes.
         cost_bps: The cost of a trade, in basis points of its value.
         start: The day on which trading begins. Learning always begins after the warm-up.
         until: The last day that is read, inclusive.

@@ -241,7 +241,10 @@ class Book:
         return rows.assign(currency=own, stated_in=stated.mask(stated == "", own.where(rows["value"].isna(), home)))
 
     def _with_factors(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """An asset moves by its own prices, or without enough of them by its proxy's. Cash has no factor."""
+        """An asset moves by its own prices, or without enough of them by its proxy's. Cash has no factor.
+
+        Cash is a row without prices that is called so, or by a currency's code. It has only that currency's risk.
+        """
         known, asset, proxy = self.quotes.assets, *(rows[name].map(self.quotes.spelling) for name in ("asset", "proxy"))
         borrowed = (proxy != "") & ~asset.map(self.quotes.has_history).astype(bool)
         codes = asset.map({name: currency_named(name) for name in asset.unique()})

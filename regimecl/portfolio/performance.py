@@ -50,7 +50,7 @@ def sharpe(excess: np.ndarray, per_year: float, rival: np.ndarray | None = None)
 
 @dataclass(frozen=True, repr=False)
 class Performance(ABC):
-    """Strategies on the same days. docs/portfolio.md describes the columns of the tables."""
+    """Strategies on the same days."""
 
     daily: pd.DataFrame
     """A row per strategy and date: `return`, `exposure`, `turnover` and `cost`, as fractions of capital."""
@@ -81,12 +81,25 @@ class Performance(ABC):
         return int(yearly_sessions(self.returns.index.to_numpy())[-1])
 
     def summary(self) -> pd.DataFrame:
-        """A row per strategy, over all days."""
+        """A row per strategy, over all days.
+
+        Returns:
+            The columns that the other tables have too. `return` (compounded, net of costs), `yearly_vol`, `turnover`
+            (purchases and sales) and `cost` are yearly. `sharpe` is over `cash_rate`, and its 95% interval runs from
+            `sharpe_low` to `sharpe_high`. `sharpe_gap`, with its own interval, is the lead over the rival `against`.
+            `max_drawdown` is the deepest fall, `es_975` the realised one-day ES, and `exposure` the mean gross one.
+            A strategy backtest adds `vol_miss` (`yearly_vol` less the target), `monthly_vol_miss` (the 21-day
+            volatility's mean distance from it) and `beyond_limit` (the share of days that lost more than the limit).
+        """
         table = self._table({"all": np.ones(len(self.returns), bool)}, "period")
         return table.drop(columns="period").set_index("strategy")
 
     def by_state(self) -> pd.DataFrame:
-        """A row per state and strategy. A day counts for the state that was known before it."""
+        """A row per state and strategy. A day counts for the state that was known before it.
+
+        Returns:
+            The columns of `summary`, on each state's days joined end to end.
+        """
         states = self.regimes["state"].to_numpy()[self._regime_numbers]
         return self._table({state: states == state for state in STATES}, "state")
 

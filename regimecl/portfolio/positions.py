@@ -110,7 +110,10 @@ def _rows(cells: Cells) -> pd.DataFrame:
 
 
 def _amounts(cells: Cells, margined: pd.Series, multiplier: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
-    """Each measure, and where the position is the notional. A future's market value is often its gain, or nil."""
+    """Each measure, and where the position is the notional.
+
+    A future's market value is often its gain, or nil, so its notional or its quantity and multiplier beat that.
+    """
     amounts, notional = (
         pd.DataFrame({measure: cells.numbers(measure) for measure in MEASURES}),
         cells.numbers("notional"),

@@ -11,7 +11,8 @@ _SIGNIFICANT = 5.0
 """The t-statistic that a second or third peer needs. It is high, as each is the best of many."""
 _STORM_HALF_LIFE = 10
 STORM_POWER = 0.7
-"""When its peers' volatility doubles, an asset's own moves grow by two to this power."""
+"""When its peers' volatility doubles, an asset's own moves grow by two to this power. It was chosen on the assets that
+`benchmarks/book.py proxies` measures, so that result is in sample."""
 _LARGEST_SHOCK = 6.0
 
 

@@ -38,9 +38,16 @@ class PortfolioRisk:
     """The whole book's one-day breaches in its last 250 sessions, and its traffic light. `published` counts the days
     that are a store's real record; the others are a backtest."""
     change: dict[str, Any] | None
-    """`previous_var_99`, the day it is `since`, and the `parts` of the change by cause."""
+    """`previous_var_99`, the day it is `since`, and the `parts` that lead from it to `var_99`: `positions`,
+    `volatilities` (with a weekend that lies ahead), `retraining`, `correlation` (with the newest scenario) and
+    `tail_scaling`. For its own book a store starts from the VaR that it published, and `revisions` is what revised
+    prices made of that.
+
+    Undated positions are backtested at today's weights, so their past breaches are counted anew each day. If the
+    weights have drifted, `previous_var_99` can thus be a `tails.breach_step` away from that day's own call."""
     stressed: pd.DataFrame
-    """A row per named crisis that has ended, with the losses that today's weights would have made in it."""
+    """A row per named crisis that has ended, with the losses that today's weights would have made in it: `es_975`
+    and `worst_day` over the horizon, and `max_drawdown`. `proxied` is the share of the book that rests on a proxy."""
     stressed_es: dict[str, Any] | None
     """`es_975`, `start` and `end` of the worst twelve months for these positions."""
     data: pd.DataFrame
@@ -48,7 +55,9 @@ class PortfolioRisk:
     history: pd.DataFrame
     """The walk forward, a row per model and date. `simple_return` is what followed, and so look-ahead."""
     scores: pd.DataFrame
-    """Breaches, their tests and FZ0 over that history, a row per model."""
+    """Breaches, their tests and FZ0 over that history, a row per model. The verdict goes by `coverage_p`, which over
+    one day is Kupiec's exact p; `kupiec_99_p` is the asymptotic one. `fz0_difference` is from GJR-FHS on the book's
+    own returns, so under 0 is better, and `movement` is the VaR's mean daily change."""
     notices: list[str]
     _verdict: str
     _outlook: Outlook
@@ -71,7 +80,8 @@ class PortfolioRisk:
 
         Args:
             trades: What is added to the book, written as positions are. An asset that the book holds keeps its
-                currency, type and multiplier unless the trades give others.
+                currency, type and multiplier unless the trades give others. If it is held in several ways, the
+                trade's `desk` or `type` says which.
 
         Returns:
             `vol` and each VaR and ES as fractions of capital, and `incremental_var_99`, the rise in the 99% VaR.
@@ -90,8 +100,9 @@ class PortfolioRisk:
 
         Args:
             shocks: A text such as `"SPY -10%, yields +50 bp"`, or a mapping from names to simple returns, or for a
-                level to changes in its own unit. A name is an asset, a class of `asset_classes`, or `yields`.
-            follow: Whether the other assets move as they usually do with these. Otherwise they stay put.
+                level to changes in its own unit. A name is an asset, a class of `asset_classes`, `yields` for every
+                level that is held by DV01, or a cross as `components` shows it. A rate also moves its crosses.
+            follow: Whether the other assets move as they usually do in a week with these. Otherwise they stay put.
 
         Returns:
             The `loss` and its `parts` by asset, as fractions of capital, and the `moves` of the assets.

@@ -57,7 +57,8 @@ def portfolio_risk(
         source: Prices (the sample by default), a Run or a Store.
         weights: The positions, as a file, a mapping, a Series or a DataFrame; by default those of the settings.
             Only linear positions are in scope.
-        capital: What the losses are fractions of, in the reporting currency; by default the gross value.
+        capital: What the losses are fractions of, in the reporting currency; by default what weights and their
+            values imply, or else the gross value.
         model: The model that forecasts each asset's volatility; by default the champion.
         start: The day on which the history and its tests begin. It does not change today's figures.
         until: The last day that is read.
@@ -201,6 +202,7 @@ class Assessment:
         return first
 
     def _change(self, now: Outlook) -> dict[str, Any] | None:
+        # The last session's width is read from today's walk, as one at its own weights would double the work.
         day, horizon, published = now.day - 1, now.scenarios.horizon, None
         (exposures, capital), width = self.book.on(self.days[day]), self.walk(horizon).width[0, day]
         if book := self._record.up_to(day):

@@ -86,7 +86,10 @@ def backtest_strategy(
 ) -> StrategyBacktest:
     """Scale a portfolio to a volatility target, cut it to a VaR limit, or trade your own rule, on a model's forecasts.
 
-    A decision made on a day's close is traded at the next close, and earns from there on.
+    A decision made on a day's close is traded at the next close, and earns from there on. `vol-target` holds
+    the target over the book's forecast volatility. `var-limit` holds the book, or less where its VaR would exceed the
+    limit. `buy-and-hold` drifts, and trades again only when dated weights change. A rule's rival is the same rule on
+    GARCH, and GARCH's is buy-and-hold.
 
     Args:
         source: Prices (the sample by default), a Run or a Store.
@@ -177,7 +180,10 @@ def exposure(rule: str, book: np.ndarray, vol: np.ndarray, var: np.ndarray, rule
 def _book_risk(
     aligned: AlignedReturns, holdings: Holdings, forecasts: pd.DataFrame, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Per day, the book's yearly volatility and one-day 99% VaR. A single long asset has the model's own."""
+    """Per day, the book's yearly volatility and one-day 99% VaR. A single long asset has the model's own.
+
+    Any other book's come from the joint simulation. The year is that of the holding with the fewest sessions.
+    """
     book = holdings.daily(aligned.days)
     held = book != 0
     alone = (held.sum(axis=1) == 1) & (book.sum(axis=1) > 0)

@@ -54,7 +54,7 @@ class _Day:
         year, month, day = (self.numbers[order.index(part)] for part in "ymd")
         if len(year) not in (2, 4) or len(day) > 2 or (len(year) == 4 and year[0] == "0"):
             return None
-        latest = dt.date.today().year + 1
+        latest = dt.date.today().year + 1  # a two-digit year is the last one that is no later
         try:
             return dt.date(int(year) if len(year) == 4 else latest - (latest - int(year)) % 100, int(month), int(day))
         except ValueError:

@@ -34,6 +34,7 @@ _STYLES = {
 _EITHER = r"-?[1-9]\d{0,2}[.,]\d{3}"
 _PROVES_POINT = re.compile(rf"(?!{_EITHER}$)-?\d+\.\d+")
 _MISSING_CODES = (-99.99, -999.0)
+"""What files of returns write for a missing one."""
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,12 @@ class Download:
 
 
 def download(ticker: str, window: DateRange, settings: DataSettings) -> Download:
-    """A ticker's whole adjusted history up to its last finished session, from Yahoo or failing that the cache."""
+    """A ticker's whole adjusted history up to its last finished session, from Yahoo or failing that the cache.
+
+    The cache answers alone if it reaches `until` or is younger than `cache_minutes`, unless the days wanted hold a bad
+    bar, or a recent null one that may have been a session. Yahoo may fill such a day in hours later, so until a later
+    day has prices they count as stale.
+    """
     symbol = ticker.strip().upper()
     if not _SYMBOL.fullmatch(symbol):
         raise SettingsError(f"{ticker!r} is not a Yahoo symbol; write it like yahoo:AAPL or yahoo:^GSPC")

@@ -36,7 +36,9 @@ def is_sound(close: pd.Series) -> bool:
 def merged(reply: Quotes, cached: Quotes) -> tuple[Quotes, list[str]]:
     """The reply, with the cached bars that it lacks or spoils, and notices of what was kept or withdrawn.
 
-    Adjusted history is restated, so the kept bars are joined on returns.
+    Adjusted history is restated, so the kept bars are joined on returns. A day or two that are gone from between days
+    with prices were withdrawn, and any larger hole is a fault. A bad bar with no good one to stand in for it reaches
+    the checks, as oil's negative close of April 2020 must.
     """
     old, new = cached.bars["close"].align(reply.bars["close"].dropna())
     factors = (new / old).where((old > 0) & (new > 0))

@@ -48,7 +48,9 @@ def draw_scenarios(
 ) -> Scenarios:
     """Draw paths of every asset's daily log returns, 10 sessions long, that are like a state or a named crisis.
 
-    The paths say what such a spell is like; they are no forecast, and today's market does not condition them.
+    The paths say what such a spell is like; they are no forecast, and today's market does not condition them. For a
+    state, each path is like one of its regimes, a longer one being likelier. A detected crisis opens after its first
+    falls and lasts into the rebound, so `crisis` has little drift, whereas a named crisis keeps its own.
 
     Args:
         prices: Anything that `read_prices` takes or gives; the sample by default.

@@ -1,4 +1,9 @@
-"""An autoencoder that learns episodes one after another, keeping its shared layer by VCL, EWC or not at all."""
+"""An autoencoder that learns episodes one after another, keeping its shared layer by VCL, EWC or not at all.
+
+VCL is that of Nguyen et al. (2018), with four departures. A regime can be three weeks long, so its own weights start
+from the last regime's, which are their prior mean too. A named crisis leaves the shared layer alone. The weights are
+drawn once per step, and not per unit. And the posterior is cold. Nothing is calibrated after sampling.
+"""
 
 import math
 from collections.abc import Sequence

@@ -17,22 +17,34 @@ MOST_CHARTED_PATHS = 10_000
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Scenarios:
-    """What `draw_scenarios` gives. docs/scenarios.md describes each table's columns."""
+    """What `draw_scenarios` gives. A table's `source` is `history`, `vcl` or `bootstrap`."""
 
     like: str
     generator: str
     as_of: pd.Timestamp
     """The last day that was read."""
     paths: pd.DataFrame
-    """`path` from 0, `day` from 1, `asset` and that day's `log_return`."""
+    """`path` from 0, `day` from 1, `asset` and that day's `log_return`, or a level's change in its own unit."""
     fidelity: pd.DataFrame
-    """Volatility, correlation and tails of history, of the paths, and of a block bootstrap."""
+    """Volatility, correlation and tails of history, of the paths, and of a block bootstrap.
+
+    `volatility` is the daily standard deviation, averaged over assets. `volatility_ratio` is the mean of each asset's
+    over its own in history, and `worst_volatility_ratio` the farthest from 1. `correlation` is the mean over pairs,
+    and `correlation_error` their mean distance from history's. `excess_kurtosis` is the median asset's.
+    `path_volatility` is of the assets' average return over a whole path. `novelty` is a day's mean distance to
+    history's nearest, over that between history's own days, so 0 is a copy."""
     losses: pd.DataFrame
-    """`source`, `path` and the portfolio's `loss` over it, as a fraction of capital. Empty without weights."""
+    """`source`, `path` and the portfolio's `loss` over it, as a fraction of capital. The last day's positions are
+    held to the path's end without trading. Empty without weights."""
     risk: pd.DataFrame
-    """The mean, VaR, ES and worst of those losses, by `source`."""
+    """The mean, VaR, ES and worst of those losses, by `source`, and with capital each as an `_amount` too. `worst` is
+    a single draw, which may exceed anything in history."""
     likelihoods: pd.DataFrame
-    """Held-out log-likelihood of the VCL, EWC and fine-tuned VAEs. Empty unless they were compared."""
+    """Held-out log-likelihood of the VCL, EWC and fine-tuned VAEs. Empty unless they were compared.
+
+    It is in nats per asset and day, and higher is better. `when_learnt` was taken just after the `blocks` of days'
+    own regime, and `log_likelihood` after all. `over_finetune` has a `standard_error`. The paths come from another
+    fit, on all days."""
     _fan: pd.DataFrame
 
     def __repr__(self) -> str:
