@@ -143,3 +143,10 @@ def test_a_walk_that_is_shared_among_threads_is_the_same(risk, monkeypatch):
     monkeypatch.setattr("regimecl.portfolio.walk.spare_cores", lambda: 2)
     shared = rcl.portfolio_risk(world(), rows(*BOOK), **OPTIONS)
     pd.testing.assert_frame_equal(shared.history, risk.history, check_exact=True)
+
+
+def test_but_for_its_breaches_the_previous_var_of_undated_quantities_is_that_days_own():
+    run, book = world(200, config={"tails": {"breach_step": 0}}), rows(*BOOK)
+    now, then = (rcl.portfolio_risk(run, book, until=day, currency="USD") for day in run.prices["date"].iloc[[-1, -2]])
+    assert now.change["previous_var_99"] == pytest.approx(then.figures["var_99"], rel=1e-9)
+    assert now.change["previous_capital"] == pytest.approx(then.capital, rel=1e-9)
