@@ -50,11 +50,13 @@ def test_ranges_that_are_centred_on_the_close_stay():
     assert not len(dropped(read_prices(bars.round(4))))
 
 
-def test_a_later_day_changes_nothing_before_it():
-    whole = read_prices(TURNS_BAD)
+@pytest.mark.parametrize("seed", range(5))
+def test_a_later_day_changes_nothing_before_it(seed):
+    history = round_the_clock(900, late_from=400, seed=seed)
+    whole = read_prices(history)
     first = dropped(whole)[0]
     for rows in (399, first, first + 1, 700):
-        pd.testing.assert_frame_equal(read_prices(TURNS_BAD[:rows]), whole[:rows])
+        pd.testing.assert_frame_equal(read_prices(history[:rows]), whole[:rows])
 
 
 @pytest.mark.parametrize("late_until", [180, 500])

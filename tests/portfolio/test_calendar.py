@@ -96,13 +96,13 @@ def test_a_young_holding_has_a_stress_that_is_marked_as_a_proxys():
         rcl.portfolio_risk(run_of(rcl.read_prices(wide["JPM"]["2012-09":]), 0.02, {"base": "default"}), {"JPM": 1})
 
 
-def test_a_suspended_asset_is_no_proxy_whether_or_not_it_trades_again():
+def test_a_proxy_sees_no_later_day_and_no_peer_that_only_trades_again_later():
     returns = normal_returns(400).assign(NEW=lambda both: both["B"] + 0.1 * both["A"])
     prices = prices_of(returns, market=None)
     row = prices.groupby("asset").cumcount()
     # NEW lists on day 150, so its proxy is last fitted on day 310, while B is suspended.
     prices = prices[~(prices["asset"].eq("B") & row.between(295, 340)) & ~(prices["asset"].eq("NEW") & row.lt(150))]
-    run, day = run_of(prices.reset_index(drop=True), 0.01), prices["date"].unique()[330]
+    run, day = run_of(prices.reset_index(drop=True), 0.01), prices["date"].unique()[310]
     then, later = (rcl.portfolio_risk(run, {"NEW": 1}, start=day, until=until) for until in (day, None))
     assert then.to_dict()["proxies"] == later.to_dict()["proxies"] == {"NEW": "A"}
-    assert later.history["var_99"][0] == pytest.approx(then.figures["var_99"], rel=1e-5)
+    assert later.history.loc[0, list(then.figures)].to_dict() == pytest.approx(then.figures, rel=1e-5)

@@ -62,9 +62,10 @@ def test_a_trade_takes_the_terms_of_the_line_that_it_names(caplog):
         risk.what_if(rows({"asset": "A", "quantity": -4000}))
 
 
-def test_a_derived_cross_can_be_shocked_by_its_name():
-    risk = rcl.portfolio_risk(world(), rows({"asset": "A", "position": 1e6, "currency": "EUR"}), currency="JPY")
-    for shocks in ("eurjpy -10%", "USDJPY +3%, EURJPY -10%"):
+@pytest.mark.parametrize(("own", "reporting"), [("EUR", "JPY"), ("JPY", "EUR")])
+def test_a_derived_cross_can_be_shocked_by_its_name(own, reporting):
+    risk = rcl.portfolio_risk(world(150), rows({"asset": "A", "position": 1e6, "currency": own}), currency=reporting)
+    for shocks in (f"{own}{reporting} -10%".lower(), f"USDJPY +3%, {own}{reporting} -10%"):
         assert risk.shock(shocks)["loss"] == pytest.approx(0.1)
 
 

@@ -87,6 +87,13 @@ def test_ten_days_are_ten_real_days_without_their_drift():
     assert figures["var_99"] == pytest.approx(-np.sort(gains)[5], rel=1e-6)
 
 
+def test_the_backtest_of_a_yen_position_converts_it_too():
+    risk = rcl.portfolio_risk(RUN, rows({"asset": "A", "weight": 1, "currency": "JPY"}), currency="USD")
+    gains, day_before = GROWTH["A"] / GROWTH["USDJPY"] - 1, risk.history.query("model == 'net'").iloc[-2]
+    assert day_before["var_99"] == pytest.approx(-np.sort(gains[:-1])[5], rel=1e-4)
+    assert day_before["simple_return"] == pytest.approx(gains.iloc[-1])
+
+
 def test_the_worst_year_is_found_by_search():
     found, gains = money({"asset": "A", "position": 1e6})["stressed_es"], 1e6 * CLOSES["A"].pct_change().dropna()
 
