@@ -12,7 +12,7 @@ from regimecl.market.panel import MIN_RETURNS
 from regimecl.portfolio.accounts import check_timing, trade
 from regimecl.portfolio.aligned import AlignedReturns
 from regimecl.portfolio.allocator import AllocatorWalk, allocator_spec
-from regimecl.portfolio.performance import TrackRecord, sharpe_words
+from regimecl.portfolio.performance import Performance, sharpe_words
 from regimecl.portfolio.signals import equal_weights, inverse_volatility
 from regimecl.portfolio.source import ForecastSource
 from regimecl.progress import Progress
@@ -24,7 +24,7 @@ NO_MEMORY, EQUAL, INVERSE_VOL = "finetune", "equal-weight", "inverse-vol"
 
 
 @dataclass(frozen=True, repr=False)
-class Allocation(TrackRecord):
+class Allocation(Performance):
     """Strategies are named by the learner's method, `finetune`, `equal-weight` and `inverse-vol`."""
 
     weights: pd.DataFrame
@@ -75,10 +75,14 @@ def allocate(
 ) -> Allocation:
     """Walk the allocator forward, fully invested and net of costs.
 
+    It tilts inverse-volatility weights, from filters of its own and not from forecasts. It learns each month and when
+    the regime changes, on a loss that leaves out costs. An asset joins after 60 returns. `finetune` is the same
+    learner without memory.
+
     Args:
         source: Prices (the sample by default), a Run or a Store, of which only the prices are used.
         assets: What may be held; all by default.
-        method: How the allocator learns; `agem` by default.
+        method: How the allocator learns; `agem` by default. It cannot use `mas`, or a part that draws outcomes.
         cost_bps: The cost of a trade, in basis points of its value.
         start: The day on which trading begins. Learning always begins after the warm-up.
         until: The last day that is read, inclusive.

@@ -20,6 +20,7 @@ from regimecl.portfolio.outlook import Outlook
 from regimecl.portfolio.positions import Weights
 from regimecl.portfolio.result import PortfolioRisk
 from regimecl.portfolio.shocks import Shocks
+from regimecl.portfolio.simulation import var_99_place
 from regimecl.portfolio.source import ForecastSource
 from regimecl.portfolio.stress import Replay
 from regimecl.portfolio.track_record import TrackRecord
@@ -56,7 +57,8 @@ def portfolio_risk(
         source: Prices (the sample by default), a Run or a Store.
         weights: The positions, as a file, a mapping, a Series or a DataFrame; by default those of the settings.
             Only linear positions are in scope.
-        capital: What the losses are fractions of, in the reporting currency; by default the gross value.
+        capital: What the losses are fractions of, in the reporting currency; by default what weights and their
+            values imply, or else the gross value.
         model: The model that forecasts each asset's volatility; by default the champion.
         start: The day on which the history and its tests begin. It does not change today's figures.
         until: The last day that is read.
@@ -174,10 +176,9 @@ class Assessment:
 
     def breaches_after(self, day: np.datetime64) -> pd.DataFrame:
         """The one-day breaches that later sessions brought, of the VaR that was published where there is one."""
-        walk, rows = self.walk(1), []
-        steered = 1 + self.source.settings.risk.columns.index("var_99")
+        walk, place, rows = self.walk(1), var_99_place(self.source.settings.risk), []
         for end in range(max(int(np.searchsorted(self.days, day, side="right")), 1), self.factors.periods.sessions):
-            var, gain = walk.figures[0, end - 1, steered], walk.realised[0, end - 1]
+            var, gain = walk.figures[0, end - 1, place], walk.realised[0, end - 1]
             if book := self._record.on(end - 1):
                 var, gain = book.about["var_99"], self._record.gains(book, end).sum()
             if -gain > var > 0:
@@ -201,6 +202,7 @@ class Assessment:
         return first
 
     def _change(self, now: Outlook) -> dict[str, Any] | None:
+        # The last session's width is read from today's walk, as one at its own weights would double the work.
         day, horizon, published = now.day - 1, now.scenarios.horizon, None
         (exposures, capital), width = self.book.on(self.days[day]), self.walk(horizon).width[0, day]
         if book := self._record.up_to(day):

@@ -10,11 +10,12 @@ import pandas as pd
 from regimecl.errors import DataError, SettingsError
 from regimecl.portfolio.accounts import check_timing, trade
 from regimecl.portfolio.aligned import AlignedReturns
-from regimecl.portfolio.performance import MONTH, TrackRecord, sharpe_words
+from regimecl.portfolio.performance import MONTH, Performance, sharpe_words
+from regimecl.portfolio.positions import Weights
 from regimecl.portfolio.rule import Rule, check_rule, rule_orders, tradeable_assets
 from regimecl.portfolio.source import ForecastSource
 from regimecl.portfolio.walk import joint_risk
-from regimecl.portfolio.weights import Holdings, Weights
+from regimecl.portfolio.weights import Holdings
 from regimecl.progress import Progress
 from regimecl.settings import GARCH, Config, Settings
 from regimecl.settings.dates import DateLike
@@ -25,7 +26,7 @@ VOL_TARGET, VAR_LIMIT, BUY_AND_HOLD = "vol-target", "var-limit", "buy-and-hold"
 OWN_RULE, DATED_WEIGHTS = "rule", "dated-weights"
 
 
-class StrategyBacktest(TrackRecord):
+class StrategyBacktest(Performance):
     """Strategies are named `vol-target:MODEL`, `var-limit:MODEL`, `buy-and-hold` and, for your own, `rule:MODEL`.
 
     The row `buy-and-hold` is the book as given. If its weights change, a column `label` calls it `dated-weights`.
@@ -85,7 +86,10 @@ def backtest_strategy(
 ) -> StrategyBacktest:
     """Scale a portfolio to a volatility target, cut it to a VaR limit, or trade your own rule, on a model's forecasts.
 
-    A decision made on a day's close is traded at the next close, and earns from there on.
+    A decision made on a day's close is traded at the next close, and earns from there on. `vol-target` holds
+    the target over the book's forecast volatility. `var-limit` holds the book, or less where its VaR would exceed the
+    limit. `buy-and-hold` drifts, and trades again only when dated weights change. A rule's rival is the same rule on
+    GARCH, and GARCH's is buy-and-hold.
 
     Args:
         source: Prices (the sample by default), a Run or a Store.
@@ -176,7 +180,10 @@ def exposure(rule: str, book: np.ndarray, vol: np.ndarray, var: np.ndarray, rule
 def _book_risk(
     aligned: AlignedReturns, holdings: Holdings, forecasts: pd.DataFrame, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Per day, the book's yearly volatility and one-day 99% VaR. A single long asset has the model's own."""
+    """Per day, the book's yearly volatility and one-day 99% VaR. A single long asset has the model's own.
+
+    Any other book's come from the joint simulation. The year is that of the holding with the fewest sessions.
+    """
     book = holdings.daily(aligned.days)
     held = book != 0
     alone = (held.sum(axis=1) == 1) & (book.sum(axis=1) > 0)

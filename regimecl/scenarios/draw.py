@@ -9,16 +9,16 @@ import pandas as pd
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.dtypes import TEXT
 from regimecl.market.panel import MIN_RETURNS, Panel
-from regimecl.portfolio.book import Book
+from regimecl.portfolio.book import read_book
 from regimecl.portfolio.exposures import Exposures
-from regimecl.portfolio.positions import Weights, read_positions
-from regimecl.portfolio.quotes import Quotes
+from regimecl.portfolio.positions import Weights
 from regimecl.progress import Progress, silent
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.detection import find_regimes
 from regimecl.scenarios.episodes import Episode, check_name, episodes_like, episodes_of
-from regimecl.scenarios.fidelity import fan_table, fidelity_table, path_losses, risk_table
+from regimecl.scenarios.fidelity import fan_table, fidelity_table
 from regimecl.scenarios.holdout import compare_methods
+from regimecl.scenarios.losses import path_losses, risk_table
 from regimecl.scenarios.matrix import ReturnMatrix, backfilled
 from regimecl.scenarios.result import Scenarios
 from regimecl.scenarios.sources import learn_all, paths_by_source
@@ -48,7 +48,9 @@ def draw_scenarios(
 ) -> Scenarios:
     """Draw paths of every asset's daily log returns, 10 sessions long, that are like a state or a named crisis.
 
-    The paths say what such a spell is like; they are no forecast, and today's market does not condition them.
+    The paths say what such a spell is like; they are no forecast, and today's market does not condition them. For a
+    state, each path is like one of its regimes, a longer one being likelier. A detected crisis opens after its first
+    falls and lasts into the rebound, so `crisis` has little drift, whereas a named crisis keeps its own.
 
     Args:
         prices: Anything that `read_prices` takes or gives; the sample by default.
@@ -104,13 +106,10 @@ def _book(
     weights: Weights | None, prices: pd.DataFrame, history: ReturnMatrix, settings: Settings
 ) -> tuple[Exposures | None, float | None]:
     """What is held on the last day, and the capital."""
-    portfolio = settings.portfolio
-    given = portfolio.weights if weights is None else weights
-    if given is None:
+    if (book := read_book(weights, prices, settings)) is None:
         return None, None
-    book = Book(read_positions(given, settings.data), Quotes(prices), portfolio.capital, portfolio.currency)
     held, capital = book.on(book.last_day)
-    if short := [name for name in np.array(held.layout.factors)[held.needs] if name not in history.assets]:
+    if short := [name for name in held.needed if name not in history.assets]:
         raise DataError(
             f"the weights name {', '.join(short)}, with fewer than {MIN_RETURNS} returns on the lead asset's sessions; "
             "give more history, or remove the weight"

@@ -62,9 +62,10 @@ def test_a_trade_takes_the_terms_of_the_line_that_it_names(caplog):
         risk.what_if(rows({"asset": "A", "quantity": -4000}))
 
 
-def test_a_derived_cross_can_be_shocked_by_its_name():
-    risk = rcl.portfolio_risk(world(), rows({"asset": "A", "position": 1e6, "currency": "EUR"}), currency="JPY")
-    for shocks in ("eurjpy -10%", "USDJPY +3%, EURJPY -10%"):
+@pytest.mark.parametrize(("own", "reporting"), [("EUR", "JPY"), ("JPY", "EUR")])
+def test_a_derived_cross_can_be_shocked_by_its_name(own, reporting):
+    risk = rcl.portfolio_risk(world(150), rows({"asset": "A", "position": 1e6, "currency": own}), currency=reporting)
+    for shocks in (f"{own}{reporting} -10%".lower(), f"USDJPY +3%, {own}{reporting} -10%"):
         assert risk.shock(shocks)["loss"] == pytest.approx(0.1)
 
 
@@ -143,3 +144,10 @@ def test_a_walk_that_is_shared_among_threads_is_the_same(risk, monkeypatch):
     monkeypatch.setattr("regimecl.portfolio.walk.spare_cores", lambda: 2)
     shared = rcl.portfolio_risk(world(), rows(*BOOK), **OPTIONS)
     pd.testing.assert_frame_equal(shared.history, risk.history, check_exact=True)
+
+
+def test_but_for_its_breaches_the_previous_var_of_undated_quantities_is_that_days_own():
+    run, book = world(200, config={"tails": {"breach_step": 0}}), rows(*BOOK)
+    now, then = (rcl.portfolio_risk(run, book, until=day, currency="USD") for day in run.prices["date"].iloc[[-1, -2]])
+    assert now.change["previous_var_99"] == pytest.approx(then.figures["var_99"], rel=1e-9)
+    assert now.change["previous_capital"] == pytest.approx(then.capital, rel=1e-9)
