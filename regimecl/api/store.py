@@ -8,7 +8,6 @@ from regimecl.errors import RegimeclError
 from regimecl.store import store
 
 if TYPE_CHECKING:
-    import pandas as pd
     import plotly.graph_objects as go
 
     from regimecl.api.run import Run
@@ -56,12 +55,15 @@ def ledger_run(source: store.Store) -> "Run":
     """The ledger as a run, so that the same tests and figures apply to it."""
     from regimecl.api.run import Run  # slow to import, and most calls only read
     from regimecl.backtesting.tables import memory_tables
+    from regimecl.regimes.crises import named_crises
 
     settings, prices, ledger = source.settings, source.prices(), source.ledger()
     # A revision can remove a day whose forecast stays in the ledger.
     priced = ledger.merge(prices[["asset", "date"]])
     backfilled = priced.loc[priced["backfill"], "date"]
     notice = f"forecasts up to {backfilled.max().date()} were backfilled when the store was made, not published live"
+    losses, named = source._served_losses(), [crisis.name for crisis in named_crises(settings)]
+    losses = losses.loc[losses["crisis"].isin(named), ["crisis", "date", "loss", "source"]]
     return Run(
         settings=settings,
         champion=settings.methods[0],
@@ -73,19 +75,8 @@ def ledger_run(source: store.Store) -> "Run":
         regimes=source.regimes(),
         crises=source.crises(),
         retention=source.retention().drop(columns="version").assign(model=settings.methods[0], trained=True),
-        crisis_losses=_named_crisis_losses(source).assign(model=settings.methods[0], trained=True),
+        crisis_losses=losses.assign(model=settings.methods[0], trained=True),
         updates=source.updates(),
         **memory_tables(source._exemplars()),
         notices=[notice] if len(backfilled) else [],
     )
-
-
-def _named_crisis_losses(source: store.Store) -> "pd.DataFrame":
-    """As in a backtest, the base's memory stands in only for a crisis that the prices lack."""
-    from regimecl.regimes.crises import named_crises
-
-    losses, versions = source.crisis_losses(), source.versions()
-    named = losses["crisis"].isin([crisis.name for crisis in named_crises(source.settings)])
-    stand_in = (losses["source"] == "base") & ~losses["crisis"].isin(losses["crisis"][losses["source"] != "base"])
-    served = losses["version"].isin(versions["version"][versions["state"] != "undone"])
-    return losses.loc[named & served & (stand_in | (losses["source"] != "base")), ["crisis", "date", "loss", "source"]]

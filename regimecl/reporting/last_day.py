@@ -7,6 +7,7 @@ from typing import Self
 
 import pandas as pd
 
+from regimecl.backtesting.changes import explained
 from regimecl.backtesting.results import RunResults
 from regimecl.backtesting.supplied import Supplied
 from regimecl.evaluation.traffic_light import WINDOW
@@ -59,7 +60,7 @@ class LastDay:
     def of_store(cls, live: Store) -> Self:
         store = live._snapshot()
         settings, latest, closed = store.settings, store._last_sessions(), store._last_outcomes(WINDOW)
-        versions, updates, models = store.versions(), store.updates(), list(latest["model"].unique())
+        models = list(latest["model"].unique())
         return cls(
             settings=settings,
             champion=settings.methods[0],
@@ -69,10 +70,10 @@ class LastDay:
             lead=str(settings.lead),
             supplied=Supplied(sorted(map(int, latest["horizon"].unique())), {}),
             forecasts=latest,
-            changes=store.changes(),
+            changes=explained(store._attribution(), latest),
             checks=Checks(closed.rows, latest["date"].max(), closed.previous),
             regimes=store.regimes(),
-            updates=updates[~updates["version"].isin(versions.loc[versions["state"] == "undone", "version"])],
+            updates=store._served_updates(),
             outcomes=lambda model, asset, horizon: live.ledger(model=model, asset=asset, horizon=horizon),
         )
 

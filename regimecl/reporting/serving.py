@@ -20,7 +20,6 @@ def serving_section(store: Store) -> ReportSection:
     settings, versions = store.settings, store.versions()
     champion, serving = settings.methods[0], int(versions.loc[versions["state"] == "serving", "version"].iloc[0])
     losses = _each_crisis_once(store)
-    losses = losses[losses["version"].isin(versions.loc[versions["state"] != "undone", "version"])]
     losses = losses.assign(change=losses["loss"] / losses["at_pinning"] - 1)
     now = losses[losses["version"] == serving]
     if now.empty:
@@ -44,11 +43,10 @@ def serving_section(store: Store) -> ReportSection:
 
 
 def _each_crisis_once(store: Store) -> pd.DataFrame:
-    """The base's memory stands in only for a crisis that the prices lack, and a detected one for no named one."""
-    losses = store.crisis_losses()
-    own = losses.loc[losses["source"] != "base", "crisis"].unique()
+    """A detected crisis gives way to the named one that it overlaps, once that is scored on the store's own days."""
+    losses = store._served_losses()
     episode = losses["crisis"].map(episodes(store.crises()))
-    return losses[~(episode.isin(own) & ((losses["source"] == "base") | (episode != losses["crisis"])))]
+    return losses[(episode == losses["crisis"]) | ~episode.isin(losses.loc[losses["source"] != "base", "crisis"])]
 
 
 def _answer(serving: int, named: pd.DataFrame, compared: pd.DataFrame) -> str:

@@ -250,6 +250,14 @@ class Database:
         return self.value("SELECT version FROM nights ORDER BY night DESC")
 
     @property
+    def lineage(self) -> list[int]:
+        """The version that serves, then its parent, and so on. A rollback has undone all others."""
+        parents, line = dict(map(tuple, self.run("SELECT version, parent FROM versions"))), [self.version]
+        while line[-1]:
+            line.append(parents[line[-1]])
+        return list(filter(None, line))
+
+    @property
     def failed(self) -> bool:
         """Whether the last `retrain` did."""
         return self.value("SELECT outcome FROM nights WHERE command = 'retrain' ORDER BY night DESC") == "failed"

@@ -7,17 +7,26 @@ import pandas as pd
 from regimecl.io.dtypes import TEXT
 from regimecl.store.database import Database
 
+_COUNTS = "(source != 'base' OR crisis NOT IN (SELECT crisis FROM crisis_losses WHERE source != 'base'))"
+"""As in a backtest, the base's memory stands in only for a crisis that the prices lack."""
 
-def crisis_losses(db: Database) -> pd.DataFrame:
-    losses = db.frame("SELECT * FROM crisis_losses ORDER BY version, rowid")
+
+def crisis_losses(db: Database, where: str = "true") -> pd.DataFrame:
+    losses = db.frame(f"SELECT * FROM crisis_losses WHERE {where} ORDER BY version, rowid")
     losses = losses.astype({"crisis": TEXT, "source": TEXT, "loss": float, "at_pinning": float})
     dated = losses.merge(db.frame("SELECT version, date FROM versions"))
     return dated[["version", "date", "crisis", "source", "loss", "at_pinning"]]
 
 
+def served_losses(db: Database) -> pd.DataFrame:
+    """One loss for each crisis and version, without the versions that were undone."""
+    losses = crisis_losses(db, _COUNTS)
+    return losses[losses["version"].isin(db.lineage)]
+
+
 def losses_now(db: Database) -> dict[str, dict[str, Any]]:
-    """Of the version that serves. The store's own days of a crisis count before the base's memory of it."""
-    rows = db.run("SELECT * FROM crisis_losses WHERE version = ? ORDER BY source != 'base', rowid", db.version)
+    """Of the version that serves."""
+    rows = db.run(f"SELECT * FROM crisis_losses WHERE version = ? AND {_COUNTS} ORDER BY rowid", db.version)
     return {
         row["crisis"]: {"now": row["loss"], "at_pinning": row["at_pinning"], "source": row["source"]} for row in rows
     }

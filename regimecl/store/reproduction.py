@@ -122,12 +122,10 @@ def roll_back(folder: StoreFolder, db: Database, target: int) -> None:
 
 def _default_target(folder: StoreFolder, db: Database) -> int:
     """The nearest ancestor that has sound files, which is the one that served before."""
-    parents, serving = dict(map(tuple, db.run("SELECT version, parent FROM versions"))), db.version
-    ancestor = parents[serving]
-    while ancestor and not _is_sound(folder, db, ancestor):
-        ancestor = parents[ancestor]
+    serving, *ancestors = db.lineage
+    sound = next((version for version in ancestors if _is_sound(folder, db, version)), None)
     needs_repair = folder.damaged(db, STATE) or folder.damaged(db, BASE) or not _is_sound(folder, db, serving)
-    target = ancestor or (serving if needs_repair else parents[serving])
+    target = sound or (serving if needs_repair else next(iter(ancestors), None))
     if target is None:
         raise SettingsError(f"version {serving} is the first, so there is nothing to roll back to")
     return target

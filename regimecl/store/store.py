@@ -208,10 +208,7 @@ class Store(PublishedForecasts):
         rows["stored"] = (
             rows["version"].map(version_path).add("model.json").isin(db.frame("SELECT * FROM files")["path"])
         )
-        parents = dict(map(tuple, db.run("SELECT version, parent FROM versions")))
-        states, ancestor = {db.version: "serving"}, db.version
-        while ancestor := parents[ancestor]:
-            states[ancestor] = "superseded"
+        states = dict.fromkeys(db.lineage, "superseded") | {db.version: "serving"}
         rows["state"] = rows["version"].map(states).fillna("undone")
         return rows.drop(columns="exemplars")
 
@@ -281,6 +278,14 @@ class Store(PublishedForecasts):
         if found.empty:
             raise SettingsError(f"there is no version {version}; versions() lists them")
         return unpacked(found["parquet"][0])
+
+    def _served_losses(self) -> pd.DataFrame:
+        return forgetting.served_losses(self._database())
+
+    def _served_updates(self) -> pd.DataFrame:
+        """Without those that a rollback undid."""
+        updates = self.updates()
+        return updates[updates["version"].isin(self._database().lineage)]
 
     def _last_outcomes(self, sessions: int) -> outcomes.LastOutcomes:
         return outcomes.last_outcomes(self._database(), sessions)
