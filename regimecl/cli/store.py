@@ -53,26 +53,17 @@ def retrain(
     data: Data = None,
 ) -> None:
     """The nightly job: read, check, learn, and publish the forecast. The first call creates the store."""
-    from regimecl.store.job import REJECTED_EXIT_CODE, Job
+    from regimecl.store.job import REJECTED_EXIT_CODE
 
     if json_logs:
         logging.getLogger("regimecl").handlers = [_JsonLines(logging.WARNING)]
     try:
         repair = data.pop("repair", None) if data else None
-        named: dict[str, Any] = {
-            "methods": methods,
-            "until": until,
-            "lead": lead,
-            "seed": seed,
-            "base": base,
-            "data": data,
-        }
+        named = {"methods": methods, "until": until, "lead": lead, "seed": seed, "base": base, "data": data}
         named["store"] = {"set_aside": set_aside or None, "accept": accept or None}
-        opened = rcl.Store(store)
+        job = rcl.Store(store)._job(sources or [], config, named, repair)
         with explained(), progress_bar() if stderr.is_terminal and not json_logs else nullcontext() as progress:
-            result = Job(opened._folder, opened._inside, sources or [], config, named, repair).run(
-                existing, progress or silent
-            )
+            result = job.run(existing, progress or silent)
     except RegimeclError as error:
         if not json_logs:
             raise
@@ -96,7 +87,7 @@ def forecast(
 ) -> None:
     """Print the latest published forecast, beside GJR-FHS's, and the book's risk."""
     from regimecl.cli.book import print_published
-    from regimecl.store.alerts import records
+    from regimecl.store.ledger import records
 
     opened = _opened(store, config)
     rows = opened.forecast()

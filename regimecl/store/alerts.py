@@ -5,8 +5,6 @@ import logging
 import subprocess
 from typing import Any
 
-import pandas as pd
-
 from regimecl.errors import SettingsError
 from regimecl.settings import Config, as_mapping, load_settings
 
@@ -39,11 +37,3 @@ def alert(config: Config, details: dict[str, Any]) -> None:
         else:
             cause = "it took too long" if isinstance(error, subprocess.TimeoutExpired) else str(error)
         log.warning(f"the alert was not delivered by {settings.alert_command[0]}: {cause}; check store.alert_command")
-
-
-def records(rows: pd.DataFrame) -> list[dict[str, Any]]:
-    """Ledger rows as JSON data: ISO days and times, null for what is unknown, and floats in full."""
-    if rows.empty:
-        return []
-    days, times = rows["date"].dt.strftime("%Y-%m-%d"), rows["published_at"].dt.strftime("%Y-%m-%dT%H:%M:%SZ")
-    return rows.assign(date=days, published_at=times).astype(object).where(rows.notna(), None).to_dict("records")

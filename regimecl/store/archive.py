@@ -1,4 +1,4 @@
-"""The prices and outside series that were walked, as they stood on any night."""
+"""The prices that were walked, as they stood on any night."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -42,20 +42,6 @@ def add_prices(db: Database, changes: Sequence[Comparison]) -> None:
             about = {"night": night, "asset": change.patch.asset}
             db.append("bars", pd.DataFrame({"date": change.withdrawn}).assign(**about))
             db.append("rescalings", pd.DataFrame(change.rescaled, columns=["start", "end", "factor"]).assign(**about))
-
-
-def stored_outside(db: Database, night: int = LATEST) -> dict[str, pd.Series]:
-    log = db.frame("SELECT * FROM outside WHERE night <= ? ORDER BY rowid", night)
-    patches = log.groupby(["series", "night"], sort=False)
-    starts = patches["date"].min()
-    from_later = starts[::-1].groupby(level="series").cummin().groupby(level="series").shift()[::-1]
-    standing = log[~(log["date"].to_numpy() >= from_later.to_numpy()[patches.ngroup()])]
-    return {str(name): own.set_index("date")["value"] for name, own in standing.groupby("series")}
-
-
-def add_outside(db: Database, name: str, values: pd.Series) -> None:
-    rows = {"night": db.next_night, "series": name, "date": values.index, "value": values.to_numpy()}
-    db.append("outside", pd.DataFrame(rows))
 
 
 def _log(db: Database, since: Mapping[str, str], night: int, whole: bool) -> pd.DataFrame:

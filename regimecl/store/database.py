@@ -135,12 +135,10 @@ class Database:
 
     def frame(self, query: str, *values: Any) -> pd.DataFrame:
         """The result, each column with the type that its name has everywhere. Whole rows are checked."""
-        pieces = self._pieces(query, *values)
-        typed = (piece.astype({name: _TYPES[name] for name in piece if name in _TYPES}) for piece in pieces)
-        return pd.concat(typed, ignore_index=True)
+        return pd.concat(map(_typed, self._pieces(query, *values)), ignore_index=True)
 
     def figures(self, query: str, *values: Any) -> pd.DataFrame:
-        """As `frame`, at half the cost, for a long result of numbers by `model`, `asset` and `date`."""
+        """As `frame`, at half the cost, as it infers no type: all but `model`, `asset` and `date` must be numbers."""
         return pd.concat(self.pieces_of_figures(query, *values), ignore_index=True)
 
     def pieces_of_figures(self, query: str, *values: Any) -> Iterator[pd.DataFrame]:
@@ -151,8 +149,7 @@ class Database:
                 days = np.asarray(piece["date"].cast(pa.timestamp("us")))
             except pa.ArrowException as error:
                 raise self.damage(error) from None
-            frame = self._checked(piece.to_pandas()).assign(date=days)
-            yield frame.astype({name: _TYPES[name] for name in frame if name in _TYPES})
+            yield _typed(self._checked(piece.to_pandas()).assign(date=days))
 
     def _pieces(self, query: str, *values: Any) -> Iterator[pd.DataFrame]:
         for rows, names in self._batches(query, *values):
@@ -297,6 +294,10 @@ def packed(frame: pd.DataFrame) -> bytes:
 
 def unpacked(contents: bytes, **options: Any) -> pd.DataFrame:
     return pd.read_parquet(io.BytesIO(contents), **options)
+
+
+def _typed(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.astype({name: _TYPES[name] for name in frame if name in _TYPES})
 
 
 def _cells(frame: pd.DataFrame) -> pd.DataFrame:

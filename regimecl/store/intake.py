@@ -23,7 +23,7 @@ from regimecl.store.archive import stored_prices
 from regimecl.store.database import Database
 from regimecl.store.events import Event, listed_days
 from regimecl.store.metadata import changed_settings
-from regimecl.store.reconcile import SAME_RETURN, Comparison, compare
+from regimecl.store.reconcile import Comparison, compare
 
 log = logging.getLogger(__name__)
 
@@ -228,19 +228,6 @@ class Intake:
     def _week(self, asset: str) -> int:
         days = [history.days[-40:] for history in (self._fresh[asset], self._held.get(asset)) if history]
         return int(usual_week(np.unique(np.concatenate(days)))[-1])
-
-
-def outside_patch(name: str, held: pd.Series | None, fresh: pd.Series) -> tuple[pd.Series, list[Event]]:
-    """The part of an outside series from its first new or revised value on."""
-    if held is None:
-        return fresh, []
-    fresh = fresh[held.index[0] :] if fresh.index[-1] >= held.index[-1] else fresh[:0]
-    before = held.reindex(fresh.index)
-    differs = ~np.isclose(fresh, before, rtol=SAME_RETURN, atol=0)
-    revised = fresh.index[differs & before.notna()].to_numpy().astype("datetime64[D]")
-    message = f"the source revised {listed_days(revised)}; the new values count from now on"
-    events = [Event("revision", f"outside.{name}", message, revised[0], revised[-1])] if len(revised) else []
-    return fresh[np.logical_or.accumulate(differs)], events
 
 
 def _by_asset(prices: pd.DataFrame) -> dict[str, PriceSeries]:

@@ -12,9 +12,10 @@ from regimecl.portfolio.published import PublishedForecasts
 from regimecl.progress import Progress
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.store import extras, metadata
-from regimecl.store.alerts import alert, records
+from regimecl.store.alerts import alert
 from regimecl.store.database import Database
 from regimecl.store.folder import StoreFolder
+from regimecl.store.ledger import records
 from regimecl.store.night import Night
 from regimecl.store.status import BOOK_FAULT, asset_notices, status_of
 

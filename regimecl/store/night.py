@@ -13,13 +13,13 @@ import pandas as pd
 from regimecl.errors import DataError, RegimeclError
 from regimecl.forecasting.refusals import WINDOW, lock_notice, locked
 from regimecl.progress import Progress, silent
-from regimecl.readers.sources import read_series
 from regimecl.settings import Settings
 from regimecl.store import archive, clock, ledger, metadata, mirror
 from regimecl.store.database import Database
 from regimecl.store.events import log_events
 from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
-from regimecl.store.intake import Intake, outside_patch
+from regimecl.store.intake import Intake
+from regimecl.store.outside import add_outside
 from regimecl.store.status import NOTHING_NEW
 from regimecl.store.suspects import are_suspect, note_suspects
 from regimecl.wording import listed
@@ -104,7 +104,7 @@ class Night:
             from regimecl.store.walking import walk_tonight
 
         db, first = self.db, self.db.as_of is None
-        self._add_outside(settings)
+        add_outside(db, settings)
         walked = walk_tonight(self.folder, db, settings, intake.earliest, self.progress)
         published = len(walked.forecasts)
         self._publish(walked, settings, intake)
@@ -115,10 +115,8 @@ class Night:
         elif published:
             outcome, reason = "published", f"published {published:,} forecasts up to {walked.as_of}"
         else:
-            outcome, reason = (
-                "unchanged",
-                f"the prices changed, but there is no new day to forecast after {walked.as_of}",
-            )
+            outcome = "unchanged"
+            reason = f"the prices changed, but there is no new day to forecast after {walked.as_of}"
         self.result = {"outcome": outcome, "reason": reason}
         return {"as_of": walked.as_of, "version": walked.version, "forecasts": published}
 
@@ -163,13 +161,6 @@ class Night:
         notices = [lock_notice(settings.methods[0], updates.tail(last.sum() + WINDOW - 1))] if last.any() else []
         self.db.set_metadata("gate notices", notices)
         return notices
-
-    def _add_outside(self, settings: Settings) -> None:
-        held = archive.stored_outside(self.db) if settings.outside else {}
-        for name, series in settings.outside.items():
-            patch, events = outside_patch(name, held.get(name), read_series(series.source, settings))
-            archive.add_outside(self.db, name, patch)
-            log_events(self.db, events)
 
     def _check_files(self) -> None:
         for name in self.folder.damaged(self.db):

@@ -18,6 +18,7 @@ from regimecl.store.database import Database
 from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
 from regimecl.store.hindsight import record_restored
 from regimecl.store.metadata import stored_settings
+from regimecl.store.outside import stored_outside
 
 
 class Reproduction:
@@ -40,7 +41,7 @@ class Reproduction:
             night = row["night"]
             if self.state is None or night in walked:
                 panel = Panel.of(archive.stored_prices(db, night))
-                walk = Walk(self.settings, panel, self.state, archive.stored_outside(db, night), self._blueprint)
+                walk = Walk(self.settings, panel, self.state, stored_outside(db, night), self._blueprint)
                 newest = db.value("SELECT count(*) FROM versions WHERE night < ?", night)
                 advance = versions.advance(walk, serving, newest, self._wanted)
                 self.state = advance.state

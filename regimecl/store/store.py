@@ -1,9 +1,9 @@
 """A store: the nightly job, and all that can be read from it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,9 @@ from regimecl.store.database import Database, unpacked
 from regimecl.store.folder import StoreFolder, version_path
 from regimecl.store.metadata import stored_settings
 from regimecl.store.status import is_stale, last_run, overdue_assets, status_of
+
+if TYPE_CHECKING:
+    from regimecl.store.job import Job
 
 
 class Store(PublishedForecasts):
@@ -84,12 +87,9 @@ class Store(PublishedForecasts):
             The status. If the gate refused an update, its `outcome` is `rejected`, and the forecasts are still
             published. Other trouble raises, and publishes nothing.
         """
-        from regimecl.store.job import Job
-
         named: dict[str, Any] = {"until": until, "methods": methods, "lead": lead, "seed": seed, "base": base}
         named["store"] = {"set_aside": set_aside, "accept": accept}
-        job = Job(self._folder, self._inside, sources, config, named, repair)
-        return job.run(existing, progress or silent)
+        return self._job(sources, config, named, repair).run(existing, progress or silent)
 
     def verify(self) -> list[str]:
         """Check every file, and every row of the database. It only reads, so a night may be running.
@@ -251,14 +251,13 @@ class Store(PublishedForecasts):
         """Tables published beside the forecasts, such as portfolio risk: the latest of each, or all, with `as_of`."""
         return extras.read(self._database(), history)
 
-    def add_extras(self, make: Callable[["Store"], Mapping[str, pd.DataFrame]]) -> None:
-        """Publish the tables that `make` derives from the store, once per `as_of`. No night can come between."""
-        with self._folder.held():
-            as_of = self._database().as_of
-            with closing(self._folder.write()) as db:
-                if as_of and not db.run("SELECT 1 FROM extras WHERE as_of = ?", as_of):
-                    extras.publish(db, as_of, make(self))
-                    self._folder.commit(db)
+    def _job(
+        self, sources: Sequence[Any], config: Config, named: Mapping[str, Any], repair: str | Sequence[str] | None
+    ) -> "Job":
+        """The command line names settings that `retrain` has no argument for."""
+        from regimecl.store.job import Job
+
+        return Job(self._folder, self._inside, sources, config, named, repair)
 
     def _inside(self, night: Database) -> "Store":
         """This store as a night sees it before its commit."""

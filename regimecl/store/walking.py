@@ -27,6 +27,7 @@ from regimecl.store.database import Database
 from regimecl.store.events import Event, log_events
 from regimecl.store.folder import StoreFolder
 from regimecl.store.hindsight import record_losses
+from regimecl.store.outside import stored_outside
 from regimecl.tails.table import KEYS
 from regimecl.version import __version__
 
@@ -47,7 +48,7 @@ def walk_tonight(
     folder: StoreFolder, db: Database, settings: Settings, earliest: np.datetime64, progress: Progress
 ) -> Walked:
     """Tonight's bars are in the database by now, and none that is new or changed precedes `earliest`."""
-    first, outside = db.as_of is None, archive.stored_outside(db)
+    first, outside = db.as_of is None, stored_outside(db)
     earlier = None if first else versions.load_state(folder, db, settings)
     checkpoint, walk = _resumed(folder, db, settings, earliest, earlier, outside)
     if walk is None:
