@@ -4,14 +4,14 @@ Only text inside a Plotly figure is the author's to escape, with `theme.plain`.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import NamedTuple
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from regimecl.reporting.theme import PLOT_CONFIG, TINT, faded
+from regimecl.reporting.theme import PLOT_CONFIG, TINT, ZONES, faded
 from regimecl.wording import counted
 
 
@@ -131,6 +131,10 @@ class Notes:
     lines: Sequence[str]
     colour: str | None = None
     """Makes them a banner."""
+
+
+def notices(lines: Iterable[str]) -> Notes:
+    return Notes([f"Notice: {line}" for line in lines], ZONES["yellow"])
 
 
 Block = Chart | Table | Headlines | Notes

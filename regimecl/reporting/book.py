@@ -12,9 +12,9 @@ import plotly.graph_objects as go
 from regimecl.io.atomic import PathLike
 from regimecl.portfolio.coverage import exceptions_sentence
 from regimecl.reporting import theme, timeline
-from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Subject, Table
+from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Subject, Table, notices
 from regimecl.reporting.glossary import explained
-from regimecl.reporting.page import Page
+from regimecl.reporting.page import write_page
 from regimecl.reporting.parts import parts_figure
 from regimecl.version import __version__
 from regimecl.wording import P_VALUE, day, heading
@@ -80,10 +80,8 @@ def book_sections(extras: Extras) -> list[ReportSection]:
 
 def write_book_report(extras: Extras, path: PathLike) -> None:
     about = extras["portfolio_risk"].iloc[0]
-    page = Page(f"The book on {day(about['as_of'])}", f"By {about['model']}, with regimecl {__version__}")
-    for section in book_sections(extras):
-        page.add(section)
-    page.write(path)
+    subtitle = f"By {about['model']}, with regimecl {__version__}"
+    write_page(f"The book on {day(about['as_of'])}", book_sections(extras), path, subtitle)
 
 
 def risk_section(extras: Extras) -> ReportSection:
@@ -103,7 +101,7 @@ def risk_section(extras: Extras) -> ReportSection:
     blocks: list[Block] = [
         Headlines(headlines),
         Notes([about["verdict"], *_exceptions(about)]),
-        Notes([f"Notice: {line}" for line in about["notices"].splitlines()], theme.ZONES["yellow"]),
+        notices(about["notices"].splitlines()),
         table("questions", "What if", money="loss"),
         *_horizons(extras, about),
         *_change(extras, about),

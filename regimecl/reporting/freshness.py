@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.reporting.blocks import Headline, Notes
+from regimecl.reporting.blocks import Headline, Notes, notices
 from regimecl.reporting.theme import GREY, RED, ZONES
 from regimecl.store.store import Store
 from regimecl.wording import counted, day
@@ -101,7 +101,7 @@ def store_freshness(status: Status, today: dt.date) -> Freshness:
         stale,
         bool(undone),
         doubts | dict.fromkeys(status["suspect"], "suspect"),
-        Notes([f"Notice: {notice}" for notice in status["notices"]], ZONES["yellow"]),
+        notices(status["notices"]),
     )
 
 

@@ -17,8 +17,8 @@ from regimecl.wording import file_name
 _HTML = macros("section.html")
 
 
-def write_page(title: str, sections: Iterable[ReportSection], path: PathLike) -> None:
-    page = Page(title)
+def write_page(title: str, sections: Iterable[ReportSection], path: PathLike, subtitle: str = "") -> None:
+    page = Page(title, subtitle)
     for section in sections:
         page.add(section)
     page.write(path)

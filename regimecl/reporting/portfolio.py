@@ -1,18 +1,14 @@
 """Portfolio risk, strategy backtests and the allocator."""
 
-from collections.abc import Mapping
-
 import pandas as pd
 import plotly.graph_objects as go
 
 from regimecl.market.sessions import yearly_sessions
 from regimecl.reporting import theme, timeline
-from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table
-from regimecl.reporting.book import book_sections
+from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table, notices
+from regimecl.reporting.book import Extras, book_sections
 from regimecl.reporting.glossary import explained
 from regimecl.wording import heading
-
-Extras = Mapping[str, pd.DataFrame]
 
 MOST_AREAS = len(theme.SERIES) - 1
 QUARTER = 63
@@ -137,7 +133,8 @@ def _wide(daily: pd.DataFrame, column: str) -> pd.DataFrame:
 
 def _section(title: str, about: pd.Series, blocks: list[Block], *words: str) -> ReportSection:
     answer, *findings = about["verdict"].replace(". It ", ".\nIt ", 1).splitlines()
-    return ReportSection(title, answer, [Notes(findings), _notices(about), *blocks], explained("ES", *words))
+    blocks = [Notes(findings), notices(about["notices"].splitlines()), *blocks]
+    return ReportSection(title, answer, blocks, explained("ES", *words))
 
 
 def _table(title: str, frame: pd.DataFrame, note: str = "", *, half: bool = False, folded: bool = False) -> Table:
@@ -156,7 +153,3 @@ def _stretches(title: str, frame: pd.DataFrame, year: int, folded: bool = False)
 
 def _year(returns: pd.DataFrame) -> int:
     return int(yearly_sessions(returns.index.to_numpy())[-1])
-
-
-def _notices(about: pd.Series) -> Notes:
-    return Notes([f"Notice: {line}" for line in about["notices"].splitlines()], theme.ZONES["yellow"])

@@ -7,7 +7,7 @@ import pandas as pd
 
 from regimecl.backtesting.results import RunResults
 from regimecl.reporting import scores
-from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Subject, Table, scope_of
+from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Subject, Table, notices, scope_of
 from regimecl.reporting.glossary import explained, models_explained
 from regimecl.reporting.theme import BLUE, VIOLET, ZONES, legend_width, line_of, plain, styled, tinted
 from regimecl.reporting.timeline import days, mark_in_sample, name_crises, span_of, values
@@ -22,7 +22,7 @@ def verdict_section(run: RunResults, title: str = "Verdict") -> ReportSection:
     warnings = [finding for finding in findings if finding.startswith("Warning: ")]
     blocks: list[Block] = [
         Notes(warnings, ZONES["red"]),
-        Notes([f"Notice: {notice}" for notice in run.notices], ZONES["yellow"]),
+        notices(run.notices),
         Notes(scores.in_sample_lines(run), VIOLET),
         Notes([finding for finding in findings if finding not in warnings] + [_DATES] * (not run.methods)),
         _scoreboard(run),

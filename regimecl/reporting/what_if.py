@@ -6,18 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from regimecl.reporting.blocks import Block, Headlines, Notes
+from regimecl.reporting.blocks import Block, Headlines, notices
 from regimecl.reporting.book import loss_headline
 from regimecl.reporting.scores import FIGURES
-from regimecl.reporting.theme import VIOLET, ZONES
+from regimecl.reporting.theme import VIOLET
 
 
-def trade_blocks(about: pd.Series, after: Mapping[str, float], trades: str, notices: Sequence[str]) -> list[Block]:
+def trade_blocks(about: pd.Series, after: Mapping[str, float], trades: str, remarks: Sequence[str]) -> list[Block]:
     span = f"{about['horizon']}-day"
     losses = {f"{span} {FIGURES[name]} after {trades}": after[name] for name in ("var_99", "es_975")}
     rise = after["incremental_var_99"]
     losses[f"{'Rise' if rise > 0 else 'Fall'} in the {span} VaR"] = abs(rise)
-    return [_headlines(about, losses), Notes([f"Notice: {notice}" for notice in notices], ZONES["yellow"])]
+    return [_headlines(about, losses), notices(remarks)]
 
 
 def shock_blocks(about: pd.Series, shock: str, alone: Mapping[str, Any], followed: Mapping[str, Any]) -> list[Block]:
