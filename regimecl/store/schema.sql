@@ -19,9 +19,10 @@ CREATE TABLE nights (
 CREATE TABLE events (night INTEGER, kind TEXT, asset TEXT, start TEXT, end TEXT, message TEXT, events_crc INTEGER);
 CREATE INDEX events_by_message ON events (asset, message);
 
--- An update that was kept makes a version. `exemplars` is a key of the table of that name.
+-- An update that was kept makes a version. `exemplars` is a key of the table of that name. A `seed` beyond 64 bits
+-- is text, and the column has no type so that SQLite does not round it.
 CREATE TABLE versions (
-    version INTEGER PRIMARY KEY, parent INTEGER, night INTEGER, date TEXT, seed INTEGER, package_version TEXT,
+    version INTEGER PRIMARY KEY, parent INTEGER, night INTEGER, date TEXT, seed, package_version TEXT,
     data_hash TEXT, settings_hash TEXT, weights_hash TEXT, exemplars TEXT, versions_crc INTEGER
 );
 CREATE TABLE exemplars (key TEXT PRIMARY KEY ON CONFLICT IGNORE, parquet BLOB, exemplars_crc INTEGER);
@@ -52,6 +53,17 @@ CREATE TABLE bars (
 -- After a revised return, the bars of earlier nights from `start` to `end` are multiplied by `factor`.
 CREATE TABLE rescalings (night INTEGER, asset TEXT, start TEXT, end TEXT, factor REAL, rescalings_crc INTEGER);
 CREATE INDEX rescalings_by_end ON rescalings (end);
+CREATE INDEX rescalings_by_asset ON rescalings (asset, end);
+-- The prices as they now stand, for SQL clients. It needs SQLite's mathematical functions, as there is no product().
+CREATE VIEW prices AS
+SELECT asset, date, open * factor AS open, high * factor AS high, low * factor AS low, close * factor AS close FROM (
+    SELECT *, (
+        SELECT exp(total(ln(factor))) FROM rescalings
+        WHERE asset = bars.asset AND night > bars.night AND bars.date BETWEEN start AND end
+    ) AS factor
+    FROM bars
+    WHERE close NOTNULL AND night = (SELECT max(night) FROM bars AS day WHERE asset = bars.asset AND date = bars.date)
+);
 
 -- A night's rows replace all that was held of a series from their first date on.
 CREATE TABLE outside (night INTEGER, series TEXT, date TEXT, value REAL, outside_crc INTEGER);

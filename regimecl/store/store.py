@@ -205,6 +205,7 @@ class Store(PublishedForecasts):
             ["version", "date", "reason", "gate", "kept", "worst_crisis", "worst_ratio"]
         ]
         rows = db.frame("SELECT * FROM versions").merge(rulings)
+        rows["seed"] = [int(seed) if isinstance(seed, str) else seed for seed in rows["seed"]]
         rows["stored"] = (
             rows["version"].map(version_path).add("model.json").isin(db.frame("SELECT * FROM files")["path"])
         )

@@ -128,9 +128,9 @@ def _with_challenger(
 
 
 def _record_versions(db: Database, settings: Settings, advance: versions.Advance, data_hash: str) -> None:
-    night = db.next_night
+    night, seed = db.next_night, settings.method_of(settings.methods[0])[1].seed
     origin = {"data_hash": data_hash, "settings_hash": metadata.settings_hash(settings)}
-    origin |= {"package_version": __version__, "seed": str(settings.method_of(settings.methods[0])[1].seed)}
+    origin |= {"package_version": __version__, "seed": seed if seed < 2**63 else str(seed)}
     db.append("versions", advance.versions.assign(night=night, **origin))
     db.append("updates", advance.updates.assign(night=night))
     for key, table in advance.exemplars.items():

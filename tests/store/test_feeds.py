@@ -312,6 +312,8 @@ def test_a_revision_stores_what_changed_and_every_night_reads_back(desk):
         stored = desk.store.prices(night).pivot(index="date", columns="asset", values="close")[list(PRICES)]
         wanted = (edition / edition.iloc[0] * PRICES.iloc[0])[:FIRST_NIGHT].dropna(how="all")
         np.testing.assert_allclose(stored, wanted, rtol=1e-12)
+    standing = desk.store.prices().sort_values(["asset", "date"])["close"]
+    np.testing.assert_allclose(np.ravel(desk.query("SELECT close FROM prices ORDER BY asset, date")), standing, 1e-14)
     assert desk.query("SELECT count(*) FROM bars WHERE night = 2") == [(1,)]
     assert desk.query("SELECT count(*) < 60 FROM bars WHERE night > 2") == [(1,)]
 

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
+from regimecl.store.database import Database
 from regimecl.store.folder import FORMAT_VERSION, StoreFolder
 from tests.store.desk import FIRST_NIGHT, PRICES, flip_a_byte
 
@@ -169,3 +170,13 @@ def test_files_of_the_users_own_survive_tidying(desk):
         note.write_text("mine")
     desk.night("2009-06-11")
     assert [note.read_text() for note in notes] == ["mine", "mine"]
+
+
+def test_the_view_of_prices_leaves_out_a_withdrawn_day_and_applies_each_later_rescaling():
+    db, days = Database.blank(), ["2020-01-01", "2020-01-02", "2020-01-03", "2020-01-06"]
+    db.append("bars", pd.DataFrame({"night": 1, "asset": "A", "date": days, "high": 11.0, "close": 10.0}))
+    db.append("bars", pd.DataFrame({"night": 3, "asset": "A", "date": days[1:3], "close": [None, 7.0]}))
+    for night, asset, factor in ((2, "A", 2.0), (4, "A", 3.0), (4, "B", 5.0)):
+        db.insert("rescalings", night=night, asset=asset, start=days[1], end=days[3], factor=factor)
+    found = db.frame("SELECT * FROM prices ORDER BY date")
+    assert list(found["close"]) == pytest.approx([10, 21, 60]) and found["high"][2] == pytest.approx(66)

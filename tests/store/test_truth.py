@@ -63,10 +63,10 @@ def test_a_bare_call_after_a_failed_first_one_keeps_its_settings(tmp_path):
     desk, bad = Desk(tmp_path), PRICES.copy()
     bad.loc["2007-03-01", "KO"] = -1
     with pytest.raises(rcl.DataError):
-        desk.night("2007-06", bad, seed=7)
+        desk.night("2007-06", bad, seed=10**30 + 7)
     desk.feed("2007-06")
     desk.store.retrain(existing=True)
-    assert desk.store.settings.seed == 7
+    assert {desk.store.settings.seed, *desk.store.versions()["seed"]} == {10**30 + 7} and desk.store.verify() == []
 
 
 def test_a_natural_join_is_not_upset_by_the_checksums(desk):
