@@ -28,9 +28,7 @@ def asset_section(run: RunResults, model: str, asset: str, horizon: int = 1) -> 
     breaches = run.breaches()
     breaches = breaches[(breaches["model"] == model) & (breaches["asset"] == asset) & (breaches["horizon"] == horizon)]
     if unit_of(run, asset) is OF_LEVELS:
-        own = run.outcomes(model, asset, horizon)
-        rises = own[own["realised_return"] > own["var_99" + UP]]
-        breaches = pd.concat([breaches, rises.assign(var_99=rises["var_99" + UP])])
+        breaches = pd.concat([breaches, rises(run, model, asset, horizon)])
     blocks: list[Block] = [
         returns_chart(run, model, asset, horizon),
         *distribution_charts(run, model, asset).values(),
@@ -40,6 +38,12 @@ def asset_section(run: RunResults, model: str, asset: str, horizon: int = 1) -> 
     ]
     answer = asset_answer(run, rows[rows["model"] == model].iloc[0].to_dict())
     return ReportSection("One asset", answer, blocks, asset_terms(run))
+
+
+def rises(run: RunResults, model: str, asset: str, horizon: int = 1) -> pd.DataFrame:
+    """A level's breaches that `run.breaches()` leaves out, each with the VaR of a rise as its `var_99`."""
+    own = run.outcomes(model, asset, horizon)
+    return own.assign(var_99=own["var_99" + UP]).query("realised_return > var_99")
 
 
 def asset_terms(run: RunResults) -> dict[str, str]:

@@ -11,7 +11,15 @@ import pandas as pd
 
 from regimecl.backtesting.alignment import align
 from regimecl.backtesting.results import RunResults, shown_asset
-from regimecl.reporting.asset import WINDOW, asset_answer, asset_terms, distribution_charts, losses_table, tests_table
+from regimecl.reporting.asset import (
+    WINDOW,
+    asset_answer,
+    asset_terms,
+    distribution_charts,
+    losses_table,
+    rises,
+    tests_table,
+)
 from regimecl.reporting.blocks import Block, ReportSection, Subject, Table, scope_of
 from regimecl.reporting.markup import BLOCKS, cells, macros
 from regimecl.reporting.page import Page
@@ -36,6 +44,10 @@ def add_explorer(page: Page, run: RunResults) -> None:
         {"answer": answer, "pit": counts[bars[pair]].tolist(), "breaches": breaches.get(pair, [])}
         for pair, answer in zip(pairs, answers, strict=True)
     ]
+    levels = levels_of(run.latest())
+    for (asset, model), content in zip(pairs, contents, strict=True):
+        if asset in levels:  # listed with the falls, but no part of their traffic light
+            content["rises"] = _packed(_numbers(rises(run, model, asset)))
     lead = shown_asset(run)
     charts = distribution_charts(run, run.champion, lead)
     blocks: list[Block] = [*charts.values(), *(_with_note(table, run.assets) for table in tables)]
@@ -53,7 +65,7 @@ def add_explorer(page: Page, run: RunResults) -> None:
             {"light": run.supplied.has(name, "var_99"), "pit": run.supplied.has(name, "pit")} for name in run.models
         ],
         "spans": [spans.get(asset) for asset in run.assets],
-        "levels": np.isin(run.assets, list(levels_of(run.latest()))).tolist(),
+        "levels": np.isin(run.assets, list(levels)).tolist(),
         "colours": [style_of(model).colour for model in run.models],
     }
     page.attach("explorer.js", explorer=explorer)
@@ -66,22 +78,27 @@ def _with_note(table: Table, assets: list[str]) -> Table:
 
 
 def _breaches(run: RunResults) -> tuple[dict[str, list[int]], dict[Any, list[int]]]:
-    """Each asset's first and last scored day, and four numbers for each breach of each asset and model.
-
-    They are the days since the breach before (or 1970), the days until it leaves the traffic light's window (0 if it
-    has not), and the loss and the VaR in basis points.
-    """
-    breaches = run.breaches()
+    """Each asset's first and last scored day, and the falls beyond the VaR of each asset and model."""
+    breaches, sessions = run.breaches(), _scored_sessions(run)
     breaches = breaches[breaches["horizon"] == 1].sort_values("realised_on", kind="stable")
-    dated = _day_numbers(breaches["realised_on"])
-    figures = (np.column_stack([-breaches["realised_return"], breaches["var_99"]]) * 1e4).round().astype("int64")
-    sessions, packed = _scored_sessions(run), {}
+    numbers, packed = _numbers(breaches), {}
     for (asset, model), rows in breaches.groupby(["asset", "model"]).indices.items():
-        calendar = sessions[asset]
-        leaving = np.searchsorted(calendar, dated[rows]) + WINDOW
-        stay = np.where(leaving < len(calendar), calendar.take(leaving, mode="clip") - dated[rows], 0)
-        packed[asset, model] = np.column_stack([np.diff(dated[rows], prepend=0), stay, figures[rows]]).ravel().tolist()
+        calendar, dated = sessions[asset], numbers[rows, 0]
+        leaving = np.searchsorted(calendar, dated) + WINDOW
+        numbers[rows, 1] = np.where(leaving < len(calendar), calendar.take(leaving, mode="clip") - dated, 0)
+        packed[asset, model] = _packed(numbers[rows])
     return {asset: each[[0, -1]].tolist() for asset, each in sessions.items() if len(each)}, packed
+
+
+def _numbers(breaches: pd.DataFrame) -> np.ndarray:
+    """Per breach: its day, the days until it leaves the light's window (0 for never), and its loss and VaR in bp."""
+    figures = (np.column_stack([-breaches["realised_return"], breaches["var_99"]]) * 1e4).round()
+    return np.column_stack([_day_numbers(breaches["realised_on"]), np.zeros(len(breaches)), figures]).astype("int64")
+
+
+def _packed(numbers: np.ndarray) -> list[int]:
+    """With each day counted from the one before, or from 1970."""
+    return np.column_stack([np.diff(numbers[:, 0], prepend=0), numbers[:, 1:]]).ravel().tolist()
 
 
 def _scored_sessions(run: RunResults) -> dict[str, np.ndarray]:

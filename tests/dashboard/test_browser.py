@@ -14,6 +14,7 @@ from tests.dashboard.browser import choose, download_button, downloaded, go_to, 
 from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
 from tests.house import BRIEF, WIDE, house_table
 from tests.markets import closes
+from tests.reporting.levels import level_run
 
 pytestmark = pytest.mark.slow
 
@@ -108,3 +109,12 @@ def test_the_report_shows_no_traffic_light_for_a_model_without_var(page, tmp_pat
     page.select_option("#model", "quant")
     expect(light).to_be_hidden()
     expect(page.locator("#breaches")).to_be_hidden()
+
+
+def test_the_report_lists_a_levels_rises(page, tmp_path):
+    (run := level_run()).save(tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    page.select_option("#asset", "RATE")
+    breached = run.outcomes("si+agem", "RATE").query("realised_return > var_99_up or -realised_return > var_99")
+    listed = downloaded(page, page.locator("#breaches button"))
+    assert list(listed["Return"]) == pytest.approx(list(breached["realised_return"][::-1]), abs=5.1e-5)

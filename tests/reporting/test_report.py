@@ -10,8 +10,10 @@ from markupsafe import escape
 from regimecl.errors import DataError
 from regimecl.reporting import report
 from regimecl.reporting.blocks import Headline, Headlines, Notes, ReportSection, Table
+from regimecl.reporting.explorer import add_explorer
 from regimecl.reporting.page import Page, write_page
 from tests.backtesting.simulated import simulated_run
+from tests.reporting.levels import level_run
 
 AWKWARD = ("<img src=x>", "![a](b)", "</script><!--", "=1+1")
 
@@ -143,3 +145,14 @@ def test_a_block_that_cannot_be_drawn_fails_as_it_is_added_and_leaves_the_page_w
 def test_an_unwritable_path_gives_a_message(tmp_path):
     with pytest.raises(DataError, match="cannot write"):
         write_page("title", [], tmp_path / "absent" / "page.html")
+
+
+def test_a_levels_rises_are_dated_beside_its_falls():
+    run, page = level_run(), Page("title")
+    add_explorer(page, run)
+    price, level = page._contents["explorer"]["pairs"]
+    rose = run.outcomes("si+agem", "RATE").query("realised_return > var_99_up")
+    gaps, stays, losses, limits = np.reshape(level["rises"], (-1, 4)).T
+    assert len(rose) > 1 and "rises" not in price and not stays.any()
+    assert list(pd.to_datetime(gaps.cumsum(), unit="D")) == list(rose["realised_on"])
+    np.testing.assert_allclose([-losses / 1e4, limits / 1e4], rose[["realised_return", "var_99_up"]].T, atol=5e-5)

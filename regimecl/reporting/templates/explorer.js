@@ -58,7 +58,7 @@
   }
 
   function showBreaches(breaches) {
-    const latest = [...breaches].reverse();
+    const latest = [...breaches].sort((one, other) => other.day - one.day);
     const row = ({ day, loss, limit }) => `<tr><td>${iso(day)}<td class=n>${shown(-loss)}<td class=n>${shown(limit)}`;
     const names = [asset, model].map((box) => box.selectedOptions[0].dataset.cell).join();
     const line = ({ day, loss, limit }) => `${iso(day)},${-loss / 1e4},${limit / 1e4},${names},1\n`;
@@ -79,7 +79,7 @@
     // An empty chart would read as a model that never breaches.
     charts.forEach((name, place) => (drawn[place].closest("figure").style.visibility = given[name] ? "" : "hidden"));
     list.hidden = !given.light;
-    showBreaches(breaches);
+    showBreaches([...breaches, ...unpacked(pair.rises ?? [])]);
     rows.forEach((escaped, table) => {
       section.querySelectorAll("tbody")[table].innerHTML = ofAsset.map((number) => "<tr>" + escaped[number]).join("");
     });
