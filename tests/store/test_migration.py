@@ -22,6 +22,7 @@ def old(tmp_path):
 
 
 def everything(store):
+    store = store._snapshot()  # each other read of release 1's store would convert all of it again
     tables = {name: getattr(store, name)() for name in made.STORE_TABLES}
     return tables | store.extras(history=True) | {night: store.prices(night) for night in store.nights()["night"]}
 
