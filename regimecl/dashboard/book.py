@@ -1,6 +1,8 @@
 """The page of a book: its positions, their risk, and a trade or a shock to try on them."""
 
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -97,12 +99,20 @@ def _trade_and_shock(assets: list[str]) -> tuple[pd.DataFrame | None, str | None
 
 def _valued(results: Results, positions: Upload | None, model: str, horizon: int, options: Any) -> ValuedBook:
     """Again only when something has changed, so that a trade is quick to try."""
-    key = results.folder, results.stamp, positions, model, horizon, options
+    key = results.folder, results.stamp, positions or _own_positions(results), model, horizon, options
     if st.session_state.get("valued", (None,))[0] != key:
         with st.spinner("Valuing the positions"):
             source = ForecastSource.of(results.store or results.run, None, None, **options)
             st.session_state["valued"] = key, ValuedBook(source, positions, model, horizon)
     return st.session_state["valued"][1]
+
+
+def _own_positions(results: Results) -> bytes | None:
+    """The contents of the store's file, which a desk may replace between two nights."""
+    if isinstance(file := results.last.settings.portfolio.weights, str):
+        with suppress(OSError):  # valuing it says why
+            return Path(file).read_bytes()
+    return None
 
 
 def _tried(valued: ValuedBook, trades: Upload | pd.DataFrame | None, shock: str | None) -> list[Block]:

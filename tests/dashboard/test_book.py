@@ -52,3 +52,14 @@ def test_a_refusal_names_the_upload_and_a_control_that_mends_it(run_folder):
     rerun(control(app.text_input, "Capital").set_value("1000000"))
     assert answers(app)[0].startswith("These are the positions of ../mixed.csv. As of 30 Sep 2009")
     assert "--" not in text(app)
+
+
+@pytest.mark.slow
+def test_the_stores_own_positions_are_valued_again_when_their_file_is_replaced(desk, tmp_path):
+    (file := tmp_path / "own.csv").write_text("asset,position\nSP500,500000\n")
+    desk.retrain(until="2009-08-09", config={"portfolio": {"weights": str(file)}})
+    app, label = visit(desk.path, "Book"), "Loss on SP500 -10%, the other assets staying put"
+    rerun(control(app.text_input, "What if markets move").set_value("SP500 -10%"))
+    assert headlines(app)[label][0] == "5.00%"
+    file.write_text("asset,position\nSP500,800000\n")
+    assert headlines(rerun(app))[label][0] == "8.00%"
