@@ -95,10 +95,8 @@ def forecast(
     for day, assets in stale.groupby("date")["asset"]:
         which = "" if len(assets) == rows["asset"].nunique() else f" of {', '.join(assets)}"
         log.warning(f"the forecast{which} is stale: it was made on {day:%Y-%m-%d}; `regimecl status` says why")
-    versions = opened.versions().set_index("version")["state"]
-    for version in rows["version"].dropna().unique():
-        if versions[version] == "undone":
-            log.warning(f"this forecast is from version {version}, which was rolled back after it was published")
+    for version in rows["asset"].map(opened._undone_forecasts()).dropna().astype(int).unique():
+        log.warning(f"this forecast is from version {version}, which was rolled back after it was published")
     if why:
         _print_changes(opened.changes(), as_json)
         return

@@ -62,7 +62,9 @@ def today(results: Results) -> None:
     with slot.controls:
         asset, horizon = asset_among(last.assets, last.lead), horizon_among(last.horizons)
     section = today_section(last, freshness, asset, horizon)
-    slot.draw(with_book(section, results.extras, last.checks, freshness) if results.publishes_book else section)
+    if results.publishes_book:
+        section = with_book(section, results.extras, last.checks, freshness, results.book_before)
+    slot.draw(section)
 
 
 def asset_risk(results: Results) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from regimecl.api.run import Run, load_run
@@ -80,6 +81,12 @@ class Results:
     @property
     def publishes_book(self) -> bool:
         return bool(self.store) and "portfolio_risk" in self.extras
+
+    @cached_property
+    def book_before(self) -> pd.Timestamp | None:
+        """The day of the last book that the store published before that of its forecasts."""
+        book = self.store and self.store._book_on(np.datetime64(self.last.as_of, "D") - 1)
+        return pd.Timestamp(book.about["as_of"]) if book else None
 
     @cached_property
     def run(self) -> Run:

@@ -14,9 +14,15 @@ from regimecl.wording import day, listed
 _BOOK = "the book"
 
 
-def with_book(today: ReportSection, extras: Extras, checks: Checks, freshness: Freshness) -> ReportSection:
-    """Under the assets' headlines. `checks` are theirs, and say since when breaches are new."""
-    about, own = extras["portfolio_risk"].iloc[0], _checks(extras, checks)
+def with_book(
+    today: ReportSection, extras: Extras, checks: Checks, freshness: Freshness, before: pd.Timestamp | None
+) -> ReportSection:
+    """Under the assets' headlines, whose `checks` these are.
+
+    The book's breaches are new since it was published `before`, as a night that left it out has shown none.
+    """
+    about = extras["portfolio_risk"].iloc[0]
+    own = _checks(extras, checks.as_of, before or checks.previous)
     doubted, ((words,), (tint,)) = _is_doubted(extras, freshness, checks.as_of), breach_column(own, [_BOOK])
     colour = tint or (GREY if doubted else ZONES["green"])
     items = [
@@ -53,7 +59,7 @@ def _behind(about: pd.Series, as_of: pd.Timestamp) -> list[str]:
     return [line] * (about["as_of"] < as_of)
 
 
-def _checks(extras: Extras, assets: Checks) -> Checks:
+def _checks(extras: Extras, as_of: pd.Timestamp, previous: pd.Timestamp | None) -> Checks:
     """Against the VaR that was published, and on the days of a catch-up against that of the book's backtest."""
     history = extras["portfolio_history"]
     history = history[history["model"] == extras["portfolio_risk"]["model"].iloc[0]].set_index("date")
@@ -61,5 +67,5 @@ def _checks(extras: Extras, assets: Checks) -> Checks:
     if (published := extras.get("portfolio_outcomes")) is not None:
         rows.update(published[published["desk"].isna()].set_index("date").rename(columns={"gain": "realised_return"}))
     rows = rows.assign(asset=_BOOK, realised_on=rows.index.to_series().shift(-1)).dropna().reset_index()
-    new = rows["realised_on"] > (assets.previous or assets.as_of - pd.Timedelta(days=1))
-    return Checks(rows.assign(new=new), assets.as_of, assets.previous)
+    new = rows["realised_on"] > (previous or as_of - pd.Timedelta(days=1))
+    return Checks(rows.assign(new=new), as_of, previous)

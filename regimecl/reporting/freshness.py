@@ -24,6 +24,7 @@ _PHRASES = {
 }
 _DOUBTS = {
     "stale": "stale, as it got no new one",
+    "rolled back": "by a version that has been rolled back",
     "suspect": "suspect, as it rests on a move that looks like a split or a bad print",
 }
 _GRACE = 2
@@ -68,16 +69,18 @@ def backtest_freshness(as_of: pd.Timestamp, today: dt.date | None = None) -> Fre
 def job_status(store: Store) -> Status:
     """`status()`, with the `outcome` of the last night even if a rollback followed it.
 
-    `undone` is the version that made the last forecasts, if it no longer serves.
+    `undone` is the version that made the last forecasts, if it no longer serves. `undone_assets` have had no
+    forecast since theirs was rolled back, though other markets may have.
     """
     status, nights = store.status(), store.nights()
     ran, published = nights[nights["command"] == "retrain"], nights[nights["forecasts"] > 0]
     if published.empty:
-        return status | {"undone": None}
+        return status | {"undone": None, "undone_assets": []}
     if status["outcome"] == "unchanged" and ran["finished"].iloc[-1] == _time(status["last_run"]):
         status |= ran.iloc[-1][["outcome", "reason"]].to_dict()
     maker = int(published["version"].iloc[-1])
-    return status | {"undone": maker if maker != status["version"] else None}
+    undone = maker if maker != status["version"] else None
+    return status | {"undone": undone, "undone_assets": [] if undone else list(store._undone_forecasts())}
 
 
 def store_freshness(status: Status, today: dt.date) -> Freshness:
@@ -93,7 +96,8 @@ def store_freshness(status: Status, today: dt.date) -> Freshness:
     ] * bool(undone)
     lines += ["A night is running now, and these are the figures from before it."] * status["running"]
     detail = f"stale: {age}" if stale else f"by version {undone}, rolled back" if undone else "the last close"
-    doubts = {asset["asset"]: "stale" for asset in status["assets"] if asset["stale"] and not stale}
+    doubts = dict.fromkeys(status["undone_assets"], "rolled back")
+    doubts |= {asset["asset"]: "stale" for asset in status["assets"] if asset["stale"] and not stale}
     return Freshness(
         f"{last_night(status)}; as of {day(as_of)}{', which is stale' * stale},",
         [Headline("As of", day(as_of), detail, ZONES["yellow" if stale or undone else "green"]), last_run(status)],

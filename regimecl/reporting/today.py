@@ -37,9 +37,10 @@ def today_section(last: LastDay, freshness: Freshness, asset: str | None = None,
         f"the regime is {regime['state']}",
         *[finding(checks, assets)] * tested,
     ]
+    stale = freshness.stale or "stale" in map(freshness.doubts.get, assets)  # one may be checked, but not up to today
     state = [
         *freshness.headlines,
-        *[breach_headline(checks, assets, freshness.stale), light_headline(checks.zones.reindex(assets))] * tested,
+        *[breach_headline(checks, assets, stale), light_headline(checks.zones.reindex(assets))] * tested,
         Headline("Regime", regime["state"].title(), f"detected {day(regime['detected'])}", STATES[regime["state"]]),
     ]
     figures = figure_headlines(last, freshness, last.champion, asset, horizon)

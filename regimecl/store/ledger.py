@@ -1,5 +1,6 @@
 """Published forecasts. A row is written once, and gains its outcome once."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -63,6 +64,15 @@ def latest(db: Database, sessions: int = 1) -> pd.DataFrame:
         WHERE state = 'set-aside' OR last_forecast >= date(?, ?)
     """
     return presented(db, db.frame(query, sessions, db.as_of, f"-{LONGEST_HOLIDAY_DAYS} days"))
+
+
+def undone(db: Database) -> dict[str, int]:
+    """By asset, the version that made its last forecast, if a rollback has undone that."""
+    query = """
+        SELECT assets.asset, version FROM assets CROSS JOIN ledger ON ledger.asset = assets.asset
+        WHERE date = last_forecast AND horizon = 1 AND version NOT IN (SELECT value FROM json_each(?))
+    """
+    return dict(map(tuple, db.run(query, json.dumps(db.lineage))))
 
 
 def presented(db: Database, rows: pd.DataFrame) -> pd.DataFrame:

@@ -287,6 +287,9 @@ class Store(PublishedForecasts):
         updates = self.updates()
         return updates[updates["version"].isin(self._database().lineage)]
 
+    def _undone_forecasts(self) -> dict[str, int]:
+        return ledger.undone(self._database())
+
     def _last_outcomes(self, sessions: int) -> outcomes.LastOutcomes:
         return outcomes.last_outcomes(self._database(), sessions)
 

@@ -119,3 +119,24 @@ def test_a_day_that_is_filled_in_later_brings_no_old_breach_back(desk_folder, de
     assert "2009-08-13" in table(visit(desk.path, "Today"), "Breaches since 9 Aug 2009").index
     desk.retrain(desk_folder.parent / "prices.csv", until="2009-08-17", accept="SP500")
     assert table(visit(desk.path, "Today"), FIGURES).loc["SP500", "Breach"] == "none"
+
+
+@pytest.mark.slow
+def test_a_breach_on_a_night_that_left_the_book_out_is_shown_when_it_returns(desk):
+    positions = desk.settings.portfolio.weights
+    desk.retrain(until="2009-08-12", config={"portfolio": {"weights": "absent.csv"}})
+    desk.retrain(until="2009-08-13", config={"portfolio": {"weights": positions}})
+    app = visit(desk.path, "Today")
+    assert answers(app)[0].endswith("The book breached its VaR on 12 Aug 2009.")
+    assert headlines(app)["The book's breaches since 9 Aug 2009"] == ("12 Aug 2009", "", RED)
+
+
+@pytest.mark.slow
+def test_a_rolled_back_forecast_stays_marked_while_only_another_market_goes_on(desk_folder, desk):
+    prices = pd.read_csv(desk_folder.parent / "prices.csv", index_col="date", parse_dates=True)[:"2009-08-10"]
+    prices.loc["2009-08-10", ["SP500", "JPM", "RATE"]] = None
+    desk.rollback()
+    desk.retrain(prices)
+    app = visit(desk.path, "Today")
+    assert list(table(app, FIGURES)["Doubt"] == "rolled back") == [True, True, False]
+    assert "The forecast of SP500 is by a version that has been rolled back." in text(visit(desk.path, "Asset"))

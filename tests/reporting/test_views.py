@@ -1,4 +1,5 @@
 import datetime as dt
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -152,6 +153,14 @@ def test_today_names_the_assets_that_breached_on_the_last_day():
     assert today_section(last, backtest_freshness(last.as_of)).answer.endswith("and B breached its VaR.")
 
 
+def test_the_count_is_not_green_while_an_asset_is_behind_its_market():
+    last = LastDay.of_run(simulated_run({"si+agem": 9}, days=30, horizons=(1,)))
+    current = backtest_freshness(last.as_of)
+    for freshness, colour in ((current, theme.GREEN), (replace(current, doubts={"B": "stale"}), theme.GREY)):
+        count = today_section(last, freshness).blocks[2].items[1]
+        assert (count.value, count.colour) == ("0 of 3", colour)
+
+
 @pytest.mark.parametrize(
     ("outcome", "flagged", "today", "stale"),
     [
@@ -165,7 +174,7 @@ def test_today_names_the_assets_that_breached_on_the_last_day():
 def test_a_fridays_forecast_is_stale_after_a_failed_night_or_from_wednesday(outcome, flagged, today, stale):
     status = {"as_of": "2024-03-01", "outcome": outcome, "stale": flagged, "reason": "why", "notices": []}
     status |= {"last_run": "2024-03-04T00:30:00Z", "last_success": "2024-03-02T00:30:00Z", "running": False}
-    status |= {"version": 3, "undone": None, "assets": [], "suspect": {}}
+    status |= {"version": 3, "undone": None, "undone_assets": [], "assets": [], "suspect": {}}
     freshness = store_freshness(status, today)
     assert freshness.stale == ("stale" in freshness.opening) == stale
     assert any("why" in line for line in freshness.warnings.lines) == (outcome in ("failed", "rejected"))
