@@ -91,6 +91,24 @@ def test_what_is_refused_leaves_a_store_that_release_1_opens(old, monkeypatch):
     assert contents() == before
 
 
+def test_a_migration_killed_at_its_rename_keeps_the_old_data_and_shuts_release_1_out(tmp_path, monkeypatch):
+    def killed(draft, target, replace=Path.replace):
+        if Path(target).name == "store.sqlite":
+            raise KeyboardInterrupt
+        return replace(draft, target)
+
+    desk = Desk(tmp_path)
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/1.0.0/store", desk.path)
+    database, nights = desk.files()["store.sqlite"], desk.store.nights()
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(Path, "replace", killed)
+        desk.store._folder.write()
+    assert desk.files()["store.sqlite"] == database
+    assert json.loads((desk.path / "store.json").read_text()) == {"format_version": 2}
+    desk.store._folder.write().close()
+    assert desk.files()["store.sqlite"] != database and desk.store.nights().equals(nights)
+
+
 def test_a_damaged_database_is_not_migrated_and_its_spare_still_serves(old, cli):
     shutil.copyfile(old.path / "store.sqlite", old.path / "spare.sqlite")
     flip_a_byte(old.path / "store.sqlite")

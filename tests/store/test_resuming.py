@@ -66,6 +66,15 @@ def test_an_unfit_checkpoint_changes_nothing_and_is_taken_again(copy_of_first_ni
     assert len(list(desk.path.glob("checkpoint/*"))) == 1
 
 
+def test_a_revision_from_before_the_checkpoint_counts_at_once(copy_of_first_night):
+    desk, twin, revised = copy_of_first_night(), copy_of_first_night(), PRICES.copy()
+    revised.loc["2009-05-12", "KO"] *= 1.05
+    shutil.rmtree(twin.path / "checkpoint")
+    for each in (desk, twin):
+        each.night("2009-06-11", revised)
+    assert_same_stores(desk.path, twin.path)
+
+
 @pytest.mark.slow
 def test_a_refit_walks_its_own_asset_once_and_no_other(tmp_path, read):
     prices = PRICES.assign(KO=PRICES["KO"][:"2009-06-11"].tail(121))

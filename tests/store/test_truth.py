@@ -43,6 +43,18 @@ def test_so_is_one_that_is_killed_or_cannot_write(desk, july, monkeypatch, fault
     assert outcome(desk) == ("published", False) and desk.published().equals(july.published())
 
 
+def test_a_night_that_fails_at_its_very_end_keeps_none_of_its_rows(desk, monkeypatch):
+    def refuse(_):
+        raise rcl.DataError("at the end")
+
+    before, prices = desk.published(), desk.store.prices()
+    monkeypatch.setattr("regimecl.store.mirror.keep_up", refuse)
+    with pytest.raises(rcl.DataError, match="at the end"):
+        desk.night("2009-06-11")
+    assert desk.published().equals(before) and desk.store.prices().equals(prices)
+    assert list(desk.store.nights()["outcome"]) == ["published", "failed"]
+
+
 def test_no_store_is_made_by_accident(tmp_path, cli, monkeypatch):
     desk = Desk(tmp_path)
     result = cli("retrain", desk.feed("2007-06"), "--store", desk.path, "--existing")
@@ -99,9 +111,24 @@ def test_late_and_stale_follow_each_markets_own_close(tmp_path, at):
 
     night("2009-07-03 00:30", "2009-07-02", "2009-07-02")
     assert (marked("late"), marked("stale")) == ([], [])
+    at("2009-07-04 02:30")  # six hours after New York's close, but not after midnight
+    assert marked("stale") == ["SP500"]
     at("2009-07-04 08:00")  # no job has run since Friday's close
     assert marked("stale") == ["COIN", "SP500"]
     night("2009-07-04 08:10", "2009-07-02", "2009-07-03")  # so Friday was a holiday in New York
     assert not store.status()["stale"]
     night("2009-07-10 00:30", "2009-07-02", "2009-07-09")  # but a week is a feed that has died
     assert marked("stale") == ["SP500"]
+
+
+@pytest.mark.parametrize(
+    ("day", "market", "closes", "utc"),
+    [
+        ("2024-03-07", "us", {}, "2024-03-08 21:00"),
+        ("2024-03-08", "us", {}, "2024-03-11 20:00"),  # over a weekend, into summer time
+        ("2024-03-07", "us", {"us": "13:15 Asia/Tokyo"}, "2024-03-08 04:15"),
+        ("2024-03-07", "unheard of", {}, "2024-03-09 00:00"),
+    ],
+)
+def test_the_next_close_is_in_its_markets_own_time(day, market, closes, utc):
+    assert clock.next_close(day, clock.WEEKDAYS, market, closes) == pd.Timestamp(utc, tz="UTC")
