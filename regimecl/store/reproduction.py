@@ -94,7 +94,8 @@ def roll_back(folder: StoreFolder, db: Database, target: int) -> None:
     lost_state, lost_base = bool(folder.damaged(db, STATE)), bool(folder.damaged(db, BASE))
     [(made_on, weights_hash)] = db.run("SELECT night, weights_hash FROM versions WHERE version = ?", target)
     lost_version = not _is_sound(folder, db, target)
-    if target == serving and not (lost_state or lost_version or lost_base):
+    lost = lost_state or lost_version or lost_base
+    if target == serving and not (lost or folder.damaged(db, "versions/")):
         return
     if lost_base:
         versions.repair_base(folder, db, settings)
@@ -113,7 +114,7 @@ def roll_back(folder: StoreFolder, db: Database, target: int) -> None:
     record_restored(db, state, target)
     for name in folder.damaged(db, "versions/"):
         db.run("DELETE FROM files WHERE path LIKE ?", name.rpartition("/")[0] + "/%")
-    reason = f"rebuilt version {target} from the stored prices"
+    reason = f"rebuilt version {target} from the stored prices" if lost else "pruned the versions that were damaged"
     if target != serving:
         reason = f"rolled back from version {serving} to {target}, which forecasts from the next new day on"
     db.insert("events", night=db.next_night, kind="rollback", asset="", message=reason)

@@ -49,7 +49,7 @@ def status_of(folder: StoreFolder) -> dict[str, Any]:
     assets = [
         dict(row) | {"stale": stale or row["state"] != "active" or row["asset"] in overdue} for row in db.run(query)
     ]
-    notices = [*run.notices, *_standing_notices(db, overdue), *map(_damage_notice, damaged)]
+    notices = [*run.notices, *_standing_notices(db, overdue), *(_damage_notice(db, name) for name in damaged)]
     return {
         "as_of": db.as_of,
         "version": db.version,
@@ -147,8 +147,9 @@ def _standing_notices(db: Database, overdue: list[str]) -> list[str]:
     return notices + [f"the session that was last forecast for {listed(overdue, 12)} is over"] * bool(overdue)
 
 
-def _damage_notice(name: str) -> str:
-    fix = "restore it from any backup" if name.startswith(FIRST) else "`regimecl rollback` recovers"
+def _damage_notice(db: Database, name: str) -> str:
+    rollback = f"`regimecl rollback` recovers, and with --to {db.version} undoes nothing"
+    fix = "restore it from any backup" if name.startswith(FIRST) else rollback
     return f"{name} is damaged or missing; {fix}"
 
 

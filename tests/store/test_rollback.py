@@ -95,3 +95,10 @@ def test_rolling_back_to_the_serving_version_only_repairs(desk, july):
     assert desk.store.rollback(to=serving)["version"] == serving
     desk.night("2009-07-02")
     assert_same_forecasts(desk.store.ledger(), july.store.ledger(), rtol=0)
+
+
+def test_a_damaged_earlier_version_is_cleared_without_undoing_anything(desk):
+    serving = desk.store.status()["version"]
+    flip_a_byte(desk.path / f"versions/{serving - 1}/arrays.safetensors")
+    assert f"--to {serving} undoes nothing" in desk.store.status()["notices"][-1]
+    assert desk.store.rollback(to=serving)["version"] == serving and desk.store.verify() == []
