@@ -56,7 +56,10 @@ def serve(workspace: Workspace, address: str = LOOPBACK, port: int | None = None
 
 
 def prepare_streamlit_run(workspace: Workspace) -> None:
-    """For a script under `streamlit run`, whose address is already chosen."""
+    """For a script under `streamlit run`, whose address is already chosen.
+
+    By the time that it refuses, Streamlit has opened its port and may have looked up this machine's address.
+    """
     address = config.get_option("server.address")
     if not address or config.get_option("browser.gatherUsageStats"):
         raise SystemExit(

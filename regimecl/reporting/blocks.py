@@ -97,7 +97,7 @@ class Table(Captioned):
 
     @property
     def download(self) -> pd.DataFrame:
-        """With the subject in columns of its own, as a file outlives its name."""
+        """With the subject in columns of its own, as a file outlives its name. A percentage is a fraction."""
         about = zip(("Asset", "Model", "Horizon"), self.subject, strict=True)
         return self.frame.assign(**{name: value for name, value in about if value and name not in self.frame})
 

@@ -26,7 +26,10 @@ from regimecl.wording import counted, day
 
 
 def write_report(run: RunResults, path: PathLike) -> None:
-    """Reads only `run`, and writes only `path`, so its folder may still be a draft."""
+    """Reads only `run`, and writes only `path`, so its folder may still be a draft.
+
+    Daily series are drawn for the lead asset alone, which keeps the file small.
+    """
     page = Page(f"{'Backtest' if run.methods else 'Validation'} of {run.champion}", _subtitle(run))
     with _surviving(page, "Verdict"):
         verdict = verdict_section(run)

@@ -18,7 +18,10 @@ class NightsBook(NamedTuple):
 
 
 def assess(store: PublishedForecasts) -> NightsBook:
-    """The one-day risk in full, with a year of its history, and the figures at each other horizon."""
+    """The one-day risk in full, with a year of its history, and the figures at each other horizon.
+
+    It reads all history each night, as the scenarios and the worst year are found anew for that night's positions.
+    """
     source = ForecastSource.of(store, None, None, None)
     assessment = Assessment(source, None, brief=True)
     risk = assessment.risk(1)

@@ -239,7 +239,10 @@ def _repeats_close(history: PriceSeries) -> bool:
 
 
 def _repeats_bar(history: PriceSeries) -> bool:
-    """A close may repeat by chance, but hardly with its open, high and low."""
+    """A close may repeat by chance, but hardly with its open, high and low.
+
+    Closes alone can freeze for three nights before that is told from a quiet market. Their mending is a revision.
+    """
     return _repeats_close(history) and bool((history.bars[:, -1] == history.bars[:, -2]).all())
 
 

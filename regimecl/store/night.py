@@ -90,7 +90,7 @@ class Night:
             moved = self._walk(settings, intake)
             mirror.keep_up(db)
         self.beside(db, str(moved.get("as_of", db.as_of)))
-        if changed := bool(db.changes or db.failed):
+        if changed := bool(db.changes or db.failed):  # a run with nothing new changes no byte
             self._commit(**self.result, **moved)
             self.breaches = ledger.presented(db, self.breaches) if len(self.breaches) else self.breaches
         with suppress(OSError):
@@ -110,7 +110,7 @@ class Night:
         self._publish(walked, settings, intake)
 
         refused, locks = walked.updates[walked.updates["gate"] == "refused"], self._gate_notices(settings)
-        if len(refused) and not first:
+        if len(refused) and not first:  # those of the first walk are history
             outcome, reason = "rejected", _refusal(refused, settings, bool(locks))
         elif published:
             outcome, reason = "published", f"published {published:,} forecasts up to {walked.as_of}"
@@ -140,7 +140,10 @@ class Night:
 
     @staticmethod
     def _are_late(forecasts: pd.DataFrame, assets: pd.DataFrame, settings: Settings) -> pd.Series:
-        """Whether its market has had a later session since, or by the clock is about to end one."""
+        """Whether its market has had a later session since, or by the clock is about to end one.
+
+        A call with `until` replays history, so the clock makes none of its forecasts late.
+        """
         own = assets.dropna(subset="last_price").set_index("asset")
         newest, now = own.groupby("market")["last_price"].transform("max"), clock.now()
         over = pd.Series(False, own.index)

@@ -69,6 +69,7 @@ SELECT asset, date, open * factor AS open, high * factor AS high, low * factor A
 CREATE TABLE outside (night INTEGER, series TEXT, date TEXT, value REAL, outside_crc INTEGER);
 
 -- Every published forecast. The risk columns depend on the settings, and are added by the first night.
+-- `version` is empty for GJR-FHS. `Store.ledger` derives `breach`, and takes `published_at` from `nights.finished`.
 CREATE TABLE ledger (
     model TEXT, asset TEXT, date TEXT, horizon INTEGER, version INTEGER, night INTEGER, late INTEGER, backfill INTEGER,
     realised_return REAL, suspect INTEGER, pit REAL, ledger_crc INTEGER, PRIMARY KEY (asset, date, horizon, model)
@@ -80,7 +81,8 @@ WHEN old.realised_return NOTNULL OR new.realised_return ISNULL
 BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
 
 -- What is published beside the forecasts, with its types. The book's tables are also here as plain tables, under
--- names such as `portfolio_risk`, from the first night that has a book.
+-- names such as `portfolio_risk`, from the first night that has a book. `portfolio_risk` has a row per `as_of`, with
+-- the one-day figures. `portfolio_horizons` has each horizon's, for the book, each desk and each component.
 CREATE TABLE extras (name TEXT, as_of TEXT, parquet BLOB, extras_crc INTEGER, PRIMARY KEY (name, as_of));
 
 -- The rest is the present state, not history. `week` has a bit for each weekday that the asset trades on, and `unit`

@@ -114,6 +114,9 @@ class Store(PublishedForecasts):
     def rollback(self, to: int | None = None) -> dict[str, Any]:
         """Serve an earlier version from the next new day on, and return `status()`. The undone updates are skipped.
 
+        The days walked, the regimes, the tails and every published forecast stay. A regime that the undone updates
+        consolidated is lost to the learner, and a crisis that they pinned is pinned again.
+
         Whatever is damaged or pruned is rebuilt from the stored prices, so rolling back to the version that serves only
         repairs.
 
@@ -132,7 +135,16 @@ class Store(PublishedForecasts):
         return self.status()
 
     def status(self) -> dict[str, Any]:
-        """`as_of`, `version`, `outcome`, `reason`, `stale`, `notices` and more, as plain JSON data."""
+        """`as_of`, `version`, `outcome`, `reason`, `stale`, `notices` and more, as plain JSON data.
+
+        Returns:
+            `as_of` is the last day walked, and `version` the one that serves. `outcome`, `reason` and `last_run` are
+            of the last run, `last_success` is when one last ended well, both in UTC, and `running` is whether one is
+            under way. `stale` is whether any forecast is. `suspect` has, by asset, the day of the jump that its
+            forecast rests on. `damaged` lists the files that fail their checksum. `crisis_losses` has each pinned
+            crisis's loss `now` and `at_pinning`. Each of the `assets` has a `state`: `active`, `behind` its market,
+            `stopped` or `set-aside`.
+        """
         return status_of(self._folder)
 
     def forecast(self) -> pd.DataFrame:
@@ -152,7 +164,8 @@ class Store(PublishedForecasts):
 
         Returns:
             A row per model, asset, date and horizon. Figures are fractions over the horizon, and VaR and ES are
-            positive losses. `pit`, for one day, is the forecast probability of a return under the realised one.
+            positive losses. `pit`, for one day, is the forecast probability of a return under the realised one. It
+            is read off the tails of the night before, so at a month's end it can differ slightly from a backtest's.
         """
         return ledger.read_ledger(self._database(), model=model, asset=asset, horizon=horizon and int(horizon))
 

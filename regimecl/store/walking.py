@@ -1,6 +1,9 @@
 """A night's walk, from the stored prices to new forecasts, versions and state.
 
-It resumes from the checkpoint if it can, and else goes over all history and takes a new one.
+It resumes from the checkpoint if it can, and else goes over all history and takes a new one, with the same
+forecasts to the bit. It cannot on a night that trains, since the net learns from years of examples and each asset's
+inputs depend on the others'. Nor can it if a price or an outside value changed before the cut, if an asset has its only
+bar since the cut, or after an upgrade or a restored backup.
 """
 
 import hashlib
@@ -129,7 +132,7 @@ def _with_challenger(
 
 def _record_versions(db: Database, settings: Settings, advance: versions.Advance, data_hash: str) -> None:
     night, seed = db.next_night, settings.method_of(settings.methods[0])[1].seed
-    origin = {"data_hash": data_hash, "settings_hash": metadata.settings_hash(settings)}
+    origin: dict[str, object] = {"data_hash": data_hash, "settings_hash": metadata.settings_hash(settings)}
     origin |= {"package_version": __version__, "seed": seed if seed < 2**63 else str(seed)}
     db.append("versions", advance.versions.assign(night=night, **origin))
     db.append("updates", advance.updates.assign(night=night))
