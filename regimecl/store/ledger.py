@@ -1,5 +1,6 @@
 """Published forecasts. A row is written once, and gains its outcome once."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -65,6 +66,15 @@ def latest(db: Database, sessions: int = 1) -> pd.DataFrame:
     return presented(db, db.frame(query, sessions, db.as_of, f"-{LONGEST_HOLIDAY_DAYS} days"))
 
 
+def undone(db: Database) -> dict[str, int]:
+    """By asset, the version that made its last forecast, if a rollback has undone that."""
+    query = """
+        SELECT assets.asset, version FROM assets CROSS JOIN ledger ON ledger.asset = assets.asset
+        WHERE date = last_forecast AND horizon = 1 AND version NOT IN (SELECT value FROM json_each(?))
+    """
+    return dict(map(tuple, db.run(query, json.dumps(db.lineage))))
+
+
 def presented(db: Database, rows: pd.DataFrame) -> pd.DataFrame:
     """With the derived columns, in the order of a run's forecasts: the champion first, then by asset and date."""
     figures = [name for name in rows if name not in (*KEYS, *_FACTS)]
@@ -78,3 +88,11 @@ def presented(db: Database, rows: pd.DataFrame) -> pd.DataFrame:
     order = np.lexsort((rows["horizon"], rows["date"], assets, rows["version"].isna()))
     columns = [*KEYS, *figures, *_FACTS]
     return rows[columns + [name for name in rows if name not in columns]].take(order).reset_index(drop=True)
+
+
+def records(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    """Presented rows as JSON data: ISO days and times, null for what is unknown, and floats in full."""
+    if rows.empty:
+        return []
+    days, times = rows["date"].dt.strftime("%Y-%m-%d"), rows["published_at"].dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+    return rows.assign(date=days, published_at=times).astype(object).where(rows.notna(), None).to_dict("records")

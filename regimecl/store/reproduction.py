@@ -18,6 +18,7 @@ from regimecl.store.database import Database
 from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
 from regimecl.store.hindsight import record_restored
 from regimecl.store.metadata import stored_settings
+from regimecl.store.outside import stored_outside
 
 
 class Reproduction:
@@ -40,7 +41,7 @@ class Reproduction:
             night = row["night"]
             if self.state is None or night in walked:
                 panel = Panel.of(archive.stored_prices(db, night))
-                walk = Walk(self.settings, panel, self.state, archive.stored_outside(db, night), self._blueprint)
+                walk = Walk(self.settings, panel, self.state, stored_outside(db, night), self._blueprint)
                 newest = db.value("SELECT count(*) FROM versions WHERE night < ?", night)
                 advance = versions.advance(walk, serving, newest, self._wanted)
                 self.state = advance.state
@@ -93,7 +94,8 @@ def roll_back(folder: StoreFolder, db: Database, target: int) -> None:
     lost_state, lost_base = bool(folder.damaged(db, STATE)), bool(folder.damaged(db, BASE))
     [(made_on, weights_hash)] = db.run("SELECT night, weights_hash FROM versions WHERE version = ?", target)
     lost_version = not _is_sound(folder, db, target)
-    if target == serving and not (lost_state or lost_version or lost_base):
+    lost = lost_state or lost_version or lost_base
+    if target == serving and not (lost or folder.damaged(db, "versions/")):
         return
     if lost_base:
         versions.repair_base(folder, db, settings)
@@ -112,7 +114,7 @@ def roll_back(folder: StoreFolder, db: Database, target: int) -> None:
     record_restored(db, state, target)
     for name in folder.damaged(db, "versions/"):
         db.run("DELETE FROM files WHERE path LIKE ?", name.rpartition("/")[0] + "/%")
-    reason = f"rebuilt version {target} from the stored prices"
+    reason = f"rebuilt version {target} from the stored prices" if lost else "pruned the versions that were damaged"
     if target != serving:
         reason = f"rolled back from version {serving} to {target}, which forecasts from the next new day on"
     db.insert("events", night=db.next_night, kind="rollback", asset="", message=reason)
@@ -122,12 +124,10 @@ def roll_back(folder: StoreFolder, db: Database, target: int) -> None:
 
 def _default_target(folder: StoreFolder, db: Database) -> int:
     """The nearest ancestor that has sound files, which is the one that served before."""
-    parents, serving = dict(map(tuple, db.run("SELECT version, parent FROM versions"))), db.version
-    ancestor = parents[serving]
-    while ancestor and not _is_sound(folder, db, ancestor):
-        ancestor = parents[ancestor]
+    serving, *ancestors = db.lineage
+    sound = next((version for version in ancestors if _is_sound(folder, db, version)), None)
     needs_repair = folder.damaged(db, STATE) or folder.damaged(db, BASE) or not _is_sound(folder, db, serving)
-    target = ancestor or (serving if needs_repair else parents[serving])
+    target = sound or (serving if needs_repair else next(iter(ancestors), None))
     if target is None:
         raise SettingsError(f"version {serving} is the first, so there is nothing to roll back to")
     return target

@@ -1,9 +1,9 @@
 """A store: the nightly job, and all that can be read from it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,9 @@ from regimecl.store.database import Database, unpacked
 from regimecl.store.folder import StoreFolder, version_path
 from regimecl.store.metadata import stored_settings
 from regimecl.store.status import is_stale, last_run, overdue_assets, status_of
+
+if TYPE_CHECKING:
+    from regimecl.store.job import Job
 
 
 class Store(PublishedForecasts):
@@ -84,12 +87,9 @@ class Store(PublishedForecasts):
             The status. If the gate refused an update, its `outcome` is `rejected`, and the forecasts are still
             published. Other trouble raises, and publishes nothing.
         """
-        from regimecl.store.job import Job
-
         named: dict[str, Any] = {"until": until, "methods": methods, "lead": lead, "seed": seed, "base": base}
         named["store"] = {"set_aside": set_aside, "accept": accept}
-        job = Job(self._folder, self._inside, sources, config, named, repair)
-        return job.run(existing, progress or silent)
+        return self._job(sources, config, named, repair).run(existing, progress or silent)
 
     def verify(self) -> list[str]:
         """Check every file, and every row of the database. It only reads, so a night may be running.
@@ -114,6 +114,9 @@ class Store(PublishedForecasts):
     def rollback(self, to: int | None = None) -> dict[str, Any]:
         """Serve an earlier version from the next new day on, and return `status()`. The undone updates are skipped.
 
+        The days walked, the regimes, the tails and every published forecast stay. A regime that the undone updates
+        consolidated is lost to the learner, and a crisis that they pinned is pinned again.
+
         Whatever is damaged or pruned is rebuilt from the stored prices, so rolling back to the version that serves only
         repairs.
 
@@ -132,7 +135,16 @@ class Store(PublishedForecasts):
         return self.status()
 
     def status(self) -> dict[str, Any]:
-        """`as_of`, `version`, `outcome`, `reason`, `stale`, `notices` and more, as plain JSON data."""
+        """`as_of`, `version`, `outcome`, `reason`, `stale`, `notices` and more, as plain JSON data.
+
+        Returns:
+            `as_of` is the last day walked, and `version` the one that serves. `outcome`, `reason` and `last_run` are
+            of the last run, `last_success` is when one last ended well, both in UTC, and `running` is whether one is
+            under way. `stale` is whether any forecast is. `suspect` has, by asset, the day of the jump that its
+            forecast rests on. `damaged` lists the files that fail their checksum. `crisis_losses` has each pinned
+            crisis's loss `now` and `at_pinning`. Each of the `assets` has a `state`: `active`, `behind` its market,
+            `stopped` or `set-aside`.
+        """
         return status_of(self._folder)
 
     def forecast(self) -> pd.DataFrame:
@@ -152,7 +164,8 @@ class Store(PublishedForecasts):
 
         Returns:
             A row per model, asset, date and horizon. Figures are fractions over the horizon, and VaR and ES are
-            positive losses. `pit`, for one day, is the forecast probability of a return under the realised one.
+            positive losses. `pit`, for one day, is the forecast probability of a return under the realised one. It
+            is read off the tails of the night before, so at a month's end it can differ slightly from a backtest's.
         """
         return ledger.read_ledger(self._database(), model=model, asset=asset, horizon=horizon and int(horizon))
 
@@ -205,13 +218,11 @@ class Store(PublishedForecasts):
             ["version", "date", "reason", "gate", "kept", "worst_crisis", "worst_ratio"]
         ]
         rows = db.frame("SELECT * FROM versions").merge(rulings)
+        rows["seed"] = [int(seed) if isinstance(seed, str) else seed for seed in rows["seed"]]
         rows["stored"] = (
             rows["version"].map(version_path).add("model.json").isin(db.frame("SELECT * FROM files")["path"])
         )
-        parents = dict(map(tuple, db.run("SELECT version, parent FROM versions")))
-        states, ancestor = {db.version: "serving"}, db.version
-        while ancestor := parents[ancestor]:
-            states[ancestor] = "superseded"
+        states = dict.fromkeys(db.lineage, "superseded") | {db.version: "serving"}
         rows["state"] = rows["version"].map(states).fillna("undone")
         return rows.drop(columns="exemplars")
 
@@ -254,14 +265,13 @@ class Store(PublishedForecasts):
         """Tables published beside the forecasts, such as portfolio risk: the latest of each, or all, with `as_of`."""
         return extras.read(self._database(), history)
 
-    def add_extras(self, make: Callable[["Store"], Mapping[str, pd.DataFrame]]) -> None:
-        """Publish the tables that `make` derives from the store, once per `as_of`. No night can come between."""
-        with self._folder.held():
-            as_of = self._database().as_of
-            with closing(self._folder.write()) as db:
-                if as_of and not db.run("SELECT 1 FROM extras WHERE as_of = ?", as_of):
-                    extras.publish(db, as_of, make(self))
-                    self._folder.commit(db)
+    def _job(
+        self, sources: Sequence[Any], config: Config, named: Mapping[str, Any], repair: str | Sequence[str] | None
+    ) -> "Job":
+        """The command line names settings that `retrain` has no argument for."""
+        from regimecl.store.job import Job
+
+        return Job(self._folder, self._inside, sources, config, named, repair)
 
     def _inside(self, night: Database) -> "Store":
         """This store as a night sees it before its commit."""
@@ -281,6 +291,17 @@ class Store(PublishedForecasts):
         if found.empty:
             raise SettingsError(f"there is no version {version}; versions() lists them")
         return unpacked(found["parquet"][0])
+
+    def _served_losses(self) -> pd.DataFrame:
+        return forgetting.served_losses(self._database())
+
+    def _served_updates(self) -> pd.DataFrame:
+        """Without those that a rollback undid."""
+        updates = self.updates()
+        return updates[updates["version"].isin(self._database().lineage)]
+
+    def _undone_forecasts(self) -> dict[str, int]:
+        return ledger.undone(self._database())
 
     def _last_outcomes(self, sessions: int) -> outcomes.LastOutcomes:
         return outcomes.last_outcomes(self._database(), sessions)

@@ -1,6 +1,9 @@
 """A night's walk, from the stored prices to new forecasts, versions and state.
 
-It resumes from the checkpoint if it can, and else goes over all history and takes a new one.
+It resumes from the checkpoint if it can, and else goes over all history and takes a new one, with the same
+forecasts to the bit. It cannot on a night that trains, since the net learns from years of examples and each asset's
+inputs depend on the others'. Nor can it if a price or an outside value changed before the cut, if an asset has its only
+bar since the cut, or after an upgrade or a restored backup.
 """
 
 import hashlib
@@ -27,6 +30,7 @@ from regimecl.store.database import Database
 from regimecl.store.events import Event, log_events
 from regimecl.store.folder import StoreFolder
 from regimecl.store.hindsight import record_losses
+from regimecl.store.outside import stored_outside
 from regimecl.tails.table import KEYS
 from regimecl.version import __version__
 
@@ -47,7 +51,7 @@ def walk_tonight(
     folder: StoreFolder, db: Database, settings: Settings, earliest: np.datetime64, progress: Progress
 ) -> Walked:
     """Tonight's bars are in the database by now, and none that is new or changed precedes `earliest`."""
-    first, outside = db.as_of is None, archive.stored_outside(db)
+    first, outside = db.as_of is None, stored_outside(db)
     earlier = None if first else versions.load_state(folder, db, settings)
     checkpoint, walk = _resumed(folder, db, settings, earliest, earlier, outside)
     if walk is None:
@@ -127,9 +131,9 @@ def _with_challenger(
 
 
 def _record_versions(db: Database, settings: Settings, advance: versions.Advance, data_hash: str) -> None:
-    night = db.next_night
-    origin = {"data_hash": data_hash, "settings_hash": metadata.settings_hash(settings)}
-    origin |= {"package_version": __version__, "seed": str(settings.method_of(settings.methods[0])[1].seed)}
+    night, seed = db.next_night, settings.method_of(settings.methods[0])[1].seed
+    origin: dict[str, object] = {"data_hash": data_hash, "settings_hash": metadata.settings_hash(settings)}
+    origin |= {"package_version": __version__, "seed": seed if seed < 2**63 else str(seed)}
     db.append("versions", advance.versions.assign(night=night, **origin))
     db.append("updates", advance.updates.assign(night=night))
     for key, table in advance.exemplars.items():
