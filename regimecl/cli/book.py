@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from regimecl.cli.output import print_table, stdout
-from regimecl.portfolio.coverage import exceptions_sentence
+from regimecl.portfolio.basel import exceptions_sentence
 
 MOST_ROWS = 40
 _LOSSES = ("vol", "var_99", "var_975", "es_975", "worst_day", "max_drawdown", "loss", "of capital")

@@ -12,10 +12,11 @@ import pandas as pd
 from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.traffic_light import WINDOW
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
+from regimecl.portfolio.basel import exceptions, outcomes_of
 from regimecl.portfolio.book import Book
 from regimecl.portfolio.cautions import cautions, data_table
 from regimecl.portfolio.change import change_since
-from regimecl.portfolio.coverage import coverage_verdict, exceptions, history_of, outcomes_of, scorecard
+from regimecl.portfolio.coverage import coverage_verdict, history_of, scorecard
 from regimecl.portfolio.outlook import Outlook
 from regimecl.portfolio.positions import Weights
 from regimecl.portfolio.result import PortfolioRisk

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from regimecl.evaluation.traffic_light import WINDOW
+from regimecl.portfolio.basel import OUTCOMES
 from regimecl.portfolio.book import Book, layout_of
-from regimecl.portfolio.coverage import OUTCOMES
 from regimecl.portfolio.exposures import Exposures
 from regimecl.portfolio.factors import Factors
 from regimecl.portfolio.positions import Weights

@@ -10,7 +10,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from regimecl.io.atomic import PathLike
-from regimecl.portfolio.coverage import exceptions_sentence
+from regimecl.portfolio.basel import exceptions_sentence
 from regimecl.reporting import theme, timeline
 from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Subject, Table, notices
 from regimecl.reporting.glossary import explained

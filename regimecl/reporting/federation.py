@@ -77,7 +77,7 @@ def _rounds(rounds: pd.DataFrame, curves: pd.DataFrame) -> ReportSection:
         blocks.append(Chart(title, figure, "The dotted lines are the targets.", half=True))
     note = (
         "A target is a share of the way from the untrained net's training loss to the lowest that pooled reaches, on "
-        f"what the desks knew at their last meeting. An empty cell did not get there in {rounds['tried'].max()} rounds."
+        f"what the desks knew at the last federated fit. An empty cell needs more than {rounds['tried'].max()} rounds."
     )
     table, formats = rounds_needed(rounds), dict.fromkeys(SHARED, ".0f") | {"target": ".0%"}
     blocks.append(Table("Rounds to each target", table[table["desk"] == ALL].drop(columns="desk"), formats, note))
@@ -108,10 +108,10 @@ def _race(rounds: pd.DataFrame) -> str:
     )
 
 
-def _traffic(meetings: pd.DataFrame) -> ReportSection:
-    columns = {"meetings": ("date", "size"), "rows at the last": ("rows", "last")}
+def _traffic(fits: pd.DataFrame) -> ReportSection:
+    columns = {"fits": ("date", "size"), "rows at the last": ("rows", "last")}
     columns |= {"bytes received": ("bytes_down", "max"), "bytes sent": ("bytes_up", "max")}
-    table = meetings.groupby(["desk", "model"], sort=False, as_index=False).agg(**columns)
+    table = fits.groupby(["desk", "model"], sort=False, as_index=False).agg(**columns)
     total = (table["bytes received"] + table["bytes sent"]).groupby(table["model"]).max() / 1000
     answer = (
         f"A desk exchanges {total['fedcurv']:,.0f} kB a round with FedCurv, and {total['fedavg']:,.0f} kB with FedAvg."
