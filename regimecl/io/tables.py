@@ -1,5 +1,6 @@
 """Tables in the format that a file's name asks for. A user's text stays text in each."""
 
+import gzip
 import io
 import re
 from collections.abc import Mapping
@@ -10,27 +11,38 @@ import pandas as pd
 
 from regimecl.errors import SettingsError
 from regimecl.io.atomic import PathLike, write_output
-from regimecl.io.spreadsheet import write_csv
+from regimecl.io.spreadsheet import csv_bytes, write_csv
 
 PARQUET, WORKBOOK = (".parquet", ".pq"), ".xlsx"
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
-_NOT_WRITTEN = (".xls", ".xlsm", ".ods", ".json", ".html", ".gz", ".zip", ".feather", ".pkl", ".sqlite")
+_NOT_WRITTEN = (".xls", ".xlsm", ".ods", ".html", ".gz", ".zip", ".feather", ".pkl", ".sqlite")
+
+
+def ending_of(path: PathLike) -> str:
+    name = Path(path).name.lower()
+    return ".csv.gz" if name.endswith(".csv.gz") else Path(name).suffix
 
 
 def check_ending(path: PathLike) -> None:
     """Refuse a name that promises another format. Call it before long work."""
-    if (ending := Path(path).suffix.lower()) in _NOT_WRITTEN:
-        raise SettingsError(f"{path}: a table cannot be written as {ending}; end the name in .csv, .parquet or .xlsx")
+    if (ending := ending_of(path)) in _NOT_WRITTEN:
+        raise SettingsError(
+            f"{path}: a table cannot be written as {ending}; end the name in .csv, .csv.gz, .json, .parquet or .xlsx"
+        )
 
 
 def write_table(frame: pd.DataFrame, path: PathLike) -> None:
-    """The columns of `frame`, as Parquet, a workbook, or else CSV. The file appears whole or not at all."""
+    """The columns of `frame`, as the ending asks or else as CSV. The file appears whole or not at all."""
     check_ending(path)
-    ending = Path(path).suffix.lower()
+    ending = ending_of(path)
     if ending in PARQUET:
         write_output(path, frame.to_parquet(index=False))
     elif ending == WORKBOOK:
         write_workbook({"table": frame}, path)
+    elif ending == ".json":
+        write_output(path, frame.to_json(orient="records", date_format="iso", double_precision=15).encode())
+    elif ending == ".csv.gz":
+        write_output(path, gzip.compress(csv_bytes(frame), mtime=0))
     else:
         write_csv(frame, path)
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from regimecl.errors import SettingsError
 from regimecl.io.atomic import PathLike, write_output
-from regimecl.io.tables import WORKBOOK, check_ending, write_table
+from regimecl.io.tables import WORKBOOK, check_ending, ending_of, write_table
 
 MOST_CHARTED_PATHS = 10_000
 
@@ -55,12 +55,12 @@ class Scenarios:
         return int(self.paths["path"].iloc[-1]) + 1
 
     def save(self, path: PathLike) -> None:
-        """Write `paths` as Parquet, unless the name ends in .csv or .xlsx. The file appears whole or not at all.
+        """Write `paths` as Parquet, unless the name asks for another format. The file appears whole or not at all.
 
         Args:
             path: The file to write.
         """
-        if Path(path).suffix.lower() in (".csv", WORKBOOK):
+        if ending_of(path) in (".csv", ".csv.gz", ".json", WORKBOOK):
             write_table(self.paths, path)
             return
         check_writable(path)

@@ -86,7 +86,7 @@ def test_each_command_adds_its_results_to_a_run_and_its_report(cli, desk, saved_
         (["risk", "--weights", "wrong.csv"], 3, "'JMP'"),
         (["risk", "--weights", "book.csv", "--capital", "0"], 2, "portfolio.capital"),
         (["risk", "--weights", "book.csv", "--model", "nope"], 2, "'nope'"),
-        (["risk", "--weights", "absent.csv", "--out", "risk.json"], 2, "cannot be written as .json"),
+        (["risk", "--weights", "absent.csv", "--out", "risk.ods"], 2, "cannot be written as .ods"),
         (["backtest", "--run", "run"], 2, "only one of"),
         (["backtest", "--target-vol", "10"], 2, "target_vol"),
         (["allocate", "--method", "agme"], 2, "did you mean 'agem'"),

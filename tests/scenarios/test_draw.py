@@ -151,11 +151,12 @@ def test_the_command_writes_what_the_function_gives(cli, inputs, tmp_path):
     assert list(result.paths) == ["path", "day", "asset", "log_return"]
     pd.testing.assert_frame_equal(pd.read_parquet(out), result.paths)
     assert f"{4e6 * result.risk.set_index('source').loc['vcl', 'es_975']:,.0f}" in done.out
-    for name, read in (("paths.csv", pd.read_csv), ("paths.xlsx", pd.read_excel), ("paths", pd.read_parquet)):
-        result.save(tmp_path / name)
-        pd.testing.assert_frame_equal(read(tmp_path / name), result.paths)
-    with pytest.raises(rcl.SettingsError, match=r"cannot be written as \.json"):
-        result.save(tmp_path / "paths.json")
+    readers = {".csv": pd.read_csv, ".csv.gz": pd.read_csv, ".json": pd.read_json, ".xlsx": pd.read_excel}
+    for ending, read in (readers | {"": pd.read_parquet}).items():
+        result.save(path := tmp_path / f"paths{ending}")
+        pd.testing.assert_frame_equal(read(path), result.paths)
+    with pytest.raises(rcl.SettingsError, match=r"cannot be written as \.ods"):
+        result.save(tmp_path / "paths.ods")
 
 
 def test_the_command_refuses_an_output_that_would_lose_something(cli, inputs, tmp_path):

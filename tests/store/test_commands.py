@@ -28,12 +28,20 @@ def test_the_ledger_file_reads_back_exactly(july, cli, tmp_path):
     assert cli("ledger", "--store", july.path, "--out", july.path / "store.sqlite").code == 2
 
 
-@pytest.mark.parametrize(("name", "read"), [("ledger.parquet", pd.read_parquet), ("ledger.XLSX", pd.read_excel)])
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("ledger.parquet", pd.read_parquet),
+        ("ledger.XLSX", pd.read_excel),
+        ("ledger.json", pd.read_json),
+        ("ledger.CSV.gz", lambda path: pd.read_csv(path, compression="gzip", parse_dates=["date"])),
+    ],
+)
 def test_the_ledger_file_has_the_format_that_its_name_says(july, cli, tmp_path, name, read):
     assert cli("ledger", "--store", july.path, "--out", tmp_path / name).code == 0
     columns = [*KEYS, *FIGURES]
     pd.testing.assert_frame_equal(read(tmp_path / name)[columns], july.store.ledger()[columns], check_dtype=False)
-    assert "cannot be written as .json" in cli("ledger", "--store", july.path, "--out", tmp_path / "ledger.json").err
+    assert "cannot be written as .ods" in cli("ledger", "--store", july.path, "--out", tmp_path / "ledger.ods").err
 
 
 def test_status(july, cli):
