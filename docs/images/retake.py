@@ -1,4 +1,4 @@
-"""Retake the README's screenshots from the demo's run: `regimecl demo && python docs/images/retake.py`."""
+"""Retake the manual's screenshots from the demo's run: `regimecl demo && python docs/images/retake.py`."""
 
 import io
 import sys
