@@ -28,7 +28,7 @@ TASKS, TEST_IMAGES, HIDDEN, BATCH = 5, 1000, (64, 64), 64
 UPDATES, STEPS = 4, 60
 KINDS = ("permuted", "split, one head", "split, five heads")
 SHARED = {
-    "optimiser": {"rate": 0.004, "warmup_rate": 0.004, "weight_decay": 0.0},
+    "optimiser": {"rate": 0.004, "warmup_rate": 0.004, "joint_rate": 0.005, "weight_decay": 0.0},
     "memory": {"size": 500, "selection": "random", "allocation": "equal"},
     "replay": {"share": 0.5},
     "ewc": {"strength": 30.0, "fisher": "model", "by_size": False},
