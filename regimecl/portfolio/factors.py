@@ -44,19 +44,11 @@ class Factors:
             self._vols[horizon] = np.full(len(panel.days), np.nan)
             self._vols[horizon][rows[own]] = vols["vol"].to_numpy()[own]
         self.moves, self.scale, self.fitted_on = cache(self._moves), cache(self._scale), cache(self._fitted_on)
-        self._fill, self._shocks = cache(self._fit), cache(self._standardised)
+        self.forecast, self._fill, self._shocks = cache(self._forecast), cache(self._fit), cache(self._standardised)
 
     def first(self, asset: str) -> int:
         """The first day with a move of its own."""
         return int(np.searchsorted(self.periods.days, self._days(asset)[0])) + 1
-
-    def forecast(self, asset: str, horizon: int) -> np.ndarray:
-        """The model's volatility over the next `horizon` periods, by its own term structure. NaN where it has none."""
-        rows, ages = self.panel.rows(self._place[asset]), np.maximum(self._ages(asset), 0)
-        longer = horizon if 1 < horizon in self._vols else headline_horizon(list(self._vols))
-        short, long = (np.append(np.nan, self._vols[each][rows])[ages] for each in (1, longer))
-        power = np.log(long / short) / np.log(longer) if longer > 1 else 0.5
-        return short * self.periods.expected_sessions(self._days(asset), horizon) ** np.maximum(power, 0.1)
 
     def shocks(self, asset: str, horizon: int, day: int) -> np.ndarray:
         """Each move over `horizon` periods, in units of its forecast, with the proxy as it stood on `day`."""
@@ -70,6 +62,14 @@ class Factors:
         """Log returns, or a level's changes. NaN before its first price."""
         path, ages = np.append(0, self.panel.returns[self.panel.rows(self._place[asset])].cumsum()), self._ages(asset)
         return np.diff(np.where(ages >= 0, path[ages], np.nan), prepend=np.nan)
+
+    def _forecast(self, asset: str, horizon: int) -> np.ndarray:
+        """The model's volatility over the next `horizon` periods, by its own term structure. NaN where it has none."""
+        rows, ages = self.panel.rows(self._place[asset]), np.maximum(self._ages(asset), 0)
+        longer = horizon if 1 < horizon in self._vols else headline_horizon(list(self._vols))
+        short, long = (np.append(np.nan, self._vols[each][rows])[ages] for each in (1, longer))
+        power = np.log(long / short) / np.log(longer) if longer > 1 else 0.5
+        return short * self.periods.expected_sessions(self._days(asset), horizon) ** np.maximum(power, 0.1)
 
     def _scale(self, asset: str, horizon: int) -> np.ndarray:
         """The volatility that scenarios are scaled to. A plain filter serves an asset too young for the model."""

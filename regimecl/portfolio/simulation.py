@@ -87,8 +87,10 @@ class HistoricalScenarios:
 
     def moves(self) -> np.ndarray:
         """Over several days the past drift is taken out. It is large enough to hide losses, and no forecast."""
-        shocks = self.shocks if self.horizon == 1 else self.shocks - self.shocks.mean(axis=1, keepdims=True)
-        return shocks * self.scale[:, None]
+        moves = self.shocks * self.scale[:, None]
+        if self.horizon > 1:
+            moves -= moves.mean(axis=1, keepdims=True)
+        return moves
 
     def trace(self, deltas: np.ndarray) -> np.ndarray:
         """What books with the `deltas` [books, factors] would have gained in each single period."""

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from regimecl.market.panel import Panel
 from regimecl.parallel import spare_cores
@@ -65,7 +66,8 @@ class BookWalk:
 
         threads = min(len(names) // _FACTORS_PER_THREAD, _MOST_THREADS)
         own, *others = np.array_split(days, min(threads, 1 + spare_cores()) if threads else 1)
-        with ThreadPoolExecutor() as pool:
+        # BLAS's own threads would fight these for the cores.
+        with threadpool_limits(1 if others else None, "blas"), ThreadPoolExecutor() as pool:
             walks = pool.map(walk, others)
             walk(own, progress)
             list(walks)
