@@ -4,19 +4,24 @@ Streamlit reads Markdown in headings, labels, alerts and metrics, so no text fro
 It goes into a template, `st.text`, a select box's options or a data frame.
 """
 
+from __future__ import annotations
+
 from functools import partial
+from typing import TYPE_CHECKING
 from zlib import crc32
 
 import pandas as pd
 import streamlit as st
-from pandas.io.formats.style import Styler
-from streamlit.delta_generator import DeltaGenerator
-from streamlit.elements.lib.column_types import ColumnConfig
 
 from regimecl.io.spreadsheet import csv_bytes
 from regimecl.reporting.blocks import Block, Chart, Headlines, Notes, ReportSection, Table
 from regimecl.reporting.markup import BLOCKS, is_numeric, macros
 from regimecl.wording import MISSING, cell
+
+if TYPE_CHECKING:  # these are not public, so they may move
+    from pandas.io.formats.style import Styler
+    from streamlit.delta_generator import DeltaGenerator
+    from streamlit.elements.lib.column_types import ColumnConfig
 
 HTML = macros("dashboard.html")
 _ROW_HEIGHT, _VISIBLE_ROWS = 30, 21

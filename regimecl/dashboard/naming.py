@@ -1,15 +1,20 @@
 """The names of uploaded files, which become those of their assets. A browser tells no folder, so they may repeat."""
 
+from __future__ import annotations
+
 import io
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from regimecl.errors import SettingsError
 from regimecl.readers.files import SUFFIXES
+
+if TYPE_CHECKING:  # it is not public, so it may move
+    from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 _UNUSABLE = set("./\\")
 """The reader takes a file's name up to the first dot, and after the last slash."""

@@ -5,12 +5,12 @@ import ipaddress
 import logging
 import socket
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 import streamlit as st
-from streamlit import config
 
 from regimecl.dashboard.app import show
 from regimecl.dashboard.readiness import keep_ready
@@ -60,15 +60,17 @@ def prepare_streamlit_run(workspace: Workspace) -> None:
 
     By the time that it refuses, Streamlit has opened its port and may have looked up this machine's address.
     """
-    address = config.get_option("server.address")
-    if not address or config.get_option("browser.gatherUsageStats"):
+    address = st.get_option("server.address")
+    if not address or st.get_option("browser.gatherUsageStats"):
         raise SystemExit(
             "error: Streamlit would listen on every address or send usage statistics; keep .streamlit/config.toml "
             "beside this script, or use `regimecl dashboard`"
         )
-    for key, value in _BEHAVIOUR.items():
-        if not config.is_manually_set(key):
-            config.set_option(key, value)
+    with suppress(ImportError, AttributeError):  # the module is private; without it the pages have Streamlit's own look
+        config = import_module("streamlit.config")
+        for key, value in _BEHAVIOUR.items():
+            if not config.is_manually_set(key):
+                config.set_option(key, value)
     _prepare(workspace, address)
 
 

@@ -76,8 +76,10 @@ def test_a_streamlit_whose_look_up_has_moved_still_serves_locally_with_a_notice(
 
 
 @pytest.mark.parametrize(("address", "warned"), [("127.0.0.1", False), ("0.0.0.0", True)])
-def test_streamlit_run_has_the_same_guards(monkeypatch, look_up, address, warned):
-    monkeypatch.setattr(server, "config", Mock(get_option={"server.address": address}.get))
+@pytest.mark.parametrize("private_config", [Mock(), None], ids=["present", "gone"])
+def test_streamlit_run_has_the_same_guards(monkeypatch, look_up, address, warned, private_config):
+    monkeypatch.setattr(server.st, "get_option", {"server.address": address}.get)
+    monkeypatch.setitem(sys.modules, "streamlit.config", private_config)
     monkeypatch.setattr(server, "logging", logging := Mock())
     server.prepare_streamlit_run(Workspace())
     assert logging.getLogger().warning.called == warned
@@ -86,7 +88,7 @@ def test_streamlit_run_has_the_same_guards(monkeypatch, look_up, address, warned
 
 
 def test_the_script_refuses_to_serve_without_its_configuration(monkeypatch):
-    monkeypatch.setattr(server, "config", Mock(get_option={"browser.gatherUsageStats": True}.get))
+    monkeypatch.setattr(server.st, "get_option", {"browser.gatherUsageStats": True}.get)
     with pytest.raises(SystemExit, match=r"keep \.streamlit/config\.toml"):
         server.prepare_streamlit_run(Workspace())
 
