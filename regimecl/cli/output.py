@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
@@ -17,24 +17,38 @@ if TYPE_CHECKING:
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
 
+_LONGEST_WORD = 24
+
 
 def print_table(frame: "pd.DataFrame", formats: Mapping[str, str] | None = None, title: str | None = None) -> None:
-    """Print the columns of `frame`; `formats` gives a format spec such as ".2%" for some of them."""
+    """Print the columns of `frame`; `formats` gives a format spec such as ".2%" for some of them.
+
+    A table runs past the screen's edge rather than break a number or a word.
+    """
     formats = formats or {}
-    table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False)
-    for name in frame.columns:
-        numeric = frame[name].dtype.kind in "iuf"
-        table.add_column(as_shown(str(name)), justify="right" if numeric else "left", overflow="fold")
-    for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False):
-        table.add_row(*(_cell(value, formats.get(name)) for name, value in zip(frame.columns, row, strict=True)))
-    stdout.print(table)
+    table = Table(
+        title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False
+    )
+    columns = []
+    for name, values in frame.items():
+        header, known = as_shown(str(name)), values.astype(object).where(values.notna(), None)
+        columns.append([_cell(value, formats.get(str(name))) for value in known])
+        longest = max(map(len, " ".join([header, *columns[-1]]).split()), default=0)
+        justify: JustifyMethod = "right" if values.dtype.kind in "iuf" else "left"
+        table.add_column(header, justify=justify, overflow="fold", min_width=min(longest, _LONGEST_WORD))
+    for row in zip(*columns, strict=True):
+        table.add_row(*row)
+    stdout.print(table, crop=False)
 
 
 def _cell(value: Any, spec: str | None) -> str:
+    from regimecl.wording import cell  # it imports pandas
+
     if value is None:
         return "-"
-    default = "%Y-%m-%d" if hasattr(value, "strftime") else ".3f" if isinstance(value, float) else ""
-    return as_shown(format(value, spec or default))
+    if isinstance(value, float):
+        return cell(value, spec)
+    return as_shown(format(value, spec or ("%Y-%m-%d" if hasattr(value, "strftime") else "")))
 
 
 @contextmanager

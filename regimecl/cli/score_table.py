@@ -8,7 +8,7 @@ from rich.table import Table
 
 from regimecl.api.run import Run
 from regimecl.backtesting.periods import relative_column
-from regimecl.wording import loss_name
+from regimecl.wording import cell, loss_name
 
 MOST_CRISES = 3
 
@@ -25,7 +25,7 @@ def score_table(run: Run, summary: pd.DataFrame, models: Sequence[str]) -> Table
         lines = header.split("\n")
         width = max(map(len, [*lines, *cells]))
         table.add_column("\n".join(line.rjust(width) for line in lines), no_wrap=True)
-        columns.append([cell.rjust(width) for cell in cells])
+        columns.append([text.rjust(width) for text in cells])
     for model, *cells in zip(run.models, *columns, strict=True):
         if model in models:
             table.add_row(model, *cells, style="bold" if model == run.champion else None)
@@ -45,7 +45,7 @@ def _columns(run: Run, summary: pd.DataFrame) -> Iterator[tuple[str, list[str]]]
     def marked(loss: str, spec: str) -> list[str]:
         cells = _cells(summary[column(loss)], spec)
         return [
-            cell + _MARKS.get(results.get((loss, model)), " ") for model, cell in zip(run.models, cells, strict=True)
+            text + _MARKS.get(results.get((loss, model)), " ") for model, text in zip(run.models, cells, strict=True)
         ]
 
     for horizon in sorted({1, run.headline_horizon}):
@@ -100,4 +100,4 @@ def legend(run: Run, summary: pd.DataFrame) -> str:
 
 
 def _cells(values: pd.Series, spec: str) -> list[str]:
-    return ["-" if pd.isna(value) else format(value, spec) for value in values]
+    return ["-" if pd.isna(value) else cell(value, spec) for value in values]

@@ -126,7 +126,8 @@ def _print_changes(changes: "pd.DataFrame", as_json: bool) -> None:
         print(changes.assign(**days).to_json(orient="records", indent=2, double_precision=15))
         return
     shown = changes.loc[changes["horizon"] == 1, ["asset", "change", *CAUSES]]
-    print_table(shown, dict.fromkeys(["change", *CAUSES], "+.1%"), "Why the one-day 99% VaR moved, in log points")
+    shown = shown.rename(columns=lambda name: name.replace("_", " "))
+    print_table(shown, dict.fromkeys(shown.columns[1:], "+.1%"), "Why the one-day 99% VaR moved, in log points")
 
 
 @commands.command()
