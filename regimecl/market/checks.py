@@ -81,6 +81,7 @@ def _joined(pieces: list[PriceSeries], inspection: Inspection) -> PriceSeries:
         next((pieces[place].unreadable for place in by_start if pieces[place].unreadable), ""),
         {column: stacked([piece.beside.get(column) for piece in pieces]) for column in columns},
         next((piece.selector for piece in pieces if piece.selector), ""),
+        currency=next((pieces[place].currency for place in reversed(by_start) if pieces[place].currency), None),
     ).in_order()
 
 

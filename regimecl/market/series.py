@@ -4,7 +4,7 @@ import datetime as dt
 import hashlib
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -18,7 +18,9 @@ from regimecl.io.dtypes import TEXT
 FIELDS = ("open", "high", "low", "close")
 COLUMNS = ("date", "asset", *FIELDS, "market")
 IS_LEVEL = "is_level"
-"""A last column, there only if some asset moves by differences."""
+"""A further column, there only if some asset moves by differences."""
+CURRENCY = "currency"
+"""A further column, there only if a source names some asset's currency: `USD`, `EUR`, or `GBp` for pence."""
 
 _DAY = 86_400_000_000
 
@@ -49,6 +51,8 @@ class PriceSeries:
     """Where dates repeat and a column tells their rows apart, its commonest value, as `Series=EQ`."""
     is_level: bool = False
     """Whether it moves by differences, as a yield does, and not by ratios."""
+    currency: str | None = None
+    """What its last close is quoted in, if the source says so."""
 
     @property
     def close(self) -> np.ndarray:
@@ -121,7 +125,9 @@ def rows_of_each(codes: np.ndarray, count: int) -> list[np.ndarray | slice]:
 
 def is_laid_out(prices: object) -> bool:
     """Whether `prices` has the columns and types that `frame_of` gives."""
-    if not isinstance(prices, pd.DataFrame) or tuple(prices.columns) not in (COLUMNS, (*COLUMNS, IS_LEVEL)):
+    if not isinstance(prices, pd.DataFrame):
+        return False
+    if tuple(name for name in prices.columns if name not in (IS_LEVEL, CURRENCY)) != COLUMNS:
         return False
     types = prices.dtypes
     return isinstance(types["date"], np.dtype) and types["date"].kind == "M" and (types[list(FIELDS)] == "f8").all()
@@ -136,11 +142,12 @@ def histories_in(prices: pd.DataFrame, window: DateRange) -> list[PriceSeries]:
         raise DataError(f"row {unplaced.argmax() + 1} of the prices has no date or no asset; fill it in or drop it")
     keep = window.holds(stamps) & ~np.isnan(bars[3])
     markets, levels, histories = prices["market"].array, levels_in(prices), []
+    currencies = currencies_in(prices)
     for name, rows in zip(names, rows_of_each(codes, len(names)), strict=True):
         market = markets[rows.start if isinstance(rows, slice) else rows[0]]
         market = None if pd.isna(market) else clean_name(market)
         history = PriceSeries(clean_name(name), stamps[rows], bars[:, rows], market, is_level=name in levels)
-        histories.append(history.where(keep[rows]))
+        histories.append(replace(history, currency=currencies.get(name)).where(keep[rows]))
     return histories
 
 
@@ -151,6 +158,25 @@ def levels_in(prices: pd.DataFrame) -> frozenset[str]:
 
 def with_levels(prices: pd.DataFrame, levels: Collection[str]) -> pd.DataFrame:
     return prices.assign(**{IS_LEVEL: prices["asset"].isin(levels)}) if levels else prices
+
+
+def currencies_in(prices: pd.DataFrame) -> dict[str, str]:
+    """The currency of each asset whose source names one."""
+    if CURRENCY not in prices:
+        return {}
+    return {str(asset): code for asset, code in prices.groupby("asset", sort=False)[CURRENCY].last().dropna().items()}
+
+
+def with_currencies(prices: pd.DataFrame, currencies: Mapping[str, str]) -> pd.DataFrame:
+    """With the column `currency`, unless no asset has one. It is missing for the assets that have none."""
+    return prices.assign(**{CURRENCY: prices["asset"].map(currencies).astype(TEXT)}) if currencies else prices
+
+
+def currency_code(text: str) -> str | None:
+    """A currency in capitals, or as `GBp` and `ZAc` for pence and South African cents. None if it is no code."""
+    minor_units = {"GBp": "GBp", "GBX": "GBp", "ZAC": "ZAc", "ZAX": "ZAc"}
+    code = minor_units.get(text) or minor_units.get(text.upper(), text.upper())
+    return code if re.fullmatch("[A-Za-z]{3}|USD[TC]", code) else None
 
 
 def frame_of(histories: list[PriceSeries]) -> pd.DataFrame:
@@ -169,7 +195,8 @@ def frame_of(histories: list[PriceSeries]) -> pd.DataFrame:
         **dict(zip(FIELDS, bars, strict=True)),
         "market": names.copy() if markets == assets else repeated(markets),
     }
-    return with_levels(pd.DataFrame(columns, copy=False), [each.asset for each in histories if each.is_level])
+    prices = with_levels(pd.DataFrame(columns, copy=False), [each.asset for each in histories if each.is_level])
+    return with_currencies(prices, {each.asset: each.currency for each in histories if each.currency})
 
 
 def overview(prices: pd.DataFrame) -> pd.DataFrame:

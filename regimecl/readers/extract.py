@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from regimecl.errors import DataError
 from regimecl.io.spreadsheet import unescaped
 from regimecl.market.returns import vouched_for, without_rates
-from regimecl.market.series import FIELDS, IS_LEVEL, DateRange, PriceSeries, clean_name, rows_of_each
+from regimecl.market.series import FIELDS, IS_LEVEL, DateRange, PriceSeries, clean_name, currency_code, rows_of_each
 from regimecl.readers.cells import distinct, is_text, matches, quoted, sample
 from regimecl.readers.dates import Dates, parse_clocks, with_midnights_placed
 from regimecl.readers.grid import too_large
@@ -18,7 +19,7 @@ from regimecl.readers.header import NoTableError, RawTable
 from regimecl.readers.layout import Feed, feeds_in
 from regimecl.readers.numbers import Numbers, are_numbers, as_simple_returns, decimal_mark, parse_numbers
 from regimecl.readers.sidelines import Sidelines, wanted_rows
-from regimecl.readers.words import fold, meaning, role
+from regimecl.readers.words import currency_in, fold, meaning, role
 from regimecl.settings.data import DataSettings, option
 
 _STARTS_LIKE_A_DATE = r"(?s)\s*(?:\d+[-/.]\w+[-/.]\d|\d{8}).*"
@@ -90,9 +91,11 @@ class _Reader:
         keep = inside & ~np.isnan(given)
         sidelines = Sidelines(self.table, feed, alone=len(self.feeds) == 1)
         beside = sidelines.numbers(self.settings.decimal or next(filter(None, self.marks), None))
-        whole = PriceSeries(name, stamps, bars, returns=returns, beside=beside)
+        currency = next(filter(None, (currency_in(row[source]) for row in self.table.header)), None)
+        whole = PriceSeries(name, stamps, bars, returns=returns, beside=beside, currency=currency)
         unreadable = np.isinf(given)
         markets = self._names(roles["market"]) if "market" in roles else None
+        currencies = self._names(roles["currency"]) if "currency" in roles else None
         flags = self._names(place) if (place := self._level_flags()) is not None else None
         histories = []
         for asset, rows in self._assets(feed, name, keep):
@@ -104,6 +107,10 @@ class _Reader:
                 where = self._place(source, int(bad[stamps[bad].argmin()])) if len(bad) else ""
                 selector = sidelines.selector(history.stamps, numbers)
                 history = replace(history, market=market or None, unreadable=where, selector=selector)
+                if currencies:
+                    codes = currencies[0][numbers[history.stamps.argsort()]]
+                    named = (currency_code(currencies[1][code]) for code in pd.unique(codes[::-1]))
+                    history = replace(history, currency=next(filter(None, named), currency))
                 if flags and flags[1][flags[0][numbers[0]]].lower() == "true":
                     history = replace(history, is_level=True)
             histories.append(history)

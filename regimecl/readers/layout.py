@@ -130,7 +130,7 @@ class _Block:
         return filled
 
     def _shared_roles(self) -> dict[str, int]:
-        """The columns that describe a row: its date, time, asset and market."""
+        """The columns that describe a row: its date, time, asset, market and currency."""
         shared, table = {"date": self.date}, self.table
         known = [(label.rank, place, label.role) for place in self.members if (label := self._exact(place))]
         has_values = any(found in _VALUES for _, _, found in known)
@@ -141,7 +141,7 @@ class _Block:
                 serial = table.kinds[place] == "number" and len(names) == 1 and fold(self.labels[place]) == "name"
                 if any(names) and not prices and not serial:
                     shared.setdefault(found, place)
-            elif found == "time":
+            elif found == "time" or (found == "currency" and table.kinds[place] == "text"):
                 shared.setdefault(found, place)
         texts = [place for place in self.members if table.kinds[place] == "text" and is_text(table.columns[place])]
         for place in texts:
@@ -185,7 +185,7 @@ class _Block:
         closed = {known.asset for known in found.values() if known.role in _VALUES}
         ranges = [known for known in found.values() if known.role in _RANGE and known.asset in closed]
         ranged = len(ranges) >= min(unknown + 1, 3)
-        priced = {known.asset for known in found.values() if known.role not in ("factor", "other")}
+        priced = {known.asset for known in found.values() if known.role not in ("factor", "currency", "other")}
         strays = unknown or priced - {*closed, ""}
         return found if ranged or not strays else {place: found[place] for place in exact if place in found}
 
@@ -194,7 +194,7 @@ class _Block:
         assets: dict[str, dict[str, int]] = {}
         for place in sorted(meanings, key=lambda place: meanings[place].rank):
             known = meanings[place]
-            if known.role not in ("date", "time", "volume", "other"):
+            if known.role not in ("date", "time", "currency", "volume", "other"):
                 assets.setdefault(known.asset or names.get(place, ""), {}).setdefault(known.role, place)
         feeds = [Feed(name or None, roles) for name, roles in assets.items() if not set(_VALUES).isdisjoint(roles)]
         if len(feeds) > 1 and "asset" in self.shared:

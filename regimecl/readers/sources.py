@@ -44,7 +44,7 @@ def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **
     Returns:
         A row per asset and session, in the source's own unit. Assets come in source order, each by date. Prices are
         adjusted where the source allows, and never filled in. A further column, `is_level`, is there if `levels` names
-        an asset that moves by differences.
+        an asset that moves by differences, and `currency` if a source names one.
 
     Raises:
         DataError: For prices that cannot be trusted.

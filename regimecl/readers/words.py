@@ -5,6 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
+from regimecl.market.series import currency_code
+
 _WORD = re.compile(r"[^\W_]+|%")
 
 
@@ -42,6 +44,7 @@ _ROLES = {
         activo ativo actif walor kürzel wertpapier name nom nombre nome nazwa isin wkn permno cusip sedol secid
         tckrsymb schemecode тикер 代码 股票代码 コード""",
     "market": "market markt marché mercado rynek",
+    "currency": "currency ccy crncy curcd currencycode währung devise divisa moneda moeda valuta waluta 币种 通貨",
     "close": """close closing closelast lastclose officialclose schluss schlusskurs schlusspreis clôture fermeture
         cierre fechamento fecho zamknięcie zamknięcia chiusura slot slotkoers stängning slutkurs kapanis закрытие
         收盘 收盘价 收盤 收盤價 終値 종가 clot clspric penutupan settle settlement last lasttraded lasttrade latest
@@ -63,7 +66,7 @@ _ROLES = {
     "other": """change chg change% %change chg% %chg % netchange pctchange changepercent var var% variation variación
         variação veränderung zmiana zmiana% dividend dividends dividendamount capitalgains openint openinterest bid ask
         vwap prevclose previousclose marketcap shares sharesoutstanding shrout retx trades count closetime timeclose per
-        id no nr row unnamed unnamed0 year month week weekday currency netassets totalnetassets aum""",
+        id no nr row unnamed unnamed0 year month week weekday netassets totalnetassets aum""",
 }
 _FACTORS = frozenset(_listed("factor faktor ratio coefficient 因子 係数"))
 _FILLERS = frozenset(
@@ -152,6 +155,12 @@ def role(label: str) -> str | None:
 def is_unit(label: str) -> bool:
     """Whether a header cell gives a unit, such as `(USD)`, and not a name."""
     return all(fold(word) in _UNITS for word in _WORD.findall(label))
+
+
+def currency_in(label: str) -> str | None:
+    """The currency that a label such as `Close (EUR)` names."""
+    named = [word for word in _WORD.findall(label) if fold(word) in CURRENCIES]
+    return currency_code(named[0]) if len(named) == 1 and role(label) else None
 
 
 def _whole(words: list[str]) -> Meaning | None:

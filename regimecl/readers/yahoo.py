@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import sleep
 from typing import Any
@@ -15,7 +15,7 @@ import platformdirs
 
 from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
-from regimecl.market.series import FIELDS, DateRange, PriceSeries
+from regimecl.market.series import FIELDS, DateRange, PriceSeries, currency_code
 from regimecl.readers.yahoo_cache import Quotes, is_sound, listed, load, merged, save
 from regimecl.settings.data import DataSettings
 
@@ -59,7 +59,7 @@ def download(ticker: str, window: DateRange, settings: DataSettings) -> Download
     def result(quotes: Quotes, origin: str, stale: str = "", notices: Sequence[str] = ()) -> Download:
         bars, blank = quotes.bars.dropna(subset="close"), _dated(quotes.blank, window)
         history = PriceSeries(symbol, bars.index.to_numpy("datetime64[us]"), bars.to_numpy().T, quotes.market)
-        history = history.where(window.holds(history.stamps))
+        history = replace(history, currency=quotes.currency).where(window.holds(history.stamps))
         awaited = blank.index[(blank > 0) & (blank.index > bars.index[-1])]
         if len(awaited):
             stale = stale or f"Yahoo has no prices yet for {listed(awaited)}, though trading is over; try again later"
@@ -171,7 +171,8 @@ def _quotes(reply: pd.DataFrame, about: Any) -> Quotes:
     recent = rows["volume"][null & (rows.index >= pd.Timestamp(session) - pd.Timedelta(days=LONGEST_HOLIDAY_DAYS))]
     blank = {f"{day:%Y-%m-%d}": bool(volume or day.date() <= last_trade) for day, volume in recent.items()}
     splits = {f"{day:%Y-%m-%d}": ratio for day, ratio in rows["stock splits"].items() if 0 < ratio < np.inf}
-    return Quotes(rows[list(FIELDS)].astype(float).mask(null, axis="index"), _market(about), _now(), splits, blank)
+    bars = rows[list(FIELDS)].astype(float).mask(null, axis="index")
+    return Quotes(bars, _market(about), _now(), splits, blank, currency_code(about.get("currency") or ""))
 
 
 def _local(moment: pd.Timestamp | int, now: pd.Timestamp) -> pd.Timestamp:
@@ -183,4 +184,4 @@ def _market(about: Any) -> str:
     """New York's stock exchanges close together, and with the sample. Any other exchange is a market of its own."""
     zone, exchange = about.get("exchangeTimezoneName"), about.get("exchangeName")
     cash = about.get("instrumentType") in ("EQUITY", "ETF", "INDEX", "MUTUALFUND") and exchange != "NYB"
-    return "us" if cash and zone == "America/New_York" else str(exchange or zone).lower()
+    return "us" if cash and zone == "America/New_York" else str(exchange or zone)

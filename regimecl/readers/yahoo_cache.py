@@ -26,6 +26,7 @@ class Quotes:
     splits: dict[str, float]
     blank: dict[str, bool]
     """Recent finished days that are listed without prices, and whether each may have been a session."""
+    currency: str | None
 
 
 def is_sound(close: pd.Series) -> bool:
@@ -67,8 +68,9 @@ def merged(reply: Quotes, cached: Quotes) -> tuple[Quotes, list[str]]:
         "Yahoo's reply lacked or spoilt {}; the cache's prices were kept": days,
         "Yahoo has withdrawn {}, so the cache has dropped it too": old.index[withdrawn],
     }
+    currency = reply.currency or cached.currency
     notices = [text.format(listed(days)) for text, days in told.items() if len(days)]
-    return replace(reply, bars=bars.sort_index(), splits=splits, blank=blank), notices
+    return replace(reply, bars=bars.sort_index(), splits=splits, blank=blank, currency=currency), notices
 
 
 def listed(days: pd.Index) -> str:
@@ -89,7 +91,7 @@ def load(path: Path) -> Quotes | None:
         about, bars.attrs = bars.attrs, {}
         if about["format"] == _FORMAT and not bars.empty:
             fetched, splits, blank = pd.Timestamp(about["fetched"]), about.get("splits", {}), about.get("blank", {})
-            return Quotes(bars[list(FIELDS)], about["market"], fetched, splits, blank)
+            return Quotes(bars[list(FIELDS)], about["market"], fetched, splits, blank, about.get("currency"))
     except (OSError, KeyError, ValueError, pa.ArrowException):
         pass
     return None
@@ -99,7 +101,7 @@ def save(quotes: Quotes, path: Path) -> list[str]:
     """Replace the cached file in one step; gives a notice if that fails."""
     bars = quotes.bars.dropna(subset="close")
     bars.attrs = {"format": _FORMAT, "market": quotes.market, "fetched": quotes.fetched.isoformat()}
-    bars.attrs |= {"splits": quotes.splits, "blank": quotes.blank}
+    bars.attrs |= {"splits": quotes.splits, "blank": quotes.blank, "currency": quotes.currency}
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_file(path, bars.to_parquet(write_page_checksum=True))

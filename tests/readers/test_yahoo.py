@@ -10,7 +10,7 @@ import requests
 import yfinance as yf
 
 from regimecl import DataError, SettingsError, SourceError, Store
-from regimecl.market.series import DateRange
+from regimecl.market.series import DateRange, currencies_in
 from regimecl.readers import yahoo as module
 from regimecl.readers.sources import inspect_prices, read_prices
 from regimecl.settings.data import DataSettings
@@ -56,8 +56,8 @@ class CannedYahoo(requests.Session):
         last = self.session
         session = {"start": at(last, 8), "end": at(last, 16), "gmtoffset": 0, "timezone": "X"}
         meta = {
-            **self.exchange,
             "currency": "USD",
+            **self.exchange,
             "validRanges": ["max"],
             "currentTradingPeriod": {"regular": session},
             "regularMarketTime": at(self.last_trade or last, 16),
@@ -94,7 +94,12 @@ def test_tokyo_keeps_its_own_dates_and_market(yahoo):
     yahoo.exchange = {"exchangeTimezoneName": "Asia/Tokyo", "exchangeName": "JPX", "instrumentType": "EQUITY"}
     prices = read_prices("yahoo:7203.T")
     assert_holds(prices, HISTORY)
-    assert set(prices["market"]) == {"jpx"}
+    assert set(prices["market"]) == {"JPX"}
+
+
+def test_the_currency_is_kept_and_pence_are_not_pounds(yahoo):
+    yahoo.exchange = NEW_YORK | {"exchangeTimezoneName": "Europe/London", "exchangeName": "LSE", "currency": "GBp"}
+    assert currencies_in(read_prices("yahoo:A")) == currencies_in(cached(yahoo)) == {"A": "GBp"}
 
 
 @pytest.mark.parametrize(("clock", "days"), [("07:00", 79), ("12:00", 79), ("16:05", 79), ("17:00", 80), ("23:30", 80)])
