@@ -14,7 +14,7 @@ import pytest
 import regimecl as rcl
 from regimecl.backtesting import run_folder
 from regimecl.forecasting import saving
-from regimecl.store import folder
+from regimecl.store import database_file
 from tests.fixtures.make import FIGURES, LATER, METHOD, NIGHTS, PRICES
 
 RELEASES = sorted(file.parent for file in Path(__file__).with_name("fixtures").glob("*/expected.json"))
@@ -32,7 +32,7 @@ def expected(saved):
     return json.loads((saved / "expected.json").read_text())
 
 
-@pytest.mark.parametrize(("kind", "module"), [("store", folder), ("model", saving), ("run", run_folder)])
+@pytest.mark.parametrize(("kind", "module"), [("store", database_file), ("model", saving), ("run", run_folder)])
 def test_the_present_format_has_a_fixture(kind, module):
     manifests = [json.loads((release / kind / module.MANIFEST).read_text()) for release in RELEASES]
     assert module.FORMAT_VERSION in [manifest["format_version"] for manifest in manifests]

@@ -51,7 +51,6 @@ def _log(db: Database, since: Mapping[str, str], night: int, whole: bool) -> pd.
         places = places_in(list(since), log["asset"]).astype(np.int64)
         order = np.argsort((places << 32) + log["date"].to_numpy().astype("datetime64[D]").astype(int), kind="stable")
         return log.take(order[log["night"].to_numpy()[order] <= night])
-    db.complete(db, "bars")
     query = """
         SELECT bars.* FROM json_each(?) AS wanted
         CROSS JOIN bars ON asset = wanted.key AND date >= wanted.value AND night <= ?

@@ -8,9 +8,10 @@ import json
 import sqlite3
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,7 +25,9 @@ from regimecl.store import clock
 from regimecl.store.checksums import CRC, checksums
 
 APPLICATION_ID = int.from_bytes(b"rgcl")
-"""In the file's header. Release 1's databases have none."""
+FORMAT_VERSION = 3
+"""Both stand in the file's header."""
+_SCHEMA = files("regimecl.store") / "schema.sql"
 
 STATE_TABLES = ("assets", "attribution", "regimes", "crises", "files", "remembered")
 """Their rows are replaced. All others only grow, but for the UNCOUNTED."""
@@ -48,15 +51,11 @@ _CORRUPT = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 class Database:
     """Nothing counts until `commit`. A failure of the disk is an OSError, and damage is a DataError."""
 
-    def __init__(self, path: Path | None, options: str = "mode=ro") -> None:
-        """Without a `path` it is a scratch database, which goes when it is closed."""
-        self.path, self.original = path, b""
-        """`original` is the file of release 1 that this is a copy of, if any."""
-        self.complete: Callable[[Database, str], None] = lambda _, __: None
-        """Brings in the history of `bars` or `ledger` that release 1 kept beside its database, or raises."""
+    def __init__(self, path: Path, options: str = "mode=ro") -> None:
+        self.path = self._named = path
         self._added = Counter[str]()
         with self._explained():
-            address = f"{path.as_uri()}?{options}" if path else ""
+            address = f"{path.as_uri()}?{options}"
             self._connection = sqlite3.connect(address, isolation_level=None, check_same_thread=False, uri=True)
         self._connection.row_factory = sqlite3.Row
         self._open = ExitStack()
@@ -64,13 +63,17 @@ class Database:
         self.close = weakref.finalize(self, self._open.close)
 
     @classmethod
-    def blank(cls, path: Path | None = None) -> Self:
-        """A new file is nobody else's until it takes its name, so it needs no journal."""
-        db, schema = cls(path, "mode=rwc"), (files("regimecl.store") / "schema.sql").read_text(encoding="utf-8")
+    def blank(cls, path: Path, schema: Traversable = _SCHEMA, version: int = FORMAT_VERSION) -> Self:
+        """A new, empty database. It is nobody else's until it takes its name, so it needs no journal."""
+        db = cls(path, "mode=rwc")
         with db._explained():
-            pragmas = f"PRAGMA journal_mode = OFF; PRAGMA application_id = {APPLICATION_ID};"
-            db._connection.executescript(f"{pragmas} BEGIN; {schema}")
+            header = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version};"
+            db._connection.executescript(f"PRAGMA journal_mode = OFF; {header} BEGIN; {schema.read_text('utf-8')}")
         return db
+
+    def stand_in_for(self, original: Path, owner: object) -> None:
+        """Mark this as a scratch copy: errors name the `original`, and the `owner` of its files lives as long."""
+        self._named, self._owner = original, owner
 
     def begin_reading(self) -> Self:
         self.run("BEGIN")
@@ -217,11 +220,11 @@ class Database:
         """Raises unless it has the rows that it had at the last commit, each with its checksum."""
         found = sum(map(len, self._pieces(f'SELECT * FROM "{table}"'))) if self.columns(table) else 0
         counted = self.value("SELECT rows FROM row_counts WHERE name = ?", table) or 0
-        if self.path and table not in UNCOUNTED and found != counted:
+        if table not in UNCOUNTED and found != counted:
             raise self.damage(f"{table} has {found:,} rows, and should have {counted:,}")
 
     def damage(self, cause: object) -> DataError:
-        return DataError(f"{self.path or 'the database'} is damaged or unreadable ({cause}); restore a backup")
+        return DataError(f"{self._named} is damaged or unreadable ({cause}); restore a backup")
 
     @property
     def changes(self) -> int:

@@ -55,8 +55,6 @@ def volatilities(db: Database, model: str) -> pd.DataFrame:
 
 def latest(db: Database, sessions: int = 1) -> pd.DataFrame:
     """Each asset's forecasts of its last sessions. One that has stopped leaves after a while."""
-    if sessions > 1:
-        db.complete(db, "ledger")
     query = """
         SELECT ledger.* FROM assets CROSS JOIN ledger ON ledger.asset = assets.asset AND date IN (
             SELECT DISTINCT date FROM ledger WHERE asset = assets.asset ORDER BY date DESC LIMIT ?

@@ -51,16 +51,15 @@ class Mirror:
     def of(cls, db: Database, table: Table) -> Self:
         """An empty one if a file is gone, as in a backup."""
         mirror = cls(table, **db.get_metadata(MIRROR + table, {}))
-        return mirror if all((_folder(db) / name).is_file() for name in mirror.files) else cls(table)
+        return mirror if all((db.path.parent / name).is_file() for name in mirror.files) else cls(table)
 
     def rows(self, db: Database, assets: Collection[str], columns: Sequence[str] = (), **equal_to: Any) -> pd.DataFrame:
         """All history of `assets`, with all columns by default. Only the rows of one day keep their order."""
-        db.complete(db, self.table)
         if not self.is_sound(db):
-            log.warning(f"{_folder(db) / MIRROR} is damaged, so reading is slow; delete it, and a night makes it again")
+            log.warning(f"{db.path.parent / MIRROR} is damaged, so reading is slow; delete it, and a night remakes it")
             return Mirror(self.table).rows(db, assets, columns, **equal_to)
         wanted = {"asset": list(assets)} | {name: [value] for name, value in equal_to.items()}
-        held = [piece for name in self.files for piece in _read(_folder(db) / name, columns, wanted)]
+        held = [piece for name in self.files for piece in _read(db.path.parent / name, columns, wanted)]
         rest = self._rest(db, dict.fromkeys(assets, str(NEVER)), columns, equal_to)
         whole = pa.concat_tables([*held, *rest], promote_options="default")
         del held
@@ -68,20 +67,19 @@ class Mirror:
 
     def extend(self, db: Database) -> None:
         """The new file counts from the night's commit."""
-        db.complete(db, self.table)
         if self.table == "ledger":  # an asset's last forecast is always open, and none is ever put before it
             query = "SELECT asset, min(date) FROM ledger INDEXED BY ledger_open WHERE realised_return ISNULL GROUP BY 1"
         else:
             query = "SELECT asset, date(last_price, '+1 day') FROM assets WHERE last_price NOTNULL"
         until, name = dict(map(tuple, db.run(query))), f"{MIRROR}{self.table}-{db.next_night}.parquet"
-        _write(_folder(db) / name, self._rest(db, until, (), {}))
-        self.files[name] = sha256_of(_folder(db) / name)
+        _write(db.path.parent / name, self._rest(db, until, (), {}))
+        self.files[name] = sha256_of(db.path.parent / name)
         self.since, self.seen = self.since | until, db.rows_in(self.table)
         self.night = db.next_night * (self.table == "bars")
         self.save(db)
 
     def is_sound(self, db: Database) -> bool:
-        return all(sha256_of(_folder(db) / name) == digest for name, digest in self.files.items())
+        return all(sha256_of(db.path.parent / name) == digest for name, digest in self.files.items())
 
     def save(self, db: Database) -> None:
         db.set_metadata(MIRROR + self.table, {key: value for key, value in asdict(self).items() if key != "table"})
@@ -121,11 +119,6 @@ def note_changes(db: Database, first_days: Mapping[str, str]) -> None:
 
 def files_in_use(db: Database) -> list[str]:
     return [name for table in TABLES for name in Mirror.of(db, table).files]
-
-
-def _folder(db: Database) -> Path:
-    assert db.path
-    return db.path.parent
 
 
 def _read(file: Path, columns: Sequence[str], wanted: Mapping[str, Collection[Any]]) -> Iterator[pa.Table]:

@@ -20,8 +20,6 @@ class LastOutcomes(NamedTuple):
 
 def last_outcomes(db: Database, sessions: int) -> LastOutcomes:
     """All since the night before, however many days were caught up, and so many `sessions` before those."""
-    db.complete(db, "ledger")
-    db.complete(db, "bars")
     last, *earlier = db.run("SELECT night, as_of FROM nights WHERE forecasts ORDER BY night DESC LIMIT 2")
     previous = earlier[0]["as_of"] if earlier else None
     first = f"SELECT date FROM ledger WHERE asset = assets.asset AND {_OWN} AND date <= ? ORDER BY date DESC"

@@ -35,7 +35,6 @@ class Reproduction:
     def nights(self, last: int = archive.LATEST) -> Iterator[tuple[int, Walk, pd.DataFrame]]:
         """Each night that walked, with its walk and the champion's forecasts."""
         db, serving = self.db, None
-        db.complete(db, "bars")
         walked = {row[0] for row in db.run("SELECT DISTINCT night FROM bars")}
         for row in db.run("SELECT * FROM nights WHERE as_of NOTNULL AND night <= ? ORDER BY night", last):
             night = row["night"]

@@ -89,7 +89,7 @@ CREATE TABLE extras (name TEXT, as_of TEXT, parquet BLOB, extras_crc INTEGER, PR
 -- is its source's last close over the store's.
 CREATE TABLE assets (
     asset TEXT PRIMARY KEY, market TEXT, source TEXT, state TEXT, last_price TEXT, last_forecast TEXT, week INTEGER,
-    unit REAL, assets_crc INTEGER
+    unit REAL, assets_crc INTEGER, currency TEXT
 );
 CREATE TABLE attribution (
     model TEXT, asset TEXT, date TEXT, horizon INTEGER, season REAL, market REAL, own REAL, retraining REAL,

@@ -10,7 +10,6 @@ from regimecl.store import clock
 from regimecl.store.database import Database
 from regimecl.store.folder import StoreFolder
 from regimecl.store.forgetting import losses_now
-from regimecl.store.release_1 import FIRST
 from regimecl.wording import listed
 
 NOTHING_NEW = "there is no new day after {}"
@@ -148,9 +147,7 @@ def _standing_notices(db: Database, overdue: list[str]) -> list[str]:
 
 
 def _damage_notice(db: Database, name: str) -> str:
-    rollback = f"`regimecl rollback` recovers, and with --to {db.version} undoes nothing"
-    fix = "restore it from any backup" if name.startswith(FIRST) else rollback
-    return f"{name} is damaged or missing; {fix}"
+    return f"{name} is damaged or missing; `regimecl rollback` recovers, and with --to {db.version} undoes nothing"
 
 
 def _last_published(db: Database) -> dt.datetime | None:

@@ -198,7 +198,6 @@ class Store(PublishedForecasts):
         from regimecl.store.reproduction import reproduce
 
         db, last = self._database(), str(last_day(until) or "9999-12-31")
-        db.complete(db, "ledger")
         night = db.value("SELECT max(night) FROM ledger WHERE date <= ?", last)
         rows = reproduce(self._folder, db, night or db.value("SELECT min(night) FROM ledger"))
         return rows[rows["date"] <= last].reset_index(drop=True)

@@ -1,14 +1,15 @@
 """Finding damage, and making a copy against it. Both only read the store, and may run beside a night."""
 
-import json
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike
-from regimecl.store.checksums import CRC
+from regimecl.store.checksums import CRC, sha256_of
 from regimecl.store.database import Database
-from regimecl.store.folder import DATABASE, FORMAT_VERSION, MANIFEST, STORE, StoreFolder
+from regimecl.store.database_file import DATABASE, STORE, write_manifest
+from regimecl.store.folder import StoreFolder
 
 
 def damage(folder: StoreFolder) -> list[str]:
@@ -32,32 +33,29 @@ def back_up(folder: StoreFolder, to: PathLike) -> None:
         while True:
             db = folder.read()
             try:
-                _copy_files(folder, db, draft)
+                _copy_files(db, draft)
                 break
             except DataError:
                 if folder.read().next_night == db.next_night:
                     raise
                 shutil.rmtree(draft)  # a night ended meanwhile, and pruned them
                 draft.mkdir()
-        if db.path is None:  # release 1's is copied as it is, as it is only ever replaced whole
-            (draft / DATABASE).write_bytes(db.original)
-            (draft / MANIFEST).write_text(json.dumps({"format_version": 1}))
-        else:
-            db.copy_to(draft / DATABASE)
-            (draft / MANIFEST).write_text(json.dumps({"format_version": FORMAT_VERSION}))
+        db.copy_to(draft / DATABASE)
+        write_manifest(draft)
         if faults := damage(StoreFolder(draft)):
             raise DataError(f"no backup was made, as the store is damaged: {faults[0]}")
 
 
-def _copy_files(folder: StoreFolder, db: Database, draft: Path) -> None:
-    for row in db.run("SELECT path FROM files"):
-        (draft / row["path"]).parent.mkdir(parents=True, exist_ok=True)
-        (draft / row["path"]).write_bytes(folder.contents(db, row["path"]))
+def _copy_files(db: Database, draft: Path) -> None:
+    for name, digest in db.run("SELECT path, sha256 FROM files"):
+        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):
+            shutil.copyfile(db.path.parent / name, draft / name)
+        if sha256_of(draft / name) != digest:
+            raise DataError(f"no backup was made, as {name} is damaged or missing; `regimecl status` says what to do")
 
 
 def _damage_inside(db: Database) -> list[str]:
-    if db.path is None:  # release 1's has one checksum for all of it, which reading it has checked
-        return []
     try:
         if (result := db.value("PRAGMA integrity_check(1)")) != "ok":
             return [f"{DATABASE} is damaged: {' '.join(result.split())}"]

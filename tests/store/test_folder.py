@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.store.database import Database
-from regimecl.store.folder import FORMAT_VERSION, StoreFolder
+from regimecl.store.database import FORMAT_VERSION, Database
+from regimecl.store.folder import StoreFolder
 from tests.store.desk import FIRST_NIGHT, PRICES, flip_a_byte
 
 COMMANDS = (["retrain"], ["rollback"], ["status"], ["forecast"], ["ledger", "--out", "ledger.csv"])
@@ -173,7 +173,7 @@ def test_files_of_the_users_own_survive_tidying(desk):
 
 
 def test_the_view_of_prices_leaves_out_a_withdrawn_day_and_applies_each_later_rescaling():
-    db, days = Database.blank(), ["2020-01-01", "2020-01-02", "2020-01-03", "2020-01-06"]
+    db, days = Database.blank(Path("new").absolute()), ["2020-01-01", "2020-01-02", "2020-01-03", "2020-01-06"]
     db.append("bars", pd.DataFrame({"night": 1, "asset": "A", "date": days, "high": 11.0, "close": 10.0}))
     db.append("bars", pd.DataFrame({"night": 3, "asset": "A", "date": days[1:3], "close": [None, 7.0]}))
     for night, asset, factor in ((2, "A", 2.0), (4, "A", 3.0), (4, "B", 5.0)):

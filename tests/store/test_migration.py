@@ -1,4 +1,4 @@
-"""A store of release 1 is read as it is, and migrates on its first night."""
+"""A store of an earlier format is read from a scratch copy, and migrates on its first night."""
 
 import json
 import shutil
@@ -9,7 +9,7 @@ import pytest
 
 import regimecl as rcl
 from regimecl.store.database import Database
-from regimecl.store.release_1 import _withdraw_replaced_days
+from regimecl.store.migrations.to_format_2 import _withdraw_replaced_days
 from tests.fixtures import make_wider as made
 from tests.store.desk import Desk, flip_a_byte
 
@@ -22,7 +22,6 @@ def old(tmp_path):
 
 
 def everything(store):
-    store = store._snapshot()  # each other read of release 1's store would convert all of it again
     tables = {name: getattr(store, name)() for name in made.STORE_TABLES}
     return tables | store.extras(history=True) | {night: store.prices(night) for night in store.nights()["night"]}
 
@@ -30,14 +29,14 @@ def everything(store):
 def migrate(desk):
     """A night that changes nothing else."""
     desk.store.retrain(made.REVISED, until="2008")
-    assert json.loads((desk.path / "store.json").read_text()) == {"format_version": 2}
+    assert json.loads((desk.path / "store.json").read_text()) == {"format_version": 3}
 
 
 def test_reading_changes_nothing_and_migrating_keeps_every_row(old, tmp_path):
     files, before = old.files(), everything(old.store)
     old.store.backup(tmp_path / "copy")
     assert old.store.verify() == [] and old.files() == files
-    assert (tmp_path / "copy/store.sqlite").read_bytes() == (old.path / "store.sqlite").read_bytes()
+    assert rcl.Store(tmp_path / "copy").ledger().equals(before["ledger"])
     queries = [f"SELECT {name}, rowid FROM {table}" for table, name in (("events", "message"), ("extras", "parquet"))]
     answers = list(map(old.query, queries))
 
@@ -55,23 +54,30 @@ def test_reading_changes_nothing_and_migrating_keeps_every_row(old, tmp_path):
 def test_a_lost_first_ledger_is_named_and_is_taken_in_once_it_is_restored(old, cli, tmp_path):
     ledger, file = old.store.ledger(), old.path / "first/ledger.parquet"
     file.rename(tmp_path / "kept")
-    for step in (lambda: None, lambda: migrate(old)):
-        step()
-        assert old.store.status()["damaged"] == ["first/ledger.parquet"]
-        assert "first/ledger.parquet" in cli("verify", "--store", old.path).err
-        assert cli("ledger", "--store", old.path, "--out", tmp_path / "ledger.csv").code == 3
-    file.parent.mkdir(exist_ok=True)
+    for command in ("verify", "status", "retrain"):
+        result = cli(command, "--store", old.path)
+        assert result.code == 3 and f"{file} is damaged or missing; restore" in result.err.replace("\n", "")
     (tmp_path / "kept").rename(file)
-    old.store.retrain(made.REVISED, until=made.LATER)
-    assert old.store.verify() == [] and len(old.store.ledger().query("backfill")) == ledger["backfill"].sum()
+    migrate(old)
+    assert old.store.verify() == [] and old.store.ledger().equals(ledger)
 
 
-def test_no_book_is_published_on_a_ledger_that_lacks_its_first_night(old):
-    (old.path / "first/ledger.parquet").unlink()
-    published = old.store.extras()["portfolio_risk"]
-    notices = old.store.retrain(made.REVISED, until=made.LATER)["notices"]
-    assert any("portfolio risk was not published" in notice and "first/ledger" in notice for notice in notices)
-    assert old.store.extras()["portfolio_risk"].equals(published) and len(old.store.prices())
+@pytest.mark.parametrize("release", ["1.0.0", "2.0.0"])
+def test_a_migrated_store_has_todays_schema_and_its_own_rows(release, tmp_path):
+    def schema(db):
+        entries = db.run("SELECT type, name FROM sqlite_master WHERE name NOT LIKE 'portfolio%'")
+        return {name: db.columns(name) if kind == "table" and name != "ledger" else kind for kind, name in entries}
+
+    desk = Desk(tmp_path)
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / release / "store", desk.path)
+    query = "SELECT model, asset, date, horizon, vol, var_99, es_975, realised_return FROM ledger"
+    rows, database, read = desk.query(query), desk.files()["store.sqlite"], desk.store.ledger()
+    assert desk.files()["store.sqlite"] == database
+    desk.store._folder.write().close()
+    assert json.loads((desk.path / "store.json").read_text()) == {"format_version": 3}
+    assert schema(desk.store._folder.read()) == schema(Database.blank(tmp_path / "new"))
+    assert rows and set(rows) <= set(desk.query(query))
+    assert desk.store.ledger().equals(read) and desk.store.verify() == []
 
 
 def test_what_is_refused_leaves_a_store_that_release_1_opens(old, monkeypatch):
@@ -104,7 +110,7 @@ def test_a_migration_killed_at_its_rename_keeps_the_old_data_and_shuts_release_1
         patched.setattr(Path, "replace", killed)
         desk.store._folder.write()
     assert desk.files()["store.sqlite"] == database
-    assert json.loads((desk.path / "store.json").read_text()) == {"format_version": 2}
+    assert json.loads((desk.path / "store.json").read_text()) == {"format_version": 3}
     desk.store._folder.write().close()
     assert desk.files()["store.sqlite"] != database and desk.store.nights().equals(nights)
 
@@ -119,8 +125,8 @@ def test_a_damaged_database_is_not_migrated_and_its_spare_still_serves(old, cli)
     assert not (old.path / "spare.sqlite").exists()
 
 
-def test_days_that_release_1_withdrew_stay_withdrawn():
-    db, days = Database.blank(), pd.date_range("2020-01-01", periods=4)
+def test_days_that_release_1_withdrew_stay_withdrawn(tmp_path):
+    db, days = Database.blank(tmp_path / "new"), pd.date_range("2020-01-01", periods=4)
     for night, held in ((1, days), (2, days[[1, 3]]), (3, days[[2, 3]])):
         db.append("bars", pd.DataFrame({"night": night, "asset": "A", "date": held, "close": 1.0}))
     _withdraw_replaced_days(db)

@@ -1,0 +1,52 @@
+"""Opening a store's database file, putting a new one in place, and the manifest that names their format."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from regimecl.errors import DataError
+from regimecl.io.atomic import patiently, sync, write_file
+from regimecl.io.folders import FolderKind
+from regimecl.store.database import FORMAT_VERSION, Database
+
+MANIFEST, DATABASE = "store.json", "store.sqlite"
+STORE = FolderKind(MANIFEST, FORMAT_VERSION)
+
+
+def open_database(folder: Path) -> Database:
+    """A read transaction on the file as it is, of whichever format.
+
+    Only SQLite may open the file. Closing it in any other way would drop the locks of this process's connections.
+    """
+    file, log = folder / DATABASE, folder / f"{DATABASE}-wal"
+    if not file.is_file() or not file.stat().st_size:
+        raise DataError(f"{file} is damaged or unreadable (it is missing or empty); restore a backup")
+    try:
+        return Database(file).begin_reading()
+    except OSError as error:
+        if not os.access(file, os.R_OK) or (log.exists() and log.stat().st_size):
+            raise DataError(f"cannot read {file}: {error}; mend the disk or its permissions") from None
+        return Database(file, "immutable=1").begin_reading()  # the disk is read-only, and no job is at work
+
+
+def install_database(folder: Path, build: Callable[[Path], Database]) -> None:
+    """Put the database that `build` makes at a draft's path in place, by one rename."""
+    file, draft = folder / DATABASE, folder / f".{uuid.uuid4().hex[:8]}.draft"
+    try:
+        build(draft).seal()
+        sync(draft)
+        with suppress(FileNotFoundError, PermissionError):
+            shutil.copymode(file, draft)
+        patiently(lambda: draft.replace(file), file)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+    sync(folder)
+
+
+def write_manifest(folder: Path, version: int = FORMAT_VERSION) -> None:
+    write_file(folder / MANIFEST, json.dumps({"format_version": version}).encode() + b"\n")

@@ -1,0 +1,93 @@
+"""Brings a store of an earlier format to today's. No other part of the store knows of those formats.
+
+A writer migrates the store itself, in one transaction. A reader gets a migrated scratch copy, and changes nothing.
+"""
+
+import shutil
+from contextlib import closing, suppress
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from regimecl.errors import DataError
+from regimecl.store.database import APPLICATION_ID, FORMAT_VERSION, Database
+from regimecl.store.database_file import DATABASE, install_database, open_database, write_manifest
+from regimecl.store.migrations import to_format_2
+
+
+def format_of(db: Database) -> int:
+    """The database's own header says. The manifest may be ahead of it, if a migration was killed."""
+    return (db.value("PRAGMA user_version") or 2) if db.value("PRAGMA application_id") == APPLICATION_ID else 1
+
+
+def migrate(folder: Path) -> None:
+    """Bring a store to today's format in place, if it is not there yet. The caller holds its lock."""
+    found = _format_in(folder)
+    try:
+        if found == 1:
+            install_database(folder, lambda draft: _from_format_2_on(to_format_2.converted(folder, draft), folder))
+        elif found < FORMAT_VERSION:
+            with closing(Database.for_writing(folder / DATABASE)) as db:
+                _from_format_2_on(db, folder).commit()
+    except OSError:
+        with suppress(OSError):
+            write_manifest(folder, _format_in(folder))
+        raise
+    to_format_2.remove_spent_files(folder)
+
+
+def read_migrated(folder: Path) -> Database:
+    """A read transaction in today's format. The files that it lists lie beside its own `path`."""
+    db = open_database(folder)
+    if format_of(db) == FORMAT_VERSION:
+        return db
+    db.close()
+    try:
+        stats = [(file, file.stat()) for file in folder.rglob("*") if file.is_file() and file.suffix != ".sqlite-shm"]
+        scratch = _scratch_copy(folder, frozenset((file, s.st_mtime_ns, s.st_size) for file, s in stats if s.st_size))
+    except OSError as error:
+        if _format_in(folder) == FORMAT_VERSION:  # a night migrated it meanwhile
+            return open_database(folder)
+        raise DataError(
+            f"{folder} is of an earlier format, and no scratch copy of it could be made ({error}); "
+            "`regimecl retrain` migrates the store itself"
+        ) from None
+    db = open_database(Path(scratch.name))
+    db.stand_in_for(folder / DATABASE, scratch)
+    return db
+
+
+@lru_cache(maxsize=2)
+def _scratch_copy(folder: Path, _files: frozenset[object]) -> TemporaryDirectory[str]:
+    """Made again only when the store's files change, and deleted once nothing refers to it."""
+    scratch = TemporaryDirectory(prefix="regimecl-", ignore_cleanup_errors=True)
+    copy = Path(scratch.name)
+    with closing(open_database(folder)) as db:
+        if format_of(db) == 1:  # its checksum covers the header, which SQLite's own copy would change
+            shutil.copyfile(folder / DATABASE, copy / DATABASE)
+        else:
+            db.copy_to(copy / DATABASE)
+    for file in (file for part in ("first", "base", "state", "versions") for file in (folder / part).rglob("*.*")):
+        if file.is_file():
+            (copy / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy / file.relative_to(folder))
+    try:
+        migrate(copy)
+    except DataError as error:
+        raise DataError(str(error).replace(str(copy), str(folder))) from None
+    return scratch
+
+
+def _from_format_2_on(db: Database, folder: Path) -> Database:
+    """Take each further step, uncommitted. The manifest goes first, so that no earlier release opens the result."""
+    for version in range(format_of(db) + 1, FORMAT_VERSION + 1):
+        import_module(f"{__name__}.to_format_{version}").migrate(db, folder)
+        db.run(f"PRAGMA user_version = {version}")
+    write_manifest(folder)
+    return db
+
+
+def _format_in(folder: Path) -> int:
+    with closing(open_database(folder)) as db:
+        return format_of(db)

@@ -1,0 +1,75 @@
+-- The schema of format 2, which a database of format 1 is copied into. It never changes.
+CREATE TABLE nights (
+    night INTEGER PRIMARY KEY,
+    finished TEXT NOT NULL,
+    command TEXT NOT NULL CHECK (command IN ('retrain', 'rollback')),
+    outcome TEXT NOT NULL CHECK (outcome IN ('published', 'unchanged', 'rejected', 'failed')),
+    reason TEXT NOT NULL,
+    as_of TEXT,
+    version INTEGER,
+    forecasts INTEGER NOT NULL,
+    seconds REAL NOT NULL,
+    notices TEXT NOT NULL,
+    nights_crc INTEGER
+);
+CREATE TABLE events (night INTEGER, kind TEXT, asset TEXT, start TEXT, end TEXT, message TEXT, events_crc INTEGER);
+CREATE INDEX events_by_message ON events (asset, message);
+CREATE TABLE versions (
+    version INTEGER PRIMARY KEY, parent INTEGER, night INTEGER, date TEXT, seed, package_version TEXT,
+    data_hash TEXT, settings_hash TEXT, weights_hash TEXT, exemplars TEXT, versions_crc INTEGER
+);
+CREATE TABLE exemplars (key TEXT PRIMARY KEY ON CONFLICT IGNORE, parquet BLOB, exemplars_crc INTEGER);
+CREATE TABLE updates (
+    night INTEGER, version INTEGER, model TEXT, date TEXT, reason TEXT, rows INTEGER, steps INTEGER, projected REAL,
+    gate TEXT, kept REAL, worst_crisis TEXT, worst_ratio REAL, surprised INTEGER, updates_crc INTEGER
+);
+CREATE TABLE crisis_losses (
+    version INTEGER, crisis TEXT, source TEXT, loss REAL, at_pinning REAL, crisis_losses_crc INTEGER,
+    UNIQUE (version, crisis, source) ON CONFLICT IGNORE
+);
+CREATE TABLE regime_losses (
+    version INTEGER, regime INTEGER, loss REAL, closed INTEGER, regime_losses_crc INTEGER,
+    UNIQUE (version, regime) ON CONFLICT IGNORE
+);
+CREATE TABLE test_sets (crisis TEXT, regime INTEGER, source TEXT, at_pinning REAL, rows BLOB, test_sets_crc INTEGER);
+CREATE TABLE bars (
+    night INTEGER, asset TEXT, date TEXT, open REAL, high REAL, low REAL, close REAL, bars_crc INTEGER,
+    PRIMARY KEY (asset, date, night)
+) WITHOUT ROWID;
+CREATE TABLE rescalings (night INTEGER, asset TEXT, start TEXT, end TEXT, factor REAL, rescalings_crc INTEGER);
+CREATE INDEX rescalings_by_end ON rescalings (end);
+CREATE INDEX rescalings_by_asset ON rescalings (asset, end);
+CREATE VIEW prices AS
+SELECT asset, date, open * factor AS open, high * factor AS high, low * factor AS low, close * factor AS close FROM (
+    SELECT *, (
+        SELECT exp(total(ln(factor))) FROM rescalings
+        WHERE asset = bars.asset AND night > bars.night AND bars.date BETWEEN start AND end
+    ) AS factor
+    FROM bars
+    WHERE close NOTNULL AND night = (SELECT max(night) FROM bars AS day WHERE asset = bars.asset AND date = bars.date)
+);
+CREATE TABLE outside (night INTEGER, series TEXT, date TEXT, value REAL, outside_crc INTEGER);
+CREATE TABLE ledger (
+    model TEXT, asset TEXT, date TEXT, horizon INTEGER, version INTEGER, night INTEGER, late INTEGER, backfill INTEGER,
+    realised_return REAL, suspect INTEGER, pit REAL, ledger_crc INTEGER, PRIMARY KEY (asset, date, horizon, model)
+) WITHOUT ROWID;
+CREATE INDEX ledger_open ON ledger (asset) WHERE realised_return IS NULL;
+CREATE TRIGGER ledger_keeps_rows BEFORE DELETE ON ledger BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
+CREATE TRIGGER ledger_keeps_outcomes BEFORE UPDATE ON ledger
+WHEN old.realised_return NOTNULL OR new.realised_return ISNULL
+BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
+CREATE TABLE extras (name TEXT, as_of TEXT, parquet BLOB, extras_crc INTEGER, PRIMARY KEY (name, as_of));
+CREATE TABLE assets (
+    asset TEXT PRIMARY KEY, market TEXT, source TEXT, state TEXT, last_price TEXT, last_forecast TEXT, week INTEGER,
+    unit REAL, assets_crc INTEGER
+);
+CREATE TABLE attribution (
+    model TEXT, asset TEXT, date TEXT, horizon INTEGER, season REAL, market REAL, own REAL, retraining REAL,
+    attribution_crc INTEGER, PRIMARY KEY (asset, horizon) ON CONFLICT REPLACE
+);
+CREATE TABLE regimes (state TEXT, start TEXT, end TEXT, detected TEXT, regimes_crc INTEGER);
+CREATE TABLE crises (name TEXT, start TEXT, end TEXT, pinned TEXT, named INTEGER, crises_crc INTEGER);
+CREATE TABLE fits (asset TEXT, key TEXT, json TEXT, fits_crc INTEGER, PRIMARY KEY (asset, key) ON CONFLICT REPLACE);
+CREATE TABLE files (path TEXT PRIMARY KEY ON CONFLICT REPLACE, sha256 TEXT, files_crc INTEGER);
+CREATE TABLE row_counts (name TEXT PRIMARY KEY ON CONFLICT REPLACE, rows INTEGER, row_counts_crc INTEGER);
+CREATE TABLE remembered (key TEXT PRIMARY KEY ON CONFLICT REPLACE, json TEXT, remembered_crc INTEGER);
