@@ -47,6 +47,7 @@ def write_prices(folder: Path, assets: int, years: int) -> None:
 
 def retrain(store: Path, *arguments: object, checkout: Path = HERE) -> tuple[float, ...]:
     """The COLUMNS of one command."""
+    arguments = ("--until", TRAINING_DAY, *arguments)  # the prices are history; a later --until beats this one
     call = [sys.executable, "-P", "-m", "regimecl", "retrain", "--store", str(store), *map(str, arguments)]
     began, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(checkout)}
     with subprocess.Popen(call, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as job:

@@ -50,8 +50,9 @@ one writes. Everything else in the package is private. `python -m tests.surface`
 | 2 | `SettingsError` | a wrong call or setting |
 | 3 | `DataError` | bad data, or a damaged store, model or run |
 | 4 | | `retrain`'s gate refused an update; the forecast was still published |
-| 5 | `SourceError` | a source is unreachable or throttled |
+| 5 | `SourceError` | a source is unreachable or throttled, or `retrain` left the lead or the book stale |
 | 6 | `StoreBusyError` | another job holds the store |
+| 7 | | `status --check` found a bad night or a stale forecast |
 
 Every error derives from `rcl.RegimeclError`. A `SOURCE` is a price file, a folder of them, `sample` or `yahoo:TICKER`.
 `config` is a TOML file's path or a mapping of the same shape; a flag or an argument beats it. `until` is inclusive.

@@ -4,7 +4,7 @@ name: Nightly forecast
 
 on:
   schedule:
-    - cron: "30 0 * * *" # UTC: after every close, those of currencies and crypto too
+    - cron: "30 01,08,18 * * *" # UTC. The file crontab says which markets need which of these.
   workflow_dispatch:
     inputs:
       create:
@@ -26,10 +26,10 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
           cache: pip
@@ -53,7 +53,7 @@ jobs:
 
       - name: Keep the store, with the reason if the night failed
         if: ${{ !cancelled() && steps.retrain.outcome != 'skipped' }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: store
           path: store

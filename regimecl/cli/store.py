@@ -15,7 +15,7 @@ from regimecl.cli.options import AsJson, Base, ConfigFile, Lead, Methods, Seed, 
 from regimecl.cli.output import print_table, progress_bar, stderr, stdout
 from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.cli.writing import files_named_by, protect_inputs, write_table
-from regimecl.errors import DataError, RegimeclError
+from regimecl.errors import DataError, RegimeclError, SettingsError
 from regimecl.progress import silent
 
 if TYPE_CHECKING:
@@ -53,8 +53,6 @@ def retrain(
     data: Data = None,
 ) -> None:
     """The nightly job: read, check, learn, and publish the forecast. The first call creates the store."""
-    from regimecl.store.job import REJECTED_EXIT_CODE
-
     if json_logs:
         logging.getLogger("regimecl").handlers = [_JsonLines(logging.WARNING)]
     try:
@@ -69,7 +67,7 @@ def retrain(
             raise
         _log_json("error", str(error), outcome="failed", exit_code=error.exit_code)
         raise typer.Exit(error.exit_code) from None
-    code = REJECTED_EXIT_CODE if result["outcome"] == "rejected" else 0
+    code = result["exit_code"]
     if json_logs:
         facts = {key: result[key] for key in ("outcome", "as_of", "version", "night", "stale")}
         _log_json("error" if code else "info", result["reason"], **facts, exit_code=code)
@@ -145,13 +143,42 @@ def ledger(
 
 
 @commands.command()
-def status(store: StorePath, as_json: AsJson = False, config: ConfigFile = None) -> None:
+def status(
+    store: StorePath,
+    as_json: AsJson = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit 7 unless the last night went well and every forecast is current.")
+    ] = False,
+    prometheus: Annotated[bool, typer.Option("--prometheus", help="Print gauges in Prometheus's format.")] = False,
+    config: ConfigFile = None,
+) -> None:
     """Say how the last night went, and which versions there are to roll back to."""
+    from regimecl.store import metrics
+
+    if as_json and prometheus:
+        raise SettingsError("--json and --prometheus are two formats; give one of them")
     opened = _opened(store, config)
-    result = opened.status()
-    if as_json:
-        print(json.dumps(result, indent=2))
-        return
+    try:
+        result = opened.status()
+        if prometheus:
+            print(metrics.prometheus_text(result, metrics.new_breaches(opened._folder.read())), end="")
+        elif as_json:
+            print(json.dumps(result, indent=2))
+        else:
+            _print_status(result, opened)
+        fault = metrics.fault(result)
+    except DataError as error:
+        if prometheus:
+            print(metrics.prometheus_text(None), end="")
+        if not check:
+            raise
+        fault = str(error)
+    if check and fault:
+        stderr.print(f"check failed: {fault}", soft_wrap=True)
+        raise typer.Exit(metrics.CHECK_EXIT_CODE)
+
+
+def _print_status(result: dict[str, Any], opened: "rcl.Store") -> None:
     lines = [_headline(result), f"last run: {result['last_run']}; last success: {result['last_success'] or 'none'}"]
     lines += ["a run is under way"] * result["running"]
     if result["as_of"]:
@@ -197,7 +224,8 @@ def _opened(folder: Path, config: Path | None) -> "rcl.Store":
 
 
 def _headline(result: dict[str, Any]) -> str:
-    serves = f"version {result['version']}, forecast as of {result['as_of']}{' (stale)' if result['stale'] else ''}"
+    mark = " (stale)" if result["stale"] else " (a replay of history)" * result["replay"]
+    serves = f"version {result['version']}, forecast as of {result['as_of']}{mark}"
     return f"{result['outcome']}: {result['reason']}\n{serves if result['as_of'] else 'nothing is published yet'}"
 
 

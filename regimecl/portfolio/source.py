@@ -44,7 +44,7 @@ class ForecastSource:
         if isinstance(source, RunRecord):
             own, prices, champion = load_settings(source.settings, lead=source.lead), source.prices, source.champion
         elif isinstance(source, PublishedForecasts):
-            own, prices = source.settings, source.prices()
+            own, prices = source.settings, source.quotes()
             champion = own.methods[0]
         else:
             prices = as_prices(source, given)

@@ -84,9 +84,9 @@ def job_status(store: Store) -> Status:
 
 
 def store_freshness(status: Status, today: dt.date) -> Freshness:
-    """Also stale when the nights succeed but the last price is old, as with a feed that has stopped."""
+    """The page is stale if every asset is, or if it shows a replay of old prices."""
     as_of, outcome, undone = dt.date.fromisoformat(status["as_of"]), status["outcome"], status["undone"]
-    stale = status["stale"] or is_old(as_of, today)
+    stale = all(asset["stale"] for asset in status["assets"]) or (status["replay"] and is_old(as_of, today))
     age = f"{counted((today - as_of).days, 'day')} ago"
     lines = [f"{_PHRASES[outcome]}: {status['reason']}"] * (outcome in ("failed", "rejected"))
     lines += [f"Stale: the latest forecast was made at the close of {day(as_of)}, {age}."] * stale

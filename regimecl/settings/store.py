@@ -15,14 +15,16 @@ class StoreSettings(Section):
     accept: tuple[str, ...] = ()
     """Assets whose revision is taken although it plants a jump the size of a split. It holds for one call."""
     closes: dict[str, str] = {}
-    """When markets close, as in `{ ftse = "16:30 Europe/London" }`. `us` and Yahoo's main exchanges are known, and any
-    other market is taken to close at 24:00 UTC."""
+    """A market's exchange or closing time, as in `{ ftse = "XLON", gold = "17:00 America/New_York" }`. `us`, Yahoo's
+    main exchanges and the codes of exchange_calendars are known."""
+    calendar: str | None = None
+    """The exchange of every other market, such as `XNYS`. Without it they close at 24:00 UTC on each weekday."""
     keep_versions: int = Field(12, ge=2, le=LARGEST_INTEGER)
     """Versions whose files are kept. A pruned one keeps its record, and can be rebuilt from the stored prices."""
     revision_limit: float = Field(0.5, ge=0, le=1)
     """The share of an asset's walked days that one night may revise. More is taken for a wrong file, and refused."""
     stale_after_days: PositiveFloat = 5.0
-    """The forecast counts as stale once nothing has been published for this many calendar days."""
+    """The forecasts of a replay with `until` count as stale so many calendar days after they were published."""
     alert_command: tuple[str, ...] = ()
     """A program and its arguments, run without a shell after a night that needs a person, with the details as JSON on
     standard input. A store never remembers it, so give it on every call."""
@@ -40,9 +42,16 @@ class StoreSettings(Section):
     def _times_of_day(cls, closes: dict[str, str]) -> dict[str, str]:
         for close in closes.values():
             parts = re.fullmatch(r"(?:(?:[01]?\d|2[0-3]):[0-5]\d|24:00) (\S+)", close)
-            if not parts or parts[1] not in zoneinfo.available_timezones():
-                raise ValueError(f"{close!r} is no time and zone; write it like 16:30 Europe/London")
+            if not (parts[1] in zoneinfo.available_timezones() if parts else _is_exchange(close)):
+                raise ValueError(f"{close!r} is no exchange, nor a time and zone; write XLON or 16:30 Europe/London")
         return closes
+
+    @field_validator("calendar")
+    @classmethod
+    def _an_exchange(cls, name: str | None) -> str | None:
+        if name is not None and not _is_exchange(name):
+            raise ValueError(f"{name!r} is no calendar of exchange_calendars; give an exchange's code, such as XNYS")
+        return name and name.upper()
 
     @field_validator("alert_command", mode="before")
     @classmethod
@@ -50,3 +59,9 @@ class StoreSettings(Section):
         if isinstance(given, str):
             raise ValueError('no shell reads it; write a list such as ["/usr/local/bin/notify", "--team", "risk"]')
         return given
+
+
+def _is_exchange(name: str) -> bool:
+    import exchange_calendars  # slow to import
+
+    return name.upper() in exchange_calendars.get_calendar_names()

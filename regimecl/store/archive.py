@@ -8,7 +8,7 @@ import pandas as pd
 
 from regimecl.io.dtypes import TEXT
 from regimecl.market.panel import places_in
-from regimecl.market.series import COLUMNS, FIELDS, frame_of, with_levels
+from regimecl.market.series import COLUMNS, FIELDS, frame_of, with_currencies, with_levels
 from regimecl.store.database import Database
 from regimecl.store.mirror import Mirror, note_changes
 from regimecl.store.reconcile import Comparison
@@ -27,7 +27,16 @@ def stored_prices(db: Database, night: int = LATEST, since: Day | Mapping[str, D
     query = "SELECT * FROM rescalings WHERE end >= ? AND night <= ? ORDER BY rowid"
     bars = _rescaled(bars, db.frame(query, min(wanted.values(), default=""), night))
     prices = bars.assign(market=bars["asset"].map(markets).astype(TEXT))[list(COLUMNS)].reset_index(drop=True)
-    return with_levels(prices, wanted.keys() & set(db.get_metadata("levels", [])))
+    prices = with_levels(prices, wanted.keys() & set(db.get_metadata("levels", [])))
+    currencies = db.run("SELECT asset, currency FROM assets WHERE currency NOTNULL")
+    return with_currencies(prices, dict(map(tuple, currencies)))
+
+
+def quoted_prices(db: Database) -> pd.DataFrame:
+    """All prices in the unit of each source's last close, which a split or a dividend moves away from the store's."""
+    prices, units = stored_prices(db), dict(map(tuple, db.run("SELECT asset, coalesce(unit, 1.0) FROM assets")))
+    factors = prices["asset"].map(units).astype(float)
+    return prices.assign(**{name: prices[name] * factors for name in FIELDS})
 
 
 def add_prices(db: Database, changes: Sequence[Comparison]) -> None:

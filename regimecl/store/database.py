@@ -216,9 +216,15 @@ class Database:
         if self.get_metadata(key) != value:
             self.insert("remembered", key=key, json=json.dumps(value))
 
-    def check(self, table: str) -> None:
-        """Raises unless it has the rows that it had at the last commit, each with its checksum."""
-        found = sum(map(len, self._pieces(f'SELECT * FROM "{table}"'))) if self.columns(table) else 0
+    def check(self, table: str, where: str = "", *values: Any) -> None:
+        """Raise unless each row matches its checksum, and none is lost. With `where`, only those rows are checked."""
+        query = f'SELECT * FROM "{table}" WHERE {where or "true"}'
+        found = sum(map(len, self._pieces(query, *values))) if self.columns(table) else 0
+        if not where:
+            self.check_count(table, found)
+
+    def check_count(self, table: str, found: int) -> None:
+        """Raise unless a table had so many rows at the last commit."""
         counted = self.value("SELECT rows FROM row_counts WHERE name = ?", table) or 0
         if table not in UNCOUNTED and found != counted:
             raise self.damage(f"{table} has {found:,} rows, and should have {counted:,}")

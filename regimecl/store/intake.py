@@ -1,8 +1,7 @@
 """What the sources bring tonight: read, checked, and reduced to what the store does not hold yet."""
 
-import datetime as dt
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,12 +12,13 @@ from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError
 from regimecl.io.shell import command_line
 from regimecl.market.findings import Reading, shortened
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, NEVER, default_lead
-from regimecl.market.series import DateRange, PriceSeries, histories_in
+from regimecl.market.series import DateRange, PriceSeries, currencies_in, histories_in
 from regimecl.market.sessions import usual_week
 from regimecl.readers.loading import SAMPLE
 from regimecl.readers.sources import inspect_sequel
 from regimecl.readers.yahoo import PREFIX
 from regimecl.settings import Settings
+from regimecl.store import clock
 from regimecl.store.archive import stored_prices
 from regimecl.store.database import Database
 from regimecl.store.events import Event, listed_days
@@ -60,7 +60,7 @@ class Intake:
         self._refuse_or_set_aside(reading)
         self.lead = self._sound_lead(reading)
         self._note_findings(db, reading)
-        self.assets = self._roll_call()
+        self.assets = self._roll_call(currencies_in(reading.prices))
         shrunk = [own for name, own in self._fresh.items() if own.days[-1] < self._last.get(name, own.days[-1])]
         for line in shortened(f"{own.asset}: its source now ends on {own.day(-1)}, before the store" for own in shrunk):
             log.warning(line)
@@ -90,7 +90,11 @@ class Intake:
                 message = f"joins, with prices from {fresh.day(0)}; its forecasts start with the next new day"
                 self.events.append(Event("joined", asset, message, fresh.days[0], fresh.days[-1]))
             return
-        if fresh.market != held.market and fresh.market in (data.markets.get(asset), data.market):
+        has_moved = str(fresh.market).upper() != str(held.market).upper()
+        if has_moved and fresh.market in (
+            data.markets.get(asset),
+            data.market,
+        ):
             raise changed_settings(f"the market of {asset} from {held.market} to {fresh.market}")
         if fresh.is_level != held.is_level:
             kinds = "a price", "a level"
@@ -193,7 +197,7 @@ class Intake:
         told = "SELECT 1 FROM events WHERE asset = ? AND message = ?"
         self.events += [Event("data", *remark) for remark in remarks if not db.value(told, *remark)]
 
-    def _roll_call(self) -> pd.DataFrame:
+    def _roll_call(self, currencies: Mapping[str, str]) -> pd.DataFrame:
         """Every asset with its state. A new one takes its place in the source's order, as it would in a backtest."""
         names, place = list(self._known), 0
         for asset in self._source_of:
@@ -201,7 +205,13 @@ class Intake:
                 names.insert(place, asset)
             place = names.index(asset) + 1 if asset in names else place
         last = self._last | {asset: self._fresh[asset].days[-1] for asset in self._changes}
-        markets = {asset: own.market for asset, own in self._fresh.items()}
+        # An asset that joins takes the store's spelling of its market, unless that is only the asset's own name.
+        shared = {row["market"] for row in self._known.values() if row["market"] not in (None, row["asset"])}
+        spelling = {market.upper(): market for market in shared}
+        markets = {
+            asset: own.market if own.market == asset else spelling.get(str(own.market).upper(), own.market)
+            for asset, own in self._fresh.items()
+        }
         markets |= {asset: self._known[asset]["market"] for asset in self._last}
         market_days = {markets[asset]: day for asset, day in sorted(last.items(), key=lambda pair: pair[1])}
         newest, rows = max(last.values(), default=NEVER), []
@@ -221,8 +231,9 @@ class Intake:
             week = self._week(asset) if asset in self._changes else known and known["week"]
             unit = self._changes[asset].unit if asset in self._changes else known and known["unit"]
             market, last_price = (None, None) if day is None else (markets[asset], str(day))
-            rows.append((asset, market, source, state, last_price, week, unit))
-        columns = ["asset", "market", "source", "state", "last_price", "week", "unit"]
+            currency = (asset not in self._aside and currencies.get(asset)) or (known and known["currency"])
+            rows.append((asset, market, source, state, last_price, week, unit, currency))
+        columns = ["asset", "market", "source", "state", "last_price", "week", "unit", "currency"]
         return pd.DataFrame(rows, columns=columns, dtype=object)
 
     def _week(self, asset: str) -> int:
@@ -247,6 +258,5 @@ def _repeats_bar(history: PriceSeries) -> bool:
 
 
 def _leaps_ahead(history: PriceSeries) -> bool:
-    """A mistyped year would carry the store past every real day to come."""
-    leaps = np.diff(history.days).astype(int) > LONGEST_HOLIDAY_DAYS
-    return bool((leaps & (history.days[1:] > np.datetime64(dt.date.today()) + 1)).any())
+    """Whether its last day has not begun in any time zone. The store would pass over the real days up to it."""
+    return bool(history.days[-1] > np.datetime64(clock.now().date()) + 1)

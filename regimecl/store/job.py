@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from regimecl.errors import RegimeclError, SettingsError
+from regimecl.errors import RegimeclError, SettingsError, SourceError
 from regimecl.portfolio.published import PublishedForecasts
 from regimecl.progress import Progress
 from regimecl.settings import Config, Settings, load_settings
@@ -17,7 +17,8 @@ from regimecl.store.database import Database
 from regimecl.store.folder import StoreFolder
 from regimecl.store.ledger import records
 from regimecl.store.night import Night
-from regimecl.store.status import BOOK_FAULT, asset_notices, status_of
+from regimecl.store.staleness import needed_assets
+from regimecl.store.status import BOOK_FAULT, asset_notices, last_run, stale_now, status_of
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ class Job:
                 night = Night(self.folder, self._publish_book, progress)
                 night.run(self.sources, self._settings)
                 status = status_of(self.folder) | night.result
+                blocked = self._note_stale_forecasts(night)
         except Exception as error:
             code = error.exit_code if isinstance(error, RegimeclError) else 1
             self._alert(["failed"], code, {"outcome": "failed", "reason": str(error)})
@@ -50,12 +52,24 @@ class Job:
         for notice in asset_notices([row for row in status["assets"] if row["state"] == "set-aside"], status["lead"]):
             log.warning(notice)
         rejected = status["outcome"] == "rejected"
+        status["exit_code"] = SourceError.exit_code if blocked else REJECTED_EXIT_CODE * rejected
         causes = {"rejected": rejected, "breach": len(night.breaches) or self._book_breaches, "dropped": night.dropped}
         causes |= {"stale": status["stale"], "suspect": night.suspect, "book": self._book_fault}
+        causes |= {"damaged": status["damaged"]}
         if alerts := [name for name, found in causes.items() if found]:
             breaches = {"breaches": records(night.breaches), "book_breaches": self._book_breaches}
-            self._alert(alerts, REJECTED_EXIT_CODE * rejected, status | breaches | {"dropped": night.dropped})
+            self._alert(alerts, status["exit_code"], status | breaches | {"dropped": night.dropped})
         return status
+
+    def _note_stale_forecasts(self, night: Night) -> bool:
+        """Log them, and say whether the job must fail for one. Neither a replay nor a store's first night does."""
+        db = self.folder.read()
+        stale = stale_now(db, last_run(self.folder, db))
+        for notice in stale.notices:
+            log.warning(notice)
+        # A book that could not be published may hold any asset.
+        needed = stale.assets if self._book_fault else needed_assets(db)
+        return not (night.replay or night.first) and not needed.isdisjoint(stale.assets)
 
     def _settings(self, db: Database) -> Settings:
         given = load_settings(self.config, **self.named)

@@ -20,8 +20,10 @@ from regimecl.store.events import log_events
 from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
 from regimecl.store.intake import Intake
 from regimecl.store.outside import add_outside
+from regimecl.store.staleness import REPLAY, is_late
 from regimecl.store.status import NOTHING_NEW
 from regimecl.store.suspects import are_suspect, note_suspects
+from regimecl.store.verification import check_in_turn
 from regimecl.wording import listed
 
 if TYPE_CHECKING:
@@ -43,6 +45,10 @@ class Night:
         self.dropped: list[str] = []
         """The assets that stopped, or were set aside, tonight."""
         self.suspect: list[str] = []
+        self.replay = False
+        """Whether the call asks for history, so that the clock does not apply."""
+        self.first = False
+        """Whether the store had published nothing before."""
         self._began = time.monotonic()
 
     def run(self, sources: Sequence[Any], settle: Callable[[Database], Settings]) -> None:
@@ -53,6 +59,7 @@ class Night:
             runs.start(self._night)
             try:
                 self.db = self.folder.write()
+                check_in_turn(self.db)
                 self.folder.tidy(self.db)
                 if killed and not killed.failure and killed.night == self._night:
                     log.warning(f"the run that began at {killed.started:%Y-%m-%dT%H:%M:%SZ} was killed")
@@ -72,10 +79,11 @@ class Night:
         folder, db = self.folder, self.db
         settings = metadata.settings_tonight(db, given)
         self.result = {"outcome": "unchanged", "reason": NOTHING_NEW.format(db.as_of)}
+        self.replay, self.first = clock.is_replay(settings.until), db.as_of is None
         self._check_files()
         if db.as_of and settings.until and str(settings.until) < db.as_of:
             log.warning(f"the store has walked to {db.as_of}, past {settings.until}, and never walks a day again")
-            if not clock.is_live(db.as_of, clock.now()):  # otherwise finding nothing would pass for a holiday
+            if db.get_metadata(REPLAY):  # otherwise finding nothing would pass for a holiday
                 folder.runs.note_check(found_nothing=True)
             return False
         intake = Intake(db, metadata.sources_tonight(db, sources), settings)
@@ -89,6 +97,8 @@ class Night:
             archive.add_prices(db, intake.changes)
             moved = self._walk(settings, intake)
             mirror.keep_up(db)
+        if moved.get("forecasts") or not self.replay:
+            db.set_metadata(REPLAY, self.replay or None)
         self.beside(db, str(moved.get("as_of", db.as_of)))
         if changed := bool(db.changes or db.failed):  # a run with nothing new changes no byte
             self._commit(**self.result, **moved)
@@ -138,24 +148,18 @@ class Night:
             change = closed["realised_return"]
             self.breaches = closed[(-change > closed["var_99"]) | (change > closed.get("var_99_up", float("inf")))]
 
-    @staticmethod
-    def _are_late(forecasts: pd.DataFrame, assets: pd.DataFrame, settings: Settings) -> pd.Series:
-        """Whether its market has had a later session since, or by the clock is about to end one.
-
-        A call with `until` replays history, so the clock makes none of its forecasts late.
-        """
-        own = assets.dropna(subset="last_price").set_index("asset")
-        newest, now = own.groupby("market")["last_price"].transform("max"), clock.now()
-        over = pd.Series(False, own.index)
-        if clock.is_live(newest.max(), now) and not settings.until:
-            sessions = zip(newest, own["week"], own["market"], strict=True)
-            over[:] = [now > clock.next_close(*each, settings.store.closes) - clock.MARGIN for each in sessions]
-        if behind := list(own.index[over & own.index.isin(forecasts["asset"])]):
+    def _are_late(self, forecasts: pd.DataFrame, assets: pd.DataFrame, settings: Settings) -> pd.Series:
+        """Whether its market has had a later session since, or by the clock is about to end one."""
+        own = assets.dropna(subset="last_price")
+        own = own.assign(last_price=own.groupby("market")["last_price"].transform("max"))
+        rows, store = own[own["asset"].isin(forecasts["asset"])].to_dict("records"), settings.store.model_dump()
+        if overdue := [row["asset"] for row in rows if not self.replay and is_late(row, store)]:
             log.warning(
-                f"the forecast of {listed(behind)} is late, as its session is all but over; run the job after that "
-                "market's close, or give the close in store.closes"
+                f"the forecast of {listed(overdue)} is late, as its session is over or nearly so; run the job soon "
+                "after that market's close, or give the close in store.closes"
             )
-        return (forecasts["date"] < forecasts["asset"].map(pd.to_datetime(newest))) | forecasts["asset"].isin(behind)
+        newest = forecasts["asset"].map(pd.to_datetime(own.set_index("asset")["last_price"]))
+        return (forecasts["date"] < newest) | forecasts["asset"].isin(overdue)
 
     def _gate_notices(self, settings: Settings) -> list[str]:
         """They stay in the status for as long as the gate is locked."""

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 from regimecl.errors import DataError
 from regimecl.settings import NO_BASE
-from regimecl.store import clock
 from regimecl.store.database import Database
 from regimecl.store.folder import StoreFolder
 from regimecl.store.forgetting import losses_now
-from regimecl.wording import listed
+from regimecl.store.staleness import REPLAY, Staleness, staleness
 
 NOTHING_NEW = "there is no new day after {}"
 BOOK_FAULT = "book fault"
@@ -43,18 +42,19 @@ def status_of(folder: StoreFolder) -> dict[str, Any]:
     run, settings = last_run(folder, db), db.get_metadata("settings", {})
     if run.time is None:
         raise DataError(f"no night of the store {folder.path} has ended yet; run `regimecl retrain`")
-    stale, overdue = is_stale(db, run), overdue_assets(db, run)
+    stale = stale_now(db, run)
     query = "SELECT asset, market, source, state, last_price, last_forecast FROM assets ORDER BY rowid"
-    assets = [
-        dict(row) | {"stale": stale or row["state"] != "active" or row["asset"] in overdue} for row in db.run(query)
-    ]
-    notices = [*run.notices, *_standing_notices(db, overdue), *(_damage_notice(db, name) for name in damaged)]
+    assets = [dict(row) | {"stale": row["asset"] in stale.assets} for row in db.run(query)]
+    notices = [*run.notices, *_standing_notices(db), *stale.notices, *(_damage_notice(db, name) for name in damaged)]
     return {
         "as_of": db.as_of,
         "version": db.version,
         "outcome": run.outcome,
         "reason": run.reason,
-        "stale": stale or bool(overdue),
+        "stale": bool(stale.alarming) or not db.as_of,
+        "stale_assets": stale.alarming,
+        "replay": bool(db.get_metadata(REPLAY)),
+        "book_fault": db.get_metadata(BOOK_FAULT),
         "last_run": _text(run.time),
         "last_success": run.success and _text(run.success),
         "running": run.running,
@@ -85,29 +85,8 @@ def last_run(folder: StoreFolder, db: Database) -> LastRun:
     return LastRun("failed", unended.failure or f"{cut_short}, and published nothing", unended.started, run.success, [])
 
 
-def is_stale(db: Database, run: LastRun) -> bool:
-    """Whether the last run failed, or nothing has been published for `store.stale_after_days`."""
-    published = _last_published(db)
-    if published is None or run.outcome == "failed":
-        return True
-    return (clock.now() - published) / dt.timedelta(days=1) > db.get_metadata("settings")["store"]["stale_after_days"]
-
-
-def overdue_assets(db: Database, run: LastRun) -> list[str]:
-    """Those whose forecast is of a session that is over. A run that found no price after it met a holiday, unless
-    that lasts beyond `store.stale_after_days`."""
-    published = _last_published(db)
-    if not (published and db.as_of and clock.is_live(db.as_of, published)):
-        return []
-    settings, overdue, now = db.get_metadata("settings")["store"], [], clock.now()
-    closes = settings.get("closes", {})
-    for row in db.run("SELECT * FROM assets WHERE state = 'active' AND last_forecast NOTNULL ORDER BY rowid"):
-        close = clock.next_close(row["last_forecast"], row["week"], row["market"], closes)
-        holiday = row["week"] != clock.EVERY_DAY and (now - close) / dt.timedelta(1) <= settings["stale_after_days"]
-        while holiday and run.success and run.success > close:
-            close = clock.next_close(str((close - clock.MARGIN).date()), row["week"], row["market"], closes)
-        overdue += [row["asset"]] * (now > close + clock.MARGIN)
-    return overdue
+def stale_now(db: Database, run: LastRun) -> Staleness:
+    return staleness(db, run.outcome == "failed", run.success)
 
 
 def asset_notices(assets: list[dict[str, Any]], lead: str | None) -> list[str]:
@@ -136,23 +115,18 @@ def _last_logged(folder: StoreFolder, db: Database) -> LastRun:
     return run._replace(outcome="unchanged", reason=rollback) if rollback else run
 
 
-def _standing_notices(db: Database, overdue: list[str]) -> list[str]:
+def _standing_notices(db: Database) -> list[str]:
     notices = db.get_metadata("challenger notices", []) + db.get_metadata("gate notices", [])
     notices += filter(None, [db.get_metadata(BOOK_FAULT)])
     suspects = db.get_metadata("suspects") or {}
     notices += [
         f"the forecast of {asset} is suspect, as it rests on a jump on {day}" for asset, day in suspects.items()
     ]
-    return notices + [f"the session that was last forecast for {listed(overdue, 12)} is over"] * bool(overdue)
+    return notices
 
 
 def _damage_notice(db: Database, name: str) -> str:
     return f"{name} is damaged or missing; `regimecl rollback` recovers, and with --to {db.version} undoes nothing"
-
-
-def _last_published(db: Database) -> dt.datetime | None:
-    finished = db.value("SELECT finished FROM nights WHERE forecasts ORDER BY night DESC")
-    return finished and _time(finished)
 
 
 def _time(text: str) -> dt.datetime:

@@ -18,7 +18,7 @@ from regimecl.store import archive, extras, forgetting, ledger, outcomes
 from regimecl.store.database import Database, unpacked
 from regimecl.store.folder import StoreFolder, version_path
 from regimecl.store.metadata import stored_settings
-from regimecl.store.status import is_stale, last_run, overdue_assets, status_of
+from regimecl.store.status import last_run, stale_now, status_of
 
 if TYPE_CHECKING:
     from regimecl.store.job import Job
@@ -71,7 +71,7 @@ class Store(PublishedForecasts):
 
         Args:
             *sources: Anything that `read_prices` takes.
-            until: The last day that is read, inclusive.
+            until: The last day that is read, inclusive. A day before yesterday replays history, without the clock.
             methods: The method that the store learns with.
             lead: The asset that regimes are read from; by default the first of the oldest.
             seed: Determines every random choice.
@@ -84,8 +84,9 @@ class Store(PublishedForecasts):
             accept: Assets whose revision is taken although it plants a jump the size of a split.
 
         Returns:
-            The status. If the gate refused an update, its `outcome` is `rejected`, and the forecasts are still
-            published. Other trouble raises, and publishes nothing.
+            The status, with the command's `exit_code`: 5 if the lead or an asset of the book is stale, 4 if the gate
+            refused an update, and else 0. In each case all that could be forecast was published. Other trouble
+            raises, and publishes nothing.
         """
         named: dict[str, Any] = {"until": until, "methods": methods, "lead": lead, "seed": seed, "base": base}
         named["store"] = {"set_aside": set_aside, "accept": accept}
@@ -97,7 +98,7 @@ class Store(PublishedForecasts):
         Returns:
             A line for each thing that is damaged, and none for a sound store.
         """
-        from regimecl.store.upkeep import damage
+        from regimecl.store.verification import damage
 
         return damage(self._folder)
 
@@ -107,7 +108,7 @@ class Store(PublishedForecasts):
         Args:
             folder: A new or empty folder. It appears whole or not at all, and is a store like this one.
         """
-        from regimecl.store.upkeep import back_up
+        from regimecl.store.backup import back_up
 
         back_up(self._folder, folder)
 
@@ -140,7 +141,9 @@ class Store(PublishedForecasts):
         Returns:
             `as_of` is the last day walked, and `version` the one that serves. `outcome`, `reason` and `last_run` are
             of the last run, `last_success` is when one last ended well, both in UTC, and `running` is whether one is
-            under way. `stale` is whether any forecast is. `suspect` has, by asset, the day of the jump that its
+            under way. `stale` is whether any forecast is, and `stale_assets` says whose. `replay` is whether they came
+            from a call with a past `until`. `book_fault` is why the book was not published, if it was not.
+            `suspect` has, by asset, the day of the jump that its
             forecast rests on. `damaged` lists the files that fail their checksum. `crisis_losses` has each pinned
             crisis's loss `now` and `at_pinning`. Each of the `assets` has a `state`: `active`, `behind` its market,
             `stopped` or `set-aside`.
@@ -150,9 +153,8 @@ class Store(PublishedForecasts):
     def forecast(self) -> pd.DataFrame:
         """Each asset's latest rows of the ledger, the champion's and GJR-FHS's, with a column `stale`."""
         db = self._database()
-        run, rows = last_run(self._folder, db), ledger.latest(db)
-        inactive = db.frame("SELECT asset FROM assets WHERE state != 'active'")["asset"]
-        return rows.assign(stale=rows["asset"].isin([*inactive, *overdue_assets(db, run)]) | is_stale(db, run))
+        rows = ledger.latest(db)
+        return rows.assign(stale=rows["asset"].isin(stale_now(db, last_run(self._folder, db)).assets))
 
     def ledger(self, *, model: str | None = None, asset: str | None = None, horizon: int | None = None) -> pd.DataFrame:
         """Every forecast, with `realised_return` (a log return) and `breach` (of `var_99`) once they are known.
@@ -185,6 +187,10 @@ class Store(PublishedForecasts):
             The columns of `read_prices`.
         """
         return archive.stored_prices(self._database(), archive.LATEST if night is None else int(night))
+
+    def quotes(self) -> pd.DataFrame:
+        """`prices()` in the unit and currency of each source's last close, at which a book's quantities are valued."""
+        return archive.quoted_prices(self._database())
 
     def reproduce(self, until: DateLike = None) -> pd.DataFrame:
         """The forecasts up to `until`, computed again from the stored data, settings and events alone.

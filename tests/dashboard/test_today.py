@@ -136,7 +136,7 @@ def test_a_rolled_back_forecast_stays_marked_while_only_another_market_goes_on(d
     prices = pd.read_csv(desk_folder.parent / "prices.csv", index_col="date", parse_dates=True)[:"2009-08-10"]
     prices.loc["2009-08-10", ["SP500", "JPM", "RATE"]] = None
     desk.rollback()
-    desk.retrain(prices)
+    desk.retrain(prices, until="2009-08-10")
     app = visit(desk.path, "Today")
     assert list(table(app, FIGURES)["Doubt"] == "rolled back") == [True, True, False]
     assert "The forecast of SP500 is by a version that has been rolled back." in text(visit(desk.path, "Asset"))

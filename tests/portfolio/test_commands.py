@@ -103,7 +103,7 @@ def test_wrong_calls_end_with_a_message_and_no_output(cli, desk, arguments, code
 def test_the_nightly_job_publishes_the_risk_that_the_prices_give(cli, desk):
     Path("quick.toml").write_text(f'{SETTINGS}[portfolio]\nweights = "book.csv"\n')
     assert cli("retrain", *desk, "--store", "store", "--until", "2009-04-29").code in (0, 4)
-    assert cli("retrain", "--store", "store").code in (0, 4)
+    assert cli("retrain", "--store", "store", "--until", "2019").code in (0, 4)
     published = rcl.Store("store").extras(history=True)["portfolio_risk"]
     from_store, from_prices = (
         json.loads(cli("portfolio", "risk", *source, "--json").out) for source in (["--store", "store"], desk)

@@ -309,15 +309,15 @@ def test_a_night_with_a_null_session_fails_or_publishes_with_a_notice(yahoo, cli
     serve(FIRST_NIGHT, null=False)
     store.retrain("yahoo:A", config=SETTINGS)
     serve("2009-06-11")
-    assert cli("retrain", "--store", tmp_path / "store").code == 5
+    assert cli("retrain", "--store", tmp_path / "store", "--until", "2019").code == 5
     assert store.status()["stale"] and "2009-06-11" in store.status()["reason"]
     serve("2009-06-12")
-    status = store.retrain()
+    status = store.retrain(until="2019")
     assert (status["outcome"], status["as_of"]) == ("published", "2009-06-11")
     assert "no prices yet for 2009-06-12" in status["notices"][0]
-    assert cli("retrain", "--store", tmp_path / "store").code == 5
+    assert cli("retrain", "--store", tmp_path / "store", "--until", "2019").code == 5
     serve("2009-06-12", null=False)
-    status = store.retrain()
+    status = store.retrain(until="2019")
     assert (status["as_of"], status["stale"], status["notices"]) == ("2009-06-12", False, [])
 
 

@@ -174,7 +174,8 @@ def test_the_count_is_not_green_while_an_asset_is_behind_its_market():
 def test_a_fridays_forecast_is_stale_after_a_failed_night_or_from_wednesday(outcome, flagged, today, stale):
     status = {"as_of": "2024-03-01", "outcome": outcome, "stale": flagged, "reason": "why", "notices": []}
     status |= {"last_run": "2024-03-04T00:30:00Z", "last_success": "2024-03-02T00:30:00Z", "running": False}
-    status |= {"version": 3, "undone": None, "undone_assets": [], "assets": [], "suspect": {}}
+    status |= {"version": 3, "undone": None, "undone_assets": [], "suspect": {}, "replay": True}
+    status |= {"assets": [{"asset": "KO", "stale": flagged}]}
     freshness = store_freshness(status, today)
     assert freshness.stale == ("stale" in freshness.opening) == stale
     assert any("why" in line for line in freshness.warnings.lines) == (outcome in ("failed", "rejected"))

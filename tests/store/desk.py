@@ -11,6 +11,8 @@ from tests.markets import closes
 
 PRICES = closes(start="2007", until="2009")
 FIRST_NIGHT = "2009-06-10"
+REPLAY = ("--until", "2019")
+"""Later than any feed here, so it cuts nothing and only says that the prices are history."""
 SETTINGS = {
     "warmup_years": 1.5,
     "training": {"warmup_steps": 40, "steps": 4},
@@ -32,7 +34,7 @@ class Desk:
         return self.file
 
     def night(self, day, prices=PRICES, **options):
-        return self.store.retrain(self.feed(day, prices), **options)
+        return self.store.retrain(self.feed(day, prices), **{"until": REPLAY[1]} | options)
 
     def published(self):
         """The ledger, less what depends on the clock."""

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES
+from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, REPLAY
 
 
 def test_forecast_as_json_and_as_a_table(july, cli):
@@ -63,17 +63,17 @@ def test_an_assets_name_stays_text(desk, cli, tmp_path):
 def test_portfolio_risk_is_published_once_a_day_while_the_weights_are_remembered(desk, cli, tmp_path):
     config = tmp_path / "book.toml"
     config.write_text("portfolio.weights = {KO = 0.5, JPM = 0.5}")
-    assert cli("retrain", desk.feed(FIRST_NIGHT), "--store", desk.path, "--config", config).code == 0
+    assert cli("retrain", desk.feed(FIRST_NIGHT), "--store", desk.path, "--config", config, *REPLAY).code == 0
     before = desk.files()
-    assert cli("retrain", "--store", desk.path).code == 0 and desk.files() == before
-    assert cli("retrain", desk.feed("2009-06-11"), "--store", desk.path).code == 0
+    assert cli("retrain", "--store", desk.path, *REPLAY).code == 0 and desk.files() == before
+    assert cli("retrain", desk.feed("2009-06-11"), "--store", desk.path, *REPLAY).code == 0
     for history, days in ((False, ["2009-06-11"]), (True, [FIRST_NIGHT, "2009-06-11"])):
         assert desk.store.extras(history)["portfolio_history"]["as_of"].astype(str).unique().tolist() == days
 
 
 def test_json_logs(desk, cli):
     def logs(*arguments):
-        result = cli("retrain", *arguments, "--store", desk.path, "--json-logs")
+        result = cli("retrain", *arguments, "--store", desk.path, "--json-logs", *REPLAY)
         lines = [json.loads(line) for line in result.err.splitlines()]
         assert lines[-1]["exit_code"] == result.code and not result.out
         return [(line["level"], line.get("outcome")) for line in lines]

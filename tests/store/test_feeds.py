@@ -5,9 +5,10 @@ import pytest
 import regimecl as rcl
 from regimecl.market.series import PriceSeries
 from regimecl.readers import yahoo
+from regimecl.store import clock
 from regimecl.store.reconcile import compare
 from tests.markets import closes
-from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, SETTINGS, Desk, assert_same_forecasts
+from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, REPLAY, SETTINGS, Desk, assert_same_forecasts
 
 
 def changed(asset, days, value):
@@ -65,9 +66,26 @@ def test_a_source_that_lost_its_last_days_takes_none_from_the_store(desk, caplog
     assert desk.store.prices()["date"].max() == pd.Timestamp(FIRST_NIGHT)
 
 
-def test_a_mistyped_year_is_refused(desk):
+def test_a_day_that_is_yet_to_come_is_refused(desk, monkeypatch):
     with pytest.raises(rcl.DataError, match="2209-06-11: that day is yet to come"):
         desk.store.retrain(PRICES[:"2009-06-11"].rename(index={pd.Timestamp("2009-06-11"): pd.Timestamp("2209-06-11")}))
+    monkeypatch.setattr(clock, "now", lambda: pd.Timestamp("2009-06-11 22:00", tz="UTC"))
+    with pytest.raises(rcl.DataError, match="2009-06-17: that day is yet to come"):
+        desk.store.retrain(PRICES[:"2009-06-11"].rename(index={pd.Timestamp("2009-06-11"): pd.Timestamp("2009-06-17")}))
+
+
+def test_a_store_keeps_currencies_and_values_a_book_in_the_sources_unit_after_a_split(desk):
+    def feed(prices, **currency):
+        return prices.stack().rename("close").rename_axis(["date", "asset"]).reset_index().assign(**currency)
+
+    desk.store.retrain(feed(PRICES[:"2009-06-11"], currency="USD"), until="2019")
+    split = PRICES["2009-06":"2009-06-12"] * [1, 1, 0.25]
+    (book := desk.path.parent / "book.csv").write_text("asset,quantity\nKO,400\n")
+    desk.store.retrain(feed(split), until="2019", config={"portfolio": {"weights": str(book)}})
+    assert set(desk.store.prices()["currency"]) == {"USD"}
+    assert desk.store.prices()["close"].iloc[-1] == pytest.approx(PRICES["KO"]["2009-06-12"])
+    assert desk.store.quotes()["close"].iloc[-1] == pytest.approx(split["KO"].iloc[-1])
+    assert desk.store.extras()["portfolio_risk"]["capital"].item() == pytest.approx(400 * split["KO"].iloc[-1])
 
 
 def test_a_failed_first_night_is_in_status_and_binds_no_setting(tmp_path):
@@ -90,7 +108,7 @@ def test_an_unreachable_source_exits_5(desk, cli, monkeypatch, cached):
         return yahoo.Download(history(PRICES["KO"][:FIRST_NIGHT]), "cache", "stale, as Yahoo cannot be reached")
 
     monkeypatch.setattr(yahoo, "download", download)
-    call = "retrain", desk.feed("2009-06-11", PRICES[["SP500", "JPM"]]), "yahoo:KO", "--store", desk.path
+    call = "retrain", desk.feed("2009-06-11", PRICES[["SP500", "JPM"]]), "yahoo:KO", "--store", desk.path, *REPLAY
     assert cli(*call).code == 5
     status = desk.store.status()
     assert "cannot be reached" in status["reason"] and status["stale"] and status["as_of"] == FIRST_NIGHT
@@ -186,13 +204,13 @@ def test_assets_join_and_stop_and_all_of_it_can_be_reproduced(desk):
 
 
 def test_a_bad_feed_is_set_aside_visibly_until_it_is_taken_back(desk, cli):
-    call = "retrain", desk.feed("2009-06-19", FROZEN), "--store", desk.path
+    call = "retrain", desk.feed("2009-06-19", FROZEN), "--store", desk.path, *REPLAY
     assert "--set-aside KO" in cli(*call).err
     assert "did you mean 'KO'" in cli(*call, "--set-aside", "KO", "--set-aside", "KOO").err
     assert cli(*call, "--set-aside", "KO").code == 0
     desk.feed("2009-06-22", FROZEN)
-    for command in ("retrain", "status"):
-        result = cli(command, "--store", desk.path)
+    for command in (["retrain", *REPLAY], ["status"]):
+        result = cli(*command, "--store", desk.path)
         assert result.code == 0 and "KO is set aside" in result.out + result.err
     latest = desk.store.forecast().groupby("asset")[["date", "stale"]].max().astype(str)
     assert latest.to_numpy().tolist() == [["2009-06-22", "False"], [FIRST_NIGHT, "True"], ["2009-06-22", "False"]]
@@ -206,7 +224,7 @@ def test_the_repair_skip_sets_aside_for_as_long_as_the_fault_lasts(desk, prices)
     assert desk.night("2009-06-19", prices, config={"data": {"repair": "skip"}})["outcome"] == "published"
     assert states(desk)["KO"] == "set-aside"
     before = desk.files()
-    desk.store.retrain()
+    desk.store.retrain(until="2019")
     assert desk.files() == before
     desk.night("2009-06-22")
     assert states(desk)["KO"] == "active"
@@ -245,7 +263,7 @@ def test_a_split_that_the_source_lists_is_no_suspect(desk):
 @pytest.mark.parametrize("split", [4, 1.25, 0.1])
 def test_a_revision_that_plants_a_split_is_refused_until_it_is_accepted(desk, cli, split):
     unadjusted = changed("KO", slice(None, "2009-06-04"), PRICES["KO"][:"2009-06-04"] * split)
-    call, before = ("retrain", desk.feed("2009-06-11", unadjusted), "--store", desk.path), desk.published()
+    call, before = ("retrain", desk.feed("2009-06-11", unadjusted), "--store", desk.path, *REPLAY), desk.published()
     refused = cli(*call)
     assert refused.code == 3 and "KO, 2009-06-05" in refused.err and "--accept KO" in refused.err
     pd.testing.assert_frame_equal(desk.published(), before)

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from filelock import FileLock
 
 import regimecl as rcl
+from regimecl.store import verification
 from regimecl.store.database import FORMAT_VERSION, Database
 from regimecl.store.folder import StoreFolder
 from tests.store.desk import FIRST_NIGHT, PRICES, flip_a_byte
@@ -98,12 +100,53 @@ def test_verify_names_what_is_damaged(desk, cli, edit, named):
         ("DELETE FROM row_counts WHERE name = 'versions'", "versions"),
     ],
 )
-def test_verify_finds_lost_rows_however_many_nights_later(desk, edit, named):
+def test_verify_and_the_next_night_find_lost_rows(desk, edit, named):
     desk.query(edit)
-    if "DROP" not in edit:
+    with pytest.raises(rcl.DataError, match=f"{named} has"):
         desk.night("2009-06-11", PRICES["2009-06":])
     (fault,) = desk.store.verify()
     assert f"({named} has" in fault
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "UPDATE bars SET close = close * 1.0000001 WHERE date = '2007-01-16' AND asset = 'KO'",
+        "UPDATE bars SET asset = '!' WHERE date = '2007-01-16' AND asset = 'SP500'",
+        "DELETE FROM bars WHERE date = '2007-01-16' AND asset = 'JPM'",
+        "UPDATE exemplars SET parquet = x'00' WHERE rowid = (SELECT max(rowid) FROM exemplars)",
+    ],
+)
+def test_nights_check_long_tables_in_turn_and_stay_on_the_damage(desk, monkeypatch, edit):
+    def passes():
+        with closing(desk.store._folder.write()) as db:
+            try:
+                verification.check_in_turn(db)
+                outcome = "unchanged"
+            except rcl.DataError:
+                outcome = "failed"
+            db.close_night("retrain", outcome, "", 0)
+            db.commit()
+        return outcome != "failed"
+
+    monkeypatch.setattr(verification, "ROWS_A_NIGHT", 400)
+    assert len(verification._parts(desk.store._folder.read(), "bars", 700)) == 3 and passes()
+    desk.query(edit)
+    results = [passes() for _ in range(5)]
+    assert results == sorted(results, reverse=True) and not any(results[-2:])
+
+
+def test_a_backup_removes_the_drafts_of_killed_backups_and_no_others(desk):
+    drafts = {name: Path("backups", f".{name}.0123abcd.draft") for name in ("killed", "at work", "a run")}
+    for name, draft in drafts.items():
+        draft.mkdir(parents=True)
+        (draft / ("prices.parquet" if name == "a run" else "store.sqlite")).touch()
+    drafts["killed"].with_suffix(".copying").touch()
+    with FileLock(drafts["at work"].with_suffix(".copying")):
+        desk.store.backup("backups/1")
+    assert [draft.exists() for draft in drafts.values()] == [False, True, True]
+    desk.store.backup("backups/2")
+    assert sorted(entry.name for entry in Path("backups").iterdir()) == [drafts["a run"].name, "1", "2"]
 
 
 def test_a_night_does_not_build_on_a_state_that_lost_a_row(desk):
@@ -145,7 +188,7 @@ def test_a_backup_and_a_client_see_the_last_night_while_the_next_is_written(desk
         assert len(slow_query.fetchall()) == len(before)
     copy = rcl.Store("copy")
     assert copy.status()["as_of"] == FIRST_NIGHT
-    copy.retrain(desk.file)
+    copy.retrain(desk.file, until="2019")
     pd.testing.assert_frame_equal(copy.ledger().drop(columns="published_at"), july.published())
     assert cli("backup", "--store", desk.path, "--out", "copy").code == 2
 

@@ -18,7 +18,7 @@ import tomli_w
 
 import regimecl as rcl
 from tests.fixtures import make_wider as made
-from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, Desk
+from tests.store.desk import FIRST_NIGHT, PRICES, REPLAY, SETTINGS, Desk
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")]
 
@@ -96,8 +96,8 @@ def night(victim, copy_of_first_night, tmp_path):
     """It trains and prunes."""
     config, feed = tmp_path / "settings.toml", Desk(tmp_path).feed("2009-07-02")
     config.write_text("store.keep_versions = 2")
-    call = "retrain", feed, "--config", config
-    return Trial(victim, copy_of_first_night, call, lambda desk: desk.store.retrain(feed, config=config))
+    call = "retrain", feed, *REPLAY, "--config", config
+    return Trial(victim, copy_of_first_night, call, lambda desk: desk.store.retrain(feed, config=config, until="2019"))
 
 
 @pytest.fixture
@@ -107,9 +107,11 @@ def first_call(victim, tmp_path_factory, tmp_path):
     config.write_text(tomli_w.dumps(SETTINGS | {"warmup_years": 0.5}))
 
     def recover(desk):
-        desk.store.retrain(*[feed] * (not (desk.path / "store.json").exists()), config=config)
+        desk.store.retrain(*[feed] * (not (desk.path / "store.json").exists()), config=config, until="2019")
 
-    return Trial(victim, lambda: Desk(tmp_path_factory.mktemp("new")), ("retrain", feed, "--config", config), recover)
+    return Trial(
+        victim, lambda: Desk(tmp_path_factory.mktemp("new")), ("retrain", feed, *REPLAY, "--config", config), recover
+    )
 
 
 @pytest.fixture
@@ -120,7 +122,7 @@ def migration(victim, tmp_path_factory, tmp_path):
         return desk
 
     feed = Desk(tmp_path).feed(made.LATER, made.REVISED)
-    return Trial(victim, of_release_1, ("retrain", feed), lambda desk: desk.store.retrain(feed))
+    return Trial(victim, of_release_1, ("retrain", feed, *REPLAY), lambda desk: desk.store.retrain(feed, until="2019"))
 
 
 @pytest.fixture
@@ -176,7 +178,7 @@ def test_a_rollback_killed_before_each_change_on_disk(rollback):
 def test_of_two_jobs_one_exits_6_and_readers_see_whole_nights(desk, july):
     """The first job is stopped while it holds the store, and then watched until it ends."""
     before, after = (each.published() for each in (desk, july))
-    command = [sys.executable, "-m", "regimecl", "retrain", desk.feed("2009-07-02"), "--store", desk.path]
+    command = [sys.executable, "-m", "regimecl", "retrain", desk.feed("2009-07-02"), "--store", desk.path, *REPLAY]
     with subprocess.Popen(command) as first:
         while not (desk.path / "running").read_bytes().strip():
             assert first.poll() is None

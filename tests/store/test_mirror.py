@@ -69,9 +69,9 @@ def test_a_damaged_mirror_only_slows_reading(mirrored, tmp_path, monkeypatch, ca
     assert ("reading is slow" in caplog.text) == any(mirrored.path.glob("mirror/*"))
     assert mirrored.store.verify() == []
 
-    rcl.Store(tmp_path / "sound").retrain(mirrored.feed("2009-07-02", REVISED))
+    rcl.Store(tmp_path / "sound").retrain(mirrored.feed("2009-07-02", REVISED), until="2019")
     monkeypatch.setattr(mirror, "FEWEST_ROWS", 1000)
-    mirrored.store.retrain()
+    mirrored.store.retrain(until="2019")
     assert len(list(mirrored.path.glob("mirror/*"))) == 2
     caplog.clear()
     assert_same(mirrored.store, rcl.Store(tmp_path / "sound"))

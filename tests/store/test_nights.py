@@ -16,7 +16,7 @@ from regimecl.market.series import prices_hash
 from regimecl.settings import Settings
 from regimecl.store import clock
 from regimecl.store.folder import StoreFolder
-from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, SETTINGS, Desk, assert_same_forecasts
+from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, REPLAY, SETTINGS, Desk, assert_same_forecasts
 
 
 def test_uneven_nights_equal_one_backtest(trained):
@@ -97,11 +97,11 @@ def test_a_version_records_its_origin_and_each_forecast_its_version(july):
     assert used.tolist() == versions["date"].tolist()
 
 
-@pytest.mark.parametrize("until", [None, "2009-07-02", "2008"])
+@pytest.mark.parametrize("until", ["2019", "2009-07-02", "2008"])
 def test_nothing_new_changes_no_byte(trained, cli, until):
     trained.night("2009-07-06", until="2009-07-06")
     before = trained.files()
-    result = cli("retrain", "--store", trained.path, *(["--until", until] if until else []))
+    result = cli("retrain", "--store", trained.path, "--until", until)
     assert (result.code, trained.files()) == (0, before)
     status = trained.store.status()
     assert (status["outcome"], status["as_of"], status["stale"]) == ("unchanged", "2009-07-06", False)
@@ -112,7 +112,7 @@ def test_a_plain_copy_is_not_taken_for_a_later_check(july, tmp_path):
     assert rcl.Store(tmp_path / "copy").status()["outcome"] == "published"
 
 
-def test_a_forecast_that_is_never_renewed_goes_stale(desk, monkeypatch):
+def test_a_replay_that_is_never_renewed_goes_stale(desk, monkeypatch):
     for days, stale in ((4, False), (6, True)):
         monkeypatch.setattr(clock, "now", lambda days=days: dt.datetime.now(dt.UTC) + dt.timedelta(days))
         assert desk.store.status()["stale"] is stale
@@ -138,7 +138,7 @@ def diverge(monkeypatch):
 def test_a_refused_update_exits_4_and_the_approved_weights_publish(desk, july, cli, monkeypatch, spoil, cause):
     approved = desk.store.status()["version"]
     spoil(monkeypatch)
-    result = cli("retrain", desk.feed("2009-07-02"), "--store", desk.path)
+    result = cli("retrain", desk.feed("2009-07-02"), "--store", desk.path, *REPLAY)
     status = desk.store.status()
     assert (result.code, status["outcome"], status["version"]) == (4, "rejected", approved)
     assert cause in result.err and cause in status["reason"]

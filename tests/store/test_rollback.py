@@ -77,7 +77,7 @@ def test_a_damaged_model_is_caught_and_rollback_recovers(trained, cli, pattern):
     for file in trained.path.glob(pattern.format(trained.store.status()["version"])):
         flip_a_byte(file)
     assert trained.store.status()["damaged"]
-    call = "retrain", trained.feed("2009-07-06"), "--store", trained.path
+    call = "retrain", trained.feed("2009-07-06"), "--store", trained.path, "--until", "2019"
     result = cli(*call)
     assert result.code == 3 and "checksum" in result.err and "regimecl rollback" in result.err
     assert (trained.store.forecast()["date"] == "2009-07-02").all()

@@ -1,14 +1,10 @@
 """`status` never says that all is well when it is not, and no store is made by accident."""
 
-import datetime as dt
-
-import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.store import clock
 from regimecl.store.database import Database
-from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, Desk
+from tests.store.desk import FIRST_NIGHT, PRICES, Desk
 
 
 def outcome(desk):
@@ -83,52 +79,3 @@ def test_a_bare_call_after_a_failed_first_one_keeps_its_settings(tmp_path):
 
 def test_a_natural_join_is_not_upset_by_the_checksums(desk):
     assert desk.query("SELECT count(*) FROM ledger NATURAL JOIN assets") == [(len(desk.published()),)]
-
-
-@pytest.fixture
-def at(monkeypatch):
-    def set_clock(time):
-        monkeypatch.setattr(clock, "now", lambda: dt.datetime.fromisoformat(time).replace(tzinfo=dt.UTC))
-
-    return set_clock
-
-
-def test_late_and_stale_follow_each_markets_own_close(tmp_path, at):
-    coin = PRICES["KO"].resample("D").interpolate().rename("COIN") * (1 + 0.01 * (-1) ** pd.RangeIndex(1094).to_numpy())
-    store, config = rcl.Store(tmp_path), SETTINGS | {"data": {"markets": {"SP500": "us"}}}
-
-    def night(time, stocks, coins):
-        at(time)
-        store.retrain(PRICES["SP500"][:stocks], coin[:coins], config=config)
-
-    def marked(column):
-        return sorted(set(store.forecast().query(column)["asset"]))
-
-    night("2009-07-01 23:30", "2009-07-01", "2009-06-30")  # the coin's day is all but over
-    assert (marked("late"), marked("stale")) == (["COIN"], [])
-    at("2009-07-02 08:00")
-    assert marked("stale") == ["COIN"] and store.status()["stale"] and "COIN is over" in store.status()["notices"][-1]
-
-    night("2009-07-03 00:30", "2009-07-02", "2009-07-02")
-    assert (marked("late"), marked("stale")) == ([], [])
-    at("2009-07-04 02:30")  # six hours after New York's close, but not after midnight
-    assert marked("stale") == ["SP500"]
-    at("2009-07-04 08:00")  # no job has run since Friday's close
-    assert marked("stale") == ["COIN", "SP500"]
-    night("2009-07-04 08:10", "2009-07-02", "2009-07-03")  # so Friday was a holiday in New York
-    assert not store.status()["stale"]
-    night("2009-07-10 00:30", "2009-07-02", "2009-07-09")  # but a week is a feed that has died
-    assert marked("stale") == ["SP500"]
-
-
-@pytest.mark.parametrize(
-    ("day", "market", "closes", "utc"),
-    [
-        ("2024-03-07", "us", {}, "2024-03-08 21:00"),
-        ("2024-03-08", "us", {}, "2024-03-11 20:00"),  # over a weekend, into summer time
-        ("2024-03-07", "us", {"us": "13:15 Asia/Tokyo"}, "2024-03-08 04:15"),
-        ("2024-03-07", "unheard of", {}, "2024-03-09 00:00"),
-    ],
-)
-def test_the_next_close_is_in_its_markets_own_time(day, market, closes, utc):
-    assert clock.next_close(day, clock.WEEKDAYS, market, closes) == pd.Timestamp(utc, tz="UTC")

@@ -1,35 +1,31 @@
-"""Finding damage, and making a copy against it. Both only read the store, and may run beside a night."""
+"""A verified copy of a store. It only reads the store, and may run beside a night."""
 
+import re
 import shutil
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike
-from regimecl.store.checksums import CRC, sha256_of
+from regimecl.store.checksums import sha256_of
 from regimecl.store.database import Database
 from regimecl.store.database_file import DATABASE, STORE, write_manifest
 from regimecl.store.folder import StoreFolder
+from regimecl.store.verification import damage
 
-
-def damage(folder: StoreFolder) -> list[str]:
-    """A line for each file or table that is not as it was written."""
-    STORE.read_manifest(folder.path)
-    try:
-        db = folder.read()
-        files = folder.damaged(db)
-    except DataError as error:
-        return [str(error)]
-    if files and folder.read().next_night != db.next_night:  # a night ended meanwhile, and pruned them
-        return damage(folder)
-    return [*(f"{name} is damaged or missing" for name in files), *_damage_inside(db)]
+_DRAFT = re.compile(r"(\..+\.[0-9a-f]{8})\.(draft|copying)")
+_ENTRY = re.compile(r"store\.(json|sqlite.*)|base|state|versions|\.\w+\.draft")
 
 
 def back_up(folder: StoreFolder, to: PathLike) -> None:
     target = Path(to).expanduser()
     if target.resolve().is_relative_to(folder.path.resolve()) or (target.is_dir() and any(target.iterdir())):
         raise SettingsError(f"{to} is not empty, or lies inside the store; choose a new folder for each backup")
-    with STORE.replacing(target) as draft:
+    _remove_abandoned_drafts(target.resolve().parent)
+    with ExitStack() as until_renamed, STORE.replacing(target) as draft:
+        _hold(draft, until_renamed)
         while True:
             db = folder.read()
             try:
@@ -55,20 +51,25 @@ def _copy_files(db: Database, draft: Path) -> None:
             raise DataError(f"no backup was made, as {name} is damaged or missing; `regimecl status` says what to do")
 
 
-def _damage_inside(db: Database) -> list[str]:
-    try:
-        if (result := db.value("PRAGMA integrity_check(1)")) != "ok":
-            return [f"{DATABASE} is damaged: {' '.join(result.split())}"]
-        tables = [row["name"] for row in db.run("SELECT name FROM sqlite_master WHERE type = 'table'")]
-        if "row_counts" not in tables:
-            return [f"{DATABASE} is damaged: it has no table row_counts"]
-        counted = [row["name"] for row in db.run("SELECT name FROM row_counts")]
-    except DataError as error:
-        return [str(error)]
-    faults = []
-    for table in dict.fromkeys([*(table for table in tables if table + CRC in db.columns(table)), *counted]):
-        try:
-            db.check(table)
-        except DataError as error:
-            faults.append(str(error))
-    return faults
+def _hold(draft: Path, until: ExitStack) -> None:
+    """Lock a file beside a draft. The system frees it if the backup is killed, so the draft is seen to be dead."""
+    lock = FileLock(draft.with_suffix(".copying"), timeout=0)
+    lock.acquire()
+    until.callback(_release, lock)
+
+
+def _release(lock: BaseFileLock) -> None:
+    lock.release()
+    with suppress(OSError):
+        Path(lock.lock_file).unlink()
+
+
+def _remove_abandoned_drafts(parent: Path) -> None:
+    """Those that killed backups left, under whichever name. The draft of any other result has other files in it."""
+    for stem in {found[1] for entry in parent.glob(".*") if (found := _DRAFT.fullmatch(entry.name))}:
+        draft = parent / f"{stem}.draft"
+        with suppress(OSError, Timeout), ExitStack() as held:
+            names = [entry.name for entry in draft.glob("*")]
+            if draft.with_suffix(".copying").exists() or (names and all(map(_ENTRY.fullmatch, names))):
+                _hold(draft, held)
+                shutil.rmtree(draft)

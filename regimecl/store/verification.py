@@ -1,0 +1,86 @@
+"""Finding damage in a store: all of it at once, or a part each night. It only reads, and may run beside a night."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+from regimecl.errors import DataError
+from regimecl.store.checksums import CRC
+from regimecl.store.database import Database
+from regimecl.store.database_file import STORE
+from regimecl.store.folder import StoreFolder
+
+ROWS_A_NIGHT, ROWS_PER_ASSET = 50_000, 100
+"""A night checks about so many rows of each table, and so many more for each asset, however long the history is."""
+_ROWS_PER_BLOB = 200
+"""A row that holds a whole file counts as so many."""
+
+
+def damage(folder: StoreFolder) -> list[str]:
+    """A line for each file or table that is not as it was written."""
+    STORE.read_manifest(folder.path)
+    try:
+        db = folder.read()
+        files = folder.damaged(db)
+    except DataError as error:
+        return [str(error)]
+    if files and folder.read().next_night != db.next_night:  # a night ended meanwhile, and pruned them
+        return damage(folder)
+    return [*(f"{name} is damaged or missing" for name in files), *_damaged_tables(db)]
+
+
+def check_in_turn(db: Database) -> None:
+    """Raise if tonight's share of the database is damaged. A short table is checked whole, and a long one in parts.
+
+    The turn moves on only with a good night, so damage that is found once fails every night until it is mended.
+    """
+    turn = db.value("SELECT count(*) FROM nights WHERE outcome != 'failed'")
+    budget = ROWS_A_NIGHT + ROWS_PER_ASSET * len(db.assets)
+    parts = {table: _parts(db, table, budget) for table in _tables(db)}
+    if turn % max(map(len, parts.values())) == 0:
+        _check_structure(db)
+    for table, own in parts.items():
+        db.check(table, *own[turn % len(own)])
+        if len(own) > 1 and turn % len(own) == 0:
+            db.check_count(table, db.value(f'SELECT count(*) FROM "{table}"'))
+
+
+def _parts(db: Database, table: str, budget: int) -> list[tuple[Any, ...]]:
+    """The arguments of `Database.check` for each part of a table. Together the parts cover every key."""
+    rows = db.rows_in(table)
+    count = math.ceil(rows * (_ROWS_PER_BLOB if "BLOB" in db.columns(table).values() else 1) / budget)
+    if count <= 1 or not db.columns(table):
+        return [()]
+    key, keys = ("asset", sorted(db.assets)) if table in ("bars", "ledger") else ("rowid", range(1, rows + 1))
+    step = math.ceil(len(keys) / count)
+    bounds = ["" if key == "asset" else -math.inf, *keys[step::step], b""]  # SQLite sorts a blob after any other value
+    return [(f"{key} >= ? AND {key} < ?", *pair) for pair in pairwise(bounds)]
+
+
+def _damaged_tables(db: Database) -> list[str]:
+    try:
+        _check_structure(db)
+        tables = _tables(db)
+    except DataError as error:
+        return [str(error)]
+    faults = []
+    for table in tables:
+        try:
+            db.check(table)
+        except DataError as error:
+            faults.append(str(error))
+    return faults
+
+
+def _check_structure(db: Database) -> None:
+    if (result := db.value("PRAGMA integrity_check(1)")) != "ok":
+        raise db.damage(" ".join(result.split()))
+
+
+def _tables(db: Database) -> list[str]:
+    """Those that have checksums, and those that should be there."""
+    tables = [row["name"] for row in db.run("SELECT name FROM sqlite_master WHERE type = 'table'")]
+    if "row_counts" not in tables:
+        raise db.damage("it has no table row_counts")
+    counted = [row["name"] for row in db.run("SELECT name FROM row_counts")]
+    return list(dict.fromkeys([*(table for table in tables if table + CRC in db.columns(table)), *counted]))
