@@ -37,7 +37,8 @@ class ValuedBook:
         """The figures after some trades, and the notices of reading those."""
         with _on_disk(trades) as file:
             assert file.given is not None
-            rows = read_positions(file.given, self._assessment.source.settings.data, trades=True)
+            settings = self._assessment.source.settings
+            rows = read_positions(file.given, settings.data, trades=True, columns=settings.portfolio.columns)
             notices = traded(self._assessment.book, rows, self.risk.capital)[1] if rows.rows["amount"].any() else []
             return self.risk.what_if(file.given), list(map(file.named, notices))
 

@@ -1,6 +1,5 @@
 """Positions valued at the market's prices, in the reporting currency."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -8,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from regimecl.errors import DataError, suggestion
-from regimecl.portfolio.currencies import REPORTING, Route, currency_named, route
+from regimecl.errors import DataError
+from regimecl.portfolio.currencies import HUNDREDTHS, Route, route
 from regimecl.portfolio.exposures import Exposures, Layout
-from regimecl.portfolio.positions import ALWAYS, Positions, Weights, read_positions
+from regimecl.portfolio.positions import ALWAYS, Kind, Positions, Weights, read_positions
 from regimecl.portfolio.quotes import Quotes
+from regimecl.portfolio.terms import with_terms
 from regimecl.settings import Settings
-from regimecl.settings.data import option
 from regimecl.wording import listed
 
 BASIS_POINT = 0.01
@@ -25,9 +24,8 @@ MOST, NEARLY_ALL = 0.47, 0.93
 """Shares of gross exposure. They are odd, so that no book of round weights sits where a cent would tip it."""
 LINE = ["desk", "asset", "currency", "funded", "factor"]
 
-_BESIDE_CASH = r"\W|[a-z]{3}\b|balance|collateral|equivalents?|investments?|other|settled|sweep"
-_CASH = re.compile(rf"(?i)(?:{_BESIDE_CASH})*(?:cash(?:{_BESIDE_CASH})*)+|.*money market.*")
 _FAR_FROM_THE_CLOSE = 1.25
+_ANOTHER_UNIT = 50
 _DAYS_AT_ONCE = 500
 
 
@@ -85,10 +83,10 @@ class Book:
         rows = rows[rows["amount"] != 0]
         if rows.empty:
             raise DataError(f"the weights hold nothing up to {self.last_day}; give later prices or earlier weights")
-        rows = self._with_factors(rows)
-        self.currency = currency.upper() if currency else self._only_currency(rows)
-        self.rows = self._with_currencies(rows)
-        self._check_measures()
+        try:
+            self.rows, self.currency = with_terms(rows, quotes, currency)
+        except DataError as error:
+            raise DataError(f"{self.name}: {error}") from None
         self.layout = layout_of(self.rows, quotes, self.currency)
         self._line_of = pd.MultiIndex.from_frame(self.layout.lines).get_indexer(
             pd.MultiIndex.from_frame(self.rows[LINE])
@@ -130,9 +128,9 @@ class Book:
             closes = self.quotes.closes(list(lines["factor"]), days)
             value = value + units * closes
             sensitivity = sensitivity + units * np.where(lines["factor"].isin(self.quotes.levels), 1, closes)
-        capital = self._capital(
-            np.abs(value * worth).sum(axis=1), np.abs(weight).sum(axis=1), (stated * worth).sum(axis=1)
-        )
+        cash = (lines["factor"].eq("") & lines["currency"].eq(self.currency or "")).to_numpy()
+        gross = np.abs(value * worth)[:, ~cash].sum(axis=1) + np.abs(value[:, cash].sum(axis=1))
+        capital = self._capital(gross, np.abs(weight).sum(axis=1), (stated * worth).sum(axis=1))
         share = np.nan_to_num(worth / capital[:, None])
         return Valuation(self.layout, weight + value * share, weight + sensitivity * share, capital)
 
@@ -164,11 +162,33 @@ class Book:
             amount * exchange * (measure == "dv01"),
             np.where(measure == "weight", rows["value"].abs() * exchange, 0),
         ]
+        self._check_values(exchange, worth("currency"))
         self._check_weights(amount * (measure == "weight"), parts[-1] * worth("currency"))
         tables = np.zeros((len(parts), len(self.dates), len(self.layout.lines)))
         for table, part in zip(tables, parts, strict=True):
             np.add.at(table, (self._date_of, self._line_of), part)
         return tables
+
+    def _check_values(self, exchange: np.ndarray, worth: np.ndarray) -> None:
+        """A value must be its quantity times its price, which may be in the value's currency or in the asset's."""
+        rows = self.rows
+        value = rows["value"].abs() * exchange
+        implied = (rows["quantity"] * rows["price"] * rows["multiplier"].fillna(1)).abs()
+        bond = rows["kind"] == Kind.BOND
+        # Brokers convert at rates of their own, and add a bond's accrued interest.
+        leeway = np.where(bond | (exchange != 1), 0.15, 0.03) * value + 1e-4 * (value * worth).sum() / worth
+        in_hundredths = bond | (rows["currency"].isin(HUNDREDTHS.values()) & rows["stated_in"].ne(rows["currency"]))
+        scales = (1, exchange, np.where(in_hundredths, 0.01, 1), np.where(bond, 0.01 * exchange, 1))
+        misfit = np.all([(implied * scale - value).abs() > leeway for scale in scales], axis=0)
+        misfit &= rows["measure"].ne("dv01") & rows["factor"].ne("") & (value > 0) & (implied > 0)
+        misfit &= rows["funded"] | rows["multiplier"].notna()
+        if misfit.any():
+            row = misfit.idxmax()
+            raise DataError(
+                f"{self.name}: {rows['asset'][row]} has a value of {abs(rows['value'][row]):,.2f}, but its quantity "
+                f"and price come to {implied[row]:,.2f}; correct one of them, or give its multiplier, its type or the "
+                "currency of each"
+            )
 
     def _check_weights(self, weights: np.ndarray, values: np.ndarray) -> None:
         """Beside their values, weights must all be of the same capital."""
@@ -178,7 +198,7 @@ class Book:
         if misfit.max() > 0.01:
             raise DataError(
                 f"{self.name}: the weight of {self.rows['asset'].iloc[misfit.idxmax()]} does not fit its value, as "
-                "when each account has weights of its own; remove one of the two columns"
+                "when each account has weights of its own; remove the weights, or add a column account"
             )
 
     def _scales(self, exchange: np.ndarray, days: np.ndarray) -> np.ndarray:
@@ -188,10 +208,15 @@ class Book:
             self.quotes.closes(list(factors), days)[self._date_of, codes],
             np.where(rows["in_pence"], 100, 1),
         )
-        priced = rows["price"].notna() & ~rows["factor"].isin(self.quotes.levels)
+        priced = rows["measure"].eq("quantity") & rows["price"].notna() & ~rows["factor"].isin(self.quotes.levels)
         scales = np.where(priced, rows["price"] * exchange / np.where(priced, closes, 1), 1 / pence)
         own = (rows["measure"] == "quantity") & (rows["factor"] == rows["asset"])
         latest = self._date_of == len(self.dates) - 1
+        if (other_unit := own & (not self.dated) & (scales > _ANOTHER_UNIT)).any():
+            raise DataError(
+                f"{self.name}: the price given for {rows['asset'][other_unit].iloc[0]} is {scales[other_unit][0]:,.0f} "
+                "times its last close; if it is in pence write GBp as its currency, or else give its value"
+            )
         if (far := own & latest & (np.abs(np.log(scales * pence)) > np.log(_FAR_FROM_THE_CLOSE))).any():
             self.notices.append(
                 f"{self.name}: the price given for {listed(rows['asset'][far].unique())} is far from the last close, "
@@ -213,82 +238,15 @@ class Book:
                 worth[:, place] = (self.quotes.closes(list(rates), days) ** list(rates.values())).prod(axis=1)
         return worth[:, codes]
 
-    def _only_currency(self, rows: pd.DataFrame) -> str | None:
-        own, stated = ({*rows[name]} - {""} for name in ("currency", "stated_in"))
-        named = sorted(stated - {REPORTING} or own)
-        if len(named) > 1 or (named and REPORTING in stated):
-            these = f"several currencies, {listed(named, None)}" if named[1:] else "a base currency that is not named"
-            raise DataError(
-                f"{self.name}: the positions are in {these}; choose the one to report in with --currency (setting "
-                "portfolio.currency), and give the exchange rates as prices"
-            )
-        if named and len(blank := rows["asset"][rows["currency"].eq("") & rows["stated_in"].eq("")]):
-            self.notices.append(
-                f"{self.name}: {listed(blank.unique())} has no currency, and was taken to be in {named[0]} like the "
-                "rest; if it is not, give its own with --currency"
-            )
-        return named[0] if named else None
-
-    def _with_currencies(self, rows: pd.DataFrame) -> pd.DataFrame:
-        home = self.currency or ""
-        stated = rows["stated_in"].replace({REPORTING: home})
-        own = rows["currency"].mask(rows["currency"] == "", stated).replace({"": home})
-        if (unclear := rows["measure"].isin(["position", "dv01"]) & stated.eq("") & own.ne(home)).any():
-            raise DataError(
-                f"{self.name}: the amount of {rows['asset'][unclear].iloc[0]} may be in {own[unclear].iloc[0]} or in "
-                f"{home}; add a column currency, or ({home}) to its column's label"
-            )
-        return rows.assign(currency=own, stated_in=stated.mask(stated == "", own.where(rows["value"].isna(), home)))
-
-    def _with_factors(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """An asset moves by its own prices, or without enough of them by its proxy's. Cash has no factor.
-
-        Cash is a row without prices that is called so, or by a currency's code. It has only that currency's risk.
-        """
-        known, asset, proxy = self.quotes.assets, *(rows[name].map(self.quotes.spelling) for name in ("asset", "proxy"))
-        borrowed = (proxy != "") & ~asset.map(self.quotes.has_history).astype(bool)
-        codes = asset.map({name: currency_named(name) for name in asset.unique()})
-        is_code = asset.str.upper().eq(codes) | asset.str.upper().eq(rows["currency"])
-        cash = ~asset.isin(known) & ~borrowed & (asset.str.fullmatch(_CASH) | is_code)
-        factor = asset.mask(borrowed, proxy).mask(cash, "")
-        if unknown := [name for name in pd.unique(pd.concat([factor, proxy])) if name and name not in known]:
-            raise DataError(
-                f"the weights name {listed(map(repr, unknown), 12)}, but there are no such prices; add the prices, "
-                f"correct the name, or name a stand-in in a column proxy: {suggestion(unknown[0], known)}"
-            )
-        if (unvalued := borrowed & (rows["measure"] == "quantity") & rows["price"].isna()).any():
-            raise DataError(f"{self.name}: {asset[unvalued].iloc[0]} moves by its proxy, so its quantity needs a price")
-        rows = rows.assign(asset=asset, proxy=proxy, factor=factor)
-        counted = cash & (rows["measure"] == "quantity")
-        rows.loc[cash & codes.ne(""), "currency"] = codes
-        rows.loc[counted, "measure"] = "position"
-        rows.loc[counted, "stated_in"] = rows["currency"]
-        return rows
-
-    def _check_measures(self) -> None:
-        rows, level = self.rows, self.rows["factor"].isin(self.quotes.levels)
-        if len(wrong := rows["factor"][(rows["measure"] == "dv01") & ~level]):
-            raise DataError(
-                f"{self.name}: {wrong.iloc[0] or 'cash'} has a dv01, but is read as a price; read its yield with "
-                f"{option('levels', wrong.iloc[0])}"
-            )
-        if len(wrong := rows["asset"][rows["price"].le(0) & ~level]):
-            raise DataError(
-                f"{self.name}: {wrong.iloc[0]} has a price that is not positive; correct it, or leave it empty"
-            )
-        if len(wrong := rows["factor"][rows["measure"].isin(["weight", "position"]) & level]):
-            raise DataError(
-                f"{self.name}: {wrong.iloc[0]} is a level, which has no return to earn on money; "
-                "give its dv01, or a quantity of it"
-            )
-
 
 def read_book(weights: Weights | None, prices: pd.DataFrame, settings: Settings) -> Book | None:
     """The given positions, or else those of the settings, if any."""
     portfolio = settings.portfolio
     if (given := portfolio.weights if weights is None else weights) is None:
         return None
-    return Book(read_positions(given, settings.data), Quotes(prices), portfolio.capital, portfolio.currency)
+    quotes = Quotes(prices)
+    positions = read_positions(given, settings.data, columns=portfolio.columns, priced=set(quotes.assets))
+    return Book(positions, quotes, portfolio.capital, portfolio.currency)
 
 
 def layout_of(rows: pd.DataFrame, quotes: Quotes, reporting: str | None) -> Layout:

@@ -49,9 +49,6 @@ def cautions(
     rows = book.rows[book.rows["date"] == book.rows["date"].max()]
     if (rows["measure"] == "dv01").any() and not book.given_capital:
         yield f"in the capital, a DV01 counts as {VALUE_OF_A_DV01:,} times itself; give --capital to choose another"
-    foreign = rows["currency"].isin(list(book.layout.rates))
-    if len(funded := rows["asset"][(rows["multiplier"] > 1) & rows["funded"] & foreign].unique()):
-        yield f"all of the value of {listed(funded)} carries currency risk; for a future, write future in a column type"
     yield from _beside_its_own_forecast(outlook)
 
 

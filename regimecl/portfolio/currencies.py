@@ -10,14 +10,21 @@ from regimecl.readers.words import CURRENCIES
 Route = dict[str, int]
 """The rates that convert a currency: each multiplies (1) or divides (-1)."""
 
-REPORTING = "reporting"
+REPORTING = "REPORTING"
 """Stands for the reporting currency until that is known."""
 
 _SIGNS = {"US$": "USD", "CA$": "CAD", "C$": "CAD", "AU$": "AUD", "A$": "AUD", "NZ$": "NZD", "HK$": "HKD", "S$": "SGD"}
 _SIGNS |= {"R$": "BRL", "MX$": "MXN", "$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "円": "JPY", "₹": "INR"}
 _SIGNS |= {"\N{FULLWIDTH YEN SIGN}": "JPY", "EURO": "EUR", "EUROS": "EUR", "RMB": "CNY"}
+_NAMES = {"US DOLLAR": "USD", "POUND STERLING": "GBP", "BRITISH POUND": "GBP", "JAPANESE YEN": "JPY"}
+_NAMES |= {"SWISS FRANC": "CHF", "CANADIAN DOLLAR": "CAD", "AUSTRALIAN DOLLAR": "AUD", "HONG KONG DOLLAR": "HKD"}
+_CASH = {"CASH", "PENDING", "ACCRUED", "ACCRUALS", "RECEIVABLES", "PAYABLES", "LIABILITIES", "SWEEP"}
+_BESIDE_CASH = {"BALANCE", "COLLATERAL", "EQUIVALENT", "EQUIVALENTS", "INVESTMENT", "INVESTMENTS", "OTHER", "SETTLED"}
+_BESIDE_CASH |= {"FUND", "ACCOUNT", "ACTIVITY", "INTEREST", "DIVIDENDS", "ASSETS", "LESS", "FUTURES", "MARGIN"}
 _SHARING = {"$": ("CAD", "AUD", "NZD", "HKD", "SGD", "TWD", "MXN"), "¥": ("CNY", "CNH")}
 _PAIR = re.compile(r"(?:.*[^A-Z])?([A-Z]{3})[/_. -]?([A-Z]{3})(?:=X|=| CURNCY)?|([A-Z]{3})=X")
+HUNDREDTHS = {"GBp": "GBP", "GBX": "GBP", "gbx": "GBP", "ZAc": "ZAR", "ZAC": "ZAR", "ILA": "ILS"}
+"""Units that shares are quoted in, and the currency of which each is a hundredth."""
 _VEHICLES = ("USD", "EUR")
 """Crosses go through these if they can."""
 
@@ -29,6 +36,20 @@ def currency_named(text: str, likely: str = "") -> str:
         if mark in _SIGNS or mark.lower() in CURRENCIES:
             return likely if likely in _SHARING.get(mark, ()) else _SIGNS.get(mark, mark)
     return ""
+
+
+def currency_of_cash(name: str) -> str | None:
+    """For a name such as `JPY`, `US Dollar` or `Cash (EUR)` its currency, for plain cash "", and otherwise None."""
+    words = re.findall(r"[^\W_]+", name.upper().replace(".", ""))
+    if (whole := " ".join(words).removesuffix("S")) in _NAMES:
+        return _NAMES[whole]
+    only_cash = _CASH.intersection(words) and all(len(word) <= 3 or word in _CASH | _BESIDE_CASH for word in words)
+    return currency_named(name) if only_cash or name.lower() in CURRENCIES else None
+
+
+def is_rate(asset: str) -> bool:
+    """Whether a name is a pair of currencies that we know."""
+    return {code.lower() for code in pair_of(asset) or [""]} <= CURRENCIES
 
 
 def pair_of(asset: str) -> tuple[str, str] | None:

@@ -1,5 +1,6 @@
 """The prices that a book is valued at, asset by asset."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from regimecl.errors import DataError
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
-from regimecl.market.series import levels_in, rows_of_each
+from regimecl.market.series import currencies_in, levels_in, rows_of_each
 
 FEWEST_RETURNS = 20
 """With fewer, not even a plain filter can tell an asset's volatility."""
@@ -19,14 +20,15 @@ class Quotes:
         codes, names = pd.factorize(prices["asset"])
         self.assets: list[str] = list(names)
         self.prices, self.levels = prices, levels_in(prices)
+        self.currencies = currencies_in(prices)
         self._rows = dict(zip(self.assets, rows_of_each(codes, len(names)), strict=True))
         self._days, self._closes = prices["date"].to_numpy().astype("datetime64[D]"), prices["close"].to_numpy()
         self._markets = prices["market"].iloc[np.flatnonzero(np.diff(codes, prepend=-1))].to_list()
         self.last_day: np.datetime64 = self._days.max()
 
     def spelling(self, name: str) -> str:
-        """The name of the asset that `name` is, or that alone differs from it in letter case."""
-        alike = self._by_letters.get(name.casefold(), [])
+        """The name of the asset that `name` is, or that alone differs from it as `brk b` and `BRK-B:xnys` do."""
+        alike = self._by_letters.get(_letters(name), [])
         return alike[0] if len(alike) == 1 else name
 
     def days(self, asset: str) -> np.ndarray:
@@ -59,5 +61,10 @@ class Quotes:
     def _by_letters(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
         for asset in self.assets:
-            names.setdefault(asset.casefold(), []).append(asset)
+            names.setdefault(_letters(asset), []).append(asset)
         return names
+
+
+def _letters(name: str) -> str:
+    """Without letter case, a broker's code for the exchange, and the choice of mark before a class of shares."""
+    return re.sub(r"[ ./](?=[abc]$)", "-", re.sub(r":x[a-z]{3}$", "", name.casefold()))

@@ -86,7 +86,8 @@ class PortfolioRisk:
         Returns:
             `vol` and each VaR and ES as fractions of capital, and `incremental_var_99`, the rise in the 99% VaR.
         """
-        positions = read_positions(trades, self._outlook.settings.data, trades=True)
+        settings = self._outlook.settings
+        positions = read_positions(trades, settings.data, trades=True, columns=settings.portfolio.columns)
         after, notices = self.figures, positions.notices
         if positions.rows["amount"].any():
             added, notices = traded(self._book, positions, self.capital)

@@ -3,7 +3,6 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,47 +12,47 @@ from regimecl.errors import DataError
 from regimecl.io.dtypes import TEXT
 from regimecl.io.spreadsheet import unescaped
 from regimecl.market.series import clean_name
-from regimecl.readers.cells import Column, cell_text, quoted, text_column
+from regimecl.readers.cells import Column, cell_text, matches, quoted, text_column
 from regimecl.readers.dates import parse_dates
 from regimecl.readers.files import read_file
-from regimecl.readers.numbers import parse_numbers
+from regimecl.readers.numbers import decimal_mark, parse_numbers
 from regimecl.settings.data import DataSettings
 
-UNNAMED = "unnamed"
-"""The name of a first column that has none, such as the index that pandas writes."""
 
-
-def read_table(
-    path: str | os.PathLike[str],
-    settings: DataSettings | None = None,
-    is_header: Callable[[list[str]], bool] | None = None,
-) -> pd.DataFrame:
-    """The text cells under a file's header, with lower-case column names and the file's row numbers as the index.
-
-    Titles above the header and empty rows are left out. An empty cell is an empty string. The header is the first
-    row that `is_header`, or else the one that looks most like it.
-    """
+def read_sheets(
+    path: str | os.PathLike[str], settings: DataSettings | None = None
+) -> tuple[dict[str, list[list[str]]], str]:
+    """The rows of text cells in each sheet, by its name, and the delimiter of a text file."""
     try:
         contents = read_file(Path(path), settings or DataSettings())
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
     if isinstance(contents, pd.DataFrame):
         cells = contents.astype(object).where(contents.notna(), None).map(cell_text)
-        sheets = [[list(map(str, contents.columns)), *cells.to_numpy().tolist()]]
-    else:
-        sheets = [grid.head(len(grid.columns[0])) for grid in contents if grid.columns]
-    rows = max(sheets, key=lambda rows: sum(sum(map(bool, row)) > 1 for row in rows), default=[])
+        return {"": [list(map(str, contents.columns)), *cells.to_numpy().tolist()]}, ""
+    sheets = {
+        grid.sheet: [list(map(unescaped, row)) for row in grid.head(len(grid.columns[0]))]
+        for grid in contents
+        if grid.columns
+    }
+    return sheets, contents[0].delimiter
+
+
+def read_table(path: str | os.PathLike[str], settings: DataSettings | None = None) -> pd.DataFrame:
+    """The text cells under a file's header, with lower-case column names and the file's row numbers as the index.
+
+    Titles above the header and empty rows are left out. An empty cell is an empty string.
+    """
+    sheets, delimiter = read_sheets(path, settings)
+    rows = max(sheets.values(), key=lambda rows: sum(sum(map(bool, row)) > 1 for row in rows), default=[])
     filled = {number: row for number, row in enumerate(rows, start=1) if any(row)}
     if not filled:
         raise DataError(f"{path}: it is empty; export it again")
     sizes = Counter(sum(map(bool, row)) for row in filled.values())
     usual = max(sizes, key=lambda size: (size > 1, sizes[size], size))
-    known = (number for number, row in filled.items() if is_header and is_header(row))
-    top = next(known, None) or _header_row(filled, usual)
+    top = _header_row(filled, usual)
     header = [clean_name(cell).lower() for cell in filled[top]]
     body = {number: row for number, row in filled.items() if number > top}
-    if is_header and not header[0] and any(row[0] for row in body.values()):
-        header[0] = UNNAMED
     last = max(place for place, name in enumerate(header) if name)
     for number, row in body.items():
         if any(row[last + 1 :]):
@@ -61,9 +60,9 @@ def read_table(
     names = [name for name in header if name]
     if len(set(names)) < len(names):
         raise DataError(f"{path}: two columns are called {Counter(names).most_common(1)[0][0]!r}; rename one")
-    texts = [[unescaped(cell) for name, cell in zip(header, row, strict=True) if name] for row in body.values()]
+    texts = [[cell for name, cell in zip(header, row, strict=True) if name] for row in body.values()]
     table = pd.DataFrame(texts, index=list(body), columns=names, dtype=TEXT)
-    table.attrs["delimiter"] = "" if isinstance(contents, pd.DataFrame) else contents[0].delimiter
+    table.attrs["delimiter"] = delimiter
     return table
 
 
@@ -79,18 +78,25 @@ def _header_row(rows: dict[int, list[str]], usual: int) -> int:
 def numbers_of(cells: pd.Series, settings: DataSettings | None = None, large: bool = False) -> pd.Series:
     """A column of `read_table` as floats, NaN where empty; `25%` is 0.25. Raises on any other text.
 
-    `large` numbers, such as sums of money, hardly have three decimals. So 15,000 is taken for thousands, and 15.000
-    is ambiguous, unless the file's delimiter says that a point marks its decimals.
+    `large` numbers, such as sums of money, hardly have three decimals, and their neighbours say nothing of their size.
+    So 15,000 and 15.000 follow the table's `attrs["decimal"]`, or else are read as in English, but for a file with
+    semicolons, where they are ambiguous.
     """
 
     def by_habit(separator: str) -> str | None:
-        if large and cells.attrs.get("delimiter") != ",":
-            return None if separator == "," or cells.attrs.get("delimiter") == ";" else "."
-        return "." if large or separator == "." else None
+        return "." if (cells.attrs.get("delimiter") != ";" if large else separator == ".") else None
 
-    values = parse_numbers(_column(cells), settings.decimal if settings else None, by_habit).values
+    column, mark = _column(cells), settings.decimal if settings else None
+    if large and not mark and len(either := column.filter(matches(column, r"\D*\d{1,3}[.,]\d{3}\D*"))):
+        mark = decimal_mark(column) or cells.attrs.get("decimal") or parse_numbers(either, None, by_habit).mark
+    values = parse_numbers(column, mark, by_habit).values
     _refuse(cells, np.isinf(values), "a number")
     return pd.Series(values, index=cells.index, name=cells.name)
+
+
+def decimal_mark_of(table: pd.DataFrame) -> str | None:
+    """The mark that the text cells of these columns prove, if any."""
+    return decimal_mark(text_column([cell for cell in table.to_numpy().ravel() if isinstance(cell, str)]))
 
 
 def dates_of(cells: pd.Series, settings: DataSettings | None = None) -> pd.Series:

@@ -7,6 +7,10 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from regimecl.schema import Cap, CapOrZero, FirstSteps, Section, Steps
 
 Rebalancing = Literal["daily", "weekly", "monthly"]
+PositionsColumn = Literal[
+    "asset", "description", "weight", "position", "notional", "quantity", "dv01", "price", "multiplier", "side",
+    "currency", "type", "account", "desk", "proxy", "date", "strike", "expiry",
+]  # fmt: skip
 
 
 class SimulationSettings(Section):
@@ -84,6 +88,8 @@ class PortfolioSettings(Section):
     """In currency. Positions are divided by it, or without it by their gross value."""
     currency: str | None = Field(None, pattern="^[A-Za-z]{3}$")
     """The reporting currency, such as `USD`. It is needed when the positions are in several."""
+    columns: dict[PositionsColumn, str] = Field(default_factory=dict)
+    """The labels that a file of positions has for our columns, as in `{quantity = "Bestand"}`; `""` for none."""
 
     simulation: SimulationSettings = SimulationSettings()
     trading: TradingSettings = TradingSettings()

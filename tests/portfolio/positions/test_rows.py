@@ -5,35 +5,11 @@ import pandas as pd
 import pytest
 
 from regimecl.errors import DataError, SettingsError
-from regimecl.portfolio.book import Book
 from regimecl.portfolio.currencies import route
-from regimecl.portfolio.positions import read_positions
-from regimecl.portfolio.quotes import Quotes
 from regimecl.portfolio.weights import Holdings
-from tests.markets import long_prices
+from tests.portfolio.positions.reading import held
 
 BOOK = {"JPM": 0.6, "KO": -0.25}
-CLOSES = {"JPM": 100.0, "KO": 50.0, "GE": 10.0, "USDJPY": 125.0, "GBPUSD": 1.25, "UST": 4.0}
-PRICES = long_prices(pd.DataFrame(CLOSES, pd.bdate_range("2020-01-01", "2020-03-31")))
-QUOTES = Quotes(PRICES.assign(is_level=PRICES["asset"] == "UST"))
-
-
-@pytest.fixture
-def book(tmp_path):
-    def read(given, capital=None, currency=None):
-        if isinstance(given, str):
-            (tmp_path / "book.csv").write_text(given, encoding="utf-8")
-            given = tmp_path / "book.csv"
-        return Book(read_positions(given), QUOTES, capital, currency)
-
-    return read
-
-
-def held(book):
-    """The weights by asset, and the capital."""
-    exposures, capital = book.on(book.last_day)
-    weights = pd.Series(exposures.weight, book.layout.lines["asset"]).groupby(level=0).sum()
-    return pytest.approx(weights[weights != 0].to_dict()), capital
 
 
 @pytest.mark.parametrize(
@@ -78,7 +54,7 @@ def test_weights_are_taken_as_they_are(book, given):
         "Symbol,Qty (Quantity),Mkt Val (Market Value)\nJPM,60,6000\nKO,-40,-2000\n",
         "Symbol,Type,Quantity,Multiplier,Market Value\nJPM,Stock,60,,6000\nKO,Future,-4,10,35\n",
         "Symbol,Type,Market Value,Notional\nJPM,Stock,6000,6000\nKO,Swap,0,-2000\n",
-        "Symbol,Position,Currency,Last,Market Value\nJPM,7,USD,100,6000\nKO,-900,USD,50,-2000\n",
+        "Symbol,Position,Currency,Last,Market Value\nJPM,60,USD,100,6000\nKO,-40,USD,50,-2000\n",
         "ticker,shares,market value($),weight(%)\nJPM,1,6000,75\nKO,-1,-2000,-25\n",
         'Name,Ticker,Market Value\nA bank,JPM,6000\nA drink,KO,-2000\nTotal,,4000\n,,\n"Holdings may change.",,\n',
         "Ticker,Value\nJPM,6000\nKO,-2000\nAccount Total,4000\nThe small print goes on and on,\n",
@@ -147,15 +123,12 @@ def test_each_date_gives_the_whole_book_from_its_close_on(book):
 @pytest.mark.parametrize(
     ("text", "notice"),
     [
-        ("asset,weight,sector,account\nJPM,1,Banks,7\n", "not used: 'sector' and 'account'"),
+        ("asset,weight,sector,trader\nJPM,1,Banks,7\n", "not used: 'sector' and 'trader'"),
         ("asset,position,price,multiplier\nJPM,100,3,2\n", "not used: 'price' and 'multiplier'"),
         ("symbol,date,value\nJPM,2020-01-15,1\nKO,2020-02-14,2\n", "no longer holds JPM on 2020-02-14"),
         ("symbol,date,qty\nJPM,2020-01-15,5000\nJPM,2020-02-14,2\n", "the earlier rows are no longer held"),
         ("symbol,date,qty\nJPM,2020-03-31,1\nJPM,2020-04-01,2\n", "rows from 2020-04-01 on are after the last price"),
-        ("symbol,value (lakh)\nJPM,1\n", "the brackets in 'value (lakh)' were not understood"),
-        ("symbol,value,currency\nJPM,1,\nKO,1,JPY\n", "JPM has no currency, and was taken to be in JPY"),
-        ("asset,weight\nJPM,4\nKO,3\n", "7 times the capital"),
-        ("asset,quantity,price\nJPM,1,10000\n", "the price given for JPM is far from the last close"),
+        ("asset,quantity,price\nJPM,1,200\n", "the price given for JPM is far from the last close"),
         ("date,asset,quantity\n2020-01-15,JPM,1\n2020-02-14,JPM,2\n", "add a price column"),
     ],
 )
@@ -183,13 +156,17 @@ def test_nothing_is_passed_over_in_silence(book, text, notice):
         ("symbol,amount,multiplier\nJPM,10,100\n", "shares or a sum of money"),
         ("symbol,quantity,value\nJPM,-10,1000\n", "JPM has amounts of both signs"),
         ("symbol,value,notional\nJPM,12,-9000\n", "JPM has a notional far above"),
-        ("symbol,type,quantity,value\nJPM,Future,-5,12\n", "JPM is held on margin"),
+        ("symbol,type,quantity,value\nJPM,Future,-5,12\n", "JPM may be counted in contracts"),
+        ("symbol,value (lakh)\nJPM,1\n", "the brackets in 'value .lakh.' are not understood"),
+        ("symbol,value,currency\nJPM,1,\nKO,1,JPY\n", "JPM has no currency"),
+        ("asset,weight\nJPM,4\nKO,3\n", "7 times the capital"),
+        ("asset,quantity,price\nJPM,1,10000\n", "the price given for JPM is 100 times its last close"),
         ("symbol,type,quantity,price\nUST,Bond,1000000,98.5\n", "UST is a bond"),
         ("symbol,quantity,price\nJPM,10,0\n", "JPM has a price that is not positive"),
         ("symbol,quantity,put/call\nJPM,10,P\n", "JPM is an option"),
         ("symbol,value\nJPM,100 kr\n", "JPM has an amount in a currency that is not known"),
         ("symbol,value,currency\nJPM,100,GBp\n", "in pence or in pounds"),
-        ("symbol,value,% of account\nJPM,9000,100%\nKO,1000,100%\n", "does not fit its value"),
+        ("symbol,value,weight\nJPM,9000,100%\nKO,1000,100%\n", "does not fit its value"),
         ("asset,position,side\nJPM,-5,long\n", "JPM is long, but"),
         ("asset,position,side\nJPM,5,up\n", "JPM has a side that is not known"),
         ("asset,position,currency\nJPM,5,dollars\n", "JPM has a currency that is not known"),
