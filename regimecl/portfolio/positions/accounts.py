@@ -1,5 +1,7 @@
 """Whose each row is, and what its weight is a share of."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from regimecl.portfolio.positions.kinds import Kind
 
 USUAL_LEVERAGE, MOST_LEVERAGE = 4, 20
 """Bare weights beyond these, in a file and in a program, are as likely to be percentages."""
+_ANOTHER_VIEW = r"(?i)\b(all|lots?|summary|details?|consolidated)\b"
 
 
 def accounts_of(cells: Cells, rows: pd.DataFrame) -> pd.Series:
@@ -18,9 +21,10 @@ def accounts_of(cells: Cells, rows: pd.DataFrame) -> pd.Series:
         source = part.source
         titles.append(source.title or source.sheet)
         # Tables of one layout on one sheet are accounts or pages, and so are sheets that say so.
-        views.append(("" if "account" in titles[-1].lower() else source.sheet, *part.table))
+        place = "" if "account" in titles[-1].lower() else source.sheet
+        views.append((titles[-1] if re.search(_ANOTHER_VIEW, titles[-1]) else place, *part.table))
     table = cells.table.to_numpy()
-    named = rows.assign(account=cells.joined("account"), view=pd.factorize(pd.Series(views))[0][table])
+    named = rows.assign(account=cells.accounts, view=pd.factorize(pd.Series(views))[0][table])
     held = named[rows["kind"] != Kind.CASH].drop_duplicates(["date", "desk", "account", "asset", "view"])
     if (again := held.duplicated(["date", "desk", "account", "asset"])).any():
         asset = held["asset"][again].iloc[0]
@@ -58,6 +62,8 @@ def weights_of(cells: Cells, rows: pd.DataFrame, stated: pd.DataFrame, accounts:
     in_money = (stated[["position", "quantity", "notional"]].notna().any(axis=1) | weights.fillna(0).eq(0)).all()
     several = accounts.groupby(dates).nunique().max() > 1
     groups = [accounts, cells.table, rows["desk"], *(texts for _, texts in cells.other.items())]
+    if in_money:  # accounts that nothing names, one below the other
+        groups.append((weights.fillna(0).groupby(dates).cumsum() - weights + 0.005) // 1)
     each_whole = any(whole(weights, group).groupby(level=0).sum().max() > 1 for group in groups)
     of_an_account = column["label"].str.contains("acc").any() and (several or weights.groupby(dates).sum().max() > 1.5)
     of_each = (several and in_money) or of_an_account or (each_whole and weights.abs().ne(1).any())

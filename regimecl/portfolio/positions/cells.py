@@ -16,7 +16,7 @@ from regimecl.settings.data import DataSettings
 from regimecl.wording import listed
 
 SIDES = dict.fromkeys(("long", "l", "buy", "b", "bought", "receive"), 1)
-SIDES |= dict.fromkeys(("short", "s", "sell", "sold", "pay"), -1)
+SIDES |= dict.fromkeys(("short", "s", "sell", "sold", "sell short", "short sell", "short sale", "pay"), -1)
 
 _BLANK = ("-", "--", "\N{EN DASH}", "\N{EM DASH}", "null", "n/a", "N/A")
 _TOTAL = r"(?:(?:sub-?)?totals?|(?-i:[Ss]um)|summe|gesamt)"  # SUM is a ticker
@@ -24,6 +24,7 @@ _ONLY_A_TOTAL = (
     rf"(?i)(?:[\w&]+ ){{0,3}}{_TOTAL}(?: (?:for|of|in|account|portfolio|net|market|value|positions|holdings)\b.*)?:?"
 )
 _LOT = r"(?i)(?:tax )?lots?|detail"
+_SUMMARY = rf"(?i){_TOTAL}|summary|various|multiple|consolidated|all(?: accounts)?"
 
 
 class Part:
@@ -31,9 +32,10 @@ class Part:
 
     def __init__(self, table: Table, data: DataSettings | None, mapping: Mapping[str, str], priced: Container[str]):
         self.table, self.data, self.source = table.cells, data, table
-        self.columns, self._all = by_role(list(self.table), mapping), columns_of(self.table, mapping)
         self.text = self.table.astype(TEXT).fillna("").apply(lambda cells: cells.str.strip())
         self.text = self.text.mask(self.text.isin(_BLANK), "")
+        mapping = {**_side_by_its_words(self.text, mapping), **mapping}
+        self.columns, self._all = by_role(list(self.table), mapping), columns_of(self.table, mapping)
         self.names = self.texts("asset")
         for label in self._labels("description", "asset"):  # cash often has no symbol
             self.names = self.names.mask(self.names == "", self.text[label])
@@ -42,16 +44,16 @@ class Part:
 
         alone = self.text.ne("").sum(axis=1) == 1
         sole = self.text[alone].apply("".join, axis=1, result_type="reduce").astype(TEXT)
-        headings = sole[[is_heading(text) and text not in priced for text in sole]]
+        sole = sole[[text not in priced for text in sole]]
+        headings = pd.concat([sole[list(map(is_heading, sole))], self._headings_with_sums(priced, alone)])
+        accounts = sole[sole.str.contains(r"(?i)\baccount\b")]
         above = table.title if is_heading(table.title) else table.sheet if is_heading(table.sheet) else ""
         self.heading = headings.reindex(self.text.index).ffill().fillna(above)
-        self._drop(self.text.index.isin(headings.index) | self._small_print(alone))
+        self.account = self.joined("account") + accounts.reindex(self.text.index).ffill().fillna("")
+        self._drop(self.text.index.isin([*headings.index, *accounts.index]) | self._small_print(alone))
         self.totals = self._drop(self._totals(priced))
         self.lots = self._drop(self._marked_lots() | self._lots_below_their_sum())
-        for label in self.other:  # whatever it is called
-            words = set(self.text[label].str.lower()) - {""}
-            if words and words <= SIDES.keys() and (len(max(words, key=len)) > 1 or len(words) > 1):
-                self.columns.setdefault("side", Column(label))
+        self.totals = self.totals.append(self._drop(self._marked_summaries()))
 
     def texts(self, role: str) -> pd.Series:
         return self.text[self.columns[role].label] if role in self.columns else pd.Series("", self.text.index, TEXT)
@@ -87,26 +89,39 @@ class Part:
 
     def _drop(self, unwanted: pd.Series) -> pd.Index:
         dropped = self.text.index[unwanted]
-        self.text, self.names, self.heading = self.text[~unwanted], self.names[~unwanted], self.heading[~unwanted]
+        self.text, self.names = self.text[~unwanted], self.names[~unwanted]
+        self.heading, self.account = self.heading[~unwanted], self.account[~unwanted]
         return dropped
 
     def _size(self) -> pd.Series:
         """The amounts that a total would add up."""
         return self.numbers(next(role for role in ("position", *AMOUNTS) if role in self.columns)).fillna(0)
 
+    def _marked(self, pattern: str) -> pd.Series:
+        marks = [self.text[label].str.fullmatch(pattern) for label in [*self.other, *self._labels("type", "account")]]
+        return pd.Series(np.any(marks, axis=0), self.text.index)
+
+    def _headings_with_sums(self, priced: Container[str], alone: pd.Series) -> pd.Series:
+        """Rows such as `Equities`, whose amount is that of the rows below."""
+        kinds = [name for name in self.names.unique() if name not in priced and is_heading(name)]
+        if not (named := self.names.isin(kinds) & ~alone).any():
+            return self.names[named]
+        size = self._size()
+        return self.names[named & _alike(size, size.mask(named, 0).groupby(named.cumsum()).transform("sum"))]
+
     def _small_print(self, alone: pd.Series) -> pd.Series:
-        """Rows with no amount that name nothing, or are a sentence below the last position, or name an account."""
+        """Rows with no amount that name nothing, or are a sentence below the last position."""
         sized = pd.concat([self.texts(role) for role in AMOUNTS], axis=1).ne("").any(axis=1)
         below = ~sized[::-1].cummax()[::-1]
-        prose = (below & self.names.str.count(r"[\s:]").gt(1)) | self.names.str.contains(r"(?i)\baccount\b")
-        return ~sized & (self.names.eq("") | (alone & prose))
+        return ~sized & (self.names.eq("") | (alone & below & self.names.str.count(r"[\s:]").gt(1)))
 
     def _totals(self, priced: Container[str]) -> pd.Series:
         """Rows that are called a total and nothing else, or that add up those above and have no other name."""
         names = self.names.mask(self.names == "", self.text.iloc[:, 0])
-        named = names.str.contains(rf"(?i)\b{_TOTAL}\b") & ~self.names.map(priced.__contains__).astype(bool)
+        named = names.str.contains(rf"(?i)\b{_TOTAL}\b|^net .*value$")
+        named[named] = np.array([name not in priced for name in self.names[named]], bool)
         total = named & names.str.fullmatch(_ONLY_A_TOTAL) & self.texts("price").eq("")
-        if not (doubtful := ~total & (named | self.names.eq("")) & self.texts("price").eq("")).any():
+        if not (doubtful := ~total & (named | (self.names.eq("") & self.texts("price").eq("")))).any():
             return total
         size = self._size()
         held = size.mask(total | doubtful, 0)
@@ -115,9 +130,17 @@ class Part:
 
     def _marked_lots(self) -> pd.Series:
         """Rows that some column calls lots, of a holding that also has a row which it does not."""
-        marked = self.text[self.other].apply(lambda cells: cells.str.fullmatch(_LOT)).any(axis=1)
-        holding = [self.names.mask(self.names == "").ffill(), self.texts("account"), self.texts("date")]
-        return marked & ~marked.groupby(holding).transform("all").astype(bool) if marked.any() else marked
+        if not (marked := self._marked(_LOT)).any():
+            return marked
+        holding = [self.names.mask(self.names == "").ffill(), self.account, self.texts("date")]
+        return marked & ~marked.groupby(holding).transform("all").astype(bool)
+
+    def _marked_summaries(self) -> pd.Series:
+        """Rows that some column calls a summary, and that the holding's other rows add up to."""
+        if not (marked := self._marked(_SUMMARY)).any():
+            return marked
+        size, holding = self._size(), [self.names, self.texts("date")]
+        return marked & _alike(*(size.where(rows, 0).groupby(holding).transform("sum") for rows in (marked, ~marked)))
 
     def _lots_below_their_sum(self) -> pd.Series:
         """Rows that add up to the one above, and have either no name of their own or a date of purchase."""
@@ -141,6 +164,7 @@ class Cells:
             raise DataError("there are no rows; add one for each asset")
         self.assets = pd.concat([part.names for part in self.parts])
         self.headings = pd.concat([part.heading for part in self.parts])
+        self.accounts = pd.concat([part.account for part in self.parts])
         self.other = pd.concat([part.text[part.other] for part in self.parts]).fillna("")
         """The texts of the columns that have no role."""
         self.table = pd.concat([pd.Series(place, part.text.index) for place, part in enumerate(self.parts)])
@@ -180,6 +204,21 @@ class Cells:
             unused |= dict.fromkeys(repr(label) for label in part.table if label not in used)
         if unused:
             self.notices.append(f"not used: {listed(unused, 12)}")
+
+
+def _side_by_its_words(text: pd.DataFrame, mapping: Mapping[str, str]) -> dict[str, str]:
+    """A column of any label gives the side if it says so, but for the term of a tax lot."""
+    roles = {column.label: column.role for column in columns_of(text, mapping)}
+    for label in text:
+        if (
+            "side" not in roles.values()
+            and roles.get(label, "either") == "either"
+            and not re.search("term|period", label)
+        ):
+            words = set(text[label].str.lower().unique()) - {""}
+            if "short" in words or (words <= SIDES.keys() and len("".join(words)) > 1):
+                return {"side": label}
+    return {}
 
 
 def _alike(one: pd.Series, other: pd.Series) -> pd.Series:

@@ -20,12 +20,12 @@ MAPPING = "the setting portfolio.columns"
 # Labels are compared without spaces, punctuation and units. An earlier name beats a later one.
 _ROLES = {
     "asset": f"""asset ticker symbol holdingticker holdingsticker stockticker tickersymbol issuerticker symbolisin
-        symbolcusip ric instrument financialinstrument security code isin holding {UNNAMED}""",
+        symbolcusip ric instrument financialinstrument security code isin holding stock {UNNAMED}""",
     "description": "name description product investmentname securityname securitydescription holdings",
     "date": "date asof asofdate reportdate positiondate valuationdate datum",
     "account": "account accountnumber accountid clientaccountid accountname",
     "weight": """weight weights weighting portfolioweight marketweight ofnetassets ofnav ofportfolio ofaccount ofacct
-        offund allocation percentofnav gewicht""",
+        offund ofassets percent allocation percentofnav gewicht""",
     "position": "marketvalue mktvalue mktval mv positionvalue currentvalue totalvalue value marktwert wert",
     "notional": "exposure notional notionalvalue",
     "quantity": """quantity qty shares sharesheld sharespar sharesparvalue units contracts lots numberofshares stück
@@ -39,13 +39,18 @@ _ROLES = {
     "side": "side longshort ls direction buysell bs",
     "desk": "desk tradingdesk book",
     "proxy": "proxy",
-    "type": "type kind assetclass assettype assetcategory sectype securitytype instrumenttype producttype holdingtype",
-    "strike": "strike strikeprice exerciseprice",
-    "right": "putcall callput optiontype right",
-    "expiry": "expiry expiration expirydate expirationdate expires expdate contractmonth",
-    "maturity": "maturity maturitydate coupon couponrate",
+    "type": "type kind",
+    "right": "putcall callput cp pc optiontype right",
     "delta": "delta",
     "either": "position positions pos amount",
+}
+# To miss one of these would make a share of what is none, so any label that holds the words counts.
+_TERMS = {
+    "type": r"\b(asset|sec|security|instrument|product|holding) ?(type|class|category)$",
+    "strike": "strike|exercise ?price",
+    "expiry": r"expir|\bexp ?date|contract ?month",
+    "maturity": "maturity|coupon",
+    "side": r"\bside\b|^(is )?short$",
 }
 _KNOWN = {name: (role, rank) for role, names in _ROLES.items() for rank, name in enumerate(names.split())}
 _SCALES = dict.fromkeys(("k", "000", "000s", "thousands"), 1e3) | dict.fromkeys(("bn", "billions"), 1e9)
@@ -122,7 +127,8 @@ def _parsed(label: str) -> Column:
         return _KNOWN.get("".join(words(text))) or _KNOWN.get("".join(w for w in words(text) if w not in _UNITS))
 
     before, _, brackets = re.sub(r"(?<=.)as of.*", "", label).replace("[", "(").partition("(")
-    role, rank = known(label) or known(before) or ("", 0)
+    term = next((role for role, pattern in _TERMS.items() if re.search(pattern, " ".join(words(before)))), "")
+    role, rank = known(label) or known(before) or (term, len(_KNOWN))
     inside = (known(brackets) or ("", 0))[0]
     if role == "either" and inside in MEASURES:  # Position (shares)
         role, rank = inside, len(_KNOWN)

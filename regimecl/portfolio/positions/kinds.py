@@ -40,7 +40,7 @@ _TYPES = {
 }
 _OF_THE_ACCOUNT = {"cash", "margin", "long", "short"}
 """A broker's `Type` may say how a share is held, and not what it is."""
-_FILLERS = {"open", "position", "positions", "holdings", "and", "listed", "mutual"}
+_FILLERS = {"open", "position", "positions", "holdings", "and", "listed", "mutual", "summary", "lot"}
 _OPTION_NAME = re.compile(
     r"""\d{6}[CP]\d                           # SPY230120P00380000
     | \d\d\S*\ \$?[\d.]+\ [CP](?:$|[ |])      # SPY 20JAN23 380 P
@@ -49,9 +49,11 @@ _OPTION_NAME = re.compile(
     re.VERBOSE,
 )
 _FUTURE_NAME = re.compile(r"=F(?:$|\|)|^/[A-Z]|(?i: fut(?:ures?)?\b)")
-_BOND_NAME = re.compile(r"\d ?%.*(?:\d/\d\d|\b20\d\d\b)")
+_BOND_NAME = re.compile(
+    r"(?i)\d ?%.*(?:\d/\d\d|\b20\d\d\b)|(?:^|\|)(?:u\.? ?s\.? )?(?:treasury|t)[- ](?:note|bill|bond)\b"
+)
 _FUND_OR_FIRM = re.compile(r"(?i)\b(?:etfs?|funds?|stocks?|inc|corp|plc|ltd)\b")
-_SWEEP_NAME = re.compile(r"^[A-Z]{3}XX\b|^\w+\*\*|(?i:money market)")
+_SWEEP_NAME = re.compile(r"^[A-Z]{3}XX\b|^\w+\*\*|(?i:money market|\bsweep\b|bank deposit|net other assets)")
 
 
 def kinds_of(facts: pd.DataFrame) -> pd.Series:

@@ -26,6 +26,7 @@ ALWAYS = pd.Timestamp("1000-01-01")
 """The date of positions that have none."""
 
 _MOST_CONTRACTS = 1000
+_TELLING = "fut|futures?|forwards?|swaps?|opt|options?|calls?|puts?|warrants?|bonds?|fixed income"
 _SHORT = (
     r"(?i)(?:^|\|)(?:(?:stock|equity) )?shorts?(?: (?:positions?|sales?|stocks?|equit\w+|futures))?\W*\d*\)?(?:$|\|)"
 )
@@ -55,7 +56,7 @@ def read_positions(
     """
     name = os.fspath(given) if isinstance(given, str | os.PathLike) else "trades" if trades else "weights"
     try:
-        tables, notices = _tables(given, data, columns or {})
+        tables, notices = _tables(given, data, columns or {}, priced)
         labels = {"", *(label for table in tables for label in table.cells)}
         mapping = {role: label for role, label in (columns or {}).items() if label.strip().lower() in labels}
         if isinstance(given, str | os.PathLike) and not trades and len(mapping) < len(columns or {}):
@@ -68,9 +69,11 @@ def read_positions(
     return Positions(rows, [f"{name}: {notice}" for notice in notices + cells.notices], name)
 
 
-def _tables(given: Weights, data: DataSettings | None, mapping: Mapping[str, str]) -> tuple[list[Table], list[str]]:
+def _tables(
+    given: Weights, data: DataSettings | None, mapping: Mapping[str, str], priced: Container[str]
+) -> tuple[list[Table], list[str]]:
     if isinstance(given, str | os.PathLike):
-        return tables_in(given, data, mapping)
+        return tables_in(given, data, mapping, priced)
     if isinstance(given, Mapping | pd.Series):
         frame = pd.DataFrame(list(given.items()), columns=["asset", "weight"])
     elif not isinstance(given, pd.DataFrame):
@@ -120,18 +123,18 @@ def _rows(cells: Cells, trades: bool) -> pd.DataFrame:
 
 def _kinds(cells: Cells, stated: pd.DataFrame) -> pd.Series:
     """Without a type, a heading may tell the kind, or a word such as `Future` in a column that we do not know."""
-    hint = cells.headings
+    names = cells.joined("asset", "description")
+    hint = names.str.extract(rf"(?i)\|({_TELLING})(?:$|\|)", expand=False).fillna(cells.headings)
     for _, texts in cells.other.items():
-        telling = texts.str.fullmatch("(?i)futures?|forwards?|swaps?|options?|calls?|puts?|warrants?|bonds?")
-        hint = hint.mask(telling, texts)
+        hint = hint.mask(texts.str.fullmatch(_TELLING, case=False), texts)
     facts = {
         "type": cells.joined("type"),
         "hint": hint,
-        "names": cells.joined("asset", "description"),
-        "option": cells.texts("strike").str.contains("[1-9]")
+        "names": names,
+        "option": cells.joined("strike").str.contains("[1-9]")
         | cells.texts("right").str.fullmatch("(?i)[pc]|puts?|calls?")
         | cells.numbers("delta").abs().between(0, 1, inclusive="neither"),
-        "expires": cells.texts("expiry").str.contains("[1-9]"),
+        "expires": cells.joined("expiry").str.contains("[1-9]"),
         "matures": cells.joined("maturity").str.contains("[1-9]"),
         "lots": cells.column("quantity")["label"].isin(["contracts", "lots"]),
     }

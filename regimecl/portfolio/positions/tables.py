@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,6 +12,7 @@ import pandas as pd
 from regimecl.errors import DataError
 from regimecl.io.dtypes import TEXT
 from regimecl.market.series import clean_name
+from regimecl.portfolio.currencies import is_rate
 from regimecl.portfolio.positions.columns import UNNAMED, columns_of, has_positions
 from regimecl.portfolio.positions.kinds import is_heading
 from regimecl.readers.tables import read_sheets, read_table
@@ -20,7 +20,7 @@ from regimecl.readers.words import CURRENCIES
 from regimecl.settings.data import DataSettings
 from regimecl.wording import listed
 
-_NUMBER = re.compile(r"[^\w]*\d[\d\W]*")
+_NUMBER = re.compile(r"(?:[A-Z]{3} |[A-Z]{1,2}\$)?\W*\d[\d\W]*(?:e[-+]\d+|[A-Z]{3})?")
 _OF_TRADES = re.compile(r"(trade|settle\w*|pay) ?date|trade ?price|transaction ?(type|date)|proceeds|commission")
 _HELD_SECTION = re.compile(r"(?i).*position(s|en)|.*holdings|post|forex balances")
 
@@ -43,21 +43,30 @@ class _Block:
 
 
 def tables_in(
-    path: str | os.PathLike[str], data: DataSettings | None, mapping: Mapping[str, str]
+    path: str | os.PathLike[str], data: DataSettings | None, mapping: Mapping[str, str], priced: Container[str]
 ) -> tuple[list[Table], list[str]]:
     """The tables, and notices of what was left out."""
     sheets, delimiter = read_sheets(path, data)
     blocks = [block for sheet, rows in sheets.items() for block in _blocks(_of_statement(rows), sheet, mapping)]
     held = [block for block in blocks if has_positions(columns_of(block.labels, mapping))]
-    held = [block for block in held if not _lists_trades(block)] or held
+    held = [block for block in held if not _lists_trades(block, mapping)] or held
     if not held:
         return [Table(read_table(path, data))], []  # whose header is then named as the fault
     others = [block for block in blocks if block not in held and block.rows]
-    _refuse_lost_holdings(held, [block for block in others if not _lists_trades(block)], mapping)
-    left = [f"the table in {_place(block)}" for block in others if block.sheet in {each.sheet for each in held}]
-    left += [f"sheet {sheet!r}" for sheet in sheets if sheet not in {block.sheet for block in held}]
+    others += [
+        _Block([], "", sheet, dict(enumerate(rows, start=1)))
+        for sheet, rows in sheets.items()
+        if all(block.sheet != sheet for block in blocks) and rows
+    ]
+    known = {cell for block in held for row in block.rows.values() for cell in row}
+    for block in others:
+        if not _lists_trades(block, mapping) and _may_hold_more(block, known, mapping, priced):
+            raise DataError(
+                f"the table in {_place(block)} may be of positions, but its columns are not known; label them asset "
+                "and quantity, value or weight, or remove the table"
+            )
     tables = [Table(_frame(block, delimiter, len(sheets) > 1), block.title, block.sheet) for block in held]
-    return tables, [f"left out, as not of positions: {listed(left)}"] if left else []
+    return tables, [f"left out, as not of positions: the table from {listed(map(_place, others))}"] if others else []
 
 
 def _of_statement(rows: list[list[str]]) -> list[list[str]]:
@@ -100,23 +109,22 @@ def _as_header(row: list[str], mapping: Mapping[str, str]) -> list[str]:
     return labels if len(known) > 1 or ("asset" in known and any(labels[1:]) and columns[0].label == labels[0]) else []
 
 
-def _lists_trades(block: _Block) -> bool:
-    return any(map(_OF_TRADES.search, block.labels))
+def _lists_trades(block: _Block, mapping: Mapping[str, str]) -> bool:
+    """Holdings may have a date of trade too, but trades have no market value."""
+    roles = {column.role for column in columns_of(block.labels, mapping)}
+    titled = (block.title or block.sheet).lower() in ("trades", "transactions", "dividends", "orders", "activity")
+    return titled or (any(map(_OF_TRADES.search, block.labels)) and roles.isdisjoint(["position", "weight"]))
 
 
-def _refuse_lost_holdings(held: list[_Block], others: list[_Block], mapping: Mapping[str, str]) -> None:
-    """A table with figures for assets that no other has may be of holdings, under labels that we do not know."""
-    known = {cell for block in held for row in block.rows.values() for cell in row}
-    for block in others:
-        for column in columns_of(block.labels, mapping):
-            names = {
-                row[block.labels.index(column.label)] for row in block.rows.values() if any(map(_NUMBER.fullmatch, row))
-            }
-            if column.role == "asset" and names and known.isdisjoint(names - {""}):
-                raise DataError(
-                    f"the table in {_place(block)} lists {listed(sorted(names))} with no amount that is known; "
-                    "label its column quantity, value or weight, or remove the table"
-                )
+def _may_hold_more(block: _Block, known: set[str], mapping: Mapping[str, str], priced: Container[str]) -> bool:
+    """Whether a table that is not read has quantities, or figures for assets that no other table has."""
+    places = {column.role: block.labels.index(column.label) for column in columns_of(block.labels, mapping)}
+    rows = [row for row in block.rows.values() if any(map(_NUMBER.fullmatch, row))]
+    if rows and (
+        "quantity" in places or ("asset" in places and known.isdisjoint(row[places["asset"]] for row in rows))
+    ):
+        return True
+    return any(cell in priced and cell not in known and not is_rate(cell) for row in rows for cell in row)
 
 
 def _place(block: _Block) -> str:
@@ -135,8 +143,11 @@ def _frame(block: _Block, delimiter: str, name_sheet: bool) -> pd.DataFrame:
     for number, row in rows.items():
         if any(row[last + 1 :]):
             raise DataError(f"row {number} has more fields than the header; quote numbers that hold a comma")
-    if twice := [label for label, count in Counter(labels).items() if label and count > 1]:
-        raise DataError(f"two columns are called {twice[0]!r}; rename one")
+    for place, label in enumerate(labels):
+        if label and label in labels[:place]:
+            if columns_of([label], {}):
+                raise DataError(f"two columns are called {label!r}; rename one")
+            labels[place] = f"{label} {place + 1}"
     index = [f"{number} of sheet {block.sheet!r}" if name_sheet else number for number in rows]
     frame = pd.DataFrame(list(rows.values()), index, labels, dtype=TEXT).drop(columns="", errors="ignore")
     frame.attrs["delimiter"] = delimiter

@@ -147,6 +147,11 @@ XYZ,000000002,KO ,60,"3,000.00",30.000,A Drink,Common Stock,Staples,03/31/2020
 XYZ,CASHUSD00,-CASH- ,"1,000","1,000.00",10.000,Cash/Receivables/Payables,,Cash,03/31/2020
 """,
     "subtotals": "Ticker,Value\nJPM,6000\nTotal Banks,6000\nKO,3000\nCash,1000\nSubtotal,4000\n,10000\n",
+    "sums above and below": "Ticker,Value\nEquities,9000\nJPM,6000\nKO,3000\nCash,1000\nNet Asset Value,10000\n",
+    "summaries": "Ticker,Lot,Value\nJPM,Total,6000\nJPM,1,4000\nJPM,2,2000\nKO,1,3000\nBank Sweep,,1000\n",
+    "all accounts again": "Account,Ticker,Value\nA,JPM,6000\nA,KO,2000\nB,KO,1000\nB,Cash,1000\nAll,JPM,6000\nAll,KO,3000\n",
+    "the term of a lot": "Ticker,Term,Value\nJPM,Long,6000\nKO,Short,3000\nCash,,1000\n",
+    "accounts with no name": "Ticker,Value,Weight\nJPM,4000,80%\nCash,1000,20%\nJPM,2000,40%\nKO,3000,60%\n",
     "a total on top": "Ticker,Value\nPortfolio Total,10000\nJPM,6000\nKO,3000\nUS Dollars,1000\n",
     "lots with dates": "Ticker,Acquired,Value\nJPM,,6000\nJPM,2019-01-02,6000\nKO,2019-01-02,1500\nKO,2019-05-02,1500\n"
     "Cash,,1000\n",
@@ -186,7 +191,8 @@ def test_weights_are_of_one_capital(book, text):
 def test_every_sheet_of_positions_counts(book):
     sheets = {"Stocks": "Symbol,Value\nJPM,6000", "Notes": "Made by the desk", "Funds": "Ticker,Shares\nKO,60"}
     read = book(sheets=sheets | {"Trades": "Symbol,Trade Date,Shares\nKO,2020-03-02,5"})
-    assert money(read) == SHARES and "sheet 'Notes' and sheet 'Trades'" in read.notices[0]
+    assert money(read) == SHARES and "sheet 'Trades' and row 1 of sheet 'Notes'" in read.notices[0]
+    assert money(book(sheets=sheets | {"Funds": "Symbol,Trade Date,Value\nKO,2020-03-02,3000"})) == SHARES
     accounts = {"Account 1": "Symbol,Value\nJPM,4000\nKO,3000", "Account 2": "Symbol,Value\nJPM,2000"}
     assert money(book(sheets=accounts)) == SHARES
     sides = {"Long": "Symbol,Value\nJPM,6000", "Short": "Symbol,Value\nKO,3000"}
@@ -198,7 +204,9 @@ def test_every_sheet_of_positions_counts(book):
     [
         ({"Monday": "Symbol,Value\nJPM,5900"}, "JPM is in two tables, in row 2 of sheet 'Today' and .* 'Monday'"),
         ({"Futures": "Symbol,Quantity\nES,5"}, "ES may be counted in contracts"),
-        ({"More": "Symbol,Bestand\nKO,60"}, "sheet 'More' lists KO with no amount that is known"),
+        ({"More": "Symbol,Bestand\nKO,60"}, "sheet 'More' may be of positions"),
+        ({"More": "Papier,Bestand\nKO,60"}, "sheet 'More' may be of positions"),
+        ({"More": "Plan,Shares,Price\nCollege,60,5"}, "sheet 'More' may be of positions"),
     ],
 )
 def test_a_sheet_is_neither_lost_nor_counted_twice(book, second, cause):
@@ -212,6 +220,8 @@ def test_a_sheet_is_neither_lost_nor_counted_twice(book, second, cause):
         ("Account,Symbol,Weight\nA,JPM,60%\nA,KO,40%\nB,GE,100%\n", "each account or group has weights of its own"),
         ("Account,Symbol,Weight\nA,JPM,60\nA,KO,40\nB,GE,100\n", "each account or group has weights of its own"),
         ("Symbol,% of Account\nJPM,60\nKO,40\nGE,100\n", "each account or group has weights of its own"),
+        ("Symbol,Weight\nAccount A\nJPM,60%\nKO,40%\nAccount B\nGE,100%\n", "each account or group has weights"),
+        ("Summary\nSymbol,Value\nJPM,6\n\nTax lots\nSymbol,Value\nJPM,4\nJPM,2\n", "JPM is in two tables"),
         ("Symbol,Weight\nJPM,0.2\nJPM,0.3\n", "add them up in one row"),
         ("Symbol,Value,Type\nJPM,1,Cash\nXYZ,1,Cash\n", "'XYZ', but there are no such prices"),
         ("Symbol,Value,Type,Asset Class\nJPM,1,Cash,Equity\nXYZ,1,Cash,Equity\n", "'XYZ', but there are no such"),
