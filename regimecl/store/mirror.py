@@ -1,6 +1,7 @@
 """A Parquet mirror of the bars and forecasts that can no longer change, as SQL takes seconds per million rows.
 
 It only saves time. A reader takes what it holds and asks the database for the rest, or for everything if a file fails.
+ADBC reads the same rows at a quarter of the speed, and DuckDB has to download its extension for SQLite.
 """
 
 import json

@@ -10,7 +10,7 @@ from regimecl.store.database import Database
 from regimecl.store.database_file import STORE
 from regimecl.store.folder import StoreFolder
 
-ROWS_A_NIGHT, ROWS_PER_ASSET = 50_000, 100
+ROWS_A_NIGHT, ROWS_PER_ASSET = 25_000, 100
 """A night checks about so many rows of each table, and so many more for each asset, however long the history is."""
 _ROWS_PER_BLOB = 200
 """A row that holds a whole file counts as so many."""
@@ -47,13 +47,16 @@ def check_in_turn(db: Database) -> None:
 
 def _parts(db: Database, table: str, budget: int) -> list[tuple[Any, ...]]:
     """The arguments of `Database.check` for each part of a table. Together the parts cover every key."""
-    rows = db.rows_in(table)
-    count = math.ceil(rows * (_ROWS_PER_BLOB if "BLOB" in db.columns(table).values() else 1) / budget)
-    if count <= 1 or not db.columns(table):
+    columns, by_asset = db.columns(table), table in ("bars", "ledger")
+    if not columns:
         return [()]
-    key, keys = ("asset", sorted(db.assets)) if table in ("bars", "ledger") else ("rowid", range(1, rows + 1))
+    rows = db.rows_in(table) if by_asset else db.value(f'SELECT max(rowid) FROM "{table}"') or 0
+    count = math.ceil(rows * (_ROWS_PER_BLOB if "BLOB" in columns.values() else 1) / budget)
+    if count <= 1:
+        return [()]
+    key, keys = ("asset", sorted(db.assets)) if by_asset else ("rowid", range(1, rows + 1))
     step = math.ceil(len(keys) / count)
-    bounds = ["" if key == "asset" else -math.inf, *keys[step::step], b""]  # SQLite sorts a blob after any other value
+    bounds = ["" if by_asset else -math.inf, *keys[step::step], b""]  # SQLite sorts a blob after any other value
     return [(f"{key} >= ? AND {key} < ?", *pair) for pair in pairwise(bounds)]
 
 

@@ -171,6 +171,18 @@ def test_a_migration_cut_short_before_each_change_on_disk(migration, harm):
     assert len(migration.at_each_change(harm)) > 15
 
 
+@pytest.mark.parametrize("harm", ["kill_at", "full_from"])
+def test_a_migration_from_format_2_cut_short_before_each_change_on_disk(victim, tmp_path_factory, harm):
+    def of_release_2():
+        desk = Desk(tmp_path_factory.mktemp("old"))
+        shutil.copytree(Path(__file__).parents[1] / "fixtures/2.0.0/store", desk.path)
+        return desk
+
+    call = "retrain", "--until", "2000"  # which migrates, and walks no day
+    trial = Trial(victim, of_release_2, call, lambda desk: desk.store.retrain(until="2000"))
+    assert len(trial.at_each_change(harm)) > 3
+
+
 def test_a_rollback_killed_before_each_change_on_disk(rollback):
     assert len(rollback.at_each_change("kill_at")) > 15
 
