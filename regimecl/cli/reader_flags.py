@@ -32,6 +32,7 @@ FLAGS = {
     "decimal": Flag("--decimal", ".|,", "Settles ambiguous numbers."),
     "timezone": Flag("--timezone", "ZONE", "Where Unix and UTC times become dates."),
     "midnight": Flag("--midnight", "starts|ends", "Whether 00:00 starts a price's day or ends it."),
+    "session_end": Flag("--session-end", "HH:MM", "When the sessions of intraday bars end."),
     "encoding": Flag("--encoding", "NAME", "Encoding of text files, such as cp1250."),
     "sheet": Flag("--sheet", "NAME", "The one sheet of a workbook to read."),
     "market": Flag("--market", "NAME", "Group assets that close at the same time."),

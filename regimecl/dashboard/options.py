@@ -22,6 +22,7 @@ LABELS = {
     "capital": "Capital of the P&L",
     "timezone": "Time zone",
     "midnight": "At 00:00 the day",
+    "session_end": "Sessions end at",
     "market": "Market",
     "encoding": "Encoding",
     "sheet": "Sheet",

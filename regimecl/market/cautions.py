@@ -1,45 +1,25 @@
 """What is suspect but may be real. It is warned of, and stays as it is."""
 
 import calendar
-import re
 
 import numpy as np
 
-from regimecl.market.checks import as_level, runs
+from regimecl.market.checks import runs
 from regimecl.market.inspection import Inspection
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
 from regimecl.market.series import PriceSeries
+from regimecl.settings.data import option
 
 _UNCHANGED_CLOSES, _UNCHANGED_LEVELS = 5, 20
 """A yield quoted to the basis point does stand still for a week or two."""
 _JUMP = 1.8
 _STALE_WINDOW = 40
-_HIGHEST_RATE = 15
-_RATE_NAME = re.compile(
-    r"(?i)yield|yld|spread|oas$|ibor|sofr|sonia|estr|fed.?funds|^dgs\d|^\^(tnx|irx|fvx|tyx)|\d\s?yr?$"
-)
 
 
 def note_oddities(history: PriceSeries, inspection: Inspection) -> None:
-    """Warn of rates taken for prices, jumps, unchanged closes, gaps, a displaced week and stale opens."""
-    for note in (*(() if history.is_level else (_rate, _jumps)), _unchanged, _gaps, _displaced_week, _stale_opens):
+    """Warn of jumps, unchanged closes, gaps and stale opens, and refuse a week that is a day late."""
+    for note in (*(() if history.is_level else (_jumps,)), _unchanged, _gaps, _displaced_week, _stale_opens):
         note(history, inspection)
-
-
-def _rate(history: PriceSeries, inspection: Inspection) -> None:
-    """A price's moves grow in step with it. A rate's are about as large at 1% as at 5%."""
-    close, sizes = history.close[:-1], np.abs(np.diff(history.close))
-    if len(close) < 2 or np.median(close) > _HIGHEST_RATE:
-        return
-    lower, upper = np.quantile(close, [0.25, 0.75])
-    low, high = close <= lower, close >= upper
-    times = close[high].mean() / close[low].mean()
-    behaves = len(close) > 250 and times > 2.5 and 0 < sizes[high].mean() < sizes[low].mean() * times**0.6
-    # An adjusted price has many decimals, and a penny stock is stuck on its tick.
-    quoted_like_one = upper < _HIGHEST_RATE and (close == close.round(3)).all() and np.mean(sizes == 0) < 0.3
-    if _RATE_NAME.search(history.asset) or (behaves and quoted_like_one):
-        fault = "it looks like a rate or a spread, and is taken for a price"
-        inspection.note("rate", history.stamps[:1], fault, f"if it is one, give {as_level(history.asset)}")
 
 
 def _jumps(history: PriceSeries, inspection: Inspection) -> None:
@@ -84,6 +64,9 @@ def _displaced_week(history: PriceSeries, inspection: Inspection) -> None:
     counts = np.bincount(history.weekdays, minlength=7)
     if counts[5] > 2 and not counts[:3].all():
         fault = f"there are prices on Saturdays, but none on a {calendar.day_name[int(counts[:3].argmin())]}"
+        if not counts[0] and not counts[6] and inspection.settings.midnight is None:
+            fix = f"if each is the close of the day before, give {option('midnight', 'ends')}, and otherwise `starts`"
+            raise inspection.refuse("date", history.stamps[:1], fault, fix)
         inspection.note("date", history.stamps[:1], fault, "the dates may be a day late, or in another era")
 
 

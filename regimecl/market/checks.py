@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from regimecl.io.shell import command_line
-from regimecl.market.adjustments import adjusted
+from regimecl.market.adjustments import adjusted, without_rolls
 from regimecl.market.inspection import Inspection
+from regimecl.market.intraday import daily_bars
 from regimecl.market.returns import compounded
 from regimecl.market.series import PriceSeries
 from regimecl.settings.data import Repair, option
@@ -32,8 +33,8 @@ def checked(pieces: list[PriceSeries], inspection: Inspection) -> PriceSeries:
     """One close per day, in order, from all that the sources hold of an asset. Raises RefusedError."""
     named = inspection.asset.casefold() in map(str.casefold, inspection.settings.levels)
     history = replace(_joined(pieces, inspection), is_level=named or any(piece.is_level for piece in pieces))
-    of_its_kind = (_closes_only,) if history.is_level else (_priced, adjusted, _one_unit)
-    for check in (_plausible, _usable, _one_per_day, _daily, *of_its_kind, _moving):
+    of_its_kind = (_closes_only,) if history.is_level else (_priced, adjusted)
+    for check in (_plausible, _usable, _one_per_day, _daily, *of_its_kind, without_rolls, _one_unit, _moving):
         history = check(history, inspection)
     return history
 
@@ -76,12 +77,13 @@ def _joined(pieces: list[PriceSeries], inspection: Inspection) -> PriceSeries:
         pieces[0].asset,
         np.concatenate([piece.stamps for piece in pieces]),
         np.hstack([piece.bars for piece in pieces]),
-        next((pieces[place].market for place in by_start if pieces[place].market), None),
+        None,
         stacked([piece.returns for piece in pieces]) if any(piece.returns is not None for piece in pieces) else None,
         next((pieces[place].unreadable for place in by_start if pieces[place].unreadable), ""),
         {column: stacked([piece.beside.get(column) for piece in pieces]) for column in columns},
         next((piece.selector for piece in pieces if piece.selector), ""),
         currency=next((pieces[place].currency for place in reversed(by_start) if pieces[place].currency), None),
+        in_percent=any(piece.in_percent for piece in pieces),
     ).in_order()
 
 
@@ -160,20 +162,15 @@ def _one_per_day(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     apart = np.abs(given / given[starts][new_day.cumsum() - 1] - 1)
     differs = apart > SAME_PRICE
     timed = (history.stamps[ends] > history.stamps[starts]) & np.logical_or.reduceat(differs, starts)
-    if timed.mean() > 0.5 or np.count_nonzero(timed & (ends - starts > 1)) > 2:
-        fault = f"the data are intraday, with up to {(ends - starts).max() + 1} rows a day, and daily closes are needed"
-        repairs: dict[Repair, str] = {"daily": "takes each day's last price as its close"}
-        inspection.repair("frequency", midnights[starts[timed][:1]], fault, repairs)
-        first, high, low, close = history.bars
-        bars = [first[starts], np.maximum.reduceat(high, starts), np.minimum.reduceat(low, starts), close[ends]]
-        returns = None if history.returns is None else np.multiply.reduceat(1 + history.returns, starts) - 1
-        return replace(history, stamps=midnights[starts], bars=np.array(bars), returns=returns, beside={})
+    is_intraday = timed.mean() > 0.5 or np.count_nonzero(timed & (ends - starts > 1)) > 2
+    if is_intraday and not history.selector:
+        return daily_bars(history, inspection)
     keep = starts
     if differs.any():
         row = int(differs.argmax())
         shown = np.where(np.isnan(history.close), given - 1, given)
         fault = f"conflicting rows for one date give {shown[starts[starts <= row][-1]]:.8g} and {shown[row]:.8g}"
-        repairs = {"keep-last": "keeps the last of them", "keep-first": "keeps the first"}
+        repairs: dict[Repair, str] = {"keep-last": "keeps the last of them", "keep-first": "keeps the first"}
         days = np.unique(midnights[differs])
         fix = _to_part_instruments(history.selector, len(days), np.median(apart[differs]))
         if inspection.repair("conflict", days, fault, repairs, fix) == "keep-last":
@@ -213,7 +210,7 @@ def _daily(history: PriceSeries, inspection: Inspection) -> PriceSeries:
 
 def _closes_only(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """A level's range is not used, as all that reads ranges takes them as ratios."""
-    return replace(history, bars=np.vstack([np.full((3, len(history.close)), np.nan), history.close]), beside={})
+    return replace(history, bars=np.vstack([np.full((3, len(history.close)), np.nan), history.close]))
 
 
 def _priced(history: PriceSeries, inspection: Inspection) -> PriceSeries:
@@ -231,7 +228,7 @@ def _one_unit(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     close = history.close
     ratios = close[1:] / close[:-1]
     switches = (ratios >= UNIT_SWITCH) | (ratios <= 1 / UNIT_SWITCH)
-    if not switches.any():
+    if history.is_level or not switches.any():
         return history
     row = int(switches.argmax()) + 1
     times = max(ratios[row - 1], 1 / ratios[row - 1])

@@ -23,8 +23,8 @@ class Finding:
     severity: Severity
     kind: str
     """Refused or repaired: `unit_switch`, `conflict`, `nonpositive`, `unreadable`, `frequency`, `flat`, `values`,
-    `date`. Warned of or repaired: `adjustment`, `spike`, `weekend`, `look_ahead`. Warnings: `split`, `jump`,
-    `unchanged`, `frozen` (unchanged up to the last day), `gap`, `range`, `open`, `restated`, `rate`,
+    `date`, `adjustment`, `variant`, `rate`, `roll`, `weekend`, `look_ahead`. Warnings: `spike`, `split`, `jump`,
+    `unchanged`, `frozen` (unchanged up to the last day), `gap`, `range`, `open`, `restated`,
     `stale` (Yahoo failed, or has no prices yet for a finished session)."""
     message: str
 

@@ -1,11 +1,14 @@
 """How a check reports a fault of one asset, and learns what the user wants done about it."""
 
 import datetime as dt
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from regimecl.market.calendars import Calendar
 from regimecl.market.findings import Finding, Severity
+from regimecl.market.series import PriceSeries
 from regimecl.settings.data import DataSettings, Repair, option
 
 _MOST_DAYS = 6
@@ -21,6 +24,11 @@ class Inspection:
 
     asset: str
     settings: DataSettings
+    earlier: Callable[[], PriceSeries | None]
+    """Gives the asset's history in a store, of which the sources may hold only the last days."""
+    market: str
+    calendar: Callable[[], Calendar]
+    """Gives the asset's calendar, which is slow to look up."""
     findings: list[Finding] = field(default_factory=list)
 
     def note(self, kind: str, days: np.ndarray, fault: str, then: str = "", severity: Severity = "warning") -> None:
@@ -43,13 +51,6 @@ class Inspection:
                 return name
         offers = [f"{option('repair', name)}, which {effect}" for name, effect in repairs.items()]
         raise self.refuse(kind, days, fault, fix or f"correct the source, or give {', or '.join(offers)}")
-
-    def offer(self, kind: str, days: np.ndarray, fault: str, repair: Repair, effect: str) -> bool:
-        """Whether the user chose `repair` for what may be real. If not, a warning offers it."""
-        if repair in self.settings.repair:
-            return bool(self.repair(kind, days, fault, {repair: effect}))
-        self.note(kind, days, fault, f"{option('repair', repair)} {effect}")
-        return False
 
 
 def _recurrence(later: list[dt.date], count: int) -> str:

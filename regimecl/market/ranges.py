@@ -12,7 +12,7 @@ _ROUNDING = 1e-4
 _LONGEST_WICK = 1.5
 
 
-def with_sound_ranges(history: PriceSeries, inspection: Inspection, earlier: PriceSeries | None = None) -> PriceSeries:
+def with_sound_ranges(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """Without the opens, highs and lows that cannot be right, judged by the closes up to their own."""
     if np.isnan(history.bars[:3]).all():
         return history
@@ -37,8 +37,9 @@ def with_sound_ranges(history: PriceSeries, inspection: Inspection, earlier: Pri
         inspection.note("open", history.stamps[odd], fault, "it was dropped")
     high, low = np.where(bad, np.nan, np.maximum(high, close)), np.where(bad, np.nan, np.minimum(low, close))
     bars = np.array([np.where(odd, np.nan, first), high, low, close])
+    earlier = None if np.isnan(history.bars[1]).all() else inspection.earlier()
     if (ahead := looks_ahead(replace(history, bars=bars), earlier)).any():
-        fault = "the highs and lows foretell the next return, as when a close is taken at the start of its bar"
+        fault = "the highs and lows foretell the next return, so they were set after the close"
         end = "on" if ahead[high > low][-1] else f"to {history.days[ahead][-1]}"
         effect = f"they were dropped from that day {end}, to prevent look-ahead"
         if earlier is None or not np.isnan(earlier.bars[1, -1]):  # or it was said before

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -25,12 +25,21 @@ CURRENCY = "currency"
 _DAY = 86_400_000_000
 
 
+SideKind = Literal["split", "past split", "factor", "distribution", "contract", "change", "unknown"]
+
+
 class SideColumn(NamedTuple):
     """A column that gives no price, but may have something to say of one."""
 
-    label: str
-    is_factor: bool = False
-    """Whether its label says that it holds splits or adjustment factors."""
+    name: str
+    kind: SideKind
+    """What its label says it holds. A `split` is new shares for an old one, and a `past split` one that the closes are
+    said to reflect. A `factor` may be either way round, a `contract` is a number for what each row prices, and a
+    `change` is any other known figure, such as a previous close."""
+
+    @property
+    def label(self) -> str:
+        return f"the column {self.name!r}"
 
 
 @dataclass(frozen=True)
@@ -46,13 +55,15 @@ class PriceSeries:
     unreadable: str = ""
     """Where the first close that was no number stands."""
     beside: dict[SideColumn, np.ndarray] = field(default_factory=dict)
-    """The source's other numbers for each row, until the checks have heard them."""
+    """The source's other numbers for each row, until the checks have used them."""
     selector: str = ""
     """Where dates repeat and a column tells their rows apart, its commonest value, as `Series=EQ`."""
     is_level: bool = False
     """Whether it moves by differences, as a yield does, and not by ratios."""
     currency: str | None = None
     """What its last close is quoted in, if the source says so."""
+    in_percent: bool = False
+    """Whether the source wrote its closes with a percent sign."""
 
     @property
     def close(self) -> np.ndarray:
@@ -88,6 +99,11 @@ class PriceSeries:
         returns = None if self.returns is None else self.returns[rows]
         beside = {column: values[rows] for column, values in self.beside.items()}
         return replace(self, stamps=self.stamps[rows], bars=self.bars[:, rows], returns=returns, beside=beside)
+
+    def shifted(self, steps: np.ndarray) -> Self:
+        """With each of `moves` less its step. The last bar stays as it is."""
+        shift = np.append(steps, 0)[::-1].cumsum()[::-1]
+        return replace(self, bars=self.bars + shift if self.is_level else self.bars * np.exp(shift))
 
     def where(self, keep: np.ndarray) -> Self:
         return self if keep.all() else self.take(keep)

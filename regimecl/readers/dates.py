@@ -113,7 +113,7 @@ def with_midnights_placed(dates: Dates, label: str, price: str, settings: DataSe
             notices.append(f"if each price at 00:00 closes the day before, give {option('midnight', 'ends')}")
     if not ends:
         return dates
-    return replace(dates, stamps=np.where(dates.stamps == days, days - 1, dates.stamps))
+    return replace(dates, stamps=np.where(dates.stamps == days, dates.stamps - 1, dates.stamps))
 
 
 def _common_era(year: re.Match[str]) -> str:
@@ -246,7 +246,7 @@ def _stamps(microseconds: np.ndarray) -> np.ndarray:
 
 
 def _localised(stamps: np.ndarray, utc: np.ndarray, settings: DataSettings) -> np.ndarray:
-    """UTC times in the exchange's zone. Tokyo's Monday starts on UTC's Sunday, which gives a missing zone away."""
+    """UTC times in the exchange's zone. A week that spills into UTC's weekend shows that the zone is needed."""
     if not utc.any():
         return stamps
     times = pd.DatetimeIndex(stamps)
@@ -256,10 +256,15 @@ def _localised(stamps: np.ndarray, utc: np.ndarray, settings: DataSettings) -> n
         local = times.tz_localize("UTC").tz_convert(settings.timezone).tz_localize(None)
         return np.where(utc, local.to_numpy("datetime64[us]"), stamps)
     times = times[utc].dropna().unique()
-    late_sundays = times[(times.day_of_week == 6) & (times.hour >= 11)]
-    if len(late_sundays) > 0.05 * len(times) and not (times.day_of_week == 5).any():
+    weekdays = times.day_of_week
+    late_sundays, saturdays = times[(weekdays == 6) & (times.hour >= 11)], times[weekdays == 5]
+    spans_a_weekend = times.max() > times.min().normalize() + pd.offsets.Week(weekday=5) + pd.Timedelta(days=1)
+    early = late_sundays.normalize().nunique() > 0.05 * times.normalize().nunique() and not len(saturdays)
+    late = len(saturdays) > 0 and saturdays.hour.max() < 11 and not (weekdays == 6).any()
+    if spans_a_weekend and (early or late):
+        example = (late_sundays if early else saturdays)[0]
         raise DataError(
-            f"the times are in UTC and some fall on Sundays, such as {late_sundays[0]:%Y-%m-%d %H:%M}, so their "
-            f"dates may be a day early; name the exchange's zone with {option('timezone')}"
+            f"the times are in UTC and some fall on {example:%As, such as %Y-%m-%d %H:%M}, so their dates may be a day "
+            f"{'early' if early else 'late'}; name the exchange's zone with {option('timezone')}"
         )
     return stamps

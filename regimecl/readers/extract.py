@@ -18,7 +18,7 @@ from regimecl.readers.grid import too_large
 from regimecl.readers.header import NoTableError, RawTable
 from regimecl.readers.layout import Feed, feeds_in
 from regimecl.readers.numbers import Numbers, are_numbers, as_simple_returns, decimal_mark, parse_numbers
-from regimecl.readers.sidelines import Sidelines, wanted_rows
+from regimecl.readers.side_columns import SideColumns, wanted_rows
 from regimecl.readers.words import currency_in, fold, meaning, role
 from regimecl.settings.data import DataSettings, option
 
@@ -75,6 +75,7 @@ class _Reader:
         self.notices: list[str] = []
         self.used: dict[str, list[str]] = {}
         self.read: set[int] = set()
+        self.in_percent: set[int] = set()
         self.marks: set[str | None] = set()
         self.dates = {place: self._dates(place) for place in dict.fromkeys(feed.roles["date"] for feed in feeds)}
         wanted = wanted_rows(table, settings, self.notices)
@@ -89,10 +90,11 @@ class _Reader:
         source, bars, returns = self._values(feed)
         given = bars[3] if returns is None or not np.isnan(bars[3]).all() else returns
         keep = inside & ~np.isnan(given)
-        sidelines = Sidelines(self.table, feed, alone=len(self.feeds) == 1)
-        beside = sidelines.numbers(self.settings.decimal or next(filter(None, self.marks), None))
+        side_columns = SideColumns(self.table, feed, alone=len(self.feeds) == 1)
+        beside = side_columns.numbers(self.settings.decimal or next(filter(None, self.marks), None))
         currency = next(filter(None, (currency_in(row[source]) for row in self.table.header)), None)
-        whole = PriceSeries(name, stamps, bars, returns=returns, beside=beside, currency=currency)
+        in_percent = source in self.in_percent
+        whole = PriceSeries(name, stamps, bars, None, returns, beside=beside, currency=currency, in_percent=in_percent)
         unreadable = np.isinf(given)
         markets = self._names(roles["market"]) if "market" in roles else None
         currencies = self._names(roles["currency"]) if "currency" in roles else None
@@ -105,7 +107,7 @@ class _Reader:
                 market = markets[1][markets[0][numbers[history.stamps.argmin()]]] if markets else None
                 bad = numbers[unreadable[rows]]
                 where = self._place(source, int(bad[stamps[bad].argmin()])) if len(bad) else ""
-                selector = sidelines.selector(history.stamps, numbers)
+                selector = side_columns.selector(history.stamps, numbers)
                 history = replace(history, market=market or None, unreadable=where, selector=selector)
                 if currencies:
                     codes = currencies[0][numbers[history.stamps.argsort()]]
@@ -147,23 +149,31 @@ class _Reader:
             source = roles.get("return", roles[main])
             self._note("P&L" if settings.values == "pnl" else "returns", source)
             return source, bars, as_simple_returns(self._numbers(feed, source), settings)
-        bars[3] = self._numbers(feed, roles[main]).values
+        bars[3] = self._prices(feed, roles[main])
         scale = None
         if main == "adjusted close" and "close" in roles:
-            plain = self._numbers(feed, roles["close"]).values
+            plain = self._prices(feed, roles["close"])
             scale = np.where(np.isfinite(plain), bars[3] / plain, np.nan)
             if lost := np.count_nonzero(np.isnan(bars[3]) & np.isfinite(plain)):
                 self.notices.append(f"{lost} row(s) have a close but no adjusted close, and were left out")
         for row, key in enumerate(FIELDS[:3]):
             if key in roles and (scale is not None or f"adjusted {key}" not in roles):
-                bars[row] = self._numbers(feed, roles[key]).values * (1 if scale is None else scale)
+                bars[row] = self._prices(feed, roles[key]) * (1 if scale is None else scale)
             elif f"adjusted {key}" in roles and main == "adjusted close":
-                bars[row] = self._numbers(feed, roles[f"adjusted {key}"]).values
+                bars[row] = self._prices(feed, roles[f"adjusted {key}"])
         self._note("adjusted closes" if main == "adjusted close" else "closes", roles[main])
         if main == "close" and "return" in roles and not settings.columns:
             returns = self._numbers(feed, roles["return"]).values
             return roles[main], bars, np.where(np.isfinite(returns) & (returns > -50), returns, np.nan)
         return roles[main], bars, None
+
+    def _prices(self, feed: Feed, place: int) -> np.ndarray:
+        """A yield of 2.5% is 2.5, so that a basis point is 0.01 with or without the sign."""
+        numbers = self._numbers(feed, place)
+        if not numbers.percent:
+            return numbers.values
+        self.in_percent.add(place)
+        return (numbers.values * 100).round(12)
 
     def _changes_sign(self, feed: Feed, place: int) -> bool:
         """Returns often keep the label of the closes that they were made from."""

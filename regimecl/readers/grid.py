@@ -6,7 +6,6 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import islice, zip_longest
 
 import numpy as np
@@ -20,7 +19,6 @@ from regimecl.errors import DataError
 from regimecl.readers.cells import Column, text_column
 from regimecl.readers.dates import date_form
 from regimecl.readers.numbers import are_numbers
-from regimecl.readers.words import role
 from regimecl.settings.data import DataSettings, option
 
 LONGEST_LINE = 4 * 2**20
@@ -30,9 +28,8 @@ CELLS_PER_ROW = 10
 _MOST_RAGGED = 500_000
 _HEAD_LINES = 200
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
-_ENCODINGS = ["utf_8", "cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gbk", "cp949", "mac_roman", "cp850"]
-_ENCODINGS += ["utf_16_le", "utf_16_be"]
-"""Those that price files come in, the likeliest first. Nearly any bytes are valid UTF-16, so that comes last."""
+_ENCODINGS = ["utf_8", "cp1252", "cp932", "utf_16_le", "utf_16_be"]
+"""Those that are detected, the likeliest first. Prices hold too few letters to tell more code pages apart."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +47,7 @@ class Grid:
     """By row, the number of fields where it is not the usual one."""
     cut_short: bool = False
     """Whether the text stops in the middle of its last row."""
+    guessed_code_page: str = ""
 
     @classmethod
     def of_rows(cls, rows: list[list[str]], form: str, sheet: str = "") -> "Grid":
@@ -80,11 +78,13 @@ def line_ends(text: bytes) -> int:
 
 def text_grid(contents: bytes, settings: DataSettings) -> Grid:
     """Split text into cells, detecting its encoding and its delimiter."""
-    text, encoding = _as_utf8(contents, identify_sig_or_bom(contents)[0] or settings.encoding)
+    declared = identify_sig_or_bom(contents)[0] or settings.encoding
+    encoding = declared or _detected_encoding(contents)
+    text = _as_utf8(contents, encoding)
     lines = _first_lines(text)
     _refuse_other_formats("".join(lines))
     delimiter = _delimiter(lines)
-    form = f"{encoding} text split at {_DELIMITERS.get(delimiter, 'spaces')}"
+    form = f"{encoding.upper().replace('_', '-')} text split at {_DELIMITERS.get(delimiter, 'spaces')}"
     if delimiter == " ":
         text, delimiter = re.sub(rb"(?m)^ +| +(?=\r|$)", b"", text), "\t"
         text = re.sub(rb"[ \t]+", b"\t", text)
@@ -101,33 +101,23 @@ def text_grid(contents: bytes, settings: DataSettings) -> Grid:
     if rows < line_count and b'"' in text:
         _refuse_open_quote(columns, delimiter)
     cut_short = ragged.get(rows - 1, width) < width and rows - 2 not in ragged and not text.endswith((b"\n", b"\r"))
-    return Grid(columns, form, "", delimiter, width, ragged, cut_short)
+    code_page = encoding if not declared and encoding.startswith("cp") else ""
+    return Grid(columns, form, "", delimiter, width, ragged, cut_short, code_page)
 
 
-def _as_utf8(contents: bytes, declared: str | None) -> tuple[bytes, str]:
-    encoding = declared or _likeliest_encoding(contents)
-    try:
-        text = contents.decode(encoding, "strict" if declared else "replace")
-    except UnicodeError:
-        raise DataError(f"it is not valid {encoding}; export it again, or give {option('encoding')}") from None
-    return text.replace("\ufeff", "").encode().rstrip(b"\x1a\x00"), encoding.upper().replace("_", "-")
-
-
-def _likeliest_encoding(contents: bytes) -> str:
-    telling = contents[: 2**16] if contents.isascii() else contents  # the rest would only cost time
+def _detected_encoding(contents: bytes) -> str:
+    """The library's cleanest reading, or of equally clean ones the likeliest. Valid UTF-8 is hardly ever chance."""
     # To the library, rows of figures and signs look like a mess, so its threshold is far above the usual 0.2.
-    matches = from_bytes(telling, threshold=3, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-    found = {name for match in matches for name in match.could_be_from_charset}
-    if "cp932" in found:  # it looks no further once it has a clean Japanese reading, which "12 €" has too
-        found.add("cp1252")
-    readable = [name for name in _ENCODINGS if name in found]
-    return max(readable, key=partial(_legibility, contents[:20_000]), default="utf_8")
+    matches = from_bytes(contents[: 2**16] if contents.isascii() else contents, threshold=3, cp_isolation=_ENCODINGS)
+    chaos = {name: round(match.chaos, 1) for match in matches for name in match.could_be_from_charset}
+    return "utf_8" if "utf_8" in chaos else min(_ENCODINGS, key=lambda name: chaos.get(name, np.inf))
 
 
-def _legibility(start: bytes, encoding: str) -> tuple[int, bool]:
-    """Prices hold too few letters for the library to tell code pages apart, but the right one spells known labels."""
-    cells = set(re.split(r"[,;|\t\r\n]", start.decode(encoding, "ignore")))
-    return sum(role(cell) is not None for cell in cells), len(cells) > 1
+def _as_utf8(contents: bytes, encoding: str) -> bytes:
+    try:
+        return contents.decode(encoding).replace("\ufeff", "").encode().rstrip(b"\x1a\x00")
+    except UnicodeError:
+        raise DataError(f"it is not text in {encoding}; export it again, or give {option('encoding')}") from None
 
 
 def _first_lines(text: bytes) -> list[str]:
@@ -202,8 +192,8 @@ def _parse(text: bytes, delimiter: str, width: int) -> tuple[list[Column], dict[
     if not odd:
         return columns, {}
     # However wide one row is, the grid stays in proportion to the text.
-    widest = min(max(width, *map(len, rows)), 2 * width + 8)
     regular = len(columns[0])
+    widest = min(max(width, *map(len, rows)), max(2 * width + 8, 2**20 // (regular + len(odd))))
     is_odd = np.zeros(regular + len(odd), bool)
     is_odd[list(odd)] = True
     order = np.where(is_odd, regular + is_odd.cumsum(), (~is_odd).cumsum()) - 1

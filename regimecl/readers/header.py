@@ -22,6 +22,7 @@ from regimecl.settings.data import DataSettings
 _HEAD_ROWS = 250
 _HEADER_ROWS = 8
 _UNLABELLED = (3, 0)
+_GARBLED = re.compile(r"[\x80-\xff\uff61-\uff9f]{3}")
 _PLAIN_NUMBERS = re.compile(r"(?:\d+\.\d+,){7}\d+\.\d+")
 
 
@@ -73,12 +74,20 @@ def table_in(grid: Grid) -> RawTable:
     start = _first_body_row(head, dates[0], found[dates[0]])
     rows = _header_rows(head, start)
     header = [[clean_name(unescaped(cell)) for cell in head[row]] for row in rows]
+    if grid.guessed_code_page and _is_garbled([cell for row in header[-1:] for cell in row]):
+        raise DataError(f"its header makes no sense ({quoted(' '.join(header[-1]))})")
     fields = max((grid.other_widths.get(row, grid.width) for row in rows), default=grid.width)
     if header and fields == grid.width - 1 and dates == [0] and role(header[-1][0]) not in ("date", "time"):
         header, fields = [["", *row[:-1]] for row in header], grid.width  # R leaves the row names unlabelled
     columns = [column[start:] for column in grid.columns]
     faults = _misshapen_rows(grid, columns, fields) if grid.delimiter else {}
     return RawTable(header, columns, dates, grid.form, start + 1, grid.delimiter, faults=faults)
+
+
+def _is_garbled(labels: list[str]) -> bool:
+    """Whether foreign letters stand among no known label, or in runs that no Western word has."""
+    foreign = [label for label in labels if not label.isascii() and not meaning(label)]
+    return bool(foreign) and (not any(map(role, labels)) or any(map(_GARBLED.search, foreign)))
 
 
 def table_of(frame: pd.DataFrame, form: str) -> RawTable:

@@ -18,6 +18,7 @@ from regimecl.settings.data import DataSettings, option
 _CLOSES = ("adjusted close", "close")
 _VALUES = (*_CLOSES, "level", "return")
 _RANGE = ("open", "high", "low")
+_ASIDES = ("split", "factor", "distribution", "currency", "other")
 _INITIALS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
 _TICKER = re.compile(r"[A-Z]{1,4}")  # LOW, OPEN and NAV are tickers too
 _PROBE_ROWS, _MOST_PROBED = 250, 20
@@ -185,7 +186,7 @@ class _Block:
         closed = {known.asset for known in found.values() if known.role in _VALUES}
         ranges = [known for known in found.values() if known.role in _RANGE and known.asset in closed]
         ranged = len(ranges) >= min(unknown + 1, 3)
-        priced = {known.asset for known in found.values() if known.role not in ("factor", "currency", "other")}
+        priced = {known.asset for known in found.values() if known.role not in _ASIDES}
         strays = unknown or priced - {*closed, ""}
         return found if ranged or not strays else {place: found[place] for place in exact if place in found}
 
@@ -293,6 +294,9 @@ class _Block:
             return self._by_field(fields)
         if len(chosen) == 1:
             ranges = {found.role: place for place, found in known.items() if found.role in _RANGE}
+            closes = [place for place, found in known.items() if found.role == "close"]
+            if len(ranges) > 1 and closes and chosen[0] not in known:  # the range is that of the plain close
+                return [Feed(None, {"adjusted close": chosen[0], "close": closes[0]} | ranges)]
             if len(ranges) > 1 or "asset" in self.shared or not self.labelled or bar_groups(self._probe(self.numeric)):
                 return [Feed(None, {"level": chosen[0]} | ({} if chosen[0] in known else ranges))]
         if len(chosen) > 1 and "asset" in self.shared:

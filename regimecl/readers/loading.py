@@ -11,12 +11,12 @@ import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.market.findings import Finding, Origin
-from regimecl.market.series import DateRange, PriceSeries, SideColumn, clean_name, histories_in, is_laid_out
-from regimecl.readers import yahoo
+from regimecl.market.series import DateRange, PriceSeries, clean_name, histories_in, is_laid_out
 from regimecl.readers.extract import Extract, extract
 from regimecl.readers.files import SUFFIXES, read_file
 from regimecl.readers.header import NoTableError, table_in, table_of
-from regimecl.settings.data import DataSettings
+from regimecl.readers.yahoo import PREFIX, Yahoo, download
+from regimecl.settings.data import DataSettings, option
 
 SAMPLE = "sample"
 
@@ -52,7 +52,7 @@ def expanded(source: Any) -> list[Any]:
     return [entry for entry in wanted if not entry.name.lower().startswith(beside)] or [source]
 
 
-def load(source: Any, window: DateRange, settings: DataSettings) -> Loaded:
+def load(source: Any, window: DateRange, settings: DataSettings, yahoo: Yahoo) -> Loaded:
     """One file, ticker or pandas object. Raises if nothing can be read from it."""
     name = name_of(source)
     findings: tuple[Finding, ...] = ()
@@ -63,11 +63,9 @@ def load(source: Any, window: DateRange, settings: DataSettings) -> Loaded:
     elif isinstance(source, str) and source == SAMPLE:
         histories = [history.where(window.holds(history.stamps)) for history in _sample()]
         found = Extract(histories, "adjusted closes that ship with regimecl, for tests and examples only", [])
-    elif isinstance(source, str) and source.lower().startswith(yahoo.PREFIX):
-        reply = yahoo.download(source[len(yahoo.PREFIX) :], window, settings)
-        splits = reply.splits.reindex(reply.history.stamps).to_numpy()
-        history = replace(reply.history, beside={SideColumn("Yahoo's list of splits", is_factor=True): splits})
-        found = Extract([history], reply.description, list(reply.notices))
+    elif isinstance(source, str) and source.lower().startswith(PREFIX):
+        reply = download(source[len(PREFIX) :], window, settings, yahoo)
+        found = Extract([reply.history], reply.description, list(reply.notices))
         if reply.stale:
             findings = (Finding(reply.history.asset, None, "warning", "stale", reply.stale),)
     else:
@@ -113,12 +111,13 @@ def _file(source: Any, name: str, window: DateRange, settings: DataSettings) -> 
         return extract(table_of(contents, "Parquet"), name, window, settings)
     sheets, empty = [], []
     for grid in contents:
+        guess = grid.guessed_code_page and f"; if it is not in {grid.guessed_code_page}, give {option('encoding')}"
         try:
             sheets.append((grid.sheet, extract(table_in(grid), name, window, settings)))
         except NoTableError as error:
-            empty.append(error)
+            empty.append(DataError(f"{error}{guess}"))
         except DataError as error:
-            raise DataError(f"{grid.form}: {error}" if grid.sheet else str(error)) from None
+            raise DataError(f"{grid.form}: {error}" if grid.sheet else f"{error}{guess}") from None
     if not sheets:
         raise empty[0] if empty else DataError("no prices found: the workbook has no visible sheet")
     if len(sheets) == 1:
@@ -136,6 +135,6 @@ def _file(source: Any, name: str, window: DateRange, settings: DataSettings) -> 
 
 def anchored(source: str) -> str:
     """A source that means the same from any working directory."""
-    is_path = source not in (SAMPLE, "") and not source.lower().startswith(yahoo.PREFIX) and "://" not in source
+    is_path = source not in (SAMPLE, "") and not source.lower().startswith(PREFIX) and "://" not in source
     # Links are kept, since a feed may repoint one such as latest.csv.
     return os.path.abspath(Path(source).expanduser()) if is_path else source  # noqa: PTH100

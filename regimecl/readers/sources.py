@@ -4,23 +4,27 @@ import contextlib
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError, suggestion
-from regimecl.market.artefacts import without_artefacts
+from regimecl.market.calendars import Calendar
 from regimecl.market.cautions import note_oddities
 from regimecl.market.checks import checked
 from regimecl.market.findings import Finding, Origin, Reading, shortened
 from regimecl.market.inspection import Inspection, RefusedError
 from regimecl.market.ranges import with_sound_ranges
+from regimecl.market.rates import refuse_rate
 from regimecl.market.series import DateRange, PriceSeries, frame_of, is_laid_out
+from regimecl.market.spikes import without_spikes
+from regimecl.market.weekends import sessions_only
 from regimecl.readers.loading import SAMPLE, Loaded, expanded, load, name_of
 from regimecl.readers.naming import told_apart
 from regimecl.readers.notices import said_unasked, with_notices
+from regimecl.readers.yahoo import Yahoo
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.data import DataSettings, option
 from regimecl.settings.dates import DateLike, last_day
@@ -65,7 +69,7 @@ def inspect_prices(*sources: Any, config: Config = None, until: DateLike = None,
 def inspect_sequel(sources: Sequence[Any], settings: Settings, earlier: Earlier) -> Reading:
     """`inspect_prices` of sources that may hold only the last days of each asset's `earlier` history."""
     window = DateRange(settings.data.since, settings.until)
-    return _read(expanded(sources) or [SAMPLE], window, settings.data, earlier)
+    return _read(expanded(sources) or [SAMPLE], window, settings, earlier)
 
 
 def sample_prices() -> pd.DataFrame:
@@ -81,9 +85,7 @@ def as_prices(prices: Any, settings: Settings | None = None, until: DateLike = N
     settings = settings or Settings()
     last = min(filter(None, (last_day(until), settings.until)), default=None)
     sources = expanded(SAMPLE if prices is None else prices)
-    reading = _read(
-        sources, DateRange(settings.data.since, last), settings.data, lambda _: None, not is_laid_out(prices)
-    )
+    reading = _read(sources, DateRange(settings.data.since, last), settings, lambda _: None, not is_laid_out(prices))
     accepted = with_notices(reading, *(one for one in sources if isinstance(one, pd.DataFrame)))
     for line in shortened(said_unasked(reading)):
         _warn_once(line)
@@ -95,7 +97,7 @@ def read_series(source: Any, settings: Settings | None = None) -> pd.Series:
     settings = settings or Settings()
     data = settings.data.model_copy(update={"values": "prices", "columns": (), "where": ()})
     with np.errstate(all="ignore"):
-        loaded = [_load(one, DateRange(until=settings.until), data) for one in expanded(source)]
+        loaded = [_load(one, DateRange(until=settings.until), data, Yahoo()) for one in expanded(source)]
     histories = [history for one in loaded for history in one.histories]
     names = list(dict.fromkeys(history.asset for history in histories))
     if len(names) != 1:
@@ -117,11 +119,11 @@ def _warn_once(line: str) -> None:
     log.warning(line)
 
 
-def _load(source: Any, window: DateRange, settings: DataSettings) -> Loaded:
+def _load(source: Any, window: DateRange, settings: DataSettings, yahoo: Yahoo) -> Loaded:
     try:
-        return load(source, window, settings)
+        return load(source, window, settings, yahoo)
     except RegimeclError as error:
-        kind = DataError if isinstance(error, DataError) else type(error)
+        kind = next(kind for kind in type(error).__mro__ if kind.__module__ == RegimeclError.__module__)
         raise kind(f"{name_of(source)}: {error}") from None
 
 
@@ -129,40 +131,43 @@ def _load(source: Any, window: DateRange, settings: DataSettings) -> Loaded:
 def _read(
     sources: list[Any],
     window: DateRange,
-    settings: DataSettings,
+    settings: Settings,
     earlier: Earlier,
     oddities: bool = True,
 ) -> Reading:
-    read, failures = [], {}
-    skipping = "skip" in settings.repair
+    read, failures, yahoo = [], {}, Yahoo()
+    data, store = settings.data, settings.store
+    skipping = "skip" in data.repair
     for source in sources:
         try:
-            read.append(_load(source, window, settings))
+            read.append(_load(source, window, data, yahoo))
         except RegimeclError as error:
             if skipping and isinstance(error, DataError) and len(sources) > 1:
                 notice = f"left out by the repair `skip`: {error}"
                 read.append(Loaded([], Origin(name_of(source), (), "left out", (notice,))))
             else:
                 failures[name_of(source)] = error
-    read = told_apart(read, merging=not {"keep-first", "keep-last"}.isdisjoint(settings.repair))
+    read = told_apart(read, merging=not {"keep-first", "keep-last"}.isdisjoint(data.repair))
     findings = [finding for loaded in read for finding in loaded.findings]
     pieces: dict[str, list[PriceSeries]] = {}
     for history in (history for loaded in read for history in loaded.histories):
         pieces.setdefault(history.asset, []).append(history)
     histories = []
     for asset, parts in pieces.items():
-        inspection = Inspection(asset, settings)
+        market = _market(asset, parts, data)
+        calendar = partial(Calendar.of, asset, market, None, store.closes, store.calendar)
+        inspection = Inspection(asset, data, partial(earlier, asset), market, calendar)
         with contextlib.suppress(RefusedError):
-            history = without_artefacts(checked(parts, inspection), inspection)
-            history = with_sound_ranges(
-                history, inspection, None if np.isnan(history.bars[1]).all() else earlier(asset)
-            )
+            history = checked(parts, inspection)
+            for check in (sessions_only, without_spikes, with_sound_ranges):
+                history = check(history, inspection)
             if oddities:
+                refuse_rate(history, inspection)
                 note_oddities(history, inspection)
-            histories.append(replace(history, market=_market(history, settings)))
+            histories.append(replace(history, market=market))
         findings += inspection.findings
     if oddities and not failures:
-        findings += _unknown_levels(settings.levels, list(pieces))
+        findings += _unknown_levels(data.levels, list(pieces))
     if histories:
         findings = [_passed_over(one, skipping) if one.severity == "refused" else one for one in findings]
     return Reading(frame_of(histories), tuple(loaded.origin for loaded in read), tuple(findings), failures)
@@ -186,6 +191,7 @@ def _passed_over(refusal: Finding, skipping: bool) -> Finding:
     return refusal
 
 
-def _market(history: PriceSeries, settings: DataSettings) -> str:
-    grouped = history.market not in (None, history.asset)
-    return settings.markets.get(history.asset) or (grouped and history.market) or settings.market or history.asset
+def _market(asset: str, parts: list[PriceSeries], settings: DataSettings) -> str:
+    """Of several sources, the one that starts first names it."""
+    named = min((part for part in parts if part.market), key=lambda part: part.stamps.min(), default=parts[0]).market
+    return settings.markets.get(asset) or (named != asset and named) or settings.market or asset

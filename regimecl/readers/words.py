@@ -62,9 +62,11 @@ _ROLES = {
     "return": """ret dlyret return returns dailyreturn totalreturn logreturn logret simplereturn return% rendite
         rendement rendimiento rentabilidad retorno zwrot stopazwrotu pnl pl dailypnl dailypl profit profitloss""",
     "volume": "volume vol volumen wolumen umsatz stücke turnover obrót объем 成交量 出来高 거래량",
-    "factor": """split splits stocksplit stocksplits splitfactor splitcoefficient splitratio cfacpr ajexdi""",
+    "split": "split splits stocksplit stocksplits splitcoefficient",
+    "factor": "splitfactor splitratio cfacpr ajexdi",
+    "distribution": "dividend dividends dividendamount divcash exdividend capitalgains distribution distributions",
     "other": """change chg change% %change chg% %chg % netchange pctchange changepercent var var% variation variación
-        variação veränderung zmiana zmiana% dividend dividends dividendamount capitalgains openint openinterest bid ask
+        variação veränderung zmiana zmiana% pe pb openint openinterest bid ask
         vwap prevclose previousclose marketcap shares sharesoutstanding shrout retx trades count closetime timeclose per
         id no nr row unnamed unnamed0 year month week weekday netassets totalnetassets aum""",
 }

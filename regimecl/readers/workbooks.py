@@ -1,6 +1,7 @@
 """The sheets of Excel workbooks, old and new, as grids."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
@@ -11,6 +12,7 @@ from regimecl.readers.grid import Grid, too_large
 from regimecl.settings.data import DataSettings, option
 
 _SHEET_ROWS = 2**20
+_LITERALS = r'"[^"]*"|\\.'
 
 
 def xlsx_sheets(stream: IO[bytes], settings: DataSettings) -> list[Grid]:
@@ -72,6 +74,8 @@ def _grid(name: str, rows: Iterable[list[str]], settings: DataSettings) -> Grid:
 
 
 def _text(value: object, number_format: str | None) -> str:
-    if isinstance(value, int | float) and "%" in (number_format or ""):
-        return f"{cell_text(value * 100.0)}%"
+    """A percentage as it is shown. The format `0.00%` holds a fraction, and `0.00"%"` the number itself."""
+    if isinstance(value, int | float) and "%" in (number_format := re.sub("[_*]%", "", number_format or "")):
+        scaled = "%" in re.sub(_LITERALS, "", number_format)
+        return f"{cell_text(value * 100.0 if scaled else value)}%"
     return cell_text(value)

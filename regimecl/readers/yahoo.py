@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 from time import sleep
 from typing import Any
@@ -15,7 +15,7 @@ import platformdirs
 
 from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
-from regimecl.market.series import FIELDS, DateRange, PriceSeries, currency_code
+from regimecl.market.series import FIELDS, DateRange, PriceSeries, SideColumn, currency_code
 from regimecl.readers.yahoo_cache import Quotes, is_sound, listed, load, merged, save
 from regimecl.settings.data import DataSettings
 
@@ -26,6 +26,7 @@ _CHART = "https://query2.finance.yahoo.com/v8/finance/chart/"
 _START = -2_208_988_800  # 1900 in Unix time; yfinance's "max" is a window of 99 years that slides
 _SETTLING = pd.Timedelta(minutes=20)  # the closing auction, and Yahoo's delay
 _TIMEOUT_SECONDS = 30
+_MOST_OUTAGES = 2
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,30 @@ class Download:
     stale: str = ""
     """Why the prices may be out of date, if they may."""
     notices: tuple[str, ...] = ()
-    splits: pd.Series = field(default_factory=lambda: _dated({}, DateRange()))
-    """The splits that Yahoo lists, as ratios (4.0 for 4:1) on a date index."""
 
 
-def download(ticker: str, window: DateRange, settings: DataSettings) -> Download:
+class _OutageError(SourceError):
+    """Yahoo is unreachable, throttles or answers with an error, so another ticker would hardly fare better."""
+
+
+class Yahoo:
+    """The service during one reading. Once it has failed for two tickers in a row, it is not asked again."""
+
+    def __init__(self) -> None:
+        self._outages: list[_OutageError] = []
+
+    def quotes(self, symbol: str, retries: int) -> Quotes:
+        if len(self._outages) >= _MOST_OUTAGES:
+            raise self._outages[-1]
+        earlier, self._outages = self._outages, []
+        try:
+            return _with_retries(symbol, 0 if earlier else retries)
+        except _OutageError as error:
+            self._outages = [*earlier, error]
+            raise
+
+
+def download(ticker: str, window: DateRange, settings: DataSettings, yahoo: Yahoo) -> Download:
     """A ticker's whole adjusted history up to its last finished session, from Yahoo or failing that the cache.
 
     The cache answers alone if it reaches `until` or is younger than `cache_minutes`, unless the days wanted hold a bad
@@ -58,14 +78,15 @@ def download(ticker: str, window: DateRange, settings: DataSettings) -> Download
 
     def result(quotes: Quotes, origin: str, stale: str = "", notices: Sequence[str] = ()) -> Download:
         bars, blank = quotes.bars.dropna(subset="close"), _dated(quotes.blank, window)
-        history = PriceSeries(symbol, bars.index.to_numpy("datetime64[us]"), bars.to_numpy().T, quotes.market)
-        history = replace(history, currency=quotes.currency).where(window.holds(history.stamps))
+        days = bars.index.to_numpy("datetime64[us]")
+        splits = {SideColumn("Stock Splits", "past split"): _dated(quotes.splits, window).reindex(days).to_numpy()}
+        history = PriceSeries(symbol, days, bars.to_numpy().T, quotes.market, beside=splits, currency=quotes.currency)
         awaited = blank.index[(blank > 0) & (blank.index > bars.index[-1])]
         if len(awaited):
             stale = stale or f"Yahoo has no prices yet for {listed(awaited)}, though trading is over; try again later"
         passed = [f"Yahoo lists {day:%Y-%m-%d} without prices; it was left out" for day in blank.index.drop(awaited)]
         description = f"adjusted closes from {origin} on {quotes.fetched:%Y-%m-%d %H:%M} UTC"
-        return Download(history, description, stale, (*notices, *passed), _dated(quotes.splits, window))
+        return Download(history.where(window.holds(days)), description, stale, (*notices, *passed))
 
     if cached:
         young = pd.Timedelta(0) <= _now() - cached.fetched < pd.Timedelta(minutes=settings.cache_minutes)
@@ -74,7 +95,7 @@ def download(ticker: str, window: DateRange, settings: DataSettings) -> Download
         if settled and (young or covers(cached)):
             return answer
     try:
-        reply = _with_retries(symbol, settings.retries)
+        reply = yahoo.quotes(symbol, settings.retries)
         quotes, notices = merged(reply, cached) if cached else (reply, [])
     except RegimeclError as error:
         if cached is None:
@@ -134,7 +155,7 @@ def _failure(symbol: str, error: Exception) -> RegimeclError:
     """yfinance blames the symbol for a server's error and hides the HTTP status, so Yahoo is asked once more."""
     import yfinance as yf
 
-    throttled = SourceError("Yahoo is throttling requests (rate limit); wait some minutes and try again")
+    throttled = _OutageError("Yahoo is throttling requests (rate limit); wait some minutes and try again")
     if isinstance(error, yf.exceptions.YFRateLimitError):
         return throttled
     query = {"period1": _START, "period2": int(_now().timestamp()), "interval": "1d"}
@@ -145,11 +166,11 @@ def _failure(symbol: str, error: Exception) -> RegimeclError:
     except (AttributeError, TypeError):  # the name is private, and may go or change
         return SourceError(f"yfinance failed ({type(error).__name__}); check the symbol and the connection")
     except Exception:
-        return SourceError("Yahoo is unreachable, so you may be offline; check the connection or proxy")
+        return _OutageError("Yahoo is unreachable, so you may be offline; check the connection or proxy")
     if status == 404:
         return DataError(f"Yahoo has no prices for {symbol}: an unknown symbol, or delisted; check it")
-    cause = f"HTTP {status}" if status >= 400 else type(error).__name__
-    return SourceError(f"Yahoo sent an empty or broken reply ({cause}); try again later")
+    kind, cause = (_OutageError, f"HTTP {status}") if status >= 400 else (SourceError, type(error).__name__)
+    return kind(f"Yahoo sent an empty or broken reply ({cause}); try again later")
 
 
 def _quotes(reply: pd.DataFrame, about: Any) -> Quotes:

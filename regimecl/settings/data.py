@@ -2,6 +2,7 @@
 
 import codecs
 import datetime as dt
+import re
 import zoneinfo
 from typing import Any, Literal, Self
 
@@ -11,7 +12,17 @@ from regimecl.schema import Section
 from regimecl.settings.dates import first_day
 
 Repair = Literal[
-    "rescale", "keep-jumps", "keep-first", "keep-last", "drop", "daily", "adjust", "spikes", "weekends", "skip"
+    "rescale",
+    "keep-jumps",
+    "keep-first",
+    "keep-last",
+    "drop",
+    "daily",
+    "adjust",
+    "spikes",
+    "weekends",
+    "keep-prices",
+    "skip",
 ]
 
 
@@ -32,6 +43,8 @@ class DataSettings(Section):
     """The exchange's zone, such as `Asia/Tokyo`, in which Unix and UTC times become dates."""
     midnight: Literal["starts", "ends"] | None = None
     """Whether a price stamped 00:00 belongs to the day that starts then, or closes the day that ends."""
+    session_end: str | None = None
+    """The last minute of a session in intraday bars, such as `17:00`; told from the weekend's break by default."""
     encoding: str | None = None
     """The encoding of text files that have no byte-order mark; detected by default."""
     sheet: str | None = None
@@ -46,10 +59,11 @@ class DataSettings(Section):
     """Assets that move by differences and may be zero or negative: yields, spreads, oil. Their forecasts are in the
     series' own unit."""
     repair: tuple[Repair, ...] = ()
-    """What to do about a fault: `rescale` or `keep-jumps` for a switch of units, `keep-first` or `keep-last` for
-    conflicting rows, `drop` for days without a positive price, `daily` for intraday bars, `adjust` for a jump that
-    another column explains, `spikes` for a move that is undone the next day, `weekends` for weekend rows that are no
-    sessions, and `skip` to leave out whatever is still refused."""
+    """What to do about a fault: `rescale` or `keep-jumps` for a switch of units, `adjust` or `keep-jumps` for a jump
+    that another column may explain, `keep-first` or `keep-last` for conflicting rows, `drop` for days without a
+    positive price, `daily` for intraday bars with unknown hours, `spikes` for a move that is undone the next day,
+    `keep-prices` for a price that looks like a yield, and `skip` to leave out whatever is still refused. `weekends` is
+    always done."""
     max_rows: PositiveInt = 50_000_000
     """The most rows, and the most closes, that one file may hold once unpacked."""
     max_columns: PositiveInt = 30_000
@@ -89,6 +103,13 @@ class DataSettings(Section):
         if name is not None and name not in zoneinfo.available_timezones():
             raise ValueError(f"unknown time zone {name!r}; write it like America/New_York")
         return name
+
+    @field_validator("session_end")
+    @classmethod
+    def _clock_time(cls, time: str | None) -> str | None:
+        if time is not None and not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", time):
+            raise ValueError(f"{time!r} is no time of day; write it like 17:00, or 23:59 for calendar days")
+        return time and time.zfill(5)
 
     @field_validator("encoding")
     @classmethod

@@ -141,6 +141,7 @@ def _changed_prices(
         rounding *= restated & (_count_within(corrected, -_NEARBY, _NEARBY) == 0)
     moved = np.abs(np.diff(units)) > SAME_RETURN + rounding[1:] + rounding[:-1]
     same = (np.abs(ranges[0] - ranges[1]) <= SAME_RETURN + 2 * rounding) | np.isnan(ranges).all(axis=0)
+    same[:, 0] |= np.isnan(ranges[1][:, 0])  # intraday bars may start in the middle of a session
     return np.append(False, moved), ~same.all(axis=0)
 
 

@@ -1,4 +1,4 @@
-"""A jump that another column explains is taken out, or warned of by date and column."""
+"""A jump that another column explains is taken out, or asked about by date and column."""
 
 import numpy as np
 import pandas as pd
@@ -24,11 +24,11 @@ CERTAIN = {
     "adj_factor": np.where(BEFORE, 8, 10),
     "复权因子": np.where(BEFORE, 1, 1.25),
     "CFACPR": np.where(BEFORE, 1.25, 1),
+    "Dividends": np.where(ON_THE_DAY, TRUE / 4, 0),
 }
 DOUBTFUL = {
     "Kerroin": np.where(ON_THE_DAY, 1.25, np.nan),
     "Shares Outstanding": np.where(BEFORE, 4e6, 5e6),
-    "Dividends": np.where(ON_THE_DAY, TRUE / 4, 0),
 }
 
 
@@ -52,20 +52,98 @@ def test_a_column_whose_meaning_is_certain_is_used(tmp_path, label):
     assert_near(reading.prices, HISTORY)
     assert told(reading) == [("repaired", "adjustment", DAY.date())]
     assert repr(label) in reading.findings[0].message
-    for options in ({"repair": "keep-jumps"}, {"columns": "close"}):
-        kept = read(tmp_path, table, **options)
-        assert_holds(kept.prices, RAW)
-        assert told(kept) == [("warning", "adjustment", DAY.date())]
+    assert_holds(read(tmp_path, table, columns="close", repair="keep-jumps").prices, RAW)
+    assert_near(read(tmp_path, table, columns="close").prices, RAW if label == "Oikaistu" else HISTORY)
 
 
 @pytest.mark.parametrize("label", DOUBTFUL)
-def test_any_other_is_named_and_used_on_request(tmp_path, label):
+def test_any_other_is_asked_about(tmp_path, label):
     table = RAW.assign(**{label: DOUBTFUL[label]})
     reading = read(tmp_path, table)
-    assert_holds(reading.prices, RAW)
-    assert told(reading) == [("warning", "adjustment", DAY.date())]
+    assert told(reading) == [("refused", "adjustment", DAY.date())]
     assert repr(label) in reading.findings[0].message
     assert_near(read(tmp_path, table, repair="adjust").prices, HISTORY)
+    assert_holds(read(tmp_path, table, repair="keep-jumps").prices, RAW)
+
+
+def split(ratio, history=HISTORY, day=DAY):
+    """The prices as they traded, before a split on that day."""
+    return history.mul(np.where(history.index < day, ratio, 1), axis="index")
+
+
+def listing(history, ratio, label="Stock Splits"):
+    return history.assign(**{label: np.where(ON_THE_DAY, ratio, 0)})
+
+
+@pytest.mark.parametrize("ratio", [1.04, 1.1, 4 / 3, 2, 100, 0.9, 0.1])
+@pytest.mark.parametrize("fields", [["close"], list(HISTORY)], ids=["closes", "bars"])
+def test_a_listed_split_of_any_size_changes_nothing_from_its_own_day_on(tmp_path, ratio, fields):
+    right = HISTORY[fields]
+    for history in (split(ratio, right), right):
+        assert_near(read(tmp_path, listing(history, ratio)).prices, right)
+        assert_near(read(tmp_path, listing(history, ratio), until=DAY).prices, right[:DAY])
+        assert_near(read(tmp_path, listing(history, ratio)[42:44]).prices, right[42:44])
+
+
+@pytest.mark.parametrize(("ratio", "move"), [(1.5, 0.76), (2, 0.65), (1.1, 0.75), (1.1, 1.09), (2, 1.2), (0.5, 1.3)])
+def test_a_split_that_the_closes_reflect_erases_no_real_move(tmp_path, ratio, move):
+    moved = split(1 / move)[["close"]]
+    assert_near(read(tmp_path, listing(moved, ratio)).prices, moved)
+
+
+def test_a_fall_as_large_as_the_split_stays_if_the_label_or_the_range_shows_it_to_be_real(tmp_path):
+    fallen = split(1.25)
+    labelled = listing(fallen[["close"]], 1.25).rename(columns={"close": "Adj Close"})
+    assert_near(read(tmp_path, labelled).prices, fallen[["close"]])
+    fallen.loc[DAY, ["open", "high"]] = fallen["close"].shift()[DAY]
+    assert_near(read(tmp_path, listing(fallen, 1.25)).prices, fallen)
+
+
+def test_a_large_move_on_a_splits_day_is_asked_about_unless_an_earlier_split_settles_it(tmp_path):
+    right, earlier = split(1 / 1.12)[["close"]], HISTORY.index[20]
+    table = listing(split(2, right), 2)
+    assert told(read(tmp_path, table)) == [("refused", "adjustment", DAY.date())]
+    table.loc[earlier, "Stock Splits"] = 3
+    assert_near(read(tmp_path, table).prices, table[["close"]])
+    assert_near(read(tmp_path, table.assign(close=split(3, table, earlier)["close"])).prices, right)
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [TRUE * np.where(BEFORE, 0.98, 1), TRUE / 2, TRUE + np.where(BEFORE, 300, 320)],
+    ids=["dividend", "later split", "cumulative"],
+)
+@pytest.mark.parametrize("label", ["Oikaistu", "close_tr"])
+def test_a_variant_of_the_close_is_asked_about(tmp_path, variant, label):
+    table = HISTORY.assign(**{label: variant})
+    [refusal] = read(tmp_path, table).refusals
+    assert f"--column {label}" in refusal.message
+    assert_near(read(tmp_path, table, columns=label).prices, HISTORY.mul(variant / TRUE, axis="index"))
+    assert_holds(read(tmp_path, table, columns="close").prices, HISTORY)
+
+
+def test_a_copy_a_quote_and_a_market_value_are_no_variants(tmp_path):
+    beside = {"Copy": TRUE.round(1), "Myynti": TRUE * 1.001, "Arvo": TRUE * 5e6, "Keski": HISTORY.mean(axis=1)}
+    assert told(read(tmp_path, HISTORY.assign(**beside))) == []
+
+
+@pytest.mark.parametrize(
+    ("label", "old", "new"),
+    [
+        ("Contract", "Sep", "Dec"),
+        ("Sopimus", "CLU08", "CLV08"),
+        ("Expiry", "2008-08-20", "2008-09-22"),
+        ("ccy", "DEM", "EUR"),
+    ],
+)
+def test_the_move_from_one_contract_to_the_next_is_no_return(tmp_path, label, old, new):
+    table = split(1.02).assign(**{label: np.where(BEFORE, old, new)})
+    right = TRUE.pct_change().drop(DAY)
+    for reading in (read(tmp_path, table), read(tmp_path, table[::-1])):
+        pd.testing.assert_series_equal(reading.prices.set_index("date")["close"].pct_change(), right, check_freq=False)
+        assert told(reading) == [("repaired", "roll", DAY.date())]
+        assert reading.prices["close"].iloc[-1] == TRUE.iloc[-1]
+    assert_holds(read(tmp_path, table, repair="keep-jumps").prices, table)
 
 
 @pytest.mark.parametrize("label", ["Stock Splits", "Split", "AdjustmentFactor", "adj_factor", "Kerroin", "Dividends"])
@@ -93,9 +171,9 @@ def test_a_real_crash_stays_whatever_stands_beside_it(tmp_path):
 
 
 def test_a_loss_on_a_day_that_the_file_lacks_is_not_taken_for_a_split(tmp_path):
-    reading = read(tmp_path, RAW.assign(pre_close=RAW["close"].shift()).drop(DAY))
-    assert_holds(reading.prices, RAW.drop(DAY))
-    assert [severity for severity, *_ in told(reading)] == ["warning"]
+    table = RAW.assign(pre_close=RAW["close"].shift()).drop(DAY)
+    assert [severity for severity, *_ in told(read(tmp_path, table))] == ["refused"]
+    assert_holds(read(tmp_path, table, repair="keep-jumps").prices, RAW.drop(DAY))
 
 
 def test_a_split_is_found_across_files_and_for_its_own_asset_only(tmp_path):

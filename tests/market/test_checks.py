@@ -31,7 +31,6 @@ def found(prices, **options):
     return [(one.severity, one.kind, one.date) for one in inspect_prices(prices, **options).findings]
 
 
-INTRADAY = pd.concat([HISTORY.assign(close=HISTORY["open"]).shift(10, freq="h"), HISTORY.shift(16, freq="h")])
 CONFLICT = pd.concat([HISTORY, HISTORY[40:41] * 1.01])
 FAULTS = {
     "lasting switch": (scaled(slice(40, None), 100), "unit_switch", "rescale", HISTORY),
@@ -74,12 +73,6 @@ def test_no_repair_or_blanking_looks_ahead_and_none_depends_on_the_unit():
 def test_a_negative_price_is_explained():
     with pytest.raises(DataError, match=r"-36\.98, and log returns are undefined.*--repair drop"):
         read_prices(changed(close=-36.98))
-
-
-def test_intraday_bars_are_refused_or_made_daily():
-    with pytest.raises(DataError, match=r"intraday.*--repair daily"):
-        read_prices(INTRADAY)
-    assert_holds(read_prices(INTRADAY[::-1], repair="daily"), HISTORY)
 
 
 @pytest.mark.parametrize(("rule", "word"), [("W-FRI", "weekly"), ("ME", "monthly"), ("QE", "days apart")])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.readers.sources import inspect_prices
+from regimecl.readers.sources import as_prices, inspect_prices
 from regimecl.reporting.freshness import backtest_freshness
 from regimecl.reporting.last_day import LastDay
 from regimecl.reporting.today import today_section
@@ -29,14 +29,33 @@ def test_a_negative_value_is_refused_with_advice_that_works(cli, tmp_path):
         pd.testing.assert_frame_equal(rcl.read_prices(tmp_path / name), rcl.read_prices(YIELD, levels="bund"))
 
 
-def test_a_rate_that_is_taken_for_a_price_draws_a_warning():
-    def warned(series, **options):
-        return [one.message for one in inspect_prices(series, **options).findings if one.kind == "rate"]
+POSITIVE = (YIELD - YIELD.min() + 0.1).round(2)
 
-    positive = (YIELD - YIELD.min() + 0.1).round(2)
-    assert "give --levels bund" in warned(positive)[0] and warned(positive[:50].rename("US10Y"))
-    assert not warned(positive, levels="bund") and not warned((SPY / 200).round(3))
-    assert "did you mean 'bund'" in warned(positive, levels="bnud")[-1]
+
+@pytest.mark.parametrize(
+    "series",
+    [
+        POSITIVE.rename("x"),
+        POSITIVE[:50].map("{:.2f}%".format).rename("x"),
+        *(POSITIVE[:50].rename(name) for name in ("US10Y", "DGS2", "^TNX", "USGG10YR Index", "HY OAS", "euribor3m")),
+    ],
+    ids=lambda series: series.name,
+)
+def test_a_rate_that_is_not_named_a_level_is_asked_about(series):
+    with pytest.raises(rcl.DataError, match=r"--levels .*dv01.*--repair keep-prices"):
+        rcl.read_prices(series)
+    level = rcl.read_prices(series, levels=[series.name])
+    assert level["close"].tolist() == POSITIVE[: len(series)].tolist() and level["is_level"].all()
+    assert "is_level" not in as_prices(rcl.read_prices(series, repair="keep-prices"))
+
+
+@pytest.mark.parametrize("name", ["x", "High Yield Bond", "Gilt Fund", "GILT", "OAS", "QYLD", "Investra", "EURUSD"])
+def test_a_low_price_is_no_rate(name):
+    assert not inspect_prices((SPY / 200).round(2).rename(name)).refusals
+
+
+def test_a_mistyped_level_is_pointed_out():
+    assert "did you mean 'bund'" in inspect_prices(POSITIVE, levels="bnud").findings[-1].message
 
 
 def test_forecasts_are_in_the_levels_own_unit_and_do_not_depend_on_it(run):

@@ -33,6 +33,26 @@ def test_a_file_that_has_the_fault_throughout_loses_them_before_its_first_foreca
     assert dropped(read_prices(round_the_clock(200, late_from=0, seed=seed)))[0] <= 60
 
 
+def stretched(history, share, days=1.0, both_ways=False):
+    """With the range of some days stretched to cover a share of the next move."""
+    close, chosen = history["close"], np.random.default_rng(0).random(len(history)) < days
+    step = share * chosen * close.diff().shift(-1).fillna(0)
+    up, down = (step.abs(), -step.abs()) if both_ways else (step, step)
+    return history.assign(high=np.maximum(history["high"], close + up), low=np.minimum(history["low"], close + down))
+
+
+@pytest.mark.parametrize(
+    ("stretch", "within"), [((1,), 60), ((0.5,), 150), ((0.25,), 200), ((1, 0.3), 300), ((1, 1, True), 300)], ids=str
+)
+def test_ranges_that_hold_a_part_of_the_next_move_are_dropped_too(stretch, within):
+    history = stretched(round_the_clock(700, late_from=700), *stretch)
+    whole = read_prices(history)
+    first = dropped(whole)[0]
+    assert first <= within and dropped(whole).tolist() == list(range(first, 700))
+    for rows in (first, first + 1):
+        pd.testing.assert_frame_equal(read_prices(history[:rows]), whole[:rows])
+
+
 def test_honest_ranges_stay_even_where_the_close_bounces_between_bid_and_ask():
     history = round_the_clock(20_000, late_from=20_000)
     assert_holds(read_prices(history), history)
@@ -98,7 +118,7 @@ def test_a_store_that_is_fed_a_few_days_at_a_time_drops_the_same_ranges(tmp_path
 def test_a_store_that_holds_such_ranges_gives_them_up_and_goes_on(tmp_path, monkeypatch):
     store = rcl.Store(tmp_path)
     with monkeypatch.context() as unchecked:
-        unchecked.setattr("regimecl.market.look_ahead._STANDARD_ERRORS", np.inf)
+        unchecked.setattr("regimecl.market.ranges.looks_ahead", lambda history, _: np.zeros(len(history.close), bool))
         night(store, TURNS_BAD[:800])
     assert not len(dropped(store.prices()))
     assert night(store, TURNS_BAD[:805])["outcome"] == "published"

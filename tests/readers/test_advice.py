@@ -36,7 +36,10 @@ FAULTS = {
     "corrected row": (pd.concat([CLOSE, CLOSE[40:41] * 1.01]), {}, ""),
     "two series": (pd.concat([HISTORY.assign(Series="EQ"), (HISTORY[::9] / 9).assign(Series="N 2")]), {}, ""),
     "spaced series": (pd.concat([HISTORY.assign(Kind="Class A $1"), (HISTORY[::9] / 9).assign(Kind="B")]), {}, ""),
-    "intraday": (pd.concat([HISTORY["open"].shift(10, freq="h"), CLOSE.shift(16, freq="h")]).rename("close"), {}, ""),
+    "intraday": (CLOSE.set_axis(pd.date_range("2008-06-02", periods=80, freq="h")), {"--session-end": "17:00"}, ""),
+    "yield": ((CLOSE / 300).rename("US10Y"), {}, ""),
+    "variant": (HISTORY.assign(Oikaistu=CLOSE / 2), {}, ""),
+    "a day late": (CLOSE.shift(1, freq="D"), {}, ""),
     "monthly start": (pd.concat([LONG[:300:21], LONG[300:]]), {}, ""),
     "monthly end": (pd.concat([LONG[:300], LONG[300::21]]), {}, ""),
     "peg": (pd.DataFrame({"A": CLOSE, "PEG": 7.8}), {}, ""),
@@ -59,7 +62,6 @@ FAULTS = {
     "no header": (text("", ISO + ",{o},{c}"), {"--column": "3"}, ""),
     "midnight": (text("time,price", "{u},{c}", HISTORY.set_axis(pd.date_range("2008", periods=80))), {}, ""),
     "spike": (on_one_day(CLOSE.iloc[40] * 1.4), {}, ""),
-    "weekends": (CLOSE.asfreq("D").ffill(), {}, ""),
     "split": (pd.DataFrame({"close": CLOSE / np.where(LATER, 1.25, 1), "Shares": np.where(LATER, 5, 4)}), {}, ""),
 }
 
@@ -100,7 +102,7 @@ def test_no_advice_goes_untried(cli, tmp_path):
     source = "".join(path.read_text(encoding="utf-8") for path in Path(regimecl.__file__).parent.rglob("*.py"))
     advised = set(re.findall(r"""\boption\(["']([a-z_]+)["'][,)]""", source))
     assert advised - set(re.findall(r"setting data\.(\w+)", messages)) == {"sheet"}  # which the next test tries
-    assert set(re.findall(r"--repair ([\w-]+)", messages)) == set(Repair.__args__)
+    assert set(re.findall(r"--repair ([\w-]+)", messages)) == set(Repair.__args__) - {"weekends"}  # always done
 
 
 def test_the_sheet_that_is_suggested_is_read(cli, tmp_path):

@@ -11,6 +11,7 @@ import xlwt
 
 from regimecl import DataError
 from regimecl.readers.sources import inspect_prices, read_prices
+from regimecl.readers.tables import read_table
 from tests.market.histories import assert_holds, bars, german, lines, save
 
 HISTORY = bars()
@@ -60,7 +61,6 @@ def test_the_format_is_told_by_the_contents(tmp_path, contents):
     [
         *((name, "Date;Clôture;Volume") for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")),
         ("cp1250", "Data;Zamknięcie;Wolumen"),
-        ("cp1251", "Дата;Закрытие;Объем"),
         ("cp932", "日付;終値;出来高"),
     ],
 )
@@ -85,10 +85,9 @@ def test_a_byte_order_mark_beats_the_setting(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("encoding", "header", "price", "asset"),
     [
-        ("gbk", "日期;成交量;收盘", "7;{C}", "x"),
         ("cp1250", "Data;Wolumen;Zamknięcie", "7;{C}", "x"),
-        ("cp1252", "Jahrestag;Mærsk", "{C}", "Mærsk"),
-        ("cp1252", "Jahrestage;Mærsk", "{C}", "Mærsk"),  # one of the two has an even length, as UTF-16 has
+        ("cp1252", "Tag;Mærsk", "{C}", "Mærsk"),
+        ("cp1252", "Data;Mærsk", "{C}", "Mærsk"),  # one of the two has an even length, as UTF-16 has
         ("cp1252", "Datum;Schluss", "{C}\xa0€", "x"),
         ("cp1252", "Date;Mærsk", "£{C}", "Mærsk"),
         ("utf-8", "★ € £ ¥ © ® ™ ±\nDate;ＴＯＰＩＸ", "{C}", "ＴＯＰＩＸ"),  # noqa: RUF001
@@ -98,6 +97,32 @@ def test_a_few_letters_among_many_figures_are_enough(tmp_path, encoding, header,
     prices = read_prices(save(tmp_path / "x.csv", header, lines(HISTORY, "{d:%d.%m.%Y};" + price), encoding=encoding))
     assert set(prices["asset"]) == {asset}
     assert prices["close"].tolist() == pytest.approx(HISTORY["close"].tolist())
+
+
+@pytest.mark.parametrize(
+    ("encoding", "header"),
+    [
+        ("cp1251", "Дата;Объем;Закрытие"),
+        ("cp1251", "Date;Объем;Закрытие"),
+        ("gbk", "日期;成交量;收盘"),
+        ("cp949", "날짜;거래량;종가"),
+    ],
+)
+def test_a_header_in_another_code_page_asks_for_it(tmp_path, encoding, header):
+    path = save(tmp_path / "x.csv", header, lines(HISTORY, "{d:%d.%m.%Y};{O};{C}"), encoding=encoding)
+    with pytest.raises(DataError, match="--encoding"):
+        read_prices(path)
+    assert_holds(read_prices(path, encoding=encoding), HISTORY, ["close"])
+
+
+@pytest.mark.parametrize(("style", "value"), [("0.00%", 0.25), ('0.00"%"', 25), ("0.00\\%", 25), ('0.0" %"', 25)])
+def test_a_percentage_is_read_as_it_is_shown(tmp_path, style, value):
+    book = openpyxl.Workbook()
+    book.active.append(["asset", "weight"])
+    book.active.append(["KO", value])
+    book.active["B2"].number_format = style
+    book.save(tmp_path / "x.xlsx")
+    assert read_table(tmp_path / "x.xlsx")["weight"].tolist() == ["25%"]
 
 
 def test_a_workbook_may_mix_typed_cells_with_text_and_hold_notes(tmp_path):

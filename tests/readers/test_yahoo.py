@@ -137,6 +137,23 @@ def test_a_yfinance_without_its_private_names_still_downloads_and_fails_in_words
         read_prices("yahoo:B")
 
 
+@pytest.mark.parametrize("failure", [429, 503])
+def test_a_service_that_is_down_is_not_asked_for_every_ticker(yahoo, failure):
+    read_prices("yahoo:T19")
+    yahoo.failure, yahoo.charts = failure, []
+    reading = inspect_prices(*(f"yahoo:T{number}" for number in range(20)))
+    assert set(yahoo.charts) == {"T0", "T1"} and yahoo.waits == [1, 2]
+    assert list(map(type, reading.failures.values())) == [SourceError] * 19
+    assert_holds(reading.prices, HISTORY)
+    assert "stale cache" in stale(reading)
+
+
+def test_unknown_symbols_do_not_stop_the_others(yahoo):
+    yahoo.failure = 404
+    inspect_prices("yahoo:A", "yahoo:B", "yahoo:C")
+    assert set(yahoo.charts) == {"A", "B", "C"}
+
+
 def test_a_passing_failure_is_waited_out(yahoo, monkeypatch):
     yahoo.failure = 429
     monkeypatch.setattr(module, "sleep", lambda seconds: setattr(yahoo, "failure", None))
@@ -186,16 +203,18 @@ def test_a_listed_split_is_applied_only_if_the_prices_lack_it(yahoo):
     assert [(one.kind, str(one.date)) for one in reading.findings] == [("adjustment", DAYS[60])]
 
 
-def test_splits_are_listed_and_cached_and_end_with_the_window(yahoo):
-    def splits(until=None):
-        return module.download("A", DateRange(until=until), DataSettings()).splits
+def splits(until=None):
+    history = module.download("A", DateRange(until=until), DataSettings(), module.Yahoo()).history
+    return pd.Series(*history.beside.values(), history.stamps).dropna().to_dict()
 
-    assert splits().empty and isinstance(splits().index, pd.DatetimeIndex)
+
+def test_splits_are_listed_and_cached_and_end_with_the_window(yahoo):
+    assert splits() == {}
     listed = yahoo.splits = {HISTORY.index[20]: 4.0, HISTORY.index[60]: 0.1}
-    assert splits().to_dict() == listed
+    assert splits() == listed
     yahoo.failure = "offline"
-    assert splits().to_dict() == listed
-    assert splits(HISTORY.index[59].date()).to_dict() == {HISTORY.index[20]: 4.0}
+    assert splits() == listed
+    assert splits(HISTORY.index[59].date()) == {HISTORY.index[20]: 4.0}
 
 
 def test_a_damaged_or_unwritable_cache_costs_no_prices(yahoo, tmp_path, caplog):
@@ -336,7 +355,7 @@ def test_a_truncated_or_holey_reply_loses_nothing(yahoo, rows):
     yahoo.history, yahoo.adjustment = HISTORY.drop(DAYS[rows]), 0.5
     assert "were kept" in inspect_prices("yahoo:A").notices[0]
     assert_holds(cached(yahoo), HISTORY * 0.5)
-    assert module.download("A", DateRange(), DataSettings()).splits.to_dict() == listed
+    assert splits() == listed
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,15 @@
 """The columns that give no prices: what they state about the closes, and which rows they pick out."""
 
+import re
+import zlib
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow.compute as pc
 
 from regimecl.errors import DataError, suggestion
-from regimecl.market.series import SideColumn
-from regimecl.readers.cells import Column, distinct, is_text
+from regimecl.market.series import SideColumn, SideKind, currency_code
+from regimecl.readers.cells import Column, distinct, is_text, matches, sample
 from regimecl.readers.header import RawTable
 from regimecl.readers.layout import Feed
 from regimecl.readers.numbers import parse_numbers
@@ -13,28 +17,55 @@ from regimecl.readers.words import fold, role
 from regimecl.settings.data import DataSettings, option
 
 _MOST_COLUMNS = 20
-_MAY_STATE_RETURNS = (None, "other", "factor", "adjusted close", "return")
+_KINDS: dict[str | None, SideKind] = {
+    "split": "split",
+    "factor": "factor",
+    "distribution": "distribution",
+    "return": "change",
+    "other": "change",
+    None: "unknown",
+}
+"""By the role of a column's label."""
+_CONTRACT_LABEL = re.compile(
+    "(front|active|price|futures?)?(contract|contrat|contrato|kontrakt|expiry|expiration|delivery|合约|限月)"
+    "(month|date|code|name|symbol|id|代码)?"
+)
+_CONTRACT = r"[A-Z0-9]{1,4} ?[FGHJKMNQUVXZ](?:\d\d?|20\d\d)(?: \w+)?"
 _RATIO = r"^\s*(?P<new>[\d.]+)\s*(?:[:/]|-?for-?)\s*(?P<old>[\d.]+)\s*$"
 
 
-class Sidelines:
+class SideColumns:
     """Those of one feed. Among several feeds, a column is its own only if the header says so."""
 
     def __init__(self, table: RawTable, feed: Feed, alone: bool) -> None:
-        self.table, self.factor = table, feed.roles.get("factor")
-        taken = {*feed.roles.values(), *table.dates}
-        spare = [place for place in range(len(table.columns)) if place not in taken] if alone else []
+        self.table, self.roles = table, feed.roles
+        spare = [place for place in range(len(table.columns)) if place not in feed.roles.values()] if alone else []
         self.places = [place for place in spare if table.kinds[place] != "empty"][:_MOST_COLUMNS]
 
     def numbers(self, decimal: str | None) -> dict[SideColumn, np.ndarray]:
-        found = {}
-        for place in self.places if self.factor is None else [self.factor, *self.places]:
-            roles, column = {role(row[place]) for row in self.table.header} - {None}, self.table.columns[place]
-            is_factor = place == self.factor or "factor" in roles
-            if is_factor or (self.table.kinds[place] == "number" and roles <= {*_MAY_STATE_RETURNS}):
-                values = _ratios(column, decimal) if is_factor and is_text(column) else _floats(column, decimal)
-                found[SideColumn(f"the column {self.table.label(place)}", is_factor)] = values
+        """Those that may show a move of the closes to be no return. Adjusted closes have none."""
+        found: dict[SideColumn, np.ndarray] = {}
+        own = [self.roles[key] for key in ("split", "factor", "distribution", "currency") if key in self.roles]
+        for place in [] if "adjusted close" in self.roles else [*own, *self.places]:
+            column, name = self.table.columns[place], self._name(place)
+            known = next((key for key, at in self.roles.items() if at == place), role(name))
+            if known == "currency" or self._names_contracts(place):
+                found[SideColumn(name, "contract")] = _identities(column, currency_code if known == "currency" else str)
+            elif known in ("split", "factor") and is_text(column) and matches(column, _RATIO).any():
+                found[SideColumn(name, "factor")] = _ratios(column, decimal)
+            elif known in _KINDS and self.table.kinds[place] == "number" and place not in self.table.dates:
+                found[SideColumn(name, _KINDS[known])] = _floats(column, decimal)
         return found
+
+    def _name(self, place: int) -> str:
+        return next((row[place] for row in reversed(self.table.header) if row[place]), str(place + 1))
+
+    def _names_contracts(self, place: int) -> bool:
+        """By its label, or by cells such as ESZ24."""
+        column = self.table.columns[place]
+        if _CONTRACT_LABEL.fullmatch(re.sub(r"[\W_]", "", fold(self._name(place)))):
+            return True
+        return self.table.kinds[place] == "text" and is_text(column) and matches(sample(column), _CONTRACT).all()
 
     def selector(self, stamps: np.ndarray, rows: np.ndarray) -> str:
         """If an asset's `rows` repeat a date and a column tells them apart, its commonest value as `Series=EQ`."""
@@ -43,8 +74,7 @@ class Sidelines:
         for place in self.places:
             codes, values = distinct(self.table.columns[place].take(rows))
             if len(values) <= len(rows) / 3 and len(np.unique(days[1] * len(values) + codes)) == len(rows):
-                label = next((row[place] for row in reversed(self.table.header) if row[place]), str(place + 1))
-                return f"{label}={values[int(np.bincount(codes).argmax())].as_py().strip()}"
+                return f"{self._name(place)}={values[int(np.bincount(codes).argmax())].as_py().strip()}"
         return ""
 
 
@@ -67,6 +97,13 @@ def wanted_rows(table: RawTable, settings: DataSettings, notices: list[str]) -> 
             raise DataError(f"no row has {min(values)!r} under {name!r} for {option('where')}; {hint}")
         wanted &= met[codes]
     return wanted
+
+
+def _identities(column: Column, spelling: Callable[[str], str | None]) -> np.ndarray:
+    """For each cell a number that is the same in any file, or NaN if it is empty."""
+    codes, cells = distinct(column)
+    texts = [spelling(cell.strip()) for cell in cells.to_pylist()]
+    return np.array([zlib.crc32(text.encode()) if text else np.nan for text in texts], float)[codes]
 
 
 def _floats(column: Column, decimal: str | None) -> np.ndarray:

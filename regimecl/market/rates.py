@@ -1,0 +1,53 @@
+"""Yields and spreads that were not named as levels. Taken for prices, their rises would count as gains."""
+
+import re
+
+import numpy as np
+
+from regimecl.market.checks import as_level
+from regimecl.market.inspection import Inspection
+from regimecl.market.series import PriceSeries
+from regimecl.settings.data import option
+
+_HIGHEST_RATE = 15
+_RATE_NAME = re.compile(
+    r"""(?ix) yield | spread | (eur|l|h|t|st|n|w|pr)ibor | fed.?funds | interest | rendite | % | percent
+    | (?<![a-z]) (yld|ytm|sofr|sonia|estr|effr|tona|saron|zins(en|satz)?|taux|bund|jgb|btp|treasury|t.?bill) (?![a-z])
+    | [\W_]oas$ | (?<![a-z]) (swap|gilt|ois) (?=.) | \d[\s_-]?(y|yr|year)s? (?![a-z])
+    | ^(dgs|dtb|dfii|gs|gt|ust|gdbr|gukg|gjgb)\d | ^(dff$|baml|t\d+y) | ^\^?(tnx|irx|fvx|tyx)$"""
+)
+_PRICE_NAME = re.compile(r"(?i)(?<![a-z])(fund|etf|trust|nav|acc|inc|plc|high.?yield(?!.*(spread|oas)))(?![a-z])")
+_DAILY_MOVE = (0.02, 0.08)
+"""A yield in percent moves by a few basis points a day, wherever it stands."""
+
+
+def refuse_rate(history: PriceSeries, inspection: Inspection) -> None:
+    """Raises if a series that is taken for a price is named, written or behaves like a rate."""
+    if history.is_level or "keep-prices" in inspection.settings.repair or np.median(history.close) > _HIGHEST_RATE:
+        return
+    named = _RATE_NAME.search(history.asset) and not _PRICE_NAME.search(history.asset)
+    if named or history.in_percent or _behaves_like_one(history):
+        fix = (
+            f"give {as_level(history.asset)} and hold it by its dv01; "
+            f"if it is a price, give {option('repair', 'keep-prices')}"
+        )
+        raise inspection.refuse("rate", history.stamps[:1], "it looks like a yield or a spread", fix)
+
+
+def _behaves_like_one(history: PriceSeries) -> bool:
+    """A price's moves grow in step with it. A rate's are about as large at 1% as at 5%.
+
+    A share that has fallen far does that too, but it is volatile even at its highs, and mostly comes with a range.
+    """
+    close, sizes = history.close[:-1], np.abs(np.diff(history.close))
+    if len(close) < 250 or not _DAILY_MOVE[0] < sizes.mean() < _DAILY_MOVE[1] or np.mean(sizes == 0) > 0.3:
+        return False
+    lower, upper = np.quantile(close, [0.25, 0.75])
+    low, high = close <= lower, close >= upper
+    times = close[high].mean() / close[low].mean()
+    elasticity = np.log(sizes[high].mean() / sizes[low].mean()) / np.log(times)
+    calm = sizes[high].mean() < 0.007 * close[high].mean()
+    long_and_bare = len(close) > 750 and np.isnan(history.bars[1]).all()
+    quoted_like_one = upper < _HIGHEST_RATE and np.abs(close - close.round(3)).max() < 1e-5  # unlike adjusted prices
+    telling = (calm and times > 1.4) or (long_and_bare and times > 2.2)
+    return bool(quoted_like_one and ((times > 3.2 and elasticity < 0.55) or (telling and elasticity < 0.4)))
