@@ -131,6 +131,10 @@ An Equity Fund
 Fund Holdings as of,"Mar 31, 2020"
 Inception Date,"May 15, 2000"
 Shares Outstanding,"1,000.00"
+Stock,"-"
+Bond,"-"
+Cash,"-"
+Other,"-"
 \N{NO-BREAK SPACE}
 Ticker,Name,Sector,Asset Class,Market Value,Weight (%),Notional Value,Quantity,Price,Location,Exchange,Currency,FX Rate,Market Currency,Accrual Date
 "JPM","A BANK","Financials","Equity","6,000.00","60.00","6,000.00","60.00","100.00","US","NYSE","USD","1.00","USD","-"
