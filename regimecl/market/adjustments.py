@@ -20,6 +20,8 @@ _JUMP = 0.05
 _AGREES = 0.1
 """The typical difference from the closes' returns, over a typical return, that rounding may explain."""
 _FEWEST_DAYS = 3
+_SHORTEST_CONTRACT = 4
+"""In sessions. What changes more often is something else, such as the days to expiry."""
 _SAME_LEVEL, _FARTHEST_VARIANT = 0.003, 100
 
 
@@ -43,7 +45,8 @@ def without_rolls(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     for column in sorted(history.beside):
         if column.kind != "contract" or "keep-jumps" in inspection.settings.repair:
             continue
-        if (rolls := np.abs(np.diff(pd.Series(history.beside[column]).ffill())) > 0).any():
+        rolls = np.abs(np.diff(pd.Series(history.beside[column]).ffill())) > 0
+        if 0 < rolls.sum() <= 1 + len(rolls) / _SHORTEST_CONTRACT:
             fault = f"{column.label} changes, so the close's move is no return"
             effect = "the day was left out, and the earlier prices were joined to its close"
             inspection.note("roll", history.stamps[1:][rolls], fault, effect, "repaired")
@@ -90,7 +93,8 @@ def _refuse_variant(history: PriceSeries, column: SideColumn, inspection: Inspec
     known = history.beside[column] > 0
     other, close = history.beside[column][known], history.close[known]
     apart = np.abs(np.log(other / close))
-    if len(apart) <= _FEWEST_DAYS or np.mean(apart > _SAME_LEVEL) < 0.05 or apart.min() > np.log(_FARTHEST_VARIANT):
+    differs = apart > _SAME_LEVEL
+    if not (differs[1:] & differs[:-1]).any() or apart.min() > np.log(_FARTHEST_VARIANT):
         return
     if np.allclose(other - close, other[0] - close[0]):  # a constant apart, which no adjustment is
         return

@@ -19,6 +19,8 @@ _RATE_NAME = re.compile(
 _PRICE_NAME = re.compile(r"(?i)(?<![a-z])(fund|etf|trust|nav|acc|inc|plc|high.?yield(?!.*(spread|oas)))(?![a-z])")
 _DAILY_MOVE = (0.02, 0.08)
 """A yield in percent moves by a few basis points a day, wherever it stands."""
+_CALM = 0.007
+"""A mean daily return that few shares stay under."""
 
 
 def refuse_rate(history: PriceSeries, inspection: Inspection) -> None:
@@ -46,8 +48,18 @@ def _behaves_like_one(history: PriceSeries) -> bool:
     low, high = close <= lower, close >= upper
     times = close[high].mean() / close[low].mean()
     elasticity = np.log(sizes[high].mean() / sizes[low].mean()) / np.log(times)
-    calm = sizes[high].mean() < 0.007 * close[high].mean()
-    long_and_bare = len(close) > 750 and np.isnan(history.bars[1]).all()
-    quoted_like_one = upper < _HIGHEST_RATE and np.abs(close - close.round(3)).max() < 1e-5  # unlike adjusted prices
-    telling = (calm and times > 1.4) or (long_and_bare and times > 2.2)
-    return bool(quoted_like_one and ((times > 3.2 and elasticity < 0.55) or (telling and elasticity < 0.4)))
+    if upper > _HIGHEST_RATE or not _has_decimals(close, 3):  # an adjusted price has more
+        return False
+    # The least that its highs must exceed its lows by. Adjusted prices are sometimes rounded to three decimals.
+    coarse = _has_decimals(close, 2)
+    if sizes[high].mean() < _CALM * close[high].mean() and elasticity < 0.4:
+        least = 1.4 if coarse else 2.2
+    elif np.isnan(history.bars[1]).all() and elasticity < 0.55:
+        least = 6 if not coarse else 2.2 if len(close) > 750 and elasticity < 0.4 else 3.2
+    else:
+        return False
+    return bool(times > least)
+
+
+def _has_decimals(values: np.ndarray, most: int) -> bool:
+    return bool(np.abs(values - values.round(most)).max() < 1e-5)

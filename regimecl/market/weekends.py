@@ -12,6 +12,7 @@ from regimecl.market.panel import MIN_RETURNS
 from regimecl.market.series import PriceSeries
 
 _FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
+_YEAR = 365
 _MOST_HOLIDAYS = 5
 """Among `MIN_RETURNS` rows. An asset with more unchanged weekdays is thinly traded, and those are its sessions."""
 
@@ -53,11 +54,11 @@ def _after(earlier: PriceSeries | None, history: PriceSeries) -> tuple[PriceSeri
 
 
 def _filled_weekends(history: PriceSeries) -> np.ndarray:
-    """Unchanged closes on a day of the weekend that has mostly been unchanged of late."""
+    """Unchanged closes on a day of the weekend that has mostly been unchanged for a year."""
     weekdays, repeats = history.weekdays, _repeats(history)
     fridays, saturdays, sundays = (
-        (weekdays == day) & repeats & (_lately((weekdays == day) & repeats) >= _lately(weekdays == day) / 2)
-        for day in (_FRIDAY, _SATURDAY, _SUNDAY)
+        day & repeats & (2 * _lately(day & repeats, _YEAR) >= _lately(day, _YEAR))
+        for day in (weekdays == _FRIDAY, weekdays == _SATURDAY, weekdays == _SUNDAY)
     )
     works_on_sundays = _lately((weekdays == _SUNDAY) & ~repeats) > 0
     return saturdays | sundays | (fridays & works_on_sundays & (_lately(saturdays) > 0))
@@ -90,8 +91,8 @@ def _repeats(history: PriceSeries) -> np.ndarray:
     return np.append(False, history.close[1:] == history.close[:-1])
 
 
-def _lately(flags: np.ndarray) -> np.ndarray:
-    """Per row, the count of flags in the `MIN_RETURNS` rows that end with it, or in the first so many."""
+def _lately(flags: np.ndarray, window: int = MIN_RETURNS) -> np.ndarray:
+    """Per row, the count of flags in the window that ends with it, or with the first `MIN_RETURNS` rows."""
     totals = np.append(0, flags.cumsum())
     ends = np.maximum(np.arange(1, len(totals)), min(MIN_RETURNS, len(flags)))
-    return totals[ends] - totals[np.maximum(ends - MIN_RETURNS, 0)]
+    return totals[ends] - totals[np.maximum(ends - window, 0)]

@@ -27,7 +27,7 @@ _KINDS: dict[str | None, SideKind] = {
 }
 """By the role of a column's label."""
 _CONTRACT_LABEL = re.compile(
-    "(front|active|price|futures?)?(contract|contrat|contrato|kontrakt|expiry|expiration|delivery|合约|限月)"
+    "(front|active|price|futures?)?(contract|contrat|contrato|kontrakt|expiry|expiration|delivery(?=month)|合约|限月)"
     "(month|date|code|name|symbol|id|代码)?"
 )
 _CONTRACT = r"[A-Z0-9]{1,4} ?[FGHJKMNQUVXZ](?:\d\d?|20\d\d)(?: \w+)?"

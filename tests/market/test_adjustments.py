@@ -122,6 +122,10 @@ def test_a_variant_of_the_close_is_asked_about(tmp_path, variant, label):
     assert_holds(read(tmp_path, table, columns="close").prices, HISTORY)
 
 
+def test_days_to_expiry_are_no_contract(tmp_path):
+    assert_holds(read(tmp_path, HISTORY.assign(Expiry=90 - np.arange(80))).prices, HISTORY)
+
+
 def test_a_copy_a_quote_and_a_market_value_are_no_variants(tmp_path):
     beside = {"Copy": TRUE.round(1), "Myynti": TRUE * 1.001, "Arvo": TRUE * 5e6, "Keski": HISTORY.mean(axis=1)}
     assert told(read(tmp_path, HISTORY.assign(**beside))) == []

@@ -54,6 +54,11 @@ def test_a_low_price_is_no_rate(name):
     assert not inspect_prices((SPY / 200).round(2).rename(name)).refusals
 
 
+@pytest.mark.parametrize("until", ["1991", "1992-01", "1992-04", "1992", "1993-06", "1994", "1996"])
+def test_nor_are_the_samples_early_prices_which_adjusting_has_made_low(until):
+    assert not inspect_prices("sample", until=until).refusals
+
+
 def test_a_mistyped_level_is_pointed_out():
     assert "did you mean 'bund'" in inspect_prices(POSITIVE, levels="bnud").findings[-1].message
 
