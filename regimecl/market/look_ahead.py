@@ -92,7 +92,7 @@ def _never_falls_short(toward: np.ndarray, away: np.ndarray, size: np.ndarray) -
     needed = np.outer(_SHARES_OF_A_MOVE, size)
     totals = np.cumsum((away < needed) - _WEIGHT_OF_AN_EXCEPTION * (toward < needed), axis=1)
     for window in _SHORT_WICK_WINDOWS:
-        yield (_trailing(totals, window) > _SHORT_WICKS).any(axis=0)
+        yield _trailing(totals, window).max(axis=0) > _SHORT_WICKS
 
 
 def _ends_at_next_close(

@@ -49,8 +49,8 @@ def without_splits(history: PriceSeries, column: SideColumn, inspection: Inspect
         elif abs(returns[row]) > _ordinary(returns[:row]):
             fault = f"the close moves by {np.expm1(returns[row]):+.1%}, which {column.label} does not explain"
             inspection.note("adjustment", history.days[[row + 1]], fault, "the closes were taken as adjusted already")
-    for verdict, values in stated.items():
-        history = restated(history, values, column, verdict == "raw", inspection)
+    for name, values in stated.items():
+        history = restated(history, values, column, name == "raw", inspection)
     return history
 
 

@@ -294,9 +294,9 @@ class _Block:
             return self._by_field(fields)
         if len(chosen) == 1:
             ranges = {found.role: place for place, found in known.items() if found.role in _RANGE}
-            closes = [place for place, found in known.items() if found.role == "close"]
-            if len(ranges) > 1 and closes and chosen[0] not in known:  # the range is that of the plain close
-                return [Feed(None, {"adjusted close": chosen[0], "close": closes[0]} | ranges)]
+            plain = [place for place, found in known.items() if found.role == "close"]
+            if len(ranges) > 1 and plain and chosen[0] not in known:  # the range is that of the plain close
+                return [Feed(None, {"adjusted close": chosen[0], "close": plain[0]} | ranges)]
             if len(ranges) > 1 or "asset" in self.shared or not self.labelled or bar_groups(self._probe(self.numeric)):
                 return [Feed(None, {"level": chosen[0]} | ({} if chosen[0] in known else ranges))]
         if len(chosen) > 1 and "asset" in self.shared:

@@ -65,7 +65,7 @@ class SideColumns:
         column = self.table.columns[place]
         if _CONTRACT_LABEL.fullmatch(re.sub(r"[\W_]", "", fold(self._name(place)))):
             return True
-        return self.table.kinds[place] == "text" and is_text(column) and matches(sample(column), _CONTRACT).all()
+        return self.table.kinds[place] == "text" and is_text(column) and all(matches(sample(column), _CONTRACT))
 
     def selector(self, stamps: np.ndarray, rows: np.ndarray) -> str:
         """If an asset's `rows` repeat a date and a column tells them apart, its commonest value as `Series=EQ`."""

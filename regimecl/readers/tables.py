@@ -86,7 +86,8 @@ def numbers_of(cells: pd.Series, settings: DataSettings | None = None, large: bo
     def by_habit(separator: str) -> str | None:
         return "." if (cells.attrs.get("delimiter") != ";" if large else separator == ".") else None
 
-    column, mark = _column(cells), settings.decimal if settings else None
+    column = _column(cells)
+    mark: str | None = settings.decimal if settings else None
     if large and not mark and len(either := column.filter(matches(column, r"\D*\d{1,3}[.,]\d{3}\D*"))):
         mark = decimal_mark(column) or cells.attrs.get("decimal") or parse_numbers(either, None, by_habit).mark
     values = parse_numbers(column, mark, by_habit).values

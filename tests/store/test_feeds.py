@@ -102,12 +102,12 @@ def test_a_failed_first_night_is_in_status_and_binds_no_setting(tmp_path):
 
 @pytest.mark.parametrize("cached", [False, True])
 def test_an_unreachable_source_exits_5(desk, cli, monkeypatch, cached):
-    def download(ticker, window, settings):
+    def download(ticker, window, settings, service):
         if not cached:
             raise rcl.SourceError("Yahoo cannot be reached")
         return yahoo.Download(history(PRICES["KO"][:FIRST_NIGHT]), "cache", "stale, as Yahoo cannot be reached")
 
-    monkeypatch.setattr(yahoo, "download", download)
+    monkeypatch.setattr("regimecl.readers.loading.download", download)
     call = "retrain", desk.feed("2009-06-11", PRICES[["SP500", "JPM"]]), "yahoo:KO", "--store", desk.path, *REPLAY
     assert cli(*call).code == 5
     status = desk.store.status()
