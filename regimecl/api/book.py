@@ -1,6 +1,7 @@
 """The public `portfolio_risk`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -8,6 +9,9 @@ from regimecl.api.display import Displayed, returning
 from regimecl.io.atomic import PathLike
 from regimecl.io.tables import WORKBOOK, write_table, write_workbook
 from regimecl.portfolio import result, risk
+
+if TYPE_CHECKING:
+    from regimecl.reporting.blocks import ReportSection
 
 
 class PortfolioRisk(result.PortfolioRisk, Displayed):
@@ -26,12 +30,18 @@ class PortfolioRisk(result.PortfolioRisk, Displayed):
         elif ending in (".html", ".htm"):
             from regimecl.reporting.book import write_book_report
 
-            write_book_report(self.extras(), path)
+            write_book_report(self, path)
         else:
             write_table(self.history, path)
 
+    def _sections(self) -> list["ReportSection"]:
+        from regimecl.reporting.book import book_sections
+
+        return book_sections(self)
+
     def _sheets(self) -> dict[str, pd.DataFrame]:
-        sheets = {name.removeprefix("portfolio_"): table for name, table in self.extras().items() if len(table)}
+        tables = self.extras() | {"record": self.record}
+        sheets = {name.removeprefix("portfolio_"): table for name, table in tables.items() if len(table)}
         figures = sheets["risk"].iloc[0].drop("notices").rename_axis("figure").reset_index(name="value")
         matrices = {"covariance": self.covariance(), "scenario_pnl": self.scenario_pnl()}
         sheets |= {"risk": figures, "notices": pd.DataFrame({"notice": self.notices})}

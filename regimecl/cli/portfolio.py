@@ -78,7 +78,7 @@ def risk(
     result = _with_bar(rcl.portfolio_risk, source, weights, config=settings, **flags, **questions)
     for path in filter(None, (out, report)):
         result.save(path)
-    _deliver(result, run, as_json, lambda risk: print_risk(risk.extras()))
+    _deliver(result, run, as_json, print_risk)
 
 
 @reading_command(portfolio)

@@ -80,11 +80,11 @@ def retrain(
 def forecast(
     store: StorePath,
     why: Annotated[bool, typer.Option("--why", help="Split each asset's change in VaR by cause.")] = False,
+    book: Annotated[bool, typer.Option("--book", help="Print the published book in full, and no asset.")] = False,
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
     """Print the latest published forecast, beside GJR-FHS's, and the book's risk."""
-    from regimecl.cli.book import print_published
     from regimecl.store.ledger import records
 
     opened = _opened(store, config)
@@ -95,6 +95,9 @@ def forecast(
         log.warning(f"the forecast{which} is stale: it was made on {day:%Y-%m-%d}; `regimecl status` says why")
     for version in rows["asset"].map(opened._undone_forecasts()).dropna().astype(int).unique():
         log.warning(f"this forecast is from version {version}, which was rolled back after it was published")
+    if book:
+        _print_book(opened, as_json)
+        return
     if why:
         _print_changes(opened.changes(), as_json)
         return
@@ -112,8 +115,25 @@ def forecast(
     if level.any():
         brief = shown[level].drop(columns=["date", "var_975", "var_975_up"])
         print_table(brief, dict.fromkeys(figures, ".3g"), f"{title}, of levels in their own unit; _up is for a rise")
-    if "portfolio_risk" in (extras := opened.extras()):
-        print_published(extras)
+    if published := opened.book():
+        from regimecl.cli.book import print_horizons
+
+        print_horizons(published)
+
+
+def _print_book(store: "Store", as_json: bool) -> None:
+    from regimecl.cli.book import print_horizons, print_risk
+
+    if (book := store.book()) is None:
+        cause = store.status()["book_fault"] or "name its positions in portfolio.weights, and run `regimecl retrain`"
+        raise DataError(f"the store {store.path} has published no book; {cause}")
+    for notice in book.notices:
+        log.warning(notice)
+    if as_json:
+        print(json.dumps(book.to_dict(), indent=2))
+    else:
+        print_horizons(book)
+        print_risk(book)
 
 
 def _print_changes(changes: "pd.DataFrame", as_json: bool) -> None:

@@ -3,14 +3,15 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
 from regimecl.errors import RegimeclError
-from regimecl.portfolio.outlook import Outlook
 from regimecl.portfolio.positions import Weights, read_positions
+from regimecl.portfolio.revaluation import Revaluation
 from regimecl.portfolio.risk import Assessment
 from regimecl.portfolio.source import ForecastSource
 from regimecl.portfolio.trades import traded
@@ -27,11 +28,9 @@ class ValuedBook:
     def __init__(self, source: ForecastSource, positions: Upload | None, model: str, horizon: int) -> None:
         with _on_disk(positions) as file:
             self._assessment = Assessment(source, file.given, model, horizon, brief=True)
-            self.risk = self._assessment.risk(horizon)
-        self.extras = self.risk.extras() | {
-            "portfolio_horizons": self._assessment.by_horizon(Outlook.positions, "position")
-        }
-        self.extras["portfolio_risk"]["notices"] = file.named("\n".join(self.risk.notices))
+            risk = self._assessment.risk(horizon)
+        horizons = self._assessment.by_horizon(Revaluation.positions, "position")
+        self.risk = replace(risk, horizons=horizons, notices=list(map(file.named, risk.notices)))
 
     def after(self, trades: Upload | pd.DataFrame) -> tuple[dict[str, float], list[str]]:
         """The figures after some trades, and the notices of reading those."""

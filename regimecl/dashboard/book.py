@@ -22,9 +22,10 @@ from regimecl.dashboard.options import (
 )
 from regimecl.dashboard.results import Results
 from regimecl.errors import RegimeclError
+from regimecl.portfolio.figures import BookFigures
 from regimecl.portfolio.source import ForecastSource
 from regimecl.reporting.blocks import Block, Notes, ReportSection
-from regimecl.reporting.book import Extras, book_sections
+from regimecl.reporting.book import book_sections
 from regimecl.reporting.book_today import with_doubts
 from regimecl.reporting.what_if import shock_blocks, trade_blocks
 
@@ -57,8 +58,8 @@ def book(results: Results) -> None:
         data = reading_options(_READING, TITLE)
     options = {"portfolio": portfolio, "data": data, "until": until}
     changed = (horizon, model) != (1, last.champion) or any([*portfolio.values(), *data.values(), until])
-    if not (positions or changed or shock or trades is not None) and results.publishes_book:
-        _draw(slot, results, results.extras, "This is the store's own book, as it was last published.", [])
+    if not (positions or changed or shock or trades is not None) and (published := results.book()):
+        _draw(slot, results, published, "This is the store's own book, as it was last published.", [])
         return
     try:
         valued = _valued(results, positions, model, horizon, options)
@@ -67,7 +68,7 @@ def book(results: Results) -> None:
         problem("Mend the file or the options.", reworded(error, _READING))
         return
     origin = f"These are the positions of {positions.name if positions else 'the store, from its file as it is now'}."
-    _draw(slot, results, valued.extras, origin, _tried(valued, trades, shock))
+    _draw(slot, results, valued.risk, origin, _tried(valued, trades, shock))
 
 
 def _kept_upload(label: str) -> Upload | None:
@@ -117,25 +118,25 @@ def _own_positions(results: Results) -> bytes | None:
 
 def _tried(valued: ValuedBook, trades: Upload | pd.DataFrame | None, shock: str | None) -> list[Block]:
     """A trade or a shock that is refused leaves the book's own figures on the page."""
-    blocks, about = list[Block](), valued.extras["portfolio_risk"].iloc[0]
+    blocks = list[Block]()
     try:
         if trades is not None:
             after, notices = valued.after(trades)
             name = (
                 f"the trades of {trades.name}" if isinstance(trades, Upload) else f"the trade in {trades['asset'][0]}"
             )
-            blocks += trade_blocks(about, after, name, notices)
+            blocks += trade_blocks(valued.risk, after, name, notices)
         if shock:
-            blocks += shock_blocks(about, shock, *(valued.risk.shock(shock, follow) for follow in (False, True)))
+            blocks += shock_blocks(valued.risk, shock, *(valued.risk.shock(shock, follow) for follow in (False, True)))
     except RegimeclError as error:
         problem("That cannot be tried.", reworded(error, _READING))
     return blocks
 
 
-def _draw(slot: Slot, results: Results, extras: Extras, origin: str, tried: list[Block]) -> None:
-    risk, *others = book_sections(extras)
+def _draw(slot: Slot, results: Results, figures: BookFigures, origin: str, tried: list[Block]) -> None:
+    risk, *others = book_sections(figures)
     headlines, *rest = risk.blocks
     risk = replace(risk, title=TITLE, answer=f"{origin} {risk.answer}", blocks=[headlines, *tried, *rest])
-    slot.draw(with_notes_reworded(with_doubts(risk, extras, results.freshness(), results.last.as_of), _READING))
+    slot.draw(with_notes_reworded(with_doubts(risk, figures, results.freshness(), results.last.as_of), _READING))
     for section in others:
         Slot(first=False).draw(section)

@@ -16,6 +16,7 @@ from regimecl.dashboard.results import Results
 from regimecl.reporting.asset import asset_section
 from regimecl.reporting.asset_risk import asset_risk_section
 from regimecl.reporting.blocks import ReportSection
+from regimecl.reporting.book import book_sections
 from regimecl.reporting.book_today import with_book, with_doubts
 from regimecl.reporting.extras import VIEWS, extra_sections
 from regimecl.reporting.forgetting import forgetting_section, matrix_section
@@ -62,8 +63,8 @@ def today(results: Results) -> None:
     with slot.controls:
         asset, horizon = asset_among(last.assets, last.lead), horizon_among(last.horizons)
     section = today_section(last, freshness, asset, horizon)
-    if results.publishes_book:
-        section = with_book(section, results.extras, last.checks, freshness, results.book_before)
+    if published := results.book():
+        section = with_book(section, published, last.checks, freshness, results.book_before)
     slot.draw(section)
 
 
@@ -135,9 +136,11 @@ def versions_and_nights(results: Results) -> None:
 
 
 def extra(view: str, results: Results) -> None:
-    sections = extra_sections(view, results.extras)
-    if view == "portfolio" and results.publishes_book:
-        sections[0] = with_doubts(sections[0], results.extras, results.freshness(), results.last.as_of)
+    if view == "portfolio" and (published := results.book()):
+        sections = book_sections(published)
+        sections[0] = with_doubts(sections[0], published, results.freshness(), results.last.as_of)
+    else:
+        sections = extra_sections(view, results.extras)
     for number, section in enumerate(sections):
         Slot(first=number == 0).draw(with_notes_reworded(section))
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from regimecl.api.run import Run, load_run
 from regimecl.api.store import ledger_run
 from regimecl.backtesting import run_folder
 from regimecl.errors import DataError, RegimeclError
+from regimecl.portfolio.figures import BookFigures
 from regimecl.reporting.blocks import ReportSection
 from regimecl.reporting.freshness import Freshness, backtest_freshness, job_status, store_freshness
 from regimecl.reporting.last_day import LastDay
@@ -78,15 +78,15 @@ class Results:
         as_of, today = self.last.as_of, dt.date.today()
         return store_freshness(job_status(self.store), today) if self.store else backtest_freshness(as_of, today)
 
-    @property
-    def publishes_book(self) -> bool:
-        return bool(self.store) and "portfolio_risk" in self.extras
+    def book(self) -> BookFigures | None:
+        """The last that a store published. Never remembered, as it goes stale by the clock."""
+        return self.store.book() if self.store and self.extras else None
 
     @cached_property
     def book_before(self) -> pd.Timestamp | None:
         """The day of the last book that the store published before that of its forecasts."""
-        book = self.store and self.store._book_on(np.datetime64(self.last.as_of, "D") - 1)
-        return pd.Timestamp(book.about["as_of"]) if book else None
+        book = self.store.book(self.last.as_of - pd.Timedelta(days=1)) if self.store else None
+        return book.as_of if book else None
 
     @cached_property
     def run(self) -> Run:

@@ -6,60 +6,75 @@ import numpy as np
 import pandas as pd
 
 from regimecl.portfolio.book import NEARLY_ALL, VALUE_OF_A_DV01, Book
-from regimecl.portfolio.outlook import Outlook
-from regimecl.wording import counted, listed
+from regimecl.portfolio.revaluation import Revaluation
+from regimecl.wording import above_or_below, counted, listed
 
 ENOUGH_SCENARIOS = 500
 _MOST_PROXIES = 5
+_CLEAR_LAG = 3
+"""Standard errors from which one market is taken to follow another by a day."""
 
 
-def data_table(outlook: Outlook, book: Book) -> pd.DataFrame:
+def data_table(today: Revaluation, book: Book, positions: pd.DataFrame) -> pd.DataFrame:
     """A row per risk factor, and per holding that moves by another's prices. `proxied` is a share of the scenarios."""
-    factors, exposures, window, rows = outlook.factors, outlook.exposures, outlook.scenarios.window, []
-    layout = exposures.layout
+    factors, exposures, rows = today.factors, today.exposures, []
+    layout, gross = exposures.layout, positions["weight"].abs().to_numpy()
+    priced, depends = set(layout.lines["factor"]), layout.depends[exposures.held][:, exposures.needs]
     for name in exposures.needed:
-        days, filled = book.quotes.days(name), factors.filled(name, outlook.day)
-        kind = "level" if name in book.quotes.levels else "price" if layout.lines["factor"].eq(name).any() else "rate"
-        share = max(factors.first(name) - window.start, 0) / (window.stop - window.start)
+        days, filled = book.quotes.days(name), factors.filled(name, today.day)
+        kind = "level" if name in book.quotes.levels else "price" if name in priced else "rate"
+        share = np.mean(today.scenarios.days < factors.first(name))
         rows.append((name, kind, days[0], days[-1], len(days), " + ".join(filled.peers), filled.explained, share))
     lines = layout.lines[exposures.held].drop_duplicates("asset")
     for line in lines[(lines["factor"] != lines["asset"]) & (lines["factor"] != "")].itertuples():
         rows.append((line.asset, "unpriced", None, None, 0, line.factor, np.nan, 1.0))
     table = pd.DataFrame(rows, columns=["asset", "kind", "first", "last", "days", "proxy", "explained", "proxied"])
-    return table.astype(dict.fromkeys(["first", "last"], "datetime64[us]"))
+    return table.astype(dict.fromkeys(["first", "last"], "datetime64[us]")).assign(
+        exposure=pd.Series(gross / (gross.sum() or 1) @ depends),
+        var_99=pd.Series(positions["var_99"].to_numpy() @ depends),
+        suspect=table["asset"].isin(list(filter(factors.is_suspect, exposures.needed))),
+        stale=table["asset"].isin(factors.stale.keys() & exposures.needed),
+    )
 
 
 def cautions(
-    outlook: Outlook, book: Book, data: pd.DataFrame, history: pd.DataFrame, stressed_from: pd.Timestamp
+    today: Revaluation, book: Book, data: pd.DataFrame, history: pd.DataFrame, stressed_from: pd.Timestamp
 ) -> Iterator[str]:
-    last_day, periods, count = book.last_day, outlook.factors.periods, outlook.scenarios.shocks.shape[1]
-    if periods.sessions == len(periods.days) and len(shut := data["asset"][data["last"] < last_day]):
+    last_day, periods, count = book.last_day, today.factors.periods, np.ptp(today.scenarios.days) + 1
+    shut = data["asset"][(data["last"] < last_day) & ~data["stale"]]
+    if periods.sessions == len(periods.days) and len(shut):
         yield f"{listed(shut, 12)} had no price on {last_day}, which was taken for a holiday"
     if periods.sessions < len(periods.days):
         yield f"{last_day} is no session of the book, so the figures run from each asset's latest price to the next one"
     if count < ENOUGH_SCENARIOS:
-        yield f"the assets share only {count} usable sessions, so the tail figures are rough"
-    if share := _stand_in_share(outlook, data):
-        yield (
-            f"{share:.1%} of the scenarios rest on EWMA volatilities, as the model has no forecast "
-            "of those days (its warm-up, or before a run's start); VaR and ES depend on that share"
-        )
+        yield f"the assets share only {count} usable sessions, so how they fall together is known only roughly"
+    yield from _distant_closes(today)
     yield from _proxies(data, stressed_from)
     yield from _left_out(data, history)
     rows = book.rows[book.rows["date"] == book.rows["date"].max()]
     if (rows["measure"] == "dv01").any() and not book.given_capital:
         yield f"in the capital, a DV01 counts as {VALUE_OF_A_DV01:,} times itself; give --capital to choose another"
-    yield from _beside_its_own_forecast(outlook)
 
 
-def _stand_in_share(outlook: Outlook, data: pd.DataFrame) -> float:
-    factors, window = outlook.factors, outlook.scenarios.window
-    starts = np.arange(window.start, window.stop) - 1
-    shares = [
-        np.mean(np.isnan(factors.forecast(name, 1)[starts]) & (starts + 1 >= factors.first(name)))
-        for name in data["asset"][data["days"] > 0]
+def _distant_closes(today: Revaluation) -> Iterator[str]:
+    """The variance that one day leaves out is twice the covariance of each factor's gain with the others' next one."""
+    factors, layout, days = today.factors, today.exposures.layout, today.scenarios.days
+    markets = dict(zip(factors.panel.assets, factors.panel.markets, strict=True))
+    if today.horizon > 1 or len({markets[name] for name in today.exposures.needed}) < 2:
+        return
+    gains = np.nan_to_num([factors.shocks(name, 1, today.day)[days[0] : days[-1] + 1] for name in layout.factors])
+    gains = (gains - gains.mean(axis=1, keepdims=True)) * (today.exposures.desk_deltas.sum(0) * today.scenarios.vol)[
+        :, None
     ]
-    return float(np.mean(shares or 0))
+    total = gains.sum(axis=0)
+    lagged = total[1:] * total[:-1] - (gains[:, 1:] * gains[:, :-1]).sum(axis=0)
+    if abs(lagged.mean()) > _CLEAR_LAG * lagged.std() / np.sqrt(len(lagged)) and today.figures()["vol"] > 1e-9:
+        change = np.sqrt(max(1 + 2 * lagged.mean() / total.var(), 0)) - 1
+        yield (
+            "the book's markets close hours apart, and a one-day figure leaves out the news that one of them prices "
+            f"only on its next day; with it, the volatility would be {above_or_below(change)} this one. A longer "
+            "horizon includes it"
+        )
 
 
 def _proxies(data: pd.DataFrame, stressed_from: pd.Timestamp) -> Iterator[str]:
@@ -84,13 +99,4 @@ def _left_out(data: pd.DataFrame, history: pd.DataFrame) -> Iterator[str]:
         yield (
             f"the backtest leaves out {listed(young)} until there is a forecast, on days when that is under "
             f"{1 - NEARLY_ALL:.0%} of the book"
-        )
-
-
-def _beside_its_own_forecast(outlook: Outlook) -> Iterator[str]:
-    name, *others = outlook.exposures.needed
-    if not others:
-        yield (
-            f"this VaR differs from {name}'s own forecast, though the volatility is the same: a book's tails are read "
-            "from its own scenarios and are of simple returns, and an asset's are pooled with other assets' and in logs"
         )

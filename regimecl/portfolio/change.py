@@ -6,28 +6,35 @@ from typing import Any
 
 import numpy as np
 
-from regimecl.portfolio.outlook import Outlook
-from regimecl.portfolio.simulation import HistoricalScenarios
+from regimecl.portfolio.revaluation import Revaluation
 
 
 def change_since(
-    before: Outlook, now: Outlook, retraining: Mapping[str, float], published: float | None
+    before: Revaluation, now: Revaluation, growth: float, retraining: Mapping[str, float], published: float | None
 ) -> dict[str, Any]:
-    """`retraining` is the log change that an update made to each volatility, and `published` the VaR that was given."""
-    layout, then = now.exposures.layout, before.scenarios
-    if layout is not before.exposures.layout:
-        then = HistoricalScenarios.of(now.factors, layout, then.window, before.day, then.horizon, now.settings)
-    unretrained = now.scenarios.scale * np.exp([-retraining.get(name, 0.0) for name in layout.factors])
+    """The change in money, over today's capital.
+
+    Args:
+        before: The last session's book, in shares of its own capital.
+        now: Today's.
+        growth: Today's capital over that session's.
+        retraining: By asset, the log change that an update made to its volatility.
+        published: The VaR that was given for `before`, if any.
+    """
+    moved, today = before.holding(now.exposures), now.scenarios
+    then = moved.scenarios
+    unretrained = today.vol * np.exp([-retraining.get(name, 0.0) for name in now.exposures.layout.factors])
     steps = {
-        "positions": replace(before, exposures=now.exposures, scenarios=then),
-        "volatilities": replace(before, exposures=now.exposures, scenarios=then.at(unretrained)),
-        "retraining": replace(before, exposures=now.exposures, scenarios=then.at(now.scenarios.scale)),
-        "correlation": replace(now, width=before.width),
-        "tail_scaling": now,
+        "positions": then,
+        "volatilities": replace(then, vol=unretrained),
+        "retraining": replace(then, vol=today.vol),
+        "tail_scaling": replace(then, vol=today.vol, shapes=today.shapes),
+        "correlation": today,
     }
-    path = [outlook.figures()["var_99"] for outlook in (before, *steps.values())]
-    parts = dict(zip(steps, np.diff(path).tolist(), strict=True))
+    path = [before.figures()["var_99"] / growth]
+    path += [replace(moved, scenarios=scenarios).figures()["var_99"] for scenarios in steps.values()]
+    parts, previous = dict(zip(steps, np.diff(path).tolist(), strict=True)), path[0]
     if published is not None:
-        parts["revisions"] = path[0] - published
-    since = str(now.factors.periods.days[before.day])
-    return {"since": since, "previous_var_99": path[0] if published is None else published, "parts": parts}
+        previous = published / growth
+        parts["revisions"] = path[0] - previous
+    return {"since": str(now.factors.periods.days[before.day]), "previous_var_99": previous, "parts": parts}

@@ -8,8 +8,8 @@ from regimecl.evaluation import exact, soundness
 from regimecl.io.dtypes import TEXT
 from regimecl.market.panel import Panel
 from regimecl.portfolio.book import Valuation
-from regimecl.portfolio.outlook import Outlook
-from regimecl.portfolio.walk import BookWalk
+from regimecl.portfolio.revaluation import Revaluation
+from regimecl.portfolio.walk import BookWalk, are_idle, moves_ahead
 from regimecl.settings import GARCH, Settings, load_settings
 from regimecl.wording import p_value
 
@@ -19,23 +19,23 @@ SCORES = ["model", *_COVERAGE, "fault", "compared_days", "fz0", "fz0_difference"
 
 
 def history_of(
-    model: str, outlook: Outlook, walk: BookWalk, book: Valuation, first: int
+    model: str, today: Revaluation, walk: BookWalk, book: Valuation, first: int
 ) -> tuple[pd.DataFrame, list[str]]:
     """The model's walk from the day `first`, then the rival's on the same days, and the rival's notices."""
-    factors, settings = outlook.factors, outlook.settings
+    factors, settings = today.factors, today.settings
     days, columns = factors.periods.days, ["vol", *settings.risk.columns]
     own = pd.DataFrame(walk.figures[0], columns=columns, copy=True).assign(simple_return=walk.realised[0])
-    own.loc[outlook.day, columns] = outlook.figures()  # the walk is in single precision
+    own.loc[today.day, columns] = today.figures()  # the walk is in single precision
     own.insert(0, "date", days.astype("datetime64[us]"))
     own.insert(0, "model", model)
-    own = own[min(first, outlook.day) :].dropna(subset="vol")
+    own = own[min(first, today.day) :].dropna(subset="vol")
 
-    ahead = np.array([np.append(factors.moves(name)[1:], np.nan) for name in book.layout.factors])
-    returns = book.returns(ahead, ~np.isnan(ahead))[0, : factors.periods.sessions - 1]
-    starts = np.flatnonzero(~np.isnan(returns))
+    ahead = moves_ahead(factors, book, 1)
+    returns = book.returns(ahead, ~np.isnan(ahead))[0]
+    starts = np.flatnonzero(~np.isnan(returns) & ~are_idle(ahead))
     if np.abs(returns[starts]).max(initial=0) < 1e-12:
         return own.reset_index(drop=True), []
-    forecasts, notices = own_garch(days[starts + 1], returns[starts], outlook.scenarios.horizon, settings)
+    forecasts, notices = own_garch(days[starts + 1], returns[starts], today.horizon, settings)
     standing = forecasts.reindex(np.searchsorted(starts + 1, own.index, side="right") - 1).set_axis(own.index)
     rival = own.assign(model=OWN_GARCH, **standing).dropna(subset="vol")
     return pd.concat([own, rival], ignore_index=True), notices

@@ -111,25 +111,15 @@ class Exposures:
         np.exp(moves, out=moves)  # several times faster than expm1
         moves -= 1
         moves[layout.is_level] = changes
-        local = (by_pocket @ moves).reshape(len(funded), len(worth) + 1, -1)
+        local = (by_pocket.astype(moves.dtype) @ moves).reshape(len(funded), len(worth) + 1, -1)
         return local[:, -1] + (local[:, :-1] * worth).sum(axis=1) + funded @ (worth - 1)
-
-    def line_deltas(self) -> sparse.csr_array:
-        """[lines, factors]: each line's gain per unit of a small move."""
-        layout, priced = self.layout, np.flatnonzero(self.layout.factor_of >= 0)
-        own = sparse.csr_array((self.sensitivity[priced], (priced, layout.factor_of[priced])), layout.depends.shape)
-        return own + sparse.csr_array(_and_home(layout.legs, 0))[layout.currency_of] * self._funded[:, None]
 
     @cached_property
     def desk_deltas(self) -> np.ndarray:
-        """[desks, factors]."""
+        """[desks, factors]: each desk's gain per unit of a small move."""
         by_pocket, funded = self._pockets
         own = by_pocket.toarray().reshape(len(funded), -1, len(self.layout.factors)).sum(axis=1)
         return own + funded @ self.layout.legs
-
-    @cached_property
-    def _funded(self) -> np.ndarray:
-        return self.weight * self.layout.funded
 
     @cached_property
     def _rates(self) -> np.ndarray:
@@ -141,8 +131,8 @@ class Exposures:
         layout = self.layout
         shape = layout.desk_of.max() + 1, len(layout.rates) + 1
         pocket, priced = layout.desk_of * shape[1] + layout.currency_of % shape[1], layout.factor_of >= 0
-        entries = self.sensitivity[priced].astype(np.float32), (pocket[priced], layout.factor_of[priced])
-        funded = np.bincount(pocket, self._funded, np.prod(shape)).reshape(shape)[:, :-1]
+        entries = self.sensitivity[priced], (pocket[priced], layout.factor_of[priced])
+        funded = np.bincount(pocket, self.weight * layout.funded, np.prod(shape)).reshape(shape)[:, :-1]
         return sparse.csr_array(entries, (np.prod(shape), len(layout.factors))), funded
 
 

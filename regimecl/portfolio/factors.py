@@ -4,7 +4,7 @@ Nothing here depends on what else the book holds, so a small position cannot cha
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -14,11 +14,13 @@ import pandas as pd
 from regimecl.challengers import ewma
 from regimecl.errors import DataError
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
+from regimecl.portfolio.margins import SHAPE
 from regimecl.portfolio.periods import Periods
 from regimecl.portfolio.proxies import Proxy
 from regimecl.portfolio.quotes import FEWEST_RETURNS
-from regimecl.settings.forecast import headline_horizon
 
+READ = ["asset", "date", "vol", *SHAPE, "suspect"]
+"""The columns of a model's forecasts that a book is built on. All but the first three may be missing."""
 FITTED_PERIODS = 1250
 """A proxy is fitted on the asset's last five years."""
 _YOUNG_FITS = FEWEST_RETURNS * 2 ** np.arange(4)
@@ -31,28 +33,62 @@ class Filled(NamedTuple):
     explained: float = np.nan
 
 
+class _Forecasts(NamedTuple):
+    """By the panel's rows, and then one row with no forecast, which the place -1 picks."""
+
+    vol: np.ndarray
+    shapes: np.ndarray
+    suspect: np.ndarray
+
+
 class Factors:
     """Arrays have a value per day of the calendar. A move belongs to the day that ends it, a forecast to its start."""
 
-    def __init__(self, panel: Panel, vols: pd.DataFrame, periods: Periods, proxies: Mapping[str, str]) -> None:
-        """`vols` has one model's `asset`, `date`, `horizon` and `vol`."""
-        self.panel, self.periods, self.named = panel, periods, proxies
+    def __init__(
+        self,
+        panel: Panel,
+        forecasts: Callable[[int], pd.DataFrame],
+        periods: Periods,
+        proxies: Mapping[str, str],
+        stale: Mapping[str, int] | None = None,
+    ) -> None:
+        """`forecasts` gives one model's rows at a horizon. `stale` has the sessions that each stale asset has missed."""
+        self.panel, self.periods, self.named, self.stale = panel, periods, proxies, stale or {}
         self._place = {asset: place for place, asset in enumerate(panel.assets)}
-        self._vols, rows = {}, panel.rows_of(vols)
-        for horizon in sorted(vols["horizon"].unique().tolist()):
-            own = (vols["horizon"].to_numpy() == horizon) & (rows >= 0)
-            self._vols[horizon] = np.full(len(panel.days), np.nan)
-            self._vols[horizon][rows[own]] = vols["vol"].to_numpy()[own]
-        self.moves, self.scale, self.fitted_on = cache(self._moves), cache(self._scale), cache(self._fitted_on)
-        self.forecast, self._fill, self._shocks = cache(self._forecast), cache(self._fit), cache(self._standardised)
+        self._published = cache(lambda horizon: _by_row(panel, forecasts(horizon)))
+        self.moves, self.volatility = cache(self._moves), cache(self._volatility)
+        self.fitted_on, self._fill = cache(self._fitted_on), cache(self._fit)
+        self._forecast, self._ages = cache(self._forecast_volatility), cache(self._count_returns)
+
+    def latest_rows(self, asset: str) -> np.ndarray:
+        """Per day, the panel's row of its latest return, or -1."""
+        ages = self._ages(asset)
+        return np.where(ages > 0, self.panel.offsets[self._place[asset]] + ages - 1, -1)
+
+    def shapes(self, horizon: int) -> np.ndarray:
+        """[the panel's rows, SHAPE]: each forecast's mean and tails, in units of its volatility."""
+        return self._published(horizon).shapes
+
+    def is_suspect(self, asset: str) -> bool:
+        """Whether its latest forecast is."""
+        return bool(self._published(1).suspect[self.latest_rows(asset)[-1]])
 
     def first(self, asset: str) -> int:
         """The first day with a move of its own."""
         return int(np.searchsorted(self.periods.days, self._days(asset)[0])) + 1
 
     def shocks(self, asset: str, horizon: int, day: int) -> np.ndarray:
-        """Each move over `horizon` periods, in units of its forecast, with the proxy as it stood on `day`."""
-        return self._shocks(asset, horizon, int(self.fitted_on(asset)[day]))
+        """Each move over `horizon` periods, in units of its forecast, with the proxy as it stood on `day`.
+
+        Jumps are capped, so that one lost split does not own the correlation.
+        """
+        moves, scale = self.filled(asset, day).moves, self._forecast(asset, horizon)
+        moves = np.where(np.isnan(own := self._between_days(asset, self._guarded)), moves, own)
+        scale = np.where(np.isnan(scale), _plain_scale(moves, horizon), scale)
+        before = np.append(np.full(horizon, np.nan), scale)[: len(moves)]
+        shocks = trailing_sums(moves, horizon) / np.where(before == 0, 1, before)
+        # A weekend says nothing of a market that was shut, so its last session is used again.
+        return shocks[np.maximum.accumulate(np.where(before == 0, 0, np.arange(len(moves))))]
 
     def filled(self, asset: str, day: int) -> Filled:
         """Its moves, and before them those of the proxy that was last fitted by `day`."""
@@ -60,32 +96,25 @@ class Factors:
 
     def _moves(self, asset: str) -> np.ndarray:
         """Log returns, or a level's changes. NaN before its first price."""
-        path, ages = np.append(0, self.panel.returns[self.panel.rows(self._place[asset])].cumsum()), self._ages(asset)
+        return self._between_days(asset, self.panel.returns)
+
+    def _between_days(self, asset: str, returns: np.ndarray) -> np.ndarray:
+        path, ages = np.append(0, returns[self.panel.rows(self._place[asset])].cumsum()), self._ages(asset)
         return np.diff(np.where(ages >= 0, path[ages], np.nan), prepend=np.nan)
 
-    def _forecast(self, asset: str, horizon: int) -> np.ndarray:
-        """The model's volatility over the next `horizon` periods, by its own term structure. NaN where it has none."""
-        rows, ages = self.panel.rows(self._place[asset]), np.maximum(self._ages(asset), 0)
-        longer = horizon if 1 < horizon in self._vols else headline_horizon(list(self._vols))
-        short, long = (np.append(np.nan, self._vols[each][rows])[ages] for each in (1, longer))
-        power = np.log(long / short) / np.log(longer) if longer > 1 else 0.5
-        return short * self.periods.expected_sessions(self._days(asset), horizon) ** np.maximum(power, 0.1)
+    def _forecast_volatility(self, asset: str, horizon: int) -> np.ndarray:
+        """The model's, for as many of the asset's own sessions as the next `horizon` periods hold. NaN without one."""
+        sessions = self.periods.expected_sessions(self._days(asset), horizon)
+        sessions[-1] += self.stale.get(asset, 0)  # its next price makes up for them
+        return self._published(horizon).vol[self.latest_rows(asset)] * np.sqrt(sessions / horizon)
 
-    def _scale(self, asset: str, horizon: int) -> np.ndarray:
-        """The volatility that scenarios are scaled to. A plain filter serves an asset too young for the model."""
-        forecast = self.forecast(asset, horizon)
+    def _volatility(self, asset: str, horizon: int) -> np.ndarray:
+        """The one that scenarios are scaled to. A plain filter serves an asset too young for the model."""
+        forecast = self._forecast(asset, horizon)
         young = np.isnan(forecast) & (self._ages(asset) < MIN_RETURNS)
-        scale = np.where(young, _plain_scale(self.moves(asset), horizon), forecast)
-        scale[: self.first(asset) + FEWEST_RETURNS - 1] = np.nan  # it has no proxy yet, and would cut the scenarios
-        return scale
-
-    def _standardised(self, asset: str, horizon: int, fit: int) -> np.ndarray:
-        moves, scale = self._fill(asset, fit).moves, self.forecast(asset, horizon)
-        scale = np.where(np.isnan(scale), _plain_scale(moves, horizon), scale)
-        before = np.append(np.full(horizon, np.nan), scale)[: len(moves)]
-        shocks = trailing_sums(moves, horizon) / np.where(before == 0, 1, before)
-        # A weekend says nothing of a market that was shut, so its last session is used again.
-        return shocks[np.maximum.accumulate(np.where(before == 0, 0, np.arange(len(moves))))].astype(np.float32)
+        vol = np.where(young, _plain_scale(self.moves(asset), horizon), forecast)
+        vol[: self.first(asset) + FEWEST_RETURNS - 1] = np.nan  # it has no proxy yet, and would cut the scenarios
+        return vol
 
     def _fitted_on(self, asset: str) -> np.ndarray:
         """Per day, the day of its proxy's last fit, or -1."""
@@ -119,15 +148,19 @@ class Factors:
             return np.array([self._place[named]])
         return np.flatnonzero(older & self._trading[:, end])
 
-    def _ages(self, asset: str) -> np.ndarray:
+    def _count_returns(self, asset: str) -> np.ndarray:
         """Per day, how many returns it has had; -1 before its first price."""
-        return np.searchsorted(self._days(asset), self.periods.days, side="right") - 1
+        return np.searchsorted(self._days(asset), self.periods.days, side="right").astype(np.int32) - 1
 
     def _days(self, asset: str) -> np.ndarray:
         """Of its first price, and of each return."""
         days, listed = self.panel.days[self.panel.rows(self._place[asset])], self.panel.listed[self._place[asset]]
         # Unchanged prices at the start are filler, and the panel has left them out.
         return np.append(max([listed, *(days[:1] - LONGEST_HOLIDAY_DAYS)]), days)
+
+    @cached_property
+    def _guarded(self) -> np.ndarray:
+        return self.panel.returns
 
     @cached_property
     def _firsts(self) -> np.ndarray:
@@ -157,6 +190,20 @@ def trailing_sums(moves: np.ndarray, horizon: int) -> np.ndarray:
     whole = lacking[..., horizon:] == lacking[..., :-horizon]
     totals[..., horizon:] = np.where(whole, sums[..., horizon:] - sums[..., :-horizon], np.nan)
     return totals
+
+
+def _by_row(panel: Panel, forecasts: pd.DataFrame) -> _Forecasts:
+    rows, places = panel.rows_of(forecasts), np.full(len(panel.days) + 1, -1)
+    places[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+
+    def column(name: str) -> np.ndarray:
+        given = forecasts[name].to_numpy(float, na_value=np.nan) if name in forecasts else np.full(len(rows), np.nan)
+        return np.append(given, np.nan)[places]
+
+    vol = column("vol")
+    unit = np.where(vol > 0, vol, np.nan)
+    shapes = np.stack([(column(name) / unit).astype(np.float32) for name in SHAPE], axis=1)
+    return _Forecasts(vol, shapes, column("suspect") > 0)
 
 
 def _plain_scale(moves: np.ndarray, horizon: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from regimecl.errors import DataError
 from regimecl.io.dtypes import TEXT
 from regimecl.market.sessions import yearly_sessions
 from regimecl.portfolio.accounts import cash_returns
-from regimecl.portfolio.simulation import shortfall
+from regimecl.portfolio.measures import shortfall
 from regimecl.portfolio.stress import max_drawdown
 from regimecl.regimes.crises import named_crises
 from regimecl.settings import Settings

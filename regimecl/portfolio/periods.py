@@ -1,4 +1,4 @@
-"""A book's own calendar. Its periods run from one of its sessions to the next, so each P&L falls in exactly one.
+"""A book's calendar. Its periods run from one session to the next, so each P&L falls in exactly one.
 
 No exchange's calendar is known in advance. A forecast expects each asset's usual weekdays, and a holiday is a surprise.
 """
@@ -27,7 +27,10 @@ class Periods:
 
     @classmethod
     def of(cls, book: Book) -> "Periods":
-        """A weekday is a session if most of the book traded. A day of the weekend is one if nearly all of it did."""
+        """A weekday is a session if any asset of the prices traded, so that positions do not choose the scenarios.
+
+        A day of the weekend is one if nearly all of the book traded.
+        """
         quotes, layout = book.quotes, book.layout
         eldest = min(quotes.assets, key=lambda asset: quotes.days(asset)[0])
         days = np.arange(quotes.days(eldest)[0], book.last_day + 1)
@@ -44,7 +47,8 @@ class Periods:
             traded += gross[:, line] * trades
             usual += gross[:, line, None] * _FLAGS[week]
         quorum = np.where(_WEEKEND, NEARLY_ALL, MOST)
-        session = traded > total * quorum[weekday(days)]
+        priced = np.isin(days, quotes.prices["date"].unique().to_numpy().astype("datetime64[D]"))
+        session = np.where(_WEEKEND[weekday(days)], traded > total * NEARLY_ALL, priced)
         kept = session | (days == book.last_day)
         return cls(days[kept], int(session.sum()), (usual > total[:, None] * quorum)[kept] @ (1 << _WEEKDAYS))
 

@@ -23,7 +23,6 @@ class Quotes:
         self.currencies = currencies_in(prices)
         self._rows = dict(zip(self.assets, rows_of_each(codes, len(names)), strict=True))
         self._days, self._closes = prices["date"].to_numpy().astype("datetime64[D]"), prices["close"].to_numpy()
-        self._markets = prices["market"].iloc[np.flatnonzero(np.diff(codes, prepend=-1))].to_list()
         self.last_day: np.datetime64 = self._days.max()
 
     def spelling(self, name: str) -> str:
@@ -47,11 +46,11 @@ class Quotes:
         return table
 
     def require_current(self, assets: Sequence[str]) -> None:
-        """A price is missing if its own market has traded since, or if no holiday lasts that long."""
-        last = pd.Series([self.days(asset)[-1] for asset in self.assets], self.assets)
-        behind = last < last.groupby(self._markets).transform("max")
-        behind |= (self.last_day - last).dt.days > LONGEST_HOLIDAY_DAYS
-        if missing := [f"{asset} (last on {last[asset]:%Y-%m-%d})" for asset in assets if behind[asset]]:
+        """Raises if one has had no price for longer than any holiday, so that its value is unknown."""
+        last = {asset: self.days(asset)[-1] for asset in assets}
+        if missing := [
+            f"{asset} (last on {day})" for asset, day in last.items() if day < self.last_day - LONGEST_HOLIDAY_DAYS
+        ]:
             raise DataError(
                 f"prices up to {self.last_day} are missing for {', '.join(missing)}; "
                 "add them, take the asset out of the weights, or stop earlier with `until`"

@@ -1,9 +1,11 @@
 """From positions and prices to a book's risk, where it comes from, and how such forecasts have fared."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,20 +14,20 @@ import pandas as pd
 from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.traffic_light import WINDOW
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
-from regimecl.portfolio.basel import exceptions, outcomes_of
 from regimecl.portfolio.book import Book
 from regimecl.portfolio.cautions import cautions, data_table
 from regimecl.portfolio.change import change_since
 from regimecl.portfolio.coverage import coverage_verdict, history_of, scorecard
-from regimecl.portfolio.outlook import Outlook
+from regimecl.portfolio.figures import BookFigures, as_record
 from regimecl.portfolio.positions import Weights
+from regimecl.portfolio.record import backtested, exceptions, exposures_of, settled
 from regimecl.portfolio.result import PortfolioRisk
+from regimecl.portfolio.revaluation import Revaluation
 from regimecl.portfolio.shocks import Shocks
-from regimecl.portfolio.simulation import var_99_place
+from regimecl.portfolio.simulation import Simulator
 from regimecl.portfolio.source import ForecastSource
 from regimecl.portfolio.stress import Replay
-from regimecl.portfolio.track_record import TrackRecord
-from regimecl.portfolio.walk import BookWalk
+from regimecl.portfolio.walk import BookWalk, are_idle, moves_ahead
 from regimecl.progress import Progress
 from regimecl.regimes.crises import named_crises
 from regimecl.settings import Config
@@ -78,14 +80,9 @@ def portfolio_risk(
     portfolio = {"capital": capital, "currency": currency}
     opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
     risk = Assessment(opened, weights, model, horizon).risk(horizon)
-    asked: dict[str, Any] = {}
-    if what_if is not None:
-        asked["what_if"] = risk.what_if(what_if)
-    if shock is not None:
-        asked["shock"] = {"text": str(shock), "alone": risk.shock(shock), "followed": risk.shock(shock, follow=True)}
     for notice in risk.notices:
         logging.getLogger(__name__).warning(notice)
-    return replace(risk, _asked=asked)
+    return risk._answering(what_if, shock)
 
 
 @dataclass
@@ -114,84 +111,93 @@ class Assessment:
         self.champion = self.model or source.champion
         self.factors = source.factors(book, self.champion, self.longest)
         self.days = self.factors.periods.days
-        self.valuation, self.walk = book.history(self.days), cache(self._walk)
-        self._record = TrackRecord(source, self.weights, book, self.factors)
+        self.valuation = book.history(self.days)
+        self.simulator, self.today, self.walk = cache(self._simulator), cache(self._today), cache(self._walk)
 
-    def outlook(self, horizon: int) -> Outlook:
-        outlook = Outlook.of(self.factors, self.exposures, len(self.days) - 1, horizon, self.source.settings)
-        return replace(outlook, width=float(self.walk(horizon).width[0, -1]))
-
-    def desks(self, outlook: Outlook) -> pd.DataFrame:
-        return outlook.desk_figures(self.walk(outlook.scenarios.horizon).width[1:, -1])
-
-    def by_horizon(self, parts: Callable[[Outlook], pd.DataFrame], of: str) -> pd.DataFrame:
+    def by_horizon(self, parts: Callable[[Revaluation], pd.DataFrame], of: str) -> pd.DataFrame:
         """At each horizon, a row for the book, for each desk, and for each of its `parts`, which are named by asset."""
         tables = []
-        for horizon in self.source.settings.risk.horizons:
-            outlook = self.outlook(horizon)
+        for today in map(self.today, self.source.settings.risk.horizons):
             kinds = {
-                "book": pd.DataFrame([outlook.figures()]).assign(name=""),
-                "desk": self.desks(outlook).rename_axis("name").reset_index(),
-                of: parts(outlook).rename(columns={"asset": "name"}),
+                "book": pd.DataFrame([today.figures()]).assign(name=""),
+                "desk": today.desk_figures().rename_axis("name").reset_index(),
+                of: parts(today).rename(columns={"asset": "name"}),
             }
-            tables += [table.assign(horizon=horizon, of=kind) for kind, table in kinds.items()]
+            tables += [table.assign(horizon=today.horizon, of=kind) for kind, table in kinds.items()]
         return pd.concat(tables, ignore_index=True)
 
     def risk(self, horizon: int) -> PortfolioRisk:
-        source, settings, outlook = self.source, self.source.settings, self.outlook(horizon)
-        replay = Replay.of(outlook)
+        source, settings, today, desks = self.source, self.source.settings, self.today(horizon), self.book.layout.desks
+        replay = Replay.of(today)
         stressed, gaps = replay.crises([each for each in named_crises(settings) if each.known <= source.last_day])
-        history, remarks = history_of(self.champion, outlook, self.walk(horizon), self.valuation, self._first_shown())
-        desks, outcomes = self.book.layout.desks, self._record.outcomes()
-        counts = exceptions(outcomes_of(self.walk(1), self.days, desks, settings), outcomes, desks)
-        scores = scorecard(history, horizon)
-        data = data_table(outlook, self.book)
-        change, worst_year = self._change(outlook), replay.worst_year()
+        history, remarks = history_of(self.champion, today, self.walk(horizon), self.valuation, self._first_shown())
+        counts = backtest = exceptions(backtested(self.walk(1), self.days, desks, settings), desks).assign(published=0)
+        record, saved = as_record(pd.DataFrame()), source.saved
+        if self._is_published and saved and saved.book_on and saved.record is not None:
+            record = settled(saved.record, saved.book_on, self.factors, self.book.quotes)
+            counts = exceptions(record, desks).assign(published=lambda table: table["days"])
+        scores, positions = scorecard(history, horizon), today.positions()
+        data = data_table(today, self.book, positions)
+        change, worst_year = self._change(today), replay.worst_year()
         starts = pd.to_datetime(
             [*stressed.dropna()["start"], *([worst_year["start"]] if worst_year else [])], format="mixed"
         )
-        notices = [*cautions(outlook, self.book, data, history, starts.min()), *gaps, *source.notices, *remarks]
+        notices = [*cautions(today, self.book, data, history, starts.min()), *gaps, *source.notices, *remarks]
         return PortfolioRisk(
             as_of=pd.Timestamp(source.last_day),
             model=self.champion,
             horizon=horizon,
             capital=self.capital,
             reporting_currency=self.book.currency,
-            figures=outlook.figures(),
-            components=outlook.components(),
-            positions=outlook.positions(),
-            desks=self.desks(outlook).join(counts[1:].drop(columns=["zone", "published"]).set_axis(desks)),
+            figures=today.figures(),
+            components=today.components(),
+            positions=positions,
+            desks=today.desk_figures().join(counts[1:].drop(columns=["zone", "published"]).set_axis(desks)),
             exceptions=counts.to_dict("records")[0],
+            backtest_exceptions=backtest.to_dict("records")[0],
             change=change,
             stressed=stressed,
             stressed_es=worst_year,
             data=data,
             history=history,
             scores=scores,
-            notices=list(dict.fromkeys([*self.book.notices, *self._record.notices, *notices])),
+            record=record,
+            notices=list(dict.fromkeys([*self.book.notices, *notices])),
             _verdict=coverage_verdict(scores, settings.validation.significance, horizon),
-            _outlook=outlook,
+            _today=today,
             _book=self.book,
-            _outcomes=outcomes,
-        )
+        ).marked()
 
-    def breaches_after(self, day: np.datetime64) -> pd.DataFrame:
-        """The one-day breaches that later sessions brought, of the VaR that was published where there is one."""
-        walk, place, rows = self.walk(1), var_99_place(self.source.settings.risk), []
-        for end in range(max(int(np.searchsorted(self.days, day, side="right")), 1), self.factors.periods.sessions):
-            var, gain = walk.figures[0, end - 1, place], walk.realised[0, end - 1]
-            if book := self._record.on(end - 1):
-                var, gain = book.about["var_99"], self._record.gains(book, end).sum()
-            if -gain > var > 0:
-                rows.append((str(self.days[end - 1]), str(self.days[end]), float(var), float(gain)))
-        return pd.DataFrame(rows, columns=["date", "realised_on", "var_99", "simple_return"])
+    @cached_property
+    def _is_published(self) -> bool:
+        """Whether this is the book that a store publishes each night."""
+        source, saved = self.source, self.source.saved
+        if not (saved and saved.book_on and (own := saved.settings.portfolio.weights)):
+            return False
+        given = source.settings.portfolio.weights if self.weights is None else self.weights
+        if isinstance(given, str | os.PathLike) and isinstance(own, str):
+            same = Path(given).resolve() == Path(own).resolve()
+        else:
+            same = isinstance(given, Mapping) and given == own
+        if not same:
+            source.notices.append(
+                "this is not the book that the store publishes, so its change and its exceptions are a backtest"
+            )
+        return same
+
+    def _simulator(self, horizon: int) -> Simulator:
+        return Simulator(self.factors, self.book.layout.factors, horizon, self.source.settings.portfolio.simulation)
+
+    def _today(self, horizon: int) -> Revaluation:
+        return Revaluation.of(self.simulator(horizon), self.exposures, len(self.days) - 1, self.source.settings)
 
     def _walk(self, horizon: int) -> BookWalk:
-        """At least the year that exceptions are counted in."""
-        start = min(self._first_shown() if horizon == self.longest else len(self.days), len(self.days) - WINDOW - 2)
-        return BookWalk.of(
-            self.factors, self.valuation, max(start, 0), horizon, self.source.settings, self.source.progress
-        )
+        """Over one day, at least the year that exceptions are counted in."""
+        start = self._first_shown() if horizon == self.longest else len(self.days)
+        if horizon == 1:
+            traded = np.flatnonzero(~are_idle(moves_ahead(self.factors, self.valuation, 1)))
+            start = int(traded[-WINDOW:].min(initial=start))
+        return BookWalk.of(self.simulator(horizon), self.valuation, start, self.source.settings, self.source.progress)
 
     def _first_shown(self) -> int:
         """A snapshot of the book has no past of its own, so it is tested as if it had always been held."""
@@ -202,18 +208,26 @@ class Assessment:
             return max(first, self.factors.periods.sessions - WINDOW - self.longest)
         return first
 
-    def _change(self, now: Outlook) -> dict[str, Any] | None:
-        # The last session's width is read from today's walk, as one at its own weights would double the work.
-        day, horizon, published = now.day - 1, now.scenarios.horizon, None
-        (exposures, capital), width = self.book.on(self.days[day]), self.walk(horizon).width[0, day]
-        if book := self._record.up_to(day):
-            about = book.about
-            exposures, capital = self._record.exposures(book), None if pd.isna(about["capital"]) else about["capital"]
-            if (about["as_of"], about["horizon"], about["model"]) == (self.days[day], horizon, self.champion):
-                width, published = about["width"], float(about["var_99"])
+    def _change(self, now: Revaluation) -> dict[str, Any] | None:
+        day, horizon, published = now.day - 1, now.horizon, None
+        exposures, capital = self.book.on(self.days[day])
+        if (book := self._published_by(day)) and (held := exposures_of(book, self.book.quotes)):
+            exposures, capital = held, book.capital
+            if (book.as_of, book.horizon, book.model) == (self.days[day], horizon, self.champion):
+                published = book.figures["var_99"]
+        simulator = self.simulator(horizon)
+        if exposures.layout.factors != simulator.names:
+            simulator = Simulator(self.factors, exposures.layout.factors, horizon, simulator.rules)
         try:
-            before = replace(Outlook.of(self.factors, exposures, day, horizon, now.settings), width=float(width))
+            before = Revaluation.of(simulator, exposures, day, now.settings)
         except DataError:  # the history was too short then
             return None
+        growth = self.capital / capital if self.capital and capital else 1.0
         retraining = self.source.retraining(self.champion, horizon, self.days[day])
-        return change_since(before, now, retraining, published) | {"previous_capital": capital and float(capital)}
+        return change_since(before, now, growth, retraining, published) | {"previous_capital": capital}
+
+    def _published_by(self, day: int) -> BookFigures | None:
+        """The store's last book up to a day, if it is this one and in today's currency."""
+        saved = self.source.saved
+        book = saved.book_on(self.days[day]) if self._is_published and saved and saved.book_on else None
+        return book if book and book.reporting_currency == self.book.currency else None

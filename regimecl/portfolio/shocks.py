@@ -11,7 +11,7 @@ from regimecl.errors import SettingsError, suggestion
 from regimecl.portfolio.book import BASIS_POINT, Book
 from regimecl.portfolio.currencies import route
 from regimecl.portfolio.factors import trailing_sums
-from regimecl.portfolio.outlook import Outlook
+from regimecl.portfolio.revaluation import Revaluation
 
 Shocks: TypeAlias = str | Mapping[str, float | str]
 
@@ -22,26 +22,26 @@ _SHOCK = re.compile(r"(?P<name>.+?)(?:\s*[:=]\s*|\s+|(?=[-+]))(?P<size>[-+]?\s*\
 _YIELDS = ("yields", "rates")
 
 
-def shocked(outlook: Outlook, book: Book, shocks: Shocks, follow: bool) -> dict[str, Any]:
+def shocked(today: Revaluation, book: Book, shocks: Shocks, follow: bool) -> dict[str, Any]:
     """The book's `loss`, its `parts` by asset, and each factor's simple return or change under `moves`."""
-    exposures, given = outlook.exposures, _moves(shocks, book, outlook.settings.asset_classes)
+    exposures, given = today.exposures, _moves(shocks, book, today.settings.asset_classes)
     layout = exposures.layout
-    moves = _followed(outlook, given) if follow else given
+    moves = _followed(today, given) if follow else given
     gains = sum(exposures.gains(np.array([[moves.get(name, 0.0)] for name in layout.factors])))
     parts = pd.Series(0.0 - np.ravel(gains), layout.lines["asset"])[exposures.held].groupby(level=0, sort=False).sum()
     simple = {name: move if name in book.quotes.levels else float(np.expm1(move)) for name, move in moves.items()}
     return {"loss": float(parts.sum()), "parts": parts.to_dict(), "moves": simple}
 
 
-def _followed(outlook: Outlook, given: dict[str, float]) -> dict[str, float]:
+def _followed(today: Revaluation, given: dict[str, float]) -> dict[str, float]:
     """Every other factor moves by what is expected of it, at today's volatilities, given those that are shocked."""
-    factors, day, exposures = outlook.factors, outlook.day, outlook.exposures
+    factors, day, exposures = today.factors, today.day, today.exposures
     names = list(dict.fromkeys([*given, *exposures.needed]))
-    scale = np.array([factors.scale(name, WEEK)[day] for name in names])
+    scale = np.array([factors.volatility(name, max(today.settings.risk.horizons))[day] for name in names])
     if not (scale[: len(given)] > 0).all():
         raise SettingsError(f"shock: {names[np.argmin(scale > 0)]} has no forecast, so nothing can follow it")
-    daily = np.array([factors.shocks(name, 1, day)[outlook.scenarios.window] for name in names], float)
-    weekly = trailing_sums(np.nan_to_num(daily), WEEK)[:, WEEK:]
+    weekly = np.array([trailing_sums(np.nan_to_num(factors.shocks(name, 1, day)), WEEK) for name in names])
+    weekly = np.nan_to_num(weekly[:, today.scenarios.days])
     weekly -= weekly.mean(axis=1, keepdims=True)
     betas = np.linalg.lstsq(weekly[: len(given)].T, weekly.T, rcond=1e-2)[0]
     expected = np.array(list(given.values())) / scale[: len(given)] @ betas * scale

@@ -1,126 +1,91 @@
-"""Joint filtered historical simulation: each past period, whole, rescaled to the volatilities that are forecast now.
+"""Joint scenarios of the risk factors, by age-weighted filtered historical simulation. No position enters them.
 
-A scenario keeps the standardised moves of all assets together, and so their correlation and joint tails. Over several
-days it is several real days in a row, so news that reaches Tokyo a day after New York still falls inside it.
+A scenario is one past period, whole, so it keeps the assets' joint tails. Over several days it is several real days
+in a row, so news that reaches Tokyo a day after New York still falls inside it. Recent periods are taken more often
+than old ones (Boudoukh, Richardson and Whitelaw, 1998), which gives the scenarios today's correlation. Each factor's
+moves are then given the margin that was forecast for it.
 """
 
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.signal import lfilter
 
-from regimecl.portfolio.exposures import Exposures, Layout
+from regimecl.forecasting.correlation import day_weights
 from regimecl.portfolio.factors import Factors
-from regimecl.settings import Settings
-from regimecl.settings.forecast import RiskSettings
+from regimecl.portfolio.margins import with_margins
 from regimecl.settings.portfolio import SimulationSettings
 
 FEWEST_SCENARIOS = 100
-
-
-def tail_weights(returns: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
-    """The worst `1 - level` of equally likely returns: their places, worst first, and weights that sum to 1.
-
-    The last is the VaR scenario, and counts in part.
-    """
-    shares = _tail_shares(len(returns), level)
-    worst = np.argpartition(returns, len(shares) - 1)[: len(shares)]
-    return worst[np.argsort(returns[worst], kind="stable")], shares
-
-
-def shortfall(returns: np.ndarray, level: float) -> float:
-    """Expected Shortfall of equally likely returns, as a positive loss."""
-    worst, shares = tail_weights(returns, level)
-    return float(-returns[worst] @ shares)
-
-
-def measures(returns: np.ndarray, risk: RiskSettings) -> np.ndarray:
-    """Of equally likely returns [..., scenarios]: the volatility, then each of `risk.columns`, along the last axis."""
-    count, losses = returns.shape[-1], -np.sort(returns)
-    var = [losses[..., len(_tail_shares(count, level)) - 1] for level in risk.var_levels]
-    es = [losses[..., : len(shares := _tail_shares(count, level))] @ shares for level in risk.es_levels]
-    return np.stack([returns.std(axis=-1), *var, *es], axis=-1) + 0.0
-
-
-def var_99_place(risk: RiskSettings) -> int:
-    """Along the last axis of `measures`."""
-    return 1 + risk.columns.index("var_99")
-
-
-def _tail_shares(count: int, level: float) -> np.ndarray:
-    size = round(count * (1 - level), 9)
-    return np.minimum(size - np.arange(np.ceil(size)), 1) / size
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
-class HistoricalScenarios:
-    """Equally likely outcomes of the next `horizon` periods, for the factors of one layout."""
+class Scenarios:
+    """Equally likely outcomes of the next periods."""
 
-    window: slice
-    """The days of the calendar whose moves they are made of."""
+    days: np.ndarray
+    """Per scenario, the day of the calendar that ends the past period which it is made of. A day may recur."""
     shocks: np.ndarray
-    """[factors, scenarios]."""
-    daily: np.ndarray
-    """[factors, days of the window]: the shocks of single periods."""
-    scale: np.ndarray
+    """[factors, scenarios], with a mean of 0 and a variance of 1."""
+    shapes: np.ndarray
+    """[factors, `margins.SHAPE`]: the mean and tails that are forecast, in units of the volatility."""
+    vol: np.ndarray
     """Per factor, the volatility that is forecast."""
-    rules: SimulationSettings
 
-    @classmethod
-    def of(cls, factors: Factors, layout: Layout, window: slice, day: int, horizon: int, settings: Settings) -> Self:
-        """As they stood on `day`. A factor without a forecast does not move."""
-
-        def shocks(span: int) -> np.ndarray:
-            return np.array([factors.shocks(name, span, day)[window][span - 1 :] for name in layout.factors], float)
-
-        daily, scale = np.nan_to_num(shocks(1)), [factors.scale(name, horizon)[day] for name in layout.factors]
-        whole = daily if horizon == 1 else np.nan_to_num(shocks(horizon))
-        return cls(window, whole, daily, np.nan_to_num(scale), settings.portfolio.simulation)
-
-    def at(self, scale: np.ndarray) -> Self:
-        return replace(self, scale=scale)
-
-    @property
-    def horizon(self) -> int:
-        return self.daily.shape[1] - self.shocks.shape[1] + 1
-
+    @cached_property
     def moves(self) -> np.ndarray:
-        """Over several days the past drift is taken out. It is large enough to hide losses, and no forecast."""
-        moves = self.shocks * self.scale[:, None]
-        if self.horizon > 1:
-            moves -= moves.mean(axis=1, keepdims=True)
+        """[factors, scenarios]: log returns, or a level's changes."""
+        moves = with_margins(self.shocks, self.shapes)
+        moves *= self.vol[:, None].astype(moves.dtype)
         return moves
 
-    def trace(self, deltas: np.ndarray) -> np.ndarray:
-        """What books with the `deltas` [books, factors] would have gained in each single period."""
-        return (deltas * self.scale[None]).astype(self.daily.dtype) @ self.daily
+    def linear_gains(self, deltas: np.ndarray) -> np.ndarray:
+        """For books with the `deltas` [books, factors], gains whose variance is that of `covariance`."""
+        return (deltas * self.vol).astype(self.shocks.dtype) @ self.shocks
 
-    def stretch(self, trace: np.ndarray) -> np.ndarray:
-        """Per book and scenario, the factor for today's correlation against that at the scenario's start.
-
-        Volatilities are alike all through a `trace`, so what still clusters in its squares is mostly correlation.
-        """
-        squares, decay = trace.astype(float) ** 2, 0.5 ** (1 / self.rules.correlation_half_life)
-        usual = squares.mean(axis=-1, keepdims=True) + 1e-300
-        recent = np.concatenate([usual, lfilter([1 - decay], [1, -decay], squares, zi=decay * usual)[0]], axis=-1)
-        level = usual + self.rules.correlation_share * (recent - usual)
-        return np.sqrt(level[..., -1:] / level[..., : self.shocks.shape[1]])
-
-    def outcome(self, exposures: Exposures) -> tuple[np.ndarray, np.ndarray]:
-        """A whole book's gains before the stretch, and its trace. Both add up over books."""
-        gains = sum(part.sum(axis=0) for part in exposures.gains(self.moves()))
-        return np.asarray(gains), self.trace(exposures.desk_deltas).sum(axis=0)
+    def covariance(self) -> np.ndarray:
+        moves = self.shocks * self.vol[:, None]
+        return moves @ moves.T / len(self.days)
 
 
-def window_of(factors: Factors, day: int, since: int, horizon: int, settings: Settings) -> slice | None:
-    """The days from which the scenarios of `day` are taken, if there are enough from the day `since` on."""
-    days, last = factors.periods.days, min(day, factors.periods.sessions - 1)
-    reach = np.timedelta64(round(365.25 * settings.portfolio.simulation.window_years), "D")
-    first = max(int(np.searchsorted(days, days[last] - reach, side="right")), since)
-    return slice(first, last + 1) if last + 2 - first - horizon >= FEWEST_SCENARIOS else None
+class Simulator:
+    """Makes any day's scenarios of some factors, from what was known on it. A factor with no forecast stays put."""
 
+    def __init__(self, factors: Factors, names: Sequence[str], horizon: int, rules: SimulationSettings) -> None:
+        self.factors, self.names, self.horizon, self.rules = factors, names, horizon, rules
+        self.vol = np.array([factors.volatility(name, horizon) for name in names])
+        """[factors, days]; NaN where there is no forecast."""
+        self.first_shocks = np.zeros(len(names), int)
+        self._rows = np.array([factors.latest_rows(name) for name in names], np.int32)
+        self._fits = np.array([factors.fitted_on(name) for name in names])
+        self._fitted, self._shocks = np.full(len(names), -2), np.zeros(self.vol.shape, np.float32)
 
-def first_shock(shocks: np.ndarray) -> int:
-    known = ~np.isnan(shocks)
-    return int(known.argmax()) if known.any() else len(shocks)
+    def past_days(self, day: int, needed: np.ndarray) -> np.ndarray | None:
+        """The `Scenarios.days` of a day, from the first on which the `needed` factors all have shocks, if enough."""
+        self._refit(day)
+        dates, last = self.factors.periods.days, min(day, self.factors.periods.sessions - 1)
+        reach = np.timedelta64(round(365.25 * self.rules.window_years), "D")
+        first = np.searchsorted(dates, dates[last] - reach, side="right") + self.horizon - 1
+        days = np.arange(self.first_shocks[needed].max(initial=first), last + 1)
+        if len(days) < FEWEST_SCENARIOS:
+            return None
+        # Each date has its own point of rounding, so that its copies only dwindle and the figures do not flicker.
+        copies = len(days) * day_weights(len(days), self.horizon, self.rules) + dates[days].astype(int) * _GOLDEN % 1
+        return days.repeat(copies.astype(int))
+
+    def scenarios(self, day: int, past_days: np.ndarray, precision: type = np.float64) -> Scenarios:
+        self._refit(day)
+        shocks: np.ndarray = self._shocks.take(past_days, axis=1).astype(precision, copy=False)
+        shocks -= shocks.mean(axis=1, keepdims=True)
+        shocks *= np.sqrt(len(past_days) / (np.einsum("ij,ij->i", shocks, shocks) + 1e-20))[:, None]
+        shapes = self.factors.shapes(self.horizon)[self._rows[:, day]]
+        return Scenarios(past_days, shocks, shapes, np.nan_to_num(self.vol[:, day]))
+
+    def _refit(self, day: int) -> None:
+        """A factor's shocks change only when its proxy is fitted again."""
+        for row in np.flatnonzero(self._fits[:, day] != self._fitted):
+            shocks = self.factors.shocks(self.names[row], self.horizon, day)
+            self._shocks[row], self.first_shocks[row] = np.nan_to_num(shocks), np.append(np.isnan(shocks), 0).argmin()
+        self._fitted = self._fits[:, day]

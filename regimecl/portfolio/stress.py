@@ -8,13 +8,13 @@ import pandas as pd
 
 from regimecl.io.dtypes import TEXT
 from regimecl.portfolio.factors import trailing_sums
-from regimecl.portfolio.outlook import Outlook
-from regimecl.portfolio.simulation import shortfall
+from regimecl.portfolio.figures import STRESSES
+from regimecl.portfolio.measures import shortfall
+from regimecl.portfolio.revaluation import Revaluation
 from regimecl.regimes.crises import Crisis
 from regimecl.wording import listed
 
 COLUMNS = {"crisis": TEXT, "start": "datetime64[us]", "end": "datetime64[us]", "days": "int64"}
-FIGURES = ["es_975", "worst_day", "max_drawdown"]
 YEAR = 365
 
 
@@ -28,24 +28,24 @@ def max_drawdown(returns: np.ndarray) -> float:
 class Replay:
     """Per session, what the book would have gained. It is NaN where not even a proxy reaches."""
 
-    outlook: Outlook
+    today: Revaluation
     days: np.ndarray
     daily: np.ndarray
     whole: np.ndarray
     """Over the horizon that ends with each session."""
 
     @classmethod
-    def of(cls, outlook: Outlook) -> Self:
-        factors, exposures, sessions = outlook.factors, outlook.exposures, outlook.factors.periods.sessions
+    def of(cls, today: Revaluation) -> Self:
+        factors, exposures, sessions = today.factors, today.exposures, today.factors.periods.sessions
 
         def gains(horizon: int) -> np.ndarray:
-            filled = (factors.filled(name, outlook.day).moves[:sessions] for name in exposures.layout.factors)
+            filled = (factors.filled(name, today.day).moves[:sessions] for name in exposures.layout.factors)
             moves = np.array([trailing_sums(each, horizon) for each in filled])
             lacking = np.isnan(moves[exposures.needs]).any(axis=0)
             return np.where(lacking, np.nan, exposures.desk_gains(np.nan_to_num(moves, copy=False)).sum(axis=0))
 
-        daily, horizon = gains(1), outlook.scenarios.horizon
-        return cls(outlook, factors.periods.days[:sessions], daily, daily if horizon == 1 else gains(horizon))
+        daily, horizon = gains(1), today.horizon
+        return cls(today, factors.periods.days[:sessions], daily, daily if horizon == 1 else gains(horizon))
 
     def crises(self, crises: list[Crisis]) -> tuple[pd.DataFrame, list[str]]:
         """A row of losses per crisis, and a notice for each whose figures are missing because prices are."""
@@ -57,11 +57,11 @@ class Replay:
                 losses = shortfall(whole, 0.975), -whole.min(), max_drawdown(daily)
                 rows.append([crisis.name, crisis.start, crisis.end, len(daily), *losses, self._proxied(first)])
                 continue
-            rows.append([crisis.name, crisis.start, crisis.end, 0, *[np.nan] * (len(FIGURES) + 1)])
+            rows.append([crisis.name, crisis.start, crisis.end, 0, *[np.nan] * (len(STRESSES) + 1)])
             lacking = listed(self._unlisted(first), 12)
             cause = f"prices are missing for {lacking}" if lacking else "it holds too few of the book's sessions"
             notices.append(f"no stressed ES for {crisis.name}: {cause}")
-        floats = dict.fromkeys([*FIGURES, "proxied"], float)
+        floats = dict.fromkeys([*STRESSES, "proxied"], float)
         return pd.DataFrame(rows, columns=[*COLUMNS, *floats]).astype(COLUMNS | floats), notices
 
     def worst_year(self) -> dict[str, Any] | None:
@@ -77,14 +77,14 @@ class Replay:
         return {"es_975": max(es), **dates, "proxied": self._proxied(first)}
 
     def _inside(self, first: int, stop: int) -> np.ndarray:
-        return self.whole[first + self.outlook.scenarios.horizon - 1 : stop]
+        return self.whole[first + self.today.horizon - 1 : stop]
 
     def _unlisted(self, day: int) -> list[str]:
-        return [name for name in self.outlook.exposures.needed if self.outlook.factors.first(name) > day]
+        return [name for name in self.today.exposures.needed if self.today.factors.first(name) > day]
 
     def _proxied(self, day: int) -> float:
         """The share of gross exposure that rests on a proxy from that day."""
-        layout, gross = self.outlook.exposures.layout, np.abs(self.outlook.exposures.weight)
+        layout, gross = self.today.exposures.layout, np.abs(self.today.exposures.weight)
         borrowed = (layout.lines["factor"] != layout.lines["asset"]) & (layout.factor_of >= 0)
         return float(
             gross @ (borrowed | (layout.depends @ np.isin(layout.factors, self._unlisted(day)) > 0)) / gross.sum()

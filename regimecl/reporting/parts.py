@@ -12,7 +12,7 @@ def parts_figure(parts: pd.Series, label: str, spec: str) -> go.Figure:
     bars = pd.concat([parts, pd.Series({"in all": parts.sum()})])
     names = [f"{name}  <b>{cell(value, spec)}</b>" for name, value in bars.items()]
     colours = [*(RED if value > 0 else BLUE for value in parts), GREY]
-    figure = styled(x=label, x_format="+.3~%" if spec.endswith("%") else "+.3~g", height=320)
+    figure = styled(x=label, x_format="+.3~%" if spec.endswith("%") else "+,.3~r", height=320)
     figure.add_bar(x=bars.tolist(), y=names, orientation="h", marker_color=colours, name="Change", hoverinfo="y")
     figure.update_yaxes(type="category", autorange="reversed", showgrid=False, ticks="")
     return figure.update_layout(margin_t=8, xaxis_nticks=5)

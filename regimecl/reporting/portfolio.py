@@ -1,14 +1,19 @@
 """Portfolio risk, strategy backtests and the allocator."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 import plotly.graph_objects as go
 
 from regimecl.market.sessions import yearly_sessions
+from regimecl.portfolio.figures import BookFigures
 from regimecl.reporting import theme, timeline
 from regimecl.reporting.blocks import Block, Chart, Notes, ReportSection, Table, notices
-from regimecl.reporting.book import Extras, book_sections
+from regimecl.reporting.book import book_sections
 from regimecl.reporting.glossary import explained
 from regimecl.wording import heading
+
+Extras = Mapping[str, pd.DataFrame]
 
 MOST_AREAS = len(theme.SERIES) - 1
 QUARTER = 63
@@ -40,7 +45,7 @@ _HEADINGS = {
 
 def sections(extras: Extras) -> list[ReportSection]:
     views = {"strategy": _strategies, "allocation": _allocation}
-    risk = book_sections(extras) if "portfolio_risk" in extras else []
+    risk = book_sections(book) if (book := BookFigures.from_extras(extras)) else []
     return risk + [view(extras) for name, view in views.items() if name in extras]
 
 

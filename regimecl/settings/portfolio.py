@@ -18,10 +18,12 @@ class SimulationSettings(Section):
 
     window_years: float = Field(10.0, ge=1, le=100)
     """How far back scenarios are taken from."""
-    correlation_half_life: PositiveFloat = 30.0
-    """Sessions after which a day counts for half in judging how much the assets now move together."""
-    correlation_share: float = Field(0.5, ge=0, lt=1)
-    """How far scenarios follow that judgement and not the window's average; 0 is plain joint simulation."""
+    correlation_half_life: PositiveFloat = 60.0
+    """Sessions after which a day counts for half in the fast part of today's correlation."""
+    correlation_share: float = Field(0.45, ge=0, lt=1)
+    """That part's share at one day. The rest is the slow part's."""
+    slow_half_life: PositiveFloat = 750.0
+    """Likewise for the slow part. With a huge one and a share of 0, each past day is one scenario."""
 
 
 class TradingSettings(Section):

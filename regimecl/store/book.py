@@ -1,32 +1,72 @@
-"""The book that a store publishes beside its assets."""
+"""The book that a store publishes beside its assets, and the record of what came of it."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from regimecl.portfolio.published import PublishedForecasts
+from regimecl.portfolio.figures import BookFigures
 from regimecl.portfolio.risk import Assessment
+from regimecl.portfolio.saved import KeepsForecasts
 from regimecl.portfolio.source import ForecastSource
+from regimecl.store import extras
+from regimecl.store.database import Database
+from regimecl.store.events import Event, log_events
+
+REVISION = "book-revision"
+_ROUNDING = 1e-9
+"""Of capital. A gain that is worked out again may differ by so much."""
 
 
-class NightsBook(NamedTuple):
-    tables: dict[str, pd.DataFrame]
-    breaches: pd.DataFrame
-    """Of the one-day 99% VaR, on the sessions since the book was last published."""
+class PublishedBook(NamedTuple):
+    breaches: list[dict[str, Any]]
+    """Of the one-day 99% VaR, that no earlier night knew of."""
     notices: list[str]
 
 
-def assess(store: PublishedForecasts) -> NightsBook:
-    """The one-day risk in full, with a year of its history, and the figures at each other horizon.
+def publish_book(db: Database, store: KeepsForecasts, as_of: str) -> PublishedBook:
+    """Publish the one-day risk in full, with a year of its backtest, and the figures at each other horizon.
 
-    It reads all history each night, as the scenarios and the worst year are found anew for that night's positions.
+    It reads all history, as the scenarios and the worst year are found anew. If a book was already published for
+    `as_of`, this one takes its place as a logged revision.
     """
-    source = ForecastSource.of(store, None, None, None)
-    assessment = Assessment(source, None, brief=True)
+    assessment = Assessment(ForecastSource.of(store, None, None, None), None, brief=True)
     risk = assessment.risk(1)
     horizons = assessment.by_horizon(lambda each: each.components()[["es_975", "var_99"]].reset_index(), "component")
-    horizons = horizons[["horizon", "of", "name", *risk.figures]]
-    last = source.published_book(source.last_day - 1)
-    since = np.datetime64(last.about["as_of"], "D") if last else source.last_day
-    return NightsBook(risk.extras() | {"portfolio_horizons": horizons}, assessment.breaches_after(since), risk.notices)
+    book = replace(risk, horizons=horizons[["horizon", "of", "name", *risk.figures]])
+    last, before = extras.book_on(db, as_of, extras.HOLDINGS), extras.record(db)
+    if last and last.as_of == book.as_of:
+        message = (
+            f"the book of {as_of} was published again, as a revision: it had {_stated(last)}, and has {_stated(book)}"
+        )
+        log_events(db, [Event(REVISION, "", message, np.datetime64(as_of), np.datetime64(as_of))])
+    extras.publish(db, as_of, book.extras())
+    changed = _enter_record(db, before, book.record)
+
+    checks, known = book.one_day_checks(), before["date"][before["desk"].isna() & before["breach"]]
+    new = (checks["realised_on"] > (last or book).as_of) | checks["date"].isin(changed)
+    breaches = checks[new & ~checks["date"].isin(known) & (-checks["simple_return"] > checks["var_99"])]
+    breaches = breaches[breaches["var_99"] > 0].astype({"date": str, "realised_on": str})
+    return PublishedBook([dict(row) for _, row in breaches.iterrows()], book.notices)
+
+
+def _enter_record(db: Database, before: pd.DataFrame, after: pd.DataFrame) -> list[pd.Timestamp]:
+    """Write the days that are new or whose P&L has changed, log the latter, and give them all."""
+    both = after.merge(before[["date", "desk", "gain"]], "left", ["date", "desk"], suffixes=("", "_before"))
+    changed = both["date"][~np.isclose(both["gain"], both["gain_before"], rtol=0, atol=_ROUNDING, equal_nan=True)]
+    revised, events = both[both["date"].isin(changed) & both["desk"].isna() & both["gain_before"].notna()], []
+    for row in revised.to_dict("records"):
+        message = (
+            f"a price came late or was revised, so the book's P&L of {row['realised_on']:%Y-%m-%d} is "
+            f"{row['gain']:+.2%} of capital and not {row['gain_before']:+.2%}"
+        )
+        events.append(Event(REVISION, "", message, row["date"], row["realised_on"]))
+        db.delete("portfolio_record", "date = ?", f"{row['date']:%Y-%m-%d}")
+    log_events(db, events)
+    db.append("portfolio_record", after[after["date"].isin(changed)].assign(night=db.next_night))
+    return list(changed.unique())
+
+
+def _stated(book: BookFigures) -> str:
+    return f"a 99% VaR of {book.amount(book.figures['var_99'])} and an ES of {book.amount(book.figures['es_975'])}"

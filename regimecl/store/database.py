@@ -30,7 +30,7 @@ FORMAT_VERSION = 3
 _SCHEMA = files("regimecl.store") / "schema.sql"
 
 STATE_TABLES = ("assets", "attribution", "regimes", "crises", "files", "remembered")
-"""Their rows are replaced. All others only grow, but for the UNCOUNTED."""
+"""Their rows are replaced. All others only grow, but for the UNCOUNTED and for a revised book."""
 UNCOUNTED = ("fits", "row_counts")
 
 _ROWS_AT_ONCE = 50_000
@@ -185,6 +185,11 @@ class Database:
 
     def insert(self, table: str, **row: Any) -> None:
         self.append(table, pd.DataFrame([row], dtype=object))
+
+    def delete(self, table: str, condition: str, *values: Any) -> None:
+        before = self.changes
+        self.run(f"DELETE FROM {table} WHERE {condition}", *values)
+        self._added[table] -= self.changes - before
 
     def replace(self, table: str, frame: pd.DataFrame) -> None:
         self.run(f"DELETE FROM {table}")

@@ -1,37 +1,46 @@
-"""Tables that a store publishes beside its forecasts, such as the book's risk."""
+"""Tables that a store publishes beside its forecasts, which are the book's, and the book's record."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pandas as pd
 
+from regimecl.portfolio.figures import BookFigures, as_record
 from regimecl.store.database import Database, packed, unpacked
 
-PLAIN = ("risk", "horizons", "components", "positions", "desks", "change", "stressed", "scores")
-"""The book's tables that any SQL client can query. Its history is the ledger of `portfolio_risk` itself."""
+_PLAIN = ("risk", "horizons", "components", "positions", "desks", "change", "stressed", "data", "scores")
+"""The book's tables that any SQL client can query."""
+HOLDINGS = ("portfolio_risk", "portfolio_positions", "portfolio_desks")
+"""Those that say what a book held, and what was published of it."""
 
 
 def publish(db: Database, as_of: str, tables: Mapping[str, pd.DataFrame]) -> None:
+    """In the place of any that were published for that day."""
+    db.delete("extras", "as_of = ?", as_of)
     for name, table in tables.items():
         db.insert("extras", name=name, as_of=as_of, parquet=packed(table))
-        lay_open(db, name, as_of, table)
-
-
-def lay_open(db: Database, name: str, as_of: str, table: pd.DataFrame) -> None:
-    if name in (f"portfolio_{plain}" for plain in PLAIN):
-        rows = table.assign(as_of=as_of)
-        db.make_room(name, rows[["as_of", *rows.columns.drop("as_of")]])
-        db.append(name, rows)
+        if name.removeprefix("portfolio_") in _PLAIN:
+            rows = table.assign(as_of=as_of)
+            db.make_room(name, rows[["as_of", *rows.columns.drop("as_of")]])
+            db.delete(name, "as_of = ?", as_of)
+            db.append(name, rows)
 
 
 def read(db: Database, history: bool) -> dict[str, pd.DataFrame]:
-    """The latest of each table, or all, with `as_of`."""
-    latest = "WHERE (name, as_of) IN (SELECT name, max(as_of) FROM extras GROUP BY name)"
+    """The last day's tables, or every day's, with `as_of`."""
+    latest = "WHERE as_of = (SELECT max(as_of) FROM extras)"
     found: dict[str, list[pd.DataFrame]] = {}
     for row in db.frame(f"SELECT * FROM extras {'' if history else latest} ORDER BY name, as_of").itertuples():
         found.setdefault(row.name, []).append(unpacked(row.parquet).assign(as_of=pd.Timestamp(str(row.as_of.date()))))
     return {name: pd.concat(tables, ignore_index=True) for name, tables in found.items()}
 
 
-def last_up_to(db: Database, name: str, day: str) -> pd.DataFrame | None:
-    rows = db.frame("SELECT * FROM extras WHERE name = ? AND as_of <= ? ORDER BY as_of DESC LIMIT 1", name, day)
-    return unpacked(rows["parquet"][0]) if len(rows) else None
+def book_on(db: Database, day: object, only: Collection[str] = ()) -> BookFigures | None:
+    """The last that was published up to a day. With `only`, its other tables are left empty."""
+    as_of = db.value("SELECT max(as_of) FROM extras WHERE name = 'portfolio_risk' AND as_of <= ?", str(day))
+    names = f"AND name IN ({', '.join('?' * len(only))})" if only else ""
+    rows = db.frame(f"SELECT * FROM extras WHERE as_of = ? {names}", as_of, *only)
+    return BookFigures.from_extras(dict(zip(rows["name"], map(unpacked, rows["parquet"]), strict=True)))
+
+
+def record(db: Database) -> pd.DataFrame:
+    return as_record(db.frame("SELECT * FROM portfolio_record ORDER BY date, rowid"))

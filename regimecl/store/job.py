@@ -1,17 +1,21 @@
 """One call of `retrain`: whether a store may be made, its night and its book, and the alert after them."""
 
+import hashlib
 import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from regimecl.errors import RegimeclError, SettingsError, SourceError
-from regimecl.portfolio.published import PublishedForecasts
+from regimecl.portfolio.saved import KeepsForecasts
 from regimecl.progress import Progress
 from regimecl.settings import Config, Settings, load_settings
-from regimecl.store import extras, metadata
+from regimecl.settings.portfolio import PortfolioSettings
+from regimecl.store import metadata
 from regimecl.store.alerts import alert
 from regimecl.store.database import Database
 from regimecl.store.folder import StoreFolder
@@ -23,12 +27,14 @@ from regimecl.store.status import BOOK_FAULT, asset_notices, last_run, stale_now
 log = logging.getLogger(__name__)
 
 REJECTED_EXIT_CODE = 4
+_BOOK_INPUTS = "book inputs"
+_STRATEGIES = {"trading", "strategy", "allocation"}
 
 
 @dataclass
 class Job:
     folder: StoreFolder
-    inside: Callable[[Database], PublishedForecasts]
+    inside: Callable[[Database], KeepsForecasts]
     """The store as a night sees it before its commit."""
     sources: Sequence[Any]
     config: Config
@@ -91,25 +97,36 @@ class Job:
         return partial(metadata.begin, sources=self.sources, given=given)
 
     def _publish_book(self, db: Database, as_of: str) -> None:
-        """Once per `as_of`. A fault in the book never holds the forecasts back."""
-        wanted = metadata.stored_settings(db).portfolio.weights is not None
-        if wanted and not db.run("SELECT 1 FROM extras WHERE name = 'portfolio_risk' AND as_of = ?", as_of):
-            from regimecl.store.book import assess  # slow to import
+        """Once per `as_of`, and again if its prices or positions change. A fault never holds the forecasts back."""
+        portfolio = metadata.stored_settings(db).portfolio
+        before, inputs = db.get_metadata(_BOOK_INPUTS, {}), _book_inputs(db, portfolio)
+        published = db.run("SELECT 1 FROM extras WHERE name = 'portfolio_risk' AND as_of = ?", as_of)
+        changed = any(before[key] != inputs[key] for key in before.keys() & inputs.keys())
+        if portfolio.weights is not None and (changed or not published):
+            from regimecl.store.book import publish_book  # slow to import
 
             try:
-                book = assess(self.inside(db))
+                self._book_breaches, notices = publish_book(db, self.inside(db), as_of)
             except RegimeclError as error:
                 self._book_fault = _for_the_job(f"portfolio risk was not published: {error}")
                 log.warning(self._book_fault)
             else:
-                extras.publish(db, as_of, book.tables)
-                self._book_breaches = book.breaches.to_dict("records")
-                for notice in book.notices:
+                db.set_metadata(_BOOK_INPUTS, inputs)
+                for notice in notices:
                     log.warning(_for_the_job(notice))
         db.set_metadata(BOOK_FAULT, self._book_fault)
 
     def _alert(self, alerts: list[str], exit_code: int, details: dict[str, Any]) -> None:
         alert(self.config, {"store": str(self.folder.path), "alerts": alerts, "exit_code": exit_code} | details)
+
+
+def _book_inputs(db: Database, portfolio: PortfolioSettings) -> dict[str, Any]:
+    """What a book's figures change with. A file of positions that has been taken away is no change."""
+    inputs = {"bars": db.rows_in("bars"), "settings": portfolio.model_dump_json(exclude=_STRATEGIES)}
+    with suppress(OSError):
+        if isinstance(portfolio.weights, str):
+            inputs["positions"] = hashlib.sha256(Path(portfolio.weights).read_bytes()).hexdigest()
+    return inputs
 
 
 def _for_the_job(advice: str) -> str:

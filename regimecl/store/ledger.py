@@ -49,8 +49,10 @@ def read_ledger(db: Database, asset: str | None = None, **wanted: Any) -> pd.Dat
     return presented(db, mirror.rows(db, assets, **wanted))
 
 
-def volatilities(db: Database, model: str) -> pd.DataFrame:
-    return Mirror.of(db, "ledger").rows(db, db.assets, ["asset", "date", "horizon", "vol"], model=model)
+def figures(db: Database, model: str, horizon: int) -> pd.DataFrame:
+    """The forecasts without their outcomes, in no order. It is far quicker than `read_ledger`."""
+    names = [name for name in db.columns("ledger") if name.startswith(("mean", "vol", "var_", "es_", "suspect"))]
+    return Mirror.of(db, "ledger").rows(db, db.assets, ["asset", "date", *names], model=model, horizon=horizon)
 
 
 def latest(db: Database, sessions: int = 1) -> pd.DataFrame:

@@ -128,7 +128,9 @@ def _read(file: Path, columns: Sequence[str], wanted: Mapping[str, Collection[An
         chosen = reduce(and_, (pc.field(name).isin(values) for name, values in wanted.items()))
         for number in range(stored.num_row_groups):
             piece = stored.read_row_group(number, list({*columns, *wanted}) if columns else None)
-            yield piece.filter(chosen).select(list(columns) or piece.column_names)
+            yield piece.filter(chosen).select(
+                [name for name in columns or piece.column_names if name in piece.column_names]
+            )
 
 
 def _write(file: Path, pieces: Iterator[pa.Table]) -> None:

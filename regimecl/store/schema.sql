@@ -84,6 +84,13 @@ BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
 -- names such as `portfolio_risk`, from the first night that has a book. `portfolio_risk` has a row per `as_of`, with
 -- the one-day figures. `portfolio_horizons` has each horizon's, for the book, each desk and each component.
 CREATE TABLE extras (name TEXT, as_of TEXT, parquet BLOB, extras_crc INTEGER, PRIMARY KEY (name, as_of));
+-- Each one-day VaR that was published for the book, beside the P&L that followed on that day's positions. The whole
+-- book has no `desk`. `var_99`, `var_975` and `gain` are shares of `capital`, and `var_99_amount` and `pnl` are money.
+-- A book or a P&L that is revised replaces its rows, and `events` logs what they were.
+CREATE TABLE portfolio_record (
+    date TEXT, realised_on TEXT, desk TEXT, currency TEXT, capital REAL, var_99 REAL, var_975 REAL, gain REAL,
+    var_99_amount REAL, pnl REAL, breach INTEGER, night INTEGER, portfolio_record_crc INTEGER
+);
 
 -- The rest is the present state, not history. `week` has a bit for each weekday that the asset trades on, and `unit`
 -- is its source's last close over the store's.

@@ -74,10 +74,11 @@ def needed_assets(db: Database) -> set[str]:
 
 def book_assets(db: Database) -> set[str]:
     """The assets of the last book that was published, for as long as the settings name one."""
-    if not (db.get_metadata("settings")["portfolio"].get("weights") and db.columns("portfolio_positions")):
+    if not db.get_metadata("settings")["portfolio"].get("weights"):
         return set()
-    query = "SELECT asset FROM portfolio_positions WHERE as_of = (SELECT max(as_of) FROM portfolio_positions)"
-    return {row["asset"] for row in db.run(query)}
+    tables = filter(db.columns, ("portfolio_positions", "portfolio_data"))  # the second has the exchange rates
+    query = "SELECT asset FROM {0} WHERE as_of = (SELECT max(as_of) FROM {0})"
+    return {row["asset"] for table in tables for row in db.run(query.format(table))}
 
 
 def is_late(asset: Mapping[str, Any], settings: Mapping[str, Any]) -> bool:

@@ -1,18 +1,20 @@
 """A store: the nightly job, and all that can be read from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike
-from regimecl.portfolio.published import PublishedBook, PublishedForecasts
+from regimecl.portfolio.figures import BookFigures
+from regimecl.portfolio.saved import SavedForecasts
 from regimecl.progress import Progress, silent
-from regimecl.settings import Config, Settings
+from regimecl.settings import GARCH, Config, Settings
 from regimecl.settings.dates import DateLike, last_day
 from regimecl.store import archive, extras, forgetting, ledger, outcomes
 from regimecl.store.database import Database, unpacked
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from regimecl.store.job import Job
 
 
-class Store(PublishedForecasts):
+class Store:
     """A folder that a scheduler advances each night. The first `retrain` creates it.
 
     Each reading call sees the last night that was committed, never waits for one, and does not import torch.
@@ -188,10 +190,6 @@ class Store(PublishedForecasts):
         """
         return archive.stored_prices(self._database(), archive.LATEST if night is None else int(night))
 
-    def quotes(self) -> pd.DataFrame:
-        """`prices()` in the unit and currency of each source's last close, at which a book's quantities are valued."""
-        return archive.quoted_prices(self._database())
-
     def reproduce(self, until: DateLike = None) -> pd.DataFrame:
         """The forecasts up to `until`, computed again from the stored data, settings and events alone.
 
@@ -270,6 +268,46 @@ class Store(PublishedForecasts):
         """Tables published beside the forecasts, such as portfolio risk: the latest of each, or all, with `as_of`."""
         return extras.read(self._database(), history)
 
+    def book(self, until: DateLike = None) -> BookFigures | None:
+        """The book as it was last published, with the `record` of every published VaR and the P&L that followed.
+
+        Args:
+            until: The last day to look at, inclusive. By default it is the latest book, which is also marked `stale`
+                if a forecast that it rests on has since become so.
+
+        Returns:
+            The figures and tables that `portfolio_risk` gives, or None if no book has been published.
+        """
+        db = self._database()
+        if (book := extras.book_on(db, last_day(until) or db.as_of)) is None:
+            return None
+        record = extras.record(db)
+        book = replace(book, record=record[record["realised_on"] <= book.as_of])
+        if until:
+            return book
+        return book.marked(db.assets if book.as_of < pd.Timestamp(str(db.as_of)) else self._stale_assets(db))
+
+    def saved_forecasts(self) -> SavedForecasts:
+        """What `portfolio_risk` and the strategies read of the store, all as one night left it."""
+        db = self._database()
+        night, settings = self._inside(db), stored_settings(db)
+        return SavedForecasts(
+            settings,
+            archive.quoted_prices(db),  # quantities are valued in the unit of each source's last close
+            [settings.methods[0], GARCH],
+            partial(ledger.figures, db),
+            night._attribution(),
+            night.updates(),
+            self._stale_assets(db),
+            cache(partial(extras.book_on, db, only=extras.HOLDINGS)),
+            extras.record(db),
+        )
+
+    def _stale_assets(self, db: Database) -> Collection[str]:
+        if self._tonight:  # the last run that has ended says nothing of this one
+            return [asset for (asset,) in db.run("SELECT asset FROM assets WHERE state != 'active'")]
+        return stale_now(db, last_run(self._folder, db)).assets
+
     def _job(
         self, sources: Sequence[Any], config: Config, named: Mapping[str, Any], repair: str | Sequence[str] | None
     ) -> "Job":
@@ -318,15 +356,6 @@ class Store(PublishedForecasts):
     def _attribution(self) -> pd.DataFrame:
         causes = dict.fromkeys(("season", "market", "own", "retraining"), float)
         return self._database().frame("SELECT * FROM attribution").astype(causes)
-
-    def _volatilities(self, model: str) -> pd.DataFrame:
-        return ledger.volatilities(self._database(), model)
-
-    def _book_on(self, day: np.datetime64) -> PublishedBook | None:
-        db = self._database()
-        names = "risk", "positions", "desks", "outcomes"
-        about, positions, *rest = (extras.last_up_to(db, f"portfolio_{name}", str(day)) for name in names)
-        return None if about is None or positions is None else PublishedBook(about.iloc[0], positions, *rest)
 
     def _database(self) -> Database:
         db = self._tonight or self._folder.read()
