@@ -121,7 +121,7 @@ def forecast(
         print_horizons(published)
 
 
-def _print_book(store: "Store", as_json: bool) -> None:
+def _print_book(store: "rcl.Store", as_json: bool) -> None:
     from regimecl.cli.book import print_horizons, print_risk
 
     if (book := store.book()) is None:

@@ -62,10 +62,9 @@ def _distant_closes(today: Revaluation) -> Iterator[str]:
     markets = dict(zip(factors.panel.assets, factors.panel.markets, strict=True))
     if today.horizon > 1 or len({markets[name] for name in today.exposures.needed}) < 2:
         return
-    gains = np.nan_to_num([factors.shocks(name, 1, today.day)[days[0] : days[-1] + 1] for name in layout.factors])
-    gains = (gains - gains.mean(axis=1, keepdims=True)) * (today.exposures.desk_deltas.sum(0) * today.scenarios.vol)[
-        :, None
-    ]
+    shocks = np.nan_to_num([factors.shocks(name, 1, today.day)[days[0] : days[-1] + 1] for name in layout.factors])
+    sizes = today.exposures.desk_deltas.sum(axis=0) * today.scenarios.vol
+    gains = (shocks - shocks.mean(axis=1, keepdims=True)) * sizes[:, None]
     total = gains.sum(axis=0)
     lagged = total[1:] * total[:-1] - (gains[:, 1:] * gains[:, :-1]).sum(axis=0)
     if abs(lagged.mean()) > _CLEAR_LAG * lagged.std() / np.sqrt(len(lagged)) and today.figures()["vol"] > 1e-9:

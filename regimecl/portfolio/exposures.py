@@ -111,14 +111,14 @@ class Exposures:
         np.exp(moves, out=moves)  # several times faster than expm1
         moves -= 1
         moves[layout.is_level] = changes
-        local = (by_pocket.astype(moves.dtype) @ moves).reshape(len(funded), len(worth) + 1, -1)
+        local = (by_pocket[moves.dtype.type] @ moves).reshape(len(funded), len(worth) + 1, -1)
         return local[:, -1] + (local[:, :-1] * worth).sum(axis=1) + funded @ (worth - 1)
 
     @cached_property
     def desk_deltas(self) -> np.ndarray:
         """[desks, factors]: each desk's gain per unit of a small move."""
         by_pocket, funded = self._pockets
-        own = by_pocket.toarray().reshape(len(funded), -1, len(self.layout.factors)).sum(axis=1)
+        own = by_pocket[np.float64].toarray().reshape(len(funded), -1, len(self.layout.factors)).sum(axis=1)
         return own + funded @ self.layout.legs
 
     @cached_property
@@ -126,14 +126,15 @@ class Exposures:
         return np.asarray(self.layout.legs.any(axis=0))
 
     @cached_property
-    def _pockets(self) -> tuple[sparse.csr_array, np.ndarray]:
-        """A pocket is a desk's lines in one currency: their sensitivities, and what is funded in each foreign one."""
+    def _pockets(self) -> tuple[dict[type, sparse.csr_array], np.ndarray]:
+        """A pocket is a desk's lines in one currency: their sensitivities in each precision, and what is funded."""
         layout = self.layout
         shape = layout.desk_of.max() + 1, len(layout.rates) + 1
         pocket, priced = layout.desk_of * shape[1] + layout.currency_of % shape[1], layout.factor_of >= 0
         entries = self.sensitivity[priced], (pocket[priced], layout.factor_of[priced])
         funded = np.bincount(pocket, self.weight * layout.funded, np.prod(shape)).reshape(shape)[:, :-1]
-        return sparse.csr_array(entries, (np.prod(shape), len(layout.factors))), funded
+        by_pocket = sparse.csr_array(entries, (np.prod(shape), len(layout.factors)))
+        return {np.float64: by_pocket, np.float32: by_pocket.astype(np.float32)}, funded
 
 
 def _and_home(rows: np.ndarray, value: float) -> np.ndarray:

@@ -52,7 +52,7 @@ class Factors:
         proxies: Mapping[str, str],
         stale: Mapping[str, int] | None = None,
     ) -> None:
-        """`forecasts` gives one model's rows at a horizon. `stale` has the sessions that each stale asset has missed."""
+        """`forecasts` gives one model's rows at a horizon. `stale` has each stale asset's missed sessions."""
         self.panel, self.periods, self.named, self.stale = panel, periods, proxies, stale or {}
         self._place = {asset: place for place, asset in enumerate(panel.assets)}
         self._published = cache(lambda horizon: _by_row(panel, forecasts(horizon)))

@@ -145,7 +145,7 @@ class BookFigures:
         return record[own.columns].combine_first(own).dropna().reset_index()
 
     def to_dict(self) -> dict[str, Any]:
-        """All but the history, as plain JSON values. `currency` repeats the losses in money, if the capital is known."""
+        """All but the history, as plain JSON values. `currency` has the losses in money, if the capital is known."""
         proxies, doubts = self.data.set_index("asset")["proxy"], self.doubts()
         values = {
             "as_of": f"{self.as_of:%Y-%m-%d}",

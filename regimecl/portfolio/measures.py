@@ -1,12 +1,15 @@
 """VaR and ES of equally likely returns."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from regimecl.settings.forecast import RiskSettings
 
 
+@lru_cache(maxsize=64)
 def tail_shares(count: int, level: float) -> np.ndarray:
-    """The weights of the worst `1 - level` of `count` returns, which sum to 1. The last is the VaR's, and is partial."""
+    """The weights of the worst `1 - level` of `count` returns, which sum to 1. The last, the VaR's, is partial."""
     size = round(count * (1 - level), 9)
     return np.minimum(size - np.arange(np.ceil(size)), 1) / size
 

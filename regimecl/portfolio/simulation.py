@@ -8,7 +8,7 @@ moves are then given the margin that was forecast for it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -60,6 +60,9 @@ class Simulator:
         self.first_shocks = np.zeros(len(names), int)
         self._rows = np.array([factors.latest_rows(name) for name in names], np.int32)
         self._fits = np.array([factors.fitted_on(name) for name in names])
+        self._weights = lru_cache(maxsize=16)(lambda count: day_weights(count, horizon, rules))
+        # Each date has its own point of rounding, so that its copies only dwindle and the figures do not flicker.
+        self._rounding = factors.periods.days.astype(int) * _GOLDEN % 1
         self._fitted, self._shocks = np.full(len(names), -2), np.zeros(self.vol.shape, np.float32)
 
     def past_days(self, day: int, needed: np.ndarray) -> np.ndarray | None:
@@ -71,15 +74,14 @@ class Simulator:
         days = np.arange(self.first_shocks[needed].max(initial=first), last + 1)
         if len(days) < FEWEST_SCENARIOS:
             return None
-        # Each date has its own point of rounding, so that its copies only dwindle and the figures do not flicker.
-        copies = len(days) * day_weights(len(days), self.horizon, self.rules) + dates[days].astype(int) * _GOLDEN % 1
+        copies = len(days) * self._weights(len(days)) + self._rounding[days[0] : last + 1]
         return days.repeat(copies.astype(int))
 
     def scenarios(self, day: int, past_days: np.ndarray, precision: type = np.float64) -> Scenarios:
         self._refit(day)
         shocks: np.ndarray = self._shocks.take(past_days, axis=1).astype(precision, copy=False)
-        shocks -= shocks.mean(axis=1, keepdims=True)
-        shocks *= np.sqrt(len(past_days) / (np.einsum("ij,ij->i", shocks, shocks) + 1e-20))[:, None]
+        shocks -= shocks @ np.full((len(past_days), 1), 1 / len(past_days), precision)
+        shocks *= np.sqrt(len(past_days) / (np.vecdot(shocks, shocks) + 1e-20))[:, None]
         shapes = self.factors.shapes(self.horizon)[self._rows[:, day]]
         return Scenarios(past_days, shocks, shapes, np.nan_to_num(self.vol[:, day]))
 

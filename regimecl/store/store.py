@@ -190,6 +190,10 @@ class Store:
         """
         return archive.stored_prices(self._database(), archive.LATEST if night is None else int(night))
 
+    def quotes(self) -> pd.DataFrame:
+        """`prices()` in the unit and currency of each source's last close, at which a book's quantities are valued."""
+        return archive.quoted_prices(self._database())
+
     def reproduce(self, until: DateLike = None) -> pd.DataFrame:
         """The forecasts up to `until`, computed again from the stored data, settings and events alone.
 
@@ -293,7 +297,7 @@ class Store:
         night, settings = self._inside(db), stored_settings(db)
         return SavedForecasts(
             settings,
-            archive.quoted_prices(db),  # quantities are valued in the unit of each source's last close
+            night.quotes(),
             [settings.methods[0], GARCH],
             partial(ledger.figures, db),
             night._attribution(),
