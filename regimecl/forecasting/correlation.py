@@ -15,6 +15,8 @@ import pandas as pd
 
 from regimecl.settings.portfolio import SimulationSettings
 
+LARGEST_SHOCK = 8.0
+"""A larger one counts as this, so that one lost split or bad print does not own the correlation."""
 _SMALLEST_EIGENVALUE = 1e-3
 
 
@@ -51,7 +53,8 @@ class Correlation:
         joining = list(shocks.columns.difference(self.assets, sort=False))
         self.assets, room = self.assets + joining, [(0, 0), (0, len(joining)), (0, len(joining))]
         self.products, self.overlap = np.pad(self.products, room), np.pad(self.overlap, room)
-        values, decays = shocks.reindex(columns=self.assets).to_numpy(float), _mixture(self.horizon, self.rules)[1]
+        values = shocks.reindex(columns=self.assets).to_numpy(float).clip(-LARGEST_SHOCK, LARGEST_SHOCK)
+        decays = _mixture(self.horizon, self.rules)[1]
         weights, fading = _powers(decays, len(values)), decays ** len(values)
         for sums, rows in ((self.products, np.nan_to_num(values)), (self.overlap, np.isfinite(values) * 1.0)):
             sums *= fading[:, None, None]

@@ -13,6 +13,7 @@ import pandas as pd
 
 from regimecl.challengers import ewma
 from regimecl.errors import DataError
+from regimecl.forecasting.correlation import LARGEST_SHOCK
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
 from regimecl.portfolio.margins import SHAPE
 from regimecl.portfolio.periods import Periods
@@ -80,13 +81,21 @@ class Factors:
     def shocks(self, asset: str, horizon: int, day: int) -> np.ndarray:
         """Each move over `horizon` periods, in units of its forecast, with the proxy as it stood on `day`.
 
-        Jumps are capped, so that one lost split does not own the correlation.
+        Each day's move is capped first. The margins put the tails back.
         """
-        moves, scale = self.filled(asset, day).moves, self._forecast(asset, horizon)
-        moves = np.where(np.isnan(own := self._between_days(asset, self._guarded)), moves, own)
-        scale = np.where(np.isnan(scale), _plain_scale(moves, horizon), scale)
-        before = np.append(np.full(horizon, np.nan), scale)[: len(moves)]
-        shocks = trailing_sums(moves, horizon) / np.where(before == 0, 1, before)
+        moves = self.filled(asset, day).moves
+
+        def forecast_of(span: int) -> np.ndarray:
+            scale = self._forecast(asset, span)
+            scale = np.where(np.isnan(scale), _plain_scale(moves, span), scale)
+            return np.append(np.full(span, np.nan), scale)[: len(moves)]
+
+        daily = forecast_of(1)
+        before, cap = (
+            daily if horizon == 1 else forecast_of(horizon),
+            np.where(daily > 0, LARGEST_SHOCK * daily, np.inf),
+        )
+        shocks = trailing_sums(moves.clip(-cap, cap), horizon) / np.where(before == 0, 1, before)
         # A weekend says nothing of a market that was shut, so its last session is used again.
         return shocks[np.maximum.accumulate(np.where(before == 0, 0, np.arange(len(moves))))]
 
@@ -96,10 +105,7 @@ class Factors:
 
     def _moves(self, asset: str) -> np.ndarray:
         """Log returns, or a level's changes. NaN before its first price."""
-        return self._between_days(asset, self.panel.returns)
-
-    def _between_days(self, asset: str, returns: np.ndarray) -> np.ndarray:
-        path, ages = np.append(0, returns[self.panel.rows(self._place[asset])].cumsum()), self._ages(asset)
+        path, ages = np.append(0, self.panel.returns[self.panel.rows(self._place[asset])].cumsum()), self._ages(asset)
         return np.diff(np.where(ages >= 0, path[ages], np.nan), prepend=np.nan)
 
     def _forecast_volatility(self, asset: str, horizon: int) -> np.ndarray:
@@ -157,10 +163,6 @@ class Factors:
         days, listed = self.panel.days[self.panel.rows(self._place[asset])], self.panel.listed[self._place[asset]]
         # Unchanged prices at the start are filler, and the panel has left them out.
         return np.append(max([listed, *(days[:1] - LONGEST_HOLIDAY_DAYS)]), days)
-
-    @cached_property
-    def _guarded(self) -> np.ndarray:
-        return self.panel.returns
 
     @cached_property
     def _firsts(self) -> np.ndarray:

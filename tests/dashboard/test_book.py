@@ -21,7 +21,9 @@ def test_uploaded_positions_have_the_librarys_figures_at_each_horizon_and_after_
         assert desks.loc["The whole book", f"{days}-day 99% VaR"] == f"{1e6 * risk.figures['var_99']:,.0f}"
         assert desks.loc[IMAGE_TAG, f"{days}-day 97.5% ES"] == f"{1e6 * risk.desks.loc[IMAGE_TAG, 'es_975']:,.0f}"
         assert list(positions[f"{days}-day 99% VaR"]) == [f"{1e6 * part:,.0f}" for part in risk.positions["var_99"]]
-    assert figures(app)[0]["data"][0]["x"][:-1] == pytest.approx(list(risks[1].change["parts"].values()))
+    assert figures(app)[0]["data"][0]["x"][:-1] == pytest.approx(
+        [1e6 * part for part in risks[1].change["parts"].values()]
+    )
     assert headlines(app)["ES in gfc-2008"][0] == f"{risks[1].stressed['es_975'][0]:.2%}"
     assert IMAGE_TAG not in markup(app)
 
@@ -30,7 +32,8 @@ def test_uploaded_positions_have_the_librarys_figures_at_each_horizon_and_after_
     control(app.text_input, "What if markets move").set_value("SP500 -10%")
     rerun(control(app.number_input, "Amount").set_value(-200_000))
     after = risks[10].what_if(pd.DataFrame({"asset": ["SP500"], "position": [-200_000]}))
-    assert answers(app)[0].endswith(f"its 10-day 99% VaR is {risks[10].figures['var_99']:.2%} of capital.")
+    var = risks[10].figures["var_99"]
+    assert answers(app)[0].endswith(f"its 10-day 99% VaR is {risks[10].amount(var)}, or {var:.2%} of capital.")
     assert headlines(app)["10-day 99% VaR after the trade in SP500"][0] == f"{after['var_99']:.2%}"
     assert headlines(app)["Fall in the 10-day VaR"][0] == f"{-after['incremental_var_99']:.2%}"
     assert headlines(app)["Loss on SP500 -10%, the other assets staying put"][0] == "5.00%"

@@ -10,8 +10,8 @@ from tests.backtesting.simulated import regime_table
 from tests.markets import closes, long_prices
 
 QUICK = {"warmup_years": 1, "training": {"steps": 2, "warmup_steps": 20}, "risk": {"horizons": [1, 5]}}
-PLAIN = {"tails": {"breach_step": 0}, "portfolio": {"simulation": {"correlation_share": 0, "window_years": 100}}}
-"""Settings under which a scenario is a past day and nothing more."""
+PLAIN = {"portfolio": {"simulation": {"correlation_share": 0, "slow_half_life": 1e12, "window_years": 100}}}
+"""Settings under which each past day is one scenario."""
 RATES = ("USDJPY", "EURUSD")
 
 
@@ -32,13 +32,21 @@ def run_of(prices, vol, config=None):
     rows = prices[["asset", "date"]]
     if isinstance(vol, pd.DataFrame):
         vol = vol.stack().reindex(pd.MultiIndex.from_frame(rows[["date", "asset"]])).to_numpy()
-    one = rows.assign(horizon=1, mean=0.0, vol=vol, var_99=2.326 * vol, var_975=1.96 * vol, es_975=2.338 * vol)
-    ten = one.assign(horizon=10, **{name: one[name] * np.sqrt(10) for name in ("vol", "var_99", "var_975", "es_975")})
+    multiples = {"var_99": 2.326, "var_975": 1.96, "es_975": 2.338}
+    multiples |= {f"{name}_up": multiple for name, multiple in multiples.items()} | {"vol": 1}
+    one = rows.assign(horizon=1, mean=0.0, **{name: multiple * vol for name, multiple in multiples.items()})
+    ten = one.assign(horizon=10, **{name: one[name] * np.sqrt(10) for name in multiples})
     both = pd.concat([one, ten]).sort_index(kind="stable")
     forecasts = pd.concat([both.assign(model=model) for model in ("net", "gjr-fhs")], ignore_index=True)
     regimes = regime_table(pd.DatetimeIndex(prices["date"].unique()))
     settings = load_settings(config, warmup_years=0.5)
     return Run(settings=settings, champion="net", prices=prices, forecasts=forecasts, regimes=regimes)
+
+
+def without_tails(run):
+    """The run with a model that gives only volatilities, so that the shocks keep their own shape."""
+    run.forecasts = run.forecasts[["model", "asset", "date", "horizon", "vol"]]
+    return run
 
 
 def normal_returns(days, vol=0.01, correlation=0.6, seed=0):

@@ -24,7 +24,7 @@ def risk():
 
 @pytest.mark.parametrize("horizon", [1, 10])
 def test_a_what_if_gives_the_figures_of_the_book_after_the_trades(horizon):
-    run, options = world(config={"tails": {"breach_step": 0}}), OPTIONS | {"horizon": horizon}
+    run, options = world(), OPTIONS | {"horizon": horizon}
     trades = [{"asset": "A", "position": 1e8, "currency": "JPY"}, {"asset": "Y", "dv01": -2500}]
     tried = rcl.portfolio_risk(run, rows(*BOOK), what_if=rows(*trades), **options).to_dict()
     after = rcl.portfolio_risk(run, rows(*BOOK, *trades), **options).figures
@@ -123,9 +123,11 @@ def test_the_parts_of_a_change_lead_from_the_last_sessions_var_to_todays(horizon
     book = pd.DataFrame({"date": days[[0, -1]], "asset": "A", "position": [1e6, 2e6]})
     run = run_of(prices, vol)
     now, then = (rcl.portfolio_risk(run, book, horizon=horizon, until=day).to_dict() for day in days[[-1, -2]])
-    for today, before in ((now, then), (now["currency"], then["currency"])):
-        assert today["change"]["previous_var_99"] == pytest.approx(before["var_99"], rel=1e-6)
-        assert sum(today["change"]["parts"].values()) == pytest.approx(today["var_99"] - before["var_99"], rel=1e-6)
+    change = now["currency"]["change"]
+    assert change["previous_var_99"] == pytest.approx(then["currency"]["var_99"], rel=1e-6)
+    assert sum(change["parts"].values()) == pytest.approx(now["currency"]["var_99"] - then["currency"]["var_99"])
+    assert now["change"]["parts"] == pytest.approx({cause: part / 2e6 for cause, part in change["parts"].items()})
+    assert now["change"]["previous_var_99"] == pytest.approx(change["previous_var_99"] / 2e6)
     parts = now["currency"]["change"]["parts"]
     assert parts["positions"] == pytest.approx(then["currency"]["var_99"])
     assert parts["volatilities"] == pytest.approx(0.3 * 2 * then["currency"]["var_99"], rel=0.06)
@@ -139,15 +141,8 @@ def test_a_horizon_that_was_not_forecast_is_refused():
         rcl.portfolio_risk(world(), {"A": 1}, horizon=0)
 
 
-def test_a_walk_that_is_shared_among_threads_is_the_same(risk, monkeypatch):
-    monkeypatch.setattr("regimecl.portfolio.walk._FACTORS_PER_THREAD", 1)
-    monkeypatch.setattr("regimecl.portfolio.walk.spare_cores", lambda: 2)
-    shared = rcl.portfolio_risk(world(), rows(*BOOK), **OPTIONS)
-    pd.testing.assert_frame_equal(shared.history, risk.history, check_exact=True)
-
-
-def test_but_for_its_breaches_the_previous_var_of_undated_quantities_is_that_days_own():
-    run, book = world(200, config={"tails": {"breach_step": 0}}), rows(*BOOK)
+def test_the_previous_var_of_undated_quantities_is_that_days_own():
+    run, book = world(200), rows(*BOOK)
     now, then = (rcl.portfolio_risk(run, book, until=day, currency="USD") for day in run.prices["date"].iloc[[-1, -2]])
-    assert now.change["previous_var_99"] == pytest.approx(then.figures["var_99"], rel=1e-9)
+    assert now.change["previous_var_99"] * now.capital == pytest.approx(then.figures["var_99"] * then.capital, rel=1e-9)
     assert now.change["previous_capital"] == pytest.approx(then.capital, rel=1e-9)

@@ -7,10 +7,10 @@ from scipy import stats
 
 import regimecl as rcl
 from regimecl.portfolio.coverage import OWN_GARCH, coverage_verdict, scorecard
-from regimecl.portfolio.simulation import shortfall
+from regimecl.portfolio.measures import shortfall
 from regimecl.settings import load_settings
 from tests.markets import closes
-from tests.portfolio.books import PLAIN, QUICK, normal_returns, prices_of, run_of, two_pasts
+from tests.portfolio.books import PLAIN, QUICK, normal_returns, prices_of, run_of, two_pasts, without_tails
 
 
 def today_only(prices, **weights):
@@ -43,14 +43,9 @@ def test_past_days_are_rescaled_to_todays_volatility_and_summed_as_simple_return
     prices = prices_of(returns)
     days = prices["date"].unique()
     vol = pd.DataFrame(np.random.default_rng(1).uniform(0.03, 0.2, (401, 2)), days, ["A", "B"])
-    risk = rcl.portfolio_risk(run_of(prices, vol, PLAIN), today_only(prices, A=1.5, B=-0.5))
-    outcomes = sorted(
-        sum(
-            w * ((1 + returns[a][day]) ** (vol[a].iloc[-1] / vol[a].iloc[day]) - 1)
-            for a, w in (("A", 1.5), ("B", -0.5))
-        )
-        for day in range(1, 400)
-    )
+    risk = rcl.portfolio_risk(without_tails(run_of(prices, vol, PLAIN)), today_only(prices, A=1.5, B=-0.5))
+    shocks = np.log1p(returns[1:].to_numpy()) / vol[1:-1].to_numpy()
+    outcomes = np.sort(np.expm1(stats.zscore(shocks) * vol.iloc[-1].to_numpy()) @ [1.5, -0.5])
     assert risk.figures["var_99"] == pytest.approx(-outcomes[3])
     assert risk.figures["es_975"] == pytest.approx(-(sum(outcomes[:9]) + 0.975 * outcomes[9]) / 9.975)
 
@@ -84,18 +79,6 @@ def test_risk_rises_when_assets_begin_to_move_together():
     assert 1.2 * plain.figures["vol"] < following.figures["vol"] < 0.01
 
 
-def test_a_breach_widens_the_next_days_tails():
-    returns = normal_returns(300)
-    returns.loc[299] = -0.2
-    steered, plain = (
-        rcl.portfolio_risk(run_of(prices_of(returns), 0.01, {"tails": {"breach_step": step}}), {"A": 0.5, "B": 0.5})
-        for step in (0.015, 0)
-    )
-    width = (steered.history["var_99"] / plain.history["var_99"])[plain.history["model"] == "net"]
-    assert width.iloc[-1] / width.iloc[-2] == pytest.approx(np.exp(0.99 * 0.015), rel=1e-5)
-    assert steered.change["parts"]["tail_scaling"] == pytest.approx(0.0147 * steered.figures["var_99"], rel=0.01)
-
-
 def test_stressed_es_is_todays_book_on_the_crisis_as_it_was():
     wide = closes(("SP500", "JPM", "KO"), "2007", "2009")
     wide.loc[:"2008-10-15", "KO"] = np.nan
@@ -126,7 +109,6 @@ def test_dated_weights_earn_from_the_close_of_their_date():
 @pytest.mark.parametrize(
     ("blank", "market", "cause"),
     [
-        (slice(-1, None), "us", r"missing for B \(last on"),
         (slice(-20, None), None, r"missing for B \(last on"),
         (slice(0, 390), "us", "no forecast of B .* column proxy"),
     ],
@@ -213,13 +195,3 @@ def test_the_equal_weight_stocks_of_the_sample_pass_kupiec():
     assert scores["model"][1] == OWN_GARCH
     assert scores["days"][0] > 7000
     assert scores["kupiec_99_p"][0] > 0.05
-
-
-def test_a_notice_gives_the_share_of_scenarios_that_the_model_did_not_forecast():
-    prices = prices_of(normal_returns(820))
-    whole, late = run_of(prices, 0.01), run_of(prices, 0.01)
-    late.forecasts = whole.forecasts[whole.forecasts["date"] >= prices["date"].unique()[220]]
-    weights = today_only(prices, A=0.5, B=0.5)
-    assert not any("EWMA" in notice for notice in rcl.portfolio_risk(whole, weights).notices)
-    # The stand-in settles for 20 returns, which leaves 800 scenarios, 200 of them before the first forecast.
-    assert rcl.portfolio_risk(late, weights).notices[0].startswith("25.0% of the scenarios rest on EWMA")

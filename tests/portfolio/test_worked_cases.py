@@ -1,14 +1,23 @@
-"""Figures worked by hand. Volatilities never change here, so each scenario is a past day as it was."""
+"""Figures worked by hand. Only volatilities are forecast here, so each scenario is a past day, rescaled to them."""
 
 import numpy as np
 import pytest
 
 import regimecl as rcl
-from tests.portfolio.books import PLAIN, rows, world
+from tests.portfolio.books import PLAIN, rows, without_tails, world
 
-RUN = world(config=PLAIN)
+RUN = without_tails(world(config=PLAIN))
 CLOSES = RUN.prices.pivot(index="date", columns="asset", values="close")
-LAST, GROWTH, CHANGE = CLOSES.iloc[-1], (CLOSES / CLOSES.shift())[2:], CLOSES.diff()[2:]
+VOL = RUN.forecasts.query("horizon == 1").groupby("asset")["vol"].last()
+LAST, MOVES = CLOSES.iloc[-1], np.log(CLOSES.drop(columns="Y")).assign(Y=CLOSES["Y"]).diff()[2:]
+
+
+def rescaled(moves, horizon=1):
+    return (moves - moves.mean()) / moves.std(ddof=0) * VOL * np.sqrt(horizon)
+
+
+CHANGE = rescaled(MOVES)
+GROWTH = np.exp(CHANGE)
 
 
 def money(*positions, **options):
@@ -82,15 +91,16 @@ def test_a_holding_without_prices_moves_as_its_proxy_and_is_marked():
 
 def test_ten_days_are_ten_real_days_without_their_drift():
     figures = money({"asset": "A", "position": 1e6}, {"asset": "Y", "dv01": 500}, horizon=10)
-    logs, changes = np.log(GROWTH["A"]).rolling(10).sum().dropna(), CHANGE["Y"].rolling(10).sum().dropna()
-    gains = 1e6 * np.expm1(logs - logs.mean()) - 50_000 * (changes - changes.mean())
+    moves = rescaled(MOVES.rolling(10).sum().dropna(), 10)
+    gains = 1e6 * np.expm1(moves["A"]) - 50_000 * moves["Y"]
     assert figures["var_99"] == pytest.approx(-np.sort(gains)[5], rel=1e-6)
 
 
 def test_the_backtest_of_a_yen_position_converts_it_too():
     risk = rcl.portfolio_risk(RUN, rows({"asset": "A", "weight": 1, "currency": "JPY"}), currency="USD")
-    gains, day_before = GROWTH["A"] / GROWTH["USDJPY"] - 1, risk.history.query("model == 'net'").iloc[-2]
-    assert day_before["var_99"] == pytest.approx(-np.sort(gains[:-1])[5], rel=1e-4)
+    gains, day_before = np.expm1(MOVES["A"] - MOVES["USDJPY"]), risk.history.query("model == 'net'").iloc[-2]
+    then = rescaled(MOVES[:-1])
+    assert day_before["var_99"] == pytest.approx(-np.sort(np.expm1(then["A"] - then["USDJPY"]))[5], rel=1e-4)
     assert day_before["simple_return"] == pytest.approx(gains.iloc[-1])
 
 
@@ -108,7 +118,7 @@ def test_the_worst_year_is_found_by_search():
 
 def test_other_systems_get_the_scenarios_and_their_covariance():
     positions = rows({"asset": "A", "position": 3e6}, {"asset": "B", "position": -1e6})
-    risk = rcl.portfolio_risk(world(), positions)
+    risk = rcl.portfolio_risk(world(config=PLAIN), positions)
     gains, covariance, weights = risk.scenario_pnl(), risk.covariance(), np.array([0.75, -0.25])
     assert list(gains) == list(covariance) == list(covariance.index) == ["A", "B"]
     assert -np.sort(gains.sum(axis=1))[5] == pytest.approx(risk.figures["var_99"])

@@ -1,13 +1,20 @@
 """The book that the nightly job publishes."""
 
 import json
+import sqlite3
 import sys
+from contextlib import closing
 
 import pandas as pd
 import pytest
 
 import regimecl as rcl
 from tests.markets import closes
+
+
+def query(store, sql):
+    with closing(sqlite3.connect(store.path / "store.sqlite")) as db:
+        return db.execute(sql).fetchall()
 
 
 @pytest.fixture(scope="module")
@@ -43,29 +50,75 @@ def test_a_change_starts_from_what_was_published_and_has_the_retraining(nights):
 
 
 def test_exceptions_count_what_was_published_whatever_is_held_now(tmp_path):
-    prices, book, store = closes(start="2007", until="2008-10"), tmp_path / "book.csv", rcl.Store(tmp_path / "store")
-    config, published = {"portfolio": {"weights": str(book)}}, []
-    for until, weight in (("2008-09-26", 1), ("2008-09-29", -1), ("2008-09-30", 1), ("2008-10-01", -1)):
-        book.write_text(f"asset,weight,desk\nSP500,{weight},Index\n")
+    prices, book, store = closes(start="2008", until="2008-10"), tmp_path / "book.csv", rcl.Store(tmp_path / "store")
+    config, published, counts = {"portfolio": {"weights": str(book)}}, [], []
+    for until, money in (("2008-09-26", 1e6), ("2008-09-29", -2e6), ("2008-09-30", 1e6), ("2008-10-01", -1e6)):
+        book.write_text(f"asset,position,desk\nSP500,{money},Index\n")
         store.retrain(prices, until=until, config=config)
-        published.append(store.extras()["portfolio_risk"]["var_99"].item())
+        published.append(store.book().to_dict()["currency"]["var_99"])
+        counts.append([store.book().exceptions[key] for key in ("days", "exceptions_99")])
+    pnl = prices["SP500"].pct_change()["2008-09-29":"2008-10-01"].to_numpy() * [1e6, -2e6, 1e6]
+    breaches = (-pnl > published[:3]).cumsum()
+    assert counts == [[0, 0], [1, 1], [2, breaches[1]], [3, breaches[2]]]
+    rows = query(store, "SELECT var_99_amount, pnl FROM portfolio_record WHERE desk ISNULL ORDER BY date")
+    assert rows == [pytest.approx(each) for each in zip(published, pnl, strict=False)]
+
     risk, copied = rcl.portfolio_risk(store, book), rcl.portfolio_risk(store, pd.read_csv(book))
-    moves = prices["SP500"].pct_change()["2008-09-29":"2008-10-01"].to_numpy()
-    assert (risk.exceptions["published"], copied.exceptions["published"]) == (3, 0)
-    assert ["not the book that the store publishes" in " ".join(each.notices) for each in (risk, copied)] == [
-        False,
-        True,
-    ]
-    backtest = copied.history.query("model == @copied.model").dropna()[-250:-3]
-    breaches = (-moves * [1, -1, 1] > published[:3]).sum() + (-backtest["simple_return"] > backtest["var_99"]).sum()
-    assert risk.exceptions["exceptions_99"] == risk.desks["exceptions_99"].item() == breaches
-    assert breaches > copied.exceptions["exceptions_99"] and risk.change["previous_var_99"] == published[2]
+    assert risk.exceptions == store.book().exceptions and risk.desks["exceptions_99"].item() == breaches[2]
+    assert risk.backtest_exceptions == copied.exceptions and copied.exceptions["published"] == 0
+    assert copied.exceptions["days"] > 50 and "not the book that the store publishes" in " ".join(copied.notices)
+    assert rcl.portfolio_risk(store, until="2008-09-29").exceptions["days"] == 1
+
+
+@pytest.mark.parametrize("rerun", [True, False])
+def test_a_late_price_revises_the_book_and_brings_its_breach(tmp_path, rerun):
+    prices, store = closes(start="2008", until="2008-09-30"), rcl.Store(tmp_path / "store")
+    config = {"portfolio": {"weights": {"JPM": 0.9, "KO": 0.1}}, "data": {"market": "us"}}
+    store.retrain(prices, until="2008-09-26", config=config)
+    store.retrain(prices.assign(JPM=prices["JPM"][:"2008-09-26"]), until="2008-09-29")
+    first = store.book()
+    assert first.to_dict()["stale"] and first.doubts()["stale"]["exposure"].to_dict() == {"JPM": 0.9}
+    assert not first.record["breach"].item()
+
+    store.retrain(prices, until="2008-09-29" if rerun else "2008-09-30")
+    book, events = store.book(), store.events().query("kind == 'book-revision'")["message"]
+    fall = prices.pct_change().loc["2008-09-29", ["JPM", "KO"]] @ [0.9, 0.1]
+    assert book.record.loc[0, ["gain", "breach"]].tolist() == [pytest.approx(fall), True]
+    assert not book.doubts() and len(events) == 1 + rerun and f"is {fall:+.2%} of capital" in events.iloc[-1]
+    assert book.figures == rcl.portfolio_risk(store).figures and store.verify() == []
+    assert query(store, "SELECT count(*) FROM portfolio_risk WHERE as_of = '2008-09-29'") == [(1,)]
+    assert (f"it had a 99% VaR of {first.figures['var_99']:.2%}" in events.iloc[0]) == rerun
+
+
+def test_corrected_positions_are_a_revision_and_the_same_ones_change_nothing(nights, tmp_path):
+    nights[0].backup(tmp_path / "store")
+    store, book = rcl.Store(tmp_path / "store"), tmp_path / "book.csv"
+    book.write_text("asset,position\nSP500,100\n")
+    store.retrain(until="2008-10-01", config={"portfolio": {"weights": str(book)}, "store": {"alert_command": []}})
+    book.write_text("asset,position\nSP500,200\n")
+    revised, again = (store.retrain(until="2008-10-01")["night"] for _ in range(2))
+    assert revised == again and store.book().positions["weight"].item() == pytest.approx(200 / 1e6)
+    assert store.events()["kind"].eq("book-revision").sum() == 2
+
+
+def test_forecast_gives_the_book_as_json_only_when_asked(nights, cli):
+    store = nights[0]
+    book, assets = (
+        json.loads(cli("forecast", "--store", store.path, *flag, "--json").out) for flag in (["--book"], [])
+    )
+    assert book.pop("horizons")["10"] == pytest.approx(rcl.portfolio_risk(store, horizon=10).figures)
+    fresh = rcl.portfolio_risk(store).to_dict()
+    for key in ("var_99", "components", "change", "desks", "exceptions", "stressed", "weights", "stale", "suspect"):
+        assert book[key] == fresh[key]
+    assert {row["asset"] for row in assets} == {"SP500", "JPM", "KO"}
+    shown = " ".join(cli("forecast", "--store", store.path, "--book").out.split())
+    assert "As published, the one-day VaR had" in shown and "In a backtest of today's positions" in shown
 
 
 def test_forecast_shows_the_book_at_each_horizon_and_why_each_asset_moved(nights, cli):
     store = nights[0]
     shown = cli("forecast", "--store", store.path).out.partition("The portfolio as of 2008-10-01")[2]
-    assert f"{rcl.portfolio_risk(store, horizon=10).figures['var_99']:.2%}" in shown and "Stocks" in shown
+    assert f"{1e6 * rcl.portfolio_risk(store, horizon=10).figures['var_99']:,.0f}" in shown and "Stocks" in shown
     why = pd.DataFrame(json.loads(cli("forecast", "--store", store.path, "--why", "--json").out))
     wanted = rcl.backtest(store.prices(), challengers=[]).changes()
     pd.testing.assert_frame_equal(why.iloc[:, 5:], wanted.iloc[:, 5:], atol=1e-6)
