@@ -67,12 +67,9 @@ def test_that_store_goes_on(saved, check):
     store = rcl.Store(saved / "store")
     store.retrain(REVISED, until=LATER)
     check("store.later", store.forecast(), ANOTHER_MACHINE)
-    check("store.later.portfolio_risk", store.extras()["portfolio_risk"].assign(**_words(saved)), ANOTHER_MACHINE)
-
-
-def _words(saved):
-    """Figures are promised, and the sentences about them are not."""
-    return pd.read_parquet(saved / "expected" / "store.later.portfolio_risk.parquet")[["verdict", "notices"]]
+    *before, last = store.extras(history=True)["portfolio_risk"]["var_99"]
+    assert before == pd.read_parquet(saved / "expected" / "store.extras.portfolio_risk.parquet")["var_99"].tolist()
+    assert last == rcl.portfolio_risk(store).figures["var_99"]
 
 
 def test_that_store_reproduces_its_ledger(saved):

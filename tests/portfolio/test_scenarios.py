@@ -40,7 +40,6 @@ def test_a_book_of_one_asset_has_that_assets_figures_and_loses_no_more_than_its_
     moves = np.log1p(risk.scenario_pnl()[asset].to_numpy())
     assert shortfall(moves, 0.975) == pytest.approx(own["es_975"], rel=0.03)
     assert risk.figures["es_975"] < 1 and risk.scenario_pnl().min(axis=None) > -1
-    assert risk.what_if({asset: -2})["var_99"] == pytest.approx(np.expm1(own["var_99_up"]), rel=1e-3)
 
 
 @pytest.mark.parametrize("horizon", HORIZONS)
@@ -83,8 +82,10 @@ def test_the_books_correlation_is_the_running_models(horizon):
     assert covariance.loc["A", "B"] / covariance.loc["A", "A"] == pytest.approx(model.matrix().loc["A", "B"], abs=0.03)
 
 
-def test_a_short_position_in_a_model_without_an_upper_tail_has_the_shocks_own():
+def test_a_short_position_has_the_upper_tail_that_is_forecast_or_else_the_shocks_own():
     run = run_of(prices_of(normal_returns(2000)), 0.01)
+    run.forecasts = run.forecasts.assign(var_99_up=0.03, es_975_up=0.032)
+    assert today(run, {"A": -1}, 1).figures["var_99"] == pytest.approx(np.expm1(0.03))
     run.forecasts = run.forecasts.assign(var_99_up=np.nan).drop(columns=["var_975_up", "es_975_up"])
     assert today(run, {"A": -1}, 1).figures["var_99"] == pytest.approx(0.0235, rel=0.15)
 

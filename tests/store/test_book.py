@@ -1,9 +1,11 @@
 """The book that the nightly job publishes."""
 
 import json
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -130,3 +132,16 @@ def test_a_nights_advice_names_the_books_setting_and_following_it_works(desk, tm
     assert "give portfolio.capital to" in " ".join(notices) and not desk.store.extras()
     desk.night("2009-06-11", config={"portfolio": {"capital": 1000}})
     assert desk.store.extras()["portfolio_risk"]["capital"].item() == 1000
+
+
+@pytest.mark.parametrize("fixture", ["1.0.0/wider", "2.0.0"])
+def test_a_book_of_an_earlier_release_opens_whole(fixture, tmp_path, cli):
+    store = rcl.Store(shutil.copytree(Path(__file__).parents[1] / "fixtures" / fixture / "store", tmp_path / "store"))
+    stored, book = store.extras(), json.loads(cli("forecast", "--store", store.path, "--book", "--json").out)
+    assert book["var_99"] == stored["portfolio_risk"]["var_99"].item()
+    assert book["components"] == stored["portfolio_components"].set_index("asset")["es_975"].to_dict()
+    assert f"{book['es_975']:.2%}" in cli("forecast", "--store", store.path, "--book").out
+    if (outcomes := stored.get("portfolio_outcomes")) is not None:
+        columns, record = ["date", "desk", "var_99", "var_975", "gain"], store.book().record
+        pd.testing.assert_frame_equal(record[columns], outcomes[columns], check_dtype=False)
+        assert (record["realised_on"] > record["date"]).all()
