@@ -27,8 +27,7 @@ def test_there_is_no_view_without_its_tables():
 
 def test_risk_shows_its_figures_breaches_and_parts(run):
     risk = rcl.portfolio_risk(run, {TAG: 0.7, "B": -0.3}, capital=1e6)
-    published = {name: table.assign(as_of=risk.as_of) for name, table in risk.extras().items()}
-    section, evidence = sections(published)
+    section, evidence = sections(risk.extras())
     assert [block.title for block in evidence.blocks] == ["Data and proxies", "Method", "Limits"]
     headlines = next(block for block in section.blocks if isinstance(block, Headlines)).items
     assert f"{risk.figures['var_99']:.2%}" in section.answer
@@ -37,9 +36,11 @@ def test_risk_shows_its_figures_breaches_and_parts(run):
     assert list(bars.x) == ["&lt;b&gt;A&lt;/b&gt;", "B"]
     assert bars.y.sum() == pytest.approx(risk.figures["es_975"], rel=1e-5)
     own = risk.history[risk.history["model"] == "net"]
-    breaches = traces(section, "Losses against the 99% VaR")["breach"]
+    breaches = traces(section, "Backtest: losses against the 99% VaR")["breach"]
     assert len(breaches.x) == (own["simple_return"] < -own["var_99"]).sum() > 0
-    scores = next(block for block in section.blocks if getattr(block, "title", "") == "Walked forward").frame
+    scores = next(
+        block for block in section.blocks if getattr(block, "title", "") == "Backtest of today's positions"
+    ).frame
     assert f"exact {p_value(scores['Coverage p'][0])}" in risk.verdict() and "Kupiec p" not in scores
 
 

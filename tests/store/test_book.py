@@ -1,5 +1,6 @@
 """The book that the nightly job publishes."""
 
+import gzip
 import json
 import shutil
 import sqlite3
@@ -11,7 +12,12 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
+from regimecl.store import extras
+from regimecl.store.database import Database
+from regimecl.store.migrations.book_record import add_book_record
 from tests.markets import closes
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def query(store, sql):
@@ -134,14 +140,23 @@ def test_a_nights_advice_names_the_books_setting_and_following_it_works(desk, tm
     assert desk.store.extras()["portfolio_risk"]["capital"].item() == 1000
 
 
-@pytest.mark.parametrize("fixture", ["1.0.0/wider", "2.0.0"])
-def test_a_book_of_an_earlier_release_opens_whole(fixture, tmp_path, cli):
-    store = rcl.Store(shutil.copytree(Path(__file__).parents[1] / "fixtures" / fixture / "store", tmp_path / "store"))
+def test_a_book_of_release_1_opens_whole(tmp_path, cli):
+    store = rcl.Store(shutil.copytree(FIXTURES / "1.0.0" / "wider" / "store", tmp_path / "store"))
     stored, book = store.extras(), json.loads(cli("forecast", "--store", store.path, "--book", "--json").out)
     assert book["var_99"] == stored["portfolio_risk"]["var_99"].item()
     assert book["components"] == stored["portfolio_components"].set_index("asset")["es_975"].to_dict()
     assert f"{book['es_975']:.2%}" in cli("forecast", "--store", store.path, "--book").out
-    if (outcomes := stored.get("portfolio_outcomes")) is not None:
-        columns, record = ["date", "desk", "var_99", "var_975", "gain"], store.book().record
-        pd.testing.assert_frame_equal(record[columns], outcomes[columns], check_dtype=False)
-        assert (record["realised_on"] > record["date"]).all()
+
+
+def test_the_outcomes_that_release_2_kept_become_the_record(tmp_path):
+    """The fixture is the database of four nights, with weights of 1.2 in SP500 and -0.2 in KO."""
+    (file := tmp_path / "store.sqlite").write_bytes(
+        gzip.decompress((FIXTURES / "book_of_format_2.sqlite.gz").read_bytes())
+    )
+    with closing(Database.for_writing(file)) as db:
+        add_book_record(db)
+        stored, record, book = extras.read(db, history=True), extras.record(db), extras.book_on(db, "2008-09-30")
+    gains = closes(start="2008-09-25", until="2008-09-30").pct_change()[1:][["SP500", "KO"]] @ [1.2, -0.2]
+    assert record.set_index("realised_on")["pnl"].to_dict() == pytest.approx((1e6 * gains).to_dict())
+    assert [*record["var_99"], book.figures["var_99"]] == stored["portfolio_risk"]["var_99"].tolist()
+    assert record["breach"].tolist() == [False, True, False] and book.to_dict()["currency"]["change"]["parts"]
