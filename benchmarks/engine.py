@@ -31,7 +31,6 @@ from regimecl.continual.network import Network
 from regimecl.continual.samples import Samples, Task, TrainingWindow
 from regimecl.continual.spec import MethodSpec
 from regimecl.forecasting.walk import Walk
-from regimecl.market.panel import Panel
 from regimecl.readers.sources import sample_prices
 from regimecl.settings import Settings
 
@@ -115,7 +114,7 @@ def rate(work: Work) -> float:
 
 def product() -> tuple[Network, Samples, Samples]:
     """The default net, and two stretches of the sample's rows."""
-    walk = Walk(SETTINGS, Panel.of(sample_prices()))
+    walk = Walk(SETTINGS, sample_prices())
     rows = walk.examples.samples
     return walk.state.networks[SETTINGS.methods[0]], rows[:20_000], rows[20_000:40_000]
 

@@ -18,7 +18,6 @@ import torch
 
 import regimecl as rcl
 from regimecl.forecasting.walk import Walk
-from regimecl.market.panel import Panel
 from regimecl.settings import DEFAULT_METHOD, Settings, load_settings
 
 Variants = dict[str, dict[str, Any]]
@@ -147,9 +146,9 @@ def methods(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
     classes = {asset: "ab"[place % 2] for place, asset in enumerate(prices["asset"].unique())}
     settings = load_settings(settings, variants=variants, asset_classes=classes, challengers=["gjr-fhs"])
     run = rcl.backtest(prices, list(variants), config=settings)
-    summary, panel = _summary(run).drop(index="gjr-fhs"), Panel.of(prices)
+    summary = _summary(run).drop(index="gjr-fhs")
     for name in variants:
-        walk = Walk(load_settings(settings, methods=[name]), panel)
+        walk = Walk(load_settings(settings, methods=[name]), prices)
         began = time.process_time()
         for training in walk.trainings:
             walk.learn(training)

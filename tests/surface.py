@@ -29,7 +29,7 @@ from regimecl.settings.section import Section
 from tests.fixtures.make import NIGHTS, PRICES, SETTINGS
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
-SAVED = Path(__file__).with_name("fixtures") / rcl.__version__
+SAVED = max(Path(__file__).with_name("fixtures").glob("*/expected.json")).parent
 RESULTS = (PortfolioRisk, StrategyBacktest, Allocation, Scenarios, Sweep)
 PRIVATE = {"extras", "add_extras"}
 """Members through which the package's own layers pass results."""

@@ -4,7 +4,6 @@ A federation assembles its run with the same two functions.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl import parallel
-from regimecl.backtesting.notices import fairness_notices, lead_notices
+from regimecl.backtesting.notices import doubt_notices, fairness_notices, lead_notices
 from regimecl.backtesting.periods import output_start
 from regimecl.backtesting.record import JOINT, RunFields, joined_outputs
 from regimecl.backtesting.retention import Retention
@@ -27,6 +26,7 @@ from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.own_network import check_request, network_notice
 from regimecl.forecasting.refusals import lock_notice, locked
 from regimecl.forecasting.walk import Walk, WalkResult
+from regimecl.market.jumps import screen
 from regimecl.market.panel import Panel
 from regimecl.progress import Progress, silent
 from regimecl.readers.notices import price_notices
@@ -57,16 +57,17 @@ def run_backtest(
     notices = [*price_notices(prices), *notices]
     blueprint = Blueprint.new(settings).with_network(network, window)
     house_outputs = list(_house_outputs(house, panel, settings, first_day, progress))  # first, as they may be refused
-    notices += [*lead_notices(settings, panel), *fairness_notices(settings, [(panel, first_day)], blueprint.base)]
+    screened = screen(panel)
+    notices += [*doubt_notices(screened, first_day), *lead_notices(settings, screened)]
+    notices += [*fairness_notices(settings, [(panel, first_day)], blueprint.base)]
     if network is not None:
         notices.append(network_notice(network, window))
 
     own, *others = _shares(settings, panel) if network is None else [settings]  # a factory may not survive pickling
     outside = read_outside(settings)
-    # The others get a panel of their own, because this one fills its caches while they are being sent theirs.
-    others_done = parallel.start(partial(_walk_methods, replace(panel), blueprint, outside, first_day), others)
+    others_done = parallel.start(partial(_walk_methods, prices, blueprint, outside, first_day), others)
     rivals_done = start_rivals(panel, settings, cores=0 if others else _spare_cores(panel))
-    shares = [_walk_methods(panel, blueprint, outside, first_day, own, progress), *others_done()]
+    shares = [_walk_methods(prices, blueprint, outside, first_day, own, progress), *others_done()]
     rivals = rivals_done(progress)
     outputs = [output for output, _ in shares] + [rival.since(first_day) for rival in rivals] + house_outputs
     tables = _joined([tables for _, tables in shares], settings.methods)
@@ -115,7 +116,7 @@ def _shares(settings: Settings, panel: Panel) -> list[Settings]:
 
 
 def _walk_methods(
-    panel: Panel,
+    prices: pd.DataFrame,
     blueprint: Blueprint,
     outside: Outside,
     first_day: np.datetime64,
@@ -123,7 +124,7 @@ def _walk_methods(
     progress: Progress = silent,
 ) -> tuple[ModelOutput, Tables]:
     """One share of the methods. No method's result depends on which others walk with it."""
-    walk = Walk(settings, panel, outside=outside, blueprint=blueprint)
+    walk = Walk(settings, prices, outside=outside, blueprint=blueprint)
     hindsight = Retention(walk, progress).tables(named_crises(settings))
     walked = walk.finish(first_day)
     return ModelOutput(walked.roles, walked.forecasts, walked.pit), walk_tables(walk, walked) | hindsight

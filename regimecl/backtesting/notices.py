@@ -5,16 +5,32 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from regimecl.forecasting.base import Base
+from regimecl.market.jumps import ScreenedPanel
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.readers.loading import sample_assets
 from regimecl.settings import Settings
+from regimecl.wording import counted, listed
 
 SETTLED_RETURNS = 500
 YOUNG_SHARE = 0.1
 """A notice is due once this share of the forecasts rests on fewer than SETTLED_RETURNS."""
 
 
-def lead_notices(settings: Settings, panel: Panel) -> Iterator[str]:
+def doubt_notices(panel: ScreenedPanel, first_day: np.datetime64) -> Iterator[str]:
+    rows = np.flatnonzero(panel.seasoned & (panel.days >= first_day))
+    jumps = rows[panel.since_jump[rows] == 0]
+    if len(jumps):
+        named = [f"{panel.assets[panel.asset_of[row]]} on {panel.days[row]}" for row in jumps]
+        by_size = [named[place] for place in np.argsort(-np.abs(panel.returns[jumps] / panel.guarded[jumps]))]
+        yield (
+            f"{counted(len(jumps), 'move')} may be a split or a bad print ({listed(by_size, 3)}); forecasts take each "
+            "for real only if large moves follow, and are marked suspect meanwhile"
+        )
+    if frozen := [panel.assets[asset] for asset in np.unique(panel.asset_of[rows[panel.frozen[rows]]])]:
+        yield f"the closes of {listed(frozen)} were frozen at times; forecasts were held, and are marked suspect"
+
+
+def lead_notices(settings: Settings, panel: ScreenedPanel) -> Iterator[str]:
     lead = panel.lead_index(settings.lead)
     last = panel.days[panel.rows(lead)][-1]
     if panel.days.max() - last > LONGEST_HOLIDAY_DAYS:

@@ -10,7 +10,8 @@ import pandas as pd
 from regimecl.backtesting.supplied import Supplied
 from regimecl.backtesting.tables import StoredTable, typed
 from regimecl.errors import DataError
-from regimecl.settings import GARCH, Settings
+from regimecl.market.series import levels_in, with_levels
+from regimecl.settings import CHALLENGERS, GARCH, Settings
 from regimecl.settings.forecast import headline_horizon
 from regimecl.tails.table import KEYS, Figures, ModelOutput, Role
 
@@ -20,15 +21,16 @@ RunFields = dict[str, Any]
 """The arguments of a run, as the layers below the public `Run` hand them up."""
 
 
-def release_1_roles(models: Sequence[str]) -> dict[str, Role]:
-    """For a run that does not say. Release 1 recorded no roles, as it had four challengers and no others."""
-    return {name: "challenger" if name in ("gjr-fhs", "har", "ewma", "historical") else "method" for name in models}
+def roles_by_name(models: Sequence[str]) -> dict[str, Role]:
+    return {name: "challenger" if name in CHALLENGERS else "method" for name in models}
 
 
 def joined_outputs(outputs: Sequence[ModelOutput], settings: Settings) -> RunFields:
     """The fields that hold the outputs' models and forecasts, in their order."""
     forecasts = pd.concat([output.forecasts for output in outputs], ignore_index=True)
-    usual = [*KEYS, "mean", "vol", *settings.risk.columns]
+    if "suspect" in forecasts:  # a user's own table has no such mark
+        forecasts["suspect"] = forecasts["suspect"].eq(True)
+    usual = [*KEYS, "mean", "vol", *settings.risk.both_tails]
     return {
         "roles": {model: role for output in outputs for model, role in output.roles.items()},
         "partial": {model: figures for output in outputs for model, figures in output.partial.items()},
@@ -70,6 +72,8 @@ class RunRecord:
     ) -> None:
         if isinstance(forecasts, pd.DataFrame) and forecasts.empty:
             raise DataError("the run holds no forecast; choose a start before the last day of the prices")
+        if isinstance(forecasts, pd.DataFrame) and isinstance(prices, pd.DataFrame):
+            forecasts = with_levels(forecasts, levels_in(prices))
         lazy = {"prices": prices, "forecasts": forecasts, "pit": pit, "assets": assets, "horizons": horizons}
         self._on_disk = {name: table for name, table in lazy.items() if isinstance(table, StoredTable)}
         for name, value in lazy.items():
@@ -77,7 +81,7 @@ class RunRecord:
                 setattr(self, name, value)
         self.settings, self.champion, self.lead = settings, champion, lead or self.prices["asset"].iloc[0]
         self.base_digest = base_digest
-        self.roles = dict(roles or release_1_roles(self.forecasts["model"].unique()))
+        self.roles = dict(roles or roles_by_name(self.forecasts["model"].unique()))
         self.walk_notices, self.extras = list(notices), dict(extras or {})
         self.regimes, self.crises = typed("regimes", regimes), typed("crises", crises)
         self.retention, self.crisis_losses = typed("retention", retention), typed("crisis_losses", crisis_losses)

@@ -9,6 +9,7 @@ from regimecl.challengers import gjr_fit
 from regimecl.challengers.built_in import GJR_PARALLEL_FROM, GjrFhs, Histories
 from regimecl.challengers.fits import FitCache, Plans, fit_assets
 from regimecl.challengers.forecasts import walk_challengers
+from regimecl.market.jumps import screen
 from regimecl.market.panel import Panel
 from regimecl.progress import Progress
 from regimecl.settings import GARCH, Settings
@@ -36,7 +37,7 @@ def _start_fits(panel: Panel, settings: Settings, cores: int) -> Callable[[], li
     if not cores or settings.scheduler or GARCH not in settings.challengers:
         return list
     garch = GjrFhs(settings, panel.warmup_end(settings.lead, settings.warmup_years))
-    plans = garch.plans(Histories(panel, settings.garch.robust))
+    plans = garch.plans(Histories(screen(panel)))
     count = min(cores, len(plans), sum(len(sizes) for _, sizes in plans) // GJR_PARALLEL_FROM)
     shares = [plans[first::count] for first in range(count)]
     return parallel.start(partial(_fit_share, garch.label(settings.garch.refit)), shares)

@@ -8,17 +8,18 @@ from typing import get_args
 import pandas as pd
 
 from regimecl.backtesting import tables
-from regimecl.backtesting.record import RunFields, RunRecord, release_1_roles
+from regimecl.backtesting.migrations import migrated_manifest, migrated_tables
+from regimecl.backtesting.record import RunFields, RunRecord
 from regimecl.backtesting.tables import StoredTable, parquet_bytes
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike, write_file
 from regimecl.io.folders import FolderKind
 from regimecl.market.series import prices_hash
-from regimecl.settings import saved_settings
+from regimecl.settings import load_settings
 from regimecl.tails.table import Role
 
 MANIFEST, REPORT = "run.json", "report.html"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RUN = FolderKind(MANIFEST, FORMAT_VERSION)
 DEMO_FOLDER = Path("runs/demo")
 
@@ -55,7 +56,9 @@ def write_run(run: RunRecord, validation: Mapping[str, pd.DataFrame], draft: Pat
 def read_run(folder: Path) -> RunFields:
     """With the tests' tables as they were saved. The large tables are checked, and stay on disk."""
     manifest = RUN.read_manifest(folder)
+    is_old = manifest["format_version"] < FORMAT_VERSION
     try:
+        manifest = migrated_manifest(manifest) if is_old else manifest
         tested = [
             *tables.VALIDATION,
             *(name for name in tables.ADDED_VALIDATION if f"validation/{name}" in manifest["tables"]),
@@ -63,25 +66,25 @@ def read_run(folder: Path) -> RunFields:
         small = [name for name in tables.COLUMNS if name not in tables.ADDED or name in manifest["tables"]]
         names = [*tables.LARGE, *small, *(f"validation/{name}" for name in tested)]
         sizes = {name: int(manifest["tables"][name]) for name in names}
-        recorded = manifest.get("roles") or release_1_roles(manifest["models"])
-        roles = {model: recorded[model] for model in manifest["models"]}
+        roles = {model: manifest["roles"][model] for model in manifest["models"]}
         if manifest["champion"] not in roles or not set(roles.values()) <= set(get_args(Role)):
             raise ValueError("its champion or a role is unknown")
         fields: RunFields = {key: list(manifest[key]) for key in ("assets", "horizons", "notices")}
         fields |= {"champion": manifest["champion"], "lead": str(manifest["lead"]), "roles": roles}
         fields["partial"] = {
             model: {int(horizon): list(columns) for horizon, columns in dict(figures).items()}
-            for model, figures in dict(manifest.get("partial", {})).items()
+            for model, figures in dict(manifest["partial"]).items()
         }
-        fields["base_digest"] = manifest.get("base_digest")
-        fields["settings"] = saved_settings(dict(manifest["configuration"]))
+        fields["base_digest"] = manifest["base_digest"]
+        fields["settings"] = load_settings(dict(manifest["configuration"]))
     except (KeyError, TypeError, ValueError, SettingsError) as error:
         raise DataError(f"{folder / MANIFEST} is damaged ({error!r}); restore it, or run the backtest again") from None
     files = {name: StoredTable(folder / f"{name}.parquet", size) for name, size in sizes.items()}
     fields |= {name: files[name] for name in tables.LARGE} | {name: files[name].read() for name in small}
     extras = {path.stem: StoredTable(path).read() for path in sorted((folder / "extras").glob("[!.]*.parquet"))}
     validation = {name: files[f"validation/{name}"].read() for name in tested}
-    return fields | {"extras": extras, "validation": validation}
+    fields |= {"extras": extras, "validation": validation}
+    return migrated_tables(fields) if is_old else fields
 
 
 def add_extras(folder: PathLike, extras: Mapping[str, pd.DataFrame]) -> None:

@@ -10,15 +10,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from regimecl.challengers import ewma, gjr_fit, har, jumps
+from regimecl.challengers import ewma, gjr_fit, har
 from regimecl.challengers.fits import Fit, FitCache, FitRest, Plans, fit_assets
 from regimecl.challengers.gjr import Gjr
 from regimecl.challengers.protocol import PAST_COLUMNS, Challenger, Forecasts
-from regimecl.challengers.returns import AssetReturns
+from regimecl.challengers.returns import DECIMALS, AssetReturns
+from regimecl.market.doubts import LastVols, bounded
+from regimecl.market.filters import FilterBank
+from regimecl.market.jumps import ScreenedPanel, screen
 from regimecl.market.panel import MIN_RETURNS, Panel
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
-from regimecl.tails.table import with_rises
+from regimecl.settings.forecast import UP
 from regimecl.wording import listed
 
 # The number of fits from which starting local workers pays.
@@ -26,15 +29,23 @@ GJR_PARALLEL_FROM = 600
 HAR_PARALLEL_FROM = 5000
 
 
-class Histories:
-    """All the days of every asset that is ever forecast, `as_given`, and `guarded` if the settings say so."""
+class Histories(list[AssetReturns]):
+    """The rows of each asset that can be forecast on any of them."""
 
-    def __init__(self, panel: Panel, robust: bool) -> None:
-        self.panel, assets = panel, np.unique(panel.asset_of[panel.seasoned])
-        self.guarded = self.as_given = [AssetReturns.of(panel, asset) for asset in assets]
-        if robust:
-            lives = (panel.live[panel.rows(asset)] for asset in assets)
-            self.guarded = [history.robust(live) for history, live in zip(self.as_given, lives, strict=True)]
+    def __init__(self, panel: ScreenedPanel, bank: FilterBank | None = None) -> None:
+        self.panel, of_age = panel, panel.counts >= MIN_RETURNS
+        assets = panel.filtered(FilterBank() if bank is None else bank)
+        super().__init__(AssetReturns.of(panel, asset, filters) for asset, _, filters in assets if of_age[asset])
+
+    def finished(self, vols: Sequence[np.ndarray], horizons: Sequence[int], undoubted: LastVols) -> np.ndarray:
+        """Each asset's `vols` [days, horizons], as those of the panel's seasoned rows, within the net's own bounds."""
+        caught_up = [_caught_up(*pair, horizons) for pair in zip(vols, self, strict=True)]
+        return bounded(self.joined(caught_up), horizons, self.panel, np.flatnonzero(self.panel.seasoned), undoubted)
+
+    def joined(self, per_asset: Sequence[np.ndarray]) -> np.ndarray:
+        """Each asset's values for all its days, as values for the panel's seasoned rows."""
+        pairs = zip(per_asset, self, strict=True)
+        return np.concatenate([values[max(MIN_RETURNS - 1 - history.filters.age, 0) :] for values, history in pairs])
 
 
 @dataclass
@@ -55,12 +66,12 @@ class BuiltIn(Challenger):
     def forecast(self, asset: str, past: pd.DataFrame, horizons: tuple[int, ...]) -> Forecasts:
         days, bars = past.index.to_numpy().astype("datetime64[D]"), past[PAST_COLUMNS].to_numpy().T
         panel = Panel((asset,), (asset,), days[:1], np.array([0, len(days)]), days, *bars)
-        forecasts = self.every_day(Histories(panel, self.settings.garch.robust), horizons)
+        forecasts = self.every_day(Histories(screen(panel)), horizons)
         return {column: values[-1] for column, values in forecasts.items() if column != "pit"}
 
     def label(self, variant: str) -> str:
         """Of the fits in a cache. `variant` names the settings that they depend on."""
-        return f"{self.name}/{variant}" + "/robust" * self.settings.garch.robust
+        return f"{self.name}/{variant}"
 
     def _fit(self, variant: str, rest: FitRest, plans: Plans, many: int, share: float) -> list[list[Fit]]:
         """`share` is the fits' part of the challenger's time."""
@@ -75,7 +86,7 @@ class BuiltIn(Challenger):
         shown_from = max(self.first_day, np.datetime64(self.settings.start or self.first_day))
         for (history, sizes), own in zip(plans, fits, strict=True):
             for rows, fit in zip(history.served(sizes), own, strict=True):
-                days = history.days[max(rows.start, MIN_RETURNS - 1 - history.past.age) : rows.stop]
+                days = history.days[max(rows.start, MIN_RETURNS - 1 - history.filters.age) : rows.stop]
                 if fit["fault"] and days[-1] >= shown_from:
                     touched[fit["fault"]][history.asset].append(days[days >= shown_from])
         notices = []
@@ -94,31 +105,30 @@ class Fitted(NamedTuple):
     fits: list[Fit]
 
     def moments(self, horizons: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        """Mean and vol, [days, horizons]. Only a fit that serves after a cut keeps its state there."""
-        history, past = self.history, self.history.past
-        mean, vol = np.hstack(
-            [
-                Gjr(*fit["parameters"]).moments(
-                    history.returns, rows, horizons, past if rows.stop > past.stop else None
-                )
-                for fit, rows in zip(self.fits, history.served(self.sizes), strict=True)
-            ]
-        )
-        return mean, _guarded(vol, history, horizons)
+        """Mean and vol, [days, horizons]. The last fit's variance stays in the asset's filters."""
+        history, models = self.history, [Gjr(*fit["parameters"]) for fit in self.fits]
+        filters = [*[None] * (len(models) - 1), history.filters]
+        served = zip(models, history.served(self.sizes), filters, strict=True)
+        mean, vol = np.hstack([model.moments(history.returns, rows, horizons, own) for model, rows, own in served])
+        return mean, vol
 
 
 class GjrFhs(BuiltIn):
     name = GARCH
 
     def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
-        means, vols = zip(*(fitted.moments(horizons) for fitted in self.fitted(histories)), strict=True)
-        return {"mean": _seasoned(means), "vol": _seasoned(vols)}
+        return self.of_fits(histories, self.fitted(histories), horizons, {})
+
+    @staticmethod
+    def of_fits(histories: Histories, fitted: list[Fitted], horizons: Sequence[int], undoubted: LastVols) -> Forecasts:
+        means, vols = zip(*(own.moments(horizons) for own in fitted), strict=True)
+        return {"mean": histories.joined(means), "vol": histories.finished(vols, horizons, undoubted)}
 
     def refits(self, history: AssetReturns) -> list[int]:
         return history.refits(self.first_day, self.settings.garch.refit == "monthly")
 
     def plans(self, histories: Histories) -> Plans:
-        return [(history, self.refits(history)) for history in histories.guarded]
+        return [(history, self.refits(history)) for history in histories]
 
     def fitted(self, histories: Histories) -> list[Fitted]:
         plans = self.plans(histories)
@@ -130,19 +140,19 @@ class Har(BuiltIn):
     name = "har"
 
     def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
-        plans = [(history, history.refits(self.first_day)) for history in histories.guarded]
+        plans = [(history, history.refits(self.first_day)) for history in histories]
         variant, fit_rest = "-".join(map(str, horizons)), partial(har.fit_rest, horizons)
         fits = self._fit(variant, fit_rest, plans, HAR_PARALLEL_FROM, share=0.5)
         vols = [har.volatilities(*plan, own, horizons) for plan, own in zip(plans, fits, strict=True)]
-        return {"vol": _volatility(vols, histories, horizons)}
+        return {"vol": histories.finished(vols, horizons, {})}
 
 
 class Ewma(BuiltIn):
     name = "ewma"
 
     def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
-        vols = [ewma.volatilities(history.returns, horizons) for history in histories.guarded]
-        return {"vol": _volatility(vols, histories, horizons)}
+        vols = [ewma.volatilities(history.returns, horizons) for history in histories]
+        return {"vol": histories.finished(vols, horizons, {})}
 
 
 class Historical(BuiltIn):
@@ -153,46 +163,27 @@ class Historical(BuiltIn):
         from regimecl.challengers import historical  # slow to import, and no night needs it
 
         risk = self.settings.risk.model_copy(update={"horizons": tuple(horizons)})
-        panel, pairs = histories.panel, list(zip(histories.guarded, histories.as_given, strict=True))
+        panel = histories.panel
+        assets = [panel.rows(panel.assets.index(history.asset)) for history in histories]
 
-        def figures(chosen: list[tuple[AssetReturns, AssetReturns]], sign: int) -> Forecasts:
-            assets = [
-                historical.without_bad_prints(
-                    screened._replace(mended=sign * screened.mended), sign * given.returns, risk
-                )
-                if (screened := history.screened)
-                else historical.simulate(sign * given.returns, risk)
-                for history, given in chosen
-            ]
-            return {name: _seasoned([asset[name] for asset in assets]) for name in assets[0]}
+        def figures(sign: int) -> Forecasts:
+            capped = [np.round(sign * panel.capped[rows], DECIMALS) + 0.0 for rows in assets]
+            realised = [np.round(sign * panel.returns[rows], DECIMALS) + 0.0 for rows in assets]
+            simulated = [historical.simulate(own, risk, after) for own, after in zip(capped, realised, strict=True)]
+            return {name: histories.joined([own[name] for own in simulated]) for name in simulated[0]}
 
-        if levels := [pair for pair in pairs if pair[0].asset in panel.levels]:
-            return with_rises(figures(pairs, 1), figures(levels, -1), panel.is_level[panel.asset_of[panel.seasoned]])
-        return figures(pairs, 1)
+        rises = figures(-1)
+        return figures(1) | {name + UP: rises[name] for name in risk.columns}
 
 
 BUILT_IN: dict[str, Callable[..., BuiltIn]] = {kind.name: kind for kind in (GjrFhs, Har, Ewma, Historical)}
 
 
-def _volatility(vols: list[np.ndarray], histories: Histories, horizons: Sequence[int]) -> np.ndarray:
-    return _seasoned([_guarded(*pair, horizons) for pair in zip(vols, histories.guarded, strict=True)])
+def _caught_up(vol: np.ndarray, history: AssetReturns, horizons: Sequence[int]) -> np.ndarray:
+    """`vol` [days, horizons], raised where RiskMetrics' variance is over twice the model's.
 
-
-def _guarded(vol: np.ndarray, history: AssetReturns, horizons: Sequence[int]) -> np.ndarray:
-    """A model's vol from capped returns, raised by the jumps that it did not see, and where it has fallen behind."""
-    if history.screened is None:
-        return vol
-    # Fitted on calm years, such as a peg's, a model learns to ignore shocks, and would until its next refit.
-    behind = np.maximum(ewma.variances(history.returns, history.past) - 2 * vol[:, 0] ** 2, 0)
-    vol = _raised(vol, behind, gjr_fit.TYPICAL.persistence, horizons)
-    return _raised(vol, history.screened.jump_variance, jumps.FADING, horizons)
-
-
-def _raised(vol: np.ndarray, variance: np.ndarray, decay: float, horizons: Sequence[int]) -> np.ndarray:
-    """`vol` [days, horizons] with a `variance` added to the next day's, of which each later day keeps `decay`."""
-    return np.hypot(vol, np.sqrt(np.outer(variance, (1 - decay ** np.asarray(horizons)) / (1 - decay))))
-
-
-def _seasoned(per_asset: Sequence[np.ndarray]) -> np.ndarray:
-    """Each asset's values for all its days, as values for the panel's seasoned rows."""
-    return np.concatenate([values[MIN_RETURNS - 1 :] for values in per_asset])
+    Fitted on calm years, such as a peg's, a model learns to ignore shocks, and would until its next refit.
+    """
+    behind = np.maximum(ewma.variances(history.returns, history.filters) - 2 * vol[:, 0] ** 2, 0)
+    decay = gjr_fit.TYPICAL.persistence
+    return np.hypot(vol, np.sqrt(np.outer(behind, (1 - decay ** np.asarray(horizons)) / (1 - decay))))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from regimecl.challengers.returns import VARIANCE_FLOOR, trailing_mean
-from regimecl.market.past import Past
+from regimecl.market.filters import Filters
 
 DECAY = 0.94
 
@@ -16,10 +16,10 @@ LEAST_SHARE = 0.02
 def volatilities(returns: np.ndarray, horizons: Sequence[int]) -> np.ndarray:
     """Vol, shaped [days, horizons], as forecast at each day's close."""
     floor = np.maximum(LEAST_SHARE * trailing_mean(returns**2, len(returns)), VARIANCE_FLOOR)
-    return np.sqrt(np.outer(np.maximum(variances(returns), floor), horizons))
+    return np.sqrt(np.outer(np.maximum(variances(returns, Filters()), floor), horizons))
 
 
-def variances(returns: np.ndarray, past: Past | None = None) -> np.ndarray:
+def variances(returns: np.ndarray, filters: Filters) -> np.ndarray:
     """The weighted mean of the squares up to each day."""
-    past = past or Past()
-    return past.fading_sum(returns**2, DECAY) / past.fading_sum(np.ones(len(returns)), DECAY)
+    weights = filters.fading_sum("riskmetrics weight", np.ones(len(returns)), DECAY)
+    return filters.fading_sum("riskmetrics", returns**2, DECAY) / weights

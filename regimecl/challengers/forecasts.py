@@ -5,14 +5,12 @@ import numpy as np
 from regimecl.challengers.built_in import BUILT_IN, Histories
 from regimecl.challengers.fits import FitCache
 from regimecl.challengers.protocol import Forecasts
+from regimecl.market.jumps import ScreenedPanel, screen
 from regimecl.market.panel import Panel
 from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
 from regimecl.tails.filtered import Tails
-from regimecl.tails.table import ModelOutput, forecast_table
-
-LARGEST_ERROR = 12.0
-"""In forecast volatilities. One error far beyond this would double a lone asset's ES for years."""
+from regimecl.tails.table import ModelOutput, published_table
 
 
 def walk_challengers(
@@ -25,37 +23,34 @@ def walk_challengers(
     if not settings.challengers:
         return {}
     first_day = panel.warmup_end(settings.lead, settings.warmup_years)
-    histories, walked = Histories(panel, settings.garch.robust), {}
+    screened, walked = screen(panel), {}
     for name in settings.challengers:
         progress(name, 0.0)
         challenger = BUILT_IN[name](settings, first_day, {} if fits is None else fits, progress)
-        forecasts = challenger.every_day(histories, settings.risk.horizons)
-        walked[name] = output_of(name, forecasts, panel, settings, challenger.notices)
+        forecasts = challenger.every_day(Histories(screened), settings.risk.horizons)
+        walked[name] = output_of(name, forecasts, screened, settings, challenger.notices)
         progress(name, 1.0)
     return walked
 
 
-def output_of(name: str, forecasts: Forecasts, panel: Panel, settings: Settings, notices: list[str]) -> ModelOutput:
-    """From the end of the warm-up. A model of volatility alone gets tails as the net does."""
+def output_of(
+    name: str, forecasts: Forecasts, panel: ScreenedPanel, settings: Settings, notices: list[str]
+) -> ModelOutput:
+    """From the end of the warm-up. A model of volatility alone gets tails as the net does, but not a base's."""
     rows, first_day = np.flatnonzero(panel.seasoned), panel.warmup_end(settings.lead, settings.warmup_years)
     if forecasts.keys() <= {"mean", "vol"}:
-        rows, figures = with_tails(forecasts, rows, panel, new_tails(settings), first_day)
+        rows, figures = with_tails(forecasts, rows, panel, Tails(settings), first_day)
     else:
         shown = panel.days[rows] >= first_day
         rows, figures = rows[shown], {column: values[shown] for column, values in forecasts.items()}
     pit = figures.pop("pit").ravel() if "pit" in figures else np.full(len(rows) * len(settings.risk.horizons), np.nan)
     return ModelOutput(
-        {name: "challenger"}, forecast_table(name, panel, rows, settings.risk.horizons, figures), pit, notices
+        {name: "challenger"}, published_table(name, panel, rows, settings.risk.horizons, figures), pit, notices
     )
 
 
-def new_tails(settings: Settings) -> Tails:
-    """The net's rules, but for two: errors are capped, and the prior is a Student-t and never a base's errors."""
-    return Tails(settings, largest_error=LARGEST_ERROR if settings.garch.robust else np.inf)
-
-
 def with_tails(
-    forecasts: Forecasts, rows: np.ndarray, panel: Panel, tails: Tails, first_day: np.datetime64
+    forecasts: Forecasts, rows: np.ndarray, panel: ScreenedPanel, tails: Tails, first_day: np.datetime64
 ) -> tuple[np.ndarray, Forecasts]:
     """The rows that are shown, and their figures. Without a `mean`, a return of zero is expected."""
     given = forecasts["vol"] > 0

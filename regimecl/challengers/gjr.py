@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from regimecl.challengers.returns import VARIANCE_FLOOR
+from regimecl.market.filters import Filters
 from regimecl.market.panel import MIN_RETURNS
-from regimecl.market.past import Past
 
 
 class Gjr(NamedTuple):
@@ -32,21 +32,21 @@ class Gjr(NamedTuple):
 
     def variances(self, returns: np.ndarray) -> np.ndarray:
         """The variance of each return given those before it, and then of the one to come."""
-        return np.append(self._first_variance(returns), self._next_variances(returns, Past()))
+        return np.append(self._first_variance(returns), self._next_variances(returns, Filters()))
 
     def _first_variance(self, returns: np.ndarray) -> float:
         return float(self.omega + self.persistence * backcast(returns))
 
-    def _next_variances(self, returns: np.ndarray, past: Past) -> np.ndarray:
+    def _next_variances(self, returns: np.ndarray, filters: Filters) -> np.ndarray:
         shocks = returns - self.mu
         news = self.omega + (self.alpha + self.gamma * (shocks < 0)) * shocks**2
-        return past.fading_sum(news, self.beta, 0.0 if past.age else self._first_variance(returns))
+        return filters.fading_sum("gjr", news, self.beta, 0.0 if filters.age else self._first_variance(returns))
 
     def moments(
-        self, returns: np.ndarray, rows: slice, horizons: Sequence[int], past: Past | None = None
+        self, returns: np.ndarray, rows: slice, horizons: Sequence[int], filters: Filters | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Mean and vol, shaped [rows, horizons], as forecast at the close of each of `rows`."""
-        tomorrow = np.maximum(self._next_variances(returns[: rows.stop], past or Past())[rows], VARIANCE_FLOOR)
+        tomorrow = np.maximum(self._next_variances(returns[: rows.stop], filters or Filters())[rows], VARIANCE_FLOOR)
         # The variance k + 1 days ahead is persistence^k of tomorrow's, plus omega for each step between.
         carried = np.cumsum(self.persistence ** np.arange(max(horizons)))
         added = self.omega * (np.cumsum(carried) - carried)

@@ -30,7 +30,7 @@ def fit_rest(job: FitJob) -> list[Fit]:
 def _sample(history: AssetReturns, size: int) -> np.ndarray:
     """The first `size` returns. A price that moves again is fitted without the days on which it was stale."""
     returns = history.returns[:size]
-    if history.live is None or not history.live[size - 1]:
+    if not history.live[size - 1]:
         return returns
     moving = returns[history.live[:size]]
     return moving if len(moving) >= FEWEST_RETURNS else returns

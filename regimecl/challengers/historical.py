@@ -6,7 +6,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import rank_filter
 
-from regimecl.challengers.jumps import Screened
 from regimecl.challengers.returns import VARIANCE_FLOOR, trailing_mean, trailing_sum
 from regimecl.settings.forecast import RiskSettings, level_column
 
@@ -20,7 +19,7 @@ LEAST_LOSS = 0.25
 def simulate(returns: np.ndarray, risk: RiskSettings, realised: np.ndarray | None = None) -> dict[str, np.ndarray]:
     """The figures forecast at each day's close, shaped [days, horizons], and in hindsight the outcome's `pit`.
 
-    Outcomes come from `realised`, where the `returns` that make the scenarios were mended.
+    Outcomes come from `realised`, where the `returns` that make the scenarios were capped.
     """
     realised = returns if realised is None else realised
     horizons = [_simulate_horizon(returns, realised, days, risk) for days in risk.horizons]
@@ -30,13 +29,6 @@ def simulate(returns: np.ndarray, risk: RiskSettings, realised: np.ndarray | Non
         for name in risk.columns:
             figures[name][early] = horizons[0][name][early] * np.sqrt(days)
     return {name: np.column_stack([figures[name] for figures in horizons]) for name in horizons[0]}
-
-
-def without_bad_prints(screened: Screened, realised: np.ndarray, risk: RiskSettings) -> dict[str, np.ndarray]:
-    """A jump becomes a scenario once the next moves have not undone it. Until then the figures before it stand."""
-    figures = simulate(screened.mended, risk, realised)
-    settled = np.maximum.accumulate(np.where(screened.doubtful, 0, np.arange(len(realised))))
-    return {name: values if name == "pit" else values[settled] for name, values in figures.items()}
 
 
 def _simulate_horizon(

@@ -17,6 +17,7 @@ from regimecl.challengers.protocol import Challenger, day_by_day
 from regimecl.challengers.shifts import find_shift
 from regimecl.challengers.units import check_figures, multiple_of_usual, usual_sizes
 from regimecl.errors import DataError, SettingsError
+from regimecl.market.jumps import screen
 from regimecl.market.panel import Panel
 from regimecl.market.series import clean_name
 from regimecl.progress import Progress, silent
@@ -78,7 +79,7 @@ class HouseModels:
     def __init__(self, panel: Panel, settings: Settings, reserved: Collection[str] = ()) -> None:
         self._panel, self.settings = panel, settings
         self._reserved, self._names = {*CHALLENGERS, *reserved}, set[str]()
-        self._figures = ["vol", *settings.risk.columns]
+        self._figures = ["vol", *settings.risk.both_tails]
 
     def outputs(self, given: HouseModel, progress: Progress = silent) -> list[ModelOutput]:
         """One for each model of a table, at all of its horizons, or one for an object."""
@@ -134,7 +135,7 @@ class HouseModels:
             raise DataError(f"it gave no forecast on any day; return any of {', '.join(self._figures)}")
         for column in (column for column in forecasts if column != "mean"):
             check_figures(forecasts[column].ravel(), column, usual, where)
-        output = output_of(name, forecasts, panel, self.settings, [])
+        output = output_of(name, forecasts, screen(panel), self.settings, [])
         given = self._given(output.forecasts)
         given[1] += ["pit"] * bool(np.isfinite(output.pit).any())
         progress(name, 1.0)

@@ -48,7 +48,7 @@ class Challenger(Protocol):
 
 def day_by_day(challenger: Challenger, panel: Panel, risk: RiskSettings, report: Callable[[float], None]) -> Forecasts:
     """All assets advance together, so that even state which the copies share holds no later day."""
-    rows, allowed = np.flatnonzero(panel.seasoned), ("mean", "vol", *risk.columns)
+    rows, allowed = np.flatnonzero(panel.seasoned), ("mean", "vol", *risk.both_tails)
     assets, ages = panel.asset_of[rows], panel.age[rows]
     bars = np.column_stack([panel.returns, panel.high, panel.low])
     pasts = [Unfolding(panel.days[span], bars[span], PAST_COLUMNS) for span in panel.spans()]

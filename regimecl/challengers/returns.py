@@ -1,13 +1,13 @@
 """One asset as a challenger sees it, and when a challenger refits on it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from regimecl.challengers import jumps
-from regimecl.market.panel import MIN_RETURNS, Panel
-from regimecl.market.past import Past
+from regimecl.market.filters import Filters
+from regimecl.market.jumps import ScreenedPanel
+from regimecl.market.panel import MIN_RETURNS
 
 DECIMALS = 8
 """Returns are rounded far below any tick, so that rescaled prices give the very same fits."""
@@ -21,41 +21,31 @@ DOUBLINGS = (120, 240, 480, 960)
 
 @dataclass(frozen=True)
 class AssetReturns:
-    """An asset's rows of a `Panel`."""
+    """An asset's rows of a screened panel. `returns` are the guarded ones."""
 
     asset: str
     days: np.ndarray
     returns: np.ndarray
     high: np.ndarray
     low: np.ndarray
-    screened: jumps.Screened | None = None
-    """What was found on capping `returns`; None where they are as given."""
-    live: np.ndarray | None = None
-    """Per day, whether the price is moving. None where a fit is to take no notice."""
-    past: Past = field(default_factory=Past)
+    live: np.ndarray
+    filters: Filters = field(default_factory=Filters)
 
     @classmethod
-    def of(cls, panel: Panel, asset: int) -> "AssetReturns":
+    def of(cls, panel: ScreenedPanel, asset: int, filters: Filters | None = None) -> "AssetReturns":
         rows = panel.rows(asset)
-        returns, high, low = (np.round(part[rows], DECIMALS) + 0.0 for part in (panel.returns, panel.high, panel.low))
-        return cls(panel.assets[asset], panel.days[rows], returns, high, low, past=panel.past("challenger", asset))
-
-    def robust(self, live: np.ndarray) -> "AssetReturns":
-        """With jumps capped, in the ranges too, and stale days marked. A day depends on no later one."""
-        screened = jumps.screen(self.returns, self.past)
-        high, low = np.minimum(self.high, screened.limits), np.maximum(self.low, -screened.limits)
-        return replace(self, returns=screened.capped, high=high, low=low, screened=screened, live=live)
+        returns, high, low = (np.round(part[rows], DECIMALS) + 0.0 for part in (panel.guarded, panel.high, panel.low))
+        return cls(panel.assets[asset], panel.days[rows], returns, high, low, panel.live[rows], filters or Filters())
 
     def refits(self, warmup_end: np.datetime64, monthly: bool = False) -> list[int]:
         """How many of these returns each fit learns from. Later prices only append to this list.
 
         The first fit is made at the end of the warm-up, or on the first MIN_RETURNS of a later listing.
         """
-        age = self.past.age
-        first = max(int(np.searchsorted(self.days, warmup_end)), MIN_RETURNS - age)
+        first = max(int(np.searchsorted(self.days, warmup_end)), MIN_RETURNS)
         periods = self.days.astype("datetime64[M]" if monthly else "datetime64[Y]")
         openings = (np.flatnonzero(periods[1:] != periods[:-1]) + 1).tolist()
-        sizes = {*openings, *(size - age for size in DOUBLINGS)}
+        sizes = {*openings, *DOUBLINGS}
         return [first, *sorted(size for size in sizes if first < size < len(self.days))]
 
     def served(self, sizes: list[int]) -> Iterator[slice]:

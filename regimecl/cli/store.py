@@ -104,14 +104,17 @@ def forecast(
     if as_json:
         print(json.dumps(records(rows), indent=2))
         return
+    from regimecl.market.series import levels_in
+
     figures = [name for name in rows if name == "vol" or name.startswith(("var_", "es_"))]
     rows = rows.take(rows.groupby(["asset", "horizon"], sort=False).ngroup().argsort(kind="stable"))
     shown = rows[["asset", "date", "horizon", "model", *figures]]
     if (marks := rows[["stale", "late", "suspect"]]).any(axis=None):
         shown = shown.assign(note=marks.apply(lambda row: ", ".join(row.index[row]), axis=1))
-    title, level = f"Forecast as of {rows['date'].max():%Y-%m-%d}", rows.filter(like="_up").notna().any(axis=1)
+    title, level = f"Forecast as of {rows['date'].max():%Y-%m-%d}", rows["asset"].isin(levels_in(rows))
     if not level.all():
-        print_table(shown[~level].dropna(axis=1, how="all"), dict.fromkeys(figures, ".2%"), title)
+        rises = [name for name in figures if name.endswith("_up") and name != "var_99_up"]
+        print_table(shown[~level].drop(columns=rises).dropna(axis=1, how="all"), dict.fromkeys(figures, ".2%"), title)
     if level.any():
         brief = shown[level].drop(columns=["date", "var_975", "var_975_up"])
         print_table(brief, dict.fromkeys(figures, ".3g"), f"{title}, of levels in their own unit; _up is for a rise")

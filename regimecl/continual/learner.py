@@ -119,7 +119,7 @@ class Learner(LearnerState):
     def restore(self, plain: dict[str, Any]) -> None:
         """Take on a state that `to_plain` gave."""
         self.updates, self.tasks, self.crises = plain["updates"], plain["tasks"], plain["crises"]
-        self.adam, self.inherited = Adam(**plain["adam"]), plain.get("inherited", False)
+        self.adam, self.inherited = Adam(**plain["adam"]), plain["inherited"]
         self.memory = Memory.from_columns(plain["memory"])
         self.gate = Gate(**plain["gate"] | {"samples": Samples(**plain["gate"]["samples"])})
         for part in self.parts:
@@ -137,7 +137,7 @@ def train(learners: Sequence[Learner], window: TrainingWindow, steps: int) -> li
         if plan.rate:
             stacks[learner.model].append(index)
     for model, members in stacks.items():
-        descents = descend(model, [plans[index] for index in members], noise_seed=len(window.history))
+        descents = descend(model, [plans[index] for index in members], noise_seed=len(window.task))
         for index, descent in zip(members, descents, strict=True):
             reports[index] = learners[index].accept(plans[index], descent, window)
     return reports

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,6 +41,9 @@ class Samples:
     def columns(self) -> dict[str, Tensor]:
         return {column.name: getattr(self, column.name) for column in fields(self)}
 
+    def with_targets(self, targets: Tensor) -> Samples:
+        return replace(self, targets=targets)
+
     def __len__(self) -> int:
         return len(self.inputs)
 
@@ -63,7 +66,7 @@ class TrainingWindow:
     """What one update may learn from."""
 
     history: Samples
-    """Every row known so far, oldest first."""
+    """The rows known so far, oldest first. Only for `joint` do they reach back further than the open task needs."""
     task_start: int = 0
     """Where the open task begins in `history`."""
     fresh_start: int = 0

@@ -18,23 +18,24 @@ class Windows(Samples):
     _steps: Tensor
     _length: int
     _ends: Samples
-    """The rows, with two inputs each: where their series begins in `_steps`, and their own place there."""
+    """The rows, with one input each: their place in `_steps`."""
 
     def __init__(self, steps: Tensor, ends: Samples, length: int) -> None:
         vars(self).update(vars(ends), _steps=steps, _ends=ends, _length=length)
 
     @classmethod
-    def over(cls, samples: Samples, series: np.ndarray, times: np.ndarray, length: int) -> "Windows":
-        """Each row is a step of one of the `series`. A young series is filled up with its first step."""
-        order = np.lexsort((times, series))
-        ends = np.column_stack([np.searchsorted(series[order], series), np.argsort(order)])
-        return cls(samples.inputs[order], replace(samples, inputs=torch.from_numpy(ends)), length)
+    def over(cls, steps: Tensor, places: Tensor, samples: Samples, length: int) -> "Windows":
+        """The `samples`, each of which is the step at its place, and follows `length` steps of its own series."""
+        return cls(steps, replace(samples, inputs=places[:, None]), length)
 
     @property
     def inputs(self) -> Tensor:
-        first, last = self._ends.inputs.split(1, dim=1)
-        places = (last + torch.arange(1 - self._length, 1)).maximum(first)
-        return torch.cat([self._steps[:, :-1][places].flatten(1), self._steps[last, -1]], dim=1)
+        last = self._ends.inputs
+        window = self._steps[:, :-1][last + torch.arange(1 - self._length, 1)]
+        return torch.cat([window.flatten(1), self._steps[last, -1]], dim=1)
+
+    def with_targets(self, targets: Tensor) -> "Windows":
+        return Windows(self._steps, self._ends.with_targets(targets), self._length)
 
     def __len__(self) -> int:
         return len(self._ends)

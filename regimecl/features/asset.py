@@ -5,7 +5,7 @@ Numbers in the inputs' names are half-lives or windows, in sessions.
 
 import numpy as np
 
-from regimecl.features.anchor import Bars, Columns
+from regimecl.features.bars import Bars, Columns
 
 
 def asset_inputs(bars: Bars) -> Columns:
@@ -15,38 +15,43 @@ def asset_inputs(bars: Bars) -> Columns:
 
 def _sizes(bars: Bars) -> Columns:
     """Variance at each time scale: from squares, and from absolute returns, which one jump moves less."""
-    sizes, ewma = np.abs(bars.returns), bars.past.ewma
-    plain = {f"variance {life}": ewma(bars.squares, life) for life in (1, 3, 8, 21, 63, 250, 1000)}
-    robust = {f"deviation {life}": np.pi / 2 * ewma(sizes, life) ** 2 for life in (2, 6, 20, 80)}
+    sizes, ewma = np.abs(bars.returns), bars.filters.ewma
+    plain = {f"variance {life}": ewma("squares", bars.squares, life) for life in (1, 3, 8, 21, 63, 250, 1000)}
+    robust = {f"deviation {life}": np.pi / 2 * ewma("sizes", sizes, life) ** 2 for life in (2, 6, 20, 80)}
     return {name: bars.log_ratio(values) for name, values in (plain | robust).items()}
 
 
 def _directions(bars: Bars) -> Columns:
     """Where the price has gone, in volatilities."""
-    returns, volatility, ewma = bars.returns, bars.volatility, bars.past.ewma
+    returns, volatility, ewma = bars.returns, bars.volatility, bars.filters.ewma
     columns = {
-        f"trend {life}": ewma(returns, life) / volatility * np.sqrt(1 + 3 * life) / 2 for life in (0, 2, 6, 20, 80)
+        f"trend {life}": ewma("returns", returns, life) / volatility * np.sqrt(1 + 3 * life) / 2
+        for life in (0, 2, 6, 20, 80)
     }
     for life in (4, 20):
-        total = ewma(returns**2, life) + 0.1 * volatility**2
-        columns[f"downside {life}"] = ewma(-returns * np.abs(returns), life) / total
-    level = bars.past.cumsum(returns)
+        total = ewma("squares", bars.squares, life) + 0.1 * volatility**2
+        columns[f"downside {life}"] = ewma("falls", -returns * np.abs(returns), life) / total
+    level = bars.filters.cumsum("log price", returns)
     for window in (20, 250):
-        columns[f"drawdown {window}"] = (bars.past.trailing_max(level, window) - level) / (volatility * np.sqrt(window))
+        peak = bars.filters.trailing_max("log price", level, window)
+        columns[f"drawdown {window}"] = (peak - level) / (volatility * np.sqrt(window))
     return columns
 
 
 def _ranges(bars: Bars) -> Columns:
     """Variance from highs and lows. Opens are not used."""
-    daily, ewma = bars.in_variance(bars.high - bars.low), bars.past.ewma
-    inputs = {("range variance", life): bars.log_ratio(ewma(daily, life)) for life in (0, 2, 8, 30)}
-    inputs |= {("range", life): 2 * (ewma(np.sqrt(daily), life) / bars.volatility - 0.9) for life in (1, 5, 20)}
+    daily, ewma = bars.in_variance("range", bars.high - bars.low), bars.filters.ewma
+    inputs = {("range variance", life): bars.log_ratio(ewma("range variance", daily, life)) for life in (0, 2, 8, 30)}
+    inputs |= {
+        ("range", life): 2 * (ewma("range", np.sqrt(daily), life) / bars.volatility - 0.9) for life in (1, 5, 20)
+    }
     return {f"{name} {life}": bars.range_share(life) * values for (name, life), values in inputs.items()}
 
 
 def _leverage(bars: Bars, columns: Columns) -> Columns:
     """How much falls have raised this asset's volatility: it tells a stock from gold without a name for either."""
-    shocks, past = bars.shocks, bars.past
-    evidence = 1 - 0.5 ** (past.ages(len(shocks)) / 250)
-    leverage = 20 * evidence * past.ewma(-past.delayed(past.ewma(shocks, 3)) * (np.abs(shocks) - 0.75), 500)
+    shocks, filters = bars.shocks, bars.filters
+    evidence = 1 - 0.5 ** (filters.ages(len(shocks)) / 250)
+    fallen = -filters.delayed("shocks", filters.ewma("shocks", shocks, 3))
+    leverage = 20 * evidence * filters.ewma("leverage", fallen * (np.abs(shocks) - 0.75), 500)
     return {"leverage": leverage} | {f"leveraged trend {life}": leverage * columns[f"trend {life}"] for life in (2, 20)}

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from regimecl.market.past import Past
+from regimecl.market.filters import Filters
 
 
 def ewma(values: np.ndarray, half_life: float) -> np.ndarray:
-    return Past().ewma(values, half_life)
+    return Filters().ewma("values", values, half_life)
 
 
 def delayed(values: np.ndarray) -> np.ndarray:
-    return Past().delayed(values)
+    return Filters().delayed("values", values)

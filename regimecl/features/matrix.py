@@ -5,47 +5,49 @@ from collections.abc import Sequence
 import numpy as np
 
 from regimecl.errors import DataError
-from regimecl.features.anchor import Bars, Columns
 from regimecl.features.asset import asset_inputs
+from regimecl.features.bars import Bars, Columns
 from regimecl.features.calendar import calendar_inputs
 from regimecl.features.context import COMPARED, cross_asset_sums, peer_inputs, shown_to_peers
 from regimecl.features.names import MARKET, PEER
 from regimecl.features.robust import robust_inputs
 from regimecl.features.seasons import seasonal_inputs
-from regimecl.market.panel import Panel
+from regimecl.market.filters import FilterBank
+from regimecl.market.jumps import ScreenedPanel
 
 LARGEST_INPUT = 4.0
 
 
-def price_inputs(names: Sequence[str], panel: Panel, horizons: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    """For every row of the panel, the named inputs [rows, names] and the plain anchor [rows, horizons]."""
+def price_inputs(
+    names: Sequence[str], panel: ScreenedPanel, horizons: Sequence[int], bank: FilterBank
+) -> tuple[np.ndarray, np.ndarray]:
+    """For every row of the panel, the named inputs [rows, names] and the baseline variance [rows, horizons]."""
     market, peer = ([name for name in names if name.startswith(prefix)] for prefix in (MARKET, PEER))
     own = [name for name in names if name not in market and name not in peer]
     averaged = [name.removeprefix(MARKET) for name in market]
-    inputs, anchor = np.empty((len(panel.days), len(names)), np.float32), np.empty((len(panel.days), len(horizons)))
+    inputs, baseline = np.empty((len(panel.days), len(names)), np.float32), np.empty((len(panel.days), len(horizons)))
 
     own_places, market_places, peer_places = ([names.index(name) for name in part] for part in (own, market, peer))
     wanted = {*own, *averaged, *(COMPARED if peer else ())}
 
-    spans = {asset: span for asset, span in enumerate(panel.spans()) if span.stop > span.start}
+    assets, usable = list(panel.filtered(bank)), panel.usable
     to_average, shown = {}, {}
-    for asset, span in spans.items():
-        bars = Bars.of(panel, span, panel.past("own inputs", asset))
+    for asset, rows, filters in assets:
+        bars = Bars.of(panel, rows, filters)
         columns = _own_columns(bars, wanted)
-        inputs[span, own_places] = _picked(columns, own)
-        anchor[span] = bars.anchor(horizons)
+        inputs[rows, own_places] = _picked(columns, own)
+        baseline[rows] = bars.baseline(horizons)
         if market:
             to_average[asset] = _picked(columns, averaged)
         if peer:
             shown[asset] = shown_to_peers(bars, columns)
-    if market:
-        for span, sums in zip(spans.values(), cross_asset_sums(panel, "market sums", to_average), strict=True):
-            inputs[span, market_places] = sums.means
-    if peer:
-        for (asset, span), sums in zip(spans.items(), cross_asset_sums(panel, "peer sums", shown), strict=True):
-            columns = peer_inputs(shown[asset], sums, panel.sound[span], panel.past("peer inputs", asset))
-            inputs[span, peer_places] = _picked(columns, peer)
-    return inputs.clip(-LARGEST_INPUT, LARGEST_INPUT, out=inputs), anchor
+    if to_average:
+        for (_, rows, _), sums in zip(assets, cross_asset_sums("to average", to_average, panel, bank), strict=True):
+            inputs[rows, market_places] = sums.means
+    if shown:
+        for (asset, rows, filters), sums in zip(assets, cross_asset_sums("shown", shown, panel, bank), strict=True):
+            inputs[rows, peer_places] = _picked(peer_inputs(shown[asset], sums, usable[rows], filters), peer)
+    return inputs.clip(-LARGEST_INPUT, LARGEST_INPUT, out=inputs), baseline
 
 
 def _own_columns(bars: Bars, wanted: set[str]) -> Columns:

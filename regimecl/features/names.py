@@ -11,7 +11,7 @@ PEER = "peer "
 """Before the name of an input that sets an asset beside the others."""
 OUTSIDE_HALF_LIVES = (1, 5, 30, 500)
 
-RELEASE_1_INPUTS = (
+UNAIDED_INPUTS = (
     "one",
     *(f"variance {life}" for life in (1, 3, 8, 21, 63, 250, 1000)),
     *(f"deviation {life}" for life in (2, 6, 20, 80)),
@@ -23,10 +23,10 @@ RELEASE_1_INPUTS = (
     *(f"{season} {days}" for season in ("yearly", "quarterly") for days in ("tomorrow", "week", "ahead", "behind")),
     *(MARKET + name for name in ("variance 3", "variance 63", "trend 2", "drawdown 20")),
 )
-"""What a net without a base reads. Release 1's models do not name their inputs, so this list must never change."""
+"""What a net without a base reads."""
 
 BASE_INPUTS = (
-    *RELEASE_1_INPUTS[:39],
+    *UNAIDED_INPUTS[:39],
     *("level 60", "level 250", "level 1500", "youth", "night 20", "night 250"),
     *(f"geometric {life}" for life in (3, 12, 60, 250)),
     *("deviation 160", "deviation 500", "calm 3", "calm 10", "calm 40", "bipower 2", "bipower 10"),
@@ -61,7 +61,7 @@ ADAPTING_INPUTS = (
 
 
 def default_inputs(settings: Settings, on_base: bool) -> list[str]:
-    return [*(ADAPTING_INPUTS if on_base else RELEASE_1_INPUTS), *_outside_inputs(settings)]
+    return [*(ADAPTING_INPUTS if on_base else UNAIDED_INPUTS), *_outside_inputs(settings)]
 
 
 def origin_of(name: str) -> str:

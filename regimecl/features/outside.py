@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError
-from regimecl.features.anchor import Columns
+from regimecl.features.bars import Columns
 from regimecl.features.names import OUTSIDE_HALF_LIVES, outside_name
+from regimecl.market.filters import Filters
 from regimecl.market.panel import Panel
-from regimecl.market.past import Past
 from regimecl.readers import sources
 from regimecl.settings import Settings
 from regimecl.settings.forecast import OutsideSeries
@@ -37,20 +37,15 @@ def outside_inputs(name: str, series: pd.Series, rules: OutsideSeries, panel: Pa
     if rules.log and (values <= 0).any():
         raise DataError(f"outside.{name} is not positive on {series.index[values <= 0][0]:%Y-%m-%d}; set log = false")
     values = np.log(values) if rules.log else values
-    usable, past = usable_days(series, rules), Past()
-    if panel.cut and panel.wider:
-        past = panel.cut.resuming("outside", name, int(usable.searchsorted(panel.cut.day)))
-    elif panel.cut:
-        past = panel.cut.keeping("outside", name, usable)
-    values = values[past.age :]
-    gaps = np.array([values - past.ewma(values, life) for life in OUTSIDE_HALF_LIVES])
-    standardised = past.preceded(gaps / (np.sqrt(past.ewma(gaps**2, 1000)) + 1e-12) / 2, 1)
+    usable, ewma = usable_days(series, rules), Filters().ewma
+    gaps = {life: values - ewma("mean", values, life) for life in OUTSIDE_HALF_LIVES}
+    standardised = [gap / (np.sqrt(ewma(f"spread {life}", gap**2, 1000)) + 1e-12) / 2 for life, gap in gaps.items()]
     days = panel.days[rows]
     known = np.searchsorted(usable, days, side="right")
     fresh = (known > 0) & (days - usable[known - 1] <= STALE_DAYS)
-    if not fresh[days.argmax()]:
+    if len(days) and not fresh[days.argmax()]:
         logging.getLogger(__name__).warning(f"outside.{name} has no recent value for {days.max()}, so it was not used")
     return {
-        outside_name(name, life): gap[known - past.age] * fresh
+        outside_name(name, life): gap[known - 1] * fresh
         for life, gap in zip(OUTSIDE_HALF_LIVES, standardised, strict=True)
     }

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regimecl.features.anchor import Bars, Columns
-from regimecl.market.past import Past
+from regimecl.features.bars import Bars, Columns
+from regimecl.market.filters import Filters
 
 ECHOES = {"yearly": (364, 728, 1092), "quarterly": (91, 182, 273, 455, 546, 637)}
 """Calendar days back, in whole weeks, as announcements keep their weekday."""
@@ -16,14 +16,14 @@ _LOOK_BACK = max(ECHOES["yearly"]) + REACH
 
 def seasonal_inputs(bars: Bars) -> Columns:
     """How jumpy the days around each day were in earlier quarters and years."""
-    past = bars.past
-    excess = np.clip(bars.shocks**2, ORDINARY_SQUARE, LARGEST_SQUARE) - ORDINARY_SQUARE
+    filters = bars.filters
+    excess = np.clip(bars.shocks**2 * ~bars.jumped, ORDINARY_SQUARE, LARGEST_SQUARE) - ORDINARY_SQUARE
     age, next_weekday = (bars.days - bars.origin).astype(int), bars.to_next_weekday
     # Per calendar day from _LOOK_BACK before the origin on, the sum over all days before it.
-    earlier = past.recall(np.zeros(_LOOK_BACK + 1))
+    earlier = filters.states.get("excess", np.zeros(_LOOK_BACK + 1))
     since = np.append(earlier[-1], np.bincount(age, excess - USUAL_EXCESS)).cumsum()
     excess_before = np.append(earlier[:-1], since)
-    past.keep(excess_before[age[past.stop - 1] + 1 :][: _LOOK_BACK + 1])
+    filters.states["excess"] = excess_before[-_LOOK_BACK - 1 :].copy()
     windows = {"tomorrow": (1, next_weekday, 1), "week": (-2, 5, 3), "ahead": (1, REACH, 5), "behind": (-REACH, 0, 5)}
 
     columns, length = {}, age[-1] + 2 * REACH + 2
@@ -32,18 +32,21 @@ def seasonal_inputs(bars: Bars) -> Columns:
         for name, (first, last, usual) in windows.items():
             columns[f"{season} {name}"] = np.arcsinh((echo[REACH + age + last + 1] - echo[REACH + age + first]) / usual)
     signal = np.sum([columns[f"{season} {name}"] for season in ECHOES for name in ("tomorrow", "week")], axis=0)
-    trust = np.clip((t_statistic(past.delayed(signal), excess, past) - 1) / 2, 0, 1)
+    trust = np.clip((t_statistic("season", signal, excess, filters) - 1) / 2, 0, 1)
     return {name: trust * values for name, values in columns.items()}
 
 
-def t_statistic(signal: np.ndarray, outcome: np.ndarray, past: Past) -> np.ndarray:
-    """Running evidence that the signal has foretold jumps. An index has none, and its old crashes would be noise."""
+def t_statistic(name: str, signal: np.ndarray, outcome: np.ndarray, filters: Filters) -> np.ndarray:
+    """The running t-statistic of the correlation between a signal and the next day's outcome.
 
-    def mean(values: np.ndarray) -> np.ndarray:
-        return past.ewma(values, EVIDENCE_DAYS)
+    An index has no such evidence, and its old crashes would be noise.
+    """
 
-    usual = mean(signal)
-    centred = signal - usual
-    spread = np.sqrt((mean(centred**2) + 1e-3) * (mean(outcome**2) + 1e-3))
-    count = np.minimum(past.ages(len(signal)) + 1, 2 * EVIDENCE_DAYS)
-    return (mean(signal * outcome) - usual * mean(outcome)) / spread * np.sqrt(count)
+    def mean(part: str, values: np.ndarray) -> np.ndarray:
+        return filters.ewma(f"{name} {part}", values, EVIDENCE_DAYS)
+
+    signal = filters.delayed(f"{name} signal", signal)
+    usual = mean("signal", signal)
+    spread = np.sqrt((mean("variance", (signal - usual) ** 2) + 1e-3) * (mean("outcome squared", outcome**2) + 1e-3))
+    count = np.minimum(filters.ages(len(signal)) + 1, 2 * EVIDENCE_DAYS)
+    return (mean("product", signal * outcome) - usual * mean("outcome", outcome)) / spread * np.sqrt(count)

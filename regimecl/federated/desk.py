@@ -14,7 +14,7 @@ from regimecl.errors import RegimeclError, SettingsError
 from regimecl.federated.client import ClientData, no_crises
 from regimecl.forecasting.schedule import ScheduledUpdate
 from regimecl.forecasting.walk import Walk, WalkResult
-from regimecl.market.panel import NEVER, Panel
+from regimecl.market.panel import NEVER
 from regimecl.settings import Settings
 
 
@@ -23,7 +23,7 @@ class Desk:
 
     def __init__(self, prices: pd.DataFrame, settings: Settings) -> None:
         self.prices, self.settings = prices, settings
-        self.walk = Walk(settings, Panel.of(prices))
+        self.walk = Walk(settings, prices)
         self._ahead = list(self.walk.trainings)
         self._fitted: Mapping[str, Learner] = {}
         self.fit_days: list[np.datetime64] = []

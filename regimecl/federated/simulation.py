@@ -18,7 +18,7 @@ from regimecl.federated.convergence import convergence_tables
 from regimecl.federated.desk import Desk, blaming
 from regimecl.federated.fit import MODELS, STRATEGIES, FederatedFit
 from regimecl.federated.roster import own_settings, read_desks
-from regimecl.market.panel import NEVER
+from regimecl.market.panel import NEVER, Panel
 from regimecl.progress import Progress
 from regimecl.readers.notices import price_notices
 from regimecl.settings import Settings
@@ -135,7 +135,7 @@ def _assembled(
     outputs, earliest = [], _earliest(desks)
     for done, desk in enumerate(desks.values(), start=1):
         walked = desk.finish(start)
-        rivals = walk_challengers(desk.walk.panel, desk.settings).values()
+        rivals = walk_challengers(Panel.of(desk.prices), desk.settings).values()
         outputs += [walked, *(rival.since(start) for rival in rivals)]
         if desk is earliest:
             tables = walk_tables(desk.walk, walked)

@@ -17,9 +17,11 @@ from regimecl.features.names import origin_of
 from regimecl.forecasting.base import HORIZONS
 from regimecl.forecasting.dials import cautious
 from regimecl.forecasting.examples import Examples
+from regimecl.forecasting.inputs import BASE_INPUTS
 from regimecl.forecasting.moments import Moments
 from regimecl.forecasting.prediction import predict
 from regimecl.forecasting.state import ModelState
+from regimecl.market.panel import Panel
 from regimecl.tails.table import forecast_table
 
 
@@ -27,18 +29,18 @@ from regimecl.tails.table import forecast_table
 class Attribution:
     state: ModelState
     examples: Examples
-    trained: np.datetime64
-    """The day of the last update."""
+    panel: Panel
+    rows: np.ndarray
+    """[2, assets]: the panel's last row but one, and its last."""
     earlier: dict[str, Tensor]
-    """By method, the weights that served before it."""
+    """By method, the weights that served before the last update."""
 
     def __post_init__(self) -> None:
         self._knots = self.state.blueprint.knots(self.state.settings.risk.horizons)
-        self._rows = self.examples.panel.last_two
-        place = np.empty(len(self.examples.panel.days), int)
+        place = np.empty(len(self.panel.days) + 1, int)
         place[self.examples.rows] = np.arange(len(self.examples.rows))
-        self._before: np.ndarray = place[self._rows[0]]
-        self._now: np.ndarray = place[self._rows[1]]
+        self._before: np.ndarray = place[self.rows[0]]
+        self._now: np.ndarray = place[self.rows[1]]
 
     def table(self, method: str) -> pd.DataFrame:
         """A row per asset and horizon. The parts are changes in log volatility."""
@@ -52,7 +54,7 @@ class Attribution:
             self._log_vol(method, examples.samples[now], examples.anchor[now], now, today),
         ]
         parts = dict(zip(("season", "market", "own", "retraining"), np.diff(steps, axis=0), strict=True))
-        return forecast_table(method, examples.panel, self._rows[1], self.state.settings.risk.horizons, parts)
+        return forecast_table(method, self.panel, self.rows[1], self.state.settings.risk.horizons, parts)
 
     def _log_vol(
         self, method: str, samples: Samples, anchor: np.ndarray, surprised: np.ndarray, days: np.ndarray
@@ -63,7 +65,7 @@ class Attribution:
             predicted = state.predict(method, samples)[:2]
             if method in self.earlier:
                 earlier = predict(state.networks[method], self.earlier[method], samples)
-                predicted = np.where(days[:, None] < self.trained, earlier, predicted)
+                predicted = np.where(days[:, None] < state.cursor.trained, earlier, predicted)
         raw = Moments.of(predicted, anchor, self._knots)
         vol = cautious(raw.vol, raw.horizons, self.examples.surprise[surprised], risk.caution)
         return np.log(raw.with_vol(vol).at(risk.horizons).vol)
@@ -78,11 +80,12 @@ class Attribution:
     @cached_property
     def _anchors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """With the new season; with the new market too; and today's, by the base's vintage of the day before."""
-        base, examples = self.state.blueprint.base, self.examples
+        base, past, examples = self.state.blueprint.base, self.state.past, self.examples
         anchor_before, anchor_now = examples.anchor[self._before], examples.anchor[self._now]
-        if base is None or examples.last_inputs is None:
+        if base is None or past is None:
             return anchor_before, anchor_before, anchor_now
-        before, now = examples.last_inputs[:, :, : len(base.inputs)]
+        kept = [past.filters[self.panel.assets[asset]][BASE_INPUTS] for asset in self.panel.asset_of[self.rows[1]]]
+        before, now = np.array(kept, np.float32).reshape(-1, len(base.inputs), 2).transpose(2, 0, 1)
 
         def correction(origins: tuple[str, ...], dated: np.ndarray = self._before) -> np.ndarray:
             inputs, new = before.copy(), [origin_of(name) in origins for name in base.inputs]

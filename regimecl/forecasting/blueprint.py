@@ -1,4 +1,4 @@
-"""What a model is built on. It is saved with the model, so that no later release's defaults change a forecast."""
+"""What a model is built on. It is saved with the model, as its weights depend on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,13 +30,6 @@ class Blueprint:
         """For a model that starts now, on `base` if that is at hand already."""
         base = base or open_base(settings.base)
         return cls(default_inputs(settings, on_base=base is not None), LEARNT_HORIZONS, base)
-
-    @classmethod
-    def saved(
-        cls, settings: Settings, inputs: Sequence[str] | None, horizons: Sequence[int] | None, base: Base | None
-    ) -> Self:
-        """Release 1 recorded neither inputs nor horizons. It learnt every horizon of its settings."""
-        return cls(inputs or default_inputs(settings, on_base=False), horizons or settings.risk.horizons, base)
 
     @property
     def outputs(self) -> int:

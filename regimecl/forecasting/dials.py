@@ -8,7 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from regimecl.forecasting.moments import fading
-from regimecl.market.panel import MIN_RETURNS, Panel
+from regimecl.market.filters import FilterBank
+from regimecl.market.jumps import ScreenedPanel
+from regimecl.market.panel import MIN_RETURNS
 
 SURPRISE_HALF_LIFE = 5
 LARGEST_SURPRISE = 30.0
@@ -18,14 +20,13 @@ DOUBLING_SURPRISE = 70.0
 CAUTIOUS_DAYS = 10
 
 
-def surprises(panel: Panel, variance: np.ndarray) -> np.ndarray:
+def surprises(panel: ScreenedPanel, variance: np.ndarray, bank: FilterBank) -> np.ndarray:
     """Per row, by how much its asset's recent days have outrun the one-day `variance` forecast before each of them."""
-    runs, forecast = [], panel.age > MIN_RETURNS
-    for asset, rows in enumerate(panel.spans()):
-        past = panel.past("surprises", asset)
-        ratios = np.minimum(panel.returns[rows] ** 2 / past.delayed(variance[rows], 1.0), LARGEST_SURPRISE)
-        runs.append(past.fading_sum((ratios - 1) * forecast[rows], 0.5 ** (1 / SURPRISE_HALF_LIFE)))
-    return np.maximum(np.concatenate(runs), 0)
+    runs, forecast = np.empty(len(variance)), panel.age > MIN_RETURNS
+    for _, rows, filters in panel.filtered(bank):
+        ratios = np.minimum(panel.guarded[rows] ** 2 / filters.delayed("anchor", variance[rows], 1.0), LARGEST_SURPRISE)
+        runs[rows] = filters.fading_sum("surprises", (ratios - 1) * forecast[rows], 0.5 ** (1 / SURPRISE_HALF_LIFE))
+    return np.maximum(runs, 0)
 
 
 def cautious(vol: np.ndarray, horizons: Sequence[int], surprise: np.ndarray, caution: float) -> np.ndarray:

@@ -1,25 +1,21 @@
-"""A panel as the net's examples, in the order that their labels become known."""
+"""The net's examples, in the order that their labels become known."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 
 from regimecl.continual import Samples
-from regimecl.continual.windows import Windows
-from regimecl.features.outside import Outside
-from regimecl.forecasting.anchors import inputs_and_anchors
-from regimecl.forecasting.blueprint import Blueprint
-from regimecl.forecasting.dials import surprises
-from regimecl.market.panel import NEVER, Panel
+from regimecl.market.jumps import ScreenedPanel
+from regimecl.market.panel import NEVER
 from regimecl.regimes.crises import Crisis
-from regimecl.regimes.detection import Regime
-from regimecl.settings import Settings
-from regimecl.settings.regimes import STATES
 
 LARGEST_RATIO = 100.0
+MOST_A_DAY = 64
+"""Of the labels that close on one day, a fixed random sample of this many is learnt from. It bounds a model's size."""
 RESERVED_WEEKS = 4
 """One week in this many never enters a memory, so that the gate can test on it."""
 _ASSET_BITS = 24
@@ -31,64 +27,48 @@ OF_BASE = (1 << _ASSET_BITS) - 1
 class Examples:
     """A row per forecast, sorted by the day on which its longest label closes. What is known is always a prefix."""
 
-    panel: Panel
     samples: Samples
-    """The last input column is the regime's state, which only a net with a head per state reads. For a user's own
-    network it is the base's `damping`."""
     closes: np.ndarray
-    """NEVER for a row that is forecast but not learnt from: one with a stale price, or an outcome without a move."""
+    """NEVER for a row whose label is open, and for one that is not learnt from, such as that of a stale price."""
     rows: np.ndarray
-    """Each example's row in the panel."""
+    """Each example's row in the walk's panel, or -1 if that no longer reaches back to it."""
     days: np.ndarray
     anchor: np.ndarray
     """The variance that the nets correct, which is the base's forecast where there is one: [examples, knots]."""
     surprise: np.ndarray
     """How far the asset's last days have outrun their anchors."""
-    last_inputs: np.ndarray | None = None
-    """What the base read on the panel's `last_two` rows."""
 
-    @classmethod
-    def of(
-        cls,
-        panel: Panel,
-        settings: Settings,
-        blueprint: Blueprint,
-        regimes: Sequence[Regime],
-        roster: Sequence[str],
-        outside: Outside,
-    ) -> "Examples":
-        """`roster` numbers the assets for good, in the panel or not."""
-        outcomes = [panel.outcomes(horizon) for horizon in blueprint.horizons]
-        closes = outcomes[-1].closes
-        if settings.training.skip_stale:
-            closes = np.where(panel.live & (outcomes[-1].variance > 0), closes, NEVER)
-        else:
-            panel = replace(panel, stale_closes=np.inf)
-        rows = np.flatnonzero(panel.seasoned)
-        rows = rows[np.argsort(closes[rows], kind="stable")]
-        days, assets = panel.days[rows], panel.asset_of[rows]
-        inputs, anchors, last_inputs = inputs_and_anchors(panel, rows, settings, blueprint, outside)
-        own = blueprint.own_network
-        if not own:  # the built-in net has no biases, so its outputs shrink with its inputs
-            inputs *= inputs[:, -1:].copy()
-            inputs[:, -1] = _states(regimes, days)
-        anchor = anchors[rows, : len(outcomes)]
+    def __getitem__(self, chosen: np.ndarray) -> Self:
+        return type(self)(*(column[chosen] for column in vars(self).values()))
+
+    def __add__(self, more: Self) -> Self:
+        pairs = zip(vars(self).values(), vars(more).values(), strict=True)
+        return type(self)(Samples.joined(*next(pairs)), *map(np.concatenate, pairs))
+
+    def bare(self) -> Self:
+        """Without the inputs, which are costly to copy."""
+        return replace(self, samples=Samples.of(self.samples.targets[:, :0], self.samples.targets))
+
+    def located(self, panel: ScreenedPanel, roster: Sequence[str]) -> Self:
+        """With their rows in another panel. `roster` names the assets by their numbers."""
+        assets = pd.Index(panel.assets).get_indexer(roster)[split_ids(self.samples.ids)[1]]
+        return replace(self, rows=panel.find(assets, self.days))
+
+    def labelled(self, panel: ScreenedPanel, horizons: Sequence[int]) -> Self:
+        """Sorted, with the labels that `panel` closes: the variance over the anchor, and the return over its root."""
+        waiting = np.flatnonzero((self.closes == NEVER) & (self.rows >= 0))
+        rows, anchor = self.rows[waiting], self.anchor[waiting, : len(horizons)]
+        outcomes = [panel.learnable.outcomes(horizon) for horizon in horizons]
         realised = np.column_stack([outcome.variance[rows] for outcome in outcomes]) / anchor
         total = np.column_stack([outcome.total[rows] for outcome in outcomes]) / np.sqrt(anchor)
-        targets = np.hstack([realised, total], dtype=np.float32).clip(-LARGEST_RATIO, LARGEST_RATIO)
+        targets, closes = self.samples.targets.numpy().copy(), self.closes.copy()
+        targets[waiting] = np.hstack([realised, total]).clip(-LARGEST_RATIO, LARGEST_RATIO)
+        closes[waiting] = np.where(panel.live[rows] & (realised[:, -1] > 0), outcomes[-1].closes[rows], NEVER)
 
-        places = {name: place for place, name in enumerate(roster)}
-        numbers = np.array([places.get(name, len(roster)) for name in panel.assets])
-        labels = np.array([settings.asset_classes.get(*pair) for pair in zip(panel.assets, panel.markets, strict=True)])
-        classes = pd.Series(numbers).groupby(labels).transform("min").to_numpy()
-        weeks = (days - regimes[0].start).astype(int) // 7
-        ids = (days.astype(int) << _ASSET_BITS) + numbers[assets]
-        columns = inputs, targets, ids, classes[assets], weeks % RESERVED_WEEKS == 0
-        samples = Samples(*map(torch.from_numpy, columns))
-        if own and own.window:
-            samples = Windows.over(samples, assets, days, own.window)
-        surprise = surprises(panel, anchors[:, 0])[rows]
-        return cls(panel, samples, closes[rows], rows, days, anchors[rows], surprise, last_inputs)
+        order = np.lexsort((_shuffled(self.samples.ids.numpy()), closes))
+        closes[order[np.arange(len(order)) - np.searchsorted(closes[order], closes[order]) >= MOST_A_DAY]] = NEVER
+        samples = self.samples.with_targets(torch.from_numpy(targets))
+        return replace(self, samples=samples, closes=closes)[order[np.argsort(closes[order], kind="stable")]]
 
     def known_before(self, day: np.datetime64) -> int:
         """How many examples had all their labels before `day`."""
@@ -99,6 +79,18 @@ class Examples:
         span = slice(self.known_before(crisis.start), self.known_before(before))
         return self.samples[span][self.days[span] <= crisis.end]
 
+    def to_plain(self) -> dict[str, Any]:
+        return vars(self) | {"samples": self.samples.columns()}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        return cls(**plain | {"samples": Samples(**plain["samples"])})
+
+
+def example_ids(days: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """`Samples.ids`, from each example's day and its asset's number in the roster."""
+    return (days.astype(int) << _ASSET_BITS) + numbers
+
 
 def split_ids(ids: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
     """The day and the roster number behind each of `Samples.ids`."""
@@ -107,10 +99,10 @@ def split_ids(ids: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
 
 
 def ids_of_base(count: int) -> np.ndarray:
-    return (np.arange(count) << _ASSET_BITS) + OF_BASE
+    return example_ids(np.arange(count), np.array(OF_BASE))
 
 
-def _states(regimes: Sequence[Regime], days: np.ndarray) -> np.ndarray:
-    """The state known before each day: the lead's close of the same day may come after another market's."""
-    latest = np.searchsorted([regime.detected for regime in regimes], days) - 1
-    return np.array([STATES.index(regime.state) for regime in regimes])[np.maximum(latest, 0)]
+def _shuffled(ids: np.ndarray) -> np.ndarray:
+    """A number per id that looks random, and depends on nothing else."""
+    mixed = ids.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 
 from regimecl.continual.descent import one_thread
 from regimecl.continual.flat_module import Factory
@@ -13,17 +12,19 @@ from regimecl.errors import DataError, SettingsError
 from regimecl.features.outside import read_outside
 from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.estimator import Estimator
-from regimecl.forecasting.examples import Examples
 from regimecl.forecasting.fitted import FittedModel
+from regimecl.forecasting.inputs import Inputs
 from regimecl.forecasting.own_network import check_request, network_words
 from regimecl.forecasting.walk import Walk
 from regimecl.io.atomic import PathLike
+from regimecl.market.filters import FilterBank
+from regimecl.market.jumps import screen
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
 from regimecl.readers.loading import anchored
 from regimecl.readers.sources import as_prices
 from regimecl.settings import Config, load_settings
 from regimecl.settings.dates import DateLike, first_day, last_day
-from regimecl.tails.table import forecast_table
+from regimecl.tails.table import published_table
 
 log = logging.getLogger(__name__)
 
@@ -103,16 +104,16 @@ class Forecaster(Estimator):
         earlier = self._model and self._model.state
         base = earlier.blueprint.base if earlier and earlier.settings.base == self.settings.base else None
         blueprint = Blueprint.new(self.settings, base).with_network(self._params["network"], self._params["window"])
-        panel = Panel.of(as_prices(prices, self.settings, until or self._fit_until))
-        walk = Walk(self.settings, panel, blueprint=blueprint)
-        self._model = FittedModel.of(walk.run(), walk.panel)
+        walk = Walk(self.settings, as_prices(prices, self.settings, until or self._fit_until), blueprint=blueprint)
+        self._model = FittedModel.of(walk, walk.run())
         return self
 
     def update(self, prices: Any, until: DateLike = None) -> Self:
-        """Walk the new days, in place. `prices` holds the whole history, as inputs look years back.
+        """Walk the new days, in place.
 
         Args:
-            prices: As for `fit`. It may hold new assets.
+            prices: As for `fit`: the new days alone, or with any before them, and with any new assets. To correct
+                a past price, give the whole history.
             until: The last day to walk, which may not lie before `as_of`. By default, the last of the prices.
 
         Returns:
@@ -121,20 +122,19 @@ class Forecaster(Estimator):
         state, last = self._fitted().state, last_day(until)
         if last is not None and pd.Timestamp(last) < self.as_of:
             raise SettingsError(f"until: the model has walked to {state.cursor.as_of}, past {last}; use fit to go back")
-        panel = self._continuation(prices, until)
-        if state.cursor.lead not in panel.assets:
-            raise DataError(
-                f"the prices lack {state.cursor.lead}, the asset that this model reads regimes from; add it"
-            )
-        self._model = FittedModel.of(Walk(state.settings, panel, state).run(), panel, self._model)
+        given, lead = as_prices(prices, state.settings, until), state.cursor.lead
+        in_time = given["date"].max() <= state.cursor.walked.get(lead, state.cursor.first_day) + LONGEST_HOLIDAY_DAYS
+        if lead not in set(given["asset"]) and not (state.past and in_time):
+            raise DataError(f"the prices lack {lead}, the asset that this model reads regimes from; add it")
+        self._model = self._fitted().advanced(given)
         return self
 
     def forecast(self, prices: Any = None) -> pd.DataFrame:
-        """The forecasts made on the last day walked, a row per asset and horizon.
+        """The forecasts made on the last day, a row per asset and horizon. The model does not change.
 
         An asset whose market was shut that day keeps the forecast of its last session, under that date. Given
-        `prices`, only their assets are returned, and later days in them are pointed out, not walked. An asset that the
-        model has not walked is forecast with today's weights and the pooled tails, and teaches the model nothing.
+        `prices`, only their assets are returned, and any later days in them count as they would after `update`. An
+        asset that the model has not walked is forecast with today's weights and the pooled tails.
 
         Args:
             prices: As for `fit`. By default, the result covers every asset that was walked and still trades.
@@ -143,17 +143,18 @@ class Forecaster(Estimator):
             A frame of `model`, `asset`, `date` (the session at whose close it is made) and `horizon` (sessions ahead);
             the `mean` and `vol` of the log return over the horizon, as fractions that are not annualised; and `var_99`,
             `var_975` and `es_975`, losses of log return as positive fractions. Those of `data.levels` are in the
-            series' unit. `vcl` adds `uncertainty`, the standard deviation of `vol` over samples of the weights.
+            series' unit. `var_99_up` and so on are those of a rise, and `suspect` marks a forecast that rests on a jump
+            or on frozen closes. `vcl` adds `uncertainty`, the standard deviation of `vol` over samples of the weights.
         """
-        cursor, latest = self._fitted().state.cursor, self._fitted().latest
+        model = self._fitted()
         if prices is None:
-            return latest.copy()
-        given = as_prices(prices, self._fitted().state.settings)
-        if given["date"].max() > cursor.as_of:
-            log.info(f"the forecast is as of {cursor.as_of}; call update to walk the later days of these prices")
-        assets = pd.Index(given["asset"].unique())
-        tables = [latest[latest["asset"].isin(assets)]]
-        if unseen := [asset for asset in assets if asset not in cursor.walked]:
+            return model.latest.copy()
+        given, cursor = as_prices(prices, model.state.settings), model.state.cursor
+        last_days = given.groupby("asset", sort=False)["date"].max()
+        if any(day > cursor.walked.get(asset, day) for asset, day in last_days.items()):
+            model = model.advanced(given)
+        tables = [model.latest[model.latest["asset"].isin(last_days.index)]]
+        if unseen := [asset for asset in last_days.index if asset not in {*cursor.walked, *tables[0]["asset"]}]:
             tables += self._forecast_unseen(Panel.of(given), unseen)
         latest = pd.concat(tables, ignore_index=True)
         if latest.empty:
@@ -164,29 +165,27 @@ class Forecaster(Estimator):
         return latest
 
     def _forecast_unseen(self, panel: Panel, unseen: list[str]) -> list[pd.DataFrame]:
-        """As of the last day walked, or on its own last day for an asset that reached MIN_RETURNS only later."""
-        as_of, rows = max(self._fitted().state.cursor.walked.values()), []
-        for asset in unseen:
-            own = np.flatnonzero(panel.seasoned & (panel.asset_of == panel.assets.index(asset)))
-            recent = own[panel.days[own] >= as_of - LONGEST_HOLIDAY_DAYS]
-            by_then = recent[panel.days[recent] <= as_of]
-            rows += (by_then if len(by_then) else recent)[-1:].tolist()
-            if not len(recent):
-                log.warning(f"{asset} gets no forecast, as it has under {MIN_RETURNS} returns or no price near {as_of}")
-        return [self._with_todays_weights(panel, np.array(rows))] if rows else []
+        """Each on its own last day."""
+        as_of = max(self._fitted().state.cursor.walked.values())
+        last = panel.last(1) & panel.seasoned & (panel.days >= as_of - LONGEST_HOLIDAY_DAYS)
+        rows = np.flatnonzero(last & np.isin(panel.assets, unseen)[panel.asset_of])
+        for asset in sorted(set(unseen) - {panel.assets[asset] for asset in panel.asset_of[rows]}):
+            log.warning(f"{asset} gets no forecast, as it has under {MIN_RETURNS} returns or no price near {as_of}")
+        return [self._with_todays_weights(panel, rows)] if len(rows) else []
 
     def recall(self, prices: Any, start: DateLike = None, until: DateLike = None) -> pd.DataFrame:
         """Hindsight: what today's weights and tails say on past days, to measure forgetting. Never a forecast.
 
         Args:
-            prices: The whole history, as for `update`.
+            prices: The whole history.
             start: The first day. By default, the first that can be forecast.
             until: The last day. By default, `as_of`.
 
         Returns:
             A frame with a row per asset, day and horizon, in the columns and units of `forecast`.
         """
-        panel = self._continuation(prices, until or self.as_of)
+        panel = Panel.of(as_prices(prices, self._fitted().state.settings, until or self.as_of))
+        self._fitted().require_whole(panel)
         rows = np.flatnonzero(panel.seasoned & (panel.days >= np.datetime64(first_day(start) or "0001-01-01")))
         if not len(rows):
             last = until or self._fitted().state.cursor.as_of
@@ -198,13 +197,14 @@ class Forecaster(Estimator):
         state = self._fitted().state
         settings, cursor = state.settings, state.cursor
         method, outside = settings.methods[0], read_outside(settings)
-        examples = Examples.of(panel, settings, state.blueprint, cursor.regimes, list(cursor.walked), outside)
-        by_row = np.argsort(examples.rows)
+        panel = screen(panel)
+        inputs = Inputs(panel, FilterBank(), settings, state.blueprint)
+        examples = inputs.examples(cursor.regimes, list(cursor.walked), outside)
         with one_thread():
-            predicted = state.predict(method, examples.samples[torch.from_numpy(by_row)])
-        moments, shown = state.moments(predicted, examples, by_row, {}), np.searchsorted(examples.rows[by_row], rows)
+            predicted = state.predict(method, examples.samples)
+        moments, shown = state.moments(predicted, examples, panel, None), np.searchsorted(examples.rows, rows)
         risk = state.tails[method].today(panel, rows, moments.mean[shown], moments.vol[shown])
-        return forecast_table(method, panel, rows, settings.risk.horizons, moments.figures(risk, shown))
+        return published_table(method, panel, rows, settings.risk.horizons, moments.figures(risk, shown))
 
     def save(self, folder: PathLike) -> None:
         """Write a folder that `load` opens. An earlier model there is replaced, and nothing else is.
@@ -237,8 +237,3 @@ class Forecaster(Estimator):
         if self._model is None:
             raise SettingsError("the model is not fitted; call fit first")
         return self._model
-
-    def _continuation(self, prices: Any, until: DateLike) -> Panel:
-        panel = Panel.of(as_prices(prices, self._fitted().state.settings, until))
-        self._fitted().check_continued_by(panel)
-        return panel

@@ -10,10 +10,11 @@ import safetensors.numpy
 import torch
 
 from regimecl.errors import DataError
+from regimecl.forecasting.migrations import migrated_model
 from regimecl.io.atomic import PathLike
 from regimecl.io.folders import FolderKind
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST, ARRAYS = "model.json", "arrays.safetensors"
 MODEL = FolderKind(MANIFEST, FORMAT_VERSION)
 
@@ -39,7 +40,8 @@ def read_model(folder: PathLike, kind: FolderKind = MODEL) -> dict[str, Any]:
         raise DataError(f"{damaged}: {ARRAYS}: {error.strerror}; restore it from a copy") from None
     if _checksum(manifest.get("state"), packed) != manifest.get("sha256"):
         raise DataError(f"{damaged}: it does not match its checksum; restore it from a copy")
-    return _filled(manifest["state"], safetensors.numpy.load(packed))
+    saved = _filled(manifest["state"], safetensors.numpy.load(packed))
+    return migrated_model(saved) if kind is MODEL and manifest["format_version"] < FORMAT_VERSION else saved
 
 
 def _checksum(outline: Any, packed: bytes) -> str:
@@ -54,6 +56,8 @@ def _outline(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return [_outline(each, arrays) for each in value]
     if isinstance(value, np.datetime64):
         return {"day": str(value)}
+    if isinstance(value, np.ndarray) and value.dtype.kind == "M":
+        return {"days": _outline(value.astype(int), arrays)}
     if isinstance(value, torch.Tensor | np.ndarray):
         key, is_tensor = str(len(arrays)), isinstance(value, torch.Tensor)
         arrays[key] = np.ascontiguousarray(value.numpy() if isinstance(value, torch.Tensor) else value)
@@ -67,6 +71,8 @@ def _filled(outline: Any, arrays: dict[str, np.ndarray]) -> Any:
             return {key: _filled(each, arrays) for key, each in entries.items()}
         case {"day": day}:
             return np.datetime64(day)
+        case {"days": days}:
+            return _filled(days, arrays).astype("datetime64[D]")
         case {"tensor": key}:
             return torch.tensor(arrays[key])
         case {"array": key}:

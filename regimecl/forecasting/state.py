@@ -8,21 +8,22 @@ import pandas as pd
 import torch
 
 from regimecl.continual import Samples
-from regimecl.continual.flat_module import Factory
 from regimecl.continual.learner import Learner
 from regimecl.continual.module_checks import NOT_FINITE
 from regimecl.continual.network import Network
 from regimecl.continual.spec import MethodSpec
 from regimecl.errors import SettingsError
-from regimecl.forecasting.base import Base
 from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.dials import cautious, steadied
 from regimecl.forecasting.examples import OF_BASE, Examples, split_ids
 from regimecl.forecasting.likelihood import RiskLikelihood
 from regimecl.forecasting.moments import Moments
+from regimecl.forecasting.past import Past
 from regimecl.forecasting.prediction import AnyNetwork, predict
 from regimecl.forecasting.schedule import Cursor
 from regimecl.io.dtypes import TEXT
+from regimecl.market.doubts import LastVols, bounded
+from regimecl.market.jumps import ScreenedPanel
 from regimecl.regimes.detection import Regime
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
@@ -37,15 +38,19 @@ def new_learner(spec: MethodSpec, settings: Settings, inputs: int, outputs: int)
 
 
 class ModelState:
-    """A learner, its last volatilities and its tails per method, on one cursor."""
+    """A learner, its last volatilities and its tails per method, on one cursor and one past."""
 
     def __init__(self, settings: Settings, cursor: Cursor, blueprint: Blueprint) -> None:
         self.settings, self.cursor, self.blueprint = settings, cursor, blueprint
         self.learners = {spec.name: self.untrained(spec) for spec in settings.method_specs()}
         self.networks = {name: cast(AnyNetwork, learner.model) for name, learner in self.learners.items()}
         self.tails = {name: Tails(settings, self._starting_tails) for name in self.learners}
-        self.last_vols: dict[str, dict[str, list[float]]] = {name: {} for name in self.learners}
+        self.last_vols: dict[str, LastVols] = {name: {} for name in self.learners}
         """By method and asset, at each knot. The next forecast is held steady around them."""
+        self.undoubted: dict[str, LastVols] = {name: {} for name in self.learners}
+        """Likewise, the last before a jump or a freeze."""
+        self.past: Past | None = None
+        """Without one, the next walk needs the whole history. It still forecasts and learns only the new days."""
 
     @property
     def _starting_tails(self) -> StartingTails | None:
@@ -66,20 +71,19 @@ class ModelState:
             raise SettingsError(f"network: the module's output is NaN or infinite on the inputs of {day}; {NOT_FINITE}")
         return predicted
 
-    def moments(
-        self, predicted: np.ndarray, examples: Examples, chosen: np.ndarray, last_vols: dict[str, list[float]]
-    ) -> Moments:
-        """The finished forecasts of the `chosen` examples, which run in the panel's order. `last_vols` moves on."""
-        risk, panel = self.settings.risk, examples.panel
-        raw = Moments.of(predicted, examples.anchor[chosen], self.blueprint.knots(risk.horizons))
-        assets = panel.asset_of[examples.rows[chosen]]
+    def moments(self, predicted: np.ndarray, examples: Examples, panel: ScreenedPanel, method: str | None) -> Moments:
+        """The finished forecasts of `examples`, which run in the panel's order and follow the last of a `method`."""
+        risk = self.settings.risk
+        last_vols, undoubted = (self.last_vols[method], self.undoubted[method]) if method else ({}, {})
+        raw = Moments.of(predicted, examples.anchor, self.blueprint.knots(risk.horizons))
+        assets = panel.asset_of[examples.rows]
         last = np.array([last_vols.get(name, [np.nan] * len(raw.horizons)) for name in panel.assets])
-        vol = cautious(raw.vol, raw.horizons, examples.surprise[chosen], risk.caution)
+        vol = cautious(raw.vol, raw.horizons, examples.surprise, risk.caution)
         # A longer horizon's forecast moves less, so the same band would leave it weeks behind.
         vol = steadied(vol, assets, last, risk.steadiness / np.sqrt(raw.horizons))
         for row in np.flatnonzero(np.diff(assets, append=-1)):
             last_vols[panel.assets[assets[row]]] = vol[row].tolist()
-        return raw.with_vol(vol).at(risk.horizons)
+        return raw.with_vol(bounded(vol, raw.horizons, panel, examples.rows, undoubted)).at(risk.horizons)
 
     def exemplars(self) -> pd.DataFrame:
         """The rows of each memory: model, asset, date, crisis, and role (pinned, ordinary or held-out).
@@ -99,10 +103,10 @@ class ModelState:
         return pd.concat(frames, ignore_index=True)
 
     def to_plain(self) -> dict[str, Any]:
-        """The whole state but the settings and the base, as nested dictionaries of arrays, days and JSON values."""
+        """The whole state but the settings and the blueprint, as nested arrays, days and JSON values."""
         return {
-            "input_names": self.blueprint.inputs,
-            "horizons": self.blueprint.horizons,
+            "past": self.past and self.past.to_plain(),
+            "undoubted": list(self.undoubted.values()),
             "last_vols": list(self.last_vols.values()),
             "cursor": asdict(self.cursor) | {"walked": list(self.cursor.walked.items())},
             "learners": [learner.to_plain() for learner in self.learners.values()],
@@ -110,19 +114,13 @@ class ModelState:
         }
 
     @classmethod
-    def from_plain(
-        cls,
-        settings: Settings,
-        plain: dict[str, Any],
-        base: Base | None,
-        network: Factory | None = None,
-        window: int | None = None,
-    ) -> "ModelState":
+    def from_plain(cls, settings: Settings, blueprint: Blueprint, plain: dict[str, Any]) -> "ModelState":
         regimes = [Regime(**regime) for regime in plain["cursor"]["regimes"]]
         cursor = Cursor(**plain["cursor"] | {"regimes": regimes, "walked": dict(plain["cursor"]["walked"])})
-        blueprint = Blueprint.saved(settings, plain.get("input_names"), plain.get("horizons"), base)
-        state = cls(settings, cursor, blueprint.with_network(network, window))
-        state.last_vols |= dict(zip(state.learners, plain.get("last_vols", []), strict=False))
+        state = cls(settings, cursor, blueprint)
+        state.past = plain["past"] and Past.from_plain(plain["past"])
+        state.last_vols = dict(zip(state.learners, plain["last_vols"], strict=True))
+        state.undoubted = dict(zip(state.learners, plain["undoubted"], strict=True))
         for name, learner, tails in zip(state.learners, plain["learners"], plain["tails"], strict=True):
             state.learners[name].restore(learner)
             state.tails[name].restore(tails)

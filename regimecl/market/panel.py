@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, SettingsError, suggestion
-from regimecl.market.past import Cut, Past
+from regimecl.market.filters import FilterBank, Filters
 from regimecl.market.series import levels_in
 
 MIN_RETURNS = 60
@@ -17,12 +17,6 @@ MIN_RETURNS = 60
 
 LONGEST_HOLIDAY_DAYS = 11
 """Calendar days between two sessions of a market that still trades, as in Tokyo in 2019."""
-
-FLAT_START = 5
-"""This many unchanged closes at an asset's start are filler, and would read as a volatility of zero."""
-
-STALE_WINDOW, STALE_CLOSES = 20, 13
-"""A price is stale while this many of its last closes were unchanged. Coarse ticks alone do not come to so many."""
 
 LEAD_SLACK = np.timedelta64(30, "D")
 """Histories that begin this close together count as equally long."""
@@ -61,77 +55,68 @@ class Panel:
     high: np.ndarray
     """Log of the high over the close; NaN where there is none. Likewise `low`."""
     low: np.ndarray
-    stale_closes: float = STALE_CLOSES
     levels: frozenset[str] = frozenset()
-    omitted: np.ndarray | None = None
-    """Per asset, how many returns precede its rows. None in a panel of all history."""
-    wider: "Panel | None" = None
-    """Of a panel that resumes at a cut: the same, with each asset's last rows before the cut."""
-    cut: Cut | None = None
-    """Where filters find their states if the panel resumes, and else where they keep them."""
+    earlier: np.ndarray | int = 0
+    """Per asset, how many returns it had before these rows."""
     _outcomes: dict[int, Outcomes] = field(default_factory=dict, init=False, repr=False)
 
-    @classmethod
-    def of(cls, prices: pd.DataFrame, omitted: Mapping[str, int] | None = None) -> "Panel":
-        """From prices as `as_prices` returns them, which lack the first returns of the assets in `omitted`."""
+    ROW_COLUMNS: ClassVar[tuple[str, ...]] = ("days", "returns", "high", "low")
+
+    @staticmethod
+    def of(prices: pd.DataFrame, earlier: Mapping[str, int] | None = None) -> "Panel":
+        """From prices as `as_prices` returns them, which follow the `earlier` returns of some assets.
+
+        An asset's history begins with its first move, as unchanged closes before that are filler.
+        """
         codes, assets = pd.factorize(prices["asset"])
-        first = np.flatnonzero(np.diff(codes, prepend=-1))
-        later = np.diff(codes, prepend=-1) == 0
-        days = prices["date"].to_numpy().astype("datetime64[D]")
-        close = prices["close"].to_numpy(float)
-        counts = None if omitted is None else np.array([omitted.get(asset, 0) for asset in assets])
-        for asset, (start, stop) in enumerate(pairwise([*first, len(close)])):
-            if counts is None or not counts[asset]:
-                flat = int(np.argmax(np.append(close[start:stop] != close[start], True)))
-                later[start : start + flat] &= flat < FLAT_START
+        opens = np.diff(codes, prepend=-1) != 0
+        first, counts = np.flatnonzero(opens), np.array([(earlier or {}).get(asset, 0) for asset in assets], int)
+        days, close = prices["date"].to_numpy().astype("datetime64[D]"), prices["close"].to_numpy(float)
         levels, before = levels_in(prices), np.roll(close, 1)
+        moves = np.cumsum(close != before)
+        kept = ~opens & ((moves > moves[first][codes]) | (counts > 0)[codes])
         with np.errstate(all="ignore"):  # a level may be zero, and has no range
             returns = np.where(assets.isin(levels)[codes], close - before, np.log(close / before))
-        return cls(
+        return Panel(
             assets=tuple(assets),
             markets=tuple(prices["market"].iloc[first]),
             listed=days[first],
-            offsets=np.append(later.cumsum()[first], later.sum()),
-            days=days[later],
-            returns=returns[later],
-            high=np.log(prices["high"].to_numpy(float) / close)[later],
-            low=np.log(prices["low"].to_numpy(float) / close)[later],
+            offsets=np.append(kept.cumsum()[first], kept.sum()),
+            days=days[kept],
+            returns=returns[kept],
+            high=np.log(prices["high"].to_numpy(float) / close)[kept],
+            low=np.log(prices["low"].to_numpy(float) / close)[kept],
             levels=levels,
-            omitted=counts,
+            earlier=counts,
         )
 
-    def resumed(self, cut: Cut) -> "Panel":
-        """The rows from the cut on, whose filters start from what was kept there."""
-        recent = self.days >= cut.day
-        return replace(
-            self,
-            offsets=np.append(0, recent.cumsum())[self.offsets],
-            days=self.days[recent],
-            returns=self.returns[recent],
-            high=self.high[recent],
-            low=self.low[recent],
-            omitted=self.ages_before(cut.day),
-            wider=self,
-            cut=cut,
-        )
+    def ending(self, kept: np.ndarray) -> Self:
+        """The rows that are `kept`, which must be the last of each asset."""
+        sizes = np.bincount(self.asset_of[kept], minlength=len(self.assets))
+        columns = {name: getattr(self, name)[kept] for name in self.ROW_COLUMNS}
+        return replace(self, offsets=np.append(0, sizes.cumsum()), earlier=self.counts - sizes, **columns)
 
-    def past(self, computation: str, asset: int) -> Past:
-        """The filters of one named computation on an asset's rows."""
-        if self.cut is None:
-            return Past()
-        if self.omitted is None:
-            return self.cut.keeping(computation, self.assets[asset], self.days[self.rows(asset)])
-        return self.cut.resuming(computation, self.assets[asset], int(self.omitted[asset]))
+    def last(self, counts: np.ndarray | int) -> np.ndarray:
+        """Per row, whether it is among the last `counts` of its asset."""
+        return np.arange(len(self.days)) >= (self.offsets[1:] - counts)[self.asset_of]
+
+    def after(self, before: Self) -> Self:
+        """These rows behind those of `before`, whose assets must be the first of these."""
+        order = np.argsort(np.append(before.asset_of, self.asset_of), kind="stable")
+        columns = {name: np.append(getattr(before, name), getattr(self, name))[order] for name in self.ROW_COLUMNS}
+        added = np.pad(before.offsets, (0, len(self.assets) - len(before.assets)), "edge")
+        return replace(self, offsets=self.offsets + added, earlier=self.earlier - np.diff(added), **columns)
+
+    def filtered(self, bank: FilterBank) -> Iterator[tuple[int, slice, Filters]]:
+        """Each asset that has rows, with those rows and its filters, which have seen all rows before them."""
+        ages = (self.counts - np.diff(self.offsets)).tolist()
+        for asset in np.flatnonzero(np.diff(self.offsets)).tolist():
+            yield asset, self.rows(asset), bank.of(self.assets[asset], ages[asset])
 
     @property
-    def widest(self) -> "Panel":
-        """In which to look up the outcome of any forecast that is still open."""
-        return self.wider or self
-
-    def ages_before(self, day: np.datetime64) -> np.ndarray:
-        """Per asset, how many returns it had before `day`."""
-        ages = np.bincount(self.asset_of[self.days < day], minlength=len(self.assets))
-        return ages if self.omitted is None else ages + self.omitted
+    def counts(self) -> np.ndarray:
+        """Per asset, how many returns it has had."""
+        return self.earlier + np.diff(self.offsets)
 
     @cached_property
     def is_level(self) -> np.ndarray:
@@ -146,34 +131,15 @@ class Panel:
     @property
     def age(self) -> np.ndarray:
         """Per row, how many returns its asset has had by then."""
-        firsts = self.offsets[:-1] if self.omitted is None else self.offsets[:-1] - self.omitted
-        return np.arange(len(self.days)) - firsts[self.asset_of] + 1
+        return np.arange(len(self.days)) - (self.offsets[:-1] - self.earlier)[self.asset_of] + 1
 
     @cached_property
     def seasoned(self) -> np.ndarray:
         """Per row, whether its asset has enough history by then to be forecast."""
         return self.age >= MIN_RETURNS
 
-    @cached_property
-    def live(self) -> np.ndarray:
-        """Per row, whether the price is moving, unlike one that is filled forward, suspended or stuck on its tick."""
-        return self.unchanged(STALE_WINDOW) < self.stale_closes
-
-    @cached_property
-    def sound(self) -> np.ndarray:
-        """Per row, whether other assets may learn from it."""
-        return self.seasoned & self.live
-
-    @cached_property
-    def last_two(self) -> np.ndarray:
-        """[2, assets]: the last row but one, and the last, of each asset for which both can be forecast."""
-        two = self.offsets[1:][np.diff(self.offsets) > 1] - np.array([[2], [1]])
-        return two[:, self.seasoned[two[0]]]
-
     def unchanged(self, window: int) -> np.ndarray:
         """Per row, how many of its asset's last `window` returns were zero."""
-        if self.wider and self.cut:
-            return self.wider.unchanged(window)[self.wider.days >= self.cut.day]
         before, after = np.append(0, np.cumsum(self.returns == 0)), np.arange(1, len(self.days) + 1)
         return before[after] - before[np.maximum(after - window, self.offsets[self.asset_of])]
 
@@ -187,8 +153,8 @@ class Panel:
     def find(self, assets: np.ndarray, days: np.ndarray) -> np.ndarray:
         """The row of each asset index and day, or -1 where there is none."""
         keys, wanted = (self.asset_of << 32) + self.days.astype(int), (assets << 32) + days.astype(int)
-        rows = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-        return np.where(keys[rows] == wanted, rows, -1)
+        rows = np.searchsorted(keys, wanted)
+        return np.where(np.append(keys, np.iinfo(int).max)[rows] == wanted, rows, -1)
 
     def rows_of(self, forecasts: pd.DataFrame) -> np.ndarray:
         """The row of each `asset` and `date` of a table, or -1 where there is none."""

@@ -14,7 +14,7 @@ from regimecl.continual.spec import MethodSpec
 from regimecl.errors import DataError
 from regimecl.forecasting.blueprint import LEARNT_HORIZONS
 from regimecl.forecasting.examples import RESERVED_WEEKS, Examples
-from regimecl.forecasting.schedule import Cursor, ScheduledUpdate, trainings
+from regimecl.forecasting.schedule import Cursor, Schedule, ScheduledUpdate
 from regimecl.forecasting.step import Pin, take_step
 from regimecl.market.panel import NEVER
 from regimecl.portfolio.aligned import AlignedReturns
@@ -52,9 +52,8 @@ class AllocatorWalk:
             raise DataError("too little history: the assets to allocate have too few prices to learn from; give more")
         cursor = Cursor(source.lead, max(ready[0] + 1, first_day), find_regimes(source.panel, settings))
         amounts = rules.model_dump(include={"steps", "warmup_steps", "window_days"}) | {"prior_rows": rules.prior_days}
-        self.trainings = list(
-            trainings(cursor, self.examples, load_settings(settings, training=amounts), LEARNT_HORIZONS[-1])
-        )
+        schedule = Schedule(cursor, self.examples, load_settings(settings, training=amounts), self.examples.days.min())
+        self.trainings = list(schedule.updates(source.panel, LEARNT_HORIZONS[-1]))
 
     def run(self) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
         """Each learner's weights [days, assets] after each close, NaN in the warm-up; and a row per update."""
@@ -132,4 +131,4 @@ def _examples(source: ForecastSource, aligned: AlignedReturns, classes: np.ndarr
     reserved = days.astype(int) // 7 % RESERVED_WEEKS == 0
     flat = (table.reshape(len(rows), table.shape[1] * table.shape[2]) for table in (inputs, following))
     samples = Samples(*map(torch.from_numpy, (*flat, days.astype(int), worst, reserved)))
-    return Examples(source.panel, samples, closes, rows, days, anchor=inputs[:, :, 1], surprise=np.zeros(len(rows)))
+    return Examples(samples, closes, rows, days, anchor=inputs[:, :, 1], surprise=np.zeros(len(rows)))

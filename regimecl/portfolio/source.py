@@ -156,7 +156,7 @@ class ForecastSource:
         if methods:
             from regimecl.forecasting.walk import Walk
 
-            walk = Walk(load_settings(self.settings, methods=methods), self.panel)
+            walk = Walk(load_settings(self.settings, methods=methods), self.prices)
             self._walked |= dict.fromkeys(methods, walk.run(self.progress).forecasts)
             self._changes = walk.changes()
         if challengers:

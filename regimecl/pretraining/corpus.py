@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regimecl.errors import SettingsError
-from regimecl.features.anchor import Bars
+from regimecl.market.jumps import ScreenedPanel, screen
 from regimecl.market.panel import Panel
 from regimecl.progress import Progress
 from regimecl.readers.loading import SAMPLE, expanded
@@ -17,6 +17,13 @@ from regimecl.readers.sources import as_prices
 from regimecl.settings import Settings
 
 UNCLASSED = "other"
+
+
+class Bars(NamedTuple):
+    days: np.ndarray
+    returns: np.ndarray
+    high: np.ndarray
+    low: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,11 @@ def read_corpus(sources: Sequence[Any], settings: Settings, progress: Progress) 
     for done, (name, members) in enumerate(classes.items(), start=1):
         panel = Panel.of(as_prices(members, settings))
         corpus += [
-            Series(settings.asset_classes.get(asset, name), asset, Bars.of(panel, rows))
+            Series(
+                settings.asset_classes.get(asset, name),
+                asset,
+                Bars(*(getattr(panel, each)[rows] for each in Bars._fields)),
+            )
             for asset, rows in zip(panel.assets, panel.spans(), strict=True)
             if rows.stop > rows.start
         ]
@@ -45,15 +56,13 @@ def read_corpus(sources: Sequence[Any], settings: Settings, progress: Progress) 
     return sorted(corpus, key=lambda series: (series.asset_class, series.asset))
 
 
-def panel_of(members: Sequence[Series], one_market: bool = False) -> Panel:
+def panel_of(members: Sequence[Series], one_market: bool = False) -> ScreenedPanel:
     """The series side by side, as if a user had brought them together."""
     bars = [series.bars for series in members]
-    names = "days", "returns", "high", "low"
-    days, returns, high, low = (np.concatenate([getattr(each, name) for each in bars]) for name in names)
     assets = tuple(series.asset for series in members)
     markets = tuple("all" if one_market else str(place) for place in range(len(members)))
     listed, offsets = np.array([each.days[0] - 1 for each in bars]), np.cumsum([0, *(len(each.days) for each in bars)])
-    return Panel(assets, markets, listed, offsets, days, returns, high, low)
+    return screen(Panel(assets, markets, listed, offsets, *map(np.concatenate, zip(*bars, strict=True))))
 
 
 def _classed(sources: Sequence[Any]) -> Iterator[tuple[str, Any]]:

@@ -11,7 +11,9 @@ from regimecl.continual import Samples
 from regimecl.features.matrix import price_inputs
 from regimecl.forecasting.base import HORIZONS
 from regimecl.forecasting.examples import LARGEST_RATIO, RESERVED_WEEKS
-from regimecl.market.panel import NEVER, Panel
+from regimecl.market.filters import FilterBank
+from regimecl.market.jumps import ScreenedPanel
+from regimecl.market.panel import NEVER
 from regimecl.pretraining.corpus import Series
 from regimecl.pretraining.views import views
 from regimecl.progress import Progress
@@ -65,11 +67,11 @@ class CorpusRows:
             progress("inputs", 1 - len(places) / max(count, 1))
         return table
 
-    def _fill(self, places: np.ndarray, panel: Panel, rows: np.ndarray, names: Sequence[str]) -> None:
-        inputs, anchor = price_inputs(names, panel, HORIZONS)
+    def _fill(self, places: np.ndarray, panel: ScreenedPanel, rows: np.ndarray, names: Sequence[str]) -> None:
+        inputs, anchor = price_inputs(names, panel, HORIZONS, FilterBank())
         self.inputs[places], self.days[places] = inputs[rows], panel.days[rows]
         for column, horizon in enumerate(HORIZONS):
-            after, unit = panel.outcomes(horizon), anchor[rows, column]
+            after, unit = panel.learnable.outcomes(horizon), anchor[rows, column]
             self.variance[places, column] = np.minimum(after.variance[rows] / unit, LARGEST_RATIO)
             self.total[places, column] = after.total[rows] / np.sqrt(unit)
             self.closes[places, column] = after.closes[rows]
@@ -97,10 +99,10 @@ class CorpusRows:
         return span.start + rng.permutation(picks)
 
 
-def _usable(panel: Panel, phase: int) -> tuple[np.ndarray, np.ndarray]:
+def _usable(panel: ScreenedPanel, phase: int) -> tuple[np.ndarray, np.ndarray]:
     """A view's rows that are learnt from, and the days on which their ten-day labels close."""
-    after = panel.outcomes(HORIZONS[ORDERING])
+    after = panel.learnable.outcomes(HORIZONS[ORDERING])
     taken = panel.age % STRIDE == phase
     moving = (panel.unchanged(TICK_WINDOW) <= MOST_UNCHANGED) & (after.variance > 0)
-    rows = np.flatnonzero(taken & moving & panel.sound & (after.closes < NEVER))
+    rows = np.flatnonzero(taken & moving & panel.usable & (after.closes < NEVER))
     return rows, after.closes[rows]

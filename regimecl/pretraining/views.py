@@ -11,11 +11,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from regimecl.features.anchor import Bars
-from regimecl.market.panel import Panel
-from regimecl.pretraining.corpus import Series, panel_of
+from regimecl.market.jumps import ScreenedPanel
+from regimecl.pretraining.corpus import Bars, Series, panel_of
 
-View = tuple[Sequence[Series], Panel]
+View = tuple[Sequence[Series], ScreenedPanel]
 
 YOUNG_RETURNS = range(300, 1300)
 MIXED_SHARE = 0.25
@@ -45,10 +44,7 @@ def _chance(*key: object) -> float:
 def _young_pieces(series: Series) -> Iterator[Series]:
     length = YOUNG_RETURNS[int(_chance(series.asset, "young") * len(YOUNG_RETURNS))]
     for start in range(0, len(series.bars.days), length):
-        rows, bars = slice(start, start + length), series.bars
-        piece = replace(
-            series, bars=Bars(bars.days[rows], bars.returns[rows], bars.high[rows], bars.low[rows], bars.live[rows])
-        )
+        piece = replace(series, bars=Bars(*(column[start : start + length] for column in series.bars)))
         yield piece if _chance(series.asset, start) < 0.6 else _closes_only(piece)
 
 
@@ -66,4 +62,4 @@ def _among_peers(corpus: Sequence[Series], salt: str, ranges: bool, one_market: 
 
 def _closes_only(series: Series) -> Series:
     nothing = np.full(len(series.bars.days), np.nan)
-    return replace(series, bars=replace(series.bars, high=nothing, low=nothing))
+    return replace(series, bars=series.bars._replace(high=nothing, low=nothing))

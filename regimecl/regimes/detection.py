@@ -8,12 +8,16 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError
+from regimecl.market.filters import Filters
+from regimecl.market.jumps import screen
 from regimecl.market.panel import Panel
 from regimecl.readers.sources import as_prices
 from regimecl.regimes.jump import jumps
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike
-from regimecl.settings.regimes import STATES, DatedRegime
+from regimecl.settings.regimes import STATES, RegimeSettings
+
+_LONG_AGO = -700_000
 
 
 @dataclass(frozen=True)
@@ -47,34 +51,36 @@ def detect_regimes(
 
 
 def find_regimes(panel: Panel, settings: Settings) -> list[Regime]:
-    """The lead asset's regimes that open on the panel's rows. Prices cut at any day give those detected by then."""
-    lead = panel.lead_index(settings.lead)
-    sessions = panel.widest.days[panel.widest.rows(lead)]
-    if not len(sessions):
-        raise DataError(f"too little history: {panel.assets[lead]} has a single price; give more, or another lead")
-    days, returns = panel.days[panel.rows(lead)], panel.returns[panel.rows(lead)]
-    before = len(sessions) - len(days)
-    if settings.regimes.dated:
-        openings = {row - before: state for row, state in _dated_openings(sessions, settings.regimes.dated).items()}
-    elif settings.regimes.detector == "yearly":
-        _, firsts = np.unique(sessions.astype("datetime64[Y]"), return_index=True)
-        openings = dict.fromkeys((firsts - before).tolist(), "normal")
+    """The lead asset's regimes, from all its history. Prices cut at any day give those detected by then."""
+    index = panel.lead_index(settings.lead)
+    lead = panel.ending(panel.asset_of == index)
+    if not len(lead.days):
+        raise DataError(f"too little history: {panel.assets[index]} has a single price; give more, or another lead")
+    return opening_regimes(lead.days, screen(lead).guarded, settings.regimes, Filters())
+
+
+def opening_regimes(days: np.ndarray, returns: np.ndarray, rules: RegimeSettings, filters: Filters) -> list[Regime]:
+    """The regimes that open on the lead's new sessions."""
+    before = filters.delayed("regime day", days.astype(int), _LONG_AGO).astype("datetime64[D]")
+    if rules.dated:  # of entries that fall on one session, the last counts
+        rows = {
+            int(np.searchsorted(days, np.datetime64(each.start))): each.state
+            for each in rules.dated
+            if each.start > before[0]
+        }
+        openings = ({} if filters.age else {0: "normal"}) | rows
+    elif rules.detector == "yearly":
+        openings = dict.fromkeys(np.flatnonzero(days.astype("datetime64[Y]") > before).tolist(), "normal")
     else:
-        openings = {row: STATES[state] for row, state in jumps(returns, settings.regimes, panel.past("regimes", lead))}
-    return [Regime(state, start=days[row], detected=days[row]) for row, state in openings.items() if row >= 0]
+        openings = {row: STATES[state] for row, state in jumps(returns, rules, filters)}
+    return [Regime(state, start=days[row], detected=days[row]) for row, state in openings.items() if row < len(days)]
 
 
 def regime_table(regimes: Sequence[Regime], panel: Panel, lead: str | None) -> pd.DataFrame:
-    """The regimes with the last session of each, on the calendar of the asset that the `lead` setting names."""
-    days = panel.days[panel.rows(panel.lead_index(lead))]
+    """The regimes with the last session of each, where that is among the panel's days of the `lead`."""
+    days = np.append(np.datetime64("NaT", "D"), panel.days[panel.rows(panel.lead_index(lead))])
     starts = np.array([regime.start for regime in regimes], "datetime64[D]")
-    ends = np.append(days[np.searchsorted(days, starts[1:]) - 1], np.datetime64("NaT", "D"))
+    ends = np.append(days[np.searchsorted(days[1:], starts[1:])], days[0])
     dates = {"start": starts, "end": ends, "detected": [regime.detected for regime in regimes]}
     columns = {name: np.array(values, "datetime64[us]") for name, values in dates.items()}
     return pd.DataFrame({"state": [regime.state for regime in regimes], **columns})
-
-
-def _dated_openings(days: np.ndarray, entries: Sequence[DatedRegime]) -> dict[int, str]:
-    """The state that opens on each row. Of entries that fall on one session, the last counts."""
-    rows = np.searchsorted(days, np.array([entry.start for entry in entries], "datetime64[D]")).tolist()
-    return {0: "normal"} | {row: entry.state for row, entry in zip(rows, entries, strict=True) if row < len(days)}

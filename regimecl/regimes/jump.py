@@ -11,8 +11,8 @@ import math
 
 import numpy as np
 
+from regimecl.market.filters import Filters
 from regimecl.market.panel import MIN_RETURNS
-from regimecl.market.past import Past
 from regimecl.settings.regimes import RegimeSettings
 
 CALM, NORMAL, CRISIS = range(3)
@@ -24,34 +24,36 @@ USUAL_HALF_LIFE = 2520
 """Sessions. Long enough that a crisis does not become the usual level while it lasts."""
 
 
-def relative_volatility(returns: np.ndarray, half_life: float, past: Past) -> np.ndarray:
+def relative_volatility(returns: np.ndarray, half_life: float, filters: Filters) -> np.ndarray:
     """Per day, log volatility less its own long trailing mean. NaN until the price first moves."""
-    squares = returns**2
+    squares, ewma = returns**2, filters.ewma
     # The floor keeps a run of unchanged prices from dragging the usual level towards minus infinity.
-    variance = past.ewma(squares, half_life) + 0.01 * past.cumsum(squares) / (past.ages(len(squares)) + 1)
+    floor = 0.01 * filters.cumsum("regime squares", squares) / (filters.ages(len(squares)) + 1)
+    variance = ewma("regime variance", squares, half_life) + floor
     moved = variance > 0
     level = 0.5 * np.log(np.where(moved, variance, 1))
-    return level - past.ewma(level, USUAL_HALF_LIFE) / np.where(moved, past.ewma(moved, USUAL_HALF_LIFE), np.nan)
+    share = np.where(moved, ewma("regime moved", moved, USUAL_HALF_LIFE), np.nan)
+    return level - ewma("regime level", level, USUAL_HALF_LIFE) / share
 
 
-def jumps(returns: np.ndarray, settings: RegimeSettings, past: Past | None = None) -> list[tuple[int, int]]:
+def jumps(returns: np.ndarray, settings: RegimeSettings, filters: Filters | None = None) -> list[tuple[int, int]]:
     """The (row, state) of each regime that opens. Each is decided from the returns up to and including its row."""
-    past = past or Past()
+    filters = filters or Filters()
     # A day is nearer to crisis than to normal from `crisis_ratio` up.
     centres = np.array([*QUIET_CENTRES, 2 * math.log(settings.crisis_ratio) - QUIET_CENTRES[NORMAL]])
-    level = relative_volatility(returns, settings.half_life, past)
+    level = relative_volatility(returns, settings.half_life, filters)
     losses = np.nan_to_num((level[:, None] - centres) ** 2).tolist()
 
-    found = [] if past.age else [(0, NORMAL)]
-    state = int(past.recall(float(NORMAL)))
-    savings = list(past.recall([0.0, 0.0, 0.0]))  # per state, what the best-timed jump to it would have saved so far
+    found = [] if filters.age else [(0, NORMAL)]
+    state = int(filters.states.get("regime", NORMAL))
+    # Per state, what the best-timed jump to it would have saved so far.
+    savings = list(filters.states.get("regime savings", [0.0, 0.0, 0.0]))
     for row, loss in enumerate(losses):
-        if past.age + row >= MIN_RETURNS:
+        if filters.age + row >= MIN_RETURNS:
             savings = [max(0.0, saved + loss[state] - other) for saved, other in zip(savings, loss, strict=True)]
         if savings[CRISIS] > settings.crisis_penalty or max(savings) > settings.jump_penalty:
             state = CRISIS if savings[CRISIS] > settings.crisis_penalty else savings.index(max(savings))
             found.append((row, state))
             savings = [0.0, 0.0, 0.0]
-        if row + 1 == past.stop:
-            past.keep([state, *savings])
+    filters.states |= {"regime": float(state), "regime savings": np.array(savings)}
     return found

@@ -9,14 +9,15 @@ import pandas as pd
 from regimecl.backtesting.results import RunResults
 from regimecl.backtesting.risk_verdict import passes_and_fails
 from regimecl.evaluation.traffic_light import WINDOW
+from regimecl.market.series import levels_in
 from regimecl.reporting import scores
 from regimecl.reporting.blocks import Block, Chart, ReportSection, Subject, Table
 from regimecl.reporting.glossary import explained
 from regimecl.reporting.last_day import LastDay
 from regimecl.reporting.theme import GREY, RED, ZONES, faded, line_of, plain, style_of, styled, tinted
 from regimecl.reporting.timeline import days, mark_in_sample, span_of, values
-from regimecl.reporting.units import OF_LEVELS, OF_PRICES, Unit, levels_of, unit_of
-from regimecl.tails.table import UP
+from regimecl.reporting.units import OF_LEVELS, OF_PRICES, Unit, unit_of
+from regimecl.settings.forecast import UP
 from regimecl.wording import P_VALUE, cell, counted
 
 _ZONE_BANDS = {"green": (-1, 4.5), "yellow": (4.5, 9.5), "red": (9.5, WINDOW)}
@@ -94,7 +95,7 @@ def returns_chart(
     column = run.supplied.headline_figure(model, horizon)
     label = "vol" if column == "vol" else "VaR"
     dates, breached = days(own["date"]), (own["realised_return"] < -own[column]).to_numpy()
-    unit = OF_LEVELS if levels_of(own) else OF_PRICES
+    unit = OF_LEVELS if levels_in(own) else OF_PRICES
     moves = "changes" if unit is OF_LEVELS else "returns"
     figure = styled(y=f"{horizon}-day {unit.move}", y_format=unit.tick, height=400 if sessions else 360)
     dots = {"color": faded(GREY, 0.75), "size": 4}

@@ -12,7 +12,7 @@ from regimecl.reporting.scores import FIGURES
 from regimecl.reporting.theme import GREY, VIOLET, line_of, plain, style_of, styled
 from regimecl.reporting.timeline import days, mark_in_sample, span_of, values
 from regimecl.reporting.units import OF_LEVELS, Unit
-from regimecl.tails.table import UP
+from regimecl.settings.forecast import UP
 from regimecl.wording import cell, counted, day
 
 CAUSE_NAMES = {

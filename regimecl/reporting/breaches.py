@@ -13,9 +13,10 @@ from regimecl.evaluation import traffic_light
 from regimecl.evaluation.traffic_light import WINDOW
 from regimecl.io.dtypes import TEXT
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
+from regimecl.market.series import levels_in
 from regimecl.reporting.blocks import Headline, Subject, Table
 from regimecl.reporting.theme import GREY, RED, ZONES
-from regimecl.reporting.units import OF_LEVELS, OF_PRICES, levels_of
+from regimecl.reporting.units import OF_LEVELS, OF_PRICES
 from regimecl.wording import counted, day, listed
 
 CLEAR, NOT_CHECKED = "none", "not checked"
@@ -69,7 +70,8 @@ class Checks:
     def _tested(self) -> pd.DataFrame:
         rows = self.outcomes.dropna(subset="var_99")
         move = rows["realised_return"]
-        return rows.assign(fell=-move > rows["var_99"], rose=move > rows.get("var_99_up", float("inf")))
+        rose = (move > rows.get("var_99_up", float("inf"))) & rows["asset"].isin(levels_in(rows))
+        return rows.assign(fell=-move > rows["var_99"], rose=rose)
 
 
 def finding(checks: Checks, assets: Sequence[str]) -> str:
@@ -139,7 +141,7 @@ def _table(title: str, breaches: pd.DataFrame, subject: Subject, folded: bool) -
     rows = breaches.sort_values(["realised_on", "excess"], ascending=False)
     frame = rows.rename(columns=names | {"excess": "Loss over VaR"})[[*names.values(), "Loss over VaR"]]
     formats, note = dict.fromkeys(("Return", "99% VaR"), OF_PRICES.figure) | {"Loss over VaR": ".2f"}, ""
-    if (level := rows["asset"].isin(levels_of(rows))).any():
+    if (level := rows["asset"].isin(levels_in(rows))).any():
         own_unit = frame[["Return", "99% VaR"]].where(level).set_axis(["Level's change", "Level's VaR"], axis=1)
         frame = frame.join(own_unit).assign(**{name: frame[name].mask(level) for name in ("Return", "99% VaR")})
         formats |= dict.fromkeys(own_unit, OF_LEVELS.figure)

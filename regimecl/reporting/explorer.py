@@ -11,6 +11,7 @@ import pandas as pd
 
 from regimecl.backtesting.alignment import align
 from regimecl.backtesting.results import RunResults, shown_asset
+from regimecl.market.series import levels_in
 from regimecl.reporting.asset import (
     WINDOW,
     asset_answer,
@@ -24,7 +25,6 @@ from regimecl.reporting.blocks import Block, ReportSection, Subject, Table, scop
 from regimecl.reporting.markup import BLOCKS, cells, macros
 from regimecl.reporting.page import Page
 from regimecl.reporting.theme import style_of
-from regimecl.reporting.units import levels_of
 from regimecl.wording import counted
 
 _HTML = macros("explorer.html")
@@ -44,7 +44,7 @@ def add_explorer(page: Page, run: RunResults) -> None:
         {"answer": answer, "pit": counts[bars[pair]].tolist(), "breaches": breaches.get(pair, [])}
         for pair, answer in zip(pairs, answers, strict=True)
     ]
-    levels = levels_of(run.latest())
+    levels = levels_in(run.latest())
     for (asset, model), content in zip(pairs, contents, strict=True):
         if asset in levels:  # listed with the falls, but no part of their traffic light
             content["rises"] = _packed(_numbers(rises(run, model, asset)))

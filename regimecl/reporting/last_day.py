@@ -11,8 +11,9 @@ from regimecl.backtesting.changes import explained
 from regimecl.backtesting.results import RunResults
 from regimecl.backtesting.supplied import Supplied
 from regimecl.evaluation.traffic_light import WINDOW
+from regimecl.market.series import levels_in
 from regimecl.reporting.breaches import Checks
-from regimecl.reporting.units import OF_LEVELS, OF_PRICES, Unit, levels_of
+from regimecl.reporting.units import OF_LEVELS, OF_PRICES, Unit
 from regimecl.settings import GARCH, Settings
 from regimecl.store.store import Store
 
@@ -91,7 +92,7 @@ class LastDay:
 
     @cached_property
     def levels(self) -> set[str]:
-        return levels_of(self.forecasts)
+        return levels_in(self.forecasts)
 
     def unit_of(self, asset: str) -> Unit:
         return OF_LEVELS if asset in self.levels else OF_PRICES

@@ -4,12 +4,13 @@ import datetime as dt
 
 import pandas as pd
 
+from regimecl.market.series import levels_in
 from regimecl.reporting.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Table
 from regimecl.reporting.freshness import OUTCOMES, Status, job_status, last_night, last_run, store_freshness
 from regimecl.reporting.glossary import explained
 from regimecl.reporting.memory import RULINGS
 from regimecl.reporting.theme import BLUE, GREY, RED, ZONES, styled
-from regimecl.reporting.units import OF_LEVELS, levels_of
+from regimecl.reporting.units import OF_LEVELS
 from regimecl.store.store import Store
 from regimecl.wording import counted, day, heading
 
@@ -29,7 +30,7 @@ def forecast_section(store: Store) -> ReportSection:
     rows = store.forecast().sort_values(["horizon", "asset"], kind="stable")
     freshness = store_freshness(job_status(store), dt.date.today())
     formats = dict.fromkeys(list(names.values())[3:], ".2%")
-    of_prices = rows[~rows["asset"].isin(levels_of(rows))]
+    of_prices = rows[~rows["asset"].isin(levels_in(rows))]
     table = Table("The latest forecast", of_prices[list(names)].rename(columns=names), formats, "Not annualised.")
     answer = f"The store forecasts {counted(rows['asset'].nunique(), 'asset')} as of {freshness.headlines[0].value}."
     return ReportSection("Forecast", answer, [freshness.warnings, freshness.notices, table, _levels(rows)])
@@ -60,7 +61,7 @@ def nights_section(store: Store) -> ReportSection:
 def _levels(forecasts: pd.DataFrame) -> Table:
     names = {"asset": "Level", "model": "Model", "date": "As of", "horizon": "Days", "vol": "Vol"}
     names |= {"var_99": "99% VaR, fall", "var_99_up": "99% VaR, rise", "es_975": "ES, fall", "es_975_up": "ES, rise"}
-    rows = forecasts[forecasts["asset"].isin(levels_of(forecasts))]
+    rows = forecasts[forecasts["asset"].isin(levels_in(forecasts))]
     formats = dict.fromkeys(list(names.values())[4:], OF_LEVELS.figure)
     return Table("Levels", rows.filter(names).rename(columns=names), formats, "In each series' own unit.")
 

@@ -17,7 +17,7 @@ from regimecl.reporting.memory import RULINGS
 from regimecl.reporting.scores import FIGURES
 from regimecl.reporting.theme import GREY, STATES, ZONES, faded, marker_of, plain, style_of, styled, tinted
 from regimecl.reporting.units import OF_LEVELS, OF_PRICES
-from regimecl.tails.table import UP
+from regimecl.settings.forecast import UP
 from regimecl.wording import cell, counted, day, listed
 
 _SHORT = {"vol": "Vol", "var_99": "VaR", "var_975": "VaR", "es_975": "ES"}

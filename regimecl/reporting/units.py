@@ -26,11 +26,6 @@ class Unit(NamedTuple):
 OF_PRICES, OF_LEVELS = Unit("log return", ".2%", ".2~%"), Unit("change", ".3g", ".3~g")
 
 
-def levels_of(forecasts: pd.DataFrame) -> set[str]:
-    """The assets that have the figures of a rise."""
-    return set(forecasts["asset"][forecasts["var_99_up"].notna()]) if "var_99_up" in forecasts else set()
-
-
 def price_axis(prices: pd.DataFrame) -> dict[str, object]:
     """For one asset's closes. A level may be negative, so it has no log scale."""
     if levels_in(prices):
@@ -45,4 +40,4 @@ def log_axis(values: pd.Series) -> dict[str, object]:
 
 
 def unit_of(run: RunResults, asset: str) -> Unit:
-    return OF_LEVELS if asset in levels_of(run.latest()) else OF_PRICES
+    return OF_LEVELS if asset in levels_in(run.latest()) else OF_PRICES

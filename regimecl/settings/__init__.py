@@ -42,14 +42,6 @@ WITHOUT_BASE: dict[str, Any] = {
 }
 """The defaults that differ when `base` is `none`, as a net that starts from nothing has more to learn."""
 
-RELEASE_1 = {
-    "base": NO_BASE,
-    "training": {"skip_stale": False},
-    "regimes": {"least_covered": 0.0},
-    "garch": {"robust": False},
-}
-"""What release 1 did where it had no setting. What it saved goes on so, or a store could not be rebuilt."""
-
 
 class Settings(LearningSettings):
     """The whole settings file."""
@@ -163,11 +155,6 @@ def load_settings(config: Config = None, **overrides: Any) -> Settings:
     if settings.warmup_years < 0.5:
         raise SettingsError(f"warmup_years: without a base it must be at least 0.5, not {settings.warmup_years:g}")
     return settings
-
-
-def saved_settings(values: Mapping[str, Any]) -> Settings:
-    """The settings that a model, run or store was saved with. Those that name no base are release 1's."""
-    return load_settings(values if "base" in values else merged(RELEASE_1, values))
 
 
 def as_mapping(config: Config) -> Mapping[str, Any]:

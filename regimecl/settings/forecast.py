@@ -9,6 +9,8 @@ from regimecl.schema import Batch, Cap, FirstSteps, Layers, Members, Section, St
 
 Level = Annotated[float, Field(ge=0.9, le=0.999)]
 MOST_LEVELS = 200
+UP = "_up"
+"""Ends the name of a VaR or ES for a rise."""
 
 
 def level_column(measure: str, level: float) -> str:
@@ -62,6 +64,11 @@ class RiskSettings(Section):
         var = [level_column("var", level) for level in self.var_levels]
         return var + [level_column("es", level) for level in self.es_levels]
 
+    @property
+    def both_tails(self) -> list[str]:
+        """`columns`, which are those of a fall, and then the same for a rise."""
+        return [name + side for side in ("", UP) for name in self.columns]
+
 
 class TailSettings(Section):
     """How past standardised errors become VaR and ES, for the net and the challengers alike."""
@@ -71,7 +78,7 @@ class TailSettings(Section):
     half_life_years: float = Field(4.0, gt=0)
     """Age at which a past error counts for half."""
     breach_step: float = Field(0.015, ge=0, le=0.2)
-    """How much a 99% breach widens an asset's lower tail; 0 turns breach scaling off."""
+    """How much a 99% breach widens that tail of an asset; 0 turns breach scaling off."""
 
 
 class OutsideSeries(Section):
@@ -115,7 +122,5 @@ class TrainingSettings(Section):
     """Rows per step."""
     prior_rows: float = Field(5000.0, ge=0)
     """Adds this over the rows known so far to the weight decay, so that a short history is not learnt by heart."""
-    skip_stale: bool = True
-    """Keep days with a stale price out of training, the other assets' inputs and every model's tails."""
     window_days: Cap = 1460
     """An update learns from the open regime, or from this many calendar days while the regime is younger."""

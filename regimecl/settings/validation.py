@@ -10,8 +10,6 @@ from regimecl.schema import Section
 class GarchSettings(Section):
     refit: Literal["yearly", "monthly"] = "yearly"
     """Refit on all earlier days each January, or each month."""
-    robust: bool = True
-    """Guard every challenger against bad prints, stale prices and broken pegs. Release 1 did not."""
 
 
 class ValidationSettings(Section):

@@ -22,7 +22,7 @@ from regimecl.store.database_file import DATABASE, MANIFEST, STORE, install_data
 from regimecl.store.mirror import MIRROR, files_in_use
 from regimecl.store.run_record import CHECKED, RUNNING, RunRecord
 
-STATE, BASE, CHECKPOINT = "state/", "base/", "checkpoint/"
+STATE, BASE = "state/", "base/"
 _LOCK = "lock"
 _MODEL_FOLDER = re.compile(r"\d+|\.\d+\.\w+\.(draft|earlier)")
 _WAIT_SECONDS = 0.3
@@ -114,8 +114,8 @@ class StoreFolder:
         for file in {*filter(_is_unfinished, self.path.iterdir()), *mirrored}:
             with suppress(PermissionError):  # it is open in another program, and harmless
                 file.unlink()
-        models = {file.parent for file in wanted} | {self.path / (db.get_metadata("checkpoint") or {}).get("path", "")}
-        for entry in (each for part in ("versions/", STATE, BASE, CHECKPOINT) for each in self.path.glob(f"{part}*")):
+        models = {file.parent for file in wanted}
+        for entry in (each for part in ("versions/", STATE, BASE) for each in self.path.glob(f"{part}*")):
             if entry not in models and _MODEL_FOLDER.fullmatch(entry.name):
                 self.discard(entry)
 

@@ -38,7 +38,7 @@ class TestSet(NamedTuple):
 
 
 def record_losses(db: Database, walk: Walk, served: Sequence[Served]) -> None:
-    """After a walk over all history. `served` is the learner before it, if there was one, and after each training."""
+    """`served` is the learner before it, if there was one, and after each training."""
     state, kept = walk.state, list(_kept(db))
     for tests in kept:
         _record(db, state, tests, served)
@@ -64,8 +64,8 @@ def _of_crisis(walk: Walk, name: str, served: Sequence[Served]) -> tuple[TestSet
     """Also the place in `served` of the weights that the pinning found, which count for it as they do at the gate."""
     first = next(place for place, each in enumerate(served) if name in each.crises)
     pinner, gate, examples = served[first], learner_of(walk.state).gate, walk.examples
-    by_release_1, held_out = pinner.reason is None, gate.crisis == pinner.crises.index(name)
-    if by_release_1 and held_out.any():  # the gate has the only record of its loss at pinning
+    pinned_before, held_out = pinner.reason is None, gate.crisis == pinner.crises.index(name)
+    if pinned_before and held_out.any():  # the gate has the only record of its loss at pinning
         return TestSet(gate.samples[held_out], "gate", name, at_pinning=1 / float(gate.share[held_out].sum())), first
     if walk.inheritance and name.startswith(PREFIX):
         held = {PREFIX + each.name: each for vintage in walk.inheritance.base.vintages for each in vintage.crises}
@@ -75,7 +75,7 @@ def _of_crisis(walk: Walk, name: str, served: Sequence[Served]) -> tuple[TestSet
         crisis = next(each for each in ended if each.name == name)
         inside = (examples.days >= crisis.start) & (examples.days <= crisis.end) & (examples.closes < pinner.day)
         tests = TestSet(examples.samples[inside].thinned(CRISIS_ROWS), crisis=name)
-    if by_release_1 or not tests.rows:
+    if pinned_before or not tests.rows:
         return tests, first
     first -= pinner.reason in ("month", "regime")  # the others start from an untrained net, which never served
     return tests._replace(at_pinning=_losses(walk.state, tests, [served[first]]).item()), first

@@ -67,9 +67,9 @@ class Intake:
         self.changes = list(self._changes.values())
 
     @property
-    def earliest(self) -> np.datetime64:
-        """The first day that tonight's prices add or change."""
-        return min(change.first_day for change in self.changes if change.patch)
+    def firsts(self) -> dict[str, np.datetime64]:
+        """Per asset, the first day that tonight's prices add or change."""
+        return {change.patch.asset: change.first_day for change in self.changes if change.patch}
 
     def _with_ranges(self, db: Database, asset: str) -> PriceSeries | None:
         """The bars that an asset's new ranges are judged with. Evidence against them may lie far back."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel, places_in
+from regimecl.market.series import with_levels
 from regimecl.store.database import Database
 from regimecl.store.mirror import Mirror
 from regimecl.tails.table import KEYS
@@ -37,7 +38,7 @@ def with_outcomes(forecasts: pd.DataFrame, panel: Panel, pit: Mapping[str, np.nd
 
 
 def publish(db: Database, rows: pd.DataFrame) -> None:
-    """The first night adds the columns of the figures, and the first level those for a rise."""
+    """The first night adds the columns of the figures."""
     db.make_room("ledger", rows[:1])
     db.append("ledger", rows.sort_values("asset", kind="stable"))  # so that each page is written once
 
@@ -87,6 +88,7 @@ def presented(db: Database, rows: pd.DataFrame) -> pd.DataFrame:
     assets = places_in(db.assets, rows["asset"])
     order = np.lexsort((rows["horizon"], rows["date"], assets, rows["version"].isna()))
     columns = [*KEYS, *figures, *_FACTS]
+    rows = with_levels(rows, db.get_metadata("levels", []))
     return rows[columns + [name for name in rows if name not in columns]].take(order).reset_index(drop=True)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from regimecl.errors import SettingsError
 from regimecl.readers.loading import SAMPLE, anchored
 from regimecl.schema import dotted
-from regimecl.settings import GARCH, Settings, load_settings, saved_settings
+from regimecl.settings import GARCH, Settings, load_settings
 from regimecl.settings.section import merged
 from regimecl.store.database import Database
 
@@ -25,7 +25,7 @@ _FREE += ("tuned_until", "asset_classes")
 
 
 def stored_settings(db: Database) -> Settings:
-    return saved_settings(db.get_metadata("settings"))
+    return load_settings(db.get_metadata("settings"))
 
 
 def settings_tonight(db: Database, given: Settings) -> Settings:

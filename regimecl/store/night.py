@@ -22,7 +22,6 @@ from regimecl.store.intake import Intake
 from regimecl.store.outside import add_outside
 from regimecl.store.staleness import REPLAY, is_late
 from regimecl.store.status import NOTHING_NEW
-from regimecl.store.suspects import are_suspect, note_suspects
 from regimecl.store.verification import check_in_turn
 from regimecl.wording import listed
 
@@ -115,7 +114,7 @@ class Night:
 
         db, first = self.db, self.db.as_of is None
         add_outside(db, settings)
-        walked = walk_tonight(self.folder, db, settings, intake.earliest, self.progress)
+        walked = walk_tonight(self.folder, db, settings, intake.firsts, self.progress)
         published = len(walked.forecasts)
         self._publish(walked, settings, intake)
 
@@ -135,18 +134,25 @@ class Night:
         late = self._are_late(forecasts, intake.assets, settings)
         new = ledger.with_outcomes(forecasts, panel, walked.pit)
         new = new.assign(night=db.next_night, late=late, backfill=late & first)
-        closed = pd.concat([*([] if first else [ledger.settle(db, panel, walked.pit)]), new.assign(suspect=False)])
+        closed = pd.concat([*([] if first else [ledger.settle(db, panel, walked.pit)]), new])
         closed = closed[(closed["horizon"] == 1) & closed["version"].notna() & closed["realised_return"].notna()]
-        events = note_suspects(db, closed, panel, [event for event in intake.events if event.kind == "revision"])
-        log_events(db, events)
-        self.suspect = list(dict.fromkeys(event.asset for event in events))
+        standing = db.get_metadata("suspects") or {}
+        doubts = [event for event in walked.doubts if str(event.start) > standing.get(event.asset, "")]
+        log_events(db, doubts)
+        self.suspect = list(dict.fromkeys(event.asset for event in doubts))
+        standing |= {
+            event.asset: str(event.start) for event in sorted(walked.doubts, key=lambda event: str(event.start))
+        }
+        db.set_metadata("suspects", {asset: day for asset, day in standing.items() if asset in walked.suspects} or None)
         if len(new):
-            ledger.publish(db, new.assign(suspect=are_suspect(db, new)))
+            ledger.publish(db, new)
             last = new.groupby("asset")["date"].max().dt.strftime("%Y-%m-%d")
             self._enter_assets(intake.assets, last.to_dict())
         if not first:
             change = closed["realised_return"]
-            self.breaches = closed[(-change > closed["var_99"]) | (change > closed.get("var_99_up", float("inf")))]
+            # A level can hurt either way. A price's rise is in the ledger, and is no breach to alert on.
+            rose = (change > closed["var_99_up"]) & closed["asset"].isin(panel.levels)
+            self.breaches = closed[(-change > closed["var_99"]) | rose]
 
     def _are_late(self, forecasts: pd.DataFrame, assets: pd.DataFrame, settings: Settings) -> pd.Series:
         """Whether its market has had a later session since, or by the clock is about to end one."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from regimecl.market.series import with_levels
 from regimecl.store.database import Database
 
 _OWN = "horizon = 1 AND version NOTNULL AND realised_return NOTNULL"
@@ -28,7 +29,7 @@ def last_outcomes(db: Database, sessions: int) -> LastOutcomes:
     since = "FROM json_each(?) AS start CROSS JOIN {} ON asset = start.key AND date >= start.value WHERE {}"
     rows = db.figures(f"SELECT ledger.* {since.format('ledger', _OWN)}", starts)
     bars = db.figures(f"SELECT asset, date, night {since.format('bars', 'close NOTNULL')}", starts)
-    rows = rows.merge(_next_closes(bars), on=["asset", "date"])
+    rows = with_levels(rows, db.get_metadata("levels", [])).merge(_next_closes(bars), on=["asset", "date"])
     new = rows["closed_by"] >= last["night"] if previous else rows["realised_on"] == last["as_of"]
     return LastOutcomes(rows.drop(columns="closed_by").assign(new=new), previous and pd.Timestamp(previous))
 

@@ -1,54 +1,73 @@
 """The logged nights taken again on the stored data: to reproduce forecasts, and to roll back."""
 
 import copy
+import logging
 import time
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 
-from regimecl.challengers.forecasts import walk_challengers
+from regimecl.challengers.running import RunningGjr
 from regimecl.errors import DataError, SettingsError
 from regimecl.forecasting.saving import read_model
 from regimecl.forecasting.state import ModelState
-from regimecl.forecasting.walk import Walk
-from regimecl.market.panel import Panel
 from regimecl.store import archive, versions
 from regimecl.store.database import Database
+from regimecl.store.fits import StoredFits
 from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
 from regimecl.store.hindsight import record_restored
 from regimecl.store.metadata import stored_settings
-from regimecl.store.outside import stored_outside
+from regimecl.store.walking import NightWalk
+
+log = logging.getLogger(__name__)
 
 
 class Reproduction:
-    """Reads no model file but the base, so it works whatever else is gone. It costs as much as the nights did."""
+    """It costs as much as the nights did, and needs no model file but the base.
+
+    Nights that other rules walked cannot be taken again. A store that has such nights keeps the state that they left as
+    its `origin`, and starts from there.
+    """
 
     def __init__(self, folder: StoreFolder, db: Database, wanted: int | None = None) -> None:
         self.folder, self.db, self.settings = folder, db, stored_settings(db)
         self._wanted = {wanted, *(row[0] for row in db.run("SELECT version FROM nights WHERE command = 'rollback'"))}
-        self._blueprint = versions.stored_blueprint(folder, db, self.settings)
+        self._blueprint = versions.stored_blueprint(folder, db)
         self.state: ModelState | None = None
         self.learners: dict[int, dict[str, Any]] = {}
         self.weights_hashes: dict[int, str] = {}
+        self.first_night = 1
+        if (origin := db.get_metadata("origin")) and _are_sound(folder, db, origin["path"]):
+            self.state, _ = versions.load_state(folder, db, self.settings, origin["path"])
+            self.first_night = origin["night"] + 1
 
-    def nights(self, last: int = archive.LATEST) -> Iterator[tuple[int, Walk, pd.DataFrame]]:
+    def nights(self, last: int = archive.LATEST) -> Iterator[tuple[int, NightWalk, pd.DataFrame]]:
         """Each night that walked, with its walk and the champion's forecasts."""
-        db, serving = self.db, None
-        walked = {row[0] for row in db.run("SELECT DISTINCT night FROM bars")}
-        for row in db.run("SELECT * FROM nights WHERE as_of NOTNULL AND night <= ? ORDER BY night", last):
+        db, rival = self.db, cast(RunningGjr | None, None)
+        serving = db.value(
+            "SELECT version FROM nights WHERE night < ? AND as_of NOTNULL ORDER BY night DESC", self.first_night
+        )
+        changed: dict[int, dict[str, np.datetime64]] = defaultdict(dict)
+        for night, asset, first in db.run("SELECT night, asset, min(date) FROM bars GROUP BY night, asset"):
+            changed[night][asset] = np.datetime64(first)
+        query = "SELECT * FROM nights WHERE as_of NOTNULL AND night BETWEEN ? AND ? ORDER BY night"
+        for row in db.run(query, self.first_night, last):
             night = row["night"]
-            if self.state is None or night in walked:
-                panel = Panel.of(archive.stored_prices(db, night))
-                walk = Walk(self.settings, panel, self.state, stored_outside(db, night), self._blueprint)
+            if self.state is None or night in changed:
+                walk = NightWalk(db, self.settings, (self.state, rival), changed[night], night, self._blueprint)
                 newest = db.value("SELECT count(*) FROM versions WHERE night < ?", night)
-                advance = versions.advance(walk, serving, newest, self._wanted)
-                self.state = advance.state
+                advance = versions.advance(walk.walk, serving, newest, self._wanted)
+                self.state, rival = advance.state, walk.rival
                 self.learners |= {key: plain for key, plain in advance.learners.items() if key in self._wanted}
                 self.weights_hashes |= dict(advance.versions[["version", "weights_hash"]].to_numpy().tolist())
                 yield night, walk, advance.forecasts
-            elif row["version"] != serving:
-                versions.learner_of(self.state).restore(copy.deepcopy(self.learner(row["version"], exact=False)))
+            elif row["command"] == "rollback":
+                self.state.past = None
+                if row["version"] != serving:
+                    versions.learner_of(self.state).restore(copy.deepcopy(self.learner(row["version"], exact=False)))
             serving = row["version"]
 
     def run(self, last: int = archive.LATEST) -> ModelState:
@@ -59,6 +78,8 @@ class Reproduction:
 
     def learner(self, version: int, exact: bool = True) -> dict[str, Any]:
         [record] = self.db.run("SELECT * FROM versions WHERE version = ?", version)
+        if record["night"] < self.first_night and _is_sound(self.folder, self.db, version):
+            return read_model(self.folder.path / version_path(version))
         if version not in self.learners or (exact and self.weights_hashes[version] != record["weights_hash"]):
             raise DataError(
                 f"version {version} cannot be rebuilt exactly here; use regimecl {record['package_version']} on the "
@@ -68,14 +89,16 @@ class Reproduction:
 
 
 def reproduce(folder: StoreFolder, db: Database, last: int) -> pd.DataFrame:
-    fits: dict[str, Any] = {}
-    tables = [
-        versions.with_challenger(forecasts, rival.forecasts, walk.settings).assign(night=night)
-        for night, walk, forecasts in Reproduction(folder, db).nights(last)
-        if len(forecasts)
-        for rival in walk_challengers(walk.panel, walk.settings, fits).values()
-    ]
-    return pd.concat(tables, ignore_index=True)
+    again, fits, tables = Reproduction(folder, db), StoredFits(db, trusted=False), []
+    if again.first_night > 1:
+        log.warning(
+            f"nights before {again.first_night} are left out: only the release that walked them gives their figures"
+        )
+    for night, walk, forecasts in again.nights(last):
+        rival = walk.challenge(forecasts["date"].min(), fits).forecasts
+        if len(forecasts):
+            tables.append(versions.with_challenger(forecasts, rival, again.settings).assign(night=night))
+    return pd.concat(tables, ignore_index=True) if tables else db.frame("SELECT * FROM ledger LIMIT 0")
 
 
 def rollback_target(folder: StoreFolder, db: Database, to: int | None) -> int:
@@ -99,7 +122,7 @@ def roll_back(folder: StoreFolder, db: Database, target: int) -> None:
     if lost_base:
         versions.repair_base(folder, db, settings)
     rebuilt = Reproduction(folder, db, target)
-    state = rebuilt.run() if lost_state else versions.load_state(folder, db, settings)
+    state = rebuilt.run() if lost_state else versions.load_state(folder, db, settings)[0]
     if lost_version:
         if not lost_state:
             rebuilt.run(made_on)
@@ -109,6 +132,7 @@ def roll_back(folder: StoreFolder, db: Database, target: int) -> None:
     # On another kind of machine, a state that was rebuilt has weights that no gate has seen.
     if target != serving or versions.weights_hash(versions.learner_of(state)) != weights_hash:
         versions.learner_of(state).restore(read_model(folder.path / version_path(target)))
+    state.past = None  # that learner may have yet to pin a crisis whose examples are no longer at hand
     versions.save_state(folder, db, state)
     record_restored(db, state, target)
     for name in folder.damaged(db, "versions/"):
@@ -133,5 +157,8 @@ def _default_target(folder: StoreFolder, db: Database) -> int:
 
 
 def _is_sound(folder: StoreFolder, db: Database, version: int | None) -> bool:
-    prefix = version_path(version)
+    return _are_sound(folder, db, version_path(version))
+
+
+def _are_sound(folder: StoreFolder, db: Database, prefix: str) -> bool:
     return bool(db.run("SELECT 1 FROM files WHERE path LIKE ?", f"{prefix}%")) and not folder.damaged(db, prefix)

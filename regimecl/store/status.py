@@ -120,7 +120,8 @@ def _standing_notices(db: Database) -> list[str]:
     notices += filter(None, [db.get_metadata(BOOK_FAULT)])
     suspects = db.get_metadata("suspects") or {}
     notices += [
-        f"the forecast of {asset} is suspect, as it rests on a jump on {day}" for asset, day in suspects.items()
+        f"the forecast of {asset} is suspect, as it rests on a jump or on frozen closes, of {day}"
+        for asset, day in suspects.items()
     ]
     return notices
 

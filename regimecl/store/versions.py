@@ -12,6 +12,7 @@ import pandas as pd
 from torch import Tensor
 
 from regimecl.backtesting.retention import scored_weights
+from regimecl.challengers.running import RunningGjr
 from regimecl.continual.learner import Learner
 from regimecl.errors import DataError, RegimeclError
 from regimecl.forecasting.base import Base, open_base
@@ -21,7 +22,7 @@ from regimecl.forecasting.state import ModelState
 from regimecl.forecasting.walk import Walk
 from regimecl.market.panel import NEVER, Panel
 from regimecl.progress import Progress, silent
-from regimecl.settings import Settings
+from regimecl.settings import GARCH, Settings
 from regimecl.store.database import Database, packed
 from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
 from regimecl.tails.table import KEYS
@@ -57,7 +58,7 @@ class Advance:
     """The state of the two newest versions, and of those that were asked for."""
     served: list[Served]
     pit: np.ndarray
-    """Per row of the widest panel, of the one-day forecast that is new or was open; NaN for any other."""
+    """Per row of the walk's panel, of the one-day forecast that is new or was open; NaN for any other."""
 
 
 def learner_of(state: ModelState) -> Learner:
@@ -74,7 +75,7 @@ def advance(
     """Take a walk that starts with the version `serving`, and number its versions from `newest` + 1."""
     learner, served, made, learners = learner_of(walk.state), [Served.of(walk.state, serving)], [], {}
     holders: list[Learner] = []
-    (tails,), panel = walk.state.tails.values(), walk.panel.widest
+    (tails,), panel = walk.state.tails.values(), walk.panel
     pit = tails.open_pit(panel)
 
     for training in walk.trainings:
@@ -158,9 +159,8 @@ def _save_base(folder: StoreFolder, db: Database, base: Base) -> None:
     db.set_metadata("base", prefix)
 
 
-def stored_blueprint(folder: StoreFolder, db: Database, settings: Settings) -> Blueprint:
-    """For starting the model afresh when its files are gone."""
-    return Blueprint.saved(settings, db.get_metadata("inputs"), db.get_metadata("horizons"), _stored_base(folder, db))
+def stored_blueprint(folder: StoreFolder, db: Database) -> Blueprint:
+    return Blueprint(db.get_metadata("inputs"), db.get_metadata("horizons"), _stored_base(folder, db))
 
 
 def _stored_base(folder: StoreFolder, db: Database) -> Base | None:
@@ -168,15 +168,19 @@ def _stored_base(folder: StoreFolder, db: Database) -> Base | None:
     return Base.load(folder.path / prefix) if prefix else None
 
 
-def load_state(folder: StoreFolder, db: Database, settings: Settings) -> ModelState:
-    return ModelState.from_plain(settings, read_model(folder.path / db.get_metadata("state")), _stored_base(folder, db))
+def load_state(
+    folder: StoreFolder, db: Database, settings: Settings, prefix: str | None = None
+) -> tuple[ModelState, RunningGjr | None]:
+    saved = read_model(db.path.parent / (prefix or db.get_metadata("state")))
+    rival = RunningGjr.from_plain(settings, saved[GARCH]) if GARCH in saved else None
+    return ModelState.from_plain(settings, stored_blueprint(folder, db), saved), rival
 
 
-def save_state(folder: StoreFolder, db: Database, state: ModelState) -> None:
-    """The learner, the tails and the cursor, from which the next night goes on."""
+def save_state(folder: StoreFolder, db: Database, state: ModelState, rival: RunningGjr | None = None) -> None:
+    """What the next night goes on from."""
     prefix = f"{STATE}{db.next_night}/"
     db.run("DELETE FROM files WHERE path LIKE ?", f"{STATE}%")
-    write_model(folder.path / prefix, state.to_plain())
+    write_model(folder.path / prefix, state.to_plain() | ({GARCH: rival.to_plain()} if rival else {}))
     folder.register(db, prefix)
     db.set_metadata("state", prefix)
 

@@ -1,37 +1,37 @@
 """A night's walk, from the stored prices to new forecasts, versions and state.
 
-It resumes from the checkpoint if it can, and else goes over all history and takes a new one, with the same
-forecasts to the bit. It cannot on a night that trains, since the net learns from years of examples and each asset's
-inputs depend on the others'. Nor can it if a price or an outside value changed before the cut, if an asset has its only
-bar since the cut, or after an upgrade or a restored backup.
+It reads only the new bars, whether or not it trains. It goes back over all history after a revision, a rollback or a
+migration, and when an asset joins with a past or a bar comes weeks late.
 """
 
 import hashlib
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from regimecl.challengers.forecasts import walk_challengers
-from regimecl.challengers.resuming import GjrWalk
-from regimecl.features.outside import Outside
-from regimecl.forecasting.checkpoint import Checkpoint, new_cut
+from regimecl.challengers.built_in import GjrFhs
+from regimecl.challengers.running import RunningGjr
+from regimecl.forecasting.blueprint import Blueprint
+from regimecl.forecasting.past import LATEST_BAR
 from regimecl.forecasting.schedule import Cursor
 from regimecl.forecasting.state import ModelState
-from regimecl.forecasting.walk import NeedsHistory, Walk
+from regimecl.forecasting.walk import Walk
+from regimecl.market.doubts import doubts
 from regimecl.market.panel import Panel
 from regimecl.market.series import prices_hash
-from regimecl.progress import Progress
+from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
-from regimecl.store import archive, caches, metadata, versions
+from regimecl.store import archive, metadata, versions
 from regimecl.store.database import Database
 from regimecl.store.events import Event, log_events
+from regimecl.store.fits import StoredFits
 from regimecl.store.folder import StoreFolder
 from regimecl.store.hindsight import record_losses
 from regimecl.store.outside import stored_outside
-from regimecl.tails.table import KEYS
+from regimecl.tails.filtered import Tails
+from regimecl.tails.table import KEYS, ModelOutput
 from regimecl.version import __version__
 
 
@@ -43,91 +43,97 @@ class Walked(NamedTuple):
     pit: dict[str, np.ndarray]
     """By model and row of `panel`, that of the one-day forecast."""
     updates: pd.DataFrame
+    suspects: list[str]
+    """The assets whose latest forecast is marked."""
+    doubts: list[Event]
+    """The jumps and freezes behind those marks, as far as they began lately."""
     as_of: str
     version: int | None
 
 
+class NightWalk:
+    """Both models' walk over the bars of one `night`, which changed each asset from its day in `firsts`."""
+
+    def __init__(
+        self,
+        db: Database,
+        settings: Settings,
+        earlier: tuple[ModelState | None, RunningGjr | None],
+        firsts: Mapping[str, np.datetime64],
+        night: int,
+        blueprint: Blueprint | None = None,
+    ) -> None:
+        self._db, self._night, (state, rival) = db, night, earlier
+        since = _going_on_from(state, firsts) if state else None
+        if state and since is None:
+            state.past = None
+        self.prices, self.outside = archive.stored_prices(db, night, since or ""), stored_outside(db, night)
+        self.walk = Walk(settings, self.prices, state, self.outside, blueprint)
+        self.rival = rival if rival and since else RunningGjr(Tails(settings))
+
+    def challenge(self, start: pd.Timestamp, fits: StoredFits, progress: Progress = silent) -> ModelOutput:
+        """GJR-FHS on the new rows, with notices of the days from `start`."""
+        walk = self.walk
+
+        def whole(assets: list[str]) -> Panel:
+            fits.read(assets)
+            return Panel.of(archive.stored_prices(self._db, self._night, dict.fromkeys(assets, "")))
+
+        if walk.is_new.all():
+            fits.read(walk.panel.assets)
+        settings = walk.settings.model_copy(update={"start": None if pd.isna(start) else start.date()})
+        model = GjrFhs(settings, walk.state.cursor.first_day, fits.cache, progress)
+        return self.rival.advance(model, walk.panel, walk.is_new, whole)
+
+
 def walk_tonight(
-    folder: StoreFolder, db: Database, settings: Settings, earliest: np.datetime64, progress: Progress
+    folder: StoreFolder, db: Database, settings: Settings, firsts: Mapping[str, np.datetime64], progress: Progress
 ) -> Walked:
-    """Tonight's bars are in the database by now, and none that is new or changed precedes `earliest`."""
-    first, outside = db.as_of is None, stored_outside(db)
-    earlier = None if first else versions.load_state(folder, db, settings)
-    checkpoint, walk = _resumed(folder, db, settings, earliest, earlier, outside)
-    if walk is None:
-        prices = archive.stored_prices(db)
-        whole = Panel.of(prices)
-        walk = Walk(settings, replace(whole, cut=new_cut(whole, settings)), earlier, outside)
-    panel = walk.panel
+    """Tonight's bars are in the database by now."""
+    earlier, rival = (None, None) if db.as_of is None else versions.load_state(folder, db, settings)
+    night = NightWalk(db, settings, (earlier, rival), firsts, db.next_night)
+    walk, panel, fits = night.walk, night.walk.panel, StoredFits(db)
     if earlier:
         log_events(db, _skipped_days(panel, earlier.cursor))
     else:
         versions.save_blueprint(folder, db, walk.state.blueprint)
     advance = versions.advance(walk, db.version, db.value("SELECT count(*) FROM versions"), progress=progress)
-    forecasts, rivals_pit, rival = _with_challenger(db, walk, advance.forecasts, progress)
-    if not panel.wider:
-        _record_versions(db, settings, advance, _data_hash(prices, outside))
-        if rival:
-            tails = [*advance.state.tails.values(), rival.tails_at_cut()]
-            checkpoint = Checkpoint.taken(rival.cut, prices, panel, tails, outside, settings)
-    if not panel.wider or (rival and rival.renewed):
-        caches.save_checkpoint(folder, db, checkpoint)
+    forecasts, rivals_pit = advance.forecasts, night.rival.tails.open_pit(panel)
+    challenged = night.challenge(forecasts["date"].min(), fits, progress)
+    fits.write()
+    if len(forecasts):
+        db.set_metadata("challenger notices", challenged.notices)
+        db.append("attribution", walk.changes().merge(forecasts[KEYS]))
+        forecasts = versions.with_challenger(forecasts, challenged.forecasts, settings)
+    _record_versions(db, settings, advance, _data_hash(db, night))
     _record_regimes(db, walk)
-    if not panel.wider:
+    if walk.trainings or walk.is_new.all():
         record_losses(db, walk, advance.served)
     # The first night keeps two versions, so that even it can be rolled back at once.
-    for number in sorted(advance.learners)[-2 if first else -1 :]:
+    for number in sorted(advance.learners)[-1 if earlier else -2 :]:
         versions.save_version(folder, db, number, advance.learners[number])
-    versions.save_state(folder, db, advance.state)
+    versions.save_state(folder, db, advance.state, night.rival)
+
+    rivals_pit = np.fmax(rivals_pit, versions.one_day_pit(challenged.forecasts, challenged.pit, panel))
+    latest = np.flatnonzero(
+        panel.last(1) & panel.seasoned & panel.suspect & (panel.days >= panel.days.max() - LATEST_BAR)
+    )
+    suspects = [panel.assets[asset] for asset in panel.asset_of[latest]]
+    events = [Event("suspect", asset, message, day, day) for asset, day, message in doubts(panel, latest)]
     as_of, version = str(advance.state.cursor.as_of), max(advance.learners, default=db.version)
     pit = {settings.methods[0]: advance.pit, GARCH: rivals_pit}
-    return Walked(panel.widest, forecasts, pit, advance.updates, as_of, version)
+    return Walked(panel, forecasts, pit, advance.updates, suspects, events, as_of, version)
 
 
-def _resumed(
-    folder: StoreFolder,
-    db: Database,
-    settings: Settings,
-    earliest: np.datetime64,
-    earlier: ModelState | None,
-    outside: Outside,
-) -> tuple[Checkpoint, Walk] | tuple[None, None]:
-    """A walk over the days since the checkpoint's cut, if that will do tonight."""
-    if checkpoint := caches.load_checkpoint(folder, db, earliest):
-        recent = archive.stored_prices(db, since=checkpoint.cut.day)
-        if panel := checkpoint.panel(recent, db.assets, outside, settings):
-            with suppress(NeedsHistory):
-                return checkpoint, Walk(settings, panel, earlier, outside)
-    return None, None
-
-
-def _with_challenger(
-    db: Database, walk: Walk, forecasts: pd.DataFrame, progress: Progress
-) -> tuple[pd.DataFrame, np.ndarray, GjrWalk | None]:
-    """The new forecasts of both models, and GJR-FHS's PIT, and its walk if the panel has a cut."""
-    panel, fits, rival = walk.panel, caches.StoredFits(db), None
-    start = forecasts["date"].min().date() if len(forecasts) else None
-    settings = walk.settings.model_copy(update={"start": start})
-
-    def whole(assets: list[str]) -> Panel:
-        fits.read(assets)
-        return Panel.of(archive.stored_prices(db, since=dict.fromkeys(assets, "")))
-
-    if not panel.wider:
-        fits.read(panel.assets)
-    if panel.cut:
-        rival = GjrWalk(panel, panel.cut, settings, fits.cache, progress)
-        table, notices = rival.run(whole)
-    else:
-        output = walk_challengers(panel, settings, fits.cache, progress)[GARCH]
-        table, notices = output.forecasts.assign(pit=output.pit), output.notices
-    fits.write()
-    pit = versions.one_day_pit(table, table.pop("pit").to_numpy(), panel.widest)
-    if not len(forecasts):
-        return forecasts, pit, rival
-    db.set_metadata("challenger notices", notices)
-    db.append("attribution", walk.changes().merge(forecasts[KEYS]))
-    return versions.with_challenger(forecasts, table, settings), pit, rival
+def _going_on_from(state: ModelState, firsts: Mapping[str, np.datetime64]) -> dict[str, np.datetime64] | None:
+    """Per asset that changed, the day from which its bars are to be read. None if the walk must go back."""
+    if state.past is None:
+        return None
+    last_days = dict(zip(state.past.tape.recent.assets, state.past.tape.last_days, strict=True))
+    oldest = state.past.tape.last_days.max() - LATEST_BAR
+    if any(first <= last_days.get(asset, oldest) or first <= oldest for asset, first in firsts.items()):
+        return None
+    return {asset: last_days.get(asset, first) for asset, first in firsts.items()}
 
 
 def _record_versions(db: Database, settings: Settings, advance: versions.Advance, data_hash: str) -> None:
@@ -141,11 +147,8 @@ def _record_versions(db: Database, settings: Settings, advance: versions.Advance
 
 
 def _record_regimes(db: Database, walk: Walk) -> None:
-    regimes, cut = walk.regime_table(), walk.panel.cut
-    if walk.panel.wider and cut:  # the sessions on which earlier regimes ended are not at hand
-        regimes["end"] = regimes["end"].mask(
-            regimes["start"].shift(-1) < cut.day, db.frame("SELECT * FROM regimes")["end"]
-        )
+    regimes = walk.regime_table()
+    regimes["end"] = regimes["end"].fillna(pd.to_datetime(db.frame("SELECT * FROM regimes")["end"]))  # of long ago
     db.replace("regimes", regimes)
     crises, earlier = walk.crisis_table().set_index("name"), db.frame("SELECT * FROM crises").set_index("name")
     crises["pinned"] = earlier["pinned"].reindex(crises.index).fillna(pd.to_datetime(crises["pinned"]))
@@ -168,9 +171,11 @@ def _skipped_days(panel: Panel, cursor: Cursor) -> list[Event]:
     return events
 
 
-def _data_hash(prices: pd.DataFrame, outside: dict[str, pd.Series]) -> str:
-    """A run's hash of the same prices, unless there are outside series too."""
-    digest = prices_hash(prices)
-    for series in outside.values():
-        digest = hashlib.sha256(digest.encode() + series.to_csv(lineterminator="\n").encode()).hexdigest()
+def _data_hash(db: Database, night: NightWalk) -> str:
+    """Of all that was walked. After a walk over all history and no other series, it is a run's hash of the prices."""
+    digest = prices_hash(night.prices)
+    parts = [] if night.walk.is_new.all() else [db.get_metadata("data hash")]
+    for part in (*parts, *(series.to_csv(lineterminator="\n") for series in night.outside.values())):
+        digest = hashlib.sha256((digest + part).encode()).hexdigest()
+    db.set_metadata("data hash", digest)
     return digest

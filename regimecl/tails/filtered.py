@@ -1,8 +1,12 @@
 """Filtered historical simulation as a running state: past standardised errors give today's VaR and ES.
 
-Each asset and horizon is a *series* with a histogram of its own errors, refreshed monthly and blended with those
-of all assets. A series' lower tail also widens after each 99% breach and narrows slowly otherwise, which holds
-coverage. Only the part under the 10% quantile stretches, so the body of the distribution stays as it was seen.
+Each asset and horizon is a *series* with a histogram of its errors z = (return - mean) / vol, refreshed monthly and
+blended with those of all assets. With q a quantile of -z, or the mean beyond it for ES, and p the quantile at 90%,
+
+    loss = (p + (q - p) · exp(w)) · vol - mean,    w ← w + step · (breach of the 99% VaR - 1%)
+
+So a tail widens after each breach and narrows slowly otherwise, which holds coverage, while the body of the
+distribution stays as it was seen. The upper tail is the lower tail of the mirror image, with a width of its own.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,15 +18,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regimecl.market.jumps import ScreenedPanel
 from regimecl.market.panel import NEVER, Panel
 from regimecl.settings import Settings
 from regimecl.tails import histogram
-from regimecl.tails.table import with_rises
 
 STEERED_LEVEL = 0.99
 PIVOT_LEVEL = 0.9
 SMALLEST_LOSS = 0.05
 """No VaR is under this many scales, however kind the past was."""
+LARGEST_ERROR = 12.0
+"""In scales. One error far beyond this would double a lone asset's ES for years."""
 
 STARTING_PERIODS = 300
 """Starting tails count for this many periods that do not overlap. So a long horizon leans on them for longer."""
@@ -30,7 +36,9 @@ STARTING_PERIODS = 300
 StartingTails = Callable[[Sequence[int], np.datetime64], np.ndarray | None]
 """What is known on a day of each horizon's errors before any was seen, as probabilities [horizons, bins]."""
 
-_ISSUED = np.dtype([("series", "i8"), ("day", "i8"), ("mean", "f8"), ("scale", "f8"), ("var", "f8")])
+_SIGNS = np.array([-1.0, 1.0])
+"""What a return is multiplied by to give the loss in each tail: of a fall, and of a rise."""
+_ISSUED = np.dtype([("series", "i8"), ("day", "i8"), ("mean", "f8"), ("scale", "f8"), ("var", "f8", 2)])
 """A forecast that is kept until its error enters a histogram. `var` is NaN unless a breach is still to be counted."""
 
 
@@ -51,95 +59,63 @@ class Tails:
 
     settings: Settings
     starting: StartingTails | None = None
-    largest_error: float = np.inf
-    """In scales. A larger one is remembered as this."""
     assets: list[str] = field(default_factory=list)
     counts: np.ndarray = field(default_factory=lambda: np.zeros((0, histogram.BINS)))
-    log_widths: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    log_widths: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
+    """[series, tails]."""
     issued: np.ndarray = field(default_factory=lambda: np.zeros(0, _ISSUED))
     month: int | None = None
     """Months from 1970 to the last refresh."""
-    rises: "Tails | None" = None
-    """The upper tails of the levels, as the lower tails of their mirror images."""
 
     def walk(
-        self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray, first_day: np.datetime64
+        self, panel: ScreenedPanel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray, first_day: np.datetime64
     ) -> Risk:
         """Turn the new `rows`' location and scale, each [rows, horizons], into VaR and ES.
 
         Rows before `first_day`, the end of the warm-up, only seed the histograms and are left out of the result.
-        The others keep their order. A level gets the same figures for a rise, in columns that end in `_up`.
+        The others keep their order.
         """
-        risk = self._walk(panel, rows, mean, scale, first_day)
-        if not panel.levels:
-            return risk
-        self.rises = self.rises or Tails(self.settings, self.starting, self.largest_error)
-        level, up = panel.is_level[panel.asset_of], {}
-        if (own := level[rows]).any():
-            up = self.rises._walk(_mirrored(panel), rows[own], -mean[own], scale[own], first_day).figures
-        return replace(risk, figures=with_rises(risk.figures, up, level[risk.rows]))
-
-    def _walk(
-        self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray, first_day: np.datetime64
-    ) -> Risk:
-        by_day = np.argsort(panel.days[rows], kind="stable")
-        fresh = self._issue(panel, rows[by_day], mean[by_day], scale[by_day])
-        pending = _PendingForecasts(np.concatenate([self.issued, fresh]), *self._outcomes(panel, rows[by_day]))
-        begin = len(self.issued) + np.searchsorted(fresh["day"], first_day.astype(int))
-        days = pending.entries["day"][begin:]
-        months = days.astype("datetime64[D]").astype("datetime64[M]")
-        figures = np.full((len(self.settings.risk.columns) + 1, len(pending.entries)), np.nan)
+        by_day, kept = np.argsort(panel.days[rows], kind="stable"), self._issued_rows(panel)
+        earlier, fresh = self.issued[kept >= 0], self._issue(panel, rows[by_day], mean[by_day], scale[by_day])
+        horizons = self.settings.risk.horizons
+        entry_rows = np.append(kept[kept >= 0], rows[by_day].repeat(len(horizons)))
+        pending = _PendingForecasts(np.concatenate([earlier, fresh]), entry_rows, panel, horizons)
+        begin = len(earlier) + np.searchsorted(fresh["day"], first_day.astype(int))
+        months = pending.entries["day"][begin:].astype("datetime64[D]").astype("datetime64[M]")
+        figures = np.full((len(self.settings.risk.both_tails) + 1, len(pending.entries)), np.nan)
         for first, last in _runs(months):
             span = slice(begin + first, begin + last)
             self._refresh(pending, months[first], max(first_day, months[first].astype("datetime64[D]")))
             figures[:, span] = self._walk_month(pending, span)
-        per_row = figures[:, len(self.issued) :].reshape(len(figures), *mean.shape)
+        per_row = figures[:, len(earlier) :].reshape(len(figures), *mean.shape)
         self.issued = pending.entries[~pending.absorbed]
         shown = panel.days[rows] >= first_day
         *measures, pit = per_row[:, np.argsort(by_day)[shown]]
-        return Risk(rows[shown], dict(zip(self.settings.risk.columns, measures, strict=True)), pit)
+        return Risk(rows[shown], dict(zip(self.settings.risk.both_tails, measures, strict=True)), pit)
 
     def today(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:
         """VaR and ES of any rows under today's tails, which learn nothing from them."""
-        figures = self._today(panel, rows, mean, scale)
-        if not (own := panel.is_level[panel.asset_of[rows]]).any():
-            return figures
-        rises = self.rises or self
-        return with_rises(figures, rises._today(panel, rows[own], -mean[own], scale[own]), own)
-
-    def _today(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:
         scratch = replace(self)
         entries = scratch._issue(panel, rows, mean, scale)
         series = entries["series"]
         measures = _losses(entries, scratch._shapes(scratch._distributions())[:, series], scratch.log_widths[series])
-        return dict(zip(self.settings.risk.columns, measures.reshape(len(measures), *mean.shape), strict=True))
-
-    def awaited(self, panel: Panel) -> np.ndarray:
-        """The panel's rows whose outcomes a later walk will look up."""
-        rows = self._issued_rows(panel)
-        return np.append(rows[rows >= 0], self.rises.awaited(panel) if self.rises else rows[:0])
+        return dict(zip(self.settings.risk.both_tails, measures.reshape(len(measures), *mean.shape), strict=True))
 
     def open_pit(self, panel: Panel) -> np.ndarray:
         """Before a walk, by the panel's rows: the PIT of the one-day forecasts whose outcome it brings, or NaN."""
         rows, pit = self._issued_rows(panel), np.full(len(panel.days), np.nan)
         one_day = self.issued["series"] % len(self.settings.risk.horizons) == 0
-        if (chosen := one_day & (rows >= 0) & ~np.isnan(self.issued["var"])).any():
+        if (chosen := one_day & (rows >= 0) & ~np.isnan(self.issued["var"][:, 0])).any():
             entries, rows, distributions = self.issued[chosen], rows[chosen], self._distributions()
             errors, series = (panel.outcomes(1).total[rows] - entries["mean"]) / entries["scale"], entries["series"]
-            pivot = -distributions.lower_tail(1 - PIVOT_LEVEL)[0][series]
-            pit[rows] = distributions.cdf(series, _unstretched(errors, pivot, self.log_widths[series]))
+            pivots = self._shapes(distributions)[0, series]
+            pit[rows] = distributions.cdf(series, _unstretched(errors, pivots, self.log_widths[series]))
         return pit
-
-    def _issued_rows(self, panel: Panel) -> np.ndarray:
-        numbers = self.issued["series"] // len(self.settings.risk.horizons)
-        assets = pd.Index(panel.assets).get_indexer(self.assets)[numbers]
-        return panel.find(assets, self.issued["day"].astype("datetime64[D]"))
 
     def to_plain(self) -> dict[str, Any]:
         issued = {name: self.issued[name] for name in _ISSUED.names or ()}
         learnt = {"counts": self.counts, "log_widths": self.log_widths}
-        rises = {"rises": self.rises.to_plain()} if self.rises else {}
-        return {"assets": self.assets, "month": self.month, "issued": issued, **learnt, **rises}
+        return {"assets": self.assets, "month": self.month, "issued": issued, **learnt}
 
     def restore(self, plain: dict[str, Any]) -> None:
         self.assets, self.month = plain["assets"], plain["month"]
@@ -147,9 +123,11 @@ class Tails:
         self.issued = np.zeros(len(plain["issued"]["day"]), _ISSUED)
         for name, values in plain["issued"].items():
             self.issued[name] = values
-        if "rises" in plain:
-            self.rises = Tails(self.settings, self.starting, self.largest_error)
-            self.rises.restore(plain["rises"])
+
+    def _issued_rows(self, panel: Panel) -> np.ndarray:
+        numbers = self.issued["series"] // len(self.settings.risk.horizons)
+        assets = pd.Index(panel.assets).get_indexer(self.assets)[numbers]
+        return panel.find(assets, self.issued["day"].astype("datetime64[D]"))
 
     def _issue(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """An entry per row and horizon. Assets are numbered as they first appear, so a later one moves nothing."""
@@ -157,29 +135,14 @@ class Tails:
         known = set(self.assets)
         joining = [panel.assets[i] for i in pd.unique(panel.asset_of[rows]) if panel.assets[i] not in known]
         self.assets = self.assets + joining
-        self.counts = np.pad(self.counts, ((0, len(joining) * horizons), (0, 0)))
-        self.log_widths = np.pad(self.log_widths, (0, len(joining) * horizons))
+        added = (0, len(joining) * horizons), (0, 0)
+        self.counts, self.log_widths = np.pad(self.counts, added), np.pad(self.log_widths, added)
         asset = pd.Index(self.assets).get_indexer(panel.assets)[panel.asset_of[rows]]
         entries = np.zeros(mean.size, _ISSUED)
         entries["series"] = (asset[:, None] * horizons + np.arange(horizons)).ravel()
         entries["day"] = panel.days[rows].astype(int).repeat(horizons)
         entries["mean"], entries["scale"], entries["var"] = mean.ravel(), scale.ravel(), np.nan
         return entries
-
-    def _outcomes(self, panel: Panel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Of the entries still kept, then of `rows`: the closing day, the return, and whether the price was live."""
-        if panel.wider:
-            rows, panel = panel.wider.find(panel.asset_of[rows], panel.days[rows]), panel.wider
-        outcomes = [panel.outcomes(horizon) for horizon in self.settings.risk.horizons]
-        closes = np.column_stack([outcome.closes for outcome in outcomes])
-        total = np.column_stack([outcome.total for outcome in outcomes])
-        kept, horizon = self._issued_rows(panel), self.issued["series"] % len(outcomes)
-        live = panel.live | (not self.settings.training.skip_stale)
-        return (
-            np.append(np.where(kept >= 0, closes[kept, horizon], NEVER), closes[rows]).astype(int),
-            np.append(total[kept, horizon], total[rows]),
-            np.append(live[kept], live[rows].repeat(len(outcomes))),
-        )
 
     def _refresh(self, pending: "_PendingForecasts", month: np.datetime64, first_day: np.datetime64) -> None:
         """Once a month, age the histograms and add the errors that were known before `first_day`."""
@@ -190,28 +153,28 @@ class Tails:
         self.month = int(month.astype(int))
         self._count_breaches(pending, pending.due(first_day.astype(int) - 1))
         closed = pending.absorb(first_day.astype(int))
-        errors = np.clip(pending.errors[closed], -self.largest_error, self.largest_error)
+        errors = np.clip(pending.errors(pending.capped, closed), -LARGEST_ERROR, LARGEST_ERROR)
         np.add.at(self.counts, (pending.series[closed], histogram.bin_of(errors)), 1.0)
 
     def _walk_month(self, pending: "_PendingForecasts", span: slice) -> np.ndarray:
         distributions = self._distributions()
         entries, series = pending.entries[span], pending.series[span]
-        shapes = self._shapes(distributions)[:, series]
-        pivot, steered = shapes[0], shapes[1 + self.settings.risk.var_levels.index(STEERED_LEVEL)]
-        fixed, elastic = pivot * entries["scale"] - entries["mean"], (steered - pivot) * entries["scale"]
-        var, days, log_widths = pending.var[span], entries["day"], np.empty(len(entries))
+        shapes, scale = self._shapes(distributions)[:, series], entries["scale"][:, None]
+        pivots, steered = shapes[0], shapes[1 + self.settings.risk.var_levels.index(STEERED_LEVEL)]
+        fixed, elastic = pivots * scale + entries["mean"][:, None] * _SIGNS, (steered - pivots) * scale
+        var, days, log_widths = pending.var[span], entries["day"], np.empty((len(entries), 2))
         for first, last in _runs(days):
             self._count_breaches(pending, pending.due(days[first]))
             today = slice(first, last)
             log_widths[today] = widths = self.log_widths[series[today]]
             var[today] = fixed[today] + elastic[today] * np.exp(widths)
-        unstretched = _unstretched(pending.errors[span], pivot, log_widths)
+        unstretched = _unstretched(pending.errors(pending.realised, span), pivots, log_widths)
         return np.vstack([_losses(entries, shapes, log_widths), distributions.cdf(series, unstretched)])
 
     def _count_breaches(self, pending: "_PendingForecasts", due: np.ndarray) -> None:
         var, series = pending.var[due], pending.series[due]
-        surprise = (pending.losses[due] > var) - (1 - STEERED_LEVEL) * np.isfinite(var)
-        np.add.at(self.log_widths, series, surprise * self._steps[series % len(self._steps)])
+        surprise = (pending.capped[due, None] * _SIGNS > var) - (1 - STEERED_LEVEL) * np.isfinite(var)
+        np.add.at(self.log_widths, series, surprise * self._steps[series % len(self._steps), None])
         pending.var[due] = np.nan
 
     @cached_property
@@ -231,24 +194,36 @@ class Tails:
         return histogram.PRIOR if known is None else STARTING_PERIODS * known * np.array(horizons)[:, None]
 
     def _shapes(self, distributions: histogram.Distributions) -> np.ndarray:
-        """The pivot and then each risk column, as losses in scales: [1 + columns, series]."""
+        """The pivot and then each risk column, as losses in scales: [1 + columns, series, tails]."""
         var_levels, es_levels = (PIVOT_LEVEL, *self.settings.risk.var_levels), self.settings.risk.es_levels
-        tails = {level: distributions.lower_tail(1 - level) for level in {*var_levels, *es_levels}}
-        return -np.array([tails[level][0] for level in var_levels] + [tails[level][1] for level in es_levels])
+        shapes = []
+        for side in (distributions, distributions.mirrored()):
+            tails = {level: side.lower_tail(1 - level) for level in {*var_levels, *es_levels}}
+            shapes.append([tails[level][0] for level in var_levels] + [tails[level][1] for level in es_levels])
+        return -np.stack(shapes, axis=-1)
 
 
 class _PendingForecasts:
     """The entries of one walk with their outcomes, which it hands out in the order that they become known."""
 
-    def __init__(self, entries: np.ndarray, closes: np.ndarray, total: np.ndarray, live: np.ndarray) -> None:
-        self.entries, self._live = entries, live
+    def __init__(self, entries: np.ndarray, rows: np.ndarray, panel: ScreenedPanel, horizons: Sequence[int]) -> None:
+        self.entries, self._live = entries, panel.live[rows]
         self.series, self.var = entries["series"].copy(), entries["var"]
-        self.losses = -total
-        self.errors = (total - entries["mean"]) / entries["scale"]
+        self.realised, self.capped = np.empty((2, len(rows)))
+        closes, places = np.full(len(rows), NEVER), self.series % len(horizons)
+        self._refuted = closes.copy()
+        for place, horizon in enumerate(horizons):
+            own, after = places == place, panel.outcomes(horizon)
+            closes[own], self.realised[own] = after.closes[rows[own]], after.total[rows[own]]
+            self.capped[own] = panel.learnable.outcomes(horizon).total[rows[own]]
+            self._refuted[own] = panel.refuted(horizon)[rows[own]]
         self.absorbed = np.zeros(len(entries), bool)
         self._order = np.argsort(closes, kind="stable")
-        self._closes = closes[self._order]
+        self._closes = closes[self._order].astype(int)
         self._counted = self._absorbed = 0
+
+    def errors(self, returns: np.ndarray, chosen: np.ndarray | slice) -> np.ndarray:
+        return (returns[chosen] - self.entries["mean"][chosen]) / self.entries["scale"][chosen]
 
     def due(self, day: int) -> np.ndarray:
         """Entries not handed out before whose outcome is known at the close of `day`."""
@@ -256,25 +231,23 @@ class _PendingForecasts:
         return self._order[before : self._counted]
 
     def absorb(self, day: int) -> np.ndarray:
-        """Entries not absorbed before whose outcome was known before `day`. Those of a stale price are dropped."""
+        """Entries not absorbed before whose outcome was known before `day`, less stale prices and bad prints."""
         before, self._absorbed = self._absorbed, int(self._closes.searchsorted(day))
         closed = self._order[before : self._absorbed]
         self.absorbed[closed] = True
-        return closed[self._live[closed]]
+        return closed[self._live[closed] & (self._refuted[closed].astype(int) >= day)]
 
 
-def _mirrored(panel: Panel) -> Panel:
-    return replace(panel, returns=-panel.returns, wider=panel.wider and _mirrored(panel.wider))
-
-
-def _unstretched(errors: np.ndarray, pivot: np.ndarray, log_widths: np.ndarray) -> np.ndarray:
-    return np.where(errors < -pivot, (errors + pivot) * np.exp(-log_widths) - pivot, errors)
+def _unstretched(errors: np.ndarray, pivots: np.ndarray, log_widths: np.ndarray) -> np.ndarray:
+    beyond = np.maximum(errors[:, None] * _SIGNS - pivots, 0)
+    return errors + (beyond * np.expm1(-log_widths) * _SIGNS).sum(axis=1)
 
 
 def _losses(entries: np.ndarray, shapes: np.ndarray, log_widths: np.ndarray) -> np.ndarray:
-    pivot = shapes[0]
-    losses = (pivot + (shapes[1:] - pivot) * np.exp(log_widths)) * entries["scale"] - entries["mean"]
-    return np.maximum(losses, SMALLEST_LOSS * entries["scale"])
+    """[the columns of a fall and then those of a rise, entries]."""
+    pivots, scale = shapes[0], entries["scale"][:, None]
+    losses = (pivots + (shapes[1:] - pivots) * np.exp(log_widths)) * scale + entries["mean"][:, None] * _SIGNS
+    return np.concatenate(np.moveaxis(np.maximum(losses, SMALLEST_LOSS * scale), -1, 0))
 
 
 def _runs(values: np.ndarray) -> list[tuple[int, int]]:

@@ -26,6 +26,10 @@ class Distributions:
         self._through = self._mass.cumsum(axis=1)
         self._moment_through = (self._mass * _CENTRES).cumsum(axis=1)
 
+    def mirrored(self) -> "Distributions":
+        """Those of the errors with their signs changed."""
+        return Distributions(self._mass[:, ::-1])
+
     def lower_tail(self, probability: float) -> tuple[np.ndarray, np.ndarray]:
         """Per distribution, the quantile and the mean of what lies under it."""
         cut = (self._through >= probability).argmax(axis=1)

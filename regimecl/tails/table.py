@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 
 from regimecl.io.dtypes import TEXT
+from regimecl.market.jumps import ScreenedPanel
 from regimecl.market.panel import Panel
 
 KEYS = ["model", "asset", "date", "horizon"]
-
-UP = "_up"
-"""Ends the name of a level's VaR or ES for a rise."""
 
 NORMAL_MULTIPLES = {"vol": 1.0, "var_99": 2.326, "var_975": 1.96, "es_975": 2.338}
 """The figures that the tests need, each in volatilities if returns were normal."""
@@ -49,17 +47,6 @@ class ModelOutput:
         return replace(self, forecasts=self.forecasts[shown], pit=self.pit[shown])
 
 
-def with_rises(
-    figures: Mapping[str, np.ndarray], rises: Mapping[str, np.ndarray], is_level: np.ndarray
-) -> dict[str, np.ndarray]:
-    """VaR and ES for a fall, and beside them those for a rise, which only the rows that are `is_level` have."""
-    both = dict(figures)
-    for name in (name for name in figures if name.startswith(("var_", "es_"))):
-        both[name + UP] = np.full_like(figures[name], np.nan)
-        both[name + UP][is_level] = rises.get(name, np.nan)
-    return both
-
-
 def forecast_table(
     model: str, panel: Panel, rows: np.ndarray, horizons: Sequence[int], figures: Mapping[str, np.ndarray]
 ) -> pd.DataFrame:
@@ -73,3 +60,12 @@ def forecast_table(
         "horizon": np.tile(np.asarray(horizons, dtype=np.int64), len(rows)),
     }
     return pd.DataFrame(keys | {name: values.ravel() for name, values in figures.items()}, copy=False)
+
+
+def published_table(
+    model: str, panel: ScreenedPanel, rows: np.ndarray, horizons: Sequence[int], figures: Mapping[str, np.ndarray]
+) -> pd.DataFrame:
+    """`forecast_table`, with the mark of the forecasts that rest on a jump or on frozen closes."""
+    return forecast_table(
+        model, panel, rows, horizons, {**figures, "suspect": panel.suspect[rows].repeat(len(horizons))}
+    )

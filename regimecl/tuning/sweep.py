@@ -65,7 +65,7 @@ def run_sweep(prices: Any, settings: Settings, out: PathLike | None, advance: Pr
     labels, keys, variants = _trials(candidates, settings.tune.seeds, journal)
     due = {key: variant for key, variant in variants.items() if key not in journal.scores}
     jobs = [
-        TrialBatch(stack, panel, outside, first_day, base.to_plain() if base else None)
+        TrialBatch(stack, prices, outside, first_day, base.to_plain() if base else None)
         for stack in _stacks(settings, due)
     ]
     advance("tuning", 1 - len(due) / len(variants))

@@ -23,7 +23,7 @@ Scores = dict[str, float | None]
 class TrialBatch:
     settings: Settings
     """Its methods are the trials."""
-    panel: Panel
+    prices: pd.DataFrame
     outside: dict[str, pd.Series]
     first_day: np.datetime64
     """Of the forecasts that are scored."""
@@ -43,7 +43,7 @@ def score_trials(job: TrialBatch) -> dict[str, Scores]:
     if job.version != __version__:
         raise SettingsError(f"a worker has regimecl {__version__}, and this machine {job.version}; install the same")
     blueprint = Blueprint.new(job.settings, Base.from_plain(job.base) if job.base else None)
-    walk = Walk(job.settings, job.panel, outside=job.outside, blueprint=blueprint)
+    walk = Walk(job.settings, job.prices, outside=job.outside, blueprint=blueprint)
     matrix = Retention(walk).tables([])["retention"]
     walked = walk.finish(job.first_day)
 
@@ -52,7 +52,7 @@ def score_trials(job: TrialBatch) -> dict[str, Scores]:
     forgetting = forgetting_table(matrix, no_crises, pd.DataFrame({"state": []}))
     scores = {}
     for name, forecasts in walked.forecasts.groupby("model", sort=False):
-        forecast_loss, tail_loss = _forecast_losses(forecasts, job)
+        forecast_loss, tail_loss = _forecast_losses(forecasts, walk.panel, job)
         measures = (
             forecast_loss,
             # A geometric mean, so that a crisis with large losses does not drown the other regimes.
@@ -67,9 +67,9 @@ def score_trials(job: TrialBatch) -> dict[str, Scores]:
     return scores
 
 
-def _forecast_losses(forecasts: pd.DataFrame, job: TrialBatch) -> tuple[float, float]:
+def _forecast_losses(forecasts: pd.DataFrame, panel: Panel, job: TrialBatch) -> tuple[float, float]:
     """Mean QLIKE at the headline horizon and mean one-day FZ0, over the forecasts whose outcome is known."""
-    panel, headline = job.panel, headline_horizon(job.settings.risk.horizons)
+    headline = headline_horizon(job.settings.risk.horizons)
     daily, longer = (forecasts[forecasts["horizon"] == horizon] for horizon in (1, headline))
     rows = panel.rows_of(daily)
     variance, returns = panel.outcomes(headline).variance[rows], panel.outcomes(1).total[rows]

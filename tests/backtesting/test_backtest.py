@@ -114,14 +114,12 @@ def test_without_a_base_the_champion_beats_garch_on_the_sample_and_its_gate_does
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("guarded", "in_storms"), [(False, 0.77), (True, 0.79)], ids=["plain", "guarded"])
-def test_on_the_base_the_champion_beats_garch_on_the_sample_without_crying_wolf(guarded, in_storms):
-    methods, config = [DEFAULT_METHOD, "joint", "base"], {"garch": {"robust": guarded}}
-    run = rcl.backtest(methods=methods, challengers=["gjr-fhs"], start="2000", config=config)
+def test_on_the_base_the_champion_beats_garch_on_the_sample_without_crying_wolf():
+    run = rcl.backtest(methods=[DEFAULT_METHOD, "joint", "base"], challengers=["gjr-fhs"], start="2000")
     summary = run.summary()
     champion = summary.loc[DEFAULT_METHOD]
     ceilings = {"qlike_1d_ratio": 0.965, "qlike_10d_ratio": 0.85, "fz0_difference": -0.052}
-    ceilings |= {"stormy_qlike_ratio": in_storms}
+    ceilings |= {"stormy_qlike_ratio": 0.79}
     ceilings |= {"qlike_10d_ratio_in_gfc-2008": 0.82, "qlike_10d_ratio_in_covid-2020": 0.72}
     assert {name: champion[name] for name, most in ceilings.items() if champion[name] > most} == {}
     assert champion["qlike_10d_ratio"] < summary.loc["joint", "qlike_10d_ratio"] + 0.005

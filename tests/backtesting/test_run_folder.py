@@ -84,7 +84,7 @@ def test_manifest_and_forecasts_keep_the_interface(saved):
     run, folder = saved
     manifest = json.loads((folder / "run.json").read_text())
     assert (manifest["format_version"], manifest["champion"], manifest["package_version"]) == (
-        2,
+        3,
         "si+agem",
         __version__,
     )
@@ -166,7 +166,7 @@ def test_a_flipped_bit_is_caught_when_the_table_is_read(copy):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "upgrade regimecl"),
+        ({"format_version": 4}, "upgrade regimecl"),
         ({"tables": {}}, "damaged"),
         ({"champion": "nobody"}, "damaged"),
         ({"configuration": {"seed": -1}}, "damaged"),

@@ -68,7 +68,8 @@ def fitted(monkeypatch):
 @pytest.mark.parametrize("name", CHALLENGERS)
 def test_every_day_after_the_warm_up_is_forecast(wide, walked, name):
     table = walked[name].forecasts
-    assert list(table) == ["model", "asset", "date", "horizon", "mean", "vol", "var_99", "var_975", "es_975"]
+    risk = [name + side for side in ("", "_up") for name in ("var_99", "var_975", "es_975")]
+    assert list(table) == ["model", "asset", "date", "horizon", "mean", "vol", *risk, "suspect"]
     assert set(table["model"]) == {name}
     for horizon in (1, 10):
         dates = table[table["horizon"] == horizon].groupby("asset")["date"].agg(list)

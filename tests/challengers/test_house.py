@@ -8,6 +8,7 @@ import regimecl as rcl
 from regimecl.challengers.built_in import BUILT_IN, Histories
 from regimecl.challengers.house import HouseModels, split_challengers
 from regimecl.challengers.protocol import day_by_day
+from regimecl.market.jumps import screen
 from regimecl.market.panel import Panel
 from regimecl.settings import CHALLENGERS, load_settings
 from tests.house import BRIEF, WIDE, house_table, numbers_within_reach
@@ -48,7 +49,7 @@ def test_a_built_in_challenger_asked_day_by_day_gives_what_it_gives_at_once(name
     challenger = BUILT_IN[name](settings, panel.warmup_end(None, 0))
     assert isinstance(challenger, rcl.Challenger)
     asked = day_by_day(challenger, panel, settings.risk, lambda done: None)
-    at_once = challenger.every_day(Histories(panel, robust=True), settings.risk.horizons)
+    at_once = challenger.every_day(Histories(screen(panel)), settings.risk.horizons)
     assert asked.keys() == at_once.keys() - {"pit"}
     for column in asked:
         np.testing.assert_array_equal(asked[column], at_once[column])

@@ -11,6 +11,7 @@ from regimecl.challengers.fits import FitJob
 from regimecl.challengers.gjr import Gjr, backcast
 from regimecl.challengers.gjr_search import loglikelihood
 from regimecl.challengers.returns import AssetReturns
+from regimecl.market.jumps import screen
 from regimecl.market.panel import Panel
 from regimecl.settings.forecast import RiskSettings
 from tests.markets import closes, long_prices
@@ -19,7 +20,7 @@ POINT = np.array([0.05, 0.02, 0.02, 0.12, 0.9, 6.0])
 
 
 def history_of(asset="SP500", start="2000", until="2009"):
-    return AssetReturns.of(Panel.of(long_prices(closes([asset], start, until))), 0)
+    return AssetReturns.of(screen(Panel.of(long_prices(closes([asset], start, until)))), 0)
 
 
 def gjr_t(percent):
@@ -96,7 +97,7 @@ def test_ranges_sharpen_har():
     returns, days = paths[:, -1], np.arange(3000).astype("datetime64[D]")
 
     def error(high, low):
-        history = AssetReturns("X", days, returns, high, low)
+        history = AssetReturns("X", days, returns, high, low, np.ones(len(days), bool))
         forecast = har.volatilities(history, [2000], har.fit_rest([1], FitJob(history, [2000], [])), [1])
         return np.mean(np.log(forecast[2000:-1, 0] / vol[2001:]) ** 2)
 

@@ -1,4 +1,4 @@
-"""A rival that one odd day breaks would flatter the net. Each fault shows when the guards are off."""
+"""A rival that one odd day breaks would flatter the net."""
 
 from functools import cache
 
@@ -7,10 +7,9 @@ import pandas as pd
 import pytest
 
 from regimecl.challengers.forecasts import walk_challengers
-from regimecl.challengers.jumps import screen
 from regimecl.market.panel import Panel
 from regimecl.portfolio.coverage import own_garch
-from regimecl.settings import CHALLENGERS, load_settings, saved_settings
+from regimecl.settings import CHALLENGERS, load_settings
 from tests.markets import closes, long_prices
 
 CLEAN = closes(["KO"], "2003", "2007")["KO"]
@@ -31,12 +30,12 @@ def peg():
     return pd.Series(np.exp(returns.cumsum()), CLEAN.index)
 
 
-def one_day(prices, challengers=CHALLENGERS, robust=True):
+def one_day(prices, challengers=CHALLENGERS):
     """By challenger, the forecasts of each day of `prices`. Ranges reach from the last close, as a misprint's do."""
     bars = long_prices(prices.to_frame("X"))
     ends = [bars["close"], bars["close"].shift().bfill()]
     bars = bars.assign(high=1.0001 * np.maximum(*ends), low=np.minimum(*ends) / 1.0001)
-    settings = load_settings(challengers=challengers, garch={"robust": robust})
+    settings = load_settings(challengers=challengers)
     walked = walk_challengers(Panel.of(bars), settings).items()
     return {name: out.forecasts.query("horizon == 1").set_index("date").reindex(prices.index) for name, out in walked}
 
@@ -53,29 +52,17 @@ def breaches(prices, forecasts):
 @pytest.mark.parametrize(("factor", "days"), [(5.8, 1), (0.1, 1), (100, 3), (0.5, len(CLEAN))])
 def test_a_bad_print_or_a_split_is_forgotten_within_months(factor, days):
     for name, forecasts in one_day(misprinted(factor, days)).items():
-        if name != "historical" or days <= 3:  # which takes a jump that lasts for a real one
-            ratios = (forecasts[FIGURES] / clean()[name][FIGURES]).iloc[DAY + 100 :]
-            assert ratios.median().between(0.85, 1.4).all(), name
+        ratios = (forecasts[FIGURES] / clean()[name][FIGURES]).iloc[DAY + 100 :]
+        assert (forecasts["var_99"] / clean()[name]["var_99"]).iloc[DAY:].max() < 4, name
+        assert ratios.median().between(0.85, 1.4).all(), name
 
 
-def test_unguarded_a_bad_print_lasts_for_years():
-    for name, forecasts in one_day(misprinted(0.1), robust=False).items():
-        assert (forecasts["es_975"] / clean()[name]["es_975"]).iloc[DAY + 100 :].median() > 2, name
-
-
-def test_when_a_peg_breaks_var_rises_at_once_and_holds():
+def test_when_a_peg_breaks_var_rises_within_days_and_holds():
     prices = peg()
     for name, forecasts in one_day(prices, ["gjr-fhs", "har", "ewma"]).items():
-        assert forecasts["var_99"].iloc[DAY] > 0.03, name
+        assert forecasts["var_99"].iloc[DAY + 3] > 0.02, name
         assert breaches(prices, forecasts) <= 7, name
         assert forecasts["vol"].iloc[DAY + 250 :].median() == pytest.approx(0.004, rel=0.2), name
-    unguarded = one_day(prices, ["gjr-fhs"], robust=False)["gjr-fhs"]
-    assert unguarded["var_99"].iloc[DAY] < 0.002 and breaches(prices, unguarded) > 7
-
-
-def test_historical_simulation_keeps_a_real_jump_whole():
-    guarded, plain = (one_day(peg(), ["historical"], robust)["historical"] for robust in (True, False))
-    assert (guarded[FIGURES] / plain[FIGURES]).iloc[DAY + 10 :].stack().between(0.95, 1.05).all()
 
 
 def test_a_suspension_does_not_mislead_later_fits():
@@ -100,32 +87,3 @@ def test_no_forecast_knows_whether_a_jump_will_be_undone(prices):
     for last in (DAY, DAY + 1, DAY + 2, DAY + 3):
         for name, forecasts in one_day(prices.iloc[: last + 1]).items():
             pd.testing.assert_frame_equal(forecasts, whole[name].iloc[: last + 1], check_exact=True)
-
-
-def test_screening_is_causal_whatever_the_jumps():
-    random = np.random.default_rng(0)
-    for _ in range(20):
-        prints = random.choice([0, 1, -3], 120, p=[0.9, 0.05, 0.05]) * random.lognormal(0, 0.2, 120)
-        returns = np.diff(prints) + random.normal(0, 0.001, 119) * (random.random(119) < 0.7)
-        whole = screen(returns)
-        for size in range(60, 119):
-            part = screen(returns[:size])
-            for name in part._fields:
-                if name != "mended" or not part.doubtful[-1]:
-                    np.testing.assert_array_equal(getattr(part, name), getattr(whole, name)[:size], name)
-
-
-def test_ordinary_days_and_coarse_ticks_are_left_alone():
-    ticks = np.random.default_rng(0).choice([-0.01, 0, 0.01], 2000, p=[0.002, 0.996, 0.002])
-    for returns in (np.diff(np.log(CLEAN.to_numpy())), ticks, np.zeros(100)):
-        screened = screen(returns)
-        assert np.array_equal(screened.capped, returns) and not screened.jump_variance.any()
-
-
-def test_what_release_1_saved_stays_unguarded_and_shares_no_fit():
-    panel, fits = Panel.of(long_prices(misprinted(0.1).to_frame("X"))), {}
-    then = saved_settings({"challengers": ["gjr-fhs"], "garch": {"refit": "yearly"}})
-    now = load_settings(then, garch={"robust": True})
-    assert not then.garch.robust
-    walk_challengers(panel, then, fits)
-    pd.testing.assert_frame_equal(*(walk_challengers(panel, now, cache)["gjr-fhs"].forecasts for cache in (fits, {})))

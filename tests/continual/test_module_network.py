@@ -212,7 +212,7 @@ def test_frozen_weights_stay_and_a_mask_of_infinities_is_no_failure():
         def forward(self, days):
             return self.head(self.layer(self.embed(days), self.mask)[:, -1])
 
-    model, rows = network(Attention, 3), Windows.over(ROWS, np.zeros(len(ROWS)), np.arange(len(ROWS)), 3)
+    model, rows = network(Attention, 3), Windows.over(ROWS.inputs, torch.arange(len(ROWS)).clamp(min=2), ROWS, 3)
     learner = learner_of("finetune", {"optimiser": {"weight_decay": 0.01}}, model, members=1)
     start, window = learner.weights, TrainingWindow(rows[:240])
     plan = learner.plan(window, steps=20)
@@ -222,17 +222,11 @@ def test_frozen_weights_stay_and_a_mask_of_infinities_is_no_failure():
     assert torch.equal(learner.weights[:, model.module.trained :], start[:, model.module.trained :])
 
 
-def test_a_window_holds_its_own_series_past_oldest_first():
-    series, times = np.array([1, 0, 1, 0, 1, 1]), np.array([7, 9, 2, 3, 8, 5])
-    steps = torch.tensor(np.column_stack([series, times, 100 + times])).float()
-    windows = Windows.over(Samples.of(steps, -steps), series, times, 3)
-    assert windows[1:][np.array([3, 0, 1, 4])].inputs.tolist() == [
-        [1, 5, 1, 7, 1, 8, 108],
-        [0, 3, 0, 3, 0, 9, 109],
-        [1, 2, 1, 2, 1, 2, 102],
-        [1, 2, 1, 2, 1, 5, 105],
-    ]
-    picks, taken = np.array([[4, 0], [0, 1]]), np.empty((2, 2, 7), np.float32)
+def test_a_window_holds_its_past_oldest_first():
+    steps = torch.tensor([[day, 100.0 + day] for day in range(8)])
+    windows = Windows.over(steps, torch.arange(2, 8), Samples.of(steps[2:], -steps[2:]), 3)
+    assert windows[1:][np.array([3, 0])].inputs.tolist() == [[4, 5, 6, 106], [1, 2, 3, 103]]
+    picks, taken = np.array([[4, 0], [0, 1]]), np.empty((2, 2, 4), np.float32)
     windows.take("inputs", picks, taken)
     assert np.array_equal(taken, windows.inputs[picks])
-    assert torch.equal(Samples.joined(windows[:2], windows[2:]).targets, -steps)
+    assert torch.equal(Samples.joined(windows[:2], windows[2:]).targets, -steps[2:])

@@ -8,7 +8,6 @@ import torch
 
 from regimecl.continual.spec import known_parts
 from regimecl.forecasting.walk import Walk
-from regimecl.market.panel import Panel
 from regimecl.settings import load_settings
 from tests.continual.toys import normal
 from tests.markets import closes, long_prices
@@ -27,7 +26,7 @@ def walk_of(methods, members=3, batch=128, **config):
         training={"warmup_steps": 20, "steps": 3, "batch": batch},
         vcl={"settle_steps": 3},
     )
-    return Walk(settings, Panel.of(long_prices(closes(start="2006-06", until="2009-06"))))
+    return Walk(settings, long_prices(closes(start="2006-06", until="2009-06")))
 
 
 @cache

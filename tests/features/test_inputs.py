@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regimecl.features.anchor import Bars
 from regimecl.features.asset import asset_inputs
+from regimecl.features.bars import Bars
 from regimecl.features.calendar import calendar_inputs
 from regimecl.features.robust import robust_inputs
 from regimecl.features.seasons import seasonal_inputs
@@ -15,7 +15,9 @@ RESULTS_DAYS = np.arange(len(DAYS)) % 65 == 30
 def inputs_of(returns):
     # Some days open with a gap, as the range falls short of the previous close.
     reach = np.abs(returns) * np.resize([1, 0.5, 1.2], len(returns)) + 0.002
-    bars = Bars(DAYS[: len(returns)], returns, reach, -0.8 * reach, np.ones(len(returns), bool))
+    bars = Bars(
+        DAYS[: len(returns)], returns, reach, -0.8 * reach, np.ones(len(returns), bool), np.zeros(len(returns), bool)
+    )
     return asset_inputs(bars) | seasonal_inputs(bars) | robust_inputs(bars) | calendar_inputs(bars)
 
 

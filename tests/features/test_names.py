@@ -1,6 +1,5 @@
 """Inputs are picked by name, so that a release may add, drop or reorder the default ones."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +10,14 @@ import regimecl as rcl
 from regimecl.features import names
 from regimecl.features.matrix import price_inputs
 from regimecl.forecasting import saving
+from regimecl.market.filters import FilterBank
+from regimecl.market.jumps import screen
 from regimecl.market.panel import Panel
 from tests.fixtures.make_wider import LATER, PRICES, REVISED, SAVED_ON, SMALL
 from tests.markets import long_prices
 
 RELEASE_1 = Path(__file__).parents[1] / "fixtures" / "1.0.0" / "wider"
-OTHER_INPUTS = ("market trend 20", "base 10", *reversed(names.RELEASE_1_INPUTS[:30]))
+OTHER_INPUTS = ("market trend 20", "base 10", *reversed(names.UNAIDED_INPUTS[:30]))
 
 
 @pytest.fixture
@@ -25,10 +26,10 @@ def change_defaults(monkeypatch):
 
 
 def test_a_column_depends_on_its_name_alone():
-    panel, every = Panel.of(long_prices(PRICES)), list(dict.fromkeys([*names.RELEASE_1_INPUTS, *names.BASE_INPUTS]))
+    panel, every = Panel.of(long_prices(PRICES)), list(dict.fromkeys([*names.UNAIDED_INPUTS, *names.BASE_INPUTS]))
 
     def columns(wanted):
-        return pd.DataFrame(price_inputs(wanted, panel, [1])[0], columns=wanted)
+        return pd.DataFrame(price_inputs(wanted, screen(panel), [1], FilterBank())[0], columns=wanted)
 
     whole = columns(every)
     for wanted in (["peer trend 2", "market trend 2", "variance 8"], ["market variance 3"], ["calm 3"], every[::-1]):
@@ -43,24 +44,16 @@ def test_a_saved_model_keeps_the_inputs_that_it_was_fitted_with(change_defaults,
     model.save(tmp_path / "model")
     expected = model.update(PRICES, until=LATER).forecast()
     assert not np.allclose(expected["vol"], usual["vol"], rtol=1e-3)
-    change_defaults(names.RELEASE_1_INPUTS)
+    change_defaults(names.UNAIDED_INPUTS)
     loaded = rcl.Forecaster.load(tmp_path / "model")
     pd.testing.assert_frame_equal(loaded.update(PRICES, until=LATER).forecast(), expected, check_exact=True)
-
-
-def test_release_1s_model_and_store_keep_theirs(change_defaults, tmp_path):
-    change_defaults(OTHER_INPUTS)
-    later = rcl.Forecaster.load(RELEASE_1 / "models" / "ewc").update(PRICES, until=LATER).forecast()
-    expected = pd.read_parquet(RELEASE_1 / "expected" / "ewc.later.parquet")
-    np.testing.assert_allclose(later["vol"], expected["vol"], rtol=1e-3)
-    assert_reproduces(rcl.Store(shutil.copytree(RELEASE_1 / "store", tmp_path / "store")))
 
 
 def test_a_store_is_rebuilt_on_its_own_inputs(change_defaults, tmp_path):
     change_defaults(OTHER_INPUTS)
     store = rcl.Store(tmp_path / "store")
     store.retrain(REVISED, until=SAVED_ON, config=SMALL)
-    change_defaults(names.RELEASE_1_INPUTS)
+    change_defaults(names.UNAIDED_INPUTS)
     assert_reproduces(store)
 
 
@@ -73,7 +66,7 @@ def assert_reproduces(store):
 @pytest.mark.parametrize("name", ["moon phase", "market moon phase"])
 def test_an_input_of_a_later_release_is_named(tmp_path, name):
     saved = saving.read_model(RELEASE_1 / "models" / "ewc")
-    saved["stack"]["input_names"] = [name, *names.RELEASE_1_INPUTS[1:]]
+    saved["inputs"] = [name, *names.UNAIDED_INPUTS[1:]]
     saving.write_model(tmp_path / "model", saved)
     with pytest.raises(rcl.DataError, match=r"'moon phase'.*upgrade regimecl"):
         rcl.Forecaster.load(tmp_path / "model").update(PRICES)
@@ -81,5 +74,7 @@ def test_an_input_of_a_later_release_is_named(tmp_path, name):
 
 def test_an_asset_alone_has_silent_peer_inputs():
     wanted = [name for name in names.BASE_INPUTS if name.startswith(names.PEER)]
-    assert not price_inputs(wanted, Panel.of(long_prices(PRICES[["KO"]])), [1])[0].any()
-    assert price_inputs(wanted, Panel.of(long_prices(PRICES, market="us")), [1])[0].any(axis=0).all()
+    assert not price_inputs(wanted, screen(Panel.of(long_prices(PRICES[["KO"]]))), [1], FilterBank())[0].any()
+    assert (
+        price_inputs(wanted, screen(Panel.of(long_prices(PRICES, market="us"))), [1], FilterBank())[0].any(axis=0).all()
+    )

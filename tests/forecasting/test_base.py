@@ -12,7 +12,6 @@ import regimecl as rcl
 from regimecl.forecasting import base as bases
 from regimecl.forecasting.blueprint import Blueprint
 from regimecl.forecasting.walk import Walk
-from regimecl.market.panel import Panel
 from regimecl.settings import DEFAULT_METHOD, WITHOUT_BASE, load_settings
 from tests.corpora import corpus, pretrained
 from tests.markets import NO_DIALS, closes, long_prices
@@ -23,7 +22,7 @@ FIGURES = ["mean", "vol", "var_99", "es_975"]
 
 
 def walked(prices, **settings):
-    return Walk(load_settings(**settings), Panel.of(long_prices(prices))).run()
+    return Walk(load_settings(**settings), long_prices(prices)).run()
 
 
 @pytest.fixture
@@ -96,8 +95,8 @@ def test_no_weight_tail_or_crisis_of_a_vintage_is_used_before_its_day():
     earlier = replace(base, vintages=[each for each in base.vintages if each.day < day])
     assert base.serving(day - 1) is earlier.vintages[-1] and base.serving(day).day == day
     assert ["gfc-2008" in [each.name for each in base.crises_by(on)] for on in (day - 1, day)] == [False, True]
-    settings, panel = load_settings(**NO_DIALS), Panel.of(long_prices(PRICES.loc["2009-08":"2010-01-08", ["KO"]]))
-    one, other = (Walk(settings, panel, blueprint=Blueprint.new(settings, own)).run() for own in (base, earlier))
+    settings, prices = load_settings(**NO_DIALS), long_prices(PRICES.loc["2009-08":"2010-01-08", ["KO"]])
+    one, other = (Walk(settings, prices, blueprint=Blueprint.new(settings, own)).run() for own in (base, earlier))
     before = one.forecasts["date"] < day
     assert one.forecasts["date"][before].max() == day - 1
     for figure in FIGURES[1:]:
@@ -154,11 +153,12 @@ def test_names_that_a_model_never_walked_are_forecast_too(caplog):
     wide.loc[:"2011-01", "XOM"], wide["PEP"] = np.nan, closes(["PEP"], "2011-12", "2011")["PEP"]
     model = rcl.Forecaster().fit(PRICES, until="2010")
     known, table = model.forecast(), model.forecast(wide)
-    pd.testing.assert_frame_equal(table[:4], known)
-    dates = table.groupby("asset")["date"].first().dt.strftime("%Y-%m-%d")
-    assert dates[["JPM", "XOM"]].tolist() == ["2010-12-31", "2011-12-30"] and "PEP gets no forecast" in caplog.text
-    pd.testing.assert_frame_equal(model.forecast(wide[:"2010"].dropna(axis=1)), table[:6], check_exact=True)
-    twin = model.forecast(PRICES.rename(columns={"KO": "twin"})).query("asset == 'twin'")
+    assert list(table["asset"].unique()) == ["SP500", "KO", "JPM", "XOM"] and set(table["date"]) == {wide.index[-1]}
+    assert "PEP gets no forecast" in caplog.text
+    then = model.forecast(wide[:"2010"].dropna(axis=1))
+    pd.testing.assert_frame_equal(then[:4], known)
+    assert then["asset"].iloc[-1] == "JPM" and set(then["date"]) == {model.as_of}
+    twin = model.forecast(PRICES[:"2010"].rename(columns={"KO": "twin"})).query("asset == 'twin'")
     np.testing.assert_allclose(twin[["vol", "var_99"]], known.query("asset == 'KO'")[["vol", "var_99"]], rtol=0.1)
     pd.testing.assert_frame_equal(model.forecast(), known)
 

@@ -3,6 +3,8 @@ import pytest
 
 import regimecl as rcl
 from regimecl.forecasting.dials import steadied, surprises
+from regimecl.market.filters import FilterBank
+from regimecl.market.jumps import screen
 from regimecl.market.panel import Panel
 from tests.markets import closes, long_prices
 
@@ -31,14 +33,17 @@ def test_surprise_builds_up_and_halves_in_five_days():
     panel = Panel.of(long_prices(PRICES[["SP500"]][:100]))
     variance = np.roll(panel.returns**2, -1)
     variance[69] /= 11
-    np.testing.assert_allclose(surprises(panel, variance)[[69, 70, 75, 80]], [0, 10, 5, 2.5], atol=1e-6)
+    np.testing.assert_allclose(
+        surprises(screen(panel), variance, FilterBank())[[69, 70, 75, 80]], [0, 10, 5, 2.5], atol=1e-6
+    )
 
 
 def test_steadiness_trades_movement_for_a_bounded_lag():
     runs = [run_with(steadiness=band) for band in (0, 0.05, 0.15)]
     raw, usual, calm = (run.summary().iloc[0]["movement"] for run in runs)
     assert calm < 0.7 * usual and usual < 0.7 * raw
-    gaps = np.log(runs[2].forecasts["vol"] / runs[0].forecasts["vol"]).abs().groupby(runs[0].forecasts["horizon"]).max()
+    steady, plain = (run.forecasts.query("not suspect") for run in (runs[2], runs[0]))
+    gaps = np.log(steady["vol"] / plain["vol"]).abs().groupby(plain["horizon"]).max()
     np.testing.assert_allclose(np.expm1(gaps), [0.15, 0.15 / np.sqrt(10)])
     assert len({run.summary().loc["ewma", "movement"] for run in runs}) == 1
 

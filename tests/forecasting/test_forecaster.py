@@ -86,10 +86,31 @@ def test_an_interrupted_update_leaves_the_model_as_it_was(monkeypatch):
     assert_same(model.update(PRICES).forecast(), fitted(until=None).forecast())
 
 
-def test_an_update_refuses_a_cut_history_and_points_out_a_revised_one(caplog):
+def test_an_update_takes_the_new_days_alone_or_with_any_before_them():
+    expected = fitted().update(PRICES, until="2008-08-04").forecast()
+    day_by_day = fitted().update(PRICES["2008-07":"2008-07-30"])
+    for day in ("2008-07-31", "2008-08-01", "2008-08-04"):
+        day_by_day.update(PRICES[day:day])
+    pd.testing.assert_frame_equal(day_by_day.forecast(), expected, check_exact=True)
+    pd.testing.assert_frame_equal(fitted().update(PRICES["2008":"2008-08-04"] * 3).forecast(), expected, rtol=1e-5)
+
+
+def test_newer_prices_give_the_newer_forecast_and_leave_the_model_alone():
     model = fitted()
-    with pytest.raises(rcl.DataError, match=r"SP500 starts on 2008-01-02.*whole history"):
-        model.update(PRICES["2008":])
+    before, newer = model.forecast(), model.forecast(PRICES[:"2008-10-15"])
+    pd.testing.assert_frame_equal(model.forecast(), before, check_exact=True)
+    pd.testing.assert_frame_equal(newer, model.update(PRICES, until="2008-10-15").forecast(), check_exact=True)
+    assert set(newer["date"]) == {pd.Timestamp("2008-10-15")} and (newer["var_99"] > 1.5 * before["var_99"]).all()
+
+
+def test_a_revised_past_needs_the_whole_history_and_then_counts(caplog):
+    model, misprinted = fitted(), PRICES.copy()
+    misprinted.loc["2008-06-27", "KO"] *= 1.05
+    with pytest.raises(rcl.DataError, match=r"SP500 starts on 2008-01-02.*whole history, as KO's past returns differ"):
+        model.update(misprinted["2008":])
+    clean, revised = (fitted().update(prices, until="2008-07-01").forecast() for prices in (PRICES, misprinted))
+    assert (revised["vol"] > 1.2 * clean["vol"])[(clean["asset"] == "KO") & (clean["horizon"] == 1)].all()
+    caplog.clear()
     with pytest.raises(rcl.SettingsError, match="walked to 2008-06-30"):
         model.update(PRICES, until="2008-03")
     model.update(PRICES * 3, until="2008-07")
@@ -97,7 +118,7 @@ def test_an_update_refuses_a_cut_history_and_points_out_a_revised_one(caplog):
     revised = PRICES.copy()
     revised.loc["2008-02-01", "KO"] *= 1.1
     model.update(revised, until="2008-08")
-    assert "KO's past returns differ" in caplog.text
+    assert "KO: past returns differ" in caplog.text
 
 
 def test_the_settings_until_only_says_where_a_fit_stops():

@@ -98,11 +98,11 @@ def test_windows_are_each_assets_own_earlier_inputs():
     prices = PRICES.copy()
     prices.loc[:"2008-01", "KO"] = prices.loc["2008-06-03":"2008-06-05", "JPM"] = np.nan
     settings = load_settings(BRIEF)
-    panel, blueprint = Panel.of(as_prices(prices, settings)), Blueprint.new(settings)
+    bars, blueprint = as_prices(prices, settings), Blueprint.new(settings)
     days, windows = (
-        Walk(settings, panel, blueprint=blueprint.with_network(*net)).examples for net in [(mlp, None), (Lstm, 3)]
+        Walk(settings, bars, blueprint=blueprint.with_network(*net)).examples for net in [(mlp, None), (Lstm, 3)]
     )
-    table = pd.DataFrame(days.samples.inputs[:, :-1].numpy(), index=[panel.asset_of[days.rows], days.days])
+    table = pd.DataFrame(days.samples.inputs[:, :-1].numpy(), index=[Panel.of(bars).asset_of[days.rows], days.days])
     by_asset = table.sort_index().groupby(level=0)
     lagged = [by_asset.shift(lag).fillna(by_asset.transform("first")).loc[table.index] for lag in (2, 1, 0)]
     np.testing.assert_array_equal(windows.samples.inputs[:, :-1], np.hstack(lagged))

@@ -1,15 +1,10 @@
 """One odd asset must not harm the rest, and the gate must not lock."""
 
 from functools import cache
-from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.market.panel import Panel
-from regimecl.settings import load_settings
 from tests.markets import QUICK, closes, long_prices
 
 OTHERS = closes(("SP500", "JPM", "KO", "XOM", "PG", "GE", "MRK", "WMT"), "2006", "2011")
@@ -39,13 +34,6 @@ def test_an_odd_asset_hardly_moves_the_others(kind, base, most):
     assert change.groupby("model").mean().max() < most
 
 
-def test_a_price_is_stale_from_its_thirteenth_unchanged_close_until_it_has_moved_again():
-    close = pd.Series(100 + np.arange(200.0), pd.bdate_range("2020", periods=200))
-    close.iloc[100:150] = close.iloc[99]
-    panel = Panel.of(long_prices(close.to_frame("X")))
-    assert np.flatnonzero(~panel.live).tolist() == list(range(111, 156))
-
-
 @pytest.mark.parametrize("base", ["default", "none"])
 def test_a_sliver_of_a_crisis_is_neither_pinned_nor_gated(base):
     run = rcl.backtest(closes(["SP500"], "2008-12-15", "2015"), challengers=[], base=base)
@@ -66,16 +54,3 @@ def test_a_backtest_and_a_store_say_when_refusals_run_on(tmp_path):
     late = store.retrain(prices, until="2022-01-04")
     assert late["outcome"] == "rejected" and "prices are not the cause" in late["reason"]
     assert any("all but stopped learning" in each for each in store.retrain(prices, until="2022-01-05")["notices"])
-
-
-def test_what_release_1_saved_goes_on_by_its_own_rules():
-    """It learnt from stale prices and pinned slivers, and a store that it made can only be rebuilt that way."""
-    saved = rcl.Forecaster.load(Path(__file__).parents[1] / "fixtures" / "1.0.0" / "model").settings
-    prices = closes(("SP500", "KO"), "2008-11", "2010")
-    prices.loc["2009-06":"2009-08", "KO"] = prices.loc["2009-05", "KO"].iloc[-1]
-    old, new = (
-        rcl.backtest(prices, challengers=["ewma"], config=load_settings(saved, **changes))
-        for changes in ({}, {"training": {"skip_stale": True}, "regimes": {"least_covered": 0.5}})
-    )
-    assert "gfc-2008" in set(old.memory["crisis"]) - set(new.memory["crisis"])
-    assert (old.forecasts["var_99"] != new.forecasts["var_99"]).groupby(old.forecasts["model"]).all().all()

@@ -2,7 +2,6 @@ import numpy as np
 
 from regimecl.forecasting.examples import split_ids
 from regimecl.forecasting.walk import Walk
-from regimecl.market.panel import Panel
 from regimecl.settings import load_settings
 from tests.markets import QUICK, closes, long_prices
 
@@ -10,7 +9,7 @@ from tests.markets import QUICK, closes, long_prices
 def test_a_lesson_holds_exactly_the_labels_whose_tenth_session_has_closed_on_their_own_calendar():
     wide = closes(("SP500", "KO"), "2007", "2008")
     wide.loc[wide.index.day_of_week == 2, "KO"] = np.nan
-    walk = Walk(load_settings(QUICK), Panel.of(long_prices(wide)))
+    walk = Walk(load_settings(QUICK), long_prices(wide))
     for training in walk.trainings:
         days, assets = split_ids(training.window.history.ids)
         for number, name in enumerate(wide):

@@ -76,7 +76,10 @@ def test_forecasts_are_in_the_levels_own_unit_and_do_not_depend_on_it(run):
 def test_every_model_has_the_tail_of_a_rise_and_is_tested_on_it(run):
     tests = run.summary(by_asset=True)
     assert tests["breach_rate_99_up"].xs("bund", level="asset").between(0.005, 0.03).all()
-    assert tests["breach_rate_99_up"].xs("SP500", level="asset").isna().all() and "Kupiec on rises" in run.verdict()
+    assert (
+        tests["breach_rate_99_up"].xs("SP500", level="asset").between(0.005, 0.03).all()
+        and "Kupiec on rises" in run.verdict()
+    )
     rise, fall = (run.outcomes("historical", asset) for asset in ("bund", "SP500"))
     assert rise["es_975_up"].to_numpy() == pytest.approx(5 * fall["es_975"].to_numpy(), rel=1e-5)
 

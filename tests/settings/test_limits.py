@@ -6,7 +6,8 @@ import torch
 
 import regimecl as rcl
 from regimecl.errors import SettingsError
-from regimecl.settings import Settings, load_settings, saved_settings
+from regimecl.settings import Settings, load_settings
+from regimecl.settings.migrations import migrated_settings
 from regimecl.settings.section import merged
 from regimecl.tuning.candidates import candidates_of
 from tests import surface
@@ -86,7 +87,7 @@ def test_generous_settings_that_release_1_saved_still_load():
         "risk": {"horizons": list(range(1, 253))},
         "federated": {"rounds": 1000, "local_steps": 1000},
     }
-    assert saved_settings(saved).network == Settings(network=saved["network"]).network
+    assert load_settings(migrated_settings(saved)).network == Settings(network=saved["network"]).network
 
 
 def test_the_highest_cap_means_no_limit():

@@ -56,9 +56,7 @@ def served(desk):
 
 def layout(desk):
     """The files, whatever night numbered them."""
-    return sorted(
-        Path(name).name if name.startswith(("state/", "base/", "checkpoint/")) else name for name in desk.files()
-    )
+    return sorted(Path(name).name if name.startswith(("state/", "base/")) else name for name in desk.files())
 
 
 class Trial:

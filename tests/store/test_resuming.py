@@ -1,6 +1,5 @@
-"""Nights that resume from the checkpoint, against a twin store that has lost it before every night."""
+"""Nights read only their new bars, and go back over all history only when the past has changed."""
 
-import shutil
 import subprocess
 import sys
 
@@ -10,7 +9,7 @@ import pytest
 from regimecl import Store
 from regimecl.store import archive, intake
 from tests.markets import awkward_prices, closes
-from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, SETTINGS, Desk, flip_a_byte
+from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, SETTINGS, Desk
 
 MARKETS = {"market": "us", "markets": {"TOKYO": "japan", "COIN": "crypto"}, "levels": ["RATE"]}
 
@@ -31,48 +30,26 @@ def read(monkeypatch):
     return oldest
 
 
-def assert_same_stores(store, twin):
-    def tables(path):
-        db = Store(path)._folder.read()
-        names = "ledger", "attribution", "regimes", "crises", "versions", "updates", "events"
-        return [db.frame(f"SELECT * FROM {name}") for name in names]
-
-    for found, expected in zip(tables(store), tables(twin), strict=True):
-        pd.testing.assert_frame_equal(found, expected, check_exact=True)
+def assert_reproduces(store):
+    published, again = (table.set_index(KEYS)[FIGURES].sort_index() for table in (store.ledger(), store.reproduce()))
+    pd.testing.assert_frame_equal(published, again, check_exact=True)
 
 
-def test_an_ordinary_night_reads_no_old_price_and_leaves_the_checkpoint_alone(desk, read):
-    checkpoint = {name: digest for name, digest in desk.files().items() if name.startswith("checkpoint/")}
-    assert desk.night("2009-06-11", PRICES[FIRST_NIGHT:])["outcome"] == "published"
+def test_neither_an_ordinary_night_nor_one_that_trains_reads_an_old_price(desk, read):
+    version = desk.store.status()["version"]
+    for day in ("2009-06-11", "2009-07-02"):
+        assert desk.night(day, PRICES[FIRST_NIGHT:])["outcome"] == "published"
+    assert desk.store.status()["version"] > version
     assert len(read) == 3 and min(read.values()) > pd.Timestamp("2009-04-01")
-    assert checkpoint and checkpoint.items() <= desk.files().items()
 
 
-@pytest.mark.parametrize("harm", ["other code", "arrays.safetensors", "model.json"])
-def test_an_unfit_checkpoint_changes_nothing_and_is_taken_again(copy_of_first_night, read, monkeypatch, harm):
-    desk, twin = copy_of_first_night(), copy_of_first_night()
-    for day in ("2009-06-11", "2009-06-12"):
-        twin.night(day, PRICES[FIRST_NIGHT:])
-    if harm == "other code":
-        monkeypatch.setattr("regimecl.forecasting.checkpoint._code_digest", lambda: "that of a later release")
-    else:
-        flip_a_byte(next(desk.path.glob(f"checkpoint/*/{harm}")))
-    assert desk.store.verify() == []
-    for day, whole in (("2009-06-11", True), ("2009-06-12", False)):
-        read.clear()
-        desk.night(day, PRICES[FIRST_NIGHT:])
-        assert (read["KO"] == PRICES.index[0]) == whole
-    assert_same_stores(desk.path, twin.path)
-    assert len(list(desk.path.glob("checkpoint/*"))) == 1
-
-
-def test_a_revision_from_before_the_checkpoint_counts_at_once(copy_of_first_night):
+def test_a_revision_counts_at_once(copy_of_first_night):
     desk, twin, revised = copy_of_first_night(), copy_of_first_night(), PRICES.copy()
-    revised.loc["2009-05-12", "KO"] *= 1.05
-    shutil.rmtree(twin.path / "checkpoint")
-    for each in (desk, twin):
-        each.night("2009-06-11", revised)
-    assert_same_stores(desk.path, twin.path)
+    revised.loc["2009-06-08", "KO"] *= 1.06
+    desk.night("2009-06-11", revised)
+    twin.night("2009-06-11", PRICES)
+    found, clean = (each.store.forecast().query("asset == 'KO'")["vol"] for each in (desk, twin))
+    assert (found > 1.1 * clean).all()
 
 
 @pytest.mark.slow
@@ -85,10 +62,7 @@ def test_a_refit_walks_its_own_asset_once_and_no_other(tmp_path, read):
         read.clear()
         desk.night(day, prices[FIRST_NIGHT:])
         assert [asset for asset, oldest in read.items() if oldest < pd.Timestamp("2009-04-01")] == whole
-    published, again = (
-        table.set_index(KEYS)[FIGURES].sort_index() for table in (desk.published(), desk.store.reproduce())
-    )
-    pd.testing.assert_frame_equal(published, again, check_exact=True)
+    assert_reproduces(desk.store)
 
 
 @pytest.mark.slow
@@ -101,20 +75,18 @@ def test_an_ordinary_night_does_without_the_slow_imports_of_fitting(desk):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("base", ["default", "none"])
-def test_resumed_nights_equal_those_over_all_history(tmp_path, read, base):
+def test_awkward_nights_go_back_only_when_they_must_and_are_reproduced(tmp_path, read, base):
     prices = awkward_prices().drop(columns=["market", "is_level"])
     fear = closes(["XOM"])
     regimes = {"dated": [{"start": "2008-01-01", "state": "calm"}, {"start": "2009-03-19", "state": "normal"}]}
     outside = {"fear": {"source": str(tmp_path / "fear.csv"), "lag_days": 2}}
     config = SETTINGS | {"base": base, "warmup_years": 3, "data": MARKETS, "outside": outside, "regimes": regimes}
-    store, twin, walked_whole = tmp_path / "store", tmp_path / "twin", []
+    store, walked_whole = tmp_path / "store", []
 
     def night(day, since="2009-01-20", late=()):
         fear[:day].to_csv(tmp_path / "fear.csv")
         fed = prices[prices["date"].between(since, day) & ~(prices["asset"].isin(late) & (prices["date"] == day))]
         fed = fed[~((fed["asset"] == "STALE") & (fed["date"] < "2009-02-25") & (since > "2005"))]
-        shutil.rmtree(twin / "checkpoint", ignore_errors=True)
-        Store(twin).retrain(fed, config=config)
         read.clear()
         assert Store(store).retrain(fed, config=config)["outcome"] == "published"
         if read.get("GONE", pd.Timestamp.max) < pd.Timestamp("2006"):
@@ -141,6 +113,6 @@ def test_resumed_nights_equal_those_over_all_history(tmp_path, read, base):
     night("2009-03-19")  # a regime opens
     night("2009-03-20")  # and is trained for
     night("2009-03-31")
-    assert walked_whole == [f"2009-{day}" for day in ("02-26", "03-02", "03-11", "03-16", "03-18", "03-20")]
-    assert_same_stores(store, twin)
+    assert walked_whole == [f"2009-{day}" for day in ("02-26", "03-10", "03-16")]
+    assert_reproduces(Store(store))
     assert {"YOUNG", "PAUSED", "RATE", "COIN"} < set(Store(store).forecast()["asset"])

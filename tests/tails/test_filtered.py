@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from regimecl.market.jumps import screen
 from regimecl.market.panel import Panel
 from regimecl.settings import load_settings
 from regimecl.tails import histogram
@@ -16,7 +17,9 @@ FIRST_DAY = np.datetime64("2002-01-01")
 
 
 def panel_of(returns):
-    return Panel.of(long_prices(pd.DataFrame(np.exp(returns.cumsum(axis=0)), DAYS[: len(returns)]).add_prefix("a")))
+    return screen(
+        Panel.of(long_prices(pd.DataFrame(np.exp(returns.cumsum(axis=0)), DAYS[: len(returns)]).add_prefix("a")))
+    )
 
 
 def walk(panel, state=None, after="1900-01-01", **settings):
@@ -62,6 +65,15 @@ def test_the_pit_is_under_one_percent_exactly_on_a_breach():
         breached = panel.outcomes(horizon).total[risk.rows] < -risk.figures["var_99"][:, column]
         assert breached.any()
         np.testing.assert_array_equal(risk.pit[:, column] < 0.01, breached)
+
+
+def test_the_upper_tail_is_the_lower_tail_of_the_mirror_image():
+    returns = 0.01 * (np.random.default_rng(5).gamma(4, 0.5, (1500, 2)) - 2)
+    skewed, mirrored = walk(panel_of(returns)), walk(panel_of(-returns))
+    for name in ("var_99", "es_975"):
+        np.testing.assert_allclose(skewed.figures[f"{name}_up"], mirrored.figures[name], rtol=1e-6)
+    np.testing.assert_allclose(skewed.pit, 1 - mirrored.pit, atol=1e-6)
+    assert skewed.figures["var_99_up"][-1, 0] > 1.5 * skewed.figures["var_99"][-1, 0]
 
 
 def test_walking_in_steps_through_plain_data_equals_one_walk():

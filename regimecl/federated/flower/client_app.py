@@ -76,7 +76,7 @@ class _Node:
             raise DataError(f"its prices end on {self.desk.last_day}, before the fit of {day}; bring them up to date")
         learner.weights = self.arrays["weights"]
         self.desk.take_on(day, {self.forecaster.method: learner})
-        FittedModel.of(self.desk.finish(), self.desk.walk.panel).save(self.out, self.forecaster.settings)
+        FittedModel.of(self.desk.walk, self.desk.finish()).save(self.out, self.forecaster.settings)
         shutil.rmtree(self.notes, ignore_errors=True)
         return packed()
 

@@ -35,6 +35,8 @@ def migrate(folder: Path) -> None:
             write_manifest(folder, _format_in(folder))
         raise
     to_format_2.remove_spent_files(folder)
+    if found == 2:
+        shutil.rmtree(folder / "checkpoint", ignore_errors=True)  # a cache
 
 
 def read_migrated(folder: Path) -> Database:

@@ -1,0 +1,115 @@
+"""Causal filters with named state. Running one in pieces gives the figures of running it at once, to the bit."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_FEW_STEPS = 128
+"""Up to here a plain loop is as quick as scipy's filter, which takes a second to import."""
+
+
+@dataclass
+class Filters:
+    """The filters of one series, which run along the last axis. Each is called once on the steps at hand.
+
+    A state is a float or an array of fixed shape. It is replaced and never changed, so that copies may share it.
+    """
+
+    age: int = 0
+    """How many steps came before those at hand."""
+    states: dict[str, Any] = field(default_factory=dict)
+
+    def ages(self, steps: int) -> np.ndarray:
+        """How many steps precede each of those at hand."""
+        return np.arange(self.age, self.age + steps)
+
+    def fading_sum(self, name: str, news: np.ndarray, decay: float, start: float = 0.0) -> np.ndarray:
+        """s[t] = decay · s[t - 1] + news[t], with `start` before the first step."""
+        sums = fading_sum(news, decay, self.states.get(name, start))
+        self.states[name] = sums.item(-1) if sums.ndim == 1 else sums[..., -1].copy()
+        return sums
+
+    def ewma(self, name: str, values: np.ndarray, half_life: float) -> np.ndarray:
+        """The exponentially weighted mean of the values so far, with no prior. A half-life of 0 gives the values."""
+        if not half_life:
+            return values
+        decay = 0.5 ** (1 / half_life)
+        sums = self.fading_sum(f"{name} {half_life}", np.multiply(values, 1 - decay, dtype=float), decay)
+        sums /= _weight_so_far(decay, self.age, values.shape[-1])
+        return sums
+
+    def cumsum(self, name: str, values: np.ndarray) -> np.ndarray:
+        sums = np.concatenate([[self.states.get(name, 0.0)], values]).cumsum()
+        self.states[name] = sums.item(-1)
+        return sums[1:]
+
+    def preceded(self, name: str, values: np.ndarray, count: int, filler: float = 0.0) -> np.ndarray:
+        """The values after the `count` that came before them, which are `filler` before the first step."""
+        before = self.states[name] if name in self.states else np.full((*values.shape[:-1], count), filler)
+        longer = np.concatenate([before, values], axis=-1)
+        self.states[name] = longer[..., -count:].copy()
+        return longer
+
+    def delayed(self, name: str, values: np.ndarray, first: float = 0.0) -> np.ndarray:
+        """The value of the step before."""
+        return self.preceded(f"last {name}", values, 1, first)[..., :-1]
+
+    def trailing_max(self, name: str, values: np.ndarray, window: int) -> np.ndarray:
+        """The largest of the last `window` values, or of all so far."""
+        largest, covered = self.preceded(f"{name} {window}", values, window - 1, -np.inf), 1
+        while step := min(covered, window - covered):
+            largest, covered = np.maximum(largest[step:], largest[:-step]), covered + step
+        return largest
+
+
+class FilterBank(dict[str, dict[str, Any]]):
+    """The states of many series' filters, by series and name."""
+
+    def of(self, series: str, age: int) -> Filters:
+        return Filters(age, self.setdefault(series, {}))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return type(self)((series, dict(states)) for series, states in self.items())
+
+    def to_plain(self) -> dict[str, Any]:
+        """Per filter, the places of the series that have it, and their states as one array."""
+        places, values = defaultdict(list), defaultdict(list)
+        for place, states in enumerate(self.values()):
+            for name, state in states.items():
+                places[name].append(place)
+                values[name].append(state)
+        return {
+            "series": list(self),
+            "filters": {name: [np.array(places[name]), np.array(values[name])] for name in places},
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        states: list[dict[str, Any]] = [{} for _ in plain["series"]]
+        for name, (places, values) in plain["filters"].items():
+            for place, state in zip(places.tolist(), values.tolist() if values.ndim == 1 else values, strict=True):
+                states[place][name] = state
+        return cls(zip(plain["series"], states, strict=True))
+
+
+def fading_sum(news: np.ndarray, decay: float, start: ArrayLike = 0.0) -> np.ndarray:
+    """Along the last axis, each step's news plus `decay` times the sum before it. `start` precedes the first step.
+
+    Each product and each sum is rounded by itself either way, so the count of steps changes no figure.
+    """
+    if news.shape[-1] > _FEW_STEPS:
+        from scipy.signal import lfilter
+
+        return lfilter([1.0], [1.0, -decay], news, zi=np.full(news.shape[:-1], np.multiply(start, decay))[..., None])[0]
+    total: Any = start
+    steps = news.tolist() if news.ndim == 1 else news.T
+    return np.array([total := total * decay + step for step in steps], float).reshape(news.shape[::-1]).T
+
+
+@lru_cache(maxsize=32)
+def _weight_so_far(decay: float, age: int, steps: int) -> np.ndarray:
+    return -np.expm1(np.log(decay) * np.arange(age + 1, age + steps + 1))
