@@ -20,8 +20,8 @@ import numpy as np
 import pandas as pd
 
 import regimecl as rcl
-from regimecl.portfolio.measures import shortfall
-from regimecl.portfolio.proxies import Proxy
+from regimecl.portfolio.risk.measures import shortfall
+from regimecl.portfolio.risk.proxies import Proxy
 
 TIMED = """
 import re, sys, time

@@ -21,8 +21,8 @@ import psutil
 from night import EVE, FIRST_CALL, ORDINARY_DAY, retrain, write_prices
 
 from regimecl.api.run import load_run
-from regimecl.backtesting.run_folder import DEMO_FOLDER
-from regimecl.reporting.report import write_report
+from regimecl.evaluation.backtesting.run_folder import DEMO_FOLDER
+from regimecl.views.report import write_report
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.dashboard.browser import chromium, go_to, served, wait_until_drawn

@@ -30,8 +30,8 @@ from regimecl.continual.learner import Learner, train
 from regimecl.continual.network import Network
 from regimecl.continual.samples import Samples, Task, TrainingWindow
 from regimecl.continual.spec import MethodSpec
-from regimecl.forecasting.walk import Walk
-from regimecl.readers.sources import sample_prices
+from regimecl.data.readers.sources import sample_prices
+from regimecl.model.forecasting.walk import Walk
 from regimecl.settings import Settings
 
 SETTINGS = Settings()

@@ -26,8 +26,8 @@ def main() -> None:
 
     from regimecl.api.backtests import federate
     from regimecl.federated.roster import read_desks
-    from regimecl.reporting.federation import ALL, over_alone, rounds_needed, sections
     from regimecl.settings import load_settings
+    from regimecl.views.federation import ALL, over_alone, rounds_needed, sections
 
     sources: dict[str, list[str]] = {}
     for name, _, source in (entry.partition("=") for entry in given.desk):

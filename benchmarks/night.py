@@ -108,7 +108,7 @@ def sample_nights(root: Path, checkouts: dict[str, Path]) -> None:
     for name, store in stores.items():
         if not store.exists():
             retrain(store, "--until", EVE, checkout=checkouts[name])
-    sample = pd.read_csv(HERE / "regimecl/market/sample.csv.gz", index_col="date")
+    sample = pd.read_csv(HERE / "regimecl/data/sample.csv.gz", index_col="date")
     sample[:ORDINARY_DAY].tail(FED_DAYS).to_csv(root / "recent.csv")
     nights = {
         "An ordinary night on the sample": [root / "recent.csv"],

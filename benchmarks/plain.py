@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from regimecl.forecasting.likelihood import RiskLikelihood
+from regimecl.model.forecasting.likelihood import RiskLikelihood
 
 
 class PlainNet(nn.Module):

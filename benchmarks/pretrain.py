@@ -18,7 +18,7 @@ import regimecl as rcl
 from regimecl.continual import Descent, Plan
 from regimecl.continual.descent import descend, one_thread
 from regimecl.continual.network import Network
-from regimecl.pretraining import vintages
+from regimecl.model.pretraining import vintages
 
 
 class Meter:

@@ -21,7 +21,7 @@ import pyarrow.csv
 from usage import peak_megabytes
 
 from regimecl import DataError
-from regimecl.readers.sources import read_prices
+from regimecl.data.readers.sources import read_prices
 
 DAYS = 5000
 REPEATS = 2

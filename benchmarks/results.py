@@ -17,7 +17,7 @@ import pandas as pd
 import torch
 
 import regimecl as rcl
-from regimecl.forecasting.walk import Walk
+from regimecl.model.forecasting.walk import Walk
 from regimecl.settings import DEFAULT_METHOD, Settings, load_settings
 
 Variants = dict[str, dict[str, Any]]

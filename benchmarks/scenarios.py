@@ -35,11 +35,11 @@ def show(table: pd.DataFrame) -> None:
 
 def sample(config: dict, **flags):
     # Imported here, or `cost` would count this process's memory as its children's.
-    from regimecl.market.panel import Panel
-    from regimecl.readers.sources import as_prices
-    from regimecl.regimes.detection import find_regimes
-    from regimecl.scenarios.episodes import episodes_of
-    from regimecl.scenarios.matrix import ReturnMatrix
+    from regimecl.data.panel import Panel
+    from regimecl.data.readers.sources import as_prices
+    from regimecl.model.regimes.detection import find_regimes
+    from regimecl.portfolio.scenarios.episodes import episodes_of
+    from regimecl.portfolio.scenarios.matrix import ReturnMatrix
     from regimecl.settings import load_settings
 
     settings = load_settings(config, **flags)
@@ -68,8 +68,8 @@ def cost(config: dict, seeds: list[int]) -> None:
 
 def fidelity(config: dict, seeds: list[int]) -> None:
     """What `draw_scenarios` reports for each of `LIKES`, with the learning done once per seed."""
-    from regimecl.scenarios.fidelity import fidelity_table
-    from regimecl.scenarios.sources import learn_all, paths_by_source
+    from regimecl.portfolio.scenarios.fidelity import fidelity_table
+    from regimecl.portfolio.scenarios.sources import learn_all, paths_by_source
 
     for seed in seeds:
         history, episodes, settings = sample(config, seed=seed)
@@ -83,7 +83,7 @@ def fidelity(config: dict, seeds: list[int]) -> None:
 
 
 def held_out(config: dict, seeds: list[int]) -> None:
-    from regimecl.scenarios.holdout import compare_methods
+    from regimecl.portfolio.scenarios.holdout import compare_methods
 
     for seed in seeds:
         show(compare_methods(*sample(config, until="2019", seed=seed), silent).assign(seed=seed))
@@ -91,8 +91,8 @@ def held_out(config: dict, seeds: list[int]) -> None:
 
 def tune(config: dict, seeds: list[int]) -> None:
     """On held-out crisis days to 2007, so 2008 chooses nothing. All try the same rates, and EWC its strengths too."""
-    from regimecl.scenarios.generator import Generator
-    from regimecl.scenarios.holdout import score_blocks
+    from regimecl.portfolio.scenarios.generator import Generator
+    from regimecl.portfolio.scenarios.holdout import score_blocks
     from regimecl.settings import load_settings
 
     trials = [("vcl", {"rate": rate}) for rate in RATES] + [("finetune", {"finetune_rate": rate}) for rate in RATES]

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 import regimecl as rcl
-from regimecl.challengers.shifts import find_shift
-from regimecl.challengers.units import usual_sizes
-from regimecl.market.panel import Panel
+from regimecl.data.panel import Panel
+from regimecl.evaluation.challengers.shifts import find_shift
+from regimecl.evaluation.challengers.units import usual_sizes
 
 run = rcl.backtest(rcl.read_prices(*sys.argv[1:]))
 panel = Panel.of(run.prices)

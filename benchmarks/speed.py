@@ -20,8 +20,8 @@ from arch import arch_model
 from threadpoolctl import threadpool_limits
 
 import regimecl as rcl
-from regimecl.challengers.forecasts import walk_challengers
-from regimecl.market.panel import Panel
+from regimecl.data.panel import Panel
+from regimecl.evaluation.challengers.forecasts import walk_challengers
 from regimecl.settings import DEFAULT_METHOD, load_settings
 
 OTHER_METHODS = "ewc online-ewc surprise-ewc laplace l2 si mas vcl agem finetune joint"

@@ -6,12 +6,12 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
-from regimecl.market.series import with_levels
+from regimecl.data.series import with_levels
 
 
 @cache
 def _sample_closes():
-    return pd.read_csv(files("regimecl.market") / "sample.csv.gz", index_col="date", parse_dates=True)
+    return pd.read_csv(files("regimecl.data") / "sample.csv.gz", index_col="date", parse_dates=True)
 
 
 def closes(assets=("SP500", "JPM", "KO"), start="2005", until="2009"):

@@ -17,7 +17,7 @@ import pytest
 
 import regimecl as rcl
 from regimecl import settings
-from regimecl.readers import loading
+from regimecl.data.readers import loading
 from tests.markets import closes
 
 ROOT = Path(__file__).parents[1]

@@ -175,9 +175,9 @@ def test_a_lost_cluster_is_an_error_and_not_a_hang(cluster, monkeypatch, lost, c
 
 @pytest.mark.slow
 def test_challengers_give_the_same_figures_wherever_they_are_fitted(cluster, two_cores, monkeypatch):
-    from regimecl.challengers import built_in
-    from regimecl.challengers import forecasts as walk
-    from regimecl.market.panel import Panel
+    from regimecl.data.panel import Panel
+    from regimecl.evaluation.challengers import built_in
+    from regimecl.evaluation.challengers import forecasts as walk
     from regimecl.settings import load_settings
     from tests.markets import closes, long_prices
 

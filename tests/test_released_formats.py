@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.backtesting import run_folder
-from regimecl.forecasting import saving
+from regimecl.evaluation.backtesting import run_folder
+from regimecl.model.forecasting import saving
 from regimecl.store import database_file
 from tests.fixtures.make import FIGURES, LATER, METHOD, NIGHTS, PRICES
 

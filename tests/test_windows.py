@@ -22,7 +22,7 @@ from regimecl.io import atomic
 from regimecl.io.folders import FolderKind
 from regimecl.io.shell import command_line
 from tests import windows
-from tests.backtesting.simulated import simulated_run
+from tests.evaluation.backtesting.simulated import simulated_run
 from tests.processes import is_running
 from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, Desk
 

@@ -5,7 +5,7 @@ import pytest
 
 from regimecl.cli.writing import add_to_run
 from regimecl.errors import DataError
-from tests.backtesting.simulated import simulated_run
+from tests.evaluation.backtesting.simulated import simulated_run
 from tests.markets import closes
 
 

@@ -1,7 +1,7 @@
 """The public `allocate`."""
 
 from regimecl.api.display import Displayed, returning
-from regimecl.portfolio import allocation
+from regimecl.portfolio.strategies import allocation
 
 
 class Allocation(allocation.Allocation, Displayed):

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from regimecl.api.run import Run
-from regimecl.backtesting.backtest import run_backtest
-from regimecl.challengers.house import Challengers, split_challengers
 from regimecl.continual.flat_module import Factory
+from regimecl.evaluation.backtesting.backtest import run_backtest
+from regimecl.evaluation.challengers.house import Challengers, split_challengers
 from regimecl.io.atomic import PathLike
 from regimecl.progress import Progress, silent
 from regimecl.settings import Config, load_settings

@@ -8,10 +8,11 @@ import pandas as pd
 from regimecl.api.display import Displayed, returning
 from regimecl.io.atomic import PathLike
 from regimecl.io.tables import WORKBOOK, write_table, write_workbook
-from regimecl.portfolio import result, risk
+from regimecl.portfolio.risk import assessment as risk
+from regimecl.portfolio.risk import result
 
 if TYPE_CHECKING:
-    from regimecl.reporting.blocks import ReportSection
+    from regimecl.views.blocks import ReportSection
 
 
 class PortfolioRisk(result.PortfolioRisk, Displayed):
@@ -28,14 +29,14 @@ class PortfolioRisk(result.PortfolioRisk, Displayed):
         if ending == WORKBOOK:
             write_workbook(self._sheets(), path)
         elif ending in (".html", ".htm"):
-            from regimecl.reporting.book import write_book_report
+            from regimecl.views.book import write_book_report
 
             write_book_report(self, path)
         else:
             write_table(self.history, path)
 
     def _sections(self) -> list["ReportSection"]:
-        from regimecl.reporting.book import book_sections
+        from regimecl.views.book import book_sections
 
         return book_sections(self)
 

@@ -13,7 +13,7 @@ from regimecl.errors import RegimeclError
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
-    from regimecl.reporting.blocks import ReportSection
+    from regimecl.views.blocks import ReportSection
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -31,13 +31,13 @@ class Displayed:
         Returns:
             A Plotly figure, which is yours to change.
         """
-        from regimecl.reporting.notebook import figure_named
+        from regimecl.views.notebook import figure_named
 
         return figure_named(chart, self._sections())
 
     def _repr_html_(self) -> str:
-        from regimecl.reporting.blocks import ReportSection
-        from regimecl.reporting.notebook import snippet
+        from regimecl.views.blocks import ReportSection
+        from regimecl.views.notebook import snippet
 
         try:
             return snippet(repr(self), self._sections())
@@ -45,7 +45,7 @@ class Displayed:
             return snippet(repr(self), [ReportSection("", str(error))])
 
     def _sections(self: Any) -> Iterable["ReportSection"]:
-        from regimecl.reporting.extras import every_section
+        from regimecl.views.extras import every_section
 
         return every_section(self.extras())
 

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regimecl.api.display import Displayed
-from regimecl.backtesting.results import RunResults
-from regimecl.backtesting.run_folder import REPORT, RUN, read_run, write_run
+from regimecl.evaluation.backtesting.results import RunResults
+from regimecl.evaluation.backtesting.run_folder import REPORT, RUN, read_run, write_run
 from regimecl.io.atomic import PathLike
 from regimecl.wording import counted
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
-    from regimecl.reporting.blocks import ReportSection
+    from regimecl.views.blocks import ReportSection
 
 
 class Run(RunResults, Displayed):
@@ -48,14 +48,14 @@ class Run(RunResults, Displayed):
         Returns:
             A Plotly figure, which is yours to change.
         """
-        from regimecl.reporting.notebook import figure_named
-        from regimecl.reporting.report import charted_sections
+        from regimecl.views.notebook import figure_named
+        from regimecl.views.report import charted_sections
 
         return figure_named(chart, charted_sections(self, self._model(model), self._asset(asset), horizon))
 
     def _sections(self) -> Iterator["ReportSection"]:
-        from regimecl.reporting.extras import extra_sections
-        from regimecl.reporting.validation import verdict_section
+        from regimecl.views.extras import extra_sections
+        from regimecl.views.validation import verdict_section
 
         yield verdict_section(self)
         yield from extra_sections("federation", self.extras)[:1]
@@ -66,7 +66,7 @@ class Run(RunResults, Displayed):
         Args:
             folder: A new or empty folder, or an earlier run's. It gets the prices, so mind their licence in sharing it.
         """
-        from regimecl.reporting.report import write_report  # Plotly is slow to import, and loading a run needs none
+        from regimecl.views.report import write_report  # Plotly is slow to import, and loading a run needs none
 
         with RUN.replacing(folder) as draft:
             write_run(self, self._validation, draft)

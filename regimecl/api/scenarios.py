@@ -1,7 +1,7 @@
 """The public `draw_scenarios`."""
 
 from regimecl.api.display import Displayed, returning
-from regimecl.scenarios import draw, result
+from regimecl.portfolio.scenarios import draw, result
 
 
 class Scenarios(result.Scenarios, Displayed):

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import plotly.graph_objects as go
 
     from regimecl.api.run import Run
-    from regimecl.reporting.blocks import ReportSection
+    from regimecl.views.blocks import ReportSection
 
 
 class Store(store.Store, Displayed):
@@ -44,7 +44,7 @@ class Store(store.Store, Displayed):
         return ledger_run(self).plot(chart, model=model, asset=asset, horizon=horizon)
 
     def _sections(self) -> Iterator["ReportSection"]:
-        from regimecl.reporting.nights import forecast_section, nights_section
+        from regimecl.views.nights import forecast_section, nights_section
 
         if self.status()["as_of"]:
             yield forecast_section(self)
@@ -54,8 +54,8 @@ class Store(store.Store, Displayed):
 def ledger_run(source: store.Store) -> "Run":
     """The ledger as a run, so that the same tests and figures apply to it."""
     from regimecl.api.run import Run  # slow to import, and most calls only read
-    from regimecl.backtesting.tables import memory_tables
-    from regimecl.regimes.crises import named_crises
+    from regimecl.evaluation.backtesting.tables import memory_tables
+    from regimecl.model.regimes.crises import named_crises
 
     settings, prices, ledger = source.settings, source.prices(), source.ledger()
     # A revision can remove a day whose forecast stays in the ledger.

@@ -1,7 +1,7 @@
 """The public `backtest_strategy`."""
 
 from regimecl.api.display import Displayed, returning
-from regimecl.portfolio import strategies
+from regimecl.portfolio.strategies import backtest as strategies
 
 
 class StrategyBacktest(strategies.StrategyBacktest, Displayed):

@@ -7,13 +7,13 @@ from typing import Any
 import tomli_w
 
 from regimecl.api.display import Displayed, recast
+from regimecl.evaluation.tuning import sweep as sweeps
 from regimecl.io.atomic import PathLike
 from regimecl.io.spreadsheet import csv_bytes
 from regimecl.progress import Progress, silent
-from regimecl.reporting.tuning import write_report
 from regimecl.settings import Config, load_settings
 from regimecl.settings.dates import DateLike
-from regimecl.tuning import sweep as sweeps
+from regimecl.views.tuning import write_report
 from regimecl.wording import counted
 
 BEST, TRIALS, CANDIDATES, REPORT = "best.toml", "trials.csv", "candidates.csv", "report.html"

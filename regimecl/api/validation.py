@@ -6,11 +6,11 @@ from typing import Any, Literal
 import pandas as pd
 
 from regimecl.api.run import Run
-from regimecl.backtesting.external import run_validation
-from regimecl.challengers.house import Challengers, split_challengers
+from regimecl.data.readers.forecasts import Table
 from regimecl.errors import SettingsError
+from regimecl.evaluation.backtesting.external import run_validation
+from regimecl.evaluation.challengers.house import Challengers, split_challengers
 from regimecl.progress import Progress, silent
-from regimecl.readers.forecasts import Table
 from regimecl.settings import Config, load_settings
 from regimecl.settings.dates import DateLike
 

@@ -28,8 +28,8 @@ def demo(
     full: Annotated[bool, typer.Option("--full", help="Print every model and finding, and not one screen.")] = False,
 ) -> None:
     """Backtest the bundled sample, and say which method wins."""
-    from regimecl.backtesting.run_folder import DEMO_FOLDER
     from regimecl.cli.scorecard import print_one_screen, print_scorecard
+    from regimecl.evaluation.backtesting.run_folder import DEMO_FOLDER
     from regimecl.settings import DEFAULT_METHOD
 
     settings = settings_from(config, base=base)
@@ -56,8 +56,8 @@ def backtest(
     data: Data = None,
 ) -> None:
     """Walk forward through history, test the forecasts, and write a run folder."""
-    from regimecl.challengers.house import split_challengers
     from regimecl.cli.scorecard import print_scorecard
+    from regimecl.evaluation.challengers.house import split_challengers
 
     names, house = split_challengers(challengers)
     flags = {"methods": methods, "challengers": names, "base": base, "data": data, "validation": {"dated": dated}}
@@ -66,7 +66,7 @@ def backtest(
 
 
 def _backtest_to(folder: Path, sources: list[str], settings: "Settings", challengers: str | None = None) -> "rcl.Run":
-    from regimecl.backtesting.run_folder import RUN
+    from regimecl.evaluation.backtesting.run_folder import RUN
 
     RUN.check_replaceable(folder)
     prices = rcl.read_prices(*sources, config=settings)

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from regimecl.cli.output import print_table, stdout
-from regimecl.portfolio.figures import BookFigures
-from regimecl.reporting import book_tables as tables
-from regimecl.reporting.blocks import Table
+from regimecl.portfolio.risk.figures import BookFigures
+from regimecl.views import book_tables as tables
+from regimecl.views.blocks import Table
 from regimecl.wording import day
 
 MOST_ROWS = 40

@@ -39,8 +39,8 @@ def simulate(
     data: Data = None,
 ) -> None:
     """Walk the desks forward in one process: alone, with FedAvg, FedProx and FedCurv, and pooled."""
-    from regimecl.backtesting.run_folder import RUN
     from regimecl.cli.scorecard import print_scorecard
+    from regimecl.evaluation.backtesting.run_folder import RUN
 
     desks = _parsed(desk, more)
     flags = {"start": start, "until": until, "challengers": challengers, "seed": seed, "base": base}
@@ -96,7 +96,7 @@ def _parsed(*given: list[str] | None) -> dict[str, list[str]] | None:
 
 
 def _print_desks(run: "rcl.Run") -> None:
-    from regimecl.reporting.federation import over_alone, sections
+    from regimecl.views.federation import over_alone, sections
 
     if len(desks := run.extras["federation_desks"]):
         print_table(over_alone(desks), title=f"{run.headline_horizon}-day QLIKE over that of the desk alone")

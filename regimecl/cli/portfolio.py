@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from regimecl.api.book import PortfolioRisk
-    from regimecl.portfolio.allocation import Allocation
-    from regimecl.portfolio.strategies import StrategyBacktest
+    from regimecl.portfolio.strategies.allocation import Allocation
+    from regimecl.portfolio.strategies.backtest import StrategyBacktest
     from regimecl.settings import Settings
 
 Result = TypeVar("Result", bound="PortfolioRisk | StrategyBacktest | Allocation")

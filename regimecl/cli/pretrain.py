@@ -31,7 +31,7 @@ def pretrain(
     with progress_bar() as progress:
         rcl.pretrain(*sources, out=out, config=settings, progress=progress)
 
-    from regimecl.forecasting.base import Base
+    from regimecl.model.forecasting.base import Base
     from regimecl.wording import counted, listed
 
     base = Base.load(out)

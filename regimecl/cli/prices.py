@@ -11,7 +11,7 @@ from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.cli.writing import files_named_by, protect_inputs, write_table
 
 if TYPE_CHECKING:
-    from regimecl.market.findings import Reading
+    from regimecl.data.checks.findings import Reading
 
 commands = typer.Typer()
 
@@ -27,7 +27,7 @@ def prices(
     data: Data = None,
 ) -> None:
     """Read and check prices, and say how they were read."""
-    from regimecl.readers.sources import inspect_prices
+    from regimecl.data.readers.sources import inspect_prices
 
     settings = settings_from(config, until=until, data=data)
     protect_inputs([out], [*(sources or []), config, *files_named_by(settings)])
@@ -40,8 +40,8 @@ def prices(
 
 
 def _report(reading: "Reading") -> None:
-    from regimecl.market.series import overview
-    from regimecl.market.sessions import sessions_per_year
+    from regimecl.data.series import overview
+    from regimecl.data.sessions import sessions_per_year
 
     for origin in reading.origins:
         stdout.print(f"{origin.source}: {origin.description}", soft_wrap=True)

@@ -31,7 +31,7 @@ def regimes(
     write_table(table, out)
     if out is None:
         print_table(table)
-    from regimecl.market.panel import default_lead
+    from regimecl.data.panel import default_lead
 
     name, now = settings.lead or default_lead(prices), table.iloc[-1]
     counts = f"regimes: {len(table)}, of which crises: {(table['state'] == 'crisis').sum()}"

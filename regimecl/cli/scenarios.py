@@ -13,7 +13,7 @@ from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs
 from regimecl.errors import SettingsError
 
 if TYPE_CHECKING:
-    from regimecl.scenarios.result import Scenarios
+    from regimecl.portfolio.scenarios.result import Scenarios
 
 commands = typer.Typer()
 
@@ -42,7 +42,7 @@ def scenarios(
     data: Data = None,
 ) -> None:
     """Draw 10-day paths of all assets that are like a regime or a crisis."""
-    from regimecl.scenarios.result import check_writable
+    from regimecl.portfolio.scenarios.result import check_writable
 
     own = {"like": like, "paths": paths, "generator": generator}
     flags = {"lead": lead, "until": until, "seed": seed, "scenarios": own, "portfolio": {"capital": capital}}
@@ -75,8 +75,8 @@ def _print(result: "Scenarios") -> None:
     """The report's sentences and tables. A table by source is turned on its side, to fit a terminal."""
     import pandas as pd
 
-    from regimecl.reporting.blocks import Table
-    from regimecl.reporting.scenarios import sections
+    from regimecl.views.blocks import Table
+    from regimecl.views.scenarios import sections
     from regimecl.wording import cell
 
     for section in sections(result.extras()):

@@ -7,7 +7,7 @@ import pandas as pd
 from rich.table import Table
 
 from regimecl.api.run import Run
-from regimecl.backtesting.periods import relative_column
+from regimecl.evaluation.backtesting.periods import relative_column
 from regimecl.wording import cell, loss_name
 
 MOST_CRISES = 3

@@ -104,7 +104,7 @@ def forecast(
     if as_json:
         print(json.dumps(records(rows), indent=2))
         return
-    from regimecl.market.series import levels_in
+    from regimecl.data.series import levels_in
 
     figures = [name for name in rows if name == "vol" or name.startswith(("var_", "es_"))]
     rows = rows.take(rows.groupby(["asset", "horizon"], sort=False).ngroup().argsort(kind="stable"))
@@ -140,7 +140,7 @@ def _print_book(store: "rcl.Store", as_json: bool) -> None:
 
 
 def _print_changes(changes: "pd.DataFrame", as_json: bool) -> None:
-    from regimecl.backtesting.changes import CAUSES
+    from regimecl.evaluation.backtesting.changes import CAUSES
 
     if as_json:
         days = {name: changes[name].dt.strftime("%Y-%m-%d") for name in ("date", "since")}

@@ -35,7 +35,7 @@ def tune(
     data: Data = None,
 ) -> None:
     """Sweep a method's settings by walking forward up to a day, and write best.toml."""
-    from regimecl.backtesting.run_folder import RUN
+    from regimecl.evaluation.backtesting.run_folder import RUN
 
     settings = settings_from(config, until=until, lead=lead, seed=seed, base=base, scheduler=scheduler, data=data)
     if run:

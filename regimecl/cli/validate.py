@@ -33,8 +33,8 @@ def validate(
     data: Data = None,
 ) -> None:
     """Test your own forecasts against prices or P&L, beside GJR-FHS, and write a run folder."""
-    from regimecl.backtesting.run_folder import RUN
     from regimecl.cli.scorecard import print_scorecard
+    from regimecl.evaluation.backtesting.run_folder import RUN
 
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "validation": {"dated": dated}}
     settings = options.settings_from(config, data=data, **flags)

@@ -24,7 +24,7 @@ def protect_inputs(outputs: Sequence[Path | None], inputs: Iterable[Any], folder
     targets = [out for out in outputs if out is not None]
     if not targets:
         return
-    from regimecl.readers.loading import expanded
+    from regimecl.data.readers.loading import expanded
 
     files: list[Path] = []
     for given in filter(None, inputs):
@@ -55,8 +55,8 @@ def write_table(frame: "pd.DataFrame", path: Path | None) -> None:
 
 def add_to_run(folder: Path, extras: Mapping[str, "pd.DataFrame"]) -> None:
     """Add tables to a saved run, and redraw its report, which is replaced whole or not at all."""
-    from regimecl.backtesting.run_folder import REPORT, add_extras
-    from regimecl.reporting.report import write_report
+    from regimecl.evaluation.backtesting.run_folder import REPORT, add_extras
+    from regimecl.views.report import write_report
 
     add_extras(folder, extras)
     write_report(rcl.load_run(folder), folder / REPORT)

@@ -15,9 +15,9 @@ from regimecl.dashboard.results import state_of
 from regimecl.dashboard.upload import OPENING, upload
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import RegimeclError
-from regimecl.reporting.blocks import ReportSection
-from regimecl.reporting.theme import BLUE
 from regimecl.version import __version__
+from regimecl.views.blocks import ReportSection
+from regimecl.views.theme import BLUE
 from regimecl.wording import file_name
 
 _REFRESH_SECONDS = 15

@@ -11,10 +11,10 @@ import pandas as pd
 
 from regimecl.errors import RegimeclError
 from regimecl.portfolio.positions import Weights, read_positions
-from regimecl.portfolio.revaluation import Revaluation
-from regimecl.portfolio.risk import Assessment
-from regimecl.portfolio.source import ForecastSource
-from regimecl.portfolio.trades import traded
+from regimecl.portfolio.risk.assessment import Assessment
+from regimecl.portfolio.risk.revaluation import Revaluation
+from regimecl.portfolio.risk.source import ForecastSource
+from regimecl.portfolio.valuation.trades import traded
 
 
 class Upload(NamedTuple):

@@ -22,12 +22,12 @@ from regimecl.dashboard.options import (
 )
 from regimecl.dashboard.results import Results
 from regimecl.errors import RegimeclError
-from regimecl.portfolio.figures import BookFigures
-from regimecl.portfolio.source import ForecastSource
-from regimecl.reporting.blocks import Block, Notes, ReportSection
-from regimecl.reporting.book import book_sections
-from regimecl.reporting.book_today import with_doubts
-from regimecl.reporting.what_if import shock_blocks, trade_blocks
+from regimecl.portfolio.risk.figures import BookFigures
+from regimecl.portfolio.risk.source import ForecastSource
+from regimecl.views.blocks import Block, Notes, ReportSection
+from regimecl.views.book import book_sections
+from regimecl.views.book_today import with_doubts
+from regimecl.views.what_if import shock_blocks, trade_blocks
 
 TITLE = "Book"
 

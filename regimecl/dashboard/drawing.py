@@ -14,8 +14,8 @@ import pandas as pd
 import streamlit as st
 
 from regimecl.io.spreadsheet import csv_bytes
-from regimecl.reporting.blocks import Block, Chart, Headlines, Notes, ReportSection, Table
-from regimecl.reporting.markup import BLOCKS, is_numeric, macros
+from regimecl.views.blocks import Block, Chart, Headlines, Notes, ReportSection, Table
+from regimecl.views.markup import BLOCKS, is_numeric, macros
 from regimecl.wording import MISSING, cell
 
 if TYPE_CHECKING:  # these are not public, so they may move

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from regimecl.backtesting.run_folder import RUN
 from regimecl.errors import SettingsError
+from regimecl.evaluation.backtesting.run_folder import RUN
 from regimecl.settings import Settings
 from regimecl.wording import file_name
 

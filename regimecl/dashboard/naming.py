@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
+from regimecl.data.readers.files import SUFFIXES
 from regimecl.errors import SettingsError
-from regimecl.readers.files import SUFFIXES
 
 if TYPE_CHECKING:  # it is not public, so it may move
     from streamlit.runtime.uploaded_file_manager import UploadedFile

@@ -7,8 +7,8 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from regimecl.reporting.blocks import Notes, ReportSection
 from regimecl.settings.data import Repair, option
+from regimecl.views.blocks import Notes, ReportSection
 
 LABELS = {
     "values": "The file holds",

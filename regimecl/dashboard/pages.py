@@ -6,27 +6,27 @@ from functools import partial
 import streamlit as st
 
 from regimecl.api.run import Run
-from regimecl.backtesting.results import shown_asset
 from regimecl.dashboard.book import book
 from regimecl.dashboard.choices import one_of, some_of, switch
 from regimecl.dashboard.controls import asset_among, horizon_among, model_among
 from regimecl.dashboard.drawing import Slot
 from regimecl.dashboard.options import with_notes_reworded
 from regimecl.dashboard.results import Results
-from regimecl.reporting.asset import asset_section
-from regimecl.reporting.asset_risk import asset_risk_section
-from regimecl.reporting.blocks import ReportSection
-from regimecl.reporting.book import book_sections
-from regimecl.reporting.book_today import with_book, with_doubts
-from regimecl.reporting.extras import VIEWS, extra_sections
-from regimecl.reporting.forgetting import forgetting_section, matrix_section
-from regimecl.reporting.memory import memory_section, remembering_methods
-from regimecl.reporting.nights import nights_section
-from regimecl.reporting.regimes import regime_names, regime_section, regimes_section
-from regimecl.reporting.scores import long_loss, losses_of
-from regimecl.reporting.serving import serving_section
-from regimecl.reporting.today import today_section
-from regimecl.reporting.validation import models_section, verdict_section
+from regimecl.evaluation.backtesting.results import shown_asset
+from regimecl.views.asset import asset_section
+from regimecl.views.asset_risk import asset_risk_section
+from regimecl.views.blocks import ReportSection
+from regimecl.views.book import book_sections
+from regimecl.views.book_today import with_book, with_doubts
+from regimecl.views.extras import VIEWS, extra_sections
+from regimecl.views.forgetting import forgetting_section, matrix_section
+from regimecl.views.memory import memory_section, remembering_methods
+from regimecl.views.nights import nights_section
+from regimecl.views.regimes import regime_names, regime_section, regimes_section
+from regimecl.views.scores import long_loss, losses_of
+from regimecl.views.serving import serving_section
+from regimecl.views.today import today_section
+from regimecl.views.validation import models_section, verdict_section
 from regimecl.wording import listed, loss_name
 
 

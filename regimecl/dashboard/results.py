@@ -10,14 +10,14 @@ import pandas as pd
 
 from regimecl.api.run import Run, load_run
 from regimecl.api.store import ledger_run
-from regimecl.backtesting import run_folder
 from regimecl.errors import DataError, RegimeclError
-from regimecl.portfolio.figures import BookFigures
-from regimecl.reporting.blocks import ReportSection
-from regimecl.reporting.freshness import Freshness, backtest_freshness, job_status, store_freshness
-from regimecl.reporting.last_day import LastDay
+from regimecl.evaluation.backtesting import run_folder
+from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.store import folder as store_folder
 from regimecl.store.store import Store
+from regimecl.views.blocks import ReportSection
+from regimecl.views.freshness import Freshness, backtest_freshness, job_status, store_freshness
+from regimecl.views.last_day import LastDay
 
 _OF_STORES = (store_folder.MANIFEST, store_folder.DATABASE)
 _OF_RUNS = (run_folder.MANIFEST, "forecasts.parquet")

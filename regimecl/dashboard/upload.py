@@ -11,14 +11,14 @@ from regimecl.dashboard.jobs import BacktestProcess
 from regimecl.dashboard.naming import named_copies
 from regimecl.dashboard.options import LABELS, UNTIL, WARM_UP, reading_options, reworded, text_option
 from regimecl.dashboard.workspace import Workspace
+from regimecl.data.checks.findings import Reading
+from regimecl.data.panel import MIN_RETURNS, default_lead
+from regimecl.data.readers.sources import inspect_prices
 from regimecl.errors import RegimeclError
-from regimecl.market.findings import Reading
-from regimecl.market.panel import MIN_RETURNS, default_lead
-from regimecl.readers.sources import inspect_prices
-from regimecl.reporting.blocks import ReportSection
-from regimecl.reporting.glossary import models_explained
-from regimecl.reporting.reading import reading_section
 from regimecl.settings import CHALLENGERS, Settings, load_settings
+from regimecl.views.blocks import ReportSection
+from regimecl.views.glossary import models_explained
+from regimecl.views.reading import reading_section
 
 TITLE = "New backtest"
 OPENING = "opening a run"

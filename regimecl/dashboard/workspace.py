@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from regimecl.backtesting.run_folder import DEMO_FOLDER
 from regimecl.dashboard.jobs import Backtests
 from regimecl.dashboard.results import Results, holds_results, stamp_of
 from regimecl.errors import DataError
+from regimecl.evaluation.backtesting.run_folder import DEMO_FOLDER
 from regimecl.io.atomic import PathLike
 from regimecl.settings import Config, load_settings
 

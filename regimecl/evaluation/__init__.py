@@ -1,1 +1,1 @@
-"""Losses and statistical tests, on arrays."""
+"""How good forecasts are: rivals, statistical tests, backtests and sweeps."""

@@ -10,11 +10,11 @@ import pandas as pd
 
 from regimecl.continual import Samples, Task
 from regimecl.continual.learner import Learner, UpdateReport
+from regimecl.data.panel import NEVER
 from regimecl.errors import RegimeclError, SettingsError
 from regimecl.federated.client import ClientData, no_crises
-from regimecl.forecasting.schedule import ScheduledUpdate
-from regimecl.forecasting.walk import Walk, WalkResult
-from regimecl.market.panel import NEVER
+from regimecl.model.forecasting.schedule import ScheduledUpdate
+from regimecl.model.forecasting.walk import Walk, WalkResult
 from regimecl.settings import Settings
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from regimecl.data.readers.sources import as_prices
 from regimecl.errors import SettingsError, suggestion
 from regimecl.federated.desk import blaming, check_names
-from regimecl.readers.sources import as_prices
 from regimecl.settings import Settings
 
 SECTORS = {

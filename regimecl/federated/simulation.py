@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.backtesting.backtest import assemble, walk_tables
-from regimecl.backtesting.notices import fairness_notices
-from regimecl.backtesting.periods import output_start
-from regimecl.backtesting.record import RunFields
-from regimecl.backtesting.tables import typed
-from regimecl.challengers.forecasts import walk_challengers
+from regimecl.data.panel import NEVER, Panel
+from regimecl.data.readers.notices import price_notices
 from regimecl.errors import DataError, SettingsError
+from regimecl.evaluation.backtesting.backtest import assemble, walk_tables
+from regimecl.evaluation.backtesting.notices import fairness_notices
+from regimecl.evaluation.backtesting.periods import output_start
+from regimecl.evaluation.backtesting.record import RunFields
+from regimecl.evaluation.backtesting.tables import typed
+from regimecl.evaluation.challengers.forecasts import walk_challengers
 from regimecl.federated.convergence import convergence_tables
 from regimecl.federated.desk import Desk, blaming
 from regimecl.federated.fit import MODELS, STRATEGIES, FederatedFit
 from regimecl.federated.roster import own_settings, read_desks
-from regimecl.market.panel import NEVER, Panel
 from regimecl.progress import Progress
-from regimecl.readers.notices import price_notices
 from regimecl.settings import Settings
 from regimecl.settings.federated import FederatedSettings
 from regimecl.wording import listed

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from regimecl.backtesting.results import RunResults
+from regimecl.evaluation.backtesting.results import RunResults
 
 
 def desk_table(run: RunResults, holdings: Mapping[str, Sequence[str]]) -> pd.DataFrame:

@@ -4,8 +4,8 @@ import re
 from collections import deque
 from collections.abc import Iterable
 
+from regimecl.data.readers.words import CURRENCIES
 from regimecl.errors import DataError
-from regimecl.readers.words import CURRENCIES
 
 Route = dict[str, int]
 """The rates that convert a currency: each multiplies (1) or divides (-1)."""

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from regimecl.data.panel import places_in
+from regimecl.data.series import COLUMNS, FIELDS, frame_of, with_currencies, with_levels
 from regimecl.io.dtypes import TEXT
-from regimecl.market.panel import places_in
-from regimecl.market.series import COLUMNS, FIELDS, frame_of, with_currencies, with_levels
 from regimecl.store.database import Database
 from regimecl.store.mirror import Mirror, note_changes
 from regimecl.store.reconcile import Comparison

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from regimecl.portfolio.figures import BookFigures
-from regimecl.portfolio.risk import Assessment
-from regimecl.portfolio.saved import KeepsForecasts
-from regimecl.portfolio.source import ForecastSource
+from regimecl.portfolio.risk.assessment import Assessment
+from regimecl.portfolio.risk.figures import BookFigures
+from regimecl.portfolio.risk.saved import KeepsForecasts
+from regimecl.portfolio.risk.source import ForecastSource
 from regimecl.store import extras
 from regimecl.store.database import Database
 from regimecl.store.events import Event, log_events

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from regimecl.market.findings import shortened
+from regimecl.data.checks.findings import shortened
 from regimecl.store.database import Database
 
 log = logging.getLogger(__name__)

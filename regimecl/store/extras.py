@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 import pandas as pd
 
-from regimecl.portfolio.figures import BookFigures, as_record
+from regimecl.portfolio.risk.figures import BookFigures, as_record
 from regimecl.store.database import Database, packed, unpacked
 
 _PLAIN = ("risk", "horizons", "components", "positions", "desks", "change", "stressed", "data", "scores")

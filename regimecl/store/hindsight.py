@@ -12,13 +12,13 @@ import pandas as pd
 import safetensors.numpy
 import torch
 
-from regimecl.backtesting.retention import CRISIS_ROWS, REGIME_ROWS, ensemble_losses
 from regimecl.continual import Samples
 from regimecl.continual.descent import one_thread
-from regimecl.forecasting.inheritance import PREFIX
-from regimecl.forecasting.state import ModelState
-from regimecl.forecasting.walk import Walk
-from regimecl.regimes.crises import ended_crises
+from regimecl.evaluation.backtesting.retention import CRISIS_ROWS, REGIME_ROWS, ensemble_losses
+from regimecl.model.forecasting.inheritance import PREFIX
+from regimecl.model.forecasting.state import ModelState
+from regimecl.model.forecasting.walk import Walk
+from regimecl.model.regimes.crises import ended_crises
 from regimecl.store.database import Database
 from regimecl.store.versions import Served, learner_of
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regimecl.data.checks.findings import Reading, shortened
+from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, NEVER, default_lead
+from regimecl.data.readers.loading import SAMPLE
+from regimecl.data.readers.sources import inspect_sequel
+from regimecl.data.readers.yahoo import PREFIX
+from regimecl.data.series import DateRange, PriceSeries, currencies_in, histories_in
+from regimecl.data.sessions import usual_week
 from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError, suggestion
 from regimecl.io.shell import command_line
-from regimecl.market.findings import Reading, shortened
-from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, NEVER, default_lead
-from regimecl.market.series import DateRange, PriceSeries, currencies_in, histories_in
-from regimecl.market.sessions import usual_week
-from regimecl.readers.loading import SAMPLE
-from regimecl.readers.sources import inspect_sequel
-from regimecl.readers.yahoo import PREFIX
 from regimecl.settings import Settings
 from regimecl.store import clock
 from regimecl.store.archive import stored_prices

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from regimecl.errors import RegimeclError, SettingsError, SourceError
-from regimecl.portfolio.saved import KeepsForecasts
+from regimecl.portfolio.risk.saved import KeepsForecasts
 from regimecl.progress import Progress
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.portfolio import PortfolioSettings

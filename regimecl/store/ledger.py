@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.market.panel import LONGEST_HOLIDAY_DAYS, Panel, places_in
-from regimecl.market.series import with_levels
+from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel, places_in
+from regimecl.data.series import with_levels
+from regimecl.model.tails.table import KEYS
 from regimecl.store.database import Database
 from regimecl.store.mirror import Mirror
-from regimecl.tails.table import KEYS
 
 _FACTS = ["realised_return", "breach", "late", "backfill", "version", "night", "published_at", "suspect", "pit"]
 _ONE_ROW = " AND ".join(f"{key} = ?" for key in KEYS)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from regimecl.data.readers.loading import SAMPLE, anchored
 from regimecl.errors import SettingsError
-from regimecl.readers.loading import SAMPLE, anchored
 from regimecl.schema import dotted
 from regimecl.settings import GARCH, Settings, load_settings
 from regimecl.settings.section import merged

@@ -19,9 +19,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from regimecl.data.panel import NEVER
 from regimecl.errors import DataError
 from regimecl.io.atomic import sync
-from regimecl.market.panel import NEVER
 from regimecl.store.checksums import sha256_of
 from regimecl.store.database import Database
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError
-from regimecl.forecasting.refusals import WINDOW, lock_notice, locked
+from regimecl.model.forecasting.refusals import WINDOW, lock_notice, locked
 from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
 from regimecl.store import archive, clock, ledger, metadata, mirror

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from regimecl.market.series import with_levels
+from regimecl.data.series import with_levels
 from regimecl.store.database import Database
 
 _OWN = "horizon = 1 AND version NOTNULL AND realised_return NOTNULL"

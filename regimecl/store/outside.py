@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from regimecl.readers.sources import read_series
+from regimecl.data.readers.sources import read_series
 from regimecl.settings import Settings
 from regimecl.store.archive import LATEST
 from regimecl.store.database import Database

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from regimecl.market.checks import runs
-from regimecl.market.panel import NEVER
-from regimecl.market.series import PriceSeries
+from regimecl.data.checks.refusals import runs
+from regimecl.data.panel import NEVER
+from regimecl.data.series import PriceSeries
 
 SAME_RETURN = 1e-4
 """Two log returns agree up to this, plus what the rounding of restated prices explains."""

@@ -10,10 +10,10 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from regimecl.challengers.running import RunningGjr
 from regimecl.errors import DataError, SettingsError
-from regimecl.forecasting.saving import read_model
-from regimecl.forecasting.state import ModelState
+from regimecl.evaluation.challengers.running import RunningGjr
+from regimecl.model.forecasting.saving import read_model
+from regimecl.model.forecasting.state import ModelState
 from regimecl.store import archive, versions
 from regimecl.store.database import Database
 from regimecl.store.fits import StoredFits

@@ -4,8 +4,8 @@ import datetime as dt
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from regimecl.market.calendars import Calendar, Session
-from regimecl.market.panel import LONGEST_HOLIDAY_DAYS
+from regimecl.data.calendars import Calendar, Session
+from regimecl.data.panel import LONGEST_HOLIDAY_DAYS
 from regimecl.store import clock
 from regimecl.store.database import Database
 from regimecl.wording import listed

@@ -11,8 +11,8 @@ import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike
-from regimecl.portfolio.figures import BookFigures
-from regimecl.portfolio.saved import SavedForecasts
+from regimecl.portfolio.risk.figures import BookFigures
+from regimecl.portfolio.risk.saved import SavedForecasts
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Config, Settings
 from regimecl.settings.dates import DateLike, last_day
@@ -175,7 +175,7 @@ class Store:
 
     def changes(self) -> pd.DataFrame:
         """Why each asset's 99% VaR moved since its last session, as `Run.changes` gives it."""
-        from regimecl.backtesting.changes import explained
+        from regimecl.evaluation.backtesting.changes import explained
 
         return explained(self._attribution(), self._last_sessions())
 

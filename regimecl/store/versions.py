@@ -11,21 +11,21 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from regimecl.backtesting.retention import scored_weights
-from regimecl.challengers.running import RunningGjr
 from regimecl.continual.learner import Learner
+from regimecl.data.panel import NEVER, Panel
 from regimecl.errors import DataError, RegimeclError
-from regimecl.forecasting.base import Base, open_base
-from regimecl.forecasting.blueprint import Blueprint
-from regimecl.forecasting.saving import read_model, write_model
-from regimecl.forecasting.state import ModelState
-from regimecl.forecasting.walk import Walk
-from regimecl.market.panel import NEVER, Panel
+from regimecl.evaluation.backtesting.retention import scored_weights
+from regimecl.evaluation.challengers.running import RunningGjr
+from regimecl.model.forecasting.base import Base, open_base
+from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.saving import read_model, write_model
+from regimecl.model.forecasting.state import ModelState
+from regimecl.model.forecasting.walk import Walk
+from regimecl.model.tails.table import KEYS
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
 from regimecl.store.database import Database, packed
 from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
-from regimecl.tails.table import KEYS
 
 
 class Served(NamedTuple):

@@ -11,16 +11,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from regimecl.challengers.built_in import GjrFhs
-from regimecl.challengers.running import RunningGjr
-from regimecl.forecasting.blueprint import Blueprint
-from regimecl.forecasting.past import LATEST_BAR
-from regimecl.forecasting.schedule import Cursor
-from regimecl.forecasting.state import ModelState
-from regimecl.forecasting.walk import Walk
-from regimecl.market.doubts import doubts
-from regimecl.market.panel import Panel
-from regimecl.market.series import prices_hash
+from regimecl.data.doubts import doubts
+from regimecl.data.panel import Panel
+from regimecl.data.series import prices_hash
+from regimecl.evaluation.challengers.built_in import GjrFhs
+from regimecl.evaluation.challengers.running import RunningGjr
+from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.past import LATEST_BAR
+from regimecl.model.forecasting.schedule import Cursor
+from regimecl.model.forecasting.state import ModelState
+from regimecl.model.forecasting.walk import Walk
+from regimecl.model.tails.filtered import Tails
+from regimecl.model.tails.table import KEYS, ModelOutput
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
 from regimecl.store import archive, metadata, versions
@@ -30,8 +32,6 @@ from regimecl.store.fits import StoredFits
 from regimecl.store.folder import StoreFolder
 from regimecl.store.hindsight import record_losses
 from regimecl.store.outside import stored_outside
-from regimecl.tails.filtered import Tails
-from regimecl.tails.table import KEYS, ModelOutput
 from regimecl.version import __version__
 
 

@@ -10,7 +10,7 @@ import torch
 
 from regimecl.continual.spec import LearningSettings, MethodSpec, known_parts
 from regimecl.errors import SettingsError
-from regimecl.forecasting.saving import read_model, write_model
+from regimecl.model.forecasting.saving import read_model, write_model
 from regimecl.settings.section import merged
 from tests.continual.toys import UPDATES, learner_of, same, task, teach
 

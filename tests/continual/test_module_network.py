@@ -13,7 +13,7 @@ from regimecl.continual.module_network import ModuleNetwork
 from regimecl.continual.samples import Samples, TrainingWindow
 from regimecl.continual.spec import known_parts
 from regimecl.continual.windows import Windows
-from regimecl.forecasting.saving import read_model, write_model
+from regimecl.model.forecasting.saving import read_model, write_model
 from tests.continual import toys
 from tests.continual.toys import NET, UPDATES, Gaussian, learner_of, normal, same, teach
 from tests.networks import BuiltIn, Lstm, Tcn, mlp

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from regimecl.continual.spec import known_parts
-from regimecl.forecasting.walk import Walk
+from regimecl.model.forecasting.walk import Walk
 from regimecl.settings import load_settings
 from tests.continual.toys import normal
 from tests.markets import closes, long_prices

@@ -14,7 +14,7 @@ from tests.dashboard.browser import choose, download_button, downloaded, go_to, 
 from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
 from tests.house import BRIEF, WIDE, house_table
 from tests.markets import closes
-from tests.reporting.levels import level_run
+from tests.views.levels import level_run
 
 pytestmark = pytest.mark.slow
 

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from regimecl.backtesting.run_folder import add_extras
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import DataError
+from regimecl.evaluation.backtesting.run_folder import add_extras
 from regimecl.store.store import Store
 from tests.dashboard.visits import answers, control, rerun, text, visit
 

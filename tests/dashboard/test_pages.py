@@ -6,9 +6,9 @@ import pytest
 
 import regimecl as rcl
 from regimecl.api.run import load_run
-from regimecl.backtesting.run_folder import add_extras
 from regimecl.dashboard.pages import pages_of
 from regimecl.dashboard.results import Results
+from regimecl.evaluation.backtesting.run_folder import add_extras
 from regimecl.store.store import Store
 from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
 from tests.dashboard.visits import answers, control, figures, markup, rerun, table, text, visit

@@ -108,11 +108,11 @@ def test_no_page_or_view_imports_torch(run_folder, store_folder):
 import pkgutil, sys
 from importlib import import_module
 from pathlib import Path
-import regimecl.reporting, regimecl.dashboard.server
+import regimecl.views, regimecl.dashboard.server
 from regimecl.dashboard.pages import pages_of
 from regimecl.dashboard.results import Results
 from tests.dashboard.visits import visit
-for module in pkgutil.iter_modules(regimecl.reporting.__path__, "regimecl.reporting."):
+for module in pkgutil.iter_modules(regimecl.views.__path__, "regimecl.views."):
     import_module(module.name)
 for folder in map(Path, sys.argv[1:]):
     for title in [*pages_of(Results(folder)), "New backtest"]:

@@ -9,9 +9,9 @@ from regimecl.dashboard.readiness import catch_up
 from regimecl.dashboard.results import state_of
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import SettingsError
-from regimecl.reporting.theme import RED
 from regimecl.store import clock
 from regimecl.store.store import Store
+from regimecl.views.theme import RED
 from regimecl.wording import day
 from tests.dashboard.visits import answers, headlines, markup, table, text, visit
 
@@ -79,8 +79,8 @@ def test_a_killed_night_has_failed_at_the_time_that_it_began(desk, monkeypatch):
 
 @pytest.mark.slow
 def test_after_a_rollback_the_figures_are_marked_and_the_gate_is_that_of_the_version_that_serves(desk, monkeypatch):
-    monkeypatch.setattr("regimecl.reporting.freshness._GRACE", 10**6)
-    monkeypatch.setattr("regimecl.reporting.asset_risk.is_old", lambda *_: False)
+    monkeypatch.setattr("regimecl.views.freshness._GRACE", 10**6)
+    monkeypatch.setattr("regimecl.views.asset_risk.is_old", lambda *_: False)
     undone = desk.status()["version"]
     assert "rcl-stale" not in markup(visit(desk.path, "Today"))
     serving = desk.rollback()["version"]

@@ -10,7 +10,7 @@ from regimecl.continual.spec import MethodSpec
 from regimecl.federated.client import ClientData
 from regimecl.federated.roster import read_desks
 from regimecl.federated.simulation import fit_together, make_desks
-from regimecl.forecasting.forecaster import Forecaster
+from regimecl.model.forecasting.forecaster import Forecaster
 from regimecl.settings import load_settings
 from tests.markets import closes
 

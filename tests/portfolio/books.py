@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from regimecl.api.run import Run
-from regimecl.portfolio.aligned import AlignedReturns
+from regimecl.portfolio.strategies.aligned import AlignedReturns
 from regimecl.settings import load_settings
-from tests.backtesting.simulated import regime_table
+from tests.evaluation.backtesting.simulated import regime_table
 from tests.markets import closes, long_prices
 
 QUICK = {"warmup_years": 1, "training": {"steps": 2, "warmup_steps": 20}, "risk": {"horizons": [1, 5]}}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from regimecl.errors import SettingsError
-from regimecl.portfolio.accounts import trade
+from regimecl.portfolio.strategies.accounts import trade
 from regimecl.settings.portfolio import TradingSettings
 from tests.portfolio.books import board_of
 

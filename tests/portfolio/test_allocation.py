@@ -5,8 +5,8 @@ import torch
 
 import regimecl as rcl
 from regimecl.continual.samples import Samples
-from regimecl.portfolio.policy import Policy
-from regimecl.portfolio.signals import SIGNALS, inverse_volatility, peaks, policy_inputs
+from regimecl.portfolio.strategies.policy import Policy
+from regimecl.portfolio.strategies.signals import SIGNALS, inverse_volatility, peaks, policy_inputs
 from tests.markets import closes
 from tests.portfolio.books import board_of, normal_returns, prices_of, two_pasts
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.portfolio.proxies import Proxy
+from regimecl.portfolio.risk.proxies import Proxy
 from tests.markets import closes
 from tests.portfolio.books import PLAIN, normal_returns, prices_of, rows, run_of
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from tests.backtesting.simulated import simulated_run
+from tests.evaluation.backtesting.simulated import simulated_run
 from tests.markets import closes
 from tests.portfolio.books import QUICK
 

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regimecl.portfolio.performance import sharpe
-from regimecl.portfolio.strategies import StrategyBacktest
-from regimecl.portfolio.stress import max_drawdown
+from regimecl.portfolio.risk.stress import max_drawdown
+from regimecl.portfolio.strategies.backtest import StrategyBacktest
+from regimecl.portfolio.strategies.performance import sharpe
 from regimecl.settings import load_settings
 
 

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import regimecl as rcl
-from regimecl.portfolio.coverage import OWN_GARCH, coverage_verdict, scorecard
-from regimecl.portfolio.measures import shortfall
+from regimecl.portfolio.risk.coverage import OWN_GARCH, coverage_verdict, scorecard
+from regimecl.portfolio.risk.measures import shortfall
 from regimecl.settings import load_settings
 from tests.markets import closes
 from tests.portfolio.books import PLAIN, QUICK, normal_returns, prices_of, run_of, two_pasts, without_tails

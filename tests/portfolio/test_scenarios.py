@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.forecasting.correlation import Correlation
-from regimecl.portfolio.figures import BookFigures
-from regimecl.portfolio.margins import with_margins
-from regimecl.portfolio.measures import shortfall
-from regimecl.reporting import book_tables
-from regimecl.reporting.book import book_sections
+from regimecl.model.forecasting.correlation import Correlation
+from regimecl.portfolio.risk.figures import BookFigures
+from regimecl.portfolio.risk.margins import with_margins
+from regimecl.portfolio.risk.measures import shortfall
+from regimecl.views import book_tables
+from regimecl.views.book import book_sections
 from tests.markets import closes
 from tests.portfolio.books import normal_returns, prices_of, rows, run_of, world
 

@@ -6,10 +6,10 @@ import torch
 
 import regimecl as rcl
 from regimecl.errors import SettingsError
+from regimecl.evaluation.tuning.candidates import candidates_of
 from regimecl.settings import Settings, load_settings
 from regimecl.settings.migrations import migrated_settings
 from regimecl.settings.section import merged
-from regimecl.tuning.candidates import candidates_of
 from tests import surface
 from tests.markets import QUICK, closes
 

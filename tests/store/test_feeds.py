@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.market.series import PriceSeries
-from regimecl.readers import yahoo
+from regimecl.data.readers import yahoo
+from regimecl.data.series import PriceSeries
 from regimecl.store import clock
 from regimecl.store.reconcile import compare
 from tests.markets import closes
@@ -107,7 +107,7 @@ def test_an_unreachable_source_exits_5(desk, cli, monkeypatch, cached):
             raise rcl.SourceError("Yahoo cannot be reached")
         return yahoo.Download(history(PRICES["KO"][:FIRST_NIGHT]), "cache", "stale, as Yahoo cannot be reached")
 
-    monkeypatch.setattr("regimecl.readers.loading.download", download)
+    monkeypatch.setattr("regimecl.data.readers.loading.download", download)
     call = "retrain", desk.feed("2009-06-11", PRICES[["SP500", "JPM"]]), "yahoo:KO", "--store", desk.path, *REPLAY
     assert cli(*call).code == 5
     status = desk.store.status()

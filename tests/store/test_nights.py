@@ -13,7 +13,7 @@ import torch
 import regimecl as rcl
 from regimecl.continual import learner
 from regimecl.continual.gate import Gate, GateDecision
-from regimecl.market.series import prices_hash
+from regimecl.data.series import prices_hash
 from regimecl.settings import Settings
 from regimecl.store import clock
 from regimecl.store.folder import StoreFolder

@@ -16,15 +16,15 @@ from flwr.clientapp import ClientApp
 from flwr.common.constant import ErrorCode
 
 from regimecl.continual.descent import descend, one_thread
+from regimecl.data.readers.sources import read_prices
 from regimecl.errors import DataError, RegimeclError, SettingsError
 from regimecl.federated.client import Client, untrained
 from regimecl.federated.desk import Desk
 from regimecl.federated.flower.wire import packed, unpacked, with_common
 from regimecl.federated.messages import Arrays, Broadcast
-from regimecl.forecasting.fitted import FittedModel
-from regimecl.forecasting.forecaster import Forecaster
-from regimecl.forecasting.saving import MANIFEST, MODEL, read_model, write_model
-from regimecl.readers.sources import read_prices
+from regimecl.model.forecasting.fitted import FittedModel
+from regimecl.model.forecasting.forecaster import Forecaster
+from regimecl.model.forecasting.saving import MANIFEST, MODEL, read_model, write_model
 from regimecl.settings import load_settings
 from regimecl.version import __version__
 

@@ -18,12 +18,12 @@ import numpy as np
 import psutil
 import tomli_w
 
+from regimecl.data.panel import Panel
 from regimecl.errors import SettingsError, SourceError
 from regimecl.federated.desk import blaming
 from regimecl.federated.flower.round_log import RoundLog
 from regimecl.federated.roster import own_settings, read_desks
-from regimecl.forecasting.saving import MODEL
-from regimecl.market.panel import Panel
+from regimecl.model.forecasting.saving import MODEL
 from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
 

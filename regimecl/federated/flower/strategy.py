@@ -17,7 +17,7 @@ from regimecl.federated.flower.round_log import RoundLog
 from regimecl.federated.flower.wire import ADJOURN, ROLL_CALL, ROUND, common_settings, packed, unpacked
 from regimecl.federated.messages import Arrays
 from regimecl.federated.server import Server
-from regimecl.forecasting.state import new_learner
+from regimecl.model.forecasting.state import new_learner
 from regimecl.settings import Settings
 
 

@@ -6,12 +6,12 @@ from collections.abc import Container, Mapping
 import numpy as np
 import pandas as pd
 
+from regimecl.data.readers.tables import dates_of, decimal_mark_of, numbers_of
 from regimecl.errors import DataError
 from regimecl.io.dtypes import TEXT
 from regimecl.portfolio.positions.columns import AMOUNTS, MAPPING, Column, by_role, columns_of
 from regimecl.portfolio.positions.kinds import is_heading
 from regimecl.portfolio.positions.tables import Table
-from regimecl.readers.tables import dates_of, decimal_mark_of, numbers_of
 from regimecl.settings.data import DataSettings
 from regimecl.wording import listed
 

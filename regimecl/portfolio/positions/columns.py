@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from regimecl.data.readers.words import CURRENCIES
 from regimecl.errors import DataError
 from regimecl.portfolio.currencies import REPORTING, currency_named
-from regimecl.readers.words import CURRENCIES
 
 MEASURES = ("weight", "position", "quantity", "dv01")
 AMOUNTS = (*MEASURES, "notional")

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from regimecl.data.readers.tables import read_sheets, read_table
+from regimecl.data.readers.words import CURRENCIES
+from regimecl.data.series import clean_name
 from regimecl.errors import DataError
 from regimecl.io.dtypes import TEXT
-from regimecl.market.series import clean_name
 from regimecl.portfolio.currencies import is_rate
 from regimecl.portfolio.positions.columns import UNNAMED, columns_of, has_positions
 from regimecl.portfolio.positions.kinds import is_heading
-from regimecl.readers.tables import read_sheets, read_table
-from regimecl.readers.words import CURRENCIES
 from regimecl.settings.data import DataSettings
 from regimecl.wording import listed
 

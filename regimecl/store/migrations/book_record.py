@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from regimecl.portfolio.figures import as_record
+from regimecl.portfolio.risk.figures import as_record
 from regimecl.store.database import Database, unpacked
 
 _TABLE = """CREATE TABLE portfolio_record (

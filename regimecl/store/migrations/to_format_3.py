@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from regimecl.features.names import default_inputs
+from regimecl.model.inputs.names import default_inputs
 from regimecl.settings import load_settings
 from regimecl.settings.migrations import migrated_settings, without_gone_keys
 from regimecl.store.database import Database

@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from regimecl.portfolio.book import read_book
+from regimecl.portfolio.valuation.book import read_book
 from regimecl.settings import Settings
 from tests.portfolio.positions.reading import prices
 

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from regimecl.market.series import with_currencies
+from regimecl.data.series import with_currencies
 from tests.markets import long_prices
 
 CLOSES = {"JPM": 100.0, "KO": 50.0, "GE": 10.0, "USDJPY": 125.0, "GBPUSD": 1.25, "UST": 4.0}

@@ -6,7 +6,7 @@ import pytest
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.portfolio.currencies import route
-from regimecl.portfolio.weights import Holdings
+from regimecl.portfolio.valuation.weights import Holdings
 from tests.portfolio.positions.reading import held
 
 BOOK = {"JPM": 0.6, "KO": -0.25}

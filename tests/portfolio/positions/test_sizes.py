@@ -5,7 +5,7 @@ import pytest
 
 from regimecl.errors import DataError
 from regimecl.portfolio.positions import read_positions
-from regimecl.portfolio.trades import traded
+from regimecl.portfolio.valuation.trades import traded
 from tests.portfolio.positions.reading import held, money
 
 CONTRACTS, BOND, OPTION = "give its multiplier", "is a bond", "is an option"

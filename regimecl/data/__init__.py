@@ -1,0 +1,1 @@
+"""Prices: reading them, checking them, and the panel of returns that every model works on."""

@@ -1,0 +1,116 @@
+"""Moves of the closes that another column of the same source says are no returns.
+
+A column needs no known label. It is tried as each thing that a source may state about a day's return, and believed
+where it agrees with the closes on ordinary days and takes a jump out of them on another.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from regimecl.data.checks.inspection import Inspection
+from regimecl.data.checks.splits import restated, without_splits
+from regimecl.data.series import PriceSeries, SideColumn
+from regimecl.io.shell import command_line
+from regimecl.settings.data import option
+
+_JUMP = 0.05
+_AGREES = 0.1
+"""The typical difference from the closes' returns, over a typical return, that rounding may explain."""
+_FEWEST_DAYS = 3
+_SHORTEST_CONTRACT = 4
+"""In sessions. What changes more often is something else, such as the days to expiry."""
+_SAME_LEVEL, _FARTHEST_VARIANT = 0.003, 100
+
+
+def adjusted(history: PriceSeries, inspection: Inspection) -> PriceSeries:
+    """With earlier prices scaled, as a vendor adjusts them. No other day's return changes."""
+    columns = sorted(history.beside)  # so that the order of the columns changes no digit
+    for column in columns:
+        if column.kind in ("unknown", "change"):
+            history = _without_explained_jumps(history, column, inspection)
+    for column in columns:
+        if column.kind in ("split", "past split", "factor", "distribution"):
+            history = without_splits(history, column, inspection)
+    for column in columns:
+        if column.kind == "unknown" and not inspection.settings.columns:
+            _refuse_variant(history, column, inspection)
+    return history
+
+
+def without_rolls(history: PriceSeries, inspection: Inspection) -> PriceSeries:
+    """Without the days on which the contract or currency changes, and with the earlier prices joined to the later."""
+    for column in sorted(history.beside):
+        if column.kind != "contract" or "keep-jumps" in inspection.settings.repair:
+            continue
+        rolls = np.abs(np.diff(pd.Series(history.beside[column]).ffill())) > 0
+        if 0 < rolls.sum() <= 1 + len(rolls) / _SHORTEST_CONTRACT:
+            fault = f"{column.label} changes, so the close's move is no return"
+            effect = "the day was left out, and the earlier prices were joined to its close"
+            inspection.note("roll", history.stamps[1:][rolls], fault, effect, "repaired")
+            history = history.shifted(np.where(rolls, history.moves, 0)).take(np.append(True, ~rolls))
+    return replace(history, beside={})
+
+
+def _without_explained_jumps(history: PriceSeries, column: SideColumn, inspection: Inspection) -> PriceSeries:
+    returns = history.moves
+    size = np.abs(returns)
+    if not (size > _JUMP).any():
+        return history
+    best, most, sure = np.full(len(returns), np.nan), 0, False
+    for growth, daily in _readings(history.beside[column], history.close, bool(inspection.settings.columns)):
+        stated = np.log(growth)
+        explained = (size > _JUMP) & (np.abs(stated) < size / 2)
+        contrary = np.count_nonzero(np.abs(stated) > size + _JUMP)
+        ordinary = ~np.isnan(stated) & ~explained & (size > 0)
+        if explained.sum() > max(most, 4 * contrary) and _agree(stated[ordinary], returns[ordinary], exactly=not daily):
+            best, most, sure = np.where(explained, stated, np.nan), explained.sum(), daily
+    # After a day that the file lacks, a previous close or a change rightly differs from the closes' return.
+    certain = sure & _follows_on(history.days)
+    history = restated(history, np.where(certain, best, np.nan), column, True, inspection)
+    return restated(history, np.where(certain, np.nan, best), column, False, inspection)
+
+
+def _readings(values: np.ndarray, close: np.ndarray, chosen: bool) -> Iterator[tuple[np.ndarray, bool]]:
+    """Each day's growth by one meaning of the column, and whether ordinary days confirm that meaning."""
+    now, growth, step = values[1:], close[1:] / close[:-1], values[1:] / values[:-1]
+    if not chosen:
+        yield step, True  # an adjusted close, which a user who names the closes does not want
+    yield close[1:] / now, True  # the previous close
+    yield 1 + now / 100, True  # the change, in percent, as a fraction or in points
+    yield 1 + now, True
+    yield close[1:] / (close[1:] - now), True
+    yield growth + np.nan_to_num(now) / close[:-1], False  # a distribution
+    for factor in (np.where(now > 0, now, 1), step):  # on its day alone, or on all days up to it
+        yield growth * factor, False
+        yield growth / factor, False
+
+
+def _refuse_variant(history: PriceSeries, column: SideColumn, inspection: Inspection) -> None:
+    """Raises if the column moves with the closes but stands at another level, as an adjusted close does."""
+    known = history.beside[column] > 0
+    other, close = history.beside[column][known], history.close[known]
+    apart = np.abs(np.log(other / close))
+    differs = apart > _SAME_LEVEL
+    if not (differs[1:] & differs[:-1]).any() or apart.min() > np.log(_FARTHEST_VARIANT):
+        return
+    if np.allclose(other - close, other[0] - close[0]):  # a constant apart, which no adjustment is
+        return
+    if _agree(np.diff(np.log(other)), np.diff(np.log(close))) or _agree(np.diff(other), np.diff(close)):
+        fault = f"{column.label} moves with the closes at another level, so one of the two may be adjusted"
+        fix = f"name the one to use, as with {option('columns', command_line(column.name))}"
+        raise inspection.refuse("variant", history.stamps[:1], fault, fix)
+
+
+def _agree(stated: np.ndarray, seen: np.ndarray, exactly: bool = False) -> bool:
+    moved = seen != 0
+    if np.count_nonzero(moved) < _FEWEST_DAYS:
+        return False
+    return bool(np.median(np.abs(stated[moved] / seen[moved] - 1)) < (1e-9 if exactly else _AGREES))
+
+
+def _follows_on(days: np.ndarray) -> np.ndarray:
+    week = "1111100" if np.is_busday(days).all() else "1111111"
+    return np.busday_count(days[:-1], days[1:], weekmask=week) == 1

@@ -1,0 +1,58 @@
+"""How a check reports a fault of one asset, and learns what the user wants done about it."""
+
+import datetime as dt
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from regimecl.data.calendars import Calendar
+from regimecl.data.checks.findings import Finding, Severity
+from regimecl.data.series import PriceSeries
+from regimecl.settings.data import DataSettings, Repair, option
+
+_MOST_DAYS = 6
+
+
+class RefusedError(Exception):
+    """Ends the checks of one asset; the cause is its last finding."""
+
+
+@dataclass
+class Inspection:
+    """The findings on one asset. Each is given the rising days on which its fault occurs, and describes the first."""
+
+    asset: str
+    settings: DataSettings
+    earlier: Callable[[], PriceSeries | None]
+    """Gives the asset's history in a store, of which the sources may hold only the last days."""
+    market: str
+    calendar: Callable[[], Calendar]
+    """Gives the asset's calendar, which is slow to look up."""
+    findings: list[Finding] = field(default_factory=list)
+
+    def note(self, kind: str, days: np.ndarray, fault: str, then: str = "", severity: Severity = "warning") -> None:
+        first, *later = days[:_MOST_DAYS].astype("datetime64[D]").tolist()
+        message = fault + (_recurrence(later, len(days)) if later else "") + (then and f"; {then}")
+        self.findings.append(Finding(self.asset, first, severity, kind, message))
+
+    def refuse(self, kind: str, days: np.ndarray, fault: str, fix: str) -> RefusedError:
+        self.note(kind, days, fault, fix, "refused")
+        return RefusedError()
+
+    def repair(self, kind: str, days: np.ndarray, fault: str, repairs: dict[Repair, str], fix: str = "") -> Repair:
+        """The repair that the user chose among `repairs`, each given with what it does.
+
+        Raises if there is none, and advises them all unless `fix` is better advice.
+        """
+        for name, effect in repairs.items():
+            if name in self.settings.repair:
+                self.note(kind, days, fault, f"the repair `{name}` {effect}", "repaired")
+                return name
+        offers = [f"{option('repair', name)}, which {effect}" for name, effect in repairs.items()]
+        raise self.refuse(kind, days, fault, fix or f"correct the source, or give {', or '.join(offers)}")
+
+
+def _recurrence(later: list[dt.date], count: int) -> str:
+    listed = ", ".join(map(str, later))
+    return f" (also {listed})" if count <= _MOST_DAYS else f" ({count} such cases in all, next on {listed})"

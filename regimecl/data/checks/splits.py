@@ -1,0 +1,101 @@
+"""Splits and large distributions that a source lists. Its closes may or may not be adjusted for them already.
+
+So a day's return has two readings, as it stands and without the split, and the bars up to that day must decide.
+"""
+
+from typing import Literal
+
+import numpy as np
+
+from regimecl.data.checks.inspection import Inspection
+from regimecl.data.series import PriceSeries, SideColumn
+from regimecl.settings.data import Repair
+
+Verdict = Literal["raw", "adjusted", "unclear"]
+
+_LARGE = 0.15
+_SMALLEST_FACTOR, _SMALLEST_DISTRIBUTION = 0.015, 0.05
+"""Less is an ordinary dividend, which a price's return may include."""
+_ORDINARY = 6
+"""The largest ordinary move, in median moves of the days before. That is about four standard deviations."""
+_SESSIONS, _FEWEST_SESSIONS, _USUAL_MOVE = 60, 10, 0.01
+_BEYOND_DOUBT, _IN_DOUBT = 8, 2.5
+"""How many times smaller a move becomes without the split, where it is still not an ordinary one."""
+_CHOICES: dict[Repair, str] = {"adjust": "scales the earlier prices to match", "keep-jumps": "takes the move as real"}
+
+
+def without_splits(history: PriceSeries, column: SideColumn, inspection: Inspection) -> PriceSeries:
+    """With the prices before each listed event scaled, unless the closes reflect it already."""
+    returns, falls = history.moves, _listed_falls(column, history.beside[column], history.close)
+    stated = {"raw": np.full(len(returns), np.nan), "unclear": np.full(len(returns), np.nan)}
+    before: Verdict | None = "adjusted" if column.kind == "past split" else None
+    for row in np.flatnonzero(falls).tolist():
+        # Sources disagree on which way round a ratio is written.
+        turned = abs(falls[row]) > _LARGE and falls[row] * returns[row] > 0 and column.kind != "distribution"
+        fall = -falls[row] if turned else falls[row]
+        verdict = _by_its_own_bar(history, row, fall)
+        if verdict == "raw" and before == "adjusted" and abs(fall) < _LARGE:
+            verdict = None
+        elif verdict == "raw" and turned and column.kind in ("split", "past split"):
+            verdict = "unclear"
+        if verdict in ("raw", "adjusted"):
+            before = verdict
+        elif before and not turned:
+            verdict = before
+        elif verdict is None and abs(returns[row] + fall) < abs(returns[row]) <= _ordinary(returns[:row]):
+            verdict = "raw"
+        if verdict in stated:
+            stated[verdict][row] = returns[row] + fall
+        elif abs(returns[row]) > _ordinary(returns[:row]):
+            fault = f"the close moves by {np.expm1(returns[row]):+.1%}, which {column.label} does not explain"
+            inspection.note("adjustment", history.days[[row + 1]], fault, "the closes were taken as adjusted already")
+    for name, values in stated.items():
+        history = restated(history, values, column, name == "raw", inspection)
+    return history
+
+
+def restated(
+    history: PriceSeries, stated: np.ndarray, column: SideColumn, certain: bool, inspection: Inspection
+) -> PriceSeries:
+    """With the log returns that `column` states, which are NaN on all other days. Asks unless that is `certain`."""
+    if not (rows := np.isfinite(stated)).any():
+        return history
+    seen, said = np.expm1([history.moves[rows][0], stated[rows][0]])
+    days, fault = history.days[1:][rows], f"the close moves by {seen:+.1%}, but {column.label} makes that {said:+.1%}"
+    if certain and "keep-jumps" not in inspection.settings.repair:
+        inspection.note("adjustment", days, fault, "the earlier prices were scaled to match", "repaired")
+    elif inspection.repair("adjustment", days, fault, _CHOICES) == "keep-jumps":
+        return history
+    return history.shifted(np.where(rows, history.moves - stated, 0))
+
+
+def _by_its_own_bar(history: PriceSeries, row: int, fall: float) -> Verdict | None:
+    """What the return `row` shows of closes for which an event is listed that lowers the log price by `fall`."""
+    returns = np.diff(np.log(history.close[: row + 2]))
+    ordinary, seen, left = _ordinary(returns[:-1]), abs(returns[-1]), abs(returns[-1] + fall)
+    # How near the day's trading came to the previous close.
+    nearest = np.log(history.bars[1 if fall > 0 else 2, row + 1] / history.close[row]) * np.sign(fall)
+    if (left > ordinary and left > 2 * seen) or (abs(fall) > 2 * ordinary and nearest > -abs(fall) / 4):
+        return "adjusted"
+    if seen > ordinary and seen > left * (2 if left <= ordinary else _BEYOND_DOUBT):
+        return "raw"
+    return "unclear" if seen > max(ordinary, _IN_DOUBT * left) else None
+
+
+def _ordinary(returns: np.ndarray) -> float:
+    sizes = np.abs(returns[returns != 0][-_SESSIONS:])
+    return _ORDINARY * float(np.median(sizes) if len(sizes) >= _FEWEST_SESSIONS else _USUAL_MOVE)
+
+
+def _listed_falls(column: SideColumn, values: np.ndarray, close: np.ndarray) -> np.ndarray:
+    """For each return, by how much the listed event lowers the log price; 0 where there is none."""
+    if column.kind == "distribution":
+        falls = np.nan_to_num(np.log1p(values[1:] / close[1:]))
+        return np.where(falls > _SMALLEST_DISTRIBUTION, falls, 0)
+    logs = np.log(np.where(values > 0, values, np.nan))
+    listed = np.abs(logs) > 0
+    cumulative = (listed[1:] & listed[:-1]).any()  # it stands on every day up to its own, or from then on
+    falls = np.nan_to_num(np.diff(logs) if cumulative else logs[1:])
+    if column.kind == "factor" or cumulative:
+        return np.where(np.abs(falls) > _SMALLEST_FACTOR, np.abs(falls), 0)
+    return falls

@@ -1,0 +1,140 @@
+"""Each kind of source as unchecked histories."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from regimecl.data.checks.findings import Finding, Origin
+from regimecl.data.readers.extract import Extract, extract
+from regimecl.data.readers.files import SUFFIXES, read_file
+from regimecl.data.readers.header import NoTableError, table_in, table_of
+from regimecl.data.readers.yahoo import PREFIX, Yahoo, download
+from regimecl.data.series import DateRange, PriceSeries, clean_name, histories_in, is_laid_out
+from regimecl.errors import DataError, SettingsError
+from regimecl.settings.data import DataSettings, option
+
+SAMPLE = "sample"
+
+_UNNAMED = "asset"
+
+
+@dataclass(frozen=True)
+class Loaded:
+    histories: list[PriceSeries]
+    origin: Origin
+    findings: tuple[Finding, ...] = ()
+
+
+def name_of(source: Any) -> str:
+    """A source as messages call it."""
+    if isinstance(source, pd.DataFrame | pd.Series):
+        return f"the {type(source).__name__}"
+    return clean_name(os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "name", "file"))
+
+
+def expanded(source: Any) -> list[Any]:
+    """A folder's price files by name, a list's sources, or else the source itself."""
+    if isinstance(source, list | tuple):
+        return [one for item in source for one in expanded(item)]
+    if not isinstance(source, str | os.PathLike) or source == SAMPLE or not os.fspath(source):
+        return [source]
+    try:
+        entries = sorted(Path(source).expanduser().iterdir(), key=lambda entry: entry.name)
+    except (OSError, ValueError, RuntimeError):
+        return [source]
+    wanted = [entry for entry in entries if entry.suffix.lower() in SUFFIXES and not entry.is_dir()]
+    beside = (".", "~$", "readme", "license", "licence", "notice")
+    return [entry for entry in wanted if not entry.name.lower().startswith(beside)] or [source]
+
+
+def load(source: Any, window: DateRange, settings: DataSettings, yahoo: Yahoo) -> Loaded:
+    """One file, ticker or pandas object. Raises if nothing can be read from it."""
+    name = name_of(source)
+    findings: tuple[Finding, ...] = ()
+    if is_laid_out(source):
+        found = Extract(histories_in(source, window), "a frame of prices", [])
+    elif isinstance(source, pd.DataFrame | pd.Series):
+        found = _pandas(source, window, settings)
+    elif isinstance(source, str) and source == SAMPLE:
+        histories = [history.where(window.holds(history.stamps)) for history in _sample()]
+        found = Extract(histories, "adjusted closes that ship with regimecl, for tests and examples only", [])
+    elif isinstance(source, str) and source.lower().startswith(PREFIX):
+        reply = download(source[len(PREFIX) :], window, settings, yahoo)
+        found = Extract([reply.history], reply.description, list(reply.notices))
+        if reply.stale:
+            findings = (Finding(reply.history.asset, None, "warning", "stale", reply.stale),)
+    else:
+        found = _file(source, clean_name(Path(name).name.split(".")[0]) or _UNNAMED, window, settings)
+    histories = [history for history in found.histories if len(history.stamps)]
+    assets = tuple(dict.fromkeys(history.asset for history in histories))
+    return Loaded(histories, Origin(name, assets, found.description, tuple(found.notices)), findings)
+
+
+@cache
+def _sample() -> list[PriceSeries]:
+    with (files("regimecl.data") / "sample.csv.gz").open("rb") as stream:
+        found = _file(stream, SAMPLE, DateRange(), DataSettings())
+    return [replace(history, market="us") for history in found.histories]
+
+
+def sample_assets() -> tuple[str, ...]:
+    return tuple(history.asset for history in _sample())
+
+
+def _pandas(prices: pd.DataFrame | pd.Series, window: DateRange, settings: DataSettings) -> Extract:
+    if isinstance(prices, pd.DataFrame):
+        return extract(table_of(prices, "a DataFrame"), _UNNAMED, window, settings)
+    label = prices.name[-1] if isinstance(prices.name, tuple) else prices.name
+    table = table_of(prices.to_frame("value"), "a Series")
+    name = _UNNAMED if label is None else clean_name(label) or _UNNAMED
+    return extract(table, name, window, settings.model_copy(update={"columns": ()}))
+
+
+def _file(source: Any, name: str, window: DateRange, settings: DataSettings) -> Extract:
+    if isinstance(source, str | os.PathLike):
+        if "://" in os.fspath(source):
+            raise SettingsError("addresses are not fetched; download the file first, or use yahoo:TICKER")
+        if not os.fspath(source) or "\0" in os.fspath(source):
+            raise SettingsError("that is not a path; give a price file, a folder, `sample` or yahoo:TICKER")
+        source = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on a name such as ~x.csv)
+        if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+            raise DataError(f"the folder holds no price files ({', '.join(SUFFIXES)}); check the path")
+    elif not hasattr(source, "read"):
+        raise SettingsError(f"prices cannot be a {type(source).__name__}; give a DataFrame, a Series or a path")
+    contents = read_file(source, settings)
+    if isinstance(contents, pd.DataFrame):
+        return extract(table_of(contents, "Parquet"), name, window, settings)
+    sheets, empty = [], []
+    for grid in contents:
+        guess = grid.guessed_code_page and f"; if it is not in {grid.guessed_code_page}, give {option('encoding')}"
+        try:
+            sheets.append((grid.sheet, extract(table_in(grid), name, window, settings)))
+        except NoTableError as error:
+            empty.append(DataError(f"{error}{guess}"))
+        except DataError as error:
+            raise DataError(f"{grid.form}: {error}" if grid.sheet else f"{error}{guess}") from None
+    if not sheets:
+        raise empty[0] if empty else DataError("no prices found: the workbook has no visible sheet")
+    if len(sheets) == 1:
+        return sheets[0][1]
+    return Extract(
+        [
+            replace(history, asset=clean_name(sheet)) if history.asset == name and sheet else history
+            for sheet, found in sheets
+            for history in found.histories
+        ],
+        ". ".join(found.description for _, found in sheets),
+        [notice for _, found in sheets for notice in found.notices],
+    )
+
+
+def anchored(source: str) -> str:
+    """A source that means the same from any working directory."""
+    is_path = source not in (SAMPLE, "") and not source.lower().startswith(PREFIX) and "://" not in source
+    # Links are kept, since a feed may repoint one such as latest.csv.
+    return os.path.abspath(Path(source).expanduser()) if is_path else source  # noqa: PTH100

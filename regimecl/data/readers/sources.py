@@ -1,0 +1,197 @@
+"""Prices from files, folders, the sample, Yahoo Finance or pandas objects, as one checked frame."""
+
+import contextlib
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl.data.calendars import Calendar
+from regimecl.data.checks.cautions import note_oddities
+from regimecl.data.checks.findings import Finding, Origin, Reading, shortened
+from regimecl.data.checks.inspection import Inspection, RefusedError
+from regimecl.data.checks.ranges import with_sound_ranges
+from regimecl.data.checks.rates import refuse_rate
+from regimecl.data.checks.refusals import checked
+from regimecl.data.checks.spikes import without_spikes
+from regimecl.data.checks.weekends import sessions_only
+from regimecl.data.readers.loading import SAMPLE, Loaded, expanded, load, name_of
+from regimecl.data.readers.naming import told_apart
+from regimecl.data.readers.notices import said_unasked, with_notices
+from regimecl.data.readers.yahoo import Yahoo
+from regimecl.data.series import DateRange, PriceSeries, frame_of, is_laid_out
+from regimecl.errors import DataError, RegimeclError, suggestion
+from regimecl.settings import Config, Settings, load_settings
+from regimecl.settings.data import DataSettings, option
+from regimecl.settings.dates import DateLike, last_day
+
+log = logging.getLogger(__name__)
+
+Earlier = Callable[[str], PriceSeries | None]
+
+
+def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **options: Any) -> pd.DataFrame:
+    """Checked daily prices with the columns date, asset, open, high, low, close and market.
+
+    Lesser faults are logged as warnings, and travel in the frame's `attrs` to the notices of a backtest.
+
+    Args:
+        *sources: Files, folders, `"sample"` (the default), `"yahoo:TICKER"`, open files or pandas objects.
+        config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
+        until: The last day that is read. Later ones are cut before anything is checked.
+        **options: The settings of the table `[data]`, such as `date_order="dmy"` or `repair="drop"`.
+
+    Returns:
+        A row per asset and session, in the source's own unit. Assets come in source order, each by date. Prices are
+        adjusted where the source allows, and never filled in. A further column, `is_level`, is there if `levels` names
+        an asset that moves by differences, and `currency` if a source names one.
+
+    Raises:
+        DataError: For prices that cannot be trusted.
+        SourceError: If Yahoo cannot be reached.
+    """
+    reading = inspect_prices(*sources, config=config, until=until, **options)
+    prices = with_notices(reading)
+    for line in shortened(said_unasked(reading)):
+        log.warning(line)
+    return prices
+
+
+def inspect_prices(*sources: Any, config: Config = None, until: DateLike = None, **options: Any) -> Reading:
+    """What `read_prices` finds, without raising or logging, so that one fault leaves the other assets standing."""
+    return inspect_sequel(sources, load_settings(config, until=until, data=options), lambda _: None)
+
+
+def inspect_sequel(sources: Sequence[Any], settings: Settings, earlier: Earlier) -> Reading:
+    """`inspect_prices` of sources that may hold only the last days of each asset's `earlier` history."""
+    window = DateRange(settings.data.since, settings.until)
+    return _read(expanded(sources) or [SAMPLE], window, settings, earlier)
+
+
+def sample_prices() -> pd.DataFrame:
+    """Adjusted closes of the S&P 500 and 19 US stocks, 1990 to 2022, for tests and examples only."""
+    return as_prices(None)
+
+
+def as_prices(prices: Any, settings: Settings | None = None, until: DateLike = None) -> pd.DataFrame:
+    """Anything that `read_prices` takes or gives, as the frame that it gives; None stands for the sample.
+
+    The same checks apply, and the earlier of `until` and `settings.until`. A warning is logged once per process.
+    """
+    settings = settings or Settings()
+    last = min(filter(None, (last_day(until), settings.until)), default=None)
+    sources = expanded(SAMPLE if prices is None else prices)
+    reading = _read(sources, DateRange(settings.data.since, last), settings, lambda _: None, not is_laid_out(prices))
+    accepted = with_notices(reading, *(one for one in sources if isinstance(one, pd.DataFrame)))
+    for line in shortened(said_unasked(reading)):
+        _warn_once(line)
+    return accepted
+
+
+def read_series(source: Any, settings: Settings | None = None) -> pd.Series:
+    """One outside series on a date index, such as VIX or a spread. It may be zero, negative, flat or not daily."""
+    settings = settings or Settings()
+    data = settings.data.model_copy(update={"values": "prices", "columns": (), "where": ()})
+    with np.errstate(all="ignore"):
+        loaded = [_load(one, DateRange(until=settings.until), data, Yahoo()) for one in expanded(source)]
+    histories = [history for one in loaded for history in one.histories]
+    names = list(dict.fromkeys(history.asset for history in histories))
+    if len(names) != 1:
+        raise DataError(f"{name_of(source)}: one series is needed, and it holds {', '.join(names) or 'none'}")
+    for one in loaded:
+        for line in (*(f"{one.origin.source}: {notice}" for notice in one.origin.notices), *one.findings):
+            _warn_once(str(line))
+    days = pd.DatetimeIndex(np.concatenate([history.days for history in histories]), name="date").as_unit("us")
+    series = pd.Series(np.concatenate([history.close for history in histories]), days, name=names[0])
+    values = series.groupby(level=0)
+    if (faulty := np.isinf(values.first()) | (values.nunique() > 1)).any():
+        day = f"{faulty.idxmax():%Y-%m-%d}"
+        raise DataError(f"{names[0]}, {day}: the value is not a number, or there are several; correct the source")
+    return values.first()
+
+
+@lru_cache(maxsize=1024)
+def _warn_once(line: str) -> None:
+    log.warning(line)
+
+
+def _load(source: Any, window: DateRange, settings: DataSettings, yahoo: Yahoo) -> Loaded:
+    try:
+        return load(source, window, settings, yahoo)
+    except RegimeclError as error:
+        kind = next(kind for kind in type(error).__mro__ if kind.__module__ == RegimeclError.__module__)
+        raise kind(f"{name_of(source)}: {error}") from None
+
+
+@np.errstate(all="ignore")  # bad prices are found by their results, and reported
+def _read(
+    sources: list[Any],
+    window: DateRange,
+    settings: Settings,
+    earlier: Earlier,
+    oddities: bool = True,
+) -> Reading:
+    read, failures, yahoo = [], {}, Yahoo()
+    data, store = settings.data, settings.store
+    skipping = "skip" in data.repair
+    for source in sources:
+        try:
+            read.append(_load(source, window, data, yahoo))
+        except RegimeclError as error:
+            if skipping and isinstance(error, DataError) and len(sources) > 1:
+                notice = f"left out by the repair `skip`: {error}"
+                read.append(Loaded([], Origin(name_of(source), (), "left out", (notice,))))
+            else:
+                failures[name_of(source)] = error
+    read = told_apart(read, merging=not {"keep-first", "keep-last"}.isdisjoint(data.repair))
+    findings = [finding for loaded in read for finding in loaded.findings]
+    pieces: dict[str, list[PriceSeries]] = {}
+    for history in (history for loaded in read for history in loaded.histories):
+        pieces.setdefault(history.asset, []).append(history)
+    histories = []
+    for asset, parts in pieces.items():
+        market = _market(asset, parts, data)
+        calendar = partial(Calendar.of, asset, market, None, store.closes, store.calendar)
+        inspection = Inspection(asset, data, partial(earlier, asset), market, calendar)
+        with contextlib.suppress(RefusedError):
+            history = checked(parts, inspection)
+            for check in (sessions_only, without_spikes, with_sound_ranges):
+                history = check(history, inspection)
+            if oddities:
+                refuse_rate(history, inspection)
+                note_oddities(history, inspection)
+            histories.append(replace(history, market=market))
+        findings += inspection.findings
+    if oddities and not failures:
+        findings += _unknown_levels(data.levels, list(pieces))
+    if histories:
+        findings = [_passed_over(one, skipping) if one.severity == "refused" else one for one in findings]
+    return Reading(frame_of(histories), tuple(loaded.origin for loaded in read), tuple(findings), failures)
+
+
+def _unknown_levels(levels: Sequence[str], assets: list[str]) -> list[Finding]:
+    known = set(map(str.casefold, assets))
+    return [
+        Finding(name, None, "warning", "rate", f"{option('levels')} names it, but no source has it; {hint}")
+        for name in levels
+        if name.casefold() not in known and (hint := suggestion(name, assets))
+    ]
+
+
+def _passed_over(refusal: Finding, skipping: bool) -> Finding:
+    """An asset can be left out only where others are sound."""
+    if skipping:
+        return replace(refusal, severity="repaired", message=f"left out by the repair `skip`, as {refusal.message}")
+    if refusal.kind == "flat":
+        return replace(refusal, message=f"{refusal.message} with {option('repair', 'skip')}")
+    return refusal
+
+
+def _market(asset: str, parts: list[PriceSeries], settings: DataSettings) -> str:
+    """Of several sources, the one that starts first names it."""
+    named = min((part for part in parts if part.market), key=lambda part: part.stamps.min(), default=parts[0]).market
+    return settings.markets.get(asset) or (named != asset and named) or settings.market or asset

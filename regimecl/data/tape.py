@@ -1,0 +1,60 @@
+"""The last stretch of each asset's prices, which is all that a model keeps of them."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from regimecl.data.jumps import ScreenedPanel
+from regimecl.data.panel import Panel, places_in
+from regimecl.data.series import levels_in, with_levels
+
+
+@dataclass(frozen=True)
+class Tape:
+    recent: ScreenedPanel
+    """Each asset's last returns, in which the outcomes of open forecasts are looked up."""
+    last_days: np.ndarray
+    """Per asset, the day of its last close."""
+    last_closes: np.ndarray
+
+    @classmethod
+    def of(cls, recent: ScreenedPanel, prices: pd.DataFrame) -> Self:
+        """`prices` are those of the same assets, in the same order."""
+        last = np.flatnonzero(np.diff(pd.factorize(prices["asset"])[0], append=-1))
+        return cls(
+            recent, prices["date"].to_numpy()[last].astype("datetime64[D]"), prices["close"].to_numpy(float)[last]
+        )
+
+    def sequel(self, prices: pd.DataFrame) -> pd.DataFrame:
+        """Each asset's prices from its last close on: those that it knows first, and then any new ones.
+
+        Where `prices` hold that close too, theirs is taken, as the source may have rescaled it since.
+        """
+        known = self.recent
+        columns = {"date": self.last_days.astype(prices["date"].dtype), "close": self.last_closes}
+        last = pd.DataFrame({"asset": known.assets, "market": known.markets, **columns})
+        first_days = np.append(self.last_days, np.datetime64("0001-01-01"))[places_in(known.assets, prices["asset"])]
+        both = pd.concat([last, prices[prices["date"].to_numpy() >= first_days]], ignore_index=True)
+        both["market"] = both.groupby("asset", sort=False)["market"].transform("first")
+        both = both.take(np.argsort(pd.factorize(both["asset"])[0], kind="stable"))
+        levels = known.levels | (levels_in(prices) - set(known.assets))
+        return with_levels(both.drop_duplicates(["asset", "date"], keep="last"), levels)
+
+    def returns_of(self, sequel: pd.DataFrame) -> Panel:
+        """The rows that follow `recent`."""
+        known = self.recent
+        panel = Panel.of(sequel, dict(zip(known.assets, known.counts.tolist(), strict=True)))
+        return replace(panel, listed=np.append(known.listed, panel.listed[len(known.assets) :]))
+
+    def to_plain(self) -> dict[str, Any]:
+        recent = {each.name: getattr(self.recent, each.name) for each in fields(self.recent) if each.init}
+        recent["levels"] = sorted(self.recent.levels)
+        return {"recent": recent, "last_days": self.last_days, "last_closes": self.last_closes}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        recent = plain["recent"]
+        names = {"assets": tuple(recent["assets"]), "markets": tuple(recent["markets"])}
+        return cls(**plain | {"recent": ScreenedPanel(**recent | names | {"levels": frozenset(recent["levels"])})})

@@ -1,0 +1,139 @@
+"""A backtest: the methods' walk, the challengers on the same days, and hindsight on forgetting.
+
+A federation assembles its run with the same two functions.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl import parallel
+from regimecl.continual.flat_module import Factory
+from regimecl.data.jumps import screen
+from regimecl.data.panel import Panel
+from regimecl.data.readers.notices import price_notices
+from regimecl.data.readers.sources import as_prices
+from regimecl.errors import DataError
+from regimecl.evaluation.backtesting.notices import doubt_notices, fairness_notices, lead_notices
+from regimecl.evaluation.backtesting.periods import output_start
+from regimecl.evaluation.backtesting.record import JOINT, RunFields, joined_outputs
+from regimecl.evaluation.backtesting.retention import Retention
+from regimecl.evaluation.backtesting.rivals import start_rivals
+from regimecl.evaluation.backtesting.tables import memory_tables
+from regimecl.evaluation.challengers.house import HouseModel, HouseModels
+from regimecl.model.forecasting.base import Base
+from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.own_network import check_request, network_notice
+from regimecl.model.forecasting.refusals import lock_notice, locked
+from regimecl.model.forecasting.walk import Walk, WalkResult
+from regimecl.model.inputs.outside import Outside, read_outside
+from regimecl.model.regimes.crises import named_crises
+from regimecl.model.tails.table import ModelOutput
+from regimecl.progress import Progress, silent
+from regimecl.settings import Settings
+
+Tables = dict[str, pd.DataFrame]
+
+METHODS_PER_SHARE = 3
+SHARED_ROWS = range(30_000, 1_000_000)
+"""With fewer returns a second process costs more time than it saves, and with more, too much memory."""
+
+
+def run_backtest(
+    prices: Any,
+    settings: Settings,
+    progress: Progress = silent,
+    network: Factory | None = None,
+    window: int | None = None,
+    house: Sequence[HouseModel] = (),
+) -> RunFields:
+    check_request(network, window, settings.method_specs())
+    prices = as_prices(prices, settings)
+    panel = Panel.of(prices)
+    first_day, notices = output_start(settings, panel)
+    notices = [*price_notices(prices), *notices]
+    blueprint = Blueprint.new(settings).with_network(network, window)
+    house_outputs = list(_house_outputs(house, panel, settings, first_day, progress))  # first, as they may be refused
+    screened = screen(panel)
+    notices += [*doubt_notices(screened, first_day), *lead_notices(settings, screened)]
+    notices += [*fairness_notices(settings, [(panel, first_day)], blueprint.base)]
+    if network is not None:
+        notices.append(network_notice(network, window))
+
+    own, *others = _shares(settings, panel) if network is None else [settings]  # a factory may not survive pickling
+    outside = read_outside(settings)
+    others_done = parallel.start(partial(_walk_methods, prices, blueprint, outside, first_day), others)
+    rivals_done = start_rivals(panel, settings, cores=0 if others else _spare_cores(panel))
+    shares = [_walk_methods(prices, blueprint, outside, first_day, own, progress), *others_done()]
+    rivals = rivals_done(progress)
+    outputs = [output for output, _ in shares] + [rival.since(first_day) for rival in rivals] + house_outputs
+    tables = _joined([tables for _, tables in shares], settings.methods)
+    champion, lead = settings.methods[0], panel.assets[panel.lead_index(settings.lead)]
+    about = {"settings": settings, "champion": champion, "lead": lead, "prices": prices}
+    return assemble(outputs, notices, blueprint.base, **about, **tables)
+
+
+def walk_tables(walk: Walk, walked: WalkResult) -> Tables:
+    """A finished walk's regimes and crises, and what its methods did and hold."""
+    tables = {"regimes": walk.regime_table(), "crises": walk.crisis_table()}
+    return tables | memory_tables(walked.state.exemplars()) | {"updates": walked.updates, "attribution": walk.changes()}
+
+
+def assemble(outputs: Sequence[ModelOutput], notices: Sequence[str], base: Base | None, **about: Any) -> RunFields:
+    """The outputs' forecasts and notices in their order, with the run's other fields, which `about` gives."""
+    by_model = about["updates"].groupby("model", sort=False)
+    locks = [lock_notice(model, updates) for model, updates in by_model if locked(updates).any()]
+    notices = [*notices, *locks, *(notice for output in outputs for notice in output.notices)]
+    joined = joined_outputs(outputs, about["settings"])
+    return about | joined | {"base_digest": base.digest if base else None, "notices": notices}
+
+
+def _house_outputs(
+    house: Sequence[HouseModel], panel: Panel, settings: Settings, first_day: np.datetime64, progress: Progress
+) -> Iterator[ModelOutput]:
+    models = HouseModels(panel, settings, reserved=[JOINT, *settings.methods])
+    for output in (output for given in house for output in models.outputs(given, progress)):
+        shown = output.since(first_day).at(settings.risk.horizons)
+        if shown.forecasts.empty:
+            raise DataError(
+                f"{next(iter(output.roles))} has no forecast from {first_day} on; start earlier, or extend it"
+            )
+        yield shown
+
+
+def _spare_cores(panel: Panel) -> int:
+    return parallel.spare_cores() if len(panel.days) in SHARED_ROWS else 0
+
+
+def _shares(settings: Settings, panel: Panel) -> list[Settings]:
+    """The methods, split over the cores where that pays. The first share is the largest, as the others start late."""
+    count = max(1, min(1 + _spare_cores(panel), len(settings.methods) // METHODS_PER_SHARE))
+    shares = np.array_split(np.array(settings.methods, dtype=object), count)
+    return [settings.model_copy(update={"methods": tuple(methods)}) for methods in shares]
+
+
+def _walk_methods(
+    prices: pd.DataFrame,
+    blueprint: Blueprint,
+    outside: Outside,
+    first_day: np.datetime64,
+    settings: Settings,
+    progress: Progress = silent,
+) -> tuple[ModelOutput, Tables]:
+    """One share of the methods. No method's result depends on which others walk with it."""
+    walk = Walk(settings, prices, outside=outside, blueprint=blueprint)
+    hindsight = Retention(walk, progress).tables(named_crises(settings))
+    walked = walk.finish(first_day)
+    return ModelOutput(walked.roles, walked.forecasts, walked.pit), walk_tables(walk, walked) | hindsight
+
+
+def _joined(shares: Sequence[Tables], methods: Sequence[str]) -> Tables:
+    """Method after method, so that a table does not depend on how many cores made it. All have the same regimes."""
+    tables = dict(shares[0])
+    for name in (name for name, table in shares[0].items() if "model" in table):
+        rows = pd.concat([share[name] for share in shares])
+        tables[name] = rows.sort_values("model", key=pd.Index(methods).get_indexer, kind="stable", ignore_index=True)
+    return tables

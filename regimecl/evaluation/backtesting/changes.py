@@ -1,0 +1,24 @@
+"""Why each asset's VaR moved since its last session."""
+
+import numpy as np
+import pandas as pd
+
+from regimecl.model.tails.table import KEYS
+
+CAUSES = ["own", "market", "season", "retraining", "steadiness", "tail_scaling"]
+
+
+def explained(parts: pd.DataFrame, forecasts: pd.DataFrame) -> pd.DataFrame:
+    """The net's `parts` of each change in log volatility, with what else moved the VaR that `forecasts` published.
+
+    `forecasts` hold at least each asset's last two sessions, by date.
+    """
+    forecasts = forecasts.assign(suspect=forecasts.get("suspect", False))
+    series = forecasts.groupby(["model", "asset", "horizon"], sort=False)[["date", "vol", "var_99", "suspect"]]
+    both = forecasts[[*KEYS, "vol", "var_99", "suspect"]].join(series.shift().add_prefix("previous_")).dropna()
+    rows = parts.merge(both, on=KEYS).rename(columns={"previous_date": "since"})
+    vol, var = (np.log(rows[name] / rows[f"previous_{name}"]) for name in ("vol", "var_99"))
+    # The bounds after a jump or a freeze are set by the asset's own moves.
+    rest, doubted = vol - rows[CAUSES[:4]].sum(axis=1), rows["suspect"] | rows["previous_suspect"].astype(bool)
+    rows = rows.assign(own=rows["own"] + rest * doubted, steadiness=rest * ~doubted, tail_scaling=var - vol, change=var)
+    return rows[[*KEYS, "since", "previous_var_99", "var_99", "change", *CAUSES]]

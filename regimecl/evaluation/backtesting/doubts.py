@@ -1,0 +1,65 @@
+"""Reasons to distrust a comparison: a model that fails on an asset, and a result too good to be true."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from regimecl.evaluation.backtesting.record import RunRecord
+from regimecl.settings import GARCH
+from regimecl.wording import listed
+
+BEST_HONEST_RATIO, SMALL_SAMPLE = 0.9, 1.2
+"""No honest one-day QLIKE ratio was seen clearly under BEST_HONEST_RATIO - SMALL_SAMPLE / sqrt(forecasts)."""
+
+
+def failed_assets(tests: pd.DataFrame, model: str | None) -> list[str]:
+    return list(tests.loc[(tests["model"] == model) & tests["fault"].notna(), "asset"])
+
+
+def fails_everywhere(tests: pd.DataFrame, model: str | None) -> bool:
+    scored = tests[(tests["model"] == model) & tests["breach_rate_99"].notna()]
+    return len(scored) > 0 and bool(scored["fault"].notna().all())
+
+
+def fault_notices(run: RunRecord, tests: pd.DataFrame) -> Iterator[str]:
+    """The champion is held to the same rule, so that leaving an asset out hides no fault of its own."""
+    left_out = "note that the mean losses and comparisons of all models leave such an asset out"
+    if fails_everywhere(tests, run.reference):
+        left_out = "take no ratio to it for skill"
+    for model, upshot in {run.champion: "do not rely on it there", run.reference: left_out}.items():
+        for fault, rows in tests[tests["model"] == model].groupby("fault", sort=False):
+            yield f"{model} fails on {listed(rows['asset'], 10)}, with {fault}; check the prices, and {upshot}"
+
+
+def too_good(run: RunRecord, summary: pd.DataFrame, by_asset: pd.DataFrame) -> Iterator[str]:
+    """Of any model, since a leak shows best in the one that leans on it most, which is often HAR."""
+    if run.reference != GARCH:
+        return
+    sound = by_asset[~by_asset.index.isin(failed_assets(by_asset.reset_index(), GARCH), level="asset")]
+    overall, single = _suspect(summary, "forecasts"), _suspect(sound, "days")
+    if len(overall) and sound.index.unique("asset").size > 1:
+        model, ratio, where = overall.index[0], overall.iloc[0], "over all assets"
+    elif len(single):
+        (model, asset), ratio = single.index[0], single.iloc[0]
+        others = [name for name in single.index.unique("asset") if name != asset]
+        where = f"on {asset}" + (f" (and likewise on {listed(others)})" if others else "")
+    else:
+        return
+    leaks = (
+        "in the highs and lows, in an outside series, or between markets that close at different times but are "
+        "grouped as one"
+    )
+    if model in run.supplied.partial:
+        leaks = "in its dates and in what it was fitted on"
+    yield (
+        f"Warning: {model}'s 1-day error is {ratio:.2f} of {GARCH}'s {where}, which is too good to be true; about 0.96 "
+        f"is usual. Look for look-ahead {leaks}, and for a fault in {GARCH}'s forecasts."
+    )
+
+
+def _suspect(rows: pd.DataFrame, size: str) -> pd.Series:
+    """The ratios that are two standard errors under what is honest, the lowest first. Without `vol`, the VaR's."""
+    ratio = rows["qlike_1d_ratio"].fillna(rows["pinball_ratio"])
+    error = ((1 - ratio) / rows["dm_qlike_1d"].fillna(rows["dm_pinball"])).abs()
+    return ratio[ratio + 2 * error < BEST_HONEST_RATIO - SMALL_SAMPLE / np.sqrt(rows[size])].sort_values()

@@ -1,0 +1,151 @@
+"""What a backtest leaves: every model's forecasts, the prices behind them, and the walk's own tables."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl.data.series import levels_in, with_levels
+from regimecl.errors import DataError
+from regimecl.evaluation.backtesting.supplied import Supplied
+from regimecl.evaluation.backtesting.tables import StoredTable, typed
+from regimecl.model.tails.table import KEYS, Figures, ModelOutput, Role
+from regimecl.settings import CHALLENGERS, GARCH, Settings
+from regimecl.settings.forecast import headline_horizon
+
+JOINT = "joint"
+
+RunFields = dict[str, Any]
+"""The arguments of a run, as the layers below the public `Run` hand them up."""
+
+
+def roles_by_name(models: Sequence[str]) -> dict[str, Role]:
+    return {name: "challenger" if name in CHALLENGERS else "method" for name in models}
+
+
+def joined_outputs(outputs: Sequence[ModelOutput], settings: Settings) -> RunFields:
+    """The fields that hold the outputs' models and forecasts, in their order."""
+    forecasts = pd.concat([output.forecasts for output in outputs], ignore_index=True)
+    if "suspect" in forecasts:  # a user's own table has no such mark
+        forecasts["suspect"] = forecasts["suspect"].eq(True)
+    usual = [*KEYS, "mean", "vol", *settings.risk.both_tails]
+    return {
+        "roles": {model: role for output in outputs for model, role in output.roles.items()},
+        "partial": {model: figures for output in outputs for model, figures in output.partial.items()},
+        "forecasts": forecasts.reindex(columns=list(dict.fromkeys([*usual, *forecasts]))),
+        "pit": np.concatenate([output.pit for output in outputs]),
+    }
+
+
+class RunRecord:
+    """The three large tables may still be on disk. They are then read when needed, one asset at a time if that will do.
+
+    `assets` and `horizons` are those of `forecasts`. Giving them spares a pass over it.
+    """
+
+    def __init__(
+        self,
+        *,
+        settings: Settings,
+        champion: str,
+        prices: pd.DataFrame | StoredTable,
+        forecasts: pd.DataFrame | StoredTable,
+        regimes: pd.DataFrame,
+        lead: str | None = None,
+        base_digest: str | None = None,
+        roles: Mapping[str, Role] | None = None,
+        partial: Mapping[str, Figures] | None = None,
+        assets: Sequence[str] | None = None,
+        horizons: Sequence[int] | None = None,
+        pit: np.ndarray | StoredTable | None = None,
+        crises: pd.DataFrame | None = None,
+        retention: pd.DataFrame | None = None,
+        crisis_losses: pd.DataFrame | None = None,
+        updates: pd.DataFrame | None = None,
+        memory: pd.DataFrame | None = None,
+        base_memory: pd.DataFrame | None = None,
+        attribution: pd.DataFrame | None = None,
+        notices: Sequence[str] = (),
+        extras: Mapping[str, pd.DataFrame] | None = None,
+    ) -> None:
+        if isinstance(forecasts, pd.DataFrame) and forecasts.empty:
+            raise DataError("the run holds no forecast; choose a start before the last day of the prices")
+        if isinstance(forecasts, pd.DataFrame) and isinstance(prices, pd.DataFrame):
+            forecasts = with_levels(forecasts, levels_in(prices))
+        lazy = {"prices": prices, "forecasts": forecasts, "pit": pit, "assets": assets, "horizons": horizons}
+        self._on_disk = {name: table for name, table in lazy.items() if isinstance(table, StoredTable)}
+        for name, value in lazy.items():
+            if value is not None and name not in self._on_disk:
+                setattr(self, name, value)
+        self.settings, self.champion, self.lead = settings, champion, lead or self.prices["asset"].iloc[0]
+        self.base_digest = base_digest
+        self.roles = dict(roles or roles_by_name(self.forecasts["model"].unique()))
+        self.walk_notices, self.extras = list(notices), dict(extras or {})
+        self.regimes, self.crises = typed("regimes", regimes), typed("crises", crises)
+        self.retention, self.crisis_losses = typed("retention", retention), typed("crisis_losses", crisis_losses)
+        self.updates, self.memory = typed("updates", updates), typed("memory", memory)
+        self.base_memory, self.attribution = typed("base_memory", base_memory), typed("attribution", attribution)
+        self.named_crises = list(self.crises.loc[self.crises["named"], "name"])
+        self.rivals = [*(name for name in self.models if name not in (*self.methods, champion)), JOINT]
+        """What a desk would run instead: the challengers, its other models, and the net trained on all history."""
+        self.supplied = Supplied(self.horizons, dict(partial or {}))
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        return self._on_disk["forecasts"].read()
+
+    @cached_property
+    def prices(self) -> pd.DataFrame:
+        return self._on_disk["prices"].read()
+
+    @cached_property
+    def pit(self) -> np.ndarray:
+        if "pit" not in self._on_disk:
+            return np.broadcast_to(np.nan, len(self.forecasts))
+        return self._on_disk["pit"].read()["pit"].to_numpy()
+
+    @property
+    def models(self) -> list[str]:
+        """The methods, then the challengers."""
+        return list(self.roles)
+
+    @cached_property
+    def assets(self) -> list[str]:
+        return list(self.forecasts["asset"].unique())
+
+    @cached_property
+    def horizons(self) -> list[int]:
+        """In rising order."""
+        return sorted(map(int, self.forecasts["horizon"].unique()))
+
+    @property
+    def headline_horizon(self) -> int:
+        """The multi-day horizon that the verdict and the charts lead with: ten days, or else the nearest to that."""
+        return headline_horizon(self.horizons)
+
+    @property
+    def methods(self) -> list[str]:
+        return [model for model, role in self.roles.items() if role == "method"]
+
+    @property
+    def challengers(self) -> list[str]:
+        return [model for model, role in self.roles.items() if role == "challenger"]
+
+    @property
+    def reference(self) -> str | None:
+        """The model that ratios refer to: gjr-fhs, or failing that the first challenger."""
+        return GARCH if GARCH in self.challengers else next(iter(self.challengers), None)
+
+    def _rows(self, table: str, **equal_to: str | int) -> pd.DataFrame:
+        if table not in vars(self):
+            return self._on_disk[table].read(**equal_to)
+        frame = getattr(self, table)
+        return frame[np.all([frame[name] == value for name, value in equal_to.items()], axis=0)]
+
+    def _forecasts_of(self, asset: str) -> tuple[pd.DataFrame, np.ndarray]:
+        forecasts = self._rows("forecasts", asset=asset).reset_index(drop=True)
+        if "pit" in self._on_disk and "pit" not in vars(self):
+            return forecasts, self._on_disk["pit"].read(asset=asset)["pit"].to_numpy()
+        return forecasts, self.pit[(self.forecasts["asset"] == asset).to_numpy()]

@@ -1,0 +1,65 @@
+"""Which figures each model of a run gives, and so which losses and tests it can take. A user's may give only some."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from regimecl.evaluation.backtesting.periods import loss_horizons
+from regimecl.model.tails.table import Figures
+from regimecl.settings.forecast import headline_horizon
+from regimecl.wording import listed
+
+_ONE_DAY_TESTS = {
+    "QLIKE": ("vol",),
+    "the pinball loss": ("var_99",),
+    "the tests of 99% VaR": ("var_99",),
+    "the traffic light": ("var_99",),
+    "Kupiec at 97.5%": ("var_975",),
+    "FZ0": ("var_975", "es_975"),
+    "the ES tests": ("var_975", "es_975"),
+    "PIT": ("pit",),
+}
+_LONGER_TESTS = {"QLIKE": ("vol",), "coverage": ("var_99",)}
+_LOSS_NEEDS = {"pinball": ("var_99",), "fz0": ("var_975", "es_975")}
+
+
+@dataclass(frozen=True)
+class Supplied:
+    horizons: Sequence[int]
+    partial: Mapping[str, Figures]
+    """The figures of the users' models. Every other model gives all of them."""
+
+    def has(self, model: str | None, *columns: str, horizon: int = 1) -> bool:
+        figures = self.partial.get(model) if model else None
+        return figures is None or set(columns) <= set(figures.get(horizon, ()))
+
+    def losses(self, *models: str | None) -> list[str]:
+        """Those on which all of `models` are scored."""
+        return [
+            loss
+            for loss, horizon in loss_horizons(list(self.horizons)).items()
+            if all(self.has(model, *_LOSS_NEEDS.get(loss, ("vol",)), horizon=horizon) for model in models)
+        ]
+
+    def headline_loss(self, model: str) -> str:
+        """The loss that tables and charts lead with: the long QLIKE, or else the first that `model` is scored on."""
+        long, own = f"qlike_{headline_horizon(self.horizons)}d", self.losses(model)
+        return long if long in own or not own else own[0]
+
+    def headline_figure(self, model: str, horizon: int = 1) -> str:
+        """The figure that charts draw: the 99% VaR, or else the nearest that `model` gives."""
+        return next((name for name in ("var_99", "var_975", "vol") if self.has(model, name, horizon=horizon)), "var_99")
+
+    def notices(self) -> Iterator[str]:
+        """For each model that lacks a figure, the tests that are left out."""
+        for model in self.partial:
+            tests = {name: needs for name, needs in _ONE_DAY_TESTS.items() if not self.has(model, *needs)}
+            lacking = dict.fromkeys(need for needs in tests.values() for need in needs if not self.has(model, need))
+            figures = [need if need != "pit" else "whole distribution" for need in lacking]
+            names = list(tests)
+            for horizon in self.horizons[1:]:
+                for name, (need,) in _LONGER_TESTS.items():
+                    if not self.has(model, need, horizon=horizon):
+                        names.append(f"{horizon}-day {name}")
+                        figures += [f"{horizon}-day {need}"] * (need not in lacking)
+            gives = listed(figures, None, "or")
+            yield f"{model} gives no {gives}, so its results leave out {listed(names, None)}"

@@ -1,0 +1,189 @@
+"""The four challengers of the package."""
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regimecl.data.doubts import LastVols, bounded
+from regimecl.data.filters import FilterBank
+from regimecl.data.jumps import ScreenedPanel, screen
+from regimecl.data.panel import MIN_RETURNS, Panel
+from regimecl.evaluation.challengers import ewma, gjr_fit, har
+from regimecl.evaluation.challengers.fits import Fit, FitCache, FitRest, Plans, fit_assets
+from regimecl.evaluation.challengers.gjr import Gjr
+from regimecl.evaluation.challengers.protocol import PAST_COLUMNS, Challenger, Forecasts
+from regimecl.evaluation.challengers.returns import DECIMALS, AssetReturns
+from regimecl.progress import Progress, silent
+from regimecl.settings import GARCH, Settings
+from regimecl.settings.forecast import UP
+from regimecl.wording import listed
+
+# The number of fits from which starting local workers pays.
+GJR_PARALLEL_FROM = 600
+HAR_PARALLEL_FROM = 5000
+
+
+class Histories(list[AssetReturns]):
+    """The rows of each asset that can be forecast on any of them."""
+
+    def __init__(self, panel: ScreenedPanel, bank: FilterBank | None = None) -> None:
+        self.panel, of_age = panel, panel.counts >= MIN_RETURNS
+        assets = panel.filtered(FilterBank() if bank is None else bank)
+        super().__init__(AssetReturns.of(panel, asset, filters) for asset, _, filters in assets if of_age[asset])
+
+    def finished(self, vols: Sequence[np.ndarray], horizons: Sequence[int], undoubted: LastVols) -> np.ndarray:
+        """Each asset's `vols` [days, horizons], as those of the panel's seasoned rows, within the net's own bounds."""
+        caught_up = [_caught_up(*pair, horizons) for pair in zip(vols, self, strict=True)]
+        return bounded(self.joined(caught_up), horizons, self.panel, np.flatnonzero(self.panel.seasoned), undoubted)
+
+    def joined(self, per_asset: Sequence[np.ndarray]) -> np.ndarray:
+        """Each asset's values for all its days, as values for the panel's seasoned rows."""
+        pairs = zip(per_asset, self, strict=True)
+        return np.concatenate([values[max(MIN_RETURNS - 1 - history.filters.age, 0) :] for values, history in pairs])
+
+
+@dataclass
+class BuiltIn(Challenger):
+    """No day's figures depend on a later day, so `every_day` gives at once what `forecast` would give day by day."""
+
+    settings: Settings
+    first_day: np.datetime64
+    """The end of the warm-up, when the first fit is made."""
+    cache: FitCache = field(default_factory=dict)
+    report: Progress = silent
+    notices: list[str] = field(default_factory=list)
+
+    @abstractmethod
+    def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
+        """The forecasts made at each close."""
+
+    def forecast(self, asset: str, past: pd.DataFrame, horizons: tuple[int, ...]) -> Forecasts:
+        days, bars = past.index.to_numpy().astype("datetime64[D]"), past[PAST_COLUMNS].to_numpy().T
+        panel = Panel((asset,), (asset,), days[:1], np.array([0, len(days)]), days, *bars)
+        forecasts = self.every_day(Histories(screen(panel)), horizons)
+        return {column: values[-1] for column, values in forecasts.items() if column != "pit"}
+
+    def label(self, variant: str) -> str:
+        """Of the fits in a cache. `variant` names the settings that they depend on."""
+        return f"{self.name}/{variant}"
+
+    def _fit(self, variant: str, rest: FitRest, plans: Plans, many: int, share: float) -> list[list[Fit]]:
+        """`share` is the fits' part of the challenger's time."""
+        where = self.cache, self.settings.scheduler, many
+        fits = fit_assets(self.label(variant), rest, plans, *where, lambda done: self.report(self.name, share * done))
+        self.notices = self.faults(plans, fits)
+        return fits
+
+    def faults(self, plans: Plans, fits: Sequence[list[Fit]]) -> list[str]:
+        """A line per kind of fault, with the assets and the forecasts that it touched."""
+        touched: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
+        shown_from = max(self.first_day, np.datetime64(self.settings.start or self.first_day))
+        for (history, sizes), own in zip(plans, fits, strict=True):
+            for rows, fit in zip(history.served(sizes), own, strict=True):
+                days = history.days[max(rows.start, MIN_RETURNS - 1 - history.filters.age) : rows.stop]
+                if fit["fault"] and days[-1] >= shown_from:
+                    touched[fit["fault"]][history.asset].append(days[days >= shown_from])
+        notices = []
+        for fault, by_asset in touched.items():
+            days = np.unique(np.concatenate([span for spans in by_asset.values() for span in spans]))
+            when = f"{len(days)} days between {days[0]} and {days[-1]}"
+            notices.append(f"{self.name} on {listed(by_asset)}, {when}: {fault}")
+        return notices
+
+
+class Fitted(NamedTuple):
+    """An asset with its GJR fits, and how many of its returns each has learnt from."""
+
+    history: AssetReturns
+    sizes: list[int]
+    fits: list[Fit]
+
+    def moments(self, horizons: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Mean and vol, [days, horizons]. The last fit's variance stays in the asset's filters."""
+        history, models = self.history, [Gjr(*fit["parameters"]) for fit in self.fits]
+        filters = [*[None] * (len(models) - 1), history.filters]
+        served = zip(models, history.served(self.sizes), filters, strict=True)
+        mean, vol = np.hstack([model.moments(history.returns, rows, horizons, own) for model, rows, own in served])
+        return mean, vol
+
+
+class GjrFhs(BuiltIn):
+    name = GARCH
+
+    def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
+        return self.of_fits(histories, self.fitted(histories), horizons, {})
+
+    @staticmethod
+    def of_fits(histories: Histories, fitted: list[Fitted], horizons: Sequence[int], undoubted: LastVols) -> Forecasts:
+        means, vols = zip(*(own.moments(horizons) for own in fitted), strict=True)
+        return {"mean": histories.joined(means), "vol": histories.finished(vols, horizons, undoubted)}
+
+    def refits(self, history: AssetReturns) -> list[int]:
+        return history.refits(self.first_day, self.settings.garch.refit == "monthly")
+
+    def plans(self, histories: Histories) -> Plans:
+        return [(history, self.refits(history)) for history in histories]
+
+    def fitted(self, histories: Histories) -> list[Fitted]:
+        plans = self.plans(histories)
+        fits = self._fit(self.settings.garch.refit, gjr_fit.fit_rest, plans, GJR_PARALLEL_FROM, share=0.9)
+        return [Fitted(*plan, own) for plan, own in zip(plans, fits, strict=True)]
+
+
+class Har(BuiltIn):
+    name = "har"
+
+    def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
+        plans = [(history, history.refits(self.first_day)) for history in histories]
+        variant, fit_rest = "-".join(map(str, horizons)), partial(har.fit_rest, horizons)
+        fits = self._fit(variant, fit_rest, plans, HAR_PARALLEL_FROM, share=0.5)
+        vols = [har.volatilities(*plan, own, horizons) for plan, own in zip(plans, fits, strict=True)]
+        return {"vol": histories.finished(vols, horizons, {})}
+
+
+class Ewma(BuiltIn):
+    name = "ewma"
+
+    def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
+        vols = [ewma.volatilities(history.returns, horizons) for history in histories]
+        return {"vol": histories.finished(vols, horizons, {})}
+
+
+class Historical(BuiltIn):
+    name = "historical"
+
+    def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
+        """With the `pit` of each outcome, in hindsight."""
+        from regimecl.evaluation.challengers import historical  # slow to import, and no night needs it
+
+        risk = self.settings.risk.model_copy(update={"horizons": tuple(horizons)})
+        panel = histories.panel
+        assets = [panel.rows(panel.assets.index(history.asset)) for history in histories]
+
+        def figures(sign: int) -> Forecasts:
+            capped = [np.round(sign * panel.capped[rows], DECIMALS) + 0.0 for rows in assets]
+            realised = [np.round(sign * panel.returns[rows], DECIMALS) + 0.0 for rows in assets]
+            simulated = [historical.simulate(own, risk, after) for own, after in zip(capped, realised, strict=True)]
+            return {name: histories.joined([own[name] for own in simulated]) for name in simulated[0]}
+
+        rises = figures(-1)
+        return figures(1) | {name + UP: rises[name] for name in risk.columns}
+
+
+BUILT_IN: dict[str, Callable[..., BuiltIn]] = {kind.name: kind for kind in (GjrFhs, Har, Ewma, Historical)}
+
+
+def _caught_up(vol: np.ndarray, history: AssetReturns, horizons: Sequence[int]) -> np.ndarray:
+    """`vol` [days, horizons], raised where RiskMetrics' variance is over twice the model's.
+
+    Fitted on calm years, such as a peg's, a model learns to ignore shocks, and would until its next refit.
+    """
+    behind = np.maximum(ewma.variances(history.returns, history.filters) - 2 * vol[:, 0] ** 2, 0)
+    decay = gjr_fit.TYPICAL.persistence
+    return np.hypot(vol, np.sqrt(np.outer(behind, (1 - decay ** np.asarray(horizons)) / (1 - decay))))

@@ -1,0 +1,25 @@
+"""RiskMetrics' exponentially weighted variance, scaled to longer horizons by the square root of time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from regimecl.data.filters import Filters
+from regimecl.evaluation.challengers.returns import VARIANCE_FLOOR, trailing_mean
+
+DECAY = 0.94
+
+LEAST_SHARE = 0.02
+"""Of the long-run variance. Keeps a run of unchanged prices from decaying the forecast to nothing."""
+
+
+def volatilities(returns: np.ndarray, horizons: Sequence[int]) -> np.ndarray:
+    """Vol, shaped [days, horizons], as forecast at each day's close."""
+    floor = np.maximum(LEAST_SHARE * trailing_mean(returns**2, len(returns)), VARIANCE_FLOOR)
+    return np.sqrt(np.outer(np.maximum(variances(returns, Filters()), floor), horizons))
+
+
+def variances(returns: np.ndarray, filters: Filters) -> np.ndarray:
+    """The weighted mean of the squares up to each day."""
+    weights = filters.fading_sum("riskmetrics weight", np.ones(len(returns)), DECAY)
+    return filters.fading_sum("riskmetrics", returns**2, DECAY) / weights

@@ -1,0 +1,101 @@
+"""What a challenger is, and the walk that hands one the past, a day at a time."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from regimecl.data.panel import Panel
+from regimecl.errors import SettingsError, suggestion
+from regimecl.evaluation.challengers.unfolding import Unfolding
+from regimecl.settings.forecast import RiskSettings
+
+Forecasts = dict[str, np.ndarray]
+"""By column, a figure for each seasoned row of a panel and each horizon; NaN where there is none."""
+
+PAST_COLUMNS = pd.Index(["return", "high", "low"])
+
+
+@runtime_checkable
+class Challenger(Protocol):
+    """A model to measure the net against: any object with a `name` and this `forecast`.
+
+    Each asset gets a deep copy of its own, which is called at each close in turn, and so may keep a fit between days.
+    It is compared on the losses that it has figures for, and a day that it skips is left out for every model.
+    """
+
+    name: str
+
+    def forecast(self, asset: str, past: pd.DataFrame, horizons: tuple[int, ...]) -> Mapping[str, ArrayLike] | None:
+        """One asset's risk, as known at the close of the last day of `past`.
+
+        Args:
+            asset: The asset's name.
+            past: A row per session so far, at least 60, on a date index. `return` is the daily log return, or a
+                level's change. `high` and `low` are the logs of the day's high and low over its close, or NaN.
+                Under pandas 2 it is read-only.
+            horizons: The numbers of sessions ahead to forecast, starting with 1.
+
+        Returns:
+            Any of `vol`, `var_99`, `var_975`, `es_975` and `mean`, each with a value per horizon, or a single one for
+            one day. They are in the unit of `return`, over the whole horizon, and VaR and ES are positive losses.
+            A challenger that gives `vol` and no VaR or ES gets the net's tails. None is no forecast on this day.
+        """
+
+
+def day_by_day(challenger: Challenger, panel: Panel, risk: RiskSettings, report: Callable[[float], None]) -> Forecasts:
+    """All assets advance together, so that even state which the copies share holds no later day."""
+    rows, allowed = np.flatnonzero(panel.seasoned), ("mean", "vol", *risk.both_tails)
+    assets, ages = panel.asset_of[rows], panel.age[rows]
+    bars = np.column_stack([panel.returns, panel.high, panel.low])
+    pasts = [Unfolding(panel.days[span], bars[span], PAST_COLUMNS) for span in panel.spans()]
+    copies = {asset: _copy_of(challenger) for asset in np.unique(assets)}
+    forecasts: Forecasts = {}
+    for done, place in enumerate(np.argsort(panel.days[rows], kind="stable")):
+        asset = assets[place]
+        try:
+            answer = copies[asset].forecast(panel.assets[asset], pasts[asset].first(ages[place]), risk.horizons)
+            for column, figures in _checked(answer, allowed, risk.horizons).items():
+                if column not in forecasts:
+                    forecasts[column] = np.full((len(rows), len(risk.horizons)), np.nan)
+                forecasts[column][place, : len(figures)] = figures
+        except Exception as error:
+            where = f"{challenger.name} failed on {panel.assets[asset]} at the close of {panel.days[rows[place]]}"
+            raise SettingsError(f"{where}: {cause_of(error)}") from error
+        if done % 1000 == 0:
+            report(done / len(rows))
+    return forecasts
+
+
+def cause_of(error: Exception) -> str:
+    """For a message about users' code."""
+    return str(error) if isinstance(error, SettingsError) else f"{type(error).__name__}: {error}"
+
+
+def _copy_of(challenger: Challenger) -> Challenger:
+    try:
+        return copy.deepcopy(challenger)
+    except Exception as error:
+        raise SettingsError(
+            f"{challenger.name} cannot be copied for each asset ({cause_of(error)}); "
+            "open files and connections in forecast, or give it a __deepcopy__"
+        ) from error
+
+
+def _checked(answer: Any, allowed: Sequence[str], horizons: Sequence[int]) -> dict[str, np.ndarray]:
+    if answer is None:
+        return {}
+    if not isinstance(answer, Mapping):
+        raise SettingsError(f"forecast returned a {type(answer).__name__}; return a mapping such as {{'vol': 0.01}}")
+    figures = {column: np.asarray(values, float).ravel() for column, values in answer.items()}
+    for column, values in figures.items():
+        if column not in allowed:
+            raise SettingsError(f"forecast returned {column!r}, which is no figure; {suggestion(str(column), allowed)}")
+        if len(values) not in (1, len(horizons)):
+            raise SettingsError(
+                f"forecast returned {len(values)} values of {column}; give one for each of the horizons {horizons}"
+            )
+    return figures

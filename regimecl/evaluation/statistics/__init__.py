@@ -1,0 +1,1 @@
+"""Losses and statistical tests, on arrays."""

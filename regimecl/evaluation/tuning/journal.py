@@ -1,0 +1,66 @@
+"""The scores of finished trials, kept in a sweep's folder so that it can resume."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from regimecl.continual.spec import LearningSettings
+from regimecl.data.series import prices_hash
+from regimecl.evaluation.tuning.trials import MEASURES, Scores
+from regimecl.io.atomic import PathLike
+from regimecl.io.folders import FolderKind
+from regimecl.model.inputs.outside import Outside
+from regimecl.settings import Settings
+from regimecl.version import __version__
+
+SWEEP = FolderKind("tune.json", 1)
+_NO_BEARING = {
+    *("methods", "variants", "challengers", "base", "until", "tuned_until", "scheduler", "data", "garch"),
+    *("validation", "store", "portfolio", "scenarios", "federated", "tune", "pretrain"),
+    *LearningSettings.model_fields,
+}
+"""Settings that a score does not depend on, or only through the prices and the trial's own settings."""
+
+
+class Journal:
+    """A trial is filed under a hash of all that its scores depend on, so a stale one is never taken for it."""
+
+    def __init__(
+        self, folder: PathLike | None, settings: Settings, prices: pd.DataFrame, outside: Outside, base: str
+    ) -> None:
+        """`base` is the base's digest, as its folder may have been written again."""
+        self._folder = folder
+        shared = [__version__, base, prices_hash(prices), settings.model_dump_json(exclude=_NO_BEARING)]
+        self._shared = "\n".join(shared + [series.to_csv(lineterminator="\n") for series in outside.values()])
+        self.scores: dict[str, Scores] = {} if folder is None else _read(folder)
+
+    def key(self, method: str, learning: LearningSettings) -> str:
+        tables = learning.model_dump_json()
+        return hashlib.sha256(f"{self._shared}\n{method}\n{tables}".encode()).hexdigest()[:24]
+
+    def record(self, scores: Mapping[str, Scores], write_more: Callable[[Path], None] | None = None) -> None:
+        """Add scores, and whatever `write_more` puts in the folder that it is given: all or nothing."""
+        self.scores |= scores
+        if self._folder is None:
+            return
+        with SWEEP.replacing(self._folder) as draft:
+            SWEEP.write_manifest(draft, {"scores": self.scores})
+            if write_more:
+                write_more(draft)
+
+
+def _read(folder: PathLike) -> dict[str, Scores]:
+    """The sound entries. Any other is simply tried again."""
+    SWEEP.check_replaceable(folder)
+    if not (Path(folder) / SWEEP.manifest).exists():
+        return {}
+    entries = SWEEP.read_manifest(folder).get("scores")
+    return {
+        key: scores
+        for key, scores in (entries.items() if isinstance(entries, dict) else ())
+        if isinstance(scores, dict)
+        and set(scores) == set(MEASURES)
+        and all(isinstance(value, float | None) for value in scores.values())
+    }

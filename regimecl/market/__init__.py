@@ -1,1 +1,0 @@
-"""Prices once they are read: their checks, and the panel of returns that every model works on."""

@@ -1,0 +1,179 @@
+"""A base model: dated vintages of a net that was pretrained on a corpus, each with a memory of what it has seen."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from regimecl.continual.descent import one_thread
+from regimecl.continual.network import Network
+from regimecl.errors import SettingsError
+from regimecl.io.atomic import PathLike
+from regimecl.io.folders import FolderKind
+from regimecl.model.forecasting.likelihood import LARGEST_CORRECTION, VarianceLikelihood
+from regimecl.model.forecasting.prediction import outputs_in_blocks
+from regimecl.model.forecasting.saving import read_model, write_model
+from regimecl.settings import DEFAULT_BASE, NO_BASE
+
+BASE = FolderKind("base.json", 1)
+SHIPPED = Path(__file__).with_name("default_base")
+
+HORIZONS = (1, 10, 60, 250)
+"""What a base forecasts. Other horizons are interpolated."""
+CORRECTIONS = tuple(f"base {horizon}" for horizon in HORIZONS[:2])
+"""The names under which a learner may read the base's log corrections to the plain anchor."""
+STORM_SCALE = 0.3
+"""Where the market's log variance is this far above its usual level, a learner's correction is halved."""
+DETECTED_CRISES = 4
+"""A walk pins every named crisis of a base, and this many of the latest detected ones."""
+
+
+@dataclass(frozen=True)
+class Prototypes:
+    """Cells of similar corpus rows. Only averages over many rows are kept, so that no series can be read back.
+
+    Cells are stored in place of importances, because they serve a net of any shape.
+    """
+
+    inputs: np.ndarray
+    """[cells, the base's inputs and then CORRECTIONS]."""
+    targets: np.ndarray
+    """[cells, groups, targets]: the means of a learner's targets, from their lowest quarter in a cell up."""
+
+
+@dataclass(frozen=True)
+class BaseCrisis:
+    name: str
+    start: np.datetime64
+    end: np.datetime64
+    named: bool
+    prototypes: Prototypes
+
+
+@dataclass(frozen=True)
+class Vintage:
+    day: np.datetime64
+    """The first day that it serves. Every label behind it closed earlier."""
+    weights: np.ndarray
+    """[members, size], in half precision, as each saved model carries every vintage."""
+    tails: np.ndarray
+    """The distribution of its standardised errors, [HORIZONS, bins]."""
+    ordinary: Prototypes
+    """All that it learnt from, in small. A learner measures on these which of its weights matter to the base."""
+    crises: list[BaseCrisis]
+    """Those that have ended since the vintage before."""
+
+
+@dataclass(frozen=True, eq=False)
+class Base:
+    inputs: Sequence[str]
+    hidden: Sequence[int]
+    vintages: Sequence[Vintage]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    @cached_property
+    def network(self) -> Network:
+        return base_network(len(self.inputs), self.hidden)
+
+    @cached_property
+    def days(self) -> np.ndarray:
+        return np.array([vintage.day for vintage in self.vintages], "datetime64[D]")
+
+    @cached_property
+    def digest(self) -> str:
+        """What tells one base from another."""
+        return hashlib.sha256(b"".join(vintage.weights.tobytes() for vintage in self.vintages)).hexdigest()[:12]
+
+    def serving(self, day: np.datetime64) -> Vintage | None:
+        due = int(np.searchsorted(self.days, day, side="right"))
+        return self.vintages[due - 1] if due else None
+
+    def crises_by(self, day: np.datetime64) -> list[BaseCrisis]:
+        """What a walk holds in memory on a day, oldest first."""
+        ended = [crisis for vintage in self.vintages if vintage.day <= day for crisis in vintage.crises]
+        latest = [crisis.name for crisis in ended if not crisis.named][-DETECTED_CRISES:]
+        return [crisis for crisis in ended if crisis.named or crisis.name in latest]
+
+    def corrections(self, inputs: np.ndarray, days: np.ndarray) -> np.ndarray:
+        """Each row's variance over the plain anchor's, [rows, HORIZONS], by the vintage of its day; 1 before any.
+
+        The first columns of `inputs` are the base's.
+        """
+        corrections = np.ones((len(days), len(HORIZONS)))
+        due = np.searchsorted(self.days, days, side="right")
+        for number in np.unique(due[due > 0]):
+            rows = np.flatnonzero(due == number)
+            corrections[rows] = corrected(self.network, self.vintages[number - 1].weights, inputs[rows])
+        return corrections
+
+    def damping(self, inputs: np.ndarray) -> np.ndarray:
+        """Per row of the base's `inputs`, what a learner's correction is multiplied by: 1 in calm, and less in a storm.
+
+        A user's few storms are anecdotes, and a net that learns from them expects the next to be 2008. The base has
+        seen hundreds.
+        """
+        own, peers = (inputs[:, self.inputs.index(name)].astype(np.float32) for name in ("level 250", "peer level 250"))
+        return 1 / (1 + (np.minimum(own + peers, 0) / np.float32(STORM_SCALE)) ** 2)
+
+    def starting_tails(self, horizons: Sequence[int], day: np.datetime64) -> np.ndarray | None:
+        """Per horizon, the error distribution of the base's nearest one."""
+        vintage = self.serving(day)
+        nearest = np.abs(np.log(np.divide.outer(horizons, HORIZONS))).argmin(axis=1)
+        return None if vintage is None else vintage.tails[nearest].astype(float)
+
+    def to_plain(self) -> dict[str, Any]:
+        return {"inputs": self.inputs, "hidden": self.hidden, "vintages": [asdict(each) for each in self.vintages]}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        def vintage(own: dict[str, Any]) -> Vintage:
+            crises = [BaseCrisis(**each | {"prototypes": Prototypes(**each["prototypes"])}) for each in own["crises"]]
+            return Vintage(own["day"], own["weights"], own["tails"], Prototypes(**own["ordinary"]), crises)
+
+        return cls(plain["inputs"], plain["hidden"], [vintage(each) for each in plain["vintages"]])
+
+    def save(self, folder: PathLike, **about: Any) -> None:
+        """`about` goes into the manifest, for people to read."""
+        write_model(folder, self.to_plain(), BASE, about)
+
+    @classmethod
+    def load(cls, folder: PathLike) -> Self:
+        return cls.from_plain(read_model(folder, BASE))
+
+
+def base_network(inputs: int, hidden: Sequence[int]) -> Network:
+    return Network(inputs, tuple(hidden), len(HORIZONS), VarianceLikelihood())
+
+
+@one_thread()
+def corrected(network: Network, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """One vintage's variances over the plain anchor's, [rows, HORIZONS]."""
+    blocks = outputs_in_blocks(network, torch.tensor(weights).float(), torch.from_numpy(inputs))
+    means = [block.clamp(-LARGEST_CORRECTION, LARGEST_CORRECTION).exp().mean(dim=0)[:, :rows] for block, rows in blocks]
+    return torch.cat(means, dim=1).T.numpy()
+
+
+def open_base(setting: str) -> Base | None:
+    """The base that the setting `base` names."""
+    if setting == NO_BASE:
+        return None
+    if setting == DEFAULT_BASE:
+        return _shipped()
+    if not Path(setting, BASE.manifest).is_file():
+        raise SettingsError(
+            f"base: {setting} holds no {BASE.manifest}; give a folder that `regimecl pretrain` wrote, "
+            f"`{DEFAULT_BASE}` or `{NO_BASE}`"
+        )
+    return Base.load(setting)
+
+
+@cache
+def _shipped() -> Base:
+    return Base.load(SHIPPED)

@@ -1,0 +1,108 @@
+"""The net's examples, in the order that their labels become known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+
+from regimecl.continual import Samples
+from regimecl.data.jumps import ScreenedPanel
+from regimecl.data.panel import NEVER
+from regimecl.model.regimes.crises import Crisis
+
+LARGEST_RATIO = 100.0
+MOST_A_DAY = 64
+"""Of the labels that close on one day, a fixed random sample of this many is learnt from. It bounds a model's size."""
+RESERVED_WEEKS = 4
+"""One week in this many never enters a memory, so that the gate can test on it."""
+_ASSET_BITS = 24
+OF_BASE = (1 << _ASSET_BITS) - 1
+"""In place of a roster number, for an example that a base brings."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A row per forecast, sorted by the day on which its longest label closes. What is known is always a prefix."""
+
+    samples: Samples
+    closes: np.ndarray
+    """NEVER for a row whose label is open, and for one that is not learnt from, such as that of a stale price."""
+    rows: np.ndarray
+    """Each example's row in the walk's panel, or -1 if that no longer reaches back to it."""
+    days: np.ndarray
+    anchor: np.ndarray
+    """The variance that the nets correct, which is the base's forecast where there is one: [examples, knots]."""
+    surprise: np.ndarray
+    """How far the asset's last days have outrun their anchors."""
+
+    def __getitem__(self, chosen: np.ndarray) -> Self:
+        return type(self)(*(column[chosen] for column in vars(self).values()))
+
+    def __add__(self, more: Self) -> Self:
+        pairs = zip(vars(self).values(), vars(more).values(), strict=True)
+        return type(self)(Samples.joined(*next(pairs)), *map(np.concatenate, pairs))
+
+    def bare(self) -> Self:
+        """Without the inputs, which are costly to copy."""
+        return replace(self, samples=Samples.of(self.samples.targets[:, :0], self.samples.targets))
+
+    def located(self, panel: ScreenedPanel, roster: Sequence[str]) -> Self:
+        """With their rows in another panel. `roster` names the assets by their numbers."""
+        assets = pd.Index(panel.assets).get_indexer(roster)[split_ids(self.samples.ids)[1]]
+        return replace(self, rows=panel.find(assets, self.days))
+
+    def labelled(self, panel: ScreenedPanel, horizons: Sequence[int]) -> Self:
+        """Sorted, with the labels that `panel` closes: the variance over the anchor, and the return over its root."""
+        waiting = np.flatnonzero((self.closes == NEVER) & (self.rows >= 0))
+        rows, anchor = self.rows[waiting], self.anchor[waiting, : len(horizons)]
+        outcomes = [panel.learnable.outcomes(horizon) for horizon in horizons]
+        realised = np.column_stack([outcome.variance[rows] for outcome in outcomes]) / anchor
+        total = np.column_stack([outcome.total[rows] for outcome in outcomes]) / np.sqrt(anchor)
+        targets, closes = self.samples.targets.numpy().copy(), self.closes.copy()
+        targets[waiting] = np.hstack([realised, total]).clip(-LARGEST_RATIO, LARGEST_RATIO)
+        closes[waiting] = np.where(panel.live[rows] & (realised[:, -1] > 0), outcomes[-1].closes[rows], NEVER)
+
+        order = np.lexsort((_shuffled(self.samples.ids.numpy()), closes))
+        closes[order[np.arange(len(order)) - np.searchsorted(closes[order], closes[order]) >= MOST_A_DAY]] = NEVER
+        samples = self.samples.with_targets(torch.from_numpy(targets))
+        return replace(self, samples=samples, closes=closes)[order[np.argsort(closes[order], kind="stable")]]
+
+    def known_before(self, day: np.datetime64) -> int:
+        """How many examples had all their labels before `day`."""
+        return int(np.searchsorted(self.closes, day))
+
+    def of_crisis(self, crisis: Crisis, before: np.datetime64) -> Samples:
+        """The examples known before a day whose labels overlap the crisis, the run-up to its first days included."""
+        span = slice(self.known_before(crisis.start), self.known_before(before))
+        return self.samples[span][self.days[span] <= crisis.end]
+
+    def to_plain(self) -> dict[str, Any]:
+        return vars(self) | {"samples": self.samples.columns()}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        return cls(**plain | {"samples": Samples(**plain["samples"])})
+
+
+def example_ids(days: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """`Samples.ids`, from each example's day and its asset's number in the roster."""
+    return (days.astype(int) << _ASSET_BITS) + numbers
+
+
+def split_ids(ids: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """The day and the roster number behind each of `Samples.ids`."""
+    days, numbers = np.divmod(ids.numpy(), 1 << _ASSET_BITS)
+    return days.astype("datetime64[D]"), numbers
+
+
+def ids_of_base(count: int) -> np.ndarray:
+    return example_ids(np.arange(count), np.array(OF_BASE))
+
+
+def _shuffled(ids: np.ndarray) -> np.ndarray:
+    """A number per id that looks random, and depends on nothing else."""
+    mixed = ids.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)

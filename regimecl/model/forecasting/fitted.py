@@ -1,0 +1,150 @@
+"""What a `Forecaster` holds once it is fitted, and its folder."""
+
+import copy
+import logging
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from regimecl.continual.flat_module import Factory
+from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.errors import DataError
+from regimecl.io.atomic import PathLike
+from regimecl.model.forecasting.base import Base
+from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.own_network import check_same_network, describe_network, saved_window
+from regimecl.model.forecasting.past import LATEST_BAR
+from regimecl.model.forecasting.saving import read_model, write_model
+from regimecl.model.forecasting.state import ModelState
+from regimecl.model.forecasting.walk import Walk, WalkResult
+from regimecl.settings import Settings, load_settings
+from regimecl.wording import listed
+
+log = logging.getLogger(__name__)
+
+ROUNDING = 0.25
+"""In mean moves. A return that differs by less has only been rounded anew, as after a dividend."""
+
+Fingerprint = tuple[np.datetime64, float]
+"""An asset's first day, and the size of its walked returns, which a rescaling of prices leaves alone."""
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    state: ModelState
+    latest: pd.DataFrame
+    """The last forecasts of each asset that still trades."""
+    fingerprints: dict[str, Fingerprint]
+
+    @classmethod
+    def of(cls, walk: Walk, walked: WalkResult, earlier: Self | None = None) -> Self:
+        """The result of a walk, which may have gone on from an `earlier` model."""
+        panel = walk.panel
+        known = pd.concat([earlier.latest, walked.forecasts]) if earlier and len(earlier.latest) else walked.forecasts
+        known = known[known["date"] >= known["date"].max() - pd.Timedelta(days=LONGEST_HOLIDAY_DAYS)]
+        latest = known.drop_duplicates(["asset", "horizon"], keep="last")
+        order = pd.Index(panel.assets).get_indexer(latest["asset"]) % (len(panel.assets) + 1)
+        sizes = np.bincount(panel.asset_of, np.abs(panel.returns) * walk.is_new, len(panel.assets))
+        before = earlier.fingerprints if earlier and not walk.is_new.all() else {}
+        fingerprints = {
+            asset: (first, size + before.get(asset, (first, 0))[1])
+            for asset, first, size in zip(panel.assets, panel.listed, sizes.tolist(), strict=True)
+        }
+        return cls(walked.state, latest.iloc[np.argsort(order, kind="stable")].reset_index(drop=True), fingerprints)
+
+    def save(self, folder: PathLike, settings: Settings) -> None:
+        base = self.state.blueprint.base
+        contents = {
+            "base": base and base.to_plain(),
+            "inputs": self.state.blueprint.inputs,
+            "horizons": self.state.blueprint.horizons,
+            "settings": settings.model_dump(mode="json"),
+            "stack": self.state.to_plain(),
+            "latest": self.latest.astype({"date": str}).to_dict("list"),
+            "histories": self.fingerprints,
+        }
+        if own := self.state.blueprint.own_network:
+            contents["network"] = describe_network(own.module, own.window, _first_member(self.state))
+        write_model(folder, contents)
+
+    @classmethod
+    def load(cls, folder: PathLike, network: Factory | None = None, window: int | None = None) -> Self:
+        saved = read_model(folder)
+        window = saved_window(saved.get("network"), network, window)
+        base = Base.from_plain(saved["base"]) if saved["base"] else None
+        blueprint = Blueprint(saved["inputs"], saved["horizons"], base).with_network(network, window)
+        state = ModelState.from_plain(load_settings(saved["settings"]), blueprint, saved["stack"])
+        if own := state.blueprint.own_network:
+            check_same_network(saved["network"], own.module, _first_member(state))
+        return cls(state, pd.DataFrame(saved["latest"]).astype({"date": "datetime64[us]"}), saved["histories"])
+
+    def advanced(self, prices: pd.DataFrame) -> Self:
+        """The model after the new days of `prices`. It goes back to their start only if they change the past."""
+        state, panel = copy.copy(self.state), Panel.of(prices)
+        revised, partial = self._revised(panel), self._partial(panel)
+        if state.past and not (revised or (self._brings_an_old_asset(panel) and not partial)):
+            prices = _without_untested_ranges(prices, state.past.tape.recent, partial)
+        else:
+            self.require_whole(
+                panel, f"{revised[0]}'s past returns differ from those that were walked" if revised else ""
+            )
+            if revised:
+                log.warning(
+                    f"{listed(revised)}: past returns differ from those that were walked; the new ones count now"
+                )
+            state.past = None
+        walk = Walk(state.settings, prices, state)
+        return self.of(walk, walk.run(), self)
+
+    def require_whole(self, panel: Panel, cause: str = "") -> None:
+        """Refuse prices that start later than those that were walked."""
+        if absent := [asset for asset in self.fingerprints if asset not in panel.assets]:
+            log.warning(f"the prices lack {', '.join(absent)}, so the other assets' market context differs")
+        for asset in self._partial(panel):
+            now, then = panel.listed[panel.assets.index(asset)], self.fingerprints[asset][0]
+            fault = f"{asset} starts on {now}, and was walked from {then}; give its whole history"
+            raise DataError(f"{fault}, as {cause}" if cause else fault)
+
+    def _partial(self, panel: Panel) -> list[str]:
+        firsts = zip(panel.assets, panel.listed, strict=True)
+        return [asset for asset, first in firsts if first > self.fingerprints.get(asset, (first,))[0]]
+
+    def _brings_an_old_asset(self, panel: Panel) -> bool:
+        firsts = (
+            first for asset, first in zip(panel.assets, panel.listed, strict=True) if asset not in self.fingerprints
+        )
+        return any(first < self.state.cursor.as_of - LATEST_BAR for first in firsts)
+
+    def _revised(self, panel: Panel) -> list[str]:
+        """The assets whose returns are not those that were walked: all of them, or else the last few weeks'."""
+        if not (past := self.state.past):
+            return []
+        recent, partial, revised = past.tape.recent, set(self._partial(panel)), []
+        places = pd.Index(panel.assets).get_indexer(recent.assets)
+        found = panel.find(places[recent.asset_of], recent.days)
+        gaps = np.where(found >= 0, np.abs(np.append(panel.returns, 0)[found] - recent.returns), 0)
+        for asset, place, rows, last_day in zip(
+            recent.assets, places, recent.spans(), past.tape.last_days, strict=True
+        ):
+            if place < 0 or rows.stop == rows.start:
+                continue
+            differs, own = gaps[rows].max() > ROUNDING * np.abs(recent.returns[rows]).mean(), panel.rows(place)
+            if asset not in partial and last_day in panel.days[own]:
+                size = np.abs(panel.returns[own][panel.days[own] <= last_day]).sum()
+                differs |= not np.isclose(size, self.fingerprints[asset][1], rtol=1e-4)
+            revised += [asset] * bool(differs)
+        return revised
+
+
+def _without_untested_ranges(prices: pd.DataFrame, recent: Panel, partial: list[str]) -> pd.DataFrame:
+    """A few new rows cannot show that ranges look ahead, so an asset that has had none lately gets none from them."""
+    ranged = {recent.assets[asset] for asset in np.unique(recent.asset_of[~np.isnan(recent.high)])}
+    blank = prices["asset"].isin(set(partial) - ranged)
+    return prices.assign(high=prices["high"].mask(blank), low=prices["low"].mask(blank))
+
+
+def _first_member(state: ModelState) -> Tensor:
+    return next(iter(state.learners.values())).weights[0]

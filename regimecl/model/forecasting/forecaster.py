@@ -1,0 +1,239 @@
+"""One method, for use from a script: fit, update, forecast, recall, save and load."""
+
+import logging
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from regimecl.continual.descent import one_thread
+from regimecl.continual.flat_module import Factory
+from regimecl.data.filters import FilterBank
+from regimecl.data.jumps import screen
+from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
+from regimecl.data.readers.loading import anchored
+from regimecl.data.readers.sources import as_prices
+from regimecl.errors import DataError, SettingsError
+from regimecl.io.atomic import PathLike
+from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.estimator import Estimator
+from regimecl.model.forecasting.fitted import FittedModel
+from regimecl.model.forecasting.inputs import Inputs
+from regimecl.model.forecasting.own_network import check_request, network_words
+from regimecl.model.forecasting.walk import Walk
+from regimecl.model.inputs.outside import read_outside
+from regimecl.model.tails.table import published_table
+from regimecl.settings import Config, load_settings
+from regimecl.settings.dates import DateLike, first_day, last_day
+
+log = logging.getLogger(__name__)
+
+
+class Forecaster(Estimator):
+    """A net that forecasts volatility, VaR and ES for all of its assets, and learns regime by regime.
+
+    The model on a day depends on the prices up to that day, the base and the settings alone, so fitting to a day
+    equals fitting to an earlier one and updating. `get_params`, `set_params` and `sklearn.base.clone` work on it.
+
+    Args:
+        method: Parts joined by `+`, such as "si+agem". By default, the first of the settings' methods.
+        seed: Determines every random choice. No global generator is read or changed.
+        lead: The asset that regimes are read from. By default, the first of those with the longest history.
+        base: What the net corrects: "default", "none" or a folder that `pretrain` wrote.
+        config: A TOML file of settings, or a mapping of the same shape. The other parameters beat it.
+        network: `network(inputs, outputs)` returns a new `torch.nn.Module` from [batch, inputs] to [batch, outputs],
+            which takes the place of the built-in net. Its outputs correct the log variance at one day and at ten, and
+            then the two means. It runs in float32 on one thread, and is in training mode only on an update's batches.
+        window: Sessions of an asset's own past that `network` reads. It then gets [batch, window, inputs], oldest
+            first, and a young asset's is filled up with its first day. The memory is `window` times as large.
+    """
+
+    def __init__(
+        self,
+        method: str | None = None,
+        *,
+        seed: int | None = None,
+        lead: str | None = None,
+        base: PathLike | None = None,
+        config: Config = None,
+        network: Factory | None = None,
+        window: int | None = None,
+    ) -> None:
+        self._model: FittedModel | None = None
+        super().__init__(method=method, seed=seed, lead=lead, base=base, config=config, network=network, window=window)
+
+    def _configure(self, method: str | None, network: Factory | None, window: int | None, **others: Any) -> None:
+        settings = load_settings(methods=None if method is None else [method], **others)
+        outside = {
+            name: each.model_copy(update={"source": anchored(each.source)}) for name, each in settings.outside.items()
+        }
+        own = settings.model_copy(update={"methods": settings.methods[:1], "outside": outside, "until": None})
+        check_request(network, window, own.method_specs())
+        self.settings, self._fit_until = own, settings.until
+
+    @property
+    def method(self) -> str:
+        """The method that `fit` uses, whether it was given or comes from the settings."""
+        return self.settings.methods[0]
+
+    def __repr__(self) -> str:
+        given = {name: self._params[name] for name in ("seed", "lead", "base")}
+        words = [self.method, *(f"{name}={value}" for name, value in given.items() if value is not None)]
+        if self._params["network"] is not None:
+            words.append(network_words(self._params["network"], self._params["window"]))
+        return f"<Forecaster {', '.join(words)}, {'as of ' + str(self.as_of.date()) if self.as_of else 'not fitted'}>"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._model is not None
+
+    @property
+    def as_of(self) -> pd.Timestamp | None:
+        """The last day walked, or None before `fit`."""
+        return None if self._model is None else pd.Timestamp(self._model.state.cursor.as_of)
+
+    def fit(self, prices: Any, until: DateLike = None) -> Self:
+        """Start afresh, and walk `prices` to `until`, inclusive, or to their end. A loaded model keeps its base.
+
+        Args:
+            prices: What `read_prices` returns or takes, or closes with a column per asset and dates as the index.
+            until: The last day to walk. "2008" and "2008-09" stand for their last day.
+
+        Returns:
+            This one, fitted.
+        """
+        earlier = self._model and self._model.state
+        base = earlier.blueprint.base if earlier and earlier.settings.base == self.settings.base else None
+        blueprint = Blueprint.new(self.settings, base).with_network(self._params["network"], self._params["window"])
+        walk = Walk(self.settings, as_prices(prices, self.settings, until or self._fit_until), blueprint=blueprint)
+        self._model = FittedModel.of(walk, walk.run())
+        return self
+
+    def update(self, prices: Any, until: DateLike = None) -> Self:
+        """Walk the new days, in place.
+
+        Args:
+            prices: As for `fit`: the new days alone, or with any before them, and with any new assets. To correct
+                a past price, give the whole history.
+            until: The last day to walk, which may not lie before `as_of`. By default, the last of the prices.
+
+        Returns:
+            This one. If the walk fails or is interrupted, it stays as it was.
+        """
+        state, last = self._fitted().state, last_day(until)
+        if last is not None and pd.Timestamp(last) < self.as_of:
+            raise SettingsError(f"until: the model has walked to {state.cursor.as_of}, past {last}; use fit to go back")
+        given, lead = as_prices(prices, state.settings, until), state.cursor.lead
+        in_time = given["date"].max() <= state.cursor.walked.get(lead, state.cursor.first_day) + LONGEST_HOLIDAY_DAYS
+        if lead not in set(given["asset"]) and not (state.past and in_time):
+            raise DataError(f"the prices lack {lead}, the asset that this model reads regimes from; add it")
+        self._model = self._fitted().advanced(given)
+        return self
+
+    def forecast(self, prices: Any = None) -> pd.DataFrame:
+        """The forecasts made on the last day, a row per asset and horizon. The model does not change.
+
+        An asset whose market was shut that day keeps the forecast of its last session, under that date. Given
+        `prices`, only their assets are returned, and any later days in them count as they would after `update`. An
+        asset that the model has not walked is forecast with today's weights and the pooled tails.
+
+        Args:
+            prices: As for `fit`. By default, the result covers every asset that was walked and still trades.
+
+        Returns:
+            A frame of `model`, `asset`, `date` (the session at whose close it is made) and `horizon` (sessions ahead);
+            the `mean` and `vol` of the log return over the horizon, as fractions that are not annualised; and `var_99`,
+            `var_975` and `es_975`, losses of log return as positive fractions. Those of `data.levels` are in the
+            series' unit. `var_99_up` and so on are those of a rise, and `suspect` marks a forecast that rests on a jump
+            or on frozen closes. `vcl` adds `uncertainty`, the standard deviation of `vol` over samples of the weights.
+        """
+        model = self._fitted()
+        if prices is None:
+            return model.latest.copy()
+        given, cursor = as_prices(prices, model.state.settings), model.state.cursor
+        last_days = given.groupby("asset", sort=False)["date"].max()
+        if any(day > cursor.walked.get(asset, day) for asset, day in last_days.items()):
+            model = model.advanced(given)
+        tables = [model.latest[model.latest["asset"].isin(last_days.index)]]
+        if unseen := [asset for asset in last_days.index if asset not in {*cursor.walked, *tables[0]["asset"]}]:
+            tables += self._forecast_unseen(Panel.of(given), unseen)
+        latest = pd.concat(tables, ignore_index=True)
+        if latest.empty:
+            raise DataError(
+                f"the model has no forecast as of {cursor.as_of} for any asset of these prices; each needs "
+                f"{MIN_RETURNS} returns, and a price near that day or after it"
+            )
+        return latest
+
+    def _forecast_unseen(self, panel: Panel, unseen: list[str]) -> list[pd.DataFrame]:
+        """Each on its own last day."""
+        as_of = max(self._fitted().state.cursor.walked.values())
+        last = panel.last(1) & panel.seasoned & (panel.days >= as_of - LONGEST_HOLIDAY_DAYS)
+        rows = np.flatnonzero(last & np.isin(panel.assets, unseen)[panel.asset_of])
+        for asset in sorted(set(unseen) - {panel.assets[asset] for asset in panel.asset_of[rows]}):
+            log.warning(f"{asset} gets no forecast, as it has under {MIN_RETURNS} returns or no price near {as_of}")
+        return [self._with_todays_weights(panel, rows)] if len(rows) else []
+
+    def recall(self, prices: Any, start: DateLike = None, until: DateLike = None) -> pd.DataFrame:
+        """Hindsight: what today's weights and tails say on past days, to measure forgetting. Never a forecast.
+
+        Args:
+            prices: The whole history.
+            start: The first day. By default, the first that can be forecast.
+            until: The last day. By default, `as_of`.
+
+        Returns:
+            A frame with a row per asset, day and horizon, in the columns and units of `forecast`.
+        """
+        panel = Panel.of(as_prices(prices, self._fitted().state.settings, until or self.as_of))
+        self._fitted().require_whole(panel)
+        rows = np.flatnonzero(panel.seasoned & (panel.days >= np.datetime64(first_day(start) or "0001-01-01")))
+        if not len(rows):
+            last = until or self._fitted().state.cursor.as_of
+            raise DataError(f"the prices have no day to recall from {start} until {last}")
+        return self._with_todays_weights(panel, rows)
+
+    def _with_todays_weights(self, panel: Panel, rows: np.ndarray) -> pd.DataFrame:
+        """Forecasts for `rows`. All days are predicted, as each forecast is held steady around the one before."""
+        state = self._fitted().state
+        settings, cursor = state.settings, state.cursor
+        method, outside = settings.methods[0], read_outside(settings)
+        panel = screen(panel)
+        inputs = Inputs(panel, FilterBank(), settings, state.blueprint)
+        examples = inputs.examples(cursor.regimes, list(cursor.walked), outside)
+        with one_thread():
+            predicted = state.predict(method, examples.samples)
+        moments, shown = state.moments(predicted, examples, panel, None), np.searchsorted(examples.rows, rows)
+        risk = state.tails[method].today(panel, rows, moments.mean[shown], moments.vol[shown])
+        return published_table(method, panel, rows, settings.risk.horizons, moments.figures(risk, shown))
+
+    def save(self, folder: PathLike) -> None:
+        """Write a folder that `load` opens. An earlier model there is replaced, and nothing else is.
+
+        Args:
+            folder: It gets the weights, the memory, the tails, the settings and a copy of the base, and never any code.
+        """
+        self._fitted().save(folder, self._fitted().state.settings)
+
+    @classmethod
+    def load(cls, folder: PathLike, *, network: Factory | None = None, window: int | None = None) -> Self:
+        """The model that `save` wrote. It goes on exactly as the saved one would have.
+
+        Args:
+            folder: What `save` wrote, in this release or an earlier one.
+            network: The factory of a model that was fitted with one. Its module must match the saved weights.
+            window: The model knows its own, so another is refused.
+
+        Returns:
+            A fitted `Forecaster`, with the saved settings as its `config`.
+        """
+        fitted = FittedModel.load(folder, network, window)
+        own = fitted.state.blueprint.own_network
+        extra: dict[str, Any] = {"network": network, "window": own.window} if own else {}
+        forecaster = cls(config=fitted.state.settings, **extra)
+        forecaster._model = fitted
+        return forecaster
+
+    def _fitted(self) -> FittedModel:
+        if self._model is None:
+            raise SettingsError("the model is not fitted; call fit first")
+        return self._model

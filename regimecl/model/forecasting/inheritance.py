@@ -1,0 +1,52 @@
+"""What a learner takes over from its base: the corpus in small, and the crises."""
+
+import numpy as np
+import torch
+
+from regimecl.continual import Samples
+from regimecl.continual.learner import Learner
+from regimecl.model.forecasting.base import CORRECTIONS, Base, BaseCrisis, Prototypes
+from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.examples import RESERVED_WEEKS, ids_of_base
+from regimecl.model.forecasting.step import NAMED_CLAIM
+from regimecl.settings.regimes import STATES
+
+PREFIX = "base:"
+"""Before the name of a crisis that a learner knows from its base, and not from the user's prices."""
+
+
+class Inheritance:
+    """A base's memory, as examples for the nets of a blueprint."""
+
+    def __init__(self, base: Base, blueprint: Blueprint) -> None:
+        self.base, self.blueprint = base, blueprint
+
+    def hand_down(self, learner: Learner, day: np.datetime64) -> None:
+        """Give a learner whatever has come due by `day` that it lacks. The gate guards the named crises."""
+        vintage = self.base.serving(day)
+        if vintage and not learner.inherited:
+            learner.inherit(self._samples(vintage.ordinary, "normal"))
+        for crisis in self.base.crises_by(day):
+            if PREFIX + crisis.name not in learner.crises:
+                learner.pin(
+                    PREFIX + crisis.name, self.of_crisis(crisis), NAMED_CLAIM if crisis.named else 1, crisis.named
+                )
+
+    def of_crisis(self, crisis: BaseCrisis) -> Samples:
+        return self._samples(crisis.prototypes, "crisis")
+
+    def _samples(self, prototypes: Prototypes, state: str) -> Samples:
+        """An input that the base has not, such as an outside series, is 0 as wherever nothing is known."""
+        cells, groups, _ = prototypes.targets.shape
+        stored = dict(zip((*self.base.inputs, *CORRECTIONS), prototypes.inputs.T, strict=True))
+        damping = self.base.damping(prototypes.inputs)
+        columns = [stored.get(name, np.zeros(cells)) for name in self.blueprint.inputs]
+        if own := self.blueprint.own_network:  # a cell has no past, so its window holds the cell throughout
+            columns = [*columns * (own.window or 1), damping]
+        else:
+            columns = [*(damping * column for column in columns), np.full(cells, STATES.index(state))]
+        inputs = np.column_stack(columns).astype(np.float32).repeat(groups, axis=0)
+        targets = prototypes.targets.reshape(len(inputs), -1).astype(np.float32)
+        held_out = (np.arange(len(inputs)) // groups % RESERVED_WEEKS == 0) & (state == "crisis")
+        table = inputs, targets, ids_of_base(len(inputs)), np.zeros(len(inputs), np.int64), held_out
+        return Samples(*map(torch.from_numpy, table))

@@ -1,0 +1,36 @@
+"""From a stack of weights to outputs, with the same rounding however the rows are split between calls."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regimecl.continual import Samples
+from regimecl.continual.module_network import ModuleNetwork
+from regimecl.continual.network import BLOCK, Network
+from regimecl.model.forecasting.likelihood import moments
+
+AnyNetwork = Network | ModuleNetwork
+
+MOST_ROWS = 64 * BLOCK
+
+
+def outputs_in_blocks(network: AnyNetwork, weights: Tensor, inputs: Tensor) -> Iterator[tuple[Tensor, int]]:
+    """Outputs [members, outputs, padded rows], each with the number of its rows that are real."""
+    for chunk in inputs.split(MOST_ROWS):
+        yield network.predict(weights, torch.nn.functional.pad(chunk, (0, 0, 0, -len(chunk) % BLOCK))), len(chunk)
+
+
+def predict(network: AnyNetwork, weights: Tensor, samples: Samples, with_uncertainty: bool = False) -> np.ndarray:
+    """The ensemble's mean and variance in units of the anchor, and if asked its spread: [2 or 3, rows, horizons]."""
+    chunks = (samples[start : start + MOST_ROWS].inputs for start in range(0, max(len(samples), 1), MOST_ROWS))
+    blocks = []
+    for outputs, rows in (block for inputs in chunks for block in outputs_in_blocks(network, weights, inputs)):
+        means, variances = moments(outputs)
+        figures = [means.mean(dim=0), variances.mean(dim=0)]
+        if with_uncertainty:
+            vols = variances.sqrt()
+            figures.append((vols - vols.mean(dim=0)).square().mean(dim=0).sqrt())
+        blocks.append(torch.stack(figures)[:, :, :rows])
+    return torch.cat(blocks, dim=2).mT.numpy()

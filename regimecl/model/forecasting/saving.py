@@ -1,0 +1,82 @@
+"""A saved model: JSON for structure, safetensors for arrays, and a checksum. Nothing in it is executable."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import torch
+
+from regimecl.errors import DataError
+from regimecl.io.atomic import PathLike
+from regimecl.io.folders import FolderKind
+from regimecl.model.forecasting.migrations import migrated_model
+
+FORMAT_VERSION = 3
+MANIFEST, ARRAYS = "model.json", "arrays.safetensors"
+MODEL = FolderKind(MANIFEST, FORMAT_VERSION)
+
+
+def write_model(
+    folder: PathLike, state: dict[str, Any], kind: FolderKind = MODEL, about: dict[str, Any] | None = None
+) -> None:
+    """Save nested dictionaries and lists of tensors, arrays, days and JSON values. Only a `kind` is replaced."""
+    arrays: dict[str, np.ndarray] = {}
+    outline = _outline(state, arrays)
+    packed = safetensors.numpy.save(arrays)
+    with kind.replacing(folder) as draft:
+        (draft / ARRAYS).write_bytes(packed)
+        kind.write_manifest(draft, (about or {}) | {"sha256": _checksum(outline, packed), "state": outline})
+
+
+def read_model(folder: PathLike, kind: FolderKind = MODEL) -> dict[str, Any]:
+    manifest = kind.read_manifest(folder)
+    damaged = f"the {Path(kind.manifest).stem} in {folder} is damaged"
+    try:
+        packed = (Path(folder) / ARRAYS).read_bytes()
+    except OSError as error:
+        raise DataError(f"{damaged}: {ARRAYS}: {error.strerror}; restore it from a copy") from None
+    if _checksum(manifest.get("state"), packed) != manifest.get("sha256"):
+        raise DataError(f"{damaged}: it does not match its checksum; restore it from a copy")
+    saved = _filled(manifest["state"], safetensors.numpy.load(packed))
+    return migrated_model(saved) if kind is MODEL and manifest["format_version"] < FORMAT_VERSION else saved
+
+
+def _checksum(outline: Any, packed: bytes) -> str:
+    return hashlib.sha256(json.dumps(outline).encode() + packed).hexdigest()
+
+
+def _outline(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """`value` as JSON. A mapping is tagged like the rest, so that no user's key can pass for a tag."""
+    if isinstance(value, dict):
+        return {"map": {key: _outline(each, arrays) for key, each in value.items()}}
+    if isinstance(value, list | tuple):
+        return [_outline(each, arrays) for each in value]
+    if isinstance(value, np.datetime64):
+        return {"day": str(value)}
+    if isinstance(value, np.ndarray) and value.dtype.kind == "M":
+        return {"days": _outline(value.astype(int), arrays)}
+    if isinstance(value, torch.Tensor | np.ndarray):
+        key, is_tensor = str(len(arrays)), isinstance(value, torch.Tensor)
+        arrays[key] = np.ascontiguousarray(value.numpy() if isinstance(value, torch.Tensor) else value)
+        return {"tensor" if is_tensor else "array": key}
+    return value
+
+
+def _filled(outline: Any, arrays: dict[str, np.ndarray]) -> Any:
+    match outline:
+        case {"map": entries}:
+            return {key: _filled(each, arrays) for key, each in entries.items()}
+        case {"day": day}:
+            return np.datetime64(day)
+        case {"days": days}:
+            return _filled(days, arrays).astype("datetime64[D]")
+        case {"tensor": key}:
+            return torch.tensor(arrays[key])
+        case {"array": key}:
+            return arrays[key].copy()
+        case list():
+            return [_filled(each, arrays) for each in outline]
+    return outline

@@ -1,0 +1,127 @@
+"""The methods that walk together, and all that they remember between walks."""
+
+from dataclasses import asdict
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+import torch
+
+from regimecl.continual import Samples
+from regimecl.continual.learner import Learner
+from regimecl.continual.module_checks import NOT_FINITE
+from regimecl.continual.network import Network
+from regimecl.continual.spec import MethodSpec
+from regimecl.data.doubts import LastVols, bounded
+from regimecl.data.jumps import ScreenedPanel
+from regimecl.errors import SettingsError
+from regimecl.io.dtypes import TEXT
+from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.dials import cautious, steadied
+from regimecl.model.forecasting.examples import OF_BASE, Examples, split_ids
+from regimecl.model.forecasting.likelihood import RiskLikelihood
+from regimecl.model.forecasting.moments import Moments
+from regimecl.model.forecasting.past import Past
+from regimecl.model.forecasting.prediction import AnyNetwork, predict
+from regimecl.model.forecasting.schedule import Cursor
+from regimecl.model.regimes.detection import Regime
+from regimecl.model.tails.filtered import StartingTails, Tails
+from regimecl.settings import Settings
+from regimecl.settings.regimes import STATES
+
+
+def new_learner(spec: MethodSpec, settings: Settings, inputs: int, outputs: int) -> Learner:
+    """An untrained net for a method."""
+    heads = len(STATES) if spec.has("vcl") and dict(spec.settings)["vcl"].heads else 1
+    network = Network(inputs, settings.network.hidden, outputs, RiskLikelihood(), heads)
+    return Learner(network, spec, settings.network.members, settings.training.batch)
+
+
+class ModelState:
+    """A learner, its last volatilities and its tails per method, on one cursor and one past."""
+
+    def __init__(self, settings: Settings, cursor: Cursor, blueprint: Blueprint) -> None:
+        self.settings, self.cursor, self.blueprint = settings, cursor, blueprint
+        self.learners = {spec.name: self.untrained(spec) for spec in settings.method_specs()}
+        self.networks = {name: cast(AnyNetwork, learner.model) for name, learner in self.learners.items()}
+        self.tails = {name: Tails(settings, self._starting_tails) for name in self.learners}
+        self.last_vols: dict[str, LastVols] = {name: {} for name in self.learners}
+        """By method and asset, at each knot. The next forecast is held steady around them."""
+        self.undoubted: dict[str, LastVols] = {name: {} for name in self.learners}
+        """Likewise, the last before a jump or a freeze."""
+        self.past: Past | None = None
+        """Without one, the next walk needs the whole history. It still forecasts and learns only the new days."""
+
+    @property
+    def _starting_tails(self) -> StartingTails | None:
+        return self.blueprint.base.starting_tails if self.blueprint.base else None
+
+    def untrained(self, spec: MethodSpec) -> Learner:
+        settings, blueprint = self.settings, self.blueprint
+        if blueprint.own_network:
+            return Learner(blueprint.own_network, spec, settings.network.members, settings.training.batch)
+        return new_learner(spec, settings, len(blueprint.inputs), blueprint.outputs)
+
+    def predict(self, method: str, samples: Samples) -> np.ndarray:
+        """A method's forecasts with its present weights, as `prediction.predict` gives them."""
+        learner = self.learners[method]
+        predicted = predict(self.networks[method], learner.forecasters(), samples, learner.spec.has("vcl"))
+        if self.blueprint.own_network and np.isnan(predicted).any():
+            day = split_ids(samples.ids)[0][np.isnan(predicted).any(axis=(0, 2))].min()
+            raise SettingsError(f"network: the module's output is NaN or infinite on the inputs of {day}; {NOT_FINITE}")
+        return predicted
+
+    def moments(self, predicted: np.ndarray, examples: Examples, panel: ScreenedPanel, method: str | None) -> Moments:
+        """The finished forecasts of `examples`, which run in the panel's order and follow the last of a `method`."""
+        risk = self.settings.risk
+        last_vols, undoubted = (self.last_vols[method], self.undoubted[method]) if method else ({}, {})
+        raw = Moments.of(predicted, examples.anchor, self.blueprint.knots(risk.horizons))
+        assets = panel.asset_of[examples.rows]
+        last = np.array([last_vols.get(name, [np.nan] * len(raw.horizons)) for name in panel.assets])
+        vol = cautious(raw.vol, raw.horizons, examples.surprise, risk.caution)
+        # A longer horizon's forecast moves less, so the same band would leave it weeks behind.
+        vol = steadied(vol, assets, last, risk.steadiness / np.sqrt(raw.horizons))
+        for row in np.flatnonzero(np.diff(assets, append=-1)):
+            last_vols[panel.assets[assets[row]]] = vol[row].tolist()
+        return raw.with_vol(bounded(vol, raw.horizons, panel, examples.rows, undoubted)).at(risk.horizons)
+
+    def exemplars(self) -> pd.DataFrame:
+        """The rows of each memory: model, asset, date, crisis, and role (pinned, ordinary or held-out).
+
+        One that came from the base is an average of many days, so it has no asset or date.
+        """
+        assets, frames = pd.Series(list(self.cursor.walked), dtype=TEXT), []
+        for name, learner in self.learners.items():
+            memory, gate = learner.memory, learner.gate
+            days, numbers = split_ids(torch.cat([memory.samples.ids, gate.samples.ids]))
+            roles = np.where(memory.crisis.numpy() < 0, "ordinary", "pinned").tolist()
+            roles += ["held-out"] * len(gate.samples)
+            crises = np.array([*learner.crises, ""])[torch.cat([memory.crisis, gate.crisis]).numpy()]
+            dates = pd.Series(days.astype("datetime64[us]")).where(numbers != OF_BASE)
+            columns = {"asset": assets.reindex(numbers).array, "date": dates, "crisis": crises}
+            frames.append(pd.DataFrame({"model": name, **columns, "role": pd.array(roles, dtype=TEXT)}))
+        return pd.concat(frames, ignore_index=True)
+
+    def to_plain(self) -> dict[str, Any]:
+        """The whole state but the settings and the blueprint, as nested arrays, days and JSON values."""
+        return {
+            "past": self.past and self.past.to_plain(),
+            "undoubted": list(self.undoubted.values()),
+            "last_vols": list(self.last_vols.values()),
+            "cursor": asdict(self.cursor) | {"walked": list(self.cursor.walked.items())},
+            "learners": [learner.to_plain() for learner in self.learners.values()],
+            "tails": [tails.to_plain() for tails in self.tails.values()],
+        }
+
+    @classmethod
+    def from_plain(cls, settings: Settings, blueprint: Blueprint, plain: dict[str, Any]) -> "ModelState":
+        regimes = [Regime(**regime) for regime in plain["cursor"]["regimes"]]
+        cursor = Cursor(**plain["cursor"] | {"regimes": regimes, "walked": dict(plain["cursor"]["walked"])})
+        state = cls(settings, cursor, blueprint)
+        state.past = plain["past"] and Past.from_plain(plain["past"])
+        state.last_vols = dict(zip(state.learners, plain["last_vols"], strict=True))
+        state.undoubted = dict(zip(state.learners, plain["undoubted"], strict=True))
+        for name, learner, tails in zip(state.learners, plain["learners"], plain["tails"], strict=True):
+            state.learners[name].restore(learner)
+            state.tails[name].restore(tails)
+        return state

@@ -1,0 +1,89 @@
+"""The series that a base learns from, by asset class."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regimecl.data.jumps import ScreenedPanel, screen
+from regimecl.data.panel import Panel
+from regimecl.data.readers.loading import SAMPLE, expanded
+from regimecl.data.readers.sources import as_prices
+from regimecl.errors import SettingsError
+from regimecl.progress import Progress
+from regimecl.settings import Settings
+
+UNCLASSED = "other"
+
+
+class Bars(NamedTuple):
+    days: np.ndarray
+    returns: np.ndarray
+    high: np.ndarray
+    low: np.ndarray
+
+
+@dataclass(frozen=True)
+class Series:
+    asset_class: str
+    asset: str
+    bars: Bars
+
+
+def read_corpus(sources: Sequence[Any], settings: Settings, progress: Progress) -> list[Series]:
+    """Sorted by class and name. A folder of files is a class, unless `asset_classes` names another."""
+    if not sources:
+        raise SettingsError("give the prices to learn from: files, or folders with a subfolder per asset class")
+    classes: dict[str, list[Any]] = {}
+    for name, source in _classed(sources):
+        classes.setdefault(name, []).append(source)
+    corpus = []
+    for done, (name, members) in enumerate(classes.items(), start=1):
+        panel = Panel.of(as_prices(members, settings))
+        corpus += [
+            Series(
+                settings.asset_classes.get(asset, name),
+                asset,
+                Bars(*(getattr(panel, each)[rows] for each in Bars._fields)),
+            )
+            for asset, rows in zip(panel.assets, panel.spans(), strict=True)
+            if rows.stop > rows.start
+        ]
+        progress("reading", done / len(classes))
+    return sorted(corpus, key=lambda series: (series.asset_class, series.asset))
+
+
+def panel_of(members: Sequence[Series], one_market: bool = False) -> ScreenedPanel:
+    """The series side by side, as if a user had brought them together."""
+    bars = [series.bars for series in members]
+    assets = tuple(series.asset for series in members)
+    markets = tuple("all" if one_market else str(place) for place in range(len(members)))
+    listed, offsets = np.array([each.days[0] - 1 for each in bars]), np.cumsum([0, *(len(each.days) for each in bars)])
+    return screen(Panel(assets, markets, listed, offsets, *map(np.concatenate, zip(*bars, strict=True))))
+
+
+def _classed(sources: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+    for source in sources:
+        if isinstance(source, list | tuple):
+            yield from _classed(source)
+        elif isinstance(source, str | os.PathLike) and source not in (SAMPLE, "") and _is_folder(source):
+            # An empty folder is passed on, for the reader to say so.
+            yield from list(_folder_tree(Path(source).expanduser())) or [(UNCLASSED, source)]
+        else:
+            yield UNCLASSED, source
+
+
+def _is_folder(source: str | os.PathLike[str]) -> bool:
+    return os.path.isdir(os.path.expanduser(source))  # noqa: PTH111, PTH112 (pathlib raises on odd names)
+
+
+def _folder_tree(top: Path) -> Iterator[tuple[str, Any]]:
+    """Each folder that holds price files. Those under `top` are named by their place in it."""
+    for folder, subfolders, _ in os.walk(top):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        path = Path(folder)
+        if expanded(path) != [path]:
+            yield (top.resolve().name if path == top else path.relative_to(top).as_posix()), path

@@ -1,0 +1,108 @@
+"""The corpus's examples, in the order that their ten-day labels close."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+
+from regimecl.continual import Samples
+from regimecl.data.filters import FilterBank
+from regimecl.data.jumps import ScreenedPanel
+from regimecl.data.panel import NEVER
+from regimecl.model.forecasting.base import HORIZONS
+from regimecl.model.forecasting.examples import LARGEST_RATIO, RESERVED_WEEKS
+from regimecl.model.inputs.matrix import price_inputs
+from regimecl.model.pretraining.corpus import Series
+from regimecl.model.pretraining.views import views
+from regimecl.progress import Progress
+
+STRIDE = 3
+"""Each pass over the corpus gives one row in this many, as neighbouring days say much the same."""
+TICK_WINDOW, MOST_UNCHANGED = 60, 15
+"""A row is left out if more of its last closes were unchanged, as coarse ticks teach nothing of today's markets."""
+HORIZON_WEIGHTS = np.array([1, 0.7, 0.15, 0.05], np.float32)
+"""Long labels overlap, so each of them holds less news."""
+ORDERING = HORIZONS.index(10)
+
+
+@dataclass(frozen=True)
+class CorpusRows:
+    inputs: np.ndarray
+    variance: np.ndarray
+    """Realised, over the plain anchor's: [rows, HORIZONS], as are `total` and `closes`."""
+    total: np.ndarray
+    """The return over the root of the plain anchor."""
+    closes: np.ndarray
+    days: np.ndarray
+    classes: np.ndarray
+
+    @classmethod
+    def of(cls, corpus: Sequence[Series], names: Sequence[str], progress: Progress) -> Self:
+        classes = sorted({series.asset_class for series in corpus})
+        shown = [
+            (members, panel, _usable(panel, number % STRIDE))
+            for number, one_pass in enumerate(views(corpus))
+            for members, panel in one_pass
+        ]
+        # Each row goes straight to its place, as a second copy of the inputs would not fit beside the first.
+        keys = np.concatenate([closes for _, _, (_, closes) in shown])
+        count, places = len(keys), np.argsort(np.argsort(keys, kind="stable"))
+        table = cls(
+            np.empty((count, len(names)), np.float32),
+            np.empty((count, len(HORIZONS)), np.float32),
+            np.empty((count, len(HORIZONS)), np.float32),
+            np.empty((count, len(HORIZONS)), "datetime64[D]"),
+            np.empty(count, "datetime64[D]"),
+            np.empty(count, np.int64),
+        )
+        while shown:
+            members, panel, (rows, _) = shown.pop(0)
+            here, places = places[: len(rows)], places[len(rows) :]
+            if len(rows):
+                table._fill(here, panel, rows, names)
+                class_of = np.array([classes.index(one.asset_class) for one in members])
+                table.classes[here] = class_of[panel.asset_of[rows]]
+            progress("inputs", 1 - len(places) / max(count, 1))
+        return table
+
+    def _fill(self, places: np.ndarray, panel: ScreenedPanel, rows: np.ndarray, names: Sequence[str]) -> None:
+        inputs, anchor = price_inputs(names, panel, HORIZONS, FilterBank())
+        self.inputs[places], self.days[places] = inputs[rows], panel.days[rows]
+        for column, horizon in enumerate(HORIZONS):
+            after, unit = panel.learnable.outcomes(horizon), anchor[rows, column]
+            self.variance[places, column] = np.minimum(after.variance[rows] / unit, LARGEST_RATIO)
+            self.total[places, column] = after.total[rows] / np.sqrt(unit)
+            self.closes[places, column] = after.closes[rows]
+
+    def known_before(self, day: np.datetime64) -> int:
+        """How many rows had their ten-day label before `day`."""
+        return int(np.searchsorted(self.closes[:, ORDERING], day))
+
+    def samples(self, day: np.datetime64) -> Samples:
+        """The rows known before `day`, for `VarianceLikelihood`. A label that is still open has no weight."""
+        known = slice(self.known_before(day))
+        closed = self.closes[known] < day
+        targets = np.hstack([np.where(closed, self.variance[known], 0) * HORIZON_WEIGHTS, closed * HORIZON_WEIGHTS])
+        reserved = self.days[known].astype(int) // 7 % RESERVED_WEEKS == 0
+        columns = self.inputs[known], targets, np.arange(known.stop), self.classes[known], reserved
+        return Samples(*map(torch.from_numpy, columns))
+
+    def draw(self, span: slice, half_life_years: float, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Rows of `span` at random. A class counts by the root of its size, and a day for less as it ages."""
+        days, classes = self.days[span], self.classes[span]
+        chances = 0.5 ** ((days.max() - days).astype(int) / (365.25 * half_life_years))
+        through = np.cumsum(chances / np.sqrt(np.bincount(classes, chances)[classes]))
+        # Searched in order, which is several times faster, and then shuffled.
+        picks = np.searchsorted(through[:-1], np.sort(rng.random(count)) * through[-1])
+        return span.start + rng.permutation(picks)
+
+
+def _usable(panel: ScreenedPanel, phase: int) -> tuple[np.ndarray, np.ndarray]:
+    """A view's rows that are learnt from, and the days on which their ten-day labels close."""
+    after = panel.learnable.outcomes(HORIZONS[ORDERING])
+    taken = panel.age % STRIDE == phase
+    moving = (panel.unchanged(TICK_WINDOW) <= MOST_UNCHANGED) & (after.variance > 0)
+    rows = np.flatnonzero(taken & moving & panel.usable & (after.closes < NEVER))
+    return rows, after.closes[rows]

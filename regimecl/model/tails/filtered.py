@@ -1,0 +1,256 @@
+"""Filtered historical simulation as a running state: past standardised errors give today's VaR and ES.
+
+Each asset and horizon is a *series* with a histogram of its errors z = (return - mean) / vol, refreshed monthly and
+blended with those of all assets. With q a quantile of -z, or the mean beyond it for ES, and p the quantile at 90%,
+
+    loss = (p + (q - p) · exp(w)) · vol - mean,    w ← w + step · (breach of the 99% VaR - 1%)
+
+So a tail widens after each breach and narrows slowly otherwise, which holds coverage, while the body of the
+distribution stays as it was seen. The upper tail is the lower tail of the mirror image, with a width of its own.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl.data.jumps import ScreenedPanel
+from regimecl.data.panel import NEVER, Panel
+from regimecl.model.tails import histogram
+from regimecl.settings import Settings
+
+STEERED_LEVEL = 0.99
+PIVOT_LEVEL = 0.9
+SMALLEST_LOSS = 0.05
+"""No VaR is under this many scales, however kind the past was."""
+LARGEST_ERROR = 12.0
+"""In scales. One error far beyond this would double a lone asset's ES for years."""
+
+STARTING_PERIODS = 300
+"""Starting tails count for this many periods that do not overlap. So a long horizon leans on them for longer."""
+
+StartingTails = Callable[[Sequence[int], np.datetime64], np.ndarray | None]
+"""What is known on a day of each horizon's errors before any was seen, as probabilities [horizons, bins]."""
+
+_SIGNS = np.array([-1.0, 1.0])
+"""What a return is multiplied by to give the loss in each tail: of a fall, and of a rise."""
+_ISSUED = np.dtype([("series", "i8"), ("day", "i8"), ("mean", "f8"), ("scale", "f8"), ("var", "f8", 2)])
+"""A forecast that is kept until its error enters a histogram. `var` is NaN unless a breach is still to be counted."""
+
+
+@dataclass(frozen=True)
+class Risk:
+    """VaR and ES for the panel's `rows`. Every array is shaped [rows, horizons]."""
+
+    rows: np.ndarray
+    figures: dict[str, np.ndarray]
+    """By column name, as positive fractions."""
+    pit: np.ndarray
+    """Hindsight, for validation only: the forecast probability of a return under the realised one."""
+
+
+@dataclass
+class Tails:
+    """One model's tails. Walking in several steps gives the same figures as walking in one."""
+
+    settings: Settings
+    starting: StartingTails | None = None
+    assets: list[str] = field(default_factory=list)
+    counts: np.ndarray = field(default_factory=lambda: np.zeros((0, histogram.BINS)))
+    log_widths: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
+    """[series, tails]."""
+    issued: np.ndarray = field(default_factory=lambda: np.zeros(0, _ISSUED))
+    month: int | None = None
+    """Months from 1970 to the last refresh."""
+
+    def walk(
+        self, panel: ScreenedPanel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray, first_day: np.datetime64
+    ) -> Risk:
+        """Turn the new `rows`' location and scale, each [rows, horizons], into VaR and ES.
+
+        Rows before `first_day`, the end of the warm-up, only seed the histograms and are left out of the result.
+        The others keep their order.
+        """
+        by_day, kept = np.argsort(panel.days[rows], kind="stable"), self._issued_rows(panel)
+        earlier, fresh = self.issued[kept >= 0], self._issue(panel, rows[by_day], mean[by_day], scale[by_day])
+        horizons = self.settings.risk.horizons
+        entry_rows = np.append(kept[kept >= 0], rows[by_day].repeat(len(horizons)))
+        pending = _PendingForecasts(np.concatenate([earlier, fresh]), entry_rows, panel, horizons)
+        begin = len(earlier) + np.searchsorted(fresh["day"], first_day.astype(int))
+        months = pending.entries["day"][begin:].astype("datetime64[D]").astype("datetime64[M]")
+        figures = np.full((len(self.settings.risk.both_tails) + 1, len(pending.entries)), np.nan)
+        for first, last in _runs(months):
+            span = slice(begin + first, begin + last)
+            self._refresh(pending, months[first], max(first_day, months[first].astype("datetime64[D]")))
+            figures[:, span] = self._walk_month(pending, span)
+        per_row = figures[:, len(earlier) :].reshape(len(figures), *mean.shape)
+        self.issued = pending.entries[~pending.absorbed]
+        shown = panel.days[rows] >= first_day
+        *measures, pit = per_row[:, np.argsort(by_day)[shown]]
+        return Risk(rows[shown], dict(zip(self.settings.risk.both_tails, measures, strict=True)), pit)
+
+    def today(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:
+        """VaR and ES of any rows under today's tails, which learn nothing from them."""
+        scratch = replace(self)
+        entries = scratch._issue(panel, rows, mean, scale)
+        series = entries["series"]
+        measures = _losses(entries, scratch._shapes(scratch._distributions())[:, series], scratch.log_widths[series])
+        return dict(zip(self.settings.risk.both_tails, measures.reshape(len(measures), *mean.shape), strict=True))
+
+    def open_pit(self, panel: Panel) -> np.ndarray:
+        """Before a walk, by the panel's rows: the PIT of the one-day forecasts whose outcome it brings, or NaN."""
+        rows, pit = self._issued_rows(panel), np.full(len(panel.days), np.nan)
+        one_day = self.issued["series"] % len(self.settings.risk.horizons) == 0
+        if (chosen := one_day & (rows >= 0) & ~np.isnan(self.issued["var"][:, 0])).any():
+            entries, rows, distributions = self.issued[chosen], rows[chosen], self._distributions()
+            errors, series = (panel.outcomes(1).total[rows] - entries["mean"]) / entries["scale"], entries["series"]
+            pivots = self._shapes(distributions)[0, series]
+            pit[rows] = distributions.cdf(series, _unstretched(errors, pivots, self.log_widths[series]))
+        return pit
+
+    def to_plain(self) -> dict[str, Any]:
+        issued = {name: self.issued[name] for name in _ISSUED.names or ()}
+        learnt = {"counts": self.counts, "log_widths": self.log_widths}
+        return {"assets": self.assets, "month": self.month, "issued": issued, **learnt}
+
+    def restore(self, plain: dict[str, Any]) -> None:
+        self.assets, self.month = plain["assets"], plain["month"]
+        self.counts, self.log_widths = plain["counts"], plain["log_widths"]
+        self.issued = np.zeros(len(plain["issued"]["day"]), _ISSUED)
+        for name, values in plain["issued"].items():
+            self.issued[name] = values
+
+    def _issued_rows(self, panel: Panel) -> np.ndarray:
+        numbers = self.issued["series"] // len(self.settings.risk.horizons)
+        assets = pd.Index(panel.assets).get_indexer(self.assets)[numbers]
+        return panel.find(assets, self.issued["day"].astype("datetime64[D]"))
+
+    def _issue(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """An entry per row and horizon. Assets are numbered as they first appear, so a later one moves nothing."""
+        horizons = len(self.settings.risk.horizons)
+        known = set(self.assets)
+        joining = [panel.assets[i] for i in pd.unique(panel.asset_of[rows]) if panel.assets[i] not in known]
+        self.assets = self.assets + joining
+        added = (0, len(joining) * horizons), (0, 0)
+        self.counts, self.log_widths = np.pad(self.counts, added), np.pad(self.log_widths, added)
+        asset = pd.Index(self.assets).get_indexer(panel.assets)[panel.asset_of[rows]]
+        entries = np.zeros(mean.size, _ISSUED)
+        entries["series"] = (asset[:, None] * horizons + np.arange(horizons)).ravel()
+        entries["day"] = panel.days[rows].astype(int).repeat(horizons)
+        entries["mean"], entries["scale"], entries["var"] = mean.ravel(), scale.ravel(), np.nan
+        return entries
+
+    def _refresh(self, pending: "_PendingForecasts", month: np.datetime64, first_day: np.datetime64) -> None:
+        """Once a month, age the histograms and add the errors that were known before `first_day`."""
+        if self.month == month.astype(int):
+            return
+        if self.month is not None:
+            self.counts *= 0.5 ** ((month.astype(int) - self.month) / (12 * self.settings.tails.half_life_years))
+        self.month = int(month.astype(int))
+        self._count_breaches(pending, pending.due(first_day.astype(int) - 1))
+        closed = pending.absorb(first_day.astype(int))
+        errors = np.clip(pending.errors(pending.capped, closed), -LARGEST_ERROR, LARGEST_ERROR)
+        np.add.at(self.counts, (pending.series[closed], histogram.bin_of(errors)), 1.0)
+
+    def _walk_month(self, pending: "_PendingForecasts", span: slice) -> np.ndarray:
+        distributions = self._distributions()
+        entries, series = pending.entries[span], pending.series[span]
+        shapes, scale = self._shapes(distributions)[:, series], entries["scale"][:, None]
+        pivots, steered = shapes[0], shapes[1 + self.settings.risk.var_levels.index(STEERED_LEVEL)]
+        fixed, elastic = pivots * scale + entries["mean"][:, None] * _SIGNS, (steered - pivots) * scale
+        var, days, log_widths = pending.var[span], entries["day"], np.empty((len(entries), 2))
+        for first, last in _runs(days):
+            self._count_breaches(pending, pending.due(days[first]))
+            today = slice(first, last)
+            log_widths[today] = widths = self.log_widths[series[today]]
+            var[today] = fixed[today] + elastic[today] * np.exp(widths)
+        unstretched = _unstretched(pending.errors(pending.realised, span), pivots, log_widths)
+        return np.vstack([_losses(entries, shapes, log_widths), distributions.cdf(series, unstretched)])
+
+    def _count_breaches(self, pending: "_PendingForecasts", due: np.ndarray) -> None:
+        var, series = pending.var[due], pending.series[due]
+        surprise = (pending.capped[due, None] * _SIGNS > var) - (1 - STEERED_LEVEL) * np.isfinite(var)
+        np.add.at(self.log_widths, series, surprise * self._steps[series % len(self._steps), None])
+        pending.var[due] = np.nan
+
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        """Overlapping horizons breach in runs, so each of their breaches counts for less."""
+        return self.settings.tails.breach_step / np.sqrt(self.settings.risk.horizons)
+
+    def _distributions(self) -> histogram.Distributions:
+        own = self.counts.reshape(len(self.assets), -1, histogram.BINS)
+        pool = own.sum(axis=0) + self._prior()
+        blended = own + self.settings.tails.pooling * pool / pool.sum(axis=1, keepdims=True)
+        return histogram.Distributions(blended.reshape(self.counts.shape))
+
+    def _prior(self) -> np.ndarray:
+        horizons, day = self.settings.risk.horizons, np.datetime64(self.month or 0, "M").astype("datetime64[D]")
+        known = self.starting(horizons, day) if self.starting else None
+        return histogram.PRIOR if known is None else STARTING_PERIODS * known * np.array(horizons)[:, None]
+
+    def _shapes(self, distributions: histogram.Distributions) -> np.ndarray:
+        """The pivot and then each risk column, as losses in scales: [1 + columns, series, tails]."""
+        var_levels, es_levels = (PIVOT_LEVEL, *self.settings.risk.var_levels), self.settings.risk.es_levels
+        shapes = []
+        for side in (distributions, distributions.mirrored()):
+            tails = {level: side.lower_tail(1 - level) for level in {*var_levels, *es_levels}}
+            shapes.append([tails[level][0] for level in var_levels] + [tails[level][1] for level in es_levels])
+        return -np.stack(shapes, axis=-1)
+
+
+class _PendingForecasts:
+    """The entries of one walk with their outcomes, which it hands out in the order that they become known."""
+
+    def __init__(self, entries: np.ndarray, rows: np.ndarray, panel: ScreenedPanel, horizons: Sequence[int]) -> None:
+        self.entries, self._live = entries, panel.live[rows]
+        self.series, self.var = entries["series"].copy(), entries["var"]
+        self.realised, self.capped = np.empty((2, len(rows)))
+        closes, places = np.full(len(rows), NEVER), self.series % len(horizons)
+        self._refuted = closes.copy()
+        for place, horizon in enumerate(horizons):
+            own, after = places == place, panel.outcomes(horizon)
+            closes[own], self.realised[own] = after.closes[rows[own]], after.total[rows[own]]
+            self.capped[own] = panel.learnable.outcomes(horizon).total[rows[own]]
+            self._refuted[own] = panel.refuted(horizon)[rows[own]]
+        self.absorbed = np.zeros(len(entries), bool)
+        self._order = np.argsort(closes, kind="stable")
+        self._closes = closes[self._order].astype(int)
+        self._counted = self._absorbed = 0
+
+    def errors(self, returns: np.ndarray, chosen: np.ndarray | slice) -> np.ndarray:
+        return (returns[chosen] - self.entries["mean"][chosen]) / self.entries["scale"][chosen]
+
+    def due(self, day: int) -> np.ndarray:
+        """Entries not handed out before whose outcome is known at the close of `day`."""
+        before, self._counted = self._counted, int(self._closes.searchsorted(day, side="right"))
+        return self._order[before : self._counted]
+
+    def absorb(self, day: int) -> np.ndarray:
+        """Entries not absorbed before whose outcome was known before `day`, less stale prices and bad prints."""
+        before, self._absorbed = self._absorbed, int(self._closes.searchsorted(day))
+        closed = self._order[before : self._absorbed]
+        self.absorbed[closed] = True
+        return closed[self._live[closed] & (self._refuted[closed].astype(int) >= day)]
+
+
+def _unstretched(errors: np.ndarray, pivots: np.ndarray, log_widths: np.ndarray) -> np.ndarray:
+    beyond = np.maximum(errors[:, None] * _SIGNS - pivots, 0)
+    return errors + (beyond * np.expm1(-log_widths) * _SIGNS).sum(axis=1)
+
+
+def _losses(entries: np.ndarray, shapes: np.ndarray, log_widths: np.ndarray) -> np.ndarray:
+    """[the columns of a fall and then those of a rise, entries]."""
+    pivots, scale = shapes[0], entries["scale"][:, None]
+    losses = (pivots + (shapes[1:] - pivots) * np.exp(log_widths)) * scale + entries["mean"][:, None] * _SIGNS
+    return np.concatenate(np.moveaxis(np.maximum(losses, SMALLEST_LOSS * scale), -1, 0))
+
+
+def _runs(values: np.ndarray) -> list[tuple[int, int]]:
+    """The first and one-past-last index of each run of equal values."""
+    starts = np.flatnonzero(values[1:] != values[:-1]) + 1
+    return list(pairwise([0, *starts.tolist(), len(values)])) if len(values) else []

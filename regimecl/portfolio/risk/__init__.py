@@ -1,0 +1,1 @@
+"""A book's risk: joint scenarios of its factors, and what is read from them."""

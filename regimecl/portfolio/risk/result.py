@@ -1,0 +1,97 @@
+"""A book's risk after the last close, with the scenarios that further questions are answered from."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import pandas as pd
+
+from regimecl.io.dtypes import TEXT
+from regimecl.portfolio.positions import Weights, read_positions
+from regimecl.portfolio.risk.figures import BookFigures, times
+from regimecl.portfolio.risk.revaluation import Revaluation
+from regimecl.portfolio.risk.shocks import Shocks, shocked
+from regimecl.portfolio.valuation.book import Book
+from regimecl.portfolio.valuation.trades import traded
+from regimecl.wording import listed
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class PortfolioRisk(BookFigures):
+    """Losses of simple return over `horizon` of the book's sessions, as positive fractions of capital."""
+
+    _today: Revaluation
+    _book: Book
+    _answers: dict[str, Any] = field(default_factory=lambda: dict.fromkeys(("what_if", "shock")))
+    """To the `what_if` and `shock` of the call."""
+
+    def what_if(self, trades: Weights) -> dict[str, float]:
+        """The figures after some trades, on the same scenarios and the same capital.
+
+        Args:
+            trades: What is added to the book, written as positions are. An asset that the book holds keeps its
+                currency, type and multiplier unless the trades give others. If it is held in several ways, the
+                trade's `desk` or `type` says which.
+
+        Returns:
+            `vol` and each VaR and ES as fractions of capital, and `incremental_var_99`, the rise in the 99% VaR.
+        """
+        settings = self._today.settings
+        positions = read_positions(trades, settings.data, trades=True, columns=settings.portfolio.columns)
+        after, notices = self.figures, positions.notices
+        if positions.rows["amount"].any():
+            added, notices = traded(self._book, positions, self.capital)
+            after, factors = self._today.figures(added), self._today.factors
+            if doubted := [name for name in added.needed if name in factors.stale or factors.is_suspect(name)]:
+                notices = [*notices, f"the trades rest on a suspect or stale forecast of {listed(doubted, 12)}"]
+        for notice in notices:
+            logging.getLogger(__name__).warning(notice)
+        return after | {"incremental_var_99": after["var_99"] - self.figures["var_99"]}
+
+    def shock(self, shocks: Shocks, follow: bool = False) -> dict[str, Any]:
+        """What the book would lose if some assets moved at once.
+
+        Args:
+            shocks: A text such as `"SPY -10%, yields +50 bp"`, or a mapping from names to simple returns, or for a
+                level to changes in its own unit. A name is an asset, a class of `asset_classes`, `yields` for every
+                level that is held by DV01, or a cross as `components` shows it. A rate also moves its crosses.
+            follow: Whether the other assets move as they usually do in a week with these. Otherwise they stay put.
+
+        Returns:
+            The `loss` and its `parts` by asset, as fractions of capital, and the `moves` of the assets.
+        """
+        return shocked(self._today, self._book, shocks, follow)
+
+    def covariance(self) -> pd.DataFrame:
+        """The covariance over the horizon, from the assets' own volatilities and today's correlation.
+
+        Returns:
+            A row and a column per asset and exchange rate. It is of log returns in each asset's own currency, or
+            of a level's changes in its own unit, and is not annualised.
+        """
+        return self._today.covariance()
+
+    def scenario_pnl(self) -> pd.DataFrame:
+        """The gains that VaR and ES are read from.
+
+        Returns:
+            A row per equally likely scenario, by the past day that ends it, and a column for each row of `components`.
+            A recent day recurs. The gains are fractions of capital, and a row's sum is the book's.
+        """
+        return self._today.scenario_pnl()
+
+    def _losses(self, unit: float) -> dict[str, Any]:
+        return super()._losses(unit) | times(self._answers, unit)
+
+    def _answering(self, trades: Weights | None, shock: Shocks | None) -> Self:
+        answers, losses = dict(self._answers), {}
+        if trades is not None:
+            answers["what_if"] = after = self.what_if(trades)
+            losses = {"99% VaR after the trades": after["var_99"], "its rise": after["incremental_var_99"]}
+            losses["97.5% ES after them"] = after["es_975"]
+        if shock is not None:
+            alone, followed = self.shock(shock), self.shock(shock, follow=True)
+            answers["shock"] = {"text": str(shock), "alone": alone, "followed": followed}
+            losses |= {f"{shock}, alone": alone["loss"], f"{shock}, others following": followed["loss"]}
+        questions = pd.DataFrame(losses.items(), columns=["question", "loss"]).astype({"question": TEXT, "loss": float})
+        return replace(self, _answers=answers, questions=questions)

@@ -1,0 +1,97 @@
+"""The user's own shocks, such as `SPY -10%, yields +50 bp`."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from regimecl.errors import SettingsError, suggestion
+from regimecl.portfolio.currencies import route
+from regimecl.portfolio.risk.factors import trailing_sums
+from regimecl.portfolio.risk.revaluation import Revaluation
+from regimecl.portfolio.valuation.book import BASIS_POINT, Book
+
+Shocks: TypeAlias = str | Mapping[str, float | str]
+
+WEEK = 5
+"""How assets follow each other is read from moves over so many sessions, as markets close hours apart."""
+
+_SHOCK = re.compile(r"(?P<name>.+?)(?:\s*[:=]\s*|\s+|(?=[-+]))(?P<size>[-+]?\s*\d*[.,]?\d+)\s*(?P<unit>%|bps?)?", re.I)
+_YIELDS = ("yields", "rates")
+
+
+def shocked(today: Revaluation, book: Book, shocks: Shocks, follow: bool) -> dict[str, Any]:
+    """The book's `loss`, its `parts` by asset, and each factor's simple return or change under `moves`."""
+    exposures, given = today.exposures, _moves(shocks, book, today.settings.asset_classes)
+    layout = exposures.layout
+    moves = _followed(today, given) if follow else given
+    gains = sum(exposures.gains(np.array([[moves.get(name, 0.0)] for name in layout.factors])))
+    parts = pd.Series(0.0 - np.ravel(gains), layout.lines["asset"])[exposures.held].groupby(level=0, sort=False).sum()
+    simple = {name: move if name in book.quotes.levels else float(np.expm1(move)) for name, move in moves.items()}
+    return {"loss": float(parts.sum()), "parts": parts.to_dict(), "moves": simple}
+
+
+def _followed(today: Revaluation, given: dict[str, float]) -> dict[str, float]:
+    """Every other factor moves by what is expected of it, at today's volatilities, given those that are shocked."""
+    factors, day, exposures = today.factors, today.day, today.exposures
+    names = list(dict.fromkeys([*given, *exposures.needed]))
+    scale = np.array([factors.volatility(name, max(today.settings.risk.horizons))[day] for name in names])
+    if not (scale[: len(given)] > 0).all():
+        raise SettingsError(f"shock: {names[np.argmin(scale > 0)]} has no forecast, so nothing can follow it")
+    weekly = np.array([trailing_sums(np.nan_to_num(factors.shocks(name, 1, day)), WEEK) for name in names])
+    weekly = np.nan_to_num(weekly[:, today.scenarios.days])
+    weekly -= weekly.mean(axis=1, keepdims=True)
+    betas = np.linalg.lstsq(weekly[: len(given)].T, weekly.T, rcond=1e-2)[0]
+    expected = np.array(list(given.values())) / scale[: len(given)] @ betas * scale
+    return dict(zip(names, expected.tolist(), strict=True)) | given
+
+
+def _moves(shocks: Shocks, book: Book, classes: Mapping[str, str]) -> dict[str, float]:
+    """Log returns and levels' changes, by asset."""
+    if isinstance(shocks, str):
+        texts = [text for text in re.split(r";|,(?!\d+\s*(?:%|bp|$))", shocks) if text.strip()]
+    else:
+        texts = [f"{name}: {size if isinstance(size, str) else format(size, '+.12f')}" for name, size in shocks.items()]
+    crosses = {name: code for code, name in book.layout.rates.items() if name not in book.quotes.assets}
+    moves, by_dv01 = {}, set(book.rows["factor"][book.rows["measure"] == "dv01"])
+    for text in texts or [""]:
+        if not (shock := _SHOCK.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-"))):
+            raise SettingsError(f"shock: {text.strip()!r} cannot be read; write it like 'SPY -10%, yields +50 bp'")
+        size, unit = float(shock["size"].replace(" ", "").replace(",", ".")), (shock["unit"] or "").lower()
+        name = shock["name"].strip()
+        for asset in [name.upper()] if name.upper() in crosses else _named(name, book, classes):
+            is_level = asset in book.quotes.levels
+            if isinstance(shocks, str) and not unit and (asset in by_dv01 if is_level else size >= 1):
+                raise SettingsError(f"shock: {text.strip()!r} has no unit; add {'bp' if is_level else '%'}")
+            moves[asset] = _move(asset, size, unit, is_level)
+    for cross in crosses.keys() & moves.keys():  # it moves by the rate that touches its currency
+        (rate, power), *others = route(crosses[cross], book.currency or "", book.layout.factors).items()
+        moves[rate] = power * (moves.pop(cross) - sum(each * moves.setdefault(leg, 0.0) for leg, each in others))
+    return moves
+
+
+def _named(name: str, book: Book, classes: Mapping[str, str]) -> list[str]:
+    """An asset; or the levels that the book holds by DV01; or the assets of a class."""
+    known, rows = book.quotes.assets, book.rows
+    if (asset := book.quotes.spelling(name)) in known:
+        return [asset]
+    members = [asset for asset, label in classes.items() if label.casefold() == name.casefold() and asset in known]
+    if not members and name.lower() in _YIELDS:
+        members = list(rows["factor"][rows["measure"] == "dv01"].unique())
+    if not members:
+        hint = "the book has no dv01" if name.lower() in _YIELDS else suggestion(name, [*known, *set(classes.values())])
+        raise SettingsError(f"shock: there is no asset or class {name!r}; {hint}")
+    return members
+
+
+def _move(asset: str, size: float, unit: str, is_level: bool) -> float:
+    if is_level:
+        if unit == "%":
+            raise SettingsError(f"shock: {asset} is a level; give its change in bp, or as a number in its own unit")
+        return size * BASIS_POINT if unit else size
+    simple = size * {"%": 1e-2, "": 1}.get(unit, 1e-4)
+    if simple < -1:
+        raise SettingsError(f"shock: {asset} cannot fall by {-simple:.0%}; write a tenth as -10% or -0.1")
+    return float(np.log(max(1 + simple, 1e-12)))

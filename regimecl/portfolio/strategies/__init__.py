@@ -1,0 +1,1 @@
+"""Trading rules and the learnt allocator, with their accounts."""

@@ -1,0 +1,228 @@
+"""Rules that turn risk forecasts into exposure, traded with costs beside the book itself and GARCH."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regimecl.errors import DataError, SettingsError
+from regimecl.portfolio.positions import Weights
+from regimecl.portfolio.risk.source import ForecastSource
+from regimecl.portfolio.risk.walk import joint_risk
+from regimecl.portfolio.strategies.accounts import check_timing, trade
+from regimecl.portfolio.strategies.aligned import AlignedReturns
+from regimecl.portfolio.strategies.performance import MONTH, Performance, sharpe_words
+from regimecl.portfolio.strategies.rule import Rule, check_rule, rule_orders, tradeable_assets
+from regimecl.portfolio.valuation.weights import Holdings
+from regimecl.progress import Progress
+from regimecl.settings import GARCH, Config, Settings
+from regimecl.settings.dates import DateLike
+from regimecl.settings.portfolio import StrategySettings
+from regimecl.wording import listed
+
+VOL_TARGET, VAR_LIMIT, BUY_AND_HOLD = "vol-target", "var-limit", "buy-and-hold"
+OWN_RULE, DATED_WEIGHTS = "rule", "dated-weights"
+
+
+class StrategyBacktest(Performance):
+    """Strategies are named `vol-target:MODEL`, `var-limit:MODEL`, `buy-and-hold` and, for your own, `rule:MODEL`.
+
+    The row `buy-and-hold` is the book as given. If its weights change, a column `label` calls it `dated-weights`.
+    """
+
+    def verdict(self) -> str:
+        """What your rule and the first model's two strategies did, a line each."""
+        summary, rules = self.summary(), self.settings.portfolio.strategy
+        summary = summary.replace({"against": self._labels})
+        held, lines = summary.loc[BUY_AND_HOLD], []
+        for rule, rows in summary.drop(BUY_AND_HOLD).groupby(lambda name: name.partition(":")[0], sort=False):
+            row = rows.iloc[0]
+            kept = {
+                OWN_RULE: f"ran at {row['yearly_vol']:.1%} volatility",
+                VOL_TARGET: f"ran at {row['yearly_vol']:.1%} volatility against a target of {rules.target_vol:.1%}",
+                VAR_LIMIT: f"lost more than its {rules.var_limit:.1%} limit on {row['beyond_limit']:.2%} of days",
+            }[rule]
+            lines.append(
+                f"{row.name} {kept}. It returned {row['return']:.1%} a year with a deepest fall of "
+                f"{row['max_drawdown']:.1%}, against {held['return']:.1%} and {held['max_drawdown']:.1%} for "
+                f"{held.get('label', BUY_AND_HOLD)}; {sharpe_words(row)}."
+            )
+        return "\n".join(lines)
+
+    def extras(self) -> dict[str, pd.DataFrame]:
+        """The tables that a run's report draws: `run.extras |= result.extras()`."""
+        tables = self._extras("strategy")
+        tables["strategy"]["target_vol"] = self.settings.portfolio.strategy.target_vol
+        return tables
+
+    def _more_measures(self, strategy: str, days: np.ndarray, vol: float) -> dict[str, float]:
+        rules, returns = self.settings.portfolio.strategy, self.returns[strategy]
+        monthly = returns.rolling(MONTH).std()[days] * np.sqrt(self.sessions_per_year)
+        return {
+            "vol_miss": vol - rules.target_vol,
+            "monthly_vol_miss": (monthly - rules.target_vol).abs().mean(),
+            "beyond_limit": (returns[days] < -rules.var_limit).mean(),
+        }
+
+
+def backtest_strategy(
+    source: Any = None,
+    weights: Weights | None = None,
+    *,
+    models: str | Sequence[str] | None = None,
+    target_vol: float | None = None,
+    var_limit: float | None = None,
+    max_leverage: float | None = None,
+    cost_bps: float | None = None,
+    start: DateLike = None,
+    until: DateLike = None,
+    lead: str | None = None,
+    seed: int | None = None,
+    config: Config = None,
+    progress: Progress | None = None,
+    rule: Rule | None = None,
+) -> StrategyBacktest:
+    """Scale a portfolio to a volatility target, cut it to a VaR limit, or trade your own rule, on a model's forecasts.
+
+    A decision made on a day's close is traded at the next close, and earns from there on. `vol-target` holds
+    the target over the book's forecast volatility. `var-limit` holds the book, or less where its VaR would exceed the
+    limit. `buy-and-hold` drifts, and trades again only when dated weights change. A rule's rival is the same rule on
+    GARCH, and GARCH's is buy-and-hold.
+
+    Args:
+        source: Prices (the sample by default), a Run or a Store.
+        weights: The book, in fractions of capital; by default that of the settings, or else the lead asset alone.
+        models: Whose forecasts are used; by default the champion's. gjr-fhs always runs too.
+        target_vol: The yearly volatility to aim at, as a fraction.
+        var_limit: The largest one-day 99% VaR, as a fraction of capital.
+        max_leverage: The largest gross exposure of those two strategies, in multiples of capital.
+        cost_bps: The cost of a trade, in basis points of its value.
+        start: The first day on which a decision is made.
+        until: The last day that is read, inclusive.
+        lead: The asset that regimes are read from.
+        seed: Determines every random choice.
+        config: A TOML file of settings, or a mapping of the same shape.
+        progress: Called with a stage's name and the fraction of it that is done.
+        rule: Called once after each close, with an object whose `date`, `forecasts` (the first model's), `regime` and
+            `returns` are all that is known then. It returns weights by asset, as fractions of capital, or None to let
+            the positions drift. It may hold the assets of `weights`, or without those, any asset.
+
+    Returns:
+        A `StrategyBacktest`, whose returns are simple, net of costs, and fractions of capital.
+    """
+    check_rule(rule)
+    rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
+    portfolio = {"strategy": rules, "trading": {"cost_bps": cost_bps}}
+    opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
+    settings, first_day = opened.settings, opened.first_day
+    given = opened.holdings(weights)
+    holdings = given or opened.holdings({opened.lead: 1.0})
+    assert holdings is not None
+    aligned = AlignedReturns.of(opened.prices, holdings.assets)
+    check_timing(aligned, settings.portfolio.trading)
+    book = holdings.daily(aligned.days)
+
+    names = [name.strip() for name in models.split(",")] if isinstance(models, str) else models or [opened.champion]
+    if not all(names):
+        raise SettingsError(f"models: {models!r} holds an empty name; write them as A,B")
+    forecasts = opened.forecasts(list(dict.fromkeys([*names, GARCH])))
+    for model, table in forecasts.items():
+        if len(table) and (lacking := [name for name in ("vol", "var_99") if table[name].isna().all()]):
+            raise DataError(f"{model} gives no {lacking[0]}, which the strategies need; choose other `models`")
+    risks = {model: _book_risk(aligned, holdings, table, settings) for model, table in forecasts.items()}
+    first = _first_decision(aligned, book, list(risks.values()), first_day)
+
+    orders = {
+        f"{kind}:{model}": book * exposure(kind, book, *risk, settings.portfolio.strategy)[:, None]
+        for kind in (VOL_TARGET, VAR_LIMIT)
+        for model, risk in risks.items()
+    }
+    changes = np.diff(book, axis=0, prepend=np.nan).any(axis=1) | (np.arange(len(book)) == first)
+    orders[BUY_AND_HOLD] = np.where(changes[:, None], book, np.nan)
+    for order in orders.values():
+        order[:first] = np.nan
+    rivals = {
+        f"{kind}:{model}": BUY_AND_HOLD if model == GARCH else f"{kind}:{GARCH}"
+        for kind in (VOL_TARGET, VAR_LIMIT)
+        for model in risks
+    }
+    if rule is not None:
+        name, start_day = f"{OWN_RULE}:{names[0]}", aligned.days[first]
+        if not given:
+            wider = AlignedReturns.of(opened.prices, tradeable_assets(opened))
+            check_timing(wider, settings.portfolio.trading)
+            aligned, orders = wider, {key: _widened(order, aligned, wider) for key, order in orders.items()}
+        orders = {name: rule_orders(rule, aligned, forecasts[names[0]], opened, start_day)} | orders
+        rivals[name] = BUY_AND_HOLD
+        held = np.compress(np.nan_to_num(orders[name]).any(axis=0), aligned.assets)
+        if not set(held) <= set(holdings.assets):
+            opened.notices.append(
+                f"the rule holds {listed(held)}, and the other strategies only {opened.lead}; give `weights` of "
+                "the same assets for a fair comparison"
+            )
+    for notice in opened.notices:
+        logging.getLogger(__name__).warning(notice)
+    daily = trade(aligned, orders, settings.portfolio.trading)
+    labels = {BUY_AND_HOLD: DATED_WEIGHTS} if changes[first + 1 :].any() else {}
+    return StrategyBacktest(daily, rivals, opened.regimes, settings, opened.notices, _labels=labels)
+
+
+def exposure(rule: str, book: np.ndarray, vol: np.ndarray, var: np.ndarray, rules: StrategySettings) -> np.ndarray:
+    """Per day, the multiple of the book to hold, from the book's yearly volatility and its one-day 99% VaR."""
+    gross = np.abs(book).sum(axis=1)
+    with np.errstate(divide="ignore"):
+        wanted = rules.target_vol / vol if rule == VOL_TARGET else rules.var_limit / np.maximum(var, rules.var_limit)
+        return np.where(gross > 0, np.minimum(wanted, rules.max_leverage / gross), 0.0)
+
+
+def _book_risk(
+    aligned: AlignedReturns, holdings: Holdings, forecasts: pd.DataFrame, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """Per day, the book's yearly volatility and one-day 99% VaR. A single long asset has the model's own.
+
+    Any other book's come from the joint simulation. The year is that of the holding with the fewest sessions.
+    """
+    book = holdings.daily(aligned.days)
+    held = book != 0
+    alone = (held.sum(axis=1) == 1) & (book.sum(axis=1) > 0)
+    own = aligned.forecast(forecasts, "vol"), -np.expm1(-aligned.forecast(forecasts, "var_99"))
+    vol, var = (np.where(held, book * figure, 0).sum(axis=1) for figure in own)
+    if not alone[held.any(axis=1)].all():
+        joint = joint_risk(holdings.book, forecasts, aligned.days, settings)
+        joint[(held & ~aligned.priced).any(axis=1)] = np.nan
+        vol, var = np.where(alone, vol, joint[:, 0]), np.where(alone, var, joint[:, 1])
+    year = np.where(held, aligned.sessions_per_year, 365).min(axis=1)
+    return vol * np.sqrt(year), var
+
+
+def _widened(orders: np.ndarray, own: AlignedReturns, wider: AlignedReturns) -> np.ndarray:
+    """The same orders among more days and assets."""
+    widened = np.full(wider.rows.shape, np.nan)
+    widened[np.ix_(np.searchsorted(wider.days, own.days), pd.Index(wider.assets).get_indexer(own.assets))] = orders
+    return widened
+
+
+def _first_decision(
+    aligned: AlignedReturns, book: np.ndarray, risks: list[tuple[np.ndarray, ...]], start: np.datetime64
+) -> int:
+    """The first day on which every model knows the book's risk. From there on, none may lack it."""
+    invested, known = book.any(axis=1), np.isfinite(np.array(risks)).all(axis=(0, 1))
+    ready = invested & known & (aligned.days >= start)
+    youngest = np.where(book != 0, aligned.panel.listed.astype(int), -np.inf).argmax(axis=1)
+    if not ready.any():
+        raise DataError(
+            f"too little history: the portfolio's risk is known on no day from {start} on, and its youngest asset is "
+            f"{aligned.assets[youngest[invested][-1] if invested.any() else 0]}; give more prices, or an earlier start"
+        )
+    first = int(ready.argmax())
+    if len(gaps := first + np.flatnonzero((invested & ~known)[first:])):
+        day = gaps[0]
+        unpriced = np.flatnonzero((book[day] != 0) & ~aligned.priced[day])
+        asset = aligned.assets[unpriced[0] if len(unpriced) else youngest[day]]
+        raise DataError(
+            f"{asset} is held on {aligned.days[day]}, but its prices are missing or too few to forecast it; "
+            "add them, date the weights around the gap, or start later"
+        )
+    return first

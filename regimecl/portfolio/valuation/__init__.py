@@ -1,0 +1,1 @@
+"""Positions valued at the market's prices, in the reporting currency."""

@@ -1,0 +1,164 @@
+"""What a view is made of. The report and the dashboard both draw these, and both escape every string in them.
+
+Only text inside a Plotly figure is the author's to escape, with `theme.plain`.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import NamedTuple
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from regimecl.views.theme import PLOT_CONFIG, TINT, ZONES, faded
+from regimecl.wording import counted
+
+
+class Subject(NamedTuple):
+    """Whose figures a chart or a table holds, so far as its title does not say."""
+
+    asset: str | None = None
+    model: str | None = None
+    horizon: int | None = None
+
+    def __str__(self) -> str:
+        days = counted(self.horizon, "day") if self.horizon else None
+        return ", ".join(filter(None, (self.asset, self.model, days)))
+
+
+def scope_of(assets: Sequence[str]) -> str:
+    return assets[0] if len(assets) == 1 else f"all {len(assets):,} assets"
+
+
+@dataclass(frozen=True)
+class Captioned:
+    title: str
+    _: KW_ONLY
+    subject: Subject = field(default_factory=Subject)
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title}: {self.subject}" if any(self.subject) else self.title
+
+    @property
+    def file_stem(self) -> str:
+        """Of its download. A name in any script stays, and a long title gives way to the subject."""
+        title, subject = (re.sub(r"\W+", "-", text.lower()).strip("-") for text in (self.title, str(self.subject)))
+        return f"{title[:80]}-{subject[:100]}".strip("-") or "table"
+
+
+@dataclass(frozen=True)
+class Chart(Captioned):
+    figure: go.Figure
+    note: str = ""
+    """How to read it."""
+    half: bool = False
+    """Whether it may share a row with the next half-width block, on a wide screen."""
+    name: str = ""
+    """What a result's `plot` calls it, which is a promise for good. By default it is made from the title."""
+    least_width: int = 0
+    """In pixels. On a narrower screen it scrolls sideways."""
+
+    @property
+    def config(self) -> dict[str, object]:
+        return PLOT_CONFIG | {"toImageButtonOptions": {"filename": self.file_stem}}
+
+
+@dataclass(frozen=True)
+class Table(Captioned):
+    frame: pd.DataFrame
+    """Its columns are shown under their own names, and download as CSV. Its index is left out."""
+    formats: Mapping[str, str] = field(default_factory=dict)
+    """Python's format specs by column, such as `.2%` or `,.0f`. Other floats get three decimals."""
+    note: str = ""
+    half: bool = False
+    tints: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    """By column, a `#rrggbb` or None for each row."""
+    folded: bool = False
+    """Whether it is hidden until asked for."""
+    most_rows: int = 1000
+    """On the page. The download has them all."""
+
+    @property
+    def full_note(self) -> str:
+        """`note`, and whether rows are left off the page."""
+        rows = len(self.frame)
+        cut = f" These are the first {self.most_rows:,} of {rows:,} rows; the CSV has them all."
+        return self.note + cut if 0 < self.most_rows < rows else self.note
+
+    @property
+    def unfold_label(self) -> str:
+        return f"Show {counted(len(self.frame), 'row')}"
+
+    @property
+    def csv_name(self) -> str:
+        return f"{self.file_stem}.csv"
+
+    @property
+    def download(self) -> pd.DataFrame:
+        """With the subject in columns of its own, as a file outlives its name. A percentage is a fraction."""
+        about = zip(("Asset", "Model", "Horizon"), self.subject, strict=True)
+        return self.frame.assign(**{name: value for name, value in about if value and name not in self.frame})
+
+    def shades(self, column: str) -> list[str | None]:
+        """The background of each of the column's cells."""
+        tints = self.tints.get(column, [None] * len(self.frame))
+        return [faded(tint, TINT) if isinstance(tint, str) else None for tint in tints]
+
+
+@dataclass(frozen=True)
+class Headline:
+    """One headline number."""
+
+    label: str
+    value: str
+    detail: str = ""
+    colour: str | None = None
+    """Of a stripe beside it, as `#rrggbb`."""
+
+
+@dataclass(frozen=True)
+class Headlines:
+    items: Sequence[Headline]
+    stale: bool = False
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Sentences, one to a line."""
+
+    lines: Sequence[str]
+    colour: str | None = None
+    """Makes them a banner."""
+
+
+def notices(lines: Iterable[str]) -> Notes:
+    return Notes([f"Notice: {line}" for line in lines], ZONES["yellow"])
+
+
+Block = Chart | Table | Headlines | Notes
+
+
+@dataclass(frozen=True)
+class ReportSection:
+    title: str
+    answer: str
+    """What the section finds, in one sentence computed from the data."""
+    blocks: Sequence[Block] = ()
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """The words and names in it that need explaining, with what they mean."""
+
+    def rows(self) -> Iterator[list[Block]]:
+        """The blocks one to a row, or two where both are half-width. Empty ones are left out."""
+        blocks = [block for block in self.blocks if not _is_empty(block)]
+        while blocks:
+            paired = len(blocks) > 1 and all(getattr(block, "half", False) for block in blocks[:2])
+            yield [blocks.pop(0) for _ in range(1 + paired)]
+
+
+def _is_empty(block: Block) -> bool:
+    match block:
+        case Notes(lines=contents) | Headlines(items=contents):
+            return not contents
+    return isinstance(block, Table) and block.frame.empty

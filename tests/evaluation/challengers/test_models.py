@@ -1,0 +1,127 @@
+"""Each model against a slow, obvious derivation, or against the library that it could have used."""
+
+import numpy as np
+import pytest
+from arch import arch_model
+from scipy.optimize import approx_fprime
+from sklearn.linear_model import GammaRegressor
+
+from regimecl.data.jumps import screen
+from regimecl.data.panel import Panel
+from regimecl.evaluation.challengers import ewma, gjr_fit, har, historical
+from regimecl.evaluation.challengers.fits import FitJob
+from regimecl.evaluation.challengers.gjr import Gjr, backcast
+from regimecl.evaluation.challengers.gjr_search import loglikelihood
+from regimecl.evaluation.challengers.returns import AssetReturns
+from regimecl.settings.forecast import RiskSettings
+from tests.markets import closes, long_prices
+
+POINT = np.array([0.05, 0.02, 0.02, 0.12, 0.9, 6.0])
+
+
+def history_of(asset="SP500", start="2000", until="2009"):
+    return AssetReturns.of(screen(Panel.of(long_prices(closes([asset], start, until)))), 0)
+
+
+def gjr_t(percent):
+    return arch_model(percent, p=1, o=1, q=1, dist="t", rescale=False)
+
+
+def test_refits_come_each_january_or_month_and_as_a_young_history_doubles():
+    history = history_of()
+    opening = [str(day) for day in history.days[history.refits(np.datetime64("2006-07-01"))]]
+    assert opening == ["2006-07-03", "2007-01-03", "2008-01-02", "2009-01-02"]
+    opening = [str(day) for day in history.days[history.refits(np.datetime64("2009-10-15"), monthly=True)]]
+    assert opening == ["2009-10-15", "2009-11-02", "2009-12-01"]
+    assert history.refits(np.datetime64("1999-01-01"))[:6] == [60, 120, 240, 251, 480, 499]
+
+
+def test_gjr_forecasts_are_those_of_arch():
+    percent = 100 * history_of().returns
+    expected = gjr_t(percent).fix(POINT).forecast(horizon=10, start=1000).variance.to_numpy()
+    mean, vol = Gjr(*POINT[:5]).moments(percent, slice(1000, len(percent)), (1, 10))
+    np.testing.assert_allclose(vol**2, (expected + 0.05**2).cumsum(axis=1)[:, [0, 9]], rtol=1e-9)
+    np.testing.assert_allclose(mean[-1], [0.05, 0.5])
+
+
+def test_the_scores_are_the_gradient_of_the_likelihood():
+    percent = 100 * history_of().returns
+    numerical = approx_fprime(POINT, lambda point: loglikelihood(point, percent)[0], 1e-8)
+    np.testing.assert_allclose(loglikelihood(POINT, percent)[1].sum(axis=1), numerical, rtol=1e-3)
+
+
+@pytest.mark.parametrize("asset", ["SP500", "JPM", "AMD"])
+def test_a_fit_from_the_last_one_is_as_likely_as_archs_own(asset):
+    history = history_of(asset)
+    sizes = [1000, 1250, 2300]
+    for size, fit in zip(sizes, gjr_fit.fit_rest(FitJob(history, sizes, [])), strict=True):
+        percent = 100 * history.returns[:size]
+        own = gjr_t(percent).fit(disp="off", backcast=backcast(percent))
+        ours = np.array([*Gjr(*fit["parameters"]).scaled(100), fit["nu"]])
+        assert fit["fault"] is None
+        assert loglikelihood(own.params.to_numpy(), percent)[0] == pytest.approx(own.loglikelihood)
+        assert loglikelihood(ours, percent)[0] > own.loglikelihood - 0.05
+
+
+@pytest.mark.parametrize(
+    ("point", "fault"),
+    [
+        (POINT, None),
+        (None, "did not converge"),
+        (POINT * np.nan, "did not converge"),
+        ([0, 0.02, 0.02, 0.12, 0.9, 2.05], "was degenerate"),
+        ([0, 0.02, 0.05, 0.12, 0.9, 6], "was degenerate"),
+        ([0, 5.0, 0.02, 0.12, 0.9, 6], "was degenerate"),
+        ([0, 1e-6, 0.001, 0.0, 0.9, 6], "was degenerate"),
+    ],
+)
+def test_unsound_estimates_are_caught(point, fault):
+    returns = history_of().returns
+    assert gjr_fit.fault_of(None if point is None else np.array(point), returns / returns.std()) == fault
+
+
+def test_har_without_its_prior_is_a_gamma_regression(monkeypatch):
+    monkeypatch.setattr(har, "SHRINKAGE", 1e-6)
+    history = history_of()
+    regressors, usual = har.inputs(history)
+    ahead = np.array([np.mean(history.returns[day + 1 : day + 11] ** 2) for day in range(60, 1990)]) / usual[60:1990]
+    expected = GammaRegressor(alpha=0, solver="newton-cholesky", tol=1e-9).fit(regressors[1:9, 60:1990].T, ahead)
+    vol = har.volatilities(history, [2000], har.fit_rest([10], FitJob(history, [2000], [])), [10])
+    np.testing.assert_allclose(vol[:, 0] ** 2, 10 * usual * expected.predict(regressors[1:9].T), rtol=1e-3)
+
+
+def test_ranges_sharpen_har():
+    random = np.random.default_rng(0)
+    vol = 0.01 * np.exp(np.convolve(random.normal(0, 0.15, 3000), 0.95 ** np.arange(200))[:3000])
+    paths = np.cumsum(random.normal(size=(3000, 100)) * vol[:, None] / 10, axis=1)
+    returns, days = paths[:, -1], np.arange(3000).astype("datetime64[D]")
+
+    def error(high, low):
+        history = AssetReturns("X", days, returns, high, low, np.ones(len(days), bool))
+        forecast = har.volatilities(history, [2000], har.fit_rest([1], FitJob(history, [2000], [])), [1])
+        return np.mean(np.log(forecast[2000:-1, 0] / vol[2001:]) ** 2)
+
+    missing = np.full(3000, np.nan)
+    assert error(paths.max(axis=1) - returns, paths.min(axis=1) - returns) < 0.7 * error(missing, missing)
+    assert error(np.zeros(3000), np.zeros(3000)) == error(missing, missing)
+
+
+def test_ewma_is_riskmetrics():
+    returns = history_of().returns
+    variance = np.average(returns[:700] ** 2, weights=0.94 ** np.arange(700)[::-1])
+    np.testing.assert_allclose(ewma.volatilities(returns, (1, 10))[699], np.sqrt([variance, 10 * variance]))
+
+
+@pytest.mark.parametrize("day", [59, 130, 499, 509, 2200])
+@pytest.mark.parametrize(("column", "days"), [(0, 1), (1, 10)])
+def test_historical_simulation_reads_the_last_500_scenarios(day, column, days):
+    returns = history_of().returns
+    figures = historical.simulate(returns, RiskSettings())
+    got = {name: values[day, column] for name, values in figures.items()}
+    scenarios = np.array([returns[end - days : end].sum() for end in range(days, day + 2)])[-500:]
+    outcome = returns[day + 1 : day + 1 + days].sum()
+    assert got["var_99"] == pytest.approx(-np.quantile(scenarios, 0.01, method="weibull"))
+    assert got["var_975"] == pytest.approx(-np.quantile(scenarios, 0.025, method="weibull"))
+    assert got["es_975"] == pytest.approx(-np.sort(scenarios).repeat(40)[: len(scenarios)].mean())
+    assert got["vol"] ** 2 == pytest.approx(days * np.mean(returns[: day + 1][-500:] ** 2))
+    assert got["pit"] == pytest.approx((np.sum(scenarios < outcome) + 0.5) / (len(scenarios) + 1))

@@ -1,0 +1,158 @@
+import io
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from markupsafe import escape
+
+from regimecl.errors import DataError
+from regimecl.views import report
+from regimecl.views.blocks import Headline, Headlines, Notes, ReportSection, Table
+from regimecl.views.explorer import add_explorer
+from regimecl.views.page import Page, write_page
+from tests.evaluation.backtesting.simulated import simulated_run
+from tests.views.levels import level_run
+
+AWKWARD = ("<img src=x>", "![a](b)", "</script><!--", "=1+1")
+
+
+def parts(path):
+    """The HTML that a reader sees, and the data that the scripts draw."""
+    visible, rest = path.read_text(encoding="utf-8").split('<script type="application/json" id="contents">', 1)
+    return visible, json.loads(rest.split("</script>", 1)[0])
+
+
+@pytest.fixture(scope="module")
+def run():
+    def with_a_gap(forecasts):
+        gap = (forecasts["model"] == "ewma") & (forecasts["asset"] == "=1+1") & (forecasts["date"].dt.year == 2008)
+        return forecasts.assign(vol=forecasts["vol"].mask(gap))
+
+    return simulated_run(
+        assets=AWKWARD, edit=with_a_gap, config={"tuned_until": "2006"}, notices=["a <b>fit</b> failed"]
+    )
+
+
+@pytest.fixture(scope="module")
+def saved(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report") / "run"
+    run.save(folder)
+    return parts(folder / "report.html")
+
+
+def test_it_holds_the_verdict_every_notice_and_every_section(run, saved):
+    visible, _ = saved
+    for line in run.verdict().splitlines():
+        assert escape(line) in visible
+    titles = ["Verdict", "Between models", "Each asset", "Regimes", "Forgetting", "Last day", "Settings"]
+    assert re.findall("<h2>(.*?)</h2>", visible) == titles
+    assert "could not be drawn" not in visible
+    assert not re.search(r"""(src|href)=["'](?!#)""", visible)
+
+
+def test_in_sample_days_are_marked(saved):
+    visible, contents = saved
+    assert "In-sample: the settings were tuned on data up to 2006-12-31" in visible
+    assert "In-sample days" in visible
+    for figure in contents["figures"][:3]:
+        assert "in-sample" in [note["text"] for note in figure["layout"]["annotations"]]
+        assert "2006-12-31" in [shape["x1"] for shape in figure["layout"]["shapes"]]
+
+
+def test_names_stay_text_in_the_page_its_figures_and_its_downloads(saved):
+    visible, contents = saved
+    drawn = visible + json.dumps([contents["figures"], contents["explorer"]["rows"]])
+    for name in (AWKWARD[0], AWKWARD[2]):
+        assert name not in drawn
+        assert escape(name) in visible
+    tests = next(table["csv"] for table in contents["tables"] if table["name"].startswith("tests-of-var"))
+    assert set(pd.read_csv(io.StringIO(tests))["Asset"]) == {*AWKWARD[:3], "'=1+1"}
+
+
+def test_every_model_and_asset_has_its_tests_and_its_traffic_light(run, saved):
+    explorer, summary = saved[1]["explorer"], run.summary(by_asset=True)
+    assert len(explorer["pairs"]) == len(run.models) * len(run.assets)
+    for (asset, model), pair, row in zip(explorer["places"], explorer["pairs"], explorer["rows"][0], strict=True):
+        asset, model = run.assets[asset], run.models[model]
+        p = summary.loc[(model, asset), "christoffersen_exact_p"]
+        assert (f">{p:.3f}<" if p >= 0.001 else ">&lt; 0.001<") in row and ">0.000<" not in row
+        assert sum(pair["pit"]) == summary.loc[(model, asset), "days"]
+        light = run.traffic_light(model, asset)
+        gaps, stays, _, _ = np.reshape(pair["breaches"], (-1, 4)).T
+        age = light["date"].to_numpy("datetime64[D]").astype(int)[:, None] - gaps.cumsum()
+        assert list(((age >= 0) & ((stays == 0) | (age < stays))).sum(axis=1)) == list(light["breaches"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"scales": {"si+agem": 1}, "assets": ("A",), "horizons": (1,), "days": 300},
+        {"scales": {"gjr-fhs": 1}, "assets": ("A",), "days": 300},
+        {"scales": {"si+agem": 9, "ewma": 9}, "days": 24},
+        {"scales": {"si+agem": 1, "ewma": 1}, "days": 21},
+    ],
+    ids=["no challenger", "no method", "three days and no breach", "no outcome"],
+)
+def test_a_bare_run_still_gets_a_whole_report(shape, tmp_path):
+    report.write_report(simulated_run(**shape), tmp_path / "report.html")
+    visible, _ = parts(tmp_path / "report.html")
+    assert "could not be drawn" not in visible
+    assert not re.search(r"\b(nan|None|NaT)\b(?! yet)", visible.split("<h2>Settings")[0])
+
+
+@pytest.mark.slow
+def test_a_fault_in_one_view_does_not_cost_the_run(monkeypatch, tmp_path):
+    monkeypatch.setattr(report, "regimes_section", lambda run: 1 / 0)
+    simulated_run({"si+agem": 1}, assets=("A",), days=100).save(tmp_path / "run")
+    visible, _ = parts(tmp_path / "run" / "report.html")
+    assert "could not be drawn: ZeroDivisionError" in visible
+    assert "<h2>Forgetting</h2>" in visible
+
+
+def test_every_string_of_a_section_is_escaped_and_a_long_table_says_that_it_is_cut(tmp_path):
+    tag = "<i>"
+    table = Table(tag, pd.DataFrame({tag: [tag] * 5}), note=tag, most_rows=2)
+    write_page(
+        tag, [ReportSection(tag, tag, [Notes([tag]), Headlines([Headline(tag, tag, tag)]), table])], tmp_path / "p"
+    )
+    visible, contents = parts(tmp_path / "p")
+    assert tag not in visible
+    assert visible.count("<td>&lt;i&gt;") == 2
+    assert "the first 2 of 5 rows" in visible
+    assert contents["tables"][0]["csv"].count(tag) == 6
+
+
+def test_text_around_the_blocks_and_in_attributes_is_escaped_too(tmp_path):
+    page, tag = Page("title", subtitle="<i>"), '"><i>'
+    page.add(ReportSection("Title", "Answer", [Notes(["line"], colour=tag)]), before=tag, after=tag)
+    page.write(tmp_path / "p")
+    visible, _ = parts(tmp_path / "p")
+    assert "<i>" not in visible
+    assert visible.count(escape(tag)) == 3
+
+
+def test_a_block_that_cannot_be_drawn_fails_as_it_is_added_and_leaves_the_page_whole(tmp_path):
+    page = Page("title")
+    with pytest.raises(ValueError, match="format"):
+        page.add(ReportSection("Broken", "Answer", [Table("Table", pd.DataFrame({"x": [1.0]}), {"x": "no spec"})]))
+    page.write(tmp_path / "p")
+    assert "Broken" not in parts(tmp_path / "p")[0]
+
+
+def test_an_unwritable_path_gives_a_message(tmp_path):
+    with pytest.raises(DataError, match="cannot write"):
+        write_page("title", [], tmp_path / "absent" / "page.html")
+
+
+def test_a_levels_rises_are_dated_beside_its_falls():
+    run, page = level_run(), Page("title")
+    add_explorer(page, run)
+    price, level = page._contents["explorer"]["pairs"]
+    rose = run.outcomes("si+agem", "RATE").query("realised_return > var_99_up")
+    gaps, stays, losses, limits = np.reshape(level["rises"], (-1, 4)).T
+    assert len(rose) > 1 and "rises" not in price and not stays.any()
+    assert list(pd.to_datetime(gaps.cumsum(), unit="D")) == list(rose["realised_on"])
+    np.testing.assert_allclose([-losses / 1e4, limits / 1e4], rose[["realised_return", "var_99_up"]].T, atol=5e-5)
