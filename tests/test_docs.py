@@ -27,7 +27,7 @@ PAGES = [
     ROOT / "data/README.md",
     ROOT / "benchmarks/README.md",
 ]
-PAGES += [ROOT / "regimecl" / "forecasting" / "default_base" / "README.md"]
+PAGES += [ROOT / "regimecl" / "model" / "forecasting" / "default_base" / "README.md"]
 BLOCK = re.compile(r"(<!-- not run: [^\n]* -->\n)?^```(\w+)\n(.*?)```", re.DOTALL | re.MULTILINE)
 WIDE = closes(("SP500", "AAPL", "JPM", "KO", "XOM"), "2002", "2020")
 BRIEF = {"training": {"steps": 2, "warmup_steps": 20}, "vcl": {"settle_steps": 2}, "memory": {"size": 512}}

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from regimecl.data.covariates import OUTSIDE, covariate_table
 from regimecl.data.readers.sources import read_series
 from regimecl.settings import Settings
 from regimecl.store.archive import LATEST
@@ -18,6 +19,14 @@ def stored_outside(db: Database, night: int = LATEST) -> dict[str, pd.Series]:
     from_later = starts[::-1].groupby(level="series").cummin().groupby(level="series").shift()[::-1]
     standing = log[~(log["date"].to_numpy() >= from_later.to_numpy()[patches.ngroup()])]
     return {str(name): own.set_index("date")["value"] for name, own in standing.groupby("series")}
+
+
+def as_covariates(outside: dict[str, pd.Series], settings: Settings) -> pd.DataFrame:
+    lags = {name: pd.Timedelta(days=rules.lag_days) for name, rules in settings.outside.items()}
+    return covariate_table(
+        pd.DataFrame({"name": OUTSIDE + name, "date": own.index, "known": own.index + lags[name], "value": own.array})
+        for name, own in outside.items()
+    )
 
 
 def add_outside(db: Database, settings: Settings) -> None:

@@ -31,7 +31,7 @@ from regimecl.store.events import Event, log_events
 from regimecl.store.fits import StoredFits
 from regimecl.store.folder import StoreFolder
 from regimecl.store.hindsight import record_losses
-from regimecl.store.outside import stored_outside
+from regimecl.store.outside import as_covariates, stored_outside
 from regimecl.version import __version__
 
 
@@ -68,7 +68,7 @@ class NightWalk:
         if state and since is None:
             state.past = None
         self.prices, self.outside = archive.stored_prices(db, night, since or ""), stored_outside(db, night)
-        self.walk = Walk(settings, self.prices, state, self.outside, blueprint)
+        self.walk = Walk(settings, self.prices, state, as_covariates(self.outside, settings), blueprint)
         self.rival = rival if rival and since else RunningGjr(Tails(settings))
 
     def challenge(self, start: pd.Timestamp, fits: StoredFits, progress: Progress = silent) -> ModelOutput:

@@ -14,6 +14,7 @@ from regimecl import parallel
 from regimecl.continual.flat_module import Factory
 from regimecl.data.jumps import screen
 from regimecl.data.panel import Panel
+from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.notices import price_notices
 from regimecl.data.readers.sources import as_prices
 from regimecl.errors import DataError
@@ -29,7 +30,6 @@ from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.own_network import check_request, network_notice
 from regimecl.model.forecasting.refusals import lock_notice, locked
 from regimecl.model.forecasting.walk import Walk, WalkResult
-from regimecl.model.inputs.outside import Outside, read_outside
 from regimecl.model.regimes.crises import named_crises
 from regimecl.model.tails.table import ModelOutput
 from regimecl.progress import Progress, silent
@@ -64,10 +64,10 @@ def run_backtest(
         notices.append(network_notice(network, window))
 
     own, *others = _shares(settings, panel) if network is None else [settings]  # a factory may not survive pickling
-    outside = read_outside(settings)
-    others_done = parallel.start(partial(_walk_methods, prices, blueprint, outside, first_day), others)
+    covariates = read_covariates(settings, prices)
+    others_done = parallel.start(partial(_walk_methods, prices, blueprint, covariates, first_day), others)
     rivals_done = start_rivals(panel, settings, cores=0 if others else _spare_cores(panel))
-    shares = [_walk_methods(prices, blueprint, outside, first_day, own, progress), *others_done()]
+    shares = [_walk_methods(prices, blueprint, covariates, first_day, own, progress), *others_done()]
     rivals = rivals_done(progress)
     outputs = [output for output, _ in shares] + [rival.since(first_day) for rival in rivals] + house_outputs
     tables = _joined([tables for _, tables in shares], settings.methods)
@@ -118,13 +118,13 @@ def _shares(settings: Settings, panel: Panel) -> list[Settings]:
 def _walk_methods(
     prices: pd.DataFrame,
     blueprint: Blueprint,
-    outside: Outside,
+    covariates: pd.DataFrame,
     first_day: np.datetime64,
     settings: Settings,
     progress: Progress = silent,
 ) -> tuple[ModelOutput, Tables]:
     """One share of the methods. No method's result depends on which others walk with it."""
-    walk = Walk(settings, prices, outside=outside, blueprint=blueprint)
+    walk = Walk(settings, prices, covariates=covariates, blueprint=blueprint)
     hindsight = Retention(walk, progress).tables(named_crises(settings))
     walked = walk.finish(first_day)
     return ModelOutput(walked.roles, walked.forecasts, walked.pit), walk_tables(walk, walked) | hindsight

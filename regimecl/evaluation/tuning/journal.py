@@ -11,7 +11,6 @@ from regimecl.data.series import prices_hash
 from regimecl.evaluation.tuning.trials import MEASURES, Scores
 from regimecl.io.atomic import PathLike
 from regimecl.io.folders import FolderKind
-from regimecl.model.inputs.outside import Outside
 from regimecl.settings import Settings
 from regimecl.version import __version__
 
@@ -28,12 +27,12 @@ class Journal:
     """A trial is filed under a hash of all that its scores depend on, so a stale one is never taken for it."""
 
     def __init__(
-        self, folder: PathLike | None, settings: Settings, prices: pd.DataFrame, outside: Outside, base: str
+        self, folder: PathLike | None, settings: Settings, prices: pd.DataFrame, covariates: pd.DataFrame, base: str
     ) -> None:
         """`base` is the base's digest, as its folder may have been written again."""
         self._folder = folder
         shared = [__version__, base, prices_hash(prices), settings.model_dump_json(exclude=_NO_BEARING)]
-        self._shared = "\n".join(shared + [series.to_csv(lineterminator="\n") for series in outside.values()])
+        self._shared = "\n".join(shared + [covariates.to_csv(lineterminator="\n")])
         self.scores: dict[str, Scores] = {} if folder is None else _read(folder)
 
     def key(self, method: str, learning: LearningSettings) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.sources import as_prices
 from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.backtesting.periods import output_start
@@ -20,7 +21,6 @@ from regimecl.evaluation.tuning.trials import MEASURES, TrialBatch, score_trials
 from regimecl.io.atomic import PathLike
 from regimecl.io.dtypes import TEXT
 from regimecl.model.forecasting.base import open_base
-from regimecl.model.inputs.outside import read_outside
 from regimecl.parallel import as_completed
 from regimecl.progress import Progress
 from regimecl.settings import Settings
@@ -57,15 +57,15 @@ def run_sweep(prices: Any, settings: Settings, out: PathLike | None, advance: Pr
     settings.method_specs()
     candidates = candidates_of(settings)
     prices = as_prices(prices, settings)
-    panel, outside = Panel.of(prices), read_outside(settings)
+    panel, covariates = Panel.of(prices), read_covariates(settings, prices)
     first_day = _first_scored_day(settings, panel)
     base = open_base(settings.base)
-    journal = Journal(out, settings, prices, outside, base.digest if base else "")
+    journal = Journal(out, settings, prices, covariates, base.digest if base else "")
 
     labels, keys, variants = _trials(candidates, settings.tune.seeds, journal)
     due = {key: variant for key, variant in variants.items() if key not in journal.scores}
     jobs = [
-        TrialBatch(stack, prices, outside, first_day, base.to_plain() if base else None)
+        TrialBatch(stack, prices, covariates, first_day, base.to_plain() if base else None)
         for stack in _stacks(settings, due)
     ]
     advance("tuning", 1 - len(due) / len(variants))

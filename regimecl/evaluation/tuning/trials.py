@@ -24,7 +24,7 @@ class TrialBatch:
     settings: Settings
     """Its methods are the trials."""
     prices: pd.DataFrame
-    outside: dict[str, pd.Series]
+    covariates: pd.DataFrame
     first_day: np.datetime64
     """Of the forecasts that are scored."""
     base: dict[str, Any] | None = None
@@ -43,7 +43,7 @@ def score_trials(job: TrialBatch) -> dict[str, Scores]:
     if job.version != __version__:
         raise SettingsError(f"a worker has regimecl {__version__}, and this machine {job.version}; install the same")
     blueprint = Blueprint.new(job.settings, Base.from_plain(job.base) if job.base else None)
-    walk = Walk(job.settings, job.prices, outside=job.outside, blueprint=blueprint)
+    walk = Walk(job.settings, job.prices, covariates=job.covariates, blueprint=blueprint)
     matrix = Retention(walk).tables([])["retention"]
     walked = walk.finish(job.first_day)
 

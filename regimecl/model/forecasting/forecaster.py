@@ -11,6 +11,7 @@ from regimecl.continual.flat_module import Factory
 from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import screen
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
+from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.loading import anchored
 from regimecl.data.readers.sources import as_prices
 from regimecl.errors import DataError, SettingsError
@@ -21,7 +22,6 @@ from regimecl.model.forecasting.fitted import FittedModel
 from regimecl.model.forecasting.inputs import Inputs
 from regimecl.model.forecasting.own_network import check_request, network_words
 from regimecl.model.forecasting.walk import Walk
-from regimecl.model.inputs.outside import read_outside
 from regimecl.model.tails.table import published_table
 from regimecl.settings import Config, load_settings
 from regimecl.settings.dates import DateLike, first_day, last_day
@@ -155,7 +155,7 @@ class Forecaster(Estimator):
             model = model.advanced(given)
         tables = [model.latest[model.latest["asset"].isin(last_days.index)]]
         if unseen := [asset for asset in last_days.index if asset not in {*cursor.walked, *tables[0]["asset"]}]:
-            tables += self._forecast_unseen(Panel.of(given), unseen)
+            tables += self._forecast_unseen(given, unseen)
         latest = pd.concat(tables, ignore_index=True)
         if latest.empty:
             raise DataError(
@@ -164,14 +164,14 @@ class Forecaster(Estimator):
             )
         return latest
 
-    def _forecast_unseen(self, panel: Panel, unseen: list[str]) -> list[pd.DataFrame]:
+    def _forecast_unseen(self, prices: pd.DataFrame, unseen: list[str]) -> list[pd.DataFrame]:
         """Each on its own last day."""
-        as_of = max(self._fitted().state.cursor.walked.values())
+        panel, as_of = Panel.of(prices), max(self._fitted().state.cursor.walked.values())
         last = panel.last(1) & panel.seasoned & (panel.days >= as_of - LONGEST_HOLIDAY_DAYS)
         rows = np.flatnonzero(last & np.isin(panel.assets, unseen)[panel.asset_of])
         for asset in sorted(set(unseen) - {panel.assets[asset] for asset in panel.asset_of[rows]}):
             log.warning(f"{asset} gets no forecast, as it has under {MIN_RETURNS} returns or no price near {as_of}")
-        return [self._with_todays_weights(panel, rows)] if len(rows) else []
+        return [self._with_todays_weights(prices, rows)] if len(rows) else []
 
     def recall(self, prices: Any, start: DateLike = None, until: DateLike = None) -> pd.DataFrame:
         """Hindsight: what today's weights and tails say on past days, to measure forgetting. Never a forecast.
@@ -184,22 +184,23 @@ class Forecaster(Estimator):
         Returns:
             A frame with a row per asset, day and horizon, in the columns and units of `forecast`.
         """
-        panel = Panel.of(as_prices(prices, self._fitted().state.settings, until or self.as_of))
+        given = as_prices(prices, self._fitted().state.settings, until or self.as_of)
+        panel = Panel.of(given)
         self._fitted().require_whole(panel)
         rows = np.flatnonzero(panel.seasoned & (panel.days >= np.datetime64(first_day(start) or "0001-01-01")))
         if not len(rows):
             last = until or self._fitted().state.cursor.as_of
             raise DataError(f"the prices have no day to recall from {start} until {last}")
-        return self._with_todays_weights(panel, rows)
+        return self._with_todays_weights(given, rows)
 
-    def _with_todays_weights(self, panel: Panel, rows: np.ndarray) -> pd.DataFrame:
+    def _with_todays_weights(self, prices: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
         """Forecasts for `rows`. All days are predicted, as each forecast is held steady around the one before."""
         state = self._fitted().state
         settings, cursor = state.settings, state.cursor
-        method, outside = settings.methods[0], read_outside(settings)
-        panel = screen(panel)
+        method, covariates = settings.methods[0], read_covariates(settings, prices)
+        panel = screen(Panel.of(prices))
         inputs = Inputs(panel, FilterBank(), settings, state.blueprint)
-        examples = inputs.examples(cursor.regimes, list(cursor.walked), outside)
+        examples = inputs.examples(cursor.regimes, list(cursor.walked), covariates)
         with one_thread():
             predicted = state.predict(method, examples.samples)
         moments, shown = state.moments(predicted, examples, panel, None), np.searchsorted(examples.rows, rows)

@@ -17,7 +17,7 @@ from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.dials import surprises
 from regimecl.model.forecasting.examples import RESERVED_WEEKS, Examples, example_ids
 from regimecl.model.inputs.matrix import LARGEST_INPUT, price_inputs
-from regimecl.model.inputs.outside import Outside, outside_inputs
+from regimecl.model.inputs.outside import outside_inputs
 from regimecl.model.regimes.detection import Regime
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
@@ -34,7 +34,7 @@ class Inputs:
     settings: Settings
     blueprint: Blueprint
 
-    def examples(self, regimes: Sequence[Regime], roster: Sequence[str], outside: Outside) -> Examples:
+    def examples(self, regimes: Sequence[Regime], roster: Sequence[str], covariates: pd.DataFrame) -> Examples:
         """One per row that can be forecast, without labels. `roster` numbers the assets for good.
 
         The last input column is the regime's state, which only a net with a head per state reads. For a user's own
@@ -42,7 +42,7 @@ class Inputs:
         """
         panel, own, rows = self.panel, self.blueprint.own_network, np.flatnonzero(self.panel.seasoned)
         days, assets = panel.days[rows], panel.asset_of[rows]
-        inputs, anchors = self._inputs_and_anchors(rows, outside)
+        inputs, anchors = self._inputs_and_anchors(rows, covariates)
         if not own:  # the built-in net has no biases, so its outputs shrink with its inputs
             inputs *= inputs[:, -1:].copy()
             inputs[:, -1] = _states(regimes, days)
@@ -60,12 +60,12 @@ class Inputs:
         surprise = surprises(panel, anchors[:, 0], self.bank)[rows]
         return Examples(samples, np.full(len(rows), NEVER), rows, days, anchors[rows], surprise)
 
-    def _inputs_and_anchors(self, rows: np.ndarray, outside: Outside) -> tuple[np.ndarray, np.ndarray]:
+    def _inputs_and_anchors(self, rows: np.ndarray, covariates: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The nets' inputs for `rows`, with the base's `damping` as a last column, and the anchors of all rows."""
         panel, blueprint, base = self.panel, self.blueprint, self.blueprint.base
         knots, given = blueprint.knots(self.settings.risk.horizons), dict[str, np.ndarray]()
         for series, rules in self.settings.outside.items():
-            given |= outside_inputs(series, outside[series], rules, panel, rows)
+            given |= outside_inputs(series, covariates[covariates["name"] == f"outside.{series}"], rules, panel, rows)
         own = [name for name in blueprint.inputs if name not in given and name not in CORRECTIONS]
         names = list(dict.fromkeys([*(base.inputs if base else ()), *own]))
         from_prices, anchors = price_inputs(names, panel, knots, self.bank)

@@ -12,6 +12,7 @@ from regimecl.continual.learner import UpdateReport
 from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import DOUBT_SESSIONS, screen
 from regimecl.data.panel import MIN_RETURNS, NEVER, Panel
+from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.tape import Tape
 from regimecl.errors import DataError
 from regimecl.model.forecasting.attribution import Attribution
@@ -22,7 +23,6 @@ from regimecl.model.forecasting.past import Past
 from regimecl.model.forecasting.schedule import Cursor, Schedule, ScheduledUpdate
 from regimecl.model.forecasting.state import ModelState
 from regimecl.model.forecasting.step import SHORTEST_GUARDED, Pin, Train, take_step
-from regimecl.model.inputs.outside import Outside, read_outside
 from regimecl.model.regimes.crises import Crisis, crisis_table
 from regimecl.model.regimes.detection import opening_regimes, regime_table
 from regimecl.model.tails.table import ModelOutput, published_table
@@ -58,7 +58,7 @@ class Walk:
         settings: Settings,
         prices: pd.DataFrame,
         earlier: ModelState | None = None,
-        outside: Outside | None = None,
+        covariates: pd.DataFrame | None = None,
         blueprint: Blueprint | None = None,
     ) -> None:
         state, self.settings = copy.deepcopy(earlier), settings
@@ -79,8 +79,8 @@ class Walk:
             cursor.extend_regimes(opening_regimes(new.days[rows], new.guarded[rows], settings.regimes, filters))
         self._roster = list(dict.fromkeys([*cursor.walked, *new.by_seniority()]))
 
-        outside = read_outside(settings) if outside is None else outside
-        examples = Inputs(new, self._bank, settings, blueprint).examples(cursor.regimes, self._roster, outside)
+        covariates = read_covariates(settings, prices) if covariates is None else covariates
+        examples = Inputs(new, self._bank, settings, blueprint).examples(cursor.regimes, self._roster, covariates)
         if past:
             examples = (past.examples + examples if len(examples.days) else past.examples).located(
                 self.panel, self._roster
