@@ -32,7 +32,7 @@ class Journal:
         """`base` is the base's digest, as its folder may have been written again."""
         self._folder = folder
         shared = [__version__, base, prices_hash(prices), settings.model_dump_json(exclude=_NO_BEARING)]
-        self._shared = "\n".join(shared + [covariates.to_csv(lineterminator="\n")])
+        self._shared = "\n".join([*shared, covariates.to_csv(lineterminator="\n")])
         self.scores: dict[str, Scores] = {} if folder is None else _read(folder)
 
     def key(self, method: str, learning: LearningSettings) -> str:
