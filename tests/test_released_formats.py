@@ -14,7 +14,7 @@ import pytest
 import regimecl as rcl
 from regimecl.evaluation.backtesting import run_folder
 from regimecl.model.forecasting import saving
-from regimecl.store import database_file
+from regimecl.store.database import file as database_file
 from tests.fixtures.make import FIGURES, LATER, METHOD, NIGHTS, PRICES
 
 RELEASES = sorted(file.parent for file in Path(__file__).with_name("fixtures").glob("*/expected.json"))

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from regimecl.io import atomic
-from regimecl.store import folder
+from regimecl.store.disk import folder
 
 
 def impose(patch):

@@ -85,7 +85,7 @@ def forecast(
     config: ConfigFile = None,
 ) -> None:
     """Print the latest published forecast, beside GJR-FHS's, and the book's risk."""
-    from regimecl.store.ledger import records
+    from regimecl.store.tables.ledger import records
 
     opened = _opened(store, config)
     rows = opened.forecast()
@@ -176,7 +176,7 @@ def status(
     config: ConfigFile = None,
 ) -> None:
     """Say how the last night went, and which versions there are to roll back to."""
-    from regimecl.store import metrics
+    from regimecl.store.monitoring import metrics
 
     if as_json and prometheus:
         raise SettingsError("--json and --prometheus are two formats; give one of them")

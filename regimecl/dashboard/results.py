@@ -13,7 +13,7 @@ from regimecl.api.store import ledger_run
 from regimecl.errors import DataError, RegimeclError
 from regimecl.evaluation.backtesting import run_folder
 from regimecl.portfolio.risk.figures import BookFigures
-from regimecl.store import folder as store_folder
+from regimecl.store.disk import folder as store_folder
 from regimecl.store.store import Store
 from regimecl.views.blocks import ReportSection
 from regimecl.views.freshness import Freshness, backtest_freshness, job_status, store_freshness

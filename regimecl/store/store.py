@@ -16,14 +16,14 @@ from regimecl.portfolio.risk.saved import SavedForecasts
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Config, Settings
 from regimecl.settings.dates import DateLike, last_day
-from regimecl.store import archive, extras, forgetting, ledger, outcomes
-from regimecl.store.database import Database, unpacked
-from regimecl.store.folder import StoreFolder, version_path
-from regimecl.store.metadata import stored_settings
-from regimecl.store.status import last_run, stale_now, status_of
+from regimecl.store.database.connection import Database, unpacked
+from regimecl.store.disk.folder import StoreFolder, version_path
+from regimecl.store.monitoring.status import last_run, stale_now, status_of
+from regimecl.store.tables import archive, extras, forgetting, ledger, outcomes
+from regimecl.store.tables.metadata import stored_settings
 
 if TYPE_CHECKING:
-    from regimecl.store.job import Job
+    from regimecl.store.nightly.job import Job
 
 
 class Store:
@@ -100,7 +100,7 @@ class Store:
         Returns:
             A line for each thing that is damaged, and none for a sound store.
         """
-        from regimecl.store.verification import damage
+        from regimecl.store.disk.verification import damage
 
         return damage(self._folder)
 
@@ -110,7 +110,7 @@ class Store:
         Args:
             folder: A new or empty folder. It appears whole or not at all, and is a store like this one.
         """
-        from regimecl.store.backup import back_up
+        from regimecl.store.disk.backup import back_up
 
         back_up(self._folder, folder)
 
@@ -130,7 +130,7 @@ class Store:
             The status, with the `version` that now serves.
         """
         with self._folder.held():
-            from regimecl.store.reproduction import roll_back, rollback_target
+            from regimecl.store.nightly.reproduction import roll_back, rollback_target
 
             target = rollback_target(self._folder, self._database(), to)  # a refusal migrates nothing
             with closing(self._folder.write()) as db:
@@ -203,7 +203,7 @@ class Store:
         Returns:
             The rows of the ledger, without their outcomes.
         """
-        from regimecl.store.reproduction import reproduce
+        from regimecl.store.nightly.reproduction import reproduce
 
         db, last = self._database(), str(last_day(until) or "9999-12-31")
         night = db.value("SELECT max(night) FROM ledger WHERE date <= ?", last)
@@ -316,7 +316,7 @@ class Store:
         self, sources: Sequence[Any], config: Config, named: Mapping[str, Any], repair: str | Sequence[str] | None
     ) -> "Job":
         """The command line names settings that `retrain` has no argument for."""
-        from regimecl.store.job import Job
+        from regimecl.store.nightly.job import Job
 
         return Job(self._folder, self._inside, sources, config, named, repair)
 

@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.store import extras
-from regimecl.store.database import Database
+from regimecl.store.database.connection import Database
 from regimecl.store.migrations.book_record import add_book_record
+from regimecl.store.tables import extras
 from tests.markets import closes
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

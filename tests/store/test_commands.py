@@ -171,7 +171,7 @@ def test_a_shell_string_is_refused(desk):
 
 
 def test_a_bug_is_in_status_too(desk, monkeypatch):
-    monkeypatch.setattr("regimecl.store.ledger.settle", lambda *_: 1 / 0)
+    monkeypatch.setattr("regimecl.store.tables.ledger.settle", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         desk.night("2009-06-11")
     status = desk.store.status()

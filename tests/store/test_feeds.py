@@ -6,7 +6,7 @@ import regimecl as rcl
 from regimecl.data.readers import yahoo
 from regimecl.data.series import PriceSeries
 from regimecl.store import clock
-from regimecl.store.reconcile import compare
+from regimecl.store.tables.reconcile import compare
 from tests.markets import closes
 from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, REPLAY, SETTINGS, Desk, assert_same_forecasts
 

@@ -13,9 +13,9 @@ import pytest
 from filelock import FileLock
 
 import regimecl as rcl
-from regimecl.store import verification
-from regimecl.store.database import FORMAT_VERSION, Database
-from regimecl.store.folder import StoreFolder
+from regimecl.store.database.connection import FORMAT_VERSION, Database
+from regimecl.store.disk import verification
+from regimecl.store.disk.folder import StoreFolder
 from tests.store.desk import FIRST_NIGHT, PRICES, flip_a_byte
 
 COMMANDS = (["retrain"], ["rollback"], ["status"], ["forecast"], ["ledger", "--out", "ledger.csv"])

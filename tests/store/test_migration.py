@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.store.database import Database
+from regimecl.store.database.connection import Database
 from regimecl.store.migrations.to_format_2 import _withdraw_replaced_days
 from tests.fixtures import make_wider as made
 from tests.store.desk import Desk, flip_a_byte

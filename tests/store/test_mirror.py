@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.store import mirror
+from regimecl.store.database import mirror
 from tests.markets import closes
 from tests.store.desk import PRICES, flip_a_byte
 

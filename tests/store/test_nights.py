@@ -16,7 +16,7 @@ from regimecl.continual.gate import Gate, GateDecision
 from regimecl.data.series import prices_hash
 from regimecl.settings import Settings
 from regimecl.store import clock
-from regimecl.store.folder import StoreFolder
+from regimecl.store.disk.folder import StoreFolder
 from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, REPLAY, SETTINGS, Desk, assert_same_forecasts
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from regimecl import Store
-from regimecl.store import archive, intake
+from regimecl.store.nightly import intake
+from regimecl.store.tables import archive
 from tests.markets import awkward_prices, closes
 from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, SETTINGS, Desk
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.store.folder import StoreFolder
+from regimecl.store.disk.folder import StoreFolder
 from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, assert_same_forecasts, flip_a_byte
 
 

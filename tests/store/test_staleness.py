@@ -13,7 +13,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import regimecl as rcl
 from regimecl.settings import load_settings
-from regimecl.store import clock, staleness
+from regimecl.store import clock
+from regimecl.store.monitoring import staleness
 from tests.store.desk import PRICES, SETTINGS
 from tests.store.test_commands import Pager
 

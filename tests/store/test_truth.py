@@ -3,7 +3,7 @@
 import pytest
 
 import regimecl as rcl
-from regimecl.store.database import Database
+from regimecl.store.database.connection import Database
 from tests.store.desk import FIRST_NIGHT, PRICES, Desk
 
 
@@ -44,7 +44,7 @@ def test_a_night_that_fails_at_its_very_end_keeps_none_of_its_rows(desk, monkeyp
         raise rcl.DataError("at the end")
 
     before, prices = desk.published(), desk.store.prices()
-    monkeypatch.setattr("regimecl.store.mirror.keep_up", refuse)
+    monkeypatch.setattr("regimecl.store.database.mirror.keep_up", refuse)
     with pytest.raises(rcl.DataError, match="at the end"):
         desk.night("2009-06-11")
     assert desk.published().equals(before) and desk.store.prices().equals(prices)
@@ -56,7 +56,7 @@ def test_no_store_is_made_by_accident(tmp_path, cli, monkeypatch):
     result = cli("retrain", desk.feed("2007-06"), "--store", desk.path, "--existing")
     assert result.code == 2 and "there is no store" in result.err and not desk.path.exists()
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr("regimecl.store.night.Night.run", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patched.setattr("regimecl.store.nightly.night.Night.run", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         desk.store.retrain(desk.file, lead="KO")
     status = desk.store.retrain()
     assert (len(status["assets"]), status["lead"]) == (3, "KO")

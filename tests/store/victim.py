@@ -14,11 +14,11 @@ import threading
 
 import arch.univariate  # noqa: F401
 
-import regimecl.store.night
-import regimecl.store.reproduction
-import regimecl.store.walking  # noqa: F401
+import regimecl.store.nightly.night
+import regimecl.store.nightly.reproduction
+import regimecl.store.nightly.walking  # noqa: F401
 from regimecl.cli.app import main
-from regimecl.store.database import Database
+from regimecl.store.database.connection import Database
 
 CHANGES = ("commit", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.utime", "shutil.rmtree")
 

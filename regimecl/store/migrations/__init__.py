@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from regimecl.errors import DataError
-from regimecl.store.database import APPLICATION_ID, FORMAT_VERSION, Database
-from regimecl.store.database_file import DATABASE, install_database, open_database, write_manifest
+from regimecl.store.database.connection import APPLICATION_ID, FORMAT_VERSION, Database
+from regimecl.store.database.file import DATABASE, install_database, open_database, write_manifest
 from regimecl.store.migrations import to_format_2
 
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from regimecl.portfolio.risk.figures import as_record
-from regimecl.store.database import Database, unpacked
+from regimecl.store.database.connection import Database, unpacked
 
 _TABLE = """CREATE TABLE portfolio_record (
     date TEXT, realised_on TEXT, desk TEXT, currency TEXT, capital REAL, var_99 REAL, var_975 REAL, gain REAL,

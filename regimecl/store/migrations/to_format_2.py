@@ -11,9 +11,9 @@ import pandas as pd
 
 from regimecl.errors import DataError
 from regimecl.io.atomic import patiently
-from regimecl.store.checksums import sha256_of
-from regimecl.store.database import Database, unpacked
-from regimecl.store.database_file import DATABASE
+from regimecl.store.database.checksums import sha256_of
+from regimecl.store.database.connection import Database, unpacked
+from regimecl.store.database.file import DATABASE
 
 _SPARE, _FIRST_PRICES, _FIRST_LEDGER = "spare.sqlite", "first/prices.parquet", "first/ledger.parquet"
 _CHECKSUM = slice(60, 64)

@@ -6,7 +6,7 @@ from pathlib import Path
 from regimecl.model.inputs.names import default_inputs
 from regimecl.settings import load_settings
 from regimecl.settings.migrations import migrated_settings, without_gone_keys
-from regimecl.store.database import Database
+from regimecl.store.database.connection import Database
 from regimecl.store.migrations.book_record import add_book_record
 from regimecl.store.migrations.to_format_2 import absorb_first_ledger
 

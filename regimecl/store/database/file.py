@@ -11,7 +11,7 @@ from pathlib import Path
 from regimecl.errors import DataError
 from regimecl.io.atomic import patiently, sync, write_file
 from regimecl.io.folders import FolderKind
-from regimecl.store.database import FORMAT_VERSION, Database
+from regimecl.store.database.connection import FORMAT_VERSION, Database
 
 MANIFEST, DATABASE = "store.json", "store.sqlite"
 STORE = FolderKind(MANIFEST, FORMAT_VERSION)

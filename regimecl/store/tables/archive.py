@@ -9,9 +9,9 @@ import pandas as pd
 from regimecl.data.panel import places_in
 from regimecl.data.series import COLUMNS, FIELDS, frame_of, with_currencies, with_levels
 from regimecl.io.dtypes import TEXT
-from regimecl.store.database import Database
-from regimecl.store.mirror import Mirror, note_changes
-from regimecl.store.reconcile import Comparison
+from regimecl.store.database.connection import Database
+from regimecl.store.database.mirror import Mirror, note_changes
+from regimecl.store.tables.reconcile import Comparison
 
 LATEST = 2**62
 Day = np.datetime64 | str

@@ -22,7 +22,7 @@ import pyarrow as pa
 from regimecl.errors import DataError, StoreBusyError
 from regimecl.io.dtypes import TEXT
 from regimecl.store import clock
-from regimecl.store.checksums import CRC, checksums
+from regimecl.store.database.checksums import CRC, checksums
 
 APPLICATION_ID = int.from_bytes(b"rgcl")
 FORMAT_VERSION = 3

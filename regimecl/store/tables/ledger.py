@@ -10,8 +10,8 @@ import pandas as pd
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel, places_in
 from regimecl.data.series import with_levels
 from regimecl.model.tails.table import KEYS
-from regimecl.store.database import Database
-from regimecl.store.mirror import Mirror
+from regimecl.store.database.connection import Database
+from regimecl.store.database.mirror import Mirror
 
 _FACTS = ["realised_return", "breach", "late", "backfill", "version", "night", "published_at", "suspect", "pit"]
 _ONE_ROW = " AND ".join(f"{key} = ?" for key in KEYS)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from regimecl.store.database import Database
+from regimecl.store.database.connection import Database
 
 
 class StoredFits:

@@ -16,11 +16,11 @@ from filelock import FileLock, Timeout
 from regimecl.errors import DataError, SettingsError, StoreBusyError
 from regimecl.io.atomic import PathLike, is_draft
 from regimecl.store import migrations
-from regimecl.store.checksums import sha256_of
-from regimecl.store.database import STATE_TABLES, Database
-from regimecl.store.database_file import DATABASE, MANIFEST, STORE, install_database, open_database, write_manifest
-from regimecl.store.mirror import MIRROR, files_in_use
-from regimecl.store.run_record import CHECKED, RUNNING, RunRecord
+from regimecl.store.database.checksums import sha256_of
+from regimecl.store.database.connection import STATE_TABLES, Database
+from regimecl.store.database.file import DATABASE, MANIFEST, STORE, install_database, open_database, write_manifest
+from regimecl.store.database.mirror import MIRROR, files_in_use
+from regimecl.store.disk.run_record import CHECKED, RUNNING, RunRecord
 
 STATE, BASE = "state/", "base/"
 _LOCK = "lock"

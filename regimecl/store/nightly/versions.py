@@ -24,8 +24,8 @@ from regimecl.model.forecasting.walk import Walk
 from regimecl.model.tails.table import KEYS
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
-from regimecl.store.database import Database, packed
-from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
+from regimecl.store.database.connection import Database, packed
+from regimecl.store.disk.folder import BASE, STATE, StoreFolder, version_path
 
 
 class Served(NamedTuple):

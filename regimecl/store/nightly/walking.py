@@ -25,13 +25,14 @@ from regimecl.model.tails.filtered import Tails
 from regimecl.model.tails.table import KEYS, ModelOutput
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
-from regimecl.store import archive, metadata, versions
-from regimecl.store.database import Database
-from regimecl.store.events import Event, log_events
-from regimecl.store.fits import StoredFits
-from regimecl.store.folder import StoreFolder
-from regimecl.store.hindsight import record_losses
-from regimecl.store.outside import as_covariates, stored_outside
+from regimecl.store.database.connection import Database
+from regimecl.store.disk.folder import StoreFolder
+from regimecl.store.nightly import versions
+from regimecl.store.nightly.hindsight import record_losses
+from regimecl.store.tables import archive, metadata
+from regimecl.store.tables.events import Event, log_events
+from regimecl.store.tables.fits import StoredFits
+from regimecl.store.tables.outside import as_covariates, stored_outside
 from regimecl.version import __version__
 
 

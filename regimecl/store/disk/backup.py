@@ -9,11 +9,11 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike
-from regimecl.store.checksums import sha256_of
-from regimecl.store.database import Database
-from regimecl.store.database_file import DATABASE, STORE, write_manifest
-from regimecl.store.folder import StoreFolder
-from regimecl.store.verification import damage
+from regimecl.store.database.checksums import sha256_of
+from regimecl.store.database.connection import Database
+from regimecl.store.database.file import DATABASE, STORE, write_manifest
+from regimecl.store.disk.folder import StoreFolder
+from regimecl.store.disk.verification import damage
 
 _DRAFT = re.compile(r"(\..+\.[0-9a-f]{8})\.(draft|copying)")
 _ENTRY = re.compile(r"store\.(json|sqlite.*)|base|state|versions|\.\w+\.draft")

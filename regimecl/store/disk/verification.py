@@ -5,10 +5,10 @@ from itertools import pairwise
 from typing import Any
 
 from regimecl.errors import DataError
-from regimecl.store.checksums import CRC
-from regimecl.store.database import Database
-from regimecl.store.database_file import STORE
-from regimecl.store.folder import StoreFolder
+from regimecl.store.database.checksums import CRC
+from regimecl.store.database.connection import Database
+from regimecl.store.database.file import STORE
+from regimecl.store.disk.folder import StoreFolder
 
 ROWS_A_NIGHT, ROWS_PER_ASSET = 25_000, 100
 """A night checks about so many rows of each table, and so many more for each asset, however long the history is."""

@@ -13,7 +13,7 @@ from regimecl.errors import SettingsError
 from regimecl.schema import dotted
 from regimecl.settings import GARCH, Settings, load_settings
 from regimecl.settings.section import merged
-from regimecl.store.database import Database
+from regimecl.store.database.connection import Database
 
 log = logging.getLogger(__name__)
 

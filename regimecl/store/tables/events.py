@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.data.checks.findings import shortened
-from regimecl.store.database import Database
+from regimecl.store.database.connection import Database
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from regimecl.portfolio.risk.assessment import Assessment
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.portfolio.risk.saved import KeepsForecasts
 from regimecl.portfolio.risk.source import ForecastSource
-from regimecl.store import extras
-from regimecl.store.database import Database
-from regimecl.store.events import Event, log_events
+from regimecl.store.database.connection import Database
+from regimecl.store.tables import extras
+from regimecl.store.tables.events import Event, log_events
 
 REVISION = "book-revision"
 _ROUNDING = 1e-9

@@ -14,13 +14,14 @@ from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.challengers.running import RunningGjr
 from regimecl.model.forecasting.saving import read_model
 from regimecl.model.forecasting.state import ModelState
-from regimecl.store import archive, versions
-from regimecl.store.database import Database
-from regimecl.store.fits import StoredFits
-from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
-from regimecl.store.hindsight import record_restored
-from regimecl.store.metadata import stored_settings
-from regimecl.store.walking import NightWalk
+from regimecl.store.database.connection import Database
+from regimecl.store.disk.folder import BASE, STATE, StoreFolder, version_path
+from regimecl.store.nightly import versions
+from regimecl.store.nightly.hindsight import record_restored
+from regimecl.store.nightly.walking import NightWalk
+from regimecl.store.tables import archive
+from regimecl.store.tables.fits import StoredFits
+from regimecl.store.tables.metadata import stored_settings
 
 log = logging.getLogger(__name__)
 

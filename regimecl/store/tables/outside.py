@@ -6,10 +6,10 @@ import pandas as pd
 from regimecl.data.covariates import OUTSIDE, covariate_table
 from regimecl.data.readers.sources import read_series
 from regimecl.settings import Settings
-from regimecl.store.archive import LATEST
-from regimecl.store.database import Database
-from regimecl.store.events import Event, listed_days, log_events
-from regimecl.store.reconcile import SAME_RETURN
+from regimecl.store.database.connection import Database
+from regimecl.store.tables.archive import LATEST
+from regimecl.store.tables.events import Event, listed_days, log_events
+from regimecl.store.tables.reconcile import SAME_RETURN
 
 
 def stored_outside(db: Database, night: int = LATEST) -> dict[str, pd.Series]:

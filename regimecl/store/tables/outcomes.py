@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.data.series import with_levels
-from regimecl.store.database import Database
+from regimecl.store.database.connection import Database
 
 _OWN = "horizon = 1 AND version NOTNULL AND realised_return NOTNULL"
 

@@ -7,8 +7,8 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from regimecl.store import clock
-from regimecl.store.database import Database
-from regimecl.store.outcomes import last_outcomes
+from regimecl.store.database.connection import Database
+from regimecl.store.tables.outcomes import last_outcomes
 from regimecl.wording import listed
 
 CHECK_EXIT_CODE = 7

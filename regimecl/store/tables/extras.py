@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from regimecl.portfolio.risk.figures import BookFigures, as_record
-from regimecl.store.database import Database, packed, unpacked
+from regimecl.store.database.connection import Database, packed, unpacked
 
 _PLAIN = ("risk", "horizons", "components", "positions", "desks", "change", "stressed", "data", "scores")
 """The book's tables that any SQL client can query."""

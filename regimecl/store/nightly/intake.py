@@ -19,11 +19,11 @@ from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError
 from regimecl.io.shell import command_line
 from regimecl.settings import Settings
 from regimecl.store import clock
-from regimecl.store.archive import stored_prices
-from regimecl.store.database import Database
-from regimecl.store.events import Event, listed_days
-from regimecl.store.metadata import changed_settings
-from regimecl.store.reconcile import Comparison, compare
+from regimecl.store.database.connection import Database
+from regimecl.store.tables.archive import stored_prices
+from regimecl.store.tables.events import Event, listed_days
+from regimecl.store.tables.metadata import changed_settings
+from regimecl.store.tables.reconcile import Comparison, compare
 
 log = logging.getLogger(__name__)
 

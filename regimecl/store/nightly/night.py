@@ -14,19 +14,21 @@ from regimecl.errors import DataError, RegimeclError
 from regimecl.model.forecasting.refusals import WINDOW, lock_notice, locked
 from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
-from regimecl.store import archive, clock, ledger, metadata, mirror
-from regimecl.store.database import Database
-from regimecl.store.events import log_events
-from regimecl.store.folder import BASE, STATE, StoreFolder, version_path
-from regimecl.store.intake import Intake
-from regimecl.store.outside import add_outside
-from regimecl.store.staleness import REPLAY, is_late
-from regimecl.store.status import NOTHING_NEW
-from regimecl.store.verification import check_in_turn
+from regimecl.store import clock
+from regimecl.store.database import mirror
+from regimecl.store.database.connection import Database
+from regimecl.store.disk.folder import BASE, STATE, StoreFolder, version_path
+from regimecl.store.disk.verification import check_in_turn
+from regimecl.store.monitoring.staleness import REPLAY, is_late
+from regimecl.store.monitoring.status import NOTHING_NEW
+from regimecl.store.nightly.intake import Intake
+from regimecl.store.tables import archive, ledger, metadata
+from regimecl.store.tables.events import log_events
+from regimecl.store.tables.outside import add_outside
 from regimecl.wording import listed
 
 if TYPE_CHECKING:
-    from regimecl.store.walking import Walked
+    from regimecl.store.nightly.walking import Walked
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +112,7 @@ class Night:
         """Gives the night's `as_of`, `version` and count of `forecasts`."""
         # Only now comes torch, so that a night with nothing to learn is quick.
         with _no_garbage_collection():
-            from regimecl.store.walking import walk_tonight
+            from regimecl.store.nightly.walking import walk_tonight
 
         db, first = self.db, self.db.as_of is None
         add_outside(db, settings)

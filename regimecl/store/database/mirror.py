@@ -22,8 +22,8 @@ import pyarrow.parquet as pq
 from regimecl.data.panel import NEVER
 from regimecl.errors import DataError
 from regimecl.io.atomic import sync
-from regimecl.store.checksums import sha256_of
-from regimecl.store.database import Database
+from regimecl.store.database.checksums import sha256_of
+from regimecl.store.database.connection import Database
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from regimecl.errors import DataError
 from regimecl.settings import NO_BASE
-from regimecl.store.database import Database
-from regimecl.store.folder import StoreFolder
-from regimecl.store.forgetting import losses_now
-from regimecl.store.staleness import REPLAY, Staleness, staleness
+from regimecl.store.database.connection import Database
+from regimecl.store.disk.folder import StoreFolder
+from regimecl.store.monitoring.staleness import REPLAY, Staleness, staleness
+from regimecl.store.tables.forgetting import losses_now
 
 NOTHING_NEW = "there is no new day after {}"
 BOOK_FAULT = "book fault"

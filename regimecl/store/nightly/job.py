@@ -15,14 +15,14 @@ from regimecl.portfolio.risk.saved import KeepsForecasts
 from regimecl.progress import Progress
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.portfolio import PortfolioSettings
-from regimecl.store import metadata
-from regimecl.store.alerts import alert
-from regimecl.store.database import Database
-from regimecl.store.folder import StoreFolder
-from regimecl.store.ledger import records
-from regimecl.store.night import Night
-from regimecl.store.staleness import needed_assets
-from regimecl.store.status import BOOK_FAULT, asset_notices, last_run, stale_now, status_of
+from regimecl.store.database.connection import Database
+from regimecl.store.disk.folder import StoreFolder
+from regimecl.store.monitoring.alerts import alert
+from regimecl.store.monitoring.staleness import needed_assets
+from regimecl.store.monitoring.status import BOOK_FAULT, asset_notices, last_run, stale_now, status_of
+from regimecl.store.nightly.night import Night
+from regimecl.store.tables import metadata
+from regimecl.store.tables.ledger import records
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +103,7 @@ class Job:
         published = db.run("SELECT 1 FROM extras WHERE name = 'portfolio_risk' AND as_of = ?", as_of)
         changed = any(before[key] != inputs[key] for key in before.keys() & inputs.keys())
         if portfolio.weights is not None and (changed or not published):
-            from regimecl.store.book import publish_book  # slow to import
+            from regimecl.store.tables.book import publish_book  # slow to import
 
             try:
                 self._book_breaches, notices = publish_book(db, self.inside(db), as_of)

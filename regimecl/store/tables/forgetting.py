@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from regimecl.io.dtypes import TEXT
-from regimecl.store.database import Database
+from regimecl.store.database.connection import Database
 
 _COUNTS = "(source != 'base' OR crisis NOT IN (SELECT crisis FROM crisis_losses WHERE source != 'base'))"
 """As in a backtest, the base's memory stands in only for a crisis that the prices lack."""

@@ -19,8 +19,8 @@ from regimecl.model.forecasting.inheritance import PREFIX
 from regimecl.model.forecasting.state import ModelState
 from regimecl.model.forecasting.walk import Walk
 from regimecl.model.regimes.crises import ended_crises
-from regimecl.store.database import Database
-from regimecl.store.versions import Served, learner_of
+from regimecl.store.database.connection import Database
+from regimecl.store.nightly.versions import Served, learner_of
 
 
 class TestSet(NamedTuple):

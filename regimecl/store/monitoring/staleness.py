@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from regimecl.data.calendars import Calendar, Session
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS
 from regimecl.store import clock
-from regimecl.store.database import Database
+from regimecl.store.database.connection import Database
 from regimecl.wording import listed
 
 MARGIN = dt.timedelta(hours=6)

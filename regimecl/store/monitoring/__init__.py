@@ -1,0 +1,1 @@
+"""How a store stands: its status, stale forecasts, metrics and alerts."""
