@@ -16,13 +16,12 @@ from regimecl.model.forecasting.base import CORRECTIONS, HORIZONS
 from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.dials import surprises
 from regimecl.model.forecasting.examples import RESERVED_WEEKS, Examples, example_ids
+from regimecl.model.forecasting.long_run import toward_long_run
 from regimecl.model.inputs.matrix import LARGEST_INPUT, price_inputs
 from regimecl.model.inputs.outside import outside_inputs
 from regimecl.model.regimes.detection import Regime
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
-
-LONG_RUN_HALF_LIFE, LONG_RUN_SHARES = 2500, {60: 0.2, 250: 0.3}
 
 
 @dataclass
@@ -76,10 +75,8 @@ class Inputs:
         for _, span, filters in panel.filtered(self.bank):
             if base:  # to say later what moved the last forecast
                 filters.preceded(BASE_INPUTS, from_prices[span][-2:, : len(base.inputs)].T.astype(float), 2)
-            # Even a century holds few separate years, too few for a net to learn how far calm is from lasting.
-            long_run = filters.ewma("long run", panel.guarded[span] ** 2, LONG_RUN_HALF_LIFE)
-            for place, knot in list(enumerate(knots))[len(blueprint.horizons) :]:
-                anchors[span, place] += LONG_RUN_SHARES[knot] * (knot * long_run - anchors[span, place])
+        learnt = len(blueprint.horizons)
+        toward_long_run(anchors[:, learnt:], knots[learnt:], panel, self.bank)
         columns = [names.index(name) if name in own else 0 for name in blueprint.inputs]
         inputs = from_prices.take([*columns, 0], axis=1).take(rows, axis=0)
         for name in given.keys() & blueprint.inputs:
