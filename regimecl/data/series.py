@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from regimecl.data.covariates import IMPLIED_VOL
 from regimecl.errors import DataError
 from regimecl.io.dtypes import TEXT
 
@@ -143,7 +144,7 @@ def is_laid_out(prices: object) -> bool:
     """Whether `prices` has the columns and types that `frame_of` gives."""
     if not isinstance(prices, pd.DataFrame):
         return False
-    if tuple(name for name in prices.columns if name not in (IS_LEVEL, CURRENCY)) != COLUMNS:
+    if tuple(name for name in prices.columns if name not in (IS_LEVEL, CURRENCY, IMPLIED_VOL)) != COLUMNS:
         return False
     types = prices.dtypes
     return isinstance(types["date"], np.dtype) and types["date"].kind == "M" and (types[list(FIELDS)] == "f8").all()

@@ -2,6 +2,7 @@
 
 import codecs
 import datetime as dt
+import os
 import re
 import zoneinfo
 from typing import Any, Literal, Self
@@ -24,6 +25,10 @@ Repair = Literal[
     "keep-prices",
     "skip",
 ]
+
+
+def _as_text(source: Any) -> Any:
+    return os.fspath(source) if isinstance(source, os.PathLike) else source
 
 
 class DataSettings(Section):
@@ -58,6 +63,11 @@ class DataSettings(Section):
     levels: tuple[str, ...] = ()
     """Assets that move by differences and may be zero or negative: yields, spreads, oil. Their forecasts are in the
     series' own unit."""
+    implied: tuple[str, ...] = ()
+    """Sources of annual implied volatility: files, folders or `yahoo:^VIX`. A series named after an asset is that
+    asset's, and any other is the market's."""
+    events: str | None = None
+    """A file of scheduled events, with the column `date` and any of `asset`, `event`, `timing` and `announced`."""
     repair: tuple[Repair, ...] = ()
     """What to do about a fault: `rescale` or `keep-jumps` for a switch of units, `adjust` or `keep-jumps` for a jump
     that another column may explain, `keep-first` or `keep-last` for conflicting rows, `drop` for days without a
@@ -75,6 +85,7 @@ class DataSettings(Section):
     retries: int = Field(2, ge=0, le=8)
     """Further attempts after Yahoo fails, 1, 2, 4... seconds apart."""
 
+    _read_events = field_validator("events", mode="before")(_as_text)
     _read_since = field_validator("since", mode="before")(first_day)
 
     @field_validator("columns", mode="before")
@@ -82,6 +93,11 @@ class DataSettings(Section):
     def _list_columns(cls, given: Any) -> Any:
         names = given if isinstance(given, list | tuple) else [given]
         return [str(name) if isinstance(name, int) else name for name in names]
+
+    @field_validator("implied", mode="before")
+    @classmethod
+    def _list_sources(cls, given: Any) -> Any:
+        return [_as_text(source) for source in (given if isinstance(given, list | tuple) else [given])]
 
     @field_validator("where", mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 """A table's cells as histories, with an account of how they were read."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +32,8 @@ class Extract:
     histories: list[PriceSeries]
     description: str
     notices: list[str]
+    implied: list[PriceSeries] = field(default_factory=list)
+    """The implied volatilities that stand beside the prices, each as the closes of its asset's name."""
 
 
 def extract(table: RawTable, name: str, window: DateRange, settings: DataSettings) -> Extract:
@@ -40,7 +42,12 @@ def extract(table: RawTable, name: str, window: DateRange, settings: DataSetting
     if len(feeds) * len(table.columns[0]) > settings.max_rows:
         raise too_large(f"the limit of {settings.max_rows:,} closes")
     reader = _Reader(table, feeds, window, settings)
-    histories = [history for feed in feeds for history in reader.histories(feed, feed.name or name)]
+    implied, feeds = [feed for feed in feeds if feed.implied], [feed for feed in feeds if not feed.implied]
+    histories, quotes = (
+        [history for feed in some for history in reader.histories(feed, feed.name or name)] for some in (feeds, implied)
+    )
+    if not feeds:
+        return Extract([], reader.description(), reader.notices, quotes)
     if settings.values != "prices" and len(feeds) > 1:
         histories = without_rates(histories, reader.notices)
     if feeds[0].guessed:
@@ -53,7 +60,7 @@ def extract(table: RawTable, name: str, window: DateRange, settings: DataSetting
             reader.notices.append(f"no prices under {_some(named)}")
     if reader.rows_in_window and not any(len(history.stamps) for history in histories) and window == DateRange():
         raise NoTableError("no prices found: every close is missing; export it again")
-    return Extract(histories, reader.description(), list(dict.fromkeys(reader.notices)))
+    return Extract(histories, reader.description(), list(dict.fromkeys(reader.notices)), quotes)
 
 
 def _lookalikes(assets: list[str]) -> list[str]:
@@ -90,7 +97,7 @@ class _Reader:
         source, bars, returns = self._values(feed)
         given = bars[3] if returns is None or not np.isnan(bars[3]).all() else returns
         keep = inside & ~np.isnan(given)
-        side_columns = SideColumns(self.table, feed, alone=len(self.feeds) == 1)
+        side_columns = SideColumns(self.table, feed, alone=[one for one in self.feeds if not one.implied] == [feed])
         beside = side_columns.numbers(self.settings.decimal or next(filter(None, self.marks), None))
         currency = next(filter(None, (currency_in(row[source]) for row in self.table.header)), None)
         in_percent = source in self.in_percent
@@ -143,6 +150,10 @@ class _Reader:
         """The column that counts, and from it and its neighbours the bars and the returns."""
         roles, settings = feed.roles, self.settings
         bars = np.full((4, len(self.table.columns[0])), np.nan)
+        if feed.implied:
+            bars[3] = self._prices(feed, roles["level"])
+            self._note("implied volatility", roles["level"])
+            return roles["level"], bars, None
         priced = "adjusted close" in roles or "close" in roles
         main = next(key for key in ("adjusted close", "close", "level", "return") if key in roles)
         if settings.values != "prices" and ("return" in roles or not priced or self._changes_sign(feed, roles[main])):

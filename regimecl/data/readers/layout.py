@@ -36,6 +36,8 @@ class Feed:
     roles: dict[str, int] = field(default_factory=dict)
     guessed: bool = False
     """Whether the close was told from its numbers alone."""
+    implied: bool = False
+    """Whether it holds implied volatilities, and no prices."""
 
 
 def feeds_in(table: RawTable, settings: DataSettings) -> list[Feed]:
@@ -106,6 +108,8 @@ class _Block:
         self.shared = self._shared_roles()
         taken = self.shared.values()
         self.numeric = [place for place in self.members if self.table.kinds[place] == "number" and place not in taken]
+        self.implied = [place for place in self.numeric if self._is_implied(place)]
+        self.numeric = [place for place in self.numeric if place not in self.implied]
 
     def feeds(self) -> list[Feed]:
         if self.settings.columns:
@@ -114,7 +118,24 @@ class _Block:
             feeds = self._unlabelled()
         else:
             feeds = self._by_field(self._meanings()) or self._by_behaviour() or self._wide()
+        names = [feed.name for feed in feeds]
+        feeds += [Feed(self._owner(place, names), {"level": place}, implied=True) for place in self.implied]
         return [replace(feed, roles={**self.shared, **feed.roles}) for feed in feeds]
+
+    def _is_implied(self, place: int) -> bool:
+        label = self.labels[place]
+        if fold(label) in map(fold, self.settings.columns):
+            return False
+        if fold(label) in ("iv", "ivol"):  # which are tickers too
+            return "asset" in self.shared or any(role(self.labels[other]) in _CLOSES for other in self.numeric)
+        return (found := meaning(label)) is not None and found.role == "implied"
+
+    def _owner(self, place: int, names: list[str | None]) -> str | None:
+        """The asset whose implied volatility a column holds."""
+        if (found := meaning(self.labels[place])) and found.asset:
+            return found.asset
+        above = (self._filled(row)[place] for row in self.others)
+        return names[0] if len(names) == 1 else next((name for name in above if name in names or not names), None)
 
     def _fitness(self, row: list[str]) -> tuple[bool, int, bool, bool, int]:
         cells = [row[place] for place in self.members]

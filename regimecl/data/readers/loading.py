@@ -1,7 +1,7 @@
 """Each kind of source as unchecked histories."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from regimecl.data.checks.findings import Finding, Origin
+from regimecl.data.covariates import IMPLIED_VOL
 from regimecl.data.readers.extract import Extract, extract
 from regimecl.data.readers.files import SUFFIXES, read_file
 from regimecl.data.readers.header import NoTableError, table_in, table_of
@@ -28,6 +29,7 @@ class Loaded:
     histories: list[PriceSeries]
     origin: Origin
     findings: tuple[Finding, ...] = ()
+    implied: list[PriceSeries] = field(default_factory=list)
 
 
 def name_of(source: Any) -> str:
@@ -58,6 +60,8 @@ def load(source: Any, window: DateRange, settings: DataSettings, yahoo: Yahoo) -
     findings: tuple[Finding, ...] = ()
     if is_laid_out(source):
         found = Extract(histories_in(source, window), "a frame of prices", [])
+        if IMPLIED_VOL in source:
+            found.implied.extend(histories_in(source.assign(close=pd.to_numeric(source[IMPLIED_VOL])), window))
     elif isinstance(source, pd.DataFrame | pd.Series):
         found = _pandas(source, window, settings)
     elif isinstance(source, str) and source == SAMPLE:
@@ -70,9 +74,9 @@ def load(source: Any, window: DateRange, settings: DataSettings, yahoo: Yahoo) -
             findings = (Finding(reply.history.asset, None, "warning", "stale", reply.stale),)
     else:
         found = _file(source, clean_name(Path(name).name.split(".")[0]) or _UNNAMED, window, settings)
-    histories = [history for history in found.histories if len(history.stamps)]
+    histories, implied = ([one for one in some if len(one.stamps)] for some in (found.histories, found.implied))
     assets = tuple(dict.fromkeys(history.asset for history in histories))
-    return Loaded(histories, Origin(name, assets, found.description, tuple(found.notices)), findings)
+    return Loaded(histories, Origin(name, assets, found.description, tuple(found.notices)), findings, implied)
 
 
 @cache
@@ -122,14 +126,15 @@ def _file(source: Any, name: str, window: DateRange, settings: DataSettings) -> 
         raise empty[0] if empty else DataError("no prices found: the workbook has no visible sheet")
     if len(sheets) == 1:
         return sheets[0][1]
+
+    def named(sheet: str, histories: list[PriceSeries]) -> list[PriceSeries]:
+        return [replace(one, asset=clean_name(sheet)) if one.asset == name and sheet else one for one in histories]
+
     return Extract(
-        [
-            replace(history, asset=clean_name(sheet)) if history.asset == name and sheet else history
-            for sheet, found in sheets
-            for history in found.histories
-        ],
+        [history for sheet, found in sheets for history in named(sheet, found.histories)],
         ". ".join(found.description for _, found in sheets),
         [notice for _, found in sheets for notice in found.notices],
+        [history for sheet, found in sheets for history in named(sheet, found.implied)],
     )
 
 

@@ -30,9 +30,10 @@ def told_apart(sources: list[Loaded], merging: bool) -> list[Loaded]:
             names = [f"{path.parent.name}/{name}" for path, name in zip(paths, names, strict=True)]
         for place, name in zip(places, names, strict=True) if len(set(names)) > 1 else ():
             history, origin = sources[place].histories[0], sources[place].origin
+            implied = [replace(one, asset=name) for one in sources[place].implied]
             notice = f"named {name}, as other files hold another instrument under the name {asset}"
             origin = replace(origin, assets=(name,), notices=(*origin.notices, *[notice] * (not listings)))
-            renamed[place] = Loaded([replace(history, asset=name)], origin)
+            renamed[place] = Loaded([replace(history, asset=name)], origin, (), implied)
     return renamed
 
 

@@ -13,12 +13,14 @@ import pandas as pd
 from regimecl.data.calendars import Calendar
 from regimecl.data.checks.cautions import note_oddities
 from regimecl.data.checks.findings import Finding, Origin, Reading, shortened
+from regimecl.data.checks.implied import as_fractions
 from regimecl.data.checks.inspection import Inspection, RefusedError
 from regimecl.data.checks.ranges import with_sound_ranges
 from regimecl.data.checks.rates import refuse_rate
 from regimecl.data.checks.refusals import checked
 from regimecl.data.checks.spikes import without_spikes
 from regimecl.data.checks.weekends import sessions_only
+from regimecl.data.covariates import IMPLIED_VOL
 from regimecl.data.readers.loading import SAMPLE, Loaded, expanded, load, name_of
 from regimecl.data.readers.naming import told_apart
 from regimecl.data.readers.notices import said_unasked, with_notices
@@ -92,26 +94,32 @@ def as_prices(prices: Any, settings: Settings | None = None, until: DateLike = N
     return accepted
 
 
-def read_series(source: Any, settings: Settings | None = None) -> pd.Series:
-    """One outside series on a date index, such as VIX or a spread. It may be zero, negative, flat or not daily."""
+def read_series(source: Any, settings: Settings | None = None) -> dict[str, pd.Series]:
+    """A source's series by name, each on a date index. They may be zero, negative, flat or not daily."""
     settings = settings or Settings()
     data = settings.data.model_copy(update={"values": "prices", "columns": (), "where": ()})
     with np.errstate(all="ignore"):
         loaded = [_load(one, DateRange(until=settings.until), data, Yahoo()) for one in expanded(source)]
-    histories = [history for one in loaded for history in one.histories]
-    names = list(dict.fromkeys(history.asset for history in histories))
-    if len(names) != 1:
-        raise DataError(f"{name_of(source)}: one series is needed, and it holds {', '.join(names) or 'none'}")
     for one in loaded:
         for line in (*(f"{one.origin.source}: {notice}" for notice in one.origin.notices), *one.findings):
             _warn_once(str(line))
-    days = pd.DatetimeIndex(np.concatenate([history.days for history in histories]), name="date").as_unit("us")
-    series = pd.Series(np.concatenate([history.close for history in histories]), days, name=names[0])
-    values = series.groupby(level=0)
-    if (faulty := np.isinf(values.first()) | (values.nunique() > 1)).any():
-        day = f"{faulty.idxmax():%Y-%m-%d}"
-        raise DataError(f"{names[0]}, {day}: the value is not a number, or there are several; correct the source")
-    return values.first()
+    return _by_name([history for one in loaded for history in one.implied or one.histories])
+
+
+def _by_name(histories: list[PriceSeries]) -> dict[str, pd.Series]:
+    pieces: dict[str, list[pd.Series]] = {}
+    for history in histories:
+        pieces.setdefault(history.asset, []).append(pd.Series(history.close, history.midnights, name=history.asset))
+    return {name: pd.concat(parts).groupby(level=0).last() for name, parts in pieces.items()}
+
+
+def _with_implied(prices: pd.DataFrame, quotes: list[PriceSeries]) -> pd.DataFrame:
+    if not quotes:
+        return prices
+    values = pd.concat({name: as_fractions(series) for name, series in _by_name(quotes).items()})
+    return prices.assign(
+        **{IMPLIED_VOL: values.reindex(pd.MultiIndex.from_frame(prices[["asset", "date"]])).to_numpy()}
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -170,7 +178,8 @@ def _read(
         findings += _unknown_levels(data.levels, list(pieces))
     if histories:
         findings = [_passed_over(one, skipping) if one.severity == "refused" else one for one in findings]
-    return Reading(frame_of(histories), tuple(loaded.origin for loaded in read), tuple(findings), failures)
+    prices = _with_implied(frame_of(histories), [one for loaded in read for one in loaded.implied])
+    return Reading(prices, tuple(loaded.origin for loaded in read), tuple(findings), failures)
 
 
 def _unknown_levels(levels: Sequence[str], assets: list[str]) -> list[Finding]:

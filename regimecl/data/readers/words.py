@@ -61,6 +61,7 @@ _ROLES = {
         minimalny laag düşük минимум мин 最低 最低价 最低價 安値 저가 prcld bidlo lwpric low1 terendah""",
     "return": """ret dlyret return returns dailyreturn totalreturn logreturn logret simplereturn return% rendite
         rendement rendimiento rentabilidad retorno zwrot stopazwrotu pnl pl dailypnl dailypl profit profitloss""",
+    "implied": "impliedvol impliedvolatility implvol impvol iv30 atmiv impliedvol% impliedvolatility%",
     "volume": "volume vol volumen wolumen umsatz stücke turnover obrót объем 成交量 出来高 거래량",
     "split": "split splits stocksplit stocksplits splitcoefficient",
     "factor": "splitfactor splitratio cfacpr ajexdi",

@@ -33,7 +33,7 @@ def add_outside(db: Database, settings: Settings) -> None:
     """Read each series, and log what tonight adds or changes."""
     held = stored_outside(db) if settings.outside else {}
     for name, series in settings.outside.items():
-        patch, events = _patch(name, held.get(name), read_series(series.source, settings))
+        patch, events = _patch(name, held.get(name), next(iter(read_series(series.source, settings).values())))
         rows = {"night": db.next_night, "series": name, "date": patch.index, "value": patch.to_numpy()}
         db.append("outside", pd.DataFrame(rows))
         log_events(db, events)

@@ -165,7 +165,7 @@ def test_an_unknown_option_suggests_the_nearest():
 
 def test_an_outside_series_may_be_zero_negative_and_sparse(tmp_path):
     (tmp_path / "x.csv").write_text("DATE,SPREAD\n2008-03-01,-0.5\n2008-01-01,0\n2008-02-01,.\n2008-04-01,2\n")
-    series = read_series(tmp_path / "x.csv", load_settings(until="2008-03", data={"values": "percent"}))
+    (series,) = read_series(tmp_path / "x.csv", load_settings(until="2008-03", data={"values": "percent"})).values()
     assert (series.name, series.to_dict()) == ("SPREAD", {pd.Timestamp("2008-01"): 0, pd.Timestamp("2008-03"): -0.5})
     with pytest.raises(DataError, match="one series is needed"):
         read_series(WIDE)
