@@ -20,9 +20,9 @@ import pandas as pd
 import psutil
 from night import EVE, FIRST_CALL, ORDINARY_DAY, retrain, write_prices
 
-from regimecl.api.run import load_run
+from regimecl.evaluation.backtesting.run import load_run
 from regimecl.evaluation.backtesting.run_folder import DEMO_FOLDER
-from regimecl.views.report import write_report
+from regimecl.views.results import write_report
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.dashboard.browser import chromium, go_to, served, wait_until_drawn

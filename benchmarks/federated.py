@@ -24,10 +24,10 @@ def main() -> None:
     parser.add_argument("--out", help="keep the run folder here")
     given = parser.parse_args()
 
-    from regimecl.api.backtests import federate
+    from regimecl.federated.backtest import federate
     from regimecl.federated.roster import read_desks
     from regimecl.settings import load_settings
-    from regimecl.views.federation import ALL, over_alone, rounds_needed, sections
+    from regimecl.views.added.federation import ALL, over_alone, rounds_needed, sections
 
     sources: dict[str, list[str]] = {}
     for name, _, source in (entry.partition("=") for entry in given.desk):

@@ -16,13 +16,13 @@ import typer
 from pydantic import TypeAdapter
 
 import regimecl as rcl
-from regimecl.api.allocation import Allocation
-from regimecl.api.book import PortfolioRisk
-from regimecl.api.scenarios import Scenarios
-from regimecl.api.strategies import StrategyBacktest
-from regimecl.api.tuning import Sweep
 from regimecl.cli.app import app
 from regimecl.cli.reader_flags import FLAGS, PNL_CAPITAL
+from regimecl.evaluation.tuning.sweep import Sweep
+from regimecl.portfolio.risk.result import PortfolioRisk
+from regimecl.portfolio.scenarios.result import Scenarios
+from regimecl.portfolio.strategies.allocation import Allocation
+from regimecl.portfolio.strategies.backtest import StrategyBacktest
 from regimecl.settings import WITHOUT_BASE, Settings, file, sizes
 from regimecl.settings.forecast import OutsideSeries
 from regimecl.settings.section import Section

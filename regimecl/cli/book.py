@@ -1,11 +1,12 @@
 """How commands print a book's risk."""
 
+from dataclasses import replace
+
 import pandas as pd
 
-from regimecl.cli.output import print_table, stdout
+from regimecl.cli.output import print_tables, stdout
 from regimecl.portfolio.risk.figures import BookFigures
-from regimecl.views import book_tables as tables
-from regimecl.views.blocks import Table
+from regimecl.views.book import tables as tables
 from regimecl.wording import day
 
 MOST_ROWS = 40
@@ -13,16 +14,15 @@ MOST_ROWS = 40
 
 def print_risk(book: BookFigures) -> None:
     first = tables.figures(book)
-    _print(first, first.heading + _marks(book))
-    for table in (
+    print_tables(
+        replace(first, title=first.title + _marks(book)),
         tables.questions(book),
         tables.change(book),
         tables.desks(book),
         tables.components(book, MOST_ROWS),
         tables.stressed(book),
         tables.scores(book),
-    ):
-        _print(table, table.title)
+    )
     if year := book.stressed_es:
         span = f"{day(pd.Timestamp(year['start']))} to {day(pd.Timestamp(year['end']))}"
         stdout.print(f"Its worst twelve months were {span}, with an ES of {book.amount(year['es_975'])}.")
@@ -32,13 +32,10 @@ def print_risk(book: BookFigures) -> None:
 
 def print_horizons(book: BookFigures) -> None:
     """A store's book and its desks."""
-    _print(tables.desks_by_horizon(book), f"The portfolio as of {book.as_of:%Y-%m-%d}{_marks(book)}")
+    print_tables(
+        replace(tables.desks_by_horizon(book), title=f"The portfolio as of {book.as_of:%Y-%m-%d}{_marks(book)}")
+    )
 
 
 def _marks(book: BookFigures) -> str:
     return "".join(f", {mark.upper()}" for mark in book.doubts())
-
-
-def _print(table: Table, title: str) -> None:
-    if len(table.frame):
-        print_table(table.frame, table.formats, f"{title}. {table.note}" if table.note else title)

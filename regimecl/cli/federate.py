@@ -96,7 +96,7 @@ def _parsed(*given: list[str] | None) -> dict[str, list[str]] | None:
 
 
 def _print_desks(run: "rcl.Run") -> None:
-    from regimecl.views.federation import over_alone, sections
+    from regimecl.views.added.federation import over_alone, sections
 
     if len(desks := run.extras["federation_desks"]):
         print_table(over_alone(desks), title=f"{run.headline_horizon}-day QLIKE over that of the desk alone")

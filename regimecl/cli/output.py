@@ -14,6 +14,8 @@ from regimecl.cli.terminal import as_shown
 if TYPE_CHECKING:
     import pandas as pd
 
+    from regimecl.views import blocks
+
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
 
@@ -39,6 +41,14 @@ def print_table(frame: "pd.DataFrame", formats: Mapping[str, str] | None = None,
     for row in zip(*columns, strict=True):
         table.add_row(*row)
     stdout.print(table, crop=False)
+
+
+def print_tables(*tables: "blocks.Table") -> None:
+    """The tables of a view, as the report has them. An empty one is left out."""
+    for table in tables:
+        if len(table.frame):
+            formats = {table.heading_of(name): table.format_of(name) or "" for name in table.frame}
+            print_table(table.shown, formats, ". ".join(filter(None, (table.heading, table.note))))
 
 
 def _cell(value: Any, spec: str | None) -> str:

@@ -17,7 +17,7 @@ from regimecl.errors import SettingsError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from regimecl.api.book import PortfolioRisk
+    from regimecl.portfolio.risk.result import PortfolioRisk
     from regimecl.portfolio.strategies.allocation import Allocation
     from regimecl.portfolio.strategies.backtest import StrategyBacktest
     from regimecl.settings import Settings

@@ -75,8 +75,8 @@ def _print(result: "Scenarios") -> None:
     """The report's sentences and tables. A table by source is turned on its side, to fit a terminal."""
     import pandas as pd
 
+    from regimecl.views.added.scenarios import sections
     from regimecl.views.blocks import Table
-    from regimecl.views.scenarios import sections
     from regimecl.wording import cell
 
     for section in sections(result.extras()):

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 from rich.table import Table
 
-from regimecl.api.run import Run
 from regimecl.evaluation.backtesting.periods import relative_column
+from regimecl.evaluation.backtesting.run import Run
 from regimecl.wording import cell, loss_name
 
 MOST_CRISES = 3

@@ -9,10 +9,10 @@ from pathlib import Path
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from regimecl.api.run import Run
 from regimecl.cli.output import stdout
 from regimecl.cli.score_table import legend, score_table
 from regimecl.evaluation.backtesting.record import JOINT
+from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.backtesting.run_folder import DEMO_FOLDER, REPORT
 from regimecl.io.shell import command_line
 from regimecl.settings import DEFAULT_BASE, NO_BASE

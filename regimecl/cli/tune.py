@@ -42,7 +42,7 @@ def tune(
         RUN.read_manifest(run)
     prices = rcl.read_prices(*sources or [], config=settings)
 
-    from regimecl.api.tuning import BEST, REPORT
+    from regimecl.evaluation.tuning.tune import BEST, REPORT
 
     with progress_bar() as progress:
         sweep = rcl.tune(prices, method, out=out, config=settings, progress=progress)

@@ -56,7 +56,7 @@ def write_table(frame: "pd.DataFrame", path: Path | None) -> None:
 def add_to_run(folder: Path, extras: Mapping[str, "pd.DataFrame"]) -> None:
     """Add tables to a saved run, and redraw its report, which is replaced whole or not at all."""
     from regimecl.evaluation.backtesting.run_folder import REPORT, add_extras
-    from regimecl.views.report import write_report
+    from regimecl.views.results import write_report
 
     add_extras(folder, extras)
     write_report(rcl.load_run(folder), folder / REPORT)

@@ -25,9 +25,9 @@ from regimecl.errors import RegimeclError
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.portfolio.risk.source import ForecastSource
 from regimecl.views.blocks import Block, Notes, ReportSection
-from regimecl.views.book import book_sections
-from regimecl.views.book_today import with_doubts
-from regimecl.views.what_if import shock_blocks, trade_blocks
+from regimecl.views.book.risk import book_sections
+from regimecl.views.book.today import with_doubts
+from regimecl.views.book.what_if import shock_blocks, trade_blocks
 
 TITLE = "Book"
 

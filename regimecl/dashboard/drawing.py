@@ -15,7 +15,8 @@ import streamlit as st
 
 from regimecl.io.spreadsheet import csv_bytes
 from regimecl.views.blocks import Block, Chart, Headlines, Notes, ReportSection, Table
-from regimecl.views.markup import BLOCKS, is_numeric, macros
+from regimecl.views.columns import TINTS
+from regimecl.views.html.markup import BLOCKS, is_numeric, macros
 from regimecl.wording import MISSING, cell
 
 if TYPE_CHECKING:  # these are not public, so they may move
@@ -81,7 +82,10 @@ def _table(place: DeltaGenerator, table: Table, key: str) -> None:
         place.html(BLOCKS.table(table))
     elif shown:
         height = _ROW_HEIGHT * min(rows, _VISIBLE_ROWS) + 37
-        columns = {str(name): _column(values.iloc[: table.most_rows]) for name, values in table.frame.items()}
+        columns = {
+            str(name): _column(table.heading_of(name), values.iloc[: table.most_rows])
+            for name, values in table.frame.items()
+        }
         place.dataframe(
             _styled(table),
             hide_index=True,
@@ -93,21 +97,21 @@ def _table(place: DeltaGenerator, table: Table, key: str) -> None:
         )
 
 
-def _column(values: pd.Series) -> ColumnConfig:
+def _column(heading: str, values: pd.Series) -> ColumnConfig:
     """Left alone, the grid fits a column of text to its first few rows."""
     if not pd.api.types.is_string_dtype(values.dropna()):
-        return st.column_config.Column(alignment="right" if is_numeric(values) else None)
-    longest = max(map(len, [str(values.name), *values.dropna()]))
-    return st.column_config.Column(width=min(24 + 7 * longest, 640))
+        return st.column_config.Column(heading, alignment="right" if is_numeric(values) else None)
+    longest = max(map(len, [heading, *values.dropna()]))
+    return st.column_config.Column(heading, width=min(24 + 7 * longest, 640))
 
 
 def _styled(table: Table) -> Styler:
     """Cells read as in the report, and still sort by value."""
     frame = table.frame.iloc[: table.most_rows].reset_index(drop=True)
     for name in frame.select_dtypes(["bool", "boolean", "datetime", "object"], exclude="string"):
-        frame[name] = [cell(value, table.formats.get(name)) for value in frame[name]]
+        frame[name] = [cell(value, table.format_of(name)) for value in frame[name]]
     styles = pd.DataFrame("", frame.index, frame.columns)
-    for name in table.tints:
+    for name in {*table.tints, *TINTS} & set(frame):
         styles[name] = [f"background-color:{shade}" if shade else "" for shade in table.shades(name)[: len(frame)]]
-    formats = {name: partial(cell, spec=table.formats.get(name)) for name in frame}
+    formats = {name: partial(cell, spec=table.format_of(name)) for name in frame}
     return frame.style.format(formats).apply(lambda _: styles, axis=None)

@@ -5,48 +5,46 @@ from functools import partial
 
 import streamlit as st
 
-from regimecl.api.run import Run
 from regimecl.dashboard.book import book
 from regimecl.dashboard.choices import one_of, some_of, switch
 from regimecl.dashboard.controls import asset_among, horizon_among, model_among
 from regimecl.dashboard.drawing import Slot
 from regimecl.dashboard.options import with_notes_reworded
 from regimecl.dashboard.results import Results
-from regimecl.evaluation.backtesting.results import shown_asset
-from regimecl.views.asset import asset_section
-from regimecl.views.asset_risk import asset_risk_section
+from regimecl.evaluation.backtesting.run import Run
+from regimecl.views.added.pages import added_pages
 from regimecl.views.blocks import ReportSection
-from regimecl.views.book import book_sections
-from regimecl.views.book_today import with_book, with_doubts
-from regimecl.views.extras import VIEWS, extra_sections
-from regimecl.views.forgetting import forgetting_section, matrix_section
-from regimecl.views.memory import memory_section, remembering_methods
-from regimecl.views.nights import nights_section
-from regimecl.views.regimes import regime_names, regime_section, regimes_section
-from regimecl.views.scores import long_loss, losses_of
-from regimecl.views.serving import serving_section
-from regimecl.views.today import today_section
-from regimecl.views.validation import models_section, verdict_section
+from regimecl.views.book.today import with_book
+from regimecl.views.learning.forgetting import forgetting_section, matrix_section
+from regimecl.views.learning.memory import memory_section, remembering_methods
+from regimecl.views.learning.regimes import regime_names, regime_section, regimes_section
+from regimecl.views.learning.serving import serving_section
+from regimecl.views.today.asset import asset_risk_section
+from regimecl.views.today.nights import nights_section
+from regimecl.views.today.overview import today_section
+from regimecl.views.validation.asset import asset_section
+from regimecl.views.validation.scores import long_loss, losses_of
+from regimecl.views.validation.verdict import models_section, verdict_section
 from regimecl.wording import listed, loss_name
 
 
 def pages_of(results: Results) -> dict[str, Callable[[], None]]:
     """By title, those that this folder has something for."""
-    held = {view for view, prefixes in VIEWS.items() for name in results.extras if name.startswith(prefixes)}
-    lacking = {view.title() for view in VIEWS.keys() - held}
+    lacking, added = set[str](), {}
     if not results.store:
         run = results.run
+        added = {title: partial(_added, build) for title, build in added_pages(run.extras).items()}
         lacking |= {"Versions and nights"}
         lacking |= set() if run.methods else {"Forgetting", "Crisis memory"}  # a table of forecasts has no learner
         lacking |= set() if run.supplied.has(run.champion, "vol") else {"Book"}
-    return {title: partial(view, results) for title, view in PAGES.items() if title not in lacking}
+    return {title: partial(view, results) for title, view in PAGES.items() if title not in lacking} | added
 
 
 def build_ahead(results: Results) -> None:
     """What is slow to make, with the choices that the pages begin with, and the morning's first page first."""
     today_section(results.last, results.freshness())
     run = results.run
-    asset, loss, against = shown_asset(run), long_loss(run), _usual_rival(run)
+    asset, loss, against = run.shown_asset, long_loss(run), _usual_rival(run)
     results.section(regimes_section, asset, loss, against)
     if (regime := _usual_regime(run)) is not None:
         results.section(regime_section, regime, asset, _usual_models(run, against))
@@ -112,7 +110,7 @@ def crisis_memory(results: Results) -> None:
     run, slot = results.run, Slot()
     with slot.controls:
         method = one_of("Method", methods) if (methods := remembering_methods(run)) else None
-        asset = asset_among(run.assets, run.lead) if method else shown_asset(run)
+        asset = asset_among(run.assets, run.lead) if method else run.shown_asset
     slot.draw(results.section(memory_section, method, asset))
 
 
@@ -135,13 +133,8 @@ def versions_and_nights(results: Results) -> None:
     Slot().draw(nights_section(results.store))
 
 
-def extra(view: str, results: Results) -> None:
-    if view == "portfolio" and (published := results.book()):
-        sections = book_sections(published)
-        sections[0] = with_doubts(sections[0], published, results.freshness(), results.last.as_of)
-    else:
-        sections = extra_sections(view, results.extras)
-    for number, section in enumerate(sections):
+def _added(build: Callable[[], list[ReportSection]]) -> None:
+    for number, section in enumerate(build()):
         Slot(first=number == 0).draw(with_notes_reworded(section))
 
 
@@ -154,7 +147,7 @@ PAGES: dict[str, Callable[[Results], None]] = {
     "Crisis memory": crisis_memory,
     "Validation": validation,
     "Versions and nights": versions_and_nights,
-} | {view.title(): partial(extra, view) for view in VIEWS}
+}
 
 
 def _tested(results: Results) -> Run:

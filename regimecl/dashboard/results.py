@@ -8,16 +8,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from regimecl.api.run import Run, load_run
-from regimecl.api.store import ledger_run
 from regimecl.errors import DataError, RegimeclError
 from regimecl.evaluation.backtesting import run_folder
+from regimecl.evaluation.backtesting.run import Run, load_run
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.store.disk import folder as store_folder
 from regimecl.store.store import Store
 from regimecl.views.blocks import ReportSection
-from regimecl.views.freshness import Freshness, backtest_freshness, job_status, store_freshness
-from regimecl.views.last_day import LastDay
+from regimecl.views.ledger import ledger_run
+from regimecl.views.today.freshness import Freshness, backtest_freshness, job_status, store_freshness
+from regimecl.views.today.last_day import LastDay
 
 _OF_STORES = (store_folder.MANIFEST, store_folder.DATABASE)
 _OF_RUNS = (run_folder.MANIFEST, "forecasts.parquet")
@@ -80,7 +80,7 @@ class Results:
 
     def book(self) -> BookFigures | None:
         """The last that a store published. Never remembered, as it goes stale by the clock."""
-        return self.store.book() if self.store and self.extras else None
+        return self.store.book() if self.store else None
 
     @cached_property
     def book_before(self) -> pd.Timestamp | None:
@@ -96,9 +96,3 @@ class Results:
     @cached_property
     def last(self) -> LastDay:
         return LastDay.of_store(self.store) if self.store else LastDay.of_run(self.run)
-
-    @cached_property
-    def extras(self) -> dict[str, pd.DataFrame]:
-        if self.store:
-            return self.store.extras() if self.store.status()["as_of"] else {}
-        return self.run.extras

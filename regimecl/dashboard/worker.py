@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from regimecl.api.backtests import backtest
 from regimecl.dashboard.jobs import PRICES, SETTINGS
 from regimecl.errors import RegimeclError
+from regimecl.evaluation.backtesting.backtest import backtest
 
 
 def main(inputs: Path, out: Path) -> None:

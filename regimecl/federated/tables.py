@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from regimecl.evaluation.backtesting.results import RunResults
+from regimecl.evaluation.backtesting.run import Run
 
 
-def desk_table(run: RunResults, holdings: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+def desk_table(run: Run, holdings: Mapping[str, Sequence[str]]) -> pd.DataFrame:
     """A row per desk, model and period (`all` or a named crisis), with the walk-forward QLIKE of the long horizon.
 
     `qlike`, and its ratios `over_alone` and `over_reference`, are each a mean over the desk's assets.

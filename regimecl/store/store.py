@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from regimecl.errors import DataError, SettingsError
+from regimecl.display import DisplayedForecasts
+from regimecl.errors import DataError, RegimeclError, SettingsError
 from regimecl.io.atomic import PathLike
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.portfolio.risk.saved import SavedForecasts
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from regimecl.store.nightly.job import Job
 
 
-class Store:
+class Store(DisplayedForecasts):
     """A folder that a scheduler advances each night. The first `retrain` creates it.
 
     Each reading call sees the last night that was committed, never waits for one, and does not import torch.
@@ -40,7 +41,12 @@ class Store:
         self._tonight: Database | None = None
 
     def __repr__(self) -> str:
-        return f"<Store {self.path}>"
+        try:
+            status = self.status()
+        except RegimeclError:
+            return f"<Store {self.path}>"
+        published = f"as of {status['as_of']}" if status["as_of"] else "with no forecast yet"
+        return f"<Store {self.path} {published}, last night {status['outcome']}>"
 
     @property
     def path(self) -> Path:

@@ -1,1 +1,1 @@
-"""Plotly figures and the HTML report. The dashboard shows the same figures."""
+"""Each table and chart, defined once as blocks, which the terminal, HTML and Streamlit all draw."""

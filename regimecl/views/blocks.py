@@ -11,8 +11,9 @@ from typing import NamedTuple
 import pandas as pd
 import plotly.graph_objects as go
 
-from regimecl.views.theme import PLOT_CONFIG, TINT, ZONES, faded
-from regimecl.wording import counted
+from regimecl.views.charts.theme import PLOT_CONFIG, TINT, ZONES, faded
+from regimecl.views.columns import FORMATS, HEADINGS, TINTS
+from regimecl.wording import counted, heading
 
 
 class Subject(NamedTuple):
@@ -68,9 +69,9 @@ class Chart(Captioned):
 @dataclass(frozen=True)
 class Table(Captioned):
     frame: pd.DataFrame
-    """Its columns are shown under their own names, and download as CSV. Its index is left out."""
+    """Its columns keep the library's names, which `columns` knows how to show. Its index is left out."""
     formats: Mapping[str, str] = field(default_factory=dict)
-    """Python's format specs by column, such as `.2%` or `,.0f`. Other floats get three decimals."""
+    """By column, a format spec such as `.2%` or `,.0f` in the place of the usual one."""
     note: str = ""
     half: bool = False
     tints: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
@@ -79,6 +80,21 @@ class Table(Captioned):
     """Whether it is hidden until asked for."""
     most_rows: int = 1000
     """On the page. The download has them all."""
+    headings: Mapping[str, str] = field(default_factory=dict)
+    """By column, a heading in the place of the usual one."""
+
+    def heading_of(self, column: str) -> str:
+        """A name that has a capital or a space is a heading already."""
+        own = heading(column) if re.fullmatch("[a-z_0-9]+", column) else column
+        return self.headings.get(column) or HEADINGS.get(column, own)
+
+    def format_of(self, column: str) -> str | None:
+        return self.formats.get(column) or FORMATS.get(column)
+
+    @property
+    def shown(self) -> pd.DataFrame:
+        """`frame` under its headings."""
+        return self.frame.rename(columns=self.heading_of)
 
     @property
     def full_note(self) -> str:
@@ -99,11 +115,11 @@ class Table(Captioned):
     def download(self) -> pd.DataFrame:
         """With the subject in columns of its own, as a file outlives its name. A percentage is a fraction."""
         about = zip(("Asset", "Model", "Horizon"), self.subject, strict=True)
-        return self.frame.assign(**{name: value for name, value in about if value and name not in self.frame})
+        return self.shown.assign(**{name: value for name, value in about if value and name not in self.shown})
 
     def shades(self, column: str) -> list[str | None]:
         """The background of each of the column's cells."""
-        tints = self.tints.get(column, [None] * len(self.frame))
+        tints = self.tints[column] if column in self.tints else map(TINTS.get(column, {}).get, self.frame[column])
         return [faded(tint, TINT) if isinstance(tint, str) else None for tint in tints]
 
 

@@ -7,9 +7,9 @@ import pandas as pd
 from regimecl.data.checks.findings import Reading
 from regimecl.data.series import levels_in, overview
 from regimecl.views.blocks import Block, Chart, Notes, ReportSection, Table
-from regimecl.views.theme import RED, SERIES, ZONES, plain, styled
-from regimecl.views.timeline import days, span_of, values
-from regimecl.views.units import log_axis
+from regimecl.views.charts.theme import RED, SERIES, ZONES, plain, styled
+from regimecl.views.charts.timeline import days, span_of, values
+from regimecl.views.charts.units import log_axis
 from regimecl.wording import counted, day, listed
 
 _SEVERITIES = {"refused": RED, "repaired": ZONES["yellow"]}

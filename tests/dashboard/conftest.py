@@ -20,7 +20,7 @@ def awkward_closes():
 @pytest.fixture(scope="session")
 def run_folder(tmp_path_factory, awkward_closes):
     """A real backtest through 2008, two of whose assets have names that a page could mistake for markup."""
-    from regimecl.api.backtests import backtest
+    from regimecl.evaluation.backtesting.backtest import backtest
 
     folder = tmp_path_factory.mktemp("dashboard") / "run"
     backtest(awkward_closes, ["si+agem", "finetune"], challengers=["gjr-fhs", "ewma"], config=QUICK).save(folder)

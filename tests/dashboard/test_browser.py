@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import regimecl as rcl
-from regimecl.api.run import load_run
+from regimecl.evaluation.backtesting.run import load_run
 from tests.dashboard.browser import choose, download_button, downloaded, go_to, served, wait_until_drawn
 from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
 from tests.house import BRIEF, WIDE, house_table

@@ -100,7 +100,7 @@ def test_a_folder_is_read_once_until_it_changes(run_folder, tmp_path):
     folder = shutil.copytree(run_folder, tmp_path / "run")
     workspace = Workspace([folder], tmp_path / "uploads")
     first = workspace.open(str(folder))
-    assert first.extras == {}
+    assert first.run.extras == {}
     assert workspace.open(str(folder)) is first
     add_extras(folder, {"note": pd.DataFrame({"x": [1]})})
-    assert list(workspace.open(str(folder)).extras) == ["note"]
+    assert list(workspace.open(str(folder)).run.extras) == ["note"]

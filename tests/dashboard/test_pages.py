@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.api.run import load_run
 from regimecl.dashboard.pages import pages_of
 from regimecl.dashboard.results import Results
+from regimecl.evaluation.backtesting.run import load_run
 from regimecl.evaluation.backtesting.run_folder import add_extras
 from regimecl.store.store import Store
 from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
@@ -104,7 +104,7 @@ def test_an_asset_has_its_history_its_term_structure_and_why_its_var_moved(run_f
     assert total == pytest.approx(change["var_99"] - change["previous_var_99"])
     assert parts[0] / total == pytest.approx(change["own"] / change["change"])
     assert {trace["name"]: len(trace["x"]) for trace in history["data"]} == dict.fromkeys(
-        ("97.5% ES", "gjr-fhs 99% VaR", "99% VaR"), len(run.outcomes("si+agem", IMAGE_TAG, 10))
+        ("97.5% ES", "gjr-fhs 99% VaR", "99% VaR of a rise", "99% VaR"), len(run.outcomes("si+agem", IMAGE_TAG, 10))
     )
     expected = [f"{last_forecast(run.forecasts, 'si+agem', IMAGE_TAG, days)['es_975']:.2%}" for days in (1, 10)]
     assert list(table(app, "Term structure")["97.5% ES"]) == expected

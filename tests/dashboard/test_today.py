@@ -11,7 +11,7 @@ from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import SettingsError
 from regimecl.store import clock
 from regimecl.store.store import Store
-from regimecl.views.theme import RED
+from regimecl.views.charts.theme import RED
 from regimecl.wording import day
 from tests.dashboard.visits import answers, headlines, markup, table, text, visit
 
@@ -79,8 +79,8 @@ def test_a_killed_night_has_failed_at_the_time_that_it_began(desk, monkeypatch):
 
 @pytest.mark.slow
 def test_after_a_rollback_the_figures_are_marked_and_the_gate_is_that_of_the_version_that_serves(desk, monkeypatch):
-    monkeypatch.setattr("regimecl.views.freshness._GRACE", 10**6)
-    monkeypatch.setattr("regimecl.views.asset_risk.is_old", lambda *_: False)
+    monkeypatch.setattr("regimecl.views.today.freshness._GRACE", 10**6)
+    monkeypatch.setattr("regimecl.views.today.asset.is_old", lambda *_: False)
     undone = desk.status()["version"]
     assert "rcl-stale" not in markup(visit(desk.path, "Today"))
     serving = desk.rollback()["version"]
@@ -89,7 +89,7 @@ def test_after_a_rollback_the_figures_are_marked_and_the_gate_is_that_of_the_ver
     assert "rcl-stale" in markup(app)
     assert headlines(app)["Crisis gate"][1].startswith(f"{day(trained)}, version {serving}")
     assert headlines(app)["Last run of the job"][0] == "Published"
-    for title in ("Asset", "Book", "Portfolio"):
+    for title in ("Asset", "Book"):
         app = visit(desk.path, title)
         assert "no longer serves" in text(app) and "rcl-stale" in markup(app)
 

@@ -2,11 +2,11 @@ import time
 
 import pytest
 
-from regimecl.api.run import load_run
 from regimecl.cli.reader_flags import FLAGS
 from regimecl.dashboard.options import LABELS, reworded
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import SettingsError
+from regimecl.evaluation.backtesting.run import load_run
 from regimecl.io.shell import command_line
 from regimecl.settings.data import option
 from tests.dashboard.conftest import QUICK

@@ -6,9 +6,9 @@ import pytest
 
 import regimecl as rcl
 from regimecl.data.readers.sources import as_prices, inspect_prices
-from regimecl.views.freshness import backtest_freshness
-from regimecl.views.last_day import LastDay
-from regimecl.views.today import today_section
+from regimecl.views.today.freshness import backtest_freshness
+from regimecl.views.today.last_day import LastDay
+from regimecl.views.today.overview import today_section
 from tests.markets import closes
 
 SPY = closes(("SP500",), "2003", "2009")["SP500"]

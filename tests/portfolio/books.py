@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from regimecl.api.run import Run
+from regimecl.evaluation.backtesting.run import Run
 from regimecl.portfolio.strategies.aligned import AlignedReturns
 from regimecl.settings import load_settings
 from tests.evaluation.backtesting.simulated import regime_table

@@ -9,8 +9,8 @@ from regimecl.model.forecasting.correlation import Correlation
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.portfolio.risk.margins import with_margins
 from regimecl.portfolio.risk.measures import shortfall
-from regimecl.views import book_tables
-from regimecl.views.book import book_sections
+from regimecl.views.book import tables as book_tables
+from regimecl.views.book.risk import book_sections
 from tests.markets import closes
 from tests.portfolio.books import normal_returns, prices_of, rows, run_of, world
 

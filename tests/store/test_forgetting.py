@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.api.store import ledger_run
+from regimecl.views.ledger import ledger_run
 from tests.fixtures import make
 from tests.markets import closes
 from tests.store.desk import KEYS, SETTINGS, Desk

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from regimecl.views.breaches import Checks, breach_headline, light_headline
-from regimecl.views.theme import GREEN, GREY, RED
+from regimecl.views.charts.theme import GREEN, GREY, RED
+from regimecl.views.today.breaches import Checks, breach_headline, light_headline
 
 MONDAY = pd.Timestamp("2024-03-04")
 

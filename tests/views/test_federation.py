@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regimecl.views.federation import sections
+from regimecl.views.added.federation import sections
 
 MODELS = ["alone", "fedavg", "fedprox", "fedcurv", "pooled"]
 

@@ -7,7 +7,7 @@ import pytest
 from plotly.io.json import to_json_plotly
 
 import regimecl as rcl
-from regimecl.views.asset import returns_chart
+from regimecl.views.validation.asset import returns_chart
 from tests.evaluation.backtesting.simulated import simulated_run
 from tests.evaluation.tuning.small import reference_sweep
 from tests.house import WIDE

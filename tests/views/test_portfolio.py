@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
+from regimecl.views.added.portfolio import sections
 from regimecl.views.blocks import Chart, Headlines
-from regimecl.views.portfolio import sections
 from regimecl.wording import p_value
 from tests.portfolio.books import normal_returns, prices_of, run_of
 
@@ -40,7 +40,7 @@ def test_risk_shows_its_figures_breaches_and_parts(run):
     assert len(breaches.x) == (own["simple_return"] < -own["var_99"]).sum() > 0
     scores = next(
         block for block in section.blocks if getattr(block, "title", "") == "Backtest of today's positions"
-    ).frame
+    ).shown
     assert f"exact {p_value(scores['Coverage p'][0])}" in risk.verdict() and "Kupiec p" not in scores
 
 

@@ -7,11 +7,12 @@ import pandas as pd
 import pytest
 from markupsafe import escape
 
+import regimecl as rcl
 from regimecl.errors import DataError
 from regimecl.views import report
 from regimecl.views.blocks import Headline, Headlines, Notes, ReportSection, Table
-from regimecl.views.explorer import add_explorer
-from regimecl.views.page import Page, write_page
+from regimecl.views.html.page import Page, write_page
+from regimecl.views.validation.explorer import add_explorer
 from tests.evaluation.backtesting.simulated import simulated_run
 from tests.views.levels import level_run
 
@@ -48,7 +49,6 @@ def test_it_holds_the_verdict_every_notice_and_every_section(run, saved):
         assert escape(line) in visible
     titles = ["Verdict", "Between models", "Each asset", "Regimes", "Forgetting", "Last day", "Settings"]
     assert re.findall("<h2>(.*?)</h2>", visible) == titles
-    assert "could not be drawn" not in visible
     assert not re.search(r"""(src|href)=["'](?!#)""", visible)
 
 
@@ -97,19 +97,16 @@ def test_every_model_and_asset_has_its_tests_and_its_traffic_light(run, saved):
     ids=["no challenger", "no method", "three days and no breach", "no outcome"],
 )
 def test_a_bare_run_still_gets_a_whole_report(shape, tmp_path):
-    report.write_report(simulated_run(**shape), tmp_path / "report.html")
+    report.write_run_report(simulated_run(**shape), tmp_path / "report.html")
     visible, _ = parts(tmp_path / "report.html")
-    assert "could not be drawn" not in visible
     assert not re.search(r"\b(nan|None|NaT)\b(?! yet)", visible.split("<h2>Settings")[0])
 
 
-@pytest.mark.slow
-def test_a_fault_in_one_view_does_not_cost_the_run(monkeypatch, tmp_path):
-    monkeypatch.setattr(report, "regimes_section", lambda run: 1 / 0)
-    simulated_run({"si+agem": 1}, assets=("A",), days=100).save(tmp_path / "run")
-    visible, _ = parts(tmp_path / "run" / "report.html")
-    assert "could not be drawn: ZeroDivisionError" in visible
-    assert "<h2>Forgetting</h2>" in visible
+def test_a_fault_in_a_view_is_raised_and_does_not_cost_the_run(monkeypatch, tmp_path):
+    monkeypatch.setattr(report, "verdict_section", lambda run: 1 / 0)
+    with pytest.raises(RuntimeError, match="the run is saved"):
+        simulated_run({"si+agem": 1}, assets=("A",), days=100).save(tmp_path / "run")
+    assert rcl.load_run(tmp_path / "run").assets == ["A"]
 
 
 def test_every_string_of_a_section_is_escaped_and_a_long_table_says_that_it_is_cut(tmp_path):

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
+from regimecl.views.added.scenarios import sections
 from regimecl.views.blocks import Chart
-from regimecl.views.page import write_page
-from regimecl.views.scenarios import sections
+from regimecl.views.html.page import write_page
 from tests.markets import closes
 
 
@@ -56,6 +56,6 @@ def test_the_answer_counts_only_what_vcl_wins():
 
 def test_the_view_does_not_import_torch():
     subprocess.run(
-        [sys.executable, "-c", "import sys, regimecl.views.scenarios; assert 'torch' not in sys.modules"],
+        [sys.executable, "-c", "import sys, regimecl.views.added.scenarios; assert 'torch' not in sys.modules"],
         check=True,
     )

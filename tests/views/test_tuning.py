@@ -1,6 +1,7 @@
 import pandas as pd
 
-from regimecl.views.tuning import frontier, sections, write_report
+from regimecl.views.added.tuning import frontier, sections
+from regimecl.views.html.page import write_page
 
 HOSTILE = "<script>alert(1)</script>"
 
@@ -36,7 +37,7 @@ def test_without_past_regimes_there_is_only_the_table_and_without_a_sweep_nothin
 
 
 def test_a_name_stays_text_in_the_report(tmp_path):
-    write_report(tables(), tmp_path / "report.html")
+    write_page("Tuning", sections(tables()), tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert HOSTILE not in page
     assert "&lt;script&gt;alert(1)" in page

@@ -7,16 +7,16 @@ import pytest
 
 from regimecl.cli.backtest import DEMO_RIVALS
 from regimecl.settings import CHALLENGERS, DEFAULT_METHOD
-from regimecl.views import theme
-from regimecl.views.asset_risk import risk_by_asset
 from regimecl.views.blocks import Chart, Subject, Table
-from regimecl.views.forgetting import change_since_learnt, forgetting_section
-from regimecl.views.freshness import backtest_freshness, store_freshness
-from regimecl.views.last_day import LastDay
-from regimecl.views.memory import memory_section
-from regimecl.views.regimes import regime_section, regimes_section
-from regimecl.views.today import today_section
-from regimecl.views.validation import models_section
+from regimecl.views.charts import theme
+from regimecl.views.learning.forgetting import change_since_learnt, forgetting_section
+from regimecl.views.learning.memory import memory_section
+from regimecl.views.learning.regimes import regime_section, regimes_section
+from regimecl.views.today.asset import risk_by_asset
+from regimecl.views.today.freshness import backtest_freshness, store_freshness
+from regimecl.views.today.last_day import LastDay
+from regimecl.views.today.overview import today_section
+from regimecl.views.validation.verdict import models_section
 from regimecl.wording import P_VALUE, cell
 from tests.evaluation.backtesting.simulated import crisis_table, retention_table, simulated_run
 

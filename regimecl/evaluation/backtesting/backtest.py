@@ -23,8 +23,10 @@ from regimecl.evaluation.backtesting.periods import output_start
 from regimecl.evaluation.backtesting.record import JOINT, RunFields, joined_outputs
 from regimecl.evaluation.backtesting.retention import Retention
 from regimecl.evaluation.backtesting.rivals import start_rivals
+from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.backtesting.tables import memory_tables
-from regimecl.evaluation.challengers.house import HouseModel, HouseModels
+from regimecl.evaluation.challengers.house import Challengers, HouseModel, HouseModels, split_challengers
+from regimecl.io.atomic import PathLike
 from regimecl.model.forecasting.base import Base
 from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.own_network import check_request, network_notice
@@ -33,7 +35,8 @@ from regimecl.model.forecasting.walk import Walk, WalkResult
 from regimecl.model.regimes.crises import named_crises
 from regimecl.model.tails.table import ModelOutput
 from regimecl.progress import Progress, silent
-from regimecl.settings import Settings
+from regimecl.settings import Config, Settings, load_settings
+from regimecl.settings.dates import DateLike
 
 Tables = dict[str, pd.DataFrame]
 
@@ -42,14 +45,47 @@ SHARED_ROWS = range(30_000, 1_000_000)
 """With fewer returns a second process costs more time than it saves, and with more, too much memory."""
 
 
-def run_backtest(
-    prices: Any,
-    settings: Settings,
-    progress: Progress = silent,
+def backtest(
+    prices: Any = None,
+    methods: str | Sequence[str] | None = None,
+    *,
+    challengers: Challengers = None,
+    start: DateLike = None,
+    until: DateLike = None,
+    lead: str | None = None,
+    seed: int | None = None,
+    base: PathLike | None = None,
+    config: Config = None,
+    progress: Progress | None = None,
     network: Factory | None = None,
     window: int | None = None,
-    house: Sequence[HouseModel] = (),
-) -> RunFields:
+) -> Run:
+    """Walk `prices` (the sample by default) forward with each method and challenger. The first method is the champion.
+
+    Args:
+        prices: Anything that `read_prices` takes or gives; the sample by default.
+        methods: str | Sequence[str] | None such as `si+agem`, as a list or joined by commas.
+        challengers: Any of `gjr-fhs`, `har`, `ewma` and `historical` (all by default), files or frames of forecasts as
+            `validate` takes them, and `Challenger` objects. `gjr-fhs` joins a list that has only your own, and `[]`
+            runs none.
+        start: The first day of the output. Learning always begins with the prices.
+        until: The last day that is read, inclusive.
+        lead: The asset that regimes are read from; by default the first of the oldest.
+        seed: Determines every random choice.
+        base: What the methods start from: `default`, `none` or a folder that `pretrain` wrote.
+        config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
+        progress: Called with a stage's name and the fraction of it that is done.
+        network: Gives every method your own `torch.nn.Module` to train, as in `Forecaster`.
+        window: The sessions of an asset's past that `network` reads.
+
+    Returns:
+        A `Run`. Its forecasts are of log returns over each horizon, as fractions, and VaR and ES are positive losses.
+    """
+    names, house = split_challengers(challengers)
+    settings = load_settings(
+        config, methods=methods, challengers=names, start=start, until=until, lead=lead, seed=seed, base=base
+    )
+    progress = progress or silent
     check_request(network, window, settings.method_specs())
     prices = as_prices(prices, settings)
     panel = Panel.of(prices)
@@ -73,7 +109,7 @@ def run_backtest(
     tables = _joined([tables for _, tables in shares], settings.methods)
     champion, lead = settings.methods[0], panel.assets[panel.lead_index(settings.lead)]
     about = {"settings": settings, "champion": champion, "lead": lead, "prices": prices}
-    return assemble(outputs, notices, blueprint.base, **about, **tables)
+    return Run(**assemble(outputs, notices, blueprint.base, **about, **tables))
 
 
 def walk_tables(walk: Walk, walked: WalkResult) -> Tables:

@@ -1,8 +1,8 @@
 """A run from somebody's table of forecasts. No net is walked, so nothing here imports torch."""
 
-from collections.abc import Sequence
+import os
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,22 +12,63 @@ from regimecl.data.readers.forecasts import Table
 from regimecl.data.readers.notices import price_notices
 from regimecl.data.readers.sources import as_prices
 from regimecl.errors import DataError, SettingsError
-from regimecl.evaluation.backtesting.record import JOINT, RunFields, joined_outputs
+from regimecl.evaluation.backtesting.record import JOINT, joined_outputs
+from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.challengers.forecasts import walk_challengers
-from regimecl.evaluation.challengers.house import HouseModel, HouseModels
+from regimecl.evaluation.challengers.house import Challengers, HouseModels, split_challengers
 from regimecl.model.regimes.crises import crisis_table
 from regimecl.model.regimes.detection import find_regimes, regime_table
 from regimecl.model.tails.table import ModelOutput
-from regimecl.progress import Progress
-from regimecl.settings import GARCH, Settings, load_settings
+from regimecl.progress import Progress, silent
+from regimecl.settings import GARCH, Config, load_settings
+from regimecl.settings.dates import DateLike
 
 _NO_RIVAL = "give earlier prices, or --challengers none to score the table by itself"
 
 
-def run_validation(
-    forecasts: Table, prices: Any, rivals: Sequence[HouseModel], settings: Settings, progress: Progress
-) -> RunFields:
-    """The table's first model is the champion. The challengers are shown on the assets and dates that it spans."""
+def validate(
+    forecasts: Table,
+    prices: Any = None,
+    *,
+    dated: Literal["made", "applies"] | None = None,
+    challengers: Challengers = None,
+    start: DateLike = None,
+    until: DateLike = None,
+    lead: str | None = None,
+    seed: int | None = None,
+    config: Config = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Put anyone's forecasts through the validation tests, beside GJR-FHS. A row is dated by the close it was made at.
+
+    Args:
+        forecasts: A file or frame with `date`, `asset` and any of `vol`, `var_99`, `var_975` and `es_975`; `model` and
+            `horizon` (in sessions, 1 by default) are optional. Figures are fractions over the horizon, and VaR and ES
+            are positive losses. With the setting `data.capital`, as for P&L, they may be money. The first model is the
+            champion.
+        prices: Anything that `read_prices` takes or gives; the sample by default.
+        dated: `applies` if a row's date is the first session that it forecasts. `made` insists on the default.
+        challengers: As in `backtest`; `gjr-fhs` by default.
+        start: Forecasts that were made before this day are left out.
+        until: The last day that is read, inclusive.
+        lead: The asset that regimes are read from; by default the first of the oldest.
+        seed: Determines every random choice.
+        config: A TOML file of settings, or a mapping of the same shape. An argument beats it.
+        progress: Called with a stage's name and the fraction of it that is done.
+
+    Returns:
+        A `Run`. Its forecasts are of log returns over each horizon, as fractions, and VaR and ES are positive losses. A
+        test that needs a missing column is NaN in its tables, and its notices name it.
+
+    Raises:
+        DataError: If the table has the wrong sign or unit, or is a day off.
+    """
+    if not isinstance(forecasts, str | os.PathLike | pd.DataFrame):
+        raise SettingsError(f"forecasts must be a file or a DataFrame, not a {type(forecasts).__name__}")
+    names, rivals = split_challengers(challengers)
+    flags = {"start": start, "until": until, "lead": lead, "seed": seed, "validation": {"dated": dated}}
+    settings = load_settings(config, challengers=names, **flags)
+    progress = progress or silent
     if "challengers" not in settings.model_fields_set:
         settings = load_settings(settings, challengers=[GARCH])
     prices = as_prices(prices, settings)
@@ -52,15 +93,16 @@ def run_validation(
     if built_in and _begins_later(built_in[0], spans):
         notices.append(f"{champion} begins before a challenger has the history to forecast; {_NO_RIVAL}")
     notices += [*price_notices(prices), *(notice for output in outputs[len(tested) :] for notice in output.notices)]
-    return joined_outputs(outputs, settings) | {
-        "settings": settings,
-        "champion": champion,
-        "lead": panel.assets[panel.lead_index(settings.lead)],
-        "prices": prices,
-        "regimes": regime_table(regimes, panel, settings.lead),
-        "crises": crisis_table(regimes, settings, panel, pinned={}),
-        "notices": notices,
-    }
+    return Run(
+        **joined_outputs(outputs, settings),
+        settings=settings,
+        champion=champion,
+        lead=panel.assets[panel.lead_index(settings.lead)],
+        prices=prices,
+        regimes=regime_table(regimes, panel, settings.lead),
+        crises=crisis_table(regimes, settings, panel, pinned={}),
+        notices=notices,
+    )
 
 
 def _begins_later(output: ModelOutput, spans: pd.DataFrame) -> bool:

@@ -88,7 +88,7 @@ class RunRecord:
         self.updates, self.memory = typed("updates", updates), typed("memory", memory)
         self.base_memory, self.attribution = typed("base_memory", base_memory), typed("attribution", attribution)
         self.named_crises = list(self.crises.loc[self.crises["named"], "name"])
-        self.rivals = [*(name for name in self.models if name not in (*self.methods, champion)), JOINT]
+        self.rivals = [*(name for name in self.models if name not in (*self.methods, *self.ablations, champion)), JOINT]
         """What a desk would run instead: the challengers, its other models, and the net trained on all history."""
         self.supplied = Supplied(self.horizons, dict(partial or {}))
 
@@ -132,6 +132,16 @@ class RunRecord:
     @property
     def challengers(self) -> list[str]:
         return [model for model, role in self.roles.items() if role == "challenger"]
+
+    @property
+    def ablations(self) -> list[str]:
+        """The champion walked again without one kind of series each, under names such as `without implied`."""
+        return [model for model, role in self.roles.items() if role == "ablation"]
+
+    @property
+    def shown_asset(self) -> str:
+        """The lead, unless it has no forecasts, as when a user's table leaves it out."""
+        return self.lead if self.lead in self.assets else self.assets[0]
 
     @property
     def reference(self) -> str | None:

@@ -105,10 +105,10 @@ def _daily_table(daily: dict[str, np.ndarray], scored: np.ndarray, contest: Cont
 
 
 def _confidence_set(daily: dict[str, np.ndarray], contest: Contest) -> pd.DataFrame:
-    settings = contest.settings
+    run, settings = contest.run, contest.settings
     table = pd.DataFrame({"model": contest.models})
     for loss, horizon in contest.losses.items():
-        entered = np.array([loss in contest.run.supplied.losses(model) for model in contest.models])
+        entered = np.array([loss in run.supplied.losses(model) and model not in run.ablations for model in run.models])
         p = pd.Series(np.nan, table.index)
         if entered.all() or entered.sum() > 1:
             losses = daily[loss][entered]

@@ -12,6 +12,7 @@ import pandas as pd
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.sources import as_prices
+from regimecl.display import Displayed
 from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.backtesting.periods import output_start
 from regimecl.evaluation.tuning.candidates import Candidate, candidates_of, nested
@@ -26,11 +27,21 @@ from regimecl.progress import Progress
 from regimecl.settings import Settings
 from regimecl.settings.forecast import headline_horizon
 from regimecl.settings.section import merged
+from regimecl.wording import counted
 
 
-@dataclass(frozen=True)
-class Sweep:
-    """What a sweep found. `api.tuning.Sweep` says what its tables hold."""
+@dataclass(frozen=True, repr=False)
+class Sweep(Displayed):
+    """What `tune` gives: the `best` settings, and the `candidates` and `trials` behind them.
+
+    forecast_loss: The mean QLIKE at the headline horizon, over the forecasts whose outcome is known by `until`.
+    past_loss: The geometric mean QLIKE of the weights at each regime's close on every earlier regime. It is scored in
+        place of its rise, as a net that learns nothing forgets nothing.
+    forecast_ratio, past_ratio: Each over the mean of `finetune`.
+    score: The two ratios, mixed by `tune.retention_weight`. The lowest wins, and a tie keeps the current settings.
+    score_error: Its standard error, which covers the seeds' noise and not the market's.
+    average_forgetting, fz0, refused: Not scored. The last is the share of updates that the gate refused.
+    """
 
     best: dict[str, Any]
     """The contents of `best.toml`, which any `config` argument takes."""
@@ -39,6 +50,10 @@ class Sweep:
     trials: pd.DataFrame
     """A row per candidate and seed."""
     _findings: list[str]
+
+    def __repr__(self) -> str:
+        best = self.candidates.iloc[0]
+        return f"<Sweep of {best['method']}: {counted(len(self.trials), 'trial')}, the best being {best['candidate']}>"
 
     def verdict(self) -> str:
         """What won and what to be wary of, a finding a line."""

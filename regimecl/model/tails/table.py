@@ -16,9 +16,9 @@ KEYS = ["model", "asset", "date", "horizon"]
 NORMAL_MULTIPLES = {"vol": 1.0, "var_99": 2.326, "var_975": 1.96, "es_975": 2.338}
 """The figures that the tests need, each in volatilities if returns were normal."""
 
-Role = Literal["method", "challenger", "external"]
+Role = Literal["method", "challenger", "external", "ablation"]
 """A method is a net that learns, and a challenger is what it is measured against. An external model is a table of
-forecasts under validation."""
+forecasts under validation, and an ablation is the champion without one kind of series."""
 
 Figures = dict[int, list[str]]
 """By horizon, the columns that a model fills."""

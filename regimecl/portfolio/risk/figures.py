@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from regimecl.display import Displayed
 from regimecl.io.dtypes import TEXT
 from regimecl.wording import listed
 
@@ -51,7 +52,7 @@ def as_record(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class BookFigures:
+class BookFigures(Displayed):
     """Losses of simple return over `horizon` of the book's sessions, as positive fractions of capital."""
 
     as_of: pd.Timestamp

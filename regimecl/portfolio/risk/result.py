@@ -2,11 +2,15 @@
 
 import logging
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
+from regimecl.display import backend
+from regimecl.io.atomic import PathLike
 from regimecl.io.dtypes import TEXT
+from regimecl.io.tables import WORKBOOK, write_table, write_workbook
 from regimecl.portfolio.positions import Weights, read_positions
 from regimecl.portfolio.risk.figures import BookFigures, times
 from regimecl.portfolio.risk.revaluation import Revaluation
@@ -79,6 +83,29 @@ class PortfolioRisk(BookFigures):
             A recent day recurs. The gains are fractions of capital, and a row's sum is the book's.
         """
         return self._today.scenario_pnl()
+
+    def save(self, path: PathLike) -> None:
+        """Write a file, whole or not at all.
+
+        Args:
+            path: A name in `.xlsx` gets a workbook of every table, the covariance and the scenarios. One in `.html`
+                gets the report for a validator, and one in `.csv` or `.parquet` the history.
+        """
+        ending = Path(path).suffix.lower()
+        if ending == WORKBOOK:
+            write_workbook(self._sheets(), path)
+        elif ending in (".html", ".htm"):
+            backend().write_report(self, path)
+        else:
+            write_table(self.history, path)
+
+    def _sheets(self) -> dict[str, pd.DataFrame]:
+        tables = self.extras() | {"record": self.record}
+        sheets = {name.removeprefix("portfolio_"): table for name, table in tables.items() if len(table)}
+        figures = sheets["risk"].iloc[0].drop("notices").rename_axis("figure").reset_index(name="value")
+        matrices = {"covariance": self.covariance(), "scenario_pnl": self.scenario_pnl()}
+        sheets |= {"risk": figures, "notices": pd.DataFrame({"notice": self.notices})}
+        return sheets | {name: table.reset_index(allow_duplicates=True) for name, table in matrices.items()}
 
     def _losses(self, unit: float) -> dict[str, Any]:
         return super()._losses(unit) | times(self._answers, unit)

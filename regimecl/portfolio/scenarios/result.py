@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from regimecl.display import Displayed
 from regimecl.errors import SettingsError
 from regimecl.io.atomic import PathLike, write_output
 from regimecl.io.tables import WORKBOOK, check_ending, ending_of, write_table
@@ -16,7 +17,7 @@ MOST_CHARTED_PATHS = 10_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Scenarios:
+class Scenarios(Displayed):
     """What `draw_scenarios` gives. A table's `source` is `history`, `vcl` or `bootstrap`."""
 
     like: str

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from regimecl.data.sessions import yearly_sessions
+from regimecl.display import Displayed
 from regimecl.errors import DataError
 from regimecl.io.dtypes import TEXT
 from regimecl.model.regimes.crises import named_crises
@@ -49,7 +50,7 @@ def sharpe(excess: np.ndarray, per_year: float, rival: np.ndarray | None = None)
 
 
 @dataclass(frozen=True, repr=False)
-class Performance(ABC):
+class Performance(Displayed, ABC):
     """Strategies on the same days."""
 
     daily: pd.DataFrame

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from regimecl.api.run import Run
+from regimecl.evaluation.backtesting.run import Run
 from regimecl.settings import load_settings
 from tests.markets import long_prices
 

@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from regimecl.api.run import load_run
 from regimecl.cli.backtest import DEMO_RIVALS
 from regimecl.cli.scorecard import print_one_screen, print_scorecard
+from regimecl.evaluation.backtesting.run import load_run
 from regimecl.settings import CHALLENGERS, DEFAULT_METHOD
 from tests.evaluation.backtesting.simulated import SCALES, simulated_run
 from tests.markets import closes

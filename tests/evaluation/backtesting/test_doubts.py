@@ -7,7 +7,7 @@ import pytest
 import regimecl as rcl
 from regimecl.evaluation.statistics.soundness import fault
 from regimecl.views.blocks import Notes, Table
-from regimecl.views.validation import verdict_section
+from regimecl.views.validation.verdict import verdict_section
 from tests.evaluation.backtesting.simulated import market, simulated_run
 from tests.markets import closes, long_prices
 

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.evaluation.backtesting.results import shown_asset
 from tests.house import BRIEF, WIDE, house_table, long_table, riskmetrics
 from tests.markets import QUICK
 
@@ -78,7 +77,7 @@ def test_any_columns_give_a_whole_report_and_a_missing_var_is_no_green_light(col
     loaded = rcl.load_run(tmp_path)
     assert not caplog.records and loaded.verdict() == run.verdict()
     assert "nan" not in run.verdict() and ">nan" not in (tmp_path / "report.html").read_text().split("<script")[0]
-    assert (run.lead, shown_asset(run), run.latest()["date"].max()) == ("SP500", "JPM", table["date"].max())
+    assert (run.lead(run), run.latest()["date"].max()) == ("SP500", "JPM", table["date"].max())
     tested = "var_99" in columns
     assert run.summary(by_asset=True).loc["house", ["zone", "breaches_99"]].notna().all(axis=None) == tested
     assert (len(loaded.traffic_light()) > 0) == tested == pd.notna(run.summary()["breach_rate_99"]["house"])

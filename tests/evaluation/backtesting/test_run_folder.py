@@ -9,10 +9,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from regimecl import __version__
-from regimecl.api.run import load_run
 from regimecl.data.series import prices_hash
 from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.backtesting import validation
+from regimecl.evaluation.backtesting.run import load_run
 from regimecl.evaluation.backtesting.run_folder import add_extras
 from tests.evaluation.backtesting.simulated import simulated_run
 

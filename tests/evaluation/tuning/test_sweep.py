@@ -97,7 +97,7 @@ def test_an_interrupted_sweep_resumes_and_stacking_does_not_matter(tmp_path, wal
 )
 def test_only_trials_that_still_hold_are_reused(tmp_path, counted, monkeypatch, options, again):
     monkeypatch.setattr("joblib.cpu_count", lambda: 1)
-    monkeypatch.setattr("regimecl.api.tuning._write", lambda *_: None)
+    monkeypatch.setattr("regimecl.evaluation.tuning.tune._write", lambda *_: None)
     small_sweep(out=tmp_path / "sweep")
     small_sweep(out=tmp_path / "sweep", **options)
     assert len(counted) == 10 + again

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.api.run import load_run
+from regimecl.evaluation.backtesting.run import load_run
 from regimecl.portfolio.positions import read_positions
 from regimecl.portfolio.scenarios.fidelity import fidelity_table
 from regimecl.portfolio.scenarios.losses import path_losses, risk_table

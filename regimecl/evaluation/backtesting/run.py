@@ -1,0 +1,331 @@
+"""What can be asked of a run: the validation pack's tables, cut by model, asset and period."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from regimecl.data.panel import NEVER, Outcomes, Panel
+from regimecl.display import DisplayedForecasts, backend
+from regimecl.errors import RegimeclError, SettingsError, suggestion
+from regimecl.evaluation.backtesting import tables
+from regimecl.evaluation.backtesting.alignment import align, rows_on
+from regimecl.evaluation.backtesting.changes import explained
+from regimecl.evaluation.backtesting.doubts import fault_notices
+from regimecl.evaluation.backtesting.forgetting import forgetting_table, loss_matrix
+from regimecl.evaluation.backtesting.periods import loss_horizons, over_assets
+from regimecl.evaluation.backtesting.record import RunRecord
+from regimecl.evaluation.backtesting.run_folder import REPORT, RUN, read_run, write_run
+from regimecl.evaluation.backtesting.summary import completed_tests, summary_by_asset, summary_by_model
+from regimecl.evaluation.backtesting.verdict import verdict
+from regimecl.evaluation.statistics.traffic_light import ZONES, rolling_zones
+from regimecl.io.atomic import PathLike
+from regimecl.wording import counted, listed
+
+
+class Run(RunRecord, DisplayedForecasts):
+    """Every model's walk-forward forecasts, and what the validation tests make of them.
+
+    The tests run when first asked for, once, on the days and assets that all models cover.
+
+    Attributes:
+        forecasts: A row per model, asset, date and horizon, as `Forecaster.forecast` gives them. It holds no outcome.
+        regimes: As `detect_regimes` gives them.
+        crises: Each named or detected crisis, with the day on which it was `pinned`.
+        updates: A row per method and update: its `reason`, the `gate`'s decision, the fraction that was `kept`, the
+            `worst_crisis` with its held-out loss over that at pinning, and whether `surprise-ewc` was `surprised`.
+        memory: Your own days that each method holds at the end. `base_memory` counts the rows from the base.
+        extras: The tables of portfolio, scenario, tuning and federated results, by name.
+    """
+
+    def __init__(self, *, validation: Mapping[str, pd.DataFrame] | None = None, **record: Any) -> None:
+        super().__init__(**record)
+        if validation is not None:
+            self._validation = dict(validation)
+
+    def __repr__(self) -> str:
+        return f"<Run of {', '.join(self.models)} on {counted(len(self.assets), 'asset')}>"
+
+    @property
+    def notices(self) -> list[str]:
+        """What a reader must know before trusting the figures, such as a failed fit or days left unscored."""
+        tests = completed_tests(self._validation, self.reference)
+        gaps = [
+            f"{model} has no usable forecast on {rows['lacking_days'].sum():,} days of {listed(rows['asset'])}; "
+            "those days are left out of every model's scores"
+            for model, rows in tests[tests["lacking_days"] > 0].groupby("model", sort=False)
+        ]
+        return [*fault_notices(self, tests), *self.walk_notices, *self.supplied.notices(), *gaps]
+
+    def summary(self, by_asset: bool = False) -> pd.DataFrame:
+        """Losses, breach rates, tests and forgetting, indexed by model, or by model and asset.
+
+        Args:
+            by_asset: Whether each asset has rows of its own, with p-values in place of the shares that pass.
+
+        Returns:
+            A LOSS is `qlike_1d`, `qlike_10d`, `pinball` or `fz0`, and a TEST is one of docs/validation.md. Rates and
+            shares are fractions. A figure that cannot be computed is missing.
+
+            days, forecasts: The scored days of the longest asset, and of all. `in_sample_days` are to `tuned_until`.
+            LOSS_ratio, fz0_difference: To the model `against`, per asset, and then averaged by the assets' days.
+            ..._in_CRISIS: The same inside a named crisis.
+            LOSS_median, LOSS_won: The median asset's ratio or difference, and the wins among `assets_compared`.
+            dm_LOSS, dm_LOSS_p: The Diebold-Mariano test against `reference`. A negative statistic favours the model.
+            mcs_LOSS, mcs_LOSS_p: Whether it is in the model confidence set, which needs 250 days and 50 horizons.
+            TEST_p, TEST_pass: An asset's p-value, or the share of assets that pass.
+            zone, green_share, yellow_share, red_share: The last day's Basel zone, and each one's share of full windows.
+            pooled_99_p, breach_cluster: The test of all assets' 99% breaches together, and how many come at a time.
+            stormy_qlike: The long QLIKE on days when recent variance was in the top tenth of its own past.
+            movement, peak_to_trough: The one-day 99% VaR's mean absolute change in logs, and its highest over lowest.
+            fault, counted: Why an asset's forecasts are far off, if they are. An asset on which `reference` has a fault
+                is not counted in any model's mean losses or comparisons, but stays in the breach rates and tests.
+        """
+        if by_asset:
+            return summary_by_asset(self._validation, self._losses, self.reference, self.named_crises)
+        return self._summary.copy()
+
+    def by_regime(self, against: str | None = None) -> pd.DataFrame:
+        """Losses of the walk-forward forecasts made in each regime, a row per regime and model. No hindsight enters.
+
+        Args:
+            against: The model that ratios refer to; by default `reference`.
+
+        Returns:
+            Each regime's `state`, `start` and `end`, with the mean losses, their ratios and the 99% breach rate.
+        """
+        scores = self._by_period("regime", against).rename(columns={"period": "regime"}).astype({"regime": "int64"})
+        return self.regimes[["state", "start", "end"]].reset_index(names="regime").merge(scores)
+
+    def by_crisis(self, against: str | None = None) -> pd.DataFrame:
+        """As `by_regime`, for each named or detected crisis.
+
+        Args:
+            against: The model that ratios refer to; by default `reference`.
+
+        Returns:
+            Each crisis's name, `start` and `end`, with the mean losses, their ratios and the 99% breach rate.
+        """
+        crises = self.crises[["name", "named", "start", "end"]].rename(columns={"name": "crisis"})
+        return crises.merge(self._by_period("crisis", against).rename(columns={"period": "crisis"}))
+
+    def comparisons(self) -> pd.DataFrame:
+        """Diebold-Mariano tests, a row per model, rival (`against`), period and loss.
+
+        Each model meets the challengers and `joint` over the whole run; the champion meets every model, also in
+        each named crisis and after `tuned_until`. `result` is better, tied, worse, or untested for too few days.
+        It is better only if it is so on most `assets` (`assets_won`), and stays so without the best of them.
+        """
+        return self._validation["comparisons"].copy()
+
+    def daily_losses(self) -> pd.DataFrame:
+        """Each loss as a mean over assets, a row per model and date. Cumulate the difference of two models."""
+        return self._validation["daily_losses"].copy()
+
+    def breaches(self) -> pd.DataFrame:
+        """Every loss beyond the 99% VaR, at each horizon: forecast on `date`, and known on `realised_on`."""
+        return self._validation["breaches"].copy()
+
+    def pit_histogram(self) -> pd.DataFrame:
+        """The `count` of one-day outcomes whose forecast CDF lay between `low` and `high`, per model and asset."""
+        return self._validation["pit_histogram"].copy()
+
+    def latest(self) -> pd.DataFrame:
+        """The rows of `forecasts` for each asset's last two sessions."""
+        return self._validation["latest"].copy()
+
+    def changes(self) -> pd.DataFrame:
+        """Why each method's 99% VaR of each asset moved on the asset's last session.
+
+        Returns:
+            A row per model, asset and horizon. `change` is the log of `var_99` over `previous_var_99`, and the sum of
+            the parts below, each of which takes its new value after those above it. A run of release 1 has no rows.
+
+            season: The weekday, the time of year, and jumps that come on a schedule, such as results days.
+            market: The other assets, and outside series.
+            own: The asset's own returns and ranges.
+            retraining: The net's weights, and the base's vintage.
+            steadiness: What `risk.steadiness` held back or let go.
+            tail_scaling: VaR per unit of volatility, which moves after a breach and once a month.
+        """
+        return explained(self.attribution, self.latest())
+
+    def traffic_light(self, model: str | None = None, asset: str | None = None) -> pd.DataFrame:
+        """The Basel zone after each session: date, days (250 once there are so many), breaches and zone.
+
+        Args:
+            model: The champion by default.
+            asset: The lead asset by default.
+
+        Returns:
+            A row per session on which a one-day forecast closed; none if the model gives no 99% VaR.
+        """
+        place = self.models.index(self._model(model))
+        scored = next(align(self.for_asset(self._asset(asset)))).horizons[1]
+        var = scored.figures["var_99"][place]
+        days, breaches, zones = rolling_zones((scored.outcomes.total < -var)[~np.isnan(var)])
+        dates = scored.outcomes.closes[~np.isnan(var)].astype(tables.DATE)
+        return pd.DataFrame({"date": dates, "days": days, "breaches": breaches, "zone": np.take(ZONES, zones)})
+
+    def outcomes(self, model: str | None = None, asset: str | None = None, horizon: int = 1) -> pd.DataFrame:
+        """One series of forecasts with what followed: realised_on, realised_return, realised_vol; missing while open.
+
+        Args:
+            model: The champion by default.
+            asset: The lead asset by default.
+            horizon: In sessions.
+
+        Returns:
+            A row per forecast, as fractions over the horizon. The added columns are look-ahead as of `date`.
+        """
+        if horizon not in self.horizons:
+            raise SettingsError(f"the run has no horizon {horizon!r}; choose from {self.horizons}")
+        asset = self._asset(asset)
+        rows = self._rows("forecasts", model=self._model(model), asset=asset, horizon=horizon)
+        rows = rows.sort_values("date", ignore_index=True)
+        panel = Panel.of(self._rows("prices", asset=asset))
+        return _with_outcomes(rows, panel.outcomes(horizon), rows_on(rows["date"].to_numpy(), panel))
+
+    def for_asset(self, asset: str) -> Self:
+        """The run of one asset, for its own comparisons, confidence set, regime errors or verdict.
+
+        Args:
+            asset: One of `assets`.
+
+        Returns:
+            A `Run` with the same models and regimes.
+        """
+        asset = self._asset(asset)
+        forecasts, pit = self._forecasts_of(asset)
+        return type(self)(
+            settings=self.settings,
+            champion=self.champion,
+            lead=asset,
+            roles=self.roles,
+            partial=self.supplied.partial,
+            horizons=self.horizons,
+            prices=self._rows("prices", asset=asset),
+            forecasts=forecasts,
+            pit=pit,
+            regimes=self.regimes,
+            crises=self.crises,
+            notices=self.walk_notices,
+        )
+
+    def forgetting(self) -> pd.DataFrame:
+        """Average forgetting, backward and forward transfer, and the rise in each named crisis's loss, by method.
+
+        These are hindsight, as fractions: later weights on days that were trained on. `retention` and
+        `crisis_losses` hold the losses behind them, and say in `trained` which days those were.
+
+        Returns:
+            A row per method. `L[i, j]` is `forgetting_matrix`, and `T` its last row.
+
+            average_forgetting: The mean over past regimes of `L[T, j] / min L[i, j] - 1`, for `j ≤ i < T`. The minimum
+                of a noisy series lies low, so it leans above zero for any model that keeps learning.
+            crisis_forgetting: The same over the crisis regimes.
+            backward_transfer: The mean of `1 - L[T, j] / L[j, j]`.
+            forward_transfer: The mean of `1 - L[j-1, j] / L[-1, j]`, on days that had not been trained on.
+            forgetting_of_CRISIS: Its loss today over the first one after it ended, less 1. If the prices hold too
+                little of it, that is on the base's memory of it, and `source` in `crisis_losses` says `base`.
+        """
+        return forgetting_table(self.retention, self.crisis_losses, self.regimes)
+
+    def forgetting_matrix(self, model: str | None = None) -> pd.DataFrame:
+        """Long-horizon QLIKE on each regime (columns) with the weights after each regime (rows; -1 is untrained).
+
+        Args:
+            model: The champion by default.
+
+        Returns:
+            The mean losses, before caution and steadiness. Where the row is at least the column, those days were
+            trained on.
+        """
+        return loss_matrix(self.retention, self._model(model))
+
+    def verdict(self) -> str:
+        """What the tests say of the champion, in plain words: a finding a line, the answer first."""
+        return verdict(self, self._summary, self._validation, self.notices)
+
+    def save(self, folder: PathLike) -> None:
+        """Write the run folder with its report.html, whole or not at all. It may replace an earlier run only.
+
+        Args:
+            folder: A new or empty folder, or an earlier run's. It gets the prices, so mind their licence in sharing it.
+        """
+        fault = None
+        with RUN.replacing(folder) as draft:
+            write_run(self, self._validation, draft)
+            try:
+                backend().write_report(self, draft / REPORT)
+            except (RegimeclError, OSError, MemoryError):
+                raise
+            except Exception as error:  # a bug in a view must not cost the run
+                fault = error
+        if fault:
+            raise RuntimeError(f"the run is saved in {folder}, but its report could not be drawn") from fault
+
+    @cached_property
+    def _validation(self) -> dict[str, pd.DataFrame]:
+        # Imported here because arch and statsmodels take over a second, and a loaded run needs neither.
+        from regimecl.evaluation.backtesting.validation import validate
+
+        return validate(self)
+
+    @cached_property
+    def _summary(self) -> pd.DataFrame:
+        significance = self.settings.validation.significance
+        table = summary_by_model(self._validation, self._losses, self.reference, self.named_crises, significance)
+        return table.join(self.forgetting().drop(columns="past_regimes"))
+
+    @property
+    def _losses(self) -> dict[str, int]:
+        return loss_horizons(self.horizons)
+
+    def _last_outcomes(self, sessions: int) -> pd.DataFrame:
+        """The champion's one-day `outcomes`, for the last so many of each asset's forecasts that have one."""
+        rows = self._rows("forecasts", model=self.champion, horizon=1).sort_values("date", kind="stable")
+        rows, panel = rows.groupby("asset").tail(sessions + 1), Panel.of(self.prices)
+        rows = _with_outcomes(rows, panel.outcomes(1), panel.rows_of(rows))
+        return rows.dropna(subset="realised_return").reset_index(drop=True)
+
+    def _by_period(self, kind: str, against: str | None) -> pd.DataFrame:
+        scores = self._validation["scores"]
+        rival = self.reference if against is None else self._model(against)
+        return over_assets(scores[scores["kind"] == kind], self._losses, rival).drop(columns="kind")
+
+    def _model(self, name: str | None) -> str:
+        return _chosen("model", name or self.champion, self.models)
+
+    def _asset(self, name: str | None) -> str:
+        return _chosen("asset", name or self.shown_asset, self.assets)
+
+
+def load_run(folder: PathLike) -> Run:
+    """Open a folder that `Run.save` wrote. Raises DataError if it is missing, damaged or of a newer format.
+
+    Args:
+        folder: The run folder, of this release or an earlier one.
+
+    Returns:
+        The `Run`, with the test results that were saved.
+    """
+    return Run(**read_run(Path(folder)))
+
+
+def _with_outcomes(forecasts: pd.DataFrame, after: Outcomes, rows: np.ndarray) -> pd.DataFrame:
+    closes = after.closes[rows]
+    return forecasts.assign(
+        realised_on=np.where(closes == NEVER, np.datetime64("NaT"), closes).astype(tables.DATE),
+        realised_return=after.total[rows],
+        realised_vol=np.sqrt(after.variance[rows]),
+    )
+
+
+def _chosen(kind: str, name: str, choices: list[str]) -> str:
+    if name not in choices:
+        raise SettingsError(f"the run has no {kind} {name!r}; {suggestion(name, choices)}")
+    return name

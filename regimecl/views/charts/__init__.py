@@ -1,0 +1,1 @@
+"""What every Plotly figure shares: its look, its dates and its units."""

@@ -1,0 +1,1 @@
+"""Sections as HTML, for the report, a notebook and the dashboard."""

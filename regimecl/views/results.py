@@ -1,0 +1,73 @@
+"""Any result as sections, a figure, a notebook's view or a report. `regimecl.display` calls these by name."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import plotly.graph_objects as go
+
+from regimecl.errors import RegimeclError
+from regimecl.evaluation.backtesting.run import Run
+from regimecl.io.atomic import PathLike
+from regimecl.portfolio.risk.figures import BookFigures
+from regimecl.store.store import Store
+from regimecl.version import __version__
+from regimecl.views.added import federation
+from regimecl.views.added.pages import added_pages
+from regimecl.views.blocks import ReportSection
+from regimecl.views.book.risk import book_sections
+from regimecl.views.html.notebook import figure_named, snippet
+from regimecl.views.html.page import write_page
+from regimecl.views.ledger import ledger_run
+from regimecl.views.report import charted_sections, write_run_report
+from regimecl.views.today.nights import forecast_section, nights_section
+from regimecl.views.validation.verdict import verdict_section
+from regimecl.wording import day
+
+
+def sections_of(result: Any) -> Iterator[ReportSection]:
+    """What a notebook shows of a result. Each section is built when it is reached."""
+    match result:
+        case Run():
+            yield verdict_section(result)
+            yield from federation.sections(result.extras)[:1]
+        case Store():
+            if result.status()["as_of"]:
+                yield forecast_section(result)
+            yield nights_section(result)
+        case BookFigures():
+            yield from book_sections(result)
+        case _:
+            for build in added_pages(result.extras()).values():
+                yield from build()
+
+
+def plot(result: Any, chart: str | None) -> go.Figure:
+    return figure_named(chart, sections_of(result))
+
+
+def plot_forecasts(
+    source: Run | Store, chart: str | None, model: str | None, asset: str | None, horizon: int
+) -> go.Figure:
+    if isinstance(source, Store) and chart == "nights":
+        return plot(source, chart)
+    run = ledger_run(source) if isinstance(source, Store) else source
+    return figure_named(chart, charted_sections(run, run._model(model), run._asset(asset), horizon))
+
+
+def html(result: Any) -> str:
+    try:
+        return snippet(repr(result), sections_of(result))
+    except RegimeclError as error:  # such as a store that has yet to be made
+        return snippet(repr(result), [ReportSection("", str(error))])
+
+
+def write_report(result: Any, path: PathLike) -> None:
+    """Of a run, a book or a sweep."""
+    match result:
+        case Run():
+            write_run_report(result, path)
+        case BookFigures():
+            subtitle = f"By {result.model}, with regimecl {__version__}"
+            write_page(f"The book on {day(result.as_of)}", sections_of(result), path, subtitle)
+        case _:
+            write_page(f"Tuning of {result.candidates['method'].iloc[0]}", sections_of(result), path)

@@ -1,0 +1,1 @@
+"""The verdict, and the tests behind it."""
