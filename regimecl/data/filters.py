@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _FEW_STEPS = 128
-"""Up to here a plain loop is as quick as scipy's filter, which takes a second to import."""
+"""Up to here a plain loop is as quick as LAPACK."""
 
 
 @dataclass
@@ -101,10 +101,14 @@ def fading_sum(news: np.ndarray, decay: float, start: ArrayLike = 0.0) -> np.nda
 
     Each product and each sum is rounded by itself either way, so the count of steps changes no figure.
     """
-    if news.shape[-1] > _FEW_STEPS:
-        from scipy.signal import lfilter
+    if news.shape[-1] > _FEW_STEPS and news.size:
+        # A banded triangular system. scipy.signal.lfilter gives the same bits, but takes a second to import.
+        from scipy.linalg.lapack import dtbtrs
 
-        return lfilter([1.0], [1.0, -decay], news, zi=np.full(news.shape[:-1], np.multiply(start, decay))[..., None])[0]
+        sums = np.array(news, float, order="C")
+        sums[..., 0] += np.multiply(start, decay)
+        band, columns = np.full((sums.shape[-1], 2), -decay).T, sums.reshape(-1, sums.shape[-1]).T
+        return dtbtrs(band, columns, trans="T", diag="U", overwrite_b=True)[0].T.reshape(news.shape)
     total: Any = start
     steps = news.tolist() if news.ndim == 1 else news.T
     return np.array([total := total * decay + step for step in steps], float).reshape(news.shape[::-1]).T

@@ -24,10 +24,6 @@ from regimecl.settings import GARCH, Settings
 from regimecl.settings.forecast import UP
 from regimecl.wording import listed
 
-# The number of fits from which starting local workers pays.
-GJR_PARALLEL_FROM = 600
-HAR_PARALLEL_FROM = 5000
-
 
 class Histories(list[AssetReturns]):
     """The rows of each asset that can be forecast on any of them."""
@@ -69,14 +65,10 @@ class BuiltIn(Challenger):
         forecasts = self.every_day(Histories(screen(panel)), horizons)
         return {column: values[-1] for column, values in forecasts.items() if column != "pit"}
 
-    def label(self, variant: str) -> str:
-        """Of the fits in a cache. `variant` names the settings that they depend on."""
-        return f"{self.name}/{variant}"
-
-    def _fit(self, variant: str, rest: FitRest, plans: Plans, many: int, share: float) -> list[list[Fit]]:
-        """`share` is the fits' part of the challenger's time."""
-        where = self.cache, self.settings.scheduler, many
-        fits = fit_assets(self.label(variant), rest, plans, *where, lambda done: self.report(self.name, share * done))
+    def _fit(self, variant: str, rest: FitRest, plans: Plans) -> list[list[Fit]]:
+        """`variant` names the settings that the fits depend on."""
+        label, report = f"{self.name}/{variant}", partial(self.report, self.name)
+        fits = fit_assets(label, rest, plans, self.cache, self.settings.scheduler, report)
         self.notices = self.faults(plans, fits)
         return fits
 
@@ -124,15 +116,10 @@ class GjrFhs(BuiltIn):
         means, vols = zip(*(own.moments(horizons) for own in fitted), strict=True)
         return {"mean": histories.joined(means), "vol": histories.finished(vols, horizons, undoubted)}
 
-    def refits(self, history: AssetReturns) -> list[int]:
-        return history.refits(self.first_day, self.settings.garch.refit == "monthly")
-
-    def plans(self, histories: Histories) -> Plans:
-        return [(history, self.refits(history)) for history in histories]
-
     def fitted(self, histories: Histories) -> list[Fitted]:
-        plans = self.plans(histories)
-        fits = self._fit(self.settings.garch.refit, gjr_fit.fit_rest, plans, GJR_PARALLEL_FROM, share=0.9)
+        monthly = self.settings.garch.refit == "monthly"
+        plans = [(history, history.refits(self.first_day, monthly)) for history in histories]
+        fits = self._fit(self.settings.garch.refit, gjr_fit.fit_rest, plans)
         return [Fitted(*plan, own) for plan, own in zip(plans, fits, strict=True)]
 
 
@@ -142,7 +129,7 @@ class Har(BuiltIn):
     def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
         plans = [(history, history.refits(self.first_day)) for history in histories]
         variant, fit_rest = "-".join(map(str, horizons)), partial(har.fit_rest, horizons)
-        fits = self._fit(variant, fit_rest, plans, HAR_PARALLEL_FROM, share=0.5)
+        fits = self._fit(variant, fit_rest, plans)
         vols = [har.volatilities(*plan, own, horizons) for plan, own in zip(plans, fits, strict=True)]
         return {"vol": histories.finished(vols, horizons, {})}
 
@@ -166,14 +153,14 @@ class Historical(BuiltIn):
         panel = histories.panel
         assets = [panel.rows(panel.assets.index(history.asset)) for history in histories]
 
-        def figures(sign: int) -> Forecasts:
-            capped = [np.round(sign * panel.capped[rows], DECIMALS) + 0.0 for rows in assets]
-            realised = [np.round(sign * panel.returns[rows], DECIMALS) + 0.0 for rows in assets]
-            simulated = [historical.simulate(own, risk, after) for own, after in zip(capped, realised, strict=True)]
-            return {name: histories.joined([own[name] for own in simulated]) for name in simulated[0]}
-
-        rises = figures(-1)
-        return figures(1) | {name + UP: rises[name] for name in risk.columns}
+        simulated = []
+        for rows in assets:
+            capped, realised = (np.round(each[rows], DECIMALS) + 0.0 for each in (panel.capped, panel.returns))
+            rises = historical.simulate(-capped, risk)
+            figures = historical.simulate(capped, risk) | {name + UP: rises[name] for name in risk.columns}
+            pits = [historical.pit(capped, realised, days) for days in horizons]
+            simulated.append(figures | {"pit": np.column_stack(pits)})
+        return {name: histories.joined([own[name] for own in simulated]) for name in simulated[0]}
 
 
 BUILT_IN: dict[str, Callable[..., BuiltIn]] = {kind.name: kind for kind in (GjrFhs, Har, Ewma, Historical)}

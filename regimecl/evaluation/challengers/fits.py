@@ -11,6 +11,9 @@ from regimecl.evaluation.challengers.returns import AssetReturns
 from regimecl.parallel import as_completed
 from regimecl.version import __version__
 
+PARALLEL_FROM = 3000
+"""The number of fits from which starting local workers pays."""
+
 Fit = dict[str, Any]
 """One fit as plain JSON data."""
 
@@ -36,19 +39,17 @@ def fit_assets(
     plans: Plans,
     cache: FitCache,
     scheduler: str | None,
-    parallel_from: float,
     progress: Callable[[float], None],
 ) -> list[list[Fit]]:
     """Per asset, a fit for each of its sizes: from `cache` where it still holds, else from `fit_rest`.
 
-    `label` must name the model and every setting that its fits depend on. Local workers are started when at least
-    `parallel_from` fits are due.
+    `label` must name the model and every setting that its fits depend on.
     """
     entries = [_entries(label, history, sizes) for history, sizes in plans]
     fits = [_cached(wanted, cache) for wanted in entries]
     due = [place for place, (_, sizes) in enumerate(plans) if len(fits[place]) < len(sizes)]
     jobs = [FitJob(*plans[place], done=fits[place]) for place in due]
-    few = sum(len(job.sizes) - len(job.done) for job in jobs) < parallel_from
+    few = sum(len(job.sizes) - len(job.done) for job in jobs) < PARALLEL_FROM
     for count, (index, rest) in enumerate(as_completed(fit_rest, jobs, scheduler, in_process=few), 1):
         place = due[index]
         for (key, digest), fit in zip(entries[place][len(fits[place]) :], rest, strict=True):

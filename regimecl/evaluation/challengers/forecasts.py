@@ -23,7 +23,7 @@ def walk_challengers(
     if not settings.challengers:
         return {}
     first_day = panel.warmup_end(settings.lead, settings.warmup_years)
-    screened, walked = screen(panel), {}
+    screened, walked = panel if isinstance(panel, ScreenedPanel) else screen(panel), {}
     for name in settings.challengers:
         progress(name, 0.0)
         challenger = BUILT_IN[name](settings, first_day, {} if fits is None else fits, progress)

@@ -12,6 +12,8 @@ from regimecl.data.filters import Filters
 from regimecl.data.panel import MIN_RETURNS
 from regimecl.evaluation.challengers.returns import VARIANCE_FLOOR
 
+_BACKCAST_WEIGHTS = 0.94 ** np.arange(MIN_RETURNS)
+
 
 class Gjr(NamedTuple):
     """After a shock e = return - mu, variance moves to omega + (alpha + gamma [e < 0]) e² + beta variance."""
@@ -57,5 +59,4 @@ class Gjr(NamedTuple):
 
 def backcast(returns: np.ndarray) -> float:
     """The variance before the first day, from returns that are all known by the first forecast."""
-    weights = 0.94 ** np.arange(MIN_RETURNS)
-    return max(float(np.average(returns[:MIN_RETURNS] ** 2, weights=weights)), VARIANCE_FLOOR)
+    return max(float(returns[:MIN_RETURNS] ** 2 @ _BACKCAST_WEIGHTS / _BACKCAST_WEIGHTS.sum()), VARIANCE_FLOOR)

@@ -9,10 +9,9 @@ So a tail widens after each breach and narrows slowly otherwise, which holds cov
 distribution stays as it was seen. The upper tail is the lower tail of the mirror image, with a width of its own.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ import pandas as pd
 from regimecl.data.jumps import ScreenedPanel
 from regimecl.data.panel import NEVER, Panel
 from regimecl.model.tails import histogram
+from regimecl.model.tails.histogram import Distributions
 from regimecl.settings import Settings
 
 STEERED_LEVEL = 0.99
@@ -30,6 +30,8 @@ SMALLEST_LOSS = 0.05
 LARGEST_ERROR = 12.0
 """In scales. One error far beyond this would double a lone asset's ES for years."""
 
+SERIES_AT_ONCE = 512
+"""With fewer series than this, several months are worked out together."""
 STARTING_PERIODS = 300
 """Starting tails count for this many periods that do not overlap. So a long horizon leans on them for longer."""
 
@@ -83,12 +85,14 @@ class Tails:
         begin = len(earlier) + np.searchsorted(fresh["day"], first_day.astype(int))
         months = pending.entries["day"][begin:].astype("datetime64[D]").astype("datetime64[M]")
         figures = np.full((len(self.settings.risk.both_tails) + 1, len(pending.entries)), np.nan)
-        for first, last in _runs(months):
-            span = slice(begin + first, begin + last)
-            self._refresh(pending, months[first], max(first_day, months[first].astype("datetime64[D]")))
-            figures[:, span] = self._walk_month(pending, span)
+        starts, at_once = begin + _run_starts(months), max(SERIES_AT_ONCE // len(self.counts), 1)
+        for first in range(0, len(starts) - 1, at_once):
+            bounds = starts[first : first + at_once + 1]
+            counts = [self._refreshed(pending, month, first_day) for month in months[bounds[:-1] - begin]]
+            figures[:, bounds[0] : bounds[-1]] = self._walk_months(pending, bounds, np.concatenate(counts))
         per_row = figures[:, len(earlier) :].reshape(len(figures), *mean.shape)
         self.issued = pending.entries[~pending.absorbed]
+        self.issued["var"] = pending.var[~pending.absorbed]
         shown = panel.days[rows] >= first_day
         *measures, pit = per_row[:, np.argsort(by_day)[shown]]
         return Risk(rows[shown], dict(zip(self.settings.risk.both_tails, measures, strict=True)), pit)
@@ -97,19 +101,28 @@ class Tails:
         """VaR and ES of any rows under today's tails, which learn nothing from them."""
         scratch = replace(self)
         entries = scratch._issue(panel, rows, mean, scale)
-        series = entries["series"]
-        measures = _losses(entries, scratch._shapes(scratch._distributions())[:, series], scratch.log_widths[series])
+        series, shapes = entries["series"], scratch._shapes(Distributions(scratch._blended()))
+        measures = _losses(entries, shapes[:, series], scratch.log_widths[series])
         return dict(zip(self.settings.risk.both_tails, measures.reshape(len(measures), *mean.shape), strict=True))
+
+    def quantiles(self, forecasts: pd.DataFrame, levels: Sequence[float]) -> np.ndarray:
+        """[rows, levels]: the return that each of the latest `forecasts` falls short of with a level's probability."""
+        horizons, distributions = self.settings.risk.horizons, Distributions(self._blended())
+        assets = pd.Index(self.assets).get_indexer(forecasts["asset"])
+        series = assets * len(horizons) + np.searchsorted(horizons, forecasts["horizon"])
+        pivots, widths = self._shapes(distributions)[0, series], self.log_widths[series]
+        errors = np.column_stack([_stretched(distributions.tail(p)[0][series], pivots, widths) for p in levels])
+        return forecasts[["mean"]].to_numpy() + forecasts[["vol"]].to_numpy() * errors
 
     def open_pit(self, panel: Panel) -> np.ndarray:
         """Before a walk, by the panel's rows: the PIT of the one-day forecasts whose outcome it brings, or NaN."""
         rows, pit = self._issued_rows(panel), np.full(len(panel.days), np.nan)
         one_day = self.issued["series"] % len(self.settings.risk.horizons) == 0
         if (chosen := one_day & (rows >= 0) & ~np.isnan(self.issued["var"][:, 0])).any():
-            entries, rows, distributions = self.issued[chosen], rows[chosen], self._distributions()
+            entries, rows, distributions = self.issued[chosen], rows[chosen], Distributions(self._blended())
             errors, series = (panel.outcomes(1).total[rows] - entries["mean"]) / entries["scale"], entries["series"]
             pivots = self._shapes(distributions)[0, series]
-            pit[rows] = distributions.cdf(series, _unstretched(errors, pivots, self.log_widths[series]))
+            pit[rows] = distributions.cdf(series, _stretched(errors, pivots, -self.log_widths[series]))
         return pit
 
     def to_plain(self) -> dict[str, Any]:
@@ -144,63 +157,70 @@ class Tails:
         entries["mean"], entries["scale"], entries["var"] = mean.ravel(), scale.ravel(), np.nan
         return entries
 
-    def _refresh(self, pending: "_PendingForecasts", month: np.datetime64, first_day: np.datetime64) -> None:
-        """Once a month, age the histograms and add the errors that were known before `first_day`."""
-        if self.month == month.astype(int):
-            return
-        if self.month is not None:
-            self.counts *= 0.5 ** ((month.astype(int) - self.month) / (12 * self.settings.tails.half_life_years))
-        self.month = int(month.astype(int))
-        self._count_breaches(pending, pending.due(first_day.astype(int) - 1))
-        closed = pending.absorb(first_day.astype(int))
-        errors = np.clip(pending.errors(pending.capped, closed), -LARGEST_ERROR, LARGEST_ERROR)
-        np.add.at(self.counts, (pending.series[closed], histogram.bin_of(errors)), 1.0)
+    def _refreshed(self, pending: "_PendingForecasts", month: np.datetime64, first_day: np.datetime64) -> np.ndarray:
+        """A month's blended counts. When it begins, the histograms age and take in the errors that are known."""
+        if self.month != (number := month.astype(int).item()):
+            if self.month is not None:
+                self.counts *= 0.5 ** ((number - self.month) / (12 * self.settings.tails.half_life_years))
+            self.month = number
+            closed = pending.absorb(max(first_day, month.astype("datetime64[D]")).astype(int))
+            np.add.at(self.counts.ravel(), pending.series[closed] * histogram.BINS + pending.bins[closed], 1.0)
+        return self._blended()
 
-    def _walk_month(self, pending: "_PendingForecasts", span: slice) -> np.ndarray:
-        distributions = self._distributions()
-        entries, series = pending.entries[span], pending.series[span]
-        shapes, scale = self._shapes(distributions)[:, series], entries["scale"][:, None]
+    def _walk_months(self, pending: "_PendingForecasts", bounds: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The figures and the PIT of the months between `bounds`, whose blended `counts` are stacked."""
+        span, distributions = slice(bounds[0], bounds[-1]), Distributions(counts)
+        entries = pending.entries[span]
+        which = np.arange(len(bounds) - 1).repeat(np.diff(bounds)) * len(self.counts) + pending.series[span]
+        shapes, scale = self._shapes(distributions).take(which, axis=1), entries["scale"][:, None]
         pivots, steered = shapes[0], shapes[1 + self.settings.risk.var_levels.index(STEERED_LEVEL)]
-        fixed, elastic = pivots * scale + entries["mean"][:, None] * _SIGNS, (steered - pivots) * scale
-        var, days, log_widths = pending.var[span], entries["day"], np.empty((len(entries), 2))
-        for first, last in _runs(days):
-            self._count_breaches(pending, pending.due(days[first]))
-            today = slice(first, last)
-            log_widths[today] = widths = self.log_widths[series[today]]
-            var[today] = fixed[today] + elastic[today] * np.exp(widths)
-        unstretched = _unstretched(pending.errors(pending.realised, span), pivots, log_widths)
-        return np.vstack([_losses(entries, shapes, log_widths), distributions.cdf(series, unstretched)])
+        pending.var[span] = pivots * scale + entries["mean"][:, None] * _SIGNS
+        log_widths = self._steer(pending, span, (steered - pivots) * scale)
+        errors = (pending.realised[span] - entries["mean"]) / entries["scale"]
+        pit = distributions.cdf(which, _stretched(errors, pivots, -log_widths))
+        return np.vstack([_losses(entries, shapes, log_widths), pit])
 
-    def _count_breaches(self, pending: "_PendingForecasts", due: np.ndarray) -> None:
-        var, series = pending.var[due], pending.series[due]
-        surprise = (pending.capped[due, None] * _SIGNS > var) - (1 - STEERED_LEVEL) * np.isfinite(var)
-        np.add.at(self.log_widths, series, surprise * self._steps[series % len(self._steps), None])
+    def _steer(self, pending: "_PendingForecasts", span: slice, elastic: np.ndarray) -> np.ndarray:
+        """Day by day, count the breaches that became known, and add the `elastic` part to the new VaRs.
+
+        Returns each entry's log widths. This is the hot loop, so its arrays are flat, with two cells to an entry.
+        """
+        days, risk = pending.entries["day"][span], self.settings.risk
+        starts = _run_starts(days)
+        due, known = pending.due(days[starts[:-1]])
+        due_cells, due_tails, tails = _cells(due), _cells(pending.series[due]), _cells(pending.series[span])
+        widths, var, elastic = self.log_widths.ravel(), pending.var.ravel(), elastic.ravel()
+        losses, new_var = np.outer(pending.capped[due], _SIGNS).ravel(), pending.var[span].ravel()
+        # Overlapping horizons breach in runs, so each of their breaches counts for less.
+        steps = (self.settings.tails.breach_step / np.sqrt(risk.horizons))[due_tails // 2 % len(risk.horizons)]
+        expected, log_widths = (1 - STEERED_LEVEL) * np.isfinite(var[due_cells]), np.empty(len(tails))
+        for closing, today in zip(_slices(2 * known), _slices(2 * starts), strict=True):
+            breached = losses[closing] > var[due_cells[closing]]
+            np.add.at(widths, due_tails[closing], (breached - expected[closing]) * steps[closing])
+            log_widths[today] = now = widths[tails[today]]
+            new_var[today] += elastic[today] * np.exp(now)
         pending.var[due] = np.nan
+        return log_widths.reshape(-1, 2)
 
-    @cached_property
-    def _steps(self) -> np.ndarray:
-        """Overlapping horizons breach in runs, so each of their breaches counts for less."""
-        return self.settings.tails.breach_step / np.sqrt(self.settings.risk.horizons)
-
-    def _distributions(self) -> histogram.Distributions:
+    def _blended(self) -> np.ndarray:
+        """Each series' counts, with its horizon's pool of all assets."""
         own = self.counts.reshape(len(self.assets), -1, histogram.BINS)
         pool = own.sum(axis=0) + self._prior()
-        blended = own + self.settings.tails.pooling * pool / pool.sum(axis=1, keepdims=True)
-        return histogram.Distributions(blended.reshape(self.counts.shape))
+        return (own + self.settings.tails.pooling * pool / pool.sum(axis=1, keepdims=True)).reshape(self.counts.shape)
 
     def _prior(self) -> np.ndarray:
         horizons, day = self.settings.risk.horizons, np.datetime64(self.month or 0, "M").astype("datetime64[D]")
         known = self.starting(horizons, day) if self.starting else None
         return histogram.PRIOR if known is None else STARTING_PERIODS * known * np.array(horizons)[:, None]
 
-    def _shapes(self, distributions: histogram.Distributions) -> np.ndarray:
+    def _shapes(self, distributions: Distributions) -> np.ndarray:
         """The pivot and then each risk column, as losses in scales: [1 + columns, series, tails]."""
         var_levels, es_levels = (PIVOT_LEVEL, *self.settings.risk.var_levels), self.settings.risk.es_levels
-        shapes = []
-        for side in (distributions, distributions.mirrored()):
-            tails = {level: side.lower_tail(1 - level) for level in {*var_levels, *es_levels}}
-            shapes.append([tails[level][0] for level in var_levels] + [tails[level][1] for level in es_levels])
-        return -np.stack(shapes, axis=-1)
+        tails = {
+            level: np.stack([distributions.tail(1 - level), distributions.tail(level)], axis=-1) * _SIGNS
+            for level in {*var_levels, *es_levels}
+        }
+        return np.array([tails[level][0] for level in var_levels] + [tails[level][1] for level in es_levels])
 
 
 class _PendingForecasts:
@@ -208,7 +228,7 @@ class _PendingForecasts:
 
     def __init__(self, entries: np.ndarray, rows: np.ndarray, panel: ScreenedPanel, horizons: Sequence[int]) -> None:
         self.entries, self._live = entries, panel.live[rows]
-        self.series, self.var = entries["series"].copy(), entries["var"]
+        self.series, self.var = entries["series"].copy(), entries["var"].copy()
         self.realised, self.capped = np.empty((2, len(rows)))
         closes, places = np.full(len(rows), NEVER), self.series % len(horizons)
         self._refuted = closes.copy()
@@ -217,18 +237,18 @@ class _PendingForecasts:
             closes[own], self.realised[own] = after.closes[rows[own]], after.total[rows[own]]
             self.capped[own] = panel.learnable.outcomes(horizon).total[rows[own]]
             self._refuted[own] = panel.refuted(horizon)[rows[own]]
+        errors = np.nan_to_num((self.capped - entries["mean"]) / entries["scale"])
+        self.bins = histogram.bin_of(errors.clip(-LARGEST_ERROR, LARGEST_ERROR)).astype(np.uint8)
         self.absorbed = np.zeros(len(entries), bool)
         self._order = np.argsort(closes, kind="stable")
         self._closes = closes[self._order].astype(int)
         self._counted = self._absorbed = 0
 
-    def errors(self, returns: np.ndarray, chosen: np.ndarray | slice) -> np.ndarray:
-        return (returns[chosen] - self.entries["mean"][chosen]) / self.entries["scale"][chosen]
-
-    def due(self, day: int) -> np.ndarray:
-        """Entries not handed out before whose outcome is known at the close of `day`."""
-        before, self._counted = self._counted, int(self._closes.searchsorted(day, side="right"))
-        return self._order[before : self._counted]
+    def due(self, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Entries not handed out before whose outcome is known on any of `days`, and where each day's begin."""
+        known = np.append(self._counted, self._closes.searchsorted(days, side="right"))
+        self._counted = known[-1]
+        return self._order[known[0] : known[-1]], known - known[0]
 
     def absorb(self, day: int) -> np.ndarray:
         """Entries not absorbed before whose outcome was known before `day`, less stale prices and bad prints."""
@@ -238,9 +258,10 @@ class _PendingForecasts:
         return closed[self._live[closed] & (self._refuted[closed].astype(int) >= day)]
 
 
-def _unstretched(errors: np.ndarray, pivots: np.ndarray, log_widths: np.ndarray) -> np.ndarray:
-    beyond = np.maximum(errors[:, None] * _SIGNS - pivots, 0)
-    return errors + (beyond * np.expm1(-log_widths) * _SIGNS).sum(axis=1)
+def _stretched(errors: np.ndarray, pivots: np.ndarray, log_widths: np.ndarray) -> np.ndarray:
+    """The errors with what lies beyond either pivot widened. Negated widths undo that."""
+    extra = np.maximum(errors[:, None] * _SIGNS - pivots, 0) * np.expm1(log_widths)
+    return errors + (extra[:, 1] - extra[:, 0])
 
 
 def _losses(entries: np.ndarray, shapes: np.ndarray, log_widths: np.ndarray) -> np.ndarray:
@@ -250,7 +271,15 @@ def _losses(entries: np.ndarray, shapes: np.ndarray, log_widths: np.ndarray) -> 
     return np.concatenate(np.moveaxis(np.maximum(losses, SMALLEST_LOSS * scale), -1, 0))
 
 
-def _runs(values: np.ndarray) -> list[tuple[int, int]]:
-    """The first and one-past-last index of each run of equal values."""
-    starts = np.flatnonzero(values[1:] != values[:-1]) + 1
-    return list(pairwise([0, *starts.tolist(), len(values)])) if len(values) else []
+def _run_starts(values: np.ndarray) -> np.ndarray:
+    """The first index of each run of equal values, and then the end of the last."""
+    return np.unique([0, *np.flatnonzero(values[1:] != values[:-1]) + 1, len(values)])
+
+
+def _slices(bounds: np.ndarray) -> Iterator[slice]:
+    return starmap(slice, pairwise(bounds.tolist()))
+
+
+def _cells(rows: np.ndarray) -> np.ndarray:
+    """Where the two tails of each row lie, once an array [rows, tails] is flat."""
+    return np.column_stack([2 * rows, 2 * rows + 1]).ravel()

@@ -1,7 +1,6 @@
 """Distributions of standardised errors, held as counts on a fixed grid so that their size never grows."""
 
 import numpy as np
-from scipy.special import stdtr
 
 BINS = 256
 _REACH = np.arcsinh(40.0)
@@ -10,8 +9,9 @@ EDGES = np.sinh(np.linspace(-_REACH, _REACH, BINS + 1))
 """Fine near zero and coarse far out, to 40 scales either side."""
 _CENTRES = (EDGES[1:] + EDGES[:-1]) / 2
 
-PRIOR = 50 * np.diff(stdtr(5, EDGES * np.sqrt(5 / 3)))
-"""Fifty errors' worth of a unit-variance Student-t, so that a short history has tails too."""
+_ANGLES = np.arctan(EDGES / np.sqrt(3))
+PRIOR = 50 * np.diff(_ANGLES + np.sin(2 * _ANGLES) * 2 / 3 + np.sin(4 * _ANGLES) / 12) / np.pi
+"""Fifty errors' worth of a unit-variance Student-t with 5 degrees of freedom, so that a short history has tails too."""
 
 
 def bin_of(errors: np.ndarray) -> np.ndarray:
@@ -26,18 +26,15 @@ class Distributions:
         self._through = self._mass.cumsum(axis=1)
         self._moment_through = (self._mass * _CENTRES).cumsum(axis=1)
 
-    def mirrored(self) -> "Distributions":
-        """Those of the errors with their signs changed."""
-        return Distributions(self._mass[:, ::-1])
-
-    def lower_tail(self, probability: float) -> tuple[np.ndarray, np.ndarray]:
-        """Per distribution, the quantile and the mean of what lies under it."""
+    def tail(self, probability: float) -> tuple[np.ndarray, np.ndarray]:
+        """Per distribution, the quantile and the mean of the smaller part that it cuts off."""
         cut = (self._through >= probability).argmax(axis=1)
         at = np.arange(len(cut)), cut
         taken = probability - (self._through[at] - self._mass[at])
         quantile = EDGES[cut] + taken / self._mass[at] * (EDGES[cut + 1] - EDGES[cut])
-        moment_before = self._moment_through[at] - self._mass[at] * _CENTRES[cut]
-        return quantile, (moment_before + taken * (EDGES[cut] + quantile) / 2) / probability
+        below = self._moment_through[at] - self._mass[at] * _CENTRES[cut] + taken * (EDGES[cut] + quantile) / 2
+        above = self._moment_through[:, -1] - below
+        return quantile, below / probability if probability < 0.5 else above / (1 - probability)
 
     def cdf(self, which: np.ndarray, errors: np.ndarray) -> np.ndarray:
         """The probability under each error, in the distribution that `which` names. NaN stays NaN."""

@@ -10,12 +10,11 @@ from tests.markets import closes
 
 
 @pytest.mark.slow
-def test_fits_made_on_spare_cores_are_used_and_change_no_forecast(monkeypatch):
+def test_spare_cores_walk_the_challengers_and_change_no_forecast(monkeypatch):
     settings = load_settings(challengers=["ewma", "gjr-fhs", "har"])
     panel = Panel.of(as_prices(closes(start="2007", until="2009"), settings))
     alone = start_rivals(panel, settings, cores=0)(silent)
 
-    monkeypatch.setattr("regimecl.evaluation.backtesting.rivals.GJR_PARALLEL_FROM", 1)
     monkeypatch.setattr("regimecl.evaluation.challengers.gjr_fit._fit", lambda *_: pytest.fail("a fit was made again"))
     helped = start_rivals(panel, settings, cores=2)(silent)
 

@@ -136,7 +136,7 @@ def test_a_price_that_rarely_moves_gets_a_stand_in_and_a_notice():
 
 
 def test_when_no_fit_converges_typical_parameters_stand_in(monkeypatch):
-    monkeypatch.setattr(gjr_fit, "_through_arch", lambda *_: None)
+    monkeypatch.setattr(gjr_fit, "search", lambda *_, **__: (-np.inf, np.full(6, np.nan)))
     challenger = walk(closes(["SP500"]), challengers="gjr-fhs")["gjr-fhs"]
     assert "did not converge and a normal one failed too" in challenger.notices[0]
     assert_sound(challenger.forecasts)

@@ -100,7 +100,8 @@ def test_each_asset_has_its_own_copy_and_the_past_cannot_be_changed():
 def test_volatility_alone_gets_the_nets_tails_at_the_horizons_that_it_gives():
     whole = output(Monthly())
     daily = output(Answering(lambda past: {"vol": past["return"].to_numpy()[-21:].std()}))
-    assert daily.partial == {"mine": {1: ["vol", "var_99", "var_975", "es_975", "pit"]}}
+    tails = [name + side for side in ("", "_up") for name in ("var_99", "var_975", "es_975")]
+    assert daily.partial == {"mine": {1: ["vol", *tails, "pit"]}}
     one_day = whole.forecasts["horizon"] == 1
     pd.testing.assert_frame_equal(*(each.forecasts[one_day].drop(columns="model") for each in (whole, daily)))
     assert daily.forecasts.loc[~one_day, "var_99"].isna().all()

@@ -11,7 +11,7 @@ from regimecl.data.panel import Panel
 from regimecl.evaluation.challengers import ewma, gjr_fit, har, historical
 from regimecl.evaluation.challengers.fits import FitJob
 from regimecl.evaluation.challengers.gjr import Gjr, backcast
-from regimecl.evaluation.challengers.gjr_search import loglikelihood
+from regimecl.evaluation.challengers.gjr_search import loglikelihood, search
 from regimecl.evaluation.challengers.returns import AssetReturns
 from regimecl.settings.forecast import RiskSettings
 from tests.markets import closes, long_prices
@@ -21,6 +21,10 @@ POINT = np.array([0.05, 0.02, 0.02, 0.12, 0.9, 6.0])
 
 def history_of(asset="SP500", start="2000", until="2009"):
     return AssetReturns.of(screen(Panel.of(long_prices(closes([asset], start, until)))), 0)
+
+
+def inverted(point):
+    return np.array([*point[:5], 1 / point[5]])
 
 
 def gjr_t(percent):
@@ -46,28 +50,35 @@ def test_gjr_forecasts_are_those_of_arch():
 
 def test_the_scores_are_the_gradient_of_the_likelihood():
     percent = 100 * history_of().returns
-    numerical = approx_fprime(POINT, lambda point: loglikelihood(point, percent)[0], 1e-8)
-    np.testing.assert_allclose(loglikelihood(POINT, percent)[1].sum(axis=1), numerical, rtol=1e-3)
+    numerical = approx_fprime(inverted(POINT), lambda point: loglikelihood(point, percent)[0], 1e-8)
+    np.testing.assert_allclose(loglikelihood(inverted(POINT), percent)[1].sum(axis=1), numerical, rtol=1e-3)
 
 
 @pytest.mark.parametrize("asset", ["SP500", "JPM", "AMD"])
 def test_a_fit_from_the_last_one_is_as_likely_as_archs_own(asset):
     history = history_of(asset)
-    sizes = [1000, 1250, 2300]
+    sizes = [300, 500, 1000, 1250, 2300]
     for size, fit in zip(sizes, gjr_fit.fit_rest(FitJob(history, sizes, [])), strict=True):
         percent = 100 * history.returns[:size]
         own = gjr_t(percent).fit(disp="off", backcast=backcast(percent))
         ours = np.array([*Gjr(*fit["parameters"]).scaled(100), fit["nu"]])
         assert fit["fault"] is None
-        assert loglikelihood(own.params.to_numpy(), percent)[0] == pytest.approx(own.loglikelihood)
-        assert loglikelihood(ours, percent)[0] > own.loglikelihood - 0.05
+        assert loglikelihood(inverted(own.params.to_numpy()), percent)[0] == pytest.approx(own.loglikelihood)
+        assert loglikelihood(inverted(ours), percent)[0] > own.loglikelihood - 0.01
+
+
+def test_a_normal_fit_is_archs():
+    returns = history_of("JPM").returns
+    unit = returns / returns.std()
+    own = arch_model(unit, p=1, o=1, q=1, rescale=False).fit(disp="off", backcast=backcast(unit))
+    _, ours = search(unit, [*gjr_fit.TYPICAL, gjr_fit.NORMAL_NU], normal=True)
+    np.testing.assert_allclose(ours[:5], own.params, atol=1e-3)
 
 
 @pytest.mark.parametrize(
     ("point", "fault"),
     [
         (POINT, None),
-        (None, "did not converge"),
         (POINT * np.nan, "did not converge"),
         ([0, 0.02, 0.02, 0.12, 0.9, 2.05], "was degenerate"),
         ([0, 0.02, 0.05, 0.12, 0.9, 6], "was degenerate"),
@@ -77,7 +88,7 @@ def test_a_fit_from_the_last_one_is_as_likely_as_archs_own(asset):
 )
 def test_unsound_estimates_are_caught(point, fault):
     returns = history_of().returns
-    assert gjr_fit.fault_of(None if point is None else np.array(point), returns / returns.std()) == fault
+    assert gjr_fit.fault_of(np.array(point), returns / returns.std()) == fault
 
 
 def test_har_without_its_prior_is_a_gamma_regression(monkeypatch):
@@ -124,4 +135,5 @@ def test_historical_simulation_reads_the_last_500_scenarios(day, column, days):
     assert got["var_975"] == pytest.approx(-np.quantile(scenarios, 0.025, method="weibull"))
     assert got["es_975"] == pytest.approx(-np.sort(scenarios).repeat(40)[: len(scenarios)].mean())
     assert got["vol"] ** 2 == pytest.approx(days * np.mean(returns[: day + 1][-500:] ** 2))
-    assert got["pit"] == pytest.approx((np.sum(scenarios < outcome) + 0.5) / (len(scenarios) + 1))
+    below = (np.sum(scenarios < outcome) + 0.5) / (len(scenarios) + 1)
+    assert historical.pit(returns, returns, days)[day] == pytest.approx(below)

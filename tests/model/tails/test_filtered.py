@@ -32,7 +32,7 @@ def walk(panel, state=None, after="1900-01-01", **settings):
 
 def test_a_histogram_gives_the_quantile_shortfall_and_cdf_of_its_distribution():
     normal = histogram.Distributions(np.diff(stats.norm.cdf(histogram.EDGES))[None])
-    quantile, mean_below = normal.lower_tail(0.025)
+    quantile, mean_below = normal.tail(0.025)
     assert quantile == pytest.approx(-1.95996, rel=1e-3)
     assert mean_below == pytest.approx(-2.33780, rel=1e-3)
     points = np.array([-2.0, 0.3, np.nan])
