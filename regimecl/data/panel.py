@@ -63,10 +63,10 @@ class Panel:
     ROW_COLUMNS: ClassVar[tuple[str, ...]] = ("days", "returns", "high", "low")
 
     @staticmethod
-    def of(prices: pd.DataFrame, earlier: Mapping[str, int] | None = None) -> "Panel":
+    def of(prices: pd.DataFrame, earlier: Mapping[str, int] | None = None, *, filler: bool = False) -> "Panel":
         """From prices as `as_prices` returns them, which follow the `earlier` returns of some assets.
 
-        An asset's history begins with its first move, as unchanged closes before that are filler.
+        An asset's history begins with its first move, as unchanged closes before that are `filler`.
         """
         codes, assets = pd.factorize(prices["asset"])
         opens = np.diff(codes, prepend=-1) != 0
@@ -74,7 +74,7 @@ class Panel:
         days, close = prices["date"].to_numpy().astype("datetime64[D]"), prices["close"].to_numpy(float)
         levels, before = levels_in(prices), np.roll(close, 1)
         moves = np.cumsum(close != before)
-        kept = ~opens & ((moves > moves[first][codes]) | (counts > 0)[codes])
+        kept = ~opens & ((moves > moves[first][codes]) | (counts > 0)[codes] | filler)
         with np.errstate(all="ignore"):  # a level may be zero, and has no range
             returns = np.where(assets.isin(levels)[codes], close - before, np.log(close / before))
         return Panel(

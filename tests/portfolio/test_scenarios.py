@@ -105,8 +105,19 @@ def test_a_lost_split_marks_the_book_and_does_not_own_its_correlation():
         "suspect": {"A": {"exposure": 0.25, "var_99": pytest.approx(printed["var_components"]["A"])}}
     }
     assert "suspect, as the forecast of A" in risk.notices[0] and "25% of its gross value" in risk.notices[0]
-    assert risk.figures["vol"] == pytest.approx(clean.figures["vol"], rel=0.06)
+    assert risk.figures["vol"] == pytest.approx(clean.figures["vol"], rel=0.02)
     assert not today(run, {"B": 1}, 1).doubts()
+
+
+@pytest.mark.parametrize("moves", [1, 10, 40])
+def test_a_price_that_long_stood_still_is_held_at_the_risk_of_its_few_moves(moves):
+    returns = normal_returns(400).assign(FUND=[0] * (400 - moves) + [0.002] * moves)
+    run = run_of(prices_of(returns), 0.01)
+    run.forecasts = run.forecasts.query("asset != 'FUND'")
+    risk = rcl.portfolio_risk(run, {"A": 0.5, "FUND": 0.5})
+    assert risk.covariance().loc["FUND", "FUND"] ** 0.5 == pytest.approx(0.002, rel=0.15)
+    assert risk.history["vol"][:100].to_numpy() == pytest.approx(0.005, rel=1e-4)
+    assert len(rcl.backtest_strategy(run, {"A": 0.5, "FUND": 0.5}).returns) > 250
 
 
 @pytest.mark.parametrize(("market", "missed", "stale"), [("us", 1, True), (None, 1, False), (None, 7, True)])

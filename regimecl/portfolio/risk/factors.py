@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
+from regimecl.data.jumps import SPLIT_SIZE, screen
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
 from regimecl.errors import DataError
 from regimecl.evaluation.challengers import ewma
@@ -83,7 +85,7 @@ class Factors:
 
         Each day's move is capped first. The margins put the tails back.
         """
-        moves = self.filled(asset, day).moves
+        moves = self.filled(asset, day).moves - self._disbelieved(asset)
 
         def forecast_of(span: int) -> np.ndarray:
             scale = self._forecast(asset, span)
@@ -96,6 +98,8 @@ class Factors:
             np.where(daily > 0, LARGEST_SHOCK * daily, np.inf),
         )
         shocks = trailing_sums(moves.clip(-cap, cap), horizon) / np.where(before == 0, 1, before)
+        if self._is_younger(asset) and self.fitted_on(asset)[day] < 0:  # too few moves to tell what it follows
+            return ndtri(_draws(asset, self.periods.days))
         # A weekend says nothing of a market that was shut, so its last session is used again.
         return shocks[np.maximum.accumulate(np.where(before == 0, 0, np.arange(len(moves))))]
 
@@ -105,7 +109,14 @@ class Factors:
 
     def _moves(self, asset: str) -> np.ndarray:
         """Log returns, or a level's changes. NaN before its first price."""
-        path, ages = np.append(0, self.panel.returns[self.panel.rows(self._place[asset])].cumsum()), self._ages(asset)
+        return self._by_period(asset, self.panel.returns)
+
+    def _disbelieved(self, asset: str) -> np.ndarray:
+        """The part of each move that may be a lost split or a bad print, and so says nothing of correlation."""
+        return np.nan_to_num(self._by_period(asset, self._beyond_caps))
+
+    def _by_period(self, asset: str, by_row: np.ndarray) -> np.ndarray:
+        path, ages = np.append(0, by_row[self.panel.rows(self._place[asset])].cumsum()), self._ages(asset)
         return np.diff(np.where(ages >= 0, path[ages], np.nan), prepend=np.nan)
 
     def _forecast_volatility(self, asset: str, horizon: int) -> np.ndarray:
@@ -116,16 +127,22 @@ class Factors:
 
     def _volatility(self, asset: str, horizon: int) -> np.ndarray:
         """The one that scenarios are scaled to. A plain filter serves an asset too young for the model."""
-        forecast = self._forecast(asset, horizon)
+        forecast, moves = self._forecast(asset, horizon), self.moves(asset)
         young = np.isnan(forecast) & (self._ages(asset) < MIN_RETURNS)
-        vol = np.where(young, _plain_scale(self.moves(asset), horizon), forecast)
-        vol[: self.first(asset) + FEWEST_RETURNS - 1] = np.nan  # it has no proxy yet, and would cut the scenarios
+        vol, early = np.where(young, _plain_scale(moves, horizon), forecast), self.first(asset) + FEWEST_RETURNS - 1
+        # Before it has a proxy, only a price that had long stood still is trusted, such as a money-market fund's.
+        since = np.searchsorted(self.periods.days, self.panel.listed[self._place[asset]]) + FEWEST_RETURNS
+        variance = np.nancumsum(moves[:early] ** 2) / np.maximum(self._ages(asset)[:early], 1)
+        vol[:early] = np.where(np.arange(len(variance)) >= since, np.sqrt(horizon * variance), np.nan)
         return vol
+
+    def _is_younger(self, asset: str) -> bool:
+        return bool(self.first(asset) > self._firsts.min())
 
     def _fitted_on(self, asset: str) -> np.ndarray:
         """Per day, the day of its proxy's last fit, or -1."""
         fits, first = np.full(len(self.periods.days), -1, np.int32), self.first(asset)
-        if first > self._firsts.min():
+        if self._is_younger(asset):
             days = np.append(first - 1 + _YOUNG_FITS, self._new_years[self._new_years > first + _YOUNG_FITS[-1]])
             days = days[days < self.periods.sessions]
             fits[days] = days
@@ -136,7 +153,7 @@ class Factors:
         window = slice(max(first, end + 1 - FITTED_PERIODS), end + 1)
         if end < 0 or not len(places := self._candidates(asset, end)):
             return Filled(own)
-        proxy = Proxy.fit(own[window], self._all_moves[places, window])
+        proxy = Proxy.fit((own - self._disbelieved(asset))[window], self._all_moves[places, window])
         peers = tuple(self.panel.assets[place] for place in places[proxy.peers])
         theirs = np.array([self.filled(peer, end).moves[:first] for peer in peers])
         known = ~np.isnan(theirs).any(axis=0)
@@ -163,6 +180,15 @@ class Factors:
         days, listed = self.panel.days[self.panel.rows(self._place[asset])], self.panel.listed[self._place[asset]]
         # Unchanged prices at the start are filler, and the panel has left them out.
         return np.append(max([listed, *(days[:1] - LONGEST_HOLIDAY_DAYS)]), days)
+
+    @cached_property
+    def _beyond_caps(self) -> np.ndarray:
+        """Per row of the panel. Screening is slow, so only moves as large as a split get it."""
+        panel, beyond = self.panel, np.zeros(len(self.panel.days))
+        large = (np.abs(panel.returns) > SPLIT_SIZE) & ~panel.is_level[panel.asset_of]
+        screened = np.isin(panel.asset_of, panel.asset_of[large])
+        beyond[screened] = panel.returns[screened] - screen(panel.ending(screened)).capped
+        return beyond * large
 
     @cached_property
     def _firsts(self) -> np.ndarray:

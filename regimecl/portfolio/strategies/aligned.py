@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
 from regimecl.data.sessions import yearly_sessions
 from regimecl.errors import DataError
 
@@ -26,7 +26,7 @@ class AlignedReturns:
     def of(cls, prices: pd.DataFrame, assets: Sequence[str]) -> Self:
         """The columns follow `assets`."""
         places = pd.Index(assets).get_indexer(prices["asset"])
-        panel = Panel.of(prices.iloc[np.argsort(places, kind="stable")[(places < 0).sum() :]])
+        panel = Panel.of(prices.iloc[np.argsort(places, kind="stable")[(places < 0).sum() :]], filler=True)
         for asset, sessions in zip(panel.assets, np.diff(panel.offsets), strict=True):
             if not sessions:
                 raise DataError(f"{asset} has a single price; give more history, or leave it out")
@@ -49,8 +49,8 @@ class AlignedReturns:
 
     @cached_property
     def seasoned(self) -> np.ndarray:
-        """Whether an asset is priced, and has enough history to be forecast."""
-        return self.priced & self.panel.seasoned[self.rows]
+        """Whether an asset is priced, and has enough history since its first move to be forecast."""
+        return self.priced & ((self.traded & np.logical_or.accumulate(self.returns)).cumsum(axis=0) >= MIN_RETURNS)
 
     @cached_property
     def returns(self) -> np.ndarray:
