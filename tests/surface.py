@@ -31,7 +31,7 @@ from tests.fixtures.make import NIGHTS, PRICES, SETTINGS
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 SAVED = max(Path(__file__).with_name("fixtures").glob("*/expected.json")).parent
 RESULTS = (PortfolioRisk, StrategyBacktest, Allocation, Scenarios, Sweep)
-PRIVATE = {"extras", "add_extras"}
+PRIVATE = {"extras", "add_extras", "from_extras", "amount", "marked", "one_day_checks"}
 """Members through which the package's own layers pass results."""
 RUN_TABLES = "forecasts regimes crises retention crisis_losses updates memory"
 RUN_ATTRIBUTES = "champion lead settings prices pit"
