@@ -10,6 +10,7 @@ from .evaluation.backtesting.external import validate as validate
 from .evaluation.backtesting.run import Run as Run
 from .evaluation.backtesting.run import load_run as load_run
 from .evaluation.challengers.protocol import Challenger as Challenger
+from .evaluation.forecast import forecast as forecast
 from .evaluation.tuning.tune import tune as tune
 from .federated.backtest import federate as federate
 from .model.forecasting.forecaster import Forecaster as Forecaster

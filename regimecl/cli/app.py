@@ -12,6 +12,7 @@ from regimecl.cli import (
     backtest,
     dashboard,
     federate,
+    forecast,
     portfolio,
     pretrain,
     prices,
@@ -34,7 +35,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for area in (backtest, validate, prices, regimes, store, dashboard, pretrain, tune, portfolio, scenarios, federate):
+areas = forecast, backtest, validate, prices, regimes, store, dashboard, pretrain, tune, portfolio, scenarios, federate
+for area in areas:
     app.add_typer(area.commands)
 
 

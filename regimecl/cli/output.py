@@ -1,5 +1,6 @@
 """What commands print. Markup is off everywhere, so a user's text stays text."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -49,6 +50,12 @@ def print_tables(*tables: "blocks.Table") -> None:
         if len(table.frame):
             formats = {table.heading_of(name): table.format_of(name) or "" for name in table.frame}
             print_table(table.shown, formats, ". ".join(filter(None, (table.heading, table.note))))
+
+
+def print_json(rows: "pd.DataFrame") -> None:
+    from regimecl.io.tables import records
+
+    print(json.dumps(records(rows), indent=2))
 
 
 def _cell(value: Any, spec: str | None) -> str:

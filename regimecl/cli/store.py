@@ -1,4 +1,4 @@
-"""`regimecl retrain`, `forecast`, `ledger`, `status`, `rollback`, `verify` and `backup`."""
+"""`regimecl retrain`, `ledger`, `status`, `rollback`, `verify` and `backup`."""
 
 import datetime as dt
 import json
@@ -12,7 +12,7 @@ import typer
 import regimecl as rcl
 from regimecl.cli.failures import explained
 from regimecl.cli.options import AsJson, Base, ConfigFile, Lead, Methods, Seed, Until, option, settings_from
-from regimecl.cli.output import print_table, progress_bar, stderr, stdout
+from regimecl.cli.output import print_json, print_table, print_tables, progress_bar, stderr, stdout
 from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.cli.writing import files_named_by, protect_inputs, write_table
 from regimecl.errors import DataError, RegimeclError, SettingsError
@@ -76,17 +76,8 @@ def retrain(
     raise typer.Exit(code)
 
 
-@commands.command()
-def forecast(
-    store: StorePath,
-    why: Annotated[bool, typer.Option("--why", help="Split each asset's change in VaR by cause.")] = False,
-    book: Annotated[bool, typer.Option("--book", help="Print the published book in full, and no asset.")] = False,
-    as_json: AsJson = False,
-    config: ConfigFile = None,
-) -> None:
-    """Print the latest published forecast, beside GJR-FHS's, and the book's risk."""
-    from regimecl.store.tables.ledger import records
-
+def print_published(store: Path, config: Path | None, why: bool, book: bool, as_json: bool) -> None:
+    """For `regimecl forecast --store`."""
     opened = _opened(store, config)
     rows = opened.forecast()
     stale = rows[rows["stale"]].drop_duplicates("asset")
@@ -102,22 +93,11 @@ def forecast(
         _print_changes(opened.changes(), as_json)
         return
     if as_json:
-        print(json.dumps(records(rows), indent=2))
+        print_json(rows)
         return
-    from regimecl.data.series import levels_in
+    from regimecl.views.forecast import forecast_tables
 
-    figures = [name for name in rows if name == "vol" or name.startswith(("var_", "es_"))]
-    rows = rows.take(rows.groupby(["asset", "horizon"], sort=False).ngroup().argsort(kind="stable"))
-    shown = rows[["asset", "date", "horizon", "model", *figures]]
-    if (marks := rows[["stale", "late", "suspect"]]).any(axis=None):
-        shown = shown.assign(note=marks.apply(lambda row: ", ".join(row.index[row]), axis=1))
-    title, level = f"Forecast as of {rows['date'].max():%Y-%m-%d}", rows["asset"].isin(levels_in(rows))
-    if not level.all():
-        rises = [name for name in figures if name.endswith("_up") and name != "var_99_up"]
-        print_table(shown[~level].drop(columns=rises).dropna(axis=1, how="all"), dict.fromkeys(figures, ".2%"), title)
-    if level.any():
-        brief = shown[level].drop(columns=["date", "var_975", "var_975_up"])
-        print_table(brief, dict.fromkeys(figures, ".3g"), f"{title}, of levels in their own unit; _up is for a rise")
+    print_tables(*forecast_tables(rows))
     if published := opened.book():
         from regimecl.cli.book import print_horizons
 
@@ -143,8 +123,7 @@ def _print_changes(changes: "pd.DataFrame", as_json: bool) -> None:
     from regimecl.evaluation.backtesting.changes import CAUSES
 
     if as_json:
-        days = {name: changes[name].dt.strftime("%Y-%m-%d") for name in ("date", "since")}
-        print(changes.assign(**days).to_json(orient="records", indent=2, double_precision=15))
+        print_json(changes)
         return
     shown = changes.loc[changes["horizon"] == 1, ["asset", "change", *CAUSES]]
     shown = shown.rename(columns=lambda name: name.replace("_", " "))

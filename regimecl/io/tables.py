@@ -47,6 +47,15 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
         write_csv(frame, path)
 
 
+def records(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows as JSON data: ISO days, UTC times in columns named `..._at`, null for the unknown, and floats in full."""
+    dates = {
+        name: column.dt.strftime("%Y-%m-%dT%H:%M:%SZ" if name.endswith("_at") else "%Y-%m-%d")
+        for name, column in rows.select_dtypes(["datetime", "datetimetz"]).items()
+    }
+    return rows.assign(**dates).astype(object).where(rows.notna(), None).to_dict("records")
+
+
 def write_workbook(sheets: Mapping[str, pd.DataFrame], path: PathLike) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell

@@ -1,6 +1,6 @@
 """What is forecast, and from what."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
@@ -21,6 +21,12 @@ def level_column(measure: str, level: float) -> str:
 def headline_horizon(horizons: Sequence[int]) -> int:
     """The multi-day horizon that verdicts, charts and sweeps lead with: ten days, or else the one nearest to that."""
     return min(horizons, key=lambda horizon: (horizon == 1, abs(horizon - 10)))
+
+
+def horizon_settings(horizon: Any) -> dict[str, list[Any]] | None:
+    """The table `[risk]` for an argument that is one horizon, several, or None."""
+    several = isinstance(horizon, Iterable) and not isinstance(horizon, str)
+    return None if horizon is None else {"horizons": list(horizon) if several else [horizon]}
 
 
 def _descending(levels: set[float]) -> tuple[float, ...]:

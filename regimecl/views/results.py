@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 from regimecl.errors import RegimeclError
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.io.atomic import PathLike
+from regimecl.model.forecasting.outlook import Outlook
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.store.store import Store
 from regimecl.version import __version__
@@ -15,6 +16,7 @@ from regimecl.views.added import federation
 from regimecl.views.added.pages import added_pages
 from regimecl.views.blocks import ReportSection
 from regimecl.views.book.risk import book_sections
+from regimecl.views.forecast import outlook_chart
 from regimecl.views.html.notebook import figure_named, snippet
 from regimecl.views.html.page import write_page
 from regimecl.views.ledger import ledger_run
@@ -52,6 +54,10 @@ def plot_forecasts(
         return plot(source, chart)
     run = ledger_run(source) if isinstance(source, Store) else source
     return figure_named(chart, charted_sections(run, run._model(model), run._asset(asset), horizon))
+
+
+def plot_outlook(outlook: Outlook, asset: str) -> go.Figure:
+    return figure_named(None, [ReportSection("", "", [outlook_chart(outlook, asset)])])
 
 
 def html(result: Any) -> str:

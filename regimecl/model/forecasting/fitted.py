@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -28,6 +28,9 @@ log = logging.getLogger(__name__)
 ROUNDING = 0.25
 """In mean moves. A return that differs by less has only been rounded anew, as after a dividend."""
 
+RECENT = pd.Timedelta(days=365)
+_PLOTTED = ["asset", "date", "var_99", "var_99_up"]
+
 Fingerprint = tuple[np.datetime64, float]
 """An asset's first day, and the size of its walked returns, which a rescaling of prices leaves alone."""
 
@@ -38,6 +41,8 @@ class FittedModel:
     latest: pd.DataFrame
     """The last forecasts of each asset that still trades."""
     fingerprints: dict[str, Fingerprint]
+    recent: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=[*_PLOTTED, "return"]))
+    """The last year's one-day VaRs, each with the `return` of its own date. They are for plots, and are not saved."""
 
     @classmethod
     def of(cls, walk: Walk, walked: WalkResult, earlier: Self | None = None) -> Self:
@@ -53,7 +58,13 @@ class FittedModel:
             asset: (first, size + before.get(asset, (first, 0))[1])
             for asset, first, size in zip(panel.assets, panel.listed, sizes.tolist(), strict=True)
         }
-        return cls(walked.state, latest.iloc[np.argsort(order, kind="stable")].reset_index(drop=True), fingerprints)
+        latest = latest.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
+        since, new = latest["date"].max() - RECENT, walked.forecasts
+        recent = new.loc[(new["horizon"] == 1) & (new["date"] > since), _PLOTTED]
+        recent = recent.assign(**{"return": panel.returns[panel.rows_of(recent)]})
+        if earlier and len(earlier.recent):
+            recent = pd.concat([earlier.recent[earlier.recent["date"] > since], recent])
+        return cls(walked.state, latest, fingerprints, recent)
 
     def save(self, folder: PathLike, settings: Settings) -> None:
         base = self.state.blueprint.base

@@ -1,7 +1,9 @@
 """One method, for use from a script: fit, update, forecast, recall, save and load."""
 
+import copy
 import logging
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,17 +16,24 @@ from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
 from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.loading import anchored
 from regimecl.data.readers.sources import as_prices
+from regimecl.display import backend
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike
 from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.estimator import Estimator
 from regimecl.model.forecasting.fitted import FittedModel
 from regimecl.model.forecasting.inputs import Inputs
+from regimecl.model.forecasting.outlook import Outlook
 from regimecl.model.forecasting.own_network import check_request, network_words
 from regimecl.model.forecasting.walk import Walk
 from regimecl.model.tails.table import published_table
 from regimecl.settings import Config, load_settings
 from regimecl.settings.dates import DateLike, first_day, last_day
+from regimecl.settings.forecast import horizon_settings
+from regimecl.wording import counted, listed
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +46,7 @@ class Forecaster(Estimator):
 
     Args:
         method: Parts joined by `+`, such as "si+agem". By default, the first of the settings' methods.
+        horizon: Sessions ahead, one or several; 1 and 10 by default. One day is always included.
         seed: Determines every random choice. No global generator is read or changed.
         lead: The asset that regimes are read from. By default, the first of those with the longest history.
         base: What the net corrects: "default", "none" or a folder that `pretrain` wrote.
@@ -46,12 +56,19 @@ class Forecaster(Estimator):
             then the two means. It runs in float32 on one thread, and is in training mode only on an update's batches.
         window: Sessions of an asset's own past that `network` reads. It then gets [batch, window, inputs], oldest
             first, and a young asset's is filled up with its first day. The memory is `window` times as large.
+
+    Example:
+        >>> closes = rcl.sample_prices().query("asset == 'SP500'").set_index("date")["close"].rename("SP500")
+        >>> model = rcl.Forecaster(horizon=5).fit(closes[:"1991"]).update(closes["1992":"1992"])
+        >>> model.as_of, model.predict()["horizon"].tolist()
+        (Timestamp('1992-12-31 00:00:00'), [1, 5])
     """
 
     def __init__(
         self,
         method: str | None = None,
         *,
+        horizon: int | Sequence[int] | None = None,
         seed: int | None = None,
         lead: str | None = None,
         base: PathLike | None = None,
@@ -60,10 +77,14 @@ class Forecaster(Estimator):
         window: int | None = None,
     ) -> None:
         self._model: FittedModel | None = None
-        super().__init__(method=method, seed=seed, lead=lead, base=base, config=config, network=network, window=window)
+        self._history: pd.DataFrame | None = None  # that of `fit`, until an update, to serve another horizon
+        others = {"seed": seed, "lead": lead, "base": base, "config": config, "network": network, "window": window}
+        super().__init__(method=method, horizon=horizon, **others)
 
-    def _configure(self, method: str | None, network: Factory | None, window: int | None, **others: Any) -> None:
-        settings = load_settings(methods=None if method is None else [method], **others)
+    def _configure(
+        self, method: str | None, network: Factory | None, window: int | None, horizon: Any, **others: Any
+    ) -> None:
+        settings = load_settings(methods=None if method is None else [method], risk=horizon_settings(horizon), **others)
         outside = {
             name: each.model_copy(update={"source": anchored(each.source)}) for name, each in settings.outside.items()
         }
@@ -77,11 +98,13 @@ class Forecaster(Estimator):
         return self.settings.methods[0]
 
     def __repr__(self) -> str:
-        given = {name: self._params[name] for name in ("seed", "lead", "base")}
+        given = {name: self._params[name] for name in ("horizon", "seed", "lead", "base")}
         words = [self.method, *(f"{name}={value}" for name, value in given.items() if value is not None)]
         if self._params["network"] is not None:
             words.append(network_words(self._params["network"], self._params["window"]))
-        return f"<Forecaster {', '.join(words)}, {'as of ' + str(self.as_of.date()) if self.as_of else 'not fitted'}>"
+        cursor = self._model and self._model.state.cursor
+        words += [counted(len(cursor.walked), "asset"), f"as of {cursor.as_of}"] if cursor else ["not fitted"]
+        return f"<Forecaster {', '.join(words)}>"
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._model is not None
@@ -104,8 +127,9 @@ class Forecaster(Estimator):
         earlier = self._model and self._model.state
         base = earlier.blueprint.base if earlier and earlier.settings.base == self.settings.base else None
         blueprint = Blueprint.new(self.settings, base).with_network(self._params["network"], self._params["window"])
-        walk = Walk(self.settings, as_prices(prices, self.settings, until or self._fit_until), blueprint=blueprint)
-        self._model = FittedModel.of(walk, walk.run())
+        history = as_prices(prices, self.settings, until or self._fit_until)
+        walk = Walk(self.settings, history, blueprint=blueprint)
+        self._model, self._history = FittedModel.of(walk, walk.run()), history
         return self
 
     def update(self, prices: Any, until: DateLike = None) -> Self:
@@ -126,10 +150,10 @@ class Forecaster(Estimator):
         in_time = given["date"].max() <= state.cursor.walked.get(lead, state.cursor.first_day) + LONGEST_HOLIDAY_DAYS
         if lead not in set(given["asset"]) and not (state.past and in_time):
             raise DataError(f"the prices lack {lead}, the asset that this model reads regimes from; add it")
-        self._model = self._fitted().advanced(given)
+        self._model, self._history = self._fitted().advanced(given), None
         return self
 
-    def forecast(self, prices: Any = None) -> pd.DataFrame:
+    def forecast(self, prices: Any = None, horizon: int | None = None) -> pd.DataFrame:
         """The forecasts made on the last day, a row per asset and horizon. The model does not change.
 
         An asset whose market was shut that day keeps the forecast of its last session, under that date. Given
@@ -138,6 +162,8 @@ class Forecaster(Estimator):
 
         Args:
             prices: As for `fit`. By default, the result covers every asset that was walked and still trades.
+            horizon: Only this many sessions ahead. One that was not fitted costs a second fit, and cannot be had after
+                `update` or `load`.
 
         Returns:
             A frame of `model`, `asset`, `date` (the session at whose close it is made) and `horizon` (sessions ahead);
@@ -146,6 +172,9 @@ class Forecaster(Estimator):
             series' unit. `var_99_up` and so on are those of a rise, and `suspect` marks a forecast that rests on a jump
             or on frozen closes. `vcl` adds `uncertainty`, the standard deviation of `vol` over samples of the weights.
         """
+        if horizon is not None:
+            rows = self._reaching(horizon).forecast(prices)
+            return rows[rows["horizon"] == horizon].reset_index(drop=True)
         model = self._fitted()
         if prices is None:
             return model.latest.copy()
@@ -163,6 +192,58 @@ class Forecaster(Estimator):
                 f"{MIN_RETURNS} returns, and a price near that day or after it"
             )
         return latest
+
+    predict = forecast
+
+    def quantiles(self, levels: float | Sequence[float], horizon: int | None = None) -> pd.DataFrame:
+        """The distribution of each asset's log return, as `forecast` has it: the quantile at 0.01 is minus `var_99`.
+
+        Args:
+            levels: Probabilities, from 0.0001 to 0.9999.
+            horizon: As for `forecast`.
+
+        Returns:
+            A frame on the index `asset`, `date` and `horizon`, with a column per level.
+
+        Example:
+            >>> model = rcl.Forecaster().fit(rcl.sample_prices().query("asset == 'SP500'"), until="1991")
+            >>> model.quantiles([0.05, 0.5, 0.95]).shape
+            (2, 3)
+        """
+        wanted = np.ravel(levels).tolist()
+        if not wanted or not all(isinstance(level, float) and 0.0001 <= level <= 0.9999 for level in wanted):
+            raise SettingsError(f"levels: give probabilities from 0.0001 to 0.9999, such as 0.05, and not {levels!r}")
+        model = self if horizon is None else self._reaching(horizon)
+        rows, state = model.forecast(horizon=horizon), model._fitted().state
+        values = state.tails[state.settings.methods[0]].quantiles(rows, wanted)
+        return pd.DataFrame(values, pd.MultiIndex.from_frame(rows[["asset", "date", "horizon"]]), wanted)
+
+    def plot(self, asset: str | None = None) -> "go.Figure":
+        """An asset's last year of returns against its 99% VaR, and its volatility at each of the model's horizons.
+
+        Args:
+            asset: The lead asset by default. A loaded model draws only the days that it has walked since.
+
+        Returns:
+            A Plotly figure, which is yours to change.
+        """
+        outlook = Outlook.of(self._fitted())
+        return backend().plot_outlook(outlook, asset or outlook.lead)
+
+    def _reaching(self, horizon: int) -> Self:
+        """This model, or its twin with one more horizon, which has the same figures at the others."""
+        state = self._fitted().state
+        if horizon in (fitted := state.settings.risk.horizons):
+            return self
+        settings = load_settings(state.settings, risk={"horizons": [*fitted, horizon]})
+        if self._history is None:
+            raise SettingsError(
+                f"horizon: the model forecasts {listed(map(str, fitted), None)} sessions ahead, and no longer has its "
+                f"history; fit it again as Forecaster(horizon={[*fitted, horizon]})"
+            )
+        twin, walk = copy.copy(self), Walk(settings, self._history, blueprint=state.blueprint)
+        twin._model = FittedModel.of(walk, walk.run())
+        return twin
 
     def _forecast_unseen(self, prices: pd.DataFrame, unseen: list[str]) -> list[pd.DataFrame]:
         """Each on its own last day."""

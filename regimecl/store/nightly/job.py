@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from regimecl.errors import RegimeclError, SettingsError, SourceError
+from regimecl.io.tables import records
 from regimecl.portfolio.risk.saved import KeepsForecasts
 from regimecl.progress import Progress
 from regimecl.settings import Config, Settings, load_settings
@@ -22,7 +23,6 @@ from regimecl.store.monitoring.staleness import needed_assets
 from regimecl.store.monitoring.status import BOOK_FAULT, asset_notices, last_run, stale_now, status_of
 from regimecl.store.nightly.night import Night
 from regimecl.store.tables import metadata
-from regimecl.store.tables.ledger import records
 
 log = logging.getLogger(__name__)
 

@@ -90,11 +90,3 @@ def presented(db: Database, rows: pd.DataFrame) -> pd.DataFrame:
     columns = [*KEYS, *figures, *_FACTS]
     rows = with_levels(rows, db.get_metadata("levels", []))
     return rows[columns + [name for name in rows if name not in columns]].take(order).reset_index(drop=True)
-
-
-def records(rows: pd.DataFrame) -> list[dict[str, Any]]:
-    """Presented rows as JSON data: ISO days and times, null for what is unknown, and floats in full."""
-    if rows.empty:
-        return []
-    days, times = rows["date"].dt.strftime("%Y-%m-%d"), rows["published_at"].dt.strftime("%Y-%m-%dT%H:%M:%SZ")
-    return rows.assign(date=days, published_at=times).astype(object).where(rows.notna(), None).to_dict("records")

@@ -1,0 +1,35 @@
+"""The latest forecasts, with what a reader needs beside them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from regimecl.data.series import with_levels
+from regimecl.data.sessions import weekday
+from regimecl.model.forecasting.fitted import FittedModel
+
+
+@dataclass(frozen=True)
+class Outlook:
+    rows: pd.DataFrame
+    """Those of `Forecaster.forecast`, with `annual_vol` and the `regime`. Other models' rows may follow."""
+    recent: pd.DataFrame
+    """As in `FittedModel`."""
+    lead: str
+
+    @classmethod
+    def of(cls, model: FittedModel, *rivals: pd.DataFrame) -> Self:
+        """Of the `rivals`' forecasts, it takes those made on the same days as the model's."""
+        cursor, past, made = model.state.cursor, model.state.past, model.latest[["asset", "date"]].drop_duplicates()
+        rows = pd.concat([model.latest, *(made.merge(rival) for rival in rivals)], ignore_index=True)
+        every_day = []
+        if past:
+            panel = past.tape.recent
+            rows = with_levels(rows, panel.levels)
+            weekends = pd.Series(weekday(panel.days) >= 5).groupby(panel.asset_of).mean()
+            every_day = [panel.assets[asset] for asset in weekends.index[weekends > 0.2]]
+        sessions = np.where(rows["asset"].isin(every_day), 365, 252)
+        annual_vol = rows["vol"] * np.sqrt(sessions / rows["horizon"])
+        return cls(rows.assign(annual_vol=annual_vol, regime=cursor.regimes[-1].state), model.recent, cursor.lead)
