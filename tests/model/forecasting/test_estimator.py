@@ -67,7 +67,7 @@ def test_a_fitted_model_survives_pickling():
 def test_the_repr_says_what_was_chosen_and_how_far_it_has_walked():
     assert repr(rcl.Forecaster()) == "<Forecaster si+agem+replay, not fitted>"
     model = rcl.Forecaster("si", seed=1, config=QUICK, network=Lstm, window=3).fit(PRICES)
-    assert repr(model) == "<Forecaster si, seed=1, network=Lstm, window=3, 1 asset, as of 2008-04-30>"
+    assert repr(model) == "<Forecaster si, seed=1, network=Lstm, window=3, 3 assets, as of 2008-04-30>"
 
 
 @pytest.mark.parametrize("name", ["fit", "update", "forecast", "recall", "save", "load", "set_params", None])
