@@ -163,7 +163,7 @@ def status(
     try:
         result = opened.status()
         if prometheus:
-            print(metrics.prometheus_text(result, metrics.new_breaches(opened._folder.read())), end="")
+            print(metrics.prometheus_text(result), end="")
         elif as_json:
             print(json.dumps(result, indent=2))
         else:

@@ -5,8 +5,8 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -36,9 +36,16 @@ def patiently(step: Callable[[], Result], path: Path) -> Result:
 
 def write_file(path: Path, contents: bytes) -> None:
     """Replace `path`, keeping its permissions. After an OSError it holds what it held before."""
+    with drafted(path) as draft:
+        draft.write_bytes(contents)
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """Yield a name for a new file, which takes the place of `path` if the block ends well."""
     draft = path.with_name(f".{uuid.uuid4().hex[:8]}.draft")
     try:
-        draft.write_bytes(contents)
+        yield draft
         sync(draft)
         with suppress(FileNotFoundError, PermissionError):  # it is new, or the file system has no permissions
             shutil.copymode(path, draft)
@@ -65,8 +72,8 @@ def write_output(path: PathLike, contents: bytes) -> None:
 
 
 def is_draft(path: Path) -> bool:
-    """Whether a writer that was killed left it behind. Release 1's store called its draft `.draft`."""
-    return bool(re.fullmatch(r"(\.[0-9a-f]{8})?\.draft", path.name))
+    """Whether a writer that was killed left it behind."""
+    return bool(re.fullmatch(r"\.[0-9a-f]{8}\.draft", path.name))
 
 
 def sync(path: Path) -> None:

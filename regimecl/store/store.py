@@ -18,7 +18,8 @@ from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Config, Settings
 from regimecl.settings.dates import DateLike, last_day
 from regimecl.store.database.connection import Database, unpacked
-from regimecl.store.disk.folder import StoreFolder, version_path
+from regimecl.store.database.files import version_path
+from regimecl.store.disk.folder import StoreFolder
 from regimecl.store.monitoring.status import last_run, stale_now, status_of
 from regimecl.store.tables import archive, extras, forgetting, ledger, outcomes
 from regimecl.store.tables.metadata import stored_settings
@@ -93,8 +94,8 @@ class Store(DisplayedForecasts):
 
         Returns:
             The status, with the command's `exit_code`: 5 if the lead or an asset of the book is stale, 4 if the gate
-            refused an update, and else 0. In each case all that could be forecast was published. Other trouble
-            raises, and publishes nothing.
+            refused an update, 8 if the book was not published or the alert not delivered, and else 0. In each case all
+            that could be forecast was published. Other trouble raises, and publishes nothing.
         """
         named: dict[str, Any] = {"until": until, "methods": methods, "lead": lead, "seed": seed, "base": base}
         named["store"] = {"set_aside": set_aside, "accept": accept}
@@ -138,9 +139,11 @@ class Store(DisplayedForecasts):
         with self._folder.held():
             from regimecl.store.nightly.reproduction import roll_back, rollback_target
 
-            target = rollback_target(self._folder, self._database(), to)  # a refusal migrates nothing
+            target = rollback_target(self._database(), to)  # a refusal migrates nothing
             with closing(self._folder.write()) as db:
-                roll_back(self._folder, db, target)
+                roll_back(db, target)
+                if db.changes:
+                    self._folder.commit(db)
         return self.status()
 
     def status(self) -> dict[str, Any]:
@@ -151,10 +154,10 @@ class Store(DisplayedForecasts):
             of the last run, `last_success` is when one last ended well, both in UTC, and `running` is whether one is
             under way. `stale` is whether any forecast is, and `stale_assets` says whose. `replay` is whether they came
             from a call with a past `until`. `book_fault` is why the book was not published, if it was not.
-            `suspect` has, by asset, the day of the jump that its
-            forecast rests on. `damaged` lists the files that fail their checksum. `crisis_losses` has each pinned
-            crisis's loss `now` and `at_pinning`. Each of the `assets` has a `state`: `active`, `behind` its market,
-            `stopped` or `set-aside`.
+            `suspect` has, by asset, the day of the jump that its forecast rests on. `new_breaches` counts the one-day
+            99% VaRs that the last new prices breached. `damaged` lists the files that fail their checksum.
+            `crisis_losses` has each pinned crisis's loss `now` and `at_pinning`. Each of the `assets` has a `state`:
+            `active`, `behind` its market, `stopped` or `set-aside`.
         """
         return status_of(self._folder)
 
@@ -213,7 +216,7 @@ class Store(DisplayedForecasts):
 
         db, last = self._database(), str(last_day(until) or "9999-12-31")
         night = db.value("SELECT max(night) FROM ledger WHERE date <= ?", last)
-        rows = reproduce(self._folder, db, night or db.value("SELECT min(night) FROM ledger"))
+        rows = reproduce(db, night or db.value("SELECT min(night) FROM ledger"))
         return rows[rows["date"] <= last].reset_index(drop=True)
 
     def nights(self) -> pd.DataFrame:
@@ -364,8 +367,7 @@ class Store(DisplayedForecasts):
         return ledger.latest(self._database(), sessions=2)
 
     def _attribution(self) -> pd.DataFrame:
-        causes = dict.fromkeys(("season", "market", "own", "retraining"), float)
-        return self._database().frame("SELECT * FROM attribution").astype(causes)
+        return self._database().frame("SELECT * FROM attribution")
 
     def _database(self) -> Database:
         db = self._tonight or self._folder.read()

@@ -165,6 +165,14 @@ def test_a_broken_alert_command_hides_nothing(desk, caplog, command, cause):
     assert cause in caplog.text
 
 
+def test_a_night_exits_8_if_its_alert_is_not_delivered_or_its_book_not_published(desk, caplog):
+    broken = {"store": {"alert_command": ["/no/such/program"]}}
+    assert desk.night(FIRST_NIGHT, config=broken)["exit_code"] == 0
+    assert desk.night(FIRST_NIGHT, PRICES[["SP500", "JPM"]], config=broken)["exit_code"] == 8
+    assert "the alert (dropped) was not delivered" in caplog.text
+    assert desk.night(FIRST_NIGHT, config={"portfolio": {"weights": {"JMP": 1}}})["exit_code"] == 8
+
+
 def test_a_shell_string_is_refused(desk):
     with pytest.raises(rcl.SettingsError, match="no shell reads it"):
         desk.store.retrain(config={"store": {"alert_command": "mail -s breach risk"}})

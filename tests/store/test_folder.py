@@ -145,6 +145,7 @@ def test_a_backup_removes_the_drafts_of_killed_backups_and_no_others(desk):
     with FileLock(drafts["at work"].with_suffix(".copying")):
         desk.store.backup("backups/1")
     assert [draft.exists() for draft in drafts.values()] == [False, True, True]
+    drafts["at work"].with_suffix(".copying").touch()  # as a kill leaves it
     desk.store.backup("backups/2")
     assert sorted(entry.name for entry in Path("backups").iterdir()) == [drafts["a run"].name, "1", "2"]
 

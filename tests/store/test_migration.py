@@ -9,7 +9,7 @@ import pytest
 
 import regimecl as rcl
 from regimecl.store.database.connection import Database
-from regimecl.store.migrations.to_format_2 import _withdraw_replaced_days
+from regimecl.store.migrations.from_format_1 import _withdraw_replaced_days
 from tests.fixtures import make_wider as made
 from tests.store.desk import Desk, flip_a_byte
 
@@ -51,15 +51,33 @@ def test_reading_changes_nothing_and_migrating_keeps_every_row(old, tmp_path):
     assert not (old.path / "first").exists()
 
 
-def test_a_lost_first_ledger_is_named_and_is_taken_in_once_it_is_restored(old, cli, tmp_path):
-    ledger, file = old.store.ledger(), old.path / "first/ledger.parquet"
+def test_without_its_first_ledger_a_store_goes_on_but_for_what_needs_all_history(old, cli, tmp_path):
+    ledger, forecast, file = old.store.ledger(), old.store.forecast(), old.path / "first/ledger.parquet"
+    shutil.copyfile(file, tmp_path / "kept")
+    flip_a_byte(file)
+    assert old.store.forecast().equals(forecast) and old.store.status()["damaged"] == ["first/ledger.parquet"]
+    night = old.store.retrain(made.REVISED, until="2009-07-06")
+    assert (night["as_of"], night["exit_code"]) == ("2009-07-06", 8) and f"{file} is damaged" in night["book_fault"]
+    assert cli("verify", "--store", old.path).code == 3
+    with pytest.raises(rcl.DataError, match="restore it from any backup"):
+        old.store.ledger()
+    shutil.copyfile(tmp_path / "kept", file)
+    assert old.store.retrain(made.REVISED, until="2009-07-06")["exit_code"] == 0
+    assert old.store.verify() == [] and not file.exists()
+    assert old.store.ledger().query("date <= @made.SAVED_ON")["vol"].tolist() == ledger["vol"].tolist()
+
+
+def test_without_its_first_prices_a_store_is_read_and_walks_once_they_are_restored(old, tmp_path):
+    ledger, prices, file = old.store.ledger(), old.store.prices(), old.path / "first/prices.parquet"
     file.rename(tmp_path / "kept")
-    for command in ("verify", "status", "retrain"):
-        result = cli(command, "--store", old.path)
-        assert result.code == 3 and f"{file} is damaged or missing; restore" in result.err.replace("\n", "")
+    assert old.store.ledger().equals(ledger)
+    for call in (old.store.prices, lambda: old.store.retrain(made.REVISED, until="2009-07-06")):
+        with pytest.raises(rcl.DataError, match=r"prices\.parquet is damaged or missing; restore"):
+            call()
+    file.parent.mkdir(exist_ok=True)
     (tmp_path / "kept").rename(file)
     migrate(old)
-    assert old.store.verify() == [] and old.store.ledger().equals(ledger)
+    assert old.store.verify() == [] and old.store.prices().equals(prices)
 
 
 @pytest.mark.parametrize("release", ["1.0.0", "2.0.0"])

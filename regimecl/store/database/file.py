@@ -1,15 +1,11 @@
-"""Opening a store's database file, putting a new one in place, and the manifest that names their format."""
+"""A store's database file, and the manifest that names its format."""
 
 import json
 import os
-import shutil
-import uuid
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from regimecl.errors import DataError
-from regimecl.io.atomic import patiently, sync, write_file
+from regimecl.io.atomic import write_file
 from regimecl.io.folders import FolderKind
 from regimecl.store.database.connection import FORMAT_VERSION, Database
 
@@ -26,26 +22,11 @@ def open_database(folder: Path) -> Database:
     if not file.is_file() or not file.stat().st_size:
         raise DataError(f"{file} is damaged or unreadable (it is missing or empty); restore a backup")
     try:
-        return Database(file).begin_reading()
+        return Database.for_reading(file)
     except OSError as error:
         if not os.access(file, os.R_OK) or (log.exists() and log.stat().st_size):
             raise DataError(f"cannot read {file}: {error}; mend the disk or its permissions") from None
-        return Database(file, "immutable=1").begin_reading()  # the disk is read-only, and no job is at work
-
-
-def install_database(folder: Path, build: Callable[[Path], Database]) -> None:
-    """Put the database that `build` makes at a draft's path in place, by one rename."""
-    file, draft = folder / DATABASE, folder / f".{uuid.uuid4().hex[:8]}.draft"
-    try:
-        build(draft).seal()
-        sync(draft)
-        with suppress(FileNotFoundError, PermissionError):
-            shutil.copymode(file, draft)
-        patiently(lambda: draft.replace(file), file)
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-    sync(folder)
+        return Database.for_reading(file, "immutable=1")  # the disk is read-only, and no job is at work
 
 
 def write_manifest(folder: Path, version: int = FORMAT_VERSION) -> None:

@@ -1,7 +1,7 @@
 """A Parquet mirror of the bars and forecasts that can no longer change, as SQL takes seconds per million rows.
 
 It only saves time. A reader takes what it holds and asks the database for the rest, or for everything if a file fails.
-ADBC reads the same rows at a quarter of the speed, and DuckDB has to download its extension for SQLite.
+ADBC reads the same rows at a quarter of the speed. Neither it nor DuckDB would see a night's rows before its commit.
 """
 
 import json
@@ -22,8 +22,8 @@ import pyarrow.parquet as pq
 from regimecl.data.panel import NEVER
 from regimecl.errors import DataError
 from regimecl.io.atomic import sync
-from regimecl.store.database.checksums import sha256_of
 from regimecl.store.database.connection import Database
+from regimecl.store.database.files import sha256_of
 
 log = logging.getLogger(__name__)
 
@@ -52,15 +52,16 @@ class Mirror:
     def of(cls, db: Database, table: Table) -> Self:
         """An empty one if a file is gone, as in a backup."""
         mirror = cls(table, **db.get_metadata(MIRROR + table, {}))
-        return mirror if all((db.path.parent / name).is_file() for name in mirror.files) else cls(table)
+        return mirror if all((db.folder / name).is_file() for name in mirror.files) else cls(table)
 
     def rows(self, db: Database, assets: Collection[str], columns: Sequence[str] = (), **equal_to: Any) -> pd.DataFrame:
         """All history of `assets`, with all columns by default. Only the rows of one day keep their order."""
+        db.check_whole(self.table)
         if not self.is_sound(db):
-            log.warning(f"{db.path.parent / MIRROR} is damaged, so reading is slow; delete it, and a night remakes it")
+            log.warning(f"{db.folder / MIRROR} is damaged, so reading is slow; delete it, and a night remakes it")
             return Mirror(self.table).rows(db, assets, columns, **equal_to)
         wanted = {"asset": list(assets)} | {name: [value] for name, value in equal_to.items()}
-        held = [piece for name in self.files for piece in _read(db.path.parent / name, columns, wanted)]
+        held = [piece for name in self.files for piece in _read(db.folder / name, columns, wanted)]
         rest = self._rest(db, dict.fromkeys(assets, str(NEVER)), columns, equal_to)
         whole = pa.concat_tables([*held, *rest], promote_options="default")
         del held
@@ -72,15 +73,15 @@ class Mirror:
             query = "SELECT asset, min(date) FROM ledger INDEXED BY ledger_open WHERE realised_return ISNULL GROUP BY 1"
         else:
             query = "SELECT asset, date(last_price, '+1 day') FROM assets WHERE last_price NOTNULL"
-        until, name = dict(map(tuple, db.run(query))), f"{MIRROR}{self.table}-{db.next_night}.parquet"
-        _write(db.path.parent / name, self._rest(db, until, (), {}))
-        self.files[name] = sha256_of(db.path.parent / name)
+        until, name = dict(db.run(query)), f"{MIRROR}{self.table}-{db.next_night}.parquet"
+        _write(db.folder / name, self._rest(db, until, (), {}))
+        self.files[name] = sha256_of(db.folder / name)
         self.since, self.seen = self.since | until, db.rows_in(self.table)
         self.night = db.next_night * (self.table == "bars")
         self.save(db)
 
     def is_sound(self, db: Database) -> bool:
-        return all(sha256_of(db.path.parent / name) == digest for name, digest in self.files.items())
+        return all(sha256_of(db.folder / name) == digest for name, digest in self.files.items())
 
     def save(self, db: Database) -> None:
         db.set_metadata(MIRROR + self.table, {key: value for key, value in asdict(self).items() if key != "table"})
@@ -95,7 +96,7 @@ class Mirror:
             WHERE night > ? {"".join(f" AND {name} = ?" for name in equal_to)}
         """
         spans = {asset: [self.since.get(asset, ""), day] for asset, day in until.items()}
-        for piece in db.pieces_of_figures(query, json.dumps(spans), self.night, *equal_to.values()):
+        for piece in db.frames(query, json.dumps(spans), self.night, *equal_to.values()):
             yield pa.Table.from_pandas(piece, preserve_index=False)
 
 
@@ -118,19 +119,18 @@ def note_changes(db: Database, first_days: Mapping[str, str]) -> None:
         mirror.save(db)
 
 
-def files_in_use(db: Database) -> list[str]:
-    return [name for table in TABLES for name in Mirror.of(db, table).files]
+def unused_files(db: Database) -> set[Path]:
+    used = {db.folder / name for table in TABLES for name in Mirror.of(db, table).files}
+    return {*db.folder.glob(f"{MIRROR}*-*.parquet")} - used
 
 
 def _read(file: Path, columns: Sequence[str], wanted: Mapping[str, Collection[Any]]) -> Iterator[pa.Table]:
     """Piece by piece, so that the rows which are not wanted never fill the memory."""
     with pq.ParquetFile(file, pre_buffer=False) as stored:
         chosen = reduce(and_, (pc.field(name).isin(values) for name, values in wanted.items()))
+        names = [name for name in stored.schema_arrow.names if not columns or name in columns]
         for number in range(stored.num_row_groups):
-            piece = stored.read_row_group(number, list({*columns, *wanted}) if columns else None)
-            yield piece.filter(chosen).select(
-                [name for name in columns or piece.column_names if name in piece.column_names]
-            )
+            yield stored.read_row_group(number, list({*names, *wanted})).filter(chosen).select(names)
 
 
 def _write(file: Path, pieces: Iterator[pa.Table]) -> None:

@@ -1,36 +1,24 @@
-"""A store's folder: its lock, its transactions, and the model files that the database lists.
-
-A new file is written under a new name, and counts from the database's commit.
-"""
+"""A store's folder: its lock and its transactions."""
 
 import os
-import re
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from regimecl.errors import DataError, SettingsError, StoreBusyError
-from regimecl.io.atomic import PathLike, is_draft
+from regimecl.io.atomic import PathLike, drafted
 from regimecl.store import migrations
-from regimecl.store.database.checksums import sha256_of
+from regimecl.store.database import files
 from regimecl.store.database.connection import STATE_TABLES, Database
-from regimecl.store.database.file import DATABASE, MANIFEST, STORE, install_database, open_database, write_manifest
-from regimecl.store.database.mirror import MIRROR, files_in_use
+from regimecl.store.database.file import DATABASE, MANIFEST, STORE, open_database, write_manifest
 from regimecl.store.disk.run_record import CHECKED, RUNNING, RunRecord
+from regimecl.store.disk.tidying import is_unfinished, tidy
 
-STATE, BASE = "state/", "base/"
 _LOCK = "lock"
-_MODEL_FOLDER = re.compile(r"\d+|\.\d+\.\w+\.(draft|earlier)")
 _WAIT_SECONDS = 0.3
 """For the lock, which a reader takes for an instant to learn whether a job is alive."""
-
-
-def version_path(version: int | None) -> str:
-    return f"versions/{version}/"
 
 
 class StoreFolder:
@@ -42,6 +30,14 @@ class StoreFolder:
         """The last committed state."""
         STORE.read_manifest(self.path)
         return migrations.read_migrated(self.path)
+
+    def read_checking_files(self) -> tuple[Database, list[str]]:
+        """Also the names of the damaged files."""
+        db = self.read()
+        damaged = files.damaged(db)
+        if damaged and self.read().next_night != db.next_night:  # a night ended meanwhile, and pruned them
+            return self.read_checking_files()
+        return db, damaged
 
     def next_night(self) -> int:
         return open_database(self.path).next_night
@@ -67,7 +63,10 @@ class StoreFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             with FileLock(self.path / _LOCK, timeout=_WAIT_SECONDS):
                 if prepare and new and not (self.path / MANIFEST).exists():
-                    install_database(self.path, partial(_new_database, prepare))
+                    with drafted(self.path / DATABASE) as draft:
+                        db = Database.blank(draft)
+                        prepare(db)
+                        db.seal()
                     write_manifest(self.path)
                 yield
         except Timeout:
@@ -93,53 +92,13 @@ class StoreFolder:
 
     def commit(self, db: Database) -> None:
         db.commit()
-        db.checkpoint()
         with suppress(OSError):  # the night stands, and the next one tidies again
-            self.tidy(db)
-
-    @staticmethod
-    def prune(db: Database, keep: int) -> None:
-        """Forget the files of all but the versions that served last. They are deleted after the commit."""
-        query = """
-            SELECT version FROM versions WHERE 'versions/' || version || '/model.json' IN (SELECT path FROM files)
-            ORDER BY (SELECT max(night) FROM nights WHERE nights.version = versions.version) DESC, version DESC
-        """
-        for row in db.run(query)[keep:]:
-            db.run("DELETE FROM files WHERE path LIKE ?", f"{version_path(row['version'])}%")
-
-    def tidy(self, db: Database) -> None:
-        """Delete the files that were pruned, and those of a night that was cut short."""
-        wanted = {self.path / row["path"] for row in db.run("SELECT path FROM files")}
-        mirrored = {*self.path.glob(f"{MIRROR}*-*.parquet")} - {self.path / name for name in files_in_use(db)}
-        for file in {*filter(_is_unfinished, self.path.iterdir()), *mirrored}:
-            with suppress(PermissionError):  # it is open in another program, and harmless
-                file.unlink()
-        models = {file.parent for file in wanted}
-        for entry in (each for part in ("versions/", STATE, BASE) for each in self.path.glob(f"{part}*")):
-            if entry not in models and _MODEL_FOLDER.fullmatch(entry.name):
-                self.discard(entry)
-
-    @staticmethod
-    def discard(model: Path) -> None:
-        """Remove a model's folder. While another program has a file of it open, it stays whole for a later night."""
-        with suppress(OSError):
-            aside = model.rename(model.with_name(f".{model.name}.pruned.earlier")) if model.name.isdigit() else model
-            shutil.rmtree(aside, ignore_errors=True)
-
-    def register(self, db: Database, prefix: str) -> None:
-        """Enter the files of a folder that was just written."""
-        for file in sorted((self.path / prefix).iterdir()):
-            db.insert("files", path=prefix + file.name, sha256=sha256_of(file))
-
-    def damaged(self, db: Database, prefix: str = "") -> list[str]:
-        """The files under `prefix` that are missing or do not match their checksum."""
-        rows = db.run("SELECT * FROM files WHERE path LIKE ? ORDER BY path", f"{prefix}%")
-        return [row["path"] for row in rows if sha256_of(db.path.parent / row["path"]) != row["sha256"]]
+            tidy(db)
 
     def is_vacant(self) -> bool:
         """Whether a store may be made here. Raises for a folder that holds something else."""
         try:
-            names = {entry.name for entry in self.path.iterdir() if not _is_unfinished(entry)}
+            names = {entry.name for entry in self.path.iterdir() if not is_unfinished(entry)}
         except FileNotFoundError:
             return True
         except (OSError, ValueError) as error:
@@ -154,14 +113,3 @@ class StoreFolder:
     def was_begun(self) -> bool:
         """Whether a call has been at a vacant folder before."""
         return (self.path / _LOCK).exists()
-
-
-def _new_database(prepare: Callable[[Database], None], draft: Path) -> Database:
-    db = Database.blank(draft)
-    prepare(db)
-    return db
-
-
-def _is_unfinished(entry: Path) -> bool:
-    """A draft, or what SQLite kept beside one."""
-    return is_draft(entry.with_name(re.sub("-(wal|shm|journal)$", "", entry.name)))

@@ -1,11 +1,13 @@
 """Finding damage in a store: all of it at once, or a part each night. It only reads, and may run beside a night."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
 from regimecl.errors import DataError
-from regimecl.store.database.checksums import CRC
+from regimecl.store.database.cells import CRC
 from regimecl.store.database.connection import Database
 from regimecl.store.database.file import STORE
 from regimecl.store.disk.folder import StoreFolder
@@ -19,14 +21,15 @@ _ROWS_PER_BLOB = 200
 def damage(folder: StoreFolder) -> list[str]:
     """A line for each file or table that is not as it was written."""
     STORE.read_manifest(folder.path)
-    try:
-        db = folder.read()
-        files = folder.damaged(db)
-    except DataError as error:
-        return [str(error)]
-    if files and folder.read().next_night != db.next_night:  # a night ended meanwhile, and pruned them
-        return damage(folder)
-    return [*(f"{name} is damaged or missing" for name in files), *_damaged_tables(db)]
+    faults = list[str]()
+    with _noted(faults):
+        db, files = folder.read_checking_files()
+        faults += [f"{name} is damaged or missing" for name in files]
+        _check_structure(db)
+        for table in _tables(db):
+            with _noted(faults):
+                db.check(table)
+    return faults
 
 
 def check_in_turn(db: Database) -> None:
@@ -42,7 +45,7 @@ def check_in_turn(db: Database) -> None:
     for table, own in parts.items():
         db.check(table, *own[turn % len(own)])
         if len(own) > 1 and turn % len(own) == 0:
-            db.check_count(table, db.value(f'SELECT count(*) FROM "{table}"'))
+            db.check_count(table)
 
 
 def _parts(db: Database, table: str, budget: int) -> list[tuple[Any, ...]]:
@@ -60,19 +63,12 @@ def _parts(db: Database, table: str, budget: int) -> list[tuple[Any, ...]]:
     return [(f"{key} >= ? AND {key} < ?", *pair) for pair in pairwise(bounds)]
 
 
-def _damaged_tables(db: Database) -> list[str]:
+@contextmanager
+def _noted(faults: list[str]) -> Iterator[None]:
     try:
-        _check_structure(db)
-        tables = _tables(db)
+        yield
     except DataError as error:
-        return [str(error)]
-    faults = []
-    for table in tables:
-        try:
-            db.check(table)
-        except DataError as error:
-            faults.append(str(error))
-    return faults
+        faults.append(str(error))
 
 
 def _check_structure(db: Database) -> None:
@@ -82,8 +78,8 @@ def _check_structure(db: Database) -> None:
 
 def _tables(db: Database) -> list[str]:
     """Those that have checksums, and those that should be there."""
-    tables = [row["name"] for row in db.run("SELECT name FROM sqlite_master WHERE type = 'table'")]
+    tables = [name for (name,) in db.run("SELECT name FROM sqlite_master WHERE type = 'table'")]
     if "row_counts" not in tables:
         raise db.damage("it has no table row_counts")
-    counted = [row["name"] for row in db.run("SELECT name FROM row_counts")]
-    return list(dict.fromkeys([*(table for table in tables if table + CRC in db.columns(table)), *counted]))
+    counted = [name for (name,) in db.run("SELECT name FROM row_counts")]
+    return sorted({*(table for table in tables if table + CRC in db.columns(table)), *counted})

@@ -6,19 +6,15 @@ A writer migrates the store itself, in one transaction. A reader gets a migrated
 import shutil
 from contextlib import closing, suppress
 from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from regimecl.errors import DataError
+from regimecl.io.atomic import drafted
+from regimecl.store.database import files
 from regimecl.store.database.connection import APPLICATION_ID, FORMAT_VERSION, Database
-from regimecl.store.database.file import DATABASE, install_database, open_database, write_manifest
-from regimecl.store.migrations import to_format_2
-
-
-def format_of(db: Database) -> int:
-    """The database's own header says. The manifest may be ahead of it, if a migration was killed."""
-    return (db.value("PRAGMA user_version") or 2) if db.value("PRAGMA application_id") == APPLICATION_ID else 1
+from regimecl.store.database.file import DATABASE, open_database, write_manifest
+from regimecl.store.migrations import from_format_1, from_format_2
 
 
 def migrate(folder: Path) -> None:
@@ -26,23 +22,28 @@ def migrate(folder: Path) -> None:
     found = _format_in(folder)
     try:
         if found == 1:
-            install_database(folder, lambda draft: _from_format_2_on(to_format_2.converted(folder, draft), folder))
-        elif found < FORMAT_VERSION:
+            with drafted(folder / DATABASE) as draft:
+                db = Database.blank(draft)
+                from_format_1.copy_tables(db)
+                _go_on(db, found)
+                db.seal()
+        elif found < FORMAT_VERSION or (folder / from_format_1.FIRST).exists():
             with closing(Database.for_writing(folder / DATABASE)) as db:
-                _from_format_2_on(db, folder).commit()
+                _go_on(db, found)
+                if db.changes or found < FORMAT_VERSION:
+                    db.commit()
     except OSError:
         with suppress(OSError):
             write_manifest(folder, _format_in(folder))
         raise
-    to_format_2.remove_spent_files(folder)
-    if found == 2:
-        shutil.rmtree(folder / "checkpoint", ignore_errors=True)  # a cache
+    from_format_1.remove_spent_files(folder)
+    shutil.rmtree(folder / "checkpoint", ignore_errors=True)  # a cache of format 2
 
 
 def read_migrated(folder: Path) -> Database:
-    """A read transaction in today's format. The files that it lists lie beside its own `path`."""
+    """A read transaction in today's format. The files that it lists lie in its own `folder`."""
     db = open_database(folder)
-    if format_of(db) == FORMAT_VERSION:
+    if _format_of(db) == FORMAT_VERSION:
         return db
     db.close()
     try:
@@ -65,31 +66,33 @@ def _scratch_copy(folder: Path, _files: frozenset[object]) -> TemporaryDirectory
     """Made again only when the store's files change, and deleted once nothing refers to it."""
     scratch = TemporaryDirectory(prefix="regimecl-", ignore_cleanup_errors=True)
     copy = Path(scratch.name)
-    with closing(open_database(folder)) as db:
-        if format_of(db) == 1:  # its checksum covers the header, which SQLite's own copy would change
-            shutil.copyfile(folder / DATABASE, copy / DATABASE)
-        else:
-            db.copy_to(copy / DATABASE)
-    for file in (file for part in ("first", "base", "state", "versions") for file in (folder / part).rglob("*.*")):
-        if file.is_file():
-            (copy / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy / file.relative_to(folder))
     try:
+        with closing(open_database(folder)) as db:
+            if _format_of(db) == 1:  # its checksum covers the header, which SQLite's own copy would change
+                (copy / DATABASE).write_bytes(from_format_1.checked_contents(folder))
+            else:
+                db.copy_to(copy / DATABASE)
+            files.copy(db, copy)
         migrate(copy)
     except DataError as error:
         raise DataError(str(error).replace(str(copy), str(folder))) from None
     return scratch
 
 
-def _from_format_2_on(db: Database, folder: Path) -> Database:
+def _go_on(db: Database, found: int) -> None:
     """Take each further step, uncommitted. The manifest goes first, so that no earlier release opens the result."""
-    for version in range(format_of(db) + 1, FORMAT_VERSION + 1):
-        import_module(f"{__name__}.to_format_{version}").migrate(db, folder)
-        db.run(f"PRAGMA user_version = {version}")
-    write_manifest(folder)
-    return db
+    from_format_1.take_in_first_night(db)
+    if found < 3:
+        from_format_2.migrate(db)
+    db.run(f"PRAGMA user_version = {FORMAT_VERSION}")
+    write_manifest(db.folder)
+
+
+def _format_of(db: Database) -> int:
+    """The database's own header says. The manifest may be ahead of it, if a migration was killed."""
+    return (db.value("PRAGMA user_version") or 2) if db.value("PRAGMA application_id") == APPLICATION_ID else 1
 
 
 def _format_in(folder: Path) -> int:
     with closing(open_database(folder)) as db:
-        return format_of(db)
+        return _format_of(db)

@@ -13,15 +13,15 @@ log = logging.getLogger(__name__)
 _KEYS = ("alert_command", "alert_timeout_seconds")
 
 
-def alert(config: Config, details: dict[str, Any]) -> None:
-    """Run the command, if there is one. Its own failure is a notice, and never changes the night's result."""
+def alert(config: Config, details: dict[str, Any]) -> bool:
+    """Run the command, if there is one. Gives False if that failed, which is also logged."""
     try:  # from these two keys alone, so that a fault elsewhere in the settings is alerted too
         table = as_mapping(config).get("store", {})
         settings = load_settings(store={key: table[key] for key in _KEYS if key in table}).store
     except (SettingsError, TypeError):
-        return
+        return False
     if not settings.alert_command:
-        return
+        return True
     try:
         subprocess.run(
             settings.alert_command,
@@ -36,4 +36,9 @@ def alert(config: Config, details: dict[str, Any]) -> None:
             cause = f"it exited with {error.returncode}"
         else:
             cause = "it took too long" if isinstance(error, subprocess.TimeoutExpired) else str(error)
-        log.warning(f"the alert was not delivered by {settings.alert_command[0]}: {cause}; check store.alert_command")
+        log.warning(
+            f"the alert ({', '.join(details['alerts'])}) was not delivered by {settings.alert_command[0]}: {cause}; "
+            "check store.alert_command"
+        )
+        return False
+    return True

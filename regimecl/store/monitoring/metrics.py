@@ -7,8 +7,6 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from regimecl.store import clock
-from regimecl.store.database.connection import Database
-from regimecl.store.tables.outcomes import last_outcomes
 from regimecl.wording import listed
 
 CHECK_EXIT_CODE = 7
@@ -28,7 +26,7 @@ def fault(status: Mapping[str, Any]) -> str | None:
     return night_fault(status) or (f"the forecast of {listed(stale, 12)} is stale" if stale else None)
 
 
-def prometheus_text(status: Mapping[str, Any] | None, breaches: int = 0) -> str:
+def prometheus_text(status: Mapping[str, Any] | None) -> str:
     """The text format. Without a `status`, as of a store that cannot be read, it only says that all is not well."""
     registry = CollectorRegistry()
 
@@ -45,7 +43,6 @@ def prometheus_text(status: Mapping[str, Any] | None, breaches: int = 0) -> str:
     for name in _OUTCOMES:
         outcome.labels(name).set(status["outcome"] == name)
     ended = _seconds(status["last_run"])
-    suspect = len(status["suspect"])
     for name, meaning, value in (
         ("last_night_age_seconds", "Since the last run ended.", clock.now().timestamp() - ended),
         ("last_run_timestamp_seconds", "When the last run ended.", ended),
@@ -54,8 +51,8 @@ def prometheus_text(status: Mapping[str, Any] | None, breaches: int = 0) -> str:
         ("version", "The version that serves.", status["version"] or 0),
         ("assets", "Assets in the store.", len(status["assets"])),
         ("stale_assets", "Assets whose forecast is stale, less those set aside.", len(status["stale_assets"])),
-        ("suspect_assets", "Assets whose forecast rests on a doubtful price.", suspect),
-        ("breaches", "One-day 99% VaRs that the last new prices breached.", breaches),
+        ("suspect_assets", "Assets whose forecast rests on a doubtful price.", len(status["suspect"])),
+        ("breaches", "One-day 99% VaRs that the last new prices breached.", status["new_breaches"]),
         ("damaged_files", "Model files that fail their checksum.", len(status["damaged"])),
     ):
         gauge(name, meaning).set(value)
@@ -66,15 +63,6 @@ def prometheus_text(status: Mapping[str, Any] | None, breaches: int = 0) -> str:
             if loss is not None:
                 metric.labels(crisis).set(loss)
     return generate_latest(registry).decode()
-
-
-def new_breaches(db: Database) -> int:
-    """How many one-day 99% VaRs the last new prices breached, by a fall or by a level's rise."""
-    if not db.as_of:
-        return 0
-    rows = last_outcomes(db, 1).rows.query("new")
-    move, is_level = rows["realised_return"], rows["asset"].isin(db.get_metadata("levels", []))
-    return int(((-move > rows["var_99"]) | (is_level & (move > rows.get("var_99_up", float("inf"))))).sum())
 
 
 def _seconds(time: str | None) -> float:

@@ -39,19 +39,19 @@ def staleness(db: Database, failed: bool, looked: dt.datetime | None) -> Stalene
         looked: When a run last read the sources without a fault.
     """
     rows = db.run("SELECT * FROM assets ORDER BY rowid")
-    settings = db.get_metadata("settings", {}).get("store", {})
+    settings = db.get_metadata("settings", {}).get("store")
     replay = db.get_metadata(REPLAY)
     if failed or not db.as_of or (replay and _days_since_publishing(db) > settings["stale_after_days"]):
         return Staleness(frozenset(row["asset"] for row in rows), [row["asset"] for row in rows], [])
     if replay:
         return Staleness(frozenset(row["asset"] for row in rows if row["state"] != "active"), [], [])
 
-    newest = dict(map(tuple, db.run("SELECT market, max(last_price) FROM assets GROUP BY market")))
+    newest = dict(db.run("SELECT market, max(last_price) FROM assets GROUP BY market"))
     verdicts = {row["asset"]: _verdict(row, settings, newest[row["market"]], looked) for row in rows}
     stale = frozenset(asset for asset, verdict in verdicts.items() if verdict == "stale")
     served = str(dt.date.fromisoformat(db.as_of) - dt.timedelta(LONGEST_HOLIDAY_DAYS))
     watched = {row["asset"] for row in rows if row["state"] == "set-aside" or (row["last_forecast"] or "") >= served}
-    watched = (watched - set(settings.get("set_aside", ()))) | needed_assets(db)
+    watched = (watched - set(settings["set_aside"])) | needed_assets(db)
     alarming = [asset for asset in verdicts if asset in stale and asset in watched]
     notices = []
     if alarming:
@@ -69,12 +69,12 @@ def staleness(db: Database, failed: bool, looked: dt.datetime | None) -> Stalene
 def needed_assets(db: Database) -> set[str]:
     """Those that a night may not leave stale: the book's, and the lead unless the user has set it aside."""
     settings = db.get_metadata("settings")
-    return ({settings["lead"]} - set(settings["store"].get("set_aside", ()))) | book_assets(db)
+    return ({settings["lead"]} - set(settings["store"]["set_aside"])) | book_assets(db)
 
 
 def book_assets(db: Database) -> set[str]:
     """The assets of the last book that was published, for as long as the settings name one."""
-    if not db.get_metadata("settings")["portfolio"].get("weights"):
+    if not db.get_metadata("settings")["portfolio"]["weights"]:
         return set()
     tables = filter(db.columns, ("portfolio_positions", "portfolio_data"))  # the second has the exchange rates
     query = "SELECT asset FROM {0} WHERE as_of = (SELECT max(as_of) FROM {0})"
@@ -108,7 +108,7 @@ def _verdict(row: Any, settings: Mapping[str, Any], markets_last_day: str, looke
 
 
 def _calendar(row: Any, settings: Mapping[str, Any]) -> Calendar:
-    return Calendar.of(row["asset"], row["market"], row["week"], settings.get("closes", {}), settings.get("calendar"))
+    return Calendar.of(row["asset"], row["market"], row["week"], settings["closes"], settings["calendar"])
 
 
 def _is_unknown(row: Any, settings: Mapping[str, Any]) -> bool:

@@ -5,8 +5,8 @@ import json
 from typing import Any, NamedTuple
 
 from regimecl.errors import DataError
-from regimecl.settings import NO_BASE
 from regimecl.store.database.connection import Database
+from regimecl.store.database.files import damage_notice
 from regimecl.store.disk.folder import StoreFolder
 from regimecl.store.monitoring.staleness import REPLAY, Staleness, staleness
 from regimecl.store.tables.forgetting import losses_now
@@ -33,10 +33,7 @@ class LastRun(NamedTuple):
 
 
 def status_of(folder: StoreFolder) -> dict[str, Any]:
-    db = folder.read()
-    damaged = folder.damaged(db)
-    if damaged and folder.read().next_night != db.next_night:  # a night ended meanwhile, and pruned them
-        return status_of(folder)
+    db, damaged = folder.read_checking_files()
     for table in ("remembered", "assets", "nights"):
         db.check(table)
     run, settings = last_run(folder, db), db.get_metadata("settings", {})
@@ -45,7 +42,12 @@ def status_of(folder: StoreFolder) -> dict[str, Any]:
     stale = stale_now(db, run)
     query = "SELECT asset, market, source, state, last_price, last_forecast FROM assets ORDER BY rowid"
     assets = [dict(row) | {"stale": row["asset"] in stale.assets} for row in db.run(query)]
-    notices = [*run.notices, *_standing_notices(db), *stale.notices, *(_damage_notice(db, name) for name in damaged)]
+    notices = [
+        *run.notices,
+        *_standing_notices(db),
+        *stale.notices,
+    ]
+    notices += [damage_notice(db, name) for name in damaged]
     return {
         "as_of": db.as_of,
         "version": db.version,
@@ -61,11 +63,12 @@ def status_of(folder: StoreFolder) -> dict[str, Any]:
         "night": db.next_night - 1,
         "champion": settings.get("methods", [None])[0],
         "lead": settings.get("lead"),
-        "base": settings.get("base", NO_BASE) if settings else None,
+        "base": settings.get("base"),
         "regime": db.value("SELECT state FROM regimes ORDER BY rowid DESC"),
         "sources": db.get_metadata("sources", []),
         "assets": assets,
         "suspect": db.get_metadata("suspects") or {},
+        "new_breaches": db.get_metadata("new breaches") or 0,
         "crisis_losses": losses_now(db),
         "damaged": damaged,
         "notices": list(dict.fromkeys(notices + asset_notices(assets, settings.get("lead")))),
@@ -124,10 +127,6 @@ def _standing_notices(db: Database) -> list[str]:
         for asset, day in suspects.items()
     ]
     return notices
-
-
-def _damage_notice(db: Database, name: str) -> str:
-    return f"{name} is damaged or missing; `regimecl rollback` recovers, and with --to {db.version} undoes nothing"
 
 
 def _time(text: str) -> dt.datetime:

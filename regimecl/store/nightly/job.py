@@ -27,6 +27,8 @@ from regimecl.store.tables import metadata
 log = logging.getLogger(__name__)
 
 REJECTED_EXIT_CODE = 4
+INCOMPLETE_EXIT_CODE = 8
+"""The forecasts stand, but the book was not published or the alert was not delivered."""
 _BOOK_INPUTS = "book inputs"
 _STRATEGIES = {"trading", "strategy", "allocation"}
 
@@ -58,13 +60,15 @@ class Job:
         for notice in asset_notices([row for row in status["assets"] if row["state"] == "set-aside"], status["lead"]):
             log.warning(notice)
         rejected = status["outcome"] == "rejected"
-        status["exit_code"] = SourceError.exit_code if blocked else REJECTED_EXIT_CODE * rejected
+        code = SourceError.exit_code if blocked else REJECTED_EXIT_CODE * rejected
+        status["exit_code"] = code or INCOMPLETE_EXIT_CODE * bool(self._book_fault)
         causes = {"rejected": rejected, "breach": len(night.breaches) or self._book_breaches, "dropped": night.dropped}
         causes |= {"stale": status["stale"], "suspect": night.suspect, "book": self._book_fault}
         causes |= {"damaged": status["damaged"]}
         if alerts := [name for name, found in causes.items() if found]:
             breaches = {"breaches": records(night.breaches), "book_breaches": self._book_breaches}
-            self._alert(alerts, status["exit_code"], status | breaches | {"dropped": night.dropped})
+            if not self._alert(alerts, status["exit_code"], status | breaches | {"dropped": night.dropped}):
+                status["exit_code"] = code or INCOMPLETE_EXIT_CODE
         return status
 
     def _note_stale_forecasts(self, night: Night) -> bool:
@@ -116,8 +120,8 @@ class Job:
                     log.warning(_for_the_job(notice))
         db.set_metadata(BOOK_FAULT, self._book_fault)
 
-    def _alert(self, alerts: list[str], exit_code: int, details: dict[str, Any]) -> None:
-        alert(self.config, {"store": str(self.folder.path), "alerts": alerts, "exit_code": exit_code} | details)
+    def _alert(self, alerts: list[str], exit_code: int, details: dict[str, Any]) -> bool:
+        return alert(self.config, {"store": str(self.folder.path), "alerts": alerts, "exit_code": exit_code} | details)
 
 
 def _book_inputs(db: Database, portfolio: PortfolioSettings) -> dict[str, Any]:

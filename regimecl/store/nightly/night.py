@@ -15,9 +15,10 @@ from regimecl.model.forecasting.refusals import WINDOW, lock_notice, locked
 from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
 from regimecl.store import clock
-from regimecl.store.database import mirror
+from regimecl.store.database import files, mirror
 from regimecl.store.database.connection import Database
-from regimecl.store.disk.folder import BASE, STATE, StoreFolder, version_path
+from regimecl.store.disk.folder import StoreFolder
+from regimecl.store.disk.tidying import tidy
 from regimecl.store.disk.verification import check_in_turn
 from regimecl.store.monitoring.staleness import REPLAY, is_late
 from regimecl.store.monitoring.status import NOTHING_NEW
@@ -61,7 +62,7 @@ class Night:
             try:
                 self.db = self.folder.write()
                 check_in_turn(self.db)
-                self.folder.tidy(self.db)
+                tidy(self.db)
                 if killed and not killed.failure and killed.night == self._night:
                     log.warning(f"the run that began at {killed.started:%Y-%m-%dT%H:%M:%SZ} was killed")
                 looked = self._attempt(sources, settle(self.db))
@@ -101,7 +102,8 @@ class Night:
         if moved.get("forecasts") or not self.replay:
             db.set_metadata(REPLAY, self.replay or None)
         self.beside(db, str(moved.get("as_of", db.as_of)))
-        if changed := bool(db.changes or db.failed):  # a run with nothing new changes no byte
+        failed = db.value("SELECT outcome = 'failed' FROM nights WHERE command = 'retrain' ORDER BY night DESC")
+        if changed := bool(db.changes or failed):  # a run with nothing new changes no byte
             self._commit(**self.result, **moved)
             self.breaches = ledger.presented(db, self.breaches) if len(self.breaches) else self.breaches
         with suppress(OSError):
@@ -114,14 +116,14 @@ class Night:
         with _no_garbage_collection():
             from regimecl.store.nightly.walking import walk_tonight
 
-        db, first = self.db, self.db.as_of is None
+        db = self.db
         add_outside(db, settings)
-        walked = walk_tonight(self.folder, db, settings, intake.firsts, self.progress)
+        walked = walk_tonight(db, settings, intake.firsts, self.progress)
         published = len(walked.forecasts)
         self._publish(walked, settings, intake)
 
         refused, locks = walked.updates[walked.updates["gate"] == "refused"], self._gate_notices(settings)
-        if len(refused) and not first:  # those of the first walk are history
+        if len(refused) and not self.first:  # those of the first walk are history
             outcome, reason = "rejected", _refusal(refused, settings, bool(locks))
         elif published:
             outcome, reason = "published", f"published {published:,} forecasts up to {walked.as_of}"
@@ -132,7 +134,7 @@ class Night:
         return {"as_of": walked.as_of, "version": walked.version, "forecasts": published}
 
     def _publish(self, walked: "Walked", settings: Settings, intake: Intake) -> None:
-        db, first, forecasts, panel = self.db, self.db.as_of is None, walked.forecasts, walked.panel
+        db, first, forecasts, panel = self.db, self.first, walked.forecasts, walked.panel
         late = self._are_late(forecasts, intake.assets, settings)
         new = ledger.with_outcomes(forecasts, panel, walked.pit)
         new = new.assign(night=db.next_night, late=late, backfill=late & first)
@@ -155,6 +157,7 @@ class Night:
             # A level can hurt either way. A price's rise is in the ledger, and is no breach to alert on.
             rose = (change > closed["var_99_up"]) & closed["asset"].isin(panel.levels)
             self.breaches = closed[(-change > closed["var_99"]) | rose]
+            db.set_metadata("new breaches", len(self.breaches))
 
     def _are_late(self, forecasts: pd.DataFrame, assets: pd.DataFrame, settings: Settings) -> pd.Series:
         """Whether its market has had a later session since, or by the clock is about to end one."""
@@ -178,13 +181,10 @@ class Night:
         return notices
 
     def _check_files(self) -> None:
-        for name in self.folder.damaged(self.db):
-            fault = f"{self.folder.path / name} is damaged or missing: it does not match its checksum"
-            if name.startswith((STATE, BASE, version_path(self.db.version))):
-                raise DataError(
-                    f"{fault}; `regimecl rollback` recovers, and with --to {self.db.version} undoes nothing"
-                )
-            log.warning(fault)
+        for name in files.damaged(self.db):
+            if name.startswith((files.STATE, files.BASE, files.version_path(self.db.version))):
+                raise DataError(f"in {self.folder.path}, {files.damage_notice(self.db, name)}")
+            log.warning(files.damage_notice(self.db, name))
 
     def _enter_assets(self, assets: pd.DataFrame, forecast: dict[str, str] | None = None) -> None:
         before = self.db.run(f"SELECT {', '.join(assets)}, last_forecast FROM assets ORDER BY rowid")
@@ -209,7 +209,7 @@ class Night:
         self.result, db = {"outcome": outcome, "reason": reason}, self.db
         db.close_night("retrain", outcome, reason, time.monotonic() - self._began, self._notices, **moved)
         if moved:
-            self.folder.prune(db, metadata.stored_settings(db).store.keep_versions)
+            files.prune(db, metadata.stored_settings(db).store.keep_versions)
         self.folder.commit(db)
 
 

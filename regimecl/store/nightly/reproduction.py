@@ -14,8 +14,10 @@ from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.challengers.running import RunningGjr
 from regimecl.model.forecasting.saving import read_model
 from regimecl.model.forecasting.state import ModelState
+from regimecl.store.database import files
 from regimecl.store.database.connection import Database
-from regimecl.store.disk.folder import BASE, STATE, StoreFolder, version_path
+from regimecl.store.database.files import BASE, STATE, VERSIONS, version_path
+from regimecl.store.disk.tidying import discard, tidy
 from regimecl.store.nightly import versions
 from regimecl.store.nightly.hindsight import record_restored
 from regimecl.store.nightly.walking import NightWalk
@@ -33,16 +35,16 @@ class Reproduction:
     its `origin`, and starts from there.
     """
 
-    def __init__(self, folder: StoreFolder, db: Database, wanted: int | None = None) -> None:
-        self.folder, self.db, self.settings = folder, db, stored_settings(db)
+    def __init__(self, db: Database, wanted: int | None = None) -> None:
+        self.db, self.settings = db, stored_settings(db)
         self._wanted = {wanted, *(row[0] for row in db.run("SELECT version FROM nights WHERE command = 'rollback'"))}
-        self._blueprint = versions.stored_blueprint(folder, db)
+        self._blueprint = versions.stored_blueprint(db)
         self.state: ModelState | None = None
         self.learners: dict[int, dict[str, Any]] = {}
         self.weights_hashes: dict[int, str] = {}
         self.first_night = 1
-        if (origin := db.get_metadata("origin")) and _are_sound(folder, db, origin["path"]):
-            self.state, _ = versions.load_state(folder, db, self.settings, origin["path"])
+        if (origin := db.get_metadata("origin")) and files.are_sound(db, origin["path"]):
+            self.state, _ = versions.load_state(db, self.settings, origin["path"])
             self.first_night = origin["night"] + 1
 
     def nights(self, last: int = archive.LATEST) -> Iterator[tuple[int, NightWalk, pd.DataFrame]]:
@@ -79,8 +81,8 @@ class Reproduction:
 
     def learner(self, version: int, exact: bool = True) -> dict[str, Any]:
         [record] = self.db.run("SELECT * FROM versions WHERE version = ?", version)
-        if record["night"] < self.first_night and _is_sound(self.folder, self.db, version):
-            return read_model(self.folder.path / version_path(version))
+        if record["night"] < self.first_night and files.are_sound(self.db, version_path(version)):
+            return read_model(self.db.folder / version_path(version))
         if version not in self.learners or (exact and self.weights_hashes[version] != record["weights_hash"]):
             raise DataError(
                 f"version {version} cannot be rebuilt exactly here; use regimecl {record['package_version']} on the "
@@ -89,8 +91,8 @@ class Reproduction:
         return self.learners[version]
 
 
-def reproduce(folder: StoreFolder, db: Database, last: int) -> pd.DataFrame:
-    again, fits, tables = Reproduction(folder, db), StoredFits(db, trusted=False), []
+def reproduce(db: Database, last: int) -> pd.DataFrame:
+    again, fits, tables = Reproduction(db), StoredFits(db, trusted=False), []
     if again.first_night > 1:
         log.warning(
             f"nights before {again.first_night} are left out: only the release that walked them gives their figures"
@@ -102,64 +104,55 @@ def reproduce(folder: StoreFolder, db: Database, last: int) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True) if tables else db.frame("SELECT * FROM ledger LIMIT 0")
 
 
-def rollback_target(folder: StoreFolder, db: Database, to: int | None) -> int:
-    chosen = _default_target(folder, db) if to is None else to
+def rollback_target(db: Database, to: int | None) -> int:
+    chosen = _default_target(db) if to is None else to
     if (target := db.value("SELECT version FROM versions WHERE version = ?", str(chosen))) is None:
         newest = db.value("SELECT count(*) FROM versions")
         raise SettingsError(f"there is no version {chosen}; choose from 1 to {newest}")
     return target
 
 
-def roll_back(folder: StoreFolder, db: Database, target: int) -> None:
+def roll_back(db: Database, target: int) -> None:
     """Serve an earlier learner with today's cursor and tails, and rebuild whichever of them is damaged or pruned."""
     began, serving, settings = time.monotonic(), db.version, stored_settings(db)
-    folder.tidy(db)
-    lost_state, lost_base = bool(folder.damaged(db, STATE)), bool(folder.damaged(db, BASE))
+    tidy(db)
+    lost_state, lost_base = bool(files.damaged(db, STATE)), bool(files.damaged(db, BASE))
     [(made_on, weights_hash)] = db.run("SELECT night, weights_hash FROM versions WHERE version = ?", target)
-    lost_version = not _is_sound(folder, db, target)
+    lost_version = not files.are_sound(db, version_path(target))
     lost = lost_state or lost_version or lost_base
-    if target == serving and not (lost or folder.damaged(db, "versions/")):
+    if target == serving and not (lost or files.damaged(db, VERSIONS)):
         return
     if lost_base:
-        versions.repair_base(folder, db, settings)
-    rebuilt = Reproduction(folder, db, target)
-    state = rebuilt.run() if lost_state else versions.load_state(folder, db, settings)[0]
+        versions.repair_base(db, settings)
+    rebuilt = Reproduction(db, target)
+    state = rebuilt.run() if lost_state else versions.load_state(db, settings)[0]
     if lost_version:
         if not lost_state:
             rebuilt.run(made_on)
         learner = rebuilt.learner(target)
-        folder.discard(folder.path / version_path(target))
-        versions.save_version(folder, db, target, learner)
+        discard(db.folder / version_path(target))
+        versions.save_version(db, target, learner)
     # On another kind of machine, a state that was rebuilt has weights that no gate has seen.
     if target != serving or versions.weights_hash(versions.learner_of(state)) != weights_hash:
-        versions.learner_of(state).restore(read_model(folder.path / version_path(target)))
+        versions.learner_of(state).restore(read_model(db.folder / version_path(target)))
     state.past = None  # that learner may have yet to pin a crisis whose examples are no longer at hand
-    versions.save_state(folder, db, state)
+    versions.save_state(db, state)
     record_restored(db, state, target)
-    for name in folder.damaged(db, "versions/"):
-        db.run("DELETE FROM files WHERE path LIKE ?", name.rpartition("/")[0] + "/%")
+    for name in files.damaged(db, VERSIONS):
+        files.forget(db, name.rpartition("/")[0] + "/")
     reason = f"rebuilt version {target} from the stored prices" if lost else "pruned the versions that were damaged"
     if target != serving:
         reason = f"rolled back from version {serving} to {target}, which forecasts from the next new day on"
     db.insert("events", night=db.next_night, kind="rollback", asset="", message=reason)
     db.close_night("rollback", "unchanged", reason, time.monotonic() - began, version=target)
-    folder.commit(db)
 
 
-def _default_target(folder: StoreFolder, db: Database) -> int:
+def _default_target(db: Database) -> int:
     """The nearest ancestor that has sound files, which is the one that served before."""
     serving, *ancestors = db.lineage
-    sound = next((version for version in ancestors if _is_sound(folder, db, version)), None)
-    needs_repair = folder.damaged(db, STATE) or folder.damaged(db, BASE) or not _is_sound(folder, db, serving)
+    sound = next((version for version in ancestors if files.are_sound(db, version_path(version))), None)
+    needs_repair = files.damaged(db, STATE) or files.damaged(db, BASE) or not files.are_sound(db, version_path(serving))
     target = sound or (serving if needs_repair else next(iter(ancestors), None))
     if target is None:
         raise SettingsError(f"version {serving} is the first, so there is nothing to roll back to")
     return target
-
-
-def _is_sound(folder: StoreFolder, db: Database, version: int | None) -> bool:
-    return _are_sound(folder, db, version_path(version))
-
-
-def _are_sound(folder: StoreFolder, db: Database, prefix: str) -> bool:
-    return bool(db.run("SELECT 1 FROM files WHERE path LIKE ?", f"{prefix}%")) and not folder.damaged(db, prefix)

@@ -24,8 +24,8 @@ from regimecl.model.forecasting.walk import Walk
 from regimecl.model.tails.table import KEYS
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
+from regimecl.store.database import files
 from regimecl.store.database.connection import Database, packed
-from regimecl.store.disk.folder import BASE, STATE, StoreFolder, version_path
 
 
 class Served(NamedTuple):
@@ -129,65 +129,59 @@ def with_challenger(forecasts: pd.DataFrame, rival: pd.DataFrame, settings: Sett
     return both
 
 
-def save_blueprint(folder: StoreFolder, db: Database, blueprint: Blueprint) -> None:
+def save_blueprint(db: Database, blueprint: Blueprint) -> None:
     """Once, on the first night. The store has its own copy of the base, so that no upgrade changes a forecast."""
     db.set_metadata("inputs", blueprint.inputs)
     db.set_metadata("horizons", blueprint.horizons)
     if blueprint.base:
         db.set_metadata("base digest", blueprint.base.digest)
-        _save_base(folder, db, blueprint.base)
+        _save_base(db, blueprint.base)
 
 
-def repair_base(folder: StoreFolder, db: Database, settings: Settings) -> None:
+def repair_base(db: Database, settings: Settings) -> None:
     """Copy the base again from where it came, if the very same one is still there."""
     base = None
     with suppress(RegimeclError):
         base = open_base(settings.base)
     if base is None or base.digest != db.get_metadata("base digest"):
         raise DataError(
-            f"{folder.path / db.get_metadata('base')} is damaged, and the base `{settings.base}` is no longer the one "
+            f"{db.folder / db.get_metadata('base')} is damaged, and the base `{settings.base}` is no longer the one "
             "that the store was made with; restore that folder from any backup, as it never changes"
         )
-    db.run("DELETE FROM files WHERE path LIKE ?", f"{BASE}%")
-    _save_base(folder, db, base)
+    files.forget(db, files.BASE)
+    _save_base(db, base)
 
 
-def _save_base(folder: StoreFolder, db: Database, base: Base) -> None:
-    prefix = f"{BASE}{db.next_night}/"
-    base.save(folder.path / prefix)
-    folder.register(db, prefix)
+def _save_base(db: Database, base: Base) -> None:
+    prefix = f"{files.BASE}{db.next_night}/"
+    base.save(db.folder / prefix)
+    files.register(db, prefix)
     db.set_metadata("base", prefix)
 
 
-def stored_blueprint(folder: StoreFolder, db: Database) -> Blueprint:
-    return Blueprint(db.get_metadata("inputs"), db.get_metadata("horizons"), _stored_base(folder, db))
-
-
-def _stored_base(folder: StoreFolder, db: Database) -> Base | None:
+def stored_blueprint(db: Database) -> Blueprint:
     prefix = db.get_metadata("base")
-    return Base.load(folder.path / prefix) if prefix else None
+    return Blueprint(db.get_metadata("inputs"), db.get_metadata("horizons"), prefix and Base.load(db.folder / prefix))
 
 
-def load_state(
-    folder: StoreFolder, db: Database, settings: Settings, prefix: str | None = None
-) -> tuple[ModelState, RunningGjr | None]:
-    saved = read_model(db.path.parent / (prefix or db.get_metadata("state")))
+def load_state(db: Database, settings: Settings, prefix: str | None = None) -> tuple[ModelState, RunningGjr | None]:
+    saved = read_model(db.folder / (prefix or db.get_metadata("state")))
     rival = RunningGjr.from_plain(settings, saved[GARCH]) if GARCH in saved else None
-    return ModelState.from_plain(settings, stored_blueprint(folder, db), saved), rival
+    return ModelState.from_plain(settings, stored_blueprint(db), saved), rival
 
 
-def save_state(folder: StoreFolder, db: Database, state: ModelState, rival: RunningGjr | None = None) -> None:
+def save_state(db: Database, state: ModelState, rival: RunningGjr | None = None) -> None:
     """What the next night goes on from."""
-    prefix = f"{STATE}{db.next_night}/"
-    db.run("DELETE FROM files WHERE path LIKE ?", f"{STATE}%")
-    write_model(folder.path / prefix, state.to_plain() | ({GARCH: rival.to_plain()} if rival else {}))
-    folder.register(db, prefix)
+    prefix = f"{files.STATE}{db.next_night}/"
+    files.forget(db, files.STATE)
+    write_model(db.folder / prefix, state.to_plain() | ({GARCH: rival.to_plain()} if rival else {}))
+    files.register(db, prefix)
     db.set_metadata("state", prefix)
 
 
-def save_version(folder: StoreFolder, db: Database, version: int, learner: Mapping[str, Any]) -> None:
-    write_model(folder.path / version_path(version), dict(learner))
-    folder.register(db, version_path(version))
+def save_version(db: Database, version: int, learner: Mapping[str, Any]) -> None:
+    write_model(db.folder / files.version_path(version), dict(learner))
+    files.register(db, files.version_path(version))
 
 
 def _exemplars(state: ModelState, holder: Learner) -> pd.DataFrame:

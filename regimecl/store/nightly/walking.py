@@ -26,7 +26,6 @@ from regimecl.model.tails.table import KEYS, ModelOutput
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
 from regimecl.store.database.connection import Database
-from regimecl.store.disk.folder import StoreFolder
 from regimecl.store.nightly import versions
 from regimecl.store.nightly.hindsight import record_losses
 from regimecl.store.tables import archive, metadata
@@ -87,17 +86,15 @@ class NightWalk:
         return self.rival.advance(model, walk.panel, walk.is_new, whole)
 
 
-def walk_tonight(
-    folder: StoreFolder, db: Database, settings: Settings, firsts: Mapping[str, np.datetime64], progress: Progress
-) -> Walked:
+def walk_tonight(db: Database, settings: Settings, firsts: Mapping[str, np.datetime64], progress: Progress) -> Walked:
     """Tonight's bars are in the database by now."""
-    earlier, rival = (None, None) if db.as_of is None else versions.load_state(folder, db, settings)
+    earlier, rival = (None, None) if db.as_of is None else versions.load_state(db, settings)
     night = NightWalk(db, settings, (earlier, rival), firsts, db.next_night)
     walk, panel, fits = night.walk, night.walk.panel, StoredFits(db)
     if earlier:
         log_events(db, _skipped_days(panel, earlier.cursor))
     else:
-        versions.save_blueprint(folder, db, walk.state.blueprint)
+        versions.save_blueprint(db, walk.state.blueprint)
     advance = versions.advance(walk, db.version, db.value("SELECT count(*) FROM versions"), progress=progress)
     forecasts, rivals_pit = advance.forecasts, night.rival.tails.open_pit(panel)
     challenged = night.challenge(forecasts["date"].min(), fits, progress)
@@ -112,8 +109,8 @@ def walk_tonight(
         record_losses(db, walk, advance.served)
     # The first night keeps two versions, so that even it can be rolled back at once.
     for number in sorted(advance.learners)[-1 if earlier else -2 :]:
-        versions.save_version(folder, db, number, advance.learners[number])
-    versions.save_state(folder, db, advance.state, night.rival)
+        versions.save_version(db, number, advance.learners[number])
+    versions.save_state(db, advance.state, night.rival)
 
     rivals_pit = np.fmax(rivals_pit, versions.one_day_pit(challenged.forecasts, challenged.pit, panel))
     latest = np.flatnonzero(

@@ -19,7 +19,8 @@ Day = np.datetime64 | str
 
 def stored_prices(db: Database, night: int = LATEST, since: Day | Mapping[str, Day] = "") -> pd.DataFrame:
     """In the shape that `read_prices` gives. Only the bars from `since` are read; a mapping also picks the assets."""
-    markets = dict(map(tuple, db.run("SELECT asset, market FROM assets ORDER BY rowid")))
+    db.check_whole("bars")
+    markets = dict(db.run("SELECT asset, market FROM assets ORDER BY rowid"))
     firsts = since if isinstance(since, Mapping) else dict.fromkeys(markets, since)
     wanted = {asset: str(firsts[asset]) for asset in markets if asset in firsts}
     log = _log(db, wanted, night, whole=not any(wanted.values()) and len(wanted) > len(markets) / 20)
@@ -29,12 +30,12 @@ def stored_prices(db: Database, night: int = LATEST, since: Day | Mapping[str, D
     prices = bars.assign(market=bars["asset"].map(markets).astype(TEXT))[list(COLUMNS)].reset_index(drop=True)
     prices = with_levels(prices, wanted.keys() & set(db.get_metadata("levels", [])))
     currencies = db.run("SELECT asset, currency FROM assets WHERE currency NOTNULL")
-    return with_currencies(prices, dict(map(tuple, currencies)))
+    return with_currencies(prices, dict(currencies))
 
 
 def quoted_prices(db: Database) -> pd.DataFrame:
     """All prices in the unit of each source's last close, which a split or a dividend moves away from the store's."""
-    prices, units = stored_prices(db), dict(map(tuple, db.run("SELECT asset, coalesce(unit, 1.0) FROM assets")))
+    prices, units = stored_prices(db), dict(db.run("SELECT asset, coalesce(unit, 1.0) FROM assets"))
     factors = prices["asset"].map(units).astype(float)
     return prices.assign(**{name: prices[name] * factors for name in FIELDS})
 
@@ -64,7 +65,7 @@ def _log(db: Database, since: Mapping[str, str], night: int, whole: bool) -> pd.
         SELECT bars.* FROM json_each(?) AS wanted
         CROSS JOIN bars ON asset = wanted.key AND date >= wanted.value AND night <= ?
     """
-    return db.figures(query, json.dumps(since), night)
+    return db.frame(query, json.dumps(since), night)
 
 
 def _rescaled(bars: pd.DataFrame, rescalings: pd.DataFrame) -> pd.DataFrame:

@@ -4,7 +4,6 @@ from typing import Any
 
 import pandas as pd
 
-from regimecl.io.dtypes import TEXT
 from regimecl.store.database.connection import Database
 
 _COUNTS = "(source != 'base' OR crisis NOT IN (SELECT crisis FROM crisis_losses WHERE source != 'base'))"
@@ -13,7 +12,6 @@ _COUNTS = "(source != 'base' OR crisis NOT IN (SELECT crisis FROM crisis_losses 
 
 def crisis_losses(db: Database, where: str = "true") -> pd.DataFrame:
     losses = db.frame(f"SELECT * FROM crisis_losses WHERE {where} ORDER BY version, rowid")
-    losses = losses.astype({"crisis": TEXT, "source": TEXT, "loss": float, "at_pinning": float})
     dated = losses.merge(db.frame("SELECT version, date FROM versions"))
     return dated[["version", "date", "crisis", "source", "loss", "at_pinning"]]
 
@@ -34,7 +32,7 @@ def losses_now(db: Database) -> dict[str, dict[str, Any]]:
 
 def retention(db: Database) -> pd.DataFrame:
     """The losses of the version that served last in each regime, and of today's in the open one."""
-    losses = db.frame("SELECT * FROM regime_losses ORDER BY regime, version").astype({"regime": int, "loss": float})
+    losses = db.frame("SELECT * FROM regime_losses ORDER BY regime, version").astype({"regime": int})
     last = losses[losses["closed"] == 1].set_index("regime")["version"].to_dict()
     if len(losses):
         last[losses["regime"].max() + 1] = db.version

@@ -14,15 +14,13 @@ from regimecl.store.database.connection import Database
 from regimecl.store.database.mirror import Mirror
 
 _FACTS = ["realised_return", "breach", "late", "backfill", "version", "night", "published_at", "suspect", "pit"]
-_ONE_ROW = " AND ".join(f"{key} = ?" for key in KEYS)
 
 
 def settle(db: Database, panel: Panel, pit: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """Enter the outcomes that have become known, and give those rows. A later revision changes none of them."""
     rows = with_outcomes(db.frame("SELECT * FROM ledger WHERE realised_return IS NULL"), panel, pit)
     rows = rows.dropna(subset="realised_return")
-    update = f"UPDATE ledger SET realised_return = ?, pit = ?, ledger_crc = ? WHERE {_ONE_ROW}"
-    db.run_each(update, db.signed("ledger", rows)[["realised_return", "pit", "ledger_crc", *KEYS]])
+    db.update("ledger", rows, ["realised_return", "pit"], KEYS)
     return rows
 
 
@@ -73,18 +71,18 @@ def undone(db: Database) -> dict[str, int]:
         SELECT assets.asset, version FROM assets CROSS JOIN ledger ON ledger.asset = assets.asset
         WHERE date = last_forecast AND horizon = 1 AND version NOT IN (SELECT value FROM json_each(?))
     """
-    return dict(map(tuple, db.run(query, json.dumps(db.lineage))))
+    return dict(db.run(query, json.dumps(db.lineage)))
 
 
 def presented(db: Database, rows: pd.DataFrame) -> pd.DataFrame:
     """With the derived columns, in the order of a run's forecasts: the champion first, then by asset and date."""
     figures = [name for name in rows if name not in (*KEYS, *_FACTS)]
-    rows = rows.astype(dict.fromkeys(figures, float))
     realised, nights = rows["realised_return"], db.frame("SELECT night, finished FROM nights").set_index("night")
-    rows["breach"] = (-realised > rows["var_99"]).astype("boolean").mask(realised.isna())
-    if "var_99_up" in rows:
-        rows["breach_up"] = (realised > rows["var_99_up"]).astype("boolean").mask((realised + rows["var_99_up"]).isna())
-    rows["published_at"] = nights["finished"].reindex(rows["night"]).to_numpy()
+    rows = rows.assign(
+        breach=(-realised > rows["var_99"]).astype("boolean").mask(realised.isna()),
+        breach_up=(realised > rows["var_99_up"]).astype("boolean").mask((realised + rows["var_99_up"]).isna()),
+        published_at=nights["finished"].reindex(rows["night"]).to_numpy(),
+    )
     assets = places_in(db.assets, rows["asset"])
     order = np.lexsort((rows["horizon"], rows["date"], assets, rows["version"].isna()))
     columns = [*KEYS, *figures, *_FACTS]

@@ -25,10 +25,10 @@ def last_outcomes(db: Database, sessions: int) -> LastOutcomes:
     previous = earlier[0]["as_of"] if earlier else None
     first = f"SELECT date FROM ledger WHERE asset = assets.asset AND {_OWN} AND date <= ? ORDER BY date DESC"
     query = f"SELECT asset, coalesce(({first} LIMIT 1 OFFSET ?), '') FROM assets"
-    starts = json.dumps(dict(map(tuple, db.run(query, previous or last["as_of"], sessions))))
+    starts = json.dumps(dict(db.run(query, previous or last["as_of"], sessions)))
     since = "FROM json_each(?) AS start CROSS JOIN {} ON asset = start.key AND date >= start.value WHERE {}"
-    rows = db.figures(f"SELECT ledger.* {since.format('ledger', _OWN)}", starts)
-    bars = db.figures(f"SELECT asset, date, night {since.format('bars', 'close NOTNULL')}", starts)
+    rows = db.frame(f"SELECT ledger.* {since.format('ledger', _OWN)}", starts)
+    bars = db.frame(f"SELECT asset, date, night {since.format('bars', 'close NOTNULL')}", starts)
     rows = with_levels(rows, db.get_metadata("levels", [])).merge(_next_closes(bars), on=["asset", "date"])
     new = rows["closed_by"] >= last["night"] if previous else rows["realised_on"] == last["as_of"]
     return LastOutcomes(rows.drop(columns="closed_by").assign(new=new), previous and pd.Timestamp(previous))

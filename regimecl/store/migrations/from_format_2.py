@@ -1,0 +1,76 @@
+"""From format 2 to format 3. A step may add files to the folder under new names, and changes none that is there."""
+
+import shutil
+from contextlib import suppress
+
+import pandas as pd
+
+from regimecl.model.inputs.names import default_inputs
+from regimecl.portfolio.risk.figures import as_record
+from regimecl.settings import load_settings
+from regimecl.settings.migrations import migrated_settings, without_gone_keys
+from regimecl.store.database import files
+from regimecl.store.database.connection import Database, unpacked
+from regimecl.store.tables.metadata import save_settings
+
+_ORIGIN = "versions/origin/"
+
+
+def migrate(db: Database) -> None:
+    _complete_schema(db)
+    _add_book_record(db)
+    _migrate_model(db)
+
+
+def _complete_schema(db: Database) -> None:
+    """Add whichever tables, columns, indexes and views of today's schema the database lacks."""
+    today = Database.blank(db.path, "memory")
+    for name, statement in today.run("SELECT name, sql FROM sqlite_master WHERE sql NOTNULL"):
+        if not db.value("SELECT 1 FROM sqlite_master WHERE name = ?", name):
+            db.run(statement)
+        for column, kind in today.columns(name).items():
+            if column not in db.columns(name):
+                db.run(f'ALTER TABLE {name} ADD COLUMN "{column}" {kind}')
+    upper_tail = [f"{name.removesuffix('_up')}_up" for name in db.columns("ledger") if name.startswith(("var_", "es_"))]
+    db.make_room("ledger", pd.DataFrame(dict.fromkeys(upper_tail, 1.0), [0]))
+
+
+def _add_book_record(db: Database) -> None:
+    """Format 2 kept the last year of a book's outcomes inside each night's tables. Format 3 has one table of them."""
+    if db.columns("portfolio_risk"):  # so that only new prices revise the last book
+        db.set_metadata("book inputs", {"bars": db.rows_in("bars")})
+    days = set[pd.Timestamp]()
+    for (as_of,) in db.run("SELECT as_of FROM extras WHERE name = 'portfolio_outcomes' ORDER BY as_of"):
+        rows = _stored(db, "outcomes", as_of)
+        rows, sessions = rows[~rows["date"].isin(days)], _stored(db, "history", as_of)["date"]
+        night = db.value("SELECT min(night) FROM nights WHERE as_of = ?", as_of)
+        for day, own in rows.groupby(rows["date"].dt.strftime("%Y-%m-%d")):
+            about, later = _stored(db, "risk", day).iloc[0], sessions[sessions > day]
+            own = own.assign(realised_on=later.min(), currency=about["currency"] or None, capital=about["capital"])
+            db.append("portfolio_record", as_record(own).assign(night=night))
+        days.update(rows["date"])
+
+
+def _stored(db: Database, table: str, as_of: object) -> pd.DataFrame:
+    rows = db.frame("SELECT * FROM extras WHERE name = ? AND as_of = ?", f"portfolio_{table}", as_of)
+    return unpacked(rows["parquet"][0])
+
+
+def _migrate_model(db: Database) -> None:
+    """Its files are migrated as they are read. The state is kept, as later nights can be reproduced only from it."""
+    db.set_metadata("checkpoint", None)
+    if first_call := db.get_metadata("first call"):
+        db.set_metadata("first call", without_gone_keys(first_call))
+    if not (state := db.get_metadata("state")):
+        return
+    settings = load_settings(migrated_settings(db.get_metadata("settings")))
+    save_settings(db, settings)
+    db.set_metadata("inputs", db.get_metadata("inputs") or default_inputs(settings, on_base=False))
+    db.set_metadata("horizons", db.get_metadata("horizons") or settings.risk.horizons)
+    db.set_metadata("origin", {"path": _ORIGIN, "night": db.next_night - 1})
+    (db.folder / _ORIGIN).mkdir(parents=True, exist_ok=True)
+    for name, sha256 in files.listed(db, state).items():
+        copy = name.replace(state, _ORIGIN)
+        with suppress(FileNotFoundError):
+            shutil.copyfile(db.folder / name, db.folder / copy)
+        db.insert("files", path=copy, sha256=sha256)
