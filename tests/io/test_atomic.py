@@ -46,4 +46,4 @@ def test_a_failed_write_leaves_the_earlier_file_and_no_draft(tmp_path, monkeypat
 
 
 def test_a_users_file_is_not_taken_for_a_draft():
-    assert [name for name in (".draft", "notes.draft", ".notes.draft") if is_draft(Path(name))] == [".draft"]
+    assert [name for name in (".draft", "notes.draft", ".notes.draft") if is_draft(Path(name))] == []

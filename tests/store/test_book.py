@@ -13,7 +13,7 @@ import pytest
 
 import regimecl as rcl
 from regimecl.store.database.connection import Database
-from regimecl.store.migrations.book_record import add_book_record
+from regimecl.store.migrations import from_format_2
 from regimecl.store.tables import extras
 from tests.markets import closes
 
@@ -154,7 +154,8 @@ def test_the_outcomes_that_release_2_kept_become_the_record(tmp_path):
         gzip.decompress((FIXTURES / "book_of_format_2.sqlite.gz").read_bytes())
     )
     with closing(Database.for_writing(file)) as db:
-        add_book_record(db)
+        from_format_2._complete_schema(db)
+        from_format_2._add_book_record(db)
         stored, record, book = extras.read(db, history=True), extras.record(db), extras.book_on(db, "2008-09-30")
     gains = closes(start="2008-09-25", until="2008-09-30").pct_change()[1:][["SP500", "KO"]] @ [1.2, -0.2]
     assert record.set_index("realised_on")["pnl"].to_dict() == pytest.approx((1e6 * gains).to_dict())

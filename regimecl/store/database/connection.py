@@ -269,10 +269,9 @@ class Database:
 
     def _run_each(self, query: str, cells: Cells) -> int:
         """Gives the number of rows that changed. SQLite takes NaN for an empty cell."""
+        rows = zip(*(column.tolist() for column in cells.values()), strict=True)
         with self._explained():
-            return self._connection.executemany(
-                query, zip(*(own.tolist() for own in cells.values()), strict=True)
-            ).rowcount
+            return self._connection.executemany(query, rows).rowcount
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
