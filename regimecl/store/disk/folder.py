@@ -13,7 +13,7 @@ from regimecl.store import migrations
 from regimecl.store.database import files
 from regimecl.store.database.connection import STATE_TABLES, Database
 from regimecl.store.database.file import DATABASE, MANIFEST, STORE, open_database, write_manifest
-from regimecl.store.disk.run_record import CHECKED, RUNNING, RunRecord
+from regimecl.store.disk.run_marks import CHECKED, RUNNING, RunMarks
 from regimecl.store.disk.tidying import is_unfinished, tidy
 
 _LOCK = "lock"
@@ -24,7 +24,7 @@ _WAIT_SECONDS = 0.3
 class StoreFolder:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path.expanduser raises on ~x)
-        self.runs = RunRecord(self.path)
+        self.runs = RunMarks(self.path)
 
     def read(self) -> Database:
         """The last committed state."""

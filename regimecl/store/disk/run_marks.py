@@ -24,7 +24,7 @@ class UnendedRun(NamedTuple):
     failure: str | None
 
 
-class RunRecord:
+class RunMarks:
     def __init__(self, folder: Path) -> None:
         self._running, self._checked = folder / RUNNING, folder / CHECKED
 
