@@ -37,6 +37,8 @@ FLAGS = {
     "sheet": Flag("--sheet", "NAME", "The one sheet of a workbook to read."),
     "market": Flag("--market", "NAME", "Group assets that close at the same time."),
     "levels": Flag("--levels", "A,B", "Yields, spreads and other series that move by differences."),
+    "implied": Flag("--implied", "SOURCE", "Implied volatility, such as yahoo:^VIX; may be repeated.", list[str]),
+    "events": Flag("--events", "FILE", "Results dates and other scheduled events."),
     "repair": Flag("--repair", "A,B|none", "The repairs that a refusal or a warning offered.", list[str]),
 }
 """By the setting of `[data]` that each gives. A list stands for a flag that may be repeated."""

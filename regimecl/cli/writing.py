@@ -42,7 +42,7 @@ def protect_inputs(outputs: Sequence[Path | None], inputs: Iterable[Any], folder
 def files_named_by(settings: "Settings") -> list[str]:
     """The inputs that come through settings and not through a flag."""
     weights = settings.portfolio.weights
-    return [*(series.source for series in settings.outside.values()), *([weights] if isinstance(weights, str) else [])]
+    return [*settings.series_sources, *([weights] if isinstance(weights, str) else [])]
 
 
 def write_table(frame: "pd.DataFrame", path: Path | None) -> None:

@@ -28,8 +28,12 @@ BEFORE_OPEN, AFTER_CLOSE, ANY_TIME = 0.0, 1.0, 0.5
 LONG_AGO = np.datetime64("1700-01-01", "us")
 """When an event was known, if its calendar does not say."""
 
-KEYS = ["name", "asset", "market", "date"]
-_TYPES = {**dict.fromkeys(KEYS[:3], TEXT), "date": "datetime64[us]", "known": "datetime64[us]", "value": float}
+STALE_DAYS = 10
+"""A value is used for so many calendar days. After that, forecasts do without the series."""
+
+SERIES = ["name", "asset", "market"]
+KEYS = [*SERIES, "date"]
+_TYPES = {**dict.fromkeys(SERIES, TEXT), "date": "datetime64[us]", "known": "datetime64[us]", "value": float}
 
 
 def covariate_table(parts: Iterable[pd.DataFrame] = ()) -> pd.DataFrame:
@@ -40,3 +44,40 @@ def covariate_table(parts: Iterable[pd.DataFrame] = ()) -> pd.DataFrame:
     ]
     table = pd.concat(whole) if whole else pd.DataFrame(columns=list(_TYPES)).astype(_TYPES)
     return table.sort_values(KEYS, kind="stable", ignore_index=True)
+
+
+def last_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """The latest row of each series."""
+    return table.drop_duplicates(SERIES, keep="last")
+
+
+class Lookup:
+    """The implied and outside series of a table, as each asset may read them."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table, self._rows = table, table.groupby(SERIES).indices
+        self._known, self._values = table["known"].to_numpy().astype("datetime64[D]"), table["value"].to_numpy()
+        self._markets = [market for name, asset, market in self._rows if name == IMPLIED and not asset]
+
+    def rows(self, name: str, asset: str, market: str = "") -> np.ndarray:
+        return self._rows.get((name, asset, market), np.empty(0, int))
+
+    def market_series(self, market: str) -> str:
+        """The `market` of the implied volatility that a market's assets read: their own if there is one."""
+        return market if market in self._markets else next(iter(self._markets), "")
+
+    def on(self, days: np.ndarray, name: str, asset: str, market: str) -> np.ndarray:
+        """The value known at each of the closes of a `market`, or NaN. An empty `asset` is the series for all."""
+        quoted_in = self.market_series(market) if name == IMPLIED and not asset else ""
+        if not len(rows := self.rows(name, asset, quoted_in)):
+            return np.full(len(days), np.nan)
+        known = self._known[rows] + int(name == IMPLIED and not asset and quoted_in != market)
+        last = np.searchsorted(known, days, side="right") - 1
+        return np.where((last >= 0) & (days - known[last] <= STALE_DAYS), self._values[rows[last]], np.nan)
+
+
+def series_label(name: str, asset: str) -> str:
+    """A series as a message names it."""
+    if name == IMPLIED:
+        return f"the implied volatility of {asset or 'the market'}"
+    return f"{name} of {asset}" if asset else name

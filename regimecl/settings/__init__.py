@@ -131,6 +131,13 @@ class Settings(LearningSettings):
         check_rounds(self.federated, self.training.batch)
         return self
 
+    @property
+    def series_sources(self) -> list[str]:
+        """Those of the implied volatilities, the events and the outside series."""
+        return list(
+            filter(None, [*self.data.implied, self.data.events, *(one.source for one in self.outside.values())])
+        )
+
     def method_of(self, name: str) -> tuple[str, LearningSettings]:
         """The parts and the learning settings of a method or variant."""
         changes = dict(self.variants.get(name, {"method": name}))

@@ -28,7 +28,9 @@ Repair = Literal[
 
 
 def _as_text(source: Any) -> Any:
-    return os.fspath(source) if isinstance(source, os.PathLike) else source
+    """`none` takes back a source that a settings file or a store names."""
+    source = os.fspath(source) if isinstance(source, os.PathLike) else source
+    return "" if source is None or (isinstance(source, str) and source == "none") else source
 
 
 class DataSettings(Section):
@@ -66,7 +68,7 @@ class DataSettings(Section):
     implied: tuple[str, ...] = ()
     """Sources of annual implied volatility: files, folders or `yahoo:^VIX`. A series named after an asset is that
     asset's, and any other is the market's."""
-    events: str | None = None
+    events: str = ""
     """A file of scheduled events, with the column `date` and any of `asset`, `event`, `timing` and `announced`."""
     repair: tuple[Repair, ...] = ()
     """What to do about a fault: `rescale` or `keep-jumps` for a switch of units, `adjust` or `keep-jumps` for a jump
@@ -97,7 +99,8 @@ class DataSettings(Section):
     @field_validator("implied", mode="before")
     @classmethod
     def _list_sources(cls, given: Any) -> Any:
-        return [_as_text(source) for source in (given if isinstance(given, list | tuple) else [given])]
+        sources = map(_as_text, given if isinstance(given, list | tuple) else [given])
+        return [source for source in sources if not isinstance(source, str) or source]
 
     @field_validator("where", mode="before")
     @classmethod

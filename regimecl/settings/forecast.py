@@ -91,7 +91,7 @@ class OutsideSeries(Section):
     """A daily series, such as VIX or a credit spread, that every asset's forecast may read."""
 
     source: str
-    """A file with one dated series, or `yahoo:TICKER`."""
+    """A file with one dated series or with a column per asset, or `yahoo:TICKER`."""
     lag_days: int = Field(1, ge=0, le=100_000)
     """Calendar days before a value may be used. 0 is look-ahead unless it is out by every asset's close."""
     log: bool = False

@@ -6,6 +6,8 @@ import pandas as pd
 _LARGEST_FRACTION = 3.0
 _OTHER_UNIT = 25.0
 """A move by this many times is a switch between percent and fractions."""
+_RISE, _FALL, _FARTHEST = np.log([2.6, 2.2, 5])
+"""The largest real moves of a session, and of any number. Oil's index rose 2.4 times on 20 April 2020."""
 
 
 def as_fractions(quoted: pd.Series) -> pd.Series:
@@ -16,3 +18,25 @@ def as_fractions(quoted: pd.Series) -> pd.Series:
     for row in np.flatnonzero(np.abs(np.diff(np.log(raw))) > np.log(_OTHER_UNIT)) + 1:
         values[row:] = raw[row:] / (100 if raw[row] > 10 * np.median(values[max(row - 5, 0) : row]) else 1)
     return pd.Series(values, quoted.index, name=quoted.name)
+
+
+def believable(days: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """NaN for each value that is too far from the last good one, which the first is taken to be.
+
+    The limit widens with each session, so a real leap is accepted a day late. A value that is 100 times off is mended.
+    """
+    values, logs = values.copy(), np.log(values)
+    settled = 0
+    for first in np.flatnonzero(np.abs(np.diff(logs)) > _FALL).tolist():
+        good = first
+        for row in range(first + 1, len(values)) if first >= settled else ():
+            power, settled = round(np.log(values[good] / values[row]) / np.log(100)), row
+            move = np.log(values[row] / values[good] * 100.0**power)
+            sessions = max(np.busday_count(days[good], days[row]), 1)
+            if abs(move) > min((_RISE if move > 0 else _FALL) * sessions, _FARTHEST):
+                values[row] = np.nan
+            elif power:
+                values[row], good = values[row] * 100.0**power, row
+            else:
+                break
+    return values

@@ -1,43 +1,120 @@
-"""The series that the settings and the prices bring, as one table."""
+"""The series that the settings and the prices bring, as one checked table."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from regimecl.data.checks.implied import as_fractions
+from regimecl.data.checks.series import check_series, usage_notices, without_bad_prints
 from regimecl.data.covariates import IMPLIED, IMPLIED_VOL, KEYS, OUTSIDE, covariate_table
+from regimecl.data.panel import Panel
 from regimecl.data.readers.events import read_events
-from regimecl.data.readers.sources import read_series
-from regimecl.errors import DataError
+from regimecl.data.readers.sources import read_series, warn_once
+from regimecl.data.series import PriceSeries
+from regimecl.errors import DataError, RegimeclError
 from regimecl.settings import Settings
 
-
-def read_covariates(settings: Settings, prices: pd.DataFrame) -> pd.DataFrame:
-    """The table that `data.covariates` describes, for the assets of `prices`."""
-    data, parts = settings.data, []
-    assets = {asset.casefold(): asset for asset in prices["asset"].unique()}
-    if IMPLIED_VOL in prices:
-        own = prices[["asset", "date", IMPLIED_VOL]].dropna()
-        parts.append(own.rename(columns={IMPLIED_VOL: "value"}).assign(name=IMPLIED))
-    for source in data.implied:
-        found = read_series(source, settings)
-        for name, series in found.items():
-            asset = assets.get(name.casefold(), "")
-            market = "" if asset else data.markets.get(name) or data.market or ""
-            if asset or len(found) == 1:
-                parts.append(_rows(as_fractions(series), IMPLIED, asset).assign(market=market))
-    if data.events:
-        parts.append(read_events(data.events, assets.values(), settings))
-    for label, rules in settings.outside.items():
-        found = read_series(rules.source, settings)
-        for name, series in found.items():
-            if rules.log and (series <= 0).any():
-                raise DataError(f"outside.{label} is not positive on {(series <= 0).idxmax():%F}; set log = false")
-            if len(found) == 1 or name.casefold() in assets:
-                asset = assets[name.casefold()] if len(found) > 1 else ""
-                parts.append(_rows(series, OUTSIDE + label, asset, rules.lag_days))
-    return covariate_table(parts).drop_duplicates(KEYS, keep="last", ignore_index=True)
+_INDEX = re.compile(
+    r"(?i)\^?(vix(cls|\d+[dm])?|vx[ndo](cls)?|rvx|vstoxx|v[12]t?x|vdax|vftse|vsmi|vhsi|vnky)([\W_]index)?"
+)
 
 
-def _rows(series: pd.Series, name: str, asset: str, lag_days: int = 0) -> pd.DataFrame:
-    days = {"date": series.index, "known": series.index + np.timedelta64(lag_days, "D")}
-    return pd.DataFrame({"name": name, "asset": asset, **days, "value": series.to_numpy()})
+def read_covariates(settings: Settings, prices: pd.DataFrame, earlier: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The table that `data.covariates` describes, for the assets of `prices`. Each notice is logged once.
+
+    Sources may hold only the days after the `earlier` rows, which then stand before theirs.
+    """
+    table, notices = inspect_covariates(settings, prices, earlier)
+    for notice in notices:
+        warn_once(notice)
+    return table
+
+
+def inspect_covariates(
+    settings: Settings, prices: pd.DataFrame, earlier: pd.DataFrame | None = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table and its notices."""
+    sources = SeriesSources(settings, prices)
+    table, notices = without_bad_prints(sources.rows, covariate_table() if earlier is None else earlier)
+    if len(table):
+        notices += [*check_series(table, Panel.of(prices)), *usage_notices(table, prices)]
+    return table, [*sources.notices, *notices]
+
+
+class SeriesSources:
+    """The unchecked `rows` of every source. One that is `dispensable` and cannot be read only draws a notice."""
+
+    def __init__(self, settings: Settings, prices: pd.DataFrame, dispensable: Collection[str] = ()) -> None:
+        self._settings, self._prices, data = settings, prices, settings.data
+        self._assets = {asset.casefold(): asset for asset in prices["asset"].unique()}
+        self._rows_of = prices.groupby("asset").indices if data.implied else {}
+        self._markets: dict[str, str] = {}
+        self.notices: list[str] = []
+        self.failed: list[str] = []
+        readers = [(source, self._implied) for source in data.implied]
+        readers += [(data.events, self._events)] if data.events else []
+        readers += [(rules.source, partial(self._outside, name)) for name, rules in settings.outside.items()]
+        parts = []
+        for source, reader in readers:
+            try:
+                found = list(reader(source))
+            except RegimeclError as error:
+                if source not in dispensable:
+                    raise
+                self.failed.append(source)
+                self.notices.append(f"{error}. Meanwhile the forecasts do without its new values")
+                continue
+            if not sum(map(len, found)):
+                self.notices.append(f"{source} was not used, as it has nothing for these assets; check its names")
+            parts += found
+        if IMPLIED_VOL in prices:
+            own = prices[["asset", "date", IMPLIED_VOL]].dropna()
+            parts.append(own.rename(columns={IMPLIED_VOL: "value"}).assign(name=IMPLIED))
+        self.rows = covariate_table(parts).drop_duplicates(KEYS, ignore_index=True)
+
+    def _implied(self, source: str) -> Iterator[pd.DataFrame]:
+        found, data = read_series(source, self._settings), self._settings.data
+        markets = {name.casefold(): market for name, market in data.markets.items()}
+        for series in found:
+            name, rows = series.asset.casefold(), _rows(IMPLIED, series)
+            rows = rows.assign(value=as_fractions(rows["value"])).dropna()
+            if (asset := self._assets.get(name)) and not self._is_its_price(series, asset):
+                yield rows.assign(asset=asset)
+            elif asset or len(found) == 1 or _INDEX.fullmatch(name):
+                market = markets.get(name) or (series.market != series.asset and series.market) or data.market or ""
+                if (first := self._markets.setdefault(market, series.asset)) == series.asset:
+                    yield rows.assign(market=market)
+                else:
+                    fix = "give each its market in data.markets"
+                    self.notices.append(
+                        f"{series.asset} was not used, as {first} is the market's implied volatility; {fix}"
+                    )
+
+    def _is_its_price(self, series: PriceSeries, asset: str) -> bool:
+        """VIX may be forecast too, and is not its own implied volatility."""
+        if _INDEX.fullmatch(asset):
+            return True
+        own = self._prices.take(self._rows_of[asset])
+        _, mine, theirs = np.intersect1d(series.stamps, own["date"].to_numpy(), return_indices=True)
+        return 2 * np.isclose(series.close[mine], own["close"].to_numpy()[theirs], rtol=1e-4).sum() > max(len(mine), 2)
+
+    def _events(self, source: str) -> Iterator[pd.DataFrame]:
+        yield read_events(source, self._assets, self._settings)
+
+    def _outside(self, name: str, source: str) -> Iterator[pd.DataFrame]:
+        found, rules = read_series(source, self._settings), self._settings.outside[name]
+        for series in found:
+            if (asset := "" if len(found) == 1 else self._assets.get(series.asset.casefold())) is None:
+                continue
+            if rules.log and (series.close <= 0).any():
+                day = series.day(int(np.argmax(series.close <= 0)))
+                raise DataError(f"outside.{name} is not positive on {day}; set log = false")
+            yield _rows(OUTSIDE + name, series, rules.lag_days).assign(asset=asset)
+
+
+def _rows(name: str, series: PriceSeries, lag_days: int = 0) -> pd.DataFrame:
+    known = series.stamps + np.timedelta64(lag_days, "D")
+    return pd.DataFrame({"name": name, "date": series.stamps, "known": known, "value": series.close})

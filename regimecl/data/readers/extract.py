@@ -47,7 +47,7 @@ def extract(table: RawTable, name: str, window: DateRange, settings: DataSetting
         [history for feed in some for history in reader.histories(feed, feed.name or name)] for some in (feeds, implied)
     )
     if not feeds:
-        return Extract([], reader.description(), reader.notices, quotes)
+        return Extract([], f"{reader.description()}; no prices", reader.notices, quotes)
     if settings.values != "prices" and len(feeds) > 1:
         histories = without_rates(histories, reader.notices)
     if feeds[0].guessed:

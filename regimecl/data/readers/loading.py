@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -17,6 +17,7 @@ from regimecl.data.readers.header import NoTableError, table_in, table_of
 from regimecl.data.readers.yahoo import PREFIX, Yahoo, download
 from regimecl.data.series import DateRange, PriceSeries, clean_name, histories_in, is_laid_out
 from regimecl.errors import DataError, SettingsError
+from regimecl.settings import Settings
 from regimecl.settings.data import DataSettings, option
 
 SAMPLE = "sample"
@@ -30,6 +31,10 @@ class Loaded:
     origin: Origin
     findings: tuple[Finding, ...] = ()
     implied: list[PriceSeries] = field(default_factory=list)
+
+    def priced(self) -> Self:
+        """Without the assets that have no row on the days that were read."""
+        return replace(self, histories=[history for history in self.histories if len(history.stamps)])
 
 
 def name_of(source: Any) -> str:
@@ -74,9 +79,9 @@ def load(source: Any, window: DateRange, settings: DataSettings, yahoo: Yahoo) -
             findings = (Finding(reply.history.asset, None, "warning", "stale", reply.stale),)
     else:
         found = _file(source, clean_name(Path(name).name.split(".")[0]) or _UNNAMED, window, settings)
-    histories, implied = ([one for one in some if len(one.stamps)] for some in (found.histories, found.implied))
-    assets = tuple(dict.fromkeys(history.asset for history in histories))
-    return Loaded(histories, Origin(name, assets, found.description, tuple(found.notices)), findings, implied)
+    assets = tuple(dict.fromkeys(history.asset for history in found.histories if len(history.stamps)))
+    origin = Origin(name, assets, found.description, tuple(found.notices))
+    return Loaded(found.histories, origin, findings, found.implied)
 
 
 @cache
@@ -143,3 +148,12 @@ def anchored(source: str) -> str:
     is_path = source not in (SAMPLE, "") and not source.lower().startswith(PREFIX) and "://" not in source
     # Links are kept, since a feed may repoint one such as latest.csv.
     return os.path.abspath(Path(source).expanduser()) if is_path else source  # noqa: PTH100
+
+
+def with_anchored_series(settings: Settings) -> Settings:
+    """With the source of each series `anchored`."""
+    data = settings.data
+    paths = {"implied": tuple(map(anchored, data.implied)), "events": anchored(data.events)}
+    outside = {name: one.model_copy(update={"source": anchored(one.source)}) for name, one in settings.outside.items()}
+    data = data.model_copy(update={key: path for key, path in paths.items() if path})
+    return settings.model_copy(update={"data": data, "outside": outside})

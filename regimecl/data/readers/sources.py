@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
@@ -50,7 +50,8 @@ def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **
     Returns:
         A row per asset and session, in the source's own unit. Assets come in source order, each by date. Prices are
         adjusted where the source allows, and never filled in. A further column, `is_level`, is there if `levels` names
-        an asset that moves by differences, and `currency` if a source names one.
+        an asset that moves by differences, `currency` if a source names one, and `implied_vol`, as a fraction, if a
+        source has that column.
 
     Raises:
         DataError: For prices that cannot be trusted.
@@ -90,40 +91,53 @@ def as_prices(prices: Any, settings: Settings | None = None, until: DateLike = N
     reading = _read(sources, DateRange(settings.data.since, last), settings, lambda _: None, not is_laid_out(prices))
     accepted = with_notices(reading, *(one for one in sources if isinstance(one, pd.DataFrame)))
     for line in shortened(said_unasked(reading)):
-        _warn_once(line)
+        warn_once(line)
     return accepted
 
 
-def read_series(source: Any, settings: Settings | None = None) -> dict[str, pd.Series]:
-    """A source's series by name, each on a date index. They may be zero, negative, flat or not daily."""
-    settings = settings or Settings()
+def read_series(source: Any, settings: Settings) -> list[PriceSeries]:
+    """Each series that a source names, even if it begins after `until`. It may be zero, negative, flat or not daily."""
     data = settings.data.model_copy(update={"values": "prices", "columns": (), "where": ()})
     with np.errstate(all="ignore"):
         loaded = [_load(one, DateRange(until=settings.until), data, Yahoo()) for one in expanded(source)]
     for one in loaded:
         for line in (*(f"{one.origin.source}: {notice}" for notice in one.origin.notices), *one.findings):
-            _warn_once(str(line))
-    return _by_name([history for one in loaded for history in one.implied or one.histories])
+            warn_once(str(line))
+    found = []
+    for name, pieces in _by_asset(history for one in loaded for history in one.implied or one.histories).items():
+        values = _values(pieces)
+        if (faulty := np.isinf(values) | (values != values.groupby(level=0).transform("first"))).any():
+            fault = "the value is not a number, or there are several; correct the source"
+            raise DataError(f"{name_of(source)}: {name}, {faulty.idxmax():%Y-%m-%d}: {fault}")
+        values = values[~values.index.duplicated()]
+        bars = np.broadcast_to(values.to_numpy(), (4, len(values)))
+        found.append(PriceSeries(name, values.index.to_numpy(), bars, pieces[0].market))
+    return found
 
 
-def _by_name(histories: list[PriceSeries]) -> dict[str, pd.Series]:
-    pieces: dict[str, list[pd.Series]] = {}
+def _by_asset(histories: Iterable[PriceSeries]) -> dict[str, list[PriceSeries]]:
+    pieces: dict[str, list[PriceSeries]] = {}
     for history in histories:
-        pieces.setdefault(history.asset, []).append(pd.Series(history.close, history.midnights, name=history.asset))
-    return {name: pd.concat(parts).groupby(level=0).last() for name, parts in pieces.items()}
+        pieces.setdefault(history.asset, []).append(history)
+    return pieces
 
 
-def _with_implied(prices: pd.DataFrame, quotes: list[PriceSeries]) -> pd.DataFrame:
+def _values(pieces: list[PriceSeries]) -> pd.Series:
+    """The closes by day, in order of time."""
+    values = pd.concat([pd.Series(piece.close, piece.stamps) for piece in pieces]).sort_index(kind="stable")
+    return values.set_axis(pd.DatetimeIndex(values.index).normalize())
+
+
+def _with_implied(prices: pd.DataFrame, quotes: dict[str, list[PriceSeries]]) -> pd.DataFrame:
     if not quotes:
         return prices
-    values = pd.concat({name: as_fractions(series) for name, series in _by_name(quotes).items()})
-    return prices.assign(
-        **{IMPLIED_VOL: values.reindex(pd.MultiIndex.from_frame(prices[["asset", "date"]])).to_numpy()}
-    )
+    values = pd.concat({name: as_fractions(_values(own).groupby(level=0).last()) for name, own in quotes.items()})
+    values = values.reindex(pd.MultiIndex.from_frame(prices[["asset", "date"]]))
+    return prices.assign(**{IMPLIED_VOL: values.to_numpy()})
 
 
 @lru_cache(maxsize=1024)
-def _warn_once(line: str) -> None:
+def warn_once(line: str) -> None:
     log.warning(line)
 
 
@@ -148,7 +162,7 @@ def _read(
     skipping = "skip" in data.repair
     for source in sources:
         try:
-            read.append(_load(source, window, data, yahoo))
+            read.append(_load(source, window, data, yahoo).priced())
         except RegimeclError as error:
             if skipping and isinstance(error, DataError) and len(sources) > 1:
                 notice = f"left out by the repair `skip`: {error}"
@@ -157,9 +171,7 @@ def _read(
                 failures[name_of(source)] = error
     read = told_apart(read, merging=not {"keep-first", "keep-last"}.isdisjoint(data.repair))
     findings = [finding for loaded in read for finding in loaded.findings]
-    pieces: dict[str, list[PriceSeries]] = {}
-    for history in (history for loaded in read for history in loaded.histories):
-        pieces.setdefault(history.asset, []).append(history)
+    pieces = _by_asset(history for loaded in read for history in loaded.histories)
     histories = []
     for asset, parts in pieces.items():
         market = _market(asset, parts, data)
@@ -178,7 +190,7 @@ def _read(
         findings += _unknown_levels(data.levels, list(pieces))
     if histories:
         findings = [_passed_over(one, skipping) if one.severity == "refused" else one for one in findings]
-    prices = _with_implied(frame_of(histories), [one for loaded in read for one in loaded.implied])
+    prices = _with_implied(frame_of(histories), _by_asset(one for loaded in read for one in loaded.implied))
     return Reading(prices, tuple(loaded.origin for loaded in read), tuple(findings), failures)
 
 

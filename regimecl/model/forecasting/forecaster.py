@@ -14,7 +14,7 @@ from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import screen
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
 from regimecl.data.readers.covariates import read_covariates
-from regimecl.data.readers.loading import anchored
+from regimecl.data.readers.loading import with_anchored_series
 from regimecl.data.readers.sources import as_prices
 from regimecl.display import backend
 from regimecl.errors import DataError, SettingsError
@@ -85,10 +85,7 @@ class Forecaster(Estimator):
         self, method: str | None, network: Factory | None, window: int | None, horizon: Any, **others: Any
     ) -> None:
         settings = load_settings(methods=None if method is None else [method], risk=horizon_settings(horizon), **others)
-        outside = {
-            name: each.model_copy(update={"source": anchored(each.source)}) for name, each in settings.outside.items()
-        }
-        own = settings.model_copy(update={"methods": settings.methods[:1], "outside": outside, "until": None})
+        own = with_anchored_series(settings).model_copy(update={"methods": settings.methods[:1], "until": None})
         check_request(network, window, own.method_specs())
         self.settings, self._fit_until = own, settings.until
 
