@@ -30,19 +30,21 @@ LONG_AGO = np.datetime64("1700-01-01", "us")
 
 STALE_DAYS = 10
 """A value is used for so many calendar days. After that, forecasts do without the series."""
+LOOKBACK = np.timedelta64(31, "D")
+"""A walk that goes on from an earlier one needs the rows that became known from so long before its first day."""
 
 SERIES = ["name", "asset", "market"]
 KEYS = [*SERIES, "date"]
-_TYPES = {**dict.fromkeys(SERIES, TEXT), "date": "datetime64[us]", "known": "datetime64[us]", "value": float}
+TYPES = {**dict.fromkeys(SERIES, TEXT), "date": "datetime64[us]", "known": "datetime64[us]", "value": float}
 
 
 def covariate_table(parts: Iterable[pd.DataFrame] = ()) -> pd.DataFrame:
     """Rows in the table's types and order. A part may leave out `asset`, `market` and `known`."""
     whole = [
-        pd.DataFrame({"asset": "", "market": "", "known": part["date"], **part})[list(_TYPES)].astype(_TYPES)
+        pd.DataFrame({"asset": "", "market": "", "known": part["date"], **part})[list(TYPES)].astype(TYPES)
         for part in parts
     ]
-    table = pd.concat(whole) if whole else pd.DataFrame(columns=list(_TYPES)).astype(_TYPES)
+    table = pd.concat(whole) if whole else pd.DataFrame(columns=list(TYPES)).astype(TYPES)
     return table.sort_values(KEYS, kind="stable", ignore_index=True)
 
 
@@ -57,21 +59,19 @@ class Lookup:
     def __init__(self, table: pd.DataFrame) -> None:
         self.table, self._rows = table, table.groupby(SERIES).indices
         self._known, self._values = table["known"].to_numpy().astype("datetime64[D]"), table["value"].to_numpy()
+        self.names: list[str] = list(table["name"].unique())
         self._markets = [market for name, asset, market in self._rows if name == IMPLIED and not asset]
 
     def rows(self, name: str, asset: str, market: str = "") -> np.ndarray:
         return self._rows.get((name, asset, market), np.empty(0, int))
 
-    def market_series(self, market: str) -> str:
-        """The `market` of the implied volatility that a market's assets read: their own if there is one."""
-        return market if market in self._markets else next(iter(self._markets), "")
-
     def on(self, days: np.ndarray, name: str, asset: str, market: str) -> np.ndarray:
         """The value known at each of the closes of a `market`, or NaN. An empty `asset` is the series for all."""
-        quoted_in = self.market_series(market) if name == IMPLIED and not asset else ""
+        is_markets = name == IMPLIED and not asset
+        quoted_in = (market if market in self._markets else min(self._markets, default="")) if is_markets else ""
         if not len(rows := self.rows(name, asset, quoted_in)):
             return np.full(len(days), np.nan)
-        known = self._known[rows] + int(name == IMPLIED and not asset and quoted_in != market)
+        known = self._known[rows] + int(is_markets and quoted_in != market)
         last = np.searchsorted(known, days, side="right") - 1
         return np.where((last >= 0) & (days - known[last] <= STALE_DAYS), self._values[rows[last]], np.nan)
 

@@ -65,8 +65,12 @@ SELECT asset, date, open * factor AS open, high * factor AS high, low * factor A
     WHERE close NOTNULL AND night = (SELECT max(night) FROM bars AS day WHERE asset = bars.asset AND date = bars.date)
 );
 
--- A night's rows replace all that was held of a series from their first date on.
-CREATE TABLE outside (night INTEGER, series TEXT, date TEXT, value REAL, outside_crc INTEGER);
+-- The implied volatilities, events and outside series that each night added or changed, as docs/series.md describes
+-- them. A day's latest row stands, and one without a value withdraws the day.
+CREATE TABLE series (
+    night INTEGER, name TEXT, asset TEXT, market TEXT, date TEXT, known TEXT, value REAL, series_crc INTEGER,
+    PRIMARY KEY (name, date, asset, market, night)
+) WITHOUT ROWID;
 
 -- Every published forecast. The risk columns depend on the settings, and are added by the first night.
 -- `version` is empty for GJR-FHS. `Store.ledger` derives `breach`, and takes `published_at` from `nights.finished`.

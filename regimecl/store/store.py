@@ -23,6 +23,7 @@ from regimecl.store.disk.folder import StoreFolder
 from regimecl.store.monitoring.status import last_run, stale_now, status_of
 from regimecl.store.tables import archive, extras, forgetting, ledger, outcomes
 from regimecl.store.tables.metadata import stored_settings
+from regimecl.store.tables.series import stored_series
 
 if TYPE_CHECKING:
     from regimecl.store.nightly.job import Job
@@ -199,6 +200,17 @@ class Store(DisplayedForecasts):
         """
         return archive.stored_prices(self._database(), archive.LATEST if night is None else int(night))
 
+    def covariates(self, night: int | None = None) -> pd.DataFrame:
+        """The implied volatilities, events and outside series, as they stand or stood on a night.
+
+        Args:
+            night: A number from `nights()`; the last by default.
+
+        Returns:
+            A row per `name`, `asset`, `market` and `date`, with its `value` and the day from which it was `known`.
+        """
+        return stored_series(self._database(), archive.LATEST if night is None else int(night))
+
     def quotes(self) -> pd.DataFrame:
         """`prices()` in the unit and currency of each source's last close, at which a book's quantities are valued."""
         return archive.quoted_prices(self._database())
@@ -314,6 +326,7 @@ class Store(DisplayedForecasts):
             self._stale_assets(db),
             cache(partial(extras.book_on, db, only=extras.HOLDINGS)),
             extras.record(db),
+            cache(night.covariates),
         )
 
     def _stale_assets(self, db: Database) -> Collection[str]:

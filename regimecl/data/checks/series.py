@@ -25,7 +25,7 @@ _MARKET_LEVELS = (0.08, 0.7)
 
 
 def without_bad_prints(fresh: pd.DataFrame, earlier: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """The `fresh` rows behind the `earlier` ones that they do not reach back to, and a notice of each series' faults."""
+    """The `fresh` rows behind the `earlier` ones that they do not reach back to, and notices of what was left out."""
     firsts = fresh.groupby(SERIES)["date"].min().reindex(pd.MultiIndex.from_frame(earlier[SERIES])).to_numpy()
     table = covariate_table([earlier[~(earlier["date"].to_numpy() >= firsts)], fresh])
     days, values, notices = table["date"].to_numpy().astype("datetime64[D]"), table["value"].to_numpy(copy=True), []
@@ -41,41 +41,38 @@ def without_bad_prints(fresh: pd.DataFrame, earlier: pd.DataFrame) -> tuple[pd.D
     return table.assign(value=values).dropna(subset="value", ignore_index=True), notices
 
 
-def usage_notices(table: pd.DataFrame, prices: pd.DataFrame) -> Iterator[str]:
-    """Which series and calendars have stopped, and which assets read the market's implied volatility a day late."""
-    assets = prices.drop_duplicates("asset", keep="last").set_index("asset")
+def stop_notices(table: pd.DataFrame, prices: pd.DataFrame) -> Iterator[str]:
+    """Which series have stopped, and which calendars lack an event that is long overdue."""
+    last_days = prices.groupby("asset")["date"].max()
     gaps = table["date"].diff().where(table.duplicated(SERIES))
-    ends = (
-        table.assign(gap=gaps)
-        .groupby(SERIES, as_index=False)
-        .agg(known=("known", "max"), date=("date", "max"), gap=("gap", "median"))
-    )
-    today, is_event = (
-        ends["asset"].map(assets["date"].to_dict() | {"": assets["date"].max()}),
-        ends["name"].str.startswith(EVENT),
-    )
-    due = (ends["date"] + 1.5 * ends["gap"]).where(is_event, ends["known"]) + np.timedelta64(STALE_DAYS, "D")
-    for name, stopped in ends[due < today].groupby("name"):
+    ends = table.assign(gap=gaps).groupby(SERIES, as_index=False).agg({"known": "max", "date": "max", "gap": "median"})
+    due = (ends["date"] + 1.5 * ends["gap"]).where(ends["name"].str.startswith(EVENT), ends["known"])
+    today = pd.to_datetime(ends["asset"].map(last_days.to_dict() | {"": last_days.max()}))
+    for name, stopped in ends[due + np.timedelta64(STALE_DAYS, "D") < today].groupby("name"):
         label, last = series_label(str(name), listed(filter(None, stopped["asset"]))), stopped["date"].max()
-        yield f"{label} has nothing after {last:%Y-%m-%d}, so the latest forecasts do without it; bring its source up to date"
-    quoted_in = ends.loc[(ends["name"] == IMPLIED) & (ends["asset"] == ""), "market"]
-    if len(quoted_in) and len(late := assets.index[~assets["market"].isin(quoted_in)]):
+        yield f"{label} has nothing after {last:%Y-%m-%d}, so the latest forecasts do without it; update its source"
+
+
+def lag_notices(table: pd.DataFrame, prices: pd.DataFrame) -> Iterator[str]:
+    """Which assets read the market's implied volatility a day late."""
+    quoted_in = table.loc[(table["name"] == IMPLIED) & (table["asset"] == ""), "market"].unique()
+    if len(quoted_in) and len(late := prices["asset"][~prices["market"].isin(quoted_in)].unique()):
         yield (
-            f"the market's implied volatility is read a day late for {listed(late)}; if they close no earlier than it "
-            f"does, put both in one market with {option('market', quoted_in.iloc[0] or 'us')} or data.markets"
+            f"the market's implied volatility is read a day late for {listed(late)}; if they close when it does, put "
+            f"them in its market with {option('market', quoted_in[0] or 'us')} or data.markets"
         )
 
 
 def check_series(table: pd.DataFrame, panel: Panel) -> list[str]:
     """Raises for a series that is in another unit or looks ahead. Returns a notice of those that are dated late."""
     lookup, late = Lookup(table), []
-    for name in (name for name in table["name"].unique() if not name.startswith(EVENT)):
+    for name in (name for name in lookup.names if not name.startswith(EVENT)):
         shared = []
         for asset, owner, days, values, returns in _pairs(lookup, name, panel):
             links = _links(np.log(values) if name == IMPLIED else values, returns)
             _refuse_look_ahead(links, name, owner, asset, days)
             if name == IMPLIED and asset not in panel.levels:
-                levels = np.median(values), _realised(returns)
+                levels = np.median(values), _realised(returns), len(days)
                 if not owner:
                     shared.append(levels)
                     continue
@@ -131,12 +128,13 @@ def _realised(returns: np.ndarray) -> float:
     return float(np.sqrt(252 * np.median(sliding_window_view(returns**2, _MONTH).mean(axis=1))))
 
 
-def _refuse_unit(owner: str, implied: float, realised: float) -> None:
-    low = implied < _PREMIUMS[0] * realised and (owner or implied < _MARKET_LEVELS[0])
-    high = implied > _PREMIUMS[1] * realised and (owner or implied > _MARKET_LEVELS[1])
+def _refuse_unit(owner: str, implied: float, realised: float, sessions: int) -> None:
+    doubt = 1 + MIN_RETURNS / sessions  # one event, past or coming, can set the two apart for months
+    low = implied < _PREMIUMS[0] / doubt * realised and (owner or implied < _MARKET_LEVELS[0])
+    high = implied > _PREMIUMS[1] * doubt * realised and (owner or implied > _MARKET_LEVELS[1])
     if low or high:
         raise DataError(
-            f"{series_label(IMPLIED, owner)} reads as {implied:.1%} a year, where the returns' is {realised:.1%}, so it "
-            "may be a daily figure or a variance; give an annual volatility as a fraction (a daily one times 15.9, or "
-            "the root of a variance), or give a series of another kind as [outside.NAME]"
+            f"{series_label(IMPLIED, owner)} reads as {implied:.1%} a year, where the returns' is {realised:.1%}, so "
+            "it may be a daily figure or a variance; give an annual volatility as a fraction (a daily one times 15.9, "
+            "or the root of a variance), or give a series of another kind as [outside.NAME]"
         )

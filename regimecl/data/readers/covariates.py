@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.data.checks.implied import as_fractions
-from regimecl.data.checks.series import check_series, usage_notices, without_bad_prints
+from regimecl.data.checks.series import check_series, lag_notices, stop_notices, without_bad_prints
 from regimecl.data.covariates import IMPLIED, IMPLIED_VOL, KEYS, OUTSIDE, covariate_table
 from regimecl.data.panel import Panel
 from regimecl.data.readers.events import read_events
@@ -40,7 +40,7 @@ def inspect_covariates(
     sources = SeriesSources(settings, prices)
     table, notices = without_bad_prints(sources.rows, covariate_table() if earlier is None else earlier)
     if len(table):
-        notices += [*check_series(table, Panel.of(prices)), *usage_notices(table, prices)]
+        notices += [*check_series(table, Panel.of(prices)), *lag_notices(table, prices), *stop_notices(table, prices)]
     return table, [*sources.notices, *notices]
 
 

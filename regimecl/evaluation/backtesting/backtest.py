@@ -14,7 +14,7 @@ from regimecl import parallel
 from regimecl.continual.flat_module import Factory
 from regimecl.data.jumps import screen
 from regimecl.data.panel import Panel
-from regimecl.data.readers.covariates import read_covariates
+from regimecl.data.readers.covariates import inspect_covariates
 from regimecl.data.readers.notices import price_notices
 from regimecl.data.readers.sources import as_prices
 from regimecl.errors import DataError
@@ -90,7 +90,8 @@ def backtest(
     prices = as_prices(prices, settings)
     panel = Panel.of(prices)
     first_day, notices = output_start(settings, panel)
-    notices = [*price_notices(prices), *notices]
+    covariates, series_notices = inspect_covariates(settings, prices)
+    notices = [*price_notices(prices), *series_notices, *notices]
     blueprint = Blueprint.new(settings).with_network(network, window)
     house_outputs = list(_house_outputs(house, panel, settings, first_day, progress))  # first, as they may be refused
     screened = screen(panel)
@@ -100,15 +101,14 @@ def backtest(
         notices.append(network_notice(network, window))
 
     own, *others = _shares(settings, panel) if network is None else [settings]  # a factory may not survive pickling
-    covariates = read_covariates(settings, prices)
     others_done = parallel.start(partial(_walk_methods, prices, blueprint, covariates, first_day), others)
-    rivals_done = start_rivals(panel, settings, cores=0 if others else _spare_cores(panel))
+    rivals_done = start_rivals(panel, covariates, settings, cores=0 if others else _spare_cores(panel))
     shares = [_walk_methods(prices, blueprint, covariates, first_day, own, progress), *others_done()]
     rivals = rivals_done(progress)
     outputs = [output for output, _ in shares] + [rival.since(first_day) for rival in rivals] + house_outputs
     tables = _joined([tables for _, tables in shares], settings.methods)
     champion, lead = settings.methods[0], panel.assets[panel.lead_index(settings.lead)]
-    about = {"settings": settings, "champion": champion, "lead": lead, "prices": prices}
+    about = {"settings": settings, "champion": champion, "lead": lead, "prices": prices, "covariates": covariates}
     return Run(**assemble(outputs, notices, blueprint.base, **about, **tables))
 
 

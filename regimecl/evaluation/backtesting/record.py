@@ -67,6 +67,7 @@ class RunRecord:
         memory: pd.DataFrame | None = None,
         base_memory: pd.DataFrame | None = None,
         attribution: pd.DataFrame | None = None,
+        covariates: pd.DataFrame | None = None,
         notices: Sequence[str] = (),
         extras: Mapping[str, pd.DataFrame] | None = None,
     ) -> None:
@@ -87,6 +88,8 @@ class RunRecord:
         self.retention, self.crisis_losses = typed("retention", retention), typed("crisis_losses", crisis_losses)
         self.updates, self.memory = typed("updates", updates), typed("memory", memory)
         self.base_memory, self.attribution = typed("base_memory", base_memory), typed("attribution", attribution)
+        self.covariates = typed("covariates", covariates)
+        """The implied volatilities, events and outside series that the models read."""
         self.named_crises = list(self.crises.loc[self.crises["named"], "name"])
         self.rivals = [*(name for name in self.models if name not in (*self.methods, *self.ablations, champion)), JOINT]
         """What a desk would run instead: the challengers, its other models, and the net trained on all history."""

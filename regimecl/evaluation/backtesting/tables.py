@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from regimecl.data.covariates import TYPES
 from regimecl.errors import DataError
 from regimecl.io.dtypes import TEXT
 
@@ -16,7 +17,7 @@ DATE = "datetime64[us]"
 
 LARGE = ("forecasts", "pit", "prices")
 VALIDATION = ("scores", "tests", "breaches", "pit_histogram", "daily_losses", "comparisons", "confidence_set", "latest")
-ADDED, ADDED_VALIDATION = ("attribution", "base_memory"), ("pooled",)
+ADDED, ADDED_VALIDATION = ("attribution", "base_memory", "covariates"), ("pooled",)
 """Tables that a run of release 1 lacks."""
 
 COLUMNS = {
@@ -48,6 +49,7 @@ COLUMNS = {
     | dict.fromkeys(("season", "market", "own", "retraining"), "float64"),
     "memory": {"model": TEXT, "asset": TEXT, "date": DATE, "crisis": TEXT, "role": TEXT},
     "base_memory": {"model": TEXT, "crisis": TEXT, "role": TEXT, "rows": "int64"},
+    "covariates": TYPES,
 }
 _SMALLEST_ROW_GROUP = 2048
 

@@ -3,13 +3,14 @@
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from regimecl.data.covariates import Lookup, covariate_table
 from regimecl.data.doubts import LastVols, bounded
 from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import ScreenedPanel, screen
@@ -17,6 +18,7 @@ from regimecl.data.panel import MIN_RETURNS, Panel
 from regimecl.evaluation.challengers import ewma, gjr_fit, har
 from regimecl.evaluation.challengers.fits import Fit, FitCache, FitRest, Plans, fit_assets
 from regimecl.evaluation.challengers.gjr import Gjr
+from regimecl.evaluation.challengers.har_series import AssetSeries
 from regimecl.evaluation.challengers.protocol import PAST_COLUMNS, Challenger, Forecasts
 from regimecl.evaluation.challengers.returns import DECIMALS, AssetReturns
 from regimecl.progress import Progress, silent
@@ -54,6 +56,7 @@ class BuiltIn(Challenger):
     cache: FitCache = field(default_factory=dict)
     report: Progress = silent
     notices: list[str] = field(default_factory=list)
+    covariates: pd.DataFrame | None = None
 
     @abstractmethod
     def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
@@ -127,9 +130,11 @@ class Har(BuiltIn):
     name = "har"
 
     def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
-        plans = [(history, history.refits(self.first_day)) for history in histories]
-        variant, fit_rest = "-".join(map(str, horizons)), partial(har.fit_rest, horizons)
-        fits = self._fit(variant, fit_rest, plans)
+        table = covariate_table() if self.covariates is None else self.covariates
+        read = partial(AssetSeries.of, Lookup(table), self.settings, histories.panel)
+        plans = [(replace(own, series=read(own.asset)), own.refits(self.first_day)) for own in histories]
+        variant = "-".join(map(str, (*horizons, pd.util.hash_pandas_object(table).sum())))
+        fits = self._fit(variant, partial(har.fit_rest, horizons), plans)
         vols = [har.volatilities(*plan, own, horizons) for plan, own in zip(plans, fits, strict=True)]
         return {"vol": histories.finished(vols, horizons, {})}
 

@@ -1,6 +1,7 @@
 """The challengers' forecasts, on the same days and in the same table as the net's."""
 
 import numpy as np
+import pandas as pd
 
 from regimecl.data.jumps import ScreenedPanel, screen
 from regimecl.data.panel import Panel
@@ -14,11 +15,16 @@ from regimecl.settings import Settings
 
 
 def walk_challengers(
-    panel: Panel, settings: Settings, fits: FitCache | None = None, progress: Progress = silent
+    panel: Panel,
+    settings: Settings,
+    fits: FitCache | None = None,
+    progress: Progress = silent,
+    covariates: pd.DataFrame | None = None,
 ) -> dict[str, ModelOutput]:
     """Each of `settings.challengers`, from the end of the warm-up. A forecast uses no price after its own day.
 
     `fits` is a cache of plain JSON data that is read and added to; it changes the time taken and never a figure.
+    `har` also reads the `covariates`.
     """
     if not settings.challengers:
         return {}
@@ -26,7 +32,7 @@ def walk_challengers(
     screened, walked = panel if isinstance(panel, ScreenedPanel) else screen(panel), {}
     for name in settings.challengers:
         progress(name, 0.0)
-        challenger = BUILT_IN[name](settings, first_day, {} if fits is None else fits, progress)
+        challenger = BUILT_IN[name](settings, first_day, {} if fits is None else fits, progress, covariates=covariates)
         forecasts = challenger.every_day(Histories(screened), settings.risk.horizons)
         walked[name] = output_of(name, forecasts, screened, settings, challenger.notices)
         progress(name, 1.0)

@@ -8,6 +8,7 @@ import numpy as np
 from regimecl.data.filters import Filters
 from regimecl.data.jumps import ScreenedPanel
 from regimecl.data.panel import MIN_RETURNS
+from regimecl.evaluation.challengers.har_series import AssetSeries
 
 DECIMALS = 8
 """Returns are rounded far below any tick, so that rescaled prices give the very same fits."""
@@ -30,6 +31,7 @@ class AssetReturns:
     low: np.ndarray
     live: np.ndarray
     filters: Filters = field(default_factory=Filters)
+    series: AssetSeries | None = None
 
     @classmethod
     def of(cls, panel: ScreenedPanel, asset: int, filters: Filters | None = None) -> "AssetReturns":

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
+from regimecl.data.covariates import covariate_table
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.settings import Settings
 
@@ -26,6 +27,8 @@ class SavedForecasts(NamedTuple):
     """The last book that a store published up to a day."""
     record: pd.DataFrame | None = None
     """A store's published VaRs, and what followed each."""
+    covariates: Callable[[], pd.DataFrame] = covariate_table
+    """Gives the series beside the prices."""
 
 
 @runtime_checkable

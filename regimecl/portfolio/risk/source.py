@@ -170,7 +170,8 @@ class ForecastSource:
 
 def _of_run(run: RunRecord) -> SavedForecasts:
     settings, models = load_settings(run.settings, lead=run.lead), [run.champion, *run.forecasts["model"].unique()]
-    return SavedForecasts(settings, run.prices, models, _reader(run.forecasts), run.attribution, run.updates)
+    saved = SavedForecasts(settings, run.prices, models, _reader(run.forecasts), run.attribution, run.updates)
+    return saved._replace(covariates=lambda: run.covariates)
 
 
 def _reader(forecasts: pd.DataFrame) -> Callable[[str, int], pd.DataFrame]:

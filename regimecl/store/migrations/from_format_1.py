@@ -38,6 +38,7 @@ def copy_tables(db: Database) -> None:
         old.deserialize(checked_contents(db.folder))
         figures = [row[1] for row in old.execute("PRAGMA table_info(ledger)")]
         db.make_room("ledger", pd.DataFrame(1.0, [0], figures))
+        db.run("CREATE TABLE outside (night INTEGER, series TEXT, date TEXT, value REAL, outside_crc INTEGER)")
         for (table,) in old.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
             cursor = old.execute(f'SELECT * FROM "{table}"')
             while db.columns(table) and (rows := cursor.fetchmany(50_000)):

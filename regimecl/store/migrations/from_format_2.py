@@ -11,6 +11,7 @@ from regimecl.settings import load_settings
 from regimecl.settings.migrations import migrated_settings, without_gone_keys
 from regimecl.store.database import files
 from regimecl.store.database.connection import Database, unpacked
+from regimecl.store.migrations.series import convert_outside_series
 from regimecl.store.tables.metadata import save_settings
 
 _ORIGIN = "versions/origin/"
@@ -19,6 +20,7 @@ _ORIGIN = "versions/origin/"
 def migrate(db: Database) -> None:
     _complete_schema(db)
     _add_book_record(db)
+    convert_outside_series(db)
     _migrate_model(db)
 
 

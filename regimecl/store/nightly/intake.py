@@ -43,7 +43,7 @@ class Intake:
         }
         self._recent: dict[str, PriceSeries] | None = None
         reading = inspect_sequel(list(sources), settings, partial(self._with_ranges, db))
-        self._fresh = _by_asset(reading.prices)
+        self.prices, self._fresh = reading.prices, _by_asset(reading.prices)
         reach = {
             asset: min(own.days[0], self._last[asset]) for asset, own in self._fresh.items() if asset in self._last
         }

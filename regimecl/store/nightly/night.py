@@ -23,9 +23,9 @@ from regimecl.store.disk.verification import check_in_turn
 from regimecl.store.monitoring.staleness import REPLAY, is_late
 from regimecl.store.monitoring.status import NOTHING_NEW
 from regimecl.store.nightly.intake import Intake
+from regimecl.store.nightly.series_intake import take_in_series
 from regimecl.store.tables import archive, ledger, metadata
 from regimecl.store.tables.events import log_events
-from regimecl.store.tables.outside import add_outside
 from regimecl.wording import listed
 
 if TYPE_CHECKING:
@@ -93,6 +93,7 @@ class Night:
         metadata.save_settings(db, settings)
         log_events(db, intake.events)
         self.dropped = [event.asset for event in intake.events if event.kind in ("stopped", "set-aside")]
+        take_in_series(db, settings, intake.prices, walking=bool(intake.changes))
         self._enter_assets(intake.assets)
         moved = {}
         if intake.changes:
@@ -117,7 +118,6 @@ class Night:
             from regimecl.store.nightly.walking import walk_tonight
 
         db = self.db
-        add_outside(db, settings)
         walked = walk_tonight(db, settings, intake.firsts, self.progress)
         published = len(walked.forecasts)
         self._publish(walked, settings, intake)

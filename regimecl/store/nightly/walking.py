@@ -1,7 +1,8 @@
 """A night's walk, from the stored prices to new forecasts, versions and state.
 
-It reads only the new bars, whether or not it trains. It goes back over all history after a revision, a rollback or a
-migration, and when an asset joins with a past or a bar comes weeks late.
+It reads only the new bars, whether or not it trains. It goes back over all history after a revision, a new series, a
+rollback or a migration,
+ and when an asset joins with a past or a bar comes weeks late.
 """
 
 import hashlib
@@ -11,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from regimecl.data.checks.series import check_series
+from regimecl.data.covariates import LOOKBACK
 from regimecl.data.doubts import doubts
 from regimecl.data.panel import Panel
 from regimecl.data.series import prices_hash
@@ -28,10 +31,11 @@ from regimecl.settings import GARCH, Settings
 from regimecl.store.database.connection import Database
 from regimecl.store.nightly import versions
 from regimecl.store.nightly.hindsight import record_losses
+from regimecl.store.nightly.series_intake import changed_the_past
 from regimecl.store.tables import archive, metadata
 from regimecl.store.tables.events import Event, log_events
 from regimecl.store.tables.fits import StoredFits
-from regimecl.store.tables.outside import as_covariates, stored_outside
+from regimecl.store.tables.series import stored_series
 from regimecl.version import __version__
 
 
@@ -64,11 +68,13 @@ class NightWalk:
         blueprint: Blueprint | None = None,
     ) -> None:
         self._db, self._night, (state, rival) = db, night, earlier
-        since = _going_on_from(state, firsts) if state else None
+        since = _going_on_from(state, firsts) if state and not changed_the_past(db, night) else None
         if state and since is None:
             state.past = None
-        self.prices, self.outside = archive.stored_prices(db, night, since or ""), stored_outside(db, night)
-        self.walk = Walk(settings, self.prices, state, as_covariates(self.outside, settings), blueprint)
+        lag = max((rules.lag_days for rules in settings.outside.values()), default=0)
+        self.prices = archive.stored_prices(db, night, since or "")
+        self.series = stored_series(db, night, min(since.values()) - LOOKBACK - lag if since else "")
+        self.walk = Walk(settings, self.prices, state, self.series, blueprint)
         self.rival = rival if rival and since else RunningGjr(Tails(settings))
 
     def challenge(self, start: pd.Timestamp, fits: StoredFits, progress: Progress = silent) -> ModelOutput:
@@ -91,6 +97,8 @@ def walk_tonight(db: Database, settings: Settings, firsts: Mapping[str, np.datet
     earlier, rival = (None, None) if db.as_of is None else versions.load_state(db, settings)
     night = NightWalk(db, settings, (earlier, rival), firsts, db.next_night)
     walk, panel, fits = night.walk, night.walk.panel, StoredFits(db)
+    if changed_the_past(db, db.next_night):
+        log_events(db, [Event("data", "", notice) for notice in check_series(night.series, panel)])
     if earlier:
         log_events(db, _skipped_days(panel, earlier.cursor))
     else:
@@ -173,7 +181,8 @@ def _data_hash(db: Database, night: NightWalk) -> str:
     """Of all that was walked. After a walk over all history and no other series, it is a run's hash of the prices."""
     digest = prices_hash(night.prices)
     parts = [] if night.walk.is_new.all() else [db.get_metadata("data hash")]
-    for part in (*parts, *(series.to_csv(lineterminator="\n") for series in night.outside.values())):
+    parts += [str(pd.util.hash_pandas_object(night.series).sum())] if len(night.series) else []
+    for part in parts:
         digest = hashlib.sha256((digest + part).encode()).hexdigest()
     db.set_metadata("data hash", digest)
     return digest

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from regimecl.data.readers.loading import SAMPLE, anchored
+from regimecl.data.readers.loading import SAMPLE, anchored, with_anchored_series
 from regimecl.errors import SettingsError
 from regimecl.schema import dotted
 from regimecl.settings import GARCH, Settings, load_settings
@@ -38,15 +38,14 @@ def settings_tonight(db: Database, given: Settings) -> Settings:
         del stored["portfolio"]["weights"]  # a table of weights is the whole book, and is not merged with the last
     values = load_settings(merged(stored, named)).model_dump(mode="json")
     values |= {"methods": values["methods"][:1], "challengers": [GARCH]}
-    for series in values["outside"].values():
-        series["source"] = anchored(series["source"])
     for section, key in (("portfolio", "weights"), ("data", "cache_dir")):
         if isinstance(values[section].get(key), str):
             values[section][key] = _absolute(values[section][key])
-    settings = load_settings(values)
+    settings = with_anchored_series(load_settings(values))
     if stored:
         assets = db.assets
-        before, now = (_binding(each, assets) for each in (stored_settings(db), settings))
+        kept = settings.model_copy(update={"outside": {name: settings.outside[name] for name in stored["outside"]}})
+        before, now = (_binding(each, assets) for each in (stored_settings(db), kept))
         changed = [
             f"{key} from {before.get(key)} to {now.get(key)}" for key in before | now if before.get(key) != now.get(key)
         ]
