@@ -54,3 +54,18 @@ def awkward_prices():
     reach = np.exp(random.uniform(0, 0.02, (2, len(prices))))
     reach[:, ~prices["asset"].isin(["SP500", "TOKYO", "COIN"])] = np.nan
     return with_levels(prices.assign(high=prices["close"] * reach[0], low=prices["close"] / reach[1]), ["RATE"])
+
+
+def option_market(days=1300, seed=0):
+    """Two assets' closes, their implied volatilities in percent, and a calendar of results days that are wilder."""
+    random = np.random.default_rng(seed)
+    dates = pd.bdate_range("2004-01-01", periods=days, name="date")
+    shocks, own = random.normal(size=(2, days, 2))
+    level = pd.DataFrame(0.07 * (own - shocks) / 0.03).ewm(alpha=0.03, adjust=False).mean().to_numpy()
+    level = level - level[0] * 0.97 ** np.arange(days)[:, None]
+    vol, results = 0.012 * np.exp(level / 2), (np.arange(days)[:, None] + [10, 30]) % 63 == 0
+    returns = np.roll(vol, 1, axis=0) * shocks * np.where(results, 4, 1)
+    rows, assets = np.nonzero(results)
+    calendar = pd.DataFrame({"asset": np.array(["A", "B"])[assets], "date": dates[rows], "timing": "before"})
+    closes, implied = (pd.DataFrame(each, dates, ["A", "B"]) for each in (100 * np.exp(returns.cumsum(0)), 1700 * vol))
+    return closes, implied.round(2), calendar

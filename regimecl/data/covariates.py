@@ -53,6 +53,12 @@ def last_rows(table: pd.DataFrame) -> pd.DataFrame:
     return table.drop_duplicates(SERIES, keep="last")
 
 
+def recent_values(table: pd.DataFrame, day: np.datetime64) -> pd.DataFrame:
+    """Of the implied and outside series up to a day, what a walk from that day on needs."""
+    rows = table[~table["name"].str.startswith(EVENT) & (table["date"] <= day)]
+    return rows[(rows["known"] >= day - LOOKBACK) | ~rows.duplicated(SERIES, keep="last")]
+
+
 class Lookup:
     """The implied and outside series of a table, as each asset may read them."""
 

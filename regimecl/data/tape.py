@@ -8,7 +8,7 @@ import pandas as pd
 
 from regimecl.data.jumps import ScreenedPanel
 from regimecl.data.panel import Panel, places_in
-from regimecl.data.series import levels_in, with_levels
+from regimecl.data.series import PriceSeries, levels_in, with_levels
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,16 @@ class Tape:
         both = both.take(np.argsort(pd.factorize(both["asset"])[0], kind="stable"))
         levels = known.levels | (levels_in(prices) - set(known.assets))
         return with_levels(both.drop_duplicates(["asset", "date"], keep="last"), levels)
+
+    def history(self, asset: str) -> PriceSeries | None:
+        """An asset's last bars, rebuilt from their returns, for the checks of those that follow."""
+        recent = self.recent
+        if asset not in recent.assets or not len(recent.days[rows := recent.rows(place := recent.assets.index(asset))]):
+            return None
+        bars = np.exp([recent.high[rows] * np.nan, recent.high[rows], recent.low[rows], 0 * recent.returns[rows]])
+        stamps = recent.days[rows].astype("datetime64[us]")
+        flat = PriceSeries(asset, stamps, bars * self.last_closes[place], is_level=asset in recent.levels)
+        return flat.shifted(-recent.returns[rows][1:])
 
     def returns_of(self, sequel: pd.DataFrame) -> Panel:
         """The rows that follow `recent`."""

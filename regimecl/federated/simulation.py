@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regimecl.data.covariates import KEYS, covariate_table
 from regimecl.data.panel import NEVER, Panel
 from regimecl.data.readers.notices import price_notices
 from regimecl.errors import DataError, SettingsError
@@ -135,7 +136,7 @@ def _assembled(
     outputs, earliest = [], _earliest(desks)
     for done, desk in enumerate(desks.values(), start=1):
         walked = desk.finish(start)
-        rivals = walk_challengers(Panel.of(desk.prices), desk.settings).values()
+        rivals = walk_challengers(Panel.of(desk.prices), desk.settings, covariates=desk.walk.covariates).values()
         outputs += [walked, *(rival.since(start) for rival in rivals)]
         if desk is earliest:
             tables = walk_tables(desk.walk, walked)
@@ -147,6 +148,8 @@ def _assembled(
     base = earliest.walk.state.blueprint.base
     starts = [(desk.walk.panel, max(start, desk.walk.state.cursor.first_day)) for desk in desks.values()]
     notices = [*notices, *fairness_notices(settings, starts, base)]
+    series = covariate_table(desk.walk.covariates for desk in desks.values())
+    tables["covariates"] = series.drop_duplicates(KEYS)
     return assemble(outputs, notices, base, settings=settings, champion=champion, lead=lead, prices=prices, **tables)
 
 

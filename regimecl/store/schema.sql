@@ -69,8 +69,8 @@ SELECT asset, date, open * factor AS open, high * factor AS high, low * factor A
 -- them. A day's latest row stands, and one without a value withdraws the day.
 CREATE TABLE series (
     night INTEGER, name TEXT, asset TEXT, market TEXT, date TEXT, known TEXT, value REAL, series_crc INTEGER,
-    PRIMARY KEY (name, date, asset, market, night)
-) WITHOUT ROWID;
+    UNIQUE (name, date, asset, market, night)
+);
 
 -- Every published forecast. The risk columns depend on the settings, and are added by the first night.
 -- `version` is empty for GJR-FHS. `Store.ledger` derives `breach`, and takes `published_at` from `nights.finished`.

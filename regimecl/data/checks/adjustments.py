@@ -28,6 +28,8 @@ _SAME_LEVEL, _FARTHEST_VARIANT = 0.003, 100
 def adjusted(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """With earlier prices scaled, as a vendor adjusts them. No other day's return changes."""
     columns = sorted(history.beside)  # so that the order of the columns changes no digit
+    history, start = inspection.behind_earlier(history) if columns else (history, 0)
+    joining = history.moves[start - 1 : start]
     for column in columns:
         if column.kind in ("unknown", "change"):
             history = _without_explained_jumps(history, column, inspection)
@@ -37,7 +39,8 @@ def adjusted(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     for column in columns:
         if column.kind == "unknown" and not inspection.settings.columns:
             _refuse_variant(history, column, inspection)
-    return history
+    # A split on the first new row leaves nothing to scale but the last earlier one.
+    return history.take(slice(start - (not np.allclose(history.moves[start - 1 : start], joining)), None))
 
 
 def without_rolls(history: PriceSeries, inspection: Inspection) -> PriceSeries:

@@ -2,12 +2,13 @@
 
 import datetime as dt
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from regimecl.data.calendars import Calendar
 from regimecl.data.checks.findings import Finding, Severity
+from regimecl.data.panel import MIN_RETURNS
 from regimecl.data.series import PriceSeries
 from regimecl.settings.data import DataSettings, Repair, option
 
@@ -25,11 +26,23 @@ class Inspection:
     asset: str
     settings: DataSettings
     earlier: Callable[[], PriceSeries | None]
-    """Gives the asset's history in a store, of which the sources may hold only the last days."""
+    """Gives the asset's history in a store or a model, of which the sources may hold only the last days."""
     market: str
     calendar: Callable[[], Calendar]
     """Gives the asset's calendar, which is slow to look up."""
     findings: list[Finding] = field(default_factory=list)
+
+    def behind_earlier(self, history: PriceSeries) -> tuple[PriceSeries, int]:
+        """A short history with the last `earlier` rows in front, in its own scale, and the number of those."""
+        if len(history.stamps) >= MIN_RETURNS or (earlier := self.earlier()) is None:
+            return history, 0
+        count = int(np.searchsorted(earlier.stamps, history.stamps[0]))
+        before = earlier.take(slice(max(count - MIN_RETURNS, 0), count))
+        shared = history.stamps[0] in earlier.stamps[count : count + 1] and not history.is_level
+        bars = np.hstack([before.bars * (history.close[0] / earlier.close[count] if shared else 1), history.bars])
+        beside = {key: np.append(before.close * np.nan, values) for key, values in history.beside.items()}
+        stamps = np.append(before.stamps, history.stamps)
+        return replace(history, stamps=stamps, bars=bars, beside=beside), len(before.stamps)
 
     def note(self, kind: str, days: np.ndarray, fault: str, then: str = "", severity: Severity = "warning") -> None:
         first, *later = days[:_MOST_DAYS].astype("datetime64[D]").tolist()

@@ -29,6 +29,8 @@ def refuse_rate(history: PriceSeries, inspection: Inspection) -> None:
         return
     named = _RATE_NAME.search(history.asset) and not _PRICE_NAME.search(history.asset)
     if named or history.in_percent or _behaves_like_one(history):
+        if (earlier := inspection.earlier()) and earlier.is_level:  # whoever holds it says that its kind has changed
+            return
         fix = (
             f"give {as_level(history.asset)} and hold it by its dv01; "
             f"if it is a price, give {option('repair', 'keep-prices')}"

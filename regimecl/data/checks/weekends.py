@@ -3,8 +3,6 @@
 Each row is judged by the rows up to its own. The first ones, from which nothing is forecast, are judged together.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from regimecl.data.checks.inspection import Inspection
@@ -22,7 +20,7 @@ def sessions_only(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     if (history.weekdays < _SATURDAY).all():
         return history
     earlier = inspection.earlier() if len(history.stamps) < MIN_RETURNS else None
-    whole, start = _after(earlier, history)
+    whole, start = inspection.behind_earlier(history)
     weekends = _filled_weekends(whole)
     holidays = _filled_holidays(whole, weekends, inspection)
     if earlier is not None:  # what was decided on an earlier day stands
@@ -42,15 +40,6 @@ def sessions_only(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     # Where the first row only repeats a session, that session takes its place, to tie the rest to the store.
     first = np.searchsorted(kept, start) - int(filled[start])
     return whole.take(kept[min(first, len(kept) - 1) :])
-
-
-def _after(earlier: PriceSeries | None, history: PriceSeries) -> tuple[PriceSeries, int]:
-    """The history with the last earlier rows in front, and the number of those."""
-    if earlier is None:
-        return history, 0
-    before = earlier.take(np.flatnonzero(earlier.stamps < history.stamps[0])[-MIN_RETURNS:])
-    stamps, bars = np.append(before.stamps, history.stamps), np.hstack([before.bars, history.bars])
-    return replace(history, stamps=stamps, bars=bars), len(before.stamps)
 
 
 def _filled_weekends(history: PriceSeries) -> np.ndarray:

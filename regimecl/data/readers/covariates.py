@@ -59,6 +59,7 @@ class SeriesSources:
         readers += [(rules.source, partial(self._outside, name)) for name, rules in settings.outside.items()]
         parts = []
         for source, reader in readers:
+            said = len(self.notices)
             try:
                 found = list(reader(source))
             except RegimeclError as error:
@@ -67,7 +68,7 @@ class SeriesSources:
                 self.failed.append(source)
                 self.notices.append(f"{error}. Meanwhile the forecasts do without its new values")
                 continue
-            if not sum(map(len, found)):
+            if not sum(map(len, found)) and len(self.notices) == said:
                 self.notices.append(f"{source} was not used, as it has nothing for these assets; check its names")
             parts += found
         if IMPLIED_VOL in prices:

@@ -80,7 +80,9 @@ def sample_prices() -> pd.DataFrame:
     return as_prices(None)
 
 
-def as_prices(prices: Any, settings: Settings | None = None, until: DateLike = None) -> pd.DataFrame:
+def as_prices(
+    prices: Any, settings: Settings | None = None, until: DateLike = None, earlier: Earlier = lambda _: None
+) -> pd.DataFrame:
     """Anything that `read_prices` takes or gives, as the frame that it gives; None stands for the sample.
 
     The same checks apply, and the earlier of `until` and `settings.until`. A warning is logged once per process.
@@ -88,7 +90,7 @@ def as_prices(prices: Any, settings: Settings | None = None, until: DateLike = N
     settings = settings or Settings()
     last = min(filter(None, (last_day(until), settings.until)), default=None)
     sources = expanded(SAMPLE if prices is None else prices)
-    reading = _read(sources, DateRange(settings.data.since, last), settings, lambda _: None, not is_laid_out(prices))
+    reading = _read(sources, DateRange(settings.data.since, last), settings, earlier, not is_laid_out(prices))
     accepted = with_notices(reading, *(one for one in sources if isinstance(one, pd.DataFrame)))
     for line in shortened(said_unasked(reading)):
         warn_once(line)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.data.panel import MIN_RETURNS, Panel
+from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.forecasts import Table
 from regimecl.data.readers.notices import price_notices
 from regimecl.data.readers.sources import as_prices
@@ -86,7 +87,7 @@ def validate(
         raise SettingsError(f"start: {settings.start} is after the last forecast of {champion}; choose an earlier day")
     spans = own.forecasts.groupby("asset")["date"].agg(["min", "max"])
     from_first = load_settings(settings, start=spans["min"].min().date())  # so that no earlier fit is remarked on
-    built_in = list(walk_challengers(panel, from_first, progress=progress).values())
+    built_in = list(walk_challengers(panel, from_first, None, progress, read_covariates(settings, prices)).values())
     others = [output for rival in rivals for output in house.outputs(rival, progress)]
     outputs = [_within(each, spans).at(settings.risk.horizons) for each in (*tested, *built_in, *others)]
     notices = [notice for output in outputs[: len(tested)] for notice in output.notices]

@@ -25,7 +25,7 @@ TYPICAL = np.array([0.1, 0.02, 0.25, 0.28, 0.28, 0.1, -0.04, -0.12, -0.08, 0.05,
 """Round coefficients, in the order of `inputs`, towards which a short history is shrunk."""
 SHRINKAGE = 600.0
 """The precision of that prior, against a summed QLIKE."""
-SERIES_SHRINKAGE = 100.0
+SERIES_SHRINKAGE = 30.0
 
 
 class Design(NamedTuple):

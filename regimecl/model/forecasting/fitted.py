@@ -3,14 +3,17 @@
 import copy
 import logging
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from torch import Tensor
 
 from regimecl.continual.flat_module import Factory
+from regimecl.data.covariates import covariate_table, recent_values
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.data.readers.covariates import read_covariates
+from regimecl.data.readers.sources import as_prices
 from regimecl.errors import DataError
 from regimecl.io.atomic import PathLike
 from regimecl.model.forecasting.base import Base
@@ -21,6 +24,7 @@ from regimecl.model.forecasting.saving import read_model, write_model
 from regimecl.model.forecasting.state import ModelState
 from regimecl.model.forecasting.walk import Walk, WalkResult
 from regimecl.settings import Settings, load_settings
+from regimecl.settings.dates import DateLike
 from regimecl.wording import listed
 
 log = logging.getLogger(__name__)
@@ -41,6 +45,8 @@ class FittedModel:
     latest: pd.DataFrame
     """The last forecasts of each asset that still trades."""
     fingerprints: dict[str, Fingerprint]
+    series: pd.DataFrame
+    """The last values of the implied and outside series, as their sources may next hold only the new ones."""
     recent: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=[*_PLOTTED, "return"]))
     """The last year's one-day VaRs, each with the `return` of its own date. They are for plots, and are not saved."""
 
@@ -64,7 +70,7 @@ class FittedModel:
         recent = recent.assign(**{"return": panel.returns[panel.rows_of(recent)]})
         if earlier and len(earlier.recent):
             recent = pd.concat([earlier.recent[earlier.recent["date"] > since], recent])
-        return cls(walked.state, latest, fingerprints, recent)
+        return cls(walked.state, latest, fingerprints, recent_values(walk.covariates, panel.days.max()), recent)
 
     def save(self, folder: PathLike, settings: Settings) -> None:
         base = self.state.blueprint.base
@@ -76,6 +82,7 @@ class FittedModel:
             "stack": self.state.to_plain(),
             "latest": self.latest.astype({"date": str}).to_dict("list"),
             "histories": self.fingerprints,
+            "series": self.series.astype({"date": str, "known": str}).to_dict("list"),
         }
         if own := self.state.blueprint.own_network:
             contents["network"] = describe_network(own.module, own.window, _first_member(self.state))
@@ -90,7 +97,13 @@ class FittedModel:
         state = ModelState.from_plain(load_settings(saved["settings"]), blueprint, saved["stack"])
         if own := state.blueprint.own_network:
             check_same_network(saved["network"], own.module, _first_member(state))
-        return cls(state, pd.DataFrame(saved["latest"]).astype({"date": "datetime64[us]"}), saved["histories"])
+        latest = pd.DataFrame(saved["latest"]).astype({"date": "datetime64[us]"})
+        return cls(state, latest, saved["histories"], covariate_table([pd.DataFrame(saved["series"])]))
+
+    def read(self, prices: Any, until: DateLike = None) -> pd.DataFrame:
+        """Checked prices. A few new rows are judged with the last that were walked."""
+        past = self.state.past
+        return as_prices(prices, self.state.settings, until, past.tape.history if past else lambda _: None)
 
     def advanced(self, prices: pd.DataFrame) -> Self:
         """The model after the new days of `prices`. It goes back to their start only if they change the past."""
@@ -107,7 +120,8 @@ class FittedModel:
                     f"{listed(revised)}: past returns differ from those that were walked; the new ones count now"
                 )
             state.past = None
-        walk = Walk(state.settings, prices, state)
+        known = state.past.tape.sequel(prices) if state.past else prices
+        walk = Walk(state.settings, prices, state, read_covariates(state.settings, known, self.series))
         return self.of(walk, walk.run(), self)
 
     def require_whole(self, panel: Panel, cause: str = "") -> None:

@@ -143,7 +143,7 @@ class Forecaster(Estimator):
         state, last = self._fitted().state, last_day(until)
         if last is not None and pd.Timestamp(last) < self.as_of:
             raise SettingsError(f"until: the model has walked to {state.cursor.as_of}, past {last}; use fit to go back")
-        given, lead = as_prices(prices, state.settings, until), state.cursor.lead
+        given, lead = self._fitted().read(prices, until), state.cursor.lead
         in_time = given["date"].max() <= state.cursor.walked.get(lead, state.cursor.first_day) + LONGEST_HOLIDAY_DAYS
         if lead not in set(given["asset"]) and not (state.past and in_time):
             raise DataError(f"the prices lack {lead}, the asset that this model reads regimes from; add it")
@@ -175,7 +175,7 @@ class Forecaster(Estimator):
         model = self._fitted()
         if prices is None:
             return model.latest.copy()
-        given, cursor = as_prices(prices, model.state.settings), model.state.cursor
+        given, cursor = model.read(prices), model.state.cursor
         last_days = given.groupby("asset", sort=False)["date"].max()
         if any(day > cursor.walked.get(asset, day) for asset, day in last_days.items()):
             model = model.advanced(given)

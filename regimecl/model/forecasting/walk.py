@@ -88,7 +88,7 @@ class Walk:
         self.examples = examples.labelled(self.panel, blueprint.horizons)
         first, dropped = (past.first_example, past.dropped) if past else (examples.days.min(), [0, 0])
         self._schedule = Schedule(cursor, self.examples, settings, first, base.days[0] if base else NEVER, dropped)
-        longest = blueprint.horizons[-1]
+        longest, self.covariates = blueprint.horizons[-1], covariates
         self.trainings = list(self._schedule.updates(self.panel, longest))
         if not base and self.trainings and not self.trainings[0].window.history:
             raise DataError(

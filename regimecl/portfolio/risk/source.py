@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.data.panel import Panel
+from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.notices import price_notices
 from regimecl.data.readers.sources import as_prices
 from regimecl.errors import DataError, SettingsError, suggestion
@@ -163,7 +164,8 @@ class ForecastSource:
             from regimecl.evaluation.challengers.forecasts import walk_challengers
 
             settings = load_settings(self.settings, challengers=challengers)
-            for name, rival in walk_challengers(self.panel, settings, progress=self.progress).items():
+            covariates = read_covariates(settings, self.prices)
+            for name, rival in walk_challengers(self.panel, settings, None, self.progress, covariates).items():
                 self._walked[name] = rival.forecasts
                 self.notices += rival.notices
 

@@ -1,8 +1,7 @@
 """A night's walk, from the stored prices to new forecasts, versions and state.
 
 It reads only the new bars, whether or not it trains. It goes back over all history after a revision, a new series, a
-rollback or a migration,
- and when an asset joins with a past or a bar comes weeks late.
+rollback or a migration, and when an asset joins with a past or a bar comes weeks late.
 """
 
 import hashlib

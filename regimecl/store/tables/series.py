@@ -19,7 +19,7 @@ def stored_series(db: Database, night: int = LATEST, since: Day | Mapping[str, D
     firsts = since if isinstance(since, Mapping) else dict.fromkeys(db.get_metadata(NAMES, []), since)
     query = """
         SELECT series.* FROM json_each(?) AS wanted
-        CROSS JOIN series ON name = wanted.key AND date >= wanted.value AND night <= ?
+        CROSS JOIN series ON name = wanted.key AND date >= wanted.value AND night <= ? ORDER BY night
     """
     log = db.frame(query, json.dumps({name: str(day)[:10] for name, day in firsts.items()}), night)
     return covariate_table([log.drop_duplicates(KEYS, keep="last").dropna(subset="value")])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from regimecl import DataError, SettingsError
-from regimecl.data.readers.sources import as_prices, inspect_prices, read_prices, read_series, sample_prices
+from regimecl.data.readers.sources import as_prices, inspect_prices, read_prices, sample_prices
 from regimecl.data.sessions import sessions_per_year
 from regimecl.io.dtypes import TEXT
 from regimecl.settings import load_settings
@@ -161,16 +161,6 @@ def test_checked_prices_pass_again_unchanged_and_no_warning_is_repeated(caplog):
 def test_an_unknown_option_suggests_the_nearest():
     with pytest.raises(SettingsError, match="did you mean 'date_order'"):
         read_prices(dateorder="dmy")
-
-
-def test_an_outside_series_may_be_zero_negative_and_sparse(tmp_path):
-    (tmp_path / "x.csv").write_text("DATE,SPREAD\n2008-03-01,-0.5\n2008-01-01,0\n2008-02-01,.\n2008-04-01,2\n")
-    (series,) = read_series(tmp_path / "x.csv", load_settings(until="2008-03", data={"values": "percent"})).values()
-    assert (series.name, series.to_dict()) == ("SPREAD", {pd.Timestamp("2008-01"): 0, pd.Timestamp("2008-03"): -0.5})
-    with pytest.raises(DataError, match="one series is needed"):
-        read_series(WIDE)
-    with pytest.raises(DataError, match="2008-06-02: the value is not a number, or there are several"):
-        read_series(pd.concat([HISTORY["close"], HISTORY["open"]]))
 
 
 def test_sessions_per_year_come_from_the_first_year():

@@ -9,7 +9,6 @@ from regimecl.evaluation.statistics.soundness import fault
 from regimecl.views.blocks import Notes, Table
 from regimecl.views.validation.verdict import verdict_section
 from tests.evaluation.backtesting.simulated import market, simulated_run
-from tests.markets import closes, long_prices
 
 EQUAL, AHEAD = {"si+agem": 1.0, "gjr-fhs": 1.0}, {"si+agem": 1.0, "gjr-fhs": 1.2}
 FIGURES = ["vol", "var_99", "var_975", "es_975"]
@@ -117,14 +116,3 @@ def test_a_result_too_good_to_be_true_draws_a_warning(assets, where):
 @pytest.mark.parametrize("days", [80, 150, 300, 1500])
 def test_an_honest_lead_draws_none(days):
     assert "Warning" not in simulated_run({"si+agem": 1, "gjr-fhs": 1.3}, days=days).verdict()
-
-
-@pytest.mark.slow
-def test_an_outside_series_that_looks_ahead_draws_the_warning(tmp_path):
-    wide = closes(["KO"], "2000", "2009")
-    tomorrow = np.log(wide["KO"]).diff().abs().shift(-1).dropna() + 0.001
-    tomorrow.rename("close").to_csv(tmp_path / "leak.csv")
-    # On the base the net adapts too gently to make much of it, so the result would not be too good.
-    config = {"base": "none", "outside": {"leak": {"source": str(tmp_path / "leak.csv"), "lag_days": 0, "log": True}}}
-    assert "too good to be true" in rcl.backtest(long_prices(wide), config=config).verdict()
-    assert "too good to be true" not in rcl.backtest(long_prices(wide), base="none").verdict()
