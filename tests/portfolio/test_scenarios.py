@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.model.forecasting.correlation import Correlation
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.portfolio.risk.margins import with_margins
 from regimecl.portfolio.risk.measures import shortfall
@@ -74,12 +73,12 @@ def test_shocks_that_never_move_make_no_loss():
 
 
 @pytest.mark.parametrize("horizon", [1, 10])
-def test_the_books_correlation_is_the_running_models(horizon):
-    returns = pd.concat([normal_returns(1500, correlation=-0.5), normal_returns(90, correlation=0.9, seed=1)])
-    run, model = run_of(prices_of(returns), 0.01), Correlation(horizon=horizon)
-    model.learn(np.log1p(returns).rolling(horizon).sum())
-    covariance = today(run, {"A": 1, "B": 1}, horizon).covariance()
-    assert covariance.loc["A", "B"] / covariance.loc["A", "A"] == pytest.approx(model.matrix().loc["A", "B"], abs=0.03)
+def test_the_books_covariance_is_the_forecasters(horizon):
+    prices = closes(("SP500", "JPM", "KO"), "2005", "2008-10-31")
+    own = rcl.Forecaster().fit(prices).covariance(horizon)
+    books = today(rcl.backtest(prices, challengers=[]), dict.fromkeys(prices, 1), horizon).covariance()
+    sizes = np.outer(*[np.sqrt(np.diag(own))] * 2)
+    assert (books / sizes).to_numpy() == pytest.approx((own / sizes).to_numpy(), abs=0.03)
 
 
 def test_a_short_position_has_the_upper_tail_that_is_forecast_or_else_the_shocks_own():

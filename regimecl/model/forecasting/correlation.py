@@ -4,91 +4,132 @@ It is the correlation under weights that fall with a day's age a,
 
     w(a) = s · 2^(-a / fast) / Σ + (1 - s) · 2^(-a / slow) / Σ,
 
-where each Σ makes its part sum to one. By default s is 0.45, and the half-lives are 60 and 750 sessions. `Correlation`
-keeps the weighted sums, and a book's scenarios draw past days by the same weights.
+where each Σ makes its part sum to one. By default s is 0.45, and the half-lives are 60 and 750 sessions. A forecaster's
+covariance takes these weighted sums, and a book's scenarios draw past days by the same weights.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from regimecl.data.jumps import MONTH_DECAY, ScreenedPanel
+from regimecl.data.panel import MIN_RETURNS, places_in
 from regimecl.settings.portfolio import SimulationSettings
 
 LARGEST_SHOCK = 8.0
-"""A larger one counts as this, so that one lost split or bad print does not own the correlation."""
-_SMALLEST_EIGENVALUE = 1e-3
+"""A larger one counts as this, so that one day does not own the correlation."""
+TRUSTED_PERIODS = 40
+"""With fewer separate periods, an asset's figures are blended with a plainer estimate."""
+_SMALLEST_EIGENVALUE = 1e-4
 
 
 def day_weights(count: int, horizon: int, rules: SimulationSettings) -> np.ndarray:
-    """The weights of the last `count` days, oldest first. They sum to one."""
-    shares, decays = _mixture(horizon, rules)
-    powers = _powers(decays, count)
-    return shares / powers.sum(axis=1) @ powers
-
-
-@dataclass
-class Correlation:
-    """The running correlation of shocks over `horizon` sessions. Learning in pieces equals learning at once.
-
-    Example:
-        >>> model = Correlation()
-        >>> model.learn(pd.DataFrame({"A": [1.0, -1.0, 1.0], "B": [1.0, -1.0, -1.0]}))
-        >>> print(model.matrix().loc["A", "B"].round(2))
-        0.33
-    """
-
-    rules: SimulationSettings = field(default_factory=SimulationSettings)
-    horizon: int = 1
-    assets: list[str] = field(default_factory=list)
-    products: np.ndarray = field(default_factory=lambda: np.zeros((2, 0, 0)))
-    """[half-lives, assets, assets]: the fading sum of the products of two assets' shocks."""
-    overlap: np.ndarray = field(default_factory=lambda: np.zeros((2, 0, 0)))
-    """Likewise, the fading count of the days on which both had one."""
-    days: np.ndarray = field(default_factory=lambda: np.zeros(2))
-    """Per half-life, the fading count of all days."""
-
-    def learn(self, shocks: pd.DataFrame) -> None:
-        """Take new days in order, with a column per asset. NaN is a gap, and a new column is a new asset."""
-        joining = list(shocks.columns.difference(self.assets, sort=False))
-        self.assets, room = self.assets + joining, [(0, 0), (0, len(joining)), (0, len(joining))]
-        self.products, self.overlap = np.pad(self.products, room), np.pad(self.overlap, room)
-        values = shocks.reindex(columns=self.assets).to_numpy(float).clip(-LARGEST_SHOCK, LARGEST_SHOCK)
-        decays = _mixture(self.horizon, self.rules)[1]
-        weights, fading = _powers(decays, len(values)), decays ** len(values)
-        for sums, rows in ((self.products, np.nan_to_num(values)), (self.overlap, np.isfinite(values) * 1.0)):
-            sums *= fading[:, None, None]
-            sums += rows.T * weights[:, None] @ rows
-        self.days = self.days * fading + weights.sum(axis=1)
-
-    def matrix(self) -> pd.DataFrame:
-        """A positive definite matrix. Each pair is judged on the days that it shares, and is 0 if there are none."""
-        shares = _mixture(self.horizon, self.rules)[0] / self.days
-        products, overlap = np.tensordot(shares, self.products, 1), np.tensordot(shares, self.overlap, 1)
-        pairwise = _unit_diagonal(np.divide(products, overlap, out=np.zeros_like(products), where=overlap > 0))
-        # Pairs that share different days can contradict each other, and many assets outnumber the days.
-        values, vectors = np.linalg.eigh(pairwise)
-        repaired = vectors * np.maximum(values, _SMALLEST_EIGENVALUE) @ vectors.T
-        return pd.DataFrame(_unit_diagonal((repaired + repaired.T) / 2), self.assets, self.assets)
-
-
-def _mixture(horizon: int, rules: SimulationSettings) -> tuple[np.ndarray, np.ndarray]:
-    """The two shares, and the daily decay of each.
+    """The weights of the last `count` days, oldest first. They sum to one.
 
     Over several days the last weeks count for less, as correlation reverts. The slow half-life is then counted in
     whole horizons, as moves that overlap hold fewer observations.
     """
     share = rules.correlation_share / np.sqrt(horizon)
-    half_lives = np.array([rules.correlation_half_life, rules.slow_half_life * horizon])
-    return np.array([share, 1 - share]), 0.5 ** (1 / half_lives)
+    half_lives = np.array([[rules.correlation_half_life], [rules.slow_half_life * horizon]])
+    powers = np.exp2(np.arange(1 - count, 1) / half_lives)
+    return np.array([share, 1 - share]) / powers.sum(axis=1) @ powers
 
 
-def _powers(decays: np.ndarray, count: int) -> np.ndarray:
-    return np.exp(np.log(decays)[:, None] * np.arange(count - 1, -1, -1))
+def window_of(rules: SimulationSettings) -> np.timedelta64:
+    return np.timedelta64(round(365.25 * rules.window_years), "D")
 
 
-def _unit_diagonal(moments: np.ndarray) -> np.ndarray:
-    sizes = np.sqrt(np.maximum(np.diag(moments), 1e-300))
-    scaled = moments / np.outer(sizes, sizes)
-    np.fill_diagonal(scaled, 1)
-    return scaled
+@dataclass(frozen=True)
+class RecentMoves:
+    """The last `window_years` of a model's assets. Tables are [days, assets], and NaN where an asset has no session."""
+
+    days: np.ndarray
+    assets: list[str]
+    moves: np.ndarray
+    """Returns as labels take them, so that a lost split is capped."""
+    vol: np.ndarray
+    """The one-day volatility that was forecast at each close."""
+
+    @classmethod
+    def of(cls, panel: ScreenedPanel, forecasts: pd.DataFrame, rules: SimulationSettings, earlier: Self | None) -> Self:
+        """The `earlier` days, and those of a walk. Its panel may overlap them, and its forecasts are the new ones."""
+        days = np.union1d(panel.days, earlier.days) if earlier else np.unique(panel.days)
+        assets = list(dict.fromkeys([*(earlier.assets if earlier else ()), *panel.assets]))
+        tables = np.full((2, len(days), len(assets)), np.nan, np.float32)
+        if earlier:
+            tables[:, np.searchsorted(days, earlier.days), : len(earlier.assets)] = earlier.moves, earlier.vol
+        columns, daily = pd.Index(assets).get_indexer(panel.assets), forecasts[forecasts["horizon"] == 1]
+        tables[0, np.searchsorted(days, panel.days), columns[panel.asset_of]] = np.where(panel.frozen, 0, panel.capped)
+        dates = daily["date"].to_numpy().astype(days.dtype)
+        tables[1, np.searchsorted(days, dates), places_in(assets, daily["asset"])] = daily["vol"]
+        kept = days > days[-1] - window_of(rules)
+        return cls(days[kept], assets, *tables[:, kept])
+
+    def moved_since(self, day: np.datetime64) -> pd.Index:
+        """The assets that have had a session from that day on."""
+        return pd.Index(self.assets, name="asset")[np.isfinite(self.moves[self.days >= day]).any(axis=0)]
+
+    def covariance(self, assets: pd.Index, vol: pd.Series, horizon: int, rules: SimulationSettings) -> pd.DataFrame:
+        """Over `horizon` sessions, from the `vol` that is forecast for it, by asset. It is positive definite.
+
+        An asset without a forecast has the volatility of its last moves, and of the median asset where they are few.
+        """
+        columns = pd.Index(self.assets).get_indexer(assets)
+        moves, daily = (pd.DataFrame(table[:, columns], dtype=float) for table in (self.moves, self.vol))
+        counts = moves.count().to_numpy()
+        daily = daily.where(moves.isna() | daily.notna(), np.sqrt((moves**2).ewm(alpha=1 - MONTH_DECAY).mean()))
+        daily = daily.where(daily > 0).ffill()
+
+        def shocks(span: int) -> np.ndarray:
+            before = daily.shift(span).fillna(daily)
+            capped = moves.clip(-(cap := LARGEST_SHOCK * daily.shift().fillna(np.inf).to_numpy()), cap)
+            return ((capped.rolling(span, 1).sum() if span > 1 else capped) / before).to_numpy()
+
+        weights = day_weights(len(moves), 1, rules)
+        matrix = _pairwise(shocks(1), weights)
+        usual = (matrix.sum() - len(assets)) / max(matrix.size - len(assets), 1)
+        matrix = _blended(matrix, usual, counts)
+        if horizon > 1:
+            weights = day_weights(len(moves), horizon, rules)
+            matrix = _blended(_pairwise(shocks(horizon), weights), matrix, counts / horizon)
+        sizes = vol.reindex(assets).to_numpy(copy=True)
+        for place in np.flatnonzero(np.isnan(sizes)):
+            squares = horizon * moves[place].dropna()[-MIN_RETURNS:] ** 2
+            lacking = max(TRUSTED_PERIODS / 2 - np.count_nonzero(squares), 0)
+            sizes[place] = np.sqrt((squares.sum() + lacking * vol.median() ** 2) / (len(squares) + lacking))
+        matrix = _cleaned(matrix, len(assets) * horizon * (weights @ weights))
+        return pd.DataFrame(matrix * np.outer(sizes, sizes), assets, assets)
+
+
+def _pairwise(shocks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each pair's weighted correlation on the days that it shares, or 0 if there are none."""
+    known, values = np.isfinite(shocks) * 1.0, np.nan_to_num(shocks)
+    values -= known * (weights @ values / np.maximum(weights @ known, 1e-300))
+    squares = (values**2).T * weights @ known
+    matrix = values.T * weights @ values / np.sqrt(squares * squares.T + 1e-300)
+    np.fill_diagonal(matrix, 1)
+    return matrix
+
+
+def _blended(matrix: np.ndarray, plainer: np.ndarray | float, periods: np.ndarray) -> np.ndarray:
+    """`matrix`, giving way to the `plainer` figure for a pair whose younger asset has few `periods`."""
+    trust = np.minimum(np.minimum.outer(periods, periods) / TRUSTED_PERIODS, 1)
+    np.fill_diagonal(trust, 1)
+    return plainer + trust * (matrix - plainer)
+
+
+def _cleaned(matrix: np.ndarray, ratio: float) -> np.ndarray:
+    """A positive definite correlation matrix. `ratio` is the number of assets over that of effective observations.
+
+    Eigenvalues under Marchenko and Pastur's edge are mostly noise once the ratio nears one, and an optimiser would
+    seek out the smallest. So they are drawn towards their mean, which leaves a few assets' matrix as it is.
+    """
+    values, vectors = np.linalg.eigh(matrix)
+    noise = values <= (1 + np.sqrt(ratio)) ** 2
+    mean, positive = max(values[noise].mean(), 0), np.maximum(values[noise], 0)
+    values[noise] = mean * (positive / (positive.mean() or 1) + ratio**2) / (1 + ratio**2)
+    loadings = vectors * np.sqrt(np.maximum(values, _SMALLEST_EIGENVALUE))
+    loadings /= np.linalg.norm(loadings, axis=1, keepdims=True)
+    return loadings @ loadings.T

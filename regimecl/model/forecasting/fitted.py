@@ -18,6 +18,7 @@ from regimecl.errors import DataError
 from regimecl.io.atomic import PathLike
 from regimecl.model.forecasting.base import Base
 from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.correlation import RecentMoves
 from regimecl.model.forecasting.own_network import check_same_network, describe_network, saved_window
 from regimecl.model.forecasting.past import LATEST_BAR
 from regimecl.model.forecasting.saving import read_model, write_model
@@ -47,6 +48,8 @@ class FittedModel:
     fingerprints: dict[str, Fingerprint]
     series: pd.DataFrame
     """The last values of the implied and outside series, as their sources may next hold only the new ones."""
+    moves: RecentMoves | None
+    """A model of an earlier release has none until its first update."""
     recent: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=[*_PLOTTED, "return"]))
     """The last year's one-day VaRs, each with the `return` of its own date. They are for plots, and are not saved."""
 
@@ -70,7 +73,17 @@ class FittedModel:
         recent = recent.assign(**{"return": panel.returns[panel.rows_of(recent)]})
         if earlier and len(earlier.recent):
             recent = pd.concat([earlier.recent[earlier.recent["date"] > since], recent])
-        return cls(walked.state, latest, fingerprints, recent_values(walk.covariates, panel.days.max()), recent)
+        rules = walk.settings.portfolio.simulation
+        moves = RecentMoves.of(panel, walked.forecasts, rules, earlier.moves if earlier else None)
+        return cls(walked.state, latest, fingerprints, recent_values(walk.covariates, panel.days.max()), moves, recent)
+
+    def covariance(self, horizon: int, since: np.datetime64 | None = None) -> pd.DataFrame:
+        """Of the assets that still trade, or of all that have traded `since` a day."""
+        if self.moves is None:
+            raise DataError("a model of an earlier release kept no returns; call update with its whole history first")
+        vol = self.latest[self.latest["horizon"] == horizon].set_index("asset")["vol"]
+        assets = self.moves.moved_since(since or self.moves.days[-1] - LONGEST_HOLIDAY_DAYS)
+        return self.moves.covariance(assets, vol, horizon, self.state.settings.portfolio.simulation)
 
     def save(self, folder: PathLike, settings: Settings) -> None:
         base = self.state.blueprint.base
@@ -83,6 +96,7 @@ class FittedModel:
             "latest": self.latest.astype({"date": str}).to_dict("list"),
             "histories": self.fingerprints,
             "series": self.series.astype({"date": str, "known": str}).to_dict("list"),
+            "moves": self.moves and vars(self.moves),
         }
         if own := self.state.blueprint.own_network:
             contents["network"] = describe_network(own.module, own.window, _first_member(self.state))
@@ -98,7 +112,8 @@ class FittedModel:
         if own := state.blueprint.own_network:
             check_same_network(saved["network"], own.module, _first_member(state))
         latest = pd.DataFrame(saved["latest"]).astype({"date": "datetime64[us]"})
-        return cls(state, latest, saved["histories"], covariate_table([pd.DataFrame(saved["series"])]))
+        series, moves = covariate_table([pd.DataFrame(saved["series"])]), saved["moves"]
+        return cls(state, latest, saved["histories"], series, moves and RecentMoves(**moves))
 
     def read(self, prices: Any, until: DateLike = None) -> pd.DataFrame:
         """Checked prices. A few new rows are judged with the last that were walked."""

@@ -251,6 +251,25 @@ class Forecaster(Estimator):
             log.warning(f"{asset} gets no forecast, as it has under {MIN_RETURNS} returns or no price near {as_of}")
         return [self._with_todays_weights(prices, rows)] if len(rows) else []
 
+    def covariance(self, horizon: int = 1) -> pd.DataFrame:
+        """The covariance of the assets' log returns: the forecast volatilities around today's correlation.
+
+        It is positive definite, whatever the gaps and the number of assets. An asset that is too young for a forecast
+        has the volatility of its own moves.
+
+        Args:
+            horizon: The sessions ahead that it covers, as for `forecast`.
+
+        Returns:
+            A row and a column per asset that still trades. It is not annualised, and a level's is in its own unit.
+
+        Example:
+            >>> closes = rcl.sample_prices().query("asset in ('JPM', 'KO')")
+            >>> rcl.Forecaster().fit(closes, until="1991").covariance(10).columns.tolist()
+            ['JPM', 'KO']
+        """
+        return self._reaching(horizon)._fitted().covariance(horizon)
+
     def recall(self, prices: Any, start: DateLike = None, until: DateLike = None) -> pd.DataFrame:
         """Hindsight: what today's weights and tails say on past days, to measure forgetting. Never a forecast.
 

@@ -23,7 +23,7 @@ def _forecaster(saved: dict[str, Any]) -> dict[str, Any]:
     settings = load_settings(values)
     inputs = stack.get("input_names") or default_inputs(settings, on_base=False)
     about = {"inputs": inputs, "horizons": stack.get("horizons") or settings.risk.horizons}
-    about["series"] = {"name": [], "date": [], "value": []}
+    about |= {"series": {"name": [], "date": [], "value": []}, "moves": None}
     latest = {"suspect": [False] * len(saved["latest"]["date"])}
     return {"base": None, **saved, **about, "settings": values, "stack": stack, "latest": saved["latest"] | latest}
 

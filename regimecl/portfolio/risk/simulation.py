@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from regimecl.model.forecasting.correlation import day_weights
+from regimecl.model.forecasting.correlation import day_weights, window_of
 from regimecl.portfolio.risk.factors import Factors
 from regimecl.portfolio.risk.margins import with_margins
 from regimecl.settings.portfolio import SimulationSettings
@@ -69,8 +69,7 @@ class Simulator:
         """The `Scenarios.days` of a day, from the first on which the `needed` factors all have shocks, if enough."""
         self._refit(day)
         dates, last = self.factors.periods.days, min(day, self.factors.periods.sessions - 1)
-        reach = np.timedelta64(round(365.25 * self.rules.window_years), "D")
-        first = np.searchsorted(dates, dates[last] - reach, side="right") + self.horizon - 1
+        first = np.searchsorted(dates, dates[last] - window_of(self.rules), side="right") + self.horizon - 1
         days = np.arange(self.first_shocks[needed].max(initial=first), last + 1)
         if len(days) < FEWEST_SCENARIOS:
             return None
