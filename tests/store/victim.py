@@ -12,8 +12,6 @@ import signal
 import sys
 import threading
 
-import arch.univariate  # noqa: F401
-
 import regimecl.store.nightly.night
 import regimecl.store.nightly.reproduction
 import regimecl.store.nightly.walking  # noqa: F401

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.special import stdtr
-from statsmodels.stats.sandwich_covariance import S_hac_simple
 
 
 def _memory_days(horizon: int) -> int:
@@ -18,8 +17,10 @@ def diebold_mariano(losses: np.ndarray, rival: np.ndarray, horizon: int) -> tupl
     if np.array_equal(losses, rival):
         return 0.0, 1.0
     gaps = losses - rival
+    # Bartlett's weights on the autocovariances are what the squares of moving sums come to.
+    variance = np.sum(np.convolve(gaps - gaps.mean(), np.ones(lags + 1)) ** 2) / (lags + 1)
     with np.errstate(divide="ignore"):  # a gap that never varies is certain
-        statistic = float(gaps.sum() / np.sqrt(S_hac_simple(gaps - gaps.mean(), lags).item()))
+        statistic = float(gaps.sum() / np.sqrt(variance))
     # The Newey-West variance rests on about days / lags independent blocks. Over one crisis that is a handful, and
     # the normal would reject far too often; this Student-t is close to Kiefer and Vogelsang's (2005) fixed-b law.
     return statistic, float(2 * stdtr(len(losses) / (lags + 1), -abs(statistic)))
@@ -28,19 +29,27 @@ def diebold_mariano(losses: np.ndarray, rival: np.ndarray, horizon: int) -> tupl
 def confidence_set_pvalues(losses: np.ndarray, horizon: int, draws: int, seed: int) -> np.ndarray:
     """Per column of `losses` [days, models]: a model is in the set of size s when its p-value is at least s.
 
+    This is Hansen, Lunde and Nason's (2011) model confidence set, by the range statistic and a circular bootstrap.
     NaN with under 250 days or 50 horizons, where the bootstrap would throw out equal models far too often.
     """
     if len(losses) < max(250, 50 * horizon):
         return np.full(losses.shape[1], np.nan)
-    # Identical models have a difference with no variance, so they enter once and share the result.
-    seen: dict[bytes, int] = {}
-    twin = [seen.setdefault(column.tobytes(), place) for place, column in enumerate(losses.T)]
-    distinct, place_of = np.unique(twin, return_inverse=True)
-    if len(distinct) == 1:
-        return np.ones(losses.shape[1])
-    from arch.bootstrap import MCS  # slow to import, and one model needs none
+    means = losses.mean(axis=0)
+    errors = _resampled_means(losses - means, max(3 * horizon, int(np.sqrt(len(losses)))), draws, seed)
+    drawn = errors[:, :, None] - errors[:, None, :]
+    scale = np.maximum(np.sqrt(np.mean(drawn**2, axis=0)), 1e-100)  # identical models never differ
+    observed, drawn = np.subtract.outer(means, means) / scale, drawn / scale
+    p, left, highest = np.ones(len(means)), np.ones(len(means), bool), 0.0
+    while (excess := observed[:, left].max(axis=1) * left).max() > 0:
+        highest = max(highest, np.mean(drawn[:, left][:, :, left].max(axis=(1, 2)) > excess.max()))
+        worst = excess == excess.max()
+        p[worst], left[worst] = highest, False
+    return p
 
-    block = max(3 * horizon, int(np.sqrt(len(losses))))
-    test = MCS(losses[:, distinct], size=0.1, reps=draws, block_size=block, bootstrap="circular", seed=seed)
-    test.compute()
-    return test.pvalues["Pvalue"].sort_index().to_numpy()[place_of]
+
+def _resampled_means(values: np.ndarray, block: int, draws: int, seed: int) -> np.ndarray:
+    """[draws, columns]: the means of `values` [days, columns], redrawn in blocks that wrap around the end."""
+    days, totals = len(values), np.vstack([0 * values[:1], values, values[:block]]).cumsum(axis=0)
+    lengths = np.diff([*range(0, days, block), days])
+    starts = np.random.default_rng(seed).integers(days, size=(draws, len(lengths)))
+    return (totals[starts + lengths] - totals[starts]).sum(axis=1) / days

@@ -3,11 +3,10 @@
 VaR is a positive loss, and `level` is its confidence, such as 0.99.
 """
 
-from functools import lru_cache
-
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
+from regimecl.evaluation.statistics.exact import count_chances
 from regimecl.evaluation.statistics.likelihood_ratios import (
     conditional_coverage_ratio,
     coverage_ratio,
@@ -24,12 +23,9 @@ def kupiec(returns: np.ndarray, var: np.ndarray, level: float) -> float:
 
 def binomial(returns: np.ndarray, var: np.ndarray, level: float) -> float:
     """Kupiec's question answered exactly, which matters when only a few breaches are expected."""
-    return _binomial(int((returns < -var).sum()), len(returns), level) if len(returns) else np.nan
-
-
-@lru_cache(maxsize=4096)  # assets on one calendar keep asking about the same few counts
-def _binomial(breaches: int, days: int, level: float) -> float:
-    return stats.binomtest(breaches, days, 1 - level).pvalue
+    chances = count_chances(len(returns), level)
+    no_likelier = chances <= chances[np.sum(returns < -var)] * (1 + 1e-7)
+    return min(1.0, float(chances[no_likelier].sum())) if len(returns) else np.nan
 
 
 def independence(returns: np.ndarray, var: np.ndarray) -> float:

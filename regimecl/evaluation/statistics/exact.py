@@ -26,8 +26,8 @@ def kupiec(breaches: int, days: int, level: float) -> float:
     """Too many or too few breaches."""
     if not days:
         return np.nan
-    statistics, chances = _coverage_law(days, level)
-    return min(1.0, float(chances[statistics >= statistics[breaches] - _TIE].sum()))
+    statistics = coverage_ratio(np.arange(days + 1), days, level)
+    return min(1.0, float(count_chances(days, level)[statistics >= statistics[breaches] - _TIE].sum()))
 
 
 def independence(breached: np.ndarray) -> float:
@@ -51,10 +51,10 @@ def christoffersen(breached: np.ndarray, level: float) -> float:
 
 
 @lru_cache(maxsize=16)  # the models of an asset, and assets on one calendar, all ask for the same
-def _coverage_law(days: int, level: float) -> tuple[np.ndarray, np.ndarray]:
-    """The statistic and the probability of each number of breaches."""
+def count_chances(days: int, level: float) -> np.ndarray:
+    """The probability of each number of breaches."""
     counts = np.arange(days + 1)
-    return coverage_ratio(counts, days, level), np.exp(_log_choose(days, counts) + log_chance(counts, days, level))
+    return np.exp(_log_choose(days, counts) + log_chance(counts, days, level))
 
 
 @lru_cache(maxsize=16)

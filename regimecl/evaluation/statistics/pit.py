@@ -1,7 +1,7 @@
 """The probability integral transform: a right forecast's CDF at the outcome is uniform. NaN values are skipped."""
 
 import numpy as np
-from scipy import stats
+from scipy.special import kolmogorov
 
 
 def histogram(pit: np.ndarray, bins: int) -> np.ndarray:
@@ -20,7 +20,9 @@ def uniformity(pit: np.ndarray) -> float:
     ordered, steps = np.sort(known), np.arange(len(known) + 1) / len(known)
     distance = max((steps[1:] - ordered).max(), (ordered - steps[:-1]).max())
     if len(known) <= 100:
-        return float(stats.kstwo.sf(distance, len(known)))
+        from scipy.stats import kstwo  # slow to import
+
+        return float(kstwo.sf(distance, len(known)))
     # The exact law takes time in proportion to the days; with Vrbik's (2018) correction the limit is as good.
     root = np.sqrt(len(known))
-    return float(stats.kstwobign.sf(root * distance + 1 / (6 * root) + (root * distance - 1) / (4 * len(known))))
+    return float(kolmogorov(root * distance + 1 / (6 * root) + (root * distance - 1) / (4 * len(known))))

@@ -9,7 +9,9 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
+
+from regimecl.evaluation.statistics.exact import count_chances
 
 
 class ShortfallTests(NamedTuple):
@@ -45,7 +47,7 @@ def acerbi_szekely(returns: np.ndarray, var: np.ndarray, es: np.ndarray, level: 
         z1=1 - total / count,
         z1_p=float(chance_of_total(count)),
         z2=1 - total / (days * tail),
-        z2_p=min(1.0, float(stats.binom.pmf(counts, days, tail) @ chance_of_total(counts))),
+        z2_p=min(1.0, float(count_chances(days, level)[counts] @ chance_of_total(counts))),
     )
 
 
@@ -53,7 +55,8 @@ def acerbi_szekely(returns: np.ndarray, var: np.ndarray, es: np.ndarray, level: 
 def _student_tails(level: float) -> tuple[np.ndarray, np.ndarray]:
     """From 3 degrees of freedom up to the normal: VaR over ES, and the variance of loss over ES beyond VaR."""
     df, tail = np.geomspace(3, 1000, 60), 1 - level
-    var = stats.t.ppf(level, df)
-    es = (df + var**2) / (df - 1) * stats.t.pdf(var, df) / tail
+    var = special.stdtrit(df, level)
+    density = (1 + var**2 / df) ** (-(df + 1) / 2) / (np.sqrt(df) * special.beta(df / 2, 0.5))
+    es = (df + var**2) / (df - 1) * density / tail
     mean_square = ((df - 1) * var * es + df) / (df - 2)
     return var / es, mean_square / es**2 - 1

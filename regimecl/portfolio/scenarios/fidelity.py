@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from sklearn.neighbors import NearestNeighbors
+import torch
 
 HISTORY = "history"
 MOST_JUDGED_PATHS = 10_000
@@ -23,13 +23,12 @@ def fidelity_table(days: np.ndarray, sources: Mapping[str, np.ndarray]) -> pd.Da
     days = days[:, moving]
     deviation, pairs = days.std(axis=0), _pair_correlations(days)
     scale = np.where(deviation > 0, deviation, 1)
-    neighbours = NearestNeighbors(n_neighbors=1).fit(days / scale)
-    spacing = neighbours.kneighbors()[0].mean()
+    spacing = _mean_distance(days / scale, days / scale, rank=2)  # the nearest to a day is itself
     rows = []
     for source, paths in sources.items():
         judged = paths[:MOST_JUDGED_PATHS][..., moving]
         drawn = days if source == HISTORY else judged.reshape(-1, days.shape[1])
-        nearest = spacing if source == HISTORY else neighbours.kneighbors(drawn[:MOST_MATCHED_DAYS] / scale)[0].mean()
+        nearest = spacing if source == HISTORY else _mean_distance(drawn[:MOST_MATCHED_DAYS] / scale, days / scale)
         with np.errstate(divide="ignore", invalid="ignore"):  # what a few paths leave undefined is NaN
             ratios, drawn_pairs = drawn.std(axis=0) / deviation, _pair_correlations(drawn)
             row = {
@@ -45,6 +44,12 @@ def fidelity_table(days: np.ndarray, sources: Mapping[str, np.ndarray]) -> pd.Da
             }
         rows.append(row)
     return pd.DataFrame(rows)
+
+
+def _mean_distance(points: np.ndarray, others: np.ndarray, rank: int = 1) -> np.floating:
+    """From each of the `points` to the nearest of the `others`, or to the one of that `rank`."""
+    chunks, among = torch.tensor(points).double().split(1000), torch.tensor(others).double()
+    return torch.cat([torch.cdist(chunk, among).kthvalue(rank).values for chunk in chunks]).numpy().mean()
 
 
 def _pair_correlations(days: np.ndarray) -> pd.Series:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from arch.bootstrap import MCS
 
 from regimecl.evaluation.statistics.comparison import confidence_set_pvalues, diebold_mariano
 
@@ -46,6 +47,16 @@ def test_confidence_set_drops_the_bad_model_and_gives_twins_one_result():
     assert 0.5 < p[2] < 1
     assert confidence_set_pvalues(losses, 10, 200, seed=0).tolist() == p.tolist()
     assert confidence_set_pvalues(losses[:, :1], 10, 200, seed=0).tolist() == [1]
+
+
+def test_confidence_set_is_archs():
+    rng = np.random.default_rng(2)
+    losses = np.column_stack([overlapping(rng, 1000) + gap for gap in (0, 0.1, 0.2, 0.3, 0.05)])
+    theirs = MCS(losses, size=0.1, reps=4000, block_size=31, bootstrap="circular", seed=0)
+    theirs.compute()
+    expected = theirs.pvalues["Pvalue"].sort_index()
+    assert expected.between(0.05, 0.95).any()
+    np.testing.assert_allclose(confidence_set_pvalues(losses, 10, 4000, seed=0), expected, atol=0.03)
 
 
 @pytest.mark.slow
