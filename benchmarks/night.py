@@ -1,6 +1,6 @@
 """What a night costs, as a scheduler runs it: by years of history, by assets, and on the sample.
 
-python benchmarks/night.py [history] [book] [assets] [sample] [--against CHECKOUT] [--keep FOLDER]
+python benchmarks/night.py [history] [book] [assets] [sample] [--assets N] [--against CHECKOUT] [--keep FOLDER]
 
 It runs `regimecl retrain` on copies of a store, start-up included, and needs Linux. A night is fed the last few days
 unless it says otherwise. An ordinary night's figures are the medians of a few runs.
@@ -73,7 +73,8 @@ def synthetic_store(root: Path, assets: int, years: int, warmup_years: float) ->
         with ProcessPoolExecutor(1) as worker:  # a command's peak memory is at least that of the process that starts it
             worker.submit(write_prices, folder, assets, years).result()
         (folder / "settings.toml").write_text(f'warmup_years = {warmup_years}\ndata.market = "us"')
-        retrain(folder / "store", folder / f"{FIRST_CALL}.parquet", "--config", folder / "settings.toml")
+        first = retrain(folder / "store", folder / f"{FIRST_CALL}.parquet", "--config", folder / "settings.toml")
+        report("The first call", [{folder.name: first}])
         retrain(folder / "store", folder / f"{EVE}.csv")
     return folder / "store"
 
@@ -126,6 +127,7 @@ def sample_nights(root: Path, checkouts: dict[str, Path]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["history", "book", "assets", "sample"])
+    parser.add_argument("--assets", type=int, default=3000, help="how many the part of that name has")
     parser.add_argument("--against", type=Path, help="a checkout of another release, to time on the sample")
     parser.add_argument("--keep", type=Path, help="a folder in which the stores stay for the next run")
     given = parser.parse_args()
@@ -140,7 +142,7 @@ def main() -> None:
         if "book" in given.parts:
             nights_with_a_book(root, by_age)
         if "assets" in given.parts:
-            synthetic_nights("2 years", {"3,000 assets": synthetic_store(root, 3000, 2, 1.86)})
+            synthetic_nights("ten years", {f"{given.assets:,} assets": synthetic_store(root, given.assets, 10, 0)})
         if "sample" in given.parts:
             sample_nights(root, ({"other": given.against} if given.against else {}) | {"this": HERE})
 
