@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import json
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -23,7 +24,7 @@ from regimecl.portfolio.risk.result import PortfolioRisk
 from regimecl.portfolio.scenarios.result import Scenarios
 from regimecl.portfolio.strategies.allocation import Allocation
 from regimecl.portfolio.strategies.backtest import StrategyBacktest
-from regimecl.settings import WITHOUT_BASE, Settings, file, sizes
+from regimecl.settings import WITHOUT_BASE, Settings
 from regimecl.settings.forecast import OutsideSeries
 from regimecl.settings.section import Section
 from tests.fixtures.make import NIGHTS, PRICES, SETTINGS
@@ -33,10 +34,19 @@ SAVED = max(Path(__file__).with_name("fixtures").glob("*/expected.json")).parent
 RESULTS = (PortfolioRisk, StrategyBacktest, Allocation, Scenarios, Sweep)
 PRIVATE = {"extras", "add_extras", "from_extras", "amount", "marked", "one_day_checks"}
 """Members through which the package's own layers pass results."""
+UNLISTED = {"saved_forecasts", "shown_asset", "headline_horizon", "questions", "rivals"}
+"""Members that only the package's own pages and commands need."""
 RUN_TABLES = "forecasts regimes crises retention crisis_losses updates memory"
-RUN_ATTRIBUTES = "champion lead settings prices pit"
-RUN_CALLS = "summary by_regime by_crisis comparisons daily_losses breaches pit_histogram forgetting changes"
-STORE_CALLS = "forecast ledger nights events versions status crisis_losses retention"
+RUN_CALLS = "summary by_regime comparisons breaches forgetting changes"
+STORE_CALLS = "forecast nights events versions status"
+FINE_TUNING = {
+    "continual/": r"optimiser\.|gate\.halv|(ewc|laplace|mas|si|vcl|\w+_ewc)\.(?!strength)",
+    "settings/portfolio.py": r"portfolio\.allocation\.(?!assets|method|risk_aversion|rebalance)",
+    "settings/scenarios.py": r"scenarios\.(?!like|paths|horizon|generator)",
+    "settings/federated.py": r"federated\.(?!strategy|rounds|meeting|every_months|agem|timeout)",
+    "settings/pretrain.py": r"pretrain\.(?!method|steps|every_years)",
+}
+"""Settings that few need to touch, by the source that describes them."""
 
 INTRODUCTION = """# Reference
 
@@ -53,16 +63,11 @@ one writes. Everything else in the package is private. `python -m tests.surface`
 | 5 | `SourceError` | a source is unreachable or throttled, or `retrain` left the lead or the book stale |
 | 6 | `StoreBusyError` | another job holds the store |
 | 7 | | `status --check` found a bad night or a stale forecast |
+| 8 | | `retrain` published the forecasts, but not the book, or could not deliver its alert |
 
 Every error derives from `rcl.RegimeclError`. A `SOURCE` is a price file, a folder of them, `sample` or `yahoo:TICKER`.
 `config` is a TOML file's path or a mapping of the same shape; a flag or an argument beats it. `until` is inclusive.
-`--help` and `help()` say more of each command and function.
-"""
-FILE_LIMITS = f"""
-A setting whose limit is 9e18, the largest integer of TOML, is bound by the data instead.
-A settings file may have {file.MOST_BYTES:,} bytes, and nest {file.MOST_DEPTH} deep.
-Settings within every limit can still need more memory than a machine has. A command that is refused memory says so
-and exits with 2.
+`--help` and `help()` describe each command, function and method, with examples.
 """
 
 
@@ -125,52 +130,29 @@ def settings(section=Settings, path=""):
                 yield from settings(OutsideSeries, "outside.NAME.")
 
 
-def limits(schema):
-    """The bounds and choices in a JSON schema, in words."""
-
-    def number(value):
-        return f"{value:.0e}".replace("+", "") if value > 1e9 else f"{value:,.10g}"
-
-    signs = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
-    words = [f"{sign}{number(schema[key])}" for key, sign in signs.items() if key in schema]
-    words += [f"up to {number(schema[key])} entries" for key in ("maxItems", "maxProperties") if key in schema]
-    words += [f"`{choice}`" for choice in schema.get("enum", ())]
-    words += map(limits, [*schema.get("anyOf", ()), *filter(None, [schema.get("items")])])
-    return ", ".join(filter(None, words))
+def choices(schema):
+    """Those in a JSON schema."""
+    inner = [*schema.get("anyOf", ()), *filter(None, [schema.get("items")])]
+    return [*schema.get("enum", ()), *(choice for each in inner for choice in choices(each))]
 
 
 @functools.cache
 def tables():
     """The columns of each table, from a small run and store."""
     with tempfile.TemporaryDirectory() as scratch:
-        saved = shutil.copytree(SAVED, Path(scratch) / "saved")
-        store = rcl.Store(saved / "store")
-        run = rcl.backtest(
-            PRICES, challengers="gjr-fhs", until=NIGHTS[-1], config=SETTINGS
-        )  # a saved one holds its tests
+        store = rcl.Store(shutil.copytree(SAVED / "store", Path(scratch) / "store"))
+        run = rcl.backtest(PRICES, challengers="gjr-fhs", until=NIGHTS[-1], config=SETTINGS)
         risk = rcl.portfolio_risk(PRICES, {"KO": 1}, until=NIGHTS[-1], config={"warmup_years": 0.5})
-        frames = {"rcl.read_prices()": rcl.read_prices(PRICES), "rcl.detect_regimes()": rcl.detect_regimes(PRICES)}
-        frames |= {f"Run.{name}": getattr(run, name) for name in RUN_TABLES.split()}
+        frames = {f"Run.{name}": getattr(run, name) for name in RUN_TABLES.split()}
         frames |= {f"Run.{name}()": getattr(run, name)() for name in RUN_CALLS.split()}
         frames |= {f"Store.{name}()": getattr(store, name)() for name in STORE_CALLS.split()}
         frames |= {"PortfolioRisk.to_dict()": risk.to_dict(), "PortfolioRisk.components": risk.components}
-        frames |= {f"PortfolioRisk.{name}": getattr(risk, name) for name in ("desks", "data")}
-        frames["Scenarios.paths"] = rcl.draw_scenarios(PRICES, paths=10, generator="bootstrap").paths
-        frames["Run's attributes"] = [name for name in RUN_ATTRIBUTES.split() if hasattr(run, name)]
-        frames["run.json"] = json.loads((saved / "run" / "run.json").read_text())
     indexes = {name: frame.index.names for name, frame in frames.items() if isinstance(frame, pd.DataFrame)}
     return [(name, [*filter(None, indexes.get(name, ())), *frame]) for name, frame in frames.items()]
 
 
-def promises():
-    """Every name on the page, a line each."""
-    named = [(name, words or []) for name, words, _ in (*commands(), *functions())] + tables()
-    lines = {f"{name} {word}".strip() for name, words in named for word in ("", *words)}
-    return lines | {f"setting {key}" for key, *_ in settings()} | {f"rcl.{name}" for name in rcl.__all__}
-
-
 def page():
-    return "\n".join([INTRODUCTION, *_commands_section(), *_python_section(), *_settings_section()]) + FILE_LIMITS
+    return "\n".join([INTRODUCTION, *_commands_section(), *_python_section(), *_settings_section()])
 
 
 def _commands_section():
@@ -188,41 +170,38 @@ def _commands_section():
 
 
 def _python_section():
-    owners, described = {}, set()
+    calls, members = [], {}
     for name, words, doc in functions():
         call = name if words is None else f"{name}({', '.join(words)})"
-        owner = name.split(".")[name in ("rcl.Challenger", "rcl.Forecaster", "rcl.Run", "rcl.Store")]
-        owners.setdefault("Functions" if owner == "rcl" else owner, []).append((call, doc))
+        owner, member = call.split(".", 1)
+        if owner == "rcl":
+            calls.append((_code([call]), _first_paragraph(doc)))
+        elif member.partition("(")[0] not in UNLISTED:
+            members.setdefault(owner, []).append(member)
     yield "## Python\n"
-    for owner, members in owners.items():
-        yield f"### {owner}\n"
-        rows = [(call, _first_paragraph(doc)) for call, doc in members]
-        new = {call: doc for call, doc in rows if doc and doc not in described}
-        described |= set(new.values())
-        if new:
-            yield _table("name | meaning", [(_code([call]), doc) for call, doc in new.items()])
-        if plain := [call.split(".", 1)[1] for call, _ in rows if call not in new]:
-            yield f"It also has {_code(plain)}.\n"
+    yield _table("call | does", calls)
+    yield _table("class | has", [(_code([owner]), _code(own)) for owner, own in members.items()])
     yield "## Columns and keys\n"
     yield _table("of | names", [(_code([name]), _code(columns)) for name, columns in tables()])
 
 
 def _settings_section():
-    alike = {}
+    rows, fine = [], {source: [] for source in FINE_TUNING}
     for key, default, doc, schema in settings():
-        row = key.split(".")[-1], default and _code([default]), limits(schema), doc or ""
-        alike.setdefault(row, []).append(key)
+        if source := next((source for source, keys in FINE_TUNING.items() if re.match(keys, key)), None):
+            fine[source].append(key)
+        else:
+            among = _code(choices(schema))
+            rows.append((_code([key]), f"{default and _code([default])} {among and f'of {among}'}", doc or ""))
     yield "## Settings\n"
-    rows = [
-        (_code(keys), f"{default} {allowed and f'({allowed})'}", doc)
-        for (_, default, allowed, doc), keys in alike.items()
-    ]
-    yield _table("key | default (and limits) | meaning", rows)
+    yield "A value out of range is refused with its limit.\n"
+    yield _table("key | default | meaning", rows)
+    yield "### Fine tuning\n"
+    yield "Few need these. The source gives the meaning and the default of each.\n"
+    yield _table("in | keys", [(f"[{source}](../regimecl/{source})", _code(keys)) for source, keys in fine.items()])
     yield "### Without a base\n"
     yield 'With `base = "none"` the net has more to learn, so these are the defaults.\n'
     yield f"```toml\n{tomli_w.dumps(WITHOUT_BASE)}```\n"
-    yield "### Limits\n"
-    yield _table("product | at most", [(_code([words]), f"{most:,}") for words, most in sizes.LIMITS])
 
 
 def _code(words):
@@ -240,6 +219,3 @@ def _table(header, rows):
 
 if __name__ == "__main__":
     PAGE.write_text(page(), encoding="utf-8")
-    released = Path(__file__).with_name("fixtures") / rcl.__version__ / "surface.txt"
-    if released.parent.exists() and not released.exists() and "dev" not in rcl.__version__:
-        released.write_text("".join(f"{line}\n" for line in sorted(promises())), encoding="utf-8")

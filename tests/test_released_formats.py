@@ -39,6 +39,14 @@ def test_a_released_format_has_a_fixture(kind, module):
     assert module.FORMAT_VERSION in ({frozen, frozen + 1} if "dev" in rcl.__version__ else {frozen})
 
 
+def test_settings_that_are_gone_are_dropped_from_what_release_2_saved(tmp_path):
+    saved = shutil.copytree(RELEASES[1], tmp_path / "saved")
+    assert b"skip_stale" in (saved / "store/store.sqlite").read_bytes()
+    assert all("skip_stale" in (saved / name).read_text() for name in ("model/model.json", "run/run.json"))
+    for result in (rcl.Store(saved / "store"), rcl.Forecaster.load(saved / "model"), rcl.load_run(saved / "run")):
+        assert (result.settings.training.warmup_steps, result.settings.base) == (100, "default")
+
+
 def test_a_store_opens_whole(saved, expected):
     store = rcl.Store(saved / "store")
     status, ledger = store.status(), store.ledger()

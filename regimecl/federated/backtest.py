@@ -47,6 +47,13 @@ def federate(
         federation_curves: Per `epochs`, `round`, model and desk, the training `loss`, and the `progress` from the
             untrained net (0) to the best of `pooled` (1).
         federation_rounds: The `rounds` until `progress` reaches a `target`; missing if that took more than `tried`.
+
+    Example:
+        >>> prices = rcl.sample_prices()
+        >>> desks = {"banks": prices.query("asset == 'JPM'"), "drinks": prices.query("asset == 'KO'")}
+        >>> brief = {"federated": {"rounds": 2, "convergence": {"rounds": 0}}}
+        >>> sorted(rcl.federate(desks, challengers="none", until="1994", config=brief).methods)
+        ['alone', 'fedavg', 'fedcurv', 'fedprox', 'pooled']
     """
     settings = load_settings(config, challengers=challengers, start=start, until=until, seed=seed, base=base)
     fields, holdings = simulate_federation(desks, settings, progress or silent)

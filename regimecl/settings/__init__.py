@@ -14,6 +14,7 @@ from regimecl.settings.dates import first_day, last_day
 from regimecl.settings.federated import FederatedSettings
 from regimecl.settings.file import check_shape, read_toml
 from regimecl.settings.forecast import NetworkSettings, OutsideSeries, RiskSettings, TailSettings, TrainingSettings
+from regimecl.settings.migrations import refuse_gone_keys
 from regimecl.settings.portfolio import PortfolioSettings
 from regimecl.settings.pretrain import PretrainSettings
 from regimecl.settings.regimes import RegimeSettings
@@ -155,7 +156,9 @@ Config = Settings | Mapping[str, Any] | str | os.PathLike[str] | None
 
 def load_settings(config: Config = None, **overrides: Any) -> Settings:
     """Settings from `config` with `overrides` on top. An override of None counts as not given."""
-    settings = validated(Settings, merged(as_mapping(config), overrides))
+    given = merged(as_mapping(config), overrides)
+    refuse_gone_keys(given)
+    settings = validated(Settings, given)
     if settings.base != NO_BASE:
         return settings
     settings = settings.with_defaults(WITHOUT_BASE)

@@ -36,6 +36,21 @@ class Store(DisplayedForecasts):
 
     Args:
         path: The store's folder.
+
+    Example:
+        >>> prices = rcl.sample_prices().query("asset in ('JPM', 'KO')")
+        >>> store = rcl.Store("store")
+        >>> store.retrain(prices, until="1990-11-30")["outcome"]
+        'published'
+        >>> store.retrain(prices, until="1990-12-03")["as_of"]
+        '1990-12-03'
+        >>> store.forecast().query("asset == 'KO' and horizon == 1")["model"].tolist()
+        ['si+agem+replay', 'gjr-fhs']
+        >>> store.backup("copy")
+        >>> rcl.Store("copy").verify()
+        []
+        >>> store.rollback()["reason"]
+        'rolled back from version ...'
     """
 
     def __init__(self, path: PathLike) -> None:

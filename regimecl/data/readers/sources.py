@@ -56,6 +56,13 @@ def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **
     Raises:
         DataError: For prices that cannot be trusted.
         SourceError: If Yahoo cannot be reached.
+
+    Example:
+        >>> pd.Series({"2024-01-02": 101.5, "2024-01-03": 102.0}, name="Close").to_csv("acme.csv", index_label="Date")
+        >>> rcl.read_prices("acme.csv")[["date", "asset", "close"]]
+                date asset  close
+        0 2024-01-02  acme  101.5
+        1 2024-01-03  acme  102.0
     """
     reading = inspect_prices(*sources, config=config, until=until, **options)
     prices = with_notices(reading)
@@ -76,7 +83,12 @@ def inspect_sequel(sources: Sequence[Any], settings: Settings, earlier: Earlier)
 
 
 def sample_prices() -> pd.DataFrame:
-    """Adjusted closes of the S&P 500 and 19 US stocks, 1990 to 2022, for tests and examples only."""
+    """Adjusted closes of the S&P 500 and 19 US stocks, 1990 to 2022, for tests and examples only.
+
+    Example:
+        >>> rcl.sample_prices()["asset"].nunique()
+        20
+    """
     return as_prices(None)
 
 

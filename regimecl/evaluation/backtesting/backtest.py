@@ -80,6 +80,12 @@ def backtest(
 
     Returns:
         A `Run`. Its forecasts are of log returns over each horizon, as fractions, and VaR and ES are positive losses.
+
+    Example:
+        >>> prices = rcl.sample_prices().query("asset in ('JPM', 'KO')")
+        >>> run = rcl.backtest(prices, "ewc", challengers="gjr-fhs", until="1991")
+        >>> run.summary().index.tolist()
+        ['ewc', 'gjr-fhs']
     """
     names, house = split_challengers(challengers)
     settings = load_settings(

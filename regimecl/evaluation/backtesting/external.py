@@ -63,6 +63,13 @@ def validate(
 
     Raises:
         DataError: If the table has the wrong sign or unit, or is a day off.
+
+    Example:
+        >>> prices = rcl.sample_prices().query("asset == 'KO' and date < '1993'")
+        >>> vol = prices["close"].pct_change().ewm(20).std()
+        >>> ours = prices[["date", "asset"]].assign(model="ours", var_99=2.33 * vol)
+        >>> rcl.validate(ours.dropna(), prices, start="1991").models
+        ['ours', 'gjr-fhs']
     """
     if not isinstance(forecasts, str | os.PathLike | pd.DataFrame):
         raise SettingsError(f"forecasts must be a file or a DataFrame, not a {type(forecasts).__name__}")

@@ -39,6 +39,14 @@ class Run(RunRecord, DisplayedForecasts):
             `worst_crisis` with its held-out loss over that at pinning, and whether `surprise-ewc` was `surprised`.
         memory: Your own days that each method holds at the end. `base_memory` counts the rows from the base.
         extras: The tables of portfolio, scenario, tuning and federated results, by name.
+
+    Example:
+        >>> prices = rcl.sample_prices().query("asset in ('JPM', 'KO')")
+        >>> run = rcl.backtest(prices, challengers="ewma", until="1991")
+        >>> run.traffic_light(run.champion, "KO").columns.tolist()
+        ['date', 'days', 'breaches', 'zone']
+        >>> run.for_asset("KO").assets
+        ['KO']
     """
 
     def __init__(self, *, validation: Mapping[str, pd.DataFrame] | None = None, **record: Any) -> None:
@@ -312,6 +320,12 @@ def load_run(folder: PathLike) -> Run:
 
     Returns:
         The `Run`, with the test results that were saved.
+
+    Example:
+        >>> prices = rcl.sample_prices().query("asset in ('JPM', 'KO')")
+        >>> _ = rcl.backtest(prices, "ewc", challengers="ewma", until="1991").save("run")
+        >>> rcl.load_run("run").models
+        ['ewc', 'ewma']
     """
     return Run(**read_run(Path(folder)))
 

@@ -25,6 +25,15 @@ class Challenger(Protocol):
 
     Each asset gets a deep copy of its own, which is called at each close in turn, and so may keep a fit between days.
     It is compared on the losses that it has figures for, and a day that it skips is left out for every model.
+
+    Example:
+        >>> class Monthly:
+        ...     name = "monthly"
+        ...
+        ...     def forecast(self, asset, past, horizons):
+        ...         return {"vol": [past["return"].tail(21).std() * days**0.5 for days in horizons]}
+        >>> rcl.backtest(rcl.sample_prices().query("asset == 'KO'"), challengers=[Monthly()], until="1991").challengers
+        ['monthly']
     """
 
     name: str

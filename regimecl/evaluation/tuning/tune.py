@@ -48,6 +48,13 @@ def tune(
 
     Returns:
         A `Sweep`. Its losses are QLIKE as ratios to fine-tuning's, so lower is better.
+
+    Example:
+        >>> prices = rcl.sample_prices().query("asset in ('JPM', 'KO')")
+        >>> grid = {"ewc.strength": [0.3, 3.0]}
+        >>> sweep = rcl.tune(prices, "ewc", until="1992", config={"tune": {"grid": grid, "seeds": 1}})
+        >>> rcl.Forecaster(config=sweep.best).method
+        'ewc'
     """
     settings = load_settings(config, until=until, lead=lead, seed=seed, base=base, scheduler=scheduler)
     if method is not None:

@@ -46,6 +46,12 @@ def pretrain(
 
     Returns:
         The folder. Give it as the setting `base` to use it.
+
+    Example:
+        >>> prices = rcl.sample_prices().query("asset in ('JPM', 'KO')")
+        >>> base = rcl.pretrain(prices, out="base", until="1999", config={"pretrain": {"steps": 50}})
+        >>> len(rcl.Forecaster(base=base).fit(prices, until="2000").forecast())
+        4
     """
     settings, progress = load_settings(config, until=until, lead=lead, seed=seed), progress or silent
     MethodSpec.of(*settings.method_of(settings.pretrain.method))

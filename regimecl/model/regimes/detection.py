@@ -44,6 +44,10 @@ def detect_regimes(
     Returns:
         The regimes in order. `end` is inclusive, and NaT for the open one. A regime is known from the close of
         `detected`, and later prices never change it.
+
+    Example:
+        >>> rcl.detect_regimes(lead="SP500", until="2008")["state"].iloc[-1]
+        'crisis'
     """
     settings = load_settings(config, lead=lead, until=until)
     panel = Panel.of(as_prices(prices, settings))

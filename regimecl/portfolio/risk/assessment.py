@@ -76,6 +76,12 @@ def portfolio_risk(
 
     Returns:
         A `PortfolioRisk`, whose losses are positive fractions of capital.
+
+    Example:
+        >>> prices = rcl.sample_prices().query("asset in ('JPM', 'KO')")
+        >>> risk = rcl.portfolio_risk(prices, {"JPM": 0.6, "KO": 0.4}, until="1992")
+        >>> risk.figures["es_975"] > risk.figures["var_975"] > 0
+        True
     """
     portfolio = {"capital": capital, "currency": currency}
     opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)

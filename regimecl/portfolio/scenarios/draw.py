@@ -69,6 +69,12 @@ def draw_scenarios(
 
     Returns:
         `Scenarios`, whose paths are daily log returns, and whose losses are positive fractions of capital.
+
+    Example:
+        >>> prices = rcl.sample_prices().query("asset in ('JPM', 'KO')")
+        >>> scenarios = rcl.draw_scenarios(prices, like="gfc-2008", paths=100, generator="bootstrap", until="2010")
+        >>> scenarios.paths.groupby(["path", "asset"])["log_return"].sum().unstack().shape
+        (100, 2)
     """
     own = {"like": like, "paths": paths, "generator": generator}
     settings = load_settings(config, lead=lead, until=until, seed=seed, scenarios=own, portfolio={"capital": capital})

@@ -93,6 +93,11 @@ def allocate(
 
     Returns:
         An `Allocation`, whose weights are fractions of capital, and whose returns are simple and net of costs.
+
+    Example:
+        >>> prices = rcl.sample_prices().query("asset in ('JPM', 'KO')")
+        >>> sorted(rcl.allocate(prices, until="1995").returns)
+        ['agem', 'equal-weight', 'finetune', 'inverse-vol']
     """
     names = [name.strip() for name in assets.split(",")] if isinstance(assets, str) else assets
     portfolio = {"allocation": {"assets": names, "method": method}, "trading": {"cost_bps": cost_bps}}

@@ -111,6 +111,12 @@ def backtest_strategy(
 
     Returns:
         A `StrategyBacktest`, whose returns are simple, net of costs, and fractions of capital.
+
+    Example:
+        >>> prices = rcl.sample_prices().query("asset in ('JPM', 'KO')")
+        >>> result = rcl.backtest_strategy(prices, {"JPM": 0.6, "KO": 0.4}, target_vol=0.1, until="1992")
+        >>> "buy-and-hold" in result.returns
+        True
     """
     check_rule(rule)
     rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
