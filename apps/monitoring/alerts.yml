@@ -29,6 +29,10 @@ groups:
         expr: regimecl_breaches > 0
         labels: {severity: info}
         annotations: {summary: "A one-day 99% VaR was breached."}
+      - alert: RegimeclLimitExceeded
+        expr: regimecl_limit_use > 1
+        labels: {severity: critical}
+        annotations: {summary: "A VaR limit is exceeded. Run regimecl forecast."}
       - alert: RegimeclFileDamaged
         expr: regimecl_damaged_files > 0
         labels: {severity: warning}

@@ -16,10 +16,12 @@ def print_risk(book: BookFigures) -> None:
     first = tables.figures(book)
     print_tables(
         replace(first, title=first.title + _marks(book)),
+        tables.limits(book),
         tables.questions(book),
         tables.change(book),
         tables.desks(book),
         tables.components(book, MOST_ROWS),
+        tables.greeks(book, MOST_ROWS),
         tables.stressed(book),
         tables.scores(book),
     )
@@ -30,11 +32,10 @@ def print_risk(book: BookFigures) -> None:
         stdout.print(sentence)
 
 
-def print_horizons(book: BookFigures) -> None:
+def print_horizons(book: BookFigures, limits: bool = True) -> None:
     """A store's book and its desks."""
-    print_tables(
-        replace(tables.desks_by_horizon(book), title=f"The portfolio as of {book.as_of:%Y-%m-%d}{_marks(book)}")
-    )
+    title = f"The portfolio as of {book.as_of:%Y-%m-%d}{_marks(book)}"
+    print_tables(replace(tables.desks_by_horizon(book), title=title), *[tables.limits(book)] * limits)
 
 
 def _marks(book: BookFigures) -> str:

@@ -115,7 +115,7 @@ def _print_book(store: "rcl.Store", as_json: bool) -> None:
     if as_json:
         print(json.dumps(book.to_dict(), indent=2))
     else:
-        print_horizons(book)
+        print_horizons(book, limits=False)
         print_risk(book)
 
 

@@ -1,15 +1,16 @@
 """Portfolio risk, strategies and allocation."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from regimecl.schema import Cap, CapOrZero, FirstSteps, Section, Steps
 
 Rebalancing = Literal["daily", "weekly", "monthly"]
+AnnualFraction = Annotated[float, Field(ge=-0.1, lt=1)]
 PositionsColumn = Literal[
     "asset", "description", "weight", "position", "notional", "quantity", "dv01", "price", "multiplier", "side",
-    "currency", "type", "account", "desk", "proxy", "date", "strike", "expiry",
+    "currency", "type", "account", "desk", "proxy", "date", "strike", "expiry", "underlying", "implied_vol", "exercise",
 ]  # fmt: skip
 
 
@@ -92,6 +93,14 @@ class PortfolioSettings(Section):
     """The reporting currency, such as `USD`. It is needed when the positions are in several."""
     columns: dict[PositionsColumn, str] = Field(default_factory=dict)
     """The labels that a file of positions has for our columns, as in `{quantity = "Bestand"}`; `""` for none."""
+    rate: AnnualFraction = 0.0
+    """The interest rate that options are valued at, as an annual fraction, compounded continuously."""
+    dividend_yields: dict[str, AnnualFraction] = Field(default_factory=dict)
+    """Likewise by underlying. For an exchange rate, it is the interest rate of its first currency."""
+    implied_days: int = Field(30, ge=1, le=3650)
+    """The calendar days that the implied series look ahead. The volatility of a longer option moves less."""
+    limits: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(default_factory=dict)
+    """By desk, or `book` for the whole: the most one-day 99% VaR, in the reporting currency."""
 
     simulation: SimulationSettings = SimulationSettings()
     trading: TradingSettings = TradingSettings()

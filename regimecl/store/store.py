@@ -170,6 +170,7 @@ class Store(DisplayedForecasts):
             of the last run, `last_success` is when one last ended well, both in UTC, and `running` is whether one is
             under way. `stale` is whether any forecast is, and `stale_assets` says whose. `replay` is whether they came
             from a call with a past `until`. `book_fault` is why the book was not published, if it was not.
+            `limit_use` has the published book's VaR over each of its limits.
             `suspect` has, by asset, the day of the jump that its forecast rests on. `new_breaches` counts the one-day
             99% VaRs that the last new prices breached. `damaged` lists the files that fail their checksum.
             `crisis_losses` has each pinned crisis's loss `now` and `at_pinning`. Each of the `assets` has a `state`:

@@ -65,6 +65,7 @@ TINTS = {
     "gate": RULINGS,
     "outcome": OUTCOMES,
     "result": RESULTS,
+    "exceeded": {"EXCEEDED": RED},
     "severity": {"refused": RED, "repaired": ZONES["yellow"]},
     "state": STATES
     | {"serving": BLUE, "undone": GREY}

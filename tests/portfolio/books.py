@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from regimecl.data.readers.covariates import read_covariates
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.portfolio.strategies.aligned import AlignedReturns
 from regimecl.settings import load_settings
@@ -40,7 +41,8 @@ def run_of(prices, vol, config=None):
     forecasts = pd.concat([both.assign(model=model) for model in ("net", "gjr-fhs")], ignore_index=True)
     regimes = regime_table(pd.DatetimeIndex(prices["date"].unique()))
     settings = load_settings(config, warmup_years=0.5)
-    return Run(settings=settings, champion="net", prices=prices, forecasts=forecasts, regimes=regimes)
+    tables = {"prices": prices, "forecasts": forecasts, "regimes": regimes}
+    return Run(settings=settings, champion="net", **tables, covariates=read_covariates(settings, prices))
 
 
 def without_tails(run):

@@ -11,6 +11,7 @@ tests:
       - {series: regimecl_stale_assets, values: 0x340}
       - {series: regimecl_suspect_assets, values: 0x340}
       - {series: regimecl_breaches, values: 0x340}
+      - {series: regimecl_limit_use, values: 1x340}
       - {series: regimecl_damaged_files, values: 0x340}
       - {series: regimecl_crisis_loss, values: 1.1x340}
       - {series: regimecl_crisis_loss_at_pinning, values: 1x340}
@@ -57,6 +58,7 @@ tests:
       - {series: regimecl_stale_assets, values: 1x340}
       - {series: regimecl_suspect_assets, values: 1x340}
       - {series: regimecl_breaches, values: 1x340}
+      - {series: regimecl_limit_use, values: 1.2x340}
       - {series: regimecl_damaged_files, values: 1x340}
       - {series: regimecl_crisis_loss, values: 2x340}
       - {series: regimecl_crisis_loss_at_pinning, values: 1x340}
@@ -68,5 +70,6 @@ tests:
           - {labels: '{alertname="RegimeclForecastStale"}', value: 1}
           - {labels: '{alertname="RegimeclForecastSuspect"}', value: 1}
           - {labels: '{alertname="RegimeclVarBreached"}', value: 1}
+          - {labels: '{alertname="RegimeclLimitExceeded"}', value: 1}
           - {labels: '{alertname="RegimeclFileDamaged"}', value: 1}
           - {labels: '{alertname="RegimeclCrisisForgotten"}', value: 1}

@@ -25,10 +25,11 @@ def accounts_of(cells: Cells, rows: pd.DataFrame) -> pd.Series:
         views.append((titles[-1] if re.search(_ANOTHER_VIEW, titles[-1]) else place, *part.table))
     table = cells.table.to_numpy()
     named = rows.assign(account=cells.accounts, view=pd.factorize(pd.Series(views))[0][table])
-    held = named[rows["kind"] != Kind.CASH].drop_duplicates(["date", "desk", "account", "asset", "view"])
-    if (again := held.duplicated(["date", "desk", "account", "asset"])).any():
+    holding = ["date", "desk", "account", "asset", "contract"]
+    held = named[rows["kind"] != Kind.CASH].drop_duplicates([*holding, "view"])
+    if (again := held.duplicated(holding)).any():
         asset = held["asset"][again].iloc[0]
-        first, *_, last = held.index[held["asset"] == asset]
+        first, *_, last = held.index[held["asset"].eq(asset) & held["contract"].eq(held["contract"][again].iloc[0])]
         raise DataError(
             f"{asset} is in two tables, in row {first} and in row {last}; if both are held add a column account to "
             "each, and if one repeats the other remove it"

@@ -65,24 +65,29 @@ class Part:
             texts += self.text[label] + "|"
         return texts.str.strip("|")
 
-    def numbers(self, role: str) -> pd.Series:
-        if role not in self.columns:
-            return pd.Series(np.nan, self.text.index)
+    def numbers(self, role: str, rows: pd.Index | None = None) -> pd.Series:
+        rows = self._among(rows)
+        if role not in self.columns or rows.empty:
+            return pd.Series(np.nan, rows)
         column = self.columns[role]
         if not column.understood:
             raise DataError(
                 f"the brackets in {column.label!r} are not understood, and may give a unit; remove them, or name the "
                 f"column in {MAPPING}"
             )
-        cells = self.table[column.label].loc[self.text.index]
-        large = role not in ("weight", "delta") and column.scale == 1
+        cells = self.table[column.label].loc[rows]
+        large = role not in ("weight", "delta", "implied_vol") and column.scale == 1
         values = cells.astype(float) if cells.dtype.kind in "iuf" else numbers_of(cells, self.data, large)
         return values.where(np.isfinite(values)) * column.scale
 
-    def dates(self) -> pd.Series:
-        if "date" not in self.columns:
-            return pd.Series(pd.NaT, self.text.index, "datetime64[us]")
-        return dates_of(self.table[self.columns["date"].label].loc[self.text.index], self.data)
+    def dates(self, role: str, rows: pd.Index | None) -> pd.Series:
+        rows = self._among(rows)
+        if role not in self.columns or self.texts(role)[rows].eq("").all():
+            return pd.Series(pd.NaT, rows, "datetime64[us]")
+        return dates_of(self.table[self.columns[role].label].loc[rows], self.data)
+
+    def _among(self, rows: pd.Index | None) -> pd.Index:
+        return self.text.index if rows is None else self.text.index[self.text.index.isin(rows)]
 
     def _labels(self, *roles: str) -> list[str]:
         return [column.label for role in roles for column in self._all if column.role == role]
@@ -163,6 +168,8 @@ class Cells:
         if not self.parts:
             raise DataError("there are no rows; add one for each asset")
         self.assets = pd.concat([part.names for part in self.parts])
+        self.labels = self.assets.str[:60]
+        """What messages call each row."""
         self.headings = pd.concat([part.heading for part in self.parts])
         self.accounts = pd.concat([part.account for part in self.parts])
         self.other = pd.concat([part.text[part.other] for part in self.parts]).fillna("")
@@ -181,11 +188,12 @@ class Cells:
     def joined(self, *roles: str) -> pd.Series:
         return pd.concat([part.joined(*roles) for part in self.parts])
 
-    def numbers(self, role: str) -> pd.Series:
-        return pd.concat([part.numbers(role) for part in self.parts])
+    def numbers(self, role: str, rows: pd.Index | None = None) -> pd.Series:
+        """Of all rows, or of some alone, so that the others may hold anything."""
+        return pd.concat([part.numbers(role, rows) for part in self.parts])
 
-    def dates(self) -> pd.Series:
-        return pd.concat([part.dates() for part in self.parts])
+    def dates(self, role: str = "date", rows: pd.Index | None = None) -> pd.Series:
+        return pd.concat([part.dates(role, rows) for part in self.parts])
 
     def column(self, role: str) -> pd.DataFrame:
         """Per row, the fields of the `Column` that plays a role in its table."""
@@ -195,7 +203,7 @@ class Cells:
     def refuse(self, faulty: pd.Series, fault: str) -> None:
         if faulty.any():
             row = faulty.idxmax()
-            raise DataError(f"{self.assets[row][:60] or f'row {row}'} {fault}")
+            raise DataError(f"{self.labels[row] or f'row {row}'} {fault}")
 
     def note_unused(self, read_in_vain: set[str]) -> None:
         unused: dict[str, None] = {}

@@ -42,6 +42,9 @@ _ROLES = {
     "type": "type kind",
     "right": "putcall callput cp pc optiontype right",
     "delta": "delta",
+    "underlying": "underlying underlyingsymbol underlyingticker underlier",
+    "implied_vol": "impliedvol impliedvolatility implvol impvol iv",
+    "exercise": "exercise exercisestyle exercisetype optionstyle",
     "either": "position positions pos amount",
 }
 # To miss one of these would make a share of what is none, so any label that holds the words counts.

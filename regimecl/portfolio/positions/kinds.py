@@ -40,7 +40,7 @@ _TYPES = {
 }
 _OF_THE_ACCOUNT = {"cash", "margin", "long", "short"}
 """A broker's `Type` may say how a share is held, and not what it is."""
-_FILLERS = {"open", "position", "positions", "holdings", "and", "listed", "mutual", "summary", "lot"}
+_FILLERS = {"open", "position", "positions", "holdings", "and", "listed", "mutual", "summary", "lot", "written"}
 _OPTION_NAME = re.compile(
     r"""\d{6}[CP]\d                           # SPY230120P00380000
     | \d\d\S*\ \$?[\d.]+\ [CP](?:$|[ |])      # SPY 20JAN23 380 P

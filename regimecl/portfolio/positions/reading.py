@@ -14,6 +14,7 @@ from regimecl.portfolio.positions.accounts import accounts_of, weights_of
 from regimecl.portfolio.positions.cells import SIDES, Cells, Part
 from regimecl.portfolio.positions.columns import AMOUNTS, LOCAL, MAPPING, MEASURES, UNNAMED
 from regimecl.portfolio.positions.kinds import Kind, kinds_of
+from regimecl.portfolio.positions.options import BLANK_TERMS, option_terms
 from regimecl.portfolio.positions.tables import Table, tables_in
 from regimecl.settings.data import DataSettings
 from regimecl.wording import listed
@@ -29,6 +30,7 @@ _MOST_CONTRACTS = 1000
 _TELLING = "fut|futures?|forwards?|swaps?|opt|options?|calls?|puts?|warrants?|bonds?|fixed income"
 _SHORT = (
     r"(?i)(?:^|\|)(?:(?:stock|equity) )?shorts?(?: (?:positions?|sales?|stocks?|equit\w+|futures))?\W*\d*\)?(?:$|\|)"
+    r"|\b(?:short|written|sold|sell)\b.*\b(?:call|put|option)|\b(?:call|put|option).*\b(?:short|written|sold)\b"
 )
 
 
@@ -37,7 +39,8 @@ class Positions(NamedTuple):
     """`date`, `desk`, `asset` and `proxy`; the `kind`, and whether it was `typed`; the `measure` and its signed
     `amount`; the stated `value`, `quantity`, `price` and `multiplier`; the asset's `currency` and that which the
     money, or a quantity's price, is `stated_in`, either of which may be empty; whether its prices are `in_pence`; and
-    whether the position is `funded`, unlike a future."""
+    whether the position is `funded`, unlike a future. An option's `asset` is its underlying, and it has the terms of
+    `options.BLANK_TERMS`. `label` is what messages call the row."""
     notices: list[str]
     name: str
 
@@ -98,19 +101,21 @@ def _rows(cells: Cells, trades: bool) -> pd.DataFrame:
     cells.refuse(
         nothing & rows["kind"].ne(Kind.CASH), f"has no {listed(given, last='or')}; fill it in or remove the row"
     )
+    rows["multiplier"] = cells.numbers("multiplier")
+    rows["price"] = cells.numbers("price") if cells.has("quantity") else np.nan
+    rows = _with_options(cells, rows, stated)
+    margined, option = rows["kind"] == Kind.FUTURE, rows["contract"] != ""
+    stated.loc[option, ["notional", "dv01"]] = np.nan
     accounts = accounts_of(cells, rows)
     stated["weight"] = weights_of(cells, rows, stated, accounts, trades)
-    margined = rows["kind"] == Kind.FUTURE
-    rows["multiplier"] = cells.numbers("multiplier")
     amounts, notional = _amounts(cells, stated, margined, rows["multiplier"])
     # A rate's risk is its DV01 whatever else is stated, and a template may hold zeros where it means nothing.
     ranked = amounts[["dv01", "weight", "position", "quantity"]]
-    rows["measure"] = (ranked.notna().astype(int) + ranked.fillna(0).ne(0)).idxmax(axis=1)
+    rows["measure"] = (ranked.notna().astype(int) + ranked.fillna(0).ne(0)).idxmax(axis=1).mask(option, "quantity")
     rows["amount"] = _signed(cells, amounts, rows["measure"]).fillna(0)
     rows["value"], rows["quantity"] = amounts["position"], amounts["quantity"]
-    rows["price"] = cells.numbers("price") if cells.has("quantity") else np.nan
-    rows["proxy"] = cells.texts("proxy")
-    rows["funded"], rows["typed"] = ~margined & (rows["measure"] != "dv01"), margined | cells.joined("type").ne("")
+    rows["proxy"], rows["funded"] = cells.texts("proxy"), ~margined & (rows["measure"] != "dv01")
+    rows["typed"] = margined | option | cells.joined("type").ne("")
     sources = rows["measure"].replace({"weight": "position", "quantity": "price"})
     sources = sources.mask(notional & (sources == "position"), "notional")
     rows = _with_currencies(cells, rows, sources)
@@ -119,6 +124,20 @@ def _rows(cells: Cells, trades: bool) -> pd.DataFrame:
     if not trades:
         _check_book(cells, rows, accounts)
     return rows
+
+
+def _with_options(cells: Cells, rows: pd.DataFrame, stated: pd.DataFrame) -> pd.DataFrame:
+    """An option is on a future if it says so, or if the file holds its underlying as one."""
+    held = rows["kind"].eq(Kind.OPTION) & stated.fillna(0).ne(0).any(axis=1)
+    cells.labels = cells.labels.mask(held, cells.labels + " in row " + rows.index.astype(TEXT))
+    rows = rows.assign(label=cells.labels, **BLANK_TERMS).astype({"expiry": "datetime64[us]"})
+    if held.any():
+        rows.loc[held & rows["price"].eq(0), "price"] = np.nan  # a broker's mark for an option with no quote
+        terms = option_terms(cells, rows.assign(value=stated["position"], quantity=stated["quantity"])[held])
+        cells.refuse(held & stated["quantity"].isna(), "is an option with no quantity; give its number of contracts")
+        rows.update(terms)
+    futures = rows["kind"].eq(Kind.FUTURE) & ~cells.joined("type").str.contains("(?i)cfd|swap|trs|forward|fwd|ndf")
+    return rows.assign(on_future=rows["on_future"] | rows["asset"].isin(rows["asset"][futures]))
 
 
 def _kinds(cells: Cells, stated: pd.DataFrame) -> pd.Series:
@@ -140,7 +159,6 @@ def _kinds(cells: Cells, stated: pd.DataFrame) -> pd.Series:
     }
     kinds = kinds_of(pd.DataFrame(facts))
     held = stated.fillna(0).ne(0).any(axis=1) | stated.isna().all(axis=1)
-    cells.refuse(held & kinds.eq(Kind.OPTION), "is an option, and only linear positions can be valued")
     unknown = held & kinds.eq(Kind.UNKNOWN) & stated["dv01"].fillna(0).eq(0)
     cells.refuse(
         unknown & facts["expires"],
@@ -234,7 +252,7 @@ def _with_currencies(cells: Cells, rows: pd.DataFrame, sources: pd.Series) -> pd
         currency=currency,
         stated_in=stated_in,
         in_pence=own.isin(HUNDREDTHS),
-        funded=rows["funded"] & ~of_rate,
+        funded=rows["funded"] & (~of_rate | rows["contract"].ne("")),
         kind=rows["kind"].mask(of_rate & rows["kind"].eq(Kind.FUTURE) & ~_is_listed(cells), Kind.SHARE),
     )
 

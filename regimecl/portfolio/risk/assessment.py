@@ -20,6 +20,8 @@ from regimecl.portfolio.risk.cautions import cautions, data_table
 from regimecl.portfolio.risk.change import change_since
 from regimecl.portfolio.risk.coverage import coverage_verdict, history_of, scorecard
 from regimecl.portfolio.risk.figures import BookFigures, as_record
+from regimecl.portfolio.risk.greeks import option_tables
+from regimecl.portfolio.risk.limits import WHOLE, check_limits, limit_use
 from regimecl.portfolio.risk.record import backtested, exceptions, exposures_of, settled
 from regimecl.portfolio.risk.result import PortfolioRisk
 from regimecl.portfolio.risk.revaluation import Revaluation
@@ -32,9 +34,12 @@ from regimecl.portfolio.valuation.book import Book
 from regimecl.progress import Progress
 from regimecl.settings import Config
 from regimecl.settings.dates import DateLike
+from regimecl.wording import listed
 
 LARGE_BOOK = 100
-"""With more risk factors, the history is of the last year unless `start` asks for more."""
+"""With more risk factors and options, the history is of the last year unless `start` asks for more."""
+MANY_OPTIONS = 500
+"""With more, there is no history unless `start` asks for one."""
 
 
 def portfolio_risk(
@@ -59,7 +64,7 @@ def portfolio_risk(
     Args:
         source: Prices (the sample by default), a Run or a Store.
         weights: The positions, as a file, a mapping, a Series or a DataFrame; by default those of the settings.
-            Only linear positions are in scope.
+            They are linear positions, and listed calls and puts.
         capital: What the losses are fractions of, in the reporting currency; by default what weights and their
             values imply, or else the gross value.
         model: The model that forecasts each asset's volatility; by default the champion.
@@ -103,7 +108,7 @@ class Assessment:
     """Whether the history is of the last year only."""
 
     def __post_init__(self) -> None:
-        source, book = self.source, self.source.book(self.weights)
+        source, book = self.source, self.source.book(self.weights, self._is_published)
         if book is None:
             raise SettingsError(
                 "no weights were given; name a file of asset,weight with --weights or portfolio.weights"
@@ -114,6 +119,10 @@ class Assessment:
             raise DataError(
                 f"the portfolio holds nothing on {source.last_day}, so it has no risk; stop earlier with `until`"
             )
+        self.limits = self._limits()
+        self.untested = len(self.exposures.options) > MANY_OPTIONS and (self.brief or not source.settings.start)
+        if self.untested:
+            source.notices.append(f"a book of over {MANY_OPTIONS} options is backtested only if --start asks for it")
         self.champion = self.model or source.champion
         self.factors = source.factors(book, self.champion, self.longest)
         self.days = self.factors.periods.days
@@ -140,7 +149,7 @@ class Assessment:
         counts = backtest = exceptions(backtested(self.walk(1), self.days, desks, settings), desks).assign(published=0)
         record, saved = as_record(pd.DataFrame()), source.saved
         if self._is_published and saved and saved.book_on and saved.record is not None:
-            record = settled(saved.record, saved.book_on, self.factors, self.book.quotes)
+            record = settled(saved.record, saved.book_on, self.factors, self.exposures)
             counts = exceptions(record, desks).assign(published=lambda table: table["days"])
         scores, positions = scorecard(history, horizon), today.positions()
         data = data_table(today, self.book, positions)
@@ -148,6 +157,10 @@ class Assessment:
         starts = pd.to_datetime(
             [*stressed.dropna()["start"], *([worst_year["start"]] if worst_year else [])], format="mixed"
         )
+        limits = limit_use(self.limits, self.today(1) if self.limits else today, self.capital)
+        over = [
+            f"{row.name} is over its VaR limit, at {row.use:.1%} of it" for row in limits.itertuples() if row.exceeded
+        ]
         notices = [*cautions(today, self.book, data, history, starts.min()), *gaps, *source.notices, *remarks]
         return PortfolioRisk(
             as_of=pd.Timestamp(source.last_day),
@@ -168,9 +181,12 @@ class Assessment:
             history=history,
             scores=scores,
             record=record,
-            notices=list(dict.fromkeys([*self.book.notices, *notices])),
+            limits=limits,
+            **option_tables(self.exposures, self.capital, source.last_day),
+            notices=list(dict.fromkeys([*over, *self.book.notices, *notices])),
             _verdict=coverage_verdict(scores, settings.validation.significance, horizon),
             _today=today,
+            _one_day=self.today(1) if self.limits else today,
             _book=self.book,
         ).marked()
 
@@ -191,6 +207,18 @@ class Assessment:
             )
         return same
 
+    def _limits(self) -> dict[str, float]:
+        """A store's limits are its own book's. Another book is held to those of them that it can be."""
+        given, saved = self.source.settings.portfolio, self.source.saved
+        limits = given.limits
+        if saved and (own := saved.settings.portfolio).weights and not self._is_published:
+            names = (WHOLE, *self.book.desks) if self.capital and given.currency == own.currency else ()
+            limits = {name: most for name, most in limits.items() if name in names or most != own.limits.get(name)}
+            if others := [name for name in given.limits if name not in limits]:
+                self.source.notices.append(f"the saved limits of {listed(others)} do not apply to this book")
+        check_limits(limits, self.book.desks, self.capital)
+        return limits
+
     def _simulator(self, horizon: int) -> Simulator:
         return Simulator(self.factors, self.book.layout.factors, horizon, self.source.settings.portfolio.simulation)
 
@@ -203,6 +231,7 @@ class Assessment:
         if horizon == 1:
             traded = np.flatnonzero(~are_idle(moves_ahead(self.factors, self.valuation, 1)))
             start = int(traded[-WINDOW:].min(initial=start))
+        start = len(self.days) if self.untested else start
         return BookWalk.of(self.simulator(horizon), self.valuation, start, self.source.settings, self.source.progress)
 
     def _first_shown(self) -> int:
@@ -210,7 +239,8 @@ class Assessment:
         dates, source = self.book.dates, self.source
         snapshot = len(dates) == 1 and dates[0] + LONGEST_HOLIDAY_DAYS >= source.last_day
         first = int(np.searchsorted(self.days, source.first_day if snapshot else max(source.first_day, dates[0])))
-        if self.brief or (len(self.book.layout.factors) > LARGE_BOOK and not source.settings.start):
+        size = len(self.book.layout.factors) + len(self.exposures.options)
+        if self.brief or (size > LARGE_BOOK and not source.settings.start):
             return max(first, self.factors.periods.sessions - WINDOW - self.longest)
         return first
 

@@ -49,6 +49,14 @@ def cautions(
     if count < ENOUGH_SCENARIOS:
         yield f"the assets share only {count} usable sessions, so how they fall together is known only roughly"
     yield from _distant_closes(today)
+    since = periods.days[today.day - 1]
+    if lacking := [
+        name for name in today.exposures.underlyings if np.isnan(book.quotes.implied.changes(name, since, last_day))
+    ]:
+        yield (
+            f"there is no implied series for {listed(lacking)}, so the options' volatility moves as the forecast does "
+            "in the scenarios, and only as quoted in a P&L; give one, or the market's, with --implied"
+        )
     yield from _proxies(data, stressed_from)
     yield from _left_out(data, history)
     rows = book.rows[book.rows["date"] == book.rows["date"].max()]

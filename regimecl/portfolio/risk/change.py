@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from regimecl.portfolio.risk.revaluation import Revaluation
+from regimecl.portfolio.valuation.exposures import Exposures
+from regimecl.portfolio.valuation.options import vols_in
+from regimecl.portfolio.valuation.pricing import price
 
 
 def change_since(
@@ -24,17 +27,32 @@ def change_since(
     moved, today = before.holding(now.exposures), now.scenarios
     then = moved.scenarios
     unretrained = today.vol * np.exp([-retraining.get(name, 0.0) for name in now.exposures.layout.factors])
-    steps = {
-        "positions": then,
-        "volatilities": replace(then, vol=unretrained),
-        "retraining": replace(then, vol=today.vol),
-        "tail_scaling": replace(then, vol=today.vol, shapes=today.shapes),
-        "correlation": today,
-    }
-    path = [before.figures()["var_99"] / growth]
-    path += [replace(moved, scenarios=scenarios).figures()["var_99"] for scenarios in steps.values()]
+    steps = {"positions": moved}
+    if len(now.exposures.options):
+        dates, earlier = now.factors.periods.days, vols_in(now.exposures.options, before.exposures.options)
+        younger = _with_options(now.exposures, earlier, (dates[now.day] - dates[before.day]).astype(int))
+        then = replace(then, elapsed=today.elapsed)
+        steps = {
+            "positions": replace(moved, exposures=younger),
+            "time_decay": replace(moved, exposures=_with_options(now.exposures, earlier, 0), scenarios=then),
+            "implied_volatility": replace(moved, scenarios=then),
+        }
+    steps["volatilities"] = last = replace(moved, scenarios=replace(then, vol=unretrained))
+    steps["retraining"] = replace(moved, scenarios=replace(then, vol=today.vol)) if retraining else last
+    steps["tail_scaling"] = replace(moved, scenarios=replace(then, vol=today.vol, shapes=today.shapes))
+    steps["correlation"] = now
+    path = [before.figures()["var_99"] / growth, *(step.figures()["var_99"] for step in steps.values())]
     parts, previous = dict(zip(steps, np.diff(path).tolist(), strict=True)), path[0]
     if published is not None:
         previous = published / growth
         parts["revisions"] = path[0] - previous
     return {"since": str(now.factors.periods.days[before.day]), "previous_var_99": previous, "parts": parts}
+
+
+def _with_options(exposures: Exposures, vols: np.ndarray, more_days: int) -> Exposures:
+    """With these volatilities, where they are not NaN, and further from expiry."""
+    options = exposures.options.copy()
+    options["implied_vol"] = np.where(np.isnan(vols), options["implied_vol"], vols)
+    options["days"] += more_days
+    options["price"] = price(options)
+    return replace(exposures, options=options)

@@ -29,6 +29,8 @@ def history_of(
     own.insert(0, "date", days.astype("datetime64[us]"))
     own.insert(0, "model", model)
     own = own[min(first, today.day) :].dropna(subset="vol")
+    if np.isnan(walk.figures).all():
+        return own.reset_index(drop=True), []
 
     ahead = moves_ahead(factors, book, 1)
     returns = book.returns(ahead, ~np.isnan(ahead))[0]

@@ -20,7 +20,7 @@ from regimecl.model.forecasting.correlation import LARGEST_SHOCK
 from regimecl.portfolio.risk.margins import SHAPE
 from regimecl.portfolio.risk.proxies import Proxy
 from regimecl.portfolio.valuation.periods import Periods
-from regimecl.portfolio.valuation.quotes import FEWEST_RETURNS
+from regimecl.portfolio.valuation.quotes import FEWEST_RETURNS, Quotes
 
 READ = ["asset", "date", "vol", *SHAPE, "suspect"]
 """The columns of a model's forecasts that a book is built on. All but the first three may be missing."""
@@ -53,9 +53,13 @@ class Factors:
         forecasts: Callable[[int], pd.DataFrame],
         periods: Periods,
         proxies: Mapping[str, str],
+        quotes: Quotes,
         stale: Mapping[str, int] | None = None,
+        stand_in: int = 1,
     ) -> None:
-        """`forecasts` gives one model's rows at a horizon. `stale` has each stale asset's missed sessions."""
+        """`forecasts` gives one model's rows at a horizon. `stale` has each stale asset's missed sessions.
+        The forecast of `stand_in` sessions moves the implied volatility where no series does."""
+        self.quotes, self._stand_in, self._vol_moves = quotes, stand_in, cache(self._past_vol_moves)
         self.panel, self.periods, self.named, self.stale = panel, periods, proxies, stale or {}
         self._place = {asset: place for place, asset in enumerate(panel.assets)}
         self._published = cache(lambda horizon: _by_row(panel, forecasts(horizon)))
@@ -103,9 +107,24 @@ class Factors:
         # A weekend says nothing of a market that was shut, so its last session is used again.
         return shocks[np.maximum.accumulate(np.where(before == 0, 0, np.arange(len(moves))))]
 
+    def vol_moves(self, asset: str, horizon: int, day: int) -> np.ndarray:
+        """Each log change of its implied volatility over `horizon` periods, as it was known on `day`."""
+        past, latest = self._vol_moves(asset, horizon, int(self.fitted_on(asset)[day]))
+        return np.append(past[:day], latest[day])
+
     def filled(self, asset: str, day: int) -> Filled:
         """Its moves, and before them those of the proxy that was last fitted by `day`."""
         return self._fill(asset, int(self.fitted_on(asset)[day]))
+
+    def _past_vol_moves(self, asset: str, horizon: int, fitted_on: int) -> np.ndarray:
+        """[in hindsight and on the day itself, days]. Without a series it is the forecast's, or a plain filter's."""
+        days, plain = self.periods.days, _plain_scale(self._fill(asset, fitted_on).moves, 1)
+        since, forecast = np.maximum(np.arange(len(days)) - horizon, 0), self._published(self._stand_in).vol
+        moves = np.array([self.quotes.implied.changes(asset, days[since], days, late) for late in (True, False)])
+        for vol in (forecast[self.latest_rows(asset)], plain):
+            logs = np.log(np.where(vol > 0, vol, np.nan))
+            moves = np.where(np.isnan(moves), logs - logs[since], moves)
+        return np.nan_to_num(moves)
 
     def _moves(self, asset: str) -> np.ndarray:
         """Log returns, or a level's changes. NaN before its first price."""

@@ -13,6 +13,7 @@ from regimecl.io.dtypes import TEXT
 from regimecl.wording import listed
 
 STRESSES = ["es_975", "worst_day", "max_drawdown"]
+GREEKS = ["delta", "gamma", "vega", "theta"]
 RECORD = {"date": "datetime64[us]", "realised_on": "datetime64[us]", "desk": TEXT, "currency": TEXT}
 RECORD |= dict.fromkeys(("capital", "var_99", "var_975", "gain"), float)
 """A published one-day VaR and the gain that followed, as shares of the capital. The whole book has no desk."""
@@ -30,6 +31,9 @@ _TABLES = {
     "stressed": ["crisis", *STRESSES, "proxied"],
     "questions": ["question", "loss"],
     "data": ["asset", "proxy", "exposure", "var_99", *DOUBTS],
+    "limits": ["name", "var_limit", "var_99", "use", "exceeded"],
+    "greeks": ["desk", "asset", *GREEKS],
+    "options": ["desk", "asset", "contract", "value", *GREEKS],
     "history": [],
     "scores": [],
 }
@@ -76,8 +80,9 @@ class BookFigures(Displayed):
     change: dict[str, Any] | None
     """`previous_var_99`, the day it is `since`, and the `parts` that lead from it to `var_99`: `positions`,
     `volatilities` (with a weekend that lies ahead), `retraining`, `tail_scaling` (the assets' own tails) and
-    `correlation`. All are money over today's capital. For its own book a store starts from the VaR that it published,
-    and `revisions` is what revised prices or settings made of that."""
+    `correlation`, and with options `time_decay` and `implied_volatility`. All are money over today's capital.
+    For its own book a store starts from the VaR that it published, and `revisions` is what revised prices or
+    settings made of that."""
     stressed: pd.DataFrame
     """A row per named crisis that has ended, with the losses that today's weights would have made in it: `es_975`
     and `worst_day` over the horizon, and `max_drawdown`. `proxied` is the share of the book that rests on a proxy."""
@@ -97,6 +102,14 @@ class BookFigures(Displayed):
     """Of a store's book: the figures at each horizon, `of` the book, each desk and each component."""
     questions: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_TABLES["questions"]))
     """The `loss` that answers each `question` of a what-if or a shock."""
+    limits: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_TABLES["limits"]))
+    """A row per `name` of `portfolio.limits`: the `var_limit` and the one-day `var_99` in money, the second over the
+    first as its `use`, and whether it is `exceeded`."""
+    greeks: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_TABLES["greeks"]))
+    """In money, by underlying, for the whole book (with no `desk`) and each desk. `delta` is the exposure, with the
+    linear positions', and `gamma` its change for a rise of 1%. `vega` is per point of volatility, `theta` per day."""
+    options: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_TABLES["options"]))
+    """A row per option: its terms, `implied_vol`, `vol_source` and `price`, and its `value` and Greeks in money."""
     record: pd.DataFrame = field(default_factory=lambda: as_record(pd.DataFrame()))
     """Of a store's own book: each published one-day VaR, beside the P&L that followed on that day's positions."""
     _verdict: str
@@ -158,6 +171,8 @@ class BookFigures(Displayed):
             "capital": self.capital,
             "reporting_currency": self.reporting_currency,
             "currency": self._losses(self.capital) if self.capital else None,
+            "limits": self.limits.set_index("name").to_dict("index"),
+            "greeks": self.greeks.to_dict("records"),
             "exceptions": self.exceptions,
             "backtest_exceptions": self.backtest_exceptions,
             "proxies": proxies[proxies != ""].to_dict(),
@@ -229,7 +244,7 @@ class BookFigures(Displayed):
 
 def times(value: Any, unit: float, key: str = "") -> Any:
     """Nested figures, with each loss multiplied by `unit`."""
-    if key in ("moves", "proxied", "exposure", "previous_capital"):
+    if key in ("moves", "proxied", "exposure", "previous_capital", "limits"):
         return value
     if isinstance(value, dict):
         return {name: times(each, unit, name) for name, each in value.items()}

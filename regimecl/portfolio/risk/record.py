@@ -5,6 +5,7 @@ each VaR as it was published, and the P&L on the positions that it was published
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from regimecl.portfolio.risk.figures import BookFigures, as_record
 from regimecl.portfolio.risk.walk import BookWalk, are_idle
 from regimecl.portfolio.valuation.book import layout_of
 from regimecl.portfolio.valuation.exposures import Exposures
+from regimecl.portfolio.valuation.options import as_options, marked
 from regimecl.portfolio.valuation.quotes import Quotes
 from regimecl.settings import Settings
 
@@ -49,10 +51,11 @@ def backtested(walk: BookWalk, days: np.ndarray, desks: list[str], settings: Set
 
 
 def settled(
-    record: pd.DataFrame, book_on: Callable[[np.datetime64], BookFigures | None], factors: Factors, quotes: Quotes
+    record: pd.DataFrame, book_on: Callable[[np.datetime64], BookFigures | None], factors: Factors, today: Exposures
 ) -> pd.DataFrame:
     """The record up to the last price. The latest P&Ls are worked out anew, as a price may have come late."""
-    latest = pd.DataFrame(_outcomes(book_on, factors, quotes), columns=record.columns).astype(record.dtypes)
+    quotes = factors.quotes
+    latest = pd.DataFrame(_outcomes(book_on, factors, today), columns=record.columns).astype(record.dtypes)
     kept = record[~record["date"].isin(latest["date"]) & (record["realised_on"] <= quotes.last_day)]
     return as_record(pd.concat([kept, latest]).sort_values("date", kind="stable"))
 
@@ -66,21 +69,29 @@ def exposures_of(book: BookFigures, quotes: Quotes) -> Exposures | None:
         layout = layout_of(positions, quotes, book.reporting_currency)
     except DataError:  # an exchange rate has left the prices
         return None
-    return Exposures(layout, positions["weight"].to_numpy(), positions["sensitivity"].to_numpy())
+    return Exposures(
+        layout, positions["weight"].to_numpy(), positions["sensitivity"].to_numpy(), as_options(book.options)
+    )
 
 
 def _outcomes(
-    book_on: Callable[[np.datetime64], BookFigures | None], factors: Factors, quotes: Quotes
+    book_on: Callable[[np.datetime64], BookFigures | None], factors: Factors, today: Exposures
 ) -> Iterator[dict[str, object]]:
-    sessions, day = factors.periods.days[: factors.periods.sessions], quotes.last_day
+    sessions, quotes = factors.periods.days[: factors.periods.sessions], factors.quotes
+    day = quotes.last_day
+    options = {day: today.options}
     while day >= quotes.last_day - LONGEST_HOLIDAY_DAYS and (book := book_on(day - 1)):
         day = np.datetime64(book.as_of, "D")
+        options[day] = as_options(book.options)
         if day not in sessions[:-1] or not (held := exposures_of(book, quotes)):
             continue
         end = np.searchsorted(sessions, day) + 1
         moves = np.nan_to_num([[factors.moves(name)[end]] for name in held.layout.factors])
         if not are_idle(moves).item():
-            gains = pd.Series(np.ravel(sum(held.gains(moves))), held.layout.lines["desk"]).groupby(level=0).sum()
+            held = replace(held, options=marked(held.options, options.get(sessions[end], options[day])))
+            vols = {name: np.nan_to_num(quotes.implied.changes(name, day, sessions[end])) for name in held.underlyings}
+            by_line = sum(held.gains(moves, vols.__getitem__, (sessions[end] - day).astype(int)))
+            gains = pd.Series(np.ravel(by_line), held.layout.lines["desk"]).groupby(level=0).sum()
             about = {"date": day, "realised_on": sessions[end], "currency": book.reporting_currency}
             about["capital"] = book.capital
             yield about | book.figures | {"gain": gains.sum()}

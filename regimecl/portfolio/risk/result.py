@@ -13,6 +13,7 @@ from regimecl.io.dtypes import TEXT
 from regimecl.io.tables import WORKBOOK, write_table, write_workbook
 from regimecl.portfolio.positions import Weights, read_positions
 from regimecl.portfolio.risk.figures import BookFigures, times
+from regimecl.portfolio.risk.limits import WHOLE, limit_use
 from regimecl.portfolio.risk.revaluation import Revaluation
 from regimecl.portfolio.risk.shocks import Shocks, shocked
 from regimecl.portfolio.valuation.book import Book
@@ -25,40 +26,49 @@ class PortfolioRisk(BookFigures):
     """Losses of simple return over `horizon` of the book's sessions, as positive fractions of capital."""
 
     _today: Revaluation
+    _one_day: Revaluation
     _book: Book
     _answers: dict[str, Any] = field(default_factory=lambda: dict.fromkeys(("what_if", "shock")))
     """To the `what_if` and `shock` of the call."""
 
-    def what_if(self, trades: Weights) -> dict[str, float]:
+    def what_if(self, trades: Weights) -> dict[str, Any]:
         """The figures after some trades, on the same scenarios and the same capital.
 
         Args:
             trades: What is added to the book, written as positions are. An asset that the book holds keeps its
-                currency, type and multiplier unless the trades give others. If it is held in several ways, the
+                desk, currency, type and multiplier unless the trades give others. If it is held in several ways, the
                 trade's `desk` or `type` says which.
 
         Returns:
             `vol` and each VaR and ES as fractions of capital, and `incremental_var_99`, the rise in the 99% VaR.
+            If there are `limits`, that key has each one's row after the trades, by its name.
         """
         settings = self._today.settings
         positions = read_positions(trades, settings.data, trades=True, columns=settings.portfolio.columns)
-        after, notices = self.figures, positions.notices
+        after, notices, added = self.figures, positions.notices, None
         if positions.rows["amount"].any():
             added, notices = traded(self._book, positions, self.capital)
             after, factors = self._today.figures(added), self._today.factors
             if doubted := [name for name in added.needed if name in factors.stale or factors.is_suspect(name)]:
                 notices = [*notices, f"the trades rest on a suspect or stale forecast of {listed(doubted, 12)}"]
+        answer: dict[str, Any] = after | {"incremental_var_99": after["var_99"] - self.figures["var_99"]}
+        if limits := dict(zip(self.limits["name"], self.limits["var_limit"], strict=True)):
+            answer["limits"] = limit_use(limits, self._one_day, self.capital, added).set_index("name").to_dict("index")
+            if added and limits.keys() - {WHOLE} and not added.layout.lines["desk"].isin(self._book.desks).all():
+                notices = [*notices, "a trade names none of the desks, so no desk's limit counts it; add a column desk"]
         for notice in notices:
             logging.getLogger(__name__).warning(notice)
-        return after | {"incremental_var_99": after["var_99"] - self.figures["var_99"]}
+        return answer
 
     def shock(self, shocks: Shocks, follow: bool = False) -> dict[str, Any]:
         """What the book would lose if some assets moved at once.
 
         Args:
             shocks: A text such as `"SPY -10%, yields +50 bp"`, or a mapping from names to simple returns, or for a
-                level to changes in its own unit. A name is an asset, a class of `asset_classes`, `yields` for every
-                level that is held by DV01, or a cross as `components` shows it. A rate also moves its crosses.
+                level to changes in its own unit. `"vol +15"` adds 15 points to the volatility of every option, and
+                `"SPY vol +15"` to those on SPY. In a mapping that is 15 or 0.15. A name is an asset, a class of
+                `asset_classes`, `yields` for every level that is held by DV01, or a cross as `components` shows it.
+                A rate also moves its crosses.
             follow: Whether the other assets move as they usually do in a week with these. Otherwise they stay put.
 
         Returns:
@@ -116,6 +126,9 @@ class PortfolioRisk(BookFigures):
             answers["what_if"] = after = self.what_if(trades)
             losses = {"99% VaR after the trades": after["var_99"], "its rise": after["incremental_var_99"]}
             losses["97.5% ES after them"] = after["es_975"]
+            for name, row in after.get("limits", {}).items():
+                verdict = f"{'EXCEEDS' if row['exceeded'] else 'keeps'} its limit, at {row['use']:.0%}"
+                losses[f"one-day VaR of {name}, which then {verdict}"] = row["var_99"] / self.capital
         if shock is not None:
             alone, followed = self.shock(shock), self.shock(shock, follow=True)
             answers["shock"] = {"text": str(shock), "alone": alone, "followed": followed}

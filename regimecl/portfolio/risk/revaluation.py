@@ -25,7 +25,7 @@ _AROUND_VAR = 0.985
 
 def risk_figures(gains: np.ndarray, linear_gains: np.ndarray, risk: RiskSettings) -> np.ndarray:
     """`vol` and then each of `risk.columns`, along the last axis. VaR and ES are of the full revaluation, and the
-    volatility is √(δ'Σδ) for the book's deltas δ, so that one asset's is that asset's own."""
+    volatility is √(δ'Σδ) for the book's deltas δ, so that one asset's is that asset's own. Options count in full."""
     return np.concatenate([linear_gains.std(axis=-1, keepdims=True), tail_losses(gains, risk)], axis=-1)
 
 
@@ -61,16 +61,16 @@ class Revaluation:
 
     def figures(self, trades: Exposures | None = None) -> dict[str, float]:
         """`vol` and each VaR and ES, of the book or of the book after some trades."""
-        gains = self._by_desk.sum(axis=1)
+        gains = self.by_desk.sum(axis=1)
         if trades:
             _require_forecasts(self.factors, trades, self.day, self.horizon)
-            gains = gains + self.holding(trades)._by_desk.sum(axis=1)
+            gains = gains + self.holding(trades).by_desk.sum(axis=1)
         return dict(zip(self._columns, risk_figures(*gains, self.settings.risk).tolist(), strict=True))
 
     def desk_figures(self) -> pd.DataFrame:
         """Each desk as a book of its own."""
         desks = pd.Index(self.exposures.layout.desks, TEXT, name="desk")
-        return pd.DataFrame(risk_figures(*self._by_desk, self.settings.risk)[: len(desks)], desks, self._columns)
+        return pd.DataFrame(risk_figures(*self.by_desk, self.settings.risk)[: len(desks)], desks, self._columns)
 
     def scenario_pnl(self) -> pd.DataFrame:
         """A column per asset held and then per foreign currency. A row's sum is the book's gain in that scenario."""
@@ -106,7 +106,7 @@ class Revaluation:
 
     def _parts(self, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's mean loss in the book's tail, and around its VaR (Euler's allocation)."""
-        returns = self._by_desk[0].sum(axis=0)
+        returns = self.by_desk[0].sum(axis=0)
         worst, shares = tail_weights(returns, 0.975)
         near = tail_weights(returns, _AROUND_VAR)[0][int(len(returns) * (_AROUND_VAR - 0.98)) :]
         around = gains[:, near].sum(axis=1)
@@ -114,13 +114,16 @@ class Revaluation:
 
     @cached_property
     def _by_line(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.exposures.gains(self.scenarios.moves)
+        exposures, scenarios = self.exposures, self.scenarios
+        own, exchange = exposures.layout.gains(
+            exposures.weight[:, None], exposures.sensitivity[:, None], scenarios.moves
+        )
+        own += scenarios.option_gains(exposures, np.arange(len(own)))
+        return own, exchange
 
     @cached_property
-    def _by_desk(self) -> np.ndarray:
-        """[2, desks, scenarios]: the gains in full, and to the first order."""
-        exposures, scenarios = self.exposures, self.scenarios
-        return np.array([exposures.desk_gains(scenarios.moves.copy()), scenarios.linear_gains(exposures.desk_deltas)])
+    def by_desk(self) -> np.ndarray:
+        return self.scenarios.desk_gains(self.exposures)
 
     @property
     def _columns(self) -> list[str]:

@@ -6,7 +6,7 @@ than old ones (Boudoukh, Richardson and Whitelaw, 1998), which gives the scenari
 moves are then given the margin that was forecast for it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -15,6 +15,7 @@ import numpy as np
 from regimecl.model.forecasting.correlation import day_weights, window_of
 from regimecl.portfolio.risk.factors import Factors
 from regimecl.portfolio.risk.margins import with_margins
+from regimecl.portfolio.valuation.exposures import Exposures
 from regimecl.settings.portfolio import SimulationSettings
 
 FEWEST_SCENARIOS = 100
@@ -33,6 +34,10 @@ class Scenarios:
     """[factors, `margins.SHAPE`]: the mean and tails that are forecast, in units of the volatility."""
     vol: np.ndarray
     """Per factor, the volatility that is forecast."""
+    vol_moves: Callable[[str, np.ndarray], np.ndarray]
+    """For an underlying and some of `days`, the log change of its implied volatility."""
+    elapsed: int
+    """The calendar days that the periods take."""
 
     @cached_property
     def moves(self) -> np.ndarray:
@@ -41,9 +46,19 @@ class Scenarios:
         moves *= self.vol[:, None].astype(moves.dtype)
         return moves
 
-    def linear_gains(self, deltas: np.ndarray) -> np.ndarray:
-        """For books with the `deltas` [books, factors], gains whose variance is that of `covariance`."""
-        return (deltas * self.vol).astype(self.shocks.dtype) @ self.shocks
+    def desk_gains(self, exposures: Exposures) -> np.ndarray:
+        """[2, desks, scenarios]: the gains in full, and with the linear positions' variance as in `covariance`."""
+        linear = (exposures.desk_deltas * self.vol).astype(self.shocks.dtype) @ self.shocks
+        gains = np.array([exposures.desk_gains(self.moves.copy()), linear])
+        return gains + self.option_gains(exposures, exposures.layout.desk_of) if len(exposures.options) else gains
+
+    def option_gains(self, exposures: Exposures, group_of: np.ndarray) -> np.ndarray:
+        """As `Exposures.option_gains`. A day that recurs is priced once."""
+        days, first, copies = np.unique(self.days, return_index=True, return_inverse=True)
+        gains = exposures.option_gains(
+            self.moves[:, first], lambda name: self.vol_moves(name, days), self.elapsed, group_of
+        )
+        return gains[:, copies]
 
     def covariance(self) -> np.ndarray:
         moves = self.shocks * self.vol[:, None]
@@ -63,6 +78,7 @@ class Simulator:
         self._weights = lru_cache(maxsize=16)(lambda count: day_weights(count, horizon, rules))
         # Each date has its own point of rounding, so that its copies only dwindle and the figures do not flicker.
         self._rounding = factors.periods.days.astype(int) * _GOLDEN % 1
+        self._elapsed = factors.periods.days_ahead(horizon)
         self._fitted, self._shocks = np.full(len(names), -2), np.zeros(self.vol.shape, np.float32)
 
     def past_days(self, day: int, needed: np.ndarray) -> np.ndarray | None:
@@ -82,7 +98,11 @@ class Simulator:
         shocks -= shocks @ np.full((len(past_days), 1), 1 / len(past_days), precision)
         shocks *= np.sqrt(len(past_days) / (np.vecdot(shocks, shocks) + 1e-20))[:, None]
         shapes = self.factors.shapes(self.horizon)[self._rows[:, day]]
-        return Scenarios(past_days, shocks, shapes, np.nan_to_num(self.vol[:, day]))
+
+        def vol_moves(name: str, days: np.ndarray) -> np.ndarray:
+            return self.factors.vol_moves(name, self.horizon, day)[days]
+
+        return Scenarios(past_days, shocks, shapes, np.nan_to_num(self.vol[:, day]), vol_moves, self._elapsed[day])
 
     def _refit(self, day: int) -> None:
         """A factor's shocks change only when its proxy is fitted again."""

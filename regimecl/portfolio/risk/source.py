@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from regimecl.data.covariates import KEYS, covariate_table
 from regimecl.data.panel import Panel
 from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.notices import price_notices
@@ -25,6 +26,8 @@ from regimecl.portfolio.valuation.weights import Holdings
 from regimecl.progress import Progress, silent
 from regimecl.settings import CHALLENGERS, Config, Settings, load_settings
 from regimecl.wording import listed
+
+_SESSIONS_A_MONTH = 21
 
 
 @dataclass
@@ -77,9 +80,18 @@ class ForecastSource:
     def regimes(self) -> pd.DataFrame:
         return regime_table(find_regimes(self.panel, self.settings), self.panel, self.settings.lead)
 
-    def book(self, weights: Weights | None) -> Book | None:
+    def covariates(self) -> pd.DataFrame:
+        """Those that were saved, with any implied series that the settings add."""
+        if self.saved is None:
+            return read_covariates(self.settings, self.prices)
+        if self.settings.data.implied == self.saved.settings.data.implied:
+            return self.saved.covariates()
+        both = covariate_table([self.saved.covariates(), read_covariates(self.settings, self.prices)])
+        return both.drop_duplicates(KEYS, keep="last")
+
+    def book(self, weights: Weights | None, standing: bool = False) -> Book | None:
         """Raises if what is held on the last day has long had no price."""
-        if book := read_book(weights, self.prices, self.settings):
+        if book := read_book(weights, self.prices, self.settings, self.covariates, standing):
             book.quotes.require_current(book.on(self.last_day)[0].needed)
         return book
 
@@ -99,6 +111,7 @@ class ForecastSource:
         """On the book's calendar. A model that has yet to be walked forecasts `horizon` too."""
         if not isinstance(horizon, int | np.integer) or horizon < 1:
             raise SettingsError(f"horizon: {horizon!r} is no number of sessions; give one such as 1 or 10")
+        stand_in = min(self.settings.risk.horizons, key=lambda each: abs(each - _SESSIONS_A_MONTH))
         if self.saved is None:
             self.settings = load_settings(self.settings, risk={"horizons": [*self.settings.risk.horizons, horizon]})
         self._walk([model])
@@ -113,7 +126,7 @@ class ForecastSource:
             return rows
 
         periods = Periods.of(book)
-        return Factors(self.panel, forecasts, periods, book.proxies, self._stale(periods.days))
+        return Factors(self.panel, forecasts, periods, book.proxies, book.quotes, self._stale(periods.days), stand_in)
 
     def retraining(self, model: str, horizon: int, since: np.datetime64) -> dict[str, float]:
         """By asset, the log change that an update after `since` made to its latest volatility."""

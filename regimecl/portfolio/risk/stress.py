@@ -37,15 +37,22 @@ class Replay:
     @classmethod
     def of(cls, today: Revaluation) -> Self:
         factors, exposures, sessions = today.factors, today.exposures, today.factors.periods.sessions
+        days = factors.periods.days[:sessions]
 
         def gains(horizon: int) -> np.ndarray:
             filled = (factors.filled(name, today.day).moves[:sessions] for name in exposures.layout.factors)
             moves = np.array([trailing_sums(each, horizon) for each in filled])
             lacking = np.isnan(moves[exposures.needs]).any(axis=0)
-            return np.where(lacking, np.nan, exposures.desk_gains(np.nan_to_num(moves, copy=False)).sum(axis=0))
+            options = exposures.option_gains(
+                np.nan_to_num(moves, copy=False),
+                lambda name: factors.vol_moves(name, horizon, today.day)[:sessions],
+                (days - days[np.maximum(np.arange(sessions) - horizon, 0)]).astype(int),
+                exposures.layout.desk_of,
+            )
+            return np.where(lacking, np.nan, (options + exposures.desk_gains(moves)).sum(axis=0))
 
         daily, horizon = gains(1), today.horizon
-        return cls(today, factors.periods.days[:sessions], daily, daily if horizon == 1 else gains(horizon))
+        return cls(today, days, daily, daily if horizon == 1 else gains(horizon))
 
     def crises(self, crises: list[Crisis]) -> tuple[pd.DataFrame, list[str]]:
         """A row of losses per crisis, and a notice for each whose figures are missing because prices are."""
@@ -87,5 +94,7 @@ class Replay:
         layout, gross = self.today.exposures.layout, np.abs(self.today.exposures.weight)
         borrowed = (layout.lines["factor"] != layout.lines["asset"]) & (layout.factor_of >= 0)
         return float(
-            gross @ (borrowed | (layout.depends @ np.isin(layout.factors, self._unlisted(day)) > 0)) / gross.sum()
+            gross
+            @ (borrowed | (layout.depends @ np.isin(layout.factors, self._unlisted(day)) > 0))
+            / (gross.sum() or 1)
         )

@@ -32,17 +32,17 @@ class BookWalk:
         """From the day `start` on. A holding counts once it has a forecast, and the book once nearly all of it does."""
         unknown = np.isnan(simulator.vol)
         ahead = moves_ahead(simulator.factors, book, simulator.horizon)
-        realised = book.returns(ahead, ~unknown)
+        realised = book.returns(ahead, ~unknown, simulator.horizon, start)
         days, held = start + np.flatnonzero(~np.isnan(realised[0, start:])), b""
         figures = np.full((*realised.shape, 1 + len(settings.risk.columns)), np.nan)
         for done, day in enumerate(days.tolist(), start=1):
             whole = book.on(day)
             # Exposures cache their matrices, so one object serves for as long as the book stays the same.
-            if held != (held := whole.weight.tobytes() + whole.sensitivity.tobytes() + unknown[:, day].tobytes()):
+            state = whole.weight, whole.sensitivity, book.spans[day], unknown[:, day]
+            if held != (held := b"".join(each.tobytes() for each in state)):
                 exposures = whole.without(whole.layout.depends @ unknown[:, day] > 0)
             if (past_days := simulator.past_days(day, exposures.needs)) is not None:
-                scenarios = simulator.scenarios(day, past_days, np.float32)
-                gains = np.array([exposures.desk_gains(scenarios.moves), scenarios.linear_gains(exposures.desk_deltas)])
+                gains = simulator.scenarios(day, past_days, np.float32).desk_gains(exposures)
                 gains = np.hstack([gains.sum(axis=1, keepdims=True), gains[:, : len(book.layout.desks)]])
                 figures[:, day] = risk_figures(*gains, settings.risk)
             if done % 50 == 0 or done == len(days):
@@ -66,7 +66,7 @@ def are_idle(moves: np.ndarray) -> np.ndarray:
 def joint_risk(book: Book, forecasts: pd.DataFrame, days: np.ndarray, settings: Settings) -> np.ndarray:
     """[days, 2]: the one-day volatility and 99% VaR. Between its sessions a book keeps its risk per unit held."""
     periods = Periods.of(book)
-    factors = Factors(Panel.of(book.quotes.prices), lambda _: forecasts, periods, book.proxies)
+    factors = Factors(Panel.of(book.quotes.prices), lambda _: forecasts, periods, book.proxies, book.quotes)
     held, simulator = (
         book.history(periods.days),
         Simulator(factors, book.layout.factors, 1, settings.portfolio.simulation),

@@ -92,7 +92,8 @@ def draw_scenarios(
     returns = backfilled(history.returns, np.random.default_rng(settings.seed))
     model = learn_all(history, returns, episodes, settings, progress) if settings.scenarios.generator == "vcl" else None
     sources = paths_by_source(returns, chosen, model, settings)
-    losses = path_losses(sources, history.assets, book)
+    days_a_session = np.diff(history.days).astype(int).mean()
+    losses = path_losses(sources, history.assets, book, settings.scenarios.horizon * days_a_session)
     # The chart is of returns, so a level that leads gives way to a price.
     shown = min(range(len(history.assets)), key=lambda at: (history.assets[at] in panel.levels, at != history.lead))
     return Scenarios(
@@ -122,6 +123,8 @@ def _book(
         )
     for notice in book.notices:
         log.warning(notice)
+    if len(held.options):
+        log.warning("the paths are of prices alone, so options keep their volatility; `portfolio risk` moves that too")
     return held, capital
 
 

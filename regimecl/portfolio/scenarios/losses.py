@@ -9,13 +9,15 @@ from regimecl.io.dtypes import TEXT
 from regimecl.portfolio.valuation.exposures import Exposures
 
 
-def path_losses(sources: Mapping[str, np.ndarray], assets: Sequence[str], book: Exposures | None) -> pd.DataFrame:
-    """Each path's loss as a fraction of capital, for positions that are held unchanged to its end."""
+def path_losses(
+    sources: Mapping[str, np.ndarray], assets: Sequence[str], book: Exposures | None, days: float = 0
+) -> pd.DataFrame:
+    """Each path's loss as a fraction of capital, for positions that are held unchanged for its calendar `days`."""
     if book is None:
         return pd.DataFrame({"source": pd.array([], TEXT), "path": np.empty(0, int), "loss": np.empty(0)})
     tables, columns = [], pd.Index(assets).get_indexer(book.layout.factors)  # one that is no longer held may be absent
     for source, paths in sources.items():
-        loss = -np.sum(book.gains(paths.sum(axis=1).T[columns]), axis=(0, 1))
+        loss = -np.sum(book.gains(paths.sum(axis=1).T[columns], days=days), axis=(0, 1))
         tables.append(pd.DataFrame({"source": source, "path": np.arange(len(paths)), "loss": loss}))
     return pd.concat(tables, ignore_index=True)
 

@@ -1,14 +1,24 @@
 """What a book gains when its risk factors move. Everything else about a book is said in these terms."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from regimecl.io.dtypes import TEXT
+from regimecl.portfolio.valuation import options, pricing
+
+VolMoves = Callable[[str], ArrayLike]
+"""For an underlying's name, the log change of its implied volatility in each scenario."""
+
+
+def unmoved(_: str) -> float:
+    return 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +26,8 @@ class Layout:
     """A book's lines, and the risk factors that they depend on: assets, levels and exchange rates."""
 
     lines: pd.DataFrame
-    """`desk`, `asset`, `currency` and `funded`, and the `factor` that moves it, which is empty for cash."""
+    """`desk`, `asset`, `currency` and `funded`, and the `factor` that moves it, which is empty for cash. An option is
+    part of its underlying's line."""
     factors: tuple[str, ...]
     is_level: np.ndarray
     """Per factor."""
@@ -80,15 +91,18 @@ class Exposures:
     layout: Layout
     weight: np.ndarray
     sensitivity: np.ndarray
-    """The gain per unit of simple return, or per unit of a level."""
+    """The gain per unit of simple return, or per unit of a level, without the options."""
+    options: np.ndarray = field(default_factory=options.NO_OPTIONS.copy)
+    """A record of `options.FIELDS` for each."""
 
     def without(self, lines: np.ndarray) -> "Exposures":
-        return replace(self, weight=self.weight * ~lines, sensitivity=self.sensitivity * ~lines)
+        kept = self.options[~lines[self.options["line"]]]
+        return replace(self, weight=self.weight * ~lines, sensitivity=self.sensitivity * ~lines, options=kept)
 
     @cached_property
     def held(self) -> np.ndarray:
         """Per line."""
-        return np.logical_or(self.weight, self.sensitivity)
+        return np.logical_or(self.weight, self.sensitivity) | (self.by_line(1) > 0)
 
     @cached_property
     def needs(self) -> np.ndarray:
@@ -100,11 +114,35 @@ class Exposures:
         """The names of those factors."""
         return list(compress(self.layout.factors, self.needs))
 
-    def gains(self, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.layout.gains(self.weight[:, None], self.sensitivity[:, None], moves)
+    @property
+    def underlyings(self) -> list[str]:
+        """The factors that options are held on."""
+        return [self.layout.factors[factor] for factor in np.unique(self.layout.factor_of[self.options["line"]])]
+
+    def by_line(self, per_option: ArrayLike) -> np.ndarray:
+        return np.bincount(self.options["line"], np.broadcast_to(per_option, len(self.options)), len(self.weight))
+
+    def gains(self, moves: np.ndarray, vols: VolMoves = unmoved, days: ArrayLike = 0) -> tuple[np.ndarray, np.ndarray]:
+        """As `Layout.gains`. Options also feel their `vols`, and the calendar `days` that pass."""
+        own, exchange = self.layout.gains(self.weight[:, None], self.sensitivity[:, None], moves)
+        own += self.option_gains(moves, vols, days, np.arange(len(own)))
+        return own, exchange
+
+    def option_gains(self, moves: np.ndarray, vols: VolMoves, days: ArrayLike, group_of: np.ndarray) -> np.ndarray:
+        """[groups, scenarios]: the options' part of `gains`, summed over the lines of each group."""
+        layout, lines = self.layout, self.options["line"]
+        if not len(lines):
+            return np.zeros((1, moves.shape[1]))
+        factors, factor = np.unique(layout.factor_of[lines], return_inverse=True)
+        changes = np.array([np.broadcast_to(vols(name), moves.shape[1]) for name in self.underlyings])
+        gains = options.gains(self.options, factor, moves[factors], changes, days)
+        if layout.rates:
+            gains *= _and_home(np.exp(layout.legs @ moves), 1)[layout.currency_of[lines]]
+        members = np.ones(len(lines)), group_of[lines], np.arange(len(lines) + 1)
+        return sparse.csc_array(members, (group_of.max() + 1, len(lines))) @ gains
 
     def desk_gains(self, moves: np.ndarray) -> np.ndarray:
-        """The sum of `gains` by desk, [desks, scenarios], many times faster. It overwrites `moves`."""
+        """[desks, scenarios]: the sum of `gains` less `option_gains`, many times faster. It overwrites `moves`."""
         layout, (by_pocket, funded) = self.layout, self._pockets
         worth, changes = np.exp(layout.legs[:, self._rates] @ moves[self._rates]), moves[layout.is_level]
         moves[layout.is_level] = 0
@@ -114,9 +152,16 @@ class Exposures:
         local = (by_pocket[moves.dtype.type] @ moves).reshape(len(funded), len(worth) + 1, -1)
         return local[:, -1] + (local[:, :-1] * worth).sum(axis=1) + funded @ (worth - 1)
 
+    def greeks(self) -> pd.DataFrame:
+        """Per option: `delta` as an exposure, `gamma` as its change for a rise of 1%, `vega` for a point of volatility,
+        and `theta` for a day."""
+        spot, units = self.options["spot"], self.options["units"]
+        scales = {"delta": spot, "gamma": spot**2 / 100, "vega": 0.01, "theta": 1 / pricing.YEAR}
+        return pd.DataFrame({name: units * scales[name] * each for name, each in pricing.greeks(self.options).items()})
+
     @cached_property
     def desk_deltas(self) -> np.ndarray:
-        """[desks, factors]: each desk's gain per unit of a small move."""
+        """[desks, factors]: each desk's gain per unit of a small move, without its options."""
         by_pocket, funded = self._pockets
         own = by_pocket[np.float64].toarray().reshape(len(funded), -1, len(self.layout.factors)).sum(axis=1)
         return own + funded @ self.layout.legs

@@ -39,24 +39,29 @@ class Periods:
         follows = np.where(layout.factor_of >= 0, layout.factor_of, layout.depends.argmax(axis=1))
         total, traded, usual = np.zeros(len(days)), np.zeros(len(days)), np.zeros((len(days), 7))
         before_listing = _habits(quotes, eldest, days)
-        for line in np.flatnonzero(layout.depends.sum(axis=1)):
-            asset = layout.factors[follows[line]]
+        priced = layout.depends.sum(axis=1) > 0
+        for factor in np.unique(follows[priced]):
+            asset, size = layout.factors[factor], gross[:, priced & (follows == factor)].sum(axis=1)
             listed = days >= quotes.days(asset)[0]
             trades, week = np.where(listed, _habits(quotes, asset, days), before_listing)
-            total += gross[:, line]
-            traded += gross[:, line] * trades
-            usual += gross[:, line, None] * _FLAGS[week]
+            total += size
+            traded += size * trades
+            usual += size[:, None] * _FLAGS[week]
         quorum = np.where(_WEEKEND, NEARLY_ALL, MOST)
         priced = np.isin(days, quotes.prices["date"].unique().to_numpy().astype("datetime64[D]"))
         session = np.where(_WEEKEND[weekday(days)], traded > total * NEARLY_ALL, priced)
         kept = session | (days == book.last_day)
         return cls(days[kept], int(session.sum()), (usual > total[:, None] * quorum)[kept] @ (1 << _WEEKDAYS))
 
+    def days_ahead(self, horizon: int) -> np.ndarray:
+        """Per day, how many calendar days the next `horizon` periods are to take."""
+        return _days_ahead(horizon)[self.weeks, weekday(self.days)]
+
     def expected_sessions(self, own_days: np.ndarray, horizon: int) -> np.ndarray:
         """Per day, how many sessions an asset that traded on `own_days` is to have in the next `horizon` periods."""
         week = usual_week(own_days)[np.maximum(np.searchsorted(own_days, self.days, side="right") - 1, 0)]
         today = weekday(self.days)
-        whole, rest = np.divmod(_days_ahead(horizon)[self.weeks, today], 7)
+        whole, rest = np.divmod(self.days_ahead(horizon), 7)
         return whole * _SESSIONS[week, today, 7] + _SESSIONS[week, today, rest]
 
 

@@ -1,22 +1,26 @@
 """The prices that a book is valued at, asset by asset."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from regimecl.data.covariates import covariate_table
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS
 from regimecl.data.series import currencies_in, levels_in, rows_of_each
 from regimecl.errors import DataError
+from regimecl.portfolio.valuation.implied import Implied
 
 FEWEST_RETURNS = 20
 """With fewer, not even a plain filter can tell an asset's volatility."""
 
 
 class Quotes:
-    def __init__(self, prices: pd.DataFrame) -> None:
+    def __init__(self, prices: pd.DataFrame, covariates: Callable[[], pd.DataFrame] = covariate_table) -> None:
+        """`covariates` is called only for a book with options."""
+        self._covariates = covariates
         codes, names = pd.factorize(prices["asset"])
         self.assets: list[str] = list(names)
         self.prices, self.levels = prices, levels_in(prices)
@@ -24,6 +28,11 @@ class Quotes:
         self._rows = dict(zip(self.assets, rows_of_each(codes, len(names)), strict=True))
         self._days, self._closes = prices["date"].to_numpy().astype("datetime64[D]"), prices["close"].to_numpy()
         self.last_day: np.datetime64 = self._days.max()
+
+    @cached_property
+    def implied(self) -> Implied:
+        markets = self.prices["market"].array
+        return Implied(self._covariates(), {asset: markets[rows][-1] for asset, rows in self._rows.items()})
 
     def spelling(self, name: str) -> str:
         """The name of the asset that `name` is, or that alone differs from it as `brk b` and `BRK-B:xnys` do."""

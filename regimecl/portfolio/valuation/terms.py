@@ -48,7 +48,7 @@ def with_terms(rows: pd.DataFrame, quotes: Quotes, currency: str | None) -> tupl
 
 def _refuse(rows: pd.DataFrame, faulty: pd.Series, fault: str) -> None:
     if faulty.any():
-        raise DataError(f"{rows['asset'][faulty].iloc[0]} {fault}")
+        raise DataError(f"{rows['label'][faulty].iloc[0]} {fault}")
 
 
 def _closes(rows: pd.DataFrame, quotes: Quotes) -> np.ndarray:
@@ -66,6 +66,14 @@ def _with_factors(rows: pd.DataFrame, quotes: Quotes) -> pd.DataFrame:
     borrowed = (proxy != "") & ~asset.map(quotes.has_history).astype(bool)
     cash = ~asset.isin(known) & ~borrowed & (rows["kind"].eq(Kind.CASH) | asset.str.upper().eq(rows["currency"]))
     factor = asset.mask(borrowed, proxy).mask(cash, "")
+    if (lacking := rows["contract"].ne("") & (borrowed | ~asset.isin(known))).any():
+        name = asset[lacking].iloc[0]
+        _refuse(
+            rows,
+            lacking,
+            f"is an option on {name!r}, which has too few prices or none; add them, or give their name in a column "
+            f"underlying: {suggestion(name, known)}",
+        )
     if unknown := [name for name in pd.unique(pd.concat([factor, proxy])) if name and name not in known]:
         raise DataError(
             f"the weights name {listed(map(repr, unknown), 12)}, but there are no such prices; add the prices, "
@@ -95,9 +103,10 @@ def _with_quoted_currencies(rows: pd.DataFrame, quotes: Quotes) -> pd.DataFrame:
         & rows["asset"].str.upper().str.endswith(_OFTEN_IN_HUNDREDTHS),
         "may be quoted in pence or cents; give its currency, as GBp for pence or GBP for pounds",
     )
-    # A price is in pence if it is nearer to the close than to a hundredth of it.
+    # A price is in pence if it is nearer to the close than to a hundredth of it. An option's is as its strike.
     as_quoted = rows["stated_in"].eq("") | rows["stated_in"].eq(own)
-    in_hundredths = in_pence & as_quoted & (rows["price"] > _closes(rows, quotes) / 10)
+    likely = (rows["price"] > _closes(rows, quotes) / 10).where(rows["contract"] == "", ~rows["in_pence"])
+    in_hundredths = in_pence & as_quoted & likely
     return rows.assign(
         currency=own.where(known, rows["currency"]),
         in_pence=in_pence.where(known, rows["in_pence"]),
@@ -139,7 +148,9 @@ def _check_measures(rows: pd.DataFrame, quotes: Quotes) -> None:
         measure.isin(["weight", "position"]) & level,
         "is a level, which has no return to earn on money; give its dv01, or a quantity of it",
     )
+    _refuse(rows, level & rows["contract"].ne(""), "is an option on a level, which cannot be valued; take it out")
     unsized = counted & rows["multiplier"].isna()
+    _refuse(rows, unsized & rows["contract"].ne(""), "is an option with no multiplier; give it, such as 100")
     _refuse(
         rows,
         bond & counted & (rows["multiplier"].fillna(1) == 1),

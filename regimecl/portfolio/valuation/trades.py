@@ -25,12 +25,22 @@ def traded(book: Book, trades: Positions, capital: float | None) -> tuple[Exposu
         raise DataError(f"{trades.name}: the book is in weights and the trades are not; give --capital to join them")
     if book.currency is None and rows[["currency", "stated_in"]].ne("").any(axis=None):
         raise DataError(f"{trades.name}: the trades name a currency and the book does not; give --currency")
-    added = Book(trades._replace(rows=rows), book.quotes, capital, book.currency)
+    # A contract that the book holds keeps its volatility, so that closing it leaves nothing.
+    options, unquoted = book.on(book.last_day)[0].options, rows[["price", "value"]].isna().all(axis=1)
+    vols = (rows["asset"] + " " + rows["contract"]).map(dict(options[["contract", "implied_vol"]].tolist()))
+    rows["implied_vol"] = rows["implied_vol"].fillna(vols.where(unquoted).astype(float))
+    rules = book.rules.model_copy(update={"capital": capital, "currency": book.currency})
+    added = Book(trades._replace(rows=rows), book.quotes, rules)
     book.quotes.require_current(added.layout.factors)
     return added.on(book.last_day)[0], added.notices
 
 
 def _with_terms(trade: dict[Any, Any], lines: list[dict[Any, Any]], book: Book, name: str) -> dict[Any, Any]:
+    desks, on_future = {line["desk"] for line in lines}, any(line["on_future"] for line in lines)
+    # An option and its underlying share only their currency.
+    lines = [line for line in lines if bool(line["contract"]) == bool(trade["contract"])] or [
+        line | {term: trade[term] for term in ("kind", "multiplier", "funded")} for line in lines
+    ]
     if trade["typed"]:
         lines = [line for line in lines if line["funded"] == trade["funded"]] or [
             line | {"multiplier": np.nan} for line in lines
@@ -56,6 +66,12 @@ def _with_terms(trade: dict[Any, Any], lines: list[dict[Any, Any]], book: Book, 
             )
     if terms.get("in_pence") and not trade["stated_in"] and trade["asset"] not in book.quotes.currencies:
         terms["price"] = trade["price"] / 100
+    if same := [line for line in lines if line["contract"] == trade["contract"]]:
+        terms["american"] = trade["american"] and same[0]["american"]
+    terms |= {
+        "desk": trade["desk"] or (min(desks) if len(desks) == 1 else ""),
+        "on_future": trade["on_future"] or on_future,
+    }
     return trade | terms | {"typed": trade["typed"] or bool(lines)}
 
 

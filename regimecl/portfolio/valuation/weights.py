@@ -21,6 +21,8 @@ class Holdings:
     @classmethod
     def of(cls, book: Book) -> Self:
         layout = book.layout
+        if book.contracts:
+            raise DataError(f"{book.name}: a position is an option, and strategies trade only prices; take it out")
         if layout.rates or layout.is_level.any():
             what = f"is in {min(layout.rates)}" if layout.rates else "is a level"
             raise DataError(

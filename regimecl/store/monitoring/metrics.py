@@ -56,6 +56,9 @@ def prometheus_text(status: Mapping[str, Any] | None) -> str:
         ("damaged_files", "Model files that fail their checksum.", len(status["damaged"])),
     ):
         gauge(name, meaning).set(value)
+    limit_use = gauge("limit_use", "The published one-day 99% VaR over its limit. The whole is `book`.", "desk")
+    for desk, use in status["limit_use"].items():
+        limit_use.labels(desk).set(use)
     now = gauge("crisis_loss", "The serving version's QLIKE loss on a pinned crisis.", "crisis")
     then = gauge("crisis_loss_at_pinning", "That loss when the crisis was pinned.", "crisis")
     for crisis, losses in status["crisis_losses"].items():

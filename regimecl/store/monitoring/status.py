@@ -57,6 +57,7 @@ def status_of(folder: StoreFolder) -> dict[str, Any]:
         "stale_assets": stale.alarming,
         "replay": bool(db.get_metadata(REPLAY)),
         "book_fault": db.get_metadata(BOOK_FAULT),
+        "limit_use": _limit_use(db),
         "last_run": _text(run.time),
         "last_success": run.success and _text(run.success),
         "running": run.running,
@@ -73,6 +74,11 @@ def status_of(folder: StoreFolder) -> dict[str, Any]:
         "damaged": damaged,
         "notices": list(dict.fromkeys(notices + asset_notices(assets, settings.get("lead")))),
     }
+
+
+def _limit_use(db: Database) -> dict[str, float]:
+    query = "SELECT name, use FROM portfolio_limits WHERE as_of = ?"
+    return dict(map(tuple, db.run(query, db.as_of))) if db.columns("portfolio_limits") else {}
 
 
 def last_run(folder: StoreFolder, db: Database) -> LastRun:

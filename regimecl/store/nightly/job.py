@@ -45,6 +45,7 @@ class Job:
     repair: str | Sequence[str] | None
     _book_breaches: list[dict[str, Any]] = field(default_factory=list)
     _book_fault: str | None = None
+    _book_is_new: bool = False
 
     def run(self, existing: bool, progress: Progress) -> dict[str, Any]:
         try:
@@ -65,6 +66,7 @@ class Job:
         causes = {"rejected": rejected, "breach": len(night.breaches) or self._book_breaches, "dropped": night.dropped}
         causes |= {"stale": status["stale"], "suspect": night.suspect, "book": self._book_fault}
         causes |= {"damaged": status["damaged"]}
+        causes["limit"] = self._book_is_new and max(status["limit_use"].values(), default=0) > 1
         if alerts := [name for name, found in causes.items() if found]:
             breaches = {"breaches": records(night.breaches), "book_breaches": self._book_breaches}
             if not self._alert(alerts, status["exit_code"], status | breaches | {"dropped": night.dropped}):
@@ -116,6 +118,7 @@ class Job:
                 log.warning(self._book_fault)
             else:
                 db.set_metadata(_BOOK_INPUTS, inputs)
+                self._book_is_new = True
                 for notice in notices:
                     log.warning(_for_the_job(notice))
         db.set_metadata(BOOK_FAULT, self._book_fault)
@@ -127,6 +130,7 @@ class Job:
 def _book_inputs(db: Database, portfolio: PortfolioSettings) -> dict[str, Any]:
     """What a book's figures change with. A file of positions that has been taken away is no change."""
     inputs = {"bars": db.rows_in("bars"), "settings": portfolio.model_dump_json(exclude=_STRATEGIES)}
+    inputs["series"] = db.rows_in("series")
     with suppress(OSError):
         if isinstance(portfolio.weights, str):
             inputs["positions"] = hashlib.sha256(Path(portfolio.weights).read_bytes()).hexdigest()

@@ -7,9 +7,22 @@ import pandas as pd
 from regimecl.portfolio.risk.figures import BookFigures, as_record
 from regimecl.store.database.connection import Database, packed, unpacked
 
-_PLAIN = ("risk", "horizons", "components", "positions", "desks", "change", "stressed", "data", "scores")
+_PLAIN = (
+    "risk",
+    "horizons",
+    "components",
+    "positions",
+    "desks",
+    "change",
+    "stressed",
+    "data",
+    "scores",
+    "limits",
+    "greeks",
+    "options",
+)
 """The book's tables that any SQL client can query."""
-HOLDINGS = ("portfolio_risk", "portfolio_positions", "portfolio_desks")
+HOLDINGS = ("portfolio_risk", "portfolio_positions", "portfolio_desks", "portfolio_options")
 """Those that say what a book held, and what was published of it."""
 
 

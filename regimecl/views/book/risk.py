@@ -24,7 +24,7 @@ _METHOD = [
     "Stresses revalue today's positions on past days as they were, without any rescaling.",
 ]
 _LIMITS = [
-    "Positions are linear. Options, convexity, carry, fees and intraday trades are out of scope.",
+    "Bonds' convexity and carry, fees and intraday trades are left out, and so are changes in the options' skew.",
     "A proxy is a regression and not history. For a single asset its crisis volatility can be off by half.",
     "A one-day figure books each market at its own close, so it understates how far distant markets move together.",
     "A stressed ES rests on the worst few days of its period. Ten years hold only about 250 separate ten-day periods.",
@@ -55,11 +55,14 @@ def _risk_section(book: BookFigures) -> ReportSection:
         Headlines([loss_headline(label, loss, book) for label, loss in losses.items()], bool(book.doubts())),
         Notes([book.verdict(), *tables.exception_sentences(book)]),
         notices(book.notices),
+        tables.limits(book),
         tables.questions(book),
         *([tables.desks_by_horizon(book), tables.positions_by_horizon(book)] if len(book.horizons) else []),
         *([_change(tables.change(book))] if book.change else []),
         _contributions(tables.components(book, MOST_BARS), half=bool(book.change)),
         tables.desks(book),
+        tables.greeks(book),
+        tables.options(book),
         tables.record(book),
         Chart("Backtest: losses against the 99% VaR", history, name="var", subject=subject),
         tables.scores(book),
@@ -77,7 +80,7 @@ def _evidence(book: BookFigures) -> ReportSection:
     blocks: list[Block] = [
         tables.data(book),
         Table("Method", pd.DataFrame({"How the figures are made": _METHOD})),
-        Table("Limits", pd.DataFrame({"What they leave out": _LIMITS})),
+        Table("Caveats", pd.DataFrame({"What they leave out": _LIMITS})),
     ]
     count, proxied = len(book.data), book.data["proxy"].ne("").sum()
     answer = f"They rest on the prices of {count:,} risk factors, with a proxy for the past of {proxied or 'none'}."

@@ -4,17 +4,44 @@ from typing import Any
 
 import pandas as pd
 
-from regimecl.portfolio.risk.figures import BookFigures
+from regimecl.portfolio.risk.figures import GREEKS, BookFigures
 from regimecl.views.blocks import Subject, Table
 from regimecl.views.columns import HEADINGS
 from regimecl.wording import counted, day, heading
 
-_CAUSES = {"tail_scaling": "the assets' tails"}
+_CAUSES = {"tail_scaling": "the assets' tails", "time_decay": "time decay", "implied_volatility": "implied volatility"}
 
 
 def figures(book: BookFigures) -> Table:
     rows = pd.DataFrame({"figure": [HEADINGS.get(name, name) for name in book.figures], "loss": book.figures.values()})
     return _table(f"As of {day(book.as_of)}", rows, book, "loss")
+
+
+def limits(book: BookFigures) -> Table:
+    rows = book.limits.sort_values("use", ascending=False)
+    rows["name"] = rows["name"].replace({"book": "The whole book"})
+    rows["exceeded"] = rows["exceeded"].map({True: "EXCEEDED", False: "within"})
+    headings = {"name": "Desk", "var_limit": "Limit", "var_99": "One-day 99% VaR", "exceeded": "Standing"}
+    formats = {"var_limit": ",.0f", "var_99": ",.0f", "use": ".0%"}
+    return Table("VaR limits", rows, formats, f"In {book.reporting_currency or 'currency'}.", headings=headings)
+
+
+def greeks(book: BookFigures, most: int | None = None) -> Table:
+    """With `most`, the rows of so many underlyings, those with the largest vega."""
+    rows = book.greeks.fillna({"desk": "The whole book"})
+    largest = rows["vega"].astype(float).abs().groupby(rows["asset"]).max().nlargest(most or len(rows)).index
+    some = f" These are the {most} with most vega." if len(largest) < rows["asset"].nunique() else ""
+    note = (
+        f"In {book.reporting_currency or 'currency'}. Delta is the exposure, with any shares, and gamma its change for "
+        f"a rise of 1%. Vega is per point of volatility, and theta per day.{some}"
+    )
+    return Table("Greeks by underlying", rows[rows["asset"].isin(largest)], dict.fromkeys(GREEKS, ",.0f"), note)
+
+
+def options(book: BookFigures) -> Table:
+    shown = ["desk", "contract", "quantity", "multiplier", "implied_vol", "vol_source", "price", "value", *GREEKS]
+    formats = dict.fromkeys(["value", *GREEKS], ",.0f") | {"quantity": ",g", "multiplier": ",g", "implied_vol": ".1%"}
+    return Table("Options", book.options.filter(shown), formats, folded=True)
 
 
 def questions(book: BookFigures) -> Table:
@@ -34,7 +61,7 @@ def change(book: BookFigures) -> Table:
 
 def desks(book: BookFigures) -> Table:
     rows = book.desks.reset_index().drop(columns=["vol", "var_975"], errors="ignore")
-    note = "Each desk is a book of its own. Basel allows 12 exceptions a year at 99%, and 30 at 97.5%."
+    note = "Each is a book of its own. Basel's count, of 12 exceptions a year at 99% and 30 at 97.5%, is no VaR limit."
     return _table("By desk", rows, book, "var_99", note=note)
 
 

@@ -8,7 +8,7 @@ from regimecl.portfolio.positions import read_positions
 from regimecl.portfolio.valuation.trades import traded
 from tests.portfolio.positions.reading import held, money
 
-CONTRACTS, BOND, OPTION = "give its multiplier", "is a bond", "is an option"
+CONTRACTS, BOND, OPTION = "give its multiplier", "is a bond", " in row 2 (is an option|has no volatility)"
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,10 @@ import pytest
 
 import regimecl as rcl
 from regimecl.evaluation.backtesting.run import load_run
-from regimecl.portfolio.positions import read_positions
 from regimecl.portfolio.scenarios.fidelity import fidelity_table
 from regimecl.portfolio.scenarios.losses import path_losses, risk_table
-from regimecl.portfolio.valuation.book import Book
-from regimecl.portfolio.valuation.quotes import Quotes
+from regimecl.portfolio.valuation.book import read_book
+from regimecl.settings import Settings
 from tests.evaluation.backtesting.simulated import simulated_run
 from tests.markets import closes, long_prices
 from tests.portfolio.scenarios.planted import QUICK
@@ -51,7 +50,7 @@ def test_the_bootstrap_draws_whole_days_of_the_crisis_under_the_right_names():
 
 def test_losses_add_up_in_simple_returns():
     halved_and_doubled = np.log([[[0.8, 1.0], [0.625, 2.0]]])
-    book = Book(read_positions({"KO": -0.1, "JPM": 0.6}), Quotes(rcl.sample_prices()))
+    book = read_book({"KO": -0.1, "JPM": 0.6}, rcl.sample_prices(), Settings())
     losses = path_losses({"a": halved_and_doubled}, ["JPM", "KO"], book.on(book.last_day)[0])
     assert losses["loss"].tolist() == pytest.approx([0.4])
 
