@@ -108,6 +108,16 @@ def test_a_lost_split_marks_the_book_and_does_not_own_its_correlation():
     assert not today(run, {"B": 1}, 1).doubts()
 
 
+def test_a_lost_split_marks_an_asset_that_is_too_young_for_the_model_and_does_not_own_its_risk():
+    returns = normal_returns(400)
+    returns.loc[:359, "B"], returns.loc[398, "B"] = np.nan, -0.5
+    prices = prices_of(returns)
+    run = run_of(prices.drop(prices.index[prices["asset"] == "B"][0]), 0.01)
+    run.forecasts = run.forecasts.query("asset == 'A'")
+    risk = today(run, {"B": 1}, 1)
+    assert risk.to_dict()["suspect"] and risk.figures["vol"] < 0.02
+
+
 @pytest.mark.parametrize("moves", [1, 10, 40])
 def test_a_price_that_long_stood_still_is_held_at_the_risk_of_its_few_moves(moves):
     returns = normal_returns(400).assign(FUND=[0] * (400 - moves) + [0.002] * moves)

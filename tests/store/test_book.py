@@ -98,6 +98,20 @@ def test_a_late_price_revises_the_book_and_brings_its_breach(tmp_path, rerun):
     assert (f"it had a 99% VaR of {first.figures['var_99']:.2%}" in events.iloc[0]) == rerun
 
 
+def test_a_second_markets_close_revises_the_book_and_its_pnl(tmp_path):
+    prices, store = closes(start="2008", until="2008-09-29"), rcl.Store(tmp_path / "store")
+    config = {"portfolio": {"weights": {"JPM": 0.5, "KO": 0.5}}, "data": {"market": "us", "markets": {"KO": "tokyo"}}}
+    store.retrain(prices, until="2008-09-26", config=config)
+    store.retrain(prices[:"2008-09-26"].drop(columns="KO").join(prices["KO"], how="right"), until="2008-09-29")
+    early = store.book()
+    store.retrain(prices, until="2008-09-29")
+    book, falls = store.book(), prices.pct_change().iloc[-1]
+    assert early.as_of == book.as_of and book.figures["var_99"] > early.figures["var_99"]
+    assert early.record["gain"].item() == pytest.approx(falls["KO"] / 2)
+    assert book.record["gain"].item() == pytest.approx(falls[["JPM", "KO"]].mean())
+    assert store.events()["kind"].eq("book-revision").sum() == 2
+
+
 def test_corrected_positions_are_a_revision_and_the_same_ones_change_nothing(nights, tmp_path):
     nights[0].backup(tmp_path / "store")
     store, book = rcl.Store(tmp_path / "store"), tmp_path / "book.csv"

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from regimecl.data.jumps import SPLIT_SIZE, screen
+from regimecl.data.jumps import DOUBT_SESSIONS, SPLIT_SIZE, screen
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
 from regimecl.errors import DataError
 from regimecl.evaluation.challengers import ewma
@@ -77,8 +77,9 @@ class Factors:
         return self._published(horizon).shapes
 
     def is_suspect(self, asset: str) -> bool:
-        """Whether its latest forecast is."""
-        return bool(self._published(1).suspect[self.latest_rows(asset)[-1]])
+        """Whether its latest forecast is so marked. A split-sized jump also marks an asset too young to have one."""
+        marked = self._published(1).suspect[self.latest_rows(asset)[-1]]
+        return bool(marked or self._beyond_caps[self.panel.rows(self._place[asset])][-DOUBT_SESSIONS:].any())
 
     def first(self, asset: str) -> int:
         """The first day with a move of its own."""
@@ -146,7 +147,7 @@ class Factors:
 
     def _volatility(self, asset: str, horizon: int) -> np.ndarray:
         """The one that scenarios are scaled to. A plain filter serves an asset too young for the model."""
-        forecast, moves = self._forecast(asset, horizon), self.moves(asset)
+        forecast, moves = self._forecast(asset, horizon), self.moves(asset) - self._disbelieved(asset)
         young = np.isnan(forecast) & (self._ages(asset) < MIN_RETURNS)
         vol, early = np.where(young, _plain_scale(moves, horizon), forecast), self.first(asset) + FEWEST_RETURNS - 1
         # Before it has a proxy, only a price that had long stood still is trusted, such as a money-market fund's.

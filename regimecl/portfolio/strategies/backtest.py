@@ -126,9 +126,9 @@ def backtest_strategy(
     given = opened.holdings(weights)
     holdings = given or opened.holdings({opened.lead: 1.0})
     assert holdings is not None
-    aligned = AlignedReturns.of(opened.prices, holdings.assets)
+    aligned = AlignedReturns.of(opened.prices, tradeable_assets(opened) if rule and not given else holdings.assets)
     check_timing(aligned, settings.portfolio.trading)
-    book = holdings.daily(aligned.days)
+    book = holdings.daily(aligned.days) @ np.equal.outer(holdings.assets, aligned.assets)
 
     names = [name.strip() for name in models.split(",")] if isinstance(models, str) else models or [opened.champion]
     if not all(names):
@@ -137,7 +137,7 @@ def backtest_strategy(
     for model, table in forecasts.items():
         if len(table) and (lacking := [name for name in ("vol", "var_99") if table[name].isna().all()]):
             raise DataError(f"{model} gives no {lacking[0]}, which the strategies need; choose other `models`")
-    risks = {model: _book_risk(aligned, holdings, table, settings) for model, table in forecasts.items()}
+    risks = {model: _book_risk(aligned, book, holdings, table, settings) for model, table in forecasts.items()}
     first = _first_decision(aligned, book, list(risks.values()), first_day)
 
     orders = {
@@ -155,12 +155,8 @@ def backtest_strategy(
         for model in risks
     }
     if rule is not None:
-        name, start_day = f"{OWN_RULE}:{names[0]}", aligned.days[first]
-        if not given:
-            wider = AlignedReturns.of(opened.prices, tradeable_assets(opened))
-            check_timing(wider, settings.portfolio.trading)
-            aligned, orders = wider, {key: _widened(order, aligned, wider) for key, order in orders.items()}
-        orders = {name: rule_orders(rule, aligned, forecasts[names[0]], opened, start_day)} | orders
+        name = f"{OWN_RULE}:{names[0]}"
+        orders = {name: rule_orders(rule, aligned, forecasts[names[0]], opened, aligned.days[first])} | orders
         rivals[name] = BUY_AND_HOLD
         held = np.compress(np.nan_to_num(orders[name]).any(axis=0), aligned.assets)
         if not set(held) <= set(holdings.assets):
@@ -184,13 +180,12 @@ def exposure(rule: str, book: np.ndarray, vol: np.ndarray, var: np.ndarray, rule
 
 
 def _book_risk(
-    aligned: AlignedReturns, holdings: Holdings, forecasts: pd.DataFrame, settings: Settings
+    aligned: AlignedReturns, book: np.ndarray, holdings: Holdings, forecasts: pd.DataFrame, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per day, the book's yearly volatility and one-day 99% VaR. A single long asset has the model's own.
 
     Any other book's come from the joint simulation. The year is that of the holding with the fewest sessions.
     """
-    book = holdings.daily(aligned.days)
     held = book != 0
     alone = (held.sum(axis=1) == 1) & (book.sum(axis=1) > 0)
     own = aligned.forecast(forecasts, "vol"), -np.expm1(-aligned.forecast(forecasts, "var_99"))
@@ -201,13 +196,6 @@ def _book_risk(
         vol, var = np.where(alone, vol, joint[:, 0]), np.where(alone, var, joint[:, 1])
     year = np.where(held, aligned.sessions_per_year, 365).min(axis=1)
     return vol * np.sqrt(year), var
-
-
-def _widened(orders: np.ndarray, own: AlignedReturns, wider: AlignedReturns) -> np.ndarray:
-    """The same orders among more days and assets."""
-    widened = np.full(wider.rows.shape, np.nan)
-    widened[np.ix_(np.searchsorted(wider.days, own.days), pd.Index(wider.assets).get_indexer(own.assets))] = orders
-    return widened
 
 
 def _first_decision(

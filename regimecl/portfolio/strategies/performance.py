@@ -1,6 +1,5 @@
 """What strategies earned and risked, overall and by regime. All of it is measured after the fact."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from regimecl.data.sessions import yearly_sessions
 from regimecl.display import Displayed
 from regimecl.errors import DataError
 from regimecl.io.dtypes import TEXT
+from regimecl.io.tables import records
 from regimecl.model.regimes.crises import named_crises
 from regimecl.portfolio.risk.measures import shortfall
 from regimecl.portfolio.risk.stress import max_drawdown
@@ -122,7 +122,7 @@ class Performance(Displayed, ABC):
     def to_dict(self) -> dict[str, Any]:
         """The four tables as lists of rows, with the verdict and the notices, as plain JSON values."""
         days = self.returns.index
-        tables = {name: _records(table) for name, table in self._tables().items()}
+        tables = {name: records(table) for name, table in self._tables().items()}
         about = {"start": f"{days[0]:%Y-%m-%d}", "end": f"{days[-1]:%Y-%m-%d}"}
         return about | tables | {"verdict": self.verdict(), "notices": self.notices}
 
@@ -180,11 +180,6 @@ class Performance(Displayed, ABC):
                     **dict(zip(("sharpe_gap", "sharpe_gap_low", "sharpe_gap_high"), gap, strict=True)),
                     **({"label": self._labels.get(strategy, strategy)} if self._labels else {}),
                 }
-
-
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    dates = {name: column.dt.strftime("%Y-%m-%d") for name, column in table.select_dtypes("datetime").items()}
-    return json.loads(table.assign(**dates).to_json(orient="records", double_precision=15))
 
 
 def sharpe_words(row: pd.Series) -> str:
