@@ -27,8 +27,8 @@ KILLED = -signal.SIGKILL if os.name == "posix" else None
 
 @pytest.fixture(scope="module")
 def victim():
-    command = [sys.executable, "-P", Path(__file__).with_name("victim.py")]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+    command, root = [sys.executable, "-m", "tests.store.victim"], Path(__file__).parents[2]
+    with subprocess.Popen(command, cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
 
         def run(desk, *arguments, **harm):
             request = {"arguments": list(map(str, arguments)), "store": str(desk.path), **harm}
@@ -69,20 +69,33 @@ class Trial:
         assert victim(twin, *call) == 0
         self.seconds, self.after = time.monotonic() - began, served(twin)
         recover(twin)
-        self.recovered = served(twin), layout(twin)
+        self.recovered, self.seen = (served(twin), layout(twin)), {}
 
     def __call__(self, **harm):
         """The exit code, and whether the command had committed."""
         desk = self.fresh()
         code = self.victim(desk, *self.call, **harm)
+        remains = frozenset(item for item in desk.files().items() if item[0] not in ("running", "store.sqlite-shm"))
+        if remains not in self.seen:
+            self.seen[remains] = self.check(desk, harm)
+        elif not self.seen[remains]:
+            self.check_status(desk, harm)
+        shutil.rmtree(desk.path, ignore_errors=True)
+        return code, self.seen[remains]
+
+    def check(self, desk, harm):
+        """Most kills come while a command computes, and leave the very same bytes. Those are recovered from once."""
         left = served(desk)
         assert left in (self.before, self.after), harm
-        if left and left != self.after and (record := desk.path / "running").exists() and record.read_bytes().strip():
-            assert desk.store.status()["outcome"] == "failed", harm
+        if left != self.after:
+            self.check_status(desk, harm)
         self.recover(desk)
         assert (served(desk), layout(desk)) == self.recovered, harm
-        shutil.rmtree(desk.path)
-        return code, left == self.after
+        return left == self.after
+
+    def check_status(self, desk, harm):
+        if self.before and (marks := desk.path / "running").exists() and marks.read_bytes().strip():
+            assert desk.store.status()["outcome"] == "failed", harm
 
     def at_each_change(self, harm, step=1):
         results = (self(**{harm: point}) for point in itertools.count(step, step))
@@ -142,7 +155,7 @@ def test_kills_at_random_moments(request, command):
         code, done = next(results)
         assert code in (KILLED, 0)
         committed += [done] * (code == KILLED)
-    print(f"{command}: {len(committed)} kills, {sum(committed)} of them after the commit")
+    print(f"{command}: {len(committed)} kills, {sum(committed)} after the commit, {len(trial.seen)} different remains")
 
 
 def test_a_night_killed_before_each_change_on_disk(night):

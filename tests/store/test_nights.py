@@ -60,6 +60,12 @@ def test_outside_series_are_walked_and_kept(tmp_path):
     assert_same_forecasts(desk.store.reproduce(), desk.store.ledger())
 
 
+def test_publishing_an_asset_at_a_time_changes_nothing(desk, july, monkeypatch):
+    monkeypatch.setattr("regimecl.store.nightly.versions._ROWS_AT_ONCE", 1)
+    assert desk.night("2009-07-02")["reason"] == july.store.status()["reason"]
+    assert desk.published().equals(july.published())
+
+
 def test_history_is_backfill_and_missed_nights_are_late(july):
     ledger = july.store.ledger()
     assert (ledger["backfill"] == (ledger["date"] < FIRST_NIGHT)).all()

@@ -4,19 +4,23 @@ A request is a line of JSON on standard input; the answer is the exit code, nega
 """
 
 import errno
+import gc
 import itertools
 import json
 import os
 import resource
 import signal
 import sys
+import tempfile
 import threading
+from pathlib import Path
 
 import regimecl.store.nightly.night
 import regimecl.store.nightly.reproduction
 import regimecl.store.nightly.walking  # noqa: F401
 from regimecl.cli.app import main
 from regimecl.store.database.connection import Database
+from tests.store.desk import SETTINGS, Desk
 
 CHANGES = ("commit", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.utime", "shutil.rmtree")
 
@@ -67,8 +71,17 @@ def run(arguments, store, kill_at=None, kill_after=None, full_from=None, largest
         return stop.code or 0
 
 
+def warm_up():
+    """A store's first nights do the imports and build the schemas that are put off until they are needed."""
+    with tempfile.TemporaryDirectory() as folder:
+        for day in ("2007-06-29", "2007-07-02"):
+            Desk(Path(folder)).night(day, config=SETTINGS | {"warmup_years": 0.4})
+
+
 if __name__ == "__main__":
     sys.dont_write_bytecode = True
+    warm_up()
+    gc.freeze()  # or each child's first collection would copy every page
     for line in sys.stdin:
         child = os.fork()
         if not child:

@@ -28,7 +28,8 @@ STATE_TABLES = ("assets", "attribution", "regimes", "crises", "files", "remember
 """Their rows are replaced. All others only grow, but for the uncounted ones and for a revised book."""
 _UNCOUNTED = ("fits", "row_counts")
 
-_ROWS_AT_ONCE = 50_000
+_ROWS_AT_ONCE = 8192
+"""So few that their Python objects stay in the processor's cache."""
 _UNWRITABLE = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")
 _CORRUPT = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import reduce
+from itertools import chain, islice
 from operator import and_
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -138,7 +139,7 @@ def _write(file: Path, pieces: Iterator[pa.Table]) -> None:
     first = next(pieces)
     repeating = [each.name for each in first.schema if not pa.types.is_floating(each.type)]
     with pq.ParquetWriter(file, first.schema, use_dictionary=repeating) as writer:
-        writer.write_table(first)
-        for piece in pieces:
-            writer.write_table(piece)
+        pieces = chain([first], pieces)
+        while row_group := list(islice(pieces, 16)):
+            writer.write_table(pa.concat_tables(row_group))
     sync(file)

@@ -6,8 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError
@@ -20,16 +21,12 @@ from regimecl.store.database.connection import Database
 from regimecl.store.disk.folder import StoreFolder
 from regimecl.store.disk.tidying import tidy
 from regimecl.store.disk.verification import check_in_turn
-from regimecl.store.monitoring.staleness import REPLAY, is_late
+from regimecl.store.monitoring.staleness import REPLAY
 from regimecl.store.monitoring.status import NOTHING_NEW
 from regimecl.store.nightly.intake import Intake
 from regimecl.store.nightly.series_intake import take_in_series
 from regimecl.store.tables import archive, ledger, metadata
 from regimecl.store.tables.events import log_events
-from regimecl.wording import listed
-
-if TYPE_CHECKING:
-    from regimecl.store.nightly.walking import Walked
 
 log = logging.getLogger(__name__)
 
@@ -88,18 +85,8 @@ class Night:
             if db.get_metadata(REPLAY):  # otherwise finding nothing would pass for a holiday
                 folder.runs.note_check(found_nothing=True)
             return False
-        intake = Intake(db, metadata.sources_tonight(db, sources), settings)
-        settings = settings.model_copy(update={"lead": intake.lead})
-        metadata.save_settings(db, settings)
-        log_events(db, intake.events)
-        self.dropped = [event.asset for event in intake.events if event.kind in ("stopped", "set-aside")]
-        take_in_series(db, settings, intake.prices, walking=bool(intake.changes))
-        self._enter_assets(intake.assets)
-        moved = {}
-        if intake.changes:
-            archive.add_prices(db, intake.changes)
-            moved = self._walk(settings, intake)
-            mirror.keep_up(db)
+        settings, firsts = self._take_in(sources, settings)
+        moved = self._walk(settings, firsts) if firsts else {}
         if moved.get("forecasts") or not self.replay:
             db.set_metadata(REPLAY, self.replay or None)
         self.beside(db, str(moved.get("as_of", db.as_of)))
@@ -111,16 +98,30 @@ class Night:
             folder.runs.note_check(found_nothing=not changed)
         return True
 
-    def _walk(self, settings: Settings, intake: Intake) -> dict[str, Any]:
+    def _take_in(self, sources: Sequence[Any], settings: Settings) -> tuple[Settings, dict[str, np.datetime64]]:
+        """Store what is new. Gives the settings with their lead, and the first day that changed of each asset."""
+        db = self.db
+        intake = Intake(db, metadata.sources_tonight(db, sources), settings)
+        settings = settings.model_copy(update={"lead": intake.lead})
+        metadata.save_settings(db, settings)
+        log_events(db, intake.events)
+        self.dropped = [event.asset for event in intake.events if event.kind in ("stopped", "set-aside")]
+        take_in_series(db, settings, intake.prices, walking=bool(intake.changes))
+        self._enter_assets(intake.assets)
+        if intake.changes:
+            archive.add_prices(db, intake.changes)
+        return settings, intake.firsts
+
+    def _walk(self, settings: Settings, firsts: dict[str, np.datetime64]) -> dict[str, Any]:
         """Gives the night's `as_of`, `version` and count of `forecasts`."""
         # Only now comes torch, so that a night with nothing to learn is quick.
         with _no_garbage_collection():
+            from regimecl.store.nightly.publishing import publish
             from regimecl.store.nightly.walking import walk_tonight
 
-        db = self.db
-        walked = walk_tonight(db, settings, intake.firsts, self.progress)
-        published = len(walked.forecasts)
-        self._publish(walked, settings, intake)
+        walked = walk_tonight(self.db, settings, firsts, self.progress)
+        published, self.breaches, self.suspect = publish(self.db, walked, settings)
+        mirror.keep_up(self.db)
 
         refused, locks = walked.updates[walked.updates["gate"] == "refused"], self._gate_notices(settings)
         if len(refused) and not self.first:  # those of the first walk are history
@@ -132,45 +133,6 @@ class Night:
             reason = f"the prices changed, but there is no new day to forecast after {walked.as_of}"
         self.result = {"outcome": outcome, "reason": reason}
         return {"as_of": walked.as_of, "version": walked.version, "forecasts": published}
-
-    def _publish(self, walked: "Walked", settings: Settings, intake: Intake) -> None:
-        db, first, forecasts, panel = self.db, self.first, walked.forecasts, walked.panel
-        late = self._are_late(forecasts, intake.assets, settings)
-        new = ledger.with_outcomes(forecasts, panel, walked.pit)
-        new = new.assign(night=db.next_night, late=late, backfill=late & first)
-        closed = pd.concat([*([] if first else [ledger.settle(db, panel, walked.pit)]), new])
-        closed = closed[(closed["horizon"] == 1) & closed["version"].notna() & closed["realised_return"].notna()]
-        standing = db.get_metadata("suspects") or {}
-        doubts = [event for event in walked.doubts if str(event.start) > standing.get(event.asset, "")]
-        log_events(db, doubts)
-        self.suspect = list(dict.fromkeys(event.asset for event in doubts))
-        standing |= {
-            event.asset: str(event.start) for event in sorted(walked.doubts, key=lambda event: str(event.start))
-        }
-        db.set_metadata("suspects", {asset: day for asset, day in standing.items() if asset in walked.suspects} or None)
-        if len(new):
-            ledger.publish(db, new)
-            last = new.groupby("asset")["date"].max().dt.strftime("%Y-%m-%d")
-            self._enter_assets(intake.assets, last.to_dict())
-        if not first:
-            change = closed["realised_return"]
-            # A level can hurt either way. A price's rise is in the ledger, and is no breach to alert on.
-            rose = (change > closed["var_99_up"]) & closed["asset"].isin(panel.levels)
-            self.breaches = closed[(-change > closed["var_99"]) | rose]
-            db.set_metadata("new breaches", len(self.breaches))
-
-    def _are_late(self, forecasts: pd.DataFrame, assets: pd.DataFrame, settings: Settings) -> pd.Series:
-        """Whether its market has had a later session since, or by the clock is about to end one."""
-        own = assets.dropna(subset="last_price")
-        own = own.assign(last_price=own.groupby("market")["last_price"].transform("max"))
-        rows, store = own[own["asset"].isin(forecasts["asset"])].to_dict("records"), settings.store.model_dump()
-        if overdue := [row["asset"] for row in rows if not self.replay and is_late(row, store)]:
-            log.warning(
-                f"the forecast of {listed(overdue)} is late, as its session is over or nearly so; run the job soon "
-                "after that market's close, or give the close in store.closes"
-            )
-        newest = forecasts["asset"].map(pd.to_datetime(own.set_index("asset")["last_price"]))
-        return (forecasts["date"] < newest) | forecasts["asset"].isin(overdue)
 
     def _gate_notices(self, settings: Settings) -> list[str]:
         """They stay in the status for as long as the gate is locked."""
@@ -186,9 +148,9 @@ class Night:
                 raise DataError(f"in {self.folder.path}, {files.damage_notice(self.db, name)}")
             log.warning(files.damage_notice(self.db, name))
 
-    def _enter_assets(self, assets: pd.DataFrame, forecast: dict[str, str] | None = None) -> None:
+    def _enter_assets(self, assets: pd.DataFrame) -> None:
         before = self.db.run(f"SELECT {', '.join(assets)}, last_forecast FROM assets ORDER BY rowid")
-        last = {row["asset"]: row["last_forecast"] for row in before} | (forecast or {})
+        last = {row["asset"]: row["last_forecast"] for row in before}
         assets = assets.assign(last_forecast=assets["asset"].map(last)).astype(object)
         if assets.where(assets.notna(), None).to_numpy().tolist() != list(map(list, before)):
             self.db.replace("assets", assets)

@@ -92,15 +92,14 @@ class Reproduction:
 
 
 def reproduce(db: Database, last: int) -> pd.DataFrame:
-    again, fits, tables = Reproduction(db), StoredFits(db, trusted=False), []
+    again, fits, tables = Reproduction(db), StoredFits(db, trusted=False), list[pd.DataFrame]()
     if again.first_night > 1:
         log.warning(
             f"nights before {again.first_night} are left out: only the release that walked them gives their figures"
         )
     for night, walk, forecasts in again.nights(last):
         rival = walk.challenge(forecasts["date"].min(), fits).forecasts
-        if len(forecasts):
-            tables.append(versions.with_challenger(forecasts, rival, again.settings).assign(night=night))
+        tables += [rows.assign(night=night) for rows in versions.with_challenger(forecasts, rival, again.settings)]
     return pd.concat(tables, ignore_index=True) if tables else db.frame("SELECT * FROM ledger LIMIT 0")
 
 

@@ -2,7 +2,8 @@
 
 import copy
 import hashlib
-from collections.abc import Container, Mapping
+import math
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import pandas as pd
 from torch import Tensor
 
 from regimecl.continual.learner import Learner
-from regimecl.data.panel import NEVER, Panel
+from regimecl.data.panel import NEVER, Panel, places_in
 from regimecl.errors import DataError, RegimeclError
 from regimecl.evaluation.backtesting.retention import scored_weights
 from regimecl.evaluation.challengers.running import RunningGjr
@@ -26,6 +27,8 @@ from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
 from regimecl.store.database import files
 from regimecl.store.database.connection import Database, packed
+
+_ROWS_AT_ONCE = 250_000
 
 
 class Served(NamedTuple):
@@ -115,18 +118,21 @@ def one_day_pit(forecasts: pd.DataFrame, pit: np.ndarray, panel: Panel) -> np.nd
     return by_row
 
 
-def with_challenger(forecasts: pd.DataFrame, rival: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """The champion's forecasts, and GJR-FHS's for the same days."""
-    recent = rival[rival["date"] >= forecasts["date"].min()]
-    both = pd.concat([forecasts, recent.merge(forecasts[KEYS[1:]])], ignore_index=True)
-    broken = both[~np.isfinite(both[["mean", "vol", *settings.risk.columns]]).all(axis=1)]
-    if len(broken):
-        model, asset, date, _ = broken[KEYS].iloc[0]
-        raise DataError(
-            f"{model}'s forecast of {asset} on {date:%Y-%m-%d} is not finite, so nothing was published; check that "
-            "asset's prices, set it aside, or roll back"
-        )
-    return both
+def with_challenger(forecasts: pd.DataFrame, rival: pd.DataFrame, settings: Settings) -> Iterator[pd.DataFrame]:
+    """The champion's forecasts and GJR-FHS's of the same days, some assets at a time, to spare memory."""
+    codes, assets = pd.factorize(forecasts["asset"])
+    rivals, step = places_in(list(assets), rival["asset"]), _ROWS_AT_ONCE * len(assets) // max(len(codes), 1) + 1
+    for part in range(math.ceil(len(assets) / step)):
+        own = forecasts[codes // step == part]
+        both = pd.concat([own, rival[rivals // step == part].merge(own[KEYS[1:]])], ignore_index=True)
+        broken = both[~np.isfinite(both[["mean", "vol", *settings.risk.columns]]).all(axis=1)]
+        if len(broken):
+            model, asset, date, _ = broken[KEYS].iloc[0]
+            raise DataError(
+                f"{model}'s forecast of {asset} on {date:%Y-%m-%d} is not finite, so nothing was published; check that "
+                "asset's prices, set it aside, or roll back"
+            )
+        yield both
 
 
 def save_blueprint(db: Database, blueprint: Blueprint) -> None:

@@ -5,7 +5,7 @@ rollback or a migration, and when an asset joins with a past or a bar comes week
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -41,8 +41,8 @@ from regimecl.version import __version__
 class Walked(NamedTuple):
     panel: Panel
     """At least the days of every forecast that is new or still open, and those after them."""
-    forecasts: pd.DataFrame
-    """The champion's and GJR-FHS's."""
+    forecasts: Iterator[pd.DataFrame]
+    """The champion's and GJR-FHS's, some assets at a time."""
     pit: dict[str, np.ndarray]
     """By model and row of `panel`, that of the one-day forecast."""
     updates: pd.DataFrame
@@ -109,7 +109,6 @@ def walk_tonight(db: Database, settings: Settings, firsts: Mapping[str, np.datet
     if len(forecasts):
         db.set_metadata("challenger notices", challenged.notices)
         db.append("attribution", walk.changes().merge(forecasts[KEYS]))
-        forecasts = versions.with_challenger(forecasts, challenged.forecasts, settings)
     _record_versions(db, settings, advance, _data_hash(db, night))
     _record_regimes(db, walk)
     if walk.trainings or walk.is_new.all():
@@ -127,7 +126,8 @@ def walk_tonight(db: Database, settings: Settings, firsts: Mapping[str, np.datet
     events = [Event("suspect", asset, message, day, day) for asset, day, message in doubts(panel, latest)]
     as_of, version = str(advance.state.cursor.as_of), max(advance.learners, default=db.version)
     pit = {settings.methods[0]: advance.pit, GARCH: rivals_pit}
-    return Walked(panel, forecasts, pit, advance.updates, suspects, events, as_of, version)
+    both = versions.with_challenger(forecasts, challenged.forecasts, settings)
+    return Walked(panel, both, pit, advance.updates, suspects, events, as_of, version)
 
 
 def _going_on_from(state: ModelState, firsts: Mapping[str, np.datetime64]) -> dict[str, np.datetime64] | None:
