@@ -1,6 +1,7 @@
 """Every failure that a user can mend. Each message names the cause and the fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -32,6 +33,15 @@ class StoreBusyError(RegimeclError):
     """Another job holds the store."""
 
     exit_code = 6
+
+
+@contextmanager
+def blaming(subject: object) -> Iterator[None]:
+    """Begin the message of any such error with what it is about, such as a file."""
+    try:
+        yield
+    except RegimeclError as error:
+        raise type(error)(f"{subject}: {error}") from None
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

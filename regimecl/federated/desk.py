@@ -1,8 +1,7 @@
 """A desk: its own walk over its own prices, into which the result of each federated fit is taken."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from regimecl.continual import Samples, Task
 from regimecl.continual.learner import Learner, UpdateReport
 from regimecl.data.panel import NEVER
-from regimecl.errors import RegimeclError, SettingsError
+from regimecl.errors import SettingsError
 from regimecl.federated.client import ClientData, no_crises
 from regimecl.model.forecasting.schedule import ScheduledUpdate
 from regimecl.model.forecasting.walk import Walk, WalkResult
@@ -93,13 +92,3 @@ def check_names(names: Sequence[str]) -> None:
             raise SettingsError(f"{name!r} cannot name a desk; use up to 64 letters, digits, spaces and _ - + &")
     if len({name.casefold() for name in names}) < len(names):
         raise SettingsError(f"two of the desks {', '.join(names)} differ only in case; rename one")
-
-
-@contextmanager
-def blaming(desk: str) -> Iterator[None]:
-    """Say which desk an error is about."""
-    try:
-        yield
-    except RegimeclError as error:
-        error.args = (f"desk {desk}: {error}",)
-        raise

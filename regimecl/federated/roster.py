@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from regimecl.data.readers.sources import as_prices
-from regimecl.errors import SettingsError, suggestion
-from regimecl.federated.desk import blaming, check_names
+from regimecl.errors import SettingsError, blaming, suggestion
+from regimecl.federated.desk import check_names
 from regimecl.settings import Settings
 
 SECTORS = {
@@ -32,7 +32,7 @@ def read_desks(desks: Mapping[str, Any] | None, settings: Settings) -> dict[str,
     check_names(list(desks))
     read = {}
     for name, source in desks.items():
-        with blaming(name):
+        with blaming(f"desk {name}"):
             read[name] = as_prices(source, settings)
     assets = [asset for prices in read.values() for asset in prices["asset"].unique()]
     if settings.lead is not None and settings.lead not in assets:

@@ -10,7 +10,7 @@ import pandas as pd
 from regimecl.data.covariates import KEYS, covariate_table
 from regimecl.data.panel import NEVER, Panel
 from regimecl.data.readers.notices import price_notices
-from regimecl.errors import DataError, SettingsError
+from regimecl.errors import DataError, SettingsError, blaming
 from regimecl.evaluation.backtesting.backtest import assemble, walk_tables
 from regimecl.evaluation.backtesting.notices import fairness_notices
 from regimecl.evaluation.backtesting.periods import output_start
@@ -18,7 +18,7 @@ from regimecl.evaluation.backtesting.record import RunFields
 from regimecl.evaluation.backtesting.tables import typed
 from regimecl.evaluation.challengers.forecasts import walk_challengers
 from regimecl.federated.convergence import convergence_tables
-from regimecl.federated.desk import Desk, blaming
+from regimecl.federated.desk import Desk
 from regimecl.federated.fit import MODELS, STRATEGIES, FederatedFit
 from regimecl.federated.roster import own_settings, read_desks
 from regimecl.progress import Progress
@@ -73,7 +73,7 @@ def make_desks(prices: Mapping[str, pd.DataFrame], settings: Settings) -> dict[s
     five = settings.model_copy(update={"methods": MODELS, "variants": dict.fromkeys(MODELS, method)})
     members = {}
     for name, own in prices.items():
-        with blaming(name):
+        with blaming(f"desk {name}"):
             members[name] = Desk(own, own_settings(own, five))
     return members
 

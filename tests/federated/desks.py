@@ -21,6 +21,7 @@ QUICK = {
     "training": {"steps": 3, "warmup_steps": 20, "batch": 32},
     "federated": {"rounds": 3, "local_steps": 5, "crisis_rows": 32, "convergence": {"rounds": 0}},
 }
+QUICK["federated"]["fedprox"] = {"strength": 1.0}  # in five steps the default moves a forecast by float32's last bits
 INPUTS, CRISIS_ROWS = 5, 16
 
 

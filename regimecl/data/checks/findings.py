@@ -1,12 +1,13 @@
 """What reading and checking prices brings to light."""
 
 import datetime as dt
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import pandas as pd
 
+from regimecl.data.series import PriceSeries
 from regimecl.errors import DataError, RegimeclError
 
 Severity = Literal["refused", "repaired", "warning"]
@@ -42,6 +43,29 @@ class Origin:
     """The format, the styles of dates and numbers, and the column that gave the closes."""
     notices: tuple[str, ...] = ()
     """What the user should be told even when they did not ask, such as rows that were left out."""
+
+
+@dataclass(frozen=True)
+class Extract:
+    """The unchecked contents of one file, ticker or pandas object."""
+
+    histories: list[PriceSeries]
+    """Even of an asset that has no row on the days that were read."""
+    description: str
+    notices: Sequence[str] = ()
+    implied: Sequence[PriceSeries] = ()
+    """The implied volatilities that stand beside the prices, each as the closes of its asset's name."""
+    findings: Sequence[Finding] = ()
+    source: str = ""
+
+    @property
+    def priced(self) -> list[PriceSeries]:
+        return [history for history in self.histories if len(history.stamps)]
+
+    @property
+    def origin(self) -> Origin:
+        assets = tuple(dict.fromkeys(history.asset for history in self.priced))
+        return Origin(self.source, assets, self.description, tuple(self.notices))
 
 
 @dataclass(frozen=True)

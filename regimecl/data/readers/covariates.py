@@ -20,6 +20,8 @@ from regimecl.settings import Settings
 _INDEX = re.compile(
     r"(?i)\^?(vix(cls|\d+[dm])?|vx[ndo](cls)?|rvx|vstoxx|v[12]t?x|vdax|vftse|vsmi|vhsi|vnky)([\W_]index)?"
 )
+_CBOE = re.compile(r"\^(vix|vx|rvx|ovx|gvz)")
+"""Yahoo lists these in Chicago, but they close with New York's stocks."""
 
 
 def read_covariates(settings: Settings, prices: pd.DataFrame, earlier: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -77,7 +79,7 @@ class SeriesSources:
         self.rows = covariate_table(parts).drop_duplicates(KEYS, ignore_index=True)
 
     def _implied(self, source: str) -> Iterator[pd.DataFrame]:
-        found, data = read_series(source, self._settings), self._settings.data
+        found, data = read_series(source, self._settings, implied=True), self._settings.data
         markets = {name.casefold(): market for name, market in data.markets.items()}
         for series in found:
             name, rows = series.asset.casefold(), _rows(IMPLIED, series)
@@ -85,7 +87,8 @@ class SeriesSources:
             if (asset := self._assets.get(name)) and not self._is_its_price(series, asset):
                 yield rows.assign(asset=asset)
             elif asset or len(found) == 1 or _INDEX.fullmatch(name):
-                market = markets.get(name) or (series.market != series.asset and series.market) or data.market or ""
+                stated = "us" if _CBOE.match(name) else series.market != series.asset and series.market
+                market = markets.get(name) or stated or data.market or ""
                 if (first := self._markets.setdefault(market, series.asset)) == series.asset:
                     yield rows.assign(market=market)
                 else:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from regimecl.data.covariates import AFTER_CLOSE, ANY_TIME, BEFORE_OPEN, EVENT, LONG_AGO, RESULTS, covariate_table
 from regimecl.data.readers.tables import dates_of, read_table
-from regimecl.data.readers.words import role
-from regimecl.errors import DataError
+from regimecl.data.readers.words import fold, role
+from regimecl.errors import DataError, blaming
 from regimecl.settings import Settings
 
 SCHEDULED = EVENT + "scheduled"
@@ -24,10 +24,8 @@ _MOST_KINDS = 20
 def read_events(path: str, assets: Mapping[str, str], settings: Settings) -> pd.DataFrame:
     """The events of `assets`, which has each name by its `casefold`, that were announced by `settings.until`."""
     table = read_table(path, settings.data)
-    try:
+    with blaming(path):
         rows = _events(_by_role(table, assets), {**assets, "": ""}, settings)
-    except DataError as error:
-        raise DataError(f"{path}: {error}") from None
     rows = rows[rows["known"] <= np.datetime64(settings.until or "9999")]
     return covariate_table([rows.sort_values("known", kind="stable").drop_duplicates(["name", "asset", "date"])])
 
@@ -51,9 +49,9 @@ def _by_role(table: pd.DataFrame, assets: Mapping[str, str]) -> pd.DataFrame:
 
 
 def _events(table: pd.DataFrame, assets: Mapping[str, str], settings: Settings) -> pd.DataFrame:
-    owners, kinds = table["asset"].str.casefold(), table["event"].str.lower()
+    owners, kinds = table["asset"].str.casefold(), table["event"].map(fold).astype(str)
     names = EVENT + kinds.map(lambda kind: re.sub(r"\W+", "_", kind)).astype(str)
-    names = names.mask(kinds == "", SCHEDULED).mask(kinds.str.contains(_RESULTS) & (owners != ""), RESULTS)
+    names = names.mask(kinds.str.contains(_RESULTS), RESULTS).mask(kinds + owners == "", SCHEDULED)
     timings = [table["timing"].str.contains(words, case=False) for words in (_BEFORE, _AFTER)]
     days = {key: dates_of(table[key], settings.data) for key in ("date", "announced")}
     rows = pd.DataFrame({"name": names, "asset": owners.map(assets), "date": days["date"]})

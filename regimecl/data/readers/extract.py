@@ -1,13 +1,14 @@
 """A table's cells as histories, with an account of how they were read."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from regimecl.data.checks.findings import Extract
 from regimecl.data.checks.returns import vouched_for, without_rates
 from regimecl.data.readers.cells import distinct, is_text, matches, quoted, sample
 from regimecl.data.readers.dates import Dates, parse_clocks, with_midnights_placed
@@ -25,15 +26,6 @@ from regimecl.settings.data import DataSettings, option
 _STARTS_LIKE_A_DATE = r"(?s)\s*(?:\d+[-/.]\w+[-/.]\d|\d{8}).*"
 _MOST_LISTED = 6
 _NUMBERS = {*FIELDS, *(f"adjusted {key}" for key in FIELDS), "level", "return"}
-
-
-@dataclass(frozen=True)
-class Extract:
-    histories: list[PriceSeries]
-    description: str
-    notices: list[str]
-    implied: list[PriceSeries] = field(default_factory=list)
-    """The implied volatilities that stand beside the prices, each as the closes of its asset's name."""
 
 
 def extract(table: RawTable, name: str, window: DateRange, settings: DataSettings) -> Extract:

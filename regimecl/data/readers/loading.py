@@ -1,40 +1,29 @@
 """Each kind of source as unchecked histories."""
 
 import os
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
-from regimecl.data.checks.findings import Finding, Origin
+from regimecl.data.checks.findings import Extract
 from regimecl.data.covariates import IMPLIED_VOL
-from regimecl.data.readers.extract import Extract, extract
+from regimecl.data.readers.extract import extract
 from regimecl.data.readers.files import SUFFIXES, read_file
 from regimecl.data.readers.header import NoTableError, table_in, table_of
 from regimecl.data.readers.yahoo import PREFIX, Yahoo, download
 from regimecl.data.series import DateRange, PriceSeries, clean_name, histories_in, is_laid_out
-from regimecl.errors import DataError, SettingsError
+from regimecl.errors import DataError, SettingsError, blaming
 from regimecl.settings import Settings
 from regimecl.settings.data import DataSettings, option
 
 SAMPLE = "sample"
 
 _UNNAMED = "asset"
-
-
-@dataclass(frozen=True)
-class Loaded:
-    histories: list[PriceSeries]
-    origin: Origin
-    findings: tuple[Finding, ...] = ()
-    implied: list[PriceSeries] = field(default_factory=list)
-
-    def priced(self) -> Self:
-        """Without the assets that have no row on the days that were read."""
-        return replace(self, histories=[history for history in self.histories if len(history.stamps)])
 
 
 def name_of(source: Any) -> str:
@@ -59,29 +48,23 @@ def expanded(source: Any) -> list[Any]:
     return [entry for entry in wanted if not entry.name.lower().startswith(beside)] or [source]
 
 
-def load(source: Any, window: DateRange, settings: DataSettings, yahoo: Yahoo) -> Loaded:
+def load(source: Any, window: DateRange, settings: DataSettings, yahoo: Yahoo) -> Extract:
     """One file, ticker or pandas object. Raises if nothing can be read from it."""
     name = name_of(source)
-    findings: tuple[Finding, ...] = ()
-    if is_laid_out(source):
-        found = Extract(histories_in(source, window), "a frame of prices", [])
-        if IMPLIED_VOL in source:
-            found.implied.extend(histories_in(source.assign(close=pd.to_numeric(source[IMPLIED_VOL])), window))
-    elif isinstance(source, pd.DataFrame | pd.Series):
-        found = _pandas(source, window, settings)
-    elif isinstance(source, str) and source == SAMPLE:
-        histories = [history.where(window.holds(history.stamps)) for history in _sample()]
-        found = Extract(histories, "adjusted closes that ship with regimecl, for tests and examples only", [])
-    elif isinstance(source, str) and source.lower().startswith(PREFIX):
-        reply = download(source[len(PREFIX) :], window, settings, yahoo)
-        found = Extract([reply.history], reply.description, list(reply.notices))
-        if reply.stale:
-            findings = (Finding(reply.history.asset, None, "warning", "stale", reply.stale),)
-    else:
-        found = _file(source, clean_name(Path(name).name.split(".")[0]) or _UNNAMED, window, settings)
-    assets = tuple(dict.fromkeys(history.asset for history in found.histories if len(history.stamps)))
-    origin = Origin(name, assets, found.description, tuple(found.notices))
-    return Loaded(found.histories, origin, findings, found.implied)
+    with blaming(name):
+        if is_laid_out(source):
+            quotes = source.assign(close=pd.to_numeric(source[IMPLIED_VOL])) if IMPLIED_VOL in source else source[:0]
+            found = Extract(histories_in(source, window), "a frame of prices", (), histories_in(quotes, window))
+        elif isinstance(source, pd.DataFrame | pd.Series):
+            found = _pandas(source, window, settings)
+        elif isinstance(source, str) and source == SAMPLE:
+            histories = [history.where(window.holds(history.stamps)) for history in _sample()]
+            found = Extract(histories, "adjusted closes that ship with regimecl, for tests and examples only")
+        elif isinstance(source, str) and source.lower().startswith(PREFIX):
+            found = download(source[len(PREFIX) :], window, settings, yahoo)
+        else:
+            found = _file(source, clean_name(Path(name).name.split(".")[0]) or _UNNAMED, window, settings)
+    return replace(found, source=name)
 
 
 @cache
@@ -132,7 +115,7 @@ def _file(source: Any, name: str, window: DateRange, settings: DataSettings) -> 
     if len(sheets) == 1:
         return sheets[0][1]
 
-    def named(sheet: str, histories: list[PriceSeries]) -> list[PriceSeries]:
+    def named(sheet: str, histories: Sequence[PriceSeries]) -> list[PriceSeries]:
         return [replace(one, asset=clean_name(sheet)) if one.asset == name and sheet else one for one in histories]
 
     return Extract(

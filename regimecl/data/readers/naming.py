@@ -7,33 +7,35 @@ from pathlib import PurePath
 
 import numpy as np
 
+from regimecl.data.checks.findings import Extract
 from regimecl.data.readers.files import SUFFIXES
-from regimecl.data.readers.loading import Loaded
 from regimecl.data.series import PriceSeries
 
 
-def told_apart(sources: list[Loaded], merging: bool) -> list[Loaded]:
+def told_apart(sources: list[Extract], merging: bool) -> list[Extract]:
     """With such files named after themselves. `merging` says that the user expects their prices to conflict."""
     namesakes: dict[str, list[int]] = {}
     for place, source in enumerate(sources):
-        if len(source.histories) == 1 and PurePath(source.origin.source).suffix.lower() in SUFFIXES:
-            namesakes.setdefault(source.histories[0].asset, []).append(place)
+        if len(source.priced) == 1 and PurePath(source.source).suffix.lower() in SUFFIXES:
+            namesakes.setdefault(source.priced[0].asset, []).append(place)
     renamed = list(sources)
     for asset, places in namesakes.items():
-        paths = [PurePath(sources[place].origin.source) for place in places]
+        paths = [PurePath(sources[place].source) for place in places]
         names = [_full_name(path) for path in paths]
         listings = len(set(names)) > 1 and all(re.fullmatch(rf"{re.escape(asset)}(\.[A-Z]{{1,2}})?", n) for n in names)
-        histories = sorted((sources[place].histories[0].in_order() for place in places), key=lambda one: one.stamps[0])
+        histories = sorted((sources[place].priced[0].in_order() for place in places), key=lambda one: one.stamps[0])
         if not listings and (merging or not any(_unlike(*pair) for pair in pairwise(histories))):
             continue
         if len(set(names)) == 1:
             names = [f"{path.parent.name}/{name}" for path, name in zip(paths, names, strict=True)]
         for place, name in zip(places, names, strict=True) if len(set(names)) > 1 else ():
-            history, origin = sources[place].histories[0], sources[place].origin
-            implied = [replace(one, asset=name) for one in sources[place].implied]
-            notice = f"named {name}, as other files hold another instrument under the name {asset}"
-            origin = replace(origin, assets=(name,), notices=(*origin.notices, *[notice] * (not listings)))
-            renamed[place] = Loaded([replace(history, asset=name)], origin, (), implied)
+            source, notice = (
+                sources[place],
+                f"named {name}, as other files hold another instrument under the name {asset}",
+            )
+            own, implied = ([replace(one, asset=name) for one in some] for some in (source.priced, source.implied))
+            notices = (*source.notices, *[notice] * (not listings))
+            renamed[place] = replace(source, histories=own, implied=implied, notices=notices)
     return renamed
 
 

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 
 from regimecl.data.calendars import Calendar
 from regimecl.data.checks.cautions import note_oddities
-from regimecl.data.checks.findings import Finding, Origin, Reading, shortened
+from regimecl.data.checks.findings import Extract, Finding, Reading, shortened
 from regimecl.data.checks.implied import as_fractions
 from regimecl.data.checks.inspection import Inspection, RefusedError
 from regimecl.data.checks.ranges import with_sound_ranges
@@ -21,7 +22,7 @@ from regimecl.data.checks.refusals import checked
 from regimecl.data.checks.spikes import without_spikes
 from regimecl.data.checks.weekends import sessions_only
 from regimecl.data.covariates import IMPLIED_VOL
-from regimecl.data.readers.loading import SAMPLE, Loaded, expanded, load, name_of
+from regimecl.data.readers.loading import SAMPLE, expanded, load, name_of
 from regimecl.data.readers.naming import told_apart
 from regimecl.data.readers.notices import said_unasked, with_notices
 from regimecl.data.readers.yahoo import Yahoo
@@ -109,16 +110,20 @@ def as_prices(
     return accepted
 
 
-def read_series(source: Any, settings: Settings) -> list[PriceSeries]:
-    """Each series that a source names, even if it begins after `until`. It may be zero, negative, flat or not daily."""
+def read_series(source: Any, settings: Settings, implied: bool = False) -> list[PriceSeries]:
+    """Each series that a source names, even if it begins after `until`. It may be zero, negative, flat or not daily.
+
+    Of a source that has both closes and implied volatilities, `implied` chooses the second.
+    """
     data = settings.data.model_copy(update={"values": "prices", "columns": (), "where": ()})
     with np.errstate(all="ignore"):
-        loaded = [_load(one, DateRange(until=settings.until), data, Yahoo()) for one in expanded(source)]
+        loaded = [load(one, DateRange(until=settings.until), data, Yahoo()) for one in expanded(source)]
     for one in loaded:
-        for line in (*(f"{one.origin.source}: {notice}" for notice in one.origin.notices), *one.findings):
+        for line in (*(f"{one.source}: {notice}" for notice in one.notices), *one.findings):
             warn_once(str(line))
     found = []
-    for name, pieces in _by_asset(history for one in loaded for history in one.implied or one.histories).items():
+    chosen = ((implied and one.implied) or one.histories or one.implied for one in loaded)
+    for name, pieces in _by_asset(chain.from_iterable(chosen)).items():
         values = _values(pieces)
         if (faulty := np.isinf(values) | (values != values.groupby(level=0).transform("first"))).any():
             fault = "the value is not a number, or there are several; correct the source"
@@ -155,14 +160,6 @@ def warn_once(line: str) -> None:
     log.warning(line)
 
 
-def _load(source: Any, window: DateRange, settings: DataSettings, yahoo: Yahoo) -> Loaded:
-    try:
-        return load(source, window, settings, yahoo)
-    except RegimeclError as error:
-        kind = next(kind for kind in type(error).__mro__ if kind.__module__ == RegimeclError.__module__)
-        raise kind(f"{name_of(source)}: {error}") from None
-
-
 @np.errstate(all="ignore")  # bad prices are found by their results, and reported
 def _read(
     sources: list[Any],
@@ -176,16 +173,16 @@ def _read(
     skipping = "skip" in data.repair
     for source in sources:
         try:
-            read.append(_load(source, window, data, yahoo).priced())
+            read.append(load(source, window, data, yahoo))
         except RegimeclError as error:
             if skipping and isinstance(error, DataError) and len(sources) > 1:
                 notice = f"left out by the repair `skip`: {error}"
-                read.append(Loaded([], Origin(name_of(source), (), "left out", (notice,))))
+                read.append(Extract([], "left out", [notice], source=name_of(source)))
             else:
                 failures[name_of(source)] = error
     read = told_apart(read, merging=not {"keep-first", "keep-last"}.isdisjoint(data.repair))
     findings = [finding for loaded in read for finding in loaded.findings]
-    pieces = _by_asset(history for loaded in read for history in loaded.histories)
+    pieces = _by_asset(history for loaded in read for history in loaded.priced)
     histories = []
     for asset, parts in pieces.items():
         market = _market(asset, parts, data)

@@ -13,7 +13,7 @@ from regimecl.data.readers.dates import parse_dates
 from regimecl.data.readers.files import read_file
 from regimecl.data.readers.numbers import decimal_mark, parse_numbers
 from regimecl.data.series import clean_name
-from regimecl.errors import DataError
+from regimecl.errors import DataError, blaming
 from regimecl.io.dtypes import TEXT
 from regimecl.io.spreadsheet import unescaped
 from regimecl.settings.data import DataSettings
@@ -23,10 +23,8 @@ def read_sheets(
     path: str | os.PathLike[str], settings: DataSettings | None = None
 ) -> tuple[dict[str, list[list[str]]], str]:
     """The rows of text cells in each sheet, by its name, and the delimiter of a text file."""
-    try:
+    with blaming(path):
         contents = read_file(Path(path), settings or DataSettings())
-    except DataError as error:
-        raise DataError(f"{path}: {error}") from None
     if isinstance(contents, pd.DataFrame):
         cells = contents.astype(object).where(contents.notna(), None).map(cell_text)
         return {"": [list(map(str, contents.columns)), *cells.to_numpy().tolist()]}, ""

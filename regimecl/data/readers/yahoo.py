@@ -3,7 +3,6 @@
 import contextlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from time import sleep
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 import pandas as pd
 import platformdirs
 
+from regimecl.data.checks.findings import Extract, Finding
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS
 from regimecl.data.readers.yahoo_cache import Quotes, is_sound, listed, load, merged, save
 from regimecl.data.series import FIELDS, DateRange, PriceSeries, SideColumn, currency_code
@@ -29,15 +29,6 @@ _TIMEOUT_SECONDS = 30
 _MOST_OUTAGES = 2
 
 
-@dataclass(frozen=True)
-class Download:
-    history: PriceSeries
-    description: str
-    stale: str = ""
-    """Why the prices may be out of date, if they may."""
-    notices: tuple[str, ...] = ()
-
-
 class _OutageError(SourceError):
     """Yahoo is unreachable, throttles or answers with an error, so another ticker would hardly fare better."""
 
@@ -46,20 +37,20 @@ class Yahoo:
     """The service during one reading. Once it has failed for two tickers in a row, it is not asked again."""
 
     def __init__(self) -> None:
-        self._outages: list[_OutageError] = []
+        self._outages: list[str] = []
 
     def quotes(self, symbol: str, retries: int) -> Quotes:
         if len(self._outages) >= _MOST_OUTAGES:
-            raise self._outages[-1]
+            raise SourceError(self._outages[-1])
         earlier, self._outages = self._outages, []
         try:
             return _with_retries(symbol, 0 if earlier else retries)
         except _OutageError as error:
-            self._outages = [*earlier, error]
-            raise
+            self._outages = [*earlier, str(error)]
+            raise SourceError(str(error)) from None
 
 
-def download(ticker: str, window: DateRange, settings: DataSettings, yahoo: Yahoo) -> Download:
+def download(ticker: str, window: DateRange, settings: DataSettings, yahoo: Yahoo) -> Extract:
     """A ticker's whole adjusted history up to its last finished session, from Yahoo or failing that the cache.
 
     The cache answers alone if it reaches `until` or is younger than `cache_minutes`, unless the days wanted hold a bad
@@ -76,7 +67,7 @@ def download(ticker: str, window: DateRange, settings: DataSettings, yahoo: Yaho
     def covers(quotes: Quotes) -> bool:
         return window.until is not None and quotes.bars.index[-1].date() >= window.until
 
-    def result(quotes: Quotes, origin: str, stale: str = "", notices: Sequence[str] = ()) -> Download:
+    def result(quotes: Quotes, origin: str, stale: str = "", notices: Sequence[str] = ()) -> Extract:
         bars, blank = quotes.bars.dropna(subset="close"), _dated(quotes.blank, window)
         days = bars.index.to_numpy("datetime64[us]")
         splits = {SideColumn("Stock Splits", "past split"): _dated(quotes.splits, window).reindex(days).to_numpy()}
@@ -86,12 +77,13 @@ def download(ticker: str, window: DateRange, settings: DataSettings, yahoo: Yaho
             stale = stale or f"Yahoo has no prices yet for {listed(awaited)}, though trading is over; try again later"
         passed = [f"Yahoo lists {day:%Y-%m-%d} without prices; it was left out" for day in blank.index.drop(awaited)]
         description = f"adjusted closes from {origin} on {quotes.fetched:%Y-%m-%d %H:%M} UTC"
-        return Download(history.where(window.holds(days)), description, stale, (*notices, *passed))
+        findings = [Finding(symbol, None, "warning", "stale", stale)] if stale else []
+        return Extract([history.where(window.holds(days))], description, (*notices, *passed), findings=findings)
 
     if cached:
         young = pd.Timedelta(0) <= _now() - cached.fetched < pd.Timedelta(minutes=settings.cache_minutes)
         answer = result(cached, "the cache, filled")
-        settled = is_sound(pd.Series(answer.history.close)) and not _dated(cached.blank, window).any()
+        settled = is_sound(pd.Series(answer.histories[0].close)) and not _dated(cached.blank, window).any()
         if settled and (young or covers(cached)):
             return answer
     try:

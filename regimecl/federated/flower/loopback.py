@@ -19,8 +19,7 @@ import psutil
 import tomli_w
 
 from regimecl.data.panel import Panel
-from regimecl.errors import SettingsError, SourceError
-from regimecl.federated.desk import blaming
+from regimecl.errors import SettingsError, SourceError, blaming
 from regimecl.federated.flower.round_log import RoundLog
 from regimecl.federated.roster import own_settings, read_desks
 from regimecl.model.forecasting.saving import MODEL
@@ -97,7 +96,7 @@ def deploy(
     latest = min(own["date"].max() for own in prices.values())
     day = np.datetime64(settings.federated.meeting or latest.date().replace(day=1))
     for name, own in prices.items():
-        with blaming(name):
+        with blaming(f"desk {name}"):
             _check_can_attend(Panel.of(own), own_settings(own, settings), day)
             MODEL.check_replaceable(out / name)
     out = out.resolve()

@@ -11,8 +11,10 @@ import yfinance as yf
 
 from regimecl import DataError, SettingsError, SourceError, Store
 from regimecl.data.readers import yahoo as module
+from regimecl.data.readers.covariates import inspect_covariates
 from regimecl.data.readers.sources import inspect_prices, read_prices
 from regimecl.data.series import DateRange, currencies_in
+from regimecl.settings import load_settings
 from regimecl.settings.data import DataSettings
 from tests.data.histories import assert_holds, bars
 from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS
@@ -80,6 +82,15 @@ def yahoo(monkeypatch, tmp_path, tmp_path_factory):
     monkeypatch.setattr(module.platformdirs, "user_cache_dir", lambda name: tmp_path / "cache")
     monkeypatch.setattr(module, "sleep", canned.waits.append)
     return canned
+
+
+def test_vix_is_the_implied_volatility_of_new_yorks_market(yahoo):
+    prices = read_prices("yahoo:SPY")
+    yahoo.history = HISTORY / 50
+    yahoo.exchange = {"exchangeTimezoneName": "America/Chicago", "exchangeName": "CXI", "instrumentType": "INDEX"}
+    table, notices = inspect_covariates(load_settings(data={"implied": "yahoo:^VIX"}), prices)
+    assert (set(table["asset"]), set(table["market"]), notices) == ({""}, {"us"}, [])
+    np.testing.assert_allclose(table["value"], HISTORY["close"] / 5000)
 
 
 def test_prices_are_adjusted_and_new_york_joins_the_samples_market(yahoo):
@@ -204,7 +215,7 @@ def test_a_listed_split_is_applied_only_if_the_prices_lack_it(yahoo):
 
 
 def splits(until=None):
-    history = module.download("A", DateRange(until=until), DataSettings(), module.Yahoo()).history
+    history = module.download("A", DateRange(until=until), DataSettings(), module.Yahoo()).histories[0]
     return pd.Series(*history.beside.values(), history.stamps).dropna().to_dict()
 
 
