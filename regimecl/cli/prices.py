@@ -11,6 +11,8 @@ from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.cli.writing import files_named_by, protect_inputs, write_table
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from regimecl.data.checks.findings import Reading
 
 commands = typer.Typer()
@@ -27,6 +29,7 @@ def prices(
     data: Data = None,
 ) -> None:
     """Read and check prices, and say how they were read."""
+    from regimecl.data.readers.covariates import inspect_covariates
     from regimecl.data.readers.sources import inspect_prices
 
     settings = settings_from(config, until=until, data=data)
@@ -34,9 +37,20 @@ def prices(
     reading = inspect_prices(*sources or [], config=settings)
     _report(reading)
     accepted = reading.accepted(every_fault=True)
+    _report_series(*inspect_covariates(settings, accepted))
     if out is not None:
         write_table(accepted, out)
         stdout.print(f"Wrote {len(accepted):,} rows to {out}", soft_wrap=True)
+
+
+def _report_series(table: "pd.DataFrame", notices: list[str]) -> None:
+    from regimecl.wording import listed
+
+    for name, rows in table.groupby("name"):
+        whose = listed(rows["asset"].replace("", "all assets").unique())
+        stdout.print(f"{name}: {len(rows):,} rows for {whose}, to {rows['date'].max():%Y-%m-%d}", soft_wrap=True)
+    for notice in notices:
+        stderr.print(f"notice: {notice}", style="yellow")
 
 
 def _report(reading: "Reading") -> None:

@@ -1,10 +1,15 @@
 """A store and a saved model keep the series beside the prices, and agree with a backtest of them."""
 
+import shutil
+from contextlib import closing
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
 import regimecl as rcl
 from regimecl.data.readers.covariates import read_covariates
+from regimecl.store.database.connection import Database
 from regimecl.store.nightly import walking
 from tests.markets import option_market
 from tests.store.desk import assert_same_forecasts
@@ -115,3 +120,19 @@ def test_an_update_judges_a_sunday_stub_and_a_split_as_the_whole_history_would()
     for day in bars[sunday:].index:
         model.update(bars[day:day])
     pd.testing.assert_frame_equal(model.forecast(), rcl.Forecaster(config=QUICK).fit(bars).forecast())
+
+
+def test_the_outside_series_of_format_2_are_migrated_with_their_revisions(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures/2.0.0/store", tmp_path / "store")
+    days = pd.bdate_range("2009-05-04", periods=4)
+    log = {"night": [1, 1, 1, 2, 2], "series": "fear", "date": days[[0, 1, 2, 1, 3]], "value": [1.0, 2, 3, 4, 5]}
+    with closing(Database.for_writing(folder / "store.sqlite")) as db:
+        db.append("outside", pd.DataFrame(log))
+        outside = {"fear": {"source": "fear.csv", "lag_days": 2}}
+        db.set_metadata("settings", db.get_metadata("settings") | {"outside": outside})
+        db.commit()
+    store = rcl.Store(folder)
+    assert store.covariates(night=1)["value"].tolist() == [1, 2, 3]
+    now = store.covariates()
+    assert (now["value"].tolist(), set(now["name"])) == ([1, 4, 5], {"outside.fear"})
+    assert (now["known"] == days[[0, 1, 3]] + pd.Timedelta(days=2)).all() and store.verify() == []

@@ -13,6 +13,7 @@ import regimecl
 from regimecl.settings.data import Repair
 from tests.data.histories import bars, lines
 from tests.data.readers.test_files import rows_of, workbook
+from tests.markets import option_market
 
 HISTORY, LONG = bars(), bars(600)
 CLOSE, ISO = HISTORY["close"], "{d:%Y-%m-%d}"
@@ -101,8 +102,17 @@ def test_no_advice_goes_untried(cli, tmp_path):
     messages = " ".join(cli("prices", saved(tmp_path, file), *flags.split()).err for file, _, flags in FAULTS.values())
     source = "".join(path.read_text(encoding="utf-8") for path in Path(regimecl.__file__).parent.rglob("*.py"))
     advised = set(re.findall(r"""\boption\(["']([a-z_]+)["'][,)]""", source))
-    assert advised - set(re.findall(r"setting data\.(\w+)", messages)) == {"sheet"}  # which the next test tries
+    assert advised - set(re.findall(r"setting data\.(\w+)", messages)) == {"sheet", "market"}  # see the next tests
     assert set(re.findall(r"--repair ([\w-]+)", messages)) == set(Repair.__args__) - {"weekends"}  # always done
+
+
+def test_the_market_that_is_suggested_ends_the_lag(cli, tmp_path):
+    closes, implied, _ = option_market(100)
+    closes.to_csv(tmp_path / "prices.csv")
+    implied["A"].rename("VIX").to_csv(tmp_path / "vix.csv")
+    call = "prices", tmp_path / "prices.csv", "--implied", tmp_path / "vix.csv"
+    followed = cli(*call, *re.search(r"a day late.* (--market \w+)", " ".join(cli(*call).err.split()))[1].split())
+    assert (followed.code, followed.err) == (0, "") and "implied" in followed.out
 
 
 def test_the_sheet_that_is_suggested_is_read(cli, tmp_path):
