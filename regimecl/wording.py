@@ -62,4 +62,5 @@ def loss_name(loss: str) -> str:
 
 
 def file_name(title: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")[:80] or "table"
+    """Its letters and digits, in any script, joined by dashes. They take at most 100 bytes."""
+    return re.sub(r"[\W_]+", "-", title.lower()).encode()[:100].decode(errors="ignore").strip("-") or "table"

@@ -10,7 +10,7 @@ import typer
 
 import regimecl as rcl
 from regimecl.cli.options import Base, Challengers, ConfigFile, RunOut, Seed, Start, Until, option, settings_from
-from regimecl.cli.output import print_table, progress_bar, stdout
+from regimecl.cli.output import print_tables, progress_bar, stdout
 from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.errors import SettingsError
 
@@ -96,10 +96,9 @@ def _parsed(*given: list[str] | None) -> dict[str, list[str]] | None:
 
 
 def _print_desks(run: "rcl.Run") -> None:
-    from regimecl.views.added.federation import over_alone, sections
+    from regimecl.views.added.federation import sections
 
-    if len(desks := run.extras["federation_desks"]):
-        print_table(over_alone(desks), title=f"{run.headline_horizon}-day QLIKE over that of the desk alone")
     for section in sections(run.extras):
         stdout.print(section.answer)
+        print_tables(*section.tables)
     stdout.print()

@@ -1,7 +1,7 @@
 """`regimecl portfolio risk`, `backtest` and `allocate`."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -9,14 +9,12 @@ import typer
 
 import regimecl as rcl
 from regimecl.cli.options import AsJson, Base, ConfigFile, Lead, Seed, Sources, Start, Until, option, settings_from
-from regimecl.cli.output import print_table, progress_bar, stdout
+from regimecl.cli.output import print_tables, progress_bar, stdout
 from regimecl.cli.reader_flags import Data, portfolio_settings, reading_command, refuse_for_saved_prices
 from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs, write_table
 from regimecl.errors import SettingsError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from regimecl.portfolio.risk.result import PortfolioRisk
     from regimecl.portfolio.strategies.allocation import Allocation
     from regimecl.portfolio.strategies.backtest import StrategyBacktest
@@ -35,9 +33,6 @@ RunFolder = Annotated[Path | None, option("--run", "DIR", "Use a saved run, and 
 StorePath = Annotated[Path | None, option("--store", "DIR", "Use a store, which is only read.")]
 Cost = Annotated[float | None, typer.Option("--cost-bps", help="Basis points of the value traded.")]
 
-_PERCENT = dict.fromkeys(("return", "yearly_vol", "max_drawdown", "exposure", "weight", "monthly_vol_miss"), ".1%")
-_FORMATS = _PERCENT | {"es_975": ".2%", "turnover": ".1f", "vol_miss": "+.1%"}
-_HEADINGS = {"max_drawdown": "drawdown"}
 _PAGES = (".html", ".htm")
 
 
@@ -139,7 +134,7 @@ def allocate(
     result = _with_bar(rcl.allocate, source, assets, config=settings, **flags)
     write_table(result.weights.stack().rename("weight").reset_index(), out)
     write_table(result.returns.reset_index(), returns)
-    _deliver(result, run, as_json, _print_allocation)
+    _deliver(result, run, as_json, _print_record)
 
 
 def _with_bar(work: Callable[..., Result], *arguments: Any, **flags: Any) -> Result:
@@ -147,13 +142,13 @@ def _with_bar(work: Callable[..., Result], *arguments: Any, **flags: Any) -> Res
         return work(*arguments, **flags, progress=progress)
 
 
-def _deliver(result: Result, run: Path | None, as_json: bool, print_tables: Callable[[Result], None]) -> None:
+def _deliver(result: Result, run: Path | None, as_json: bool, show: Callable[[Result], None]) -> None:
     if run:
         add_to_run(run, result.extras())
     if as_json:
         print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
     else:
-        print_tables(result)
+        show(result)
         stdout.print(result.verdict())
 
 
@@ -182,27 +177,7 @@ def _protect(
     protect_inputs(outputs, [*behind, *files, *files_named_by(settings)], folder)
 
 
-def _print(frame: "pd.DataFrame", title: str, formats: Mapping[str, str] = _FORMATS) -> None:
-    if len(frame):
-        print_table(frame.rename(columns=_HEADINGS), {_HEADINGS.get(key, key): formats[key] for key in formats}, title)
+def _print_record(result: "StrategyBacktest | Allocation") -> None:
+    from regimecl.views.added.portfolio import sections
 
-
-def _print_allocation(result: "Allocation") -> None:
-    _print_record(result, "es_975")
-    _print(result.by_crisis()[["crisis", "strategy", "max_drawdown", "es_975"]], "In the named crises")
-    latest = result.weights.iloc[-1]
-    _print(latest.sort_values(ascending=False).rename("weight").reset_index(), f"Weights of {latest.name:%Y-%m-%d}")
-
-
-def _print_record(result: "StrategyBacktest | Allocation", last_column: str = "vol_miss") -> None:
-    def shown(table: "pd.DataFrame") -> "pd.DataFrame":
-        ratios = table[["sharpe", "sharpe_low", "sharpe_high"]].dropna()
-        words = {place: f"{own:.2f}±{high - own:.2f}" for place, own, _, high in ratios.itertuples()}
-        columns = ["strategy", "return", "sharpe", "max_drawdown", "turnover", last_column]
-        return table.assign(sharpe=table.index.map(words), strategy=table.get("label", table["strategy"]))[columns]
-
-    days = result.returns.index
-    title = f"{days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}, yearly and net of costs; ± gives a 95% interval"
-    _print(shown(result.summary().reset_index()), title)
-    for state, table in result.by_state().groupby("state", sort=False):
-        _print(shown(table), f"On the {table['days'].iloc[0]:,} days of {state} regimes")
+    print_tables(*sections(result.extras())[0].tables)

@@ -7,7 +7,7 @@ import typer
 
 import regimecl as rcl
 from regimecl.cli.options import ConfigFile, Lead, Seed, Sources, Until, option, settings_from
-from regimecl.cli.output import print_table, progress_bar, stdout
+from regimecl.cli.output import print_tables, progress_bar, stdout
 from regimecl.cli.reader_flags import Data, portfolio_settings, reading_command, refuse_for_saved_prices
 from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs
 from regimecl.errors import SettingsError
@@ -72,19 +72,8 @@ def scenarios(
 
 
 def _print(result: "Scenarios") -> None:
-    """The report's sentences and tables. A table by source is turned on its side, to fit a terminal."""
-    import pandas as pd
-
     from regimecl.views.added.scenarios import sections
-    from regimecl.views.blocks import Table
-    from regimecl.wording import cell
 
     for section in sections(result.extras()):
         stdout.print(f"{section.title}: {section.answer}", soft_wrap=True)
-        for table in (block for block in section.blocks if isinstance(block, Table)):
-            if "Source" not in table.frame:
-                print_table(table.frame, table.formats)
-                continue
-            by_source = table.frame.set_index("Source")
-            rows = [[name, *(cell(value, table.formats[name]) for value in row)] for name, row in by_source.items()]
-            print_table(pd.DataFrame(rows, columns=[table.title, *by_source.index]))
+        print_tables(*section.tables)

@@ -7,15 +7,20 @@ import textwrap
 from pathlib import Path
 
 from rich.console import Group, RenderableType
+from rich.table import Table
 from rich.text import Text
 
 from regimecl.cli.output import stdout
-from regimecl.cli.score_table import legend, score_table
+from regimecl.cli.terminal import as_shown
 from regimecl.evaluation.backtesting.record import JOINT
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.backtesting.run_folder import DEMO_FOLDER, REPORT
 from regimecl.io.shell import command_line
 from regimecl.settings import DEFAULT_BASE, NO_BASE
+from regimecl.views import blocks
+from regimecl.views.columns import RESULTS
+from regimecl.views.validation.scores import scoreboard
+from regimecl.wording import cell
 
 WIDTH = 80
 SCREEN_LINES = 21
@@ -23,6 +28,9 @@ SCREEN_LINES = 21
 MOST_NOTICES = 4
 YARDSTICKS = (JOINT, "finetune", "base")
 """The methods that stand beside the champion and the reference on one screen."""
+
+_HEADING_WIDTH = 7
+_MARKS = {RESULTS["better"]: "*", RESULTS["worse"]: "!"}
 
 
 def print_scorecard(run: Run, folder: Path) -> None:
@@ -62,8 +70,27 @@ def _scores(run: Run, models: list[str], footnote: str) -> list[RenderableType]:
     title = f"{scope}, walked forward from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}"
     if len(models) < len(run.models):
         title += f"; {len(models)} of {len(run.models)} models"
-    table = score_table(run, summary, models)
-    return [_wrapped(title, "bold"), table, _wrapped(f"{legend(run, summary)} {footnote}", "dim")]
+    table = scoreboard(run)
+    note = table.note.replace("Blue (*)", "(*)").replace("orange (!)", "(!)")
+    return [_wrapped(title, "bold"), _narrow(table, models, run.champion), _wrapped(f"{note} {footnote}", "dim")]
+
+
+def _narrow(table: blocks.Table, models: list[str], champion: str) -> Table:
+    """The rows of `models`, with each heading wrapped over its figures and a mark in the place of each tint."""
+    narrow, columns = Table(box=None, padding=(0, 0, 0, 1), pad_edge=False, header_style="bold"), []
+    narrow.add_column("Model", overflow="fold")
+    for name, values in table.frame.drop(columns="model").items():
+        marks = [_MARKS.get(tint, " ") for tint in table.tints[name]] if name in table.tints else [""] * len(values)
+        cells = [cell(value, table.format_of(name)) + mark for value, mark in zip(values, marks, strict=True)]
+        lines = textwrap.wrap(as_shown(table.heading_of(name)), _HEADING_WIDTH)
+        # Padded here, as rich's own justifying drops the space that stands in for a mark.
+        width = max(map(len, [*lines, *cells]))
+        narrow.add_column("\n".join(line.rjust(width) for line in lines), no_wrap=True)
+        columns.append([text.rjust(width) for text in cells])
+    for model, *cells in zip(table.frame["model"], *columns, strict=True):
+        if model in models:
+            narrow.add_row(model, *cells, style="bold" if model == champion else None)
+    return narrow
 
 
 def _origins(run: Run) -> str:

@@ -7,7 +7,7 @@ import typer
 
 import regimecl as rcl
 from regimecl.cli.options import Base, ConfigFile, Lead, Scheduler, Seed, Sources, option, settings_from
-from regimecl.cli.output import print_table, progress_bar, stdout
+from regimecl.cli.output import print_tables, progress_bar, stdout
 from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.cli.writing import add_to_run
 from regimecl.io.shell import command_line
@@ -15,7 +15,6 @@ from regimecl.io.shell import command_line
 commands = typer.Typer()
 
 SHOWN = 8
-COLUMNS = ["candidate", "role", "score", "score_error", "forecast_ratio", "past_ratio"]
 
 
 @reading_command(commands)
@@ -43,14 +42,14 @@ def tune(
     prices = rcl.read_prices(*sources or [], config=settings)
 
     from regimecl.evaluation.tuning.tune import BEST, REPORT
+    from regimecl.views.added.tuning import candidate_table
 
     with progress_bar() as progress:
         sweep = rcl.tune(prices, method, out=out, config=settings, progress=progress)
     if run:
         add_to_run(run, sweep.extras())
     table = sweep.candidates
-    shown = table[(table.index < SHOWN) | (table["role"] != "swept")]
-    print_table(shown[COLUMNS], dict.fromkeys(COLUMNS[2:], ".4f"), "Losses over fine-tuning's; lower is better")
+    print_tables(candidate_table(table[(table.index < SHOWN) | (table["role"] != "swept")]))
     backtest = command_line("regimecl", "backtest", *(sources or []), "--config", out / BEST, "--out", "runs/tuned")
     stdout.print(sweep.verdict(), f"Every candidate and the chart: {out / REPORT}", sep="\n", soft_wrap=True)
     stdout.print(f"Test it on the days after {sweep.best['tuned_until']}: {backtest}", soft_wrap=True)

@@ -39,6 +39,9 @@ def show(workspace: Workspace) -> None:
     with st.container(key="unseen"):
         st.html(HTML.script(choices.query(), page.title), unsafe_allow_javascript=True)
         _refresh_on_change(workspace, name, drawn, count())
+    if cut_off := workspace.backtests.cut_off():
+        problem("An upload was cut off when the dashboard stopped. Upload it again.", "\n".join(cut_off))
+        st.button("Dismiss", on_click=workspace.backtests.forget_cut_off)
     page.run()
 
 

@@ -1,74 +1,112 @@
 """The page of a book: its positions, their risk, and a trade or a shock to try on them."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import streamlit as st
 
-from regimecl.dashboard.assessment import Upload, ValuedBook
-from regimecl.dashboard.controls import horizon_among, model_among
-from regimecl.dashboard.drawing import Slot, problem
-from regimecl.dashboard.options import (
-    CAPITAL,
-    CURRENCY,
-    UNTIL,
-    reading_options,
-    reworded,
-    text_option,
-    with_notes_reworded,
-)
+from regimecl.dashboard.assessment import READING, ValuedBook
+from regimecl.dashboard.choices import horizon_of, model_of
+from regimecl.dashboard.drawing import Slot, draw_blocks, problem
+from regimecl.dashboard.jobs import Upload
+from regimecl.dashboard.options import CAPITAL, CURRENCY, UNTIL, number_option, reading_options, reworded, text_option
 from regimecl.dashboard.results import Results
 from regimecl.errors import RegimeclError
+from regimecl.evaluation.backtesting.run import Run
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.portfolio.risk.source import ForecastSource
-from regimecl.views.blocks import Block, Notes, ReportSection
+from regimecl.views.blocks import Block, Headlines, Notes, ReportSection
 from regimecl.views.book.risk import book_sections
 from regimecl.views.book.today import with_doubts
-from regimecl.views.book.what_if import shock_blocks, trade_blocks
 
-TITLE = "Book"
+TITLE, TRADES_IN = "Book", "It trades in"
 
-_READING = ("date_order", "decimal", "encoding", "sheet")
-_MEASURES = {"position": "Money", "quantity": "Quantity", "weight": "Weight, as a fraction", "dv01": "DV01"}
+_MEASURES = {
+    "position": "Money, as reported",
+    "quantity": "Quantity",
+    "weight": "Weight, as a fraction",
+    "dv01": "DV01",
+}
+_IN_A_FILE = "in a column currency"
 _HOW = (
     "A file has a column asset and one of weight, position (money), quantity or dv01. It may add desk, currency, side, "
     "price, multiplier, type and proxy. Most brokers' exports are read as they are."
 )
 
 
+class Trade(NamedTuple):
+    """One that was typed. Money is in the book's reporting currency, whatever the asset trades in."""
+
+    asset: str
+    amount: float
+    measure: str
+    currency: str | None
+    desk: str | None
+
+    def table(self, reporting: str | None) -> pd.DataFrame:
+        column = f"{self.measure} ({reporting})" if reporting and self.measure in ("position", "dv01") else self.measure
+        row = {"asset": self.asset, column: self.amount, "local currency": self.currency, "desk": self.desk}
+        return pd.DataFrame([row]).dropna(axis=1)
+
+    def words(self, reporting: str | None) -> str:
+        size = f"{abs(self.amount):,.10g}"
+        sizes = {
+            "position": f"{reporting or ''} {size} of",
+            "weight": f"a weight of {size} in",
+            "dv01": f"a DV01 of {size} in",
+        }
+        return f"{'buying' if self.amount > 0 else 'selling'} {sizes.get(self.measure, size).strip()} {self.asset}"
+
+
 def book(results: Results) -> None:
-    last, slot = results.last, Slot()
-    has_own = bool(results.store and last.settings.portfolio.weights)
-    positions = _kept_upload("Positions, as CSV, Excel or Parquet")
+    """The figures stand above the form that changes them, though that comes first in code."""
+    run, slot, top = results.run, Slot(), st.container()
+    has_own = bool(results.store and run.settings.portfolio.weights)
+    form = st.expander("Other positions, options, and a trade or a shock to try", expanded=not has_own)
+    with form:
+        positions = _kept_upload("Positions, as CSV, Excel or Parquet")
     if not (positions or has_own):
         answer = "Upload positions to see their risk by desk and position, why it moved, their stresses and a trade."
         slot.draw(ReportSection(TITLE, answer, [Notes([_HOW])]))
         return
-    with st.container(horizontal=True):
-        horizon = horizon_among(last.horizons)
-        model = model_among([name for name in last.models if last.supplied.has(name, "vol")], last.champion)
-        portfolio = {"currency": text_option(CURRENCY, TITLE), "capital": text_option(CAPITAL, TITLE)}
-        until = text_option(UNTIL, TITLE, "The last day")
-    trade, shock = _trade_and_shock(last.assets)
-    with st.expander("A file of trades, and reading options"):
-        trades = _kept_upload("Trades, written as positions are") or trade
-        data = reading_options(_READING, TITLE)
-    options = {"portfolio": portfolio, "data": data, "until": until}
-    changed = (horizon, model) != (1, last.champion) or any([*portfolio.values(), *data.values(), until])
-    if not (positions or changed or shock or trades is not None) and (published := results.book()):
-        _draw(slot, results, published, "This is the store's own book, as it was last published.", [])
-        return
     try:
-        valued = _valued(results, positions, model, horizon, options)
+        with form:
+            model, horizon, options, changed = _options(run)
+            trade, trades, shock = _questions(run.assets)
+        figures: BookFigures | None = None if positions or changed or trade or trades or shock else results.book()
+        origin, tried = "This is the store's own book, as it was last published.", list[Block]()
+        if figures is None:
+            valued = _valued(results, positions, model, horizon, options)
+            whose = positions.name if positions else "the store, from its file as it is now"
+            origin = f"These are the positions of {whose}."
+            figures, tried = valued.risk, _tried(valued, trade, trades, shock)
     except RegimeclError as error:
         slot.draw(ReportSection(TITLE, "These positions cannot be valued yet."))
-        problem("Mend the file or the options.", reworded(error, _READING))
+        problem("Mend the file or the options.", reworded(error, READING))
         return
-    origin = f"These are the positions of {positions.name if positions else 'the store, from its file as it is now'}."
-    _draw(slot, results, valued.risk, origin, _tried(valued, trades, shock))
+    risk, *others = book_sections(figures)
+    risk = with_doubts(risk, figures, results.freshness(), results.last.as_of)
+    lead = 1 + max(place for place, block in enumerate(risk.blocks) if isinstance(block, Headlines))
+    with top:
+        slot.draw(replace(risk, title=TITLE, answer=f"{origin} {risk.answer}", blocks=risk.blocks[:lead]))
+    draw_blocks(replace(risk, blocks=[*tried, *risk.blocks[lead:]]))
+    for section in others:
+        Slot(first=False).draw(section)
+
+
+def _options(run: Run) -> tuple[str, int, dict[str, Any], bool]:
+    """The model, the horizon, the settings, and whether any is not the usual one."""
+    with st.container(horizontal=True):
+        horizon, model = horizon_of(run), model_of(run, [name for name in run.models if run.supplied.has(name, "vol")])
+        currency, until = text_option(CURRENCY, TITLE), text_option(UNTIL, TITLE, "The last day")
+        portfolio = {"currency": currency, "capital": number_option(CAPITAL, TITLE)}
+    data = reading_options(READING, TITLE)
+    changed = (horizon, model) != (1, run.champion) or {*portfolio.values(), *data.values(), until} != {None}
+    return model, horizon, {"portfolio": portfolio, "data": data, "until": until}, changed
 
 
 def _kept_upload(label: str) -> Upload | None:
@@ -86,16 +124,17 @@ def _kept_upload(label: str) -> Upload | None:
     return kept.get(label)
 
 
-def _trade_and_shock(assets: list[str]) -> tuple[pd.DataFrame | None, str | None]:
-    kept: dict[str, Any] = {"persist_state": "session"}
+def _questions(assets: list[str]) -> tuple[Trade | None, Upload | None, str | None]:
+    """A typed trade, a file of trades, and a shock."""
+    kept: dict[str, Any] = {"persist_state": "session", "width": 190}
     with st.container(horizontal=True):
-        asset = st.selectbox("What if we trade", assets, None, key="traded", placeholder="An asset", width=190, **kept)
-        amount = st.number_input(
-            "Amount", value=None, format="%g", key="amount", placeholder="Below 0 sells", width=150, **kept
-        )
-        measure = st.selectbox("Given as", list(_MEASURES), 0, _MEASURES.__getitem__, "measure", width=190, **kept)
+        asset = st.selectbox("What if we trade", assets, None, key="traded", placeholder="An asset", **kept)
+        measure = st.selectbox("Given as", list(_MEASURES), 0, _MEASURES.__getitem__, "measure", **kept)
+        amount = number_option("Amount", TITLE, "Below 0 sells")
+        currency, desk = text_option(TRADES_IN, TITLE, "e.g. JPY, if new"), text_option("For the desk", TITLE)
         shock = text_option("What if markets move", TITLE, "e.g. SPY -10%, yields +50 bp", width=260)
-    return pd.DataFrame({"asset": [asset], measure: [amount]}) if asset and amount else None, shock
+    trade = Trade(asset, amount, measure, currency, desk) if asset and amount else None
+    return trade, _kept_upload("A file of trades, written as positions are"), shock
 
 
 def _valued(results: Results, positions: Upload | None, model: str, horizon: int, options: Any) -> ValuedBook:
@@ -110,33 +149,31 @@ def _valued(results: Results, positions: Upload | None, model: str, horizon: int
 
 def _own_positions(results: Results) -> bytes | None:
     """The contents of the store's file, which a desk may replace between two nights."""
-    if isinstance(file := results.last.settings.portfolio.weights, str):
+    if isinstance(file := results.run.settings.portfolio.weights, str):
         with suppress(OSError):  # valuing it says why
             return Path(file).read_bytes()
     return None
 
 
-def _tried(valued: ValuedBook, trades: Upload | pd.DataFrame | None, shock: str | None) -> list[Block]:
-    """A trade or a shock that is refused leaves the book's own figures on the page."""
-    blocks = list[Block]()
-    try:
-        if trades is not None:
-            after, notices = valued.after(trades)
-            name = (
-                f"the trades of {trades.name}" if isinstance(trades, Upload) else f"the trade in {trades['asset'][0]}"
-            )
-            blocks += trade_blocks(valued.risk, after, name, notices)
-        if shock:
-            blocks += shock_blocks(valued.risk, shock, *(valued.risk.shock(shock, follow) for follow in (False, True)))
-    except RegimeclError as error:
-        problem("That cannot be tried.", reworded(error, _READING))
+def _tried(valued: ValuedBook, trade: Trade | None, trades: Upload | None, shock: str | None) -> list[Block]:
+    """Each by itself, on the book as it is. One that is refused leaves the book's own figures on the page."""
+    blocks, reporting = list[Block](), valued.risk.reporting_currency
+    if trade:
+        with _refusal(f"under “{TRADES_IN}”"):
+            blocks += valued.after(trade.table(reporting), trade.words(reporting))
+    if trades:
+        with _refusal():
+            blocks += valued.after(trades, f"the trades of {trades.name}")
+    if shock:
+        with _refusal():
+            blocks.append(valued.shocked(shock))
     return blocks
 
 
-def _draw(slot: Slot, results: Results, figures: BookFigures, origin: str, tried: list[Block]) -> None:
-    risk, *others = book_sections(figures)
-    headlines, *rest = risk.blocks
-    risk = replace(risk, title=TITLE, answer=f"{origin} {risk.answer}", blocks=[headlines, *tried, *rest])
-    slot.draw(with_notes_reworded(with_doubts(risk, figures, results.freshness(), results.last.as_of), _READING))
-    for section in others:
-        Slot(first=False).draw(section)
+@contextmanager
+def _refusal(place: str = _IN_A_FILE) -> Iterator[None]:
+    """`place` is where a trade's currency can be given."""
+    try:
+        yield
+    except RegimeclError as error:
+        problem("That cannot be tried.", str(error).replace(_IN_A_FILE, place))

@@ -1,12 +1,15 @@
 """What a visitor has chosen. It holds from page to page, and the address bar keeps it for a reload or a bookmark."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import streamlit as st
 
-from regimecl.wording import file_name
+from regimecl.evaluation.backtesting.run import Run
+from regimecl.views.glossary import called
+from regimecl.wording import counted, file_name
 
 Option = TypeVar("Option")
 
@@ -34,8 +37,21 @@ def one_of(
     return st.selectbox(label, options, format_func=format_func, width=width, **control(label, value))
 
 
-def some_of(label: str, options: Sequence[str], placeholder: str) -> list[str]:
-    return st.multiselect(label, options, placeholder=placeholder, width=400, **control(label, _among(label, options)))
+def asset_of(run: Run) -> str:
+    return one_of("Asset", run.assets, run.shown_asset)
+
+
+def model_of(run: Run, models: Sequence[str] = (), label: str = "Model", default: str | None = None) -> str:
+    return one_of(label, models or run.models, default or run.champion, partial(called, settings=run.settings), 270)
+
+
+def horizon_of(run: Run) -> int:
+    return one_of("Horizon", run.horizons, format_func=partial(counted, noun="day"), width=130)
+
+
+def models_of(run: Run, models: Sequence[str], label: str, placeholder: str) -> tuple[str, ...]:
+    shown = {"format_func": partial(called, settings=run.settings), "placeholder": placeholder, "width": 480}
+    return tuple(st.multiselect(label, models, **shown, **control(label, _among(label, models))))
 
 
 def switch(label: str) -> bool:
@@ -51,8 +67,8 @@ def control(label: str, value: object) -> dict[str, Any]:
         new = st.session_state[key]
         chosen()[name] = [str(each) for each in (new if isinstance(new, list) else [new]) if each is not None]
 
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
+    # On every run: a widget of another page is a new one under the same key, and would start from its first option.
+    st.session_state[key] = value
     return {"key": key, "on_change": keep}
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 import streamlit as st
 
 from regimecl.io.spreadsheet import csv_bytes
-from regimecl.views.blocks import Block, Chart, Headlines, Notes, ReportSection, Table
+from regimecl.views.blocks import Block, Chart, ReportSection, Table
 from regimecl.views.columns import TINTS
 from regimecl.views.html.markup import BLOCKS, is_numeric, macros
 from regimecl.wording import MISSING, cell
@@ -40,10 +40,14 @@ class Slot:
 
     def draw(self, section: ReportSection) -> None:
         self._head.html(HTML.heading(section, self._level))
-        for number, row in enumerate(section.rows()):
-            places = st.columns(2, gap="medium") if len(row) > 1 else [st.container()]
-            for side, (place, block) in enumerate(zip(places, row, strict=True)):
-                _draw(place, block, key=f"{crc32(section.title.encode())}-{number}-{side}")
+        draw_blocks(section)
+
+
+def draw_blocks(section: ReportSection) -> None:
+    for number, row in enumerate(section.rows()):
+        places = st.columns(2, gap="medium") if len(row) > 1 else [st.container()]
+        for side, (place, block) in enumerate(zip(places, row, strict=True)):
+            _draw(place, block, key=f"{crc32(section.title.encode())}-{number}-{side}")
 
 
 def problem(heading: str, cause: object) -> None:
@@ -54,14 +58,12 @@ def problem(heading: str, cause: object) -> None:
 
 def _draw(place: DeltaGenerator, block: Block, key: str) -> None:
     match block:
-        case Headlines():
-            place.html(BLOCKS.headlines(block))
-        case Notes():
-            place.html(BLOCKS.notes(block))
         case Chart():
             _chart(place, block, key)
         case Table():
             _table(place, block, key)
+        case _:
+            place.html(BLOCKS.plain(block))
 
 
 def _chart(place: DeltaGenerator, chart: Chart, key: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import streamlit as st
 
+from regimecl.errors import SettingsError
 from regimecl.settings.data import Repair, option
 from regimecl.views.blocks import Notes, ReportSection
 
@@ -30,6 +31,7 @@ LABELS = {
 """By the setting of `[data]`."""
 UNTIL, WARM_UP, CAPITAL, CURRENCY = "Until", "Years of warm-up", "Capital", "Reporting currency"
 
+_NUMBER = r"[+-]?(([1-9]\d{0,2}([, _]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d\d?)?"
 _CHOICES = {
     "values": ["prices", "returns", "percent", "log", "pnl"],
     "date_order": ["dmy", "mdy", "ymd"],
@@ -61,6 +63,15 @@ def text_option(label: str, page: str, example: str = "Automatic", width: int = 
     return st.text_input(label, placeholder=example, width=width, key=key, persist_state="session").strip() or None
 
 
+def number_option(label: str, page: str, example: str = "Automatic") -> float | None:
+    """Typed as the pages show numbers, with or without commas between the thousands."""
+    if (text := text_option(label, page, example, 170)) is None:
+        return None
+    if not re.fullmatch(_NUMBER, text):
+        raise SettingsError(f"“{label}”: {text!r} is not a number; write it like 10,000,000 or -2500.5")
+    return float(re.sub("[, _]", "", text))
+
+
 def reworded(message: object, offered: Collection[str] = LABELS) -> str:
     """With controls in the place of flags. A setting that is not `offered` was fixed when the prices were read."""
     text = str(message)
@@ -76,9 +87,10 @@ def reworded(message: object, offered: Collection[str] = LABELS) -> str:
     return text
 
 
-def with_notes_reworded(section: ReportSection, offered: Collection[str] = ()) -> ReportSection:
+def with_notes_reworded(section: ReportSection) -> ReportSection:
+    """For the run of an upload."""
     blocks = [
-        replace(block, lines=[reworded(line, offered) for line in block.lines]) if isinstance(block, Notes) else block
+        replace(block, lines=[reworded(line, ()) for line in block.lines]) if isinstance(block, Notes) else block
         for block in section.blocks
     ]
     return replace(section, blocks=blocks)

@@ -1,126 +1,136 @@
-"""The pages of a folder: their controls, and which sections of `reporting` they draw."""
+"""The pages of a folder: their controls, and the sections of `views` that they draw."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
 from regimecl.dashboard.book import book
-from regimecl.dashboard.choices import one_of, some_of, switch
-from regimecl.dashboard.controls import asset_among, horizon_among, model_among
+from regimecl.dashboard.choices import asset_of, horizon_of, model_of, models_of, one_of, switch
 from regimecl.dashboard.drawing import Slot
 from regimecl.dashboard.options import with_notes_reworded
 from regimecl.dashboard.results import Results
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.views.added.pages import added_pages
 from regimecl.views.blocks import ReportSection
-from regimecl.views.book.today import with_book
-from regimecl.views.learning.forgetting import forgetting_section, matrix_section
+from regimecl.views.book.today import book_today
+from regimecl.views.learning.forgetting import forgetting_section
+from regimecl.views.learning.gains import learning_section
 from regimecl.views.learning.memory import memory_section, remembering_methods
-from regimecl.views.learning.regimes import regime_names, regime_section, regimes_section
+from regimecl.views.learning.regimes import errors_section, history_section, regime_names
 from regimecl.views.learning.serving import serving_section
+from regimecl.views.learning.similar import similar_section
 from regimecl.views.today.asset import asset_risk_section
 from regimecl.views.today.nights import nights_section
 from regimecl.views.today.overview import today_section
 from regimecl.views.validation.asset import asset_section
 from regimecl.views.validation.scores import long_loss, losses_of
 from regimecl.views.validation.verdict import models_section, verdict_section
-from regimecl.wording import listed, loss_name
+from regimecl.wording import loss_name
 
 
 def pages_of(results: Results) -> dict[str, Callable[[], None]]:
     """By title, those that this folder has something for."""
-    lacking, added = set[str](), {}
-    if not results.store:
-        run = results.run
-        added = {title: partial(_added, build) for title, build in added_pages(run.extras).items()}
-        lacking |= {"Versions and nights"}
-        lacking |= set() if run.methods else {"Forgetting", "Crisis memory"}  # a table of forecasts has no learner
-        lacking |= set() if run.supplied.has(run.champion, "vol") else {"Book"}
-    return {title: partial(view, results) for title, view in PAGES.items() if title not in lacking} | added
+    pages = {title: partial(view, results) for title, view in PAGES.items()}
+    if results.store:
+        return pages
+    run, lacking = results.run, {"Versions and nights"}
+    lacking |= set() if run.methods else {"Forgetting", "Crisis memory"}  # a table of forecasts has no learner
+    lacking |= set() if run.supplied.has(run.champion, "vol") else {"Book"}
+    added = {title: partial(_added, build) for title, build in added_pages(run.extras).items()}
+    return {title: page for title, page in pages.items() if title not in lacking} | added
 
 
 def build_ahead(results: Results) -> None:
     """What is slow to make, with the choices that the pages begin with, and the morning's first page first."""
-    today_section(results.last, results.freshness())
     run = results.run
-    asset, loss, against = run.shown_asset, long_loss(run), _usual_rival(run)
-    results.section(regimes_section, asset, loss, against)
-    if (regime := _usual_regime(run)) is not None:
-        results.section(regime_section, regime, asset, _usual_models(run, against))
-    if not results.store:
-        results.section(forgetting_section, (), False)
-    results.section(memory_section, next(iter(remembering_methods(run)), None), asset)
+    today_section(results.last, results.freshness())
+    asset, compared = run.shown_asset, (long_loss(run), _usual_rival(run))
     results.section(verdict_section, "Validation")
     results.section(asset_section, run.champion, asset, 1)
-    results.section(models_section, loss, against)
+    results.section(models_section, *compared)
+    results.section(history_section, asset, (), None)
+    results.section(errors_section, *compared)
+    results.section(similar_section)
+    if run.methods:
+        results.section(learning_section, "Forgetting", ())
+        results.section(forgetting_section, (), False)
+        results.section(memory_section, next(iter(remembering_methods(run)), None), asset)
 
 
 def today(results: Results) -> None:
     last, slot, freshness = results.last, Slot(), results.freshness()
     with slot.controls:
-        asset, horizon = asset_among(last.assets, last.lead), horizon_among(last.horizons)
-    section = today_section(last, freshness, asset, horizon)
-    if published := results.book():
-        section = with_book(section, published, last.checks, freshness, results.book_before)
-    slot.draw(section)
+        asset, horizon = asset_of(last.run), horizon_of(last.run)
+    of_book = [book_today(book, freshness, last.as_of, results.book_before) for book in filter(None, [results.book()])]
+    slot.draw(today_section(last, freshness, asset, horizon, *of_book))
 
 
 def asset_risk(results: Results) -> None:
-    last, slot = results.last, Slot()
+    run, slot = results.run, Slot()
     with slot.controls:
-        asset, model = asset_among(last.assets, last.lead), model_among(last.models, last.champion)
-        horizon = horizon_among(last.horizons)
-    slot.draw(asset_risk_section(last, results.freshness(), model, asset, horizon))
+        asset, model, horizon = asset_of(run), model_of(run), horizon_of(run)
+    slot.draw(asset_risk_section(results.last, results.freshness(), model, asset, horizon))
 
 
 def regimes(results: Results) -> None:
-    run, slot = _tested(results), Slot()
+    run, learns = results.run, bool(results.run.methods) and not results.store
+    if learns:  # the chart of the crises leads the page Forgetting
+        answer = results.section(learning_section, "Forgetting", ())
+        Slot().draw(replace(answer, title="Regimes", blocks=answer.blocks[:1]))
+    slot, names = Slot(first=not learns), {None: "All", **regime_names(run)[::-1]}
     with slot.controls:
-        asset, loss, against = asset_among(run.assets, run.lead), _loss(run), _against(run)
+        asset, regime = asset_of(run), one_of("Regime", list(names), format_func=names.__getitem__, width=320)
+        models = models_of(run, run.models, "Models", "The champion")
+    history = results.section(history_section, asset, models, regime)
+    slot.draw(history if learns else replace(history, title="Regimes"))
+    slot = Slot(first=False)
+    with slot.controls:
+        loss, against = _loss(run), _against(run)
         alone = len(run.assets) > 1 and switch("Errors of this asset alone")
-    slot.draw(results.section(_regimes_of_asset if alone else regimes_section, asset, loss, against))
-    if (first := _usual_regime(run)) is not None:
-        slot, names, usual = Slot(first=False), regime_names(run), _usual_models(run, against)
-        with slot.controls:
-            regime = one_of("Regime", list(names), first, format_func=names.__getitem__, width=320)
-            models = some_of("Models", run.models, listed(usual))
-        slot.draw(results.section(regime_section, regime, asset, tuple(models) or usual))
+    with _testing(results):
+        slot.draw(
+            errors_section(run.for_asset(asset), loss, against)
+            if alone
+            else results.section(errors_section, loss, against)
+        )
 
 
-def _regimes_of_asset(run: Run, asset: str, loss: str, against: str) -> ReportSection:
-    return regimes_section(run.for_asset(asset), asset, loss, against)
+def days_like_today(results: Results) -> None:
+    Slot().draw(results.section(similar_section))
 
 
 def forgetting(results: Results) -> None:
-    if results.store:
-        Slot().draw(serving_section(results.store))
-    measured = list(results.run.retention["model"].unique())
-    slot = Slot(first=not results.store)
+    run, slot = results.run, Slot()
     with slot.controls:
-        methods = some_of("Methods", measured, "All") if len(measured) > 1 else []
-        absolute = bool(measured) and one_of("The matrix shows", ["Change since learnt", "Loss"], width=210) == "Loss"
-    if not results.store:
-        slot.draw(results.section(forgetting_section, tuple(methods), absolute))
-    elif measured:
-        slot.draw(results.section(matrix_section, absolute))
+        methods = models_of(run, run.methods, "Methods", "Protected and unprotected") if len(run.methods) > 1 else ()
+    slot.draw(results.section(learning_section, "Forgetting", methods))
+    if results.store:
+        Slot(first=False).draw(serving_section(results.store))
+    slot = Slot(first=False)
+    with slot.controls:
+        absolute = one_of("The matrix shows", ["Change since learnt", "Loss"], width=210) == "Loss"
+    slot.draw(results.section(forgetting_section, methods, absolute))
 
 
 def crisis_memory(results: Results) -> None:
     run, slot = results.run, Slot()
     with slot.controls:
-        method = one_of("Method", methods) if (methods := remembering_methods(run)) else None
-        asset = asset_among(run.assets, run.lead) if method else run.shown_asset
+        method = model_of(run, methods, "Method") if (methods := remembering_methods(run)) else None
+        asset = asset_of(run) if method else run.shown_asset
     slot.draw(results.section(memory_section, method, asset))
 
 
 def validation(results: Results) -> None:
-    run = _tested(results)
-    Slot().draw(with_notes_reworded(results.section(verdict_section, "Validation")))
+    run, slot = results.run, Slot()
+    with _testing(results):
+        verdict = results.section(verdict_section, "Validation")
+    slot.draw(with_notes_reworded(verdict) if results.uploaded else verdict)
     slot = Slot(first=False)
     with slot.controls:
-        asset, model = asset_among(run.assets, run.lead), model_among(run.models, run.champion)
-        horizon = horizon_among(run.horizons)
+        asset, model, horizon = asset_of(run), model_of(run), horizon_of(run)
     slot.draw(results.section(asset_section, model, asset, horizon))
     slot = Slot(first=False)
     with slot.controls:
@@ -133,15 +143,11 @@ def versions_and_nights(results: Results) -> None:
     Slot().draw(nights_section(results.store))
 
 
-def _added(build: Callable[[], list[ReportSection]]) -> None:
-    for number, section in enumerate(build()):
-        Slot(first=number == 0).draw(with_notes_reworded(section))
-
-
 PAGES: dict[str, Callable[[Results], None]] = {
     "Today": today,
     "Asset": asset_risk,
     "Book": book,
+    "Days like today": days_like_today,
     "Regimes": regimes,
     "Forgetting": forgetting,
     "Crisis memory": crisis_memory,
@@ -150,12 +156,14 @@ PAGES: dict[str, Callable[[Results], None]] = {
 }
 
 
-def _tested(results: Results) -> Run:
+def _added(build: Callable[[], list[ReportSection]]) -> None:
+    for number, section in enumerate(build()):
+        Slot(first=number == 0).draw(section)
+
+
+def _testing(results: Results) -> AbstractContextManager:
     """A run brings its tests. A store's are made once after each night."""
-    if results.store:
-        with st.spinner("Testing the whole ledger, once for this night"):
-            results.run.summary()
-    return results.run
+    return st.spinner("Testing the whole ledger, once for this night") if results.store else nullcontext()
 
 
 def _loss(run: Run) -> str:
@@ -163,18 +171,8 @@ def _loss(run: Run) -> str:
 
 
 def _against(run: Run) -> str:
-    return one_of("Against", list(dict.fromkeys([*run.challengers, *run.models])), _usual_rival(run))
+    return model_of(run, list(dict.fromkeys([*run.challengers, *run.models])), "Against", _usual_rival(run))
 
 
 def _usual_rival(run: Run) -> str:
     return run.reference or run.models[-1]
-
-
-def _usual_models(run: Run, against: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([run.champion, against]))
-
-
-def _usual_regime(run: Run) -> int | None:
-    """The latest crisis, or else the latest regime. None if no forecast can be drawn against its outcome."""
-    drawn = regime_names(run) if run.supplied.has(run.champion, "vol", horizon=run.headline_horizon) else {}
-    return min(drawn, key=lambda number: run.regimes["state"][number] != "crisis", default=None)

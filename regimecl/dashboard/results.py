@@ -59,8 +59,8 @@ def _has_any(folder: Path, names: tuple[str, ...]) -> bool:
 class Results:
     """What a folder held when it was opened. Each part is read when first used, and raises DataError if damaged."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.stamp, self.built_ahead = folder, stamp_of(folder), False
+    def __init__(self, folder: Path, uploaded: bool = False) -> None:
+        self.folder, self.stamp, self.built_ahead, self.uploaded = folder, stamp_of(folder), False, uploaded
         if not holds_results(folder):
             raise DataError(
                 f"{folder} is missing, or is neither a run folder nor a store; check the path, or make one with "
@@ -83,16 +83,17 @@ class Results:
         return self.store.book() if self.store else None
 
     @cached_property
-    def book_before(self) -> pd.Timestamp | None:
-        """The day of the last book that the store published before that of its forecasts."""
-        book = self.store.book(self.last.as_of - pd.Timedelta(days=1)) if self.store else None
-        return book.as_of if book else None
+    def book_before(self) -> pd.Timestamp:
+        """The day of the last book that the store published before that of its forecasts, or else that day's eve."""
+        eve = self.last.as_of - pd.Timedelta(days=1)
+        book = self.store and self.store.book(eve)
+        return book.as_of if book else self.last.checks.previous or eve
 
     @cached_property
     def run(self) -> Run:
-        """For a store, the whole ledger."""
-        return ledger_run(self.store._snapshot()) if self.store else load_run(self.folder)
+        """For a store, its ledger."""
+        return ledger_run(self.store) if self.store else load_run(self.folder)
 
     @cached_property
     def last(self) -> LastDay:
-        return LastDay.of_store(self.store) if self.store else LastDay.of_run(self.run)
+        return LastDay.of_store(self.store, self.run) if self.store else LastDay.of_run(self.run)

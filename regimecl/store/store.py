@@ -293,6 +293,21 @@ class Store(DisplayedForecasts):
         """The named and detected crises, with the day on which each was `pinned` in memory."""
         return self._database().frame("SELECT * FROM crises")
 
+    def days_like_today(self, count: int = 5) -> pd.DataFrame:
+        """The past days on which the lead asset was most like its last, and what followed. It is not a forecast.
+
+        Args:
+            count: The most rows of each kind.
+
+        Returns:
+            The table of `Run.days_like_today`.
+        """
+        from regimecl.evaluation.similar_days import similar_days
+
+        night = self._snapshot()
+        prices = night.prices().loc[lambda rows: rows["asset"] == night.settings.lead]
+        return similar_days(prices, night.regimes(), night.memory(), night.crises(), count)
+
     def crisis_losses(self) -> pd.DataFrame:
         """Each version's QLIKE `loss` on each crisis that was pinned by then, beside the loss `at_pinning`.
 

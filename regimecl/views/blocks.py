@@ -1,4 +1,4 @@
-"""What a view is made of. The report and the dashboard both draw these, and both escape every string in them.
+"""The blocks that a view is made of. The terminal, the report and the dashboard draw them, and escape their text.
 
 Only text inside a Plotly figure is the author's to escape, with `theme.plain`.
 """
@@ -11,13 +11,13 @@ from typing import NamedTuple
 import pandas as pd
 import plotly.graph_objects as go
 
-from regimecl.views.charts.theme import PLOT_CONFIG, TINT, ZONES, faded
+from regimecl.views.charts.theme import GREY, PLOT_CONFIG, TINT, faded
 from regimecl.views.columns import FORMATS, HEADINGS, TINTS
-from regimecl.wording import counted, heading
+from regimecl.wording import counted, file_name, heading
 
 
 class Subject(NamedTuple):
-    """Whose figures a chart or a table holds, so far as its title does not say."""
+    """The asset, model and horizon of a chart or a table, so far as its title does not name them."""
 
     asset: str | None = None
     model: str | None = None
@@ -44,9 +44,8 @@ class Captioned:
 
     @property
     def file_stem(self) -> str:
-        """Of its download. A name in any script stays, and a long title gives way to the subject."""
-        title, subject = (re.sub(r"\W+", "-", text.lower()).strip("-") for text in (self.title, str(self.subject)))
-        return f"{title[:80]}-{subject[:100]}".strip("-") or "table"
+        """The name of its download. The title is cut short apart from the subject, so that the subject stays."""
+        return "-".join(map(file_name, filter(None, (self.title, str(self.subject)))))
 
 
 @dataclass(frozen=True)
@@ -60,6 +59,8 @@ class Chart(Captioned):
     """What a result's `plot` calls it, which is a promise for good. By default it is made from the title."""
     least_width: int = 0
     """In pixels. On a narrower screen it scrolls sideways."""
+    sparse: bool = False
+    """Whether it would be a single dot or slab. A page then leaves it out."""
 
     @property
     def config(self) -> dict[str, object]:
@@ -100,7 +101,7 @@ class Table(Captioned):
     def full_note(self) -> str:
         """`note`, and whether rows are left off the page."""
         rows = len(self.frame)
-        cut = f" These are the first {self.most_rows:,} of {rows:,} rows; the CSV has them all."
+        cut = f" These are the first {self.most_rows:,} of {rows:,} rows."
         return self.note + cut if 0 < self.most_rows < rows else self.note
 
     @property
@@ -146,11 +147,13 @@ class Notes:
 
     lines: Sequence[str]
     colour: str | None = None
-    """Makes them a banner."""
+    """Makes them a banner. Red and yellow are kept for what went wrong."""
+    folded: str = ""
+    """A label behind which they are hidden until asked for."""
 
 
 def notices(lines: Iterable[str]) -> Notes:
-    return Notes([f"Notice: {line}" for line in lines], ZONES["yellow"])
+    return Notes([f"Notice: {line}" for line in lines], GREY)
 
 
 Block = Chart | Table | Headlines | Notes
@@ -165,6 +168,11 @@ class ReportSection:
     terms: Mapping[str, str] = field(default_factory=dict)
     """The words and names in it that need explaining, with what they mean."""
 
+    @property
+    def tables(self) -> list[Table]:
+        """Those that are not folded or empty."""
+        return [block for block in self.blocks if isinstance(block, Table) and not (block.folded or block.frame.empty)]
+
     def rows(self) -> Iterator[list[Block]]:
         """The blocks one to a row, or two where both are half-width. Empty ones are left out."""
         blocks = [block for block in self.blocks if not _is_empty(block)]
@@ -177,4 +185,4 @@ def _is_empty(block: Block) -> bool:
     match block:
         case Notes(lines=contents) | Headlines(items=contents):
             return not contents
-    return isinstance(block, Table) and block.frame.empty
+    return block.sparse if isinstance(block, Chart) else block.frame.empty

@@ -3,7 +3,7 @@
 A column that is not listed gets its own name as a heading, and three decimals if it holds floats.
 """
 
-from regimecl.views.charts.theme import BLUE, GREY, RED, STATES, ZONES
+from regimecl.views.charts.theme import BLUE, GREY, RED, STATES, VIOLET, ZONES
 from regimecl.wording import P_VALUE
 
 FIGURES = {"vol": "volatility", "var_99": "99% VaR", "var_975": "97.5% VaR", "es_975": "97.5% ES"}
@@ -22,12 +22,15 @@ _BY_FORMAT: dict[str | None, dict[str, str]] = {
         "loss": "Loss",
         "gain": "P&L",
         "breach_rate_99": "Breach rate",
+        "breach_rate_975": "97.5% rate",
+        "breach_rate_99_up": "Rate of rises",
         "cost": "Cost",
         "beyond_limit": "Beyond limit",
     },
     ".1%": {
         "weight": "Weight",
         "share": "Share",
+        "implied": "Implied, yearly",
         "max_drawdown": "Deepest fall",
         "movement": "Daily move of VaR",
         "return": "Yearly return",
@@ -35,9 +38,23 @@ _BY_FORMAT: dict[str | None, dict[str, str]] = {
         "yearly_vol": "Yearly volatility",
         "monthly_vol_miss": "Monthly miss",
     },
-    "+.1%": {"vol_miss": "Miss from target", "average_forgetting": "Forgetting"},
-    ".0%": {"proxied": "Proxied", "explained": "Explained", "exposure": "Exposure", "kept": "Kept"},
-    ".2f": {"sharpe": "Sharpe", "sharpe_low": "Sharpe, low", "sharpe_high": "Sharpe, high"},
+    "+.1%": {
+        "vol_miss": "Miss from target",
+        "average_forgetting": "Forgetting",
+        "crisis_forgetting": "Of crises",
+        "backward_transfer": "Backward",
+        "forward_transfer": "Forward",
+    },
+    ".0%": {
+        "proxied": "Proxied",
+        "explained": "Explained",
+        "exposure": "Exposure",
+        "kept": "Kept",
+        "green_share": "Green",
+        "target": "Target",
+        "refused": "Updates refused",
+    },
+    ".2f": {"sharpe": "Sharpe", "sharpe_error": "±", "sharpe_low": "Sharpe, low", "sharpe_high": "Sharpe, high"},
     "+.2f": {"sharpe_gap": "Sharpe gap", "sharpe_gap_low": "Gap, low", "sharpe_gap_high": "Gap, high"},
     ".1f": {"turnover": "Turnover", "seconds": "Seconds", "projected": "Projected", "peak_to_trough": "Peak / trough"},
     "+.3f": {"fz0_difference": "FZ0 difference"},
@@ -58,7 +75,13 @@ HEADINGS = {name: heading for group in _BY_FORMAT.values() for name, heading in 
 FORMATS = {name: spec for spec, group in _BY_FORMAT.items() for name in group}
 
 RULINGS = {"passed": ZONES["green"], "shortened": ZONES["yellow"], "refused": RED}
-OUTCOMES = {"published": ZONES["green"], "unchanged": GREY, "rejected": ZONES["yellow"], "failed": RED}
+OUTCOMES = {
+    "published": ZONES["green"],
+    "unchanged": GREY,
+    "rejected": ZONES["yellow"],
+    "failed": RED,
+    "rolled back": VIOLET,
+}
 RESULTS = {"better": BLUE, "worse": RED}
 TINTS = {
     "zone": ZONES,

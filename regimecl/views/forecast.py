@@ -61,7 +61,7 @@ def outlook_chart(outlook: Outlook, asset: str) -> Chart:
     if rows.empty:
         raise SettingsError(f"there is no forecast of {asset!r}; {suggestion(asset, outlook.rows['asset'].unique())}")
     level = bool(levels_in(rows))
-    figure = styled(y="Change and 99% VaR" if level else "Log return and 99% VaR", y_format=None if level else ".0%")
+    figure = styled(y="Change and 99% VaR" if level else "Log return and 99% VaR", y_format="" if level else ".0%")
     _draw_past(figure, recent)
     for model, own in rows.groupby("model", sort=False):
         ahead = {"x": own["horizon"], "y": values(own["annual_vol"]), "xaxis": "x2", "yaxis": "y2"}

@@ -24,6 +24,15 @@ WORDS = {
     "pinned": "Kept in memory for good, and rehearsed in retraining. A crisis is pinned once it has ended.",
     "held out": "Days of a crisis that are never rehearsed, so that the gate can test the model on them.",
     "the projection": "It takes out of a training step whatever would raise the error on the days in memory.",
+    "implied volatility": "The yearly volatility that option prices imply. It is usually above what follows.",
+    "own moves": "A cause of a change in VaR: the asset's own returns and ranges.",
+    "the market": "A cause: the other assets' moves.",
+    "the calendar": "A cause: the weekday, the time of year, and jumps that come on a schedule.",
+    "events": "A cause: a scheduled event that has come into the horizon, or has passed.",
+    "other series": "A cause: your outside series.",
+    "retraining": "A cause: the net's weights were updated.",
+    "smoothing": "A cause: a move that the setting risk.steadiness held back or let go.",
+    "scaling for breaches": "A cause: VaR per unit of volatility, which moves after a breach and once a month.",
     "Kupiec": "Tests whether breaches are as frequent as they should be. Independence tests whether they come in runs.",
     "Christoffersen": "Tests the frequency of breaches and their independence together.",
     "ES Z1 and Z2": "Acerbi and Szekely's tests of whether the losses beyond the VaR are as large as the ES said.",
@@ -46,16 +55,17 @@ _PARTS = {
     "replay": "rehearses remembered days, crises among them",
 }
 _MODELS = {
-    "finetune": "A reference: the same net, retrained on the current regime with no guard against forgetting.",
-    "joint": "A reference: the same net, retrained on all history each time.",
-    "frozen": "A reference: the same net, never retrained after its warm-up.",
-    "base": "A reference: the pretrained model alone, which never learns from these prices.",
-    "gjr-fhs": "The industry's usual model: GJR-GARCH volatility with filtered historical simulation.",
-    "har": "A challenger: a regression on the last day's, week's and month's volatility.",
-    "ewma": "A challenger: RiskMetrics' exponentially weighted volatility.",
-    "historical": "A challenger: historical simulation on the last 500 sessions.",
+    "finetune": ("unprotected net", "The same net, retrained on the current regime with no guard against forgetting."),
+    "joint": ("net on all history", "The same net, retrained on all history each time."),
+    "frozen": ("frozen net", "The same net, never retrained after its warm-up."),
+    "base": ("pretrained base", "The pretrained model alone, which never learns from these prices."),
+    "gjr-fhs": ("GARCH", "The industry's usual model: GJR-GARCH volatility with filtered historical simulation."),
+    "har": ("HAR regression", "A regression on the last day's, week's and month's volatility."),
+    "ewma": ("RiskMetrics", "An exponentially weighted volatility."),
+    "historical": ("historical simulation", "The quantiles of the last 500 sessions."),
 }
-NEVER_LEARNING = ("frozen", "base")
+"""Each model's plain name and meaning."""
+UNPROTECTED, NEVER_LEARNING = "finetune", ("frozen", "base")
 
 
 def explained(*words: str) -> dict[str, str]:
@@ -64,8 +74,13 @@ def explained(*words: str) -> dict[str, str]:
 
 def models_explained(models: Iterable[str | None], settings: Settings) -> dict[str, str]:
     """A model that is none of ours, such as a house model, is left out."""
-    meanings = {model: _meaning(model, settings) for model in models if model}
-    return {model: meaning for model, meaning in meanings.items() if meaning}
+    return {model: meaning for model in models if model and (meaning := _described(model, settings)[1])}
+
+
+def called(model: str, settings: Settings) -> str:
+    """A model's plain name with its code beside it, or the code alone if it has none."""
+    name, _ = _described(model, settings)
+    return f"{name} ({model})" if name else model
 
 
 def method_of(model: str, settings: Settings) -> str:
@@ -73,9 +88,8 @@ def method_of(model: str, settings: Settings) -> str:
     return settings.variants.get(model, {}).get("method", model)
 
 
-def _meaning(model: str, settings: Settings) -> str | None:
+def _described(model: str, settings: Settings) -> tuple[str, str]:
     method = method_of(model, settings)
-    parts = [_PARTS[part] for part in method.split("+") if part in _PARTS]
-    if parts:
-        return f"A net that keeps learning. It {'; it '.join(parts)}."
-    return _MODELS.get(method)
+    if parts := [_PARTS[part] for part in method.split("+") if part in _PARTS]:
+        return "protected net", f"A net that keeps learning. It {'; it '.join(parts)}."
+    return _MODELS.get(method, ("", ""))

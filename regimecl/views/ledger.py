@@ -1,33 +1,53 @@
-"""A store's ledger as a run."""
+"""A store's ledger as a run, so that the same tests and charts apply to it."""
 
+from functools import cache, lru_cache
+from typing import Any
+
+import pandas as pd
+
+from regimecl.data.series import IS_LEVEL
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.backtesting.tables import memory_tables
 from regimecl.model.regimes.crises import named_crises
+from regimecl.model.tails.table import KEYS
 from regimecl.store.store import Store
+from regimecl.wording import day
 
 
-def ledger_run(source: Store) -> Run:
-    """The ledger as a run, so that the same tests and figures apply to it."""
-    settings, prices, ledger = source.settings, source.prices(), source.ledger()
-    # A revision can remove a day whose forecast stays in the ledger.
-    priced = ledger.merge(prices[["asset", "date"]])
-    backfilled = priced.loc[priced["backfill"], "date"]
-    notice = f"forecasts up to {backfilled.max().date()} were backfilled when the store was made, not published live"
-    losses, named = source._served_losses(), [crisis.name for crisis in named_crises(settings)]
-    losses = losses.loc[losses["crisis"].isin(named), ["crisis", "date", "loss", "source"]]
+def ledger_run(live: Store) -> Run:
+    """The store as its last night left it. Prices and forecasts are read when needed, by asset where that will do."""
+    store = live._snapshot()
+    settings, status, nights = store.settings, store.status(), store.nights().query("forecasts > 0")
+    champion, night = settings.methods[0], status["night"]
+    losses, named = store._served_losses(), [crisis.name for crisis in named_crises(settings)]
+    all_prices = cache(lambda: live.prices(night))
+
+    def prices(asset: str | None = None) -> pd.DataFrame:
+        return all_prices()[all_prices()["asset"] == asset] if asset else all_prices()
+
+    @lru_cache(1)  # the forecasts and their PIT are asked for in turn
+    def forecasts(**equal_to: Any) -> pd.DataFrame:
+        rows = live.ledger(**equal_to)
+        rows = rows[rows["night"] <= night].filter(regex=f"^({'|'.join([*KEYS, IS_LEVEL])}|mean|vol|pit)$|^(var|es)_")
+        return rows.merge(prices(equal_to.get("asset"))[["asset", "date"]])  # a revision can remove a forecast's day
+
     return Run(
         settings=settings,
-        champion=settings.methods[0],
+        champion=champion,
         lead=settings.lead,
-        roles={settings.methods[0]: "method"} | dict.fromkeys(settings.challengers, "challenger"),
+        roles={champion: "method"} | dict.fromkeys(settings.challengers, "challenger"),
+        assets=[each["asset"] for each in status["assets"] if each["last_forecast"]],
+        horizons=sorted(settings.risk.horizons),
         prices=prices,
-        forecasts=priced.filter(regex="^(model|asset|date|horizon|mean|vol)$|^(var|es)_"),
-        pit=priced["pit"].to_numpy(),
-        regimes=source.regimes(),
-        crises=source.crises(),
-        retention=source.retention().drop(columns="version").assign(model=settings.methods[0], trained=True),
-        crisis_losses=losses.assign(model=settings.methods[0], trained=True),
-        updates=source.updates(),
-        **memory_tables(source._exemplars()),
-        notices=[notice] if len(backfilled) else [],
+        forecasts=forecasts,
+        pit=forecasts,
+        regimes=store.regimes(),
+        crises=store.crises(),
+        retention=store.retention().drop(columns="version").assign(model=champion, trained=True),
+        crisis_losses=losses[losses["crisis"].isin(named)].assign(model=champion, trained=True),
+        updates=store._served_updates(),
+        covariates=store.covariates(),
+        attribution=store._attribution(),
+        **memory_tables(store._exemplars()),
+        notices=[f"forecasts before {day(nights['as_of'].iloc[0])} were backfilled, and not published live"],
     )

@@ -12,8 +12,10 @@ from regimecl.views.added.pages import added_pages
 from regimecl.views.blocks import ReportSection, Table
 from regimecl.views.html.page import Page
 from regimecl.views.learning.forgetting import forgetting_section
+from regimecl.views.learning.gains import learning_section
 from regimecl.views.learning.memory import memory_section, remembering_methods
-from regimecl.views.learning.regimes import regimes_section
+from regimecl.views.learning.regimes import errors_section, history_section
+from regimecl.views.learning.similar import similar_section
 from regimecl.views.today.freshness import backtest_freshness
 from regimecl.views.today.last_day import LastDay
 from regimecl.views.today.overview import today_section
@@ -33,11 +35,8 @@ def write_run_report(run: Run, path: PathLike) -> None:
     page.add(replace(verdict, blocks=[*verdict.blocks, returns_chart(run, run.champion, run.shown_asset, 1)]))
     page.add(models_section(run))
     add_explorer(page, run)
-    page.add(regimes_section(run))
-    if len(run.retention):
-        page.add(forgetting_section(run))
-    if remembering_methods(run):
-        page.add(memory_section(run))
+    for section in _learning_sections(run, run.champion, run.shown_asset):
+        page.add(section)
     page.add(replace(_last_day(run), title="Last day"))
     for section in _added_sections(run):
         page.add(section)
@@ -49,11 +48,20 @@ def charted_sections(run: Run, model: str, asset: str, horizon: int) -> Iterator
     """Every section that has a chart, each built only when it is reached."""
     yield asset_section(run, model, asset, horizon)
     yield models_section(run)
-    yield regimes_section(run, asset)
     yield _last_day(run, asset, horizon)
-    yield forgetting_section(run)
-    yield memory_section(run, model if model in remembering_methods(run) else None, asset)
+    yield from _learning_sections(run, model, asset)
     yield from _added_sections(run)
+
+
+def _learning_sections(run: Run, model: str, asset: str) -> Iterator[ReportSection]:
+    yield history_section(run, asset, [model])
+    yield errors_section(run)
+    if run.methods:
+        yield learning_section(run, "Learning and forgetting")
+        yield forgetting_section(run)
+    if remembering := remembering_methods(run):
+        yield memory_section(run, model if model in remembering else None, asset)
+    yield similar_section(run)
 
 
 def _last_day(run: Run, asset: str | None = None, horizon: int = 1) -> ReportSection:

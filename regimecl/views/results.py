@@ -1,5 +1,6 @@
 """Any result as sections, a figure, a notebook's view or a report. `regimecl.display` calls these by name."""
 
+import datetime as dt
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,7 +22,10 @@ from regimecl.views.html.notebook import figure_named, snippet
 from regimecl.views.html.page import write_page
 from regimecl.views.ledger import ledger_run
 from regimecl.views.report import charted_sections, write_run_report
-from regimecl.views.today.nights import forecast_section, nights_section
+from regimecl.views.today.freshness import job_status, store_freshness
+from regimecl.views.today.last_day import LastDay
+from regimecl.views.today.nights import nights_section
+from regimecl.views.today.overview import today_section
 from regimecl.views.validation.verdict import verdict_section
 from regimecl.wording import day
 
@@ -34,7 +38,8 @@ def sections_of(result: Any) -> Iterator[ReportSection]:
             yield from federation.sections(result.extras)[:1]
         case Store():
             if result.status()["as_of"]:
-                yield forecast_section(result)
+                last = LastDay.of_store(result, ledger_run(result))
+                yield today_section(last, store_freshness(job_status(result), dt.date.today()))
             yield nights_section(result)
         case BookFigures():
             yield from book_sections(result)
@@ -51,7 +56,7 @@ def plot_forecasts(
     source: Run | Store, chart: str | None, model: str | None, asset: str | None, horizon: int
 ) -> go.Figure:
     if isinstance(source, Store) and chart == "nights":
-        return plot(source, chart)
+        return figure_named(chart, [nights_section(source)])
     run = ledger_run(source) if isinstance(source, Store) else source
     return figure_named(chart, charted_sections(run, run._model(model), run._asset(asset), horizon))
 

@@ -24,35 +24,43 @@ def test_uploaded_positions_have_the_librarys_figures_at_each_horizon_and_after_
     assert figures(app)[0]["data"][0]["x"][:-1] == pytest.approx(
         [1e6 * part for part in risks[1].change["parts"].values()]
     )
-    assert headlines(app)["ES in gfc-2008"][0] == f"{risks[1].stressed['es_975'][0]:.2%}"
+    assert headlines(app)["ES in gfc-2008"][0] == risks[1].amount(risks[1].stressed["es_975"][0])
+    assert risks[1].verdict() in text(app)
     assert IMAGE_TAG not in markup(app)
 
     control(app.selectbox, "Horizon").set_value(10)
     control(app.selectbox, "What if we trade").select("SP500")
     control(app.text_input, "What if markets move").set_value("SP500 -10%")
-    rerun(control(app.number_input, "Amount").set_value(-200_000))
+    rerun(control(app.text_input, "Amount").set_value("-200,000"))
     after = risks[10].what_if(pd.DataFrame({"asset": ["SP500"], "position": [-200_000]}))
     var = risks[10].figures["var_99"]
     assert answers(app)[0].endswith(f"its 10-day 99% VaR is {risks[10].amount(var)}, or {var:.2%} of capital.")
-    assert headlines(app)["10-day 99% VaR after the trade in SP500"][0] == f"{after['var_99']:.2%}"
-    assert headlines(app)["Fall in the 10-day VaR"][0] == f"{-after['incremental_var_99']:.2%}"
-    assert headlines(app)["Loss on SP500 -10%, the other assets staying put"][0] == "5.00%"
+    shown = {label: value for label, (value, *_) in headlines(app).items()}
+    assert shown["Net value of selling 200,000 of SP500"] == "-200,000"
+    assert shown["10-day 99% VaR after that"] == risks[10].amount(after["var_99"])
+    assert shown["Fall in the 10-day VaR"] == risks[10].amount(-after["incremental_var_99"])
+    assert shown["Loss on SP500 -10%, the other assets staying put"] == "50,000"
+
+    rerun(app.file_uploader[1].set_value([("trades.csv", b"asset,position\nJPM,5000\n", "text/csv")]))
+    assert {"Net value of selling 200,000 of SP500", "Net value of the trades of trades.csv"} <= set(headlines(app))
 
 
 @pytest.mark.slow
 def test_a_store_shows_its_own_book_and_a_refused_shock_leaves_that_standing(desk_folder):
-    app, published = visit(desk_folder, "Book"), rcl.Store(desk_folder).extras()["portfolio_risk"].iloc[0]
+    app, published = visit(desk_folder, "Book"), rcl.Store(desk_folder).book()
     assert "as it was last published" in answers(app)[0]
-    assert headlines(app)["99% VaR"][0] == f"{published['var_99']:.2%}"
+    assert headlines(app)["99% VaR"][0] == published.amount(published.figures["var_99"])
     rerun(control(app.text_input, "What if markets move").set_value("GOLD -10%"))
+    assert published.verdict() == rcl.portfolio_risk(rcl.Store(desk_folder)).verdict() in text(app)
     assert "GOLD" in app.text[0].value
-    assert headlines(app)["99% VaR"][0] == f"{published['var_99']:.2%}"
+    assert headlines(app)["99% VaR"][0] == published.amount(published.figures["var_99"])
 
 
 def test_a_refusal_names_the_upload_and_a_control_that_mends_it(run_folder):
     app = with_positions(run_folder, "asset,weight,position\nSP500,0.5,\n![a](b),,250000\n", name="../mixed.csv")
     assert app.text[0].value == "../mixed.csv: some rows are weights and others are not; give “Capital” to join them"
-    rerun(control(app.text_input, "Capital").set_value("1000000"))
+    assert "write it like 10,000,000" in rerun(control(app.text_input, "Capital").set_value("1,5")).text[0].value
+    rerun(control(app.text_input, "Capital").set_value("1,000,000"))
     assert answers(app)[0].startswith("These are the positions of ../mixed.csv. As of 30 Sep 2009")
     assert "--" not in text(app)
 
@@ -63,6 +71,6 @@ def test_the_stores_own_positions_are_valued_again_when_their_file_is_replaced(d
     desk.retrain(until="2009-08-09", config={"portfolio": {"weights": str(file)}})
     app, label = visit(desk.path, "Book"), "Loss on SP500 -10%, the other assets staying put"
     rerun(control(app.text_input, "What if markets move").set_value("SP500 -10%"))
-    assert headlines(app)[label][0] == "5.00%"
+    assert headlines(app)[label][0] == "50,000"
     file.write_text("asset,position\nSP500,800000\n")
-    assert headlines(rerun(app))[label][0] == "8.00%"
+    assert headlines(rerun(app))[label][0] == "80,000"

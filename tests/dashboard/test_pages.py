@@ -11,7 +11,7 @@ from regimecl.evaluation.backtesting.run import load_run
 from regimecl.evaluation.backtesting.run_folder import add_extras
 from regimecl.store.store import Store
 from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
-from tests.dashboard.visits import answers, control, figures, markup, rerun, table, text, visit
+from tests.dashboard.visits import answers, control, figures, headlines, markup, rerun, table, text, visit
 from tests.house import BRIEF, WIDE, house_table
 
 
@@ -48,28 +48,41 @@ def test_today_shows_the_last_forecast_beside_garch_and_says_that_it_is_stale(ru
 
 def test_regimes_follows_the_chosen_challenger_asset_and_regime(run_folder):
     run, app = load_run(run_folder), visit(run_folder, "Regimes")
-    assert answers(app)[1].startswith("In this crisis regime SP500's")
-    control(app.selectbox, "Against").select("ewma")
+    assert answers(app)[0] == answers(visit(run_folder, "Forgetting"))[0]
+    control(app.selectbox, "Against").set_value("ewma")
     control(app.selectbox, "Asset").select(IMAGE_TAG)
     control(app.toggle, "Errors of this asset alone").set_value(True)
     errors = run.for_asset(IMAGE_TAG).by_regime("ewma").query("model == 'si+agem'").dropna(subset="qlike_10d")
     rerun(control(app.selectbox, "Regime").set_value(errors["regime"].iloc[0]))
-    assert answers(app)[0].startswith(f"On {IMAGE_TAG}, si+agem")
-    assert f"than ewma in {(errors['qlike_10d_ratio'] < 1).sum()} of {len(errors)} regimes" in answers(app)[0]
     assert answers(app)[1].startswith(f"In this {errors['state'].iloc[0]} regime {IMAGE_TAG}'s")
+    assert answers(app)[2].startswith(f"On {IMAGE_TAG}, protected net (si+agem)")
+    assert f"(ewma) in {(errors['qlike_10d_ratio'] < 1).sum()} of {len(errors)} regimes" in answers(app)[2]
+    assert "Regimes are read from SP500" in text(app)
     assert_names_stay_text(app)
 
 
-def test_forgetting_puts_the_methods_on_one_scale(run_folder):
-    forgetting, app = load_run(run_folder).forgetting()["average_forgetting"], visit(run_folder, "Forgetting")
-    assert f"{abs(forgetting['si+agem']):.1%}" in answers(app)[0]
-    assert f"finetune's {abs(forgetting['finetune']):.1%}" in answers(app)[0]
-    assert [trace["coloraxis"] for trace in figures(app)[0]["data"]] == ["coloraxis"] * 2
-    assert "The loss on gfc-2008" in text(app)
+def test_forgetting_opens_with_2008_without_protection_and_follows_the_chosen_methods(run_folder):
+    run, app = load_run(run_folder), visit(run_folder, "Forgetting")
+    now = run.crisis_losses.query("crisis == 'gfc-2008'").groupby("model")["loss"].last()
+    assert headlines(app)["gfc-2008 without protection"][0] == f"{now['finetune'] / now['si+agem'] - 1:+z.1%}"
+    crises, matrix, _ = figures(app)
+    assert [trace["name"] for trace in crises["data"]] == ["protected net (si+agem)", "unprotected net (finetune)"]
+    assert [trace["coloraxis"] for trace in matrix["data"]] == ["coloraxis"] * 2
     control(app.selectbox, "The matrix shows").select("Loss")
-    rerun(control(app.multiselect, "Methods").select("finetune"))
-    assert len(figures(app)[0]["data"]) == 1
-    assert figures(app)[0]["layout"]["coloraxis"]["cmin"] > 0
+    rerun(control(app.multiselect, "Methods").set_value(["finetune"]))
+    assert not any("si+agem" in answer for answer in answers(app))
+    assert f"{abs(run.forgetting().loc['finetune', 'average_forgetting']):.1%}" in answers(app)[1]
+    assert len(figures(app)[1]["data"]) == 1 and figures(app)[1]["layout"]["coloraxis"]["cmin"] > 0
+
+
+def test_days_like_today_are_the_librarys_for_a_run_and_a_store(run_folder, store_folder):
+    for folder, source in ((run_folder, load_run(run_folder)), (store_folder, Store(store_folder))):
+        days, app = source.days_like_today(), visit(folder, "Days like today")
+        shown = table(app, "The nearest day of each of the nearest regimes")
+        assert list(shown.index) == list(days.query("kind != 'remembered'")["date"].dt.strftime("%F"))
+        assert shown["Then: move"].iloc[1] == f"{days['next_return'][1]:.2%}"
+        assert list(table(app, "The nearest day of each crisis in memory")["Crisis"])[-1] == days["crisis"].iloc[-1]
+        assert "not a forecast" in text(app)
 
 
 def test_crisis_memory_counts_what_is_held_and_what_the_gate_ruled(run_folder):
@@ -77,9 +90,13 @@ def test_crisis_memory_counts_what_is_held_and_what_the_gate_ruled(run_folder):
     pinned = len(run.memory.query("model == 'si+agem' and role == 'pinned'").drop_duplicates(["asset", "date"]))
     gated = run.updates.query("model == 'si+agem' and gate != 'none'")
     assert pinned and len(gated)
-    assert answers(app)[0].startswith(f"si+agem holds {pinned:,} asset-days")
+    of_base = run.base_memory.query("model == 'si+agem' and role == 'pinned'")["rows"].sum()
+    assert headlines(app)["Pinned"][:2] == (
+        f"{pinned + of_base:,}",
+        f"{pinned:,} asset-days of yours\n{of_base:,} rows of the base's",
+    )
     assert answers(app)[0].endswith(f"refused {(gated['gate'] == 'refused').sum()} of {len(gated)} updates.")
-    assert control(app.selectbox, "Method").options == ["si+agem"]
+    assert control(app.selectbox, "Method").options == ["protected net (si+agem)"]
     rerun(app.toggle[-1].set_value(True))
     assert len(app.dataframe[0].value) == (run.updates["model"] == "si+agem").sum()
 
@@ -87,6 +104,9 @@ def test_crisis_memory_counts_what_is_held_and_what_the_gate_ruled(run_folder):
 def test_crisis_memory_draws_the_days_held_on_the_price_and_lists_the_bases_apart(run_folder):
     run, app = load_run(run_folder), visit(run_folder, "Crisis memory", {"asset": IMAGE_TAG})
     held = run.memory.query("model == 'si+agem' and asset == @IMAGE_TAG")
+    held = held.sort_values(
+        "role", key=lambda roles: roles.map(["pinned", "held-out", "ordinary"].index)
+    ).drop_duplicates("date")
     marks = {trace["name"]: set(trace["x"]) for trace in figures(app)[0]["data"][1:]}
     assert marks == {role: set(days.dt.strftime("%F")) for role, days in held.groupby("role")["date"]}
     of_base, own = table(app, "The base's crises"), table(app, "The crises of your prices")
@@ -109,14 +129,14 @@ def test_an_asset_has_its_history_its_term_structure_and_why_its_var_moved(run_f
     expected = [f"{last_forecast(run.forecasts, 'si+agem', IMAGE_TAG, days)['es_975']:.2%}" for days in (1, 10)]
     assert list(table(app, "Term structure")["97.5% ES"]) == expected
     assert_names_stay_text(app)
-    assert "was not recorded for ewma" in text(rerun(control(app.selectbox, "Model").select("ewma")))
+    assert "was not recorded for ewma" in text(rerun(control(app.selectbox, "Model").set_value("ewma")))
 
 
 def test_validation_opens_with_the_verdict_and_tests_any_model_on_any_asset(run_folder):
     run, app = load_run(run_folder), visit(run_folder, "Validation")
     assert answers(app)[0] == run.verdict().splitlines()[0]
     control(app.selectbox, "Asset").select(MARKDOWN_IMAGE)
-    rerun(control(app.selectbox, "Model").select("ewma"))
+    rerun(control(app.selectbox, "Model").set_value("ewma"))
     row = run.summary(by_asset=True).loc["ewma", MARKDOWN_IMAGE]
     assert f"ewma's 1-day 99% VaR was breached on {row['breaches_99']} of {row['days']} days" in answers(app)[1]
     assert len(figures(app)[0]["data"][-1]["x"]) == row["breaches_99"]
@@ -145,7 +165,7 @@ def test_a_store_lists_its_versions_and_nights(store_folder):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("title", "expected"),
-    [("Regimes", "than gjr-fhs in"), ("Crisis memory", "the projection acted"), ("Validation", "were backfilled")],
+    [("Regimes", "(gjr-fhs) in"), ("Crisis memory", "training steps"), ("Validation", "were backfilled")],
 )
 def test_a_store_has_the_pages_of_a_run(store_folder, title, expected):
     assert expected in text(visit(store_folder, title))
@@ -161,7 +181,7 @@ def test_further_results_get_a_page_once_they_are_added(run_folder, tmp_path):
 
 
 def test_each_folder_offers_only_pages_that_it_can_fill(run_folder, store_folder):
-    shared = {"Today", "Asset", "Book", "Regimes", "Forgetting", "Crisis memory", "Validation"}
+    shared = {"Today", "Asset", "Book", "Days like today", "Regimes", "Forgetting", "Crisis memory", "Validation"}
     assert set(pages_of(Results(run_folder))) == shared
     assert set(pages_of(Results(store_folder))) == {*shared, "Versions and nights"}
 
@@ -172,7 +192,7 @@ def test_a_table_of_var_alone_has_pages_for_what_it_gives(tmp_path):
         tmp_path / "run"
     )
     apps = {title: visit(tmp_path / "run", title) for title in pages_of(Results(tmp_path / "run"))}
-    assert list(apps) == ["Today", "Asset", "Regimes", "Validation"]
+    assert list(apps) == ["Today", "Asset", "Days like today", "Regimes", "Validation"]
     assert answers(apps["Today"])[0].startswith("On 28 Nov 2008") and "the regime is crisis" in text(apps["Today"])
     assert "volatility" not in text(apps["Today"]) and control(apps["Regimes"].selectbox, "Loss").options == ["Pinball"]
     assert "Basel traffic light" in text(apps["Validation"]) and "PIT histogram" not in text(apps["Validation"])
@@ -183,9 +203,9 @@ def test_a_challenger_that_lacks_a_loss_is_not_compared_on_it(tmp_path):
     run = rcl.backtest(WIDE, "base", challengers=["ewma", house_table("vol")], config=BRIEF)
     run.save(tmp_path / "run")
     regimes, validation = (visit(tmp_path / "run", title) for title in ("Regimes", "Validation"))
-    assert "than house" not in answers(rerun(control(regimes.selectbox, "Against").select("house")))[0]
-    control(validation.selectbox, "Against").select("house")
-    rerun(control(validation.selectbox, "Model").select("house"))
+    assert "cannot be compared with house" in text(rerun(control(regimes.selectbox, "Against").set_value("house")))
+    control(validation.selectbox, "Against").set_value("house")
+    rerun(control(validation.selectbox, "Model").set_value("house"))
     assert "scored by its losses alone" in text(validation) and "Basel traffic light" not in text(validation)
     assert "Cumulative loss difference" not in text(validation)
 
@@ -193,7 +213,7 @@ def test_a_challenger_that_lacks_a_loss_is_not_compared_on_it(tmp_path):
 def test_a_store_shows_whether_the_version_that_serves_still_knows_2008(store_folder):
     status, app = Store(store_folder).status(), visit(store_folder, "Forgetting")
     loss = status["crisis_losses"]["gfc-2008"]
-    assert f"version {status['version']}, which serves" in answers(app)[0]
+    assert f"version {status['version']}, which serves" in answers(app)[1]
     assert table(app, "Every pinned crisis").loc["gfc-2008"].tolist() == [
         f"{loss['now'] / loss['at_pinning'] - 1:+z.1%}",
         f"{loss['now']:.3f}",
@@ -207,7 +227,7 @@ def test_a_store_shows_whether_the_version_that_serves_still_knows_2008(store_fo
 def test_a_store_of_release_1_shows_its_breaches_and_does_not_pass_for_one_that_forgets_nothing(tmp_path):
     folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "1.0.0" / "wider" / "store", tmp_path / "store")
     apps = {title: visit(folder, title) for title in ("Today", "Forgetting")}
-    assert "has not been scored on any crisis" in answers(apps["Forgetting"])[0]
+    assert "has not been scored on any crisis" in answers(apps["Forgetting"])[1]
     assert "Assets in breach since" in text(apps["Today"])
 
 

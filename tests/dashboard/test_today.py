@@ -4,11 +4,12 @@ import datetime as dt
 
 import pandas as pd
 import pytest
+from markupsafe import escape
 
 from regimecl.dashboard.readiness import catch_up
 from regimecl.dashboard.results import state_of
 from regimecl.dashboard.workspace import Workspace
-from regimecl.errors import SettingsError
+from regimecl.errors import DataError, SettingsError
 from regimecl.store import clock
 from regimecl.store.store import Store
 from regimecl.views.charts.theme import RED
@@ -20,9 +21,20 @@ FIGURES = "si+agem+replay's figures"
 
 def test_a_sundays_night_shows_fridays_breaches_of_a_price_a_level_and_the_book(desk_folder):
     app = visit(desk_folder, "Today")
+    (breach,) = Store(desk_folder).book().record.query("breach and desk.isna()").itertuples()
     assert answers(app)[0].endswith(
-        "RATE and SP500 breached their VaR since 6 Aug 2009. The book breached its VaR on 7 Aug 2009."
+        "RATE and SP500 breached their VaR since 6 Aug 2009. The book breached its VaR on 7 Aug 2009, losing "
+        f"{-breach.pnl:,.0f} against {breach.var_99_amount:,.0f}."
     )
+    for shown in (
+        table(app, "The book's breaches since 6 Aug 2009"),
+        table(visit(desk_folder, "Book"), "Breaches since the record began"),
+    ):
+        assert shown.loc["2009-08-07"].tolist() == [
+            f"{breach.pnl:,.0f}",
+            f"{breach.var_99_amount:,.0f}",
+            "as published",
+        ]
     assert headlines(app)["Assets in breach since 6 Aug 2009"] == ("2 of 4", "2 breaches: RATE and SP500", RED)
     assert table(app, FIGURES)["Breach"].to_dict() == {"SP500": "7 Aug 2009", "JPM": "none", "COIN": "none"}
     assert table(app, "Levels")["Breach"].to_dict() == {"RATE": "7 Aug 2009"}
@@ -68,6 +80,7 @@ def test_a_night_that_was_refused_has_failed_even_after_a_rollback(desk):
     app = visit(desk.path, "Today")
     assert answers(app)[0].startswith("The last night failed, and the store has been rolled back;")
     assert "last success" in headlines(app)["Last run of the job"][1]
+    assert table(visit(desk.path, "Versions and nights"), "Nights")["Outcome"].iloc[0] == "rolled back"
 
 
 def test_a_killed_night_has_failed_at_the_time_that_it_began(desk, monkeypatch):
@@ -75,6 +88,7 @@ def test_a_killed_night_has_failed_at_the_time_that_it_began(desk, monkeypatch):
     desk._folder.runs.start(desk.status()["night"] + 1)
     value, detail, colour = headlines(visit(desk.path, "Today"))["Last run of the job"]
     assert (value, detail.splitlines()[0], colour) == ("Failed", "6 May 2031, 00:30 UTC", RED)
+    assert answers(visit(desk.path, "Versions and nights"))[0].endswith("1 of 4 recorded nights failed.")
 
 
 @pytest.mark.slow
@@ -108,7 +122,7 @@ def test_the_pages_of_a_store_that_was_shown_are_built_again_after_a_night(desk)
     workspace.open(str(desk.path))
     desk.retrain(until="2009-08-10")
     catch_up(workspace)
-    assert vars(workspace.open(str(desk.path)))["run"].forecasts["date"].max() == pd.Timestamp("2009-08-10")
+    assert vars(workspace.open(str(desk.path)).run)["forecasts"]["date"].max() == pd.Timestamp("2009-08-10")
 
 
 @pytest.mark.slow
@@ -127,8 +141,8 @@ def test_a_breach_on_a_night_that_left_the_book_out_is_shown_when_it_returns(des
     desk.retrain(until="2009-08-12", config={"portfolio": {"weights": "absent.csv"}})
     desk.retrain(until="2009-08-13", config={"portfolio": {"weights": positions}})
     app = visit(desk.path, "Today")
-    assert answers(app)[0].endswith("The book breached its VaR on 12 Aug 2009.")
-    assert headlines(app)["The book's breaches since 9 Aug 2009"] == ("12 Aug 2009", "", RED)
+    assert "The book breached its VaR on 12 Aug 2009, losing" in answers(app)[0]
+    assert table(app, "The book's breaches since 9 Aug 2009")["Basis"].to_dict() == {"2009-08-12": "backtest"}
 
 
 @pytest.mark.slow
@@ -140,3 +154,20 @@ def test_a_rolled_back_forecast_stays_marked_while_only_another_market_goes_on(d
     app = visit(desk.path, "Today")
     assert list(table(app, FIGURES)["Doubt"] == "rolled back") == [True, True, False]
     assert "The forecast of SP500 is by a version that has been rolled back." in text(visit(desk.path, "Asset"))
+
+
+@pytest.mark.slow
+def test_a_second_run_for_a_late_market_leaves_the_others_checked(desk_folder, desk):
+    prices = pd.read_csv(desk_folder.parent / "prices.csv", index_col="date", parse_dates=True)[:"2009-08-10"]
+    desk.retrain(prices.assign(COIN=prices["COIN"][:-1]), until="2009-08-10")
+    desk.retrain(prices, until="2009-08-10")
+    assert list(table(visit(desk.path, "Today"), FIGURES)["Breach"]) == ["none"] * 3
+
+
+def test_only_trouble_stands_above_the_figures_in_the_jobs_own_words(desk, tmp_path):
+    (tmp_path / "odd.csv").write_text("date,SP500\n01/02/2009,1\n03/04/2009,2\n")
+    with pytest.raises(DataError, match="--"):
+        desk.retrain(tmp_path / "odd.csv")
+    for title in ("Today", "Book"):
+        above = markup(visit(desk.path, title)).partition('<dl class="rcl-headlines')[0]
+        assert escape(desk.status()["reason"]) in above and "Notice" not in above

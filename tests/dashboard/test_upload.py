@@ -2,7 +2,9 @@ import time
 
 import pytest
 
+import regimecl as rcl
 from regimecl.cli.reader_flags import FLAGS
+from regimecl.dashboard.jobs import Inputs
 from regimecl.dashboard.options import LABELS, reworded
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import SettingsError
@@ -14,6 +16,13 @@ from tests.dashboard.visits import answers, control, rerun, table, text, visit
 from tests.markets import closes, long_prices
 
 
+@pytest.fixture(autouse=True)
+def forecasts(request, monkeypatch):
+    """Each takes a process, so only the slow tests make one."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr("regimecl.dashboard.upload._forecast", lambda *_: None)
+
+
 def uploaded(tmp_path, name, contents):
     workspace = Workspace([], tmp_path / "uploads", QUICK | {"challengers": ["ewma"]})
     app = visit(workspace, "New backtest")
@@ -23,7 +32,7 @@ def uploaded(tmp_path, name, contents):
 def ended(job):
     stages, deadline = set(), time.monotonic() + 600
     while job.running and time.monotonic() < deadline:
-        stages.add(job.stage)
+        stages.add(job.report["stage"])
         time.sleep(0.05)
     assert not job.running
     return stages
@@ -89,40 +98,60 @@ def test_the_name_of_an_upload_is_never_taken_for_a_source(tmp_path):
 
 @pytest.mark.slow
 def test_an_upload_is_backtested_in_another_process_and_then_offered(tmp_path):
-    workspace, app = uploaded(tmp_path, "../My desk.csv", closes().to_csv())
+    workspace, app = uploaded(tmp_path, "../日経 desk.csv", closes().to_csv())
     control(app.selectbox, "Read regimes from").select("KO")
     rerun(control(app.button, "Start the backtest").click())
     job = workspace.backtests.latest
     assert answers(app)[0].endswith("is running.")
     assert "learning" in ended(job)
-    assert job.error is None
+    assert job.report["error"] is None
     assert job.out.parent == tmp_path / "uploads"
-    assert job.out.name.endswith("-my-desk")
+    assert job.out.name.endswith("-日経-desk")
     assert job.out in workspace.folders().values()
     run = load_run(job.out)
+    assert run.methods[1:] == ["finetune", "base"]
     assert (run.lead, run.challengers, run.settings.warmup_years) == ("KO", ["ewma"], 2)
     assert control(rerun(app).button, "Open the run")
 
 
 @pytest.mark.slow
-def test_a_backtest_that_cannot_run_says_why(tmp_path):
-    workspace, app = uploaded(tmp_path, "short.csv", closes(until="2005").to_csv())
-    rerun(control(app.button, "Start the backtest").click())
-    ended(workspace.backtests.latest)
-    assert "or lower “Years of warm-up”" in rerun(app).text[-1].value
-    assert not workspace.backtests.latest.out.exists()
-    rerun(app.file_uploader[0].set_value([("long.csv", closes().to_csv().encode(), "text/csv")]))
-    assert not app.error and "has stopped" not in answers(app)[0]
+def test_an_upload_is_forecast_at_once_with_its_implied_volatility_and_calendar(tmp_path):
+    wide = closes(["SP500"], "2007")
+    implied = (100 * wide.pct_change().ewm(halflife=10).std() * 252**0.5).dropna().to_csv()
+    files = {"implied": ("iv.csv", implied), "events": ("events.csv", "date,event\n2010-01-04,results\n")}
+    app = visit(Workspace([], tmp_path / "uploads", QUICK), "New backtest")
+    for place, (name, contents) in enumerate([("desk.csv", wide.to_csv()), *files.values()]):
+        (tmp_path / name).write_text(contents)
+        file = name, contents.encode(), "text/csv"
+        app.file_uploader[place].set_value(file if place == 2 else [file])
+    ended(rerun(app).session_state["forecast"][1])
+    rows = rcl.forecast(wide, config=QUICK, **{option: str(tmp_path / name) for option, (name, _) in files.items()})
+    assert table(rerun(app), "Forecast as of 2009-12-31")["99% VaR"].iloc[0] == f"{rows['var_99'][0]:.2%}"
+
+
+def test_a_file_that_is_too_short_is_refused_before_the_backtest_starts(tmp_path):
+    _, app = uploaded(tmp_path, "short.csv", closes(until="2005").to_csv())
+    assert "or lower “Years of warm-up”" in answers(app)[-1] and control(app.button, "Start the backtest").disabled
+    rerun(control(app.number_input, "Years of warm-up").set_value(0.5))
+    assert not control(app.button, "Start the backtest").disabled
+
+
+def test_an_upload_that_a_restart_cut_off_is_named_until_it_is_dismissed(tmp_path, monkeypatch):
+    monkeypatch.setattr("regimecl.dashboard.jobs.Job", lambda *_: None)
+    Workspace([], tmp_path).backtests.start("日経平均.csv", None)
+    app = visit(Workspace([], tmp_path))
+    assert "cut off" in app.error[0].value and app.text[0].value.endswith("-日経平均")
+    assert not rerun(control(app.button, "Dismiss").click()).error
 
 
 def test_one_backtest_runs_at_a_time_and_can_be_cancelled(tmp_path):
     workspace, prices = Workspace([], tmp_path), long_prices(closes())
-    job = workspace.backtests.start("a.csv", prices, workspace.settings)
+    job = workspace.backtests.start("a.csv", Inputs(prices, workspace.settings))
     try:
         with pytest.raises(SettingsError, match="another backtest is running"):
-            workspace.backtests.start("b.csv", prices, workspace.settings)
+            workspace.backtests.start("b.csv", Inputs(prices, workspace.settings))
     finally:
         job.cancel()
     ended(job)
-    assert job.error == "it was cancelled"
+    assert job.report["error"] == "it was cancelled"
     assert not list(tmp_path.iterdir())

@@ -91,7 +91,7 @@ def test_a_report_shows_a_level_in_its_own_unit(run, tmp_path, caplog):
     var = run.outcomes(asset="bund")["var_99"].iloc[-1]
     assert f"VaR is {var:.3g}," in section.answer and "the report lacks" not in caplog.text
     tables = {block.title: block.frame for block in section.blocks if hasattr(block, "frame")}
-    assert list(tables["Levels"]["Level"]) == ["bund"] and list(tables[f"{run.champion}'s figures"]["Asset"]) == [
+    assert list(tables["Levels"]["asset"]) == ["bund"] and list(tables[f"{run.champion}'s figures"]["asset"]) == [
         "SP500"
     ]
 

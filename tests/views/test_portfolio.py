@@ -28,10 +28,10 @@ def test_there_is_no_view_without_its_tables():
 def test_risk_shows_its_figures_breaches_and_parts(run):
     risk = rcl.portfolio_risk(run, {TAG: 0.7, "B": -0.3}, capital=1e6)
     section, evidence = sections(risk.extras())
-    assert [block.title for block in evidence.blocks] == ["Data and proxies", "Method", "Limits"]
+    assert [block.title for block in evidence.blocks] == ["Data and proxies", "Method", "Caveats"]
     headlines = next(block for block in section.blocks if isinstance(block, Headlines)).items
     assert f"{risk.figures['var_99']:.2%}" in section.answer
-    assert headlines[2].detail == f"{1e6 * risk.figures['es_975']:,.0f} of 1,000,000"
+    assert headlines[1].value == f"{1e6 * risk.figures['es_975']:,.0f}"
     bars = traces(section, "Where the ES comes from")["ES"]
     assert list(bars.x) == ["&lt;b&gt;A&lt;/b&gt;", "B"]
     assert bars.y.sum() == pytest.approx(risk.figures["es_975"], rel=1e-5)
@@ -69,6 +69,6 @@ def test_a_crisis_shows_what_was_lost_in_it_and_not_a_yearly_rate(run):
     crisis = {"name": "storm", "start": f"{days[-60]:%F}", "end": f"{days[-30]:%F}"}
     result = rcl.backtest_strategy(run, config={"regimes": {"crises": [crisis]}})
     (section,) = sections(result.extras())
-    shown = next(block.frame for block in section.blocks if getattr(block, "title", "") == "In the named crises")
+    shown = next(block.shown for block in section.blocks if getattr(block, "title", "") == "In the named crises")
     lost = (1 + result.returns.loc[crisis["start"] : crisis["end"]]).prod() - 1
     assert list(shown.query("Crisis == 'storm'")["Return over its days"]) == pytest.approx(list(lost))

@@ -47,7 +47,8 @@ def test_it_holds_the_verdict_every_notice_and_every_section(run, saved):
     visible, _ = saved
     for line in run.verdict().splitlines():
         assert escape(line) in visible
-    titles = ["Verdict", "Between models", "Each asset", "Regimes", "Forgetting", "Last day", "Settings"]
+    titles = ["Verdict", "Between models", "Each asset", "Regime by regime", "Errors by regime"]
+    titles += ["Learning and forgetting", "Past regimes", "Days like today", "Last day", "Settings"]
     assert re.findall("<h2>(.*?)</h2>", visible) == titles
     assert not re.search(r"""(src|href)=["'](?!#)""", visible)
 

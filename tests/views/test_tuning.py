@@ -31,9 +31,8 @@ def test_the_chart_marks_the_best_the_current_and_the_references():
     assert len(points["candidates"]) == 4
 
 
-def test_without_past_regimes_there_is_only_the_table_and_without_a_sweep_nothing():
-    assert [block.title for block in sections(tables(past=float("nan")))[0].blocks[1:]] == ["Every candidate"]
-    assert sections({"portfolio_risk": pd.DataFrame()}) == []
+def test_without_past_regimes_there_is_only_the_table():
+    assert [block.title for block in sections(tables(past=float("nan")))[0].blocks[1:]] == ["Candidates"]
 
 
 def test_a_name_stays_text_in_the_report(tmp_path):

@@ -10,15 +10,15 @@ from regimecl.settings import CHALLENGERS, DEFAULT_METHOD
 from regimecl.views.blocks import Chart, Subject, Table
 from regimecl.views.charts import theme
 from regimecl.views.learning.forgetting import change_since_learnt, forgetting_section
+from regimecl.views.learning.gains import learning_section
 from regimecl.views.learning.memory import memory_section
-from regimecl.views.learning.regimes import regime_section, regimes_section
-from regimecl.views.today.asset import risk_by_asset
+from regimecl.views.learning.regimes import errors_section, history_section
 from regimecl.views.today.freshness import backtest_freshness, store_freshness
 from regimecl.views.today.last_day import LastDay
 from regimecl.views.today.overview import today_section
 from regimecl.views.validation.verdict import models_section
 from regimecl.wording import P_VALUE, cell
-from tests.evaluation.backtesting.simulated import crisis_table, retention_table, simulated_run
+from tests.evaluation.backtesting.simulated import crisis_loss_table, crisis_table, retention_table, simulated_run
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def charts(section):
 
 
 def table(section, title):
-    return next(block.frame for block in section.blocks if isinstance(block, Table) and block.title == title)
+    return next(block.shown for block in section.blocks if isinstance(block, Table) and block.title == title)
 
 
 def test_the_demos_models_each_have_a_colour_and_a_marker_of_their_own():
@@ -41,8 +41,8 @@ def test_the_demos_models_each_have_a_colour_and_a_marker_of_their_own():
 
 def test_a_model_keeps_its_colour_in_every_figure(run):
     figures = charts(models_section(run)) + charts(forgetting_section(run))
-    figures += charts(regime_section(run, 1, "A", run.models))
-    traces = [trace for figure in figures for trace in figure.data if trace.name == "finetune"]
+    figures += charts(history_section(run, "A", run.models, 1)) + charts(learning_section(run, ""))
+    traces = [trace for figure in figures for trace in figure.data if "finetune" in str(trace.name)]
     assert len(traces) == 4
     assert {trace.line.color or trace.marker.color for trace in traces} == {theme.style_of("finetune").colour}
 
@@ -76,25 +76,62 @@ def test_forgetting_is_the_change_since_a_regime_was_learnt(run):
     change = change_since_learnt(run.forgetting_matrix("finetune").drop(index=-1))
     np.testing.assert_allclose(change, [[0, np.nan, np.nan], [0.2, 0, np.nan], [0.4, 0.2, 0]])
     assert forgetting_section(run).answer == (
-        "Of the 2 methods, si+agem forgets least. On past regimes, si+agem's loss is now 3.0% above its best, and "
-        "finetune's 30.0% above."
+        "On past regimes, the loss of the protected net (si+agem) is 3.0% above its best. Of the 2 methods that keep "
+        "learning, the protected net (si+agem) forgets least (+3.0%), and the unprotected net (finetune) most (+30.0%)."
     )
 
 
-def test_the_headline_names_the_learner_that_forgets_least_even_if_the_champion_loses():
-    drifts = {"si+agem": 0.1, "finetune": 0.2, "ewc": 0.02, "frozen": 0}
-    section = forgetting_section(simulated_run(dict.fromkeys(drifts, 1), "A", 300, retention=retention_table(drifts)))
-    assert section.answer == (
-        "Of the 3 methods that keep learning, ewc forgets least. On past regimes, si+agem's loss is now 15.0% above "
-        "its best, and ewc's 3.0% above; it ranks 2."
+def test_the_headline_is_of_the_chosen_methods_and_names_the_best_even_if_the_champion_loses():
+    drifts = {"si+agem": 0.1, "finetune": 0.2, "ewc": 0.02, "si": 0.021, "frozen": 0}
+    run = simulated_run(dict.fromkeys(drifts, 1), "A", 300, retention=retention_table(drifts))
+    section = forgetting_section(run)
+    assert "Of the 4 methods that keep learning, the protected net (ewc) forgets least (+3.0%)" in section.answer
+    assert set(drifts) <= set(section.terms)
+    chosen = forgetting_section(run, ["ewc", "si"]).answer
+    assert "si+agem" not in chosen and chosen.endswith("none forgets more than another by enough to matter.")
+
+
+def test_learning_opens_with_each_gain_and_with_what_protection_kept():
+    scales = {"si+agem": 1, "finetune": 1.1, "base": 1.001, "without implied": 1.4, "gjr-fhs": 1.3}
+    roles = dict.fromkeys(scales, "method") | {"without implied": "ablation", "gjr-fhs": "challenger"}
+    run = simulated_run(scales, roles=roles)
+    section, gains = learning_section(run, ""), run.gains().query("horizon == 10").set_index("source")["change"]
+    losses = run.summary(by_asset=True)["qlike_10d"].unstack(0)
+    assert gains["implied"] == pytest.approx((losses["si+agem"] / losses["without implied"]).mean() - 1)
+    learnt, kept = section.answer.split(". ")
+    assert learnt.startswith("Over the pretrained base, learning") and learnt.endswith("which is too small to matter")
+    assert (
+        kept == "The unprotected net (finetune) ends with a loss 17.6% higher on 2008 than the protected net (si+agem)."
     )
-    assert {"QLIKE", *drifts} <= set(section.terms)
+    added = f"implied volatility lowered the 10-day error by {-gains['implied']:.1%}, which is significant."
+    assert section.blocks[1].lines[0].endswith(added) and added in run.verdict()
+    assert {trace.name: trace.y[-1] for trace in charts(section)[0].data} == pytest.approx(
+        {"protected net (si+agem)": 0.02, "unprotected net (finetune)": 0.2}, rel=1e-5
+    )
+    assert run.summary()["mcs_qlike_10d_p"].isna().to_dict() == {name: name in run.ablations for name in scales}
+    assert "without implied" not in run.verdict()
 
 
-def test_the_matrix_marks_each_crisis_regime_and_frames_the_named_crisis(run):
-    layout = charts(forgetting_section(run))[0].layout
-    assert [shape.path for shape in layout.shapes if shape.xref == "x2"] == ["M0.5,1H1.5", "M0.5,0V1H1.5V0Z"]
-    assert [note.text for note in layout.annotations if note.xref == "x2"] == ["2008"]
+def test_no_axis_magnifies_a_gap_that_is_too_small_to_matter():
+    drifts = {"si+agem": 0.001, "finetune": 0.002}
+    tables = {"retention": retention_table(drifts), "crisis_losses": crisis_loss_table(drifts)}
+    run = simulated_run(dict.fromkeys(drifts, 1), "A", 300, **tables)
+    opening, (matrix, _) = learning_section(run, ""), charts(forgetting_section(run))
+    assert opening.answer.endswith("which is too small to matter.")
+    assert charts(opening)[0].layout.yaxis.autorangeoptions.include == (-0.05, 0.05)
+    assert matrix.layout.coloraxis.cmax == 0.05
+
+
+def test_a_chart_of_one_point_is_left_off_the_page_and_can_still_be_plotted():
+    run = simulated_run({"si+agem": 1}, "A", 60, (1,))
+    last = LastDay.of_run(run)
+    shown = [block for row in today_section(last, backtest_freshness(last.as_of)).rows() for block in row]
+    assert [block.name for block in shown if isinstance(block, Chart)] == ["var"]
+    assert run.plot("var-by-asset").data
+
+
+def test_a_run_of_one_asset_still_says_where_its_regimes_are_from(run):
+    assert history_section(run.for_asset("B"), "B").blocks[0].note.startswith("Regimes are read from A,")
 
 
 def test_a_crisis_that_was_both_named_and_detected_counts_once():
@@ -104,9 +141,11 @@ def test_a_crisis_that_was_both_named_and_detected_counts_once():
     memory = pd.DataFrame([*held, ("crisis-2006-12-04", "2007-02-27")], columns=["crisis", "date"])
     run = simulated_run(assets="A", crises=crises, memory=memory.assign(model="si+agem", asset="A", role="pinned"))
     section = memory_section(run)
-    assert section.answer.startswith("si+agem holds 3 asset-days from 2 crises")
-    assert list(table(section, "The crises of your prices")["Crisis"]) == ["crisis-2006-12-04", "2008", "2020"]
-    assert set(table(regimes_section(run), "Every loss in each crisis")["Crisis"]) == {"crisis-2006-12-04", "2008"}
+    assert "holds 2 crises of your prices" in section.answer and section.blocks[0].items[0].value == "3"
+    crises = table(section, "The crises of your prices").set_index("Crisis")
+    assert crises["Pinned"].to_dict() == {"crisis-2006-12-04": 1, "2008": 2, "2020": 0}
+    assert crises["Pinned on"].dropna().ge(crises["End"].drop("2020")).all()
+    assert set(table(errors_section(run), "Every loss in each crisis")["Crisis"]) == {"crisis-2006-12-04", "2008"}
 
 
 def test_a_download_names_its_subject_in_any_script_however_long_the_title():
@@ -123,20 +162,20 @@ def test_the_cumulative_difference_ends_at_the_total_and_rises_for_the_better_mo
 
 
 def test_the_error_map_is_relative_to_the_chosen_rival(run):
-    figure = charts(regimes_section(run, loss="fz0", against="ewma"))[1]
+    figure = charts(errors_section(run, loss="fz0", against="ewma"))[0]
     errors = run.by_regime().pivot(index="model", columns="regime", values="fz0")
-    expected = (errors - errors.loc["ewma"]).loc[list(figure.layout.yaxis.ticktext[1:])]
-    np.testing.assert_allclose(figure.data[0].z, expected, rtol=1e-5)
+    expected = (errors - errors.loc["ewma"]).loc[run.models[:-1]]
+    np.testing.assert_allclose(figure.data[-1].z, expected, rtol=1e-5)
 
 
 def test_volatility_is_annualised_by_the_assets_own_year(run):
-    drawn = charts(regime_section(run, 0, "A", ["si+agem"]))[0].data[1].y[0]
+    drawn = charts(history_section(run, "A", ["si+agem"], 0))[0].data[2].y[0]
     assert drawn == pytest.approx(run.outcomes("si+agem", "A", 10)["vol"].iloc[0] * np.sqrt(261 / 10), rel=1e-5)
 
 
 def test_today_gives_the_change_since_the_session_before_and_the_rivals_figure(run):
     before, last = run.outcomes("si+agem", "B", 1)["var_99"].iloc[-2:]
-    row = risk_by_asset(LastDay.of_run(run), "si+agem", 1).loc["B"]
+    row = LastDay.of_run(run).figures("si+agem", 1).loc["B"]
     assert [row["var_99"], row["change_var_99"], row["rival_var_99"]] == pytest.approx(
         [last, last - before, 1.3 * last]
     )
@@ -157,7 +196,7 @@ def test_the_count_is_not_green_while_an_asset_is_behind_its_market():
     last = LastDay.of_run(simulated_run({"si+agem": 9}, days=30, horizons=(1,)))
     current = backtest_freshness(last.as_of)
     for freshness, colour in ((current, theme.GREEN), (replace(current, doubts={"B": "stale"}), theme.GREY)):
-        count = today_section(last, freshness).blocks[2].items[1]
+        count = today_section(last, freshness).blocks[1].items[1]
         assert (count.value, count.colour) == ("0 of 3", colour)
 
 
@@ -175,6 +214,7 @@ def test_a_fridays_forecast_is_stale_after_a_failed_night_or_from_wednesday(outc
     status = {"as_of": "2024-03-01", "outcome": outcome, "stale": flagged, "reason": "why", "notices": []}
     status |= {"last_run": "2024-03-04T00:30:00Z", "last_success": "2024-03-02T00:30:00Z", "running": False}
     status |= {"version": 3, "undone": None, "undone_assets": [], "suspect": {}, "replay": True}
+    status |= {"book_fault": None, "damaged": []}
     status |= {"assets": [{"asset": "KO", "stale": flagged}]}
     freshness = store_freshness(status, today)
     assert freshness.stale == ("stale" in freshness.opening) == stale

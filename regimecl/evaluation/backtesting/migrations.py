@@ -2,9 +2,16 @@
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from regimecl.data.series import with_levels
 from regimecl.evaluation.backtesting.record import RunFields, roles_by_name
+from regimecl.io.dtypes import TEXT
 from regimecl.settings.migrations import migrated_settings
+
+ADDED_TABLES = ("attribution", "base_memory", "covariates", "validation/pooled")
+"""An old run may lack these."""
 
 
 def migrated_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -14,10 +21,24 @@ def migrated_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def migrated_tables(fields: RunFields) -> RunFields:
-    """Only levels had the figures of a rise, and nothing else marked their forecasts."""
-    latest = fields["validation"]["latest"]
-    if "var_99_up" not in latest:
-        return fields
-    levels = set(latest["asset"][latest["var_99_up"].notna()])
-    validation = fields["validation"] | {"latest": with_levels(latest, levels)}
-    return fields | {"forecasts": with_levels(fields["forecasts"].read(), levels), "validation": validation}
+    tested = fields["validation"]
+    if "pooled" not in tested:
+        _complete_format_1(fields)
+    # Only levels had the figures of a rise, and nothing else marked their forecasts.
+    if "var_99_up" in (latest := tested["latest"]):
+        levels = set(latest["asset"][latest["var_99_up"].notna()])
+        tested["latest"], fields["forecasts"] = with_levels(latest, levels), with_levels(fields["forecasts"](), levels)
+    return fields
+
+
+def _complete_format_1(fields: RunFields) -> None:
+    """What it did not measure is missing, and the nearest p-value stands in for each exact one."""
+    tested = fields["validation"]
+    tests = tested["tests"]
+    nearest = {f"{name}_exact_p": tests[f"{name}_p"] for name in ("kupiec_975", "independence", "christoffersen")}
+    unmeasured = dict.fromkeys(("movement", "peak_to_trough", "stormy_qlike"), np.nan)
+    tested["tests"] = tests.assign(
+        fault=pd.Series(dtype=TEXT), kupiec_99_exact_p=tests["binomial_p"], **nearest, **unmeasured
+    )
+    tested["pooled"] = pd.DataFrame({"model": list(fields["roles"]), "breach_cluster": np.nan, "pooled_99_p": np.nan})
+    tested["scores"]["counted"], fields["crisis_losses"]["source"] = True, "prices"

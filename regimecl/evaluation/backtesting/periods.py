@@ -61,9 +61,7 @@ def with_relative_losses(scores: pd.DataFrame, losses: dict[str, int], against: 
 
 
 def counted_only(scores: pd.DataFrame, losses: Iterable[str]) -> pd.DataFrame:
-    """With no losses for the assets on which the reference fails. Release 1 marked none."""
-    if "counted" not in scores:
-        return scores
+    """With no losses for the assets on which the reference fails."""
     return scores.assign(**{loss: scores[loss].where(scores["counted"]) for loss in losses})
 
 

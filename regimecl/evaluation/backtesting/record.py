@@ -1,6 +1,6 @@
 """What a backtest leaves: every model's forecasts, the prices behind them, and the walk's own tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,15 +10,17 @@ import pandas as pd
 from regimecl.data.series import levels_in, with_levels
 from regimecl.errors import DataError
 from regimecl.evaluation.backtesting.supplied import Supplied
-from regimecl.evaluation.backtesting.tables import StoredTable, typed
+from regimecl.evaluation.backtesting.tables import typed
 from regimecl.model.tails.table import KEYS, Figures, ModelOutput, Role
 from regimecl.settings import CHALLENGERS, GARCH, Settings
 from regimecl.settings.forecast import headline_horizon
 
 JOINT = "joint"
 
+Reader = Callable[..., pd.DataFrame]
+"""Reads a table that is still on disk: all of it, or the rows whose columns equal the keywords."""
 RunFields = dict[str, Any]
-"""The arguments of a run, as the layers below the public `Run` hand them up."""
+"""The arguments of a run."""
 
 
 def roles_by_name(models: Sequence[str]) -> dict[str, Role]:
@@ -50,8 +52,8 @@ class RunRecord:
         *,
         settings: Settings,
         champion: str,
-        prices: pd.DataFrame | StoredTable,
-        forecasts: pd.DataFrame | StoredTable,
+        prices: pd.DataFrame | Reader,
+        forecasts: pd.DataFrame | Reader,
         regimes: pd.DataFrame,
         lead: str | None = None,
         base_digest: str | None = None,
@@ -59,7 +61,7 @@ class RunRecord:
         partial: Mapping[str, Figures] | None = None,
         assets: Sequence[str] | None = None,
         horizons: Sequence[int] | None = None,
-        pit: np.ndarray | StoredTable | None = None,
+        pit: np.ndarray | Reader | None = None,
         crises: pd.DataFrame | None = None,
         retention: pd.DataFrame | None = None,
         crisis_losses: pd.DataFrame | None = None,
@@ -76,7 +78,7 @@ class RunRecord:
         if isinstance(forecasts, pd.DataFrame) and isinstance(prices, pd.DataFrame):
             forecasts = with_levels(forecasts, levels_in(prices))
         lazy = {"prices": prices, "forecasts": forecasts, "pit": pit, "assets": assets, "horizons": horizons}
-        self._on_disk = {name: table for name, table in lazy.items() if isinstance(table, StoredTable)}
+        self._on_disk = {name: table for name, table in lazy.items() if callable(table)}
         for name, value in lazy.items():
             if value is not None and name not in self._on_disk:
                 setattr(self, name, value)
@@ -97,17 +99,17 @@ class RunRecord:
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
-        return self._on_disk["forecasts"].read()
+        return self._on_disk["forecasts"]()
 
     @cached_property
     def prices(self) -> pd.DataFrame:
-        return self._on_disk["prices"].read()
+        return self._on_disk["prices"]()
 
     @cached_property
     def pit(self) -> np.ndarray:
         if "pit" not in self._on_disk:
             return np.broadcast_to(np.nan, len(self.forecasts))
-        return self._on_disk["pit"].read()["pit"].to_numpy()
+        return self._on_disk["pit"]()["pit"].to_numpy()
 
     @property
     def models(self) -> list[str]:
@@ -153,12 +155,12 @@ class RunRecord:
 
     def _rows(self, table: str, **equal_to: str | int) -> pd.DataFrame:
         if table not in vars(self):
-            return self._on_disk[table].read(**equal_to)
+            return self._on_disk[table](**equal_to)
         frame = getattr(self, table)
         return frame[np.all([frame[name] == value for name, value in equal_to.items()], axis=0)]
 
     def _forecasts_of(self, asset: str) -> tuple[pd.DataFrame, np.ndarray]:
         forecasts = self._rows("forecasts", asset=asset).reset_index(drop=True)
         if "pit" in self._on_disk and "pit" not in vars(self):
-            return forecasts, self._on_disk["pit"].read(asset=asset)["pit"].to_numpy()
+            return forecasts, self._on_disk["pit"](asset=asset)["pit"].to_numpy()
         return forecasts, self.pit[(self.forecasts["asset"] == asset).to_numpy()]

@@ -30,7 +30,7 @@ def risk_findings(own: pd.Series, tests: pd.DataFrame, long: int, significance: 
     }
     tested = {name: tests[test].dropna().to_numpy() for test, name in names.items() if test in tests}
     tested = {name: p for name, p in tested.items() if len(p)}
-    cluster, pooled = own.get("breach_cluster", np.nan), {"Kupiec": own.get("pooled_99_p", np.nan)}
+    cluster, pooled = own["breach_cluster"], {"Kupiec": own["pooled_99_p"]}
     overall = {
         name: multiple.over_assets(p, significance, cluster, pooled.get(name, np.nan)) for name, p in tested.items()
     }

@@ -16,11 +16,13 @@ from regimecl.evaluation.backtesting.alignment import align, rows_on
 from regimecl.evaluation.backtesting.changes import explained
 from regimecl.evaluation.backtesting.doubts import fault_notices
 from regimecl.evaluation.backtesting.forgetting import forgetting_table, loss_matrix
+from regimecl.evaluation.backtesting.gains import gain_table
 from regimecl.evaluation.backtesting.periods import loss_horizons, over_assets
 from regimecl.evaluation.backtesting.record import RunRecord
 from regimecl.evaluation.backtesting.run_folder import REPORT, RUN, read_run, write_run
-from regimecl.evaluation.backtesting.summary import completed_tests, summary_by_asset, summary_by_model
+from regimecl.evaluation.backtesting.summary import summary_by_asset, summary_by_model
 from regimecl.evaluation.backtesting.verdict import verdict
+from regimecl.evaluation.similar_days import similar_days
 from regimecl.evaluation.statistics.traffic_light import ZONES, rolling_zones
 from regimecl.io.atomic import PathLike
 from regimecl.wording import counted, listed
@@ -60,7 +62,7 @@ class Run(RunRecord, DisplayedForecasts):
     @property
     def notices(self) -> list[str]:
         """What a reader must know before trusting the figures, such as a failed fit or days left unscored."""
-        tests = completed_tests(self._validation, self.reference)
+        tests = self._validation["tests"]
         gaps = [
             f"{model} has no usable forecast on {rows['lacking_days'].sum():,} days of {listed(rows['asset'])}; "
             "those days are left out of every model's scores"
@@ -150,7 +152,7 @@ class Run(RunRecord, DisplayedForecasts):
 
         Returns:
             A row per model, asset and horizon. `change` is the log of `var_99` over `previous_var_99`, and the sum of
-            the parts below, each of which takes its new value after those above it. A run of release 1 has no rows.
+            the parts below, each of which takes its new value after those above it.
 
             season: The weekday, the time of year, and jumps that come on a schedule, such as results days.
             market: The other assets, and outside series.
@@ -211,7 +213,7 @@ class Run(RunRecord, DisplayedForecasts):
         return type(self)(
             settings=self.settings,
             champion=self.champion,
-            lead=asset,
+            lead=self.lead,
             roles=self.roles,
             partial=self.supplied.partial,
             horizons=self.horizons,
@@ -253,6 +255,35 @@ class Run(RunRecord, DisplayedForecasts):
             trained on.
         """
         return loss_matrix(self.retention, self._model(model))
+
+    def gains(self) -> pd.DataFrame:
+        """What learning added over the base, and what each series added.
+
+        Returns:
+            A row per `source` and horizon. The source is `learning` if `base` is among the methods, and `implied`,
+            `events` or an outside series' name if the run has those. `change` is the champion's QLIKE over that of the
+            model `against`, which lacks the source, less 1. `p` and `result` are as in `comparisons`. With
+            `tuned_until`, only later days count.
+        """
+        return gain_table(self, self._validation)
+
+    def days_like_today(self, count: int = 5) -> pd.DataFrame:
+        """The past days on which the lead asset was most like its last, and what followed. It is not a forecast.
+
+        Args:
+            count: The most rows of each kind.
+
+        Returns:
+            The first row is of the `kind` `today`. Then comes the nearest day of each of the nearest past regimes
+            (`regime`), and of each crisis whose days the champion holds in memory (`remembered`). `distance` is the
+            root mean square gap, in standard deviations, over the next four columns; volatilities count in logs.
+
+            vol_week, vol_quarter: The daily volatility, at a half-life of 5 sessions and over the last 63.
+            return_month, drawdown: The log return over 21 sessions, and the fall from the highest of the last 252.
+            next_vol, next_return, next_worst_day: Of the 21 sessions that followed.
+        """
+        memory = self.memory[self.memory["model"] == self.champion]
+        return similar_days(self._rows("prices", asset=self.shown_asset), self.regimes, memory, self.crises, count)
 
     def verdict(self) -> str:
         """What the tests say of the champion, in plain words: a finding a line, the answer first."""

@@ -10,7 +10,7 @@ import pandas as pd
 from regimecl.data.series import prices_hash
 from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.backtesting import tables
-from regimecl.evaluation.backtesting.migrations import migrated_manifest, migrated_tables
+from regimecl.evaluation.backtesting.migrations import ADDED_TABLES, migrated_manifest, migrated_tables
 from regimecl.evaluation.backtesting.record import RunFields, RunRecord
 from regimecl.evaluation.backtesting.tables import StoredTable, parquet_bytes
 from regimecl.io.atomic import PathLike, write_file
@@ -59,12 +59,8 @@ def read_run(folder: Path) -> RunFields:
     is_old = manifest["format_version"] < FORMAT_VERSION
     try:
         manifest = migrated_manifest(manifest) if is_old else manifest
-        tested = [
-            *tables.VALIDATION,
-            *(name for name in tables.ADDED_VALIDATION if f"validation/{name}" in manifest["tables"]),
-        ]
-        small = [name for name in tables.COLUMNS if name not in tables.ADDED or name in manifest["tables"]]
-        names = [*tables.LARGE, *small, *(f"validation/{name}" for name in tested)]
+        names = [*tables.LARGE, *tables.COLUMNS, *(f"validation/{name}" for name in tables.VALIDATION)]
+        names = [name for name in names if name in manifest["tables"] or not (is_old and name in ADDED_TABLES)]
         sizes = {name: int(manifest["tables"][name]) for name in names}
         roles = {model: manifest["roles"][model] for model in manifest["models"]}
         if manifest["champion"] not in roles or not set(roles.values()) <= set(get_args(Role)):
@@ -80,10 +76,11 @@ def read_run(folder: Path) -> RunFields:
     except (KeyError, TypeError, ValueError, SettingsError) as error:
         raise DataError(f"{folder / MANIFEST} is damaged ({error!r}); restore it, or run the backtest again") from None
     files = {name: StoredTable(folder / f"{name}.parquet", size) for name, size in sizes.items()}
-    fields |= {name: files[name] for name in tables.LARGE} | {name: files[name].read() for name in small}
-    extras = {path.stem: StoredTable(path).read() for path in sorted((folder / "extras").glob("[!.]*.parquet"))}
-    validation = {name: files[f"validation/{name}"].read() for name in tested}
-    fields |= {"extras": extras, "validation": validation}
+    fields["extras"] = {path.stem: StoredTable(path).read() for path in sorted(folder.glob("extras/[!.]*.parquet"))}
+    fields["validation"] = {}
+    for name, file in files.items():
+        group, _, table = name.rpartition("/")
+        (fields[group] if group else fields)[table] = file.read if name in tables.LARGE else file.read()
     return migrated_tables(fields) if is_old else fields
 
 

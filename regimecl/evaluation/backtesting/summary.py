@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from regimecl.evaluation.backtesting.periods import counted_only, over_assets, relative_column, with_relative_losses
-from regimecl.io.dtypes import TEXT
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -15,7 +14,9 @@ def summary_by_asset(
 ) -> pd.DataFrame:
     scores = with_relative_losses(_headline_scores(tables, crises), losses, reference).set_index(["model", "asset"])
     scores = scores.rename(columns={"days_1d": "days"}).drop(columns="breach_rate_99")
-    table = _widened(scores, losses, crises).join(completed_tests(tables, reference).set_index(["model", "asset"]))
+    table = _widened(scores, losses, crises).join(
+        _with_stormy_ratio(tables["tests"], reference).set_index(["model", "asset"])
+    )
     return table.reindex(pd.MultiIndex.from_product([table.index.unique(level) for level in table.index.names]))
 
 
@@ -25,7 +26,7 @@ def summary_by_model(
     scores = _headline_scores(tables, crises)
     table = _widened(over_assets(scores, losses, reference).set_index("model"), losses, crises)
     whole = scores[scores["kind"] == "all"]
-    tests = completed_tests(tables, reference).merge(whole.filter(regex="^(model|asset|counted|days_.*)$"))
+    tests = _with_stormy_ratio(tables["tests"], reference).merge(whole.filter(regex="^(model|asset|counted|days_.*)$"))
     tests = counted_only(tests, tests.filter(like="stormy_qlike"))
     by_model = tests["model"]
     more = {"assets": (tests["days_1d"] > 0).groupby(by_model).sum()}
@@ -44,8 +45,7 @@ def summary_by_model(
             more[f"{column}ass"] = passed.groupby(by_model).mean()
 
     more |= typical_asset(whole, losses, reference).items()
-    if "pooled" in tables:
-        more |= tables["pooled"].set_index("model").items()
+    more |= tables["pooled"].set_index("model").items()
     comparisons = tables["comparisons"]
     comparisons = comparisons[(comparisons["kind"] == "all") & (comparisons["against"] == reference)]
     for loss in losses:
@@ -67,14 +67,7 @@ def typical_asset(scores: pd.DataFrame, losses: dict[str, int], reference: str |
     return pd.DataFrame(columns | {"assets_compared": compared.max(axis=1)})
 
 
-def completed_tests(tables: Tables, reference: str | None) -> pd.DataFrame:
-    """The tests, with the stormy days' loss over the reference's, and stand-ins for what release 1 did not save."""
-    tests = tables["tests"]
-    if "fault" not in tests:
-        nearest = {f"{name}_exact_p": tests[f"{name}_p"] for name in ("kupiec_975", "independence", "christoffersen")}
-        tests = tests.assign(fault=pd.Series(dtype=TEXT), kupiec_99_exact_p=tests["binomial_p"], **nearest)
-    if "stormy_qlike" not in tests:
-        return tests
+def _with_stormy_ratio(tests: pd.DataFrame, reference: str | None) -> pd.DataFrame:
     rival = tests[tests["model"] == reference].set_index("asset")["stormy_qlike"]
     return tests.assign(stormy_qlike_ratio=tests["stormy_qlike"] / tests["asset"].map(rival))
 

@@ -16,9 +16,17 @@ from regimecl.io.dtypes import TEXT
 DATE = "datetime64[us]"
 
 LARGE = ("forecasts", "pit", "prices")
-VALIDATION = ("scores", "tests", "breaches", "pit_histogram", "daily_losses", "comparisons", "confidence_set", "latest")
-ADDED, ADDED_VALIDATION = ("attribution", "base_memory", "covariates"), ("pooled",)
-"""Tables that a run of release 1 lacks."""
+VALIDATION = (
+    "scores",
+    "tests",
+    "pooled",
+    "breaches",
+    "pit_histogram",
+    "daily_losses",
+    "comparisons",
+    "confidence_set",
+    "latest",
+)
 
 COLUMNS = {
     "regimes": {"state": TEXT, "start": DATE, "end": DATE, "detected": DATE},

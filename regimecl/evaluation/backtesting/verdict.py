@@ -6,10 +6,11 @@ from functools import partial
 import pandas as pd
 
 from regimecl.evaluation.backtesting.doubts import failed_assets, fails_everywhere, too_good
+from regimecl.evaluation.backtesting.gains import gain_findings, gain_table
 from regimecl.evaluation.backtesting.periods import loss_horizons, over_assets, relative_column
 from regimecl.evaluation.backtesting.record import JOINT, RunRecord
 from regimecl.evaluation.backtesting.risk_verdict import risk_findings
-from regimecl.evaluation.backtesting.summary import completed_tests, summary_by_asset, typical_asset
+from regimecl.evaluation.backtesting.summary import summary_by_asset, typical_asset
 from regimecl.settings import Settings
 from regimecl.wording import above_or_below, counted, listed
 
@@ -22,12 +23,12 @@ _listed = partial(listed, most=None)
 def verdict(run: RunRecord, summary: pd.DataFrame, tables: Mapping[str, pd.DataFrame], notices: Sequence[str]) -> str:
     """A finding a line. The first answers whether the champion beats the reference."""
     champion, reference, headline, settings = run.champion, run.reference, run.headline_horizon, run.settings
-    own, tests, comparisons = summary.loc[champion], completed_tests(tables, reference), tables["comparisons"]
+    own, tests, comparisons = summary.loc[champion], tables["tests"], tables["comparisons"]
     if not own["days"]:
         findings = [f"No forecast of {champion} can be scored yet: there is no outcome on a day that all models cover."]
     else:
         labels, long = _labels(run, reference), run.supplied.headline_loss(champion)
-        duels = comparisons[comparisons["model"] == champion]
+        duels = comparisons[(comparisons["model"] == champion) & ~comparisons["against"].isin(run.ablations)]
         named = [_labels(run, rival).get(loss) for rival, loss in zip(duels["against"], duels["loss"], strict=True)]
         duels = duels.assign(label=named).dropna(subset="label")
         # Days that the settings were tuned on prove nothing, so the answer rests on the later ones if there are any.
@@ -45,10 +46,11 @@ def verdict(run: RunRecord, summary: pd.DataFrame, tables: Mapping[str, pd.DataF
         findings = [
             *skill[:1],
             *too_good(run, summary, by_asset),
+            *gain_findings(gain_table(run, tables), headline),
             *skill[1:],
             *_assets_won(run, tables["scores"][tables["scores"]["kind"] == kind], labels, tests),
             *_in_sample(own, settings),
-            *_confidence_set(own, labels, len(summary), settings.validation.confidence_set_size),
+            *_confidence_set(own, labels, len(summary) - len(run.ablations), settings.validation.confidence_set_size),
             *([] if fails_everywhere(tests, reference) else gains),
             *risk_findings(own, tests[tests["model"] == champion], headline, settings.validation.significance),
             *_steadiness(run, summary),
@@ -154,7 +156,7 @@ def _crises(own: pd.Series, reference: str | None, loss: str, duels: pd.DataFram
 
 def _storms(run: RunRecord, own: pd.Series, scores: pd.DataFrame, loss: str) -> Iterator[str]:
     """Named crises were picked in hindsight, and reward a model that always expects one. These days were not."""
-    if pd.isna(ratio := own.get("stormy_qlike_ratio")) or run.reference == run.champion:
+    if pd.isna(ratio := own["stormy_qlike_ratio"]) or run.reference == run.champion:
         return
     crises = (run.regimes.index[run.regimes["state"] == "crisis"]).astype(str)
     inside = scores[(scores["kind"] == "regime") & scores["period"].isin(crises)]
@@ -170,11 +172,10 @@ def _storms(run: RunRecord, own: pd.Series, scores: pd.DataFrame, loss: str) -> 
 
 
 def _steadiness(run: RunRecord, summary: pd.DataFrame) -> Iterator[str]:
-    if "movement" in summary:
-        shown = [name for name in run.models if len(summary) <= MOST_NAMED or name in (run.champion, *run.rivals)]
-        rows = summary.loc[shown].dropna(subset="movement").itertuples()
-        if figures := [f"{row.Index} {row.movement:.1%} and {row.peak_to_trough:.1f}" for row in rows]:
-            yield f"The 99% VaR's mean daily move, and its peak over its trough: {'; '.join(figures)}."
+    shown = [name for name in run.models if len(summary) <= MOST_NAMED or name in (run.champion, *run.rivals)]
+    rows = summary.loc[shown].drop(run.ablations, errors="ignore").dropna(subset="movement").itertuples()
+    if figures := [f"{row.Index} {row.movement:.1%} and {row.peak_to_trough:.1f}" for row in rows]:
+        yield f"The 99% VaR's mean daily move, and its peak over its trough: {'; '.join(figures)}."
 
 
 def _memory(summary: pd.DataFrame, champion: str) -> Iterator[str]:

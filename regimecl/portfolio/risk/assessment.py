@@ -37,7 +37,7 @@ from regimecl.settings.dates import DateLike
 from regimecl.wording import listed
 
 LARGE_BOOK = 100
-"""With more risk factors and options, the history is of the last year unless `start` asks for more."""
+"""With more risk factors and options, or as a store's own, a book has a year's history unless `start` asks for more."""
 MANY_OPTIONS = 500
 """With more, there is no history unless `start` asks for one."""
 
@@ -104,8 +104,6 @@ class Assessment:
     weights: Weights | None
     model: str | None = None
     longest: int = 1
-    brief: bool = False
-    """Whether the history is of the last year only."""
 
     def __post_init__(self) -> None:
         source, book = self.source, self.source.book(self.weights, self._is_published)
@@ -240,7 +238,7 @@ class Assessment:
         snapshot = len(dates) == 1 and dates[0] + LONGEST_HOLIDAY_DAYS >= source.last_day
         first = int(np.searchsorted(self.days, source.first_day if snapshot else max(source.first_day, dates[0])))
         size = len(self.book.layout.factors) + len(self.exposures.options)
-        if self.brief or (size > LARGE_BOOK and not source.settings.start):
+        if (self._is_published or size > LARGE_BOOK) and not source.settings.start:
             return max(first, self.factors.periods.sessions - WINDOW - self.longest)
         return first
 

@@ -184,7 +184,8 @@ class ForecastSource:
 
 
 def _of_run(run: RunRecord) -> SavedForecasts:
-    settings, models = load_settings(run.settings, lead=run.lead), [run.champion, *run.forecasts["model"].unique()]
+    lead = run.lead if run.prices["asset"].eq(run.lead).any() else run.shown_asset  # as in a run of one asset
+    settings, models = load_settings(run.settings, lead=lead), [run.champion, *run.forecasts["model"].unique()]
     saved = SavedForecasts(settings, run.prices, models, _reader(run.forecasts), run.attribution, run.updates)
     return saved._replace(covariates=lambda: run.covariates)
 

@@ -31,7 +31,7 @@ def publish_book(db: Database, store: KeepsForecasts, as_of: str) -> PublishedBo
     It reads all history, as the scenarios and the worst year are found anew. If a book was already published for
     `as_of`, this one takes its place as a logged revision.
     """
-    assessment = Assessment(ForecastSource.of(store, None, None, None), None, brief=True)
+    assessment = Assessment(ForecastSource.of(store, None, None, None), None)
     risk = assessment.risk(1)
     horizons = assessment.by_horizon(lambda each: each.components()[["es_975", "var_99"]].reset_index(), "component")
     book = replace(risk, horizons=horizons[["horizon", "of", "name", *risk.figures]])

@@ -21,7 +21,8 @@ class LastOutcomes(NamedTuple):
 
 def last_outcomes(db: Database, sessions: int) -> LastOutcomes:
     """All since the night before, however many days were caught up, and so many `sessions` before those."""
-    last, *earlier = db.run("SELECT night, as_of FROM nights WHERE forecasts ORDER BY night DESC LIMIT 2")
+    by_day = "SELECT min(night) AS night, as_of FROM nights WHERE forecasts GROUP BY as_of ORDER BY night DESC LIMIT 2"
+    last, *earlier = db.run(by_day)  # a second run for a late market is part of the same day's work
     previous = earlier[0]["as_of"] if earlier else None
     first = f"SELECT date FROM ledger WHERE asset = assets.asset AND {_OWN} AND date <= ? ORDER BY date DESC"
     query = f"SELECT asset, coalesce(({first} LIMIT 1 OFFSET ?), '') FROM assets"

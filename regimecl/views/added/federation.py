@@ -12,6 +12,7 @@ from regimecl.wording import counted
 ALL = "(all)"
 """The desk that stands for the mean over desks."""
 SHARED = ["fedavg", "fedprox", "fedcurv", "pooled"]
+_MODELS = {"fedavg": "FedAvg", "fedprox": "FedProx", "fedcurv": "FedCurv"}
 
 
 def sections(extras: Mapping[str, pd.DataFrame]) -> list[ReportSection]:
@@ -56,8 +57,8 @@ def _errors(desks: pd.DataFrame) -> ReportSection:
         charts.append(Chart(f"Change in error {when}", figure, note, half=True, name=name))
     note = "Walk-forward, as a mean over the desk's assets. Only pooled trains on every desk's rows in one place."
     tables: list[Block] = [
-        Table(f"{loss} over that of the desk alone", ratios, note=note),
-        Table(loss, _widened(desks, "qlike", "period", "desk"), note="Lower is better.", folded=True),
+        Table(f"{loss} over that of the desk alone", ratios, note=note, headings=_MODELS),
+        Table(loss, _widened(desks, "qlike", "period", "desk"), folded=True, headings=_MODELS),
     ]
     answer, *in_crises = findings
     return ReportSection(
@@ -79,9 +80,15 @@ def _rounds(rounds: pd.DataFrame, curves: pd.DataFrame) -> ReportSection:
         "A target is a share of the way from the untrained net's training loss to the lowest that pooled reaches, on "
         f"what the desks knew at the last federated fit. An empty cell needs more than {rounds['tried'].max()} rounds."
     )
-    table, formats = rounds_needed(rounds), dict.fromkeys(SHARED, ".0f") | {"target": ".0%"}
-    blocks.append(Table("Rounds to each target", table[table["desk"] == ALL].drop(columns="desk"), formats, note))
-    blocks.append(Table("Rounds to each target, by desk", table[table["desk"] != ALL], formats, folded=True))
+    table, formats = rounds_needed(rounds), dict.fromkeys(SHARED, ".0f")
+    blocks.append(
+        Table(
+            "Rounds to each target", table[table["desk"] == ALL].drop(columns="desk"), formats, note, headings=_MODELS
+        )
+    )
+    blocks.append(
+        Table("Rounds to each target, by desk", table[table["desk"] != ALL], formats, folded=True, headings=_MODELS)
+    )
     return ReportSection("How many rounds does it take?", _race(rounds), blocks)
 
 
@@ -109,14 +116,12 @@ def _race(rounds: pd.DataFrame) -> str:
 
 
 def _traffic(fits: pd.DataFrame) -> ReportSection:
-    columns = {"fits": ("date", "size"), "rows at the last": ("rows", "last")}
-    columns |= {"bytes received": ("bytes_down", "max"), "bytes sent": ("bytes_up", "max")}
-    table = fits.groupby(["desk", "model"], sort=False, as_index=False).agg(**columns)
-    total = (table["bytes received"] + table["bytes sent"]).groupby(table["model"]).max() / 1000
+    columns = {"fits": ("date", "size"), "last_rows": ("rows", "last")}
+    columns |= {"bytes_received": ("bytes_down", "max"), "bytes_sent": ("bytes_up", "max")}
+    table = fits.groupby(["desk", "model"], as_index=False).agg(**columns)
+    total = (table["bytes_received"] + table["bytes_sent"]).groupby(table["model"]).max() / 1000
     answer = (
         f"A desk exchanges {total['fedcurv']:,.0f} kB a round with FedCurv, and {total['fedavg']:,.0f} kB with FedAvg."
     )
-    formats = dict.fromkeys(["rows at the last", "bytes received", "bytes sent"], ",d")
-    ordered = table.sort_values("desk", key=lambda desks: pd.Series(pd.factorize(desks)[0]), kind="stable")
     note = "The arrays of one round, without the transport's framing. Their size depends on the net alone."
-    return ReportSection("What is sent?", answer, [Table("Bytes per round", ordered, formats, note)])
+    return ReportSection("What is sent?", answer, [Table("Bytes per round", table, note=note)])

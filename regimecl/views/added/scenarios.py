@@ -13,35 +13,17 @@ from regimecl.wording import cell, counted, day
 _COLOURS = {"history": theme.GREY, "vcl": theme.style_of("vcl").colour, "bootstrap": theme.BLUE}
 _DASHES = {"history": "dot", "vcl": "solid", "bootstrap": "dash"}
 _FIDELITY = {
-    "source": ("Source", ""),
-    "volatility": ("Daily volatility", ".2%"),
-    "volatility_ratio": ("Over history's", ".2f"),
-    "worst_volatility_ratio": ("Worst asset", ".2f"),
-    "correlation": ("Mean correlation", ".2f"),
-    "correlation_error": ("Error per pair", ".2f"),
-    "excess_kurtosis": ("Excess kurtosis", ".1f"),
-    "path_volatility": ("Path volatility", ".1%"),
-    "novelty": ("Novelty", ".2f"),
+    "volatility": "Daily volatility",
+    "volatility_ratio": "Over history's",
+    "worst_volatility_ratio": "Worst asset",
+    "correlation": "Mean correlation",
+    "correlation_error": "Error per pair",
+    "excess_kurtosis": "Excess kurtosis",
+    "path_volatility": "Path volatility",
+    "novelty": "Novelty",
 }
-_RISK = {
-    "source": ("Source", ""),
-    "mean": ("Mean loss", ".1%"),
-    "var_95": ("VaR 95%", ".1%"),
-    "var_99": ("VaR 99%", ".1%"),
-    "es_975": ("ES 97.5%", ".1%"),
-    "worst": ("Worst", ".1%"),
-    "var_99_amount": ("VaR 99% in currency", ",d"),
-    "es_975_amount": ("ES 97.5% in currency", ",d"),
-}
-_LIKELIHOODS = {
-    "like": ("Days", ""),
-    "model": ("Model", ""),
-    "blocks": ("Blocks", ",d"),
-    "when_learnt": ("When learnt", ".3f"),
-    "log_likelihood": ("At the end", ".3f"),
-    "over_finetune": ("Over finetune", "+.3f"),
-    "standard_error": ("Standard error", ".3f"),
-}
+_SHARES = {"mean": "Mean loss", "var_95": "95% VaR", "var_99": "99% VaR", "es_975": "97.5% ES", "worst": "Worst"}
+_MONEY = {"var_99_amount": "99% VaR in money", "es_975_amount": "97.5% ES in money"}
 
 
 def sections(extras: Mapping[str, pd.DataFrame]) -> list[ReportSection]:
@@ -74,12 +56,14 @@ def _drawn(fidelity: pd.DataFrame, fan: pd.DataFrame, losses: pd.DataFrame, risk
             Chart("The portfolio's loss", _tail(losses), note, half=True, name="losses"),
         ]
         note = "History's paths overlap, so they are fewer than they seem."
-        blocks.append(_table("Loss over a path", risk, _RISK, note))
+        formats, shown = dict.fromkeys(_SHARES, ".1%") | dict.fromkeys(_MONEY, ",d"), ["source", *_SHARES, *_MONEY]
+        blocks.append(Table("Loss over a path", risk.filter(shown), formats, note, headings=_SHARES | _MONEY))
     note = (
         "Path volatility is that of the assets' average over a whole path. Novelty is a day's distance to the nearest "
         "day of history, over the distance between history's own days: 0 is a copy."
     )
-    blocks.append(_table("Beside history", fidelity, _FIDELITY, note))
+    formats = dict.fromkeys(_FIDELITY, ".2f") | dict.fromkeys(("volatility", "path_volatility"), ".2%")
+    blocks.append(Table("Beside history", fidelity[["source", *_FIDELITY]], formats, note, headings=_FIDELITY))
     return ReportSection(f"Scenarios like {past['like']}", f"{answer}.", blocks)
 
 
@@ -134,14 +118,9 @@ def _remembered(table: pd.DataFrame) -> ReportSection:
     )
     chart = Chart("Held-out log-likelihood", figure.update_xaxes(type="category"), "Whiskers are two standard errors.")
     note = "In nats per asset and day; higher is better. The fall from when it was learnt is what was forgotten."
-    return ReportSection("What the generator remembers", answer, [chart, _table("By model", table, _LIKELIHOODS, note)])
+    by_model = Table("By model", table.drop(columns="as_of"), note=note, headings={"log_likelihood": "At the end"})
+    return ReportSection("What the generator remembers", answer, [chart, by_model])
 
 
 def _line(source: str) -> dict[str, str | float]:
     return {"color": _COLOURS[source], "dash": _DASHES[source], "width": 2}
-
-
-def _table(title: str, frame: pd.DataFrame, columns: Mapping[str, tuple[str, str]], note: str) -> Table:
-    shown = {key: heading for key, (heading, _) in columns.items() if key in frame}
-    formats = {heading: spec for key, (heading, spec) in columns.items() if spec and key in frame}
-    return Table(title, frame[list(shown)].rename(columns=shown), formats, note)

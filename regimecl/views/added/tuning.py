@@ -8,30 +8,30 @@ from regimecl.views.blocks import Chart, Notes, ReportSection, Table
 from regimecl.views.charts import theme
 from regimecl.views.glossary import explained
 
-COLUMNS = {
-    "candidate": "Candidate",
-    "role": "Role",
+_SCORES = {
     "score": "Score",
     "score_error": "Standard error",
     "forecast_ratio": "Forecast loss",
     "past_ratio": "Loss on past regimes",
-    "average_forgetting": "Forgetting",
-    "refused": "Updates refused",
 }
-FORMATS = dict.fromkeys(list(COLUMNS.values())[2:6], ".4f") | {"Forgetting": "+.1%", "Updates refused": ".0%"}
 
 
 def sections(extras: Mapping[str, pd.DataFrame]) -> list[ReportSection]:
-    """Of the tables that `Sweep.extras` gives."""
-    if not {"tuning_candidates", "tuning_verdict"} <= set(extras):
-        return []
     candidates = extras["tuning_candidates"]
-    note = "Means over the seeds. Losses are QLIKE over fine-tuning's; the score blends the two, and lower is better."
-    table = Table("Every candidate", candidates[list(COLUMNS)].rename(columns=COLUMNS), FORMATS, note)
     charts = [trade_off(candidates)] if candidates["past_ratio"].notna().any() else []
     answer, *findings = extras["tuning_verdict"]["finding"]
     terms = explained("QLIKE", "forgetting", "the gate")
-    return [ReportSection("Adapting against remembering", answer, [Notes(findings), *charts, table], terms)]
+    return [
+        ReportSection(
+            "Adapting against remembering", answer, [Notes(findings), *charts, candidate_table(candidates)], terms
+        )
+    ]
+
+
+def candidate_table(candidates: pd.DataFrame) -> Table:
+    note = "Means over the seeds. Losses are QLIKE over fine-tuning's; the score blends the two, and lower is better."
+    shown = candidates[["candidate", "role", *_SCORES, "average_forgetting", "refused"]]
+    return Table("Candidates", shown, dict.fromkeys(_SCORES, ".4f"), note, headings=_SCORES)
 
 
 def frontier(candidates: pd.DataFrame) -> pd.DataFrame:

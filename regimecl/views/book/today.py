@@ -1,49 +1,45 @@
-"""A book in the morning: what the first page says of it, and what casts doubt on its figures."""
+"""A book in the morning: what Today's page says of it, and what casts doubt on its figures."""
 
 from dataclasses import replace
 
 import pandas as pd
 
 from regimecl.portfolio.risk.figures import BookFigures
-from regimecl.views.blocks import Headline, Headlines, Notes, ReportSection
-from regimecl.views.book.risk import loss_headline
+from regimecl.views.blocks import Block, Headline, Headlines, Notes, ReportSection
+from regimecl.views.book.risk import breach_table, limit_finding, limit_headlines, loss_headline, outcomes
 from regimecl.views.charts.theme import GREY, RED, ZONES
-from regimecl.views.today.breaches import Checks, breach_column
 from regimecl.views.today.freshness import Freshness
 from regimecl.wording import counted, day, listed
 
-_BOOK = "the book"
 
-
-def with_book(
-    today: ReportSection, book: BookFigures, checks: Checks, freshness: Freshness, before: pd.Timestamp | None
-) -> ReportSection:
-    """Under the assets' headlines, whose `checks` these are.
-
-    The book's breaches are new since it was published `before`, as a night that left it out has shown none.
-    """
-    rows, previous = (
-        book.one_day_checks().rename(columns={"simple_return": "realised_return"}),
-        before or checks.previous,
-    )
-    new = rows["realised_on"] > (previous or checks.as_of - pd.Timedelta(days=1))
-    own = Checks(rows.assign(asset=_BOOK, new=new), checks.as_of, previous)
-    doubted, ((words,), (tint,)) = _is_doubted(book, freshness, checks.as_of), breach_column(own, [_BOOK])
-    yesterday = book.change["previous_var_99"] if book.change else None
-    colour = tint or (GREY if doubted else ZONES["green"])
+def book_today(book: BookFigures, freshness: Freshness, as_of: pd.Timestamp, since: pd.Timestamp) -> ReportSection:
+    """`as_of` is the forecasts' day. The breaches are those `since` the book was published before."""
+    rows, doubted = outcomes(book), _is_doubted(book, freshness, as_of)
+    rows = rows[rows["realised_on"] > since]
+    table = breach_table(book, rows, f"The book's breaches since {day(since)}")
+    unit, breaches = book.capital or 1, table.frame[::-1]
+    sizes = [
+        f"on {day(row.realised_on)}, losing {book.amount(-row.pnl / unit)} against {book.amount(row.var_99 / unit)}"
+        for row in breaches.itertuples()
+    ]
+    colour = RED if sizes else GREY if doubted or rows.empty else ZONES["green"]
+    moved = ""
+    if book.change:
+        rise = book.figures["var_99"] - book.change["previous_var_99"]
+        moved = f"{'up' if rise > 0 else 'down'} {book.amount(abs(rise))} on the day"
     items = [
-        loss_headline("The book's 1-day 99% VaR", book.figures["var_99"], book, yesterday),
+        loss_headline("The book's 1-day 99% VaR", book.figures["var_99"], book, more=moved),
         loss_headline("The book's 1-day 97.5% ES", book.figures["es_975"], book),
-        Headline(f"The book's breaches {own.period}", words[0].upper() + words[1:], "", colour),
+        Headline(table.title, f"{len(sizes) or 'None'}" if len(rows) else "Not checked", "".join(sizes[-1:]), colour),
     ]
     if (counts := book.exceptions) and (zone := counts["zone"]):
         detail = f"{counts['exceptions_99']} in its last {counted(counts['days'], 'session')}"
         items.append(Headline("The book's traffic light", zone.title(), detail, ZONES[zone]))
-    days = listed(map(day, sorted(own.new["realised_on"])), None)
-    blocks = list(today.blocks)
-    place = 1 + max(place for place, block in enumerate(blocks) if isinstance(block, Headlines))
-    blocks[place:place] = Notes(_warnings(book, checks.as_of), RED), Headlines(items, doubted)
-    return replace(today, answer=today.answer + f" The book breached its VaR on {days}." * bool(days), blocks=blocks)
+    limits = replace(limit_headlines(book, book.limits), stale=doubted)
+    blocks: list[Block] = [Notes(_warnings(book, as_of), RED), Headlines(items, doubted), limits, table]
+    return ReportSection(
+        "", f" The book breached its VaR {listed(sizes, 2)}." * bool(sizes) + limit_finding(book), blocks
+    )
 
 
 def with_doubts(risk: ReportSection, book: BookFigures, freshness: Freshness, as_of: pd.Timestamp) -> ReportSection:

@@ -6,11 +6,13 @@ are safe together, so each model also has a dash and a marker.
 """
 
 import html
+import math
 import zlib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
+from plotly.subplots import make_subplots
 
 from regimecl.settings import DEFAULT_METHOD
 
@@ -36,6 +38,9 @@ PLOT_CONFIG = {
     "displaylogo": False,
     "modeBarButtons": [["toImage", "zoom2d", "pan2d", "resetScale2d"]],  # none that sends a figure anywhere
 }
+
+LEAST_SPAN = (-0.05, 0.05)
+"""An axis of relative changes covers at least this, so that it never magnifies a gap that is too small to matter."""
 
 _CLEAR = "rgba(0,0,0,0)"
 _LAYOUT = {
@@ -95,6 +100,10 @@ def line_of(model: str, width: float = 1.6) -> dict[str, Any]:
     return {"color": style.colour, "dash": style.dash, "width": width}
 
 
+def solid(colour: str, width: float = 1.2) -> dict[str, Any]:
+    return {"color": colour, "width": width}
+
+
 def marker_of(model: str, size: float = 9) -> dict[str, Any]:
     style = style_of(model)
     return {"color": style.colour, "symbol": style.symbol, "size": size}
@@ -117,26 +126,26 @@ def plain(text: object) -> str:
 
 
 def styled(
-    figure: go.Figure | None = None,
-    *,
-    x: str | None = None,
-    y: str | None = None,
-    x_format: str | None = None,
-    y_format: str | None = None,
-    height: int = 340,
+    x: str = "", y: str = "", *, x_format: str = "", y_format: str = "", height: int = 340, **layout: Any
 ) -> go.Figure:
-    """`figure`, or a new one, in the house layout. `x` and `y` name the axes with their units; formats are d3's."""
-    layout = _LAYOUT | {"height": height}
-    x_axis, y_axis = _axis(x, x_format), _axis(y, y_format)
-    if figure is None:  # several times faster than updating an empty one
-        return go.Figure(layout=layout | {"xaxis": x_axis, "yaxis": y_axis})
-    return figure.update_layout(layout).update_xaxes(x_axis).update_yaxes(y_axis)
+    """A new figure in the house layout. `x` and `y` name the axes with their units; formats are d3's."""
+    axes = {"xaxis": _axis(x, x_format), "yaxis": _axis(y, y_format)}
+    return go.Figure(layout=go.Layout(_LAYOUT | axes, height=height, **layout))
 
 
-def _axis(title: str | None, tick_format: str | None) -> dict[str, Any]:
+def panels(titles: list[str], columns: int, height: int) -> go.Figure:
+    """A grid of plots on one vertical scale, each `height` pixels high. The nth, from 1, has the axes `xn` and `yn`."""
+    rows = math.ceil(len(titles) / columns)
+    gaps = {"horizontal_spacing": 0.025, "vertical_spacing": 60 / height / rows}
+    names = [f"<b>{plain(title)}</b>" for title in titles]
+    figure = make_subplots(rows, columns, shared_yaxes="all", subplot_titles=names, **gaps)
+    figure.update_layout(_LAYOUT, height=75 + height * rows).update_annotations(font_size=13)
+    return figure.update_xaxes(_axis("", "")).update_yaxes(_axis("", ""))
+
+
+def _axis(title: str, tick_format: str) -> dict[str, Any]:
     axis = {"automargin": True, "ticklabelstandoff": 4, "gridcolor": GRID, "zerolinecolor": faded(GREY, 0.6)}
-    named = {"title": {"standoff": 10, "font": {"size": 13}} | ({"text": title} if title else {})}
-    return axis | named | ({"tickformat": tick_format} if tick_format else {})
+    return axis | {"title": {"text": title, "standoff": 10, "font": {"size": 13}}, "tickformat": tick_format}
 
 
 def legend_width(figure: go.Figure) -> int:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import pandas as pd
 
 from regimecl.data.series import levels_in
-from regimecl.evaluation.backtesting.run import Run
 
 
 class Unit(NamedTuple):
@@ -39,5 +38,6 @@ def log_axis(values: pd.Series) -> dict[str, object]:
     return {"type": "log", "tickformat": ",~g", "dtick": "D2" if 5 * low < high < 500 * low else None}
 
 
-def unit_of(run: Run, asset: str) -> Unit:
-    return OF_LEVELS if asset in levels_in(run.latest()) else OF_PRICES
+def unit_of(forecasts: pd.DataFrame) -> Unit:
+    """Of rows that are all of one kind, such as one asset's forecasts or prices."""
+    return OF_LEVELS if levels_in(forecasts) else OF_PRICES

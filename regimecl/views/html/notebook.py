@@ -6,7 +6,7 @@ from dataclasses import replace
 import plotly.graph_objects as go
 
 from regimecl.errors import SettingsError, suggestion
-from regimecl.views.blocks import Chart, Headlines, Notes, ReportSection, Table
+from regimecl.views.blocks import Chart, Headlines, Notes, ReportSection
 from regimecl.views.charts.theme import plain
 from regimecl.views.html.markup import BLOCKS, TEMPLATES
 from regimecl.wording import file_name
@@ -36,13 +36,10 @@ def figure_named(name: str | None, sections: Iterable[ReportSection]) -> go.Figu
 
 
 def _parts(section: ReportSection) -> list[str]:
-    parts, tables = [], 0
+    parts = []
     for block in (block for row in section.rows() for block in row):
-        if isinstance(block, Headlines):
-            parts.append(BLOCKS.headlines(block))
-        elif isinstance(block, Notes):
-            parts.append(BLOCKS.notes(block))
-        elif isinstance(block, Table) and not block.folded and (tables := tables + 1) <= MOST_TABLES:
-            cut = f" These are the first {MOST_ROWS} of {len(block.frame):,} rows." * (len(block.frame) > MOST_ROWS)
-            parts += [BLOCKS.caption(block, block.note + cut), BLOCKS.table(replace(block, most_rows=MOST_ROWS))]
+        if isinstance(block, Headlines | Notes):
+            parts.append(BLOCKS.plain(block))
+    for table in (replace(table, most_rows=MOST_ROWS) for table in section.tables[:MOST_TABLES]):
+        parts += [BLOCKS.caption(table, table.full_note), BLOCKS.table(table)]
     return parts

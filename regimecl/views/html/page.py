@@ -10,7 +10,7 @@ from plotly.offline import get_plotlyjs
 from regimecl.errors import DataError
 from regimecl.io.atomic import PathLike, write_file
 from regimecl.io.spreadsheet import csv_bytes
-from regimecl.views.blocks import Block, Chart, Headlines, Notes, ReportSection, Table
+from regimecl.views.blocks import Block, Chart, ReportSection, Table
 from regimecl.views.html.markup import BLOCKS, TEMPLATES, macros
 from regimecl.wording import file_name
 
@@ -35,7 +35,7 @@ class Page:
         self._contents: dict[str, Any] = {"figures": [], "tables": []}
 
     def add(self, section: ReportSection, before: str = "", after: str = "") -> None:
-        """`before` and `after` stand around the blocks. It renders now, so that a fault costs only this section."""
+        """`before` and `after` stand around the blocks."""
         rows = [[self._block(block) for block in row] for row in section.rows()]
         anchor = f"{file_name(section.title)}-{len(self._links)}"
         self._sections.append(_HTML.section(anchor, section, rows, before, after))
@@ -64,16 +64,13 @@ class Page:
 
     def _block(self, block: Block) -> str:
         match block:
-            case Headlines():
-                return BLOCKS.headlines(block)
-            case Notes():
-                return BLOCKS.notes(block)
             case Chart():
                 return _HTML.chart(block, self._keep("figures", block.figure.to_dict() | {"config": block.config}))
             case Table():
                 return _HTML.table(
                     block, self._keep("tables", {"name": block.csv_name, "csv": _csv_text(block.download)})
                 )
+        return BLOCKS.plain(block)
 
     def _keep(self, kind: str, item: object) -> int:
         self._contents[kind].append(item)

@@ -5,20 +5,19 @@ from dataclasses import replace
 import pandas as pd
 
 from regimecl.evaluation.backtesting.run import Run
-from regimecl.settings import NO_BASE
-from regimecl.views.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Subject, Table, scope_of
-from regimecl.views.charts.theme import GREY, RED, STATES, VIOLET, ZONES, faded, plain, style_of, styled
-from regimecl.views.charts.timeline import days, name_crises, span_of, values
+from regimecl.evaluation.similar_days import episode_of
+from regimecl.views.blocks import Block, Chart, Headline, Headlines, ReportSection, Subject, Table, scope_of
+from regimecl.views.charts.theme import GREY, LEAST_SPAN, RED, VIOLET, faded, solid
+from regimecl.views.charts.timeline import add_dots, add_line, days, name_crises, over_time
 from regimecl.views.charts.units import price_axis
-from regimecl.views.glossary import explained, models_explained
-from regimecl.views.learning.crises import episodes
+from regimecl.views.columns import RULINGS
+from regimecl.views.glossary import called, explained, models_explained
 from regimecl.wording import counted, heading, listed
 
-RULINGS = {"passed": ZONES["green"], "shortened": ZONES["yellow"], "refused": RED}
+_ROLES = {"pinned": (RED, 9, "diamond"), "held-out": (VIOLET, 6, "square-open"), "ordinary": (GREY, 3, "circle")}
+"""The colour, size and symbol of each. A day that is held in several roles counts once, in the first."""
 _RULING_SYMBOLS = {"passed": "circle", "shortened": "diamond", "refused": "x"}
-_ROLES = {"ordinary": GREY, "pinned": STATES["crisis"], "held-out": VIOLET}
-_ROLE_SYMBOLS = {"ordinary": "circle", "held-out": "square-open", "pinned": "diamond"}
-_COUNTS = {"pinned": "Pinned", "held-out": "Held out"}
+_OF_UPDATES = ["date", "reason", "rows", "steps", "projected", "gate", "kept", "worst_crisis", "worst_ratio"]
 
 
 def remembering_methods(run: Run) -> list[str]:
@@ -33,145 +32,81 @@ def memory_section(run: Run, method: str | None = None, asset: str | None = None
     if method is None:
         return ReportSection("Crisis memory", "No method here holds a memory; agem and replay do.")
     held, updates, of_base = (table[table["model"] == method] for table in (run.memory, run.updates, run.base_memory))
-    # A day can be held twice, for a named crisis and for the detected one that it overlaps.
-    held = held.assign(crisis=held["crisis"].map(episodes(run.crises)).fillna(held["crisis"])).drop_duplicates()
-    gated = updates[updates["gate"].isin(RULINGS)]
-    roles, rulings = held["role"].value_counts(), gated["gate"].value_counts()
-    crises = held.loc[held["role"] == "pinned", "crisis"].nunique()
-    inherited = _base_crises(of_base)
-    projected = updates["projected"].sum() / max(updates["steps"].sum(), 1)
-    record = listed(f"{decision} {rulings.get(decision, 0):,}" for decision in RULINGS)
+    held = pd.concat(held[held["role"] == role].sort_values("date", ascending=False) for role in _ROLES)
+    held = held.assign(crisis=episode_of(held["crisis"], run.crises)).drop_duplicates(["asset", "date"])
+    own, inherited = (
+        _by_crisis(held.assign(rows=1)),
+        _by_crisis(of_base).rename(lambda name: name.removeprefix("base:")),
+    )
+    gated, steps = updates[updates["gate"].isin(RULINGS)], updates["steps"].sum()
+    record = listed(f"{decision} {(gated['gate'] == decision).sum():,}" for decision in RULINGS)
     answer = (
-        f"{method} holds {counted(roles.get('pinned', 0), 'asset-day')} from {counted(crises, 'crisis', 'crises')} "
-        f"of your prices{', and the crises of its base' * bool(len(inherited.frame))}; the projection acted on "
-        f"{projected:.0%} of its steps, and the gate "
+        f"The {called(method, run.settings)} holds {counted(len(own), 'crisis', 'crises')} of your prices and "
+        f"{len(inherited)} of its base, and the gate "
         + (f"{record} of {counted(len(gated), 'update')}." if len(gated) else "has judged no update.")
     )
-    headlines = [
-        Headline("Pinned", f"{roles.get('pinned', 0):,}", "asset-days of crises", _ROLES["pinned"]),
-        Headline("Ordinary", f"{roles.get('ordinary', 0):,}", "asset-days from other times", _ROLES["ordinary"]),
-        Headline("Held out", f"{roles.get('held-out', 0):,}", "asset-days for the gate", _ROLES["held-out"]),
-        Headline("Projected", f"{projected:.0%}", f"of {counted(updates['steps'].sum(), 'training step')}"),
+    tiles = []
+    for role, (colour, *_) in _ROLES.items():
+        yours, bases = (held["role"] == role).sum(), of_base.loc[of_base["role"] == role, "rows"].sum()
+        detail = f"{counted(yours, 'asset-day')} of yours\n{counted(bases, 'row')} of the base's"
+        tiles.append(Headline(role.replace("-", " ").capitalize(), f"{yours + bases:,}", detail, colour))
+    tiles.append(
+        Headline("Projected", f"{updates['projected'].sum() / max(steps, 1):.0%}", f"of {steps:,} training steps")
+    )
+    crises = run.crises[run.crises["name"] == episode_of(run.crises["name"], run.crises)].set_index("name")
+    crises = crises[["start", "end", "pinned"]].rename(columns={"pinned": "pinned_on"}).sort_values("start")
+    crises = crises.join(own.reindex(crises.index, fill_value=0)).reset_index(names="crisis")
+    note = (
+        "A crisis is pinned once it has ended. The days of a detected one that overlaps a named one count under that."
+    )
+    from_base = "From the markets that the base was trained on. Each row is an average, so it has no date."
+    shown: list[Chart | Table] = [
+        *([_on_prices(run, held, asset or run.shown_asset), _by_period(run, held)] if len(held) else []),
+        Table("The crises of your prices", crises, note=note, half=True),
+        Table("The base's crises", inherited.reset_index(), note=from_base, half=True),
+        _gate(gated, run.settings.method_of(method)[1].gate.tolerance),
+        Table("Every day held", held[["date", "asset", "role", "crisis"]], note="Crisis days come first.", folded=True),
+        Table("Every update", updates[_OF_UPDATES][::-1], folded=True),
     ]
-    shown: list[Chart | Table] = []
-    if len(held):
-        shown += [_on_prices(run, held, asset or run.shown_asset), _held(run, held), _days(held)]
-    shown += [_crises(run, held), inherited]
-    if updates["projected"].any():
-        shown.append(_projection(updates, method))
-    if len(gated):
-        shown.append(_gate(gated, run.settings.method_of(method)[1].gate.tolerance))
-    blocks: list[Block] = [Headlines(headlines)]
-    if run.settings.base != NO_BASE and of_base.empty:
-        blocks.append(Notes(["These are your own days. Nothing of the base's is recorded here."]))
-    blocks += [replace(block, subject=block.subject._replace(model=method)) for block in (*shown, _record(updates))]
+    blocks: list[Block] = [replace(block, subject=block.subject._replace(model=method)) for block in shown]
     terms = explained("pinned", "held out", "the gate", "the projection", "the base")
-    return ReportSection("Crisis memory", answer, blocks, terms | models_explained([method], run.settings))
+    return ReportSection(
+        "Crisis memory", answer, [Headlines(tiles), *blocks], terms | models_explained([method], run.settings)
+    )
+
+
+def _by_crisis(held: pd.DataFrame) -> pd.DataFrame:
+    counts = held[held["role"] != "ordinary"].pivot_table("rows", "crisis", "role", "sum", sort=False)
+    return counts.reindex(columns=["pinned", "held-out"]).fillna(0).astype(int).rename(columns=heading)
 
 
 def _on_prices(run: Run, held: pd.DataFrame, asset: str) -> Chart:
     prices, own = run._rows("prices", asset=asset), held[held["asset"] == asset]
-    figure, closes = styled(height=400), prices.set_index("date")["close"]
-    line = {"color": faded(GREY, 0.7), "width": 1}
-    figure.add_scatter(x=days(closes.index), y=values(closes), name="close", line=line, hoverinfo="skip")
-    for role, symbol in _ROLE_SYMBOLS.items():
-        rows = own[own["role"] == role]
-        figure.add_scatter(
-            x=days(rows["date"]),
-            y=values(closes.reindex(rows["date"])),
-            text=list(map(plain, rows["crisis"])),
-            mode="markers",
-            name=role,
-            marker={"color": _ROLES[role], "symbol": symbol, "size": {"ordinary": 3, "pinned": 9}.get(role, 6)},
-            hovertemplate="%{x|%d %b %Y} %{text}",
-        )
-    name_crises(figure, run.crises, span_of(closes.index))
-    figure.update_layout(yaxis=price_axis(prices), showlegend=True)
-    note = f"Each mark is a day of {asset}'s that is in memory now: {own['date'].nunique():,} in all."
-    return Chart("The days held, on the price", figure, note, subject=Subject(asset))
+    figure, closes = over_time(height=400).update_yaxes(price_axis(prices)), prices.set_index("date")["close"]
+    add_line(figure, closes, "close", solid(faded(GREY, 0.7), 1))
+    for role, look in reversed(_ROLES.items()):
+        add_dots(figure, closes.reindex(own.loc[own["role"] == role, "date"]), role, *look)
+    name_crises(figure, run.crises, closes.index)
+    note = f"Each mark is a day of {asset}'s that is in memory now: {len(own):,} in all."
+    return Chart("The days held, on the price", figure.update_layout(hovermode="closest"), note, subject=Subject(asset))
 
 
-def _days(held: pd.DataFrame) -> Table:
-    frame = held[["date", "asset", "role", "crisis"]].sort_values(["date", "asset"]).rename(columns=heading)
-    return Table("Every day held", frame, note="Of all your assets.", folded=True)
-
-
-def _base_crises(of_base: pd.DataFrame) -> Table:
-    rows = of_base[of_base["crisis"] != ""]
-    counts = rows.pivot_table("rows", "crisis", "role", "sum", sort=False).reindex(columns=list(_COUNTS))
-    frame = counts.fillna(0).astype(int).rename(index=lambda name: name.removeprefix("base:"), columns=_COUNTS)
-    note = "From the markets that the base was trained on. Each row in memory is an average, so it has no date."
-    return Table(
-        "The base's crises", frame.rename_axis(index="Crisis", columns=None).reset_index(), note=note, half=True
-    )
-
-
-def _held(run: Run, held: pd.DataFrame) -> Chart:
-    first, last = span_of(held["date"])
-    period, unit = ("Q", "quarter") if (last - first).days > 3000 else ("M", "month")
-    counts = pd.crosstab(held["date"].dt.to_period(period), held["role"])
-    middles = counts.index.start_time + (counts.index.end_time - counts.index.start_time) / 2
-    figure = styled(y=f"Asset-days a {unit}", height=330)
-    for role in (role for role in _ROLES if role in counts):
-        figure.add_bar(x=days(middles), y=counts[role], name=role, marker_color=_ROLES[role])
-    name_crises(figure, run.crises, (first, last))
-    figure.update_layout(
-        barmode="stack",
-        bargap=0.1,
-        hovermode="x unified",
-        legend_traceorder="normal",
-        showlegend=True,
-        xaxis_hoverformat="Q%q %Y" if period == "Q" else "%b %Y",
-        yaxis_range=[0, 1.15 * counts.sum(axis=1).max()],
-    )
-    note = "On the last day. An asset-day is one asset's example of one day."
-    return Chart("How many days are held", figure, note, name="memory", subject=Subject(scope_of(run.assets)))
-
-
-def _projection(updates: pd.DataFrame, method: str) -> Chart:
-    years = updates.groupby(updates["date"].dt.year)[["projected", "steps"]].sum()
-    figure = styled(y="Share of the year's steps", y_format=".0%")
-    figure.add_bar(
-        x=years.index,
-        y=values(years["projected"] / years["steps"].clip(lower=1)),
-        marker_color=style_of(method).colour,
-        hovertemplate="%{x}: %{y:.0%}<extra></extra>",
-    )
-    figure.update_xaxes(tickformat="d", dtick=len(years) // 7 + 1, showgrid=False)
-    note = "It acts when a step would raise the loss on the memory."
-    return Chart("How often the projection acted", figure, note, half=True)
+def _by_period(run: Run, held: pd.DataFrame) -> Chart:
+    period, unit = ("Q", "quarter") if held["date"].dt.year.nunique() > 8 else ("M", "month")
+    counts = pd.crosstab(held["date"].dt.to_period(period).dt.start_time, held["role"])
+    figure = over_time(f"Asset-days a {unit}", height=330, barmode="stack", bargap=0.1, legend_traceorder="normal")
+    for role, numbers in counts.items():
+        figure.add_bar(x=days(counts.index), y=numbers, name=role, marker_color=_ROLES[role][0])
+    name_crises(figure, run.crises, counts.index)
+    note, subject = "An asset-day is one asset's example of one day.", Subject(scope_of(run.assets))
+    return Chart("How many days are held", figure, note, name="memory", sparse=len(counts) < 3, subject=subject)
 
 
 def _gate(gated: pd.DataFrame, tolerance: float) -> Chart:
-    figure = styled(y="Worst crisis's loss, since pinning", y_format="+.3~%")
-    for decision, colour in RULINGS.items():
-        rows = gated[gated["gate"] == decision]
-        figure.add_scatter(
-            x=days(rows["date"]),
-            y=values(rows["worst_ratio"] - 1),
-            customdata=values(rows["kept"]),
-            mode="markers",
-            name=decision,
-            marker={"color": colour, "symbol": _RULING_SYMBOLS[decision], "size": 6},
-            hovertemplate="%{x|%d %b %Y}: %{y:+.1%}, with %{customdata:.0%} of the update kept",
-        )
-    limit = {"mode": "lines", "line": {"color": GREY, "dash": "dash", "width": 1.5}, "hoverinfo": "skip"}
-    figure.add_scatter(x=days(gated["date"].iloc[[0, -1]]), y=[tolerance] * 2, name="limit", **limit)
-    note = "On held-out days, with the weights that were kept."
-    return Chart("The gate's record", figure, note, half=True, name="gate")
-
-
-def _crises(run: Run, held: pd.DataFrame) -> Table:
-    whole = run.crises.groupby(run.crises["name"].map(episodes(run.crises)).rename("Crisis"))
-    frame = whole.agg(Start=("start", "min"), End=("end", "max"), **{"Pinned on": ("pinned", "min")})
-    for role, column in _COUNTS.items():
-        frame[column] = held.loc[held["role"] == role, "crisis"].value_counts().reindex(frame.index, fill_value=0)
-    note = "A crisis is pinned once it has ended. A detected one that overlaps a named one counts as part of that."
-    return Table("The crises of your prices", frame.sort_values("Start").reset_index(), note=note, half=True)
-
-
-def _record(updates: pd.DataFrame) -> Table:
-    names = ["date", "reason", "rows", "steps", "projected", "gate", "kept", "worst_crisis", "worst_ratio"]
-    frame = updates[names].iloc[::-1].rename(columns=heading)
-    tints = {"Gate": [RULINGS.get(decision) for decision in frame["Gate"]]}
-    return Table("Every update", frame, {"Projected": ".1f", "Kept": ".0%"}, tints=tints, folded=True)
+    span = [*LEAST_SPAN, tolerance]
+    figure = over_time("Worst crisis's loss, since pinning", "+.3~%", "+.1%", yaxis_autorangeoptions_include=span)
+    for decision, rows in gated.set_index("date").groupby("gate"):
+        add_dots(figure, rows["worst_ratio"] - 1, decision, RULINGS[decision], 6, _RULING_SYMBOLS[decision])
+    figure.add_hline(tolerance, line={"color": GREY, "dash": "dash", "width": 1.5})
+    note = "On held-out days, with the weights that were kept. The dashed line is the gate's tolerance."
+    return Chart("The gate's record", figure, note, name="gate", sparse=len(gated) < 3)

@@ -16,7 +16,7 @@ from regimecl.evaluation.statistics.traffic_light import WINDOW
 from regimecl.io.dtypes import TEXT
 from regimecl.views.blocks import Headline, Subject, Table
 from regimecl.views.charts.theme import GREY, RED, ZONES
-from regimecl.views.charts.units import OF_LEVELS, OF_PRICES
+from regimecl.views.charts.units import OF_LEVELS
 from regimecl.wording import counted, day, listed
 
 CLEAR, NOT_CHECKED = "none", "not checked"
@@ -137,13 +137,12 @@ def breach_tables(checks: Checks, model: str) -> tuple[Table, Table]:
 
 
 def _table(title: str, breaches: pd.DataFrame, subject: Subject, folded: bool) -> Table:
-    names = {"realised_on": "Day", "asset": "Asset", "realised_return": "Return", "limit": "99% VaR"}
+    """A level's figures are in its own unit, and so in columns of their own."""
     rows = breaches.sort_values(["realised_on", "excess"], ascending=False)
-    frame = rows.rename(columns=names | {"excess": "Loss over VaR"})[[*names.values(), "Loss over VaR"]]
-    formats, note = dict.fromkeys(("Return", "99% VaR"), OF_PRICES.figure) | {"Loss over VaR": ".2f"}, ""
-    if (level := rows["asset"].isin(levels_in(rows))).any():
-        own_unit = frame[["Return", "99% VaR"]].where(level).set_axis(["Level's change", "Level's VaR"], axis=1)
-        frame = frame.join(own_unit).assign(**{name: frame[name].mask(level) for name in ("Return", "99% VaR")})
-        formats |= dict.fromkeys(own_unit, OF_LEVELS.figure)
-        note = "A level breaches by a fall or by a rise, in its own unit."
-    return Table(title, frame.dropna(axis=1, how="all"), formats, note, folded=folded, subject=subject)
+    figures, level = rows[["realised_return", "limit"]], rows["asset"].isin(levels_in(rows))
+    of_levels = figures[level].set_axis(["Level's change", "Level's VaR"], axis=1)
+    frame = rows[["realised_on", "asset"]].join([figures[~level], of_levels, rows["excess"]]).dropna(axis=1, how="all")
+    formats = dict.fromkeys(of_levels, OF_LEVELS.figure) | {"limit": ".2%", "excess": ".2f"}
+    note = "A level breaches by a fall or by a rise, in its own unit." * bool(level.any())
+    headings = {"realised_on": "Day", "limit": "99% VaR", "excess": "Loss over VaR"}
+    return Table(title, frame, formats, note, folded=folded, headings=headings, subject=subject)

@@ -1,7 +1,7 @@
 """How far the last forecast can be trusted to be today's: its age, and how the nightly job has fared."""
 
 import datetime as dt
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from regimecl.store.store import Store
-from regimecl.views.blocks import Headline, Notes, notices
-from regimecl.views.charts.theme import GREY, RED, ZONES
+from regimecl.views.blocks import Headline, Notes
+from regimecl.views.charts.theme import RED, ZONES
+from regimecl.views.columns import OUTCOMES
 from regimecl.wording import counted, day
 
 Status = Mapping[str, Any]
 
-OUTCOMES = {"published": ZONES["green"], "unchanged": GREY, "rejected": ZONES["yellow"], "failed": RED}
 _PHRASES = {
     "published": "The last night succeeded",
     "unchanged": "The last night succeeded with nothing new to publish",
@@ -42,8 +42,8 @@ class Freshness:
     """Whether a rollback has replaced the version that made the forecasts."""
     doubts: Mapping[str, str] = field(default_factory=dict)
     """By asset, why its own forecast is not to be trusted."""
-    notices: Notes = field(default_factory=lambda: Notes([]))
-    """The job's, on any subject."""
+    notices: Sequence[str] = ()
+    """The job's notices that call for no action."""
 
     def warnings_for(self, assets: Iterable[str]) -> Notes:
         doubted = [
@@ -76,7 +76,7 @@ def job_status(store: Store) -> Status:
     ran, published = nights[nights["command"] == "retrain"], nights[nights["forecasts"] > 0]
     if published.empty:
         return status | {"undone": None, "undone_assets": []}
-    if status["outcome"] == "unchanged" and ran["finished"].iloc[-1] == _time(status["last_run"]):
+    if status["outcome"] == "unchanged" and ran["finished"].iloc[-1] == pd.Timestamp(status["last_run"][:-1]):
         status |= ran.iloc[-1][["outcome", "reason"]].to_dict()
     maker = int(published["version"].iloc[-1])
     undone = maker if maker != status["version"] else None
@@ -85,11 +85,10 @@ def job_status(store: Store) -> Status:
 
 def store_freshness(status: Status, today: dt.date) -> Freshness:
     """The page is stale if every asset is, or if it shows a replay of old prices."""
-    as_of, outcome, undone = dt.date.fromisoformat(status["as_of"]), status["outcome"], status["undone"]
+    as_of, undone, warnings = dt.date.fromisoformat(status["as_of"]), status["undone"], trouble(status)
     stale = all(asset["stale"] for asset in status["assets"]) or (status["replay"] and is_old(as_of, today))
     age = f"{counted((today - as_of).days, 'day')} ago"
-    lines = [f"{_PHRASES[outcome]}: {status['reason']}"] * (outcome in ("failed", "rejected"))
-    lines += [f"Stale: the latest forecast was made at the close of {day(as_of)}, {age}."] * stale
+    lines = [f"Stale: the latest forecast was made at the close of {day(as_of)}, {age}."] * stale
     lines += [
         f"Rolled back: these figures were made by version {undone}, which no longer serves. Version "
         f"{status['version']} forecasts from the next new day on."
@@ -101,12 +100,25 @@ def store_freshness(status: Status, today: dt.date) -> Freshness:
     return Freshness(
         f"{last_night(status)}; as of {day(as_of)}{', which is stale' * stale},",
         [Headline("As of", day(as_of), detail, ZONES["yellow" if stale or undone else "green"]), last_run(status)],
-        Notes(lines, RED if outcome == "failed" else ZONES["yellow"]),
+        replace(warnings, lines=[*warnings.lines, *lines]),
         stale,
         bool(undone),
         doubts | dict.fromkeys(status["suspect"], "suspect"),
-        notices(status["notices"]),
+        standing_notices(status),
     )
+
+
+def trouble(status: Status) -> Notes:
+    """What calls for action, in the job's own words: a bad night, a book that was left out, and damaged files."""
+    outcome = status["outcome"]
+    lines = [f"{_PHRASES[outcome]}: {status['reason']}"] * (outcome in ("failed", "rejected"))
+    lines += [notice for notice in status["notices"] if notice not in standing_notices(status)]
+    return Notes(lines, RED if outcome == "failed" else ZONES["yellow"])
+
+
+def standing_notices(status: Status) -> list[str]:
+    urgent = tuple(filter(None, (status["book_fault"], *status["damaged"])))
+    return [notice for notice in status["notices"] if not notice.startswith(urgent)]
 
 
 def last_night(status: Status) -> str:
@@ -122,9 +134,5 @@ def last_run(status: Status) -> Headline:
     return Headline("Last run of the job", value, "\n".join(details), OUTCOMES[outcome])
 
 
-def _time(text: str) -> dt.datetime:
-    return dt.datetime.fromisoformat(text).replace(tzinfo=None)
-
-
 def _clock(text: str) -> str:
-    return f"{day(_time(text))}, {_time(text):%H:%M} UTC"
+    return f"{day(pd.Timestamp(text))}, {text[11:16]} UTC"

@@ -19,26 +19,24 @@ from regimecl.views.html.page import Page
 from regimecl.views.validation.asset import (
     WINDOW,
     asset_answer,
+    asset_tables,
     asset_terms,
     distribution_charts,
-    losses_table,
     rises,
-    tests_table,
 )
-from regimecl.wording import counted
 
 _HTML = macros("explorer.html")
 
 
 def add_explorer(page: Page, run: Run) -> None:
-    rows, keys = run.summary(by_asset=True).reset_index(), ("asset", "model")
+    rows, keys = run.summary(by_asset=True).reset_index(), ["asset", "model"]
     rows = rows.iloc[np.argsort(pd.Index(run.assets).get_indexer(rows["asset"]), kind="stable")]
     answers = [asset_answer(run, row) for row in rows.to_dict("records")]
-    tables = [tests_table(run, rows, keys), losses_table(run, rows, keys)]
+    tables = asset_tables(run, rows, keys, Subject(scope_of(run.assets)))
     pairs = list(zip(rows["asset"], rows["model"], strict=True))
     histogram = run.pit_histogram()
     counts = histogram["count"].to_numpy()
-    bars = histogram.groupby(list(keys)).indices
+    bars = histogram.groupby(keys).indices
     spans, breaches = _breaches(run)
     contents = [
         {"answer": answer, "pit": counts[bars[pair]].tolist(), "breaches": breaches.get(pair, [])}
@@ -50,7 +48,7 @@ def add_explorer(page: Page, run: Run) -> None:
             content["rises"] = _packed(_numbers(rises(run, model, asset)))
     lead = run.shown_asset
     charts = distribution_charts(run, run.champion, lead)
-    blocks: list[Block] = [*charts.values(), *(_with_note(table, run.assets) for table in tables)]
+    blocks: list[Block] = [*charts.values(), *(replace(table, most_rows=0) for table in tables)]
     page.add(
         ReportSection("Each asset", answers[pairs.index((lead, run.champion))], blocks, asset_terms(run)),
         before=_HTML.controls(run.assets, lead, run.models, run.champion),
@@ -69,12 +67,6 @@ def add_explorer(page: Page, run: Run) -> None:
         "colours": [style_of(model).colour for model in run.models],
     }
     page.attach("explorer.js", explorer=explorer)
-
-
-def _with_note(table: Table, assets: list[str]) -> Table:
-    """The download is of every asset, whichever the page shows."""
-    note = f"{table.note} The CSV has {counted(len(assets), 'asset')}."
-    return replace(table, note=note, most_rows=0, subject=Subject(scope_of(assets)))
 
 
 def _breaches(run: Run) -> tuple[dict[str, list[int]], dict[Any, list[int]]]:

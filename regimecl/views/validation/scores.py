@@ -1,117 +1,97 @@
-"""The names of a run's tests and losses, and losses relative to the reference as columns of a table."""
+"""The names of a run's tests and losses, and the scoreboard of its models."""
 
 import pandas as pd
 
-from regimecl.evaluation.backtesting.doubts import failed_assets
 from regimecl.evaluation.backtesting.periods import relative_column
 from regimecl.evaluation.backtesting.run import Run
-from regimecl.views.charts.theme import BLUE, RED
-from regimecl.wording import loss_name
+from regimecl.views.blocks import Table
+from regimecl.views.columns import RESULTS
+from regimecl.wording import listed, loss_name
 
-RESULT_COLOURS = {"better": BLUE, "worse": RED}
-
-
-FIGURES = {"vol": "volatility", "var_99": "99% VaR", "var_975": "97.5% VaR", "es_975": "97.5% ES"}
+MOST_CRISES = 3
 
 _TESTS = {
-    ("var_99",): {
-        "kupiec_99_exact": "Kupiec",
-        "independence_exact": "Independence",
-        "christoffersen_exact": "Christoffersen",
-    },
-    ("var_975",): {"kupiec_975_exact": "Kupiec 97.5%"},
-    ("var_975", "es_975"): {"es_z1": "ES Z1", "es_z2": "ES Z2"},
-    ("pit",): {"pit": "PIT"},
+    "kupiec_99_exact": "Kupiec",
+    "independence_exact": "Independence",
+    "christoffersen_exact": "Christoffersen",
+    "kupiec_975_exact": "Kupiec 97.5%",
+    "kupiec_99_up_exact": "Kupiec, rises",
+    "es_z1": "ES Z1",
+    "es_z2": "ES Z2",
+    "pit": "PIT",
 }
 
 
-def gives(run: Run, *columns: str, horizon: int = 1) -> bool:
-    """Whether the champion has these figures. A view leaves out what it lacks, even if a rival has it."""
-    return run.supplied.has(run.champion, *columns, horizon=horizon)
+def own_columns(run: Run, rows: pd.DataFrame, headings: dict[str, str]) -> dict[str, str]:
+    """Those in which the champion has a figure. A table leaves out what it lacks, even if a rival has it."""
+    filled = rows[rows["model"] == run.champion].dropna(axis=1, how="all")
+    return {name: heading for name, heading in headings.items() if name in filled}
 
 
-def tests_of(run: Run) -> dict[str, str]:
-    names = {test: name for needs, tests in _TESTS.items() if gives(run, *needs) for test, name in tests.items()}
-    return names | {f"coverage_{horizon}d": f"{horizon}-day cover" for horizon in _longer_horizons(run)}
+def tests_of(run: Run, ending: str) -> dict[str, str]:
+    """The headings of the summary's columns of tests, whose names have this ending."""
+    longer = {f"coverage_{horizon}d": f"{horizon}-day cover" for horizon in run.horizons[1:]}
+    return {name + ending: heading for name, heading in (_TESTS | longer).items()}
 
 
 def breach_rates_of(run: Run) -> dict[str, str]:
-    longer = {f"breach_rate_99_{horizon}d": f"{horizon}-day rate" for horizon in _longer_horizons(run)}
-    one_day = {"var_99": {"breach_rate_99": "Rate"}, "var_975": {"breach_rate_975": "97.5% rate"}, "vol": {}}
-    return one_day[run.supplied.headline_figure(run.champion)] | longer
-
-
-def _longer_horizons(run: Run) -> list[int]:
-    return [horizon for horizon in run.horizons[1:] if gives(run, "var_99", horizon=horizon)]
+    first = run.supplied.headline_figure(run.champion).replace("var", "breach_rate")
+    longer = {f"breach_rate_99_{horizon}d": f"{horizon}-day rate" for horizon in run.horizons[1:]}
+    return {first: "Rate", "breach_rate_99_up": "Rate of rises", **longer} if first != "vol" else {}
 
 
 def losses_of(run: Run) -> list[str]:
     return run.supplied.losses(run.champion)
 
 
-def loss_words(run: Run) -> list[str]:
-    """As the glossary has them."""
-    return list(dict.fromkeys(loss_name(loss).split()[-1] for loss in losses_of(run)))
-
-
 def long_loss(run: Run) -> str:
     return run.supplied.headline_loss(run.champion)
 
 
-def short_name(loss: str) -> str:
-    return loss_name(loss).removesuffix(" QLIKE")
+def loss_words(run: Run) -> list[str]:
+    """As the glossary has them."""
+    return [loss_name(loss).split()[-1] for loss in losses_of(run)]
 
 
-def relative(rows: pd.DataFrame, loss: str, suffix: str = "") -> pd.Series:
-    """Zero is level with the rival, and below zero is better."""
-    return rows[relative_column(loss) + suffix] - (loss != "fz0")
-
-
-def relative_format(loss: str) -> str:
-    return "+.3f" if loss == "fz0" else "+.1%"
-
-
-def relative_losses(run: Run, rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str], dict[str, list[str | None]]]:
-    """Columns, formats and tints from rows of either summary. With no challenger, the losses themselves."""
-    columns, formats, tints = {}, {}, {}
-    losses = [(loss, "", loss_name(loss)) for loss in losses_of(run)]
-    losses += [(long_loss(run), f"_in_{name}", f"In {name}") for name in run.named_crises if losses]
-    for loss, suffix, name in losses:
-        if loss + suffix in rows:
-            columns[name] = relative(rows, loss, suffix) if run.reference else rows[loss + suffix]
-            formats[name] = relative_format(loss) if run.reference else ".4g"
-        if not suffix:
-            tints[name] = [RESULT_COLOURS.get(result) for result in _results(run, rows, loss)]
-    return pd.DataFrame(columns, rows.index), formats, tints
-
-
-def _results(run: Run, rows: pd.DataFrame, loss: str) -> pd.Series:
-    """How each row of either summary fares against the reference."""
-    if "asset" not in rows:
-        tests = run.comparisons()
-        tests = tests[(tests["kind"] == "all") & (tests["against"] == run.reference) & (tests["loss"] == loss)]
-        return rows["model"].map(tests.set_index("model")["result"])
-    sound = ~rows["asset"].isin(failed_assets(rows, run.reference))
-    significant = sound & (rows[f"dm_{loss}_p"] < run.settings.validation.significance)
-    return (rows[f"dm_{loss}"] < 0).map({True: "better", False: "worse"}).where(significant)
+def loss_columns(run: Run, losses: list[str], summary: pd.DataFrame) -> tuple[dict[str, str], dict[str, str]]:
+    """The headings and formats of the summary's columns of losses: to the reference, and in the last named crises."""
+    names = {loss: relative_column(loss) if run.reference else loss for loss in (*losses, long_loss(run))}
+    headings = {names[loss]: loss_name(loss) for loss in losses}
+    crises = summary.filter(like=f"{names[long_loss(run)]}_in_").columns[-MOST_CRISES:] if losses else []
+    headings |= {name: name.partition("_in_")[2] for name in crises}
+    return headings, dict.fromkeys(crises, ".2f" if run.reference else ".3g") | {"pinball": ".5f"}
 
 
 def relative_note(run: Run) -> str:
-    crises = f" A crisis's column is its {loss_name(long_loss(run))}." if run.named_crises else ""
+    crises = f" A crisis's column is its {loss_name(long_loss(run))}." * bool(run.named_crises)
     if run.reference is None:
         return f"Lower is better.{crises}"
-    difference = "; FZ0 as a difference" * ("fz0" in losses_of(run))
+    difference = ", and FZ0 a difference" * ("fz0" in losses_of(run))
     return (
-        f"Against {run.reference}, so below zero is better{difference}. Shaded where Diebold-Mariano is "
-        f"significant at {run.settings.validation.significance:.0%}.{crises}"
+        f"Losses are ratios to {run.reference}'s{difference}. Blue (*) is significantly lower, and orange (!) "
+        f"higher.{crises}"
     )
 
 
-def in_sample_lines(run: Run) -> list[str]:
-    own = run.summary().loc[run.champion]
-    if not own["in_sample_days"]:
-        return []
-    return [
-        f"In-sample: the settings were tuned on data up to {run.settings.tuned_until}, which covers "
-        f"{own['in_sample_days']:,} of the {own['days']:,} days. Tables include those days, and charts mark them."
-    ]
+def scoreboard(run: Run) -> Table:
+    """A row per model. Pinball loss is shown only where it is all that a model's VaR can be scored by."""
+    summary, long = run.summary().reset_index(), long_loss(run)
+    shared = (run.supplied.losses(run.champion, model) for model in run.models)
+    pinball = ["pinball"] * any("pinball" in losses and "fz0" not in losses for losses in shared)
+    wanted = "qlike_1d", f"qlike_{run.headline_horizon}d", *pinball, "fz0"
+    losses = [loss for loss in losses_of(run) if loss in wanted]
+    headings, formats = loss_columns(run, losses, summary)
+    results = run.comparisons().query("kind == 'all' and against == @run.reference").set_index("model")
+    tints = {
+        relative_column(loss): list(summary["model"].map(results["result"][results["loss"] == loss].map(RESULTS)))
+        for loss in losses
+    }
+    level = run.supplied.headline_figure(run.champion).removeprefix("var_")
+    more = {"average_forgetting": "Forgot", f"breach_rate_{level}": "Breach rate"}
+    more |= {f"kupiec_{level}_exact_pass": "Pass Kupiec"} | ({f"mcs_{long}": "In MCS"} if len(summary) > 1 else {})
+    headings |= own_columns(run, summary, more)
+    formats |= {"average_forgetting": ".1%", f"kupiec_{level}_exact_pass": ".0%"}
+    meanings = {"Forgot": "the rise in loss on past regimes", "In MCS": "the model confidence set"}
+    told = listed(f"“{name}” is {meaning}" for name, meaning in meanings.items() if name in headings.values())
+    note = relative_note(run) + f" {told}." * bool(told)
+    return Table("Every model", summary[["model", *headings]], formats, note, tints=tints, headings=headings)

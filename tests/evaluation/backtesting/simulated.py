@@ -76,7 +76,7 @@ def crisis_loss_table(drifts):
         for model, drift in drifts.items()
         for years in range(3)
     ]
-    return pd.DataFrame(rows, columns=["model", "crisis", "date", "loss", "trained"])
+    return pd.DataFrame(rows, columns=["model", "crisis", "date", "loss", "trained"]).assign(source="prices")
 
 
 def simulated_run(scales=SCALES, assets=("A", "B", "C"), days=1500, horizons=(1, 10), edit=None, config=None, **given):

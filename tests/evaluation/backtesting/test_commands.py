@@ -113,8 +113,8 @@ def test_the_scorecard_shows_the_summarys_figures(capsys):
     assert lines[3].split()[1:] == [
         f"{own['qlike_1d_ratio']:.3f}*",
         f"{own['qlike_10d_ratio']:.3f}*",
-        f"{own['qlike_10d_ratio_in_2008']:.2f}",
         f"{own['fz0_difference']:+.3f}*",
+        f"{own['qlike_10d_ratio_in_2008']:.2f}",
         *("3.0%", "0.83%", "100%", "yes"),
     ]
     assert lines[7].split()[1].endswith("!")

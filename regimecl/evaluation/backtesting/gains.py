@@ -1,0 +1,54 @@
+"""What learning added over the base, and what each series added, from the models that were walked without them."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from regimecl.evaluation.backtesting.periods import loss_horizons, over_assets
+from regimecl.evaluation.backtesting.record import RunRecord
+from regimecl.evaluation.backtesting.summary import Tables
+
+LEARNING = "learning"
+SMALLEST_GAIN = 0.01
+"""A smaller change in a loss is too small to matter, even where a test can tell it from chance."""
+
+_NAMES = {LEARNING: "learning from these prices", "implied": "implied volatility", "events": "the event calendar"}
+
+
+def gain_table(run: RunRecord, tables: Tables) -> pd.DataFrame:
+    """See `Run.gains`."""
+    lacking = {name: name.removeprefix("without ") for name in run.ablations}
+    if "base" in run.methods and run.champion != "base":
+        lacking = {"base": LEARNING, **lacking}
+    scores, tests, rows = tables["scores"], tables["comparisons"], []
+    kind = "untuned" if (scores["kind"] == "untuned").any() else "all"
+    tests = tests[(tests["kind"] == kind) & (tests["model"] == run.champion)].set_index(["against", "loss"])
+    for model, source in lacking.items():
+        ratios = over_assets(scores[scores["kind"] == kind], loss_horizons(run.horizons), model).set_index("model")
+        for horizon in run.horizons:
+            change = ratios.loc[run.champion, f"qlike_{horizon}d_ratio"] - 1
+            rows.append((source, model, horizon, change, *tests.loc[(model, f"qlike_{horizon}d"), ["p", "result"]]))
+    table = pd.DataFrame(rows, columns=["source", "against", "horizon", "change", "p", "result"])
+    return table.dropna(subset="change", ignore_index=True)
+
+
+def source_name(source: str) -> str:
+    return _NAMES.get(source, f"the series {source}")
+
+
+def weight_of(change: float, result: str) -> str:
+    """How much to make of a change in a loss."""
+    if abs(change) < SMALLEST_GAIN:
+        return "too small to matter"
+    if result == "untested":
+        return "too short to test"
+    return "significant" if result == ("better" if change < 0 else "worse") else "not significant"
+
+
+def gain_findings(gains: pd.DataFrame, horizon: int) -> Iterator[str]:
+    for row in gains[gains["horizon"] == horizon].itertuples():
+        opening = "Over the pretrained base" if row.source == LEARNING else "Over the same net without it"
+        yield (
+            f"{opening}, {source_name(row.source)} {'lowered' if row.change < 0 else 'raised'} the {horizon}-day error "
+            f"by {abs(row.change):.1%}, which is {weight_of(row.change, row.result)}."
+        )
