@@ -1,5 +1,6 @@
 """A store: the nightly job, and all that can be read from it."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -391,6 +392,11 @@ class Store(DisplayedForecasts):
         if found.empty:
             raise SettingsError(f"there is no version {version}; versions() lists them")
         return unpacked(found["parquet"][0])
+
+    def _killed_runs(self) -> list[str]:
+        """When each began, as the night after it noted."""
+        notices = " ".join(text for (text,) in self._folder.read().run("SELECT notices FROM nights"))
+        return re.findall(r"the run that began at (\S+)Z was killed", notices)
 
     def _served_losses(self) -> pd.DataFrame:
         return forgetting.served_losses(self._database())

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from regimecl.errors import DataError
-from tests.markets import closes
+from tests.markets import closes, option_market
 
 IMAGE_TAG, MARKDOWN_IMAGE = "<img src=x>", "![a](b)"
 QUICK = {"warmup_years": 2, "network": {"members": 1}, "validation": {"bootstrap_draws": 100}}
@@ -65,6 +65,32 @@ def desk_folder(tmp_path_factory):
     store.retrain(folder / "prices.csv", until="2009-07-31", config=config)
     for until in ("2009-08-06", "2009-08-09"):
         store.retrain(until=until)
+    return store.path
+
+
+@pytest.fixture(scope="session")
+def options_folder(tmp_path_factory):
+    """A store with implied volatilities, events, and a dollar book with limits and a short call. N225 is in yen."""
+    from regimecl.store.store import Store
+
+    folder, (wide, implied, calendar) = tmp_path_factory.mktemp("options"), option_market(420)
+    others = closes(["SP500", "KO"], "2004").iloc[: len(wide)].to_numpy()
+    wide.assign(N225=10 * others[:, 0], USDJPY=100 * (others[:, 1] / others[0, 1]) ** 0.5).to_csv(folder / "prices.csv")
+    implied[: wide.index[352]].to_csv(folder / "implied.csv")
+    calendar.to_csv(folder / "events.csv", index=False)
+    (folder / "positions.csv").write_text(
+        "asset,desk,currency,quantity,type,strike,expiry,multiplier\nA,Equity,USD,9000,,,,\nB,Equity,USD,4000,,,,\n"
+        f"A,Options,USD,-50,call,{wide['A'].iloc[350]:.0f},2005-09-16,100\n"
+    )
+    config = QUICK | {
+        "warmup_years": 0.5,
+        "data": {name: str(folder / f"{name}.csv") for name in ("implied", "events")},
+    }
+    config["portfolio"] = {"weights": str(folder / "positions.csv"), "currency": "USD", "capital": 2e6}
+    config["portfolio"]["limits"] = {"book": 150_000, "Equity": 90_000, "Options": 1_000}
+    store = Store(folder / "store")
+    for day in wide.index[349:353]:
+        store.retrain(folder / "prices.csv", until=day, config=config)
     return store.path
 
 

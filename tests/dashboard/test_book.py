@@ -74,3 +74,15 @@ def test_the_stores_own_positions_are_valued_again_when_their_file_is_replaced(d
     assert headlines(app)[label][0] == "50,000"
     file.write_text("asset,position\nSP500,800000\n")
     assert headlines(rerun(app))[label][0] == "80,000"
+
+
+def test_a_book_opens_with_its_limits_in_money_and_shows_its_record_options_and_greeks(options_folder):
+    book, app = rcl.Store(options_folder).book(), visit(options_folder, "Book")
+    limit = book.limits.set_index("name").loc["Options"]
+    label, (value, detail, _) = next(iter(headlines(app).items()))
+    assert (label, value) == ("Limit of Options", f"{limit['use']:.0%} used")
+    assert detail.startswith(f"USD {limit['var_99']:,.0f} of {limit['var_limit']:,.0f}")
+    for page in (app, visit(options_folder, "Today")):
+        assert answers(page)[0].endswith("The VaR limit of Options is exceeded.")
+    assert len(figures(app)[0]["data"][0]["x"]) == book.record["desk"].isna().sum() == 3
+    assert table(app, "Greeks by underlying").loc["Options", "Vega"] == f"{book.greeks['vega'].iloc[-1]:,.0f}"

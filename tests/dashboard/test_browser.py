@@ -41,8 +41,8 @@ def test_every_page_draws_and_answers_a_control(page, run_folder, store_folder, 
         assert list(table["Asset"]) == ["SP500", IMAGE_TAG, MARKDOWN_IMAGE]
 
         go_to(page, "Regimes")
-        choose(page, "Against", "ewma")
-        expect(main).to_contain_text("in each regime, against ewma")
+        choose(page, "Against", "RiskMetrics (ewma)")
+        expect(main).to_contain_text("in each regime, against RiskMetrics (ewma)")
         expect(main).to_contain_text(f"{IMAGE_TAG}: price and volatility")
         go_to(page, "Forgetting")
         choose(page, "The matrix shows", "Loss")
@@ -51,13 +51,14 @@ def test_every_page_draws_and_answers_a_control(page, run_folder, store_folder, 
         page.get_by_text("Show ").first.click()
         expect(page.get_by_test_id("stDataFrame")).to_be_visible()
         go_to(page, "Validation")
-        choose(page, "Model", "finetune")
+        choose(page, "Model", "unprotected net (finetune)")
         expect(main).to_contain_text("finetune's 1-day 99% VaR was breached")
 
         go_to(page, "New backtest")
         file = {"name": "desk.csv", "mimeType": "text/csv", "buffer": closes().to_csv().encode()}
-        page.locator("input[type=file]").set_input_files(file)
+        page.locator("input[type=file]").first.set_input_files(file)
         expect(main).to_contain_text("Read 3 assets from 3 Jan 2005")
+        expect(main).to_contain_text("Forecast as of 2009-12-31")
         page.get_by_role("button", name="Start the backtest").click()
         page.get_by_role("button", name="Open the run").click(timeout=600_000)
         expect(main).to_contain_text("On 31 Dec 2009, the backtest's last day")

@@ -39,7 +39,9 @@ def swipe_moves(page, chart):
     return box["y"] - chart.bounding_box()["y"], chart.evaluate(axis) == before
 
 
-@pytest.mark.parametrize("title", ["Today", "Asset", "Book", "Forgetting", "Crisis memory", "Versions and nights"])
+@pytest.mark.parametrize(
+    "title", ["Today", "Asset", "Book", "Days like today", "Forgetting", "Crisis memory", "Versions and nights"]
+)
 def test_a_page_fits_a_phone_with_its_title_on_one_line(phone, url, desk_folder, title):
     phone.goto(f"{url}/{title.lower().replace(' ', '-').removeprefix('today')}?folder={desk_folder}")
     wait_until_drawn(phone, title)

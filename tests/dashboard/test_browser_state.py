@@ -1,6 +1,7 @@
 """What is on show stays what was chosen, and what is so, as a browser moves on and as folders change."""
 
 import shutil
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -12,25 +13,25 @@ pytestmark = pytest.mark.slow
 
 
 def test_choices_outlast_another_page_a_reload_and_the_back_button(page, run_folder, tmp_path):
-    answer = page.locator(".rcl-answer").first
+    answer, errors = page.locator(".rcl-answer").first, page.locator(".rcl-answer").last
     with served(run_folder, cwd=tmp_path) as (url, _):
         page.goto(f"{url}/regimes?folder={run_folder}")
         wait_until_drawn(page, "Regimes")
-        expect(answer).to_contain_text("On all 3 assets")
+        expect(errors).to_contain_text("On all 3 assets")
         choose(page, "Asset", IMAGE_TAG)
         page.get_by_text("Errors of this asset alone").click()
-        expect(answer).to_contain_text(f"On {IMAGE_TAG},")
+        expect(errors).to_contain_text(f"On {IMAGE_TAG},")
         go_to(page, "Forgetting")
         page.reload()
         wait_until_drawn(page, "Forgetting")
-        page.get_by_text("In plain words").click()
-        expect(page.get_by_text("retrained on the current regime with no guard")).to_be_visible()
+        page.get_by_text("In plain words").first.click()
+        expect(page.get_by_text("retrained on the current regime with no guard").first).to_be_visible()
         page.go_back()
         wait_until_drawn(page, "Regimes")
-        expect(answer).to_contain_text(f"On {IMAGE_TAG},")
+        expect(errors).to_contain_text(f"On {IMAGE_TAG},")
 
         go_to(page, "Validation")
-        choose(page, "Model", "ewma")
+        choose(page, "Model", "RiskMetrics (ewma)")
         choose(page, "Horizon", "10 days")
         breaches = downloaded(page, download_button(page, f"Dated breaches: {IMAGE_TAG}, ewma, 10 days"))
         assert breaches.attrs["name"] == "dated-breaches-img-src-x-ewma-10-days.csv"
@@ -44,6 +45,24 @@ def test_choices_outlast_another_page_a_reload_and_the_back_button(page, run_fol
         go_to(page, "Today")
         go_to(page, "Book")
         expect(answer).to_contain_text("These are the positions of desk.csv")
+
+
+def test_every_control_shows_what_the_address_says_on_every_page(page, run_folder, tmp_path):
+    query = {"asset": IMAGE_TAG, "horizon": "10", "loss": "fz0", "model": "ewma", "against": "finetune"}
+    shown = {"Asset": IMAGE_TAG, "Horizon": "10 days", "Loss": "FZ0", "Model": "RiskMetrics (ewma)"}
+    shown["Against"], seen = "unprotected net (finetune)", set()
+    with served(run_folder, cwd=tmp_path) as (url, _):
+        page.goto(f"{url}/regimes?{urlencode(query)}")
+        wait_until_drawn(page, "Regimes")
+        for title in ("Validation", "Asset", "Today", "Crisis memory", "Regimes", "Validation"):
+            go_to(page, title)
+            assert query.items() <= dict(parse_qsl(urlsplit(page.url).query)).items()
+            boxes = {label: page.get_by_role("combobox", name=label, exact=True) for label in shown}
+            values = {label: box.input_value() for label, box in boxes.items() if box.count()}
+            assert "Asset" in values and values.items() <= shown.items(), title
+            seen |= set(values)
+        assert seen == set(shown)
+        assert set(downloaded(page, download_button(page, "Dated breaches"))["Asset"]) == {IMAGE_TAG}
 
 
 def test_an_open_page_follows_the_job_and_says_when_its_folder_has_gone(page, desk, run_folder, tmp_path):

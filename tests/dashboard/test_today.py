@@ -89,6 +89,8 @@ def test_a_killed_night_has_failed_at_the_time_that_it_began(desk, monkeypatch):
     value, detail, colour = headlines(visit(desk.path, "Today"))["Last run of the job"]
     assert (value, detail.splitlines()[0], colour) == ("Failed", "6 May 2031, 00:30 UTC", RED)
     assert answers(visit(desk.path, "Versions and nights"))[0].endswith("1 of 4 recorded nights failed.")
+    desk.retrain(until="2009-08-10")
+    assert answers(visit(desk.path, "Versions and nights"))[0].endswith("1 of 5 recorded nights failed.")
 
 
 @pytest.mark.slow
@@ -171,3 +173,21 @@ def test_only_trouble_stands_above_the_figures_in_the_jobs_own_words(desk, tmp_p
     for title in ("Today", "Book"):
         above = markup(visit(desk.path, title)).partition('<dl class="rcl-headlines')[0]
         assert escape(desk.status()["reason"]) in above and "Notice" not in above
+
+
+def test_today_and_an_asset_show_coming_events_implied_volatility_and_both_tails(options_folder):
+    store = Store(options_folder)
+    rows, series = (
+        store.forecast().query("model != 'gjr-fhs' and asset == 'A'").set_index("horizon"),
+        store.covariates(),
+    )
+    implied = series.query("name == 'implied' and asset == 'A'")["value"].iloc[-1]
+    coming = series[
+        (series["name"] != "implied") & (series["asset"] == "A") & (series["date"] > store.status()["as_of"])
+    ]
+    for app in (visit(options_folder, title, {"asset": "A"}) for title in ("Today", "Asset")):
+        value, detail, _ = headlines(app)["A, implied volatility"]
+        assert (value, detail) == (f"{implied:.1%}", f"a year; forecast {rows['vol'][10] * (261 / 10) ** 0.5:.1%}")
+        assert f"of a rise {rows['var_99_up'][1]:.2%}" in headlines(app)["A, 1-day 99% VaR"][1]
+        assert table(app, "Coming events").index[0] == f"{coming['date'].iloc[0]:%F}"
+    assert "Implied against forecast volatility" in text(app)

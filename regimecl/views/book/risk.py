@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from regimecl.portfolio.risk.figures import WHOLE, BookFigures
+from regimecl.portfolio.risk.figures import BookFigures
+from regimecl.portfolio.risk.limits import WHOLE
 from regimecl.views.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Subject, Table, notices
 from regimecl.views.book import tables
 from regimecl.views.charts.parts import parts_figure

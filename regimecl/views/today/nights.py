@@ -41,22 +41,23 @@ def nights_section(store: Store) -> ReportSection:
 
 
 def _nights(store: Store, status: Status) -> pd.DataFrame:
-    """With a last run that failed without reaching the log, as one that was killed does."""
-    nights = store.nights()[_OF_NIGHTS]
+    """With the runs that failed without reaching the log, as one that is killed does."""
+    nights, unlogged = store.nights()[_OF_NIGHTS], dict.fromkeys(store._killed_runs(), "it was killed")
     nights.loc[nights["command"] == "rollback", "outcome"] = "rolled back"
-    began = pd.Timestamp(status["last_run"]).tz_localize(None)
-    if status["outcome"] == "failed" and status["reason"] not in set(nights["reason"][nights["finished"] >= began]):
-        row = {"night": status["night"] + 1, "finished": began, "command": "retrain", "outcome": "failed"}
-        return pd.concat([nights, pd.DataFrame([row | {"reason": status["reason"]}])], ignore_index=True)
-    return nights
+    last = status["last_run"].removesuffix("Z")
+    if status["outcome"] == "failed" and status["reason"] not in set(nights["reason"][nights["finished"] >= last]):
+        unlogged[last] = status["reason"]
+    rows = pd.DataFrame({"finished": pd.to_datetime(list(unlogged)), "reason": list(unlogged.values())})
+    both = [nights, rows.assign(command="retrain", outcome="failed")]
+    return pd.concat(both).sort_values("finished", kind="stable") if unlogged else nights
 
 
 def _timeline(nights: pd.DataFrame) -> Chart:
     axes = {"xaxis_dtick": len(nights) // 12 + 1, "yaxis_rangemode": "tozero"}
-    figure = styled("Night", "Seconds taken", height=250, showlegend=True, **axes)
-    for outcome, rows in nights.groupby("outcome", sort=False):
+    figure = styled("Runs of the job, in turn", "Seconds taken", height=250, showlegend=True, **axes)
+    for outcome, rows in nights.reset_index().groupby("outcome", sort=False):
         figure.add_scatter(
-            x=rows["night"],
+            x=rows.index + 1,
             y=rows["seconds"].fillna(0),
             mode="markers",
             name=outcome,
