@@ -29,7 +29,7 @@ def test_risk_shows_its_figures_breaches_and_parts(run):
     risk = rcl.portfolio_risk(run, {TAG: 0.7, "B": -0.3}, capital=1e6)
     section, evidence = sections(risk.extras())
     assert [block.title for block in evidence.blocks] == ["Data and proxies", "Method", "Caveats"]
-    headlines = next(block for block in section.blocks if isinstance(block, Headlines)).items
+    headlines = next(block.items for block in section.blocks if isinstance(block, Headlines) and block.items)
     assert f"{risk.figures['var_99']:.2%}" in section.answer
     assert headlines[1].value == f"{1e6 * risk.figures['es_975']:,.0f}"
     bars = traces(section, "Where the ES comes from")["ES"]

@@ -77,7 +77,7 @@ def test_any_columns_give_a_whole_report_and_a_missing_var_is_no_green_light(col
     loaded = rcl.load_run(tmp_path)
     assert not caplog.records and loaded.verdict() == run.verdict()
     assert "nan" not in run.verdict() and ">nan" not in (tmp_path / "report.html").read_text().split("<script")[0]
-    assert (run.lead(run), run.latest()["date"].max()) == ("SP500", "JPM", table["date"].max())
+    assert (run.lead, run.shown_asset, run.latest()["date"].max()) == ("SP500", "JPM", table["date"].max())
     tested = "var_99" in columns
     assert run.summary(by_asset=True).loc["house", ["zone", "breaches_99"]].notna().all(axis=None) == tested
     assert (len(loaded.traffic_light()) > 0) == tested == pd.notna(run.summary()["breach_rate_99"]["house"])
