@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 DEMO_START = "2000"
-DEMO_RIVALS = ("ewc", "si", "vcl", "agem", "finetune", "joint", "frozen", "base")
+DEMO_REFERENCES = ("finetune", "joint", "base")
+DEMO_FROM_SCRATCH = ("finetune", "ewc", "si", "vcl", "agem", "si+agem+replay")
+"""On the base there is little to forget, so the methods show what they are for without it."""
 
 
 @commands.command()
@@ -33,10 +35,11 @@ def demo(
     from regimecl.settings import DEFAULT_METHOD
 
     settings = settings_from(config, base=base)
-    defaults = {"start": DEMO_START, "methods": (DEFAULT_METHOD, *DEMO_RIVALS)}
+    variants = {f"{method} from scratch": {"method": method, "base": "none"} for method in DEMO_FROM_SCRATCH}
+    defaults = {"start": DEMO_START, "methods": (DEFAULT_METHOD, *DEMO_REFERENCES, *variants)}
     unset = {key: value for key, value in defaults.items() if key not in settings.model_fields_set}
     folder, show = out or DEMO_FOLDER, print_scorecard if full else print_one_screen
-    show(_backtest_to(folder, ["sample"], settings_from(settings, **unset)), folder)
+    show(_backtest_to(folder, ["sample"], settings_from(settings, variants=variants, **unset)), folder)
 
 
 @reading_command(commands)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import regimecl as rcl
-from regimecl.cli.options import ConfigFile, Lead, Seed, Until, option, settings_from
+from regimecl.cli.options import Base, ConfigFile, Lead, Seed, Until, option, settings_from
 from regimecl.cli.output import progress_bar, stdout
 from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.io.shell import command_line
@@ -23,21 +23,23 @@ def pretrain(
     until: Until = None,
     lead: Lead = None,
     seed: Seed = None,
+    base: Base = None,
     config: ConfigFile = None,
     data: Data = None,
 ) -> None:
     """Learn a base model from a corpus of prices, as a series of dated vintages."""
-    settings = settings_from(config, until=until, lead=lead, seed=seed, data=data)
+    settings = settings_from(config, until=until, lead=lead, seed=seed, base=base, data=data)
     with progress_bar() as progress:
         rcl.pretrain(*sources, out=out, config=settings, progress=progress)
 
-    from regimecl.model.forecasting.base import Base
+    from regimecl.model.forecasting.base import open_base
     from regimecl.wording import counted, listed
 
-    base = Base.load(out)
-    crises = listed([crisis.name for crisis in base.crises_by(base.days[-1])], None) or "no crisis"
+    learnt = open_base(str(out.absolute()))
+    assert learnt
+    crises = listed([crisis.name for crisis in learnt.crises_by(learnt.days[-1])], None) or "no crisis"
     lines = (
-        f"{out} holds {counted(len(base.days), 'vintage')}, from {base.days[0]} to {base.days[-1]}.",
+        f"{out} holds {counted(len(learnt.days), 'vintage')}, from {learnt.days[0]} to {learnt.days[-1]}.",
         f"The newest remembers {crises}.",
         f"Use it with --base {command_line(out)}",
     )

@@ -1,6 +1,6 @@
 """A user's own `torch.nn.Module` as a model of the engine, differentiated by autograd, one member after another.
 
-The built-in net starts silent, and an ordinary module does not. So the model is `damping * (module - twin)`, where the
+The built-in net starts silent, and an ordinary module does not. So the model is `module - twin`, where the
 twin is the module as it was initialised. It starts at zero whatever the module is, and weight decay pulls it back.
 
 A model's row holds the module's vector and then the twin's. Running statistics thus travel with the weights, and
@@ -28,7 +28,7 @@ DIVERGED = 1e6
 
 
 class ModuleNetwork(Model):
-    """A sample's inputs are the module's, flattened, and then the damping: what the outputs are multiplied by."""
+    """A sample's inputs are the module's, flattened, and then a column that it does not read."""
 
     def __init__(self, factory: Factory, inputs: int, window: int | None, outputs: int, objective: Objective) -> None:
         self.factory, self.inputs, self.window, self.outputs = factory, inputs, window, outputs
@@ -68,7 +68,7 @@ class ModuleNetwork(Model):
         keys = [twin.numpy().tobytes() for twin in twins]
         of_twin = {key: evaluate(twin, rows) for key, twin in dict(zip(keys, twins, strict=True)).items()}
         outputs = [evaluate(vector, rows) - of_twin[key] for vector, key in zip(own, keys, strict=True)]
-        return (torch.stack(outputs) * inputs[:, -1:]).mT.contiguous()
+        return torch.stack(outputs).mT.contiguous()
 
     def losses(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
         return self.objective.losses(self._outputs(weights, inputs), targets.mT)
@@ -92,7 +92,7 @@ class ModuleNetwork(Model):
         inputs, targets = for_each(weights, samples)
         outputs = self.predict(weights, inputs[0])
         targets = self.objective.draw(outputs, np.random.default_rng(len(samples))) if of == "model" else targets.mT
-        slopes = (2 * outputs if of == "outputs" else self.objective.slopes(outputs, targets)).mT * inputs[:, :, -1:]
+        slopes = (2 * outputs if of == "outputs" else self.objective.slopes(outputs, targets)).mT
         chunk = min(BLOCK, max(1, GRADIENT_FLOATS // self.module.trained))
         sums = torch.zeros(len(weights), self.module.trained)
         for member, own_slopes, total in zip(weights, slopes, sums, strict=True):
@@ -113,13 +113,13 @@ class ModuleNetwork(Model):
                 vector.copy_(self.module.vector())
             return outputs
 
-        (own, twin), damping = weights.chunk(2), inputs[:, -1:]
+        own, twin = weights.chunk(2)
         with torch.no_grad():
             start = forward(twin)
         with torch.enable_grad():
             outputs = forward(own)
-        slopes = self.objective.slopes((damping * (outputs.detach() - start)).T[None], targets.T[None])[0].T
-        gradient = self.module.gradient(outputs, slopes * damping / len(inputs))
+        slopes = self.objective.slopes((outputs.detach() - start).T[None], targets.T[None])[0].T
+        gradient = self.module.gradient(outputs, slopes / len(inputs))
         # An update that diverges is refused. A faulty module would have them all refused, and silently learn nothing.
         if gradient.isnan().any() and weights.isfinite().all() and not (slopes.abs() > DIVERGED).any():
             raise SettingsError(f"network: in training, the module's output or gradient is NaN; {NOT_FINITE}")

@@ -93,6 +93,11 @@ class Network(Model):
         layers = torch.arange(len(self._spans)).clamp(max=len(self.shapes) - 1)
         return layers.repeat_interleave(torch.tensor(self._spans))
 
+    def places_in(self, wider: "Network") -> Tensor:
+        """Where each of these weights lies in a net that reads further inputs after these. Padding is left out."""
+        first, *others = wider._matrices(torch.arange(wider.size)[None])
+        return torch.cat([each.flatten() for each in (first[:, :, : self.inputs], *others)])
+
     def predict(self, weights: Tensor, inputs: Tensor) -> Tensor:
         """Outputs [models, outputs, rows] for inputs [rows, inputs] that all models share."""
         return self._forward(weights, inputs.expand(len(weights), -1, -1)).outputs

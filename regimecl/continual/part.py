@@ -54,6 +54,10 @@ class Part:
         """The weights to forecast with, given those that the parts before this one chose."""
         return weights
 
+    def unlearnt(self) -> dict[str, float]:
+        """What `state` holds for a weight that joins a running net, by key, where that is not 0."""
+        return {}
+
     def accumulate(self, key: str, term: Tensor) -> None:
         self.state[key] = self.state.get(key, 0) + term
 

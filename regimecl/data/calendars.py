@@ -2,7 +2,7 @@
 
 import datetime as dt
 import zoneinfo
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -71,6 +71,10 @@ class Calendar:
     def session_after(self, day: str) -> Session:
         return _session_after(self, day)
 
+    def sessions(self, first: np.datetime64, last: np.datetime64) -> np.busdaycalendar:
+        """The sessions of some years as they were planned, so without closures that came by surprise."""
+        return _planned_sessions(self.week, self.exchange, str(first), str(last))
+
 
 def exchange_named(name: str) -> str | None:
     """The code of a calendar of exchange_calendars, from that code or an alias such as `nyse`. None if it has none."""
@@ -96,6 +100,19 @@ def _session_after(calendar: Calendar, day: str) -> Session:
             return Session(later, _moment(later, calendar.close) if calendar.close else closes[later], False)
     later = str(np.busday_offset(day, 1, roll="backward", weekmask=[calendar.week >> bit & 1 for bit in range(7)]))
     return Session(later, _moment(later, calendar.close or _MIDNIGHT_UTC), calendar.week != EVERY_DAY)
+
+
+@cache
+def _planned_sessions(week: int, exchange: str | None, first: str, last: str) -> np.busdaycalendar:
+    holidays: Sequence[object] = ()
+    if exchange:
+        import exchange_calendars
+
+        calendar = exchange_calendars.get_calendar(exchange, "2021-01-01", "2021-01-31")  # the rules are for all years
+        rules = calendar.regular_holidays
+        # Lunar holidays follow no rule, and are listed among the closures.
+        holidays = rules.holidays(first, last) if rules else calendar.adhoc_holidays
+    return np.busdaycalendar([week >> bit & 1 for bit in range(7)], np.array(holidays, "datetime64[D]"))
 
 
 @cache

@@ -52,7 +52,8 @@ class Settings(LearningSettings):
     challengers: tuple[str, ...] = CHALLENGERS
     """What the methods are compared with; `none` for nothing."""
     variants: dict[str, dict[str, Any]] = Field(default={}, max_length=MOST_NAMES)
-    """Methods under a name of their own: each table has a `method` and the learning settings that differ."""
+    """Methods under a name of their own: each table has a `method` and the learning settings that differ.
+    With `base = "none"` there, it learns from scratch beside the others in a backtest."""
     base: str = Field(DEFAULT_BASE, min_length=1)
     """What the methods start from: `default` (the base in the package), `none`, or a folder that `pretrain` wrote."""
     lead: str | None = None
@@ -122,6 +123,12 @@ class Settings(LearningSettings):
                 raise ValueError(
                     f'variants.{name} needs a name that no challenger has, and a key such as method = "si"'
                 )
+            if variant.get("base", NO_BASE) != NO_BASE or (
+                self.base != NO_BASE and "base" in variant and name == self.methods[0]
+            ):
+                raise ValueError(
+                    f'variants.{name}.base can only be "none", beside a champion on a base; use the setting base'
+                )
             self.method_of(name)
         return self
 
@@ -142,8 +149,17 @@ class Settings(LearningSettings):
     def method_of(self, name: str) -> tuple[str, LearningSettings]:
         """The parts and the learning settings of a method or variant."""
         changes = dict(self.variants.get(name, {"method": name}))
+        changes.pop("base", None)
         shared = self.model_dump(include=set(LearningSettings.model_fields))
         return changes.pop("method"), validated(LearningSettings, merged(shared, changes))
+
+    def by_base(self) -> list["Settings"]:
+        """These settings, and if some variants learn from scratch, theirs apart."""
+        apart = [name for name in self.methods if "base" in self.variants.get(name, {})]
+        if self.base == NO_BASE or not apart:
+            return [self]
+        others = tuple(name for name in self.methods if name not in apart)
+        return [self.model_copy(update={"methods": others}), load_settings(self, base=NO_BASE, methods=apart)]
 
     def method_specs(self) -> list[MethodSpec]:
         """One for each of `methods`. Raises a SettingsError for a name that is no method."""

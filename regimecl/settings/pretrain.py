@@ -8,6 +8,8 @@ from regimecl.schema import Batch, Layers, Members, Section, Steps
 class PretrainSettings(Section):
     method: str = "joint"
     """`joint` learns each vintage from all history. Any other method learns regime by regime."""
+    prices: bool = True
+    """With false, the vintages of `base` are kept, and only what implied volatility and events mean is learnt."""
     hidden: Layers = (32,)
     """Units in each hidden layer of the base, beside a linear skip."""
     members: Members = 6

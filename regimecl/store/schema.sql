@@ -104,7 +104,7 @@ CREATE TABLE assets (
 );
 CREATE TABLE attribution (
     model TEXT, asset TEXT, date TEXT, horizon INTEGER, season REAL, market REAL, own REAL, retraining REAL,
-    attribution_crc INTEGER, PRIMARY KEY (asset, horizon) ON CONFLICT REPLACE
+    implied REAL, events REAL, series REAL, attribution_crc INTEGER, PRIMARY KEY (asset, horizon) ON CONFLICT REPLACE
 );
 CREATE TABLE regimes (state TEXT, start TEXT, end TEXT, detected TEXT, regimes_crc INTEGER);
 CREATE TABLE crises (name TEXT, start TEXT, end TEXT, pinned TEXT, named INTEGER, crises_crc INTEGER);

@@ -104,15 +104,15 @@ def test_the_fisher_is_that_of_a_loop_over_rows_in_evaluation_mode(factory, wind
     model, rng = network(factory, window), np.random.default_rng(0)
     weights, trained = model.initial(rng)[None], model.module.trained
     weights[0, :trained] += 0.1 * normal(rng, trained)
-    inputs, say, targets = normal(rng, 20, *model.module.row), normal(rng, 20, 1), normal(rng, 20, 2)
+    inputs, unread, targets = normal(rng, 20, *model.module.row), normal(rng, 20, 1), normal(rng, 20, 2)
     module, twin = (factory(NET.inputs, NET.outputs).eval() for _ in range(2))
     for each, vector in zip((module, twin), weights[0].chunk(2), strict=True):
         nn.utils.vector_to_parameters(vector[:trained].clone(), each.parameters())
     expected = torch.zeros(trained)
-    for row, own_say, target in zip(inputs.split(1), say, targets, strict=True):
-        loss = (own_say * (module(row) - twin(row).detach()) - target).square().sum() / 2
+    for row, target in zip(inputs.split(1), targets, strict=True):
+        loss = (module(row) - twin(row).detach() - target).square().sum() / 2
         expected += nn.utils.parameters_to_vector(torch.autograd.grad(loss, list(module.parameters()))) ** 2 / 20
-    fisher = model.sensitivity(weights, Samples.of(torch.cat([inputs.flatten(1), say], dim=1), targets), "empirical")
+    fisher = model.sensitivity(weights, Samples.of(torch.cat([inputs.flatten(1), unread], dim=1), targets), "empirical")
     assert_close(fisher[0, :trained], expected)
     assert not fisher[0, trained:].any()
     model.module.load(weights[0, model.module.size :])

@@ -68,15 +68,15 @@ class Vcl(Part):
         if not vcl.strength:
             return
         if not self.state:
-            self.state = {
-                "prior_mean": weights.new_zeros(weights.shape),
-                "prior_log_variance": weights.new_full(weights.shape, np.log(vcl.prior_variance)),
-                "log_variance": weights.new_full(weights.shape, vcl.initial_log_variance),
-            }
+            self.state = {key: weights.new_full(weights.shape, value) for key, value in self.unlearnt().items()}
         entering = self._exchange_with_coreset(task) if vcl.coreset else task.samples
         if entering:
             mean, log_variance = self._settle(entering, self.state["prior_mean"], self.state["prior_log_variance"])
             self.state |= {"prior_mean": mean, "prior_log_variance": log_variance, "log_variance": log_variance}
+
+    def unlearnt(self) -> dict[str, float]:
+        prior, initial = np.log(self.settings.prior_variance), self.settings.initial_log_variance
+        return {"prior_mean": 0, "prior_log_variance": prior, "log_variance": initial}
 
     def forecasters(self, weights: Tensor) -> Tensor:
         """Antithetic samples of the posterior, or of a throwaway copy that has also seen the coreset."""

@@ -12,6 +12,7 @@ import pandas as pd
 
 from regimecl import parallel
 from regimecl.continual.flat_module import Factory
+from regimecl.data.covariates import EVENT, OUTSIDE
 from regimecl.data.jumps import screen
 from regimecl.data.panel import Panel
 from regimecl.data.readers.covariates import inspect_covariates
@@ -27,6 +28,7 @@ from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.backtesting.tables import memory_tables
 from regimecl.evaluation.challengers.house import Challengers, HouseModel, HouseModels, split_challengers
 from regimecl.io.atomic import PathLike
+from regimecl.io.dtypes import TEXT
 from regimecl.model.forecasting.base import Base
 from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.own_network import check_request, network_notice
@@ -35,7 +37,7 @@ from regimecl.model.forecasting.walk import Walk, WalkResult
 from regimecl.model.regimes.crises import named_crises
 from regimecl.model.tails.table import ModelOutput
 from regimecl.progress import Progress, silent
-from regimecl.settings import Config, Settings, load_settings
+from regimecl.settings import NO_BASE, Config, Settings, load_settings
 from regimecl.settings.dates import DateLike
 
 Tables = dict[str, pd.DataFrame]
@@ -64,7 +66,7 @@ def backtest(
 
     Args:
         prices: Anything that `read_prices` takes or gives; the sample by default.
-        methods: str | Sequence[str] | None such as `si+agem`, as a list or joined by commas.
+        methods: Such as `si+agem`, as a list or joined by commas.
         challengers: Any of `gjr-fhs`, `har`, `ewma` and `historical` (all by default), files or frames of forecasts as
             `validate` takes them, and `Challenger` objects. `gjr-fhs` joins a list that has only your own, and `[]`
             runs none.
@@ -95,7 +97,7 @@ def backtest(
     check_request(network, window, settings.method_specs())
     prices = as_prices(prices, settings)
     panel = Panel.of(prices)
-    first_day, notices = output_start(settings, panel)
+    first_day, notices = max(output_start(each, panel) for each in settings.by_base())
     covariates, series_notices = inspect_covariates(settings, prices)
     notices = [*price_notices(prices), *series_notices, *notices]
     blueprint = Blueprint.new(settings).with_network(network, window)
@@ -106,12 +108,17 @@ def backtest(
     if network is not None:
         notices.append(network_notice(network, window))
 
-    own, *others = _shares(settings, panel) if network is None else [settings]  # a factory may not survive pickling
-    others_done = parallel.start(partial(_walk_methods, prices, blueprint, covariates, first_day), others)
+    shared = network is None and _spare_cores(panel)  # a factory may not survive pickling
+    own, *others = (share for each in settings.by_base() for share in _shares(each, shared))
+    walk = partial(_walk_methods, prices, blueprint, covariates, first_day)
+    others_done = parallel.start(walk, others) if shared else lambda: list(map(walk, others))
     rivals_done = start_rivals(panel, covariates, settings, cores=0 if others else _spare_cores(panel))
-    shares = [_walk_methods(prices, blueprint, covariates, first_day, own, progress), *others_done()]
+    shares = [walk(own, progress), *others_done()]
     rivals = rivals_done(progress)
-    outputs = [output for output, _ in shares] + [rival.since(first_day) for rival in rivals] + house_outputs
+    ablations = list(_ablations(prices, blueprint, covariates, first_day, settings)) if settings.challengers else []
+    outputs = (
+        [output for output, _ in shares] + ablations + [rival.since(first_day) for rival in rivals] + house_outputs
+    )
     tables = _joined([tables for _, tables in shares], settings.methods)
     champion, lead = settings.methods[0], panel.assets[panel.lead_index(settings.lead)]
     about = {"settings": settings, "champion": champion, "lead": lead, "prices": prices, "covariates": covariates}
@@ -150,9 +157,9 @@ def _spare_cores(panel: Panel) -> int:
     return parallel.spare_cores() if len(panel.days) in SHARED_ROWS else 0
 
 
-def _shares(settings: Settings, panel: Panel) -> list[Settings]:
+def _shares(settings: Settings, spare_cores: int) -> list[Settings]:
     """The methods, split over the cores where that pays. The first share is the largest, as the others start late."""
-    count = max(1, min(1 + _spare_cores(panel), len(settings.methods) // METHODS_PER_SHARE))
+    count = max(1, min(1 + spare_cores, len(settings.methods) // METHODS_PER_SHARE))
     shares = np.array_split(np.array(settings.methods, dtype=object), count)
     return [settings.model_copy(update={"methods": tuple(methods)}) for methods in shares]
 
@@ -166,10 +173,29 @@ def _walk_methods(
     progress: Progress = silent,
 ) -> tuple[ModelOutput, Tables]:
     """One share of the methods. No method's result depends on which others walk with it."""
+    if settings.base == NO_BASE and blueprint.base:
+        own = blueprint.own_network
+        blueprint = Blueprint.new(settings).with_network(own and own.factory, own and own.window)
     walk = Walk(settings, prices, covariates=covariates, blueprint=blueprint)
     hindsight = Retention(walk, progress).tables(named_crises(settings))
     walked = walk.finish(first_day)
     return ModelOutput(walked.roles, walked.forecasts, walked.pit), walk_tables(walk, walked) | hindsight
+
+
+def _ablations(
+    prices: pd.DataFrame, blueprint: Blueprint, covariates: pd.DataFrame, first_day: np.datetime64, settings: Settings
+) -> Iterator[ModelOutput]:
+    """The champion, walked again without each kind of series."""
+    kinds = covariates["name"].str.replace(rf"^{EVENT}.*", "events", regex=True).str.removeprefix(OUTSIDE)
+    champion = settings.model_copy(update={"methods": settings.methods[:1]})
+    for kind in kinds.unique():
+        walked, name = Walk(champion, prices, None, covariates[kinds != kind], blueprint), f"without {kind}"
+        for training in walked.trainings:
+            walked.learn(training)
+        output = walked.finish(first_day)
+        yield ModelOutput(
+            {name: "ablation"}, output.forecasts.assign(model=pd.array([name] * len(output.pit), TEXT)), output.pit
+        )
 
 
 def _joined(shares: Sequence[Tables], methods: Sequence[str]) -> Tables:

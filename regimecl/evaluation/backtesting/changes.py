@@ -5,7 +5,8 @@ import pandas as pd
 
 from regimecl.model.tails.table import KEYS
 
-CAUSES = ["own", "market", "season", "retraining", "steadiness", "tail_scaling"]
+OF_THE_NET = ["own", "market", "season", "implied", "events", "series", "retraining"]
+CAUSES = [*OF_THE_NET, "steadiness", "tail_scaling"]
 
 
 def explained(parts: pd.DataFrame, forecasts: pd.DataFrame) -> pd.DataFrame:
@@ -16,9 +17,14 @@ def explained(parts: pd.DataFrame, forecasts: pd.DataFrame) -> pd.DataFrame:
     forecasts = forecasts.assign(suspect=forecasts.get("suspect", False))
     series = forecasts.groupby(["model", "asset", "horizon"], sort=False)[["date", "vol", "var_99", "suspect"]]
     both = forecasts[[*KEYS, "vol", "var_99", "suspect"]].join(series.shift().add_prefix("previous_")).dropna()
-    rows = parts.merge(both, on=KEYS).rename(columns={"previous_date": "since"})
+    rows = (
+        parts.reindex(columns=[*KEYS, *OF_THE_NET])
+        .fillna(0.0)
+        .merge(both, on=KEYS)
+        .rename(columns={"previous_date": "since"})
+    )
     vol, var = (np.log(rows[name] / rows[f"previous_{name}"]) for name in ("vol", "var_99"))
     # The bounds after a jump or a freeze are set by the asset's own moves.
-    rest, doubted = vol - rows[CAUSES[:4]].sum(axis=1), rows["suspect"] | rows["previous_suspect"].astype(bool)
+    rest, doubted = vol - rows[OF_THE_NET].sum(axis=1), rows["suspect"] | rows["previous_suspect"].astype(bool)
     rows = rows.assign(own=rows["own"] + rest * doubted, steadiness=rest * ~doubted, tail_scaling=var - vol, change=var)
     return rows[[*KEYS, "since", "previous_var_99", "var_99", "change", *CAUSES]]

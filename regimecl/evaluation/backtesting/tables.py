@@ -54,7 +54,7 @@ COLUMNS = {
         "surprised": "bool",
     },
     "attribution": {"model": TEXT, "asset": TEXT, "date": DATE, "horizon": "int64"}
-    | dict.fromkeys(("season", "market", "own", "retraining"), "float64"),
+    | dict.fromkeys(("season", "market", "implied", "events", "series", "own", "retraining"), "float64"),
     "memory": {"model": TEXT, "asset": TEXT, "date": DATE, "crisis": TEXT, "role": TEXT},
     "base_memory": {"model": TEXT, "crisis": TEXT, "role": TEXT, "rows": "int64"},
     "covariates": TYPES,

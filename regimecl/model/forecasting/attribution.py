@@ -21,7 +21,7 @@ from regimecl.model.forecasting.inputs import BASE_INPUTS
 from regimecl.model.forecasting.moments import Moments
 from regimecl.model.forecasting.prediction import predict
 from regimecl.model.forecasting.state import ModelState
-from regimecl.model.inputs.names import origin_of
+from regimecl.model.inputs.names import ORIGINS, origin_of
 from regimecl.model.tails.table import forecast_table
 
 
@@ -39,59 +39,53 @@ class Attribution:
         self._knots = self.state.blueprint.knots(self.state.settings.risk.horizons)
         place = np.empty(len(self.panel.days) + 1, int)
         place[self.examples.rows] = np.arange(len(self.examples.rows))
-        self._before: np.ndarray = place[self.rows[0]]
-        self._now: np.ndarray = place[self.rows[1]]
+        self._before, self._now = (self.examples[place[rows]] for rows in self.rows)
 
     def table(self, method: str) -> pd.DataFrame:
         """A row per asset and horizon. The parts are changes in log volatility."""
-        examples, before, now = self.examples, self._before, self._now
-        then, today, (season, market, unretrained) = examples.days[before], examples.days[now], self._anchors
-        steps = [
-            self._log_vol(method, self._mixed(()), examples.anchor[before], before, then),
-            self._log_vol(method, self._mixed(("season",)), season, before, then),
-            self._log_vol(method, self._mixed(("season", "market")), market, before, then),
-            self._log_vol(method, examples.samples[now], unretrained, now, then),
-            self._log_vol(method, examples.samples[now], examples.anchor[now], now, today),
-        ]
-        parts = dict(zip(("season", "market", "own", "retraining"), np.diff(steps, axis=0), strict=True))
+        steps = [self._log_vol(method, ORIGINS[:count], False) for count in range(len(ORIGINS) + 1)]
+        changes = np.diff([*steps, self._log_vol(method, ORIGINS, True)], axis=0)
+        parts = dict(zip((*ORIGINS, "retraining"), changes, strict=True))
         return forecast_table(method, self.panel, self.rows[1], self.state.settings.risk.horizons, parts)
 
-    def _log_vol(
-        self, method: str, samples: Samples, anchor: np.ndarray, surprised: np.ndarray, days: np.ndarray
-    ) -> np.ndarray:
-        """With the weights that served on `days`, and the caution that the examples `surprised` call for."""
+    def _log_vol(self, method: str, origins: tuple[str, ...], retrained: bool) -> np.ndarray:
+        """With the new inputs of `origins`, and the weights and vintage of the last day or of the one before."""
         state, risk = self.state, self.state.settings.risk
+        days = (self._now if retrained else self._before).days
+        source, seen = (self._now, ORIGINS) if "own" in origins else (self._before, ())
+        anchor = source.anchor * (self._correction(origins, days) / self._correction(seen, source.days))
+        lift = (self._now if "events" in origins else self._before).lift
+        mixed = replace(source, samples=self._mixed(origins), anchor=anchor, lift=lift)
         with one_thread():
-            predicted = state.predict(method, samples)[:2]
+            predicted = state.predict(method, mixed.samples)[:2]
             if method in self.earlier:
-                earlier = predict(state.networks[method], self.earlier[method], samples)
+                earlier = predict(state.networks[method], self.earlier[method], mixed.samples)
                 predicted = np.where(days[:, None] < state.cursor.trained, earlier, predicted)
-        raw = Moments.of(predicted, anchor, self._knots)
-        vol = cautious(raw.vol, raw.horizons, self.examples.surprise[surprised], risk.caution)
-        return np.log(raw.with_vol(vol).at(risk.horizons).vol)
+        raw = Moments.of(predicted, mixed.anchor, self._knots)
+        vol = cautious(raw.vol, raw.horizons, mixed.surprise, risk.caution)
+        return np.log(mixed.lifted(raw.with_vol(vol).at(risk.horizons)).vol)
 
     def _mixed(self, origins: tuple[str, ...]) -> Samples:
-        before, now = (Samples.joined(self.examples.samples[rows]) for rows in (self._before, self._now))
+        before, now = (Samples.joined(each.samples) for each in (self._before, self._now))
         names = self.state.blueprint.inputs
-        # A window repeats the inputs, and a last column follows them.
-        new = [origin_of(name) in origins for name in names] * (before.inputs.shape[1] // len(names)) + [False]
-        return replace(before, inputs=torch.where(torch.tensor(new), now.inputs, before.inputs))
+        # A window repeats the inputs, and the regime's state follows them.
+        new = [origin_of(name) in origins for name in names] * (before.inputs.shape[1] // len(names))
+        return replace(before, inputs=torch.where(torch.tensor([*new, "own" in origins]), now.inputs, before.inputs))
+
+    def _correction(self, origins: tuple[str, ...], days: np.ndarray) -> np.ndarray:
+        """The base's, with the new inputs of `origins`."""
+        if not (base := self.state.blueprint.base):
+            return np.ones((len(days), 1))
+        before, now = self._base_inputs
+        inputs = np.where([origin_of(name) in origins for name in (*base.inputs, *base.series)], now, before)
+        beside = dict(zip(base.series, inputs.T[len(base.inputs) :], strict=True))
+        corrections = base.corrections(inputs, days) * base.series_corrections(beside, days)
+        return corrections[:, [HORIZONS.index(knot) for knot in self._knots]]
 
     @cached_property
-    def _anchors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """With the new season; with the new market too; and today's, by the base's vintage of the day before."""
-        base, past, examples = self.state.blueprint.base, self.state.past, self.examples
-        anchor_before, anchor_now = examples.anchor[self._before], examples.anchor[self._now]
-        if base is None or past is None:
-            return anchor_before, anchor_before, anchor_now
+    def _base_inputs(self) -> np.ndarray:
+        """[2, assets, inputs]."""
+        base, past = self.state.blueprint.base, self.state.past
+        assert base and past
         kept = [past.filters[self.panel.assets[asset]][BASE_INPUTS] for asset in self.panel.asset_of[self.rows[1]]]
-        before, now = np.array(kept, np.float32).reshape(-1, len(base.inputs), 2).transpose(2, 0, 1)
-
-        def correction(origins: tuple[str, ...], dated: np.ndarray = self._before) -> np.ndarray:
-            inputs, new = before.copy(), [origin_of(name) in origins for name in base.inputs]
-            inputs[:, new] = now[:, new]
-            return base.corrections(inputs, examples.days[dated])[:, [HORIZONS.index(knot) for knot in self._knots]]
-
-        plain, every = anchor_before / correction(()), ("season", "market", "own")
-        old_vintage = correction(every) / correction(every, self._now)
-        return plain * correction(every[:1]), plain * correction(every[:2]), anchor_now * old_vintage
+        return np.array(kept, np.float32).reshape(-1, len(base.inputs) + len(base.series), 2).transpose(2, 0, 1)

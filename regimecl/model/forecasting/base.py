@@ -1,8 +1,8 @@
 """A base model: dated vintages of a net that was pretrained on a corpus, each with a memory of what it has seen."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -20,15 +20,13 @@ from regimecl.model.forecasting.prediction import outputs_in_blocks
 from regimecl.model.forecasting.saving import read_model, write_model
 from regimecl.settings import DEFAULT_BASE, NO_BASE
 
-BASE = FolderKind("base.json", 1)
+BASE = FolderKind("base.json", 2)
 SHIPPED = Path(__file__).with_name("default_base")
 
 HORIZONS = (1, 10, 60, 250)
 """What a base forecasts. Other horizons are interpolated."""
 CORRECTIONS = tuple(f"base {horizon}" for horizon in HORIZONS[:2])
 """The names under which a learner may read the base's log corrections to the plain anchor."""
-STORM_SCALE = 0.3
-"""Where the market's log variance is this far above its usual level, a learner's correction is halved."""
 DETECTED_CRISES = 4
 """A walk pins every named crisis of a base, and this many of the latest detected ones."""
 
@@ -67,6 +65,8 @@ class Vintage:
     """All that it learnt from, in small. A learner measures on these which of its weights matter to the base."""
     crises: list[BaseCrisis]
     """Those that have ended since the vintage before."""
+    slopes: np.ndarray = field(default_factory=lambda: np.zeros((0, len(HORIZONS)), np.float32))
+    """What each of the base's `series` adds to the log variance, [series, HORIZONS]."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +74,8 @@ class Base:
     inputs: Sequence[str]
     hidden: Sequence[int]
     vintages: Sequence[Vintage]
+    series: Sequence[str] = ()
+    """The inputs from implied volatilities and events whose meaning it knows."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
@@ -89,7 +91,9 @@ class Base:
     @cached_property
     def digest(self) -> str:
         """What tells one base from another."""
-        return hashlib.sha256(b"".join(vintage.weights.tobytes() for vintage in self.vintages)).hexdigest()[:12]
+        return hashlib.sha256(
+            b"".join(each.weights.tobytes() + each.slopes.tobytes() for each in self.vintages)
+        ).hexdigest()[:12]
 
     def serving(self, day: np.datetime64) -> Vintage | None:
         due = int(np.searchsorted(self.days, day, side="right"))
@@ -113,14 +117,15 @@ class Base:
             corrections[rows] = corrected(self.network, self.vintages[number - 1].weights, inputs[rows])
         return corrections
 
-    def damping(self, inputs: np.ndarray) -> np.ndarray:
-        """Per row of the base's `inputs`, what a learner's correction is multiplied by: 1 in calm, and less in a storm.
-
-        A user's few storms are anecdotes, and a net that learns from them expects the next to be 2008. The base has
-        seen hundreds.
-        """
-        own, peers = (inputs[:, self.inputs.index(name)].astype(np.float32) for name in ("level 250", "peer level 250"))
-        return 1 / (1 + (np.minimum(own + peers, 0) / np.float32(STORM_SCALE)) ** 2)
+    def series_corrections(self, inputs: Mapping[str, np.ndarray], days: np.ndarray) -> np.ndarray:
+        """What the series beside the prices multiply the variance by, [rows, HORIZONS]. A missing input counts as 0."""
+        logs = np.zeros((len(days) if inputs else 1, len(HORIZONS)))
+        slopes = np.array([np.zeros((len(self.series), len(HORIZONS))), *(each.slopes for each in self.vintages)])
+        due = np.searchsorted(self.days, days, side="right")
+        for place, name in enumerate(self.series):
+            if name in inputs:  # not a matrix product, whose last bits would depend on the number of rows
+                logs += inputs[name][:, None] * slopes[:, place][due]
+        return np.exp(logs)
 
     def starting_tails(self, horizons: Sequence[int], day: np.datetime64) -> np.ndarray | None:
         """Per horizon, the error distribution of the base's nearest one."""
@@ -129,15 +134,20 @@ class Base:
         return None if vintage is None else vintage.tails[nearest].astype(float)
 
     def to_plain(self) -> dict[str, Any]:
-        return {"inputs": self.inputs, "hidden": self.hidden, "vintages": [asdict(each) for each in self.vintages]}
+        return {
+            "inputs": self.inputs,
+            "hidden": self.hidden,
+            "series": self.series,
+            "vintages": list(map(asdict, self.vintages)),
+        }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         def vintage(own: dict[str, Any]) -> Vintage:
             crises = [BaseCrisis(**each | {"prototypes": Prototypes(**each["prototypes"])}) for each in own["crises"]]
-            return Vintage(own["day"], own["weights"], own["tails"], Prototypes(**own["ordinary"]), crises)
+            return Vintage(**own | {"ordinary": Prototypes(**own["ordinary"]), "crises": crises})
 
-        return cls(plain["inputs"], plain["hidden"], [vintage(each) for each in plain["vintages"]])
+        return cls(plain["inputs"], plain["hidden"], list(map(vintage, plain["vintages"])), plain["series"])
 
     def save(self, folder: PathLike, **about: Any) -> None:
         """`about` goes into the manifest, for people to read."""

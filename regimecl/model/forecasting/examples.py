@@ -9,8 +9,10 @@ import pandas as pd
 import torch
 
 from regimecl.continual import Samples
+from regimecl.continual.widening import with_zeros
 from regimecl.data.jumps import ScreenedPanel
 from regimecl.data.panel import NEVER
+from regimecl.model.forecasting.moments import Moments
 from regimecl.model.regimes.crises import Crisis
 
 LARGEST_RATIO = 100.0
@@ -37,6 +39,8 @@ class Examples:
     """The variance that the nets correct, which is the base's forecast where there is one: [examples, knots]."""
     surprise: np.ndarray
     """How far the asset's last days have outrun their anchors."""
+    lift: np.ndarray
+    """What scheduled events multiply the anchor by: at the learnt horizons, and then at those asked for."""
 
     def __getitem__(self, chosen: np.ndarray) -> Self:
         return type(self)(*(column[chosen] for column in vars(self).values()))
@@ -49,6 +53,14 @@ class Examples:
         """Without the inputs, which are costly to copy."""
         return replace(self, samples=Samples.of(self.samples.targets[:, :0], self.samples.targets))
 
+    def lifted(self, ordinary: Moments) -> Moments:
+        """Forecasts with their events. These come last, so that no dead band or interpolation smears them."""
+        return ordinary.with_vol(ordinary.vol * np.sqrt(self.lift[:, -len(ordinary.horizons) :]))
+
+    def widened(self, inputs: int) -> Self:
+        """For a net that reads more inputs, of which these knew nothing."""
+        return replace(self, samples=replace(self.samples, inputs=with_zeros(self.samples.inputs, inputs)))
+
     def located(self, panel: ScreenedPanel, roster: Sequence[str]) -> Self:
         """With their rows in another panel. `roster` names the assets by their numbers."""
         assets = pd.Index(panel.assets).get_indexer(roster)[split_ids(self.samples.ids)[1]]
@@ -57,7 +69,8 @@ class Examples:
     def labelled(self, panel: ScreenedPanel, horizons: Sequence[int]) -> Self:
         """Sorted, with the labels that `panel` closes: the variance over the anchor, and the return over its root."""
         waiting = np.flatnonzero((self.closes == NEVER) & (self.rows >= 0))
-        rows, anchor = self.rows[waiting], self.anchor[waiting, : len(horizons)]
+        rows, learnt = self.rows[waiting], np.s_[waiting, : len(horizons)]
+        anchor = self.anchor[learnt] * self.lift[learnt]
         outcomes = [panel.learnable.outcomes(horizon) for horizon in horizons]
         realised = np.column_stack([outcome.variance[rows] for outcome in outcomes]) / anchor
         total = np.column_stack([outcome.total[rows] for outcome in outcomes]) / np.sqrt(anchor)

@@ -24,6 +24,7 @@ from regimecl.model.forecasting.past import LATEST_BAR
 from regimecl.model.forecasting.saving import read_model, write_model
 from regimecl.model.forecasting.state import ModelState
 from regimecl.model.forecasting.walk import Walk, WalkResult
+from regimecl.model.inputs.names import series_in
 from regimecl.settings import Settings, load_settings
 from regimecl.settings.dates import DateLike
 from regimecl.wording import listed
@@ -120,11 +121,18 @@ class FittedModel:
         past = self.state.past
         return as_prices(prices, self.state.settings, until, past.tape.history if past else lambda _: None)
 
-    def advanced(self, prices: pd.DataFrame) -> Self:
-        """The model after the new days of `prices`. It goes back to their start only if they change the past."""
+    def advanced(self, prices: pd.DataFrame, settings: Settings | None = None) -> Self:
+        """The model after the new days of `prices`. It goes back to their start only if they change the past.
+
+        `settings` may name further series. Given the whole history, the model learns from their past too.
+        """
         state, panel = copy.copy(self.state), Panel.of(prices)
         revised, partial = self._revised(panel), self._partial(panel)
-        if state.past and not (revised or (self._brings_an_old_asset(panel) and not partial)):
+        settings = settings or state.settings
+        known = state.past.tape.sequel(prices) if state.past and not revised else prices
+        covariates = read_covariates(settings, known, self.series)
+        joining = state.blueprint.with_covariates(series_in(covariates)) is not state.blueprint
+        if state.past and not (revised or ((joining or self._brings_an_old_asset(panel)) and not partial)):
             prices = _without_untested_ranges(prices, state.past.tape.recent, partial)
         else:
             self.require_whole(
@@ -135,8 +143,7 @@ class FittedModel:
                     f"{listed(revised)}: past returns differ from those that were walked; the new ones count now"
                 )
             state.past = None
-        known = state.past.tape.sequel(prices) if state.past else prices
-        walk = Walk(state.settings, prices, state, read_covariates(state.settings, known, self.series))
+        walk = Walk(settings, prices, state, covariates)
         return self.of(walk, walk.run(), self)
 
     def require_whole(self, panel: Panel, cause: str = "") -> None:

@@ -23,6 +23,7 @@ from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.estimator import Estimator
 from regimecl.model.forecasting.fitted import FittedModel
 from regimecl.model.forecasting.inputs import Inputs
+from regimecl.model.forecasting.new_series import with_series_of
 from regimecl.model.forecasting.outlook import Outlook
 from regimecl.model.forecasting.own_network import check_request, network_words
 from regimecl.model.forecasting.walk import Walk
@@ -129,13 +130,15 @@ class Forecaster(Estimator):
         self._model, self._history = FittedModel.of(walk, walk.run()), history
         return self
 
-    def update(self, prices: Any, until: DateLike = None) -> Self:
+    def update(self, prices: Any, until: DateLike = None, *, config: Config = None) -> Self:
         """Walk the new days, in place.
 
         Args:
             prices: As for `fit`: the new days alone, or with any before them, and with any new assets. To correct
                 a past price, give the whole history.
             until: The last day to walk, which may not lie before `as_of`. By default, the last of the prices.
+            config: Series to read from now on, under `data.implied`, `data.events` or `outside`, as do those in the
+                parameter `config`. With the whole history, the model also learns from a new series' past.
 
         Returns:
             This one. If the walk fails or is interrupted, it stays as it was.
@@ -147,7 +150,8 @@ class Forecaster(Estimator):
         in_time = given["date"].max() <= state.cursor.walked.get(lead, state.cursor.first_day) + LONGEST_HOLIDAY_DAYS
         if lead not in set(given["asset"]) and not (state.past and in_time):
             raise DataError(f"the prices lack {lead}, the asset that this model reads regimes from; add it")
-        self._model, self._history = self._fitted().advanced(given), None
+        settings = with_series_of(state.settings, self.settings, config)
+        self._model, self._history = self._fitted().advanced(given, settings), None
         return self
 
     def forecast(self, prices: Any = None, horizon: int | None = None) -> pd.DataFrame:

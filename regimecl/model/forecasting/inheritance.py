@@ -39,13 +39,11 @@ class Inheritance:
         """An input that the base has not, such as an outside series, is 0 as wherever nothing is known."""
         cells, groups, _ = prototypes.targets.shape
         stored = dict(zip((*self.base.inputs, *CORRECTIONS), prototypes.inputs.T, strict=True))
-        damping = self.base.damping(prototypes.inputs)
         columns = [stored.get(name, np.zeros(cells)) for name in self.blueprint.inputs]
-        if own := self.blueprint.own_network:  # a cell has no past, so its window holds the cell throughout
-            columns = [*columns * (own.window or 1), damping]
-        else:
-            columns = [*(damping * column for column in columns), np.full(cells, STATES.index(state))]
-        inputs = np.column_stack(columns).astype(np.float32).repeat(groups, axis=0)
+        own = self.blueprint.own_network
+        window = (own and own.window) or 1  # a cell has no past, so its window holds the cell throughout
+        inputs = np.column_stack([*columns * window, np.full(cells, STATES.index(state))])
+        inputs = inputs.astype(np.float32).repeat(groups, axis=0)
         targets = prototypes.targets.reshape(len(inputs), -1).astype(np.float32)
         held_out = (np.arange(len(inputs)) // groups % RESERVED_WEEKS == 0) & (state == "crisis")
         table = inputs, targets, ids_of_base(len(inputs)), np.zeros(len(inputs), np.int64), held_out

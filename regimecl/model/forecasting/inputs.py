@@ -17,8 +17,10 @@ from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.dials import surprises
 from regimecl.model.forecasting.examples import RESERVED_WEEKS, Examples, example_ids
 from regimecl.model.forecasting.long_run import toward_long_run
-from regimecl.model.inputs.matrix import LARGEST_INPUT, price_inputs
-from regimecl.model.inputs.outside import outside_inputs
+from regimecl.model.forecasting.moments import Moments
+from regimecl.model.inputs.covariates import Covariates
+from regimecl.model.inputs.matrix import price_inputs
+from regimecl.model.inputs.names import from_series, is_echo
 from regimecl.model.regimes.detection import Regime
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
@@ -36,15 +38,12 @@ class Inputs:
     def examples(self, regimes: Sequence[Regime], roster: Sequence[str], covariates: pd.DataFrame) -> Examples:
         """One per row that can be forecast, without labels. `roster` numbers the assets for good.
 
-        The last input column is the regime's state, which only a net with a head per state reads. For a user's own
-        network it is the base's `damping`.
+        After the inputs comes a column with the regime's state, which only a net with a head per state reads.
         """
         panel, own, rows = self.panel, self.blueprint.own_network, np.flatnonzero(self.panel.seasoned)
         days, assets = panel.days[rows], panel.asset_of[rows]
-        inputs, anchors = self._inputs_and_anchors(rows, covariates)
-        if not own:  # the built-in net has no biases, so its outputs shrink with its inputs
-            inputs *= inputs[:, -1:].copy()
-            inputs[:, -1] = _states(regimes, days)
+        inputs, anchor, lift, surprise = self.read(covariates)
+        inputs[:, -1] = _states(regimes, days)
 
         places, asset_classes = {name: place for place, name in enumerate(roster)}, self.settings.asset_classes
         numbers = np.array([places.get(name, len(roster)) for name in panel.assets])
@@ -56,33 +55,56 @@ class Inputs:
         samples = Samples(*map(torch.from_numpy, columns))
         if own and own.window and len(rows):
             samples = self._in_windows(samples, assets, own.window)
-        surprise = surprises(panel, anchors[:, 0], self.bank)[rows]
-        return Examples(samples, np.full(len(rows), NEVER), rows, days, anchors[rows], surprise)
+        return Examples(samples, np.full(len(rows), NEVER), rows, days, anchor, surprise, lift)
 
-    def _inputs_and_anchors(self, rows: np.ndarray, covariates: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """The nets' inputs for `rows`, with the base's `damping` as a last column, and the anchors of all rows."""
-        panel, blueprint, base = self.panel, self.blueprint, self.blueprint.base
-        knots, given = blueprint.knots(self.settings.risk.horizons), dict[str, np.ndarray]()
-        for series, rules in self.settings.outside.items():
-            given |= outside_inputs(series, covariates[covariates["name"] == f"outside.{series}"], rules, panel, rows)
-        own = [name for name in blueprint.inputs if name not in given and name not in CORRECTIONS]
+    def read(self, covariates: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """For the rows that can be forecast: the inputs with a spare last column, `anchor`, `lift` and `surprise`."""
+        blueprint, base, wanted = self.blueprint, self.blueprint.base, self.settings.risk.horizons
+        knots, learnt = blueprint.knots(wanted), len(blueprint.horizons)
+        begun, lifted = any(map(from_series, blueprint.inputs)), [*blueprint.horizons, *wanted]
+        series = Covariates(covariates, self.panel, self.bank, self.settings, begun)
+        panel, lift, results_due = series.without_events(lifted)
+
+        own = [name for name in blueprint.inputs if not from_series(name) and name not in CORRECTIONS]
         names = list(dict.fromkeys([*(base.inputs if base else ()), *own]))
-        from_prices, anchors = price_inputs(names, panel, knots, self.bank)
+        of_prices, anchors = price_inputs(names, panel, knots, self.bank)
+        of_prices[np.ix_(results_due, list(map(is_echo, names)))] = 0
+        given, places = dict[str, np.ndarray](), [HORIZONS.index(knot) for knot in knots if base]
         if base:
-            corrections = base.corrections(from_prices, panel.days)
-            anchors *= corrections[:, [HORIZONS.index(knot) for knot in knots]]
-            given |= dict(zip(CORRECTIONS, np.log(corrections[rows].T), strict=False))
-        for _, span, filters in panel.filtered(self.bank):
-            if base:  # to say later what moved the last forecast
-                filters.preceded(BASE_INPUTS, from_prices[span][-2:, : len(base.inputs)].T.astype(float), 2)
-        learnt = len(blueprint.horizons)
+            corrections = base.corrections(of_prices, panel.days)
+            anchors *= corrections[:, places]
+            given |= dict(zip(CORRECTIONS, np.log(corrections.T), strict=False))
         toward_long_run(anchors[:, learnt:], knots[learnt:], panel, self.bank)
-        columns = [names.index(name) if name in own else 0 for name in blueprint.inputs]
-        inputs = from_prices.take([*columns, 0], axis=1).take(rows, axis=0)
-        for name in given.keys() & blueprint.inputs:
-            inputs[:, blueprint.inputs.index(name)] = given[name].clip(-LARGEST_INPUT, LARGEST_INPUT)
-        inputs[:, -1] = base.damping(from_prices)[rows] if base else 1
-        return inputs, anchors
+        if lift.any():
+            lift /= Moments(knots, anchors, np.sqrt(anchors), None).at(lifted).vol ** 2
+
+        levels = [names.index(name) for name in ("level 250", "peer level 250") if name in names]
+        daily = anchors[:, [0, learnt - 1]] / [1, knots[learnt - 1]]
+        given |= (of_series := series.inputs(panel, daily, -of_prices[:, levels].sum(axis=1)))
+        if base:
+            anchors *= base.series_corrections(of_series, panel.days)[:, places]
+            self._keep_last_two(of_prices[:, : len(base.inputs)], [given.get(name) for name in base.series])
+
+        rows, columns = (
+            np.flatnonzero(panel.seasoned),
+            [names.index(name) if name in own else 0 for name in blueprint.inputs],
+        )
+        inputs = of_prices.take([*columns, 0], axis=1).take(rows, axis=0)
+        for place, name in enumerate(blueprint.inputs):
+            if name not in own:
+                inputs[:, place] = given[name][rows] if name in given else 0
+        return inputs, anchors[rows], 1 + lift[rows], surprises(panel, anchors[:, 0], self.bank)[rows]
+
+    def _keep_last_two(self, of_prices: np.ndarray, of_series: Sequence[np.ndarray | None]) -> None:
+        """What the base read on each asset's last two rows, to say later what moved its forecast."""
+        present = [(place, column) for place, column in enumerate(of_series, of_prices.shape[1]) if column is not None]
+        for _, rows, filters in self.panel.filtered(self.bank):
+            last = slice(max(rows.stop - 2, rows.start), rows.stop)
+            read = np.zeros((of_prices.shape[1] + len(of_series), last.stop - last.start))
+            read[: of_prices.shape[1]] = of_prices[last].T
+            for place, column in present:
+                read[place] = column[last]
+            filters.preceded(BASE_INPUTS, read, 2)
 
     def _in_windows(self, samples: Samples, assets: np.ndarray, length: int) -> Windows:
         """A young asset's window is filled up with its first step."""

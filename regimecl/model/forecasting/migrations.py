@@ -5,27 +5,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.model.inputs.names import default_inputs
-from regimecl.settings import load_settings
+from regimecl.model.inputs.names import UNAIDED_INPUTS
+from regimecl.settings import Settings, load_settings
 from regimecl.settings.migrations import migrated_settings
 
 
 def migrated_model(saved: dict[str, Any]) -> dict[str, Any]:
-    """Of a `Forecaster`, or of a store's state or one of its versions."""
+    """Of a `Forecaster`, a base, or a store's state or one of its versions."""
+    if "vintages" in saved:
+        return migrated_base(saved)
     if "stack" in saved:
         return _forecaster(saved)
     return _state(saved) if "cursor" in saved else _learner(saved)
+
+
+def migrated_base(saved: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 knew no series beside the prices."""
+    vintages = [each | {"slopes": np.zeros((0, len(each["tails"])), np.float32)} for each in saved["vintages"]]
+    return saved | {"series": [], "vintages": vintages}
+
+
+def inputs_of_format_1(settings: Settings) -> list[str]:
+    return [*UNAIDED_INPUTS, *(f"outside.{name} {life}" for name in settings.outside for life in (1, 5, 30, 500))]
 
 
 def _forecaster(saved: dict[str, Any]) -> dict[str, Any]:
     """Format 1 learnt every horizon of its settings, and recorded no inputs."""
     values, stack = migrated_settings(saved["settings"]), _state(saved["stack"])
     settings = load_settings(values)
-    inputs = stack.get("input_names") or default_inputs(settings, on_base=False)
+    inputs = stack.get("input_names") or inputs_of_format_1(settings)
     about = {"inputs": inputs, "horizons": stack.get("horizons") or settings.risk.horizons}
     about |= {"series": {"name": [], "date": [], "value": []}, "moves": None}
     latest = {"suspect": [False] * len(saved["latest"]["date"])}
-    return {"base": None, **saved, **about, "settings": values, "stack": stack, "latest": saved["latest"] | latest}
+    about |= {"base": saved.get("base") and migrated_base(saved["base"])}
+    return {**saved, **about, "settings": values, "stack": stack, "latest": saved["latest"] | latest}
 
 
 def _state(saved: dict[str, Any]) -> dict[str, Any]:

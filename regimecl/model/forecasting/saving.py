@@ -41,7 +41,7 @@ def read_model(folder: PathLike, kind: FolderKind = MODEL) -> dict[str, Any]:
     if _checksum(manifest.get("state"), packed) != manifest.get("sha256"):
         raise DataError(f"{damaged}: it does not match its checksum; restore it from a copy")
     saved = _filled(manifest["state"], safetensors.numpy.load(packed))
-    return migrated_model(saved) if kind is MODEL and manifest["format_version"] < FORMAT_VERSION else saved
+    return migrated_model(saved) if manifest["format_version"] < kind.newest else saved
 
 
 def _checksum(outline: Any, packed: bytes) -> str:

@@ -1,6 +1,7 @@
 """The methods that walk together, and all that they remember between walks."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Any, cast
 
 import numpy as np
@@ -12,6 +13,8 @@ from regimecl.continual.learner import Learner
 from regimecl.continual.module_checks import NOT_FINITE
 from regimecl.continual.network import Network
 from regimecl.continual.spec import MethodSpec
+from regimecl.continual.widening import widened
+from regimecl.data.covariates import OUTSIDE
 from regimecl.data.doubts import LastVols, bounded
 from regimecl.data.jumps import ScreenedPanel
 from regimecl.errors import SettingsError
@@ -43,7 +46,6 @@ class ModelState:
     def __init__(self, settings: Settings, cursor: Cursor, blueprint: Blueprint) -> None:
         self.settings, self.cursor, self.blueprint = settings, cursor, blueprint
         self.learners = {spec.name: self.untrained(spec) for spec in settings.method_specs()}
-        self.networks = {name: cast(AnyNetwork, learner.model) for name, learner in self.learners.items()}
         self.tails = {name: Tails(settings, self._starting_tails) for name in self.learners}
         self.last_vols: dict[str, LastVols] = {name: {} for name in self.learners}
         """By method and asset, at each knot. The next forecast is held steady around them."""
@@ -83,7 +85,36 @@ class ModelState:
         vol = steadied(vol, assets, last, risk.steadiness / np.sqrt(raw.horizons))
         for row in np.flatnonzero(np.diff(assets, append=-1)):
             last_vols[panel.assets[assets[row]]] = vol[row].tolist()
-        return raw.with_vol(bounded(vol, raw.horizons, panel, examples.rows, undoubted)).at(risk.horizons)
+        ordinary = raw.with_vol(bounded(vol, raw.horizons, panel, examples.rows, undoubted)).at(risk.horizons)
+        return examples.lifted(ordinary)
+
+    def take_on(self, series: Sequence[str]) -> bool:
+        """Let the nets read further series, with weights that start at zero. Tells whether any was new to them."""
+        narrow, wide = self.blueprint, self.blueprint.with_covariates(series)
+        if narrow.own_network and self.cursor.trained is not None:  # implied volatility and events reach its base
+            if any(name.startswith(OUTSIDE) for name in wide.inputs[len(narrow.inputs) :]):
+                raise SettingsError("network: your own network cannot take on a new series; fit the model anew")
+            return False
+        if wide is narrow:
+            return False
+        self.blueprint = wide
+        for name, learner in self.learners.items():
+            self.learners[name] = self.untrained(learner.spec)
+            if not narrow.own_network:
+                self.restore(name, learner.to_plain())
+        return True
+
+    def restore(self, method: str, plain: dict[str, Any]) -> None:
+        """Give a learner a saved state, which may date from before a series joined."""
+        learner, size = self.learners[method], plain["adam"]["values"].shape[1]
+        if size != learner.model.size and not self.blueprint.own_network:
+            earlier = (replace(cast(Network, learner.model), inputs=count) for count in self.blueprint.earlier_widths())
+            plain = widened(plain, next(each for each in earlier if each.size == size), learner)
+        learner.restore(plain)
+
+    @property
+    def networks(self) -> dict[str, AnyNetwork]:
+        return {name: cast(AnyNetwork, learner.model) for name, learner in self.learners.items()}
 
     def exemplars(self) -> pd.DataFrame:
         """The rows of each memory: model, asset, date, crisis, and role (pinned, ordinary or held-out).
@@ -122,6 +153,6 @@ class ModelState:
         state.last_vols = dict(zip(state.learners, plain["last_vols"], strict=True))
         state.undoubted = dict(zip(state.learners, plain["undoubted"], strict=True))
         for name, learner, tails in zip(state.learners, plain["learners"], plain["tails"], strict=True):
-            state.learners[name].restore(learner)
+            state.restore(name, learner)
             state.tails[name].restore(tails)
         return state

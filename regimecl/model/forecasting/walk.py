@@ -1,7 +1,7 @@
 """The one walk forward that fits, updates, backtests and nightly jobs all take."""
 
 import copy
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ from regimecl.model.forecasting.past import Past
 from regimecl.model.forecasting.schedule import Cursor, Schedule, ScheduledUpdate
 from regimecl.model.forecasting.state import ModelState
 from regimecl.model.forecasting.step import SHORTEST_GUARDED, Pin, Train, take_step
+from regimecl.model.inputs.names import series_in
 from regimecl.model.regimes.crises import Crisis, crisis_table
 from regimecl.model.regimes.detection import opening_regimes, regime_table
 from regimecl.model.tails.table import ModelOutput, published_table
@@ -62,6 +63,7 @@ class Walk:
         blueprint: Blueprint | None = None,
     ) -> None:
         state, self.settings = copy.deepcopy(earlier), settings
+        covariates = read_covariates(settings, prices) if covariates is None else covariates
         past = state.past if state else None
         prices, self._bank = (past.tape.sequel(prices), past.filters) if past else (prices, FilterBank())
         new = screen(past.tape.returns_of(prices) if past else Panel.of(prices), self._bank)
@@ -72,6 +74,9 @@ class Walk:
         self._tape = Tape.of(self.panel.ending(kept), prices)
 
         self.state = state or ModelState(settings, Cursor.at_start(settings, new), blueprint or Blueprint.new(settings))
+        self.state.settings = settings
+        if self.state.take_on(series_in(covariates)) and past:
+            past = replace(past, examples=past.examples.widened(len(self.state.blueprint.inputs)))
         cursor, blueprint, base = self.state.cursor, self.state.blueprint, self.state.blueprint.base
         self.inheritance = Inheritance(base, blueprint) if base else None
         lead = new.lead_index(cursor.lead)
@@ -79,7 +84,6 @@ class Walk:
             cursor.extend_regimes(opening_regimes(new.days[rows], new.guarded[rows], settings.regimes, filters))
         self._roster = list(dict.fromkeys([*cursor.walked, *new.by_seniority()]))
 
-        covariates = read_covariates(settings, prices) if covariates is None else covariates
         examples = Inputs(new, self._bank, settings, blueprint).examples(cursor.regimes, self._roster, covariates)
         if past:
             examples = (past.examples + examples if len(examples.days) else past.examples).located(

@@ -3,13 +3,15 @@
 A name keeps its meaning for good, as saved weights depend on it. To change an input, add one under a new name.
 """
 
-from regimecl.settings import Settings
+import pandas as pd
+
+from regimecl.data.covariates import EVENT, IMPLIED, OUTSIDE
 
 MARKET = "market "
 """Before the name of an asset's own input, it names that input's mean over all assets."""
 PEER = "peer "
 """Before the name of an input that sets an asset beside the others."""
-OUTSIDE_HALF_LIVES = (1, 5, 30, 500)
+MARKET_IMPLIED, EVENTS = "market implied", "events"
 
 UNAIDED_INPUTS = (
     "one",
@@ -60,20 +62,53 @@ ADAPTING_INPUTS = (
 """What a new net reads on top of a base: that base's corrections, and the inputs that markets differ most in."""
 
 
-def default_inputs(settings: Settings, on_base: bool) -> list[str]:
-    return [*(ADAPTING_INPUTS if on_base else UNAIDED_INPUTS), *_outside_inputs(settings)]
+_IMPLIED = ("one", "gap 20", "gap 250", "move 1", "move 5", "move 20", "move 250", "slope", "storm gap", "storm move")
+_SERIES_INPUTS = {
+    IMPLIED: (*_IMPLIED, "premium"),
+    MARKET_IMPLIED: (*_IMPLIED, "beyond", "beyond 20", "link gap", "link move"),
+    EVENTS: (
+        *("one", "tomorrow", "ahead", "today", "behind 2", "behind 8", "surprise"),
+        *("new tomorrow", "new ahead", "storm tomorrow", "storm ahead"),
+        *("implied month", "implied behind 2", "implied behind 8", "gap ahead", "gap tomorrow"),
+    ),
+}
+_OUTSIDE_INPUTS = ("one", "1", "5", "30", "500", "beyond 30", "beyond 500", "forecast 30", "forecast 500")
+
+
+def series_inputs(*series: str) -> list[str]:
+    """The inputs that `implied`, `market implied`, `events` or an `outside.NAME` gives. Each begins with `one`."""
+    return [f"{name} {each}" for name in series for each in _SERIES_INPUTS.get(name, _OUTSIDE_INPUTS)]
+
+
+KNOWN_SERIES_INPUTS = tuple(series_inputs(*_SERIES_INPUTS))
+"""Those whose meaning a base can know."""
+
+
+def series_in(covariates: pd.DataFrame) -> list[str]:
+    """The series of a table, as `series_inputs` names them."""
+    names = covariates["name"].mask((covariates["name"] == IMPLIED) & (covariates["asset"] == ""), MARKET_IMPLIED)
+    return sorted({EVENTS if name.startswith(EVENT) else name for name in names.unique()})
+
+
+ORIGINS = ("season", "market", "implied", "events", "series", "own")
+_PREFIXES = {
+    (IMPLIED, MARKET_IMPLIED): "implied",
+    EVENTS: "events",
+    OUTSIDE: "series",
+    (MARKET, PEER): "market",
+    ("year", "quarter", "weekday", "results"): "season",
+}
 
 
 def origin_of(name: str) -> str:
-    """What an input tells of: the `market`, a `season` such as a weekday or results day, or the asset's `own` moves."""
-    if name.startswith((MARKET, PEER, "outside.")):
-        return "market"
-    return "season" if name.startswith(("year", "quarter", "weekday", "results")) else "own"
+    """Which of ORIGINS an input tells of."""
+    return next((origin for prefixes, origin in _PREFIXES.items() if name.startswith(prefixes)), "own")
 
 
-def outside_name(series: str, half_life: int) -> str:
-    return f"outside.{series} {half_life}"
+def from_series(name: str) -> bool:
+    return origin_of(name) in ("implied", "events", "series")
 
 
-def _outside_inputs(settings: Settings) -> list[str]:
-    return [outside_name(series, life) for series in settings.outside for life in OUTSIDE_HALF_LIVES]
+def is_echo(name: str) -> bool:
+    """Whether an input foresees results from the jumps of earlier quarters."""
+    return "echo" in name or name.startswith(("yearly", "quarterly", "results"))

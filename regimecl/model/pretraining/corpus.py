@@ -1,12 +1,13 @@
 """The series that a base learns from, by asset class."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from regimecl.data.jumps import ScreenedPanel, screen
 from regimecl.data.panel import Panel
@@ -33,26 +34,30 @@ class Series:
     bars: Bars
 
 
-def read_corpus(sources: Sequence[Any], settings: Settings, progress: Progress) -> list[Series]:
-    """Sorted by class and name. A folder of files is a class, unless `asset_classes` names another."""
+def read_classes(sources: Sequence[Any], settings: Settings, progress: Progress) -> dict[str, pd.DataFrame]:
+    """The prices of each folder of files."""
     if not sources:
         raise SettingsError("give the prices to learn from: files, or folders with a subfolder per asset class")
-    classes: dict[str, list[Any]] = {}
+    members: dict[str, list[Any]] = {}
     for name, source in _classed(sources):
-        classes.setdefault(name, []).append(source)
-    corpus = []
-    for done, (name, members) in enumerate(classes.items(), start=1):
-        panel = Panel.of(as_prices(members, settings))
-        corpus += [
-            Series(
-                settings.asset_classes.get(asset, name),
-                asset,
-                Bars(*(getattr(panel, each)[rows] for each in Bars._fields)),
-            )
-            for asset, rows in zip(panel.assets, panel.spans(), strict=True)
-            if rows.stop > rows.start
-        ]
-        progress("reading", done / len(classes))
+        members.setdefault(name, []).append(source)
+    classes = {}
+    for name, own in members.items():
+        classes[name] = as_prices(own, settings)
+        progress("reading", len(classes) / len(members))
+    return classes
+
+
+def corpus_of(classes: Mapping[str, pd.DataFrame], settings: Settings) -> list[Series]:
+    """Sorted by class and name. A folder is a class, unless `asset_classes` names another."""
+    corpus = [
+        Series(
+            settings.asset_classes.get(asset, name), asset, Bars(*(getattr(panel, each)[rows] for each in Bars._fields))
+        )
+        for name, panel in zip(classes, map(Panel.of, classes.values()), strict=True)
+        for asset, rows in zip(panel.assets, panel.spans(), strict=True)
+        if rows.stop > rows.start
+    ]
     return sorted(corpus, key=lambda series: (series.asset_class, series.asset))
 
 

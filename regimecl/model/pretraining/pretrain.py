@@ -7,12 +7,13 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from regimecl.continual.spec import MethodSpec
-from regimecl.errors import DataError
+from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike
-from regimecl.model.forecasting.base import BASE, Base
+from regimecl.model.forecasting.base import BASE, Base, open_base
 from regimecl.model.inputs.names import BASE_INPUTS
-from regimecl.model.pretraining.corpus import Series, panel_of, read_corpus
+from regimecl.model.pretraining.corpus import Series, corpus_of, panel_of, read_classes
 from regimecl.model.pretraining.rows import CorpusRows
+from regimecl.model.pretraining.series import with_series
 from regimecl.model.pretraining.vintages import Pretraining, vintage_days
 from regimecl.model.regimes.detection import find_regimes
 from regimecl.progress import Progress, silent
@@ -33,7 +34,8 @@ def pretrain(
 
     Vintages are dated 1 January, as `pretrain.every_years` says and after each named crisis. The last is dated the day
     after `until`, or else five days after the last price. A class is drawn by the root of its size, so that a thousand
-    stocks do not drown ten currencies.
+    stocks do not drown ten currencies. Where the prices come with implied volatilities or events, each vintage also
+    learns what those mean.
 
     Args:
         *sources: Anything that `read_prices` takes. A folder's subfolders are read too, each as an asset class.
@@ -56,8 +58,13 @@ def pretrain(
     settings, progress = load_settings(config, until=until, lead=lead, seed=seed), progress or silent
     MethodSpec.of(*settings.method_of(settings.pretrain.method))
     BASE.check_replaceable(out)
-    corpus = read_corpus(sources, settings, progress)
-    learn_base(corpus, settings, progress).save(out, **_about(corpus, settings))
+    classes = read_classes(sources, settings, progress)
+    corpus = corpus_of(classes, settings)
+    base = learn_base(corpus, settings, progress) if settings.pretrain.prices else open_base(settings.base)
+    if base is None:
+        raise SettingsError("pretrain.prices = false keeps the vintages of `base`, which is none; name a base")
+    with threadpool_limits(1):
+        with_series(base, classes.values(), settings).save(out, **_about(corpus, settings))
     return Path(out)
 
 

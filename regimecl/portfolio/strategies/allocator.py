@@ -131,4 +131,4 @@ def _examples(source: ForecastSource, aligned: AlignedReturns, classes: np.ndarr
     reserved = days.astype(int) // 7 % RESERVED_WEEKS == 0
     flat = (table.reshape(len(rows), table.shape[1] * table.shape[2]) for table in (inputs, following))
     samples = Samples(*map(torch.from_numpy, (*flat, days.astype(int), worst, reserved)))
-    return Examples(samples, closes, rows, days, anchor=inputs[:, :, 1], surprise=np.zeros(len(rows)))
+    return Examples(samples, closes, rows, days, inputs[:, :, 1], *np.zeros((2, len(rows))))

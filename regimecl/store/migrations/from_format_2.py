@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pandas as pd
 
-from regimecl.model.inputs.names import default_inputs
+from regimecl.model.forecasting.migrations import inputs_of_format_1
 from regimecl.portfolio.risk.figures import as_record
 from regimecl.settings import load_settings
 from regimecl.settings.migrations import migrated_settings, without_gone_keys
@@ -67,7 +67,7 @@ def _migrate_model(db: Database) -> None:
         return
     settings = load_settings(migrated_settings(db.get_metadata("settings")))
     save_settings(db, settings)
-    db.set_metadata("inputs", db.get_metadata("inputs") or default_inputs(settings, on_base=False))
+    db.set_metadata("inputs", db.get_metadata("inputs") or inputs_of_format_1(settings))
     db.set_metadata("horizons", db.get_metadata("horizons") or settings.risk.horizons)
     db.set_metadata("origin", {"path": _ORIGIN, "night": db.next_night - 1})
     (db.folder / _ORIGIN).mkdir(parents=True, exist_ok=True)

@@ -70,7 +70,9 @@ class Reproduction:
             elif row["command"] == "rollback":
                 self.state.past = None
                 if row["version"] != serving:
-                    versions.learner_of(self.state).restore(copy.deepcopy(self.learner(row["version"], exact=False)))
+                    self.state.restore(
+                        self.state.settings.methods[0], copy.deepcopy(self.learner(row["version"], exact=False))
+                    )
             serving = row["version"]
 
     def run(self, last: int = archive.LATEST) -> ModelState:
@@ -133,7 +135,7 @@ def roll_back(db: Database, target: int) -> None:
         versions.save_version(db, target, learner)
     # On another kind of machine, a state that was rebuilt has weights that no gate has seen.
     if target != serving or versions.weights_hash(versions.learner_of(state)) != weights_hash:
-        versions.learner_of(state).restore(read_model(db.folder / version_path(target)))
+        state.restore(state.settings.methods[0], read_model(db.folder / version_path(target)))
     state.past = None  # that learner may have yet to pin a crisis whose examples are no longer at hand
     versions.save_state(db, state)
     record_restored(db, state, target)

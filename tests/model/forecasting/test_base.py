@@ -183,7 +183,7 @@ def test_a_missing_damaged_or_newer_base_is_named(own_base, cli, tmp_path):
     arrays.write_bytes(arrays.read_bytes()[:-9])
     code, message = refusal(own_base)
     assert code == 3 and "the base in" in message and "checksum" in message
-    (own_base / "base.json").write_text('{"format_version": 2}')
+    (own_base / "base.json").write_text('{"format_version": 3}')
     assert "upgrade regimecl" in refusal(own_base)[1] and not (tmp_path / "run").exists()
 
 
@@ -214,8 +214,8 @@ def test_a_stub_does_not_lead_and_a_lead_that_dies_is_pointed_out():
     )
 
 
-def test_in_a_storm_the_net_defers_to_the_base():
+def test_the_net_acts_in_a_storm_too():
     result = walked(closes(("SP500", "JPM", "KO"), "2016", "2020"), methods=["finetune", "base"], **NO_DIALS)
     vol = result.forecasts.pivot(index=["date", "asset", "horizon"], columns="model", values="vol")
     change = np.log(vol["finetune"] / vol["base"]).abs().groupby("date").mean()
-    assert change["2020-03-10":"2020-04"].mean() < 0.1 * change["2020-01"].mean()
+    assert change["2020-03-10":"2020-04"].mean() > 0.5 * change["2020-01"].mean()

@@ -10,7 +10,7 @@ import regimecl as rcl
 from regimecl.model.forecasting.base import Base
 from regimecl.model.inputs.names import BASE_INPUTS
 from regimecl.model.pretraining import summaries
-from regimecl.model.pretraining.corpus import panel_of, read_corpus
+from regimecl.model.pretraining.corpus import corpus_of, panel_of, read_classes
 from regimecl.model.pretraining.rows import CorpusRows
 from regimecl.model.pretraining.vintages import Pretraining
 from regimecl.model.regimes.detection import find_regimes
@@ -72,7 +72,7 @@ def test_a_sliver_of_a_crisis_is_not_remembered(tmp_path):
 
 
 def test_a_label_that_closes_on_a_vintages_day_is_not_in_it(tmp_path):
-    rows = CorpusRows.of(read_corpus([corpus()], load_settings(), silent), ["one"], silent)
+    rows = CorpusRows.of(corpus_of(read_classes([corpus()], load_settings(), silent), load_settings()), ["one"], silent)
     day = np.datetime64("2008-10-15")
     targets = rows.samples(day).targets.numpy()
     closes_on = rows.closes[: len(targets)]
@@ -83,7 +83,7 @@ def test_a_label_that_closes_on_a_vintages_day_is_not_in_it(tmp_path):
 
 def test_no_weight_tail_or_cell_of_a_vintage_depends_on_a_label_that_was_open_on_its_day():
     settings, day = load_settings(BRIEF), np.datetime64("2009-05-05")
-    series = read_corpus([corpus("2007", "2010")], settings, silent)
+    series = corpus_of(read_classes([corpus("2007", "2010")], settings, silent), settings)
     rows, regimes = CorpusRows.of(series, ["one", "variance 3"], silent), find_regimes(panel_of(series), settings)
     factor = np.where(rows.closes >= day, 3, 1).astype(np.float32)
     changed = replace(rows, variance=rows.variance * factor, total=rows.total * factor)
@@ -107,7 +107,11 @@ def test_the_same_corpus_and_seed_give_the_same_files(small_base, tmp_path):
 
 
 def test_a_base_holds_averages_of_many_rows_and_no_row(small_base):
-    rows = CorpusRows.of(read_corpus([small_base.parent / "corpus"], load_settings(), silent), BASE_INPUTS, silent)
+    rows = CorpusRows.of(
+        corpus_of(read_classes([small_base.parent / "corpus"], load_settings(), silent), load_settings()),
+        BASE_INPUTS,
+        silent,
+    )
     vintage = Base.load(small_base).vintages[2]
     for held in (vintage.ordinary, *(crisis.prototypes for crisis in vintage.crises)):
         cells = held.inputs[:, : len(BASE_INPUTS)].astype(np.float32)

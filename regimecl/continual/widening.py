@@ -1,0 +1,38 @@
+"""A learner's state for a net that reads further inputs. It forecasts as before until it has learnt from them."""
+
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+from regimecl.continual.learner import Learner
+from regimecl.continual.network import Network
+
+
+def widened(plain: dict[str, Any], narrow: Network, learner: Learner) -> dict[str, Any]:
+    """A saved state of the `narrow` net, for `learner`. New weights, and new inputs in memory, are 0."""
+    wider = cast(Network, learner.model)
+    places = narrow.places_in(wider)
+
+    def widen(state: dict[str, Any], unlearnt: dict[str, float]) -> dict[str, Any]:
+        state = dict(state)
+        for key, value in state.items():
+            if isinstance(value, dict):
+                state[key] = widen(value, {})
+            elif key.endswith("inputs"):
+                state[key] = with_zeros(value, wider.inputs)
+            elif isinstance(value, Tensor) and value.shape[1:] == (narrow.size,):
+                state[key] = value.new_full((len(value), wider.size), unlearnt.get(key, 0))
+                state[key][:, places] = value[:, : len(places)]
+        return state
+
+    parts = {part.name: widen(plain["parts"][part.name], part.unlearnt()) for part in learner.parts}
+    return widen(plain, {}) | {"parts": parts}
+
+
+def with_zeros(inputs: Tensor, width: int) -> Tensor:
+    """Rows of `width` inputs, and then the last column, which names a head."""
+    if not len(inputs):
+        return inputs
+    zeros = inputs.new_zeros(len(inputs), width + 1 - inputs.shape[1])
+    return torch.cat([inputs[:, :-1], zeros, inputs[:, -1:]], dim=1)

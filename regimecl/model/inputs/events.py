@@ -1,0 +1,144 @@
+"""Scheduled events, such as results days: how much variance they add to the sessions ahead, and added to the last.
+
+An event adds `excess · usual` to one session's variance. `usual` is the asset's variance on other days, and `excess`
+is the fading mean of what such events have added, in that unit, shrunk to a prior. The session is the one that the
+calendar implies, or a neighbour if the asset's past moves say so. That also settles a missing time of day.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from regimecl.data.covariates import AFTER_CLOSE, ANY_TIME, RESULTS
+from regimecl.data.filters import Filters
+
+SHIFTS = np.array([-1, 0, 1])
+"""Sessions from the one that the calendar implies."""
+TIMED_CHANCES, UNTIMED_CHANCES = np.log([[0.02], [0.96], [0.02]]), np.log([[0.02], [0.49], [0.49]])
+RESULTS_EXCESS, OTHER_EXCESS, PRIOR_EVENTS = 5.0, 1.0, 4.0
+TIMING_DECAY, SIZE_DECAY = 0.5 ** (1 / 400), 0.5 ** (1 / 1000)
+LARGEST_EXCESS = 60.0
+RECENT_HALF_LIFE, SLOW_HALF_LIFE, RECENT_SHARE = 15, 250, 0.35
+"""`usual` is a geometric mean of two variances, as an event's size follows a storm only in part."""
+QUARTER = 70
+"""Sessions. While results are due within so many, the calendar replaces what the prices tell of their season."""
+_UNTIMED, _SUMS = " untimed", " sums"
+
+
+class Schedule(NamedTuple):
+    """The events of one kind whose time of day is given, or those whose is not."""
+
+    dates: np.ndarray
+    after_close: np.ndarray
+    known: np.ndarray
+
+    @classmethod
+    def by_kind(cls, rows: pd.DataFrame) -> dict[str, Self]:
+        kinds = rows["name"].to_numpy(object) + np.where(rows["value"] == ANY_TIME, _UNTIMED, "")
+        dates, known = (rows[name].to_numpy().astype("datetime64[D]") for name in ("date", "known"))
+        columns = dates, rows["value"].to_numpy() == AFTER_CLOSE, known
+        return {kind: cls(*(column[kinds == kind] for column in columns)) for kind in dict.fromkeys(kinds)}
+
+    def sessions(self, calendar: np.busdaycalendar) -> np.ndarray:
+        """[SHIFTS, events]."""
+        implied = np.busday_offset(self.dates + self.after_close.astype(int), 0, "forward", busdaycal=calendar)
+        return np.busday_offset(implied, SHIFTS[:, None], busdaycal=calendar)
+
+
+_NO_EVENTS = Schedule(np.zeros(0, "datetime64[D]"), np.zeros(0, bool), np.zeros(0, "datetime64[D]"))
+
+
+@dataclass
+class EventVariance:
+    """What all of one asset's events add, per session."""
+
+    ahead: np.ndarray
+    """[sessions, horizons]."""
+    share: np.ndarray
+    """The events' share of the variance that was expected of the session itself."""
+    results_share: np.ndarray
+    results_due: np.ndarray
+    novelty: np.ndarray
+    """How far the size of results still rests on the prior, from 1 down to 0."""
+
+
+def event_variance(
+    schedules: Mapping[str, Schedule],
+    days: np.ndarray,
+    returns: np.ndarray,
+    calendar: np.busdaycalendar,
+    horizons: Sequence[int],
+    filters: Filters,
+) -> EventVariance:
+    """For one asset's new sessions. No figure rests on an event before it was announced."""
+    first = np.datetime64(int(filters.delayed("events' day", days.astype(int), days[0].astype(int) - 1)[0]) + 1, "D")
+    kinds = {kind: schedules.get(kind, _NO_EVENTS) for kind in sorted({*schedules, *_earlier_kinds(filters)})}
+    sessions = {kind: schedule.sessions(calendar) for kind, schedule in kinds.items()}
+    held = {kind: _held(sessions[kind], schedule.known, days, first) for kind, schedule in kinds.items()}
+    squares = returns**2
+    ordinary = ~np.any([np.zeros(len(days), bool), *(own[1:].any(axis=0) for kind, own in held.items())], axis=0)
+    recent, slow = (
+        (filters.ewma("ordinary squares", squares * ordinary, life) + 1e-12)
+        / (filters.ewma("ordinary days", ordinary, life) + 1e-8)
+        for life in (RECENT_HALF_LIFE, SLOW_HALF_LIFE)
+    )
+    usual = slow * (recent / slow) ** RECENT_SHARE
+    recent_before, usual_before = filters.delayed("between events", np.array([recent, usual]), 1.0)
+    excess = np.minimum((squares - recent_before) / usual_before, LARGEST_EXCESS)
+    ends = np.busday_offset(days, np.array([*horizons, QUARTER])[:, None], "backward", busdaycal=calendar)
+
+    ahead, today, (results_today, due, novelty) = np.zeros(ends.shape), np.zeros(len(days)), np.zeros((3, len(days)))
+    for kind, schedule in kinds.items():
+        is_results = kind.removesuffix(_UNTIMED) == RESULTS
+        prior = RESULTS_EXCESS if is_results else OTHER_EXCESS
+        chances = _chances(kind, held[kind], squares / recent_before, filters)
+        sums = filters.fading_sum(kind + _SUMS, np.vstack([held[kind] * excess, held[kind]]), SIZE_DECAY)
+        total, count = (chances * sums.reshape(2, *chances.shape)).sum(axis=1)
+        size = np.maximum((total + PRIOR_EVENTS * prior) / (count + PRIOR_EVENTS), 0)
+        expected = sum(
+            chance * _due(shifted, schedule.known, days, ends)
+            for chance, shifted in zip(chances, sessions[kind], strict=True)
+        )
+        ahead += size * usual * expected
+        added = filters.delayed(kind, size, prior) * usual_before * (chances * held[kind]).sum(axis=0)
+        today += added
+        if is_results:
+            results_today, due = results_today + added, due + expected[-1]
+            novelty = np.maximum(novelty, (expected[-1] > 0) * PRIOR_EVENTS / (count + PRIOR_EVENTS))
+    whole = recent_before + today
+    return EventVariance(ahead[:-1].T, today / whole, results_today / whole, due > 0.5, novelty)
+
+
+def _earlier_kinds(filters: Filters) -> Iterator[str]:
+    """Their sums go on fading, although the calendar at hand may no longer list them."""
+    return (name.removesuffix(_SUMS) for name in filters.states if name.endswith(_SUMS))
+
+
+def _held(sessions: np.ndarray, known: np.ndarray, days: np.ndarray, first: np.datetime64) -> np.ndarray:
+    """[SHIFTS, days]: whether each day holds an event. One on a day without a price falls to the next."""
+    rows = np.searchsorted(days, sessions)
+    held = np.zeros((len(SHIFTS), len(days) + 1), bool)
+    counted = (sessions >= first) & (known <= days.take(rows, mode="clip"))
+    np.put_along_axis(held, np.where(counted, rows, len(days)), True, axis=1)
+    return held[:, :-1]
+
+
+def _due(sessions: np.ndarray, known: np.ndarray, days: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """[horizons, days]: how many announced events lie after each day, up to its horizon's end."""
+    announced, past = np.searchsorted(days, known), np.searchsorted(days, sessions)
+    starts = np.minimum([np.maximum(np.searchsorted(end, sessions), announced) for end in ends], past)
+    leaving = np.bincount(past, minlength=len(days) + 1)
+    return np.array([np.bincount(own, minlength=len(days) + 1) - leaving for own in starts]).cumsum(axis=1)[:, :-1]
+
+
+def _chances(kind: str, held: np.ndarray, squares: np.ndarray, filters: Filters) -> np.ndarray:
+    """[SHIFTS, days]: the posterior of the session that takes the move, by Student's t with 4 degrees of freedom."""
+    ratio = 1 + RESULTS_EXCESS
+    evidence = 2.5 * np.log((2 + squares) / (2 + squares / ratio)) - np.log(ratio) / 2
+    odds = filters.fading_sum(f"{kind} timing", held * evidence, TIMING_DECAY)
+    odds = odds + (UNTIMED_CHANCES if kind.endswith(_UNTIMED) else TIMED_CHANCES)
+    chances = np.exp(odds - odds.max(axis=0))
+    return chances / chances.sum(axis=0)
