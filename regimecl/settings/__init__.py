@@ -123,12 +123,9 @@ class Settings(LearningSettings):
                 raise ValueError(
                     f'variants.{name} needs a name that no challenger has, and a key such as method = "si"'
                 )
-            if variant.get("base", NO_BASE) != NO_BASE or (
-                self.base != NO_BASE and "base" in variant and name == self.methods[0]
-            ):
-                raise ValueError(
-                    f'variants.{name}.base can only be "none", beside a champion on a base; use the setting base'
-                )
+            leads = name == self.methods[0] and self.base != NO_BASE
+            if "base" in variant and (variant["base"] != NO_BASE or leads):
+                raise ValueError(f'variants.{name}.base can only be "none", and not for the first method; set `base`')
             self.method_of(name)
         return self
 
