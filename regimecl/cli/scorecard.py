@@ -71,7 +71,7 @@ def _scores(run: Run, models: list[str], footnote: str) -> list[RenderableType]:
     if len(models) < len(run.models):
         title += f"; {len(models)} of {len(run.models)} models"
     table = scoreboard(run)
-    note = table.note.replace("Blue (*)", "(*)").replace("orange (!)", "(!)")
+    note = table.note.replace("Blue is", "(*) is").replace("orange higher", "(!) higher")
     return [_wrapped(title, "bold"), _narrow(table, models, run.champion), _wrapped(f"{note} {footnote}", "dim")]
 
 

@@ -30,6 +30,8 @@ from regimecl.views.validation.scores import long_loss, losses_of
 from regimecl.views.validation.verdict import models_section, verdict_section
 from regimecl.wording import loss_name
 
+_ALL = -1
+
 
 def pages_of(results: Results) -> dict[str, Callable[[], None]]:
     """By title, those that this folder has something for."""
@@ -77,14 +79,13 @@ def asset_risk(results: Results) -> None:
 
 def regimes(results: Results) -> None:
     run, learns = results.run, bool(results.run.methods) and not results.store
-    if learns:  # the chart of the crises leads the page Forgetting
-        answer = results.section(learning_section, "Forgetting", ())
-        Slot().draw(replace(answer, title="Regimes", blocks=answer.blocks[:1]))
-    slot, names = Slot(first=not learns), {None: "All", **regime_names(run)[::-1]}
+    if learns:
+        Slot().draw(replace(results.section(learning_section, "Forgetting", ()), title="Regimes"))
+    slot, names = Slot(first=not learns), {_ALL: "All", **regime_names(run)[::-1]}
     with slot.controls:
         asset, regime = asset_of(run), one_of("Regime", list(names), format_func=names.__getitem__, width=320)
         models = models_of(run, run.models, "Models", "The champion")
-    history = results.section(history_section, asset, models, regime)
+    history = results.section(history_section, asset, models, None if regime == _ALL else regime)
     slot.draw(history if learns else replace(history, title="Regimes"))
     slot = Slot(first=False)
     with slot.controls:

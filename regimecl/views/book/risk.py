@@ -107,13 +107,13 @@ def _risk_section(book: BookFigures) -> ReportSection:
         limit_headlines(book, book.limits),
         Headlines([loss_headline(label, loss, book) for label, loss in losses.items()], bool(book.doubts())),
         tables.questions(book),
-        replace(tables.limits(book), folded=len(book.limits) <= MOST_LIMITS),
         Notes([book.verdict(), *tables.exception_sentences(book)]),
         notices(book.notices),
         *(_record(book) if len(book.record) and book.horizon == 1 else []),
         *([tables.desks_by_horizon(book), tables.positions_by_horizon(book)] if len(book.horizons) else []),
         *([_change(tables.change(book))] if book.change else []),
         _contributions(tables.components(book, MOST_BARS)),
+        replace(tables.limits(book), folded=len(book.limits) <= MOST_LIMITS),
         tables.desks(book),
         tables.greeks(book),
         tables.options(book),
@@ -151,7 +151,7 @@ def _unit(book: BookFigures) -> str:
 def _record(book: BookFigures) -> list[Block]:
     every = outcomes(book)
     rows, spec = every[every["basis"] != "backtest"].set_index("realised_on"), ",.0f" if book.capital else ".2%"
-    figure = over_time(_unit(book), spec, spec)
+    figure = over_time(_unit(book), spec, spec, xaxis_type="category", xaxis_nticks=6)
     colours = (-rows["pnl"] > rows["var_99"]).map({True: RED, False: faded(GREY, 0.7)})
     figure.add_bar(x=days(rows.index), y=rows["pnl"], name="P&L", marker_color=colours)
     add_line(figure, -rows["var_99"], "99% VaR, as published", solid(BLUE, 2))

@@ -72,10 +72,10 @@ def _matrices(run: Run, methods: list[str], absolute: bool) -> Chart:
         figure.add_heatmap(hovertemplate=hover, hoverongaps=False, **cells, **axes)
     years, crises = run.regimes["start"].dt.strftime("%Y"), run.regimes["state"] == "crisis"
     ticks = years[crises if crises.sum() > 1 else slice(None)].drop_duplicates()
-    ticks = ticks[:: len(ticks) // 8 + 1]
+    ticks = ticks[:: -(len(ticks) // 6 + 1)]
     labels = ticks.mask(crises, f"<span style='color:{RED}'>" + ticks + "</span>")
     bare = {"type": "category", "tickvals": list(names[ticks.index]), "ticktext": list(labels), "showgrid": False}
-    figure.update_xaxes(bare, tickangle=-60).update_yaxes(bare, autorange="reversed")
+    figure.update_xaxes(bare, tickangle=0).update_yaxes(bare, autorange="reversed")
     figure.update_yaxes(title_text="Last regime learnt", col=1)
     every, loss = pd.concat(shown).stack(), loss_name(long_loss(run))
     if absolute:

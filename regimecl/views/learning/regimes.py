@@ -134,7 +134,7 @@ def _error_map(run: Run, errors: pd.DataFrame, loss: str, rival: str) -> Chart:
 def _by_state(errors: pd.DataFrame, crises: pd.DataFrame, loss: str, rival: str) -> Table:
     weighted = errors.assign(gap=errors["gap"] * errors["forecasts"]).groupby(["model", "state"])
     gaps = (weighted["gap"].sum() / weighted["forecasts"].sum()).unstack().reindex(errors["model"].unique())
-    in_crises = crises[crises["named"]].pivot(index="model", columns="crisis", values="gap").add_prefix("In ")
+    in_crises = crises[crises["named"]].pivot_table("gap", "model", "crisis", sort=False).add_prefix("In ")
     frame = gaps.filter(STATES).add_prefix("All ").join(in_crises)
     note = "Below zero is better. A state's figure is the mean of its regimes', each counting by its forecasts."
     title = f"{loss_name(loss)} by state and named crisis, against {rival}"

@@ -40,7 +40,7 @@ def similar_section(run: Run) -> ReportSection:
     answer = (
         f"For {asset}, the past day most like {day(today['date'].iloc[0])} is {day(nearest['date'])}, in a "
         f"{nearest['state']} regime{', though no day is close' * bool(nearest['distance'] > _FAR)}. In the month after "
-        f"the nearest {counted(len(regimes), 'day')}, it moved by between {low} and {high}."
+        f"the nearest {counted(len(regimes), 'day')}, its move was between {low} and {high}."
     )
     distance = f"Distance is in standard deviations over the next four columns; over {_FAR} is far."
     tables = {

@@ -15,7 +15,7 @@ _TESTS = {
     "independence_exact": "Independence",
     "christoffersen_exact": "Christoffersen",
     "kupiec_975_exact": "Kupiec 97.5%",
-    "kupiec_99_up_exact": "Kupiec, rises",
+    "kupiec_99_up_exact": "Kupiec on rises",
     "es_z1": "ES Z1",
     "es_z2": "ES Z2",
     "pit": "PIT",
@@ -68,7 +68,7 @@ def relative_note(run: Run) -> str:
         return f"Lower is better.{crises}"
     difference = ", and FZ0 a difference" * ("fz0" in losses_of(run))
     return (
-        f"Losses are ratios to {run.reference}'s{difference}. Blue (*) is significantly lower, and orange (!) "
+        f"Losses are ratios to {run.reference}'s{difference}. Blue is significantly lower, and orange "
         f"higher.{crises}"
     )
 
