@@ -28,7 +28,17 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.dashboard.browser import chromium, go_to, served, wait_until_drawn
 
 ASSETS, YEARS, DESKS, REPEATS = 500, 10, 10, 3
-PAGES = ("Asset", "Book", "Regimes", "Forgetting", "Crisis memory", "Validation", "New backtest", "Today")
+PAGES = (
+    "Asset",
+    "Book",
+    "Days like today",
+    "Regimes",
+    "Forgetting",
+    "Crisis memory",
+    "Validation",
+    "New backtest",
+    "Today",
+)
 
 
 def make_store(folder: Path) -> None:
@@ -80,7 +90,6 @@ def one_server(folder: Path, positions: Path, night: Path | None) -> pd.DataFram
             rows |= {title: timed(partial(go_to, page, title)) for title in PAGES}
             if night:
                 rows["Versions and nights"] = timed(partial(go_to, page, "Versions and nights"))
-                rows["Portfolio"] = timed(partial(go_to, page, "Portfolio", "What could the portfolio lose?"))
             go_to(page, "Book")
             rows["valuing uploaded positions"] = timed(upload)
             if night:
@@ -88,6 +97,7 @@ def one_server(folder: Path, positions: Path, night: Path | None) -> pd.DataFram
                 retrain(folder, night)
                 rows["Today, right after a night"] = timed(visit)
                 rows["Validation, right after that"] = timed(partial(go_to, page, "Validation"))
+                rows["its new verdict, after that"] = timed(page.get_by_role("heading", name="Between models").wait_for)
     return pd.DataFrame(rows).T
 
 

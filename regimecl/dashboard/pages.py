@@ -1,7 +1,6 @@
 """The pages of a folder: their controls, and the sections of `views` that they draw."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -31,6 +30,7 @@ from regimecl.views.validation.verdict import models_section, verdict_section
 from regimecl.wording import loss_name
 
 _ALL = -1
+_TESTING = "The whole ledger is being tested with the last night, and the results will appear here."
 
 
 def pages_of(results: Results) -> dict[str, Callable[[], None]]:
@@ -49,17 +49,19 @@ def build_ahead(results: Results) -> None:
     """What is slow to make, with the choices that the pages begin with, and the morning's first page first."""
     run = results.run
     today_section(results.last, results.freshness())
+    results.is_tested()  # a large store's tests run meanwhile
     asset, compared = run.shown_asset, (long_loss(run), _usual_rival(run))
-    results.section(verdict_section, "Validation")
-    results.section(asset_section, run.champion, asset, 1)
-    results.section(models_section, *compared)
     results.section(history_section, asset, (), None)
-    results.section(errors_section, *compared)
     results.section(similar_section)
     if run.methods:
         results.section(learning_section, "Forgetting", ())
         results.section(forgetting_section, (), False)
         results.section(memory_section, next(iter(remembering_methods(run)), None), asset)
+    results.is_tested(patience=None)
+    results.verdict = results.section(verdict_section, "Validation")
+    results.section(asset_section, run.champion, asset, 1)
+    results.section(models_section, *compared)
+    results.section(errors_section, *compared)
 
 
 def today(results: Results) -> None:
@@ -91,12 +93,13 @@ def regimes(results: Results) -> None:
     with slot.controls:
         loss, against = _loss(run), _against(run)
         alone = len(run.assets) > 1 and switch("Errors of this asset alone")
-    with _testing(results):
-        slot.draw(
-            errors_section(run.for_asset(asset), loss, against)
-            if alone
-            else results.section(errors_section, loss, against)
-        )
+    if alone:
+        slot.draw(errors_section(run.for_asset(asset), loss, against))
+    elif results.is_tested():
+        slot.draw(results.section(errors_section, loss, against))
+    else:
+        slot.draw(ReportSection("Errors by regime", _TESTING))
+        _await_tests(results)
 
 
 def days_like_today(results: Results) -> None:
@@ -125,13 +128,20 @@ def crisis_memory(results: Results) -> None:
 
 
 def validation(results: Results) -> None:
-    run, slot = results.run, Slot()
-    with _testing(results):
-        verdict = results.section(verdict_section, "Validation")
-    slot.draw(with_notes_reworded(verdict) if results.uploaded else verdict)
+    run, tested = results.run, results.is_tested()
+    verdict = ReportSection("Validation", _TESTING)
+    if tested:
+        verdict = results.verdict = results.section(verdict_section, "Validation")
+    elif earlier := results.verdict:
+        verdict = replace(earlier, answer=f"{_TESTING} Before that night: {earlier.answer}")
+    Slot().draw(with_notes_reworded(verdict) if results.uploaded else verdict)
     slot = Slot(first=False)
     with slot.controls:
         asset, model, horizon = asset_of(run), model_of(run), horizon_of(run)
+    if not tested:
+        slot.draw(asset_section(run.for_asset(asset), model, asset, horizon))
+        _await_tests(results)
+        return
     slot.draw(results.section(asset_section, model, asset, horizon))
     slot = Slot(first=False)
     with slot.controls:
@@ -162,9 +172,10 @@ def _added(build: Callable[[], list[ReportSection]]) -> None:
         Slot(first=number == 0).draw(section)
 
 
-def _testing(results: Results) -> AbstractContextManager:
-    """A run brings its tests. A store's are made once after each night."""
-    return st.spinner("Testing the whole ledger, once for this night") if results.store else nullcontext()
+@st.fragment(run_every=2)
+def _await_tests(results: Results) -> None:
+    if results.is_tested():
+        st.rerun()
 
 
 def _loss(run: Run) -> str:

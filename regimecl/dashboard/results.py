@@ -5,9 +5,11 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
+from threading import Thread
 
 import pandas as pd
 
+from regimecl.dashboard.ledger_tests import FEW_ASSETS, start_tests
 from regimecl.errors import DataError, RegimeclError
 from regimecl.evaluation.backtesting import run_folder
 from regimecl.evaluation.backtesting.run import Run, load_run
@@ -67,11 +69,20 @@ class Results:
                 "`regimecl backtest --out DIR` or `regimecl retrain --store DIR`"
             )
         self.store = Store(folder) if _has_any(folder, _OF_STORES) else None
+        self.verdict: ReportSection | None = None
+        """The latest that was drawn of this folder, which stands in while a new night is tested."""
         self._section = lru_cache(_MOST_SECTIONS)(lambda view, *choices: view(self.run, *choices))
 
     def section(self, view: Callable[..., ReportSection], *choices: Hashable) -> ReportSection:
         """`view(run, *choices)`, remembered, since Streamlit runs the whole page again for each control."""
         return self._section(view, *choices)
+
+    def is_tested(self, patience: float | None = 0) -> bool:
+        """Whether `run` can give its tests without a long wait. The first call starts those of a large store."""
+        if not self.store or len(self.run.assets) <= FEW_ASSETS:
+            return True
+        self._testing.join(patience)
+        return not self._testing.is_alive()
 
     def freshness(self) -> Freshness:
         """Never remembered, as it changes with the clock and with each run of the job."""
@@ -93,6 +104,11 @@ class Results:
     def run(self) -> Run:
         """For a store, its ledger."""
         return ledger_run(self.store) if self.store else load_run(self.folder)
+
+    @cached_property
+    def _testing(self) -> Thread:
+        assert self.store
+        return start_tests(self.store, self.run)
 
     @cached_property
     def last(self) -> LastDay:

@@ -45,7 +45,8 @@ class Workspace:
         with self._lock:
             results = self._open.pop(name, None)
             if results is None or results.stamp != stamp_of(folder):
-                results = Results(folder, folder.parent == self.backtests.folder)
+                before, results = results, Results(folder, folder.parent == self.backtests.folder)
+                results.verdict = before and before.verdict
             self._open = dict([*self._open.items(), (name, results)][-_MOST_OPEN:])
         return results
 

@@ -20,6 +20,7 @@ from regimecl.settings import GARCH, Config, Settings
 from regimecl.settings.dates import DateLike, last_day
 from regimecl.store.database.connection import Database, unpacked
 from regimecl.store.database.files import version_path
+from regimecl.store.database.mirror import Mirror
 from regimecl.store.disk.folder import StoreFolder
 from regimecl.store.monitoring.status import last_run, stale_now, status_of
 from regimecl.store.tables import archive, extras, forgetting, ledger, outcomes
@@ -392,6 +393,15 @@ class Store(DisplayedForecasts):
         if found.empty:
             raise SettingsError(f"there is no version {version}; versions() lists them")
         return unpacked(found["parquet"][0])
+
+    def _figures(self, columns: Sequence[str]) -> pd.DataFrame:
+        """Those columns of the whole ledger, in no order, which is far quicker than `ledger()`."""
+        db = self._database()
+        return Mirror.of(db, "ledger").rows(db, db.assets, columns)
+
+    def _last_year_of_series(self) -> pd.DataFrame:
+        db = self._database()
+        return stored_series(db, since=pd.Timestamp(str(db.as_of)) - pd.DateOffset(years=1))
 
     def _killed_runs(self) -> list[str]:
         """When each began, as the night after it noted."""

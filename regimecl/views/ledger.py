@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from regimecl.data.series import IS_LEVEL
+from regimecl.data.series import levels_in, with_levels
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.backtesting.tables import memory_tables
 from regimecl.model.regimes.crises import named_crises
@@ -20,6 +20,7 @@ def ledger_run(live: Store) -> Run:
     settings, status, nights = store.settings, store.status(), store.nights().query("forecasts > 0")
     champion, night = settings.methods[0], status["night"]
     losses, named = store._served_losses(), [crisis.name for crisis in named_crises(settings)]
+    columns = [*KEYS, "mean", "vol", *settings.risk.both_tails, "pit", "night"]
     all_prices = cache(lambda: live.prices(night))
 
     def prices(asset: str | None = None) -> pd.DataFrame:
@@ -27,8 +28,8 @@ def ledger_run(live: Store) -> Run:
 
     @lru_cache(1)  # the forecasts and their PIT are asked for in turn
     def forecasts(**equal_to: Any) -> pd.DataFrame:
-        rows = live.ledger(**equal_to)
-        rows = rows[rows["night"] <= night].filter(regex=f"^({'|'.join([*KEYS, IS_LEVEL])}|mean|vol|pit)$|^(var|es)_")
+        rows = live.ledger(**equal_to)[columns] if equal_to else live._figures(columns)
+        rows = with_levels(rows[rows["night"] <= night], levels_in(all_prices()))
         return rows.merge(prices(equal_to.get("asset"))[["asset", "date"]])  # a revision can remove a forecast's day
 
     return Run(
@@ -46,7 +47,7 @@ def ledger_run(live: Store) -> Run:
         retention=store.retention().drop(columns="version").assign(model=champion, trained=True),
         crisis_losses=losses[losses["crisis"].isin(named)].assign(model=champion, trained=True),
         updates=store._served_updates(),
-        covariates=store.covariates(),
+        covariates=store._last_year_of_series(),
         attribution=store._attribution(),
         **memory_tables(store._exemplars()),
         notices=[f"forecasts before {day(nights['as_of'].iloc[0])} were backfilled, and not published live"],

@@ -7,7 +7,7 @@ import pytest
 from markupsafe import escape
 
 from regimecl.dashboard.readiness import catch_up
-from regimecl.dashboard.results import state_of
+from regimecl.dashboard.results import Results, state_of
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import DataError, SettingsError
 from regimecl.store import clock
@@ -191,3 +191,19 @@ def test_today_and_an_asset_show_coming_events_implied_volatility_and_both_tails
         assert f"of a rise {rows['var_99_up'][1]:.2%}" in headlines(app)["A, 1-day 99% VaR"][1]
         assert table(app, "Coming events").index[0] == f"{coming['date'].iloc[0]:%F}"
     assert "Implied against forecast volatility" in text(app)
+
+
+@pytest.mark.slow
+def test_a_large_store_shows_one_asset_and_the_earlier_verdict_while_its_ledger_is_tested(desk, monkeypatch):
+    workspace = Workspace([desk.path], desk.path.parent / "uploads")
+    before = answers(visit(workspace, "Validation"))
+    desk.retrain(until="2009-08-21")
+    expected = answers(visit(desk.path, "Validation"))
+    monkeypatch.setattr("regimecl.dashboard.results.FEW_ASSETS", 0)
+    with monkeypatch.context() as meanwhile:
+        meanwhile.setattr(Results, "is_tested", lambda _: False)
+        verdict, of_asset = answers(visit(workspace, "Validation"))
+    assert verdict.endswith(f"Before that night: {before[0]}") and of_asset == expected[1] != before[1]
+    results = workspace.open(str(desk.path))
+    assert results.is_tested(patience=None) and answers(visit(workspace, "Validation")) == expected
+    assert "forecasts" not in vars(results.run)

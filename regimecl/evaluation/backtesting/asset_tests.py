@@ -1,9 +1,9 @@
 """One asset's share of the validation pack: its losses, breaches and tests, for every model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from regimecl.evaluation.backtesting.alignment import AlignedAsset, Scored
 from regimecl.evaluation.statistics import coverage, exact, pit, soundness
@@ -11,10 +11,12 @@ from regimecl.evaluation.statistics.behaviour import movement, peak_to_trough
 from regimecl.evaluation.statistics.losses import fz0, pinball, qlike
 from regimecl.evaluation.statistics.shortfall import acerbi_szekely
 from regimecl.evaluation.statistics.traffic_light import WINDOW, ZONES, rolling_zones
-from regimecl.io.dtypes import TEXT
 from regimecl.model.tails.table import NORMAL_MULTIPLES
 from regimecl.settings import Settings
 from regimecl.settings.forecast import level_column
+
+Columns = dict[str, Any]
+"""Rows of a table, as arrays or as one value for all. A frame for each asset would take longer than its tests."""
 
 FEWEST_STORMY_DAYS = 50
 _LEAST = 1e-12
@@ -51,12 +53,11 @@ def implied_vol(figures: dict[str, np.ndarray]) -> np.ndarray:
     return vol
 
 
-def dated_breaches(asset: AlignedAsset, models: Sequence[str]) -> pd.DataFrame:
-    parts = []
+def dated_breaches(asset: AlignedAsset, models: np.ndarray) -> Iterator[Columns]:
     for horizon, scored in asset.horizons.items():
         model, day = np.nonzero(breached(scored))
-        columns = {
-            "model": pd.array(models, dtype=TEXT).take(model),
+        yield {
+            "model": models[model],
             "asset": asset.name,
             "date": scored.days[day].astype("datetime64[us]"),
             "horizon": horizon,
@@ -64,20 +65,17 @@ def dated_breaches(asset: AlignedAsset, models: Sequence[str]) -> pd.DataFrame:
             "realised_return": scored.outcomes.total[day],
             "var_99": scored.figures["var_99"][model, day],
         }
-        parts.append(pd.DataFrame(columns))
-    return pd.concat(parts)
 
 
-def pit_counts(asset: AlignedAsset, models: Sequence[str], bins: int) -> pd.DataFrame:
+def pit_counts(asset: AlignedAsset, models: np.ndarray, bins: int) -> Columns:
     edges = np.linspace(0, 1, bins + 1)
-    columns = {
-        "model": pd.array(models, dtype=TEXT).repeat(bins),
+    return {
+        "model": models.repeat(bins),
         "asset": asset.name,
         "low": np.tile(edges[:-1], len(models)),
         "high": np.tile(edges[1:], len(models)),
         "count": np.concatenate([pit.histogram(values, bins) for values in asset.horizons[1].figures["pit"]]),
     }
-    return pd.DataFrame(columns)
 
 
 def risk_tests(asset: AlignedAsset, model: int, settings: Settings) -> dict[str, float | str | None]:

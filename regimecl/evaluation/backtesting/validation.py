@@ -7,6 +7,7 @@ import pandas as pd
 
 from regimecl.evaluation.backtesting import asset_tests
 from regimecl.evaluation.backtesting.alignment import AlignedAsset, align
+from regimecl.evaluation.backtesting.asset_tests import Columns
 from regimecl.evaluation.backtesting.comparisons import Contest, DailyLosses, comparisons
 from regimecl.evaluation.backtesting.pooling import PooledBreaches
 from regimecl.evaluation.backtesting.record import RunRecord
@@ -16,22 +17,23 @@ from regimecl.io.dtypes import TEXT
 
 def validate(run: RunRecord) -> dict[str, pd.DataFrame]:
     """The tables that a run keeps under `validation/`."""
-    contest, models = Contest(run), run.models
-    sound, unsound, pooled = DailyLosses(contest), DailyLosses(contest), PooledBreaches(models, contest.calendar)
-    scores, breaches, histograms = [], [], []
+    contest, models = Contest(run), np.array(run.models)
+    sound, unsound, pooled = DailyLosses(contest), DailyLosses(contest), PooledBreaches(run.models, contest.calendar)
+    scores, breaches, histograms = list[Columns](), list[Columns](), list[Columns]()
     tests: list[dict[str, object]] = []
     for asset in align(run):
         losses = asset_tests.daily_losses(asset)
         rows = list(_test_rows(asset, losses, contest))
         counted = not any(row["fault"] for row in rows if row["model"] == run.reference)
         (sound if counted else unsound).add(asset, losses)
-        scores.append(_period_scores(asset, losses, contest).assign(counted=counted))
+        scores.append(_period_scores(asset, losses, contest) | {"counted": counted})
         tests += rows
         pooled.add(asset)
-        breaches.append(asset_tests.dated_breaches(asset, models))
+        breaches += asset_tests.dated_breaches(asset, models)
         histograms.append(asset_tests.pit_counts(asset, models, contest.settings.validation.pit_bins))
 
-    scored = pd.concat(scores, ignore_index=True)
+    scored = _table(scores)
+    scored = scored[(scored["days_1d"] > 0) | (scored["kind"] == "all")].reset_index(drop=True)
     # Where the reference fails on every asset there are still figures, but they prove nothing.
     totals, scored = (sound, scored) if sound.counts["qlike_1d"].any() else (unsound, scored.assign(counted=True))
     daily, compared = totals.means(), comparisons(totals, scored, contest)
@@ -42,8 +44,8 @@ def validate(run: RunRecord) -> dict[str, pd.DataFrame]:
         "scores": scored,
         "tests": pd.DataFrame(tests).astype({"zone": TEXT, "fault": TEXT}),
         "pooled": pooled.table(),
-        "breaches": pd.concat(breaches, ignore_index=True),
-        "pit_histogram": pd.concat(histograms, ignore_index=True),
+        "breaches": _table(breaches),
+        "pit_histogram": _table(histograms),
         "daily_losses": _daily_table(daily, totals.counts["qlike_1d"] > 0, contest),
         "comparisons": compared,
         "confidence_set": _confidence_set(daily, contest),
@@ -51,8 +53,14 @@ def validate(run: RunRecord) -> dict[str, pd.DataFrame]:
     }
 
 
-def _period_scores(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: Contest) -> pd.DataFrame:
-    """Mean losses, a row per period and model. Periods in which the asset has no scored day are left out."""
+def _table(parts: list[Columns]) -> pd.DataFrame:
+    columns = zip(*(np.broadcast_arrays(*part.values()) for part in parts), strict=True)
+    table = pd.DataFrame(dict(zip(parts[0], map(np.concatenate, columns), strict=True)))
+    return table.astype(dict.fromkeys(table.columns.intersection(["kind", "period", "model", "asset"]), TEXT))
+
+
+def _period_scores(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: Contest) -> Columns:
+    """Mean losses, a row per period and model."""
     periods, count = contest.periods, len(contest.models)
     starts, ends = (periods[edge].to_numpy().astype("datetime64[D]") for edge in ("start", "end"))
     spans = {
@@ -66,9 +74,9 @@ def _period_scores(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: 
 
     first, last = spans[1]
     tuned = contest.in_sample(asset.horizons[1].days).sum()
-    columns = {
-        "kind": periods["kind"].array.repeat(count),
-        "period": periods["period"].array.repeat(count),
+    return {
+        "kind": periods["kind"].to_numpy(str).repeat(count),
+        "period": periods["period"].to_numpy(str).repeat(count),
         "model": np.tile(contest.models, len(periods)),
         "asset": asset.name,
         "in_sample_days": (np.clip(tuned, first, last) - first).repeat(count),
@@ -76,8 +84,6 @@ def _period_scores(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: 
         **{loss: means(losses[loss], horizon) for loss, horizon in contest.losses.items()},
         "breach_rate_99": means(asset_tests.breach_counts(asset.horizons[1]), 1),
     }
-    table = pd.DataFrame(columns)
-    return table[(table["days_1d"] > 0) | (table["kind"] == "all")]
 
 
 def _test_rows(asset: AlignedAsset, losses: dict[str, np.ndarray], contest: Contest) -> Iterator[dict[str, object]]:

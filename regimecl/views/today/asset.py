@@ -125,11 +125,11 @@ def _against_implied(last: LastDay, model: str, asset: str) -> list[Chart]:
     if len(implied) < 2 or asset in last.levels:
         return []
     forecasts = last.outcomes(model=model, asset=asset, horizon=horizon).set_index("date")["vol"]
-    since = last.as_of - pd.DateOffset(years=2)
+    since = last.as_of - pd.DateOffset(years=1)
     figure = over_time("Volatility, annualised", ".0%", ".1%", yaxis_rangemode="tozero")
     add_line(figure, implied[since:], "implied" if whose else "the market's implied", solid(PINK, 1.6))
     add_line(figure, forecasts[since:] * last.to_yearly[asset], "forecast", solid(style_of(model).colour, 1.6))
-    note = "The last two years. Options carry a premium, so implied volatility usually stands above a good forecast."
+    note = "The last year. Options carry a premium, so implied volatility usually stands above a good forecast."
     return [Chart("Implied against forecast volatility", figure, note, subject=Subject(asset, model, horizon))]
 
 

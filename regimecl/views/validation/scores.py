@@ -68,8 +68,7 @@ def relative_note(run: Run) -> str:
         return f"Lower is better.{crises}"
     difference = ", and FZ0 a difference" * ("fz0" in losses_of(run))
     return (
-        f"Losses are ratios to {run.reference}'s{difference}. Blue is significantly lower, and orange "
-        f"higher.{crises}"
+        f"Losses are ratios to {run.reference}'s{difference}. Blue is significantly lower, and orange higher.{crises}"
     )
 
 
