@@ -135,6 +135,7 @@ def large(arguments: argparse.Namespace) -> None:
         options = options.assign(
             type=options["sign"].map({1: "call", -1: "put"}),
             expiry=last["date"].max() + pd.to_timedelta(options["days"], "D"),
+            desk=random.integers(10, size=count),
             quantity=random.choice([-3, -2, -1, 1, 2, 3], count),
             price=pricing.price(as_options(options), vol=random.uniform(0.2, 0.6, count)),
         ).drop(columns=["sign", "days", "american", "spot"])

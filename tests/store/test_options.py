@@ -73,6 +73,12 @@ def test_commands_and_the_report_show_limits_and_greeks(nights, cli, tmp_path):
     assert f'regimecl_limit_use{{desk="Vol"}} {use}' in cli("status", *store, "--prometheus").out
 
 
+def test_a_new_table_of_limits_replaces_the_stored_one(nights, tmp_path):
+    nights[0].backup(tmp_path / "store")
+    config = {"portfolio": {"limits": {"Cash": 1e9}}}
+    assert list(rcl.Store(tmp_path / "store").retrain(PRICES, until="2008-10-01", config=config)["limit_use"]) == ["Cash"]
+
+
 def test_another_book_is_held_to_the_limits_that_fit_it(nights):
     risk = rcl.portfolio_risk(nights[0], {"KO": 1}, capital=1e6)
     assert risk.limits["name"].tolist() == ["book"] and "limits of Vol do not apply" in " ".join(risk.notices)

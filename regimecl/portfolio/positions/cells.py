@@ -37,7 +37,7 @@ class Part:
         mapping = {**_side_by_its_words(self.text, mapping), **mapping}
         self.columns, self._all = by_role(list(self.table), mapping), columns_of(self.table, mapping)
         self.names = self.texts("asset")
-        for label in self._labels("description", "asset"):  # cash often has no symbol
+        for label in self._labels("description", "asset", "underlying"):  # cash often has no symbol
             self.names = self.names.mask(self.names == "", self.text[label])
         self.table.attrs["decimal"] = decimal_mark_of(self.table[self._labels(*AMOUNTS, "either", "price")])
         self.other = [label for label in self.table if label not in {column.label for column in self._all}]

@@ -11,6 +11,7 @@ from regimecl.portfolio.currencies import REPORTING, currency_named
 
 MEASURES = ("weight", "position", "quantity", "dv01")
 AMOUNTS = (*MEASURES, "notional")
+NAMES = ("asset", "description", "underlying")
 LOCAL = "local"
 """Stands for the currency that the asset trades in."""
 UNNAMED = "unnamed"
@@ -89,7 +90,7 @@ def columns_of(labels: Iterable[str], mapping: Mapping[str, str]) -> list[Column
 
 def has_positions(columns: list[Column]) -> bool:
     roles = {column.role for column in columns}
-    return not roles.isdisjoint(["asset", "description"]) and not roles.isdisjoint([*AMOUNTS, "either"])
+    return not roles.isdisjoint(NAMES) and not roles.isdisjoint([*AMOUNTS, "either"])
 
 
 def by_role(labels: list[str], mapping: Mapping[str, str]) -> dict[str, Column]:

@@ -26,9 +26,10 @@ _DATE = re.compile(
 _NUMBER = r"(\d[\d,]*\.?\d*)"
 _STRIKES = rf"\${_NUMBER}", rf"(?i)(?<!\S){_NUMBER} ?(?:[CP]|call|put)\b", rf"(?i) (?:[CP]|call|put) ?{_NUMBER}(?!\S)"
 _RIGHT = re.compile(r"(?i:(?<![a-z])(call|put)s?\b)|(?<=[\d ])([CP])(?=$|[ \d])")
+_ALSO_IN_FIRMS = "war|rights?|digital|asian|turbo|covered"
 _UNLISTED = (
-    r"(?i)\b(war|warrants?|swaptions?|rights?|barrier|knock\W?(?:in|out)|(?:up|down)\Wand\W(?:in|out)|binary|digital"
-    r"|asian|lookback|bermudan|quanto|exotic|turbo|spread|straddle|strangle|collar|covered)\b"
+    rf"(?i)\b({_ALSO_IN_FIRMS}|warrants?|swaptions?|barrier|knock\W?(?:in|out)|(?:up|down)\Wand\W(?:in|out)|binary"
+    r"|lookback|bermudan|quanto|exotic|spread|straddle|strangle|collar)\b"
 )
 _STYLES = {"": True, "a": True, "american": True, "e": False, "european": False}
 _SURELY_A_FRACTION, _SURELY_A_PERCENTAGE = 2, 5
@@ -38,17 +39,11 @@ def option_terms(cells: Cells, rows: pd.DataFrame) -> pd.DataFrame:
     """Of the `rows` of options: the underlying as `asset`, a `multiplier` if it is known, and each of BLANK_TERMS."""
     index, names = rows.index, cells.joined("asset", "description")[rows.index]
     types = cells.joined("type", "right")[index]
-    for _, texts in cells.other.loc[index].items():
-        types += "|" + texts.where(texts.str.fullmatch("(?i)calls?|puts?"), "")
-    # A firm may be called Digital or Asian, so only a name's last word counts.
-    unlisted = (types + "|" + cells.headings[index] + "|" + names.str.replace(r"[^|]* ", "", regex=True)).str.extract(
-        _UNLISTED
-    )
-    cells.refuse(
-        unlisted[0].notna(),
-        f"is called {unlisted[0].bfill().iloc[0]!r}, and of what is not linear only listed calls and puts can be "
-        "valued; give a row for each such leg, or take it out",
-    )
+    for label, texts in cells.other.loc[index].items():
+        types += "|" + texts.where(texts.str.fullmatch(f"{_UNLISTED}|calls?|puts?"), "")
+        if re.search("barrier|knock", str(label)):
+            types += np.where(texts.str.contains("[1-9]"), "|barrier", "")
+    _refuse_unlisted(cells, types, names)
     read = pd.DataFrame(map(_described, names), index)
     stated = types.str.extract(r"(?i)(?<![a-z])(call|put)s?\b|(?:^|\|)([cp])(?:$|\|)").fillna("").sum(axis=1)
     sign, strike = stated.str[:1].str.lower().map({"c": 1.0, "p": -1.0}), cells.numbers("strike", index)
@@ -81,6 +76,17 @@ def option_terms(cells: Cells, rows: pd.DataFrame) -> pd.DataFrame:
         contract=terms["expiry"].dt.strftime("%Y-%m-%d ")
         + terms["strike"].map("{:.10g} ".format)
         + terms["sign"].map({1: "call", -1: "put"}),
+    )
+
+
+def _refuse_unlisted(cells: Cells, types: pd.Series, names: pd.Series) -> None:
+    headings = cells.headings[names.index].str.replace("(?i).*option.*", "", regex=True)  # Options and warrants
+    names = names.str.replace(rf"(?i)\b(?:{_ALSO_IN_FIRMS})\b(?! (?:call|put|option))", "", regex=True)
+    called = (types + "|" + headings + "|" + names).str.extract(_UNLISTED)[0]
+    cells.refuse(
+        called.notna(),
+        f"is called {called.bfill().iloc[0]!r}, and of what is not linear only listed calls and puts can be valued; "
+        "give a row for each such leg, or take it out",
     )
 
 

@@ -135,7 +135,7 @@ def _with_options(cells: Cells, rows: pd.DataFrame, stated: pd.DataFrame) -> pd.
         rows.loc[held & rows["price"].eq(0), "price"] = np.nan  # a broker's mark for an option with no quote
         terms = option_terms(cells, rows.assign(value=stated["position"], quantity=stated["quantity"])[held])
         cells.refuse(held & stated["quantity"].isna(), "is an option with no quantity; give its number of contracts")
-        rows.update(terms)
+        rows.loc[held, terms.columns] = terms
     futures = rows["kind"].eq(Kind.FUTURE) & ~cells.joined("type").str.contains("(?i)cfd|swap|trs|forward|fwd|ndf")
     return rows.assign(on_future=rows["on_future"] | rows["asset"].isin(rows["asset"][futures]))
 

@@ -15,7 +15,7 @@ from regimecl.data.series import clean_name
 from regimecl.errors import DataError
 from regimecl.io.dtypes import TEXT
 from regimecl.portfolio.currencies import is_rate
-from regimecl.portfolio.positions.columns import UNNAMED, columns_of, has_positions
+from regimecl.portfolio.positions.columns import NAMES, UNNAMED, columns_of, has_positions
 from regimecl.portfolio.positions.kinds import is_heading
 from regimecl.settings.data import DataSettings
 from regimecl.wording import listed
@@ -102,7 +102,7 @@ def _as_header(row: list[str], mapping: Mapping[str, str]) -> list[str]:
         return []
     labels = [clean_name(cell).lower() for cell in row]
     columns = columns_of(filter(None, labels), mapping)
-    if not labels[0] and all(column.role not in ("asset", "description") for column in columns):
+    if not labels[0] and all(column.role not in NAMES for column in columns):
         labels[0] = UNNAMED
         return labels if has_positions(columns_of(filter(None, labels), mapping)) else []
     known = {column.role for column in columns} | set(filter(_OF_TRADES.search, labels))

@@ -209,9 +209,9 @@ class Assessment:
         """A store's limits are its own book's. Another book is held to those of them that it can be."""
         given, saved = self.source.settings.portfolio, self.source.saved
         limits = given.limits
-        if saved and (own := saved.settings.portfolio).weights and not self._is_published:
+        if saved and (own := saved.settings.portfolio).weights and limits == own.limits and not self._is_published:
             names = (WHOLE, *self.book.desks) if self.capital and given.currency == own.currency else ()
-            limits = {name: most for name, most in limits.items() if name in names or most != own.limits.get(name)}
+            limits = {name: most for name, most in limits.items() if name in names}
             if others := [name for name in given.limits if name not in limits]:
                 self.source.notices.append(f"the saved limits of {listed(others)} do not apply to this book")
         check_limits(limits, self.book.desks, self.capital)

@@ -101,7 +101,8 @@ class Book:
         """With those that hold nothing."""
         rows = self._unexpired(rows[rows["amount"] != 0], standing)
         if rows.empty:
-            raise DataError(f"the weights hold nothing up to {self.last_day}; give later prices or earlier weights")
+            what = "nothing" if positions.rows["contract"].eq("").all() else "nothing that has not expired"
+            raise DataError(f"the weights hold {what} up to {self.last_day}; give later prices or earlier weights")
         try:
             self.rows, self.currency = with_terms(rows, quotes, rules.currency)
         except DataError as error:

@@ -21,6 +21,8 @@ def options_of(book):
     "text",
     [
         HEADER + "JPM,put,95,2020-06-19,-2,100,,3\n",
+        "Underlying,Call/Put,Strike,Expiry,Contracts,Multiplier,Price\nJPM,Put,95,19-Jun-2020,-2,100,3\n",
+        "Symbol,Name,Quantity,Price\nJPM200619P00095000,PUT DIGITAL JPM INC,-2,3\n",
         HEADER + "JPM,Short Put,95,2020-06-19,2,100,,3\n",
         "Symbol,Type,C/P,Strike Px,Expiration Date,Side,Qty,Mult,Price\nJPM,Option,P,95,6/19/2020,Sell,2,100,3\n",
         "Symbol;Type;Strike;Expiry;Quantity;Multiplier;Price\nJPM;Put;95,00;19.06.2020;-2;100;3,00\n",
@@ -81,6 +83,7 @@ def test_a_volatility_is_a_fraction_or_a_percentage_and_beats_the_price(book, wr
         ("JPM,put,95,2020-06-19,1,100,-0.2,", "has an implied_vol that is negative"),
         ("JPM,put,9500,2020-06-19,1,100,20,", "has a strike of 9500, and a close of 100"),
         ("JPM200619C00095000,put,,,1,100,20,", "has a type or a strike that its name contradicts"),
+        ("JPM DIGITAL CALL,call,95,2020-06-19,1,100,20,", "is called 'DIGITAL'"),
         ("UST,put,4,2020-06-19,1,100,20,", "is an option on a level"),
         *(
             (f"JPM,{kind} call,95,2020-06-19,1,100,20,", f"is called '{kind}'")
