@@ -118,7 +118,7 @@ class Assessment:
                 f"the portfolio holds nothing on {source.last_day}, so it has no risk; stop earlier with `until`"
             )
         self.limits = self._limits()
-        self.untested = len(self.exposures.options) > MANY_OPTIONS and (self.brief or not source.settings.start)
+        self.untested = len(self.exposures.options) > MANY_OPTIONS and not source.settings.start
         if self.untested:
             source.notices.append(f"a book of over {MANY_OPTIONS} options is backtested only if --start asks for it")
         self.champion = self.model or source.champion
