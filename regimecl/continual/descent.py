@@ -1,12 +1,17 @@
-"""The engine: many plans descend together, as the rows of one [models, size] tensor."""
+"""The engine: many plans descend together, as the rows of one [models, size] tensor.
+
+The loop works on NumPy's views of the tensors. At this size an operation's overhead is most of its cost, and NumPy's is
+half of torch's.
+"""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, pairwise
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from regimecl.continual.model import Model
@@ -14,37 +19,39 @@ from regimecl.continual.plan import Adam, Descent, Minibatches, Plan, WeightVari
 
 MOMENTUM_DECAY, POWER_DECAY = 0.8, 0.999
 """The momentum is shorter than Adam's usual 0.9, as an update is a few dozen steps at most."""
-EPSILON = torch.tensor(1e-12)
-"""Under Adam's root. A tensor, because torch takes as long to wrap a Python number as to add it."""
-GATHERED_FLOATS = 1 << 20
+EPSILON = 1e-12
+"""Under Adam's root."""
+GATHERED_FLOATS = 1 << 17
 """Batches are gathered about this many numbers at a time, which stays in cache."""
+_BLAS = ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Run torch on one thread: faster on tensors this small, and the same numbers on any count of cores."""
+    """Run torch and NumPy on one thread: faster on tensors this small, and the same numbers on any count of cores."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:
-        yield
+        with _BLAS.limit(limits=1):
+            yield
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
 
 
-def project(steps: Tensor, references: Tensor) -> Tensor:
+def project(steps: np.ndarray, references: np.ndarray) -> np.ndarray:
     """A-GEM, in place: take from each row of `steps` what would climb its reference gradient.
 
-    Returns the multiple of the reference that was taken, [rows, 1]. The step is projected and not the gradient,
+    Returns the multiple of the reference that was taken, per row. The step is projected and not the gradient,
     because Adam's rescaling would undo that.
     """
-    climb = (steps * references).sum(dim=1, keepdim=True).relu_()
-    taken = climb.div_((references * references).sum(dim=1, keepdim=True).clamp_min_(1e-30))
-    steps.addcmul_(references, taken, value=-1)
+    taken = np.maximum(np.vecdot(steps, references), 0) / np.maximum(np.vecdot(references, references), 1e-30)
+    steps -= taken[:, None] * references
     return taken
 
 
+@np.errstate(all="ignore")  # a learner refuses a result that is not finite
 def descend(model: Model, plans: Sequence[Plan], noise_seed: int = 0) -> list[Descent]:
     """Carry out plans of the same length and batch size. No plan's result depends on the others."""
     order = sorted(range(len(plans)), key=lambda index: plans[index].variances is None)
@@ -57,7 +64,7 @@ class _Optimiser:
 
     def __init__(self, states: Sequence[Adam], rates: Sequence[float], steps: int) -> None:
         self.values, self._momentum, self._power = (
-            torch.cat([getattr(state, name) for state in states]) for name in ("values", "momentum", "power")
+            _stacked(getattr(state, name) for state in states) for name in ("values", "momentum", "power")
         )
         self._counts = [state.steps + steps for state in states]
         members = [len(state.values) for state in states]
@@ -66,16 +73,16 @@ class _Optimiser:
         taken = step + [state.steps + 1 for state in states]
         debiased = np.sqrt(1 - POWER_DECAY**taken) / (1 - MOMENTUM_DECAY**taken)
         signed_rates = (step / steps - 1) * debiased * rates
-        self._rates = torch.from_numpy(signed_rates.repeat(members, axis=1)).float()[:, :, None].unbind()
+        self._rates = signed_rates.repeat(members, axis=1).astype(np.float32)[:, :, None]
 
-    def propose(self, gradient: Tensor, step: int) -> Tensor:
-        self._momentum.lerp_(gradient, 1 - MOMENTUM_DECAY)
-        self._power.lerp_(gradient * gradient, 1 - POWER_DECAY)
-        return (self._power + EPSILON).rsqrt_().mul_(self._momentum).mul_(self._rates[step])
+    def propose(self, gradient: np.ndarray, step: int) -> np.ndarray:
+        self._momentum += (1 - MOMENTUM_DECAY) * (gradient - self._momentum)
+        self._power += (1 - POWER_DECAY) * (gradient * gradient - self._power)
+        return self._momentum / np.sqrt(self._power + EPSILON) * self._rates[step]
 
     def state(self, index: int) -> Adam:
-        rows = self.rows[index]
-        values, momentum, power = (each[rows].clone() for each in (self.values, self._momentum, self._power))
+        arrays = self.values, self._momentum, self._power
+        values, momentum, power = (torch.from_numpy(each[self.rows[index]].copy()) for each in arrays)
         return Adam(values, momentum, power, self._counts[index])
 
 
@@ -87,8 +94,8 @@ class _Stack:
         _, self.steps, self.batch = plans[0].batches.picks.shape
         self.optimiser = _Optimiser([plan.weights for plan in plans], [plan.rate for plan in plans], self.steps)
         self.weights = self.optimiser.values
-        self.importance = torch.cat([plan.penalty.importance for plan in plans])
-        self.weighted_anchor = torch.cat([plan.penalty.weighted_anchor for plan in plans])
+        self.importance = _stacked(plan.penalty.importance for plan in plans)
+        self.weighted_anchor = _stacked(plan.penalty.weighted_anchor for plan in plans)
         self.trained = self.weights.shape[1] - model.untrained
         self.importance[:, self.trained :] = self.weighted_anchor[:, self.trained :] = 0
         variances = [plan.variances for plan in plans if plan.variances]
@@ -96,86 +103,79 @@ class _Stack:
         self.gaussian = len(self.variances.optimiser.values) if self.variances else 0
 
         self.lanes = [(plan.batches, plan.rehearsal) for plan in plans]
-        self.references = torch.zeros_like(self.weights)
+        self.references = np.zeros_like(self.weights)
         guarded: list[int] = []
         for plan, rows in zip(plans, self.optimiser.rows, strict=True):
             if isinstance(plan.reference, Minibatches):
                 self.lanes.append((plan.reference, None))
                 guarded += range(rows.start, rows.stop)
             elif plan.reference is not None:
-                self.references[rows] = plan.reference
-        self.guarded = torch.tensor(guarded, dtype=torch.long)
-        self.plain_lanes = torch.tensor([*range(self.gaussian, len(self.weights)), *guarded], dtype=torch.long)
+                self.references[rows] = plan.reference.numpy()
+        self.guarded = np.array(guarded, int)
+        self.plain_lanes = np.array([*range(self.gaussian, len(self.weights)), *guarded], int)
         self.plain_weights = self.weights[self.plain_lanes]
         # A member's first batch is as random as its seed, and does not depend on what shares the stack.
         seeds = [zlib.crc32(picks[0].tobytes()) for plan in plans if not plan.variances for picks in plan.batches.picks]
-        self.plain_gradient = model.gradient_at(self.plain_weights, self.batch, seeds)
-        self.lane_counts = [len(self.weights), len(guarded)]
+        self.plain_gradient = model.gradient_at(torch.from_numpy(self.plain_weights), self.batch, seeds)
 
     def descend(self) -> list[Descent]:
-        paths = {plan.path: torch.zeros_like(self.weights) for plan in self.plans}
-        projections = [torch.zeros(len(self.weights), 1)]
+        paths = {plan.path: np.zeros_like(self.weights) for plan in self.plans}
+        projected = np.zeros(len(self.weights))
         projecting = any(plan.reference is not None for plan in self.plans)
         for step, (inputs, targets) in enumerate(self._batches()):
             gradient = self._gradient(inputs, targets, step)
-            penalised = gradient.addcmul(self.importance, self.weights).sub_(self.weighted_anchor)
-            change = self.optimiser.propose(penalised, step)
+            change = self.optimiser.propose(gradient + self.importance * self.weights - self.weighted_anchor, step)
             if projecting:
-                projections.append(project(change, self.references))
-            self.weights.add_(change)
+                projected += project(change, self.references) != 0
+            self.weights += change
             if "signed" in paths:
-                paths["signed"].addcmul_(gradient, change, value=-1)
+                paths["signed"] -= gradient * change
             if "unsigned" in paths:
-                paths["unsigned"].add_((gradient * change).abs_())
-        projected = torch.cat(projections, dim=1).count_nonzero(dim=1).numpy()
+                paths["unsigned"] += np.abs(gradient * change)
         return [
             Descent(
                 weights=self.optimiser.state(index),
-                path=paths[plan.path][rows],
+                path=torch.from_numpy(paths[plan.path][rows]),
                 projected=float(projected[rows].mean()),
                 log_variances=self.variances.optimiser.state(index) if self.variances and plan.variances else None,
             )
             for index, (plan, rows) in enumerate(zip(self.plans, self.optimiser.rows, strict=True))
         ]
 
-    def _gradient(self, inputs: Tensor, targets: Tensor, step: int) -> Tensor:
+    def _gradient(self, inputs: Tensor, targets: Tensor, step: int) -> np.ndarray:
         """Every model's gradient on its batch; the reference gradients are refreshed in the same pass."""
         split, parts = self.gaussian, []
         if self.variances:
             parts.append(self.variances.learn(self.model, self.weights[:split], inputs[:split], targets[:split], step))
             inputs, targets = inputs[split:], targets[split:]
-        if self.plain_lanes.numel():
-            torch.index_select(self.weights, 0, self.plain_lanes, out=self.plain_weights)
-            parts.append(self.plain_gradient(inputs, targets))
+        if len(self.plain_lanes):
+            self.plain_weights[:] = self.weights[self.plain_lanes]
+            parts.append(self.plain_gradient(inputs, targets).numpy())
             if self.model.untrained:
                 self.weights[split:, self.trained :] = self.plain_weights[: len(self.weights) - split, self.trained :]
-        gradients = torch.cat(parts) if len(parts) > 1 else parts[0]
-        if not self.guarded.numel():
-            return gradients
-        own, on_reference = gradients.split_with_sizes(self.lane_counts)
-        self.references.index_copy_(0, self.guarded, on_reference)
-        return own
+        gradients = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        self.references[self.guarded] = gradients[len(self.weights) :]
+        return gradients[: len(self.weights)]
 
     def _batches(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Each step's inputs and targets, [lanes, batch, columns]."""
-        row = self.plans[0].batches.source[:1]
+        row, lanes = self.plans[0].batches.source[:1], len(self.weights) + len(self.guarded)
         widths = {"inputs": row.inputs.shape[1], "targets": row.targets.shape[1]}
-        chunk = max(4, GATHERED_FLOATS // (sum(self.lane_counts) * self.batch * widths["inputs"]))
+        chunk = max(4, GATHERED_FLOATS // (lanes * self.batch * widths["inputs"]))
         for start in range(0, self.steps, chunk):
             steps = slice(start, min(start + chunk, self.steps))
-            inputs, targets = (self._gather(column, width, steps) for column, width in widths.items())
-            yield from zip(inputs.unbind(1), targets.unbind(1), strict=True)
+            inputs, targets = (self._gather(column, lanes, steps, width) for column, width in widths.items())
+            yield from zip(inputs, targets, strict=True)
 
-    def _gather(self, column: str, width: int, steps: slice) -> Tensor:
-        gathered = torch.empty(sum(self.lane_counts), steps.stop - steps.start, self.batch, width)
-        free = gathered.numpy()
+    def _gather(self, column: str, lanes: int, steps: slice, width: int) -> Iterator[Tensor]:
+        free = gathered = np.empty((lanes, steps.stop - steps.start, self.batch, width), np.float32)
         for draw, rehearsal in self.lanes:
             place, free = free[: len(draw.picks)], free[len(draw.picks) :]
             draw.source.take(column, draw.picks[:, steps], place)
             if rehearsal:
                 rehearsed = getattr(rehearsal.source, column).numpy().take(rehearsal.picks[:, steps], axis=0)
                 place[:, :, self.batch - rehearsed.shape[2] :] = rehearsed
-        return gathered
+        return map(torch.from_numpy, gathered.swapaxes(0, 1))
 
 
 class _Variances:
@@ -189,10 +189,14 @@ class _Variances:
         self._rows = torch.cat([torch.full((len(each.prior_precision), 1), 1 / each.kl_weight) for each in variances])
         self._noise = torch.Generator().manual_seed(noise_seed)
 
-    def learn(self, model: Model, means: Tensor, inputs: Tensor, targets: Tensor, step: int) -> Tensor:
+    def learn(self, model: Model, means: np.ndarray, inputs: Tensor, targets: Tensor, step: int) -> np.ndarray:
         """Take a step on the log-variances, and return the gradient by the means."""
-        log_variances = self.optimiser.values
-        by_mean, by_log_variance = model.variational_gradient(means, log_variances, inputs, targets, self._noise)
+        weights, log_variances = torch.from_numpy(means), torch.from_numpy(self.optimiser.values)
+        by_mean, by_log_variance = model.variational_gradient(weights, log_variances, inputs, targets, self._noise)
         by_kl = log_variances.exp().mul_(self._prior_precision).sub_(1).mul_(0.5)
-        log_variances.add_(self.optimiser.propose(by_kl.addcmul_(by_log_variance, self._rows), step))
-        return by_mean
+        self.optimiser.values += self.optimiser.propose(by_kl.addcmul_(by_log_variance, self._rows).numpy(), step)
+        return by_mean.numpy()
+
+
+def _stacked(tensors: Iterable[Tensor]) -> np.ndarray:
+    return np.concatenate([tensor.numpy() for tensor in tensors])

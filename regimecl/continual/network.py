@@ -115,8 +115,9 @@ class Network(Model):
     def gradient_at(self, weights: Tensor, batch: int, seeds: Sequence[int] = ()) -> Callable[[Tensor, Tensor], Tensor]:
         if len(self.hidden) != 1 or self.heads > 1:
             return super().gradient_at(weights, batch)
-        first, last = self._matrices(weights)
-        return _shallow_gradient(first, last, self.objective, batch, padding=self._spans[-1])
+        sums = torch.zeros_like(weights)
+        matrices = [matrix.numpy() for each in (weights, sums) for matrix in self._matrices(each)]
+        return _shallow_gradient(matrices, sums.numpy(), self.objective, batch)
 
     def variational_gradient(
         self, weights: Tensor, log_variances: Tensor, inputs: Tensor, targets: Tensor, noise: torch.Generator
@@ -195,30 +196,27 @@ class Network(Model):
 
 
 def _shallow_gradient(
-    first: Tensor, last: Tensor, objective: Objective, batch: int, padding: int
+    matrices: list[np.ndarray], sums: np.ndarray, objective: Objective, batch: int
 ) -> Callable[[Tensor, Tensor], Tensor]:
-    """`Network.gradient` for the usual net, of one hidden layer and one head.
+    """`Network.gradient` for the usual net, of one hidden layer and one head, on NumPy arrays that are made once.
 
-    At this size, making a view or a tensor costs as much as filling it, so all of them are made once.
+    The `matrices` are the two of the weights, and the same two as views of the `sums` of the samples' gradients.
     """
+    first, last, by_first, by_last = matrices
     models, outputs, hidden = last.shape
-    units, deltas = torch.empty(2, models, hidden + outputs, batch)
-    (body, skip), (by_body, by_skip) = (each.split([hidden, outputs], dim=1) for each in (units, deltas))
-    active, by_active = torch.empty(2, models, hidden, batch)
-    by_first, by_last = torch.empty(first.shape), torch.empty(last.shape)
-    blocks = [by_first.flatten(1), by_last.flatten(1), torch.zeros(models, padding)]
-    width, last_by_column, active_by_row = first.shape[2], last.mT, active.mT
+    units, deltas = np.empty((2, models, hidden + outputs, batch), np.float32)
+    body, skip, by_body, by_skip = units[:, :hidden], units[:, hidden:], deltas[:, :hidden], deltas[:, hidden:]
+    predicted, zeros = torch.from_numpy(skip), np.zeros_like(body)  # a whole array is far quicker than a scalar
 
     def gradient(inputs: Tensor, targets: Tensor) -> Tensor:
-        inputs = inputs.narrow(2, 0, width)
-        torch.bmm(first, inputs.mT, out=units)
-        torch.clamp_min(body, 0, out=active)
-        slopes = objective.slopes(torch.baddbmm(skip, last, active), targets.mT.contiguous())
-        torch.bmm(last_by_column, slopes, out=by_active)
-        _through_relu.grad_input(by_active, active, 0, grad_input=by_body)
-        by_skip.copy_(slopes)
-        by_first.baddbmm_(deltas, inputs, beta=0, alpha=1 / batch)
-        by_last.baddbmm_(slopes, active_by_row, beta=0, alpha=1 / batch)
-        return torch.cat(blocks, dim=1)
+        read = inputs.numpy()[:, :, : first.shape[2]]
+        np.matmul(first, read.mT, out=units)
+        np.maximum(body, zeros, out=body)
+        np.add(skip, last @ body, out=skip)
+        by_skip[:] = objective.slopes(predicted, targets.mT).numpy()
+        np.multiply(last.mT @ by_skip, body > 0, out=by_body)
+        np.matmul(deltas, read, out=by_first)
+        np.matmul(by_skip, body.mT, out=by_last)
+        return torch.from_numpy(sums / batch)
 
     return gradient

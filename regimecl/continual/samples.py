@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -39,7 +39,7 @@ class Samples:
         return cls(*(torch.cat(column) for column in zip(*(part.columns().values() for part in parts), strict=True)))
 
     def columns(self) -> dict[str, Tensor]:
-        return {column.name: getattr(self, column.name) for column in fields(self)}
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def with_targets(self, targets: Tensor) -> Samples:
         return replace(self, targets=targets)

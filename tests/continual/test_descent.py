@@ -107,16 +107,16 @@ def test_a_model_that_blows_up_does_not_touch_the_others():
 
 
 def test_a_projection_removes_the_climb_and_nothing_else():
-    steps = torch.tensor([[1.0, 1.0], [-1.0, 1.0], [1.0, 1.0]])
-    taken = project(steps, torch.tensor([[2.0, 0.0], [2.0, 0.0], [0.0, 0.0]]))
+    steps = np.array([[1.0, 1.0], [-1.0, 1.0], [1.0, 1.0]])
+    taken = project(steps, np.array([[2.0, 0.0], [2.0, 0.0], [0.0, 0.0]]))
     assert steps.tolist() == [[0, 1], [-1, 1], [1, 1]]
-    assert taken.tolist() == [[0.5], [0], [0]]
+    assert taken.tolist() == [0.5, 0, 0]
 
 
 def test_a_projected_step_never_climbs():
     rng = np.random.default_rng(0)
     steps, references = normal(rng, 200, 64), normal(rng, 200, 64) * 10 ** normal(rng, 200, 1)
-    assert 50 < project(steps, references).count_nonzero() < 150
+    assert 50 < np.count_nonzero(project(steps.numpy(), references.numpy())) < 150
     assert torch.cosine_similarity(steps, references).max() < 1e-6
 
 

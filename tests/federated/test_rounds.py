@@ -204,7 +204,7 @@ def test_the_projection_is_agems_for_one_desk_and_the_nearest_point_for_several(
     random = torch.Generator().manual_seed(0)
     update, reference = torch.randn(6, 8, generator=random), torch.randn(6, 8, generator=random)
     expected = update.clone()
-    assert 0 < project(expected, reference).sum() < 6
+    assert 0 < project(expected.numpy(), reference.numpy()).sum() < 6
     torch.testing.assert_close(projected(update, reference[:, None]), expected)
 
     references = torch.tensor([[[1.0, 0, 0], [-1, 1, 0], [0, 0, 0], [0, 0, -1]]])

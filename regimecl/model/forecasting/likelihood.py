@@ -45,9 +45,11 @@ class RiskLikelihood:
         return _qlike(targets.chunk(2, dim=1)[0], outputs.chunk(2, dim=1)[0].exp()).mean(dim=1)
 
     def slopes(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        (log_variance, mean), (realised, total) = outputs.chunk(2, dim=1), targets.chunk(2, dim=1)
-        by_log_variance = torch.rsub(log_variance.neg().exp_().mul_(realised), 1)
-        return torch.cat([by_log_variance, torch.sub(total, mean, alpha=MEAN_GAIN).mul_(-MEAN_GAIN)], dim=1)
+        """In NumPy, as every step of training waits for it."""
+        predicted, seen, half = outputs.numpy(force=True), targets.numpy(), outputs.shape[1] // 2
+        by_log_variance = 1 - np.exp(-predicted[:, :half]) * seen[:, :half]
+        by_mean = MEAN_GAIN * (MEAN_GAIN * predicted[:, half:] - seen[:, half:])
+        return torch.from_numpy(np.concatenate([by_log_variance, by_mean], axis=1))
 
     def draw(self, outputs: Tensor, rng: np.random.Generator) -> Tensor:
         """QLIKE is the likelihood of an exponential variable, so realised variances are drawn as such."""
