@@ -35,6 +35,7 @@ endif
 	$(PYTHON) -m venv .venv
 	$(MAKE) --no-print-directory cpu-torch
 	$(BIN)/pip install --quiet -c constraints.txt -e .
+	$(BIN)/python -m compileall -q regimecl
 	touch $@
 
 .venv/installed-dev: .venv/installed

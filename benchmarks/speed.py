@@ -1,9 +1,15 @@
-"""How long backtests take and how much memory they need, as ratios from one run.
+"""How long forecasts and backtests take and how much memory they need, as ratios from one run.
 
-python benchmarks/speed.py [garch] [methods] [assets] [large] [demo]
+python benchmarks/speed.py [forecast] [release] [garch] [fits] [methods] [assets] [large] [demo]
+                           [--prices FILE] [--against CHECKOUT] [--runs N]
+
+Commands are timed from start to exit, on a copy of the package with its bytecode compiled, as pip leaves it.
 """
 
+import argparse
+import compileall
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,6 +17,8 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,12 +28,20 @@ from arch import arch_model
 from threadpoolctl import threadpool_limits
 
 import regimecl as rcl
+from regimecl.data.jumps import screen
 from regimecl.data.panel import Panel
+from regimecl.evaluation.challengers import gjr_fit
+from regimecl.evaluation.challengers.built_in import Histories
+from regimecl.evaluation.challengers.fits import FitJob
 from regimecl.evaluation.challengers.forecasts import walk_challengers
+from regimecl.evaluation.challengers.gjr import Gjr, backcast
+from regimecl.evaluation.challengers.gjr_search import loglikelihood
 from regimecl.settings import DEFAULT_METHOD, load_settings
 
 OTHER_METHODS = "ewc online-ewc surprise-ewc laplace l2 si mas vcl agem finetune joint"
-TIMED_MONTHS = 6
+HERE = Path(__file__).parents[1]
+BACKTESTS = [("backtest", "--start", "2000", *flags) for flags in (["--challengers", "none"], [])]
+TIMED_MONTHS = 20
 """One of arch's months in this many is timed, on every asset. The fits are independent, so their times add up."""
 
 
@@ -43,14 +59,17 @@ def best_walk(prices: pd.DataFrame, methods: list[str] | None = None) -> float:
     return min(seconds(walk, prices, methods) for _ in range(2))
 
 
-def monthly_garch(prices: pd.DataFrame) -> None:
-    """arch as its users call it: from 2000, refit on a month's first session and forecast that month."""
-    for _, bars in prices.groupby("asset", sort=False):
+def monthly_garch(prices: pd.DataFrame) -> int:
+    """arch as its users call it: from 2000, refit on a month's first session and forecast that month. Counts fits."""
+    fits = 0
+    for number, (_, bars) in enumerate(prices.groupby("asset", sort=False)):
         percent = 100 * np.log(bars.set_index("date")["close"]).diff().dropna()
-        for month in pd.period_range("2000-01", percent.index[-1], freq="M")[TIMED_MONTHS // 2 :: TIMED_MONTHS]:
+        for month in pd.period_range("2000-01", percent.index[-1], freq="M")[number % TIMED_MONTHS :: TIMED_MONTHS]:
             model = arch_model(percent[: month.end_time], p=1, o=1, q=1, dist="t")
             with warnings.catch_warnings(action="ignore"):
                 model.fit(last_obs=month.start_time, disp="off").forecast(horizon=10, start=month.start_time)
+            fits += 1
+    return fits
 
 
 def many_assets(count: int) -> pd.DataFrame:
@@ -69,15 +88,25 @@ def command_line(*arguments: str) -> Iterator[list[str]]:
         yield [sys.executable, "-m", "regimecl", *arguments, "--out", f"{folder}/run"]
 
 
-def command_seconds(*arguments: str) -> np.ndarray:
-    """Wall time and CPU time, workers included, of a whole command from start to exit. The median of three runs."""
-    runs = []
-    with command_line(*arguments) as line:
-        for _ in range(3):
-            before = os.times()
-            subprocess.run(line, check=True, capture_output=True)
-            _, _, user, system, wall = np.subtract(os.times(), before)
-            runs.append((wall, user + system))
+@cache
+def installed(checkout: Path) -> str:
+    folder = tempfile.mkdtemp(dir=SCRATCH.name)
+    compileall.compile_dir(shutil.copytree(checkout / "regimecl", Path(folder, "regimecl")), quiet=1, force=True)
+    return folder
+
+
+def python_seconds(*arguments: object, checkout: Path = HERE) -> np.ndarray:
+    """Wall time and CPU time, workers included."""
+    folder, before = installed(checkout), os.times()
+    line = [sys.executable, *map(str, arguments)]
+    subprocess.run(line, cwd=folder, env=os.environ | {"PYTHONPATH": folder}, check=True, capture_output=True)
+    _, _, user, system, wall = np.subtract(os.times(), before)
+    return np.array([wall, user + system])
+
+
+@cache
+def command_seconds(arguments: tuple[str, ...], checkout: Path = HERE) -> np.ndarray:
+    runs = [python_seconds("-m", "regimecl", *arguments, "--out", "run", checkout=checkout) for _ in range(ASKED.runs)]
     return np.median(runs, axis=0)
 
 
@@ -97,21 +126,64 @@ def command(*arguments: str) -> str:
     return f"{time.perf_counter() - began:.0f} s, {peak / 1e9:.2f} GB"
 
 
+def forecast() -> str:
+    """One asset's forecast against the import that nothing built on torch and pandas can avoid. They take turns."""
+    prices = ASKED.prices.resolve() if ASKED.prices else Path(SCRATCH.name, "prices.csv")
+    if not ASKED.prices:
+        rcl.sample_prices().query("asset == 'SP500'")[["date", "close"]].to_csv(prices, index=False)
+    lines = ("-c", "import torch, pandas"), ("-m", "regimecl", "forecast", prices)
+    floor, ours = np.median([[python_seconds(*line)[1] for line in lines] for _ in range(max(ASKED.runs, 3))], axis=0)
+    return (
+        f"regimecl forecast: {ours / floor:.2f} times the CPU of importing torch and pandas ({ours:.2f}, {floor:.2f} s)"
+    )
+
+
+def release() -> str:
+    if not ASKED.against:
+        return "release: give an earlier release's checkout with --against"
+    lines = []
+    for arguments in BACKTESTS:
+        pairs = zip(command_seconds(arguments), command_seconds(arguments, ASKED.against), strict=True)
+        wall, cpu = (f"{ours / theirs:.2f} ({ours:.1f}, {theirs:.1f} s)" for ours, theirs in pairs)
+        lines.append(f"regimecl {' '.join(arguments)}, over {ASKED.against}'s: wall time {wall}, CPU time {cpu}")
+    return "\n".join(lines)
+
+
 def garch() -> str:
     """arch's fits alone, with no imports, tests or report, against the library's call and against whole commands."""
     prices = rcl.sample_prices()
     with threadpool_limits(1):
         began = time.process_time()
-        monthly_garch(prices)
-        theirs, call = TIMED_MONTHS * (time.process_time() - began), best_walk(prices)
-    lines = [f"arch's monthly GJR-t fits take {theirs:.0f} CPU s, which is"]
+        count = TIMED_MONTHS * monthly_garch(prices)
+        theirs, call = TIMED_MONTHS * (time.process_time() - began), seconds(walk, prices)
+    kernels = np.lib.introspect.opt_func_info("^log$", "float64")["log"]["dd"]["current"]
+    lines = [f"arch's {count:,} monthly GJR-t fits take {theirs:.0f} CPU s with NumPy's {kernels} kernels, which is"]
     lines.append(f"  {theirs / call:.1f} times rcl.backtest without challengers ({call:.1f} s)")
-    for flags in (["--challengers", "none"], []):
-        arguments = ["backtest", "--start", "2000", *flags]
-        wall, cpu = command_seconds(*arguments)
+    for arguments in BACKTESTS:
+        wall, cpu = command_seconds(arguments)
         ratios = f"{theirs / wall:.1f} times the wall time ({wall:.1f} s) and {theirs / cpu:.1f} times the CPU time"
         lines.append(f"  {ratios} ({cpu:.1f} s) of regimecl {' '.join(arguments)}")
     return "\n".join(lines)
+
+
+def fits() -> str:
+    """Like for like: the challenger's monthly GJR-t fits, and arch's on one in TIMED_MONTHS of the same samples."""
+    ours, theirs, gaps = 0.0, 0.0, []
+    for number, history in enumerate(Histories(screen(Panel.of(rcl.sample_prices())))):
+        sizes, began = history.refits(np.datetime64("2000-01-01"), monthly=True), time.process_time()
+        with threadpool_limits(1):
+            made = gjr_fit.fit_rest(FitJob(history, sizes, []))
+            ours += time.process_time() - began
+            for size, fit in list(zip(sizes, made, strict=True))[number % TIMED_MONTHS :: TIMED_MONTHS]:
+                percent, began = 100 * history.returns[:size][history.live[:size]], time.process_time()
+                own = arch_model(percent, p=1, o=1, q=1, dist="t").fit(disp="off", backcast=backcast(percent))
+                theirs += TIMED_MONTHS * (time.process_time() - began)
+                point = np.array([*Gjr(*fit["parameters"]).scaled(100), 1 / fit["nu"]])
+                gaps.append(loglikelihood(point, percent)[0] - own.loglikelihood)
+    return (
+        f"monthly GJR-t fits: {theirs / ours:.0f} times as fast as arch's ({ours:.1f}, {theirs:.0f} CPU s); in "
+        f"{len(gaps)} fits the log-likelihood less arch's runs from {min(gaps):+.4f} to {max(gaps):+.4f}"
+    )
 
 
 def methods() -> str:
@@ -141,6 +213,13 @@ def demo() -> str:
 
 
 if __name__ == "__main__":
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (garch, methods, assets, large, demo)}
-    for name in sys.argv[1:] or benchmarks:
-        print(benchmarks[name](), flush=True)
+    BENCHMARKS = {each.__name__: each for each in (forecast, release, garch, fits, methods, assets, large, demo)}
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("names", nargs="*", default=list(BENCHMARKS))
+    parser.add_argument("--prices", type=Path, help="the file to forecast; by default the sample's S&P 500")
+    parser.add_argument("--against", type=Path, help="a checkout of an earlier release")
+    parser.add_argument("--runs", type=int, default=3, help="a command's time is the median of so many runs")
+    ASKED, SCRATCH = parser.parse_args(), tempfile.TemporaryDirectory()
+    with SCRATCH:
+        for name in ASKED.names:
+            print(BENCHMARKS[name](), flush=True)

@@ -36,9 +36,7 @@ def as_completed(
         return iter(())
     if scheduler is not None:
         return _on_cluster(function, jobs, scheduler)
-    from joblib import cpu_count
-
-    workers = 1 if in_process else min(cpu_count(), len(jobs))
+    workers = 1 if in_process else min(1 + spare_cores(), len(jobs))
     if workers == 1:
         return (_run(function, index, job) for index, job in enumerate(jobs))
     return _on_cores(function, jobs, workers)

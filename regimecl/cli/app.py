@@ -62,7 +62,7 @@ def main() -> None:
     """Run a command, and turn an error that the user can mend into a message and its exit code."""
     never_fail_to_encode()
     # Or Python searches all of torch's modules for garbage, again and again as they load and once more on its way out.
-    gc.set_threshold(700, 10, 1000)
+    gc.set_threshold(10_000, 100, 100)
     atexit.register(gc.freeze)
     logging.getLogger("regimecl").handlers = [_Notices(logging.WARNING)]
     try:

@@ -12,6 +12,7 @@ import regimecl as rcl
 from regimecl.cli.options import Base, Challengers, ConfigFile, RunOut, Seed, Start, Until, option, settings_from
 from regimecl.cli.output import print_tables, progress_bar, stdout
 from regimecl.cli.reader_flags import Data, reading_command
+from regimecl.cli.writing import saved_run
 from regimecl.errors import SettingsError
 
 commands = typer.Typer()
@@ -40,16 +41,11 @@ def simulate(
 ) -> None:
     """Walk the desks forward in one process: alone, with FedAvg, FedProx and FedCurv, and pooled."""
     from regimecl.cli.scorecard import print_scorecard
-    from regimecl.evaluation.backtesting.run_folder import RUN
 
     desks = _parsed(desk, more)
     flags = {"start": start, "until": until, "challengers": challengers, "seed": seed, "base": base}
     settings = settings_from(config, **flags, data=data, federated={"rounds": rounds})
-    RUN.check_replaceable(out)
-
-    with progress_bar() as progress:
-        run = rcl.federate(desks, config=settings, progress=progress)
-        run.save(out)
+    run = saved_run(out, rcl.federate, desks, config=settings)
     _print_desks(run)
     print_scorecard(run, out)
 

@@ -10,7 +10,7 @@ from regimecl.cli.options import AsJson, Base, ConfigFile, Lead, Seed, Until, op
 from regimecl.cli.output import print_json, print_tables, stderr, stdout
 from regimecl.cli.reader_flags import Data, reading_command
 from regimecl.cli.store import print_published
-from regimecl.cli.writing import files_named_by, protect_inputs, write_table
+from regimecl.cli.writing import PAGES, files_named_by, protect_inputs, write_table
 from regimecl.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -44,7 +44,6 @@ def forecast(
     data: Data = None,
 ) -> None:
     """Print the next sessions' volatility, VaR and ES, beside GJR-FHS's."""
-    from regimecl.io.tables import check_ending
     from regimecl.settings.forecast import horizon_settings
 
     flags = {"until": until, "lead": lead, "seed": seed, "base": base, "data": data, "risk": horizon_settings(horizon)}
@@ -60,9 +59,8 @@ def forecast(
         raise SettingsError("--why and --book need --store DIR")
     if not sources:
         raise SettingsError("give a file of prices, `sample`, or --store DIR")
-    if plot and plot.suffix.lower() not in (".html", ".htm"):
+    if plot and plot.suffix.lower() not in PAGES:
         raise SettingsError(f"--plot: end {plot} in .html; the page has a button that saves each chart as a picture")
-    check_ending(out or "")
     settings = settings_from(config, **flags)
     protect_inputs([out, plot], [*sources, config, *files_named_by(settings)])
 

@@ -11,7 +11,7 @@ import regimecl as rcl
 from regimecl.cli.options import AsJson, Base, ConfigFile, Lead, Seed, Sources, Start, Until, option, settings_from
 from regimecl.cli.output import print_tables, progress_bar, stdout
 from regimecl.cli.reader_flags import Data, portfolio_settings, reading_command, refuse_for_saved_prices
-from regimecl.cli.writing import add_to_run, files_named_by, protect_inputs, write_table
+from regimecl.cli.writing import PAGES, add_to_run, files_named_by, protect_inputs, write_table
 from regimecl.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -32,8 +32,6 @@ WeightsFile = Annotated[
 RunFolder = Annotated[Path | None, option("--run", "DIR", "Use a saved run, and add the results to its report.")]
 StorePath = Annotated[Path | None, option("--store", "DIR", "Use a store, which is only read.")]
 Cost = Annotated[float | None, typer.Option("--cost-bps", help="Basis points of the value traded.")]
-
-_PAGES = (".html", ".htm")
 
 
 @reading_command(portfolio)
@@ -64,7 +62,7 @@ def risk(
     """Volatility, VaR, ES, component ES and stressed ES of a book of linear positions."""
     from regimecl.cli.book import print_risk
 
-    if report and report.suffix.lower() not in _PAGES:
+    if report and report.suffix.lower() not in PAGES:
         raise SettingsError(f"{report}: the report is a web page; end the name in .html")
     source, settings = _source(sources, run, store, data), portfolio_settings(config, data, capital, base=base)
     _protect([out, report], source, run or store, [weights, what_if, config], settings)
@@ -168,11 +166,6 @@ def _protect(
     outputs: list[Path | None], source: Any, folder: Path | None, files: list[Path | None], settings: "Settings"
 ) -> None:
     """Refuse, before the walk, an output that would be refused after it or would replace an input."""
-    from regimecl.io.tables import check_ending
-
-    for out in outputs:
-        if out and out.suffix.lower() not in _PAGES:
-            check_ending(out)
     behind = files_named_by(source.settings) if folder else source or []
     protect_inputs(outputs, [*behind, *files, *files_named_by(settings)], folder)
 

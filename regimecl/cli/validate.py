@@ -7,8 +7,8 @@ import typer
 
 import regimecl as rcl
 from regimecl.cli import options
-from regimecl.cli.output import progress_bar
 from regimecl.cli.reader_flags import Data, reading_command
+from regimecl.cli.writing import saved_run
 
 commands = typer.Typer()
 
@@ -34,14 +34,8 @@ def validate(
 ) -> None:
     """Test your own forecasts against prices or P&L, beside GJR-FHS, and write a run folder."""
     from regimecl.cli.scorecard import print_scorecard
-    from regimecl.evaluation.backtesting.run_folder import RUN
 
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "validation": {"dated": dated}}
     settings = options.settings_from(config, data=data, **flags)
-    RUN.check_replaceable(out)
-    prices = rcl.read_prices(*sources or [], config=settings)
-
-    with progress_bar() as progress:
-        run = rcl.validate(forecasts, prices, challengers=challengers, config=settings, progress=progress)
-        run.save(out)
+    run = saved_run(out, rcl.validate, forecasts, sources, challengers=challengers, config=settings)
     print_scorecard(run, out)

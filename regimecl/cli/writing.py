@@ -1,13 +1,13 @@
 """What commands write: files that must not replace an input, and additions to a run."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import regimecl as rcl
-from regimecl.cli.output import stderr
+from regimecl.cli.output import progress_bar, stderr
 from regimecl.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -15,22 +15,27 @@ if TYPE_CHECKING:
 
     from regimecl.settings import Settings
 
+PAGES = (".html", ".htm")
+
 
 def protect_inputs(outputs: Sequence[Path | None], inputs: Iterable[Any], folder: Path | None = None) -> None:
     """Refuse to write over an input, another output, or a file of the run or store in `folder`. Call it before work.
 
-    An input is a source, any other path, or None.
+    An input is a source, any other path, or None. An ending that no table can have is refused too.
     """
     targets = [out for out in outputs if out is not None]
     if not targets:
         return
     from regimecl.data.readers.loading import expanded
+    from regimecl.io.tables import check_ending
 
     files: list[Path] = []
     for given in filter(None, inputs):
         with suppress(OSError, RuntimeError):  # reading it will say what is wrong
             files += filter(Path.is_file, (Path(name).expanduser() for name in expanded(given)))
     for place, out in enumerate(targets):
+        if out.suffix.lower() not in PAGES:
+            check_ending(out)
         if any(_same(out, file) for file in files):
             raise SettingsError(f"{out} is an input of this command, and was left alone; choose another path")
         if any(_same(out, other) for other in targets[:place]):
@@ -51,6 +56,19 @@ def write_table(frame: "pd.DataFrame", path: Path | None) -> None:
 
     if path:
         tables.write_table(frame, path)
+
+
+def saved_run(folder: Path, work: Callable[..., "rcl.Run"], *arguments: Any, **flags: Any) -> "rcl.Run":
+    """Make a run under a progress bar, and save it. A folder that it could not replace is refused first."""
+    from regimecl.evaluation.backtesting.run_folder import RUN
+
+    RUN.check_replaceable(folder)
+    with progress_bar() as progress:
+        run = work(*arguments, **flags, progress=progress)
+        progress("Testing and saving", 0)
+        run.save(folder)
+        progress("Testing and saving", 1)
+    return run
 
 
 def add_to_run(folder: Path, extras: Mapping[str, "pd.DataFrame"]) -> None:

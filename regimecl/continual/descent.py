@@ -171,10 +171,10 @@ class _Stack:
         free = gathered = np.empty((lanes, steps.stop - steps.start, self.batch, width), np.float32)
         for draw, rehearsal in self.lanes:
             place, free = free[: len(draw.picks)], free[len(draw.picks) :]
-            draw.source.take(column, draw.picks[:, steps], place)
+            own = self.batch - (rehearsal.picks.shape[2] if rehearsal else 0)
+            place[:, :, :own] = draw.source.take(column, draw.picks[:, steps, :own])
             if rehearsal:
-                rehearsed = getattr(rehearsal.source, column).numpy().take(rehearsal.picks[:, steps], axis=0)
-                place[:, :, self.batch - rehearsed.shape[2] :] = rehearsed
+                place[:, :, own:] = rehearsal.source.take(column, rehearsal.picks[:, steps])
         return map(torch.from_numpy, gathered.swapaxes(0, 1))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -62,7 +63,7 @@ class Learner(LearnerState):
         report = UpdateReport(rows, steps, descent.projected, remarks=plan.remarks)
         proposed = descent.weights
         moved = [proposed, descent.log_variances or proposed]
-        if not all(adam.values.isfinite().all() and adam.power.isfinite().all() for adam in moved):
+        if not all(np.isfinite(each.numpy()).all() for adam in moved for each in (adam.values, adam.power)):
             return replace(report, gate="refused", kept=0.0)
         if self.gate.samples:
             kept, worst, ratio = self.gate.rule(self.model, self.weights, proposed.values, self.settings.gate)

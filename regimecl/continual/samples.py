@@ -45,14 +45,14 @@ class Samples:
         return replace(self, targets=targets)
 
     def __len__(self) -> int:
-        return len(self.inputs)
+        return self.inputs.shape[0]
 
     def __getitem__(self, rows: slice | np.ndarray | Tensor) -> Samples:
         return Samples(*(column[rows] for column in self.columns().values()))
 
-    def take(self, column: str, picks: np.ndarray, out: np.ndarray) -> None:
-        """Write the rows `picks` of a column to `out`, [*picks.shape, width]."""
-        getattr(self, column).numpy().take(picks, axis=0, out=out, mode="clip")
+    def take(self, column: str, picks: np.ndarray) -> np.ndarray:
+        """The rows `picks` of a column, [*picks.shape, width]."""
+        return getattr(self, column).numpy().take(picks, axis=0)
 
     def thinned(self, most: int) -> Samples:
         """At most `most` rows, always the same ones, so that a cost does not grow with a task's length."""

@@ -43,5 +43,5 @@ class Windows(Samples):
     def __getitem__(self, rows: slice | np.ndarray | Tensor) -> "Windows":
         return Windows(self._steps, self._ends[rows], self._length)
 
-    def take(self, column: str, picks: np.ndarray, out: np.ndarray) -> None:
-        out[...] = getattr(self[picks.ravel()], column).view(out.shape).numpy()
+    def take(self, column: str, picks: np.ndarray) -> np.ndarray:
+        return getattr(self[picks.ravel()], column).unflatten(0, picks.shape).numpy()

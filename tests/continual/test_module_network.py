@@ -226,7 +226,6 @@ def test_a_window_holds_its_past_oldest_first():
     steps = torch.tensor([[day, 100.0 + day] for day in range(8)])
     windows = Windows.over(steps, torch.arange(2, 8), Samples.of(steps[2:], -steps[2:]), 3)
     assert windows[1:][np.array([3, 0])].inputs.tolist() == [[4, 5, 6, 106], [1, 2, 3, 103]]
-    picks, taken = np.array([[4, 0], [0, 1]]), np.empty((2, 2, 4), np.float32)
-    windows.take("inputs", picks, taken)
-    assert np.array_equal(taken, windows.inputs[picks])
+    picks = np.array([[4, 0], [0, 1]])
+    assert np.array_equal(windows.take("inputs", picks), windows.inputs[picks])
     assert torch.equal(Samples.joined(windows[:2], windows[2:]).targets, -steps[2:])

@@ -1,11 +1,11 @@
 """The four challengers of the package."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,13 @@ import pandas as pd
 from regimecl.data.covariates import Lookup, covariate_table
 from regimecl.data.doubts import LastVols, bounded
 from regimecl.data.filters import FilterBank
-from regimecl.data.jumps import ScreenedPanel, screen
-from regimecl.data.panel import MIN_RETURNS, Panel
+from regimecl.data.jumps import ScreenedPanel
+from regimecl.data.panel import MIN_RETURNS
 from regimecl.evaluation.challengers import ewma, gjr_fit, har
 from regimecl.evaluation.challengers.fits import Fit, FitCache, FitRest, Plans, fit_assets
 from regimecl.evaluation.challengers.gjr import Gjr
 from regimecl.evaluation.challengers.har_series import AssetSeries
-from regimecl.evaluation.challengers.protocol import PAST_COLUMNS, Challenger, Forecasts
+from regimecl.evaluation.challengers.protocol import Forecasts
 from regimecl.evaluation.challengers.returns import DECIMALS, AssetReturns
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
@@ -47,9 +47,10 @@ class Histories(list[AssetReturns]):
 
 
 @dataclass
-class BuiltIn(Challenger):
-    """No day's figures depend on a later day, so `every_day` gives at once what `forecast` would give day by day."""
+class BuiltIn(ABC):
+    """A challenger that forecasts all days at once. No day's figures depend on a later day."""
 
+    name: ClassVar[str]
     settings: Settings
     first_day: np.datetime64
     """The end of the warm-up, when the first fit is made."""
@@ -61,12 +62,6 @@ class BuiltIn(Challenger):
     @abstractmethod
     def every_day(self, histories: Histories, horizons: Sequence[int]) -> Forecasts:
         """The forecasts made at each close."""
-
-    def forecast(self, asset: str, past: pd.DataFrame, horizons: tuple[int, ...]) -> Forecasts:
-        days, bars = past.index.to_numpy().astype("datetime64[D]"), past[PAST_COLUMNS].to_numpy().T
-        panel = Panel((asset,), (asset,), days[:1], np.array([0, len(days)]), days, *bars)
-        forecasts = self.every_day(Histories(screen(panel)), horizons)
-        return {column: values[-1] for column, values in forecasts.items() if column != "pit"}
 
     def _fit(self, variant: str, rest: FitRest, plans: Plans) -> list[list[Fit]]:
         """`variant` names the settings that the fits depend on."""
@@ -156,10 +151,9 @@ class Historical(BuiltIn):
 
         risk = self.settings.risk.model_copy(update={"horizons": tuple(horizons)})
         panel = histories.panel
-        assets = [panel.rows(panel.assets.index(history.asset)) for history in histories]
-
         simulated = []
-        for rows in assets:
+        for history in histories:
+            rows = panel.rows(panel.assets.index(history.asset))
             capped, realised = (np.round(each[rows], DECIMALS) + 0.0 for each in (panel.capped, panel.returns))
             rises = historical.simulate(-capped, risk)
             figures = historical.simulate(capped, risk) | {name + UP: rises[name] for name in risk.columns}

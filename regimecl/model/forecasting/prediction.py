@@ -13,7 +13,7 @@ from regimecl.model.forecasting.likelihood import moments
 
 AnyNetwork = Network | ModuleNetwork
 
-MOST_ROWS = 64 * BLOCK
+MOST_ROWS = 8 * BLOCK
 
 
 def outputs_in_blocks(network: AnyNetwork, weights: Tensor, inputs: Tensor) -> Iterator[tuple[Tensor, int]]:

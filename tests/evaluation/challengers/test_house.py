@@ -47,8 +47,14 @@ def test_a_built_in_challenger_asked_day_by_day_gives_what_it_gives_at_once(name
     prices, settings = long_prices(SHORT[["JPM"]]), load_settings()
     panel = Panel.of(prices.assign(high=prices["close"] * 1.01, low=prices["close"] * 0.985))
     challenger = BUILT_IN[name](settings, panel.warmup_end(None, 0))
-    assert isinstance(challenger, rcl.Challenger)
-    asked = day_by_day(challenger, panel, settings.risk, lambda done: None)
+
+    def on_the_past_alone(past):
+        days = past.index.to_numpy().astype("datetime64[D]")
+        so_far = Panel(("JPM",), ("JPM",), days[:1], np.array([0, len(days)]), days, *past.to_numpy().T)
+        forecasts = challenger.every_day(Histories(screen(so_far)), settings.risk.horizons)
+        return {column: values[-1] for column, values in forecasts.items() if column != "pit"}
+
+    asked = day_by_day(Answering(on_the_past_alone), panel, settings.risk, lambda done: None)
     at_once = challenger.every_day(Histories(screen(panel)), settings.risk.horizons)
     assert asked.keys() == at_once.keys() - {"pit"}
     for column in asked:
