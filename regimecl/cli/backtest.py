@@ -8,8 +8,9 @@ import typer
 import regimecl as rcl
 from regimecl.cli import options
 from regimecl.cli.options import ConfigFile, option, settings_from
-from regimecl.cli.output import progress_bar
 from regimecl.cli.reader_flags import Data, reading_command
+from regimecl.cli.writing import saved_run
+from regimecl.progress import Progress
 
 if TYPE_CHECKING:
     from regimecl.settings import Settings
@@ -69,14 +70,8 @@ def backtest(
 
 
 def _backtest_to(folder: Path, sources: list[str], settings: "Settings", challengers: str | None = None) -> "rcl.Run":
-    from regimecl.evaluation.backtesting.run_folder import RUN
+    def work(progress: Progress) -> "rcl.Run":
+        prices = rcl.read_prices(*sources, config=settings)
+        return rcl.backtest(prices, challengers=challengers, config=settings, progress=progress)
 
-    RUN.check_replaceable(folder)
-    prices = rcl.read_prices(*sources, config=settings)
-
-    with progress_bar() as progress:
-        run = rcl.backtest(prices, challengers=challengers, config=settings, progress=progress)
-        progress("Testing and saving", 0)
-        run.save(folder)
-        progress("Testing and saving", 1)
-    return run
+    return saved_run(folder, work)

@@ -58,7 +58,8 @@ def load(source: Any, window: DateRange, settings: DataSettings, yahoo: Yahoo) -
         elif isinstance(source, pd.DataFrame | pd.Series):
             found = _pandas(source, window, settings)
         elif isinstance(source, str) and source == SAMPLE:
-            histories = [history.where(window.holds(history.stamps)) for history in _sample()]
+            chosen = [history for history in _sample() if history.asset in settings.columns] or _sample()
+            histories = [history.where(window.holds(history.stamps)) for history in chosen]
             found = Extract(histories, "adjusted closes that ship with regimecl, for tests and examples only")
         elif isinstance(source, str) and source.lower().startswith(PREFIX):
             found = download(source[len(PREFIX) :], window, settings, yahoo)
