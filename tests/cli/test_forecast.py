@@ -59,6 +59,19 @@ def test_a_plot_changes_neither_the_json_nor_the_file(cli, file, rows, tmp_path)
     assert (tmp_path / "plot.html").read_text().count("The year to 31 Oct 2008, and the sessions ahead") == 2
 
 
+def test_it_reads_implied_volatility_and_events_as_a_backtest_and_a_forecaster_do(cli, file, tmp_path):
+    series = {"implied": str(tmp_path / "vix.csv"), "events": str(tmp_path / "events.csv")}
+    (1600 * np.log(PRICES["SP500"]).diff().ewm(halflife=20).std()).dropna().rename("VIX").to_csv(series["implied"])
+    (tmp_path / "events.csv").write_text("date,asset\n2008-04-16,KO\n2008-07-17,KO\n2008-11-03,KO\n")
+    flags = "--implied", series["implied"], "--events", series["events"], "--horizon", 5, "--json"
+    printed = pd.DataFrame(json.loads(cli("forecast", file, *flags).out))[:4]
+    run = rcl.backtest(file, challengers=[], config={"data": series, "risk": {"horizons": [5]}})
+    assert printed["var_99"].tolist() == run.forecasts.query("date >= '2008-10-31'")["var_99"].tolist()
+    later = rcl.Forecaster(config={"data": series}).fit(file).forecast(horizon=5)
+    assert later["var_99"].tolist() == printed["var_99"][1::2].tolist()
+    assert printed["vol"][2] > 1.2 * rcl.forecast(file)["vol"][2]
+
+
 def test_doubts_and_assets_without_a_forecast_are_told(cli, file):
     odd = PRICES[:"2007-08"].assign(NEW=PRICES["KO"]["2007-08":"2007-08"] ** 2)
     odd.loc["2007-08-30":, "KO"] /= 2

@@ -13,7 +13,6 @@ import pandas as pd
 from regimecl import parallel
 from regimecl.continual.flat_module import Factory
 from regimecl.data.covariates import EVENT, OUTSIDE
-from regimecl.data.jumps import screen
 from regimecl.data.panel import Panel
 from regimecl.data.readers.covariates import inspect_covariates
 from regimecl.data.readers.notices import price_notices
@@ -102,11 +101,9 @@ def backtest(
     notices = [*price_notices(prices), *series_notices, *notices]
     blueprint = Blueprint.new(settings).with_network(network, window)
     house_outputs = list(_house_outputs(house, panel, settings, first_day, progress))  # first, as they may be refused
-    screened = screen(panel)
-    notices += [*doubt_notices(screened, first_day), *lead_notices(settings, screened)]
-    notices += [*fairness_notices(settings, [(panel, first_day)], blueprint.base)]
+    remarks = [*fairness_notices(settings, [(panel, first_day)], blueprint.base)]
     if network is not None:
-        notices.append(network_notice(network, window))
+        remarks.append(network_notice(network, window))
 
     shared = network is None and _spare_cores(panel)  # a factory may not survive pickling
     own, *others = (share for each in settings.by_base() for share in _shares(each, shared))
@@ -114,6 +111,7 @@ def backtest(
     others_done = parallel.start(walk, others) if shared else lambda: list(map(walk, others))
     rivals_done = start_rivals(panel, covariates, settings, cores=0 if others else _spare_cores(panel))
     shares = [walk(own, progress), *others_done()]
+    notices += [*shares[0][0].notices, *remarks]
     rivals = rivals_done(progress)
     ablations = list(_ablations(prices, blueprint, covariates, first_day, settings)) if settings.challengers else []
     outputs = (
@@ -137,7 +135,7 @@ def assemble(outputs: Sequence[ModelOutput], notices: Sequence[str], base: Base 
     locks = [lock_notice(model, updates) for model, updates in by_model if locked(updates).any()]
     notices = [*notices, *locks, *(notice for output in outputs for notice in output.notices)]
     joined = joined_outputs(outputs, about["settings"])
-    return about | joined | {"base_digest": base.digest if base else None, "notices": notices}
+    return about | joined | {"base_digest": base.digest if base else None, "notices": list(dict.fromkeys(notices))}
 
 
 def _house_outputs(
@@ -179,7 +177,8 @@ def _walk_methods(
     walk = Walk(settings, prices, covariates=covariates, blueprint=blueprint)
     hindsight = Retention(walk, progress).tables(named_crises(settings))
     walked = walk.finish(first_day)
-    return ModelOutput(walked.roles, walked.forecasts, walked.pit), walk_tables(walk, walked) | hindsight
+    doubts = [*doubt_notices(walk.panel, first_day), *lead_notices(settings, walk.panel)]
+    return ModelOutput(walked.roles, walked.forecasts, walked.pit, doubts), walk_tables(walk, walked) | hindsight
 
 
 def _ablations(

@@ -78,7 +78,7 @@ class Forecaster(Estimator):
         window: int | None = None,
     ) -> None:
         self._model: FittedModel | None = None
-        self._history: pd.DataFrame | None = None  # that of `fit`, until an update, to serve another horizon
+        self._history: tuple[pd.DataFrame, Blueprint] | None = None  # of `fit`, to serve another horizon
         others = {"seed": seed, "lead": lead, "base": base, "config": config, "network": network, "window": window}
         super().__init__(method=method, horizon=horizon, **others)
 
@@ -127,7 +127,7 @@ class Forecaster(Estimator):
         blueprint = Blueprint.new(self.settings, base).with_network(self._params["network"], self._params["window"])
         history = as_prices(prices, self.settings, until or self._fit_until)
         walk = Walk(self.settings, history, blueprint=blueprint)
-        self._model, self._history = FittedModel.of(walk, walk.run()), history
+        self._model, self._history = FittedModel.of(walk, walk.run()), (history, blueprint)
         return self
 
     def update(self, prices: Any, until: DateLike = None, *, config: Config = None) -> Self:
@@ -242,7 +242,7 @@ class Forecaster(Estimator):
                 f"horizon: the model forecasts {listed(map(str, fitted), None)} sessions ahead, and no longer has its "
                 f"history; fit it again as Forecaster(horizon={[*fitted, horizon]})"
             )
-        twin, walk = copy.copy(self), Walk(settings, self._history, blueprint=state.blueprint)
+        twin, walk = copy.copy(self), Walk(settings, self._history[0], blueprint=self._history[1])
         twin._model = FittedModel.of(walk, walk.run())
         return twin
 

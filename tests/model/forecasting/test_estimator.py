@@ -20,7 +20,8 @@ def assert_same_forecast(one, other):
 
 
 def test_parameters_are_kept_as_given():
-    given = {"method": "si", "seed": 3, "lead": "KO", "base": "none", "config": QUICK, "network": Lstm, "window": 4}
+    given = {"method": "si", "horizon": 5, "seed": 3, "lead": "KO", "base": "none", "config": QUICK}
+    given |= {"network": Lstm, "window": 4}
     model = rcl.Forecaster(**given)
     assert list(given) == list(inspect.signature(rcl.Forecaster).parameters)
     assert all(model.get_params()[name] is value and getattr(model, name) == value for name, value in given.items())
