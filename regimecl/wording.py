@@ -45,6 +45,10 @@ def listed(names: Iterable[str], most: int | None = 3, last: str = "and") -> str
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
+def sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:]}."
+
+
 def above_or_below(change: float) -> str:
     return f"{abs(change):.1%} {'below' if change < 0 else 'above'}"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from regimecl.evaluation.backtesting.gains import method_of
 from regimecl.settings import Settings
 
 WORDS = {
@@ -65,7 +66,6 @@ _MODELS = {
     "historical": ("historical simulation", "The quantiles of the last 500 sessions."),
 }
 """Each model's plain name and meaning."""
-UNPROTECTED, NEVER_LEARNING = "finetune", ("frozen", "base")
 
 
 def explained(*words: str) -> dict[str, str]:
@@ -83,13 +83,10 @@ def called(model: str, settings: Settings) -> str:
     return f"{name} ({model})" if name else model
 
 
-def method_of(model: str, settings: Settings) -> str:
-    """What a variant is a variant of, or else the model itself."""
-    return settings.variants.get(model, {}).get("method", model)
-
-
 def _described(model: str, settings: Settings) -> tuple[str, str]:
     method = method_of(model, settings)
+    if model.startswith("without "):
+        return "", f"The champion, walked again {model.replace('implied', 'implied volatility')}."
     if parts := [_PARTS[part] for part in method.split("+") if part in _PARTS]:
         return "protected net", f"A net that keeps learning. It {'; it '.join(parts)}."
     return _MODELS.get(method, ("", ""))

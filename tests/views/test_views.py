@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regimecl.cli.backtest import DEMO_RIVALS
+from regimecl.cli.backtest import DEMO_FROM_SCRATCH, DEMO_REFERENCES
 from regimecl.settings import CHALLENGERS, DEFAULT_METHOD
 from regimecl.views.blocks import Chart, Subject, Table
 from regimecl.views.charts import theme
@@ -35,7 +35,7 @@ def table(section, title):
 
 
 def test_the_demos_models_each_have_a_colour_and_a_marker_of_their_own():
-    styles = [theme.style_of(model) for model in {DEFAULT_METHOD, *DEMO_RIVALS, *CHALLENGERS}]
+    styles = [theme.style_of(model) for model in {DEFAULT_METHOD, *DEMO_REFERENCES, *DEMO_FROM_SCRATCH, *CHALLENGERS}]
     assert len({style.colour for style in styles}) == len({style.symbol for style in styles}) == len(styles)
 
 
@@ -100,9 +100,7 @@ def test_learning_opens_with_each_gain_and_with_what_protection_kept():
     assert gains["implied"] == pytest.approx((losses["si+agem"] / losses["without implied"]).mean() - 1)
     learnt, kept = section.answer.split(". ")
     assert learnt.startswith("Over the pretrained base, learning") and learnt.endswith("which is too small to matter")
-    assert (
-        kept == "The unprotected net (finetune) ends with a loss 17.6% higher on 2008 than the protected net (si+agem)."
-    )
+    assert kept == "Without protection the loss would now be 17.6% higher on 2008."
     added = f"implied volatility lowered the 10-day error by {-gains['implied']:.1%}, which is significant."
     assert section.blocks[1].lines[0].endswith(added) and added in run.verdict()
     assert {trace.name: trace.y[-1] for trace in charts(section)[0].data} == pytest.approx(
@@ -110,6 +108,21 @@ def test_learning_opens_with_each_gain_and_with_what_protection_kept():
     )
     assert run.summary()["mcs_qlike_10d_p"].isna().to_dict() == {name: name in run.ablations for name in scales}
     assert "without implied" not in run.verdict()
+
+
+def test_methods_from_scratch_are_compared_with_each_other_and_not_with_those_on_the_base():
+    drifts = {"si+agem": 0.01, "finetune": 0.01, "ewc anew": 0.3, "si+agem anew": 0.1, "finetune anew": 0.65}
+    variants = {name: {"method": name.split()[0], "base": "none"} for name in drifts if " " in name}
+    tables = {"retention": retention_table(drifts), "crisis_losses": crisis_loss_table(drifts)}
+    run = simulated_run(dict.fromkeys(drifts, 1), "A", 300, config={"variants": variants}, **tables)
+    section = learning_section(run, "")
+    assert [(tile.label, tile.value) for tile in section.blocks[0].items] == [
+        ("2008 without protection", "+0.0%"),
+        ("From scratch, 2008 without protection", "+50.0%"),
+    ]
+    assert len(charts(section)[0].data) == 4
+    assert "matter. From scratch, of the 3 methods that keep learning" in forgetting_section(run).answer
+    assert "ends 15.0% above its best with protection, and 97.5% above without." in run.verdict()
 
 
 def test_no_axis_magnifies_a_gap_that_is_too_small_to_matter():

@@ -1,16 +1,20 @@
-"""What learning added over the base, and what each series added, from the models that were walked without them."""
+"""What learning added over the base, and what each series added, and which methods show what protection kept."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
 from regimecl.evaluation.backtesting.periods import loss_horizons, over_assets
-from regimecl.evaluation.backtesting.record import RunRecord
+from regimecl.evaluation.backtesting.record import JOINT, RunRecord
 from regimecl.evaluation.backtesting.summary import Tables
+from regimecl.settings import NO_BASE, Settings
 
 LEARNING = "learning"
 SMALLEST_GAIN = 0.01
 """A smaller change in a loss is too small to matter, even where a test can tell it from chance."""
+
+UNPROTECTED, NEVER_LEARNING = "finetune", ("frozen", "base")
 
 _NAMES = {LEARNING: "learning from these prices", "implied": "implied volatility", "events": "the event calendar"}
 
@@ -52,3 +56,29 @@ def gain_findings(gains: pd.DataFrame, horizon: int) -> Iterator[str]:
             f"{opening}, {source_name(row.source)} {'lowered' if row.change < 0 else 'raised'} the {horizon}-day error "
             f"by {abs(row.change):.1%}, which is {weight_of(row.change, row.result)}."
         )
+
+
+class Group(NamedTuple):
+    """Methods that start from the same base, and so can be compared on what they forget."""
+
+    opening: str
+    """Of a sentence about them. It is empty for those that start as the settings say."""
+    methods: list[str]
+    protected: str | None
+    unprotected: str | None
+
+
+def method_of(model: str, settings: Settings) -> str:
+    """What a variant is a variant of, or else the model itself."""
+    return settings.variants.get(model, {}).get("method", model)
+
+
+def groups_of(run: RunRecord, methods: Sequence[str] = ()) -> Iterator[Group]:
+    """A group's protected method is the champion's kind if it has that, and otherwise its first."""
+    kinds = pd.Series({name: method_of(name, run.settings) for name in methods or run.methods})
+    bases = [run.settings.variants.get(name, {}).get("base", "") for name in kinds.index]
+    for base, own in kinds.groupby(bases, sort=False):
+        guarded = own[~own.isin([UNPROTECTED, JOINT, *NEVER_LEARNING])]
+        protected = [*guarded.index[guarded == method_of(run.champion, run.settings)], *guarded.index, None]
+        opening = {"": "", NO_BASE: "From scratch, "}.get(base, f"From the base {base}, ")
+        yield Group(opening, list(own.index), protected[0], [*own.index[own == UNPROTECTED], None][0])

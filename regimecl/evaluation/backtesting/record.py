@@ -10,7 +10,7 @@ import pandas as pd
 from regimecl.data.series import levels_in, with_levels
 from regimecl.errors import DataError
 from regimecl.evaluation.backtesting.supplied import Supplied
-from regimecl.evaluation.backtesting.tables import typed
+from regimecl.evaluation.backtesting.tables import COLUMNS, typed
 from regimecl.model.tails.table import KEYS, Figures, ModelOutput, Role
 from regimecl.settings import CHALLENGERS, GARCH, Settings
 from regimecl.settings.forecast import headline_horizon
@@ -42,10 +42,22 @@ def joined_outputs(outputs: Sequence[ModelOutput], settings: Settings) -> RunFie
 
 
 class RunRecord:
-    """The three large tables may still be on disk. They are then read when needed, one asset at a time if that will do.
+    """A run's data, without its tests.
 
-    `assets` and `horizons` are those of `forecasts`. Giving them spares a pass over it.
+    The three large tables may still be on disk. They are then read when needed, one asset at a time if that will do.
+    `assets` and `horizons` are those of `forecasts`, and giving them spares a pass over it. The `small` tables are those
+    of `tables.COLUMNS`.
     """
+
+    regimes: pd.DataFrame
+    crises: pd.DataFrame
+    retention: pd.DataFrame
+    crisis_losses: pd.DataFrame
+    updates: pd.DataFrame
+    memory: pd.DataFrame
+    base_memory: pd.DataFrame
+    attribution: pd.DataFrame
+    covariates: pd.DataFrame
 
     def __init__(
         self,
@@ -54,7 +66,6 @@ class RunRecord:
         champion: str,
         prices: pd.DataFrame | Reader,
         forecasts: pd.DataFrame | Reader,
-        regimes: pd.DataFrame,
         lead: str | None = None,
         base_digest: str | None = None,
         roles: Mapping[str, Role] | None = None,
@@ -62,16 +73,9 @@ class RunRecord:
         assets: Sequence[str] | None = None,
         horizons: Sequence[int] | None = None,
         pit: np.ndarray | Reader | None = None,
-        crises: pd.DataFrame | None = None,
-        retention: pd.DataFrame | None = None,
-        crisis_losses: pd.DataFrame | None = None,
-        updates: pd.DataFrame | None = None,
-        memory: pd.DataFrame | None = None,
-        base_memory: pd.DataFrame | None = None,
-        attribution: pd.DataFrame | None = None,
-        covariates: pd.DataFrame | None = None,
         notices: Sequence[str] = (),
         extras: Mapping[str, pd.DataFrame] | None = None,
+        **small: pd.DataFrame,
     ) -> None:
         if isinstance(forecasts, pd.DataFrame) and forecasts.empty:
             raise DataError("the run holds no forecast; choose a start before the last day of the prices")
@@ -86,12 +90,8 @@ class RunRecord:
         self.base_digest = base_digest
         self.roles = dict(roles or roles_by_name(self.forecasts["model"].unique()))
         self.walk_notices, self.extras = list(notices), dict(extras or {})
-        self.regimes, self.crises = typed("regimes", regimes), typed("crises", crises)
-        self.retention, self.crisis_losses = typed("retention", retention), typed("crisis_losses", crisis_losses)
-        self.updates, self.memory = typed("updates", updates), typed("memory", memory)
-        self.base_memory, self.attribution = typed("base_memory", base_memory), typed("attribution", attribution)
-        self.covariates = typed("covariates", covariates)
-        """The implied volatilities, events and outside series that the models read."""
+        for name in {*COLUMNS, *small}:
+            setattr(self, name, typed(name, small.get(name)))
         self.named_crises = list(self.crises.loc[self.crises["named"], "name"])
         self.rivals = [*(name for name in self.models if name not in (*self.methods, *self.ablations, champion)), JOINT]
         """What a desk would run instead: the challengers, its other models, and the net trained on all history."""

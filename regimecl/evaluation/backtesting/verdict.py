@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from regimecl.evaluation.backtesting.doubts import failed_assets, fails_everywhere, too_good
-from regimecl.evaluation.backtesting.gains import gain_findings, gain_table
+from regimecl.evaluation.backtesting.gains import gain_findings, gain_table, groups_of
 from regimecl.evaluation.backtesting.periods import loss_horizons, over_assets, relative_column
 from regimecl.evaluation.backtesting.record import JOINT, RunRecord
 from regimecl.evaluation.backtesting.risk_verdict import risk_findings
@@ -47,6 +47,7 @@ def verdict(run: RunRecord, summary: pd.DataFrame, tables: Mapping[str, pd.DataF
             *skill[:1],
             *too_good(run, summary, by_asset),
             *gain_findings(gain_table(run, tables), headline),
+            *_other_starts(run, summary["average_forgetting"].dropna()),
             *skill[1:],
             *_assets_won(run, tables["scores"][tables["scores"]["kind"] == kind], labels, tests),
             *_in_sample(own, settings),
@@ -176,6 +177,13 @@ def _steadiness(run: RunRecord, summary: pd.DataFrame) -> Iterator[str]:
     rows = summary.loc[shown].drop(run.ablations, errors="ignore").dropna(subset="movement").itertuples()
     if figures := [f"{row.Index} {row.movement:.1%} and {row.peak_to_trough:.1f}" for row in rows]:
         yield f"The 99% VaR's mean daily move, and its peak over its trough: {'; '.join(figures)}."
+
+
+def _other_starts(run: RunRecord, forgetting: pd.Series) -> Iterator[str]:
+    for opening, _, *pair in groups_of(run):
+        if opening and set(pair) <= set(forgetting.index):
+            kept, lost = map(above_or_below, forgetting[pair])
+            yield f"{opening}the loss on past regimes ends {kept} its best with protection, and {lost} without."
 
 
 def _memory(summary: pd.DataFrame, champion: str) -> Iterator[str]:

@@ -90,6 +90,8 @@ _SPARE_SYMBOLS = ("triangle-left", "triangle-right", "hourglass", "bowtie", "sta
 
 def style_of(model: str) -> Style:
     """A model's look. It depends on the name alone, so it is the same on every page and in every run."""
+    if (method := model.removesuffix(" from scratch")) != model:
+        return style_of(method)._replace(dash="dot", symbol=style_of(method).symbol.removesuffix("-open") + "-open")
     code = zlib.crc32(model.encode(errors="replace"))
     spare = (choices[code % len(choices)] for choices in (_SPARE_COLOURS, _SPARE_DASHES, _SPARE_SYMBOLS))
     return _MODELS.get(model) or Style(*spare)

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from regimecl.evaluation.backtesting.forgetting import UNTRAINED
-from regimecl.evaluation.backtesting.gains import SMALLEST_GAIN
+from regimecl.evaluation.backtesting.gains import NEVER_LEARNING, SMALLEST_GAIN, groups_of, method_of
 from regimecl.evaluation.backtesting.periods import relative_column
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.views.blocks import Block, Chart, ReportSection, Subject, Table, scope_of
 from regimecl.views.charts import theme
 from regimecl.views.charts.theme import GREY, LEAST_SPAN, RED, VIOLET, faded, marker_of, plain, styled
 from regimecl.views.charts.timeline import values
-from regimecl.views.glossary import NEVER_LEARNING, called, explained, method_of, models_explained
+from regimecl.views.glossary import called, explained, models_explained
 from regimecl.views.validation.scores import long_loss
-from regimecl.wording import above_or_below, counted, loss_name
+from regimecl.wording import above_or_below, counted, loss_name, sentence
 
 _TITLE = "Past regimes"
 
@@ -46,17 +46,18 @@ def change_since_learnt(matrix: pd.DataFrame) -> pd.DataFrame:
 
 
 def _answer(run: Run, forgetting: pd.Series) -> str:
-    """A net that never learns forgets nothing, so it is not ranked."""
+    """Each group is ranked by itself. A net that never learns forgets nothing, so it is not ranked."""
     first = called(forgetting.index[0], run.settings)
-    answer = f"On past regimes, the loss of the {first} is {above_or_below(forgetting.iloc[0])} its best."
-    learning = forgetting[[method_of(name, run.settings) not in NEVER_LEARNING for name in forgetting.index]]
-    if len(learning) < 2:
-        return answer
-    among = f"{answer} Of the {counted(len(learning), 'method')} that keep learning,"
-    if learning.max() - learning.min() < SMALLEST_GAIN:
-        return f"{among} none forgets more than another by enough to matter."
-    least, most = (called(name, run.settings) for name in (learning.idxmin(), learning.idxmax()))
-    return f"{among} the {least} forgets least ({learning.min():+z.1%}), and the {most} most ({learning.max():+z.1%})."
+    findings = [f"on past regimes, the loss of the {first} is {above_or_below(forgetting.iloc[0])} its best"]
+    for group in groups_of(run, list(forgetting.index)):
+        rises = forgetting[[name for name in group.methods if method_of(name, run.settings) not in NEVER_LEARNING]]
+        if len(rises) > 1:
+            least, most = (called(name, run.settings) for name in (rises.idxmin(), rises.idxmax()))
+            words = f"the {least} forgets least ({rises.min():+z.1%}), and the {most} most ({rises.max():+z.1%})"
+            if rises.max() - rises.min() < SMALLEST_GAIN:
+                words = "none forgets more than another by enough to matter"
+            findings.append(f"{group.opening}of the {counted(len(rises), 'method')} that keep learning, {words}")
+    return " ".join(map(sentence, findings))
 
 
 def _matrices(run: Run, methods: list[str], absolute: bool) -> Chart:

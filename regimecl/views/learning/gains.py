@@ -4,61 +4,72 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from regimecl.evaluation.backtesting.gains import LEARNING, SMALLEST_GAIN, gain_findings, source_name, weight_of
+from regimecl.evaluation.backtesting.gains import (
+    LEARNING,
+    SMALLEST_GAIN,
+    Group,
+    gain_findings,
+    groups_of,
+    source_name,
+    weight_of,
+)
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.views.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Subject
 from regimecl.views.charts.theme import BLUE, GREY, LEAST_SPAN, RED, line_of, panels
 from regimecl.views.charts.timeline import add_line
-from regimecl.views.glossary import NEVER_LEARNING, UNPROTECTED, called, explained, method_of, models_explained
+from regimecl.views.glossary import called, explained, models_explained
 from regimecl.views.validation.scores import long_loss
-from regimecl.wording import listed, loss_name
+from regimecl.wording import listed, loss_name, sentence
 
-_NO_BASE = "What learning added is not measured here: that takes a backtest with `base` among its methods."
-_NO_RIVAL = "What protection kept is not measured here: that takes a backtest with `finetune` among its methods."
+_NO_BASE = "What learning added is not measured here: that takes a backtest with base among its methods."
+_NO_RIVAL = "What protection kept is not measured here: that takes a backtest with finetune among its methods."
+
+_TOO_SOON = "No crisis has been learnt yet, so there is none to forget."
 
 
 def learning_section(run: Run, title: str, methods: Sequence[str] = ()) -> ReportSection:
-    """By default the crises are drawn for the champion and its unprotected twin."""
-    gains = run.gains() if len(run.roles) - len(run.challengers) > 1 else None  # a store has no such rows to test
-    findings, tiles = [], []
-    if gains is not None:
-        findings += gain_findings(gains, run.headline_horizon)
-        tiles += [_gain(row) for _, row in gains[gains["horizon"] == run.headline_horizon].iterrows()]
-    missing = [] if gains is not None and LEARNING in set(gains["source"]) else [_NO_BASE]
-    protected, unprotected = _twins(run, methods)
-    shown = list(methods or dict.fromkeys(filter(None, (protected, unprotected))))
-    losses = since_learnt(run, protected or shown[0])
-    now = losses.groupby("crisis", sort=False).last()
-    if protected and unprotected and len(gaps := (now[unprotected] / now[protected] - 1).dropna()):
-        words = [f"{abs(gap):.1%} {'lower' if gap < 0 else 'higher'} on {name}" for name, gap in gaps.items()]
-        small = ", which is too small to matter" * bool(gaps.abs().max() < SMALLEST_GAIN)
-        rival, own = (called(name, run.settings) for name in (unprotected, protected))
-        findings.insert(bool(findings), f"The {rival} ends with a loss {listed(words, None)} than the {own}{small}.")
-        tiles += [_kept(name, gap, now.loc[name, protected] - 1) for name, gap in gaps.items()]
-    elif len(now):
-        words = [f"{change - 1:+z.1%} on {name}" for name, change in now[shown[0]].items()]
-        findings.append(f"Since it learnt them, the loss of the {called(shown[0], run.settings)} is {listed(words)}.")
-        missing += [_NO_RIVAL] * (not methods)
-    answer, rest = findings[:2] or missing[:1], findings[2:] + missing[not findings :]
-    blocks: list[Block] = [Headlines(tiles), Notes(rest), *([_crises(run, losses, shown)] if len(now) else [])]
-    terms = explained("QLIKE", "the base", "forgetting") | models_explained(shown, run.settings)
+    """By default the crises are drawn for a protected and an unprotected method of each group."""
+    added, kept, tiles, lines = list[str](), list[str](), list[Headline](), list[pd.DataFrame]()
+    if len(run.methods) + len(run.ablations) > 1:  # a store has nothing to compare, and is spared its tests
+        gains = run.gains().query("horizon == @run.headline_horizon")
+        added, tiles = list(gain_findings(gains, run.headline_horizon)), [_gain(row) for _, row in gains.iterrows()]
+    for group in groups_of(run, methods):
+        pair = [name for name in (group.protected, group.unprotected) if name]
+        lines.append(
+            losses := _since_learnt(run, list(dict.fromkeys(pair + group.methods * bool(methods or not pair))))
+        )
+        if len(now := losses.groupby("crisis", sort=False).last()):
+            finding, more = _protection(run, group, now)
+            kept, tiles = [*kept, finding], tiles + more
+    missing = [_NO_BASE] * ("base" not in run.methods)
+    missing += [_NO_RIVAL] * (not any(group.unprotected for group in groups_of(run)))
+    answer, losses = added[:1] + kept[:1] or missing[:1] or [_TOO_SOON], pd.concat(lines, axis=1)
+    rest = [line for line in (*added, *kept, *missing) if line not in answer]
+    blocks: list[Block] = [Headlines(tiles), Notes(rest), *([_crises(run, losses)] if len(losses) else [])]
+    terms = explained("QLIKE", "the base", "forgetting") | models_explained(losses.columns, run.settings)
     return ReportSection(title, " ".join(answer), blocks, terms)
 
 
-def since_learnt(run: Run, model: str) -> pd.DataFrame:
-    """By crisis and date, each method's loss on it over the first one of `model` after it ended."""
-    rows = run.crisis_losses[run.crisis_losses["trained"]]
-    losses = rows.pivot_table("loss", ["crisis", "date"], "model", "last", sort=False).reindex(columns=run.methods)
-    losses = losses.sort_index(level="date", sort_remaining=False).dropna(subset=model)
-    return losses.div(losses[model].groupby("crisis").transform("first"), axis=0)
+def _since_learnt(run: Run, methods: list[str]) -> pd.DataFrame:
+    """By crisis and date, each method's loss on it, relative to the first method's when the crisis had just ended."""
+    rows = run.crisis_losses[run.crisis_losses["trained"]].sort_values("date", kind="stable")
+    losses = rows.pivot_table("loss", ["crisis", "date"], "model", "last", sort=False).reindex(columns=methods)
+    losses = losses.dropna(subset=methods[0])
+    return losses.div(losses[methods[0]].groupby("crisis").transform("first"), axis=0) - 1
 
 
-def _twins(run: Run, methods: Sequence[str]) -> tuple[str | None, str | None]:
-    """The first protected method, and an unprotected one that starts as it does."""
-    kinds = {name: method_of(name, run.settings) for name in methods or run.methods}
-    unprotected = [name for name, kind in kinds.items() if kind == UNPROTECTED]
-    protected = [name for name, kind in kinds.items() if kind not in (UNPROTECTED, "joint", *NEVER_LEARNING)]
-    return next(iter(protected or ([] if methods else [run.champion])), None), next(iter(unprotected), None)
+def _protection(run: Run, group: Group, now: pd.DataFrame) -> tuple[str, list[Headline]]:
+    """What a group's losses on the crises have come to, from the last of `_since_learnt`."""
+    own, tiles = now.iloc[:, 0], []
+    changes = listed((f"{change:+z.1%} on {crisis}" for crisis, change in own.items()), None)
+    words = f"the loss of the {called(now.columns[0], run.settings)} has changed by {changes} since it learnt them"
+    if group.protected and group.unprotected:
+        gaps = ((1 + now[group.unprotected]) / (1 + own) - 1).dropna()
+        told = [f"{abs(gap):.1%} {'lower' if gap < 0 else 'higher'} on {crisis}" for crisis, gap in gaps.items()]
+        small = ", which is too small to matter" * bool(gaps.abs().max() < SMALLEST_GAIN)
+        words = f"without protection the loss would now be {listed(told, None)}{small}" if told else words
+        tiles = [_kept(f"{group.opening}{crisis}", gap, own[crisis]) for crisis, gap in gaps.items()]
+    return sentence(group.opening + words), tiles
 
 
 def _gain(row: pd.Series) -> Headline:
@@ -76,7 +87,8 @@ def _kept(crisis: str, gap: float, change: float) -> Headline:
     )
 
 
-def _crises(run: Run, losses: pd.DataFrame, shown: list[str]) -> Chart:
+def _crises(run: Run, losses: pd.DataFrame) -> Chart:
+    shown = list(losses)
     by_crisis, from_base = losses.groupby("crisis", sort=False), run.crisis_losses.query("source == 'base'")["crisis"]
     titles = [name + ", as the base remembers it" * (name in set(from_base)) for name, _ in by_crisis]
     columns = min(len(titles), 3)
@@ -85,14 +97,28 @@ def _crises(run: Run, losses: pd.DataFrame, shown: list[str]) -> Chart:
         for method in shown:
             look = {"xaxis": f"x{place}", "yaxis": f"y{place}", "legendgroup": method, "showlegend": place == 1}
             add_line(
-                figure, rows[method].droplevel("crisis") - 1, called(method, run.settings), line_of(method, 2.4), **look
+                figure,
+                rows[method].droplevel("crisis").dropna().sort_index(),
+                called(method, run.settings),
+                line_of(method, 2.4),
+                **look,
             )
-    figure.update_layout(hovermode="x unified", showlegend=True, margin_t=72).update_xaxes(hoverformat="%d %b %Y")
+    figure.update_layout(hovermode="x unified", showlegend=True, margin_t=72 + 20 * (len(shown) > 2)).update_xaxes(
+        hoverformat="%d %b %Y"
+    )
     figure.update_yaxes(tickformat="+.0%", hoverformat="+.1%", autorangeoptions_include=LEAST_SPAN)
     note = (
-        f"{loss_name(long_loss(run))} on the crisis's days, with the weights of each later date, against the first "
-        "line's start. A line that climbs is forgetting. The days were trained on, so this is memory and not skill."
+        f"{loss_name(long_loss(run))} on the crisis's days, with the weights of each later date, relative to the "
+        "protected net's when it had just ended. A line that climbs is forgetting. The days were trained on, so this is memory and not skill."
     )
     subject, sparse = Subject(model=shown[0] if len(shown) == 1 else None), by_crisis.size().max() < 2
     title = "The loss on each crisis, through the years after"
-    return Chart(title, figure, note, name="crises", least_width=260 * columns, sparse=sparse, subject=subject)
+    return Chart(
+        title,
+        figure,
+        note,
+        name="crises",
+        least_width=max(260 * columns, 560 * (len(shown) > 2)),
+        sparse=sparse,
+        subject=subject,
+    )

@@ -6,7 +6,7 @@ from regimecl.evaluation.backtesting.periods import relative_column
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.views.blocks import Table
 from regimecl.views.columns import RESULTS
-from regimecl.wording import listed, loss_name
+from regimecl.wording import loss_name
 
 MOST_CRISES = 3
 
@@ -63,7 +63,7 @@ def loss_columns(run: Run, losses: list[str], summary: pd.DataFrame) -> tuple[di
 
 
 def relative_note(run: Run) -> str:
-    crises = f" A crisis's column is its {loss_name(long_loss(run))}." * bool(run.named_crises)
+    crises = f" Crises: {loss_name(long_loss(run))}." * bool(run.named_crises)
     if run.reference is None:
         return f"Lower is better.{crises}"
     difference = ", and FZ0 a difference" * ("fz0" in losses_of(run))
@@ -90,7 +90,6 @@ def scoreboard(run: Run) -> Table:
     more |= {f"kupiec_{level}_exact_pass": "Pass Kupiec"} | ({f"mcs_{long}": "In MCS"} if len(summary) > 1 else {})
     headings |= own_columns(run, summary, more)
     formats |= {"average_forgetting": ".1%", f"kupiec_{level}_exact_pass": ".0%"}
-    meanings = {"Forgot": "the rise in loss on past regimes", "In MCS": "the model confidence set"}
-    told = listed(f"“{name}” is {meaning}" for name, meaning in meanings.items() if name in headings.values())
-    note = relative_note(run) + f" {told}." * bool(told)
+    meanings = {"Forgot": " Forgot: rise in loss on past regimes.", "In MCS": " MCS: model confidence set."}
+    note = relative_note(run) + "".join(meanings.get(heading, "") for heading in headings.values())
     return Table("Every model", summary[["model", *headings]], formats, note, tints=tints, headings=headings)

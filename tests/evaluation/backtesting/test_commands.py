@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from regimecl.cli.backtest import DEMO_RIVALS
+from regimecl.cli.backtest import DEMO_FROM_SCRATCH, DEMO_REFERENCES
 from regimecl.cli.scorecard import print_one_screen, print_scorecard
 from regimecl.evaluation.backtesting.run import load_run
 from regimecl.settings import CHALLENGERS, DEFAULT_METHOD
@@ -41,7 +41,8 @@ def walks(monkeypatch):
 def test_demo_runs_every_method_from_2000(cli, walks):
     result = cli("demo")
     settings = walks[0].settings
-    assert settings.methods == (DEFAULT_METHOD, "ewc", "si", "vcl", "agem", "finetune", "joint", "frozen", "base")
+    assert settings.methods[:4] == (DEFAULT_METHOD, "finetune", "joint", "base")
+    assert [settings.method_of(name)[0] for name in settings.methods[4:]] == list(DEMO_FROM_SCRATCH)
     assert (settings.challengers, str(settings.start)) == (CHALLENGERS, "2000-01-01")
     assert walks[0].prices["asset"].nunique() == 20
     assert (result.code, load_run("runs/demo").champion) == (0, "si+agem")
@@ -122,7 +123,7 @@ def test_the_scorecard_shows_the_summarys_figures(capsys):
 
 
 def test_one_screen_opens_with_the_answer_and_keeps_the_notices(capsys):
-    methods = dict.fromkeys([DEFAULT_METHOD, *DEMO_RIVALS], 1.0)
+    methods = dict.fromkeys([DEFAULT_METHOD, *DEMO_REFERENCES, *DEMO_FROM_SCRATCH], 1.0)
     run = simulated_run(methods | dict.fromkeys(CHALLENGERS, 1.3), notices=["these figures flatter the net"])
     print_one_screen(run, Path("run"))
     lines = capsys.readouterr().out.splitlines()
