@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Group, RenderableType
@@ -41,20 +42,20 @@ def print_scorecard(run: Run, folder: Path) -> None:
 
 def print_one_screen(run: Run, folder: Path) -> None:
     """The main models, and as many findings as fit. The verdict has the weightiest first."""
-    answer, findings, notices = _verdict(run)
     models = [model for model in run.models if model in (run.champion, run.reference, *YARDSTICKS)]
+    answer, findings, notices = _verdict(run, [f" {method}'s " for method in run.methods if method not in models])
     scores = _scores(run, models, "The report has the rest.")
-    screens = [Group(answer, *findings[:count], *notices, "", *scores) for count in range(len(findings), -1, -1)]
+    screens = [Group(answer, *findings[:count], *notices, *scores) for count in range(len(findings), -1, -1)]
     options = stdout.options.update_width(WIDTH)
     fitting = (screen for screen in screens if len(stdout.render_lines(screen, options)) <= SCREEN_LINES)
     _print(next(fitting, screens[-1]), folder)
 
 
-def _verdict(run: Run) -> tuple[Text, list[Text], list[Text]]:
-    """Its answer, its other findings, and the first few notices."""
+def _verdict(run: Run, unsaid: Sequence[str] = ()) -> tuple[Text, list[Text], list[Text]]:
+    """Its answer, its other findings, and the first few notices that have none of the `unsaid` words."""
     answer, *lines = run.verdict().splitlines()
     count = len(lines) - len(run.notices)  # they come last
-    notices = lines[count:][:MOST_NOTICES]
+    notices = [line for line in lines[count:] if not any(words in line for words in unsaid)][:MOST_NOTICES]
     if len(run.notices) > MOST_NOTICES:
         notices.append(f"The report has all {len(run.notices)} notices.")
     findings, told = ([_wrapped(line, hanging="  ") for line in part] for part in (lines[:count], notices))

@@ -45,8 +45,8 @@ class RunRecord:
     """A run's data, without its tests.
 
     The three large tables may still be on disk. They are then read when needed, one asset at a time if that will do.
-    `assets` and `horizons` are those of `forecasts`, and giving them spares a pass over it. The `small` tables are those
-    of `tables.COLUMNS`.
+    `assets` and `horizons` are those of `forecasts`, and giving them spares a pass over it. The `small` tables are
+    those of `tables.COLUMNS`.
     """
 
     regimes: pd.DataFrame

@@ -155,7 +155,8 @@ class Run(RunRecord, DisplayedForecasts):
             the parts below, each of which takes its new value after those above it.
 
             season: The weekday, the time of year, and jumps that come on a schedule, such as results days.
-            market: The other assets, and outside series.
+            implied, events, series: Implied volatility, the calendar of events, and outside series.
+            market: The other assets.
             own: The asset's own returns and ranges.
             retraining: The net's weights, and the base's vintage.
             steadiness: What `risk.steadiness` held back or let go.

@@ -109,7 +109,8 @@ def _crises(run: Run, losses: pd.DataFrame) -> Chart:
     figure.update_yaxes(tickformat="+.0%", hoverformat="+.1%", autorangeoptions_include=LEAST_SPAN)
     note = (
         f"{loss_name(long_loss(run))} on the crisis's days, with the weights of each later date, relative to the "
-        "protected net's when it had just ended. A line that climbs is forgetting. The days were trained on, so this is memory and not skill."
+        "protected net's when it had just ended. A line that climbs is forgetting. Those days were trained on, so this is memory "
+        "and not skill."
     )
     subject, sparse = Subject(model=shown[0] if len(shown) == 1 else None), by_crisis.size().max() < 2
     title = "The loss on each crisis, through the years after"
