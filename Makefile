@@ -10,7 +10,7 @@ demo: .venv/installed
 	$(BIN)/regimecl demo
 
 test: .venv/installed-dev
-	$(PYTEST) -n 2 -m "not slow"
+	$(PYTEST) -n 2 --dist worksteal -m "not slow"
 
 test-slow: .venv/installed-dev
 	$(PYTEST) -n 2 --dist worksteal -m slow

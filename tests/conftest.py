@@ -1,3 +1,4 @@
+import gc
 import sys
 from types import SimpleNamespace
 
@@ -8,6 +9,12 @@ from regimecl.cli.app import main
 from tests.corpora import corpus, pretrained
 
 pytest_plugins = ["tests.offline"]
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """The libraries are imported by now, and searching their million objects for garbage would find none."""
+    gc.freeze()
 
 
 @pytest.fixture

@@ -1,8 +1,7 @@
-import shutil
-
 import pytest
 
-from tests.store.desk import FIRST_NIGHT, SETTINGS, Desk
+import regimecl as rcl
+from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, Desk
 
 
 @pytest.fixture(scope="session")
@@ -12,14 +11,15 @@ def first_night(tmp_path_factory):
     return desk
 
 
+@pytest.fixture(scope="session")
+def first_model():
+    """A model with the weights of that night. Only to be read."""
+    return rcl.Forecaster(config=SETTINGS).fit(PRICES, until=FIRST_NIGHT)
+
+
 @pytest.fixture
 def copy_of_first_night(first_night, tmp_path_factory):
-    def copy():
-        desk = Desk(tmp_path_factory.mktemp("desk"))
-        shutil.copytree(first_night.path, desk.path)
-        return desk
-
-    return copy
+    return lambda: first_night.copy(tmp_path_factory.mktemp("desk"))
 
 
 @pytest.fixture
@@ -31,14 +31,11 @@ def desk(copy_of_first_night):
 @pytest.fixture(scope="session")
 def july(first_night, tmp_path_factory):
     """The same store after one more night, which trained. Only to be read."""
-    desk = Desk(tmp_path_factory.mktemp("july"))
-    shutil.copytree(first_night.path, desk.path)
+    desk = first_night.copy(tmp_path_factory.mktemp("july"))
     desk.night("2009-07-02")
     return desk
 
 
 @pytest.fixture
 def trained(july, tmp_path):
-    desk = Desk(tmp_path)
-    shutil.copytree(july.path, desk.path)
-    return desk
+    return july.copy(tmp_path)

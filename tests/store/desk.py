@@ -1,6 +1,7 @@
 """A small store and the price file that feeds it."""
 
 import hashlib
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -28,6 +29,10 @@ class Desk:
     def __init__(self, folder):
         self.path, self.file = folder / "store", folder / "prices.csv"
         self.store = Store(self.path)
+
+    def copy(self, folder):
+        shutil.copytree(self.path, folder / "store")
+        return Desk(folder)
 
     def feed(self, until, prices=PRICES):
         prices[:until].to_csv(self.file)

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import regimecl as rcl
 from regimecl.store.database import mirror
 from tests.markets import closes
-from tests.store.desk import PRICES, flip_a_byte
+from tests.store.desk import PRICES, Desk, flip_a_byte
 
 REVISED = PRICES.mask(PRICES.eq(PRICES.loc["2008-01-15"]), PRICES * 1.03).drop(pd.Timestamp("2009-06-08"))
 WIDER = REVISED.join(closes(["XOM"], "2008", "2009"))
@@ -24,16 +23,32 @@ def readings(store):
 
 
 def assert_same(found, expected):
-    for pair in zip(readings(found), readings(expected), strict=True):
+    for pair in zip(readings(found), expected, strict=True):
         pd.testing.assert_frame_equal(*pair, check_exact=True)
 
 
-@pytest.fixture
-def mirrored(desk, monkeypatch):
-    with monkeypatch.context() as patched:
+@pytest.fixture(scope="module")
+def first_mirrored(first_night, tmp_path_factory):
+    desk = first_night.copy(tmp_path_factory.mktemp("mirrored"))
+    with pytest.MonkeyPatch.context() as patched:
         patched.setattr(mirror, "FEWEST_ROWS", 1)
         desk.night("2009-06-11")
     return desk
+
+
+@pytest.fixture(scope="module")
+def sound(first_mirrored, tmp_path_factory):
+    """The readings of a backup, which has no mirror, before and after another night."""
+    desk = Desk(tmp_path_factory.mktemp("sound"))
+    first_mirrored.store.backup(desk.path)
+    before = readings(desk.store)
+    desk.night("2009-07-02", REVISED)
+    return before, readings(desk.store)
+
+
+@pytest.fixture
+def mirrored(first_mirrored, tmp_path):
+    return first_mirrored.copy(tmp_path)
 
 
 def test_a_mirrored_store_reads_as_its_twin_through_revisions_and_new_assets(
@@ -46,7 +61,7 @@ def test_a_mirrored_store_reads_as_its_twin_through_revisions_and_new_assets(
         with monkeypatch.context() as patched:
             patched.setattr(mirror, "FEWEST_ROWS", fewest)
             mirrored.night(day, prices)
-        assert_same(mirrored.store, twin.store)
+        assert_same(mirrored.store, readings(twin.store))
     assert len(list(mirrored.path.glob("mirror/*"))) == 4 and not (twin.path / "mirror").exists()
 
 
@@ -61,18 +76,16 @@ def rename_a_column(file):
 
 
 @pytest.mark.parametrize("harm", [flip_a_byte, rename_a_column, Path.unlink])
-def test_a_damaged_mirror_only_slows_reading(mirrored, tmp_path, monkeypatch, caplog, harm):
-    mirrored.store.backup(tmp_path / "sound")
+def test_a_damaged_mirror_only_slows_reading(mirrored, sound, monkeypatch, caplog, harm):
     for file in list(mirrored.path.glob("mirror/*")):
         harm(file)
-    assert_same(mirrored.store, rcl.Store(tmp_path / "sound"))
+    assert_same(mirrored.store, sound[0])
     assert ("reading is slow" in caplog.text) == any(mirrored.path.glob("mirror/*"))
     assert mirrored.store.verify() == []
 
-    rcl.Store(tmp_path / "sound").retrain(mirrored.feed("2009-07-02", REVISED), until="2019")
     monkeypatch.setattr(mirror, "FEWEST_ROWS", 1000)
-    mirrored.store.retrain(until="2019")
+    mirrored.night("2009-07-02", REVISED)
     assert len(list(mirrored.path.glob("mirror/*"))) == 2
     caplog.clear()
-    assert_same(mirrored.store, rcl.Store(tmp_path / "sound"))
+    assert_same(mirrored.store, sound[1])
     assert not caplog.text

@@ -144,7 +144,9 @@ def diverge(monkeypatch):
 
 
 @pytest.mark.parametrize(("spoil", "cause"), [(refuse_at_the_gate, "would forget"), (diverge, "not finite")])
-def test_a_refused_update_exits_4_and_the_approved_weights_publish(desk, july, cli, monkeypatch, spoil, cause):
+def test_a_refused_update_exits_4_and_the_approved_weights_publish(
+    desk, july, first_model, cli, monkeypatch, spoil, cause
+):
     approved = desk.store.status()["version"]
     spoil(monkeypatch)
     result = cli("retrain", desk.feed("2009-07-02"), "--store", desk.path, *REPLAY)
@@ -154,9 +156,8 @@ def test_a_refused_update_exits_4_and_the_approved_weights_publish(desk, july, c
     tonight = desk.store.forecast().dropna(subset="version")
     assert (tonight["date"] == "2009-07-02").all() and not tonight["stale"].any()
 
-    earlier = rcl.Forecaster(config=SETTINGS)
     monkeypatch.undo()
-    expected = earlier.fit(PRICES, until=FIRST_NIGHT).recall(PRICES, start="2009-07-02", until="2009-07-02")
+    expected = first_model.recall(PRICES, start="2009-07-02", until="2009-07-02")
     np.testing.assert_allclose(tonight["vol"], expected["vol"], rtol=1e-6)
     assert not np.allclose(july.store.forecast().dropna(subset="version")["vol"], expected["vol"], rtol=1e-6)
     assert desk.store.retrain()["outcome"] == "unchanged"

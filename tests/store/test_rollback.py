@@ -4,10 +4,10 @@ import pytest
 
 import regimecl as rcl
 from regimecl.store.disk.folder import StoreFolder
-from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, assert_same_forecasts, flip_a_byte
+from tests.store.desk import PRICES, SETTINGS, assert_same_forecasts, flip_a_byte
 
 
-def test_a_rollback_holds_through_the_next_nights(first_night, trained, cli):
+def test_a_rollback_holds_through_the_next_nights(first_night, first_model, trained, cli):
     earlier, undone = first_night.store.status()["version"], trained.store.status()["version"]
     before = trained.published()
     assert cli("rollback", "--store", trained.path).code == 0
@@ -17,8 +17,7 @@ def test_a_rollback_holds_through_the_next_nights(first_night, trained, cli):
     assert trained.night("2009-07-02")["version"] == earlier
     assert trained.night("2009-07-06")["version"] == earlier
     # The mean tells whose weights serve. The volatility is also held steady around the undone version's last one.
-    model = rcl.Forecaster(config=SETTINGS).fit(PRICES, until=FIRST_NIGHT)
-    expected = model.recall(PRICES, start="2009-07-06", until="2009-07-06")
+    expected = first_model.recall(PRICES, start="2009-07-06", until="2009-07-06")
     np.testing.assert_allclose(trained.store.forecast().dropna(subset="version")["mean"], expected["mean"], rtol=1e-6)
 
     trained.night("2009-08-03")

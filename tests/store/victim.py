@@ -15,9 +15,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-import regimecl.store.nightly.night
-import regimecl.store.nightly.reproduction
-import regimecl.store.nightly.walking  # noqa: F401
+import regimecl.store.nightly.reproduction  # noqa: F401
 from regimecl.cli.app import main
 from regimecl.store.database.connection import Database
 from tests.store.desk import SETTINGS, Desk

@@ -1,6 +1,5 @@
 """One night: read, check, walk, publish. It is one transaction, so nothing counts until its end."""
 
-import gc
 import logging
 import threading
 import time
@@ -115,9 +114,8 @@ class Night:
     def _walk(self, settings: Settings, firsts: dict[str, np.datetime64]) -> dict[str, Any]:
         """Gives the night's `as_of`, `version` and count of `forecasts`."""
         # Only now comes torch, so that a night with nothing to learn is quick.
-        with _no_garbage_collection():
-            from regimecl.store.nightly.publishing import publish
-            from regimecl.store.nightly.walking import walk_tonight
+        from regimecl.store.nightly.publishing import publish
+        from regimecl.store.nightly.walking import walk_tonight
 
         walked = walk_tonight(self.db, settings, firsts, self.progress)
         published, self.breaches, self.suspect = publish(self.db, walked, settings)
@@ -187,18 +185,6 @@ def _refusal(refused: pd.DataFrame, settings: Settings, is_locked: bool) -> str:
         f"{cause if last['worst_crisis'] else 'its weights were not finite'}. The forecasts were published from the "
         f"approved weights of version {last['version']}. {advice}"
     )
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Importing torch leaves next to none, and searching for it takes a fifth of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 @contextmanager

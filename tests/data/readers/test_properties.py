@@ -18,7 +18,7 @@ from regimecl import RegimeclError
 from regimecl.data.readers.sources import as_prices, read_prices
 from tests.data.histories import assert_holds, bars
 
-EXAMPLES = [50, pytest.param(700, marks=pytest.mark.slow)]
+EXAMPLES = [20, pytest.param(700, marks=pytest.mark.slow)]
 LABELS = [
     ["Date", "Open", "High", "Low", "Close"],
     ["Datum", "Eröffnung", "Hoch", "Tief", "Schlusskurs"],
