@@ -33,7 +33,7 @@ class Challenger(Protocol):
         ...     def forecast(self, asset, past, horizons):
         ...         return {"vol": [past["return"].tail(21).std() * days**0.5 for days in horizons]}
         >>> rcl.backtest(rcl.sample_prices().query("asset == 'KO'"), challengers=[Monthly()], until="1991").challengers
-        ['monthly']
+        ['gjr-fhs', 'monthly']
     """
 
     name: str
