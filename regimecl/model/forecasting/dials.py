@@ -15,9 +15,11 @@ from regimecl.model.forecasting.moments import fading
 SURPRISE_HALF_LIFE = 5
 LARGEST_SURPRISE = 30.0
 """A day counts for at most this many times the variance that was expected of it."""
-DOUBLING_SURPRISE = 70.0
+DOUBLING_SURPRISE = 55.0
 """The run of surprises that doubles the variance at a caution of 1."""
 CAUTIOUS_DAYS = 10
+IMPLIED_CAUTION = 0.7
+"""The share of caution that an implied volatility stands in for, as it rises on the same surprises."""
 
 
 def surprises(panel: ScreenedPanel, variance: np.ndarray, bank: FilterBank) -> np.ndarray:

@@ -14,7 +14,7 @@ from regimecl.data.jumps import ScreenedPanel
 from regimecl.data.panel import NEVER
 from regimecl.model.forecasting.base import CORRECTIONS, HORIZONS
 from regimecl.model.forecasting.blueprint import Blueprint
-from regimecl.model.forecasting.dials import surprises
+from regimecl.model.forecasting.dials import IMPLIED_CAUTION, surprises
 from regimecl.model.forecasting.examples import RESERVED_WEEKS, Examples, example_ids
 from regimecl.model.forecasting.long_run import toward_long_run
 from regimecl.model.forecasting.moments import Moments
@@ -78,9 +78,8 @@ class Inputs:
         if lift.any():
             lift /= Moments(knots, anchors, np.sqrt(anchors), None).at(lifted).vol ** 2
 
-        levels = [names.index(name) for name in ("level 250", "peer level 250") if name in names]
-        daily = anchors[:, [0, learnt - 1]] / [1, knots[learnt - 1]]
-        given |= (of_series := series.inputs(panel, daily, -of_prices[:, levels].sum(axis=1)))
+        daily = anchors[:, learnt - 1] / knots[learnt - 1]
+        given |= (of_series := series.inputs(panel, daily))
         if base:
             anchors *= base.series_corrections(of_series, panel.days)[:, places]
             self._keep_last_two(of_prices[:, : len(base.inputs)], [given.get(name) for name in base.series])
@@ -93,7 +92,9 @@ class Inputs:
         for place, name in enumerate(blueprint.inputs):
             if name not in own:
                 inputs[:, place] = given[name][rows] if name in given else 0
-        return inputs, anchors[rows], 1 + lift[rows], surprises(panel, anchors[:, 0], self.bank)[rows]
+        implied = np.minimum(given.get("implied one", 0) + given.get("market implied one", 0), 1)
+        surprise = surprises(panel, anchors[:, 0], self.bank) * (1 - IMPLIED_CAUTION * implied)
+        return inputs, anchors[rows], 1 + lift[rows], surprise[rows]
 
     def _keep_last_two(self, of_prices: np.ndarray, of_series: Sequence[np.ndarray | None]) -> None:
         """What the base read on each asset's last two rows, to say later what moved its forecast."""

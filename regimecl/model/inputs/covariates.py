@@ -75,13 +75,12 @@ class Covariates:
         calm = replace(panel, guarded=panel.guarded * scale, high=panel.high * scale, low=panel.low * scale)
         return calm, added, due
 
-    def inputs(self, calm: ScreenedPanel, variance: np.ndarray, market_level: np.ndarray) -> Columns:
-        """After `without_events`. `variance` is that of a day by the prices alone, tomorrow and over ten, [rows, 2]."""
+    def inputs(self, calm: ScreenedPanel, variance: np.ndarray) -> Columns:
+        """After `without_events`. `variance` is the mean of the next ten days', by the prices alone."""
         columns: Columns = defaultdict(lambda: np.zeros(len(calm.days), np.float32))
         for asset, rows, filters in calm.filtered(self.bank) if self.begun or len(self.table) else ():
-            name, daily = calm.assets[asset], variance[rows]
-            columns_of = calm.days[rows], calm.guarded[rows], *np.log(daily).T, market_level[rows]
-            prices = AssetRows(name, self.bank, filters, *columns_of)
+            name, forecast = calm.assets[asset], np.log(variance[rows])
+            prices = AssetRows(name, self.bank, filters, calm.days[rows], calm.guarded[rows], forecast)
             own = self._implied(prices, calm.markets[asset]) | self._outside(prices)
             if asset in self._variances:
                 own |= _event_inputs(self._variances[asset], prices, own, filters)
@@ -106,20 +105,21 @@ class Covariates:
 
 
 def _implied_inputs(quotes: np.ndarray, prices: AssetRows, sessions: np.ndarray, filters: Filters) -> Columns:
-    """With x the log implied variance and f the forecast, mostly x - f and x less their own recent means.
+    """With x the log implied variance, f the forecast and Eₕ a mean of half-life h:
 
-    A mean takes out the risk premium, and whatever a vendor or a tenor adds.
+        move h = k · (x - Eₕx),    gap h = move h - (f - Eₕf)
+
+    The means take out the risk premium and a vendor's level. A longer tenor swings less, so k scales x to f's swings.
     """
     implied, forecast, ewma = np.log(quotes**2 / SESSIONS_A_YEAR), prices.forecast[sessions], filters.ewma
-    gap = implied - forecast
-    columns = {f"gap {life}": gap - ewma("gap", gap, life) for life in (20, 250)}
-    columns |= {f"move {life}": implied - ewma("level", implied, life) for life in (1, 5, 20, 250)}
-    columns["move 1"] = 4 * columns["move 1"]
-    columns["move 5"] = 2 * columns["move 5"]
-    level = forecast - ewma("forecast", forecast, 250)
-    extra = {"premium": np.clip(gap - USUAL_PREMIUM, -1, 1), "slope": prices.tomorrow[sessions] - forecast}
-    extra |= {"storm gap": columns["gap 250"] * np.tanh(level), "storm move": columns["move 20"] * np.tanh(level)}
-    return columns | extra | {"one": np.ones(len(gap))}
+    moves = {life: implied - ewma("implied", implied, life) for life in (1, 5, 20, 250)}
+    levels = {life: forecast - ewma("forecast", forecast, life) for life in (20, 250)}
+    prior = 0.5 ** (filters.ages(len(implied)) / 20) / 10 + 1e-4
+    scale = np.sqrt((ewma("levels", levels[20] ** 2, 500) + prior) / (ewma("moves", moves[20] ** 2, 500) + prior))
+    columns = {f"move {life}": scale * move * (1 + 3 / life) for life, move in moves.items() if life < 250}
+    columns |= {f"gap {life}": scale * moves[life] - level for life, level in levels.items()}
+    premium = np.clip(ewma("premium", implied - forecast, 250) - USUAL_PREMIUM, -1, 1)
+    return columns | {"premium": premium, "one": np.ones(len(implied))}
 
 
 def _market_inputs(quotes: np.ndarray, prices: AssetRows, sessions: np.ndarray, filters: Filters) -> Columns:
@@ -129,12 +129,7 @@ def _market_inputs(quotes: np.ndarray, prices: AssetRows, sessions: np.ndarray, 
     shock = np.clip(prices.returns[sessions] / np.exp(prices.forecast[sessions] / 2), -4, 4)
     spread = np.sqrt(ewma("changes", change**2, 120) * ewma("shocks", shock**2, 120)) + 1e-6
     link = np.abs(ewma("joint", change * shock, 120)) / spread * (1 - 0.5 ** (filters.ages(len(shock)) / 10))
-    columns = _implied_inputs(quotes, prices, sessions, filters)
-    beyond = columns["move 250"] - prices.market_level[sessions]
-    columns |= {"beyond": beyond - ewma("beyond", beyond, 250), "beyond 20": beyond - ewma("beyond", beyond, 20)}
-    del columns["premium"]
-    linked = {name: 1.5 * link * values for name, values in columns.items()}
-    return linked | {"link gap": 2 * link**3 * columns["gap 250"], "link move": 2 * link**3 * columns["move 20"]}
+    return {name: 1.5 * link * values for name, values in _implied_inputs(quotes, prices, sessions, filters).items()}
 
 
 def _outside_inputs(
@@ -142,14 +137,18 @@ def _outside_inputs(
 ) -> Columns:
     """How far the series stands from its own means, and from where the forecast would put it, in its own deviations."""
     values, forecast, ewma = np.log(quotes) if log else quotes, prices.forecast[sessions], filters.ewma
-    columns = {str(life): values - ewma("mean", values, life) for life in (1, 5, 30, 500)}
+
+    def standardised(name: str, gap: np.ndarray) -> np.ndarray:
+        return gap / (np.sqrt(ewma(f"spread {name}", gap**2, 1000)) + 1e-12)
+
+    gaps = {life: values - ewma("mean", values, life) for life in (1, 5, 30, 500)}
+    columns = {str(life): standardised(str(life), gap) / 2 for life, gap in gaps.items()}
     for life in (30, 500):
-        own, level = columns[str(life)], forecast - ewma("forecast", forecast, life)
-        slope = ewma(f"joint {life}", own * level, 1000) / (ewma(f"levels {life}", level**2, 1000) + 1e-9)
-        columns[f"beyond {life}"] = own - slope * level
+        level = forecast - ewma("forecast", forecast, life)
+        slope = ewma(f"joint {life}", gaps[life] * level, 1000) / (ewma(f"levels {life}", level**2, 1000) + 1e-9)
+        columns[f"beyond {life}"] = standardised(f"beyond {life}", gaps[life] - slope * level)
         columns[f"forecast {life}"] = level
-    scaled = {name: gap / (np.sqrt(ewma(f"spread {name}", gap**2, 1000)) + 1e-12) / 2 for name, gap in columns.items()}
-    return scaled | {"one": np.full(len(values), 0.5)}
+    return columns | {"one": np.full(len(values), 0.5)}
 
 
 def _event_inputs(events: EventVariance, prices: AssetRows, series: Columns, filters: Filters) -> Columns:
@@ -158,12 +157,10 @@ def _event_inputs(events: EventVariance, prices: AssetRows, series: Columns, fil
     tomorrow, ahead, month = (
         added / (added + days * daily) for added, days in zip(events.ahead.T[[0, 1, -1]], (1, 10, MONTH), strict=True)
     )
-    size = np.minimum(np.abs(prices.returns) / np.sqrt(daily), 3) - 0.8
     behind = {life: filters.fading_sum(f"results {life}", events.results_share, 0.5 ** (1 / life)) for life in (2, 8)}
     storm = np.tanh(prices.forecast - filters.ewma("events' forecast", prices.forecast, 250))
-    owned, gap = series.get("implied one", 0), series.get("implied gap 250", 0)
-    surprise = filters.fading_sum("results' size", events.results_share * size, 0.8)
-    columns = [events.results_due * 1.0, tomorrow, ahead, events.results_share, behind[2], behind[8], surprise]
+    owned = series.get("implied one", 0)
+    columns = [events.results_due * 1.0, tomorrow, ahead, events.results_share, behind[2], behind[8]]
     columns += [tomorrow * events.novelty, ahead * events.novelty, tomorrow * storm, ahead * storm]
-    columns += [owned * month, owned * behind[2], owned * behind[8], ahead * gap, tomorrow * gap]
+    columns += [owned * month, owned * behind[2], owned * behind[8]]
     return dict(zip(series_inputs(EVENTS), columns, strict=True))

@@ -62,14 +62,14 @@ ADAPTING_INPUTS = (
 """What a new net reads on top of a base: that base's corrections, and the inputs that markets differ most in."""
 
 
-_IMPLIED = ("one", "gap 20", "gap 250", "move 1", "move 5", "move 20", "move 250", "slope", "storm gap", "storm move")
+_IMPLIED = ("one", "gap 20", "gap 250", "move 1", "move 5", "move 20")
 _SERIES_INPUTS = {
     IMPLIED: (*_IMPLIED, "premium"),
-    MARKET_IMPLIED: (*_IMPLIED, "beyond", "beyond 20", "link gap", "link move"),
+    MARKET_IMPLIED: _IMPLIED,
     EVENTS: (
-        *("one", "tomorrow", "ahead", "today", "behind 2", "behind 8", "surprise"),
+        *("one", "tomorrow", "ahead", "today", "behind 2", "behind 8"),
         *("new tomorrow", "new ahead", "storm tomorrow", "storm ahead"),
-        *("implied month", "implied behind 2", "implied behind 8", "gap ahead", "gap tomorrow"),
+        *("implied month", "implied behind 2", "implied behind 8"),
     ),
 }
 _OUTSIDE_INPUTS = ("one", "1", "5", "30", "500", "beyond 30", "beyond 500", "forecast 30", "forecast 500")
@@ -80,7 +80,7 @@ def series_inputs(*series: str) -> list[str]:
     return [f"{name} {each}" for name in series for each in _SERIES_INPUTS.get(name, _OUTSIDE_INPUTS)]
 
 
-KNOWN_SERIES_INPUTS = tuple(series_inputs(*_SERIES_INPUTS))
+KNOWN_SERIES_INPUTS = tuple(name for name in series_inputs(*_SERIES_INPUTS) if not name.endswith(" one"))
 """Those whose meaning a base can know."""
 
 

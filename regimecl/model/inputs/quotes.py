@@ -40,12 +40,8 @@ class AssetRows(NamedTuple):
     filters: Filters
     days: np.ndarray
     returns: np.ndarray
-    tomorrow: np.ndarray
-    """The log of the next session's forecast variance."""
     forecast: np.ndarray
-    """The log of the mean forecast variance of the next ten."""
-    market_level: np.ndarray
-    """The mean over all assets of the log baseline variance, less its usual level."""
+    """The log of the mean forecast variance of the next ten sessions."""
 
 
 Describe = Callable[[np.ndarray, AssetRows, np.ndarray, Filters], Columns]

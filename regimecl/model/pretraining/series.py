@@ -22,7 +22,7 @@ from regimecl.model.forecasting.inputs import Inputs
 from regimecl.model.inputs.names import KNOWN_SERIES_INPUTS
 from regimecl.settings import Settings
 
-RIDGE, RIDGE_A_ROW = 100.0, 0.005
+RIDGE, RIDGE_A_ROW = 100.0, 0.01
 """The precision of each slope's prior. It grows with the rows, as the assets of one day are far from independent."""
 STEPS = 10
 
