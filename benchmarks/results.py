@@ -2,6 +2,7 @@
 
     python benchmarks/results.py skill|ablation|dials|horizons|methods|network [SOURCE...] [--seeds 3] [--config FILE]
     python benchmarks/results.py alone SOURCE... [--since 2018-07 --start 2019]
+    python benchmarks/results.py series SOURCE... --config FILE [--apart] [--parts]
 
 Losses are relative to gjr-fhs, refitted each January: QLIKE as a ratio and FZ0 as a difference. Lower is better.
 """
@@ -49,6 +50,10 @@ ABLATIONS: Variants = {
     "`ewc` for `si`": {"method": "ewc+agem+replay"},
     "`vcl` for `si`": {"method": "vcl+agem+replay"},
     "no learning: `base`": {"method": "base"},
+}
+SERIES_PARTS: Variants = {
+    **{f"`{method}`": {"method": method} for method in ("ewc", "si", "vcl", "agem", "replay")},
+    **{name: ABLATIONS[name] for name in list(ABLATIONS)[1:6]},
 }
 DIALS = {"caution": (0, 1, 3), "steadiness": (0, 0.025, 0.1)}
 HORIZONS = (5, 21, 63, 252)
@@ -116,6 +121,41 @@ def ablation(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
     updates = pd.concat([run.updates for run in runs])
     summary["gated"] = updates["gate"].isin(["shortened", "refused"]).groupby(updates["model"]).mean()
     _print(summary, SCORES | FORGETTING | {"gated": ("updates gated", ".1%")})
+
+
+def series(prices: pd.DataFrame, settings: Settings, seeds: int, apart: bool = False, parts: bool = False) -> None:
+    """With the series that the settings and the prices bring, and without. `apart` backtests each asset by itself."""
+    variants, summaries = _plain("joint", "finetune", "base"), []
+    for own in [each for _, each in prices.groupby("asset", sort=False)] if apart else [prices]:
+        start = max(
+            settings.start, own["date"].iloc[0].date().replace(year=own["date"].iloc[0].year + 4, month=1, day=1)
+        )
+        rich = load_settings(settings, start=start, challengers=["gjr-fhs", "har"])
+        run = _over_seeds(own, rich, variants | (SERIES_PARTS if parts else {}), seeds)
+        data = rich.data.model_copy(update={"implied": (), "events": None})
+        plain = rich.model_copy(update={"data": data, "outside": {}})
+        alone = _over_seeds(own.drop(columns="implied_vol", errors="ignore"), plain, variants, seeds)
+        summaries += [_summary(alone).rename(index="prices alone, {}".format), _summary(run).join(_on_events(run))]
+    extra = {"event breaches": ("breaches on events", ".2%"), "calm move": ("move without events", ".2f")}
+    table = pd.concat(summaries).groupby(level=0, sort=False).mean(numeric_only=True)
+    _print(table, SCORES | {"kupiec_99_pass": COVERAGE["kupiec_99_pass"], "gated": ("updates gated", ".1%")} | extra)
+
+
+def _on_events(run: rcl.Run) -> pd.DataFrame:
+    """By model, the breaches of the 99% VaR on the sessions that hold an event, and how it moves on the others."""
+    rows, closes = run.forecasts.query("horizon == 1"), run.prices.set_index(["asset", "date"])["close"]
+    events = run.covariates[run.covariates["name"].str.startswith("event.")]
+    after = pd.to_timedelta((events["value"] == 1).astype(int), "D")
+    held = pd.Series(
+        closes.index.isin(zip(events["asset"], events["date"] + after + pd.offsets.BDay(0), strict=True)), closes.index
+    )
+    following = {"loss": -np.log(closes).groupby("asset").diff(), "eve": held}
+    rows = rows.join(pd.DataFrame(following).groupby("asset").shift(-1).assign(day=held), on=["asset", "date"])
+    eve, moves = rows["eve"].eq(True), np.log(rows["vol"]).groupby([rows["model"], rows["asset"]]).diff().abs()
+    calm = moves[~eve & ~rows["day"]].groupby(rows["model"]).mean()
+    breaches = (rows["loss"] > rows["var_99"])[eve].groupby(rows["model"]).mean()
+    gated = run.updates["gate"].isin(["shortened", "refused"]).groupby(run.updates["model"]).mean()
+    return pd.DataFrame({"event breaches": breaches, "calm move": calm / calm["gjr-fhs"], "gated": gated})
 
 
 def dials(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
@@ -216,7 +256,7 @@ def _print(summary: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (skill, alone, ablation, dials, horizons, methods, network)}
+    tables = {table.__name__: table for table in (skill, alone, ablation, series, dials, horizons, methods, network)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("sources", nargs="*")
@@ -224,9 +264,12 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--config")
     parser.add_argument("--since", help="for `alone`: the first day that the nets see")
+    parser.add_argument("--apart", action="store_true", help="for `series`: backtest each asset by itself")
+    parser.add_argument("--parts", action="store_true", help="for `series`: add each part, and the default without it")
     arguments = parser.parse_args()
     settings = load_settings(arguments.config, start=arguments.start)
-    table = partial(alone, since=arguments.since) if arguments.since else tables[arguments.table]
+    options = {name: value for name in ("since", "apart", "parts") if (value := getattr(arguments, name))}
+    table = partial(tables[arguments.table], **options)
     table(rcl.read_prices(*arguments.sources, config=settings), settings, arguments.seeds)
 
 
