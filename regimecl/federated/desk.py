@@ -12,17 +12,21 @@ from regimecl.continual.learner import Learner, UpdateReport
 from regimecl.data.panel import NEVER
 from regimecl.errors import SettingsError
 from regimecl.federated.client import ClientData, no_crises
+from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.schedule import ScheduledUpdate
 from regimecl.model.forecasting.walk import Walk, WalkResult
 from regimecl.settings import Settings
 
 
 class Desk:
-    """Its inputs, regimes, crises and tails come from `prices` alone. It walks a model per `settings.methods`."""
+    """Its inputs, regimes, crises and tails come from its own data. It walks a model per `settings.methods`."""
 
-    def __init__(self, prices: pd.DataFrame, settings: Settings) -> None:
+    def __init__(
+        self, prices: pd.DataFrame, settings: Settings, covariates: pd.DataFrame, series: Sequence[str]
+    ) -> None:
+        """`series` are those of all desks, whose nets must have the same inputs. One that this desk lacks is 0."""
         self.prices, self.settings = prices, settings
-        self.walk = Walk(settings, prices)
+        self.walk = Walk(settings, prices, None, covariates, Blueprint.new(settings).with_covariates(series))
         self._ahead = list(self.walk.trainings)
         self._fitted: Mapping[str, Learner] = {}
         self.fit_days: list[np.datetime64] = []

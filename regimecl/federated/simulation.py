@@ -9,6 +9,7 @@ import pandas as pd
 
 from regimecl.data.covariates import KEYS, covariate_table
 from regimecl.data.panel import NEVER, Panel
+from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.notices import price_notices
 from regimecl.errors import DataError, SettingsError, blaming
 from regimecl.evaluation.backtesting.backtest import assemble, walk_tables
@@ -21,6 +22,7 @@ from regimecl.federated.convergence import convergence_tables
 from regimecl.federated.desk import Desk
 from regimecl.federated.fit import MODELS, STRATEGIES, FederatedFit
 from regimecl.federated.roster import own_settings, read_desks
+from regimecl.model.inputs.names import series_in
 from regimecl.progress import Progress
 from regimecl.settings import Settings
 from regimecl.settings.federated import FederatedSettings
@@ -71,10 +73,11 @@ def make_desks(prices: Mapping[str, pd.DataFrame], settings: Settings) -> dict[s
                 )
     method = settings.variants.get(settings.methods[0], {"method": settings.methods[0]})
     five = settings.model_copy(update={"methods": MODELS, "variants": dict.fromkeys(MODELS, method)})
-    members = {}
+    table, members = read_covariates(settings, pd.concat(prices.values(), ignore_index=True)), {}
     for name, own in prices.items():
         with blaming(f"desk {name}"):
-            members[name] = Desk(own, own_settings(own, five))
+            covariates = table[table["asset"].isin(["", *own["asset"].unique()])]
+            members[name] = Desk(own, own_settings(own, five), covariates, series_in(table))
     return members
 
 

@@ -1,18 +1,21 @@
 """The real ServerApp and ClientApp, over a grid in this process that loses or spoils what a test tells it to."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import tomli_w
 import torch
 from flwr.app import Context, RecordDict
 from flwr.supercore.task_identity import TaskIdentity
 
+import regimecl as rcl
 from regimecl.errors import SourceError
 from regimecl.federated.flower import client_app, server_app
 from regimecl.federated.flower.round_log import RoundLog
 from regimecl.federated.flower.wire import ROUND, packed, unpacked, with_common
 from regimecl.settings import load_settings, merged
 from tests.federated.desks import QUICK, desk_files, saved_weights, simulated_weights
+from tests.markets import option_market
 
 CONFIG = merged(QUICK, {"until": "2009-06-01", "federated": {"meeting": "2009-06", "timeout_seconds": 0.5}})
 THREE = (("banks", "JPM"), ("oil", "XOM"), ("staples", "KO"))
@@ -132,6 +135,17 @@ def test_a_desk_with_other_inputs_or_bad_prices_is_left_out_and_its_error_stays_
     assert round_log.notices[2].startswith("oil was left out: it runs")
     assert "-67.89" in caplog.text
     assert "67.89" not in (tmp_path / "minutes.json").read_text()
+
+
+def test_desks_share_a_net_although_only_one_has_implied_volatility(tmp_path):
+    closes, implied, _ = option_market(600)
+    files = {name: str(tmp_path / f"{name}.csv") for name in closes}
+    pd.DataFrame({"close": closes["A"], "implied_vol": implied["A"]}).to_csv(files["A"])
+    closes["B"].to_csv(files["B"])
+    round_log = Grid(tmp_path, files).meet(rounds=1)
+    assert (round_log.saved, round_log.notices) == (["A", "B"], [])
+    run = rcl.federate(files, config=QUICK)
+    assert set(run.assets) == {"A", "B"} and set(run.covariates["asset"]) == {"A"}
 
 
 def test_a_meeting_with_nobody_to_meet_ends_and_replaces_nothing(tmp_path):

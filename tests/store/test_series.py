@@ -92,6 +92,8 @@ def test_a_store_takes_on_series_keeps_their_revisions_and_outlives_their_source
     revised.to_csv("implied.csv")
     assert night(store, 361) == []
     assert whole_walks == [True, True, False, False, True]
+    store.rollback(to=1)  # from before the series joined
+    night(store, 400)
     assert_same_forecasts(store.reproduce(), store.ledger())
     assert store.verify() == []
 

@@ -16,6 +16,7 @@ from flwr.clientapp import ClientApp
 from flwr.common.constant import ErrorCode
 
 from regimecl.continual.descent import descend, one_thread
+from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.sources import read_prices
 from regimecl.errors import DataError, RegimeclError, SettingsError
 from regimecl.federated.client import Client, untrained
@@ -25,6 +26,7 @@ from regimecl.federated.messages import Arrays, Broadcast
 from regimecl.model.forecasting.fitted import FittedModel
 from regimecl.model.forecasting.forecaster import Forecaster
 from regimecl.model.forecasting.saving import MANIFEST, MODEL, read_model, write_model
+from regimecl.model.inputs.names import series_in, series_inputs
 from regimecl.settings import load_settings
 from regimecl.version import __version__
 
@@ -46,17 +48,20 @@ class _Node:
         self.forecaster = Forecaster(config=settings)
         settings = self.forecaster.settings.model_copy(update={"until": settings.until})
         sources = [line.strip() for line in given["sources"].splitlines() if line.strip()]
-        self.desk = Desk(read_prices(*sources, config=settings), settings)
+        prices = read_prices(*sources, config=settings)
+        self.desk = Desk(prices, settings, read_covariates(settings, prices), facts.get("series", []))
         # On disk and not in Flower's context, so that it outlives a restart of the SuperNode.
         self.notes = self.out.with_name(f".{self.out.name}.meeting")
 
     def introduce(self) -> RecordDict:
         rows, base = self.desk.walk.examples.samples, self.desk.walk.state.blueprint.base
+        series = series_in(self.desk.walk.covariates)
         built_on = f"the base {base.digest}" if base else "no base"
         return packed(
             desk=self.name,
             last_month=str(self.desk.last_day.astype("datetime64[M]")),
-            inputs=rows.inputs.shape[1],
+            inputs=rows.inputs.shape[1] - len(series_inputs(*series)),
+            series=series,
             targets=rows.targets.shape[1],
             kind=f"regimecl {__version__} on {built_on} with outside series {list(self.desk.settings.outside)}",
         )

@@ -18,7 +18,8 @@ from regimecl.federated.flower.wire import ADJOURN, ROLL_CALL, ROUND, common_set
 from regimecl.federated.messages import Arrays
 from regimecl.federated.server import Server
 from regimecl.model.forecasting.state import new_learner
-from regimecl.settings import Settings
+from regimecl.model.inputs.names import series_inputs
+from regimecl.settings import MOST_NAMES, Settings
 
 
 class _Introduction(BaseModel):
@@ -27,6 +28,8 @@ class _Introduction(BaseModel):
     desk: str = Field(pattern=r"^[^\x00-\x1f]{1,64}$")
     last_month: str = Field(pattern=r"^\d{4}-(0[1-9]|1[0-2])$")
     inputs: PositiveInt = Field(le=10_000)
+    """Besides those of its `series`."""
+    series: list[str] = Field(max_length=MOST_NAMES)
     targets: PositiveInt
     kind: str
 
@@ -65,7 +68,8 @@ class FedCurv(Strategy):
             raise SourceError("fewer than two desks could take part; see their SuperNodes' logs")
         admitted = [present[node] for node in self._desks]
         self.day = np.datetime64(settings.federated.meeting or min(each.last_month for each in admitted), "D")
-        inputs, targets = admitted[0].inputs, admitted[0].targets
+        self.series = sorted({name for each in admitted for name in each.series})
+        inputs, targets = admitted[0].inputs + len(series_inputs(*self.series)), admitted[0].targets
         untrained = new_learner(settings.method_specs()[0], settings, inputs - 1, targets)  # less the regime's state
         self.server = Server(untrained, len(admitted), (inputs, targets), settings.federated)
         round_log.open(str(self.day))
@@ -139,7 +143,7 @@ class FedCurv(Strategy):
             self._desks = {known: desk for known, desk in self._desks.items() if desk != each.desk} | {node: each.desk}
 
     def _content(self, arrays: Arrays, **facts: int | bool) -> RecordDict:
-        return packed(arrays, settings=common_settings(self.settings), day=str(self.day), **facts)
+        return packed(arrays, settings=common_settings(self.settings), day=str(self.day), series=self.series, **facts)
 
     def _messages(self, kind: str, contents: dict[int, RecordDict]) -> list[Message]:
         """They expire with the wait, so that a desk that comes back does not work on a round that has closed."""

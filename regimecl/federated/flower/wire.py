@@ -35,7 +35,7 @@ def with_common(own: Settings, common: str) -> dict[str, Any]:
     return own.model_dump(exclude=COMMON, exclude_unset=True) | decided
 
 
-def packed(arrays: Arrays | None = None, **facts: str | int | bool) -> RecordDict:
+def packed(arrays: Arrays | None = None, **facts: str | int | bool | list[str]) -> RecordDict:
     tensors = {name: Array(array.contiguous().numpy()) for name, array in (arrays or {}).items()}
     return RecordDict({"arrays": ArrayRecord(tensors), "facts": ConfigRecord(dict(facts))})
 

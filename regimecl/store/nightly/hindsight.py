@@ -5,6 +5,7 @@ later and whatever is revised.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import torch
 
 from regimecl.continual import Samples
 from regimecl.continual.descent import one_thread
+from regimecl.continual.widening import with_zeros
 from regimecl.evaluation.backtesting.retention import CRISIS_ROWS, REGIME_ROWS, ensemble_losses
 from regimecl.model.forecasting.inheritance import PREFIX
 from regimecl.model.forecasting.state import ModelState
@@ -100,10 +102,11 @@ def _record(db: Database, state: ModelState, tests: TestSet, served: Sequence[Se
 
 def _losses(state: ModelState, tests: TestSet, served: Sequence[Served]) -> np.ndarray:
     (network,), weights = state.networks.values(), torch.stack([each.weights for each in served])
+    rows = replace(tests.rows, inputs=with_zeros(tests.rows.inputs, len(state.blueprint.inputs)))  # of series since
     with one_thread():
         if tests.source == "gate":
-            return np.array([float(network.errors_on(each, tests.rows).mean()) for each in weights])
-        return ensemble_losses(network, weights, tests.rows).double().numpy()
+            return np.array([float(network.errors_on(each, rows).mean()) for each in weights])
+        return ensemble_losses(network, weights, rows).double().numpy()
 
 
 def _keep(db: Database, tests: TestSet) -> None:

@@ -5,7 +5,7 @@ import hashlib
 import math
 from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -166,6 +166,7 @@ def _save_base(db: Database, base: Base) -> None:
 
 
 def stored_blueprint(db: Database) -> Blueprint:
+    """That of the first night. A state has its own inputs, as series may have joined since."""
     prefix = db.get_metadata("base")
     return Blueprint(db.get_metadata("inputs"), db.get_metadata("horizons"), prefix and Base.load(db.folder / prefix))
 
@@ -173,14 +174,16 @@ def stored_blueprint(db: Database) -> Blueprint:
 def load_state(db: Database, settings: Settings, prefix: str | None = None) -> tuple[ModelState, RunningGjr | None]:
     saved = read_model(db.folder / (prefix or db.get_metadata("state")))
     rival = RunningGjr.from_plain(settings, saved[GARCH]) if GARCH in saved else None
-    return ModelState.from_plain(settings, stored_blueprint(db), saved), rival
+    first = stored_blueprint(db)
+    return ModelState.from_plain(settings, replace(first, inputs=saved.get("inputs", first.inputs)), saved), rival
 
 
 def save_state(db: Database, state: ModelState, rival: RunningGjr | None = None) -> None:
     """What the next night goes on from."""
     prefix = f"{files.STATE}{db.next_night}/"
     files.forget(db, files.STATE)
-    write_model(db.folder / prefix, state.to_plain() | ({GARCH: rival.to_plain()} if rival else {}))
+    plain = state.to_plain() | {"inputs": state.blueprint.inputs}
+    write_model(db.folder / prefix, plain | ({GARCH: rival.to_plain()} if rival else {}))
     files.register(db, prefix)
     db.set_metadata("state", prefix)
 
