@@ -138,13 +138,13 @@ def test_a_desk_with_other_inputs_or_bad_prices_is_left_out_and_its_error_stays_
 
 
 def test_desks_share_a_net_although_only_one_has_implied_volatility(tmp_path):
-    closes, implied, _ = option_market(600)
+    closes, implied, _ = option_market(1420)
     files = {name: str(tmp_path / f"{name}.csv") for name in closes}
     pd.DataFrame({"close": closes["A"], "implied_vol": implied["A"]}).to_csv(files["A"])
     closes["B"].to_csv(files["B"])
     round_log = Grid(tmp_path, files).meet(rounds=1)
     assert (round_log.saved, round_log.notices) == (["A", "B"], [])
-    run = rcl.federate(files, config=QUICK)
+    run = rcl.federate(files, config=QUICK | {"until": "2006-03"})
     assert set(run.assets) == {"A", "B"} and set(run.covariates["asset"]) == {"A"}
 
 

@@ -51,7 +51,7 @@ def test_outside_series_are_walked_and_kept(tmp_path):
     desk.night("2009-06-15", until="2009-06-15")
     fear.to_csv(series)
     run = rcl.backtest(PRICES, challengers="gjr-fhs", until="2009-06-15", config=config)
-    assert_same_forecasts(desk.store.ledger(), run.forecasts)
+    assert_same_forecasts(desk.store.ledger(), run.forecasts.query("model not in @run.ablations"))
 
     fear["2009-06-12"] *= 3
     fear.to_csv(series)

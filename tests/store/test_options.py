@@ -76,7 +76,9 @@ def test_commands_and_the_report_show_limits_and_greeks(nights, cli, tmp_path):
 def test_a_new_table_of_limits_replaces_the_stored_one(nights, tmp_path):
     nights[0].backup(tmp_path / "store")
     config = {"portfolio": {"limits": {"Cash": 1e9}}}
-    assert list(rcl.Store(tmp_path / "store").retrain(PRICES, until="2008-10-01", config=config)["limit_use"]) == ["Cash"]
+    assert list(rcl.Store(tmp_path / "store").retrain(PRICES, until="2008-10-01", config=config)["limit_use"]) == [
+        "Cash"
+    ]
 
 
 def test_another_book_is_held_to_the_limits_that_fit_it(nights):

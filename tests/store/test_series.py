@@ -4,6 +4,7 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -57,7 +58,7 @@ def test_nights_on_the_last_values_alone_equal_a_backtest(config, whole_walks, t
     spoilt.to_csv(tmp_path / "implied.csv")
     run = rcl.backtest(CLOSES, challengers="gjr-fhs", config=store.settings)
     pd.testing.assert_frame_equal(store.covariates(), run.covariates)
-    assert_same_forecasts(store.ledger(), run.forecasts)
+    assert_same_forecasts(store.ledger(), run.forecasts.query("model not in @run.ablations"))
     run.save(tmp_path / "run")
     pd.testing.assert_frame_equal(rcl.load_run(tmp_path / "run").covariates, run.covariates)
 
@@ -109,6 +110,30 @@ def test_updates_on_the_last_rows_alone_equal_a_fit(tmp_path):
     pd.testing.assert_frame_equal(model.forecast(), whole.forecast())
     read = read_covariates(whole.settings, rcl.read_prices(long[: DAYS[402]]))
     assert model._model.series.merge(read).equals(model._model.series.reset_index(drop=True))
+
+
+def test_a_model_learns_from_the_whole_past_of_a_column_that_joins(tmp_path):
+    long = pd.concat({"close": CLOSES.stack(), "implied_vol": IMPLIED.stack()}, axis=1).rename_axis(["date", "asset"])
+    IMPLIED.to_csv(tmp_path / "implied.csv")
+    by_column, by_source = (rcl.Forecaster(config=QUICK).fit(CLOSES[:380]) for _ in range(2))
+    by_source.update(CLOSES, config={"data": {"implied": tmp_path / "implied.csv"}})
+    pd.testing.assert_frame_equal(by_column.update(long).forecast(), by_source.forecast())
+
+
+def test_a_walked_assets_series_does_not_serve_an_unseen_one(tmp_path):
+    IMPLIED["A"].to_csv(tmp_path / "A.csv")
+    model = rcl.Forecaster(config=QUICK | {"data": {"implied": tmp_path / "A.csv"}}).fit(CLOSES[["A"]])
+    unseen = model.forecast(CLOSES[["B"]])
+    (IMPLIED["A"] * np.linspace(1, 2, len(DAYS))).to_csv(tmp_path / "A.csv")
+    pd.testing.assert_frame_equal(model.forecast(CLOSES[["B"]]), unseen)
+    recalled = model.recall(CLOSES[["A"]], start=DAYS[-1])
+    assert (recalled["vol"].to_numpy() > model.forecast()["vol"].to_numpy()).all()
+
+
+def test_a_sweep_reads_the_series(config):
+    tune = {"tune": {"seeds": 1, "grid": {"si.strength": [1.0]}}}
+    rich, plain = (rcl.tune(CLOSES, until=DAYS[-1], config=each | tune).trials for each in (config, QUICK))
+    assert (rich["forecast_loss"] != plain["forecast_loss"]).all()
 
 
 def test_an_update_judges_a_sunday_stub_and_a_split_as_the_whole_history_would():

@@ -129,7 +129,7 @@ class FittedModel:
         state, panel = copy.copy(self.state), Panel.of(prices)
         revised, partial = self._revised(panel), self._partial(panel)
         settings = settings or state.settings
-        known = state.past.tape.sequel(prices) if state.past and not revised else prices
+        known = state.past.tape.sequel(prices) if state.past else prices
         covariates = read_covariates(settings, known, self.series)
         joining = state.blueprint.with_covariates(series_in(covariates)) is not state.blueprint
         if state.past and not (revised or ((joining or self._brings_an_old_asset(panel)) and not partial)):
@@ -142,9 +142,16 @@ class FittedModel:
                 log.warning(
                     f"{listed(revised)}: past returns differ from those that were walked; the new ones count now"
                 )
-            state.past = None
+            state.past, covariates = None, self.covariates_of(prices, settings)
         walk = Walk(settings, prices, state, covariates)
         return self.of(walk, walk.run(), self)
+
+    def covariates_of(self, prices: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+        """For whole histories. Walked assets that they lack stay named, or one's series would pass for the market's."""
+        if past := self.state.past:
+            last = past.tape.sequel(prices)
+            prices = pd.concat([prices, last[~last["asset"].isin(prices["asset"])]], ignore_index=True)
+        return read_covariates(settings, prices)
 
     def require_whole(self, panel: Panel, cause: str = "") -> None:
         """Refuse prices that start later than those that were walked."""

@@ -13,7 +13,6 @@ from regimecl.continual.flat_module import Factory
 from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import screen
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
-from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.loading import with_anchored_series
 from regimecl.data.readers.sources import as_prices
 from regimecl.display import backend
@@ -298,7 +297,7 @@ class Forecaster(Estimator):
         """Forecasts for `rows`. All days are predicted, as each forecast is held steady around the one before."""
         state = self._fitted().state
         settings, cursor = state.settings, state.cursor
-        method, covariates = settings.methods[0], read_covariates(settings, prices)
+        method, covariates = settings.methods[0], self._fitted().covariates_of(prices, settings)
         panel = screen(Panel.of(prices))
         inputs = Inputs(panel, FilterBank(), settings, state.blueprint)
         examples = inputs.examples(cursor.regimes, list(cursor.walked), covariates)

@@ -166,7 +166,7 @@ def _save_base(db: Database, base: Base) -> None:
 
 
 def stored_blueprint(db: Database) -> Blueprint:
-    """That of the first night. A state has its own inputs, as series may have joined since."""
+    """What the first night began with. A state has its own inputs, which include those of the series."""
     prefix = db.get_metadata("base")
     return Blueprint(db.get_metadata("inputs"), db.get_metadata("horizons"), prefix and Base.load(db.folder / prefix))
 

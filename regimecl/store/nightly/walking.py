@@ -94,14 +94,15 @@ class NightWalk:
 def walk_tonight(db: Database, settings: Settings, firsts: Mapping[str, np.datetime64], progress: Progress) -> Walked:
     """Tonight's bars are in the database by now."""
     earlier, rival = (None, None) if db.as_of is None else versions.load_state(db, settings)
-    night = NightWalk(db, settings, (earlier, rival), firsts, db.next_night)
+    blueprint = earlier.blueprint if earlier else Blueprint.new(settings)
+    night = NightWalk(db, settings, (earlier, rival), firsts, db.next_night, blueprint)
     walk, panel, fits = night.walk, night.walk.panel, StoredFits(db)
     if changed_the_past(db, db.next_night):
         log_events(db, [Event("data", "", notice) for notice in check_series(night.series, panel)])
     if earlier:
         log_events(db, _skipped_days(panel, earlier.cursor))
     else:
-        versions.save_blueprint(db, walk.state.blueprint)
+        versions.save_blueprint(db, blueprint)
     advance = versions.advance(walk, db.version, db.value("SELECT count(*) FROM versions"), progress=progress)
     forecasts, rivals_pit = advance.forecasts, night.rival.tails.open_pit(panel)
     challenged = night.challenge(forecasts["date"].min(), fits, progress)
