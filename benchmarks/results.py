@@ -132,7 +132,7 @@ def series(prices: pd.DataFrame, settings: Settings, seeds: int, apart: bool = F
         )
         rich = load_settings(settings, start=start, challengers=["gjr-fhs", "har"])
         run = _over_seeds(own, rich, variants | (SERIES_PARTS if parts else {}), seeds)
-        data = rich.data.model_copy(update={"implied": (), "events": None})
+        data = rich.data.model_copy(update={"implied": (), "events": ""})
         plain = rich.model_copy(update={"data": data, "outside": {}})
         alone = _over_seeds(own.drop(columns="implied_vol", errors="ignore"), plain, variants, seeds)
         summaries += [_summary(alone).rename(index="prices alone, {}".format), _summary(run).join(_on_events(run))]
@@ -146,9 +146,8 @@ def _on_events(run: rcl.Run) -> pd.DataFrame:
     rows, closes = run.forecasts.query("horizon == 1"), run.prices.set_index(["asset", "date"])["close"]
     events = run.covariates[run.covariates["name"].str.startswith("event.")]
     after = pd.to_timedelta((events["value"] == 1).astype(int), "D")
-    held = pd.Series(
-        closes.index.isin(zip(events["asset"], events["date"] + after + pd.offsets.BDay(0), strict=True)), closes.index
-    )
+    sessions = pd.MultiIndex.from_arrays([events["asset"], events["date"] + after + pd.offsets.BDay(0)])
+    held = pd.Series(closes.index.isin(sessions), closes.index)
     following = {"loss": -np.log(closes).groupby("asset").diff(), "eve": held}
     rows = rows.join(pd.DataFrame(following).groupby("asset").shift(-1).assign(day=held), on=["asset", "date"])
     eve, moves = rows["eve"].eq(True), np.log(rows["vol"]).groupby([rows["model"], rows["asset"]]).diff().abs()
