@@ -38,8 +38,7 @@ import re, sys, time
 import regimecl as rcl
 from regimecl.portfolio.risk import assessment
 
-if sys.argv[3] == "False":
-    assessment.MANY_OPTIONS = -1
+assessment.MANY_OPTIONS = -1  # today's figures alone, so the linear book leaves out its backtest too
 rcl.portfolio_risk(rcl.Store(sys.argv[1]), sys.argv[2])
 print(time.process_time(), int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 2**20)
 """
@@ -89,9 +88,8 @@ def coverage(arguments: argparse.Namespace) -> None:
         if arguments.no_series:
             stand_in = book.factors.vol_moves(run.assets[0], 1, len(days) - 1)[known]
             real = np.log(prices.set_index("date")["implied_vol"]).diff()[days[known]]
-            print(
-                f"  the stand-in: correlation {np.corrcoef(stand_in, real)[0, 1]:.2f}, size {stand_in.std() / real.std():.2f}"
-            )
+            correlation, size = np.corrcoef(stand_in, real)[0, 1], stand_in.std() / real.std()
+            print(f"  the stand-in against the real move: correlation {correlation:.2f}, size {size:.2f}")
 
 
 def american(_: argparse.Namespace) -> None:
@@ -135,24 +133,18 @@ def large(arguments: argparse.Namespace) -> None:
         options = options.assign(
             type=options["sign"].map({1: "call", -1: "put"}),
             expiry=last["date"].max() + pd.to_timedelta(options["days"], "D"),
-            desk=random.integers(10, size=count),
             quantity=random.choice([-3, -2, -1, 1, 2, 3], count),
             price=pricing.price(as_options(options), vol=random.uniform(0.2, 0.6, count)),
         ).drop(columns=["sign", "days", "american", "spot"])
         pd.concat([linear, options]).to_csv(both := Path(scratch, "options.csv"), index=False)
-        books = {
-            "with 5,000 options": (both, False),
-            "1,000 linear positions, without their backtest": (folder / "book.csv", False),
-            "1,000 linear positions": (folder / "book.csv", True),
-        }
         times = []
-        for name, (file, backtest) in books.items():
-            call = [sys.executable, "-c", TIMED, folder / "store", file, str(backtest)]
-            seconds, gigabytes = map(float, subprocess.run(call, capture_output=True, check=True).stdout.split())
-            times.append(seconds)
-            print(
-                f"{name}: {seconds:.1f} s of CPU and {gigabytes:.2f} GB; the first takes {times[0] / seconds:.2f} times that"
+        for name, file in {"1,000 linear positions": folder / "book.csv", "with 5,000 options": both}.items():
+            done = subprocess.run(
+                [sys.executable, "-c", TIMED, folder / "store", file], capture_output=True, check=True
             )
+            seconds, gigabytes = map(float, done.stdout.split())
+            times.append(seconds)
+            print(f"{name}: {seconds:.1f} s of CPU, or {seconds / times[0]:.2f} of the first, and {gigabytes:.2f} GB")
 
 
 def main() -> None:

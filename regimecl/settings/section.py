@@ -33,11 +33,11 @@ def validated(section: type[SectionT], values: Mapping[str, Any]) -> SectionT:
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`base` with `changes` applied table by table, leaving out changes that are None.
 
-    A table of limits replaces the old one whole, so that a desk which has closed can leave it.
+    A table of weights or of limits replaces the old one whole, so that an asset or a desk can leave it.
     """
     result = dict(base)
     for key, value in changes.items():
-        if isinstance(value, Mapping) and key != "limits":
+        if isinstance(value, Mapping) and key not in ("weights", "limits"):
             before = result.get(key)
             result[key] = merged(before if isinstance(before, Mapping) else {}, value)
         elif value is not None:

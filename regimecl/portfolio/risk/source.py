@@ -51,8 +51,7 @@ class ForecastSource:
             return cls(given, prices, given.methods[0], progress=progress, notices=price_notices(prices))
         saved = _of_run(source) if isinstance(source, RunRecord) else source.saved_forecasts()
         own, prices = saved.settings, saved.prices
-        underneath = own.model_dump(exclude={"portfolio": {"weights"}} if given.portfolio.weights else None)
-        settings = load_settings(underneath, **given.model_dump(exclude_unset=True))
+        settings = load_settings(own.model_dump(), **given.model_dump(exclude_unset=True))
         if settings.until:
             prices = prices[prices["date"] <= pd.Timestamp(settings.until)]
         if prices.empty:

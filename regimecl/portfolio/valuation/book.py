@@ -113,7 +113,7 @@ class Book:
         )
         self._date_of = self.rows["period"].to_numpy()
         self._exchange = self._worth_of("stated_in") / self._worth_of("currency")
-        self.contracts = self._contracts()
+        self.contracts, self.on = self._contracts(), cache(self._on)
 
     @property
     def dated(self) -> bool:
@@ -125,7 +125,7 @@ class Book:
         named = self.rows[(self.rows["proxy"] != "") & (self.rows["factor"] == self.rows["asset"])]
         return dict(zip(named["asset"], named["proxy"], strict=True))
 
-    def on(self, day: np.datetime64) -> tuple[Exposures, float | None]:
+    def _on(self, day: np.datetime64) -> tuple[Exposures, float | None]:
         """What is held from the close of a day, at that day's prices, and the capital."""
         valuation = self._valued(np.array([day]))
         return valuation.on(0), None if np.isnan(valuation.capital[0]) else float(valuation.capital[0])

@@ -122,11 +122,12 @@ class Contracts:
         options, implied = self._terms[row], self.quotes.implied
         options["days"] = (self._expiry[row] - days).astype(int)
         options["vol_beta"] = np.sqrt(np.minimum(self.series_days / options["days"], 1))
-        spot, level, change = np.empty((3, len(row)))
+        (spot, level, change), opened = np.zeros((3, len(row))), self._opened[row]
         for code, own in pd.Series(row).groupby(self._codes[row]).indices.items():
             asset, on = self._assets[code], days[own]
             spot[own], level[own] = self.quotes.closes([asset], on)[:, 0], implied.levels(asset, on)
-            change[own] = implied.changes(asset, self._opened[row[own]], on, hindsight=False)
+            if (opened[own] != on).any():
+                change[own] = implied.changes(asset, opened[own], on, hindsight=False)
         moved = options["implied_vol"] * np.exp(options["vol_beta"] * np.nan_to_num(change))
         options["spot"], options["implied_vol"] = spot, np.where(np.isnan(options["quote"]) & (level > 0), level, moved)
         return options

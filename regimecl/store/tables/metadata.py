@@ -34,8 +34,6 @@ def settings_tonight(db: Database, given: Settings) -> Settings:
     stored = stored_settings(db).model_dump(mode="json", exclude=_ONE_CALL) if db.get_metadata("settings") else {}
     if stored and named.get("base", stored["base"]) != stored["base"]:
         raise changed_settings(f"base from {stored['base']} to {named['base']}")
-    if stored and named.get("portfolio", {}).get("weights"):
-        del stored["portfolio"]["weights"]  # a table of weights is the whole book, and is not merged with the last
     values = load_settings(merged(stored, named)).model_dump(mode="json")
     values |= {"methods": values["methods"][:1], "challengers": [GARCH]}
     for section, key in (("portfolio", "weights"), ("data", "cache_dir")):
