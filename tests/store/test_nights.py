@@ -17,6 +17,7 @@ from regimecl.data.series import prices_hash
 from regimecl.settings import Settings
 from regimecl.store import clock
 from regimecl.store.disk.folder import StoreFolder
+from regimecl.store.nightly import walking
 from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, REPLAY, SETTINGS, Desk, assert_same_forecasts
 
 
@@ -64,6 +65,22 @@ def test_publishing_an_asset_at_a_time_changes_nothing(desk, july, monkeypatch):
     monkeypatch.setattr("regimecl.store.nightly.versions._ROWS_AT_ONCE", 1)
     assert desk.night("2009-07-02")["reason"] == july.store.status()["reason"]
     assert desk.published().equals(july.published())
+
+
+def test_a_first_night_that_is_walked_in_stretches_is_the_same(tmp_path, monkeypatch):
+    prices = PRICES.assign(JPM=PRICES["JPM"]["2008-09":], KO=PRICES["KO"][:"2008-11"])
+    whole, parts = (rcl.Store(tmp_path / name) for name in ("whole", "parts"))
+    PRICES["SP500"].pct_change().abs().ewm(10).mean().dropna().rename("fear").to_csv(fear := tmp_path / "fear.csv")
+    config = SETTINGS | {"warmup_years": 0.5, "outside": {"fear": {"source": str(fear)}}}
+    call = {"until": FIRST_NIGHT, "config": config}
+    status = whole.retrain(prices, **call)
+    monkeypatch.setattr(walking, "BARS_AT_ONCE", 400)
+    found = parts.retrain(prices, **call)
+    assert all(found[key] == status[key] for key in ("reason", "version", "assets", "crisis_losses", "suspect"))
+    for name in ("ledger", "updates", "regimes", "crises", "crisis_losses", "retention", "memory", "events", "changes"):
+        tables = (getattr(store, name)().drop(columns="published_at", errors="ignore") for store in (parts, whole))
+        pd.testing.assert_frame_equal(*tables, obj=name)
+    assert parts.versions()["data_hash"].nunique() > 2 and parts.verify() == []
 
 
 def test_history_is_backfill_and_missed_nights_are_late(july):

@@ -24,7 +24,7 @@ _TYPES = {
     **dict.fromkeys(("late", "backfill", "named", "surprised", "suspect"), "bool"),
     **dict.fromkeys(("version", "parent"), "Int64"),
     **dict.fromkeys(("night", "horizon"), "int64"),
-    **dict.fromkeys(("model", "asset", "series", "kind", "message", "name"), TEXT),
+    **dict.fromkeys(("model", "asset", "kind", "message", "name"), TEXT),
     **dict.fromkeys(("crisis", "source", "worst_crisis"), TEXT),
 }
 

@@ -115,10 +115,13 @@ class Night:
         """Gives the night's `as_of`, `version` and count of `forecasts`."""
         # Only now comes torch, so that a night with nothing to learn is quick.
         from regimecl.store.nightly.publishing import publish
-        from regimecl.store.nightly.walking import walk_tonight
+        from regimecl.store.nightly.walking import stretches, walk_tonight
 
-        walked = walk_tonight(self.db, settings, firsts, self.progress)
-        published, self.breaches, self.suspect = publish(self.db, walked, settings)
+        before = self.db.rows_in("ledger")
+        for stretch in stretches(self.db, settings, firsts):
+            walked = walk_tonight(self.db, settings, *stretch, self.progress)
+            self.breaches, self.suspect = publish(self.db, walked, settings)
+        published = self.db.rows_in("ledger") - before
         mirror.keep_up(self.db)
 
         refused, locks = walked.updates[walked.updates["gate"] == "refused"], self._gate_notices(settings)

@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 
 
 class Published(NamedTuple):
-    forecasts: int
     breaches: pd.DataFrame
     """The champion's one-day forecasts that tonight's prices breached. A first night has none."""
     suspect: list[str]
@@ -26,25 +25,27 @@ class Published(NamedTuple):
 
 
 def publish(db: Database, walked: Walked, settings: Settings) -> Published:
-    first, before = db.as_of is None, db.rows_in("ledger")
-    closed = [] if first else [ledger.settle(db, walked.panel, walked.pit)]
+    first = db.as_of is None
+    closed = [ledger.settle(db, walked.panel, walked.pit)] if db.rows_in("ledger") else []
     for forecasts in walked.forecasts:
         late = _are_late(db, forecasts, settings)
         new = ledger.with_outcomes(forecasts, walked.panel, walked.pit)
         new = new.assign(night=db.next_night, late=late, backfill=late & first)
         ledger.publish(db, new)
-        closed.append(new[:0] if first else new)
+        closed += [] if first else [new]
     last = dict(db.run("SELECT asset, (SELECT max(date) FROM ledger WHERE asset = assets.asset) FROM assets"))
     assets = db.frame("SELECT * FROM assets ORDER BY rowid")
     db.replace("assets", assets.assign(last_forecast=assets["asset"].map(last)))
-    breaches = pd.concat(closed).query("horizon == 1").dropna(subset="version") if closed else pd.DataFrame()
+    breaches = (
+        pd.concat(closed).query("horizon == 1").dropna(subset="version") if closed and not first else pd.DataFrame()
+    )
     if len(breaches):
         change = breaches["realised_return"]
         # A level can hurt either way. A price's rise is in the ledger, and is no breach to alert on.
         rose = (change > breaches["var_99_up"]) & breaches["asset"].isin(walked.panel.levels)
         breaches = breaches[(-change > breaches["var_99"]) | rose]
     db.set_metadata("new breaches", len(breaches))
-    return Published(db.rows_in("ledger") - before, breaches, _note_suspects(db, walked))
+    return Published(breaches, _note_suspects(db, walked))
 
 
 def _note_suspects(db: Database, walked: Walked) -> list[str]:

@@ -1,7 +1,8 @@
 """A night's walk, from the stored prices to new forecasts, versions and state.
 
 It reads only the new bars, whether or not it trains. It goes back over all history after a revision, a new series, a
-rollback or a migration, and when an asset joins with a past or a bar comes weeks late.
+rollback or a migration, and when an asset joins with a past or a bar comes weeks late. A large store's
+first night is walked some years at a time, which gives the same figures in less memory.
 """
 
 import hashlib
@@ -14,7 +15,7 @@ import pandas as pd
 from regimecl.data.checks.series import check_series
 from regimecl.data.covariates import LOOKBACK
 from regimecl.data.doubts import doubts
-from regimecl.data.panel import Panel
+from regimecl.data.panel import NEVER, Panel
 from regimecl.data.series import prices_hash
 from regimecl.evaluation.challengers.built_in import GjrFhs
 from regimecl.evaluation.challengers.running import RunningGjr
@@ -36,6 +37,9 @@ from regimecl.store.tables.events import Event, log_events
 from regimecl.store.tables.fits import StoredFits
 from regimecl.store.tables.series import stored_series
 from regimecl.version import __version__
+
+BARS_AT_ONCE = 1_000_000
+Days = Mapping[str, np.datetime64]
 
 
 class Walked(NamedTuple):
@@ -62,16 +66,17 @@ class NightWalk:
         db: Database,
         settings: Settings,
         earlier: tuple[ModelState | None, RunningGjr | None],
-        firsts: Mapping[str, np.datetime64],
+        firsts: Days,
         night: int,
         blueprint: Blueprint | None = None,
+        until: np.datetime64 = NEVER,
     ) -> None:
-        self._db, self._night, (state, rival) = db, night, earlier
-        since = _going_on_from(state, firsts) if state and not changed_the_past(db, night) else None
+        self._db, self._night, self._until, (state, rival) = db, night, until, earlier
+        since = _going_on_from(state, firsts) if state and not (db.as_of and changed_the_past(db, night)) else None
         if state and since is None:
             state.past = None
         lag = max((rules.lag_days for rules in settings.outside.values()), default=0)
-        self.prices = archive.stored_prices(db, night, since or "")
+        self.prices = archive.stored_prices(db, night, since or "", until)
         self.series = stored_series(db, night, min(since.values()) - LOOKBACK - lag if since else "")
         self.walk = Walk(settings, self.prices, state, self.series, blueprint)
         self.rival = rival if rival and since else RunningGjr(Tails(settings))
@@ -82,7 +87,7 @@ class NightWalk:
 
         def whole(assets: list[str]) -> Panel:
             fits.read(assets)
-            return Panel.of(archive.stored_prices(self._db, self._night, dict.fromkeys(assets, "")))
+            return Panel.of(archive.stored_prices(self._db, self._night, dict.fromkeys(assets, ""), self._until))
 
         if walk.is_new.all():
             fits.read(walk.panel.assets)
@@ -91,19 +96,35 @@ class NightWalk:
         return self.rival.advance(model, walk.panel, walk.is_new, whole)
 
 
-def walk_tonight(db: Database, settings: Settings, firsts: Mapping[str, np.datetime64], progress: Progress) -> Walked:
+def stretches(db: Database, settings: Settings, firsts: Days) -> Iterator[tuple[Days, np.datetime64]]:
+    """The parts in which tonight is walked: each asset's first day in one, and its last day."""
+    ends = np.empty(0, "datetime64[D]")
+    if db.as_of is None and db.rows_in("bars") > BARS_AT_ONCE:
+        # They end in the middle of a month, where the tails do not change, and well after the warm-up.
+        months = db.frame("SELECT substr(date, 1, 8) || '15' AS end, count(*) AS bars FROM bars GROUP BY 1")
+        ends = months["end"][(months["bars"].cumsum() // BARS_AT_ONCE).diff(-1) < 0].to_numpy(ends.dtype)
+        ends = ends[ends > firsts[str(settings.lead)] + round(366 * (settings.warmup_years + 0.5))]
+    for end in ends:
+        yield firsts, end
+        firsts = {asset: max(first, end + 1) for asset, first in firsts.items()}
+    yield firsts, NEVER
+
+
+def walk_tonight(db: Database, settings: Settings, firsts: Days, until: np.datetime64, progress: Progress) -> Walked:
     """Tonight's bars are in the database by now."""
-    earlier, rival = (None, None) if db.as_of is None else versions.load_state(db, settings)
+    earlier, rival = versions.load_state(db, settings) if db.get_metadata("state") else (None, None)
     blueprint = earlier.blueprint if earlier else Blueprint.new(settings)
-    night = NightWalk(db, settings, (earlier, rival), firsts, db.next_night, blueprint)
+    night = NightWalk(db, settings, (earlier, rival), firsts, db.next_night, blueprint, until)
+    newest = db.value("SELECT count(*) FROM versions")
+    serving = db.version or newest or None
     walk, panel, fits = night.walk, night.walk.panel, StoredFits(db)
-    if changed_the_past(db, db.next_night):
+    if until == NEVER and changed_the_past(db, db.next_night):
         log_events(db, [Event("data", "", notice) for notice in check_series(night.series, panel)])
     if earlier:
         log_events(db, _skipped_days(panel, earlier.cursor))
     else:
         versions.save_blueprint(db, blueprint)
-    advance = versions.advance(walk, db.version, db.value("SELECT count(*) FROM versions"), progress=progress)
+    advance = versions.advance(walk, serving, newest, progress=progress)
     forecasts, rivals_pit = advance.forecasts, night.rival.tails.open_pit(panel)
     challenged = night.challenge(forecasts["date"].min(), fits, progress)
     fits.write()
@@ -120,18 +141,17 @@ def walk_tonight(db: Database, settings: Settings, firsts: Mapping[str, np.datet
     versions.save_state(db, advance.state, night.rival)
 
     rivals_pit = np.fmax(rivals_pit, versions.one_day_pit(challenged.forecasts, challenged.pit, panel))
-    latest = np.flatnonzero(
-        panel.last(1) & panel.seasoned & panel.suspect & (panel.days >= panel.days.max() - LATEST_BAR)
-    )
+    is_latest = panel.last(1) & (panel.days >= panel.days.max() - LATEST_BAR) & (until == NEVER)
+    latest = np.flatnonzero(is_latest & panel.seasoned & panel.suspect)
     suspects = [panel.assets[asset] for asset in panel.asset_of[latest]]
     events = [Event("suspect", asset, message, day, day) for asset, day, message in doubts(panel, latest)]
-    as_of, version = str(advance.state.cursor.as_of), max(advance.learners, default=db.version)
+    as_of, version = str(advance.state.cursor.as_of), max(advance.learners, default=serving)
     pit = {settings.methods[0]: advance.pit, GARCH: rivals_pit}
     both = versions.with_challenger(forecasts, challenged.forecasts, settings)
     return Walked(panel, both, pit, advance.updates, suspects, events, as_of, version)
 
 
-def _going_on_from(state: ModelState, firsts: Mapping[str, np.datetime64]) -> dict[str, np.datetime64] | None:
+def _going_on_from(state: ModelState, firsts: Days) -> dict[str, np.datetime64] | None:
     """Per asset that changed, the day from which its bars are to be read. None if the walk must go back."""
     if state.past is None:
         return None

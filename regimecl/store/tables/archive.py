@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from regimecl.data.panel import places_in
+from regimecl.data.panel import NEVER, places_in
 from regimecl.data.series import COLUMNS, FIELDS, frame_of, with_currencies, with_levels
 from regimecl.io.dtypes import TEXT
 from regimecl.store.database.connection import Database
@@ -17,13 +17,15 @@ LATEST = 2**62
 Day = np.datetime64 | str
 
 
-def stored_prices(db: Database, night: int = LATEST, since: Day | Mapping[str, Day] = "") -> pd.DataFrame:
-    """In the shape that `read_prices` gives. Only the bars from `since` are read; a mapping also picks the assets."""
+def stored_prices(
+    db: Database, night: int = LATEST, since: Day | Mapping[str, Day] = "", until: Day = NEVER
+) -> pd.DataFrame:
+    """In the shape that `read_prices` gives, from `since` to `until`. A mapping of days also picks the assets."""
     db.check_whole("bars")
     markets = dict(db.run("SELECT asset, market FROM assets ORDER BY rowid"))
     firsts = since if isinstance(since, Mapping) else dict.fromkeys(markets, since)
     wanted = {asset: str(firsts[asset]) for asset in markets if asset in firsts}
-    log = _log(db, wanted, night, whole=not any(wanted.values()) and len(wanted) > len(markets) / 20)
+    log = _log(db, wanted, str(until), night, whole=not any(wanted.values()) and len(wanted) > len(markets) / 20)
     bars = log[(log["date"] != log["date"].shift(-1)) | (log["asset"] != log["asset"].shift(-1))].dropna(subset="close")
     query = "SELECT * FROM rescalings WHERE end >= ? AND night <= ? ORDER BY rowid"
     bars = _rescaled(bars, db.frame(query, min(wanted.values(), default=""), night))
@@ -54,18 +56,18 @@ def add_prices(db: Database, changes: Sequence[Comparison]) -> None:
             db.append("rescalings", pd.DataFrame(change.rescaled, columns=["start", "end", "factor"]).assign(**about))
 
 
-def _log(db: Database, since: Mapping[str, str], night: int, whole: bool) -> pd.DataFrame:
+def _log(db: Database, since: Mapping[str, str], until: str, night: int, whole: bool) -> pd.DataFrame:
     """In the order of `since`, and then by date and night. The mirror pays only for much of the store."""
-    if whole:
+    if whole and until == str(NEVER):
         log = Mirror.of(db, "bars").rows(db, since)
         places = places_in(list(since), log["asset"]).astype(np.int64)
         order = np.argsort((places << 32) + log["date"].to_numpy().astype("datetime64[D]").astype(int), kind="stable")
         return log.take(order[log["night"].to_numpy()[order] <= night])
     query = """
         SELECT bars.* FROM json_each(?) AS wanted
-        CROSS JOIN bars ON asset = wanted.key AND date >= wanted.value AND night <= ?
+        CROSS JOIN bars ON asset = wanted.key AND date BETWEEN wanted.value AND ? AND night <= ?
     """
-    return db.frame(query, json.dumps(since), night)
+    return db.frame(query, json.dumps(since), until, night)
 
 
 def _rescaled(bars: pd.DataFrame, rescalings: pd.DataFrame) -> pd.DataFrame:
