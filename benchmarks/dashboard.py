@@ -1,11 +1,12 @@
 """Time each page of the dashboard in Chromium, on the demo's run and on a store of 500 assets, and the demo's report.
 
-    regimecl demo && python benchmarks/dashboard.py [DEMO_RUN [FOLDER]]
+    regimecl demo && python benchmarks/dashboard.py [DEMO_RUN [FOLDER [CHECKOUT]]]
 
 A page's time runs from the click on its link until every figure and table is drawn, on its first showing after the
 server has started. The first visit is a new browser's, with an empty cache. Each figure is the median of a few servers.
 The store has ten years of synthetic bars and a book of ten desks; FOLDER keeps it for next time. "CPU" is the
-browser's and the server's together, and "others" is how many cores other programs kept busy meanwhile.
+browser's and the server's together, and "others" is how many cores other programs kept busy meanwhile. With the
+CHECKOUT of an earlier release, which must have made DEMO_RUN, each page is also timed as that release draws it.
 """
 
 import shutil
@@ -101,13 +102,35 @@ def one_server(folder: Path, positions: Path, night: Path | None) -> pd.DataFram
     return pd.DataFrame(rows).T
 
 
+def page_times(folder: Path, checkout: Path) -> pd.DataFrame:
+    """Of the pages that every release has."""
+    start = (
+        f"import runpy, sys; sys.path.insert(0, {str(checkout)!r}); runpy.run_module('regimecl', run_name='__main__')"
+    )
+    command = [sys.executable, "-c", start, "dashboard", "--port"]
+    with served(folder, command=command) as (url, _), chromium() as browser:
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.goto(url, timeout=0)
+        wait_until_drawn(page, "Today")
+        titles = [title for title in PAGES if title != "Days like today"]
+        return pd.DataFrame({title: timed(partial(go_to, page, title)) for title in titles}).T
+
+
+def compare(folder: Path, checkout: Path) -> None:
+    ratios = [page_times(folder, Path(__file__).parents[1]) / page_times(folder, checkout) for _ in range(REPEATS)]
+    table = pd.concat(ratios).groupby(level=0, sort=False).median()[["seconds", "CPU"]]
+    print(f"\nOver {checkout}\n{table.round(2).to_string()}", flush=True)
+
+
 def measure(title: str, folder: Path, positions: Path, night: Path | None = None) -> None:
     rounds = pd.concat([one_server(folder, positions, night) for _ in range(REPEATS)]).groupby(level=0, sort=False)
     table = rounds.median().assign(slowest=rounds["seconds"].max())
     print(f"\n{title}\n{table.round(2).to_string()}", flush=True)
 
 
-def main(demo: Path = DEMO_FOLDER, large: Path | None = None) -> None:
+def main(demo: Path = DEMO_FOLDER, large: Path | None = None, checkout: Path | None = None) -> None:
+    if checkout:
+        compare(demo, checkout)
     with tempfile.TemporaryDirectory() as name:
         run, scratch, began = load_run(demo), Path(name), time.process_time()
         write_report(run, report := scratch / "report.html")

@@ -66,7 +66,7 @@ def book(results: Results) -> None:
     """The figures stand above the form that changes them, though that comes first in code."""
     run, slot, top = results.run, Slot(), st.container()
     has_own = bool(results.store and run.settings.portfolio.weights)
-    form = st.expander("Other positions, options, and a trade or a shock to try", expanded=not has_own)
+    form = st.expander("Positions, settings, and a trade or a shock to try", expanded=not has_own)
     with form:
         positions = _kept_upload("Positions, as CSV, Excel or Parquet")
     if not (positions or has_own):

@@ -100,7 +100,7 @@ def test_learning_opens_with_each_gain_and_with_what_protection_kept():
     assert gains["implied"] == pytest.approx((losses["si+agem"] / losses["without implied"]).mean() - 1)
     learnt, kept = section.answer.split(". ")
     assert learnt.startswith("Over the pretrained base, learning") and learnt.endswith("which is too small to matter")
-    assert kept == "Without protection the loss would now be 17.6% higher on 2008."
+    assert kept == "Without protection (finetune) the loss would now be 17.6% higher on 2008."
     added = f"implied volatility lowered the 10-day error by {-gains['implied']:.1%}, which is significant."
     assert section.blocks[1].lines[0].endswith(added) and added in run.verdict()
     assert {trace.name: trace.y[-1] for trace in charts(section)[0].data} == pytest.approx(
@@ -123,6 +123,12 @@ def test_methods_from_scratch_are_compared_with_each_other_and_not_with_those_on
     assert len(charts(section)[0].data) == 4
     assert "matter. From scratch, of the 3 methods that keep learning" in forgetting_section(run).answer
     assert "ends 15.0% above its best with protection, and 97.5% above without." in run.verdict()
+
+
+def test_one_method_has_only_its_own_record_of_the_crises():
+    section = learning_section(simulated_run({"si+agem": 1}, "A", 60, (1,)), "")
+    assert section.answer.startswith("The loss of the protected net (si+agem) has changed by +2.0% on 2008")
+    assert [" is not measured here" in line for line in section.blocks[1].lines] == [True, True]
 
 
 def test_no_axis_magnifies_a_gap_that_is_too_small_to_matter():

@@ -76,8 +76,7 @@ def method_of(model: str, settings: Settings) -> str:
 def groups_of(run: RunRecord, methods: Sequence[str] = ()) -> Iterator[Group]:
     """A group's protected method is the champion's kind if it has that, and otherwise its first."""
     kinds = pd.Series({name: method_of(name, run.settings) for name in methods or run.methods})
-    bases = [run.settings.variants.get(name, {}).get("base", "") for name in kinds.index]
-    for base, own in kinds.groupby(bases, sort=False):
+    for base, own in kinds.groupby(lambda name: run.settings.variants.get(name, {}).get("base", ""), sort=False):
         guarded = own[~own.isin([UNPROTECTED, JOINT, *NEVER_LEARNING])]
         protected = [*guarded.index[guarded == method_of(run.champion, run.settings)], *guarded.index, None]
         opening = {"": "", NO_BASE: "From scratch, "}.get(base, f"From the base {base}, ")

@@ -71,9 +71,12 @@ def _matrices(run: Run, methods: list[str], absolute: bool) -> Chart:
         axes = {"xaxis": f"x{place}", "yaxis": f"y{place}", "coloraxis": "coloraxis"}
         cells = {"x": list(names[matrix.columns]), "y": list(names[matrix.index]), "z": values(matrix)}
         figure.add_heatmap(hovertemplate=hover, hoverongaps=False, **cells, **axes)
-    years, crises = run.regimes["start"].dt.strftime("%Y"), run.regimes["state"] == "crisis"
+    years, crises = (
+        run.regimes["start"].dt.strftime("%Y" if len(run.regimes) > 6 else "%b %Y"),
+        run.regimes["state"] == "crisis",
+    )
     ticks = years[crises if crises.sum() > 1 else slice(None)].drop_duplicates()
-    ticks = ticks[:: -(len(ticks) // 6 + 1)]
+    ticks = ticks[:: -(len(ticks) // 5 + 1)]
     labels = ticks.mask(crises, f"<span style='color:{RED}'>" + ticks + "</span>")
     bare = {"type": "category", "tickvals": list(names[ticks.index]), "ticktext": list(labels), "showgrid": False}
     figure.update_xaxes(bare, tickangle=0).update_yaxes(bare, autorange="reversed")
@@ -91,7 +94,15 @@ def _matrices(run: Run, methods: list[str], absolute: bool) -> Chart:
     note += " An orange year marks a crisis regime."
     subject = Subject(scope_of(run.assets), horizon=run.headline_horizon)
     width = 110 + 215 * columns if columns > 1 else 0
-    return Chart("The forgetting matrix", figure, note, name="forgetting", least_width=width, subject=subject)
+    return Chart(
+        "The forgetting matrix",
+        figure,
+        note,
+        name="forgetting",
+        least_width=width,
+        sparse=len(shown[0]) < 3,
+        subject=subject,
+    )
 
 
 def _trade_off(run: Run, forgetting: pd.Series) -> Chart:

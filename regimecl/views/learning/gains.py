@@ -38,8 +38,8 @@ def learning_section(run: Run, title: str, methods: Sequence[str] = ()) -> Repor
         lines.append(
             losses := _since_learnt(run, list(dict.fromkeys(pair + group.methods * bool(methods or not pair))))
         )
-        if len(now := losses.groupby("crisis", sort=False).last()):
-            finding, more = _protection(run, group, now)
+        if len(losses):
+            finding, more = _protection(run, group, losses)
             kept, tiles = [*kept, finding], tiles + more
     missing = [_NO_BASE] * ("base" not in run.methods)
     missing += [_NO_RIVAL] * (not any(group.unprotected for group in groups_of(run)))
@@ -58,17 +58,21 @@ def _since_learnt(run: Run, methods: list[str]) -> pd.DataFrame:
     return losses.div(losses[methods[0]].groupby("crisis").transform("first"), axis=0) - 1
 
 
-def _protection(run: Run, group: Group, now: pd.DataFrame) -> tuple[str, list[Headline]]:
-    """What a group's losses on the crises have come to, from the last of `_since_learnt`."""
-    own, tiles = now.iloc[:, 0], []
-    changes = listed((f"{change:+z.1%} on {crisis}" for crisis, change in own.items()), None)
-    words = f"the loss of the {called(now.columns[0], run.settings)} has changed by {changes} since it learnt them"
-    if group.protected and group.unprotected:
-        gaps = ((1 + now[group.unprotected]) / (1 + own) - 1).dropna()
-        told = [f"{abs(gap):.1%} {'lower' if gap < 0 else 'higher'} on {crisis}" for crisis, gap in gaps.items()]
-        small = ", which is too small to matter" * bool(gaps.abs().max() < SMALLEST_GAIN)
-        words = f"without protection the loss would now be {listed(told, None)}{small}" if told else words
-        tiles = [_kept(f"{group.opening}{crisis}", gap, own[crisis]) for crisis, gap in gaps.items()]
+def _protection(run: Run, group: Group, losses: pd.DataFrame) -> tuple[str, list[Headline]]:
+    """What a group's losses on the crises have come to, from `_since_learnt`."""
+    own, tiles = losses.iloc[:, 0], []
+    now = own.groupby("crisis", sort=False).last()
+    changes = listed((f"{change:+z.1%} on {crisis}" for crisis, change in now.items()), None)
+    words = f"the loss of the {called(own.name, run.settings)} has changed by {changes} since it learnt them"
+    if group.protected and group.unprotected and losses[group.unprotected].count():
+        gaps = ((1 + losses[group.unprotected]) / (1 + own) - 1).groupby("crisis", sort=False).agg(["last", "max"])
+        told = [f"{abs(gap):.1%} {'lower' if gap < 0 else 'higher'} on {name}" for name, gap in gaps["last"].items()]
+        words = f"without protection ({group.unprotected}) the loss would now be {listed(told, None)}"
+        if gaps.abs().max(axis=None) < SMALLEST_GAIN:
+            words += ", which is too small to matter"
+        elif (worst := gaps["max"].max()) > max(gaps["last"].max(), 0) + SMALLEST_GAIN:
+            words += f"; on the way it was up to {worst:.1%} higher on {gaps['max'].idxmax()}"
+        tiles = [_kept(f"{group.opening}{name}", *row) for name, row in gaps.iterrows()]
     return sentence(group.opening + words), tiles
 
 
@@ -79,9 +83,9 @@ def _gain(row: pd.Series) -> Headline:
     return Headline(label, f"{row['change']:+z.1%}", f"in the {row['horizon']}-day error\n{weight}", colour)
 
 
-def _kept(crisis: str, gap: float, change: float) -> Headline:
+def _kept(crisis: str, gap: float, worst: float) -> Headline:
     matters = abs(gap) >= SMALLEST_GAIN
-    detail = f"in its loss{'' if matters else ', too small to matter'}\nprotected, {change:+z.1%} since learnt"
+    detail = f"in its loss today{'' if matters else ', too small to matter'}\nat worst {worst:+z.1%}"
     return Headline(
         f"{crisis} without protection", f"{gap:+z.1%}", detail, (BLUE if gap > 0 else RED) if matters else GREY
     )
@@ -109,8 +113,8 @@ def _crises(run: Run, losses: pd.DataFrame) -> Chart:
     figure.update_yaxes(tickformat="+.0%", hoverformat="+.1%", autorangeoptions_include=LEAST_SPAN)
     note = (
         f"{loss_name(long_loss(run))} on the crisis's days, with the weights of each later date, relative to the "
-        "protected net's when it had just ended. A line that climbs is forgetting. Those days were trained on, so this is memory "
-        "and not skill."
+        "protected net's when it had just ended. A line that climbs is forgetting. "
+        "Those days were trained on, so this is memory and not skill."
     )
     subject, sparse = Subject(model=shown[0] if len(shown) == 1 else None), by_crisis.size().max() < 2
     title = "The loss on each crisis, through the years after"
