@@ -25,7 +25,7 @@ CapOrZero = Annotated[int, Field(ge=0, le=LARGEST_INTEGER), _ROOM_FOR_SUMS]
 class Section(BaseModel):
     """An immutable table of the settings file. The docstring under a field is its documentation."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

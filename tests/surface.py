@@ -1,8 +1,10 @@
 """The public surface, read from the code. `python -m tests.surface` writes it to docs/reference.md."""
 
+import ast
 import dataclasses
 import functools
 import inspect
+import itertools
 import json
 import re
 import shutil
@@ -123,11 +125,21 @@ def settings(section=Settings, path=""):
             yield (
                 path + name,
                 "" if default in (None, "") else json.dumps(default, default=lambda each: each.model_dump(mode="json")),
-                field.description,
+                description(section, name),
                 TypeAdapter(Annotated[field.annotation, *field.metadata, None]).json_schema(),
             )
             if path + name == "outside":
                 yield from settings(OutsideSeries, "outside.NAME.")
+
+
+def description(section, key):
+    """The docstring under a field. pydantic could gather these, but every command would then wait for it."""
+    owner = next(each for each in section.__mro__ if key in inspect.get_annotations(each))
+    body = ast.parse(inspect.getsource(owner)).body[0].body
+    for line, below in itertools.pairwise(body):
+        if isinstance(line, ast.AnnAssign) and line.target.id == key and isinstance(below, ast.Expr):
+            return inspect.cleandoc(below.value.value)
+    return None
 
 
 def choices(schema):

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,21 +24,22 @@ EPSILON = 1e-12
 """Under Adam's root."""
 GATHERED_FLOATS = 1 << 17
 """Batches are gathered about this many numbers at a time, which stays in cache."""
-_BLAS = ThreadpoolController().select(user_api="blas")
+_THREAD_POOLS: list[Any] = [torch, *ThreadpoolController().select(user_api="blas").lib_controllers]
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Run torch and NumPy on one thread: faster on tensors this small, and the same numbers on any count of cores."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+    threads = {pool: count for pool in _THREAD_POOLS if (count := pool.get_num_threads()) != 1}
+    for pool in threads:
+        pool.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:
-        with _BLAS.limit(limits=1):
-            yield
+        yield
     finally:
         torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)
+        for pool, count in threads.items():
+            pool.set_num_threads(count)
 
 
 def project(steps: np.ndarray, references: np.ndarray) -> np.ndarray:

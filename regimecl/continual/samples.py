@@ -48,7 +48,10 @@ class Samples:
         return self.inputs.shape[0]
 
     def __getitem__(self, rows: slice | np.ndarray | Tensor) -> Samples:
-        return Samples(*(column[rows] for column in self.columns().values()))
+        import torch
+
+        picks = rows if isinstance(rows, slice) else np.asarray(rows)  # NumPy picks a few rows several times faster
+        return Samples(*(torch.from_numpy(column.numpy()[picks]) for column in self.columns().values()))
 
     def take(self, column: str, picks: np.ndarray) -> np.ndarray:
         """The rows `picks` of a column, [*picks.shape, width]."""

@@ -67,11 +67,9 @@ def outlook_chart(outlook: Outlook, asset: str) -> Chart:
         ahead = {"x": own["horizon"], "y": values(own["annual_vol"]), "xaxis": "x2", "yaxis": "y2"}
         figure.add_scatter(**ahead, mode="lines+markers", line=line_of(model), name=plain(model))
     x, y = figure.layout.xaxis.to_plotly_json(), figure.layout.yaxis.to_plotly_json()
-    figure.update_layout(
-        xaxis={"domain": (0, 0.68)},
-        xaxis2=x | {"domain": (0.74, 1), "anchor": "y2", "title": {"text": "Sessions ahead"}, "zeroline": False},
-        yaxis2=y | {"anchor": "x2", "side": "right", "rangemode": "tozero", "title": {"text": "Yearly volatility"}},
-    )
+    figure.update_layout(xaxis_domain=(0, 0.68), xaxis2=x, yaxis2=y)
+    figure.layout.xaxis2.update(domain=(0.74, 1), anchor="y2", title_text="Sessions ahead", zeroline=False)
+    figure.layout.yaxis2.update(anchor="x2", side="right", rangemode="tozero", title_text="Yearly volatility")
     title = f"The year to {day(rows['date'].max())}, and the sessions ahead"
     return Chart(title, figure, "Each VaR was forecast at the close before.", subject=Subject(asset))
 

@@ -101,7 +101,8 @@ class Base:
 
     def crises_by(self, day: np.datetime64) -> list[BaseCrisis]:
         """What a walk holds in memory on a day, oldest first."""
-        ended = [crisis for vintage in self.vintages if vintage.day <= day for crisis in vintage.crises]
+        due = self.vintages[: np.searchsorted(self.days, day, side="right")]
+        ended = [crisis for vintage in due for crisis in vintage.crises]
         latest = [crisis.name for crisis in ended if not crisis.named][-DETECTED_CRISES:]
         return [crisis for crisis in ended if crisis.named or crisis.name in latest]
 

@@ -17,10 +17,10 @@ LARGEST_CORRECTION = 4.0
 """A forecast's log variance stays this close to the anchor's, whatever the inputs."""
 
 
-def moments(outputs: Tensor) -> tuple[Tensor, Tensor]:
+def moments(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each member's mean and variance in units of the anchor, from outputs [..., outputs, rows]."""
-    log_variance, mean = outputs.clamp(-LARGEST_CORRECTION, LARGEST_CORRECTION).chunk(2, dim=-2)
-    return MEAN_GAIN * mean, log_variance.exp()
+    log_variance, mean = np.split(outputs.clip(-LARGEST_CORRECTION, LARGEST_CORRECTION), 2, axis=-2)
+    return MEAN_GAIN * mean, np.exp(log_variance)
 
 
 def longest_qlike(outputs: Tensor, targets: Tensor) -> Tensor:

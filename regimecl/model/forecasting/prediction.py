@@ -27,10 +27,10 @@ def predict(network: AnyNetwork, weights: Tensor, samples: Samples, with_uncerta
     chunks = (samples[start : start + MOST_ROWS].inputs for start in range(0, max(len(samples), 1), MOST_ROWS))
     blocks = []
     for outputs, rows in (block for inputs in chunks for block in outputs_in_blocks(network, weights, inputs)):
-        means, variances = moments(outputs)
-        figures = [means.mean(dim=0), variances.mean(dim=0)]
+        means, variances = moments(outputs.numpy()[:, :, :rows])
+        figures = [sum(means) / len(means), sum(variances) / len(variances)]  # member by member, however many rows
         if with_uncertainty:
-            vols = variances.sqrt()
-            figures.append((vols - vols.mean(dim=0)).square().mean(dim=0).sqrt())
-        blocks.append(torch.stack(figures)[:, :, :rows])
-    return torch.cat(blocks, dim=2).mT.numpy()
+            vols = np.sqrt(variances)
+            figures.append(np.sqrt(sum((vols - sum(vols) / len(vols)) ** 2) / len(vols)))
+        blocks.append(np.array(figures))
+    return np.concatenate(blocks, axis=2).mT

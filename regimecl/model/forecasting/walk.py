@@ -197,7 +197,7 @@ class Walk:
 
     def _forecast_before(self, day: np.datetime64) -> None:
         first, self._done = self._done, int(np.searchsorted(self._due_days, day))
-        due = self.examples.samples[torch.from_numpy(self._due[first : self._done])]
+        due = self.examples.samples[self._due[first : self._done]]
         with one_thread():
             for name, predicted in self._predicted.items():
                 predicted.append(self.state.predict(name, due))
