@@ -1,10 +1,12 @@
 """How well a book's VaR holds, how good a proxy is, and what a large book costs.
 
     python benchmarks/book.py coverage [SOURCE...] [--weights FILE] [--config FILE.toml]
+    python benchmarks/book.py rises SOURCE...
     python benchmarks/book.py proxies SOURCE...
     python benchmarks/book.py large [--positions 1000] [--years 10] [--keep FOLDER]
 
-`coverage` holds all assets but the first in equal parts unless it is given weights. `proxies` cuts each asset off
+`coverage` holds all assets but the first in equal parts unless it is given weights. `rises` tests the upper VaR,
+which a short position rests on, of each asset. `proxies` cuts each asset off
 before 2018, fits its proxy on the sample, and compares that with its real 2008. `large` makes a store of simulated
 prices, which takes some minutes, and then times a new process on it.
 """
@@ -20,8 +22,11 @@ import numpy as np
 import pandas as pd
 
 import regimecl as rcl
+from regimecl.evaluation.statistics.exact import kupiec
+from regimecl.model.forecasting.walk import Walk
 from regimecl.portfolio.risk.measures import shortfall
 from regimecl.portfolio.risk.proxies import Proxy
+from regimecl.settings import load_settings
 
 TIMED = """
 import re, sys, time
@@ -36,10 +41,23 @@ print(began, time.process_time() - began, int(peak[1]) / 2**20)
 
 
 def coverage(arguments: argparse.Namespace) -> None:
-    run = rcl.backtest(rcl.read_prices(*arguments.sources, config=arguments.config), config=arguments.config)
+    run = rcl.backtest(
+        rcl.read_prices(*arguments.sources, config=arguments.config), config=arguments.config, challengers=[]
+    )
     weights = arguments.weights or dict.fromkeys(run.assets[1:], 1 / (len(run.assets) - 1))
     for horizon in (1, 10):
-        print(rcl.portfolio_risk(run, weights, horizon=horizon).verdict())
+        risk = rcl.portfolio_risk(run, weights, horizon=horizon)
+        print(f"{risk.verdict()} Its FZ0 is {risk.scores['fz0'][0]:.4f}.")
+
+
+def rises(arguments: argparse.Namespace) -> None:
+    prices = rcl.read_prices(*arguments.sources, repair="drop")
+    walk = Walk(load_settings(risk={"horizons": [1]}), prices)
+    forecasts = walk.run().forecasts
+    ahead = walk.panel.outcomes(1).total[walk.panel.rows_of(forecasts)]
+    table = (ahead > forecasts["var_99_up"])[~np.isnan(ahead)].groupby(forecasts["asset"]).agg(["sum", "size", "mean"])
+    table = table.assign(p=[kupiec(*row, 0.99) for row in table[["sum", "size"]].to_numpy().tolist()]).sort_values("p")
+    print(f"{table.head(6).round(4)}\n{(table['p'] >= 0.05).sum()} of {len(table)} pass Kupiec's exact test at 5%.")
 
 
 def proxies(arguments: argparse.Namespace) -> None:
@@ -86,7 +104,7 @@ def large(arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (coverage, proxies, large)}
+    parts = {part.__name__: part for part in (coverage, rises, proxies, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("sources", nargs="*")
