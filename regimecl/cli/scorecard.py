@@ -31,7 +31,7 @@ YARDSTICKS = (JOINT, "finetune", "base")
 """The methods that stand beside the champion and the reference on one screen."""
 
 _HEADING_WIDTH = 7
-_MARKS = {RESULTS["better"]: "*", RESULTS["worse"]: "!"}
+_MARKS: dict[str | None, str] = {RESULTS["better"]: "*", RESULTS["worse"]: "!"}
 
 
 def print_scorecard(run: Run, folder: Path) -> None:

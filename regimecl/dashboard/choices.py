@@ -50,7 +50,11 @@ def horizon_of(run: Run) -> int:
 
 
 def models_of(run: Run, models: Sequence[str], label: str, placeholder: str) -> tuple[str, ...]:
-    shown = {"format_func": partial(called, settings=run.settings), "placeholder": placeholder, "width": 480}
+    shown: dict[str, Any] = {
+        "format_func": partial(called, settings=run.settings),
+        "placeholder": placeholder,
+        "width": 480,
+    }
     return tuple(st.multiselect(label, models, **shown, **control(label, _among(label, models))))
 
 

@@ -49,7 +49,7 @@ class Job:
         series = {"implied": list(map(self._kept, inputs.implied)) or None}
         settings = load_settings(inputs.settings, data=series | {"events": inputs.events and self._kept(inputs.events)})
         (self._folder / SETTINGS).write_text(settings.model_dump_json(exclude_unset=True), encoding="utf-8")
-        command = [
+        command: list[str | Path] = [
             sys.executable,
             "-P",
             "-m",

@@ -35,14 +35,14 @@ _TESTING = "The whole ledger is being tested with the last night, and the result
 
 def pages_of(results: Results) -> dict[str, Callable[[], None]]:
     """By title, those that this folder has something for."""
-    pages = {title: partial(view, results) for title, view in PAGES.items()}
+    pages: dict[str, Callable[[], None]] = {title: partial(view, results) for title, view in PAGES.items()}
     if results.store:
         return pages
     run, lacking = results.run, {"Versions and nights"}
     lacking |= set() if run.methods else {"Forgetting", "Crisis memory"}  # a table of forecasts has no learner
     lacking |= set() if run.supplied.has(run.champion, "vol") else {"Book"}
-    added = {title: partial(_added, build) for title, build in added_pages(run.extras).items()}
-    return {title: page for title, page in pages.items() if title not in lacking} | added
+    pages |= {title: partial(_added, build) for title, build in added_pages(run.extras).items()}
+    return {title: page for title, page in pages.items() if title not in lacking}
 
 
 def build_ahead(results: Results) -> None:

@@ -17,7 +17,7 @@ from regimecl.data.panel import MIN_RETURNS, Panel, default_lead
 from regimecl.data.readers.sources import inspect_prices
 from regimecl.errors import DataError, RegimeclError
 from regimecl.settings import CHALLENGERS, Settings, load_settings
-from regimecl.views.blocks import ReportSection, notices
+from regimecl.views.blocks import Block, ReportSection, notices
 from regimecl.views.forecast import forecast_tables
 from regimecl.views.glossary import explained, models_explained
 from regimecl.views.reading import reading_section
@@ -50,7 +50,9 @@ def upload(workspace: Workspace) -> None:
             Slot(first=False).draw(reading_section(reading, reworded))
             if not (reading.failures or reading.refusals or reading.prices.empty):
                 series = [Upload(file.name, file.getvalue()) for file in implied]
-                inputs = Inputs(reading.prices, settings, series, events and Upload(events.name, events.getvalue()))
+                inputs = Inputs(
+                    reading.prices, settings, series, Upload(events.name, events.getvalue()) if events else None
+                )
                 with forecast:
                     _forecast(key, inputs)
                 if wanted := _backtest_wanted(workspace, reading.prices, settings):
@@ -115,7 +117,7 @@ def _forecast(key: object, inputs: Inputs) -> None:
     else:
         rows = pd.DataFrame(job.report["rows"]).astype({"date": "datetime64[us]"})
         answer = f"The regime is {rows['regime'][0]}. No backtest has yet tested these figures on your prices."
-        blocks = [*forecast_tables(rows), notices(map(reworded, job.report["notices"]))]
+        blocks: list[Block] = [*forecast_tables(rows), notices(map(reworded, job.report["notices"]))]
         slot.draw(ReportSection(title, answer, blocks, explained("VaR", "ES", "regime")))
 
 

@@ -46,7 +46,7 @@ class Workspace:
             results = self._open.pop(name, None)
             if results is None or results.stamp != stamp_of(folder):
                 before, results = results, Results(folder, folder.parent == self.backtests.folder)
-                results.verdict = before and before.verdict
+                results.verdict = before.verdict if before else None
             self._open = dict([*self._open.items(), (name, results)][-_MOST_OPEN:])
         return results
 

@@ -10,9 +10,9 @@ from regimecl.views.blocks import ReportSection
 
 _PAGES = {
     "Portfolio": (portfolio, ("portfolio", "strategy", "allocation")),
-    "Scenarios": (scenarios, "scenarios"),
-    "Federation": (federation, "federation"),
-    "Tuning": (tuning, "tuning"),
+    "Scenarios": (scenarios, ("scenarios",)),
+    "Federation": (federation, ("federation",)),
+    "Tuning": (tuning, ("tuning",)),
 }
 """By title, the module that draws a page, and how the names of its tables begin."""
 

@@ -24,8 +24,8 @@ def values(numbers: pd.Series | pd.DataFrame) -> np.ndarray:
 
 def over_time(y: str = "", tick: str = "", hover: str = "", height: int = 360, **layout: Any) -> go.Figure:
     """A figure with dates across and a legend. `tick` and `hover` format the axis and a value under the pointer."""
-    formats = {"y_format": tick, "yaxis_hoverformat": hover, "xaxis_hoverformat": "%d %b %Y"}
-    return styled(y=y, height=height, hovermode="x unified", **formats, **{"showlegend": True} | layout)
+    layout = {"showlegend": True, "yaxis_hoverformat": hover, "xaxis_hoverformat": "%d %b %Y"} | layout
+    return styled(y=y, y_format=tick, height=height, hovermode="x unified", **layout)
 
 
 def add_line(figure: go.Figure, by_date: pd.Series, name: str, line: dict[str, Any], **more: Any) -> None:

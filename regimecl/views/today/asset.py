@@ -52,7 +52,7 @@ def asset_risk_section(last: LastDay, freshness: Freshness, model: str, asset: s
         _term_chart(term, model, unit, Subject(asset, model)),
         events_table(last.events[last.events["asset"].isin([asset, ""])]),
         *_against_implied(last, model, asset),
-        _history(last, history.set_index("date"), main, subject),
+        _history(last, history.set_index("date"), main, model, asset, horizon),
         _table("Term structure", term, unit, Subject(asset, model)),
         _table("Every forecast", history.iloc[::-1], unit, subject, folded=True),
     ]
@@ -133,9 +133,8 @@ def _against_implied(last: LastDay, model: str, asset: str) -> list[Chart]:
     return [Chart("Implied against forecast volatility", figure, note, subject=Subject(asset, model, horizon))]
 
 
-def _history(last: LastDay, own: pd.DataFrame, main: str, subject: Subject) -> Chart:
-    (asset, model, horizon), reference = subject, last.run.reference
-    unit = last.unit_of(asset)
+def _history(last: LastDay, own: pd.DataFrame, main: str, model: str, asset: str, horizon: int) -> Chart:
+    unit, reference = last.unit_of(asset), last.run.reference
     figure = over_time(f"Over {counted(horizon, 'session')}", unit.tick, unit.figure, yaxis_rangemode="tozero")
     add_line(figure, own["es_975"], "97.5% ES", solid(VIOLET, 1))
     if reference not in (None, model):
@@ -146,7 +145,7 @@ def _history(last: LastDay, own: pd.DataFrame, main: str, subject: Subject) -> C
     add_line(figure, own[main], FIGURES[main], solid(style_of(model).colour))
     mark_in_sample(figure, last.run.settings.tuned_until, own.index)
     note = "As they were forecast at each close."
-    return Chart("History of VaR and ES", figure, note, sparse=len(own) < 2, subject=subject)
+    return Chart("History of VaR and ES", figure, note, sparse=len(own) < 2, subject=Subject(asset, model, horizon))
 
 
 def _table(title: str, forecasts: pd.DataFrame, unit: Unit, subject: Subject, folded: bool = False) -> Table:

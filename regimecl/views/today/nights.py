@@ -53,8 +53,8 @@ def _nights(store: Store, status: Status) -> pd.DataFrame:
 
 
 def _timeline(nights: pd.DataFrame) -> Chart:
-    axes = {"xaxis_dtick": len(nights) // 12 + 1, "yaxis_rangemode": "tozero"}
-    figure = styled("Runs of the job, in turn", "Seconds taken", height=250, showlegend=True, **axes)
+    figure = styled("Runs of the job, in turn", "Seconds taken", height=250, showlegend=True, yaxis_rangemode="tozero")
+    figure.update_xaxes(dtick=len(nights) // 12 + 1)
     for outcome, rows in nights.reset_index().groupby("outcome", sort=False):
         figure.add_scatter(
             x=rows.index + 1,

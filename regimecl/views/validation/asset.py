@@ -145,8 +145,8 @@ def asset_tables(run: Run, rows: pd.DataFrame, keys: list[str], subject: Subject
 
 
 def _light(run: Run, counts: pd.Series, model: str, subject: Subject) -> Chart:
-    axis = {"yaxis_range": [-0.3, max([12, *counts]) + 1], "yaxis_showgrid": False, "yaxis_zeroline": False}
-    figure = over_time(f"Breaches in {WINDOW} sessions", height=290, showlegend=False, margin_r=24, **axis)
+    axis = {"range": [-0.3, max([12, *counts]) + 1], "showgrid": False, "zeroline": False}
+    figure = over_time(f"Breaches in {WINDOW} sessions", height=290, showlegend=False, margin_r=24).update_yaxes(axis)
     changes = counts[(counts.diff() != 0) | (counts.index == counts.index.max())]
     figure.add_scatter(x=days(changes.index), y=changes, name="breaches", mode="lines", line_shape="hv")
     figure.update_traces(line_color=style_of(model).colour)
