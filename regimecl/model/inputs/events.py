@@ -21,7 +21,7 @@ TIMED_CHANCES, UNTIMED_CHANCES = np.log([[0.02], [0.96], [0.02]]), np.log([[0.02
 RESULTS_EXCESS, OTHER_EXCESS, PRIOR_EVENTS = 5.0, 1.0, 4.0
 TIMING_DECAY, SIZE_DECAY = 0.5 ** (1 / 400), 0.5 ** (1 / 1000)
 LARGEST_EXCESS = 60.0
-RECENT_HALF_LIFE, SLOW_HALF_LIFE, RECENT_SHARE = 15, 250, 0.35
+RECENT_HALF_LIFE, SLOW_HALF_LIFE, RECENT_SHARE = 15, 750, 0.25
 """`usual` is a geometric mean of two variances, as an event's size follows a storm only in part."""
 QUARTER = 70
 """Sessions. While results are due within so many, the calendar replaces what the prices tell of their season."""
