@@ -24,6 +24,7 @@ from regimecl.evaluation.statistics import exact
 from regimecl.portfolio.risk.assessment import Assessment
 from regimecl.portfolio.risk.source import ForecastSource
 from regimecl.portfolio.valuation import pricing
+from regimecl.portfolio.valuation.exposures import Exposures
 from regimecl.portfolio.valuation.options import as_options
 from regimecl.settings import Settings
 
@@ -61,30 +62,32 @@ def rolled(prices: pd.DataFrame, legs: list[tuple[str, int, float]]) -> pd.DataF
     ).sort_values("date", kind="stable", ignore_index=True)
 
 
+def line_deltas(held: Exposures) -> np.ndarray:
+    options = held.options
+    return held.sensitivity + held.by_line(options["units"] * options["spot"] * pricing.greeks(options)["delta"])
+
+
+def breach_rate(breached: np.ndarray) -> str:
+    return f"{breached.mean():.2%} (p {exact.kupiec(int(breached.sum()), len(breached), 0.99):.2f})"
+
+
 def coverage(arguments: argparse.Namespace) -> None:
     for file in arguments.files:
         prices = rcl.read_prices(file).ffill().dropna(subset="implied_vol")
         seen = prices.drop(columns="implied_vol") if arguments.no_series else prices
         run = rcl.backtest(seen, config={"methods": Settings().methods[:1], "challengers": []})
         tails = run.forecasts.query("horizon == 1 and model == @run.champion").set_index("date")
-        for name, legs in BOOKS.items():
-            rows = rolled(prices, legs)
-            rows = rows if arguments.no_series else rows.drop(columns="implied_vol")
-            book = Assessment(ForecastSource.of(run, None, None, {"capital": 1e4}), rows)
-            walk, days = book.walk(1), pd.DatetimeIndex(book.days)
-            known = np.flatnonzero(~np.isnan(walk.realised[0]))
-            loss, var = -walk.realised[0, known], walk.figures[0, known, 1 + run.settings.risk.columns.index("var_99")]
-            delta = np.array(
-                [held.sensitivity.sum() + held.greeks()["delta"].sum() for held in map(book.valuation.on, known)]
-            )
-            fall, rise = tails.loc[days[known], ["var_99", "var_99_up"]].to_numpy().T
-            figures = []
-            for each in (var, -delta * np.expm1(np.where(delta > 0, -fall, rise))):
-                breaches = int((loss > each).sum())
-                figures.append(f"{breaches / len(loss):.2%} (p {exact.kupiec(breaches, len(loss), 0.99):.2f})")
-            print(
-                f"{run.assets[0]} {name}: {len(loss):,} days, in full {figures[0]}, delta only {figures[1]}", flush=True
-            )
+        rows = pd.concat(rolled(prices, legs).assign(desk=name) for name, legs in BOOKS.items())
+        rows = rows if arguments.no_series else rows.drop(columns="implied_vol")
+        book = Assessment(ForecastSource.of(run, None, None, {"capital": 1e4}), rows)
+        walk, days, layout = book.walk(1), pd.DatetimeIndex(book.days), book.valuation.layout
+        known, var_99 = np.flatnonzero(~np.isnan(walk.realised[0])), 1 + run.settings.risk.columns.index("var_99")
+        deltas = layout.by_desk @ np.array([line_deltas(book.valuation.on(day)) for day in known]).T
+        fall, rise = tails.loc[days[known], ["var_99", "var_99_up"]].to_numpy().T
+        for place, (name, delta) in enumerate(zip(layout.desks, deltas, strict=True), start=1):
+            loss, linear = -walk.realised[place, known], -delta * np.expm1(np.where(delta > 0, -fall, rise))
+            full, delta_only = (breach_rate(loss > var) for var in (walk.figures[place, known, var_99], linear))
+            print(f"{run.assets[0]} {name}: {len(loss):,} days, in full {full}, delta only {delta_only}", flush=True)
         if arguments.no_series:
             stand_in = book.factors.vol_moves(run.assets[0], 1, len(days) - 1)[known]
             real = np.log(prices.set_index("date")["implied_vol"]).diff()[days[known]]
