@@ -307,7 +307,7 @@ class Store(DisplayedForecasts):
         from regimecl.evaluation.similar_days import similar_days
 
         night = self._snapshot()
-        prices = night.prices().loc[lambda rows: rows["asset"] == night.settings.lead]
+        prices = night._prices_of(str(night.settings.lead))
         return similar_days(prices, night.regimes(), night.memory(), night.crises(), count)
 
     def crisis_losses(self) -> pd.DataFrame:
@@ -402,6 +402,9 @@ class Store(DisplayedForecasts):
     def _last_year_of_series(self) -> pd.DataFrame:
         db = self._database()
         return stored_series(db, since=pd.Timestamp(str(db.as_of)) - pd.DateOffset(years=1))
+
+    def _prices_of(self, asset: str, night: int = archive.LATEST) -> pd.DataFrame:
+        return archive.stored_prices(self._database(), night, {asset: ""})
 
     def _killed_runs(self) -> list[str]:
         """When each began, as the night after it noted."""

@@ -1,6 +1,6 @@
 """A store's ledger as a run, so that the same tests and charts apply to it."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -21,16 +21,17 @@ def ledger_run(live: Store) -> Run:
     champion, night = settings.methods[0], status["night"]
     losses, named = store._served_losses(), [crisis.name for crisis in named_crises(settings)]
     columns = [*KEYS, "mean", "vol", *settings.risk.both_tails, "pit", "night"]
-    all_prices = cache(lambda: live.prices(night))
 
+    @lru_cache(4)
     def prices(asset: str | None = None) -> pd.DataFrame:
-        return all_prices()[all_prices()["asset"] == asset] if asset else all_prices()
+        return live._prices_of(asset, night) if asset else live.prices(night)
 
     @lru_cache(1)  # the forecasts and their PIT are asked for in turn
     def forecasts(**equal_to: Any) -> pd.DataFrame:
         rows = live.ledger(**equal_to)[columns] if equal_to else live._figures(columns)
-        rows = with_levels(rows[rows["night"] <= night], levels_in(all_prices()))
-        return rows.merge(prices(equal_to.get("asset"))[["asset", "date"]])  # a revision can remove a forecast's day
+        priced = prices(asset=equal_to["asset"]) if equal_to else prices()
+        rows = with_levels(rows[rows["night"] <= night], levels_in(priced))
+        return rows.merge(priced[["asset", "date"]])  # a revision can remove a forecast's day
 
     return Run(
         settings=settings,
