@@ -1,6 +1,7 @@
 """The latest forecasts: their table, and each asset's last year and the sessions ahead."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,14 @@ import plotly.graph_objects as go
 
 from regimecl.data.series import levels_in
 from regimecl.errors import SettingsError, suggestion
-from regimecl.model.forecasting.outlook import Outlook
 from regimecl.settings import GARCH
 from regimecl.views.blocks import Chart, ReportSection, Subject, Table
 from regimecl.views.charts.theme import BLUE, GREY, RED, faded, line_of, plain, styled
 from regimecl.views.charts.timeline import days, values
 from regimecl.wording import day
+
+if TYPE_CHECKING:  # it imports torch, which no view may
+    from regimecl.model.forecasting.outlook import Outlook
 
 MOST_CHARTS = 50
 _LEFT_OUT = ("var_975", "var_975_up", "es_975_up")
@@ -39,24 +42,24 @@ def forecast_tables(rows: pd.DataFrame, unit: str = "VaR and ES are losses of lo
     yield Table(title, shown[level], dict.fromkeys(figures, ".3g"), "Levels are in their own unit", headings=_HEADINGS)
 
 
-def outlook_tables(outlook: Outlook) -> Iterator[Table]:
+def outlook_tables(outlook: "Outlook") -> Iterator[Table]:
     rows = outlook.rows
     shares = {name: _of_value(rows, name) for name in rows if name.startswith(("var_", "es_"))}
     return forecast_tables(rows.assign(**shares), "VaR and ES are shares of the asset's value")
 
 
-def regime_line(outlook: Outlook) -> str:
+def regime_line(outlook: "Outlook") -> str:
     return f"The regime of {outlook.lead} is {outlook.rows['regime'].iloc[0]}."
 
 
-def outlook_section(outlook: Outlook) -> ReportSection:
+def outlook_section(outlook: "Outlook") -> ReportSection:
     assets = outlook.rows["asset"].unique()
     charts = [outlook_chart(outlook, asset) for asset in assets[:MOST_CHARTS]]
     cut = f" The first {MOST_CHARTS} of {len(assets):,} assets are drawn." * (len(assets) > MOST_CHARTS)
     return ReportSection("Forecast", regime_line(outlook) + cut, [*outlook_tables(outlook), *charts])
 
 
-def outlook_chart(outlook: Outlook, asset: str) -> Chart:
+def outlook_chart(outlook: "Outlook", asset: str) -> Chart:
     rows, recent = (table[table["asset"] == asset] for table in (outlook.rows, outlook.recent))
     if rows.empty:
         raise SettingsError(f"there is no forecast of {asset!r}; {suggestion(asset, outlook.rows['asset'].unique())}")

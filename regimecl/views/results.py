@@ -2,14 +2,13 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import plotly.graph_objects as go
 
 from regimecl.errors import RegimeclError
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.io.atomic import PathLike
-from regimecl.model.forecasting.outlook import Outlook
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.store.store import Store
 from regimecl.version import __version__
@@ -28,6 +27,9 @@ from regimecl.views.today.nights import nights_section
 from regimecl.views.today.overview import today_section
 from regimecl.views.validation.verdict import verdict_section
 from regimecl.wording import day
+
+if TYPE_CHECKING:  # it imports torch, which no view may
+    from regimecl.model.forecasting.outlook import Outlook
 
 
 def sections_of(result: Any) -> Iterator[ReportSection]:
@@ -61,7 +63,7 @@ def plot_forecasts(
     return figure_named(chart, charted_sections(run, run._model(model), run._asset(asset), horizon))
 
 
-def plot_outlook(outlook: Outlook, asset: str) -> go.Figure:
+def plot_outlook(outlook: "Outlook", asset: str) -> go.Figure:
     return figure_named(None, [ReportSection("", "", [outlook_chart(outlook, asset)])])
 
 

@@ -112,7 +112,7 @@ import regimecl.views, regimecl.dashboard.server
 from regimecl.dashboard.pages import pages_of
 from regimecl.dashboard.results import Results
 from tests.dashboard.visits import visit
-for module in pkgutil.iter_modules(regimecl.views.__path__, "regimecl.views."):
+for module in pkgutil.walk_packages(regimecl.views.__path__, "regimecl.views."):
     import_module(module.name)
 for folder in map(Path, sys.argv[1:]):
     for title in [*pages_of(Results(folder)), "New backtest"]:
