@@ -46,7 +46,7 @@ class RiskSettings(Section):
     """Confidence levels of ES. 0.975 is always included."""
     caution: float = Field(1.0, ge=0, le=10)
     """How far a run of surprises lifts the net's forecast. More wins a crash and loses the storms that blow over."""
-    steadiness: float = Field(0.05, ge=0, le=0.5)
+    steadiness: float = Field(0.065, ge=0, le=0.5)
     """The one-day volatility stays put until it is off the net's own by this fraction; 0 follows the net daily."""
 
     @field_validator("horizons")

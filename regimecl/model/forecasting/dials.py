@@ -19,7 +19,7 @@ DOUBLING_SURPRISE = 55.0
 """The run of surprises that doubles the variance at a caution of 1."""
 CAUTIOUS_DAYS = 10
 IMPLIED_CAUTION = 0.7
-"""The share of caution that an implied volatility stands in for, as it rises on the same surprises."""
+"""The share of caution that an asset's own implied volatility stands in for, as it rises on the same surprises."""
 
 
 def surprises(panel: ScreenedPanel, variance: np.ndarray, bank: FilterBank) -> np.ndarray:

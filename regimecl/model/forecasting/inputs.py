@@ -92,8 +92,7 @@ class Inputs:
         for place, name in enumerate(blueprint.inputs):
             if name not in own:
                 inputs[:, place] = given[name][rows] if name in given else 0
-        implied = np.minimum(given.get("implied one", 0) + given.get("market implied one", 0), 1)
-        surprise = surprises(panel, anchors[:, 0], self.bank) * (1 - IMPLIED_CAUTION * implied)
+        surprise = surprises(panel, anchors[:, 0], self.bank) * (1 - IMPLIED_CAUTION * given.get("implied one", 0))
         return inputs, anchors[rows], 1 + lift[rows], surprise[rows]
 
     def _keep_last_two(self, of_prices: np.ndarray, of_series: Sequence[np.ndarray | None]) -> None:
