@@ -55,7 +55,7 @@ def cautions(
     ]:
         yield (
             f"there is no implied series for {listed(lacking)}, so the options' volatility moves as the forecast does "
-            "in the scenarios, and only as quoted in a P&L; give one, or the market's, with --implied"
+            "in the scenarios, which understates the risk of long options; give one, or the market's, in data.implied"
         )
     yield from _proxies(data, stressed_from)
     yield from _left_out(data, history)
