@@ -39,12 +39,10 @@ TYPES = {**dict.fromkeys(SERIES, TEXT), "date": "datetime64[us]", "known": "date
 
 
 def covariate_table(parts: Iterable[pd.DataFrame] = ()) -> pd.DataFrame:
-    """Rows in the table's types and order. A part may leave out `asset`, `market` and `known`."""
-    whole = [
-        pd.DataFrame({"asset": "", "market": "", "known": part["date"], **part})[list(TYPES)].astype(TYPES)
-        for part in parts
-    ]
-    table = pd.concat(whole) if whole else pd.DataFrame(columns=list(TYPES)).astype(TYPES)
+    """Rows in the table's types and order. A part may lack `asset`, `market` and `known`."""
+    table = pd.concat([part for part in parts if len(part)] or [pd.DataFrame()], ignore_index=True)
+    table = table.reindex(columns=list(TYPES)).astype(TYPES)
+    table = table.fillna({"asset": "", "market": "", "known": table["date"]})
     return table.sort_values(KEYS, kind="stable", ignore_index=True)
 
 

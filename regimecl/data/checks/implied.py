@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from regimecl.data.series import PriceSeries
+
 _LARGEST_FRACTION = 3.0
 _OTHER_UNIT = 25.0
 """A move by this many times is a switch between percent and fractions."""
@@ -10,14 +12,14 @@ _RISE, _FALL, _FARTHEST = np.log([2.6, 2.2, 5])
 """The largest real moves of a session, and of any number. Oil's index rose 2.4 times on 20 April 2020."""
 
 
-def as_fractions(quoted: pd.Series) -> pd.Series:
+def as_fractions(quoted: PriceSeries) -> pd.Series:
     """The positive values, with percent divided by 100. The first value shows the unit, which may switch later."""
-    quoted = quoted[np.isfinite(quoted) & (quoted > 0)]
-    raw = quoted.to_numpy()
+    quoted = quoted.where(np.isfinite(quoted.close) & (quoted.close > 0))
+    raw = quoted.close
     values = raw / np.where(raw[:1] > _LARGEST_FRACTION, 100, 1)
     for row in np.flatnonzero(np.abs(np.diff(np.log(raw))) > np.log(_OTHER_UNIT)) + 1:
         values[row:] = raw[row:] / (100 if raw[row] > 10 * np.median(values[max(row - 5, 0) : row]) else 1)
-    return pd.Series(values, quoted.index, name=quoted.name)
+    return pd.Series(values, quoted.stamps)
 
 
 def believable(days: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -82,15 +82,15 @@ class SeriesSources:
         found, data = read_series(source, self._settings, implied=True), self._settings.data
         markets = {name.casefold(): market for name, market in data.markets.items()}
         for series in found:
-            name, rows = series.asset.casefold(), _rows(IMPLIED, series)
-            rows = rows.assign(value=as_fractions(rows["value"])).dropna()
+            name, quotes = series.asset.casefold(), as_fractions(series)
+            rows = {"name": IMPLIED, "date": quotes.index, "value": quotes.to_numpy()}
             if (asset := self._assets.get(name)) and not self._is_its_price(series, asset):
-                yield rows.assign(asset=asset)
+                yield pd.DataFrame(rows | {"asset": asset})
             elif asset or len(found) == 1 or _INDEX.fullmatch(name):
                 stated = "us" if _CBOE.match(name) else series.market != series.asset and series.market
                 market = markets.get(name) or stated or data.market or ""
                 if (first := self._markets.setdefault(market, series.asset)) == series.asset:
-                    yield rows.assign(market=market)
+                    yield pd.DataFrame(rows | {"market": market})
                 else:
                     fix = "give each its market in data.markets"
                     self.notices.append(
@@ -101,9 +101,9 @@ class SeriesSources:
         """VIX may be forecast too, and is not its own implied volatility."""
         if _INDEX.fullmatch(asset):
             return True
-        own = self._prices.take(self._rows_of[asset])
-        _, mine, theirs = np.intersect1d(series.stamps, own["date"].to_numpy(), return_indices=True)
-        return 2 * np.isclose(series.close[mine], own["close"].to_numpy()[theirs], rtol=1e-4).sum() > max(len(mine), 2)
+        days, closes = (self._prices[name].to_numpy()[self._rows_of[asset]] for name in ("date", "close"))
+        _, mine, theirs = np.intersect1d(series.stamps, days, return_indices=True)
+        return 2 * np.isclose(series.close[mine], closes[theirs], rtol=1e-4).sum() > max(len(mine), 2)
 
     def _events(self, source: str) -> Iterator[pd.DataFrame]:
         yield read_events(source, self._assets, self._settings)
@@ -116,9 +116,5 @@ class SeriesSources:
             if rules.log and (series.close <= 0).any():
                 day = series.day(int(np.argmax(series.close <= 0)))
                 raise DataError(f"outside.{name} is not positive on {day}; set log = false")
-            yield _rows(OUTSIDE + name, series, rules.lag_days).assign(asset=asset)
-
-
-def _rows(name: str, series: PriceSeries, lag_days: int = 0) -> pd.DataFrame:
-    known = series.stamps + np.timedelta64(lag_days, "D")
-    return pd.DataFrame({"name": name, "date": series.stamps, "known": known, "value": series.close})
+            days = {"date": series.stamps, "known": series.stamps + np.timedelta64(rules.lag_days, "D")}
+            yield pd.DataFrame({"name": OUTSIDE + name, "asset": asset, **days, "value": series.close})

@@ -27,7 +27,7 @@ from regimecl.data.readers.naming import told_apart
 from regimecl.data.readers.notices import said_unasked, with_notices
 from regimecl.data.readers.yahoo import Yahoo
 from regimecl.data.series import DateRange, PriceSeries, frame_of, is_laid_out
-from regimecl.errors import DataError, RegimeclError, suggestion
+from regimecl.errors import DataError, RegimeclError, blaming, suggestion
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.data import DataSettings, option
 from regimecl.settings.dates import DateLike, last_day
@@ -121,17 +121,9 @@ def read_series(source: Any, settings: Settings, implied: bool = False) -> list[
     for one in loaded:
         for line in (*(f"{one.source}: {notice}" for notice in one.notices), *one.findings):
             warn_once(str(line))
-    found = []
     chosen = ((implied and one.implied) or one.histories or one.implied for one in loaded)
-    for name, pieces in _by_asset(chain.from_iterable(chosen)).items():
-        values = _values(pieces)
-        if (faulty := np.isinf(values) | (values != values.groupby(level=0).transform("first"))).any():
-            fault = "the value is not a number, or there are several; correct the source"
-            raise DataError(f"{name_of(source)}: {name}, {faulty.idxmax():%Y-%m-%d}: {fault}")
-        values = values[~values.index.duplicated()]
-        bars = np.broadcast_to(values.to_numpy(), (4, len(values)))
-        found.append(PriceSeries(name, values.index.to_numpy(), bars, pieces[0].market))
-    return found
+    with blaming(name_of(source)):
+        return [_by_day(pieces, strict=True) for pieces in _by_asset(chain.from_iterable(chosen)).values()]
 
 
 def _by_asset(histories: Iterable[PriceSeries]) -> dict[str, list[PriceSeries]]:
@@ -141,16 +133,21 @@ def _by_asset(histories: Iterable[PriceSeries]) -> dict[str, list[PriceSeries]]:
     return pieces
 
 
-def _values(pieces: list[PriceSeries]) -> pd.Series:
-    """The closes by day, in order of time."""
-    values = pd.concat([pd.Series(piece.close, piece.stamps) for piece in pieces]).sort_index(kind="stable")
-    return values.set_axis(pd.DatetimeIndex(values.index).normalize())
+def _by_day(pieces: list[PriceSeries], strict: bool = False) -> PriceSeries:
+    """The last value of each day. If `strict`, it must be a number, and the day's only one."""
+    stamps, bars = np.concatenate([one.stamps for one in pieces]), np.hstack([one.bars for one in pieces])
+    series = PriceSeries(pieces[0].asset, stamps, bars, pieces[0].market).in_order()
+    repeated = np.append(series.gaps() == 0, False)[: len(stamps)]
+    if strict and (faulty := np.isinf(series.close) | (repeated & (series.close != np.roll(series.close, -1)))).any():
+        fault = "the value is not a number, or there are several; correct the source"
+        raise DataError(f"{series.asset}, {series.day(int(faulty.argmax()))}: {fault}")
+    return replace(series, stamps=series.midnights).where(~repeated)
 
 
 def _with_implied(prices: pd.DataFrame, quotes: dict[str, list[PriceSeries]]) -> pd.DataFrame:
     if not quotes:
         return prices
-    values = pd.concat({name: as_fractions(_values(own).groupby(level=0).last()) for name, own in quotes.items()})
+    values = pd.concat({name: as_fractions(_by_day(own)) for name, own in quotes.items()})
     values = values.reindex(pd.MultiIndex.from_frame(prices[["asset", "date"]]))
     return prices.assign(**{IMPLIED_VOL: values.to_numpy()})
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.data.checks.series import lag_notices, stop_notices, without_bad_prints
-from regimecl.data.covariates import EVENT, IMPLIED, KEYS, LOOKBACK, SERIES, covariate_table, last_rows
+from regimecl.data.covariates import EVENT, IMPLIED, KEYS, LONG_AGO, LOOKBACK, SERIES, covariate_table, last_rows
 from regimecl.data.readers.covariates import SeriesSources
 from regimecl.settings import Settings
 from regimecl.store.database.connection import Database
@@ -16,7 +16,7 @@ from regimecl.wording import listed
 
 log = logging.getLogger(__name__)
 
-_LAST_ROWS, _REWALKED = "series ends", "series rewalked"
+_LAST_ROWS, _REWALKED, _SEEN = "series ends", "series rewalked", "series seen"
 _SAME_VALUE = 1e-6
 _DAY = np.timedelta64(1, "D")
 
@@ -34,10 +34,11 @@ def take_in_series(db: Database, settings: Settings, fresh: pd.DataFrame, walkin
     sources = SeriesSources(settings, prices, dispensable=proven)
     if not walking or not (len(sources.rows) or sources.notices or db.get_metadata(NAMES)):
         return
-    held = _held(db, sources.rows)
+    since = _first_day_to_compare(db, sources.rows, prices["date"].max())
+    held = _held(db, sources.rows[sources.rows["date"] >= since])
     gone = _withdrawn(held, sources, settings, prices["date"].max())
     table, bad_prints = without_bad_prints(sources.rows, held[~gone])
-    changes = _changes(table, held, walked["date"].max())
+    changes = _changes(table[table["date"] >= since].reset_index(drop=True), held, walked["date"].max())
     changes = pd.concat([changes, held[gone].assign(value=np.nan)], ignore_index=True)
     add_series(db, changes.drop(columns="revised").assign(night=db.next_night))
     new = ~_among(changes, held, SERIES)
@@ -63,13 +64,21 @@ def changed_the_past(db: Database, night: int) -> bool:
     return night in db.get_metadata(_REWALKED, [])
 
 
+def _first_day_to_compare(db: Database, fresh: pd.DataFrame, today: pd.Timestamp) -> np.datetime64:
+    """The sources' older rows need no comparison if they are, to the bit, those of the last night."""
+    hashes = pd.util.hash_pandas_object(fresh, index=False)
+    day, seen = db.get_metadata(_SEEN, (str(LONG_AGO), None))
+    db.set_metadata(_SEEN, [str(today.date()), str(hashes[fresh["date"] < today].sum())])
+    return np.datetime64(day) if str(hashes[fresh["date"] < day].sum()) == seen else LONG_AGO
+
+
 def _held(db: Database, fresh: pd.DataFrame) -> pd.DataFrame:
     """The stored rows as far back as the sources reach, and the last of every series."""
     since = dict.fromkeys(db.get_metadata(NAMES, []), np.datetime64(db.as_of or "1970-01-01"))
     for name, first in fresh.groupby("name")["date"].min().items():
         since[name] = min(first.to_datetime64(), since.get(name, first.to_datetime64()))
     parts = [stored_series(db, since={name: day - LOOKBACK for name, day in since.items()})]
-    parts += [pd.DataFrame(last)] if (last := db.get_metadata(_LAST_ROWS)) else []
+    parts += [covariate_table([pd.DataFrame(last)])] if (last := db.get_metadata(_LAST_ROWS)) else []
     return covariate_table(parts).drop_duplicates(KEYS, ignore_index=True)
 
 
