@@ -127,7 +127,7 @@ def _error_map(run: Run, errors: pd.DataFrame, loss: str, rival: str) -> Chart:
     figure.update_xaxes(range=[-0.5, len(names) - 0.5]).update_yaxes(bare, range=[len(models) + 0.5, -0.5])
     marks = " A * marks a regime with in-sample days." * bool(regimes["in_sample_days"].any())
     note = f"Walk-forward forecasts only. Blue is a lower error than the rival's, and orange a higher one.{marks}"
-    title, width = f"{loss_name(loss)} in each regime, against {rival}", 300 + 16 * min(len(regimes), 42)
+    title, width = f"{loss_name(loss)} in each regime, against {rival}", 400 + 14 * min(len(regimes), 42)
     return Chart(title, figure, note, name="regime-losses", least_width=width, sparse=len(regimes) < 2)
 
 
