@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -20,28 +21,34 @@ if TYPE_CHECKING:
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
 
-_LONGEST_WORD = 24
+_LONGEST_WORD = 28
 
 
 def print_table(frame: "pd.DataFrame", formats: Mapping[str, str] | None = None, title: str | None = None) -> None:
     """Print the columns of `frame`; `formats` gives a format spec such as ".2%" for some of them.
 
-    A table runs past the screen's edge rather than break a number or a word.
+    No number or word is broken. Columns that do not fit follow in a second table, beside those before the first figure.
     """
     formats = formats or {}
     table = Table(
         title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False
     )
-    columns = []
+    columns, keys, room = [], list(takewhile(lambda name: frame[name].dtype.kind != "f", frame)), stdout.width
     for name, values in frame.items():
         header, known = as_shown(str(name)), values.astype(object).where(values.notna(), None)
         columns.append([_cell(value, formats.get(str(name))) for value in known])
         longest = max(map(len, " ".join([header, *columns[-1]]).split()), default=0)
+        room -= min(longest, _LONGEST_WORD) + 2
+        if room < 1 and len(columns) > len(keys) + 1:
+            columns.pop()
+            break
         justify: JustifyMethod = "right" if values.dtype.kind in "iuf" else "left"
         table.add_column(header, justify=justify, overflow="fold", min_width=min(longest, _LONGEST_WORD))
     for row in zip(*columns, strict=True):
         table.add_row(*row)
     stdout.print(table, crop=False)
+    if rest := list(frame)[len(columns) :]:
+        print_table(frame[[*keys, *rest]], formats)
 
 
 def print_tables(*tables: "blocks.Table") -> None:

@@ -23,6 +23,13 @@ def test_no_number_or_word_is_broken(printed, width):
     assert {"si+agem+replay", "retraining", "+25.0%", "currency", "-1,234,567,890", "steadiness", "-"} <= set(words)
 
 
+def test_columns_that_do_not_fit_follow_beside_the_names(printed):
+    lines = printed({"asset": ["KO"]} | {f"figure_{number}": [number / 1] for number in range(12)}, {}).splitlines()
+    rows = [line.split() for line in lines if "KO" in line]
+    assert max(map(len, lines)) <= 80 and len(rows) == 2
+    assert [cell for row in rows for cell in row[1:]] == [f"{number:.3f}" for number in range(12)]
+
+
 def test_a_very_long_name_is_folded_to_fit(printed):
     text = printed({"asset": ["x" * 200], "vol": [0.01]}, {})
     assert text.count("x") == 200 and max(map(len, text.splitlines())) <= 80
