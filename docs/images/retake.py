@@ -10,7 +10,7 @@ HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parents[1]))
 from tests.dashboard.browser import chromium, served, wait_until_drawn  # noqa: E402
 
-SHOTS = {"Regimes": ("light", 1400), "Forgetting": ("dark", 1210)}
+SHOTS = {"Regimes": ("light", 1560), "Forgetting": ("dark", 1210)}
 
 with served() as (url, _), chromium() as browser:
     page = browser.new_page()
