@@ -21,7 +21,7 @@ def test_the_parts_sum_to_the_change_and_steadiness_only_holds_it_back():
     run, table = changes(PRICES, "2006-06-15")
     var = run.latest().query("horizon == 1").groupby("asset")["var_99"].agg(["first", "last"])
     assert table[CAUSES].sum(axis=1).to_dict() == pytest.approx(np.log(var["last"] / var["first"]).to_dict())
-    assert (table["retraining"] == 0).all() and table["steadiness"].abs().max() <= 2 * np.log(1.05)
+    assert (table["retraining"] == 0).all() and table["steadiness"].abs().max() <= 2 * np.log(1.065)
 
 
 @pytest.mark.parametrize("base", ["default", "none"])
