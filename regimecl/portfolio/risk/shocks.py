@@ -75,7 +75,7 @@ def _moves(shocks: Shocks, book: Book, classes: Mapping[str, str]) -> tuple[dict
     else:
         texts = [f"{name}: {size if isinstance(size, str) else format(size, '+.12f')}" for name, size in shocks.items()]
     crosses = {name: code for code, name in book.layout.rates.items() if name not in book.quotes.assets}
-    moves, points, by_dv01 = {}, {}, set(book.rows["factor"][book.rows["measure"] == "dv01"])
+    moves, points, by_dv01 = {}, dict[str, float](), set(book.rows["factor"][book.rows["measure"] == "dv01"])
     for text in texts or [""]:
         if not (shock := _SHOCK.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-"))):
             raise SettingsError(f"shock: {text.strip()!r} cannot be read; write it like 'SPY -10%, yields +50 bp'")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -65,7 +65,7 @@ class Valuation(NamedTuple):
             days = slice(start, start + _DAYS_AT_ONCE)
             weight, present = self.weight[days].T, layout.depends @ ~known[:, days] == 0
             gains = np.add(*layout.gains(weight, self.sensitivity[days].T, np.nan_to_num(moves[:, days])))
-            for day in start + np.flatnonzero(np.diff(self.spans[days])):
+            for day in (start + np.flatnonzero(np.diff(self.spans[days]))).tolist():
                 gains[:, day - start] += self._option_gains(day, ends[day], np.nan_to_num(moves[:, [day]]), vols)
             gains *= present
             whole = np.abs(weight * present).sum(axis=0) > NEARLY_ALL * np.abs(weight).sum(axis=0)
@@ -136,7 +136,7 @@ class Book:
             np.maximum(days, self.dates[0] if self.dated else self.last_day), return_inverse=True
         )
         valued = self._valued(valued_on)
-        tables = {
+        tables: dict[str, Any] = {
             name: table[place] if len(table) > 1 else np.broadcast_to(table, (len(days), *table.shape[1:]))
             for name, table in valued._asdict().items()
             if name in ("weight", "sensitivity", "capital", "spans")
