@@ -24,7 +24,8 @@ def values(numbers: pd.Series | pd.DataFrame) -> np.ndarray:
 
 def over_time(y: str = "", tick: str = "", hover: str = "", height: int = 360, **layout: Any) -> go.Figure:
     """A figure with dates across and a legend. `tick` and `hover` format the axis and a value under the pointer."""
-    layout = {"showlegend": True, "yaxis_hoverformat": hover, "xaxis_hoverformat": "%d %b %Y"} | layout
+    layout.setdefault("showlegend", True)
+    layout.update(yaxis_hoverformat=hover, xaxis_hoverformat="%d %b %Y")
     return styled(y=y, y_format=tick, height=height, hovermode="x unified", **layout)
 
 
