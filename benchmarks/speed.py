@@ -156,8 +156,7 @@ def garch() -> str:
         began = time.process_time()
         count = TIMED_MONTHS * monthly_garch(prices)
         theirs, call = TIMED_MONTHS * (time.process_time() - began), seconds(walk, prices)
-    kernels = np.lib.introspect.opt_func_info("^log$", "float64")["log"]["dd"]["current"]
-    lines = [f"arch's {count:,} monthly GJR-t fits take {theirs:.0f} CPU s with NumPy's {kernels} kernels, which is"]
+    lines = [f"arch's {count:,} monthly GJR-t fits take {theirs:.0f} CPU s, which is"]
     lines.append(f"  {theirs / call:.1f} times rcl.backtest without challengers ({call:.1f} s)")
     for arguments in BACKTESTS:
         wall, cpu = command_seconds(arguments)
