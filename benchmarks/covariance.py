@@ -1,6 +1,6 @@
 """`RegimeCovariance` against skfolio's own estimators, by skfolio's own walk-forward evaluation.
 
-    python benchmarks/covariance.py skill [SOURCE...] [--start 2018] [--every 5]
+    python benchmarks/covariance.py skill [SOURCE...] [--start 2003] [--every 5]
     python benchmarks/covariance.py cost
 
 `skill` takes the sample's stocks unless it is given others. Every few sessions each estimator is brought up to date,
@@ -79,7 +79,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("sources", nargs="*")
-    parser.add_argument("--start", default="2018")
+    parser.add_argument("--start", default="2003")
     parser.add_argument("--every", type=int, default=5)
     arguments = parser.parse_args()
     parts[arguments.part](arguments)

@@ -22,6 +22,8 @@ LARGEST_SHOCK = 8.0
 """A larger one counts as this, so that one day does not own the correlation."""
 TRUSTED_PERIODS = 40
 """With fewer separate periods, an asset's figures are blended with a plainer estimate."""
+FAT_TAILS = 3.0
+"""A correlation of shocks is taken to have this many times the sampling variance that normal ones would give it."""
 _SMALLEST_EIGENVALUE = 1e-4
 
 
@@ -89,17 +91,17 @@ class RecentMoves:
 
         weights = day_weights(len(moves), 1, rules)
         matrix = _pairwise(shocks(1), weights)
-        usual = (matrix.sum() - len(assets)) / max(matrix.size - len(assets), 1)
-        matrix = _blended(matrix, usual, counts)
+        trust = _trust(counts)
+        matrix = trust * matrix + (1 - trust) * _over_pairs(trust * matrix) / (_over_pairs(trust) or 1)
         if horizon > 1:
             weights = day_weights(len(moves), horizon, rules)
-            matrix = _blended(_pairwise(shocks(horizon), weights), matrix, counts / horizon)
+            matrix += _trust(counts / horizon) * (_pairwise(shocks(horizon), weights) - matrix)
         sizes = vol.reindex(assets).to_numpy(copy=True)
         for place in np.flatnonzero(np.isnan(sizes)):
             squares = horizon * moves[place].dropna()[-MIN_RETURNS:] ** 2
             lacking = max(TRUSTED_PERIODS / 2 - np.count_nonzero(squares), 0)
             sizes[place] = np.sqrt((squares.sum() + lacking * vol.median() ** 2) / (len(squares) + lacking))
-        matrix = _cleaned(matrix, len(assets) * horizon * (weights @ weights))
+        matrix = _cleaned(_shrunk(matrix, weights), len(assets) * horizon * (weights @ weights))
         return pd.DataFrame(matrix * np.outer(sizes, sizes), assets, assets)
 
 
@@ -113,11 +115,25 @@ def _pairwise(shocks: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def _blended(matrix: np.ndarray, plainer: np.ndarray | float, periods: np.ndarray) -> np.ndarray:
-    """`matrix`, giving way to the `plainer` figure for a pair whose younger asset has few `periods`."""
+def _trust(periods: np.ndarray) -> np.ndarray:
+    """Per pair, the weight of its own figure beside a plainer one, from the `periods` of its younger asset."""
     trust = np.minimum(np.minimum.outer(periods, periods) / TRUSTED_PERIODS, 1)
     np.fill_diagonal(trust, 1)
-    return plainer + trust * (matrix - plainer)
+    return trust
+
+
+def _over_pairs(matrix: np.ndarray) -> float:
+    """The mean off the diagonal."""
+    return float(matrix.sum() - matrix.trace()) / max(matrix.size - len(matrix), 1)
+
+
+def _shrunk(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each correlation drawn towards their mean, by its sampling variance over their spread (empirical Bayes).
+
+    That variance vanishes as a correlation nears one, so a close hedge stays close.
+    """
+    gaps, noise = matrix - _over_pairs(matrix), FAT_TAILS * (weights @ weights) * (1 - matrix**2) ** 2
+    return matrix - gaps * noise / (noise + _over_pairs(gaps**2) + 1e-300)
 
 
 def _cleaned(matrix: np.ndarray, ratio: float) -> np.ndarray:

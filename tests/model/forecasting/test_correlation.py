@@ -22,11 +22,20 @@ def covariance(moves, horizon=1):
 
 
 def test_it_is_the_correlation_under_the_weights_of_the_days():
-    moves, ages = shocks(900, 3), np.arange(900)[::-1]
+    moves, ages = shocks(900, 2), np.arange(900)[::-1]
     moves[-60:, 0] *= -1
     fast, slow = 0.5 ** (ages / 60), 0.5 ** (ages / 750)
     moments = np.cov(moves.T, aweights=0.45 * fast / fast.sum() + 0.55 * slow / slow.sum())
     assert covariance(moves) == pytest.approx(moments / np.sqrt(np.outer(*[np.diag(moments)] * 2)), abs=1e-4)
+
+
+def test_chance_differences_between_pairs_are_shrunk_and_a_close_hedge_is_not():
+    moves = shocks(900, 12)
+    moves[:, 1] = moves[:, 0] + 0.1 * moves[:, 1]
+    matrix, pairs = covariance(moves), np.triu_indices(10, 1)
+    assert matrix[0, 1] == pytest.approx(np.corrcoef(moves.T)[0, 1], abs=0.002)
+    plain = [covariance(moves[:, [2 + one, 2 + other]])[0, 1] for one, other in zip(*pairs, strict=True)]
+    assert matrix[2:, 2:][pairs].std() < 0.8 * np.std(plain)
 
 
 def test_a_longer_horizon_has_the_news_that_one_market_prices_a_day_late():
