@@ -101,7 +101,7 @@ class Base:
 
     def crises_by(self, day: np.datetime64) -> list[BaseCrisis]:
         """What a walk holds in memory on a day, oldest first."""
-        due = self.vintages[: np.searchsorted(self.days, day, side="right")]
+        due = self.vintages[: int(np.searchsorted(self.days, day, side="right"))]
         ended = [crisis for vintage in due for crisis in vintage.crises]
         latest = [crisis.name for crisis in ended if not crisis.named][-DETECTED_CRISES:]
         return [crisis for crisis in ended if crisis.named or crisis.name in latest]
