@@ -172,8 +172,8 @@ def _walk_methods(
 ) -> tuple[ModelOutput, Tables]:
     """One share of the methods. No method's result depends on which others walk with it."""
     if settings.base == NO_BASE and blueprint.base:
-        own = blueprint.own_network
-        blueprint = Blueprint.new(settings).with_network(own and own.factory, own and own.window)
+        own, blueprint = blueprint.own_network, Blueprint.new(settings)
+        blueprint = blueprint.with_network(own.factory, own.window) if own else blueprint
     walk = Walk(settings, prices, covariates=covariates, blueprint=blueprint)
     hindsight = Retention(walk, progress).tables(named_crises(settings))
     walked = walk.finish(first_day)
