@@ -40,11 +40,9 @@ def _by_role(table: pd.DataFrame, assets: Mapping[str, str]) -> pd.DataFrame:
     dated = [label for label in free if role(label) == "date"] or [label for label in free if "date" in label]
     if not dated:
         raise DataError(f"no column holds the events' dates (it has {', '.join(labels)}); call one `date`")
-    named = {label: (table[label].str.casefold().isin(assets).sum(), role(label) == "asset") for label in free}
-    found |= {
-        "date": dated[0],
-        "asset": max(filter(lambda label: any(named[label]), free), key=named.get, default=None),
-    }
+    fitness = {label: (table[label].str.casefold().isin(assets).sum(), role(label) == "asset") for label in free}
+    owners = max((label for label in free if any(fitness[label])), key=fitness.__getitem__, default=None)
+    found |= {"date": dated[0], "asset": owners}
     return pd.DataFrame({key: table[label] if label else "" for key, label in found.items()}, dtype=str)
 
 
