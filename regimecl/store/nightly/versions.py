@@ -175,14 +175,14 @@ def load_state(db: Database, settings: Settings, prefix: str | None = None) -> t
     saved = read_model(db.folder / (prefix or db.get_metadata("state")))
     rival = RunningGjr.from_plain(settings, saved[GARCH]) if GARCH in saved else None
     first = stored_blueprint(db)
-    return ModelState.from_plain(settings, replace(first, inputs=saved.get("inputs", first.inputs)), saved), rival
+    return ModelState.from_plain(settings, replace(first, inputs=saved.get("names", first.inputs)), saved), rival
 
 
 def save_state(db: Database, state: ModelState, rival: RunningGjr | None = None) -> None:
     """What the next night goes on from."""
     prefix = f"{files.STATE}{db.next_night}/"
     files.forget(db, files.STATE)
-    plain = state.to_plain() | {"inputs": state.blueprint.inputs}
+    plain = state.to_plain() | {"names": state.blueprint.inputs}
     write_model(db.folder / prefix, plain | ({GARCH: rival.to_plain()} if rival else {}))
     files.register(db, prefix)
     db.set_metadata("state", prefix)
