@@ -81,21 +81,24 @@ class RecentMoves:
         columns = pd.Index(self.assets).get_indexer(assets)
         moves, daily = (pd.DataFrame(table[:, columns], dtype=float) for table in (self.moves, self.vol))
         counts = moves.count().to_numpy()
-        daily = daily.where(moves.isna() | daily.notna(), np.sqrt((moves**2).ewm(alpha=1 - MONTH_DECAY).mean()))
-        daily = daily.where(daily > 0).ffill()
+        if (unforecast := np.isnan(daily.to_numpy()) & np.isfinite(moves.to_numpy())).any():
+            daily = daily.mask(unforecast, np.sqrt((moves**2).ewm(alpha=1 - MONTH_DECAY).mean()))
+        scale = pd.DataFrame(np.where(daily > 0, daily, np.nan)).ffill().to_numpy()
 
-        def shocks(span: int) -> np.ndarray:
-            before = daily.shift(span).fillna(daily)
-            capped = moves.clip(-(cap := LARGEST_SHOCK * daily.shift().fillna(np.inf).to_numpy()), cap)
-            return ((capped.rolling(span, 1).sum() if span > 1 else capped) / before).to_numpy()
+        def before(span: int) -> np.ndarray:
+            """The volatility that many days earlier, or the day's own for an asset that had none then."""
+            earlier = scale[np.maximum(np.arange(len(scale)) - span, 0)]
+            return np.where(np.isnan(earlier), scale, earlier)
 
+        capped = moves.to_numpy().clip(-(cap := LARGEST_SHOCK * before(1)), cap)
         weights = day_weights(len(moves), 1, rules)
-        matrix = _pairwise(shocks(1), weights)
+        matrix = _pairwise(capped / before(1), weights)
         trust = _trust(counts)
         matrix = trust * matrix + (1 - trust) * _over_pairs(trust * matrix) / (_over_pairs(trust) or 1)
         if horizon > 1:
             weights = day_weights(len(moves), horizon, rules)
-            matrix += _trust(counts / horizon) * (_pairwise(shocks(horizon), weights) - matrix)
+            shocks = pd.DataFrame(capped).rolling(horizon, 1).sum().to_numpy() / before(horizon)
+            matrix += _trust(counts / horizon) * (_pairwise(shocks, weights) - matrix)
         sizes = vol.reindex(assets).to_numpy(copy=True)
         for place in np.flatnonzero(np.isnan(sizes)):
             squares = horizon * moves[place].dropna()[-MIN_RETURNS:] ** 2
