@@ -126,7 +126,7 @@ class TrainingSettings(Section):
     """Steps of the first fit."""
     batch: Batch = 128
     """Rows per step."""
-    prior_rows: float = Field(5000.0, ge=0)
+    prior_rows: float = Field(3500.0, ge=0)
     """Adds this over the rows known so far to the weight decay, so that a short history is not learnt by heart."""
     window_days: Cap = 1460
     """An update learns from the open regime, or from this many calendar days while the regime is younger."""

@@ -9,6 +9,8 @@ from regimecl.model.forecasting.base import CORRECTIONS, Base, BaseCrisis, Proto
 from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.examples import RESERVED_WEEKS, ids_of_base
 from regimecl.model.forecasting.step import NAMED_CLAIM
+from regimecl.model.inputs.names import STORM
+from regimecl.model.inputs.weather import LEVELS, split_by_weather
 from regimecl.settings.regimes import STATES
 
 PREFIX = "base:"
@@ -38,11 +40,13 @@ class Inheritance:
     def _samples(self, prototypes: Prototypes, state: str) -> Samples:
         """An input that the base has not, such as an outside series, is 0 as wherever nothing is known."""
         cells, groups, _ = prototypes.targets.shape
-        stored = dict(zip((*self.base.inputs, *CORRECTIONS), prototypes.inputs.T, strict=True))
-        columns = [stored.get(name, np.zeros(cells)) for name in self.blueprint.inputs]
+        stored = dict(zip((*self.base.inputs, *CORRECTIONS), prototypes.inputs.T.astype(np.float32), strict=True))
+        names = self.blueprint.inputs
+        read = np.column_stack([stored.get(name.removeprefix(STORM), np.zeros(cells, np.float32)) for name in names])
+        split_by_weather(read, names, np.add(*(stored[name] for name in LEVELS)))
         own = self.blueprint.own_network
         window = (own and own.window) or 1  # a cell has no past, so its window holds the cell throughout
-        inputs = np.column_stack([*columns * window, np.full(cells, STATES.index(state))])
+        inputs = np.column_stack([*[read] * window, np.full(cells, STATES.index(state))])
         inputs = inputs.astype(np.float32).repeat(groups, axis=0)
         targets = prototypes.targets.reshape(len(inputs), -1).astype(np.float32)
         held_out = (np.arange(len(inputs)) // groups % RESERVED_WEEKS == 0) & (state == "crisis")

@@ -20,7 +20,8 @@ from regimecl.model.forecasting.long_run import toward_long_run
 from regimecl.model.forecasting.moments import Moments
 from regimecl.model.inputs.covariates import Covariates
 from regimecl.model.inputs.matrix import price_inputs
-from regimecl.model.inputs.names import from_series, is_echo
+from regimecl.model.inputs.names import STORM, from_series, is_echo
+from regimecl.model.inputs.weather import LEVELS, split_by_weather
 from regimecl.model.regimes.detection import Regime
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
@@ -65,7 +66,8 @@ class Inputs:
         series = Covariates(covariates, self.panel, self.bank, self.settings, begun)
         panel, lift, results_due = series.without_events(lifted)
 
-        own = [name for name in blueprint.inputs if not from_series(name) and name not in CORRECTIONS]
+        read = [name.removeprefix(STORM) for name in blueprint.inputs]
+        own = [name for name in read if not from_series(name) and name not in CORRECTIONS]
         names = list(dict.fromkeys([*(base.inputs if base else ()), *own]))
         of_prices, anchors = price_inputs(names, panel, knots, self.bank)
         of_prices[np.ix_(results_due, list(map(is_echo, names)))] = 0
@@ -84,14 +86,13 @@ class Inputs:
             anchors *= base.series_corrections(of_series, panel.days)[:, places]
             self._keep_last_two(of_prices[:, : len(base.inputs)], [given.get(name) for name in base.series])
 
-        rows, columns = (
-            np.flatnonzero(panel.seasoned),
-            [names.index(name) if name in own else 0 for name in blueprint.inputs],
-        )
+        rows, columns = np.flatnonzero(panel.seasoned), [names.index(name) if name in own else 0 for name in read]
         inputs = of_prices.take([*columns, 0], axis=1).take(rows, axis=0)
-        for place, name in enumerate(blueprint.inputs):
+        for place, name in enumerate(read):
             if name not in own:
                 inputs[:, place] = given[name][rows] if name in given else 0
+        if base:
+            split_by_weather(inputs, blueprint.inputs, np.add(*(of_prices[rows, names.index(name)] for name in LEVELS)))
         surprise = surprises(panel, anchors[:, 0], self.bank) * (1 - IMPLIED_CAUTION * given.get("implied one", 0))
         return inputs, anchors[rows], 1 + lift[rows], surprise[rows]
 

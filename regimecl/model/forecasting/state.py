@@ -82,7 +82,7 @@ class ModelState:
         last = np.array([last_vols.get(name, [np.nan] * len(raw.horizons)) for name in panel.assets])
         vol = cautious(raw.vol, raw.horizons, examples.surprise, risk.caution)
         # A longer horizon's forecast moves less, so the same band would leave it weeks behind.
-        vol = steadied(vol, assets, last, risk.steadiness / np.sqrt(raw.horizons))
+        vol = steadied(vol, assets, last, risk.steadiness * np.power(raw.horizons, -0.7))
         for row in np.flatnonzero(np.diff(assets, append=-1)):
             last_vols[panel.assets[assets[row]]] = vol[row].tolist()
         ordinary = raw.with_vol(bounded(vol, raw.horizons, panel, examples.rows, undoubted)).at(risk.horizons)

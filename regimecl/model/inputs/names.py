@@ -11,6 +11,8 @@ MARKET = "market "
 """Before the name of an asset's own input, it names that input's mean over all assets."""
 PEER = "peer "
 """Before the name of an input that sets an asset beside the others."""
+STORM = "storm "
+"""Before the name of an input, it names that input in storms."""
 MARKET_IMPLIED, EVENTS = "market implied", "events"
 
 UNAIDED_INPUTS = (
@@ -58,6 +60,8 @@ ADAPTING_INPUTS = (
     *(f"{echo} echo {days}" for echo in ("year", "quarter") for days in ("tomorrow", "ahead", "behind")),
     *(PEER + name for name in ("variance 3", "variance 63", "trend 2", "drawdown 20", "level 250", "surprise 3")),
     *(PEER + name for name in ("correlation 120", "variance ratio 2")),
+    *(STORM + name for name in ("one", "base 1", "base 10", "variance 3", "variance 21", "trend 2", "trend 20")),
+    *(STORM + PEER + name for name in ("variance 3", "surprise 3")),
 )
 """What a new net reads on top of a base: that base's corrections, and the inputs that markets differ most in."""
 
@@ -102,6 +106,7 @@ _PREFIXES = {
 
 def origin_of(name: str) -> str:
     """Which of ORIGINS an input tells of."""
+    name = name.removeprefix(STORM)
     return next((origin for prefixes, origin in _PREFIXES.items() if name.startswith(prefixes)), "own")
 
 
