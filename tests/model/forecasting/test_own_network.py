@@ -89,9 +89,9 @@ def test_loading_needs_the_same_network_and_says_so(tmp_path):
     fitted(None).save(tmp_path / "built-in")
     for folder, given, cause in [
         ("own", {}, r"your own network, a Sequential.*load\(folder, network=factory\)"),
-        ("own", {"network": nn.Linear}, r"0.weight of shape \[16, 40\] where this module has weight of shape \[4, 40"),
+        ("own", {"network": nn.Linear}, r"0.weight of shape \[16, 49\] where this module has weight of shape \[4, 49"),
         ("own", {"network": with_layer(2, nn.Tanh)}, "the saved shapes, but computes something else"),
-        ("own", {"network": mlp(40, 4)}, "an instance of Sequential"),
+        ("own", {"network": mlp(49, 4)}, "an instance of Sequential"),
         ("own", {"network": mlp, "window": 3}, "fitted with window=None, not 3"),
         ("built-in", {"network": mlp}, "fitted with the built-in net"),
     ]:
