@@ -29,6 +29,7 @@ KILLED = -signal.SIGKILL if os.name == "posix" else None
 def victim():
     command, root = [sys.executable, "-m", "tests.store.victim"], Path(__file__).parents[2]
     with subprocess.Popen(command, cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout.readline() == "ready\n"  # or its start would count as a command's time
 
         def run(desk, *arguments, **harm):
             request = {"arguments": list(map(str, arguments)), "store": str(desk.path), **harm}

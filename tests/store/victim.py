@@ -80,6 +80,7 @@ if __name__ == "__main__":
     sys.dont_write_bytecode = True
     warm_up()
     gc.freeze()  # or each child's first collection would copy every page
+    print("ready", flush=True)
     for line in sys.stdin:
         child = os.fork()
         if not child:
