@@ -80,7 +80,7 @@ class RegimeCovariance(BaseCovariance):
             model = model.advanced(prices)
         self._model: FittedModel = model
         self._last: pd.Series = closes.ffill().iloc[-1].fillna(last).rename(returns.index[-1])
-        covariance = model.covariance(self.horizon, model.moves and model.moves.days[0])
+        covariance = model.covariance(self.horizon, model.moves.days[0] if model.moves else None)
         self._set_covariance(covariance.reindex(index=last.index, columns=last.index).to_numpy() / self.horizon)
         return self
 

@@ -111,8 +111,10 @@ def screen(panel: Panel, bank: FilterBank | None = None) -> ScreenedPanel:
     made = _Day(*columns)
     frozen = made.filled > 0
     high, low = (np.where(frozen, np.nan, np.clip(side, -made.limit, made.limit)) for side in (panel.high, panel.low))
+    given = {each.name: getattr(panel, each.name) for each in fields(Panel) if each.init}
+    given.update(high=high, low=low)
     return ScreenedPanel(
-        **{each.name: getattr(panel, each.name) for each in fields(Panel) if each.init} | {"high": high, "low": low},
+        **given,
         guarded=made.guarded.copy(),
         capped=made.capped.copy(),
         since_jump=made.since_jump.astype(np.int8),
@@ -175,7 +177,7 @@ class _Guard:
             self.run += 1
         elif not move:  # the missing moves are taken to be like the last month's, up and down in turn
             self.filled += 1
-            guarded = capped = (-1) ** self.filled * math.sqrt(self.month / self.month_weight)
+            guarded = capped = (-1 if self.filled % 2 else 1) * math.sqrt(self.month / self.month_weight)
         else:
             self.unchanged = UNCHANGED_DECAY * self.unchanged + self.run
             self.unchanged_weight, self.run = UNCHANGED_DECAY * self.unchanged_weight + self.run + 1, 0

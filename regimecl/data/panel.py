@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -93,7 +93,7 @@ class Panel:
     def ending(self, kept: np.ndarray) -> Self:
         """The rows that are `kept`, which must be the last of each asset."""
         sizes = np.bincount(self.asset_of[kept], minlength=len(self.assets))
-        columns = {name: getattr(self, name)[kept] for name in self.ROW_COLUMNS}
+        columns: dict[str, Any] = {name: getattr(self, name)[kept] for name in self.ROW_COLUMNS}
         return replace(self, offsets=np.append(0, sizes.cumsum()), earlier=self.counts - sizes, **columns)
 
     def last(self, counts: np.ndarray | int) -> np.ndarray:

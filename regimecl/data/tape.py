@@ -67,4 +67,5 @@ class Tape:
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         recent = plain["recent"]
         names = {"assets": tuple(recent["assets"]), "markets": tuple(recent["markets"])}
-        return cls(**plain | {"recent": ScreenedPanel(**recent | names | {"levels": frozenset(recent["levels"])})})
+        panel = ScreenedPanel(**recent | names | {"levels": frozenset(recent["levels"])})
+        return cls(panel, plain["last_days"], plain["last_closes"])

@@ -77,7 +77,8 @@ class Attribution:
         if not (base := self.state.blueprint.base):
             return np.ones((len(days), 1))
         before, now = self._base_inputs
-        inputs = np.where([origin_of(name) in origins for name in (*base.inputs, *base.series)], now, before)
+        new = np.array([origin_of(name) in origins for name in (*base.inputs, *base.series)])
+        inputs = np.where(new, now, before)
         beside = dict(zip(base.series, inputs.T[len(base.inputs) :], strict=True))
         corrections = base.corrections(inputs, days) * base.series_corrections(beside, days)
         return corrections[:, [HORIZONS.index(knot) for knot in self._knots]]

@@ -146,7 +146,9 @@ class Base:
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         def vintage(own: dict[str, Any]) -> Vintage:
             crises = [BaseCrisis(**each | {"prototypes": Prototypes(**each["prototypes"])}) for each in own["crises"]]
-            return Vintage(**own | {"ordinary": Prototypes(**own["ordinary"]), "crises": crises})
+            return Vintage(
+                own["day"], own["weights"], own["tails"], Prototypes(**own["ordinary"]), crises, own["slopes"]
+            )
 
         return cls(plain["inputs"], plain["hidden"], list(map(vintage, plain["vintages"])), plain["series"])
 

@@ -97,7 +97,7 @@ class Examples:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
-        return cls(**plain | {"samples": Samples(**plain["samples"])})
+        return replace(cls(**plain), samples=Samples(**plain["samples"]))
 
 
 def example_ids(days: np.ndarray, numbers: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import pandas as pd
 from torch import Tensor
 
 from regimecl.continual.flat_module import Factory
-from regimecl.data.covariates import covariate_table, recent_values
+from regimecl.data.covariates import IMPLIED_VOL, covariate_table, recent_values
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.sources import as_prices
@@ -129,8 +129,9 @@ class FittedModel:
         state, panel = copy.copy(self.state), Panel.of(prices)
         revised, partial = self._revised(panel), self._partial(panel)
         settings = settings or state.settings
-        known = state.past.tape.sequel(prices) if state.past else prices
-        covariates = read_covariates(settings, known, self.series)
+        covariates = self.series
+        if len(covariates) or settings.series_sources or IMPLIED_VOL in prices:
+            covariates = read_covariates(settings, state.past.tape.sequel(prices) if state.past else prices, covariates)
         joining = state.blueprint.with_covariates(series_in(covariates)) is not state.blueprint
         if state.past and not (revised or ((joining or self._brings_an_old_asset(panel)) and not partial)):
             prices = _without_untested_ranges(prices, state.past.tape.recent, partial)
@@ -170,7 +171,8 @@ class FittedModel:
         firsts = (
             first for asset, first in zip(panel.assets, panel.listed, strict=True) if asset not in self.fingerprints
         )
-        return any(first < self.state.cursor.as_of - LATEST_BAR for first in firsts)
+        as_of = max(self.state.cursor.walked.values())
+        return any(first < as_of - LATEST_BAR for first in firsts)
 
     def _revised(self, panel: Panel) -> list[str]:
         """The assets whose returns are not those that were walked: all of them, or else the last few weeks'."""

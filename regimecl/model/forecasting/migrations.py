@@ -43,7 +43,7 @@ def _forecaster(saved: dict[str, Any]) -> dict[str, Any]:
 
 def _state(saved: dict[str, Any]) -> dict[str, Any]:
     learners, tails = list(map(_learner, saved["learners"])), list(map(_tails, saved["tails"]))
-    added = {"last_vols": [{} for _ in learners], "undoubted": [{} for _ in learners], "past": None}
+    added: dict[str, Any] = {"last_vols": [{} for _ in learners], "undoubted": [{} for _ in learners], "past": None}
     return added | saved | {"learners": learners, "tails": tails}
 
 

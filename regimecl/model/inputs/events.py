@@ -98,10 +98,9 @@ def event_variance(
         sums = filters.fading_sum(kind + _SUMS, np.vstack([held[kind] * excess, held[kind]]), SIZE_DECAY)
         total, count = (chances * sums.reshape(2, *chances.shape)).sum(axis=1)
         size = np.maximum((total + PRIOR_EVENTS * prior) / (count + PRIOR_EVENTS), 0)
-        expected = sum(
-            chance * _due(shifted, schedule.known, days, ends)
-            for chance, shifted in zip(chances, sessions[kind], strict=True)
-        )
+        expected = np.zeros(ends.shape)
+        for chance, shifted in zip(chances, sessions[kind], strict=True):
+            expected += chance * _due(shifted, schedule.known, days, ends)
         ahead += size * usual * expected
         added = filters.delayed(kind, size, prior) * usual_before * (chances * held[kind]).sum(axis=0)
         today += added

@@ -95,7 +95,7 @@ def series_in(covariates: pd.DataFrame) -> list[str]:
 
 
 ORIGINS = ("season", "market", "implied", "events", "series", "own")
-_PREFIXES = {
+_PREFIXES: dict[str | tuple[str, ...], str] = {
     (IMPLIED, MARKET_IMPLIED): "implied",
     EVENTS: "events",
     OUTSIDE: "series",

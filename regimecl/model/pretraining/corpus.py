@@ -67,7 +67,8 @@ def panel_of(members: Sequence[Series], one_market: bool = False) -> ScreenedPan
     assets = tuple(series.asset for series in members)
     markets = tuple("all" if one_market else str(place) for place in range(len(members)))
     listed, offsets = np.array([each.days[0] - 1 for each in bars]), np.cumsum([0, *(len(each.days) for each in bars)])
-    return screen(Panel(assets, markets, listed, offsets, *map(np.concatenate, zip(*bars, strict=True))))
+    days, returns, high, low = map(np.concatenate, zip(*bars, strict=True))
+    return screen(Panel(assets, markets, listed, offsets, days, returns, high, low))
 
 
 def _classed(sources: Sequence[Any]) -> Iterator[tuple[str, Any]]:

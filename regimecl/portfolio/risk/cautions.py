@@ -17,7 +17,7 @@ _CLEAR_LAG = 3
 
 def data_table(today: Revaluation, book: Book, positions: pd.DataFrame) -> pd.DataFrame:
     """A row per risk factor, and per holding that moves by another's prices. `proxied` is a share of the scenarios."""
-    factors, exposures, rows = today.factors, today.exposures, []
+    factors, exposures, rows = today.factors, today.exposures, list[tuple[object, ...]]()
     layout, gross = exposures.layout, positions["weight"].abs().to_numpy()
     priced, depends = set(layout.lines["factor"]), layout.depends[exposures.held][:, exposures.needs]
     for name in exposures.needed:

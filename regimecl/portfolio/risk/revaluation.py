@@ -23,9 +23,10 @@ _AROUND_VAR = 0.985
 """VaR is one scenario, so its parts are read from those between this level and as far on the other side."""
 
 
-def risk_figures(gains: np.ndarray, linear_gains: np.ndarray, risk: RiskSettings) -> np.ndarray:
+def risk_figures(both: np.ndarray, risk: RiskSettings) -> np.ndarray:
     """`vol` and then each of `risk.columns`, along the last axis. VaR and ES are of the full revaluation, and the
     volatility is √(δ'Σδ) for the book's deltas δ, so that one asset's is that asset's own. Options count in full."""
+    gains, linear_gains = both
     return np.concatenate([linear_gains.std(axis=-1, keepdims=True), tail_losses(gains, risk)], axis=-1)
 
 
@@ -45,7 +46,7 @@ class Revaluation:
         if (past_days := simulator.past_days(day, exposures.needs)) is None:
             raise DataError(
                 f"the assets share fewer than {FEWEST_SCENARIOS} usable sessions, and the youngest is "
-                f"{simulator.names[np.argmax(simulator.first_shocks * exposures.needs)]}; give more history, or the "
+                f"{simulator.names[int(np.argmax(simulator.first_shocks * exposures.needs))]}; give more history, or the "
                 "prices of an older asset that a proxy can be fitted on"
             )
         return cls(simulator.factors, exposures, simulator.scenarios(day, past_days), day, simulator.horizon, settings)
@@ -65,12 +66,12 @@ class Revaluation:
         if trades:
             _require_forecasts(self.factors, trades, self.day, self.horizon)
             gains = gains + self.holding(trades).by_desk.sum(axis=1)
-        return dict(zip(self._columns, risk_figures(*gains, self.settings.risk).tolist(), strict=True))
+        return dict(zip(self._columns, risk_figures(gains, self.settings.risk).tolist(), strict=True))
 
     def desk_figures(self) -> pd.DataFrame:
         """Each desk as a book of its own."""
         desks = pd.Index(self.exposures.layout.desks, TEXT, name="desk")
-        return pd.DataFrame(risk_figures(*self.by_desk, self.settings.risk)[: len(desks)], desks, self._columns)
+        return pd.DataFrame(risk_figures(self.by_desk, self.settings.risk)[: len(desks)], desks, self._columns)
 
     def scenario_pnl(self) -> pd.DataFrame:
         """A column per asset held and then per foreign currency. A row's sum is the book's gain in that scenario."""

@@ -106,7 +106,7 @@ class Simulator:
 
     def _refit(self, day: int) -> None:
         """A factor's shocks change only when its proxy is fitted again."""
-        for row in np.flatnonzero(self._fits[:, day] != self._fitted):
+        for row in np.flatnonzero(self._fits[:, day] != self._fitted).tolist():
             shocks = self.factors.shocks(self.names[row], self.horizon, day)
             self._shocks[row], self.first_shocks[row] = np.nan_to_num(shocks), np.append(np.isnan(shocks), 0).argmin()
         self._fitted = self._fits[:, day]

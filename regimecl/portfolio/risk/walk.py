@@ -44,7 +44,7 @@ class BookWalk:
             if (past_days := simulator.past_days(day, exposures.needs)) is not None:
                 gains = simulator.scenarios(day, past_days, np.float32).desk_gains(exposures)
                 gains = np.hstack([gains.sum(axis=1, keepdims=True), gains[:, : len(book.layout.desks)]])
-                figures[:, day] = risk_figures(*gains, settings.risk)
+                figures[:, day] = risk_figures(gains, settings.risk)
             if done % 50 == 0 or done == len(days):
                 progress("walking the book", done / len(days))
         return cls(figures, np.where(np.isnan(figures[:, :, 0]) | are_idle(ahead), np.nan, realised))

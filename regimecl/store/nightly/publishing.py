@@ -53,7 +53,7 @@ def _note_suspects(db: Database, walked: Walked) -> list[str]:
     days = db.get_metadata("suspects") or {}
     new = [event for event in walked.doubts if str(event.start) > days.get(event.asset, "")]
     log_events(db, new)
-    days |= sorted((event.asset, str(event.start)) for event in walked.doubts)
+    days.update(sorted((event.asset, str(event.start)) for event in walked.doubts))
     db.set_metadata("suspects", {asset: day for asset, day in days.items() if asset in walked.suspects} or None)
     return list(dict.fromkeys(event.asset for event in new))
 
