@@ -93,7 +93,7 @@ class Panel:
     def ending(self, kept: np.ndarray) -> Self:
         """The rows that are `kept`, which must be the last of each asset."""
         sizes = np.bincount(self.asset_of[kept], minlength=len(self.assets))
-        columns: dict[str, Any] = {name: getattr(self, name)[kept] for name in self.ROW_COLUMNS}
+        columns = {name: getattr(self, name)[kept] for name in self.ROW_COLUMNS}
         return replace(self, offsets=np.append(0, sizes.cumsum()), earlier=self.counts - sizes, **columns)
 
     def last(self, counts: np.ndarray | int) -> np.ndarray:
@@ -103,6 +103,7 @@ class Panel:
     def after(self, before: Self) -> Self:
         """These rows behind those of `before`, whose assets must be the first of these."""
         order = np.argsort(np.append(before.asset_of, self.asset_of), kind="stable")
+        columns: dict[str, Any]
         columns = {name: np.append(getattr(before, name), getattr(self, name))[order] for name in self.ROW_COLUMNS}
         added = np.pad(before.offsets, (0, len(self.assets) - len(before.assets)), "edge")
         return replace(self, offsets=self.offsets + added, earlier=self.earlier - np.diff(added), **columns)

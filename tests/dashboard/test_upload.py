@@ -68,7 +68,7 @@ def test_the_advice_to_give_a_capital_can_be_followed_on_the_page(tmp_path):
 def test_every_flag_of_the_reader_is_advised_as_a_control_of_the_page(tmp_path):
     _, app = uploaded(tmp_path, "desk.csv", (closes() - [0, 30, 0]).to_csv())
     labels = {each.label for each in (*app.selectbox, *app.multiselect, *app.text_input)}
-    for name in FLAGS:
+    for name in FLAGS.keys() - {"implied", "events"}:  # those two are uploaded
         assert LABELS[name] in labels
         assert (
             reworded(f"{option(name)} or {option(name, command_line('x (y)'))}")

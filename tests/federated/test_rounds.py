@@ -45,8 +45,8 @@ def others(replies, desk):
 
 def slow_fisher(model, weights, rows):
     squares = [
-        torch.func.grad(lambda at, row=row: model.losses(at, *for_each(at, rows[row : row + 1])).sum())(weights) ** 2
-        for row in range(len(rows))
+        torch.func.grad(lambda at, row=row: model.losses(at, *for_each(at, row)).sum())(weights) ** 2
+        for row in (rows[place : place + 1] for place in range(len(rows)))
     ]
     return torch.stack(squares).mean(dim=0)
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.data.readers import yahoo
+from regimecl.data.checks.findings import Extract, Finding
 from regimecl.data.series import PriceSeries
 from regimecl.store import clock
 from regimecl.store.tables.reconcile import compare
@@ -105,7 +105,8 @@ def test_an_unreachable_source_exits_5(desk, cli, monkeypatch, cached):
     def download(ticker, window, settings, service):
         if not cached:
             raise rcl.SourceError("Yahoo cannot be reached")
-        return yahoo.Download(history(PRICES["KO"][:FIRST_NIGHT]), "cache", "stale, as Yahoo cannot be reached")
+        stale = Finding(ticker, None, "warning", "stale", "stale, as Yahoo cannot be reached")
+        return Extract([history(PRICES["KO"][:FIRST_NIGHT])], "cache", findings=[stale])
 
     monkeypatch.setattr("regimecl.data.readers.loading.download", download)
     call = "retrain", desk.feed("2009-06-11", PRICES[["SP500", "JPM"]]), "yahoo:KO", "--store", desk.path, *REPLAY

@@ -42,7 +42,8 @@ def test_the_losses_and_the_pit_are_the_backtests(walked, backtest):
     found, expected = (each.crisis_losses.query("crisis == 'gfc-2008'").iloc[-1] for each in (run, backtest))
     assert found["source"] == "prices" and found["loss"] == pytest.approx(expected["loss"], rel=1e-5)
     found, expected = (
-        each.forecasts.assign(pit=each.pit).set_index(KEYS)["pit"].xs(1, level=3) for each in (run, backtest)
+        each.forecasts.assign(pit=each.pit).set_index(KEYS)["pit"].xs(1, level=3).sort_index()
+        for each in (run, backtest)
     )
     pd.testing.assert_series_equal(found, expected, atol=1e-6)
     assert run.pit_histogram().equals(backtest.pit_histogram()) and run.pit_histogram()["count"].any()

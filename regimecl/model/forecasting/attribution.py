@@ -76,7 +76,7 @@ class Attribution:
         """The base's, with the new inputs of `origins`."""
         if not (base := self.state.blueprint.base):
             return np.ones((len(days), 1))
-        before, now = self._base_inputs
+        before, now = self._base_inputs[0], self._base_inputs[1]
         new = np.array([origin_of(name) in origins for name in (*base.inputs, *base.series)])
         inputs = np.where(new, now, before)
         beside = dict(zip(base.series, inputs.T[len(base.inputs) :], strict=True))

@@ -70,7 +70,7 @@ class Inputs:
         own = [name for name in read if not from_series(name) and name not in CORRECTIONS]
         names = list(dict.fromkeys([*(base.inputs if base else ()), *own]))
         of_prices, anchors = price_inputs(names, panel, knots, self.bank)
-        of_prices[np.ix_(results_due, [is_echo(name) for name in names])] = 0
+        of_prices[np.ix_(results_due, np.array([is_echo(name) for name in names]))] = 0
         given, places = dict[str, np.ndarray](), [HORIZONS.index(knot) for knot in knots if base]
         if base:
             corrections = base.corrections(of_prices, panel.days)

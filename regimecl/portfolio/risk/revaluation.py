@@ -44,9 +44,10 @@ class Revaluation:
         """Raises if a holding has no forecast, or there are too few scenarios."""
         _require_forecasts(simulator.factors, exposures, day, simulator.horizon)
         if (past_days := simulator.past_days(day, exposures.needs)) is None:
+            youngest = simulator.names[int(np.argmax(simulator.first_shocks * exposures.needs))]
             raise DataError(
                 f"the assets share fewer than {FEWEST_SCENARIOS} usable sessions, and the youngest is "
-                f"{simulator.names[int(np.argmax(simulator.first_shocks * exposures.needs))]}; give more history, or the "
+                f"{youngest}; give more history, or the "
                 "prices of an older asset that a proxy can be fitted on"
             )
         return cls(simulator.factors, exposures, simulator.scenarios(day, past_days), day, simulator.horizon, settings)

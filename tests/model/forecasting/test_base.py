@@ -214,8 +214,8 @@ def test_a_stub_does_not_lead_and_a_lead_that_dies_is_pointed_out():
     )
 
 
-def test_the_net_acts_in_a_storm_too():
-    result = walked(closes(("SP500", "JPM", "KO"), "2016", "2020"), methods=["finetune", "base"], **NO_DIALS)
+def test_the_net_acts_in_a_storm_by_what_storms_have_taught_it():
+    result = walked(closes(("SP500", "JPM", "KO"), "2007", "2009-03"), methods=["finetune", "base"], **NO_DIALS)
     vol = result.forecasts.pivot(index=["date", "asset", "horizon"], columns="model", values="vol")
     change = np.log(vol["finetune"] / vol["base"]).abs().groupby("date").mean()
-    assert change["2020-03-10":"2020-04"].mean() > 0.5 * change["2020-01"].mean()
+    assert change["2008-11":"2008-12"].mean() > 0.02

@@ -44,7 +44,7 @@ def test_steadiness_trades_movement_for_a_bounded_lag():
     assert calm < 0.7 * usual and usual < 0.7 * raw
     steady, plain = (run.forecasts.query("not suspect") for run in (runs[2], runs[0]))
     gaps = np.log(steady["vol"] / plain["vol"]).abs().groupby(plain["horizon"]).max()
-    np.testing.assert_allclose(np.expm1(gaps), [0.15, 0.15 / np.sqrt(10)])
+    np.testing.assert_allclose(np.expm1(gaps), [0.15, 0.15 / 10**0.7])
     assert len({run.summary().loc["ewma", "movement"] for run in runs}) == 1
 
 

@@ -48,8 +48,8 @@ def test_a_backtest_and_a_store_say_when_refusals_run_on(tmp_path):
     assert "all but stopped learning" in notice and "base:" in notice and "gate.tolerance" in notice
 
     store = rcl.Store(tmp_path / "store")
-    store.retrain(prices, until="2021-04", config=config)
-    early = store.retrain(prices, until="2021-05")
+    store.retrain(prices, until="2021-05", config=config)
+    early = store.retrain(prices, until="2021-06")
     assert "Check the latest prices" in early["reason"] and not any("stopped" in each for each in early["notices"])
     late = store.retrain(prices, until="2022-01-04")
     assert late["outcome"] == "rejected" and "prices are not the cause" in late["reason"]
