@@ -45,9 +45,7 @@ def main() -> None:
         costs(given.prices, flags, given.runs) for flags in ([], ["--implied", given.implied, "--events", given.events])
     )
     for name in plain:
-        print(
-            f"{name}: {plain[name]:.1f} s on prices alone, and {rich[name] / plain[name]:.2f} times that with the series"
-        )
+        print(f"{name}: {plain[name]:.1f} s on prices alone, and {rich[name] / plain[name]:.2f} times that with series")
 
 
 if __name__ == "__main__":

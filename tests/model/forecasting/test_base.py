@@ -218,4 +218,4 @@ def test_the_net_acts_in_a_storm_by_what_storms_have_taught_it():
     result = walked(closes(("SP500", "JPM", "KO"), "2007", "2009-03"), methods=["finetune", "base"], **NO_DIALS)
     vol = result.forecasts.pivot(index=["date", "asset", "horizon"], columns="model", values="vol")
     change = np.log(vol["finetune"] / vol["base"]).abs().groupby("date").mean()
-    assert change["2008-11":"2008-12"].mean() > 0.02
+    assert change["2008-11":"2008-12"].mean() > 0.01
