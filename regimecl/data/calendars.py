@@ -5,7 +5,7 @@ import zoneinfo
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -106,9 +106,13 @@ def _session_after(calendar: Calendar, day: str) -> Session:
 def _planned_sessions(week: int, exchange: str | None, first: str, last: str) -> np.busdaycalendar:
     holidays: Sequence[object] = ()
     if exchange:
-        import exchange_calendars
+        from exchange_calendars import ExchangeCalendar
 
-        calendar = exchange_calendars.get_calendar(exchange, "2021-01-01", "2021-01-31")  # the rules are for all years
+        kinds: list[Any] = [ExchangeCalendar]
+        for kind in kinds:
+            kinds += kind.__subclasses__()
+        # Only its rules are read. Building a calendar lists two centuries of holidays, which takes half a second.
+        calendar = object.__new__(next(kind for kind in kinds if kind.name == exchange))
         rules = calendar.regular_holidays
         # Lunar holidays follow no rule, and are listed among the closures.
         holidays = rules.holidays(first, last) if rules else calendar.adhoc_holidays

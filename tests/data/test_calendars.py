@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import exchange_calendars
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -60,3 +61,12 @@ def test_the_shipped_schedules_run_within_six_hours_of_each_close(day, market, w
     close = pd.Timestamp(Calendar.of("A", market, WEEKDAYS, {}, None).session_after(day).close)
     runs = [close.normalize() + pd.Timedelta(hours=int(hour), minutes=int(minute)) for hour in hours.split(",")]
     assert pd.Timedelta(wait) <= min((run - close) % pd.Timedelta(days=1) for run in runs) <= pd.Timedelta(hours=6)
+
+
+def test_planned_sessions_know_holidays_by_rule_or_by_list_and_no_surprise():
+    def is_session(exchange, day):
+        planned = Calendar(exchange=exchange).sessions(np.datetime64("2012"), np.datetime64("2014"))
+        return np.is_busday(day, busdaycal=planned)
+
+    assert not is_session("XNYS", "2013-01-21") and not is_session("XSHG", "2013-02-12")
+    assert is_session("XNYS", "2012-10-29")  # a hurricane closed it

@@ -117,7 +117,7 @@ def test_wrong_weights_do_not_stop_the_night(desk, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("regimecl"), "handlers", [])
     store = rcl.Store("store")
     store.retrain("prices.csv", config=QUICK | {"portfolio": {"weights": {"JMP": 1.0}}})
-    assert "portfolio risk was not published: the weights name 'JMP'" in caplog.text
+    assert "portfolio risk was not published: weights: the weights name 'JMP'" in caplog.text
     assert store.extras() == {}
 
 
