@@ -114,6 +114,6 @@ def test_awkward_nights_go_back_only_when_they_must_and_are_reproduced(tmp_path,
     night("2009-03-19")  # a regime opens
     night("2009-03-20")  # and is trained for
     night("2009-03-31")
-    assert walked_whole == [f"2009-{day}" for day in ("02-26", "03-10", "03-16")]
+    assert walked_whole == [f"2009-{day}" for day in ("02-26", "03-10", "03-16", "03-17", "03-18")]
     assert_reproduces(Store(store))
     assert {"YOUNG", "PAUSED", "RATE", "COIN"} < set(Store(store).forecast()["asset"])

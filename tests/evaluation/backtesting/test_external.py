@@ -228,4 +228,4 @@ def test_the_command_imports_no_torch(tmp_path):
     done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True)
     imported = {row.split("|")[-1].strip() for row in done.stderr.splitlines()}
     assert "plotly" in imported and "torch" not in imported
-    assert "pinball" in done.stdout and "QLIKE \n" not in done.stdout and (tmp_path / "run" / "report.html").exists()
+    assert "Pinball" in done.stdout and "QLIKE \n" not in done.stdout and (tmp_path / "run" / "report.html").exists()
