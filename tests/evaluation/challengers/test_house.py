@@ -172,5 +172,5 @@ def test_the_command_takes_a_file_among_the_challengers(cli, tmp_path, monkeypat
     refused = cli(*call)
     assert refused.code == 3 and "desk.csv: it seems to be a day off" in refused.err
     done = cli(*call, "--dated", "applies")
-    assert done.code == 0 and "pinball" in done.out
+    assert done.code == 0 and "Pinball" in done.out
     assert rcl.load_run("run").models == ["base", "gjr-fhs", "desk"]
