@@ -32,7 +32,7 @@ class Part:
 
     def __init__(self, table: Table, data: DataSettings | None, mapping: Mapping[str, str], priced: Container[str]):
         self.table, self.data, self.source = table.cells, data, table
-        self.text = self.table.astype(TEXT).fillna("").apply(lambda cells: cells.str.strip())
+        self.text = self.table.astype("string").fillna("").astype(TEXT).apply(lambda cells: cells.str.strip())
         self.text = self.text.mask(self.text.isin(_BLANK), "")
         mapping = {**_side_by_its_words(self.text, mapping), **mapping}
         self.columns, self._all = by_role(list(self.table), mapping), columns_of(self.table, mapping)
@@ -48,8 +48,8 @@ class Part:
         headings = pd.concat([sole[list(map(is_heading, sole))], self._headings_with_sums(priced, alone)])
         accounts = sole[sole.str.contains(r"(?i)\baccount\b")]
         above = table.title if is_heading(table.title) else table.sheet if is_heading(table.sheet) else ""
-        self.heading = headings.reindex(self.text.index).ffill().fillna(above)
-        self.account = self.joined("account") + accounts.reindex(self.text.index).ffill().fillna("")
+        self.heading = self._downwards(headings, above)
+        self.account = self.joined("account") + self._downwards(accounts, "")
         self._drop(self.text.index.isin([*headings.index, *accounts.index]) | self._small_print(alone))
         self.totals = self._drop(self._totals(priced))
         self.lots = self._drop(self._marked_lots() | self._lots_below_their_sum())
@@ -75,7 +75,7 @@ class Part:
                 f"the brackets in {column.label!r} are not understood, and may give a unit; remove them, or name the "
                 f"column in {MAPPING}"
             )
-        cells = self.table[column.label].loc[rows]
+        cells = self.table.loc[rows][column.label]
         large = role not in ("weight", "delta", "implied_vol") and column.scale == 1
         values = cells.astype(float) if cells.dtype.kind in "iuf" else numbers_of(cells, self.data, large)
         return values.where(np.isfinite(values)) * column.scale
@@ -91,6 +91,10 @@ class Part:
 
     def _labels(self, *roles: str) -> list[str]:
         return [column.label for role in roles for column in self._all if column.role == role]
+
+    def _downwards(self, texts: pd.Series, first: str) -> pd.Series:
+        """For each row, the last of `texts` that stands on it or above it."""
+        return texts.astype("string").reindex(self.text.index).ffill().fillna(first).astype(TEXT)
 
     def _drop(self, unwanted: pd.Series) -> pd.Index:
         dropped = self.text.index[unwanted]

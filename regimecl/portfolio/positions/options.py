@@ -83,9 +83,10 @@ def _refuse_unlisted(cells: Cells, types: pd.Series, names: pd.Series) -> None:
     headings = cells.headings[names.index].str.replace("(?i).*option.*", "", regex=True)  # Options and warrants
     names = names.str.replace(rf"(?i)\b(?:{_ALSO_IN_FIRMS})\b(?! (?:call|put|option))", "", regex=True)
     called = (types + "|" + headings + "|" + names).str.extract(_UNLISTED)[0]
+    first = next(iter(called.dropna()), None)
     cells.refuse(
         called.notna(),
-        f"is called {called.bfill().iloc[0]!r}, and of what is not linear only listed calls and puts can be valued; "
+        f"is called {first!r}, and of what is not linear only listed calls and puts can be valued; "
         "give a row for each such leg, or take it out",
     )
 

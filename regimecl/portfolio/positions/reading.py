@@ -129,7 +129,7 @@ def _rows(cells: Cells, trades: bool) -> pd.DataFrame:
 def _with_options(cells: Cells, rows: pd.DataFrame, stated: pd.DataFrame) -> pd.DataFrame:
     """An option is on a future if it says so, or if the file holds its underlying as one."""
     held = rows["kind"].eq(Kind.OPTION) & stated.fillna(0).ne(0).any(axis=1)
-    cells.labels = cells.labels.mask(held, cells.labels + " in row " + rows.index.astype(TEXT))
+    cells.labels = cells.labels.mask(held, cells.labels + " in row " + rows.index.map(str))
     rows = rows.assign(label=cells.labels, **BLANK_TERMS).astype({"expiry": "datetime64[us]"})
     if held.any():
         rows.loc[held & rows["price"].eq(0), "price"] = np.nan  # a broker's mark for an option with no quote
