@@ -8,7 +8,10 @@ import os
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
+
+import pandas as pd
 
 import regimecl as rcl
 
@@ -19,19 +22,20 @@ def seconds(*words: object) -> float:
     return sum(os.times()[2:4]) - before
 
 
-def costs(prices: str, flags: list[str], runs: int) -> dict[str, float]:
-    """The least of each command's runs."""
+def costs(prices: str, series: list[str], runs: int) -> pd.DataFrame:
+    """The least of each command's runs, without the series and with them. They take turns, as speed drifts."""
     first, *nights = rcl.read_prices(prices)["date"].drop_duplicates().sort_values()[-runs - 1 :].dt.date
+    rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        given, run, store = [prices, "--market", "us", *flags], Path(scratch, "run"), Path(scratch, "store")
-        seconds("retrain", *given, "--store", store, "--until", first)
-        return {
-            "a night": min(seconds("retrain", "--store", store, "--until", day) for day in nights),
-            "backtest": min(seconds("backtest", *given, "--out", run) for _ in nights),
-            "without challengers": min(
-                seconds("backtest", *given, "--out", run, "--challengers", "none") for _ in nights
-            ),
-        }
+        sides = {"plain": [prices, "--market", "us"], "series": [prices, "--market", "us", *series]}
+        for side, given in sides.items():
+            seconds("retrain", *given, "--store", Path(scratch, side), "--until", first)
+        for day, (side, given) in product(nights, sides.items()):
+            backtest = "backtest", *given, "--out", Path(scratch, "run")
+            rows.append((side, "a night", seconds("retrain", "--store", Path(scratch, side), "--until", day)))
+            rows.append((side, "backtest", seconds(*backtest)))
+            rows.append((side, "without challengers", seconds(*backtest, "--challengers", "none")))
+    return pd.DataFrame(rows).pivot_table(2, 1, 0, "min")
 
 
 def main() -> None:
@@ -41,11 +45,9 @@ def main() -> None:
     parser.add_argument("--events", required=True)
     parser.add_argument("--runs", type=int, default=3)
     given = parser.parse_args()
-    plain, rich = (
-        costs(given.prices, flags, given.runs) for flags in ([], ["--implied", given.implied, "--events", given.events])
-    )
-    for name in plain:
-        print(f"{name}: {plain[name]:.1f} s on prices alone, and {rich[name] / plain[name]:.2f} times that with series")
+    table = costs(given.prices, ["--implied", given.implied, "--events", given.events], given.runs)
+    for name, (plain, rich) in table.iterrows():
+        print(f"{name}: {plain:.1f} s on prices alone, and {rich / plain:.2f} times that with series")
 
 
 if __name__ == "__main__":
