@@ -313,8 +313,8 @@ class Store(DisplayedForecasts):
     def crisis_losses(self) -> pd.DataFrame:
         """Each version's QLIKE `loss` on each crisis that was pinned by then, beside the loss `at_pinning`.
 
-        `source` is `prices` for the store's own days, and `base` for the base's memory. It is `gate` for a crisis that
-        release 1 pinned, which is scored on the gate's held-out days and averaged over the horizons.
+        `source` is `prices` for the store's own days, and `base` for the base's memory. It is `gate` where the store
+        kept only the gate's held-out days of a crisis, whose loss is averaged over the horizons.
         """
         return forgetting.crisis_losses(self._database())
 

@@ -24,8 +24,8 @@ USUAL_PREMIUM = 0.35
 """The log of implied over forecast variance, as it commonly is."""
 OUTSIDE_HOLD = 5
 """Sessions for which an outside series' value stands, as it may be weekly."""
-FIRST_WEEKS = 30
-"""An asset trades every day if it did so in this many of its first sessions."""
+FIRST_SESSIONS = 30
+"""An asset trades every day if it had more than four weekend days among so many of its first sessions."""
 
 
 @dataclass
@@ -58,15 +58,18 @@ class Covariates:
         """
         panel = self.panel
         added, due = np.zeros((len(panel.days), len(horizons)), np.float32), np.zeros(len(panel.days), bool)
-        if not (self._events or self.settings.data.events):
+        if not (len(due) and (self._events or self.settings.data.events)):
             return panel, added, due
         scale, years = np.ones(len(due)), panel.days.astype("datetime64[Y]")
+        first_year, last_year = years.min() - 1, years.max() + 3
         for asset, rows, filters in panel.filtered(self.bank):
             name, days = panel.assets[asset], panel.days[rows]
-            weekends = filters.cumsum("early weekends", ~np.is_busday(days) & (filters.ages(len(days)) < FIRST_WEEKS))
+            weekends = filters.cumsum(
+                "early weekends", ~np.is_busday(days) & (filters.ages(len(days)) < FIRST_SESSIONS)
+            )
             store, week = self.settings.store, EVERY_DAY if weekends[-1] > 4 else None
             calendar = Calendar.of(name, panel.markets[asset], week, store.closes, store.calendar)
-            sessions = calendar.sessions(years.min() - 1, years.max() + 3)
+            sessions = calendar.sessions(first_year, last_year)
             listed = [self._events[owner] for owner in (name, "") if owner in self._events]
             schedules = Schedule.by_kind(pd.concat(listed)) if listed else {}
             own = event_variance(schedules, days, panel.capped[rows], sessions, [*horizons, MONTH], filters)

@@ -6,12 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from regimecl.data.covariates import STALE_DAYS
 from regimecl.data.filters import FilterBank, Filters
 from regimecl.model.inputs.bars import Columns
 from regimecl.model.inputs.names import series_inputs
 
-OLDEST_QUOTE = 10
-"""In calendar days. An older value is not taken up."""
 FADE = 0.8
 """What is left of a series' inputs after each session without a new value, so that the forecast does not jump."""
 
@@ -59,7 +58,7 @@ def read_quotes(name: str, quotes: Quotes, asset: AssetRows, describe: Describe,
     numbers, ages = days.astype(int), filters.ages(len(days))
     latest = np.searchsorted(quotes.known, numbers, side="right")
     quoted = np.maximum(np.append(-np.inf, quotes.known)[latest], last_quote)
-    is_new = (quoted > np.append(last_quote, quoted[:-1])) & (numbers - quoted <= OLDEST_QUOTE)
+    is_new = (quoted > np.append(last_quote, quoted[:-1])) & (numbers - quoted <= STALE_DAYS)
     sessions = np.flatnonzero(is_new)
     if len(sessions):
         steps = asset.bank.of(f"{asset.name}\n{name}", int(count))
