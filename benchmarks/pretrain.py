@@ -17,7 +17,6 @@ from usage import peak_megabytes
 import regimecl as rcl
 from regimecl.continual import Descent, Plan
 from regimecl.continual.descent import descend, one_thread
-from regimecl.continual.network import Network
 from regimecl.model.pretraining import vintages
 
 
@@ -29,11 +28,11 @@ class Meter:
     def progress(self, stage: str, fraction: float) -> None:
         self.ends[stage] = time.perf_counter()
 
-    def descend(self, network: Network, plans: Sequence[Plan]) -> list[Descent]:
+    def descend(self, plans: Sequence[Plan]) -> list[Descent]:
         """Counts the products of the forward pass, and of the backward pass by the weights and by hidden units."""
-        sizes, began = [rows * columns for rows, columns in network.shapes], time.perf_counter()
+        sizes, began = [rows * columns for rows, columns in plans[0].model.shapes], time.perf_counter()
         self.operations += 2 * (2 * sum(sizes) + sum(sizes[1:])) * sum(plan.batches.picks.size for plan in plans)
-        descents = descend(network, plans)
+        descents = descend(plans)
         self.descending += time.perf_counter() - began
         return descents
 

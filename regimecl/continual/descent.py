@@ -1,13 +1,12 @@
-"""The engine: many plans descend together, as the rows of one [models, size] tensor.
+"""The engine: plans that are alike descend together, as one array [plans, members, size].
 
 The loop works on NumPy's views of the tensors. At this size an operation's overhead is most of its cost, and NumPy's is
 half of torch's.
 """
 
-import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -15,15 +14,14 @@ import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-from regimecl.continual.model import Model
-from regimecl.continual.plan import Adam, Descent, Minibatches, Plan, WeightVariances
+from regimecl.continual.plan import Adam, Descent, Minibatches, Plan
 
 MOMENTUM_DECAY, POWER_DECAY = 0.8, 0.999
 """The momentum is shorter than Adam's usual 0.9, as an update is a few dozen steps at most."""
 EPSILON = 1e-12
 """Under Adam's root."""
-GATHERED_FLOATS = 1 << 17
-"""Batches are gathered about this many numbers at a time, which stays in cache."""
+GATHERED_STEPS = 4
+"""Batches are gathered for this many steps at a time, which stays in cache."""
 _THREAD_POOLS: list[Any] = [torch, *ThreadpoolController().select(user_api="blas").lib_controllers]
 
 
@@ -49,156 +47,113 @@ def project(steps: np.ndarray, references: np.ndarray) -> np.ndarray:
     because Adam's rescaling would undo that.
     """
     taken = np.maximum(np.vecdot(steps, references), 0) / np.maximum(np.vecdot(references, references), 1e-30)
-    steps -= taken[:, None] * references
+    steps -= taken[..., None] * references
     return taken
 
 
 @np.errstate(all="ignore")  # a learner refuses a result that is not finite
-def descend(model: Model, plans: Sequence[Plan], noise_seed: int = 0) -> list[Descent]:
-    """Carry out plans of the same length and batch size. No plan's result depends on the others."""
-    order = sorted(range(len(plans)), key=lambda index: plans[index].variances is None)
-    descents = _Stack(model, [plans[index] for index in order], noise_seed).descend()
-    return [descents[order.index(index)] for index in range(len(plans))]
+def descend(plans: Sequence[Plan], noise_seed: int = 0) -> list[Descent]:
+    """Carry out the plans. No plan's result depends on the others."""
+    stacks = defaultdict(list)
+    for plan in plans:
+        stacks[plan.model, plan.batches.picks.shape, plan.variances is None].append(plan)
+    descents: dict[Plan, Descent] = {}
+    for stack in stacks.values():
+        descents |= _descend_together(stack, noise_seed)
+    return [descents[plan] for plan in plans]
 
 
 class _Optimiser:
-    """Adam over stacked copies of its states, with a rate that falls linearly to zero."""
+    """Adam on stacked copies of its states, with a rate that falls linearly to zero."""
 
     def __init__(self, states: Sequence[Adam], rates: Sequence[float], steps: int) -> None:
-        self.values, self._momentum, self._power = (
-            _stacked(getattr(state, name) for state in states) for name in ("values", "momentum", "power")
-        )
-        self._counts = [state.steps + steps for state in states]
-        members = [len(state.values) for state in states]
-        self.rows = [slice(*bounds) for bounds in pairwise([0, *accumulate(members)])]
+        self.values, self.momentum, self.power = _stacked((each.values, each.momentum, each.power) for each in states)
         step = np.arange(steps)[:, None]
         taken = step + [state.steps + 1 for state in states]
         debiased = np.sqrt(1 - POWER_DECAY**taken) / (1 - MOMENTUM_DECAY**taken)
-        signed_rates = (step / steps - 1) * debiased * rates
-        self._rates = signed_rates.repeat(members, axis=1).astype(np.float32)[:, :, None]
+        self._rates = ((step / steps - 1) * debiased * rates).astype(np.float32)[..., None, None]
 
     def propose(self, gradient: np.ndarray, step: int) -> np.ndarray:
-        self._momentum += (1 - MOMENTUM_DECAY) * (gradient - self._momentum)
-        self._power += (1 - POWER_DECAY) * (gradient * gradient - self._power)
-        return self._momentum / np.sqrt(self._power + EPSILON) * self._rates[step]
-
-    def state(self, index: int) -> Adam:
-        arrays = self.values, self._momentum, self._power
-        values, momentum, power = (torch.from_numpy(each[self.rows[index]].copy()) for each in arrays)
-        return Adam(values, momentum, power, self._counts[index])
+        momentum, power = self.momentum, self.power
+        momentum += (1 - MOMENTUM_DECAY) * (gradient - momentum)
+        power += (1 - POWER_DECAY) * (gradient * gradient - power)
+        return momentum / np.sqrt(power + EPSILON) * self._rates[step]
 
 
-class _Stack:
-    """Rows are laid out as Gaussian models, then plain models, then a lane per model that needs a reference batch."""
+def _descend_together(plans: list[Plan], noise_seed: int) -> Iterator[tuple[Plan, Descent]]:
+    """Each step takes all gradients in one pass: a batch slot per plan, and one more if it has a reference."""
+    model, count, (members, steps, rows) = plans[0].model, len(plans), plans[0].batches.picks.shape
+    adam = _Optimiser([plan.weights for plan in plans], [plan.rate for plan in plans], steps)
+    weights = adam.values
+    importance, weighted_anchor = penalty = _stacked(vars(plan.penalty).values() for plan in plans)
+    penalty[..., model.size - model.untrained :] = 0
+    guarded = {place: [plan.reference] for place, plan in enumerate(plans) if plan.reference}
+    batch_slots, owners = [plan.draws() for plan in plans] + [*guarded.values()], np.array([*range(count), *guarded])
+    # The sum of a batch's row numbers is as random as they are, and does not depend on what shares the stack.
+    seeds = np.concatenate([plan.batches.picks.sum(axis=2) for plan in plans]).T
+    gaussian = _Variances(plans, noise_seed) if plans[0].variances else None
+    path, unsigned_path, references = np.zeros((3, *weights.shape), np.float32)
+    projected = np.zeros((count, members))
 
-    def __init__(self, model: Model, plans: Sequence[Plan], noise_seed: int) -> None:
-        self.model, self.plans = model, plans
-        _, self.steps, self.batch = plans[0].batches.picks.shape
-        self.optimiser = _Optimiser([plan.weights for plan in plans], [plan.rate for plan in plans], self.steps)
-        self.weights = self.optimiser.values
-        self.importance = _stacked(plan.penalty.importance for plan in plans)
-        self.weighted_anchor = _stacked(plan.penalty.weighted_anchor for plan in plans)
-        self.trained = self.weights.shape[1] - model.untrained
-        self.importance[:, self.trained :] = self.weighted_anchor[:, self.trained :] = 0
-        variances = [plan.variances for plan in plans if plan.variances]
-        self.variances = _Variances(variances, self.steps, noise_seed) if variances else None
-        self.gaussian = len(self.variances.optimiser.values) if self.variances else 0
+    inputs, targets = (_gathered(batch_slots, column, rows) for column in ("inputs", "targets"))
+    for step, batch in enumerate(zip(inputs, targets, strict=True)):
+        at = weights.take(owners, axis=0)
+        flat = torch.from_numpy(at.reshape(-1, model.size))
+        found = gaussian.learn(step, flat, *batch) if gaussian else model.gradient(flat, *batch, seeds[step])
+        gradients = found.numpy().reshape(at.shape)
+        gradient = gradients[:count]
+        change = adam.propose(gradient + importance * weights - weighted_anchor, step)
+        if guarded:
+            references[owners[count:]] = gradients[count:]
+            projected += project(change, references) != 0
+        np.add(at[:count], change, out=weights)  # `at` has any running statistics as the batch left them
+        rise = gradient * change
+        path -= rise
+        unsigned_path += abs(rise)
 
-        self.lanes = [(plan.batches, plan.rehearsal) for plan in plans]
-        self.references = np.zeros_like(self.weights)
-        guarded: list[int] = []
-        for plan, rows in zip(plans, self.optimiser.rows, strict=True):
-            if isinstance(plan.reference, Minibatches):
-                self.lanes.append((plan.reference, None))
-                guarded += range(rows.start, rows.stop)
-            elif plan.reference is not None:
-                self.references[rows] = plan.reference.numpy()
-        self.guarded = np.array(guarded, int)
-        self.plain_lanes = np.array([*range(self.gaussian, len(self.weights)), *guarded], int)
-        self.plain_weights = self.weights[self.plain_lanes]
-        # A member's first batch is as random as its seed, and does not depend on what shares the stack.
-        seeds = [zlib.crc32(picks[0].tobytes()) for plan in plans if not plan.variances for picks in plan.batches.picks]
-        self.plain_gradient = model.gradient_at(torch.from_numpy(self.plain_weights), self.batch, seeds)
+    results = map(torch.from_numpy, (weights, adam.momentum, adam.power, path, unsigned_path))
+    for place, (plan, values, momentum, power, signed, unsigned) in enumerate(zip(plans, *results, strict=True)):
+        moved = Adam(values, momentum, power, plan.weights.steps + steps)
+        log_variances = torch.from_numpy(gaussian.log_variances[place]) if gaussian else None
+        yield plan, Descent(moved, {"signed": signed, "unsigned": unsigned}, projected[place].mean(), log_variances)
 
-    def descend(self) -> list[Descent]:
-        paths = {plan.path: np.zeros_like(self.weights) for plan in self.plans}
-        projected = np.zeros(len(self.weights))
-        projecting = any(plan.reference is not None for plan in self.plans)
-        for step, (inputs, targets) in enumerate(self._batches()):
-            gradient = self._gradient(inputs, targets, step)
-            change = self.optimiser.propose(gradient + self.importance * self.weights - self.weighted_anchor, step)
-            if projecting:
-                projected += project(change, self.references) != 0
-            self.weights += change
-            if "signed" in paths:
-                paths["signed"] -= gradient * change
-            if "unsigned" in paths:
-                paths["unsigned"] += np.abs(gradient * change)
-        return [
-            Descent(
-                weights=self.optimiser.state(index),
-                path=torch.from_numpy(paths[plan.path][rows]),
-                projected=float(projected[rows].mean()),
-                log_variances=self.variances.optimiser.state(index) if self.variances and plan.variances else None,
-            )
-            for index, (plan, rows) in enumerate(zip(self.plans, self.optimiser.rows, strict=True))
-        ]
 
-    def _gradient(self, inputs: Tensor, targets: Tensor, step: int) -> np.ndarray:
-        """Every model's gradient on its batch; the reference gradients are refreshed in the same pass."""
-        split, parts = self.gaussian, []
-        if self.variances:
-            parts.append(self.variances.learn(self.model, self.weights[:split], inputs[:split], targets[:split], step))
-            inputs, targets = inputs[split:], targets[split:]
-        if len(self.plain_lanes):
-            self.plain_weights[:] = self.weights[self.plain_lanes]
-            parts.append(self.plain_gradient(inputs, targets).numpy())
-            if self.model.untrained:
-                self.weights[split:, self.trained :] = self.plain_weights[: len(self.weights) - split, self.trained :]
-        gradients = np.concatenate(parts) if len(parts) > 1 else parts[0]
-        self.references[self.guarded] = gradients[len(self.weights) :]
-        return gradients[: len(self.weights)]
-
-    def _batches(self) -> Iterator[tuple[Tensor, Tensor]]:
-        """Each step's inputs and targets, [lanes, batch, columns]."""
-        row, lanes = self.plans[0].batches.source[:1], len(self.weights) + len(self.guarded)
-        widths = {"inputs": row.inputs.shape[1], "targets": row.targets.shape[1]}
-        chunk = max(4, GATHERED_FLOATS // (lanes * self.batch * widths["inputs"]))
-        for start in range(0, self.steps, chunk):
-            steps = slice(start, min(start + chunk, self.steps))
-            inputs, targets = (self._gather(column, lanes, steps, width) for column, width in widths.items())
-            yield from zip(inputs, targets, strict=True)
-
-    def _gather(self, column: str, lanes: int, steps: slice, width: int) -> Iterator[Tensor]:
-        free = gathered = np.empty((lanes, steps.stop - steps.start, self.batch, width), np.float32)
-        for draw, rehearsal in self.lanes:
-            place, free = free[: len(draw.picks)], free[len(draw.picks) :]
-            own = self.batch - (rehearsal.picks.shape[2] if rehearsal else 0)
-            place[:, :, :own] = draw.source.take(column, draw.picks[:, steps, :own])
-            if rehearsal:
-                place[:, :, own:] = rehearsal.source.take(column, rehearsal.picks[:, steps])
-        return map(torch.from_numpy, gathered.swapaxes(0, 1))
+def _gathered(batch_slots: list[list[Minibatches]], column: str, batch: int) -> Iterator[Tensor]:
+    """Step by step, the inputs or the targets of all batches, [slots · members, batch, columns]."""
+    for start in range(0, batch_slots[0][0].picks.shape[1], GATHERED_STEPS):
+        steps = np.s_[:, start : start + GATHERED_STEPS]
+        slots = ([draw.source.take(column, draw.picks[steps]) for draw in slot] for slot in batch_slots)
+        in_order = [rows for slot in slots for member in zip(*slot, strict=True) for rows in member]
+        for rows in map(np.concatenate, zip(*in_order, strict=True)):
+            yield torch.from_numpy(rows.reshape(-1, batch, rows.shape[1]))
 
 
 class _Variances:
-    """The log-variances of the stack's Gaussian models."""
+    """The log-variances of a stack of plans whose weights are Gaussian."""
 
-    def __init__(self, variances: Sequence[WeightVariances], steps: int, noise_seed: int) -> None:
-        rates = [each.rate for each in variances]
-        self.optimiser = _Optimiser([each.log_variances for each in variances], rates, steps)
-        self._prior_precision = torch.cat([each.prior_precision for each in variances])
+    def __init__(self, plans: list[Plan], noise_seed: int) -> None:
+        variances = [plan.variances for plan in plans if plan.variances]
+        starts, rates = [Adam.at(each.start) for each in variances], [each.rate for each in variances]
+        self._adam = _Optimiser(starts, rates, plans[0].steps)
+        self.log_variances = self._adam.values
+        self._prior_precision = np.array([each.prior_precision.numpy() for each in variances])
         # The loss is divided by the KL's weight, which can be too small for Adam's epsilon.
-        self._rows = torch.cat([torch.full((len(each.prior_precision), 1), 1 / each.kl_weight) for each in variances])
-        self._noise = torch.Generator().manual_seed(noise_seed)
+        self._kl_weight = np.array([each.kl_weight for each in variances], np.float32)[:, None, None]
+        self._model, self._noise = plans[0].model, torch.Generator().manual_seed(noise_seed)
 
-    def learn(self, model: Model, means: np.ndarray, inputs: Tensor, targets: Tensor, step: int) -> np.ndarray:
-        """Take a step on the log-variances, and return the gradient by the means."""
-        weights, log_variances = torch.from_numpy(means), torch.from_numpy(self.optimiser.values)
-        by_mean, by_log_variance = model.variational_gradient(weights, log_variances, inputs, targets, self._noise)
-        by_kl = log_variances.exp().mul_(self._prior_precision).sub_(1).mul_(0.5)
-        self.optimiser.values += self.optimiser.propose(by_kl.addcmul_(by_log_variance, self._rows).numpy(), step)
-        return by_mean.numpy()
+    def learn(self, step: int, *batch: Tensor) -> Tensor:
+        """Take a step on the log-variances. Returns the gradients by the means, and then those of the references."""
+        log_variances, model = self.log_variances, self._model
+        stack = torch.from_numpy(log_variances).flatten(0, 1)
+        own, references = zip(*(each.tensor_split([len(stack)]) for each in batch), strict=True)
+        by_mean, by_log_variance = model.variational_gradient(stack, self._noise, *own)
+        by_kl = (np.exp(log_variances) * self._prior_precision - 1) / 2
+        log_variances += self._adam.propose(
+            by_kl + by_log_variance.numpy().reshape(by_kl.shape) / self._kl_weight, step
+        )
+        return torch.cat([by_mean, model.gradient(*references)]) if len(references[0]) else by_mean
 
 
-def _stacked(tensors: Iterable[Tensor]) -> np.ndarray:
-    return np.concatenate([tensor.numpy() for tensor in tensors])
+def _stacked(tensors: Iterable[Iterable[Tensor]]) -> np.ndarray:
+    """From some tensors of each plan to [tensors, plans, members, size]."""
+    return np.array([[tensor.numpy() for tensor in kind] for kind in zip(*tensors, strict=True)])

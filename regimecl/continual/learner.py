@@ -1,6 +1,5 @@
 """One method as it learns, and the update that trains several at once."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -59,11 +58,10 @@ class Learner(LearnerState):
     def accept(self, plan: Plan, descent: Descent, window: TrainingWindow) -> UpdateReport:
         """Keep as much of an update as the gate allows. Of a refused one, or one that is not finite, nothing stays."""
         self.updates += 1
-        rows, steps = len(plan.batches.source), plan.batches.picks.shape[1]
-        report = UpdateReport(rows, steps, descent.projected, remarks=plan.remarks)
+        report = UpdateReport(len(plan.batches.source), plan.steps, descent.projected, remarks=plan.remarks)
         proposed = descent.weights
-        moved = [proposed, descent.log_variances or proposed]
-        if not all(np.isfinite(each.numpy()).all() for adam in moved for each in (adam.values, adam.power)):
+        moved = proposed.values, proposed.power, descent.log_variances
+        if not all(each is None or np.isfinite(each.numpy()).all() for each in moved):
             return replace(report, gate="refused", kept=0.0)
         if self.gate.samples:
             kept, worst, ratio = self.gate.rule(self.model, self.weights, proposed.values, self.settings.gate)
@@ -100,7 +98,7 @@ class Learner(LearnerState):
         number = len(self.crises)
         self.crises = [*self.crises, name]
         if any(part.needs_memory for part in self.parts):
-            self.memory = self.buffer_policy(f"crisis {number}").pin(self.memory, crisis, number, claim)
+            self.memory = self.buffer_policy(f"crisis {number}").admit(self.memory, crisis, number, claim)
         if guarded and self.settings.gate.enabled and any(part.gated for part in self.parts):
             self.gate = self.gate.guarding(crisis, number, self.model, self.weights)
 
@@ -121,24 +119,16 @@ class Learner(LearnerState):
         """Take on a state that `to_plain` gave."""
         self.updates, self.tasks, self.crises = plain["updates"], plain["tasks"], plain["crises"]
         self.adam, self.inherited = Adam(**plain["adam"]), plain["inherited"]
-        self.memory = Memory.from_columns(plain["memory"])
+        self.memory = Memory(**plain["memory"])
         self.gate = Gate(**plain["gate"] | {"samples": Samples(**plain["gate"]["samples"])})
         for part in self.parts:
             part.state = dict(plain["parts"][part.name])
 
 
 def train(learners: Sequence[Learner], window: TrainingWindow, steps: int) -> list[UpdateReport]:
-    """One update of every learner on the same rows, stacked wherever their models are equal."""
-    reports = [UpdateReport(rows=0, steps=0)] * len(learners)
-    if not window.task:
-        return reports
-    plans = [learner.plan(window, steps) for learner in learners]
-    stacks: dict[Model, list[int]] = defaultdict(list)
-    for index, (learner, plan) in enumerate(zip(learners, plans, strict=True)):
-        if plan.rate:
-            stacks[learner.model].append(index)
-    for model, members in stacks.items():
-        descents = descend(model, [plans[index] for index in members], noise_seed=len(window.task))
-        for index, descent in zip(members, descents, strict=True):
-            reports[index] = learners[index].accept(plans[index], descent, window)
-    return reports
+    """One update of every learner on the same rows."""
+    plans = {learner: learner.plan(window, steps) for learner in learners if window.task}
+    moving = {learner: plan for learner, plan in plans.items() if plan.rate}
+    descents = zip(moving.items(), descend(list(moving.values()), noise_seed=len(window.task)), strict=True)
+    reports = {learner: learner.accept(plan, descent, window) for (learner, plan), descent in descents}
+    return [reports.get(learner, UpdateReport(rows=0, steps=0)) for learner in learners]

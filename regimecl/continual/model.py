@@ -1,8 +1,7 @@
 """What the engine asks of a model. Weights are always a stack: a row of one tensor per model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -22,8 +21,10 @@ class Model(ABC):
     """
 
     size: int
-    untrained: int = 0
+    untrained = 0
     """How many of a row's last numbers are not weights, such as running statistics. No step or penalty moves them."""
+    gaussian: Tensor | bool = True
+    """Which weights a variational method draws."""
 
     @abstractmethod
     def initial(self, rng: np.random.Generator) -> Tensor:
@@ -33,38 +34,38 @@ class Model(ABC):
     def losses(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
         """Each sample's negative log-likelihood, [models, batch]."""
 
+    def errors_on(self, weights: Tensor, samples: Samples) -> Tensor:
+        """Each sample's loss as the gate and the memory judge it, averaged over the models.
+
+        It is never negative, so that ratios of it mean something.
+        """
+        return self.losses(*for_each(weights, samples)).mean(dim=0)
+
     def at_rest(self, weights: Tensor) -> Tensor:
         """Where weight decay pulls these weights."""
         return torch.zeros_like(weights)
 
-    def errors(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-        """The loss that the gate and the memory judge by. Never negative, so that ratios of it mean something."""
-        return self.losses(weights, inputs, targets)
-
-    def errors_on(self, weights: Tensor, samples: Samples) -> Tensor:
-        """Each sample's error, averaged over the models."""
-        return self.errors(weights, *for_each(weights, samples)).mean(dim=0)
-
-    def gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-        """Gradient of each model's mean loss, [models, size]."""
-        with torch.enable_grad():
-            at = weights.detach().clone().requires_grad_()
-            return torch.autograd.grad(self.losses(at, inputs, targets).mean(dim=1).sum(), at)[0]
-
-    def gradient_at(self, weights: Tensor, batch: int, seeds: Sequence[int] = ()) -> Callable[[Tensor, Tensor], Tensor]:
-        """`gradient`, for a loop that changes `weights` in place and whose batches all have `batch` rows.
+    def gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor, seeds: Iterable[int] = ()) -> Tensor:
+        """Gradient of each model's mean loss, [models, size].
 
         The first models, one for each of `seeds`, are training: they may draw noise, and change their `untrained` part.
         """
-        return partial(self.gradient, weights)
+        with torch.enable_grad():
+            at = weights.clone().requires_grad_()
+            return torch.autograd.grad(self.losses(at, inputs, targets).mean(dim=1).sum(), at)[0]
 
     def variational_gradient(
-        self, weights: Tensor, log_variances: Tensor, inputs: Tensor, targets: Tensor, noise: torch.Generator
+        self, log_variances: Tensor, noise: torch.Generator, means: Tensor, inputs: Tensor, targets: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Gradients of the expected mean loss under Gaussian weights, by their means and their log-variances."""
-        shift = (log_variances / 2).exp() * torch.randn(self.size, generator=noise)
-        gradient = self.gradient(weights + shift, inputs, targets)
-        return gradient, gradient * shift / 2
+        """Gradients of the expected mean loss under Gaussian weights, by their means and their log-variances.
+
+        The weights are drawn as an antithetic pair. That cancels the batch's own gradient, which would drown the
+        curvature that the variances are learnt from.
+        """
+        shift = (log_variances / 2).exp() * torch.randn(self.size, generator=noise) * self.gaussian
+        pair = torch.cat([means + shift, means - shift])
+        above, below = self.gradient(pair, inputs.repeat(2, 1, 1), targets.repeat(2, 1, 1)).chunk(2)
+        return (above + below) / 2, (above - below) * shift / 4
 
     def sensitivity(self, weights: Tensor, samples: Samples, of: Sensitivity, power: int = 2) -> Tensor:
         """The mean over samples of |gradient|^power, [models, size]. By default, the diagonal Fisher."""
@@ -80,6 +81,6 @@ class Model(ABC):
         return torch.zeros(self.size, dtype=torch.long)
 
 
-def for_each(weights: Tensor, samples: Samples) -> tuple[Tensor, Tensor]:
-    """The same inputs and targets for every model of a stack."""
-    return samples.inputs.expand(len(weights), -1, -1), samples.targets.expand(len(weights), -1, -1)
+def for_each(weights: Tensor, samples: Samples) -> tuple[Tensor, Tensor, Tensor]:
+    """A stack's weights, with the same inputs and targets for each of its models."""
+    return weights, samples.inputs.expand(len(weights), -1, -1), samples.targets.expand(len(weights), -1, -1)

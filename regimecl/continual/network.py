@@ -5,16 +5,17 @@ The nets are so small that autograd's bookkeeping would cost more than their ari
 net an input that is always 1.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from regimecl.continual.model import Model, Sensitivity, for_each
+from regimecl.continual.model import Sensitivity
+from regimecl.continual.predictor import Objective, Predictor
 from regimecl.continual.samples import Samples
 
 ALIGNMENT = 64
@@ -22,41 +23,12 @@ ALIGNMENT = 64
 BLOCK = 192
 """Rows are predicted in whole blocks, so that a row's rounding does not depend on how many come with it."""
 
-_through_relu = torch.ops.aten.threshold_backward
-
-
-class Objective(Protocol):
-    """A likelihood, on outputs [models, outputs, batch] and targets [models, targets, batch]."""
-
-    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """Negative log-likelihood, [models, batch]."""
-
-    def errors(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """A loss that is never negative, [models, batch]."""
-
-    def slopes(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """Derivative of `losses` by the outputs."""
-
-    def draw(self, outputs: Tensor, rng: np.random.Generator) -> Tensor:
-        """Targets drawn from the distribution that the outputs describe."""
-
-
-@dataclass
-class _Pass:
-    """What a forward pass leaves for the backward pass, per layer."""
-
-    matrices: list[Tensor]
-    taps: list[Tensor]
-    """Each layer's input."""
-    variances: list[Tensor]
-    jitters: list[Tensor]
-    """With Gaussian weights, the derivative of a unit by its own variance, doubled."""
-    head_mask: Tensor | None
-    outputs: Tensor
+Array = Any
+"""A tensor when the net predicts, which is quicker on many rows. A NumPy array when it learns, on a few."""
 
 
 @dataclass(frozen=True)
-class Network(Model):
+class Network(Predictor):
     inputs: int
     """How many leading columns are read."""
     hidden: tuple[int, ...]
@@ -73,150 +45,109 @@ class Network(Model):
         return [(first, self.inputs), *zip(widths[1:], widths, strict=False)]
 
     @cached_property
-    def _spans(self) -> list[int]:
-        spans = [rows * columns for rows, columns in self.shapes]
-        return [*spans, -sum(spans) % ALIGNMENT]
+    def _starts(self) -> list[int]:
+        """Where each matrix begins in a row of weights, and then where the padding does."""
+        return [0, *np.prod(self.shapes, axis=1).cumsum().tolist()]
 
     @cached_property
     def size(self) -> int:  # type: ignore[override]
-        return sum(self._spans)
+        return self._starts[-1] + -self._starts[-1] % ALIGNMENT
+
+    def matrices(self, weights: Array) -> list[Array]:
+        """Views of a stack's weights, layer by layer."""
+        places = zip(self._starts, self._starts[1:], self.shapes, strict=False)
+        return [weights[:, start:stop].reshape(-1, *shape) for start, stop, shape in places]
 
     def initial(self, rng: np.random.Generator) -> Tensor:
         """Random hidden layers, and zero wherever a weight feeds an output, so that the net starts silent."""
-        weights = torch.zeros(1, self.size)
-        for matrix, units in zip(self._matrices(weights), self.hidden, strict=False):
-            columns = matrix.shape[2]
-            matrix[0, :units] = torch.from_numpy(rng.normal(0, columns**-0.5, (units, columns)))
-        return weights[0]
+        weights = np.zeros((1, self.size), np.float32)
+        for (matrix,), units in zip(self.matrices(weights), self.hidden, strict=False):
+            matrix[:units] = rng.normal(0, matrix.shape[1] ** -0.5, matrix[:units].shape)
+        return torch.from_numpy(weights[0])
 
     def layer_of(self) -> Tensor:
-        layers = torch.arange(len(self._spans)).clamp(max=len(self.shapes) - 1)
-        return layers.repeat_interleave(torch.tensor(self._spans))
-
-    def places_in(self, wider: "Network") -> Tensor:
-        """Where each of these weights lies in a net that reads further inputs after these. Padding is left out."""
-        first, *others = wider._matrices(torch.arange(wider.size)[None])
-        return torch.cat([each.flatten() for each in (first[:, :, : self.inputs], *others)])
+        return torch.from_numpy(np.digitize(np.arange(self.size), self._starts[1:-1]))
 
     def predict(self, weights: Tensor, inputs: Tensor) -> Tensor:
-        """Outputs [models, outputs, rows] for inputs [rows, inputs] that all models share."""
-        return self._forward(weights, inputs.expand(len(weights), -1, -1)).outputs
+        return _Pass(self, weights, inputs.expand(len(weights), -1, -1)).outputs
 
-    def losses(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-        return self.objective.losses(self._forward(weights, inputs).outputs, targets.mT)
-
-    def errors(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-        return self.objective.errors(self._forward(weights, inputs).outputs, targets.mT)
-
-    def gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-        forward = self._forward(weights, inputs)
-        return self._mean_outer(self._backward(forward, self._slopes(forward, targets)), forward.taps)
-
-    def gradient_at(self, weights: Tensor, batch: int, seeds: Sequence[int] = ()) -> Callable[[Tensor, Tensor], Tensor]:
-        if len(self.hidden) != 1 or self.heads > 1:
-            return super().gradient_at(weights, batch)
-        sums = torch.zeros_like(weights)
-        matrices = [matrix.numpy() for each in (weights, sums) for matrix in self._matrices(each)]
-        return _shallow_gradient(matrices, sums.numpy(), self.objective, batch)
+    def gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor, seeds: Iterable[int] = ()) -> Tensor:
+        forward = _Pass(self, weights.numpy(), inputs.numpy())
+        deltas = forward.backward(self.objective.slopes(forward.outputs, targets.numpy().mT))
+        return self._mean_outer(deltas, forward.taps)
 
     def variational_gradient(
-        self, weights: Tensor, log_variances: Tensor, inputs: Tensor, targets: Tensor, noise: torch.Generator
+        self, log_variances: Tensor, noise: torch.Generator, means: Tensor, inputs: Tensor, targets: Tensor
     ) -> tuple[Tensor, Tensor]:
         """By the local reparameterisation trick: noise is drawn per unit and sample, not per weight."""
         variances = log_variances.exp()
-        forward = self._forward(weights, inputs, variances, noise)
-        deltas = self._backward(forward, self._slopes(forward, targets))
-        by_unit_variance = [delta * jitter for delta, jitter in zip(deltas, forward.jitters, strict=True)]
-        by_variance = self._mean_outer(by_unit_variance, [tap.square() for tap in forward.taps])
-        return self._mean_outer(deltas, forward.taps), by_variance.mul_(variances).mul_(0.5)
+        forward = _Pass(self, means.numpy(), inputs.numpy(), self.matrices(variances.numpy()), noise)
+        deltas = forward.backward(self.objective.slopes(forward.outputs, targets.numpy().mT))
+        by_variance = self._mean_outer([*map(np.multiply, deltas, forward.jitters)], map(np.square, forward.taps))
+        return self._mean_outer(deltas, forward.taps), by_variance * variances / 2
 
     def sensitivity(self, weights: Tensor, samples: Samples, of: Sensitivity, power: int = 2) -> Tensor:
         """Exact per sample: a sample's gradient is an outer product, so its power is the product of two powers."""
-        inputs, targets = for_each(weights, samples)
-        forward = self._forward(weights, inputs)
-        if of == "model":
-            targets = self.objective.draw(forward.outputs, np.random.default_rng(len(samples))).mT
-        deltas = self._backward(forward, 2 * forward.outputs if of == "outputs" else self._slopes(forward, targets))
-        return self._mean_outer([delta.abs() ** power for delta in deltas], [a.abs() ** power for a in forward.taps])
+        forward = _Pass(self, weights.numpy(), samples.inputs.numpy()[None])
+        deltas = forward.backward(self._slopes_of(of, torch.from_numpy(forward.outputs), samples))
+        return self._mean_outer([abs(delta) ** power for delta in deltas], (abs(tap) ** power for tap in forward.taps))
 
-    def _matrices(self, weights: Tensor) -> list[Tensor]:
-        blocks = weights.split_with_sizes(self._spans, dim=1)
-        return [block.view(-1, *shape) for block, shape in zip(blocks, self.shapes, strict=False)]
+    def _mean_outer(self, deltas: list[np.ndarray], taps: Iterable[np.ndarray]) -> Tensor:
+        """Each layer's mean over the batch of the outer product, as rows of weights."""
+        sums = np.zeros((len(deltas[0]), self.size), np.float32)
+        for matrix, delta, tap in zip(self.matrices(sums), deltas, taps, strict=True):
+            np.matmul(delta, tap.mT, out=matrix)
+        return torch.from_numpy(sums / deltas[0].shape[2])
 
-    def _forward(
-        self, weights: Tensor, inputs: Tensor, variances: Tensor | None = None, noise: torch.Generator | None = None
-    ) -> _Pass:
-        matrices = self._matrices(weights)
-        spreads = [] if variances is None else self._matrices(variances)
-        taps, jitters = [inputs[:, :, : self.inputs].mT], []
 
-        def layer(depth: int) -> Tensor:
-            units = torch.bmm(matrices[depth], taps[depth])
-            if spreads:
-                variance = torch.bmm(spreads[depth], taps[depth].square()).add_(1e-12)
-                jitters.append(variance.rsqrt() * torch.randn(units.shape[1:], generator=noise))
-                units = units.addcmul(variance, jitters[depth])
-            return units
+class _Pass:
+    """A forward pass, with what the backward pass needs of it. With `variances` per layer, the weights are Gaussian."""
 
-        outputs = layer(0)
-        if self.hidden:
-            outputs, skip = outputs.split_with_sizes([self.hidden[0], self.shapes[-1][0]], dim=1)
-            for depth in range(1, len(matrices)):
-                taps.append(outputs.relu())
-                outputs = layer(depth)
-            outputs = outputs + skip
-        head_mask = None
-        if self.heads > 1:
-            head_mask = (inputs[:, None, :, -1] == torch.arange(self.heads)[:, None])[:, :, None]
-            outputs = (outputs.unflatten(1, (self.heads, -1)) * head_mask).sum(dim=1)
-        return _Pass(matrices, taps, spreads, jitters, head_mask, outputs)
+    def __init__(
+        self, net: Network, weights: Array, inputs: Array, variances: Iterable[Array] = (), noise: Any = None
+    ) -> None:
+        self.matrices, self.variances, self.noise = net.matrices(weights), list(variances), noise
+        self.taps: list[Array] = []
+        """Each layer's input."""
+        self.jitters: list[Array] = []
+        """With Gaussian weights, the derivative of each layer's units by their own variances, doubled."""
+        units = self._layer(inputs[..., : net.inputs].mT)
+        outputs = units[:, -net.heads * net.outputs :]
+        for width in net.hidden:
+            units = self._layer(_relu(units[:, :width]))
+        outputs = units + outputs if net.hidden else units
+        self.heads = [inputs[:, None, :, -1] == head for head in range(net.heads) if net.heads > 1]
+        """Per head, which samples use it."""
+        if self.heads:
+            by_head = outputs.reshape(len(outputs), net.heads, net.outputs, -1).swapaxes(0, 1)
+            outputs = sum(own * used for own, used in zip(by_head, self.heads, strict=True))
+        self.outputs = outputs
 
-    def _slopes(self, forward: _Pass, targets: Tensor) -> Tensor:
-        return self.objective.slopes(forward.outputs, targets.mT.contiguous())
+    def _layer(self, tap: Array) -> Array:
+        depth = len(self.taps)
+        self.taps.append(tap)
+        units = self.matrices[depth] @ tap
+        if self.variances:
+            deviation = np.sqrt(self.variances[depth] @ tap**2 + 1e-12)
+            shocks = torch.randn(units.shape[1:], generator=self.noise).numpy()
+            self.jitters.append(shocks / deviation)
+            units += shocks * deviation
+        return units
 
-    def _backward(self, forward: _Pass, slopes: Tensor) -> list[Tensor]:
-        """Per layer, each sample's derivative by that layer's units."""
-        if forward.head_mask is not None:
-            slopes = (slopes[:, None] * forward.head_mask).flatten(1, 2)
+    def backward(self, slopes: np.ndarray) -> list[np.ndarray]:
+        """Per layer, each sample's derivative by that layer's units, from those by the outputs."""
+        if self.heads:
+            slopes = np.concatenate([slopes * used for used in self.heads], axis=1)
         deltas = [slopes]
-        for depth in range(len(forward.matrices) - 1, 0, -1):
-            tap = forward.taps[depth]
-            by_tap = torch.bmm(forward.matrices[depth].mT, deltas[0])
-            if forward.variances:
-                by_tap.addcmul_(tap, torch.bmm(forward.variances[depth].mT, deltas[0] * forward.jitters[depth]))
-            deltas.insert(0, _through_relu(by_tap, tap, 0))
-        if self.hidden:
-            deltas[0] = torch.cat([deltas[0], slopes], dim=1)
+        for depth in range(len(self.taps) - 1, 0, -1):
+            tap, by_tap = self.taps[depth], self.matrices[depth].mT @ deltas[0]
+            if self.variances:
+                by_tap += tap * (self.variances[depth].mT @ (deltas[0] * self.jitters[depth]))
+            by_tap *= tap > 0
+            deltas.insert(0, by_tap if depth > 1 else np.concatenate([by_tap, slopes], axis=1))
         return deltas
 
-    def _mean_outer(self, deltas: list[Tensor], taps: list[Tensor]) -> Tensor:
-        models, _, batch = taps[0].shape
-        blocks = [torch.bmm(delta, tap.mT).view(models, -1) for delta, tap in zip(deltas, taps, strict=True)]
-        return torch.cat([*blocks, blocks[0].new_zeros(models, self._spans[-1])], dim=1).mul_(1 / batch)
 
-
-def _shallow_gradient(
-    matrices: list[np.ndarray], sums: np.ndarray, objective: Objective, batch: int
-) -> Callable[[Tensor, Tensor], Tensor]:
-    """`Network.gradient` for the usual net, of one hidden layer and one head, on NumPy arrays that are made once.
-
-    The `matrices` are the two of the weights, and the same two as views of the `sums` of the samples' gradients.
-    """
-    first, last, by_first, by_last = matrices
-    models, outputs, hidden = last.shape
-    units, deltas = np.empty((2, models, hidden + outputs, batch), np.float32)
-    body, skip, by_body, by_skip = units[:, :hidden], units[:, hidden:], deltas[:, :hidden], deltas[:, hidden:]
-    predicted, zeros = torch.from_numpy(skip), np.zeros_like(body)  # a whole array is far quicker than a scalar
-
-    def gradient(inputs: Tensor, targets: Tensor) -> Tensor:
-        read = inputs.numpy()[:, :, : first.shape[2]]
-        np.matmul(first, read.mT, out=units)
-        np.maximum(body, zeros, out=body)
-        np.add(skip, last @ body, out=skip)
-        by_skip[:] = objective.slopes(predicted, targets.mT).numpy()
-        np.multiply(last.mT @ by_skip, body > 0, out=by_body)
-        np.matmul(deltas, read, out=by_first)
-        np.matmul(by_skip, body.mT, out=by_last)
-        return torch.from_numpy(sums / batch)
-
-    return gradient
+def _relu(units: Array) -> Array:
+    """NumPy compares with a whole array far more quickly than with a scalar."""
+    return units.relu() if isinstance(units, Tensor) else np.maximum(units, np.zeros(units.shape, np.float32))

@@ -65,15 +65,11 @@ class Part:
 class FoldedPart(Part):
     """A part that adds up penalty terms, each with an anchor of its own, in two tensors."""
 
-    _KEYS = "stiffness", "pull"
-    """What saved models call the penalty's `importance` and `weighted_anchor`."""
-
-    @property
-    def penalty(self) -> Penalty | None:
-        """The sum of the terms so far."""
-        return Penalty(*(self.state[key] for key in self._KEYS)) if self._KEYS[0] in self.state else None
+    def penalty(self, strength: float) -> Penalty:
+        """The sum of the terms so far, of which there must be one."""
+        return Penalty(self.state["stiffness"], self.state["pull"]) * strength
 
     def hold(self, importance: Tensor) -> None:
         """Add a term around the present weights."""
-        for key, term in zip(self._KEYS, (importance, importance * self.learner.weights), strict=True):
-            self.accumulate(key, term)
+        self.accumulate("stiffness", importance)
+        self.accumulate("pull", importance * self.learner.weights)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from regimecl.continual.samples import Samples
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from regimecl.continual.model import Model
 
 
 @dataclass(frozen=True)
@@ -57,27 +59,36 @@ class Minibatches:
 class WeightVariances:
     """The log-variances of Gaussian weights, and the KL term that holds them."""
 
-    log_variances: Adam
+    start: Tensor
     rate: float
     prior_precision: Tensor
     kl_weight: float
 
 
-@dataclass
+@dataclass(eq=False)
 class Plan:
+    model: Model
     weights: Adam
     rate: float
     batches: Minibatches
     penalty: Penalty
     rehearsal: Minibatches | None = None
     """Rows that take the last places of each batch."""
-    reference: Minibatches | Tensor | None = None
-    """No step may raise the loss on these rows, or climb this fixed gradient [members, size]."""
-    path: Literal["signed", "unsigned"] | None = None
-    """Which path integral to keep, if any."""
+    reference: Minibatches | None = None
+    """No step may raise the loss on these rows."""
     variances: WeightVariances | None = None
     remarks: dict[str, bool] = field(default_factory=dict)
     """What a part wants the update's report to say."""
+
+    @property
+    def steps(self) -> int:
+        return self.batches.picks.shape[1]
+
+    def draws(self) -> list[Minibatches]:
+        """What each batch is made of, in order."""
+        if not self.rehearsal:
+            return [self.batches]
+        return [replace(self.batches, picks=self.batches.picks[..., : -self.rehearsal.picks.shape[2]]), self.rehearsal]
 
 
 @dataclass(frozen=True)
@@ -85,8 +96,8 @@ class Descent:
     """The result of a plan. Nothing has changed until a learner accepts it."""
 
     weights: Adam
-    path: Tensor
-    """`Σ -g·Δθ` or `Σ |g·Δθ|` over the steps, `g` being the gradient without the penalty."""
+    paths: dict[str, Tensor]
+    """The `signed` `Σ -g·Δθ` and the `unsigned` `Σ |g·Δθ|` over the steps, where `g` leaves out the penalty."""
     projected: float
     """Steps on which the projection acted, averaged over members."""
-    log_variances: Adam | None
+    log_variances: Tensor | None

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -33,10 +34,10 @@ class Samples:
         return cls(inputs, targets, ids, torch.zeros_like(ids), torch.zeros(len(ids), dtype=torch.bool))
 
     @classmethod
-    def joined(cls, *parts: Samples) -> Samples:
+    def joined(cls, *parts: Samples) -> Self:
         import torch
 
-        return cls(*(torch.cat(column) for column in zip(*(part.columns().values() for part in parts), strict=True)))
+        return cls(*(torch.cat([getattr(part, name) for part in parts]) for name in cls.__dataclass_fields__))
 
     def columns(self) -> dict[str, Tensor]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -47,11 +48,11 @@ class Samples:
     def __len__(self) -> int:
         return self.inputs.shape[0]
 
-    def __getitem__(self, rows: slice | np.ndarray | Tensor) -> Samples:
+    def __getitem__(self, rows: slice | np.ndarray | Tensor) -> Self:
         import torch
 
         picks = rows if isinstance(rows, slice) else np.asarray(rows)  # NumPy picks a few rows several times faster
-        return Samples(*(torch.from_numpy(column.numpy()[picks]) for column in self.columns().values()))
+        return type(self)(*(torch.from_numpy(column.numpy()[picks]) for column in self.columns().values()))
 
     def take(self, column: str, picks: np.ndarray) -> np.ndarray:
         """The rows `picks` of a column, [*picks.shape, width]."""
@@ -77,7 +78,7 @@ class TrainingWindow:
     shrinkage: float = 0.0
     """Weight decay for this update, on top of the learner's own."""
 
-    @property
+    @cached_property
     def task(self) -> Samples:
         return self.history[self.task_start :]
 

@@ -53,11 +53,11 @@ class LearnerState:
         optimiser = self.settings.optimiser
         decay = Penalty.around(self.model.at_rest(self.weights), optimiser.weight_decay + shrinkage)
         rate = optimiser.rate if self.tasks else optimiser.warmup_rate
-        return Plan(self.adam, rate, self.draw(samples, steps), decay)
+        return Plan(self.model, self.adam, rate, self.draw(samples, steps), decay)
 
-    def try_out(self, plan: Plan, noise_seed: int) -> Descent:
+    def try_out(self, plan: Plan, noise_seed: int = 0) -> Descent:
         """Where a plan would lead. The learner does not move."""
-        return descend(self.model, [plan], noise_seed)[0]
+        return descend([plan], noise_seed)[0]
 
     def buffer_policy(self, purpose: str) -> BufferPolicy:
         return BufferPolicy(self.settings.memory, partial(self.model.errors_on, self.weights), self.rng(purpose))

@@ -12,7 +12,8 @@ from regimecl.continual.network import Network
 def widened(plain: dict[str, Any], narrow: Network, learner: Learner) -> dict[str, Any]:
     """A saved state of the `narrow` net, for `learner`. New weights, and new inputs in memory, are 0."""
     wider = cast(Network, learner.model)
-    places = narrow.places_in(wider)
+    first, *others = wider.matrices(torch.arange(wider.size)[None])
+    places = torch.cat([matrix.flatten() for matrix in (first[..., : narrow.inputs], *others)])
 
     def widen(state: dict[str, Any], unlearnt: dict[str, float]) -> dict[str, Any]:
         state = dict(state)

@@ -90,7 +90,7 @@ class Client:
     def _about_crises(self, shared: Tensor) -> Arrays:
         crises = self.records.crises
         if self.settings.agem == "gradients":
-            return {"reference": self.learner.model.gradient(shared, *for_each(shared, crises))}
+            return {"reference": self.learner.model.gradient(*for_each(shared, crises))}
         return {"inputs": crises.inputs, "targets": crises.targets} if self.settings.agem == "exemplars" else {}
 
     def to_plain(self) -> dict[str, Any]:

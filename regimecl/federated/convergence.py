@@ -65,5 +65,5 @@ def _losses(fit: FederatedFit, records: Mapping[str, ClientData]) -> Iterator[tu
     with one_thread():
         for (model, desk), federation in fit.federations.items():
             server = federation.server
-            losses = server.model.losses(server.weights, *for_each(server.weights, records[desk].history))
+            losses = server.model.losses(*for_each(server.weights, records[desk].history))
             yield model, desk, float(losses.mean())

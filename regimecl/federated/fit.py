@@ -77,7 +77,7 @@ class FederatedFit:
             for stack in stacks.values():
                 calls = [federation.server.broadcast(desk) for federation, desk, _ in stack]
                 plans = [client.plan(call) for (_, _, client), call in zip(stack, calls, strict=True)]
-                descents = descend(stack[0][2].learner.model, plans, noise_seed=calls[0].round)
+                descents = descend(plans, noise_seed=calls[0].round)
                 for (federation, desk, client), call, plan, descent in zip(stack, calls, plans, descents, strict=True):
                     replies[federation][desk] = reply = client.reply(call, plan, descent)
                     federation.bytes_down, federation.bytes_up = size_in_bytes(call.arrays), size_in_bytes(reply)

@@ -84,7 +84,7 @@ class Server:
             return reply["reference"]
         # With the rows at hand the slope can be taken half-way along the update, which is right to second order.
         halfway = self.weights + update / 2
-        gradient = self.model.gradient(halfway, *for_each(halfway, Samples.of(reply["inputs"], reply["targets"])))
+        gradient = self.model.gradient(*for_each(halfway, Samples.of(reply["inputs"], reply["targets"])))
         return gradient.nan_to_num(0, 0, 0)
 
 

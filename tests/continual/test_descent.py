@@ -3,10 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 import torch
 
-from regimecl.continual import descent as engine
 from regimecl.continual.descent import MOMENTUM_DECAY, POWER_DECAY, descend, one_thread, project
 from regimecl.continual.plan import Adam, Minibatches, Penalty, Plan
 from tests.continual.toys import NET, normal, task
@@ -28,14 +26,14 @@ def plan_with(**wishes):
     rng = np.random.default_rng(0)
     weights = normal(rng, MEMBERS, NET.size) / 2
     penalty = Penalty.around(normal(rng, MEMBERS, NET.size), 0.2 + normal(rng, MEMBERS, NET.size).square() / 10)
-    return replace(Plan(Adam.at(weights), 0.02, drawn(0), penalty), **wishes)
+    return replace(Plan(NET, Adam.at(weights), 0.02, drawn(0), penalty), **wishes)
 
 
 def plain_loop(plan, member, updates=1):
-    """The weights, the path integral and the count of projections."""
+    """The weights, the signed and unsigned path integrals, and the count of projections."""
     weights = plan.weights.values[member].clone().requires_grad_()
     optimiser = torch.optim.Adam([weights], betas=(MOMENTUM_DECAY, POWER_DECAY))
-    path, projected = torch.zeros(NET.size), 0
+    path, projected = torch.zeros(2, NET.size), 0
 
     def gradient_on(rows):
         return torch.autograd.grad(NET.losses(weights[None], rows.inputs[None], rows.targets[None]).mean(), weights)[0]
@@ -46,10 +44,9 @@ def plain_loop(plan, member, updates=1):
             rehearsed = plan.rehearsal.source[plan.rehearsal.picks[member, step]]
             batch = batch.joined(batch[: BATCH - len(rehearsed)], rehearsed)
         gradient, before = gradient_on(batch), weights.detach().clone()
-        if isinstance(plan.reference, Minibatches):
+        reference = torch.zeros(NET.size)
+        if plan.reference:
             reference = gradient_on(plan.reference.source[plan.reference.picks[member, step]])
-        else:
-            reference = torch.zeros(NET.size) if plan.reference is None else plan.reference[member]
         weights.grad = gradient + plan.penalty.importance[member] * before - plan.penalty.weighted_anchor[member]
         optimiser.param_groups[0]["lr"] = plan.rate * (1 - step / STEPS)
         optimiser.step()
@@ -57,43 +54,42 @@ def plain_loop(plan, member, updates=1):
         if change @ reference > 0:
             change, projected = change - change @ reference / (reference @ reference) * reference, projected + 1
         weights.data = before + change
-        path += {"signed": -gradient * change, "unsigned": (gradient * change).abs(), None: 0}[plan.path]
+        path += torch.stack([-gradient * change, (gradient * change).abs()])
     return weights.detach(), path, projected
 
 
 def plans():
     return [
         plan_with(),
-        plan_with(path="signed", reference=opposed(drawn(0, seed=1))),
-        plan_with(path="unsigned", rate=0.005, rehearsal=drawn(1, rows=10)),
-        plan_with(reference=normal(np.random.default_rng(3), MEMBERS, NET.size)),
+        plan_with(reference=opposed(drawn(0, seed=1))),
+        plan_with(rate=0.005, rehearsal=drawn(1, rows=10)),
         plan_with(batches=drawn(3), reference=opposed(drawn(3, seed=2)), rehearsal=drawn(2, rows=16)),
     ]
 
 
-@pytest.mark.parametrize("gathered", [1, 1 << 20])
-def test_a_stack_equals_a_plain_loop_per_model(gathered, monkeypatch):
-    monkeypatch.setattr(engine, "GATHERED_FLOATS", gathered)
-    descents = descend(NET, plans())
-    assert [descent.projected > 0 for descent in descents] == [False, True, False, True, True]
+def test_a_stack_equals_a_plain_loop_per_model():
+    descents = descend(plans())
+    assert [descent.projected > 0 for descent in descents] == [False, True, False, True]
     for plan, descent in zip(plans(), descents, strict=True):
         weights, paths, projected = zip(*(plain_loop(plan, member) for member in range(MEMBERS)), strict=True)
         torch.testing.assert_close(descent.weights.values, torch.stack(weights), atol=1e-4, rtol=0)
-        torch.testing.assert_close(descent.path, torch.stack(paths), atol=1e-4, rtol=0)
+        torch.testing.assert_close(
+            torch.stack([descent.paths["signed"], descent.paths["unsigned"]], 1), torch.stack(paths), atol=1e-4, rtol=0
+        )
         assert descent.projected == np.mean(projected)
 
 
 def test_adam_goes_on_where_the_last_update_left_it():
     plan = plan_with()
-    (first,) = descend(NET, [plan])
-    (second,) = descend(NET, [replace(plan, weights=first.weights)])
+    (first,) = descend([plan])
+    (second,) = descend([replace(plan, weights=first.weights)])
     assert second.weights.steps == 2 * STEPS
     torch.testing.assert_close(second.weights.values[0], plain_loop(plan, 0, updates=2)[0], atol=1e-4, rtol=0)
 
 
 def test_a_plan_is_left_as_it_was():
     given = plans()
-    descend(NET, given)
+    descend(given)
     for plan, untouched in zip(given, plans(), strict=True):
         assert torch.equal(plan.weights.values, untouched.weights.values)
         assert not plan.weights.momentum.any()
@@ -103,7 +99,7 @@ def test_a_plan_is_left_as_it_was():
 def test_a_model_that_blows_up_does_not_touch_the_others():
     sound = plans()[1]
     broken = replace(sound, weights=Adam.at(torch.full((MEMBERS, NET.size), torch.nan)))
-    assert torch.equal(descend(NET, [broken, sound])[1].weights.values, descend(NET, [sound])[0].weights.values)
+    assert torch.equal(descend([broken, sound])[1].weights.values, descend([sound])[0].weights.values)
 
 
 def test_a_projection_removes_the_climb_and_nothing_else():
@@ -125,10 +121,10 @@ def test_a_small_projected_step_does_not_raise_the_loss_on_memory():
     contrary = replace(memory, targets=-5 * memory.targets)
     everything = np.broadcast_to(np.arange(len(memory)), (1, 1, len(memory)))
     weights = NET.initial(np.random.default_rng(0))[None]
-    free = Plan(Adam.at(weights), 1e-3, Minibatches(contrary, everything), Penalty.around(weights, 0.0))
+    free = Plan(NET, Adam.at(weights), 1e-3, Minibatches(contrary, everything), Penalty.around(weights, 0.0))
     rises = [
         NET.errors_on(descent.weights.values, memory).double().mean() - NET.errors_on(weights, memory).double().mean()
-        for descent in descend(NET, [free, replace(free, reference=Minibatches(memory, everything))])
+        for descent in descend([free, replace(free, reference=Minibatches(memory, everything))])
     ]
     assert rises[0] > 1e-3
     assert rises[1] < rises[0] / 100  # what is left is of second order

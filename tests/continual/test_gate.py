@@ -92,7 +92,7 @@ def test_the_gate_holds_only_rows_that_no_memory_does():
     learner = guarded("agem+replay", memory={"size": 5000})
     assert len(learner.gate.samples) == 200
     assert learner.gate.samples.reserved.all()
-    assert len(learner.memory) and not learner.memory.samples.reserved.any()
+    assert len(learner.memory) and not learner.memory.reserved.any()
 
 
 def test_only_agem_brings_a_gate_but_any_method_refuses_what_is_not_finite():

@@ -51,30 +51,30 @@ def filled(tasks, seed=0, **options):
 
 
 def shares(memory):
-    return torch.bincount(memory.samples.ids // 10_000).tolist()
+    return torch.bincount(memory.ids // 10_000).tolist()
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 def test_the_budget_holds_crises_stay_and_reserved_rows_stay_out(options):
     keeper = buffer_policy(**options)
-    memory = keeper.pin(keeper.add_task(Memory.empty(), Task(rows(0))), rows(1, error=0.1), 0, 1.0)
-    pinned = set(memory.pinned.samples.ids.tolist())
+    memory = keeper.admit(keeper.add_task(Memory.empty(), Task(rows(0))), rows(1, error=0.1), 0, 1.0)
+    pinned = set(memory.pinned.ids.tolist())
     assert len(pinned) == 40
     for number in range(2, 8):
         memory = keeper.add_task(memory, Task(rows(number, error=number)))
-        assert len(memory) == len(memory.samples.ids.unique()) == 100
-        assert set(memory.pinned.samples.ids.tolist()) == pinned
-        assert not memory.samples.reserved.any()
+        assert len(memory) == len(memory.ids.unique()) == 100
+        assert set(memory.pinned.ids.tolist()) == pinned
+        assert not memory.reserved.any()
 
 
 def test_crises_share_the_pinned_budget_by_their_claims():
-    memory = buffer_policy().pin(buffer_policy().pin(filled([Task(rows(0))]), rows(1), 0, 1.0), rows(2), 1, 3.0)
+    memory = buffer_policy().admit(buffer_policy().admit(filled([Task(rows(0))]), rows(1), 0, 1.0), rows(2), 1, 3.0)
     assert shares(memory) == [60, 10, 30]
     assert memory.crisis.unique().tolist() == [ORDINARY, 0, 1]
 
 
 def test_a_budget_of_nothing_and_a_task_smaller_than_the_budget():
-    assert len(buffer_policy(size=0).pin(filled([Task(rows(0))], size=0, refresh=0.5), rows(1), 0, 1.0)) == 0
+    assert len(buffer_policy(size=0).admit(filled([Task(rows(0))], size=0, refresh=0.5), rows(1), 0, 1.0)) == 0
     assert len(filled([Task(rows(0, count=20))])) == 15
 
 
@@ -90,8 +90,8 @@ def test_each_allocation_gives_the_shares_that_it_promises():
 
 def test_a_partition_gives_a_rare_class_an_equal_buffer():
     tasks = [Task(rows(0)), Task(rows(1))]
-    assert filled(tasks, partition="class").samples.classes.sum() == 50
-    assert filled(tasks).samples.classes.sum() < 35
+    assert filled(tasks, partition="class").classes.sum() == 50
+    assert filled(tasks).classes.sum() < 35
 
 
 def test_a_refresh_swaps_the_easiest_for_harder_rows_only():
@@ -108,16 +108,16 @@ def test_draws_follow_the_weighting(weighting, share):
 
 @pytest.mark.parametrize(("crisis_rows", "share"), [(20, 0.4), (4, 30 / (97 + 30))])
 def test_crises_get_their_share_of_the_draws_unless_they_have_too_few_rows(crisis_rows, share):
-    memory = buffer_policy().pin(filled([Task(rows(0))]), rows(1, crisis_rows), 0, 1.0)
+    memory = buffer_policy().admit(filled([Task(rows(0))]), rows(1, crisis_rows), 0, 1.0)
     draw = memory.draw((2, 50, 100), MemorySettings(**PLAIN), np.random.default_rng(0))
     assert (draw.source.ids.numpy()[draw.picks] >= 10_000).mean() == pytest.approx(share, abs=0.01)
 
 
 def test_classes_that_appear_later_evict_no_crisis():
     keeper, late = buffer_policy(partition="class"), rows(2)
-    memory = keeper.pin(Memory.empty(), rows(1), 0, 1.0)
+    memory = keeper.admit(Memory.empty(), rows(1), 0, 1.0)
     after = keeper.add_task(memory, Task(replace(late, classes=2 + late.ids % 7)))
-    assert after.pinned.samples.ids.tolist() == memory.samples.ids.tolist()
+    assert after.pinned.ids.tolist() == memory.ids.tolist()
     assert 90 < len(after) <= 100
 
 

@@ -9,10 +9,13 @@ import pytest
 import torch
 from torch import nn
 
+from regimecl.continual.learner import train
+from regimecl.continual.model import for_each
 from regimecl.continual.module_network import ModuleNetwork
 from regimecl.continual.samples import Samples, TrainingWindow
 from regimecl.continual.spec import known_parts
 from regimecl.continual.windows import Windows
+from regimecl.errors import SettingsError
 from regimecl.model.forecasting.saving import read_model, write_model
 from tests.continual import toys
 from tests.continual.toys import NET, UPDATES, Gaussian, learner_of, normal, same, teach
@@ -66,7 +69,7 @@ def test_the_built_in_net_as_a_module_learns_the_same_under_each_part(method):
 
     batch = ROWS.inputs[:64].view(2, 32, -1), ROWS.targets[:64].view(2, 32, -1)
     assert_close(PLAIN.gradient(plain.weights, *batch)[:, :SIZE], NET.gradient(built_in.weights, *batch)[:, :SIZE])
-    assert_close(PLAIN.losses(plain.weights, *batch), NET.losses(built_in.weights, *batch))
+    assert_close(PLAIN.losses(*for_each(plain.weights, ROWS)), NET.losses(*for_each(built_in.weights, ROWS)))
     for kind in [("empirical", 2), ("model", 2), ("outputs", 1)]:
         found, expected = (each.model.sensitivity(each.weights, ROWS, *kind)[:, :SIZE] for each in (plain, built_in))
         assert_close(found, expected)
@@ -182,11 +185,55 @@ def test_dropout_acts_in_training_alone_with_new_units_at_each_step():
     model = network(lambda inputs, outputs: nn.Sequential(nn.Dropout(0.5), nn.Linear(inputs, outputs)))
     weights = learner_of("finetune", model=model, members=1).weights.repeat(3, 1)
     batch = ROWS.inputs[:32].expand(3, -1, -1), ROWS.targets[:32].expand(3, -1, -1)
-    gradient = model.gradient_at(weights, 32, seeds=[1, 2])
-    first, second = gradient(*batch), gradient(*batch)
+    first, second = (model.gradient(weights, *batch, seeds) for seeds in ([1, 2], [3, 4]))
     assert len({tuple(row.tolist()) for row in (*first, *second[:2])}) == 5
     assert torch.equal(first[2], second[2])
-    assert torch.equal(model.gradient_at(weights, 32, seeds=[1, 2])(*batch), first)
+    assert torch.equal(model.gradient(weights, *batch, [1, 2]), first)
+
+    given, gradient = [], model.gradient
+    model.gradient = lambda *arguments: given.extend(arguments[3]) or gradient(*arguments)
+    train([learner_of("finetune", model=model)], TrainingWindow(ROWS), steps=4)
+    assert len(set(given)) == 2 * 4
+
+
+class Faulty(nn.Linear):
+    def __init__(self, fault, *sizes):
+        super().__init__(*sizes)
+        self.fault = fault
+
+    def forward(self, rows):
+        return self.fault(self, super().forward(rows))
+
+
+def counting(module, outputs):
+    module.calls = getattr(module, "calls", 0) + module.training
+    return outputs + module.calls
+
+
+ONE_LAYER = nn.Linear(NET.inputs, NET.outputs)
+
+
+@pytest.mark.parametrize(
+    ("factory", "cause"),
+    [
+        (lambda: None, r"factory\(5, 2\) raised TypeError"),
+        (lambda *_: "lstm", "the factory returned str"),
+        (lambda *_: nn.ReLU(), "no parameters to train"),
+        (lambda *_: ONE_LAYER, "the same layers at each call"),
+        (Lstm, "the module raised .* or be given `window`"),
+        (nn.GRU, "the module returned tuple"),
+        (lambda inputs, _: nn.Linear(inputs, 7), r"returned the shape \[3, 7\].* to a tensor \[batch, 2\]"),
+        (partial(Faulty, lambda _, outputs: outputs.log()), "output is NaN"),
+        (partial(Faulty, lambda _, outputs: outputs + torch.randn(2)), "another output each time"),
+        (partial(Faulty, lambda _, outputs: outputs.cumsum(0)), "depends on the other rows"),
+        (partial(Faulty, lambda _, outputs: outputs.detach()), "autograd cannot differentiate"),
+        (partial(Faulty, lambda _, outputs: (0 * outputs).sqrt()), "gradient is NaN"),
+        (partial(Faulty, counting), "could not be saved"),
+    ],
+)
+def test_a_faulty_module_is_refused_with_the_cause(factory, cause):
+    with pytest.raises(SettingsError, match=cause):
+        network(factory)
 
 
 def test_a_module_resumes_exactly_from_disk_whoever_shares_its_stack(tmp_path):

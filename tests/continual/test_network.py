@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from regimecl.continual.model import Model
+from regimecl.continual.model import Model, for_each
 from regimecl.continual.network import Network
 from regimecl.continual.samples import Samples
 from tests.continual.toys import Gaussian, normal
@@ -62,25 +62,17 @@ def test_outputs_losses_and_gradients(net):
     weights, inputs, targets = problem(net)
     for model, (at, rows, wanted) in enumerate(zip(weights, inputs, targets, strict=True)):
         assert_close(net.predict(weights, rows)[model].T, obvious_outputs(net, at, rows))
-        assert_close(net.losses(weights, inputs, targets)[model].mean(), obvious_loss(net, at, rows, wanted))
+        assert_close(
+            net.losses(*for_each(weights, Samples.of(rows, wanted)))[model].mean(), obvious_loss(net, at, rows, wanted)
+        )
         (expected,) = autograd(lambda w, rows=rows, wanted=wanted: obvious_loss(net, w, rows, wanted), at)
         assert_close(net.gradient(weights, inputs, targets)[model], expected)
-
-
-def test_the_gradient_for_a_loop_follows_weights_that_change_in_place(net):
-    weights, inputs, targets = problem(net)
-    gradient, found, expected = net.gradient_at(weights, ROWS), [], []
-    for step in range(3):
-        found.append(gradient(inputs.roll(step, 1), targets))
-        expected.append(net.gradient(weights, inputs.roll(step, 1), targets))
-        weights.mul_(-0.8)
-    assert_close(torch.stack(found), torch.stack(expected))
 
 
 def test_the_variational_gradient(net):
     weights, inputs, targets = problem(net)
     log_variances = normal(np.random.default_rng(1), MODELS, net.size) - 3
-    found = net.variational_gradient(weights, log_variances, inputs, targets, torch.Generator().manual_seed(5))
+    found = net.variational_gradient(log_variances, torch.Generator().manual_seed(5), weights, inputs, targets)
     for model in range(MODELS):
 
         def loss(means, spreads, model=model):
@@ -143,8 +135,8 @@ def test_a_model_that_gives_only_its_losses_gets_the_rest_from_autograd():
         Line().sensitivity(weights, samples, "model")
 
     log_variances, noise = torch.full_like(weights, -1.0), torch.Generator().manual_seed(3)
-    found = Line().variational_gradient(weights, log_variances, inputs[None], targets[None], noise)
-    shift = torch.randn(INPUTS, generator=noise.manual_seed(3))
+    found = Line().variational_gradient(log_variances, noise, weights, inputs[None], targets[None])
+    shift = torch.randn(INPUTS, generator=noise.manual_seed(3)) * torch.tensor([[1], [-1]])
     expected = autograd(
         lambda means, spreads: Line().losses(means + (spreads / 2).exp() * shift, inputs[None], targets[None]).mean(),
         weights,

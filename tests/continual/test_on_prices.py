@@ -62,7 +62,7 @@ def test_the_likelihoods_slopes_are_the_derivative_of_its_losses(likelihood):
     objective, outputs, targets = likelihood
     expected = torch.func.grad(lambda at: objective.losses(at, targets).sum())(outputs)
     given = outputs.clone(), targets.clone()
-    torch.testing.assert_close(objective.slopes(outputs, targets), expected, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(objective.slopes(outputs.numpy(), targets.numpy()), expected, rtol=1e-4, atol=1e-5)
     assert torch.equal(outputs, given[0]) and torch.equal(targets, given[1])
     assert objective.errors(outputs, targets).min() >= 0
 
@@ -71,5 +71,6 @@ def test_on_its_own_draws_the_likelihoods_slopes_average_zero(likelihood):
     """Otherwise the model Fisher would be taken under another distribution than the model's."""
     objective, outputs, _ = likelihood
     outputs = outputs[:, :, :1].repeat(1, 1, 40_000)
-    slopes = objective.slopes(outputs, objective.draw(outputs, np.random.default_rng(0)))
+    drawn = objective.draw(outputs, np.random.default_rng(0))
+    slopes = torch.from_numpy(objective.slopes(outputs.numpy(), drawn.numpy()))
     assert (slopes.mean(dim=2).abs() <= 4 * slopes.std(dim=2) / 200).all()

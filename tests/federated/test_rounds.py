@@ -26,7 +26,7 @@ def replies_of(federation, desks=None):
     for desk in federation.clients if desks is None else desks:
         client, call = federation.clients[desk], federation.server.broadcast(desk)
         plan = client.plan(call)
-        replies[desk] = client.reply(call, plan, descend(client.learner.model, [plan])[0])
+        replies[desk] = client.reply(call, plan, descend([plan])[0])
     return replies
 
 
@@ -45,7 +45,7 @@ def others(replies, desk):
 
 def slow_fisher(model, weights, rows):
     squares = [
-        torch.func.grad(lambda at, row=row: model.losses(at, *for_each(at, row)).sum())(weights) ** 2
+        torch.func.grad(lambda at, row=row: model.losses(*for_each(at, row)).sum())(weights) ** 2
         for row in (rows[place : place + 1] for place in range(len(rows)))
     ]
     return torch.stack(squares).mean(dim=0)

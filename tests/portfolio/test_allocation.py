@@ -42,7 +42,9 @@ def test_the_loss_is_mean_semivariance_of_the_whole_portfolio():
     inputs[..., :2, 0] = 1
     following = torch.tensor([[[0.04, -0.03, 0.0, -0.01, -0.9, -0.9]]])
     arguments = torch.zeros(1, POLICY.size), inputs.flatten(2), following
-    assert POLICY.errors(*arguments).item() == pytest.approx(100 * 20 * 0.02**2 / 2)
+    assert POLICY.errors_on(arguments[0], Samples.of(arguments[1][0], following[0])).item() == pytest.approx(
+        100 * 20 * 0.02**2 / 2
+    )
     assert POLICY.losses(*arguments).item() == pytest.approx(100 * (20 * 0.02**2 - 0.02 + 0.02) / 2, abs=1e-6)
 
 

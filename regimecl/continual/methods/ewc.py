@@ -28,10 +28,10 @@ class Ewc(FoldedPart):
     settings: EwcSettings = EwcSettings()
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
-        if self.penalty:
+        if self.state:
             ewc = self.settings
             strength = ewc.strength * self.learner.tasks**ewc.growth / (len(window.task) if ewc.by_size else 1)
-            plan.penalty += self.penalty * strength
+            plan.penalty += self.penalty(strength)
 
     def consolidate(self, task: Task) -> None:
         ewc = self.settings

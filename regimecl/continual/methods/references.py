@@ -21,7 +21,7 @@ class Joint(_Reference):
     name = "joint"
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
-        plan.batches = self.learner.draw(window.history, plan.batches.picks.shape[1])
+        plan.batches = self.learner.draw(window.history, plan.steps)
         if self.learner.tasks:
             plan.rate = self.learner.settings.optimiser.joint_rate
 

@@ -29,13 +29,12 @@ class Si(Part):
     settings: SiSettings = SiSettings()
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
-        plan.path = self.settings.path
         anchor = self.state.setdefault("anchor", self.learner.weights)
         if "importance" in self.state:
             plan.penalty += Penalty.around(anchor, self.settings.strength * self.state["importance"])
 
     def observe(self, descent: Descent, kept: float, window: TrainingWindow) -> None:
-        self.accumulate("path", kept * descent.path)
+        self.accumulate("path", kept * descent.paths[self.settings.path])
 
     def consolidate(self, task: Task) -> None:
         weights = self.learner.weights

@@ -35,8 +35,8 @@ class SurpriseEwc(FoldedPart):
             plan.remarks["surprised"] = self._is_surprising(error)
             if plan.remarks["surprised"]:
                 self.hold(learner.fisher(seen[-IMPORTANCE_ROWS:], settings))
-        if self.penalty:
-            plan.penalty += self.penalty * settings.strength
+        if "pull" in self.state:
+            plan.penalty += self.penalty(settings.strength)
 
     def _is_surprising(self, error: float) -> bool:
         """Compare with the running mean and deviation, then move them."""

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from regimecl.continual import Part, Samples, Task, TrainingWindow
-from regimecl.continual.plan import Adam, Descent, Penalty, Plan, WeightVariances
+from regimecl.continual.plan import Descent, Penalty, Plan, WeightVariances
 from regimecl.continual.settings import MemorySettings, Selection
 from regimecl.schema import CapOrZero, Section, Steps
 
@@ -60,8 +60,8 @@ class Vcl(Part):
             self._make_variational(plan, self.state["prior_mean"], self.state["prior_log_variance"])
 
     def observe(self, descent: Descent, kept: float, window: TrainingWindow) -> None:
-        if descent.log_variances:
-            self.state["log_variance"] = self.state["log_variance"].lerp(descent.log_variances.values, kept)
+        if descent.log_variances is not None:
+            self.state["log_variance"] = self.state["log_variance"].lerp(descent.log_variances, kept)
 
     def consolidate(self, task: Task) -> None:
         vcl, weights = self.settings, self.learner.weights
@@ -86,7 +86,7 @@ class Vcl(Part):
             return weights
         log_variance = self.state["log_variance"]
         if coreset := self._coreset():
-            weights, log_variance = self._settle(coreset.samples, weights, log_variance)
+            weights, log_variance = self._settle(coreset, weights, log_variance)
         noise = np.random.default_rng(self.learner.settings.seed).standard_normal((self.settings.draws, *weights.shape))
         shifts = torch.from_numpy(noise).float() * (log_variance / 2).exp()
         return torch.cat([weights + shifts, weights - shifts]).flatten(0, 1)
@@ -96,7 +96,7 @@ class Vcl(Part):
         kl_weight, precision = self.settings.strength / len(plan.batches.source), (-prior_log_variance).exp()
         plan.penalty += Penalty.around(prior_mean, kl_weight * precision)
         # A variance that started wider than its prior would only add noise.
-        start = Adam.at(self.state["log_variance"].minimum(prior_log_variance))
+        start = self.state["log_variance"].minimum(prior_log_variance)
         plan.variances = WeightVariances(start, self.settings.variance_rate, precision, kl_weight)
 
     def _settle(self, samples: Samples, prior_mean: Tensor, prior_log_variance: Tensor) -> tuple[Tensor, Tensor]:
@@ -106,13 +106,13 @@ class Vcl(Part):
         self._make_variational(plan, prior_mean, prior_log_variance)
         descent = self.learner.try_out(plan, noise_seed=len(samples))
         assert descent.log_variances is not None
-        return descent.weights.values, descent.log_variances.values
+        return descent.weights.values, descent.log_variances
 
     def _coreset(self) -> Memory:
         from regimecl.continual.memory import Memory
 
         held = {key.removeprefix("coreset_"): value for key, value in self.state.items() if key.startswith("coreset_")}
-        return Memory.from_columns(held) if held else Memory.empty()
+        return Memory(**held) if held else Memory.empty()
 
     def _exchange_with_coreset(self, task: Task) -> Samples:
         """Give the task its share of the coreset. Returns the rows that are outside it now and not yet learnt."""
@@ -120,5 +120,5 @@ class Vcl(Part):
         rules = MemorySettings(size=vcl.coreset, selection=vcl.coreset_selection, allocation="equal")
         after = replace(self.learner.buffer_policy("coreset"), settings=rules).add_task(before, task)
         self.state |= {f"coreset_{key}": value for key, value in after.columns().items()}
-        unlearnt = Samples.joined(before.samples, task.samples)
-        return unlearnt[~np.isin(unlearnt.ids, after.samples.ids)]
+        unlearnt = Samples.joined(before, task.samples)
+        return unlearnt[~np.isin(unlearnt.ids, after.ids)]

@@ -71,7 +71,7 @@ class _Node:
         call = Broadcast(self.facts["round"], self.arrays, self.facts["counted"], self.facts["desks"])
         with one_thread():
             plan = client.plan(call)
-            reply = client.reply(call, plan, descend(client.learner.model, [plan], noise_seed=call.round)[0])
+            reply = client.reply(call, plan, descend([plan], noise_seed=call.round)[0])
         write_model(self.notes, {"run": self.run, "party": client.to_plain()})
         return packed(reply)
 

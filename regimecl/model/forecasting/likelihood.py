@@ -44,12 +44,11 @@ class RiskLikelihood:
         """QLIKE, averaged over the horizons."""
         return _qlike(targets.chunk(2, dim=1)[0], outputs.chunk(2, dim=1)[0].exp()).mean(dim=1)
 
-    def slopes(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """In NumPy, as every step of training waits for it."""
-        predicted, seen, half = outputs.numpy(force=True), targets.numpy(), outputs.shape[1] // 2
-        by_log_variance = 1 - np.exp(-predicted[:, :half]) * seen[:, :half]
-        by_mean = MEAN_GAIN * (MEAN_GAIN * predicted[:, half:] - seen[:, half:])
-        return torch.from_numpy(np.concatenate([by_log_variance, by_mean], axis=1))
+    def slopes(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        half = outputs.shape[1] // 2
+        by_log_variance = 1 - np.exp(-outputs[:, :half]) * targets[:, :half]
+        by_mean = MEAN_GAIN * (MEAN_GAIN * outputs[:, half:] - targets[:, half:])
+        return np.concatenate([by_log_variance, by_mean], axis=1)
 
     def draw(self, outputs: Tensor, rng: np.random.Generator) -> Tensor:
         """QLIKE is the likelihood of an exponential variable, so realised variances are drawn as such."""
@@ -71,9 +70,9 @@ class VarianceLikelihood:
         weighted, weights = targets.chunk(2, dim=1)
         return (weights * _qlike(weighted / weights.clamp(min=1e-6), outputs.exp())).sum(dim=1) / weights.sum(dim=1)
 
-    def slopes(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        weighted, weights = targets.chunk(2, dim=1)
-        return weights.addcmul(weighted, outputs.neg().exp_(), value=-1)
+    def slopes(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        weighted, weights = np.split(targets, 2, axis=1)
+        return weights - weighted * np.exp(-outputs)
 
     def draw(self, outputs: Tensor, rng: np.random.Generator) -> Tensor:
         realised = outputs.exp() * torch.from_numpy(rng.exponential(size=outputs.shape[1:])).float()

@@ -124,7 +124,7 @@ class ModelState:
         assets, frames = pd.Series(list(self.cursor.walked), dtype=TEXT), []
         for name, learner in self.learners.items():
             memory, gate = learner.memory, learner.gate
-            days, numbers = split_ids(torch.cat([memory.samples.ids, gate.samples.ids]))
+            days, numbers = split_ids(torch.cat([memory.ids, gate.samples.ids]))
             roles = np.where(memory.crisis.numpy() < 0, "ordinary", "pinned").tolist()
             roles += ["held-out"] * len(gate.samples)
             crises = np.array([*learner.crises, ""])[torch.cat([memory.crisis, gate.crisis]).numpy()]

@@ -108,7 +108,7 @@ class Pretraining:
         plan = learner.plan(window, steps)
         picks = self._draw(span, plan.batches.picks.size, "weighted batches")
         plan.batches = Minibatches(window.task, picks.reshape(plan.batches.picks.shape) - span.start)
-        learner.accept(plan, descend(self.network, [plan])[0], window)
+        learner.accept(plan, descend([plan])[0], window)
         learner.consolidate(Task(window.task))
 
     def _newly_ended(self, day: np.datetime64) -> Iterator[Crisis]:

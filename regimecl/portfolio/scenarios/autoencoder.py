@@ -8,6 +8,7 @@ encoded: an encoder that must infer them learns too little of the correlation.
 
 import copy
 import math
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -53,7 +54,7 @@ class Autoencoder(Model):
         }
         self._spans = [rows * columns for rows, columns in self._shapes.values()]
         self.size = sum(self._spans)
-        self.decoder = self.layer_of() >= list(self._shapes).index("latent")
+        self.decoder = self.gaussian = self.layer_of() >= list(self._shapes).index("latent")
         """Which weights are the decoder's."""
         self.shared = self.layer_of() == list(self._shapes).index(settings.shared)
         """Which weights all episodes share. Biases are not among them: they hold an episode's mean correlation."""
@@ -88,20 +89,8 @@ class Autoencoder(Model):
         divergence = ((gap.square() + (2 * log_ratio).exp() - 1) / 2 - log_ratio).sum(dim=-1)
         return divergence - self._log_density(self._decode(layers, latents), paths, targets)
 
-    def gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
+    def gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor, seeds: Iterable[int] = ()) -> Tensor:
         return super().gradient(weights, inputs, targets).masked_fill_(self._fixed, 0)
-
-    def variational_gradient(
-        self, weights: Tensor, log_variances: Tensor, inputs: Tensor, targets: Tensor, noise: torch.Generator
-    ) -> tuple[Tensor, Tensor]:
-        """Only the decoder's weights are Gaussian, and they are drawn as an antithetic pair.
-
-        That cancels the batch's own gradient, which would drown the curvature that the variances are learnt from.
-        """
-        shift = (log_variances / 2).exp() * torch.randn(self.size, generator=noise) * self.decoder
-        pair = torch.cat([weights + shift, weights - shift])
-        above, below = self.gradient(pair, inputs.repeat(2, 1, 1), targets.repeat(2, 1, 1)).chunk(2)
-        return (above + below) / 2, (above - below) * shift / 4
 
     def fisher(self, weights: Tensor, samples: Samples) -> Tensor:
         """One model's diagonal Fisher: a copy of the weights per path gives each path's own gradient."""

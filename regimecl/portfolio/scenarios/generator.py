@@ -7,7 +7,7 @@ drawn once per step, and not per unit. And the posterior is cold. Nothing is cal
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -113,19 +113,21 @@ class Generator:
         penalty = Penalty(
             held.importance.where(shared, own.importance), held.weighted_anchor.where(shared, own.weighted_anchor)
         )
-        plan = Plan(Adam.at(self.weights), self.rate, batches, penalty * (1 / paths))
+        plan = Plan(self.model, Adam.at(self.weights), self.rate, batches, penalty * (1 / paths))
         if self.method == "vcl":
             start = self.log_variances.where(shared, INITIAL_LOG_VARIANCE)
             precision = self._prior.importance.where(shared, own.importance)
-            plan.variances = WeightVariances(Adam.at(start), VARIANCE_RATE, precision, TEMPERATURE / paths)
+            plan.variances = WeightVariances(start, VARIANCE_RATE, precision, TEMPERATURE / paths)
         return plan
 
     def _accept(self, plan: Plan, descent: Descent, episode: Episode, scaler: Scaler, paths: float) -> None:
         weights, log_variances = descent.weights.values, self.log_variances
         if not weights.isfinite().all():
             raise SettingsError(f"the {self.method} autoencoder diverged at a rate of {self.rate:g}; lower its rate")
-        if descent.log_variances and plan.variances:  # a noisy step must not widen a posterior beyond its prior
-            log_variances = descent.log_variances.values.minimum(-plan.variances.prior_precision.log())
+        if (
+            descent.log_variances is not None and plan.variances
+        ):  # a noisy step must not widen a posterior beyond its prior
+            log_variances = descent.log_variances.minimum(-plan.variances.prior_precision.log())
         self.heads[episode] = _Head(scaler, weights, log_variances)
         if episode.named:
             return
@@ -152,6 +154,7 @@ def learn(generators: Sequence[Generator], episode: Episode, returns: np.ndarray
     for variational in (True, False):  # apart, or they would take turns at one stream of latents
         if stack := [generator for generator in generators if (generator.method == "vcl") == variational]:
             plans = [generator._plan(batches, paths, episode.named) for generator in stack]
-            descents = descend(first.model.for_fit(latent_seed, episode.named), plans, weight_seed)
+            model = first.model.for_fit(latent_seed, episode.named)
+            descents = descend([replace(plan, model=model) for plan in plans], weight_seed)
             for generator, plan, descent in zip(stack, plans, descents, strict=True):
                 generator._accept(plan, descent, episode, scaler, paths)

@@ -75,8 +75,8 @@ class AllocatorWalk:
         learner = self.learners[0]
         held = learner.memory
         columns = {
-            "date": held.samples.ids.numpy().astype("datetime64[D]").astype("datetime64[us]"),
-            "asset_class": self.class_names[held.samples.classes.numpy()],
+            "date": held.ids.numpy().astype("datetime64[D]").astype("datetime64[us]"),
+            "asset_class": self.class_names[held.classes.numpy()],
             "crisis": np.array([*learner.crises, ""])[held.crisis.numpy()],
         }
         return pd.DataFrame(columns).sort_values("date", kind="stable", ignore_index=True)

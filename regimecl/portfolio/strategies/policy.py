@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from regimecl.continual import Samples
-from regimecl.continual.model import Model, Sensitivity
+from regimecl.continual.model import Model, Sensitivity, for_each
 from regimecl.errors import SettingsError
 
 HIDDEN = 8
@@ -55,9 +55,10 @@ class Policy(Model):
         returns = self._returns(weights, inputs, targets)
         return PERCENT * (self.risk_aversion * returns.clamp(max=0).square() - returns).mean(dim=2)
 
-    def errors(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
+    def errors_on(self, weights: Tensor, samples: Samples) -> Tensor:
         """The risk term alone."""
-        return PERCENT * self.risk_aversion * self._returns(weights, inputs, targets).clamp(max=0).square().mean(dim=2)
+        downside = self._returns(*for_each(weights, samples)).clamp(max=0).square().mean(dim=2)
+        return (PERCENT * self.risk_aversion * downside).mean(dim=0)
 
     def sensitivity(self, weights: Tensor, samples: Samples, of: Sensitivity, power: int = 2) -> Tensor:
         if of != "empirical":
