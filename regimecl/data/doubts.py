@@ -49,8 +49,7 @@ def bounded(
 
 def doubts(panel: ScreenedPanel, rows: np.ndarray) -> Iterator[Doubt]:
     """The jumps and freezes that the forecasts of `rows` rest on."""
-    since = panel.since_jump[rows]
-    for row in np.unique((rows - since)[since < DOUBT_SESSIONS]):
+    for row in panel.jumps_behind(rows):
         asset, move, day = panel.assets[panel.asset_of[row]], panel.returns[row], panel.days[row]
         size = f"{move:+.4g}" if asset in panel.levels else f"{np.expm1(move):+.0%}"
         cause = f"its move of {size} on {day} may be a split or a bad print"

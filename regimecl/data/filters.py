@@ -1,6 +1,7 @@
 """Causal filters with named state. Running one in pieces gives the figures of running it at once, to the bit."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Self
@@ -22,6 +23,10 @@ class Filters:
     age: int = 0
     """How many steps came before those at hand."""
     states: dict[str, Any] = field(default_factory=dict)
+    undoing: Sequence[int] = ()
+    """The steps at hand that show the step before to have been a bad print, which every sum then forgets."""
+    in_doubt: bool = False
+    """Whether the last step at hand may yet turn out to be one."""
 
     def ages(self, steps: int) -> np.ndarray:
         """How many steps precede each of those at hand."""
@@ -29,8 +34,17 @@ class Filters:
 
     def fading_sum(self, name: str, news: np.ndarray, decay: float, start: float = 0.0) -> np.ndarray:
         """s[t] = decay · s[t - 1] + news[t], with `start` before the first step."""
-        sums = fading_sum(news, decay, self.states.get(name, start))
-        self.states[name] = sums.item(-1) if sums.ndim == 1 else sums[..., -1].copy()
+        start = self.states.get(name, start)
+        sums, earlier = fading_sum(news, decay, start), (self.states.pop(f"{name} undoubted", start), start)
+
+        def at(step: int) -> Any:
+            return earlier[step] if step < 0 else sums.item(step) if sums.ndim == 1 else sums[..., step].copy()
+
+        for step in self.undoing:
+            sums[..., step:] = fading_sum(news[..., step:], decay, at(step - 2))
+        self.states[name] = at(news.shape[-1] - 1)
+        if self.in_doubt:
+            self.states[f"{name} undoubted"] = at(news.shape[-1] - 2)
         return sums
 
     def ewma(self, name: str, values: np.ndarray, half_life: float) -> np.ndarray:
@@ -43,9 +57,7 @@ class Filters:
         return sums
 
     def cumsum(self, name: str, values: np.ndarray) -> np.ndarray:
-        sums = np.concatenate([[self.states.get(name, 0.0)], values]).cumsum()
-        self.states[name] = sums.item(-1)
-        return sums[1:]
+        return self.fading_sum(name, values, 1.0)
 
     def preceded(self, name: str, values: np.ndarray, count: int, filler: float = 0.0) -> np.ndarray:
         """The values after the `count` that came before them, which are `filler` before the first step."""
@@ -112,6 +124,15 @@ def fading_sum(news: np.ndarray, decay: float, start: ArrayLike = 0.0) -> np.nda
     total: Any = start
     steps = news.tolist() if news.ndim == 1 else news.T
     return np.array([total := total * decay + step for step in steps], float).reshape(news.shape[::-1]).T
+
+
+def ewma(values: np.ndarray, half_life: float) -> np.ndarray:
+    """As in `Filters`, for a series that is at hand from its first step on. Likewise `delayed`."""
+    return Filters().ewma("values", values, half_life)
+
+
+def delayed(values: np.ndarray) -> np.ndarray:
+    return Filters().delayed("values", values)
 
 
 @lru_cache(maxsize=32)

@@ -6,13 +6,14 @@ back to where it was. No day's treatment depends on a later day.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass, fields
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from regimecl.data.filters import FilterBank
+from regimecl.data.filters import FilterBank, Filters
 from regimecl.data.panel import NEVER, Panel
 
 MONTH_DECAY, YEAR_DECAY = 0.94, 0.996
@@ -29,6 +30,8 @@ LARGEST_OUTCOME = 10.0
 """In usual moves. Labels and tails take more of a jump than inputs do, as real ones are part of the risk."""
 UNDONE, PATIENCE = 0.25, 3
 """A jump was a bad print if one of the next few moves leaves less than this share of it."""
+SPIKE = 4.0
+"""So was a move of over this many usual ones, though no jump, if its range was quiet and the next session undoes it."""
 STORM, STORM_MOVES, RELEASE = 3.0, 5, 4.0
 """A move of over STORM usual ones soon after a jump releases RELEASE times its excess variance from that jump."""
 DOUBT_SESSIONS = 30
@@ -59,6 +62,8 @@ class ScreenedPanel(Panel):
     """Sessions since the last jump, counted up to DOUBT_SESSIONS."""
     undoes: np.ndarray
     """Whether this move took the last jump back, which was then a bad print."""
+    in_doubt: np.ndarray
+    """Whether the next session may yet do that to this one."""
     ceiling_ratio: np.ndarray
     """After a jump, the next day's variance is estimated as this times the one before it, plus `ceiling_variance`."""
     ceiling_variance: np.ndarray
@@ -68,7 +73,8 @@ class ScreenedPanel(Panel):
 
     ROW_COLUMNS: ClassVar = (
         *Panel.ROW_COLUMNS,
-        *("guarded", "capped", "since_jump", "undoes", "ceiling_ratio", "ceiling_variance", "frozen", "live"),
+        *("guarded", "capped", "since_jump", "undoes", "in_doubt"),
+        *("ceiling_ratio", "ceiling_variance", "frozen", "live"),
     )
 
     @property
@@ -80,6 +86,18 @@ class ScreenedPanel(Panel):
     def usable(self) -> np.ndarray:
         """Per row, whether other assets may learn from it."""
         return self.seasoned & self.live
+
+    def filtered(self, bank: FilterBank) -> Iterator[tuple[int, slice, Filters]]:
+        """The filters forget a print that the next session undoes."""
+        undoing = self.undoes & (self.since_jump == 1)
+        for asset, rows, filters in super().filtered(bank):
+            filters.undoing, filters.in_doubt = undoing[rows].nonzero()[0].tolist(), self.in_doubt[rows.stop - 1]
+            yield asset, rows, filters
+
+    def jumps_behind(self, rows: np.ndarray) -> np.ndarray:
+        """The rows of the jumps that the forecasts of `rows` rest on."""
+        since = self.since_jump[rows]
+        return np.unique((rows - since)[since < DOUBT_SESSIONS])
 
     def refuted(self, horizon: int) -> np.ndarray:
         """Per row, the day on which its outcome was found to hold a bad print, or NEVER."""
@@ -119,6 +137,7 @@ def screen(panel: Panel, bank: FilterBank | None = None) -> ScreenedPanel:
         capped=made.capped.copy(),
         since_jump=made.since_jump.astype(np.int8),
         undoes=made.undoes > 0,
+        in_doubt=(made.spike != 0) | (made.since_jump == 0),
         ceiling_ratio=made.ceiling_ratio.astype(np.float32),
         ceiling_variance=made.ceiling_variance.copy(),
         frozen=frozen,
@@ -134,6 +153,7 @@ class _Day(NamedTuple):
     filled: np.ndarray
     since_jump: np.ndarray
     undoes: np.ndarray
+    spike: np.ndarray
     ceiling_ratio: np.ndarray
     ceiling_variance: np.ndarray
 
@@ -163,6 +183,8 @@ class _Guard:
     broken_peg: float = 0
     aftermath: float = 0
     aftermath_weight: float = 0
+    spike: float = 0
+    """The last session's move, if it was one."""
 
     def take(self, move: float, span: float, is_price: bool) -> tuple[float, ...]:
         """The next session's `_Day`, from its return and its range, which is 0 where there is none."""
@@ -173,6 +195,9 @@ class _Guard:
         else:
             usual = FIRST_USUAL if is_price else math.inf
         guarded, capped, limit, undoes = 0.0, 0.0, JUMP * usual, False
+        if self.spike and abs(move + self.spike) < UNDONE * abs(self.spike):
+            self.jump, self.usual_before, self.since_jump, self.moves_since_jump = self.spike, usual, 1, 0
+        self.spike = 0
         if not move and not self._is_frozen():
             self.run += 1
         elif not move:  # the missing moves are taken to be like the last month's, up and down in turn
@@ -188,19 +213,21 @@ class _Guard:
             if abs(move) > SPLIT_JUMP * usual or self.moves_since_jump <= STORM_MOVES:
                 undoes = self.moves_since_jump <= PATIENCE and abs(move + self.jump) < UNDONE * abs(self.jump)
                 guarded, capped, limit = self._undo(move) if undoes else self._judge(move, span, usual, is_price)
+            if abs(move) > max(SPIKE * usual, 2 * span) and self.moves_since_jump > STORM_MOVES and not undoes:
+                self.spike = move
             self.moves += 1
             self.month, self.month_weight = MONTH_DECAY * self.month + guarded**2, MONTH_DECAY * self.month_weight + 1
             self.year, self.year_weight = YEAR_DECAY * self.year + guarded**2, YEAR_DECAY * self.year_weight + 1
         if self.since_jump == DOUBT_SESSIONS:
             self.aftermath = self.aftermath_weight = 0
-            return guarded, capped, limit, self.filled, DOUBT_SESSIONS, False, 1, 0
+            return guarded, capped, limit, self.filled, DOUBT_SESSIONS, False, self.spike, 1, 0
         if self.since_jump or self.aftermath_weight:
             self.aftermath = AFTERMATH_DECAY * self.aftermath + guarded**2
             self.aftermath_weight = AFTERMATH_DECAY * self.aftermath_weight + 1
         prior = AFTERSHOCK_DECAY**self.since_jump
         weight = prior + self.aftermath_weight
         ceiling = self.aftershock * prior / weight, (self.aftermath + self.broken_peg * prior) / weight
-        return guarded, capped, limit, self.filled, self.since_jump, undoes, *ceiling
+        return guarded, capped, limit, self.filled, self.since_jump, undoes, self.spike, *ceiling
 
     def _is_frozen(self) -> bool:
         """Whether one more unchanged close would make their run improbable."""

@@ -18,7 +18,7 @@ YOUNG_SHARE = 0.1
 
 def doubt_notices(panel: ScreenedPanel, first_day: np.datetime64) -> Iterator[str]:
     rows = np.flatnonzero(panel.seasoned & (panel.days >= first_day))
-    jumps = rows[panel.since_jump[rows] == 0]
+    jumps = panel.jumps_behind(rows)
     if len(jumps):
         named = [f"{panel.assets[panel.asset_of[row]]} on {panel.days[row]}" for row in jumps]
         by_size = [named[place] for place in np.argsort(-np.abs(panel.returns[jumps] / panel.guarded[jumps]))]

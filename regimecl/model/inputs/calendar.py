@@ -34,6 +34,7 @@ class _Calendar:
         self.today = (days - self.days[0]).astype(int)
         trades_weekends = bars.filters.ewma("weekend", ~np.is_busday(days), 20) > 0.2
         self.tomorrow = self.today + np.where(trades_weekends, 1, bars.to_next_weekday)
+        self._misprinted = np.append(REACH - 1, self.today[:-1])[list(bars.filters.undoing)]
         self._restart = self.today[-1] + 1 - REACH  # where the next rows' calendar begins
 
     def earlier(self, name: str, values: np.ndarray, cycles: _Cycles, decay: float) -> np.ndarray:
@@ -41,6 +42,7 @@ class _Calendar:
         (cycle, slot, slots), states, restart = cycles, self._states, self._restart
         daily = np.zeros(len(self.days))
         daily[:REACH], daily[self.today] = states.get(f"{name} lately", 0), values
+        daily[self._misprinted] = 0
         turn = cycle - cycle[0] - (slot < slot[0])  # how often a day's slot has come round on this calendar
         table, first = np.zeros((slots, cycle[-1] - cycle[0] + 1)), states.get(name, np.zeros(slots))
         table[slot, turn] = daily

@@ -21,7 +21,9 @@ def seasonal_inputs(bars: Bars) -> Columns:
     age, next_weekday = (bars.days - bars.origin).astype(int), bars.to_next_weekday
     # Per calendar day from _LOOK_BACK before the origin on, the sum over all days before it.
     earlier = filters.states.get("excess", np.zeros(_LOOK_BACK + 1))
-    since = np.append(earlier[-1], np.bincount(age, excess - USUAL_EXCESS)).cumsum()
+    counted = ~np.isin(np.arange(1, len(age) + 1), filters.undoing)  # a bad print is no part of any season
+    so_far = earlier[-2 if 0 in filters.undoing else -1]
+    since = np.append(so_far, np.bincount(age, (excess - USUAL_EXCESS) * counted)).cumsum()
     excess_before = np.append(earlier[:-1], since)
     filters.states["excess"] = excess_before[-_LOOK_BACK - 1 :].copy()
     windows = {"tomorrow": (1, next_weekday, 1), "week": (-2, 5, 3), "ahead": (1, REACH, 5), "behind": (-REACH, 0, 5)}

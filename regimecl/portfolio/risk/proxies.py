@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regimecl.model.inputs.filters import ewma
+from regimecl.data.filters import ewma
 
 MOST_PEERS = 3
 _SIGNIFICANT = 5.0

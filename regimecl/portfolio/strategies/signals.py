@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from regimecl.data.filters import delayed, ewma
 from regimecl.evaluation.challengers.returns import VARIANCE_FLOOR
-from regimecl.model.inputs.filters import delayed, ewma
 from regimecl.model.regimes.crises import Crisis
 from regimecl.portfolio.strategies.aligned import AlignedReturns
 

@@ -40,6 +40,22 @@ def test_a_split_or_a_bad_print_is_soon_forgotten_and_marked_meanwhile(fault):
     assert any(f"KO on {DAY:%F}" in notice for notice in notices)
 
 
+@pytest.mark.parametrize("factor", [0.95, 1.06, 1.2])
+def test_a_print_that_the_next_session_undoes_is_forgotten_although_it_was_no_jump(factor):
+    forecasts, notices = walked(KO * np.where(KO.index == DAY, factor, 1))
+    ratio = (forecasts["var_99"][DAY:] / clean()["var_99"]).to_numpy()
+    assert ratio[0] > 1.5 and ratio[5:].max() < 1.1 and forecasts["suspect"][DAY:].iloc[1]
+    assert any(f"KO on {DAY:%F}" in notice for notice in notices)
+
+
+def test_filters_forget_a_bad_print_wherever_the_walk_pauses():
+    prices = KO * np.where(KO.index == DAY, 0.95, 1)
+    whole = rcl.Forecaster(config=QUICK).fit(prices)
+    for pause in "2018-06-14", "2018-06-15", "2018-06-18":
+        pieces = rcl.Forecaster(config=QUICK).fit(prices, until=pause).update(prices[pause:])
+        pd.testing.assert_frame_equal(pieces.forecast(), whole.forecast(), check_exact=True)
+
+
 def test_a_quiet_range_shows_that_a_jump_was_no_crash():
     def believed(span):
         bars = long_prices((KO * np.where(KO.index >= DAY, 0.75, 1)).to_frame())
