@@ -58,26 +58,31 @@ def recent_values(table: pd.DataFrame, day: np.datetime64) -> pd.DataFrame:
 
 
 class Lookup:
-    """The implied and outside series of a table, as each asset may read them."""
+    """The series of a table, as each asset may read them."""
 
     def __init__(self, table: pd.DataFrame) -> None:
         self.table, self._rows = table, table.groupby(SERIES).indices
-        self._known, self._values = table["known"].to_numpy().astype("datetime64[D]"), table["value"].to_numpy()
+        self.dates, self.known = (table[name].to_numpy().astype("datetime64[D]") for name in ("date", "known"))
+        self.values = table["value"].to_numpy()
         self.names: list[str] = list(table["name"].unique())
         self._markets = [market for name, asset, market in self._rows if name == IMPLIED and not asset]
 
     def rows(self, name: str, asset: str, market: str = "") -> np.ndarray:
         return self._rows.get((name, asset, market), np.empty(0, int))
 
-    def on(self, days: np.ndarray, name: str, asset: str, market: str) -> np.ndarray:
-        """The value known at each of the closes of a `market`, or NaN. An empty `asset` is the series for all."""
+    def quotes(self, name: str, asset: str, market: str) -> tuple[np.ndarray, np.ndarray]:
+        """The closes of a `market` from which a series' values count, and those. An empty `asset` is that for all."""
         is_markets = name == IMPLIED and not asset
         quoted_in = (market if market in self._markets else min(self._markets, default="")) if is_markets else ""
-        if not len(rows := self.rows(name, asset, quoted_in)):
-            return np.full(len(days), np.nan)
-        known = self._known[rows] + int(is_markets and quoted_in != market)
-        last = np.searchsorted(known, days, side="right") - 1
-        return np.where((last >= 0) & (days - known[last] <= STALE_DAYS), self._values[rows[last]], np.nan)
+        rows = self.rows(name, asset, quoted_in)
+        return self.known[rows] + int(is_markets and quoted_in != market), self.values[rows]
+
+    def on(self, days: np.ndarray, name: str, asset: str, market: str) -> np.ndarray:
+        """The value known at each of the closes of a `market`, or NaN."""
+        known, values = self.quotes(name, asset, market)
+        count = np.searchsorted(known, days, side="right")
+        fresh = days - np.append(np.datetime64("NaT", "D"), known)[count] <= STALE_DAYS
+        return np.where(fresh, np.append(np.nan, values)[count], np.nan)
 
 
 def series_label(name: str, asset: str) -> str:

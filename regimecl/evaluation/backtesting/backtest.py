@@ -12,7 +12,6 @@ import pandas as pd
 
 from regimecl import parallel
 from regimecl.continual.flat_module import Factory
-from regimecl.data.covariates import EVENT, OUTSIDE
 from regimecl.data.panel import Panel
 from regimecl.data.readers.covariates import inspect_covariates
 from regimecl.data.readers.notices import price_notices
@@ -27,14 +26,14 @@ from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.backtesting.tables import memory_tables
 from regimecl.evaluation.challengers.house import Challengers, HouseModel, HouseModels, split_challengers
 from regimecl.io.atomic import PathLike
-from regimecl.io.dtypes import TEXT
 from regimecl.model.forecasting.base import Base
 from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.own_network import check_request, network_notice
 from regimecl.model.forecasting.refusals import lock_notice, locked
 from regimecl.model.forecasting.walk import Walk, WalkResult
+from regimecl.model.inputs.names import kinds_of
 from regimecl.model.regimes.crises import named_crises
-from regimecl.model.tails.table import ModelOutput
+from regimecl.model.tails.table import ModelOutput, published_table
 from regimecl.progress import Progress, silent
 from regimecl.settings import NO_BASE, Config, Settings, load_settings
 from regimecl.settings.dates import DateLike
@@ -107,16 +106,14 @@ def backtest(
 
     shared = network is None and _spare_cores(panel)  # a factory may not survive pickling
     own, *others = (share for each in settings.by_base() for share in _shares(each, shared))
-    walk = partial(_walk_methods, prices, blueprint, covariates, first_day)
+    walk = partial(_walk_methods, prices, blueprint, covariates, first_day, settings.methods[0])
     others_done = parallel.start(walk, others) if shared else lambda: list(map(walk, others))
     rivals_done = start_rivals(panel, covariates, settings, cores=0 if others else _spare_cores(panel))
     shares = [walk(own, progress), *others_done()]
-    notices += [*shares[0][0].notices, *remarks]
+    notices += [*shares[0][0][0].notices, *remarks]
     rivals = rivals_done(progress)
-    ablations = list(_ablations(prices, blueprint, covariates, first_day, settings)) if settings.challengers else []
-    outputs = (
-        [output for output, _ in shares] + ablations + [rival.since(first_day) for rival in rivals] + house_outputs
-    )
+    walked = sorted((each for own, _ in shares for each in own), key=lambda each: "ablation" in each.roles.values())
+    outputs = [*walked, *(rival.since(first_day) for rival in rivals), *house_outputs]
     tables = _joined([tables for _, tables in shares], settings.methods)
     champion, lead = settings.methods[0], panel.assets[panel.lead_index(settings.lead)]
     about = {"settings": settings, "champion": champion, "lead": lead, "prices": prices, "covariates": covariates}
@@ -167,10 +164,11 @@ def _walk_methods(
     blueprint: Blueprint,
     covariates: pd.DataFrame,
     first_day: np.datetime64,
+    champion: str,
     settings: Settings,
     progress: Progress = silent,
-) -> tuple[ModelOutput, Tables]:
-    """One share of the methods. No method's result depends on which others walk with it."""
+) -> tuple[list[ModelOutput], Tables]:
+    """One share of the methods, and the champion's ablations. No result depends on which others walk with it."""
     if settings.base == NO_BASE and blueprint.base:
         own, blueprint = blueprint.own_network, Blueprint.new(settings)
         blueprint = blueprint.with_network(own.factory, own.window) if own else blueprint
@@ -178,23 +176,23 @@ def _walk_methods(
     hindsight = Retention(walk, progress).tables(named_crises(settings))
     walked = walk.finish(first_day)
     doubts = [*doubt_notices(walk.panel, first_day), *lead_notices(settings, walk.panel)]
-    return ModelOutput(walked.roles, walked.forecasts, walked.pit, doubts), walk_tables(walk, walked) | hindsight
+    ablations = _ablations(walk, first_day) if settings.challengers and champion in walked.roles else ()
+    return [ModelOutput(walked.roles, walked.forecasts, walked.pit, doubts), *ablations], walk_tables(
+        walk, walked
+    ) | hindsight
 
 
-def _ablations(
-    prices: pd.DataFrame, blueprint: Blueprint, covariates: pd.DataFrame, first_day: np.datetime64, settings: Settings
-) -> Iterator[ModelOutput]:
-    """The champion, walked again without each kind of series."""
-    kinds = covariates["name"].str.replace(rf"^{EVENT}.*", "events", regex=True).str.removeprefix(OUTSIDE)
-    champion = settings.model_copy(update={"methods": settings.methods[:1]})
-    for kind in kinds.unique():
-        walked, name = Walk(champion, prices, None, covariates[kinds != kind], blueprint), f"without {kind}"
-        for training in walked.trainings:
-            walked.learn(training)
-        output = walked.finish(first_day)
-        yield ModelOutput(
-            {name: "ablation"}, output.forecasts.assign(model=pd.array([name] * len(output.pit), TEXT)), output.pit
-        )
+def _ablations(walk: Walk, first_day: np.datetime64) -> Iterator[ModelOutput]:
+    """The champion's volatilities, had it learnt without each kind of series in turn."""
+    for kind in kinds_of(walk.covariates).unique():
+        learning, name = walk.without(kind), f"without {kind}"
+        for training in learning.trainings:
+            learning.learn(training)
+        rows, moments = learning.moments(walk.settings.methods[0])
+        shown, horizons = walk.panel.days[rows] >= first_day, walk.settings.risk.horizons
+        table = published_table(name, walk.panel, rows[shown], horizons, moments.figures({}, shown))
+        filled = {name: {horizon: ["vol"] for horizon in horizons}}
+        yield ModelOutput({name: "ablation"}, table, np.full(len(table), np.nan), partial=filled)
 
 
 def _joined(shares: Sequence[Tables], methods: Sequence[str]) -> Tables:

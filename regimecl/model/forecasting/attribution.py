@@ -17,7 +17,7 @@ from regimecl.data.panel import Panel
 from regimecl.model.forecasting.base import HORIZONS
 from regimecl.model.forecasting.dials import cautious
 from regimecl.model.forecasting.examples import Examples
-from regimecl.model.forecasting.inputs import BASE_INPUTS
+from regimecl.model.forecasting.inputs import BASE_PRICES, BASE_SERIES
 from regimecl.model.forecasting.moments import Moments
 from regimecl.model.forecasting.prediction import predict
 from regimecl.model.forecasting.state import ModelState
@@ -88,5 +88,6 @@ class Attribution:
         """[2, assets, inputs]."""
         base, past = self.state.blueprint.base, self.state.past
         assert base and past
-        kept = [past.filters[self.panel.assets[asset]][BASE_INPUTS] for asset in self.panel.asset_of[self.rows[1]]]
+        states = [past.filters[self.panel.assets[asset]] for asset in self.panel.asset_of[self.rows[1]]]
+        kept = [np.vstack([own[BASE_PRICES], own[BASE_SERIES]]) for own in states]
         return np.array(kept, np.float32).reshape(-1, len(base.inputs) + len(base.series), 2).transpose(2, 0, 1)

@@ -298,9 +298,9 @@ class Forecaster(Estimator):
         state = self._fitted().state
         settings, cursor = state.settings, state.cursor
         method, covariates = settings.methods[0], self._fitted().covariates_of(prices, settings)
-        panel = screen(Panel.of(prices))
-        inputs = Inputs(panel, FilterBank(), settings, state.blueprint)
-        examples = inputs.examples(cursor.regimes, list(cursor.walked), covariates)
+        panel, bank = screen(Panel.of(prices)), FilterBank()
+        inputs = Inputs(panel, bank, settings, state.blueprint, covariates)
+        examples = inputs.examples(covariates, bank, cursor.regimes, list(cursor.walked))
         with one_thread():
             predicted = state.predict(method, examples.samples)
         moments, shown = state.moments(predicted, examples, panel, None), np.searchsorted(examples.rows, rows)

@@ -1,7 +1,7 @@
 """New rows as examples: what a model's nets read, and the forecast that they correct."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ import torch
 
 from regimecl.continual import Samples
 from regimecl.continual.windows import Windows
+from regimecl.data.covariates import Lookup
 from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import ScreenedPanel
 from regimecl.data.panel import NEVER
@@ -18,7 +19,9 @@ from regimecl.model.forecasting.dials import IMPLIED_CAUTION, surprises
 from regimecl.model.forecasting.examples import RESERVED_WEEKS, Examples, example_ids
 from regimecl.model.forecasting.long_run import toward_long_run
 from regimecl.model.forecasting.moments import Moments
-from regimecl.model.inputs.covariates import Covariates
+from regimecl.model.inputs.bars import Columns
+from regimecl.model.inputs.covariates import series_columns
+from regimecl.model.inputs.events import event_variance
 from regimecl.model.inputs.matrix import price_inputs
 from regimecl.model.inputs.names import STORM, from_series, is_echo
 from regimecl.model.inputs.weather import LEVELS, split_by_weather
@@ -26,24 +29,48 @@ from regimecl.model.regimes.detection import Regime
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
 
+BASE_PRICES, BASE_SERIES = "base's inputs", "base's series"
+"""The filters that hold what the base read on an asset's last two rows, to say later what moved its forecast."""
 
-@dataclass
+
 class Inputs:
-    """Reads the rows of `panel`, which follow those that the `bank` has seen."""
+    """Reads the rows of a panel, which follow those that the `bank` has seen: first the prices, and then any series.
 
-    panel: ScreenedPanel
-    bank: FilterBank
-    settings: Settings
-    blueprint: Blueprint
+    An event's move is shrunk to an ordinary day's before any filter sees it, so that none takes it for a storm.
+    """
 
-    def examples(self, regimes: Sequence[Regime], roster: Sequence[str], covariates: pd.DataFrame) -> Examples:
+    def __init__(
+        self, panel: ScreenedPanel, bank: FilterBank, settings: Settings, blueprint: Blueprint, covariates: pd.DataFrame
+    ) -> None:
+        self.settings, self.blueprint, self.rows = settings, blueprint, np.flatnonzero(panel.seasoned)
+        self._knots, lifted = blueprint.knots(settings.risk.horizons), [*blueprint.horizons, *settings.risk.horizons]
+        self._events = events = event_variance(Lookup(covariates), panel, bank, settings, lifted)
+        if events:
+            scale = np.sqrt(1 - events.share)
+            panel = replace(panel, guarded=panel.guarded * scale, high=panel.high * scale, low=panel.low * scale)
+        self._panel = panel
+        self._of_prices, self._variance = self._read_prices(bank)
+        self._lift = np.ones((len(panel.days), len(lifted)), np.float32)
+        if events:
+            ordinary = Moments(self._knots, self._variance, np.sqrt(self._variance), None).at(lifted)
+            self._lift += events.ahead[:, :-1] / ordinary.vol**2
+
+    def examples(
+        self, covariates: pd.DataFrame, bank: FilterBank, regimes: Sequence[Regime], roster: Sequence[str]
+    ) -> Examples:
         """One per row that can be forecast, without labels. `roster` numbers the assets for good.
 
         After the inputs comes a column with the regime's state, which only a net with a head per state reads.
         """
-        panel, own, rows = self.panel, self.blueprint.own_network, np.flatnonzero(self.panel.seasoned)
+        panel, blueprint, rows = self._panel, self.blueprint, self.rows
         days, assets = panel.days[rows], panel.asset_of[rows]
-        inputs, anchor, lift, surprise = self.read(covariates)
+        series, variance = self._read_series(covariates, bank)
+        caution = 1 - IMPLIED_CAUTION * series.get("implied one", 0)
+        surprise = surprises(panel, variance[:, 0], bank) * caution
+        inputs = np.pad(self._of_prices, [(0, 0), (0, len(blueprint.inputs) + 1 - self._of_prices.shape[1])])
+        for place, name in enumerate(blueprint.inputs):
+            if name in series:
+                inputs[:, place] = series[name][rows]
         inputs[:, -1] = _states(regimes, days)
 
         places, asset_classes = {name: place for place, name in enumerate(roster)}, self.settings.asset_classes
@@ -51,75 +78,63 @@ class Inputs:
         labels = np.array([asset_classes.get(*pair) for pair in zip(panel.assets, panel.markets, strict=True)])
         classes = pd.Series(numbers).groupby(labels).transform("min").to_numpy()
         reserved = (days - regimes[0].start).astype(int) // 7 % RESERVED_WEEKS == 0
-        targets = np.zeros((len(rows), self.blueprint.outputs), np.float32)
+        targets = np.zeros((len(rows), blueprint.outputs), np.float32)
         columns = inputs, targets, example_ids(days, numbers[assets]), classes[assets], reserved
         samples = Samples(*map(torch.from_numpy, columns))
-        if own and own.window and len(rows):
-            samples = self._in_windows(samples, assets, own.window)
-        return Examples(samples, np.full(len(rows), NEVER), rows, days, anchor, surprise, lift)
+        if (own := blueprint.own_network) and own.window and len(rows):
+            samples = self._in_windows(samples, assets, own.window, bank)
+        return Examples(
+            samples, np.full(len(rows), NEVER), rows, days, variance[rows], surprise[rows], self._lift[rows]
+        )
 
-    def read(self, covariates: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """For the rows that can be forecast: the inputs with a spare last column, `anchor`, `lift` and `surprise`."""
-        blueprint, base, wanted = self.blueprint, self.blueprint.base, self.settings.risk.horizons
-        knots, learnt = blueprint.knots(wanted), len(blueprint.horizons)
-        begun, lifted = any(map(from_series, blueprint.inputs)), [*blueprint.horizons, *wanted]
-        series = Covariates(covariates, self.panel, self.bank, self.settings, begun)
-        panel, lift, results_due = series.without_events(lifted)
-
-        read = [name.removeprefix(STORM) for name in blueprint.inputs]
-        own = [name for name in read if not from_series(name) and name not in CORRECTIONS]
-        names = list(dict.fromkeys([*(base.inputs if base else ()), *own]))
-        of_prices, anchors = price_inputs(names, panel, knots, self.bank)
-        of_prices[np.ix_(results_due, np.array([is_echo(name) for name in names]))] = 0
-        given, places = dict[str, np.ndarray](), [HORIZONS.index(knot) for knot in knots if base]
+    def _read_prices(self, bank: FilterBank) -> tuple[np.ndarray, np.ndarray]:
+        """The nets' inputs from prices, which precede their others, and the variance that the prices foretell."""
+        panel, base, knots, learnt = self._panel, self.blueprint.base, self._knots, len(self.blueprint.horizons)
+        wanted = [name for name in self.blueprint.inputs if not from_series(name)]
+        plain = [name.removeprefix(STORM) for name in wanted]
+        names = list(dict.fromkeys([*(base.inputs if base else ()), *(one for one in plain if one not in CORRECTIONS)]))
+        known, variance = price_inputs(names, panel, knots, bank)
+        if self._events:
+            known[np.ix_(self._events.results_due, np.array(list(map(is_echo, names))))] = 0
+        inputs = known.take([names.index(name) if name in names else 0 for name in plain], axis=1)
         if base:
-            corrections = base.corrections(of_prices, panel.days)
-            anchors *= corrections[:, places]
-            given |= dict(zip(CORRECTIONS, np.log(corrections.T), strict=False))
-        toward_long_run(anchors[:, learnt:], knots[learnt:], panel, self.bank)
-        if lift.any():
-            lift /= Moments(knots, anchors, np.sqrt(anchors), None).at(lifted).vol ** 2
+            corrections = base.corrections(known, panel.days)
+            variance *= corrections[:, [HORIZONS.index(knot) for knot in knots]]
+            for name, correction in zip(CORRECTIONS, np.log(corrections.T), strict=False):
+                inputs[:, np.isin(plain, name)] = correction[:, None]
+            split_by_weather(inputs, wanted, np.add(*(known[:, names.index(name)] for name in LEVELS)))
+            self._keep_last_two(BASE_PRICES, list(known.T[: len(base.inputs)]), bank)
+        toward_long_run(variance[:, learnt:], knots[learnt:], panel, bank)
+        return inputs[self.rows], variance
 
-        daily = anchors[:, learnt - 1] / knots[learnt - 1]
-        given |= (of_series := series.inputs(panel, daily))
-        if base:
-            anchors *= base.series_corrections(of_series, panel.days)[:, places]
-            self._keep_last_two(of_prices[:, : len(base.inputs)], [given.get(name) for name in base.series])
+    def _read_series(self, covariates: pd.DataFrame, bank: FilterBank) -> tuple[Columns, np.ndarray]:
+        """The inputs from series, and the variance with what the base makes of them."""
+        panel, base, longest = self._panel, self.blueprint.base, len(self.blueprint.horizons) - 1
+        daily = self._variance[:, longest] / self._knots[longest]
+        series = series_columns(Lookup(covariates), self._events, panel, daily, bank, self.settings)
+        if not base:
+            return series, self._variance
+        nothing = np.zeros(len(daily), np.float32)
+        self._keep_last_two(BASE_SERIES, [series.get(name, nothing) for name in base.series], bank)
+        corrections = base.series_corrections(series, panel.days)
+        return series, self._variance * corrections[:, [HORIZONS.index(knot) for knot in self._knots]]
 
-        rows, columns = np.flatnonzero(panel.seasoned), [names.index(name) if name in own else 0 for name in read]
-        inputs = of_prices.take([*columns, 0], axis=1).take(rows, axis=0)
-        for place, name in enumerate(read):
-            if name not in own:
-                inputs[:, place] = given[name][rows] if name in given else 0
-        if base:
-            split_by_weather(inputs, blueprint.inputs, np.add(*(of_prices[rows, names.index(name)] for name in LEVELS)))
-        surprise = surprises(panel, anchors[:, 0], self.bank) * (1 - IMPLIED_CAUTION * given.get("implied one", 0))
-        return inputs, anchors[rows], 1 + lift[rows], surprise[rows]
+    def _keep_last_two(self, name: str, columns: Sequence[np.ndarray], bank: FilterBank) -> None:
+        last = self._panel.last(2)
+        places = np.flatnonzero(last)
+        kept = np.array([column[places] for column in columns], float).reshape(len(columns), len(places))
+        for _, rows, filters in self._panel.ending(last).filtered(bank):
+            filters.preceded(name, kept[:, rows], 2)
 
-    def _keep_last_two(self, of_prices: np.ndarray, of_series: Sequence[np.ndarray | None]) -> None:
-        """What the base read on each asset's last two rows, to say later what moved its forecast."""
-        present = [(place, column) for place, column in enumerate(of_series, of_prices.shape[1]) if column is not None]
-        for _, rows, filters in self.panel.filtered(self.bank):
-            last = slice(max(rows.stop - 2, rows.start), rows.stop)
-            read = np.zeros((of_prices.shape[1] + len(of_series), last.stop - last.start))
-            read[: of_prices.shape[1]] = of_prices[last].T
-            for place, column in present:
-                read[place] = column[last]
-            filters.preceded(BASE_INPUTS, read, 2)
-
-    def _in_windows(self, samples: Samples, assets: np.ndarray, length: int) -> Windows:
+    def _in_windows(self, samples: Samples, assets: np.ndarray, length: int, bank: FilterBank) -> Windows:
         """A young asset's window is filled up with its first step."""
         steps, firsts = [], np.flatnonzero(np.diff(assets, prepend=-1))
         for asset, own in zip(assets[firsts], np.split(samples.inputs.numpy(), firsts[1:]), strict=True):
-            filters = self.bank.of(self.panel.assets[asset], 0)
+            filters = bank.of(self._panel.assets[asset], 0)
             filters.states.setdefault("window", own[:1].T.repeat(length, axis=1))
             steps.append(filters.preceded("window", own.T, length).T)
         ends = np.arange(len(assets)) + length * np.cumsum(np.diff(assets, prepend=-1) != 0)
         return Windows.over(torch.from_numpy(np.concatenate(steps)), torch.from_numpy(ends), samples, length)
-
-
-BASE_INPUTS = "base's inputs"
-"""The filter that holds what the base read on an asset's last two rows."""
 
 
 def _states(regimes: Sequence[Regime], days: np.ndarray) -> np.ndarray:

@@ -88,21 +88,22 @@ class ModelState:
         ordinary = raw.with_vol(bounded(vol, raw.horizons, panel, examples.rows, undoubted)).at(risk.horizons)
         return examples.lifted(ordinary)
 
-    def take_on(self, series: Sequence[str]) -> bool:
-        """Let the nets read further series, with weights that start at zero. Tells whether any was new to them."""
+    def take_on(self, series: Sequence[str]) -> None:
+        """Let the nets read further series, with weights that start at zero."""
         narrow, wide = self.blueprint, self.blueprint.with_covariates(series)
         if narrow.own_network and self.cursor.trained is not None:  # implied volatility and events reach its base
             if any(name.startswith(OUTSIDE) for name in wide.inputs[len(narrow.inputs) :]):
                 raise SettingsError("network: your own network cannot take on a new series; fit the model anew")
-            return False
+            return
         if wide is narrow:
-            return False
+            return
         self.blueprint = wide
+        if self.past:
+            self.past = replace(self.past, examples=self.past.examples.widened(len(wide.inputs)))
         for name, learner in self.learners.items():
             self.learners[name] = self.untrained(learner.spec)
             if not narrow.own_network:
                 self.restore(name, learner.to_plain())
-        return True
 
     def restore(self, method: str, plain: dict[str, Any]) -> None:
         """Give a learner a saved state, which may date from before a series joined."""

@@ -6,14 +6,15 @@ calendar implies, or a neighbour if the asset's past moves say so. That also set
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from regimecl.data.covariates import AFTER_CLOSE, ANY_TIME, RESULTS
-from regimecl.data.filters import Filters
+from regimecl.data.calendars import EVERY_DAY, Calendar
+from regimecl.data.covariates import AFTER_CLOSE, ANY_TIME, EVENT, RESULTS, Lookup
+from regimecl.data.filters import FilterBank, Filters
+from regimecl.data.jumps import ScreenedPanel
+from regimecl.settings import Settings
 
 SHIFTS = np.array([-1, 0, 1])
 """Sessions from the one that the calendar implies."""
@@ -25,6 +26,9 @@ RECENT_HALF_LIFE, SLOW_HALF_LIFE, RECENT_SHARE = 15, 750, 0.25
 """`usual` is a geometric mean of two variances, as an event's size follows a storm only in part."""
 QUARTER = 70
 """Sessions. While results are due within so many, the calendar replaces what the prices tell of their season."""
+MONTH = 21
+FIRST_SESSIONS = 30
+"""An asset trades every day if it had more than four weekend days among so many of its first sessions."""
 _UNTIMED, _SUMS = " untimed", " sums"
 
 
@@ -35,28 +39,17 @@ class Schedule(NamedTuple):
     after_close: np.ndarray
     known: np.ndarray
 
-    @classmethod
-    def by_kind(cls, rows: pd.DataFrame) -> dict[str, Self]:
-        kinds = rows["name"].to_numpy(object) + np.where(rows["value"] == ANY_TIME, _UNTIMED, "")
-        dates, known = (rows[name].to_numpy().astype("datetime64[D]") for name in ("date", "known"))
-        columns = dates, rows["value"].to_numpy() == AFTER_CLOSE, known
-        return {kind: cls(*(column[kinds == kind] for column in columns)) for kind in dict.fromkeys(kinds)}
-
     def sessions(self, calendar: np.busdaycalendar) -> np.ndarray:
         """[SHIFTS, events]."""
         implied = np.busday_offset(self.dates + self.after_close.astype(int), 0, "forward", busdaycal=calendar)
         return np.busday_offset(implied, SHIFTS[:, None], busdaycal=calendar)
 
 
-_NO_EVENTS = Schedule(np.zeros(0, "datetime64[D]"), np.zeros(0, bool), np.zeros(0, "datetime64[D]"))
-
-
-@dataclass
-class EventVariance:
-    """What all of one asset's events add, per session."""
+class EventVariance(NamedTuple):
+    """What all of an asset's events add, per session."""
 
     ahead: np.ndarray
-    """[sessions, horizons]."""
+    """[sessions, horizons], and last that of a MONTH."""
     share: np.ndarray
     """The events' share of the variance that was expected of the session itself."""
     results_share: np.ndarray
@@ -66,16 +59,43 @@ class EventVariance:
 
 
 def event_variance(
-    schedules: Mapping[str, Schedule],
+    lookup: Lookup, panel: ScreenedPanel, bank: FilterBank, settings: Settings, horizons: Sequence[int]
+) -> EventVariance | None:
+    """For each row of the panel, or None without a calendar. No figure rests on an event before it was announced."""
+    names, store = [name for name in lookup.names if name.startswith(EVENT)], settings.store
+    if not (len(panel.days) and (names or settings.data.events)):
+        return None
+    parts, years = [], panel.days.astype("datetime64[Y]")
+    span = years.min() - 1, years.max() + 3
+    for place, rows, filters in panel.filtered(bank):
+        asset, days = panel.assets[place], panel.days[rows]
+        weekends = filters.cumsum("early weekends", ~np.is_busday(days) & (filters.ages(len(days)) < FIRST_SESSIONS))
+        week = EVERY_DAY if weekends[-1] > 4 else None
+        sessions = Calendar.of(asset, panel.markets[place], week, store.closes, store.calendar).sessions(*span)
+        kinds = dict(_schedules(lookup, names, asset, filters))
+        parts.append(_asset_variance(kinds, days, panel.capped[rows], sessions, [*horizons, MONTH], filters))
+    return EventVariance(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _schedules(lookup: Lookup, names: Sequence[str], asset: str, filters: Filters) -> Iterator[tuple[str, Schedule]]:
+    """Each kind that the asset has, or has had: its sums go on fading when the calendar no longer lists it."""
+    earlier = [name.removesuffix(_SUMS) for name in filters.states if name.endswith(_SUMS)]
+    for kind in sorted({*earlier, *names, *(name + _UNTIMED for name in names)}):
+        rows = np.concatenate([lookup.rows(kind.removesuffix(_UNTIMED), owner) for owner in (asset, "")])
+        rows = rows[(lookup.values[rows] == ANY_TIME) == kind.endswith(_UNTIMED)]
+        if len(rows) or kind in earlier:
+            yield kind, Schedule(lookup.dates[rows], lookup.values[rows] == AFTER_CLOSE, lookup.known[rows])
+
+
+def _asset_variance(
+    kinds: Mapping[str, Schedule],
     days: np.ndarray,
     returns: np.ndarray,
     calendar: np.busdaycalendar,
     horizons: Sequence[int],
     filters: Filters,
 ) -> EventVariance:
-    """For one asset's new sessions. No figure rests on an event before it was announced."""
     first = np.datetime64(int(filters.delayed("events' day", days.astype(int), days[0].astype(int) - 1)[0]) + 1, "D")
-    kinds = {kind: schedules.get(kind, _NO_EVENTS) for kind in sorted({*schedules, *_earlier_kinds(filters)})}
     sessions = {kind: schedule.sessions(calendar) for kind, schedule in kinds.items()}
     held = {kind: _held(sessions[kind], schedule.known, days, first) for kind, schedule in kinds.items()}
     squares = returns**2
@@ -109,11 +129,6 @@ def event_variance(
             novelty = np.maximum(novelty, (expected[-1] > 0) * PRIOR_EVENTS / (count + PRIOR_EVENTS))
     whole = recent_before + today
     return EventVariance(ahead[:-1].T, today / whole, results_today / whole, due > 0.5, novelty)
-
-
-def _earlier_kinds(filters: Filters) -> Iterator[str]:
-    """Their sums go on fading, although the calendar at hand may no longer list them."""
-    return (name.removesuffix(_SUMS) for name in filters.states if name.endswith(_SUMS))
 
 
 def _held(sessions: np.ndarray, known: np.ndarray, days: np.ndarray, first: np.datetime64) -> np.ndarray:

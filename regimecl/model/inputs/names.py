@@ -94,6 +94,14 @@ def series_in(covariates: pd.DataFrame) -> list[str]:
     return sorted({EVENTS if name.startswith(EVENT) else name for name in names.unique()})
 
 
+def kinds_of(covariates: pd.DataFrame) -> pd.Series:
+    """Per row of a table: `implied`, `events`, or the name of an outside series."""
+    names = covariates["name"].unique()
+    return covariates["name"].map(
+        {name: EVENTS if name.startswith(EVENT) else name.removeprefix(OUTSIDE) for name in names}
+    )
+
+
 ORIGINS = ("season", "market", "implied", "events", "series", "own")
 _PREFIXES: dict[str | tuple[str, ...], str] = {
     (IMPLIED, MARKET_IMPLIED): "implied",

@@ -1,10 +1,9 @@
 """A daily series beside the prices, read on one asset's sessions."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from regimecl.data.covariates import STALE_DAYS
 from regimecl.data.filters import FilterBank, Filters
@@ -13,22 +12,6 @@ from regimecl.model.inputs.names import series_inputs
 
 FADE = 0.8
 """What is left of a series' inputs after each session without a new value, so that the forecast does not jump."""
-
-
-class Quotes(NamedTuple):
-    known: np.ndarray
-    """The first day on which each value may be used, as a number."""
-    values: np.ndarray
-
-    @classmethod
-    def of(cls, rows: pd.DataFrame) -> Self:
-        return cls(rows["known"].to_numpy().astype("datetime64[D]").astype(int), rows["value"].to_numpy())
-
-    def a_day_later(self) -> Self:
-        return self._replace(known=self.known + 1)
-
-
-NO_QUOTES = Quotes(np.zeros(0, int), np.zeros(0))
 
 
 class AssetRows(NamedTuple):
@@ -47,22 +30,26 @@ Describe = Callable[[np.ndarray, AssetRows, np.ndarray, Filters], Columns]
 """Makes inputs from the new values, the asset's sessions that they came on, and filters that step once a value."""
 
 
-def read_quotes(name: str, quotes: Quotes, asset: AssetRows, describe: Describe, hold: int = 0) -> Columns:
-    """A series' inputs for each of the asset's sessions, or none if it has not begun.
+def read_quotes(
+    name: str, quotes: tuple[np.ndarray, np.ndarray], asset: AssetRows, describe: Describe, hold: int = 0
+) -> Columns:
+    """A series' inputs for each of the asset's sessions, or none if it has not begun. `quotes` are as in `Lookup`.
 
     Inputs are made only on sessions that bring a value, as an old one beside a new forecast would mislead. In between
     they are held for `hold` sessions, and then fade.
     """
-    days, filters = asset.days, asset.filters
+    (known, values), days, filters = quotes, asset.days, asset.filters
+    if not len(known) and name not in filters.states:
+        return {}
     count, last_quote, last_session = filters.states.get(name, (0, -np.inf, -np.inf))
     numbers, ages = days.astype(int), filters.ages(len(days))
-    latest = np.searchsorted(quotes.known, numbers, side="right")
-    quoted = np.maximum(np.append(-np.inf, quotes.known)[latest], last_quote)
+    latest = np.searchsorted(known, days, side="right")
+    quoted = np.maximum(np.append(-np.inf, known.astype(int))[latest], last_quote)
     is_new = (quoted > np.append(last_quote, quoted[:-1])) & (numbers - quoted <= STALE_DAYS)
     sessions = np.flatnonzero(is_new)
     if len(sessions):
         steps = asset.bank.of(f"{asset.name}\n{name}", int(count))
-        made = describe(quotes.values[latest[sessions] - 1], asset, sessions, steps)
+        made = describe(values[latest[sessions] - 1], asset, sessions, steps)
         columns = [made[each.removeprefix(f"{name} ")] for each in series_inputs(name)]
         held = filters.preceded(f"{name} inputs", np.array(columns), 1)
     elif count:

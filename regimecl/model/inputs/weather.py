@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regimecl.model.inputs.names import STORM, from_series
+from regimecl.model.inputs.names import STORM
 
 HALFWAY = 0.3
 """Where the market's log variance is this far above its usual level, c is a half."""
@@ -17,10 +17,9 @@ LEVELS = ("level 250", "peer level 250")
 
 
 def split_by_weather(inputs: np.ndarray, names: Sequence[str], level: np.ndarray) -> None:
-    """In place, x becomes x · c and `storm x` becomes x · (1 - c) / 2, where c is 1 in calm. A series stays whole.
+    """In place, x becomes x · c and `storm x` becomes x · (1 - c) / 2, where c is 1 in calm.
 
     Storms spread the inputs about twice as wide as calm does.
     """
     calm = 1 / (1 + (np.minimum(level, 0) / np.float32(HALFWAY)) ** 2)
-    shares = np.column_stack([calm, (1 - calm) / 2, np.ones_like(calm)])
-    inputs[:, : len(names)] *= shares[:, [2 if from_series(name) else int(name.startswith(STORM)) for name in names]]
+    inputs *= np.column_stack([calm, (1 - calm) / 2])[:, [int(name.startswith(STORM)) for name in names]]

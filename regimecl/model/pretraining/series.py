@@ -20,6 +20,7 @@ from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.examples import LARGEST_RATIO
 from regimecl.model.forecasting.inputs import Inputs
 from regimecl.model.inputs.names import KNOWN_SERIES_INPUTS
+from regimecl.model.regimes.detection import Regime
 from regimecl.settings import Settings
 
 RIDGE, RIDGE_A_ROW = 100.0, 0.01
@@ -50,13 +51,13 @@ def series_rows(base: Base, prices: pd.DataFrame, settings: Settings) -> Iterato
     outcomes = [panel.learnable.outcomes(horizon) for horizon in HORIZONS]
     variance, closes = (np.column_stack([getattr(each, name) for each in outcomes]) for name in ("variance", "closes"))
     rows = np.flatnonzero(panel.seasoned)
-    for covariates in (table, own) if len(own) < len(table) else (table,):
-        if len(covariates):
-            reader = Inputs(panel, FilterBank(), settings, Blueprint(KNOWN_SERIES_INPUTS, HORIZONS, base))
-            inputs, anchor, lift, _ = reader.read(covariates)
-            taken = inputs[:, :-1].any(axis=1) & panel.live[rows] & (variance[rows, 1] > 0)
-            ratios = np.minimum(variance[rows] / (anchor * lift[:, : len(HORIZONS)]), LARGEST_RATIO)
-            yield SeriesRows(inputs[taken, :-1], ratios[taken].astype(np.float32), closes[rows[taken]])
+    reader = Inputs(panel, FilterBank(), settings, Blueprint(KNOWN_SERIES_INPUTS, HORIZONS, base), table)
+    for covariates in (table, own) if 0 < len(own) < len(table) else (table,):
+        read = reader.examples(covariates, FilterBank(), [Regime("normal", *panel.days[[0, 0]])], panel.assets)
+        inputs = read.samples.inputs.numpy()[:, :-1]
+        taken = inputs.any(axis=1) & panel.live[rows] & (variance[rows, 1] > 0)
+        ratios = np.minimum(variance[rows] / (read.anchor * read.lift[:, : len(HORIZONS)]), LARGEST_RATIO)
+        yield SeriesRows(inputs[taken], ratios[taken].astype(np.float32), closes[rows[taken]])
 
 
 def learn_slopes(base: Base, rows: SeriesRows) -> Base:

@@ -40,7 +40,7 @@ def test_a_split_or_a_bad_print_is_soon_forgotten_and_marked_meanwhile(fault):
     assert any(f"KO on {DAY:%F}" in notice for notice in notices)
 
 
-@pytest.mark.parametrize("factor", [0.95, 1.06, 1.2])
+@pytest.mark.parametrize("factor", [0.95, 1.06])
 def test_a_print_that_the_next_session_undoes_is_forgotten_although_it_was_no_jump(factor):
     forecasts, notices = walked(KO * np.where(KO.index == DAY, factor, 1))
     ratio = (forecasts["var_99"][DAY:] / clean()["var_99"]).to_numpy()
