@@ -1,5 +1,6 @@
 """Causal filters with named state. Running one in pieces gives the figures of running it at once, to the bit."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -28,6 +29,10 @@ class Filters:
     in_doubt: bool = False
     """Whether the last step at hand may yet turn out to be one."""
 
+    def afresh(self) -> "Filters":
+        """Without a state, for a first part of the same steps."""
+        return Filters(undoing=self.undoing)
+
     def ages(self, steps: int) -> np.ndarray:
         """How many steps precede each of those at hand."""
         return np.arange(self.age, self.age + steps)
@@ -40,7 +45,7 @@ class Filters:
         def at(step: int) -> Any:
             return earlier[step] if step < 0 else sums.item(step) if sums.ndim == 1 else sums[..., step].copy()
 
-        for step in self.undoing:
+        for step in self.undoing[: bisect_left(self.undoing, news.shape[-1])]:
             sums[..., step:] = fading_sum(news[..., step:], decay, at(step - 2))
         self.states[name] = at(news.shape[-1] - 1)
         if self.in_doubt:

@@ -97,7 +97,7 @@ class Fitted(NamedTuple):
     def moments(self, horizons: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """Mean and vol, [days, horizons]. The last fit's variance stays in the asset's filters."""
         history, models = self.history, [Gjr(*fit["parameters"]) for fit in self.fits]
-        filters = [*[None] * (len(models) - 1), history.filters]
+        filters = [*(history.filters.afresh() for _ in models[1:]), history.filters]
         served = zip(models, history.served(self.sizes), filters, strict=True)
         mean, vol = np.hstack([model.moments(history.returns, rows, horizons, own) for model, rows, own in served])
         return mean, vol

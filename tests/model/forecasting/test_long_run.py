@@ -12,7 +12,9 @@ from tests.markets import closes, long_prices
 def long_variances(wide):
     """From baselines that are exactly the long-run variance."""
     panel = screen(Panel.of(long_prices(wide)))
-    daily = pd.Series(panel.guarded**2).groupby(panel.asset_of).ewm(halflife=2500).mean().to_numpy()
+    daily = np.concatenate(
+        [own.ewma("", panel.guarded[rows] ** 2, 2500) for _, rows, own in panel.filtered(FilterBank())]
+    )
     plain, variances = (np.outer(daily, [60, 250]) for _ in range(2))
     toward_long_run(variances, [60, 250], panel, FilterBank())
     return variances, plain
