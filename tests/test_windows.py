@@ -140,7 +140,7 @@ def test_a_store_goes_on_around_files_that_are_open(tmp_path):
 
 def test_a_round_log_bears_a_name_outside_cp1252_and_a_reader_during_a_write(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
-    RoundLog(tmp_path / "minutes.json").close_round(["東京"])
+    RoundLog(path=str(tmp_path / "minutes.json"), rounds=[["東京"]]).say("round 1: 東京")
     assert sys.stdout.buffer.getvalue() == b"round 1: \\u6771\\u4eac\n"
     refusals = refused_once(monkeypatch, Path, "read_bytes")
     assert RoundLog.read(tmp_path / "minutes.json").rounds == [["東京"]] and not refusals

@@ -42,6 +42,10 @@ class Learner(LearnerState):
         self.parts = [part(self) for part in spec.parts]
         self.inherited = False
 
+    def untrained(self, batch: int | None = None) -> "Learner":
+        """A learner of the same method at its first weights, which the seed determines."""
+        return Learner(self.model, self.spec, len(self.weights), batch or self.batch)
+
     def forecasters(self) -> Tensor:
         """The weights whose forecasts are averaged: the members, or samples around them."""
         weights = self.weights

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from regimecl.evaluation.backtesting.run import Run
-from regimecl.federated.simulation import simulate_federation
-from regimecl.federated.tables import desk_table
+from regimecl.federated.roster import read_desks
+from regimecl.federated.simulation import simulate
 from regimecl.io.atomic import PathLike
 from regimecl.progress import Progress, silent
 from regimecl.settings import Config, load_settings
@@ -56,7 +56,4 @@ def federate(
         ['alone', 'fedavg', 'fedcurv', 'fedprox', 'pooled']
     """
     settings = load_settings(config, challengers=challengers, start=start, until=until, seed=seed, base=base)
-    fields, holdings = simulate_federation(desks, settings, progress or silent)
-    run = Run(**fields)
-    run.extras = {"federation_desks": desk_table(run, holdings), **run.extras}
-    return run
+    return simulate(read_desks(desks, settings), settings, progress or silent)

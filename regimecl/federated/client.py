@@ -1,24 +1,28 @@
 """A desk's side of a round: train from the shared model under the strategy's penalty, and reply.
 
-FedCurv is from Shoham et al. 2019. Here the server forms `F_j θ_j` itself, which saves a desk one vector, and the local
-steps are Adam's, whose moments stay with the desk.
+FedCurv is from Shoham et al. 2019. Here the server forms each desk's sums over the others, which saves a desk one
+vector, and the local steps are Adam's, whose moments stay with the desk.
 """
 
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from regimecl.continual import Descent, Penalty, Plan, Samples, TrainingWindow
 from regimecl.continual.learner import Learner
 from regimecl.continual.model import for_each
-from regimecl.errors import DataError
-from regimecl.federated.messages import Arrays, Broadcast
 from regimecl.settings.federated import FederatedSettings
 
 FISHER_ROWS = 2048
+
+Arrays = dict[str, Tensor]
+"""A message: named float32 tensors, each [members, size] unless it holds exemplars. No size depends on the number of
+desks or of rows.
+
+The server sends the shared `weights`, and for FedCurv `P = Σ F_j` and, with three vectors, `Q = Σ F_j θ_j`, over the
+other desks. A desk sends its `weights`; for FedCurv its `fisher`; and for A-GEM either `reference`, the gradient on its
+crises, or the `inputs` and `targets` of their exemplars.
+"""
 
 
 @dataclass(frozen=True)
@@ -31,81 +35,42 @@ class ClientData:
     shrinkage: float = 0.0
     """The extra weight decay that so few rows would call for on their own."""
 
-    @cached_property
-    def for_fisher(self) -> Samples:
-        return self.history.thinned(FISHER_ROWS)
 
-
-@dataclass
+@dataclass(eq=False)
 class Client:
-    """One desk in one federated fit."""
+    """One desk in one federated fit, which so many `desks` began."""
 
     learner: Learner
     records: ClientData
     settings: FederatedSettings
-    answered: int = 0
-    """The last round that it replied to."""
-    share: Arrays = field(default_factory=dict)
-    """What that reply adds to `P` and `Q`, if the server counted it."""
+    desks: int
 
-    def plan(self, broadcast: Broadcast) -> Plan:
-        penalty = self.penalty(broadcast)
-        self.learner.weights = broadcast.arrays["weights"]
+    def plan(self, received: Arrays) -> Plan:
+        """With FedCurv's `λ Σ_{j≠s} F_j (θ - θ_j)²`, FedProx's `μ/2 (θ - θ_shared)²`, or neither."""
+        settings, shared = self.settings, received["weights"]
+        self.learner.weights = shared
         # An average over K desks has 1/K of their mean variance, so it needs 1/K of their mean shrinkage.
-        window = TrainingWindow(self.records.history, shrinkage=self.records.shrinkage / broadcast.desks)
-        plan = self.learner.plan(window, self.settings.local_steps)
-        plan.rate = self.settings.rate
-        plan.penalty += penalty
+        window = TrainingWindow(self.records.history, shrinkage=self.records.shrinkage / self.desks)
+        plan = self.learner.plan(window, settings.local_steps)
+        plan.rate = settings.rate
+        if settings.strategy == "fedcurv":
+            others = Penalty(received["P"], received.get("Q", received["P"] * shared))
+            plan.penalty += others * (2 * settings.fedcurv.strength)
+        if settings.strategy == "fedprox":
+            plan.penalty += Penalty.around(shared, settings.fedprox.strength)
         return plan
 
-    def penalty(self, broadcast: Broadcast) -> Penalty:
-        """FedCurv's `λ Σ_{j≠s} F_j (θ - θ_j)²`, FedProx's `μ/2 (θ - θ_shared)²`, or nothing."""
-        shared, strategy = broadcast.arrays["weights"], self.settings.strategy
-        if strategy != "fedcurv":
-            return Penalty.around(shared, self.settings.fedprox.strength if strategy == "fedprox" else 0.0)
-        if broadcast.counted and self.answered != broadcast.round - 1:
-            raise DataError(f"it has lost its reply to round {broadcast.round - 1}, which it must take out of P and Q")
-        others = {
-            name: total - self.share[name] if broadcast.counted else total
-            for name, total in broadcast.arrays.items()
-            if name != "weights"
-        }
-        weighted_anchor = others["Q"] if self.settings.fedcurv.vectors == 3 else others["P"] * shared
-        return Penalty(others["P"], weighted_anchor) * (2 * self.settings.fedcurv.strength)
-
-    def reply(self, broadcast: Broadcast, plan: Plan, descent: Descent) -> Arrays:
+    def reply(self, plan: Plan, descent: Descent) -> Arrays:
         """Take on the result of `plan`, and say what the server needs to know."""
-        learner, settings = self.learner, self.settings
-        reply = self._about_crises(broadcast.arrays["weights"])
-        if settings.strategy == "fedcurv" and settings.fedcurv.vectors == 2:
-            reply["fisher"] = learner.fisher(self.records.for_fisher, settings.fedcurv)
-        learner.accept(plan, descent, TrainingWindow(self.records.history))
-        if settings.strategy == "fedcurv" and settings.fedcurv.vectors == 3:
-            reply["fisher"] = learner.fisher(self.records.for_fisher, settings.fedcurv)
-        self.answered = broadcast.round
-        if "fisher" in reply:
-            self.share = {"P": reply["fisher"], "Q": reply["fisher"] * descent.weights.values}
-        return {"weights": descent.weights.values, **reply}
-
-    def _about_crises(self, shared: Tensor) -> Arrays:
-        crises = self.records.crises
-        if self.settings.agem == "gradients":
-            return {"reference": self.learner.model.gradient(*for_each(shared, crises))}
-        return {"inputs": crises.inputs, "targets": crises.targets} if self.settings.agem == "exemplars" else {}
-
-    def to_plain(self) -> dict[str, Any]:
-        """What it must remember from one round to the next."""
-        return {"learner": self.learner.to_plain(), "answered": self.answered, "share": self.share}
-
-    def restore(self, plain: dict[str, Any]) -> None:
-        self.learner.restore(plain["learner"])
-        self.answered, self.share = plain["answered"], plain["share"]
-
-
-def untrained(like: Learner, batch: int | None = None) -> Learner:
-    """A learner of the same method at its first weights, which the seed makes the same on every desk."""
-    return Learner(like.model, like.spec, len(like.weights), batch or like.batch)
-
-
-def no_crises(like: Samples, rows: int) -> Samples:
-    return Samples.of(torch.zeros(rows, like.inputs.shape[1]), torch.zeros(rows, like.targets.shape[1]))
+        learner, settings, history, crises = self.learner, self.settings, self.records.history, self.records.crises
+        shared, reply = learner.weights, {"weights": descent.weights.values}
+        learner.accept(plan, descent, TrainingWindow(history))
+        if settings.agem == "gradients":
+            reply["reference"] = plan.model.gradient(*for_each(shared, crises))
+        if settings.agem == "exemplars":
+            reply |= {"inputs": crises.inputs, "targets": crises.targets}
+        if settings.strategy == "fedcurv":
+            if settings.fedcurv.vectors == 2:
+                learner.weights = shared
+            reply["fisher"] = learner.fisher(history.thinned(FISHER_ROWS), settings.fedcurv)
+        return reply

@@ -1,5 +1,6 @@
 """Who takes part: each desk's checked prices and its settings."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,6 @@ import pandas as pd
 
 from regimecl.data.readers.sources import as_prices
 from regimecl.errors import SettingsError, blaming, suggestion
-from regimecl.federated.desk import check_names
 from regimecl.settings import Settings
 
 SECTORS = {
@@ -20,6 +20,7 @@ SECTORS = {
 
 def read_desks(desks: Mapping[str, Any] | None, settings: Settings) -> dict[str, pd.DataFrame]:
     """Each desk's prices, from anything that `as_prices` takes; by default the sample, by sector."""
+    settings.method_specs()  # a wrong method is refused before any file is read
     if desks is None:
         sample = as_prices(None, settings)
         held = {name: sample[sample["asset"].isin(assets)].reset_index(drop=True) for name, assets in SECTORS.items()}
@@ -29,9 +30,13 @@ def read_desks(desks: Mapping[str, Any] | None, settings: Settings) -> dict[str,
             "a federation needs two desks or more, each a name and its prices, "
             "as in --desk rates=bonds.csv --desk metals=gold.csv"
         )
-    check_names(list(desks))
-    read = {}
+    read: dict[str, pd.DataFrame] = {}
     for name, source in desks.items():
+        # A desk's name also names its model's folder, on file systems that ignore case too.
+        if not isinstance(name, str) or not re.fullmatch(r"\w[\w &+-]{0,63}(?<! )", name):
+            raise SettingsError(f"{name!r} cannot name a desk; use up to 64 letters, digits, spaces and _ - + &")
+        if name.casefold() in map(str.casefold, read):
+            raise SettingsError(f"two of the desks {', '.join(map(str, desks))} differ only in case; rename one")
         with blaming(f"desk {name}"):
             read[name] = as_prices(source, settings)
     assets = [asset for prices in read.values() for asset in prices["asset"].unique()]

@@ -1,8 +1,9 @@
 """The server's side of a round: check the replies, average them, guard the crises, and sum the curvature."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
+from typing import cast
 
-import numpy as np
 import torch
 from scipy.optimize import nnls
 from torch import Tensor
@@ -10,82 +11,80 @@ from torch import Tensor
 from regimecl.continual import Samples
 from regimecl.continual.learner import Learner
 from regimecl.continual.model import for_each
-from regimecl.federated.messages import Arrays, Broadcast
+from regimecl.continual.network import Network
+from regimecl.federated.client import Arrays
 from regimecl.settings.federated import FederatedSettings
 
 LARGEST = {"weights": 1e3, "inputs": 1e3, "targets": 1e4, "fisher": 1e12, "reference": 1e12}
 """Far beyond any sound value, and small enough that no sum overflows."""
 
+Note = Callable[[str], None]
+"""Takes a notice for the user."""
+
 
 class Server:
-    """Holds the shared model. `untrained` gives its shape and first weights, and `row` a row's inputs and targets."""
+    """Holds the shared model, which starts as `untrained`."""
 
-    def __init__(self, untrained: Learner, desks: int, row: tuple[int, int], settings: FederatedSettings) -> None:
-        self.model, self.desks, self.settings = untrained.model, desks, settings
-        self.weights = untrained.weights
-        self.round = 1
-        self.counted: list[str] = []
-        """The desks whose replies made the present weights and sums."""
-        self._sums = self._summed([])
-        self._shapes = {"weights": tuple(self.weights.shape)}
+    def __init__(self, untrained: Learner, settings: FederatedSettings, note: Note) -> None:
+        self.net = net = cast(Network, untrained.model)
+        self.weights, self.settings, self.note = untrained.weights, settings, note
+        self.counted: dict[str, Arrays] = {}
+        """The last round's sound replies, by desk. So nothing of an absent desk lingers."""
+        vector, rows = tuple(self.weights.shape), settings.crisis_rows
+        self._shapes = {"weights": vector}
         if settings.strategy == "fedcurv":
-            self._shapes["fisher"] = self._shapes["weights"]
+            self._shapes["fisher"] = vector
         if settings.agem == "gradients":
-            self._shapes["reference"] = self._shapes["weights"]
-        if settings.agem == "exemplars":
-            self._shapes |= {"inputs": (settings.crisis_rows, row[0]), "targets": (settings.crisis_rows, row[1])}
+            self._shapes["reference"] = vector
+        if settings.agem == "exemplars":  # a row ends in the regime's state
+            self._shapes |= {"inputs": (rows, net.inputs + 1), "targets": (rows, net.outputs)}
 
-    def broadcast(self, desk: str) -> Broadcast:
-        return Broadcast(self.round, {"weights": self.weights, **self._sums}, desk in self.counted, self.desks)
+    def broadcast(self, desk: str) -> Arrays:
+        """What opens a round for one desk."""
+        sent, zero = {"weights": self.weights}, torch.zeros_like(self.weights)
+        others = [reply for name, reply in self.counted.items() if name != desk]
+        if self.settings.strategy == "fedcurv":
+            sent["P"] = sum((reply["fisher"] for reply in others), zero)
+            if self.settings.fedcurv.vectors == 3:
+                sent["Q"] = sum((reply["fisher"] * reply["weights"] for reply in others), zero)
+        return sent
 
-    def aggregate(self, replies: Mapping[str, Arrays]) -> dict[str, str]:
-        """Close the round. Returns why each desk whose reply was of no use was left out.
+    def traffic(self, desk: str) -> tuple[int, int]:
+        """The bytes that a desk receives in a round, and those that it sends."""
+        return len(self.broadcast(desk)) * self.weights.nbytes, 4 * sum(map(math.prod, self._shapes.values()))
 
-        The sums are built afresh from this round's sound replies, so nothing of an absent desk lingers in them.
-        """
-        faults = {desk: fault for desk, reply in replies.items() if (fault := self._fault(reply))}
-        self.counted = sorted(replies.keys() - faults.keys())  # rounding must not depend on who answered first
-        sound = [replies[desk] for desk in self.counted]
-        self._sums = self._summed(sound)
-        if sound:
+    def aggregate(self, number: int, replies: Mapping[str, Arrays]) -> None:
+        """Close the round of that number. A reply that is of no use gets a notice."""
+        self.counted = {}
+        for desk in sorted(replies):  # rounding must not depend on who answered first
+            if fault := self._fault(replies[desk]):
+                self.note(f"{desk} was left out of round {number}: it sent {fault}")
+            else:
+                self.counted[desk] = replies[desk]
+        if sound := self.counted.values():
             update = torch.stack([reply["weights"] for reply in sound]).mean(dim=0) - self.weights
             if self.settings.agem != "off":
                 update = projected(update, torch.stack([self._reference(reply, update) for reply in sound], dim=1))
             self.weights = self.weights + update
-        self.round += 1
-        return faults
 
     def _fault(self, reply: Arrays) -> str | None:
-        if reply.keys() != self._shapes.keys():
-            return f"it sent {sorted(reply)}, not {sorted(self._shapes)}"
+        shapes = {name: tuple(array.shape) for name, array in reply.items()}
+        if shapes != self._shapes:
+            return f"the shapes {shapes}, not {self._shapes}"
         for name, array in reply.items():
-            if tuple(array.shape) != self._shapes[name]:
-                return f"it sent {name} of shape {tuple(array.shape)}, not {self._shapes[name]}"
             if array.dtype != torch.float32:
-                return f"it sent {name} as {array.dtype}, not torch.float32"
+                return f"{name} as {array.dtype}, not torch.float32"
             lowest, highest = map(float, array.aminmax())
-            if not np.isfinite([lowest, highest]).all():
-                return f"it sent a NaN or an infinity in {name}"
-            if highest > LARGEST[name] or lowest < (0 if name == "fisher" else -LARGEST[name]):
-                return f"it sent impossible values in {name}, from {lowest:g} to {highest:g}"
+            if not (0 if name == "fisher" else -LARGEST[name]) <= lowest <= highest <= LARGEST[name]:
+                return f"impossible values in {name}, from {lowest:g} to {highest:g}"
         return None
-
-    def _summed(self, replies: list[Arrays]) -> Arrays:
-        if self.settings.strategy != "fedcurv":
-            return {}
-        zero = torch.zeros_like(self.weights)
-        sums = {"P": sum((reply["fisher"] for reply in replies), zero)}
-        if self.settings.fedcurv.vectors == 3:
-            sums["Q"] = sum((reply["fisher"] * reply["weights"] for reply in replies), zero)
-        return sums
 
     def _reference(self, reply: Arrays, update: Tensor) -> Tensor:
         if "reference" in reply:
             return reply["reference"]
         # With the rows at hand the slope can be taken half-way along the update, which is right to second order.
-        halfway = self.weights + update / 2
-        gradient = self.model.gradient(*for_each(halfway, Samples.of(reply["inputs"], reply["targets"])))
-        return gradient.nan_to_num(0, 0, 0)
+        crises = Samples.of(reply["inputs"], reply["targets"])
+        return self.net.gradient(*for_each(self.weights + update / 2, crises)).nan_to_num(0, 0, 0)
 
 
 def projected(update: Tensor, references: Tensor) -> Tensor:

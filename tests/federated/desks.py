@@ -1,6 +1,7 @@
 """Small desks for tests: real ones from the sample, and made-up rows for a tiny net."""
 
 import numpy as np
+import pytest
 import torch
 
 from regimecl.continual.learner import Learner
@@ -52,11 +53,11 @@ def linear_learner():
 
 
 def made_up(seed, rows=200, scales=1.0):
-    """A desk whose target is a linear function of its own."""
+    """A desk whose target is a linear function of its own. A row's last input is not read."""
     rng = np.random.default_rng(seed)
     inputs = rng.normal(size=(rows, INPUTS)) * scales
     targets = inputs @ rng.normal(size=(INPUTS, 1)) + rng.normal(size=(rows, 1))
-    history = Samples.of(torch.tensor(inputs).float(), torch.tensor(targets).float())
+    history = Samples.of(torch.tensor(np.pad(inputs, ((0, 0), (0, 1)))).float(), torch.tensor(targets).float())
     return ClientData(history, history[:CRISIS_ROWS])
 
 
@@ -69,7 +70,7 @@ def simulated_weights(desks, config):
     """Each desk's weights under the champion strategy, at the end of a simulation with one federated fit."""
     settings = load_settings(config)
     members = make_desks(read_desks(desks, settings), settings)
-    fit_together(members, np.datetime64(settings.federated.meeting), settings.federated)
+    fit_together(members, np.datetime64(settings.federated.meeting), settings.federated, pytest.fail)
     return {name: desk.finish().state.learners[settings.federated.strategy].weights for name, desk in members.items()}
 
 

@@ -79,10 +79,10 @@ def test_with_tls_and_keys_a_fit_outlives_a_desk_that_stops(tmp_path):
     openssl = "openssl req -x509 -newkey rsa:3072 -nodes -days 1 -subj /CN=superlink -keyout link.key -out link.pem"
     subprocess.run([*openssl.split(), "-addext", f"subjectAltName=IP:{HOST}"], cwd=tmp_path, check=True)
     certificate, record, files = tmp_path / "link.pem", tmp_path / "minutes.json", desk_files(tmp_path)
-    settings = write_toml(tmp_path / "settings.toml", CONFIG)
+    settings = write_toml(tmp_path / "settings.toml", **CONFIG)
     link_port, *node_ports = free_ports(3)
     connection = {"address": f"{HOST}:{link_port}", "root-certificates": str(certificate)}
-    write_toml(tmp_path / "run" / "config.toml", {"superlink": {"default": "desks", "desks": connection}})
+    write_toml(tmp_path / "run" / "config.toml", superlink={"default": "desks", "desks": connection})
 
     with Processes(tmp_path, tmp_path) as flower:
         tls = "--ssl-ca-certfile", certificate, "--ssl-certfile", certificate, "--ssl-keyfile", tmp_path / "link.key"
@@ -91,14 +91,14 @@ def test_with_tls_and_keys_a_fit_outlives_a_desk_that_stops(tmp_path):
         for (name, file), port in zip(files.items(), node_ports, strict=True):
             key = write_key_pair(tmp_path / f"{name}.key")
             assert flower.start("run", "flwr", "supernode", "register", f"{key}.pub", "desks").wait(PATIENCE) == 0
-            node = write_toml(tmp_path / f"{name}.toml", {"desk": name, "sources": file, "out": str(tmp_path / name)})
+            node = write_toml(tmp_path / f"{name}.toml", desk=name, sources=file, out=str(tmp_path / name))
             nodes[name] = flower.start(
                 f"desk-{name}",
                 "flower-supernode",
                 *("--superlink", connection["address"], "--host", HOST, "--port", port, "--node-config", node),
                 *("--root-certificates", certificate, "--auth-supernode-private-key", key),
             )
-        overrides = write_toml(tmp_path / "run.toml", {"desks": 2, "config": str(settings), "minutes": str(record)})
+        overrides = write_toml(tmp_path / "run.toml", desks=2, config=settings, minutes=str(record))
         meeting = flower.start("run", "flwr", "run", APP, "desks", "--stream", "--run-config", overrides)
         deadline = time.monotonic() + PATIENCE
         while not RoundLog.read(record).rounds:

@@ -102,21 +102,21 @@ def test_desks_that_fail_are_left_out_of_that_round_and_come_back(tmp_path):
     round_log = grid.meet(rounds=5)
     everyone = ["banks", "oil", "staples"]
     assert round_log.rounds == [everyone, ["staples"], ["oil"], ["banks", "staples"], everyone]
-    assert [notice.split(" of shape")[0] for notice in round_log.notices] == [
+    assert [notice.split(" {")[0] for notice in round_log.notices] == [
         "oil was left out of round 2: it is not connected",
-        "banks was left out of round 2: it sent a NaN or an infinity in weights",
+        "banks was left out of round 2: it sent impossible values in weights, from nan to nan",
         "oil is now node 99, in place of an earlier node of that name",
         "staples was left out of round 3: it did not answer within 0.5 s, or lost its connection",
-        "banks was left out of round 3: it sent fisher",
+        "banks was left out of round 3: it sent the shapes",
         "oil was left out of round 4: its reply is unreadable",
     ]
     sent = {(facts["round"], desk): arrays for facts, desk, _, (arrays, _) in grid.exchanges}
     for facts, desk, call, _ in grid.exchanges[3:]:
         counted = round_log.rounds[facts["round"] - 2]
-        replies = [sent[facts["round"] - 1, name] for name in counted]
-        assert facts["counted"] == (desk in counted)
-        torch.testing.assert_close(call["P"], sum(reply["fisher"] for reply in replies))
-        torch.testing.assert_close(call["Q"], sum(reply["fisher"] * reply["weights"] for reply in replies))
+        replies = [sent[facts["round"] - 1, name] for name in counted if name != desk]
+        zero = torch.zeros_like(call["P"])
+        torch.testing.assert_close(call["P"], sum((reply["fisher"] for reply in replies), zero))
+        torch.testing.assert_close(call["Q"], sum((reply["fisher"] * reply["weights"] for reply in replies), zero))
     assert all(torch.equal(saved_weights(tmp_path / "oil"), saved_weights(tmp_path / name)) for name in everyone)
 
 

@@ -6,35 +6,45 @@ import torch
 
 from regimecl.continual.descent import descend, project
 from regimecl.continual.model import for_each
-from regimecl.errors import DataError
-from regimecl.federated.client import Client, ClientData, no_crises, untrained
-from regimecl.federated.fit import FederatedFit, Federation
-from regimecl.federated.messages import size_in_bytes
+from regimecl.federated.client import ClientData
+from regimecl.federated.fit import FederatedFit
 from regimecl.federated.server import projected
 from tests.federated.desks import CRISIS_ROWS, INPUTS, linear_learner, made_up, rules
 
 STRENGTH = 0.3
 
 
+class Federation:
+    """One strategy's server and clients, whose messages a test carries."""
+
+    def __init__(self, records, settings):
+        self.notices = []
+        fit = FederatedFit(linear_learner(), records, settings, self.notices.append, [settings.strategy])
+        ((self.server, self.clients),) = fit.clients.items()
+
+
 def circle_of(desks="abc", rows=200, **changes):
     records = {name: made_up(seed, rows) for seed, name in enumerate(desks)}
-    return Federation(linear_learner(), records, rules(**{"fedcurv": {"strength": STRENGTH}} | changes), batch=32)
+    return Federation(records, rules(**{"fedcurv": {"strength": STRENGTH}} | changes))
 
 
 def replies_of(federation, desks=None):
-    replies = {}
-    for desk in federation.clients if desks is None else desks:
-        client, call = federation.clients[desk], federation.server.broadcast(desk)
-        plan = client.plan(call)
-        replies[desk] = client.reply(call, plan, descend([plan])[0])
-    return replies
+    plans = {
+        desk: federation.clients[desk].plan(federation.server.broadcast(desk)) for desk in desks or federation.clients
+    }
+    return {desk: federation.clients[desk].reply(plan, descend([plan])[0]) for desk, plan in plans.items()}
+
+
+def size_in_bytes(arrays):
+    return sum(array.nbytes for array in arrays.values())
 
 
 def assert_penalty(federation, desk, terms):
     """The gradient of the desk's folded penalty is that of the sum of `importance · (θ - anchor)²` over `terms`."""
     at = torch.randn(federation.server.weights.shape, generator=torch.Generator().manual_seed(1), requires_grad=True)
-    explicit = sum(((importance * (at - anchor) ** 2).sum() for importance, anchor in terms), 0 * at.sum())
-    penalty = federation.clients[desk].penalty(federation.server.broadcast(desk))
+    decay = linear_learner().settings.optimiser.weight_decay / 2, 0
+    explicit = sum((importance * (at - anchor) ** 2).sum() for importance, anchor in [*terms, decay])
+    penalty = federation.clients[desk].plan(federation.server.broadcast(desk)).penalty
     folded = penalty.importance * at.detach() - penalty.weighted_anchor
     torch.testing.assert_close(folded, torch.autograd.grad(explicit, at)[0], atol=1e-4, rtol=1e-4)
 
@@ -54,8 +64,8 @@ def slow_fisher(model, weights, rows):
 def test_three_vectors_fold_the_sum_over_the_other_desks():
     federation = circle_of(rows=20)
     assert_penalty(federation, "a", [])
-    federation.server.aggregate(replies := replies_of(federation))
-    assert list(federation.server.broadcast("a").arrays) == ["weights", "P", "Q"]
+    federation.server.aggregate(1, replies := replies_of(federation))
+    assert list(federation.server.broadcast("a")) == ["weights", "P", "Q"]
     for desk, client in federation.clients.items():
         assert_penalty(federation, desk, others(replies, desk))
         expected = slow_fisher(client.learner.model, replies[desk]["weights"], client.records.history)
@@ -65,26 +75,26 @@ def test_three_vectors_fold_the_sum_over_the_other_desks():
 def test_two_vectors_take_the_fisher_at_the_shared_model_and_anchor_there():
     federation = circle_of(rows=20, fedcurv={"strength": STRENGTH, "vectors": 2})
     start = federation.server.weights
-    federation.server.aggregate(replies := replies_of(federation))
-    assert list(federation.server.broadcast("a").arrays) == ["weights", "P"]
-    fishers = [slow_fisher(federation.server.model, start, federation.clients[desk].records.history) for desk in "bc"]
+    federation.server.aggregate(1, replies := replies_of(federation))
+    assert list(federation.server.broadcast("a")) == ["weights", "P"]
+    fishers = [slow_fisher(federation.server.net, start, federation.clients[desk].records.history) for desk in "bc"]
     torch.testing.assert_close(replies["b"]["fisher"], fishers[0])
     assert_penalty(federation, "a", [(STRENGTH * fisher, federation.server.weights) for fisher in fishers])
 
 
 def test_fedprox_holds_every_weight_to_the_average():
     federation = circle_of(strategy="fedprox", fedprox={"strength": 0.8})
-    federation.server.aggregate(replies := replies_of(federation))
+    federation.server.aggregate(1, replies := replies_of(federation))
     average = sum(reply["weights"] for reply in replies.values()) / 3
     torch.testing.assert_close(federation.server.weights, average)
     assert_penalty(federation, "b", [(0.4, average)])
 
 
 def weights_after(rounds, records, settings, model, desk):
-    fit = FederatedFit(linear_learner(), records, settings, [model])
-    for _ in range(rounds):
-        fit.play_round()
-    return fit.learner(model, desk).weights
+    fit = FederatedFit(linear_learner(), records, settings, pytest.fail, [model])
+    for number in range(rounds):
+        fit.play_round(number + 1)
+    return fit.state(model, desk)["adam"]["values"]
 
 
 @pytest.mark.parametrize("model", ["fedprox", "fedcurv"])
@@ -103,7 +113,7 @@ def test_alone_knows_nothing_of_the_others_and_pooled_fits_all_desks_alike():
     inputs, targets = (
         torch.cat([getattr(a.history, name)] * 4 + [getattr(b.history, name)]) for name in ("inputs", "targets")
     )
-    best = torch.linalg.lstsq(inputs, targets).solution[:, 0]
+    best = torch.linalg.lstsq(inputs[:, :INPUTS], targets).solution[:, 0]
     pooled = weights_after(3, {"a": a, "b": b}, settings, "pooled", "a")
     torch.testing.assert_close(pooled[0, :INPUTS], best, atol=0.1, rtol=0)
 
@@ -111,15 +121,13 @@ def test_alone_knows_nothing_of_the_others_and_pooled_fits_all_desks_alike():
 def test_a_federation_shrinks_its_weights_as_much_as_pooled_and_less_than_a_desk_alone():
     records = {name: replace(made_up(0), shrinkage=shrinkage) for name, shrinkage in (("a", 0.1), ("b", 0.5))}
     fit, decay = (
-        FederatedFit(linear_learner(), records, rules()),
+        FederatedFit(linear_learner(), records, rules(), pytest.fail),
         linear_learner().spec.settings.optimiser.weight_decay,
     )
 
     def shrinkage(model):
-        federations = {fit.federations[model, desk] for desk in records}
-        plans = [
-            client.plan(each.server.broadcast(name)) for each in federations for name, client in each.clients.items()
-        ]
+        servers = {fit.servers[model, desk] for desk in records}
+        plans = [client.plan(each.broadcast(name)) for each in servers for name, client in fit.clients[each].items()]
         return np.mean([float(plan.penalty.importance.mean()) - decay for plan in plans])
 
     assert [shrinkage(model) for model in ("alone", "fedavg", "pooled")] == pytest.approx([0.3, 0.15, 0.15])
@@ -146,21 +154,26 @@ def test_a_message_has_one_size_whatever_the_desks_and_rows(agem, sent):
     for desks, rows in ("ab", 20), ("abcdefg", 20), ("ab", 5000):
         federation = circle_of(desks, rows, agem=agem)
         replies = replies_of(federation)
-        assert not federation.server.aggregate(replies)
+        federation.server.aggregate(1, replies)
+        assert not federation.notices
         assert sorted(replies["a"]) == sorted(["weights", "fisher", *sent])
-        sizes.add((size_in_bytes(federation.server.broadcast("a").arrays), size_in_bytes(replies["a"])))
+        sizes.add((size_in_bytes(federation.server.broadcast("a")), size_in_bytes(replies["a"])))
+        sizes.add(federation.server.traffic("a"))
     vector = 4 * federation.server.weights.numel()
-    extra = {"off": 0, "gradients": vector, "exemplars": 4 * CRISIS_ROWS * (INPUTS + 1)}[agem]
+    extra = {"off": 0, "gradients": vector, "exemplars": 4 * CRISIS_ROWS * (INPUTS + 2)}[agem]
     assert sizes == {(3 * vector, 2 * vector + extra)}
 
 
 @pytest.mark.parametrize(
     ("spoil", "fault"),
     [
-        (lambda reply: {"weights": reply["weights"][:, :-1]}, "weights of shape (2, 63), not (2, 64)"),
-        (lambda reply: {"fisher": reply["fisher"][0]}, "fisher of shape (64,), not (2, 64)"),
-        (lambda reply: {"weights": reply["weights"].index_fill(1, torch.tensor(3), np.nan)}, "NaN"),
-        (lambda reply: {"reference": reply["reference"] + np.inf}, "an infinity in reference"),
+        (lambda reply: {"weights": reply["weights"][:, :-1]}, "shapes {'weights': (2, 63)"),
+        (lambda reply: {"fisher": reply["fisher"][0]}, "'fisher': (64,)}, not {'weights': (2, 64)"),
+        (
+            lambda reply: {"weights": reply["weights"].index_fill(1, torch.tensor(3), np.nan)},
+            "weights, from nan to nan",
+        ),
+        (lambda reply: {"reference": reply["reference"] + np.inf}, "reference, from inf to inf"),
         (lambda reply: {"fisher": -reply["fisher"]}, "impossible values in fisher"),
         (lambda reply: {"weights": reply["weights"] + 3e38}, "impossible values in weights"),
         (lambda reply: {"weights": reply["weights"].long()}, "weights as torch.int64"),
@@ -170,34 +183,24 @@ def test_a_message_has_one_size_whatever_the_desks_and_rows(agem, sent):
 def test_a_bad_reply_is_left_out_as_if_it_had_never_come(spoil, fault):
     federation, without = circle_of(agem="gradients"), circle_of(agem="gradients")
     replies = replies_of(federation)
-    faults = federation.server.aggregate(replies | {"b": replies["b"] | spoil(replies["b"])})
-    assert list(faults) == ["b"]
-    assert fault in faults["b"]
-    without.server.aggregate(sound := replies_of(without, "ac"))
+    federation.server.aggregate(1, replies | {"b": replies["b"] | spoil(replies["b"])})
+    (notice,) = federation.notices
+    assert notice.startswith("b was left out of round 1") and fault in notice
+    without.server.aggregate(1, sound := replies_of(without, "ac"))
     assert torch.equal(federation.server.weights, without.server.weights)
     for desk in "abc":
         assert_penalty(federation, desk, others(sound, desk))
 
 
-def test_the_sums_match_what_each_desk_subtracts_through_absences_and_late_replies():
+def test_each_desk_gets_the_sums_over_the_others_through_absences_and_late_replies():
     federation = circle_of()
     for working, heard in ("abc", "abc"), ("ac", "ac"), ("abc", "bc"), ("abc", ""), ("b", "b"), ("abc", "cab"):
         before, replies = federation.server.weights, replies_of(federation, working)
         counted = {desk: replies[desk] for desk in heard}
-        federation.server.aggregate(counted)
+        federation.server.aggregate(1, counted)
         assert torch.equal(federation.server.weights, before) == (not heard)
         for desk in "abc":
             assert_penalty(federation, desk, others(counted, desk))
-
-
-def test_a_desk_that_lost_its_share_sits_out_one_round():
-    federation = circle_of()
-    federation.server.aggregate(replies_of(federation))
-    federation.clients["a"] = Client(untrained(linear_learner()), made_up(0), federation.server.settings)
-    with pytest.raises(DataError, match="lost its reply to round 1"):
-        replies_of(federation, "a")
-    federation.server.aggregate(replies := replies_of(federation, "bc"))
-    assert_penalty(federation, "a", others(replies, "a"))
 
 
 def test_the_projection_is_agems_for_one_desk_and_the_nearest_point_for_several():
@@ -215,7 +218,10 @@ def test_the_projection_is_agems_for_one_desk_and_the_nearest_point_for_several(
 def test_one_desks_crisis_holds_back_an_update_that_the_others_want(agem):
     calm = made_up(0).history
     crisis = type(calm).of(calm.inputs[:CRISIS_ROWS], -calm.targets[:CRISIS_ROWS])
-    records = {"saw it": ClientData(calm, crisis), "did not": ClientData(calm, no_crises(calm, CRISIS_ROWS))}
+    records = {
+        "saw it": ClientData(calm, crisis),
+        "did not": ClientData(calm, calm.of(0 * crisis.inputs, 0 * crisis.targets)),
+    }
     model = linear_learner().model
 
     def rise(agem):

@@ -25,22 +25,9 @@ from regimecl.federated.roster import own_settings, read_desks
 from regimecl.model.forecasting.saving import MODEL
 from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
-
-log = logging.getLogger(__name__)
+from regimecl.settings.federated import FederatedSettings
 
 HOST = "127.0.0.1"
-ROUND_LOG, LOGS = "minutes.json", "flower.logs"
-"""Inside the output folder. Each has a dot, which no desk's name has."""
-OFFLINE = {
-    "FLWR_TELEMETRY_ENABLED": "0",
-    "FLWR_DISABLE_UPDATE_CHECK": "1",
-    "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
-    "UV_OFFLINE": "1",
-}
-COMPONENTS = {
-    "serverapp": "regimecl.federated.flower.server_app:app",
-    "clientapp": "regimecl.federated.flower.client_app:app",
-}
 STARTING_SECONDS, STOPPING_SECONDS = 120, 10
 
 
@@ -51,22 +38,24 @@ class Processes(ExitStack):
         super().__init__()
         self.home, self.logs = home, logs
 
-    def start(self, name: str, program: str, *arguments: object) -> subprocess.Popen[bytes]:
-        scripts = sysconfig.get_path("scripts")
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith("FLWR_")}
-        own = {
+    def start(self, name: str, program: str, *arguments: object) -> subprocess.Popen:
+        environment = {key: value for key, value in os.environ.items() if not key.startswith("FLWR_")} | {
+            "FLWR_TELEMETRY_ENABLED": "0",
+            "FLWR_DISABLE_UPDATE_CHECK": "1",
+            "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
+            "UV_OFFLINE": "1",
             "FLWR_HOME": str(self.home / name),
-            "PATH": os.pathsep.join([scripts, os.environ.get("PATH", "")]),  # Flower starts its workers by name
+            "PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]),  # it starts workers by name
             "PYTHONIOENCODING": "utf-8",  # Flower prints emoji, and Windows would write the log in cp1252
-            "no_proxy": ",".join(filter(None, [HOST, os.environ.get("no_proxy") or os.environ.get("NO_PROXY")])),
+            "no_proxy": f"{HOST},{os.getenv('no_proxy') or os.getenv('NO_PROXY', '')}".strip(","),
         }
-        found = shutil.which(program, path=own["PATH"])  # Windows would search this process's PATH, not the child's
+        found = shutil.which(program, path=environment["PATH"])  # Windows would search only this process's PATH
         if found is None:
             raise SettingsError(f'{program} is missing; install it with: pip install "regimecl[federated]"')
         with (self.logs / f"{name}.log").open("wb") as output:
             process = subprocess.Popen(
                 [found, *map(str, arguments)],
-                env=inherited | OFFLINE | own,
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
@@ -75,7 +64,7 @@ class Processes(ExitStack):
         self.callback(_stop, process)
         return process
 
-    def start_superlink(self, port: int, *security: object) -> subprocess.Popen[bytes]:
+    def start_superlink(self, port: int, *security: object) -> subprocess.Popen:
         """Returns once it listens."""
         offline = "--disable-runtime-dependency-installation"
         link = self.start("superlink", "flower-superlink", "--host", HOST, "--port", port, offline, *security)
@@ -91,7 +80,6 @@ def deploy(
     desks: Mapping[str, Sequence[str]] | None, out: Path, settings: Settings, progress: Progress = silent
 ) -> RoundLog:
     """Fit `desks` together, each a list of sources, and leave each one's `Forecaster` in `out / its name`."""
-    settings.method_specs()
     prices = read_desks(desks, settings)
     latest = min(own["date"].max() for own in prices.values())
     day = np.datetime64(settings.federated.meeting or latest.date().replace(day=1))
@@ -100,36 +88,34 @@ def deploy(
             _check_can_attend(Panel.of(own), own_settings(own, settings), day)
             MODEL.check_replaceable(out / name)
     out = out.resolve()
+    logs, minutes = out / "flower.logs", out / "minutes.json"  # each has a dot, which no desk's name has
     try:
-        (out / LOGS).mkdir(parents=True, exist_ok=True)
-        (out / ROUND_LOG).unlink(missing_ok=True)
+        logs.mkdir(parents=True, exist_ok=True)
+        minutes.unlink(missing_ok=True)
     except OSError as error:
         raise SettingsError(f"cannot write {out}: {error.strerror}; choose another path") from None
 
     temporary = tempfile.TemporaryDirectory(prefix="regimecl-", ignore_cleanup_errors=True)
-    with temporary as scratch, Processes(Path(scratch), out / LOGS) as flower:
-        home = Path(scratch)
+    with temporary as scratch, Processes(home := Path(scratch), logs) as flower:
         link_port, *node_ports = free_ports(1 + len(prices))
-        link = flower.start_superlink(link_port, "--insecure")
+        link, address = flower.start_superlink(link_port, "--insecure"), f"{HOST}:{link_port}"
         for (name, own), port in zip(prices.items(), node_ports, strict=True):
             folder = home / f"desk-{name}"
-            config = _write_settings(folder / "settings.toml", own_settings(own, settings))
-            if desks is None:
-                own.to_csv(folder / "prices.csv", index=False)
-            sources = "\n".join(desks[name]) if desks else str(folder / "prices.csv")
-            node = {"desk": name, "sources": sources, "out": str(out / name), "config": str(config)}
-            addresses = "--superlink", f"{HOST}:{link_port}", "--host", HOST, "--port", port
-            node_config = write_toml(folder / "node.toml", node)
-            flower.start(folder.name, "flower-supernode", "--insecure", *addresses, "--node-config", node_config)
+            config, sample = _write_settings(folder, own_settings(own, settings)), str(folder / "prices.csv")
+            if not desks:
+                own.to_csv(sample, index=False)
+            sources = "\n".join(desks[name]) if desks else sample
+            node = write_toml(folder / "node.toml", desk=name, sources=sources, out=str(out / name), config=config)
+            options = "--insecure", "--superlink", address, "--host", HOST, "--port", port, "--node-config", node
+            flower.start(folder.name, "flower-supernode", *options)
 
-        connection = {"address": f"{HOST}:{link_port}", "insecure": True}
-        write_toml(home / "run" / "config.toml", {"superlink": {"default": "loopback", "loopback": connection}})
-        config = _write_settings(home / "settings.toml", settings)
-        app = _write_app(home / "app", desks=len(prices), config=str(config), minutes=str(out / ROUND_LOG))
-        run = flower.start("run", "flwr", "run", app, "loopback", "--stream")
-        round_log = _follow(out / ROUND_LOG, [link, run], settings, progress)
+        connections = {"default": "loopback", "loopback": {"address": address, "insecure": True}}
+        write_toml(home / "run" / "config.toml", superlink=connections)
+        _write_app(home / "app", desks=len(prices), config=_write_settings(home, settings), minutes=str(minutes))
+        run = flower.start("run", "flwr", "run", home / "app", "loopback", "--stream")
+        round_log = _follow(minutes, [link, run], settings.federated, progress)
     if missing := [name for name in prices if name not in round_log.saved]:
-        raise SourceError(f"no model was saved for {', '.join(missing)}; the logs in {out / LOGS} say why")
+        raise SourceError(f"no model was saved for {', '.join(missing)}; the logs in {logs} say why")
     return round_log
 
 
@@ -148,46 +134,46 @@ def free_ports(count: int) -> list[int]:
         return [held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
 
 
-def write_toml(path: Path, contents: Mapping[str, Any]) -> Path:
+def write_toml(path: Path, **contents: Any) -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(tomli_w.dumps(contents), encoding="utf-8")
-    return path
+    return str(path)
 
 
-def _write_settings(path: Path, settings: Settings) -> Path:
-    return write_toml(path, settings.model_dump(mode="json", exclude_none=True, exclude_unset=True))
+def _write_settings(folder: Path, settings: Settings) -> str:
+    return write_toml(
+        folder / "settings.toml", **settings.model_dump(mode="json", exclude_none=True, exclude_unset=True)
+    )
 
 
-def _write_app(folder: Path, **config: str | int) -> Path:
+def _write_app(folder: Path, **config: Any) -> None:
     """The app that Flower ships to the nodes holds no code, only the names of the installed apps."""
-    app = {"publisher": "regimecl", "components": COMPONENTS, "config": config}
-    project = {
-        "name": "regimecl-federation",
-        "version": "1.0.0",
-        "description": "A federated fit",
-        "license": "Apache-2.0",
-    }
-    return write_toml(folder / "pyproject.toml", {"project": project, "tool": {"flwr": {"app": app}}}).parent
+    components = {f"{side}app": f"{__package__}.{side}_app:app" for side in ("server", "client")}
+    project = {"name": "regimecl-federation", "version": "1.0.0", "description": "A fit", "license": "Apache-2.0"}
+    app = {"publisher": "regimecl", "components": components, "config": config}
+    write_toml(folder / "pyproject.toml", project=project, tool={"flwr": {"app": app}})
 
 
-def _follow(path: Path, needed: Sequence[subprocess.Popen[bytes]], settings: Settings, progress: Progress) -> RoundLog:
+def _follow(
+    path: Path, needed: Sequence[subprocess.Popen], settings: FederatedSettings, progress: Progress
+) -> RoundLog:
     """Pass on the server's notices until the run or the SuperLink ends, or the log stands still for too long."""
-    patience = STARTING_SECONDS + 3 * settings.federated.timeout_seconds
+    patience = STARTING_SECONDS + 3 * settings.timeout_seconds
     round_log, news = RoundLog(), time.monotonic()
     while True:
         ended = any(process.poll() is not None for process in needed) or time.monotonic() > news + patience
         if (latest := RoundLog.read(path)) != round_log:
             for notice in latest.notices[len(round_log.notices) :]:
-                log.warning(notice)
+                logging.getLogger(__name__).warning(notice)
             round_log, news = latest, time.monotonic()
         steps = bool(round_log.day) + len(round_log.rounds) + bool(round_log.saved)
-        progress("federated fit", steps / (settings.federated.rounds + 2))
+        progress("federated fit", steps / (settings.rounds + 2))
         if ended or round_log.saved:
             return round_log
         time.sleep(0.5)
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
+def _stop(process: subprocess.Popen) -> None:
     """End it and the workers that it started, and return once they are gone."""
     # The SuperLink starts its workers in a session of their own, so they are found only through it, while it lives.
     workers = []

@@ -7,7 +7,7 @@ import torch
 from flwr.app import Array, ArrayRecord, ConfigRecord, RecordDict
 
 from regimecl.continual.spec import LearningSettings
-from regimecl.federated.messages import Arrays
+from regimecl.federated.client import Arrays
 from regimecl.settings import NO_BASE, Settings
 
 ROLL_CALL, ROUND, ADJOURN = "query", "train", "evaluate"
@@ -35,9 +35,9 @@ def with_common(own: Settings, common: str) -> dict[str, Any]:
     return own.model_dump(exclude=COMMON, exclude_unset=True) | decided
 
 
-def packed(arrays: Arrays | None = None, **facts: str | int | bool | list[str]) -> RecordDict:
-    tensors = {name: Array(array.contiguous().numpy()) for name, array in (arrays or {}).items()}
-    return RecordDict({"arrays": ArrayRecord(tensors), "facts": ConfigRecord(dict(facts))})
+def packed(arrays: Arrays, **facts: Any) -> RecordDict:
+    tensors = {name: Array(array.contiguous().numpy()) for name, array in arrays.items()}
+    return RecordDict({"arrays": ArrayRecord(tensors), "facts": ConfigRecord(facts)})
 
 
 def unpacked(content: RecordDict) -> tuple[Arrays, dict[str, Any]]:
