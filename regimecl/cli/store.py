@@ -53,15 +53,17 @@ def retrain(
     data: Data = None,
 ) -> None:
     """The nightly job: read, check, learn, and publish the forecast. The first call creates the store."""
+    from regimecl.store.nightly import job
+
     if json_logs:
         logging.getLogger("regimecl").handlers = [_JsonLines(logging.WARNING)]
     try:
         repair = data.pop("repair", None) if data else None
         named = {"methods": methods, "until": until, "lead": lead, "seed": seed, "base": base, "data": data}
         named["store"] = {"set_aside": set_aside or None, "accept": accept or None}
-        job = rcl.Store(store)._job(sources or [], config, named, repair)
+        call = job.Call(sources or [], config, named, repair)
         with explained(), progress_bar() if stderr.is_terminal and not json_logs else nullcontext() as progress:
-            result = job.run(existing, progress or silent)
+            result = job.retrain(rcl.Store(store).path, call, existing, progress or silent)
     except RegimeclError as error:
         if not json_logs:
             raise
@@ -78,13 +80,15 @@ def retrain(
 
 def print_published(store: Path, config: Path | None, why: bool, book: bool, as_json: bool) -> None:
     """For `regimecl forecast --store`."""
+    from regimecl.store.snapshot import Snapshot
+
     opened = _opened(store, config)
     rows = opened.forecast()
     stale = rows[rows["stale"]].drop_duplicates("asset")
     for day, assets in stale.groupby("date")["asset"]:
         which = "" if len(assets) == rows["asset"].nunique() else f" of {', '.join(assets)}"
         log.warning(f"the forecast{which} is stale: it was made on {day:%Y-%m-%d}; `regimecl status` says why")
-    for version in rows["asset"].map(opened._undone_forecasts()).dropna().astype(int).unique():
+    for version in rows["asset"].map(Snapshot(store).undone_forecasts()).dropna().astype(int).unique():
         log.warning(f"this forecast is from version {version}, which was rolled back after it was published")
     if book:
         _print_book(opened, as_json)

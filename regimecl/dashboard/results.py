@@ -14,7 +14,7 @@ from regimecl.errors import DataError, RegimeclError
 from regimecl.evaluation.backtesting import run_folder
 from regimecl.evaluation.backtesting.run import Run, load_run
 from regimecl.portfolio.risk.figures import BookFigures
-from regimecl.store.disk import folder as store_folder
+from regimecl.store.database import file as store_folder
 from regimecl.store.store import Store
 from regimecl.views.blocks import ReportSection
 from regimecl.views.ledger import ledger_run

@@ -8,6 +8,9 @@ from pydantic import Field, PositiveFloat, field_validator
 
 from regimecl.schema import LARGEST_INTEGER, Section
 
+ONE_CALL: dict[str, Any] = {"start": True, "until": True, "scheduler": True, "store": {"alert_command", "accept"}}
+"""The settings that a store never keeps. Among other things, nothing in a store can then run a program."""
+
 
 class StoreSettings(Section):
     set_aside: tuple[str, ...] = ()

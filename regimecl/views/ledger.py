@@ -10,25 +10,30 @@ from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.backtesting.tables import memory_tables
 from regimecl.model.regimes.crises import named_crises
 from regimecl.model.tails.table import KEYS
+from regimecl.store.reading import exemplars
+from regimecl.store.snapshot import Snapshot
 from regimecl.store.store import Store
+from regimecl.store.tables.archive import stored_prices
+from regimecl.store.tables.ledger import stored_rows
+from regimecl.store.tables.series import stored_series
 from regimecl.wording import day
 
 
 def ledger_run(live: Store) -> Run:
     """The store as its last night left it. Prices and forecasts are read when needed, by asset where that will do."""
-    store = live._snapshot()
+    store = Snapshot(live.path)
     settings, status, nights = store.settings, store.status(), store.nights().query("forecasts > 0")
     champion, night = settings.methods[0], status["night"]
-    losses, named = store._served_losses(), [crisis.name for crisis in named_crises(settings)]
+    losses, named = store.served_losses(), [crisis.name for crisis in named_crises(settings)]
     columns = [*KEYS, "mean", "vol", *settings.risk.both_tails, "pit", "night"]
 
     @lru_cache(4)
     def prices(asset: str | None = None) -> pd.DataFrame:
-        return live._prices_of(asset, night) if asset else live.prices(night)
+        return stored_prices(Snapshot(live.path).db, night, {asset: ""}) if asset else live.prices(night)
 
     @lru_cache(1)  # the forecasts and their PIT are asked for in turn
     def forecasts(**equal_to: Any) -> pd.DataFrame:
-        rows = live.ledger(**equal_to)[columns] if equal_to else live._figures(columns)
+        rows = live.ledger(**equal_to)[columns] if equal_to else stored_rows(Snapshot(live.path).db, columns)
         priced = prices(asset=equal_to["asset"]) if equal_to else prices()
         rows = with_levels(rows[rows["night"] <= night], levels_in(priced))
         return rows.merge(priced[["asset", "date"]])  # a revision can remove a forecast's day
@@ -47,9 +52,9 @@ def ledger_run(live: Store) -> Run:
         crises=store.crises(),
         retention=store.retention().drop(columns="version").assign(model=champion, trained=True),
         crisis_losses=losses[losses["crisis"].isin(named)].assign(model=champion, trained=True),
-        updates=store._served_updates(),
-        covariates=store._last_year_of_series(),
-        attribution=store._attribution(),
-        **memory_tables(store._exemplars()),
+        updates=store.updates().loc[lambda rows: rows["version"].isin(store.db.lineage)],
+        covariates=stored_series(store.db, since=pd.Timestamp(status["as_of"]) - pd.DateOffset(years=1)),
+        attribution=store.db.frame("SELECT * FROM attribution"),
+        **memory_tables(exemplars(store.db)),
         notices=[f"forecasts before {day(nights['as_of'].iloc[0])} were backfilled, and not published live"],
     )

@@ -11,6 +11,7 @@ from regimecl.dashboard.results import Results, state_of
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import DataError, SettingsError
 from regimecl.store import clock
+from regimecl.store.disk.run_marks import UnendedRun, mark_running
 from regimecl.store.store import Store
 from regimecl.views.charts.theme import RED
 from regimecl.wording import day
@@ -85,7 +86,7 @@ def test_a_night_that_was_refused_has_failed_even_after_a_rollback(desk):
 
 def test_a_killed_night_has_failed_at_the_time_that_it_began(desk, monkeypatch):
     monkeypatch.setattr(clock, "now", lambda: dt.datetime(2031, 5, 6, 0, 30, tzinfo=dt.UTC))
-    desk._folder.runs.start(desk.status()["night"] + 1)
+    mark_running(desk.path, UnendedRun(clock.now().timestamp(), desk.status()["night"] + 1))
     value, detail, colour = headlines(visit(desk.path, "Today"))["Last run of the job"]
     assert (value, detail.splitlines()[0], colour) == ("Failed", "6 May 2031, 00:30 UTC", RED)
     assert answers(visit(desk.path, "Versions and nights"))[0].endswith("1 of 4 recorded nights failed.")

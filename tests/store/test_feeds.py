@@ -139,7 +139,7 @@ def test_rounding_and_noise_of_a_new_edition_are_no_revision(decimals, factor):
     true = closes(["AAPL"], "1990", "2022")["AAPL"] * np.pi
     noise = 1 + 1e-5 * np.random.default_rng(0).uniform(-1, 1, len(true))
     held, fresh = true.round(decimals), (true * noise * factor).round(decimals)
-    assert compare(history(held), history(fresh)).patch is None
+    assert not len(compare(history(held), history(fresh)).patch.stamps)
     fresh["2020-03-16"] *= 1.01
     assert compare(history(held), history(fresh)).revised.astype(str).tolist() == ["2020-03-16", "2020-03-17"]
 
@@ -157,7 +157,7 @@ def test_a_revision_is_reported_once_and_rewrites_nothing(desk, july):
     revised = changed("JPM", "2009-06-03", PRICES["JPM"]["2009-06-03"] * 1.1) * 0.5
     status = desk.night(FIRST_NIGHT, revised)
     assert status["outcome"] == "unchanged"
-    assert "JPM: the source revised 2009-06-03, 2009-06-04;" in status["notices"][0]
+    assert "JPM: the source revised 2009-06-03 and 2009-06-04;" in status["notices"][0]
     pd.testing.assert_frame_equal(desk.store.ledger().set_index(KEYS), before, check_exact=True)
 
     assert desk.night("2009-07-02", revised)["notices"] == []

@@ -13,9 +13,9 @@ import pytest
 from filelock import FileLock
 
 import regimecl as rcl
+from regimecl.store.database import checks
 from regimecl.store.database.connection import FORMAT_VERSION, Database
-from regimecl.store.disk import verification
-from regimecl.store.disk.folder import StoreFolder
+from regimecl.store.disk import folder
 from tests.store.desk import FIRST_NIGHT, PRICES, flip_a_byte
 
 COMMANDS = (["retrain"], ["rollback"], ["status"], ["forecast"], ["ledger", "--out", "ledger.csv"])
@@ -109,31 +109,31 @@ def test_verify_and_the_next_night_find_lost_rows(desk, edit, named):
 
 
 @pytest.mark.parametrize(
-    "edit",
+    ("edit", "unnoticed"),
     [
-        "UPDATE bars SET close = close * 1.0000001 WHERE date = '2007-01-16' AND asset = 'KO'",
-        "UPDATE bars SET asset = '!' WHERE date = '2007-01-16' AND asset = 'SP500'",
-        "DELETE FROM bars WHERE date = '2007-01-16' AND asset = 'JPM'",
-        "UPDATE exemplars SET parquet = x'00' WHERE rowid = (SELECT max(rowid) FROM exemplars)",
+        ("UPDATE bars SET close = close * 1.0000001 WHERE date = '2007-01-16' AND asset = 'JPM'", 2),
+        ("UPDATE bars SET asset = '!' WHERE date = '2007-01-16' AND asset = 'JPM'", 1),
+        ("DELETE FROM bars WHERE date = '2007-01-16' AND asset = 'JPM'", 1),
+        ("UPDATE exemplars SET parquet = x'00' WHERE rowid = (SELECT max(rowid) FROM exemplars)", 0),
     ],
 )
-def test_nights_check_long_tables_in_turn_and_stay_on_the_damage(desk, monkeypatch, edit):
+def test_nights_check_long_tables_in_turn_and_stay_on_the_damage(desk, monkeypatch, edit, unnoticed):
     def passes():
-        with closing(desk.store._folder.write()) as db:
+        with folder.writing(desk.path) as db:
             try:
-                verification.check_in_turn(db)
+                checks.check_in_turn(db)
                 outcome = "unchanged"
             except rcl.DataError:
                 outcome = "failed"
-            db.close_night("retrain", outcome, "", 0)
+            db.close_night("retrain", outcome, "")
             db.commit()
         return outcome != "failed"
 
-    monkeypatch.setattr(verification, "ROWS_A_NIGHT", 400)
-    assert len(verification._parts(desk.store._folder.read(), "bars", 700)) == 3 and passes()
+    monkeypatch.setattr(checks, "BYTES_PER_ASSET", 0)
+    monkeypatch.setattr(checks, "BYTES_A_NIGHT", (desk.path / "store.sqlite").stat().st_size / 2.5)
+    assert passes()
     desk.query(edit)
-    results = [passes() for _ in range(5)]
-    assert results == sorted(results, reverse=True) and not any(results[-2:])
+    assert [passes() for _ in range(4)] == [True] * unnoticed + [False] * (4 - unnoticed)
 
 
 def test_a_backup_removes_the_drafts_of_killed_backups_and_no_others(desk):
@@ -174,17 +174,17 @@ def test_a_user_who_may_only_read_can_query_and_leaves_no_file(desk, folder_mode
 
 
 def test_a_backup_and_a_client_see_the_last_night_while_the_next_is_written(desk, july, cli, monkeypatch):
-    before, commit = desk.published(), StoreFolder.commit
+    before, commit = desk.published(), Database.commit
 
-    def meanwhile(folder, db):
+    def meanwhile(db):
         assert desk.query("SELECT count(*) FROM ledger") == [(len(before),)]
         assert desk.store.status()["running"] and desk.store.status()["outcome"] == "published"
         desk.store.backup("copy")
-        commit(folder, db)
+        commit(db)
 
     with closing(sqlite3.connect(desk.path / "store.sqlite")) as client, monkeypatch.context() as patched:
         slow_query = client.execute("SELECT * FROM ledger")
-        patched.setattr(StoreFolder, "commit", meanwhile)
+        patched.setattr(Database, "commit", meanwhile)
         desk.night("2009-07-02")
         assert len(slow_query.fetchall()) == len(before)
     copy = rcl.Store("copy")
@@ -195,7 +195,7 @@ def test_a_backup_and_a_client_see_the_last_night_while_the_next_is_written(desk
 
 
 def test_a_held_store_refuses_writers_and_serves_readers(desk, cli):
-    with StoreFolder(desk.path).held():
+    with folder.held(desk.path):
         assert [cli(*command, "--store", desk.path).code for command in COMMANDS] == [6, 6, 0, 0, 0]
     assert desk.store.status()["outcome"] == "published"
 

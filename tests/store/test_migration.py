@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +10,8 @@ import pytest
 
 import regimecl as rcl
 from regimecl.store.database.connection import Database
-from regimecl.store.migrations.from_format_1 import _withdraw_replaced_days
+from regimecl.store.migrations import migrate as migrate_in_place
+from regimecl.store.migrations.from_format_1 import replaced_days
 from tests.fixtures import make_wider as made
 from tests.store.desk import Desk, flip_a_byte
 
@@ -89,13 +91,13 @@ def test_a_migrated_store_has_todays_schema_and_its_own_rows(release, tmp_path):
     desk = Desk(tmp_path)
     shutil.copytree(Path(__file__).parents[1] / "fixtures" / release / "store", desk.path)
     query = "SELECT model, asset, date, horizon, vol, var_99, es_975, realised_return FROM ledger"
-    rows, database, read = desk.query(query), desk.files()["store.sqlite"], desk.store.ledger()
+    rows, database, before = desk.query(query), desk.files()["store.sqlite"], desk.store.ledger()
     assert desk.files()["store.sqlite"] == database
-    desk.store._folder.write().close()
+    migrate_in_place(desk.path)
     assert json.loads((desk.path / "store.json").read_text()) == {"format_version": 3}
-    assert schema(desk.store._folder.read()) == schema(Database.blank(tmp_path / "new"))
+    assert schema(read(desk.path)) == schema(Database.blank(tmp_path / "new"))
     assert rows and set(rows) <= set(desk.query(query))
-    assert desk.store.ledger().equals(read) and desk.store.verify() == []
+    assert desk.store.ledger().equals(before) and desk.store.verify() == []
 
 
 def test_what_is_refused_leaves_a_store_that_release_1_opens(old, monkeypatch):
@@ -126,10 +128,10 @@ def test_a_migration_killed_at_its_rename_keeps_the_old_data_and_shuts_release_1
     database, nights = desk.files()["store.sqlite"], desk.store.nights()
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr(Path, "replace", killed)
-        desk.store._folder.write()
+        migrate_in_place(desk.path)
     assert desk.files()["store.sqlite"] == database
     assert json.loads((desk.path / "store.json").read_text()) == {"format_version": 3}
-    desk.store._folder.write().close()
+    migrate_in_place(desk.path)
     assert desk.files()["store.sqlite"] != database and desk.store.nights().equals(nights)
 
 
@@ -147,5 +149,13 @@ def test_days_that_release_1_withdrew_stay_withdrawn(tmp_path):
     db, days = Database.blank(tmp_path / "new"), pd.date_range("2020-01-01", periods=4)
     for night, held in ((1, days), (2, days[[1, 3]]), (3, days[[2, 3]])):
         db.append("bars", pd.DataFrame({"night": night, "asset": "A", "date": held, "close": 1.0}))
-    _withdraw_replaced_days(db)
-    assert list(map(tuple, db.run("SELECT night, date FROM bars WHERE close ISNULL"))) == [(2, "2020-01-03")]
+    assert list(map(tuple, db.run(replaced_days("bars", "asset")))) == [(2, "A", "2020-01-03")]
+
+
+def test_a_kill_that_release_2_noted_becomes_an_event(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures/2.0.0/store", tmp_path / "store")
+    with closing(Database.for_writing(folder / "store.sqlite")) as db:
+        db.close_night("retrain", "unchanged", "", ["the run that began at 2020-01-02T03:04:05Z was killed"])
+        db.commit()
+    [event] = rcl.Store(folder).events().itertuples()
+    assert (event.kind, event.start) == ("killed", pd.Timestamp("2020-01-02 03:04:05"))

@@ -1,5 +1,6 @@
 """The Parquet mirror changes no figure, whatever happens to the store or to it."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +85,7 @@ def test_a_damaged_mirror_only_slows_reading(mirrored, sound, monkeypatch, caplo
     assert mirrored.store.verify() == []
 
     monkeypatch.setattr(mirror, "FEWEST_ROWS", 1000)
+    shutil.rmtree(mirrored.path / "mirror")  # as the warning advises
     mirrored.night("2009-07-02", REVISED)
     assert len(list(mirrored.path.glob("mirror/*"))) == 2
     caplog.clear()

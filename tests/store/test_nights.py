@@ -16,8 +16,9 @@ from regimecl.continual.gate import Gate, GateDecision
 from regimecl.data.series import prices_hash
 from regimecl.settings import Settings
 from regimecl.store import clock
-from regimecl.store.disk.folder import StoreFolder
+from regimecl.store.disk.folder import read
 from regimecl.store.nightly import walking
+from tests.markets import closes
 from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, REPLAY, SETTINGS, Desk, assert_same_forecasts
 
 
@@ -61,26 +62,39 @@ def test_outside_series_are_walked_and_kept(tmp_path):
     assert_same_forecasts(desk.store.reproduce(), desk.store.ledger())
 
 
-def test_publishing_an_asset_at_a_time_changes_nothing(desk, july, monkeypatch):
-    monkeypatch.setattr("regimecl.store.nightly.versions._ROWS_AT_ONCE", 1)
-    assert desk.night("2009-07-02")["reason"] == july.store.status()["reason"]
-    assert desk.published().equals(july.published())
-
-
-def test_a_first_night_that_is_walked_in_stretches_is_the_same(tmp_path, monkeypatch):
-    prices = PRICES.assign(JPM=PRICES["JPM"]["2008-09":], KO=PRICES["KO"][:"2008-11"])
+def test_walking_in_stretches_changes_nothing_on_a_first_night_or_one_that_goes_back(tmp_path, monkeypatch):
+    prices = PRICES.assign(JPM=PRICES["JPM"]["2008-09":], KO=PRICES["KO"][:"2008-11"])["2008":]
+    revised = prices.join(closes(["XOM"], "2007-10"), how="outer")
+    revised.loc["2008-02-05", "SP500"] *= 1.01
     whole, parts = (rcl.Store(tmp_path / name) for name in ("whole", "parts"))
     PRICES["SP500"].pct_change().abs().ewm(10).mean().dropna().rename("fear").to_csv(fear := tmp_path / "fear.csv")
-    config = SETTINGS | {"warmup_years": 0.5, "outside": {"fear": {"source": str(fear)}}}
-    call = {"until": FIRST_NIGHT, "config": config}
-    status = whole.retrain(prices, **call)
-    monkeypatch.setattr(walking, "BARS_AT_ONCE", 400)
-    found = parts.retrain(prices, **call)
-    assert all(found[key] == status[key] for key in ("reason", "version", "assets", "crisis_losses", "suspect"))
-    for name in ("ledger", "updates", "regimes", "crises", "crisis_losses", "retention", "memory", "events", "changes"):
+    config = SETTINGS | {"warmup_years": 0.3, "outside": {"fear": {"source": str(fear)}}}
+    walks, walk = [], walking.Walk
+    monkeypatch.setattr(walking, "Walk", lambda *arguments: walks.append(1) or walk(*arguments))
+    for feed, day, stretches in ((prices, FIRST_NIGHT, 2), (revised, "2009-07-02", 3), (revised, "2009-08-03", 1)):
+        statuses = []
+        for store, bars, count in ((whole, 10**6, 1), (parts, 350, stretches)):
+            monkeypatch.setattr(walking, "BARS_AT_ONCE", bars)
+            statuses.append(store.retrain(feed, until=day, config=config))
+            assert len(walks) == count
+            walks.clear()
+        for key in ("reason", "version", "assets", "crisis_losses", "suspect"):
+            assert statuses[0][key] == statuses[1][key]
+    for name in [
+        "ledger",
+        "updates",
+        "versions",
+        "regimes",
+        "crises",
+        "crisis_losses",
+        "retention",
+        "memory",
+        "events",
+        "changes",
+    ]:
         tables = (getattr(store, name)().drop(columns="published_at", errors="ignore") for store in (parts, whole))
         pd.testing.assert_frame_equal(*tables, obj=name)
-    assert parts.versions()["data_hash"].nunique() > 2 and parts.verify() == []
+    assert parts.verify() == []
 
 
 def test_history_is_backfill_and_missed_nights_are_late(july):
@@ -219,7 +233,7 @@ def test_every_default_is_stored(first_night):
 
     expected = Settings().model_dump(exclude={"start": True, "until": True, "scheduler": True})
     del expected["store"]["alert_command"], expected["store"]["accept"]
-    assert keys(StoreFolder(first_night.path).read().get_metadata("settings")) == keys(expected)
+    assert keys(read(first_night.path).get_metadata("settings")) == keys(expected)
 
 
 def test_sources_are_remembered_from_any_directory(desk, monkeypatch, tmp_path):

@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 from regimecl import Store
-from regimecl.store.nightly import intake
-from regimecl.store.tables import archive
+from regimecl.store.nightly import intake, walking
 from tests.markets import awkward_prices, closes
 from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, SETTINGS, Desk
 
@@ -18,7 +17,7 @@ MARKETS = {"market": "us", "markets": {"TOKYO": "japan", "COIN": "crypto"}, "lev
 @pytest.fixture
 def read(monkeypatch):
     """The oldest bar of each asset that a night has read from the store."""
-    oldest, stored_prices = {}, archive.stored_prices
+    oldest, stored_prices = {}, walking.stored_prices
 
     def spy(*arguments, **options):
         prices = stored_prices(*arguments, **options)
@@ -26,7 +25,7 @@ def read(monkeypatch):
             oldest[asset] = min(day, oldest.get(asset, day))
         return prices
 
-    for module in (archive, intake):
+    for module in (walking, intake):
         monkeypatch.setattr(module, "stored_prices", spy)
     return oldest
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.store.disk.folder import StoreFolder
+from regimecl.store.disk.folder import writing
 from tests.store.desk import PRICES, SETTINGS, assert_same_forecasts, flip_a_byte
 
 
@@ -63,10 +63,9 @@ def test_pruned_versions_can_be_reproduced_and_restored(trained):
 
 
 def test_a_version_is_never_rebuilt_with_other_weights(desk):
-    folder = StoreFolder(desk.path)
-    db = folder.write()
-    db.replace("versions", db.frame("SELECT * FROM versions").assign(weights_hash="of another release"))
-    folder.commit(db)
+    with writing(desk.path) as db:
+        db.replace("versions", db.frame("SELECT * FROM versions").assign(weights_hash="of another release"))
+        db.commit()
     with pytest.raises(rcl.DataError, match="cannot be rebuilt exactly"):
         desk.store.rollback(to=1)
 

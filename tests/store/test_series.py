@@ -92,11 +92,25 @@ def test_a_store_takes_on_series_keeps_their_revisions_and_outlives_their_source
     assert any("the implied volatility of A and B has nothing after" in line for line in night(store, 360))
     revised.to_csv("implied.csv")
     assert night(store, 361) == []
-    assert whole_walks == [True, True, False, False, True]
+    assert whole_walks == [True, True, False, False, False]
     store.rollback(to=1)  # from before the series joined
     night(store, 400)
     assert_same_forecasts(store.reproduce(), store.ledger())
     assert store.verify() == []
+
+
+def test_a_source_that_is_a_day_late_is_read_from_its_arrival_and_no_night_goes_back(config, whole_walks, tmp_path):
+    late, twin = rcl.Store(tmp_path / "late"), rcl.Store(tmp_path / "twin")
+    IMPLIED[:330].to_csv("implied.csv")
+    night(late, 330, config=config)
+    late.backup(twin.path)
+    night(twin, 332)
+    for row in (331, 332):
+        IMPLIED[:row].to_csv("implied.csv")
+        night(late, row)
+    assert whole_walks == [True, False, False, False]
+    assert not late.forecast()["vol"].equals(twin.forecast()["vol"])
+    assert_same_forecasts(late.reproduce(), late.ledger(), rtol=0)
 
 
 def test_updates_on_the_last_rows_alone_equal_a_fit(tmp_path):

@@ -14,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import regimecl as rcl
 from regimecl.settings import load_settings
 from regimecl.store import clock
+from regimecl.store.disk.folder import read
 from regimecl.store.monitoring import staleness
 from tests.store.desk import PRICES, SETTINGS
 from tests.store.test_commands import Pager
@@ -78,7 +79,7 @@ def test_only_the_lead_and_the_book_fail_the_job(desk, at):
     assert (status["exit_code"], status["stale"]) == (0, False)
     at("2009-06-13 01:30")
     assert desk.night("2009-06-12", PRICES.assign(KO=PRICES["KO"][:"2009-06-11"]), until=None)["exit_code"] == 5
-    assert staleness.book_assets(desk.store._folder.read()) == {"KO", "JPM"}
+    assert staleness.needed_assets(read(desk.path)) == {"SP500", "KO", "JPM"}
 
 
 def test_late_and_stale_follow_each_markets_own_close(tmp_path, at):

@@ -37,6 +37,7 @@ def test_so_is_one_that_is_killed_or_cannot_write(desk, july, monkeypatch, fault
     assert desk.store.forecast()["stale"].all() and desk.store.rollback(desk.store.status()["version"])["stale"]
     desk.night("2009-07-02")
     assert outcome(desk) == ("published", False) and desk.published().equals(july.published())
+    assert desk.store.events()["kind"].tolist() == ["killed"] * (reason == "was killed")
 
 
 def test_a_night_that_fails_at_its_very_end_keeps_none_of_its_rows(desk, monkeypatch):

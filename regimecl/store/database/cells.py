@@ -4,7 +4,7 @@ Cells are NumPy arrays by column name. Most of a night's tables have a few rows,
 """
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,12 @@ CRC = "_crc"
 
 _DAYS = ("date", "start", "end", "detected", "pinned", "as_of", "last_price", "last_forecast", "finished")
 _TYPES = {
-    **dict.fromkeys(("late", "backfill", "named", "surprised", "suspect"), "bool"),
-    **dict.fromkeys(("version", "parent"), "Int64"),
-    **dict.fromkeys(("night", "horizon"), "int64"),
-    **dict.fromkeys(("model", "asset", "kind", "message", "name"), TEXT),
-    **dict.fromkeys(("crisis", "source", "worst_crisis"), TEXT),
+    **dict.fromkeys(("late", "backfill", "named", "surprised", "suspect", "stored"), "bool"),
+    **dict.fromkeys(("model", "asset", "kind", "message", "name", "crisis", "source", "worst_crisis"), TEXT),
+    "version": "Int64",
+    "parent": "Int64",
+    "night": "int64",
+    "horizon": "int64",
 }
 
 
@@ -44,19 +45,18 @@ def frame_of_cells(cells: Cells) -> pd.DataFrame:
     return pd.DataFrame({name: _typed(name, column) for name, column in cells.items()}, copy=False)
 
 
-def checksums(cells: Mapping[str, np.ndarray]) -> np.ndarray:
+def checksums(cells: Cells) -> np.ndarray:
     """One for each row. They are part of the format. An empty cell adds nothing, so a new column changes none."""
-    total: Any = np.uint64(0)
+    total: Any = 0
     for name, column in cells.items():
-        mixed = (_bits(column) + np.uint64(zlib.crc32(name.encode()))) * np.uint64(0x9E3779B97F4A7C15)
-        mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-        total = total + np.where(pd.isna(column), np.uint64(0), mixed)
-    return (total >> np.uint64(33)).astype(np.int64)
+        mixed = (_bits(column) + zlib.crc32(name.encode())) * 0x9E3779B97F4A7C15
+        total += (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93 * pd.notna(column)
+    return (total >> 33).astype(int)
 
 
 def _narrowed(column: np.ndarray) -> np.ndarray:
     if infer_dtype(column, skipna=False) == "integer":
-        return column.astype(np.int64)
+        return column.astype(int)
     is_numeric = infer_dtype(column) in ("floating", "integer", "mixed-integer-float", "empty")
     return column.astype(float) if is_numeric else column
 

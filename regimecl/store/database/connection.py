@@ -6,6 +6,7 @@ It is in write-ahead mode, in which a night and its readers never wait for each 
 import io
 import json
 import sqlite3
+import time
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -26,26 +27,31 @@ FORMAT_VERSION = 3
 
 STATE_TABLES = ("assets", "attribution", "regimes", "crises", "files", "remembered")
 """Their rows are replaced. All others only grow, but for the uncounted ones and for a revised book."""
-_UNCOUNTED = ("fits", "row_counts")
+UNCOUNTED = {"fits", "row_counts"}
 
 _ROWS_AT_ONCE = 8192
 """So few that their Python objects stay in the processor's cache."""
 _UNWRITABLE = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")
 _CORRUPT = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+_COLUMN_TYPES = {"floating": "REAL", "integer": "INTEGER", "boolean": "INTEGER", "empty": ""}
 
 
 class Database:
-    """Nothing counts until `commit`. A failure of the disk is an OSError, and damage is a DataError."""
+    """Nothing counts until `commit`. A failure of the disk is an OSError, and damage is a DataError.
+
+    Attributes:
+        path: The file as errors name it. For a scratch copy, that is the original.
+        folder: Where the files lie that the database lists.
+        scratch: The owner of that folder, if it is temporary.
+    """
 
     def __init__(self, path: Path, options: str = "mode=ro") -> None:
-        self.path = self._named = path
-        self.folder = path.parent
-        self._added = Counter[str]()
+        self.path, self.folder = path, path.parent
+        self.scratch: object = None
+        self._added, self._began, self._open = Counter[str](), time.monotonic(), ExitStack()
         with self._explained():
             address = f"{path.as_uri()}?{options}"
             self._connection = sqlite3.connect(address, isolation_level=None, check_same_thread=False, uri=True)
-        self._connection.row_factory = sqlite3.Row
-        self._open = ExitStack()
         self._open.callback(self._connection.close)
         self.close = weakref.finalize(self, self._open.close)
 
@@ -54,8 +60,10 @@ class Database:
         """A new, empty database. It is nobody else's until it takes its name, so it needs no journal."""
         db, schema = cls(path, f"mode={mode}"), (files("regimecl.store") / "schema.sql").read_text("utf-8")
         with db._explained():
-            header = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
-            db._connection.executescript(f"PRAGMA journal_mode = OFF; {header} BEGIN; {schema}")
+            db._connection.executescript(
+                f"PRAGMA journal_mode = OFF; PRAGMA application_id = {APPLICATION_ID}; "
+                f"PRAGMA user_version = {FORMAT_VERSION}; BEGIN; {schema}"
+            )
         return db
 
     @classmethod
@@ -69,22 +77,17 @@ class Database:
     def for_writing(cls, path: Path) -> Self:
         # The last connection to close would delete the log's two files, without which a user who may only read cannot
         # query. So one that is read-only, and deletes nothing, outlasts it.
-        keeper = Database(path)
+        keeper, db = cls(path), cls(path, "mode=rw")
         keeper.run("SELECT count(*) FROM sqlite_master")
-        db = cls(path, "mode=rw")
         db._open.callback(keeper.close)
         db._open.callback(db._connection.close)  # again, as the last callback runs first
         db.run("PRAGMA synchronous = FULL")
         db.run("BEGIN IMMEDIATE")
         return db
 
-    def stand_in_for(self, original: Path, owner: object) -> None:
-        """Mark this as a scratch copy: errors name the `original`, and the `owner` of its files lives as long."""
-        self._named, self._owner = original, owner
-
     def commit(self) -> None:
-        """With each table's count of rows, by which `check` finds one that was lost."""
-        for table in sorted({*self._added, *STATE_TABLES} - {*_UNCOUNTED}):
+        """With each table's count of rows, by which `verify` finds one that was lost."""
+        for table in sorted({*self._added, *STATE_TABLES} - UNCOUNTED):
             self.insert("row_counts", name=table, rows=self.rows_in(table))
         self._added.clear()
         self.run("COMMIT")
@@ -99,7 +102,7 @@ class Database:
         self.close()
 
     def copy_to(self, path: Path) -> None:
-        """As this transaction sees it."""
+        """Copy the file as this transaction sees it."""
         copy = Database(path, "mode=rwc")
         with copy._explained():
             self._connection.backup(copy._connection)
@@ -107,14 +110,19 @@ class Database:
         copy.close()
 
     def run(self, query: str, *values: Any) -> list[Any]:
+        """The result as rows that can be read by place or by name. They are not checked."""
         with self._explained():
-            return self._connection.execute(query, values).fetchall()
+            cursor = self._connection.execute(query, values)
+            cursor.row_factory = sqlite3.Row
+            return cursor.fetchall()
+
+    def column(self, query: str, *values: Any) -> list[Any]:
+        """The first column of the result."""
+        return [row[0] for row in self.run(query, *values)]
 
     def value(self, query: str, *values: Any) -> Any:
         """The first cell of the result, or None."""
-        with self._explained():
-            row = self._connection.execute(query, values).fetchone()
-        return row and row[0]
+        return next(iter(self.column(query, *values)), None)
 
     def frame(self, query: str, *values: Any) -> pd.DataFrame:
         """The result, each column with the type that its name has everywhere. Whole rows are checked."""
@@ -123,131 +131,15 @@ class Database:
     def frames(self, query: str, *values: Any) -> Iterator[pd.DataFrame]:
         """As `frame`, in one or more pieces of which none is large."""
         try:
-            yield from map(frame_of_cells, self._checked_cells(query, *values))
+            yield from map(frame_of_cells, self.cells(query, *values))
         except ValueError as error:  # a damaged cell, where the query leaves out the checksum
             raise self.damage(error) from None
 
-    def append(self, table: str, frame: pd.DataFrame) -> None:
-        for start in range(0, len(frame), _ROWS_AT_ONCE):
-            self._insert(table, cells_of_frame(frame[start : start + _ROWS_AT_ONCE]))
-
-    def insert(self, table: str, **row: Any) -> None:
-        self._insert(table, cells_of_rows([list(row.values())], list(row)))
-
-    def update(self, table: str, rows: pd.DataFrame, columns: Sequence[str], keys: Sequence[str]) -> None:
-        """Change some `columns` of whole `rows`, which their `keys` identify."""
-        cells, columns = self._signed(table, cells_of_frame(rows)), [*columns, table + CRC]
-        query = f"UPDATE {table} SET {' = ?, '.join(columns)} = ? WHERE {' = ? AND '.join(keys)} = ?"
-        self._run_each(query, {name: cells[name] for name in (*columns, *keys)})
-
-    def delete(self, table: str, condition: str, *values: Any) -> None:
-        self.run(f"DELETE FROM {table} WHERE {condition}", *values)
-        self._added[table] -= self.value("SELECT changes()")
-
-    def replace(self, table: str, frame: pd.DataFrame) -> None:
-        self.delete(table, "true")
-        self.append(table, frame)
-
-    def columns(self, table: str) -> dict[str, str]:
-        """Their declared types, by name. There are none if there is no such table."""
-        return dict(self.run("SELECT name, type FROM pragma_table_info(?)", table))
-
-    def make_room(self, table: str, frame: pd.DataFrame) -> None:
-        """Give a table, new or not, whichever of the frame's columns it lacks."""
-        self.run(f"CREATE TABLE IF NOT EXISTS {table} ({table}{CRC} INTEGER)")
-        kinds = {"floating": "REAL", "integer": "INTEGER", "boolean": "INTEGER", "empty": ""}
-        for name in frame.columns.difference(list(self.columns(table)), sort=False):
-            kind = kinds.get(pd.api.types.infer_dtype(frame[name]), "TEXT")
-            self.run(f'ALTER TABLE {table} ADD COLUMN "{name}" {kind}')
-
-    def get_metadata(self, key: str, default: Any = None) -> Any:
-        text = self.value("SELECT json FROM remembered WHERE key = ?", key)
-        return default if text is None else json.loads(text)
-
-    def set_metadata(self, key: str, value: Any) -> None:
-        if self.get_metadata(key) != value:
-            self.insert("remembered", key=key, json=json.dumps(value))
-
-    def rows_in(self, table: str) -> int:
-        """How many rows were written to a table and not replaced. A long one is not counted for that."""
-        if table in STATE_TABLES:
-            return self.value(f"SELECT count(*) FROM {table}")
-        return self._counted(table) + self._added[table]
-
-    def check(self, table: str, where: str = "true", *values: Any) -> None:
-        """Raise unless each row matches its checksum, and none is lost. With `where`, only those rows are checked."""
-        if self.columns(table):
-            for _ in self._checked_cells(f'SELECT * FROM "{table}" WHERE {where}', *values):
-                pass
-        if not values:
-            self.check_count(table)
-
-    def check_count(self, table: str) -> None:
-        """Raise unless a table has the rows that it had at the last commit."""
-        found = self.value(f'SELECT count(*) FROM "{table}"') if self.columns(table) else 0
-        if table not in _UNCOUNTED and found != self._counted(table):
-            raise self.damage(f"{table} has {found:,} rows, and should have {self._counted(table):,}")
-
-    def check_whole(self, table: str) -> None:
-        """Raise if the table is known to lack its oldest rows."""
-        if file := self.get_metadata(f"lost {table}"):
-            raise DataError(
-                f"{self._named.parent / file} is damaged or missing; restore it from any backup, as it never changes, "
-                "and run `regimecl retrain`"
-            )
-
-    def damage(self, cause: object) -> DataError:
-        return DataError(f"{self._named} is damaged or unreadable ({cause}); restore a backup")
-
-    @property
-    def changes(self) -> int:
-        """Rows written in this transaction."""
-        return self._connection.total_changes
-
-    @property
-    def assets(self) -> list[str]:
-        """In their sources' order."""
-        return [asset for (asset,) in self.run("SELECT asset FROM assets ORDER BY rowid")]
-
-    @property
-    def next_night(self) -> int:
-        return self.value("SELECT coalesce(max(night), 0) + 1 FROM nights")
-
-    @property
-    def as_of(self) -> str | None:
-        return self.value("SELECT as_of FROM nights ORDER BY night DESC")
-
-    @property
-    def version(self) -> int | None:
-        """The version that serves."""
-        return self.value("SELECT version FROM nights ORDER BY night DESC")
-
-    @property
-    def lineage(self) -> list[int]:
-        """The version that serves, then its parent, and so on. A rollback has undone all others."""
-        parents, line = dict(self.run("SELECT version, parent FROM versions")), [self.version]
-        while line[-1]:
-            line.append(parents[line[-1]])
-        return list(filter(None, line))
-
-    def close_night(
-        self, command: str, outcome: str, reason: str, seconds: float, notices: Sequence[str] = (), **moved: Any
-    ) -> None:
-        """Log a night. `moved` gives its `as_of`, `version` and `forecasts` where it changed them."""
-        row = {"night": self.next_night, "as_of": self.as_of, "version": self.version, "forecasts": 0} | moved
-        reason = reason.encode(errors="replace").decode()  # it may quote a file name that is not UTF-8
-        row |= {"command": command, "outcome": outcome, "reason": reason, "notices": json.dumps(notices)}
-        self.insert("nights", **row, finished=f"{clock.now():%Y-%m-%dT%H:%M:%S}", seconds=round(seconds, 2))
-
-    def _counted(self, table: str) -> int:
-        return self.value("SELECT rows FROM row_counts WHERE name = ?", table) or 0
-
-    def _checked_cells(self, query: str, *values: Any) -> Iterator[Cells]:
+    def cells(self, query: str, *values: Any) -> Iterator[Cells]:
+        """The result in pieces. A column of checksums is compared with the others, and left out."""
         with self._explained():
-            cursor = self._connection.cursor()
-            cursor.row_factory = None
-            names = [column[0] for column in cursor.execute(query, values).description]
-            rows = cursor.fetchmany(_ROWS_AT_ONCE)
+            cursor = self._connection.execute(query, values)
+            names, rows = [column[0] for column in cursor.description], cursor.fetchmany(_ROWS_AT_ONCE)
             while True:
                 cells = cells_of_rows(rows, names)
                 for name in names:
@@ -257,20 +149,119 @@ class Database:
                 if not (rows := cursor.fetchmany(_ROWS_AT_ONCE)):
                     return
 
-    def _signed(self, table: str, cells: Cells) -> Cells:
-        """With the checksum of the rows as SQLite will give them back."""
-        kinds = self.columns(table)
-        numbers = {name: own.astype(float) for name, own in cells.items() if kinds[name] in ("INTEGER", "REAL")}
-        return cells | {table + CRC: checksums(cells | numbers)}
+    def append(self, table: str, frame: pd.DataFrame) -> None:
+        for start in range(0, len(frame), _ROWS_AT_ONCE):
+            self.write(table, cells_of_frame(frame[start : start + _ROWS_AT_ONCE]))
 
-    def _insert(self, table: str, cells: Cells) -> None:
-        cells = self._signed(table, cells)
-        names, marks = ", ".join(f'"{name}"' for name in cells), ", ".join("?" * len(cells))
-        self._added[table] += self._run_each(f"INSERT INTO {table} ({names}) VALUES ({marks})", cells)
+    def insert(self, table: str, **row: Any) -> None:
+        self.write(table, cells_of_rows([list(row.values())], list(row)))
 
-    def _run_each(self, query: str, cells: Cells) -> int:
-        """Gives the number of rows that changed. SQLite takes NaN for an empty cell."""
-        rows = zip(*(column.tolist() for column in cells.values()), strict=True)
+    def write(self, table: str, cells: Cells) -> None:
+        """Add rows, each with its checksum."""
+        names = ", ".join(f'"{name}"' for name in cells)
+        query = f"INSERT INTO {table} ({table}{CRC}, {names}) VALUES (?{', ?' * len(cells)})"
+        self._added[table] += self._run_each(query, cells, list(cells))
+
+    def update(self, table: str, rows: pd.DataFrame, columns: Sequence[str], keys: Sequence[str]) -> None:
+        """Change some `columns` of whole `rows`, which their `keys` identify."""
+        query = f"UPDATE {table} SET {table}{CRC} = ?, {' = ?, '.join(columns)} = ? WHERE {' = ? AND '.join(keys)} = ?"
+        self._run_each(query, cells_of_frame(rows), [*columns, *keys])
+
+    def delete(self, table: str, condition: str, *values: Any) -> None:
+        self.run(f"DELETE FROM {table} WHERE {condition}", *values)
+        self._added[table] -= self.value("SELECT changes()")
+
+    def replace(self, table: str, frame: pd.DataFrame) -> None:
+        """Make a frame the table's only rows. Nothing is written if they are already."""
+        if checksums(cells_of_frame(frame)).tolist() != self.column(f"SELECT {table}{CRC} FROM {table} ORDER BY rowid"):
+            self.delete(table, "true")
+            self.append(table, frame)
+
+    def columns(self, table: str) -> dict[str, str]:
+        """Their declared types, by name. There are none if there is no such table."""
+        return dict(self.run("SELECT name, type FROM pragma_table_info(?)", table))
+
+    def make_room(self, table: str, frame: pd.DataFrame) -> None:
+        """Give a table, new or not, whichever of the frame's columns it lacks."""
+        self.run(f"CREATE TABLE IF NOT EXISTS {table} ({table}{CRC} INTEGER)")
+        for name in frame.columns.difference(list(self.columns(table)), sort=False):
+            kind = _COLUMN_TYPES.get(pd.api.types.infer_dtype(frame[name]), "TEXT")
+            self.run(f'ALTER TABLE {table} ADD COLUMN "{name}" {kind}')
+
+    def get_metadata(self, key: str, default: Any = None) -> Any:
+        value = json.loads(self.value("SELECT json FROM remembered WHERE key = ?", key) or "null")
+        return default if value is None else value
+
+    def set_metadata(self, key: str, value: Any) -> None:
+        if self.get_metadata(key) != value:
+            self.insert("remembered", key=key, json=json.dumps(value))
+
+    def rows_in(self, table: str) -> int:
+        """How many rows were written to a table and not replaced. A long one is not counted for that."""
+        if table in STATE_TABLES:
+            return self.value(f"SELECT count(*) FROM {table}")
+        return self.value("SELECT coalesce(max(rows), 0) FROM row_counts WHERE name = ?", table) + self._added[table]
+
+    def check_whole(self, table: str) -> None:
+        """Raise if the table is known to lack its oldest rows."""
+        if file := self.get_metadata(f"lost {table}"):
+            raise DataError(
+                f"{self.path.parent / file} is damaged or missing; restore it from any backup, as it never changes, "
+                "and run `regimecl retrain`"
+            )
+
+    def damage(self, cause: object) -> DataError:
+        return DataError(f"{self.path} is damaged or unreadable ({cause}); restore a backup")
+
+    @property
+    def changes(self) -> int:
+        """Rows written in this transaction."""
+        return self._connection.total_changes
+
+    @property
+    def assets(self) -> list[str]:
+        """In their sources' order."""
+        return self.column("SELECT asset FROM assets ORDER BY rowid")
+
+    @property
+    def next_night(self) -> int:
+        return self.value("SELECT coalesce(max(night), 0) + 1 FROM nights")
+
+    @property
+    def as_of(self) -> str | None:
+        return self.value("SELECT as_of FROM nights ORDER BY night DESC LIMIT 1")
+
+    @property
+    def version(self) -> int | None:
+        """The version that serves."""
+        return self.value("SELECT version FROM nights ORDER BY night DESC LIMIT 1")
+
+    @property
+    def lineage(self) -> list[int]:
+        """The version that serves, then its parent, and so on. A rollback has undone all others."""
+        query = """
+            WITH RECURSIVE line(version) AS (VALUES (?) UNION SELECT parent FROM versions JOIN line USING (version))
+            SELECT version FROM line WHERE version NOTNULL ORDER BY version DESC
+        """
+        return self.column(query, self.version)
+
+    def close_night(self, command: str, outcome: str, reason: str, notices: Sequence[str] = (), **moved: Any) -> None:
+        """Log this transaction as a night. `moved` gives its `as_of`, `version` and `forecasts` if it changed them."""
+        self.insert(
+            "nights",
+            night=self.next_night,
+            finished=f"{clock.now():%Y-%m-%dT%H:%M:%S}",
+            command=command,
+            outcome=outcome,
+            reason=reason.encode(errors="replace").decode(),  # it may quote a file name that is not UTF-8
+            seconds=round(time.monotonic() - self._began, 2),
+            notices=json.dumps(notices),
+            **{"as_of": self.as_of, "version": self.version, "forecasts": 0} | moved,
+        )
+
+    def _run_each(self, query: str, cells: Cells, names: list[str]) -> int:
+        """Run it on each row's checksum and named cells, and count the changes. SQLite takes NaN for an empty cell."""
+        rows = zip(checksums(cells).tolist(), *(cells[name].tolist() for name in names), strict=True)
         with self._explained():
             return self._connection.executemany(query, rows).rowcount
 
@@ -278,13 +269,15 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except sqlite3.ProgrammingError:
+            raise
         except sqlite3.DatabaseError as error:
             name = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")  # text that cannot be decoded has none
             if name.startswith(_UNWRITABLE):
                 raise OSError(str(error)) from None
             if name.startswith("SQLITE_BUSY"):
                 raise StoreBusyError(f"another program is writing to {self.path}; close it, and try again") from None
-            if name.startswith(_CORRUPT) and not isinstance(error, sqlite3.ProgrammingError):
+            if name.startswith(_CORRUPT):
                 raise self.damage(error) from None
             raise
 

@@ -6,7 +6,8 @@ after it.
 
 import hashlib
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from regimecl.store.database.connection import Database
@@ -38,13 +39,24 @@ def register(db: Database, prefix: str) -> None:
         db.insert("files", path=prefix + file.name, sha256=sha256_of(file))
 
 
+@contextmanager
+def replacing(db: Database, part: str) -> Iterator[Path]:
+    """Yield a new folder for the STATE or the BASE. The store remembers it under that name, in the old one's place."""
+    prefix = f"{part}{db.next_night}/"
+    yield db.folder / prefix
+    forget(db, part)
+    register(db, prefix)
+    db.set_metadata(part.rstrip("/"), prefix)
+
+
 def forget(db: Database, prefix: str) -> None:
     db.delete("files", "path LIKE ?", f"{prefix}%")
 
 
-def damaged(db: Database, prefix: str = "") -> list[str]:
-    """The files that are missing or do not match their checksum."""
-    return [name for name, digest in listed(db, prefix).items() if sha256_of(db.folder / name) != digest]
+def damaged(db: Database, *prefixes: str) -> list[str]:
+    """The files that are missing or do not match their checksum, in some folders or in all."""
+    chosen = (each for each in listed(db).items() if each[0].startswith(prefixes or ""))
+    return [name for name, digest in chosen if sha256_of(db.folder / name) != digest]
 
 
 def are_sound(db: Database, prefix: str) -> bool:
@@ -73,5 +85,5 @@ def prune(db: Database, keep: int) -> None:
         SELECT version FROM versions WHERE 'versions/' || version || '/model.json' IN (SELECT path FROM files)
         ORDER BY (SELECT max(night) FROM nights WHERE nights.version = versions.version) DESC, version DESC
     """
-    for (version,) in db.run(query)[keep:]:
+    for version in db.column(query)[keep:]:
         forget(db, version_path(version))

@@ -1,10 +1,9 @@
-"""What a store knows of a run that left no night in its database: one that was killed, or could not write.
+"""What a store knows of a run that left no night in its database: it was killed, could not write, or found nothing.
 
 Both files are changed in place, which works on a full disk. After a run that ended well they have the bytes that
 they had before it.
 """
 
-import datetime as dt
 import json
 import os
 from contextlib import suppress
@@ -15,51 +14,42 @@ from regimecl.store import clock
 
 RUNNING, CHECKED = "running", "checked"
 _SIZE = 2048
+_LONGEST_FAILURE = 150
+"""Characters, of which JSON may spell each with twelve."""
 
 
 class UnendedRun(NamedTuple):
-    started: dt.datetime
+    started: float
+    """In Unix time."""
     night: int
     """The one that it would have logged."""
-    failure: str | None
+    failure: str | None = None
 
 
-class RunMarks:
-    def __init__(self, folder: Path) -> None:
-        self._running, self._checked = folder / RUNNING, folder / CHECKED
+def mark_running(folder: Path, run: UnendedRun | None) -> None:
+    """With None, no run is under way or has failed."""
+    text = json.dumps([*run[:2], run.failure and run.failure[:_LONGEST_FAILURE]]) if run else ""
+    with (folder / RUNNING).open("r+b" if (folder / RUNNING).exists() else "wb") as file:
+        file.write(text.ljust(_SIZE).encode())
 
-    def start(self, night: int, failure: str | None = None) -> None:
-        """With a `failure`, the run has ended on it."""
-        self.restore(UnendedRun(clock.now(), night, failure and failure[: _SIZE // 13]))
 
-    def end(self) -> None:
-        self.restore(None)
+def unended_run(folder: Path) -> UnendedRun | None:
+    with suppress(OSError, ValueError, TypeError, OverflowError):
+        started, night, failure = json.loads((folder / RUNNING).read_bytes())
+        return UnendedRun(int(started), int(night), failure)
+    return None
 
-    def restore(self, run: UnendedRun | None) -> None:
-        self._write(json.dumps([run.started.timestamp(), run.night, run.failure]).encode() if run else b"")
 
-    def unended(self) -> UnendedRun | None:
-        try:
-            started, night, failure = json.loads(self._running.read_bytes())
-            return UnendedRun(dt.datetime.fromtimestamp(int(started), dt.UTC), int(night), failure)
-        except (OSError, ValueError, TypeError, OverflowError):
-            return None
+def mark_checked(folder: Path, found_nothing: bool) -> None:
+    """Record a run that found nothing new as a file's time alone, or forget the last such run."""
+    with suppress(OSError):  # only a file's owner may set its time, and FAT knows none before 1980
+        (folder / CHECKED).open("a").close()
+        os.utime(folder / CHECKED, (int(clock.now().timestamp()) * found_nothing,) * 2)
 
-    def note_check(self, found_nothing: bool) -> None:
-        """Record a run that found nothing new as a file's time alone, or forget the last such run."""
-        self._checked.open("a").close()
-        with suppress(OSError):  # only a file's owner may set its time, and FAT knows none before 1980
-            os.utime(self._checked, (int(clock.now().timestamp()) * found_nothing,) * 2)
 
-    def last_check(self) -> dt.datetime | None:
-        """When a run last found nothing new, if one has since the last night."""
-        try:
-            seconds, fraction = divmod(self._checked.stat().st_mtime_ns, 10**9)
-        except OSError:
-            return None
-        copied = bool(fraction)
-        return dt.datetime.fromtimestamp(seconds, dt.UTC) if seconds and not copied else None
-
-    def _write(self, contents: bytes) -> None:
-        with self._running.open("r+b" if self._running.exists() else "wb") as file:
-            file.write(contents.ljust(_SIZE))
+def last_check(folder: Path) -> str:
+    """When a run last found nothing new, or "". A time with a fraction of a second is that of a copy of the file."""
+    with suppress(OSError):
+        seconds, fraction = divmod((folder / CHECKED).stat().st_mtime_ns, 10**9)
+        return "" if fraction else clock.as_text(seconds)
+    return ""

@@ -57,7 +57,7 @@ def read_migrated(folder: Path) -> Database:
             "`regimecl retrain` migrates the store itself"
         ) from None
     db = open_database(Path(scratch.name))
-    db.stand_in_for(folder / DATABASE, scratch)
+    db.path, db.scratch = folder / DATABASE, scratch
     return db
 
 

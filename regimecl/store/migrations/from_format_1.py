@@ -1,23 +1,38 @@
 """Format 1 had no checksums of rows, rewrote its database whole, and kept its first night in Parquet files."""
 
-import sqlite3
+import json
 import zlib
 from contextlib import closing, suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import safetensors.numpy
 
 from regimecl.errors import DataError
 from regimecl.io.atomic import patiently
 from regimecl.store.database import files
 from regimecl.store.database.connection import Database, unpacked
 from regimecl.store.database.file import DATABASE, open_database
-from regimecl.store.database.mirror import Mirror
+from regimecl.store.database.mirror import MIRROR
 
 FIRST = "first"
 _PRICES, _LEDGER, _SPARE = "first/prices.parquet", "first/ledger.parquet", "spare.sqlite"
 _CHECKSUM = slice(60, 64)
 _PLAIN_TABLES = ("risk", "horizons", "components", "positions", "desks", "change", "stressed", "scores")
+
+
+def replaced_days(table: str, key: str) -> str:
+    """A query for the `night`, `key` and `date` of the days that each night withdrew from a table.
+
+    A night's rows replaced all that was held from their first day on, and so withdrew the days that they lacked.
+    """
+    return f"""
+        SELECT DISTINCT patch.night, held.{key}, held.date
+        FROM (SELECT {key}, night, min(date) AS start FROM {table} GROUP BY {key}, night) AS patch
+        JOIN {table} AS held ON held.{key} = patch.{key} AND held.date >= patch.start AND held.night < patch.night
+        EXCEPT SELECT night, {key}, date FROM {table}
+    """
 
 
 def checked_contents(folder: Path) -> bytes:
@@ -34,16 +49,15 @@ def checked_contents(folder: Path) -> bytes:
 
 def copy_tables(db: Database) -> None:
     """Into a blank database, from the old one in its folder."""
-    with closing(sqlite3.connect(":memory:")) as old:
-        old.deserialize(checked_contents(db.folder))
-        figures = [row[1] for row in old.execute("PRAGMA table_info(ledger)")]
-        db.make_room("ledger", pd.DataFrame(1.0, [0], figures))
-        db.run("CREATE TABLE outside (night INTEGER, series TEXT, date TEXT, value REAL, outside_crc INTEGER)")
-        for (table,) in old.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
-            cursor = old.execute(f'SELECT * FROM "{table}"')
-            while db.columns(table) and (rows := cursor.fetchmany(50_000)):
-                cells = pd.DataFrame(rows, columns=[column[0] for column in cursor.description], dtype=object)
-                db.append(table, cells.assign(suspect=False) if table == "ledger" else cells)
+    checked_contents(db.folder)
+    db.run("CREATE TABLE outside (night INTEGER, series TEXT, date TEXT, value REAL, outside_crc INTEGER)")
+    with closing(open_database(db.folder)) as old:
+        db.make_room("ledger", pd.DataFrame(1.0, [0], list(old.columns("ledger"))))
+        for table in filter(db.columns, old.column("SELECT name FROM sqlite_master WHERE type = 'table'")):
+            for cells in old.cells(f'SELECT *{", false AS suspect" * (table == "ledger")} FROM "{table}"'):
+                db.write(table, cells)
+    if files.are_sound(db, files.STATE):
+        _keep_held_out_rows(db)
     db.delete("remembered", "key = 'fits'")  # a cache, which now has its own table
     for name, as_of, parquet in db.run("SELECT name, as_of, parquet FROM extras ORDER BY as_of"):
         if name.removeprefix("portfolio_") in _PLAIN_TABLES:
@@ -56,10 +70,10 @@ def take_in_first_night(db: Database) -> None:
     """Move its files' rows into the database. A damaged file is noted as lost, and is taken in once it is restored."""
     if (bars := _taken(db, _PRICES, "bars")) is not None:
         db.append("bars", bars.assign(night=db.value("SELECT min(night) FROM nights WHERE as_of NOTNULL")))
-        _withdraw_replaced_days(db)
+        db.append("bars", db.frame(replaced_days("bars", "asset")))
     if (rows := _taken(db, _LEDGER, "ledger")) is not None:
         db.append("ledger", rows.assign(suspect=False).sort_values("asset", kind="stable"))
-        Mirror("ledger").save(db)
+        db.set_metadata(MIRROR + "ledger", None)
 
 
 def remove_spent_files(folder: Path) -> None:
@@ -81,12 +95,19 @@ def _taken(db: Database, name: str, table: str) -> pd.DataFrame | None:
     return unpacked((db.folder / name).read_bytes())
 
 
-def _withdraw_replaced_days(db: Database) -> None:
-    """A night's bars replaced all that was held from their first day on, and so withdrew the days that they lacked."""
-    query = """
-        SELECT DISTINCT patch.night, held.asset, held.date
-        FROM (SELECT asset, night, min(date) AS start FROM bars GROUP BY asset, night) AS patch
-        JOIN bars AS held ON held.asset = patch.asset AND held.date >= patch.start AND held.night < patch.night
-        WHERE NOT EXISTS (SELECT 1 FROM bars WHERE asset = held.asset AND date = held.date AND night = patch.night)
+def _keep_held_out_rows(db: Database) -> None:
+    """The gate has the only record of a crisis's loss at pinning, so later versions are scored on its rows.
+
+    The state's files are read as that release wrote them, and without torch.
     """
-    db.append("bars", db.frame(query))
+    folder = db.folder / db.get_metadata("state")
+    arrays = safetensors.numpy.load_file(folder / "arrays.safetensors")
+    text = (folder / "model.json").read_bytes()
+    model = json.loads(text, object_hook=lambda tag: arrays[tag["tensor"]] if "tensor" in tag else tag.get("map", tag))
+    [learner] = model["state"]["learners"]
+    gate = learner["gate"]
+    for number in np.unique(gate["crisis"]):
+        own = gate["crisis"] == number
+        rows = safetensors.numpy.save({name: column[own] for name, column in gate["samples"].items()})
+        loss = 1 / float(gate["share"][own].sum())
+        db.insert("test_sets", crisis=learner["crises"][number], source="gate", at_pinning=loss, rows=rows)

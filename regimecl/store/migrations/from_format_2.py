@@ -5,14 +5,16 @@ from contextlib import suppress
 
 import pandas as pd
 
+from regimecl.data.covariates import OUTSIDE
 from regimecl.model.forecasting.migrations import inputs_of_format_1
 from regimecl.portfolio.risk.figures import as_record
 from regimecl.settings import load_settings
 from regimecl.settings.migrations import migrated_settings, without_gone_keys
+from regimecl.settings.store import ONE_CALL
 from regimecl.store.database import files
 from regimecl.store.database.connection import Database, unpacked
-from regimecl.store.migrations.series import convert_outside_series
-from regimecl.store.tables.metadata import save_settings
+from regimecl.store.migrations.from_format_1 import replaced_days
+from regimecl.store.tables.series import SOURCES, add_series
 
 _ORIGIN = "versions/origin/"
 
@@ -20,7 +22,8 @@ _ORIGIN = "versions/origin/"
 def migrate(db: Database) -> None:
     _complete_schema(db)
     _add_book_record(db)
-    convert_outside_series(db)
+    _convert_outside_series(db)
+    _log_killed_runs(db)
     _migrate_model(db)
 
 
@@ -58,15 +61,37 @@ def _stored(db: Database, table: str, as_of: object) -> pd.DataFrame:
     return unpacked(rows["parquet"][0])
 
 
+def _convert_outside_series(db: Database) -> None:
+    """Format 2 kept outside series alone, and replaced their rows as format 1 did the bars."""
+    rules = db.get_metadata("settings", {}).get("outside", {})
+    db.append("outside", db.frame(replaced_days("outside", "series")))
+    for name, rows in db.frame("SELECT * FROM outside").groupby("series"):
+        known = rows["date"] + pd.Timedelta(days=rules[name]["lag_days"])
+        add_series(db, rows.drop(columns="series").assign(name=f"{OUTSIDE}{name}", asset="", market="", known=known))
+        db.set_metadata(SOURCES, [one["source"] for one in rules.values()])
+    db.delete("outside", "true")
+    db.run("DROP TABLE outside")
+
+
+def _log_killed_runs(db: Database) -> None:
+    """Format 2 told of each only in the next night's notices."""
+    query = """
+        SELECT night, 'killed' AS kind, '' AS asset, substr(value, 23, 19) AS start, value AS message
+        FROM nights, json_each(notices) WHERE value LIKE 'the run that began at %Z was killed'
+    """
+    for row in db.run(query):
+        db.insert("events", **row)
+
+
 def _migrate_model(db: Database) -> None:
     """Its files are migrated as they are read. The state is kept, as later nights can be reproduced only from it."""
-    db.set_metadata("checkpoint", None)
+    db.delete("remembered", "key IN ('checkpoint', 'mirror/ledger')")  # caches; the second lacks the upper tail
     if first_call := db.get_metadata("first call"):
         db.set_metadata("first call", without_gone_keys(first_call))
     if not (state := db.get_metadata("state")):
         return
     settings = load_settings(migrated_settings(db.get_metadata("settings")))
-    save_settings(db, settings)
+    db.set_metadata("settings", settings.model_dump(mode="json", exclude=ONE_CALL))
     db.set_metadata("inputs", db.get_metadata("inputs") or inputs_of_format_1(settings))
     db.set_metadata("horizons", db.get_metadata("horizons") or settings.risk.horizons)
     db.set_metadata("origin", {"path": _ORIGIN, "night": db.next_night - 1})

@@ -22,23 +22,18 @@ def alert(config: Config, details: dict[str, Any]) -> bool:
         return False
     if not settings.alert_command:
         return True
+    # The arguments may hold a token, so no message names more than the program.
     try:
-        subprocess.run(
-            settings.alert_command,
-            input=json.dumps(details).encode() + b"\n",
-            stdout=subprocess.DEVNULL,
-            timeout=settings.alert_timeout_seconds,
-            check=True,
-        )
-    except (OSError, ValueError, subprocess.SubprocessError) as error:
-        # The arguments may hold a token, so the message names the program alone.
-        if isinstance(error, subprocess.CalledProcessError):
-            cause = f"it exited with {error.returncode}"
-        else:
-            cause = "it took too long" if isinstance(error, subprocess.TimeoutExpired) else str(error)
+        text, seconds = json.dumps(details).encode() + b"\n", settings.alert_timeout_seconds
+        code = subprocess.run(settings.alert_command, input=text, stdout=subprocess.DEVNULL, timeout=seconds).returncode
+        cause = code and f"it exited with {code}"
+    except subprocess.TimeoutExpired:
+        cause = "it took too long"
+    except (OSError, ValueError) as error:
+        cause = str(error)
+    if cause:
         log.warning(
             f"the alert ({', '.join(details['alerts'])}) was not delivered by {settings.alert_command[0]}: {cause}; "
             "check store.alert_command"
         )
-        return False
-    return True
+    return not cause

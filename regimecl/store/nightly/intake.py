@@ -1,155 +1,150 @@
-"""What the sources bring tonight: read, checked, and reduced to what the store does not hold yet."""
+"""The prices that the sources bring tonight: read, checked, and reduced to what the store does not hold yet."""
 
 import logging
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from regimecl.data.checks.findings import Reading, shortened
-from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, NEVER, default_lead
+from regimecl.data.checks.findings import shortened
+from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, default_lead
 from regimecl.data.readers.loading import SAMPLE
 from regimecl.data.readers.sources import inspect_sequel
 from regimecl.data.readers.yahoo import PREFIX
-from regimecl.data.series import DateRange, PriceSeries, currencies_in, histories_in
+from regimecl.data.series import DateRange, PriceSeries, histories_in
 from regimecl.data.sessions import usual_week
 from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError, suggestion
 from regimecl.io.shell import command_line
 from regimecl.settings import Settings
 from regimecl.store import clock
 from regimecl.store.database.connection import Database
-from regimecl.store.tables.archive import stored_prices
-from regimecl.store.tables.events import Event, listed_days
-from regimecl.store.tables.metadata import changed_settings
+from regimecl.store.nightly.call import changed_settings
+from regimecl.store.tables.archive import add_prices, stored_prices
+from regimecl.store.tables.events import REMARK, Event, event_of_days, log_events
 from regimecl.store.tables.reconcile import Comparison, compare
 
 log = logging.getLogger(__name__)
 
 _FEWEST_FOR_A_FROZEN_FEED = 3
 _FEWEST_FOR_A_WRONG_FILE = 20
-_WEEKS, _JUDGED = np.timedelta64(56, "D"), np.timedelta64(750, "D")
+_WEEK_DAYS, _RANGE_DAYS = 56, 750
+"""How far back the store is read to learn an asset's week, and to judge its highs and lows."""
+_ASSETS = (
+    "SELECT asset, market, source, state, last_price, last_forecast, week, unit, currency FROM assets ORDER BY rowid"
+)
+_NEW_ASSET = dict.fromkeys(("market", "last_price", "last_forecast", "week", "unit", "currency")) | {"state": "active"}
 
 
 class Intake:
-    """Raises unless every asset is sound or set aside. It reads only as far back in the store as the sources reach."""
+    """Raises unless every asset is sound or set aside. It reads only as far back in the store as the sources reach.
+
+    Attributes:
+        prices: All that the sources hold.
+        changes: By asset, what is new or changed.
+        lead: The asset that regimes are read from.
+    """
 
     def __init__(self, db: Database, sources: Sequence[Any], settings: Settings) -> None:
-        self.settings, self.events = settings, list[Event]()
-        self._known = {row["asset"]: row for row in db.run("SELECT * FROM assets ORDER BY rowid")}
-        self._last = {
-            asset: np.datetime64(row["last_price"]) for asset, row in self._known.items() if row["last_price"]
-        }
-        self._recent: dict[str, PriceSeries] | None = None
-        reading = inspect_sequel(list(sources), settings, partial(self._with_ranges, db))
-        self.prices, self._fresh = reading.prices, _by_asset(reading.prices)
-        reach = {
-            asset: min(own.days[0], self._last[asset]) for asset, own in self._fresh.items() if asset in self._last
-        }
-        # A few weeks more, to learn each asset's week from a feed of two days.
-        self._held = _by_asset(stored_prices(db, since={asset: day - _WEEKS for asset, day in reach.items()}))
-        self._source_of = {asset: origin.source for origin in reading.origins for asset in origin.assets}
-        self._changes: dict[str, Comparison] = {}
+        self._db, self._settings, self._aside = db, settings, set(settings.store.set_aside)
+        self._known = {row["asset"]: row for row in db.run(_ASSETS)}
+        self._last = {name: np.datetime64(row["last_price"]) for name, row in self._known.items() if row["last_price"]}
+        self._reading = inspect_sequel(sources, settings, self._earlier_bars)
+        self._source_of = {asset: origin.source for origin in self._reading.origins for asset in origin.assets}
+        self.prices = self._reading.prices
+        self._fresh = _by_asset(self.prices)
+        walked = self._fresh.keys() & self._last
+        self._held = self._stored(
+            {name: min(self._fresh[name].days[0], self._last[name]) - _WEEK_DAYS for name in walked}
+        )
+        self.changes: dict[str, Comparison] = {}
         self._faults: dict[str, RegimeclError] = {}
-        self._aside = set(settings.store.set_aside)
         for asset, fresh in self._fresh.items():
             if asset not in self._aside:
                 self._compare(asset, fresh)
-        self._find_faults(reading)
-        self._refuse_or_set_aside(reading)
-        self.lead = self._sound_lead(reading)
-        self._note_findings(db, reading)
-        self.assets = self._roll_call(currencies_in(reading.prices))
-        shrunk = [own for name, own in self._fresh.items() if own.days[-1] < self._last.get(name, own.days[-1])]
-        for line in shortened(f"{own.asset}: its source now ends on {own.day(-1)}, before the store" for own in shrunk):
+        self._find_faults()
+        self._refuse_or_set_aside()
+        self.lead = self._sound_lead()
+
+    def enter(self) -> None:
+        """Write the prices that changed, every asset's state, and the events."""
+        assets = self._roll_call()
+        log_events(self._db, [*self._events(), *self._with_states(assets)])
+        self._db.replace("assets", pd.DataFrame(assets, dtype=object))
+        add_prices(self._db, self.changes)
+        ended = [own for asset, own in self._fresh.items() if own.days[-1] < self._last.get(asset, own.days[-1])]
+        for line in shortened(f"{own.asset}: its source now ends on {own.day(-1)}, before the store" for own in ended):
             log.warning(line)
-        self.changes = list(self._changes.values())
 
-    @property
-    def firsts(self) -> dict[str, np.datetime64]:
-        """Per asset, the first day that tonight's prices add or change."""
-        return {change.patch.asset: change.first_day for change in self.changes if change.patch}
+    def _stored(self, since: Mapping[str, object]) -> dict[str, PriceSeries]:
+        return _by_asset(stored_prices(self._db, since=since))
 
-    def _with_ranges(self, db: Database, asset: str) -> PriceSeries | None:
-        """The bars that an asset's new ranges are judged with. Evidence against them may lie far back."""
-        if asset not in self._last:
-            return None
-        if self._recent is None:
-            self._recent = _by_asset(stored_prices(db, since={name: day - _JUDGED for name, day in self._last.items()}))
-        recent = self._recent[asset]
-        return (
-            _by_asset(stored_prices(db, since={asset: ""}))[asset] if np.isnan(recent.bars[1, -20:]).all() else recent
-        )
+    @cached_property
+    def _last_years(self) -> dict[str, PriceSeries]:
+        return self._stored({asset: day - _RANGE_DAYS for asset, day in self._last.items()})
+
+    def _earlier_bars(self, asset: str) -> PriceSeries | None:
+        """Those that the reader judges new ones with. The evidence against an asset's ranges may lie far back."""
+        recent = self._last_years.get(asset)
+        return self._stored({asset: ""})[asset] if recent and np.isnan(recent.bars[1, -20:]).all() else recent
 
     def _compare(self, asset: str, fresh: PriceSeries) -> None:
-        held, data = self._held.get(asset), self.settings.data
+        held, data, store = self._held.get(asset), self._settings.data, self._settings.store
         if held is None:
-            self._changes[asset] = Comparison(fresh)
-            if self._last:
-                message = f"joins, with prices from {fresh.day(0)}; its forecasts start with the next new day"
-                self.events.append(Event("joined", asset, message, fresh.days[0], fresh.days[-1]))
+            self.changes[asset] = Comparison(fresh)
             return
-        has_moved = str(fresh.market).upper() != str(held.market).upper()
-        if has_moved and fresh.market in (
-            data.markets.get(asset),
-            data.market,
+        if (
+            fresh.market in (data.markets.get(asset), data.market)
+            and str(fresh.market).upper() != str(held.market).upper()
         ):
             raise changed_settings(f"the market of {asset} from {held.market} to {fresh.market}")
         if fresh.is_level != held.is_level:
-            kinds = "a price", "a level"
-            raise changed_settings(f"{asset} from {kinds[held.is_level]} to {kinds[fresh.is_level]} (data.levels)")
-        found = compare(held, fresh, self._known[asset]["unit"])
-        if found is None:
+            change = "from a price to a level" if fresh.is_level else "from a level to a price"
+            raise changed_settings(f"{asset} {change} (data.levels)")
+        if fresh.stamps[-1] < held.stamps[-1]:
+            return
+        if not (found := compare(held, fresh, self._known[asset]["unit"])):
             gap = f"its prices share no day with those walked, which end on {held.day(-1)}"
             self._faults[asset] = DataError(f"{asset}: {gap}; give them from that day or earlier")
-            return
-        if found.disputed > max(self.settings.store.revision_limit * found.compared, _FEWEST_FOR_A_WRONG_FILE):
-            self._faults[asset] = DataError(
-                f"{asset}: {len(found.revised)} of {found.compared} walked days differ, from {found.revised[0]}, like "
-                "another series under the same name; check the source, or raise store.revision_limit to take it"
-            )
-        if found.planted and asset not in self.settings.store.accept:
+        elif found.planted and asset not in store.accept:
             day, move = found.planted
             self._faults[asset] = DataError(
                 f"{asset}, {day}: the source now has a move of {move:+.0%} there, as if it had lost a split "
                 f"or gained a bad print; mend the source, or if the move is real give --accept {command_line(asset)}"
             )
-        if found.patch:
-            self._changes[asset] = found
-        for kind, days, what in (
-            ("revision", found.revised, "the source revised {}; the new prices count from now on"),
-            ("filled", found.filled, "the source filled in {}"),
-        ):
-            if len(days):
-                message = f"{what.format(listed_days(days))}, and no published forecast changes"
-                self.events.append(Event(kind, asset, message, days[0], days[-1]))
+        elif found.disputed > max(store.revision_limit * found.compared, _FEWEST_FOR_A_WRONG_FILE):
+            self._faults[asset] = DataError(
+                f"{asset}: {len(found.revised)} of {found.compared} walked days differ, from {found.revised[0]}, like "
+                "another series under the same name; check the source, or raise store.revision_limit to take it"
+            )
+        elif len(found.patch.stamps):
+            self.changes[asset] = found
 
-    def _find_faults(self, reading: Reading) -> None:
-        advancing = {
-            asset: self._fresh[asset]
-            for asset in self._changes
-            if asset not in self._last or self._fresh[asset].days[-1] > self._last[asset]
-        }
-        newest = max((history.days[-1] for history in self._fresh.values()), default=None)
-        current = {asset: own for asset, own in advancing.items() if own.days[-1] + LONGEST_HOLIDAY_DAYS >= newest}
-        whole_feed = sum(_repeats_close(own) for own in current.values()) == len(current) >= _FEWEST_FOR_A_FROZEN_FEED
+    def _find_faults(self) -> None:
+        """Feeds that are frozen or dated in the future, and what the reader found."""
+        ends = {asset: own.days[-1] for asset, own in self._fresh.items()}
+        advancing = [asset for asset in self.changes if ends[asset] != self._last.get(asset)]
+        newest, tomorrow = max(ends.values(), default=None), np.datetime64(clock.now().date()) + 1
+        current = {asset: self._fresh[asset] for asset in advancing if ends[asset] + LONGEST_HOLIDAY_DAYS >= newest}
+        all_repeat = all(_repeats(own, np.s_[3:]) for own in current.values())
         for asset, own in current.items():
-            if whole_feed or _repeats_bar(own):
-                fault = f"{asset}, {own.day(-1)}: the prices repeat those of the day before, so the feed is frozen"
-                self._faults[asset] = DataError(f"{fault}; mend the source")
-            if _leaps_ahead(own):
-                self._faults[asset] = DataError(f"{asset}, {own.day(-1)}: that day is yet to come; correct the date")
-        for finding in reading.findings:
+            # A close may repeat by chance, but hardly with its open, high and low, or with every other asset's.
+            if _repeats(own, np.s_[:]) or (all_repeat and len(current) >= _FEWEST_FOR_A_FROZEN_FEED):
+                fault = "the prices repeat those of the day before, so the feed is frozen; mend the source"
+                self._faults[asset] = DataError(f"{asset}, {ends[asset]}: {fault}")
+            if ends[asset] > tomorrow:  # it has begun in no time zone, and the real days up to it would be passed over
+                self._faults[asset] = DataError(f"{asset}, {ends[asset]}: that day is yet to come; correct the date")
+        for finding in self._reading.findings:
             if finding.severity == "refused" or (finding.kind == "frozen" and finding.asset in current):
                 self._faults[finding.asset] = DataError(str(finding))
             elif finding.kind == "stale" and finding.asset not in advancing:
                 self._faults[finding.asset] = SourceError(str(finding))
 
-    def _refuse_or_set_aside(self, reading: Reading) -> None:
+    def _refuse_or_set_aside(self) -> None:
         """The repair `skip` sets aside, for one night, whatever would be refused."""
         errors = []
-        for source, error in reading.failures.items():
+        for source, error in self._reading.failures.items():
             fed = [asset for asset, row in self._known.items() if row["source"] == source]
             if source.lower().startswith(PREFIX):
                 fed.append(source[len(PREFIX) :].strip().upper())
@@ -157,27 +152,25 @@ class Intake:
                 self._faults |= dict.fromkeys(fed, error)
             else:
                 errors.append(error)
-        faults = {asset: fault for asset, fault in self._faults.items() if asset not in self._aside}
-        skipped = {one.asset for one in reading.findings if one.asset not in self._fresh and one.severity == "repaired"}
-        if "skip" in self.settings.data.repair and self._fresh.keys() - faults.keys() - self._aside:
-            skipped, faults = skipped | set(faults), {}
-        if errors := list(dict.fromkeys([*errors, *faults.values()])):
+        faulty, sound = [each for each in self._faults if each not in self._aside], self._fresh.keys() - self._faults
+        if "skip" in self._settings.data.repair and sound - self._aside:
+            faulty = []
+        if errors := list(dict.fromkeys([*errors, *map(self._faults.__getitem__, faulty)])):
             lines = shortened(map(str, errors))
-            if faults and self._fresh.keys() - faults.keys():
-                lines.append(f"To publish the other assets meanwhile, give --set-aside {next(iter(faults))}")
+            if faulty and sound:
+                lines.append(f"To publish the other assets meanwhile, give --set-aside {faulty[0]}")
             raise type(errors[0])("\n".join(lines))
         names = [*self._known, *self._source_of, *self._faults]
-        for asset in sorted(self._aside - set(names)):
-            raise SettingsError(f"store.set_aside: there is no asset {asset!r}; {suggestion(asset, names)}")
-        self._aside |= skipped
-        self._changes = {asset: change for asset, change in self._changes.items() if asset not in self._aside}
-        self.events = [event for event in self.events if event.asset not in self._aside]
+        if unknown := min(self._aside.difference(names), default=None):
+            raise SettingsError(f"store.set_aside: there is no asset {unknown!r}; {suggestion(unknown, names)}")
+        self._aside.update(self._faults, self._source_of.keys() - self._fresh)
+        self.changes = {asset: change for asset, change in self.changes.items() if asset not in self._aside}
 
-    def _sound_lead(self, reading: Reading) -> str:
+    def _sound_lead(self) -> str:
         if not self._source_of:
-            reading.accepted()
-        lead = self.settings.lead or (default_lead(reading.prices) if self._fresh else next(iter(self._source_of)))
-        if self._last and lead not in self._fresh and lead not in self._aside:
+            self._reading.accepted()
+        lead = self._settings.lead or (default_lead(self.prices) if self._fresh else next(iter(self._source_of)))
+        if self._last and lead not in {*self._fresh, *self._aside}:
             raise DataError(
                 f"the sources lack {lead}, which regimes are read from; give all of the store's sources, or give "
                 f"--set-aside {lead} to go on in the present regime"
@@ -186,77 +179,74 @@ class Intake:
             raise DataError(f"{lead} would lead the store but is set aside; mend it, or name another with --lead")
         return lead
 
-    def _note_findings(self, db: Database, reading: Reading) -> None:
-        """Each of the reader's remarks once, and none on the sample, whose few oddities are real."""
-        remarks = [("", notice) for notice in reading.notices]
-        remarks += [
-            (finding.asset, str(finding).removeprefix(finding.asset).lstrip(",: "))
-            for finding in reading.findings
-            if self._source_of.get(finding.asset) != SAMPLE and finding.asset not in self.settings.store.set_aside
+    def _events(self) -> list[Event]:
+        """The changes to the past, and the reader's remarks. The sample gets none, as its few oddities are real."""
+        events = [Event(REMARK, "", notice) for notice in self._reading.notices]
+        for asset, change in self.changes.items():
+            if self._last and asset not in self._last:
+                first, last = change.patch.days[[0, -1]]
+                message = f"joins, with prices from {first}; its forecasts start with the next new day"
+                events.append(Event("joined", asset, message, first, last))
+            for kind, days, what in (
+                ("revision", change.revised, "the source revised {}; the new prices count from now on"),
+                ("filled", change.filled, "the source filled in {}"),
+            ):
+                if len(days):
+                    events.append(event_of_days(kind, asset, f"{what}, and no published forecast changes", days))
+        return events + [
+            Event(REMARK, finding.asset, str(finding).removeprefix(finding.asset).lstrip(",: "))
+            for finding in self._reading.findings
+            if self._source_of.get(finding.asset) != SAMPLE and finding.asset not in self._settings.store.set_aside
         ]
-        told = "SELECT 1 FROM events WHERE asset = ? AND message = ?"
-        self.events += [Event("data", *remark) for remark in remarks if not db.value(told, *remark)]
 
-    def _roll_call(self, currencies: Mapping[str, str]) -> pd.DataFrame:
-        """Every asset with its state. A new one takes its place in the source's order, as it would in a backtest."""
-        names, place = list(self._known), 0
-        for asset in self._source_of:
-            if asset not in names and (asset in self._changes or asset in self._aside):
-                names.insert(place, asset)
-            place = names.index(asset) + 1 if asset in names else place
-        last = self._last | {asset: self._fresh[asset].days[-1] for asset in self._changes}
+    def _roll_call(self) -> list[dict[str, Any]]:
+        """The rows of the table `assets`. A new one takes its place in the source's order, as in a backtest."""
+        rows = {asset: dict(row) for asset, row in self._known.items()}
+        places: dict[str, float] = {asset: place for place, asset in enumerate(rows)}
+        place = -1.0
+        for asset, source in self._source_of.items():
+            place = places.setdefault(asset, place + 1e-6)
+            row = rows[asset] = rows.get(asset, _NEW_ASSET) | {"asset": asset, "source": source}
+            if asset not in self._aside:
+                row["currency"] = self._fresh[asset].currency or row["currency"]
         # An asset that joins takes the store's spelling of its market, unless that is only the asset's own name.
-        shared = {row["market"] for row in self._known.values() if row["market"] not in (None, row["asset"])}
-        spelling = {market.upper(): market for market in shared}
-        markets = {
-            asset: own.market if own.market == asset else spelling.get(str(own.market).upper(), own.market)
-            for asset, own in self._fresh.items()
-        }
-        markets |= {asset: self._known[asset]["market"] for asset in self._last}
-        market_days = {markets[asset]: day for asset, day in sorted(last.items(), key=lambda pair: pair[1])}
-        newest, rows = max(last.values(), default=NEVER), []
-        for asset in names:
-            day, known = last.get(asset), self._known.get(asset)
+        shared = "SELECT DISTINCT market FROM assets WHERE market != asset"
+        spelling = {market.upper(): market for market in self._db.column(shared)}
+        for asset, change in self.changes.items():
+            fresh, row = self._fresh[asset], rows[asset]
+            market = asset if fresh.market == asset else spelling.get(str(fresh.market).upper(), fresh.market)
+            days = np.union1d(fresh.days[-40:], self._held.get(asset, fresh).days[-40:])
+            row |= {"market": row["market"] or market, "last_price": str(days[-1])}
+            row |= {"week": int(usual_week(days)[-1]), "unit": change.unit}
+        return [rows[asset] for asset in sorted(rows, key=places.__getitem__)]
+
+    def _with_states(self, assets: list[dict[str, Any]]) -> list[Event]:
+        """Give each row tonight's `state`, and tell of those that stopped, were set aside, or came back."""
+        days = sorted((np.datetime64(row["last_price"]), row["market"]) for row in assets if row["last_price"])
+        market_days, events = {market: str(day) for day, market in days}, []
+        for row in assets:
+            asset, day, before = row["asset"], row["last_price"], row["state"]
             if day is None or asset in self._aside:
                 state = "set-aside"
-            elif asset not in self._fresh or day + LONGEST_HOLIDAY_DAYS < newest:
+            elif asset not in self._fresh or np.datetime64(day) + LONGEST_HOLIDAY_DAYS < days[-1][0]:
                 state = "stopped"
             else:
-                state = "behind" if day < market_days[markets[asset]] else "active"
-            before = known["state"] if known else "active"
+                state = "behind" if day < market_days[row["market"]] else "active"
+            row["state"] = state
             if state != before and {state, before} != {"active", "behind"}:
                 cause = f" ({self._faults[asset]})" if asset in self._faults else ""
-                self.events.append(Event(state, asset, f"is now {state}, and was {before}{cause}"))
-            source = self._source_of.get(asset) or (known and known["source"])
-            week = self._week(asset) if asset in self._changes else known and known["week"]
-            unit = self._changes[asset].unit if asset in self._changes else known and known["unit"]
-            market, last_price = (None, None) if day is None else (markets[asset], str(day))
-            currency = (asset not in self._aside and currencies.get(asset)) or (known and known["currency"])
-            rows.append((asset, market, source, state, last_price, week, unit, currency))
-        columns = ["asset", "market", "source", "state", "last_price", "week", "unit", "currency"]
-        return pd.DataFrame(rows, columns=columns, dtype=object)
-
-    def _week(self, asset: str) -> int:
-        days = [history.days[-40:] for history in (self._fresh[asset], self._held.get(asset)) if history]
-        return int(usual_week(np.unique(np.concatenate(days)))[-1])
+                events.append(Event(state, asset, f"is now {state}, and was {before}{cause}"))
+        return events
 
 
 def _by_asset(prices: pd.DataFrame) -> dict[str, PriceSeries]:
     return {history.asset: history for history in histories_in(prices, DateRange())}
 
 
-def _repeats_close(history: PriceSeries) -> bool:
-    return not history.is_level and len(history.close) > 1 and history.close[-1] == history.close[-2]
-
-
-def _repeats_bar(history: PriceSeries) -> bool:
-    """A close may repeat by chance, but hardly with its open, high and low.
+def _repeats(history: PriceSeries, fields: slice) -> bool:
+    """Whether some of the last open, high, low and close are those of the day before.
 
     Closes alone can freeze for three nights before that is told from a quiet market. Their mending is a revision.
     """
-    return _repeats_close(history) and bool((history.bars[:, -1] == history.bars[:, -2]).all())
-
-
-def _leaps_ahead(history: PriceSeries) -> bool:
-    """Whether its last day has not begun in any time zone. The store would pass over the real days up to it."""
-    return bool(history.days[-1] > np.datetime64(clock.now().date()) + 1)
+    bars = history.bars[fields]
+    return not history.is_level and len(history.stamps) > 1 and np.array_equal(bars[:, -1], bars[:, -2])

@@ -2,189 +2,171 @@
 
 import logging
 import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, RegimeclError
+from regimecl.io.tables import records
 from regimecl.model.forecasting.refusals import WINDOW, lock_notice, locked
-from regimecl.progress import Progress, silent
+from regimecl.progress import Progress
 from regimecl.settings import Settings
+from regimecl.settings.store import ONE_CALL
 from regimecl.store import clock
 from regimecl.store.database import files, mirror
+from regimecl.store.database.checks import check_in_turn
 from regimecl.store.database.connection import Database
-from regimecl.store.disk.folder import StoreFolder
+from regimecl.store.database.file import open_database
+from regimecl.store.disk.folder import commit, unwritable, writing
+from regimecl.store.disk.run_marks import UnendedRun, mark_checked, mark_running, unended_run
 from regimecl.store.disk.tidying import tidy
-from regimecl.store.disk.verification import check_in_turn
 from regimecl.store.monitoring.staleness import REPLAY
 from regimecl.store.monitoring.status import NOTHING_NEW
+from regimecl.store.nightly.call import Call
 from regimecl.store.nightly.intake import Intake
+from regimecl.store.nightly.nightly_book import publish_book_if_due
 from regimecl.store.nightly.series_intake import take_in_series
-from regimecl.store.tables import archive, ledger, metadata
-from regimecl.store.tables.events import log_events
+from regimecl.store.tables import ledger
 
 log = logging.getLogger(__name__)
 
 
 class Night:
-    """The caller holds the folder's lock. `beside` adds what is published with the forecasts, for a given day."""
+    """The caller holds the folder's lock.
 
-    def __init__(
-        self, folder: StoreFolder, beside: Callable[[Database, str], None], progress: Progress = silent
-    ) -> None:
-        self.folder, self.beside, self.progress = folder, beside, progress
-        self.result: dict[str, Any] = {}
-        self.breaches = pd.DataFrame()
-        """The champion's one-day forecasts that tonight's prices breached."""
-        self.dropped: list[str] = []
-        """The assets that stopped, or were set aside, tonight."""
-        self.suspect: list[str] = []
-        self.replay = False
-        """Whether the call asks for history, so that the clock does not apply."""
-        self.first = False
-        """Whether the store had published nothing before."""
-        self._began = time.monotonic()
+    Attributes:
+        result: The `outcome` and its `reason`.
+        is_live: Whether the clock applies, and the store had published before.
+        breaches: The champion's one-day forecasts that tonight's prices breached.
+        book_breaches: Those of the book, or None if none was published tonight.
+    """
 
-    def run(self, sources: Sequence[Any], settle: Callable[[Database], Settings]) -> None:
-        """Commit the night, or else log why it failed and raise. `settle` gives the settings that the call names."""
-        runs = self.folder.runs
+    def __init__(self, folder: Path, call: Call, progress: Progress) -> None:
+        self._folder, self._call, self._progress = folder, call, progress
+        self.number, self._earlier = open_database(folder).next_night, unended_run(folder)
+        self.is_live = False
+        self.breaches: list[dict[str, Any]] = []
+        self.book_breaches: list[dict[str, Any]] | None = None
+
+    def run(self) -> None:
+        """Commit the night, or else log why it failed and raise."""
+        run = UnendedRun(clock.now().timestamp(), self.number)
+        mark_running(self._folder, run)
         with _collected_notices() as self._notices:
-            killed, self._night = runs.unended(), self.folder.next_night()
-            runs.start(self._night)
             try:
-                self.db = self.folder.write()
-                check_in_turn(self.db)
-                tidy(self.db)
-                if killed and not killed.failure and killed.night == self._night:
-                    log.warning(f"the run that began at {killed.started:%Y-%m-%dT%H:%M:%SZ} was killed")
-                looked = self._attempt(sources, settle(self.db))
+                with writing(self._folder) as db:
+                    looked = self._attempt(db)
             except Exception as error:
-                failure = self.folder.unwritable(error) if isinstance(error, OSError) else error
-                self._log_failure(failure, sources)
+                failure = unwritable(self._folder, error) if isinstance(error, OSError) else error
+                self._log_failure(run, str(failure) if isinstance(failure, RegimeclError) else f"a bug: {failure!r}")
                 raise failure from failure.__cause__
-            finally:
-                if db := getattr(self, "db", None):
-                    db.close()
-            with suppress(OSError):
-                runs.restore(None if looked else killed)
+        with suppress(OSError):
+            mark_running(self._folder, None if looked else self._earlier)
 
-    def _attempt(self, sources: Sequence[Any], given: Settings) -> bool:
+    def _attempt(self, db: Database) -> bool:
         """Whether it read the sources. A run that did not makes good no earlier one."""
-        folder, db = self.folder, self.db
-        settings = metadata.settings_tonight(db, given)
-        self.result = {"outcome": "unchanged", "reason": NOTHING_NEW.format(db.as_of)}
-        self.replay, self.first = clock.is_replay(settings.until), db.as_of is None
-        self._check_files()
+        check_in_turn(db)
+        tidy(db)
+        settings = self._call.settings_tonight(db)
+        _check_files(db)
+        replay, self.result = (
+            clock.is_replay(settings.until),
+            {"outcome": "unchanged", "reason": NOTHING_NEW.format(db.as_of)},
+        )
+        self.is_live = bool(db.as_of) and not replay
         if db.as_of and settings.until and str(settings.until) < db.as_of:
             log.warning(f"the store has walked to {db.as_of}, past {settings.until}, and never walks a day again")
             if db.get_metadata(REPLAY):  # otherwise finding nothing would pass for a holiday
-                folder.runs.note_check(found_nothing=True)
+                mark_checked(self._folder, found_nothing=True)
             return False
-        settings, firsts = self._take_in(sources, settings)
-        moved = self._walk(settings, firsts) if firsts else {}
-        if moved.get("forecasts") or not self.replay:
-            db.set_metadata(REPLAY, self.replay or None)
-        self.beside(db, str(moved.get("as_of", db.as_of)))
+        settings, firsts = self._take_in(db, settings)
+        moved, breaches = self._walk(db, settings, firsts) if firsts else ({}, None)
+        if moved.get("forecasts") or not replay:
+            db.set_metadata(REPLAY, replay or None)
+        self.book_breaches = publish_book_if_due(db, settings.portfolio, moved.get("as_of", db.as_of))
+        self._note_kill(db)
         failed = db.value("SELECT outcome = 'failed' FROM nights WHERE command = 'retrain' ORDER BY night DESC")
         if changed := bool(db.changes or failed):  # a run with nothing new changes no byte
-            self._commit(**self.result, **moved)
-            self.breaches = ledger.presented(db, self.breaches) if len(self.breaches) else self.breaches
-        with suppress(OSError):
-            folder.runs.note_check(found_nothing=not changed)
+            db.close_night("retrain", **self.result, notices=self._notices, **moved)
+            if moved:
+                files.prune(db, settings.store.keep_versions)
+            commit(db)
+        if breaches is not None:
+            self.breaches = records(ledger.presented(db, breaches))
+        mark_checked(self._folder, found_nothing=not changed)
         return True
 
-    def _take_in(self, sources: Sequence[Any], settings: Settings) -> tuple[Settings, dict[str, np.datetime64]]:
+    def _take_in(self, db: Database, settings: Settings) -> tuple[Settings, dict[str, Any]]:
         """Store what is new. Gives the settings with their lead, and the first day that changed of each asset."""
-        db = self.db
-        intake = Intake(db, metadata.sources_tonight(db, sources), settings)
+        intake = Intake(db, self._call.sources_tonight(db), settings)
         settings = settings.model_copy(update={"lead": intake.lead})
-        metadata.save_settings(db, settings)
-        log_events(db, intake.events)
-        self.dropped = [event.asset for event in intake.events if event.kind in ("stopped", "set-aside")]
+        # Defaults are stored too, so that those of a later release change nothing.
+        db.set_metadata("settings", settings.model_dump(mode="json", exclude=ONE_CALL))
+        intake.enter()
         take_in_series(db, settings, intake.prices, walking=bool(intake.changes))
-        self._enter_assets(intake.assets)
-        if intake.changes:
-            archive.add_prices(db, intake.changes)
-        return settings, intake.firsts
+        return settings, {asset: change.first_day for asset, change in intake.changes.items()}
 
-    def _walk(self, settings: Settings, firsts: dict[str, np.datetime64]) -> dict[str, Any]:
-        """Gives the night's `as_of`, `version` and count of `forecasts`."""
+    def _walk(self, db: Database, settings: Settings, firsts: dict[str, Any]) -> tuple[dict[str, Any], pd.DataFrame]:
         # Only now comes torch, so that a night with nothing to learn is quick.
         from regimecl.store.nightly.publishing import publish
-        from regimecl.store.nightly.walking import stretches, walk_tonight
 
-        before = self.db.rows_in("ledger")
-        for stretch in stretches(self.db, settings, firsts):
-            walked = walk_tonight(self.db, settings, *stretch, self.progress)
-            self.breaches, self.suspect = publish(self.db, walked, settings)
-        published = self.db.rows_in("ledger") - before
-        mirror.keep_up(self.db)
-
-        refused, locks = walked.updates[walked.updates["gate"] == "refused"], self._gate_notices(settings)
-        if len(refused) and not self.first:  # those of the first walk are history
-            outcome, reason = "rejected", _refusal(refused, settings, bool(locks))
-        elif published:
-            outcome, reason = "published", f"published {published:,} forecasts up to {walked.as_of}"
+        moved, breaches = publish(db, settings, firsts, self._progress)
+        mirror.keep_up(db)
+        updates = db.frame("SELECT night, version, date, gate, worst_crisis FROM updates ORDER BY rowid")
+        lock = locked(updates)[::-1].cummin().sum()  # for how many updates the gate has been locked
+        db.set_metadata(
+            "gate notices", [lock_notice(settings.methods[0], updates.tail(lock + WINDOW - 1))] if lock else []
+        )
+        refused = updates[(updates["night"] == self.number) & (updates["gate"] == "refused")]
+        if len(refused) and db.as_of:  # those of the first walk are history
+            self.result = {"outcome": "rejected", "reason": _refusal(refused, settings, lock > 0)}
+        elif moved["forecasts"]:
+            self.result = {
+                "outcome": "published",
+                "reason": "published {forecasts:,} forecasts up to {as_of}".format(**moved),
+            }
         else:
-            outcome = "unchanged"
-            reason = f"the prices changed, but there is no new day to forecast after {walked.as_of}"
-        self.result = {"outcome": outcome, "reason": reason}
-        return {"as_of": walked.as_of, "version": walked.version, "forecasts": published}
+            self.result["reason"] = f"the prices changed, but there is no new day to forecast after {db.as_of}"
+        return moved, breaches
 
-    def _gate_notices(self, settings: Settings) -> list[str]:
-        """They stay in the status for as long as the gate is locked."""
-        updates = self.db.frame("SELECT date, gate, worst_crisis FROM updates ORDER BY rowid")
-        last = locked(updates)[::-1].cummin()[::-1]
-        notices = [lock_notice(settings.methods[0], updates.tail(last.sum() + WINDOW - 1))] if last.any() else []
-        self.db.set_metadata("gate notices", notices)
-        return notices
+    def _note_kill(self, db: Database) -> None:
+        """Log the run before as an event, if it was killed."""
+        if self._earlier and not self._earlier.failure and self._earlier.night == self.number:
+            began = clock.as_text(self._earlier.started)
+            log.warning(message := f"the run that began at {began} was killed")
+            db.insert("events", night=self.number, kind="killed", asset="", start=began[:-1], message=message)
 
-    def _check_files(self) -> None:
-        for name in files.damaged(self.db):
-            if name.startswith((files.STATE, files.BASE, files.version_path(self.db.version))):
-                raise DataError(f"in {self.folder.path}, {files.damage_notice(self.db, name)}")
-            log.warning(files.damage_notice(self.db, name))
-
-    def _enter_assets(self, assets: pd.DataFrame) -> None:
-        before = self.db.run(f"SELECT {', '.join(assets)}, last_forecast FROM assets ORDER BY rowid")
-        last = {row["asset"]: row["last_forecast"] for row in before}
-        assets = assets.assign(last_forecast=assets["asset"].map(last)).astype(object)
-        if assets.where(assets.notna(), None).to_numpy().tolist() != list(map(list, before)):
-            self.db.replace("assets", assets)
-
-    def _log_failure(self, error: Exception, sources: Sequence[Any]) -> None:
-        reason = str(error) if isinstance(error, RegimeclError) else f"a bug: {error!r}"
+    def _log_failure(self, run: UnendedRun, reason: str) -> None:
         with suppress(OSError, RegimeclError):  # a full disk takes no more than the first of these
-            self.folder.runs.start(self._night, reason)
-            if db := getattr(self, "db", None):
-                db.close()
-                self.db = self.folder.write()
-                if self.db.as_of is None:
-                    metadata.sources_tonight(self.db, sources)
-                self._commit("failed", reason)
-                self.folder.runs.end()
+            mark_running(self._folder, run._replace(failure=reason))
+            with writing(self._folder) as db:
+                if db.as_of is None:
+                    self._call.sources_tonight(db)
+                self._note_kill(db)
+                db.close_night("retrain", "failed", reason, self._notices)
+                commit(db)
+            mark_running(self._folder, None)
 
-    def _commit(self, outcome: str, reason: str, **moved: Any) -> None:
-        self.result, db = {"outcome": outcome, "reason": reason}, self.db
-        db.close_night("retrain", outcome, reason, time.monotonic() - self._began, self._notices, **moved)
-        if moved:
-            files.prune(db, metadata.stored_settings(db).store.keep_versions)
-        self.folder.commit(db)
+
+def _check_files(db: Database) -> None:
+    """Raise if tonight needs a model file that is damaged, and warn of any other."""
+    for name in files.damaged(db):
+        if name.startswith((files.STATE, files.BASE, files.version_path(db.version))):
+            raise DataError(f"in {db.folder}, {files.damage_notice(db, name)}")
+        log.warning(files.damage_notice(db, name))
 
 
 def _refusal(refused: pd.DataFrame, settings: Settings, is_locked: bool) -> str:
-    last = refused.iloc[-1]
-    tolerance = settings.method_of(settings.methods[0])[1].gate.tolerance
+    last, tolerance = refused.iloc[-1], settings.method_of(settings.methods[0])[1].gate.tolerance
     cause = f"it would forget {last['worst_crisis']} beyond gate.tolerance ({tolerance:g})"
     advice = "Check the latest prices; the next update is tried as usual"
     if is_locked:
         advice = "It has refused nearly every recent update, so tonight's prices are not the cause; see the notices"
     return (
-        f"the gate refused the update of {', '.join(refused['date'].dt.strftime('%Y-%m-%d'))}: "
+        f"the gate refused the update of {', '.join(refused['date'].astype(str))}: "
         f"{cause if last['worst_crisis'] else 'its weights were not finite'}. The forecasts were published from the "
         f"approved weights of version {last['version']}. {advice}"
     )

@@ -1,72 +1,192 @@
-"""Entering a night's forecasts in the ledger, with the outcomes that it brought and the marks of doubt."""
+"""Entering a night's walk in the store: its forecasts and their outcomes, its versions, and the marks of doubt."""
 
+import copy
+import hashlib
 import logging
-from typing import NamedTuple
+from collections import ChainMap
+from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from regimecl.continual.learner import Learner
+from regimecl.data.checks.series import check_series
+from regimecl.data.doubts import doubts
+from regimecl.data.jumps import ScreenedPanel
+from regimecl.data.panel import Panel
+from regimecl.data.series import prices_hash
+from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.past import LATEST_BAR
+from regimecl.model.forecasting.schedule import Cursor
+from regimecl.model.forecasting.state import ModelState
+from regimecl.model.forecasting.walk import Walk
+from regimecl.model.tails.table import KEYS
+from regimecl.progress import Progress
 from regimecl.settings import Settings
 from regimecl.store import clock
-from regimecl.store.database.connection import Database
-from regimecl.store.monitoring.staleness import is_late
-from regimecl.store.nightly.walking import Walked
+from regimecl.store.database.connection import Database, packed
+from regimecl.store.monitoring.staleness import asset_rows, is_late
+from regimecl.store.nightly import models
+from regimecl.store.nightly.call import settings_hash
+from regimecl.store.nightly.hindsight import record_losses
+from regimecl.store.nightly.series_intake import REWALKED
+from regimecl.store.nightly.walking import Days, NightWalk, Stretch
 from regimecl.store.tables import ledger
-from regimecl.store.tables.events import log_events
+from regimecl.store.tables.events import REMARK, Event, log_events
+from regimecl.store.tables.fits import read_fits, write_fits
+from regimecl.version import __version__
 from regimecl.wording import listed
 
 log = logging.getLogger(__name__)
 
 
-class Published(NamedTuple):
-    breaches: pd.DataFrame
-    """The champion's one-day forecasts that tonight's prices breached. A first night has none."""
-    suspect: list[str]
-    """The assets that a new doubt has fallen on."""
+def publish(db: Database, settings: Settings, firsts: Days, progress: Progress) -> tuple[dict[str, Any], pd.DataFrame]:
+    """Walk tonight's bars, which are in the database by now.
 
+    Returns:
+        The night's `as_of`, `version` and count of `forecasts`, and the champion's one-day forecasts that tonight's
+        prices breached. A first night has none of those.
+    """
+    first, before = db.as_of is None, db.rows_in("ledger")
+    if first:
+        models.save_blueprint(db, Blueprint.new(settings))
+    night = NightWalk(db, settings, db.next_night, firsts, models.load_models(db, settings, db.get_metadata("state")))
+    if night.night in db.get_metadata(REWALKED, []):
+        log_events(db, [Event(REMARK, "", notice) for notice in check_series(night.series, Panel.of(night.prices))])
+    if night.state:
+        log_events(db, _skipped_days(night.prices, night.state.cursor))
+    origin, breaches, fits = _origin(night), [], ChainMap[str, Any]({}, {})
+    for stretch in night.stretches(progress=progress):
+        walk = stretch.walk
+        both, notices = night.challenge(
+            stretch, fits, lambda assets: fits.maps[1].update(read_fits(db, assets)), progress
+        )
+        late = _are_late(db, both, settings)
+        both = ledger.with_outcomes(both, walk.panel, stretch.pit)
+        both = both.assign(night=night.night, late=late, backfill=late & first)
+        db.make_room("ledger", both[:1])  # the first night adds the columns of the figures
+        breaches += [_breaches(rows, walk.panel) for rows in (ledger.settle(db, walk.panel, stretch.pit), both)]
+        db.append("ledger", both.sort_values("asset", kind="stable"))  # so that each page is written once
+        if len(both):
+            db.set_metadata("challenger notices", notices)
+            db.append("attribution", walk.changes().merge(stretch.forecasts[KEYS]))
+            _record_versions(db, stretch, origin)
+            _record_regimes(db, walk)
+        if walk.trainings or night.is_whole:
+            record_losses(db, walk, [each for each in stretch.served if each.version])
+    write_fits(db, fits.maps[0])
+    # The first night keeps two versions, so that even it can be rolled back at once.
+    for version in list(night.learners)[-1 - first :]:
+        models.save_version(db, version, night.learners[version])
+    models.save_models(db, walk.state, night.rival)
 
-def publish(db: Database, walked: Walked, settings: Settings) -> Published:
-    first = db.as_of is None
-    closed = [ledger.settle(db, walked.panel, walked.pit)] if db.rows_in("ledger") else []
-    for forecasts in walked.forecasts:
-        late = _are_late(db, forecasts, settings)
-        new = ledger.with_outcomes(forecasts, walked.panel, walked.pit)
-        new = new.assign(night=db.next_night, late=late, backfill=late & first)
-        ledger.publish(db, new)
-        closed += [] if first else [new]
     last = dict(db.run("SELECT asset, (SELECT max(date) FROM ledger WHERE asset = assets.asset) FROM assets"))
     assets = db.frame("SELECT * FROM assets ORDER BY rowid")
     db.replace("assets", assets.assign(last_forecast=assets["asset"].map(last)))
-    breaches = (
-        pd.concat(closed).query("horizon == 1").dropna(subset="version") if closed and not first else pd.DataFrame()
-    )
-    if len(breaches):
-        change = breaches["realised_return"]
-        # A level can hurt either way. A price's rise is in the ledger, and is no breach to alert on.
-        rose = (change > breaches["var_99_up"]) & breaches["asset"].isin(walked.panel.levels)
-        breaches = breaches[(-change > breaches["var_99"]) | rose]
-    db.set_metadata("new breaches", len(breaches))
-    return Published(breaches, _note_suspects(db, walked))
+    _note_suspects(db, walk.panel)
+    breached = pd.concat(breaches)[: 0 if first else None]
+    db.set_metadata("new breaches", len(breached))
+    moved = {
+        "as_of": str(walk.state.cursor.as_of),
+        "version": night.version,
+        "forecasts": db.rows_in("ledger") - before,
+    }
+    return moved, breached
 
 
-def _note_suspects(db: Database, walked: Walked) -> list[str]:
-    """Remember the day of each asset's latest doubt for as long as its forecast is marked, and log the new ones."""
-    days = db.get_metadata("suspects") or {}
-    new = [event for event in walked.doubts if str(event.start) > days.get(event.asset, "")]
-    log_events(db, new)
-    days.update(sorted((event.asset, str(event.start)) for event in walked.doubts))
-    db.set_metadata("suspects", {asset: day for asset, day in days.items() if asset in walked.suspects} or None)
-    return list(dict.fromkeys(event.asset for event in new))
+def _origin(night: NightWalk) -> dict[str, Any]:
+    """What tonight's versions come from. After all history and no series, `data_hash` is a run's hash of the prices."""
+    db, settings, digest = night.db, night.settings, prices_hash(night.prices)
+    parts = [] if night.is_whole else [db.get_metadata("data hash")]
+    parts += [str(pd.util.hash_pandas_object(night.series).sum())] if len(night.series) else []
+    for part in parts:
+        digest = hashlib.sha256((digest + part).encode()).hexdigest()
+    db.set_metadata("data hash", digest)
+    seed = settings.method_of(settings.methods[0])[1].seed
+    return {
+        "night": night.night,
+        "data_hash": digest,
+        "settings_hash": settings_hash(settings),
+        "package_version": __version__,
+        "seed": seed if seed < 2**63 else str(seed),
+    }
+
+
+def _record_versions(db: Database, stretch: Stretch, origin: dict[str, Any]) -> None:
+    db.append("updates", stretch.updates.assign(night=origin["night"]))
+    held, key = None, ""
+    for parent, served in pairwise(stretch.served):
+        if served.version != parent.version:
+            learner = served.learner
+            if held != (held := (id(learner.memory), id(learner.gate))):  # most updates leave the exemplars as they are
+                key = _keep_exemplars(db, stretch.walk.state, learner)
+            facts = {"date": str(served.day), "weights_hash": models.weights_hash(learner.to_plain()), "exemplars": key}
+            db.insert("versions", version=served.version, parent=parent.version, **facts, **origin)
+
+
+def _keep_exemplars(db: Database, state: ModelState, learner: Learner) -> str:
+    """Gives their key."""
+    then = copy.copy(state)
+    then.learners = dict.fromkeys(state.learners, learner)
+    table = packed(then.exemplars().sort_values(["role", "crisis", "asset", "date"]))
+    db.insert("exemplars", key=(key := hashlib.sha256(table).hexdigest()[:16]), parquet=table)
+    return key
+
+
+def _record_regimes(db: Database, walk: Walk) -> None:
+    """The walk does not know the ends and pinnings of long ago, so the stored ones stay."""
+    db.replace("regimes", walk.regime_table().fillna({"end": db.frame("SELECT * FROM regimes")["end"]}))
+    crises, pinned = walk.crisis_table(), dict(db.run("SELECT name, pinned FROM crises"))
+    earlier = pd.to_datetime(crises["name"].map(pinned))
+    db.replace("crises", crises.assign(pinned=earlier.fillna(pd.to_datetime(crises["pinned"]))))
+
+
+def _skipped_days(prices: pd.DataFrame, cursor: Cursor) -> list[Event]:
+    """Bars that came only after a later training. The weights of their days are gone, so they get no forecast."""
+    dates, events = prices["date"], []
+    skipped = dates[
+        (dates > prices["asset"].map(cursor.walked)) & dates.between(cursor.first_day, cursor.trained, "left")
+    ]
+    for asset, own in skipped.groupby(prices["asset"], sort=False):
+        first, last = own.to_numpy("datetime64[D]")[[0, -1]]
+        which = first if first == last else f"the {len(own)} sessions from {first} to {last}"
+        message = f"no forecast is made for {which}: the prices came after the training of {cursor.trained}"
+        events.append(Event("skipped", str(asset), message, first, last))
+    return events
 
 
 def _are_late(db: Database, forecasts: pd.DataFrame, settings: Settings) -> pd.Series:
     """Whether its market has had a later session since, or by the clock is about to end one."""
-    query = "SELECT asset, market, week, max(last_price) OVER (PARTITION BY market) AS last_price FROM assets"
-    newest = {row["asset"]: row for row in db.run(query)}
-    live, store = [] if clock.is_replay(settings.until) else forecasts["asset"].unique(), settings.store.model_dump()
-    if overdue := [asset for asset in live if is_late(newest[asset], store)]:
+    assets, store = asset_rows(db), settings.store.model_dump()
+    market_days = pd.Series({asset: row["market_day"] for asset, row in assets.items()}, dtype="datetime64[us]")
+    overtaken = forecasts["date"].to_numpy() < market_days[forecasts["asset"]].to_numpy()
+    live = [] if clock.is_replay(settings.until) else forecasts["asset"][~overtaken].unique()
+    if overdue := [asset for asset in live if is_late(assets[asset], store)]:
         log.warning(
             f"the forecast of {listed(overdue)} is late, as its session is over or nearly so; run the job soon "
             "after that market's close, or give the close in store.closes"
         )
-    sessions = pd.Series({asset: row["last_price"] for asset, row in newest.items()}, dtype="datetime64[us]")
-    return (forecasts["date"] < forecasts["asset"].map(sessions)) | forecasts["asset"].isin(overdue)
+    return forecasts["asset"].isin(overdue) | overtaken
+
+
+def _breaches(rows: pd.DataFrame, panel: Panel) -> pd.DataFrame:
+    """Of the champion's one-day 99% VaR. A level can hurt either way, but a price's rise is no breach to alert on."""
+    change = rows["realised_return"]
+    hurt = (-change > rows["var_99"]) | ((change > rows["var_99_up"]) & rows["asset"].isin(panel.levels))
+    return rows[hurt & (rows["horizon"] == 1) & rows["version"].notna()]
+
+
+def _note_suspects(db: Database, panel: ScreenedPanel) -> None:
+    """Remember the day of each asset's latest doubt for as long as its forecast is marked, and log the new ones."""
+    is_latest = panel.last(1) & (panel.days >= panel.days.max() - LATEST_BAR)
+    marked, days = np.flatnonzero(is_latest & panel.seasoned & panel.suspect), db.get_metadata("suspects", {})
+    new = [
+        Event("suspect", asset, text, day, day)
+        for asset, day, text in doubts(panel, marked)
+        if str(day) > days.get(asset, "")
+    ]
+    log_events(db, new)
+    days.update(sorted((event.asset, str(event.start)) for event in new))
+    assets = {panel.assets[asset] for asset in panel.asset_of[marked]}
+    db.set_metadata("suspects", {asset: day for asset, day in days.items() if asset in assets} or None)

@@ -1,7 +1,7 @@
 """What sets a store apart from a backtest of its prices, and what its reader remarked on."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +9,12 @@ import pandas as pd
 
 from regimecl.data.checks.findings import shortened
 from regimecl.store.database.connection import Database
+from regimecl.wording import listed
 
 log = logging.getLogger(__name__)
 
-_MOST_DATES = 20
+REMARK = "data"
+"""The kind of an event that is only a remark on the data. Each is logged once, however many nights repeat it."""
 
 
 class Event(NamedTuple):
@@ -23,16 +25,17 @@ class Event(NamedTuple):
     end: np.datetime64 | None = None
 
 
-def log_events(db: Database, events: Sequence[Event]) -> None:
-    rows = pd.DataFrame(events, columns=Event._fields).astype(dict.fromkeys(("start", "end"), "datetime64[us]"))
+def event_of_days(kind: str, asset: str, wording: str, days: np.ndarray) -> Event:
+    """The `days` take the place of `{}` in the `wording`."""
+    return Event(kind, asset, wording.replace("{}", listed(map(str, days), 20)), days[0], days[-1])
+
+
+def log_events(db: Database, events: Iterable[Event]) -> None:
+    """Store them, and warn of a screenful of the remarks and of the others."""
+    told = "SELECT 1 FROM events WHERE asset = ? AND message = ?"
+    new = [event for event in events if event.kind != REMARK or not db.value(told, event.asset, event.message)]
+    rows = pd.DataFrame(new, columns=Event._fields).astype(dict.fromkeys(("start", "end"), "datetime64[us]"))
     db.append("events", rows.assign(night=db.next_night))
-    lines = {True: list[str](), False: list[str]()}
-    for event in events:
-        lines[event.kind == "data"].append(f"{event.asset}: {event.message}".removeprefix(": "))
-    for line in (*shortened(lines[False]), *shortened(lines[True])):
-        log.warning(line)
-
-
-def listed_days(days: np.ndarray) -> str:
-    more = f" and {len(days) - _MOST_DATES} more days up to {days[-1]}" if len(days) > _MOST_DATES else ""
-    return ", ".join(map(str, days[:_MOST_DATES])) + more
+    for remarks in (False, True):
+        for line in shortened(f"{each.asset}: {each.message}" for each in new if (each.kind == REMARK) == remarks):
+            log.warning(line.removeprefix(": "))

@@ -1,7 +1,7 @@
 """GJR-GARCH's fits, which a store keeps only to save time."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,20 +9,12 @@ import pandas as pd
 from regimecl.store.database.connection import Database
 
 
-class StoredFits:
-    """A `cache` of the fits of those assets that have been read, unless the stored ones are not `trusted`."""
+def read_fits(db: Database, assets: Sequence[str]) -> dict[str, Any]:
+    """As the challengers' cache holds them."""
+    rows = db.frame("SELECT * FROM fits WHERE asset IN (SELECT value FROM json_each(?))", json.dumps(assets))
+    return dict(zip(rows["key"], map(json.loads, rows["json"]), strict=True))
 
-    def __init__(self, db: Database, trusted: bool = True) -> None:
-        self._db, self._trusted, self._stored = db, trusted, dict[str, Any]()
-        self.cache: dict[str, Any] = {}
 
-    def read(self, assets: Sequence[str]) -> None:
-        if not self._trusted:
-            return
-        rows = self._db.frame("SELECT * FROM fits WHERE asset IN (SELECT value FROM json_each(?))", json.dumps(assets))
-        self._stored |= zip(rows["key"], map(json.loads, rows["json"]), strict=True)
-        self.cache |= self._stored
-
-    def write(self) -> None:
-        new = [(fit["asset"], key, json.dumps(fit)) for key, fit in self.cache.items() if fit != self._stored.get(key)]
-        self._db.append("fits", pd.DataFrame(new, columns=["asset", "key", "json"]))
+def write_fits(db: Database, fits: Mapping[str, Any]) -> None:
+    rows = [{"asset": fit["asset"], "key": key, "json": json.dumps(fit)} for key, fit in fits.items()]
+    db.append("fits", pd.DataFrame(rows))

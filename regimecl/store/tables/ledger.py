@@ -1,7 +1,6 @@
 """Published forecasts. A row is written once, and gains its outcome once."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ import pandas as pd
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel, places_in
 from regimecl.data.series import with_levels
 from regimecl.model.tails.table import KEYS
+from regimecl.store.database import mirror
 from regimecl.store.database.connection import Database
-from regimecl.store.database.mirror import Mirror
 
 _FACTS = ["realised_return", "breach", "late", "backfill", "version", "night", "published_at", "suspect", "pit"]
 
@@ -27,31 +26,25 @@ def settle(db: Database, panel: Panel, pit: Mapping[str, np.ndarray]) -> pd.Data
 def with_outcomes(forecasts: pd.DataFrame, panel: Panel, pit: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """`pit` is that of each model's one-day forecasts, by the panel's rows."""
     rows = panel.rows_of(forecasts)
-    horizons, realised = forecasts["horizon"].to_numpy(), np.full(len(rows), np.nan)
-    for horizon in np.unique(horizons).tolist():
-        chosen = (horizons == horizon) & (rows >= 0)
-        realised[chosen] = panel.outcomes(horizon).total[rows[chosen]]
-    own = [(forecasts["model"] == model).to_numpy() & (horizons == 1) & (rows >= 0) for model in pit]
-    return forecasts.assign(realised_return=realised, pit=np.select(own, [each[rows] for each in pit.values()], np.nan))
+    horizons, (realised, pits) = np.where(rows < 0, 0, forecasts["horizon"]), np.full((2, len(rows)), np.nan)
+    for horizon in np.unique(horizons[rows >= 0]).tolist():
+        realised[horizons == horizon] = panel.outcomes(horizon).total[rows[horizons == horizon]]
+    for model, by_row in pit.items():
+        own = (forecasts["model"] == model).to_numpy() & (horizons == 1)
+        pits[own] = by_row[rows[own]]
+    return forecasts.assign(realised_return=realised, pit=pits)
 
 
-def publish(db: Database, rows: pd.DataFrame) -> None:
-    """The first night adds the columns of the figures."""
-    db.make_room("ledger", rows[:1])
-    db.append("ledger", rows.sort_values("asset", kind="stable"))  # so that each page is written once
-
-
-def read_ledger(db: Database, asset: str | None = None, **wanted: Any) -> pd.DataFrame:
-    """The rows whose columns have the `wanted` values, None standing for any."""
+def stored_rows(db: Database, columns: Sequence[str] = (), asset: str | None = None, **wanted: Any) -> pd.DataFrame:
+    """In no order, the rows that have the `wanted` values, None standing for any. By default with all `columns`."""
     wanted = {name: value for name, value in wanted.items() if value is not None}
-    mirror, assets = (Mirror.of(db, "ledger"), db.assets) if asset is None else (Mirror("ledger"), [asset])
-    return presented(db, mirror.rows(db, assets, **wanted))
+    return mirror.rows(db, "ledger", dict.fromkeys(db.assets if asset is None else [asset], ""), columns, **wanted)
 
 
 def figures(db: Database, model: str, horizon: int) -> pd.DataFrame:
-    """The forecasts without their outcomes, in no order. It is far quicker than `read_ledger`."""
+    """A model's forecasts at one horizon, without their outcomes and in no order."""
     names = [name for name in db.columns("ledger") if name.startswith(("mean", "vol", "var_", "es_", "suspect"))]
-    return Mirror.of(db, "ledger").rows(db, db.assets, ["asset", "date", *names], model=model, horizon=horizon)
+    return stored_rows(db, ["asset", "date", *names], model=model, horizon=horizon)
 
 
 def latest(db: Database, sessions: int = 1) -> pd.DataFrame:
@@ -65,26 +58,14 @@ def latest(db: Database, sessions: int = 1) -> pd.DataFrame:
     return presented(db, db.frame(query, sessions, db.as_of, f"-{LONGEST_HOLIDAY_DAYS} days"))
 
 
-def undone(db: Database) -> dict[str, int]:
-    """By asset, the version that made its last forecast, if a rollback has undone that."""
-    query = """
-        SELECT assets.asset, version FROM assets CROSS JOIN ledger ON ledger.asset = assets.asset
-        WHERE date = last_forecast AND horizon = 1 AND version NOT IN (SELECT value FROM json_each(?))
-    """
-    return dict(db.run(query, json.dumps(db.lineage)))
-
-
 def presented(db: Database, rows: pd.DataFrame) -> pd.DataFrame:
     """With the derived columns, in the order of a run's forecasts: the champion first, then by asset and date."""
-    figures = [name for name in rows if name not in (*KEYS, *_FACTS)]
+    columns = [*KEYS, *rows.columns.difference([*KEYS, *_FACTS], sort=False), *_FACTS, "breach_up"]
     realised, nights = rows["realised_return"], db.frame("SELECT night, finished FROM nights").set_index("night")
     rows = rows.assign(
         breach=(-realised > rows["var_99"]).astype("boolean").mask(realised.isna()),
         breach_up=(realised > rows["var_99_up"]).astype("boolean").mask((realised + rows["var_99_up"]).isna()),
         published_at=nights["finished"].reindex(rows["night"]).to_numpy(),
     )
-    assets = places_in(db.assets, rows["asset"])
-    order = np.lexsort((rows["horizon"], rows["date"], assets, rows["version"].isna()))
-    columns = [*KEYS, *figures, *_FACTS]
-    rows = with_levels(rows, db.get_metadata("levels", []))
-    return rows[columns + [name for name in rows if name not in columns]].take(order).reset_index(drop=True)
+    order = np.lexsort((rows["horizon"], rows["date"], places_in(db.assets, rows["asset"]), rows["version"].isna()))
+    return with_levels(rows[columns].take(order).reset_index(drop=True), db.get_metadata("levels", []))

@@ -1,6 +1,7 @@
 """Whether the version that a store serves still knows the crises that it has pinned."""
 
 from regimecl.evaluation.similar_days import episode_of
+from regimecl.store.snapshot import Snapshot
 from regimecl.store.store import Store
 from regimecl.views.blocks import ReportSection, Subject, Table
 from regimecl.views.charts.theme import RED, tinted
@@ -11,10 +12,10 @@ _TITLE = "Pinned crises"
 _SOURCES = {"prices": "your prices", "base": "the base's memory", "gate": "your held-out days"}
 
 
-def serving_section(store: Store) -> ReportSection:
+def serving_section(live: Store) -> ReportSection:
     """A detected crisis gives way to the named one that it overlaps, once that is scored on the store's own days."""
-    store = store._snapshot()
-    settings, losses, serving = store.settings, store._served_losses(), store.status()["version"]
+    store = Snapshot(live.path)
+    settings, losses, serving = store.settings, store.served_losses(), store.status()["version"]
     episode = episode_of(losses["crisis"], store.crises())
     losses = losses[(episode == losses["crisis"]) | ~episode.isin(losses.loc[losses["source"] != "base", "crisis"])]
     now = losses[losses["version"] == serving].eval("change = loss / at_pinning - 1")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regimecl.store.snapshot import Snapshot
 from regimecl.store.store import Store
 from regimecl.views.blocks import Headline, Notes
 from regimecl.views.charts.theme import RED, ZONES
@@ -80,7 +81,7 @@ def job_status(store: Store) -> Status:
         status |= ran.iloc[-1][["outcome", "reason"]].to_dict()
     maker = int(published["version"].iloc[-1])
     undone = maker if maker != status["version"] else None
-    return status | {"undone": undone, "undone_assets": [] if undone else list(store._undone_forecasts())}
+    return status | {"undone": undone, "undone_assets": [] if undone else list(Snapshot(store.path).undone_forecasts())}
 
 
 def store_freshness(status: Status, today: dt.date) -> Freshness:

@@ -14,7 +14,9 @@ from regimecl.data.sessions import sessions_per_year
 from regimecl.evaluation.backtesting.changes import explained
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.statistics.traffic_light import WINDOW
+from regimecl.store.snapshot import Snapshot
 from regimecl.store.store import Store
+from regimecl.store.tables import ledger
 from regimecl.views.charts.units import OF_LEVELS, OF_PRICES, Unit
 from regimecl.views.today.breaches import Checks
 
@@ -39,9 +41,9 @@ class LastDay:
 
     @classmethod
     def of_store(cls, live: Store, run: Run) -> Self:
-        store = live._snapshot()
-        latest, closed = store._last_sessions(), store._last_outcomes(WINDOW)
-        return cls(run, latest, Checks(closed.rows, latest["date"].max(), closed.previous), live.ledger)
+        store = Snapshot(live.path)
+        latest, (closed, previous) = ledger.latest(store.db, sessions=2), store.last_outcomes(WINDOW)
+        return cls(run, latest, Checks(closed, latest["date"].max(), previous), live.ledger)
 
     @property
     def as_of(self) -> pd.Timestamp:

@@ -42,7 +42,8 @@ def nights_section(store: Store) -> ReportSection:
 
 def _nights(store: Store, status: Status) -> pd.DataFrame:
     """With the runs that failed without reaching the log, as one that is killed does."""
-    nights, unlogged = store.nights()[_OF_NIGHTS], dict.fromkeys(store._killed_runs(), "it was killed")
+    killed = store.events().query("kind == 'killed'")["start"].dt.strftime("%Y-%m-%dT%H:%M:%S")
+    nights, unlogged = store.nights()[_OF_NIGHTS], dict.fromkeys(killed, "it was killed")
     nights.loc[nights["command"] == "rollback", "outcome"] = "rolled back"
     last = status["last_run"].removesuffix("Z")
     if status["outcome"] == "failed" and status["reason"] not in set(nights["reason"][nights["finished"] >= last]):

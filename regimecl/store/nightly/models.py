@@ -1,0 +1,84 @@
+"""The model's files in a store: the base, the state that the next night goes on from, and the versions."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from regimecl.continual.learner import Learner
+from regimecl.errors import DataError, RegimeclError
+from regimecl.evaluation.challengers.running import RunningGjr
+from regimecl.model.forecasting.base import Base, open_base
+from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.saving import read_model, write_model
+from regimecl.model.forecasting.state import ModelState
+from regimecl.settings import GARCH, Settings
+from regimecl.store.database import files
+from regimecl.store.database.connection import Database
+
+PlainLearner = dict[str, Any]
+"""A learner's state, as `Learner.to_plain` gives it. A version is one."""
+
+
+class Models(NamedTuple):
+    """The champion and GJR-FHS, as a night left them. Before the first there are none."""
+
+    state: ModelState | None = None
+    rival: RunningGjr | None = None
+
+
+def learner_of(state: ModelState) -> Learner:
+    return state.learners[state.settings.methods[0]]
+
+
+def weights_hash(learner: PlainLearner) -> str:
+    return hashlib.sha256(learner["adam"]["values"].numpy().tobytes()).hexdigest()
+
+
+def save_blueprint(db: Database, blueprint: Blueprint) -> None:
+    """Once, on the first night. The store has its own copy of the base, so that no upgrade changes a forecast."""
+    db.set_metadata("inputs", blueprint.inputs)
+    db.set_metadata("horizons", blueprint.horizons)
+    if blueprint.base:
+        db.set_metadata("base digest", blueprint.base.digest)
+        with files.replacing(db, files.BASE) as folder:
+            blueprint.base.save(folder)
+
+
+def repair_base(db: Database) -> None:
+    """Copy the base again from where it came, if the very same one is still there."""
+    base, name = None, db.get_metadata("settings")["base"]
+    with suppress(RegimeclError):
+        base = open_base(name)
+    if base is None or base.digest != db.get_metadata("base digest"):
+        raise DataError(
+            f"{db.folder / db.get_metadata('base')} is damaged, and the base `{name}` is no longer the one "
+            "that the store was made with; restore that folder from any backup, as it never changes"
+        )
+    with files.replacing(db, files.BASE) as folder:
+        base.save(folder)
+
+
+def stored_blueprint(db: Database) -> Blueprint:
+    """What the first night began with. A state has its own inputs, which include those of the series."""
+    prefix = db.get_metadata("base")
+    return Blueprint(db.get_metadata("inputs"), db.get_metadata("horizons"), prefix and Base.load(db.folder / prefix))
+
+
+def load_models(db: Database, settings: Settings, prefix: str | None) -> Models:
+    """From a folder of the store, such as that of its `state`."""
+    if not prefix:
+        return Models()
+    saved, first = read_model(db.folder / prefix), stored_blueprint(db)
+    state = ModelState.from_plain(settings, replace(first, inputs=saved.get("names", first.inputs)), saved)
+    return Models(state, saved.get(GARCH) and RunningGjr.from_plain(settings, saved[GARCH]))
+
+
+def save_models(db: Database, state: ModelState, rival: RunningGjr | None = None) -> None:
+    with files.replacing(db, files.STATE) as folder:
+        write_model(folder, state.to_plain() | {"names": state.blueprint.inputs, GARCH: rival and rival.to_plain()})
+
+
+def save_version(db: Database, version: int, learner: PlainLearner) -> None:
+    write_model(db.folder / files.version_path(version), learner)
+    files.register(db, files.version_path(version))
