@@ -10,6 +10,7 @@ import pytest
 
 import regimecl as rcl
 from regimecl.store.database.connection import Database
+from regimecl.store.disk.folder import read
 from regimecl.store.migrations import migrate as migrate_in_place
 from regimecl.store.migrations.from_format_1 import replaced_days
 from tests.fixtures import make_wider as made
