@@ -42,13 +42,9 @@ def scenarios(
     data: Data = None,
 ) -> None:
     """Draw 10-day paths of all assets that are like a regime or a crisis."""
-    from regimecl.portfolio.scenarios.result import check_writable
-
     own = {"like": like, "paths": paths, "generator": generator}
     flags = {"lead": lead, "until": until, "seed": seed, "scenarios": own, "portfolio": {"capital": capital}}
     settings = portfolio_settings(config, data, capital, **flags)
-    if out is not None:
-        check_writable(out)
     if run is None:
         prices = rcl.read_prices(*(sources or []), config=settings)
     elif sources:

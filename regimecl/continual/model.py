@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from regimecl.continual.samples import Samples
+from regimecl.errors import SettingsError
 
 Sensitivity = Literal["empirical", "model", "outputs"]
 """Whose gradient: the loss at the observed targets, the loss at targets drawn from the model, or ‖outputs‖²."""
@@ -70,7 +71,10 @@ class Model(ABC):
     def sensitivity(self, weights: Tensor, samples: Samples, of: Sensitivity, power: int = 2) -> Tensor:
         """The mean over samples of |gradient|^power, [models, size]. By default, the diagonal Fisher."""
         if of != "empirical":
-            raise TypeError(f"{type(self).__name__} offers only the empirical Fisher")
+            raise SettingsError(
+                "this model has no likelihood to draw from and no fixed outputs, so it cannot use mas or a model "
+                'Fisher; choose another method, or set fisher = "empirical"'
+            )
         # In one pass per model, in which each sample has a copy of the weights to itself.
         inputs, targets = samples.inputs[:, None], samples.targets[:, None]
         gradients = (self.gradient(member.expand(len(samples), -1), inputs, targets) for member in weights)

@@ -43,7 +43,7 @@ class Penalty:
     def __add__(self, other: Penalty) -> Penalty:
         return Penalty(self.importance + other.importance, self.weighted_anchor + other.weighted_anchor)
 
-    def __mul__(self, factor: float) -> Penalty:
+    def __mul__(self, factor: Tensor | float) -> Penalty:
         return Penalty(self.importance * factor, self.weighted_anchor * factor)
 
 

@@ -22,7 +22,7 @@ class OptimiserSettings(Section):
     joint_rate: PositiveFloat = 0.002
     """Learning rate of `joint`, which has nothing to forget and does better with a higher one."""
     weight_decay: NonNegativeFloat = 0.004
-    """Pull of every weight towards zero, where the net equals its anchor."""
+    """Pull of every weight towards zero, where the net corrects nothing."""
 
 
 class FisherSettings(Section):

@@ -9,6 +9,7 @@ import torch
 from regimecl.continual.model import Model, for_each
 from regimecl.continual.network import Network
 from regimecl.continual.samples import Samples
+from regimecl.errors import SettingsError
 from tests.continual.toys import Gaussian, normal
 
 MODELS, ROWS, INPUTS, OUTPUTS = 3, 12, 5, 2
@@ -131,7 +132,7 @@ def test_a_model_that_gives_only_its_losses_gets_the_rest_from_autograd():
     assert_close(Line().gradient(weights, inputs[None], targets[None])[0], per_sample.mean(dim=0))
     samples = Samples.of(inputs, targets)
     assert_close(Line().sensitivity(weights, samples, "empirical")[0], per_sample.square().mean(dim=0))
-    with pytest.raises(TypeError, match="only the empirical Fisher"):
+    with pytest.raises(SettingsError, match="cannot use mas or a model Fisher"):
         Line().sensitivity(weights, samples, "model")
 
     log_variances, noise = torch.full_like(weights, -1.0), torch.Generator().manual_seed(3)

@@ -25,7 +25,7 @@ def prices_of(returns, days=None, market="us"):
 
 
 def board_of(returns, days=None, market="us"):
-    return AlignedReturns.of(prices_of(returns, days, market), list(returns))
+    return AlignedReturns(prices_of(returns, days, market), list(returns))
 
 
 def run_of(prices, vol, config=None):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from regimecl.errors import SettingsError
-from regimecl.portfolio.strategies.accounts import trade
+from regimecl.portfolio.strategies.accounts import check_timing, trade
 from regimecl.settings.portfolio import TradingSettings
 from tests.portfolio.books import board_of
 
@@ -66,7 +66,7 @@ def test_a_same_day_trade_needs_one_market():
     returns = {"A": [0.1, 0.2], "B": [0, 0]}
     assert books(board_of(returns), [[1, 0]] * 2, delay=0, **FREE)["return"].tolist() == pytest.approx([0, 0.2])
     with pytest.raises(SettingsError, match="close together"):
-        books(board_of(returns, market=None), [[1, 0]] * 2, delay=0)
+        check_timing(board_of(returns, market=None), TradingSettings(delay=0))
 
 
 def test_a_ruined_strategy_stays_ruined():

@@ -7,10 +7,11 @@ import regimecl as rcl
 from regimecl.continual.samples import Samples
 from regimecl.portfolio.strategies.policy import Policy
 from regimecl.portfolio.strategies.signals import SIGNALS, inverse_volatility, peaks, policy_inputs
+from regimecl.settings.portfolio import AllocationSettings
 from tests.markets import closes
 from tests.portfolio.books import board_of, normal_returns, prices_of, two_pasts
 
-POLICY = Policy(SIGNALS, horizon=2, risk_aversion=20, max_tilt=3)
+POLICY = Policy(AllocationSettings(horizon=2, risk_aversion=20, max_tilt=3))
 
 
 def quick(**allocation):
@@ -29,11 +30,11 @@ def walked():
 def test_the_untrained_policy_is_inverse_volatility_and_the_tilt_is_bounded():
     aligned = board_of(normal_returns(2000) * [1, 3])
     inputs = torch.from_numpy(policy_inputs(aligned)[100:]).flatten(1)[None]
-    anchor = inverse_volatility(aligned)[100:]
+    untilted = inverse_volatility(aligned)[100:]
     untrained = POLICY.shares(POLICY.initial(np.random.default_rng(0))[None], inputs)[0].numpy()
-    assert untrained == pytest.approx(anchor, abs=1e-6)
-    assert anchor.mean(axis=0) == pytest.approx([0.75, 0.25], abs=0.02)
-    tilt = POLICY.shares(torch.full((1, POLICY.size), 50.0), inputs)[0].numpy() / anchor
+    assert untrained == pytest.approx(untilted, abs=1e-6)
+    assert untilted.mean(axis=0) == pytest.approx([0.75, 0.25], abs=0.02)
+    tilt = POLICY.shares(torch.full((1, POLICY.size), 50.0), inputs)[0].numpy() / untilted
     assert np.abs(np.log(tilt[:, 0] / tilt[:, 1])).max() == pytest.approx(np.log(9), rel=1e-4)
 
 

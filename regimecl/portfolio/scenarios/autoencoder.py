@@ -15,7 +15,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regimecl.continual import Samples
 from regimecl.continual.model import Model
 from regimecl.settings.scenarios import ScenarioSettings
 
@@ -52,24 +51,20 @@ class Autoencoder(Model):
             "latent": (self.latents + 1, self.hidden),
             "data": (self.hidden + 1, (assets + 1) * (self.factors + 3)),
         }
-        self._spans = [rows * columns for rows, columns in self._shapes.values()]
+        self._spans = list(map(math.prod, self._shapes.values()))
         self.size = sum(self._spans)
-        self.decoder = self.gaussian = self.layer_of() >= list(self._shapes).index("latent")
-        """Which weights are the decoder's."""
-        self.shared = self.layer_of() == list(self._shapes).index(settings.shared)
-        """Which weights all episodes share. Biases are not among them: they hold an episode's mean correlation."""
-        self._layers(self.shared[None])[settings.shared][:, -1] = False
-        self._noise = torch.Generator()
-        self._fixed = torch.zeros_like(self.shared)
+        self.gaussian, self.shared = marks = torch.zeros(2, self.size, dtype=torch.bool)
+        """Which weights are the decoder's, and which of those all episodes share."""
+        layers = self._layers(marks)
+        layers["latent"][0] = layers["data"][0] = True
+        layers[settings.shared][1, :-1] = True  # not the biases, which hold an episode's mean correlation
+        self._noise, self._own_only = torch.Generator(), False
 
     def for_fit(self, seed: int, own_only: bool = False) -> Self:
         """A copy whose latents are drawn from `seed`. With `own_only`, the shared layer has no gradient."""
         model = copy.copy(self)
-        model._noise, model._fixed = torch.Generator().manual_seed(seed), self.shared & own_only
+        model._noise, model._own_only = torch.Generator().manual_seed(seed), own_only
         return model
-
-    def layer_of(self) -> Tensor:
-        return torch.arange(len(self._spans)).repeat_interleave(torch.tensor(self._spans))
 
     def initial(self, rng: np.random.Generator) -> Tensor:
         gains = {"summary": 0.3, "posterior": 0.1, "prior": 0.0, "latent": 0.5, "data": 0.1}
@@ -77,54 +72,46 @@ class Autoencoder(Model):
         return torch.from_numpy(np.concatenate(blocks)).float()
 
     def losses(self, weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-        """A one-draw estimate of each path's negative evidence lower bound. A stack's models share the draw."""
-        return self._losses(weights, inputs, targets, torch.randn(inputs.shape[1], self.latents, generator=self._noise))
+        """A one-draw estimate of each path's negative evidence lower bound.
 
-    def _losses(self, weights: Tensor, inputs: Tensor, targets: Tensor, shocks: Tensor) -> Tensor:
-        layers, paths = self._layers(weights), inputs.unflatten(-1, (self.days, self.assets))
-        mean, log_deviation = self._encode(layers, paths, targets)
-        latents = mean + log_deviation.exp() * shocks
-        centre, log_width = layers["prior"].chunk(2, dim=-1)
-        gap, log_ratio = (mean - centre) / log_width.exp(), log_deviation - log_width
-        divergence = ((gap.square() + (2 * log_ratio).exp() - 1) / 2 - log_ratio).sum(dim=-1)
-        return divergence - self._log_density(self._decode(layers, latents), paths, targets)
+        A stack's models share the draws, unless each has a single path of its own, as for the Fisher.
+        """
+        models, batch, _ = inputs.shape
+        shocks = torch.randn(models if batch == 1 else 1, batch, self.latents, generator=self._noise)
+        log_density, gap, log_ratio = self._explain(weights, inputs, targets, shocks)
+        return ((gap**2 + (2 * log_ratio).exp() - 1) / 2 - log_ratio).sum(dim=-1) - log_density
 
     def gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor, seeds: Iterable[int] = ()) -> Tensor:
-        return super().gradient(weights, inputs, targets).masked_fill_(self._fixed, 0)
-
-    def fisher(self, weights: Tensor, samples: Samples) -> Tensor:
-        """One model's diagonal Fisher: a copy of the weights per path gives each path's own gradient."""
-        copies = weights.expand(len(samples), -1).clone().requires_grad_()
-        with torch.enable_grad():
-            noise = torch.randn(len(samples), 1, self.latents, generator=self._noise)
-            total = self._losses(copies, samples.inputs[:, None], samples.targets[:, None], noise).sum()
-            return torch.autograd.grad(total, copies)[0].square().mean(dim=0)
+        return super().gradient(weights, inputs, targets).masked_fill_(self.shared & self._own_only, 0)
 
     def log_importances(self, weights: Tensor, inputs: Tensor, targets: Tensor, rng: np.random.Generator) -> Tensor:
         """`log p(path, z) - log q(z | path)` at one draw of z per model and path, [models, batch].
 
         The mean of their exponentials estimates a path's likelihood without bias.
         """
-        layers, paths = self._layers(weights), inputs.unflatten(-1, (self.days, self.assets))
-        mean, log_deviation = self._encode(layers, paths, targets)
-        shocks = _normal(rng, *mean.shape)
-        latents = mean + log_deviation.exp() * shocks
+        shocks = normal(rng, *inputs.shape[:2], self.latents)
+        log_density, gap, log_ratio = self._explain(weights, inputs, targets, shocks)
+        return log_density + ((shocks**2 - (gap + log_ratio.exp() * shocks) ** 2) / 2 + log_ratio).sum(dim=-1)
+
+    def _explain(self, weights: Tensor, inputs: Tensor, counted: Tensor, shocks: Tensor) -> tuple[Tensor, ...]:
+        """Each path's log density at a draw of its latents, and their mean and log deviation in units of the prior."""
+        layers, paths = self._layers(weights), inputs.unflatten(-1, (self.days, -1))
+        mean, log_deviation = self._encode(layers, paths, counted)
         centre, log_width = layers["prior"].chunk(2, dim=-1)
-        gap = (latents - centre) / log_width.exp()
-        prior_over_posterior = ((shocks.square() - gap.square()) / 2 + log_deviation - log_width).sum(dim=-1)
-        return self._log_density(self._decode(layers, latents), paths, targets) + prior_over_posterior
+        law = self._decode(layers, mean + log_deviation.exp() * shocks)
+        return self._log_density(law, paths, counted), (mean - centre) / log_width.exp(), log_deviation - log_width
 
     def generate(self, weights: Tensor, rng: np.random.Generator) -> Tensor:
         """A path from each model, [models, days, assets]."""
         count, layers = len(weights), self._layers(weights)
         centre, log_width = layers["prior"].chunk(2, dim=-1)
-        law = self._decode(layers, centre + log_width.exp() * _normal(rng, *centre.shape))
-        common = _normal(rng, count, self.days, self.factors) @ law.loadings[:, 0].mT
-        own = _normal(rng, count, self.days, self.assets) * law.log_scale.exp()
+        drift, echo, log_scale, loadings = self._decode(layers, centre + log_width.exp() * normal(rng, *centre.shape))
+        common = normal(rng, count, self.days, self.factors) @ loadings[:, 0].mT
+        own = normal(rng, count, self.days, self.assets) * log_scale.exp()
         mixing = torch.from_numpy(self.freedom / rng.chisquare(self.freedom, (count, self.days, 1))).float().sqrt()
-        paths = law.drift + (common + own) * mixing
+        paths = drift + (common + own) * mixing
         for day in range(1, self.days):
-            paths[:, day] += law.echo[:, 0] * self._signal(paths[:, day - 1])
+            paths[:, day] += echo[:, 0] * self._signal(paths[:, day - 1])
         return paths
 
     def _layers(self, weights: Tensor) -> dict[str, Tensor]:
@@ -138,10 +125,11 @@ class Autoencoder(Model):
     def _encode(self, layers: dict[str, Tensor], paths: Tensor, counted: Tensor) -> tuple[Tensor, Tensor]:
         """Mean and log deviation of the latents, from the sizes, the trend and the persistence of a path's moves."""
         share = (counted / counted.sum(dim=-1, keepdim=True))[..., None]
-        average, lead = (paths @ share)[..., 0], paths[..., self.lead]
-        sizes = torch.stack([(paths.square() @ share)[..., 0], average.square(), lead.square()], -1).mean(dim=2) + 0.01
-        moves = torch.stack([average.mean(dim=-1), (lead[..., 1:] * lead[..., :-1]).mean(dim=-1)], dim=-1)
-        summary = torch.cat([sizes.log(), 3 * moves / torch.stack([sizes[..., 1].sqrt(), sizes[..., 2]], -1)], dim=-1)
+        average, lead = paths @ share, paths[..., self.lead, None]
+        sizes = torch.cat([paths**2 @ share, average**2, lead**2], dim=-1).mean(dim=2) + 0.01
+        trend = average.mean(dim=2) / sizes[..., 1:2].sqrt()
+        persistence = (lead[:, :, 1:] * lead[:, :, :-1]).mean(dim=2) / sizes[..., 2:]
+        summary = torch.cat([sizes.log(), 3 * trend, 3 * persistence], dim=-1)
         hidden, skip = _affine(summary, layers["summary"]).split_with_sizes([self.hidden, 2 * self.latents], dim=-1)
         mean, log_deviation = (_affine(hidden.tanh(), layers["posterior"]) + skip).chunk(2, dim=-1)
         return mean, log_deviation.clamp(-5, 1)
@@ -185,5 +173,5 @@ def _bounded(logs: Tensor) -> Tensor:
     return LOG_BOUND * (logs / LOG_BOUND).tanh()
 
 
-def _normal(rng: np.random.Generator, *shape: int) -> Tensor:
+def normal(rng: np.random.Generator, *shape: int) -> Tensor:
     return torch.from_numpy(rng.standard_normal(shape, np.float32))

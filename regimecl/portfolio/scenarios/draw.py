@@ -12,7 +12,7 @@ from regimecl.errors import DataError, SettingsError
 from regimecl.io.dtypes import TEXT
 from regimecl.model.regimes.detection import find_regimes
 from regimecl.portfolio.positions import Weights
-from regimecl.portfolio.scenarios.episodes import Episode, check_name, episodes_like, episodes_of
+from regimecl.portfolio.scenarios.episodes import Episode, episodes_like, episodes_of
 from regimecl.portfolio.scenarios.fidelity import fan_table, fidelity_table
 from regimecl.portfolio.scenarios.holdout import compare_methods
 from regimecl.portfolio.scenarios.losses import path_losses, risk_table
@@ -78,29 +78,32 @@ def draw_scenarios(
     """
     own = {"like": like, "paths": paths, "generator": generator}
     settings = load_settings(config, lead=lead, until=until, seed=seed, scenarios=own, portfolio={"capital": capital})
-    check_name(settings)
-    progress = progress or silent
+    wanted, progress = settings.scenarios, progress or silent
     prices = as_prices(prices, settings)
     panel = Panel.of(prices)
     history = ReturnMatrix.of(panel, settings.lead)
     episodes = episodes_of(history.days, find_regimes(panel, settings), settings)
     chosen = episodes_like(episodes, history.days, settings)
     book, capital = _book(weights, prices, history, settings)
-    _check_size(history, settings)
+    if wanted.paths > (most := MOST_RETURNS // (wanted.horizon * len(history.assets))):
+        raise SettingsError(
+            f"paths: {wanted.paths:,} paths of {len(history.assets)} assets take too much memory; "
+            f"ask for {most:,} at most, and draw again with another seed for more"
+        )
     _note_gaps(panel, history, chosen)
 
     returns = backfilled(history.returns, np.random.default_rng(settings.seed))
-    model = learn_all(history, returns, episodes, settings, progress) if settings.scenarios.generator == "vcl" else None
+    model = learn_all(history, returns, episodes, settings, progress) if wanted.generator == "vcl" else None
     sources = paths_by_source(returns, chosen, model, settings)
     days_a_session = np.diff(history.days).astype(int).mean()
-    losses = path_losses(sources, history.assets, book, settings.scenarios.horizon * days_a_session)
+    losses = path_losses(sources, history.assets, book, wanted.horizon * days_a_session)
     # The chart is of returns, so a level that leads gives way to a price.
     shown = min(range(len(history.assets)), key=lambda at: (history.assets[at] in panel.levels, at != history.lead))
     return Scenarios(
-        like=settings.scenarios.like,
-        generator=settings.scenarios.generator,
+        like=wanted.like,
+        generator=wanted.generator,
         as_of=pd.Timestamp(history.days[-1]),
-        paths=_long_table(sources[settings.scenarios.generator], history.assets),
+        paths=_long_table(sources[wanted.generator], history.assets),
         fidelity=fidelity_table(np.concatenate([returns[episode.rows] for episode in chosen]), sources),
         losses=losses,
         risk=risk_table(losses, capital),
@@ -128,15 +131,6 @@ def _book(
     return held, capital
 
 
-def _check_size(history: ReturnMatrix, settings: Settings) -> None:
-    most = MOST_RETURNS // (settings.scenarios.horizon * len(history.assets))
-    if settings.scenarios.paths > most:
-        raise SettingsError(
-            f"paths: {settings.scenarios.paths:,} paths of {len(history.assets)} assets take too much memory; "
-            f"ask for {most:,} at most, and draw again with another seed for more"
-        )
-
-
 def _note_gaps(panel: Panel, history: ReturnMatrix, chosen: list[Episode]) -> None:
     if short := [asset for asset in panel.assets if asset not in history.assets]:
         log.warning(f"left out, with fewer than {MIN_RETURNS} returns on the lead's sessions: {', '.join(short)}")
@@ -149,11 +143,8 @@ def _note_gaps(panel: Panel, history: ReturnMatrix, chosen: list[Episode]) -> No
 
 
 def _long_table(paths: np.ndarray, assets: tuple[str, ...]) -> pd.DataFrame:
-    count, days, width = paths.shape
-    columns = {
-        "path": np.arange(count).repeat(days * width),
-        "day": np.tile(np.arange(1, days + 1).repeat(width), count),
-        "asset": pd.array(assets, dtype=TEXT).take(np.tile(np.arange(width), count * days)),
-        "log_return": paths.ravel(),
-    }
-    return pd.DataFrame(columns, copy=False)
+    count, days, _ = paths.shape
+    keys = [range(count), range(1, days + 1), pd.array(assets, dtype=TEXT)]
+    table = pd.MultiIndex.from_product(keys, names=["path", "day", "asset"]).to_frame(index=False)
+    table["log_return"] = paths.ravel()
+    return table

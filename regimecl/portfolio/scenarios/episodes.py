@@ -1,5 +1,6 @@
 """The stretches of history that are learnt one after another, and those that a name stands for."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,35 +35,30 @@ class Episode:
 
 def episodes_of(days: np.ndarray, regimes: list[Regime], settings: Settings) -> list[Episode]:
     """In the order of learning: each regime, then the named crises that ended in it."""
-    starts = np.searchsorted(days, np.array([regime.start for regime in regimes])).tolist()
-    stops = [*starts[1:], len(days)]
-    placed = [(stop, Episode(one.state, start, stop)) for one, start, stop in zip(regimes, starts, stops, strict=True)]
+    bounds = [*days.searchsorted(np.array([regime.start for regime in regimes])).tolist(), len(days)]
+    episodes = list(map(Episode, (regime.state for regime in regimes), bounds, bounds[1:]))
     for crisis in named_crises(settings):
         if crisis.known <= days[-1] and crisis.name not in STATES:
-            start, stop = np.searchsorted(days, np.array([crisis.start, crisis.end + 1])).tolist()
-            placed.append((min(end for end in stops if end >= stop), Episode(crisis.name, start, stop, named=True)))
-    return [episode for _, episode in sorted(placed, key=lambda pair: pair[0]) if len(episode) >= FEWEST_SESSIONS]
-
-
-def check_name(settings: Settings) -> None:
-    names = [*STATES, *(crisis.name for crisis in named_crises(settings))]
-    if (like := settings.scenarios.like) not in names:
-        raise SettingsError(f"like: {like!r} is neither a state nor a named crisis; {suggestion(like, names)}")
+            start, stop = days.searchsorted(np.array([crisis.start, crisis.end + 1])).tolist()
+            episodes.append(Episode(crisis.name, start, stop, named=True))
+    episodes.sort(key=lambda episode: bisect_left(bounds, episode.stop))
+    return [episode for episode in episodes if len(episode) >= FEWEST_SESSIONS]
 
 
 def episodes_like(episodes: list[Episode], days: np.ndarray, settings: Settings) -> list[Episode]:
     """Those that the `like` setting names. Raises if there are none."""
-    like = settings.scenarios.like
+    like, named = settings.scenarios.like, {crisis.name: crisis for crisis in named_crises(settings)}
     if chosen := [episode for episode in episodes if episode.like == like]:
         return chosen
+    if like not in (names := [*STATES, *named]):
+        raise SettingsError(f"like: {like!r} is neither a state nor a named crisis; {suggestion(like, names)}")
     others = ", ".join(dict.fromkeys(episode.like for episode in episodes))
-    fix = f", or choose from {others}" if others else ""
-    for crisis in named_crises(settings):
-        if crisis.name == like and crisis.known > days[-1]:
-            raise SettingsError(
-                f"like: {like} has not ended by {days[-1]}, the last day read, so its dates would be look-ahead; "
-                f"read prices to {crisis.end} or later{fix}"
-            )
+    fix = others and f", or choose from {others}"
+    if like in named and named[like].known > days[-1]:
+        raise SettingsError(
+            f"like: {like} has not ended by {days[-1]}, the last day read, so its dates would be look-ahead; "
+            f"read prices to {named[like].end} or later{fix}"
+        )
     raise DataError(
         f"the prices from {days[0]} to {days[-1]} hold no stretch of {FEWEST_SESSIONS} sessions like {like}; "
         f"give more history{fix}"

@@ -9,41 +9,39 @@ import torch
 HISTORY = "history"
 MOST_JUDGED_PATHS = 10_000
 MOST_MATCHED_DAYS = 2_000
-QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
+PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
 
 
+@np.errstate(divide="ignore", invalid="ignore")  # what a few paths leave undefined is NaN
 def fidelity_table(days: np.ndarray, sources: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """A row per source of paths [paths, days, assets], judged against history's `days` [days, assets].
 
     An asset that never moved on those days has no volatility or correlation to match, and is left out.
     """
     moving = days.std(axis=0) > 0
-    if not moving.any():
-        moving[:] = True
+    moving |= not moving.any()
     days = days[:, moving]
     deviation, pairs = days.std(axis=0), _pair_correlations(days)
     scale = np.where(deviation > 0, deviation, 1)
     spacing = _mean_distance(days / scale, days / scale, rank=2)  # the nearest to a day is itself
-    rows = []
-    for source, paths in sources.items():
-        judged = paths[:MOST_JUDGED_PATHS][..., moving]
-        drawn = days if source == HISTORY else judged.reshape(-1, days.shape[1])
+
+    def judge(source: str, paths: np.ndarray) -> dict[str, object]:
+        drawn = days if source == HISTORY else paths.reshape(-1, len(scale))
         nearest = spacing if source == HISTORY else _mean_distance(drawn[:MOST_MATCHED_DAYS] / scale, days / scale)
-        with np.errstate(divide="ignore", invalid="ignore"):  # what a few paths leave undefined is NaN
-            ratios, drawn_pairs = drawn.std(axis=0) / deviation, _pair_correlations(drawn)
-            row = {
-                "source": source,
-                "volatility": drawn.std(axis=0).mean(),
-                "volatility_ratio": ratios.mean(),
-                "worst_volatility_ratio": ratios[np.abs(ratios - 1).argmax()],
-                "correlation": drawn_pairs.mean(),
-                "correlation_error": (drawn_pairs - pairs).abs().mean(),
-                "excess_kurtosis": pd.DataFrame(drawn).kurt().median(),
-                "path_volatility": pd.Series(judged.sum(axis=1).mean(axis=1)).std(),
-                "novelty": round(nearest / spacing, 4),
-            }
-        rows.append(row)
-    return pd.DataFrame(rows)
+        ratios, drawn_pairs = drawn.std(axis=0) / deviation, _pair_correlations(drawn)
+        return {
+            "source": source,
+            "volatility": drawn.std(axis=0).mean(),
+            "volatility_ratio": ratios.mean(),
+            "worst_volatility_ratio": ratios[abs(ratios - 1).argmax()],
+            "correlation": drawn_pairs.mean(),
+            "correlation_error": abs(drawn_pairs - pairs).mean(),
+            "excess_kurtosis": pd.DataFrame(drawn).kurt().median(),
+            "path_volatility": pd.Series(paths.sum(axis=1).mean(axis=1)).std(),
+            "novelty": round(nearest / spacing, 4),
+        }
+
+    return pd.DataFrame(judge(source, paths[:MOST_JUDGED_PATHS, :, moving]) for source, paths in sources.items())
 
 
 def _mean_distance(points: np.ndarray, others: np.ndarray, rank: int = 1) -> np.floating:
@@ -53,16 +51,14 @@ def _mean_distance(points: np.ndarray, others: np.ndarray, rank: int = 1) -> np.
 
 
 def _pair_correlations(days: np.ndarray) -> pd.Series:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return pd.Series(np.atleast_2d(np.corrcoef(days.T))[np.triu_indices(days.shape[1], 1)])
+    return pd.Series(np.atleast_2d(np.corrcoef(days.T))[np.triu_indices(days.shape[1], 1)])
 
 
 def fan_table(sources: Mapping[str, np.ndarray], asset: int) -> pd.DataFrame:
     """Quantiles of one asset's simple return since a path began, by `source` and `day`."""
-    tables = []
+    rows, names = [], [f"q{percent:02}" for percent in PERCENTILES]
     for source, paths in sources.items():
         if len(paths):
-            quantiles = np.quantile(np.expm1(paths[:, :, asset].cumsum(axis=1)), QUANTILES, axis=0)
-            columns = {f"q{round(100 * level):02}": row for level, row in zip(QUANTILES, quantiles, strict=True)}
-            tables.append(pd.DataFrame({"source": source, "day": np.arange(paths.shape[1]) + 1, **columns}))
-    return pd.concat(tables, ignore_index=True)
+            percentiles = np.percentile(np.expm1(paths[..., asset].cumsum(axis=1)), PERCENTILES, axis=0)
+            rows += [(source, day, *row) for day, row in enumerate(percentiles.T, start=1)]
+    return pd.DataFrame(rows, columns=["source", "day", *names])

@@ -1,7 +1,8 @@
 """How much each way of learning forgets: the likelihood of days that no model was shown."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import product
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,7 @@ from regimecl.portfolio.scenarios.matrix import ReturnMatrix, backfilled
 from regimecl.progress import Progress
 from regimecl.settings import Settings
 
-METHODS: tuple[Method, ...] = ("vcl", "ewc", "finetune")
 FOLDS = 4
-DRAWS = 256
-"""Importance samples of the latents and the weights, per path."""
 
 
 def withheld_days(count: int, settings: Settings) -> np.ndarray:
@@ -28,9 +26,10 @@ def compare_methods(
     history: ReturnMatrix, episodes: list[Episode], settings: Settings, progress: Progress
 ) -> pd.DataFrame:
     """A row per `like` and `model`. Log-likelihoods and their differences are in nats per asset and day."""
-    generators = {str(method): Generator(method, history, settings) for method in METHODS}
+    generators = {method: Generator(method, history, settings) for method in get_args(Method)}
     blocks = score_blocks(generators, history, episodes, settings, progress)
-    blocks["gain"] = blocks["now"] - blocks.loc[blocks["model"] == "finetune", "now"].to_numpy().repeat(len(METHODS))
+    finetuned = blocks["now"].where(blocks["model"] == "finetune").bfill()  # it is the last of each block's rows
+    blocks["gain"] = blocks["now"] - finetuned
     table = blocks.groupby(["like", "model"], sort=False).agg(
         blocks=("now", "size"),
         when_learnt=("when_learnt", "mean"),
@@ -41,6 +40,7 @@ def compare_methods(
     return table.reset_index().sort_values("like", kind="stable", ignore_index=True)
 
 
+@one_thread()
 def score_blocks(
     generators: Mapping[str, Generator],
     history: ReturnMatrix,
@@ -52,29 +52,22 @@ def score_blocks(
 
     Withheld days are cut out before anything is fitted, so no window, scaler or proxy has seen one.
     """
-    withheld = withheld_days(len(history.days), settings)
-    shown = np.full_like(history.returns, np.nan)
-    shown[~withheld] = backfilled(history.returns[~withheld], np.random.default_rng(settings.seed))
+    withheld, days = withheld_days(len(history.days), settings), settings.scenarios.horizon
+    shown = history.returns.copy()
+    shown[~withheld] = backfilled(shown[~withheld], np.random.default_rng(settings.seed))
 
     def score(episode: Episode, start: int, name: str) -> float:
-        path = history.returns[start : start + settings.scenarios.horizon]
-        total = generators[name].log_likelihood(episode, path, DRAWS, np.random.default_rng([settings.seed, start]))
-        return total / (len(path) * np.isfinite(path).all(axis=0).sum())
+        rng = np.random.default_rng([settings.seed, start])
+        return generators[name].log_likelihood(episode, history.returns[start : start + days], rng)
 
-    when_learnt: dict[tuple[Episode, int, str], float] = {}
-    with one_thread():
-        for done, episode in enumerate(episodes, start=1):
-            returns = shown[episode.rows][~withheld[episode.rows]]
-            if len(returns) >= FEWEST_SESSIONS:
-                learn(list(generators.values()), episode, returns)
-                for start, name in product(_block_starts(episode, withheld, settings.scenarios.horizon), generators):
-                    when_learnt[episode, start, name] = score(episode, start, name)
-            progress("Learning again with days held out", done / len(episodes))
-        rows = [(one.like, name, then, score(one, start, name)) for (one, start, name), then in when_learnt.items()]
+    when_learnt: dict[tuple, float] = {}
+    for done, episode in enumerate(episodes, start=1):
+        returns = shown[episode.rows][~withheld[episode.rows]]
+        if len(returns) >= FEWEST_SESSIONS:
+            learn(list(generators.values()), episode, returns)
+            inside = (row for row in range(episode.start, episode.stop - days + 1) if withheld[row] and not row % days)
+            when_learnt |= {key: score(*key) for key in product([episode], inside, generators)}
+        progress("Learning again with days held out", done / len(episodes))
+    rows = [(one.like, name, then, score(one, start, name)) for (one, start, name), then in when_learnt.items()]
     table = pd.DataFrame(rows, columns=["like", "model", "when_learnt", "now"])
     return table.astype({"when_learnt": float, "now": float})
-
-
-def _block_starts(episode: Episode, withheld: np.ndarray, days: int) -> Iterator[int]:
-    """Of the withheld blocks that lie wholly inside the episode."""
-    return (start for start in range(episode.start, episode.stop - days + 1) if withheld[start] and start % days == 0)

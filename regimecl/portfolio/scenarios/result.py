@@ -1,15 +1,12 @@
 """Drawn scenarios, the evidence on them, and their file."""
 
-import os
 import re
 import zlib
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
 from regimecl.display import Displayed
-from regimecl.errors import SettingsError
 from regimecl.io.atomic import PathLike, write_output
 from regimecl.io.tables import WORKBOOK, check_ending, ending_of, write_table
 
@@ -61,11 +58,11 @@ class Scenarios(Displayed):
         Args:
             path: The file to write.
         """
+        check_ending(path)
         if ending_of(path) in (".csv", ".csv.gz", ".json", WORKBOOK):
             write_table(self.paths, path)
-            return
-        check_writable(path)
-        write_output(path, self.paths.to_parquet(index=False))
+        else:
+            write_output(path, self.paths.to_parquet(index=False))
 
     def extras(self) -> dict[str, pd.DataFrame]:
         """The tables that a run's report and dashboard draw. Scenarios of each `like` have names of their own."""
@@ -81,15 +78,3 @@ class Scenarios(Displayed):
         if len(self.likelihoods):
             extras["scenarios_likelihoods"] = self.likelihoods.assign(as_of=self.as_of)
         return extras
-
-
-def check_writable(path: PathLike) -> None:
-    """Refuse a path that cannot become such a file. Call it before long work."""
-    check_ending(path)
-    try:
-        target = Path(path).resolve()
-        nearest = next(place for place in target.parents if place.exists()) if target.name else target
-        if (target.exists() and not target.is_file()) or not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise SettingsError(f"cannot write {path}: it must be a file in a writable folder; choose another path")
-    except (OSError, RuntimeError, ValueError) as error:  # unreadable, too long, or a loop of links
-        raise SettingsError(f"cannot write {path}: {error}; choose another path") from None

@@ -19,31 +19,30 @@ def learn_all(
 ) -> Generator:
     """The VCL model after the last episode. `returns` are history's, with their gaps filled."""
     generator = Generator("vcl", history, settings)
-    with one_thread():
-        for done, episode in enumerate(episodes, start=1):
-            learn([generator], episode, returns[episode.rows])
-            progress("Learning regime by regime", done / len(episodes))
+    for done, episode in enumerate(episodes, start=1):
+        learn([generator], episode, returns[episode.rows])
+        progress("Learning regime by regime", done / len(episodes))
     return generator
 
 
+@one_thread()
 def paths_by_source(
     returns: np.ndarray, chosen: list[Episode], generator: Generator | None, settings: Settings
 ) -> dict[str, np.ndarray]:
     """Log returns [paths, days, assets]. Each path is like one of the `chosen`, a longer one being likelier."""
-    own = settings.scenarios
+    own, lengths = settings.scenarios, np.array(list(map(len, chosen)))
 
     def mixed(draw: Callable[[Episode, int, np.random.Generator], np.ndarray]) -> np.ndarray:
-        rng, lengths = np.random.default_rng(settings.seed), np.array([len(episode) for episode in chosen])
+        rng = np.random.default_rng(settings.seed)
         picks = rng.choice(len(chosen), own.paths, p=lengths / lengths.sum())
         drawn = np.empty((own.paths, own.horizon, returns.shape[1]))
         for pick in np.unique(picks):
-            drawn[picks == pick] = draw(chosen[pick], int((picks == pick).sum()), rng)
+            drawn[picks == pick] = draw(chosen[pick], np.count_nonzero(picks == pick), rng)
         return drawn
 
     sources = {HISTORY: np.concatenate([windows(returns[episode.rows], own.horizon) for episode in chosen])}
-    if generator is not None:
-        with one_thread():
-            sources["vcl"] = mixed(generator.draw)
+    if generator:
+        sources["vcl"] = mixed(generator.draw)
     sources["bootstrap"] = mixed(
         lambda episode, count, rng: block_bootstrap(returns[episode.rows], count, own.horizon, own.block, rng)
     )

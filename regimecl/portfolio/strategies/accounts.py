@@ -33,9 +33,8 @@ def trade(aligned: AlignedReturns, orders: Mapping[str, np.ndarray], trading: Tr
     columns are `return` (simple, net of costs), `exposure` (gross, after the day's trades), `turnover` and `cost`.
     An asset whose market is shut drifts until it opens, and a strategy that loses all its capital stays at zero.
     """
-    check_timing(aligned, trading)
     wanted = np.stack(list(orders.values()), axis=1)
-    markets = np.eye(len(set(aligned.panel.markets)))[pd.factorize(np.array(aligned.panel.markets))[0]]
+    markets = pd.get_dummies(list(aligned.panel.markets)).to_numpy(float)
     lending = cash_returns(aligned.days, trading.cash_rate)
     borrowing = cash_returns(aligned.days, trading.cash_rate + trading.borrowing_spread)
     # An asset whose prices have stopped is sold at the last of them.
@@ -44,7 +43,7 @@ def trade(aligned: AlignedReturns, orders: Mapping[str, np.ndarray], trading: Tr
 
     weights, pending = np.zeros(wanted.shape[1:]), np.full(wanted.shape[1:], np.nan)
     solvent = np.ones(len(orders), bool)
-    records = np.zeros((4, len(orders), len(aligned.days)))
+    records = np.zeros((len(orders), len(aligned.days), 4))
     for day in range(first, len(aligned.days)):
         gains, cash = weights * aligned.returns[day], 1 - weights.sum(axis=1)
         interest = cash * np.where(cash < 0, borrowing[day], lending[day])
@@ -60,12 +59,12 @@ def trade(aligned: AlignedReturns, orders: Mapping[str, np.ndarray], trading: Tr
         solvent &= ~ruined
         weights = np.where(filled, pending * seen / growth[:, None], drifted) * solvent[:, None]
         pending[filled] = np.nan
-        turnover = np.abs(weights - drifted).sum(axis=1) * solvent
+        turnover = abs(weights - drifted).sum(axis=1) * solvent
         cost = turnover * trading.cost_bps / 1e4
         net = np.where(solvent, growth * (1 - cost) - 1, -1.0 * ruined)
-        records[:, :, day] = net, np.abs(weights).sum(axis=1), turnover, cost
+        records[:, day] = np.transpose([net, abs(weights).sum(axis=1), turnover, cost])
 
-    days = aligned.days[first:].astype("datetime64[us]")
-    keys = {"strategy": np.repeat(list(orders), len(days)), "date": np.tile(days, len(orders))}
-    columns = zip(("return", "exposure", "turnover", "cost"), records[:, :, first:], strict=True)
-    return pd.DataFrame(keys | {name: values.ravel() for name, values in columns})
+    keys = pd.MultiIndex.from_product([list(orders), aligned.dates[first:]], names=["strategy", "date"])
+    return pd.DataFrame(
+        records[:, first:].reshape(-1, 4), keys, ["return", "exposure", "turnover", "cost"]
+    ).reset_index()

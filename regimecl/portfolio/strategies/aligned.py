@@ -1,10 +1,5 @@
 """Several assets on one calendar. A day of it is over when its last market has closed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
-
 import numpy as np
 import pandas as pd
 
@@ -13,62 +8,38 @@ from regimecl.data.sessions import yearly_sessions
 from regimecl.errors import DataError
 
 
-@dataclass(frozen=True)
 class AlignedReturns:
-    """Tables shaped [days, assets], on every day on which any of the assets has a return."""
+    """Tables shaped [days, assets], on every day on which any of the `assets` has a return."""
 
-    panel: Panel
-    days: np.ndarray
-    rows: np.ndarray
-    """The panel's row of each asset's latest session, or -1 before its first."""
-
-    @classmethod
-    def of(cls, prices: pd.DataFrame, assets: Sequence[str]) -> Self:
-        """The columns follow `assets`."""
+    def __init__(self, prices: pd.DataFrame, assets: list[str]) -> None:
         places = pd.Index(assets).get_indexer(prices["asset"])
-        panel = Panel.of(prices.iloc[np.argsort(places, kind="stable")[(places < 0).sum() :]], filler=True)
-        for asset, sessions in zip(panel.assets, np.diff(panel.offsets), strict=True):
-            if not sessions:
-                raise DataError(f"{asset} has a single price; give more history, or leave it out")
-        days = np.unique(panel.days)
-        counts = np.column_stack([np.searchsorted(panel.days[span], days, side="right") for span in panel.spans()])
-        return cls(panel, days, np.where(counts > 0, panel.offsets[:-1] + counts - 1, -1))
-
-    @property
-    def assets(self) -> list[str]:
-        return list(self.panel.assets)
-
-    @cached_property
-    def traded(self) -> np.ndarray:
-        return (self.rows >= 0) & (self.panel.days[self.rows] == self.days[:, None])
-
-    @cached_property
-    def priced(self) -> np.ndarray:
-        """Whether an asset has listed, and its latest price is recent enough for the gap to be a holiday."""
-        return (self.rows >= 0) & (self.days[:, None] - self.panel.days[self.rows] <= LONGEST_HOLIDAY_DAYS)
-
-    @cached_property
-    def seasoned(self) -> np.ndarray:
-        """Whether an asset is priced, and has enough history since its first move to be forecast."""
-        return self.priced & ((self.traded & np.logical_or.accumulate(self.returns)).cumsum(axis=0) >= MIN_RETURNS)
-
-    @cached_property
-    def returns(self) -> np.ndarray:
+        self.panel = panel = Panel.of(prices.iloc[places.argsort(kind="stable")[(places < 0).sum() :]], filler=True)
+        if not panel.counts.all():
+            raise DataError(f"{assets[panel.counts.argmin()]} has a single price; give more history, or leave it out")
+        self.days = days = np.unique(panel.days)
+        self.dates, self.assets = pd.DatetimeIndex(days, name="date").as_unit("us"), pd.Index(assets, name="asset")
+        counts = np.column_stack([panel.days[span].searchsorted(days, side="right") for span in panel.spans()])
+        self.listed = counts > 0
+        self._rows = rows = panel.offsets[:-1] + counts - 1
+        """The panel's row of each asset's latest session, once it has listed."""
+        age = days[:, None] - panel.days[rows]
+        self.traded = self.listed & (age == np.timedelta64(0))
+        self.priced = self.listed & (age <= LONGEST_HOLIDAY_DAYS)
+        """Whether the latest price is recent enough for the gap to be a holiday."""
+        self.returns = np.where(self.traded, np.expm1(panel.returns[rows]), 0.0)
         """Simple returns, and 0 where an asset's market is shut."""
-        return np.where(self.traded, np.expm1(self.panel.returns[self.rows]), 0.0)
-
-    @cached_property
-    def sessions_per_year(self) -> np.ndarray:
+        since_first_move = (self.traded & np.logical_or.accumulate(self.returns)).cumsum(axis=0)
+        self.holdable = self.priced & (since_first_move >= MIN_RETURNS)
+        """Whether an asset is priced, and has enough history to be forecast."""
+        self.sessions_per_year = np.concatenate([yearly_sessions(panel.days[span]) for span in panel.spans()])[rows]
         """Each asset's, as counted up to each day."""
-        return np.concatenate([yearly_sessions(self.panel.days[span]) for span in self.panel.spans()])[self.rows]
 
     def latest(self, values: np.ndarray) -> np.ndarray:
         """A value per row of the panel as it stands after each day; NaN where an asset is not priced."""
-        return np.where(self.priced, values[self.rows], np.nan)
+        return np.where(self.priced, values[self._rows], np.nan)
 
     def forecast(self, forecasts: pd.DataFrame, column: str) -> np.ndarray:
         """One model's one-day forecast of each asset's next session; NaN where it made none."""
-        rows = self.panel.rows_of(forecasts)
-        values = np.full(len(self.panel.days), np.nan)
-        values[rows[rows >= 0]] = forecasts[column].to_numpy()[rows >= 0]
+        values = np.full(len(self.panel.days) + 1, np.nan)  # the spare last place takes the rows that are not found
+        values[self.panel.rows_of(forecasts)] = forecasts[column]
         return self.latest(values)

@@ -12,7 +12,7 @@ from regimecl.errors import DataError, SettingsError, suggestion
 from regimecl.portfolio.risk.source import ForecastSource
 from regimecl.portfolio.strategies.accounts import check_timing, trade
 from regimecl.portfolio.strategies.aligned import AlignedReturns
-from regimecl.portfolio.strategies.allocator import AllocatorWalk, allocator_spec
+from regimecl.portfolio.strategies.allocator import allocator_spec, walk_allocator
 from regimecl.portfolio.strategies.performance import Performance, sharpe_words
 from regimecl.portfolio.strategies.signals import equal_weights, inverse_volatility
 from regimecl.progress import Progress
@@ -56,8 +56,7 @@ class Allocation(Performance):
     def extras(self) -> dict[str, pd.DataFrame]:
         """The tables that a run's report draws: `run.extras |= result.extras()`."""
         weights = self.weights.stack().rename("weight").reset_index()
-        own = {"allocation_weights": weights, "allocation_updates": self.updates, "allocation_memory": self.memory}
-        return self._extras("allocation") | own
+        return self._extras("allocation", weights=weights, updates=self.updates, memory=self.memory)
 
 
 def allocate(
@@ -106,40 +105,32 @@ def allocate(
     if rules.method == NO_MEMORY:
         raise SettingsError(f"method: {NO_MEMORY} always runs beside the learner; choose another, such as agem")
     specs = [allocator_spec(name, settings) for name in (rules.method, NO_MEMORY)]
-    aligned = AlignedReturns.of(opened.prices, _by_listing(opened))
+    aligned = AlignedReturns(opened.prices, _by_listing(opened))
     check_timing(aligned, settings.portfolio.trading)
 
-    walk = AllocatorWalk(opened, aligned, specs)
-    learnt, updates = walk.run()
-    due = _rebalancing_days(aligned.days, rules.rebalance, max(first_day, walk.trainings[0].day))
+    learnt, updates, memory = walk_allocator(opened, aligned, specs)
+    due = _rebalancing_days(aligned.dates, rules.rebalance, max(pd.Timestamp(first_day), updates["date"].min()))
     if not due.any():
         raise DataError(f"too little history: the assets to allocate have no price from {first_day} on")
     targets = learnt | {EQUAL: equal_weights(aligned), INVERSE_VOL: inverse_volatility(aligned)}
     orders = {name: np.where(due[:, None], weights, np.nan) for name, weights in targets.items()}
-    dates = pd.DatetimeIndex(aligned.days, name="date").as_unit("us")
-    decided = pd.DataFrame(orders[rules.method], dates, pd.Index(aligned.assets, name="asset"))
-    return Allocation(
-        daily=trade(aligned, orders, settings.portfolio.trading),
-        rivals={rules.method: NO_MEMORY, NO_MEMORY: INVERSE_VOL, INVERSE_VOL: EQUAL},
-        regimes=opened.regimes,
-        settings=settings,
-        notices=[],
-        weights=decided.dropna(),
-        updates=updates,
-        memory=walk.memory(),
-    )
+    daily = trade(aligned, orders, settings.portfolio.trading)
+    rivals = {rules.method: NO_MEMORY, NO_MEMORY: INVERSE_VOL, INVERSE_VOL: EQUAL}
+    decided = pd.DataFrame(orders[rules.method], aligned.dates, aligned.assets).dropna()
+    return Allocation(daily, rivals, opened.regimes, settings, [], decided, updates, memory)
 
 
 def _by_listing(source: ForecastSource) -> list[str]:
     """The chosen assets that are old enough to be held, in the order that they became so."""
     panel, chosen = source.panel, source.settings.portfolio.allocation.assets
-    chosen = chosen or tuple(asset for asset in panel.assets if asset not in panel.levels)
     for asset in chosen:
         if asset in panel.levels:
             raise SettingsError(f"assets: {asset} is a level, which cannot be bought; leave it out")
         if asset not in panel.assets:
             raise SettingsError(f"assets: there is no {asset!r} in the prices; {suggestion(asset, panel.assets)}")
-    of_age = [asset for asset in panel.by_seniority() if asset in chosen]
+    of_age = [
+        asset for asset in panel.by_seniority() if asset in (chosen or panel.assets) and asset not in panel.levels
+    ]
     if len(of_age) < 2:
         raise DataError(
             f"allocation needs two assets with {MIN_RETURNS} returns, and there are {len(of_age)}; add more"
@@ -147,11 +138,10 @@ def _by_listing(source: ForecastSource) -> list[str]:
     return of_age
 
 
-def _rebalancing_days(days: np.ndarray, every: Rebalancing, start: np.datetime64) -> np.ndarray:
+def _rebalancing_days(dates: pd.DatetimeIndex, every: Rebalancing, start: pd.Timestamp) -> np.ndarray:
     """The first day from `start`, then the first of each period."""
-    periods = pd.DatetimeIndex(days).to_period(every[0].upper()).asi8
-    opens = np.diff(periods, prepend=periods[0] - 1) > 0
-    return (days >= start) & (opens | (np.arange(len(days)) == np.searchsorted(days, start)))
+    trading = dates >= start
+    return trading & ~dates.to_period(every[0].upper()).where(trading).duplicated()
 
 
 def _against(table: pd.DataFrame, learner: str, column: str, words: str) -> str:

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,8 @@ from regimecl.portfolio.risk.source import ForecastSource
 from regimecl.portfolio.risk.walk import joint_risk
 from regimecl.portfolio.strategies.accounts import check_timing, trade
 from regimecl.portfolio.strategies.aligned import AlignedReturns
-from regimecl.portfolio.strategies.performance import MONTH, Performance, sharpe_words
-from regimecl.portfolio.strategies.rule import Rule, check_rule, rule_orders, tradeable_assets
+from regimecl.portfolio.strategies.performance import Performance, sharpe_words
+from regimecl.portfolio.strategies.rule import Rule, rule_orders
 from regimecl.portfolio.valuation.weights import Holdings
 from regimecl.progress import Progress
 from regimecl.settings import GARCH, Config, Settings
@@ -24,47 +26,57 @@ from regimecl.wording import listed
 
 VOL_TARGET, VAR_LIMIT, BUY_AND_HOLD = "vol-target", "var-limit", "buy-and-hold"
 OWN_RULE, DATED_WEIGHTS = "rule", "dated-weights"
+MONTH = 21
 
 
+@dataclass(frozen=True, repr=False)
 class StrategyBacktest(Performance):
     """Strategies are named `vol-target:MODEL`, `var-limit:MODEL`, `buy-and-hold` and, for your own, `rule:MODEL`.
 
     The row `buy-and-hold` is the book as given. If its weights change, a column `label` calls it `dated-weights`.
     """
 
+    _book_label: str = BUY_AND_HOLD
+    """What a reader is told that the book is. Programs look it up under its one name."""
+
+    def __repr__(self) -> str:
+        return super().__repr__().replace(BUY_AND_HOLD, self._book_label)
+
     def verdict(self) -> str:
         """What your rule and the first model's two strategies did, a line each."""
         summary, rules = self.summary(), self.settings.portfolio.strategy
-        summary = summary.replace({"against": self._labels})
         held, lines = summary.loc[BUY_AND_HOLD], []
         for rule, rows in summary.drop(BUY_AND_HOLD).groupby(lambda name: name.partition(":")[0], sort=False):
             row = rows.iloc[0]
-            kept = {
-                OWN_RULE: f"ran at {row['yearly_vol']:.1%} volatility",
-                VOL_TARGET: f"ran at {row['yearly_vol']:.1%} volatility against a target of {rules.target_vol:.1%}",
-                VAR_LIMIT: f"lost more than its {rules.var_limit:.1%} limit on {row['beyond_limit']:.2%} of days",
-            }[rule]
+            kept = f"ran at {row['yearly_vol']:.1%} volatility"
+            if rule == VOL_TARGET:
+                kept += f" against a target of {rules.target_vol:.1%}"
+            if rule == VAR_LIMIT:
+                kept = f"lost more than its {rules.var_limit:.1%} limit on {row['beyond_limit']:.2%} of days"
             lines.append(
                 f"{row.name} {kept}. It returned {row['return']:.1%} a year with a deepest fall of "
                 f"{row['max_drawdown']:.1%}, against {held['return']:.1%} and {held['max_drawdown']:.1%} for "
-                f"{held.get('label', BUY_AND_HOLD)}; {sharpe_words(row)}."
+                f"{BUY_AND_HOLD}; {sharpe_words(row)}."
             )
-        return "\n".join(lines)
+        return "\n".join(lines).replace(BUY_AND_HOLD, self._book_label)
 
     def extras(self) -> dict[str, pd.DataFrame]:
         """The tables that a run's report draws: `run.extras |= result.extras()`."""
         tables = self._extras("strategy")
         tables["strategy"]["target_vol"] = self.settings.portfolio.strategy.target_vol
-        return tables
+        labels = {column: {BUY_AND_HOLD: self._book_label} for column in ("strategy", "against")}
+        return {name: table.replace(labels).drop(columns="label", errors="ignore") for name, table in tables.items()}
 
-    def _more_measures(self, strategy: str, days: np.ndarray, vol: float) -> dict[str, float]:
+    def _measures(self, strategy: str, inside: np.ndarray | slice) -> dict[str, Any]:
         rules, returns = self.settings.portfolio.strategy, self.returns[strategy]
-        monthly = returns.rolling(MONTH).std()[days] * np.sqrt(self.sessions_per_year)
-        return {
-            "vol_miss": vol - rules.target_vol,
-            "monthly_vol_miss": (monthly - rules.target_vol).abs().mean(),
-            "beyond_limit": (returns[days] < -rules.var_limit).mean(),
-        }
+        monthly = returns.rolling(MONTH).std()[inside] * self.sessions_per_year**0.5
+        measures = super()._measures(strategy, inside)
+        measures["vol_miss"] = measures["yearly_vol"] - rules.target_vol
+        measures["monthly_vol_miss"] = abs(monthly - rules.target_vol).mean()
+        measures["beyond_limit"] = (returns[inside] < -rules.var_limit).mean()
+        if self._book_label != BUY_AND_HOLD:
+            measures["label"] = strategy.replace(BUY_AND_HOLD, self._book_label)
+        return measures
 
 
 def backtest_strategy(
@@ -118,65 +130,61 @@ def backtest_strategy(
         >>> "buy-and-hold" in result.returns
         True
     """
-    check_rule(rule)
+    if rule is not None and (not callable(rule) or isinstance(rule, type)):
+        raise SettingsError(
+            f"rule must be a function from what is known at a close to weights, not a {type(rule).__name__}; "
+            "give fixed or dated weights as `weights`"
+        )
     rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
     portfolio = {"strategy": rules, "trading": {"cost_bps": cost_bps}}
     opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
-    settings, first_day = opened.settings, opened.first_day
-    given = opened.holdings(weights)
+    settings, panel, given = opened.settings, opened.panel, opened.holdings(weights)
     holdings = given or opened.holdings({opened.lead: 1.0})
     assert holdings is not None
-    aligned = AlignedReturns.of(opened.prices, tradeable_assets(opened) if rule and not given else holdings.assets)
+    # In the order that they can first be traded, which no later price changes. A level has no return to earn.
+    tradeable = [asset for asset in panel.by_seniority() if asset not in panel.levels]
+    aligned = AlignedReturns(opened.prices, tradeable if rule and not given else holdings.assets)
     check_timing(aligned, settings.portfolio.trading)
-    book = holdings.daily(aligned.days) @ np.equal.outer(holdings.assets, aligned.assets)
+    book = holdings.daily(aligned.days) @ np.equal.outer(holdings.assets, list(aligned.assets))
 
     names = [name.strip() for name in models.split(",")] if isinstance(models, str) else models or [opened.champion]
     if not all(names):
         raise SettingsError(f"models: {models!r} holds an empty name; write them as A,B")
-    forecasts = opened.forecasts(list(dict.fromkeys([*names, GARCH])))
+    first_day, forecasts, risks = opened.first_day, opened.forecasts(list(dict.fromkeys([*names, GARCH]))), {}
     for model, table in forecasts.items():
         if len(table) and (lacking := [name for name in ("vol", "var_99") if table[name].isna().all()]):
             raise DataError(f"{model} gives no {lacking[0]}, which the strategies need; choose other `models`")
-    risks = {model: _book_risk(aligned, book, holdings, table, settings) for model, table in forecasts.items()}
-    first = _first_decision(aligned, book, list(risks.values()), first_day)
+        risks[model] = _book_risk(aligned, book, holdings, table, settings)
+    first = _first_decision(aligned, book, np.isfinite(list(risks.values())).all(axis=(0, 1)), first_day)
 
-    orders = {
-        f"{kind}:{model}": book * exposure(kind, book, *risk, settings.portfolio.strategy)[:, None]
-        for kind in (VOL_TARGET, VAR_LIMIT)
-        for model, risk in risks.items()
-    }
-    changes = np.diff(book, axis=0, prepend=np.nan).any(axis=1) | (np.arange(len(book)) == first)
-    orders[BUY_AND_HOLD] = np.where(changes[:, None], book, np.nan)
-    for order in orders.values():
-        order[:first] = np.nan
-    rivals = {
-        f"{kind}:{model}": BUY_AND_HOLD if model == GARCH else f"{kind}:{GARCH}"
-        for kind in (VOL_TARGET, VAR_LIMIT)
-        for model in risks
-    }
-    if rule is not None:
+    orders, rivals = {}, {}
+    if rule:
         name = f"{OWN_RULE}:{names[0]}"
-        orders = {name: rule_orders(rule, aligned, forecasts[names[0]], opened, aligned.days[first])} | orders
-        rivals[name] = BUY_AND_HOLD
-        held = np.compress(np.nan_to_num(orders[name]).any(axis=0), aligned.assets)
-        if not set(held) <= set(holdings.assets):
+        orders[name], rivals[name] = rule_orders(rule, aligned, forecasts[names[0]], opened, first), BUY_AND_HOLD
+        if not (held := aligned.assets[np.nan_to_num(orders[name]).any(axis=0)]).isin(holdings.assets).all():
             opened.notices.append(
                 f"the rule holds {listed(held)}, and the other strategies only {opened.lead}; give `weights` of "
                 "the same assets for a fair comparison"
             )
+    book[:first] = np.nan
+    for kind, model in product((VOL_TARGET, VAR_LIMIT), risks):
+        orders[f"{kind}:{model}"] = _scaled(kind, book, *risks[model], settings.portfolio.strategy)
+        rivals[f"{kind}:{model}"] = BUY_AND_HOLD if model == GARCH else f"{kind}:{GARCH}"
+    changes = np.diff(book, axis=0, prepend=np.nan).any(axis=1, keepdims=True)
+    orders[BUY_AND_HOLD] = np.where(changes, book, np.nan)
     for notice in opened.notices:
         logging.getLogger(__name__).warning(notice)
     daily = trade(aligned, orders, settings.portfolio.trading)
-    labels = {BUY_AND_HOLD: DATED_WEIGHTS} if changes[first + 1 :].any() else {}
-    return StrategyBacktest(daily, rivals, opened.regimes, settings, opened.notices, _labels=labels)
+    label = DATED_WEIGHTS if changes[first + 1 :].any() else BUY_AND_HOLD
+    return StrategyBacktest(daily, rivals, opened.regimes, settings, opened.notices, label)
 
 
-def exposure(rule: str, book: np.ndarray, vol: np.ndarray, var: np.ndarray, rules: StrategySettings) -> np.ndarray:
-    """Per day, the multiple of the book to hold, from the book's yearly volatility and its one-day 99% VaR."""
-    gross = np.abs(book).sum(axis=1)
-    with np.errstate(divide="ignore"):
-        wanted = rules.target_vol / vol if rule == VOL_TARGET else rules.var_limit / np.maximum(var, rules.var_limit)
-        return np.where(gross > 0, np.minimum(wanted, rules.max_leverage / gross), 0.0)
+@np.errstate(divide="ignore")
+def _scaled(kind: str, book: np.ndarray, vol: np.ndarray, var: np.ndarray, rules: StrategySettings) -> np.ndarray:
+    """What a strategy holds of the book, from the book's yearly volatility and its one-day 99% VaR."""
+    gross = abs(book).sum(axis=1)
+    wanted = rules.target_vol / vol if kind == VOL_TARGET else rules.var_limit / var.clip(rules.var_limit)
+    return book * np.where(gross > 0, wanted.clip(max=rules.max_leverage / gross), 0)[:, None]
 
 
 def _book_risk(
@@ -198,11 +206,9 @@ def _book_risk(
     return vol * np.sqrt(year), var
 
 
-def _first_decision(
-    aligned: AlignedReturns, book: np.ndarray, risks: list[tuple[np.ndarray, ...]], start: np.datetime64
-) -> int:
-    """The first day on which every model knows the book's risk. From there on, none may lack it."""
-    invested, known = book.any(axis=1), np.isfinite(np.array(risks)).all(axis=(0, 1))
+def _first_decision(aligned: AlignedReturns, book: np.ndarray, known: np.ndarray, start: np.datetime64) -> int:
+    """The first day on which the book's risk is `known` to every model. From there on, none may lack it."""
+    invested = book.any(axis=1)
     ready = invested & known & (aligned.days >= start)
     youngest = np.where(book != 0, aligned.panel.listed.astype(int), -np.inf).argmax(axis=1)
     if not ready.any():

@@ -1,8 +1,8 @@
 """What strategies earned and risked, overall and by regime. All of it is measured after the fact."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +24,6 @@ from regimecl.settings.regimes import STATES
 
 FEWEST_DAYS = 20
 """A shorter period has no Sharpe ratio."""
-MONTH = 21
 _Z_95 = ndtri(0.975)
 
 
@@ -60,21 +59,19 @@ class Performance(Displayed, ABC):
     regimes: pd.DataFrame
     settings: Settings
     notices: list[str]
-    _labels: Mapping[str, str] = field(default_factory=dict, kw_only=True)
-    """What a reader is told that a strategy is, where its name is kept only for the programs that look it up."""
 
     def __post_init__(self) -> None:
         if self.daily["date"].nunique() < 2:
             raise DataError("too little history: fewer than two days follow the first trade; give later prices")
 
     def __repr__(self) -> str:
-        names, days = ", ".join(self._labels.get(name, name) for name in self.returns), self.returns.index
+        names, days = ", ".join(self.returns), self.returns.index
         return f"<{type(self).__name__} of {names} over {len(days):,} days, {days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}>"
 
     @cached_property
     def returns(self) -> pd.DataFrame:
         """Daily simple returns net of costs, a column per strategy on a date index. quantstats reads each column."""
-        return self._wide("return")
+        return pd.DataFrame({strategy: days["return"] for strategy, days in self._days.items()})
 
     @cached_property
     def sessions_per_year(self) -> int:
@@ -92,8 +89,8 @@ class Performance(Displayed, ABC):
             A strategy backtest adds `vol_miss` (`yearly_vol` less the target), `monthly_vol_miss` (the 21-day
             volatility's mean distance from it) and `beyond_limit` (the share of days that lost more than the limit).
         """
-        table = self._table({"all": np.ones(len(self.returns), bool)}, "period")
-        return table.drop(columns="period").set_index("strategy")
+        rows = (self._measures(strategy, np.s_[:]) for strategy in self._days)
+        return pd.DataFrame(rows).astype({"against": TEXT}).set_index("strategy")
 
     def by_state(self) -> pd.DataFrame:
         """A row per state and strategy. A day counts for the state that was known before it.
@@ -121,65 +118,61 @@ class Performance(Displayed, ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """The four tables as lists of rows, with the verdict and the notices, as plain JSON values."""
-        days = self.returns.index
-        tables = {name: records(table) for name, table in self._tables().items()}
-        about = {"start": f"{days[0]:%Y-%m-%d}", "end": f"{days[-1]:%Y-%m-%d}"}
-        return about | tables | {"verdict": self.verdict(), "notices": self.notices}
+        start, end = self.returns.index[[0, -1]].strftime("%Y-%m-%d")
+        tables = {name: records(table) for name, table in self._tables.items()}
+        return {"start": start, "end": end, **tables, "verdict": self.verdict(), "notices": self.notices}
 
+    @property
     def _tables(self) -> dict[str, pd.DataFrame]:
         by_period = {"by_state": self.by_state(), "by_regime": self.by_regime(), "by_crisis": self.by_crisis()}
         return {"summary": self.summary().reset_index()} | by_period
 
-    def _extras(self, prefix: str) -> dict[str, pd.DataFrame]:
+    def _extras(self, prefix: str, **more: pd.DataFrame) -> dict[str, pd.DataFrame]:
         about = pd.DataFrame([{"verdict": self.verdict(), "notices": "\n".join(self.notices)}])
-        tables = {"daily": self.daily} | self._tables()
-        names = dict.fromkeys(("strategy", "against"), self._labels)
-        tables = {name: table.replace(names).drop(columns="label", errors="ignore") for name, table in tables.items()}
+        tables = {"daily": self.daily, **self._tables, **more}
         return {prefix: about} | {f"{prefix}_{name}": table for name, table in tables.items()}
-
-    def _more_measures(self, strategy: str, days: np.ndarray, vol: float) -> dict[str, float]:
-        """A subclass's own columns."""
-        return {}
 
     @cached_property
     def _regime_numbers(self) -> np.ndarray:
         return np.maximum(self.regimes["detected"].searchsorted(self.returns.index) - 1, 0)
 
-    def _wide(self, column: str) -> pd.DataFrame:
-        wide = self.daily.pivot(index="date", columns="strategy", values=column)
-        return wide[list(self.daily["strategy"].unique())].rename_axis(columns=None)
+    @cached_property
+    def _days(self) -> dict[str, pd.DataFrame]:
+        """Each strategy's rows of `daily` by date, with the `excess` return over cash."""
+        dates = self.daily["date"].drop_duplicates().to_numpy().astype("datetime64[D]")
+        cash = cash_returns(dates, self.settings.portfolio.trading.cash_rate)
+        by_strategy = self.daily.set_index("date").groupby("strategy", sort=False)
+        return {strategy: days.assign(excess=days["return"] - cash) for strategy, days in by_strategy}
 
-    def _table(self, periods: Mapping, label: str) -> pd.DataFrame:
-        whole = next(self._rows({None: np.ones(len(self.returns), bool)}, label))
-        return pd.DataFrame(list(self._rows(periods, label)), columns=list(whole)).astype({"against": TEXT})
+    def _table(self, periods: Mapping[Any, np.ndarray], label: str) -> pd.DataFrame:
+        rows = [
+            {label: period} | self._measures(strategy, inside)
+            for period, inside in periods.items()
+            for strategy in self._days
+            if inside.any()
+        ]
+        columns = [label, *self._measures(self.returns.columns[0], np.s_[:])]  # also of a table without rows
+        return pd.DataFrame(rows, columns=columns).astype({"against": TEXT})
 
-    def _rows(self, periods: Mapping, label: str) -> Iterator[dict[str, object]]:
-        year, dates = self.sessions_per_year, self.returns.index.to_numpy().astype("datetime64[D]")
-        excess = self.returns.sub(cash_returns(dates, self.settings.portfolio.trading.cash_rate), axis=0)
-        turnover, cost, exposure = map(self._wide, ("turnover", "cost", "exposure"))
-        for period, days in periods.items():
-            for strategy in self.returns if days.any() else ():
-                returns, own = self.returns[strategy].to_numpy()[days], excess[strategy].to_numpy()[days]
-                vol = returns.std(ddof=1) * np.sqrt(year) if len(returns) > 1 else np.nan
-                rival = self.rivals.get(strategy)
-                gap = sharpe(own, year, excess[rival].to_numpy()[days]) if rival else (np.nan,) * 3
-                yield {
-                    label: period,
-                    "strategy": strategy,
-                    "days": len(returns),
-                    "return": np.prod(1 + returns) ** (year / len(returns)) - 1,
-                    "yearly_vol": vol,
-                    **dict(zip(("sharpe", "sharpe_low", "sharpe_high"), sharpe(own, year), strict=True)),
-                    "max_drawdown": max_drawdown(returns),
-                    "es_975": shortfall(returns, 0.975),
-                    "turnover": turnover[strategy][days].mean() * year,
-                    "cost": cost[strategy][days].mean() * year,
-                    "exposure": exposure[strategy][days].mean(),
-                    **self._more_measures(strategy, days, vol),
-                    "against": rival,
-                    **dict(zip(("sharpe_gap", "sharpe_gap_low", "sharpe_gap_high"), gap, strict=True)),
-                    **({"label": self._labels.get(strategy, strategy)} if self._labels else {}),
-                }
+    def _measures(self, strategy: str, inside: np.ndarray | slice) -> dict[str, Any]:
+        """Of one strategy on some of its days."""
+        year, days, rival = self.sessions_per_year, self._days[strategy][inside], self.rivals.get(strategy)
+        returns, excess = days["return"].to_numpy(), days["excess"].to_numpy()
+        gap = sharpe(excess, year, self._days[rival]["excess"].to_numpy()[inside]) if rival else (np.nan,) * 3
+        return {
+            "strategy": strategy,
+            "days": len(days),
+            "return": np.prod(1 + returns) ** (year / len(days)) - 1,
+            "yearly_vol": days["return"].std() * year**0.5,
+            **dict(zip(("sharpe", "sharpe_low", "sharpe_high"), sharpe(excess, year), strict=True)),
+            "max_drawdown": max_drawdown(returns),
+            "es_975": shortfall(returns, 0.975),
+            "turnover": days["turnover"].mean() * year,
+            "cost": days["cost"].mean() * year,
+            "exposure": days["exposure"].mean(),
+            "against": rival,
+            **dict(zip(("sharpe_gap", "sharpe_gap_low", "sharpe_gap_high"), gap, strict=True)),
+        }
 
 
 def sharpe_words(row: pd.Series) -> str:

@@ -9,7 +9,7 @@ from regimecl.portfolio.strategies.aligned import AlignedReturns
 
 SIGNALS = 9
 """Volatility and two changes in it, two betas, two trends, the basket's stress, and beta in stress."""
-ANCHOR_HALF_LIFE = 40
+USUAL_HALF_LIFE = 40
 LARGEST_SIGNAL = 3.0
 RUN_UP_DAYS = 91
 """A peak is remembered from this many calendar days before it."""
@@ -17,28 +17,26 @@ RUN_UP_DAYS = 91
 
 def inverse_volatility(aligned: AlignedReturns) -> np.ndarray:
     """[days, assets]: weights that sum to 1 over the assets that can be held, or are all 0 if there are none."""
-    return _shares(np.where(aligned.seasoned, _vol(aligned, ANCHOR_HALF_LIFE) ** -1, 0))
+    return _shares(np.where(aligned.holdable, _vol(aligned, USUAL_HALF_LIFE) ** -1, 0))
 
 
 def equal_weights(aligned: AlignedReturns) -> np.ndarray:
-    return _shares(aligned.seasoned.astype(float))
+    return _shares(aligned.holdable)
 
 
 def policy_inputs(aligned: AlignedReturns) -> np.ndarray:
     """[days, assets, 2 + signals], as `Policy` reads them; zeros for an asset that cannot be held."""
-    anchor, equal = inverse_volatility(aligned), equal_weights(aligned)
-    fast, usual, slow = (np.log(_vol(aligned, half_life)) for half_life in (8, ANCHOR_HALF_LIFE, 250))
-    basket = _basket(aligned)
+    holdable, basket = aligned.holdable, _basket(aligned)
+    fast, usual, slow = (np.log(_vol(aligned, half_life)) for half_life in (8, USUAL_HALF_LIFE, 250))
     fast_basket, slow_basket = (ewma(basket**2, half_life) + VARIANCE_FLOOR for half_life in (10, 250))
     stress = np.log(fast_basket / slow_basket)[:, None] / 2
     beta, slow_beta = (_beta(aligned, basket, half_life) - 1 for half_life in (30, 250))
-    trend, slow_trend = (_trend(aligned, half_life) / np.exp(usual) for half_life in (20, 120))
-    relative = usual - _total(np.where(aligned.seasoned, equal * usual, 0))
-    signals = 2 * relative, 3 * (fast - usual), 3 * (usual - slow), beta, slow_beta, trend, slow_trend, stress
-    columns = np.broadcast_arrays(*signals, stress * beta)
-    log_anchor = np.log(anchor, out=np.zeros_like(anchor), where=aligned.seasoned)
-    table = np.dstack([aligned.seasoned, log_anchor, np.dstack(columns).clip(-LARGEST_SIGNAL, LARGEST_SIGNAL)])
-    return np.where(aligned.seasoned[:, :, None], table, 0).astype(np.float32)
+    trends = (_trend(aligned, half_life) / np.exp(usual) for half_life in (20, 120))
+    relative = usual - _total(np.where(holdable, equal_weights(aligned) * usual, 0))
+    signals = 2 * relative, 3 * (fast - usual), 3 * (usual - slow), beta, slow_beta, *trends, stress, stress * beta
+    bounded = np.dstack(np.broadcast_arrays(*signals)).clip(-LARGEST_SIGNAL, LARGEST_SIGNAL)
+    table = np.dstack([holdable, np.log(inverse_volatility(aligned) + ~holdable), bounded])
+    return np.where(holdable[..., None], table, 0).astype(np.float32)
 
 
 def peaks(aligned: AlignedReturns, fall: float) -> list[Crisis]:
@@ -46,16 +44,16 @@ def peaks(aligned: AlignedReturns, fall: float) -> list[Crisis]:
 
     Each spans the run-up and the turn, and is known on the day that the fall reaches that depth.
     """
-    returns = np.log1p(_basket(aligned))
+    days, returns = aligned.days, np.log1p(_basket(aligned))
     level = returns.cumsum()
     record = np.maximum.accumulate(level)
     top = np.maximum.accumulate(np.where(level == record, np.arange(len(level)), 0))
-    years = np.maximum((aligned.days - aligned.days[aligned.seasoned.any(axis=1).argmax()]).astype(int) / 365.25, 1e-9)
-    deep = np.flatnonzero((record - level > fall * np.sqrt((returns**2).cumsum() / years)) & (years >= 1))
+    years = (days - days[aligned.holdable.any(axis=1).argmax()]).astype(int) / 365.25
+    deep = np.flatnonzero((record - level > fall * np.sqrt((returns**2).cumsum() / years.clip(1))) & (years >= 1))
     tops, firsts = np.unique(top[deep], return_index=True)
     return [
         Crisis(f"peak-{day}", day - RUN_UP_DAYS, known, known, named=False)
-        for day, known in zip(aligned.days[tops], aligned.days[deep[firsts]], strict=True)
+        for day, known in zip(days[tops], days[deep[firsts]], strict=True)
     ]
 
 
@@ -82,7 +80,7 @@ def _trend(aligned: AlignedReturns, half_life: float) -> np.ndarray:
 
 def _beta(aligned: AlignedReturns, basket: np.ndarray, half_life: float) -> np.ndarray:
     """To the basket, on smoothed returns, since news that comes after Tokyo's close reaches it a day late."""
-    own, common = ewma(aligned.returns.T, 1), ewma(basket, 1) * (aligned.rows.T >= 0)
+    own, common = ewma(aligned.returns.T, 1), ewma(basket, 1) * aligned.listed.T
     return (ewma(own * common, half_life) / (ewma(common**2, half_life) + 1e-14)).T
 
 

@@ -16,7 +16,7 @@ def model_and_weights():
     model = Autoencoder(ASSETS, LEAD, ScenarioSettings(horizon=DAYS, latents=1, factors=2, hidden=4))
     rng = np.random.default_rng(0)
     noise = torch.from_numpy(rng.normal(0, 0.2, model.size)).float()
-    return model, (model.initial(rng) + noise * model.decoder)[None]
+    return model, (model.initial(rng) + noise * model.gaussian)[None]
 
 
 def exact_log_likelihood(model, weights, counted):
@@ -69,7 +69,7 @@ def test_the_fisher_is_the_mean_of_each_paths_squared_gradient():
     paths = torch.from_numpy(np.random.default_rng(0).normal(size=(5, DAYS * ASSETS))).float()
     each = [model.gradient(weights, path[None, None], torch.ones(1, 1, ASSETS))[0] for path in paths]
 
-    fisher = model.fisher(weights, Samples.of(paths, torch.ones(5, ASSETS)))
+    fisher = model.sensitivity(weights, Samples.of(paths, torch.ones(5, ASSETS)), "empirical")[0]
 
     torch.testing.assert_close(fisher, torch.stack(each).square().mean(dim=0), rtol=0.1, atol=0.01)
 
