@@ -14,17 +14,13 @@ def explained(parts: pd.DataFrame, forecasts: pd.DataFrame) -> pd.DataFrame:
 
     `forecasts` hold at least each asset's last two sessions, by date.
     """
-    forecasts = forecasts.assign(suspect=forecasts.get("suspect", False))
-    series = forecasts.groupby(["model", "asset", "horizon"], sort=False)[["date", "vol", "var_99", "suspect"]]
-    both = forecasts[[*KEYS, "vol", "var_99", "suspect"]].join(series.shift().add_prefix("previous_")).dropna()
-    rows = (
-        parts.reindex(columns=[*KEYS, *OF_THE_NET])
-        .fillna(0.0)
-        .merge(both, on=KEYS)
-        .rename(columns={"previous_date": "since"})
-    )
+    figures = ["date", "vol", "var_99", "suspect"]
+    previous = forecasts.groupby(["model", "asset", "horizon"], sort=False)[figures].shift().add_prefix("previous_")
+    rows = parts.merge(forecasts.filter([*KEYS, *figures[1:]]).join(previous).dropna(), on=KEYS)
     vol, var = (np.log(rows[name] / rows[f"previous_{name}"]) for name in ("vol", "var_99"))
     # The bounds after a jump or a freeze are set by the asset's own moves.
     rest, doubted = vol - rows[OF_THE_NET].sum(axis=1), rows["suspect"] | rows["previous_suspect"].astype(bool)
-    rows = rows.assign(own=rows["own"] + rest * doubted, steadiness=rest * ~doubted, tail_scaling=var - vol, change=var)
-    return rows[[*KEYS, "since", "previous_var_99", "var_99", "change", *CAUSES]]
+    rows = rows.assign(own=rows["own"] + rest * doubted, steadiness=rest * ~doubted, tail_scaling=var - vol)
+    return rows.assign(since=rows["previous_date"], change=var)[
+        [*KEYS, "since", "previous_var_99", "var_99", "change", *CAUSES]
+    ]

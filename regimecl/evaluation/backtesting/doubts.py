@@ -6,15 +6,12 @@ import numpy as np
 import pandas as pd
 
 from regimecl.evaluation.backtesting.record import RunRecord
+from regimecl.evaluation.backtesting.summary import Summary, failed_assets
 from regimecl.settings import GARCH
 from regimecl.wording import listed
 
 BEST_HONEST_RATIO, SMALL_SAMPLE = 0.9, 1.2
 """No honest one-day QLIKE ratio was seen clearly under BEST_HONEST_RATIO - SMALL_SAMPLE / sqrt(forecasts)."""
-
-
-def failed_assets(tests: pd.DataFrame, model: str | None) -> list[str]:
-    return list(tests.loc[(tests["model"] == model) & tests["fault"].notna(), "asset"])
 
 
 def fails_everywhere(tests: pd.DataFrame, model: str | None) -> bool:
@@ -32,12 +29,12 @@ def fault_notices(run: RunRecord, tests: pd.DataFrame) -> Iterator[str]:
             yield f"{model} fails on {listed(rows['asset'], 10)}, with {fault}; check the prices, and {upshot}"
 
 
-def too_good(run: RunRecord, summary: pd.DataFrame, by_asset: pd.DataFrame) -> Iterator[str]:
+def too_good(summary: Summary) -> Iterator[str]:
     """Of any model, since a leak shows best in the one that leans on it most, which is often HAR."""
-    if run.reference != GARCH:
+    if summary.run.reference != GARCH:
         return
-    sound = by_asset[~by_asset.index.isin(failed_assets(by_asset.reset_index(), GARCH), level="asset")]
-    overall, single = _suspect(summary, "forecasts"), _suspect(sound, "days")
+    sound = summary.by_asset.drop(failed_assets(summary.tables["tests"], GARCH), level="asset")
+    overall, single = _suspect(summary.by_model, "forecasts"), _suspect(sound, "days")
     if len(overall) and sound.index.unique("asset").size > 1:
         model, ratio, where = overall.index[0], overall.iloc[0], "over all assets"
     elif len(single):
@@ -50,7 +47,7 @@ def too_good(run: RunRecord, summary: pd.DataFrame, by_asset: pd.DataFrame) -> I
         "in the highs and lows, in an outside series, or between markets that close at different times but are "
         "grouped as one"
     )
-    if model in run.supplied.partial:
+    if model in summary.run.supplied.partial:
         leaks = "in its dates and in what it was fitted on"
     yield (
         f"Warning: {model}'s 1-day error is {ratio:.2f} of {GARCH}'s {where}, which is too good to be true; about 0.96 "

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from regimecl.evaluation.backtesting.periods import loss_horizons, over_assets
 from regimecl.evaluation.backtesting.record import JOINT, RunRecord
-from regimecl.evaluation.backtesting.summary import Tables
+from regimecl.evaluation.backtesting.summary import Summary
 from regimecl.settings import NO_BASE, Settings
 
 LEARNING = "learning"
@@ -19,21 +18,19 @@ UNPROTECTED, NEVER_LEARNING = "finetune", ("frozen", "base")
 _NAMES = {LEARNING: "learning from these prices", "implied": "implied volatility", "events": "the event calendar"}
 
 
-def gain_table(run: RunRecord, tables: Tables) -> pd.DataFrame:
+def gain_table(summary: Summary) -> pd.DataFrame:
     """See `Run.gains`."""
-    lacking = {name: name.removeprefix("without ") for name in run.ablations}
-    if "base" in run.methods and run.champion != "base":
-        lacking = {"base": LEARNING, **lacking}
-    scores, tests, rows = tables["scores"], tables["comparisons"], []
-    kind = "untuned" if (scores["kind"] == "untuned").any() else "all"
+    run, tests, rows = summary.run, summary.tables["comparisons"], []
+    lacking = {"base": LEARNING} if "base" in run.methods and run.champion != "base" else {}
+    kind = "untuned" if (tests["kind"] == "untuned").any() else "all"
     tests = tests[(tests["kind"] == kind) & (tests["model"] == run.champion)].set_index(["against", "loss"])
-    for model, source in lacking.items():
-        ratios = over_assets(scores[scores["kind"] == kind], loss_horizons(run.horizons), model).set_index("model")
+    for model, source in (lacking | {name: name.removeprefix("without ") for name in run.ablations}).items():
+        ratios = summary.by_period(model, kind).set_index("model").loc[run.champion]
         for horizon in run.horizons:
-            change = ratios.loc[run.champion, f"qlike_{horizon}d_ratio"] - 1
-            rows.append((source, model, horizon, change, *tests.loc[(model, f"qlike_{horizon}d"), ["p", "result"]]))
-    table = pd.DataFrame(rows, columns=["source", "against", "horizon", "change", "p", "result"])
-    return table.dropna(subset="change", ignore_index=True)
+            if pd.notna(ratio := ratios[f"qlike_{horizon}d_ratio"]):
+                test = tests.loc[model, f"qlike_{horizon}d"]
+                rows.append((source, model, horizon, ratio - 1, test["p"], test["result"]))
+    return pd.DataFrame(rows, columns=["source", "against", "horizon", "change", "p", "result"])
 
 
 def source_name(source: str) -> str:

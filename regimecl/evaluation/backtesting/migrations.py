@@ -21,13 +21,18 @@ def migrated_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def migrated_tables(fields: RunFields) -> RunFields:
-    tested = fields["validation"]
+    tested, read = fields["validation"], fields["forecasts"]
     if "pooled" not in tested:
         _complete_format_1(fields)
+    if "attribution" in fields:  # the net read no series yet
+        fields["attribution"] = fields["attribution"].assign(implied=0.0, events=0.0, series=0.0)
     # Only levels had the figures of a rise, and nothing else marked their forecasts.
-    if "var_99_up" in (latest := tested["latest"]):
-        levels = set(latest["asset"][latest["var_99_up"].notna()])
-        tested["latest"], fields["forecasts"] = with_levels(latest, levels), with_levels(fields["forecasts"](), levels)
+    levels = set(tested["latest"]["asset"][tested["latest"].filter(["var_99_up"]).notna().any(axis=1)])
+
+    def marked(forecasts: pd.DataFrame) -> pd.DataFrame:
+        return with_levels(forecasts.assign(suspect=False), levels)
+
+    tested["latest"], fields["forecasts"] = marked(tested["latest"]), lambda **equal_to: marked(read(**equal_to))
     return fields
 
 

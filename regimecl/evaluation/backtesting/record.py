@@ -30,13 +30,12 @@ def roles_by_name(models: Sequence[str]) -> dict[str, Role]:
 def joined_outputs(outputs: Sequence[ModelOutput], settings: Settings) -> RunFields:
     """The fields that hold the outputs' models and forecasts, in their order."""
     forecasts = pd.concat([output.forecasts for output in outputs], ignore_index=True)
-    if "suspect" in forecasts:  # a user's own table has no such mark
-        forecasts["suspect"] = forecasts["suspect"].eq(True)
-    usual = [*KEYS, "mean", "vol", *settings.risk.both_tails]
+    usual = [*KEYS, "mean", "vol", *settings.risk.both_tails, "suspect"]
+    forecasts = forecasts.reindex(columns=list(dict.fromkeys([*usual, *forecasts])))
     return {
         "roles": {model: role for output in outputs for model, role in output.roles.items()},
         "partial": {model: figures for output in outputs for model, figures in output.partial.items()},
-        "forecasts": forecasts.reindex(columns=list(dict.fromkeys([*usual, *forecasts]))),
+        "forecasts": forecasts.assign(suspect=forecasts["suspect"].eq(True)),  # a user's own table has no such mark
         "pit": np.concatenate([output.pit for output in outputs]),
     }
 
@@ -72,25 +71,26 @@ class RunRecord:
         partial: Mapping[str, Figures] | None = None,
         assets: Sequence[str] | None = None,
         horizons: Sequence[int] | None = None,
-        pit: np.ndarray | Reader | None = None,
+        pit: np.ndarray | Reader | float = np.nan,
         notices: Sequence[str] = (),
         extras: Mapping[str, pd.DataFrame] | None = None,
         **small: pd.DataFrame,
     ) -> None:
-        if isinstance(forecasts, pd.DataFrame) and forecasts.empty:
-            raise DataError("the run holds no forecast; choose a start before the last day of the prices")
-        if isinstance(forecasts, pd.DataFrame) and isinstance(prices, pd.DataFrame):
+        if isinstance(forecasts, pd.DataFrame):
+            if forecasts.empty:
+                raise DataError("the run holds no forecast; choose a start before the last day of the prices")
             forecasts = with_levels(forecasts, levels_in(prices))
-        lazy = {"prices": prices, "forecasts": forecasts, "pit": pit, "assets": assets, "horizons": horizons}
-        self._on_disk = {name: table for name, table in lazy.items() if callable(table)}
+            pit = forecasts[["asset"]].assign(pit=pit)
+        self._on_disk: dict[str, Reader] = {}
+        lazy = {"prices": prices, "forecasts": forecasts, "_pit": pit, "assets": assets, "horizons": horizons}
         for name, value in lazy.items():
-            if value is not None and name not in self._on_disk:
-                setattr(self, name, value)
+            if value is not None:
+                (self._on_disk if callable(value) else vars(self))[name] = value
         self.settings, self.champion, self.lead = settings, champion, lead or self.prices["asset"].iloc[0]
         self.base_digest = base_digest
         self.roles = dict(roles or roles_by_name(self.forecasts["model"].unique()))
         self.walk_notices, self.extras = list(notices), dict(extras or {})
-        for name in {*COLUMNS, *small}:
+        for name in COLUMNS | small:
             setattr(self, name, typed(name, small.get(name)))
         self.named_crises = list(self.crises.loc[self.crises["named"], "name"])
         self.rivals = [*(name for name in self.models if name not in (*self.methods, *self.ablations, champion)), JOINT]
@@ -106,10 +106,13 @@ class RunRecord:
         return self._on_disk["prices"]()
 
     @cached_property
+    def _pit(self) -> pd.DataFrame:
+        """The `asset` and `pit` of each row of `forecasts`."""
+        return self._on_disk["_pit"]()
+
+    @property
     def pit(self) -> np.ndarray:
-        if "pit" not in self._on_disk:
-            return np.broadcast_to(np.nan, len(self.forecasts))
-        return self._on_disk["pit"]()["pit"].to_numpy()
+        return self._pit["pit"].to_numpy()
 
     @property
     def models(self) -> list[str]:
@@ -132,16 +135,16 @@ class RunRecord:
 
     @property
     def methods(self) -> list[str]:
-        return [model for model, role in self.roles.items() if role == "method"]
+        return self._with_role("method")
 
     @property
     def challengers(self) -> list[str]:
-        return [model for model, role in self.roles.items() if role == "challenger"]
+        return self._with_role("challenger")
 
     @property
     def ablations(self) -> list[str]:
         """The champion walked again without one kind of series each, under names such as `without implied`."""
-        return [model for model, role in self.roles.items() if role == "ablation"]
+        return self._with_role("ablation")
 
     @property
     def shown_asset(self) -> str:
@@ -157,10 +160,9 @@ class RunRecord:
         if table not in vars(self):
             return self._on_disk[table](**equal_to)
         frame = getattr(self, table)
-        return frame[np.all([frame[name] == value for name, value in equal_to.items()], axis=0)]
+        for name, value in equal_to.items():
+            frame = frame[frame[name] == value]
+        return frame
 
-    def _forecasts_of(self, asset: str) -> tuple[pd.DataFrame, np.ndarray]:
-        forecasts = self._rows("forecasts", asset=asset).reset_index(drop=True)
-        if "pit" in self._on_disk and "pit" not in vars(self):
-            return forecasts, self._on_disk["pit"](asset=asset)["pit"].to_numpy()
-        return forecasts, self.pit[(self.forecasts["asset"] == asset).to_numpy()]
+    def _with_role(self, wanted: Role) -> list[str]:
+        return [model for model, role in self.roles.items() if role == wanted]

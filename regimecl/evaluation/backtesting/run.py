@@ -1,6 +1,6 @@
 """What can be asked of a run: the validation pack's tables, cut by model, asset and period."""
 
-from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -8,20 +8,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from regimecl.data.panel import NEVER, Outcomes, Panel
+from regimecl.data.panel import Panel
 from regimecl.display import DisplayedForecasts, backend
 from regimecl.errors import RegimeclError, SettingsError, suggestion
-from regimecl.evaluation.backtesting import tables
-from regimecl.evaluation.backtesting.alignment import align, rows_on
+from regimecl.evaluation.backtesting import validation
 from regimecl.evaluation.backtesting.changes import explained
 from regimecl.evaluation.backtesting.doubts import fault_notices
-from regimecl.evaluation.backtesting.forgetting import forgetting_table, loss_matrix
+from regimecl.evaluation.backtesting.forgetting import forgetting_table
 from regimecl.evaluation.backtesting.gains import gain_table
-from regimecl.evaluation.backtesting.periods import loss_horizons, over_assets
 from regimecl.evaluation.backtesting.record import RunRecord
-from regimecl.evaluation.backtesting.run_folder import REPORT, RUN, read_run, write_run
-from regimecl.evaluation.backtesting.summary import summary_by_asset, summary_by_model
-from regimecl.evaluation.backtesting.verdict import verdict
+from regimecl.evaluation.backtesting.run_folder import REPORT, RUN, about, read_run, write_run
+from regimecl.evaluation.backtesting.scoring import Scored, outcomes_of, rows_of
+from regimecl.evaluation.backtesting.summary import Summary, Tables
+from regimecl.evaluation.backtesting.verdict import findings
 from regimecl.evaluation.similar_days import similar_days
 from regimecl.evaluation.statistics.traffic_light import ZONES, rolling_zones
 from regimecl.io.atomic import PathLike
@@ -51,10 +50,10 @@ class Run(RunRecord, DisplayedForecasts):
         ['KO']
     """
 
-    def __init__(self, *, validation: Mapping[str, pd.DataFrame] | None = None, **record: Any) -> None:
+    def __init__(self, *, validation: Tables | None = None, **record: Any) -> None:
         super().__init__(**record)
-        if validation is not None:
-            self._validation = dict(validation)
+        if validation:
+            self._validation = validation
 
     def __repr__(self) -> str:
         return f"<Run of {', '.join(self.models)} on {counted(len(self.assets), 'asset')}>"
@@ -94,9 +93,7 @@ class Run(RunRecord, DisplayedForecasts):
             fault, counted: Why an asset's forecasts are far off, if they are. An asset on which `reference` has a fault
                 is not counted in any model's mean losses or comparisons, but stays in the breach rates and tests.
         """
-        if by_asset:
-            return summary_by_asset(self._validation, self._losses, self.reference, self.named_crises)
-        return self._summary.copy()
+        return (self._summary.by_asset if by_asset else self._summary.by_model).copy()
 
     def by_regime(self, against: str | None = None) -> pd.DataFrame:
         """Losses of the walk-forward forecasts made in each regime, a row per regime and model. No hindsight enters.
@@ -107,7 +104,7 @@ class Run(RunRecord, DisplayedForecasts):
         Returns:
             Each regime's `state`, `start` and `end`, with the mean losses, their ratios and the 99% breach rate.
         """
-        scores = self._by_period("regime", against).rename(columns={"period": "regime"}).astype({"regime": "int64"})
+        scores = self._by_period("regime", against).astype({"regime": int})
         return self.regimes[["state", "start", "end"]].reset_index(names="regime").merge(scores)
 
     def by_crisis(self, against: str | None = None) -> pd.DataFrame:
@@ -120,7 +117,7 @@ class Run(RunRecord, DisplayedForecasts):
             Each crisis's name, `start` and `end`, with the mean losses, their ratios and the 99% breach rate.
         """
         crises = self.crises[["name", "named", "start", "end"]].rename(columns={"name": "crisis"})
-        return crises.merge(self._by_period("crisis", against).rename(columns={"period": "crisis"}))
+        return crises.merge(self._by_period("crisis", against))
 
     def comparisons(self) -> pd.DataFrame:
         """Diebold-Mariano tests, a row per model, rival (`against`), period and loss.
@@ -174,11 +171,11 @@ class Run(RunRecord, DisplayedForecasts):
         Returns:
             A row per session on which a one-day forecast closed; none if the model gives no 99% VaR.
         """
-        place = self.models.index(self._model(model))
-        scored = next(align(self.for_asset(self._asset(asset)))).horizons[1]
-        var = scored.figures["var_99"][place]
-        days, breaches, zones = rolling_zones((scored.outcomes.total < -var)[~np.isnan(var)])
-        dates = scored.outcomes.closes[~np.isnan(var)].astype(tables.DATE)
+        scored = Scored(self.for_asset(self._asset(asset)))
+        breached = scored.breaches[self.models.index(self._model(model))]
+        known = ~np.isnan(breached)
+        days, breaches, zones = rolling_zones(breached[known] > 0)
+        dates = scored.outcomes[1]["realised_on"].to_numpy()[known]
         return pd.DataFrame({"date": dates, "days": days, "breaches": breaches, "zone": np.take(ZONES, zones)})
 
     def outcomes(self, model: str | None = None, asset: str | None = None, horizon: int = 1) -> pd.DataFrame:
@@ -195,10 +192,8 @@ class Run(RunRecord, DisplayedForecasts):
         if horizon not in self.horizons:
             raise SettingsError(f"the run has no horizon {horizon!r}; choose from {self.horizons}")
         asset = self._asset(asset)
-        rows = self._rows("forecasts", model=self._model(model), asset=asset, horizon=horizon)
-        rows = rows.sort_values("date", ignore_index=True)
-        panel = Panel.of(self._rows("prices", asset=asset))
-        return _with_outcomes(rows, panel.outcomes(horizon), rows_on(rows["date"].to_numpy(), panel))
+        rows = self._rows("forecasts", asset=asset, model=self._model(model), horizon=horizon)
+        return _with_outcomes(rows, self._rows("prices", asset=asset), horizon)
 
     def for_asset(self, asset: str) -> Self:
         """The run of one asset, for its own comparisons, confidence set, regime errors or verdict.
@@ -210,20 +205,14 @@ class Run(RunRecord, DisplayedForecasts):
             A `Run` with the same models and regimes.
         """
         asset = self._asset(asset)
-        forecasts, pit = self._forecasts_of(asset)
         return type(self)(
+            **about(self) | {"assets": [asset]},
             settings=self.settings,
-            champion=self.champion,
-            lead=self.lead,
-            roles=self.roles,
-            partial=self.supplied.partial,
-            horizons=self.horizons,
             prices=self._rows("prices", asset=asset),
-            forecasts=forecasts,
-            pit=pit,
+            forecasts=self._rows("forecasts", asset=asset).reset_index(drop=True),
+            pit=self._rows("_pit", asset=asset)["pit"].to_numpy(),
             regimes=self.regimes,
             crises=self.crises,
-            notices=self.walk_notices,
         )
 
     def forgetting(self) -> pd.DataFrame:
@@ -243,7 +232,7 @@ class Run(RunRecord, DisplayedForecasts):
             forgetting_of_CRISIS: Its loss today over the first one after it ended, less 1. If the prices hold too
                 little of it, that is on the base's memory of it, and `source` in `crisis_losses` says `base`.
         """
-        return forgetting_table(self.retention, self.crisis_losses, self.regimes)
+        return forgetting_table(self)
 
     def forgetting_matrix(self, model: str | None = None) -> pd.DataFrame:
         """Long-horizon QLIKE on each regime (columns) with the weights after each regime (rows; -1 is untrained).
@@ -255,7 +244,7 @@ class Run(RunRecord, DisplayedForecasts):
             The mean losses, before caution and steadiness. Where the row is at least the column, those days were
             trained on.
         """
-        return loss_matrix(self.retention, self._model(model))
+        return self._rows("retention", model=self._model(model)).pivot(index="after", columns="regime", values="loss")
 
     def gains(self) -> pd.DataFrame:
         """What learning added over the base, and what each series added.
@@ -266,7 +255,7 @@ class Run(RunRecord, DisplayedForecasts):
             model `against`, which lacks the source, less 1. `p` and `result` are as in `comparisons`. With
             `tuned_until`, only later days count.
         """
-        return gain_table(self, self._validation)
+        return gain_table(self._summary)
 
     def days_like_today(self, count: int = 5) -> pd.DataFrame:
         """The past days on which the lead asset was most like its last, and what followed. It is not a forecast.
@@ -283,12 +272,12 @@ class Run(RunRecord, DisplayedForecasts):
             return_month, drawdown: The log return over 21 sessions, and the fall from the highest of the last 252.
             next_vol, next_return, next_worst_day: Of the 21 sessions that followed.
         """
-        memory = self.memory[self.memory["model"] == self.champion]
+        memory = self._rows("memory", model=self.champion)
         return similar_days(self._rows("prices", asset=self.shown_asset), self.regimes, memory, self.crises, count)
 
     def verdict(self) -> str:
         """What the tests say of the champion, in plain words: a finding a line, the answer first."""
-        return verdict(self, self._summary, self._validation, self.notices)
+        return "\n".join([*self._findings, *(f"Notice: {' '.join(notice.split())}" for notice in self.notices)])
 
     def save(self, folder: PathLike) -> None:
         """Write the run folder with its report.html, whole or not at all. It may replace an earlier run only.
@@ -297,45 +286,39 @@ class Run(RunRecord, DisplayedForecasts):
             folder: A new or empty folder, or an earlier run's. It gets the prices, so mind their licence in sharing it.
         """
         fault = None
-        with RUN.replacing(folder) as draft:
-            write_run(self, self._validation, draft)
+        with RUN.replacing(folder) as draft, ThreadPoolExecutor() as thread:
+            written = thread.submit(write_run, self, self._validation, draft)  # pyarrow leaves the report a core
             try:
                 backend().write_report(self, draft / REPORT)
             except (RegimeclError, OSError, MemoryError):
                 raise
             except Exception as error:  # a bug in a view must not cost the run
                 fault = error
+            written.result()
         if fault:
             raise RuntimeError(f"the run is saved in {folder}, but its report could not be drawn") from fault
 
     @cached_property
-    def _validation(self) -> dict[str, pd.DataFrame]:
-        # Imported here because arch and statsmodels take over a second, and a loaded run needs neither.
-        from regimecl.evaluation.backtesting.validation import validate
-
-        return validate(self)
+    def _validation(self) -> Tables:
+        return validation.validate(self)
 
     @cached_property
-    def _summary(self) -> pd.DataFrame:
-        significance = self.settings.validation.significance
-        table = summary_by_model(self._validation, self._losses, self.reference, self.named_crises, significance)
-        return table.join(self.forgetting().drop(columns="past_regimes"))
+    def _summary(self) -> Summary:
+        return Summary(self, self._validation)
 
-    @property
-    def _losses(self) -> dict[str, int]:
-        return loss_horizons(self.horizons)
+    @cached_property
+    def _findings(self) -> list[str]:
+        return findings(self._summary)
 
     def _last_outcomes(self, sessions: int) -> pd.DataFrame:
         """The champion's one-day `outcomes`, for the last so many of each asset's forecasts that have one."""
         rows = self._rows("forecasts", model=self.champion, horizon=1).sort_values("date", kind="stable")
-        rows, panel = rows.groupby("asset").tail(sessions + 1), Panel.of(self.prices)
-        rows = _with_outcomes(rows, panel.outcomes(1), panel.rows_of(rows))
-        return rows.dropna(subset="realised_return").reset_index(drop=True)
+        rows = _with_outcomes(rows.groupby("asset").tail(sessions + 1), self.prices, 1)
+        return rows.dropna(subset="realised_return", ignore_index=True)
 
     def _by_period(self, kind: str, against: str | None) -> pd.DataFrame:
-        scores = self._validation["scores"]
         rival = self.reference if against is None else self._model(against)
-        return over_assets(scores[scores["kind"] == kind], self._losses, rival).drop(columns="kind")
+        return self._summary.by_period(rival, kind).drop(columns="kind").rename(columns={"period": kind})
 
     def _model(self, name: str | None) -> str:
         return _chosen("model", name or self.champion, self.models)
@@ -362,13 +345,9 @@ def load_run(folder: PathLike) -> Run:
     return Run(**read_run(Path(folder)))
 
 
-def _with_outcomes(forecasts: pd.DataFrame, after: Outcomes, rows: np.ndarray) -> pd.DataFrame:
-    closes = after.closes[rows]
-    return forecasts.assign(
-        realised_on=np.where(closes == NEVER, np.datetime64("NaT"), closes).astype(tables.DATE),
-        realised_return=after.total[rows],
-        realised_vol=np.sqrt(after.variance[rows]),
-    )
+def _with_outcomes(forecasts: pd.DataFrame, prices: pd.DataFrame, horizon: int) -> pd.DataFrame:
+    forecasts, panel = forecasts.sort_values("date", kind="stable", ignore_index=True), Panel.of(prices)
+    return forecasts.join(outcomes_of(panel, rows_of(forecasts, panel), horizon))
 
 
 def _chosen(kind: str, name: str, choices: list[str]) -> str:

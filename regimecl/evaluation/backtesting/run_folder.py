@@ -3,19 +3,18 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import get_args
 
 import pandas as pd
+from pydantic import BaseModel
 
 from regimecl.data.series import prices_hash
 from regimecl.errors import DataError, SettingsError
-from regimecl.evaluation.backtesting import tables
 from regimecl.evaluation.backtesting.migrations import ADDED_TABLES, migrated_manifest, migrated_tables
 from regimecl.evaluation.backtesting.record import RunFields, RunRecord
-from regimecl.evaluation.backtesting.tables import StoredTable, parquet_bytes
+from regimecl.evaluation.backtesting.tables import COLUMNS, LARGE, VALIDATION, StoredTable, parquet_bytes
 from regimecl.io.atomic import PathLike, write_file
 from regimecl.io.folders import FolderKind
-from regimecl.model.tails.table import Role
+from regimecl.model.tails.table import Figures, Role
 from regimecl.settings import load_settings
 
 MANIFEST, REPORT = "run.json", "report.html"
@@ -24,33 +23,36 @@ RUN = FolderKind(MANIFEST, FORMAT_VERSION)
 DEMO_FOLDER = Path("runs/demo")
 
 
+class About(BaseModel, defer_build=True):
+    """The fields of a run that its manifest holds as they are."""
+
+    champion: str
+    lead: str
+    base_digest: str | None
+    roles: dict[str, Role]
+    partial: dict[str, Figures]
+    assets: list[str]
+    horizons: list[int]
+    notices: list[str]
+
+
+def about(run: RunRecord) -> RunFields:
+    given = {"partial": run.supplied.partial, "notices": run.walk_notices}
+    return {name: given[name] if name in given else getattr(run, name) for name in About.model_fields}
+
+
 def write_run(run: RunRecord, validation: Mapping[str, pd.DataFrame], draft: Path) -> None:
-    """Fill an empty folder with all but the report."""
-    pit = pd.DataFrame({"asset": run.forecasts["asset"], "pit": run.pit}, copy=False)
-    frames = {"forecasts": run.forecasts, "pit": pit, "prices": run.prices}
-    frames |= {name: getattr(run, name) for name in tables.COLUMNS}
-    frames |= {f"validation/{name}": frame for name, frame in validation.items()}
+    """Fill a folder with all but the report."""
+    frames = {name: getattr(run, name) for name in ("forecasts", "prices", *COLUMNS)}
+    frames |= {"pit": run._pit[["asset", "pit"]]} | {f"validation/{name}": frame for name, frame in validation.items()}
     (draft / "validation").mkdir()
     sizes = {
-        name: (draft / f"{name}.parquet").write_bytes(parquet_bytes(frame, by_asset=name in tables.LARGE))
+        name: (draft / f"{name}.parquet").write_bytes(parquet_bytes(frame, by_asset=name in LARGE))
         for name, frame in frames.items()
     }
     _write_extras(draft, run.extras)
-    manifest = {
-        "champion": run.champion,
-        "lead": run.lead,
-        "base_digest": run.base_digest,
-        "models": run.models,
-        "roles": run.roles,
-        "partial": run.supplied.partial,
-        "assets": run.assets,
-        "horizons": run.horizons,
-        "prices_sha256": prices_hash(run.prices),
-        "notices": run.walk_notices,
-        "configuration": run.settings.model_dump(mode="json"),
-        "tables": sizes,
-    }
-    RUN.write_manifest(draft, manifest, indent=2)
+    manifest = about(run) | {"models": run.models, "prices_sha256": prices_hash(run.prices), "tables": sizes}
+    RUN.write_manifest(draft, manifest | {"configuration": run.settings.model_dump(mode="json")}, indent=2)
 
 
 def read_run(folder: Path) -> RunFields:
@@ -59,28 +61,19 @@ def read_run(folder: Path) -> RunFields:
     is_old = manifest["format_version"] < FORMAT_VERSION
     try:
         manifest = migrated_manifest(manifest) if is_old else manifest
-        names = [*tables.LARGE, *tables.COLUMNS, *(f"validation/{name}" for name in tables.VALIDATION)]
+        names = [*LARGE, *COLUMNS, *(f"validation/{name}" for name in VALIDATION)]
         names = [name for name in names if name in manifest["tables"] or not (is_old and name in ADDED_TABLES)]
         sizes = {name: int(manifest["tables"][name]) for name in names}
-        roles = {model: manifest["roles"][model] for model in manifest["models"]}
-        if manifest["champion"] not in roles or not set(roles.values()) <= set(get_args(Role)):
-            raise ValueError("its champion or a role is unknown")
-        fields: RunFields = {key: list(manifest[key]) for key in ("assets", "horizons", "notices")}
-        fields |= {"champion": manifest["champion"], "lead": str(manifest["lead"]), "roles": roles}
-        fields["partial"] = {
-            model: {int(horizon): list(columns) for horizon, columns in dict(figures).items()}
-            for model, figures in dict(manifest["partial"]).items()
-        }
-        fields["base_digest"] = manifest["base_digest"]
-        fields["settings"] = load_settings(dict(manifest["configuration"]))
+        fields = dict(About(**manifest), settings=load_settings(dict(manifest["configuration"])), validation={})
+        fields["roles"] = {model: fields["roles"][model] for model in manifest["models"]}
+        if fields["champion"] not in fields["roles"]:
+            raise ValueError("its champion is unknown")
     except (KeyError, TypeError, ValueError, SettingsError) as error:
         raise DataError(f"{folder / MANIFEST} is damaged ({error!r}); restore it, or run the backtest again") from None
-    files = {name: StoredTable(folder / f"{name}.parquet", size) for name, size in sizes.items()}
+    for name, size in sizes.items():
+        file, (group, _, table) = StoredTable(folder / f"{name}.parquet", size), name.rpartition("/")
+        fields.get(group, fields)[table] = file.read if name in LARGE else file.read()
     fields["extras"] = {path.stem: StoredTable(path).read() for path in sorted(folder.glob("extras/[!.]*.parquet"))}
-    fields["validation"] = {}
-    for name, file in files.items():
-        group, _, table = name.rpartition("/")
-        (fields[group] if group else fields)[table] = file.read if name in tables.LARGE else file.read()
     return migrated_tables(fields) if is_old else fields
 
 

@@ -1,88 +1,120 @@
-"""The validation pack's tables, joined into a row per model and asset or a row per model."""
+"""The validation pack's tables, joined into a row per model, per model and asset, or per model and period."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
-from regimecl.evaluation.backtesting.periods import counted_only, over_assets, relative_column, with_relative_losses
+from regimecl.evaluation.backtesting.forgetting import forgetting_table
+from regimecl.evaluation.backtesting.periods import loss_horizons, relative_column
+from regimecl.evaluation.backtesting.record import RunRecord
+from regimecl.io.dtypes import TEXT
 
-Tables = Mapping[str, pd.DataFrame]
+Tables = dict[str, pd.DataFrame]
 
-
-def summary_by_asset(
-    tables: Tables, losses: dict[str, int], reference: str | None, crises: Sequence[str]
-) -> pd.DataFrame:
-    scores = with_relative_losses(_headline_scores(tables, crises), losses, reference).set_index(["model", "asset"])
-    scores = scores.rename(columns={"days_1d": "days"}).drop(columns="breach_rate_99")
-    table = _widened(scores, losses, crises).join(
-        _with_stormy_ratio(tables["tests"], reference).set_index(["model", "asset"])
-    )
-    return table.reindex(pd.MultiIndex.from_product([table.index.unique(level) for level in table.index.names]))
+_LOSSES = r"^(qlike_\d+d|pinball|fz0|stormy_qlike)$"
+_LOSSES_AND_RATIOS = "^(qlike|pinball|fz0)"
 
 
-def summary_by_model(
-    tables: Tables, losses: dict[str, int], reference: str | None, crises: Sequence[str], significance: float
-) -> pd.DataFrame:
-    scores = _headline_scores(tables, crises)
-    table = _widened(over_assets(scores, losses, reference).set_index("model"), losses, crises)
-    whole = scores[scores["kind"] == "all"]
-    tests = _with_stormy_ratio(tables["tests"], reference).merge(whole.filter(regex="^(model|asset|counted|days_.*)$"))
-    tests = counted_only(tests, tests.filter(like="stormy_qlike"))
-    by_model = tests["model"]
-    more = {"assets": (tests["days_1d"] > 0).groupby(by_model).sum()}
+@dataclass
+class Summary:
+    """See `Run.summary` for the columns."""
 
-    for column in tests.columns:
-        if column.startswith("breach_rate_") or column.endswith("_share"):
-            days = tests[f"days_{column.split('_')[-1]}" if column.endswith("d") else "days_1d"]
-            weight = days.where(tests[column].notna(), 0)
-            more[column] = (tests[column] * weight).groupby(by_model).sum() / weight.groupby(by_model).sum()
-        elif column in ("movement", "stormy_qlike", "stormy_qlike_ratio"):
-            more[column] = tests[column].groupby(by_model).mean()
-        elif column == "peak_to_trough":  # one asset that was pegged for a while would decide a mean
-            more[column] = tests[column].groupby(by_model).median()
-        elif column.endswith("_p") and not column.startswith("dm_"):
-            passed = (tests[column] >= significance).astype(float).where(tests[column].notna())
-            more[f"{column}ass"] = passed.groupby(by_model).mean()
+    run: RunRecord
+    tables: Tables
 
-    more |= typical_asset(whole, losses, reference).items()
-    more |= tables["pooled"].set_index("model").items()
-    comparisons = tables["comparisons"]
-    comparisons = comparisons[(comparisons["kind"] == "all") & (comparisons["against"] == reference)]
-    for loss in losses:
-        rows = comparisons[comparisons["loss"] == loss].set_index("model")
-        more[f"dm_{loss}"], more[f"dm_{loss}_p"] = rows["statistic"], rows["p"]
-    return pd.DataFrame(dict(table.items()) | more, index=table.index).join(tables["confidence_set"].set_index("model"))
+    @cached_property
+    def by_asset(self) -> pd.DataFrame:
+        keys, reference = ["model", "asset"], self.run.reference
+        scores = _with_relative(self._scores("all", "crisis"), reference).set_index(keys)
+        scores = self._widened(scores.rename(columns={"days_1d": "days"}).drop(columns="breach_rate_99"))
+        table = scores.join(_with_relative(self.tables["tests"], reference).set_index(keys))
+        return table.reindex(pd.MultiIndex.from_product(map(table.index.unique, keys)))
+
+    @cached_property
+    def by_model(self) -> pd.DataFrame:
+        run, tables = self.run, self.tables
+        tests = tables["tests"].merge(self._scores("all").filter(regex="^(model|asset|counted|days_.*)$"))
+        tests = _with_relative(_counted_only(tests), run.reference).set_index("model")
+        p = tests.filter(regex="^(?!dm_).*_p$").rename(columns=lambda name: name.removesuffix("_p") + "_pass")
+        behaviour = {"movement": "mean", "peak_to_trough": "median"}  # one asset that was pegged would decide a mean
+        duels = tables["comparisons"]
+        duels = duels[(duels["kind"] == "all") & (duels["against"] == run.reference)].set_index("model")
+        parts = [
+            _mean_by_days(tests, "^breach_rate_(?!99$)|_share$"),
+            (p >= run.settings.validation.significance).astype(float).where(p.notna()).groupby("model").mean(),
+            tests.groupby("model").agg(behaviour | {"stormy_qlike": "mean", "stormy_qlike_ratio": "mean"}),
+            self.typical_asset("all"),
+            tables["pooled"].set_index("model"),
+            *(
+                duels.loc[duels["loss"] == loss, ["statistic", "p"]].set_axis([f"dm_{loss}", f"dm_{loss}_p"], axis=1)
+                for loss in loss_horizons(run.horizons)
+            ),
+            tables["confidence_set"].set_index("model"),
+            forgetting_table(run).drop(columns="past_regimes"),
+        ]
+        return self._widened(self.by_period(run.reference, "all", "crisis").set_index("model")).join(parts)
+
+    def by_period(self, against: str | None, *kinds: str) -> pd.DataFrame:
+        """A row per period and model. Each asset counts by its days, and a ratio is the mean of the assets' ratios.
+
+        An asset that is not `counted` is left out of the losses, and stays in the breach rate.
+        """
+        keys, scores = ["kind", "period", "model"], _with_relative(_counted_only(self._scores(*kinds)), against)
+        scores = scores.assign(scored=scores["days_1d"] > 0).set_index(keys)
+        table = scores.groupby(keys, sort=False).agg(
+            assets=("scored", "sum"),
+            days=("days_1d", "max"),
+            in_sample_days=("in_sample_days", "max"),
+            forecasts=("days_1d", "sum"),
+        )
+        table = table.join(_mean_by_days(scores, f"{_LOSSES_AND_RATIOS}|^breach_rate")).reset_index()
+        return table.assign(against=against).astype({"against": TEXT})
+
+    def typical_asset(self, kind: str) -> pd.DataFrame:
+        """By model, in one period: the median asset's relative losses, and on how many assets each is lower."""
+        scores = _with_relative(_counted_only(self._scores(kind)), self.run.reference).set_index("model")
+        compared, columns = scores.filter(regex="_(ratio|difference)$").groupby("model").count(), {}
+        for loss in loss_horizons(self.run.horizons):
+            relative = scores[relative_column(loss)]
+            left_out = (compared[relative.name] == 0) & compared.any(axis=1)
+            columns[f"{loss}_median"] = relative.groupby("model").median()
+            columns[f"{loss}_won"] = (relative < (loss != "fz0")).groupby("model").sum().mask(left_out)
+        return pd.DataFrame(columns | {"assets_compared": compared.max(axis=1)})
+
+    def _scores(self, *kinds: str) -> pd.DataFrame:
+        return self.tables["scores"][self.tables["scores"]["kind"].isin(kinds)]
+
+    def _widened(self, scores: pd.DataFrame) -> pd.DataFrame:
+        """The rows of the whole run, with the losses in each named crisis that it covers as further columns."""
+        table = scores[scores["kind"] == "all"].drop(columns=["kind", "period"])
+        for name in self.run.named_crises:
+            if len(inside := scores[(scores["kind"] == "crisis") & (scores["period"] == name)]):
+                table = table.join(inside.filter(regex=_LOSSES_AND_RATIOS).add_suffix(f"_in_{name}"))
+        return table
 
 
-def typical_asset(scores: pd.DataFrame, losses: dict[str, int], reference: str | None) -> pd.DataFrame:
-    """By model, from one period's scores: the median asset's relative losses, and on how many assets each is lower."""
-    scores = with_relative_losses(counted_only(scores, losses), losses, reference)
-    by_model, columns = scores["model"], {}
-    compared = scores[list(map(relative_column, losses))].groupby(by_model).count()
-    for loss in losses:
-        relative = scores[relative_column(loss)]
-        left_out = (compared[relative_column(loss)] == 0) & compared.any(axis=1)
-        columns[f"{loss}_median"] = relative.groupby(by_model).median()
-        columns[f"{loss}_won"] = (relative < (loss != "fz0")).groupby(by_model).sum().mask(left_out)
-    return pd.DataFrame(columns | {"assets_compared": compared.max(axis=1)})
+def failed_assets(tests: pd.DataFrame, model: str | None) -> list[str]:
+    return list(tests.loc[(tests["model"] == model) & tests["fault"].notna(), "asset"])
 
 
-def _with_stormy_ratio(tests: pd.DataFrame, reference: str | None) -> pd.DataFrame:
-    rival = tests[tests["model"] == reference].set_index("asset")["stormy_qlike"]
-    return tests.assign(stormy_qlike_ratio=tests["stormy_qlike"] / tests["asset"].map(rival))
+def _with_relative(scores: pd.DataFrame, against: str | None) -> pd.DataFrame:
+    """With each loss relative to that of the model `against`, on the same asset and in the same period."""
+    rival = scores.filter(["kind", "period", "asset"]).merge(scores[scores["model"] == against], "left")
+    relative = {
+        relative_column(loss): (own.sub if loss == "fz0" else own.div)(rival[loss].to_numpy())
+        for loss, own in scores.filter(regex=_LOSSES).items()
+    }
+    return scores.assign(**relative)
 
 
-def _headline_scores(tables: Tables, crises: Sequence[str]) -> pd.DataFrame:
-    scores = tables["scores"]
-    return scores[(scores["kind"] == "all") | ((scores["kind"] == "crisis") & scores["period"].isin(crises))]
+def _counted_only(scores: pd.DataFrame) -> pd.DataFrame:
+    """With no losses for the assets on which the reference fails."""
+    return scores.assign(**scores.filter(regex=_LOSSES).where(scores["counted"], axis=0))
 
 
-def _widened(scores: pd.DataFrame, losses: dict[str, int], crises: Sequence[str]) -> pd.DataFrame:
-    """The rows of the whole run, with the losses in each crisis that it covers as further columns."""
-    columns = [*losses, *map(relative_column, losses)]
-    table = scores[scores["kind"] == "all"].drop(columns=["kind", "period"])
-    for name in crises:
-        inside = scores[(scores["kind"] == "crisis") & (scores["period"] == name)]
-        if len(inside):
-            table = table.join(inside[columns].add_suffix(f"_in_{name}"))
-    return table
+def _mean_by_days(rows: pd.DataFrame, columns: str) -> pd.DataFrame:
+    """By index, the mean of each column that matches, in which a row weighs as its days at that column's horizon."""
+    figures, keys = rows.filter(regex=columns), rows.index.names
+    weights = figures.notna() * rows["days" + figures.columns.str.extract(r"(_\d+d)")[0].fillna("_1d")].to_numpy()
+    return (figures * weights).groupby(keys).sum() / weights.groupby(keys).sum()

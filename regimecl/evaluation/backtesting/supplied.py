@@ -1,30 +1,29 @@
 """Which figures each model of a run gives, and so which losses and tests it can take. A user's may give only some."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 
 from regimecl.evaluation.backtesting.periods import loss_horizons
 from regimecl.model.tails.table import Figures
 from regimecl.settings.forecast import headline_horizon
 from regimecl.wording import listed
 
-_ONE_DAY_TESTS = {
-    "QLIKE": ("vol",),
-    "the pinball loss": ("var_99",),
-    "the tests of 99% VaR": ("var_99",),
-    "the traffic light": ("var_99",),
-    "Kupiec at 97.5%": ("var_975",),
-    "FZ0": ("var_975", "es_975"),
-    "the ES tests": ("var_975", "es_975"),
-    "PIT": ("pit",),
-}
-_LONGER_TESTS = {"QLIKE": ("vol",), "coverage": ("var_99",)}
 _LOSS_NEEDS = {"pinball": ("var_99",), "fz0": ("var_975", "es_975")}
+_ONE_DAY_TESTS = {
+    ("vol",): ["QLIKE"],
+    ("var_99",): ["the pinball loss", "the tests of 99% VaR", "the traffic light"],
+    ("var_975",): ["Kupiec at 97.5%"],
+    ("var_975", "es_975"): ["FZ0", "the ES tests"],
+    ("pit",): ["PIT"],
+}
+"""By the figures that they need."""
+_LONGER_TESTS = {"vol": "QLIKE", "var_99": "coverage"}
 
 
 @dataclass(frozen=True)
 class Supplied:
-    horizons: Sequence[int]
+    horizons: list[int]
     partial: Mapping[str, Figures]
     """The figures of the users' models. Every other model gives all of them."""
 
@@ -36,7 +35,7 @@ class Supplied:
         """Those on which all of `models` are scored."""
         return [
             loss
-            for loss, horizon in loss_horizons(list(self.horizons)).items()
+            for loss, horizon in loss_horizons(self.horizons).items()
             if all(self.has(model, *_LOSS_NEEDS.get(loss, ("vol",)), horizon=horizon) for model in models)
         ]
 
@@ -52,14 +51,12 @@ class Supplied:
     def notices(self) -> Iterator[str]:
         """For each model that lacks a figure, the tests that are left out."""
         for model in self.partial:
-            tests = {name: needs for name, needs in _ONE_DAY_TESTS.items() if not self.has(model, *needs)}
-            lacking = dict.fromkeys(need for needs in tests.values() for need in needs if not self.has(model, need))
-            figures = [need if need != "pit" else "whole distribution" for need in lacking]
-            names = list(tests)
-            for horizon in self.horizons[1:]:
-                for name, (need,) in _LONGER_TESTS.items():
-                    if not self.has(model, need, horizon=horizon):
-                        names.append(f"{horizon}-day {name}")
-                        figures += [f"{horizon}-day {need}"] * (need not in lacking)
-            gives = listed(figures, None, "or")
-            yield f"{model} gives no {gives}, so its results leave out {listed(names, None)}"
+            lacking = [need for need in ("vol", "var_99", "var_975", "es_975", "pit") if not self.has(model, need)]
+            tests = [test for needs, names in _ONE_DAY_TESTS.items() if not self.has(model, *needs) for test in names]
+            for horizon, (need, test) in product(self.horizons[1:], _LONGER_TESTS.items()):
+                if not self.has(model, need, horizon=horizon):
+                    tests.append(f"{horizon}-day {test}")
+                    lacking += [f"{horizon}-day {need}"] * (need not in lacking)
+            if tests:
+                gives = listed(lacking, None, "or").replace("pit", "whole distribution")
+                yield f"{model} gives no {gives}, so its results leave out {listed(tests, None)}"

@@ -1,17 +1,15 @@
 """The validation pack in plain words. Every claim is read from a test."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 import pandas as pd
 
-from regimecl.evaluation.backtesting.doubts import failed_assets, fails_everywhere, too_good
+from regimecl.evaluation.backtesting.doubts import fails_everywhere, too_good
 from regimecl.evaluation.backtesting.gains import gain_findings, gain_table, groups_of
-from regimecl.evaluation.backtesting.periods import loss_horizons, over_assets, relative_column
 from regimecl.evaluation.backtesting.record import JOINT, RunRecord
 from regimecl.evaluation.backtesting.risk_verdict import risk_findings
-from regimecl.evaluation.backtesting.summary import summary_by_asset, typical_asset
-from regimecl.settings import Settings
+from regimecl.evaluation.backtesting.summary import Summary, failed_assets
 from regimecl.wording import above_or_below, counted, listed
 
 MOST_NAMED = 7
@@ -20,45 +18,48 @@ MOST_NAMED = 7
 _listed = partial(listed, most=None)
 
 
-def verdict(run: RunRecord, summary: pd.DataFrame, tables: Mapping[str, pd.DataFrame], notices: Sequence[str]) -> str:
-    """A finding a line. The first answers whether the champion beats the reference."""
-    champion, reference, headline, settings = run.champion, run.reference, run.headline_horizon, run.settings
-    own, tests, comparisons = summary.loc[champion], tables["tests"], tables["comparisons"]
+def findings(summary: Summary) -> list[str]:
+    """The first answers whether the champion beats the reference."""
+    run, models, tests, duels = summary.run, summary.by_model, summary.tables["tests"], summary.tables["comparisons"]
+    champion, own, rules = run.champion, models.loc[run.champion], run.settings.validation
     if not own["days"]:
-        findings = [f"No forecast of {champion} can be scored yet: there is no outcome on a day that all models cover."]
-    else:
-        labels, long = _labels(run, reference), run.supplied.headline_loss(champion)
-        duels = comparisons[(comparisons["model"] == champion) & ~comparisons["against"].isin(run.ablations)]
-        named = [_labels(run, rival).get(loss) for rival, loss in zip(duels["against"], duels["loss"], strict=True)]
-        duels = duels.assign(label=named).dropna(subset="label")
-        # Days that the settings were tuned on prove nothing, so the answer rests on the later ones if there are any.
-        kind, scope = "all", ""
-        if own["in_sample_days"] == own["days"]:
-            scope = "On in-sample days, "
-        elif own["in_sample_days"]:
-            kind, scope = "untuned", "On the days after tuning, "
-        skill = list(_skill(run, scope, duels[duels["kind"] == kind], tests))
-        by_asset = summary_by_asset(tables, loss_horizons(run.horizons), reference, ())
-        gains = [
-            *_crises(own, reference, long, duels[(duels["kind"] == "crisis") & (duels["loss"] == long)]),
-            *_storms(run, own, tables["scores"], long),
-        ]
-        findings = [
-            *skill[:1],
-            *too_good(run, summary, by_asset),
-            *gain_findings(gain_table(run, tables), headline),
-            *_other_starts(run, summary["average_forgetting"].dropna()),
-            *skill[1:],
-            *_assets_won(run, tables["scores"][tables["scores"]["kind"] == kind], labels, tests),
-            *_in_sample(own, settings),
-            *_confidence_set(own, labels, len(summary) - len(run.ablations), settings.validation.confidence_set_size),
-            *([] if fails_everywhere(tests, reference) else gains),
-            *risk_findings(own, tests[tests["model"] == champion], headline, settings.validation.significance),
-            *_steadiness(run, summary),
-            *_memory(summary, champion),
-        ]
-        findings = _named_once(findings, list(labels.values())) if len(labels) > 1 else findings
-    return "\n".join([*findings, *(f"Notice: {' '.join(notice.split())}" for notice in notices)])
+        return [f"No forecast of {champion} can be scored yet: there is no outcome on a day that all models cover."]
+    labels, forgetting = _labels(run, run.reference), models["average_forgetting"].dropna()
+    duels = duels[(duels["model"] == champion) & ~duels["against"].isin(run.ablations)]
+    duels = duels.assign(label=[_labels(run, row.against).get(row.loss) for row in duels.itertuples()])
+    duels = duels.dropna(subset="label")
+    # Days that the settings were tuned on prove nothing, so the answer rests on the later ones if there are any.
+    kind, scope, tuned = "all", "", own["in_sample_days"]
+    if tuned:
+        kind, scope = (
+            ("all", "On in-sample days, ") if tuned == own["days"] else ("untuned", "On the days after tuning, ")
+        )
+    skill = list(_skill(run, scope, duels[duels["kind"] == kind], tests))
+    compared = run.reference not in (None, champion) and not fails_everywhere(tests, run.reference)
+
+    lines = [*skill[:1], *too_good(summary), *gain_findings(gain_table(summary), run.headline_horizon)]
+    lines += [*_other_starts(run, forgetting), *skill[1:]]
+    if compared and labels:
+        lines += _assets_won(run, summary.typical_asset(kind).loc[champion], labels)
+    if tuned:
+        lines.append(
+            f"{tuned:,} of the {own['days']:,} days are in-sample: the settings were tuned on data up to "
+            f"{run.settings.tuned_until}. The tables and the findings below include them, and so flatter the net."
+        )
+    if left_out := [label for loss, label in labels.items() if own[f"mcs_{loss}_p"] < rules.confidence_set_size]:
+        lines.append(
+            f"Of the {len(models) - len(run.ablations)} models, it is outside the "
+            f"{1 - rules.confidence_set_size:.0%} confidence set for {_listed(left_out)}."
+        )
+    if compared:
+        lines += [*_crises(run, own, duels), *_storms(summary, own)]
+    lines += risk_findings(own, tests[tests["model"] == champion], run.headline_horizon, rules.significance)
+    lines += [*_steadiness(run, models), *_memory(forgetting, champion)]
+    # The full list of losses is spelt out the first time only.
+    if short := {2: "both", 3: "all three"}.get(len(labels)):
+        before, whole, after = "\n".join(lines).partition(spelt := _listed(labels.values()))
+        return (before + whole + after.replace(spelt, short)).split("\n")
+    return lines
 
 
 def _labels(run: RunRecord, rival: str | None) -> dict[str, str]:
@@ -71,11 +72,10 @@ def _labels(run: RunRecord, rival: str | None) -> dict[str, str]:
 
 def _skill(run: RunRecord, scope: str, duels: pd.DataFrame, tests: pd.DataFrame) -> Iterator[str]:
     champion, reference = run.champion, run.reference
-    failed, significance = listed(failed_assets(tests, reference)), run.settings.validation.significance
+    failed = listed(failed_assets(tests, reference))
     # A significant difference that counts as a tie is one that the assets do not bear out.
-    duels = duels.assign(
-        result=duels["result"].mask((duels["result"] == "tied") & (duels["p"] < significance), "uneven")
-    )
+    uneven = (duels["result"] == "tied") & (duels["p"] < run.settings.validation.significance)
+    duels = duels.assign(result=duels["result"].mask(uneven, "uneven"))
     if reference is None:
         yield f"No challenger was run, so this run does not show whether {champion} beats GARCH."
     elif fails_everywhere(tests, reference):
@@ -85,23 +85,23 @@ def _skill(run: RunRecord, scope: str, duels: pd.DataFrame, tests: pd.DataFrame)
     elif reference != champion:
         without = f" That leaves out {failed}, where {reference} fails." if failed else ""
         yield f"{scope}{champion} {_duel(duels[duels['against'] == reference], reference)}.{without}"
-    others = [name for name in duels["against"].unique() if name != reference and name in run.rivals]
-    # Rivals that fare alike share a sentence.
-    alike: dict[tuple[str, ...], list[str]] = {}
-    for rival in others:
-        rows = duels[duels["against"] == rival]
-        alike.setdefault((*rows["loss"], *rows["result"]), []).append(rival)
-    for group in alike.values():
-        names = [f"{name} (the net trained on all history)" if name == JOINT else name for name in group]
-        yield f"It {_duel(duels[duels['against'] == group[0]], _listed(names))}."
-    lost = duels.loc[(duels["result"] == "worse") & ~duels["against"].isin([reference, *others]), "against"].unique()
-    if len(lost):
-        yield f"It is worse than {_listed(list(lost))} on at least one loss."
+    alike, lost = dict[str, list[str]](), []
+    for rival, rows in duels[duels["against"] != reference].groupby("against", sort=False):
+        if rival in run.rivals:  # those that fare alike share a sentence
+            alike.setdefault(_duel(rows, "{}"), []).append(
+                rival + " (the net trained on all history)" * (rival == JOINT)
+            )
+        elif (rows["result"] == "worse").any():
+            lost.append(rival)
+    for predicate, rivals in alike.items():
+        yield f"It {predicate.format(_listed(rivals))}."
+    if lost:
+        yield f"It is worse than {_listed(lost)} on at least one loss."
 
 
 def _duel(rows: pd.DataFrame, rival: str) -> str:
     """A predicate such as "beats har on ...", from one rival's row for each loss."""
-    on = {result: _listed(list(group["label"])) for result, group in rows.groupby("result")}
+    on = {result: _listed(labels) for result, labels in rows.groupby("result")["label"]}
     if set(on) == {"untested"}:
         return f"cannot be compared with {rival}: {counted(rows['days'].max(), 'day')} are too few for a test"
     wording = {
@@ -116,65 +116,49 @@ def _duel(rows: pd.DataFrame, rival: str) -> str:
     return f"beats {rival} on {on['better']}" + (f", but it {rest}" if rest else "")
 
 
-def _assets_won(run: RunRecord, scores: pd.DataFrame, labels: dict[str, str], tests: pd.DataFrame) -> Iterator[str]:
-    if not labels or run.reference in (None, run.champion) or fails_everywhere(tests, run.reference):
-        return
-    own = typical_asset(scores, loss_horizons(run.horizons), run.reference).loc[run.champion]
-    if own["assets_compared"] > 2:  # the median of two is their mean
-        parts: list[str] = []
-        for loss, label in labels.items():
-            if pd.isna(median := own[f"{loss}_median"]):  # no outcome is known yet
-                continue
-            figure = (
-                f"difference {median:+z.3f}" if loss == "fz0" else f"{'' if parts else 'median ratio '}{median:.3f}"
-            )
+def _assets_won(run: RunRecord, own: pd.Series, labels: dict[str, str]) -> Iterator[str]:
+    """`own` is the champion's typical asset."""
+    parts: list[str] = []
+    for loss, label in labels.items():
+        if pd.notna(median := own[f"{loss}_median"]):
+            figure = f"difference {median:+z.3f}" if loss == "fz0" else f"{'median ratio ' * (not parts)}{median:.3f}"
             parts.append(f"{own[f'{loss}_won']:,.0f} in {label} ({figure})")
+    if own["assets_compared"] > 2:  # the median of two is their mean
         yield f"Of {own['assets_compared']:,.0f} assets, it is ahead of {run.reference} on {_listed(parts)}."
 
 
-def _in_sample(own: pd.Series, settings: Settings) -> Iterator[str]:
-    if own["in_sample_days"]:
-        yield (
-            f"{own['in_sample_days']:,} of the {own['days']:,} days are in-sample: the settings were tuned on data "
-            f"up to {settings.tuned_until}. The tables and the findings below include them, and so flatter the net."
-        )
-
-
-def _confidence_set(own: pd.Series, labels: dict[str, str], models: int, size: float) -> Iterator[str]:
-    if left_out := [label for loss, label in labels.items() if own[f"mcs_{loss}_p"] < size]:
-        yield f"Of the {models} models, it is outside the {1 - size:.0%} confidence set for {_listed(left_out)}."
-
-
-def _crises(own: pd.Series, reference: str | None, loss: str, duels: pd.DataFrame) -> Iterator[str]:
-    parts = []
-    for row in duels[(duels["against"] == reference) & (duels["loss"] != "fz0")].itertuples():  # FZ0 has no ratio
-        change = own[f"{loss}_ratio_in_{row.period}"] - 1
-        doubt = {"tied": " (not significant)", "untested": " (too short to test)"}.get(row.result, "")
-        parts.append(f"{abs(change):.0%} {'lower' if change < 0 else 'higher'} in {row.period}{doubt}")
+def _crises(run: RunRecord, own: pd.Series, duels: pd.DataFrame) -> Iterator[str]:
+    parts, loss = [], run.supplied.headline_loss(run.champion)
+    for row in duels.itertuples():
+        if (row.kind, row.against, row.loss) == ("crisis", run.reference, loss) and loss != "fz0":  # it has no ratio
+            doubt = {"tied": " (not significant)", "untested": " (too short to test)"}.get(row.result, "")
+            parts.append(f"{_lower_or_higher(own[f'{loss}_ratio_in_{row.period}'])} in {row.period}{doubt}")
     if parts:
-        yield f"Its error in {duels['label'].iloc[0]} against {reference}'s is {_listed(parts)}."
+        yield f"Its error in {_labels(run, run.reference)[loss]} against {run.reference}'s is {_listed(parts)}."
 
 
-def _storms(run: RunRecord, own: pd.Series, scores: pd.DataFrame, loss: str) -> Iterator[str]:
+def _storms(summary: Summary, own: pd.Series) -> Iterator[str]:
     """Named crises were picked in hindsight, and reward a model that always expects one. These days were not."""
-    if pd.isna(ratio := own["stormy_qlike_ratio"]) or run.reference == run.champion:
+    if pd.isna(ratio := own["stormy_qlike_ratio"]):
         return
-    crises = (run.regimes.index[run.regimes["state"] == "crisis"]).astype(str)
-    inside = scores[(scores["kind"] == "regime") & scores["period"].isin(crises)]
-    won = ""
-    if len(inside):
-        regimes = over_assets(inside, {loss: run.headline_horizon}, run.reference)
-        ratios = regimes.loc[regimes["model"] == run.champion, relative_column(loss)].dropna()
-        won = f", and it is lower in {(ratios < 1).sum()} of {counted(len(ratios), 'crisis regime')}"
+    run, regimes = summary.run, summary.by_period(summary.run.reference, "regime")
+    crises = run.regimes.index[run.regimes["state"] == "crisis"].astype(str)
+    chosen = regimes["period"].isin(crises) & (regimes["model"] == run.champion)
+    ratios = regimes.loc[chosen, f"qlike_{run.headline_horizon}d_ratio"].dropna()
+    won = f", and it is lower in {(ratios < 1).sum()} of {counted(len(ratios), 'crisis regime')}" * (len(ratios) > 0)
     yield (
-        f"On days known to be stormy, its {run.headline_horizon}-day error is {abs(ratio - 1):.0%} "
-        f"{'lower' if ratio < 1 else 'higher'} than {run.reference}'s{won}."
+        f"On days known to be stormy, its {run.headline_horizon}-day error is {_lower_or_higher(ratio)} than "
+        f"{run.reference}'s{won}."
     )
 
 
-def _steadiness(run: RunRecord, summary: pd.DataFrame) -> Iterator[str]:
-    shown = [name for name in run.models if len(summary) <= MOST_NAMED or name in (run.champion, *run.rivals)]
-    rows = summary.loc[shown].drop(run.ablations, errors="ignore").dropna(subset="movement").itertuples()
+def _lower_or_higher(ratio: float) -> str:
+    return f"{abs(ratio - 1):.0%} {'lower' if ratio < 1 else 'higher'}"
+
+
+def _steadiness(run: RunRecord, models: pd.DataFrame) -> Iterator[str]:
+    shown = models if len(models) <= MOST_NAMED else models[models.index.isin([run.champion, *run.rivals])]
+    rows = shown.drop(run.ablations, errors="ignore").dropna(subset="movement").itertuples()
     if figures := [f"{row.Index} {row.movement:.1%} and {row.peak_to_trough:.1f}" for row in rows]:
         yield f"The 99% VaR's mean daily move, and its peak over its trough: {'; '.join(figures)}."
 
@@ -186,17 +170,9 @@ def _other_starts(run: RunRecord, forgetting: pd.Series) -> Iterator[str]:
             yield f"{opening}the loss on past regimes ends {kept} its best with protection, and {lost} without."
 
 
-def _memory(summary: pd.DataFrame, champion: str) -> Iterator[str]:
-    forgetting = summary["average_forgetting"].dropna()
+def _memory(forgetting: pd.Series, champion: str) -> Iterator[str]:
     if champion in forgetting:
         plain = forgetting.get("finetune") if champion != "finetune" else None
         beside = "" if plain is None else f", and finetune's {above_or_below(plain)}"
         own = above_or_below(forgetting[champion])
         yield f"On past regimes, which it trained on, its loss is {own} its best{beside}."
-
-
-def _named_once(findings: list[str], labels: list[str]) -> list[str]:
-    """Spell out the full list of losses the first time only."""
-    whole = _listed(labels)
-    before, first, after = "\n".join(findings).partition(whole)
-    return (before + first + after.replace(whole, "all three" if len(labels) == 3 else "both")).split("\n")

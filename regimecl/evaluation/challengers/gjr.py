@@ -10,19 +10,23 @@ import numpy as np
 
 from regimecl.data.filters import Filters
 from regimecl.data.panel import MIN_RETURNS
-from regimecl.evaluation.challengers.returns import VARIANCE_FLOOR
+from regimecl.evaluation.challengers.returns import VARIANCE_FLOOR, Forecasts
 
 _BACKCAST_WEIGHTS = 0.94 ** np.arange(MIN_RETURNS)
 
 
 class Gjr(NamedTuple):
-    """After a shock e = return - mu, variance moves to omega + (alpha + gamma [e < 0]) e² + beta variance."""
+    """After a shock e = return - mu, variance moves to omega + (alpha + gamma [e < 0]) e² + beta variance.
+
+    The shocks are Student-t with nu degrees of freedom. The likelihood is nearly quadratic in the inverse of nu.
+    """
 
     mu: float
     omega: float
     alpha: float
     gamma: float
     beta: float
+    inverse_nu: float = 1 / 7
 
     @property
     def persistence(self) -> float:
@@ -32,31 +36,22 @@ class Gjr(NamedTuple):
         """The same model of returns that are `factor` times as large."""
         return self._replace(mu=self.mu * factor, omega=self.omega * factor**2)
 
-    def variances(self, returns: np.ndarray) -> np.ndarray:
+    def variances(self, returns: np.ndarray, filters: Filters) -> np.ndarray:
         """The variance of each return given those before it, and then of the one to come."""
-        return np.append(self._first_variance(returns), self._next_variances(returns, Filters()))
-
-    def _first_variance(self, returns: np.ndarray) -> float:
-        return float(self.omega + self.persistence * backcast(returns))
-
-    def _next_variances(self, returns: np.ndarray, filters: Filters) -> np.ndarray:
-        shocks = returns - self.mu
+        first, shocks = 0.0 if filters.age else self.omega + self.persistence * backcast(returns), returns - self.mu
         news = self.omega + (self.alpha + self.gamma * (shocks < 0)) * shocks**2
-        return filters.fading_sum("gjr", news, self.beta, 0.0 if filters.age else self._first_variance(returns))
+        return np.append(first, filters.fading_sum("gjr", news, self.beta, first))
 
-    def moments(
-        self, returns: np.ndarray, rows: slice, horizons: Sequence[int], filters: Filters | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Mean and vol, shaped [rows, horizons], as forecast at the close of each of `rows`."""
-        tomorrow = np.maximum(self._next_variances(returns[: rows.stop], filters or Filters())[rows], VARIANCE_FLOOR)
+    def forecasts(self, returns: np.ndarray, days: slice, horizons: Sequence[int], filters: Filters) -> Forecasts:
+        """Mean and vol, as forecast at the close of each of `days`."""
+        tomorrow = np.maximum(self.variances(returns[: days.stop], filters)[1:][days], VARIANCE_FLOOR)
         # The variance k + 1 days ahead is persistence^k of tomorrow's, plus omega for each step between.
-        carried = np.cumsum(self.persistence ** np.arange(max(horizons)))
+        carried, ahead = np.cumsum(self.persistence ** np.arange(max(horizons))), np.array(horizons)
         added = self.omega * (np.cumsum(carried) - carried)
-        days = np.asarray(horizons)
-        squares = tomorrow[:, None] * carried[days - 1] + added[days - 1] + days * self.mu**2
-        return np.broadcast_to(days * self.mu, squares.shape), np.sqrt(squares)
+        squares = np.outer(tomorrow, carried[ahead - 1]) + added[ahead - 1] + ahead * self.mu**2
+        return {"mean": np.full(squares.shape, ahead * self.mu), "vol": np.sqrt(squares)}
 
 
 def backcast(returns: np.ndarray) -> float:
     """The variance before the first day, from returns that are all known by the first forecast."""
-    return max(float(returns[:MIN_RETURNS] ** 2 @ _BACKCAST_WEIGHTS / _BACKCAST_WEIGHTS.sum()), VARIANCE_FLOOR)
+    return max(returns[:MIN_RETURNS] ** 2 @ _BACKCAST_WEIGHTS / _BACKCAST_WEIGHTS.sum(), VARIANCE_FLOOR)

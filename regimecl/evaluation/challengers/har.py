@@ -5,16 +5,14 @@ standardised returns over LEVERAGE_WINDOWS. Its prior was chosen on the sample a
 Implied volatilities, events and outside series add the regressors of `har_series`.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from regimecl.data.panel import MIN_RETURNS
-from regimecl.evaluation.challengers.fits import Fit, FitJob
+from regimecl.evaluation.challengers.ewma import caught_up
 from regimecl.evaluation.challengers.har_series import AssetSeries
-from regimecl.evaluation.challengers.returns import VARIANCE_FLOOR, AssetReturns, trailing_mean, trailing_sum
+from regimecl.evaluation.challengers.returns import VARIANCE_FLOOR, Forecasts, History, trailing_mean, trailing_sum
 
 WINDOWS = (1, 5, 22, 66, 250)
 LEVERAGE_WINDOWS = (1, 5, 22)
@@ -28,22 +26,37 @@ SHRINKAGE = 600.0
 SERIES_SHRINKAGE = 30.0
 
 
-class Design(NamedTuple):
-    """The regression of one horizon."""
+def forecasts(horizons: Sequence[int], asset: tuple[History, AssetSeries]) -> Forecasts:
+    """Vol, as forecast at each day's close. A past results day counts as the ordinary day that it stands for."""
+    history, series = asset
+    squares = history.returns**2
+    own, usual = inputs(*[history.returns, history.high, history.low] / np.sqrt(series.results_ratios()))
+    shared = list(series.regressors(np.log(usual) + _weighted(own, TYPICAL)))
+    first = MIN_RETURNS + np.sum(squares.cumsum() == 0)  # `usual` means little before
+    logs, faults = np.empty((len(usual), len(horizons))), np.full(len(usual), "", object)
+    for place, horizon in enumerate(horizons):
+        added = [*shared, *series.event_regressors(horizon)]
+        regressors = np.vstack([own, *(values for values, _ in added)])
+        coefficients = typical = np.append(TYPICAL, [coefficient for _, coefficient in added])
+        precision = np.repeat([SHRINKAGE, SERIES_SHRINKAGE], [len(own), len(added)])
+        targets = trailing_sum(squares, horizon)[horizon:] / (horizon * usual[:-horizon])
+        for size, days in history.fits.items():
+            closed = slice(first, max(size - horizon, 0))  # the outcome must lie within the fit's sample too
+            coefficients = _regressed(regressors[:, closed], targets[closed], coefficients, typical, precision)
+            if size - horizon <= first:
+                faults[days] = "there were no outcomes to learn from yet, so typical coefficients stood in"
+            elif coefficients is typical:
+                faults[days] = "the fit did not converge, so typical coefficients stood in"
+            logs[days, place] = _weighted(regressors[:, days], coefficients)
+    return {"vol": caught_up(np.sqrt(np.exp(logs) * np.outer(usual, horizons)), history, horizons), "fault": faults}
 
-    regressors: np.ndarray
-    """[inputs, days]"""
-    typical: np.ndarray
-    precision: np.ndarray
 
-
-def inputs(history: AssetReturns) -> tuple[np.ndarray, np.ndarray]:
+def inputs(returns: np.ndarray, high: np.ndarray, low: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The regressors, shaped [inputs, days], and the long-run daily variance that they are relative to."""
-    returns = history.returns
     usual = np.maximum(trailing_mean(returns**2, len(returns)), VARIANCE_FLOOR)
     # The true range counts the overnight gap. A day without a range lends its square, and so adds nothing.
-    true_range = np.maximum(history.high, -returns) - np.minimum(history.low, -returns)
-    ranges = np.where(history.high > history.low, true_range**2 / np.log(16), returns**2)
+    true_range = np.maximum(high, -returns) - np.minimum(low, -returns)
+    ranges = np.where(high > low, true_range**2 / np.log(16), returns**2)
 
     def levels(squares: np.ndarray) -> np.ndarray:
         return np.log([trailing_mean(squares, window) / usual + FLOOR for window in WINDOWS])
@@ -54,57 +67,22 @@ def inputs(history: AssetReturns) -> tuple[np.ndarray, np.ndarray]:
     return np.vstack([np.ones(len(returns)), by_close, leverage, levels(ranges) - by_close]), usual
 
 
-def designs(history: AssetReturns, horizons: Sequence[int]) -> tuple[list[Design], np.ndarray]:
-    """Each horizon's, and the long-run variance. A past results day counts as the ordinary day that it stands for."""
-    series = history.series or AssetSeries(history.days, [], {})
-    scale = np.sqrt(series.results_ratios())
-    own, usual = inputs(
-        replace(history, returns=history.returns / scale, high=history.high / scale, low=history.low / scale)
-    )
-    shared, found = list(series.regressors(np.log(usual) + _weighted(own, TYPICAL))), []
-    for horizon in horizons:
-        added = [*shared, *series.event_regressors(horizon)]
-        precision = np.repeat([SHRINKAGE, SERIES_SHRINKAGE], [len(own), len(added)])
-        typical = np.append(TYPICAL, [coefficient for _, coefficient in added])
-        found.append(Design(np.vstack([own, *(values for values, _ in added)]), typical, precision))
-    return found, usual
+@np.errstate(all="ignore")
+def _regressed(
+    regressors: np.ndarray, targets: np.ndarray, point: np.ndarray, typical: np.ndarray, precision: np.ndarray
+) -> np.ndarray:
+    """The coefficients of log E[target] that minimise QLIKE plus the prior, by Newton's method from `point`.
 
-
-def fit_rest(horizons: Sequence[int], job: FitJob) -> list[Fit]:
-    """The fits of `job` that are not done: `coefficients` per horizon, and a `fault` if any was replaced."""
-    by_horizon, usual = designs(job.history, horizons)
-    ahead = [trailing_sum(job.history.returns**2, days)[days:] / (days * usual[:-days]) for days in horizons]
-    first = MIN_RETURNS + np.count_nonzero(np.cumsum(job.history.returns**2) == 0)  # `usual` means little before
-    fits = list(job.done)
-    for size in job.sizes[len(fits) :]:
-        starts = fits[-1]["coefficients"] if fits else [design.typical for design in by_horizon]
-        found = []
-        for days, design, targets, start in zip(horizons, by_horizon, ahead, starts, strict=True):
-            closed = slice(first, max(size - days, 0))  # the outcome must lie within the fit's sample too
-            found.append(
-                regress(design._replace(regressors=design.regressors[:, closed]), targets[closed], np.array(start))
-            )
-        fault = None
-        if size - max(horizons) <= first:
-            fault = "there were no outcomes to learn from yet, so typical coefficients stood in"
-        elif any(own is None for own in found):
-            fault = "the fit did not converge, so typical coefficients stood in"
-        chosen = [design.typical if own is None else own for design, own in zip(by_horizon, found, strict=True)]
-        fits.append({"coefficients": [own.tolist() for own in chosen], "fault": fault})
-    return fits[len(job.done) :]
-
-
-def regress(design: Design, targets: np.ndarray, start: np.ndarray) -> np.ndarray | None:
-    """Coefficients of log E[target] that minimise QLIKE plus the prior, by Newton's method; None if it fails."""
-    regressors, typical, precision = np.ascontiguousarray(design.regressors), design.typical, design.precision
+    If that fails, it gives `typical` itself.
+    """
+    regressors = np.ascontiguousarray(regressors)
 
     def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
         logs = point @ regressors
-        with np.errstate(all="ignore"):
-            ratios = targets * np.exp(-logs)
+        ratios = targets * np.exp(-logs)
         return ratios.sum() + logs.sum() + precision @ (point - typical) ** 2 / 2, ratios
 
-    point, (loss, ratios) = start, evaluate(start)
+    loss, ratios = evaluate(point)
     for _ in range(100):
         gradient = regressors @ (1 - ratios) + precision * (point - typical)
         step = np.linalg.solve((regressors * ratios) @ regressors.T + np.diag(precision), gradient)
@@ -115,19 +93,9 @@ def regress(design: Design, targets: np.ndarray, start: np.ndarray) -> np.ndarra
         while not (trial := evaluate(point - step))[0] <= loss:
             step /= 2
         point, (loss, ratios) = point - step, trial
-    return None
+    return typical
 
 
-def volatilities(history: AssetReturns, sizes: list[int], fits: list[Fit], horizons: Sequence[int]) -> np.ndarray:
-    """Vol, shaped [days, horizons], as forecast at each day's close."""
-    by_horizon, usual = designs(history, horizons)
-    logs = np.empty((len(usual), len(horizons)))
-    for rows, fit in zip(history.served(sizes), fits, strict=True):
-        pairs = zip(by_horizon, fit["coefficients"], strict=True)
-        logs[rows] = np.transpose([_weighted(design.regressors[:, rows], own) for design, own in pairs])
-    return np.sqrt(np.exp(logs) * usual[:, None] * np.asarray(horizons))
-
-
-def _weighted(regressors: np.ndarray, coefficients: Iterable[float]) -> np.ndarray:
+def _weighted(regressors: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """Not a matrix product, whose last bits would depend on how many days follow."""
-    return sum(map(np.multiply, regressors, coefficients), np.zeros(regressors.shape[1]))
+    return np.cumsum(regressors * coefficients[:, None], axis=0)[-1]

@@ -1,8 +1,6 @@
 """HAR's regressors from the series beside the prices. Each is 0 on a day that has no value."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,8 +11,8 @@ from regimecl.settings import Settings
 
 RESULTS_RATIO = 7.0
 """A typical results day's variance over an ordinary day's."""
-_HALF_LIVES = (1, 5, 30)
-_PREMIUM_HALF_LIFE = 250
+_HALF_LIVES = (1, 5, 30, 250)
+"""The last is that of a volatility's premium too."""
 _OWN, _MARKET = 0.6, 0.25
 """The typical coefficient of the gap between implied variance and HAR's own forecast."""
 
@@ -22,70 +20,74 @@ Regressor = tuple[np.ndarray, float]
 """Its value on each day, and its typical coefficient."""
 
 
-@dataclass(frozen=True)
 class AssetSeries:
     """What one asset reads of the table of series."""
 
-    days: np.ndarray
-    values: list[tuple[np.ndarray, float | None]]
-    """Each series by day. One that is in logs may be a volatility, and has the typical coefficient of such a gap."""
-    events: dict[str, pd.DataFrame]
+    def __init__(self, lookup: Lookup, settings: Settings, panel: Panel, rows: slice) -> None:
+        place, self._days = panel.asset_of[rows.start], panel.days[rows]
+        owners = panel.assets[place], ""
 
-    @classmethod
-    def of(cls, lookup: Lookup, settings: Settings, panel: Panel, asset: str) -> Self:
-        place = panel.assets.index(asset)
-        market, days = panel.markets[place], panel.days[panel.rows(place)]
-        values: list[tuple[np.ndarray, float | None]] = []
-        own, shared = (2 * np.log(lookup.on(days, IMPLIED, owner, market)) for owner in (asset, ""))
-        values += [(own, _OWN), (np.where(np.isnan(own), shared, np.nan), _MARKET), (shared + 0 * own, 0.0)]
+        def read(name: str) -> list[np.ndarray]:
+            """The asset's own series of this name, and the one for all."""
+            return [lookup.on(self._days, name, owner, panel.markets[place]) for owner in owners]
+
+        # A series in logs may be a volatility, and has the typical coefficient of its gap to the forecast.
+        own, shared = 2 * np.log(read(IMPLIED))
+        series: list[tuple[np.ndarray, float | None]]
+        series = [(own, _OWN), (np.where(np.isnan(own), shared, np.nan), _MARKET), (shared + 0 * own, 0.0)]
         for name, rules in settings.outside.items():
-            series = np.fmax(*(lookup.on(days, OUTSIDE + name, owner, market) for owner in (asset, "")))
-            values.append((2 * np.log(series), 0.0) if rules.log else (series, None))
-        kinds = {name: np.append(lookup.rows(name, asset), lookup.rows(name, "")) for name in lookup.names}
-        events = {name: lookup.table.take(rows) for name, rows in kinds.items() if name.startswith(EVENT) and len(rows)}
-        return cls(days, [pair for pair in values if not np.isnan(pair[0]).all()], events)
+            values = np.fmax(*read(OUTSIDE + name))
+            series.append((2 * np.log(values), 0.0) if rules.log else (values, None))
+        self._series = [pair for pair in series if not np.isnan(pair[0]).all()]
+        kinds = {name: np.hstack([lookup.rows(name, owner) for owner in owners]) for name in lookup.names}
+        self._events = {
+            name: _sessions(lookup.table.take(rows))
+            for name, rows in kinds.items()
+            if name.startswith(EVENT) and len(rows)
+        }
 
     def results_ratios(self) -> np.ndarray:
         """Per day, how many times its variance was raised by results."""
-        shares = np.zeros(len(self.days) + 1)
-        for sessions, known in _sessions(self.events[RESULTS]) if RESULTS in self.events else ():
-            rows = np.searchsorted(self.days, sessions)
-            counts = (sessions >= self.days[0]) & (known <= self.days[np.minimum(rows, len(self.days) - 1)])
-            shares[np.unique(rows[counts])] += 0.5
+        days, shares = self._days, np.zeros(len(self._days) + 1)
+        for sessions, known in self._events.get(RESULTS, ()):
+            rows = days.searchsorted(sessions)
+            shares[rows[(sessions >= days[0]) & (known <= days.take(rows, mode="clip"))]] += 0.5
         return 1 + (RESULTS_RATIO - 1) * shares[:-1]
 
     def regressors(self, forecast: np.ndarray) -> Iterator[Regressor]:
         """Each series against its own past, and a volatility against `forecast`, the log variance from prices."""
-        for values, typical in self.values:
-            gaps = [_less_its_mean(values, life) for life in (*_HALF_LIVES, _PREMIUM_HALF_LIFE)]
+        for values, typical in self._series:
+            gaps = [values - _mean(values, life) for life in _HALF_LIVES]
             if typical is None:
-                spread = np.sqrt(pd.Series(gaps[-1] ** 2).ewm(halflife=1000, ignore_na=True).mean().to_numpy())
+                spread = np.sqrt(_mean(gaps[-1] ** 2, 1000))
                 gaps = [np.clip(gap / (2 * spread + 1e-12), -3, 3) for gap in gaps]
             else:
-                yield np.nan_to_num(_less_its_mean(values - forecast, _PREMIUM_HALF_LIFE)), typical
+                yield np.nan_to_num(values - forecast - _mean(values - forecast, _HALF_LIVES[-1])), typical
             yield from ((np.nan_to_num(gap), 0.0) for gap in gaps)
 
     def event_regressors(self, horizon: int) -> Iterator[Regressor]:
         """By kind, the log of what results would add within the horizon, and how that changes if they come late."""
-        ends = np.busday_offset(self.days, horizon, roll="backward")
-        for name, events in self.events.items():
-            lifts = []
-            for sessions, known in _sessions(events):
-                first = np.maximum(np.searchsorted(ends, sessions), np.searchsorted(self.days, known))
-                last = np.maximum(np.searchsorted(self.days, sessions), first)
-                steps = np.subtract(*(np.bincount(rows, minlength=len(ends) + 1) for rows in (first, last)))
-                lifts.append(np.log1p((RESULTS_RATIO - 1) * np.minimum(steps.cumsum()[:-1] / horizon, 1)))
-            yield (lifts[0] + lifts[1]) / 2, float(name == RESULTS)
-            yield lifts[1] - lifts[0], 0.0
+        days, ends = self._days, np.busday_offset(self._days, horizon, roll="backward")
+
+        def lift(sessions: np.ndarray, known: np.ndarray) -> np.ndarray:
+            first = np.maximum(ends.searchsorted(sessions), days.searchsorted(known))
+            last = np.maximum(days.searchsorted(sessions), first)
+            begun, ended = (np.sort(rows).searchsorted(np.arange(len(days)), "right") for rows in (first, last))
+            return np.log1p((RESULTS_RATIO - 1) * np.minimum((begun - ended) / horizon, 1))
+
+        for name, timings in self._events.items():
+            early, late = (lift(*timing) for timing in timings)
+            yield (early + late) / 2, name == RESULTS
+            yield late - early, 0.0
 
 
 def _sessions(events: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
     """The weekday whose return holds each event, and when it was known. An untimed one is taken early, then late."""
-    days, known = (events[name].to_numpy().astype("datetime64[D]") for name in ("date", "known"))
+    days, known = events[["date", "known"]].to_numpy().T.astype("datetime64[D]")
     timing = events["value"].to_numpy()
     delays = (timing == AFTER_CLOSE, timing != BEFORE_OPEN)
     return [(np.busday_offset(days + delay.astype(int), 0, roll="forward"), known) for delay in delays]
 
 
-def _less_its_mean(values: np.ndarray, half_life: float) -> np.ndarray:
-    return values - pd.Series(values).ewm(halflife=half_life, ignore_na=True).mean().to_numpy()
+def _mean(values: np.ndarray, half_life: float) -> np.ndarray:
+    return pd.Series(values).ewm(halflife=half_life, ignore_na=True).mean().to_numpy()

@@ -18,10 +18,11 @@ from regimecl.data.readers.forecasts import Table, name_of, read_forecasts
 from regimecl.data.series import clean_name
 from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.challengers.dating import dated_rows, shift_notices
-from regimecl.evaluation.challengers.forecasts import output_of
+from regimecl.evaluation.challengers.forecasts import Challenge
 from regimecl.evaluation.challengers.protocol import Challenger, day_by_day
 from regimecl.evaluation.challengers.shifts import find_shift
 from regimecl.evaluation.challengers.units import check_figures, multiple_of_usual, usual_sizes
+from regimecl.model.tails.filtered import Tails
 from regimecl.model.tails.table import KEYS, Figures, ModelOutput
 from regimecl.progress import Progress, silent
 from regimecl.settings import CHALLENGERS, GARCH, Settings
@@ -135,7 +136,8 @@ class HouseModels:
             raise DataError(f"it gave no forecast on any day; return any of {', '.join(self._figures)}")
         for column in (column for column in forecasts if column != "mean"):
             check_figures(forecasts[column].ravel(), column, usual, where)
-        output = output_of(name, forecasts, screen(panel), self.settings, [])
+        challenge = Challenge(self.settings, panel.warmup_end(self.settings.lead, self.settings.warmup_years))
+        output = challenge.output(name, screen(panel), np.flatnonzero(panel.seasoned), forecasts, Tails(self.settings))
         given = self._given(output.forecasts)
         given[1] += ["pit"] * bool(np.isfinite(output.pit).any())
         progress(name, 1.0)

@@ -10,11 +10,9 @@ from numpy.typing import ArrayLike
 
 from regimecl.data.panel import Panel
 from regimecl.errors import SettingsError, suggestion
+from regimecl.evaluation.challengers.returns import Forecasts
 from regimecl.evaluation.challengers.unfolding import Unfolding
 from regimecl.settings.forecast import RiskSettings
-
-Forecasts = dict[str, np.ndarray]
-"""By column, a figure for each seasoned row of a panel and each horizon; NaN where there is none."""
 
 PAST_COLUMNS = pd.Index(["return", "high", "low"])
 

@@ -1,14 +1,13 @@
-"""One asset as a challenger sees it, and when a challenger refits on it."""
+"""One asset as a built-in challenger sees it, and when the challenger refits on it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from regimecl.data.filters import Filters
+from regimecl.data.filters import FilterBank, Filters
 from regimecl.data.jumps import ScreenedPanel
-from regimecl.data.panel import MIN_RETURNS
-from regimecl.evaluation.challengers.har_series import AssetSeries
+from regimecl.data.panel import MIN_RETURNS, Panel
 
 DECIMALS = 8
 """Returns are rounded far below any tick, so that rescaled prices give the very same fits."""
@@ -19,49 +18,65 @@ VARIANCE_FLOOR = 1e-10
 DOUBLINGS = (120, 240, 480, 960)
 """A young asset is also refitted on reaching each of these numbers of returns."""
 
+Forecasts = dict[str, np.ndarray]
+"""By column, the figures forecast at each of some closes, [closes, horizons]; NaN where there is none.
 
-@dataclass(frozen=True)
-class AssetReturns:
-    """An asset's rows of a screened panel. `returns` are the guarded ones."""
+A fitted model adds `fault`, which says for each close why a stand-in served, or is empty.
+"""
+
+
+class History(NamedTuple):
+    """An asset's `rows` of a screened panel. `returns` are the guarded ones."""
 
     asset: str
-    days: np.ndarray
+    rows: slice
     returns: np.ndarray
     high: np.ndarray
     low: np.ndarray
     live: np.ndarray
-    filters: Filters = field(default_factory=Filters)
-    series: AssetSeries | None = None
+    filters: Filters
+    fits: dict[int, slice]
+    """For each fit, how many returns it learns from, and the days that it forecasts from.
 
-    @classmethod
-    def of(cls, panel: ScreenedPanel, asset: int, filters: Filters | None = None) -> "AssetReturns":
-        rows = panel.rows(asset)
-        returns, high, low = (np.round(part[rows], DECIMALS) + 0.0 for part in (panel.guarded, panel.high, panel.low))
-        return cls(panel.assets[asset], panel.days[rows], returns, high, low, panel.live[rows], filters or Filters())
+    The first is made at the end of the warm-up, or on the first MIN_RETURNS of a later listing. It also covers its own
+    sample, which seeds the tails. Later prices only add fits.
+    """
 
-    def refits(self, warmup_end: np.datetime64, monthly: bool = False) -> list[int]:
-        """How many of these returns each fit learns from. Later prices only append to this list.
 
-        The first fit is made at the end of the warm-up, or on the first MIN_RETURNS of a later listing.
-        """
-        first = max(int(np.searchsorted(self.days, warmup_end)), MIN_RETURNS)
-        periods = self.days.astype("datetime64[M]" if monthly else "datetime64[Y]")
-        openings = (np.flatnonzero(periods[1:] != periods[:-1]) + 1).tolist()
-        sizes = {*openings, *DOUBLINGS}
-        return [first, *sorted(size for size in sizes if first < size < len(self.days))]
+def histories_of(panel: ScreenedPanel, first_day: np.datetime64, monthly: bool, bank: FilterBank) -> Iterator[History]:
+    """Of each asset that can be forecast on any of its rows."""
+    due = refit_rows(panel, monthly)
+    for asset, rows, filters in panel.filtered(bank):
+        if panel.seasoned[rows.stop - 1]:
+            first, sizes = max(panel.days[rows].searchsorted(first_day), MIN_RETURNS), np.flatnonzero(due[rows])
+            later = sizes[sizes > first].tolist()
+            fits = dict(zip([first, *later], map(slice, [0, *later], [*later, None]), strict=True))
+            returns, high, low = rounded(rows, panel.guarded, panel.high, panel.low)
+            yield History(panel.assets[asset], rows, returns, high, low, panel.live[rows], filters, fits)
 
-    def served(self, sizes: list[int]) -> Iterator[slice]:
-        """The rows that each fit forecasts from. The first also covers its own sample, which seeds the tails."""
-        return map(slice, [0, *sizes[1:]], [*sizes[1:], len(self.days)])
+
+def refit_rows(panel: Panel, monthly: bool) -> np.ndarray:
+    """Per row, whether it opens a year or a month, or follows a young asset's doubling."""
+    periods = panel.days.astype("datetime64[M]" if monthly else "datetime64[Y]")
+    return (periods > np.roll(periods, 1)) | np.isin(panel.age - 1, DOUBLINGS)
+
+
+def rounded(rows: slice, *columns: np.ndarray) -> np.ndarray:
+    return np.round([column[rows] for column in columns], DECIMALS) + 0.0  # which turns -0 into 0
+
+
+def joined(parts: list[Forecasts]) -> Forecasts:
+    """One part after another."""
+    return {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
 
 
 def trailing_sum(values: np.ndarray, window: int) -> np.ndarray:
     """Per row, the sum of the last `window` values, or of all so far."""
     total = np.cumsum(values)
-    total[window:] = total[window:] - total[:-window]
+    total[window:] -= total[:-window]
     return total
 
 
 def trailing_mean(values: np.ndarray, window: int) -> np.ndarray:
     """Per row, the mean of the last `window` values, or of all so far."""
-    return trailing_sum(values, window) / np.minimum(np.arange(1, len(values) + 1), window)
+    return trailing_sum(values, window) / np.minimum(np.arange(len(values)) + 1, window)

@@ -4,26 +4,21 @@ import numpy as np
 from scipy.special import stdtr
 
 
-def _memory_days(horizon: int) -> int:
-    """How long loss differences are taken to stay correlated: a month of clustering, or well past the overlap."""
-    return max(25, 5 * horizon // 2)
-
-
-def diebold_mariano(losses: np.ndarray, rival: np.ndarray, horizon: int) -> tuple[float, float]:
-    """The statistic, negative when `losses` are lower, and its two-sided p-value. NaN with few days or a gap."""
-    lags = _memory_days(horizon)
-    if len(losses) < 2 * lags or np.isnan(losses - rival).any():
+def diebold_mariano(gaps: np.ndarray, horizon: int) -> tuple[float, float]:
+    """The statistic and its two-sided p-value, from each day's loss less a rival's. NaN with too few known days."""
+    # Gaps are taken to stay correlated for a month of clustering, or until well past the overlap.
+    gaps, lags = gaps[~np.isnan(gaps)], max(25, 5 * horizon // 2)
+    if len(gaps) < 2 * lags:
         return np.nan, np.nan
-    if np.array_equal(losses, rival):
+    if not gaps.any():
         return 0.0, 1.0
-    gaps = losses - rival
     # Bartlett's weights on the autocovariances are what the squares of moving sums come to.
     variance = np.sum(np.convolve(gaps - gaps.mean(), np.ones(lags + 1)) ** 2) / (lags + 1)
     with np.errstate(divide="ignore"):  # a gap that never varies is certain
-        statistic = float(gaps.sum() / np.sqrt(variance))
+        statistic = gaps.sum() / np.sqrt(variance)
     # The Newey-West variance rests on about days / lags independent blocks. Over one crisis that is a handful, and
     # the normal would reject far too often; this Student-t is close to Kiefer and Vogelsang's (2005) fixed-b law.
-    return statistic, float(2 * stdtr(len(losses) / (lags + 1), -abs(statistic)))
+    return statistic, 2 * stdtr(len(gaps) / (lags + 1), -abs(statistic))
 
 
 def confidence_set_pvalues(losses: np.ndarray, horizon: int, draws: int, seed: int) -> np.ndarray:

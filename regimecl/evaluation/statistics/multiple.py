@@ -9,27 +9,30 @@ BAD_SHARE = 0.1
 
 def at_least(hits: float, trials: float, chance: float, cluster: float = 1.0) -> float:
     """The probability of so many hits or more, when they come `cluster` at a time."""
-    return float(betainc(hits / cluster, (trials - hits) / cluster + 1, chance)) if hits else 1.0
+    return betainc(hits / cluster, (trials - hits) / cluster + 1, chance) if hits else 1.0
 
 
 def two_sided(hits: float, trials: float, chance: float, cluster: float) -> float:
     """The p-value of too many hits or too few."""
-    return min(
-        1.0, 2 * at_least(hits, trials, chance, cluster), 2 * at_least(trials - hits, trials, 1 - chance, cluster)
+    return 2 * np.min(
+        [0.5, at_least(hits, trials, chance, cluster), at_least(trials - hits, trials, 1 - chance, cluster)]
     )
 
 
-def cluster_size(hits: np.ndarray, trials: np.ndarray) -> float:
-    """From each day's hits among its assets: the variance of their total, over that of independent assets."""
-    if not 0 < hits.sum() < trials.sum():
-        return 1.0
-    rate = hits.sum() / trials.sum()
-    return float(np.clip(np.sum((hits - rate * trials) ** 2) / (trials.sum() * rate * (1 - rate)), 1, trials.max()))
+def pooled_coverage(breaches: np.ndarray, errors: list[np.ndarray], days: np.ndarray) -> tuple[float, float]:
+    """How many of all assets' 99% breaches come at a time, and the p-value of their total.
 
-
-def simes(p: np.ndarray) -> float:
-    """The p-value that all are right. It holds for tests that are independent or tend to fail together."""
-    return float(np.min(np.sort(p) * len(p) / np.arange(1, len(p) + 1)))
+    `errors` are each asset's returns over their volatility, and `days` numbers the day of each, asset after asset.
+    """
+    if not len(days):
+        return 1.0, np.nan
+    bad = np.hstack([own < np.quantile(own, BAD_SHARE) for own in errors if len(own)])
+    assets, cluster = np.bincount(days), 1.0
+    for hits in (breaches, bad):
+        if 0 < (rate := hits.mean()) < 1:  # the variance of the total, over that of independent assets
+            ratio = np.sum((np.bincount(days, hits) - rate * assets) ** 2) / (len(days) * rate * (1 - rate))
+            cluster = np.clip(ratio, cluster, assets.max())
+    return cluster, two_sided(breaches.sum(), len(days), 0.01, cluster)
 
 
 def over_assets(p: np.ndarray, significance: float, cluster: float, pooled: float = np.nan) -> float:
@@ -38,9 +41,11 @@ def over_assets(p: np.ndarray, significance: float, cluster: float, pooled: floa
     `pooled` asks the same of all assets' outcomes at once. Without a `cluster` size, failures cannot be counted.
     """
     if len(p) == 1:
-        return float(p[0])
-    counted = at_least(int((p < significance).sum()), len(p), significance, cluster) if cluster >= 1 else np.nan
-    ways = [each for each in (simes(p), counted, pooled) if not np.isnan(each)]
+        return p[0]
+    # Simes's rule holds for tests that are independent or tend to fail together.
+    simes = np.min(np.sort(p) * len(p) / np.arange(1, len(p) + 1))
+    counted = at_least(np.sum(p < significance), len(p), significance, cluster) if cluster >= 1 else np.nan
+    ways = [each for each in (simes, counted, pooled) if not np.isnan(each)]
     return min(1.0, len(ways) * min(ways))
 
 

@@ -11,44 +11,36 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from regimecl.evaluation.statistics.exact import count_chances
+from regimecl.evaluation.statistics.coverage import count_law
 
 
 class ShortfallTests(NamedTuple):
     """Both statistics are zero on average for a right model, and negative when risk is understated."""
 
-    z1: float
+    z1: float = np.nan
     """One minus the mean of loss over ES on the days of a breach: are breaches too deep? NaN with no breach."""
-    z1_p: float
-    z2: float
+    z1_p: float = np.nan
+    z2: float = np.nan
     """One minus the sum of those ratios over the expected number of breaches: are they too deep or too many?"""
-    z2_p: float
+    z2_p: float = np.nan
 
 
 def acerbi_szekely(returns: np.ndarray, var: np.ndarray, es: np.ndarray, level: float) -> ShortfallTests:
     """One-sided tests of one-day forecasts; `var` and `es` are positive losses at the same confidence `level`."""
-    days, tail = len(returns), 1 - level
-    if not days:
-        return ShortfallTests(np.nan, np.nan, np.nan, np.nan)
-    breached = returns < -var
-    count, total = int(breached.sum()), float(np.sum(-returns[breached] / es[breached]))
+    days, tail, breached = len(returns), 1 - level, returns < -var
+    if not days or np.isnan(var + es).any():
+        return ShortfallTests()
+    count, total = breached.sum(), -np.sum(returns[breached] / es[breached])
     if not count:
-        return ShortfallTests(np.nan, np.nan, 1.0, 1.0)
+        return ShortfallTests(z2=1.0, z2_p=1.0)
 
     ratios, variances = _student_tails(level)
-    floor = float(np.clip(np.mean(var / es), ratios[0], ratios[-1]))
+    floor = np.mean(var / es).clip(ratios[0], ratios[-1])
     scale = np.interp(floor, ratios, variances) / (1 - floor)
-
-    def chance_of_total(breaches: np.ndarray | int) -> np.ndarray:
-        return special.gammaincc(breaches * (1 - floor) / scale, np.maximum(total - breaches * floor, 0) / scale)
-
-    counts = np.arange(1, min(days, int(3 * days * tail) + 40) + 1)  # more breaches than this have no chance
-    return ShortfallTests(
-        z1=1 - total / count,
-        z1_p=float(chance_of_total(count)),
-        z2=1 - total / (days * tail),
-        z2_p=min(1.0, float(count_chances(days, level)[counts] @ chance_of_total(counts))),
-    )
+    counts = np.arange(1, days + 1)[: max(int(3 * days * tail) + 40, count)]  # more breaches have no chance
+    as_deep = special.gammaincc(counts * (1 - floor) / scale, np.maximum(total - counts * floor, 0) / scale)
+    z2_p = min(count_law(days, level).chances[counts] @ as_deep, 1.0)
+    return ShortfallTests(1 - total / count, as_deep[count - 1], 1 - total / (days * tail), z2_p)
 
 
 @cache

@@ -6,7 +6,11 @@ from scipy.special import bdtr
 WINDOW = 250
 ZONES = ("green", "yellow", "red")
 
-_ZONE_STARTS = (0.95, 0.9999)  # cumulative binomial probabilities, from the Basel framework of 1996
+_ALWAYS_RED = 10
+_AT_MOST = bdtr(np.arange(_ALWAYS_RED + 1), np.arange(WINDOW + 1)[:, None], 0.01)
+"""By days and breaches, the probability of no more than so many."""
+_ZONE = np.digitize(_AT_MOST, (0.95, 0.9999))  # the limits of the Basel framework of 1996
+_ZONE[:, 0] = 0
 
 
 def rolling_zones(breached: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -14,14 +18,13 @@ def rolling_zones(breached: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
 
     The first windows are shorter than WINDOW, and get the limits that the binomial gives for their length.
     """
-    total = np.cumsum(breached)
-    counts = total - np.concatenate([np.zeros(WINDOW, int), total])[: len(total)]
-    days = np.minimum(np.arange(1, len(total) + 1), WINDOW)
-    zones = np.searchsorted(_ZONE_STARTS, bdtr(counts, days, 0.01), side="right")
-    return days, counts, np.where(counts == 0, 0, zones)
+    counts = np.cumsum(breached)
+    counts[WINDOW:] -= counts[:-WINDOW]
+    days = np.minimum(np.arange(len(counts)) + 1, WINDOW)
+    return days, counts, _ZONE[days, np.minimum(counts, _ALWAYS_RED)]
 
 
 def red_chance(days: int) -> float:
     """How often a right VaR is red after so many sessions. Breaches are whole, so it is over the nominal 0.01%."""
-    below = bdtr(np.arange(min(days, WINDOW) + 1), min(days, WINDOW), 0.01)
-    return float(1 - below[max(int(np.searchsorted(below, _ZONE_STARTS[1])), 1) - 1])
+    days = min(days, WINDOW)
+    return 1 - _AT_MOST[days, _ZONE[days] < 2].max()

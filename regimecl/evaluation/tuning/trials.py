@@ -8,7 +8,7 @@ import pandas as pd
 
 from regimecl.data.panel import Panel
 from regimecl.errors import SettingsError
-from regimecl.evaluation.backtesting.forgetting import forgetting_table
+from regimecl.evaluation.backtesting.forgetting import by_regime
 from regimecl.evaluation.statistics.losses import fz0, qlike
 from regimecl.settings import Settings
 from regimecl.settings.forecast import headline_horizon
@@ -48,8 +48,7 @@ def score_trials(job: TrialBatch) -> dict[str, Scores]:
     walked = walk.finish(job.first_day)
 
     past = matrix[matrix["regime"] < matrix["after"]]
-    no_crises = pd.DataFrame({"model": [], "crisis": [], "date": [], "trained": pd.Series(dtype=bool)})
-    forgetting = forgetting_table(matrix, no_crises, pd.DataFrame({"state": []}))
+    forgetting = by_regime(matrix).groupby("model").mean()
     scores = {}
     for name, forecasts in walked.forecasts.groupby("model", sort=False):
         forecast_loss, tail_loss = _forecast_losses(forecasts, walk.panel, job)

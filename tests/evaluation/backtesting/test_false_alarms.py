@@ -5,23 +5,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from regimecl.data.panel import Outcomes
-from regimecl.evaluation.backtesting.alignment import AlignedAsset, Scored
 from regimecl.evaluation.backtesting.asset_tests import risk_tests
-from regimecl.evaluation.backtesting.pooling import PooledBreaches
 from regimecl.evaluation.backtesting.risk_verdict import risk_findings
-from regimecl.evaluation.statistics import coverage
-from regimecl.settings import load_settings
+from regimecl.evaluation.statistics.multiple import pooled_coverage
 
-SETTINGS = load_settings()
 DF = 5
-
-
-@pytest.fixture(autouse=True)
-def without_chi_squared_tests(monkeypatch):
-    """They take most of the time, and the verdict does not read them."""
-    for name in ("kupiec", "independence", "christoffersen"):
-        monkeypatch.setattr(coverage, name, lambda *_: np.nan)
 
 
 def findings(random, assets, days, correlation=0.0, fat=False, rate=0.01):
@@ -35,24 +23,19 @@ def findings(random, assets, days, correlation=0.0, fat=False, rate=0.01):
     scale, var = law.ppf(1 - rate) / law.ppf(0.99), law.ppf(0.975)
     es = law.pdf(var) / 0.025 * ((DF + var**2) / (DF - 1) if fat else 1)
     daily = {"vol": law.std(), "var_99": law.ppf(0.99), "var_975": var, "es_975": es}
-    daily = {name: np.full((1, days), scale * value) for name, value in daily.items()}
+    daily = {name: np.full(days, scale * value) for name, value in daily.items()}
     sums = random.standard_t(DF, (50_000, 10)).sum(axis=1) if fat else None
-    long = {"var_99": np.full((1, days), scale * (np.quantile(sums, 0.99) if fat else law.ppf(0.99) * np.sqrt(10)))}
+    long = {"var_99": np.full(days, scale * (np.quantile(sums, 0.99) if fat else law.ppf(0.99) * np.sqrt(10)))}
 
-    calendar = np.arange(days).astype("datetime64[D]")
-    pooled, rows = PooledBreaches(["model"], calendar), []
+    rows, errors = [], returns[:days].T / daily["vol"]
     for own, pit in zip(returns.T, law.cdf(returns[:days].T / scale), strict=True):
         totals = np.convolve(own, np.ones(10), "valid")
-        horizons = {
-            1: Scored(calendar, Outcomes(calendar, own[:days], own[:days] ** 2), daily | {"pit": pit[None]}),
-            10: Scored(calendar, Outcomes(calendar, totals, totals**2), long),
-        }
-        asset = AlignedAsset("X", horizons, calendar[:0], np.zeros(1))
-        pooled.add(asset)
-        rows.append({"asset": "X"} | risk_tests(asset, 0, SETTINGS))
-    tests = pd.DataFrame(rows)
+        figures = {1: daily | {"return": own[:days], "pit": pit}, 10: long | {"return": totals}}
+        rows.append({"asset": "X"} | risk_tests(figures, (0.99, 0.975)))
+    pooled = pooled_coverage((returns[:days].T < -daily["var_99"]).ravel(), errors, np.tile(np.arange(days), assets))
     summary = {"assets": assets, "days": days, "forecasts": assets * days, "breach_rate_99": rate}
-    return " ".join(risk_findings(pd.Series(pooled.table().iloc[0].to_dict() | summary), tests, 10, 0.05))
+    summary["breach_cluster"], summary["pooled_99_p"] = pooled
+    return " ".join(risk_findings(pd.Series(summary), pd.DataFrame(rows), 10, 0.05))
 
 
 def alarms(runs, *market, **more):

@@ -67,7 +67,7 @@ def test_one_asset_is_read_with_its_own_pit(saved):
 @pytest.mark.parametrize(
     "shape",
     [
-        {"scales": {"alone": 1, "fedavg": 1.1}, "days": 300, "crises": None, "pit": None},
+        {"scales": {"alone": 1, "fedavg": 1.1}, "days": 300, "crises": None, "pit": np.nan},
         {"scales": {"si": 1}, "assets": ["<img src=x>"], "days": 300, "horizons": (1,)},
         {"days": 24},
         {"days": 21},

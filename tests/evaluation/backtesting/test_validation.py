@@ -92,7 +92,7 @@ def test_daily_losses_feed_the_comparisons(run):
         daily.to_dict()
     )
     tests = run.comparisons().query("kind == 'all' and loss == 'qlike_10d'").set_index(["model", "against"])
-    expected = diebold_mariano(daily["finetune"].to_numpy(), daily["ewma"].to_numpy(), 10)
+    expected = diebold_mariano((daily["finetune"] - daily["ewma"]).to_numpy(), 10)
     assert tuple(tests.loc[("finetune", "ewma"), ["statistic", "p"]]) == pytest.approx(expected)
     results = {"finetune": "better", "joint": "tied", "gjr-fhs": "better", "ewma": "better"}
     assert tests.loc["si+agem", "result"].to_dict() == results
@@ -121,6 +121,12 @@ def test_pit_histogram_is_u_shaped_when_risk_is_understated(run):
     counts = run.pit_histogram().query("model == 'ewma'").groupby("low")["count"].sum()
     assert (len(counts), counts.sum()) == (20, 3 * 1479)
     assert min(counts.iloc[[0, -1]]) > 2 * counts.iloc[10]
+
+
+def test_pit_histogram_counts_both_ends_and_skips_what_is_missing():
+    pit = np.append([0, 0.1, 0.3, 1], np.full(6, np.nan))
+    run = simulated_run({"si": 1}, "A", 30, (1,), config={"validation": {"pit_bins": 4}}, pit=pit)
+    assert run.pit_histogram()["count"].tolist() == [2, 1, 0, 1]
 
 
 def test_outcomes_stay_open_at_the_end(run):
@@ -179,7 +185,7 @@ def test_assets_keep_their_own_calendars_and_count_by_their_days():
     closes, vol = market()
     closes.iloc[:1400, 1] = closes.iloc[::7, 2] = np.nan
     forecasts = normal_forecasts(closes, vol, TWO)
-    run = simulated_run(TWO, prices=long_prices(closes), forecasts=forecasts.drop(columns="pit"), pit=None)
+    run = simulated_run(TWO, prices=long_prices(closes), forecasts=forecasts.drop(columns="pit"), pit=np.nan)
     means = joined(run, 10).groupby(["model", "asset"])["qlike"].agg(["mean", "size"])
     own, rival = means.loc["si+agem"], means.loc["gjr-fhs"]
     expected = np.average(own["mean"] / rival["mean"], weights=own["size"])
@@ -208,5 +214,5 @@ def test_prices_that_do_not_match_the_forecasts_are_refused():
     closes, _ = market()
     with pytest.raises(DataError, match="forecasts for C but no prices"):
         simulated_run(TWO, prices=long_prices(closes[["A", "B"]])).summary()
-    with pytest.raises(DataError, match="days with no price"):
+    with pytest.raises(DataError, match="for A on days with no price"):
         simulated_run(TWO, prices=long_prices(closes.iloc[:-1])).summary()

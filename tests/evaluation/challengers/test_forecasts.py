@@ -6,7 +6,7 @@ import pytest
 
 from regimecl.data.panel import Panel
 from regimecl.errors import DataError
-from regimecl.evaluation.challengers import gjr_fit, har
+from regimecl.evaluation.challengers import gjr_fit
 from regimecl.evaluation.challengers.forecasts import walk_challengers
 from regimecl.settings import CHALLENGERS, load_settings
 from tests.markets import closes, long_prices
@@ -47,21 +47,9 @@ def walked(wide):
 
 @pytest.fixture
 def fitted(monkeypatch):
-    """The (asset, size) of every GJR or HAR fit that is made."""
-    made = []
-
-    def spy_on(module):
-        real = module.fit_rest
-
-        def fit_rest(*arguments):
-            job = arguments[-1]
-            made.extend((job.history.asset, size) for size in job.sizes[len(job.done) :])
-            return real(*arguments)
-
-        monkeypatch.setattr(module, "fit_rest", fit_rest)
-
-    spy_on(gjr_fit)
-    spy_on(har)
+    """The number of returns in every GJR fit that is made."""
+    made, real = [], gjr_fit._estimate
+    monkeypatch.setattr(gjr_fit, "_estimate", lambda unit, last: made.append(len(unit)) or real(unit, last))
     return made
 
 
@@ -136,7 +124,7 @@ def test_a_price_that_rarely_moves_gets_a_stand_in_and_a_notice():
 
 
 def test_when_no_fit_converges_typical_parameters_stand_in(monkeypatch):
-    monkeypatch.setattr(gjr_fit, "search", lambda *_, **__: (-np.inf, np.full(6, np.nan)))
+    monkeypatch.setattr(gjr_fit, "search", lambda *_, **__: (-np.inf, gjr_fit.TYPICAL.scaled(np.nan)))
     challenger = walk(closes(["SP500"]), challengers="gjr-fhs")["gjr-fhs"]
     assert "did not converge and a normal one failed too" in challenger.notices[0]
     assert_sound(challenger.forecasts)
@@ -163,34 +151,44 @@ def test_a_history_without_sixty_returns_is_refused():
         walk(closes(["SP500"]).iloc[::30])
 
 
+def gjr(wide, fits=None, **config):
+    return walk(wide, fits, challengers="gjr-fhs", **config)
+
+
 def test_the_cache_saves_fits_and_changes_no_figure(wide, walked, fitted):
     fits = {}
-    walk(wide[:"2008"], fits)
+    gjr(wide[:"2008"], fits)
     before = set(fitted)
     fitted.clear()
     fits = json.loads(json.dumps(fits))
-    assert_same(walk(wide, fits), walked, "vol > 0")
+    assert_same(walked, gjr(wide, fits), "vol > 0")
     assert fitted
     assert before.isdisjoint(fitted)
     fitted.clear()
-    assert_same(walk(wide * 0.37, fits), walked, "vol > 0", rtol=1e-12)
+    assert_same(walked, gjr(wide * 0.37, fits), "vol > 0", rtol=1e-12)
     assert not fitted
 
 
 def test_a_revision_is_refitted_from_its_day_on(wide, fitted):
     fits, revised = {}, wide.copy()
-    walk(wide, fits)
+    gjr(wide, fits)
     fitted.clear()
     revised.loc["2008-06-02", "JPM"] *= 1.001
-    cached = walk(revised, fits)
-    assert fitted == [("JPM", 960), ("JPM", len(wide[:"2008"]) - 1)] * 2
-    assert_same(cached, walk(revised), "vol > 0")
+    cached = gjr(revised, fits)
+    assert fitted == [960, len(wide[:"2008"]) - 1]
+    assert_same(cached, gjr(revised), "vol > 0")
 
 
 def test_the_cache_does_not_serve_other_settings(wide):
     fits, config = {}, {"warmup_years": 2.5, "risk": {"horizons": [5]}}
-    walk(wide, fits)
-    assert_same(walk(wide, fits, **config), walk(wide, **config), "vol > 0")
+    gjr(wide, fits)
+    assert_same(gjr(wide, fits, **config), gjr(wide, **config), "vol > 0")
+
+
+def test_monthly_fits_of_a_price_that_rarely_moves_stay_within_the_likelihoods_domain():
+    wide = closes(["GE"], "2003", "2009")
+    wide = wide.where(np.random.default_rng(0).random(wide.shape) < 0.25).ffill().dropna()
+    assert_sound(gjr(wide, warmup_years=1, garch={"refit": "monthly"})["gjr-fhs"].forecasts)
 
 
 @pytest.mark.slow

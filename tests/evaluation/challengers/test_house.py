@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
+from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import screen
 from regimecl.data.panel import Panel
-from regimecl.evaluation.challengers.built_in import BUILT_IN, Histories
+from regimecl.evaluation.challengers.forecasts import Challenge
 from regimecl.evaluation.challengers.house import HouseModels, split_challengers
 from regimecl.evaluation.challengers.protocol import day_by_day
 from regimecl.settings import CHALLENGERS, load_settings
@@ -46,17 +47,20 @@ def backtest(challengers, **options):
 def test_a_built_in_challenger_asked_day_by_day_gives_what_it_gives_at_once(name):
     prices, settings = long_prices(SHORT[["JPM"]]), load_settings()
     panel = Panel.of(prices.assign(high=prices["close"] * 1.01, low=prices["close"] * 0.985))
-    challenger = BUILT_IN[name](settings, panel.warmup_end(None, 0))
+    challenge = Challenge(settings, panel.warmup_end(None, 0))
+
+    def every_day(panel):
+        forecasts = challenge.forecasts(name, screen(panel), FilterBank(), {})
+        return {column: values for column, values in forecasts.items() if column not in ("pit", "fault")}
 
     def on_the_past_alone(past):
         days = past.index.to_numpy().astype("datetime64[D]")
         so_far = Panel(("JPM",), ("JPM",), days[:1], np.array([0, len(days)]), days, *past.to_numpy().T)
-        forecasts = challenger.every_day(Histories(screen(so_far)), settings.risk.horizons)
-        return {column: values[-1] for column, values in forecasts.items() if column != "pit"}
+        return {column: values[-1] for column, values in every_day(so_far).items()}
 
     asked = day_by_day(Answering(on_the_past_alone), panel, settings.risk, lambda done: None)
-    at_once = challenger.every_day(Histories(screen(panel)), settings.risk.horizons)
-    assert asked.keys() == at_once.keys() - {"pit"}
+    at_once = every_day(panel)
+    assert asked.keys() == at_once.keys()
     for column in asked:
         np.testing.assert_array_equal(asked[column], at_once[column])
 
@@ -132,6 +136,11 @@ def test_volatility_alone_gets_the_nets_tails_at_the_horizons_that_it_gives():
 def test_a_bad_challenger_is_named_with_the_cause(answer, message):
     with pytest.raises(rcl.RegimeclError, match=message):
         output(Answering(answer))
+
+
+def test_a_challenger_that_gives_every_figure_has_no_test_left_out():
+    run = rcl.validate(house_table(wide=WIDE["2008":]), WIDE["2008":], challengers=[Monthly()])
+    assert [notice.split()[0] for notice in run.notices if "gives no" in notice] == ["house"]
 
 
 def test_names_files_and_objects_are_told_apart_and_garch_stands_beside_them():

@@ -1,30 +1,47 @@
 """Each model against a slow, obvious derivation, or against the library that it could have used."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from arch import arch_model
 from scipy.optimize import approx_fprime
 from sklearn.linear_model import GammaRegressor
 
+from regimecl.data.covariates import Lookup, covariate_table
+from regimecl.data.filters import FilterBank, Filters
 from regimecl.data.jumps import screen
 from regimecl.data.panel import Panel
 from regimecl.evaluation.challengers import ewma, gjr_fit, har, historical
-from regimecl.evaluation.challengers.fits import FitJob
 from regimecl.evaluation.challengers.gjr import Gjr, backcast
-from regimecl.evaluation.challengers.gjr_search import loglikelihood, search
-from regimecl.evaluation.challengers.returns import AssetReturns
+from regimecl.evaluation.challengers.gjr_search import NORMAL, loglikelihood, search
+from regimecl.evaluation.challengers.har_series import AssetSeries
+from regimecl.evaluation.challengers.returns import histories_of
+from regimecl.settings import load_settings
 from regimecl.settings.forecast import RiskSettings
 from tests.markets import closes, long_prices
 
 POINT = np.array([0.05, 0.02, 0.02, 0.12, 0.9, 6.0])
 
 
-def history_of(asset="SP500", start="2000", until="2009"):
-    return AssetReturns.of(screen(Panel.of(long_prices(closes([asset], start, until)))), 0)
+@cache
+def panel_of(asset="SP500"):
+    return screen(Panel.of(long_prices(closes([asset], "2000", "2009"))))
+
+
+def history_of(asset="SP500", first_day="1999", monthly=False):
+    return next(histories_of(panel_of(asset), np.datetime64(first_day, "D"), monthly, FilterBank()))
 
 
 def inverted(point):
-    return np.array([*point[:5], 1 / point[5]])
+    """From arch's parameters."""
+    return Gjr(*point[:5], 1 / point[5])
+
+
+def har_vol(history, horizon):
+    """By one fit on 2,000 returns."""
+    series = AssetSeries(Lookup(covariate_table()), load_settings(), panel_of(), history.rows)
+    return har.forecasts([horizon], (history._replace(fits={2000: slice(None)}, filters=Filters()), series))["vol"][:, 0]
 
 
 def gjr_t(percent):
@@ -32,53 +49,54 @@ def gjr_t(percent):
 
 
 def test_refits_come_each_january_or_month_and_as_a_young_history_doubles():
-    history = history_of()
-    opening = [str(day) for day in history.days[history.refits(np.datetime64("2006-07-01"))]]
-    assert opening == ["2006-07-03", "2007-01-03", "2008-01-02", "2009-01-02"]
-    opening = [str(day) for day in history.days[history.refits(np.datetime64("2009-10-15"), monthly=True)]]
-    assert opening == ["2009-10-15", "2009-11-02", "2009-12-01"]
-    assert history.refits(np.datetime64("1999-01-01"))[:6] == [60, 120, 240, 251, 480, 499]
+    def openings(*terms):
+        return [str(day) for day in panel_of().days[list(history_of("SP500", *terms).fits)]]
+
+    assert openings("2006-07-01") == ["2006-07-03", "2007-01-03", "2008-01-02", "2009-01-02"]
+    assert openings("2009-10-15", True) == ["2009-10-15", "2009-11-02", "2009-12-01"]
+    assert list(history_of().fits)[:6] == [60, 120, 240, 251, 480, 499]
 
 
 def test_gjr_forecasts_are_those_of_arch():
     percent = 100 * history_of().returns
     expected = gjr_t(percent).fix(POINT).forecast(horizon=10, start=1000).variance.to_numpy()
-    mean, vol = Gjr(*POINT[:5]).moments(percent, slice(1000, len(percent)), (1, 10))
+    mean, vol = inverted(POINT).forecasts(percent, slice(1000, None), (1, 10), Filters()).values()
     np.testing.assert_allclose(vol**2, (expected + 0.05**2).cumsum(axis=1)[:, [0, 9]], rtol=1e-9)
     np.testing.assert_allclose(mean[-1], [0.05, 0.5])
 
 
-def test_the_scores_are_the_gradient_of_the_likelihood():
+@pytest.mark.parametrize("by_day", [False, True])
+def test_the_scores_are_the_gradient_of_the_likelihood(by_day):
     percent = 100 * history_of().returns
-    numerical = approx_fprime(inverted(POINT), lambda point: loglikelihood(point, percent)[0], 1e-8)
-    np.testing.assert_allclose(loglikelihood(inverted(POINT), percent)[1].sum(axis=1), numerical, rtol=1e-3)
+    numerical = approx_fprime(inverted(POINT), lambda point: loglikelihood(Gjr(*point), percent)[0], 1e-8)
+    np.testing.assert_allclose(loglikelihood(inverted(POINT), percent, by_day)[1].sum(axis=1), numerical, rtol=1e-3)
 
 
 @pytest.mark.parametrize("asset", ["SP500", "JPM", "AMD"])
 def test_a_fit_from_the_last_one_is_as_likely_as_archs_own(asset):
     history = history_of(asset)
     sizes = [300, 500, 1000, 1250, 2300]
-    for size, fit in zip(sizes, gjr_fit.fit_rest(FitJob(history, sizes, [])), strict=True):
+    for size, fit in zip(sizes, gjr_fit.fits_of((history._replace(fits=sizes), [])), strict=True):
         percent = 100 * history.returns[:size]
         own = gjr_t(percent).fit(disp="off", backcast=backcast(percent))
-        ours = np.array([*Gjr(*fit["parameters"]).scaled(100), fit["nu"]])
-        assert fit["fault"] is None
+        ours = Gjr(*fit["model"]).scaled(100)
+        assert not fit["fault"]
         assert loglikelihood(inverted(own.params.to_numpy()), percent)[0] == pytest.approx(own.loglikelihood)
-        assert loglikelihood(inverted(ours), percent)[0] > own.loglikelihood - 0.01
+        assert loglikelihood(ours, percent)[0] > own.loglikelihood - 0.01
 
 
 def test_a_normal_fit_is_archs():
     returns = history_of("JPM").returns
     unit = returns / returns.std()
     own = arch_model(unit, p=1, o=1, q=1, rescale=False).fit(disp="off", backcast=backcast(unit))
-    _, ours = search(unit, [*gjr_fit.TYPICAL, gjr_fit.NORMAL_NU], normal=True)
+    _, ours = search(unit, gjr_fit.TYPICAL._replace(inverse_nu=NORMAL))
     np.testing.assert_allclose(ours[:5], own.params, atol=1e-3)
 
 
 @pytest.mark.parametrize(
     ("point", "fault"),
     [
-        (POINT, None),
+        (POINT, ""),
         (POINT * np.nan, "did not converge"),
         ([0, 0.02, 0.02, 0.12, 0.9, 2.05], "was degenerate"),
         ([0, 0.02, 0.05, 0.12, 0.9, 6], "was degenerate"),
@@ -88,33 +106,32 @@ def test_a_normal_fit_is_archs():
 )
 def test_unsound_estimates_are_caught(point, fault):
     returns = history_of().returns
-    assert gjr_fit.fault_of(np.array(point), returns / returns.std()) == fault
+    assert gjr_fit.fault_of(inverted(point), returns / returns.std()) == fault
 
 
 def test_har_without_its_prior_is_a_gamma_regression(monkeypatch):
     monkeypatch.setattr(har, "SHRINKAGE", 1e-6)
+    monkeypatch.setattr(har, "caught_up", lambda vol, *_: vol)
     history = history_of()
-    regressors, usual = har.inputs(history)
+    regressors, usual = har.inputs(history.returns, history.high, history.low)
     ahead = np.array([np.mean(history.returns[day + 1 : day + 11] ** 2) for day in range(60, 1990)]) / usual[60:1990]
     expected = GammaRegressor(alpha=0, solver="newton-cholesky", tol=1e-9).fit(regressors[1:9, 60:1990].T, ahead)
-    vol = har.volatilities(history, [2000], har.fit_rest([10], FitJob(history, [2000], [])), [10])
-    np.testing.assert_allclose(vol[:, 0] ** 2, 10 * usual * expected.predict(regressors[1:9].T), rtol=1e-3)
+    np.testing.assert_allclose(har_vol(history, 10) ** 2, 10 * usual * expected.predict(regressors[1:9].T), rtol=1e-3)
 
 
 def test_ranges_sharpen_har():
-    random = np.random.default_rng(0)
-    vol = 0.01 * np.exp(np.convolve(random.normal(0, 0.15, 3000), 0.95 ** np.arange(200))[:3000])
-    paths = np.cumsum(random.normal(size=(3000, 100)) * vol[:, None] / 10, axis=1)
-    returns, days = paths[:, -1], np.arange(3000).astype("datetime64[D]")
+    random, days = np.random.default_rng(0), len(panel_of().days)
+    vol = 0.01 * np.exp(np.convolve(random.normal(0, 0.15, days), 0.95 ** np.arange(200))[:days])
+    paths = np.cumsum(random.normal(size=(days, 100)) * vol[:, None] / 10, axis=1)
+    returns = paths[:, -1]
 
     def error(high, low):
-        history = AssetReturns("X", days, returns, high, low, np.ones(len(days), bool))
-        forecast = har.volatilities(history, [2000], har.fit_rest([1], FitJob(history, [2000], [])), [1])
-        return np.mean(np.log(forecast[2000:-1, 0] / vol[2001:]) ** 2)
+        forecast = har_vol(history_of()._replace(returns=returns, high=high, low=low), 1)
+        return np.mean(np.log(forecast[2000:-1] / vol[2001:]) ** 2)
 
-    missing = np.full(3000, np.nan)
+    missing = np.full(days, np.nan)
     assert error(paths.max(axis=1) - returns, paths.min(axis=1) - returns) < 0.7 * error(missing, missing)
-    assert error(np.zeros(3000), np.zeros(3000)) == error(missing, missing)
+    assert error(np.zeros(days), np.zeros(days)) == error(missing, missing)
 
 
 def test_ewma_is_riskmetrics():
@@ -127,7 +144,7 @@ def test_ewma_is_riskmetrics():
 @pytest.mark.parametrize(("column", "days"), [(0, 1), (1, 10)])
 def test_historical_simulation_reads_the_last_500_scenarios(day, column, days):
     returns = history_of().returns
-    figures = historical.simulate(returns, RiskSettings())
+    figures = historical.forecasts(returns, returns, RiskSettings())
     got = {name: values[day, column] for name, values in figures.items()}
     scenarios = np.array([returns[end - days : end].sum() for end in range(days, day + 2)])[-500:]
     outcome = returns[day + 1 : day + 1 + days].sum()
@@ -136,4 +153,4 @@ def test_historical_simulation_reads_the_last_500_scenarios(day, column, days):
     assert got["es_975"] == pytest.approx(-np.sort(scenarios).repeat(40)[: len(scenarios)].mean())
     assert got["vol"] ** 2 == pytest.approx(days * np.mean(returns[: day + 1][-500:] ** 2))
     below = (np.sum(scenarios < outcome) + 0.5) / (len(scenarios) + 1)
-    assert historical.pit(returns, returns, days)[day] == pytest.approx(below)
+    assert got["pit"] == pytest.approx(below)

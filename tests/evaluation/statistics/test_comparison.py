@@ -14,12 +14,12 @@ def test_statistic_is_newey_west_with_25_lags():
     losses = overlapping(np.random.default_rng(0), 400) - 0.3
     errors = losses - losses.mean()
     variance = errors @ errors + 2 * sum((1 - lag / 26) * (errors[lag:] @ errors[:-lag]) for lag in range(1, 26))
-    assert diebold_mariano(losses, np.zeros(400), 10)[0] == pytest.approx(losses.sum() / np.sqrt(variance))
+    assert diebold_mariano(losses, 10)[0] == pytest.approx(losses.sum() / np.sqrt(variance))
 
 
 def rejections(days, gap):
     rng = np.random.default_rng(1)
-    return np.mean([diebold_mariano(overlapping(rng, days) + gap, np.zeros(days), 10)[1] < 0.05 for _ in range(500)])
+    return np.mean([diebold_mariano(overlapping(rng, days) + gap, 10)[1] < 0.05 for _ in range(500)])
 
 
 @pytest.mark.parametrize("days", [70, 1000])
@@ -33,8 +33,8 @@ def test_power():
 
 def test_equal_losses_tie_and_short_ones_are_untested():
     losses = np.arange(60.0)
-    assert diebold_mariano(losses, losses, 1) == (0, 1)
-    assert np.isnan(diebold_mariano(losses[:49], losses[:49] + 1, 1)).all()
+    assert diebold_mariano(losses - losses, 1) == (0, 1)
+    assert np.isnan(diebold_mariano(np.append(losses[:49], np.nan), 1)).all()
     assert np.isnan(confidence_set_pvalues(np.ones((499, 2)), 10, 100, 0)).all()
 
 

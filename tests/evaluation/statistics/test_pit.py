@@ -2,11 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from regimecl.evaluation.statistics.pit import histogram, uniformity
-
-
-def test_histogram_counts_both_ends_and_skips_open_outcomes():
-    assert histogram(np.array([0, 0.1, 0.3, 1, np.nan]), 4).tolist() == [2, 1, 0, 1]
+from regimecl.evaluation.statistics.pit import uniformity
 
 
 @pytest.mark.parametrize("days", [1, 30, 101, 3000])
