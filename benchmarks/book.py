@@ -22,7 +22,7 @@ import numpy as np
 import pandas as pd
 
 import regimecl as rcl
-from regimecl.evaluation.statistics.exact import kupiec
+from regimecl.evaluation.statistics.coverage import kupiec
 from regimecl.model.forecasting.walk import Walk
 from regimecl.portfolio.risk.measures import shortfall
 from regimecl.portfolio.risk.proxies import Proxy
@@ -56,7 +56,8 @@ def rises(arguments: argparse.Namespace) -> None:
     forecasts = walk.run().forecasts
     ahead = walk.panel.outcomes(1).total[walk.panel.rows_of(forecasts)]
     table = (ahead > forecasts["var_99_up"])[~np.isnan(ahead)].groupby(forecasts["asset"]).agg(["sum", "size", "mean"])
-    table = table.assign(p=[kupiec(*row, 0.99) for row in table[["sum", "size"]].to_numpy().tolist()]).sort_values("p")
+    p = [kupiec(np.arange(days) < count, 0.99).exact for count, days in table[["sum", "size"]].to_numpy()]
+    table = table.assign(p=p).sort_values("p")
     print(f"{table.head(6).round(4)}\n{(table['p'] >= 0.05).sum()} of {len(table)} pass Kupiec's exact test at 5%.")
 
 

@@ -20,7 +20,7 @@ import pandas as pd
 from book import make_large
 
 import regimecl as rcl
-from regimecl.evaluation.statistics import exact
+from regimecl.evaluation.statistics.coverage import kupiec
 from regimecl.portfolio.risk.assessment import Assessment
 from regimecl.portfolio.risk.source import ForecastSource
 from regimecl.portfolio.valuation import pricing
@@ -68,7 +68,7 @@ def line_deltas(held: Exposures) -> np.ndarray:
 
 
 def breach_rate(breached: np.ndarray) -> str:
-    return f"{breached.mean():.2%} (p {exact.kupiec(int(breached.sum()), len(breached), 0.99):.2f})"
+    return f"{breached.mean():.2%} (p {kupiec(np.asarray(breached), 0.99).exact:.2f})"
 
 
 def coverage(arguments: argparse.Namespace) -> None:

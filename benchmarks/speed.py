@@ -28,14 +28,14 @@ from arch import arch_model
 from threadpoolctl import threadpool_limits
 
 import regimecl as rcl
+from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import screen
 from regimecl.data.panel import Panel
 from regimecl.evaluation.challengers import gjr_fit
-from regimecl.evaluation.challengers.built_in import Histories
-from regimecl.evaluation.challengers.fits import FitJob
 from regimecl.evaluation.challengers.forecasts import walk_challengers
 from regimecl.evaluation.challengers.gjr import Gjr, backcast
 from regimecl.evaluation.challengers.gjr_search import loglikelihood
+from regimecl.evaluation.challengers.returns import histories_of
 from regimecl.settings import DEFAULT_METHOD, load_settings
 
 OTHER_METHODS = "ewc online-ewc surprise-ewc laplace l2 si mas vcl agem finetune joint"
@@ -168,17 +168,17 @@ def garch() -> str:
 def fits() -> str:
     """Like for like: the challenger's monthly GJR-t fits, and arch's on one in TIMED_MONTHS of the same samples."""
     ours, theirs, gaps = 0.0, 0.0, []
-    for number, history in enumerate(Histories(screen(Panel.of(rcl.sample_prices())))):
-        sizes, began = history.refits(np.datetime64("2000-01-01"), monthly=True), time.process_time()
+    panel = screen(Panel.of(rcl.sample_prices()))
+    for number, history in enumerate(histories_of(panel, np.datetime64("2000-01-01"), True, FilterBank())):
+        began = time.process_time()
         with threadpool_limits(1):
-            made = gjr_fit.fit_rest(FitJob(history, sizes, []))
+            made = gjr_fit.fits_of((history, []))
             ours += time.process_time() - began
-            for size, fit in list(zip(sizes, made, strict=True))[number % TIMED_MONTHS :: TIMED_MONTHS]:
+            for size, fit in list(zip(history.fits, made, strict=True))[number % TIMED_MONTHS :: TIMED_MONTHS]:
                 percent, began = 100 * history.returns[:size][history.live[:size]], time.process_time()
                 own = arch_model(percent, p=1, o=1, q=1, dist="t").fit(disp="off", backcast=backcast(percent))
                 theirs += TIMED_MONTHS * (time.process_time() - began)
-                point = np.array([*Gjr(*fit["parameters"]).scaled(100), 1 / fit["nu"]])
-                gaps.append(loglikelihood(point, percent)[0] - own.loglikelihood)
+                gaps.append(loglikelihood(Gjr(*fit["model"]).scaled(100), percent)[0] - own.loglikelihood)
     return (
         f"monthly GJR-t fits: {theirs / ours:.0f} times as fast as arch's ({ours:.1f}, {theirs:.0f} CPU s); in "
         f"{len(gaps)} fits the log-likelihood less arch's runs from {min(gaps):+.4f} to {max(gaps):+.4f}"

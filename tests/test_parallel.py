@@ -176,7 +176,6 @@ def test_a_lost_cluster_is_an_error_and_not_a_hang(cluster, monkeypatch, lost, c
 @pytest.mark.slow
 def test_challengers_give_the_same_figures_wherever_they_are_fitted(cluster, two_cores, monkeypatch):
     from regimecl.data.panel import Panel
-    from regimecl.evaluation.challengers import fits
     from regimecl.evaluation.challengers import forecasts as walk
     from regimecl.settings import load_settings
     from tests.markets import closes, long_prices
@@ -189,5 +188,5 @@ def test_challengers_give_the_same_figures_wherever_they_are_fitted(cluster, two
 
     here = forecasts()
     pd.testing.assert_frame_equal(forecasts(scheduler=cluster.address), here, check_exact=True)
-    monkeypatch.setattr(fits, "PARALLEL_FROM", 0)
+    monkeypatch.setattr(walk, "PARALLEL_FROM", 0)
     pd.testing.assert_frame_equal(forecasts(), here, check_exact=True)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from regimecl.data.panel import Panel
 from regimecl.errors import DataError
-from regimecl.evaluation.statistics import exact, soundness
+from regimecl.evaluation.statistics import soundness
 from regimecl.io.dtypes import TEXT
 from regimecl.portfolio.risk.revaluation import Revaluation
 from regimecl.portfolio.risk.walk import BookWalk, are_idle, moves_ahead
@@ -80,10 +80,9 @@ def scorecard(history: pd.DataFrame, horizon: int = 1) -> pd.DataFrame:
         returns, var_99, var, es = (own[name].to_numpy() for name in ("simple_return", "var_99", "var_975", "es_975"))
         breached, losses[model] = returns < -var_99, fz0(returns, var, es, 0.975)[own["shared"].to_numpy()]
         if horizon == 1:
-            exactly = exact.kupiec(int(breached.sum()), len(own), 0.99)
-            tests = kupiec(returns, var_99, 0.99), exactly, independence(returns, var_99)
+            tests = *kupiec(breached, 0.99), independence(breached).usual
         else:  # overlapping periods breach in runs
-            clustered = overlapping_coverage(returns, var_99, 0.99, horizon)
+            clustered = overlapping_coverage(breached, 0.99, horizon)
             tests = clustered, clustered, np.nan
         fault = soundness.fault(returns, own["vol"].to_numpy(), var_99, es) if horizon == 1 else None
         about = str(own["date"].iloc[0])[:10], movement(var_99[var_99 > 0]), fault, len(losses[model])
@@ -92,7 +91,7 @@ def scorecard(history: pd.DataFrame, horizon: int = 1) -> pd.DataFrame:
         )
     for row, (model, loss) in zip(rows, losses.items(), strict=True):
         if model != OWN_GARCH and OWN_GARCH in losses:
-            row[-2:] = (loss - losses[OWN_GARCH]).mean(), diebold_mariano(loss, losses[OWN_GARCH], horizon)[1]
+            row[-2:] = (loss - losses[OWN_GARCH]).mean(), diebold_mariano(loss - losses[OWN_GARCH], horizon)[1]
     return pd.DataFrame(rows, columns=SCORES).astype({"fault": TEXT})
 
 

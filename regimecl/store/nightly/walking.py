@@ -18,7 +18,7 @@ from regimecl.data.covariates import LOOKBACK
 from regimecl.data.panel import NEVER, Panel
 from regimecl.errors import DataError
 from regimecl.evaluation.backtesting.retention import scored_weights
-from regimecl.evaluation.challengers.built_in import GjrFhs
+from regimecl.evaluation.challengers.forecasts import Challenge
 from regimecl.evaluation.challengers.running import RunningGjr
 from regimecl.model.forecasting.past import LATEST_BAR
 from regimecl.model.forecasting.state import ModelState
@@ -121,7 +121,9 @@ class NightWalk:
         if walk.is_new.all():
             recall(walk.panel.assets)
         start = champion["date"].min().date() if len(champion) else None
-        model = GjrFhs(self.settings.model_copy(update={"start": start}), walk.state.cursor.first_day, fits, progress)
+        model = Challenge(
+            self.settings.model_copy(update={"start": start}), walk.state.cursor.first_day, fits, progress
+        )
         opened = self.rival.tails.open_pit(walk.panel)
         rival = self.rival.advance(model, walk.panel, walk.is_new, history)
         stretch.pit[GARCH] = _one_day_pit(opened, rival, walk.panel)

@@ -16,5 +16,5 @@ def read_fits(db: Database, assets: Sequence[str]) -> dict[str, Any]:
 
 
 def write_fits(db: Database, fits: Mapping[str, Any]) -> None:
-    rows = [{"asset": fit["asset"], "key": key, "json": json.dumps(fit)} for key, fit in fits.items()]
+    rows = [{"asset": key, "key": key, "json": json.dumps(fit)} for key, fit in fits.items()]
     db.append("fits", pd.DataFrame(rows))

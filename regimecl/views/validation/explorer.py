@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from regimecl.data.series import levels_in
-from regimecl.evaluation.backtesting.alignment import align
 from regimecl.evaluation.backtesting.run import Run
+from regimecl.evaluation.backtesting.scoring import Scored
 from regimecl.views.blocks import Block, ReportSection, Subject, Table, scope_of
 from regimecl.views.charts.theme import style_of
 from regimecl.views.html.markup import BLOCKS, cells, macros
@@ -107,7 +107,7 @@ def _scored_sessions(run: Run) -> dict[str, np.ndarray]:
 
 
 def _closing_days(run: Run, asset: str) -> np.ndarray:
-    return next(align(run.for_asset(asset))).horizons[1].outcomes.closes.astype("int64")
+    return _day_numbers(Scored(run.for_asset(asset)).outcomes[1]["realised_on"])
 
 
 def _day_numbers(dates: pd.Series) -> np.ndarray:

@@ -32,7 +32,7 @@ def findings(random, assets, days, correlation=0.0, fat=False, rate=0.01):
         totals = np.convolve(own, np.ones(10), "valid")
         figures = {1: daily | {"return": own[:days], "pit": pit}, 10: long | {"return": totals}}
         rows.append({"asset": "X"} | risk_tests(figures, (0.99, 0.975)))
-    pooled = pooled_coverage((returns[:days].T < -daily["var_99"]).ravel(), errors, np.tile(np.arange(days), assets))
+    pooled = pooled_coverage((-daily["var_99"] > returns[:days].T).ravel(), errors, np.tile(np.arange(days), assets))
     summary = {"assets": assets, "days": days, "forecasts": assets * days, "breach_rate_99": rate}
     summary["breach_cluster"], summary["pooled_99_p"] = pooled
     return " ".join(risk_findings(pd.Series(summary), pd.DataFrame(rows), 10, 0.05))

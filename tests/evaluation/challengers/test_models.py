@@ -41,7 +41,9 @@ def inverted(point):
 def har_vol(history, horizon):
     """By one fit on 2,000 returns."""
     series = AssetSeries(Lookup(covariate_table()), load_settings(), panel_of(), history.rows)
-    return har.forecasts([horizon], (history._replace(fits={2000: slice(None)}, filters=Filters()), series))["vol"][:, 0]
+    return har.forecasts([horizon], (history._replace(fits={2000: slice(None)}, filters=Filters()), series))["vol"][
+        :, 0
+    ]
 
 
 def gjr_t(percent):

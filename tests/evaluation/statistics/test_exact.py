@@ -41,7 +41,9 @@ def test_long_series_lose_no_probability_and_a_cluster_is_seen():
 
 def test_too_few_days_give_no_p_value():
     one = np.array([True])
-    assert np.isnan([coverage.kupiec(one[:0], 0.99), coverage.independence(one), coverage.christoffersen(one, 0.99)]).all()
+    assert np.isnan(
+        [coverage.kupiec(one[:0], 0.99), coverage.independence(one), coverage.christoffersen(one, 0.99)]
+    ).all()
 
 
 def test_holms_rule():

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from regimecl.data.panel import Panel
-from regimecl.evaluation.challengers.built_in import GjrFhs
-from regimecl.evaluation.challengers.forecasts import walk_challengers
+from regimecl.evaluation.challengers.forecasts import Challenge, walk_challengers
 from regimecl.evaluation.challengers.running import RunningGjr
 from regimecl.model.forecasting import examples
 from regimecl.model.forecasting.saving import read_model, write_model
@@ -80,7 +79,7 @@ def test_garch_takes_new_rows_and_reads_an_asset_whole_only_to_refit_it(tmp_path
             read[f"{day:%F}"] = assets
             return Panel.of(PRICES[PRICES["asset"].isin(assets) & (PRICES["date"] <= day)])
 
-        parts.append(rival.advance(GjrFhs(settings, state.cursor.first_day, fits), walk.panel, walk.is_new, whole))
+        parts.append(rival.advance(Challenge(settings, state.cursor.first_day, fits), walk.panel, walk.is_new, whole))
         write_model(tmp_path / "rival", rival.to_plain())
         rival = RunningGjr.from_plain(settings, read_model(tmp_path / "rival"))
     expected = walk_challengers(Panel.of(PRICES), settings, fits)[GARCH]
