@@ -10,7 +10,7 @@ import pandas as pd
 
 from regimecl.evaluation.backtesting.periods import loss_horizons
 from regimecl.evaluation.backtesting.record import RunRecord
-from regimecl.evaluation.backtesting.scoring import Scored
+from regimecl.evaluation.backtesting.scoring import Scored, means_by
 from regimecl.evaluation.statistics.comparison import diebold_mariano
 from regimecl.io.dtypes import TEXT
 
@@ -21,36 +21,32 @@ _COLUMNS |= {"assets": int, "assets_won": int}
 
 def comparisons(run: RunRecord, scored: Scored, counted: np.ndarray) -> pd.DataFrame:
     """Every model against the rivals, and the champion against all, on the days that are `counted`."""
-    rows, significance, (days, _) = [], run.settings.validation.significance, pd.factorize(scored.dates, sort=True)
+    rows, significance = [], run.settings.validation.significance
     for (kind, period), places in scored.periods():
         if kind == "regime" or (kind == "crisis" and period not in run.named_crises):
             continue
         inside = places[counted[places]]
+        days, assets = scored.days[inside], scored.assets.codes[inside]
         for loss, horizon in loss_horizons(run.horizons).items():
             losses = zip(run.models, scored.losses[loss].take(inside, axis=1), strict=True)
             for (model, own), (rival, other) in permutations(losses, 2):
                 if model == run.champion or (kind == "all" and rival in run.rivals):
-                    known = ~np.isnan(gaps := own - other)
-                    if kind == "all" or known.any():
-                        duel = gaps[known], days[inside[known]], scored.assets.codes[inside[known]]
-                        rows.append((model, rival, kind, period, loss, *_judged(*duel, horizon, significance)))
-    return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+                    rows.append(
+                        (model, rival, kind, period, loss, *_duel(own - other, days, assets, horizon, significance))
+                    )
+    table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    return table[(table["days"] > 0) | (table["kind"] == "all")].reset_index(drop=True)
 
 
-def _judged(gaps: np.ndarray, days: np.ndarray, assets: np.ndarray, horizon: int, significance: float) -> tuple:
+def _duel(gaps: np.ndarray, days: np.ndarray, assets: np.ndarray, horizon: int, significance: float) -> tuple:
     """The columns from `days` on. `gaps` are a model's losses less its rival's, each of a numbered day and asset."""
-    daily, by_asset = _daily_means(gaps, days), np.bincount(assets, gaps)
-    statistic, p = diebold_mariano(daily, horizon)
-    compared, won = np.count_nonzero(np.bincount(assets)), np.sum(by_asset < 0)
+    daily, by_asset = pd.Series(means_by(days, gaps)), means_by(assets, gaps)
+    statistic, p = diebold_mariano(daily.to_numpy(), horizon)
+    compared, won = np.isfinite(by_asset).sum(), np.sum(by_asset < 0)
     result = "untested" if np.isnan(p) else "worse" if p < significance and statistic > 0 else "tied"
     if p < significance and statistic < 0 and won > compared / 2:
-        others = assets != by_asset.argmin()
-        without, doubt = diebold_mariano(_daily_means(gaps[others], days[others]), horizon)
+        others = assets != np.bincount(assets, np.nan_to_num(gaps)).argmin()
+        without, doubt = diebold_mariano(means_by(days[others], gaps[others]), horizon)
         if compared == 1 or (without < 0 and doubt / 2 < significance):  # one-sided, as the best asset is left out
             result = "better"
-    return len(daily), daily.mean() if len(daily) else np.nan, statistic, p, result, compared, won
-
-
-def _daily_means(values: np.ndarray, days: np.ndarray) -> np.ndarray:
-    counts = np.bincount(days)
-    return np.bincount(days, values)[counts > 0] / counts[counts > 0]
+    return daily.count(), daily.mean(), statistic, p, result, compared, won

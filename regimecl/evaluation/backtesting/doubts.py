@@ -47,7 +47,7 @@ def too_good(summary: Summary) -> Iterator[str]:
         "in the highs and lows, in an outside series, or between markets that close at different times but are "
         "grouped as one"
     )
-    if model in summary.run.supplied.partial:
+    if model in summary.run.supplied.partial and model not in summary.run.ablations:
         leaks = "in its dates and in what it was fitted on"
     yield (
         f"Warning: {model}'s 1-day error is {ratio:.2f} of {GARCH}'s {where}, which is too good to be true; about 0.96 "

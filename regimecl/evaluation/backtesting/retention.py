@@ -1,7 +1,7 @@
 """Hindsight on a walk: how the weights of each moment do on every regime and named crisis."""
 
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,9 +22,8 @@ REGIME_ROWS, CRISIS_ROWS = 512, 4096
 """Losses are means over a fixed random sample of at most this many forecasts."""
 
 
-@dataclass(frozen=True)
-class _Snapshot:
-    day: np.datetime64
+class _Snapshot(NamedTuple):
+    date: np.datetime64
     after: int | None
     """The regime that these weights were the last of, if any, or UNTRAINED."""
     weights: dict[str, Tensor]
@@ -46,54 +45,54 @@ class Retention:
 
     def tables(self, crises: list[Crisis]) -> dict[str, pd.DataFrame]:
         """`retention`, the loss on each regime after each regime, and `crisis_losses`, each crisis's through time."""
-        examples, cursor = self._walk.examples, self._walk.state.cursor
-        days, last_day = examples.days, examples.days.max()
+        walk, matrix, through_time = self._walk, [], []
+        examples, cursor, days, last_day = (
+            walk.examples,
+            walk.state.cursor,
+            walk.examples.days,
+            walk.examples.days.max(),
+        )
         self._keep(last_day, after=cursor.open_regime)
         closes = [snapshot for snapshot in self._snapshots if snapshot.after is not None]
         # As in learning, an example belongs to the regime in which its label closes.
-        bounds = [examples.known_before(day) for day in (*(each.start for each in cursor.regimes), last_day + 1)]
-        matrix, through_time, least_covered = [], [], self._walk.settings.regimes.least_covered
+        bounds = map(examples.known_before, [*(regime.start for regime in cursor.regimes), last_day + 1])
         for regime, (start, stop) in enumerate(pairwise(bounds)):
             if start < stop:
                 scores = self._scores(closes, examples.samples[start:stop].thinned(REGIME_ROWS), "after")
                 matrix.append(scores.assign(regime=regime, trained=regime <= scores["after"]))
+        # The base's memory of each crisis, and the day on which that came due.
+        vintages = (
+            [each for each in walk.inheritance.base.vintages if each.day <= last_day + 1] if walk.inheritance else []
+        )
+        remembered = {held.name: (held, vintage.day) for vintage in vintages[::-1] for held in vintage.crises}
         for crisis in crises:
             inside = (days >= crisis.start) & (days <= crisis.end) & (examples.closes <= last_day)
-            from_base = self._scores_on_base(crisis)
-            if inside.any() and (from_base is None or crisis.share_from(days.min()) >= least_covered):
-                scores = self._scores(self._snapshots[1:], examples.samples[inside].thinned(CRISIS_ROWS), "day")
+            covered = inside.any() and crisis.share_from(days.min()) >= walk.settings.regimes.least_covered
+            if walk.inheritance and crisis.name in remembered and not covered:
+                held, due = remembered[crisis.name]
+                since = [snapshot for snapshot in self._snapshots if snapshot.date + 1 >= due]
+                scores = self._scores(since, walk.inheritance.of_crisis(held), "date")
+                through_time.append(scores.assign(crisis=crisis.name, trained=True, source="base"))
+            elif inside.any():
+                scores = self._scores(self._snapshots[1:], examples.samples[inside].thinned(CRISIS_ROWS), "date")
                 through_time.append(
-                    scores.assign(crisis=crisis.name, trained=scores["day"] >= crisis.end, source="prices")
+                    scores.assign(crisis=crisis.name, trained=scores["date"] >= crisis.end, source="prices")
                 )
-            elif from_base is not None:
-                through_time.append(from_base.assign(crisis=crisis.name, trained=True, source="base"))
-        tables = {"retention": matrix, "crisis_losses": [each.rename(columns={"day": "date"}) for each in through_time]}
+        tables = {"retention": matrix, "crisis_losses": through_time}
         return {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items() if parts}
-
-    def _scores_on_base(self, crisis: Crisis) -> pd.DataFrame | None:
-        """The losses on the base's memory of a crisis, from when that came due; None if it has no such memory."""
-        inheritance = self._walk.inheritance
-        for vintage in inheritance.base.vintages if inheritance else ():
-            since = [snapshot for snapshot in self._snapshots if snapshot.day + 1 >= vintage.day]
-            for held in vintage.crises:
-                if inheritance and since and held.name == crisis.name:
-                    return self._scores(since, inheritance.of_crisis(held), "day")
-        return None
 
     def _keep(self, day: np.datetime64, after: int | None) -> None:
         weights = {name: scored_weights(learner) for name, learner in self._walk.state.learners.items()}
         self._snapshots.append(_Snapshot(day, after, weights))
 
+    @one_thread()
     def _scores(self, snapshots: list[_Snapshot], samples: Samples, key: str) -> pd.DataFrame:
-        networks = self._walk.state.networks
-        with one_thread():
-            losses = [
-                ensemble_losses(network, torch.stack([snapshot.weights[name] for snapshot in snapshots]), samples)
-                for name, network in networks.items()
-            ]
-        keys = [getattr(snapshot, key) for snapshot in snapshots]
-        index = pd.MultiIndex.from_product([networks, keys], names=["model", key])
-        return pd.DataFrame({"loss": torch.cat(losses).double().numpy()}, index).reset_index()
+        """A row per method and snapshot, which goes by its field `key`."""
+        keys, parts = [getattr(snapshot, key) for snapshot in snapshots], []
+        for name, network in self._walk.state.networks.items():
+            losses = ensemble_losses(network, torch.stack([snapshot.weights[name] for snapshot in snapshots]), samples)
+            parts.append(pd.DataFrame({"model": name, key: keys, "loss": losses.tolist()}))
+        return pd.concat(parts, ignore_index=True)
 
 
 def scored_weights(learner: Learner) -> Tensor:

@@ -18,7 +18,7 @@ from regimecl.evaluation.backtesting.forgetting import forgetting_table
 from regimecl.evaluation.backtesting.gains import gain_table
 from regimecl.evaluation.backtesting.record import RunRecord
 from regimecl.evaluation.backtesting.run_folder import REPORT, RUN, about, read_run, write_run
-from regimecl.evaluation.backtesting.scoring import Scored, outcomes_of, rows_of
+from regimecl.evaluation.backtesting.scoring import Scored, with_outcomes
 from regimecl.evaluation.backtesting.summary import Summary, Tables
 from regimecl.evaluation.backtesting.verdict import findings
 from regimecl.evaluation.similar_days import similar_days
@@ -67,7 +67,8 @@ class Run(RunRecord, DisplayedForecasts):
             "those days are left out of every model's scores"
             for model, rows in tests[tests["lacking_days"] > 0].groupby("model", sort=False)
         ]
-        return [*fault_notices(self, tests), *self.walk_notices, *self.supplied.notices(), *gaps]
+        left_out = self.supplied.notices(model for model in self.models if model not in self.ablations)
+        return [*fault_notices(self, tests), *self.walk_notices, *left_out, *gaps]
 
     def summary(self, by_asset: bool = False) -> pd.DataFrame:
         """Losses, breach rates, tests and forgetting, indexed by model, or by model and asset.
@@ -193,7 +194,7 @@ class Run(RunRecord, DisplayedForecasts):
             raise SettingsError(f"the run has no horizon {horizon!r}; choose from {self.horizons}")
         asset = self._asset(asset)
         rows = self._rows("forecasts", asset=asset, model=self._model(model), horizon=horizon)
-        return _with_outcomes(rows, self._rows("prices", asset=asset), horizon)
+        return with_outcomes(rows.sort_values("date"), Panel.of(self._rows("prices", asset=asset)), horizon)
 
     def for_asset(self, asset: str) -> Self:
         """The run of one asset, for its own comparisons, confidence set, regime errors or verdict.
@@ -313,7 +314,7 @@ class Run(RunRecord, DisplayedForecasts):
     def _last_outcomes(self, sessions: int) -> pd.DataFrame:
         """The champion's one-day `outcomes`, for the last so many of each asset's forecasts that have one."""
         rows = self._rows("forecasts", model=self.champion, horizon=1).sort_values("date", kind="stable")
-        rows = _with_outcomes(rows.groupby("asset").tail(sessions + 1), self.prices, 1)
+        rows = with_outcomes(rows.groupby("asset").tail(sessions + 1), Panel.of(self.prices), 1)
         return rows.dropna(subset="realised_return", ignore_index=True)
 
     def _by_period(self, kind: str, against: str | None) -> pd.DataFrame:
@@ -343,11 +344,6 @@ def load_run(folder: PathLike) -> Run:
         ['ewc', 'ewma']
     """
     return Run(**read_run(Path(folder)))
-
-
-def _with_outcomes(forecasts: pd.DataFrame, prices: pd.DataFrame, horizon: int) -> pd.DataFrame:
-    forecasts, panel = forecasts.sort_values("date", kind="stable", ignore_index=True), Panel.of(prices)
-    return forecasts.join(outcomes_of(panel, rows_of(forecasts, panel), horizon))
 
 
 def _chosen(kind: str, name: str, choices: list[str]) -> str:

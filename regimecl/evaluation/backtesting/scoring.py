@@ -15,7 +15,6 @@ from regimecl.evaluation.statistics.losses import fz0, pinball, qlike
 Figures = dict[str, np.ndarray]
 Period = tuple[str, str]
 """The kind of a stretch of days, and its name. A forecast belongs to the period in which it was made."""
-WHOLE = "all", "all"
 
 
 class Scored:
@@ -23,8 +22,9 @@ class Scored:
 
     Attributes:
         rows, assets, dates: Each scored day's row of `panel`, its asset and its date.
+        days, calendar: Each one's place among the distinct dates, and those.
         spans: By asset, its scored days.
-        outcomes: By horizon, what followed each day, as `outcomes_of` gives it.
+        outcomes: By horizon, what followed each day, in the columns that `with_outcomes` adds.
         figures: By horizon, `vol`, `pit`, the VaR and ES columns and the `return`, each shaped [models, days].
             They are NaN where a model gives no such figure, or the outcome is still open.
         lacking: [assets, models]: the days that are left out for all because a model has no usable forecast there.
@@ -32,7 +32,7 @@ class Scored:
 
     def __init__(self, run: RunRecord) -> None:
         self._run, self.panel, forecasts = run, Panel.of(run.prices), run.forecasts
-        places, rows = pd.factorize(rows_of(forecasts, self.panel), sort=True)
+        places, rows = pd.factorize(_rows_of(forecasts, self.panel), sort=True)
         shape = len(run.horizons), len(run.models), len(rows)
         cells = np.searchsorted(run.horizons, forecasts["horizon"]), places_in(run.models, forecasts["model"]), places
         flat_cells, needed = np.ravel_multi_index(cells, shape), ["vol", *run.settings.risk.columns]
@@ -53,10 +53,11 @@ class Scored:
         kept = usable.all(axis=(0, 1)) & ~self.panel.last(1)[rows]
         self.rows, self.assets = rows[kept], pd.Categorical.from_codes(codes[kept], np.take(self.panel.assets, offered))
         self.dates = self.panel.days[self.rows].astype(DATE)
+        self.days, self.calendar = pd.factorize(self.dates, sort=True)
         self.in_sample = self.dates <= np.datetime64(run.settings.tuned_until or "NaT")
         bounds = self.assets.codes.searchsorted(range(len(offered) + 1))
         self.spans = dict(zip(self.assets.categories, map(slice, bounds, bounds[1:]), strict=True))
-        self.outcomes = {horizon: outcomes_of(self.panel, self.rows, horizon) for horizon in run.horizons}
+        self.outcomes = {horizon: _outcomes(self.panel, self.rows, horizon) for horizon in run.horizons}
         self.figures: dict[int, Figures] = {
             horizon: {name: values[place].compress(kept, axis=1) for name, values in figures.items()}
             | {"return": np.broadcast_to(after["realised_return"], (len(run.models), len(after)))}
@@ -83,7 +84,7 @@ class Scored:
     def periods(self) -> Iterator[tuple[Period, np.ndarray]]:
         """The whole run, each regime and crisis, and the days after tuning, with the places of their days."""
         run = self._run
-        yield WHOLE, np.arange(len(self.rows))
+        yield ("all", "all"), np.arange(len(self.rows))
         for kind, table in (("regime", run.regimes), ("crisis", run.crises.set_index("name"))):
             for name, (start, end) in zip(table.index, table[["start", "end"]].to_numpy(), strict=True):
                 yield (kind, str(name)), np.flatnonzero((self.dates >= start) & ~(self.dates > end))
@@ -91,7 +92,14 @@ class Scored:
             yield ("untuned", "after tuning"), np.flatnonzero(~self.in_sample)
 
 
-def rows_of(forecasts: pd.DataFrame, panel: Panel) -> np.ndarray:
+def means_by(groups: np.ndarray, values: np.ndarray, size: int = 0) -> np.ndarray:
+    """The mean of the known `values` in each of `size` numbered groups; NaN in one that has none."""
+    known = ~np.isnan(values)
+    counts = np.bincount(groups, known, size)
+    return np.bincount(groups, np.where(known, values, 0), size) / np.where(counts, counts, np.nan)
+
+
+def _rows_of(forecasts: pd.DataFrame, panel: Panel) -> np.ndarray:
     rows = panel.rows_of(forecasts)
     if (rows < 0).any():
         asset = forecasts["asset"].iloc[rows.argmin()]
@@ -100,7 +108,11 @@ def rows_of(forecasts: pd.DataFrame, panel: Panel) -> np.ndarray:
     return rows
 
 
-def outcomes_of(panel: Panel, rows: np.ndarray, horizon: int) -> pd.DataFrame:
+def with_outcomes(forecasts: pd.DataFrame, panel: Panel, horizon: int) -> pd.DataFrame:
+    return forecasts.reset_index(drop=True).join(_outcomes(panel, _rows_of(forecasts, panel), horizon))
+
+
+def _outcomes(panel: Panel, rows: np.ndarray, horizon: int) -> pd.DataFrame:
     """What followed each of the panel's `rows`: realised_on, realised_return and realised_vol; missing while open."""
     after = panel.outcomes(horizon)
     closes = np.where(after.closes == NEVER, np.datetime64("NaT"), after.closes)[rows].astype(DATE)

@@ -74,13 +74,13 @@ class Summary:
     def typical_asset(self, kind: str) -> pd.DataFrame:
         """By model, in one period: the median asset's relative losses, and on how many assets each is lower."""
         scores = _with_relative(_counted_only(self._scores(kind)), self.run.reference).set_index("model")
-        compared, columns = scores.filter(regex="_(ratio|difference)$").groupby("model").count(), {}
+        columns = {}
         for loss in loss_horizons(self.run.horizons):
-            relative = scores[relative_column(loss)]
-            left_out = (compared[relative.name] == 0) & compared.any(axis=1)
+            relative = scores[relative_column(loss)].dropna()
             columns[f"{loss}_median"] = relative.groupby("model").median()
-            columns[f"{loss}_won"] = (relative < (loss != "fz0")).groupby("model").sum().mask(left_out)
-        return pd.DataFrame(columns | {"assets_compared": compared.max(axis=1)})
+            columns[f"{loss}_won"] = (relative < (loss != "fz0")).groupby("model").sum()
+        compared = scores.filter(regex="_(ratio|difference)$").groupby("model").count().max(axis=1)
+        return pd.DataFrame(columns | {"assets_compared": compared})
 
     def _scores(self, *kinds: str) -> pd.DataFrame:
         return self.tables["scores"][self.tables["scores"]["kind"].isin(kinds)]

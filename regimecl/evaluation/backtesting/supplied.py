@@ -1,6 +1,6 @@
 """Which figures each model of a run gives, and so which losses and tests it can take. A user's may give only some."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 
@@ -25,7 +25,7 @@ _LONGER_TESTS = {"vol": "QLIKE", "var_99": "coverage"}
 class Supplied:
     horizons: list[int]
     partial: Mapping[str, Figures]
-    """The figures of the users' models. Every other model gives all of them."""
+    """The figures of the users' models and of the ablations. Every other model gives all of them."""
 
     def has(self, model: str | None, *columns: str, horizon: int = 1) -> bool:
         figures = self.partial.get(model) if model else None
@@ -48,9 +48,9 @@ class Supplied:
         """The figure that charts draw: the 99% VaR, or else the nearest that `model` gives."""
         return next((name for name in ("var_99", "var_975", "vol") if self.has(model, name, horizon=horizon)), "var_99")
 
-    def notices(self) -> Iterator[str]:
-        """For each model that lacks a figure, the tests that are left out."""
-        for model in self.partial:
+    def notices(self, models: Iterable[str]) -> Iterator[str]:
+        """For each of `models` that lacks a figure, the tests that are left out."""
+        for model in models:
             lacking = [need for need in ("vol", "var_99", "var_975", "es_975", "pit") if not self.has(model, need)]
             tests = [test for needs, names in _ONE_DAY_TESTS.items() if not self.has(model, *needs) for test in names]
             for horizon, (need, test) in product(self.horizons[1:], _LONGER_TESTS.items()):

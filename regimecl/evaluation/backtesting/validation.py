@@ -1,6 +1,6 @@
 """The validation pack: the tables that a run keeps under `validation/`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from regimecl.evaluation.backtesting.asset_tests import asset_tests, pooled_test
 from regimecl.evaluation.backtesting.comparisons import comparisons
 from regimecl.evaluation.backtesting.periods import loss_horizons
 from regimecl.evaluation.backtesting.record import RunRecord
-from regimecl.evaluation.backtesting.scoring import WHOLE, Scored
+from regimecl.evaluation.backtesting.scoring import Figures, Scored, means_by
 from regimecl.evaluation.backtesting.summary import Tables, failed_assets
 from regimecl.evaluation.statistics.comparison import confidence_set_pvalues
 from regimecl.io.dtypes import TEXT
@@ -26,43 +26,42 @@ def validate(run: RunRecord) -> Tables:
     compared = comparisons(run, scored, counted)
     compared.loc[compared[["model", "against"]].eq(run.reference).any(axis=1) & all_failed, "result"] = "untested"
 
-    figures = scored.losses | {"breach_rate_99": scored.breaches}
-    columns = {(model, name): figures[name][place] for place, model in enumerate(run.models) for name in figures}
-    wide = pd.DataFrame(columns)
-    scores = _scores(run, scored, wide)
-    daily = wide[counted].groupby(pd.Index(scored.dates[counted], name="date")).mean()
-    daily_losses = _by_model(run, daily).drop(columns="breach_rate_99")
-    daily_losses.insert(2, "in_sample", daily_losses["date"] <= pd.Timestamp(run.settings.tuned_until))
+    days, calendar = pd.factorize(scored.dates[counted], sort=True)
+    daily = {loss: np.array([means_by(days, own[counted]) for own in each]) for loss, each in scored.losses.items()}
+    daily_losses = _grid(model=run.models, date=calendar)
+    daily_losses["in_sample"] = daily_losses["date"] <= pd.Timestamp(run.settings.tuned_until)
+    scores = _scores(run, scored)
     return {
         "scores": scores.assign(counted=~scores["asset"].isin(left_out)),
         "tests": tests,
         "pooled": pd.DataFrame(pooled_tests(run, scored)),
         "breaches": pd.concat(_breaches(run, scored), ignore_index=True).astype({"model": TEXT, "asset": TEXT}),
         "pit_histogram": _pit_histogram(run, scored),
-        "daily_losses": daily_losses,
+        "daily_losses": daily_losses.assign(**{loss: means.ravel() for loss, means in daily.items()}),
         "comparisons": compared,
         "confidence_set": _confidence_set(run, daily),
         "latest": _latest(run),
     }
 
 
-def _scores(run: RunRecord, scored: Scored, wide: pd.DataFrame) -> pd.DataFrame:
-    """The mean of each of `wide`'s figures, in a row per model, period and asset."""
-    closed = {f"days_{horizon}d": after["realised_on"].notna() for horizon, after in scored.outcomes.items()}
-    days = pd.DataFrame({"in_sample_days": scored.in_sample} | closed)
-    means, counts, keys = {}, {}, ["kind", "period", "asset"]
-    for period, places in scored.periods():
-        if len(places) or period == WHOLE:  # the whole run has a row even for an asset without days
-            by_asset = {"by": scored.assets[places], "observed": period != WHOLE}
-            means[period] = wide.take(places).groupby(**by_asset).mean()
-            counts[period] = days.take(places).groupby(**by_asset).sum()
-    table = pd.concat(counts, names=keys).reset_index().merge(_by_model(run, pd.concat(means, names=keys)))
-    return table.astype({"asset": TEXT})
+def _scores(run: RunRecord, scored: Scored) -> pd.DataFrame:
+    """The days, mean losses and breach rate of each model, period and asset."""
+    periods, count = dict(scored.periods()), len(scored.spans)
+    table = _grid(model=run.models, number=range(len(periods)), asset=scored.spans)
+    places, size = np.hstack([*periods.values()]), len(periods) * count
+    groups = np.repeat(range(0, size, count), [*map(len, periods.values())]) + scored.assets.codes[places]
+    closed = {f"days_{horizon}d": after["realised_on"].notna().to_numpy() for horizon, after in scored.outcomes.items()}
+    for name, flags in ({"in_sample_days": scored.in_sample} | closed).items():
+        table[name] = np.tile(np.bincount(groups[flags[places]], minlength=size), len(run.models))
+    for name, figures in (scored.losses | {"breach_rate_99": scored.breaches}).items():
+        table[name] = np.ravel([means_by(groups, own[places], size) for own in figures])
+    table = table.join(pd.DataFrame(list(periods), columns=["kind", "period"]), "number").drop(columns="number")
+    return table[(table["days_1d"] > 0) | (table["kind"] == "all")].reset_index(drop=True)
 
 
-def _by_model(run: RunRecord, wide: pd.DataFrame) -> pd.DataFrame:
-    """From columns by model and figure, rows by model."""
-    return pd.concat({model: wide[model] for model in run.models}, names=["model"]).reset_index()
+def _grid(**keys: Iterable) -> pd.DataFrame:
+    """A row for each combination of the keys. The last runs fastest."""
+    return pd.MultiIndex.from_product(keys.values(), names=keys).to_frame(index=False)
 
 
 def _breaches(run: RunRecord, scored: Scored) -> Iterator[pd.DataFrame]:
@@ -75,21 +74,21 @@ def _breaches(run: RunRecord, scored: Scored) -> Iterator[pd.DataFrame]:
 
 def _pit_histogram(run: RunRecord, scored: Scored) -> pd.DataFrame:
     edges, pit = np.linspace(0, 1, run.settings.validation.pit_bins + 1), scored.figures[1]["pit"]
-    counts = np.ravel([np.histogram(own[span], edges)[0] for span in scored.spans.values() for own in pit])
-    bars = pd.MultiIndex.from_product([scored.spans, run.models, edges[:-1]], names=["asset", "model", "low"])
-    return bars.swaplevel(0, 1).to_frame(index=False).assign(high=np.resize(edges[1:], len(bars)), count=counts)
+    counts = np.ravel([np.histogram(own[span], edges)[0] for own in pit for span in scored.spans.values()])
+    bars = _grid(model=run.models, asset=scored.spans, low=edges[:-1])
+    return bars.assign(high=np.resize(edges[1:], len(bars)), count=counts)
 
 
-def _confidence_set(run: RunRecord, daily: pd.DataFrame) -> pd.DataFrame:
-    table, rules = pd.DataFrame(index=pd.Index(run.models, name="model")), run.settings.validation
+def _confidence_set(run: RunRecord, daily: Figures) -> pd.DataFrame:
+    table, rules = _grid(model=run.models), run.settings.validation
     for loss, horizon in loss_horizons(run.horizons).items():
-        entered = [model for model in run.models if loss in run.supplied.losses(model) and model not in run.ablations]
-        p = pd.Series(np.nan, table.index)
-        if entered == run.models or len(entered) > 1:
-            losses = daily.xs(loss, axis=1, level=1)[entered].dropna().to_numpy()
+        entered = [loss in run.supplied.losses(model) and model not in run.ablations for model in run.models]
+        p, losses = pd.Series(np.nan, table.index), daily[loss][entered].T
+        if all(entered) or sum(entered) > 1:
+            losses = losses[~np.isnan(losses[:, 0])]
             p[entered] = confidence_set_pvalues(losses, horizon, rules.bootstrap_draws, run.settings.seed)
         table[f"mcs_{loss}"], table[f"mcs_{loss}_p"] = p.astype("Float64") >= rules.confidence_set_size, p
-    return table.reset_index()
+    return table
 
 
 def _latest(run: RunRecord) -> pd.DataFrame:

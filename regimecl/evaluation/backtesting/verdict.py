@@ -158,7 +158,7 @@ def _lower_or_higher(ratio: float) -> str:
 
 def _steadiness(run: RunRecord, models: pd.DataFrame) -> Iterator[str]:
     shown = models if len(models) <= MOST_NAMED else models[models.index.isin([run.champion, *run.rivals])]
-    rows = shown.drop(run.ablations, errors="ignore").dropna(subset="movement").itertuples()
+    rows = shown.dropna(subset="movement").itertuples()
     if figures := [f"{row.Index} {row.movement:.1%} and {row.peak_to_trough:.1f}" for row in rows]:
         yield f"The 99% VaR's mean daily move, and its peak over its trough: {'; '.join(figures)}."
 

@@ -15,10 +15,10 @@ LEAST_SHARE = 0.02
 TYPICAL_PERSISTENCE = 0.98
 
 
-def volatilities(returns: np.ndarray, horizons: Sequence[int]) -> np.ndarray:
+def volatilities(returns: np.ndarray, horizons: Sequence[int], filters: Filters | None = None) -> np.ndarray:
     """Vol, shaped [days, horizons], as forecast at each day's close."""
     floor = np.maximum(LEAST_SHARE * trailing_mean(returns**2, len(returns)), VARIANCE_FLOOR)
-    return np.sqrt(np.outer(np.maximum(_variances(returns, Filters()), floor), horizons))
+    return np.sqrt(np.outer(np.maximum(_variances(returns, filters or Filters()), floor), horizons))
 
 
 def caught_up(vol: np.ndarray, history: History, horizons: Sequence[int]) -> np.ndarray:

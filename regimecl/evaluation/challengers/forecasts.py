@@ -87,7 +87,7 @@ class Challenge:
             count = sum(len(own.fits) for own in histories)
             parts = self._spread(name, partial(har.forecasts, risk.horizons), jobs, count)
         elif name == "ewma":
-            parts = [{"vol": ewma.volatilities(own.returns, risk.horizons)} for own in histories]
+            parts = [{"vol": ewma.volatilities(own.returns, risk.horizons, own.filters)} for own in histories]
         else:
             from regimecl.evaluation.challengers import historical  # slow to import, and no night needs it
 

@@ -55,9 +55,8 @@ def forecasts(history: History, fits: list[Fit], horizons: Sequence[int]) -> For
     """At each close, by the fit that served then. The last fit's variance stays in the asset's filters."""
     parts = []
     for fit, days in zip(fits, history.fits.values(), strict=True):
-        part = Gjr(*fit["model"]).forecasts(
-            history.returns, days, horizons, Filters() if days.stop else history.filters
-        )
+        filters = history.filters.afresh() if days.stop else history.filters
+        part = Gjr(*fit["model"]).forecasts(history.returns, days, horizons, filters)
         parts.append(part | {"fault": np.array([fit["fault"]], object).repeat(len(part["vol"]))})
     figures = joined(parts)
     return figures | {"vol": caught_up(figures["vol"], history, horizons)}

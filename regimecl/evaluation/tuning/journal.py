@@ -1,18 +1,17 @@
 """The scores of finished trials, kept in a sweep's folder so that it can resume."""
 
 import hashlib
+import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-
-import pandas as pd
+from typing import Any
 
 from regimecl.continual.spec import LearningSettings
 from regimecl.data.series import prices_hash
-from regimecl.evaluation.tuning.trials import MEASURES, Scores
+from regimecl.evaluation.tuning.trials import MEASURES, Course, Scores
 from regimecl.io.atomic import PathLike
 from regimecl.io.folders import FolderKind
 from regimecl.settings import Settings
-from regimecl.version import __version__
 
 SWEEP = FolderKind("tune.json", 1)
 _NO_BEARING = {
@@ -26,18 +25,14 @@ _NO_BEARING = {
 class Journal:
     """A trial is filed under a hash of all that its scores depend on, so a stale one is never taken for it."""
 
-    def __init__(
-        self, folder: PathLike | None, settings: Settings, prices: pd.DataFrame, covariates: pd.DataFrame, base: str
-    ) -> None:
-        """`base` is the base's digest, as its folder may have been written again."""
-        self._folder = folder
-        shared = [__version__, base, prices_hash(prices), settings.model_dump_json(exclude=_NO_BEARING)]
-        self._shared = "\n".join([*shared, covariates.to_csv(lineterminator="\n")])
-        self.scores: dict[str, Scores] = {} if folder is None else _read(folder)
+    def __init__(self, folder: PathLike | None, settings: Settings, course: Course) -> None:
+        base = course.blueprint.base  # by its digest, as its folder may have been written again
+        data = prices_hash(course.prices), course.covariates.to_csv(lineterminator="\n")
+        self._shared = course.version, base and base.digest, data, settings.model_dump_json(exclude=_NO_BEARING)
+        self._folder, self.scores = folder, {} if folder is None else _read(folder)
 
-    def key(self, method: str, learning: LearningSettings) -> str:
-        tables = learning.model_dump_json()
-        return hashlib.sha256(f"{self._shared}\n{method}\n{tables}".encode()).hexdigest()[:24]
+    def key(self, variant: dict[str, Any]) -> str:
+        return hashlib.sha256(json.dumps([self._shared, variant]).encode()).hexdigest()[:24]
 
     def record(self, scores: Mapping[str, Scores], write_more: Callable[[Path], None] | None = None) -> None:
         """Add scores, and whatever `write_more` puts in the folder that it is given: all or nothing."""
@@ -60,6 +55,6 @@ def _read(folder: PathLike) -> dict[str, Scores]:
         key: scores
         for key, scores in (entries.items() if isinstance(entries, dict) else ())
         if isinstance(scores, dict)
-        and set(scores) == set(MEASURES)
+        and list(scores) == MEASURES
         and all(isinstance(value, float | None) for value in scores.values())
     }

@@ -1,20 +1,38 @@
-"""The public `tune`, and the folder that it leaves."""
+"""Choose the champion's settings by walking forward on the prices up to a day, and on none after it."""
 
+import datetime as dt
 from functools import partial
+from math import ceil
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import tomli_w
 
+from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.data.readers.covariates import read_covariates
+from regimecl.data.readers.sources import as_prices
 from regimecl.display import backend
-from regimecl.evaluation.tuning.sweep import Sweep, run_sweep
+from regimecl.errors import DataError, SettingsError
+from regimecl.evaluation.backtesting.periods import output_start
+from regimecl.evaluation.tuning.candidates import candidates_of, nested
+from regimecl.evaluation.tuning.journal import Journal
+from regimecl.evaluation.tuning.ranking import ranked, scored, verdict
+from regimecl.evaluation.tuning.sweep import Sweep
+from regimecl.evaluation.tuning.trials import MEASURES, Course, score_trials
 from regimecl.io.atomic import PathLike
+from regimecl.io.dtypes import TEXT
 from regimecl.io.spreadsheet import csv_bytes
+from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.parallel import as_completed
 from regimecl.progress import Progress, silent
-from regimecl.settings import Config, load_settings
+from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike
+from regimecl.settings.forecast import headline_horizon
+from regimecl.settings.section import merged
 
-BEST, TRIALS, CANDIDATES, REPORT = "best.toml", "trials.csv", "candidates.csv", "report.html"
+BEST, REPORT = "best.toml", "report.html"
 
 
 def tune(
@@ -59,13 +77,68 @@ def tune(
     settings = load_settings(config, until=until, lead=lead, seed=seed, base=base, scheduler=scheduler)
     if method is not None:
         settings = load_settings(settings, methods=[method, *settings.methods[1:]])
-    sweep, journal = run_sweep(prices, settings, out, progress or silent)
+    if settings.until is None:
+        raise SettingsError("until: give the last day to tune on, so that later days are left to test the result")
+    settings.method_specs()
+    candidates, prices = candidates_of(settings), as_prices(prices, settings)
+    panel = Panel.of(prices)
+    course = Course(prices, read_covariates(settings, prices), _first_day(settings, panel), Blueprint.new(settings))
+    journal, labels, variants = Journal(out, settings, course), [], []
+    for candidate in candidates:
+        for own_seed in range(candidate.learning.seed, candidate.learning.seed + settings.tune.seeds):
+            labels.append({"candidate": candidate.name, **candidate.values, "seed": own_seed})
+            variants.append(candidate.learning.model_dump() | {"method": candidate.method, "seed": own_seed})
+    keys = list(map(journal.key, variants))
+    _run(dict(zip(keys, variants, strict=True)), settings, course, journal, progress or silent)
+
+    measures = pd.DataFrame(map(journal.scores.get, keys), columns=MEASURES, dtype=float)
+    trials = pd.DataFrame(labels, dtype=object).astype({"candidate": TEXT, "seed": int}).join(measures)
+    trials = scored(trials, settings.tune.retention_weight)
+    table = ranked(trials, candidates)
+    best = _best_settings(settings, candidates[table.index[0]].values, settings.until, panel)
+    sweep = Sweep(best, table.reset_index(drop=True), trials, list(verdict(trials, table, candidates)))
     journal.record({}, partial(_write, sweep))
     return sweep
 
 
+def _first_day(settings: Settings, panel: Panel) -> np.datetime64:
+    """Of the forecasts that are scored."""
+    first_day, _ = output_start(settings, panel)
+    headline = headline_horizon(settings.risk.horizons)
+    if not (panel.seasoned & (panel.days >= first_day) & ~panel.last(headline)).any():
+        raise DataError(
+            f"too little history: no {headline}-day forecast from {first_day} on has its outcome by {settings.until}; "
+            "choose a later `until`"
+        )
+    return first_day
+
+
+def _run(variants: dict[str, Any], settings: Settings, course: Course, journal: Journal, progress: Progress) -> None:
+    """The trials that the journal lacks, in as few and as even stacks as can be."""
+    due = tuple(key for key in variants if key not in journal.scores)
+    count = ceil(len(due) / settings.tune.stack)
+    shares = [{key: variants[key] for key in due[place::count]} for place in range(count)]
+    stacks = [settings.model_copy(update={"methods": tuple(share), "variants": share}) for share in shares]
+    progress("tuning", 1 - len(due) / len(variants))
+    for _, scores in as_completed(partial(score_trials, course), stacks, settings.scheduler):
+        journal.record(scores)
+        progress("tuning", len(variants.keys() & journal.scores) / len(variants))
+
+
+def _best_settings(settings: Settings, values: dict[str, Any], until: dt.date, panel: Panel) -> dict[str, Any]:
+    """What the user set, with the winner's values. Without `until`, which would hide every later day."""
+    given = settings.model_dump(
+        mode="json", exclude_unset=True, exclude_none=True, exclude={"until", "scheduler", "tune"}
+    )
+    if (until - (last_price := panel.days.max().item())).days > LONGEST_HOLIDAY_DAYS:
+        until = last_price  # days that were never read stay out of sample
+    champion, changes = settings.methods[0], nested(values)
+    about = {"methods": list(settings.methods), "tuned_until": max(until, settings.tuned_until or until)}
+    return merged(given, about | ({"variants": {champion: changes}} if champion in settings.variants else changes))
+
+
 def _write(sweep: Sweep, draft: Path) -> None:
     (draft / BEST).write_text(tomli_w.dumps(sweep.best), encoding="utf-8")
-    (draft / TRIALS).write_bytes(csv_bytes(sweep.trials))
-    (draft / CANDIDATES).write_bytes(csv_bytes(sweep.candidates))
+    (draft / "trials.csv").write_bytes(csv_bytes(sweep.trials))
+    (draft / "candidates.csv").write_bytes(csv_bytes(sweep.candidates))
     backend().write_report(sweep, draft / REPORT)

@@ -16,9 +16,7 @@ def test_spare_cores_walk_the_challengers_and_change_no_forecast(monkeypatch):
     panel = Panel.of(as_prices(closes(start="2007", until="2009"), settings))
     alone = start_rivals(panel, covariate_table(), settings, cores=0)(silent)
 
-    monkeypatch.setattr(
-        "regimecl.evaluation.challengers.gjr_fit._estimate", lambda *_: pytest.fail("a fit was made again")
-    )
+    monkeypatch.setattr("regimecl.evaluation.challengers.gjr_fit._estimate", lambda *_: pytest.fail("it was refitted"))
     helped = start_rivals(panel, covariate_table(), settings, cores=2)(silent)
 
     assert [name for output in helped for name in output.roles] == ["ewma", "gjr-fhs", "har"]

@@ -68,7 +68,7 @@ def judged(losses, weight=0.25):
     ]
     trials = scored(pd.DataFrame(rows).assign(average_forgetting=0.0, fz0=0.0, refused=0.0), weight)
     table = ranked(trials, known)
-    return table, "\n".join(verdict(trials, table, known))
+    return table.reset_index(drop=True), "\n".join(verdict(trials, table, known))
 
 
 LOSSES = [[(1.8, 4), (1.8, 4)], [(1.2, 4), (2, 4)], [(1.8, 3.2), (1.8, 3.2)], [(2, 4), (2, 4)], [(1, 2), (1, 2)]]

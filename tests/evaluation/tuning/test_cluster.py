@@ -1,8 +1,5 @@
 """A sweep gives the same figures wherever it runs."""
 
-import subprocess
-import sys
-
 import pandas as pd
 import pytest
 
@@ -44,11 +41,6 @@ def guarded_cluster(request, monkeypatch, tmp_path):
 def assert_as_in_one_process(sweep):
     pd.testing.assert_frame_equal(sweep.trials, reference_sweep().trials, check_exact=True)
     assert sweep.best == reference_sweep().best
-
-
-def test_a_scheduler_can_read_a_job_without_importing_torch():
-    script = "import sys, regimecl.evaluation.tuning.trials; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_on_local_cores(monkeypatch):

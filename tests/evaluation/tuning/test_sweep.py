@@ -9,8 +9,8 @@ import tomli_w
 
 from regimecl import backtest, load_run
 from regimecl.errors import DataError, SettingsError
-from regimecl.evaluation.tuning import sweep as sweeping
 from regimecl.evaluation.tuning import trials
+from regimecl.evaluation.tuning import tune as sweeping
 from regimecl.settings import load_settings, merged
 from tests.evaluation.backtesting.simulated import simulated_run
 from tests.evaluation.tuning.small import CONFIG, UNTIL, prices, reference_sweep, small_sweep
@@ -23,9 +23,9 @@ def walked(monkeypatch):
     """The trials that get run, which stay in this process."""
     names = []
 
-    def score_trials(job):
-        names.extend(job.settings.methods)
-        return trials.score_trials(job)
+    def score_trials(course, settings):
+        names.extend(settings.methods)
+        return trials.score_trials(course, settings)
 
     monkeypatch.setattr("joblib.cpu_count", lambda: 1)
     monkeypatch.setattr(sweeping, "score_trials", score_trials)
@@ -37,9 +37,9 @@ def counted(monkeypatch):
     """The trials that would be run, each of which scores 1."""
     names = []
 
-    def score_trials(job):
-        names.extend(job.settings.methods)
-        return {name: dict.fromkeys(trials.MEASURES, 1.0) for name in job.settings.methods}
+    def score_trials(course, settings):
+        names.extend(settings.methods)
+        return {name: dict.fromkeys(trials.MEASURES, 1.0) for name in settings.methods}
 
     monkeypatch.setattr(sweeping, "score_trials", score_trials)
     return names
@@ -147,7 +147,7 @@ def test_a_variant_is_tuned_in_its_own_table():
 
 def test_a_worker_of_another_release_is_refused():
     with pytest.raises(SettingsError, match="install the same"):
-        trials.score_trials(trials.TrialBatch(load_settings(), None, {}, None, version="0.0.0"))
+        trials.score_trials(trials.Course(None, None, None, None, version="0.0.0"), load_settings())
 
 
 def test_the_command_writes_settings_that_backtest_and_retrain_take(cli, tmp_path):
