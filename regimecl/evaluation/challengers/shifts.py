@@ -47,7 +47,7 @@ def find_shift(values: np.ndarray, rows: np.ndarray, panel: Panel, usual: np.nda
             _of_gradual(ranks[own], surprises[own], days[own]), _of_stepwise(change[own] > 0, near[own], days[own])
         )
         if evidence.max() > (EVIDENCE_OF_ONE_AMONG_MANY if name else EVIDENCE):
-            return Shift(SHIFTS[evidence.argmax()], name)
+            return Shift(SHIFTS.item(evidence.argmax()), name)
     return None
 
 
