@@ -33,7 +33,9 @@ class Memory(Samples):
     @classmethod
     def empty(cls) -> "Memory":
         nothing = torch.zeros(0)
-        return cls(*Samples.of(nothing, nothing).columns().values(), nothing.double(), nothing.long(), nothing)
+        return cls(
+            **Samples.of(nothing, nothing).columns(), rank=nothing.double(), crisis=nothing.long(), importance=nothing
+        )
 
     def adding(self, samples: Samples, rank: Tensor, importance: Tensor, crisis: int = ORDINARY) -> "Memory":
         more = Memory(**samples.columns(), rank=rank, crisis=torch.full(rank.shape, crisis), importance=importance)

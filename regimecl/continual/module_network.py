@@ -75,12 +75,12 @@ class ModuleNetwork(Predictor):
     def sensitivity(self, weights: Tensor, samples: Samples, of: Sensitivity, power: int = 2) -> Tensor:
         module, inputs = self.module, samples.inputs
         slopes = torch.from_numpy(self._slopes_of(of, self.predict(weights, inputs), samples).mT)
-        chunk, sums = min(BLOCK, max(1, GRADIENT_FLOATS // module.trained)), []
-        for vector, own_slopes in zip(weights[:, : module.size], slopes, strict=True):
-            module.load(vector)
-            gradients = map(module.row_gradients, self._rows(inputs).split(chunk), own_slopes.split(chunk))
-            sums.append(sum(some.abs_().pow_(power).sum(dim=0) for some in gradients))
-        return self._padded(torch.stack(sums) / len(samples))
+        chunk, sums = min(BLOCK, max(1, GRADIENT_FLOATS // module.trained)), torch.zeros_like(weights)
+        for vector, own_slopes, total in zip(weights, slopes, sums[:, : module.trained], strict=True):
+            module.load(vector[: module.size])
+            for gradients in map(module.row_gradients, self._rows(inputs).split(chunk), own_slopes.split(chunk)):
+                total += gradients.abs_().pow_(power).sum(dim=0)
+        return sums / len(samples)
 
     def _gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor, seed: int | None) -> Tensor:
         """Of one model. With a `seed` it is training: both halves drop the same units, and move their statistics."""

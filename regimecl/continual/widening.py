@@ -14,21 +14,19 @@ def widened(plain: dict[str, Any], narrow: Network, learner: Learner) -> dict[st
     wider = cast(Network, learner.model)
     first, *others = wider.matrices(torch.arange(wider.size)[None])
     places = torch.cat([matrix.flatten() for matrix in (first[..., : narrow.inputs], *others)])
+    unlearnt = {key: value for part in learner.parts for key, value in part.unlearnt().items()}
 
-    def widen(state: dict[str, Any], unlearnt: dict[str, float]) -> dict[str, Any]:
-        state = dict(state)
-        for key, value in state.items():
-            if isinstance(value, dict):
-                state[key] = widen(value, {})
-            elif key.endswith("inputs"):
-                state[key] = with_zeros(value, wider.inputs)
-            elif isinstance(value, Tensor) and value.shape[1:] == (narrow.size,):
-                state[key] = value.new_full((len(value), wider.size), unlearnt.get(key, 0))
-                state[key][:, places] = value[:, : len(places)]
-        return state
+    def widen(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: widen(name, each) for name, each in value.items()}
+        if key.endswith("inputs"):
+            return with_zeros(value, wider.inputs)
+        if isinstance(value, Tensor) and value.shape[1:] == (narrow.size,):
+            rows = value.new_full((len(value), wider.size), unlearnt.get(key, 0))
+            return rows.index_copy(1, places, value[:, : len(places)])
+        return value
 
-    parts = {part.name: widen(plain["parts"][part.name], part.unlearnt()) for part in learner.parts}
-    return widen(plain, {}) | {"parts": parts}
+    return widen("", plain)
 
 
 def with_zeros(inputs: Tensor, width: int) -> Tensor:

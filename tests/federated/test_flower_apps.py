@@ -17,7 +17,9 @@ from regimecl.settings import load_settings, merged
 from tests.federated.desks import QUICK, desk_files, saved_weights, simulated_weights
 from tests.markets import option_market
 
-CONFIG = merged(QUICK, {"until": "2009-06-01", "federated": {"meeting": "2009-06", "timeout_seconds": 0.5}})
+CONFIG = merged(
+    QUICK, {"until": "2009-06-01", "federated": {"meeting": "2009-06", "timeout_seconds": 0.5, "rounds": 2}}
+)
 THREE = (("banks", "JPM"), ("oil", "XOM"), ("staples", "KO"))
 
 

@@ -41,6 +41,8 @@ class Autoencoder(Model):
     ends in a row of biases. The prior is learnt because a short fit leaves the latents narrower than a fixed one.
     """
 
+    gaussian: Tensor
+
     def __init__(self, assets: int, lead: int, settings: ScenarioSettings) -> None:
         self.assets, self.lead, self.days, self.latents = assets, lead, settings.horizon, settings.latents
         self.hidden, self.freedom, self.factors = settings.hidden, settings.freedom, min(settings.factors, assets)

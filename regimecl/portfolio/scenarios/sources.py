@@ -1,5 +1,6 @@
 """The three sources of paths that stand side by side: history, the VCL model and a block bootstrap."""
 
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -36,8 +37,8 @@ def paths_by_source(
         rng = np.random.default_rng(settings.seed)
         picks = rng.choice(len(chosen), own.paths, p=lengths / lengths.sum())
         drawn = np.empty((own.paths, own.horizon, returns.shape[1]))
-        for pick in np.unique(picks):
-            drawn[picks == pick] = draw(chosen[pick], np.count_nonzero(picks == pick), rng)
+        for pick, count in sorted(Counter(picks).items()):
+            drawn[picks == pick] = draw(chosen[pick], count, rng)
         return drawn
 
     sources = {HISTORY: np.concatenate([windows(returns[episode.rows], own.horizon) for episode in chosen])}

@@ -73,7 +73,7 @@ def _schedule(source: ForecastSource, examples: Examples) -> Schedule:
     """No base knows this task, so there is always a warm-up."""
     settings, rules = source.settings, source.settings.portfolio.allocation
     first_day = source.panel.warmup_end(settings.lead, settings.warmup_years or WITHOUT_BASE["warmup_years"])
-    first_day = max(first_day, examples.closes[FEWEST_EXAMPLES:].min(initial=NEVER) + 1)
+    first_day = max(first_day, min(examples.closes[FEWEST_EXAMPLES:], default=NEVER) + 1)
     if not (examples.days >= first_day).any():
         raise DataError("too little history: the assets to allocate have too few prices to learn from; give more")
     cursor = Cursor(source.lead, first_day, find_regimes(source.panel, settings))

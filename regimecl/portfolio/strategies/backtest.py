@@ -155,7 +155,7 @@ def backtest_strategy(
         if len(table) and (lacking := [name for name in ("vol", "var_99") if table[name].isna().all()]):
             raise DataError(f"{model} gives no {lacking[0]}, which the strategies need; choose other `models`")
         risks[model] = _book_risk(aligned, book, holdings, table, settings)
-    first = _first_decision(aligned, book, np.isfinite(list(risks.values())).all(axis=(0, 1)), first_day)
+    first = _first_decision(aligned, book, np.isfinite(np.sum(list(risks.values()), axis=(0, 1))), first_day)
 
     orders, rivals = {}, {}
     if rule:

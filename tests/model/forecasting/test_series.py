@@ -149,7 +149,7 @@ def test_a_saved_model_takes_on_a_series(method, tmp_path):
     np.testing.assert_allclose(model.forecast()["vol"], plain.update(CLOSES[:601]).forecast()["vol"], rtol=0.06)
     model.save(tmp_path / "model")
     learner = rcl.Forecaster.load(tmp_path / "model").update(CLOSES[600:900])._model.state.learners[method]
-    assert learner.model._matrices(learner.weights)[0][..., -len(series_inputs("outside.desk")) :].abs().max() > 0.01
+    assert learner.model.matrices(learner.weights)[0][..., -len(series_inputs("outside.desk")) :].abs().max() > 0.01
 
 
 def test_a_backtest_says_what_each_series_added(tmp_path):

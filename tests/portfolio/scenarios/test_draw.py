@@ -167,7 +167,7 @@ def test_the_command_refuses_an_output_that_would_lose_something(cli, inputs, tm
 
 
 def test_a_run_keeps_the_latest_scenarios_of_each_kind(cli, tmp_path):
-    run = simulated_run()
+    run = simulated_run({"si+agem": 1.0}, assets=("A", "B"), days=900, horizons=(1,))
     run.save(tmp_path / "run")
     (tmp_path / "book.csv").write_text(f"asset,weight\n{run.lead},1\n")
     command = ["scenarios", "--run", tmp_path / "run", "--generator", "bootstrap", "--paths", 20]

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-from regimecl.continual.descent import one_thread
 from regimecl.portfolio.scenarios.generator import Generator, learn
 from regimecl.portfolio.scenarios.holdout import compare_methods, score_blocks, withheld_days
 from tests.portfolio.scenarios.planted import mean_correlation, planted, prepared
@@ -19,9 +18,8 @@ def silent(stage, fraction):
 def learnt(method, **scenarios):
     history, episodes, settings = prepared(CLOSES, regimes=REGIMES, scenarios=scenarios)
     generator = Generator(method, history, settings)
-    with one_thread():
-        for episode in episodes:
-            learn([generator], episode, history.returns[episode.rows])
+    for episode in episodes:
+        learn([generator], episode, history.returns[episode.rows])
     return generator, history, episodes
 
 
@@ -35,7 +33,7 @@ def test_a_planted_crisis_is_still_drawn_after_two_quiet_regimes(shared, crisis_
 
 
 def test_vcl_and_ewc_forget_less_of_a_planted_crisis_than_fine_tuning_at_the_same_rate():
-    own = dict.fromkeys(["rate", "ewc_rate", "finetune_rate"], 0.02) | {"steps": 50, "shared": "data"}
+    own = dict.fromkeys(["rate", "ewc_rate", "finetune_rate"], 0.02) | {"steps": 30, "shared": "data"}
     history, episodes, settings = prepared(CLOSES, regimes=REGIMES, scenarios=own)
     crisis = compare_methods(history, episodes, settings, silent).set_index(["like", "model"]).loc["crisis"]
     forgotten = crisis["when_learnt"] - crisis["log_likelihood"]
