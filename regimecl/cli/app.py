@@ -4,40 +4,49 @@ import atexit
 import gc
 import logging
 import sys
-from typing import Annotated
+from collections.abc import Callable
 
 import typer
 
-from regimecl.cli import (
-    backtest,
-    dashboard,
-    federate,
-    forecast,
-    portfolio,
-    pretrain,
-    prices,
-    regimes,
-    scenarios,
-    store,
-    tune,
-    validate,
-)
+from regimecl.cli import backtest, dashboard, federate, forecast, portfolio, pretrain, prices, scenarios, store, tune
 from regimecl.cli.failures import explained
 from regimecl.cli.output import stderr, stdout
+from regimecl.cli.reader_flags import SectionedHelp
 from regimecl.cli.terminal import never_fail_to_encode
 from regimecl.errors import RegimeclError
 from regimecl.version import __version__
 
-app = typer.Typer(
-    help="Forecast volatility, VaR and Expected Shortfall, regime by regime.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+
+def _group(text: str, *commands: Callable) -> typer.Typer:
+    group = typer.Typer(
+        help=text, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+    for command in commands:
+        group.command(cls=SectionedHelp)(command)
+    return group
+
+
+app = _group(
+    "Forecast volatility, VaR and Expected Shortfall, regime by regime.",
+    forecast.forecast,
+    backtest.demo,
+    backtest.backtest,
+    backtest.validate,
+    prices.prices,
+    prices.regimes,
+    store.retrain,
+    store.ledger,
+    store.status,
+    store.rollback,
+    store.verify,
+    store.backup,
+    dashboard.dashboard,
+    pretrain.pretrain,
+    tune.tune,
+    scenarios.scenarios,
 )
-areas = forecast, backtest, validate, prices, regimes, store, dashboard, pretrain, tune, portfolio, scenarios, federate
-for area in areas:
-    app.add_typer(area.commands)
+app.add_typer(_group(portfolio.HELP, portfolio.risk, portfolio.backtest, portfolio.allocate), name="portfolio")
+app.add_typer(_group(federate.HELP, federate.simulate, federate.deploy), name="federate")
 
 
 def _print_version(asked: bool) -> None:
@@ -48,7 +57,7 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
 ) -> None:
     pass
 

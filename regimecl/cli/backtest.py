@@ -1,77 +1,77 @@
-"""`regimecl demo` and `regimecl backtest`."""
+"""`regimecl demo`, `backtest` and `validate`, which each write a run folder."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import Any
 
 import regimecl as rcl
 from regimecl.cli import options
-from regimecl.cli.options import ConfigFile, option, settings_from
-from regimecl.cli.reader_flags import Data, reading_command
+from regimecl.cli.options import BASE, RUN_OUT, SOURCES, START, WALK, Flag, Given, Sources, argument, option, takes
+from regimecl.cli.reader_flags import READER
 from regimecl.cli.writing import saved_run
-from regimecl.progress import Progress
-
-if TYPE_CHECKING:
-    from regimecl.settings import Settings
-
-commands = typer.Typer()
 
 DEMO_START = "2000"
 DEMO_REFERENCES = ("finetune", "joint", "base")
 DEMO_FROM_SCRATCH = ("finetune", "ewc", "si", "vcl", "agem", "si+agem+replay")
 """On the base there is little to forget, so the methods show what they are for without it."""
 
+_CHALLENGERS = option("A,FILE|none", "Of gjr-fhs, har, ewma and historical, or files of your own forecasts.")
+_DATED = Flag(
+    "validation.dated",
+    "made|applies",
+    "Whether your forecasts are dated by the close at which each was made (the default), or the day it applies to.",
+)
 
-@commands.command()
+
+@takes(BASE)
 def demo(
-    out: Annotated[Path | None, option("--out", "DIR", "The run folder; runs/demo by default.")] = None,
-    base: options.Base = None,
-    config: ConfigFile = None,
-    full: Annotated[bool, typer.Option("--full", help="Print every model and finding, and not one screen.")] = False,
+    given: Given,
+    out: Path | None = option("DIR", "The run folder; runs/demo by default."),
+    full: bool = options.switch("--full", "Print every model and finding, and not one screen."),
 ) -> None:
     """Backtest the bundled sample, and say which method wins."""
-    from regimecl.cli.scorecard import print_one_screen, print_scorecard
-    from regimecl.evaluation.backtesting.run_folder import DEMO_FOLDER
+    from regimecl.cli.scorecard import DEMO_FOLDER, print_one_screen, print_scorecard
     from regimecl.settings import DEFAULT_METHOD
 
-    settings = settings_from(config, base=base)
     variants = {f"{method} from scratch": {"method": method, "base": "none"} for method in DEMO_FROM_SCRATCH}
     defaults = {"start": DEMO_START, "methods": (DEFAULT_METHOD, *DEMO_REFERENCES, *variants)}
-    unset = {key: value for key, value in defaults.items() if key not in settings.model_fields_set}
+    unset = {key: value for key, value in defaults.items() if key not in given.settings().model_fields_set}
     folder, show = out or DEMO_FOLDER, print_scorecard if full else print_one_screen
-    show(_backtest_to(folder, ["sample"], settings_from(settings, variants=variants, **unset)), folder)
+    show(saved_run(folder, _backtest, ["sample"], config=given.settings(variants=variants, **unset)), folder)
 
 
-@reading_command(commands)
+@takes(START, *WALK, options.METHODS, _DATED, options.SCHEDULER, BASE, *READER)
 def backtest(
-    out: options.RunOut,
-    sources: options.Sources = None,
-    start: options.Start = None,
-    until: options.Until = None,
-    methods: options.Methods = None,
-    challengers: options.Rivals = None,
-    dated: options.Dated = None,
-    lead: options.Lead = None,
-    seed: options.Seed = None,
-    scheduler: options.Scheduler = None,
-    base: options.Base = None,
-    config: ConfigFile = None,
-    data: Data = None,
+    given: Given, out: Path = RUN_OUT, sources: Sources = SOURCES, challengers: str | None = _CHALLENGERS
 ) -> None:
     """Walk forward through history, test the forecasts, and write a run folder."""
     from regimecl.cli.scorecard import print_scorecard
     from regimecl.evaluation.challengers.house import split_challengers
 
     names, house = split_challengers(challengers)
-    flags = {"methods": methods, "challengers": names, "base": base, "data": data, "validation": {"dated": dated}}
-    settings = settings_from(config, start=start, until=until, lead=lead, seed=seed, scheduler=scheduler, **flags)
-    print_scorecard(_backtest_to(out, sources or [], settings, challengers if house else None), out)
+    settings = given.settings(challengers=names)
+    print_scorecard(saved_run(out, _backtest, sources or [], challengers if house else None, config=settings), out)
 
 
-def _backtest_to(folder: Path, sources: list[str], settings: "Settings", challengers: str | None = None) -> "rcl.Run":
-    def work(progress: Progress) -> "rcl.Run":
-        prices = rcl.read_prices(*sources, config=settings)
-        return rcl.backtest(prices, challengers=challengers, config=settings, progress=progress)
+@takes(START, *WALK, _DATED, *READER)
+def validate(
+    given: Given,
+    forecasts: Path = argument(
+        "FORECASTS",
+        "A table with date, asset and any of vol, var_99, var_975 and es_975, as positive fractions. A row's date is "
+        "the close at which it was made, so it forecasts the next session.",
+        ...,
+    ),
+    out: Path = RUN_OUT,
+    sources: Sources = SOURCES,
+    challengers: str | None = _CHALLENGERS,
+) -> None:
+    """Test your own forecasts against prices or P&L, beside GJR-FHS, and write a run folder."""
+    from regimecl.cli.scorecard import print_scorecard
 
-    return saved_run(folder, work)
+    run = saved_run(out, rcl.validate, forecasts, sources, challengers=challengers, config=given.settings())
+    print_scorecard(run, out)
+
+
+def _backtest(sources: list[str], challengers: str | None = None, *, config: Any, progress: Any) -> "rcl.Run":
+    prices = rcl.read_prices(*sources, config=config)
+    return rcl.backtest(prices, challengers=challengers, config=config, progress=progress)

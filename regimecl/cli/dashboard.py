@@ -1,36 +1,20 @@
 """`regimecl dashboard`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from regimecl.cli.options import ConfigFile, option
-
-commands = typer.Typer()
+from regimecl.cli.options import Given, argument, option, takes
 
 
-@commands.command()
+@takes()
 def dashboard(
-    folders: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="[DIR]...", help="Run folders, stores, or folders of them; runs/demo by default."),
-    ] = None,
-    port: Annotated[
-        int | None,
-        typer.Option("--port", metavar="N", min=1, max=65535, help="The first free one from 8501 by default."),
-    ] = None,
-    address: Annotated[str, option("--address", "ADDRESS", "Where to listen. There is no login.")] = "127.0.0.1",
-    allow_host: Annotated[
-        list[str] | None, option("--allow-host", "NAME", "Another name that browsers reach it by; may be repeated.")
-    ] = None,
-    uploads: Annotated[
-        Path | None, option("--uploads", "DIR", "Where backtests of uploads go; runs/uploads by default.")
-    ] = None,
-    config: ConfigFile = None,
+    given: Given,
+    folders: list[Path] | None = argument("[DIR]...", "Run folders, stores, or folders of them; runs/demo by default."),
+    port: int | None = option("N", "The first free one from 8501 by default.", min=1, max=65535),
+    address: str = option("ADDRESS", "Where to listen. There is no login.", default="127.0.0.1"),
+    allow_host: list[str] | None = option("NAME", "Another name that browsers reach it by; may be repeated."),
+    uploads: Path | None = option("DIR", "Where backtests of uploads go; runs/uploads by default."),
 ) -> None:
     """Show run folders and stores in a browser."""
-    from regimecl.dashboard.server import serve
-    from regimecl.dashboard.workspace import Workspace
+    from regimecl.dashboard.server import Workspace, serve
 
-    serve(Workspace(folders or [], uploads, config), address, port, allow_host or [])
+    serve(Workspace(folders or [], uploads, given.config), address, port, allow_host or [])

@@ -1,90 +1,86 @@
 """What commands print. Markup is off everywhere, so a user's text stays text."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from rich import box
-from rich.console import Console, JustifyMethod
-from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
-from rich.table import Table
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Column
+from rich.table import Table as Grid
 
+from regimecl import progress
 from regimecl.cli.terminal import as_shown
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from regimecl.views.blocks import ReportSection, Table
 
-    from regimecl.views import blocks
-
-stdout = Console(markup=False, highlight=False, emoji=False)
-stderr = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
+stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+stderr = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 _LONGEST_WORD = 28
 
 
-def print_table(frame: "pd.DataFrame", formats: Mapping[str, str] | None = None, title: str | None = None) -> None:
-    """Print the columns of `frame`; `formats` gives a format spec such as ".2%" for some of them.
-
-    No number or word is broken. Columns that do not fit follow in a second table, beside those before the first figure.
-    """
-    formats = formats or {}
-    table = Table(
-        title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False
-    )
-    columns, keys, room = [], list(takewhile(lambda name: frame[name].dtype.kind != "f", frame)), stdout.width
-    for name, values in frame.items():
-        header, known = as_shown(str(name)), values.astype(object).where(values.notna(), None)
-        columns.append([_cell(value, formats.get(str(name))) for value in known])
-        longest = max(map(len, " ".join([header, *columns[-1]]).split()), default=0)
-        room -= min(longest, _LONGEST_WORD) + 2
-        if room < 1 and len(columns) > len(keys) + 1:
-            columns.pop()
-            break
-        justify: JustifyMethod = "right" if values.dtype.kind in "iuf" else "left"
-        table.add_column(header, justify=justify, overflow="fold", min_width=min(longest, _LONGEST_WORD))
-    for row in zip(*columns, strict=True):
-        table.add_row(*row)
-    stdout.print(table, crop=False)
-    if rest := list(frame)[len(columns) :]:
-        print_table(frame[[*keys, *rest]], formats)
+def print_sections(*sections: "ReportSection") -> None:
+    """The answer and the main tables of each."""
+    for section in sections:
+        stdout.print(section.answer)
+        print_tables(*section.tables)
 
 
-def print_tables(*tables: "blocks.Table") -> None:
-    """The tables of a view, as the report has them. An empty one is left out."""
-    for table in tables:
-        if len(table.frame):
-            formats = {table.heading_of(name): table.format_of(name) or "" for name in table.frame}
-            print_table(table.shown, formats, ". ".join(filter(None, (table.heading, table.note))))
+def print_tables(*tables: "Table | None") -> None:
+    """Whole, and without breaking a number or a word. An empty one is left out."""
+    for table in filter(None, tables):
+        table.most_rows = len(table.frame)
+        _print_columns(table, list(table.frame), ". ".join(filter(None, (table.heading, table.note))))
 
 
-def print_json(rows: "pd.DataFrame") -> None:
+def print_json(value: Any) -> None:
+    """Plain data, or a frame's rows."""
     from regimecl.io.tables import records
 
-    print(json.dumps(records(rows), indent=2))
+    print(json.dumps(value if isinstance(value, dict) else records(value), indent=2, allow_nan=False))
 
 
-def _cell(value: Any, spec: str | None) -> str:
-    from regimecl.wording import cell  # it imports pandas
-
-    if value is None:
-        return "-"
-    if isinstance(value, float):
-        return cell(value, spec)
-    return as_shown(format(value, spec or ("%Y-%m-%d" if hasattr(value, "strftime") else "")))
+def _print_columns(table: "Table", names: list[str], title: str | None = None) -> None:
+    """Columns that do not fit follow in a second table, beside those before the first figure."""
+    keys = list(takewhile(lambda name: table.frame[name].dtype.kind != "f", names))
+    columns, cells, room = list[Column](), list[list[str]](), stdout.width
+    for name in names:
+        header, *texts = (
+            as_shown(text.replace("\N{EN DASH}", "-")) for text in (table.heading_of(name), *table.texts(name))
+        )
+        width = min(max(map(len, " ".join([header, *texts]).split())), _LONGEST_WORD)
+        if (room := room - width - 2) < 1 and len(columns) > len(keys):
+            break
+        columns.append(
+            Column(header, justify="right" if table.is_numeric(name) else "left", overflow="fold", min_width=width)
+        )
+        cells.append(texts)
+    grid = Grid(*columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False)
+    for row in zip(*cells, strict=True):
+        grid.add_row(*row)
+    if title:
+        stdout.print(title, style="bold", soft_wrap=False)
+    stdout.print(grid, crop=False, soft_wrap=False)
+    if rest := names[len(columns) :]:
+        _print_columns(table, keys + rest)
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, float], None]]:
+def progress_bar() -> Iterator[progress.Progress]:
     """Yield a `progress(stage, fraction_done)` callback that draws a bar per stage on standard error."""
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    stages: dict[str, TaskID] = {}
     with Progress(*columns, console=stderr) as bars:
+        bar_of = cache(lambda stage: bars.add_task(stage, total=1.0))
+        yield lambda stage, fraction: bars.update(bar_of(stage), completed=fraction)
 
-        def advance(stage: str, fraction: float) -> None:
-            if stage not in stages:
-                stages[stage] = bars.add_task(stage, total=1.0)
-            bars.update(stages[stage], completed=fraction)
 
-        yield advance
+def with_bar(work: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Call a function of the library that reports its progress."""
+    with progress_bar() as progress:
+        return work(*arguments, **keywords, progress=progress)

@@ -1,72 +1,71 @@
-"""`regimecl prices`: read and check prices, say how, and write them out."""
+"""`regimecl prices` and `regimecl regimes`, which read prices and forecast nothing."""
 
+import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
-import typer
+import regimecl as rcl
+from regimecl.cli.options import LEAD, SOURCES, UNTIL, Given, Sources, option, takes
+from regimecl.cli.output import print_tables, stderr, stdout
+from regimecl.cli.reader_flags import READER
+from regimecl.cli.writing import protect_inputs, write_table
 
-from regimecl.cli.options import ConfigFile, Sources, Until, option, settings_from
-from regimecl.cli.output import print_table, stderr, stdout
-from regimecl.cli.reader_flags import Data, reading_command
-from regimecl.cli.writing import files_named_by, protect_inputs, write_table
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from regimecl.data.checks.findings import Reading
-
-commands = typer.Typer()
+log = logging.getLogger(__name__)
 
 MOST_ASSETS = 3000
 
 
-@reading_command(commands)
+@takes(UNTIL, *READER)
 def prices(
-    sources: Sources = None,
-    out: Annotated[Path | None, option("--out", "FILE.csv", "Write the checked prices here.")] = None,
-    config: ConfigFile = None,
-    until: Until = None,
-    data: Data = None,
+    given: Given, sources: Sources = SOURCES, out: Path | None = option("FILE.csv", "Write the checked prices here.")
 ) -> None:
     """Read and check prices, and say how they were read."""
     from regimecl.data.readers.covariates import inspect_covariates
     from regimecl.data.readers.sources import inspect_prices
-
-    settings = settings_from(config, until=until, data=data)
-    protect_inputs([out], [*(sources or []), config, *files_named_by(settings)])
-    reading = inspect_prices(*sources or [], config=settings)
-    _report(reading)
-    accepted = reading.accepted(every_fault=True)
-    _report_series(*inspect_covariates(settings, accepted))
-    if out is not None:
-        write_table(accepted, out)
-        stdout.print(f"Wrote {len(accepted):,} rows to {out}", soft_wrap=True)
-
-
-def _report_series(table: "pd.DataFrame", notices: list[str]) -> None:
+    from regimecl.views.reading import assets_table, origins
     from regimecl.wording import listed
 
-    for name, rows in table.groupby("name"):
-        whose = listed(rows["asset"].replace("", "all assets").unique())
-        stdout.print(f"{name}: {len(rows):,} rows for {whose}, to {rows['date'].max():%Y-%m-%d}", soft_wrap=True)
-    for notice in notices:
-        stderr.print(f"notice: {notice}", style="yellow")
-
-
-def _report(reading: "Reading") -> None:
-    from regimecl.data.series import overview
-    from regimecl.data.sessions import sessions_per_year
-
-    for origin in reading.origins:
-        stdout.print(f"{origin.source}: {origin.description}", soft_wrap=True)
-    if not reading.prices.empty:
-        summary = overview(reading.prices)
-        summary["a year"] = sessions_per_year(reading.prices)
-        print_table(summary.head(MOST_ASSETS).reset_index(), {"close": ".6g", "a year": ".0f"})
-        if len(summary) > MOST_ASSETS:
-            stdout.print(f"and {len(summary) - MOST_ASSETS:,} more assets, which --out writes too")
+    protect_inputs([out], given, *sources or [])
+    reading = inspect_prices(*sources or [], config=(settings := given.settings()))
+    stdout.print(*origins(reading).lines, sep="\n")
+    if len(reading.prices):
+        table = assets_table(reading.prices)
+        if len(table.frame) > MOST_ASSETS:
+            table.note += f" These are the first {MOST_ASSETS:,} of {len(table.frame):,}; --out writes them all."
+            table.frame = table.frame[:MOST_ASSETS]
+        print_tables(table)
     for notice in reading.notices:
-        stderr.print(f"notice: {notice}", style="yellow")
+        log.warning(notice)
     for finding in reading.findings:
         if finding.severity != "refused":
             stderr.print(f"{finding.severity}: {finding}", style="yellow")
+
+    accepted = reading.accepted(every_fault=True)
+    series, notices = inspect_covariates(settings, accepted)
+    for name, rows in series.groupby("name"):
+        whose = listed(rows["asset"].replace("", "all assets").unique())
+        stdout.print(f"{name}: {len(rows):,} rows for {whose}, to {rows['date'].max():%Y-%m-%d}")
+    for notice in notices:
+        log.warning(notice)
+    if out:
+        write_table(accepted, out)
+        stdout.print(f"Wrote {len(accepted):,} rows to {out}")
+
+
+@takes(LEAD, UNTIL, *READER)
+def regimes(
+    given: Given, sources: Sources = SOURCES, out: Path | None = option("FILE.csv", "Write the table here.")
+) -> None:
+    """List the calm, normal and crisis regimes of the lead asset."""
+    from regimecl.data.panel import default_lead
+    from regimecl.views.blocks import Table
+
+    protect_inputs([out], given, *sources or [])
+    prices = rcl.read_prices(*sources or [], config=(settings := given.settings()))
+    table = rcl.detect_regimes(prices, config=settings)
+    write_table(table, out)
+    print_tables(None if out else Table("Regimes", table))
+    name, now = settings.lead or default_lead(prices), table.iloc[-1]
+    counts = f"regimes: {len(table)}, of which crises: {(table['state'] == 'crisis').sum()}"
+    stdout.print(f"{name} is in the {now['state']} state since {now['start']:%Y-%m-%d} ({counts})")
+    if out:
+        stdout.print(f"wrote {out}")

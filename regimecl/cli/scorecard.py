@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Group, RenderableType
-from rich.table import Table
+from rich.table import Column
+from rich.table import Table as Grid
 from rich.text import Text
 
 from regimecl.cli.output import stdout
@@ -18,10 +19,9 @@ from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.backtesting.run_folder import DEMO_FOLDER, REPORT
 from regimecl.io.shell import command_line
 from regimecl.settings import DEFAULT_BASE, NO_BASE
-from regimecl.views import blocks
+from regimecl.views.blocks import Table
 from regimecl.views.columns import RESULTS
 from regimecl.views.validation.scores import scoreboard
-from regimecl.wording import cell
 
 WIDTH = 80
 SCREEN_LINES = 21
@@ -76,22 +76,21 @@ def _scores(run: Run, models: list[str], footnote: str) -> list[RenderableType]:
     return [_wrapped(title, "bold"), _narrow(table, models, run.champion), _wrapped(f"{note} {footnote}", "dim")]
 
 
-def _narrow(table: blocks.Table, models: list[str], champion: str) -> Table:
+def _narrow(table: Table, models: list[str], champion: str) -> Grid:
     """The rows of `models`, with each heading wrapped over its figures and a mark in the place of each tint."""
-    narrow, columns = Table(box=None, padding=(0, 0, 0, 1), pad_edge=False, header_style="bold"), []
-    narrow.add_column("Model", overflow="fold")
-    for name, values in table.frame.drop(columns="model").items():
-        marks = [_MARKS.get(tint, " ") for tint in table.tints[name]] if name in table.tints else [""] * len(values)
-        cells = [cell(value, table.format_of(name)) + mark for value, mark in zip(values, marks, strict=True)]
+    grid, columns = Grid(Column("Model", overflow="fold"), box=None, padding=(0, 0, 0, 1), pad_edge=False), []
+    for name in table.frame.columns[1:]:
+        marks = (_MARKS.get(tint, " ") for tint in table.tints.get(name, ()))
+        cells = [text + next(marks, "") for text in table.texts(name)]
         lines = textwrap.wrap(as_shown(table.heading_of(name)), _HEADING_WIDTH)
         # Padded here, as rich's own justifying drops the space that stands in for a mark.
-        width = max(map(len, [*lines, *cells]))
-        narrow.add_column("\n".join(line.rjust(width) for line in lines), no_wrap=True)
+        width = max(map(len, lines + cells))
+        grid.add_column("\n".join(line.rjust(width) for line in lines), no_wrap=True)
         columns.append([text.rjust(width) for text in cells])
     for model, *cells in zip(table.frame["model"], *columns, strict=True):
         if model in models:
-            narrow.add_row(model, *cells, style="bold" if model == champion else None)
-    return narrow
+            grid.add_row(model, *cells, style="bold" if model == champion else None)
+    return grid
 
 
 def _origins(run: Run) -> str:
@@ -110,10 +109,10 @@ def _wrapped(text: str, style: str = "", hanging: str = "") -> Text:
 
 
 def _print(screen: Group, folder: Path) -> None:
-    stdout.print(screen, width=min(WIDTH, stdout.width))
+    stdout.print(screen, width=min(WIDTH, stdout.width), soft_wrap=False)
     argument = "" if folder == DEMO_FOLDER else f" {command_line(folder)}"
-    stdout.print(f"Report:    {folder / REPORT}", soft_wrap=True)
-    stdout.print(f"Dashboard: {_program()} dashboard{argument}", soft_wrap=True)
+    stdout.print(f"Report:    {folder / REPORT}")
+    stdout.print(f"Dashboard: {_program()} dashboard{argument}")
 
 
 def _program() -> str:

@@ -19,7 +19,9 @@ def never_fail_to_encode() -> None:
 def as_shown(text: str) -> str:
     """`text` with the escapes that standard output would give it, so that a table can count their width."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    return "".join(each if each.encode(encoding, "ignore") else _escape(each) for each in text)
+    return (
+        text if text.isascii() else "".join(each if each.encode(encoding, "ignore") else _escape(each) for each in text)
+    )
 
 
 def _stand_in(error: UnicodeError) -> tuple[str | bytes, int]:

@@ -1,38 +1,36 @@
 """What commands write: files that must not replace an input, and additions to a run."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import regimecl as rcl
+from regimecl.cli.options import Given
 from regimecl.cli.output import progress_bar, stderr
 from regimecl.errors import SettingsError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from regimecl.settings import Settings
-
 PAGES = (".html", ".htm")
 
 
-def protect_inputs(outputs: Sequence[Path | None], inputs: Iterable[Any], folder: Path | None = None) -> None:
+def protect_inputs(outputs: Sequence[Path | None], given: Given, *inputs: Any, folder: Path | None = None) -> None:
     """Refuse to write over an input, another output, or a file of the run or store in `folder`. Call it before work.
 
-    An input is a source, any other path, or None. An ending that no table can have is refused too.
+    An input is a source, any other path, or None. An ending that no table can have is refused.
     """
-    targets = [out for out in outputs if out is not None]
-    if not targets:
+    if not (targets := list(filter(None, outputs))):
         return
     from regimecl.data.readers.loading import expanded
     from regimecl.io.tables import check_ending
 
     files: list[Path] = []
-    for given in filter(None, inputs):
+    for source in filter(None, (given.config, *inputs, *files_named_by(given.settings()))):
         with suppress(OSError, RuntimeError):  # reading it will say what is wrong
-            files += filter(Path.is_file, (Path(name).expanduser() for name in expanded(given)))
+            files += filter(Path.is_file, (Path(name).expanduser() for name in expanded(source)))
     for place, out in enumerate(targets):
         if out.suffix.lower() not in PAGES:
             check_ending(out)
@@ -44,7 +42,7 @@ def protect_inputs(outputs: Sequence[Path | None], inputs: Iterable[Any], folder
             raise SettingsError(f"{out} could replace one of {folder}'s own files; give it a name that ends in .csv")
 
 
-def files_named_by(settings: "Settings") -> list[str]:
+def files_named_by(settings: Any) -> list[str]:
     """The inputs that come through settings and not through a flag."""
     weights = settings.portfolio.weights
     return [*settings.series_sources, *([weights] if isinstance(weights, str) else [])]

@@ -5,12 +5,13 @@ from functools import partial
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
+from urllib.parse import urlencode
 
 import streamlit as st
 
 from regimecl.dashboard import choices
 from regimecl.dashboard.drawing import HTML, Slot, problem
-from regimecl.dashboard.pages import PAGES, pages_of
+from regimecl.dashboard.pages import PAGES, draw_page, titles_of
 from regimecl.dashboard.results import state_of
 from regimecl.dashboard.upload import OPENING, upload
 from regimecl.dashboard.workspace import Workspace
@@ -32,12 +33,13 @@ def show(workspace: Workspace) -> None:
     name = _chosen_folder(list(workspace.folders()))
     drawn = _state(workspace, name)
     views = _views(workspace, name) | {"New backtest": partial(upload, workspace)}
-    pages = [st.Page(_guarded(view), title=title, url_path=file_name(title)) for title, view in views.items()]
+    pages = [st.Page(partial(_guarded, view), title=title, url_path=file_name(title)) for title, view in views.items()]
     page = st.navigation(pages, position="top")
     if st.session_state.pop(OPENING, False):
         st.switch_page(pages[0])
     with st.container(key="unseen"):
-        st.html(HTML.script(choices.query(), page.title), unsafe_allow_javascript=True)
+        query = urlencode(choices.chosen(), doseq=True, safe="/")
+        st.html(HTML.script(query and f"?{query}", page.title), unsafe_allow_javascript=True)
         _refresh_on_change(workspace, name, drawn, count())
     if cut_off := workspace.backtests.cut_off():
         problem("An upload was cut off when the dashboard stopped. Upload it again.", "\n".join(cut_off))
@@ -67,19 +69,17 @@ def _views(workspace: Workspace, name: str | None) -> dict[str, Callable[[], Non
     if name is None:
         return {"Start": _nothing_yet}
     try:
-        return pages_of(workspace.open(name))
+        results = workspace.open(name)
+        return {title: partial(draw_page, results, title) for title in titles_of(results)}
     except RegimeclError as error:  # whichever page was open, or was bookmarked, says so
         return dict.fromkeys(PAGES, partial(_unreadable, error))
 
 
-def _guarded(view: Callable[[], None]) -> Callable[[], None]:
-    def page() -> None:
-        try:
-            view()
-        except RegimeclError as error:
-            _unreadable(error)
-
-    return page
+def _guarded(view: Callable[[], None]) -> None:
+    try:
+        view()
+    except RegimeclError as error:
+        _unreadable(error)
 
 
 def _unreadable(error: RegimeclError) -> None:

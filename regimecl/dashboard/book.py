@@ -9,29 +9,44 @@ from typing import Any, NamedTuple
 import pandas as pd
 import streamlit as st
 
-from regimecl.dashboard.assessment import READING, ValuedBook
-from regimecl.dashboard.choices import horizon_of, model_of
+from regimecl.dashboard.assessment import ValuedBook
+from regimecl.dashboard.choices import Choices, remembered
 from regimecl.dashboard.drawing import Slot, draw_blocks, problem
-from regimecl.dashboard.jobs import Upload
-from regimecl.dashboard.options import CAPITAL, CURRENCY, UNTIL, number_option, reading_options, reworded, text_option
+from regimecl.dashboard.options import (
+    CAPITAL,
+    CURRENCY,
+    UNTIL,
+    number_option,
+    reading_options,
+    reworded,
+    text_option,
+    with_notes_reworded,
+)
 from regimecl.dashboard.results import Results
+from regimecl.dashboard.tasks import Upload, on_disk
 from regimecl.errors import RegimeclError
-from regimecl.evaluation.backtesting.run import Run
-from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.portfolio.risk.source import ForecastSource
-from regimecl.views.blocks import Block, Headlines, Notes, ReportSection
+from regimecl.views.blocks import Block, Notes, ReportSection
 from regimecl.views.book.risk import book_sections
-from regimecl.views.book.today import with_doubts
+from regimecl.views.book.today import book_warnings, is_doubted
 
 TITLE, TRADES_IN = "Book", "It trades in"
 
+_READING = ("date_order", "decimal", "encoding", "sheet")
 _MEASURES = {
     "position": "Money, as reported",
     "quantity": "Quantity",
     "weight": "Weight, as a fraction",
     "dv01": "DV01",
 }
+_SIZES = {
+    "position": "{currency} {size} of",
+    "quantity": "{size}",
+    "weight": "a weight of {size} in",
+    "dv01": "a DV01 of {size} in",
+}
 _IN_A_FILE = "in a column currency"
+_INVITATION = "Upload positions to see their risk by desk and position, why it moved, their stresses and a trade."
 _HOW = (
     "A file has a column asset and one of weight, position (money), quantity or dv01. It may add desk, currency, side, "
     "price, multiplier, type and proxy. Most brokers' exports are read as they are."
@@ -47,77 +62,71 @@ class Trade(NamedTuple):
     currency: str | None
     desk: str | None
 
-    def table(self, reporting: str | None) -> pd.DataFrame:
+    def stated(self, reporting: str | None) -> tuple[pd.DataFrame, str]:
+        """As a table of trades, and in words."""
         column = f"{self.measure} ({reporting})" if reporting and self.measure in ("position", "dv01") else self.measure
         row = {"asset": self.asset, column: self.amount, "local currency": self.currency, "desk": self.desk}
-        return pd.DataFrame([row]).dropna(axis=1)
-
-    def words(self, reporting: str | None) -> str:
-        size = f"{abs(self.amount):,.10g}"
-        sizes = {
-            "position": f"{reporting or ''} {size} of",
-            "weight": f"a weight of {size} in",
-            "dv01": f"a DV01 of {size} in",
-        }
-        return f"{'buying' if self.amount > 0 else 'selling'} {sizes.get(self.measure, size).strip()} {self.asset}"
+        size = _SIZES[self.measure].format(currency=reporting or "", size=f"{abs(self.amount):,.10g}").strip()
+        return pd.DataFrame([row]).dropna(axis=1), f"{'buying' if self.amount > 0 else 'selling'} {size} {self.asset}"
 
 
 def book(results: Results) -> None:
     """The figures stand above the form that changes them, though that comes first in code."""
-    run, slot, top = results.run, Slot(), st.container()
-    has_own = bool(results.store and run.settings.portfolio.weights)
+    slot, store = Slot(), results.store
+    has_own, top = store and results.run.settings.portfolio.weights, st.container()
     form = st.expander("Positions, settings, and a trade or a shock to try", expanded=not has_own)
     with form:
         positions = _kept_upload("Positions, as CSV, Excel or Parquet")
     if not (positions or has_own):
-        answer = "Upload positions to see their risk by desk and position, why it moved, their stresses and a trade."
-        slot.draw(ReportSection(TITLE, answer, [Notes([_HOW])]))
+        slot.draw(ReportSection(TITLE, _INVITATION, [Notes([_HOW])]))
         return
     try:
         with form:
-            model, horizon, options, changed = _options(run)
-            trade, trades, shock = _questions(run.assets)
-        figures: BookFigures | None = None if positions or changed or trade or trades or shock else results.book()
+            options, changed = _options(Choices(results))
+            questions = _questions(results.run.assets)
         origin, tried = "This is the store's own book, as it was last published.", list[Block]()
-        if figures is None:
-            valued = _valued(results, positions, model, horizon, options)
+        if positions or changed or any(questions) or not (figures := store and store.book()):
+            valued = _valued(results, positions, **options)
             whose = positions.name if positions else "the store, from its file as it is now"
             origin = f"These are the positions of {whose}."
-            figures, tried = valued.risk, _tried(valued, trade, trades, shock)
+            figures, tried = valued.risk, _tried(valued, *questions)
     except RegimeclError as error:
         slot.draw(ReportSection(TITLE, "These positions cannot be valued yet."))
-        problem("Mend the file or the options.", reworded(error, READING))
+        problem("Mend the file or the options.", reworded(error, _READING))
         return
-    risk, *others = book_sections(figures)
-    risk = with_doubts(risk, figures, results.freshness(), results.last.as_of)
-    lead = 1 + max(place for place, block in enumerate(risk.blocks) if isinstance(block, Headlines))
+
+    (risk, *others), freshness, as_of = book_sections(figures), results.freshness(), results.last.as_of
+    headlines = [replace(block, stale=is_doubted(figures, freshness, as_of)) for block in risk.blocks[:2]]  # type: ignore[type-var]
+    warnings = freshness.warnings_for(figures.components.index, *book_warnings(figures, as_of))
     with top:
-        slot.draw(replace(risk, title=TITLE, answer=f"{origin} {risk.answer}", blocks=risk.blocks[:lead]))
-    draw_blocks(replace(risk, blocks=[*tried, *risk.blocks[lead:]]))
+        slot.draw(ReportSection(TITLE, f"{origin} {risk.answer}", [warnings, *headlines], risk.terms))
+    draw_blocks(with_notes_reworded(replace(risk, blocks=[*tried, *risk.blocks[2:]]), _READING))
     for section in others:
-        Slot(first=False).draw(section)
+        Slot(2).draw(section)
 
 
-def _options(run: Run) -> tuple[str, int, dict[str, Any], bool]:
-    """The model, the horizon, the settings, and whether any is not the usual one."""
+def _options(choose: Choices) -> tuple[dict[str, Any], bool]:
+    """The arguments of `_valued`, and whether any is not the usual one."""
+    run = choose.run
     with st.container(horizontal=True):
-        horizon, model = horizon_of(run), model_of(run, [name for name in run.models if run.supplied.has(name, "vol")])
-        currency, until = text_option(CURRENCY, TITLE), text_option(UNTIL, TITLE, "The last day")
-        portfolio = {"currency": currency, "capital": number_option(CAPITAL, TITLE)}
-    data = reading_options(READING, TITLE)
+        horizon = choose.horizon()
+        model = choose.model(among=[name for name in run.models if run.supplied.has(name, "vol")])
+        portfolio = {"currency": text_option(CURRENCY, TITLE), "capital": number_option(CAPITAL, TITLE)}
+        until = text_option(UNTIL, TITLE, "The last day")
+    data = reading_options(_READING, TITLE)
     changed = (horizon, model) != (1, run.champion) or {*portfolio.values(), *data.values(), until} != {None}
-    return model, horizon, {"portfolio": portfolio, "data": data, "until": until}, changed
+    return {"model": model, "horizon": horizon, "portfolio": portfolio, "data": data, "until": until}, changed
 
 
 def _kept_upload(label: str) -> Upload | None:
     """Streamlit forgets a file once its page is left."""
-    kept, key = st.session_state.setdefault("uploads", {}), f"upload-{label}"
+    kept = st.session_state.setdefault("uploads", {})
 
     def keep() -> None:
-        file = st.session_state[key]
+        file = st.session_state[label]
         kept[label] = file and Upload(file.name, file.getvalue())
 
-    if not st.file_uploader(label, key=key, on_change=keep) and kept.get(label):
+    if not st.file_uploader(label, key=label, on_change=keep) and kept.get(label):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.text(f"Using {kept[label].name}")
             st.button("Remove", f"remove-{label}", on_click=kept.pop, args=(label,), type="tertiary")
@@ -137,33 +146,29 @@ def _questions(assets: list[str]) -> tuple[Trade | None, Upload | None, str | No
     return trade, _kept_upload("A file of trades, written as positions are"), shock
 
 
-def _valued(results: Results, positions: Upload | None, model: str, horizon: int, options: Any) -> ValuedBook:
+def _valued(results: Results, positions: Upload | None, model: str, horizon: int, **settings: Any) -> ValuedBook:
     """Again only when something has changed, so that a trade is quick to try."""
-    key = results.folder, results.stamp, positions or _own_positions(results), model, horizon, options
-    if st.session_state.get("valued", (None,))[0] != key:
-        with st.spinner("Valuing the positions"):
-            source = ForecastSource.of(results.store or results.run, None, None, **options)
-            st.session_state["valued"] = key, ValuedBook(source, positions, model, horizon)
-    return st.session_state["valued"][1]
 
+    def value() -> ValuedBook:
+        with st.spinner("Valuing the positions"), on_disk(*filter(None, [positions])) as files:
+            source = ForecastSource.of(results.store or results.run, None, None, **settings)
+            return ValuedBook(source, next(iter(files), None), model, horizon)
 
-def _own_positions(results: Results) -> bytes | None:
-    """The contents of the store's file, which a desk may replace between two nights."""
-    if isinstance(file := results.run.settings.portfolio.weights, str):
-        with suppress(OSError):  # valuing it says why
-            return Path(file).read_bytes()
-    return None
+    own = None
+    with suppress(OSError, TypeError):  # a desk may replace the store's file between two nights
+        own = Path(results.run.settings.portfolio.weights).read_bytes()  # type: ignore[arg-type]
+    return remembered("valued", (results, positions or own, model, horizon, settings), value)
 
 
 def _tried(valued: ValuedBook, trade: Trade | None, trades: Upload | None, shock: str | None) -> list[Block]:
     """Each by itself, on the book as it is. One that is refused leaves the book's own figures on the page."""
-    blocks, reporting = list[Block](), valued.risk.reporting_currency
+    blocks: list[Block] = []
     if trade:
         with _refusal(f"under “{TRADES_IN}”"):
-            blocks += valued.after(trade.table(reporting), trade.words(reporting))
+            blocks += valued.after(*trade.stated(valued.risk.reporting_currency))
     if trades:
-        with _refusal():
-            blocks += valued.after(trades, f"the trades of {trades.name}")
+        with _refusal(), on_disk(trades) as (file,):
+            blocks += valued.after(file, f"the trades of {trades.name}")
     if shock:
         with _refusal():
             blocks.append(valued.shocked(shock))
@@ -176,4 +181,4 @@ def _refusal(place: str = _IN_A_FILE) -> Iterator[None]:
     try:
         yield
     except RegimeclError as error:
-        problem("That cannot be tried.", str(error).replace(_IN_A_FILE, place))
+        problem("That cannot be tried.", reworded(error, _READING).replace(_IN_A_FILE, place))

@@ -3,79 +3,92 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
-from urllib.parse import urlencode
 
 import streamlit as st
 
+from regimecl.dashboard.results import Results
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.views.glossary import called
-from regimecl.wording import counted, file_name
+from regimecl.views.validation.scores import long_loss, losses_of
+from regimecl.wording import counted, file_name, loss_name
 
-Option = TypeVar("Option")
+Made = TypeVar("Made")
+
+
+class Choices:
+    """The controls of a run's pages. Unless they are `shown`, each gives its default, as when pages are built ahead."""
+
+    def __init__(self, results: Results, shown: bool = True) -> None:
+        self._results, self.shown = results, shown
+
+    @property
+    def run(self) -> Run:
+        """Read only when a choice needs it, since a store that has published nothing has none."""
+        return self._results.run
+
+    def one(self, label: str, options: Sequence, default: Any = None, text: Callable = str, width: int = 190) -> Any:
+        """A choice that these `options` lack gives way to the default, and returns where it is offered again."""
+        value = default if default in options else options[0]
+        if not self.shown:
+            return value
+        value = next(iter(_among(label, options)), value)
+        return st.selectbox(label, options, format_func=text, width=width, **control(label, value))
+
+    def models(self, label: str, models: Sequence[str], placeholder: str) -> tuple[str, ...]:
+        if not self.shown:
+            return ()
+        kept = control(label, _among(label, models))
+        return tuple(
+            st.multiselect(label, models, format_func=self._called, placeholder=placeholder, width=480, **kept)
+        )
+
+    def switch(self, label: str) -> bool:
+        return self.shown and st.toggle(label, **control(label, bool(_among(label, [True]))))
+
+    def asset(self) -> str:
+        return self.one("Asset", self.run.assets, self.run.shown_asset)
+
+    def model(self, label: str = "Model", among: Sequence[str] = (), default: str | None = None) -> str:
+        return self.one(label, among or self.run.models, default or self.run.champion, self._called, 270)
+
+    def _called(self, model: str) -> str:
+        return called(model, self.run.settings)
+
+    def horizon(self) -> int:
+        return self.one("Horizon", self.run.horizons, text=partial(counted, noun="day"), width=130)
+
+    def comparison(self) -> tuple[str, str]:
+        """A loss, and the model that it is set against."""
+        run = self.run
+        loss = self.one("Loss", losses_of(run) or [long_loss(run)], long_loss(run), loss_name)
+        return loss, self.model("Against", default=run.reference or run.models[-1])
 
 
 def chosen() -> dict[str, list[str]]:
     """As text, by the name that each has in the address."""
-    if "chosen" not in st.session_state:
-        st.session_state["chosen"] = {name: st.query_params.get_all(name) for name in st.query_params}
-    return st.session_state["chosen"]
-
-
-def query() -> str:
-    return f"?{urlencode(chosen(), doseq=True, safe='/')}".removesuffix("?")
-
-
-def one_of(
-    label: str,
-    options: Sequence[Option],
-    default: Option | None = None,
-    format_func: Callable[[Any], str] = str,
-    width: int = 190,
-) -> Option:
-    """A choice that these `options` lack gives way to the default, and returns where it is offered again."""
-    value = next(iter(_among(label, options)), default if default in options else options[0])
-    return st.selectbox(label, options, format_func=format_func, width=width, **control(label, value))
-
-
-def asset_of(run: Run) -> str:
-    return one_of("Asset", run.assets, run.shown_asset)
-
-
-def model_of(run: Run, models: Sequence[str] = (), label: str = "Model", default: str | None = None) -> str:
-    return one_of(label, models or run.models, default or run.champion, partial(called, settings=run.settings), 270)
-
-
-def horizon_of(run: Run) -> int:
-    return one_of("Horizon", run.horizons, format_func=partial(counted, noun="day"), width=130)
-
-
-def models_of(run: Run, models: Sequence[str], label: str, placeholder: str) -> tuple[str, ...]:
-    shown: dict[str, Any] = {
-        "format_func": partial(called, settings=run.settings),
-        "placeholder": placeholder,
-        "width": 480,
-    }
-    return tuple(st.multiselect(label, models, **shown, **control(label, _among(label, models))))
-
-
-def switch(label: str) -> bool:
-    return st.toggle(label, **control(label, bool(_among(label, [True]))))
+    return st.session_state.setdefault("chosen", {name: st.query_params.get_all(name) for name in st.query_params})
 
 
 def control(label: str, value: object) -> dict[str, Any]:
     """The arguments of a widget that is to show `value`, and whose changes are kept."""
-    name = file_name(label)
-    key = f"choice-{name}"
+    key = f"choice-{file_name(label)}"
 
     def keep() -> None:
         new = st.session_state[key]
-        chosen()[name] = [str(each) for each in (new if isinstance(new, list) else [new]) if each is not None]
+        chosen()[file_name(label)] = list(map(str, new if isinstance(new, list) else [new]))
 
     # On every run: a widget of another page is a new one under the same key, and would start from its first option.
     st.session_state[key] = value
     return {"key": key, "on_change": keep}
 
 
-def _among(label: str, options: Sequence[Option]) -> list[Option]:
+def remembered(name: str, key: object, make: Callable[[], Made]) -> Made:
+    """What `make` gave this visitor, made again only once `key` has changed."""
+    if name not in st.session_state or st.session_state[name][0] != key:
+        st.session_state[name] = key, make()
+    return st.session_state[name][1]
+
+
+def _among(label: str, options: Sequence) -> list:
     by_text = {str(option): option for option in options}
     return [by_text[text] for text in chosen().get(file_name(label), []) if text in by_text]

@@ -1,115 +1,78 @@
-"""Forecasts and backtests of uploaded prices, each in a process of its own."""
+"""Tasks in processes of their own, so that they slow no page and the server never imports torch."""
 
 import datetime as dt
-import json
-import re
-import shutil
-import subprocess
+import pickle
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from subprocess import PIPE, Popen
+from typing import Any
 
-import pandas as pd
-
+from regimecl.dashboard.tasks import Inputs, backtest
 from regimecl.errors import SettingsError
 from regimecl.evaluation.backtesting.run_folder import RUN
-from regimecl.settings import Settings, load_settings
 from regimecl.wording import file_name
 
-PRICES, SETTINGS, LOG = "prices.parquet", "settings.json", "log.txt"
+_WORKER = [sys.executable, "-P", "-m", "regimecl.dashboard.worker"]
 _UNDER_WAY = ".under-way"
 """The ending of a file that marks a backtest until it ends, and so outlasts one that a restart cuts off."""
 
 
-class Upload(NamedTuple):
-    name: str
-    contents: bytes
+class Job(threading.Thread):
+    """A function of `tasks`, which starts at once. This thread follows it, and deletes the file `mark` at its end."""
 
-
-class Inputs(NamedTuple):
-    prices: pd.DataFrame
-    settings: Settings
-    implied: Sequence[Upload] = ()
-    events: Upload | None = None
-
-
-class Job:
-    """A running or ended `worker`: a backtest into `out`, or without it a forecast."""
-
-    def __init__(self, inputs: Inputs, out: Path | None = None, mark: Path | None = None) -> None:
-        self.out, self._mark, self._cancelled = out, mark, False
-        self.report: dict[str, Any] = {"stage": "starting", "fraction": 0.0, "error": None, "notices": []}
-        """What the worker has said so far. A forecast ends with its `rows`."""
-        self._folder = Path(tempfile.mkdtemp(prefix="regimecl-"))
-        inputs.prices.to_parquet(self._folder / PRICES)
-        series = {"implied": list(map(self._kept, inputs.implied)) or None}
-        settings = load_settings(inputs.settings, data=series | {"events": inputs.events and self._kept(inputs.events)})
-        (self._folder / SETTINGS).write_text(settings.model_dump_json(exclude_unset=True), encoding="utf-8")
-        command: list[str | Path] = [
-            sys.executable,
-            "-P",
-            "-m",
-            "regimecl.dashboard.worker",
-            self._folder,
-            *([out.absolute()] if out else []),
-        ]
-        with (self._folder / LOG).open("wb") as log:
-            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log)
-        self._follower = threading.Thread(target=self._follow, daemon=True)
-        self._follower.start()
-
-    @property
-    def running(self) -> bool:
-        return self._follower.is_alive()
+    def __init__(self, task: Callable, *arguments: object, mark: Path | None = None) -> None:
+        super().__init__(daemon=True)
+        self.report: dict[str, Any] = {"stage": "starting", "fraction": 0.0, "error": None}
+        """What the worker has said so far. It ends with a `result` or an `error`."""
+        self._call, self._mark, self._log = (task, arguments), mark, tempfile.TemporaryFile()  # noqa: SIM115
+        self._process: Any = Popen(_WORKER, stdin=PIPE, stdout=PIPE, stderr=self._log)
+        self.start()
 
     def cancel(self) -> None:
-        self._cancelled = True
+        self.report["error"] = "it was cancelled"
         self._process.terminate()
 
-    def _kept(self, upload: Upload) -> str:
-        """Under its own name, which names its series, and in a folder of its own."""
-        path = Path(tempfile.mkdtemp(dir=self._folder), re.sub(r"[^\w.^=+ -]|^\.*$|^\.", "_", upload.name[-60:]))
-        path.write_bytes(upload.contents)
-        return str(path)
-
-    def _follow(self) -> None:
-        own_paths = re.compile(re.escape(json.dumps(str(self._folder))[1:-1]) + r"[/\\]+\w+[/\\]+")
-        with self._process as process:
-            for line in process.stdout or ():
-                self.report |= json.loads(own_paths.sub("", line.decode()))
-        if process.returncode and not self.report["error"]:
-            last = (self._folder / LOG).read_text(encoding="locale", errors="replace").strip().splitlines()[-1:]
-            self.report["error"] = (
-                "it was cancelled" if self._cancelled else " ".join([f"exit code {process.returncode}", *last])
-            )
-        shutil.rmtree(self._folder, ignore_errors=True)
+    def run(self) -> None:
+        with suppress(EOFError, OSError, pickle.UnpicklingError), self._process as process:
+            with process.stdin as call:
+                pickle.dump(self._call, call)
+            while True:
+                self.report |= pickle.load(process.stdout)
+        with self._log as log:
+            log.seek(0)
+            last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        if "result" not in self.report:
+            self.report["error"] = self.report["error"] or f"exit code {self._process.wait()} {last}"
         if self._mark:
-            with suppress(OSError):
-                self._mark.unlink()
+            self._mark.unlink(missing_ok=True)
 
 
 class Backtests:
-    """Runs one at a time, as each takes every core."""
+    """Runs one at a time, as each takes every core. `latest` is the last that was started, and `out` its run folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder = self.out = folder
         self.latest: Job | None = None
         self._lock, self._left = threading.Lock(), sorted(folder.glob(f".*{_UNDER_WAY}"))
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.latest and self.latest.is_alive())
 
     def start(self, name: str, inputs: Inputs) -> Job:
         """Of `name`, which is the uploader's, only letters and digits reach the path."""
         with self._lock:
-            if self.latest and self.latest.running:
+            if self.busy:
                 raise SettingsError("another backtest is running; wait for it, or cancel it")
             out = self.folder / f"{dt.datetime.now():%Y%m%d-%H%M%S}-{file_name(Path(name).stem)}"
             RUN.check_replaceable(out)
             self.folder.mkdir(parents=True, exist_ok=True)
             (mark := self.folder / f".{out.name}{_UNDER_WAY}").touch()
-            self.latest = Job(inputs, out, mark)
+            self.out, self.latest = out, Job(backtest, inputs, out, mark=mark)
             return self.latest
 
     def cut_off(self) -> list[str]:

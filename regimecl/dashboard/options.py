@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import streamlit as st
 
+from regimecl.dashboard.tasks import without_folders
 from regimecl.errors import SettingsError
 from regimecl.settings.data import Repair, option
 from regimecl.views.blocks import Notes, ReportSection
@@ -74,7 +75,7 @@ def number_option(label: str, page: str, example: str = "Automatic") -> float | 
 
 def reworded(message: object, offered: Collection[str] = LABELS) -> str:
     """With controls in the place of flags. A setting that is not `offered` was fixed when the prices were read."""
-    text = str(message)
+    text = without_folders(message)
     for name, label in LABELS.items():
         place = f"“{label}”" if name in offered else f"“{label}” of a new backtest (setting data.{name})"
         flag, setting = map(re.escape, option(name, "\0").split(" \0"))
@@ -87,10 +88,9 @@ def reworded(message: object, offered: Collection[str] = LABELS) -> str:
     return text
 
 
-def with_notes_reworded(section: ReportSection) -> ReportSection:
-    """For the run of an upload."""
+def with_notes_reworded(section: ReportSection, offered: Collection[str] = ()) -> ReportSection:
     blocks = [
-        replace(block, lines=[reworded(line, ()) for line in block.lines]) if isinstance(block, Notes) else block
+        Notes((reworded(line, offered) for line in block.lines), block.colour) if isinstance(block, Notes) else block
         for block in section.blocks
     ]
     return replace(section, blocks=blocks)

@@ -5,11 +5,12 @@ import threading
 import time
 from contextlib import suppress
 
-from regimecl.dashboard.pages import build_ahead
+from regimecl.dashboard.choices import Choices
+from regimecl.dashboard.pages import PAGES, titles_of
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import RegimeclError
 
-_PAUSE_SECONDS = 10
+_PAUSE_SECONDS = 3
 
 
 def keep_ready(workspace: Workspace) -> None:
@@ -20,7 +21,7 @@ def keep_ready(workspace: Workspace) -> None:
 
 
 def catch_up(workspace: Workspace) -> None:
-    for name in workspace.opened():
+    for name in list(workspace.opened):
         _build(workspace, name)
 
 
@@ -34,8 +35,14 @@ def _watch(workspace: Workspace) -> None:
 
 
 def _build(workspace: Workspace, name: str) -> None:
+    """With the choices that they begin with: while a large store's tests run, and again once those are done."""
     with suppress(RegimeclError):  # its page says why
-        results = workspace.open(name)
-        if not results.built_ahead:
-            results.built_ahead = True
-            build_ahead(results)
+        if (results := workspace.open(name)).built_ahead:
+            return
+        results.built_ahead = True
+        for patience in (0, None):
+            results.is_tested(patience)
+            for page in filter(None, map(PAGES.get, titles_of(results))):
+                for section in page(results, Choices(results, shown=False)):
+                    for block in section.blocks:
+                        getattr(block, "figure", None)  # a chart keeps it

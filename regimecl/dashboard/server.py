@@ -1,6 +1,5 @@
 """Starting Streamlit so that it listens on this machine alone, and sends nothing out."""
 
-import gc
 import ipaddress
 import logging
 import socket
@@ -34,6 +33,7 @@ _BEHAVIOUR: dict[str, Any] = {
     "client.showErrorDetails": "none",
     "client.showErrorLinks": False,
     "client.allowedOrigins": [],
+    "runner.postScriptGC": False,  # or every page ends with a search of all objects for garbage
     "theme.baseFontSize": 15,
     "theme.baseRadius": "6px",
     "theme.light.primaryColor": BLUE,
@@ -81,7 +81,7 @@ def _prepare(workspace: Workspace, address: str) -> None:
             "listening on %s, and there is no login: whoever can reach it can read every result and start backtests",
             address,
         )
-    _warm_up(workspace)
+    keep_ready(workspace)
 
 
 def _stop_address_look_up() -> None:
@@ -99,11 +99,6 @@ def _stop_address_look_up() -> None:
             "results are sent",
             st.__version__,
         )
-
-
-def _warm_up(workspace: Workspace) -> None:
-    keep_ready(workspace)
-    gc.freeze()  # Streamlit collects garbage after every page, and need not search the imported modules
 
 
 def _is_loopback(address: str) -> bool:

@@ -1,52 +1,29 @@
-"""The process that forecasts or backtests an upload: `python -m regimecl.dashboard.worker INPUTS [OUT]`.
+"""The process of a `Job`. It reads a pickled call on standard input, and pickles reports to standard output."""
 
-It reports a line of JSON at a time. No page imports it.
-"""
-
-import json
-import logging
 import os
+import pickle
 import signal
 import sys
-from contextlib import suppress
-from logging.handlers import BufferingHandler
-from pathlib import Path
 
-import pandas as pd
-
-import regimecl as rcl
-from regimecl.dashboard.jobs import PRICES, SETTINGS
-from regimecl.io.tables import records
+from regimecl.errors import RegimeclError
 
 
-def main(inputs: Path, out: Path | None = None) -> None:
+def main() -> None:
     # Only reports may reach the dashboard's pipe. Once the dashboard has gone, the next report ends this process.
-    pipe = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1, encoding="ascii")
+    pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinds, so that no draft folder is left
-    logging.getLogger("regimecl").addHandler(logged := BufferingHandler(sys.maxsize))
 
     def report(**facts: object) -> None:
-        print(json.dumps(facts), file=pipe)
+        pickle.dump(facts, pipe)
+        pipe.flush()
 
+    task, arguments = pickle.load(sys.stdin.buffer)
     try:
-        settings = json.loads((inputs / SETTINGS).read_text(encoding="utf-8"))
-        prices = pd.read_parquet(inputs / PRICES)
-        with suppress(PermissionError):
-            (inputs / PRICES).unlink()  # now, as a dashboard that is killed tidies nothing
-        if out is None:
-            rows = records(rcl.forecast(prices, config=settings))
-            report(rows=rows, notices=[record.getMessage() for record in logged.buffer])
-            return
-        run = rcl.backtest(
-            prices, config=settings, progress=lambda stage, done: report(stage=stage, fraction=float(done))
-        )
-        report(stage="testing and saving", fraction=0)
-        run.save(out)
-    except rcl.RegimeclError as error:
+        report(result=task(*arguments, lambda stage, fraction: report(stage=stage, fraction=fraction)))
+    except RegimeclError as error:
         report(error=str(error))
-        sys.exit(error.exit_code)
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main()

@@ -25,7 +25,8 @@ class Workspace:
         self._given = [Path(folder) for folder in folders]
         self.settings = load_settings(config)
         self.backtests = Backtests(Path(uploads or UPLOADS))
-        self._open: dict[str, Results] = {}
+        self.opened: dict[str, Results] = {}
+        """The last few that were shown, the latest last."""
         self._lock = threading.Lock()
 
     def folders(self) -> dict[str, Path]:
@@ -34,20 +35,15 @@ class Workspace:
         found = [inner for folder in given for inner in _results_in(folder) or [folder]]
         return {str(folder): folder for folder in (*found, *_results_in(self.backtests.folder))}
 
-    def opened(self) -> list[str]:
-        """The names of the last few that were shown, the latest last."""
-        return list(self._open)
-
     def open(self, name: str) -> Results:
         """Read again if it has changed."""
         if (folder := self.folders().get(name)) is None:
             raise DataError(f"{name} has gone, or is not among the folders that this dashboard was given")
         with self._lock:
-            results = self._open.pop(name, None)
+            results = self.opened.pop(name, None)
             if results is None or results.stamp != stamp_of(folder):
-                before, results = results, Results(folder, folder.parent == self.backtests.folder)
-                results.verdict = before.verdict if before else None
-            self._open = dict([*self._open.items(), (name, results)][-_MOST_OPEN:])
+                results = Results(folder, folder.parent == self.backtests.folder, results and results.verdict)
+            self.opened = dict([*self.opened.items(), (name, results)][-_MOST_OPEN:])
         return results
 
 

@@ -1,6 +1,6 @@
-"""The blocks that a view is made of. The terminal, the report and the dashboard draw them, and escape their text.
+"""The blocks that a view is made of: tables, headlines and notes here, and `Chart` beside its theme.
 
-Only text inside a Plotly figure is the author's to escape, with `theme.plain`.
+The terminal, the report and the dashboard draw them, and escape their text. A block that is false has nothing to show.
 """
 
 import re
@@ -9,11 +9,12 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import NamedTuple
 
 import pandas as pd
-import plotly.graph_objects as go
 
-from regimecl.views.charts.theme import GREY, PLOT_CONFIG, TINT, faded
-from regimecl.views.columns import FORMATS, HEADINGS, TINTS
-from regimecl.wording import counted, file_name, heading
+from regimecl.views.charts.theme import GREY, faded
+from regimecl.views.columns import HEADINGS, TINTS, usual_format
+from regimecl.wording import cell, counted, file_name, heading
+
+_TINT_OPACITY = 0.24
 
 
 class Subject(NamedTuple):
@@ -24,19 +25,22 @@ class Subject(NamedTuple):
     horizon: int | None = None
 
     def __str__(self) -> str:
-        days = counted(self.horizon, "day") if self.horizon else None
-        return ", ".join(filter(None, (self.asset, self.model, days)))
+        return ", ".join(filter(None, (self.asset, self.model, self.horizon and counted(self.horizon, "day"))))
 
 
-def scope_of(assets: Sequence[str]) -> str:
-    return assets[0] if len(assets) == 1 else f"all {len(assets):,} assets"
+def scope_of(assets: Sequence[str]) -> Subject:
+    return Subject(assets[0] if len(assets) == 1 else f"all {len(assets):,} assets")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Captioned:
+    """What a chart and a table have in common."""
+
     title: str
     _: KW_ONLY
-    subject: Subject = field(default_factory=Subject)
+    subject: Subject = Subject()
+    half: bool = False
+    """Whether it may share a row with the next half-width block, on a wide screen."""
 
     @property
     def heading(self) -> str:
@@ -48,41 +52,26 @@ class Captioned:
         return "-".join(map(file_name, filter(None, (self.title, str(self.subject)))))
 
 
-@dataclass(frozen=True)
-class Chart(Captioned):
-    figure: go.Figure
-    note: str = ""
-    """How to read it."""
-    half: bool = False
-    """Whether it may share a row with the next half-width block, on a wide screen."""
-    name: str = ""
-    """What a result's `plot` calls it, which is a promise for good. By default it is made from the title."""
-    least_width: int = 0
-    """In pixels. On a narrower screen it scrolls sideways."""
-    sparse: bool = False
-    """Whether it would be a single dot or slab. A page then leaves it out."""
-
-    @property
-    def config(self) -> dict[str, object]:
-        return PLOT_CONFIG | {"toImageButtonOptions": {"filename": self.file_stem}}
-
-
-@dataclass(frozen=True)
+@dataclass
 class Table(Captioned):
     frame: pd.DataFrame
     """Its columns keep the library's names, which `columns` knows how to show. Its index is left out."""
-    formats: Mapping[str, str] = field(default_factory=dict)
-    """By column, a format spec such as `.2%` or `,.0f` in the place of the usual one."""
     note: str = ""
-    half: bool = False
-    tints: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    headings: Mapping[str, str] = field(default_factory=dict)
+    """By column, a heading in the place of the usual one."""
+    floats: str = ""
+    """A format spec such as `.2%` for every column of floats, in the place of the usual ones."""
+    formats: Mapping[str, str] = field(default_factory=dict)
+    """By column, a format spec that beats both."""
+    tints: Mapping[str, Iterable[str | None]] = field(default_factory=dict)
     """By column, a `#rrggbb` or None for each row."""
     folded: bool = False
     """Whether it is hidden until asked for."""
     most_rows: int = 1000
-    """On the page. The download has them all."""
-    headings: Mapping[str, str] = field(default_factory=dict)
-    """By column, a heading in the place of the usual one."""
+    """On a page. The download has them all."""
+
+    def __bool__(self) -> bool:
+        return not self.frame.empty
 
     def heading_of(self, column: str) -> str:
         """A name that has a capital or a space is a heading already."""
@@ -90,76 +79,75 @@ class Table(Captioned):
         return self.headings.get(column) or HEADINGS.get(column, own)
 
     def format_of(self, column: str) -> str | None:
-        return self.formats.get(column) or FORMATS.get(column)
+        return self.formats.get(column) or self.floats * (self.frame[column].dtype.kind == "f") or usual_format(column)
+
+    def is_numeric(self, column: str) -> bool:
+        return self.frame[column].dtype.kind in "iuf"
+
+    def texts(self, column: str) -> list[str]:
+        """Its cells as a reader sees them."""
+        spec = self.format_of(column)
+        return [cell(value, spec) for value in self.frame[column].head(self.most_rows).tolist()]
+
+    def shades(self, column: str) -> list[str | None]:
+        """The background of each of its cells, or none at all if it is never tinted."""
+        tints = self.frame[column].map(TINTS[column]) if column in TINTS else self.tints.get(column, ())
+        return [faded(tint, _TINT_OPACITY) if isinstance(tint, str) else None for tint in tints][: self.most_rows]
 
     @property
     def shown(self) -> pd.DataFrame:
         """`frame` under its headings."""
         return self.frame.rename(columns=self.heading_of)
 
-    @property
-    def full_note(self) -> str:
-        """`note`, and whether rows are left off the page."""
-        rows = len(self.frame)
-        cut = f" These are the first {self.most_rows:,} of {rows:,} rows."
-        return self.note + cut if 0 < self.most_rows < rows else self.note
-
-    @property
-    def unfold_label(self) -> str:
-        return f"Show {counted(len(self.frame), 'row')}"
-
-    @property
-    def csv_name(self) -> str:
-        return f"{self.file_stem}.csv"
-
-    @property
     def download(self) -> pd.DataFrame:
         """With the subject in columns of its own, as a file outlives its name. A percentage is a fraction."""
-        about = zip(("Asset", "Model", "Horizon"), self.subject, strict=True)
-        return self.shown.assign(**{name: value for name, value in about if value and name not in self.shown})
-
-    def shades(self, column: str) -> list[str | None]:
-        """The background of each of the column's cells."""
-        tints = self.tints[column] if column in self.tints else map(TINTS.get(column, {}).get, self.frame[column])
-        return [faded(tint, TINT) if isinstance(tint, str) else None for tint in tints]
+        shown, about = self.shown, zip(("Asset", "Model", "Horizon"), self.subject, strict=True)
+        return shown.assign(**{name: value for name, value in about if value and name not in shown})
 
 
-@dataclass(frozen=True)
+def tinted(flags: Iterable[bool], colour: str) -> list[str | None]:
+    """A column of a table's `tints`."""
+    return [colour if flag else None for flag in flags]
+
+
 class Headline:
-    """One headline number."""
+    """One number, over lines of `details`, of which empty ones are left out. `colour` is of a stripe beside it."""
 
-    label: str
-    value: str
-    detail: str = ""
-    colour: str | None = None
-    """Of a stripe beside it, as `#rrggbb`."""
+    def __init__(self, label: str, value: str, *details: str, colour: str | None = None) -> None:
+        self.label, self.value, self.detail, self.colour = label, value, "\n".join(filter(None, details)), colour
 
 
-@dataclass(frozen=True)
+@dataclass
 class Headlines:
-    items: Sequence[Headline]
+    items: list[Headline]
     stale: bool = False
 
+    def __bool__(self) -> bool:
+        return bool(self.items)
 
-@dataclass(frozen=True)
+
 class Notes:
-    """Sentences, one to a line."""
+    """Sentences, one to a line, of which empty ones are left out.
 
-    lines: Sequence[str]
-    colour: str | None = None
-    """Makes them a banner. Red and yellow are kept for what went wrong."""
-    folded: str = ""
-    """A label behind which they are hidden until asked for."""
+    A `colour` makes them a banner; red and yellow are kept for what went wrong. `folded` is a label behind which they
+    are hidden until asked for.
+    """
+
+    def __init__(self, lines: Iterable[str], colour: str | None = None, folded: str = "") -> None:
+        self.lines, self.colour, self.folded = list(filter(None, lines)), colour, folded
+
+    def __bool__(self) -> bool:
+        return bool(self.lines)
 
 
 def notices(lines: Iterable[str]) -> Notes:
-    return Notes([f"Notice: {line}" for line in lines], GREY)
+    return Notes(map("Notice: {}".format, lines), GREY)
 
 
-Block = Chart | Table | Headlines | Notes
+Block = Captioned | Headlines | Notes | None
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class ReportSection:
     title: str
     answer: str
@@ -171,18 +159,11 @@ class ReportSection:
     @property
     def tables(self) -> list[Table]:
         """Those that are not folded or empty."""
-        return [block for block in self.blocks if isinstance(block, Table) and not (block.folded or block.frame.empty)]
+        return [block for block in self.blocks if isinstance(block, Table) and block and not block.folded]
 
     def rows(self) -> Iterator[list[Block]]:
         """The blocks one to a row, or two where both are half-width. Empty ones are left out."""
-        blocks = [block for block in self.blocks if not _is_empty(block)]
+        blocks = [block for block in self.blocks if block]
         while blocks:
-            paired = len(blocks) > 1 and all(getattr(block, "half", False) for block in blocks[:2])
+            paired = sum(getattr(block, "half", False) for block in blocks[:2]) == 2
             yield [blocks.pop(0) for _ in range(1 + paired)]
-
-
-def _is_empty(block: Block) -> bool:
-    match block:
-        case Notes(lines=contents) | Headlines(items=contents):
-            return not contents
-    return block.sparse if isinstance(block, Chart) else block.frame.empty

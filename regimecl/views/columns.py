@@ -3,85 +3,98 @@
 A column that is not listed gets its own name as a heading, and three decimals if it holds floats.
 """
 
-from regimecl.views.charts.theme import BLUE, GREY, RED, STATES, VIOLET, ZONES
+from fnmatch import fnmatchcase
+
+from regimecl.views.charts.theme import BLUE, GREEN, GREY, RED, STATES, VIOLET, YELLOW, ZONES
 from regimecl.wording import P_VALUE
 
 FIGURES = {"vol": "volatility", "var_99": "99% VaR", "var_975": "97.5% VaR", "es_975": "97.5% ES"}
 """As a sentence names them."""
-
-_BY_FORMAT: dict[str | None, dict[str, str]] = {
-    ".2%": FIGURES
-    | {
-        "vol": "Volatility",
-        "var_99_up": "99% VaR of a rise",
-        "var_975_up": "97.5% VaR of a rise",
-        "es_975_up": "97.5% ES of a rise",
-        "incremental_var_99": "Incremental VaR",
-        "realised_return": "Return",
-        "worst_day": "Worst loss",
-        "loss": "Loss",
-        "gain": "P&L",
-        "breach_rate_99": "Breach rate",
-        "breach_rate_975": "97.5% rate",
-        "breach_rate_99_up": "Rate of rises",
-        "cost": "Cost",
-        "beyond_limit": "Beyond limit",
-    },
-    ".1%": {
-        "weight": "Weight",
-        "share": "Share",
-        "implied": "Implied, yearly",
-        "max_drawdown": "Deepest fall",
-        "movement": "Daily move of VaR",
-        "return": "Yearly return",
-        "total_return": "Return over its days",
-        "yearly_vol": "Yearly volatility",
-        "monthly_vol_miss": "Monthly miss",
-    },
-    "+.1%": {
-        "vol_miss": "Miss from target",
-        "average_forgetting": "Forgetting",
-        "crisis_forgetting": "Of crises",
-        "backward_transfer": "Backward",
-        "forward_transfer": "Forward",
-    },
-    ".0%": {
-        "proxied": "Proxied",
-        "explained": "Explained",
-        "exposure": "Exposure",
-        "kept": "Kept",
-        "green_share": "Green",
-        "target": "Target",
-        "refused": "Updates refused",
-    },
-    ".2f": {"sharpe": "Sharpe", "sharpe_error": "±", "sharpe_low": "Sharpe, low", "sharpe_high": "Sharpe, high"},
-    "+.2f": {"sharpe_gap": "Sharpe gap", "sharpe_gap_low": "Gap, low", "sharpe_gap_high": "Gap, high"},
-    ".1f": {"turnover": "Turnover", "seconds": "Seconds", "projected": "Projected", "peak_to_trough": "Peak / trough"},
-    "+.3f": {"fz0_difference": "FZ0 difference"},
-    ",d": {"days": "Days", "breaches_99": "Breaches"},
-    "d": {"version": "Version", "parent": "Parent", "seed": "Seed"},
-    P_VALUE: {"p": "P", "coverage_p": "Coverage p", "fz0_p": "Its p"},
-    None: {
-        "fz0": "FZ0",
-        "zone": "Light",
-        "exceptions_99": "Exceptions at 99%",
-        "exceptions_975": "Exceptions at 97.5%",
-        "within_limits": "Within Basel's count",
-        "in_sample_days": "In-sample days",
-        "finished": "Finished, UTC",
-    },
+HEADINGS = FIGURES | {
+    "vol": "Volatility",
+    "var_95": "95% VaR",
+    "var_99_up": "99% VaR of a rise",
+    "var_975_up": "97.5% VaR of a rise",
+    "es_975_up": "97.5% ES of a rise",
+    "var_99_amount": "99% VaR in money",
+    "es_975_amount": "97.5% ES in money",
+    "incremental_var_99": "Incremental VaR",
+    "realised_return": "Return",
+    "worst_day": "Worst loss",
+    "gain": "P&L",
+    "breaches_99": "Breaches",
+    "breach_rate_99": "Breach rate",
+    "breach_rate_975": "97.5% rate",
+    "breach_rate_99_up": "Rate of rises",
+    "implied": "Implied, yearly",
+    "max_drawdown": "Deepest fall",
+    "movement": "Daily move of VaR",
+    "return": "Yearly return",
+    "total_return": "Return over its days",
+    "yearly_vol": "Yearly volatility",
+    "monthly_vol_miss": "Monthly miss",
+    "vol_miss": "Miss from target",
+    "average_forgetting": "Forgetting",
+    "crisis_forgetting": "Of crises",
+    "backward_transfer": "Backward",
+    "forward_transfer": "Forward",
+    "refused": "Updates refused",
+    "sharpe_error": "±",
+    "fz0": "FZ0",
+    "fz0_difference": "FZ0 difference",
+    "fz0_p": "Its p",
+    "zone": "Light",
+    "exceptions_99": "Exceptions at 99%",
+    "exceptions_975": "Exceptions at 97.5%",
+    "within_limits": "Within Basel's count",
+    "in_sample_days": "In-sample days",
+    "finished": "Finished, UTC",
+    "fedavg": "FedAvg",
+    "fedprox": "FedProx",
+    "fedcurv": "FedCurv",
 }
-HEADINGS = {name: heading for group in _BY_FORMAT.values() for name, heading in group.items()}
-FORMATS = {name: spec for spec, group in _BY_FORMAT.items() for name in group}
-
-RULINGS = {"passed": ZONES["green"], "shortened": ZONES["yellow"], "refused": RED}
-OUTCOMES = {
-    "published": ZONES["green"],
-    "unchanged": GREY,
-    "rejected": ZONES["yellow"],
-    "failed": RED,
-    "rolled back": VIOLET,
+_FORMATS = {
+    "+.2f": ("sharpe_gap*",),
+    ".2f": ("*_ratio_in_*", "*_difference_in_*", "sharpe*", "excess", "distance"),
+    ".3g": ("*_in_*",),
+    ",.0f": ("*_amount", "var_limit", "pnl", "delta", "gamma", "vega", "theta", "days", "breaches_99", "*_won"),
+    ".2%": (
+        "vol",
+        "var_9*",
+        "es_9*",
+        "breach_rate_*",
+        "incremental_var_99",
+        "realised_return",
+        "worst_day",
+        "loss",
+        "gain",
+        "cost",
+        "beyond_limit",
+    ),
+    ".1%": (
+        "weight",
+        "share",
+        "implied*",
+        "max_drawdown",
+        "movement",
+        "return",
+        "total_return",
+        "yearly_vol",
+        "*annual_vol",
+        "monthly_vol_miss",
+    ),
+    "+.1%": ("vol_miss", "*forgetting*", "*_transfer"),
+    ".0%": ("proxied", "explained", "exposure", "kept", "green_share", "target", "refused", "use", "*_pass"),
+    ".1f": ("turnover", "seconds", "projected", "peak_to_trough"),
+    "+.3f": ("fz0_difference",),
+    ".5f": ("pinball",),
+    "d": ("version", "parent", "seed"),
+    P_VALUE: ("p", "*_p"),
 }
+"""By format, patterns of the columns that have it. The first that fits counts."""
+
+RULINGS = {"passed": GREEN, "shortened": YELLOW, "refused": RED}
+OUTCOMES = {"published": GREEN, "unchanged": GREY, "rejected": YELLOW, "failed": RED, "rolled back": VIOLET}
 RESULTS = {"better": BLUE, "worse": RED}
 TINTS = {
     "zone": ZONES,
@@ -89,9 +102,12 @@ TINTS = {
     "outcome": OUTCOMES,
     "result": RESULTS,
     "exceeded": {"EXCEEDED": RED},
-    "severity": {"refused": RED, "repaired": ZONES["yellow"]},
-    "state": STATES
-    | {"serving": BLUE, "undone": GREY}
-    | dict.fromkeys(("behind", "stopped", "set-aside"), ZONES["yellow"]),
+    "severity": {"refused": RED, "repaired": YELLOW},
+    "doubt": {"stale": YELLOW, "suspect": YELLOW, "rolled back": YELLOW},
+    "state": STATES | {"serving": BLUE, "undone": GREY, "behind": YELLOW, "stopped": YELLOW, "set-aside": YELLOW},
 }
 """By column, the colour of each word."""
+
+
+def usual_format(column: str) -> str | None:
+    return next((spec for spec, names in _FORMATS.items() if any(fnmatchcase(column, name) for name in names)), None)

@@ -8,14 +8,17 @@ import pandas as pd
 from regimecl.data.series import levels_in, with_levels
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.backtesting.tables import memory_tables
+from regimecl.evaluation.statistics.traffic_light import WINDOW
 from regimecl.model.regimes.crises import named_crises
 from regimecl.model.tails.table import KEYS
 from regimecl.store.reading import exemplars
 from regimecl.store.snapshot import Snapshot
 from regimecl.store.store import Store
 from regimecl.store.tables.archive import stored_prices
-from regimecl.store.tables.ledger import stored_rows
+from regimecl.store.tables.ledger import latest, stored_rows
 from regimecl.store.tables.series import stored_series
+from regimecl.views.today.breaches import Checks
+from regimecl.views.today.last_day import LastDay
 from regimecl.wording import day
 
 
@@ -58,3 +61,10 @@ def ledger_run(live: Store) -> Run:
         **memory_tables(exemplars(store.db)),
         notices=[f"forecasts before {day(nights['as_of'].iloc[0])} were backfilled, and not published live"],
     )
+
+
+def last_day_of(live: Store, run: Run) -> LastDay:
+    """Of a store and its `ledger_run`. It takes a small part of the ledger, and no tests."""
+    store = Snapshot(live.path)
+    rows, (closed, previous) = latest(store.db, sessions=2), store.last_outcomes(WINDOW)
+    return LastDay(run, rows, Checks(closed, rows["date"].max(), previous), live.ledger)

@@ -6,47 +6,46 @@ import pandas as pd
 
 from regimecl.data.checks.findings import Reading
 from regimecl.data.series import levels_in, overview
-from regimecl.views.blocks import Block, Chart, Notes, ReportSection, Table
+from regimecl.data.sessions import sessions_per_year
+from regimecl.views.blocks import Notes, ReportSection, Table
+from regimecl.views.charts.chart import Chart
 from regimecl.views.charts.theme import GREY, RED, SERIES
-from regimecl.views.charts.timeline import add_line, over_time
-from regimecl.views.charts.units import log_axis
+from regimecl.views.charts.units import price_axis
 from regimecl.wording import counted, day, listed
 
 
 def reading_section(reading: Reading, reworded: Callable[[object], str]) -> ReportSection:
     """`reworded` puts the reader's advice in the words of the page."""
     prices, faults = reading.prices, [*reading.failures.values(), *reading.refusals]
-    described = Notes([f"{origin.source}: {origin.description}" for origin in reading.origins])
-    notices, findings = Notes(list(map(reworded, reading.notices)), GREY), _findings(reading, reworded)
-    blocks: list[Block] = [Notes(list(map(reworded, faults)), RED), notices, described]
+    notes = Notes(map(reworded, faults), RED), Notes(map(reworded, reading.notices), GREY), origins(reading)
+    rows = [(each.asset, each.date, each.severity, reworded(each.message)) for each in reading.findings]
+    findings = Table("What the checks found", pd.DataFrame(rows, columns=["asset", "date", "severity", "finding"]))
     if prices.empty:
-        return ReportSection("How it was read", "No prices could be accepted.", [*blocks, findings])
+        return ReportSection("How it was read", "No prices could be accepted.", [*notes, findings])
     first, last = map(day, prices["date"].agg(["min", "max"]))
-    read = f"{counted(prices['asset'].nunique(), 'asset')} from {first} to {last}"
-    refused = dict.fromkeys([*reading.failures, *(finding.asset for finding in reading.refusals)])
-    remarks = counted(len(reading.findings), "remark")
-    result = f"{listed(refused)} must be mended first" if faults else f"the checks made {remarks}"
-    blocks += [_closes(prices), _assets(prices), findings]
-    return ReportSection("How it was read", f"Read {read}; {result}.", blocks)
+    refused = listed(dict.fromkeys([*reading.failures, *(finding.asset for finding in reading.refusals)]))
+    result = f"{refused} must be mended first" if faults else f"the checks made {counted(len(rows), 'remark')}"
+    answer = f"Read {counted(prices['asset'].nunique(), 'asset')} from {first} to {last}; {result}."
+    return ReportSection("How it was read", answer, [*notes, _closes(prices), assets_table(prices), findings])
+
+
+def origins(reading: Reading) -> Notes:
+    return Notes(f"{origin.source}: {origin.description}" for origin in reading.origins)
+
+
+def assets_table(prices: pd.DataFrame) -> Table:
+    frame = overview(prices).assign(a_year=sessions_per_year(prices)).reset_index()
+    return Table("Assets", frame, "With the last close of each.", floats=",.6g", half=True)
 
 
 def _closes(prices: pd.DataFrame) -> Chart:
-    figure = over_time("Close, first day = 100 (log scale)", hover=",.1f", height=330)
-    assets = prices["asset"][~prices["asset"].isin(levels_in(prices))].unique()  # a level cannot be rebased
-    drawn = prices[prices["asset"].isin(assets[: len(SERIES)])]
-    drawn = drawn.assign(close=100 * drawn["close"] / drawn.groupby("asset")["close"].transform("first"))
-    for asset, rows in drawn.set_index("date").groupby("asset", sort=False):
-        add_line(figure, rows["close"], asset, {"width": 1.2})
-    figure.update_yaxes(log_axis(drawn["close"]))
-    note = f"The first {len(SERIES)} of {len(assets)}." if len(assets) > len(SERIES) else "After any repair."
-    return Chart("Closes", figure, note, half=True, sparse=len(drawn) < 2)
-
-
-def _assets(prices: pd.DataFrame) -> Table:
-    frame = overview(prices).drop(columns="market").reset_index()
-    return Table("Assets", frame, {"close": ",.6g"}, "With the last close of each.", half=True)
-
-
-def _findings(reading: Reading, reworded: Callable[[object], str]) -> Table:
-    rows = [(each.asset, each.date, each.severity, reworded(each.message)) for each in reading.findings]
-    return Table("What the checks found", pd.DataFrame(rows, columns=["asset", "date", "severity", "finding"]))
+    prices = prices[~prices["asset"].isin(levels_in(prices))]  # a level cannot be rebased
+    assets, most = prices["asset"].unique(), len(SERIES)
+    chart = Chart(
+        "Closes", f"The first {most} of {len(assets)}." if len(assets) > most else "After any repair.", half=True
+    )
+    drawn = prices[prices["asset"].isin(assets[:most])].set_index("date")[["asset", "close"]]
+    drawn["close"] *= 100 / drawn.groupby("asset")["close"].transform("first")
+    for (asset, closes), colour in zip(drawn.groupby("asset", sort=False)["close"], SERIES, strict=False):
+        chart.line(closes, asset, colour)
+    return chart.axis("yaxis", **price_axis(drawn) | {"title": "Close, first day = 100 (log scale)"})

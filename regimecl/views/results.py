@@ -1,70 +1,62 @@
-"""Any result as sections, a figure, a notebook's view or a report. `regimecl.display` calls these by name."""
+"""Any result as sections, a figure, a notebook's view or a report. `regimecl.display` hands its calls on to these.
 
-import datetime as dt
+The views of a store and of a book are imported where they are needed, as a backtest's report should not wait for them.
+"""
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-import plotly.graph_objects as go
-
+from regimecl.display import DisplayedForecasts
 from regimecl.errors import RegimeclError
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.io.atomic import PathLike
-from regimecl.portfolio.risk.figures import BookFigures
-from regimecl.store.store import Store
 from regimecl.version import __version__
-from regimecl.views.added import federation
-from regimecl.views.added.pages import added_pages
+from regimecl.views.added.pages import added_pages, added_sections
 from regimecl.views.blocks import ReportSection
-from regimecl.views.book.risk import book_sections
 from regimecl.views.forecast import outlook_chart
-from regimecl.views.html.notebook import figure_named, snippet
-from regimecl.views.html.page import write_page
-from regimecl.views.ledger import ledger_run
+from regimecl.views.html import write_page
+from regimecl.views.notebook import figure_named, snippet, titled
 from regimecl.views.report import charted_sections, write_run_report
-from regimecl.views.today.freshness import job_status, store_freshness
-from regimecl.views.today.last_day import LastDay
-from regimecl.views.today.nights import nights_section
-from regimecl.views.today.overview import today_section
 from regimecl.views.validation.verdict import verdict_section
 from regimecl.wording import day
 
-if TYPE_CHECKING:  # it imports torch, which no view may
-    from regimecl.model.forecasting.outlook import Outlook
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 
 def sections_of(result: Any) -> Iterator[ReportSection]:
     """What a notebook shows of a result. Each section is built when it is reached."""
-    match result:
-        case Run():
-            yield verdict_section(result)
-            yield from federation.sections(result.extras)[:1]
-        case Store():
-            if result.status()["as_of"]:
-                last = LastDay.of_store(result, ledger_run(result))
-                yield today_section(last, store_freshness(job_status(result), dt.date.today()))
-            yield nights_section(result)
-        case BookFigures():
-            yield from book_sections(result)
-        case _:
-            for build in added_pages(result.extras()).values():
-                yield from build()
+    if isinstance(result, Run):
+        yield verdict_section(result)
+        if "Federation" in added_pages(result.extras):
+            yield next(added_sections(result.extras, "Federation"))
+    elif isinstance(result, DisplayedForecasts):
+        from regimecl.views.store.nights import store_sections
+
+        yield from store_sections(result)
+    else:
+        from regimecl.views.book.risk import BookFigures, book_sections
+
+        yield from book_sections(result) if isinstance(result, BookFigures) else added_sections(result.extras())
 
 
-def plot(result: Any, chart: str | None) -> go.Figure:
+def plot(result: Any, chart: str | None) -> "Figure":
     return figure_named(chart, sections_of(result))
 
 
-def plot_forecasts(
-    source: Run | Store, chart: str | None, model: str | None, asset: str | None, horizon: int
-) -> go.Figure:
-    if isinstance(source, Store) and chart == "nights":
-        return figure_named(chart, [nights_section(source)])
-    run = ledger_run(source) if isinstance(source, Store) else source
+def plot_forecasts(source: Any, chart: str | None, model: str | None, asset: str | None, horizon: int) -> "Figure":
+    """Of a run or a store."""
+    if not isinstance(run := source, Run):
+        from regimecl.views.ledger import ledger_run
+
+        if chart == "nights":
+            return plot(source, chart)
+        run = ledger_run(source)
     return figure_named(chart, charted_sections(run, run._model(model), run._asset(asset), horizon))
 
 
-def plot_outlook(outlook: "Outlook", asset: str) -> go.Figure:
-    return figure_named(None, [ReportSection("", "", [outlook_chart(outlook, asset)])])
+def plot_outlook(outlook: Any, asset: str) -> "Figure":
+    return titled(outlook_chart(outlook, asset))
 
 
 def html(result: Any) -> str:
@@ -75,12 +67,11 @@ def html(result: Any) -> str:
 
 
 def write_report(result: Any, path: PathLike) -> None:
-    """Of a run, a book or a sweep."""
-    match result:
-        case Run():
-            write_run_report(result, path)
-        case BookFigures():
-            subtitle = f"By {result.model}, with regimecl {__version__}"
-            write_page(f"The book on {day(result.as_of)}", sections_of(result), path, subtitle)
-        case _:
-            write_page(f"Tuning of {result.candidates['method'].iloc[0]}", sections_of(result), path)
+    """Of a run, a sweep or a book."""
+    if isinstance(result, Run):
+        write_run_report(result, path)
+    elif hasattr(result, "candidates"):
+        write_page(f"Tuning of {result.candidates['method'].iloc[0]}", sections_of(result), path)
+    else:
+        subtitle = f"By {result.model}, with regimecl {__version__}"
+        write_page(f"The book on {day(result.as_of)}", sections_of(result), path, subtitle)

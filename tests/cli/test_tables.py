@@ -4,13 +4,14 @@ import pandas as pd
 import pytest
 
 from regimecl.cli import output
+from regimecl.views.blocks import Table
 
 
 @pytest.fixture
 def printed(capsys, monkeypatch):
     def show(frame, formats, width=80):
         monkeypatch.setattr(output.stdout, "_width", width)
-        output.print_table(pd.DataFrame(frame), formats)
+        output.print_tables(Table("", pd.DataFrame(frame), headings={name: name for name in frame}, formats=formats))
         return capsys.readouterr().out
 
     return show

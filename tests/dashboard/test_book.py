@@ -58,7 +58,7 @@ def test_a_store_shows_its_own_book_and_a_refused_shock_leaves_that_standing(des
 
 def test_a_refusal_names_the_upload_and_a_control_that_mends_it(run_folder):
     app = with_positions(run_folder, "asset,weight,position\nSP500,0.5,\n![a](b),,250000\n", name="../mixed.csv")
-    assert app.text[0].value == "../mixed.csv: some rows are weights and others are not; give “Capital” to join them"
+    assert app.text[0].value == "_._mixed.csv: some rows are weights and others are not; give “Capital” to join them"
     assert "write it like 10,000,000" in rerun(control(app.text_input, "Capital").set_value("1,5")).text[0].value
     rerun(control(app.text_input, "Capital").set_value("1,000,000"))
     assert answers(app)[0].startswith("These are the positions of ../mixed.csv. As of 30 Sep 2009")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.dashboard.pages import pages_of
+from regimecl.dashboard.pages import titles_of
 from regimecl.dashboard.results import Results
 from regimecl.evaluation.backtesting.run import load_run
 from regimecl.evaluation.backtesting.run_folder import add_extras
@@ -119,7 +119,7 @@ def test_an_asset_has_its_history_its_term_structure_and_why_its_var_moved(run_f
     run, app = load_run(run_folder), visit(run_folder, "Asset", {"asset": IMAGE_TAG, "horizon": "10"})
     change = run.changes().query("model == 'si+agem' and asset == @IMAGE_TAG and horizon == 10").iloc[0]
     assert f"VaR at {change['var_99']:.2%}, from {change['previous_var_99']:.2%} on 29 Sep 2009" in answers(app)[0]
-    why, _, history = figures(app)
+    why, history = figures(app)
     *parts, total = why["data"][0]["x"]
     assert total == pytest.approx(change["var_99"] - change["previous_var_99"])
     assert parts[0] / total == pytest.approx(change["own"] / change["change"])
@@ -167,7 +167,7 @@ def test_a_store_lists_its_versions_and_nights(store_folder):
     ("title", "expected"),
     [("Regimes", "(gjr-fhs) in"), ("Crisis memory", "training steps"), ("Validation", "were backfilled")],
 )
-def test_a_store_has_the_pages_of_a_run(store_folder, title, expected):
+def test_a_store_has_the_titles_of_a_run(store_folder, title, expected):
     assert expected in text(visit(store_folder, title))
 
 
@@ -182,8 +182,8 @@ def test_further_results_get_a_page_once_they_are_added(run_folder, tmp_path):
 
 def test_each_folder_offers_only_pages_that_it_can_fill(run_folder, store_folder):
     shared = {"Today", "Asset", "Book", "Days like today", "Regimes", "Forgetting", "Crisis memory", "Validation"}
-    assert set(pages_of(Results(run_folder))) == shared
-    assert set(pages_of(Results(store_folder))) == {*shared, "Versions and nights"}
+    assert set(titles_of(Results(run_folder))) == shared
+    assert set(titles_of(Results(store_folder))) == {*shared, "Versions and nights"}
 
 
 @pytest.mark.slow
@@ -191,7 +191,7 @@ def test_a_table_of_var_alone_has_pages_for_what_it_gives(tmp_path):
     rcl.validate(house_table().query("asset != 'SP500' and date < '2008-12'"), WIDE, config=BRIEF).save(
         tmp_path / "run"
     )
-    apps = {title: visit(tmp_path / "run", title) for title in pages_of(Results(tmp_path / "run"))}
+    apps = {title: visit(tmp_path / "run", title) for title in titles_of(Results(tmp_path / "run"))}
     assert list(apps) == ["Today", "Asset", "Days like today", "Regimes", "Validation"]
     assert answers(apps["Today"])[0].startswith("On 28 Nov 2008") and "the regime is crisis" in text(apps["Today"])
     assert "volatility" not in text(apps["Today"]) and control(apps["Regimes"].selectbox, "Loss").options == ["Pinball"]

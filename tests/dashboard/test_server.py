@@ -20,7 +20,7 @@ def look_up(monkeypatch, tmp_path):
     mock = Mock(return_value=None)
     monkeypatch.setattr(net_util, "get_external_ip", mock)
     monkeypatch.setattr(net_util, "get_internal_ip", mock)
-    monkeypatch.setattr(server, "_warm_up", Mock())
+    monkeypatch.setattr(server, "keep_ready", Mock())
     monkeypatch.chdir(tmp_path)
     return mock
 
@@ -109,13 +109,13 @@ import pkgutil, sys
 from importlib import import_module
 from pathlib import Path
 import regimecl.views, regimecl.dashboard.server
-from regimecl.dashboard.pages import pages_of
+from regimecl.dashboard.pages import titles_of
 from regimecl.dashboard.results import Results
 from tests.dashboard.visits import visit
 for module in pkgutil.walk_packages(regimecl.views.__path__, "regimecl.views."):
     import_module(module.name)
 for folder in map(Path, sys.argv[1:]):
-    for title in [*pages_of(Results(folder)), "New backtest"]:
+    for title in [*titles_of(Results(folder)), "New backtest"]:
         visit(folder, title)
 assert "torch" not in sys.modules
 """

@@ -44,7 +44,7 @@ def test_a_sundays_night_shows_fridays_breaches_of_a_price_a_level_and_the_book(
 def test_the_first_page_does_not_read_the_whole_ledger(desk_folder, monkeypatch):
     ledger = Store.ledger
     monkeypatch.setattr(Store, "ledger", lambda store, asset, **others: ledger(store, asset=asset, **others))
-    monkeypatch.delattr(Store, "prices")
+    monkeypatch.setattr(Store, "prices", None)
     assert "breached their VaR" in answers(visit(desk_folder))[0]
 
 

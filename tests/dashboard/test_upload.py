@@ -4,8 +4,8 @@ import pytest
 
 import regimecl as rcl
 from regimecl.cli.reader_flags import FLAGS
-from regimecl.dashboard.jobs import Inputs
 from regimecl.dashboard.options import LABELS, reworded
+from regimecl.dashboard.tasks import Inputs
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import SettingsError
 from regimecl.evaluation.backtesting.run import load_run
@@ -31,10 +31,10 @@ def uploaded(tmp_path, name, contents):
 
 def ended(job):
     stages, deadline = set(), time.monotonic() + 600
-    while job.running and time.monotonic() < deadline:
+    while job.is_alive() and time.monotonic() < deadline:
         stages.add(job.report["stage"])
         time.sleep(0.05)
-    assert not job.running
+    assert not job.is_alive()
     return stages
 
 
@@ -105,10 +105,10 @@ def test_an_upload_is_backtested_in_another_process_and_then_offered(tmp_path):
     assert answers(app)[0].endswith("is running.")
     assert "learning" in ended(job)
     assert job.report["error"] is None
-    assert job.out.parent == tmp_path / "uploads"
-    assert job.out.name.endswith("-日経-desk")
-    assert job.out in workspace.folders().values()
-    run = load_run(job.out)
+    assert workspace.backtests.out.parent == tmp_path / "uploads"
+    assert workspace.backtests.out.name.endswith("-日経-desk")
+    assert workspace.backtests.out in workspace.folders().values()
+    run = load_run(workspace.backtests.out)
     assert run.methods[1:] == ["finetune", "base"]
     assert (run.lead, run.challengers, run.settings.warmup_years) == ("KO", ["ewma"], 2)
     assert control(rerun(app).button, "Open the run")
@@ -123,8 +123,8 @@ def test_an_upload_is_forecast_at_once_with_its_implied_volatility_and_calendar(
     for place, (name, contents) in enumerate([("desk.csv", wide.to_csv()), *files.values()]):
         (tmp_path / name).write_text(contents)
         file = name, contents.encode(), "text/csv"
-        app.file_uploader[place].set_value(file if place == 2 else [file])
-    ended(rerun(app).session_state["forecast"][1])
+        rerun(app.file_uploader[place].set_value(file if place == 2 else [file]))
+    ended(app.session_state["forecast"][1])
     rows = rcl.forecast(wide, config=QUICK, **{option: str(tmp_path / name) for option, (name, _) in files.items()})
     assert table(rerun(app), "Forecast as of 2009-12-31")["99% VaR"].iloc[0] == f"{rows['var_99'][0]:.2%}"
 
@@ -137,7 +137,7 @@ def test_a_file_that_is_too_short_is_refused_before_the_backtest_starts(tmp_path
 
 
 def test_an_upload_that_a_restart_cut_off_is_named_until_it_is_dismissed(tmp_path, monkeypatch):
-    monkeypatch.setattr("regimecl.dashboard.jobs.Job", lambda *_: None)
+    monkeypatch.setattr("regimecl.dashboard.jobs.Job", lambda *_, mark: None)
     Workspace([], tmp_path).backtests.start("日経平均.csv", None)
     app = visit(Workspace([], tmp_path))
     assert "cut off" in app.error[0].value and app.text[0].value.endswith("-日経平均")

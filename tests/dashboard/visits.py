@@ -1,9 +1,11 @@
 """The dashboard under Streamlit's AppTest."""
 
+import base64
 import html
 import json
 import re
 
+import numpy as np
 import pandas as pd
 from markupsafe import escape
 from streamlit.testing.v1 import AppTest
@@ -13,7 +15,7 @@ from regimecl.dashboard.workspace import Workspace
 
 def _script(workspace, title):
     from regimecl.dashboard.app import show
-    from regimecl.dashboard.pages import pages_of
+    from regimecl.dashboard.pages import draw_page
     from regimecl.dashboard.upload import upload
 
     if title is None:
@@ -21,7 +23,7 @@ def _script(workspace, title):
     elif title == "New backtest":
         upload(workspace)
     else:  # AppTest can switch only to pages that are files
-        pages_of(workspace.open(next(iter(workspace.folders()))))[title]()
+        draw_page(workspace.open(next(iter(workspace.folders()))), title)
 
 
 def visit(where, title=None, query=None):
@@ -52,7 +54,10 @@ def answers(app):
 
 
 def figures(app):
-    return [json.loads(chart.proto.spec) for chart in app.get("plotly_chart")]
+    def unpacked(value):
+        return np.frombuffer(base64.b64decode(value["bdata"]), value["dtype"]).tolist() if "bdata" in value else value
+
+    return [json.loads(chart.proto.spec, object_hook=unpacked) for chart in app.get("plotly_chart")]
 
 
 def headlines(app):

@@ -58,7 +58,8 @@ def test_status_sets_the_serving_version_against_the_one_that_the_pinning_found(
     now, then = losses["loss"].iloc[[-1, 0]]
     assert shown["gfc-2008"] == {"now": now, "at_pinning": then, "source": "prices"} and now != then
     assert shown["crisis-1987-10-19"]["source"] == "base"
-    assert f"loss on gfc-2008: {now:.3f} now, {then:.3f} at pinning" in cli("status", "--store", walked.path).out
+    printed = " ".join(cli("status", "--store", walked.path).out.split())
+    assert f"gfc-2008 {now / then - 1:+z.1%} {now:.3f} {then:.3f} your prices" in printed
 
 
 def test_only_the_weights_move_a_loss(walked, tmp_path):

@@ -64,7 +64,8 @@ def test_a_result_shows_itself_and_plots_every_chart_that_the_page_lists(call, t
 def test_a_plot_is_the_dashboards_figure_of_the_model_and_asset_that_were_asked_for():
     run = simulated_run(days=300)
     figure = run.plot("var", model="ewma", asset="B", horizon=10)
-    assert figure.to_json().count(to_json_plotly(returns_chart(run, "ewma", "B", 10).figure.to_dict()["data"])) == 1
+    drawn = returns_chart(run, "ewma", "B", 10, run.outcomes("ewma", "B", 10))
+    assert figure.to_json().count(to_json_plotly(drawn.figure.to_dict()["data"])) == 1
     assert figure.layout.title.text == "B: returns and ewma's 10-day 99% VaR"
     for wrong, message in [({"chart": "trafic-light"}, "did you mean 'traffic-light'"), ({"asset": "Z"}, "no asset")]:
         with pytest.raises(rcl.SettingsError, match=message):

@@ -4,7 +4,8 @@ import pytest
 
 import regimecl as rcl
 from regimecl.views.added.portfolio import sections
-from regimecl.views.blocks import Chart, Headlines
+from regimecl.views.blocks import Headlines
+from regimecl.views.charts.chart import Chart
 from regimecl.wording import p_value
 from tests.portfolio.books import normal_returns, prices_of, run_of
 

@@ -1,3 +1,4 @@
+import html
 import io
 import json
 import re
@@ -11,8 +12,8 @@ import regimecl as rcl
 from regimecl.errors import DataError
 from regimecl.views import report
 from regimecl.views.blocks import Headline, Headlines, Notes, ReportSection, Table
-from regimecl.views.html.page import Page, write_page
-from regimecl.views.validation.explorer import add_explorer
+from regimecl.views.html import write_page
+from regimecl.views.validation.explorer import explorer_section
 from tests.evaluation.backtesting.simulated import simulated_run
 from tests.views.levels import level_run
 
@@ -21,8 +22,13 @@ AWKWARD = ("<img src=x>", "![a](b)", "</script><!--", "=1+1")
 
 def parts(path):
     """The HTML that a reader sees, and the data that the scripts draw."""
-    visible, rest = path.read_text(encoding="utf-8").split('<script type="application/json" id="contents">', 1)
-    return visible, json.loads(rest.split("</script>", 1)[0])
+    page = path.read_text(encoding="utf-8").partition("</main>")[0]
+    contents = {
+        "figures": list(map(json.loads, re.findall(r"<script>figures.push\((.*)\);</script>", page))),
+        "explorer": json.loads("".join(re.findall("<script>window.explorer = (.*);</script>", page)) or "[]"),
+        "tables": {name: html.unescape(csv) for name, csv in re.findall('data-name="(.*)" data-csv="([^"]*)"', page)},
+    }
+    return re.sub('<script>.*</script>|data-csv="[^"]*"', "", page), contents
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +55,7 @@ def test_it_holds_the_verdict_every_notice_and_every_section(run, saved):
         assert escape(line) in visible
     titles = ["Verdict", "Between models", "Each asset", "Regime by regime", "Errors by regime"]
     titles += ["Learning and forgetting", "Past regimes", "Days like today", "Last day", "Settings"]
-    assert re.findall("<h2>(.*?)</h2>", visible) == titles
+    assert re.findall("<h2.*?>(.*?)</h2>", visible) == titles
     assert not re.search(r"""(src|href)=["'](?!#)""", visible)
 
 
@@ -64,26 +70,27 @@ def test_in_sample_days_are_marked(saved):
 
 def test_names_stay_text_in_the_page_its_figures_and_its_downloads(saved):
     visible, contents = saved
-    drawn = visible + json.dumps([contents["figures"], contents["explorer"]["rows"]])
+    drawn = visible + json.dumps(contents["figures"])
     for name in (AWKWARD[0], AWKWARD[2]):
         assert name not in drawn
         assert escape(name) in visible
-    tests = next(table["csv"] for table in contents["tables"] if table["name"].startswith("tests-of-var"))
+    tests = next(csv for name, csv in contents["tables"].items() if name.startswith("tests-of-var"))
     assert set(pd.read_csv(io.StringIO(tests))["Asset"]) == {*AWKWARD[:3], "'=1+1"}
 
 
 def test_every_model_and_asset_has_its_tests_and_its_traffic_light(run, saved):
-    explorer, summary = saved[1]["explorer"], run.summary(by_asset=True)
-    assert len(explorer["pairs"]) == len(run.models) * len(run.assets)
-    for (asset, model), pair, row in zip(explorer["places"], explorer["pairs"], explorer["rows"][0], strict=True):
-        asset, model = run.assets[asset], run.models[model]
-        p = summary.loc[(model, asset), "christoffersen_exact_p"]
-        assert (f">{p:.3f}<" if p >= 0.001 else ">&lt; 0.001<") in row and ">0.000<" not in row
-        assert sum(pair["pit"]) == summary.loc[(model, asset), "days"]
-        light = run.traffic_light(model, asset)
-        gaps, stays, _, _ = np.reshape(pair["breaches"], (-1, 4)).T
-        age = light["date"].to_numpy("datetime64[D]").astype(int)[:, None] - gaps.cumsum()
-        assert list(((age >= 0) & ((stays == 0) | (age < stays))).sum(axis=1)) == list(light["breaches"])
+    (visible, contents), summary = saved, run.summary(by_asset=True)
+    for asset, pairs in zip(run.assets, contents["explorer"], strict=True):
+        for model, pair in zip(run.models, pairs, strict=True):
+            row = next(line for line in visible.splitlines() if line.startswith(f"<tr><td>{escape(asset)}<td>{model}<"))
+            p = summary.loc[(model, asset), "christoffersen_exact_p"]
+            assert (f">{p:.3f}<" if p >= 0.001 else ">&lt; 0.001<") in row and ">0.000<" not in row
+            assert sum(pair["counts"]) == summary.loc[(model, asset), "days"]
+            light = run.traffic_light(model, asset)
+            days = light["date"].to_numpy("datetime64[D]").astype(int)[:, None]
+            enters, leaves, _, _ = np.reshape(pair["breaches"], (-1, 4)).T
+            assert list(((enters <= days) & (days < leaves)).sum(axis=1)) == list(light["breaches"])
+            assert pair["span"] == [days[0], days[-1]]
 
 
 @pytest.mark.slow
@@ -100,7 +107,7 @@ def test_every_model_and_asset_has_its_tests_and_its_traffic_light(run, saved):
 def test_a_bare_run_still_gets_a_whole_report(shape, tmp_path):
     report.write_run_report(simulated_run(**shape), tmp_path / "report.html")
     visible, _ = parts(tmp_path / "report.html")
-    assert not re.search(r"\b(nan|None|NaT)\b(?! yet)", visible.split("<h2>Settings")[0])
+    assert not re.search(r"\b(nan|None|NaT)\b(?! yet)", visible.split(">Settings</h2>")[0])
 
 
 def test_a_fault_in_a_view_is_raised_and_does_not_cost_the_run(monkeypatch, tmp_path):
@@ -120,24 +127,23 @@ def test_every_string_of_a_section_is_escaped_and_a_long_table_says_that_it_is_c
     assert tag not in visible
     assert visible.count("<td>&lt;i&gt;") == 2
     assert "the first 2 of 5 rows" in visible
-    assert contents["tables"][0]["csv"].count(tag) == 6
+    assert contents["tables"]["i"].count(tag) == 6
 
 
-def test_text_around_the_blocks_and_in_attributes_is_escaped_too(tmp_path):
-    page, tag = Page("title", subtitle="<i>"), '"><i>'
-    page.add(ReportSection("Title", "Answer", [Notes(["line"], colour=tag)]), before=tag, after=tag)
-    page.write(tmp_path / "p")
+def test_the_subtitle_and_text_in_attributes_are_escaped_too(tmp_path):
+    tag = '"><i>'
+    write_page("title", [ReportSection("Title", "Answer", [Notes(["line"], colour=tag)])], tmp_path / "p", tag)
     visible, _ = parts(tmp_path / "p")
     assert "<i>" not in visible
-    assert visible.count(escape(tag)) == 3
+    assert visible.count(escape(tag)) == 2
 
 
-def test_a_block_that_cannot_be_drawn_fails_as_it_is_added_and_leaves_the_page_whole(tmp_path):
-    page = Page("title")
+def test_a_block_that_cannot_be_drawn_fails_and_leaves_the_earlier_page_whole(tmp_path):
+    (tmp_path / "p").write_text("earlier")
+    broken = Table("Table", pd.DataFrame({"x": [1.0]}), floats="no spec")
     with pytest.raises(ValueError, match="format"):
-        page.add(ReportSection("Broken", "Answer", [Table("Table", pd.DataFrame({"x": [1.0]}), {"x": "no spec"})]))
-    page.write(tmp_path / "p")
-    assert "Broken" not in parts(tmp_path / "p")[0]
+        write_page("title", [ReportSection("Broken", "Answer", [broken])], tmp_path / "p")
+    assert (tmp_path / "p").read_text() == "earlier"
 
 
 def test_an_unwritable_path_gives_a_message(tmp_path):
@@ -146,11 +152,10 @@ def test_an_unwritable_path_gives_a_message(tmp_path):
 
 
 def test_a_levels_rises_are_dated_beside_its_falls():
-    run, page = level_run(), Page("title")
-    add_explorer(page, run)
-    price, level = page._contents["explorer"]["pairs"]
-    rose = run.outcomes("si+agem", "RATE").query("realised_return > var_99_up")
-    gaps, stays, losses, limits = np.reshape(level["rises"], (-1, 4)).T
-    assert len(rose) > 1 and "rises" not in price and not stays.any()
-    assert list(pd.to_datetime(gaps.cumsum(), unit="D")) == list(rose["realised_on"])
-    np.testing.assert_allclose([-losses / 1e4, limits / 1e4], rose[["realised_return", "var_99_up"]].T, atol=5e-5)
+    run = level_run()
+    (price,), (level,) = explorer_section(run).blocks[0].contents
+    rose = run.outcomes("si+agem", "RATE").query("realised_return > var_99_up")[::-1]
+    days, leaves, moves, limits = np.transpose([row for row in level["breaches"] if row[2] > 0])
+    assert len(rose) > 1 and all(row[2] < 0 for row in price["breaches"]) and (days == leaves).all()
+    assert list(pd.to_datetime(days, unit="D")) == list(rose["realised_on"])
+    np.testing.assert_allclose([moves / 1e4, limits / 1e4], rose[["realised_return", "var_99_up"]].T, atol=5e-5)

@@ -7,17 +7,13 @@ import pytest
 
 import regimecl as rcl
 from regimecl.views.added.scenarios import sections
-from regimecl.views.blocks import Chart
-from regimecl.views.html.page import write_page
+from regimecl.views.html import write_page
 from tests.markets import closes
+from tests.views.charts import figures
 
 
 def drawn(prices, **options):
     return rcl.draw_scenarios(prices, like="gfc-2008", paths=200, generator="bootstrap", **options)
-
-
-def figures(section):
-    return [block.figure for block in section.blocks if isinstance(block, Chart)]
 
 
 def test_a_run_without_scenarios_has_no_section():

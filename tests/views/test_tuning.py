@@ -1,7 +1,8 @@
+import numpy as np
 import pandas as pd
 
 from regimecl.views.added.tuning import frontier, sections
-from regimecl.views.html.page import write_page
+from regimecl.views.html import write_page
 
 HOSTILE = "<script>alert(1)</script>"
 
@@ -25,14 +26,17 @@ def test_the_frontier_holds_the_candidates_that_none_beats_on_both_losses():
 
 def test_the_chart_marks_the_best_the_current_and_the_references():
     (section,) = sections(tables())
-    points = {trace.name: list(zip(trace.x, trace.y, strict=True)) for trace in section.blocks[1].figure.data}
+    points = {
+        trace.name: list(zip(trace.x, np.round(trace.y.tolist(), 6), strict=True))
+        for trace in section.blocks[1].figure.data
+    }
     assert (section.answer, section.blocks[0].lines) == ("One.", ["Two."])
     assert (points["best"], points["current"], points["finetune"]) == ([(0.9, 0.9)], [(0.95, 0.92)], [(1, 1)])
     assert len(points["candidates"]) == 4
 
 
 def test_without_past_regimes_there_is_only_the_table():
-    assert [block.title for block in sections(tables(past=float("nan")))[0].blocks[1:]] == ["Candidates"]
+    assert [block.title for block in sections(tables(past=float("nan")))[0].blocks[1:] if block] == ["Candidates"]
 
 
 def test_a_name_stays_text_in_the_report(tmp_path):

@@ -7,27 +7,26 @@ import pytest
 
 from regimecl.cli.backtest import DEMO_FROM_SCRATCH, DEMO_REFERENCES
 from regimecl.settings import CHALLENGERS, DEFAULT_METHOD
-from regimecl.views.blocks import Chart, Subject, Table
+from regimecl.views.blocks import Subject, Table
 from regimecl.views.charts import theme
+from regimecl.views.charts.chart import Chart, plain
 from regimecl.views.learning.forgetting import change_since_learnt, forgetting_section
 from regimecl.views.learning.gains import learning_section
 from regimecl.views.learning.memory import memory_section
 from regimecl.views.learning.regimes import errors_section, history_section
-from regimecl.views.today.freshness import backtest_freshness, store_freshness
+from regimecl.views.store.job import store_freshness
+from regimecl.views.today.freshness import backtest_freshness
 from regimecl.views.today.last_day import LastDay
 from regimecl.views.today.overview import today_section
 from regimecl.views.validation.verdict import models_section
 from regimecl.wording import P_VALUE, cell
 from tests.evaluation.backtesting.simulated import crisis_loss_table, crisis_table, retention_table, simulated_run
+from tests.views.charts import figures
 
 
 @pytest.fixture(scope="module")
 def run():
     return simulated_run()
-
-
-def charts(section):
-    return [block.figure for block in section.blocks if isinstance(block, Chart)]
 
 
 def table(section, title):
@@ -40,15 +39,15 @@ def test_the_demos_models_each_have_a_colour_and_a_marker_of_their_own():
 
 
 def test_a_model_keeps_its_colour_in_every_figure(run):
-    figures = charts(models_section(run)) + charts(forgetting_section(run))
-    figures += charts(history_section(run, "A", run.models, 1)) + charts(learning_section(run, ""))
-    traces = [trace for figure in figures for trace in figure.data if "finetune" in str(trace.name)]
+    drawn = figures(models_section(run)) + figures(forgetting_section(run))
+    drawn += figures(history_section(run, "A", run.models, 1)) + figures(learning_section(run, ""))
+    traces = [trace for figure in drawn for trace in figure.data if "finetune" in str(trace.name)]
     assert len(traces) == 4
     assert {trace.line.color or trace.marker.color for trace in traces} == {theme.style_of("finetune").colour}
 
 
 def test_plain_leaves_plotly_nothing_to_interpret():
-    assert theme.plain("<a href=x>%{y} $1$ & co") == "&lt;a href=x&gt;&#37;{y} &#36;1&#36; &amp; co"
+    assert plain("<a href=x>%{y} $1$ & co") == "&lt;a href=x&gt;&#37;{y} &#36;1&#36; &amp; co"
 
 
 @pytest.mark.parametrize(
@@ -94,7 +93,14 @@ def test_the_headline_is_of_the_chosen_methods_and_names_the_best_even_if_the_ch
 def test_learning_opens_with_each_gain_and_with_what_protection_kept():
     scales = {"si+agem": 1, "finetune": 1.1, "base": 1.001, "without implied": 1.4, "gjr-fhs": 1.3}
     roles = dict.fromkeys(scales, "method") | {"without implied": "ablation", "gjr-fhs": "challenger"}
-    run = simulated_run(scales, roles=roles)
+
+    def with_only_its_vol(rows):
+        lacking = rows["model"] == "without implied"
+        return rows.assign(**rows.filter(regex="^(var_|es_|pit)").mask(lacking, axis=0))
+
+    run = simulated_run(
+        scales, edit=with_only_its_vol, roles=roles, partial={"without implied": {1: ["vol"], 10: ["vol"]}}
+    )
     section, gains = learning_section(run, ""), run.gains().query("horizon == 10").set_index("source")["change"]
     losses = run.summary(by_asset=True)["qlike_10d"].unstack(0)
     assert gains["implied"] == pytest.approx((losses["si+agem"] / losses["without implied"]).mean() - 1)
@@ -103,7 +109,7 @@ def test_learning_opens_with_each_gain_and_with_what_protection_kept():
     assert kept == "Without protection (finetune) the loss would now be 17.6% higher on 2008."
     added = f"implied volatility lowered the 10-day error by {-gains['implied']:.1%}, which is significant."
     assert section.blocks[1].lines[0].endswith(added) and added in run.verdict()
-    assert {trace.name: trace.y[-1] for trace in charts(section)[0].data} == pytest.approx(
+    assert {trace.name: trace.y[-1] for trace in figures(section)[0].data} == pytest.approx(
         {"protected net (si+agem)": 0.02, "unprotected net (finetune)": 0.2}, rel=1e-5
     )
     assert run.summary()["mcs_qlike_10d_p"].isna().to_dict() == {name: name in run.ablations for name in scales}
@@ -120,7 +126,7 @@ def test_methods_from_scratch_are_compared_with_each_other_and_not_with_those_on
         ("2008 without protection", "+0.0%"),
         ("From scratch, 2008 without protection", "+50.0%"),
     ]
-    assert len(charts(section)[0].data) == 4
+    assert len(figures(section)[0].data) == 4
     assert "matter. From scratch, of the 3 methods that keep learning" in forgetting_section(run).answer
     assert "ends 15.0% above its best with protection, and 97.5% above without." in run.verdict()
 
@@ -135,9 +141,9 @@ def test_no_axis_magnifies_a_gap_that_is_too_small_to_matter():
     drifts = {"si+agem": 0.001, "finetune": 0.002}
     tables = {"retention": retention_table(drifts), "crisis_losses": crisis_loss_table(drifts)}
     run = simulated_run(dict.fromkeys(drifts, 1), "A", 300, **tables)
-    opening, (matrix, _) = learning_section(run, ""), charts(forgetting_section(run))
+    opening, (matrix, _) = learning_section(run, ""), figures(forgetting_section(run))
     assert opening.answer.endswith("which is too small to matter.")
-    assert charts(opening)[0].layout.yaxis.autorangeoptions.include == (-0.05, 0.05)
+    assert figures(opening)[0].layout.yaxis.autorangeoptions.include == (-0.05, 0.05)
     assert matrix.layout.coloraxis.cmax == 0.05
 
 
@@ -169,26 +175,26 @@ def test_a_crisis_that_was_both_named_and_detected_counts_once():
 
 def test_a_download_names_its_subject_in_any_script_however_long_the_title():
     download = Table("x" * 200, pd.DataFrame({"Return": [0.1]}), subject=Subject("../日経 225", "si+agem", 10))
-    assert download.csv_name.endswith("x-日経-225-si-agem-10-days.csv")
-    assert download.download.iloc[0].tolist() == [0.1, "../日経 225", "si+agem", 10]
+    assert download.file_stem.endswith("x-日経-225-si-agem-10-days")
+    assert download.download().iloc[0].tolist() == [0.1, "../日経 225", "si+agem", 10]
 
 
 def test_the_cumulative_difference_ends_at_the_total_and_rises_for_the_better_model(run):
     totals = run.daily_losses().groupby("model")["qlike_10d"].sum()
-    ends = {trace.name: trace.y[-1] for trace in charts(models_section(run))[0].data}
+    ends = {trace.name: trace.y[-1] for trace in figures(models_section(run))[0].data}
     assert ends == pytest.approx((totals["gjr-fhs"] - totals.drop("gjr-fhs")).to_dict(), rel=1e-5)
     assert ends["si+agem"] > 0 > ends["ewma"]
 
 
 def test_the_error_map_is_relative_to_the_chosen_rival(run):
-    figure = charts(errors_section(run, loss="fz0", against="ewma"))[0]
+    figure = figures(errors_section(run, loss="fz0", against="ewma"))[0]
     errors = run.by_regime().pivot(index="model", columns="regime", values="fz0")
     expected = (errors - errors.loc["ewma"]).loc[run.models[:-1]]
     np.testing.assert_allclose(figure.data[-1].z, expected, rtol=1e-5)
 
 
 def test_volatility_is_annualised_by_the_assets_own_year(run):
-    drawn = charts(history_section(run, "A", ["si+agem"], 0))[0].data[2].y[0]
+    drawn = figures(history_section(run, "A", ["si+agem"], 0))[0].data[2].y[0]
     assert drawn == pytest.approx(run.outcomes("si+agem", "A", 10)["vol"].iloc[0] * np.sqrt(261 / 10), rel=1e-5)
 
 

@@ -1,18 +1,16 @@
 """A book, a backtest of strategies and an allocation, from the tables that a run keeps of them."""
 
-from collections.abc import Mapping
-
 import pandas as pd
 
 from regimecl.data.sessions import yearly_sessions
 from regimecl.portfolio.risk.figures import BookFigures
-from regimecl.views.blocks import Block, Chart, Notes, ReportSection, Table, notices
+from regimecl.views.added.pages import Tables
+from regimecl.views.blocks import Notes, ReportSection, Table, notices
 from regimecl.views.book.risk import book_sections
-from regimecl.views.charts.theme import GREY, SERIES, faded, solid
-from regimecl.views.charts.timeline import add_line, over_time
+from regimecl.views.charts.chart import Chart
+from regimecl.views.charts.theme import GREY, SERIES, Style, faded
 from regimecl.views.glossary import explained
-
-Tables = Mapping[str, pd.DataFrame]
+from regimecl.views.selection import where
 
 QUARTER = 63
 _PLAIN = ("buy-and-hold", "dated-weights", "equal-weight")
@@ -30,9 +28,11 @@ def _strategies(tables: Tables) -> ReportSection:
     returns = _wide(tables["strategy_daily"], "return")
     vols = returns.rolling(QUARTER).std() * _sessions_a_year(returns) ** 0.5
     note = "Over a quarter. The dashed line is the target, which only vol-target aims at."
-    vol = _lines("Volatility against the target", vols, "Volatility, annualised", note=note)
-    vol.figure.add_hline(tables["strategy"]["target_vol"][0], line={"color": GREY, "dash": "dash", "width": 1})
-    exposure = _lines("Exposure", _wide(tables["strategy_daily"], "exposure"), "Gross exposure, of capital")
+    vol = _lines(Chart("Volatility against the target", note, "Volatility, annualised", ".1%"), vols)
+    vol.rule(tables["strategy"]["target_vol"][0])
+    exposure = _lines(
+        Chart("Exposure", "", "Gross exposure, of capital", ".0%"), _wide(tables["strategy_daily"], "exposure")
+    )
     return _section("Do the forecasts help to size a position?", tables, "strategy", [vol, exposure], [])
 
 
@@ -41,10 +41,10 @@ def _allocation(tables: Tables) -> ReportSection:
     memory, weights = tables["allocation_memory"], tables["allocation_weights"]
     kinds = memory["crisis"].map(lambda name: "peak" if name.startswith("peak-") else "crisis" if name else "ordinary")
     held = memory.assign(kind=kinds).groupby(["asset_class", "kind"])["date"].nunique().reset_index(name="days")
-    latest = weights[weights["date"] == weights["date"].max()].sort_values("weight", ascending=False)
+    latest = where(weights, date=weights["date"].max()).sort_values("weight", ascending=False)
     own = [
         Table(f"Weights of {latest['date'].max():%Y-%m-%d}", latest[["asset", "weight"]]),
-        Table("What the gate did", gate, note="None is an update with no crisis to guard.", half=True, folded=True),
+        Table("What the gate did", gate, "None is an update with no crisis to guard.", half=True, folded=True),
         Table("What the learner remembers", held, half=True, folded=True),
     ]
     return _section("Does remembering crises help to allocate?", tables, "allocation", [_areas(weights)], own)
@@ -55,23 +55,22 @@ def _section(title: str, tables: Tables, name: str, charts: list[Chart], own: li
     answer, *findings = about["verdict"].replace(". It ", ".\nIt ", 1).splitlines()
     wealth = (1 + returns).cumprod()
     falls = wealth / wealth.cummax().clip(lower=1) - 1
-    growth = _lines("Growth, net of costs", wealth, "Value of 1 invested", ".3~g", name="growth")
-    growth.figure.update_yaxes(type="log")
+    growth = _lines(Chart("Growth, net of costs", "", "Value of 1 invested", ".3g", name="growth"), wealth)
     deepest = falls.groupby(falls.index.to_period("W")).transform("min")
     summary, year = tables[f"{name}_summary"], _sessions_a_year(returns)
-    blocks: list[Block] = [
+    blocks = (
         Notes(findings),
         notices(about["notices"].splitlines()),
-        growth,
-        _lines("Drawdown", deepest, "Below the last high", note="The lowest of each week."),
+        growth.set_layout(yaxis_type="log"),
+        _lines(Chart("Drawdown", "The lowest of each week.", "Below the last high", ".1%"), deepest),
         *charts,
-        Table(f"From {returns.index[0]:%Y-%m-%d} to {returns.index[-1]:%Y-%m-%d}", _brief(summary), note=_NET),
-        Table("By the state known before each day", _brief(tables[f"{name}_by_state"], "state"), note=_NET),
+        Table(f"From {returns.index[0]:%Y-%m-%d} to {returns.index[-1]:%Y-%m-%d}", _brief(summary), _NET),
+        Table("By the state known before each day", _brief(tables[f"{name}_by_state"], "state"), _NET),
         _periods("In the named crises", tables[f"{name}_by_crisis"], year, "crisis"),
         _periods("By regime", tables[f"{name}_by_regime"], year, "start", "state"),
         Table("Every figure, over all days", summary, folded=True),
         *own,
-    ]
+    )
     return ReportSection(title, answer, blocks, explained("ES", "the gate"))
 
 
@@ -83,7 +82,7 @@ def _periods(title: str, rows: pd.DataFrame, year: int, *keys: str) -> Table:
     """With what was really gained or lost, as a few weeks' loss reads several times worse at a yearly rate."""
     rows = rows.assign(total_return=(1 + rows["return"]) ** (rows["days"] / year) - 1).drop(columns="return")
     note = "The return is not annualised. The Sharpe ratio and turnover are yearly."
-    return Table(title, _brief(rows, *keys), note=note, folded=len(keys) > 1)
+    return Table(title, _brief(rows, *keys), note, folded=len(keys) > 1)
 
 
 def _areas(weights: pd.DataFrame) -> Chart:
@@ -93,20 +92,18 @@ def _areas(weights: pd.DataFrame) -> Chart:
     if len(wide.columns) > len(SERIES):
         rest = wide.columns[len(SERIES) - 1 :]
         wide = wide.drop(columns=rest).assign(**{f"{len(rest)} others": wide[rest].sum(axis=1)})
-    figure = over_time("Weight", ".0%", ".1%", yaxis_range=[0, 1])
+    chart = Chart("The learner's weights", "The last decision of each month.", "Weight", ".1%", name="weights")
     for (name, share), colour in zip(wide.items(), SERIES, strict=False):
-        add_line(figure, share, name, solid(colour, 0), stackgroup="all", fillcolor=faded(colour, 0.75))
-    return Chart("The learner's weights", figure, "The last decision of each month.", name="weights")
+        chart.line(share, name, colour, 0, stackgroup="all", fillcolor=faded(colour, 0.75))
+    return chart.set_layout(yaxis_range=[0, 1])
 
 
-def _lines(title: str, wide: pd.DataFrame, label: str, spec: str = ".0%", note: str = "", name: str = "") -> Chart:
-    """A line per strategy, with a point a week, as decades of daily points would only weigh the page down."""
-    figure = over_time(label, spec, spec)
+def _lines(chart: Chart, wide: pd.DataFrame) -> Chart:
+    """Draw a line per strategy, with a point a week, as decades of daily points would only weigh the page down."""
     for place, (strategy, weekly) in enumerate(wide.groupby(wide.index.to_period("W")).tail(1).items()):
         colour = GREY if strategy in _PLAIN else SERIES[place % len(SERIES)]
-        dash = "dot" if strategy.endswith((":gjr-fhs", "finetune")) else "solid"
-        add_line(figure, weekly, strategy, solid(colour, 1.3) | {"dash": dash})
-    return Chart(title, figure, note, name=name)
+        chart.line(weekly, strategy, Style(colour, "dot" if strategy.endswith((":gjr-fhs", "finetune")) else "solid"))
+    return chart
 
 
 def _wide(daily: pd.DataFrame, column: str) -> pd.DataFrame:

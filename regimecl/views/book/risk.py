@@ -1,20 +1,18 @@
 """A book's risk: its limits, what it could lose, why that moved, and what a validator needs to know of it."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.portfolio.risk.limits import WHOLE
-from regimecl.views.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Subject, Table, notices
+from regimecl.views.blocks import Block, Headline, Headlines, Notes, ReportSection, Subject, Table, notices
 from regimecl.views.book import tables
-from regimecl.views.charts.parts import parts_figure
-from regimecl.views.charts.theme import BLUE, GREY, RED, ZONES, faded, line_of, plain, solid, styled
-from regimecl.views.charts.timeline import add_dots, add_line, days, over_time, values
+from regimecl.views.charts.chart import Chart, sum_of_parts
+from regimecl.views.charts.theme import BLUE, GREEN, GREY, RED, YELLOW, faded, style_of
 from regimecl.views.glossary import explained
+from regimecl.views.selection import where
 from regimecl.wording import day, listed
 
-MOST_BARS, MOST_LIMITS = 25, 6
+MOST_BARS, MOST_LIMITS, MOST_UNDERLYINGS = 25, 6, 1000
 _NEAR_LIMIT = 0.9
 
 _METHOD = [
@@ -47,82 +45,87 @@ _CAUSES = {
 
 
 def book_sections(book: BookFigures) -> list[ReportSection]:
-    return [_risk_section(book), *([_evidence(book)] if len(book.data) else [])]
+    return [_risk_section(book), _evidence(book)] if len(book.data) else [_risk_section(book)]
 
 
-def loss_headline(label: str, loss: float, book: BookFigures, colour: str | None = None, more: str = "") -> Headline:
+def loss_headline(label: str, loss: float, book: BookFigures, more: str = "", colour: str | None = None) -> Headline:
     """In money, if the capital is known."""
     share = f"{loss:z.2%} of {book.capital:,.0f}" if book.capital else "of capital"
-    return Headline(label, book.amount(loss), f"{share}\n{more}".strip(), colour)
+    return Headline(label, book.amount(loss), share, more, colour=colour)
 
 
-def limit_headlines(book: BookFigures, limits: pd.DataFrame, when: str = "") -> Headlines:
+def limit_headlines(book: BookFigures, limits: pd.DataFrame, when: str = "") -> list[Headline]:
     """The most used of rows like those of `book.limits`."""
-    items, currency = [], book.reporting_currency or ""
-    for row in limits.sort_values("use", ascending=False)[:MOST_LIMITS].itertuples():
-        detail = f"{currency} {row.var_99:,.0f} of {row.var_limit:,.0f}".strip()
-        detail += f"\n{abs(row.var_limit - row.var_99):,.0f} {'over' if row.exceeded else 'to spare'}"
-        colour = RED if row.exceeded else ZONES["yellow" if row.use >= _NEAR_LIMIT else "green"]
-        items.append(Headline(f"Limit of {_holder(row.name)}{when}", f"{row.use:.0%} used", detail, colour))
-    return Headlines(items)
+    return [
+        Headline(
+            f"Limit of {_holder(row.name)}{when}",
+            f"{row.use:.0%} used",
+            f"{book.reporting_currency or ''} {row.var_99:,.0f} of {row.var_limit:,.0f}".strip(),
+            f"{abs(row.var_limit - row.var_99):,.0f} {'over' if row.exceeded else 'to spare'}",
+            colour=RED if row.exceeded else YELLOW if row.use >= _NEAR_LIMIT else GREEN,
+        )
+        for row in limits.sort_values("use", ascending=False)[:MOST_LIMITS].itertuples()
+    ]
 
 
 def limit_finding(book: BookFigures) -> str:
     """A sentence to append, if the book has limits."""
-    exceeded = list(map(_holder, book.limits["name"][book.limits["exceeded"].eq(True)]))
-    return (
-        f" The VaR limit of {listed(exceeded)} is exceeded."
-        if exceeded
-        else " No limit is exceeded." * (len(book.limits) > 0)
-    )
+    if exceeded := listed(map(_holder, where(book.limits, exceeded=True)["name"])):
+        return f" The VaR limit of {exceeded} is exceeded."
+    return "" if book.limits.empty else " No limit is exceeded."
 
 
 def outcomes(book: BookFigures) -> pd.DataFrame:
     """Each one-day VaR and the P&L that followed, in that day's money or as shares of capital, and their `basis`."""
     published = book.record[book.record["desk"].isna()].set_index("date")["capital"]
-    rows = book.one_day_checks().set_index("date")
-    capital = published.reindex(rows.index).fillna(book.capital) if book.capital else 1
-    basis = pd.Series("as published", published.index).reindex(rows.index, fill_value="backtest")
-    return rows[["realised_on"]].assign(
-        pnl=rows["simple_return"] * capital, var_99=rows["var_99"] * capital, basis=basis
-    )
+    rows = book.one_day_checks().set_index("date").rename(columns={"simple_return": "pnl"})
+    if book.capital:
+        rows[["pnl", "var_99"]] = rows[["pnl", "var_99"]].mul(
+            published.reindex(rows.index).fillna(book.capital), axis=0
+        )
+    rows["basis"] = pd.Series("as published", published.index).reindex(rows.index, fill_value="backtest")
+    return rows[["realised_on", "pnl", "var_99", "basis"]]
 
 
 def breach_table(book: BookFigures, rows: pd.DataFrame, title: str) -> Table:
     """Of rows of `outcomes`."""
-    rows = rows[(-rows["pnl"] > rows["var_99"]) & (rows["var_99"] > 0)][::-1]
-    formats = dict.fromkeys(("pnl", "var_99"), ",.0f" if book.capital else ".2%")
-    note = f"{_unit(book)}. On a day with no published VaR, the backtest of today's positions stands in."
-    return Table(title, rows, formats, note, headings={"realised_on": "Day", "pnl": "P&L"})
+    words, spec = tables.unit(book)
+    note = f"{words}. On a day with no published VaR, the backtest of today's positions stands in."
+    return Table(title, rows.query("-pnl > var_99 > 0")[::-1], note, {"realised_on": "Day", "pnl": "P&L"}, spec)
 
 
 def _risk_section(book: BookFigures) -> ReportSection:
-    span = "one-day" if book.horizon == 1 else f"{book.horizon}-day"
-    labels = {"var_99": "99% VaR", "es_975": "97.5% ES", "vol": f"{span.capitalize()} volatility"}
-    losses = {label: book.figures[name] for name, label in labels.items()}
-    losses |= {f"ES in {crisis}": es for crisis, es in book.stressed.set_index("crisis")["es_975"].dropna().items()}
+    """Its first two blocks are its headlines."""
+    span, var = "one-day" if book.horizon == 1 else f"{book.horizon}-day", book.figures["var_99"]
+    losses = {
+        "99% VaR": var,
+        "97.5% ES": book.figures["es_975"],
+        f"{span.capitalize()} volatility": book.figures["vol"],
+    }
+    losses |= book.stressed.set_index("crisis")["es_975"].dropna().add_prefix("ES in ").to_dict()
     if year := book.stressed_es:
         losses[f"ES in its worst year, from {day(pd.Timestamp(year['start']))}"] = year["es_975"]
-    blocks: list[Block] = [
-        limit_headlines(book, book.limits),
+    limits = tables.limits(book)
+    limits.folded = len(book.limits) <= MOST_LIMITS
+    blocks = (
+        Headlines(limit_headlines(book, book.limits)),
         Headlines([loss_headline(label, loss, book) for label, loss in losses.items()], bool(book.doubts())),
         tables.questions(book),
         Notes([book.verdict(), *tables.exception_sentences(book)]),
         notices(book.notices),
-        *(_record(book) if len(book.record) and book.horizon == 1 else []),
-        *([tables.desks_by_horizon(book), tables.positions_by_horizon(book)] if len(book.horizons) else []),
-        *([_change(tables.change(book))] if book.change else []),
+        *(_record(book) if len(book.record) and book.horizon == 1 else ()),
+        *((tables.desks_by_horizon(book), tables.positions_by_horizon(book)) if len(book.horizons) else ()),
+        _change(change) if (change := tables.change(book)) else None,
         _contributions(tables.components(book, MOST_BARS)),
-        replace(tables.limits(book), folded=len(book.limits) <= MOST_LIMITS),
+        limits,
         tables.desks(book),
-        tables.greeks(book),
+        tables.greeks(book, MOST_UNDERLYINGS),
         tables.options(book),
         _backtest(book, span),
         tables.scores(book),
         tables.stressed(book),
         tables.positions(book),
-    ]
-    var = book.figures["var_99"]
+    )
     money = f"{book.amount(var)}, or " if book.capital else ""
     answer = f"As of {day(book.as_of)}, its {span} 99% VaR is {money}{var:.2%} of capital.{limit_finding(book)}"
     answer += "".join(f" It rests on a {mark} forecast." for mark in book.doubts())
@@ -130,13 +133,14 @@ def _risk_section(book: BookFigures) -> ReportSection:
 
 
 def _evidence(book: BookFigures) -> ReportSection:
-    blocks: list[Block] = [
-        tables.data(book),
+    note = "A proxy stands in before an asset's first price. Repairs to the prices are among the notices above."
+    blocks = (
+        Table("Data and proxies", book.data, note),
         Table("Method", pd.DataFrame({"How the figures are made": _METHOD})),
         Table("Caveats", pd.DataFrame({"What they leave out": _LEFT_OUT})),
-    ]
-    count, proxied = len(book.data), book.data["proxy"].ne("").sum()
-    answer = f"They rest on the prices of {count:,} risk factors, with a proxy for the past of {proxied or 'none'}."
+    )
+    proxied = book.data["proxy"].ne("").sum() or "none"
+    answer = f"They rest on the prices of {len(book.data):,} risk factors, with a proxy for the past of {proxied}."
     return ReportSection("What do the portfolio's figures rest on?", answer, blocks)
 
 
@@ -144,46 +148,39 @@ def _holder(name: str) -> str:
     return "the book" if name == WHOLE else name
 
 
-def _unit(book: BookFigures) -> str:
-    return f"In {book.reporting_currency or 'money'}" if book.capital else "Of capital"
-
-
-def _record(book: BookFigures) -> list[Block]:
+def _record(book: BookFigures) -> tuple[Block, ...]:
     every = outcomes(book)
-    rows, spec = every[every["basis"] != "backtest"].set_index("realised_on"), ",.0f" if book.capital else ".2%"
-    figure = over_time(_unit(book), spec, spec, xaxis_type="category", xaxis_nticks=6)
-    colours = (-rows["pnl"] > rows["var_99"]).map({True: RED, False: faded(GREY, 0.7)})
-    figure.add_bar(x=days(rows.index), y=rows["pnl"], name="P&L", marker_color=colours)
-    add_line(figure, -rows["var_99"], "99% VaR, as published", solid(BLUE, 2))
+    rows = where(every, basis="as published").set_index("realised_on")
     note = "Each day's P&L on the positions that its VaR was published for. An orange bar is a breach."
-    chart = Chart("The published record: P&L against VaR", figure, note, name="record", sparse=len(rows) < 3)
-    since = every[every["realised_on"] >= rows.index.min()]
-    return [chart, breach_table(book, since, "Breaches since the record began"), tables.record(book)]
+    chart = Chart("The published record: P&L against VaR", note, *tables.unit(book), name="record", least_places=3)
+    chart.bars(rows["pnl"], "P&L", (-rows["pnl"] > rows["var_99"]).map({True: RED, False: GREY}))
+    chart.line(-rows["var_99"], "99% VaR, as published", BLUE, 2)
+    breaches = breach_table(book, every[every["realised_on"] >= rows.index.min()], "Breaches since the record began")
+    return chart.set_layout(xaxis_type="category", xaxis_nticks=6), breaches, tables.record(book)
 
 
 def _change(table: Table) -> Chart:
-    label = table.frame.columns[-1]
-    figure = parts_figure(table.frame.set_index("cause")[label], table.heading_of(label), table.formats[label])
-    note = f"{table.note} The causes are explained under “In plain words”."
-    return Chart(table.title, figure, note, half=True, name="change", subject=table.subject)
+    parts, note = table.frame.set_index("cause").iloc[:, -1], f"{table.note} The causes are under “In plain words”."
+    chart = Chart(table.title, note, x=table.heading_of(parts.name), name="change", half=True, subject=table.subject)
+    return sum_of_parts(chart, parts, table.formats[parts.name])
 
 
 def _contributions(table: Table) -> Chart:
-    rows, bars = table.frame, styled(y="Part of the 97.5% ES", y_format=".2%", xaxis_type="category")
-    bars.add_bar(x=list(map(plain, rows["asset"])), y=values(rows["es_975"]), name="ES")
-    return Chart(table.title, bars, table.note, True, "components", sparse=len(rows) < 2, subject=table.subject)
+    chart = Chart(
+        table.title, table.note, "Part of the 97.5% ES", ".2%", name="components", half=True, subject=table.subject
+    )
+    chart.bars(table.frame.set_index("asset")["es_975"], "ES", BLUE, showlegend=False)
+    return chart.set_layout(margin_t=8)
 
 
 def _backtest(book: BookFigures, span: str) -> Chart:
-    figure, history = (
-        over_time(f"The {span} loss that followed, of capital", ".2~%", ".2%"),
-        book.history.set_index("date"),
-    )
-    for name, rows in history.groupby("model", sort=False):
-        add_line(figure, rows["var_99"], name, line_of(name, 1.2) if name == book.model else line_of("gjr-fhs", 0.9))
-    own = history[history["model"] == book.model]
+    label, subject = f"The {span} loss that followed, of capital", Subject(None, book.model, book.horizon)
+    chart = Chart("Backtest: losses against the 99% VaR", "", label, ".2%", name="var", subject=subject)
+    history = book.history.set_index("date")
+    for name, var in history.groupby("model", sort=False)["var_99"]:
+        chart.line(var, name, style_of(name if name == book.model else "gjr-fhs"), 1.1)
+    own = where(history, model=book.model)
     losses = -own["simple_return"]
-    add_dots(figure, losses[losses > 0], "loss", faded(GREY, 0.5), 3)
-    add_dots(figure, losses[losses > own["var_99"]], "breach", RED, 7)
-    subject = Subject(None, book.model, book.horizon)
-    return Chart("Backtest: losses against the 99% VaR", figure, name="var", sparse=len(own) < 2, subject=subject)
+    chart.dots(losses[losses > 0], "loss", faded(GREY, 0.5), 3)
+    chart.dots(losses[losses > own["var_99"]], "breach", RED, 7)
+    return chart

@@ -9,68 +9,74 @@ from regimecl.views.blocks import Subject, Table
 from regimecl.views.columns import HEADINGS
 from regimecl.wording import counted, day, heading
 
+_WHOLE = "The whole book"
 _CAUSES = {"tail_scaling": "the assets' tails", "time_decay": "time decay", "implied_volatility": "implied volatility"}
 
 
+def unit(book: BookFigures) -> tuple[str, str]:
+    """How a note names the unit of its amounts, and their format: money if the capital is known, and else shares."""
+    return (f"In {book.reporting_currency or 'money'}", ",.0f") if book.capital else ("Of capital", ".2%")
+
+
+def _marks(book: BookFigures) -> str:
+    return "".join(f", {mark.upper()}" for mark in book.doubts())
+
+
 def figures(book: BookFigures) -> Table:
-    rows = pd.DataFrame({"figure": [HEADINGS.get(name, name) for name in book.figures], "loss": book.figures.values()})
-    return _table(f"As of {day(book.as_of)}", rows, book, "loss")
+    rows = pd.Series(book.figures).rename(HEADINGS).rename_axis("figure").reset_index(name="loss")
+    return _table(f"As of {day(book.as_of)}{_marks(book)}", rows, book, "loss")
 
 
 def limits(book: BookFigures) -> Table:
-    rows = book.limits.sort_values("use", ascending=False)
-    rows["name"] = rows["name"].replace({"book": "The whole book"})
+    rows = book.limits.sort_values("use", ascending=False).replace({"name": {"book": _WHOLE}})
     rows["exceeded"] = rows["exceeded"].map({True: "EXCEEDED", False: "within"})
     headings = {"name": "Desk", "var_limit": "Limit", "var_99": "One-day 99% VaR", "exceeded": "Standing"}
-    formats = {"var_limit": ",.0f", "var_99": ",.0f", "use": ".0%"}
-    return Table("VaR limits", rows, formats, f"In {book.reporting_currency or 'currency'}.", headings=headings)
+    return Table("VaR limits", rows, f"{unit(book)[0]}.", headings, formats={"var_99": ",.0f"})
 
 
-def greeks(book: BookFigures, most: int | None = None) -> Table:
-    """With `most`, the rows of so many underlyings, those with the largest vega."""
-    rows = book.greeks.fillna({"desk": "The whole book"})
-    largest = rows["vega"].astype(float).abs().groupby(rows["asset"]).max().nlargest(most or len(rows)).index
-    some = f" These are the {most} with most vega." if len(largest) < rows["asset"].nunique() else ""
+def greeks(book: BookFigures, most: int) -> Table:
+    """The rows of so many underlyings, those with the largest vega."""
+    rows = book.greeks.fillna({"desk": _WHOLE})
+    vegas = rows["vega"].astype(float).abs().groupby(rows["asset"]).max()
     note = (
-        f"In {book.reporting_currency or 'currency'}. Delta is the exposure, with any shares, and gamma its change for "
-        f"a rise of 1%. Vega is per point of volatility, and theta per day.{some}"
-    )
-    return Table("Greeks by underlying", rows[rows["asset"].isin(largest)], dict.fromkeys(GREEKS, ",.0f"), note)
+        f"{unit(book)[0]}. Delta is the exposure, with any shares, and gamma its change for a rise of 1%. Vega is per "
+        "point of volatility, and theta per day."
+    ) + f" These are the {most} with most vega." * (len(vegas) > most)
+    return Table("Greeks by underlying", rows[rows["asset"].isin(vegas.nlargest(most).index)], note)
 
 
 def options(book: BookFigures) -> Table:
     shown = ["desk", "contract", "quantity", "multiplier", "implied_vol", "vol_source", "price", "value", *GREEKS]
-    formats = dict.fromkeys(["value", *GREEKS], ",.0f") | {"quantity": ",g", "multiplier": ",g", "implied_vol": ".1%"}
-    return Table("Options", book.options.filter(shown), formats, folded=True)
+    formats = {"quantity": ",g", "multiplier": ",g", "value": ",.0f"}
+    return Table("Options", book.options.filter(shown), formats=formats, folded=True)
 
 
 def questions(book: BookFigures) -> Table:
     return _table("What if", book.questions, book, "loss")
 
 
-def change(book: BookFigures) -> Table:
+def change(book: BookFigures) -> Table | None:
     """Its last column is in money, if the capital is known."""
-    parts = book.change["parts"] if book.change else {}
-    rows = pd.DataFrame({"cause": [_CAUSES.get(cause, cause) for cause in parts], "change": parts.values()})
-    note = ""
-    if book.change:
-        before, since = book.amount(book.change["previous_var_99"]), day(pd.Timestamp(book.change["since"]))
-        note = f"From {before} on {since} to {book.amount(book.figures['var_99'])}."
-    return _table("Why the 99% VaR moved", rows, book, "change", note=note)
+    if not book.change:
+        return None
+    rows = pd.Series(book.change["parts"]).rename(_CAUSES).rename_axis("cause").reset_index(name="change")
+    before, since = book.amount(book.change["previous_var_99"]), day(pd.Timestamp(book.change["since"]))
+    note = f"From {before} on {since} to {book.amount(book.figures['var_99'])}."
+    return _table("Why the 99% VaR moved", rows, book, "change", note)
 
 
 def desks(book: BookFigures) -> Table:
     rows = book.desks.reset_index().drop(columns=["vol", "var_975"], errors="ignore")
     note = "Each is a book of its own. Basel's count, of 12 exceptions a year at 99% and 30 at 97.5%, is no VaR limit."
-    return _table("By desk", rows, book, "var_99", note=note)
+    return _table("By desk", rows, book, "var_99", note)
 
 
 def components(book: BookFigures, most: int) -> Table:
-    largest = book.components.loc[book.components["es_975"].abs().nlargest(most).index]
-    some = f" These are the {most} largest of {len(book.components):,}." if len(book.components) > most else ""
-    rows = largest.sort_values("es_975", ascending=False).reset_index()
-    note = f"The parts add up to the ES; one below zero is a hedge.{some}"
-    return _table("Where the ES comes from", rows, book, "es_975", note=note)
+    every = book.components
+    rows = every.loc[every["es_975"].abs().nlargest(most).index].sort_values("es_975", ascending=False).reset_index()
+    note = "The parts add up to the ES; one below zero is a hedge."
+    note += f" These are the {most} largest of {len(every):,}." * (len(every) > most)
+    return _table("Where the ES comes from", rows, book, "es_975", note)
 
 
 def positions(book: BookFigures) -> Table:
@@ -80,8 +86,8 @@ def positions(book: BookFigures) -> Table:
 
 
 def stressed(book: BookFigures) -> Table:
-    rows = book.stressed.drop(columns="days")
-    return _table("Today's weights in each named crisis", rows, book, "es_975", note="On its days as they were.")
+    rows, note = book.stressed.drop(columns="days"), "On its days as they were."
+    return _table("Today's weights in each named crisis", rows, book, "es_975", note)
 
 
 def scores(book: BookFigures) -> Table:
@@ -92,65 +98,60 @@ def scores(book: BookFigures) -> Table:
 
 def record(book: BookFigures) -> Table:
     """Each day's money is of that day's own capital."""
-    rows = book.record[book.record["desk"].isna()][::-1]
-    money = {"99% VaR in money": rows["var_99_amount"], "P&L in money": rows["pnl"]}
-    rows = (
-        rows[["date", "realised_on", "var_99", "gain", "breach", "currency"]].assign(**money).dropna(axis=1, how="all")
-    )
+    shown = ["date", "realised_on", "var_99", "gain", "breach", "currency", "var_99_amount", "pnl"]
+    rows = book.record.loc[book.record["desk"].isna(), shown][::-1].dropna(axis=1, how="all")
     note = "Each VaR as it was published, beside the P&L that followed on that day's positions."
-    return _table("The published record", rows, book, formats=dict.fromkeys(money, ",.0f"), note=note, folded=True)
+    return Table("The published record", rows, note, {"pnl": "P&L in money"}, folded=True)
 
 
-def data(book: BookFigures) -> Table:
-    note = "A proxy stands in before an asset's first price. Repairs to the prices are among the notices above."
-    return _table("Data and proxies", book.data, book, note=note)
-
-
-def desks_by_horizon(book: BookFigures) -> Table:
+def desks_by_horizon(book: BookFigures, title: str = "By desk, at each horizon") -> Table:
     today = pd.DataFrame([book.figures]).assign(horizon=book.horizon, of="book", name="")
     rows = book.horizons[book.horizons["of"].isin(["book", "desk"])] if len(book.horizons) else today
-    rows = rows.assign(Desk=rows["name"].mask(rows["of"] == "book", "The whole book"))
-    return _side_by_side("By desk, at each horizon", rows, ["Desk"], book, "Each desk is a book of its own.")
+    rows = rows.assign(desk=rows["name"].mask(rows["of"] == "book", _WHOLE))
+    return _side_by_side(title, rows, ["desk"], book, "Each desk is a book of its own.")
+
+
+def published(book: BookFigures) -> Table:
+    return desks_by_horizon(book, f"The portfolio as of {book.as_of:%Y-%m-%d}{_marks(book)}")
 
 
 def positions_by_horizon(book: BookFigures) -> Table:
     """A store keeps them by asset, and not by position."""
-    rows = book.horizons[~book.horizons["of"].isin(["book", "desk"])].rename(columns={"name": "Asset", "desk": "Desk"})
-    keys = ["Desk", "Asset"] if "Desk" in rows and rows["Desk"].ne("").any() else ["Asset"]
+    rows = book.horizons[~book.horizons["of"].isin(["book", "desk"])].rename(columns={"name": "asset"})
+    keys = ["desk", "asset"] if "desk" in rows and rows["desk"].ne("").any() else ["asset"]
     return _side_by_side("By position, at each horizon", rows, keys, book, "The parts add up; a hedge is below zero.")
 
 
 def exception_sentences(book: BookFigures) -> list[str]:
     """The published record, if there is one, and apart from it the backtest."""
-    sentences = []
-    for counts in filter(None, (book.exceptions, book.backtest_exceptions)):
-        if counts["days"]:
-            basis = "As published" if counts["published"] == counts["days"] else "In a backtest of today's positions"
-            sentences.append(
-                f"{basis}, the one-day VaR had {counted(counts['exceptions_99'], 'exception')} at 99% and "
-                f"{counts['exceptions_975']} at 97.5% in {counted(counts['days'], 'session')}, so its traffic light "
-                f"is {counts['zone']}."
-            )
+    sentences = (
+        ("As published" if counts["published"] == counts["days"] else "In a backtest of today's positions")
+        + f", the one-day VaR had {counted(counts['exceptions_99'], 'exception')} at 99% and "
+        f"{counts['exceptions_975']} at 97.5% in {counted(counts['days'], 'session')}, so its traffic light is "
+        f"{counts['zone']}."
+        for counts in (book.exceptions, book.backtest_exceptions)
+        if counts and counts["days"]
+    )
     return list(dict.fromkeys(sentences))
 
 
 def _side_by_side(title: str, rows: pd.DataFrame, keys: list[str], book: BookFigures, note: str) -> Table:
-    """VaR and ES at each horizon, in money if the capital is known."""
-    columns = dict[str, pd.Series]()
-    for horizon, own in rows.groupby("horizon"):
-        losses = own.groupby(keys, sort=False)[["var_99", "es_975"]].sum() * (book.capital or 1)
-        columns |= {f"{horizon}-day {HEADINGS[name]}": losses[name] for name in losses}
-    unit = f"In {book.reporting_currency or 'currency'}" if book.capital else "Of capital"
-    frame = pd.concat(columns, axis=1).reset_index() if columns else pd.DataFrame()
-    formats = dict.fromkeys(columns, ",.0f" if book.capital else ".2%")
-    return Table(title, frame, formats, f"{unit}. {note}", subject=Subject(model=book.model))
+    """VaR and ES at each horizon."""
+    wide = rows.pivot_table(["var_99", "es_975"], keys, "horizon", "sum", sort=False) * (book.capital or 1)
+    wide = wide.sort_index(axis=1, level=["horizon", 0], ascending=[True, False])
+    wide.columns = [f"{horizon}-day {HEADINGS[name]}" for name, horizon in wide]
+    words, spec = unit(book)
+    return Table(title, wide.reset_index(), f"{words}. {note}", floats=spec, subject=Subject(model=book.model))
 
 
-def _table(title: str, frame: pd.DataFrame, book: BookFigures, money: str = "", **options: Any) -> Table:
+def _table(
+    title: str, frame: pd.DataFrame, book: BookFigures, money: str = "", note: str = "", **options: Any
+) -> Table:
     """With the column `money` in currency too, right beside it."""
-    shown, formats = frame.copy(), {"change": "+.3%"} | options.pop("formats", {})
+    shown, label = frame.copy(), f"{HEADINGS.get(money, heading(money))} in {book.reporting_currency or 'currency'}"
     if money in frame and book.capital:
-        label = f"{HEADINGS.get(money, heading(money))} in {book.reporting_currency or 'currency'}"
         shown.insert(list(frame).index(money) + 1, label, frame[money].astype(float) * book.capital)
-        formats[label] = "+,.0f" if money == "change" else ",.0f"
-    return Table(title, shown, formats, subject=Subject(model=book.model, horizon=book.horizon), **options)
+    formats = {"change": "+.3%", label: "+,.0f" if money == "change" else ",.0f"}
+    return Table(
+        title, shown, note, formats=formats, subject=Subject(model=book.model, horizon=book.horizon), **options
+    )

@@ -5,13 +5,14 @@ import pandas as pd
 
 from regimecl.evaluation.backtesting.changes import CAUSES
 from regimecl.settings.forecast import UP
-from regimecl.views.blocks import Block, Chart, Headline, Headlines, Notes, ReportSection, Subject, Table
-from regimecl.views.charts.parts import parts_figure
-from regimecl.views.charts.theme import GREY, PINK, VIOLET, line_of, solid, style_of, styled
-from regimecl.views.charts.timeline import add_line, mark_in_sample, over_time
+from regimecl.views.blocks import Block, Headline, Headlines, Notes, ReportSection, Subject, Table
+from regimecl.views.charts.chart import Chart, sum_of_parts
+from regimecl.views.charts.theme import GREY, PINK, VIOLET, style_of
+from regimecl.views.charts.timeline import mark_in_sample
 from regimecl.views.charts.units import OF_LEVELS, Unit
 from regimecl.views.columns import FIGURES, HEADINGS
 from regimecl.views.glossary import explained, models_explained
+from regimecl.views.selection import where
 from regimecl.views.today.freshness import Freshness, is_old
 from regimecl.views.today.last_day import DAYS_AHEAD, LastDay
 from regimecl.wording import cell, counted, day
@@ -27,7 +28,7 @@ CAUSE_NAMES = {
     "steadiness": "smoothing",
     "tail_scaling": "scaling for breaches",
 }
-_FIGURES = [*FIGURES, *(name + UP for name in FIGURES)]
+_SHOWN = ["date", "horizon", *FIGURES, *(name + UP for name in FIGURES), "root_of_time", "realised_return"]
 
 
 def asset_risk_section(last: LastDay, freshness: Freshness, model: str, asset: str, horizon: int) -> ReportSection:
@@ -38,57 +39,59 @@ def asset_risk_section(last: LastDay, freshness: Freshness, model: str, asset: s
     answer = f"On {day(own['date'])}, {model} put {asset}'s {horizon}-day {FIGURES[main]} at {own[main]:{unit.figure}}"
     why: Block = Notes([f"Why the VaR moved was not recorded for {model}; only a net's change is split."])
     terms = explained("VaR", "ES") | models_explained([model, run.reference], run.settings)
-    for _, change in last.changes.merge(pd.DataFrame([subject])).dropna().iterrows():
+    for _, change in where(last.changes, **subject._asdict()).dropna().iterrows():
         answer += f", from {change['previous_var_99']:{unit.figure}} on {day(change['since'])}"
         why = _why(change, unit, subject)
         terms |= explained(*(CAUSE_NAMES[cause] for cause in CAUSES if change[cause]))
-    history = last.outcomes(model=model, asset=asset, horizon=horizon)
-    term = last.forecasts.merge(pd.DataFrame({"model": [model], "asset": asset, "date": own["date"]}))
-    term = term.sort_values("horizon")
-    blocks: list[Block] = [
+
+    history = last.outcomes(**subject._asdict())
+    term = where(last.forecasts, model=model, asset=asset, date=own["date"]).sort_values("horizon")
+    term["root_of_time"] = term["var_99"].iloc[0] * np.sqrt(term["horizon"])
+    term, rows = (frame.filter(_SHOWN).dropna(axis=1, how="all") for frame in (term, history[::-1]))
+    headings = {"date": "As of", "root_of_time": "99% VaR by the root of time"}
+    headings["realised_return"] = f"The {unit.move} that followed"
+    note = "Each horizon is forecast by itself. The setting risk.horizons says which."
+    blocks = (
         freshness.warnings_for([asset]),
-        figure_headlines(last, freshness, model, asset, horizon),
+        figure_headlines(last, freshness, model, asset, own, horizon),
         why,
-        _term_chart(term, model, unit, Subject(asset, model)),
+        _against_implied(last, model, asset),
         events_table(last.events[last.events["asset"].isin([asset, ""])]),
-        *_against_implied(last, model, asset),
+        Table("Term structure", term, note, headings, unit.figure, subject=Subject(asset, model)),
         _history(last, history.set_index("date"), main, model, asset, horizon),
-        _table("Term structure", term, unit, Subject(asset, model)),
-        _table("Every forecast", history.iloc[::-1], unit, subject, folded=True),
-    ]
+        Table("Every forecast", rows, "", headings, unit.figure, folded=True, subject=subject),
+    )
     return ReportSection("Asset", f"{answer}.", blocks, terms)
 
 
-def figure_headlines(last: LastDay, freshness: Freshness, model: str, asset: str, horizon: int) -> Headlines:
-    """Both tails, and the implied volatility. They are hatched if they are old, suspect or rolled back."""
-    own, unit, items = last.figures(model, horizon).reindex([asset]).iloc[0], last.unit_of(asset), []
-    supplied, reference = last.run.supplied, last.run.reference
+def figure_headlines(
+    last: LastDay, freshness: Freshness, model: str, asset: str, own: pd.Series, horizon: int
+) -> Headlines:
+    """Both tails of the asset's `own` figures, and its implied volatility. They are hatched if they are in doubt."""
+    unit, supplied, reference, items = last.unit_of(asset), last.run.supplied, last.run.reference, []
     for column in dict.fromkeys(("vol", supplied.headline_figure(model, horizon), "es_975")):
         change, rival, rise = own[f"change_{column}"], own[f"rival_{column}"], own.get(column + UP, np.nan)
         moved = cell(change, unit.change(own[column])) if unit is OF_LEVELS else f"{100 * change:+z.2f} pt"
-        details = [f"of a fall; of a rise {rise:{unit.figure}}"] * pd.notna(rise)
-        details += [f"{moved} on the day"] * pd.notna(change)
-        details += [f"{reference} {rival:{unit.figure}}"] * (pd.notna(rival) and model != reference)
+        details = (
+            f"of a fall; of a rise {rise:{unit.figure}}" * pd.notna(rise),
+            f"{moved} on the day" * pd.notna(change),
+            f"{reference} {rival:{unit.figure}}" * (pd.notna(rival) and model != reference),
+        )
         if supplied.has(model, column, horizon=horizon):
-            label = f"{asset}, {horizon}-day {FIGURES[column]}"
-            items.append(Headline(label, cell(own[column], unit.figure), "\n".join(details), style_of(model).colour))
-    if asset in last.last_implied:
-        detail = f"a year; forecast {cell(yearly_forecasts(last, model).get(asset, np.nan), '.1%')}"
-        items.append(Headline(f"{asset}, implied volatility", f"{last.last_implied[asset]:.1%}", detail, PINK))
-    elif "" in last.last_implied:
-        items.append(Headline("The market's implied volatility", f"{last.last_implied['']:.1%}", "a year", PINK))
+            label, value = f"{asset}, {horizon}-day {FIGURES[column]}", cell(own[column], unit.figure)
+            items.append(Headline(label, value, *details, colour=style_of(model).colour))
+    if implied := last.last_implied.get(asset):
+        detail = f"a year; forecast {cell(last.yearly_forecasts(model)[asset], '.1%')}"
+        items.append(Headline(f"{asset}, implied volatility", f"{implied:.1%}", detail, colour=PINK))
+    elif implied := last.last_implied.get(""):
+        items.append(Headline("The market's implied volatility", f"{implied:.1%}", "a year", colour=PINK))
     doubted = freshness.stale or freshness.undone or asset in freshness.doubts
     return Headlines(items, doubted or pd.isna(own["date"]) or is_old(own["date"], last.as_of.date()))
 
 
-def yearly_forecasts(last: LastDay, model: str) -> pd.Series:
-    """By asset, the volatility over the headline horizon at a yearly rate, as implied volatility is quoted."""
-    return last.figures(model, last.run.headline_horizon)["vol"] * last.to_yearly
-
-
 def events_table(events: pd.DataFrame) -> Table:
     note = f"The next {DAYS_AHEAD} days, as far as they have been announced."
-    return Table("Coming events", events.replace({"asset": {"": "all"}}), note=note)
+    return Table("Coming events", events.replace({"asset": {"": "all"}}), note)
 
 
 def _why(change: pd.Series, unit: Unit, subject: Subject) -> Chart:
@@ -100,56 +103,40 @@ def _why(change: pd.Series, unit: Unit, subject: Subject) -> Chart:
         f"From {before:{unit.figure}} on {day(change['since'])} to {after:{unit.figure}}. The parts add up to that, "
         "and are explained under “In plain words”."
     )
-    figure = parts_figure(parts[parts != 0], "Change in the 99% VaR", unit.change(after))
-    return Chart("Why the VaR moved", figure, note, half=True, subject=subject)
+    chart = Chart("Why the VaR moved", note, x="Change in the 99% VaR", height=300, half=True, subject=subject)
+    return sum_of_parts(chart, parts[parts != 0], unit.change(after))
 
 
-def _term_chart(term: pd.DataFrame, model: str, unit: Unit, subject: Subject) -> Chart:
-    horizons = term["horizon"]
-    axes = {"xaxis_tickvals": horizons, "yaxis_rangemode": "tozero", "yaxis_hoverformat": unit.figure}
-    figure = styled("Horizon, in sessions", "Over the horizon", y_format=unit.tick, height=320, **axes)
-    for column, colour in {"es_975": VIOLET, "var_99": style_of(model).colour, "vol": GREY}.items():
-        if term[column].notna().any():
-            figure.add_scatter(x=horizons, y=term[column], name=FIGURES[column], line_color=colour)
-    scaled, dotted = term["var_99"].iloc[0] * np.sqrt(horizons), line_of(model, 1.2) | {"dash": "dot"}
-    figure.add_scatter(x=horizons, y=scaled, name="VaR by the root of time", line=dotted, mode="lines")
-    note = "Each horizon is forecast by itself. The setting risk.horizons says which."
-    return Chart("Term structure", figure, note, half=True, sparse=len(term) < 2, subject=subject)
-
-
-def _against_implied(last: LastDay, model: str, asset: str) -> list[Chart]:
+def _against_implied(last: LastDay, model: str, asset: str) -> Chart | None:
     """The asset's own implied volatility, or else the market's."""
-    quoted, horizon = last.implied, last.run.headline_horizon
-    whose = asset if (quoted["asset"] == asset).any() else ""
-    implied = quoted.loc[quoted["asset"] == whose, "value"].groupby("date").mean()
+    whose, since = asset if asset in set(last.implied["asset"]) else "", last.as_of - pd.DateOffset(years=1)
+    implied = where(last.implied, asset=whose)["value"].groupby("date").mean()
     if len(implied) < 2 or asset in last.levels:
-        return []
-    forecasts = last.outcomes(model=model, asset=asset, horizon=horizon).set_index("date")["vol"]
-    since = last.as_of - pd.DateOffset(years=1)
-    figure = over_time("Volatility, annualised", ".0%", ".1%", yaxis_rangemode="tozero")
-    add_line(figure, implied[since:], "implied" if whose else "the market's implied", solid(PINK, 1.6))
-    add_line(figure, forecasts[since:] * last.to_yearly[asset], "forecast", solid(style_of(model).colour, 1.6))
+        return None
+    subject = Subject(asset, model, last.run.headline_horizon)
     note = "The last year. Options carry a premium, so implied volatility usually stands above a good forecast."
-    return [Chart("Implied against forecast volatility", figure, note, subject=Subject(asset, model, horizon))]
+    title = "Implied against forecast volatility"
+    chart = Chart(title, note, "Volatility, annualised", ".1%", height=300, half=True, subject=subject)
+    chart.line(implied[since:], "implied" if whose else "the market's implied", PINK)
+    forecasts = last.outcomes(**subject._asdict()).set_index("date")["vol"]
+    chart.line(last.yearly(forecasts[since:], asset), "forecast", style_of(model).colour)
+    return chart.set_layout(yaxis_rangemode="tozero")
 
 
 def _history(last: LastDay, own: pd.DataFrame, main: str, model: str, asset: str, horizon: int) -> Chart:
-    unit, reference = last.unit_of(asset), last.run.reference
-    figure = over_time(f"Over {counted(horizon, 'session')}", unit.tick, unit.figure, yaxis_rangemode="tozero")
-    add_line(figure, own["es_975"], "97.5% ES", solid(VIOLET, 1))
-    if reference not in (None, model):
+    chart = Chart(
+        "History of VaR and ES",
+        "As they were forecast at each close. Click a name in the legend to show or hide it.",
+        f"Over {counted(horizon, 'session')}",
+        last.unit_of(asset).figure,
+        subject=Subject(asset, model, horizon),
+    )
+    chart.line(own["es_975"], "97.5% ES", VIOLET, 1)
+    if (reference := last.run.reference) and reference != model:
         rival = last.outcomes(model=reference, asset=asset, horizon=horizon).set_index("date")
-        add_line(figure, rival[main], f"{reference} {FIGURES[main]}", line_of(reference, 0.8))
+        chart.line(rival[main], f"{reference} {FIGURES[main]}", style_of(reference), 0.8)
     if main + UP in own:
-        add_line(figure, own[main + UP], HEADINGS[main + UP], solid(GREY, 1))
-    add_line(figure, own[main], FIGURES[main], solid(style_of(model).colour))
-    mark_in_sample(figure, last.run.settings.tuned_until, own.index)
-    note = "As they were forecast at each close."
-    return Chart("History of VaR and ES", figure, note, sparse=len(own) < 2, subject=Subject(asset, model, horizon))
-
-
-def _table(title: str, forecasts: pd.DataFrame, unit: Unit, subject: Subject, folded: bool = False) -> Table:
-    figures = [*_FIGURES, "realised_return"]
-    frame = forecasts.filter(["date", "horizon", *figures]).dropna(axis=1, how="all")
-    headings = {"date": "As of", "realised_return": f"The {unit.move} that followed"}
-    return Table(title, frame, dict.fromkeys(figures, unit.figure), folded=folded, headings=headings, subject=subject)
+        chart.line(own[main + UP], HEADINGS[main + UP], GREY, 1)
+    chart.line(own[main], FIGURES[main], style_of(model).colour)
+    mark_in_sample(chart, last.run)
+    return chart.set_layout(yaxis_rangemode="tozero")

@@ -14,17 +14,15 @@ from regimecl.data.sessions import sessions_per_year
 from regimecl.evaluation.backtesting.changes import explained
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.statistics.traffic_light import WINDOW
-from regimecl.store.snapshot import Snapshot
-from regimecl.store.store import Store
-from regimecl.store.tables import ledger
 from regimecl.views.charts.units import OF_LEVELS, OF_PRICES, Unit
+from regimecl.views.selection import where
 from regimecl.views.today.breaches import Checks
 
 DAYS_AHEAD = 30
 _QUOTE_LASTS = pd.Timedelta(days=7)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class LastDay:
     run: Run
     forecasts: pd.DataFrame
@@ -38,12 +36,6 @@ class LastDay:
         latest, closed = run.latest(), run._last_outcomes(WINDOW)
         as_of = latest["date"].max()
         return cls(run, latest, Checks(closed.assign(new=closed["realised_on"] >= as_of), as_of), run.outcomes)
-
-    @classmethod
-    def of_store(cls, live: Store, run: Run) -> Self:
-        store = Snapshot(live.path)
-        latest, (closed, previous) = ledger.latest(store.db, sessions=2), store.last_outcomes(WINDOW)
-        return cls(run, latest, Checks(closed, latest["date"].max(), previous), live.ledger)
 
     @property
     def as_of(self) -> pd.Timestamp:
@@ -62,13 +54,12 @@ class LastDay:
 
     def figures(self, model: str, horizon: int) -> pd.DataFrame:
         """By asset, a model's last figures, with `change_` from the session before and the reference's as `rival_`."""
-        latest = self.forecasts[self.forecasts["horizon"] == horizon].sort_values("date", kind="stable")
-        own, columns = latest[latest["model"] == model], list(latest.filter(regex="^(vol$|var_|es_)"))
-        changes = own[columns] - own.groupby("asset")[columns].shift()
-        own = own[["asset", "date", *columns]].join(changes.add_prefix("change_")).drop_duplicates("asset", keep="last")
-        rival = latest[latest["model"] == self.run.reference].set_index(["asset", "date"])[columns].add_prefix("rival_")
-        table = own.join(rival, on=["asset", "date"]).set_index("asset")
-        return table.loc[pd.Index(self.run.assets).intersection(table.index, sort=False)]
+        latest = where(self.forecasts, horizon=horizon).sort_values("date", kind="stable").set_index(["asset", "date"])
+        own, rival = (
+            where(latest, model=name).filter(regex="^(vol$|var_|es_)") for name in (model, self.run.reference)
+        )
+        table = own.join(own.groupby("asset").diff().add_prefix("change_")).join(rival.add_prefix("rival_"))
+        return table.groupby("asset").tail(1).reset_index("date").filter(self.run.assets, axis=0)
 
     @cached_property
     def events(self) -> pd.DataFrame:
@@ -83,18 +74,20 @@ class LastDay:
     @cached_property
     def implied(self) -> pd.DataFrame:
         """The rows of implied volatility, by date. The market's has no asset."""
-        return self._known[self._known["name"] == IMPLIED].set_index("date")
+        return where(self._known, name=IMPLIED).set_index("date")
 
     @cached_property
     def last_implied(self) -> pd.Series:
         """By asset, without quotes that are out of date."""
         return self.implied[self.implied.index > self.as_of - _QUOTE_LASTS].groupby("asset")["value"].last()
 
-    @cached_property
-    def to_yearly(self) -> pd.Series:
-        """By asset, what turns a volatility over the headline horizon into a yearly one."""
+    def yearly(self, vol: pd.Series, asset: str | None = None) -> pd.Series:
+        """Volatilities over the headline horizon at a yearly rate, as implied ones are: an asset's, or by asset."""
         sessions = sessions_per_year(self.checks.outcomes).reindex(self.run.assets, fill_value=252)
-        return np.sqrt(sessions / self.run.headline_horizon)
+        return vol * np.sqrt((sessions[asset] if asset else sessions) / self.run.headline_horizon)
+
+    def yearly_forecasts(self, model: str) -> pd.Series:
+        return self.yearly(self.figures(model, self.run.headline_horizon)["vol"])
 
     @cached_property
     def _known(self) -> pd.DataFrame:

@@ -1,1 +1,0 @@
-"""Sections as HTML, for the report, a notebook and the dashboard."""
