@@ -30,15 +30,13 @@ def adjusted(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     columns = sorted(history.beside)  # so that the order of the columns changes no digit
     history, start = inspection.behind_earlier(history) if columns else (history, 0)
     joining = history.moves[start - 1 : start]
-    for column in columns:
-        if column.kind in ("unknown", "change"):
-            history = _without_explained_jumps(history, column, inspection)
-    for column in columns:
-        if column.kind in ("split", "past split", "factor", "distribution"):
-            history = without_splits(history, column, inspection)
-    for column in columns:
-        if column.kind == "unknown" and not inspection.settings.columns:
-            _refuse_variant(history, column, inspection)
+    for kinds, check in (
+        (("unknown", "change"), _without_explained_jumps),
+        (("split", "past split", "factor", "distribution"), without_splits),
+        (("unknown",), _no_variant),
+    ):
+        for column in columns:
+            history = check(history, column, inspection) if column.kind in kinds else history
     # A split on the first new row leaves nothing to scale but the last earlier one.
     return history.take(slice(start - (not np.allclose(history.moves[start - 1 : start], joining)), None))
 
@@ -91,27 +89,25 @@ def _readings(values: np.ndarray, close: np.ndarray, chosen: bool) -> Iterator[t
         yield growth / factor, False
 
 
-def _refuse_variant(history: PriceSeries, column: SideColumn, inspection: Inspection) -> None:
+def _no_variant(history: PriceSeries, column: SideColumn, inspection: Inspection) -> PriceSeries:
     """Raises if the column moves with the closes but stands at another level, as an adjusted close does."""
-    known = history.beside[column] > 0
-    other, close = history.beside[column][known], history.close[known]
-    apart = np.abs(np.log(other / close))
+    both = np.array([history.beside[column], history.close])
+    both = both[:, both[0] > 0]
+    apart, offsets = abs(np.log(both[0] / both[1])), both[0] - both[1]
     differs = apart > _SAME_LEVEL
-    if not (differs[1:] & differs[:-1]).any() or apart.min() > np.log(_FARTHEST_VARIANT):
-        return
-    if np.allclose(other - close, other[0] - close[0]):  # a constant apart, which no adjustment is
-        return
-    if _agree(np.diff(np.log(other)), np.diff(np.log(close))) or _agree(np.diff(other), np.diff(close)):
+    if inspection.settings.columns or not (differs[1:] & differs[:-1]).any() or apart.min() > np.log(_FARTHEST_VARIANT):
+        return history
+    # No adjustment keeps them a constant apart.
+    if not np.allclose(offsets, offsets[0]) and (_agree(*np.diff(np.log(both))) or _agree(*np.diff(both))):
         fault = f"{column.label} moves with the closes at another level, so one of the two may be adjusted"
         fix = f"name the one to use, as with {option('columns', command_line(column.name))}"
         raise inspection.refuse("variant", history.stamps[:1], fault, fix)
+    return history
 
 
 def _agree(stated: np.ndarray, seen: np.ndarray, exactly: bool = False) -> bool:
     moved = seen != 0
-    if np.count_nonzero(moved) < _FEWEST_DAYS:
-        return False
-    return bool(np.median(np.abs(stated[moved] / seen[moved] - 1)) < (1e-9 if exactly else _AGREES))
+    return moved.sum() >= _FEWEST_DAYS and np.median(abs(stated / seen - 1)[moved]) < (1e-9 if exactly else _AGREES)
 
 
 def _follows_on(days: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from regimecl.settings.data import option
 _UNCHANGED_CLOSES, _UNCHANGED_LEVELS = 5, 20
 """A yield quoted to the basis point does stand still for a week or two."""
 _JUMP = 1.8
-_STALE_WINDOW = 40
+_STALE_WINDOW, _FEWEST_STALE = 40, 10
 
 
 def note_oddities(history: PriceSeries, inspection: Inspection) -> None:
@@ -24,21 +24,20 @@ def note_oddities(history: PriceSeries, inspection: Inspection) -> None:
 
 def _jumps(history: PriceSeries, inspection: Inspection) -> None:
     ratios = history.close[1:] / history.close[:-1]
-    if 0.7 < ratios.min(initial=1) <= ratios.max(initial=1) < 1.4:
-        return
     times = np.maximum(ratios, 1 / ratios)
+    if times.max(initial=1) < 1.4:
+        return
     split = ((times >= _JUMP) & (np.abs(times / times.round() - 1) < 0.08)) | (np.abs(times / 1.5 - 1) < 0.02)
-    causes = {
-        "split": (split, "if that is an unadjusted split, as it seems, use adjusted prices"),
-        "jump": (~split & (times >= _JUMP), "that may be a bad price or an unadjusted split"),
-    }
-    for kind, (found, cause) in causes.items():
+    for kind, found, cause in (
+        ("split", split, "if that is an unadjusted split, as it seems, use adjusted prices"),
+        ("jump", ~split & (times >= _JUMP), "that may be a bad price or an unadjusted split"),
+    ):
         if found.any():
             inspection.note(kind, history.stamps[1:][found], f"the close moves by {ratios[found][0] - 1:+.0%}", cause)
 
 
 def _unchanged(history: PriceSeries, inspection: Inspection) -> None:
-    starts, lengths = runs(history.close[1:] == history.close[:-1])
+    starts, lengths = runs(np.diff(history.close) == 0)
     long = lengths + 1 >= (_UNCHANGED_LEVELS if history.is_level else _UNCHANGED_CLOSES)
     starts, lengths = starts[long], lengths[long] + 1
     if len(starts) and starts[-1] + lengths[-1] == len(history.close):
@@ -71,14 +70,11 @@ def _displaced_week(history: PriceSeries, inspection: Inspection) -> None:
 
 
 def _stale_opens(history: PriceSeries, inspection: Inspection) -> None:
-    first, close = history.bars[0, 1:], history.close
-    if np.isnan(first).all():
+    stale = (abs(history.bars[0, 1:] / history.close[:-1] - 1) < 1e-7) & (np.diff(history.close) != 0)
+    if stale.sum() < _FEWEST_STALE:
         return
-    stale = (np.abs(first / close[:-1] - 1) < 1e-7) & (close[1:] != close[:-1])
     window = min(_STALE_WINDOW, len(stale))
-    counts = np.append(0, stale.cumsum())
-    crowded = counts[window:] - counts[: len(counts) - window] > max(window / 2, 9)
+    crowded = stale & (np.convolve(stale, np.ones(window))[window - 1 :] > window / 2)
     if crowded.any():
-        row = int(crowded.argmax() + stale[crowded.argmax() :].argmax())
-        message = f"opens are stale: {counts[-1]} of them equal the previous close (no forecast uses opens)"
-        inspection.note("open", history.stamps[[row + 1]], message)
+        message = f"opens are stale: {stale.sum()} of them equal the previous close (no forecast uses opens)"
+        inspection.note("open", history.stamps[1:][crowded][:1], message)

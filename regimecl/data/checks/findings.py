@@ -2,8 +2,8 @@
 
 import datetime as dt
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Self
 
 import pandas as pd
 
@@ -33,8 +33,7 @@ class Finding:
         return f"{self.asset}, {self.date}: {self.message}" if self.date else f"{self.asset}: {self.message}"
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     """How one file or ticker was read."""
 
     source: str
@@ -61,6 +60,13 @@ class Extract:
     @property
     def priced(self) -> list[PriceSeries]:
         return [history for history in self.histories if len(history.stamps)]
+
+    def renamed(self, asset: str, name: str) -> Self:
+        histories, implied = (
+            [replace(one, asset=name) if one.asset == asset else one for one in some]
+            for some in (self.histories, self.implied)
+        )
+        return replace(self, histories=histories, implied=implied)
 
     @property
     def origin(self) -> Origin:
@@ -93,9 +99,8 @@ class Reading:
             kind = next(map(type, self.failures.values()), DataError)
             raise kind("\n".join(map(str, faults) if every_fault else shortened(map(str, faults))))
         if self.prices.empty:
-            causes = [notice for origin in self.origins for notice in origin.notices]
             message = "no prices on the days that were asked for; check `until` and the sources"
-            raise DataError("\n".join([message, *causes]))
+            raise DataError("\n".join([message, *self.notices]))
         return self.prices
 
 

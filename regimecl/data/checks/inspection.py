@@ -1,6 +1,5 @@
 """How a check reports a fault of one asset, and learns what the user wants done about it."""
 
-import datetime as dt
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -39,33 +38,47 @@ class Inspection:
         count = int(np.searchsorted(earlier.stamps, history.stamps[0]))
         before = earlier.take(slice(max(count - MIN_RETURNS, 0), count))
         shared = history.stamps[0] in earlier.stamps[count : count + 1] and not history.is_level
-        bars = np.hstack([before.bars * (history.close[0] / earlier.close[count] if shared else 1), history.bars])
-        beside = {key: np.append(before.close * np.nan, values) for key, values in history.beside.items()}
-        stamps = np.append(before.stamps, history.stamps)
-        return replace(history, stamps=stamps, bars=bars, beside=beside), len(before.stamps)
+        before = replace(before, bars=before.bars * (history.close[0] / earlier.close[count] if shared else 1))
+        return concatenated([before, history], history), len(before.stamps)
 
     def note(self, kind: str, days: np.ndarray, fault: str, then: str = "", severity: Severity = "warning") -> None:
         first, *later = days[:_MOST_DAYS].astype("datetime64[D]").tolist()
-        message = fault + (_recurrence(later, len(days)) if later else "") + (then and f"; {then}")
-        self.findings.append(Finding(self.asset, first, severity, kind, message))
+        if later:
+            cases = "also" if len(days) <= _MOST_DAYS else f"{len(days)} such cases in all, next on"
+            fault += f" ({cases} {', '.join(map(str, later))})"
+        self.findings.append(Finding(self.asset, first, severity, kind, f"{fault}; {then}" if then else fault))
 
     def refuse(self, kind: str, days: np.ndarray, fault: str, fix: str) -> RefusedError:
         self.note(kind, days, fault, fix, "refused")
         return RefusedError()
 
-    def repair(self, kind: str, days: np.ndarray, fault: str, repairs: dict[Repair, str], fix: str = "") -> Repair:
+    def repair(
+        self, kind: str, days: np.ndarray, fault: str, repairs: dict[Repair, str], fix: str = "", more: str = ""
+    ) -> Repair:
         """The repair that the user chose among `repairs`, each given with what it does.
 
-        Raises if there is none, and advises them all unless `fix` is better advice.
+        Raises if there is none, and advises them all and `more`, unless `fix` is better advice.
         """
         for name, effect in repairs.items():
             if name in self.settings.repair:
                 self.note(kind, days, fault, f"the repair `{name}` {effect}", "repaired")
                 return name
         offers = [f"{option('repair', name)}, which {effect}" for name, effect in repairs.items()]
-        raise self.refuse(kind, days, fault, fix or f"correct the source, or give {', or '.join(offers)}")
+        raise self.refuse(kind, days, fault, fix or f"correct the source, or give {', or '.join(offers)}{more}")
 
 
-def _recurrence(later: list[dt.date], count: int) -> str:
-    listed = ", ".join(map(str, later))
-    return f" (also {listed})" if count <= _MOST_DAYS else f" ({count} such cases in all, next on {listed})"
+def concatenated(pieces: list[PriceSeries], like: PriceSeries) -> PriceSeries:
+    """The rows of `pieces` one after the other, with NaN for what a piece lacks. All else is as in `like`."""
+
+    def stacked(parts: list[np.ndarray | None]) -> np.ndarray:
+        pairs = zip(pieces, parts, strict=True)
+        return np.hstack([piece.close * np.nan if part is None else part for piece, part in pairs])
+
+    returns, columns = [piece.returns for piece in pieces], set().union(*(piece.beside for piece in pieces))
+    return replace(
+        like,
+        stamps=np.hstack([piece.stamps for piece in pieces]),
+        bars=np.hstack([piece.bars for piece in pieces]),
+        returns=None if all(part is None for part in returns) else stacked(returns),
+        beside={column: stacked([piece.beside.get(column) for piece in pieces]) for column in columns},
+    )

@@ -30,7 +30,7 @@ def daily_bars(history: PriceSeries, inspection: Inspection) -> PriceSeries:
         fault = "the bars are intraday, and no session of theirs has ended"
         raise inspection.refuse("frequency", days[:1], fault, "give more days")
     starts = np.flatnonzero(np.diff(places, prepend=-1))
-    ends = np.append(starts[1:], len(places)) - 1
+    ends = np.flatnonzero(np.diff(places, append=-1))
     first, high, low, close = history.bars
     high, low = np.maximum.reduceat(np.fmax(high, close), starts), np.minimum.reduceat(np.fmin(low, close), starts)
     daily = replace(

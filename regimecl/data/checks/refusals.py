@@ -11,13 +11,11 @@ import numpy as np
 from regimecl.data.checks.adjustments import adjusted, without_rolls
 from regimecl.data.checks.inspection import Inspection
 from regimecl.data.checks.intraday import daily_bars
-from regimecl.data.checks.returns import compounded
+from regimecl.data.checks.joining import SAME_PRICE, joined
+from regimecl.data.checks.returns import compounded, plausible
 from regimecl.data.series import PriceSeries
 from regimecl.io.shell import command_line
 from regimecl.settings.data import Repair, option
-
-SAME_PRICE = 5e-5
-"""The relative difference up to which two closes agree. Yahoo's differ by 1e-5 between identical calls."""
 
 UNIT_SWITCH = 60.0
 """A move by this many times is taken for another unit, such as pence for pounds."""
@@ -25,16 +23,16 @@ UNIT_SWITCH = 60.0
 _SPARSE_DAYS = 5
 _SPARSE_RUN = 8
 _FEWEST_FLAT = 5
-_FEWEST_OVERLAP = 3
 _FAR_FUTURE = np.datetime64("2300")
 
 
 def checked(pieces: list[PriceSeries], inspection: Inspection) -> PriceSeries:
     """One close per day, in order, from all that the sources hold of an asset. Raises RefusedError."""
-    named = inspection.asset.casefold() in map(str.casefold, inspection.settings.levels)
-    history = replace(_joined(pieces, inspection), is_level=named or any(piece.is_level for piece in pieces))
-    of_its_kind = (_closes_only,) if history.is_level else (_priced, adjusted)
-    for check in (_plausible, _usable, _one_per_day, _daily, *of_its_kind, without_rolls, _one_unit, _moving):
+    history = joined(pieces, inspection)
+    if inspection.asset.casefold() in map(str.casefold, inspection.settings.levels):
+        history = replace(history, is_level=True)
+    of_its_kind = (_closes_only,) if history.is_level else (compounded, adjusted)
+    for check in (plausible, _usable, _one_per_day, _daily, *of_its_kind, without_rolls, _one_unit, _moving):
         history = check(history, inspection)
     return history
 
@@ -45,46 +43,8 @@ def as_level(asset: str) -> str:
 
 def runs(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each run of true flags starts, and how long it is."""
-    padded = np.concatenate([[False], flags, [False]])
-    edges = np.flatnonzero(padded[1:] != padded[:-1])
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
     return edges[::2], edges[1::2] - edges[::2]
-
-
-def _joined(pieces: list[PriceSeries], inspection: Inspection) -> PriceSeries:
-    """Pieces in order of date. One that restates an earlier one by a constant factor is scaled to it."""
-    if len(pieces) == 1:
-        return pieces[0].in_order()
-    pieces = [piece.in_order() for piece in pieces]
-    by_start = sorted(range(len(pieces)), key=lambda place: pieces[place].stamps[0])
-    reaching = pieces[by_start[0]]
-    for place in by_start[1:]:
-        piece = pieces[place]
-        days, old, new = np.intersect1d(reaching.days, piece.days, return_indices=True)
-        ratios = reaching.close[old] / piece.close[new]
-        restated = len(days) >= _FEWEST_OVERLAP and ratios[0] > 0 and abs(ratios[0] - 1) > SAME_PRICE
-        if restated and np.abs(ratios / ratios[0] - 1).max() <= SAME_PRICE:
-            pieces[place] = piece = replace(piece, bars=piece.bars * ratios[0])
-            fault = f"two sources overlap but differ by a factor of {ratios[0]:.6g}"
-            inspection.note("restated", days[:1], fault, "they were joined on returns")
-        reaching = max(reaching, piece, key=lambda history: history.stamps[-1])
-
-    def stacked(parts: list[np.ndarray | None]) -> np.ndarray:
-        pairs = zip(pieces, parts, strict=True)
-        return np.concatenate([np.full(len(piece.stamps), np.nan) if part is None else part for piece, part in pairs])
-
-    columns = dict.fromkeys(column for piece in pieces for column in piece.beside)
-    return PriceSeries(
-        pieces[0].asset,
-        np.concatenate([piece.stamps for piece in pieces]),
-        np.hstack([piece.bars for piece in pieces]),
-        None,
-        stacked([piece.returns for piece in pieces]) if any(piece.returns is not None for piece in pieces) else None,
-        next((pieces[place].unreadable for place in by_start if pieces[place].unreadable), ""),
-        {column: stacked([piece.beside.get(column) for piece in pieces]) for column in columns},
-        next((piece.selector for piece in pieces if piece.selector), ""),
-        currency=next((pieces[place].currency for place in reversed(by_start) if pieces[place].currency), None),
-        in_percent=any(piece.in_percent for piece in pieces),
-    ).in_order()
 
 
 def _given(history: PriceSeries) -> np.ndarray:
@@ -94,88 +54,55 @@ def _given(history: PriceSeries) -> np.ndarray:
     return np.where(np.isnan(history.close), 1 + history.returns, history.close)
 
 
-def _plausible(history: PriceSeries, inspection: Inspection) -> PriceSeries:
-    """Returns taken for prices, prices for returns, or percent for fractions. No repair may cover that up."""
-    close, day = history.close, history.stamps[:1]
-    if history.stamps[-1] >= _FAR_FUTURE:
-        far = history.stamps[history.stamps >= _FAR_FUTURE]
-        raise inspection.refuse("date", far, "that day is centuries ahead", "correct the year")
-    if history.is_level:
-        if history.returns is not None:
-            fault = "it is read as returns, which no level can be rebuilt from"
-            raise inspection.refuse("values", day, fault, f"give its values, or take it out of {option('levels')}")
-    elif history.returns is None:
-        negative = close < 0
-        if negative.mean() > 0.15 and np.count_nonzero(np.diff(negative)) > max(1, 0.15 * len(close)):
-            size = np.median(np.abs(close))
-            guess = "returns" if size < 0.05 else "percent" if size < 5 else "pnl"
-            looks = {"returns": "returns", "percent": "returns in percent", "pnl": "P&L"}[guess]
-            fault = f"the values change sign, so they look like {looks} and not prices"
-            capital = f" and {option('capital')}" if guess == "pnl" else ""
-            raise inspection.refuse("values", day, fault, f"if so, give {option('values', guess)}{capital}")
-    elif np.isnan(close).all() and len(close) >= _FEWEST_FLAT:
-        size = np.median(np.abs(history.returns))
-        if size > 0.12 or (len(close) >= 30 and size > 0.005 and (history.returns > 0).all()):
-            fault = f"a typical day's return would be {size:.0%}, so the values look like prices or another unit"
-            guess = "prices" if (history.returns > 0).all() else "percent"
-            fix = option("capital") if inspection.settings.values == "pnl" else option("values")
-            fix = f"check {fix}" if inspection.settings.values in (guess, "pnl") else f"give {option('values', guess)}"
-            raise inspection.refuse("values", day, fault, fix)
-        if 0 < size < 2e-4 and inspection.settings.values == "percent":
-            fault = f"a typical day's return is only {size:.4%}"
-            inspection.note("values", day, fault, f"if these are fractions, give {option('values', 'returns')}")
-    return history
-
-
 def _usable(history: PriceSeries, inspection: Inspection) -> PriceSeries:
-    for kind in ("unreadable",) if history.is_level else ("unreadable", "nonpositive"):
-        given = _given(history)
-        bad = ~np.isfinite(given) if kind == "unreadable" else given <= 0
-        if bad.any():
-            row, may_be_real = int(bad.argmax()), ""
-            if kind == "unreadable":
-                fault = f"{history.unreadable or given[row]} is not a number"
-            elif np.isnan(history.close[row]):
-                fault = (
-                    f"a return of {given[row] - 1:.0%} leaves a price at or under zero, where log returns are undefined"
-                )
-            else:
-                fault = f"the price is {given[row]:g}, and log returns are undefined at or under zero"
-                may_be_real = f"; if it is a yield or can be negative, give {as_level(history.asset)}"
-            if bad.all():
-                fix = f"no other day is better, so check the source{may_be_real}"
-                raise inspection.refuse(kind, history.stamps[:1], fault, fix)
-            fix = f"correct the source, or give {option('repair', 'drop')}, which drops those days{may_be_real}"
-            inspection.repair(kind, history.stamps[bad], fault, {"drop": "drops those days"}, fix)
-            history = history.take(~bad)
-    return history
+    """Without the closes that are no numbers, or of a price not positive, if the user chose to drop them."""
+    if len(far := history.stamps[history.stamps >= _FAR_FUTURE]):
+        raise inspection.refuse("date", far, "that day is centuries ahead", "correct the year")
+    if (bad := ~np.isfinite(given := _given(history))).any():
+        history = _without(
+            history, bad, inspection, "unreadable", f"{history.unreadable or given[bad][0]} is not a number"
+        )
+    if history.is_level or not (bad := (given := _given(history)) <= 0).any():
+        return history
+    if np.isnan(history.close[bad][0]):
+        fault = f"a return of {given[bad][0] - 1:.0%} leaves a price at or under zero, where log returns are undefined"
+        return _without(history, bad, inspection, "nonpositive", fault)
+    fault = f"the price is {given[bad][0]:g}, and log returns are undefined at or under zero"
+    may_be_real = f"; if it is a yield or can be negative, give {as_level(history.asset)}"
+    return _without(history, bad, inspection, "nonpositive", fault, may_be_real)
+
+
+def _without(
+    history: PriceSeries, bad: np.ndarray, inspection: Inspection, kind: str, fault: str, advice: str = ""
+) -> PriceSeries:
+    if bad.all():
+        raise inspection.refuse(kind, history.stamps[:1], fault, f"no other day is better, so check the source{advice}")
+    inspection.repair(kind, history.stamps[bad], fault, {"drop": "drops those days"}, more=advice)
+    return history.take(~bad)
 
 
 def _one_per_day(history: PriceSeries, inspection: Inspection) -> PriceSeries:
-    midnights = history.midnights
-    new_day = np.append(True, midnights[1:] != midnights[:-1])
+    daily = replace(history, stamps=history.midnights)
+    new_day = np.append(True, history.gaps() > 0)
     if new_day.all():
-        return replace(history, stamps=midnights)
-    starts = np.flatnonzero(new_day)
-    ends = np.append(starts[1:], len(midnights)) - 1
+        return daily
+    starts, ends = np.flatnonzero(new_day), np.flatnonzero(np.roll(new_day, -1))
     given = _given(history)
-    apart = np.abs(given / given[starts][new_day.cumsum() - 1] - 1)
+    firsts = given[starts][new_day.cumsum() - 1]
+    apart = abs(given / firsts - 1)
     differs = apart > SAME_PRICE
-    timed = (history.stamps[ends] > history.stamps[starts]) & np.logical_or.reduceat(differs, starts)
-    is_intraday = timed.mean() > 0.5 or np.count_nonzero(timed & (ends - starts > 1)) > 2
-    if is_intraday and not history.selector:
+    conflicts = np.logical_or.reduceat(differs, starts)
+    timed = conflicts & (history.stamps[ends] > history.stamps[starts])
+    if not history.selector and (timed.mean() > 0.5 or np.sum(timed & (ends - starts > 1)) > 2):
         return daily_bars(history, inspection)
-    keep = starts
-    if differs.any():
-        row = int(differs.argmax())
-        shown = np.where(np.isnan(history.close), given - 1, given)
-        fault = f"conflicting rows for one date give {shown[starts[starts <= row][-1]]:.8g} and {shown[row]:.8g}"
+    if conflicts.any():
+        one, other = np.array([firsts, given])[:, differs.argmax()] - np.isnan(history.close[differs.argmax()])
+        fault = f"conflicting rows for one date give {one:.8g} and {other:.8g}"
         repairs: dict[Repair, str] = {"keep-last": "keeps the last of them", "keep-first": "keeps the first"}
-        days = np.unique(midnights[differs])
-        fix = _to_part_instruments(history.selector, len(days), np.median(apart[differs]))
-        if inspection.repair("conflict", days, fault, repairs, fix) == "keep-last":
-            keep = np.where(np.logical_or.reduceat(differs, starts), ends, starts)
-    return replace(history, stamps=midnights).take(keep)
+        fix = _to_part_instruments(history.selector, conflicts.sum(), np.median(apart[differs]))
+        if inspection.repair("conflict", daily.stamps[starts[conflicts]], fault, repairs, fix) == "keep-last":
+            starts = np.where(conflicts, ends, starts)
+    return daily.take(starts)
 
 
 def _to_part_instruments(selector: str, days: int, apart: float) -> str:
@@ -191,37 +118,26 @@ def _to_part_instruments(selector: str, days: int, apart: float) -> str:
 def _daily(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     gaps = history.gaps()
     sparse = gaps >= _SPARSE_DAYS
-    if np.count_nonzero(sparse) < 3:
+    if sparse.sum() < 3:
         return history
     starts, lengths = runs(sparse)
-    if sparse.mean() > 0.5 or lengths.max() >= _SPARSE_RUN:
-        start, length = int(starts[lengths.argmax()]), int(lengths.max())
-        step = np.median(gaps[start : start + length])
-        spacing = "weekly" if step < 11 else "monthly" if 25 < step < 35 else f"{step:.0f} days apart"
-        after = history.day(start + length)
-        fix = "export daily prices"
-        if sparse.mean() <= 0.5:
-            later = start + length < len(gaps)
-            fix = f"start later with {option('since', str(after))}" if later else f"give --until {history.day(start)}"
-        fault = f"the prices are {spacing} from here to {after}, and daily ones are needed"
-        raise inspection.refuse("frequency", history.stamps[[start]], fault, fix)
-    return history
+    start, length, mostly = starts[lengths.argmax()], lengths.max(), sparse.mean() > 0.5
+    if not mostly and length < _SPARSE_RUN:
+        return history
+    step, after = np.median(gaps[start : start + length]), history.day(start + length)
+    spacing = "weekly" if step < 11 else "monthly" if 25 < step < 35 else f"{step:.0f} days apart"
+    fault = f"the prices are {spacing} from here to {after}, and daily ones are needed"
+    cut = (
+        f"start later with {option('since', str(after))}"
+        if after < history.day(-1)
+        else f"give --until {history.day(start)}"
+    )
+    raise inspection.refuse("frequency", history.stamps[[start]], fault, "export daily prices" if mostly else cut)
 
 
 def _closes_only(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """A level's range is not used, as all that reads ranges takes them as ratios."""
-    return replace(history, bars=np.vstack([np.full((3, len(history.close)), np.nan), history.close]))
-
-
-def _priced(history: PriceSeries, inspection: Inspection) -> PriceSeries:
-    if history.returns is None:
-        return history
-    history = compounded(history)
-    broken = ~(np.isfinite(history.close) & (history.close > 0))
-    if broken.any():
-        fix = f"check {option('values')}, and give an asset one kind only"
-        raise inspection.refuse("values", history.stamps[broken][:1], "the returns do not compound into prices", fix)
-    return history
+    return replace(history, bars=history.bars * [[np.nan], [np.nan], [np.nan], [1]])
 
 
 def _one_unit(history: PriceSeries, inspection: Inspection) -> PriceSeries:
@@ -230,11 +146,9 @@ def _one_unit(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     switches = (ratios >= UNIT_SWITCH) | (ratios <= 1 / UNIT_SWITCH)
     if history.is_level or not switches.any():
         return history
-    row = int(switches.argmax()) + 1
-    times = max(ratios[row - 1], 1 / ratios[row - 1])
-    fault = (
-        f"the price goes from {close[row - 1]:.6g} to {close[row]:.6g}, by {times:.0f} times, like a switch of units"
-    )
+    before, after = close[switches.argmax() :][:2]
+    times = max(before / after, after / before)
+    fault = f"the price goes from {before:.6g} to {after:.6g}, by {times:.0f} times, like a switch of units"
     repairs: dict[Repair, str] = {"rescale": "keeps all prices in the first unit", "keep-jumps": "takes it as real"}
     if inspection.repair("unit_switch", history.stamps[1:][switches], fault, repairs) == "keep-jumps":
         return history

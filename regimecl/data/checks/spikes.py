@@ -19,11 +19,11 @@ def without_spikes(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     move = history.moves[found[1:]][0]
     size = f"{move:+.4g}" if history.is_level else f"{np.expm1(move):+.1%}"
     fault = f"the close moves by {size}, which is undone the next day, like a bad print"
-    if "spikes" not in inspection.settings.repair:
-        inspection.note("spike", history.stamps[found], fault, f"{option('repair', 'spikes')} drops those days")
-        return history
-    inspection.repair("spike", history.stamps[found], fault, {"spikes": "drops those days"})
-    return history.take(~found)
+    if "spikes" in inspection.settings.repair:
+        inspection.note("spike", history.stamps[found], fault, "the repair `spikes` drops those days", "repaired")
+        return history.take(~found)
+    inspection.note("spike", history.stamps[found], fault, f"{option('repair', 'spikes')} drops those days")
+    return history
 
 
 def _spikes(history: PriceSeries) -> np.ndarray:

@@ -4,17 +4,19 @@ from itertools import combinations
 
 import numpy as np
 
-Probe = dict[int, np.ndarray]
+from regimecl.data.readers.columns import Column
+
+Probe = dict[Column, np.ndarray]
 """By column, the first rows of one asset in order of date."""
 
 _FEWEST_ROWS = 10
 
 
-def bar_groups(probe: Probe) -> list[list[int]]:
+def bar_groups(probe: Probe) -> list[list[Column]]:
     """Each four columns that behave as one asset's bars and not as four assets: low, the two between, and high."""
     groups = []
     for group in combinations(probe, 4) if len(probe) <= 9 else ():
-        bars = np.array([probe[place] for place in group])
+        bars = np.array([probe[column] for column in group])
         bars = bars[:, np.isfinite(bars).all(axis=0)]
         if bars.shape[1] < _FEWEST_ROWS:
             continue
@@ -27,22 +29,21 @@ def bar_groups(probe: Probe) -> list[list[int]]:
 
 def between(low: np.ndarray, high: np.ndarray, *columns: np.ndarray) -> float:
     """The share of rows in which all `columns` lie from a positive `low` to `high`."""
-    return float(np.all([(low > 0) & (low <= column) & (column <= high) for column in columns], axis=0).mean())
+    return ((low > 0) & (low <= columns) & (high >= columns)).all(axis=0).mean()
 
 
 def opens(first: np.ndarray, last: np.ndarray, margin: float = 1.0) -> bool:
     """An open is nearer to the close before it than a close is to the open before it."""
-    return bool(np.nansum(np.abs(first[1:] - last[:-1])) <= margin * np.nansum(np.abs(last[1:] - first[:-1])))
+    return np.nansum(abs(first[1:] - last[:-1])) <= margin * np.nansum(abs(last[1:] - first[:-1]))
 
 
-def changes(probe: Probe) -> set[int]:
+def changes(probe: Probe) -> set[Column]:
     """The columns that hold another's daily change, in whatever unit."""
-    signed = [place for place, values in probe.items() if (values < 0).any()]
-    moves = [np.diff(values) for place, values in probe.items() if place not in signed]
-    return {
-        place
-        for place in signed
-        for move in moves
-        if len(agree := (signs := np.sign(probe[place][1:] * move))[np.abs(signs) == 1]) >= _FEWEST_ROWS
-        and agree.mean() > 0.95
-    }
+    signed = {column for column in probe if (probe[column] < 0).any()}
+    moves = [np.diff(probe[column]) for column in probe.keys() - signed]
+    return {column for column in signed if any(_same_signs(probe[column][1:], move) for move in moves)}
+
+
+def _same_signs(one: np.ndarray, other: np.ndarray) -> bool:
+    same, opposite = np.sum(one * other > 0), np.sum(one * other < 0)
+    return same >= _FEWEST_ROWS and same > 39 * opposite

@@ -1,57 +1,75 @@
-"""Columns of cells, as Arrow arrays of text or of typed values."""
+"""The cells of one column, as an Arrow array of text or of typed values."""
 
+from decimal import Decimal
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from regimecl.data.readers.words import MISSING
+from regimecl.data.series import clean_name
 
-Column: TypeAlias = pa.ChunkedArray
+Cells: TypeAlias = pa.ChunkedArray
 
-_MARKS = pa.array(sorted({form for mark in MISSING for form in (mark, mark.upper(), mark.title())} | {"NaN", "NaT"}))
+_MARKS = pa.array([*MISSING, *map(str.upper, MISSING), *map(str.title, MISSING), "NaN", "NaT"])
 _SAMPLE = 400
 
 
-def text_column(cells: list[str]) -> Column:
-    return pa.chunked_array([pa.array(cells, pa.string())])
+def text_cells(texts: list[str]) -> Cells:
+    return pa.chunked_array([texts], "string")
 
 
-def is_text(column: Column) -> bool:
-    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+def is_text(cells: Cells) -> bool:
+    return cells.type in (pa.string(), pa.large_string())
 
 
-def present(column: Column) -> Column:
+def present(cells: Cells) -> Cells:
     """Text without outer spaces, and null in place of each mark for a missing value."""
-    trimmed = pc.utf8_trim_whitespace(column)
-    missing = pc.is_in(trimmed, _MARKS)
-    return pc.if_else(missing, None, trimmed) if pc.any(missing).as_py() else trimmed
+    trimmed = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(trimmed, _MARKS), None, trimmed)
 
 
-def sample(column: Column) -> Column:
-    """The first cells of a text column that are not missing."""
-    early = present(column[:_SAMPLE]).drop_null()
-    return early if 2 * len(early) >= min(_SAMPLE, len(column)) else present(column).drop_null()[:_SAMPLE]
+def sample(cells: Cells) -> Cells:
+    """The first text cells that are not missing."""
+    early = present(cells[:_SAMPLE]).drop_null()
+    return early if 2 * len(early) >= _SAMPLE else present(cells).drop_null()[:_SAMPLE]
 
 
-def matches(column: Column, pattern: str) -> np.ndarray:
+def matches(cells: Cells, pattern: str) -> np.ndarray:
     """Per cell, whether all of it matches."""
-    return np.asarray(pc.match_substring_regex(column, f"^(?:{pattern})$").fill_null(False))
+    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$").fill_null(False))
 
 
-def distinct(column: Column) -> tuple[np.ndarray, Column]:
-    """Per cell an index into the distinct texts, and those texts in order of appearance."""
-    texts = column if is_text(column) else column.cast(pa.string())
-    encoded = texts.fill_null("").dictionary_encode().combine_chunks()
-    return np.asarray(encoded.indices), pa.chunked_array([encoded.dictionary])
+def distinct(cells: Cells) -> tuple[np.ndarray, Cells]:
+    """Per cell an index into the distinct texts, and those texts in order of appearance, without outer spaces."""
+    encoded = (cells if is_text(cells) else cells.cast("string")).fill_null("").dictionary_encode().combine_chunks()
+    return np.asarray(encoded.indices), pc.utf8_trim_whitespace(pa.chunked_array([encoded.dictionary]))
 
 
 def cell_text(value: object) -> str:
     """A typed cell as text. A fraction gets an exponent, so that no decimal style applies to it."""
-    if isinstance(value, float):
-        return str(int(value)) if value.is_integer() and abs(value) < 1e15 else f"{value:.17e}"
-    return "" if value is None else str(value)
+    if not isinstance(value, float | np.floating | Decimal):
+        return "" if value is None else str(value)
+    number = float(value)
+    return f"{number:.0f}" if number.is_integer() and abs(number) < 1e15 else f"{number:.17e}"
+
+
+def texts_of(values: pd.Series) -> list[str]:
+    return list(map(cell_text, values.astype(object).where(values.notna(), None)))
+
+
+def cells_of(series: pd.Series) -> Cells:
+    """Numbers and moments keep their type, and anything else becomes text."""
+    if isinstance(series.dtype, pd.PeriodDtype):
+        series = series.dt.to_timestamp()
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        values = pd.Series([value[:200] if isinstance(value, str) else value for value in series.cat.categories])
+        return cells_of(values).take(pa.array(series.cat.codes.to_numpy(), mask=series.isna().to_numpy()))
+    if series.dtype.kind in "iufM" or isinstance(series.dtype, pd.StringDtype):
+        return pa.table({"": series.sparse.to_dense() if isinstance(series.dtype, pd.SparseDtype) else series})[0]
+    return text_cells(list(map(clean_name, texts_of(series))))
 
 
 def quoted(cell: object) -> str:

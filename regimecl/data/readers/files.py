@@ -2,147 +2,123 @@
 
 import gzip
 import io
+import re
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet
 
-from regimecl.data.readers.grid import CELLS_PER_ROW, LONGEST_LINE, Grid, check_width, line_ends, text_grid, too_large
+from regimecl.data.readers.grid import LONGEST_LINE, Grid, line_ends, text_grid
+from regimecl.data.readers.limits import check_limit, check_shape
 from regimecl.data.readers.workbooks import xls_sheets, xlsx_sheets
 from regimecl.errors import DataError, RegimeclError
 from regimecl.settings.data import DataSettings
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".prn", ".gz", ".zip", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq")
 
-_BYTES_PER_ROW = 100
-_WORKBOOK_BYTES_PER_ROW = 10  # a workbook is parsed far more slowly than text
+_GZIP, _ZIP, _XLS, _PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_KINDS = {_GZIP: "gzip file", _ZIP: "workbook or zip file", _XLS: "workbook", _PARQUET: "Parquet file"}
+_BYTES_PER_ROW, _ANY_SIZE = 100, 64 * 2**20
+"""The bytes for each row that `max_rows` allows, and those that may be unpacked from however small a file."""
+_WORKBOOK_COST = 12
+"""A workbook's bytes count so many times, as it is parsed that much more slowly than text."""
 _PACKING = 100
-_ANY_TEXT, _ANY_WORKBOOK = 64 * 2**20, 4 * 2**20
-"""Bytes that may be unpacked from however small a file."""
-_SMALLEST_BYTE_LIMIT = 2**20
 
 
 def read_file(file: Path | IO[bytes], settings: DataSettings) -> list[Grid] | pd.DataFrame:
     """A grid for a text file or for each sheet of a workbook, or the frame in a Parquet file."""
     try:
-        if not isinstance(file, Path):
-            return _read(_rewound(file), settings)
-        with file.open("rb") as stream:
-            return _read(stream if stream.seekable() else _rewound(stream), settings)
+        with file.open("rb") if isinstance(file, Path) else _copied(file) as stream:
+            contents = _decoded(stream if stream.seekable() else _copied(stream), settings)
     except FileNotFoundError:
-        raise DataError("no such file; give a price file, a folder, `sample` or yahoo:TICKER") from None
+        raise DataError("no such file; check the path, or for prices give `sample` or yahoo:TICKER") from None
     except OSError as error:
         raise DataError(f"cannot be read: {error.strerror or error}") from None
+    if isinstance(contents, bytes):
+        contents = [text_grid(contents, settings)]
+    return [_unwrapped(grid, settings) for grid in contents] if isinstance(contents, list) else contents
 
 
-def _rewound(stream: IO[Any]) -> IO[bytes]:
+def _copied(stream: IO[Any]) -> IO[bytes]:
     if stream.seekable():
         stream.seek(0)
     contents = stream.read()
     return io.BytesIO(contents.encode("utf-8-sig") if isinstance(contents, str) else contents)
 
 
-def _read(stream: IO[bytes], settings: DataSettings) -> list[Grid] | pd.DataFrame:
-    magic = stream.read(4)
+def _decoded(stream: IO[bytes], settings: DataSettings) -> bytes | list[Grid] | pd.DataFrame:
+    """The format is told by the first bytes."""
+    magic = next(filter(stream.read(4).startswith, _KINDS), None)
     size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
-    _check_bytes(size, _BYTES_PER_ROW, settings)
-    if magic == b"PAR1":
-        with _damaged("Parquet file"):
-            return _parquet(stream, settings)
-    if magic == b"\xd0\xcf\x11\xe0":
-        with _damaged("workbook", "save it as xlsx or CSV, without a password"):
-            return [_unwrapped(grid, settings) for grid in xls_sheets(stream, settings)]
-    if magic.startswith(b"\x1f\x8b"):
-        with _damaged("gzip file"):
-            contents = _measured(gzip.GzipFile(fileobj=stream, mode="rb"), size, settings)
-    elif magic == b"PK\x03\x04":
-        with _damaged("workbook or zip file"):
-            archive = zipfile.ZipFile(stream)
-            if "[Content_Types].xml" in archive.namelist():
-                unpacked = sum(part.file_size for part in archive.infolist())
-                _check_bytes(unpacked, _WORKBOOK_BYTES_PER_ROW, settings)
-                _check_packing(unpacked, size, _ANY_WORKBOOK, "save the table as CSV")
-                return [_unwrapped(grid, settings) for grid in xlsx_sheets(stream, settings)]
-            contents = _measured(archive.open(_only_member(archive)), size, settings)
-    else:
-        contents = _measured(stream, size, settings)
-    return [_unwrapped(text_grid(contents, settings), settings)]
-
-
-@contextmanager
-def _damaged(kind: str, fix: str = "export it again") -> Iterator[None]:
-    """Decoders raise nearly anything on damaged input."""
+    _check_size(size, size, settings)
+    if magic is None:
+        return _measured(stream, size, settings)
     try:
-        yield
+        if magic == _GZIP:
+            return _measured(gzip.open(stream), size, settings)
+        if magic == _ZIP:
+            return _unzipped(stream, size, settings)
+        return xls_sheets(stream, settings) if magic == _XLS else _parquet(stream, settings)
     except (RegimeclError, MemoryError):
         raise
-    except Exception as error:
-        raise DataError(f"it is a damaged or incomplete {kind} ({str(error)[:100]!r}); {fix}") from None
+    except Exception as error:  # decoders raise nearly anything on damaged input
+        raise DataError(
+            f"it is a damaged or incomplete {_KINDS[magic]} ({str(error)[:100]!r}); export it again, or save it as "
+            "xlsx or CSV without a password"
+        ) from None
 
 
-def _check_bytes(size: int, per_row: int, settings: DataSettings) -> None:
-    limit = max(per_row * settings.max_rows, _SMALLEST_BYTE_LIMIT)
-    if size > limit:
-        raise too_large(f"the limit of {limit / 1e6:,.0f} MB once unpacked")
-
-
-def _check_packing(unpacked: int, size: int, allowed: int, fix: str) -> None:
+def _check_size(unpacked: int, packed: int, settings: DataSettings, cost: int = 1) -> None:
     """Prices shrink about five times. What shrinks far more is filler, and would cost minutes to find that out."""
-    if unpacked > max(_PACKING * size, allowed):
-        raise DataError(f"too large: it unpacks to over {_PACKING} times its size; if it does hold prices, {fix}")
+    check_limit(unpacked, max(_BYTES_PER_ROW * settings.max_rows // cost, 2**20), "bytes once unpacked")
+    if unpacked > max(_PACKING * packed, _ANY_SIZE / cost):
+        raise DataError(
+            f"too large: it unpacks to over {_PACKING} times its size; if it does hold prices, unpack it or "
+            "save it as CSV"
+        )
 
 
 def _measured(stream: Any, packed: int, settings: DataSettings) -> bytes:
     """All of a stream, after a first pass that keeps nothing and stops at the limits."""
-    size = rows = 0
+    rows = -1  # the header is none
     while block := stream.read(LONGEST_LINE):
-        size += len(block)
-        ends = line_ends(block)
-        rows += ends
-        if rows > settings.max_rows + 1:
-            raise too_large(f"the limit of {settings.max_rows:,} rows")
+        rows += (ends := line_ends(block))
         if not ends and len(block) == LONGEST_LINE:
-            raise DataError(f"too large: a line is over the limit of {LONGEST_LINE >> 20} MB; is it a table of prices?")
-        _check_bytes(size, _BYTES_PER_ROW, settings)
-        _check_packing(size, packed, _ANY_TEXT, "unpack it first")
+            raise DataError("too large: a line is over the limit of 4 MB; is it a table of prices?")
+        check_limit(rows, settings.max_rows, "rows")
+        _check_size(stream.tell(), packed, settings)
     stream.seek(0)
     return stream.read()
 
 
-def _only_member(archive: zipfile.ZipFile) -> str:
-    members = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+def _unzipped(stream: IO[bytes], size: int, settings: DataSettings) -> bytes | list[Grid]:
+    archive = zipfile.ZipFile(stream)
+    members = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
+    if "[Content_Types].xml" in members:
+        _check_size(sum(part.file_size for part in archive.infolist()), size, settings, _WORKBOOK_COST)
+        return xlsx_sheets(stream, settings)
     if len(members) != 1:
         raise DataError(f"the archive holds {len(members)} files; unpack it and give the folder, or save it as xlsx")
-    return members[0]
+    return _measured(archive.open(members[0]), size, settings)
 
 
 def _parquet(stream: IO[bytes], settings: DataSettings) -> pd.DataFrame:
-    file = pyarrow.parquet.ParquetFile(stream)
-    about = file.metadata
-    check_width(about.num_columns, settings)
-    if about.num_rows > settings.max_rows:
-        raise too_large(f"the limit of {settings.max_rows:,} rows")
-    if about.num_rows * about.num_columns > CELLS_PER_ROW * settings.max_rows:
-        raise too_large(f"{CELLS_PER_ROW * settings.max_rows:,} cells")
+    from pyarrow.parquet import ParquetFile  # slow to import
+
+    about = ParquetFile(stream).metadata
+    check_shape(about.num_rows, about.num_columns, settings)
     unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-    _check_bytes(unpacked, _BYTES_PER_ROW, settings)
+    _check_size(unpacked, unpacked, settings)
     # Text stays in dictionaries, where a long cell costs nothing to repeat.
-    texts = [field.name for field in file.schema_arrow if field.type in (pa.string(), pa.large_string())]
-    table = pyarrow.parquet.ParquetFile(stream, read_dictionary=texts).read(use_threads=False)
-    return table.to_pandas(date_as_object=False)
+    file = ParquetFile(stream, read_dictionary=range(about.num_columns))
+    return file.read(use_threads=False).to_pandas(date_as_object=False)
 
 
 def _unwrapped(grid: Grid, settings: DataSettings) -> Grid:
     """A spreadsheet that opens CSV with the wrong delimiter keeps each whole line in its first column."""
-    if len(grid.columns) != 1:
-        return grid
-    lines = grid.columns[0].to_pylist()
-    if sum(any(delimiter in line for delimiter in ",;\t") for line in lines) <= len(lines) / 2:
+    lines = grid.columns[0].to_pylist() if len(grid.columns) == 1 else []
+    if sum(bool(re.search("[,;\t]", line)) for line in lines) <= len(lines) / 2:
         return grid
     return text_grid("\n".join([*lines, ""]).encode("utf-8-sig"), settings)

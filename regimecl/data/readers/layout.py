@@ -1,23 +1,27 @@
 """Which columns of a table are which asset's prices."""
 
 import re
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from regimecl.data.readers.behaviour import Probe, bar_groups, between, changes, opens
-from regimecl.data.readers.cells import distinct, is_text, matches, sample
+from regimecl.data.readers.cells import distinct, matches, sample
+from regimecl.data.readers.columns import Column, NoTableError, RawTable
 from regimecl.data.readers.dates import CLOCK
-from regimecl.data.readers.header import NoTableError, RawTable, label_rank
+from regimecl.data.readers.grouping import grouped
+from regimecl.data.readers.header import heads_dates
 from regimecl.data.readers.numbers import parse_numbers
-from regimecl.data.readers.words import Meaning, fold, is_unit, meaning, role
+from regimecl.data.readers.words import fold, is_unit, meaning, role
+from regimecl.data.series import FIELDS
 from regimecl.errors import DataError
-from regimecl.settings.data import DataSettings, option
+from regimecl.settings.data import option
+from regimecl.wording import listed
 
-_CLOSES = ("adjusted close", "close")
-_VALUES = (*_CLOSES, "level", "return")
-_RANGE = ("open", "high", "low")
+_VALUES = {"adjusted close", "close", "level", "return"}
+_RANGE = {"open", "high", "low"}
 _ASIDES = ("split", "factor", "distribution", "currency", "other")
 _INITIALS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
 _TICKER = re.compile(r"[A-Z]{1,4}")  # LOW, OPEN and NAV are tickers too
@@ -25,319 +29,293 @@ _PROBE_ROWS, _MOST_PROBED = 250, 20
 _NAME_THE_COLUMN = f"name the closes with {option('columns')}"
 
 
-@dataclass(frozen=True)
-class Feed:
+class Feed(NamedTuple):
     """The columns of one asset, or of all those that the column `asset` names, by role.
 
     The role `level` stands for numbers whose label does not say what they are: prices, unless a setting says otherwise.
     """
 
-    name: str | None
-    roles: dict[str, int] = field(default_factory=dict)
+    roles: dict[str, Column]
+    name: str = ""
     guessed: bool = False
     """Whether the close was told from its numbers alone."""
-    implied: bool = False
-    """Whether it holds implied volatilities, and no prices."""
 
 
-def feeds_in(table: RawTable, settings: DataSettings) -> list[Feed]:
-    """The table's assets from left to right."""
-    blocks = _blocks(table, settings)
-    feeds = [
-        feed for date, members in blocks for feed in _Block(table, date, members, len(blocks) > 1, settings).feeds()
-    ]
-    if not feeds and settings.columns:
-        labels = ", ".join(table.label(place) for place in range(min(len(table.columns), 12)))
-        raise NoTableError(f"no column of numbers is called {' or '.join(settings.columns)}; it has {labels}")
-    if not feeds:
-        raise NoTableError(
-            f"no prices found: no column beside the dates holds closes; check the export, or {_NAME_THE_COLUMN}"
-        )
-    return feeds
-
-
-def _blocks(table: RawTable, settings: DataSettings) -> list[tuple[int, list[int]]]:
+def blocks_in(table: RawTable) -> list["Block"]:
     """Each date column with the columns that it dates: all of them, unless assets stand side by side."""
-    size = len(table.columns)
-    blocks = [(date, list(range(date + 1, end))) for date, end in pairwise([*sorted(table.dates), size])]
-    filled = all(any(table.kinds[place] != "text" for place in members) for _, members in blocks)
-    named = {any(_is_close(row[place]) for row in table.header for place in members) for _, members in blocks}
-    alike = len({table.label(date) for date in table.dates}) < len(table.dates)
-    if len(blocks) > 1 and filled and (alike or len(named) == 1):
-        return blocks
-    if alike:
+    columns, dates = table.columns, table.dates
+    starts = sorted(date.number - 1 for date in dates)
+    sides = [columns[start:end] for start, end in pairwise([*starts, len(columns)])]
+    filled = all(any(column.kind != "text" for column in side[1:]) for side in sides)
+    named = {any(meaning(cell).role in _VALUES for column in side[1:] for cell in column.header) for side in sides}
+    alike = len(set(map(str, dates))) < len(dates)
+    if len(sides) > 1 and filled and (alike or len(named) == 1):
+        blocks = [Block(date, members, side_by_side=True) for date, *members in sides]
+    elif alike:
         raise DataError("several columns hold dates; put each to the left of the prices that it dates")
-    return [(_day_of_prices(table, settings), [place for place in range(size) if place not in table.dates])]
+    else:
+        blocks = [Block(_day_of_prices(*dates), [column for column in columns if column not in dates])]
+    if blocks := [block for block in blocks if block.feeds]:
+        return blocks
+    if wanted := columns[0].settings.columns:
+        raise NoTableError(f"no column of numbers is called {listed(wanted, last='or')}; it has {names_of(columns)}")
+    raise NoTableError(
+        f"no prices found: no column beside the dates holds closes; check the export, or {_NAME_THE_COLUMN}"
+    )
 
 
-def _day_of_prices(table: RawTable, settings: DataSettings) -> int:
+def names_of(columns: Iterable[Column]) -> str:
+    return listed(dict.fromkeys(map(str, columns)), 8)
+
+
+def _day_of_prices(first: Column, *others: Column) -> Column:
     """Where labels do not decide, the earliest: a price is published and settled after its day."""
-    first, *others = table.dates
-    if any(label_rank(row[first]) < (2, 0) for row in table.header):
-        return first
-    for other in others:
-        one, two = (table.dates_in(at, settings).stamps[:_PROBE_ROWS].astype("M8[D]") for at in (first, other))
-        lag = (one - two) / np.timedelta64(1, "D")
-        first = other if np.mean((lag > 0) & (lag < 8)) > 0.5 and len(set(two)) > len(set(one)) / 2 else first
+    for other in () if heads_dates(first.header) else others:
+        one, two = (column.dates.stamps[:_PROBE_ROWS].astype("datetime64[D]") for column in (first, other))
+        if np.mean((one > two) & (one < two + 8)) > 0.5 and len(set(two)) > len(set(one)) / 2:
+            first = other
     return first
 
 
-def _is_close(label: str) -> bool:
-    found = meaning(label)
-    return found is not None and found.role in _VALUES
+class Block:
+    """A column of dates and its `members`: those that describe a row, which are `shared`, and the assets' `feeds`."""
 
-
-@dataclass
-class _Block:
-    table: RawTable
-    date: int
-    members: list[int]
-    side_by_side: bool
-    settings: DataSettings
-
-    def __post_init__(self) -> None:
-        rows = [row for row in self.table.header if any(row[place] for place in self.members)]
-        self.labelled = bool(rows)
-        # Nearest the body wins a tie; a row that also labels the dates beats a row of units below it.
-        self.labels = max(reversed(rows), key=self._fitness, default=[""] * len(self.table.columns))
-        if rows and self.labels is not rows[-1] and role(self.labels[self.date]) != "date":
-            self.labels, self.own = self._filled(self.labels), self.labels
-        else:
-            self.own = self.labels
-        self.others = [row for row in reversed(self.table.header) if row is not self.own]
+    def __init__(self, date: Column, members: list[Column], side_by_side: bool = False) -> None:
+        self.date, self.members, self.side_by_side, self.settings = date, members, side_by_side, date.settings
+        self.other_rows = self._give_labels()
         self.shared = self._shared_roles()
-        taken = self.shared.values()
-        self.numeric = [place for place in self.members if self.table.kinds[place] == "number" and place not in taken]
-        self.implied = [place for place in self.numeric if self._is_implied(place)]
-        self.numeric = [place for place in self.numeric if place not in self.implied]
-
-    def feeds(self) -> list[Feed]:
-        if self.settings.columns:
-            feeds = self._chosen()
-        elif not self.labelled:
-            feeds = self._unlabelled()
+        self.is_long = "asset" in self.shared
+        numeric = [column for column in members if column.kind == "number" and column not in self.shared.values()]
+        self.wanted = {fold(name.strip()) for name in self.settings.columns}
+        implied = [column for column in numeric if self._is_implied(column)]
+        self.numeric = [column for column in numeric if column not in implied]
+        if self.wanted:
+            self.feeds = self._chosen()
+        elif any(column.label for column in members):
+            fields = self._fields()
+            self.feeds = self._by_field(fields) or self._by_behaviour(fields) or self._wide(fields)
         else:
-            feeds = self._by_field(self._meanings()) or self._by_behaviour() or self._wide()
-        names = [feed.name for feed in feeds]
-        feeds += [Feed(self._owner(place, names), {"level": place}, implied=True) for place in self.implied]
-        return [replace(feed, roles={**self.shared, **feed.roles}) for feed in feeds]
+            self.feeds = self._unlabelled()
+        self.feeds += [Feed({"implied": column}, self._owner(column)) for column in implied]
 
-    def _is_implied(self, place: int) -> bool:
-        label = self.labels[place]
-        if fold(label) in map(fold, self.settings.columns):
-            return False
-        if fold(label) in ("iv", "ivol"):  # which are tickers too
-            return "asset" in self.shared or any(role(self.labels[other]) in _CLOSES for other in self.numeric)
-        return (found := meaning(label)) is not None and found.role == "implied"
+    def _row(self, row: int, merged: bool = False) -> dict[Column, str]:
+        """A row of the header. Where cells may be `merged`, an empty one repeats the last text."""
+        cells = [column.header[row] for column in self.members]
+        if merged:
+            start = self.date.header[row] if self.side_by_side else ""
+            _, *cells = accumulate(cells, lambda last, cell: cell or last, initial=start)
+        return dict(zip(self.members, cells, strict=True))
 
-    def _owner(self, place: int, names: list[str | None]) -> str | None:
-        """The asset whose implied volatility a column holds."""
-        if (found := meaning(self.labels[place])) and found.asset:
-            return found.asset
-        above = (self._filled(row)[place] for row in self.others)
-        return names[0] if len(names) == 1 else next((name for name in above if name in names or not names), None)
+    def _give_labels(self) -> list[int]:
+        """Label the members by one row of the header, and return the other rows, from the body up."""
+        rows = list(range(len(self.date.header)))[::-1]
+        best = max(rows, key=self._fitness)
+        spans_others = any(any(column.header[best + 1 :]) for column in self.members)
+        labels = self._row(best, spans_others and role(self.date.header[best]) != "date")
+        has_initials = set(map(str.lower, labels.values())) >= set("ohlc") and len(labels) <= 12
+        for column, label in labels.items():
+            column.label = _INITIALS.get(label.lower(), label) if has_initials else label
+        rows.remove(best)
+        return rows
 
-    def _fitness(self, row: list[str]) -> tuple[bool, int, bool, bool, int]:
-        cells = [row[place] for place in self.members]
-        roles = {role(cell) for cell in cells if not _TICKER.fullmatch(cell)} - {None}
-        closes = any(role(cell) in _VALUES for cell in cells)
-        heads_dates = role(row[self.date]) in ("date", "time", "asset")
-        return closes, len(roles) * closes, heads_dates, not all(map(is_unit, cells)), len(set(cells) - {""})
+    def _fitness(self, row: int) -> tuple[int, ...]:
+        """Nearest the body wins a tie; a row that also labels the dates beats a row of units below it."""
+        cells = set(self._row(row).values()) - {""}
+        roles = {role(cell) for cell in cells if not _TICKER.fullmatch(cell)} - {""}
+        closes = not _VALUES.isdisjoint(map(role, cells))
+        over_dates = role(self.date.header[row]) in ("date", "time", "asset")
+        return bool(cells), closes, len(roles) * closes, over_dates, not all(map(is_unit, cells)), len(cells)
 
-    def _filled(self, row: list[str]) -> list[str]:
-        """A row in which merged cells repeat their text."""
-        filled, last = list(row), row[self.date] if self.side_by_side else ""
-        for place in self.members:
-            filled[place] = last = row[place] or last
-        return filled
-
-    def _shared_roles(self) -> dict[str, int]:
-        """The columns that describe a row: its date, time, asset, market and currency."""
-        shared, table = {"date": self.date}, self.table
-        known = [(label.rank, place, label.role) for place in self.members if (label := self._exact(place))]
-        has_values = any(found in _VALUES for _, _, found in known)
-        for _, place, found in sorted(known):
-            if found in ("asset", "market") and (table.kinds[place] != "number" or has_values):
-                names = distinct(table.columns[place][:_PROBE_ROWS])[1].to_pylist()  # NA is a name here
-                prices = table.kinds[place] == "number" and 2 * sum("." in name for name in names) > len(names) > 2
-                serial = table.kinds[place] == "number" and len(names) == 1 and fold(self.labels[place]) == "name"
-                if any(names) and not prices and not serial:
-                    shared.setdefault(found, place)
-            elif found == "time" or (found == "currency" and table.kinds[place] == "text"):
-                shared.setdefault(found, place)
-        texts = [place for place in self.members if table.kinds[place] == "text" and is_text(table.columns[place])]
-        for place in texts:
-            if place in shared.values():
+    def _shared_roles(self) -> dict[str, Column]:
+        """The columns that describe a row: its time, asset, market and currency, and whether it is of a level."""
+        shared: dict[str, Column] = {}
+        has_values = any(column.role in _VALUES for column in self.members)
+        for column in sorted(self.members, key=lambda column: column.meaning.rank):
+            if column.role in ("asset", "market"):
+                fits = _holds_names(column) and (has_values or column.kind != "number")
+            else:
+                fits = column.role == "time" or (column.role in ("currency", "is level") and column.kind == "text")
+            if fits:
+                shared.setdefault(column.role, column)
+        for column in self.members:
+            if column.kind != "text" or column in shared.values():
                 continue
-            if matches(sample(table.columns[place]), CLOCK).mean() > 0.5:
-                shared.setdefault("time", place)
-            elif "asset" not in shared and not self._exact(place):
-                leads_the_row = not self.labelled and place < self.date
-                shared |= {"asset": place} if leads_the_row or self._tells_apart(place) else {}
+            if matches(sample(column.cells), CLOCK).mean() > 0.5:
+                shared.setdefault("time", column)
+            elif "asset" not in shared and not column.role and self._tells_assets(column):
+                shared["asset"] = column
         return shared
 
-    def _exact(self, place: int) -> Meaning | None:
-        found = meaning(self.labels[place])
-        return found if found and not found.asset else None
+    def _tells_assets(self, column: Column) -> bool:
+        """Whether it leads a row with no header, or dates repeat as a rule and it is what their rows differ in."""
+        if column.number < self.date.number and not any(member.label for member in self.members):
+            return True
+        days, names = distinct(self.date.cells)[0], distinct(column.cells)[0]
+        pairs = len(np.unique(days.astype(int) * len(days) + names))
+        return pairs > max(1.2 * (days.max() + 1), 0.9 * len(days))
 
-    def _tells_apart(self, place: int) -> bool:
-        """Whether dates repeat as a rule, and this column is what their rows differ in."""
-        days, names = distinct(self.table.columns[self.date])[0], distinct(self.table.columns[place])[0]
-        pairs = len(np.unique(days.astype("int64") * (names.max() + 1) + names))
-        return pairs > 1.2 * (days.max() + 1) and pairs > 0.9 * len(days)
+    def _is_implied(self, column: Column) -> bool:
+        label = fold(column.label)
+        if label in ("iv", "ivol"):  # which are tickers too
+            return label not in self.wanted and (self.is_long or any("close" in one.role for one in self.members))
+        return label not in self.wanted and column.meaning.role == "implied"
 
-    def _meanings(self) -> dict[int, Meaning]:
+    def _owner(self, column: Column) -> str:
+        """The asset whose implied volatility a column holds."""
+        names = [feed.name for feed in self.feeds]
+        above = names if len(names) == 1 else [self._row(row, merged=True)[column] for row in self.other_rows]
+        return column.meaning.asset or next((name for name in above if name in names or not names), "")
+
+    def _fields(self) -> list[Column]:
         """The numeric columns whose labels name a field, less those that are tickers among tickers."""
-        initials = {self.labels[place].lower(): place for place in self.numeric}
-        if set("ohlc") <= set(initials) and len(self.numeric) <= 10:
-            return {initials[key]: Meaning(name, 0) for key, name in _INITIALS.items() if key in initials}
-        found = {place: known for place in self.numeric if (known := meaning(self.labels[place]))}
-        found = {place: known for place, known in found.items() if known.role not in ("asset", "market")}
-        exact = {place: known for place, known in found.items() if not known.asset}
-        unknown = sum(bool(self.labels[place]) for place in self.numeric if place not in found)
-        roles = {known.role for known in exact.values()}
-        among_tickers = unknown >= len(exact) or roles.isdisjoint((*_VALUES, "high"))
-        if among_tickers and "asset" not in self.shared and not {"high", "low"} <= roles:
-            for place, known in exact.items():
-                label = self.labels[place].upper() if unknown > 4 * len(exact) else self.labels[place]
-                if _TICKER.fullmatch(label) or (unknown and known.role == "level"):
-                    del found[place]
-        if any(known.role in _VALUES for place, known in found.items() if place in exact):
-            return {place: known for place, known in found.items() if place in exact}
-        closed = {known.asset for known in found.values() if known.role in _VALUES}
-        ranges = [known for known in found.values() if known.role in _RANGE and known.asset in closed]
-        ranged = len(ranges) >= min(unknown + 1, 3)
-        priced = {known.asset for known in found.values() if known.role not in _ASIDES}
-        strays = unknown or priced - {*closed, ""}
-        return found if ranged or not strays else {place: found[place] for place in exact if place in found}
+        known = [column for column in self.numeric if column.meaning.role not in ("", "asset", "market")]
+        unknown = sum(bool(column.label) for column in self.numeric) - len(known)
+        exact, roles = [column for column in known if column.role], {column.role for column in known}
+        among_tickers = unknown >= len(exact) or roles.isdisjoint({*_VALUES, "high"})
+        if among_tickers and not self.is_long and not {"high", "low"} <= roles:
+            spelling = str.upper if unknown > 4 * len(exact) else str
+            exact = [one for one in exact if not _TICKER.fullmatch(spelling(one.label))]
+            exact = [one for one in exact if not unknown or one.role != "level"]
+        if any(column.role in _VALUES for column in exact):
+            return exact
+        # Labels such as `AAPL Close` count if they leave no stray column, or come with ranges.
+        known = [column for column in known if column in exact or not column.role]
+        meanings = [column.meaning for column in known]
+        closed = {one.asset for one in meanings if one.role in _VALUES}
+        ranged = sum(one.role in _RANGE and one.asset in closed for one in meanings) >= min(unknown + 1, 3)
+        strays = unknown or {one.asset for one in meanings if one.role not in _ASIDES} - {*closed, ""}
+        return known if ranged or not strays else exact
 
-    def _by_field(self, meanings: dict[int, Meaning]) -> list[Feed]:
-        names = self._names(meanings)
-        assets: dict[str, dict[str, int]] = {}
-        for place in sorted(meanings, key=lambda place: meanings[place].rank):
-            known = meanings[place]
-            if known.role not in ("date", "time", "currency", "volume", "other"):
-                assets.setdefault(known.asset or names.get(place, ""), {}).setdefault(known.role, place)
-        feeds = [Feed(name or None, roles) for name, roles in assets.items() if not set(_VALUES).isdisjoint(roles)]
-        if len(feeds) > 1 and "asset" in self.shared:
+    def _by_field(self, fields: list[Column]) -> list[Feed]:
+        names = self._names(fields)
+        fields = [one for one in fields if one.meaning.role not in ("date", "time", "currency", "volume", "other")]
+        feeds = [
+            Feed(_by_role(columns), name)
+            for name, columns in grouped(fields, lambda column: column.meaning.asset or names.get(column, "")).items()
+            if any(column.meaning.role in _VALUES for column in columns)
+        ]
+        if len(feeds) > 1 and self.is_long:
             raise DataError(f"several columns could be the close; {_NAME_THE_COLUMN}")
-        return sorted(feeds, key=lambda feed: min(feed.roles.values()))
+        return feeds
 
-    def _names(self, meanings: dict[int, Meaning]) -> dict[int, str]:
+    def _names(self, fields: list[Column]) -> dict[Column, str]:
         """Per column, the asset that another header row gives it."""
-        values = [place for place, known in meanings.items() if known.role in _VALUES]
-        needed = len({meanings[place] for place in values}) < len(values) or self.side_by_side
-        for row in sorted(self.others, key=lambda row: role(row[self.date]) != "asset"):
-            announced = role(row[self.date]) == "asset"
-            cells = self._filled(row) if needed or announced else row
-            names = {place: cells[place] for place in meanings}
-            given = set(names.values())
+        values = [column for column in fields if column.meaning.role in _VALUES]
+        needed = len({column.meaning for column in values}) < len(values) or self.side_by_side
+        for row in sorted(self.other_rows, key=lambda row: role(self.date.header[row]) != "asset"):
+            corner = self.date.header[row]
+            announced = role(corner) == "asset"
+            names = self._row(row, needed or announced)
+            given = {names[column] for column in fields}
             # Where names are needed, they may be currencies, or tickers such as LOW.
-            plausible = announced or (needed and len(given) > 1) or any(not (is_unit(n) or role(n)) for n in given)
-            if "" in given or not plausible:
-                continue
-            if needed and len({(names[place], meanings[place]) for place in values}) == len(values):
+            plausible = announced or (needed and len(given) > 1) or not all(is_unit(one) or role(one) for one in given)
+            if needed:
+                fitting = len({(names[column], column.meaning) for column in values}) == len(values)
+            else:
+                fitting = len(given) == 1 and (not corner or role(corner) in ("asset", "date"))
+            if plausible and fitting and "" not in given:
                 return names
-            if not needed and len(given) == 1 and (announced or not row[self.date] or role(row[self.date]) == "date"):
-                return names
-        if needed and not all(meanings[place].asset for place in values):
+        if needed and any(column.role for column in values):
             raise DataError(
-                f"several columns are called {self.table.label(values[0])}, and no header row names their assets; "
+                f"several columns are called {values[0]}, and no header row names their assets; "
                 f"add one, or {_NAME_THE_COLUMN}"
             )
         return {}
 
-    def _by_behaviour(self) -> list[Feed]:
+    def _by_behaviour(self, fields: list[Column]) -> list[Feed]:
         """One asset's bars, where the close has an unknown label and only one column can be it."""
-        meanings = {place: known for place, known in self._meanings().items() if not known.asset}
-        roles = {known.role: place for place, known in meanings.items() if known.role in _RANGE}
-        probe = self._probe([place for place in self.numeric if place not in meanings or place in roles.values()])
-        if {*_RANGE} <= roles.keys() and probe:
-            low, high = probe[roles["low"]], probe[roles["high"]]
-            inside = [place for place in probe if place not in meanings and between(low, high, probe[place]) > 0.95]
+        roles = {column.role: column for column in fields if column.role in _RANGE}
+        unknown = self._unknown(fields)
+        probe = self._probe([*unknown, *roles.values()])
+        if len(roles) == len(_RANGE) and probe:
+            inside = [one for one in unknown if between(probe[roles["low"]], probe[roles["high"]], probe[one]) > 0.95]
             if len(inside) == 1:
-                return [Feed(None, roles | {"close": inside[0]}, guessed=True)]
+                return [Feed(roles | {"close": inside[0]}, guessed=True)]
         if len(groups := bar_groups(probe)) == 1:
-            lowest, one, other, highest = groups[0]
-            for first, last in ((one, other), (other, one)):
-                if opens(probe[first], probe[last], margin=0.7) and last not in meanings:
-                    return [Feed(None, {"open": first, "high": highest, "low": lowest, "close": last}, guessed=True)]
+            low, *middle, high = groups[0]
+            for first, last in (middle, middle[::-1]):
+                if last in unknown and opens(probe[first], probe[last], margin=0.7):
+                    return [Feed(dict(zip(FIELDS, (first, high, low, last), strict=True)), guessed=True)]
         return []
 
-    def _wide(self) -> list[Feed]:
+    def _unknown(self, fields: list[Column]) -> list[Column]:
+        return [column for column in self.numeric if not (column.role and column in fields)]
+
+    def _wide(self, fields: list[Column]) -> list[Feed]:
         """A column for each asset."""
-        meanings = self._meanings()
-        if any(known.role in _RANGE and not known.asset for known in meanings.values()):
-            labels = ", ".join(map(self.table.label, self.numeric[:8]))
-            raise DataError(f"no column is a close (it has {labels}); {_NAME_THE_COLUMN}")
-        places = [
-            place
-            for place in self.numeric
-            if self.labels[place] and not (place in meanings and not meanings[place].asset)
-            if not re.fullmatch(r"(?i).+[\W_]volume|volume[\W_].+", self.labels[place])
-            if not (place < self.date and self._counts_rows(place))
+        if any(column.role in _RANGE for column in fields):
+            raise DataError(f"no column is a close (it has {names_of(self.numeric)}); {_NAME_THE_COLUMN}")
+        columns = [
+            column
+            for column in self._unknown(fields)
+            if not re.fullmatch(r"(?i)|.+[\W_]volume|volume[\W_].+", column.label)
+            if column.number > self.date.number or (abs(np.diff(self._first_numbers(column))) != 1).any()  # a count
         ]
-        probe = self._probe(places)
+        probe = self._probe(columns)
         derived = changes(probe) if self.settings.values == "prices" else set()
-        places = [place for place in places if place not in derived]
-        if len(places) > 1 and ("asset" in self.shared or bar_groups(probe)):
-            labels = ", ".join(map(self.table.label, places[:8]))
-            raise DataError(f"it is not clear which of {labels} is the close; {_NAME_THE_COLUMN}")
-        if derived and len(places) == 1:
-            return [Feed(None, {"level": places[0]})]
-        return [Feed(self.labels[place], {"level": place}) for place in places]
+        columns = [column for column in columns if column not in derived]
+        if len(columns) > 1 and (self.is_long or bar_groups(probe)):
+            raise DataError(f"it is not clear which of {names_of(columns)} is the close; {_NAME_THE_COLUMN}")
+        return [Feed({"level": column}, "" if derived and len(columns) == 1 else column.label) for column in columns]
 
     def _unlabelled(self) -> list[Feed]:
         if len(self.numeric) < 2:
-            return [Feed(None, {"level": place}) for place in self.numeric]
+            return [Feed({"level": column}) for column in self.numeric]
         if len(self.numeric) >= 4:
             first, high, low, last = self._probe(self.numeric[:4]).values()
             if between(low, high, first, last) > 0.8 and opens(first, last):
-                return [Feed(None, dict(zip((*_RANGE, "close"), self.numeric, strict=False)))]
+                return [Feed(dict(zip(FIELDS, self.numeric, strict=False)))]
         raise DataError(f"it has no header and {len(self.numeric)} columns of numbers; add one, or {_NAME_THE_COLUMN}")
 
     def _chosen(self) -> list[Feed]:
         """The columns that the user named, with the open, high and low that go with them."""
-        wanted = {fold(name.strip()) for name in self.settings.columns}
-        known = {place: found for place in self.numeric if (found := self._exact(place))}
+        numbers = self.wanted - {column.label for column in self.members}
         chosen = [
-            place
-            for place in self.numeric
-            if wanted & {fold(cell) for cell in (self.labels[place], *(row[place] for row in self.others))}
-            or (str(place + 1) in wanted and str(place + 1) not in self.labels)
+            column
+            for column in self.numeric
+            if self.wanted.intersection(map(fold, [column.label, *column.header])) or str(column.number) in numbers
         ]
-        if any(place in known and known[place].role in _VALUES for place in chosen):
-            closes = {known[place].role for place in chosen if place in known}
-            beside = {*_RANGE, "close"} if "adjusted close" in closes else set(_RANGE)
-            fields = {place: found for place, found in known.items() if place in chosen or found.role in beside}
-            if len(chosen) == 1 and sum(found == known[chosen[0]] for found in known.values()) > 1:
-                return [Feed(self._name_above(chosen[0]), {"level": chosen[0]})]
-            return self._by_field(fields)
+        roles = {column.role for column in chosen}
         if len(chosen) == 1:
-            ranges = {found.role: place for place, found in known.items() if found.role in _RANGE}
-            plain = [place for place, found in known.items() if found.role == "close"]
-            if len(ranges) > 1 and plain and chosen[0] not in known:  # the range is that of the plain close
-                return [Feed(None, {"adjusted close": chosen[0], "close": plain[0]} | ranges)]
-            if len(ranges) > 1 or "asset" in self.shared or not self.labelled or bar_groups(self._probe(self.numeric)):
-                return [Feed(None, {"level": chosen[0]} | ({} if chosen[0] in known else ranges))]
-        if len(chosen) > 1 and "asset" in self.shared:
+            (column,) = chosen
+            known = _by_role(one for one in self.numeric if one.role)
+            ranges = {key: known[key] for key in _RANGE & known.keys() if not column.role}
+            if column.role in _VALUES and sum(one.meaning == column.meaning for one in self.numeric) > 1:
+                above = (column.header[row] for row in self.other_rows)
+                return [Feed({"level": column}, next((name for name in above if not is_unit(name)), ""))]
+            if len(ranges) > 1 and "close" in known:  # the range is that of the plain close
+                return [Feed({"adjusted close": column, "close": known["close"], **ranges})]
+            among_bars = len(_RANGE & known.keys()) > 1 or bar_groups(self._probe(self.numeric))
+            if column.role not in _VALUES and (among_bars or self.is_long or not column.label):
+                return [Feed({"level": column, **ranges})]
+        if roles & _VALUES:
+            beside = {*_RANGE, "close"} if "adjusted close" in roles else _RANGE
+            return self._by_field([one for one in self.numeric if one.role in beside or (one.role and one in chosen)])
+        if len(chosen) > 1 and self.is_long:
             raise DataError(f"each row is one asset's, so give {option('columns')} a single column")
-        return [Feed(self.labels[place] or f"column {place + 1}", {"level": place}) for place in chosen]
+        return [Feed({"level": column}, column.label or str(column)) for column in chosen]
 
-    def _name_above(self, place: int) -> str | None:
-        return next((row[place] for row in self.others if not is_unit(row[place])), None)
-
-    def _probe(self, places: list[int]) -> Probe:
+    def _probe(self, columns: list[Column]) -> Probe:
         """Of no column if there are many, as those are assets."""
-        if len(places) > _MOST_PROBED:
+        if len(columns) > _MOST_PROBED:
             return {}
-        rows = np.argsort(self.table.dates_in(self.date, self.settings).stamps[:_PROBE_ROWS], kind="stable")
-        if "asset" in self.shared:
-            rows = rows[distinct(self.table.columns[self.shared["asset"]][:_PROBE_ROWS])[0][rows] == 0]
-        return {place: self._first_numbers(place)[rows] for place in places}
+        rows = self.date.dates.stamps[:_PROBE_ROWS].argsort(kind="stable")
+        if self.is_long:
+            rows = rows[distinct(self.shared["asset"].cells[:_PROBE_ROWS])[0][rows] == 0]
+        return {column: self._first_numbers(column)[rows] for column in columns}
 
-    def _first_numbers(self, place: int) -> np.ndarray:
-        return parse_numbers(self.table.columns[place][:_PROBE_ROWS], self.settings.decimal, lambda mark: mark).values
+    def _first_numbers(self, column: Column) -> np.ndarray:
+        return parse_numbers(column.cells[:_PROBE_ROWS], self.settings.decimal).values
 
-    def _counts_rows(self, place: int) -> bool:
-        return bool((np.abs(np.diff(self._first_numbers(place))) == 1).all())
+
+def _by_role(columns: Iterable[Column]) -> dict[str, Column]:
+    """The best column for each role, which is the first among equals."""
+    return {one.meaning.role: one for one in sorted(columns, key=lambda column: column.meaning.rank)[::-1]}
+
+
+def _holds_names(column: Column) -> bool:
+    """Numbers may be codes, unless they have decimals, or are one serial under `name`."""
+    names = distinct(column.cells[:_PROBE_ROWS])[1].to_pylist()  # NA is a name here
+    prices = 2 * sum("." in name for name in names) > len(names) > 2
+    serial = len(names) == 1 and fold(column.label) == "name"
+    return any(names) and not (column.kind == "number" and (prices or serial))

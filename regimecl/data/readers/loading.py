@@ -1,23 +1,23 @@
 """Each kind of source as unchecked histories."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 
 from regimecl.data.checks.findings import Extract
 from regimecl.data.covariates import IMPLIED_VOL
+from regimecl.data.readers.columns import NoTableError
 from regimecl.data.readers.extract import extract
 from regimecl.data.readers.files import SUFFIXES, read_file
-from regimecl.data.readers.header import NoTableError, table_in, table_of
+from regimecl.data.readers.header import table_in, table_of
 from regimecl.data.readers.yahoo import PREFIX, Yahoo, download
 from regimecl.data.series import DateRange, PriceSeries, clean_name, histories_in, is_laid_out
 from regimecl.errors import DataError, SettingsError, blaming
+from regimecl.io.atomic import PathLike
 from regimecl.settings import Settings
 from regimecl.settings.data import DataSettings, option
 
@@ -33,6 +33,11 @@ def name_of(source: Any) -> str:
     return clean_name(os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "name", "file"))
 
 
+def stem_of(path: PathLike) -> str:
+    """`spx` of data/spx.2024.csv."""
+    return clean_name(Path(path).name.split(".")[0])
+
+
 def expanded(source: Any) -> list[Any]:
     """A folder's price files by name, a list's sources, or else the source itself."""
     if isinstance(source, list | tuple):
@@ -40,7 +45,7 @@ def expanded(source: Any) -> list[Any]:
     if not isinstance(source, str | os.PathLike) or source == SAMPLE or not os.fspath(source):
         return [source]
     try:
-        entries = sorted(Path(source).expanduser().iterdir(), key=lambda entry: entry.name)
+        entries = sorted(Path(source).expanduser().iterdir(), key=str)
     except (OSError, ValueError, RuntimeError):
         return [source]
     wanted = [entry for entry in entries if entry.suffix.lower() in SUFFIXES and not entry.is_dir()]
@@ -64,14 +69,13 @@ def load(source: Any, window: DateRange, settings: DataSettings, yahoo: Yahoo) -
         elif isinstance(source, str) and source.lower().startswith(PREFIX):
             found = download(source[len(PREFIX) :], window, settings, yahoo)
         else:
-            found = _file(source, clean_name(Path(name).name.split(".")[0]) or _UNNAMED, window, settings)
+            found = _file(_opened(source), stem_of(name) or _UNNAMED, window, settings)
     return replace(found, source=name)
 
 
 @cache
 def _sample() -> list[PriceSeries]:
-    with (files("regimecl.data") / "sample.csv.gz").open("rb") as stream:
-        found = _file(stream, SAMPLE, DateRange(), DataSettings())
+    found = _file(Path(__file__).parents[1] / "sample.csv.gz", SAMPLE, DateRange(), DataSettings())
     return [replace(history, market="us") for history in found.histories]
 
 
@@ -80,50 +84,51 @@ def sample_assets() -> tuple[str, ...]:
 
 
 def _pandas(prices: pd.DataFrame | pd.Series, window: DateRange, settings: DataSettings) -> Extract:
-    if isinstance(prices, pd.DataFrame):
-        return extract(table_of(prices, "a DataFrame"), _UNNAMED, window, settings)
-    label = prices.name[-1] if isinstance(prices.name, tuple) else prices.name
-    table = table_of(prices.to_frame("value"), "a Series")
-    name = _UNNAMED if label is None else clean_name(label) or _UNNAMED
-    return extract(table, name, window, settings.model_copy(update={"columns": ()}))
+    form, name = f"a {type(prices).__name__}", ""
+    if isinstance(prices, pd.Series):
+        label = prices.name[-1] if isinstance(prices.name, tuple) else prices.name
+        name = "" if label is None else clean_name(label)
+        prices, settings = prices.to_frame("value"), settings.model_copy(update={"columns": ()})
+    return extract(table_of(prices, form, settings), name or _UNNAMED, window, settings)
 
 
-def _file(source: Any, name: str, window: DateRange, settings: DataSettings) -> Extract:
-    if isinstance(source, str | os.PathLike):
-        if "://" in os.fspath(source):
-            raise SettingsError("addresses are not fetched; download the file first, or use yahoo:TICKER")
-        if not os.fspath(source) or "\0" in os.fspath(source):
-            raise SettingsError("that is not a path; give a price file, a folder, `sample` or yahoo:TICKER")
-        source = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on a name such as ~x.csv)
-        if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
-            raise DataError(f"the folder holds no price files ({', '.join(SUFFIXES)}); check the path")
-    elif not hasattr(source, "read"):
+def _opened(source: Any) -> Path | IO[bytes]:
+    """A file's path, or a file that is open."""
+    if hasattr(source, "read"):
+        return source
+    if not isinstance(source, str | os.PathLike):
         raise SettingsError(f"prices cannot be a {type(source).__name__}; give a DataFrame, a Series or a path")
-    contents = read_file(source, settings)
+    path = os.path.expanduser(source)  # noqa: PTH111 (Path.expanduser raises on a name such as ~x.csv)
+    if "://" in path:
+        raise SettingsError("addresses are not fetched; download the file first, or use yahoo:TICKER")
+    if not path or "\0" in path:
+        raise SettingsError("that is not a path; give a price file, a folder, `sample` or yahoo:TICKER")
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        raise DataError(f"the folder holds no price files ({', '.join(SUFFIXES)}); check the path")
+    return Path(path)
+
+
+def _file(file: Path | IO[bytes], name: str, window: DateRange, settings: DataSettings) -> Extract:
+    contents = read_file(file, settings)
     if isinstance(contents, pd.DataFrame):
-        return extract(table_of(contents, "Parquet"), name, window, settings)
-    sheets, empty = [], []
+        return extract(table_of(contents, "Parquet", settings), name, window, settings)
+    sheets, faults = {}, []
     for grid in contents:
-        guess = grid.guessed_code_page and f"; if it is not in {grid.guessed_code_page}, give {option('encoding')}"
         try:
-            sheets.append((grid.sheet, extract(table_in(grid), name, window, settings)))
-        except NoTableError as error:
-            empty.append(DataError(f"{error}{guess}"))
+            sheets[clean_name(grid.sheet)] = extract(table_in(grid, settings), name, window, settings)
         except DataError as error:
-            raise DataError(f"{grid.form}: {error}" if grid.sheet else f"{error}{guess}") from None
+            guess = grid.guessed_code_page and f"; if it is not in {grid.guessed_code_page}, give {option('encoding')}"
+            faults.append(DataError(f"{grid.form}: {error}" if grid.sheet else f"{error}{guess}"))
+            if not isinstance(error, NoTableError):
+                raise faults[-1] from None
     if not sheets:
-        raise empty[0] if empty else DataError("no prices found: the workbook has no visible sheet")
-    if len(sheets) == 1:
-        return sheets[0][1]
-
-    def named(sheet: str, histories: Sequence[PriceSeries]) -> list[PriceSeries]:
-        return [replace(one, asset=clean_name(sheet)) if one.asset == name and sheet else one for one in histories]
-
+        raise faults[0] if faults else DataError("no prices found: the workbook has no visible sheet")
+    found = [one.renamed(name, sheet) if len(sheets) > 1 else one for sheet, one in sheets.items()]
     return Extract(
-        [history for sheet, found in sheets for history in named(sheet, found.histories)],
-        ". ".join(found.description for _, found in sheets),
-        [notice for _, found in sheets for notice in found.notices],
-        [history for sheet, found in sheets for history in named(sheet, found.implied)],
+        [history for one in found for history in one.histories],
+        ". ".join(one.description for one in found),
+        [notice for one in found for notice in one.notices],
+        [history for one in found for history in one.implied],
     )
 
 

@@ -2,41 +2,35 @@
 
 import re
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, starmap
 from pathlib import PurePath
 
 import numpy as np
 
 from regimecl.data.checks.findings import Extract
 from regimecl.data.readers.files import SUFFIXES
+from regimecl.data.readers.grouping import grouped
 from regimecl.data.series import PriceSeries
 
 
 def told_apart(sources: list[Extract], merging: bool) -> list[Extract]:
     """With such files named after themselves. `merging` says that the user expects their prices to conflict."""
-    namesakes: dict[str, list[int]] = {}
-    for place, source in enumerate(sources):
-        if len(source.priced) == 1 and PurePath(source.source).suffix.lower() in SUFFIXES:
-            namesakes.setdefault(source.priced[0].asset, []).append(place)
-    renamed = list(sources)
-    for asset, places in namesakes.items():
-        paths = [PurePath(sources[place].source) for place in places]
-        names = [_full_name(path) for path in paths]
+    files = [one for one in sources if len(one.priced) == 1 and PurePath(one.source).suffix.lower() in SUFFIXES]
+    renamed = {}
+    for asset, namesakes in grouped(files, lambda file: file.priced[0].asset).items():
+        paths = [PurePath(file.source) for file in namesakes]
+        names = list(map(_full_name, paths))
         listings = len(set(names)) > 1 and all(re.fullmatch(rf"{re.escape(asset)}(\.[A-Z]{{1,2}})?", n) for n in names)
-        histories = sorted((sources[place].priced[0].in_order() for place in places), key=lambda one: one.stamps[0])
-        if not listings and (merging or not any(_unlike(*pair) for pair in pairwise(histories))):
-            continue
         if len(set(names)) == 1:
-            names = [f"{path.parent.name}/{name}" for path, name in zip(paths, names, strict=True)]
-        for place, name in zip(places, names, strict=True) if len(set(names)) > 1 else ():
-            source, notice = (
-                sources[place],
-                f"named {name}, as other files hold another instrument under the name {asset}",
-            )
-            own, implied = ([replace(one, asset=name) for one in some] for some in (source.priced, source.implied))
-            notices = (*source.notices, *[notice] * (not listings))
-            renamed[place] = replace(source, histories=own, implied=implied, notices=notices)
-    return renamed
+            names = [f"{path.parent.name}/{names[0]}" for path in paths]
+        histories = sorted((file.priced[0] for file in namesakes), key=lambda one: one.stamps.min())
+        if len(set(names)) > 1 and (listings or (not merging and any(starmap(_unlike, pairwise(histories))))):
+            for file, name in zip(namesakes, names, strict=True):
+                told = (
+                    [] if listings else [f"named {name}, as other files hold another instrument under the name {asset}"]
+                )
+                renamed[id(file)] = replace(file.renamed(asset, name), notices=[*file.notices, *told])
+    return [renamed.get(id(one), one) for one in sources]
 
 
 def _full_name(path: PurePath) -> str:

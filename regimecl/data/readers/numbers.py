@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regimecl.data.readers.cells import Column, is_text, matches, present, quoted
+from regimecl.data.readers.cells import Cells, is_text, matches, present, quoted
 from regimecl.data.readers.words import CURRENCIES
 from regimecl.errors import DataError
 from regimecl.settings.data import DataSettings, option
@@ -37,8 +37,7 @@ _MISSING_CODES = (-99.99, -999.0)
 """What files of returns write for a missing one."""
 
 
-@dataclass(frozen=True)
-class Numbers:
+class Numbers(NamedTuple):
     values: np.ndarray
     """NaN where a cell is missing, and infinite where it is not a number."""
     mark: str | None = None
@@ -46,51 +45,48 @@ class Numbers:
     percent: bool = False
     """Whether cells had a percent sign; those have been divided by 100."""
 
+    def as_shown(self) -> np.ndarray:
+        """A yield of 2.5% is 2.5, so that a basis point is 0.01 with or without the sign."""
+        return (self.values * 100).round(12) if self.percent else self.values
 
-def parse_numbers(column: Column, decimal: str | None, elsewhere: Callable[[str], str | None]) -> Numbers:
+
+def parse_numbers(cells: Cells, decimal: str | None, elsewhere: Callable[[str], str | None] = str) -> Numbers:
     """The cells as floats. If they fit both styles, `elsewhere` is given their separator and asked for the mark."""
-    if not is_text(column):
-        return Numbers(np.asarray(column.cast(pa.float64(), safe=False).fill_null(np.nan)))
-    if decimal != "," and (plain := _plain_floats(column, elsewhere)) is not None:
-        return Numbers(plain, ".")
-    cells = present(column)
-    if decimal != "," and (plain := _plain_floats(cells.drop_null(), elsewhere)) is not None:
-        values = np.full(len(cells), np.nan)
-        values[np.asarray(cells.is_valid())] = plain
-        return Numbers(values, ".")
-    bare = _bare(cells)
+    if not is_text(cells):
+        return Numbers(np.asarray(cells.cast("float64", safe=False)))
+    if decimal != "," and (plain := _plain(cells, elsewhere) or _plain(present(cells), elsewhere)):
+        return plain
+    cells = present(cells)
+    bare, percent = _bare(cells), matches(cells, r".*%\)?")
     mark = decimal or _mark_of(bare) or _settled(bare, elsewhere)
-    percent = matches(cells, r".*%\)?")
-    return Numbers(_floats(bare, mark) / np.where(percent, 100, 1), mark, bool(percent.any()))
+    return Numbers(_floats(bare, mark) / np.where(percent, 100, 1), mark, percent.any())
 
 
-def decimal_mark(cells: Column) -> str | None:
+def decimal_mark(cells: Cells) -> str | None:
     """The mark that these cells prove, if any: 1,36 proves a comma, and 1,378 nothing."""
     return _mark_of(_bare(cells))
 
 
-def are_numbers(cells: Column) -> np.ndarray:
+def are_numbers(cells: Cells) -> np.ndarray:
     """Per text cell, whether it is a number in either style."""
     return matches(_bare(pc.utf8_trim_whitespace(cells)), "|".join(_STYLES.values()))
 
 
-def _plain_floats(cells: Column, elsewhere: Callable[[str], str | None]) -> np.ndarray | None:
+def _plain(cells: Cells, elsewhere: Callable[[str], str | None]) -> Numbers | None:
     """The fast way, for a column that Arrow can read as it is and in which a point clearly marks decimals."""
-    if cells.null_count:
-        return None
+    first = cells.drop_null()[:20]
     try:
-        first = cells[:20]
-        first.cast(pa.float64())  # a long column is slow to fail
-        values = np.asarray(cells.cast(pa.float64()))
+        first.cast("float64")  # a long column is slow to fail
+        numbers = Numbers(np.asarray(cells.cast("float64")), ".")
     except pa.ArrowInvalid:
         return None
     if any(map(_PROVES_POINT.fullmatch, first.to_pylist())):
-        return values
-    points = pc.sum(pc.match_substring(cells, ".")).as_py()
-    return values if not points or (points == len(cells) and elsewhere(".") == ".") else None
+        return numbers
+    points = pc.match_substring(cells, ".")
+    return numbers if not pc.any(points).as_py() or (pc.all(points).as_py() and elsewhere(".") == ".") else None
 
 
-def _bare(cells: Column) -> Column:
+def _bare(cells: Cells) -> Cells:
     """Without currencies, percent signs and the spaces between thousands."""
     if matches(cells.drop_null(), r"-?[\d.,]+").all():
         return cells
@@ -101,14 +97,13 @@ def _bare(cells: Column) -> Column:
     return cells
 
 
-def _mark_of(bare: Column) -> str | None:
+def _mark_of(bare: Cells) -> str | None:
     bare = bare.filter(~matches(bare, _SCIENTIFIC))
     point, comma = matches(bare, _STYLES["."]), matches(bare, _STYLES[","])
-    points, commas = np.count_nonzero(point & ~comma), np.count_nonzero(comma & ~point)
-    return None if points == commas == 0 else "." if points >= commas else ","
+    return None if (point == comma).all() else "." if point.sum() >= comma.sum() else ","
 
 
-def _settled(bare: Column, elsewhere: Callable[[str], str | None]) -> str:
+def _settled(bare: Cells, elsewhere: Callable[[str], str | None]) -> str:
     either = matches(bare, _EITHER)
     if not either.any():
         return "."
@@ -128,10 +123,10 @@ def _settled(bare: Column, elsewhere: Callable[[str], str | None]) -> str:
     )
 
 
-def _floats(bare: Column, mark: str) -> np.ndarray:
+def _floats(bare: Cells, mark: str) -> np.ndarray:
     plain = pc.replace_substring(pc.replace_substring(bare, "," if mark == "." else ".", ""), mark, ".")
     readable = pc.if_else(matches(bare, _SCIENTIFIC), bare, pc.if_else(matches(bare, _STYLES[mark]), plain, "inf"))
-    return np.where(np.asarray(bare.is_null()), np.nan, np.asarray(readable.cast(pa.float64())))
+    return np.where(bare.is_null(), np.nan, readable.cast("float64"))
 
 
 def as_simple_returns(numbers: Numbers, settings: DataSettings) -> np.ndarray:

@@ -2,10 +2,10 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,15 @@ from regimecl.data.calendars import Calendar
 from regimecl.data.checks.cautions import note_oddities
 from regimecl.data.checks.findings import Extract, Finding, Reading, shortened
 from regimecl.data.checks.implied import as_fractions
-from regimecl.data.checks.inspection import Inspection, RefusedError
+from regimecl.data.checks.inspection import Inspection, RefusedError, concatenated
 from regimecl.data.checks.ranges import with_sound_ranges
 from regimecl.data.checks.rates import refuse_rate
 from regimecl.data.checks.refusals import checked
 from regimecl.data.checks.spikes import without_spikes
 from regimecl.data.checks.weekends import sessions_only
 from regimecl.data.covariates import IMPLIED_VOL
+from regimecl.data.panel import NEVER
+from regimecl.data.readers.grouping import grouped
 from regimecl.data.readers.loading import SAMPLE, expanded, load, name_of
 from regimecl.data.readers.naming import told_apart
 from regimecl.data.readers.notices import said_unasked, with_notices
@@ -35,6 +37,8 @@ from regimecl.settings.dates import DateLike, last_day
 log = logging.getLogger(__name__)
 
 Earlier = Callable[[str], PriceSeries | None]
+
+_ASSET = attrgetter("asset")
 
 
 def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **options: Any) -> pd.DataFrame:
@@ -121,23 +125,15 @@ def read_series(source: Any, settings: Settings, implied: bool = False) -> list[
     for one in loaded:
         for line in (*(f"{one.source}: {notice}" for notice in one.notices), *one.findings):
             warn_once(str(line))
-    chosen = ((implied and one.implied) or one.histories or one.implied for one in loaded)
+    chosen = (series for one in loaded for series in (implied and one.implied) or one.histories or one.implied)
     with blaming(name_of(source)):
-        return [_by_day(pieces, strict=True) for pieces in _by_asset(chain.from_iterable(chosen)).values()]
-
-
-def _by_asset(histories: Iterable[PriceSeries]) -> dict[str, list[PriceSeries]]:
-    pieces: dict[str, list[PriceSeries]] = {}
-    for history in histories:
-        pieces.setdefault(history.asset, []).append(history)
-    return pieces
+        return [_by_day(pieces, strict=True) for pieces in grouped(chosen, _ASSET).values()]
 
 
 def _by_day(pieces: list[PriceSeries], strict: bool = False) -> PriceSeries:
     """The last value of each day. If `strict`, it must be a number, and the day's only one."""
-    stamps, bars = np.concatenate([one.stamps for one in pieces]), np.hstack([one.bars for one in pieces])
-    series = PriceSeries(pieces[0].asset, stamps, bars, pieces[0].market).in_order()
-    repeated = np.append(series.gaps() == 0, False)[: len(stamps)]
+    series = concatenated(pieces, pieces[0]).in_order()
+    repeated = np.diff(series.days, append=NEVER) == 0
     if strict and (faulty := np.isinf(series.close) | (repeated & (series.close != np.roll(series.close, -1)))).any():
         fault = "the value is not a number, or there are several; correct the source"
         raise DataError(f"{series.asset}, {series.day(int(faulty.argmax()))}: {fault}")
@@ -179,7 +175,7 @@ def _read(
                 failures[name_of(source)] = error
     read = told_apart(read, merging=not {"keep-first", "keep-last"}.isdisjoint(data.repair))
     findings = [finding for loaded in read for finding in loaded.findings]
-    pieces = _by_asset(history for loaded in read for history in loaded.priced)
+    pieces = grouped((history for loaded in read for history in loaded.priced), _ASSET)
     histories = []
     for asset, parts in pieces.items():
         market = _market(asset, parts, data)
@@ -198,7 +194,7 @@ def _read(
         findings += _unknown_levels(data.levels, list(pieces))
     if histories:
         findings = [_passed_over(one, skipping) if one.severity == "refused" else one for one in findings]
-    prices = _with_implied(frame_of(histories), _by_asset(one for loaded in read for one in loaded.implied))
+    prices = _with_implied(frame_of(histories), grouped((one for loaded in read for one in loaded.implied), _ASSET))
     return Reading(prices, tuple(loaded.origin for loaded in read), tuple(findings), failures)
 
 

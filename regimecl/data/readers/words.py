@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
+from regimecl.data.readers.grouping import grouped
 from regimecl.data.series import currency_code
 
 _WORD = re.compile(r"[^\W_]+|%")
@@ -12,8 +14,20 @@ _WORD = re.compile(r"[^\W_]+|%")
 
 def fold(text: str) -> str:
     """`text` without case or accents."""
+    if text.isascii():
+        return text.lower()
     letters = unicodedata.normalize("NFKD", text.casefold().replace("ł", "l").replace("\u0131", "i"))
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def bare(text: str) -> str:
+    """`text` folded, and without spaces or punctuation."""
+    return re.sub(r"[\W_]", "", fold(text))
+
+
+def lookalikes(names: Iterable[str]) -> list[list[str]]:
+    """Each group of names that differ only in case, accents or a last point."""
+    return [group for group in grouped(dict.fromkeys(names), lambda name: fold(name).rstrip(".")).values() if group[1:]]
 
 
 def _listed(words: str) -> list[str]:
@@ -24,13 +38,11 @@ CURRENCIES = frozenset(
     _listed("""usd eur gbp gbx jpy chf cad aud nzd cny rmb hkd sgd inr krw brl mxn pln czk huf sek nok dkk zar rub
     usdt euro euros""")
 )
-MISSING = frozenset(
-    {"", ".", "..", "...", "-", "--", "---", "\u2013", "\u2014", "?", "#n/a n/a", "#n/a field not applicable"}
-    | {"no data", "not available", "closed", "holiday", "bank holiday", "market closed"}
-    | set(
-        _listed(r"na n/a n.a. n.a #n/a #na <na> nan -nan nat null none nil nd n/d n.d. k.a. #nv #n/d brak missing \n")
-    )
-)
+MISSING = [
+    *("", "#n/a n/a", "#n/a field not applicable", "no data", "not available", "bank holiday", "market closed"),
+    *_listed(""". .. ... - -- --- \u2013 \u2014 ? closed holiday na n/a n.a. n.a #n/a #na <na> nan -nan nat null none
+    nil nd n/d n.d. k.a. #nv #n/d brak missing \\n"""),
+]
 
 # Labels are compared without spaces, punctuation, currencies and _FILLERS. An earlier name beats a later one.
 _ROLES = {
@@ -45,6 +57,7 @@ _ROLES = {
         tckrsymb schemecode тикер 代码 股票代码 コード""",
     "market": "market markt marché mercado rynek",
     "currency": "currency ccy crncy curcd currencycode währung devise divisa moneda moeda valuta waluta 币种 通貨",
+    "is level": "islevel",
     "close": """close closing closelast lastclose officialclose schluss schlusskurs schlusspreis clôture fermeture
         cierre fechamento fecho zamknięcie zamknięcia chiusura slot slotkoers stängning slutkurs kapanis закрытие
         收盘 收盘价 收盤 收盤價 終値 종가 clot clspric penutupan settle settlement last lasttraded lasttrade latest
@@ -86,7 +99,6 @@ _AFFIXES = "|".join(
 """What marks an adjusted price only when it is joined to a known name, with or without a space."""
 _ADJUSTED_FOR = frozenset(_listed("for and or split splits dividend dividends capital gain distributions"))
 _UNITS = CURRENCIES | frozenset(_listed("unit units points pts shares percent % pence cents local yyyy mm dd"))
-_PRICE_ROLES = ("open", "high", "low", "close")
 _KNOWN = {name: (role, rank) for role, names in _ROLES.items() for rank, name in enumerate(_listed(names))}
 
 _MONTHS = """january januar jänner janvier enero janeiro styczeń stycznia gennaio januari
@@ -102,13 +114,13 @@ _MONTHS = """january januar jänner janvier enero janeiro styczeń stycznia genn
     november novembre noviembre novembro listopad listopada
     december dezember décembre diciembre dezembro grudzień grudnia dicembre"""
 MONTHS = {
-    name[:length]: number
+    name[:length]: str(number)
     for number, names in enumerate(_MONTHS.splitlines(), start=1)
     for name in _listed(names)
     for length in range(3, len(name) + 1)
     if name[:length] != "jui"  # juin or juillet
 }
-DATE_FILLERS = frozenset(
+DATE_WORDS = frozenset(MONTHS).union(
     name[:length]
     for name in _listed("""monday tuesday wednesday thursday friday saturday sunday montag dienstag mittwoch
     donnerstag freitag samstag sonntag lundi mardi mercredi jeudi vendredi samedi dimanche lunes martes miércoles
@@ -118,22 +130,22 @@ DATE_FILLERS = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Meaning:
+class Meaning(NamedTuple):
     """What a column's label says. Adjusted prices have the roles `adjusted close`, `adjusted open` and so on."""
 
-    role: str
-    rank: int
+    role: str = ""
+    """Empty if the label is not known."""
+    rank: int = 0
     """Among columns of one role, the lowest is used."""
     asset: str = ""
     """The rest of a label such as `AAPL.Close`."""
 
 
 @lru_cache(maxsize=2**15)
-def meaning(label: str) -> Meaning | None:
+def meaning(label: str) -> Meaning:
     """The meaning of a label that is a known name, or that starts or ends with one."""
     if (joined := re.fullmatch(r"([A-Z]{2,5})\.([A-Z][a-z]+)", label)) and (part := _whole([joined[2].lower()])):
-        return Meaning(part.role, part.rank, joined[1])  # LOW.Adjusted is no adjusted low
+        return part._replace(asset=joined[1])  # LOW.Adjusted is no adjusted low
     spans = list(_WORD.finditer(label[:200]))
     words = [fold(span[0]) for span in spans]
     if whole := _whole(words[1:] if re.match(r"\d[a-z]?\. ", label) else words):
@@ -143,16 +155,15 @@ def meaning(label: str) -> Meaning | None:
     for size in range(min(len(words) - 1, 4), 0, -1):
         for known, rest in ((words[-size:], spans[:-size]), (words[:size], spans[size:])):
             if part := _whole(known):
-                before = label[: rest[0].start()]
-                start = len(before.rstrip("^"))
-                return Meaning(part.role, part.rank, label[start : rest[-1].end()])
-    return None
+                start = len(label[: rest[0].start()].rstrip("^"))
+                return part._replace(asset=label[start : rest[-1].end()])
+    return Meaning()
 
 
-def role(label: str) -> str | None:
+def role(label: str) -> str:
     """The role of a label that is a known name and nothing else."""
     found = meaning(label)
-    return found.role if found and not found.asset else None
+    return "" if found.asset else found.role
 
 
 def is_unit(label: str) -> bool:
@@ -183,6 +194,6 @@ def _whole(words: list[str]) -> Meaning | None:
     if key not in _KNOWN:
         return None
     found, rank = _KNOWN[key]
-    if adjusted and found in (*_PRICE_ROLES, "level"):
+    if adjusted and found in ("open", "high", "low", "close", "level"):
         found = f"adjusted {found.replace('level', 'close')}"
     return Meaning(found, rank)

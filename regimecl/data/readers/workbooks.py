@@ -1,4 +1,7 @@
-"""The sheets of Excel workbooks, old and new, as grids."""
+"""The sheets of Excel workbooks, old and new, as grids.
+
+openpyxl and xlrd tell a cell's format. python-calamine does not, so it would hide which numbers are percentages.
+"""
 
 import io
 import re
@@ -7,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from regimecl.data.readers.cells import cell_text
-from regimecl.data.readers.grid import Grid, too_large
+from regimecl.data.readers.grid import Grid, columns_of
+from regimecl.data.readers.limits import check_limit
 from regimecl.errors import DataError, suggestion
 from regimecl.settings.data import DataSettings, option
 
@@ -20,13 +24,12 @@ def xlsx_sheets(stream: IO[bytes], settings: DataSettings) -> list[Grid]:
 
     def rows(sheet: Any) -> Iterator[list[str]]:
         sheet.reset_dimensions()  # writers often state them wrongly
-        for cells in sheet.iter_rows():
-            yield [_text(cell.value, cell.number_format) for cell in cells]
+        return ([_text(cell.value, cell.number_format) for cell in cells] for cells in sheet.iter_rows())
 
     with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-        workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
-        visible = {sheet.title: sheet.sheet_state == "visible" for sheet in workbook.worksheets}
-        return [_grid(name, rows(workbook[name]), settings) for name in _chosen(visible, settings)]
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+        visible = {sheet.title: sheet.sheet_state == "visible" for sheet in book.worksheets}
+        return [_grid(name, rows(book[name]), settings) for name in _chosen(visible, settings.sheet)]
 
 
 def xls_sheets(stream: IO[bytes], settings: DataSettings) -> list[Grid]:
@@ -39,26 +42,20 @@ def xls_sheets(stream: IO[bytes], settings: DataSettings) -> list[Grid]:
     def text(cell: Any) -> str:
         if cell.ctype == xlrd.XL_CELL_DATE:
             moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
-            return cell_text(moment if cell.value >= 1 else moment.time())
+            return str(moment if cell.value >= 1 else moment.time())
         if cell.ctype == xlrd.XL_CELL_ERROR:
             return xlrd.error_text_from_code[cell.value]
         style = book.format_map.get(book.xf_list[cell.xf_index].format_key)
-        return _text(cell.value, style.format_str if style else "")
+        return _text(cell.value, style and style.format_str)
 
-    visible = {sheet.name: sheet.visibility == 0 for sheet in book.sheets()}
-    return [
-        _grid(name, (list(map(text, cells)) for cells in book.sheet_by_name(name).get_rows()), settings)
-        for name in _chosen(visible, settings)
-    ]
+    names = _chosen({sheet.name: not sheet.visibility for sheet in book}, settings.sheet)
+    return [_grid(name, (list(map(text, cells)) for cells in book[name]), settings) for name in names]
 
 
-def _chosen(visible: dict[str, bool], settings: DataSettings) -> list[str]:
-    if settings.sheet is None:
-        return [name for name, shown in visible.items() if shown]
-    if settings.sheet not in visible:
-        hint = suggestion(settings.sheet, visible)
-        raise DataError(f"it has no sheet {settings.sheet!r} for {option('sheet')}; {hint}")
-    return [settings.sheet]
+def _chosen(visible: dict[str, bool], sheet: str | None) -> Iterable[str]:
+    if sheet and sheet not in visible:
+        raise DataError(f"it has no sheet {sheet!r} for {option('sheet')}; {suggestion(sheet, visible)}")
+    return [sheet] if sheet else filter(visible.get, visible)
 
 
 def _grid(name: str, rows: Iterable[list[str]], settings: DataSettings) -> Grid:
@@ -68,14 +65,12 @@ def _grid(name: str, rows: Iterable[list[str]], settings: DataSettings) -> Grid:
         width = max(width, len(row))
         if len(kept) > _SHEET_ROWS:
             raise ValueError("a sheet has more rows than the format allows")
-        if len(kept) * width > settings.max_rows:
-            raise too_large(f"the limit of {settings.max_rows:,} cells in a sheet")
-    return Grid.of_rows(kept, f"sheet {name!r}", name)
+        check_limit(len(kept) * width, settings.max_rows, "cells in a sheet")
+    return Grid(columns_of(kept), f"sheet {name!r}", name)
 
 
 def _text(value: object, number_format: str | None) -> str:
     """A percentage as it is shown. The format `0.00%` holds a fraction, and `0.00"%"` the number itself."""
     if isinstance(value, int | float) and "%" in (number_format := re.sub("[_*]%", "", number_format or "")):
-        scaled = "%" in re.sub(_LITERALS, "", number_format)
-        return f"{cell_text(value * 100.0 if scaled else value)}%"
+        return cell_text(value * 100.0 if "%" in re.sub(_LITERALS, "", number_format) else value) + "%"
     return cell_text(value)

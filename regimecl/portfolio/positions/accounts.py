@@ -1,86 +1,108 @@
 """Whose each row is, and what its weight is a share of."""
 
 import re
-
-import numpy as np
-import pandas as pd
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
 
 from regimecl.errors import DataError
-from regimecl.portfolio.positions.cells import Cells
-from regimecl.portfolio.positions.kinds import Kind
+from regimecl.portfolio.positions.columns import OTHER
+from regimecl.portfolio.positions.position import Kind, Position
+from regimecl.portfolio.positions.rows import Row
 
 USUAL_LEVERAGE, MOST_LEVERAGE = 4, 20
 """Bare weights beyond these, in a file and in a program, are as likely to be percentages."""
-_ANOTHER_VIEW = r"(?i)\b(all|lots?|summary|details?|consolidated)\b"
+_ANOTHER_VIEW = re.compile(r"(?i)\b(all|lots?|summary|details?|consolidated)\b")
+
+Shares = dict[Row, float]
+Grouping = Callable[[Row], Hashable]
 
 
-def accounts_of(cells: Cells, rows: pd.DataFrame) -> pd.Series:
-    """The account that a column or a table's title names. Tables that may show one holding twice are refused."""
-    views, titles = [], []
-    for part in cells.parts:
-        source = part.source
-        titles.append(source.title or source.sheet)
-        # Tables of one layout on one sheet are accounts or pages, and so are sheets that say so.
-        place = "" if "account" in titles[-1].lower() else source.sheet
-        views.append((titles[-1] if re.search(_ANOTHER_VIEW, titles[-1]) else place, *part.table))
-    table = cells.table.to_numpy()
-    named = rows.assign(account=cells.accounts, view=pd.factorize(pd.Series(views))[0][table])
-    holding = ["date", "desk", "account", "asset", "contract"]
-    held = named[rows["kind"] != Kind.CASH].drop_duplicates([*holding, "view"])
-    if (again := held.duplicated(holding)).any():
-        asset = held["asset"][again].iloc[0]
-        first, *_, last = held.index[held["asset"].eq(asset) & held["contract"].eq(held["contract"][again].iloc[0])]
-        raise DataError(
-            f"{asset} is in two tables, in row {first} and in row {last}; if both are held add a column account to "
-            "each, and if one repeats the other remove it"
-        )
-    return named["account"].mask(named["account"] == "", pd.Series(np.array(titles)[table], rows.index))
+def account_of(row: Row) -> str:
+    """As a column, a line above or its table's title names it."""
+    return row.account or row.layout.table.title or row.layout.table.sheet
 
 
-def weights_of(cells: Cells, rows: pd.DataFrame, stated: pd.DataFrame, accounts: pd.Series, trades: bool) -> pd.Series:
+def refuse_repeated_tables(positions: dict[Row, Position]) -> None:
+    """Tables of one layout on one sheet are accounts or pages, and so are sheets that say so. Others may overlap."""
+    views = {}
+    for layout in {row.layout for row in positions}:
+        table = layout.table
+        title = table.title or table.sheet
+        place = "" if "account" in title.lower() else table.sheet
+        views[layout] = title if _ANOTHER_VIEW.search(title) else place, list(layout.texts)
+    firsts: dict[Hashable, Row] = {}
+    for row, held in positions.items():
+        first = firsts.setdefault((row.date, held.desk, row.account, held.asset, held.contract), row)
+        if views[first.layout] != views[row.layout] and held.kind is not Kind.CASH:
+            raise DataError(
+                f"{held.asset} is in two tables, in row {first.number} and in row {row.number}; if both are held add a "
+                "column account to each, and if one repeats the other remove it"
+            )
+
+
+def weights_of(rows: list[Row], trades: bool, notices: list[str]) -> Shares:
     """Weights as fractions of one capital. Where that is in doubt they give way to values or quantities."""
-    written, dates = stated["weight"], rows["date"]
-    if written.isna().all():
-        return written
-    column = cells.column("weight")
-    bare = written.notna() & ~cells.texts("weight").str.contains("%")
-    in_percent = bare & column["in_percent"]
-    weights = written.mask(in_percent, written / 100)
-    if trades:
+    written = {row: weight for row in rows if (weight := row.figure("weight")) is not None}
+    bare = {row for row in written if "%" not in row["weight"]}
+    in_percent = {row for row in bare if row.layout.columns["weight"].in_percent}
+    if bare and len(bare) == len(written) and not trades:
+        if in_percent and _each_comes_to(1, written):
+            in_percent = set()
+            notices.append("the weights add up to 1, so they were taken for fractions in spite of their label")
+        elif not in_percent and (_each_comes_to(100, written) or _each_comes_to(100, written, account_of)):
+            in_percent = bare
+            notices.append("the weights add up to 100, so they were taken for percentages")
+    weights = {row: weight / 100 if row in in_percent else weight for row, weight in written.items()}
+    if trades or not weights:
         return weights
-
-    def whole(amounts: pd.Series, *by: pd.Series) -> pd.Series:
-        return amounts.groupby([dates, *by]).sum().sub(1).abs() < 0.02
-
-    if bare.equals(written.notna()):
-        if in_percent.any() and whole(written).all():
-            weights = written
-            cells.notices.append("the weights add up to 1, so they were taken for fractions in spite of their label")
-        elif not in_percent.any() and (whole(written / 100).all() or whole(written / 100, accounts).all()):
-            weights, bare = written / 100, pd.Series(False, rows.index)
-            cells.notices.append("the weights add up to 100, so they were taken for percentages")
-
-    in_money = (stated[["position", "quantity", "notional"]].notna().any(axis=1) | weights.fillna(0).eq(0)).all()
-    several = accounts.groupby(dates).nunique().max() > 1
-    groups = [accounts, cells.table, rows["desk"], *(texts for _, texts in cells.other.items())]
-    if in_money:  # accounts that nothing names, one below the other
-        groups.append((weights.fillna(0).groupby(dates).cumsum() - weights + 0.005) // 1)
-    each_whole = any(whole(weights, group).groupby(level=0).sum().max() > 1 for group in groups)
-    of_an_account = column["label"].str.contains("acc").any() and (several or weights.groupby(dates).sum().max() > 1.5)
-    of_each = (several and in_money) or of_an_account or (each_whole and weights.abs().ne(1).any())
-    gross = weights.abs().groupby(dates).sum().max()
-    most = USUAL_LEVERAGE if any("delimiter" in part.table.attrs for part in cells.parts) else MOST_LEVERAGE
-    too_large = weights.abs().where(bare & ~in_percent).groupby(dates).sum().max() > most
-    if not (of_each or too_large):
+    in_money = all(row["position"] or row["quantity"] or row["notional"] for row in weights if weights[row])
+    of_each = _are_of_each_account(weights, in_money)
+    gross = _sums({row: abs(weight) for row, weight in weights.items()})
+    bare_gross = _sums({row: abs(weights[row]) for row in bare - in_percent})
+    most = MOST_LEVERAGE if rows[0].layout.table.delimiter is None else USUAL_LEVERAGE
+    if not of_each and max(bare_gross.values(), default=0) <= most:
         return weights
     if in_money:
-        return weights * np.nan
-    if of_each:
-        raise DataError(
-            "each account or group has weights of its own, and their sizes are not known; add a column value, or "
-            "give weights of the whole"
-        )
+        return {}
     raise DataError(
-        f"the weights come to {gross:g} times the capital; write 25% or 0.25 for a quarter and 500% for five times, "
-        "or call the column position if it holds currency"
+        "each account or group has weights of its own, and their sizes are not known; add a column value, or give "
+        "weights of the whole"
+        if of_each
+        else f"the weights come to {max(gross.values()):g} times the capital; write 25% or 0.25 for a quarter and 500% "
+        "for five times, or call the column position if it holds currency"
     )
+
+
+def _are_of_each_account(weights: Shares, in_money: bool) -> bool:
+    """Their label may say so, or any column may part them into groups that each add up to 1."""
+    several = len(_sums(weights, account_of)) > len(sums := _sums(weights))
+    layouts = {row.layout for row in weights}
+    labelled = any("acc" in layout.columns["weight"].label for layout in layouts)
+    if (several and in_money) or (labelled and (several or max(sums.values()) > 1.5)):
+        return True
+    groupings: list[Grouping] = [account_of, lambda row: row.layout, lambda row: row["desk"]]
+    for label in {label for layout in layouts for label in layout.labels[OTHER]}:
+        groupings.append(lambda row, label=label: row.cells.get(label))  # type: ignore[misc]
+    if in_money:  # accounts that nothing names, one below the other
+        so_far, accounts = defaultdict[Hashable, float](float), {}
+        for row, weight in weights.items():
+            accounts[row] = (so_far[row.date] + 0.005) // 1
+            so_far[row.date] += weight
+        groupings.append(accounts.get)
+    wholes = (
+        Counter(date for (date, _), total in _sums(weights, grouping).items() if abs(total - 1) < 0.02)
+        for grouping in groupings
+    )
+    return any(count.total() > len(count) for count in wholes) and set(map(abs, weights.values())) != {1}
+
+
+def _each_comes_to(whole: float, weights: Shares, grouping: Grouping = bool) -> bool:
+    return all(abs(total / whole - 1) < 0.02 for total in _sums(weights, grouping).values())
+
+
+def _sums(weights: Shares, grouping: Grouping = bool) -> dict[tuple[Hashable, Hashable], float]:
+    """By date and group. By default all rows are one group."""
+    sums = defaultdict[tuple[Hashable, Hashable], float](float)
+    for row, weight in weights.items():
+        sums[row.date, grouping(row)] += weight
+    return sums

@@ -12,6 +12,8 @@ from regimecl.portfolio.currencies import REPORTING, currency_named
 MEASURES = ("weight", "position", "quantity", "dv01")
 AMOUNTS = (*MEASURES, "notional")
 NAMES = ("asset", "description", "underlying")
+OTHER = "other"
+"""The role of a column whose label is not known."""
 LOCAL = "local"
 """Stands for the currency that the asset trades in."""
 UNNAMED = "unnamed"
@@ -57,6 +59,7 @@ _TERMS = {
     "side": r"\bside\b|^(is )?short$",
 }
 _KNOWN = {name: (role, rank) for role, names in _ROLES.items() for rank, name in enumerate(names.split())}
+_LAST = len(_KNOWN)
 _SCALES = dict.fromkeys(("k", "000", "000s", "thousands"), 1e3) | dict.fromkeys(("bn", "billions"), 1e9)
 _SCALES |= dict.fromkeys(("m", "mm", "mn", "mio", "million", "millions"), 1e6)
 _WHOSE = {"base": REPORTING, "reporting": REPORTING, "local": LOCAL, "lcy": LOCAL, "pence": "GBX", "p": "GBX"}
@@ -124,22 +127,21 @@ def _meaning_of_position(either: Column, found: dict[str, Column], labels: list[
 
 @lru_cache(maxsize=4096)
 def _parsed(label: str) -> Column:
-    def words(text: str) -> list[str]:
-        return re.findall(r"[^\W_]+", text)
-
-    def known(text: str) -> tuple[str, int] | None:
-        return _KNOWN.get("".join(words(text))) or _KNOWN.get("".join(w for w in words(text) if w not in _UNITS))
-
-    before, _, brackets = re.sub(r"(?<=.)as of.*", "", label).replace("[", "(").partition("(")
-    term = next((role for role, pattern in _TERMS.items() if re.search(pattern, " ".join(words(before)))), "")
-    role, rank = known(label) or known(before) or (term, len(_KNOWN))
-    inside = (known(brackets) or ("", 0))[0]
-    if role == "either" and inside in MEASURES:  # Position (shares)
-        role, rank = inside, len(_KNOWN)
-    understood = inside == role or _UNITS.issuperset(words(brackets))
-    in_percent = "%" in label or not {"percent", "pct"}.isdisjoint(words(label))
+    outside, _, inside = re.sub(r"(?<=.)as of.*", "", label).replace("[", "(").partition("(")
+    words, before, brackets = (re.findall(r"[^\W_]+", text) for text in (label, outside, inside))
+    term = next((role for role, pattern in _TERMS.items() if re.search(pattern, " ".join(before))), "")
+    role, rank = _known(words) or _known(before) or (term, _LAST)
+    explained, _ = _known(brackets) or ("", 0)
+    if role == "either" and explained in MEASURES:  # Position (shares)
+        role, rank = explained, _LAST
+    understood = explained == role or _UNITS.issuperset(brackets)
+    in_percent = "%" in label or "percent" in words or "pct" in words
     if in_percent and role in ("position", "notional", "either"):
-        role, rank = "weight", len(_KNOWN)
-    currency = currency_named(label) or next((_WHOSE[word] for word in words(label) if word in _WHOSE), "")
-    scale = next((_SCALES[word] for word in words(label) if word in _SCALES), 1)
-    return Column(label, role, rank, currency, in_percent, scale, understood)
+        role, rank = "weight", _LAST
+    currency = currency_named(label) or next(filter(None, map(_WHOSE.get, words)), "")
+    return Column(label, role, rank, currency, in_percent, next(filter(None, map(_SCALES.get, words)), 1), understood)
+
+
+def _known(words: list[str]) -> tuple[str, int] | None:
+    """The role and rank of a label, with or without its units."""
+    return _KNOWN.get("".join(words)) or _KNOWN.get("".join(word for word in words if word not in _UNITS))

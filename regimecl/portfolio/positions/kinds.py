@@ -1,46 +1,14 @@
 """What kind of instrument each row is. This is the one place where that is decided."""
 
 import re
-from collections.abc import Hashable
-from enum import StrEnum
 from functools import lru_cache
-from typing import Any
-
-import pandas as pd
 
 from regimecl.portfolio.currencies import currency_of_cash
+from regimecl.portfolio.positions.columns import MAPPING, OTHER
+from regimecl.portfolio.positions.headings import OF_THE_ACCOUNT, kind_named
+from regimecl.portfolio.positions.position import Kind
+from regimecl.portfolio.positions.rows import Row
 
-
-class Kind(StrEnum):
-    SHARE = "share"
-    """Also a fund, an index, a coin or a currency: one unit is worth its price."""
-    CASH = "cash"
-    """Unless there are prices of that name."""
-    BOND = "bond"
-    """Its quantity may be a face amount."""
-    COMMODITY = "commodity"
-    """Its quantity may be of contracts."""
-    FUTURE = "future"
-    """Also a forward, a swap or a CFD: it is held on margin, so only its gains have currency risk."""
-    OPTION = "option"
-    UNKNOWN = "unknown"
-
-
-# In a type of several words the first kind that fits counts, so a bond future is a future and a bond fund a share.
-_TYPES = {
-    Kind.OPTION: "opt|fop|options?|calls?|puts?|war|warrants?|swaptions?|rights?",
-    Kind.UNKNOWN: "convertibles?|structured|certificates?|turbos?|linked|derivatives?|cds|default|variance|volatility",
-    Kind.FUTURE: "fut|futures?|cfds?|swaps?|trs|forwards?|fwd|ndf",
-    Kind.CASH: "money market|mmf|sweep|cash (and|collateral|equivalents?|balances?)",
-    Kind.SHARE: "etfs?|etps?|etcs?|etns?|funds?|fonds|stk|stocks?|equity|equities|shares?|aktien?|common|adrs?|gdrs?"
-    "|reits?|preferred|crypto|cryptocurrency|fx|forex|currency|currencies|spot",
-    Kind.BOND: "bonds?|notes?|bills?|fixed income|treasury|treasuries|corp|corporates?|govt|government|municipal|muni"
-    "|gilts?|debt|credit|rates?|anleihen?",
-    Kind.COMMODITY: "commodity|commodities|cmdty|metals?|index|ind",
-}
-_OF_THE_ACCOUNT = {"cash", "margin", "long", "short"}
-"""A broker's `Type` may say how a share is held, and not what it is."""
-_FILLERS = {"open", "position", "positions", "holdings", "and", "listed", "mutual", "summary", "lot", "written"}
 _OPTION_NAME = re.compile(
     r"""\d{6}[CP]\d                           # SPY230120P00380000
     | \d\d\S*\ \$?[\d.]+\ [CP](?:$|[ |])      # SPY 20JAN23 380 P
@@ -54,53 +22,54 @@ _BOND_NAME = re.compile(
 )
 _FUND_OR_FIRM = re.compile(r"(?i)\b(?:etfs?|funds?|stocks?|inc|corp|plc|ltd)\b")
 _SWEEP_NAME = re.compile(r"^[A-Z]{3}XX\b|^\w+\*\*|(?i:money market|\bsweep\b|bank deposit|net other assets)")
+_TELLING = re.compile("(?i)fut|futures?|forwards?|swaps?|opt|options?|calls?|puts?|warrants?|bonds?|fixed income")
+_RIGHTS = {"p", "c", "put", "puts", "call", "calls"}
+_FIGURE = re.compile("[1-9]")
 
 
-def kinds_of(facts: pd.DataFrame) -> pd.Series:
-    """From each row's `type` and `names`, which join several cells by bars, and the terms that it has."""
-    types = {word for cells in facts["type"].unique() for word in cells.lower().split("|")}
-    cash_is_a_kind = "margin" not in types and not types <= {"", *_OF_THE_ACCOUNT}
-    kinds = pd.Series([_kind(row, cash_is_a_kind) for row in facts.drop_duplicates().to_dict("records")], dtype=object)
-    return kinds.iloc[facts.groupby(list(facts), sort=False).ngroup()].set_axis(facts.index)
+def cash_is_a_kind(rows: list[Row]) -> bool:
+    """Whether the type `Cash` says what a row is, and not that it is held without margin."""
+    types = {text.lower() for row in rows for text in row.texts("type")}
+    return "margin" not in types and not types <= OF_THE_ACCOUNT
 
 
-def is_heading(text: str) -> bool:
-    """Whether a text says only what the rows below it are, as `Futures` and `Short positions (3)` do."""
-    words = [word for word in _words(text).split() if word not in _FILLERS]
-    pattern = "|".join([*_TYPES.values(), *_OF_THE_ACCOUNT])
-    return bool(words) and re.fullmatch(f"(({pattern}) )+", " ".join(words) + " ") is not None
+def kind_of(row: Row, cash_is_typed: bool, matters: bool) -> Kind:
+    """Without a type, a heading may tell it, or a word such as `Future` in a column that we do not know.
+
+    Raises if it is not known, and that `matters`.
+    """
+    types, names = row.joined("type"), row.texts("asset", "description")
+    hint = next(filter(_TELLING.fullmatch, row.texts(OTHER)[::-1] + names[1:]), row.heading)
+    if _FIGURE.search(row.joined("strike")) or row["right"].lower() in _RIGHTS or 0 < abs(row.figure("delta") or 0) < 1:
+        return Kind.OPTION
+    expires = bool(_FIGURE.search(row.joined("expiry")))
+    kind = _kind(types, hint, "|".join(names), expires, cash_is_typed)
+    if kind is Kind.UNKNOWN and matters:
+        raise row.fault(
+            "has an expiry, so it is no share; if it is a future or a bond, give that as its type"
+            if expires
+            else f"has the type {types + hint!r}, which is not known; write stock, fund, future or bond if it is one, "
+            f'or give type = "" in {MAPPING} if that column means something else'
+        )
+    if kind or _FIGURE.search(row.joined("maturity")):
+        return kind or Kind.BOND
+    return Kind.COMMODITY if row.layout.column("quantity").label in ("contracts", "lots") else Kind.SHARE
 
 
-def _kind(row: dict[Hashable, Any], cash_is_a_kind: bool) -> Kind:
-    names = row["names"]
+@lru_cache(maxsize=2**14)
+def _kind(types: str, hint: str, names: str, expires: bool, cash_is_typed: bool) -> Kind | None:
+    """What a row's words say. Each text joins several cells by bars."""
     cash = [name for name in names.split("|") if currency_of_cash(name) is not None]
     # Cash may stand below any heading, but a bare code such as EUR may be a future's symbol.
-    typed = _typed(row["type"]) or (None if any(name[3:] for name in cash) else _typed(row["hint"]))
-    called_an_option = _OPTION_NAME.search(re.sub("(?i)covered call", "", names)) and typed is not Kind.BOND
-    if row["option"] or typed is Kind.OPTION or called_an_option:
+    typed = kind_named(types) or (None if any(name[3:] for name in cash) else kind_named(hint))
+    if _OPTION_NAME.search(re.sub("(?i)covered call", "", names)) and typed is not Kind.BOND:
         return Kind.OPTION
-    if typed in (Kind.FUTURE, Kind.BOND):
+    if typed in (Kind.OPTION, Kind.FUTURE, Kind.BOND):
         return typed
-    if row["expires"]:
+    if expires:
         return Kind.UNKNOWN
-    is_cash = cash_is_a_kind and set(row["type"].lower().split("|")) == {"cash"}
-    if cash or is_cash or _SWEEP_NAME.search(names):
+    if cash or (cash_is_typed and set(types.lower().split("|")) == {"cash"}) or _SWEEP_NAME.search(names):
         return Kind.CASH
-    if _FUTURE_NAME.search(names) and not _FUND_OR_FIRM.search(f"{names} {row['type']}"):
+    if _FUTURE_NAME.search(names) and not _FUND_OR_FIRM.search(f"{names} {types}"):
         return Kind.FUTURE
-    if typed:
-        return typed
-    return Kind.BOND if row["matures"] or _BOND_NAME.search(names) else Kind.COMMODITY if row["lots"] else Kind.SHARE
-
-
-@lru_cache(maxsize=1024)
-def _typed(cells: str) -> Kind | None:
-    words = _words(cells)
-    found = next((kind for kind, pattern in _TYPES.items() if re.search(rf"\b({pattern})\b", words)), None)
-    return found or (None if set(words.split()) <= _OF_THE_ACCOUNT | _FILLERS else Kind.UNKNOWN)
-
-
-def _words(text: str) -> str:
-    """In lower case, with `StockOption` taken apart."""
-    apart = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text.replace("&", " and "))
-    return " ".join(re.findall(r"[^\W\d_]+", apart.lower()))
+    return typed or (Kind.BOND if _BOND_NAME.search(names) else None)

@@ -1,20 +1,23 @@
 """Each row's kind, amount, sign and currency. What a row leaves in doubt is asked for, and never guessed."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Container, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from regimecl.errors import DataError, SettingsError
-from regimecl.io.dtypes import TEXT
-from regimecl.portfolio.currencies import HUNDREDTHS, REPORTING, currency_named, is_rate, pair_of
-from regimecl.portfolio.positions.accounts import accounts_of, weights_of
-from regimecl.portfolio.positions.cells import SIDES, Cells, Part
-from regimecl.portfolio.positions.columns import AMOUNTS, LOCAL, MAPPING, MEASURES, UNNAMED
-from regimecl.portfolio.positions.kinds import Kind, kinds_of
-from regimecl.portfolio.positions.options import BLANK_TERMS, option_terms
+from regimecl.errors import DataError, SettingsError, blaming
+from regimecl.portfolio.positions.accounts import account_of, refuse_repeated_tables, weights_of
+from regimecl.portfolio.positions.columns import AMOUNTS, MAPPING, UNNAMED
+from regimecl.portfolio.positions.kinds import cash_is_a_kind, kind_of
+from regimecl.portfolio.positions.money import set_currencies
+from regimecl.portfolio.positions.options import set_terms
+from regimecl.portfolio.positions.position import Kind, Position
+from regimecl.portfolio.positions.repeats import holdings_in
+from regimecl.portfolio.positions.rows import SIDES, Layout, Row
 from regimecl.portfolio.positions.tables import Table, tables_in
 from regimecl.settings.data import DataSettings
 from regimecl.wording import listed
@@ -23,24 +26,19 @@ Weights: TypeAlias = str | os.PathLike[str] | Mapping[str, float] | pd.Series | 
 """A file or frame of positions; a mapping or Series of weights; or a frame of weights with a column per asset on a
 date index."""
 
-ALWAYS = pd.Timestamp("1000-01-01")
-"""The date of positions that have none."""
-
 _MOST_CONTRACTS = 1000
-_TELLING = "fut|futures?|forwards?|swaps?|opt|options?|calls?|puts?|warrants?|bonds?|fixed income"
-_SHORT = (
+_SHORT = re.compile(
     r"(?i)(?:^|\|)(?:(?:stock|equity) )?shorts?(?: (?:positions?|sales?|stocks?|equit\w+|futures))?\W*\d*\)?(?:$|\|)"
     r"|\b(?:short|written|sold|sell)\b.*\b(?:call|put|option)|\b(?:call|put|option).*\b(?:short|written|sold)\b"
 )
+_NOT_LISTED = re.compile("(?i)cfd|swap|trs|forward|fwd|ndf")
+_SOURCES = {"weight": "position", "quantity": "price"}
+"""For these measures, the column whose money goes with them."""
 
 
 class Positions(NamedTuple):
     rows: pd.DataFrame
-    """`date`, `desk`, `asset` and `proxy`; the `kind`, and whether it was `typed`; the `measure` and its signed
-    `amount`; the stated `value`, `quantity`, `price` and `multiplier`; the asset's `currency` and that which the
-    money, or a quantity's price, is `stated_in`, either of which may be empty; whether its prices are `in_pence`; and
-    whether the position is `funded`, unlike a future. An option's `asset` is its underlying, and it has the terms of
-    `options.BLANK_TERMS`. `label` is what messages call the row."""
+    """A column for each field of `Position`, with NaN in place of None."""
     notices: list[str]
     name: str
 
@@ -57,236 +55,164 @@ def read_positions(
     `data` says how a file writes its dates and decimals, and `columns` how it labels its columns. A row whose name is
     `priced` is a holding, even if it reads like a total.
     """
-    name = os.fspath(given) if isinstance(given, str | os.PathLike) else "trades" if trades else "weights"
-    try:
-        tables, notices = _tables(given, data, columns or {}, priced)
-        labels = {"", *(label for table in tables for label in table.cells)}
-        mapping = {role: label for role, label in (columns or {}).items() if label.strip().lower() in labels}
-        if isinstance(given, str | os.PathLike) and not trades and len(mapping) < len(columns or {}):
-            missing = next(label for role, label in (columns or {}).items() if role not in mapping)
-            raise DataError(f"there is no column {missing!r}; correct {MAPPING}")
-        cells = Cells([Part(table, data, mapping, priced) for table in tables])
-        rows = _rows(cells, trades)
-    except DataError as error:
-        raise DataError(f"{name}: {str(error).removeprefix(f'{name}: ')}") from None
-    return Positions(rows, [f"{name}: {notice}" for notice in notices + cells.notices], name)
-
-
-def _tables(
-    given: Weights, data: DataSettings | None, mapping: Mapping[str, str], priced: Container[str]
-) -> tuple[list[Table], list[str]]:
+    data, columns, notices = data or DataSettings(), columns or {}, list[str]()
     if isinstance(given, str | os.PathLike):
-        return tables_in(given, data, mapping, priced)
-    if isinstance(given, Mapping | pd.Series):
-        frame = pd.DataFrame(list(given.items()), columns=["asset", "weight"])
-    elif not isinstance(given, pd.DataFrame):
-        raise SettingsError(f"weights must be a file, a mapping, a Series or a DataFrame, not {type(given).__name__}")
-    elif isinstance(given.index, pd.DatetimeIndex) and "asset" not in given:
-        frame = given.fillna(0).rename_axis(index="date", columns="asset").stack().rename("weight").reset_index()
+        with blaming(name := os.fspath(given)):
+            tables, strict = tables_in(given, data, columns, priced, notices), not trades
     else:
-        frame = given.rename_axis(UNNAMED) if given.index.dtype.kind == "O" and not any(given.index.names) else given
-        frame = frame.reset_index(drop=not any(frame.index.names))
-    return [Table(frame.rename(columns=lambda label: str(label).lower()))], []
+        name, tables, strict = "trades" if trades else "weights", [Table.of(_frame(given))], False
+    labels = {"", *(label for table in tables for label in table.labels)}
+    mapping = {role: label for role, label in columns.items() if label.strip().lower() in labels}
+    with blaming(name):
+        if strict and (missing := columns.keys() - mapping.keys()):
+            raise DataError(f"there is no column {columns[min(missing)]!r}; correct {MAPPING}")
+        rows = holdings_in([Layout(table, mapping, data) for table in tables], priced, notices)
+        positions = _positions(rows, trades, notices)
+        if not trades:
+            _check_book(positions, notices)
+    frame = pd.DataFrame(map(vars, positions.values()), [row.number for row in rows], dtype=object)
+    days = {name: np.array(frame[name].tolist(), "datetime64[us]") for name in ("date", "expiry")}
+    figures = dict.fromkeys(("value", "quantity", "price", "multiplier", "strike", "implied_vol"), float)
+    frame = frame.assign(**days).astype(figures).infer_objects().assign(kind=frame["kind"])
+    return Positions(frame, [f"{name}: {notice}" for notice in notices], name)
 
 
-def _rows(cells: Cells, trades: bool) -> pd.DataFrame:
-    dates = cells.dates() if cells.has("date") else ALWAYS
-    rows = pd.DataFrame({"asset": cells.assets, "date": dates, "desk": cells.texts("desk")})
-    cells.refuse(rows["asset"] == "", "has no asset; fill it in or remove the row")
-    cells.refuse(rows["date"].isna(), "has no date; fill it in or remove the row")
-    stated = pd.DataFrame({role: cells.numbers(role) for role in AMOUNTS})
-    given = [name for name in AMOUNTS if cells.has(name)]
-    rows["kind"] = _kinds(cells, stated)
-    nothing = stated.isna().all(axis=1)
-    cells.refuse(
-        nothing & rows["kind"].ne(Kind.CASH), f"has no {listed(given, last='or')}; fill it in or remove the row"
-    )
-    rows["multiplier"] = cells.numbers("multiplier")
-    rows["price"] = cells.numbers("price") if cells.has("quantity") else np.nan
-    rows = _with_options(cells, rows, stated)
-    margined, option = rows["kind"] == Kind.FUTURE, rows["contract"] != ""
-    stated.loc[option, ["notional", "dv01"]] = np.nan
-    accounts = accounts_of(cells, rows)
-    stated["weight"] = weights_of(cells, rows, stated, accounts, trades)
-    amounts, notional = _amounts(cells, stated, margined, rows["multiplier"])
-    # A rate's risk is its DV01 whatever else is stated, and a template may hold zeros where it means nothing.
-    ranked = amounts[["dv01", "weight", "position", "quantity"]]
-    rows["measure"] = (ranked.notna().astype(int) + ranked.fillna(0).ne(0)).idxmax(axis=1).mask(option, "quantity")
-    rows["amount"] = _signed(cells, amounts, rows["measure"]).fillna(0)
-    rows["value"], rows["quantity"] = amounts["position"], amounts["quantity"]
-    rows["proxy"], rows["funded"] = cells.texts("proxy"), ~margined & (rows["measure"] != "dv01")
-    rows["typed"] = margined | option | cells.joined("type").ne("")
-    sources = rows["measure"].replace({"weight": "position", "quantity": "price"})
-    sources = sources.mask(notional & (sources == "position"), "notional")
-    rows = _with_currencies(cells, rows, sources)
-    used = {*rows["measure"], *sources} | ({"quantity", "price", "multiplier"} if cells.has("quantity") else set())
-    cells.note_unused({*AMOUNTS, "price", "multiplier"} - used)
-    if not trades:
-        _check_book(cells, rows, accounts)
-    return rows
+def _frame(given: object) -> pd.DataFrame:
+    if isinstance(given, Mapping | pd.Series):
+        return pd.DataFrame(given.items(), columns=["asset", "weight"])
+    if not isinstance(given, pd.DataFrame):
+        raise SettingsError(f"weights must be a file, a mapping, a Series or a DataFrame, not {type(given).__name__}")
+    if isinstance(given.index, pd.DatetimeIndex) and "asset" not in given:
+        return given.fillna(0).rename_axis(index="date", columns="asset").stack().reset_index(name="weight")
+    if any(given.index.names):
+        return given.reset_index()
+    return given.reset_index(names=UNNAMED) if given.index.dtype.kind == "O" else given
 
 
-def _with_options(cells: Cells, rows: pd.DataFrame, stated: pd.DataFrame) -> pd.DataFrame:
-    """An option is on a future if it says so, or if the file holds its underlying as one."""
-    held = rows["kind"].eq(Kind.OPTION) & stated.fillna(0).ne(0).any(axis=1)
-    cells.labels = cells.labels.mask(held, cells.labels + " in row " + rows.index.map(str))
-    rows = rows.assign(label=cells.labels, **BLANK_TERMS).astype({"expiry": "datetime64[us]"})
-    if held.any():
-        rows.loc[held & rows["price"].eq(0), "price"] = np.nan  # a broker's mark for an option with no quote
-        terms = option_terms(cells, rows.assign(value=stated["position"], quantity=stated["quantity"])[held])
-        cells.refuse(held & stated["quantity"].isna(), "is an option with no quantity; give its number of contracts")
-        rows.loc[held, terms.columns] = terms
-    futures = rows["kind"].eq(Kind.FUTURE) & ~cells.joined("type").str.contains("(?i)cfd|swap|trs|forward|fwd|ndf")
-    return rows.assign(on_future=rows["on_future"] | rows["asset"].isin(rows["asset"][futures]))
-
-
-def _kinds(cells: Cells, stated: pd.DataFrame) -> pd.Series:
-    """Without a type, a heading may tell the kind, or a word such as `Future` in a column that we do not know."""
-    names = cells.joined("asset", "description")
-    hint = names.str.extract(rf"(?i)\|({_TELLING})(?:$|\|)", expand=False).fillna(cells.headings)
-    for _, texts in cells.other.items():
-        hint = hint.mask(texts.str.fullmatch(_TELLING, case=False), texts)
-    facts = {
-        "type": cells.joined("type"),
-        "hint": hint,
-        "names": names,
-        "option": cells.joined("strike").str.contains("[1-9]")
-        | cells.texts("right").str.fullmatch("(?i)[pc]|puts?|calls?")
-        | cells.numbers("delta").abs().between(0, 1, inclusive="neither"),
-        "expires": cells.joined("expiry").str.contains("[1-9]"),
-        "matures": cells.joined("maturity").str.contains("[1-9]"),
-        "lots": cells.column("quantity")["label"].isin(["contracts", "lots"]),
+def _positions(rows: list[Row], trades: bool, notices: list[str]) -> dict[Row, Position]:
+    if not rows:
+        raise DataError("there are no rows; add one for each asset")
+    layouts = dict.fromkeys(row.layout for row in rows)
+    dated = any("date" in layout.columns for layout in layouts)
+    for row in rows:
+        date = row.day("date") if dated else row.date
+        if not (row.name and date):
+            raise row.fault(f"has no {'date' if row.name else 'asset'}; fill it in or remove the row")
+        row.date = date
+    weights, cash_is_typed = weights_of(rows, trades, notices), cash_is_a_kind(rows)
+    positions, used = {}, set[str]()
+    for row in rows:
+        positions[row], source = _position(row, weights.get(row), cash_is_typed)
+        used |= {positions[row].measure, source}
+    refuse_repeated_tables(positions)
+    futures = {
+        held.asset
+        for row, held in positions.items()
+        if held.kind is Kind.FUTURE and not _NOT_LISTED.search(row.joined("type"))
     }
-    kinds = kinds_of(pd.DataFrame(facts))
-    held = stated.fillna(0).ne(0).any(axis=1) | stated.isna().all(axis=1)
-    unknown = held & kinds.eq(Kind.UNKNOWN) & stated["dv01"].fillna(0).eq(0)
-    cells.refuse(
-        unknown & facts["expires"],
-        "has an expiry, so it is no share; if it is a future or a bond, give that as its type",
+    for held in positions.values():
+        held.on_future |= held.asset in futures
+    if any("quantity" in layout.columns for layout in layouts):
+        used |= {"quantity", "price", "multiplier"}
+    unused = dict.fromkeys(
+        label for layout in layouts for label in layout.unused({*AMOUNTS, "price", "multiplier"} - used)
     )
-    written = (facts["type"] + facts["hint"])[unknown.idxmax()]
-    cells.refuse(
-        unknown,
-        f"has the type {written!r}, which is not known; write stock, fund, future or bond if it is one, or give "
-        f'type = "" in {MAPPING} if that column means something else',
-    )
-    return kinds
+    if unused:
+        notices.append(f"not used: {listed(map(repr, unused), 12)}")
+    return positions
 
 
-def _amounts(
-    cells: Cells, stated: pd.DataFrame, margined: pd.Series, multiplier: pd.Series
-) -> tuple[pd.DataFrame, pd.Series]:
-    """Each measure, and where the position is the notional.
+def _position(row: Row, weight: float | None, cash_is_typed: bool) -> tuple[Position, str]:
+    """The position, and the role of the column that gave its money."""
+    stated = {role: row.figure(role) for role in AMOUNTS}
+    is_held = any(stated.values())
+    kind = kind_of(row, cash_is_typed, matters=is_held and not stated["dv01"])
+    if set(stated.values()) == {None} and kind is not Kind.CASH:
+        given = filter(row.layout.columns.get, AMOUNTS)
+        raise row.fault(f"has no {listed(given, last='or')}; fill it in or remove the row")
+    is_option, margined = is_held and kind is Kind.OPTION, kind is Kind.FUTURE
+    if is_option:
+        row.label += f" in row {row.number}"
+        stated["notional"] = stated["dv01"] = None
+    amounts, by_notional = _amounts(row, {**stated, "weight": weight}, margined)
+    price = row.figure("price") if "quantity" in row.layout.columns else None
+    figures = amounts["position"], amounts["quantity"], price, row.figure("multiplier")
+    position = Position(row.name, row.label, row.date, row["desk"], row["proxy"], kind, *figures)
+    if stated["quantity"] and position.multiplier is not None and position.multiplier <= 0:
+        raise row.fault("has a multiplier that is not positive; correct it")
+    if is_option:
+        set_terms(position, row)
+    # A rate's risk is its DV01 whatever else is stated, and a template may hold zeros where it means nothing.
+    measure = max(amounts, key=lambda name: (bool(amounts[name]), amounts[name] is not None))
+    position.measure = measure = "quantity" if is_option else measure
+    position.amount = _signed(row, amounts[measure] or 0.0, list(filter(None, amounts.values())))
+    position.funded = not margined and measure != "dv01"
+    position.typed = margined or is_option or bool(row.texts("type"))
+    source = _SOURCES.get(measure, measure)
+    source = "notional" if by_notional and source == "position" else source
+    set_currencies(position, row, source)
+    return position, source
+
+
+def _amounts(row: Row, stated: dict[str, float | None], margined: bool) -> tuple[dict[str, float | None], bool]:
+    """Each measure in order of precedence, and whether the position is the notional.
 
     A future's market value is often its gain, or nil, so its notional or its quantity beats that.
     """
-    amounts, notional, has = stated[list(MEASURES)].copy(), stated["notional"], stated.fillna(0).ne(0)
-    cells.refuse(
-        ~margined & ~has["dv01"] & (amounts["position"].abs() < notional.abs() / 2),
-        "has a notional far above its market value; give its type as future or swap, or remove one of the two",
-    )
-    cells.refuse(has["quantity"] & multiplier.le(0), "has a multiplier that is not positive; correct it")
-    sized = has["notional"] | has["quantity"] | has["dv01"]
-    label = cells.column("position")
-    cells.refuse(
-        margined & ~sized & has["position"] & label["label"].str.contains("val|mv|wert"),
-        "is held on margin, so its market value may be its gain; give its notional, or its quantity and multiplier",
-    )
-    cells.refuse(
-        margined & ~sized & has["position"] & amounts["position"].abs().lt(_MOST_CONTRACTS),
-        "is held on margin, and its position may be a number of contracts; give its notional, or its quantity and "
-        "multiplier",
-    )
-    amounts.loc[margined & sized, ["weight", "position"]] = np.nan
-    amounts.loc[margined & has["dv01"], "quantity"] = np.nan
-    instead = amounts["position"].isna() & notional.notna() & ~has["dv01"]
-    return amounts.assign(position=amounts["position"].mask(instead, notional)), instead
+    weight, value, quantity, dv01, notional = map(stated.get, AMOUNTS)
+    if margined and (notional or quantity or dv01):
+        weight, value, quantity = None, None, None if dv01 else quantity
+    elif margined and value:
+        if re.search("val|mv|wert", row.layout.columns["position"].label):
+            doubt = "so its market value may be its gain"
+        else:
+            doubt = "and its position may be a number of contracts" if abs(value) < _MOST_CONTRACTS else ""
+        if doubt:
+            raise row.fault(f"is held on margin, {doubt}; give its notional, or its quantity and multiplier")
+    elif notional and not dv01 and value is not None and abs(value) < abs(notional) / 2:
+        raise row.fault(
+            "has a notional far above its market value; give its type as future or swap, or remove one of the two"
+        )
+    by_notional = value is None and notional is not None and not dv01
+    return {
+        "dv01": dv01,
+        "weight": weight,
+        "position": notional if by_notional else value,
+        "quantity": quantity,
+    }, by_notional
 
 
-def _signed(cells: Cells, amounts: pd.DataFrame, measure: pd.Series) -> pd.Series:
+def _signed(row: Row, amount: float, amounts: list[float]) -> float:
     """A broker may give a short both its side and a minus, or say so in a type or a heading."""
-    amount = pd.Series(amounts.to_numpy()[np.arange(len(amounts)), amounts.columns.get_indexer(measure)], amounts.index)
-    words = cells.texts("side").str.lower()
-    words = words.mask(words.eq("") & (cells.joined("type") + "|" + cells.headings).str.contains(_SHORT), "short")
-    sides = words.map(SIDES)
-    cells.refuse(words.ne("") & sides.isna(), "has a side that is not known; write long or short")
-    cells.refuse(sides.eq(1) & amount.lt(0), "is long, but its amount is negative; correct one of them")
-    cells.refuse(
-        sides.isna() & amounts.lt(0).any(axis=1) & amounts.gt(0).any(axis=1),
-        "has amounts of both signs; give them the same sign, or add a column side",
-    )
-    return amount.mask(sides.eq(-1), -amount.abs())
+    side = row["side"].lower() or ("short" if _SHORT.search(f"{row.joined('type')}|{row.heading}") else "")
+    if not side:
+        if amounts and min(amounts) < 0 < max(amounts):
+            raise row.fault("has amounts of both signs; give them the same sign, or add a column side")
+        return amount
+    if side not in SIDES:
+        raise row.fault("has a side that is not known; write long or short")
+    if amount < 0 < SIDES[side]:
+        raise row.fault("is long, but its amount is negative; correct one of them")
+    return SIDES[side] * abs(amount)
 
 
-def _with_currencies(cells: Cells, rows: pd.DataFrame, sources: pd.Series) -> pd.DataFrame:
-    """A cell or its column's label may say what money is stated in, whatever the asset trades in."""
-    written, local = cells.texts("currency"), cells.texts("local currency")
-    traded_in = local.mask(local == "", written)
-    for codes in (traded_in, written):
-        cells.refuse(~codes.str.fullmatch("[A-Za-z]{3}|"), "has a currency that is not known; write it like USD")
-
-    # A quantity of EURJPY is that many euros bought with borrowed yen.
-    quoted_in = {asset: pair[1] for asset in rows["asset"].unique() if is_rate(asset) and (pair := pair_of(asset))}
-    of_rate = rows["measure"].eq("quantity") & rows["asset"].isin(quoted_in)
-    traded_in, written = (codes.mask(of_rate, rows["asset"].map(quoted_in)) for codes in (traded_in, written))
-
-    told = {role: _told(cells, role, written).replace({"": None}) for role in {*sources, "price"}}
-    price_in = told["price"].mask(told["price"] == LOCAL, traded_in).fillna(written.mask(written == "", traded_in))
-    money = pd.concat([told[role][sources == role] for role in sources.unique()]).reindex(rows.index)
-    stated = money.mask(money == LOCAL, traded_in).fillna(written)
-    own = traded_in.mask((traded_in == "") & rows["price"].notna() & price_in.ne(REPORTING), price_in)
-
-    rows["price"] /= np.where(price_in.isin(HUNDREDTHS), 100, 1)
-    in_pence = stated.isin(HUNDREDTHS) & (sources != "price")
-    worth = (rows["quantity"] * rows["price"] * rows["multiplier"].fillna(1)).abs()
-    unsure = in_pence & money.isna()
-    cells.refuse(
-        unsure & worth.isna() & rows["measure"].isin(["position", "dv01"]),
-        "trades in pence, and its value may be in pence or in pounds; add (GBP) or (pence) to its column's label",
-    )
-    in_pence &= ~unsure | (rows["value"].abs() > 10 * worth)
-    rows["value"] /= np.where(in_pence, 100, 1)
-    rows["amount"] /= np.where(in_pence & (rows["measure"] != "weight"), 100, 1)
-    currency, stated_in = (codes.replace(HUNDREDTHS).astype(TEXT).str.upper() for codes in (own, stated))
-    return rows.assign(
-        currency=currency,
-        stated_in=stated_in,
-        in_pence=own.isin(HUNDREDTHS),
-        funded=rows["funded"] & (~of_rate | rows["contract"].ne("")),
-        kind=rows["kind"].mask(of_rate & rows["kind"].eq(Kind.FUTURE) & ~_is_listed(cells), Kind.SHARE),
-    )
-
-
-def _is_listed(cells: Cells) -> pd.Series:
-    """A forward in a currency is counted in that currency, but a future in contracts."""
-    return cells.joined("type").str.contains("(?i)fut")
-
-
-def _told(cells: Cells, role: str, likely: pd.Series) -> pd.Series:
-    """The currency that each cell of a column names, or else its label."""
-    texts, labelled = cells.texts(role), cells.column(role)["currency"]
-    marked = texts[texts.str.contains(r"\d") & texts.str.contains(r"[^-+−–\d\seE.,'’()%=\"]")]  # noqa: RUF001
-    named = pd.Series(map(currency_named, marked, likely[marked.index].str.upper()), marked.index, dtype=TEXT)
-    named = named.mask(marked.str.contains(r"\d ?p$|GBp"), "GBX")
-    cells.refuse(
-        named.eq("") & likely[marked.index].eq("") & labelled[marked.index].eq(""),
-        "has an amount in a currency that is not known; add a column currency",
-    )
-    return named[named != ""].reindex(texts.index).fillna(labelled)
-
-
-def _check_book(cells: Cells, rows: pd.DataFrame, accounts: pd.Series) -> None:
-    if not rows["amount"].any():
-        raise DataError(f"every {rows['measure'].iloc[0]} is zero; the portfolio must hold something")
-    # Rows that also state a value or a quantity are lots.
-    bare = rows["measure"].eq("weight") & rows["value"].isna() & rows["quantity"].isna() & rows["kind"].ne(Kind.CASH)
-    twice = rows.assign(account=accounts).duplicated(["date", "desk", "account", "asset"])
-    cells.refuse(bare & twice, "has two weights at once; add them up in one row, or add a column date or account")
-    last = rows["date"].max()
-    gone = sorted(set(rows["asset"]) - set(rows["asset"][rows["date"] == last]))
-    if gone or (rows["measure"].ne("weight").all() and rows["date"].min() < last):
-        held = f"it no longer holds {listed(gone)}" if gone else "the earlier rows are no longer held"
-        cells.notices.append(
-            f"each date gives the whole book, so {held} on {last:%Y-%m-%d}; "
-            "if the dates are those of purchases, remove that column"
+def _check_book(positions: dict[Row, Position], notices: list[str]) -> None:
+    book = list(positions.values())
+    if not any(held.amount for held in book):
+        raise DataError(f"every {book[0].measure} is zero; the portfolio must hold something")
+    counts = Counter[object]()
+    for row, held in positions.items():
+        counts[holding := (row.date, held.desk, account_of(row), held.asset)] += 1
+        # Rows that also state a value or a quantity are lots.
+        is_bare = held.measure == "weight" and held.value is held.quantity is None and held.kind is not Kind.CASH
+        if is_bare and counts[holding] > 1:
+            raise row.fault("has two weights at once; add them up in one row, or add a column date or account")
+    last = max(held.date for held in book)
+    earlier = {held.asset for held in book if held.date < last}
+    gone = sorted(earlier - {held.asset for held in book if held.date == last})
+    if gone or (earlier and all(held.measure != "weight" for held in book)):
+        effect = f"it no longer holds {listed(gone)}" if gone else "the earlier rows are no longer held"
+        notices.append(
+            f"each date gives the whole book, so {effect} on {last}; if the dates are those of purchases, "
+            "remove that column"
         )

@@ -1,22 +1,20 @@
 """The tables of positions in a file, which may also hold titles, other accounts, trades and other sheets."""
 
-import os
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from regimecl.data.readers.tables import read_sheets, read_table
+from regimecl.data.readers.tables import Rows, check_fields, labels_of, read_sheets, read_table, rows_of
 from regimecl.data.readers.words import CURRENCIES
-from regimecl.data.series import clean_name
 from regimecl.errors import DataError
-from regimecl.io.dtypes import TEXT
+from regimecl.io.atomic import PathLike
 from regimecl.portfolio.currencies import is_rate
 from regimecl.portfolio.positions.columns import NAMES, UNNAMED, columns_of, has_positions
-from regimecl.portfolio.positions.kinds import is_heading
+from regimecl.portfolio.positions.headings import is_heading
 from regimecl.settings.data import DataSettings
 from regimecl.wording import listed
 
@@ -25,82 +23,92 @@ _OF_TRADES = re.compile(r"(trade|settle\w*|pay) ?date|trade ?price|transaction ?
 _HELD_SECTION = re.compile(r"(?i).*position(s|en)|.*holdings|post|forex balances")
 
 
-class Table(NamedTuple):
-    cells: pd.DataFrame
-    """With lower-case labels. The index is what messages call each row."""
-    title: str = ""
-    sheet: str = ""
-
-
-@dataclass
-class _Block:
-    """A header and the rows up to the next one, by their numbers."""
+@dataclass(eq=False)
+class Table:
+    """A header, in lower case, and the rows up to the next one."""
 
     labels: list[str]
-    title: str
-    sheet: str
-    rows: dict[int, list[str]] = field(default_factory=dict)
+    rows: Rows = field(default_factory=dict)
+    title: str = ""
+    sheet: str = ""
+    """Its name, which messages give if there are `several_sheets`."""
+    several_sheets: bool = False
+    delimiter: str | None = None
+    """Empty for a workbook, and None for what is no file."""
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "Table":
+        return cls(labels_of(list(frame.columns)), rows_of(frame.replace([np.inf, -np.inf], np.nan)))
+
+    def name_of(self, row: int) -> int | str:
+        """What messages call a row."""
+        return f"{row} of sheet {self.sheet!r}" if self.several_sheets else row
 
 
 def tables_in(
-    path: str | os.PathLike[str], data: DataSettings | None, mapping: Mapping[str, str], priced: Container[str]
-) -> tuple[list[Table], list[str]]:
-    """The tables, and notices of what was left out."""
+    path: PathLike, data: DataSettings, mapping: Mapping[str, str], priced: Container[str], notices: list[str]
+) -> list[Table]:
     sheets, delimiter = read_sheets(path, data)
-    blocks = [block for sheet, rows in sheets.items() for block in _blocks(_of_statement(rows), sheet, mapping)]
-    held = [block for block in blocks if has_positions(columns_of(block.labels, mapping))]
-    held = [block for block in held if not _lists_trades(block, mapping)] or held
+    tables = []
+    for sheet, rows in sheets.items():
+        for table in _tables(_of_statement(rows), mapping):
+            table.sheet, table.several_sheets, table.delimiter = sheet, len(sheets) > 1, delimiter
+            tables.append(table)
+    held = [table for table in tables if has_positions(columns_of(table.labels, mapping))]
+    held = [table for table in held if not _lists_trades(table, mapping)] or held
     if not held:
-        return [Table(read_table(path, data))], []  # whose header is then named as the fault
-    others = [block for block in blocks if block not in held and block.rows]
-    others += [
-        _Block([], "", sheet, dict(enumerate(rows, start=1)))
-        for sheet, rows in sheets.items()
-        if all(block.sheet != sheet for block in blocks) and rows
-    ]
-    known = {cell for block in held for row in block.rows.values() for cell in row}
-    for block in others:
-        if not _lists_trades(block, mapping) and _may_hold_more(block, known, mapping, priced):
+        return [Table.of(read_table(path, data))]  # whose header is then named as the fault
+    others = {table: f"row {table.name_of(min(table.rows))}" for table in tables if table not in held and table.rows}
+    known = {cell for table in held for row in table.rows.values() for cell in row} if others else set()
+    for table, place in others.items():
+        if not _lists_trades(table, mapping) and _may_hold_more(table, known, mapping, priced):
             raise DataError(
-                f"the table in {_place(block)} may be of positions, but its columns are not known; label them asset "
-                "and quantity, value or weight, or remove the table"
+                f"the table in {place} may be of positions, but its columns are not known; label them asset and "
+                "quantity, value or weight, or remove the table"
             )
-    tables = [Table(_frame(block, delimiter, len(sheets) > 1), block.title, block.sheet) for block in held]
-    return tables, [f"left out, as not of positions: the table from {listed(map(_place, others))}"] if others else []
+    if others:
+        notices.append(f"left out, as not of positions: the table from {listed(others.values())}")
+    for table in held:
+        _complete_labels(table)
+        check_fields(table.labels, table.rows)
+    return held
 
 
-def _of_statement(rows: list[list[str]]) -> list[list[str]]:
+def _of_statement(rows: Rows) -> Rows:
     """A statement starts each row with its section and `Header`, `Data` or `Total`. Only positions are kept."""
-    marks = [{cell.lower() for cell in row[:2]} for row in rows]
-    if not any(pair - {"header"} == below - {"data"} != pair for pair, below in pairwise(marks)):
+    marks = {number: set(map(str.lower, row[:2])) for number, row in rows.items()}
+    if not any("header" in pair and pair - {"header"} == below - {"data"} for pair, below in pairwise(marks.values())):
         return rows
-    kept = [pair & {"header", "data"} and any(map(_HELD_SECTION.fullmatch, pair)) for pair in marks]
-    if not any(kept):
+    kept = [
+        number
+        for number, pair in marks.items()
+        if pair & {"header", "data"} and any(map(_HELD_SECTION.fullmatch, pair))
+    ]
+    if not kept:
         raise DataError("it is a statement with no section of open positions; export it again with that section")
-    return [row[2:] if keep else [] for row, keep in zip(rows, kept, strict=True)]
+    return {number: rows[number][2:] for number in kept}
 
 
-def _blocks(rows: list[list[str]], sheet: str, mapping: Mapping[str, str]) -> Iterator[_Block]:
-    block = _Block([], "", sheet)
-    for number, row in enumerate(rows, start=1):
+def _tables(rows: Rows, mapping: Mapping[str, str]) -> list[Table]:
+    """What stands above the first header is a table only if there is no header."""
+    tables = [Table([])]
+    for number, row in rows.items():
+        above = tables[-1].rows
         if labels := _as_header(row, mapping):
             titles = []
-            while block.rows and sum(map(bool, block.rows[next(reversed(block.rows))])) == 1:
-                titles.append("".join(block.rows.popitem()[1]))
-            if block.labels:
-                yield block
-            block = _Block(labels, max(titles, key=is_heading, default=""), sheet)
-        elif any(row):
-            block.rows[number] = row
-    if block.labels:
-        yield block
+            while above and sum(map(bool, above[max(above)])) == 1:
+                titles.append("".join(above.popitem()[1]))
+            tables.append(Table(labels, title=max(titles, key=is_heading, default="")))
+        else:
+            above[number] = row
+    return tables[1:] or tables
 
 
 def _as_header(row: list[str], mapping: Mapping[str, str]) -> list[str]:
     """The labels of a row that has no number and two labels that we know."""
     if row != ["", "0"] and (not any(row) or any(map(_NUMBER.fullmatch, row))):
         return []
-    labels = [clean_name(cell).lower() for cell in row]
+    labels = labels_of(row)
     columns = columns_of(filter(None, labels), mapping)
     if not labels[0] and all(column.role not in NAMES for column in columns):
         labels[0] = UNNAMED
@@ -109,46 +117,30 @@ def _as_header(row: list[str], mapping: Mapping[str, str]) -> list[str]:
     return labels if len(known) > 1 or ("asset" in known and any(labels[1:]) and columns[0].label == labels[0]) else []
 
 
-def _lists_trades(block: _Block, mapping: Mapping[str, str]) -> bool:
+def _lists_trades(table: Table, mapping: Mapping[str, str]) -> bool:
     """Holdings may have a date of trade too, but trades have no market value."""
-    roles = {column.role for column in columns_of(block.labels, mapping)}
-    titled = (block.title or block.sheet).lower() in ("trades", "transactions", "dividends", "orders", "activity")
-    return titled or (any(map(_OF_TRADES.search, block.labels)) and roles.isdisjoint(["position", "weight"]))
+    valued = any(column.role in ("position", "weight") for column in columns_of(table.labels, mapping))
+    titled = (table.title or table.sheet).lower() in ("trades", "transactions", "dividends", "orders", "activity")
+    return titled or (any(map(_OF_TRADES.search, table.labels)) and not valued)
 
 
-def _may_hold_more(block: _Block, known: set[str], mapping: Mapping[str, str], priced: Container[str]) -> bool:
+def _may_hold_more(table: Table, known: set[str], mapping: Mapping[str, str], priced: Container[str]) -> bool:
     """Whether a table that is not read has quantities, or figures for assets that no other table has."""
-    places = {column.role: block.labels.index(column.label) for column in columns_of(block.labels, mapping)}
-    rows = [row for row in block.rows.values() if any(map(_NUMBER.fullmatch, row))]
-    if rows and (
-        "quantity" in places or ("asset" in places and known.isdisjoint(row[places["asset"]] for row in rows))
-    ):
+    places = {column.role: table.labels.index(column.label) for column in columns_of(table.labels, mapping)}
+    rows = [row for row in table.rows.values() if any(map(_NUMBER.fullmatch, row))]
+    has_others = "asset" in places and known.isdisjoint(row[places["asset"]] for row in rows)
+    if rows and ("quantity" in places or has_others):
         return True
     return any(cell in priced and cell not in known and not is_rate(cell) for row in rows for cell in row)
 
 
-def _place(block: _Block) -> str:
-    return f"row {min(block.rows)}" + (f" of sheet {block.sheet!r}" if block.sheet else "")
-
-
-def _frame(block: _Block, delimiter: str, name_sheet: bool) -> pd.DataFrame:
-    labels, rows = list(block.labels), block.rows
-    for place, label in enumerate(labels[:-1]):
-        # One label may span two columns, a currency and a sum.
-        if label and not labels[place + 1] and "currency" not in labels:
-            first, second = ([row[at].lower() for row in rows.values() if row[at]] for at in (place, place + 1))
-            if first and second and CURRENCIES.issuperset(first):
-                labels[place : place + 2] = "currency", label
-    last = max(place for place, label in enumerate(labels) if label)
-    for number, row in rows.items():
-        if any(row[last + 1 :]):
-            raise DataError(f"row {number} has more fields than the header; quote numbers that hold a comma")
+def _complete_labels(table: Table) -> None:
+    """One label may span two columns, a currency and a sum. Labels that we do not know may be repeated."""
+    labels = table.labels
     for place, label in enumerate(labels):
-        if label and label in labels[:place]:
-            if columns_of([label], {}):
-                raise DataError(f"two columns are called {label!r}; rename one")
+        if label and labels[place + 1 : place + 2] == [""] and "currency" not in labels:
+            first, second = ({row[at].lower() for row in table.rows.values()} - {""} for at in (place, place + 1))
+            if first and second and first <= CURRENCIES:
+                labels[place : place + 2] = "currency", label
+        elif label and label in labels[:place] and not columns_of([label], {}):
             labels[place] = f"{label} {place + 1}"
-    index = [f"{number} of sheet {block.sheet!r}" if name_sheet else number for number in rows]
-    frame = pd.DataFrame(list(rows.values()), index, labels, dtype=TEXT).drop(columns="", errors="ignore")
-    frame.attrs["delimiter"] = delimiter
-    return frame

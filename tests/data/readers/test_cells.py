@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from regimecl import DataError
-from regimecl.data.readers.cells import text_column
+from regimecl.data.readers.cells import text_cells
 from regimecl.data.readers.dates import parse_dates
 from regimecl.data.readers.numbers import parse_numbers
 from regimecl.data.readers.sources import read_prices
@@ -14,12 +14,12 @@ from tests.data.histories import assert_holds, bars, lines, save
 
 
 def days(*cells, **settings):
-    stamps = parse_dates(text_column(list(cells)), DataSettings(**settings)).stamps
+    stamps = parse_dates(text_cells(list(cells)), DataSettings(**settings)).stamps
     return stamps.astype("datetime64[D]").astype(str).tolist()
 
 
 def numbers(*cells, decimal=None):
-    return parse_numbers(text_column(list(cells)), decimal, lambda mark: None).values.tolist()
+    return parse_numbers(text_cells(list(cells)), decimal, lambda mark: None).values.tolist()
 
 
 @pytest.mark.parametrize(

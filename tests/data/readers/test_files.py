@@ -12,6 +12,7 @@ import xlwt
 from regimecl import DataError
 from regimecl.data.readers.sources import inspect_prices, read_prices
 from regimecl.data.readers.tables import read_table
+from regimecl.settings.data import DataSettings
 from tests.data.histories import assert_holds, bars, german, lines, save
 
 HISTORY = bars()
@@ -90,6 +91,8 @@ def test_a_byte_order_mark_beats_the_setting(tmp_path, encoding):
         ("cp1252", "Data;Mærsk", "{C}", "Mærsk"),  # one of the two has an even length, as UTF-16 has
         ("cp1252", "Datum;Schluss", "{C}\xa0€", "x"),
         ("cp1252", "Date;Mærsk", "£{C}", "Mærsk"),
+        ("cp1252", "Date;Close", "£{C}", "x"),  # which is valid Shift JIS too
+        ("utf-8", "Pvm;Päätös", "{C}", "Päätös"),  # and so is this
         ("utf-8", "★ € £ ¥ © ® ™ ±\nDate;ＴＯＰＩＸ", "{C}", "ＴＯＰＩＸ"),  # noqa: RUF001
     ],
 )
@@ -122,7 +125,7 @@ def test_a_percentage_is_read_as_it_is_shown(tmp_path, style, value):
     book.active.append(["KO", value])
     book.active["B2"].number_format = style
     book.save(tmp_path / "x.xlsx")
-    assert read_table(tmp_path / "x.xlsx")["weight"].tolist() == ["25%"]
+    assert read_table(tmp_path / "x.xlsx", DataSettings())["weight"].tolist() == ["25%"]
 
 
 def test_a_workbook_may_mix_typed_cells_with_text_and_hold_notes(tmp_path):

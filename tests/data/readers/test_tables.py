@@ -5,6 +5,9 @@ import pytest
 
 from regimecl import DataError
 from regimecl.data.readers.tables import dates_of, numbers_of, read_table
+from regimecl.settings.data import DataSettings
+
+DATA = DataSettings()
 
 
 @pytest.mark.parametrize(
@@ -18,18 +21,18 @@ from regimecl.data.readers.tables import dates_of, numbers_of, read_table
 )
 def test_weights_read_the_same_however_they_are_saved(tmp_path, text):
     (tmp_path / "w.csv").write_text(text, encoding="utf-8")
-    table = read_table(tmp_path / "w.csv")
+    table = read_table(tmp_path / "w.csv", DATA)
     assert list(table) == ["asset", "weight"]
-    assert dict(zip(table["asset"], numbers_of(table["weight"]), strict=True)) == {"NA": 0.25, "0005": -0.5}
+    assert dict(zip(table["asset"], numbers_of(table["weight"], DATA), strict=True)) == {"NA": 0.25, "0005": -0.5}
 
 
 def test_a_workbook_of_dates_with_an_open_end(tmp_path):
     ends = ["31.03.2009", None, None]
     frame = pd.DataFrame({"Name": ["a", "b", "c"], "Start": pd.to_datetime(["2008-09-15"] * 3), "End": ends})
     frame.to_excel(tmp_path / "r.xlsx", index=False)
-    table = read_table(tmp_path / "r.xlsx")
-    assert dates_of(table["start"]).tolist() == [pd.Timestamp("2008-09-15")] * 3
-    assert dates_of(table["end"]).tolist() == [pd.Timestamp("2009-03-31"), pd.NaT, pd.NaT]
+    table = read_table(tmp_path / "r.xlsx", DATA)
+    assert dates_of(table["start"], DATA).tolist() == [pd.Timestamp("2008-09-15")] * 3
+    assert dates_of(table["end"], DATA).tolist() == [pd.Timestamp("2009-03-31"), pd.NaT, pd.NaT]
 
 
 @pytest.mark.parametrize(
@@ -45,4 +48,4 @@ def test_a_workbook_of_dates_with_an_open_end(tmp_path):
 def test_a_fault_is_named(tmp_path, text, cause):
     (tmp_path / "w.csv").write_text(text)
     with pytest.raises(DataError, match=cause):
-        numbers_of(read_table(tmp_path / "w.csv")["weight"])
+        numbers_of(read_table(tmp_path / "w.csv", DATA)["weight"], DATA)

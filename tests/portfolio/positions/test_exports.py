@@ -195,7 +195,7 @@ def test_weights_are_of_one_capital(book, text):
 def test_every_sheet_of_positions_counts(book):
     sheets = {"Stocks": "Symbol,Value\nJPM,6000", "Notes": "Made by the desk", "Funds": "Ticker,Shares\nKO,60"}
     read = book(sheets=sheets | {"Trades": "Symbol,Trade Date,Shares\nKO,2020-03-02,5"})
-    assert money(read) == SHARES and "sheet 'Trades' and row 1 of sheet 'Notes'" in read.notices[0]
+    assert money(read) == SHARES and "sheet 'Notes' and row 2 of sheet 'Trades'" in read.notices[0]
     assert money(book(sheets=sheets | {"Funds": "Symbol,Trade Date,Value\nKO,2020-03-02,3000"})) == SHARES
     accounts = {"Account 1": "Symbol,Value\nJPM,4000\nKO,3000", "Account 2": "Symbol,Value\nJPM,2000"}
     assert money(book(sheets=accounts)) == SHARES
