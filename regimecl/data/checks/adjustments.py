@@ -27,8 +27,9 @@ _SAME_LEVEL, _FARTHEST_VARIANT = 0.003, 100
 
 def adjusted(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """With earlier prices scaled, as a vendor adjusts them. No other day's return changes."""
-    columns = sorted(history.beside)  # so that the order of the columns changes no digit
-    history, start = inspection.behind_earlier(history) if columns else (history, 0)
+    if not (columns := sorted(history.beside)):  # sorted, so that their order in the file changes no digit
+        return history
+    history, start = inspection.behind_earlier(history)
     joining = history.moves[start - 1 : start]
     for kinds, check in (
         (("unknown", "change"), _without_explained_jumps),

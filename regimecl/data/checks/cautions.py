@@ -24,9 +24,9 @@ def note_oddities(history: PriceSeries, inspection: Inspection) -> None:
 
 def _jumps(history: PriceSeries, inspection: Inspection) -> None:
     ratios = history.close[1:] / history.close[:-1]
-    times = np.maximum(ratios, 1 / ratios)
-    if times.max(initial=1) < 1.4:
+    if 0.7 < ratios.min(initial=1) <= ratios.max(initial=1) < 1.4:
         return
+    times = np.maximum(ratios, 1 / ratios)
     split = ((times >= _JUMP) & (np.abs(times / times.round() - 1) < 0.08)) | (np.abs(times / 1.5 - 1) < 0.02)
     for kind, found, cause in (
         ("split", split, "if that is an unadjusted split, as it seems, use adjusted prices"),

@@ -43,7 +43,8 @@ def as_level(asset: str) -> str:
 
 def runs(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each run of true flags starts, and how long it is."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    padded = np.concatenate([[False], flags, [False]])
+    edges = np.flatnonzero(padded[1:] != padded[:-1])
     return edges[::2], edges[1::2] - edges[::2]
 
 
@@ -56,7 +57,8 @@ def _given(history: PriceSeries) -> np.ndarray:
 
 def _usable(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """Without the closes that are no numbers, or of a price not positive, if the user chose to drop them."""
-    if len(far := history.stamps[history.stamps >= _FAR_FUTURE]):
+    if history.stamps[-1] >= _FAR_FUTURE:
+        far = history.stamps[history.stamps >= _FAR_FUTURE]
         raise inspection.refuse("date", far, "that day is centuries ahead", "correct the year")
     if (bad := ~np.isfinite(given := _given(history))).any():
         history = _without(
@@ -83,7 +85,7 @@ def _without(
 
 def _one_per_day(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     daily = replace(history, stamps=history.midnights)
-    new_day = np.append(True, history.gaps() > 0)
+    new_day = np.append(True, daily.stamps[1:] != daily.stamps[:-1])
     if new_day.all():
         return daily
     starts, ends = np.flatnonzero(new_day), np.flatnonzero(np.roll(new_day, -1))

@@ -57,6 +57,7 @@ def cell_text(value: object) -> str:
 
 
 def texts_of(values: pd.Series) -> list[str]:
+    values = values.astype("string") if values.dtype.kind == "M" else values  # quicker than one by one
     return list(map(cell_text, values.astype(object).where(values.notna(), None)))
 
 

@@ -22,6 +22,7 @@ _STAMP = (
 )
 _PRICE = re.compile(r"-?\d{0,4}(?:[.,]\d*)?")
 _NO_DAY = re.compile(r"(?s).{61,}|.*[;|\t].*|[-+]?\d*[.,]\d*|[\d.]+,\d+|[\d,]+\.\d+")
+_ISO, _WORD, _DIGIT_RUN = map(re.compile, (r"[1-9]\d{3}-\d\d-\d\d", r"[^\W\d_]+", "[0-9]+"))
 _UTC = r"Z|UTC|(?:UTC|GMT)?\+00:?0*"
 _NUMBER = r"-?\d+(?:\.0*)?|\d{5}[.,]\d+|\d{9,}\.\d+|-?\d\.\d+[eE][-+]?\d+"
 _BUDDHIST_YEAR = re.compile(r"\b25\d\d(?=\b|\d{4}$)")  # Thailand's, for 1957 to 2056
@@ -96,31 +97,29 @@ def _readings(text: str) -> list[str]:
 
     Where the shape rules an order out, as that of 2024/01/02 does, the first that it allows stands in.
     """
-    words, numbers = (re.findall(pattern, fold(text)) for pattern in (r"[^\W\d_]+", "[0-9]+"))
+    if _ISO.fullmatch(text):
+        return [text] * len(_ORDERS)
+    words, numbers = _WORD.findall(folded := fold(text)), _DIGIT_RUN.findall(folded)
     if _NO_DAY.fullmatch(text) or not DATE_WORDS.issuperset(words):
         return []
     named = [MONTHS[word] for word in words if word in MONTHS and len(numbers) < 3]
     numbers[1:1] = named[-1:]
     if len(numbers) == 2 and len(numbers[0]) == 4 and (named or re.fullmatch(r"\d{4}[-/M]\d\d", text)):
         numbers.append("1")
-    found = {}
-    for order in _ORDERS if len(numbers) == 3 else ():
-        year, month, day = (numbers[order.index(part)] for part in "ymd")
-        if len(year) in (2, 4) and len(month) < 3 > len(day) and not (named and order == "mdy"):
-            found[order] = f"{_full_year(year)}-{month:0>2}-{day:0>2}"
-    return [found.get(order) or next(iter(found.values())) for order in _ORDERS if found]
+    if len(numbers) != 3:
+        return []
+    first, second, third = numbers
+    found = [_iso(third, second, first), "" if named else _iso(third, first, second), _iso(first, second, third)]
+    allowed = next(filter(None, found), "")
+    return [iso or allowed for iso in found if allowed]
 
 
-def _full_year(year: str) -> int:
+def _iso(year: str, month: str, day: str) -> str:
     """A year of two digits is the last such one up to next year."""
-    latest = dt.date.today().year + 1
-    return int(year) if len(year) == 4 else latest - (latest - int(year)) % 100
-
-
-def _day(iso: str) -> np.datetime64 | None:
-    with suppress(ValueError):
-        return np.datetime64(dt.date.fromisoformat(iso), "s")
-    return None
+    if len(year) == 2:
+        latest = dt.date.today().year + 1
+        year = str(latest - (latest - int(year)) % 100)
+    return f"{int(year)}-{month}-{day}" if len(year) == 4 and len(month) < 3 > len(day) else ""
 
 
 def _written(cells: Cells, order: str | None, dotted: bool) -> tuple[np.ndarray, str]:
@@ -130,9 +129,8 @@ def _written(cells: Cells, order: str | None, dotted: bool) -> tuple[np.ndarray,
             return np.asarray(cells.cast("date32")), _ORDERS["ymd"]
     codes, unique = distinct(cells)
     texts = unique.to_pylist()
-    rows = [list(map(_day, _readings(text) or [""] * 3)) for text in texts]
-    readings = pd.DataFrame(np.array(rows, "datetime64[s]"), texts, list(_ORDERS))
-    order = "ymd" if year_first.mean() > 0.9 and not readings["dmy"].compare(readings["mdy"]).size else order
+    written = pd.DataFrame(map(_readings, texts), texts).reindex(columns=range(3)).set_axis(list(_ORDERS), axis=1)
+    readings = written.apply(pd.to_datetime, format="%Y-%m-%d", errors="coerce")
     order = order or _order_of(readings, dotted)
     days = readings[order].iloc[codes]
     # A spreadsheet in another locale swaps day and month where it can, and leaves the other dates as text.
@@ -141,7 +139,7 @@ def _written(cells: Cells, order: str | None, dotted: bool) -> tuple[np.ndarray,
             "dates up to the 12th of a month are written one way and later ones another, so a spreadsheet has "
             "probably swapped their day and month; read the original download instead"
         )
-    return days.to_numpy(), _ORDERS[order]
+    return days.to_numpy(), _ORDERS["ymd" if year_first.mean() > 0.5 else order]
 
 
 def _order_of(readings: pd.DataFrame, dotted: bool) -> str:

@@ -94,11 +94,11 @@ class _Reader:
         spare = [column for column in spare if column not in roles.values() and column.kind != "empty"][:20]
         decimal = self.settings.decimal or next(iter(self.marks), None)
         whole = replace(whole, beside=side_numbers(roles, spare, self.table.dates, decimal))
-        histories, numbers = [], np.arange(len(given))
+        histories, numbers, unreadable = [], np.arange(len(given)), np.isinf(given)
         for asset, rows in self._assets(name, self.inside & ~np.isnan(given)):
             history = whole.take(rows)
             by_date = numbers[rows][history.stamps.argsort(kind="stable")]
-            bad = by_date[np.isinf(given[by_date])]
+            bad = by_date[unreadable[by_date]]
             currencies = filter(None, map(currency_code, self._among("currency", by_date[::-1])))
             labelled = filter(None, map(currency_in, source.header))
             history = replace(

@@ -82,7 +82,7 @@ def _are_of_each_account(weights: Shares, in_money: bool) -> bool:
         return True
     groupings: list[Grouping] = [account_of, lambda row: row.layout, lambda row: row["desk"]]
     for label in {label for layout in layouts for label in layout.labels[OTHER]}:
-        groupings.append(lambda row, label=label: row.cells.get(label))  # type: ignore[misc]
+        groupings.append(lambda row, label=label: row.cell(label))  # type: ignore[misc]
     if in_money:  # accounts that nothing names, one below the other
         so_far, accounts = defaultdict[Hashable, float](float), {}
         for row, weight in weights.items():

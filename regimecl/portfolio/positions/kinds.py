@@ -22,14 +22,16 @@ _BOND_NAME = re.compile(
 )
 _FUND_OR_FIRM = re.compile(r"(?i)\b(?:etfs?|funds?|stocks?|inc|corp|plc|ltd)\b")
 _SWEEP_NAME = re.compile(r"^[A-Z]{3}XX\b|^\w+\*\*|(?i:money market|\bsweep\b|bank deposit|net other assets)")
-_TELLING = re.compile("(?i)fut|futures?|forwards?|swaps?|opt|options?|calls?|puts?|warrants?|bonds?|fixed income")
+_TELLING = re.compile(
+    r"(?i)\|(fut|futures?|forwards?|swaps?|opt|options?|calls?|puts?|warrants?|bonds?|fixed income)(?=$|\|)"
+)
 _RIGHTS = {"p", "c", "put", "puts", "call", "calls"}
 _FIGURE = re.compile("[1-9]")
 
 
 def cash_is_a_kind(rows: list[Row]) -> bool:
     """Whether the type `Cash` says what a row is, and not that it is held without margin."""
-    types = {text.lower() for row in rows for text in row.texts("type")}
+    types = set("|".join({row.joined("type") for row in rows}).lower().split("|")) - {""}
     return "margin" not in types and not types <= OF_THE_ACCOUNT
 
 
@@ -38,12 +40,13 @@ def kind_of(row: Row, cash_is_typed: bool, matters: bool) -> Kind:
 
     Raises if it is not known, and that `matters`.
     """
-    types, names = row.joined("type"), row.texts("asset", "description")
-    hint = next(filter(_TELLING.fullmatch, row.texts(OTHER)[::-1] + names[1:]), row.heading)
+    types, names = row.joined("type"), row.joined("asset", "description")
+    telling = _TELLING.findall(f"{names}|{row.joined(OTHER)}")
+    hint = telling[-1] if telling else row.heading
     if _FIGURE.search(row.joined("strike")) or row["right"].lower() in _RIGHTS or 0 < abs(row.figure("delta") or 0) < 1:
         return Kind.OPTION
     expires = bool(_FIGURE.search(row.joined("expiry")))
-    kind = _kind(types, hint, "|".join(names), expires, cash_is_typed)
+    kind = _kind(types, hint, names, expires, cash_is_typed)
     if kind is Kind.UNKNOWN and matters:
         raise row.fault(
             "has an expiry, so it is no share; if it is a future or a bond, give that as its type"

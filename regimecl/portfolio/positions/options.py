@@ -49,9 +49,9 @@ class _Described(NamedTuple):
 def set_terms(position: Position, row: Row) -> None:
     """Make it an option on its underlying, with its `multiplier` if that is known."""
     names = row.joined("asset", "description")
-    telling = [text for text in row.texts(OTHER) if re.fullmatch(f"{_UNLISTED}|calls?|puts?", text)]
+    telling = [text for text in row.joined(OTHER).split("|") if re.fullmatch(f"{_UNLISTED}|calls?|puts?", text)]
     barrier = ["barrier"] if re.search("[1-9]", row.others("barrier|knock")) else []
-    types = "|".join([*row.texts("type", "right"), *telling, *barrier])
+    types = "|".join([row.joined("type", "right"), *telling, *barrier])
     _refuse_unlisted(row, types, names)
     read, style = _described(names), row["exercise"].lower()
     right = next(("".join(found)[0].lower() for found in re.findall(_STATED_RIGHT, types)), read.right)
@@ -125,11 +125,10 @@ def _implied_vol(row: Row) -> float | None:
         return None
     layout, telling = row.layout, vol
     if "%" not in row["implied_vol"]:
-        column = layout.columns["implied_vol"]
         if _SURELY_A_FRACTION <= vol <= _SURELY_A_PERCENTAGE:
-            cells = zip(layout.figures("implied_vol"), layout.texts[column.label], strict=True)
+            cells = zip(layout.figures("implied_vol"), layout.best["implied_vol"], strict=True)
             telling = median(other for other, text in cells if other > 0 and "%" not in text)
-        if column.in_percent or telling > _SURELY_A_PERCENTAGE:
+        if layout.columns["implied_vol"].in_percent or telling > _SURELY_A_PERCENTAGE:
             vol /= 100
         elif telling >= _SURELY_A_FRACTION:
             raise row.fault("has an implied_vol that may be a fraction or a percentage; write it with a % sign")

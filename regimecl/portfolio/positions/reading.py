@@ -4,10 +4,11 @@ import os
 import re
 from collections import Counter
 from collections.abc import Container, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from regimecl.errors import DataError, SettingsError, blaming
 from regimecl.portfolio.positions.accounts import account_of, refuse_repeated_tables, weights_of
@@ -71,7 +72,9 @@ def read_positions(
         if not trades:
             _check_book(positions, notices)
     frame = pd.DataFrame(map(vars, positions.values()), [row.number for row in rows], dtype=object)
-    days = {name: np.array(frame[name].tolist(), "datetime64[us]") for name in ("date", "expiry")}
+    days = {
+        name: pa.array(frame[name], pa.date32()).cast("timestamp[us]").to_numpy(False) for name in ("date", "expiry")
+    }
     figures = dict.fromkeys(("value", "quantity", "price", "multiplier", "strike", "implied_vol"), float)
     frame = frame.assign(**days).astype(figures).infer_objects().assign(kind=frame["kind"])
     return Positions(frame, [f"{name}: {notice}" for notice in notices], name)
@@ -147,7 +150,7 @@ def _position(row: Row, weight: float | None, cash_is_typed: bool) -> tuple[Posi
     position.measure = measure = "quantity" if is_option else measure
     position.amount = _signed(row, amounts[measure] or 0.0, list(filter(None, amounts.values())))
     position.funded = not margined and measure != "dv01"
-    position.typed = margined or is_option or bool(row.texts("type"))
+    position.typed = margined or is_option or bool(row.joined("type"))
     source = _SOURCES.get(measure, measure)
     source = "notional" if by_notional and source == "position" else source
     set_currencies(position, row, source)
@@ -184,7 +187,7 @@ def _amounts(row: Row, stated: dict[str, float | None], margined: bool) -> tuple
 
 def _signed(row: Row, amount: float, amounts: list[float]) -> float:
     """A broker may give a short both its side and a minus, or say so in a type or a heading."""
-    side = row["side"].lower() or ("short" if _SHORT.search(f"{row.joined('type')}|{row.heading}") else "")
+    side = row["side"].lower() or _side_implied(row.joined("type"), row.heading)
     if not side:
         if amounts and min(amounts) < 0 < max(amounts):
             raise row.fault("has amounts of both signs; give them the same sign, or add a column side")
@@ -194,6 +197,11 @@ def _signed(row: Row, amount: float, amounts: list[float]) -> float:
     if amount < 0 < SIDES[side]:
         raise row.fault("is long, but its amount is negative; correct one of them")
     return SIDES[side] * abs(amount)
+
+
+@lru_cache(maxsize=1024)
+def _side_implied(types: str, heading: str) -> str:
+    return "short" if _SHORT.search(f"{types}|{heading}") else ""
 
 
 def _check_book(positions: dict[Row, Position], notices: list[str]) -> None:

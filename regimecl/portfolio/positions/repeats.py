@@ -64,14 +64,14 @@ def _under_headings(layout: Layout, priced: Container[str]) -> Iterator[Row]:
 
 
 def _only_text(row: Row) -> str:
-    texts = list(filter(None, row.cells.values()))
+    texts = [text for column in row.layout.texts.values() if (text := column[row.place])]
     return texts[0] if len(texts) == 1 else ""
 
 
 def _without_small_print(rows: list[Row]) -> list[Row]:
     """Without the rows with no amount that name nothing, or are a sentence below the last position."""
-    last = next((row.place for row in reversed(rows) if any(row[role] for role in AMOUNTS)), -1)
-    rows = [row for row in rows if row.name or any(row[role] for role in AMOUNTS)]
+    last = next((row.place for row in reversed(rows) if row.joined(*AMOUNTS)), -1)
+    rows = [row for row in rows if row.name or row.joined(*AMOUNTS)]
     return [row for row in rows if row.place <= last or len(re.findall(r"[\s:]", _only_text(row))) < 2]
 
 
@@ -79,7 +79,7 @@ def _totals(rows: list[Row], priced: Container[str]) -> Iterator[Row]:
     """Rows that are called a total and nothing else, or that add up those above and have no other name."""
     above, start = list[Row](), 0
     for row in rows:
-        name = row.name or next(iter(row.cells.values()))
+        name = row.name or row.cell(row.layout.table.labels[0])
         named = row.name not in priced and _NAMES_A_TOTAL.search(name)
         if not named and (row.name or row["price"]):
             above.append(row)
@@ -122,7 +122,7 @@ def _lots_below_their_sum(rows: list[Row]) -> Iterator[Row]:
 
 
 def _marked(rows: list[Row], mark: re.Pattern[str]) -> set[Row]:
-    return {row for row in rows if any(map(mark.fullmatch, row.texts(OTHER, "type", "account")))}
+    return {row for row in rows if any(map(mark.fullmatch, row.joined(OTHER, "type", "account").split("|")))}
 
 
 def _runs(rows: list[Row], continues: Callable[[Row, Row], object]) -> list[list[Row]]:

@@ -40,14 +40,12 @@ class Layout:
         """Of all columns that could play each role, the best first."""
         for label in {**roles, **self.texts}:
             self.labels[roles.get(label, OTHER)].append(label)
-        self.figures, self.days = cache(self._figures), cache(self._days)
+        self.blank = [""] * len(table.rows)
+        self.best = defaultdict(lambda: self.blank, {role: self.texts[one.label] for role, one in self.columns.items()})
+        self.figures, self.days, self.joined = cache(self._figures), cache(self._days), cache(self._joined)
 
     def rows(self) -> list["Row"]:
-        rows = zip(self.table.rows, *self.texts.values(), strict=True)
-        return [
-            Row(self, place, number, dict(zip(self.texts, cells, strict=True)))
-            for place, (number, *cells) in enumerate(rows)
-        ]
+        return [Row(self, place, number) for place, number in enumerate(self.table.rows)]
 
     def column(self, role: str) -> Column:
         return self.columns.get(role, _NO_COLUMN)
@@ -55,6 +53,10 @@ class Layout:
     def unused(self, read_in_vain: set[str]) -> list[str]:
         used = {column.label for role, column in self.columns.items() if role not in read_in_vain}
         return [label for label in self.texts if label not in used]
+
+    def _joined(self, *roles: str) -> list[str]:
+        columns = [self.texts[label] for role in roles for label in self.labels[role]]
+        return ["|".join(filter(None, cells)) for cells in zip(self.blank, *columns, strict=True)]
 
     def _figures(self, role: str) -> list[float]:
         """NaN where a cell is empty, and infinite where it is no number.
@@ -68,7 +70,7 @@ class Layout:
                 f"the brackets in {column.label!r} are not understood, and may give a unit; remove them, or name the "
                 f"column in {MAPPING}"
             )
-        cells = text_cells(self.texts[column.label])
+        cells = text_cells(self.best[role])
         large = role not in ("weight", "delta", "implied_vol") and column.scale == 1
         if large and not mark and len(either := cells.filter(matches(cells, r"\D*\d{1,3}[.,]\d{3}\D*"))):
             labels = [label for role in (*AMOUNTS, "either", "price") for label in self.labels[role]]
@@ -78,8 +80,7 @@ class Layout:
         return (parse_numbers(cells, mark, {".": "."}.get).values * column.scale).tolist()
 
     def _days(self, role: str) -> list[dt.date | None]:
-        cells = text_cells(self.texts[self.columns[role].label])
-        return parse_dates(cells, self.data).stamps.astype("datetime64[D]").tolist()
+        return parse_dates(text_cells(self.best[role]), self.data).stamps.astype("datetime64[D]").tolist()
 
     def _side_by_its_words(self, mapping: Mapping[str, str]) -> dict[str, str]:
         """A column of any label gives the side if it says so, but for the term of a tax lot."""
@@ -99,25 +100,24 @@ class Row:
     """The last heading above it, and the account that its cells or a line above it name."""
     date = ALWAYS.date()
 
-    def __init__(self, layout: Layout, place: int, number: int, cells: dict[str, str]) -> None:
-        self.layout, self.place, self.cells = layout, place, cells
-        self.number = layout.table.name_of(number)
-        self.name = self["asset"] or "".join(self.texts("description", "asset", "underlying")[:1])  # as cash may need
+    def __init__(self, layout: Layout, place: int, number: int) -> None:
+        self.layout, self.place, self.number = layout, place, layout.table.name_of(number)
+        self.name = self["asset"] or self.joined("description", "asset", "underlying").partition("|")[0]  # as of cash
         self.label = self.name[:60] or f"row {self.number}"
 
     def __getitem__(self, role: str) -> str:
-        return self.cells[self.layout.columns[role].label] if role in self.layout.columns else ""
-
-    def texts(self, *roles: str) -> list[str]:
-        """Of every column that could play these roles, where they are not empty."""
-        return [text for role in roles for label in self.layout.labels[role] if (text := self.cells[label])]
+        return self.layout.best[role][self.place]
 
     def joined(self, *roles: str) -> str:
-        return "|".join(self.texts(*roles))
+        """The texts of every column that could play these roles, with bars between."""
+        return self.layout.joined(*roles)[self.place]
+
+    def cell(self, label: str) -> str:
+        return self.layout.texts.get(label, self.layout.blank)[self.place]
 
     def others(self, pattern: str) -> str:
         """The texts of the columns that have no role, and such a label."""
-        return "".join(self.cells[label] for label in self.layout.labels[OTHER] if re.search(pattern, label))
+        return "".join(self.cell(label) for label in self.layout.labels[OTHER] if re.search(pattern, label))
 
     def figure(self, role: str) -> float | None:
         if role not in self.layout.columns or math.isnan(figure := self.layout.figures(role)[self.place]):
@@ -127,9 +127,11 @@ class Row:
         return figure
 
     def day(self, role: str) -> dt.date | None:
-        if self[role] and not self.layout.days(role)[self.place]:
-            raise self._unreadable(role, "a date")
-        return self.layout.days(role)[self.place] if self[role] else None
+        if not self[role]:
+            return None
+        if day := self.layout.days(role)[self.place]:
+            return day
+        raise self._unreadable(role, "a date")
 
     def fault(self, text: str) -> DataError:
         return DataError(f"{self.label} {text}")
