@@ -64,10 +64,10 @@ def parse_dates(cells: Cells, settings: DataSettings) -> Dates:
         return Dates(_localised(stamps, utc, settings.timezone), "typed dates", False, bool(zone))
     codes, texts = distinct(cells)
     days, clocks, zones = pc.extract_regex(texts, _STAMP).flatten()
-    if 2 * matches(days, _BUDDHIST).sum() > len(days):
+    if buddhist := bool(2 * matches(days, _BUDDHIST).sum() > len(days)):
         days = text_cells([_BUDDHIST_YEAR.sub(lambda year: str(int(year[0]) - 543), day) for day in days.to_pylist()])
     numeric, utc = matches(days, _NUMBER), matches(zones, _UTC)
-    dotted = matches(days, r"\d\d?\. ?\d\d?\. ?\d+").any()
+    dotted = bool(matches(days, r"\d\d?\. ?\d\d?\. ?\d+").any())
     stamps = np.empty(len(days), "datetime64[us]")
     stamps[~numeric], style = _written(days.filter(~numeric), settings.date_order, dotted)
     if numeric.any():
@@ -75,6 +75,7 @@ def parse_dates(cells: Cells, settings: DataSettings) -> Dates:
         utc[numeric] |= kind == "Unix times"
         style = kind if numeric.mean() > 0.5 else style
     stamps = _localised(stamps + parse_clocks(clocks), utc, settings.timezone)
+    style += " in the Buddhist era" * buddhist
     return Dates(stamps[codes], style, dotted, 2 * (utc | matches(clocks, ".+")).sum() > len(days))
 
 
@@ -129,7 +130,7 @@ def _written(cells: Cells, order: str | None, dotted: bool) -> tuple[np.ndarray,
             return np.asarray(cells.cast("date32")), _ORDERS["ymd"]
     codes, unique = distinct(cells)
     texts = unique.to_pylist()
-    written = pd.DataFrame(map(_readings, texts), texts).reindex(columns=range(3)).set_axis(list(_ORDERS), axis=1)
+    written = pd.DataFrame([_readings(text) or [""] * len(_ORDERS) for text in texts], texts, list(_ORDERS))
     readings = written.apply(pd.to_datetime, format="%Y-%m-%d", errors="coerce")
     order = order or _order_of(readings, dotted)
     days = readings[order].iloc[codes]

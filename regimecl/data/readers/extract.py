@@ -87,12 +87,11 @@ class _Reader:
             self.notices.append(
                 f"{source} behaves as the close and was taken for it; {option('columns')} names another"
             )
-        only_returns = whole.returns is not None and np.isnan(whole.close).all()
-        given = whole.returns if only_returns else whole.close
+        given = whole.returns if whole.returns is not None and np.isnan(whole.close).all() else whole.close
         roles = {"date": self.block.date, **self.block.shared, **feed.roles}
         spare = self.table.columns if self.alone and "implied" not in roles else []
         spare = [column for column in spare if column not in roles.values() and column.kind != "empty"][:20]
-        decimal = self.settings.decimal or next(iter(self.marks), None)
+        decimal = next(iter(self.marks), self.settings.decimal)
         whole = replace(whole, beside=side_numbers(roles, spare, self.table.dates, decimal))
         histories, numbers, unreadable = [], np.arange(len(given)), np.isinf(given)
         for asset, rows in self._assets(name, self.inside & ~np.isnan(given)):
@@ -111,7 +110,7 @@ class _Reader:
                 selector=selector(spare, history.stamps, numbers[rows]),
             )
             histories.append(history)
-        if whole.returns is None or only_returns:
+        if whole.returns is None or whole.returns is given:
             return histories
         # Total returns beside prices, as CRSP gives them, carry the splits and dividends that the prices lack.
         if vouched_for(histories):
@@ -133,7 +132,7 @@ class _Reader:
                 returns = as_simple_returns(numbers(source), settings)
                 source.use = "P&L from" if settings.values == "pnl" else "returns from"
                 return source, PriceSeries(name, self.stamps, bars, returns=returns)
-        bars[3], scale = numbers(source).as_shown(), 1
+        bars[3], scale = numbers(source).as_shown(), np.ones(1)
         source.use, adjusted = _SOURCES[main], main == "adjusted close"
         if adjusted and "close" in roles:
             plain = numbers(roles["close"]).as_shown()
@@ -146,11 +145,11 @@ class _Reader:
                 bars[row] = self._numbers(roles[key]).as_shown() * scale
             elif own:
                 bars[row] = self._numbers(own).as_shown()
-        returns = None
+        beside = None
         if main == "close" and "return" in roles and not settings.columns:
             values = numbers(roles["return"]).values
-            returns = np.where(np.isfinite(values) & (values > -50), values, np.nan)
-        return source, PriceSeries(name, self.stamps, bars, returns=returns, in_percent=numbers(source).percent)
+            beside = np.where(np.isfinite(values) & (values > -50), values, np.nan)
+        return source, PriceSeries(name, self.stamps, bars, returns=beside, in_percent=numbers(source).percent)
 
     def _assets(self, name: str, keep: np.ndarray) -> list[tuple[str, np.ndarray | slice]]:
         if "asset" not in self.names:

@@ -120,7 +120,7 @@ def _detected_encoding(contents: bytes) -> str:
 
 
 def _first_lines(text: bytes) -> list[str]:
-    lines = io.TextIOWrapper(io.BytesIO(text), "utf-8")
+    lines = io.StringIO(text[:LONGEST_LINE].decode(errors="ignore"), newline=None)
     return list(islice(filter(str.strip, lines), _HEAD_LINES))
 
 

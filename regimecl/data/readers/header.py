@@ -128,7 +128,7 @@ def _first_body_row(head: list[list[str]], column: int, dated: list[int]) -> int
         return dated[0]
 
     def has_number(row: int) -> bool:
-        return are_numbers(text_cells(head[row][:column] + head[row][column + 1 :])).any()
+        return any(are_numbers(text_cells(head[row][:column] + head[row][column + 1 :])))
 
     start = next(filter(has_number, dated), dated[0])
     for row in reversed(range(start)):

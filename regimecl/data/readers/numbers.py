@@ -59,7 +59,7 @@ def parse_numbers(cells: Cells, decimal: str | None, elsewhere: Callable[[str], 
     cells = present(cells)
     bare, percent = _bare(cells), matches(cells, r".*%\)?")
     mark = decimal or _mark_of(bare) or _settled(bare, elsewhere)
-    return Numbers(_floats(bare, mark) / np.where(percent, 100, 1), mark, percent.any())
+    return Numbers(_floats(bare, mark) / np.where(percent, 100, 1), mark, bool(percent.any()))
 
 
 def decimal_mark(cells: Cells) -> str | None:

@@ -65,7 +65,8 @@ def check_rows(table: RawTable, block: Block, inside: np.ndarray, notices: list[
     if not (undated := np.isnat(date.dates.stamps)).any():
         return
     rows, dated = np.flatnonzero(undated), np.flatnonzero(~undated)
-    neighbours = dated.take(np.searchsorted(dated, rows) - [[1], [0]], mode="clip")
+    below = np.searchsorted(dated, rows)
+    neighbours = dated.take([below - 1, below], mode="clip")
     rows = rows[inside[neighbours].any(axis=0)]
     cells = date.cells.take(rows).cast("string").fill_null("")
     values = (column.cells.take(rows).cast("string") for feed in block.feeds for column in feed.roles.values())

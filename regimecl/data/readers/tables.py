@@ -1,6 +1,7 @@
 """Tables that users write, such as positions, events and forecasts, read as leniently as prices are."""
 
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -26,19 +27,25 @@ def read_sheets(path: PathLike, settings: DataSettings) -> tuple[dict[str, Rows]
     """The rows of each sheet, by its name, and the delimiter of a text file."""
     contents = read_file(Path(path), settings)
     if isinstance(contents, pd.DataFrame):
-        return {"": {1: list(map(str, contents.columns)), **rows_of(contents, first=2)}}, ""
-    sheets = {
-        grid.sheet: {number: list(map(unescaped, row)) for number, row in enumerate(grid.rows(), start=1) if any(row)}
-        for grid in contents
-    }
+        return {"": _numbered([map(str, contents.columns), *_texts(contents)])}, ""
+    sheets = {grid.sheet: _numbered(map(unescaped, row) for row in grid.rows()) for grid in contents}
     if not any(sheets.values()):
         raise DataError("it is empty; export it again")
     return sheets, contents[0].delimiter
 
 
-def rows_of(frame: pd.DataFrame, first: int = 0) -> Rows:
-    columns = (map(str.strip, texts_of(values)) for _, values in frame.items())
-    return dict(enumerate(map(list, zip(*columns, strict=True)), first))
+def rows_of(frame: pd.DataFrame) -> Rows:
+    return _numbered(_texts(frame), first=0)
+
+
+def _texts(frame: pd.DataFrame) -> Iterator[tuple[str, ...]]:
+    return zip(*(texts_of(values) for _, values in frame.items()), strict=True)
+
+
+def _numbered(rows: Iterable[Iterable[str]], first: int = 1) -> Rows:
+    """Without empty rows, and the fences of a table that was pasted from Markdown."""
+    cleaned = (list(map(clean_name, row)) for row in rows)
+    return {number: row for number, row in enumerate(cleaned, first) if "".join(row).strip("`")}
 
 
 def read_table(path: PathLike, settings: DataSettings) -> pd.DataFrame:

@@ -217,7 +217,8 @@ def _check_book(positions: dict[Row, Position], notices: list[str]) -> None:
             raise row.fault("has two weights at once; add them up in one row, or add a column date or account")
     last = max(held.date for held in book)
     earlier = {held.asset for held in book if held.date < last}
-    gone = sorted(earlier - {held.asset for held in book if held.date == last})
+    still_held = {held.asset.casefold() for held in book if held.date == last}
+    gone = sorted(asset for asset in earlier if asset.casefold() not in still_held)
     if gone or (earlier and all(held.measure != "weight" for held in book)):
         effect = f"it no longer holds {listed(gone)}" if gone else "the earlier rows are no longer held"
         notices.append(

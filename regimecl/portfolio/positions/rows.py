@@ -64,7 +64,8 @@ class Layout:
         Sums of money hardly have three decimals, and their neighbours say nothing of their size. So 15,000 and 15.000
         follow the table's other amounts, or else are read as in English, but beside semicolons they are ambiguous.
         """
-        column, mark = self.columns[role], self.data.decimal
+        column = self.columns[role]
+        mark: str | None = self.data.decimal
         if not column.understood:
             raise DataError(
                 f"the brackets in {column.label!r} are not understood, and may give a unit; remove them, or name the "

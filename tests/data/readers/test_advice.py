@@ -85,11 +85,18 @@ def advice(message, known):
     ]
 
 
+@pytest.fixture(scope="module")
+def messages():
+    """What each fault first drew, by its name, so that it is read only once."""
+    return {}
+
+
 @pytest.mark.parametrize("name", FAULTS)
-def test_the_advice_works(cli, tmp_path, name):
+def test_the_advice_works(cli, tmp_path, messages, name):
     contents, known, flags = FAULTS[name]
     call = "prices", saved(tmp_path, contents), *flags.split()
-    for offer in advice(message := cli(*call).err, known):
+    message = messages[name] = cli(*call).err
+    for offer in advice(message, known):
         assert offer, message
         followed = cli(*call, *offer)
         assert followed.code == 0, followed.err
@@ -98,8 +105,11 @@ def test_the_advice_works(cli, tmp_path, name):
         assert followed.code == 0 and not re.search(FLAG, followed.err)
 
 
-def test_no_advice_goes_untried(cli, tmp_path):
-    messages = " ".join(cli("prices", saved(tmp_path, file), *flags.split()).err for file, _, flags in FAULTS.values())
+def test_no_advice_goes_untried(cli, tmp_path, messages):
+    messages = " ".join(
+        messages.get(name) or cli("prices", saved(tmp_path, file), *flags.split()).err
+        for name, (file, _, flags) in FAULTS.items()
+    )
     source = "".join(path.read_text(encoding="utf-8") for path in Path(regimecl.__file__).parent.rglob("*.py"))
     advised = set(re.findall(r"""\boption\(["']([a-z_]+)["'][,)]""", source))
     assert advised - set(re.findall(r"setting data\.(\w+)", messages)) == {"sheet", "market"}  # see the next tests

@@ -6,6 +6,7 @@ import pytest
 
 from regimecl.errors import DataError, SettingsError
 from regimecl.portfolio.currencies import route
+from regimecl.portfolio.positions import read_positions
 from regimecl.portfolio.valuation.weights import Holdings
 from tests.portfolio.positions.reading import held
 
@@ -19,6 +20,7 @@ BOOK = {"JPM": 0.6, "KO": -0.25}
         "Ticker;Weight\njpm;60%\nKO;-25%\n",
         "asset;weight\nJPM;0,6\nKO;-0,25\nGE;0\n",
         "Holdings of a fund\n\nSymbol,Weight (%)\nJPM,60\n\nKO,-25\n",
+        "```csv\nasset,weight\nJPM,0.6\nKO,-0.25\n```\n",
         ",weights\nJPM,0.6\nKO,-0.25\n",
         ",0\nJPM,0.6\nKO,-0.25\n",
         "asset,weight,side\nJPM,0.6,Long\nKO,0.25,SHORT\n",
@@ -182,6 +184,11 @@ def test_nothing_is_passed_over_in_silence(book, text, notice):
 def test_a_bad_file_is_named_with_its_fault(book, text, cause):
     with pytest.raises(DataError, match=rf"book\.csv: .*{cause}"):
         held(book(text))
+
+
+def test_a_name_is_one_however_its_accents_are_stored_and_cannot_steer_a_terminal(tmp_path):
+    (tmp_path / "x.csv").write_text("asset,value\nNestle\u0301,1\nNestl\u00e9,2\n\x1bKO,3\n", encoding="utf-8")
+    assert read_positions(tmp_path / "x.csv").rows["asset"].tolist() == ["Nestlé", "Nestlé", "KO"]
 
 
 def test_other_faults_are_named(book):
