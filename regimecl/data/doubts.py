@@ -1,7 +1,7 @@
 """What a jump or frozen closes do to any model's forecast, and how they are told."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,10 @@ HEADROOM = 1.1
 """The ceiling on the variance is this times its estimate, and a hundredth more with each session."""
 STORM_SHARE = 0.7
 """The floor is this share of what the variance since the jump has beyond that of STORM earlier volatilities."""
+FORESEEN_RISE = 1.2
+"""The ceiling gives way to a rise of more than this in a day, as when a model foresees results."""
 
-LastVols = dict[str, list[float]]
+LastVols = dict[str, list[Any]]
 """By asset, a volatility per horizon."""
 
 
@@ -27,20 +29,22 @@ def bounded(
 ) -> np.ndarray:
     """`vol` [rows, horizons], within what the days since a jump bear out, and over its level before a freeze.
 
-    `rows` rise. `undoubted` holds each asset's last volatility that neither had touched, and moves on.
+    `rows` rise. `undoubted` holds each asset's last volatility that neither had touched and then its very last, and
+    moves on.
     """
     assets, since = panel.asset_of[rows], panel.since_jump[rows]
     after_jump = since < DOUBT_SESSIONS
     first, clean = np.diff(assets, prepend=-1) != 0, ~after_jump & (panel.returns[rows] != 0)
-    before = vol.copy()
+    before, previous = vol.copy(), np.roll(vol, 1, axis=0)
     for row in np.flatnonzero(first & ~clean):
-        before[row] = undoubted.get(panel.assets[assets[row]], vol[row])
+        before[row], previous[row] = undoubted.get(panel.assets[assets[row]], vol[[row, row]])
     before = before[np.maximum.accumulate(np.where(clean | first, np.arange(len(rows)), 0))]
     for row in np.flatnonzero(np.diff(assets, append=-1)):
-        undoubted[panel.assets[assets[row]]] = before[row].tolist()
+        undoubted[panel.assets[assets[row]]] = [before[row].tolist(), vol[row].tolist()]
     ratio = np.maximum(panel.ceiling_ratio[rows] + panel.ceiling_variance[rows] / before[:, 0] ** 2, 1)
     ratio *= HEADROOM + since / 100
     ceiling = before * np.sqrt(1 + np.outer(ratio - 1, np.power(horizons, -0.2)))  # a storm fades over a long horizon
+    ceiling *= np.maximum(vol / previous / FORESEEN_RISE * (since > 0)[:, None], 1)
     storm = STORM_SHARE * np.maximum(panel.ceiling_variance[rows] - STORM**2 * before[:, 0] ** 2, 0)
     floor = np.sqrt(np.outer(storm, np.power(horizons, 0.8)))
     vol = np.where(after_jump[:, None], np.clip(vol, np.minimum(floor, ceiling), ceiling), vol)

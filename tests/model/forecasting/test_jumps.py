@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
+from regimecl.data.doubts import bounded
 from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import screen
 from regimecl.data.panel import Panel
@@ -54,6 +55,14 @@ def test_filters_forget_a_bad_print_wherever_the_walk_pauses():
     for pause in "2018-06-14", "2018-06-15", "2018-06-18":
         pieces = rcl.Forecaster(config=QUICK).fit(prices, until=pause).update(prices[pause:])
         pd.testing.assert_frame_equal(pieces.forecast(), whole.forecast(), check_exact=True)
+
+
+def test_the_ceiling_after_a_jump_gives_way_to_a_rise_that_the_model_foresees():
+    panel = screen(Panel.of(long_prices((KO * np.where(KO.index >= DAY, 0.5, 1)).to_frame())))
+    rows, since = np.arange(len(panel.days)), panel.since_jump
+    said = 0.01 * np.where(since < 30, 2, 1) * np.where(since == 20, 3, 1)
+    vol = bounded(said[:, None], [1], panel, rows, {})[:, 0]
+    assert vol[since == 19] < 0.012 and vol[since == 21] < 0.012 and 0.025 < vol[since == 20] < 0.033
 
 
 def test_a_quiet_range_shows_that_a_jump_was_no_crash():
