@@ -21,12 +21,12 @@ _COLUMNS |= {"assets": int, "assets_won": int}
 
 def comparisons(run: RunRecord, scored: Scored, counted: np.ndarray) -> pd.DataFrame:
     """Every model against the rivals, and the champion against all, on the days that are `counted`."""
-    rows, significance = [], run.settings.validation.significance
+    rows, significance, (numbers, _) = [], run.settings.validation.significance, pd.factorize(scored.dates, sort=True)
     for (kind, period), places in scored.periods():
         if kind == "regime" or (kind == "crisis" and period not in run.named_crises):
             continue
         inside = places[counted[places]]
-        days, assets = scored.days[inside], scored.assets.codes[inside]
+        days, assets = numbers[inside], scored.assets.codes[inside]
         for loss, horizon in loss_horizons(run.horizons).items():
             losses = zip(run.models, scored.losses[loss].take(inside, axis=1), strict=True)
             for (model, own), (rival, other) in permutations(losses, 2):

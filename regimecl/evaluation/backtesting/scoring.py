@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import take
 
 from regimecl.data.panel import NEVER, Panel, places_in
 from regimecl.errors import DataError
@@ -22,47 +23,39 @@ class Scored:
 
     Attributes:
         rows, assets, dates: Each scored day's row of `panel`, its asset and its date.
-        days, calendar: Each one's place among the distinct dates, and those.
         spans: By asset, its scored days.
         outcomes: By horizon, what followed each day, in the columns that `with_outcomes` adds.
-        figures: By horizon, `vol`, `pit`, the VaR and ES columns and the `return`, each shaped [models, days].
-            They are NaN where a model gives no such figure, or the outcome is still open.
+        figures: By horizon, the `return`, `vol` and `var_99`, and at one day also `pit` and the other tail columns.
+            Each is shaped [models, days], and NaN where a model gives no such figure, or the outcome is still open.
         lacking: [assets, models]: the days that are left out for all because a model has no usable forecast there.
     """
 
     def __init__(self, run: RunRecord) -> None:
         self._run, self.panel, forecasts = run, Panel.of(run.prices), run.forecasts
         places, rows = pd.factorize(_rows_of(forecasts, self.panel), sort=True)
-        shape = len(run.horizons), len(run.models), len(rows)
-        cells = np.searchsorted(run.horizons, forecasts["horizon"]), places_in(run.models, forecasts["model"]), places
-        flat_cells, needed = np.ravel_multi_index(cells, shape), ["vol", *run.settings.risk.columns]
-        figures, usable = {}, np.ones(shape, bool)
-        for name in [*forecasts.columns.intersection([*needed, "var_99_up"]), "pit"]:
-            figures[name] = values = np.full(shape, np.nan)
-            values.put(flat_cells, run.pit if name == "pit" else forecasts[name])
-            if name in needed:
-                given = [
-                    [[run.supplied.has(model, name, horizon=days)] for model in run.models] for days in run.horizons
-                ]
-                usable &= np.isfinite(values) & (values > (0 if name in ("vol", "es_975") else -np.inf)) | ~np.array(
-                    given
-                )
-
+        # Per horizon, model and row of the panel, the row of the forecasts, or -1.
+        cells, models = (
+            np.full((len(run.horizons), len(run.models), len(rows)), -1),
+            places_in(run.models, forecasts["model"]),
+        )
+        cells[np.searchsorted(run.horizons, forecasts["horizon"]), models, places] = np.arange(len(places))
+        usable = _usable(run, cells)
         codes, offered = pd.factorize(self.panel.asset_of[rows])
-        self.lacking = np.add.reduceat(~usable.all(axis=0).T, codes.searchsorted(range(len(offered))))
-        kept = usable.all(axis=(0, 1)) & ~self.panel.last(1)[rows]
+        self.lacking = np.add.reduceat(~usable.T, codes.searchsorted(range(len(offered))))
+        kept = usable.all(axis=0) & ~self.panel.last(1)[rows]
         self.rows, self.assets = rows[kept], pd.Categorical.from_codes(codes[kept], np.take(self.panel.assets, offered))
         self.dates = self.panel.days[self.rows].astype(DATE)
-        self.days, self.calendar = pd.factorize(self.dates, sort=True)
         self.in_sample = self.dates <= np.datetime64(run.settings.tuned_until or "NaT")
         bounds = self.assets.codes.searchsorted(range(len(offered) + 1))
         self.spans = dict(zip(self.assets.categories, map(slice, bounds, bounds[1:]), strict=True))
         self.outcomes = {horizon: _outcomes(self.panel, self.rows, horizon) for horizon in run.horizons}
-        self.figures: dict[int, Figures] = {
-            horizon: {name: values[place].compress(kept, axis=1) for name, values in figures.items()}
-            | {"return": np.broadcast_to(after["realised_return"], (len(run.models), len(after)))}
-            for place, (horizon, after) in enumerate(self.outcomes.items())
-        }
+        self.figures: dict[int, Figures] = {}
+        columns = forecasts.filter(["vol", *run.settings.risk.columns, "var_99_up"]).assign(pit=run.pit)
+        for horizon, own in zip(run.horizons, cells.compress(kept, axis=2), strict=True):
+            self.figures[horizon] = {
+                name: take(columns[name].to_numpy(), own.ravel(), allow_fill=True).reshape(own.shape)
+                for name in (columns if horizon == 1 else ["vol", "var_99"])
+            } | {"return": np.broadcast_to(self.outcomes[horizon]["realised_return"], own.shape)}
 
     @cached_property
     def losses(self) -> Figures:
@@ -90,6 +83,16 @@ class Scored:
                 yield (kind, str(name)), np.flatnonzero((self.dates >= start) & ~(self.dates > end))
         if run.settings.tuned_until:
             yield ("untuned", "after tuning"), np.flatnonzero(~self.in_sample)
+
+
+def _usable(run: RunRecord, cells: np.ndarray) -> np.ndarray:
+    """Per model and day, whether every figure that the model gives can be scored at every horizon."""
+    usable = np.ones(cells.shape, bool)
+    for name, values in run.forecasts.filter(["vol", *run.settings.risk.columns]).items():
+        sound = np.append(values.between(0 if name in ("vol", "es_975") else -np.inf, np.inf, "neither"), False)
+        excused = [[[not run.supplied.has(model, name, horizon=days)] for model in run.models] for days in run.horizons]
+        usable &= sound[cells] | excused
+    return usable.all(axis=0)
 
 
 def means_by(groups: np.ndarray, values: np.ndarray, size: int = 0) -> np.ndarray:

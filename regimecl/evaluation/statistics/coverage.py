@@ -53,7 +53,8 @@ def independence(breached: np.ndarray) -> PValues:
     """Whether a breach changes the chance of one the next day. Given their number, every order is equally likely."""
     if len(breached) < 2:
         return PValues()
-    _, law = _patterns(len(breached), breached.sum(), breached.sum())
+    count = breached.sum()
+    _, law = _patterns(len(breached), range(count, count + 1), count)
     return law.p_values(_observed_dependence(breached), 1)
 
 
@@ -96,12 +97,13 @@ def conditional_coverage_law(days: int, level: float) -> Law:
     """Christoffersen's joint statistic, without the values that have next to no probability."""
     expected = days * (1 - level) ** np.array([1, 2])
     most_breaches, most_repeats = np.minimum(expected + 8 * np.sqrt(expected) + 12, days).astype(int)
-    counts, given_count = _patterns(days, np.arange(most_breaches + 1), most_repeats)
+    counts, given_count = _patterns(days, range(most_breaches + 1), most_repeats)
     statistics, chances = count_law(days, level)
     return Law(given_count.statistics + statistics[counts], given_count.chances * chances[counts])
 
 
-def _patterns(days: int, counts: Count, most_repeats: int) -> tuple[np.ndarray, Law]:
+@lru_cache(maxsize=64)
+def _patterns(days: int, counts: range, most_repeats: int) -> tuple[np.ndarray, Law]:
     """Each pattern's number of breaches, which is one of `counts`, and the law of `_dependence` given that number."""
     grid = np.reshape(np.meshgrid(counts, np.arange(most_repeats + 1), [0, 1], [0, 1]), (4, -1))
     breaches, repeats, first, last = grid
