@@ -34,11 +34,9 @@ def similar_days(
 
 def episode_of(names: pd.Series, crises: pd.DataFrame) -> pd.Series:
     """The detector finds the named crises too, under names of its own. Such a name gives way to the named one's."""
-    named, episodes = crises[crises["named"]], {}
-    for crisis in crises[~crises["named"]].itertuples():
-        overlapping = named.loc[(named["start"] <= crisis.end) & (named["end"] >= crisis.start), "name"]
-        episodes[crisis.name] = next(iter(overlapping), crisis.name)
-    return names.replace(episodes)
+    pairs = crises[~crises["named"]].merge(crises[crises["named"]], "cross", suffixes=("", "_named"))
+    pairs = pairs.query("start_named <= end and end_named >= start").drop_duplicates("name")
+    return names.replace(dict(pairs[["name", "name_named"]].to_numpy()))
 
 
 def _described(prices: pd.DataFrame) -> pd.DataFrame:

@@ -1,10 +1,8 @@
 """A run from somebody's table of forecasts. No net is walked, so nothing here imports torch."""
 
-import os
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from regimecl.data.panel import MIN_RETURNS, Panel
@@ -16,7 +14,7 @@ from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.backtesting.record import JOINT, joined_outputs
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.challengers.forecasts import walk_challengers
-from regimecl.evaluation.challengers.house import Challengers, HouseModels, split_challengers
+from regimecl.evaluation.challengers.house import TABLES, Challengers, HouseModels, split_challengers
 from regimecl.model.regimes.crises import crisis_table
 from regimecl.model.regimes.detection import find_regimes, regime_table
 from regimecl.model.tails.table import ModelOutput
@@ -71,7 +69,7 @@ def validate(
         >>> rcl.validate(ours.dropna(), prices, start="1991").models
         ['ours', 'gjr-fhs']
     """
-    if not isinstance(forecasts, str | os.PathLike | pd.DataFrame):
+    if not isinstance(forecasts, TABLES):
         raise SettingsError(f"forecasts must be a file or a DataFrame, not a {type(forecasts).__name__}")
     names, rivals = split_challengers(challengers)
     flags = {"start": start, "until": until, "lead": lead, "seed": seed, "validation": {"dated": dated}}
@@ -89,20 +87,19 @@ def validate(
     if settings.challengers and not panel.seasoned.any():
         raise DataError(f"too little history: a challenger needs {MIN_RETURNS} returns; {_NO_RIVAL}")
 
-    own = tested[0].since(np.datetime64(settings.start)) if settings.start else tested[0]
-    if own.forecasts.empty:
+    own = tested[0].forecasts
+    spans = own[~(own["date"] < pd.Timestamp(settings.start))].groupby("asset")["date"].agg(["min", "max"])
+    if spans.empty:
         raise SettingsError(f"start: {settings.start} is after the last forecast of {champion}; choose an earlier day")
-    spans = own.forecasts.groupby("asset")["date"].agg(["min", "max"])
     from_first = load_settings(settings, start=spans["min"].min().date())  # so that no earlier fit is remarked on
     built_in = list(walk_challengers(panel, from_first, None, progress, read_covariates(settings, prices)).values())
-    others = [output for rival in rivals for output in house.outputs(rival, progress)]
-    outputs = [_within(each, spans).at(settings.risk.horizons) for each in (*tested, *built_in, *others)]
-    notices = [notice for output in outputs[: len(tested)] for notice in output.notices]
-    if built_in and _begins_later(built_in[0], spans):
+    others = built_in + [output for rival in rivals for output in house.outputs(rival, progress)]
+    notices = [notice for output in tested for notice in output.notices]
+    if built_in and not spans["min"].ge(built_in[0].forecasts.groupby("asset")["date"].min())[spans.index].all():
         notices.append(f"{champion} begins before a challenger has the history to forecast; {_NO_RIVAL}")
-    notices += [*price_notices(prices), *(notice for output in outputs[len(tested) :] for notice in output.notices)]
+    notices += [*price_notices(prices), *(notice for output in others for notice in output.notices)]
     return Run(
-        **joined_outputs(outputs, settings),
+        **joined_outputs([_within(each, spans).at(settings.risk.horizons) for each in tested + others], settings),
         settings=settings,
         champion=champion,
         lead=panel.assets[panel.lead_index(settings.lead)],
@@ -113,10 +110,6 @@ def validate(
     )
 
 
-def _begins_later(output: ModelOutput, spans: pd.DataFrame) -> bool:
-    return not (output.forecasts.groupby("asset")["date"].min().reindex(spans.index) <= spans["min"]).all()
-
-
 def _within(output: ModelOutput, spans: pd.DataFrame) -> ModelOutput:
-    dates, bounds = output.forecasts["date"].to_numpy(), spans.reindex(output.forecasts["asset"])
-    return output.where((dates >= bounds["min"].to_numpy()) & (dates <= bounds["max"].to_numpy()))
+    rows = output.forecasts.join(spans, "asset")
+    return output.where(rows["date"].between(rows["min"], rows["max"]).to_numpy())

@@ -1,15 +1,18 @@
 """What the reader of a run must know about its prices before trusting a comparison."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from regimecl.data.jumps import ScreenedPanel
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.data.readers.loading import sample_assets
-from regimecl.model.forecasting.base import Base
 from regimecl.settings import Settings
 from regimecl.wording import counted, listed
+
+if TYPE_CHECKING:  # it imports torch
+    from regimecl.model.forecasting.base import Base
 
 SETTLED_RETURNS = 500
 YOUNG_SHARE = 0.1
@@ -40,7 +43,7 @@ def lead_notices(settings: Settings, panel: ScreenedPanel) -> Iterator[str]:
 
 
 def fairness_notices(
-    settings: Settings, starts: Sequence[tuple[Panel, np.datetime64]], base: Base | None
+    settings: Settings, starts: Sequence[tuple[Panel, np.datetime64]], base: "Base | None"
 ) -> Iterator[str]:
     """What tilts the comparison of the net with its challengers. `starts` has each panel's first forecast day."""
     if base and min(day for _, day in starts) < base.days[0]:

@@ -1,7 +1,6 @@
 """What the tests of VaR and ES say in plain words, allowing for how many tests and assets there are."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,14 +9,11 @@ from regimecl.evaluation.statistics import multiple
 from regimecl.evaluation.statistics.traffic_light import WINDOW, red_chance
 from regimecl.wording import counted, listed
 
-_listed = partial(listed, most=None)
-
 
 def risk_findings(own: pd.Series, tests: pd.DataFrame, long: int, significance: float) -> Iterator[str]:
     """From one model's row of the summary, and its row of tests for each asset."""
-    level = "99" if pd.notna(own["breach_rate_99"]) else "97.5"
-    column = level.replace(".", "")
-    if pd.isna(own[f"breach_rate_{column}"]):
+    level, column = ("99", "99") if pd.notna(own["breach_rate_99"]) else ("97.5", "975")
+    if pd.isna(share := own[f"breach_rate_{column}"]):
         return
     names = {
         f"kupiec_{column}_exact_p": "Kupiec",
@@ -28,35 +24,34 @@ def risk_findings(own: pd.Series, tests: pd.DataFrame, long: int, significance: 
         "pit_p": "PIT",
         f"coverage_{long}d_p": f"{long}-day coverage",
     }
-    tested = {name: tests[test].dropna().to_numpy() for test, name in names.items() if test in tests}
-    tested = {name: p for name, p in tested.items() if len(p)}
+    tested = {names[test]: p.dropna().to_numpy() for test, p in tests.filter(names).items() if p.count()}
     cluster, pooled = own["breach_cluster"], {"Kupiec": own["pooled_99_p"]}
     overall = {
         name: multiple.over_assets(p, significance, cluster, pooled.get(name, np.nan)) for name, p in tested.items()
     }
-    share, forecasts = own[f"breach_rate_{column}"], counted(own["forecasts"], "forecast")
-    rate = f"Its {level}% VaR was breached on {share:.2%} of {forecasts}."
+    rate = f"Its {level}% VaR was breached on {share:.2%} of {counted(own['forecasts'], 'forecast')}."
     if own["assets"] == 1:
         yield f"{rate} It {passes_and_fails(overall, significance)}."
     else:
         failed = multiple.rejected(overall, significance)
         counts = ", ".join(f"{name} {(p >= significance).sum()}/{len(p)}" for name, p in tested.items())
-        judgement = f"It fails {_listed(failed)} by more than chance." if failed else "No test fails beyond chance."
+        judgement = (
+            f"It fails {listed(failed, None)} by more than chance." if failed else "No test fails beyond chance."
+        )
         yield f"{rate} Assets passing: {counts}. {judgement}"
     if own["days"] < WINDOW:
         yield f"With only {counted(own['days'], 'day')}, these tests would miss most faults."
     if red := list(tests.loc[tests["zone"] == "red", "asset"]):
         chance = multiple.at_least(len(red), own["assets"], red_chance(int(own["days"])))
         excuse = f", as chance allows among {counted(own['assets'], 'asset')}" if chance >= significance else ""
-        named = _listed(red[:5] + ["others"] * (len(red) > 5))
-        yield f"On the last day the Basel traffic light is red for {named}{excuse}."
+        yield f"On the last day the Basel traffic light is red for {listed(red, 5)}{excuse}."
 
 
 def passes_and_fails(p: dict[str, float], significance: float) -> str:
     """A predicate on one asset's tests, from their p-values by name."""
     failed = multiple.rejected(p, significance)
-    passed = [name for name in p if p[name] >= significance]
-    results = [f"{verb} {_listed(group)}" for verb, group in (("passes", passed), ("fails", failed)) if group]
-    if narrowly := [name for name in p if name not in (*passed, *failed)]:
-        results.append(f"misses {_listed(narrowly)} by no more than chance allows among {len(p)} tests")
-    return ", but ".join(results[:1] + [" and ".join(results[1:])] * (len(results) > 1))
+    outcomes = {"passes {}": [name for name in p if p[name] >= significance], "fails {}": failed}
+    narrowly = [name for name in p if p[name] < significance and name not in failed]
+    outcomes[f"misses {{}} by no more than chance allows among {len(p)} tests"] = narrowly
+    first, *rest = (words.format(listed(names, None)) for words, names in outcomes.items() if names)
+    return f"{first}, but {' and '.join(rest)}" if rest else first

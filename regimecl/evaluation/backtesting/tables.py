@@ -11,7 +11,9 @@ import pyarrow.parquet as pq
 
 from regimecl.data.covariates import TYPES
 from regimecl.errors import DataError
+from regimecl.evaluation.backtesting.changes import OF_THE_NET
 from regimecl.io.dtypes import TEXT
+from regimecl.model.tails.table import KEYS
 
 DATE = "datetime64[us]"
 
@@ -29,45 +31,44 @@ VALIDATION = (
 )
 
 COLUMNS = {
-    "regimes": {"state": TEXT, "start": DATE, "end": DATE, "detected": DATE},
-    "crises": {"name": TEXT, "start": DATE, "end": DATE, "pinned": DATE, "named": "bool"},
-    "retention": {"model": TEXT, "after": "int64", "regime": "int64", "loss": "float64", "trained": "bool"},
-    "crisis_losses": {
-        "model": TEXT,
-        "crisis": TEXT,
-        "date": DATE,
-        "loss": "float64",
-        "trained": "bool",
-        "source": TEXT,
-    },
-    "updates": {
-        "model": TEXT,
-        "date": DATE,
-        "reason": TEXT,
-        "rows": "int64",
-        "steps": "int64",
-        "projected": "float64",
-        "gate": TEXT,
-        "kept": "float64",
-        "worst_crisis": TEXT,
-        "worst_ratio": "float64",
-        "surprised": "bool",
-    },
-    "attribution": {"model": TEXT, "asset": TEXT, "date": DATE, "horizon": "int64"}
-    | dict.fromkeys(("season", "market", "implied", "events", "series", "own", "retraining"), "float64"),
-    "memory": {"model": TEXT, "asset": TEXT, "date": DATE, "crisis": TEXT, "role": TEXT},
-    "base_memory": {"model": TEXT, "crisis": TEXT, "role": TEXT, "rows": "int64"},
-    "covariates": TYPES,
+    "regimes": ["state", "start", "end", "detected"],
+    "crises": ["name", "start", "end", "pinned", "named"],
+    "retention": ["model", "after", "regime", "loss", "trained"],
+    "crisis_losses": ["model", "crisis", "date", "loss", "trained", "source"],
+    "updates": [
+        "model",
+        "date",
+        "reason",
+        "rows",
+        "steps",
+        "projected",
+        "gate",
+        "kept",
+        "worst_crisis",
+        "worst_ratio",
+        "surprised",
+    ],
+    "attribution": [*KEYS, *OF_THE_NET],
+    "memory": ["model", "asset", "date", "crisis", "role"],
+    "base_memory": ["model", "crisis", "role", "rows"],
+    "covariates": list(TYPES),
 }
+_COLUMNS_OF_TYPE = {
+    TEXT: ["model", "state", "crisis", "source", "reason", "gate", "worst_crisis", "role"],
+    DATE: ["start", "end", "detected", "pinned"],
+    "int64": ["after", "regime", "rows", "steps", "horizon"],
+    "bool": ["named", "trained", "surprised"],
+    "float64": ["loss", "projected", "kept", "worst_ratio", *OF_THE_NET],
+}
+_TYPES = TYPES | {column: kind for kind, columns in _COLUMNS_OF_TYPE.items() for column in columns}
 _SMALLEST_ROW_GROUP = 2048
 
 
 def typed(name: str, frame: pd.DataFrame | None) -> pd.DataFrame:
     """`frame` with the types of the table `name`. One with no rows gets all its columns, so readers need no guard."""
-    types = COLUMNS[name]
     if frame is None or frame.empty:
-        frame = pd.DataFrame(columns=list(types))
-    return frame.astype({column: kind for column, kind in types.items() if column in frame}).reset_index(drop=True)
+        frame = pd.DataFrame(columns=COLUMNS[name])
+    return frame.astype({column: _TYPES[column] for column in COLUMNS[name] if column in frame}).reset_index(drop=True)
 
 
 def memory_tables(exemplars: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -79,18 +80,14 @@ def memory_tables(exemplars: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def parquet_bytes(frame: pd.DataFrame, *, by_asset: bool = False) -> bytes:
     """`by_asset` lets a reader fetch one asset without the others."""
-    table = pa.Table.from_pandas(frame, preserve_index=False if by_asset else None)
+    table, sink = pa.Table.from_pandas(frame, preserve_index=False if by_asset else None), io.BytesIO()
+    starts = np.flatnonzero(frame["asset"] != frame["asset"].shift()) if by_asset else np.zeros(1, int)
+    starts = starts[np.diff(starts // _SMALLEST_ROW_GROUP, prepend=-1) > 0]
     repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
-    sink = io.BytesIO()
     with pq.ParquetWriter(sink, table.schema, use_dictionary=repeating, write_page_checksum=True) as writer:
-        for first, last in pairwise([0, *(_asset_starts(frame["asset"].array) if by_asset else []), len(frame)]):
-            writer.write_table(table.slice(first, last - first))
+        for first, last in pairwise([*starts, len(frame)]):
+            writer.write_table(table[first:last])
     return sink.getvalue()
-
-
-def _asset_starts(assets: pd.api.extensions.ExtensionArray) -> list[int]:
-    starts = np.flatnonzero(assets[1:] != assets[:-1]) + 1
-    return starts[np.diff(starts // _SMALLEST_ROW_GROUP, prepend=0) > 0].tolist()
 
 
 class StoredTable:
@@ -117,8 +114,8 @@ class StoredTable:
         try:
             status = self._path.stat()
         except OSError as error:
-            raise self._damaged(str(error.strerror)) from None
+            raise self._damaged(error.strerror) from None
         return status.st_size, status.st_mtime_ns
 
-    def _damaged(self, cause: str) -> DataError:
+    def _damaged(self, cause: str | None) -> DataError:
         return DataError(f"{self._path} is damaged or missing ({cause}); restore it, or run the backtest again")

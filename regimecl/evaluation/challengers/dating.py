@@ -1,7 +1,5 @@
 """The close at which each row of somebody's table was made, and what to say when its dates seem to be off."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 
@@ -16,7 +14,7 @@ _MEANING = "A row's date must be the close at which it was made, so that it fore
 
 
 def dated_rows(name: str, table: pd.DataFrame, panel: Panel, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
-    """The rows that were made at a close of the panel, with that close's `row`, and notices of the others."""
+    """The rows that were made at a close of the panel, in order and with its date and `row`; and notices of others."""
     assets, days = _assets(table, panel), table["date"].to_numpy().astype("datetime64[D]")
     first, last = (panel.days.take(panel.offsets[assets + end] - end, mode="clip") for end in (0, 1))
     rows, inside = panel.find(assets, days), (days >= first) & (days <= last)
@@ -40,13 +38,12 @@ def dated_rows(name: str, table: pd.DataFrame, panel: Panel, settings: Settings)
             f"left out of {name}: {counted(lost.sum(), 'row')} of {where}, the first dated {days[lost].min()}, "
             "as the day on which each was made has no return in the prices"
         )
-    return table.assign(row=rows)[rows >= 0], notices
+    table = table.assign(model=name, asset=np.take(panel.assets, assets), date=panel.days[rows], row=rows)
+    return table[rows >= 0].astype({"date": "datetime64[us]"}).sort_values(["row", "horizon"]), notices
 
 
-def shift_notices(name: str, shift: Shift | None, dated: str | None) -> Iterator[str]:
+def shift_notice(name: str, shift: Shift, dated: str | None) -> str:
     """Refuse a shift, unless the user has said what the dates mean and that is not what made a look-ahead."""
-    if shift is None:
-        return
     ahead, sessions = shift.sessions > 0, counted(abs(shift.sessions), "session")
     finding = (
         f"forecasts{f' of {shift.asset}' if shift.asset else ''} rise and fall with the return {sessions} "
@@ -54,8 +51,7 @@ def shift_notices(name: str, shift: Shift | None, dated: str | None) -> Iterator
     )
     if dated == "made" or (dated and not ahead):
         upshot = "which is look-ahead, so take no score of it for skill" if ahead else "so they seem to be stale"
-        yield f"{name}'s {finding}, {upshot}"
-        return
+        return f"{name}'s {finding}, {upshot}"
     if dated:
         fix = "leave out --dated (setting validation.dated), as each row knows the return of its own date"
     elif ahead:
@@ -75,8 +71,8 @@ def _assets(table: pd.DataFrame, panel: Panel) -> np.ndarray:
         return np.zeros(len(table), int)
     assets = pd.Index(panel.assets).get_indexer(table["asset"])
     if unknown := list(table["asset"][assets < 0].unique()):
-        same_letters = [name for name in panel.assets if name.casefold() == unknown[0].casefold()]
-        hint = f"did you mean {same_letters[0]!r}?" if same_letters else suggestion(unknown[0], panel.assets)
+        by_letters = {name.casefold(): name for name in panel.assets}
+        hint = suggestion(by_letters.get(unknown[0].casefold(), unknown[0]), panel.assets)
         raise DataError(
             f"it names {listed(map(repr, unknown))}, but there are no such prices; add them or correct the name: {hint}"
         )

@@ -31,8 +31,11 @@ def forecasts(returns: np.ndarray, realised: np.ndarray, risk: RiskSettings) -> 
         # Until two whole horizons have passed, the few scenarios are all but one and the same.
         for name in risk.both_tails if by_horizon else ():
             figures[name][: 2 * days - 1] = by_horizon[0][name][: 2 * days - 1] * np.sqrt(days)
-        windows, outcomes = sliding_window_view(scenarios, WINDOW)[:-days], trailing_sum(realised, days)[days:, None]
-        doubled_rank = np.add(windows < outcomes, windows <= outcomes, dtype=np.uint8).sum(axis=1, dtype=np.uint16) + 1
+        windows = sliding_window_view(scenarios, len(returns))[:, :-days]
+        outcomes = trailing_sum(realised, days)[days:]
+        doubled_rank = 1 + sum(
+            under.sum(axis=0, dtype=np.uint16) for under in (windows < outcomes, windows <= outcomes)
+        )
         figures["pit"] = np.full(len(returns), np.nan)
         figures["pit"][:-days] = doubled_rank / 2 / (counts[:-days] + 1)
         by_horizon.append(figures)

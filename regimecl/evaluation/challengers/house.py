@@ -17,20 +17,20 @@ from regimecl.data.readers.files import SUFFIXES
 from regimecl.data.readers.forecasts import Table, name_of, read_forecasts
 from regimecl.data.series import clean_name
 from regimecl.errors import DataError, SettingsError
-from regimecl.evaluation.challengers.dating import dated_rows, shift_notices
+from regimecl.evaluation.challengers.dating import dated_rows, shift_notice
 from regimecl.evaluation.challengers.forecasts import Challenge
 from regimecl.evaluation.challengers.protocol import Challenger, day_by_day
 from regimecl.evaluation.challengers.shifts import find_shift
-from regimecl.evaluation.challengers.units import check_figures, multiple_of_usual, usual_sizes
+from regimecl.evaluation.challengers.units import check_figures, in_money, over_capital, usual_sizes
 from regimecl.model.tails.filtered import Tails
-from regimecl.model.tails.table import KEYS, Figures, ModelOutput
+from regimecl.model.tails.table import KEYS, Figures, ModelOutput, forecast_table
 from regimecl.progress import Progress, silent
 from regimecl.settings import CHALLENGERS, GARCH, Settings
-from regimecl.settings.data import option
 
 HouseModel: TypeAlias = Table | Challenger
 Challengers: TypeAlias = HouseModel | Sequence[HouseModel] | None
 """Names of built-in challengers, tables of forecasts and objects. A string may list names and files with commas."""
+TABLES = str, os.PathLike, pd.DataFrame
 
 
 def split_challengers(given: Challengers) -> tuple[list[str] | None, list[HouseModel]]:
@@ -42,12 +42,11 @@ def split_challengers(given: Challengers) -> tuple[list[str] | None, list[HouseM
         return None, []
     if isinstance(given, str) and not os.path.isfile(given):  # noqa: PTH113, as Path raises for a name that is too long
         given = [name.strip() for name in given.split(",")]
-    names: list[str] = []
-    own: list[HouseModel] = []
+    names, own = list[str](), list[HouseModel]()
     for each in given if isinstance(given, Iterable) and not isinstance(given, str | pd.DataFrame) else [given]:
         if isinstance(each, str) and (each in (*CHALLENGERS, "none") or not _is_file(each)):
             names.append(each)
-        elif isinstance(each, str | os.PathLike | pd.DataFrame) or _is_challenger(each):
+        elif isinstance(each, TABLES) or _is_challenger(each):
             own.append(each)
         else:
             found = f"the class {each.__name__} itself" if isinstance(each, type) else f"a {type(each).__name__}"
@@ -84,68 +83,57 @@ class HouseModels:
 
     def outputs(self, given: HouseModel, progress: Progress = silent) -> list[ModelOutput]:
         """One for each model of a table, at all of its horizons, or one for an object."""
-        if not isinstance(given, str | os.PathLike | pd.DataFrame):
+        if not isinstance(given, TABLES):
             with _blaming(given.name):
-                return [self._of_object(given, progress)]
+                return [self._of_object(self._named(given.name), given, progress)]
         with _blaming("the forecasts" if isinstance(given, pd.DataFrame) else os.fspath(given)):
-            return list(self._of_table(given))
+            table, outputs = read_forecasts(given, self._figures, self.settings.data), []
+            models = table.groupby("model", sort=False) if "model" in table else [(name_of(given), table)]
+            for name, rows in models:
+                with _blaming(name) if len(models) > 1 else nullcontext():
+                    outputs.append(self._of_rows(self._named(name), rows.dropna(axis="columns", how="all")))
+        return outputs
 
     @cached_property
     def _usual(self) -> np.ndarray:
         return usual_sizes(self._panel)
 
-    def _of_table(self, given: Table) -> Iterator[ModelOutput]:
-        table = read_forecasts(given, self._figures, self.settings.data)
-        models = table.groupby("model", sort=False) if "model" in table else [(name_of(given), table)]
-        for name, rows in models:
-            with _blaming(name) if len(models) > 1 else nullcontext():
-                output = self._of_rows(self._named(name), rows.dropna(axis="columns", how="all"))
-            yield output
-
     def _of_rows(self, name: str, table: pd.DataFrame) -> ModelOutput:
-        panel, columns = self._panel, [column for column in self._figures if column in table]
-        table, notices = dated_rows(name, table, panel, self.settings)
-        table = table.sort_values(["row", "horizon"])
-        rows, horizons = table["row"].to_numpy(), table["horizon"].to_numpy()
-        usual, figures = self._usual[rows] * np.sqrt(horizons), {column: table[column].to_numpy() for column in columns}
-        if self._in_money(figures[columns[0]], columns[0], usual):
-            figures = {column: self._over_capital(values, column) for column, values in figures.items()}
-            notices.append(f"{name}'s figures were read as money, on a capital of {self.settings.data.capital:,.10g}")
-        keys = [name, np.take(panel.assets, panel.asset_of[rows]), panel.days[rows].astype("datetime64[us]"), horizons]
-        forecasts = pd.DataFrame(dict(zip(KEYS, keys, strict=True)) | figures)
-        given = self._given(forecasts)
-        for column, values in figures.items():
-            check_figures(values, column, usual, lambda place: f"in row {table.index[place]}")
-        daily = horizons == 1
-        shifts = (find_shift(figures[column][daily], rows[daily], panel, self._usual) for column in given[1])
-        notices = [*shift_notices(name, next(filter(None, shifts), None), self.settings.validation.dated), *notices]
-        return ModelOutput({name: "challenger"}, forecasts, np.full(len(rows), np.nan), notices, {name: given})
+        table, notices = dated_rows(name, table, self._panel, self.settings)
+        columns, capital = list(table.filter(self._figures)), self.settings.data.capital
+        usual = self._usual[table["row"]] * np.sqrt(table["horizon"])
+        if capital and in_money(table[columns[0]], usual, capital):
+            table[columns] = table[columns].apply(over_capital, capital=capital)
+            notices.append(f"{name}'s figures were read as money, on a capital of {capital:,.10g}")
+        given, daily = self._given(table), table[table["horizon"] == 1]
+        for column in columns:
+            check_figures(table, column, usual, "in row {0.Index}")
+        shifts = (
+            find_shift(daily[column].to_numpy(), daily["row"].to_numpy(), self._panel, self._usual)
+            for column in given[1]
+        )
+        if shift := next(filter(None, shifts), None):
+            notices.insert(0, shift_notice(name, shift, self.settings.validation.dated))
+        pit = np.full(len(table), np.nan)
+        return ModelOutput({name: "challenger"}, table[[*KEYS, *columns]], pit, notices, {name: given})
 
-    def _of_object(self, challenger: Challenger, progress: Progress) -> ModelOutput:
-        panel, risk, name = self._panel, self.settings.risk, self._named(challenger.name)
-        forecasts = day_by_day(challenger, panel, risk, partial(progress, name))
-        rows = np.flatnonzero(panel.seasoned).repeat(len(risk.horizons))
-        usual = (self._usual[panel.seasoned, None] * np.sqrt(risk.horizons)).ravel()
-
-        def where(place: int) -> str:
-            return f"for {panel.assets[panel.asset_of[rows[place]]]} on {panel.days[rows[place]]}"
-
-        forecasts = {column: np.where(np.isinf(values), np.nan, values) for column, values in forecasts.items()}
-        forecasts = {column: values for column, values in forecasts.items() if not np.isnan(values).all()}
+    def _of_object(self, name: str, challenger: Challenger, progress: Progress) -> ModelOutput:
+        panel, settings, rows = self._panel, self.settings, np.flatnonzero(self._panel.seasoned)
+        forecasts = day_by_day(challenger, panel, settings.risk, partial(progress, name))
         if forecasts.keys() <= {"mean"}:
             raise DataError(f"it gave no forecast on any day; return any of {', '.join(self._figures)}")
-        for column in (column for column in forecasts if column != "mean"):
-            check_figures(forecasts[column].ravel(), column, usual, where)
-        challenge = Challenge(self.settings, panel.warmup_end(self.settings.lead, self.settings.warmup_years))
-        output = challenge.output(name, screen(panel), np.flatnonzero(panel.seasoned), forecasts, Tails(self.settings))
-        given = self._given(output.forecasts)
-        given[1] += ["pit"] * bool(np.isfinite(output.pit).any())
+        table = forecast_table(name, panel, rows, settings.risk.horizons, forecasts)
+        usual = np.outer(self._usual[rows], np.sqrt(settings.risk.horizons)).ravel()
+        for column in table.filter(self._figures):
+            check_figures(table, column, usual, "for {0.asset} on {0.date:%Y-%m-%d}")
+        challenge = Challenge(settings, panel.warmup_end(settings.lead, settings.warmup_years))
+        output = challenge.output(name, screen(panel), rows, forecasts, Tails(settings))
         progress(name, 1.0)
-        return replace(output, partial={name: given})
+        return replace(output, partial={name: self._given(output.forecasts.assign(pit=output.pit))})
 
     def _given(self, forecasts: pd.DataFrame) -> Figures:
-        counts = forecasts.groupby("horizon")[[column for column in self._figures if column in forecasts]].count()
-        given = {int(horizon): list(row.index[row > 0]) for horizon, row in counts.iterrows() if row.any()}
+        counts = forecasts.filter([*self._figures, "pit"]).groupby(forecasts["horizon"]).count()
+        given = {horizon: list(row.index[row > 0]) for horizon, row in counts.iterrows() if row.any()}
         if {"vol", "var_99", "var_975"}.isdisjoint(given.get(1, ())):
             raise DataError(
                 "there is no one-day vol, var_99 or var_975, which the tests rest on; add one, and to test es_975, "
@@ -162,15 +150,3 @@ class HouseModels:
             )
         self._names.add(name)
         return name
-
-    def _in_money(self, values: np.ndarray, column: str, usual: np.ndarray) -> bool:
-        """Whether there is a capital, and the figures are nearer to money on it than to fractions."""
-        capital, multiple = self.settings.data.capital, multiple_of_usual(values, column, usual)
-        return capital is not None and abs(np.log(multiple / capital)) < abs(np.log(multiple))
-
-    def _over_capital(self, values: np.ndarray, column: str) -> np.ndarray:
-        """As a loss in logs, like the returns, so that a day is a breach exactly if its loss in money was one."""
-        shares = values / self.settings.data.capital
-        if (shares >= 1).any():
-            raise DataError(f"{column} reaches the whole capital; give a larger {option('capital')}")
-        return shares if column == "vol" else -np.log1p(-shares)

@@ -1,7 +1,7 @@
 """What a challenger is, and the walk that hands one the past, a day at a time."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -56,25 +56,25 @@ class Challenger(Protocol):
 def day_by_day(challenger: Challenger, panel: Panel, risk: RiskSettings, report: Callable[[float], None]) -> Forecasts:
     """All assets advance together, so that even state which the copies share holds no later day."""
     rows, allowed = np.flatnonzero(panel.seasoned), ("mean", "vol", *risk.both_tails)
-    assets, ages = panel.asset_of[rows], panel.age[rows]
-    bars = np.column_stack([panel.returns, panel.high, panel.low])
+    bars, ages = np.column_stack([panel.returns, panel.high, panel.low]), panel.age
     pasts = [Unfolding(panel.days[span], bars[span], PAST_COLUMNS) for span in panel.spans()]
-    copies = {asset: _copy_of(challenger) for asset in np.unique(assets)}
-    forecasts: Forecasts = {}
-    for done, place in enumerate(np.argsort(panel.days[rows], kind="stable")):
-        asset = assets[place]
+    copies, answers = (
+        [_copy_of(challenger) for _ in pasts],
+        np.full((len(allowed), len(ages), len(risk.horizons)), np.nan),
+    )
+    for done, row in enumerate(rows[np.argsort(panel.days[rows], kind="stable")]):
+        place = panel.asset_of[row]
         try:
-            answer = copies[asset].forecast(panel.assets[asset], pasts[asset].first(ages[place]), risk.horizons)
-            for column, figures in _checked(answer, allowed, risk.horizons).items():
-                if column not in forecasts:
-                    forecasts[column] = np.full((len(rows), len(risk.horizons)), np.nan)
-                forecasts[column][place, : len(figures)] = figures
+            answer = copies[place].forecast(panel.assets[place], pasts[place].first(ages[row]), risk.horizons)
+            for column, figures in _checked(answer, allowed, risk.horizons):
+                answers[allowed.index(column), row, : len(figures)] = figures
         except Exception as error:
-            where = f"{challenger.name} failed on {panel.assets[asset]} at the close of {panel.days[rows[place]]}"
+            where = f"{challenger.name} failed on {panel.assets[place]} at the close of {panel.days[row]}"
             raise SettingsError(f"{where}: {cause_of(error)}") from error
         if done % 1000 == 0:
             report(done / len(rows))
-    return forecasts
+    answers[np.isinf(answers)] = np.nan
+    return {column: own[rows] for column, own in zip(allowed, answers, strict=True) if np.isfinite(own).any()}
 
 
 def cause_of(error: Exception) -> str:
@@ -92,17 +92,14 @@ def _copy_of(challenger: Challenger) -> Challenger:
         ) from error
 
 
-def _checked(answer: Any, allowed: Sequence[str], horizons: Sequence[int]) -> dict[str, np.ndarray]:
-    if answer is None:
-        return {}
-    if not isinstance(answer, Mapping):
+def _checked(answer: Any, allowed: Sequence[str], horizons: Sequence[int]) -> Iterator[tuple[str, np.ndarray]]:
+    if not isinstance(answer, Mapping | None):
         raise SettingsError(f"forecast returned a {type(answer).__name__}; return a mapping such as {{'vol': 0.01}}")
-    figures = {column: np.asarray(values, float).ravel() for column, values in answer.items()}
-    for column, values in figures.items():
+    for column, given in (answer or {}).items():
         if column not in allowed:
             raise SettingsError(f"forecast returned {column!r}, which is no figure; {suggestion(str(column), allowed)}")
-        if len(values) not in (1, len(horizons)):
+        if len(values := np.asarray(given, float).ravel()) not in (1, len(horizons)):
             raise SettingsError(
                 f"forecast returned {len(values)} values of {column}; give one for each of the horizons {horizons}"
             )
-    return figures
+        yield column, values

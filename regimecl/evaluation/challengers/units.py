@@ -1,7 +1,5 @@
 """Whether somebody's forecasts have the sign and the unit of the returns that they forecast."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 
@@ -23,23 +21,32 @@ def usual_sizes(panel: Panel) -> np.ndarray:
     return np.where(sizes > 1e-12, sizes * np.sqrt(np.pi / 2), np.nan)
 
 
-def multiple_of_usual(values: np.ndarray, column: str, usual: np.ndarray) -> float:
-    """The median figure, over what normal returns of the `usual` volatility would give. 1 if that cannot be told."""
-    ratios = np.abs(values) / (usual * NORMAL_MULTIPLES.get(column, NORMAL_MULTIPLES["var_99"]))
-    return float(np.median(ratios[ratios > 0])) if (ratios > 0).any() else 1.0
+def in_money(figures: pd.Series, usual: np.ndarray, capital: float) -> bool:
+    """Whether they are nearer to money on this capital than to fractions."""
+    multiple = _multiple_of_usual(figures, usual)
+    return abs(np.log(multiple / capital)) < abs(np.log(multiple))
 
 
-def check_figures(values: np.ndarray, column: str, usual: np.ndarray, where: Callable[[int], str]) -> None:
-    """Refuse a column of the wrong sign or unit. `usual` is the volatility over each value's horizon."""
-    negative = values < 0
-    if negative.sum() > (values > 0).sum():
+def over_capital(figures: pd.Series, capital: float) -> pd.Series:
+    """As a loss in logs, like the returns, so that a day is a breach exactly if its loss in money was one."""
+    if figures.max() >= capital:
+        raise DataError(f"{figures.name} reaches the whole capital; give a larger {option('capital')}")
+    return figures / capital if figures.name == "vol" else -np.log1p(-figures / capital)
+
+
+def check_figures(table: pd.DataFrame, column: str, usual: np.ndarray, where: str) -> None:
+    """Refuse a column of the wrong sign or unit.
+
+    `usual` is the volatility over each row's horizon, and `where` is the format by which a message names a row.
+    """
+    negative, positive = table[table[column] < 0], (table[column] > 0).sum()
+    if len(negative) > positive:
         raise DataError(f"{column} is negative; VaR and ES are losses, written as positive numbers, so change its sign")
-    if negative.any():
-        first = int(negative.argmax())
-        raise DataError(f"{column} is {values[first]:g} {where(first)}, and cannot be negative; correct it")
-    if not (values > 0).any():
+    for row in negative.itertuples():
+        raise DataError(f"{column} is {getattr(row, column):g} {where.format(row)}, and cannot be negative; correct it")
+    if not positive:
         raise DataError(f"{column} is zero throughout; leave it out, or write it with more decimals")
-    multiple = multiple_of_usual(values, column, usual)
+    multiple = _multiple_of_usual(table[column], usual)
     if multiple > MONEY:
         unit = f"in money or basis points; write it as a fraction, or for money give {option('capital')}"
     elif multiple > PERCENT:
@@ -54,3 +61,9 @@ def check_figures(values: np.ndarray, column: str, usual: np.ndarray, where: Cal
         return
     size = f"{multiple:,.0f} times" if multiple > 1 else f"1/{1 / multiple:,.0f} of"
     raise DataError(f"{column} is about {size} what the returns suggest, so it seems to be {unit}")
+
+
+def _multiple_of_usual(figures: pd.Series, usual: np.ndarray) -> float:
+    """The median figure, over what normal returns of the `usual` volatility would give. 1 if that cannot be told."""
+    ratios = figures.abs() / usual / NORMAL_MULTIPLES.get(figures.name, NORMAL_MULTIPLES["var_99"])
+    return np.nan_to_num(ratios[ratios > 0].median(), nan=1)

@@ -129,6 +129,7 @@ def test_volatility_alone_gets_the_nets_tails_at_the_horizons_that_it_gives():
         ({"vol": "high"}, "ValueError: could not convert"),
         ({"vol": 2.0}, "mine: vol is about .* in percent"),
         ({"var_99": -0.04}, "mine: var_99 is negative"),
+        (lambda past: {"vol": -0.02 if len(past) == 70 else 0.02}, "-0.02 for JPM on 2007-12-12, and cannot be"),
         ({"vol": np.nan}, "mine: it gave no forecast on any day"),
         (threading.Lock(), "mine cannot be copied for each asset"),
     ],
