@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,6 +25,11 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@cache
+def small_run():
+    return simulated_run({"si+agem": 1, "gjr-fhs": 1.3}, assets=["A"], days=100)
+
+
 @pytest.fixture
 def walks(monkeypatch):
     """The calls that reach the walk."""
@@ -32,9 +38,10 @@ def walks(monkeypatch):
     def backtest(prices, challengers, *, config, progress):
         calls.append(SimpleNamespace(prices=prices, settings=config))
         progress("Walking", 1)
-        return simulated_run({"si+agem": 1, "gjr-fhs": 1.3}, assets=["A"], days=100)
+        return small_run()
 
     monkeypatch.setattr("regimecl.backtest", backtest)
+    monkeypatch.setattr("regimecl.views.results.write_report", lambda _, path: path.write_text(""))
     return calls
 
 
@@ -124,7 +131,7 @@ def test_the_scorecard_shows_the_summarys_figures(capsys):
 
 def test_one_screen_opens_with_the_answer_and_keeps_the_notices(capsys):
     methods = dict.fromkeys([DEFAULT_METHOD, *DEMO_REFERENCES, *DEMO_FROM_SCRATCH], 1.0)
-    run = simulated_run(methods | dict.fromkeys(CHALLENGERS, 1.3), notices=["these figures flatter the net"])
+    run = simulated_run(methods | dict.fromkeys(CHALLENGERS, 1.3), days=600, notices=["these figures flatter the net"])
     print_one_screen(run, Path("run"))
     lines = capsys.readouterr().out.splitlines()
     assert len(lines) < 24

@@ -11,7 +11,7 @@ ROLES = {"net": "method", "har": "method", "house": "challenger", "vendor": "cha
 
 
 @pytest.fixture(scope="module")
-def saved(tmp_path_factory):
+def saved(tmp_path_factory, no_report):
     run = simulated_run({"net": 1, "har": 1.1, "house": 1.5, "vendor": 1.6}, assets=["A"], days=400, roles=ROLES)
     run.save(folder := tmp_path_factory.mktemp("roles") / "run")
     return run, folder

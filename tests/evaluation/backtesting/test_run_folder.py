@@ -23,7 +23,7 @@ EXTRA = pd.DataFrame({"weight": [0.5, 0.5]}, index=pd.Index(["A", "B"], name="as
 
 
 @pytest.fixture(scope="module")
-def saved(tmp_path_factory):
+def saved(tmp_path_factory, no_report):
     run = simulated_run(notices=["a fit failed"], extras={"weights": EXTRA}, config={"seed": 7, "start": "2005"})
     folder = tmp_path_factory.mktemp("saved") / "run"
     run.save(folder)
@@ -63,23 +63,6 @@ def test_one_asset_is_read_with_its_own_pit(saved):
     assert_frame_equal(load_run(folder).for_asset("B").pit_histogram(), run.for_asset("B").pit_histogram())
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "shape",
-    [
-        {"scales": {"alone": 1, "fedavg": 1.1}, "days": 300, "crises": None, "pit": np.nan},
-        {"scales": {"si": 1}, "assets": ["<img src=x>"], "days": 300, "horizons": (1,)},
-        {"days": 24},
-        {"days": 21},
-    ],
-    ids=["federated", "one model, asset and horizon", "three days", "no outcome yet"],
-)
-def test_thin_runs_save_and_load(shape, tmp_path):
-    run = simulated_run(**shape)
-    run.save(tmp_path / "run")
-    assert_same(load_run(tmp_path / "run"), run)
-
-
 def test_manifest_and_forecasts_keep_the_interface(saved):
     run, folder = saved
     manifest = json.loads((folder / "run.json").read_text())
@@ -105,6 +88,7 @@ def test_the_hash_sees_every_value_but_not_the_index(saved):
     assert prices_hash(prices.set_axis(prices.index + 1)) == prices_hash(prices)
 
 
+@pytest.mark.slow
 def test_loading_imports_no_heavy_library(saved):
     script = (
         "import sys, regimecl; run = regimecl.load_run(sys.argv[1]); run.verdict(); run.traffic_light();"

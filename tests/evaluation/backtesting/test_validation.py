@@ -159,14 +159,16 @@ def test_row_order_does_not_matter_and_the_result_repeats(run):
     assert_frame_equal(simulated_run(edit=by_date).summary(), run.summary())
 
 
-@pytest.mark.parametrize("fault", ["absent", np.nan, np.inf, 0.0])
-def test_a_day_that_one_model_lacks_is_dropped_for_all_and_reported(fault):
-    def gap(forecasts):
-        return (forecasts["asset"] == "B") & (forecasts["date"].dt.year == 2006)
+def gap(forecasts):
+    return (forecasts["asset"] == "B") & (forecasts["date"].dt.year == 2006)
 
+
+def test_a_day_that_one_model_lacks_is_dropped_for_all_and_reported():
     def spoil(forecasts):
-        rows = gap(forecasts) & (forecasts["model"] == "gjr-fhs")
-        return forecasts[~rows] if fault == "absent" else forecasts.assign(vol=forecasts["vol"].mask(rows, fault))
+        """A quarter of the year each is absent, NaN, infinite and zero."""
+        rows, quarter = gap(forecasts) & (forecasts["model"] == "gjr-fhs"), forecasts["date"].dt.quarter
+        vol = forecasts["vol"].mask(rows, quarter.map({2: np.nan, 3: np.inf, 4: 0.0}))
+        return forecasts.assign(vol=vol)[~rows | (quarter > 1)]
 
     run, without = simulated_run(TWO, edit=spoil), simulated_run(TWO, edit=lambda rows: rows[~gap(rows)])
     assert_frame_equal(run.summary(), without.summary())

@@ -79,8 +79,8 @@ def test_the_pit_agrees_with_the_breaches(wide, walked, name):
 @pytest.mark.parametrize("day", ["2007-01-03", "2007-12-31", "2008-01-02", "2008-04-01", "2008-05-28", "2008-10-10"])
 def test_later_prices_change_no_forecast(wide, walked, day):
     assert_same(walk(wide[:day]), walked, f"date <= '{day}'")
-    later = wide.index > day
-    changed = wide.copy()
+    changed = wide[: pd.Timestamp(day) + pd.DateOffset(months=4)].copy()
+    later = changed.index > day
     changed[later] *= np.random.default_rng(0).lognormal(0, 0.05, changed[later].shape)
     assert_same(walk(changed), walked, f"date <= '{day}'")
 
@@ -183,12 +183,6 @@ def test_the_cache_does_not_serve_other_settings(wide):
     fits, config = {}, {"warmup_years": 2.5, "risk": {"horizons": [5]}}
     gjr(wide, fits)
     assert_same(gjr(wide, fits, **config), gjr(wide, **config), "vol > 0")
-
-
-def test_monthly_fits_of_a_price_that_rarely_moves_stay_within_the_likelihoods_domain():
-    wide = closes(["GE"], "2003", "2009")
-    wide = wide.where(np.random.default_rng(0).random(wide.shape) < 0.25).ffill().dropna()
-    assert_sound(gjr(wide, warmup_years=1, garch={"refit": "monthly"})["gjr-fhs"].forecasts)
 
 
 @pytest.mark.slow

@@ -74,6 +74,11 @@ def test_the_scores_are_the_gradient_of_the_likelihood(by_day):
     np.testing.assert_allclose(loglikelihood(inverted(POINT), percent, by_day)[1].sum(axis=1), numerical, rtol=1e-3)
 
 
+def test_a_step_to_an_infinite_variance_has_no_likelihood_and_raises_nothing():
+    with np.errstate(all="ignore"):
+        assert np.isnan(loglikelihood(gjr_fit.TYPICAL._replace(inverse_nu=0.6), 100 * history_of().returns)[0])
+
+
 @pytest.mark.parametrize("asset", ["SP500", "JPM", "AMD"])
 def test_a_fit_from_the_last_one_is_as_likely_as_archs_own(asset):
     history = history_of(asset)

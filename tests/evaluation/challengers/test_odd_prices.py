@@ -30,11 +30,12 @@ def peg():
     return pd.Series(np.exp(returns.cumsum()), CLEAN.index)
 
 
-def one_day(prices, challengers=CHALLENGERS):
+def one_day(prices, challengers=CHALLENGERS, ranges=True):
     """By challenger, the forecasts of each day of `prices`. Ranges reach from the last close, as a misprint's do."""
     bars = long_prices(prices.to_frame("X"))
     ends = [bars["close"], bars["close"].shift().bfill()]
-    bars = bars.assign(high=1.0001 * np.maximum(*ends), low=np.minimum(*ends) / 1.0001)
+    if ranges:
+        bars = bars.assign(high=1.0001 * np.maximum(*ends), low=np.minimum(*ends) / 1.0001)
     settings = load_settings(challengers=challengers)
     walked = walk_challengers(Panel.of(bars), settings).items()
     return {name: out.forecasts.query("horizon == 1").set_index("date").reindex(prices.index) for name, out in walked}
@@ -55,6 +56,12 @@ def test_a_bad_print_or_a_split_is_forgotten_within_months(factor, days):
         ratios = (forecasts[FIGURES] / clean()[name][FIGURES]).iloc[DAY + 100 :]
         assert (forecasts["var_99"] / clean()[name]["var_99"]).iloc[DAY:].max() < 4, name
         assert ratios.median().between(0.85, 1.4).all(), name
+
+
+def test_a_small_print_that_the_next_session_undoes_is_forgotten_at_once():
+    for name, forecasts in one_day(misprinted(1.05), ["gjr-fhs", "ewma"], ranges=False).items():
+        ratios = forecasts["vol"] / clean()[name]["vol"]
+        assert ratios.iloc[DAY] > 1.2 and ratios.iloc[DAY + 1] < 1.1, name
 
 
 def test_when_a_peg_breaks_var_rises_within_days_and_holds():
@@ -83,7 +90,8 @@ def test_a_books_own_garch_is_guarded_too():
 
 @pytest.mark.parametrize("prices", [misprinted(0.1), misprinted(100, 3), peg()], ids=["print", "stuck", "peg"])
 def test_no_forecast_knows_whether_a_jump_will_be_undone(prices):
-    whole = one_day(prices.iloc[: DAY + 20])
-    for last in (DAY, DAY + 1, DAY + 2, DAY + 3):
+    prices = prices.iloc[DAY - 100 :]
+    whole = one_day(prices.iloc[:130])
+    for last in range(100, 104):
         for name, forecasts in one_day(prices.iloc[: last + 1]).items():
             pd.testing.assert_frame_equal(forecasts, whole[name].iloc[: last + 1], check_exact=True)

@@ -103,7 +103,8 @@ def test_only_trials_that_still_hold_are_reused(tmp_path, counted, monkeypatch, 
     assert len(counted) == 10 + again
 
 
-def test_a_damaged_entry_is_run_again_and_a_users_file_stays(tmp_path, counted):
+def test_a_damaged_entry_is_run_again_and_a_users_file_stays(tmp_path, counted, monkeypatch):
+    monkeypatch.setattr(sweeping, "_write", lambda *_: None)
     small_sweep(out=tmp_path)
     manifest = json.loads((tmp_path / "tune.json").read_text())
     next(iter(manifest["scores"].values()))["fz0"] = "what?"
@@ -154,7 +155,7 @@ def test_the_command_writes_settings_that_backtest_and_retrain_take(cli, tmp_pat
     source, config, out, run = (tmp_path / name for name in ("prices.csv", "settings.toml", "sweep", "run"))
     prices("2009-08").to_csv(source)
     config.write_text(tomli_w.dumps(merged(CONFIG, ONE_SEED)))
-    simulated_run().save(run)
+    simulated_run({"si": 1}, "A", 60).save(run)
     done = cli("tune", source, "--until", UNTIL, "--out", out, "--config", config, "--run", run)
     assert done.code == 0, done.err
 
