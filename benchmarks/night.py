@@ -33,7 +33,7 @@ def write_prices(folder: Path, assets: int, years: int) -> None:
     shape, ago = (len(days), assets), np.arange(len(days))[::-1, None]
     vol = 0.01 * np.exp(0.3 * np.sin(ago / 150) + 0.2 * np.sin(ago / 40 + random.uniform(0, 7, assets)))
     close = 100 * np.exp((vol * (0.6 * random.standard_t(6, (len(days), 1)) + random.standard_t(6, shape))).cumsum(0))
-    first = np.vstack([close[:1], close[:-1]])
+    first = np.vstack([close[:1], close[:-1]]) * np.exp(0.2 * vol * random.standard_normal(shape))
     high, low = np.maximum(first, close), np.minimum(first, close)
     high, low = high * np.exp(vol * random.random(shape)), low * np.exp(-vol * random.random(shape))
     index = pd.MultiIndex.from_product([days, [f"A{number}" for number in range(assets)]], names=["date", "asset"])
