@@ -1,9 +1,10 @@
 """What a night costs, as a scheduler runs it: by years of history, by assets, and on the sample.
 
-python benchmarks/night.py [history] [book] [assets] [sample] [--assets N] [--against CHECKOUT] [--keep FOLDER]
+python benchmarks/night.py [history] [book] [assets] [hard] [sample] [--assets N] [--against CHECKOUT] [--keep FOLDER]
 
-It runs `regimecl retrain` on copies of a store, start-up included, and needs Linux. A night is fed the last few days
-unless it says otherwise. An ordinary night's figures are the medians of a few runs.
+It runs `regimecl retrain`, start-up included, and needs Linux. A night is fed the last few days unless it says otherwise.
+`assets` takes one store through its first call, an ordinary night and one that trains. `hard` goes on to the nights that
+read all history. The other parts run on copies, and an ordinary night's figures are then the medians of a few runs.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -22,14 +24,22 @@ from usage import peak_megabytes
 
 HERE = Path(__file__).parents[1]
 REPEATS = 3
-FIRST_CALL, EVE, ORDINARY_DAY, TRAINING_DAY = "2022-11-11", "2022-11-14", "2022-11-15", "2022-12-01"
+FIRST_CALL, ORDINARY_DAY, TRAINING_DAY = "2022-11-29", "2022-11-30", "2022-12-01"
+NIGHTS = {
+    "An ordinary night": ORDINARY_DAY,
+    "A night that trains": TRAINING_DAY,
+    "Four weeks caught up": "2022-12-30",
+    "A night that trains and refits GARCH": "2023-01-02",
+    "A night after a revision": "2023-01-03",
+}
+LAST_DAY = max(NIGHTS.values())
 FED_DAYS = 5
 COLUMNS = "wall s", "CPU s", "peak MB", "written MB"
 
 
 def write_prices(folder: Path, assets: int, years: int) -> None:
     """Synthetic bars with a common factor and slow swings of volatility: all history, and each later night's feed."""
-    days, random = pd.bdate_range(end=TRAINING_DAY, periods=261 * years), np.random.default_rng(0)
+    days, random = pd.bdate_range(end=LAST_DAY, periods=261 * years), np.random.default_rng(0)
     shape, ago = (len(days), assets), np.arange(len(days))[::-1, None]
     vol = 0.01 * np.exp(0.3 * np.sin(ago / 150) + 0.2 * np.sin(ago / 40 + random.uniform(0, 7, assets)))
     close = 100 * np.exp((vol * (0.6 * random.standard_t(6, (len(days), 1)) + random.standard_t(6, shape))).cumsum(0))
@@ -40,14 +50,16 @@ def write_prices(folder: Path, assets: int, years: int) -> None:
     bars = {"open": first, "high": high, "low": low, "close": close}
     prices = pd.DataFrame({name: values.ravel() for name, values in bars.items()}, index).reset_index()
     prices[prices["date"] <= FIRST_CALL].to_parquet(folder / f"{FIRST_CALL}.parquet")
-    for before, day in ((FIRST_CALL, EVE), (EVE, ORDINARY_DAY), (EVE, TRAINING_DAY)):
-        recent = prices["date"].between(days[days.get_loc(before) + 2 - FED_DAYS], day)
-        prices[recent].to_csv(folder / f"{day}.csv", index=False)
+    for before, day in pairwise([FIRST_CALL, *NIGHTS.values()]):
+        recent = prices[prices["date"].between(days[days.get_loc(before) + 2 - FED_DAYS], day)].copy()
+        if day == LAST_DAY:
+            recent.loc[recent.index[assets], list(bars)] *= 1.01
+        recent.to_csv(folder / f"{day}.csv", index=False)
 
 
 def retrain(store: Path, *arguments: object, checkout: Path = HERE) -> tuple[float, ...]:
     """The COLUMNS of one command."""
-    arguments = ("--until", TRAINING_DAY, *arguments)  # the prices are history; a later --until beats this one
+    arguments = ("--until", LAST_DAY, *arguments)  # the prices are history; a later --until beats this one
     call = [sys.executable, "-P", "-m", "regimecl", "retrain", "--store", str(store), *map(str, arguments)]
     began, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(checkout)}
     with subprocess.Popen(call, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as job:
@@ -66,7 +78,7 @@ def on_a_copy(store: Path, *arguments: object, checkout: Path = HERE) -> tuple[f
 
 
 def synthetic_store(root: Path, assets: int, years: int, warmup_years: float) -> Path:
-    """A store that has walked to EVE."""
+    """A store that has walked to FIRST_CALL."""
     folder = root / f"{assets}-assets-{years}-years"
     if not folder.exists():
         folder.mkdir()
@@ -75,7 +87,6 @@ def synthetic_store(root: Path, assets: int, years: int, warmup_years: float) ->
         (folder / "settings.toml").write_text(f'warmup_years = {warmup_years}\ndata.market = "us"')
         first = retrain(folder / "store", folder / f"{FIRST_CALL}.parquet", "--config", folder / "settings.toml")
         report("The first call", [{folder.name: first}])
-        retrain(folder / "store", folder / f"{EVE}.csv")
     return folder / "store"
 
 
@@ -94,6 +105,12 @@ def synthetic_nights(title: str, stores: dict[str, Path]) -> None:
         report(f"{night}, {title}", [{name: on_a_copy(*each) for name, each in feeds.items()} for _ in range(repeats)])
 
 
+def nights_in_turn(store: Path, count: int) -> None:
+    """The first so many of the NIGHTS, on the store itself, as a large one is slow to copy."""
+    for night, day in list(NIGHTS.items())[:count]:
+        report(night, [{store.parent.name: retrain(store, store.with_name(f"{day}.csv"))}])
+
+
 def nights_with_a_book(root: Path, stores: dict[str, Path]) -> None:
     (root / "book.csv").write_text("asset,quantity\n" + "".join(f"A{number},100\n" for number in range(100)))
     (settings := root / "book.toml").write_text(f"portfolio.weights = '{root / 'book.csv'}'")
@@ -108,7 +125,7 @@ def sample_nights(root: Path, checkouts: dict[str, Path]) -> None:
     stores = {name: root / f"sample-{name}" for name in checkouts}
     for name, store in stores.items():
         if not store.exists():
-            retrain(store, "--until", EVE, checkout=checkouts[name])
+            retrain(store, "--until", FIRST_CALL, checkout=checkouts[name])
     sample = pd.read_csv(HERE / "regimecl/data/sample.csv.gz", index_col="date")
     sample[:ORDINARY_DAY].tail(FED_DAYS).to_csv(root / "recent.csv")
     nights = {
@@ -141,8 +158,9 @@ def main() -> None:
             synthetic_nights("100 assets", by_age)
         if "book" in given.parts:
             nights_with_a_book(root, by_age)
-        if "assets" in given.parts:
-            synthetic_nights("ten years", {f"{given.assets:,} assets": synthetic_store(root, given.assets, 10, 0)})
+        if {"assets", "hard"} & set(given.parts):
+            shutil.rmtree(root / f"{given.assets}-assets-10-years", ignore_errors=True)
+            nights_in_turn(synthetic_store(root, given.assets, 10, 0), len(NIGHTS) if "hard" in given.parts else 2)
         if "sample" in given.parts:
             sample_nights(root, ({"other": given.against} if given.against else {}) | {"this": HERE})
 

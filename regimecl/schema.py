@@ -1,6 +1,6 @@
 """What all groups of settings have in common."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -20,6 +20,27 @@ _ROOM_FOR_SUMS = AfterValidator(lambda size: min(size, 10**18))
 Cap = Annotated[int, Field(ge=1, le=LARGEST_INTEGER), _ROOM_FOR_SUMS]
 """A size that the data bound anyway, so that a huge one costs nothing and means no limit."""
 CapOrZero = Annotated[int, Field(ge=0, le=LARGEST_INTEGER), _ROOM_FOR_SUMS]
+
+
+def one_or_more(given: Any) -> Any:
+    """A lone value as a list of one."""
+    return given if isinstance(given, list | tuple) else [given]
+
+
+def comma_separated(given: Any) -> Any:
+    """A text as the list of its names."""
+    return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+
+
+def must(hold: Callable[[Any], object], fault: str) -> AfterValidator:
+    """Refuses a value of which something does not `hold`. The value takes the place of `{}` in the `fault`."""
+
+    def checked(value: Any) -> Any:
+        if not hold(value):
+            raise ValueError(fault.format(repr(value)))
+        return value
+
+    return AfterValidator(checked)
 
 
 class Section(BaseModel):

@@ -1,6 +1,5 @@
 """All settings, and how a file, a mapping and flags combine into them."""
 
-import datetime as dt
 import os
 from collections.abc import Mapping
 from typing import Any, Self
@@ -9,8 +8,9 @@ from pydantic import Field, field_validator, model_validator
 
 from regimecl.continual.spec import LearningSettings, MethodSpec
 from regimecl.errors import SettingsError, suggestion
+from regimecl.schema import comma_separated
 from regimecl.settings.data import DataSettings
-from regimecl.settings.dates import first_day, last_day
+from regimecl.settings.dates import FirstDay, LastDay
 from regimecl.settings.federated import FederatedSettings
 from regimecl.settings.file import check_shape, read_toml
 from regimecl.settings.forecast import NetworkSettings, OutsideSeries, RiskSettings, TailSettings, TrainingSettings
@@ -51,7 +51,7 @@ class Settings(LearningSettings):
     """What learns, as parts joined by `+` or as the name of a variant. The first is the champion."""
     challengers: tuple[str, ...] = CHALLENGERS
     """What the methods are compared with; `none` for nothing."""
-    variants: dict[str, dict[str, Any]] = Field(default={}, max_length=MOST_NAMES)
+    variants: dict[str, dict[str, Any]] = Field({}, max_length=MOST_NAMES)
     """Methods under a name of their own: each table has a `method` and the learning settings that differ.
     With `base = "none"` there, it learns from scratch beside the others in a backtest."""
     base: str = Field(DEFAULT_BASE, min_length=1)
@@ -60,15 +60,15 @@ class Settings(LearningSettings):
     """The asset that regimes are read from; by default the first of those with the longest history."""
     warmup_years: float = Field(0.0, ge=0, le=100)
     """History before the first forecast, counted from the lead asset's first price. Without a base, at least 0.5."""
-    start: dt.date | None = None
+    start: FirstDay | None = None
     """First day of a backtest's output. It does not change what is learnt."""
-    until: dt.date | None = None
+    until: LastDay | None = None
     """Last day that is read, inclusive."""
-    tuned_until: dt.date | None = None
+    tuned_until: LastDay | None = None
     """Last day that these settings were tuned on; a backtest marks the days up to it as in-sample."""
     scheduler: str | None = None
     """Address of a Dask scheduler for sweeps and challenger fits; local cores by default."""
-    outside: dict[str, OutsideSeries] = Field(default={}, max_length=MOST_NAMES)
+    outside: dict[str, OutsideSeries] = Field({}, max_length=MOST_NAMES)
     """Series that are inputs but are not forecast, by name."""
     asset_classes: dict[str, str] = {}
     """Each asset's class, for a partitioned memory; its market by default."""
@@ -88,14 +88,10 @@ class Settings(LearningSettings):
     tune: TuneSettings = TuneSettings()
     pretrain: PretrainSettings = PretrainSettings()
 
-    _read_start = field_validator("start", mode="before")(first_day)
-    _read_until = field_validator("until", "tuned_until", mode="before")(last_day)
-
     @field_validator("methods", "challengers", mode="before")
     @classmethod
     def _split_names(cls, names: Any) -> Any:
-        if isinstance(names, str):
-            names = [name.strip() for name in names.split(",")]
+        names = comma_separated(names)
         if isinstance(names, list | tuple) and len(names) <= MOST_NAMES:
             return [name for place, name in enumerate(names) if name != "none" and name not in names[:place]]
         return names

@@ -1,16 +1,24 @@
 """How prices are read and repaired."""
 
 import codecs
-import datetime as dt
 import os
 import re
 import zoneinfo
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from regimecl.schema import Section
-from regimecl.settings.dates import first_day
+from regimecl.schema import Section, comma_separated, must, one_or_more
+from regimecl.settings.dates import FirstDay
 
 Repair = Literal[
     "rescale",
@@ -30,13 +38,40 @@ Repair = Literal[
 def _as_text(source: Any) -> Any:
     """`none` takes back a source that a settings file or a store names."""
     source = os.fspath(source) if isinstance(source, os.PathLike) else source
-    return "" if source is None or (isinstance(source, str) and source == "none") else source
+    return "" if isinstance(source, str | None) and source in (None, "none") else source
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        "".encode(codecs.lookup(name).name)
+    except LookupError:
+        return False
+    return True
+
+
+_Column = Annotated[str, BeforeValidator(lambda name: str(name) if isinstance(name, int) else name)]
+_Condition = Annotated[str, must(lambda text: "=" in text, "{} names no value; write it like Series=EQ")]
+_Zone = Annotated[
+    str,
+    must(lambda name: name in zoneinfo.available_timezones(), "unknown time zone {}; write it like America/New_York"),
+]
+_Time = Annotated[
+    str,
+    must(
+        re.compile(r"([01]?\d|2[0-3]):[0-5]\d").fullmatch,
+        "{} is no time of day; write it like 17:00, or 23:59 for calendar days",
+    ),
+    AfterValidator(lambda time: time.zfill(5)),
+]
+_Encoding = Annotated[str, must(_is_encoding, "unknown encoding {}; write it like cp1250 or utf-16")]
+_Source = Annotated[str, BeforeValidator(_as_text)]
+_Sources = Annotated[tuple[_Source, ...], AfterValidator(lambda sources: tuple(filter(None, sources)))]
 
 
 class DataSettings(Section):
-    columns: tuple[str, ...] = ()
+    columns: tuple[_Column, ...] = ()
     """The columns that hold the closes, by name or by number from 1; found from the header by default."""
-    where: tuple[str, ...] = ()
+    where: tuple[_Condition, ...] = ()
     """Read only the rows in which a column has a value, as in `Series=EQ`. Values for one column are alternatives."""
     values: Literal["prices", "returns", "percent", "log", "pnl"] = "prices"
     """What files hold: prices, simple daily returns as fractions or in percent, log returns, or daily P&L."""
@@ -46,29 +81,29 @@ class DataSettings(Section):
     """Settles dates such as 01/02/03; decided once per column by default."""
     decimal: Literal[".", ","] | None = None
     """Settles numbers such as 1,378; decided once per column by default."""
-    timezone: str | None = None
+    timezone: _Zone | None = None
     """The exchange's zone, such as `Asia/Tokyo`, in which Unix and UTC times become dates."""
     midnight: Literal["starts", "ends"] | None = None
     """Whether a price stamped 00:00 belongs to the day that starts then, or closes the day that ends."""
-    session_end: str | None = None
+    session_end: _Time | None = None
     """The last minute of a session in intraday bars, such as `17:00`; told from the weekend's break by default."""
-    encoding: str | None = None
+    encoding: _Encoding | None = None
     """The encoding of text files that have no byte-order mark; detected by default."""
     sheet: str | None = None
     """The sheet of a workbook to read; every sheet that holds prices by default."""
-    since: dt.date | None = None
+    since: FirstDay | None = None
     """First day that is read."""
     market: str | None = None
     """The market of all assets that would otherwise be markets of their own. They must close at the same time."""
-    markets: dict[str, str] = Field(default_factory=dict)
+    markets: dict[str, str] = {}
     """The market of single assets, by name. It beats the source and `market`."""
     levels: tuple[str, ...] = ()
     """Assets that move by differences and may be zero or negative: yields, spreads, oil. Their forecasts are in the
     series' own unit."""
-    implied: tuple[str, ...] = ()
+    implied: _Sources = ()
     """Sources of annual implied volatility: files, folders or `yahoo:^VIX`. A series named after an asset is that
     asset's, and any other is the market's."""
-    events: str = ""
+    events: _Source = ""
     """A file of scheduled events, with the column `date` and any of `asset`, `event`, `timing` and `announced`."""
     repair: tuple[Repair, ...] = ()
     """What to do about a fault: `rescale` or `keep-jumps` for a switch of units, `adjust` or `keep-jumps` for a jump
@@ -87,58 +122,8 @@ class DataSettings(Section):
     retries: int = Field(2, ge=0, le=8)
     """Further attempts after Yahoo fails, 1, 2, 4... seconds apart."""
 
-    _read_events = field_validator("events", mode="before")(_as_text)
-    _read_since = field_validator("since", mode="before")(first_day)
-
-    @field_validator("columns", mode="before")
-    @classmethod
-    def _list_columns(cls, given: Any) -> Any:
-        names = given if isinstance(given, list | tuple) else [given]
-        return [str(name) if isinstance(name, int) else name for name in names]
-
-    @field_validator("implied", mode="before")
-    @classmethod
-    def _list_sources(cls, given: Any) -> Any:
-        sources = map(_as_text, given if isinstance(given, list | tuple) else [given])
-        return [source for source in sources if not isinstance(source, str) or source]
-
-    @field_validator("where", mode="before")
-    @classmethod
-    def _list_conditions(cls, given: Any) -> Any:
-        conditions = given if isinstance(given, list | tuple) else [given]
-        for condition in conditions:
-            if isinstance(condition, str) and "=" not in condition:
-                raise ValueError(f"{condition!r} names no value; write it like Series=EQ")
-        return conditions
-
-    @field_validator("repair", "levels", mode="before")
-    @classmethod
-    def _split_names(cls, given: Any) -> Any:
-        return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str | None) -> str | None:
-        if name is not None and name not in zoneinfo.available_timezones():
-            raise ValueError(f"unknown time zone {name!r}; write it like America/New_York")
-        return name
-
-    @field_validator("session_end")
-    @classmethod
-    def _clock_time(cls, time: str | None) -> str | None:
-        if time is not None and not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", time):
-            raise ValueError(f"{time!r} is no time of day; write it like 17:00, or 23:59 for calendar days")
-        return time and time.zfill(5)
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str | None) -> str | None:
-        try:
-            codecs.lookup(name or "utf-8")
-            "".encode(name or "utf-8")
-        except LookupError:
-            raise ValueError(f"unknown encoding {name!r}; write it like cp1250 or utf-16") from None
-        return name
+    _listed = field_validator("columns", "where", "implied", mode="before")(one_or_more)
+    _split = field_validator("repair", "levels", mode="before")(comma_separated)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

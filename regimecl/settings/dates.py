@@ -3,6 +3,9 @@
 import calendar
 import datetime as dt
 import re
+from typing import Annotated
+
+from pydantic import BeforeValidator
 
 from regimecl.errors import SettingsError
 
@@ -17,6 +20,11 @@ def first_day(given: DateLike) -> dt.date | None:
 def last_day(given: DateLike) -> dt.date | None:
     """The day, or the last day of a month or year."""
     return None if given is None else _span(given)[1]
+
+
+FirstDay = Annotated[dt.date, BeforeValidator(first_day)]
+LastDay = Annotated[dt.date, BeforeValidator(last_day)]
+"""As the types of settings."""
 
 
 def _span(given: str | int | dt.date) -> tuple[dt.date, dt.date]:

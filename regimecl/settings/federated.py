@@ -1,13 +1,12 @@
 """How desks train together."""
 
-import datetime as dt
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat
 
 from regimecl.continual.settings import FisherSettings
 from regimecl.schema import Batch, Cap, Section, Steps
-from regimecl.settings.dates import first_day
+from regimecl.settings.dates import FirstDay
 
 Strategy = Literal["fedavg", "fedprox", "fedcurv"]
 
@@ -50,7 +49,7 @@ class FederatedSettings(Section):
     """Steps that a desk takes in one round."""
     rate: PositiveFloat = 0.01
     """Learning rate at the start of a round."""
-    meeting: dt.date | None = None
+    meeting: Annotated[FirstDay, AfterValidator(lambda day: day.replace(day=1))] | None = None
     """The month of a deployment's federated fit, by default the latest that every desk has prices in, and of a
     simulation's first, by default the first January after a warm-up."""
     every_months: Cap = 12
@@ -64,9 +63,3 @@ class FederatedSettings(Section):
     fedcurv: FedCurvSettings = FedCurvSettings()
     fedprox: FedProxSettings = FedProxSettings()
     convergence: ConvergenceSettings = ConvergenceSettings()
-
-    @field_validator("meeting", mode="before")
-    @classmethod
-    def _first_of_its_month(cls, given: str | dt.date | None) -> dt.date | None:
-        day = first_day(given)
-        return day and day.replace(day=1)

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
 
 from regimecl.schema import Batch, Cap, FirstSteps, Layers, Members, Section, Steps
 
-Level = Annotated[float, Field(ge=0.9, le=0.999)]
 MOST_LEVELS = 200
+Level = Annotated[float, Field(ge=0.9, le=0.999)]
+Levels = Annotated[tuple[Level, ...], Field(max_length=MOST_LEVELS)]
 UP = "_up"
 """Ends the name of a VaR or ES for a rise."""
 
@@ -29,10 +30,18 @@ def horizon_settings(horizon: Any) -> dict[str, list[Any]] | None:
     return None if horizon is None else {"horizons": list(horizon) if several else [horizon]}
 
 
-def _descending(levels: set[float]) -> tuple[float, ...]:
-    if len(levels) > MOST_LEVELS:  # or what is saved with them could not be loaded
-        raise ValueError(f"with those that are always included, these are more than {MOST_LEVELS} levels; give fewer")
-    return tuple(sorted(levels, reverse=True))
+def _levels_with(*always: float) -> AfterValidator:
+    """Adds the levels that are always included, and puts the highest first."""
+
+    def completed(given: tuple[float, ...]) -> tuple[float, ...]:
+        levels = sorted({*always, *given}, reverse=True)
+        if len(levels) > MOST_LEVELS:  # or what is saved with them could not be loaded
+            raise ValueError(
+                f"with those that are always included, these are more than {MOST_LEVELS} levels; give fewer"
+            )
+        return tuple(levels)
+
+    return AfterValidator(completed)
 
 
 class RiskSettings(Section):
@@ -40,9 +49,9 @@ class RiskSettings(Section):
 
     horizons: tuple[Annotated[PositiveInt, Field(le=366)], ...] = Field((1, 10), max_length=1000)
     """Sessions ahead, up to a year. One day is always included."""
-    var_levels: tuple[Level, ...] = Field((0.99, 0.975), max_length=MOST_LEVELS)
+    var_levels: Annotated[Levels, _levels_with(0.99, 0.975)] = (0.99, 0.975)
     """Confidence levels of VaR. 0.99 and 0.975 are always included."""
-    es_levels: tuple[Level, ...] = Field((0.975,), max_length=MOST_LEVELS)
+    es_levels: Annotated[Levels, _levels_with(0.975)] = (0.975,)
     """Confidence levels of ES. 0.975 is always included."""
     caution: float = Field(1.0, ge=0, le=10)
     """How far a run of surprises lifts the net's forecast. More wins a crash and loses the storms that blow over."""
@@ -53,16 +62,6 @@ class RiskSettings(Section):
     @classmethod
     def _with_one_day(cls, horizons: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(sorted({1, *horizons}))
-
-    @field_validator("var_levels")
-    @classmethod
-    def _with_basel_var(cls, levels: tuple[float, ...]) -> tuple[float, ...]:
-        return _descending({0.99, 0.975, *levels})
-
-    @field_validator("es_levels")
-    @classmethod
-    def _with_basel_es(cls, levels: tuple[float, ...]) -> tuple[float, ...]:
-        return _descending({0.975, *levels})
 
     @property
     def columns(self) -> list[str]:

@@ -91,15 +91,15 @@ class PortfolioSettings(Section):
     """In currency. Positions are divided by it, or without it by their gross value."""
     currency: str | None = Field(None, pattern="^[A-Za-z]{3}$")
     """The reporting currency, such as `USD`. It is needed when the positions are in several."""
-    columns: dict[PositionsColumn, str] = Field(default_factory=dict)
+    columns: dict[PositionsColumn, str] = {}
     """The labels that a file of positions has for our columns, as in `{quantity = "Bestand"}`; `""` for none."""
     rate: AnnualFraction = 0.0
     """The interest rate that options are valued at, as an annual fraction, compounded continuously."""
-    dividend_yields: dict[str, AnnualFraction] = Field(default_factory=dict)
+    dividend_yields: dict[str, AnnualFraction] = {}
     """Likewise by underlying. For an exchange rate, it is the interest rate of its first currency."""
     implied_days: int = Field(30, ge=1, le=3650)
     """The calendar days that the implied series look ahead. The volatility of a longer option moves less."""
-    limits: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(default_factory=dict)
+    limits: dict[str, PositiveFloat] = {}
     """By desk, or `book` for the whole: the most one-day 99% VaR, in the reporting currency."""
 
     simulation: SimulationSettings = SimulationSettings()

@@ -1,14 +1,14 @@
 """How history is cut into regimes, and which stretches of it are named crises."""
 
-import datetime as dt
 import re
-from itertools import pairwise
+from collections import Counter
+from operator import attrgetter
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from regimecl.schema import Section
-from regimecl.settings.dates import first_day, last_day
+from regimecl.settings.dates import FirstDay, LastDay
 
 STATES = ("calm", "normal", "crisis")
 """In order of volatility."""
@@ -17,12 +17,10 @@ STATES = ("calm", "normal", "crisis")
 class DatedRegime(Section):
     """An entry of your own list of regimes."""
 
-    start: dt.date
+    start: FirstDay
     """The regime opens on the lead asset's first session from this day, and lasts until the next entry."""
     state: Literal["calm", "normal", "crisis"]
     """Its label. A crisis is pinned once the next entry has opened."""
-
-    _read_start = field_validator("start", mode="before")(first_day)
 
 
 class NamedCrisis(Section):
@@ -30,13 +28,10 @@ class NamedCrisis(Section):
 
     name: str = Field(min_length=1)
     """What reports and scenarios call it."""
-    start: dt.date
+    start: FirstDay
     """Its first day."""
-    end: dt.date
+    end: LastDay
     """Its last day, inclusive."""
-
-    _read_start = field_validator("start", mode="before")(first_day)
-    _read_end = field_validator("end", mode="before")(last_day)
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
@@ -70,31 +65,24 @@ class RegimeSettings(Section):
     crises: Crises = ()
     """Your named crises, as tables of `name`, `start` and `end`. One called `gfc-2008` or `covid-2020` replaces it."""
     built_in_crises: Crises = (
-        NamedCrisis(name="gfc-2008", start=dt.date(2008, 9, 1), end=dt.date(2009, 3, 31)),
-        NamedCrisis(name="covid-2020", start=dt.date(2020, 2, 20), end=dt.date(2020, 5, 29)),
+        NamedCrisis(name="gfc-2008", start="2008-09-01", end="2009-03-31"),
+        NamedCrisis(name="covid-2020", start="2020-02-20", end="2020-05-29"),
     )
     """The crises that yours are added to. Models and stores keep their own list, whatever a later release adds."""
 
     @field_validator("dated")
     @classmethod
     def _in_date_order(cls, entries: tuple[DatedRegime, ...]) -> tuple[DatedRegime, ...]:
-        ordered = tuple(sorted(entries, key=lambda entry: entry.start))
-        for before, after in pairwise(ordered):
-            if before.start == after.start:
-                raise ValueError(f"two regimes start on {after.start}; keep one")
-        return ordered
-
-    @field_validator("crises")
-    @classmethod
-    def _named_once(cls, crises: tuple[NamedCrisis, ...]) -> tuple[NamedCrisis, ...]:
-        names = [crisis.name for crisis in crises]
-        for name in names:
-            if names.count(name) > 1:
-                raise ValueError(f"two crises are called {name!r}; rename one")
-        return crises
+        return tuple(sorted(entries, key=attrgetter("start")))
 
     @model_validator(mode="after")
-    def _has_one_origin(self) -> Self:
+    def _is_sound(self) -> Self:
+        for values, fault in (
+            (Counter(entry.start for entry in self.dated), "two regimes start on {}; keep one"),
+            (Counter(crisis.name for crisis in self.crises), "two crises are called {!r}; rename one"),
+        ):
+            if repeated := [value for value, count in values.items() if count > 1]:
+                raise ValueError(fault.format(repeated[0]))
         if self.dated and self.detector == "yearly":
             raise ValueError('`dated` replaces the detector; leave out either it or detector = "yearly"')
         return self

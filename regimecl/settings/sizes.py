@@ -1,7 +1,6 @@
 """Limits on products of settings, each of which may be within its own."""
 
 from itertools import pairwise
-from typing import NamedTuple
 
 from regimecl.errors import SettingsError
 from regimecl.settings.federated import FederatedSettings
@@ -10,23 +9,12 @@ from regimecl.settings.pretrain import PretrainSettings
 
 _INPUTS = 100
 """About as many as a net has."""
+_ROUNDS = "federated rounds * steps of a round"
 
 
-class Limit(NamedTuple):
-    what: str
-    most: int
-
-    def check(self, size: int, keys: str) -> None:
-        if size > self.most:
-            raise SettingsError(f"{self.what} is {size:,}, and the limit is {self.most:,}; lower {keys}")
-
-
-WEIGHTS = Limit("methods * members * weights of a net", 100_000_000)
-UNITS = Limit("methods * members * batch * inputs and hidden units", 1_000_000_000)
-DRAWS = Limit("methods * members * batch * steps of an update", 1_000_000_000)
-ROUNDS = Limit("federated rounds * steps of a round", 10_000_000)
-TRIALS = Limit("a sweep's candidates * seeds", 100_000)
-LIMITS = WEIGHTS, UNITS, DRAWS, ROUNDS, TRIALS
+def check_size(what: str, size: int, most: int, keys: str) -> None:
+    if size > most:
+        raise SettingsError(f"{what} is {size:,}, and the limit is {most:,}; lower {keys}")
 
 
 def check_training(network: NetworkSettings, training: TrainingSettings, models: int, counted_by: str) -> None:
@@ -42,13 +30,16 @@ def check_pretraining(own: PretrainSettings) -> None:
 
 def check_rounds(federated: FederatedSettings, batch: int) -> None:
     study = federated.convergence
-    ROUNDS.check(federated.rounds * federated.local_steps, "federated.rounds or federated.local_steps")
+    check_size(
+        _ROUNDS, federated.rounds * federated.local_steps, 10_000_000, "federated.rounds or federated.local_steps"
+    )
     steps = study.rounds * sum(set(study.epochs)) * study.rows // batch
-    ROUNDS.check(steps, "federated.convergence.rounds, epochs or rows")
+    check_size(_ROUNDS, steps, 10_000_000, "federated.convergence.rounds, epochs or rows")
 
 
 def _check_nets(nets: int, hidden: tuple[int, ...], batch: int, steps: int, keys: str) -> None:
     widths = _INPUTS, *hidden, 1
-    WEIGHTS.check(nets * sum(one * other for one, other in pairwise(widths)), keys)
-    UNITS.check(nets * batch * sum(widths), keys)
-    DRAWS.check(nets * batch * steps, keys)
+    weights = sum(one * other for one, other in pairwise(widths))
+    check_size("methods * members * weights of a net", nets * weights, 100_000_000, keys)
+    check_size("methods * members * batch * inputs and hidden units", nets * batch * sum(widths), 10**9, keys)
+    check_size("methods * members * batch * steps of an update", nets * batch * steps, 10**9, keys)

@@ -2,14 +2,33 @@
 
 import re
 import zoneinfo
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, PositiveFloat, field_validator
+from pydantic import AfterValidator, Field, PositiveFloat, field_validator
 
-from regimecl.schema import LARGEST_INTEGER, Section
+from regimecl.schema import LARGEST_INTEGER, Section, must, one_or_more
 
 ONE_CALL: dict[str, Any] = {"start": True, "until": True, "scheduler": True, "store": {"alert_command", "accept"}}
 """The settings that a store never keeps. Among other things, nothing in a store can then run a program."""
+
+
+def _is_exchange(name: str) -> bool:
+    import exchange_calendars  # slow to import
+
+    return name.upper() in exchange_calendars.get_calendar_names()
+
+
+def _is_close(close: str) -> bool:
+    parts = re.fullmatch(r"(?:(?:[01]?\d|2[0-3]):[0-5]\d|24:00) (\S+)", close)
+    return parts[1] in zoneinfo.available_timezones() if parts else _is_exchange(close)
+
+
+_Close = Annotated[str, must(_is_close, "{} is no exchange, nor a time and zone; write XLON or 16:30 Europe/London")]
+_Exchange = Annotated[
+    str,
+    must(_is_exchange, "{} is no calendar of exchange_calendars; give an exchange's code, such as XNYS"),
+    AfterValidator(str.upper),
+]
 
 
 class StoreSettings(Section):
@@ -17,10 +36,10 @@ class StoreSettings(Section):
     """Assets whose feed is ignored while the rest publish; `none` or an empty list takes them all back."""
     accept: tuple[str, ...] = ()
     """Assets whose revision is taken although it plants a jump the size of a split. It holds for one call."""
-    closes: dict[str, str] = {}
+    closes: dict[str, _Close] = {}
     """A market's exchange or closing time, as in `{ ftse = "XLON", gold = "17:00 America/New_York" }`. `us`, Yahoo's
     main exchanges and the codes of exchange_calendars are known."""
-    calendar: str | None = None
+    calendar: _Exchange | None = None
     """The exchange of every other market, such as `XNYS`. Without it they close at 24:00 UTC on each weekday."""
     keep_versions: int = Field(12, ge=2, le=LARGEST_INTEGER)
     """Versions whose files are kept. A pruned one keeps its record, and can be rebuilt from the stored prices."""
@@ -37,24 +56,7 @@ class StoreSettings(Section):
     @field_validator("set_aside", "accept", mode="before")
     @classmethod
     def _list_assets(cls, given: Any) -> Any:
-        names = [given] if isinstance(given, str) else given
-        return [name for name in names if name != "none"] if isinstance(names, list | tuple) else names
-
-    @field_validator("closes")
-    @classmethod
-    def _times_of_day(cls, closes: dict[str, str]) -> dict[str, str]:
-        for close in closes.values():
-            parts = re.fullmatch(r"(?:(?:[01]?\d|2[0-3]):[0-5]\d|24:00) (\S+)", close)
-            if not (parts[1] in zoneinfo.available_timezones() if parts else _is_exchange(close)):
-                raise ValueError(f"{close!r} is no exchange, nor a time and zone; write XLON or 16:30 Europe/London")
-        return closes
-
-    @field_validator("calendar")
-    @classmethod
-    def _an_exchange(cls, name: str | None) -> str | None:
-        if name is not None and not _is_exchange(name):
-            raise ValueError(f"{name!r} is no calendar of exchange_calendars; give an exchange's code, such as XNYS")
-        return name and name.upper()
+        return [name for name in one_or_more(given) if name != "none"]
 
     @field_validator("alert_command", mode="before")
     @classmethod
@@ -62,9 +64,3 @@ class StoreSettings(Section):
         if isinstance(given, str):
             raise ValueError('no shell reads it; write a list such as ["/usr/local/bin/notify", "--team", "risk"]')
         return given
-
-
-def _is_exchange(name: str) -> bool:
-    import exchange_calendars  # slow to import
-
-    return name.upper() in exchange_calendars.get_calendar_names()

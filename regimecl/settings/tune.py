@@ -11,7 +11,7 @@ from regimecl.schema import Cap, Section, dotted
 class TuneSettings(Section):
     """What `regimecl tune` tries on the champion, and how it chooses."""
 
-    grid: dict[str, tuple[Any, ...]] = Field(default={})
+    grid: dict[str, tuple[Any, ...]] = {}
     """Values to try, as in `si.strength = [0.3, 1, 3]`; every combination is a candidate. By default, the champion's
     strengths and memory size, around their present values."""
     seeds: int = Field(2, ge=1, le=1000)

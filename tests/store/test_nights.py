@@ -128,8 +128,8 @@ def test_a_version_records_its_origin_and_each_forecast_its_version(july):
     assert versions["parent"].tolist()[1:] == versions["version"].tolist()[:-1]
     assert (newest["version"], newest["state"], newest["night"]) == (store.status()["version"], "serving", 2)
     assert (newest["date"], newest["seed"], newest["gate"]) == (pd.Timestamp("2009-07-01"), 0, "passed")
-    hashes = prices_hash(store.prices().query("date >= @FIRST_NIGHT")) + prices_hash(store.prices(night=1))
-    assert newest["data_hash"] == hashlib.sha256(hashes.encode()).hexdigest()
+    hashes = prices_hash(store.prices().query("date >= @FIRST_NIGHT")), "0", prices_hash(store.prices(night=1))
+    assert newest["data_hash"] == hashlib.sha256(" ".join(hashes).encode()).hexdigest()
     assert newest["package_version"] == rcl.__version__
     assert versions["data_hash"].iloc[0] == prices_hash(store.prices(night=1))
     assert store.memory(version=1)["date"].max() < versions["date"].iloc[0] < store.memory()["date"].max()

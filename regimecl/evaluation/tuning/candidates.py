@@ -9,7 +9,7 @@ from regimecl.errors import SettingsError
 from regimecl.schema import dotted
 from regimecl.settings import Settings
 from regimecl.settings.section import merged, validated
-from regimecl.settings.sizes import TRIALS, check_training
+from regimecl.settings.sizes import check_size, check_training
 
 STRENGTH_FACTORS, MEMORY_FACTORS, RATE_FACTORS = (0.1, 0.3, 1, 3, 10), (0.25, 1, 4), (0.3, 1, 3)
 BASELINE = "finetune"
@@ -40,7 +40,7 @@ def candidates_of(settings: Settings) -> list[Candidate]:
                 f"tune.grid: cannot sweep {key} for {spec.name}; choose a setting from the tables {', '.join(tables)}"
             )
     trials = prod(map(len, grid.values())) * settings.tune.seeds
-    TRIALS.check(trials, "tune.seeds, or the number of values in tune.grid")
+    check_size("a sweep's candidates * seeds", trials, 100_000, "tune.seeds, or the number of values in tune.grid")
     check_training(settings.network, settings.training, min(trials, settings.tune.stack), "tune.stack")
     points = [current]
     for values in product(*grid.values()):

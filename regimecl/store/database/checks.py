@@ -8,7 +8,7 @@ from regimecl.errors import DataError
 from regimecl.store.database.cells import CRC
 from regimecl.store.database.connection import UNCOUNTED, Database
 
-BYTES_A_NIGHT, BYTES_PER_ASSET = 8_000_000, 30_000
+BYTES_A_NIGHT, BYTES_PER_ASSET = 5_000_000, 15_000
 """A night checks about so much of the database, and so much more for each asset, however long the history is."""
 
 
@@ -35,10 +35,10 @@ def check_in_turn(db: Database) -> None:
     for table in _tables(db):
         if turn == 0 or not db.columns(table):
             _check_count(db, table)
-        if table in ("bars", "ledger"):
-            key, keys = "asset", ["", *sorted(assets)]
-        else:
-            key, keys = "rowid", range(db.value(f'SELECT coalesce(max(rowid), 0) + 1 FROM "{table}"'))  # type: ignore[assignment]
+        last = f'SELECT coalesce(max(rowid), 0) + 1 FROM "{table}"'
+        key, keys = (
+            ("asset", ["", *sorted(assets)]) if table in ("bars", "ledger") else ("rowid", range(db.value(last)))
+        )
         bounds = [*(keys[len(keys) * each // turns] for each in range(turns)), b""]  # SQLite sorts a blob last
         check_rows(db, table, f"{key} >= ? AND {key} < ?", *bounds[turn : turn + 2])
 

@@ -20,7 +20,9 @@ _ORIGIN = "versions/origin/"
 
 
 def migrate(db: Database) -> None:
+    db.run("DROP TABLE fits")  # a cache, which now has a row per asset
     _complete_schema(db)
+    db.replace("attribution", db.frame("SELECT * FROM attribution").assign(implied=0.0, events=0.0, series=0.0))
     _add_book_record(db)
     _convert_outside_series(db)
     _log_killed_runs(db)

@@ -10,22 +10,6 @@ from regimecl.store import clock
 from regimecl.wording import listed
 
 CHECK_EXIT_CODE = 7
-_TIMES = {
-    "last_run": "When the last run ended.",
-    "last_success": "When a run last ended well; 0 if never.",
-    "as_of": "The start of the last day walked, in UTC.",
-}
-_COUNTS = (
-    ("assets", "assets", "Assets in the store."),
-    ("stale_assets", "stale_assets", "Assets whose forecast is stale, less those set aside."),
-    ("suspect_assets", "suspect", "Assets whose forecast rests on a doubtful price."),
-    ("damaged_files", "damaged", "Model files that fail their checksum."),
-)
-_LOSSES = (
-    ("crisis_loss", "now", "The serving version's QLIKE loss on a pinned crisis."),
-    ("crisis_loss_at_pinning", "at_pinning", "That loss when the crisis was pinned."),
-)
-"""Each gauge's name, its key in the status, and its meaning."""
 
 
 def night_fault(status: Mapping[str, Any]) -> str | None:
@@ -45,31 +29,35 @@ def prometheus_text(status: Mapping[str, Any] | None) -> str:
     """The text format. Without a `status`, as of a store that cannot be read, it only says that all is not well."""
     registry, now = CollectorRegistry(), clock.now().timestamp()
 
-    def gauge(name: str, meaning: str, value: float) -> None:
-        Gauge(name, meaning, namespace="regimecl", registry=registry).set(value)
-
-    def gauges(name: str, meaning: str, label: str, values: Mapping[str, float | None]) -> None:
-        family = Gauge(name, meaning, [label], namespace="regimecl", registry=registry)
-        for key, value in values.items():
-            if value is not None:
-                family.labels(key).set(value)
+    def gauge(name: str, meaning: str, value: Any, *label: str) -> None:
+        """With a `label`, there is a value for each of its own."""
+        family = Gauge(name, meaning, label, namespace="regimecl", registry=registry)
+        if label:
+            for key, own in pd.Series(value).dropna().items():
+                family.labels(key).set(own)
+        else:
+            family.set(value)
 
     gauge("status_timestamp_seconds", "When these metrics were written.", now)
-    ok = status is not None and not night_fault(status)
+    ok = bool(status and not night_fault(status))
     gauge("last_night_ok", "1 if the last night neither failed, was rejected nor lost its book.", ok)
     if status:
-        outcomes = {name: name == status["outcome"] for name in ("published", "unchanged", "rejected", "failed")}
-        gauges("last_night_outcome", "1 for the last night's outcome.", "outcome", outcomes)
-        gauge("last_night_age_seconds", "Since the last run ended.", now - _seconds(status["last_run"]))
-        for key, meaning in _TIMES.items():
-            gauge(f"{key}_timestamp_seconds", meaning, _seconds(status[key]))
-        for name, key, meaning in _COUNTS:
-            gauge(name, meaning, len(status[key]))
+        outcomes = dict.fromkeys(("published", "unchanged", "rejected", "failed"), 0) | {status["outcome"]: 1}
+        ended, losses = _seconds(status["last_run"]), pd.DataFrame(status["crisis_losses"], ["now", "at_pinning"]).T
+        gauge("last_night_outcome", "1 for the last night's outcome.", outcomes, "outcome")
+        gauge("last_night_age_seconds", "Since the last run ended.", now - ended)
+        gauge("last_run_timestamp_seconds", "When the last run ended.", ended)
+        gauge("last_success_timestamp_seconds", "When a run last ended well, or 0.", _seconds(status["last_success"]))
+        gauge("as_of_timestamp_seconds", "The start of the last day walked, in UTC.", _seconds(status["as_of"]))
         gauge("version", "The version that serves.", status["version"] or 0)
+        gauge("assets", "Assets in the store.", len(status["assets"]))
+        gauge("stale_assets", "Assets whose forecast is stale, less those set aside.", len(status["stale_assets"]))
+        gauge("suspect_assets", "Assets whose forecast rests on a doubtful price.", len(status["suspect"]))
         gauge("breaches", "One-day 99% VaRs that the last new prices breached.", status["new_breaches"])
-        gauges("limit_use", "The one-day 99% VaR over its limit. The whole is `book`.", "desk", status["limit_use"])
-        for name, key, meaning in _LOSSES:
-            gauges(name, meaning, "crisis", {crisis: own[key] for crisis, own in status["crisis_losses"].items()})
+        gauge("damaged_files", "Model files that fail their checksum.", len(status["damaged"]))
+        gauge("limit_use", "The one-day 99% VaR over its limit. The whole is `book`.", status["limit_use"], "desk")
+        gauge("crisis_loss", "The serving version's QLIKE loss on a pinned crisis.", losses["now"], "crisis")
+        gauge("crisis_loss_at_pinning", "That loss when the crisis was pinned.", losses["at_pinning"], "crisis")
     return generate_latest(registry).decode()
 
 

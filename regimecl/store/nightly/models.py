@@ -1,12 +1,14 @@
-"""The model's files in a store: the base, the state that the next night goes on from, and the versions."""
+"""A store's models: the base, the state that the next night goes on from, the versions, and GARCH's fits."""
 
 import hashlib
+import json
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from regimecl.continual.learner import Learner
 from regimecl.errors import DataError, RegimeclError
+from regimecl.evaluation.challengers.forecasts import Fits
 from regimecl.evaluation.challengers.running import RunningGjr
 from regimecl.model.forecasting.base import Base, open_base
 from regimecl.model.forecasting.blueprint import Blueprint
@@ -14,6 +16,7 @@ from regimecl.model.forecasting.saving import read_model, write_model
 from regimecl.model.forecasting.state import ModelState
 from regimecl.settings import GARCH, Settings
 from regimecl.store.database import files
+from regimecl.store.database.checks import check_rows
 from regimecl.store.database.connection import Database
 
 PlainLearner = dict[str, Any]
@@ -82,3 +85,16 @@ def save_models(db: Database, state: ModelState, rival: RunningGjr | None = None
 def save_version(db: Database, version: int, learner: PlainLearner) -> None:
     write_model(db.folder / files.version_path(version), learner)
     files.register(db, files.version_path(version))
+
+
+def load_fits(db: Database) -> Fits:
+    """GJR-GARCH's, which are kept only to save time."""
+    check_rows(db, "fits")
+    return {asset: json.loads(text) for asset, text in db.run("SELECT asset, json FROM fits")}
+
+
+def save_fits(db: Database, fits: Fits) -> None:
+    stored = dict(db.run("SELECT asset, json FROM fits"))
+    for asset, own in fits.items():
+        if (text := json.dumps(own)) != stored.get(asset):
+            db.insert("fits", asset=asset, json=text)

@@ -83,7 +83,7 @@ class Night:
                 mark_checked(self._folder, found_nothing=True)
             return False
         settings, firsts = self._take_in(db, settings)
-        moved, breaches = self._walk(db, settings, firsts) if firsts else ({}, None)
+        moved, breaches = self._walk(db, settings, firsts) if firsts else ({}, pd.DataFrame())
         if moved.get("forecasts") or not replay:
             db.set_metadata(REPLAY, replay or None)
         self.book_breaches = publish_book_if_due(db, settings.portfolio, moved.get("as_of", db.as_of))
@@ -94,7 +94,7 @@ class Night:
             if moved:
                 files.prune(db, settings.store.keep_versions)
             commit(db)
-        if breaches is not None:
+        if len(breaches):
             self.breaches = records(ledger.presented(db, breaches))
         mark_checked(self._folder, found_nothing=not changed)
         return True

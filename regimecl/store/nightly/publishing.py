@@ -3,7 +3,6 @@
 import copy
 import hashlib
 import logging
-from collections import ChainMap
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +15,7 @@ from regimecl.data.doubts import doubts
 from regimecl.data.jumps import ScreenedPanel
 from regimecl.data.panel import Panel
 from regimecl.data.series import prices_hash
+from regimecl.errors import DataError
 from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.past import LATEST_BAR
 from regimecl.model.forecasting.schedule import Cursor
@@ -33,8 +33,7 @@ from regimecl.store.nightly.hindsight import record_losses
 from regimecl.store.nightly.series_intake import REWALKED
 from regimecl.store.nightly.walking import Days, NightWalk, Stretch
 from regimecl.store.tables import ledger
-from regimecl.store.tables.events import REMARK, Event, log_events
-from regimecl.store.tables.fits import read_fits, write_fits
+from regimecl.store.tables.events import REMARK, Event, event_of_days, log_events
 from regimecl.version import __version__
 from regimecl.wording import listed
 
@@ -48,60 +47,72 @@ def publish(db: Database, settings: Settings, firsts: Days, progress: Progress) 
         The night's `as_of`, `version` and count of `forecasts`, and the champion's one-day forecasts that tonight's
         prices breached. A first night has none of those.
     """
-    first, before = db.as_of is None, db.rows_in("ledger")
-    if first:
-        models.save_blueprint(db, Blueprint.new(settings))
-    night = NightWalk(db, settings, db.next_night, firsts, models.load_models(db, settings, db.get_metadata("state")))
-    if night.night in db.get_metadata(REWALKED, []):
-        log_events(db, [Event(REMARK, "", notice) for notice in check_series(night.series, Panel.of(night.prices))])
-    if night.state:
-        log_events(db, _skipped_days(night.prices, night.state.cursor))
-    origin, breaches, fits = _origin(night), [], ChainMap[str, Any]({}, {})
+    first, published, breaches = db.as_of is None, 0, []
+    night, fits = _begun(db, settings, firsts), models.load_fits(db)
+    origin = _origin(night)
     for stretch in night.stretches(progress=progress):
-        walk = stretch.walk
-        both, notices = night.challenge(
-            stretch, fits, lambda assets: fits.maps[1].update(read_fits(db, assets)), progress
-        )
-        late = _are_late(db, both, settings)
-        both = ledger.with_outcomes(both, walk.panel, stretch.pit)
-        both = both.assign(night=night.night, late=late, backfill=late & first)
-        db.make_room("ledger", both[:1])  # the first night adds the columns of the figures
-        breaches += [_breaches(rows, walk.panel) for rows in (ledger.settle(db, walk.panel, stretch.pit), both)]
-        db.append("ledger", both.sort_values("asset", kind="stable"))  # so that each page is written once
-        if len(both):
+        walk, (forecasts, notices) = stretch.walk, night.challenge(stretch, fits, progress)
+        breaches += _enter_forecasts(db, settings, stretch, forecasts)
+        if len(forecasts):
+            published += len(forecasts)
             db.set_metadata("challenger notices", notices)
             db.append("attribution", walk.changes().merge(stretch.forecasts[KEYS]))
             _record_versions(db, stretch, origin)
             _record_regimes(db, walk)
         if walk.trainings or night.is_whole:
             record_losses(db, walk, [each for each in stretch.served if each.version])
-    write_fits(db, fits.maps[0])
     # The first night keeps two versions, so that even it can be rolled back at once.
-    for version in list(night.learners)[-1 - first :]:
+    for version in list(night.learners)[-2 if first else -1 :]:
         models.save_version(db, version, night.learners[version])
     models.save_models(db, walk.state, night.rival)
-
-    last = dict(db.run("SELECT asset, (SELECT max(date) FROM ledger WHERE asset = assets.asset) FROM assets"))
-    assets = db.frame("SELECT * FROM assets ORDER BY rowid")
-    db.replace("assets", assets.assign(last_forecast=assets["asset"].map(last)))
+    models.save_fits(db, fits)
+    _note_last_forecasts(db)
     _note_suspects(db, walk.panel)
     breached = pd.concat(breaches)[: 0 if first else None]
     db.set_metadata("new breaches", len(breached))
-    moved = {
-        "as_of": str(walk.state.cursor.as_of),
-        "version": night.version,
-        "forecasts": db.rows_in("ledger") - before,
-    }
-    return moved, breached
+    return {"as_of": str(walk.state.cursor.as_of), "version": night.version, "forecasts": published}, breached
+
+
+def _begun(db: Database, settings: Settings, firsts: Days) -> NightWalk:
+    """Tonight's walk, once its series are checked and the bars that come too late for it are logged."""
+    if db.as_of is None:
+        models.save_blueprint(db, Blueprint.new(settings))
+    night = NightWalk(db, settings, db.next_night, firsts, models.load_models(db, settings, db.get_metadata("state")))
+    if night.night in db.get_metadata(REWALKED, []):
+        log_events(db, [Event(REMARK, "", notice) for notice in check_series(night.series, Panel.of(night.prices))])
+    if night.state:
+        log_events(db, _skipped_days(night.prices, night.state.cursor))
+    return night
+
+
+def _enter_forecasts(db: Database, settings: Settings, stretch: Stretch, rows: pd.DataFrame) -> list[pd.DataFrame]:
+    """Add them to the ledger, and settle its open rows. Gives the breaches among both."""
+    for row in rows[~np.isfinite(rows[["mean", "vol", *settings.risk.columns]]).all(axis=1)].itertuples():
+        raise DataError(
+            f"{row.model}'s forecast of {row.asset} on {row.date:%Y-%m-%d} is not finite, so nothing was published; "
+            "check that asset's prices, set it aside, or roll back"
+        )
+    panel, late = stretch.walk.panel, _are_late(db, rows, settings)
+    rows = ledger.with_outcomes(rows, panel, stretch.pit)
+    rows = rows.assign(night=db.next_night, late=late, backfill=late & (db.as_of is None))
+    db.make_room("ledger", rows[:1])  # the first night adds the columns of the figures
+    settled = ledger.settle(db, panel, stretch.pit)
+    db.append("ledger", rows.sort_values("asset", kind="stable"))  # so that each page is written once
+    return [_breaches(settled, panel), _breaches(rows, panel)]
+
+
+def _note_last_forecasts(db: Database) -> None:
+    assets = db.frame("SELECT * FROM assets ORDER BY rowid")
+    last = db.column("SELECT (SELECT max(date) FROM ledger WHERE asset = assets.asset) FROM assets ORDER BY rowid")
+    db.replace("assets", assets.assign(last_forecast=last))
 
 
 def _origin(night: NightWalk) -> dict[str, Any]:
     """What tonight's versions come from. After all history and no series, `data_hash` is a run's hash of the prices."""
     db, settings, digest = night.db, night.settings, prices_hash(night.prices)
-    parts = [] if night.is_whole else [db.get_metadata("data hash")]
-    parts += [str(pd.util.hash_pandas_object(night.series).sum())] if len(night.series) else []
-    for part in parts:
-        digest = hashlib.sha256((digest + part).encode()).hexdigest()
+    if len(night.series) or not night.is_whole:
+        series, before = pd.util.hash_pandas_object(night.series).sum(), db.get_metadata("data hash")
+        digest = hashlib.sha256(f"{digest} {series} {night.is_whole or before}".encode()).hexdigest()
     db.set_metadata("data hash", digest)
     seed = settings.method_of(settings.methods[0])[1].seed
     return {
@@ -115,13 +126,17 @@ def _origin(night: NightWalk) -> dict[str, Any]:
 
 def _record_versions(db: Database, stretch: Stretch, origin: dict[str, Any]) -> None:
     db.append("updates", stretch.updates.assign(night=origin["night"]))
-    held, key = None, ""
+    keys = {}  # most updates leave the exemplars as they are
     for parent, served in pairwise(stretch.served):
         if served.version != parent.version:
             learner = served.learner
-            if held != (held := (id(learner.memory), id(learner.gate))):  # most updates leave the exemplars as they are
-                key = _keep_exemplars(db, stretch.walk.state, learner)
-            facts = {"date": str(served.day), "weights_hash": models.weights_hash(learner.to_plain()), "exemplars": key}
+            if (held := (id(learner.memory), id(learner.gate))) not in keys:
+                keys[held] = _keep_exemplars(db, stretch.walk.state, learner)
+            facts = {
+                "date": str(served.day),
+                "weights_hash": models.weights_hash(learner.to_plain()),
+                "exemplars": keys[held],
+            }
             db.insert("versions", version=served.version, parent=parent.version, **facts, **origin)
 
 
@@ -144,16 +159,10 @@ def _record_regimes(db: Database, walk: Walk) -> None:
 
 def _skipped_days(prices: pd.DataFrame, cursor: Cursor) -> list[Event]:
     """Bars that came only after a later training. The weights of their days are gone, so they get no forecast."""
-    dates, events = prices["date"], []
-    skipped = dates[
-        (dates > prices["asset"].map(cursor.walked)) & dates.between(cursor.first_day, cursor.trained, "left")
-    ]
-    for asset, own in skipped.groupby(prices["asset"], sort=False):
-        first, last = own.to_numpy("datetime64[D]")[[0, -1]]
-        which = first if first == last else f"the {len(own)} sessions from {first} to {last}"
-        message = f"no forecast is made for {which}: the prices came after the training of {cursor.trained}"
-        events.append(Event("skipped", str(asset), message, first, last))
-    return events
+    dates, assets = prices["date"], prices["asset"]
+    skipped = (dates > assets.map(cursor.walked)) & dates.between(cursor.first_day, cursor.trained, "left")
+    wording = f"no forecast is made for {{}}: the prices came after the training of {cursor.trained}"
+    return [event_of_days("skipped", asset, wording, days) for asset, days in dates[skipped].groupby(assets)]
 
 
 def _are_late(db: Database, forecasts: pd.DataFrame, settings: Settings) -> pd.Series:

@@ -4,12 +4,12 @@ import copy
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
+from regimecl.evaluation.challengers.forecasts import Fits
 from regimecl.model.forecasting.saving import read_model
 from regimecl.settings import load_settings
 from regimecl.store.database import files
@@ -74,7 +74,7 @@ class Reproduction:
 
 def reproduce(db: Database, last_day: str) -> pd.DataFrame:
     """The forecasts up to a day. Not even GJR-FHS's stored fits are trusted."""
-    again, fits, tables = Reproduction(db), dict[str, Any](), []
+    again, fits, tables = Reproduction(db), Fits(), []
     if again.left_out:
         log.warning(
             f"nights before {again.left_out + 1} are left out: only the release that walked them gives their figures"

@@ -1,6 +1,7 @@
 """The series that the sources bring tonight, reduced to what the store does not hold yet."""
 
 import logging
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def take_in_series(db: Database, settings: Settings, fresh: pd.DataFrame, walkin
     db.set_metadata(SOURCES, settings.series_sources)
     db.set_metadata(_LAST_ROWS, last_rows(table).astype({"date": str, "known": str}).to_dict("list"))
 
-    events = [_revision(str(name), own) for name, own in rows[revised].groupby("name")]
+    events = [_revision(name, own) for name, own in rows[revised].groupby("name")]
     if db.as_of:
         events += [Event("joined", name, "joins, and is learnt from now on") for name in rows["name"][joins].unique()]
     log_events(db, events + [Event(REMARK, "", line) for line in (*bad_prints, *lag_notices(table, prices))])
@@ -77,8 +78,8 @@ def _held(db: Database, fresh: pd.DataFrame, today: pd.Timestamp) -> pd.DataFram
     """The stored rows as far back as the sources reach, and the last of every series."""
     firsts = fresh.groupby("name")["date"].min()
     since = {name: min(firsts.get(name, today), today) - LOOKBACK for name in db.get_metadata(NAMES, [])}
-    parts = stored_series(db, since=since), pd.DataFrame(db.get_metadata(_LAST_ROWS))
-    return covariate_table(covariate_table([part]) for part in parts).drop_duplicates(KEYS, ignore_index=True)
+    last = covariate_table([pd.DataFrame(db.get_metadata(_LAST_ROWS))])
+    return covariate_table([stored_series(db, since=since), last]).drop_duplicates(KEYS, ignore_index=True)
 
 
 def _withdrawn(held: pd.DataFrame, sources: SeriesSources, settings: Settings, today: pd.Timestamp) -> pd.Series:
@@ -102,7 +103,7 @@ def _among(rows: pd.DataFrame, others: pd.DataFrame, keys: list[str]) -> np.ndar
     return rows.set_index(keys).index.isin(others.set_index(keys).index)
 
 
-def _revision(name: str, rows: pd.DataFrame) -> Event:
+def _revision(name: Hashable, rows: pd.DataFrame) -> Event:
     whose = listed(rows["asset"].unique())
     wording = f"the source revised {{}}{whose and ' for '}{whose}; the new values count from now on"
-    return event_of_days("revision", name, wording, np.unique(rows["date"].to_numpy("datetime64[D]")))
+    return event_of_days("revision", name, wording, rows["date"])

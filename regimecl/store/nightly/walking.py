@@ -6,8 +6,8 @@ stretches, which gives the same figures in less memory.
 """
 
 import copy
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Container, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,8 @@ from torch import Tensor
 from regimecl.continual.learner import Learner
 from regimecl.data.covariates import LOOKBACK
 from regimecl.data.panel import NEVER, Panel
-from regimecl.errors import DataError
 from regimecl.evaluation.backtesting.retention import scored_weights
-from regimecl.evaluation.challengers.forecasts import Challenge
+from regimecl.evaluation.challengers.forecasts import Challenge, Fits
 from regimecl.evaluation.challengers.running import RunningGjr
 from regimecl.model.forecasting.past import LATEST_BAR
 from regimecl.model.forecasting.state import ModelState
@@ -33,7 +32,7 @@ from regimecl.store.nightly.series_intake import REWALKED
 from regimecl.store.tables.archive import stored_prices
 from regimecl.store.tables.series import stored_series
 
-BARS_AT_ONCE = 500_000
+BARS_AT_ONCE = 1_000_000
 Days = Mapping[str, np.datetime64]
 
 
@@ -93,48 +92,34 @@ class NightWalk:
 
     def stretches(self, wanted: Container[int | None] = (), progress: Progress = silent) -> Iterator[Stretch]:
         """Walk the champion, stretch by stretch. The `wanted` versions stay in `learners`."""
-        blueprint = None if self.state else stored_blueprint(self.db)
         earlier, ends = self.state, self._ends()
         for part, prices in self.prices.groupby(np.searchsorted(ends, self.prices["date"])):
-            walk = Walk(self.settings, prices, self.state, self.series, blueprint)
+            walk = Walk(
+                self.settings, prices, self.state, self.series, None if self.state else stored_blueprint(self.db)
+            )
             self.state = walk.state
             yield self._taken(walk, wanted, progress)
             if earlier and part != len(ends):
                 # These days were walked before. The open forecasts lie ahead, and a new asset starts with the new days.
-                self.state.tails, cursor = earlier.tails, earlier.cursor
-                self.state.cursor.walked = dict.fromkeys(self.state.cursor.walked, cursor.as_of) | cursor.walked  # type: ignore[assignment]
+                walk.state.tails, cursor, walked = earlier.tails, walk.state.cursor, earlier.cursor.walked
+                cursor.walked = dict.fromkeys(cursor.walked, max(walked.values())) | walked
 
-    def challenge(
-        self, stretch: Stretch, fits: Any, recall: Callable[[Sequence[str]], object] = len, progress: Progress = silent
-    ) -> tuple[pd.DataFrame, list[str]]:
-        """Walk GJR-FHS too. Gives both models' forecasts of the days that the champion forecast, and its notices.
-
-        `fits` is its cache, and `recall` is called with the assets whose earlier fits it will look for there.
-        """
-        walk, champion = stretch.walk, stretch.forecasts
+    def challenge(self, stretch: Stretch, fits: Fits, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
+        """Walk GJR-FHS over a stretch too. Gives both models' forecasts of the champion's days, and its notices."""
+        walk, champion, made = stretch.walk, stretch.forecasts, dict(fits)
 
         def history(assets: list[str]) -> Panel:
-            recall(assets)
             prices = self.prices if self.is_whole else stored_prices(self.db, self.night, dict.fromkeys(assets, ""))
             return Panel.of(prices[prices["asset"].isin(assets) & (prices["date"] <= walk.panel.days.max())])
 
-        if walk.is_new.all():
-            recall(walk.panel.assets)
-        start = champion["date"].min().date() if len(champion) else None
-        model = Challenge(
-            self.settings.model_copy(update={"start": start}), walk.state.cursor.first_day, fits, progress
-        )
+        noticed_from = {"start": champion["date"].min().date()} if len(champion) else {}
+        terms = Challenge(self.settings.model_copy(update=noticed_from), walk.state.cursor.first_day, fits, progress)
         opened = self.rival.tails.open_pit(walk.panel)
-        rival = self.rival.advance(model, walk.panel, walk.is_new, history)
+        rival = self.rival.advance(terms, walk.panel, walk.is_new, history)
+        # The fits of later stretches stay in the cache, unless the prices before them have changed.
+        fits |= {asset: own for asset, own in made.items() if own[: len(fits[asset])] == fits[asset]}
         stretch.pit[GARCH] = _one_day_pit(opened, rival, walk.panel)
-        both = pd.concat([champion, rival.forecasts.merge(champion[KEYS[1:]])], ignore_index=True)
-        broken = both[~np.isfinite(both[["mean", "vol", *self.settings.risk.columns]]).all(axis=1)]
-        for row in broken.itertuples():
-            raise DataError(
-                f"{row.model}'s forecast of {row.asset} on {row.date:%Y-%m-%d} is not finite, so nothing was "
-                "published; check that asset's prices, set it aside, or roll back"
-            )
-        return both, rival.notices
+        return pd.concat([champion, rival.forecasts.merge(champion[KEYS[1:]])], ignore_index=True), rival.notices
 
     def _ends(self) -> np.ndarray:
         """The last day of each stretch but the last. It is in the middle of a month, where the tails do not change."""

@@ -1,8 +1,8 @@
 """What sets a store apart from a backtest of its prices, and what its reader remarked on."""
 
 import logging
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,9 +25,10 @@ class Event(NamedTuple):
     end: np.datetime64 | None = None
 
 
-def event_of_days(kind: str, asset: str, wording: str, days: np.ndarray) -> Event:
-    """The `days` take the place of `{}` in the `wording`."""
-    return Event(kind, asset, wording.replace("{}", listed(map(str, days), 20)), days[0], days[-1])
+def event_of_days(kind: str, asset: Hashable, wording: str, dates: Any) -> Event:
+    """The `dates` take the place of `{}` in the `wording`."""
+    days = np.unique(np.asarray(dates, "datetime64[D]"))
+    return Event(kind, str(asset), wording.replace("{}", listed(map(str, days), 20)), days[0], days[-1])
 
 
 def log_events(db: Database, events: Iterable[Event]) -> None:
