@@ -2,9 +2,9 @@
 
 python benchmarks/night.py [history] [book] [assets] [hard] [sample] [--assets N] [--against CHECKOUT] [--keep FOLDER]
 
-It runs `regimecl retrain`, start-up included, and needs Linux. A night is fed the last few days unless it says otherwise.
-`assets` takes one store through its first call, an ordinary night and one that trains. `hard` goes on to the nights that
-read all history. The other parts run on copies, and an ordinary night's figures are then the medians of a few runs.
+It runs `regimecl retrain`, start-up included, and needs Linux. A night is fed the last few days unless it says
+otherwise. `assets` takes one store through its first call, an ordinary night and one that trains, and `hard` goes on to
+the nights that read all history. The other parts run on copies, and an ordinary night's figures are medians.
 """
 
 import argparse
