@@ -3,13 +3,15 @@
 import contextlib
 import os
 import pickle
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
+from functools import lru_cache
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from regimecl.errors import RegimeclError, SettingsError, SourceError
 
@@ -55,8 +57,14 @@ def start(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Callable[[]
 
 
 def _run(function: Callable[[Job], Result], index: int, job: Job) -> tuple[int, Result]:
-    with threadpool_limits(1):
+    with _thread_pools(len(sys.modules)).limit(limits=1):
         return index, function(job)
+
+
+@lru_cache(1)
+def _thread_pools(_modules: int) -> ThreadpoolController:
+    """Finding them costs as much as a small job, so that is done again only after an import."""
+    return ThreadpoolController()
 
 
 def _run_parcel(parcel: bytes) -> tuple[int, Any]:
