@@ -1,7 +1,7 @@
 """The last stretch of each asset's prices, which is all that a model keeps of them."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -57,15 +57,3 @@ class Tape:
         known = self.recent
         panel = Panel.of(sequel, dict(zip(known.assets, known.counts.tolist(), strict=True)))
         return replace(panel, listed=np.append(known.listed, panel.listed[len(known.assets) :]))
-
-    def to_plain(self) -> dict[str, Any]:
-        recent = {each.name: getattr(self.recent, each.name) for each in fields(self.recent) if each.init}
-        recent["levels"] = sorted(self.recent.levels)
-        return {"recent": recent, "last_days": self.last_days, "last_closes": self.last_closes}
-
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Self:
-        recent = plain["recent"]
-        names = {"assets": tuple(recent["assets"]), "markets": tuple(recent["markets"])}
-        panel = ScreenedPanel(**recent | names | {"levels": frozenset(recent["levels"])})
-        return cls(panel, plain["last_days"], plain["last_closes"])

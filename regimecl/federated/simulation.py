@@ -12,11 +12,11 @@ from regimecl.data.panel import NEVER, Panel
 from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.notices import price_notices
 from regimecl.errors import DataError, SettingsError, blaming
-from regimecl.evaluation.backtesting.backtest import assemble, walk_tables
 from regimecl.evaluation.backtesting.notices import fairness_notices
 from regimecl.evaluation.backtesting.periods import output_start
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.backtesting.tables import typed
+from regimecl.evaluation.backtesting.walks import assemble, walk_tables
 from regimecl.evaluation.challengers.forecasts import walk_challengers
 from regimecl.federated.convergence import convergence_tables
 from regimecl.federated.desk import Desk

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from regimecl.io.atomic import PathLike
 from regimecl.io.folders import FolderKind
 from regimecl.model.forecasting.likelihood import LARGEST_CORRECTION, VarianceLikelihood
 from regimecl.model.forecasting.prediction import outputs_in_blocks
-from regimecl.model.forecasting.saving import read_model, write_model
+from regimecl.model.forecasting.saving import read_model, rebuilt, write_model
 from regimecl.settings import DEFAULT_BASE, NO_BASE
 
 BASE = FolderKind("base.json", 2)
@@ -73,7 +73,7 @@ class Vintage:
 class Base:
     inputs: Sequence[str]
     hidden: Sequence[int]
-    vintages: Sequence[Vintage]
+    vintages: list[Vintage]
     series: Sequence[str] = ()
     """The inputs from implied volatilities and events whose meaning it knows."""
 
@@ -134,31 +134,13 @@ class Base:
         nearest = np.abs(np.log(np.divide.outer(horizons, HORIZONS))).argmin(axis=1)
         return None if vintage is None else vintage.tails[nearest].astype(float)
 
-    def to_plain(self) -> dict[str, Any]:
-        return {
-            "inputs": self.inputs,
-            "hidden": self.hidden,
-            "series": self.series,
-            "vintages": list(map(asdict, self.vintages)),
-        }
-
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Self:
-        def vintage(own: dict[str, Any]) -> Vintage:
-            crises = [BaseCrisis(**each | {"prototypes": Prototypes(**each["prototypes"])}) for each in own["crises"]]
-            return Vintage(
-                own["day"], own["weights"], own["tails"], Prototypes(**own["ordinary"]), crises, own["slopes"]
-            )
-
-        return cls(plain["inputs"], plain["hidden"], list(map(vintage, plain["vintages"])), plain["series"])
-
     def save(self, folder: PathLike, **about: Any) -> None:
         """`about` goes into the manifest, for people to read."""
-        write_model(folder, self.to_plain(), BASE, about)
+        write_model(folder, self, BASE, about)
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
-        return cls.from_plain(read_model(folder, BASE))
+        return rebuilt(cls, read_model(folder, BASE))
 
 
 def base_network(inputs: int, hidden: Sequence[int]) -> Network:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -91,13 +91,6 @@ class Examples:
         """The examples known before a day whose labels overlap the crisis, the run-up to its first days included."""
         span = slice(self.known_before(crisis.start), self.known_before(before))
         return self.samples[span][self.days[span] <= crisis.end]
-
-    def to_plain(self) -> dict[str, Any]:
-        return vars(self) | {"samples": self.samples.columns()}
-
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Self:
-        return replace(cls(**plain), samples=Samples(**plain["samples"]))
 
 
 def example_ids(days: np.ndarray, numbers: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.correlation import RecentMoves
 from regimecl.model.forecasting.own_network import check_same_network, describe_network, saved_window
 from regimecl.model.forecasting.past import LATEST_BAR
-from regimecl.model.forecasting.saving import read_model, write_model
+from regimecl.model.forecasting.saving import read_model, rebuilt, write_model
 from regimecl.model.forecasting.state import ModelState
 from regimecl.model.forecasting.walk import Walk, WalkResult
 from regimecl.model.inputs.names import series_in
@@ -87,9 +87,8 @@ class FittedModel:
         return self.moves.covariance(assets, vol, horizon, self.state.settings.portfolio.simulation)
 
     def save(self, folder: PathLike, settings: Settings) -> None:
-        base = self.state.blueprint.base
         contents = {
-            "base": base and base.to_plain(),
+            "base": self.state.blueprint.base,
             "inputs": self.state.blueprint.inputs,
             "horizons": self.state.blueprint.horizons,
             "settings": settings.model_dump(mode="json"),
@@ -97,7 +96,7 @@ class FittedModel:
             "latest": self.latest.astype({"date": str}).to_dict("list"),
             "histories": self.fingerprints,
             "series": self.series.astype({"date": str, "known": str}).to_dict("list"),
-            "moves": self.moves and vars(self.moves),
+            "moves": self.moves,
         }
         if own := self.state.blueprint.own_network:
             contents["network"] = describe_network(own.module, own.window, _first_member(self.state))
@@ -107,14 +106,15 @@ class FittedModel:
     def load(cls, folder: PathLike, network: Factory | None = None, window: int | None = None) -> Self:
         saved = read_model(folder)
         window = saved_window(saved.get("network"), network, window)
-        base = Base.from_plain(saved["base"]) if saved["base"] else None
-        blueprint = Blueprint(saved["inputs"], saved["horizons"], base).with_network(network, window)
+        blueprint = Blueprint(saved["inputs"], saved["horizons"], rebuilt(Base, saved["base"])).with_network(
+            network, window
+        )
         state = ModelState.from_plain(load_settings(saved["settings"]), blueprint, saved["stack"])
         if own := state.blueprint.own_network:
             check_same_network(saved["network"], own.module, _first_member(state))
         latest = pd.DataFrame(saved["latest"]).astype({"date": "datetime64[us]"})
-        series, moves = covariate_table([pd.DataFrame(saved["series"])]), saved["moves"]
-        return cls(state, latest, saved["histories"], series, moves and RecentMoves(**moves))
+        series = covariate_table([pd.DataFrame(saved["series"])])
+        return cls(state, latest, saved["histories"], series, rebuilt(RecentMoves, saved["moves"]))
 
     def read(self, prices: Any, until: DateLike = None) -> pd.DataFrame:
         """Checked prices. A few new rows are judged with the last that were walked."""

@@ -26,11 +26,3 @@ class Past:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return replace(self, filters=copy.deepcopy(self.filters))
-
-    def to_plain(self) -> dict[str, Any]:
-        return vars(self) | {name: getattr(self, name).to_plain() for name in ("tape", "filters", "examples")}
-
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Self:
-        parts = Tape.from_plain(plain["tape"]), FilterBank.from_plain(plain["filters"])
-        return cls(*parts, Examples.from_plain(plain["examples"]), plain["first_example"], plain["dropped"])

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 import numpy as np
 import safetensors.numpy
@@ -19,10 +20,8 @@ MANIFEST, ARRAYS = "model.json", "arrays.safetensors"
 MODEL = FolderKind(MANIFEST, FORMAT_VERSION)
 
 
-def write_model(
-    folder: PathLike, state: dict[str, Any], kind: FolderKind = MODEL, about: dict[str, Any] | None = None
-) -> None:
-    """Save nested dictionaries and lists of tensors, arrays, days and JSON values. Only a `kind` is replaced."""
+def write_model(folder: PathLike, state: Any, kind: FolderKind = MODEL, about: dict[str, Any] | None = None) -> None:
+    """Save nested dataclasses, dictionaries and lists of arrays, days and JSON values. Only a `kind` is replaced."""
     arrays: dict[str, np.ndarray] = {}
     outline = _outline(state, arrays)
     packed = safetensors.numpy.save(arrays)
@@ -44,16 +43,28 @@ def read_model(folder: PathLike, kind: FolderKind = MODEL) -> dict[str, Any]:
     return migrated_model(saved) if manifest["format_version"] < kind.newest else saved
 
 
+def rebuilt(kind: Any, plain: Any) -> Any:
+    """What `read_model` gave for a value of a `kind`, such as a dataclass or a list of them, as that kind again."""
+    if is_dataclass(kind) and isinstance(plain, dict):
+        hints = {each.name: each.type for each in fields(kind)}
+        return kind(**{name: rebuilt(hints[name], value) for name, value in plain.items()})  # type: ignore[operator]
+    if (container := get_origin(kind)) in (list, tuple, frozenset):
+        return container(rebuilt(get_args(kind)[0], each) for each in plain)
+    return plain
+
+
 def _checksum(outline: Any, packed: bytes) -> str:
     return hashlib.sha256(json.dumps(outline).encode() + packed).hexdigest()
 
 
 def _outline(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     """`value` as JSON. A mapping is tagged like the rest, so that no user's key can pass for a tag."""
+    if is_dataclass(value):
+        value = {each.name: getattr(value, each.name) for each in fields(value) if each.init}
     if isinstance(value, dict):
         return {"map": {key: _outline(each, arrays) for key, each in value.items()}}
-    if isinstance(value, list | tuple):
-        return [_outline(each, arrays) for each in value]
+    if isinstance(value, list | tuple | frozenset):
+        return [_outline(each, arrays) for each in (sorted(value) if isinstance(value, frozenset) else value)]
     if isinstance(value, np.datetime64):
         return {"day": str(value)}
     if isinstance(value, np.ndarray) and value.dtype.kind == "M":

@@ -1,7 +1,7 @@
 """The methods that walk together, and all that they remember between walks."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -16,6 +16,7 @@ from regimecl.continual.spec import MethodSpec
 from regimecl.continual.widening import widened
 from regimecl.data.covariates import OUTSIDE
 from regimecl.data.doubts import LastVols, bounded
+from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import ScreenedPanel
 from regimecl.errors import SettingsError
 from regimecl.io.dtypes import TEXT
@@ -26,8 +27,8 @@ from regimecl.model.forecasting.likelihood import RiskLikelihood
 from regimecl.model.forecasting.moments import Moments
 from regimecl.model.forecasting.past import Past
 from regimecl.model.forecasting.prediction import AnyNetwork, predict
+from regimecl.model.forecasting.saving import rebuilt
 from regimecl.model.forecasting.schedule import Cursor
-from regimecl.model.regimes.detection import Regime
 from regimecl.model.tails.filtered import StartingTails, Tails
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
@@ -137,20 +138,20 @@ class ModelState:
     def to_plain(self) -> dict[str, Any]:
         """The whole state but the settings and the blueprint, as nested arrays, days and JSON values."""
         return {
-            "past": self.past and self.past.to_plain(),
+            "past": self.past and vars(self.past) | {"filters": self.past.filters.to_plain()},
             "undoubted": list(self.undoubted.values()),
             "last_vols": list(self.last_vols.values()),
-            "cursor": asdict(self.cursor) | {"walked": list(self.cursor.walked.items())},
+            "cursor": vars(self.cursor) | {"walked": list(self.cursor.walked.items())},
             "learners": [learner.to_plain() for learner in self.learners.values()],
             "tails": [tails.to_plain() for tails in self.tails.values()],
         }
 
     @classmethod
     def from_plain(cls, settings: Settings, blueprint: Blueprint, plain: dict[str, Any]) -> "ModelState":
-        regimes = [Regime(**regime) for regime in plain["cursor"]["regimes"]]
-        cursor = Cursor(**plain["cursor"] | {"regimes": regimes, "walked": dict(plain["cursor"]["walked"])})
+        cursor = rebuilt(Cursor, plain["cursor"] | {"walked": dict(plain["cursor"]["walked"])})
         state = cls(settings, cursor, blueprint)
-        state.past = plain["past"] and Past.from_plain(plain["past"])
+        if past := plain["past"]:
+            state.past = rebuilt(Past, past | {"filters": FilterBank.from_plain(past["filters"])})
         state.last_vols = dict(zip(state.learners, plain["last_vols"], strict=True))
         state.undoubted = dict(zip(state.learners, plain["undoubted"], strict=True))
         for name, learner, tails in zip(state.learners, plain["learners"], plain["tails"], strict=True):
