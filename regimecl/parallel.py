@@ -6,6 +6,7 @@ import pickle
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from functools import lru_cache
@@ -75,6 +76,8 @@ def _run_parcel(parcel: bytes) -> tuple[int, Any]:
 def _on_cores(function: Callable[[Job], Result], jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, Result]]:
     from joblib import Parallel, delayed, parallel_config
 
+    # After an error of the caller's, joblib would add that it has cancelled the jobs.
+    warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")
     # Idle workers leave soon, to give their memory back to whatever comes next.
     with parallel_config(
         "loky", inner_max_num_threads=1, idle_worker_timeout=5, initializer=_exit_with, initargs=(os.getpid(),)
