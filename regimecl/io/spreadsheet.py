@@ -4,8 +4,6 @@ import re
 
 import pandas as pd
 
-from regimecl.io.atomic import PathLike, write_output
-
 # Apostrophes count too, so that escaping can be undone exactly.
 _FORMULA = re.compile(r"['\s]*[=+\-@]|'*[\t\r\n]")
 
@@ -28,10 +26,6 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
             safe.isetitem(place, _escaped_column(column))
     header = [_cell(str(name)) for name in frame.columns]
     return safe.to_csv(index=False, header=header, lineterminator="\n").encode("utf-8", "replace")
-
-
-def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
-    write_output(path, csv_bytes(frame))
 
 
 def _cell(text: str) -> str:

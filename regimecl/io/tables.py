@@ -11,9 +11,9 @@ import pandas as pd
 
 from regimecl.errors import SettingsError
 from regimecl.io.atomic import PathLike, write_output
-from regimecl.io.spreadsheet import csv_bytes, write_csv
+from regimecl.io.spreadsheet import csv_bytes
 
-PARQUET, WORKBOOK = (".parquet", ".pq"), ".xlsx"
+WORKBOOK = ".xlsx"
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
 _NOT_WRITTEN = (".xls", ".xlsm", ".ods", ".html", ".gz", ".zip", ".feather", ".pkl", ".sqlite")
 
@@ -34,17 +34,18 @@ def check_ending(path: PathLike) -> None:
 def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     """The columns of `frame`, as the ending asks or else as CSV. The file appears whole or not at all."""
     check_ending(path)
-    ending = ending_of(path)
-    if ending in PARQUET:
-        write_output(path, frame.to_parquet(index=False))
-    elif ending == WORKBOOK:
+    if (ending := ending_of(path)) == WORKBOOK:
         write_workbook({"table": frame}, path)
-    elif ending == ".json":
-        write_output(path, frame.to_json(orient="records", date_format="iso", double_precision=15).encode())
-    elif ending == ".csv.gz":
-        write_output(path, gzip.compress(csv_bytes(frame), mtime=0))
     else:
-        write_csv(frame, path)
+        write_output(path, _encoded(frame, ending))
+
+
+def _encoded(frame: pd.DataFrame, ending: str) -> bytes:
+    if ending in (".parquet", ".pq"):
+        return frame.to_parquet(index=False)
+    if ending == ".json":
+        return frame.to_json(orient="records", date_format="iso", double_precision=15).encode()
+    return gzip.compress(csv_bytes(frame), mtime=0) if ending == ".csv.gz" else csv_bytes(frame)
 
 
 def records(rows: pd.DataFrame) -> list[dict[str, Any]]:

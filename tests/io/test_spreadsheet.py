@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from regimecl import SettingsError
-from regimecl.io.spreadsheet import csv_bytes, escaped, unescaped, write_csv
+from regimecl.io.spreadsheet import csv_bytes, escaped, unescaped
+from regimecl.io.tables import write_table
 
 
 @pytest.mark.parametrize("dtype", [object, "str", "category"])
@@ -28,7 +29,7 @@ def test_dates_are_iso_and_other_text_is_untouched():
 
 def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
     path = tmp_path / "new" / "x.csv"
-    write_csv(pd.DataFrame({"a": [1]}), path)
+    write_table(pd.DataFrame({"a": [1]}), path)
 
     def fill_the_disk(self, contents):
         self.write_text("half")
@@ -36,10 +37,10 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
 
     monkeypatch.setattr("pathlib.Path.write_bytes", fill_the_disk)
     with pytest.raises(SettingsError, match=r"cannot write .*No space left"):
-        write_csv(pd.DataFrame({"a": [2]}), path)
+        write_table(pd.DataFrame({"a": [2]}), path)
     assert [entry.read_text() for entry in path.parent.iterdir()] == ["a\n1\n"]
 
 
 def test_a_folder_is_not_a_place_for_a_file(tmp_path):
     with pytest.raises(SettingsError, match="cannot write"):
-        write_csv(pd.DataFrame({"a": [1]}), tmp_path)
+        write_table(pd.DataFrame({"a": [1]}), tmp_path)

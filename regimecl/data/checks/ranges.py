@@ -31,16 +31,15 @@ def with_sound_ranges(history: PriceSeries, inspection: Inspection) -> PriceSeri
         if (new := found & ~bad).any():
             inspection.note("range", history.stamps[new], fault, "both were dropped")
         bad |= found
-    bad |= np.isnan(high) | np.isnan(low)
     if (odd := (first > ceiling) | (first < floor)).any():
         fault = f"the open is {'zero' if first[odd][0] == 0 else 'far from the close'}"
         inspection.note("open", history.stamps[odd], fault, "it was dropped")
-    high, low = np.where(bad, np.nan, np.maximum(high, close)), np.where(bad, np.nan, np.minimum(low, close))
-    bars = np.array([np.where(odd, np.nan, first), high, low, close])
-    earlier = None if np.isnan(history.bars[1]).all() else inspection.earlier()
+    bars = np.array([first, np.maximum(high, close), np.minimum(low, close), close])
+    bars[0, odd] = bars[1:3, bad | np.isnan(high - low)] = np.nan
+    earlier = None if np.isnan(high).all() else inspection.earlier()
     if (ahead := looks_ahead(replace(history, bars=bars), earlier)).any():
         fault = "the highs and lows foretell the next return, so they were set after the close"
-        end = "on" if ahead[high > low][-1] else f"to {history.days[ahead][-1]}"
+        end = "on" if ahead[bars[1] > bars[2]][-1] else f"to {history.days[ahead][-1]}"
         effect = f"they were dropped from that day {end}, to prevent look-ahead"
         if earlier is None or not np.isnan(earlier.bars[1, -1]):  # or it was said before
             inspection.note("look_ahead", history.stamps[ahead][:1], fault, effect, "repaired")

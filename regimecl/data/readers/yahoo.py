@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from time import sleep
 from typing import Any
@@ -65,7 +65,7 @@ def download(ticker: str, window: DateRange, settings: DataSettings, yahoo: Yaho
     cached = load(path)
 
     def covers(quotes: Quotes) -> bool:
-        return window.until is not None and quotes.bars.index[-1].date() >= window.until
+        return window.until is not None and quotes.last_day >= window.until
 
     def result(quotes: Quotes, origin: str, stale: str = "", notices: Sequence[str] = ()) -> Extract:
         bars, blank = quotes.bars.dropna(subset="close"), _dated(quotes.blank, window)
@@ -76,12 +76,12 @@ def download(ticker: str, window: DateRange, settings: DataSettings, yahoo: Yaho
         if len(awaited):
             stale = stale or f"Yahoo has no prices yet for {listed(awaited)}, though trading is over; try again later"
         passed = [f"Yahoo lists {day:%Y-%m-%d} without prices; it was left out" for day in blank.index.drop(awaited)]
-        description = f"adjusted closes from {origin} on {quotes.fetched:%Y-%m-%d %H:%M} UTC"
+        description = f"adjusted closes from {origin} on {quotes.fetched[:16].replace('T', ' ')} UTC"
         findings = [Finding(symbol, None, "warning", "stale", stale)] if stale else []
         return Extract([history.where(window.holds(days))], description, (*notices, *passed), findings=findings)
 
     if cached:
-        young = pd.Timedelta(0) <= _now() - cached.fetched < pd.Timedelta(minutes=settings.cache_minutes)
+        young = 0 <= (_now() - pd.Timestamp(cached.fetched)).total_seconds() < 60 * settings.cache_minutes
         answer = result(cached, "the cache, filled")
         settled = is_sound(pd.Series(answer.histories[0].close)) and not _dated(cached.blank, window).any()
         if settled and (young or covers(cached)):
@@ -92,15 +92,15 @@ def download(ticker: str, window: DateRange, settings: DataSettings, yahoo: Yaho
     except RegimeclError as error:
         if cached is None:
             raise
-        stale = f"using a stale cache that ends on {cached.bars.index[-1]:%Y-%m-%d}, because {error}"
+        stale = f"using a stale cache that ends on {cached.last_day}, because {error}"
         return answer if covers(cached) else result(cached, "the cache, filled", stale)
-    ends_early = reply.bars.index[-1] < quotes.bars.index[-1] and not covers(quotes)
-    stale = f"Yahoo's reply ends on {reply.bars.index[-1]:%Y-%m-%d}, so later days are from a stale cache"
+    ends_early = reply.last_day < quotes.last_day and not covers(quotes)
+    stale = f"Yahoo's reply ends on {reply.last_day}, so later days are from a stale cache"
     return result(quotes, "Yahoo Finance, fetched", stale if ends_early else "", notices + save(quotes, path))
 
 
-def _dated(values: dict[str, Any], window: DateRange) -> pd.Series:
-    series = pd.Series(list(values.values()), pd.DatetimeIndex(list(values)).as_unit("us"), float).sort_index()
+def _dated(values: Mapping[str, float], window: DateRange) -> pd.Series:
+    series = pd.Series(list(values.values()), np.array(list(values), "datetime64[us]"), float).sort_index()
     return series[window.holds(series.index.to_numpy())]
 
 
@@ -120,7 +120,7 @@ def _fetch(symbol: str) -> Quotes:
     import yfinance as yf  # slow to import, and rarely needed
 
     hidden, yf.config.debug.hide_exceptions = yf.config.debug.hide_exceptions, False
-    with contextlib.suppress(AttributeError):  # a private name; without it, a retry may only meet the same failure
+    with contextlib.suppress(AttributeError):  # no public call does this, and without it a retry meets the same failure
         yf.data.YfData.cache_get.cache_clear()  # it remembers failures too
     try:
         ticker = yf.Ticker(symbol)
@@ -185,7 +185,7 @@ def _quotes(reply: pd.DataFrame, about: Any) -> Quotes:
     blank = {f"{day:%Y-%m-%d}": bool(volume or day.date() <= last_trade) for day, volume in recent.items()}
     splits = {f"{day:%Y-%m-%d}": ratio for day, ratio in rows["stock splits"].items() if 0 < ratio < np.inf}
     bars = rows[list(FIELDS)].astype(float).mask(null, axis="index")
-    return Quotes(bars, _market(about), _now(), splits, blank, currency_code(about.get("currency") or ""))
+    return Quotes(bars, _market(about), _now().isoformat(), splits, blank, currency_code(about.get("currency") or ""))
 
 
 def _local(moment: pd.Timestamp | int, now: pd.Timestamp) -> pd.Timestamp:

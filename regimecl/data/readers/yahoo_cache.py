@@ -1,8 +1,11 @@
 """What Yahoo has said of one ticker, kept so that a bad reply cannot spoil it and a good one mends it."""
 
+import datetime as dt
 import io
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,16 +20,20 @@ _FORMAT = 1
 _MOST_WITHDRAWN = 2
 
 
-@dataclass(frozen=True)
-class Quotes:
+class Quotes(NamedTuple):
     bars: pd.DataFrame
     """Adjusted open, high, low and close on a date index. In a reply, a day listed without prices is NaN."""
     market: str
-    fetched: pd.Timestamp
-    splits: dict[str, float]
-    blank: dict[str, bool]
+    fetched: str
+    """When, in ISO form."""
+    splits: Mapping[str, float] = {}
+    blank: Mapping[str, bool] = {}
     """Recent finished days that are listed without prices, and whether each may have been a session."""
-    currency: str | None
+    currency: str | None = None
+
+    @property
+    def last_day(self) -> dt.date:
+        return self.bars.index[-1].date()
 
 
 def is_sound(close: pd.Series) -> bool:
@@ -70,7 +77,7 @@ def merged(reply: Quotes, cached: Quotes) -> tuple[Quotes, list[str]]:
     }
     currency = reply.currency or cached.currency
     notices = [text.format(listed(days)) for text, days in told.items() if len(days)]
-    return replace(reply, bars=bars.sort_index(), splits=splits, blank=blank, currency=currency), notices
+    return reply._replace(bars=bars.sort_index(), splits=splits, blank=blank, currency=currency), notices
 
 
 def listed(days: pd.Index) -> str:
@@ -86,22 +93,19 @@ def _units(close: pd.Series) -> pd.Series:
 
 def load(path: Path) -> Quotes | None:
     """The cached quotes; a damaged file counts as none."""
-    try:
+    with suppress(OSError, KeyError, TypeError, ValueError, pa.ArrowException):
         bars = pd.read_parquet(io.BytesIO(path.read_bytes()), page_checksum_verification=True)
         about, bars.attrs = bars.attrs, {}
-        if about["format"] == _FORMAT and not bars.empty:
-            fetched, splits, blank = pd.Timestamp(about["fetched"]), about.get("splits", {}), about.get("blank", {})
-            return Quotes(bars[list(FIELDS)], about["market"], fetched, splits, blank, about.get("currency"))
-    except (OSError, KeyError, ValueError, pa.ArrowException):
-        pass
+        if about.pop("format") == _FORMAT and len(bars):
+            return Quotes(bars[list(FIELDS)], **about)
     return None
 
 
 def save(quotes: Quotes, path: Path) -> list[str]:
     """Replace the cached file in one step; gives a notice if that fails."""
-    bars = quotes.bars.dropna(subset="close")
-    bars.attrs = {"format": _FORMAT, "market": quotes.market, "fetched": quotes.fetched.isoformat()}
-    bars.attrs |= {"splits": quotes.splits, "blank": quotes.blank, "currency": quotes.currency}
+    about = quotes._asdict()
+    bars = about.pop("bars").dropna(subset="close")
+    bars.attrs = {"format": _FORMAT, **about}
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_file(path, bars.to_parquet(write_page_checksum=True))
