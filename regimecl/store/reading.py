@@ -217,14 +217,12 @@ class StoreReader(DisplayedForecasts):
         return SavedForecasts(
             settings,
             archive.quoted_prices(db),
-            [settings.methods[0], GARCH],
-            partial(ledger.figures, db),
+            cache(partial(stored_series, db)),
+            {model: partial(ledger.figures, db, model) for model in (settings.methods[0], GARCH)},
             db.frame("SELECT * FROM attribution"),
             db.frame("SELECT * FROM updates"),
             self._stale_assets(db),
-            cache(partial(extras.book_on, db, only=extras.HOLDINGS)),
-            extras.record(db),
-            cache(partial(stored_series, db)),
+            extras.published(db),
         )
 
     def _stale_assets(self, db: Database) -> Collection[str]:

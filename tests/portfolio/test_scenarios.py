@@ -59,7 +59,7 @@ def test_margins_take_any_shocks_to_the_forecast_and_keep_their_order(seed):
     shocks = (shocks - shocks.mean(axis=1, keepdims=True)) / shocks.std(axis=1, keepdims=True)
     tails = np.array([1.95, 2.5, 2.65]) * random.uniform(0.96, 1.04, (70, 2, 1))
     shapes = np.column_stack([random.uniform(-0.03, 0.03, 70), tails.reshape(70, 6)])
-    moves = np.take_along_axis(with_margins(shocks, shapes), shocks.argsort(), axis=1)
+    moves = np.take_along_axis(with_margins(shocks, shapes, np.arange(2000)), shocks.argsort(), axis=1)
     assert np.diff(moves).min() > -1e-12
     for side, losses in enumerate([-moves, moves[:, ::-1]]):
         assert np.column_stack([losses[:, 49], losses[:, 19], losses[:, :50].mean(axis=1)]) == pytest.approx(
@@ -69,7 +69,7 @@ def test_margins_take_any_shocks_to_the_forecast_and_keep_their_order(seed):
 
 
 def test_shocks_that_never_move_make_no_loss():
-    assert not with_margins(np.zeros((1, 200)), np.array([[0, 2, 2.5, 2.7, 2, 2.5, 2.7]])).any()
+    assert not with_margins(np.zeros((1, 200)), np.array([[0, 2, 2.5, 2.7, 2, 2.5, 2.7]]), np.arange(200)).any()
 
 
 @pytest.mark.parametrize("horizon", [1, 10])

@@ -5,15 +5,17 @@ It is the correlation under weights that fall with a day's age a,
     w(a) = s · 2^(-a / fast) / Σ + (1 - s) · 2^(-a / slow) / Σ,
 
 where each Σ makes its part sum to one. By default s is 0.45, and the half-lives are 60 and 750 sessions. A forecaster's
-covariance takes these weighted sums, and a book's scenarios draw past days by the same weights.
+covariance takes these weighted sums, and a book's scenarios draw past days by the same weights. Both first give each
+past day today's loadings on the lead asset, as `LeadBeta` describes.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from regimecl.data.filters import ewma
 from regimecl.data.jumps import MONTH_DECAY, ScreenedPanel
 from regimecl.data.panel import MIN_RETURNS, places_in
 from regimecl.settings.portfolio import SimulationSettings
@@ -25,6 +27,8 @@ TRUSTED_PERIODS = 40
 FAT_TAILS = 3.0
 """A correlation of shocks is taken to have this many times the sampling variance that normal ones would give it."""
 _SMALLEST_EIGENVALUE = 1e-4
+_LEAST_OWN_SHARE = 0.5
+"""However large its loading, so much of a shock's variance is scaled as the asset's own."""
 
 
 def day_weights(count: int, horizon: int, rules: SimulationSettings) -> np.ndarray:
@@ -43,6 +47,59 @@ def window_of(rules: SimulationSettings) -> np.timedelta64:
     return np.timedelta64(round(365.25 * rules.window_years), "D")
 
 
+def earlier(values: np.ndarray, span: int) -> np.ndarray:
+    """Along the last axis, the value `span` places back, or the first."""
+    return values[..., np.maximum(np.arange(values.shape[-1]) - span, 0)]
+
+
+class Shocks(NamedTuple):
+    """Days run along the last axis."""
+
+    values: np.ndarray
+    """Moves over the volatility that was forecast for them, or NaN."""
+    scale: np.ndarray
+    """The volatility that was forecast at each close."""
+
+
+class LeadBeta:
+    """Each day's loading of an asset's shock z on the lead asset's shock m, from the daily shocks up to that day.
+
+        z = r·m + √(1 - r²)·e,    r = λ·β·q + (1 - λ)·c
+
+    A share keeps its beta β to its index, so their correlation follows the ratio q of the index's volatility to its
+    own. With a steady correlation c, every change in that ratio would count as basis risk of a hedge. Both are fitted
+    under the days' weights. The lead may be no index, so λ is twice the weight that β·q has earned against c in
+    predicting this asset, between 0 and 1. So the beta is taken in full once it predicts as well as c does.
+    """
+
+    def __init__(self, own: Shocks, lead: Shocks, rules: SimulationSettings) -> None:
+        z, m = np.nan_to_num(own.values), np.nan_to_num(lead.values) * np.isfinite(own.values)
+        share, ratio = rules.correlation_share, earlier(np.nan_to_num(lead.scale / own.scale), 1)
+
+        def slope_on(x: np.ndarray) -> np.ndarray:
+            moments = np.array([z * x, x * x])
+            sums = share * ewma(moments, rules.correlation_half_life) + (1 - share) * ewma(
+                moments, rules.slow_half_life
+            )
+            return sums[0] / (sums[1] + 1e-300) * (share > 0)
+
+        steady, beta = slope_on(m), slope_on(m * ratio)
+        expected = earlier(steady, 1).clip(-1, 1) * m
+        gap = (earlier(beta, 1) * ratio).clip(-1, 1) * m - expected
+        earned = (2 * np.cumsum((z - expected) * gap, -1) / (np.cumsum(gap * gap, -1) + 1)).clip(0, 1)
+        self._steady, self._beta = (1 - earned) * steady, earned * beta
+
+    def split(self, own: Shocks, lead: Shocks, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of shocks over `horizon` days: each e, and each close's r / √(1 - r²).
+
+        A past day as it would be at some close is then, but for its scale, its e plus that close's figure times its m.
+        """
+        ratio = np.nan_to_num(lead.scale / own.scale)
+        loadings = self._steady + self._beta * np.array([earlier(ratio, horizon), ratio])
+        (then, now), rest = loadings, np.sqrt(np.maximum(1 - loadings**2, _LEAST_OWN_SHARE))
+        return (own.values - then * np.nan_to_num(lead.values)) / rest[0], now / rest[1]
+
+
 @dataclass(frozen=True)
 class RecentMoves:
     """The last `window_years` of a model's assets. Tables are [days, assets], and NaN where an asset has no session."""
@@ -55,13 +112,13 @@ class RecentMoves:
     """The one-day volatility that was forecast at each close."""
 
     @classmethod
-    def of(cls, panel: ScreenedPanel, forecasts: pd.DataFrame, rules: SimulationSettings, earlier: Self | None) -> Self:
-        """The `earlier` days, and those of a walk. Its panel may overlap them, and its forecasts are the new ones."""
-        days = np.union1d(panel.days, earlier.days) if earlier else np.unique(panel.days)
-        assets = list(dict.fromkeys([*(earlier.assets if earlier else ()), *panel.assets]))
+    def of(cls, panel: ScreenedPanel, forecasts: pd.DataFrame, rules: SimulationSettings, before: Self | None) -> Self:
+        """The days `before`, and those of a walk. Its panel may overlap them, and its forecasts are the new ones."""
+        days = np.union1d(panel.days, before.days) if before else np.unique(panel.days)
+        assets = list(dict.fromkeys([*(before.assets if before else ()), *panel.assets]))
         tables = np.full((2, len(days), len(assets)), np.nan, np.float32)
-        if earlier:
-            tables[:, np.searchsorted(days, earlier.days), : len(earlier.assets)] = earlier.moves, earlier.vol
+        if before:
+            tables[:, np.searchsorted(days, before.days), : len(before.assets)] = before.moves, before.vol
         columns, daily = pd.Index(assets).get_indexer(panel.assets), forecasts[forecasts["horizon"] == 1]
         tables[0, np.searchsorted(days, panel.days), columns[panel.asset_of]] = np.where(panel.frozen, 0, panel.capped)
         dates = daily["date"].to_numpy().astype(days.dtype)
@@ -73,35 +130,45 @@ class RecentMoves:
         """The assets that have had a session from that day on."""
         return pd.Index(self.assets, name="asset")[np.isfinite(self.moves[self.days >= day]).any(axis=0)]
 
-    def covariance(self, assets: pd.Index, vol: pd.Series, horizon: int, rules: SimulationSettings) -> pd.DataFrame:
+    def covariance(
+        self, assets: pd.Index, vol: pd.Series, horizon: int, rules: SimulationSettings, lead: str | None = None
+    ) -> pd.DataFrame:
         """Over `horizon` sessions, from the `vol` that is forecast for it, by asset. It is positive definite.
 
         An asset without a forecast has the volatility of its last moves, and of the median asset where they are few.
         """
-        columns = pd.Index(self.assets).get_indexer(assets)
-        moves, daily = (pd.DataFrame(table[:, columns], dtype=float) for table in (self.moves, self.vol))
-        counts = moves.count().to_numpy()
+        moves, daily = (
+            pd.DataFrame(table, columns=self.assets, dtype=float)[assets] for table in (self.moves, self.vol)
+        )
         if (unforecast := np.isnan(daily.to_numpy()) & np.isfinite(moves.to_numpy())).any():
             daily = daily.mask(unforecast, np.sqrt((moves**2).ewm(alpha=1 - MONTH_DECAY).mean()))
-        scale = pd.DataFrame(np.where(daily > 0, daily, np.nan)).ffill().to_numpy()
+        scale, counts = pd.DataFrame(np.where(daily > 0, daily, np.nan)).ffill().to_numpy().T, moves.count().to_numpy()
 
         def before(span: int) -> np.ndarray:
             """The volatility that many days earlier, or the day's own for an asset that had none then."""
-            earlier = scale[np.maximum(np.arange(len(scale)) - span, 0)]
-            return np.where(np.isnan(earlier), scale, earlier)
+            return np.where(np.isnan(then := earlier(scale, span)), scale, then)
 
-        capped = moves.to_numpy().clip(-(cap := LARGEST_SHOCK * before(1)), cap)
-        weights = day_weights(len(moves), 1, rules)
-        matrix = _pairwise(capped / before(1), weights)
-        trust = _trust(counts)
+        capped = moves.to_numpy().T.clip(-(cap := LARGEST_SHOCK * before(1)), cap)
+        own = Shocks(capped / before(1), scale)
+
+        def of_lead(shocks: Shocks) -> Shocks:
+            return Shocks(*(table[assets.get_loc(lead)] if lead in assets else np.nan for table in shocks))
+
+        beta = LeadBeta(own, of_lead(own), rules)
+
+        def correlation(shocks: Shocks, span: int) -> np.ndarray:
+            residuals, loadings = beta.split(shocks, of_lead(shocks), span)
+            todays = residuals + loadings[:, -1:] * np.nan_to_num(of_lead(shocks).values)
+            return _pairwise(todays.T, day_weights(len(moves), span, rules))
+
+        matrix, trust, weights = correlation(own, 1), _trust(counts), day_weights(len(moves), horizon, rules)
         matrix = trust * matrix + (1 - trust) * _over_pairs(trust * matrix) / (_over_pairs(trust) or 1)
         if horizon > 1:
-            weights = day_weights(len(moves), horizon, rules)
-            shocks = pd.DataFrame(capped).rolling(horizon, 1).sum().to_numpy() / before(horizon)
-            matrix += _trust(counts / horizon) * (_pairwise(shocks, weights) - matrix)
+            sums = pd.DataFrame(capped.T).rolling(horizon, 1).sum().to_numpy().T
+            matrix += _trust(counts / horizon) * (correlation(Shocks(sums / before(horizon), scale), horizon) - matrix)
         sizes = vol.reindex(assets).to_numpy(copy=True)
         for place in np.flatnonzero(np.isnan(sizes)):
-            squares = horizon * moves[place].dropna()[-MIN_RETURNS:] ** 2
+            squares = horizon * moves.iloc[:, place].dropna()[-MIN_RETURNS:] ** 2
             lacking = max(TRUSTED_PERIODS / 2 - np.count_nonzero(squares), 0)
             sizes[place] = np.sqrt((squares.sum() + lacking * vol.median() ** 2) / (len(squares) + lacking))
         matrix = _cleaned(_shrunk(matrix, weights), len(assets) * horizon * (weights @ weights))

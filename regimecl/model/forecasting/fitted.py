@@ -84,7 +84,9 @@ class FittedModel:
             raise DataError("a model of an earlier release kept no returns; call update with its whole history first")
         vol = self.latest[self.latest["horizon"] == horizon].set_index("asset")["vol"]
         assets = self.moves.moved_since(since or self.moves.days[-1] - LONGEST_HOLIDAY_DAYS)
-        return self.moves.covariance(assets, vol, horizon, self.state.settings.portfolio.simulation)
+        return self.moves.covariance(
+            assets, vol, horizon, self.state.settings.portfolio.simulation, self.state.cursor.lead
+        )
 
     def save(self, folder: PathLike, settings: Settings) -> None:
         contents = {

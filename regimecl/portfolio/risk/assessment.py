@@ -3,8 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +17,21 @@ from regimecl.model.regimes.crises import named_crises
 from regimecl.portfolio.positions import Weights
 from regimecl.portfolio.risk.cautions import cautions, data_table
 from regimecl.portfolio.risk.change import change_since
-from regimecl.portfolio.risk.coverage import coverage_verdict, history_of, scorecard
-from regimecl.portfolio.risk.figures import BookFigures, as_record
+from regimecl.portfolio.risk.coverage import coverage_verdict, scorecard, with_rival
 from regimecl.portfolio.risk.greeks import option_tables
 from regimecl.portfolio.risk.limits import WHOLE, check_limits, limit_use
-from regimecl.portfolio.risk.record import backtested, exceptions, exposures_of, settled
+from regimecl.portfolio.risk.record import exceptions, exposures_of, settled
 from regimecl.portfolio.risk.result import PortfolioRisk
 from regimecl.portfolio.risk.revaluation import Revaluation
+from regimecl.portfolio.risk.saved import PublishedBooks
 from regimecl.portfolio.risk.shocks import Shocks
-from regimecl.portfolio.risk.simulation import Simulator
 from regimecl.portfolio.risk.source import ForecastSource
 from regimecl.portfolio.risk.stress import Replay
-from regimecl.portfolio.risk.walk import BookWalk, are_idle, moves_ahead
-from regimecl.portfolio.valuation.book import Book
+from regimecl.portfolio.risk.walk import BookWalk
 from regimecl.progress import Progress
 from regimecl.settings import Config
 from regimecl.settings.dates import DateLike
-from regimecl.wording import listed
+from regimecl.wording import counted, listed
 
 LARGE_BOOK = 100
 """With more risk factors and options, or as a store's own, a book has a year's history unless `start` asks for more."""
@@ -96,172 +93,157 @@ def portfolio_risk(
     return risk._answering(what_if, shock)
 
 
-@dataclass
 class Assessment:
     """One book on one model's forecasts. `longest` is a horizon beside one day that it will be asked about."""
 
-    source: ForecastSource
-    weights: Weights | None
-    model: str | None = None
-    longest: int = 1
-
-    def __post_init__(self) -> None:
-        source, book = self.source, self.source.book(self.weights, self._is_published)
-        if book is None:
+    def __init__(self, source: ForecastSource, weights: Weights | None, model: str | None = None, longest: int = 1):
+        self.source, self.model, self.published = source, model or source.champion, _published(source, weights)
+        if (book := source.book(weights, bool(self.published))) is None:
             raise SettingsError(
                 "no weights were given; name a file of asset,weight with --weights or portfolio.weights"
             )
-        self.book: Book = book
-        self.exposures, self.capital = book.on(source.last_day)
+        self.book, (self.exposures, self.capital) = book, book.on(book.last_day)
         if not self.exposures.needs.any():
             raise DataError(
-                f"the portfolio holds nothing on {source.last_day}, so it has no risk; stop earlier with `until`"
+                f"the portfolio holds nothing on {book.last_day}, so it has no risk; stop earlier with `until`"
             )
         self.limits = self._limits()
-        self.untested = len(self.exposures.options) > MANY_OPTIONS and not source.settings.start
-        if self.untested:
-            source.notices.append(f"a book of over {MANY_OPTIONS} options is backtested only if --start asks for it")
-        self.champion = self.model or source.champion
-        self.factors = source.factors(book, self.champion, self.longest)
-        self.days = self.factors.periods.days
-        self.valuation = book.history(self.days)
-        self.simulator, self.today, self.walk = cache(self._simulator), cache(self._today), cache(self._walk)
+        self.factors = factors = source.factors(book, self.model, longest)
+        history = book.history(factors.days)
+        self.walk = cache(lambda horizon: BookWalk(factors, history, horizon))
+        self.today = cache(lambda horizon: Revaluation(self.walk(horizon).simulator, self.exposures, len(history) - 1))
 
     def by_horizon(self, parts: Callable[[Revaluation], pd.DataFrame], of: str) -> pd.DataFrame:
         """At each horizon, a row for the book, for each desk, and for each of its `parts`, which are named by asset."""
         tables = []
         for today in map(self.today, self.source.settings.risk.horizons):
             kinds = {
-                "book": pd.DataFrame([today.figures()]).assign(name=""),
-                "desk": today.desk_figures().rename_axis("name").reset_index(),
+                "book": pd.DataFrame([today.figures]).assign(name=""),
+                "desk": today.desks.reset_index(names="name"),
                 of: parts(today).rename(columns={"asset": "name"}),
             }
             tables += [table.assign(horizon=today.horizon, of=kind) for kind, table in kinds.items()]
         return pd.concat(tables, ignore_index=True)
 
     def risk(self, horizon: int) -> PortfolioRisk:
-        source, settings, today, desks = self.source, self.source.settings, self.today(horizon), self.book.layout.desks
-        replay = Replay.of(today)
-        stressed, gaps = replay.crises([each for each in named_crises(settings) if each.known <= source.last_day])
-        history, remarks = history_of(self.champion, today, self.walk(horizon), self.valuation, self._first_shown())
-        counts = backtest = exceptions(backtested(self.walk(1), self.days, desks, settings), desks).assign(published=0)
-        record, saved = as_record(pd.DataFrame()), source.saved
-        if self._is_published and saved and saved.book_on and saved.record is not None:
-            record = settled(saved.record, saved.book_on, self.factors, self.exposures)
-            counts = exceptions(record, desks).assign(published=lambda table: table["days"])
-        scores, positions = scorecard(history, horizon), today.positions()
-        data = data_table(today, self.book, positions)
-        change, worst_year = self._change(today), replay.worst_year()
-        starts = pd.to_datetime(
-            [*stressed.dropna()["start"], *([worst_year["start"]] if worst_year else [])], format="mixed"
-        )
-        limits = limit_use(self.limits, self.today(1) if self.limits else today, self.capital)
+        source, book, today, notices = self.source, self.book, self.today(horizon), self.source.notices
+        replay, one_day, desks = Replay(today), self.today(1) if self.limits else today, book.layout.desks
+        stressed, gaps = replay.crises([each for each in named_crises(source.settings) if each.known <= book.last_day])
+        notices += gaps
+        history, daily = self._backtest(today)
+        counts = backtest = exceptions(daily, desks)
+        tables = option_tables(self.exposures, self.capital, book.last_day)
+        if self.published:
+            tables["record"], missed = settled(self.published, self.factors, self.exposures)
+            counts = exceptions(tables["record"], desks, missed)
+        if count := counts["missed"][0]:
+            notices.append(
+                f"no book was published on {counted(count, 'session')}, which Basel counts among the exceptions"
+            )
+        scores, positions, worst_year = scorecard(history, horizon), today.positions(), replay.worst_year()
+        data, limits = data_table(today, positions), limit_use(self.limits, [one_day], self.capital)
+        starts = pd.DatetimeIndex([*stressed.dropna()["start"], worst_year and worst_year["start"]])
         over = [
             f"{row.name} is over its VaR limit, at {row.use:.1%} of it" for row in limits.itertuples() if row.exceeded
         ]
-        notices = [*cautions(today, self.book, data, history, starts.min()), *gaps, *source.notices, *remarks]
         return PortfolioRisk(
-            as_of=pd.Timestamp(source.last_day),
-            model=self.champion,
+            as_of=pd.Timestamp(book.last_day),
+            model=self.model,
             horizon=horizon,
             capital=self.capital,
-            reporting_currency=self.book.currency,
-            figures=today.figures(),
+            reporting_currency=book.currency or None,
+            figures=today.figures,
             components=today.components(),
             positions=positions,
-            desks=today.desk_figures().join(counts[1:].drop(columns=["zone", "published"]).set_axis(desks)),
+            desks=today.desks.join(counts.loc[1:, :"within_limits"].set_axis(desks)),
             exceptions=counts.to_dict("records")[0],
             backtest_exceptions=backtest.to_dict("records")[0],
-            change=change,
+            change=self._change(today),
             stressed=stressed,
             stressed_es=worst_year,
             data=data,
             history=history,
             scores=scores,
-            record=record,
             limits=limits,
-            **option_tables(self.exposures, self.capital, source.last_day),
-            notices=list(dict.fromkeys([*over, *self.book.notices, *notices])),
-            _verdict=coverage_verdict(scores, settings.validation.significance, horizon),
+            **tables,
+            notices=list(
+                dict.fromkeys([*over, *book.notices, *cautions(today, book, data, history, starts.min()), *notices])
+            ),
+            _verdict=coverage_verdict(scores, source.settings.validation.significance, horizon),
             _today=today,
-            _one_day=self.today(1) if self.limits else today,
-            _book=self.book,
+            _one_day=one_day,
+            _book=book,
         ).marked()
-
-    @cached_property
-    def _is_published(self) -> bool:
-        """Whether this is the book that a store publishes each night."""
-        source, saved = self.source, self.source.saved
-        if not (saved and saved.book_on and (own := saved.settings.portfolio.weights)):
-            return False
-        given = source.settings.portfolio.weights if self.weights is None else self.weights
-        if isinstance(given, str | os.PathLike) and isinstance(own, str):
-            same = Path(given).resolve() == Path(own).resolve()
-        else:
-            same = isinstance(given, Mapping) and given == own
-        if not same:
-            source.notices.append(
-                "this is not the book that the store publishes, so its change and its exceptions are a backtest"
-            )
-        return same
 
     def _limits(self) -> dict[str, float]:
         """A store's limits are its own book's. Another book is held to those of them that it can be."""
-        given, saved = self.source.settings.portfolio, self.source.saved
-        limits = given.limits
-        if saved and (own := saved.settings.portfolio).weights and limits == own.limits and not self._is_published:
-            names = (WHOLE, *self.book.desks) if self.capital and given.currency == own.currency else ()
-            limits = {name: most for name, most in limits.items() if name in names}
-            if others := [name for name in given.limits if name not in limits]:
-                self.source.notices.append(f"the saved limits of {listed(others)} do not apply to this book")
-        check_limits(limits, self.book.desks, self.capital)
+        given, own = self.source.settings.portfolio, self.source.saved.settings.portfolio
+        limits, names = given.limits, [WHOLE, *self.book.desks]
+        if self.source.saved.forecasts and own.weights and limits == own.limits and not self.published:
+            comparable = self.capital and given.currency == own.currency
+            limits = {name: most for name, most in limits.items() if comparable and name in names}
+            if others := listed(name for name in given.limits if name not in limits):
+                self.source.notices.append(f"the saved limits of {others} do not apply to this book")
+        check_limits(limits, names, self.capital)
         return limits
 
-    def _simulator(self, horizon: int) -> Simulator:
-        return Simulator(self.factors, self.book.layout.factors, horizon, self.source.settings.portfolio.simulation)
+    def _backtest(self, today: Revaluation) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The history at today's horizon, and the one-day outcomes of at least the year that exceptions count in."""
+        source, horizon, first = self.source, today.horizon, self._first_shown(today.horizon)
+        start, year = first, np.flatnonzero(~self.walk(1).idle)[-WINDOW:].min(initial=today.day)
+        if len(self.exposures.options) > MANY_OPTIONS and not source.settings.start:
+            source.notices.append(f"a book of over {MANY_OPTIONS} options is backtested only if --start asks for it")
+            start = year = today.day + 1
+        daily = self.walk(1).outcomes(min(year, start) if horizon == 1 else year, source.progress)
+        outcomes = daily if horizon == 1 else self.walk(horizon).outcomes(start, source.progress)
+        own = outcomes[outcomes["desk"].isna()].assign(model=self.model).rename(columns={"gain": "simple_return"})
+        own.loc[today.day, list(today.figures)] = today.figures  # the walk is in single precision
+        history = own[["model", "date", *today.figures, "simple_return"]][min(first, today.day) :].dropna(subset="vol")
+        if start <= today.day:
+            history, remarks = with_rival(history, self.walk(1), horizon)
+            source.notices += remarks
+        return history.reset_index(drop=True), daily.dropna(subset="gain")
 
-    def _today(self, horizon: int) -> Revaluation:
-        return Revaluation.of(self.simulator(horizon), self.exposures, len(self.days) - 1, self.source.settings)
-
-    def _walk(self, horizon: int) -> BookWalk:
-        """Over one day, at least the year that exceptions are counted in."""
-        start = self._first_shown() if horizon == self.longest else len(self.days)
-        if horizon == 1:
-            traded = np.flatnonzero(~are_idle(moves_ahead(self.factors, self.valuation, 1)))
-            start = int(traded[-WINDOW:].min(initial=start))
-        start = len(self.days) if self.untested else start
-        return BookWalk.of(self.simulator(horizon), self.valuation, start, self.source.settings, self.source.progress)
-
-    def _first_shown(self) -> int:
+    def _first_shown(self, horizon: int) -> int:
         """A snapshot of the book has no past of its own, so it is tested as if it had always been held."""
         dates, source = self.book.dates, self.source
         snapshot = len(dates) == 1 and dates[0] + LONGEST_HOLIDAY_DAYS >= source.last_day
-        first = int(np.searchsorted(self.days, source.first_day if snapshot else max(source.first_day, dates[0])))
+        first = np.searchsorted(self.factors.days, source.first_day if snapshot else max(source.first_day, dates[0]))
         size = len(self.book.layout.factors) + len(self.exposures.options)
-        if (self._is_published or size > LARGE_BOOK) and not source.settings.start:
-            return max(first, self.factors.periods.sessions - WINDOW - self.longest)
-        return first
+        if (self.published or size > LARGE_BOOK) and not source.settings.start:
+            first = max(first, self.factors.sessions - WINDOW - horizon)
+        return int(first)
 
     def _change(self, now: Revaluation) -> dict[str, Any] | None:
-        day, horizon, published = now.day - 1, now.horizon, None
-        exposures, capital = self.book.on(self.days[day])
-        if (book := self._published_by(day)) and (held := exposures_of(book, self.book.quotes)):
-            exposures, capital = held, book.capital
-            if (book.as_of, book.horizon, book.model) == (self.days[day], horizon, self.champion):
-                published = book.figures["var_99"]
-        simulator = self.simulator(horizon)
-        if exposures.layout.factors != simulator.names:
-            simulator = Simulator(self.factors, exposures.layout.factors, horizon, simulator.rules)
+        """From the store's last book, if it is this one and in today's currency, or else from yesterday's positions."""
+        since, horizon, book, published = self.factors.days[now.day - 1], now.horizon, self.book, None
+        exposures, capital = book.on(since)
+        last = self.published and self.published.on(since)
+        if last and (last.reporting_currency or "") == book.currency and (held := exposures_of(last, book.quotes)):
+            exposures, capital = held, last.capital
+            if (last.as_of, last.horizon, last.model) == (since, horizon, self.model):
+                published = last.figures["var_99"]
         try:
-            before = Revaluation.of(simulator, exposures, day, now.settings)
+            before = Revaluation(self.walk(horizon).simulator, exposures, now.day - 1)
         except DataError:  # the history was too short then
             return None
         growth = self.capital / capital if self.capital and capital else 1.0
-        retraining = self.source.retraining(self.champion, horizon, self.days[day])
+        retraining = self.source.retraining(self.model, horizon, since)
         return change_since(before, now, growth, retraining, published) | {"previous_capital": capital}
 
-    def _published_by(self, day: int) -> BookFigures | None:
-        """The store's last book up to a day, if it is this one and in today's currency."""
-        saved = self.source.saved
-        book = saved.book_on(self.days[day]) if self._is_published and saved and saved.book_on else None
-        return book if book and book.reporting_currency == self.book.currency else None
+
+def _published(source: ForecastSource, weights: Weights | None) -> PublishedBooks | None:
+    """A store's books, if these positions are the ones that it publishes each night."""
+    own, books = source.saved.settings.portfolio.weights, source.saved.books
+    given = source.settings.portfolio.weights if weights is None else weights
+    if not (books and own):
+        return None
+    if isinstance(given, str | os.PathLike) and isinstance(own, str):
+        same = Path(given).resolve() == Path(own).resolve()
+    else:
+        same = isinstance(given, Mapping) and given == own
+    if not same:
+        source.notices.append(
+            "this is not the book that the store publishes, so its change and its exceptions are a backtest"
+        )
+    return books if same else None

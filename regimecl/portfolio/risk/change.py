@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from regimecl.portfolio.risk.measures import risk_figures
 from regimecl.portfolio.risk.revaluation import Revaluation
 from regimecl.portfolio.valuation.exposures import Exposures
 from regimecl.portfolio.valuation.options import vols_in
@@ -24,29 +25,32 @@ def change_since(
         retraining: By asset, the log change that an update made to its volatility.
         published: The VaR that was given for `before`, if any.
     """
-    moved, today = before.holding(now.exposures), now.scenarios
-    then = moved.scenarios
-    unretrained = today.vol * np.exp([-retraining.get(name, 0.0) for name in now.exposures.layout.factors])
-    steps = {"positions": moved}
-    if len(now.exposures.options):
-        dates, earlier = now.factors.periods.days, vols_in(now.exposures.options, before.exposures.options)
-        younger = _with_options(now.exposures, earlier, (dates[now.day] - dates[before.day]).astype(int))
-        then = replace(then, elapsed=today.elapsed)
-        steps = {
-            "positions": replace(moved, exposures=younger),
-            "time_decay": replace(moved, exposures=_with_options(now.exposures, earlier, 0), scenarios=then),
-            "implied_volatility": replace(moved, scenarios=then),
-        }
-    steps["volatilities"] = last = replace(moved, scenarios=replace(then, vol=unretrained))
-    steps["retraining"] = replace(moved, scenarios=replace(then, vol=today.vol)) if retraining else last
-    steps["tail_scaling"] = replace(moved, scenarios=replace(then, vol=today.vol, shapes=today.shapes))
-    steps["correlation"] = now
-    path = [before.figures()["var_99"] / growth, *(step.figures()["var_99"] for step in steps.values())]
-    parts, previous = dict(zip(steps, np.diff(path).tolist(), strict=True)), path[0]
+    held, today, moved, since = (
+        now.exposures,
+        now.scenarios,
+        before.holding(now.exposures),
+        now.factors.days[before.day],
+    )
+
+    def var(exposures: Exposures = held, elapsed: int = today.elapsed, **todays: Any) -> float:
+        gains = replace(moved.scenarios, elapsed=elapsed, **todays).gains(exposures)
+        return float(risk_figures(*gains[:, 0], now.risk)["var_99"])
+
+    steps = {"positions": moved.figures["var_99"]}
+    if len(held.options):
+        vols, age = vols_in(held.options, before.exposures.options), (now.factors.days[now.day] - since).astype(int)
+        steps["positions"] = var(_with_options(held, vols, age), moved.scenarios.elapsed)
+        steps |= {"time_decay": var(_with_options(held, vols, 0)), "implied_volatility": var()}
+    unretrained = today.vol * np.exp([-retraining.get(name, 0.0) for name in now.layout.factors])
+    steps["volatilities"] = var(vol=unretrained)
+    steps["retraining"] = var(vol=today.vol) if retraining else steps["volatilities"]
+    steps |= {"tail_scaling": var(vol=today.vol, shapes=today.shapes), "correlation": now.figures["var_99"]}
+    previous = first = before.figures["var_99"] / growth
+    parts = dict(zip(steps, np.diff([first, *steps.values()]).tolist(), strict=True))
     if published is not None:
         previous = published / growth
-        parts["revisions"] = path[0] - previous
-    return {"since": str(now.factors.periods.days[before.day]), "previous_var_99": previous, "parts": parts}
+        parts["revisions"] = first - previous
+    return {"since": str(since), "previous_var_99": previous, "parts": parts}
 
 
 def _with_options(exposures: Exposures, vols: np.ndarray, more_days: int) -> Exposures:

@@ -16,14 +16,14 @@ from regimecl.data.jumps import DOUBT_SESSIONS, SPLIT_SIZE, screen
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
 from regimecl.errors import DataError
 from regimecl.evaluation.challengers import ewma
-from regimecl.model.forecasting.correlation import LARGEST_SHOCK
+from regimecl.model.forecasting.correlation import LARGEST_SHOCK, Shocks, earlier
 from regimecl.portfolio.risk.margins import SHAPE
 from regimecl.portfolio.risk.proxies import Proxy
-from regimecl.portfolio.valuation.periods import Periods
-from regimecl.portfolio.valuation.quotes import FEWEST_RETURNS, Quotes
+from regimecl.portfolio.valuation.book import Book
+from regimecl.portfolio.valuation.periods import Periods, latest_where
+from regimecl.portfolio.valuation.quotes import FEWEST_RETURNS
+from regimecl.settings import Settings
 
-READ = ["asset", "date", "vol", *SHAPE, "suspect"]
-"""The columns of a model's forecasts that a book is built on. All but the first three may be missing."""
 FITTED_PERIODS = 1250
 """A proxy is fitted on the asset's last five years."""
 _YOUNG_FITS = FEWEST_RETURNS * 2 ** np.arange(4)
@@ -31,179 +31,41 @@ _YOUNG_FITS = FEWEST_RETURNS * 2 ** np.arange(4)
 
 
 class Filled(NamedTuple):
+    """An asset's moves, after those of its proxy on some `peers`, which explain a share of its variance."""
+
     moves: np.ndarray
     peers: tuple[str, ...] = ()
     explained: float = np.nan
 
 
-class _Forecasts(NamedTuple):
-    """By the panel's rows, and then one row with no forecast, which the place -1 picks."""
-
-    vol: np.ndarray
-    shapes: np.ndarray
-    suspect: np.ndarray
-
-
 class Factors:
-    """Arrays have a value per day of the calendar. A move belongs to the day that ends it, a forecast to its start."""
+    """Every asset of the prices as a `Factor`, by its name."""
 
     def __init__(
-        self,
-        panel: Panel,
-        forecasts: Callable[[int], pd.DataFrame],
-        periods: Periods,
-        proxies: Mapping[str, str],
-        quotes: Quotes,
-        stale: Mapping[str, int] | None = None,
-        stand_in: int = 1,
+        self, book: Book, panel: Panel, forecasts: Callable[[int], pd.DataFrame], settings: Settings, stand_in: int = 1
     ) -> None:
-        """`forecasts` gives one model's rows at a horizon. `stale` has each stale asset's missed sessions.
-        The forecast of `stand_in` sessions moves the implied volatility where no series does."""
-        self.quotes, self._stand_in, self._vol_moves = quotes, stand_in, cache(self._past_vol_moves)
-        self.panel, self.periods, self.named, self.stale = panel, periods, proxies, stale or {}
-        self._place = {asset: place for place, asset in enumerate(panel.assets)}
-        self._published = cache(lambda horizon: _by_row(panel, forecasts(horizon)))
-        self.moves, self.volatility = cache(self._moves), cache(self._volatility)
-        self.fitted_on, self._fill = cache(self._fitted_on), cache(self._fit)
-        self._forecast, self._ages = cache(self._forecast_volatility), cache(self._count_returns)
+        """`forecasts` gives one model's rows at a horizon. That of `stand_in` sessions moves the implied volatility
+        where no series does."""
+        self.quotes, self.panel, self.settings, self.stand_in = book.quotes, panel, settings, stand_in
+        self.periods = Periods(book)
+        self.days, self.sessions = self.periods.days, self.periods.sessions
+        self.named_proxies = book.rows.query("proxy != '' and factor == asset").set_index("asset")["proxy"].to_dict()
+        self.stale: Mapping[str, int] = {}
+        """Each stale asset's missed sessions."""
+        self.published = cache(lambda horizon: self._by_row(forecasts(horizon)))
+        self.all = {name: Factor(self, place) for place, name in enumerate(panel.assets)}
+        self.firsts = np.array([factor.first for factor in self.all.values()])
+        self.new_years = np.flatnonzero(np.diff(self.days.astype("datetime64[Y]"))) + 1
 
-    def latest_rows(self, asset: str) -> np.ndarray:
-        """Per day, the panel's row of its latest return, or -1."""
-        ages = self._ages(asset)
-        return np.where(ages > 0, self.panel.offsets[self._place[asset]] + ages - 1, -1)
-
-    def shapes(self, horizon: int) -> np.ndarray:
-        """[the panel's rows, SHAPE]: each forecast's mean and tails, in units of its volatility."""
-        return self._published(horizon).shapes
-
-    def is_suspect(self, asset: str) -> bool:
-        """Whether its latest forecast is so marked. A split-sized jump also marks an asset too young to have one."""
-        marked = self._published(1).suspect[self.latest_rows(asset)[-1]]
-        return bool(marked or self._beyond_caps[self.panel.rows(self._place[asset])][-DOUBT_SESSIONS:].any())
-
-    def first(self, asset: str) -> int:
-        """The first day with a move of its own."""
-        return int(np.searchsorted(self.periods.days, self._days(asset)[0])) + 1
-
-    def shocks(self, asset: str, horizon: int, day: int) -> np.ndarray:
-        """Each move over `horizon` periods, in units of its forecast, with the proxy as it stood on `day`.
-
-        Each day's move is capped first. The margins put the tails back.
-        """
-        moves = self.filled(asset, day).moves - self._disbelieved(asset)
-
-        def forecast_of(span: int) -> np.ndarray:
-            scale = self._forecast(asset, span)
-            scale = np.where(np.isnan(scale), _plain_scale(moves, span), scale)
-            return np.append(np.full(span, np.nan), scale)[: len(moves)]
-
-        daily = forecast_of(1)
-        before, cap = (
-            daily if horizon == 1 else forecast_of(horizon),
-            np.where(daily > 0, LARGEST_SHOCK * daily, np.inf),
-        )
-        shocks = trailing_sums(moves.clip(-cap, cap), horizon) / np.where(before == 0, 1, before)
-        if self._is_younger(asset) and self.fitted_on(asset)[day] < 0:  # too few moves to tell what it follows
-            return ndtri(_draws(asset, self.periods.days))
-        # A weekend says nothing of a market that was shut, so its last session is used again.
-        return shocks[np.maximum.accumulate(np.where(before == 0, 0, np.arange(len(moves))))]
-
-    def vol_moves(self, asset: str, horizon: int, day: int) -> np.ndarray:
-        """Each log change of its implied volatility over `horizon` periods, as it was known on `day`."""
-        past, latest = self._vol_moves(asset, horizon, int(self.fitted_on(asset)[day]))
-        return np.append(past[:day], latest[day])
-
-    def filled(self, asset: str, day: int) -> Filled:
-        """Its moves, and before them those of the proxy that was last fitted by `day`."""
-        return self._fill(asset, int(self.fitted_on(asset)[day]))
-
-    def _past_vol_moves(self, asset: str, horizon: int, fitted_on: int) -> np.ndarray:
-        """[in hindsight and on the day itself, days]. Without a series it is the forecast's, or a plain filter's."""
-        days, plain = self.periods.days, _plain_scale(self._fill(asset, fitted_on).moves, 1)
-        since, forecast = np.maximum(np.arange(len(days)) - horizon, 0), self._published(self._stand_in).vol
-        moves = np.array([self.quotes.implied.changes(asset, days[since], days, late) for late in (True, False)])
-        for vol in (forecast[self.latest_rows(asset)], plain):
-            logs = np.log(np.where(vol > 0, vol, np.nan))
-            moves = np.where(np.isnan(moves), logs - logs[since], moves)
-        return np.nan_to_num(moves)
-
-    def _moves(self, asset: str) -> np.ndarray:
-        """Log returns, or a level's changes. NaN before its first price."""
-        return self._by_period(asset, self.panel.returns)
-
-    def _disbelieved(self, asset: str) -> np.ndarray:
-        """The part of each move that may be a lost split or a bad print, and so says nothing of correlation."""
-        return np.nan_to_num(self._by_period(asset, self._beyond_caps))
-
-    def _by_period(self, asset: str, by_row: np.ndarray) -> np.ndarray:
-        path, ages = np.append(0, by_row[self.panel.rows(self._place[asset])].cumsum()), self._ages(asset)
-        return np.diff(np.where(ages >= 0, path[ages], np.nan), prepend=np.nan)
-
-    def _forecast_volatility(self, asset: str, horizon: int) -> np.ndarray:
-        """The model's, for as many of the asset's own sessions as the next `horizon` periods hold. NaN without one."""
-        sessions = self.periods.expected_sessions(self._days(asset), horizon)
-        sessions[-1] += self.stale.get(asset, 0)  # its next price makes up for them
-        return self._published(horizon).vol[self.latest_rows(asset)] * np.sqrt(sessions / horizon)
-
-    def _volatility(self, asset: str, horizon: int) -> np.ndarray:
-        """The one that scenarios are scaled to. A plain filter serves an asset too young for the model."""
-        forecast, moves = self._forecast(asset, horizon), self.moves(asset) - self._disbelieved(asset)
-        young = np.isnan(forecast) & (self._ages(asset) < MIN_RETURNS)
-        vol, early = np.where(young, _plain_scale(moves, horizon), forecast), self.first(asset) + FEWEST_RETURNS - 1
-        # Before it has a proxy, only a price that had long stood still is trusted, such as a money-market fund's.
-        since = np.searchsorted(self.periods.days, self.panel.listed[self._place[asset]]) + FEWEST_RETURNS
-        variance = np.nancumsum(moves[:early] ** 2) / np.maximum(self._ages(asset)[:early], 1)
-        vol[:early] = np.where(np.arange(len(variance)) >= since, np.sqrt(horizon * variance), np.nan)
-        return vol
-
-    def _is_younger(self, asset: str) -> bool:
-        return bool(self.first(asset) > self._firsts.min())
-
-    def _fitted_on(self, asset: str) -> np.ndarray:
-        """Per day, the day of its proxy's last fit, or -1."""
-        fits, first = np.full(len(self.periods.days), -1, np.int32), self.first(asset)
-        if self._is_younger(asset):
-            days = np.append(first - 1 + _YOUNG_FITS, self._new_years[self._new_years > first + _YOUNG_FITS[-1]])
-            days = days[days < self.periods.sessions]
-            fits[days] = days
-        return np.maximum.accumulate(fits)
-
-    def _fit(self, asset: str, end: int) -> Filled:
-        first, own = self.first(asset), self.moves(asset)
-        window = slice(max(first, end + 1 - FITTED_PERIODS), end + 1)
-        if end < 0 or not len(places := self._candidates(asset, end)):
-            return Filled(own)
-        proxy = Proxy.fit((own - self._disbelieved(asset))[window], self._all_moves[places, window])
-        peers = tuple(self.panel.assets[place] for place in places[proxy.peers])
-        theirs = np.array([self.filled(peer, end).moves[:first] for peer in peers])
-        known = ~np.isnan(theirs).any(axis=0)
-        moves = own.copy()
-        moves[:first][known] = proxy.moves(theirs[:, known], _draws(asset, self.periods.days[:first][known]))
-        return Filled(moves, peers, proxy.explained)
-
-    def _candidates(self, asset: str, end: int) -> np.ndarray:
-        """The named proxy, or else every older asset that still traded. A tie goes by the order of the prices."""
-        place, order = self._place[asset], np.arange(len(self._place))
-        older = (self._firsts < self._firsts[place]) | ((self._firsts == self._firsts[place]) & (order < place))
-        if named := self.named.get(asset):
-            if not older[self._place[named]]:
-                raise DataError(f"{named} is no older than {asset}, so it cannot be its proxy; name an older asset")
-            return np.array([self._place[named]])
-        return np.flatnonzero(older & self._trading[:, end])
-
-    def _count_returns(self, asset: str) -> np.ndarray:
-        """Per day, how many returns it has had; -1 before its first price."""
-        return np.searchsorted(self._days(asset), self.periods.days, side="right").astype(np.int32) - 1
-
-    def _days(self, asset: str) -> np.ndarray:
-        """Of its first price, and of each return."""
-        days, listed = self.panel.days[self.panel.rows(self._place[asset])], self.panel.listed[self._place[asset]]
-        # Unchanged prices at the start are filler, and the panel has left them out.
-        return np.append(max([listed, *(days[:1] - LONGEST_HOLIDAY_DAYS)]), days)
+    def __getitem__(self, name: str) -> "Factor":
+        return self.all[name]
 
     @cached_property
-    def _beyond_caps(self) -> np.ndarray:
-        """Per row of the panel. Screening is slow, so only moves as large as a split get it."""
+    def beyond_caps(self) -> np.ndarray:
+        """Per row of the panel, the part of its move that may be a lost split or a bad print.
+
+        Screening is slow, so only moves as large as a split get it.
+        """
         panel, beyond = self.panel, np.zeros(len(self.panel.days))
         large = (np.abs(panel.returns) > SPLIT_SIZE) & ~panel.is_level[panel.asset_of]
         screened = np.isin(panel.asset_of, panel.asset_of[large])
@@ -211,58 +73,179 @@ class Factors:
         return beyond * large
 
     @cached_property
-    def _firsts(self) -> np.ndarray:
-        return np.array([self.first(asset) for asset in self.panel.assets])
+    def all_moves(self) -> np.ndarray:
+        """[assets, days], which proxies are fitted on."""
+        return np.array([factor.moves for factor in self.all.values()], np.float32)
 
     @cached_property
-    def _trading(self) -> np.ndarray:
+    def trading(self) -> np.ndarray:
         """[assets, days]: whether a listed asset's latest price is recent enough for the gap to be a holiday."""
-        since = self.periods.days - LONGEST_HOLIDAY_DAYS
-        return np.array([self._days(asset)[self._ages(asset)] >= since for asset in self.panel.assets])
+        return np.array([each.days[each.ages] >= self.days - LONGEST_HOLIDAY_DAYS for each in self.all.values()])
+
+    def _by_row(self, forecasts: pd.DataFrame) -> np.ndarray:
+        """[`vol`, SHAPE and `suspect`; the panel's rows and then one with no forecast, which the place -1 picks]."""
+        rows, columns = self.panel.rows_of(forecasts), ["vol", *SHAPE, "suspect"]
+        table = np.full((len(columns), len(self.panel.days) + 1), np.nan)
+        for values, (_, given) in zip(table, forecasts.reindex(columns=columns).items(), strict=True):
+            values[rows] = given.to_numpy(float, na_value=np.nan)
+        table[:, -1] = np.nan
+        return table
+
+
+class Factor:
+    """Arrays have a value per day of the calendar. A move belongs to the day that ends it, a forecast to its start.
+
+    Attributes:
+        days: Those of its first price, and of each return.
+        first: The first day of the calendar with a move of its own.
+    """
+
+    def __init__(self, factors: Factors, place: int) -> None:
+        panel = factors.panel
+        self._factors, self._place, self._calendar = factors, place, factors.days
+        self.name, self._rows, self._listed = panel.assets[place], panel.rows(place), panel.listed[place]
+        returns = panel.days[self._rows]
+        # Unchanged prices at the start are filler, and the panel has left them out.
+        self.days = np.append(max([self._listed, *(returns[:1] - LONGEST_HOLIDAY_DAYS)]), returns)
+        self.first = int(np.searchsorted(factors.days, self.days[0])) + 1
+        self._forecast, self._fill, self._vol_moves = map(cache, (self._published, self._fit, self._past_vol_moves))
 
     @cached_property
-    def _new_years(self) -> np.ndarray:
-        return np.flatnonzero(np.diff(self.periods.days.astype("datetime64[Y]"))) + 1
+    def ages(self) -> np.ndarray:
+        """How many returns it has had; -1 before its first price."""
+        return np.searchsorted(self.days, self._calendar, side="right") - 1
+
+    @property
+    def latest_rows(self) -> np.ndarray:
+        """The panel's row of its latest return, or -1."""
+        return np.where(self.ages > 0, self._rows.start + self.ages - 1, -1)
 
     @cached_property
-    def _all_moves(self) -> np.ndarray:
-        return np.array([self.moves(asset) for asset in self.panel.assets], np.float32)
+    def moves(self) -> np.ndarray:
+        """Log returns, or a level's changes. NaN before its first price."""
+        return self._by_period(self._factors.panel.returns)
+
+    @cached_property
+    def believed(self) -> np.ndarray:
+        """The `moves` without what may be a lost split or a bad print, as that says nothing of correlation."""
+        return self.moves - self._by_period(self._factors.beyond_caps)
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether its latest forecast is so marked. A split-sized jump also marks an asset too young to have one."""
+        marked = self._factors.published(1)[-1, self.latest_rows[-1]] > 0
+        return bool(marked or self._factors.beyond_caps[self._rows][-DOUBT_SESSIONS:].any())
+
+    @cached_property
+    def fitted_on(self) -> np.ndarray:
+        """The day of its proxy's last fit, or -1."""
+        factors, fits = self._factors, np.full(len(self._calendar), -1)
+        early = self.first - 1 + _YOUNG_FITS
+        days = np.append(early, factors.new_years[factors.new_years > early[-1] + 1])
+        days = days[(days < factors.sessions) & self._is_younger]
+        fits[days] = days
+        return np.maximum.accumulate(fits)
+
+    def filled(self, day: int) -> Filled:
+        """With the proxy that was last fitted by `day`."""
+        return self._fill(self.fitted_on[day])
+
+    def volatility(self, horizon: int) -> np.ndarray:
+        """The one that scenarios are scaled to, or NaN. A plain filter serves an asset too young for the model."""
+        vol = np.where(self.ages < MIN_RETURNS, self._scale(self.believed, horizon), self._forecast(horizon))
+        # Before it has a proxy, only a price that had long stood still is trusted, such as a money-market fund's.
+        early, since = self.first + FEWEST_RETURNS - 1, np.searchsorted(self._calendar, self._listed) + FEWEST_RETURNS
+        vol[:early] = np.sqrt(horizon * np.nancumsum(self.believed[:early] ** 2) / np.maximum(self.ages[:early], 1))
+        vol[: min(early, since)] = np.nan
+        return vol
+
+    def shocks(self, horizon: int, day: int) -> Shocks:
+        """Its moves over `horizon` periods in units of their forecasts, with the proxy as it stood on `day`."""
+        shocks = self.standardised(np.where(np.isnan(self.moves), self.filled(day).moves, self.believed), horizon)
+        if self._is_younger and self.fitted_on[day] < 0:  # too few moves to tell what it follows
+            return shocks._replace(values=ndtri(self._draws))
+        return shocks
+
+    def standardised(self, moves: np.ndarray, horizon: int) -> Shocks:
+        """Each day's move is capped first. The margins put the tails back."""
+        scales = {span: self._scale(moves, span) for span in {1, horizon}}
+        daily, before = earlier(scales[1], 1), earlier(scales[horizon], horizon)
+        cap = np.where(daily > 0, LARGEST_SHOCK * daily, np.inf)
+        shocks = trailing_sums(moves.clip(-cap, cap), horizon) / np.where(before == 0, 1, before)
+        # A weekend says nothing of a market that was shut, so its last session is used again.
+        return Shocks(shocks[latest_where(before != 0)], scales[horizon][latest_where(scales[horizon] != 0)])
+
+    def vol_moves(self, horizon: int, day: int) -> np.ndarray:
+        """Each log change of its implied volatility over `horizon` periods, as it was known on `day`."""
+        past, latest = self._vol_moves(horizon, self.fitted_on[day])
+        return np.append(past[:day], latest[day])
+
+    def _past_vol_moves(self, horizon: int, fitted_on: int) -> np.ndarray:
+        """[in hindsight and on the day itself, days]. Without a series it is the forecast's, or a plain filter's."""
+        factors, days = self._factors, self._calendar
+        moves = [
+            factors.quotes.implied.changes(self.name, earlier(days, horizon), days, late) for late in (True, False)
+        ]
+        forecast = factors.published(factors.stand_in)[0, self.latest_rows]
+        for vol in (forecast, _plain_scale(self._fill(fitted_on).moves, 1)):
+            logs = np.log(np.where(vol > 0, vol, np.nan))
+            moves = np.where(np.isnan(moves), logs - earlier(logs, horizon), moves)
+        return np.nan_to_num(moves)
+
+    def _by_period(self, by_row: np.ndarray) -> np.ndarray:
+        path = np.append(0, by_row[self._rows].cumsum())
+        return np.diff(np.where(self.ages >= 0, path[self.ages], np.nan), prepend=np.nan)
+
+    def _published(self, horizon: int) -> np.ndarray:
+        """The model's volatility, for as many of its own sessions as the next `horizon` periods hold, or NaN."""
+        sessions = self._factors.periods.expected_sessions(self.days, horizon)
+        sessions[-1] += self._factors.stale.get(self.name, 0)  # its next price makes up for them
+        return self._factors.published(horizon)[0, self.latest_rows] * np.sqrt(sessions / horizon)
+
+    def _scale(self, moves: np.ndarray, horizon: int) -> np.ndarray:
+        forecast = self._forecast(horizon)
+        return np.where(np.isnan(forecast), _plain_scale(moves, horizon), forecast)
+
+    def _fit(self, end: int) -> Filled:
+        """On the named proxy, or else on every older asset that still traded. A tie goes by the order of the prices."""
+        if end < 0:
+            return Filled(self.moves)
+        factors, names, first = self._factors, np.array(self._factors.panel.assets), self.first
+        older = factors.firsts < first + (np.arange(len(names)) < self._place)
+        named = factors.named_proxies.get(self.name)
+        places = np.flatnonzero(older & (names == named if named else factors.trading[:, end]))
+        if not len(places):
+            if named:
+                raise DataError(f"{named} is no older than {self.name}, so it cannot be its proxy; name an older asset")
+            return Filled(self.moves)
+        window = slice(max(first, end + 1 - FITTED_PERIODS), end + 1)
+        proxy = Proxy.fit(self.believed[window], factors.all_moves[places, window])
+        peers = tuple(names[places[proxy.peers]].tolist())
+        theirs = np.array([factors[peer].filled(end).moves[:first] for peer in peers])
+        known, moves = np.flatnonzero(~np.isnan(theirs).any(axis=0)), self.moves.copy()
+        moves[known] = proxy.moves(theirs[:, known], self._draws[known])
+        return Filled(moves, peers, proxy.explained)
+
+    @property
+    def _is_younger(self) -> bool:
+        return self.first > self._factors.firsts.min()
+
+    @property
+    def _draws(self) -> np.ndarray:
+        """A uniform draw for each day, which depends on the asset's name and the date alone."""
+        ordinal = (self._calendar - np.datetime64("1800-01-01")).astype(int).clip(0)
+        return np.random.default_rng(zlib.crc32(self.name.encode())).random(ordinal[-1] + 1)[ordinal]
 
 
 def trailing_sums(moves: np.ndarray, horizon: int) -> np.ndarray:
-    """Along the last axis, each move with the `horizon - 1` before it. NaN where one of them is."""
-    if horizon == 1:
-        return moves
-    sums, lacking = np.nancumsum(moves, axis=-1), np.isnan(moves).cumsum(axis=-1)
-    totals = np.full(moves.shape, np.nan)
-    whole = lacking[..., horizon:] == lacking[..., :-horizon]
-    totals[..., horizon:] = np.where(whole, sums[..., horizon:] - sums[..., :-horizon], np.nan)
-    return totals
-
-
-def _by_row(panel: Panel, forecasts: pd.DataFrame) -> _Forecasts:
-    rows, places = panel.rows_of(forecasts), np.full(len(panel.days) + 1, -1)
-    places[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-
-    def column(name: str) -> np.ndarray:
-        given = forecasts[name].to_numpy(float, na_value=np.nan) if name in forecasts else np.full(len(rows), np.nan)
-        return np.append(given, np.nan)[places]
-
-    vol = column("vol")
-    unit = np.where(vol > 0, vol, np.nan)
-    shapes = np.stack([(column(name) / unit).astype(np.float32) for name in SHAPE], axis=1)
-    return _Forecasts(vol, shapes, column("suspect") > 0)
+    """Each move with the `horizon - 1` before it. NaN where one of them is, or is lacking."""
+    return np.convolve(np.append(np.full(horizon - 1, np.nan), moves), np.ones(horizon), "valid")
 
 
 def _plain_scale(moves: np.ndarray, horizon: int) -> np.ndarray:
     """RiskMetrics' volatility, which needs no fitting."""
     scale, known = np.full(len(moves), np.nan), np.flatnonzero(~np.isnan(moves))
     if len(known) >= FEWEST_RETURNS:
-        scale[known[FEWEST_RETURNS - 1 :]] = ewma.volatilities(moves[known], (horizon,))[FEWEST_RETURNS - 1 :, 0]
+        scale[known] = ewma.volatilities(moves[known], (horizon,))[:, 0]
+        scale[known[: FEWEST_RETURNS - 1]] = np.nan
     return scale
-
-
-def _draws(asset: str, days: np.ndarray) -> np.ndarray:
-    """A uniform draw for each day, which depends on the asset's name and the date alone."""
-    ordinal = (days - np.datetime64("1800-01-01")).astype(int).clip(0)
-    return np.random.default_rng(zlib.crc32(asset.encode())).random(ordinal.max(initial=0) + 1)[ordinal]

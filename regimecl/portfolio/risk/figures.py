@@ -38,19 +38,20 @@ _TABLES = {
     "scores": [],
 }
 """The fields that are tables, each with the columns that it has even when it is empty."""
-_COUNTS = ("days", "exceptions_99", "exceptions_975", "within_limits", "zone", "published")
+_EMPTY = {name: pd.DataFrame(columns=columns) for name, columns in _TABLES.items()}
+COUNTS = ["days", "exceptions_99", "exceptions_975", "within_limits", "zone", "published", "missed"]
 _GROUPS = {
     "stressed_es": {key: f"stressed_{key}" for key in ("es_975", "start", "end", "proxied")},
     "change": {key: key for key in ("since", "previous_var_99", "previous_capital")},
-    "exceptions": {key: f"exceptions_{key.removeprefix('exceptions_')}" for key in _COUNTS},
-    "backtest_exceptions": {key: f"backtest_{key}" for key in _COUNTS},
+    "exceptions": {key: f"exceptions_{key.removeprefix('exceptions_')}" for key in COUNTS},
+    "backtest_exceptions": {key: f"backtest_{key}" for key in COUNTS},
 }
 """The fields that are mappings, with each key's column in the table `portfolio_risk`."""
 
 
-def as_record(rows: pd.DataFrame) -> pd.DataFrame:
+def as_record(given: Any = None) -> pd.DataFrame:
     """The columns of RECORD, and from them `var_99_amount` and `pnl` in money, and whether there was a `breach`."""
-    rows = rows.reindex(columns=list(RECORD)).astype(RECORD).reset_index(drop=True)
+    rows = pd.DataFrame(given).reindex(columns=list(RECORD)).astype(RECORD).reset_index(drop=True)
     money = {"var_99_amount": rows["var_99"] * rows["capital"], "pnl": rows["gain"] * rows["capital"]}
     return rows.assign(**money, breach=(-rows["gain"] > rows["var_99"]) & (rows["var_99"] > 0))
 
@@ -73,8 +74,8 @@ class BookFigures(Displayed):
     desks: pd.DataFrame
     """By desk, its own figures and its exceptions. It is empty unless the positions name desks."""
     exceptions: dict[str, Any] | None
-    """The whole book's one-day breaches in up to 250 `days`, and its traffic light. A store's own book counts only the
-    VaRs that were `published`. Any other has its `backtest_exceptions` here."""
+    """The whole book's one-day breaches in up to 250 `days`, and its traffic light. A store's own book counts those of
+    the VaRs that were `published`, and each session that it `missed`. Any other has its `backtest_exceptions` here."""
     backtest_exceptions: dict[str, Any] | None
     """The same count in a backtest of the positions as they are given now."""
     change: dict[str, Any] | None
@@ -98,19 +99,19 @@ class BookFigures(Displayed):
     one day is Kupiec's exact p; `kupiec_99_p` is the asymptotic one. `fz0_difference` is from GJR-FHS on the book's
     own returns, so under 0 is better, and `movement` is the VaR's mean daily change."""
     notices: list[str]
-    horizons: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_TABLES["horizons"]))
+    horizons: pd.DataFrame = field(default_factory=_EMPTY["horizons"].copy)
     """Of a store's book: the figures at each horizon, `of` the book, each desk and each component."""
-    questions: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_TABLES["questions"]))
+    questions: pd.DataFrame = field(default_factory=_EMPTY["questions"].copy)
     """The `loss` that answers each `question` of a what-if or a shock."""
-    limits: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_TABLES["limits"]))
+    limits: pd.DataFrame = field(default_factory=_EMPTY["limits"].copy)
     """A row per `name` of `portfolio.limits`: the `var_limit` and the one-day `var_99` in money, the second over the
     first as its `use`, and whether it is `exceeded`."""
-    greeks: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_TABLES["greeks"]))
+    greeks: pd.DataFrame = field(default_factory=_EMPTY["greeks"].copy)
     """In money, by underlying, for the whole book (with no `desk`) and each desk. `delta` is the exposure, with the
     linear positions', and `gamma` its change for a rise of 1%. `vega` is per point of volatility, `theta` per day."""
-    options: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_TABLES["options"]))
+    options: pd.DataFrame = field(default_factory=_EMPTY["options"].copy)
     """A row per option: its terms, `implied_vol`, `vol_source` and `price`, and its `value` and Greeks in money."""
-    record: pd.DataFrame = field(default_factory=lambda: as_record(pd.DataFrame()))
+    record: pd.DataFrame = field(default_factory=as_record)
     """Of a store's own book: each published one-day VaR, beside the P&L that followed on that day's positions."""
     _verdict: str
 

@@ -1,4 +1,4 @@
-"""VaR and ES of equally likely returns."""
+"""Volatility, VaR and ES of equally likely returns."""
 
 from functools import lru_cache
 
@@ -14,22 +14,15 @@ def tail_shares(count: int, level: float) -> np.ndarray:
     return np.minimum(size - np.arange(np.ceil(size)), 1) / size
 
 
-def tail_weights(returns: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
-    """The places of the worst `1 - level` of the returns, worst first, and their weights."""
-    shares = tail_shares(len(returns), level)
-    worst = np.argpartition(returns, len(shares) - 1)[: len(shares)]
-    return worst[np.argsort(returns[worst], kind="stable")], shares
-
-
 def shortfall(returns: np.ndarray, level: float) -> float:
     """Expected Shortfall, as a positive loss."""
-    worst, shares = tail_weights(returns, level)
-    return float(-returns[worst] @ shares)
+    shares = tail_shares(len(returns), level)
+    return float(-np.sort(returns)[: len(shares)] @ shares)
 
 
-def tail_losses(returns: np.ndarray, risk: RiskSettings) -> np.ndarray:
-    """Of returns [..., scenarios]: each of `risk.columns`, along the last axis."""
-    count, losses = returns.shape[-1], -np.sort(returns)
+def risk_figures(gains: np.ndarray, linear_gains: np.ndarray, risk: RiskSettings) -> dict[str, np.ndarray]:
+    """`vol` of the `linear_gains`, and each VaR and ES of the `gains`. Scenarios lie along the last axis."""
+    count, losses = gains.shape[-1], 0.0 - np.sort(gains)
     var = [losses[..., len(tail_shares(count, level)) - 1] for level in risk.var_levels]
     es = [losses[..., : len(shares := tail_shares(count, level))] @ shares for level in risk.es_levels]
-    return np.stack([*var, *es], axis=-1) + 0.0
+    return {"vol": linear_gains.std(axis=-1)} | dict(zip(risk.columns, var + es, strict=True))

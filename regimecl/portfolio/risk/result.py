@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from regimecl.display import backend
@@ -13,7 +14,7 @@ from regimecl.io.dtypes import TEXT
 from regimecl.io.tables import WORKBOOK, write_table, write_workbook
 from regimecl.portfolio.positions import Weights, read_positions
 from regimecl.portfolio.risk.figures import BookFigures, times
-from regimecl.portfolio.risk.limits import WHOLE, limit_use
+from regimecl.portfolio.risk.limits import WHOLE, joint_figures, limit_use
 from regimecl.portfolio.risk.revaluation import Revaluation
 from regimecl.portfolio.risk.shocks import Shocks, shocked
 from regimecl.portfolio.valuation.book import Book
@@ -43,19 +44,23 @@ class PortfolioRisk(BookFigures):
             `vol` and each VaR and ES as fractions of capital, and `incremental_var_99`, the rise in the 99% VaR.
             If there are `limits`, that key has each one's row after the trades, by its name.
         """
-        settings = self._today.settings
+        factors, books, one_day = self._today.factors, [self._today], [self._one_day]
+        limits, settings = self.limits.set_index("name")["var_limit"].to_dict(), factors.settings
         positions = read_positions(trades, settings.data, trades=True, columns=settings.portfolio.columns)
-        after, notices, added = self.figures, positions.notices, None
+        notices = positions.notices
         if positions.rows["amount"].any():
             added, notices = traded(self._book, positions, self.capital)
-            after, factors = self._today.figures(added), self._today.factors
-            if doubted := [name for name in added.needed if name in factors.stale or factors.is_suspect(name)]:
-                notices = [*notices, f"the trades rest on a suspect or stale forecast of {listed(doubted, 12)}"]
-        answer: dict[str, Any] = after | {"incremental_var_99": after["var_99"] - self.figures["var_99"]}
-        if limits := dict(zip(self.limits["name"], self.limits["var_limit"], strict=True)):
-            answer["limits"] = limit_use(limits, self._one_day, self.capital, added).set_index("name").to_dict("index")
-            if added and limits.keys() - {WHOLE} and not added.layout.lines["desk"].isin(self._book.desks).all():
-                notices = [*notices, "a trade names none of the desks, so no desk's limit counts it; add a column desk"]
+            books.append(self._today.holding(added))
+            books[-1].require_forecasts()
+            one_day.append(books[-1] if self._one_day is self._today else self._one_day.holding(added))
+            if doubted := [name for name in added.needed if name in factors.stale or factors[name].is_suspect]:
+                notices.append(f"the trades rest on a suspect or stale forecast of {listed(doubted, 12)}")
+            if limits.keys() - {WHOLE} and not added.layout.lines["desk"].isin(self._book.desks).all():
+                notices.append("a trade names none of the desks, so no desk's limit counts it; add a column desk")
+        answer: dict[str, Any] = joint_figures(books) if books[1:] else dict(self.figures)
+        answer["incremental_var_99"] = answer["var_99"] - self.figures["var_99"]
+        if limits:
+            answer["limits"] = limit_use(limits, one_day, self.capital).set_index("name").to_dict("index")
         for notice in notices:
             logging.getLogger(__name__).warning(notice)
         return answer
@@ -83,7 +88,9 @@ class PortfolioRisk(BookFigures):
             A row and a column per asset and exchange rate. It is of log returns in each asset's own currency, or
             of a level's changes in its own unit, and is not annualised.
         """
-        return self._today.covariance()
+        scenarios, held = self._today.scenarios, self._today.exposures
+        moves, names = (scenarios.shocks * scenarios.vol[:, None])[held.needs], held.needed.rename("asset")
+        return pd.DataFrame(np.cov(moves, bias=True, fweights=np.bincount(scenarios.picks)), names, names)
 
     def scenario_pnl(self) -> pd.DataFrame:
         """The gains that VaR and ES are read from.

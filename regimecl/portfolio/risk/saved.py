@@ -6,29 +6,34 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from regimecl.data.covariates import covariate_table
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.settings import Settings
+
+
+class PublishedBooks(NamedTuple):
+    """A store's own."""
+
+    days: list[str]
+    """Those on which a book was published."""
+    on: Callable[[np.datetime64], BookFigures | None]
+    """What the last book up to a day held, and its figures."""
+    record: pd.DataFrame
+    """Each VaR that was published, and what followed it."""
 
 
 class SavedForecasts(NamedTuple):
     settings: Settings
     prices: pd.DataFrame
-    models: list[str]
-    """The champion is the first."""
-    forecasts: Callable[[str, int], pd.DataFrame]
-    """A model's rows at a horizon."""
-    attribution: pd.DataFrame | None
+    covariates: Callable[[], pd.DataFrame]
+    """Gives the series beside the prices."""
+    forecasts: dict[str, Callable[[int], pd.DataFrame]]
+    """By model, what gives its rows at a horizon. The champion is the first."""
+    attribution: pd.DataFrame | None = None
     """What moved each asset's last volatility."""
-    updates: pd.DataFrame | None
+    updates: pd.DataFrame | None = None
     stale: Collection[str] = ()
     """The assets whose last forecast is known to be out of date."""
-    book_on: Callable[[np.datetime64], BookFigures | None] | None = None
-    """The last book that a store published up to a day."""
-    record: pd.DataFrame | None = None
-    """A store's published VaRs, and what followed each."""
-    covariates: Callable[[], pd.DataFrame] = covariate_table
-    """Gives the series beside the prices."""
+    books: PublishedBooks | None = None
 
 
 @runtime_checkable

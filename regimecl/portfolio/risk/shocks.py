@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +15,7 @@ from regimecl.portfolio.valuation.book import BASIS_POINT, Book
 from regimecl.portfolio.valuation.pricing import LOWEST_VOL
 
 Shocks: TypeAlias = str | Mapping[str, float | str]
+Series: TypeAlias = dict[str, np.ndarray]
 
 WEEK = 5
 """How assets follow each other is read from moves over so many sessions, as markets close hours apart."""
@@ -29,43 +29,48 @@ _YIELDS = ("yields", "rates")
 
 def shocked(today: Revaluation, book: Book, shocks: Shocks, follow: bool) -> dict[str, Any]:
     """The book's `loss`, its `parts` by asset, and each factor's simple return or change under `moves`."""
-    exposures, (given, points) = today.exposures, _moves(shocks, book, today.settings.asset_classes)
-    layout, options = exposures.layout, exposures.options.copy()
-    moves = _followed(today, given) if follow and given else given
-    vols = _followed_vols(today, given) if follow and given and len(options) else {}
-    added = np.array([points.get(name, points.get("", np.nan)) for name in layout.factors])
-    added = added[layout.factor_of[options["line"]]]
-    options["implied_vol"] = np.maximum(options["implied_vol"] + np.nan_to_num(added), LOWEST_VOL)
-    options["vol_beta"] *= np.isnan(added)
-    column = np.array([[moves.get(name, 0.0)] for name in layout.factors])
-    gains = sum(replace(exposures, options=options).gains(column, lambda name: vols.get(name, 0.0)))
-    parts = pd.Series(0.0 - np.ravel(gains), layout.lines["asset"])[exposures.held].groupby(level=0, sort=False).sum()
+    held, (moves, points) = today.exposures, _moves(shocks, book, today.factors.settings.asset_classes)
+    vols = dict[str, float]()
+    if follow and moves:
+        vols, moves = _followed_vols(today, moves), _followed(today, moves)
+    added = [points.get(name, points.get("", np.nan)) for name in held.underlyings]
+    held = held.at_volatilities(np.maximum(held.options["implied_vol"] + added, LOWEST_VOL))
+    gains = held.gains(
+        np.array([[moves.get(name, 0.0)] for name in held.layout.factors]), lambda name: vols.get(name, 0)
+    )
+    parts = pd.Series(0.0 - gains.ravel(), held.layout.lines["asset"])[held.held].groupby(level=0, sort=False).sum()
     simple = {name: move if name in book.quotes.levels else float(np.expm1(move)) for name, move in moves.items()}
     return {"loss": float(parts.sum()), "parts": parts.to_dict(), "moves": simple}
 
 
 def _followed(today: Revaluation, given: dict[str, float]) -> dict[str, float]:
     """Every other factor moves by what is expected of it, at today's volatilities, given those that are shocked."""
-    factors, day, exposures = today.factors, today.day, today.exposures
-    names = list(dict.fromkeys([*given, *exposures.needed]))
-    scale = np.array([factors.volatility(name, max(today.settings.risk.horizons))[day] for name in names])
-    if not (scale[: len(given)] > 0).all():
-        raise SettingsError(f"shock: {names[np.argmin(scale > 0)]} has no forecast, so nothing can follow it")
-    weekly = np.array([trailing_sums(np.nan_to_num(factors.shocks(name, 1, day)), WEEK) for name in names])
-    weekly = np.nan_to_num(weekly[:, today.scenarios.days])
-    weekly -= weekly.mean(axis=1, keepdims=True)
-    betas = np.linalg.lstsq(weekly[: len(given)].T, weekly.T, rcond=1e-2)[0]
-    expected = np.array(list(given.values())) / scale[: len(given)] @ betas * scale
-    return dict(zip(names, expected.tolist(), strict=True)) | given
+    factors, day, names = today.factors, today.day, dict.fromkeys([*given, *today.exposures.needed])
+    scale = pd.Series({name: factors[name].volatility(max(today.risk.horizons))[day] for name in names})
+    if lacking := [name for name in given if not scale[name] > 0]:
+        raise SettingsError(f"shock: {lacking[0]} has no forecast, so nothing can follow it")
+    weekly = {name: trailing_sums(np.nan_to_num(factors[name].shocks(1, day).values), WEEK) for name in names}
+    sizes = {name: move / scale[name] for name, move in given.items()}
+    return (_expected(today, weekly, weekly, sizes) * scale).to_dict() | given
 
 
 def _followed_vols(today: Revaluation, given: dict[str, float]) -> dict[str, float]:
-    """The log change of each implied volatility, by its regression on the shocked assets' weekly moves."""
-    factors, day, days, names = today.factors, today.day, today.scenarios.days, today.exposures.underlyings
-    weekly = np.nan_to_num([trailing_sums(factors.filled(name, day).moves, WEEK)[days] for name in given])
-    scale, vols = weekly.std(axis=1), np.array([factors.vol_moves(name, WEEK, day)[days] for name in names])
-    betas = np.linalg.lstsq((weekly.T - weekly.mean(axis=1)) / scale, vols.T, rcond=1e-2)[0]
-    return dict(zip(names, np.array(list(given.values())) / scale @ betas, strict=True))
+    """The log change of each implied volatility that is expected with the shocked assets' moves."""
+    factors, day = today.factors, today.day
+    weekly = {name: trailing_sums(factors[name].filled(day).moves, WEEK) for name in given}
+    vols = {name: factors[name].vol_moves(WEEK, day) for name in set(today.exposures.underlyings)}
+    return _expected(today, weekly, vols, given).to_dict() if vols else {}
+
+
+def _expected(today: Revaluation, causes: Series, effects: Series, sizes: dict[str, float]) -> pd.Series:
+    """Each of the `effects` when some `causes` have these sizes, by regression on the scenarios' days."""
+    x, y = (
+        np.nan_to_num([table[name] for name in names]).T[today.past_days]
+        for table, names in ((causes, sizes), (effects, effects))
+    )
+    scale = x.std(axis=0) + 1e-12
+    betas = np.linalg.lstsq((x - x.mean(axis=0)) / scale, y, rcond=1e-2)[0]
+    return pd.Series(list(sizes.values()) / scale @ betas, list(effects))
 
 
 def _moves(shocks: Shocks, book: Book, classes: Mapping[str, str]) -> tuple[dict[str, float], dict[str, float]]:
@@ -75,7 +80,7 @@ def _moves(shocks: Shocks, book: Book, classes: Mapping[str, str]) -> tuple[dict
     else:
         texts = [f"{name}: {size if isinstance(size, str) else format(size, '+.12f')}" for name, size in shocks.items()]
     crosses = {name: code for code, name in book.layout.rates.items() if name not in book.quotes.assets}
-    moves, points, by_dv01 = {}, dict[str, float](), set(book.rows["factor"][book.rows["measure"] == "dv01"])
+    moves, points, by_dv01 = {}, dict[str, float](), _by_dv01(book)
     for text in texts or [""]:
         if not (shock := _SHOCK.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-"))):
             raise SettingsError(f"shock: {text.strip()!r} cannot be read; write it like 'SPY -10%, yields +50 bp'")
@@ -95,23 +100,27 @@ def _moves(shocks: Shocks, book: Book, classes: Mapping[str, str]) -> tuple[dict
                 raise SettingsError(f"shock: {text.strip()!r} has no unit; add {'bp' if is_level else '%'}")
             moves[asset] = _move(asset, size, unit, is_level)
     for cross in crosses.keys() & moves.keys():  # it moves by the rate that touches its currency
-        (rate, power), *others = route(crosses[cross], book.currency or "", book.layout.factors).items()
+        (rate, power), *others = route(crosses[cross], book.currency, book.layout.factors).items()
         moves[rate] = power * (moves.pop(cross) - sum(each * moves.setdefault(leg, 0.0) for leg, each in others))
     return moves, points
 
 
 def _named(name: str, book: Book, classes: Mapping[str, str]) -> list[str]:
     """An asset; or the levels that the book holds by DV01; or the assets of a class."""
-    known, rows = book.quotes.assets, book.rows
+    known = book.quotes.assets
     if (asset := book.quotes.spelling(name)) in known:
         return [asset]
     members = [asset for asset, label in classes.items() if label.casefold() == name.casefold() and asset in known]
     if not members and name.lower() in _YIELDS:
-        members = list(rows["factor"][rows["measure"] == "dv01"].unique())
+        members = _by_dv01(book)
     if not members:
         hint = "the book has no dv01" if name.lower() in _YIELDS else suggestion(name, [*known, *set(classes.values())])
         raise SettingsError(f"shock: there is no asset or class {name!r}; {hint}")
     return members
+
+
+def _by_dv01(book: Book) -> list[str]:
+    return list(book.rows.query("measure == 'dv01'")["factor"].unique())
 
 
 def _move(asset: str, size: float, unit: str, is_level: bool) -> float:

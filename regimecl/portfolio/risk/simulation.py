@@ -2,21 +2,20 @@
 
 A scenario is one past period, whole, so it keeps the assets' joint tails. Over several days it is several real days
 in a row, so news that reaches Tokyo a day after New York still falls inside it. Recent periods are taken more often
-than old ones (Boudoukh, Richardson and Whitelaw, 1998), which gives the scenarios today's correlation. Each factor's
-moves are then given the margin that was forecast for it.
+than old ones (Boudoukh, Richardson and Whitelaw, 1998), and each factor has today's loading on the lead asset, which
+together give today's correlation. Each factor's moves are then given the margin that was forecast for it.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from regimecl.model.forecasting.correlation import day_weights, window_of
+from regimecl.model.forecasting.correlation import LeadBeta, day_weights, window_of
 from regimecl.portfolio.risk.factors import Factors
 from regimecl.portfolio.risk.margins import with_margins
-from regimecl.portfolio.valuation.exposures import Exposures
-from regimecl.settings.portfolio import SimulationSettings
+from regimecl.portfolio.valuation.exposures import Exposures, VolMoves
 
 FEWEST_SCENARIOS = 100
 _GOLDEN = (5**0.5 - 1) / 2
@@ -24,89 +23,97 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 @dataclass(frozen=True)
 class Scenarios:
-    """Equally likely outcomes of the next periods."""
+    """Equally likely outcomes of the next periods. Several may be of one past day, which is then worked out once."""
 
     days: np.ndarray
-    """Per scenario, the day of the calendar that ends the past period which it is made of. A day may recur."""
+    """The days of the calendar that end the past periods."""
+    picks: np.ndarray
+    """Each scenario's place among `days`."""
     shocks: np.ndarray
-    """[factors, scenarios], with a mean of 0 and a variance of 1."""
+    """[factors, days], with a mean of 0 and a variance of 1 over the scenarios."""
     shapes: np.ndarray
     """[factors, `margins.SHAPE`]: the mean and tails that are forecast, in units of the volatility."""
     vol: np.ndarray
     """Per factor, the volatility that is forecast."""
-    vol_moves: Callable[[str, np.ndarray], np.ndarray]
-    """For an underlying and some of `days`, the log change of its implied volatility."""
+    vol_moves: VolMoves
     elapsed: int
     """The calendar days that the periods take."""
 
     @cached_property
     def moves(self) -> np.ndarray:
-        """[factors, scenarios]: log returns, or a level's changes."""
-        moves = with_margins(self.shocks, self.shapes)
-        moves *= self.vol[:, None].astype(moves.dtype)
+        """[factors, days]: log returns, or a level's changes."""
+        moves = with_margins(self.shocks, self.shapes, self.picks)
+        moves *= self.vol.astype(moves.dtype)[:, None]
         return moves
 
-    def desk_gains(self, exposures: Exposures) -> np.ndarray:
-        """[2, desks, scenarios]: the gains in full, and with the linear positions' variance as in `covariance`."""
-        linear = (exposures.desk_deltas * self.vol).astype(self.shocks.dtype) @ self.shocks
-        gains = np.array([exposures.desk_gains(self.moves.copy()), linear])
-        return gains + self.option_gains(exposures, exposures.layout.desk_of) if len(exposures.options) else gains
-
-    def option_gains(self, exposures: Exposures, group_of: np.ndarray) -> np.ndarray:
-        """As `Exposures.option_gains`. A day that recurs is priced once."""
-        days, first, copies = np.unique(self.days, return_index=True, return_inverse=True)
-        gains = exposures.option_gains(
-            self.moves[:, first], lambda name: self.vol_moves(name, days), self.elapsed, group_of
-        )
-        return gains[:, copies]
-
-    def covariance(self) -> np.ndarray:
-        moves = self.shocks * self.vol[:, None]
-        return moves @ moves.T / len(self.days)
+    def gains(self, exposures: Exposures) -> np.ndarray:
+        """[2, the book and each desk, scenarios]: the gains in full, and those whose variance is δ'Σδ for the book's
+        deltas δ, so that one asset's volatility is that asset's own. Options count in full in both."""
+        groups = exposures.layout.groups
+        linear = (exposures.deltas * self.vol).astype(self.shocks.dtype) @ self.shocks
+        options = groups @ exposures.option_gains(self.moves, self.vol_moves, self.elapsed)
+        return (options + np.array([groups @ exposures.linear_gains(self.moves), linear]))[..., self.picks]
 
 
 class Simulator:
-    """Makes any day's scenarios of some factors, from what was known on it. A factor with no forecast stays put."""
+    """Makes any day's scenarios of some factors, from what was known on it. A factor with no forecast stays put.
 
-    def __init__(self, factors: Factors, names: Sequence[str], horizon: int, rules: SimulationSettings) -> None:
-        self.factors, self.names, self.horizon, self.rules = factors, names, horizon, rules
-        self.vol = np.array([factors.volatility(name, horizon) for name in names])
-        """[factors, days]; NaN where there is no forecast."""
-        self.first_shocks = np.zeros(len(names), int)
-        self._rows = np.array([factors.latest_rows(name) for name in names], np.int32)
-        self._fits = np.array([factors.fitted_on(name) for name in names])
-        self._weights = lru_cache(maxsize=16)(lambda count: day_weights(count, horizon, rules))
+    Attributes:
+        vol: [factors, days], NaN where there is no forecast.
+        first_shocks: Per factor, the first day that has a shock.
+    """
+
+    def __init__(self, factors: Factors, names: pd.Index, horizon: int) -> None:
+        self.factors, self.names, self.horizon = factors, names, horizon
+        self._rules, own = factors.settings.portfolio.simulation, [factors[name] for name in names]
+        self.vol = np.array([factor.volatility(horizon) for factor in own])
+        self._rows, self._fits = np.stack([(factor.latest_rows, factor.fitted_on) for factor in own], 1, dtype=np.int32)
+        lead = factors[factors.panel.assets[factors.panel.lead_index(factors.settings.lead)]]
+        self._daily_lead, self._lead = (lead.standardised(lead.believed, span) for span in (1, horizon))
         # Each date has its own point of rounding, so that its copies only dwindle and the figures do not flicker.
-        self._rounding = factors.periods.days.astype(int) * _GOLDEN % 1
-        self._elapsed = factors.periods.days_ahead(horizon)
-        self._fitted, self._shocks = np.full(len(names), -2), np.zeros(self.vol.shape, np.float32)
+        self._rounding = factors.days.astype(int) * _GOLDEN % 1
+        self.first_shocks, self._fitted = np.full((2, len(names)), -2)
+        self._residuals, self._loadings = np.zeros((2, *self.vol.shape), np.float32)
 
     def past_days(self, day: int, needed: np.ndarray) -> np.ndarray | None:
-        """The `Scenarios.days` of a day, from the first on which the `needed` factors all have shocks, if enough."""
+        """Each scenario's day, from the first on which the `needed` factors all have shocks, if there are enough."""
         self._refit(day)
-        dates, last = self.factors.periods.days, min(day, self.factors.periods.sessions - 1)
-        first = np.searchsorted(dates, dates[last] - window_of(self.rules), side="right") + self.horizon - 1
+        dates, last = self.factors.days, min(day, self.factors.sessions - 1)
+        first = np.searchsorted(dates, dates[last] - window_of(self._rules), side="right") + self.horizon - 1
         days = np.arange(self.first_shocks[needed].max(initial=first), last + 1)
         if len(days) < FEWEST_SCENARIOS:
             return None
-        copies = len(days) * self._weights(len(days)) + self._rounding[days[0] : last + 1]
+        copies = len(days) * day_weights(len(days), self.horizon, self._rules) + self._rounding[days]
         return days.repeat(copies.astype(int))
 
     def scenarios(self, day: int, past_days: np.ndarray, precision: type = np.float64) -> Scenarios:
         self._refit(day)
-        shocks: np.ndarray = self._shocks.take(past_days, axis=1).astype(precision, copy=False)
-        shocks -= shocks @ np.full((len(past_days), 1), 1 / len(past_days), precision)
-        shocks *= np.sqrt(len(past_days) / (np.vecdot(shocks, shocks) + 1e-20))[:, None]
-        shapes = self.factors.shapes(self.horizon)[self._rows[:, day]]
-
-        def vol_moves(name: str, days: np.ndarray) -> np.ndarray:
-            return self.factors.vol_moves(name, self.horizon, day)[days]
-
-        return Scenarios(past_days, shocks, shapes, np.nan_to_num(self.vol[:, day]), vol_moves, self._elapsed[day])
+        factors, horizon = self.factors, self.horizon
+        days, picks, copies = np.unique(past_days, return_inverse=True, return_counts=True)
+        weights = copies.astype(precision)[:, None] / len(picks)
+        shocks = self._loadings[:, [day]] * np.nan_to_num(self._lead.values[days]).astype(precision)
+        shocks += self._residuals.take(days, axis=1)
+        shocks -= shocks @ weights
+        shocks /= np.sqrt(shocks * shocks @ weights + 1e-24)
+        vol, *shapes = factors.published(horizon)[:-1, self._rows[:, day]]
+        return Scenarios(
+            days,
+            picks,
+            shocks,
+            (shapes / np.where(vol > 0, vol, np.nan)).T,
+            np.nan_to_num(self.vol[:, day]),
+            lambda name: factors[name].vol_moves(horizon, day)[days],
+            factors.periods.days_ahead(horizon)[day],
+        )
 
     def _refit(self, day: int) -> None:
         """A factor's shocks change only when its proxy is fitted again."""
-        for row in np.flatnonzero(self._fits[:, day] != self._fitted).tolist():
-            shocks = self.factors.shocks(self.names[row], self.horizon, day)
-            self._shocks[row], self.first_shocks[row] = np.nan_to_num(shocks), np.append(np.isnan(shocks), 0).argmin()
+        for row in np.flatnonzero(self._fits[:, day] != self._fitted):
+            shocks = {span: self.factors[self.names[row]].shocks(span, day) for span in {1, self.horizon}}
+            beta, own = LeadBeta(shocks[1], self._daily_lead, self._rules), shocks[self.horizon]
+            residuals, self._loadings[row] = beta.split(own, self._lead, self.horizon)
+            self._residuals[row], self.first_shocks[row] = (
+                np.nan_to_num(residuals),
+                np.append(np.isnan(residuals), 0).argmin(),
+            )
         self._fitted = self._fits[:, day]

@@ -1,8 +1,7 @@
 """Where prices and forecasts come from: a run, a store, or a walk that is made when first needed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,10 +17,9 @@ from regimecl.evaluation.backtesting.periods import output_start
 from regimecl.evaluation.backtesting.record import RunRecord
 from regimecl.model.regimes.detection import find_regimes, regime_table
 from regimecl.portfolio.positions import Weights
-from regimecl.portfolio.risk.factors import READ, Factors
+from regimecl.portfolio.risk.factors import Factors
 from regimecl.portfolio.risk.saved import KeepsForecasts, SavedForecasts
 from regimecl.portfolio.valuation.book import Book, read_book
-from regimecl.portfolio.valuation.periods import Periods
 from regimecl.portfolio.valuation.weights import Holdings
 from regimecl.progress import Progress, silent
 from regimecl.settings import CHALLENGERS, Config, Settings, load_settings
@@ -30,45 +28,33 @@ from regimecl.wording import listed
 _SESSIONS_A_MONTH = 21
 
 
-@dataclass
 class ForecastSource:
-    settings: Settings
-    prices: pd.DataFrame
-    champion: str
-    saved: SavedForecasts | None = None
-    """Challengers that it lacks are walked; a method that it lacks is an error."""
-    progress: Progress = silent
-    notices: list[str] = field(default_factory=list)
-    _walked: dict[str, pd.DataFrame] = field(default_factory=dict)
-    _changes: pd.DataFrame | None = None
+    """Challengers that were not saved are walked, and so is any model if nothing was saved."""
+
+    def __init__(self, saved: SavedForecasts, settings: Settings, progress: Progress) -> None:
+        prices = saved.prices[saved.prices["date"] <= pd.Timestamp(settings.until)] if settings.until else saved.prices
+        if prices.empty:
+            raise SettingsError(f"until: {settings.until} is before the first price; choose a later day")
+        self.saved, self.settings, self.prices, self.progress = saved, settings, prices, progress
+        self.champion, self.notices = [*saved.forecasts, *settings.methods][0], price_notices(prices)
+        self.panel, self.last_day = Panel.of(prices), np.datetime64(prices["date"].max(), "D")
+        self._forecasts, self._attribution = dict(saved.forecasts), saved.attribution
 
     @classmethod
     def of(cls, source: Any, config: Config, progress: Progress | None, portfolio: Any, **flags: Any) -> Self:
         """From a Run or a Store, whose own settings lie under `config`, or else from anything that gives prices."""
-        given, progress = load_settings(config, portfolio=portfolio, **flags), progress or silent
-        if not isinstance(source, RunRecord | KeepsForecasts):
-            prices = as_prices(source, given)
-            return cls(given, prices, given.methods[0], progress=progress, notices=price_notices(prices))
-        saved = _of_run(source) if isinstance(source, RunRecord) else source.saved_forecasts()
-        own, prices = saved.settings, saved.prices
-        settings = load_settings(own.model_dump(), **given.model_dump(exclude_unset=True))
-        if settings.until:
-            prices = prices[prices["date"] <= pd.Timestamp(settings.until)]
-        if prices.empty:
-            raise SettingsError(f"until: {settings.until} is before the first price; choose a later day")
-        return cls(settings, prices, saved.models[0], saved, progress, price_notices(prices))
-
-    @cached_property
-    def panel(self) -> Panel:
-        return Panel.of(self.prices)
+        settings = load_settings(config, portfolio=portfolio, **flags)
+        if isinstance(source, RunRecord | KeepsForecasts):
+            saved = _of_run(source) if isinstance(source, RunRecord) else source.saved_forecasts()
+            settings = load_settings(saved.settings.model_dump(), **settings.model_dump(exclude_unset=True))
+        else:
+            prices = as_prices(source, settings)
+            saved = SavedForecasts(settings, prices, partial(read_covariates, settings, prices), {})
+        return cls(saved, settings, progress or silent)
 
     @property
     def lead(self) -> str:
         return self.panel.assets[self.panel.lead_index(self.settings.lead)]
-
-    @cached_property
-    def last_day(self) -> np.datetime64:
-        return np.datetime64(self.prices["date"].max(), "D")
 
     @cached_property
     def first_day(self) -> np.datetime64:
@@ -81,8 +67,6 @@ class ForecastSource:
 
     def covariates(self) -> pd.DataFrame:
         """Those that were saved, with any implied series that the settings add."""
-        if self.saved is None:
-            return read_covariates(self.settings, self.prices)
         if self.settings.data.implied == self.saved.settings.data.implied:
             return self.saved.covariates()
         both = covariate_table([self.saved.covariates(), read_covariates(self.settings, self.prices)])
@@ -92,50 +76,50 @@ class ForecastSource:
         """Raises if what is held on the last day has long had no price."""
         if book := read_book(weights, self.prices, self.settings, self.covariates, standing):
             book.quotes.require_current(book.on(self.last_day)[0].needed)
+            self.notices += book.notices
         return book
 
     def holdings(self, weights: Weights | None) -> Holdings | None:
         """`book` as plain weights."""
-        if (book := self.book(weights)) is None:
-            return None
-        self.notices += book.notices
-        return Holdings.of(book)
+        return Holdings.of(book) if (book := self.book(weights)) else None
 
     def forecasts(self, models: Sequence[str]) -> dict[str, pd.DataFrame]:
         """Each model's one-day forecasts."""
         self._walk(models)
-        return {model: self._rows(model, 1) for model in models}
+        return {model: self._forecasts[model](1) for model in models}
 
     def factors(self, book: Book, model: str, horizon: int) -> Factors:
         """On the book's calendar. A model that has yet to be walked forecasts `horizon` too."""
         if not isinstance(horizon, int | np.integer) or horizon < 1:
             raise SettingsError(f"horizon: {horizon!r} is no number of sessions; give one such as 1 or 10")
-        stand_in = min(self.settings.risk.horizons, key=lambda each: abs(each - _SESSIONS_A_MONTH))
-        if self.saved is None:
-            self.settings = load_settings(self.settings, risk={"horizons": [*self.settings.risk.horizons, horizon]})
+        horizons = self.settings.risk.horizons
+        if not self.saved.forecasts:
+            self.settings = load_settings(self.settings, risk={"horizons": [*horizons, horizon]})
         self._walk([model])
 
         def forecasts(days: int) -> pd.DataFrame:
-            if (rows := self._rows(model, days)).empty:
-                known = [str(each) for each in self.settings.risk.horizons if len(self._rows(model, each))]
-                choices = f"choose from {listed(known, None)}, or give the prices themselves"
-                raise SettingsError(f"horizon: there are no saved forecasts of {days} days; {choices}")
+            if (rows := self._forecasts[model](days)).empty:
+                known = listed((str(each) for each in horizons if len(self._forecasts[model](each))), None)
+                raise SettingsError(
+                    f"horizon: there are no saved forecasts of {days} days; choose from {known}, or give the prices "
+                    "themselves"
+                )
             if rows["vol"].isna().all():
                 raise DataError(f"{model} gives no vol, which a book's risk is built on; choose another `model`")
             return rows
 
-        periods = Periods.of(book)
-        return Factors(self.panel, forecasts, periods, book.proxies, book.quotes, self._stale(periods.days), stand_in)
+        stand_in = min(horizons, key=lambda each: abs(each - _SESSIONS_A_MONTH))
+        factors = Factors(book, self.panel, forecasts, self.settings, stand_in)
+        factors.stale = self._stale(factors.days)
+        return factors
 
     def retraining(self, model: str, horizon: int, since: np.datetime64) -> dict[str, float]:
         """By asset, the log change that an update after `since` made to its latest volatility."""
-        if model in CHALLENGERS:
-            return {}
-        changes, updates = (self.saved.attribution, self.saved.updates) if self.saved else (self._changes, None)
+        changes, updates = self._attribution, self.saved.updates
         if changes is not None and len(changes) and changes["date"].max() == self.last_day:
             rows = changes[(changes["model"] == model) & (changes["horizon"] == horizon) & (changes["date"] > since)]
-            return dict(zip(rows["asset"], rows["retraining"], strict=True))
-        if updates is not None and updates["date"].between(since + 1, self.last_day).any():
+            return rows.set_index("asset")["retraining"].to_dict()
+        if model not in CHALLENGERS and updates is not None and updates["date"].between(since + 1, self.last_day).any():
             self.notices.append("the net was retrained, but its old weights were not kept; that counts as volatilities")
         return {}
 
@@ -146,51 +130,43 @@ class ForecastSource:
         holiday explains, or if the store says so.
         """
         last = self.prices.drop_duplicates("asset", keep="last").set_index("asset")
-        weekdays, dates = days[np.is_busday(days)], last["date"].to_numpy().astype("datetime64[D]")
-        missed = pd.Series(len(weekdays) - np.searchsorted(weekdays, dates, side="right"), last.index)
+        weekdays = days[np.is_busday(days)]
+        missed = pd.Series(len(weekdays) - np.searchsorted(weekdays, last["date"], side="right"), last.index)
         stale = (missed > 1) | (last["date"] < last.groupby("market")["date"].transform("max"))
-        if self.saved and len(self.saved.prices) == len(self.prices):
+        if len(self.saved.prices) == len(self.prices):
             stale |= last.index.isin(self.saved.stale)
-        return dict(zip(last.index[stale], missed[stale], strict=True))
-
-    def _rows(self, model: str, horizon: int) -> pd.DataFrame:
-        if self.saved and model not in self._walked:
-            return self.saved.forecasts(model, horizon)
-        return _reader(self._walked[model])(model, horizon)
+        return missed[stale].to_dict()
 
     def _walk(self, models: Sequence[str]) -> None:
-        """Those that were not saved."""
-        held = self.saved.models if self.saved else []
-        methods = [model for model in models if model not in held and model not in CHALLENGERS]
-        challengers = [model for model in models if model not in held and model in CHALLENGERS]
-        if methods and held:
-            choices = list(dict.fromkeys([*held, *CHALLENGERS]))
-            raise SettingsError(f"there are no saved forecasts of {methods[0]!r}; {suggestion(methods[0], choices)}")
-        if methods:
+        lacking = [model for model in models if model not in self._forecasts]
+        if methods := [model for model in lacking if model not in CHALLENGERS]:
+            if self.saved.forecasts:
+                hint = suggestion(methods[0], list(dict.fromkeys([*self.saved.forecasts, *CHALLENGERS])))
+                raise SettingsError(f"there are no saved forecasts of {methods[0]!r}; {hint}")
             from regimecl.model.forecasting.walk import Walk
 
             walk = Walk(load_settings(self.settings, methods=methods), self.prices)
-            self._walked |= dict.fromkeys(methods, walk.run(self.progress).forecasts)
-            self._changes = walk.changes()
-        if challengers:
+            self._forecasts |= _by_model(walk.run(self.progress).forecasts, methods)
+            self._attribution = walk.changes()
+        if challengers := [model for model in lacking if model in CHALLENGERS]:
             from regimecl.evaluation.challengers.forecasts import walk_challengers
 
             settings = load_settings(self.settings, challengers=challengers)
             covariates = read_covariates(settings, self.prices)
             for name, rival in walk_challengers(self.panel, settings, None, self.progress, covariates).items():
-                self._walked[name] = rival.forecasts
+                self._forecasts |= _by_model(rival.forecasts, [name])
                 self.notices += rival.notices
 
 
 def _of_run(run: RunRecord) -> SavedForecasts:
     lead = run.lead if run.prices["asset"].eq(run.lead).any() else run.shown_asset  # as in a run of one asset
     settings, models = load_settings(run.settings, lead=lead), [run.champion, *run.forecasts["model"].unique()]
-    saved = SavedForecasts(settings, run.prices, models, _reader(run.forecasts), run.attribution, run.updates)
-    return saved._replace(covariates=lambda: run.covariates)
+    forecasts = _by_model(run.forecasts, models)
+    return SavedForecasts(settings, run.prices, lambda: run.covariates, forecasts, run.attribution, run.updates)
 
 
-def _reader(forecasts: pd.DataFrame) -> Callable[[str, int], pd.DataFrame]:
-    columns = forecasts.columns.intersection(READ)
-    return lambda model, horizon: forecasts.loc[
-        (forecasts["horizon"] == horizon) & (forecasts["model"] == model), columns
-    ]
+def _by_model(forecasts: pd.DataFrame, models: Sequence[str]) -> dict[str, Callable[[int], pd.DataFrame]]:
+    def rows(model: str, horizon: int) -> pd.DataFrame:
+        return forecasts[(forecasts["horizon"] == horizon) & (forecasts["model"] == model)]
+
+    return {model: partial(rows, model) for model in models}

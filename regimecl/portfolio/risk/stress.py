@@ -1,12 +1,12 @@
 """Today's book on past days as they were: in each named crisis, and in its own worst twelve months."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from regimecl.io.dtypes import TEXT
+from regimecl.model.forecasting.correlation import earlier
 from regimecl.model.regimes.crises import Crisis
 from regimecl.portfolio.risk.factors import trailing_sums
 from regimecl.portfolio.risk.figures import STRESSES
@@ -15,6 +15,7 @@ from regimecl.portfolio.risk.revaluation import Revaluation
 from regimecl.wording import listed
 
 COLUMNS = {"crisis": TEXT, "start": "datetime64[us]", "end": "datetime64[us]", "days": "int64"}
+COLUMNS |= dict.fromkeys([*STRESSES, "proxied"], float)
 YEAR = 365
 
 
@@ -24,77 +25,60 @@ def max_drawdown(returns: np.ndarray) -> float:
     return float(1 - (wealth / np.maximum.accumulate(wealth)).min())
 
 
-@dataclass(frozen=True)
 class Replay:
-    """Per session, what the book would have gained. It is NaN where not even a proxy reaches."""
+    """What the book would have gained in each session, `daily`, and in the horizon that ends with it, `whole`."""
 
-    today: Revaluation
-    days: np.ndarray
-    daily: np.ndarray
-    whole: np.ndarray
-    """Over the horizon that ends with each session."""
-
-    @classmethod
-    def of(cls, today: Revaluation) -> Self:
-        factors, exposures, sessions = today.factors, today.exposures, today.factors.periods.sessions
-        days = factors.periods.days[:sessions]
-
-        def gains(horizon: int) -> np.ndarray:
-            filled = (factors.filled(name, today.day).moves[:sessions] for name in exposures.layout.factors)
-            moves = np.array([trailing_sums(each, horizon) for each in filled])
-            lacking = np.isnan(moves[exposures.needs]).any(axis=0)
-            options = exposures.option_gains(
-                np.nan_to_num(moves, copy=False),
-                lambda name: factors.vol_moves(name, horizon, today.day)[:sessions],
-                (days - days[np.maximum(np.arange(sessions) - horizon, 0)]).astype(int),
-                exposures.layout.desk_of,
-            )
-            return np.where(lacking, np.nan, (options + exposures.desk_gains(moves)).sum(axis=0))
-
-        daily, horizon = gains(1), today.horizon
-        return cls(today, days, daily, daily if horizon == 1 else gains(horizon))
+    def __init__(self, today: Revaluation) -> None:
+        self.today, self.days = today, today.factors.days[: today.factors.sessions]
+        gains = {span: self._gains(span) for span in {1, today.horizon}}
+        self.daily, self.whole = gains[1], gains[today.horizon]
+        self._firsts = np.array([today.factors[name].first for name in today.layout.factors]) * today.exposures.needs
 
     def crises(self, crises: list[Crisis]) -> tuple[pd.DataFrame, list[str]]:
         """A row of losses per crisis, and a notice for each whose figures are missing because prices are."""
         rows, notices = [], []
         for crisis in crises:
-            first, stop = np.searchsorted(self.days, np.array([crisis.start, crisis.end + 1])).tolist()
-            daily, whole = self.daily[first:stop], self._inside(first, stop)
+            first, stop = np.searchsorted(self.days, [crisis.start, crisis.end + 1])
+            daily, whole, row = (
+                self.daily[first:stop],
+                self._inside(first, stop),
+                [crisis.name, crisis.start, crisis.end],
+            )
             if len(whole) and not np.isnan(daily).any():
-                losses = shortfall(whole, 0.975), -whole.min(), max_drawdown(daily)
-                rows.append([crisis.name, crisis.start, crisis.end, len(daily), *losses, self._proxied(first)])
-                continue
-            rows.append([crisis.name, crisis.start, crisis.end, 0, *[np.nan] * (len(STRESSES) + 1)])
-            lacking = listed(self._unlisted(first), 12)
-            cause = f"prices are missing for {lacking}" if lacking else "it holds too few of the book's sessions"
-            notices.append(f"no stressed ES for {crisis.name}: {cause}")
-        floats = dict.fromkeys([*STRESSES, "proxied"], float)
-        return pd.DataFrame(rows, columns=[*COLUMNS, *floats]).astype(COLUMNS | floats), notices
+                row += len(daily), shortfall(whole, 0.975), -whole.min(), max_drawdown(daily), self._proxied(first)
+            else:
+                row += 0, None, None, None, None
+                lacking = listed(self.today.layout.factors[self._firsts > first], 12)
+                cause = f"prices are missing for {lacking}" if lacking else "it holds too few of the book's sessions"
+                notices.append(f"no stressed ES for {crisis.name}: {cause}")
+            rows.append(row)
+        return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS), notices
 
     def worst_year(self) -> dict[str, Any] | None:
         """The twelve months with the highest ES, of all that the prices hold. None with less than a year of them."""
-        firsts = np.flatnonzero(~np.isnan(self.daily) & (self.days + YEAR - 1 <= self.days[-1]))
-        stops = np.searchsorted(self.days, self.days[firsts] + YEAR)
-        years = [year for year in zip(firsts.tolist(), stops.tolist(), strict=True) if len(self._inside(*year))]
-        if not years:
+        days, stops = self.days, np.searchsorted(self.days, self.days + YEAR)
+        firsts = np.flatnonzero(~np.isnan(self.daily) & (days + YEAR - 1 <= days[-1]))
+        es = {first: shortfall(year, 0.975) for first in firsts if len(year := self._inside(first, stops[first]))}
+        if not es:
             return None
-        es = [shortfall(self._inside(*year), 0.975) for year in years]
-        first, stop = years[int(np.argmax(es))]
-        dates = {"start": str(self.days[first]), "end": str(self.days[stop - 1])}
-        return {"es_975": max(es), **dates, "proxied": self._proxied(first)}
+        first = max(es, key=es.__getitem__)
+        dates = {"start": str(days[first]), "end": str(days[stops[first] - 1])}
+        return {"es_975": es[first], **dates, "proxied": self._proxied(first)}
+
+    def _gains(self, horizon: int) -> np.ndarray:
+        """NaN where not even a proxy reaches."""
+        factors, exposures, day, days = self.today.factors, self.today.exposures, self.today.day, self.days
+        filled = (factors[name].filled(day).moves[: len(days)] for name in exposures.layout.factors)
+        moves, elapsed = np.array([trailing_sums(each, horizon) for each in filled]), days - earlier(days, horizon)
+        gains = exposures.gains(
+            np.nan_to_num(moves), lambda name: factors[name].vol_moves(horizon, day)[: len(days)], elapsed.astype(int)
+        )
+        return np.where(np.isnan(moves[exposures.needs]).any(axis=0), np.nan, gains.sum(axis=0))
 
     def _inside(self, first: int, stop: int) -> np.ndarray:
         return self.whole[first + self.today.horizon - 1 : stop]
 
-    def _unlisted(self, day: int) -> list[str]:
-        return [name for name in self.today.exposures.needed if self.today.factors.first(name) > day]
-
     def _proxied(self, day: int) -> float:
         """The share of gross exposure that rests on a proxy from that day."""
-        layout, gross = self.today.exposures.layout, np.abs(self.today.exposures.weight)
-        borrowed = (layout.lines["factor"] != layout.lines["asset"]) & (layout.factor_of >= 0)
-        return float(
-            gross
-            @ (borrowed | (layout.depends @ np.isin(layout.factors, self._unlisted(day)) > 0))
-            / (gross.sum() or 1)
-        )
+        layout, gross = self.today.layout, np.abs(self.today.exposures.weight)
+        return float(gross @ (layout.borrowed | (layout.depends @ (self._firsts > day) > 0)) / (gross.sum() or 1))

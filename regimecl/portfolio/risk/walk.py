@@ -1,79 +1,99 @@
 """A book's risk as it would have been forecast on each past day, and what followed."""
 
-from dataclasses import dataclass
-from typing import Self
+from functools import cache
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
 from regimecl.data.panel import Panel
 from regimecl.portfolio.risk.factors import Factors, trailing_sums
-from regimecl.portfolio.risk.revaluation import risk_figures
+from regimecl.portfolio.risk.measures import risk_figures
 from regimecl.portfolio.risk.simulation import Simulator
-from regimecl.portfolio.valuation.book import Book, Valuation
-from regimecl.portfolio.valuation.periods import Periods
+from regimecl.portfolio.valuation.book import NEARLY_ALL, Book
+from regimecl.portfolio.valuation.exposures import Exposures
 from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
 
 
-@dataclass(frozen=True)
 class BookWalk:
-    """Arrays are [book and then each desk, days]. They are NaN on days without a forecast, or without an outcome."""
+    """A holding counts once it has a forecast, and the book once nearly all of it does.
 
-    figures: np.ndarray
-    """With a last axis of `vol` and each VaR and ES."""
-    realised: np.ndarray
-    """The gain over the horizon that followed each day, which is look-ahead."""
+    Attributes:
+        ahead: [factors, days], the move over the horizon that follows each day, which is look-ahead.
+        idle: Per day, whether no factor then moves, as on a holiday of the whole book. Such a day tests no VaR.
+        gross: [lines, days], the size of what is held.
+    """
 
-    @classmethod
-    def of(
-        cls, simulator: Simulator, book: Valuation, start: int, settings: Settings, progress: Progress = silent
-    ) -> Self:
-        """From the day `start` on. A holding counts once it has a forecast, and the book once nearly all of it does."""
-        unknown = np.isnan(simulator.vol)
-        ahead = moves_ahead(simulator.factors, book, simulator.horizon)
-        realised = book.returns(ahead, ~unknown, simulator.horizon, start)
-        days, held = start + np.flatnonzero(~np.isnan(realised[0, start:])), b""
-        figures = np.full((*realised.shape, 1 + len(settings.risk.columns)), np.nan)
-        for done, day in enumerate(days.tolist(), start=1):
-            whole = book.on(day)
-            # Exposures cache their matrices, so one object serves for as long as the book stays the same.
-            state = whole.weight, whole.sensitivity, book.spans[day], unknown[:, day]
-            if held != (held := b"".join(each.tobytes() for each in state)):
-                exposures = whole.without(whole.layout.depends @ unknown[:, day] > 0)
-            if (past_days := simulator.past_days(day, exposures.needs)) is not None:
-                gains = simulator.scenarios(day, past_days, np.float32).desk_gains(exposures)
-                gains = np.hstack([gains.sum(axis=1, keepdims=True), gains[:, : len(book.layout.desks)]])
-                figures[:, day] = risk_figures(gains, settings.risk)
+    def __init__(self, factors: Factors, history: list[Exposures], horizon: int) -> None:
+        self.factors, self.history, self.horizon, self.layout = factors, history, horizon, history[0].layout
+        self.simulator = Simulator(factors, self.layout.factors, horizon)
+        self.ahead = np.full(self.simulator.vol.shape, np.nan)
+        for row, name in zip(self.ahead, self.layout.factors, strict=True):
+            sums = trailing_sums(factors[name].moves, horizon)[horizon : factors.sessions]
+            row[: len(sums)] = sums
+        self.idle = ~(np.abs(self.ahead) > 0).any(axis=0)
+        self.gross = np.abs([held.weight for held in history]).T
+
+    def forecasts(self, start: int, progress: Progress = silent) -> dict[str, np.ndarray]:
+        """`vol` and each VaR and ES, [the book and each desk, days]. They are NaN before the day `start`."""
+        simulator, risk = self.simulator, self.factors.settings.risk
+        lacking, whole = self._lacking(simulator.vol)
+        figures = {name: np.full((len(self.layout.groups), len(whole)), np.nan) for name in ("vol", *risk.columns)}
+        days = start + np.flatnonzero(whole[start:])
+        for done, day in enumerate(days, start=1):
+            held = self.history[day].without(lacking[:, day]) if lacking[:, day].any() else self.history[day]
+            if (past_days := simulator.past_days(day, held.needs)) is not None:
+                gains = simulator.scenarios(day, past_days, np.float32).gains(held)
+                for name, values in risk_figures(*gains, risk).items():
+                    figures[name][:, day] = values
             if done % 50 == 0 or done == len(days):
                 progress("walking the book", done / len(days))
-        return cls(figures, np.where(np.isnan(figures[:, :, 0]) | are_idle(ahead), np.nan, realised))
+        return figures
 
+    def gains(self, wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """[the book and each desk, days]: what followed each `wanted` day, or NaN, which is look-ahead.
 
-def moves_ahead(factors: Factors, book: Valuation, horizon: int) -> np.ndarray:
-    """[factors, days]: the move over the `horizon` periods that follow each day, which is look-ahead."""
-    ahead, sessions = np.full((len(book.layout.factors), len(factors.periods.days)), np.nan), factors.periods.sessions
-    for row, name in zip(ahead, book.layout.factors, strict=True):
-        row[: max(sessions - horizon, 0)] = trailing_sums(factors.moves(name), horizon)[horizon:sessions]
-    return ahead
+        A line counts where none of its factors is NaN in `known` [factors, days].
+        """
+        days, (lacking, whole) = self.factors.days, self._lacking(known)
+        ends = np.minimum(np.arange(len(days)) + self.horizon, len(days) - 1)
+        moves, elapsed = np.nan_to_num(self.ahead), (days[ends] - days).astype(int)
+        vols = cache(lambda name: np.nan_to_num(self.factors.quotes.implied.changes(name, days, days[ends])))
+        gains, scored = (
+            np.full((len(self.layout.groups), len(days)), np.nan),
+            np.flatnonzero(wanted & whole & ~self.idle),
+        )
+        # The days on which the book stays the same are revalued together.
+        for (held, later), group in groupby(scored, lambda day: (self.history[day], self.history[ends[day]])):
+            span = list(group)
+            own = held.marked_by(later.options).gains(
+                moves[:, span], lambda name, at=span: vols(name)[at], elapsed[span]
+            )
+            gains[:, span] = self.layout.groups @ (own * ~lacking[:, span])
+        return gains
 
+    def outcomes(self, start: int, progress: Progress) -> pd.DataFrame:
+        """By day, the `forecasts` and the `gain` that followed, for each `date` and `desk`. The book has none."""
+        table = self.forecasts(start, progress)
+        table["gain"] = self.gains(~np.isnan(table["vol"][0]), self.simulator.vol)
+        days = self.factors.days.astype("datetime64[us]")
+        return pd.concat(
+            pd.DataFrame({name: values[row] for name, values in table.items()}).assign(date=days, desk=desk)
+            for row, desk in enumerate([None, *self.layout.desks])
+        )
 
-def are_idle(moves: np.ndarray) -> np.ndarray:
-    """Per day, whether no factor moves, as on a holiday of the whole book. Such a day tests no VaR."""
-    return ~(np.abs(moves) > 0).any(axis=0)
+    def _lacking(self, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """[lines, days]: whether one of its factors is NaN. And per day, whether the others are nearly all."""
+        lacking = self.layout.depends @ np.isnan(known) > 0
+        return lacking, (self.gross * ~lacking).sum(axis=0) > NEARLY_ALL * self.gross.sum(axis=0)
 
 
 def joint_risk(book: Book, forecasts: pd.DataFrame, days: np.ndarray, settings: Settings) -> np.ndarray:
     """[days, 2]: the one-day volatility and 99% VaR. Between its sessions a book keeps its risk per unit held."""
-    periods = Periods.of(book)
-    factors = Factors(Panel.of(book.quotes.prices), lambda _: forecasts, periods, book.proxies, book.quotes)
-    held, simulator = (
-        book.history(periods.days),
-        Simulator(factors, book.layout.factors, 1, settings.portfolio.simulation),
-    )
-    figures = BookWalk.of(simulator, held, 0, settings).figures[0][:, [0, 1 + settings.risk.columns.index("var_99")]]
-    per_unit = pd.DataFrame(figures, periods.days).div(np.abs(held.weight).sum(axis=1), axis=0)[: periods.sessions]
-    return (
-        per_unit.ffill().reindex(days, method="ffill").to_numpy()
-        * np.abs(book.history(days).weight).sum(axis=1)[:, None]
-    )
+    factors = Factors(book, Panel.of(book.quotes.prices), lambda _: forecasts, settings)
+    walk = BookWalk(factors, book.history(factors.days), 1)
+    figures = pd.DataFrame({name: values[0] for name, values in walk.forecasts(0).items()}, factors.days)
+    per_unit = figures[["vol", "var_99"]].div(walk.gross.sum(axis=0), axis=0)[: factors.sessions]
+    gross = [[np.abs(held.weight).sum()] for held in book.history(days)]
+    return per_unit.ffill().reindex(days, method="ffill").to_numpy() * gross

@@ -17,7 +17,7 @@ def path_losses(
         return pd.DataFrame({"source": pd.array([], TEXT), "path": np.empty(0, int), "loss": np.empty(0)})
     tables, columns = [], pd.Index(assets).get_indexer(book.layout.factors)  # one that is no longer held may be absent
     for source, paths in sources.items():
-        loss = -np.sum(book.gains(paths.sum(axis=1).T[columns], days=days), axis=(0, 1))
+        loss = -book.gains(paths.sum(axis=1).T[columns], days=days).sum(axis=0)
         tables.append(pd.DataFrame({"source": source, "path": np.arange(len(paths)), "loss": loss}))
     return pd.concat(tables, ignore_index=True)
 

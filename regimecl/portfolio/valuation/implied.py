@@ -16,11 +16,11 @@ class Implied:
 
     def levels(self, asset: str, days: ArrayLike) -> np.ndarray:
         """Of the asset's own series, or NaN."""
-        return self._series.on(np.atleast_1d(days), IMPLIED, asset, "")
+        return self._series.on(_as_days(days), IMPLIED, asset, "")
 
     def reaches(self, asset: str, day: np.datetime64) -> bool:
         """Whether the asset's own series has a value of that very day."""
-        return day in self._series.table["date"].to_numpy()[self._series.rows(IMPLIED, asset)]
+        return day in self._series.dates[self._series.rows(IMPLIED, asset)]
 
     def changes(self, asset: str, since: ArrayLike, until: ArrayLike, hindsight: bool = True) -> np.ndarray:
         """Log changes of the asset's series, or else of the market's. NaN where neither has one.
@@ -31,5 +31,9 @@ class Implied:
         own, market = np.log(self.levels(asset, until) / self.levels(asset, since)), self._markets[asset]
         if hindsight and not len(self._series.rows(IMPLIED, "", market)):
             market = ""
-        then, now = (self._series.on(np.atleast_1d(days), IMPLIED, "", market) for days in (since, until))
+        then, now = (self._series.on(_as_days(days), IMPLIED, "", market) for days in (since, until))
         return np.where(np.isnan(own), np.log(now / then), own)
+
+
+def _as_days(days: ArrayLike) -> np.ndarray:
+    return np.array(days, "datetime64[D]", ndmin=1)

@@ -3,89 +3,72 @@
 No exchange's calendar is known in advance. A forecast expects each asset's usual weekdays, and a holiday is a surprise.
 """
 
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from regimecl.data.sessions import usual_week, weekday
 from regimecl.portfolio.valuation.book import MOST, NEARLY_ALL, Book
-from regimecl.portfolio.valuation.quotes import Quotes
 
 _WEEKDAYS = np.arange(7)
 _WEEKEND = _WEEKDAYS >= 5
+_FLAGS = np.arange(128)[:, None] >> _WEEKDAYS & 1
+"""[week, weekday], where a week has a bit for each weekday that it trades on, from Monday up."""
+_SESSIONS = np.pad(_FLAGS[:, (_WEEKDAYS[:, None] + _WEEKDAYS + 1) % 7].cumsum(axis=2), [(0, 0), (0, 0), (1, 0)])
+"""[week, weekday, days ahead]: a week's sessions in the days that follow a weekday."""
 
 
-@dataclass(frozen=True)
 class Periods:
-    days: np.ndarray
-    """The book's sessions, and then the last day of the prices if that is none."""
-    sessions: int
-    """How many of `days` are sessions."""
-    weeks: np.ndarray
-    """Per day, the book's usual weekdays, as bits from Monday up."""
+    """A weekday is a session if any asset of the prices traded, so that positions do not choose the scenarios.
 
-    @classmethod
-    def of(cls, book: Book) -> "Periods":
-        """A weekday is a session if any asset of the prices traded, so that positions do not choose the scenarios.
+    A day of the weekend is one if nearly all of the book traded.
 
-        A day of the weekend is one if nearly all of the book traded.
-        """
+    Attributes:
+        days: The book's sessions, and then the last day of the prices if that is none.
+        sessions: How many of `days` are sessions.
+    """
+
+    def __init__(self, book: Book) -> None:
         quotes, layout = book.quotes, book.layout
-        eldest = min(quotes.assets, key=lambda asset: quotes.days(asset)[0])
-        days = np.arange(quotes.days(eldest)[0], book.last_day + 1)
-        gross = _gross(book.history(days).weight)
-        # Cash has no market, so it goes by its exchange rate, if any.
-        follows = np.where(layout.factor_of >= 0, layout.factor_of, layout.depends.argmax(axis=1))
+        eldest = min(quotes.days.values(), key=np.min)
+        days = np.arange(eldest[0], book.last_day + 1)
+        gross = np.abs([held.weight for held in book.history(days)])
+        invested = gross.any(axis=1)  # a book that holds nothing keeps the calendar that it last had
+        gross = gross[latest_where(invested)]
         total, traded, usual = np.zeros(len(days)), np.zeros(len(days)), np.zeros((len(days), 7))
-        before_listing = _habits(quotes, eldest, days)
-        priced = layout.depends.sum(axis=1) > 0
-        for factor in np.unique(follows[priced]):
-            asset, size = layout.factors[factor], gross[:, priced & (follows == factor)].sum(axis=1)
-            listed = days >= quotes.days(asset)[0]
-            trades, week = np.where(listed, _habits(quotes, asset, days), before_listing)
+        # Cash has no market, so it goes by its exchange rate, if any.
+        follows, before_listing = layout.factors[(layout.own + layout.depends).argmax(axis=1)], _habits(eldest, days)
+        for asset, size in zip(follows, (gross * (layout.depends.sum(axis=1) > 0)).T.copy(), strict=True):
+            own = quotes.days[asset]
+            trades, week = np.where(days >= own[0], _habits(own, days), before_listing)
             total += size
             traded += size * trades
             usual += size[:, None] * _FLAGS[week]
-        quorum = np.where(_WEEKEND, NEARLY_ALL, MOST)
-        priced = np.isin(days, quotes.prices["date"].unique().to_numpy().astype("datetime64[D]"))
+        priced = np.isin(days, quotes.prices["date"].unique().to_numpy("datetime64[D]"))
         session = np.where(_WEEKEND[weekday(days)], traded > total * NEARLY_ALL, priced)
         kept = session | (days == book.last_day)
-        return cls(days[kept], int(session.sum()), (usual > total[:, None] * quorum)[kept] @ (1 << _WEEKDAYS))
-
-    def days_ahead(self, horizon: int) -> np.ndarray:
-        """Per day, how many calendar days the next `horizon` periods are to take."""
-        return _days_ahead(horizon)[self.weeks, weekday(self.days)]
+        self.days, self.sessions = days[kept], int(session.sum())
+        self._weeks = (usual > total[:, None] * np.where(_WEEKEND, NEARLY_ALL, MOST))[kept] @ (1 << _WEEKDAYS)
+        self._weekdays, self.days_ahead = weekday(self.days), cache(self._days_ahead)
 
     def expected_sessions(self, own_days: np.ndarray, horizon: int) -> np.ndarray:
         """Per day, how many sessions an asset that traded on `own_days` is to have in the next `horizon` periods."""
-        week = usual_week(own_days)[np.maximum(np.searchsorted(own_days, self.days, side="right") - 1, 0)]
-        today = weekday(self.days)
-        whole, rest = np.divmod(self.days_ahead(horizon), 7)
-        return whole * _SESSIONS[week, today, 7] + _SESSIONS[week, today, rest]
+        week, (whole, rest) = _habits(own_days, self.days)[1], np.divmod(self.days_ahead(horizon), 7)
+        return whole * _SESSIONS[week, self._weekdays, 7] + _SESSIONS[week, self._weekdays, rest]
+
+    def _days_ahead(self, horizon: int) -> np.ndarray:
+        """Per day, how many calendar days the next `horizon` periods are to take."""
+        sessions = _SESSIONS[self._weeks, self._weekdays]
+        whole, rest = np.divmod(horizon - 1, np.maximum(sessions[:, 7], 1))
+        return 7 * whole + np.maximum((rest[:, None] < sessions).argmax(axis=1), 1)
 
 
-def _habits(quotes: Quotes, asset: str, days: np.ndarray) -> np.ndarray:
-    """[2, days]: whether the asset traded, and its usual week."""
-    own = quotes.days(asset)
-    latest = np.maximum(np.searchsorted(own, days, side="right") - 1, 0)
-    return np.array([own[latest] == days, usual_week(own)[latest]])
+def latest_where(true: np.ndarray) -> np.ndarray:
+    """For each place, the latest one up to it that is true, or before that the first."""
+    return np.maximum.accumulate(np.where(true, np.arange(len(true)), true.argmax()))
 
 
-def _gross(weight: np.ndarray) -> np.ndarray:
-    """A book that holds nothing keeps the calendar that it last had."""
-    invested = weight.any(axis=1)
-    return np.abs(weight[np.maximum.accumulate(np.where(invested, np.arange(len(weight)), invested.argmax()))])
-
-
-@cache
-def _days_ahead(horizon: int) -> np.ndarray:
-    """[week, weekday]: the calendar days until that week has had `horizon` sessions."""
-    whole, rest = np.divmod(horizon - 1, np.maximum(_SESSIONS[:, :, 7], 1))
-    return 7 * whole + np.maximum((rest[:, :, None] < _SESSIONS).argmax(axis=2), 1)
-
-
-_FLAGS = np.arange(128)[:, None] >> _WEEKDAYS & 1
-"""[week, weekday]."""
-_SESSIONS = np.pad(_FLAGS[:, (_WEEKDAYS[:, None] + _WEEKDAYS + 1) % 7].cumsum(axis=2), [(0, 0), (0, 0), (1, 0)])
-"""[week, weekday, days ahead]: a week's sessions in the days that follow a weekday."""
+def _habits(own_days: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """[2, days]: whether an asset traded, and its usual week."""
+    latest = np.maximum(np.searchsorted(own_days, days, side="right") - 1, 0)
+    return np.array([own_days[latest] == days, usual_week(own_days)[latest]])

@@ -1,16 +1,17 @@
-"""The prices that a book is valued at, asset by asset."""
+"""The prices that a book is valued at."""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from regimecl.data.covariates import covariate_table
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS
-from regimecl.data.series import currencies_in, levels_in, rows_of_each
+from regimecl.data.series import currencies_in, levels_in
 from regimecl.errors import DataError
+from regimecl.portfolio.currencies import Route, route
 from regimecl.portfolio.valuation.implied import Implied
 
 FEWEST_RETURNS = 20
@@ -18,59 +19,56 @@ FEWEST_RETURNS = 20
 
 
 class Quotes:
-    def __init__(self, prices: pd.DataFrame, covariates: Callable[[], pd.DataFrame] = covariate_table) -> None:
-        """`covariates` is called only for a book with options."""
-        self._covariates = covariates
-        codes, names = pd.factorize(prices["asset"])
-        self.assets: list[str] = list(names)
-        self.prices, self.levels = prices, levels_in(prices)
-        self.currencies = currencies_in(prices)
-        self._rows = dict(zip(self.assets, rows_of_each(codes, len(names)), strict=True))
-        self._days, self._closes = prices["date"].to_numpy().astype("datetime64[D]"), prices["close"].to_numpy()
-        self.last_day: np.datetime64 = self._days.max()
+    def __init__(self, prices: pd.DataFrame, covariates: Callable[[], pd.DataFrame]) -> None:
+        """The prices run asset after asset, each in date order. `covariates` is called only for a book with options."""
+        codes, self.assets = pd.factorize(prices["asset"])
+        days = prices["date"].to_numpy("datetime64[D]")
+        self.prices, self._covariates = prices, covariates
+        self.levels, self.currencies = levels_in(prices), currencies_in(prices)
+        self._keys, self._firsts = (codes << 32) + days.astype(int), np.flatnonzero(np.diff(codes, prepend=-1))
+        self.days = dict(zip(self.assets, np.split(days, self._firsts[1:]), strict=True))
+        self.markets = prices["market"].iloc[self._firsts].set_axis(self.assets)
+        self.last_day: np.datetime64 = days.max()
+        self.route = cache(self._route)
+        spellings = pd.Series(self.assets).groupby(self.assets.map(_letters))
+        self._spellings = spellings.first()[spellings.size() == 1].to_dict()
 
     @cached_property
     def implied(self) -> Implied:
-        markets = self.prices["market"].array
-        return Implied(self._covariates(), {asset: markets[rows][-1] for asset, rows in self._rows.items()})
+        return Implied(self._covariates(), self.markets.to_dict())
 
     def spelling(self, name: str) -> str:
         """The name of the asset that `name` is, or that alone differs from it as `brk b` and `BRK-B:xnys` do."""
-        alike = self._by_letters.get(_letters(name), [])
-        return alike[0] if len(alike) == 1 else name
+        return self._spellings.get(_letters(name), name)
 
-    def days(self, asset: str) -> np.ndarray:
-        return self._days[self._rows[asset]]
+    def closes(self, assets: pd.Series | list[str], days: ArrayLike) -> np.ndarray:
+        """Each asset's latest close on `days`, which broadcast against the assets, or its first before there is one.
 
-    def has_history(self, asset: str) -> bool:
-        return asset in self._rows and len(self.days(asset)) > FEWEST_RETURNS
+        Cash, which has no name, is worth 1.
+        """
+        codes = self.assets.get_indexer(assets)
+        rows = np.searchsorted(self._keys, (codes << 32) + np.asarray(days, "datetime64[D]").astype(int), "right") - 1
+        return np.where(codes < 0, 1, self.prices["close"].to_numpy()[np.maximum(rows, self._firsts[codes])])
 
-    def closes(self, assets: Sequence[str], days: np.ndarray) -> np.ndarray:
-        """[days, assets]: the latest close, or the first before there is one. Cash, which has no name, is worth 1."""
-        table = np.ones((len(days), len(assets)))
-        for column, asset in enumerate(assets):
-            if asset:
-                latest = np.maximum(np.searchsorted(self.days(asset), days, side="right") - 1, 0)
-                table[:, column] = self._closes[self._rows[asset]][latest]
-        return table
+    def worth(self, currencies: pd.Series, reporting: str, days: ArrayLike) -> np.ndarray:
+        """One unit of each currency in the `reporting` one, in the shape of `closes`."""
+        worth = np.ones(np.broadcast(currencies, days).shape)
+        for currency in currencies.unique():
+            for rate, power in self.route(currency, reporting).items():
+                worth *= self.closes([rate], days) ** np.where(currencies == currency, power, 0)
+        return worth
 
-    def require_current(self, assets: Sequence[str]) -> None:
+    def require_current(self, assets: Iterable[str]) -> None:
         """Raises if one has had no price for longer than any holiday, so that its value is unknown."""
-        last = {asset: self.days(asset)[-1] for asset in assets}
-        if missing := [
-            f"{asset} (last on {day})" for asset, day in last.items() if day < self.last_day - LONGEST_HOLIDAY_DAYS
-        ]:
+        limit = self.last_day - LONGEST_HOLIDAY_DAYS
+        if missing := [f"{asset} (last on {day})" for asset in assets if (day := self.days[asset][-1]) < limit]:
             raise DataError(
                 f"prices up to {self.last_day} are missing for {', '.join(missing)}; "
                 "add them, take the asset out of the weights, or stop earlier with `until`"
             )
 
-    @cached_property
-    def _by_letters(self) -> dict[str, list[str]]:
-        names: dict[str, list[str]] = {}
-        for asset in self.assets:
-            names.setdefault(_letters(asset), []).append(asset)
-        return names
+    def _route(self, currency: str, reporting: str) -> Route:
+        return route(currency, reporting, self.assets.drop(self.levels, "ignore")) if currency and reporting else {}
 
 
 def _letters(name: str) -> str:

@@ -21,7 +21,7 @@ class Holdings:
     @classmethod
     def of(cls, book: Book) -> Self:
         layout = book.layout
-        if book.contracts:
+        if len(book.contracts):
             raise DataError(f"{book.name}: a position is an option, and strategies trade only prices; take it out")
         if layout.rates or layout.is_level.any():
             what = f"is in {min(layout.rates)}" if layout.rates else "is a level"
@@ -29,8 +29,9 @@ class Holdings:
                 f"{book.name}: a position {what}, and strategies trade only prices in the reporting currency; "
                 "take it out, or give its price in that currency"
             )
-        lines = pd.DataFrame(book.history(book.dates).weight.T, layout.lines["factor"], pd.DatetimeIndex(book.dates))
-        return cls(lines.groupby(level=0, sort=False).sum().drop(index="", errors="ignore").T, book)
+        weights = [held.weight for held in book.history(book.dates)]
+        lines = pd.DataFrame(weights, pd.DatetimeIndex(book.dates), layout.lines["factor"])
+        return cls(lines.T.groupby(level=0, sort=False).sum().drop(index="", errors="ignore").T, book)
 
     @property
     def assets(self) -> list[str]:

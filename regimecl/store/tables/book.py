@@ -1,7 +1,7 @@
 """The book that a store publishes beside its assets, and the record of what came of it."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,36 +19,33 @@ _ROUNDING = 1e-9
 """Of capital. A gain that is worked out again may differ by so much."""
 
 
-class PublishedBook(NamedTuple):
-    breaches: list[dict[str, Any]]
-    """Of the one-day 99% VaR, that no earlier night knew of."""
-    notices: list[str]
-
-
-def publish_book(db: Database, store: KeepsForecasts, as_of: str) -> PublishedBook:
+def publish_book(db: Database, store: KeepsForecasts, as_of: str) -> tuple[list[dict[str, Any]], list[str]]:
     """Publish the one-day risk in full, with a year of its backtest, and the figures at each other horizon.
 
     It reads all history, as the scenarios and the worst year are found anew. If a book was already published for
     `as_of`, this one takes its place as a logged revision.
+
+    Returns:
+        The breaches of the one-day 99% VaR that no earlier night knew of, and the book's notices.
     """
     assessment = Assessment(ForecastSource.of(store, None, None, None), None)
     risk = assessment.risk(1)
-    horizons = assessment.by_horizon(lambda each: each.components()[["es_975", "var_99"]].reset_index(), "component")
+    horizons = assessment.by_horizon(lambda each: each.components().reset_index(), "component")
     book = replace(risk, horizons=horizons[["horizon", "of", "name", *risk.figures]])
-    last, before = extras.book_on(db, as_of, extras.HOLDINGS), extras.record(db)
+    last, before = extras.book_on(db, as_of, whole=False), extras.record(db)
     if last and last.as_of == book.as_of:
         message = (
             f"the book of {as_of} was published again, as a revision: it had {_stated(last)}, and has {_stated(book)}"
         )
         log_events(db, [Event(REVISION, "", message, np.datetime64(as_of), np.datetime64(as_of))])
-    extras.publish(db, as_of, book.extras())
+    extras.publish(db, as_of, book)
     changed = _enter_record(db, before, book.record)
 
     checks, known = book.one_day_checks(), before["date"][before["desk"].isna() & before["breach"]]
     new = (checks["realised_on"] > (last or book).as_of) | checks["date"].isin(changed)
     breaches = checks[new & ~checks["date"].isin(known) & (-checks["simple_return"] > checks["var_99"])]
     breaches = breaches[breaches["var_99"] > 0].astype({"date": str, "realised_on": str})
-    return PublishedBook([dict(row) for _, row in breaches.iterrows()], book.notices)
+    return breaches.to_dict("records"), book.notices
 
 
 def _enter_record(db: Database, before: pd.DataFrame, after: pd.DataFrame) -> list[pd.Timestamp]:

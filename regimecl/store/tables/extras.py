@@ -1,37 +1,24 @@
-"""Tables that a store publishes beside its forecasts, which are the book's, and the book's record."""
+"""How a store keeps its books: each one's tables whole in `extras`, and again for SQL under their own names."""
 
-from collections.abc import Collection, Mapping
+from functools import cache, partial
 
 import pandas as pd
 
 from regimecl.portfolio.risk.figures import BookFigures, as_record
+from regimecl.portfolio.risk.saved import PublishedBooks
 from regimecl.store.database.connection import Database, packed, unpacked
 
-_PLAIN = (
-    "risk",
-    "horizons",
-    "components",
-    "positions",
-    "desks",
-    "change",
-    "stressed",
-    "data",
-    "scores",
-    "limits",
-    "greeks",
-    "options",
-)
-"""The book's tables that any SQL client can query."""
-HOLDINGS = ("portfolio_risk", "portfolio_positions", "portfolio_desks", "portfolio_options")
-"""Those that say what a book held, and what was published of it."""
+_NOT_FOR_SQL = ("portfolio_history", "portfolio_questions")
+_HOLDINGS = ("portfolio_risk", "portfolio_positions", "portfolio_desks", "portfolio_options")
+"""The tables that say what a book held, and what was published of it."""
 
 
-def publish(db: Database, as_of: str, tables: Mapping[str, pd.DataFrame]) -> None:
-    """In the place of any that were published for that day."""
+def publish(db: Database, as_of: str, book: BookFigures) -> None:
+    """In the place of any that was published for that day."""
     db.delete("extras", "as_of = ?", as_of)
-    for name, table in tables.items():
+    for name, table in book.extras().items():
         db.insert("extras", name=name, as_of=as_of, parquet=packed(table))
-        if name.removeprefix("portfolio_") in _PLAIN:
+        if name not in _NOT_FOR_SQL:
             rows = table.assign(as_of=as_of)
             db.make_room(name, rows[["as_of", *rows.columns.drop("as_of")]])
             db.delete(name, "as_of = ?", as_of)
@@ -47,12 +34,16 @@ def read(db: Database, history: bool) -> dict[str, pd.DataFrame]:
     return {name: pd.concat(tables, ignore_index=True) for name, tables in found.items()}
 
 
-def book_on(db: Database, day: object, only: Collection[str] = ()) -> BookFigures | None:
-    """The last that was published up to a day. With `only`, its other tables are left empty."""
+def published(db: Database) -> PublishedBooks:
+    days = [day for (day,) in db.run("SELECT as_of FROM extras WHERE name = 'portfolio_risk'")]
+    return PublishedBooks(days, cache(partial(book_on, db, whole=False)), record(db))
+
+
+def book_on(db: Database, day: object, whole: bool = True) -> BookFigures | None:
+    """The last that was published up to a day. Unless it is read `whole`, it has only its figures and holdings."""
     as_of = db.value("SELECT max(as_of) FROM extras WHERE name = 'portfolio_risk' AND as_of <= ?", str(day))
-    names = f"AND name IN ({', '.join('?' * len(only))})" if only else ""
-    rows = db.frame(f"SELECT * FROM extras WHERE as_of = ? {names}", as_of, *only)
-    return BookFigures.from_extras(dict(zip(rows["name"], map(unpacked, rows["parquet"]), strict=True)))
+    rows = db.frame(f"SELECT * FROM extras WHERE as_of = ? AND (? OR name IN {_HOLDINGS})", as_of, whole)
+    return BookFigures.from_extras({row.name: unpacked(row.parquet) for row in rows.itertuples()})
 
 
 def record(db: Database) -> pd.DataFrame:
