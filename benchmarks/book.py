@@ -1,17 +1,24 @@
 """How well a book's VaR holds, how good a proxy is, and what a large book costs.
 
+    python benchmarks/book.py table [FOLDER...] [--against CHECKOUT] [--keep FOLDER]
     python benchmarks/book.py coverage [SOURCE...] [--weights FILE] [--config FILE.toml]
     python benchmarks/book.py rises SOURCE...
     python benchmarks/book.py proxies SOURCE...
-    python benchmarks/book.py large [--positions 1000] [--years 10] [--keep FOLDER]
+    python benchmarks/book.py large [--positions 1000] [--years 10] [--against CHECKOUT] [--keep FOLDER]
 
-`coverage` holds all assets but the first in equal parts unless it is given weights. `rises` tests the upper VaR,
-which a short position rests on, of each asset. `proxies` cuts each asset off
-before 2018, fits its proxy on the sample, and compares that with its real 2008. `large` makes a store of simulated
-prices, which takes some minutes, and then times a new process on it.
+`table` prints the table of docs/results.md. Its last two books need folders with the files that `MARKETS` names.
+`coverage` holds all assets but the first in equal parts unless it is given weights. `rises` tests each asset's upper
+VaR, which a short position rests on. `proxies` cuts each asset off before 2018, fits its proxy on the sample, and
+compares that with its real 2008. `large` makes a store of simulated prices, which takes some minutes, and then times
+a new process on it.
+
+With `--against`, an earlier release does the same. `--keep` saves its results and the large stores for the next run.
+That release runs this file, so private names are imported only where they are used.
 """
 
 import argparse
+import itertools
+import os
 import subprocess
 import sys
 import tempfile
@@ -22,12 +29,17 @@ import numpy as np
 import pandas as pd
 
 import regimecl as rcl
-from regimecl.evaluation.statistics.coverage import kupiec
-from regimecl.model.forecasting.walk import Walk
-from regimecl.portfolio.risk.measures import shortfall
-from regimecl.portfolio.risk.proxies import Proxy
-from regimecl.settings import load_settings
 
+HERE = Path(__file__).resolve().parents[1]
+MARKETS = {
+    "sample": ("", {"start": "2000"}),
+    "world": (
+        "spy tlt gld ftse nikkei EURUSD EURGBP EURJPY",
+        {"data": {"since": "2004-11-18"}, "portfolio": {"currency": "USD"}},
+    ),
+    "coin": ("spy btc ust10y", {"data": {"since": "2014-09-17", "levels": ["ust10y"]}}),
+}
+"""The names of the price files, and the settings."""
 TIMED = """
 import re, sys, time
 import regimecl as rcl
@@ -38,6 +50,67 @@ risk.what_if({"A0": -0.01, "A7": 0.02})
 peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())  # getrusage would count the parent's too
 print(began, time.process_time() - began, int(peak[1]) / 2**20)
 """
+
+
+def books_of(market: str, assets: list[str]) -> dict[str, dict[str, float] | pd.DataFrame]:
+    if market == "world":
+        currencies = ["USD", "USD", "USD", "GBP", "JPY"]
+        return {market: pd.DataFrame({"asset": assets[:5], "weight": [0.3, 0.25, *[0.15] * 3], "currency": currencies})}
+    if market == "coin":
+        return {market: pd.DataFrame({"asset": assets, "position": [4e6, 2e6, None], "dv01": [None, None, 4000]})}
+    index, *stocks = assets
+    return {
+        "stocks": dict.fromkeys(stocks, 1 / 19),
+        "long-short": {stock: -1 / 9 if place % 2 else 1 / 10 for place, stock in enumerate(stocks)},
+        "hedged": dict.fromkeys(stocks, 1 / 19) | {index: -1},
+    }
+
+
+def backtests(arguments: argparse.Namespace) -> None:
+    """Keep each book's history and scores, unless they are there."""
+    files = {path.name.split(".")[0]: path for folder in arguments.sources for path in Path(folder).glob("*.csv*")}
+    for market, (names, config) in MARKETS.items():
+        if (file := Path(arguments.keep, f"{market}.pickle")).exists() or not files.keys() >= {*names.split()}:
+            continue
+        prices = rcl.read_prices(*(files[name] for name in names.split()), config=config)
+        run, results = rcl.backtest(prices, config=config, challengers=[]), {}
+        for name, weights in books_of(market, run.assets).items():
+            for horizon in (1, 10):
+                risk = rcl.portfolio_risk(run, weights, horizon=horizon)
+                results[name, horizon] = risk.history[risk.history["model"] == risk.model], risk.scores
+        file.parent.mkdir(parents=True, exist_ok=True)
+        pd.to_pickle(results, file)
+
+
+def table(arguments: argparse.Namespace) -> None:
+    from regimecl.evaluation.statistics.losses import fz0
+
+    def results(checkout: Path, folder: Path) -> dict[tuple[str, int], tuple[pd.DataFrame, pd.DataFrame]]:
+        python(checkout, __file__, "backtests", *map(os.path.abspath, arguments.sources), "--keep", folder)
+        files = filter(Path.exists, (folder / f"{market}.pickle" for market in MARKETS))
+        return {key: result for file in files for key, result in pd.read_pickle(file).items()}
+
+    def losses(history: pd.DataFrame) -> pd.Series:
+        rows = history.set_index("date").dropna(subset="simple_return")
+        return pd.Series(fz0(*rows[["simple_return", "var_975", "es_975"]].to_numpy().T, 0.975), rows.index)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        today, rows = results(HERE, Path(scratch, "today")), {}
+        earlier = arguments.against and results(arguments.against, Path(arguments.keep or scratch, "earlier").resolve())
+    for key, (history, scores) in today.items():
+        own, rival = scores.iloc[0], scores.iloc[1]
+        rows[key] = own[["days", "breach_rate_99", "coverage_p", "fz0_difference", "fz0_p"]].to_dict()
+        rows[key]["move"] = own["movement"] / rival["movement"]
+        if earlier:
+            rows[key]["fz0 less the earlier release's"] = (losses(history) - losses(earlier[key][0])).mean()
+    print(pd.DataFrame(rows).T.round(4).to_string())
+
+
+def python(checkout: Path, *arguments: object) -> str:
+    """What a new process prints, with the regimecl of a checkout."""
+    call, folder = [sys.executable, *map(str, arguments)], checkout.resolve()
+    environment = os.environ | {"PYTHONPATH": str(folder)}
+    return subprocess.run(call, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def coverage(arguments: argparse.Namespace) -> None:
@@ -51,6 +124,10 @@ def coverage(arguments: argparse.Namespace) -> None:
 
 
 def rises(arguments: argparse.Namespace) -> None:
+    from regimecl.evaluation.statistics.coverage import kupiec
+    from regimecl.model.forecasting.walk import Walk
+    from regimecl.settings import load_settings
+
     prices = rcl.read_prices(*arguments.sources, repair="drop")
     walk = Walk(load_settings(risk={"horizons": [1]}), prices)
     forecasts = walk.run().forecasts
@@ -62,6 +139,9 @@ def rises(arguments: argparse.Namespace) -> None:
 
 
 def proxies(arguments: argparse.Namespace) -> None:
+    from regimecl.portfolio.risk.measures import shortfall
+    from regimecl.portfolio.risk.proxies import Proxy
+
     def returns(prices: pd.DataFrame, days: pd.Index | None = None) -> pd.DataFrame:
         closes = prices.pivot(index="date", columns="asset", values="close")
         return np.log(closes.ffill(limit=5).reindex(days)).diff()["2007":]
@@ -91,21 +171,32 @@ def make_large(folder: Path, count: int, years: int) -> None:
     pd.DataFrame(positions).to_csv(folder / "book.csv", index=False)
 
 
+def store(arguments: argparse.Namespace) -> None:
+    make_large(Path(arguments.keep), arguments.positions, arguments.years)
+
+
 def large(arguments: argparse.Namespace) -> None:
+    size = "--positions", arguments.positions, "--years", arguments.years
+    sides = {"": HERE} | ({"earlier": arguments.against} if arguments.against else {})
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(arguments.keep or scratch, f"{arguments.positions}-positions-{arguments.years}-years")
-        if not (folder / "book.csv").exists():
-            make_large(folder, arguments.positions, arguments.years)
-        for horizon in ("1", "10"):
-            began, call = time.perf_counter(), [sys.executable, "-c", TIMED, folder / "store", folder / "book.csv"]
-            done = subprocess.run([*call, horizon], capture_output=True, check=True)
-            cpu, what_if, gigabytes = map(float, done.stdout.split())
-            print(f"{horizon} day(s): {time.perf_counter() - began:.1f} s ({cpu:.1f} s of CPU) and {gigabytes:.2f} GB")
-            print(f"  a what-if on the result: {what_if:.2f} s of CPU")
+        for horizon, (side, checkout) in itertools.product((1, 10), sides.items()):
+            folder = Path(arguments.keep or scratch, side, f"{size[1]}-positions-{size[3]}-years").resolve()
+            if not (folder / "book.csv").exists():
+                python(checkout, __file__, "store", *size, "--keep", folder)
+            began, printed = (
+                time.perf_counter(),
+                python(checkout, "-c", TIMED, folder / "store", folder / "book.csv", horizon),
+            )
+            cpu, what_if, gigabytes = map(float, printed.split())
+            print(
+                f"{side or 'today'}, {horizon} day(s): {time.perf_counter() - began:.1f} s ({cpu:.1f} s of CPU) and "
+                f"{gigabytes:.2f} GB, and a what-if on the result takes {what_if:.2f} s of CPU",
+                flush=True,
+            )
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (coverage, rises, proxies, large)}
+    parts = {part.__name__: part for part in (table, coverage, rises, proxies, large, backtests, store)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("sources", nargs="*")
@@ -113,7 +204,8 @@ def main() -> None:
     parser.add_argument("--config")
     parser.add_argument("--positions", type=int, default=1000)
     parser.add_argument("--years", type=int, default=10)
-    parser.add_argument("--keep", help="a folder in which the large store stays for the next run")
+    parser.add_argument("--against", type=Path, help="a checkout of an earlier release")
+    parser.add_argument("--keep", help="a folder for what the next run can use again")
     arguments = parser.parse_args()
     parts[arguments.part](arguments)
 

@@ -26,6 +26,7 @@ from regimecl.portfolio.risk.source import ForecastSource
 from regimecl.portfolio.valuation import pricing
 from regimecl.portfolio.valuation.exposures import Exposures
 from regimecl.portfolio.valuation.options import as_options
+from regimecl.progress import silent
 from regimecl.settings import Settings
 
 BOOKS = {
@@ -64,7 +65,8 @@ def rolled(prices: pd.DataFrame, legs: list[tuple[str, int, float]]) -> pd.DataF
 
 def line_deltas(held: Exposures) -> np.ndarray:
     options = held.options
-    return held.sensitivity + held.by_line(options["units"] * options["spot"] * pricing.greeks(options)["delta"])
+    deltas = options["units"] * options["spot"] * pricing.greeks(options)["delta"]
+    return held.sensitivity + np.bincount(options["line"], deltas, len(held.weight))
 
 
 def breach_rate(breached: np.ndarray) -> str:
@@ -80,16 +82,20 @@ def coverage(arguments: argparse.Namespace) -> None:
         rows = pd.concat(rolled(prices, legs).assign(desk=name) for name, legs in BOOKS.items())
         rows = rows if arguments.no_series else rows.drop(columns="implied_vol")
         book = Assessment(ForecastSource.of(run, None, None, {"capital": 1e4}), rows)
-        walk, days, layout = book.walk(1), pd.DatetimeIndex(book.days), book.valuation.layout
-        known, var_99 = np.flatnonzero(~np.isnan(walk.realised[0])), 1 + run.settings.risk.columns.index("var_99")
-        deltas = layout.by_desk @ np.array([line_deltas(book.valuation.on(day)) for day in known]).T
+        walk, days = book.walk(1), pd.DatetimeIndex(book.factors.days)
+        outcomes = walk.outcomes(np.searchsorted(book.factors.days, book.source.first_day), silent).dropna(
+            subset="gain"
+        )
+        known = outcomes.index.unique()
+        deltas = walk.layout.groups[1:] @ np.array([line_deltas(walk.history[day]) for day in known]).T
         fall, rise = tails.loc[days[known], ["var_99", "var_99_up"]].to_numpy().T
-        for place, (name, delta) in enumerate(zip(layout.desks, deltas, strict=True), start=1):
-            loss, linear = -walk.realised[place, known], -delta * np.expm1(np.where(delta > 0, -fall, rise))
-            full, delta_only = (breach_rate(loss > var) for var in (walk.figures[place, known, var_99], linear))
+        for name, delta in zip(walk.layout.desks, deltas, strict=True):
+            own, linear = outcomes[outcomes["desk"] == name], -delta * np.expm1(np.where(delta > 0, -fall, rise))
+            loss = -own["gain"]
+            full, delta_only = (breach_rate(loss > var) for var in (own["var_99"], linear))
             print(f"{run.assets[0]} {name}: {len(loss):,} days, in full {full}, delta only {delta_only}", flush=True)
         if arguments.no_series:
-            stand_in = book.factors.vol_moves(run.assets[0], 1, len(days) - 1)[known]
+            stand_in = book.factors[run.assets[0]].vol_moves(1, len(days) - 1)[known]
             real = np.log(prices.set_index("date")["implied_vol"]).diff()[days[known]]
             correlation, size = np.corrcoef(stand_in, real)[0, 1], stand_in.std() / real.std()
             print(f"  the stand-in against the real move: correlation {correlation:.2f}, size {size:.2f}")

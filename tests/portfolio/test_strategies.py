@@ -35,7 +35,7 @@ def test_true_forecasts_hit_the_target_and_the_limit():
 
 
 def test_a_book_is_sized_on_its_joint_risk_and_capped_on_its_gross_exposure():
-    run = run_of(prices_of(normal_returns(500, correlation=0.875)), 0.01)
+    run = run_of(prices_of(normal_returns(900, correlation=0.875)), 0.01)
     hedged = {"A": 1.0, "B": -1.0}
     free, capped = (rcl.backtest_strategy(run, hedged, max_leverage=cap) for cap in (10, 1.2))
     assert column(free, "vol-target:net", "exposure").mean() == pytest.approx(2 * DAILY_TARGET / 0.005, rel=0.08)

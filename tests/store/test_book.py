@@ -78,6 +78,13 @@ def test_exceptions_count_what_was_published_whatever_is_held_now(tmp_path):
     assert rcl.portfolio_risk(store, until="2008-09-29").exceptions["days"] == 1
 
 
+def test_a_session_without_a_published_var_is_an_exception(nights):
+    book, counts = nights[0].book(), {"days": 3, "published": 2, "missed": 1, "exceptions_99": 2}
+    assert book.exceptions.items() >= counts.items() and book.record.query("desk.isna()")["breach"].sum() == 1
+    assert book.desks["days"].tolist() == [3, 3] and book.backtest_exceptions["missed"] == 0
+    assert "no book was published on 1 session, which Basel counts" in " ".join(book.notices)
+
+
 @pytest.mark.parametrize("rerun", [True, False])
 def test_a_late_price_revises_the_book_and_brings_its_breach(tmp_path, rerun):
     prices, store = closes(start="2008", until="2008-09-30"), rcl.Store(tmp_path / "store")

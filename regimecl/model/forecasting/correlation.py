@@ -27,6 +27,7 @@ TRUSTED_PERIODS = 40
 FAT_TAILS = 3.0
 """A correlation of shocks is taken to have this many times the sampling variance that normal ones would give it."""
 _SMALLEST_EIGENVALUE = 1e-4
+_SETTLING_DAYS = 20
 _LEAST_OWN_SHARE = 0.5
 """However large its loading, so much of a shock's variance is scaled as the asset's own."""
 
@@ -94,10 +95,12 @@ class LeadBeta:
 
         A past day as it would be at some close is then, but for its scale, its e plus that close's figure times its m.
         """
-        ratio = np.nan_to_num(lead.scale / own.scale)
-        loadings = self._steady + self._beta * np.array([earlier(ratio, horizon), ratio])
-        (then, now), rest = loadings, np.sqrt(np.maximum(1 - loadings**2, _LEAST_OWN_SHARE))
-        return (own.values - then * np.nan_to_num(lead.values)) / rest[0], now / rest[1]
+        now = self._steady + self._beta * np.nan_to_num(lead.scale / own.scale)
+        # An e keeps the error of the r that was known at its start, as tomorrow's will, once that r is not wild.
+        settled = np.cumsum(np.isfinite(own.values + lead.values), -1) > _SETTLING_DAYS + horizon
+        then = np.where(settled, earlier(now, horizon), now)
+        rest_then, rest_now = np.sqrt(np.maximum(1 - np.square([then, now]), _LEAST_OWN_SHARE))
+        return (own.values - then * np.nan_to_num(lead.values)) / rest_then, now / rest_now
 
 
 @dataclass(frozen=True)
