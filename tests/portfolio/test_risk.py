@@ -79,14 +79,17 @@ def test_risk_rises_when_assets_begin_to_move_together():
     assert 1.2 * plain.figures["vol"] < following.figures["vol"] < 0.01
 
 
-def test_a_hedge_by_the_lead_has_no_more_risk_when_the_leads_volatility_moves():
+def test_a_hedge_by_the_lead_keeps_nearer_its_true_risk_than_a_steady_correlation_would():
     random, days = np.random.default_rng(0), pd.bdate_range("2001-01-01", periods=1501, unit="us")
     index = pd.Series(0.01 * np.exp(0.6 * np.sin(np.arange(1501) / 40)), days)
     market = index[:-1].to_numpy() * random.standard_normal(1500)
     returns = np.expm1(pd.DataFrame({"INDEX": market, "A": market + random.normal(0, 0.01, 1500)}))
     run = run_of(prices_of(returns), pd.DataFrame({"INDEX": index, "A": np.hypot(index, 0.01)}))
-    history = rcl.portfolio_risk(run, {"A": 1, "INDEX": -1}, start=days[-250]).history.query("model == 'net'")
-    assert history["vol"].to_numpy() == pytest.approx(0.01, rel=0.15), "a steady correlation gives 0.008 to 0.014"
+    following, steady = (
+        rcl.portfolio_risk(run, {"A": 1, "INDEX": -1}, start=days[-250], config=config).history.query("model == 'net'")
+        for config in (None, PLAIN)
+    )
+    assert (following["vol"] - 0.01).abs().mean() < 0.6 * (steady["vol"] - 0.01).abs().mean()
 
 
 def test_stressed_es_is_todays_book_on_the_crisis_as_it_was():

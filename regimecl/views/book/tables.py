@@ -122,10 +122,14 @@ def positions_by_horizon(book: BookFigures) -> Table:
     return _side_by_side("By position, at each horizon", rows, keys, book, "The parts add up; a hedge is below zero.")
 
 
+def _is_record(counts: dict[str, Any]) -> bool:
+    return counts["published"] + (counts["missed"] or 0) == counts["days"]
+
+
 def exception_sentences(book: BookFigures) -> list[str]:
     """The published record, if there is one, and apart from it the backtest."""
     sentences = (
-        ("As published" if counts["published"] == counts["days"] else "In a backtest of today's positions")
+        ("As published" if _is_record(counts) else "In a backtest of today's positions")
         + f", the one-day VaR had {counted(counts['exceptions_99'], 'exception')} at 99% and "
         f"{counts['exceptions_975']} at 97.5% in {counted(counts['days'], 'session')}, so its traffic light is "
         f"{counts['zone']}."
