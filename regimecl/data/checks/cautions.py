@@ -70,6 +70,8 @@ def _displaced_week(history: PriceSeries, inspection: Inspection) -> None:
 
 
 def _stale_opens(history: PriceSeries, inspection: Inspection) -> None:
+    if np.isnan(history.bars[0]).all():
+        return
     stale = (abs(history.bars[0, 1:] / history.close[:-1] - 1) < 1e-7) & (np.diff(history.close) != 0)
     if stale.sum() < _FEWEST_STALE:
         return
