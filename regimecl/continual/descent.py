@@ -20,8 +20,8 @@ MOMENTUM_DECAY, POWER_DECAY = 0.8, 0.999
 """The momentum is shorter than Adam's usual 0.9, as an update is a few dozen steps at most."""
 EPSILON = 1e-12
 """Under Adam's root."""
-GATHERED_STEPS = 4
-"""Batches are gathered for this many steps at a time, which stays in cache."""
+GATHERED_ROWS = 3072
+"""Batches are gathered about this many rows at a time, which stays in cache."""
 _THREAD_POOLS: list[Any] = [torch, *ThreadpoolController().select(user_api="blas").lib_controllers]
 
 
@@ -120,9 +120,11 @@ def _descend_together(plans: list[Plan], noise_seed: int) -> Iterator[tuple[Plan
 
 def _gathered(batch_slots: list[list[Minibatches]], column: str, batch: int) -> Iterator[Tensor]:
     """Step by step, the inputs or the targets of all batches, [slots · members, batch, columns]."""
-    for start in range(0, batch_slots[0][0].picks.shape[1], GATHERED_STEPS):
-        steps = np.s_[:, start : start + GATHERED_STEPS]
-        slots = ([draw.source.take(column, draw.picks[steps]) for draw in slot] for slot in batch_slots)
+    members, steps, _ = batch_slots[0][0].picks.shape
+    chunk = max(1, GATHERED_ROWS // (len(batch_slots) * members * batch))
+    for start in range(0, steps, chunk):
+        some = np.s_[:, start : start + chunk]
+        slots = ([draw.source.take(column, draw.picks[some]) for draw in slot] for slot in batch_slots)
         in_order = [rows for slot in slots for member in zip(*slot, strict=True) for rows in member]
         for rows in map(np.concatenate, zip(*in_order, strict=True)):
             yield torch.from_numpy(rows.reshape(-1, batch, rows.shape[1]))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 import torch
 
 from regimecl.continual.descent import MOMENTUM_DECAY, POWER_DECAY, descend, one_thread, project
@@ -67,7 +68,9 @@ def plans():
     ]
 
 
-def test_a_stack_equals_a_plain_loop_per_model():
+@pytest.mark.parametrize("gathered", [1, 2000])
+def test_a_stack_equals_a_plain_loop_per_model(gathered, monkeypatch):
+    monkeypatch.setattr("regimecl.continual.descent.GATHERED_ROWS", gathered)
     descents = descend(plans())
     assert [descent.projected > 0 for descent in descents] == [False, True, False, True]
     for plan, descent in zip(plans(), descents, strict=True):

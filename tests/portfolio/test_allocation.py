@@ -99,6 +99,14 @@ def test_without_memory_the_learner_is_fine_tuning():
     assert returns["agem"].to_numpy() != pytest.approx(returns["inverse-vol"], abs=1e-5)
 
 
+def test_the_learner_may_be_variational():
+    config = quick() | {"vcl": {"settle_steps": 2}}
+    result = rcl.allocate(closes(start="2007", until="2008-06"), method="vcl+agem", config=config)
+    assert result.weights.sum(axis=1).to_numpy() == pytest.approx(1)
+    assert result.updates["kept"].all()
+    assert result.returns["vcl+agem"].to_numpy() != pytest.approx(result.returns["finetune"], abs=1e-6)
+
+
 BOLD = {"steps": 6, "warmup_steps": 10, "rate": 0.01, "max_tilt": 8, "risk_aversion": 20, "prior_days": 0}
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 
 def windows(returns: np.ndarray, days: int) -> np.ndarray:
-    """Every run of `days` rows, which are two or more, [runs, days, assets]."""
-    return circular_windows(returns, days)[: 1 - days]
+    """Every run of `days` rows, [runs, days, assets]."""
+    return returns[np.arange(len(returns) - days + 1)[:, None] + np.arange(days)]
 
 
 def circular_windows(returns: np.ndarray, days: int) -> np.ndarray:
