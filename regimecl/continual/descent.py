@@ -120,14 +120,16 @@ def _descend_together(plans: list[Plan], noise_seed: int) -> Iterator[tuple[Plan
 
 def _gathered(batch_slots: list[list[Minibatches]], column: str, batch: int) -> Iterator[Tensor]:
     """Step by step, the inputs or the targets of all batches, [slots · members, batch, columns]."""
-    members, steps, _ = batch_slots[0][0].picks.shape
+    first = batch_slots[0][0]
+    members, steps, _ = first.picks.shape
     chunk = max(1, GATHERED_ROWS // (len(batch_slots) * members * batch))
+    width = first.source.take(column, first.picks[0, 0, :1]).shape[1]
     for start in range(0, steps, chunk):
         some = np.s_[:, start : start + chunk]
-        slots = ([draw.source.take(column, draw.picks[some]) for draw in slot] for slot in batch_slots)
-        in_order = [rows for slot in slots for member in zip(*slot, strict=True) for rows in member]
-        for rows in map(np.concatenate, zip(*in_order, strict=True)):
-            yield torch.from_numpy(rows.reshape(-1, batch, rows.shape[1]))
+        gathered = np.empty((len(batch_slots), members, min(chunk, steps - start), batch, width), np.float32)
+        for slot, place in zip(batch_slots, gathered, strict=True):
+            np.concatenate([draw.source.take(column, draw.picks[some]) for draw in slot], axis=2, out=place)
+        yield from torch.from_numpy(gathered).flatten(0, 1).unbind(1)
 
 
 class _Variances:
