@@ -68,7 +68,8 @@ def typed(name: str, frame: pd.DataFrame | None) -> pd.DataFrame:
     """`frame` with the types of the table `name`. One with no rows gets all its columns, so readers need no guard."""
     if frame is None or frame.empty:
         frame = pd.DataFrame(columns=COLUMNS[name])
-    return frame.astype({column: _TYPES[column] for column in COLUMNS[name] if column in frame}).reset_index(drop=True)
+    types = TYPES if name == "covariates" else _TYPES  # its `market` is a name, and that of `attribution` a figure
+    return frame.astype({column: types[column] for column in COLUMNS[name] if column in frame}).reset_index(drop=True)
 
 
 def memory_tables(exemplars: pd.DataFrame) -> dict[str, pd.DataFrame]:
