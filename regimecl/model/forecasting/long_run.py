@@ -11,9 +11,7 @@ HALF_LIFE = 2500
 SHARES = {60: 0.2, 250: 0.3}
 """By horizon, the weight of the long-run variance."""
 
-REVERSION_DAYS = 60
-_DECAY = 1 - 1 / (0.7 * REVERSION_DAYS)
-"""A fading sum of returns then reverts about as much as their plain sum over REVERSION_DAYS."""
+QUARTER, YEAR = 60, 250
 LEAST_RATIO = 0.2
 
 
@@ -27,17 +25,24 @@ def toward_long_run(variances: np.ndarray, horizons: Sequence[int], panel: Scree
         pull = _reversion(panel.guarded[rows], filters)
         for place, horizon in enumerate(horizons):
             variances[rows, place] += SHARES[horizon] * (horizon * long_run - variances[rows, place])
-            variances[rows, place] /= 1 + pull * (horizon / REVERSION_DAYS) ** 0.85
+            variances[rows, place] /= 1 + pull * (horizon / QUARTER) ** 0.85
 
 
 def _reversion(returns: np.ndarray, filters: Filters) -> np.ndarray:
-    """1 / ratio - 1, where the ratio is the variance of a long return over the sum of its days' variances.
+    """1 / ratio - 1 by a quarter's variance ratio, for a series that clearly reverts, and otherwise 0.
 
-    VIX's ratio is 0.3. A stock's wanders between 0.6 and 1.5 by chance, so a ratio counts only as it falls from 0.6
-    to 0.45, and as it moves from four to six standard errors under 1.
+    VIX's ratio is 0.3 over a quarter and 0.14 over a year. An oil stock's can stay under 0.5 over a quarter for
+    decades, but not under 0.27 over a year. The quarter's must also lie four to six standard errors under 1.
     """
-    moved = filters.ewma("moved", filters.fading_sum("long return", returns, _DECAY) ** 2, HALF_LIFE)
-    summed = filters.ewma("summed", filters.fading_sum("its squares", returns**2, _DECAY**2), HALF_LIFE)
-    ratio = np.divide(moved, summed, out=np.ones(len(returns)), where=summed > 0).clip(LEAST_RATIO, 1)
-    errors = -np.log(ratio) * np.sqrt(np.minimum(filters.ages(len(returns)), 2 * HALF_LIFE) / REVERSION_DAYS)
-    return (1 / ratio - 1) * np.interp(ratio, [0.45, 0.6], [1, 0]) * np.interp(errors, [4, 6], [0, 1])
+    quarter, year = (_variance_ratio(returns, days, filters) for days in (QUARTER, YEAR))
+    quarter = quarter.clip(LEAST_RATIO, 1)
+    errors = -np.log(quarter) * np.sqrt(np.minimum(filters.ages(len(returns)), 2 * HALF_LIFE) / QUARTER)
+    return (1 / quarter - 1) * np.interp(year, [0.2, 0.27], [1, 0]) * np.interp(errors, [4, 6], [0, 1])
+
+
+def _variance_ratio(returns: np.ndarray, days: int, filters: Filters) -> np.ndarray:
+    """The variance of a return over `days`, over the sum of those days' variances."""
+    decay = 1 - 1 / (0.7 * days)  # a fading sum then reverts about as much as a plain one
+    moved = filters.ewma(f"moved {days}", filters.fading_sum(f"return {days}", returns, decay) ** 2, HALF_LIFE)
+    summed = filters.ewma(f"summed {days}", filters.fading_sum(f"its squares {days}", returns**2, decay**2), HALF_LIFE)
+    return np.divide(moved, summed, out=np.ones(len(returns)), where=summed > 0)
