@@ -57,7 +57,7 @@ class Settings(LearningSettings):
     base: str = Field(DEFAULT_BASE, min_length=1)
     """What the methods start from: `default` (the base in the package), `none`, or a folder that `pretrain` wrote."""
     lead: str | None = None
-    """The asset that regimes are read from; by default the first of those with the longest history."""
+    """The asset that regimes and betas are read from; by default the first of those with the longest history."""
     warmup_years: float = Field(0.0, ge=0, le=100)
     """History before the first forecast, counted from the lead asset's first price. Without a base, at least 0.5."""
     start: FirstDay | None = None

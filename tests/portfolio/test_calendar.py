@@ -9,6 +9,7 @@ from regimecl.portfolio.risk.proxies import Proxy
 from tests.markets import closes
 from tests.portfolio.books import PLAIN, normal_returns, prices_of, rows, run_of
 
+pytestmark = pytest.mark.usefixtures("backtests_only_with_start")
 DAYS = pd.date_range("2001-01-01", "2005-12-30")
 
 
@@ -27,7 +28,9 @@ def mixed_markets(config=None):
 @pytest.mark.parametrize("weights", [(0.3, 0.4, 0.3), (0.1, 0.8, 0.1), (0.02, 0.02, 0.96)])
 def test_the_scored_returns_compound_to_the_books(weights):
     run = mixed_markets()
-    history = rcl.portfolio_risk(run, dict(zip(run.assets, weights, strict=True))).history.query("model == 'net'")
+    history = rcl.portfolio_risk(run, dict(zip(run.assets, weights, strict=True)), start="2004").history.query(
+        "model == 'net'"
+    )
     valued = run.prices.pivot(index="date", columns="asset", values="close").ffill().loc[history["date"]]
     assert history["date"].iloc[0] < pd.Timestamp("2004-02") and history["date"].iloc[-1] == DAYS[-1]
     assert history["simple_return"][:-1].to_numpy() == pytest.approx((valued.pct_change()[1:] @ weights).to_numpy())
@@ -35,7 +38,9 @@ def test_the_scored_returns_compound_to_the_books(weights):
 
 
 def test_fridays_var_covers_the_weekend():
-    history = rcl.portfolio_risk(mixed_markets(PLAIN), {"A": 0.5, "COIN": 0.5}).history.query("model == 'net'")
+    history = rcl.portfolio_risk(mixed_markets(PLAIN), {"A": 0.5, "COIN": 0.5}, start="2004").history.query(
+        "model == 'net'"
+    )
     vol = history[60:].groupby(history["date"].dt.day_of_week)["vol"].median()
     assert vol[4] == pytest.approx(0.5 * np.sqrt(0.01**2 + 3 * 0.03**2), rel=0.08)
     assert vol[:4].to_numpy() == pytest.approx(0.5 * np.hypot(0.01, 0.03), rel=0.08)
@@ -46,7 +51,7 @@ def test_fridays_var_covers_the_weekend():
 def test_ten_dollars_of_any_asset_change_nothing(held, added, horizon):
     run, positions = mixed_markets(), [{"asset": asset, "position": 1e6} for asset in held]
     before, after = (
-        rcl.portfolio_risk(run, rows(*book), horizon=horizon, start="2005-12").to_dict()
+        rcl.portfolio_risk(run, rows(*book), horizon=horizon).to_dict()
         for book in (positions, [*positions, {"asset": added, "position": 10}])
     )
     assert after["var_99"] == pytest.approx(before["var_99"], rel=1e-4)
@@ -55,7 +60,7 @@ def test_ten_dollars_of_any_asset_change_nothing(held, added, horizon):
 
 def test_a_book_on_a_saturday_runs_to_its_next_session():
     run = mixed_markets(PLAIN)
-    risk = rcl.portfolio_risk(run, {"A": 0.5, "COIN": 0.5}, until="2005-12-24", start="2005-12")
+    risk = rcl.portfolio_risk(run, {"A": 0.5, "COIN": 0.5}, until="2005-12-24")
     assert risk.figures["vol"] == pytest.approx(0.5 * np.sqrt(0.01**2 + 2 * 0.03**2), rel=0.08)
     assert risk.change["since"] == "2005-12-23" and "is no session of the book" in risk.notices[0]
 
@@ -63,7 +68,7 @@ def test_a_book_on_a_saturday_runs_to_its_next_session():
 def test_ten_days_allow_for_a_market_that_hears_the_news_a_day_late():
     news = normal_returns(3001)["A"].to_numpy()
     run = run_of(prices_of({"A": news[1:], "B": news[:-1]}, market=None), 0.01, PLAIN)
-    one, ten = (rcl.portfolio_risk(run, {"A": 0.5, "B": 0.5}, horizon=days, start="2012-06") for days in (1, 10))
+    one, ten = (rcl.portfolio_risk(run, {"A": 0.5, "B": 0.5}, horizon=days) for days in (1, 10))
     assert ten.figures["vol"] / one.figures["vol"] == pytest.approx(np.sqrt(19), rel=0.06)
 
 
@@ -81,7 +86,7 @@ def test_assets_that_are_cut_short_get_about_their_real_2008():
 
 def test_a_young_holding_has_a_stress_that_is_marked_as_a_proxys():
     wide = closes(("SP500", "BAC", "JPM", "KO"), "2007", "2012")
-    real = rcl.portfolio_risk(run_of(rcl.read_prices(wide), 0.02), {"JPM": 0.5, "KO": 0.5}, start="2012-12")
+    real = rcl.portfolio_risk(run_of(rcl.read_prices(wide), 0.02), {"JPM": 0.5, "KO": 0.5})
     wide.loc[:"2010", "JPM"] = np.nan
     run = run_of(rcl.read_prices(wide), 0.02)
     fitted, named = (

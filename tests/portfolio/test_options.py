@@ -11,6 +11,7 @@ import regimecl as rcl
 from regimecl.errors import DataError, SettingsError
 from tests.portfolio.books import normal_returns, prices_of, rows, run_of
 
+pytestmark = pytest.mark.usefixtures("backtests_only_with_start")
 DAYS = 500
 
 
@@ -52,13 +53,6 @@ def straddle_price(spot, vol, days, strike=100):
 
 def pnl(risk):
     return risk.scenario_pnl().sum(axis=1) * risk.capital
-
-
-@pytest.fixture(scope="module", autouse=True)
-def backtests_only_with_start():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("regimecl.portfolio.risk.assessment.MANY_OPTIONS", -1)
-        yield
 
 
 @pytest.fixture(scope="module")

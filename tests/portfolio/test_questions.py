@@ -9,6 +9,7 @@ import pytest
 import regimecl as rcl
 from tests.portfolio.books import PLAIN, normal_returns, prices_of, rows, run_of, world
 
+pytestmark = pytest.mark.usefixtures("backtests_only_with_start")
 BOOK = [
     {"asset": "A", "position": 2e6, "currency": "EUR", "desk": "Equity"},
     {"asset": "B", "quantity": -20, "multiplier": 100, "type": "future", "desk": "Equity"},
@@ -19,7 +20,7 @@ OPTIONS = {"currency": "USD", "capital": 5e6}
 
 @pytest.fixture(scope="module")
 def risk():
-    return rcl.portfolio_risk(world(), rows(*BOOK), **OPTIONS)
+    return rcl.portfolio_risk(world(), rows(*BOOK), **OPTIONS, start="2002")
 
 
 @pytest.mark.parametrize("horizon", [1, 10])
@@ -71,7 +72,7 @@ def test_a_derived_cross_can_be_shocked_by_its_name(own, reporting):
 
 def test_a_desk_has_the_figures_and_exceptions_of_a_book_of_its_own(risk):
     for desk, positions in (("Equity", BOOK[:2]), ("Rates", BOOK[2:])):
-        alone = rcl.portfolio_risk(world(), rows(*positions).drop(columns="desk"), **OPTIONS)
+        alone = rcl.portfolio_risk(world(), rows(*positions).drop(columns="desk"), **OPTIONS, start="2002")
         year = alone.history.query("model == 'net'").dropna()[-250:]
         counts = {f"exceptions_{level}": (-year["simple_return"] > year[f"var_{level}"]).sum() for level in (99, 975)}
         wanted = alone.figures | counts | {"days": 250, "within_limits": True}
@@ -83,7 +84,7 @@ def test_a_desk_with_too_many_exceptions_is_beyond_basels_limits():
     returns = normal_returns(800)
     returns.loc[560::18, "B"] = -0.05 * 1.1 ** np.arange(14)
     book = rows({"asset": "A", "weight": 0.5, "desk": "Calm"}, {"asset": "B", "weight": 0.5, "desk": "Wild"})
-    risk = rcl.portfolio_risk(run_of(prices_of(returns), 0.01, PLAIN), book)
+    risk = rcl.portfolio_risk(run_of(prices_of(returns), 0.01, PLAIN), book, start="2004")
     assert risk.desks["within_limits"].to_dict() == {"Calm": True, "Wild": False}
     assert risk.exceptions["zone"] == "red"
 

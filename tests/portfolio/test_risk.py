@@ -12,6 +12,8 @@ from regimecl.settings import load_settings
 from tests.markets import closes
 from tests.portfolio.books import PLAIN, QUICK, normal_returns, prices_of, run_of, two_pasts, without_tails
 
+pytestmark = pytest.mark.usefixtures("backtests_only_with_start")
+
 
 def today_only(prices, **weights):
     """A snapshot of the last day."""
@@ -29,7 +31,7 @@ def test_shortfall_counts_the_last_scenario_in_part():
 def test_a_normal_world_gives_the_textbook_figures(weights):
     prices = prices_of(normal_returns(12_000, vol=0.005))
     book = dict(zip("AB", weights, strict=True))
-    risk = rcl.portfolio_risk(run_of(prices, 0.005, PLAIN), book, start=prices["date"].max())
+    risk = rcl.portfolio_risk(run_of(prices, 0.005, PLAIN), book)
     covariance = 0.005**2 * np.array([[1, 0.6], [0.6, 1]])
     vol, tail = np.sqrt(weights @ covariance @ weights), stats.norm.pdf(stats.norm.ppf(0.975)) / 0.025
     wanted = {"vol": vol, "var_99": 2.326 * vol, "var_975": 1.96 * vol, "es_975": tail * vol}
@@ -65,7 +67,7 @@ def test_components_add_up_and_currency_follows_the_positions():
 
 def test_a_perfect_hedge_has_no_risk():
     returns = normal_returns(300)["A"]
-    risk = rcl.portfolio_risk(run_of(prices_of({"A": returns, "B": returns}), 0.01), {"A": 1, "B": -1})
+    risk = rcl.portfolio_risk(run_of(prices_of({"A": returns, "B": returns}), 0.01), {"A": 1, "B": -1}, start="2001")
     assert risk.figures == pytest.approx(dict.fromkeys(risk.figures, 0), abs=1e-12)
     assert json.dumps(risk.to_dict(), allow_nan=False)
 
@@ -113,7 +115,11 @@ def test_dated_weights_earn_from_the_close_of_their_date():
     prices = prices_of(returns)
     days = prices["date"].unique()
     weights = pd.DataFrame({"A": [1.0, 0], "B": [0, -2.0]}, index=days[[200, 300]])
-    history = rcl.portfolio_risk(run_of(prices, 0.01), weights).history.query("model == 'net'").set_index("date")
+    history = (
+        rcl.portfolio_risk(run_of(prices, 0.01), weights, start="2001")
+        .history.query("model == 'net'")
+        .set_index("date")
+    )
     assert history.index[0] == days[200]
     assert history["simple_return"][days[299]] == pytest.approx(returns["A"][299])
     assert history["simple_return"][days[300]] == pytest.approx(-2 * returns["B"][300])
@@ -188,7 +194,7 @@ def test_no_look_ahead(horizon):
     real, other, cut = two_pasts()
     for prices in (real, other):
         prices.loc[:"2007-06", "JPM"] = np.nan  # so that its proxy is refitted on the way
-    weights, options = {"SP500": -0.3, "JPM": 0.6, "KO": 0.7}, {"config": QUICK, "horizon": horizon}
+    weights, options = {"SP500": -0.3, "JPM": 0.6, "KO": 0.7}, {"config": QUICK, "horizon": horizon, "start": "2007"}
     whole, altered = (rcl.portfolio_risk(prices, weights, **options) for prices in (real, other))
     then = rcl.portfolio_risk(real, weights, until=cut, **options)
     before = [
@@ -204,7 +210,7 @@ def test_no_look_ahead(horizon):
 @pytest.mark.slow
 def test_the_equal_weight_stocks_of_the_sample_pass_kupiec():
     stocks = rcl.sample_prices()["asset"].unique()[1:]
-    scores = rcl.portfolio_risk(weights=dict.fromkeys(stocks, 1 / len(stocks))).scores
+    scores = rcl.portfolio_risk(weights=dict.fromkeys(stocks, 1 / len(stocks)), start="1990").scores
     assert scores["model"][1] == OWN_GARCH
     assert scores["days"][0] > 7000
     assert scores["kupiec_99_p"][0] > 0.05

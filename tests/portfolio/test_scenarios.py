@@ -13,6 +13,7 @@ from regimecl.views.book.risk import book_sections
 from tests.markets import closes
 from tests.portfolio.books import normal_returns, prices_of, rows, run_of, world
 
+pytestmark = pytest.mark.usefixtures("backtests_only_with_start")
 HORIZONS = [1, 10, 63]
 
 
@@ -25,7 +26,7 @@ def real():
 
 
 def today(run, weights, horizon, until=None):
-    return rcl.portfolio_risk(run, weights, horizon=horizon, until=until, start=until or run.prices["date"].max())
+    return rcl.portfolio_risk(run, weights, horizon=horizon, until=until)
 
 
 @pytest.mark.parametrize("horizon", HORIZONS)
@@ -123,7 +124,7 @@ def test_a_price_that_long_stood_still_is_held_at_the_risk_of_its_few_moves(move
     returns = normal_returns(400).assign(FUND=[0] * (400 - moves) + [0.002] * moves)
     run = run_of(prices_of(returns), 0.01)
     run.forecasts = run.forecasts.query("asset != 'FUND'")
-    risk = rcl.portfolio_risk(run, {"A": 0.5, "FUND": 0.5})
+    risk = rcl.portfolio_risk(run, {"A": 0.5, "FUND": 0.5}, start="2001")
     assert risk.covariance().loc["FUND", "FUND"] ** 0.5 == pytest.approx(0.002, rel=0.15)
     assert risk.history["vol"][:100].to_numpy() == pytest.approx(0.005, rel=1e-4)
     assert len(rcl.backtest_strategy(run, {"A": 0.5, "FUND": 0.5}).returns) > 250

@@ -6,6 +6,7 @@ import pytest
 import regimecl as rcl
 from tests.portfolio.books import PLAIN, rows, without_tails, world
 
+pytestmark = pytest.mark.usefixtures("backtests_only_with_start")
 RUN = without_tails(world(config=PLAIN))
 CLOSES = RUN.prices.pivot(index="date", columns="asset", values="close")
 VOL = RUN.forecasts.query("horizon == 1").groupby("asset")["vol"].last()
@@ -97,7 +98,9 @@ def test_ten_days_are_ten_real_days_without_their_drift():
 
 
 def test_the_backtest_of_a_yen_position_converts_it_too():
-    risk = rcl.portfolio_risk(RUN, rows({"asset": "A", "weight": 1, "currency": "JPY"}), currency="USD")
+    risk = rcl.portfolio_risk(
+        RUN, rows({"asset": "A", "weight": 1, "currency": "JPY"}), currency="USD", start="2003-04"
+    )
     gains, day_before = np.expm1(MOVES["A"] - MOVES["USDJPY"]), risk.history.query("model == 'net'").iloc[-2]
     then = rescaled(MOVES[:-1])
     assert day_before["var_99"] == pytest.approx(-np.sort(np.expm1(then["A"] - then["USDJPY"]))[5], rel=1e-4)

@@ -95,7 +95,7 @@ class LeadBeta:
 
         A past day as it would be at some close is then, but for its scale, its e plus that close's figure times its m.
         """
-        now = self._steady + self._beta * np.nan_to_num(lead.scale / own.scale)
+        now = (self._steady + self._beta * np.nan_to_num(lead.scale / own.scale)).clip(-2, 2)
         # An e keeps the error of the r that was known at its start, as tomorrow's will, once that r is not wild.
         settled = np.cumsum(np.isfinite(own.values + lead.values), -1) > _SETTLING_DAYS + horizon
         then = np.where(settled, earlier(now, horizon), now)

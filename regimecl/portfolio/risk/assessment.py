@@ -67,7 +67,7 @@ def portfolio_risk(
         model: The model that forecasts each asset's volatility; by default the champion.
         start: The day on which the history and its tests begin. It does not change today's figures.
         until: The last day that is read.
-        lead: The asset that regimes are read from.
+        lead: The asset that regimes and betas are read from. Name the index that hedges the book.
         seed: The seed of the net.
         config: A settings file, or a mapping of the same shape.
         progress: Called with a stage's name and the fraction of it that is done.

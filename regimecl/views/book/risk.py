@@ -20,7 +20,7 @@ _METHOD = [
     "volatility that had been forecast for it, and then given the volatility and both tails that are forecast today.",
     "A horizon of several days uses that many real days in a row and the model's own forecast of them. Nothing is "
     "scaled by the square root of time.",
-    "Recent periods are taken more often, which gives today's correlation. The positions are only revalued.",
+    "Today's correlation comes from taking recent periods more often, and from each asset's beta to the lead asset.",
     "Periods run from one of the book's sessions to the next, so a weekend's P&L falls in Monday's.",
     "The backtest holds the stated weights, and uses only what was known on each day. Its P&L is hypothetical.",
     "Stresses revalue today's positions on past days as they were, without any rescaling.",
