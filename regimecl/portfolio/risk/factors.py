@@ -203,8 +203,10 @@ class Factor:
         return self._factors.published(horizon)[0, self.latest_rows] * np.sqrt(sessions / horizon)
 
     def _scale(self, moves: np.ndarray, horizon: int) -> np.ndarray:
-        forecast = self._forecast(horizon)
-        return np.where(np.isnan(forecast), _plain_scale(moves, horizon), forecast)
+        scale = self._forecast(horizon).copy()
+        lacking = np.flatnonzero(np.isnan(scale))
+        scale[lacking] = _plain_scale(moves[: lacking.max(initial=0) + 1], horizon)[lacking]
+        return scale
 
     def _fit(self, end: int) -> Filled:
         """On the named proxy, or else on every older asset that still traded. A tie goes by the order of the prices."""

@@ -94,7 +94,7 @@ class Simulator:
         shocks = self._loadings[:, [day]] * np.nan_to_num(self._lead.values[days]).astype(precision)
         shocks += self._residuals.take(days, axis=1)
         shocks -= shocks @ weights
-        shocks /= np.sqrt(shocks * shocks @ weights + 1e-24)
+        shocks *= (shocks * shocks @ weights + 1e-24) ** -0.5
         vol, *shapes = factors.published(horizon)[:-1, self._rows[:, day]]
         return Scenarios(
             days,

@@ -22,7 +22,6 @@ VolMoves = Callable[[str], ArrayLike]
 
 _CELLS_AT_ONCE = 2**15
 """So many options' prices stay in the processor's cache."""
-_LARGEST_MOVE = 50
 
 
 class Layout:
@@ -126,7 +125,8 @@ class Exposures:
     def linear_gains(self, moves: np.ndarray) -> np.ndarray:
         """Those of all but the options' own prices. A future has no currency risk but on its gain."""
         layout = self.layout
-        simple = np.exp(moves.clip(max=_LARGEST_MOVE))  # several times faster than expm1
+        with np.errstate(over="ignore"):  # a level's change is put back
+            simple = np.exp(moves)  # several times faster than expm1
         simple -= 1
         simple[layout.is_level] = moves[layout.is_level]
         gains = layout.own @ simple
