@@ -1,6 +1,6 @@
 """One visit to the dashboard: the choice of folder, the menu, and the chosen page."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from importlib.resources import files
 from itertools import count
@@ -14,6 +14,7 @@ from regimecl.dashboard.drawing import HTML, Slot, problem
 from regimecl.dashboard.pages import PAGES, draw_page, titles_of
 from regimecl.dashboard.results import state_of
 from regimecl.dashboard.upload import OPENING, upload
+from regimecl.dashboard.upload import TITLE as UPLOAD
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import RegimeclError
 from regimecl.version import __version__
@@ -32,8 +33,8 @@ def show(workspace: Workspace) -> None:
     st.html(HTML.style((files("regimecl.dashboard") / "style.css").read_text(encoding="utf-8")))
     name = _chosen_folder(list(workspace.folders()))
     drawn = _state(workspace, name)
-    views = _views(workspace, name) | {"New backtest": partial(upload, workspace)}
-    pages = [st.Page(partial(_guarded, view), title=title, url_path=file_name(title)) for title, view in views.items()]
+    titles = [*_titles(workspace, name), UPLOAD]
+    pages = [st.Page(partial(_page, workspace, name, title), title=title, url_path=file_name(title)) for title in titles]
     page = st.navigation(pages, position="top")
     if st.session_state.pop(OPENING, False):
         st.switch_page(pages[0])
@@ -65,26 +66,24 @@ def _label(name: str) -> str:
     return name if len(name) <= _LONGEST_PATH else f"{Path(name).name}, in {Path(name).parent}"
 
 
-def _views(workspace: Workspace, name: str | None) -> dict[str, Callable[[], None]]:
-    if name is None:
-        return {"Start": _nothing_yet}
+def _titles(workspace: Workspace, name: str | None) -> list[str]:
     try:
-        results = workspace.open(name)
-        return {title: partial(draw_page, results, title) for title in titles_of(results)}
-    except RegimeclError as error:  # whichever page was open, or was bookmarked, says so
-        return dict.fromkeys(PAGES, partial(_unreadable, error))
+        return titles_of(workspace.open(name)) if name else ["Start"]
+    except RegimeclError:  # whichever page was open, or was bookmarked, says so
+        return list(PAGES)
 
 
-def _guarded(view: Callable[[], None]) -> None:
+def _page(workspace: Workspace, name: str | None, title: str) -> None:
     try:
-        view()
+        if title == UPLOAD:
+            upload(workspace)
+        elif name:
+            draw_page(workspace.open(name), title)
+        else:
+            _nothing_yet()
     except RegimeclError as error:
-        _unreadable(error)
-
-
-def _unreadable(error: RegimeclError) -> None:
-    Slot().draw(ReportSection("Nothing to show", "Mend the folder or choose another, then reload."))
-    problem("This folder cannot be read.", error)
+        Slot().draw(ReportSection("Nothing to show", "Mend the folder or choose another, then reload."))
+        problem("This folder cannot be read.", error)
 
 
 def _nothing_yet() -> None:

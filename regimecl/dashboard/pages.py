@@ -47,7 +47,7 @@ def days_like_today(results: Results, _: Choices) -> Sections:
 def regimes(results: Results, choose: Choices) -> Sections:
     run, names = results.run, {"all": "All", **regime_names(results.run)[::-1]}
     if learns := run.methods and not results.store:
-        yield replace(results.section(learning_section, "Forgetting", ()), title="Regimes")
+        yield results.section(learning_section, "Regimes", ())
     asset, regime = choose.asset(), choose.one("Regime", list(names), text=names.get, width=320)
     models = choose.models("Models", run.models, "The champion")
     history = results.section(history_section, asset, models, None if regime == "all" else regime)
@@ -65,9 +65,9 @@ def regimes(results: Results, choose: Choices) -> Sections:
 def forgetting(results: Results, choose: Choices) -> Sections:
     methods = results.run.methods
     chosen = choose.models("Methods", methods, "Protected and unprotected") if len(methods) > 1 else ()
-    yield results.section(learning_section, "Forgetting", chosen)
     if results.store:
         yield results.kept(serving_section, results.store)
+    yield results.section(learning_section, "Named crises" if results.store else "Forgetting", chosen)
     absolute = choose.one("The matrix shows", ["Change since learnt", "Loss"], width=210) == "Loss"
     yield results.section(forgetting_section, chosen, absolute)
 

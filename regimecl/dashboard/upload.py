@@ -44,6 +44,11 @@ def upload(workspace: Workspace) -> None:
             state = "is running" if job.is_alive() else "has stopped" if job.report["error"] else "is ready"
             answer = f"The backtest {backtests.out} {state}."
     slot.draw(ReportSection(TITLE, answer))
+    try:
+        if files:
+            _use(files, workspace)
+    except RegimeclError as error:
+        problem("That cannot be done.", reworded(error))
     if job and job.is_alive():
         _progress(job, shown=True)
     elif job and job.report["error"]:
@@ -51,11 +56,6 @@ def upload(workspace: Workspace) -> None:
     elif job and st.button("Open the run", type="primary"):
         chosen()["folder"], st.session_state[OPENING] = [str(backtests.out)], True
         st.rerun()
-    try:
-        if files:
-            _use(files, workspace)
-    except RegimeclError as error:
-        problem("That cannot be done.", reworded(error))
 
 
 def _use(files: list[Any], workspace: Workspace) -> None:

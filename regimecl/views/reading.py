@@ -34,7 +34,7 @@ def origins(reading: Reading) -> Notes:
 
 
 def assets_table(prices: pd.DataFrame) -> Table:
-    frame = overview(prices).assign(a_year=sessions_per_year(prices)).reset_index()
+    frame = overview(prices).assign(days_a_year=sessions_per_year(prices)).reset_index()
     return Table("Assets", frame, "With the last close of each.", floats=",.6g", half=True)
 
 

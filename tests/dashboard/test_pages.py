@@ -213,7 +213,7 @@ def test_a_challenger_that_lacks_a_loss_is_not_compared_on_it(tmp_path):
 def test_a_store_shows_whether_the_version_that_serves_still_knows_2008(store_folder):
     status, app = Store(store_folder).status(), visit(store_folder, "Forgetting")
     loss = status["crisis_losses"]["gfc-2008"]
-    assert f"version {status['version']}, which serves" in answers(app)[1]
+    assert f"version {status['version']}, which serves" in answers(app)[0]
     assert table(app, "Every pinned crisis").loc["gfc-2008"].tolist() == [
         f"{loss['now'] / loss['at_pinning'] - 1:+z.1%}",
         f"{loss['now']:.3f}",
@@ -227,7 +227,7 @@ def test_a_store_shows_whether_the_version_that_serves_still_knows_2008(store_fo
 def test_a_store_of_release_1_shows_its_breaches_and_does_not_pass_for_one_that_forgets_nothing(tmp_path):
     folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "1.0.0" / "wider" / "store", tmp_path / "store")
     apps = {title: visit(folder, title) for title in ("Today", "Forgetting")}
-    assert "has not been scored on any crisis" in answers(apps["Forgetting"])[1]
+    assert "has not been scored on any crisis" in answers(apps["Forgetting"])[0]
     assert "Assets in breach since" in text(apps["Today"])
 
 

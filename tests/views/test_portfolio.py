@@ -33,9 +33,9 @@ def test_risk_shows_its_figures_breaches_and_parts(run):
     headlines = next(block.items for block in section.blocks if isinstance(block, Headlines) and block.items)
     assert f"{risk.figures['var_99']:.2%}" in section.answer
     assert headlines[1].value == f"{1e6 * risk.figures['es_975']:,.0f}"
-    bars = traces(section, "Where the ES comes from")["ES"]
-    assert list(bars.x) == ["&lt;b&gt;A&lt;/b&gt;", "B"]
-    assert bars.y.sum() == pytest.approx(risk.figures["es_975"], rel=1e-5)
+    bars = traces(section, "Where the ES comes from")[""]
+    assert list(bars.y) == ["&lt;b&gt;A&lt;/b&gt;", "B"]
+    assert bars.x.sum() == pytest.approx(risk.figures["es_975"], rel=1e-5)
     own = risk.history[risk.history["model"] == "net"]
     breaches = traces(section, "Backtest: losses against the 99% VaR")["breach"]
     assert len(breaches.x) == (own["simple_return"] < -own["var_99"]).sum() > 0

@@ -5,7 +5,7 @@ import pandas as pd
 from regimecl.data.sessions import yearly_sessions
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.views.added.pages import Tables
-from regimecl.views.blocks import Notes, ReportSection, Table, notices
+from regimecl.views.blocks import Block, Notes, ReportSection, Table, notices
 from regimecl.views.book.risk import book_sections
 from regimecl.views.charts.chart import Chart
 from regimecl.views.charts.theme import GREY, SERIES, Style, faded
@@ -33,24 +33,17 @@ def _strategies(tables: Tables) -> ReportSection:
     exposure = _lines(
         Chart("Exposure", "", "Gross exposure, of capital", ".0%"), _wide(tables["strategy_daily"], "exposure")
     )
-    return _section("Do the forecasts help to size a position?", tables, "strategy", [vol, exposure], [])
+    return _section("Do the forecasts help to size a position?", tables, "strategy", vol, exposure)
 
 
 def _allocation(tables: Tables) -> ReportSection:
-    gate = tables["allocation_updates"].groupby(["strategy", "gate"], sort=False).size().reset_index(name="updates")
-    memory, weights = tables["allocation_memory"], tables["allocation_weights"]
-    kinds = memory["crisis"].map(lambda name: "peak" if name.startswith("peak-") else "crisis" if name else "ordinary")
-    held = memory.assign(kind=kinds).groupby(["asset_class", "kind"])["date"].nunique().reset_index(name="days")
+    weights = tables["allocation_weights"]
     latest = where(weights, date=weights["date"].max()).sort_values("weight", ascending=False)
-    own = [
-        Table(f"Weights of {latest['date'].max():%Y-%m-%d}", latest[["asset", "weight"]]),
-        Table("What the gate did", gate, "None is an update with no crisis to guard.", half=True, folded=True),
-        Table("What the learner remembers", held, half=True, folded=True),
-    ]
-    return _section("Does remembering crises help to allocate?", tables, "allocation", [_areas(weights)], own)
+    held = Table(f"Weights of {latest['date'].max():%Y-%m-%d}", latest[["asset", "weight"]])
+    return _section("Does remembering crises help to allocate?", tables, "allocation", _areas(weights), held)
 
 
-def _section(title: str, tables: Tables, name: str, charts: list[Chart], own: list[Table]) -> ReportSection:
+def _section(title: str, tables: Tables, name: str, *own: Block) -> ReportSection:
     about, returns = tables[name].iloc[0], _wide(tables[f"{name}_daily"], "return")
     answer, *findings = about["verdict"].replace(". It ", ".\nIt ", 1).splitlines()
     wealth = (1 + returns).cumprod()
@@ -63,15 +56,14 @@ def _section(title: str, tables: Tables, name: str, charts: list[Chart], own: li
         notices(about["notices"].splitlines()),
         growth.set_layout(yaxis_type="log"),
         _lines(Chart("Drawdown", "The lowest of each week.", "Below the last high", ".1%"), deepest),
-        *charts,
+        *own,
         Table(f"From {returns.index[0]:%Y-%m-%d} to {returns.index[-1]:%Y-%m-%d}", _brief(summary), _NET),
         Table("By the state known before each day", _brief(tables[f"{name}_by_state"], "state"), _NET),
         _periods("In the named crises", tables[f"{name}_by_crisis"], year, "crisis"),
         _periods("By regime", tables[f"{name}_by_regime"], year, "start", "state"),
         Table("Every figure, over all days", summary, folded=True),
-        *own,
     )
-    return ReportSection(title, answer, blocks, explained("ES", "the gate"))
+    return ReportSection(title, answer, blocks, explained("ES"))
 
 
 def _brief(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:

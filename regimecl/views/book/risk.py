@@ -6,7 +6,7 @@ from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.portfolio.risk.limits import WHOLE
 from regimecl.views.blocks import Block, Headline, Headlines, Notes, ReportSection, Subject, Table, notices
 from regimecl.views.book import tables
-from regimecl.views.charts.chart import Chart, sum_of_parts
+from regimecl.views.charts.chart import Chart, ranking, sum_of_parts
 from regimecl.views.charts.theme import BLUE, GREEN, GREY, RED, YELLOW, faded, style_of
 from regimecl.views.glossary import explained
 from regimecl.views.selection import where
@@ -139,8 +139,8 @@ def _evidence(book: BookFigures) -> ReportSection:
         Table("Method", pd.DataFrame({"How the figures are made": _METHOD})),
         Table("Caveats", pd.DataFrame({"What they leave out": _LEFT_OUT})),
     )
-    proxied = book.data["proxy"].ne("").sum() or "none"
-    answer = f"They rest on the prices of {len(book.data):,} risk factors, with a proxy for the past of {proxied}."
+    proxied = book.data["proxy"].ne("").sum()
+    answer = f"They rest on the prices of {len(book.data):,} risk factors, of which {proxied or 'none'} needed a proxy."
     return ReportSection("What do the portfolio's figures rest on?", answer, blocks)
 
 
@@ -153,7 +153,7 @@ def _record(book: BookFigures) -> tuple[Block, ...]:
     rows = where(every, basis="as published").set_index("realised_on")
     note = "Each day's P&L on the positions that its VaR was published for. An orange bar is a breach."
     chart = Chart("The published record: P&L against VaR", note, *tables.unit(book), name="record", least_places=3)
-    chart.bars(rows["pnl"], "P&L", (-rows["pnl"] > rows["var_99"]).map({True: RED, False: GREY}))
+    chart.bars(rows["pnl"], "P&L", (-rows["pnl"] > rows["var_99"]).map({True: RED, False: GREY}), width=min(0.8, len(rows) / 20))
     chart.line(-rows["var_99"], "99% VaR, as published", BLUE, 2)
     breaches = breach_table(book, every[every["realised_on"] >= rows.index.min()], "Breaches since the record began")
     return chart.set_layout(xaxis_type="category", xaxis_nticks=6), breaches, tables.record(book)
@@ -166,11 +166,10 @@ def _change(table: Table) -> Chart:
 
 
 def _contributions(table: Table) -> Chart:
-    chart = Chart(
-        table.title, table.note, "Part of the 97.5% ES", ".2%", name="components", half=True, subject=table.subject
-    )
-    chart.bars(table.frame.set_index("asset")["es_975"], "ES", BLUE, showlegend=False)
-    return chart.set_layout(margin_t=8)
+    parts, label = table.frame.set_index("asset")["es_975"], "Part of the 97.5% ES"
+    chart = Chart(table.title, table.note, x=label, x_format=".2%", name="components", half=True, subject=table.subject)
+    chart.height = max(chart.height, 20 * len(parts))
+    return ranking(chart, parts, "", BLUE).set_layout(margin_t=8)
 
 
 def _backtest(book: BookFigures, span: str) -> Chart:

@@ -138,7 +138,7 @@ class Chart(Captioned):
         """
         rows = -(-len(titles) // columns)
         self.height *= rows
-        self.least_width = 100 + 230 * columns
+        self.least_width = 100 + 230 * columns if columns > 1 else 0
         self.set_layout(grid={"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.08, "ygap": 0.26})
         for place, title in enumerate(titles):
             number, leftmost = place + 1 if place else "", place % columns == 0
@@ -176,8 +176,8 @@ class Chart(Captioned):
             self.layout[f"{along}axis_type"] = "category"
         trace = {"type": kind, along: _coordinates(places), up: _numbers(values), "showlegend": bool(name)}
         self.traces.append({"name": plain(name), **trace, **look})
-        if len(self.traces) > 6:  # or a long legend would fall into one column and crowd out its lines
-            self.least_width = max(self.least_width, 560)
+        if (named := sum(trace.get("showlegend", 0) for trace in self.traces)) > 6:  # a long legend needs room
+            self.least_width, self.layout["margin_t"] = max(self.least_width, 760), 46 + 20 * (named // 5)
 
 
 def ranking(chart: Chart, values: pd.Series, name: str, colour: str | Sequence[str]) -> Chart:

@@ -87,6 +87,7 @@ def _matrices(run: Run, methods: Sequence[str], absolute: bool) -> Chart:
     for axes, matrix in zip(panels, shown, strict=True):
         hover = "Weights after %{y}<br>on %{x}<br>%{z:" + spec + "}"
         chart.heatmap(matrix.rename(index=names, columns=names), hover, **axes)
+    chart.places = set(shown[0].index)  # with fewer than three rows it is a slab
     return chart
 
 

@@ -51,7 +51,7 @@ def memory_section(run: Run, method: str | None = None, asset: str | None = None
         details = f"{counted(yours, 'asset-day')} of yours", f"{counted(bases, 'row')} of the base's"
         tiles.append(Headline(role.replace("-", " ").capitalize(), f"{yours + bases:,}", *details, colour=colour))
     share = updates["projected"].sum() / max(steps, 1)
-    tiles.append(Headline("Projected", f"{share:.0%}", f"of {steps:,} training steps"))
+    tiles.append(Headline("Projected", f"{share:.0%}", f"of {steps:,} training steps were steered by the memory"))
 
     crises = where(run.crises, name=episode_of(run.crises["name"], run.crises)).set_index("name").sort_values("start")
     crises = crises[["start", "end", "pinned"]].join(own.reindex(crises.index, fill_value=0))
@@ -100,7 +100,8 @@ def _on_prices(run: Run, held: pd.DataFrame, asset: str) -> Chart:
 
 
 def _by_period(run: Run, held: pd.DataFrame) -> Chart:
-    period, unit = ("Q", "quarter") if held["date"].dt.year.nunique() > 8 else ("M", "month")
+    years = held["date"].dt.year.nunique()
+    period, unit, ticks = ("Q", "quarter", "M60") if years > 8 else ("M", "month", f"M{2 * years}")
     note, subject = "An asset-day is one asset's example of one day.", scope_of(run.assets)
     chart = Chart(
         "How many days are held", note, f"Asset-days a {unit}", name="memory", least_places=3, subject=subject
@@ -108,7 +109,7 @@ def _by_period(run: Run, held: pd.DataFrame) -> Chart:
     for role, dates in held.groupby("role")["date"]:
         chart.bars(dates.dt.to_period(period).dt.start_time.value_counts().sort_index(), role, _ROLES[role][0])
     name_crises(chart, run)
-    return chart.set_layout(barmode="stack", bargap=0.1)
+    return chart.set_layout(barmode="stack", bargap=0.1, xaxis_dtick=ticks)
 
 
 def _gate(gated: pd.DataFrame, tolerance: float) -> Chart:

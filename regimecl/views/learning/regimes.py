@@ -125,8 +125,8 @@ def _error_map(title: str, errors: pd.DataFrame, names: pd.Series, spec: str) ->
     ]
     step = len(regimes) // 45 + 1
     chart.axis("xaxis", tickvals=list(gaps)[::step], ticktext=ticks[::step], tickangle=-90, showgrid=False)
-    chart.axis("yaxis", type="category", autorange="reversed", showgrid=False)
-    return chart.set_layout(margin_t=10, margin_b=100, margin_l=16 + 7 * max(map(len, gaps.index)))
+    chart.axis("yaxis", type="category", autorange="reversed", showgrid=False, tickfont_size=11)
+    return chart.set_layout(margin_t=10, margin_b=100, margin_l=16 + 6 * max(map(len, gaps.index)))
 
 
 def _by_state(title: str, errors: pd.DataFrame, crises: pd.DataFrame, spec: str) -> Table:

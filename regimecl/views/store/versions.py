@@ -50,4 +50,4 @@ def serving_section(store: Store) -> ReportSection:
             f"Since pinning, the loss of {serving} has changed by at worst {known['change'].iloc[0]:+z.1%} over "
             f"{counted(len(known), 'crisis', 'crises')}, on {known['crisis'].iloc[0]}."
         )
-    return ReportSection("Pinned crises", answer, [table], explained("pinned", "the gate"))
+    return ReportSection("Forgetting", answer, [table], explained("pinned", "the gate"))

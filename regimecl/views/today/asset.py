@@ -134,9 +134,9 @@ def _history(last: LastDay, own: pd.DataFrame, main: str, model: str, asset: str
     chart.line(own["es_975"], "97.5% ES", VIOLET, 1)
     if (reference := last.run.reference) and reference != model:
         rival = last.outcomes(model=reference, asset=asset, horizon=horizon).set_index("date")
-        chart.line(rival[main], f"{reference} {FIGURES[main]}", style_of(reference), 0.8)
+        chart.line(rival[main], f"{reference} {FIGURES[main]}", style_of(reference), 0.8, visible="legendonly")
     if main + UP in own:
-        chart.line(own[main + UP], HEADINGS[main + UP], GREY, 1)
+        chart.line(own[main + UP], HEADINGS[main + UP], GREY, 1, visible="legendonly")
     chart.line(own[main], FIGURES[main], style_of(model).colour)
     mark_in_sample(chart, last.run)
     return chart.set_layout(yaxis_rangemode="tozero")

@@ -96,7 +96,7 @@ def _ranking(last: LastDay, risk: pd.DataFrame, horizon: int, column: str) -> Ch
         x=f"{horizon}-day {FIGURES[column]}",
         x_format=".2%",
         name="var-by-asset",
-        height=400 if len(top) < 15 else 480,
+        height=440,
         half=True,
         subject=Subject(model=champion, horizon=horizon),
     )

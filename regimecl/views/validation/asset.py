@@ -104,14 +104,14 @@ def returns_chart(
         f"{horizon}-day {unit.move}",
         unit.figure,
         name="var",
-        height=400,
+        height=440,
         half=last_year,
     )
     if last_year:
         chart.dots(moves, move, faded(GREY, 0.75), 4)
     else:
         chart.line(moves, move, faded(GREY, 0.6), 0.7)
-    chart.line(-own[column], f"{model} {FIGURES[column]}", colour, 2 if last_year else 1.2)
+    chart.line(-own[column], FIGURES[column], colour, 2 if last_year else 1.2)
     breached = moves < -own[column]
     if column + UP in own and (last_year or unit is OF_LEVELS):
         chart.line(own[column + UP], "of a rise", colour, 1)

@@ -77,7 +77,7 @@ def _typical_asset(run: Run) -> Table:
         f"Against {run.reference}, on {summary['assets_compared'].max():,.0f} assets. A win above is marked only if it "
         "holds on most of them, and without the best one."
     )
-    return by_model(run, "The median asset, and the assets won", summary, note, headings)
+    return by_model(run, "The median asset, and the assets won", summary, note, headings, folded=True)
 
 
 def _cumulative(run: Run, loss: str, against: str) -> Chart:
