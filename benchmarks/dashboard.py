@@ -19,7 +19,7 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
-from night import EVE, FIRST_CALL, ORDINARY_DAY, retrain, write_prices
+from night import FIRST_CALL, ORDINARY_DAY, retrain, write_prices
 
 from regimecl.evaluation.backtesting.run import load_run
 from regimecl.evaluation.backtesting.run_folder import DEMO_FOLDER
@@ -48,7 +48,6 @@ def make_store(folder: Path) -> None:
     write_positions(folder / "positions.csv", [f"A{number}" for number in range(ASSETS)])
     (folder / "settings.toml").write_text(f"[portfolio]\nweights = '{folder / 'positions.csv'}'\n", encoding="utf-8")
     retrain(folder / "store", folder / f"{FIRST_CALL}.parquet", "--config", folder / "settings.toml")
-    retrain(folder / "store", folder / f"{EVE}.csv")
 
 
 def write_positions(path: Path, assets: list[str]) -> None:
