@@ -34,7 +34,9 @@ def show(workspace: Workspace) -> None:
     name = _chosen_folder(list(workspace.folders()))
     drawn = _state(workspace, name)
     titles = [*_titles(workspace, name), UPLOAD]
-    pages = [st.Page(partial(_page, workspace, name, title), title=title, url_path=file_name(title)) for title in titles]
+    pages = [
+        st.Page(partial(_page, workspace, name, title), title=title, url_path=file_name(title)) for title in titles
+    ]
     page = st.navigation(pages, position="top")
     if st.session_state.pop(OPENING, False):
         st.switch_page(pages[0])

@@ -40,7 +40,9 @@ def ledger_run(live: Store) -> Run:
         rows = live.ledger(**equal_to)[columns] if equal_to else stored_rows(Snapshot(live.path).db, columns)
         priced = prices(asset=equal_to["asset"]) if equal_to else prices()
         rows = with_levels(rows[rows["night"] <= night], levels_in(priced))
-        return rows[Panel.of(priced).rows_of(rows) >= 0].reset_index(drop=True)  # a revision can remove a forecast's day
+        return rows[Panel.of(priced).rows_of(rows) >= 0].reset_index(
+            drop=True
+        )  # a revision can remove a forecast's day
 
     return Run(
         settings=settings,

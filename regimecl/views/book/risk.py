@@ -153,7 +153,12 @@ def _record(book: BookFigures) -> tuple[Block, ...]:
     rows = where(every, basis="as published").set_index("realised_on")
     note = "Each day's P&L on the positions that its VaR was published for. An orange bar is a breach."
     chart = Chart("The published record: P&L against VaR", note, *tables.unit(book), name="record", least_places=3)
-    chart.bars(rows["pnl"], "P&L", (-rows["pnl"] > rows["var_99"]).map({True: RED, False: GREY}), width=min(0.8, len(rows) / 20))
+    chart.bars(
+        rows["pnl"],
+        "P&L",
+        (-rows["pnl"] > rows["var_99"]).map({True: RED, False: GREY}),
+        width=min(0.8, len(rows) / 20),
+    )
     chart.line(-rows["var_99"], "99% VaR, as published", BLUE, 2)
     breaches = breach_table(book, every[every["realised_on"] >= rows.index.min()], "Breaches since the record began")
     return chart.set_layout(xaxis_type="category", xaxis_nticks=6), breaches, tables.record(book)
