@@ -52,7 +52,8 @@ def draw_sections(sections: Iterator[ReportSection], level: int = 1) -> None:
 
 def draw_blocks(section: ReportSection) -> None:
     for number, row in enumerate(section.rows()):
-        for side, place in enumerate(st.columns(2, gap="medium") if len(row) > 1 else [st]):
+        places: Any = st.columns(2, gap="medium") if len(row) > 1 else [st]
+        for side, place in enumerate(places):
             block, key = row[side], f"{crc32(section.title.encode())}-{number}-{side}"
             if isinstance(block, Chart):
                 _chart(place, block, key)

@@ -42,7 +42,7 @@ class Workspace:
         with self._lock:
             results = self.opened.pop(name, None)
             if results is None or results.stamp != stamp_of(folder):
-                results = Results(folder, folder.parent == self.backtests.folder, results and results.verdict)
+                results = Results(folder, folder.parent == self.backtests.folder, results.verdict if results else None)
             self.opened = dict([*self.opened.items(), (name, results)][-_MOST_OPEN:])
         return results
 

@@ -25,7 +25,7 @@ class Subject(NamedTuple):
     horizon: int | None = None
 
     def __str__(self) -> str:
-        return ", ".join(filter(None, (self.asset, self.model, self.horizon and counted(self.horizon, "day"))))
+        return ", ".join(filter(None, (self.asset, self.model, counted(self.horizon, "day") if self.horizon else "")))
 
 
 def scope_of(assets: Sequence[str]) -> Subject:

@@ -98,7 +98,7 @@ def test_pnl_is_a_return_on_the_portfolios_capital_unless_it_has_its_own(cli):
 
 def test_beside_saved_prices_only_the_flags_of_a_weights_file_are_taken(cli):
     Path("book.csv").write_text("date;asset;weight\n01/02/2008;KO;1,000\n")
-    assert cli("backtest", "bad.csv", "--out", "run", "--repair", "drop", "--config", "small.toml").code == 0
+    rcl.backtest(PRICES[["KO"]], "base", challengers=[], config=QUICK).save("run")
     call = "portfolio", "risk", "--run", "run", "--weights", "book.csv"
     assert "--date-order" in cli(*call, "--decimal", ",").err
     assert cli(*call, "--decimal", ",", "--date-order", "dmy").code == 0

@@ -45,7 +45,7 @@ def test_the_first_page_does_not_read_the_whole_ledger(desk_folder, monkeypatch)
     ledger = Store.ledger
     monkeypatch.setattr(Store, "ledger", lambda store, asset, **others: ledger(store, asset=asset, **others))
     monkeypatch.setattr(Store, "prices", None)
-    assert "breached their VaR" in answers(visit(desk_folder))[0]
+    assert "breached their VaR" in answers(visit(Workspace([desk_folder])))[0]
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """The dashboard under Streamlit's AppTest."""
 
 import base64
+import functools
 import html
 import json
 import re
@@ -26,9 +27,15 @@ def _script(workspace, title):
         draw_page(workspace.open(next(iter(workspace.folders()))), title)
 
 
+@functools.cache
+def _workspace_of(folder):
+    """Visits share what was read and built, as they do on a server."""
+    return Workspace([folder], folder.parent / "uploads")
+
+
 def visit(where, title=None, query=None):
     """One page of a folder or a workspace; with no title, the whole app on its first page."""
-    workspace = where if isinstance(where, Workspace) else Workspace([where], where.parent / "uploads")
+    workspace = where if isinstance(where, Workspace) else _workspace_of(where)
     app = AppTest.from_function(_script, args=(workspace, title), default_timeout=300)
     app.query_params.update(query or {})
     return rerun(app)

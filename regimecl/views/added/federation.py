@@ -1,9 +1,11 @@
 """A simulated federation: who gains, how many rounds it takes, and what is sent."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from regimecl.views.added.pages import Tables
-from regimecl.views.blocks import Notes, ReportSection, Table
+from regimecl.views.blocks import Block, Notes, ReportSection, Table
 from regimecl.views.charts.chart import Chart
 from regimecl.views.charts.theme import style_of
 from regimecl.views.glossary import explained
@@ -61,7 +63,7 @@ def _errors(desks: pd.DataFrame) -> ReportSection:
             chart.bars(change, model, style_of(model).colour)
         charts.append(chart)
     note = "Walk-forward, as a mean over the desk's assets. Only pooled trains on every desk's rows in one place."
-    blocks = (
+    blocks: Sequence[Block] = (
         Notes(findings[1:]),
         *charts,
         Table(f"{loss} over that of the desk alone", ratios, note),

@@ -29,7 +29,7 @@ _TOO_SOON = "No crisis has been learnt yet, so there is none to forget."
 
 def learning_section(run: Run, title: str, methods: Sequence[str] = ()) -> ReportSection:
     """By default the crises are drawn for a protected and an unprotected method of each group."""
-    added, kept, tiles, lines = [], [], [], []
+    added, kept, tiles, lines = list[str](), [], [], []
     if len(run.methods) + len(run.ablations) > 1:  # a store has nothing to compare, and is spared its tests
         gains = where(run.gains(), horizon=run.headline_horizon)
         added += gain_findings(gains, run.headline_horizon)

@@ -141,7 +141,7 @@ def _by_state(title: str, errors: pd.DataFrame, crises: pd.DataFrame, spec: str)
 
 
 def _every_period(run: Run, kind: str, errors: pd.DataFrame) -> Table:
-    headings = {}
+    headings: dict[str, str] = {}
     for loss in losses_of(run):
         headings |= {loss: loss_name(loss), relative_column(loss): f"{loss_name(loss)}, relative"}
     days = "days", "in_sample_days" if run.settings.tuned_until else None

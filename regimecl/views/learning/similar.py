@@ -56,8 +56,8 @@ def similar_section(run: Run) -> ReportSection:
         Table(title, rows, _NOTE, _FIGURES, spec, {"distance": ".2f"}, subject=Subject(asset))
         for title, rows in frames.items()
     )
-    blocks = Notes([_CAUTION]), _paths(prices, drawn["date"], asset), *tables
-    return ReportSection(TITLE, answer, blocks, explained("regime", "pinned"))
+    paths = _paths(prices, drawn["date"], asset)
+    return ReportSection(TITLE, answer, [Notes([_CAUTION]), paths, *tables], explained("regime", "pinned"))
 
 
 def _paths(prices: pd.DataFrame, dates: pd.Series, asset: str) -> Chart:

@@ -31,7 +31,8 @@ def job_status(store: Store) -> Status:
     `undone` is the version that made the last forecasts, if it no longer serves. `undone_assets` have had no
     forecast since theirs was rolled back, though other markets may have.
     """
-    status, nights = store.status() | {"undone": None, "undone_assets": {}}, store.nights()
+    status, nights = store.status(), store.nights()
+    status.update(undone=None, undone_assets={})
     if len(published := nights[nights["forecasts"] > 0]):
         last = where(nights, command="retrain").iloc[-1]
         if status["outcome"] == "unchanged" and last["finished"] == pd.Timestamp(status["last_run"][:-1]):

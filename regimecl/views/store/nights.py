@@ -58,8 +58,8 @@ def nights_section(store: Store) -> ReportSection:
             Table("Events", store.events()[::-1], "Revisions, rollbacks, and assets that came and went."),
             Table("Assets", assets, folded=True),
         ]
-    blocks = trouble(status), Headlines(headlines), Notes(standing_notices(status)), _timeline(nights), *tables
-    return ReportSection("Versions and nights", answer, blocks, explained("the gate"))
+    blocks = trouble(status), Headlines(headlines), Notes(standing_notices(status)), _timeline(nights)
+    return ReportSection("Versions and nights", answer, [*blocks, *tables], explained("the gate"))
 
 
 def _nights(store: Store, status: Status) -> pd.DataFrame:
