@@ -6,6 +6,7 @@ The terminal, the report and the dashboard draw them, and escape their text. A b
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 import pandas as pd
@@ -92,7 +93,7 @@ class Table(Captioned):
     def shades(self, column: str) -> list[str | None]:
         """The background of each of its cells, or none at all if it is never tinted."""
         tints = self.frame[column].map(TINTS[column]) if column in TINTS else self.tints.get(column, ())
-        return [faded(tint, _TINT_OPACITY) if isinstance(tint, str) else None for tint in tints][: self.most_rows]
+        return [faded(tint, _TINT_OPACITY) if isinstance(tint, str) else None for tint in islice(tints, self.most_rows)]
 
     @property
     def shown(self) -> pd.DataFrame:

@@ -44,8 +44,8 @@ _LAYOUT = {
     "legend_x": 0,
     "legend_y": 1.01,
     "legend_yanchor": "bottom",
-    "margin_l": 72,
-    "margin_r": 20,
+    "margin_l": 76,
+    "margin_r": 30,
     "margin_t": 46,
 }
 _AXIS = {
@@ -82,7 +82,7 @@ class Chart(Captioned):
         self.traces: list[dict] = []
         self.places: set = set()
         """The first few and the last of each series."""
-        self.layout: dict = _LAYOUT | {"shapes": [], "annotations": [], "margin_b": 58 if self.x else 34}
+        self.layout: dict = _LAYOUT | {"shapes": [], "annotations": [], "margin_b": 58 if self.x else 44}
         self.axis("xaxis", self.x, self.x_format).axis("yaxis", self.y, self.y_format)
 
     def __bool__(self) -> bool:
@@ -94,7 +94,8 @@ class Chart(Captioned):
 
     def axis(self, name: str, title: str = "", spec: str = "", **options: Any) -> Self:
         """Set up the axis `yaxis2`, say."""
-        options = _AXIS | {"title_text": plain(title), "hoverformat": spec, "tickformat": _ticks(spec)} | options
+        text = plain(title) or None  # an empty title would still take its room
+        options = _AXIS | {"title_text": text, "hoverformat": spec, "tickformat": _ticks(spec)} | options
         return self.set_layout(**{f"{name}_{key}": value for key, value in options.items()})
 
     def line(self, values: pd.Series, name: str, style: Style | str, width: float = 1.3, **look: Any) -> None:
@@ -183,7 +184,7 @@ class Chart(Captioned):
 def ranking(chart: Chart, values: pd.Series, name: str, colour: str | Sequence[str]) -> Chart:
     """Draw bars across, from the top down."""
     chart.bars(values, name, colour, orientation="h", width=min(0.7, 0.1 * len(values)))
-    room = min(16 + 7 * max(map(len, values.index), default=0), 200)
+    room = min(24 + 7 * max(map(len, values.index), default=0), 200)
     return chart.set_layout(yaxis_autorange="reversed", yaxis_showgrid=False, hovermode="y unified", margin_l=room)
 
 

@@ -129,7 +129,7 @@ def distribution_charts(run: Run, model: str, asset: str) -> list[Chart]:
         charts.append(_pit(where(histogram, model=model, asset=asset), model))
     for chart in charts:
         chart.subject, chart.half, chart.height = Subject(asset, model, 1), True, 290
-        chart.set_layout(margin_t=10, margin_r=26)
+        chart.set_layout(margin_t=10)
     return charts
 
 

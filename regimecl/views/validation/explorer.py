@@ -31,8 +31,8 @@ class Chooser(Captioned):
 
 def explorer_section(run: Run) -> ReportSection:
     summary, lead = run.summary(by_asset=True).reset_index(), run.shown_asset
-    contents = [_pairs(run, asset, *tables) for asset, *tables in _by_asset(run, summary)]
-    tables = asset_tables(run, summary, scope_of(run.assets))
+    pairs, tables = _pairs(run, summary), asset_tables(run, summary, scope_of(run.assets))
+    contents = [[pairs[asset, model] for model in run.models] for asset in run.assets]
     for table in tables:
         table.most_rows = len(summary)
     blocks = (
@@ -45,56 +45,50 @@ def explorer_section(run: Run) -> ReportSection:
             "Of the 1-day 99% VaR, the latest first. A level's are falls and rises, in its own unit.",
         ),
     )
-    answer = contents[run.assets.index(lead)][run.models.index(run.champion)]["answer"]
-    return ReportSection("Each asset", answer, blocks, asset_terms(run))
+    return ReportSection("Each asset", pairs[lead, run.champion]["answer"], blocks, asset_terms(run))
 
 
-def _by_asset(run: Run, summary: pd.DataFrame) -> list[tuple]:
-    """Each asset, with its rows of the tables that `_pairs` takes."""
-    tables = summary, run.prices, run.latest(), run.pit_histogram(), where(run.breaches(), horizon=1)
-    groups = [(table, table.groupby("asset").indices) for table in tables]
-    return [(asset, *(table.take(rows.get(asset, [])) for table, rows in groups)) for asset in run.assets]
-
-
-def _pairs(run: Run, asset: str, *tables: pd.DataFrame) -> list[dict]:
-    """What the script needs of each model on one asset."""
-    summary, prices, latest, histogram, breaches = tables
-    sessions, level = _scored_sessions(run, asset, summary, prices), bool(levels_in(latest))
-    falls, pairs = _numbers(breaches, sessions), []
-    for row in summary.set_index("model").loc[run.models].reset_index().to_dict("records"):
-        model = row["model"]
-        own = falls[breaches["model"] == model].tolist()
-        if level:  # its rises are listed with its falls, but are no part of their traffic light
-            own += _numbers(rises(run.outcomes(model, asset)), None).tolist()
-        pairs.append(
-            {
-                "answer": asset_answer(run, row),
-                "names": [escaped(asset), escaped(model)],
-                "gives": {name: run.supplied.has(model, name) for name in ("var_99", "pit")},
-                "colour": style_of(model).colour,
-                "level": level,
-                "span": [*sessions[:1], *sessions[-1:]],
-                "counts": histogram["count"].to_numpy()[histogram["model"] == model],
-                "breaches": sorted(own, reverse=True),
-            }
-        )
+def _pairs(run: Run, summary: pd.DataFrame) -> dict[tuple[str, str], dict]:
+    """What the script needs of each asset and model."""
+    breaches, histogram = where(run.breaches(), horizon=1), run.pit_histogram()
+    falls, bars = (table.groupby(["asset", "model"]).indices for table in (breaches, histogram))
+    numbers, counts = _numbers(breaches), histogram["count"].to_numpy()
+    calendars, levels, pairs = _scored_sessions(run, summary), levels_in(run.latest()), {}
+    for row in summary.to_dict("records"):
+        pair = asset, model = row["asset"], row["model"]
+        own, sessions = numbers[falls.get(pair, [])], calendars[asset]
+        own[:, 1] = np.append(sessions, _NEVER).take(sessions.searchsorted(own[:, 0]) + WINDOW, mode="clip")
+        if asset in levels:  # its rises are listed with its falls, but are no part of their traffic light
+            own = np.vstack([own, _numbers(rises(run.outcomes(model, asset)))])
+        pairs[pair] = {
+            "answer": asset_answer(run, row),
+            "names": [escaped(asset), escaped(model)],
+            "gives": {name: run.supplied.has(model, name) for name in ("var_99", "pit")},
+            "colour": style_of(model).colour,
+            "level": asset in levels,
+            "span": [*sessions[:1], *sessions[-1:]],
+            "counts": counts[bars.get(pair, [])],
+            "breaches": sorted(own.tolist(), reverse=True),
+        }
     return pairs
 
 
-def _numbers(breaches: pd.DataFrame, sessions: np.ndarray | None) -> np.ndarray:
-    """Per breach: its day, the day on which it leaves the light's window, and its return and VaR in basis points."""
-    days = leaves = _day_numbers(breaches["realised_on"])
-    if sessions is not None:
-        leaves = np.append(sessions, _NEVER).take(sessions.searchsorted(days) + WINDOW, mode="clip")
-    return np.column_stack([days, leaves, breaches[["realised_return", "var_99"]] * 1e4]).round().astype(int)
+def _numbers(breaches: pd.DataFrame) -> np.ndarray:
+    """Per breach: its day, the day on which it leaves the light (at once, here), and its return and VaR in bp."""
+    days = _day_numbers(breaches["realised_on"])
+    return np.column_stack([days, days, breaches[["realised_return", "var_99"]] * 1e4]).round().astype(int)
 
 
-def _scored_sessions(run: Run, asset: str, summary: pd.DataFrame, prices: pd.DataFrame) -> np.ndarray:
-    """The days on which the asset's scored one-day forecasts closed."""
-    if run.methods and not summary["lacking_days"].any():  # they are simply the last, which spares a pass
-        return _day_numbers(prices["date"].tail(summary["days"].max()))
+def _scored_sessions(run: Run, summary: pd.DataFrame) -> dict[str, np.ndarray]:
+    """By asset, the days on which its scored one-day forecasts closed."""
+    dates, rows, sessions = _day_numbers(run.prices["date"]), run.prices.groupby("asset").indices, {}
     model = max(run.models, key=lambda name: run.supplied.has(name, "var_99"))
-    return _day_numbers(run.traffic_light(model, asset)["date"])
+    for asset, scored, lacking in summary.groupby("asset")[["days", "lacking_days"]].max().itertuples():
+        if run.methods and not lacking:  # they are simply the last, which spares a pass over the forecasts
+            sessions[asset] = dates[rows[asset][len(rows[asset]) - int(scored) :]]
+        else:
+            sessions[asset] = _day_numbers(run.traffic_light(model, asset)["date"])
+    return sessions
 
 
 def _day_numbers(dates: pd.Series) -> np.ndarray:
