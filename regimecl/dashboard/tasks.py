@@ -1,6 +1,7 @@
 """What is too slow for a page, and runs as a `Job`. Each takes the callback for its progress last."""
 
 import logging
+import os
 import re
 import sys
 import tempfile
@@ -50,6 +51,8 @@ def ledger_tests(store: Path, _: Progress) -> object:
     """The validation tests of a store's whole ledger, which the server then never has to hold."""
     from regimecl.views.ledger import ledger_run
 
+    if hasattr(os, "nice"):
+        os.nice(5)  # the morning's first pages come first
     return ledger_run(rcl.Store(store))._validation
 
 

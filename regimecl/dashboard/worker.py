@@ -9,8 +9,6 @@ from regimecl.errors import RegimeclError
 
 
 def main() -> None:
-    if hasattr(os, "nice"):
-        os.nice(10)  # the pages come first
     # Only reports may reach the dashboard's pipe. Once the dashboard has gone, the next report ends this process.
     pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

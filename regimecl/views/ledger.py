@@ -29,7 +29,7 @@ def ledger_run(live: Store) -> Run:
     settings, status, nights = store.settings, store.status(), store.nights().query("forecasts > 0")
     champion, night = settings.methods[0], status["night"]
     losses, named = store.served_losses(), [crisis.name for crisis in named_crises(settings)]
-    columns = [*KEYS, "mean", "vol", *settings.risk.both_tails, "pit", "night"]
+    columns = [*KEYS, "vol", *settings.risk.columns, "var_99_up", "suspect", "pit", "night"]
 
     @lru_cache(4)
     def prices(asset: str | None = None) -> pd.DataFrame:

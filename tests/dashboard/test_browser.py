@@ -87,7 +87,7 @@ def test_the_report_draws_offline_and_shows_any_model_on_any_asset(page, run_fol
     page.select_option("#model", label="ewma")
     section = page.locator("section:has(#asset)")
     expect(section).to_contain_text(f"On {IMAGE_TAG}, ewma's 1-day 99% VaR")
-    expect(section.locator("td:first-child").first).to_have_text(IMAGE_TAG)
+    expect(section.locator("td:first-child:visible").first).to_have_text(IMAGE_TAG)
     assert page.locator("img").count() == 0
 
     light, pit = section.locator("[data-figure]").evaluate_all("all => all.map(({data: [{x, y}]}) => ({x, y}))")
