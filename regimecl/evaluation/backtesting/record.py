@@ -81,11 +81,9 @@ class RunRecord:
                 raise DataError("the run holds no forecast; choose a start before the last day of the prices")
             forecasts = with_levels(forecasts, levels_in(prices))
             pit = forecasts[["asset"]].assign(pit=pit)
-        self._on_disk: dict[str, Reader] = {}
         lazy = {"prices": prices, "forecasts": forecasts, "_pit": pit, "assets": assets, "horizons": horizons}
-        for name, value in lazy.items():
-            if value is not None:
-                (self._on_disk if callable(value) else vars(self))[name] = value
+        self._on_disk = {name: table for name, table in lazy.items() if callable(table)}
+        vars(self).update((name, value) for name, value in lazy.items() if value is not None and not callable(value))
         self.settings, self.champion, self.lead = settings, champion, lead or self.prices["asset"].iloc[0]
         self.base_digest = base_digest
         self.roles = dict(roles or roles_by_name(self.forecasts["model"].unique()))

@@ -207,7 +207,7 @@ class Run(RunRecord, DisplayedForecasts):
         """
         asset = self._asset(asset)
         return type(self)(
-            **about(self) | {"assets": [asset]},
+            **dict(about(self), assets=[asset]),
             settings=self.settings,
             prices=self._rows("prices", asset=asset),
             forecasts=self._rows("forecasts", asset=asset).reset_index(drop=True),

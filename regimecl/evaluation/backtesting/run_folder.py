@@ -64,7 +64,9 @@ def read_run(folder: Path) -> RunFields:
         names = [*LARGE, *COLUMNS, *(f"validation/{name}" for name in VALIDATION)]
         names = [name for name in names if name in manifest["tables"] or not (is_old and name in ADDED_TABLES)]
         sizes = {name: int(manifest["tables"][name]) for name in names}
-        fields = dict(About(**manifest), settings=load_settings(dict(manifest["configuration"])), validation={})
+        fields: RunFields = dict(
+            About(**manifest), settings=load_settings(dict(manifest["configuration"])), validation={}
+        )
         fields["roles"] = {model: fields["roles"][model] for model in manifest["models"]}
         if fields["champion"] not in fields["roles"]:
             raise ValueError("its champion is unknown")

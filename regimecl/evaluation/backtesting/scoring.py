@@ -92,7 +92,7 @@ def _usable(run: RunRecord, cells: np.ndarray) -> np.ndarray:
         sound = np.append(values.between(0 if name in ("vol", "es_975") else -np.inf, np.inf, "neither"), False)
         excused = [[[not run.supplied.has(model, name, horizon=days)] for model in run.models] for days in run.horizons]
         usable &= sound[cells] | excused
-    return usable.all(axis=0)
+    return np.logical_and.reduce(usable)
 
 
 def means_by(groups: np.ndarray, values: np.ndarray, size: int = 0) -> np.ndarray:

@@ -91,7 +91,7 @@ class Challenge:
         else:
             from regimecl.evaluation.challengers import historical  # slow to import, and no night needs it
 
-            parts = [historical.forecasts(*rounded(own.rows, panel.capped, panel.returns), risk) for own in histories]
+            parts = [historical.forecasts(risk, *rounded(own.rows, panel.capped, panel.returns)) for own in histories]
         figures = picked(joined(parts), np.hstack([panel.seasoned[own.rows] for own in histories]))
         if name != "historical":  # it gives its own tails, which the net's bounds would not reach
             figures["vol"] = bounded(figures["vol"], risk.horizons, panel, np.flatnonzero(panel.seasoned), undoubted)

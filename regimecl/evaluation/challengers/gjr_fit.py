@@ -42,7 +42,7 @@ def fits_of(asset: tuple[History, list[Fit]]) -> list[Fit]:
         # A price that moves again is fitted without the days on which it was stale.
         returns, live = history.returns[:size], history.live[:size]
         returns = returns[live] if live[-1] and live.sum() >= FEWEST_RETURNS else returns
-        digest.update(returns)
+        digest.update(returns.data)
         if (key := digest.hexdigest()[:24]) not in known:
             scale = np.sqrt(max(np.mean(returns**2), VARIANCE_FLOOR))
             model, fault = _estimate(returns / scale, [Gjr(*last["model"]).scaled(1 / scale) for last in fits[-1:]])

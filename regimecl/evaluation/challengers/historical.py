@@ -16,7 +16,7 @@ LEAST_LOSS = 0.25
 """In units of vol. Keeps VaR positive after a window without losses."""
 
 
-def forecasts(returns: np.ndarray, realised: np.ndarray, risk: RiskSettings) -> Forecasts:
+def forecasts(risk: RiskSettings, returns: np.ndarray, realised: np.ndarray) -> Forecasts:
     """The figures at each day's close, and in hindsight the `pit` of what was `realised`."""
     by_horizon: list[Forecasts] = []
     for days in risk.horizons:

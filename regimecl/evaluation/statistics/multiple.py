@@ -44,7 +44,7 @@ def over_assets(p: np.ndarray, significance: float, cluster: float, pooled: floa
         return p[0]
     # Simes's rule holds for tests that are independent or tend to fail together.
     simes = np.min(np.sort(p) * len(p) / np.arange(1, len(p) + 1))
-    counted = at_least(np.sum(p < significance), len(p), significance, cluster) if cluster >= 1 else np.nan
+    counted = at_least((p < significance).sum(), len(p), significance, cluster) if cluster >= 1 else np.nan
     ways = [each for each in (simes, counted, pooled) if not np.isnan(each)]
     return min(1.0, len(ways) * min(ways))
 

@@ -45,10 +45,10 @@ def score_trials(course: Course, settings: Settings) -> dict[str, Scores]:
         for horizon in (1, headline_horizon(settings.risk.horizons))
     )
     terms = [
-        qlike(longer["realised_vol"] ** 2, longer["vol"] ** 2).fillna(np.inf),
+        pd.Series(qlike(longer["realised_vol"] ** 2, longer["vol"] ** 2)).fillna(np.inf),
         np.log(matrix[matrix["regime"] < matrix["after"]].set_index("model")["loss"]),
         by_regime(matrix)["average_forgetting"],
-        fz0(daily["realised_return"], daily["var_975"], daily["es_975"], 0.975).fillna(np.inf),
+        pd.Series(fz0(daily["realised_return"], daily["var_975"], daily["es_975"], 0.975)).fillna(np.inf),
         walked.updates.set_index("model")["gate"] == "refused",
     ]
     scores = pd.concat([each.groupby("model").mean() for each in terms], axis=1, keys=MEASURES)

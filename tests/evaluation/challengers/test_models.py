@@ -151,7 +151,7 @@ def test_ewma_is_riskmetrics():
 @pytest.mark.parametrize(("column", "days"), [(0, 1), (1, 10)])
 def test_historical_simulation_reads_the_last_500_scenarios(day, column, days):
     returns = history_of().returns
-    figures = historical.forecasts(returns, returns, RiskSettings())
+    figures = historical.forecasts(RiskSettings(), returns, returns)
     got = {name: values[day, column] for name, values in figures.items()}
     scenarios = np.array([returns[end - days : end].sum() for end in range(days, day + 2)])[-500:]
     outcome = returns[day + 1 : day + 1 + days].sum()
