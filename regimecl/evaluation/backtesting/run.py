@@ -16,7 +16,7 @@ from regimecl.evaluation.backtesting.changes import explained
 from regimecl.evaluation.backtesting.doubts import fault_notices
 from regimecl.evaluation.backtesting.forgetting import forgetting_table
 from regimecl.evaluation.backtesting.gains import gain_table
-from regimecl.evaluation.backtesting.record import RunRecord
+from regimecl.evaluation.backtesting.record import RunFields, RunRecord
 from regimecl.evaluation.backtesting.run_folder import REPORT, RUN, about, read_run, write_run
 from regimecl.evaluation.backtesting.scoring import Scored, with_outcomes
 from regimecl.evaluation.backtesting.summary import Summary, Tables
@@ -206,8 +206,9 @@ class Run(RunRecord, DisplayedForecasts):
             A `Run` with the same models and regimes.
         """
         asset = self._asset(asset)
+        fields: RunFields = about(self) | {"assets": [asset]}
         return type(self)(
-            **dict(about(self), assets=[asset]),
+            **fields,
             settings=self.settings,
             prices=self._rows("prices", asset=asset),
             forecasts=self._rows("forecasts", asset=asset).reset_index(drop=True),

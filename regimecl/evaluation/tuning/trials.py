@@ -38,19 +38,23 @@ def score_trials(course: Course, settings: Settings) -> dict[str, Scores]:
     walk = Walk(settings, course.prices, covariates=course.covariates, blueprint=course.blueprint)
     matrix = Retention(walk).tables([])["retention"]
     walked = walk.finish(course.first_day)
-    daily, longer = (
-        with_outcomes(walked.forecasts[walked.forecasts["horizon"] == horizon], walk.panel, horizon)
-        .dropna(subset="realised_on")
-        .set_index("model")
-        for horizon in (1, headline_horizon(settings.risk.horizons))
-    )
-    terms = [
-        pd.Series(qlike(longer["realised_vol"] ** 2, longer["vol"] ** 2)).fillna(np.inf),
-        np.log(matrix[matrix["regime"] < matrix["after"]].set_index("model")["loss"]),
-        by_regime(matrix)["average_forgetting"],
-        pd.Series(fz0(daily["realised_return"], daily["var_975"], daily["es_975"], 0.975)).fillna(np.inf),
-        walked.updates.set_index("model")["gate"] == "refused",
-    ]
-    scores = pd.concat([each.groupby("model").mean() for each in terms], axis=1, keys=MEASURES)
-    scores["past_loss"] = np.exp(scores["past_loss"])  # a geometric mean, so that no crisis drowns the other regimes
-    return scores.astype(object).where(np.isfinite(scores), None).to_dict("index")
+    headline, scores = headline_horizon(settings.risk.horizons), {}
+    for name, forecasts in walked.forecasts.groupby("model"):
+        daily, longer = (
+            with_outcomes(forecasts[forecasts["horizon"] == days], walk.panel, days).dropna(subset="realised_on")
+            for days in (1, headline)
+        )
+        returns, var, es = daily[["realised_return", "var_975", "es_975"]].to_numpy().T
+        own = matrix[matrix["model"] == name]
+        measures = (
+            qlike(*longer[["realised_vol", "vol"]].to_numpy().T ** 2).mean(),
+            # A geometric mean, so that a crisis with large losses does not drown the other regimes.
+            np.exp(np.log(own.query("regime < after")["loss"]).mean()),
+            by_regime(own)["average_forgetting"].mean(),
+            fz0(returns, var, es, 0.975).mean(),
+            walked.updates.query("model == @name")["gate"].eq("refused").mean(),
+        )
+        scores[name] = {
+            key: float(value) if np.isfinite(value) else None for key, value in zip(MEASURES, measures, strict=True)
+        }
+    return scores
