@@ -19,7 +19,7 @@ from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import RegimeclError
 from regimecl.version import __version__
 from regimecl.views.blocks import ReportSection
-from regimecl.views.charts.theme import BLUE
+from regimecl.views.theme import BLUE
 from regimecl.wording import file_name
 
 _REFRESH_SECONDS = 15

@@ -11,7 +11,7 @@ from regimecl.portfolio.risk.source import ForecastSource
 from regimecl.portfolio.valuation.trades import traded
 from regimecl.views.blocks import Block, Headlines, notices
 from regimecl.views.book.risk import limit_headlines, loss_headline
-from regimecl.views.charts.theme import VIOLET
+from regimecl.views.theme import VIOLET
 
 
 class ValuedBook:

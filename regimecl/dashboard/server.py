@@ -15,7 +15,7 @@ from regimecl.dashboard.app import show
 from regimecl.dashboard.readiness import keep_ready
 from regimecl.dashboard.workspace import Workspace
 from regimecl.errors import SettingsError
-from regimecl.views.charts.theme import BLUE
+from regimecl.views.theme import BLUE
 
 LOOPBACK = "127.0.0.1"
 

@@ -1,4 +1,4 @@
-"""The blocks that a view is made of: tables, headlines and notes here, and `Chart` beside its theme.
+"""The blocks that a view is made of: tables, headlines and notes here, and `Chart` in `charts`.
 
 The terminal, the report and the dashboard draw them, and escape their text. A block that is false has nothing to show.
 """
@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from regimecl.views.charts.theme import GREY, faded
 from regimecl.views.columns import HEADINGS, TINTS, usual_format
+from regimecl.views.theme import GREY, faded
 from regimecl.wording import cell, counted, file_name, heading
 
 _TINT_OPACITY = 0.24

@@ -5,7 +5,7 @@ A column that is not listed gets its own name as a heading, and three decimals i
 
 from fnmatch import fnmatchcase
 
-from regimecl.views.charts.theme import BLUE, GREEN, GREY, RED, STATES, VIOLET, YELLOW, ZONES
+from regimecl.views.theme import BLUE, GREEN, GREY, RED, STATES, VIOLET, YELLOW, ZONES
 from regimecl.wording import P_VALUE
 
 FIGURES = {"vol": "volatility", "var_99": "99% VaR", "var_975": "97.5% VaR", "es_975": "97.5% ES"}

@@ -10,9 +10,9 @@ from regimecl.errors import SettingsError, suggestion
 from regimecl.settings import GARCH
 from regimecl.views.blocks import ReportSection, Subject, Table
 from regimecl.views.charts.chart import Chart
-from regimecl.views.charts.theme import BLUE, GREY, RED, faded, style_of
 from regimecl.views.charts.units import OF_LEVELS, unit_of
 from regimecl.views.selection import where
+from regimecl.views.theme import BLUE, GREY, RED, faded, style_of
 from regimecl.wording import day
 
 if TYPE_CHECKING:  # it imports torch, which no view may

@@ -9,8 +9,8 @@ from regimecl.data.series import levels_in, overview
 from regimecl.data.sessions import sessions_per_year
 from regimecl.views.blocks import Notes, ReportSection, Table
 from regimecl.views.charts.chart import Chart
-from regimecl.views.charts.theme import GREY, RED, SERIES
 from regimecl.views.charts.units import price_axis
+from regimecl.views.theme import GREY, RED, SERIES
 from regimecl.wording import counted, day, listed
 
 

@@ -13,7 +13,7 @@ from regimecl.errors import DataError, SettingsError
 from regimecl.store import clock
 from regimecl.store.disk.run_marks import UnendedRun, mark_running
 from regimecl.store.store import Store
-from regimecl.views.charts.theme import RED
+from regimecl.views.theme import RED
 from regimecl.wording import day
 from tests.dashboard.visits import answers, headlines, markup, table, text, visit
 

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from regimecl.views.charts.theme import GREEN, GREY, RED
+from regimecl.views.theme import GREEN, GREY, RED
 from regimecl.views.today.breaches import Checks, breach_headline, light_headline
 
 MONDAY = pd.Timestamp("2024-03-04")

@@ -7,8 +7,8 @@ import pytest
 
 from regimecl.cli.backtest import DEMO_FROM_SCRATCH, DEMO_REFERENCES
 from regimecl.settings import CHALLENGERS, DEFAULT_METHOD
+from regimecl.views import theme
 from regimecl.views.blocks import Subject, Table
-from regimecl.views.charts import theme
 from regimecl.views.charts.chart import Chart, plain
 from regimecl.views.learning.forgetting import change_since_learnt, forgetting_section
 from regimecl.views.learning.gains import learning_section

@@ -7,9 +7,9 @@ import pandas as pd
 from regimecl.views.added.pages import Tables
 from regimecl.views.blocks import Block, Notes, ReportSection, Table
 from regimecl.views.charts.chart import Chart
-from regimecl.views.charts.theme import style_of
 from regimecl.views.glossary import explained
 from regimecl.views.selection import where
+from regimecl.views.theme import style_of
 from regimecl.wording import counted
 
 ALL = "(all)"

@@ -8,9 +8,9 @@ from regimecl.views.added.pages import Tables
 from regimecl.views.blocks import Block, Notes, ReportSection, Table, notices
 from regimecl.views.book.risk import book_sections
 from regimecl.views.charts.chart import Chart
-from regimecl.views.charts.theme import GREY, SERIES, Style, faded
 from regimecl.views.glossary import explained
 from regimecl.views.selection import where
+from regimecl.views.theme import GREY, SERIES, Style, faded
 
 QUARTER = 63
 _PLAIN = ("buy-and-hold", "dated-weights", "equal-weight")

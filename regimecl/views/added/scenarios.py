@@ -6,8 +6,8 @@ import pandas as pd
 from regimecl.views.added.pages import Tables
 from regimecl.views.blocks import Headline, Headlines, ReportSection, Table
 from regimecl.views.charts.chart import Chart
-from regimecl.views.charts.theme import BLUE, GREY, Style, faded, style_of
 from regimecl.views.selection import where
+from regimecl.views.theme import BLUE, GREY, Style, faded, style_of
 from regimecl.wording import cell, counted, day
 
 _STYLES = {"history": Style(GREY, "dot"), "vcl": style_of("vcl"), "bootstrap": Style(BLUE, "dash")}

@@ -7,9 +7,9 @@ from regimecl.portfolio.risk.limits import WHOLE
 from regimecl.views.blocks import Block, Headline, Headlines, Notes, ReportSection, Subject, Table, notices
 from regimecl.views.book import tables
 from regimecl.views.charts.chart import Chart, ranking, sum_of_parts
-from regimecl.views.charts.theme import BLUE, GREEN, GREY, RED, YELLOW, faded, style_of
 from regimecl.views.glossary import explained
 from regimecl.views.selection import where
+from regimecl.views.theme import BLUE, GREEN, GREY, RED, YELLOW, faded, style_of
 from regimecl.wording import day, listed
 
 MOST_BARS, MOST_LIMITS, MOST_UNDERLYINGS = 25, 6, 1000

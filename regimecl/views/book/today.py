@@ -5,7 +5,7 @@ import pandas as pd
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.views.blocks import Headline, Headlines, Notes, ReportSection
 from regimecl.views.book.risk import breach_table, limit_finding, limit_headlines, loss_headline, outcomes
-from regimecl.views.charts.theme import GREEN, GREY, RED, ZONES
+from regimecl.views.theme import GREEN, GREY, RED, ZONES
 from regimecl.views.today.freshness import Freshness
 from regimecl.wording import counted, day, listed
 

@@ -1,1 +1,1 @@
-"""What every Plotly figure shares: its look, its dates and its units."""
+"""Charts: their data and look, their dates and their units."""

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.views.blocks import Captioned
-from regimecl.views.charts.theme import BLUE, GREY, RED, SERIES, Style, faded
+from regimecl.views.theme import BLUE, GREY, RED, SERIES, Style, faded
 from regimecl.wording import cell
 
 if TYPE_CHECKING:

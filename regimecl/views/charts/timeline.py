@@ -4,7 +4,7 @@ import pandas as pd
 
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.views.charts.chart import Chart
-from regimecl.views.charts.theme import RED, STATES, VIOLET, faded
+from regimecl.views.theme import RED, STATES, VIOLET, faded
 
 _SHADES = {"calm": 0.16, "normal": 0.08, "crisis": 0.22}
 

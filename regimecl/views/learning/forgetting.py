@@ -11,8 +11,8 @@ from regimecl.evaluation.backtesting.periods import relative_column
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.views.blocks import ReportSection, Table, scope_of
 from regimecl.views.charts.chart import BETTER_TO_WORSE, LEAST_SPAN, Chart
-from regimecl.views.charts.theme import GREY, RED, VIOLET, faded, style_of
 from regimecl.views.glossary import called, explained, models_explained
+from regimecl.views.theme import GREY, RED, VIOLET, faded, style_of
 from regimecl.views.validation.scores import long_loss
 from regimecl.wording import above_or_below, counted, day, loss_name, sentence
 

@@ -16,9 +16,9 @@ from regimecl.evaluation.backtesting.gains import (
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.views.blocks import Headline, Headlines, Notes, ReportSection
 from regimecl.views.charts.chart import LEAST_SPAN, Chart
-from regimecl.views.charts.theme import BLUE, GREY, RED, style_of
 from regimecl.views.glossary import called, explained, models_explained
 from regimecl.views.selection import where
+from regimecl.views.theme import BLUE, GREY, RED, style_of
 from regimecl.views.validation.scores import long_loss
 from regimecl.wording import listed, loss_name, sentence
 

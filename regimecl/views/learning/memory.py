@@ -6,12 +6,12 @@ from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.similar_days import episode_of
 from regimecl.views.blocks import Headline, Headlines, ReportSection, Subject, Table, scope_of
 from regimecl.views.charts.chart import LEAST_SPAN, Chart
-from regimecl.views.charts.theme import GREY, RED, VIOLET, Style, faded
 from regimecl.views.charts.timeline import name_crises
 from regimecl.views.charts.units import price_axis
 from regimecl.views.columns import RULINGS
 from regimecl.views.glossary import called, explained, models_explained
 from regimecl.views.selection import where
+from regimecl.views.theme import GREY, RED, VIOLET, Style, faded
 from regimecl.wording import counted, heading, listed
 
 _ROLES = {"pinned": (RED, "diamond", 9), "held-out": (VIOLET, "square-open", 6), "ordinary": (GREY, "circle", 3)}

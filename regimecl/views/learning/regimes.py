@@ -11,11 +11,11 @@ from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.similar_days import episode_of
 from regimecl.views.blocks import Captioned, ReportSection, Table, scope_of
 from regimecl.views.charts.chart import BETTER_TO_WORSE, LEAST_SPAN, Chart
-from regimecl.views.charts.theme import GREY, STATES, faded, style_of
 from regimecl.views.charts.timeline import mark_in_sample, name_crises, shade_regimes
 from regimecl.views.charts.units import price_axis, unit_of
 from regimecl.views.glossary import called, explained, models_explained
 from regimecl.views.selection import where
+from regimecl.views.theme import GREY, STATES, faded, style_of
 from regimecl.views.validation.scores import long_loss, loss_words, losses_of
 from regimecl.wording import counted, day, listed, loss_name
 

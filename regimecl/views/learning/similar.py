@@ -7,9 +7,9 @@ from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.similar_days import MONTH, QUARTER
 from regimecl.views.blocks import Notes, ReportSection, Subject, Table
 from regimecl.views.charts.chart import Chart
-from regimecl.views.charts.theme import SERIES
 from regimecl.views.charts.units import unit_of
 from regimecl.views.glossary import explained
+from regimecl.views.theme import SERIES
 from regimecl.wording import counted, day
 
 TITLE = "Days like today"

@@ -9,9 +9,9 @@ import pandas as pd
 from regimecl.store.snapshot import Snapshot
 from regimecl.store.store import Store
 from regimecl.views.blocks import Headline, Notes
-from regimecl.views.charts.theme import GREEN, RED, YELLOW
 from regimecl.views.columns import OUTCOMES
 from regimecl.views.selection import where
+from regimecl.views.theme import GREEN, RED, YELLOW
 from regimecl.views.today.freshness import Freshness, is_old
 from regimecl.wording import counted, day
 

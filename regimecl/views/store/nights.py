@@ -9,7 +9,6 @@ import pandas as pd
 from regimecl.store.store import Store
 from regimecl.views.blocks import Headline, Headlines, Notes, ReportSection, Table
 from regimecl.views.charts.chart import Chart
-from regimecl.views.charts.theme import BLUE, Style
 from regimecl.views.columns import OUTCOMES
 from regimecl.views.glossary import explained
 from regimecl.views.ledger import last_day_of, ledger_run
@@ -24,6 +23,7 @@ from regimecl.views.store.job import (
     trouble,
 )
 from regimecl.views.store.versions import versions_table
+from regimecl.views.theme import BLUE, Style
 from regimecl.views.today.overview import today_section
 from regimecl.wording import counted, day
 

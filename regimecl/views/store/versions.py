@@ -6,9 +6,9 @@ from regimecl.evaluation.similar_days import episode_of
 from regimecl.store.snapshot import Snapshot
 from regimecl.store.store import Store
 from regimecl.views.blocks import ReportSection, Subject, Table, tinted
-from regimecl.views.charts.theme import RED
 from regimecl.views.glossary import explained
 from regimecl.views.selection import where
+from regimecl.views.theme import RED
 from regimecl.wording import counted
 
 _SOURCES = {"prices": "your prices", "base": "the base's memory", "gate": "your held-out days"}

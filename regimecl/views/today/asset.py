@@ -7,12 +7,12 @@ from regimecl.evaluation.backtesting.changes import CAUSES
 from regimecl.settings.forecast import UP
 from regimecl.views.blocks import Block, Headline, Headlines, Notes, ReportSection, Subject, Table
 from regimecl.views.charts.chart import Chart, sum_of_parts
-from regimecl.views.charts.theme import GREY, PINK, VIOLET, style_of
 from regimecl.views.charts.timeline import mark_in_sample
 from regimecl.views.charts.units import OF_LEVELS, Unit
 from regimecl.views.columns import FIGURES, HEADINGS
 from regimecl.views.glossary import explained, models_explained
 from regimecl.views.selection import where
+from regimecl.views.theme import GREY, PINK, VIOLET, style_of
 from regimecl.views.today.freshness import Freshness, is_old
 from regimecl.views.today.last_day import DAYS_AHEAD, LastDay
 from regimecl.wording import cell, counted, day

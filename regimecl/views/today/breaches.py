@@ -12,8 +12,8 @@ from regimecl.data.series import levels_in
 from regimecl.evaluation.statistics import traffic_light
 from regimecl.io.dtypes import TEXT
 from regimecl.views.blocks import Headline, Subject, Table
-from regimecl.views.charts.theme import GREEN, GREY, RED, ZONES
 from regimecl.views.charts.units import OF_LEVELS
+from regimecl.views.theme import GREEN, GREY, RED, ZONES
 from regimecl.wording import counted, day, listed
 
 CLEAR, NOT_CHECKED = "none", "not checked"

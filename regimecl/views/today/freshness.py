@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.views.blocks import Headline, Notes
-from regimecl.views.charts.theme import YELLOW
+from regimecl.views.theme import YELLOW
 from regimecl.wording import counted, day
 
 _DOUBTS = {

@@ -8,12 +8,12 @@ from regimecl.evaluation.statistics.traffic_light import WINDOW
 from regimecl.settings.forecast import UP
 from regimecl.views.blocks import Headline, Headlines, Notes, ReportSection, Subject, Table, tinted
 from regimecl.views.charts.chart import Chart, ranking
-from regimecl.views.charts.theme import STATES, YELLOW, faded, style_of
 from regimecl.views.charts.units import OF_LEVELS, OF_PRICES, Unit
 from regimecl.views.columns import FIGURES, HEADINGS, RULINGS
 from regimecl.views.glossary import explained, models_explained
 from regimecl.views.learning.memory import gated_updates
 from regimecl.views.selection import where
+from regimecl.views.theme import STATES, YELLOW, faded, style_of
 from regimecl.views.today.asset import CAUSE_NAMES, events_table, figure_headlines
 from regimecl.views.today.breaches import breach_column, breach_headline, breach_tables, finding, light_headline
 from regimecl.views.today.freshness import Freshness

@@ -10,12 +10,12 @@ from regimecl.evaluation.statistics.traffic_light import WINDOW
 from regimecl.settings.forecast import UP
 from regimecl.views.blocks import ReportSection, Subject, Table, tinted
 from regimecl.views.charts.chart import Chart
-from regimecl.views.charts.theme import BLUE, GREY, RED, ZONES, Style, faded, style_of
 from regimecl.views.charts.timeline import mark_in_sample
 from regimecl.views.charts.units import OF_LEVELS, unit_of
 from regimecl.views.columns import FIGURES
 from regimecl.views.glossary import explained
 from regimecl.views.selection import where
+from regimecl.views.theme import BLUE, GREY, RED, ZONES, Style, faded, style_of
 from regimecl.views.validation.scores import (
     breach_rates_of,
     by_model,

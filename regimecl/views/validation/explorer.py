@@ -13,8 +13,8 @@ from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.statistics.traffic_light import WINDOW
 from regimecl.io.spreadsheet import escaped
 from regimecl.views.blocks import Captioned, ReportSection, Table, scope_of
-from regimecl.views.charts.theme import style_of
 from regimecl.views.selection import where
+from regimecl.views.theme import style_of
 from regimecl.views.validation.asset import asset_answer, asset_tables, asset_terms, distribution_charts, rises
 
 _NEVER = 10**6

@@ -3,11 +3,11 @@
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.views.blocks import Notes, ReportSection, Table, notices, scope_of, tinted
 from regimecl.views.charts.chart import Chart
-from regimecl.views.charts.theme import BLUE, RED, VIOLET, style_of
 from regimecl.views.charts.timeline import mark_in_sample, name_crises
 from regimecl.views.columns import RESULTS
 from regimecl.views.glossary import explained, models_explained
 from regimecl.views.selection import where
+from regimecl.views.theme import BLUE, RED, VIOLET, style_of
 from regimecl.views.validation.scores import (
     breach_rates_of,
     by_model,
