@@ -76,12 +76,11 @@ class LeadBeta:
     def __init__(self, own: Shocks, lead: Shocks, rules: SimulationSettings) -> None:
         z, m = np.nan_to_num(own.values), np.nan_to_num(lead.values) * np.isfinite(own.values)
         share, ratio = rules.correlation_share, earlier(np.nan_to_num(lead.scale / own.scale), 1)
+        half_lives = rules.correlation_half_life, rules.slow_half_life
 
         def slope_on(x: np.ndarray) -> np.ndarray:
-            moments = np.array([z * x, x * x])
-            sums = share * ewma(moments, rules.correlation_half_life) + (1 - share) * ewma(
-                moments, rules.slow_half_life
-            )
+            fast, slow = (ewma(np.array([z * x, x * x]), life) for life in half_lives)
+            sums = share * fast + (1 - share) * slow
             return sums[0] / (sums[1] + 1e-300) * (share > 0)
 
         steady, beta = slope_on(m), slope_on(m * ratio)
@@ -155,7 +154,7 @@ class RecentMoves:
         own = Shocks(capped / before(1), scale)
 
         def of_lead(shocks: Shocks) -> Shocks:
-            return Shocks(*(table[assets.get_loc(lead)] if lead in assets else np.nan for table in shocks))
+            return Shocks._make(table[assets.get_loc(lead)] if lead in assets else np.nan for table in shocks)
 
         beta = LeadBeta(own, of_lead(own), rules)
 

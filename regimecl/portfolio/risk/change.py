@@ -34,7 +34,7 @@ def change_since(
 
     def var(exposures: Exposures = held, elapsed: int = today.elapsed, **todays: Any) -> float:
         gains = replace(moved.scenarios, elapsed=elapsed, **todays).gains(exposures)
-        return float(risk_figures(*gains[:, 0], now.risk)["var_99"])
+        return float(risk_figures(gains[:, 0], now.risk)["var_99"])
 
     steps = {"positions": moved.figures["var_99"]}
     if len(held.options):

@@ -26,6 +26,7 @@ from regimecl.settings import Settings
 
 FITTED_PERIODS = 1250
 """A proxy is fitted on the asset's last five years."""
+_SCREENED_SESSIONS = 250
 _YOUNG_FITS = FEWEST_RETURNS * 2 ** np.arange(4)
 """A proxy is fitted when the asset has so many moves, and from then on each January."""
 
@@ -64,11 +65,12 @@ class Factors:
     def beyond_caps(self) -> np.ndarray:
         """Per row of the panel, the part of its move that may be a lost split or a bad print.
 
-        Screening is slow, so only moves as large as a split get it.
+        Screening is slow, so only moves as large as a split get it, with the year before each.
         """
         panel, beyond = self.panel, np.zeros(len(self.panel.days))
         large = (np.abs(panel.returns) > SPLIT_SIZE) & ~panel.is_level[panel.asset_of]
-        screened = np.isin(panel.asset_of, panel.asset_of[large])
+        screened = np.zeros_like(large)
+        screened[(np.flatnonzero(large)[:, None] - np.arange(_SCREENED_SESSIONS)).clip(0)] = True
         beyond[screened] = panel.returns[screened] - screen(panel.ending(screened)).capped
         return beyond * large
 
@@ -108,7 +110,8 @@ class Factor:
         # Unchanged prices at the start are filler, and the panel has left them out.
         self.days = np.append(max([self._listed, *(returns[:1] - LONGEST_HOLIDAY_DAYS)]), returns)
         self.first = int(np.searchsorted(factors.days, self.days[0])) + 1
-        self._forecast, self._fill, self._vol_moves = map(cache, (self._published, self._fit, self._past_vol_moves))
+        self._forecast, self._fill = cache(self._published), cache(self._fit)
+        self._vol_moves = cache(self._past_vol_moves)
 
     @cached_property
     def ages(self) -> np.ndarray:
@@ -183,9 +186,8 @@ class Factor:
     def _past_vol_moves(self, horizon: int, fitted_on: int) -> np.ndarray:
         """[in hindsight and on the day itself, days]. Without a series it is the forecast's, or a plain filter's."""
         factors, days = self._factors, self._calendar
-        moves = [
-            factors.quotes.implied.changes(self.name, earlier(days, horizon), days, late) for late in (True, False)
-        ]
+        since = earlier(days, horizon)
+        moves = np.array([factors.quotes.implied.changes(self.name, since, days, late) for late in (True, False)])
         forecast = factors.published(factors.stand_in)[0, self.latest_rows]
         for vol in (forecast, _plain_scale(self._fill(fitted_on).moves, 1)):
             logs = np.log(np.where(vol > 0, vol, np.nan))

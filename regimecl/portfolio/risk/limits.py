@@ -28,7 +28,7 @@ def joint_figures(books: list[Revaluation], name: str = WHOLE) -> dict[str, floa
     for book in books:
         if name in (names := [WHOLE, *book.layout.desks]):
             gains += book.gains[:, names.index(name)]
-    return {figure: float(value) for figure, value in risk_figures(*gains, books[0].risk).items()}
+    return {figure: float(value) for figure, value in risk_figures(gains, books[0].risk).items()}
 
 
 def limit_use(limits: Mapping[str, float], one_day: list[Revaluation], capital: float | None) -> pd.DataFrame:

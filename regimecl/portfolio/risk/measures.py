@@ -20,9 +20,9 @@ def shortfall(returns: np.ndarray, level: float) -> float:
     return float(-np.sort(returns)[: len(shares)] @ shares)
 
 
-def risk_figures(gains: np.ndarray, linear_gains: np.ndarray, risk: RiskSettings) -> dict[str, np.ndarray]:
-    """`vol` of the `linear_gains`, and each VaR and ES of the `gains`. Scenarios lie along the last axis."""
-    count, losses = gains.shape[-1], 0.0 - np.sort(gains)
+def risk_figures(both: np.ndarray, risk: RiskSettings) -> dict[str, np.ndarray]:
+    """Each VaR and ES of the first of two tables of gains, and `vol` of the last. Scenarios lie along the last axis."""
+    count, losses = both.shape[-1], 0.0 - np.sort(both[0])
     var = [losses[..., len(tail_shares(count, level)) - 1] for level in risk.var_levels]
     es = [losses[..., : len(shares := tail_shares(count, level))] @ shares for level in risk.es_levels]
-    return {"vol": linear_gains.std(axis=-1)} | dict(zip(risk.columns, var + es, strict=True))
+    return {"vol": both[-1].std(axis=-1)} | dict(zip(risk.columns, var + es, strict=True))

@@ -61,7 +61,9 @@ def exposures_of(book: BookFigures, quotes: Quotes) -> Exposures | None:
     if len(rows) and rows["factor"].isin(["", *quotes.assets]).all():
         with suppress(DataError):  # an exchange rate may have left the prices
             layout = Layout(rows, quotes, book.reporting_currency or "")
-            return Exposures(layout, *rows[["weight", "sensitivity"]].to_numpy().T, as_options(book.options))
+            return Exposures(
+                layout, rows["weight"].to_numpy(), rows["sensitivity"].to_numpy(), as_options(book.options)
+            )
     return None
 
 

@@ -36,7 +36,7 @@ class Revaluation:
         self.past_days = self._drawn() if past_days is None else past_days
         self.scenarios = simulator.scenarios(day, self.past_days)
         self.gains = self.scenarios.gains(exposures)
-        table = pd.DataFrame(risk_figures(*self.gains, self.risk))
+        table = pd.DataFrame(risk_figures(self.gains, self.risk))
         self.figures: dict[str, float] = table.iloc[0].to_dict()
         self.desks = table[1:].set_axis(pd.Index(self.layout.desks, TEXT, name="desk"))
 
@@ -68,7 +68,7 @@ class Revaluation:
         """A row per line, with its currency's risk. `incremental_var_99` is what closing it would take off the VaR."""
         exposures, gains = self.exposures, self._by_line[:, self.scenarios.picks]
         (es, var), others = self._parts(gains), gains.sum(axis=0) - gains
-        incremental = self.figures["var_99"] - risk_figures(others, others, self.risk)["var_99"]
+        incremental = self.figures["var_99"] - risk_figures(others[None], self.risk)["var_99"]
         table = self.layout.lines.assign(weight=exposures.weight, sensitivity=exposures.sensitivity)
         return table.assign(es_975=es, var_99=var, incremental_var_99=incremental)[exposures.held].reset_index(
             drop=True

@@ -41,11 +41,11 @@ class BookWalk:
         lacking, whole = self._lacking(simulator.vol)
         figures = {name: np.full((len(self.layout.groups), len(whole)), np.nan) for name in ("vol", *risk.columns)}
         days = start + np.flatnonzero(whole[start:])
-        for done, day in enumerate(days, start=1):
+        for done, day in enumerate(days.tolist(), start=1):
             held = self.history[day].without(lacking[:, day]) if lacking[:, day].any() else self.history[day]
             if (past_days := simulator.past_days(day, held.needs)) is not None:
                 gains = simulator.scenarios(day, past_days, np.float32).gains(held)
-                for name, values in risk_figures(*gains, risk).items():
+                for name, values in risk_figures(gains, risk).items():
                     figures[name][:, day] = values
             if done % 50 == 0 or done == len(days):
                 progress("walking the book", done / len(days))

@@ -95,7 +95,7 @@ class Book:
         sizes, notices = sizes_of(rows, self.dated)
         self.notices += late + notices
         self._sizes = np.zeros((len(sizes), len(self.dates), len(self.layout.lines)))
-        np.add.at(self._sizes, (slice(None), rows["period"], rows["line"]), sizes)
+        np.add.at(self._sizes.T, (rows["line"], rows["period"]), sizes.T)
 
     def _valued(self, days: np.ndarray) -> list[tuple[Exposures, float | None]]:
         """The capital is as given, or else what weights and their values imply, or else the gross value."""
@@ -123,7 +123,7 @@ class Book:
         options["units"] *= share[cells]
         by_day = np.split(options, np.searchsorted(day, range(1, len(days))))
         held = map(partial(Exposures, self.layout), weight + value * share, weight + sensitivity * share, by_day)
-        return list(zip(held, np.where(capital > 0, capital, None), strict=True))
+        return list(zip(held, [each or None for each in np.nan_to_num(capital).tolist()], strict=True))
 
 
 def read_book(

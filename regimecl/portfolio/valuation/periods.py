@@ -33,7 +33,7 @@ class Periods:
         eldest = min(quotes.days.values(), key=np.min)
         days = np.arange(eldest[0], book.last_day + 1)
         gross = np.abs([held.weight for held in book.history(days)])
-        invested = gross.any(axis=1)  # a book that holds nothing keeps the calendar that it last had
+        invested = gross.sum(axis=1) > 0  # a book that holds nothing keeps the calendar that it last had
         gross = gross[latest_where(invested)]
         total, traded, usual = np.zeros(len(days)), np.zeros(len(days)), np.zeros((len(days), 7))
         # Cash has no market, so it goes by its exchange rate, if any.

@@ -55,7 +55,7 @@ def _with_terms(trade: Row, lines: list[Row], book: Book, name: str) -> Row:
     if not lines:
         return trade
     desks, typed, blank = {line["desk"] for line in lines}, trade["typed"], not trade["currency"]
-    terms = {"typed": True, "on_future": any(row["on_future"] for row in [trade, *lines])}
+    terms: Row = {"typed": True, "on_future": any(row["on_future"] for row in [trade, *lines])}
     terms["desk"] = trade["desk"] or (desks.pop() if len(desks) == 1 else "")
     # An option and its underlying share only their currency.
     own = {term: trade[term] for term in ("kind", "multiplier", "funded")}
