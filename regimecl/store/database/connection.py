@@ -246,7 +246,8 @@ class Database:
         return self.column(query, self.version)
 
     def close_night(self, command: str, outcome: str, reason: str, notices: Sequence[str] = (), **moved: Any) -> None:
-        """Log this transaction as a night. `moved` gives its `as_of`, `version` and `forecasts` if it changed them."""
+        """Log this transaction as a night. `moved` gives what it changed, such as `as_of` or `version`."""
+        seconds = round(time.monotonic() - self._began, 2)
         self.insert(
             "nights",
             night=self.next_night,
@@ -254,9 +255,8 @@ class Database:
             command=command,
             outcome=outcome,
             reason=reason.encode(errors="replace").decode(),  # it may quote a file name that is not UTF-8
-            seconds=round(time.monotonic() - self._began, 2),
             notices=json.dumps(notices),
-            **{"as_of": self.as_of, "version": self.version, "forecasts": 0} | moved,
+            **{"as_of": self.as_of, "version": self.version, "forecasts": 0, "seconds": seconds} | moved,
         )
 
     def _run_each(self, query: str, cells: Cells, names: list[str]) -> int:

@@ -31,8 +31,8 @@ def retrain(folder: Path, call: Call, existing: bool, progress: Progress) -> dic
         with held(folder, _first_call(folder, call, existing) if is_vacant(folder) else None):
             night = Night(folder, call, progress)
             night.run()
-            status, db = status_of(folder) | night.result, read(folder)
-            stale = stale_now(db)
+            status = status_of(folder) | {"outcome": night.outcome, "reason": night.reason}
+            stale = stale_now(db := read(folder))
     except Exception as error:
         failure = {"exit_code": error.exit_code if isinstance(error, RegimeclError) else 1, "reason": str(error)}
         alert(call.config, about | failure | {"alerts": ["failed"], "outcome": "failed"})
@@ -41,7 +41,7 @@ def retrain(folder: Path, call: Call, existing: bool, progress: Progress) -> dic
     for notice in stale.notices + aside:
         log.warning(notice)
 
-    rejected, book_fault = status["outcome"] == "rejected", status["book_fault"]
+    rejected, book_fault = night.outcome == "rejected", status["book_fault"]
     needed = stale.assets if book_fault else needed_assets(db).intersection(stale.assets)  # that book may hold any
     code = SourceError.exit_code if night.is_live and needed else REJECTED_EXIT_CODE * rejected
     status["exit_code"] = code or INCOMPLETE_EXIT_CODE * bool(book_fault)

@@ -38,7 +38,7 @@ class Night:
     """The caller holds the folder's lock.
 
     Attributes:
-        result: The `outcome` and its `reason`.
+        outcome: How it ended, for the `reason`.
         is_live: Whether the clock applies, and the store had published before.
         breaches: The champion's one-day forecasts that tonight's prices breached.
         book_breaches: Those of the book, or None if none was published tonight.
@@ -72,10 +72,8 @@ class Night:
         tidy(db)
         settings = self._call.settings_tonight(db)
         _check_files(db)
-        replay, self.result = (
-            clock.is_replay(settings.until),
-            {"outcome": "unchanged", "reason": NOTHING_NEW.format(db.as_of)},
-        )
+        replay = clock.is_replay(settings.until)
+        self.outcome, self.reason = "unchanged", NOTHING_NEW.format(db.as_of)
         self.is_live = bool(db.as_of) and not replay
         if db.as_of and settings.until and str(settings.until) < db.as_of:
             log.warning(f"the store has walked to {db.as_of}, past {settings.until}, and never walks a day again")
@@ -90,7 +88,7 @@ class Night:
         self._note_kill(db)
         failed = db.value("SELECT outcome = 'failed' FROM nights WHERE command = 'retrain' ORDER BY night DESC")
         if changed := bool(db.changes or failed):  # a run with nothing new changes no byte
-            db.close_night("retrain", **self.result, notices=self._notices, **moved)
+            db.close_night("retrain", self.outcome, self.reason, self._notices, **moved)
             if moved:
                 files.prune(db, settings.store.keep_versions)
             commit(db)
@@ -117,19 +115,15 @@ class Night:
         mirror.keep_up(db)
         updates = db.frame("SELECT night, version, date, gate, worst_crisis FROM updates ORDER BY rowid")
         lock = locked(updates)[::-1].cummin().sum()  # for how many updates the gate has been locked
-        db.set_metadata(
-            "gate notices", [lock_notice(settings.methods[0], updates.tail(lock + WINDOW - 1))] if lock else []
-        )
+        notices = [lock_notice(settings.methods[0], updates.tail(lock + WINDOW - 1))] if lock else []
+        db.set_metadata("gate notices", notices)
         refused = updates[(updates["night"] == self.number) & (updates["gate"] == "refused")]
         if len(refused) and db.as_of:  # those of the first walk are history
-            self.result = {"outcome": "rejected", "reason": _refusal(refused, settings, lock > 0)}
+            self.outcome, self.reason = "rejected", _refusal(refused, settings, lock > 0)
         elif moved["forecasts"]:
-            self.result = {
-                "outcome": "published",
-                "reason": "published {forecasts:,} forecasts up to {as_of}".format(**moved),
-            }
+            self.outcome, self.reason = "published", "published {forecasts:,} forecasts up to {as_of}".format(**moved)
         else:
-            self.result["reason"] = f"the prices changed, but there is no new day to forecast after {db.as_of}"
+            self.reason = f"the prices changed, but there is no new day to forecast after {db.as_of}"
         return moved, breaches
 
     def _note_kill(self, db: Database) -> None:
@@ -140,13 +134,14 @@ class Night:
             db.insert("events", night=self.number, kind="killed", asset="", start=began[:-1], message=message)
 
     def _log_failure(self, run: UnendedRun, reason: str) -> None:
+        seconds = round(clock.now().timestamp() - run.started, 2)
         with suppress(OSError, RegimeclError):  # a full disk takes no more than the first of these
             mark_running(self._folder, run._replace(failure=reason))
             with writing(self._folder) as db:
                 if db.as_of is None:
                     self._call.sources_tonight(db)
                 self._note_kill(db)
-                db.close_night("retrain", "failed", reason, self._notices)
+                db.close_night("retrain", "failed", reason, self._notices, seconds=seconds)
                 commit(db)
             mark_running(self._folder, None)
 

@@ -35,11 +35,9 @@ class Reproduction:
         self.db, self.settings = db, load_settings(db.get_metadata("settings"))
         self._wanted = {wanted, *db.column("SELECT version FROM nights WHERE command = 'rollback'")}
         self.learners: dict[int, models.PlainLearner] = {}
-        origin = db.get_metadata("origin")
-        path, self.left_out = (
-            (origin["path"], origin["night"]) if origin and files.are_sound(db, origin["path"]) else (None, 0)
-        )
-        self.models = models.load_models(db, self.settings, path)
+        self.models, self.left_out = models.Models(), 0
+        if (origin := db.get_metadata("origin")) and files.are_sound(db, origin["path"]):
+            self.models, self.left_out = models.load_models(db, self.settings, origin["path"]), origin["night"]
 
     def stretches(self, last: int) -> Iterator[tuple[NightWalk, Stretch]]:
         """Those of each night that walked, up to the `last`."""
@@ -103,14 +101,11 @@ def rollback_target(db: Database, to: int | None) -> int:
 def roll_back(db: Database, target: int) -> None:
     """Serve an earlier learner with today's cursor and tails, and rebuild whichever of them is damaged or pruned."""
     tidy(db)
-    serving, folder = db.version, version_path(target)
-    if target == serving and not files.damaged(db, STATE, BASE, VERSIONS):
+    if target == db.version and not files.damaged(db, STATE, BASE, VERSIONS):
         return
-    lost_base, lost_state, lost_version = (
-        files.damaged(db, BASE),
-        files.damaged(db, STATE),
-        not files.are_sound(db, folder),
-    )
+    serving, folder = db.version, version_path(target)
+    lost_base, lost_state = files.damaged(db, BASE), files.damaged(db, STATE)
+    lost_version = not files.are_sound(db, folder)
     if lost_base:
         models.repair_base(db)
     again = Reproduction(db, target)
