@@ -12,6 +12,11 @@ def first_night(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def first_ledger(first_night):
+    return first_night.published()
+
+
+@pytest.fixture(scope="session")
 def first_model():
     """A model with the weights of that night. Only to be read."""
     return rcl.Forecaster(config=SETTINGS).fit(PRICES, until=FIRST_NIGHT)

@@ -37,10 +37,11 @@ def test_the_ledger_file_reads_back_exactly(july, cli, tmp_path):
         ("ledger.CSV.gz", lambda path: pd.read_csv(path, compression="gzip", parse_dates=["date"])),
     ],
 )
-def test_the_ledger_file_has_the_format_that_its_name_says(july, cli, tmp_path, name, read):
+def test_the_ledger_file_has_the_format_that_its_name_says(july, cli, tmp_path, monkeypatch, name, read):
+    rows, columns = july.store.forecast().drop(columns="stale"), [*KEYS, *FIGURES]
+    monkeypatch.setattr(rcl.Store, "ledger", lambda *_, **__: rows)  # a workbook of all of it is slow to write
     assert cli("ledger", "--store", july.path, "--out", tmp_path / name).code == 0
-    columns = [*KEYS, *FIGURES]
-    pd.testing.assert_frame_equal(read(tmp_path / name)[columns], july.store.ledger()[columns], check_dtype=False)
+    pd.testing.assert_frame_equal(read(tmp_path / name)[columns], rows[columns], check_dtype=False)
     assert "cannot be written as .ods" in cli("ledger", "--store", july.path, "--out", tmp_path / "ledger.ods").err
 
 

@@ -41,14 +41,13 @@ BAD_FEEDS = {
 
 
 @pytest.mark.parametrize("reason", BAD_FEEDS)
-def test_bad_data_exit_3_and_the_old_forecast_shows_as_stale(desk, cli, reason):
-    before = desk.published()
+def test_bad_data_exit_3_and_the_old_forecast_shows_as_stale(desk, first_ledger, cli, reason):
     result = cli("retrain", desk.feed("2009-06-19", BAD_FEEDS[reason]), "--store", desk.path)
     status = desk.store.status()
     assert (result.code, status["outcome"], status["as_of"], status["stale"]) == (3, "failed", FIRST_NIGHT, True)
     assert reason in result.err and reason in status["reason"]
     assert f"stale: it was made on {FIRST_NIGHT}" in cli("forecast", "--store", desk.path).err
-    pd.testing.assert_frame_equal(desk.published(), before)
+    pd.testing.assert_frame_equal(desk.published(), first_ledger)
 
 
 def test_a_mended_feed_ends_the_failure(desk, july):
@@ -119,7 +118,7 @@ def test_an_unreachable_source_exits_5(desk, cli, monkeypatch, cached):
 
 @pytest.mark.parametrize("edition", [PRICES * [1, 0.9871, 0.5], PRICES["2009":] * 3], ids=["whole", "recent"])
 def test_rescaled_history_is_no_change(desk, july, edition):
-    desk.night(FIRST_NIGHT)
+    desk.night(FIRST_NIGHT)  # which names this copy's own file
     before = desk.files()
     assert desk.night(FIRST_NIGHT, edition)["outcome"] == "unchanged"
     assert desk.files() == before
@@ -262,8 +261,14 @@ def test_a_split_that_the_source_lists_is_no_suspect(desk):
 
 
 @pytest.mark.parametrize("split", [4, 1.25, 0.1])
-def test_a_revision_that_plants_a_split_is_refused_until_it_is_accepted(desk, cli, split):
-    unadjusted = changed("KO", slice(None, "2009-06-04"), PRICES["KO"][:"2009-06-04"] * split)
+def test_a_revision_that_loses_a_split_plants_a_jump(split):
+    unadjusted = PRICES["KO"] * np.where(PRICES.index < "2009-06-05", split, 1)
+    assert compare(history(PRICES["KO"]), history(unadjusted)).planted[0] == np.datetime64("2009-06-05")
+    assert not compare(history(unadjusted), history(PRICES["KO"])).planted
+
+
+def test_a_revision_that_plants_a_split_is_refused_until_it_is_accepted(desk, cli):
+    unadjusted = changed("KO", slice(None, "2009-06-04"), PRICES["KO"][:"2009-06-04"] * 1.25)
     call, before = ("retrain", desk.feed("2009-06-11", unadjusted), "--store", desk.path, *REPLAY), desk.published()
     refused = cli(*call)
     assert refused.code == 3 and "KO, 2009-06-05" in refused.err and "--accept KO" in refused.err

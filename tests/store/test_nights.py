@@ -137,14 +137,14 @@ def test_a_version_records_its_origin_and_each_forecast_its_version(july):
     assert used.tolist() == versions["date"].tolist()
 
 
-@pytest.mark.parametrize("until", ["2019", "2009-07-02", "2008"])
-def test_nothing_new_changes_no_byte(trained, cli, until):
+def test_nothing_new_changes_no_byte(trained, cli):
     trained.night("2009-07-06", until="2009-07-06")
     before = trained.files()
-    result = cli("retrain", "--store", trained.path, "--until", until)
-    assert (result.code, trained.files()) == (0, before)
-    status = trained.store.status()
-    assert (status["outcome"], status["as_of"], status["stale"]) == ("unchanged", "2009-07-06", False)
+    for until in ("2008", "2009-07-02", "2019"):
+        result = cli("retrain", "--store", trained.path, "--until", until)
+        assert (result.code, trained.files()) == (0, before)
+        status = trained.store.status()
+        assert (status["outcome"], status["as_of"], status["stale"]) == ("unchanged", "2009-07-06", False)
 
 
 def test_a_plain_copy_is_not_taken_for_a_later_check(july, tmp_path):
@@ -212,11 +212,10 @@ def test_refusals_in_the_first_walk_are_history(tmp_path, monkeypatch):
         ({"data": {"markets": {"KO": "tokyo"}}}, "market of KO"),
     ],
 )
-def test_settings_that_change_the_model_are_refused(desk, change, named):
-    before = desk.published()
+def test_settings_that_change_the_model_are_refused(desk, first_ledger, change, named):
     with pytest.raises(rcl.SettingsError, match=f"{named}.*another folder"):
         desk.night("2009-06-11", config=change)
-    pd.testing.assert_frame_equal(desk.published(), before)
+    pd.testing.assert_frame_equal(desk.published(), first_ledger)
     assert desk.store.status()["outcome"] == "failed"
 
 
