@@ -70,6 +70,7 @@ def test_walking_in_stretches_changes_nothing_on_a_first_night_or_one_that_goes_
     PRICES["SP500"].pct_change().abs().ewm(10).mean().dropna().rename("fear").to_csv(fear := tmp_path / "fear.csv")
     config = SETTINGS | {"warmup_years": 0.3, "outside": {"fear": {"source": str(fear)}}}
     walks, walk = [], walking.Walk
+    monkeypatch.setattr("regimecl.evaluation.challengers.running.ASSETS_AT_ONCE", 2)
     monkeypatch.setattr(walking, "Walk", lambda *arguments: walks.append(1) or walk(*arguments))
     for feed, day, stretches in ((prices, FIRST_NIGHT, 3), (revised, "2009-07-02", 3), (revised, "2009-08-03", 1)):
         statuses = []

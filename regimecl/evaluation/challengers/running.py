@@ -12,10 +12,13 @@ from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import ScreenedPanel, screen
 from regimecl.data.panel import MIN_RETURNS, Panel
 from regimecl.evaluation.challengers.forecasts import Challenge, Fits, picked
-from regimecl.evaluation.challengers.returns import joined, refit_rows
+from regimecl.evaluation.challengers.returns import Forecasts, joined, refit_rows
 from regimecl.model.tails.filtered import Tails
 from regimecl.model.tails.table import ModelOutput
 from regimecl.settings import GARCH, Settings
+
+ASSETS_AT_ONCE = 1000
+"""No more whole histories are in memory together."""
 
 
 @dataclass
@@ -37,14 +40,19 @@ class RunningGjr:
         for name in names:
             self.filters.pop(name, None)
             self.undoubted.pop(name, None)
-        groups = [(replace(challenge, fits=self.fits), panel.ending(new & ~np.isin(panel.asset_of, due)))]
-        if names:
-            groups.append((challenge, panel if new.all() else screen(whole(names))))
-        parts = []
-        for terms, part in groups:
+
+        def forecast(terms: Challenge, part: ScreenedPanel) -> list[Forecasts]:
             rows = panel.find(pd.Index(panel.assets).get_indexer(part.assets)[part.asset_of], part.days)[part.seasoned]
-            if len(rows):
-                parts.append(terms.forecasts(GARCH, part, self.filters, self.undoubted) | {"row": rows})
+            if not len(rows):
+                return []
+            return [picked(terms.forecasts(GARCH, part, self.filters, self.undoubted) | {"row": rows}, rows >= 0)]
+
+        parts = forecast(replace(challenge, fits=self.fits), panel.ending(new & ~np.isin(panel.asset_of, due)))
+        if names and new.all():
+            parts += forecast(challenge, panel)
+        else:
+            for start in range(0, len(names), ASSETS_AT_ONCE):
+                parts += forecast(challenge, screen(whole(names[start : start + ASSETS_AT_ONCE])))
         self.fits |= {name: challenge.fits[name][-1:] for name in names}
 
         if self.tails.month is not None:  # a late bar of an earlier month would turn the tails' clock back

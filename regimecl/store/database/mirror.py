@@ -1,7 +1,8 @@
 """A Parquet mirror of the bars and forecasts that can no longer change, as SQL takes seconds per million rows.
 
 It only saves time. A reader takes what it holds and asks the database for the rest, or for everything if a file fails.
-ADBC reads the same rows at a quarter of the speed. Neither it nor DuckDB would see a night's rows before its commit.
+ADBC takes four times as long over a whole ledger, and DuckDB must download its reader of SQLite. Neither would see a
+night's rows before its commit.
 """
 
 import json

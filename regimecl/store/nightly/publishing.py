@@ -61,6 +61,7 @@ def publish(db: Database, settings: Settings, firsts: Days, progress: Progress) 
             _record_regimes(db, walk)
         if walk.trainings or night.is_whole:
             record_losses(db, walk, [each for each in stretch.served if each.version])
+        del stretch, forecasts  # the next stretch needs their memory
     # The first night keeps two versions, so that even it can be rolled back at once.
     for version in list(night.learners)[-2 if first else -1 :]:
         models.save_version(db, version, night.learners[version])
@@ -97,7 +98,8 @@ def _enter_forecasts(db: Database, settings: Settings, stretch: Stretch, rows: p
     rows = rows.assign(night=db.next_night, late=late, backfill=late & (db.as_of is None))
     db.make_room("ledger", rows[:1])  # the first night adds the columns of the figures
     settled = ledger.settle(db, panel, stretch.pit)
-    db.append("ledger", rows.sort_values("asset", kind="stable"))  # so that each page is written once
+    for some in np.array_split(pd.factorize(rows["asset"])[0].argsort(kind="stable"), len(rows) // 100_000 + 1):
+        db.append("ledger", rows.take(some))  # by asset, so that each page is written once
     return [_breaches(settled, panel), _breaches(rows, panel)]
 
 

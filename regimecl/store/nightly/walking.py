@@ -93,10 +93,10 @@ class NightWalk:
     def stretches(self, wanted: Container[int | None] = (), progress: Progress = silent) -> Iterator[Stretch]:
         """Walk the champion, stretch by stretch. The `wanted` versions stay in `learners`."""
         earlier, ends = self.state, self._ends()
-        for part, prices in self.prices.groupby(np.searchsorted(ends, self.prices["date"])):
-            walk = Walk(
-                self.settings, prices, self.state, self.series, None if self.state else stored_blueprint(self.db)
-            )
+        parts = np.searchsorted(ends, self.prices["date"])
+        for part in np.unique(parts):
+            blueprint = None if self.state else stored_blueprint(self.db)
+            walk = Walk(self.settings, self.prices[parts == part], self.state, self.series, blueprint)
             self.state = walk.state
             yield self._taken(walk, wanted, progress)
             if earlier and part != len(ends):
