@@ -63,16 +63,21 @@ def test_a_store_with_a_portfolio_a_rollback_and_a_revision_opens_whole(saved, c
     assert store.prices(night=2)["close"].tolist() == PRICES[:"2009-06-02"].unstack().tolist()
 
 
-def test_that_store_goes_on_and_reproduces_the_nights_since_its_migration(saved, check, caplog):
+def test_that_store_goes_on(saved, check):
+    store = rcl.Store(saved / "store")
+    store.retrain(REVISED, until=LATER)
+    check("store.later", store.forecast(), TODAYS_RULES)
+    *before, last = store.extras(history=True)["portfolio_risk"]["var_99"]
+    assert before == pd.read_parquet(saved / "expected" / "store.extras.portfolio_risk.parquet")["var_99"].tolist()
+    assert last == rcl.portfolio_risk(store).figures["var_99"]
+
+
+def test_that_store_reproduces_the_nights_since_its_migration(saved, caplog):
     store, keys = rcl.Store(saved / "store"), ["model", "asset", "date", "horizon"]
     last = store.nights()["night"].max()
     assert store.reproduce().empty and f"nights before {last + 1} are left out" in caplog.text
     store.retrain(REVISED, until=pd.Timestamp(LATER) - pd.Timedelta(days=1))
     store.retrain(REVISED, until=LATER)
-    check("store.later", store.forecast(), TODAYS_RULES)
-    published = store.extras(history=True)["portfolio_risk"]["var_99"].tolist()
-    before = pd.read_parquet(saved / "expected" / "store.extras.portfolio_risk.parquet")["var_99"].tolist()
-    assert published[: len(before)] == before and published[-1] == rcl.portfolio_risk(store).figures["var_99"]
     ledger, again = (table.set_index(keys).sort_index() for table in (store.ledger(), store.reproduce()))
     pd.testing.assert_series_equal(again["var_99"], ledger.query("night > @last")["var_99"], check_exact=True)
 

@@ -17,7 +17,7 @@ WIDER = REVISED.join(closes(["XOM"], "2008", "2009"))
 
 def readings(store):
     tables = [store.ledger(), store.ledger(model="gjr-fhs", horizon=np.int64(10)), store.ledger(asset="KO")]
-    tables += [store.saved_forecasts().forecasts("gjr-fhs", 10).sort_values(["asset", "date"], ignore_index=True)]
+    tables += [store.saved_forecasts().forecasts["gjr-fhs"](10).sort_values(["asset", "date"], ignore_index=True)]
     tables += [store.prices(night) for night in store.nights()["night"]]
     assert all(map(len, tables))
     return [table.drop(columns="published_at", errors="ignore") for table in tables]
