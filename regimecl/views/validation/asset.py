@@ -104,7 +104,7 @@ def returns_chart(
         f"{horizon}-day {unit.move}",
         unit.figure,
         name="var",
-        height=440,
+        height=440 if last_year else 360,
         half=last_year,
     )
     if last_year:
