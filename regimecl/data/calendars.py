@@ -60,7 +60,7 @@ class Calendar:
             closes: The user's exchange or closing time for each market.
             other: The user's exchange for any market that is otherwise unknown.
         """
-        given = _in_capitals(tuple(closes.items())).get(market.upper(), "")
+        given = next((close for name, close in closes.items() if name.upper() == market.upper()), "")
         known = market.upper() if market != asset else ""
         close, named = (given, "") if " " in given else (_CLOSES.get(known), given)
         if week == EVERY_DAY:
@@ -68,12 +68,25 @@ class Calendar:
         exchange = exchange_named(named) or _EXCHANGES.get(known) or exchange_named(known)
         return cls(week or WEEKDAYS, exchange or (None if known in _CLOSES else other), close)
 
+    @cache  # noqa: B019 (there are few calendars)
     def session_after(self, day: str) -> Session:
-        return _session_after(self, day)
+        for year in (int(day[:4]), int(day[:4]) + 1) if self.exchange else ():
+            if not (closes := _closes_in(self.exchange, year)):
+                break
+            if later := next((session for session in closes if session > day), None):
+                return Session(later, _moment(later, self.close) if self.close else closes[later], False)
+        later = str(np.busday_offset(day, 1, roll="backward", weekmask=self._weekmask))
+        return Session(later, _moment(later, self.close or _MIDNIGHT_UTC), self.week != EVERY_DAY)
 
+    @cache  # noqa: B019
     def sessions(self, first: np.datetime64, last: np.datetime64) -> np.busdaycalendar:
         """The sessions of some years as they were planned, so without closures that came by surprise."""
-        return _planned_sessions(self.week, self.exchange, str(first), str(last))
+        holidays = _planned_holidays(self.exchange, str(first), str(last)) if self.exchange else ()
+        return np.busdaycalendar(self._weekmask, np.array(holidays, "datetime64[D]"))
+
+    @property
+    def _weekmask(self) -> str:
+        return f"{self.week:07b}"[::-1]
 
 
 def exchange_named(name: str) -> str | None:
@@ -86,37 +99,17 @@ def exchange_named(name: str) -> str | None:
     return exchange_calendars.resolve_alias(name.upper()) if known else None
 
 
-@cache
-def _in_capitals(closes: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    return {market.upper(): close for market, close in closes}
+def _planned_holidays(exchange: str, first: str, last: str) -> Sequence[object]:
+    from exchange_calendars import ExchangeCalendar
 
-
-@cache
-def _session_after(calendar: Calendar, day: str) -> Session:
-    for year in (int(day[:4]), int(day[:4]) + 1) if calendar.exchange else ():
-        if not (closes := _closes_in(calendar.exchange, year)):
-            break
-        if later := next((session for session in closes if session > day), None):
-            return Session(later, _moment(later, calendar.close) if calendar.close else closes[later], False)
-    later = str(np.busday_offset(day, 1, roll="backward", weekmask=[calendar.week >> bit & 1 for bit in range(7)]))
-    return Session(later, _moment(later, calendar.close or _MIDNIGHT_UTC), calendar.week != EVERY_DAY)
-
-
-@cache
-def _planned_sessions(week: int, exchange: str | None, first: str, last: str) -> np.busdaycalendar:
-    holidays: Sequence[object] = ()
-    if exchange:
-        from exchange_calendars import ExchangeCalendar
-
-        kinds: list[Any] = [ExchangeCalendar]
-        for kind in kinds:
-            kinds += kind.__subclasses__()
-        # Only its rules are read. Building a calendar lists two centuries of holidays, which takes half a second.
-        calendar = object.__new__(next(kind for kind in kinds if kind.name == exchange))
-        rules = calendar.regular_holidays
-        # Lunar holidays follow no rule, and are listed among the closures.
-        holidays = rules.holidays(first, last) if rules else calendar.adhoc_holidays
-    return np.busdaycalendar([week >> bit & 1 for bit in range(7)], np.array(holidays, "datetime64[D]"))
+    kinds: list[Any] = [ExchangeCalendar]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    # Only its rules are read. Building a calendar lists two centuries of holidays, which takes half a second.
+    calendar = object.__new__(next(kind for kind in kinds if kind.name == exchange))
+    rules = calendar.regular_holidays
+    # Lunar holidays follow no rule, and are listed among the closures.
+    return rules.holidays(first, last) if rules else calendar.adhoc_holidays
 
 
 @cache

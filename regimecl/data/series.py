@@ -4,7 +4,7 @@ import datetime as dt
 import hashlib
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
@@ -22,11 +22,14 @@ IS_LEVEL = "is_level"
 """A further column, there only if some asset moves by differences."""
 CURRENCY = "currency"
 """A further column, there only if a source names some asset's currency: `USD`, `EUR`, or `GBp` for pence."""
+CLOSE_ONLY = np.array([[np.nan], [np.nan], [np.nan], [1]])
+"""Times closes, it gives bars that have nothing else."""
 
 _DAY = 86_400_000_000
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 
 
-SideKind = Literal["split", "past split", "factor", "distribution", "contract", "change", "unknown"]
+SideKind = Literal["split", "past split", "factor", "distribution", "return", "contract", "change", "unknown"]
 
 
 class SideColumn(NamedTuple):
@@ -50,9 +53,9 @@ class PriceSeries:
     """`datetime64[us]`; before the checks, in any order and perhaps with a time of day."""
     bars: np.ndarray
     """Open, high, low and close, a row for each. NaN is missing; infinity is a cell that was no number."""
-    market: str | None = None
-    returns: np.ndarray | None = None
-    """Simple returns where the source gives them. They beat the closes, which may be missing."""
+    market: str = ""
+    is_growth: bool = False
+    """Whether each close is one plus its day's return, until the checks have compounded them."""
     unreadable: str = ""
     """Where the first close that was no number stands."""
     beside: dict[SideColumn, np.ndarray] = field(default_factory=dict)
@@ -97,9 +100,8 @@ class PriceSeries:
         return days[1:] - days[:-1]
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        returns = None if self.returns is None else self.returns[rows]
         beside = {column: values[rows] for column, values in self.beside.items()}
-        return replace(self, stamps=self.stamps[rows], bars=self.bars[:, rows], returns=returns, beside=beside)
+        return replace(self, stamps=self.stamps[rows], bars=self.bars[:, rows], beside=beside)
 
     def shifted(self, steps: np.ndarray) -> Self:
         """With each of `moves` less its step. The last bar stays as it is."""
@@ -128,7 +130,7 @@ class DateRange:
 
 def clean_name(name: object) -> str:
     """A name without outer spaces or anything that would steer a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", unicodedata.normalize("NFC", str(name))).strip()
+    return _CONTROLS.sub(" ", unicodedata.normalize("NFC", str(name))).strip()
 
 
 def rows_of_each(codes: np.ndarray, count: int) -> list[np.ndarray | slice]:
@@ -162,7 +164,7 @@ def histories_in(prices: pd.DataFrame, window: DateRange) -> list[PriceSeries]:
     currencies = currencies_in(prices)
     for name, rows in zip(names, rows_of_each(codes, len(names)), strict=True):
         market = markets[rows.start if isinstance(rows, slice) else rows[0]]
-        market = None if pd.isna(market) else clean_name(market)
+        market = "" if pd.isna(market) else clean_name(market)
         history = PriceSeries(clean_name(name), stamps[rows], bars[:, rows], market, is_level=name in levels)
         histories.append(replace(history, currency=currencies.get(name)).where(keep[rows]))
     return histories
@@ -179,9 +181,7 @@ def with_levels(prices: pd.DataFrame, levels: Collection[str]) -> pd.DataFrame:
 
 def currencies_in(prices: pd.DataFrame) -> dict[str, str]:
     """The currency of each asset whose source names one."""
-    if CURRENCY not in prices:
-        return {}
-    return {str(asset): code for asset, code in prices.groupby("asset", sort=False)[CURRENCY].last().dropna().items()}
+    return prices.groupby("asset", sort=False)[CURRENCY].last().dropna().to_dict() if CURRENCY in prices else {}
 
 
 def with_currencies(prices: pd.DataFrame, currencies: Mapping[str, str]) -> pd.DataFrame:
@@ -200,7 +200,7 @@ def frame_of(histories: list[PriceSeries]) -> pd.DataFrame:
     """Checked histories as the frame that every other part takes."""
     owner = np.repeat(np.arange(len(histories)), [len(history.stamps) for history in histories])
 
-    def repeated(texts: Sequence[str | None]) -> pd.api.extensions.ExtensionArray:
+    def repeated(texts: list[str]) -> pd.api.extensions.ExtensionArray:
         return pd.array(pa.array(texts, pa.large_string()).take(owner), dtype=TEXT)
 
     bars = np.concatenate([np.empty((4, 0)), *(history.bars for history in histories)], axis=1)

@@ -31,7 +31,7 @@ def sessions_per_year(prices: pd.DataFrame) -> pd.Series:
     from the days so far.
     """
     days = prices.groupby("asset", sort=False)["date"]
-    return days.agg(lambda dates: _first_year(dates.to_numpy())).astype(float).rename("sessions_per_year")
+    return days.agg(_first_year).astype(float).rename("sessions_per_year")
 
 
 def weekday(days: np.ndarray) -> np.ndarray:
@@ -39,14 +39,21 @@ def weekday(days: np.ndarray) -> np.ndarray:
     return (days.astype(int) + 3) % 7
 
 
+def trailing(totals: np.ndarray, sessions: int) -> np.ndarray:
+    """From running totals along the last axis, the sum of the last `sessions` up to each."""
+    sums = totals.copy()
+    sums[..., sessions:] -= totals[..., :-sessions]
+    return sums
+
+
 def usual_week(days: np.ndarray) -> np.ndarray:
     """After each of an asset's sessions, the weekdays on which it has lately traded more than once, as bits."""
-    counts = np.cumsum(weekday(days) == _WEEKDAYS[:, None], axis=1, dtype=np.int32)
-    counts[:, _RECENT_SESSIONS:] -= counts[:, :-_RECENT_SESSIONS].copy()
+    counts = trailing(np.cumsum(weekday(days) == _WEEKDAYS[:, None], axis=1, dtype=np.int32), _RECENT_SESSIONS)
     week = (1 << _WEEKDAYS) @ (counts > 1)
     week[: _RECENT_SESSIONS // 2] |= 0b11111
     return week
 
 
-def _first_year(dates: np.ndarray) -> float:
-    return float(yearly_sessions(dates[dates - dates[0] < np.timedelta64(365, "D")])[-1])
+def _first_year(dates: pd.Series) -> float:
+    days = dates.to_numpy()
+    return yearly_sessions(days[days - days[0] < np.timedelta64(365, "D")])[-1]

@@ -1,6 +1,7 @@
 """CSV output in which a user's text stays text, even when a spreadsheet opens it."""
 
 import re
+from functools import lru_cache
 
 import pandas as pd
 
@@ -20,22 +21,15 @@ def unescaped(text: str) -> str:
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
     """The columns of `frame`, without its index, as UTF-8: ISO dates, and floats that read back exactly."""
-    safe = frame.copy(deep=False)
+    safe, header = frame.copy(deep=False), [_cell(str(name)) for name in frame.columns]
     for place, (_, column) in enumerate(frame.items()):
         if column.dtype.kind == "O":
-            safe.isetitem(place, _escaped_column(column))
-    header = [_cell(str(name)) for name in frame.columns]
+            cells = [_cell(cell) if isinstance(cell, str) else cell for cell in column.to_numpy(object)]
+            safe.isetitem(place, pd.Series(cells, frame.index, object))
     return safe.to_csv(index=False, header=header, lineterminator="\n").encode("utf-8", "replace")
 
 
+@lru_cache(maxsize=2**15)
 def _cell(text: str) -> str:
     """The writer quotes a line feed but not a bare carriage return, after which a formula could start a new row."""
     return escaped(re.sub(r"\r\n?", "\n", text))
-
-
-def _escaped_column(column: pd.Series) -> pd.Series:
-    distinct = column.dropna().unique() if column.dtype != object else column
-    changes = {text: _cell(text) for text in distinct if isinstance(text, str) and _cell(text) != text}
-    if not changes:
-        return column
-    return column.astype(object).map(lambda cell: changes.get(cell, cell) if isinstance(cell, str) else cell)

@@ -75,7 +75,9 @@ def test_a_negative_price_is_explained():
         read_prices(changed(close=-36.98))
 
 
-@pytest.mark.parametrize(("rule", "word"), [("W-FRI", "weekly"), ("ME", "monthly"), ("QE", "days apart")])
+@pytest.mark.parametrize(
+    ("rule", "word"), [("W-FRI", "7 days apart.*weekly"), ("ME", "3. days apart"), ("QE", "9. days")]
+)
 def test_sparse_prices_are_refused(rule, word):
     with pytest.raises(DataError, match=word):
         read_prices(bars(600).resample(rule).last())
@@ -104,7 +106,7 @@ def test_a_flat_series_is_refused_by_name_and_can_be_skipped(caplog):
     [
         (scaled(slice(40, None), 1 / 2), "split", 40),
         (scaled(slice(40, None), 10), "split", 40),
-        (scaled(slice(40, None), 0.4), "jump", 40),
+        (scaled(slice(40, None), 0.4), "split", 40),
         (changed(slice(40, 45), close=1000)[["close"]], "unchanged", 40),
         (changed(slice(75, None), close=1000)[["close"]], "frozen", 75),
         (HISTORY.drop(HISTORY.index[41:51]), "gap", 40),

@@ -62,6 +62,13 @@ def test_overlapping_files_of_returns_count_each_day_once(tmp_path):
     assert_holds(read_prices(tmp_path, values="returns"), FROM_100, ["close"])
 
 
+def test_prices_and_returns_of_one_asset_are_not_joined(tmp_path):
+    CLOSE[:50].to_csv(tmp_path / "x.1.csv")
+    RETURNS[50:].to_csv(tmp_path / "x.2.csv")
+    with pytest.raises(DataError, match="give an asset one kind only"):
+        read_prices(tmp_path, values="returns")
+
+
 def test_a_factor_file_gives_the_markets_whole_return(tmp_path):
     rate = np.linspace(0.01, 0.02, len(RETURNS))
     pd.DataFrame({"Mkt-RF": 100 * RETURNS - rate, "SMB": 0.0, "RF": rate}).to_csv(tmp_path / "x.csv")

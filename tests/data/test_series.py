@@ -84,8 +84,14 @@ def test_a_market_keeps_one_series(saved):
 
 
 def test_an_index_that_is_forecast_too_is_not_its_own_implied_volatility(saved):
-    prices = as_prices(CLOSES.assign(fear=IMPLIED["A"]))
-    assert owners(read(prices, data={"implied": saved(IMPLIED["A"].rename("fear"))})[0]) == {("implied", "", "")}
+    prices = as_prices(CLOSES.assign(VIX=IMPLIED["A"]))
+    assert owners(read(prices, data={"implied": saved(IMPLIED["A"].rename("VIX"))})[0]) == {("implied", "", "")}
+
+
+def test_prices_that_close_the_day_before_do_not_date_a_series_early(saved):
+    source = saved(IMPLIED["A"])
+    table, _ = read(data={"implied": source, "midnight": "ends"}, outside={"x": {"source": source}})
+    assert table["date"].tolist() == 2 * IMPLIED.index.tolist()
 
 
 def test_a_wide_file_stays_wide_before_its_other_columns_begin(saved):
@@ -173,6 +179,11 @@ A;25.04.2008;;;01.04.2008
     assert len(read(data={"events": saved("date\n2008-01-30\n")})[0]) == 1
     with pytest.raises(rcl.DataError, match="call one `date`"):
         read(data={"events": saved("asset,quarter\nA,Q1\n")})
+
+
+def test_events_of_firms_that_are_not_held_are_for_no_asset(saved):
+    table, [notice] = read(data={"events": saved("Company,Date,Event\nAcme Inc,2008-01-30,Earnings\n")})
+    assert table.empty and "check its names" in notice
 
 
 def har(prices, **config):

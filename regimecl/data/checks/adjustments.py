@@ -22,7 +22,25 @@ _AGREES = 0.1
 _FEWEST_DAYS = 3
 _SHORTEST_CONTRACT = 4
 """In sessions. What changes more often is something else, such as the days to expiry."""
+_LOWEST_RETURN, _SMALLEST_DIVIDEND = -50, 1e-4
+"""Lower returns are codes for a missing one, and smaller differences from the closes' are rounding."""
 _SAME_LEVEL, _FARTHEST_VARIANT = 0.003, 100
+
+
+def with_total_returns(history: PriceSeries, inspection: Inspection) -> PriceSeries:
+    """Adjusted to a column of the closes' simple returns, as CRSP gives one. Beside it, a minus marks a midpoint."""
+    for column, values in () if inspection.settings.columns or history.is_level else history.beside.items():
+        if column.kind != "return":
+            continue
+        unsigned = replace(history, bars=abs(history.bars))
+        given, seen = values[1:], unsigned.moves
+        known = np.isfinite(given + seen) & (given > _LOWEST_RETURN) & (history.gaps() > 0)
+        if (moved := known & (seen != 0)).any() and given[known].min() >= -1:
+            simple, log = np.median(abs(given - [np.expm1(seen), seen])[:, moved], axis=1)
+            if simple <= min(log, 1e-5):  # and not log, percent or next-day returns
+                differs = known & (abs(np.log1p(given) - seen) > _SMALLEST_DIVIDEND)
+                return restated(unsigned, np.where(differs, np.log1p(given), np.nan), True, column, inspection)
+    return history
 
 
 def adjusted(history: PriceSeries, inspection: Inspection) -> PriceSeries:
@@ -32,7 +50,7 @@ def adjusted(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     history, start = inspection.behind_earlier(history)
     joining = history.moves[start - 1 : start]
     for kinds, check in (
-        (("unknown", "change"), _without_explained_jumps),
+        (("unknown", "change", "return"), _without_explained_jumps),
         (("split", "past split", "factor", "distribution"), without_splits),
         (("unknown",), _no_variant),
     ):
@@ -70,9 +88,7 @@ def _without_explained_jumps(history: PriceSeries, column: SideColumn, inspectio
         if explained.sum() > max(most, 4 * contrary) and _agree(stated[ordinary], returns[ordinary], exactly=not daily):
             best, most, sure = np.where(explained, stated, np.nan), explained.sum(), daily
     # After a day that the file lacks, a previous close or a change rightly differs from the closes' return.
-    certain = sure & _follows_on(history.days)
-    history = restated(history, np.where(certain, best, np.nan), column, True, inspection)
-    return restated(history, np.where(certain, np.nan, best), column, False, inspection)
+    return restated(history, best, sure & _follows_on(history.days), column, inspection)
 
 
 def _readings(values: np.ndarray, close: np.ndarray, chosen: bool) -> Iterator[tuple[np.ndarray, bool]]:

@@ -13,42 +13,33 @@ from regimecl.settings.data import option
 _UNCHANGED_CLOSES, _UNCHANGED_LEVELS = 5, 20
 """A yield quoted to the basis point does stand still for a week or two."""
 _JUMP = 1.8
-_STALE_WINDOW, _FEWEST_STALE = 40, 10
+_STALE_OPENS = 10
 
 
 def note_oddities(history: PriceSeries, inspection: Inspection) -> None:
     """Warn of jumps, unchanged closes, gaps and stale opens, and refuse a week that is a day late."""
-    for note in (*(() if history.is_level else (_jumps,)), _unchanged, _gaps, _displaced_week, _stale_opens):
+    for note in (_jumps, _unchanged, _gaps, _displaced_week, _stale_opens):
         note(history, inspection)
 
 
 def _jumps(history: PriceSeries, inspection: Inspection) -> None:
     ratios = history.close[1:] / history.close[:-1]
-    if 0.7 < ratios.min(initial=1) <= ratios.max(initial=1) < 1.4:
-        return
     times = np.maximum(ratios, 1 / ratios)
-    split = ((times >= _JUMP) & (np.abs(times / times.round() - 1) < 0.08)) | (np.abs(times / 1.5 - 1) < 0.02)
-    for kind, found, cause in (
-        ("split", split, "if that is an unadjusted split, as it seems, use adjusted prices"),
-        ("jump", ~split & (times >= _JUMP), "that may be a bad price or an unadjusted split"),
-    ):
-        if found.any():
-            inspection.note(kind, history.stamps[1:][found], f"the close moves by {ratios[found][0] - 1:+.0%}", cause)
+    if (found := (times >= _JUMP) | (abs(times - 1.5) < 0.03)).any() and not history.is_level:
+        advice = "if that is an unadjusted split and no bad price, use adjusted prices"
+        inspection.note("split", history.stamps[1:][found], f"the close moves by {ratios[found][0] - 1:+.0%}", advice)
 
 
 def _unchanged(history: PriceSeries, inspection: Inspection) -> None:
-    starts, lengths = runs(np.diff(history.close) == 0)
-    long = lengths + 1 >= (_UNCHANGED_LEVELS if history.is_level else _UNCHANGED_CLOSES)
-    starts, lengths = starts[long], lengths[long] + 1
-    if len(starts) and starts[-1] + lengths[-1] == len(history.close):
-        fault = f"the last {lengths[-1]} closes are unchanged, up to {history.day(-1)}"
-        inspection.note("frozen", history.stamps[starts[-1:]], fault, "the feed may be frozen")
-        starts, lengths = starts[:-1], lengths[:-1]
-    if len(starts):
-        longest = lengths.argmax()
-        message = f"{lengths[0]} closes in a row are unchanged"
-        message += f", and {lengths[longest]} from {history.day(starts[longest])}" if longest else ""
-        inspection.note("unchanged", history.stamps[starts], message)
+    starts, repeats = runs(np.diff(history.close) == 0)
+    lengths = repeats + 1
+    long = lengths >= (_UNCHANGED_LEVELS if history.is_level else _UNCHANGED_CLOSES)
+    last = starts + lengths == len(history.close)
+    for kind, found, then in (("frozen", long & last, "the feed may be frozen"), ("unchanged", long & ~last, "")):
+        if found.any():
+            inspection.note(
+                kind, history.stamps[starts[found]], f"{lengths[found][0]} closes in a row are unchanged", then
+            )
 
 
 def _gaps(history: PriceSeries, inspection: Inspection) -> None:
@@ -73,10 +64,7 @@ def _stale_opens(history: PriceSeries, inspection: Inspection) -> None:
     if np.isnan(history.bars[0]).all():
         return
     stale = (abs(history.bars[0, 1:] / history.close[:-1] - 1) < 1e-7) & (np.diff(history.close) != 0)
-    if stale.sum() < _FEWEST_STALE:
-        return
-    window = min(_STALE_WINDOW, len(stale))
-    crowded = stale & (np.convolve(stale, np.ones(window))[window - 1 :] > window / 2)
-    if crowded.any():
+    starts, lengths = runs(stale)
+    if len(long := starts[lengths >= _STALE_OPENS]):
         message = f"opens are stale: {stale.sum()} of them equal the previous close (no forecast uses opens)"
-        inspection.note("open", history.stamps[1:][crowded][:1], message)
+        inspection.note("open", history.stamps[long[:1] + 1], message)

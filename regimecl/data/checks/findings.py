@@ -24,7 +24,7 @@ class Finding:
     severity: Severity
     kind: str
     """Refused or repaired: `unit_switch`, `conflict`, `nonpositive`, `unreadable`, `frequency`, `flat`, `values`,
-    `date`, `adjustment`, `variant`, `rate`, `roll`, `weekend`, `look_ahead`. Warnings: `spike`, `split`, `jump`,
+    `date`, `adjustment`, `variant`, `rate`, `roll`, `weekend`, `look_ahead`. Warnings: `spike`, `split`,
     `unchanged`, `frozen` (unchanged up to the last day), `gap`, `range`, `open`, `restated`,
     `stale` (Yahoo failed, or has no prices yet for a finished session)."""
     message: str

@@ -25,20 +25,13 @@ def as_fractions(quoted: PriceSeries) -> pd.Series:
 def believable(days: np.ndarray, values: np.ndarray) -> np.ndarray:
     """NaN for each value that is too far from the last good one, which the first is taken to be.
 
-    The limit widens with each session, so a real leap is accepted a day late. A value that is 100 times off is mended.
+    The limit widens with each session, so a real leap is accepted a day late.
     """
     values, logs = values.copy(), np.log(values)
-    settled = 0
-    for first in np.flatnonzero(np.abs(np.diff(logs)) > _FALL).tolist():
-        good = first
-        for row in range(first + 1, len(values)) if first >= settled else ():
-            power, settled = round(np.log(values[good] / values[row]) / np.log(100)), row
-            move = np.log(values[row] / values[good] * 100.0**power)
-            sessions = max(np.busday_count(days[good], days[row]), 1)
-            if abs(move) > min((_RISE if move > 0 else _FALL) * sessions, _FARTHEST):
-                values[row] = np.nan
-            elif power:
-                values[row], good = values[row] * 100.0**power, row
-            else:
+    for good in np.flatnonzero(np.abs(np.diff(logs)) > _FALL).tolist():
+        for row in range(good + 1, len(values)) if np.isfinite(values[good]) else ():
+            move, sessions = logs[row] - logs[good], max(np.busday_count(days[good], days[row]), 1)
+            if abs(move) <= min((_RISE if move > 0 else _FALL) * sessions, _FARTHEST):
                 break
+            values[row] = np.nan
     return values

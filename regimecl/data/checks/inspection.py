@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from regimecl.data.calendars import Calendar
 from regimecl.data.checks.findings import Finding, Severity
 from regimecl.data.panel import MIN_RETURNS
 from regimecl.data.series import PriceSeries
 from regimecl.settings.data import DataSettings, Repair, option
+from regimecl.settings.store import StoreSettings
 
 _MOST_DAYS = 6
 
@@ -24,11 +24,10 @@ class Inspection:
 
     asset: str
     settings: DataSettings
+    store: StoreSettings
+    """It names the exchanges."""
     earlier: Callable[[], PriceSeries | None]
     """Gives the asset's history in a store or a model, of which the sources may hold only the last days."""
-    market: str
-    calendar: Callable[[], Calendar]
-    """Gives the asset's calendar, which is slow to look up."""
     findings: list[Finding] = field(default_factory=list)
 
     def behind_earlier(self, history: PriceSeries) -> tuple[PriceSeries, int]:
@@ -44,8 +43,7 @@ class Inspection:
     def note(self, kind: str, days: np.ndarray, fault: str, then: str = "", severity: Severity = "warning") -> None:
         first, *later = days[:_MOST_DAYS].astype("datetime64[D]").tolist()
         if later:
-            cases = "also" if len(days) <= _MOST_DAYS else f"{len(days)} such cases in all, next on"
-            fault += f" ({cases} {', '.join(map(str, later))})"
+            fault += f" ({len(days)} such cases, next on {', '.join(map(str, later))})"
         self.findings.append(Finding(self.asset, first, severity, kind, f"{fault}; {then}" if then else fault))
 
     def refuse(self, kind: str, days: np.ndarray, fault: str, fix: str) -> RefusedError:
@@ -69,16 +67,12 @@ class Inspection:
 
 def concatenated(pieces: list[PriceSeries], like: PriceSeries) -> PriceSeries:
     """The rows of `pieces` one after the other, with NaN for what a piece lacks. All else is as in `like`."""
-
-    def stacked(parts: list[np.ndarray | None]) -> np.ndarray:
-        pairs = zip(pieces, parts, strict=True)
-        return np.hstack([piece.close * np.nan if part is None else part for piece, part in pairs])
-
-    returns, columns = [piece.returns for piece in pieces], set().union(*(piece.beside for piece in pieces))
+    columns = set().union(*(piece.beside for piece in pieces))
     return replace(
         like,
         stamps=np.hstack([piece.stamps for piece in pieces]),
         bars=np.hstack([piece.bars for piece in pieces]),
-        returns=None if all(part is None for part in returns) else stacked(returns),
-        beside={column: stacked([piece.beside.get(column) for piece in pieces]) for column in columns},
+        beside={
+            name: np.hstack([piece.beside.get(name, piece.close * np.nan) for piece in pieces]) for name in columns
+        },
     )

@@ -36,8 +36,9 @@ def daily_bars(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     daily = replace(
         history,
         stamps=sessions.astype("datetime64[us]"),
-        bars=np.array([first[starts], high, low, close[ends]]),
-        returns=None if history.returns is None else np.multiply.reduceat(1 + history.returns, starts) - 1,
+        bars=np.array(
+            [first[starts], high, low, np.multiply.reduceat(close, starts) if history.is_growth else close[ends]]
+        ),
         beside={column: values[ends] for column, values in history.beside.items() if column.kind == "contract"},
     )
     fault = f"the bars are intraday, with up to {(ends - starts).max() + 1} a day"
@@ -54,7 +55,7 @@ def daily_bars(history: PriceSeries, inspection: Inspection) -> PriceSeries:
 def _regular_hours(history: PriceSeries, inspection: Inspection) -> tuple[PriceSeries, str]:
     """Without New York's trading before the open and after the close, which no daily bar includes."""
     settings, times = inspection.settings, history.stamps - history.midnights
-    in_new_york = settings.timezone == "America/New_York" or inspection.market == "us"
+    in_new_york = settings.timezone == "America/New_York" or history.market == "us"
     extended = 4 * _HOUR <= times.min() <= 10 * _HOUR and 17 * _HOUR < times.max() <= 20 * _HOUR
     if settings.session_end or not (extended and (in_new_york or times.min() == 4 * _HOUR)):
         return history, ""

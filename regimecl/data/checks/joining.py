@@ -11,8 +11,8 @@ SAME_PRICE = 5e-5
 """The relative difference up to which two closes agree. Yahoo's differ by 1e-5 between identical calls."""
 
 _FEWEST_OVERLAP = 3
-_FACTS = ("unreadable", "selector", "in_percent", "is_level")
-"""What holds of the whole if it holds of a piece."""
+_FACTS = ("market", "unreadable", "selector", "in_percent", "is_level")
+"""The whole has each as its earliest piece that has it."""
 
 
 def joined(pieces: list[PriceSeries], inspection: Inspection) -> PriceSeries:
@@ -22,6 +22,9 @@ def joined(pieces: list[PriceSeries], inspection: Inspection) -> PriceSeries:
     reaching = whole = pieces[first]
     for place in later:
         piece = pieces[place]
+        if piece.is_growth != whole.is_growth:
+            fault = "one source has its prices and another its returns"
+            raise inspection.refuse("values", piece.stamps[:1], fault, "give an asset one kind only")
         days, old, new = np.intersect1d(reaching.days, piece.days, return_indices=True)
         ratios = reaching.close[old] / piece.close[new]
         restated = len(days) >= _FEWEST_OVERLAP and ratios[0] > 0 and abs(ratios[0] - 1) > SAME_PRICE

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from regimecl.data.series import PriceSeries
+from regimecl.data.sessions import trailing
 
 _WINDOWS = (60, 250, 450)
 _STANDARD_ERRORS = 4.8
@@ -23,7 +24,7 @@ _HELD_SESSIONS = 250
 _LASTING = 20
 
 
-def looks_ahead(history: PriceSeries, earlier: PriceSeries | None = None) -> np.ndarray:
+def looks_ahead(history: PriceSeries, earlier: PriceSeries | None) -> np.ndarray:
     """Per bar, whether the closes up to its own show that its range cannot be used.
 
     A few recent bars cannot show the fault, so they are judged with the `earlier` history of the asset, if any.
@@ -65,7 +66,7 @@ def _suspect(high: np.ndarray, low: np.ndarray, close: np.ndarray) -> np.ndarray
         alarms[1:] |= alarm[:-1]
     for alarm in _foretells_size(np.log(high / low), np.abs(move) / close):
         alarms[2:] |= alarm[:-2]
-    return _trailing(alarms.cumsum(), _HELD_SESSIONS) > 0
+    return trailing(alarms.cumsum(), _HELD_SESSIONS) > 0
 
 
 def _foretells_direction(
@@ -80,7 +81,7 @@ def _foretells_direction(
     middle, ahead, behind = np.where(known, moves, 0)
     totals = np.cumsum([known, middle * ahead, behind * ahead, middle**2, ahead**2, behind**2], axis=1)
     for window in _WINDOWS:
-        count, with_next, reversals, middles, aheads, behinds = _trailing(totals, window)
+        count, with_next, reversals, middles, aheads, behinds = trailing(totals, window)
         middles = np.maximum(middles, count / 100)  # bars that are centred on their close leave only rounding
         # A close that bounces between bid and ask foretells a little too, and shows in returns that are reversed.
         correlation = with_next / np.sqrt(middles * aheads) - np.maximum(reversals / np.sqrt(aheads * behinds), 0)
@@ -92,7 +93,7 @@ def _never_falls_short(toward: np.ndarray, away: np.ndarray, size: np.ndarray) -
     needed = np.outer(_SHARES_OF_A_MOVE, size)
     totals = np.cumsum((away < needed) - _WEIGHT_OF_AN_EXCEPTION * (toward < needed), axis=1)
     for window in _SHORT_WICK_WINDOWS:
-        yield _trailing(totals, window).max(axis=0) > _SHORT_WICKS
+        yield trailing(totals, window).max(axis=0) > _SHORT_WICKS
 
 
 def _ends_at_next_close(
@@ -106,7 +107,7 @@ def _ends_at_next_close(
 def _foretells_size(width: np.ndarray, size: np.ndarray) -> Iterator[np.ndarray]:
     """An unusually wide range comes before a move that is larger than the one after it."""
     known = np.isfinite(width)
-    total, count = _trailing(np.cumsum([np.where(known, width, 0), known], axis=1), _USUAL_RANGE_SESSIONS)
+    total, count = trailing(np.cumsum([np.where(known, width, 0), known], axis=1), _USUAL_RANGE_SESSIONS)
     surprise = np.clip(np.log(width / np.append(np.nan, (total / count)[:-1])), -1, 1)
     later = np.append(size[1:], np.nan)
     return _above_zero(np.nan_to_num(surprise * (size - later) / (size + later)))
@@ -116,11 +117,5 @@ def _above_zero(evidence: np.ndarray) -> Iterator[np.ndarray]:
     """For each window, where the sum of the evidence is too large for chance."""
     totals = np.cumsum([evidence, evidence**2], axis=1)
     for window in _WINDOWS:
-        total, squares = _trailing(totals, window)
+        total, squares = trailing(totals, window)
         yield total > _STANDARD_ERRORS * np.sqrt(squares) + 1e-9
-
-
-def _trailing(totals: np.ndarray, window: int) -> np.ndarray:
-    sums = totals.copy()
-    sums[..., window:] -= totals[..., :-window]
-    return sums

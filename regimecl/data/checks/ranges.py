@@ -32,8 +32,7 @@ def with_sound_ranges(history: PriceSeries, inspection: Inspection) -> PriceSeri
             inspection.note("range", history.stamps[new], fault, "both were dropped")
         bad |= found
     if (odd := (first > ceiling) | (first < floor)).any():
-        fault = f"the open is {'zero' if first[odd][0] == 0 else 'far from the close'}"
-        inspection.note("open", history.stamps[odd], fault, "it was dropped")
+        inspection.note("open", history.stamps[odd], "the open is zero or far from the close", "it was dropped")
     bars = np.array([first, np.maximum(high, close), np.minimum(low, close), close])
     bars[0, odd] = bars[1:3, bad | np.isnan(high - low)] = np.nan
     earlier = None if np.isnan(high).all() else inspection.earlier()

@@ -14,22 +14,22 @@ _LEFT_OF_A_SPIKE = 0.2
 
 def without_spikes(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """Without them if the user chose the repair `spikes`. Otherwise they are warned of."""
-    if not (found := _spikes(history)).any():
+    moves = history.moves
+    if not (found := _spikes(moves)).any():
         return history
-    move = history.moves[found[1:]][0]
+    move = moves[found[1:]][0]
     size = f"{move:+.4g}" if history.is_level else f"{np.expm1(move):+.1%}"
-    fault = f"the close moves by {size}, which is undone the next day, like a bad print"
+    days, fault = history.stamps[found], f"the close moves by {size}, which is undone the next day, like a bad print"
     if "spikes" in inspection.settings.repair:
-        inspection.note("spike", history.stamps[found], fault, "the repair `spikes` drops those days", "repaired")
+        inspection.note("spike", days, fault, "the repair `spikes` drops those days", "repaired")
         return history.take(~found)
-    inspection.note("spike", history.stamps[found], fault, f"{option('repair', 'spikes')} drops those days")
+    inspection.note("spike", days, fault, f"{option('repair', 'spikes')} drops those days")
     return history
 
 
-def _spikes(history: PriceSeries) -> np.ndarray:
-    returns = history.moves
+def _spikes(returns: np.ndarray) -> np.ndarray:
     sizes = np.abs(returns)
-    moves, found = sizes[sizes > 0], np.zeros(len(history.close), bool)
+    moves, found = sizes[sizes > 0], np.zeros(len(returns) + 1, bool)
     undone = np.abs(returns[:-1] + returns[1:]) < _LEFT_OF_A_SPIKE * sizes[:-1]
     if len(moves) > _AROUND // 2:
         for row in np.flatnonzero(undone & (sizes[:-1] > _SPIKE / 2 * np.median(moves))).tolist():

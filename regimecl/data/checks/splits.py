@@ -27,13 +27,15 @@ _CHOICES: dict[Repair, str] = {"adjust": "scales the earlier prices to match", "
 def without_splits(history: PriceSeries, column: SideColumn, inspection: Inspection) -> PriceSeries:
     """With the prices before each listed event scaled, unless the closes reflect it already."""
     returns, falls = history.moves, _listed_falls(column, history.beside[column], history.close)
-    stated = {"raw": np.full(len(returns), np.nan), "unclear": np.full(len(returns), np.nan)}
+    stated, certain = np.full(len(returns), np.nan), np.zeros(len(returns), bool)
     before: Verdict | None = "adjusted" if column.kind == "past split" else None
     for row in np.flatnonzero(falls).tolist():
+        move, fall, ordinary = returns[row], falls[row], _ordinary(returns[:row])
         # Sources disagree on which way round a ratio is written.
-        turned = abs(falls[row]) > _LARGE and falls[row] * returns[row] > 0 and column.kind != "distribution"
-        fall = -falls[row] if turned else falls[row]
-        verdict = _by_its_own_bar(history, row, fall)
+        if turned := abs(fall) > _LARGE and fall * move > 0 and column.kind != "distribution":
+            fall = -fall
+        nearest = np.log(history.bars[1 if fall > 0 else 2, row + 1] / history.close[row])
+        verdict = _by_its_own_bar(move, nearest, fall, ordinary)
         if verdict == "raw" and before == "adjusted" and abs(fall) < _LARGE:
             verdict = None
         elif verdict == "raw" and turned and column.kind in ("split", "past split"):
@@ -42,40 +44,41 @@ def without_splits(history: PriceSeries, column: SideColumn, inspection: Inspect
             before = verdict
         elif before and not turned:
             verdict = before
-        elif verdict is None and abs(returns[row] + fall) < abs(returns[row]) <= _ordinary(returns[:row]):
+        elif verdict is None and abs(move + fall) < abs(move) <= ordinary:
             verdict = "raw"
-        if verdict in stated:
-            stated[verdict][row] = returns[row] + fall
-        elif abs(returns[row]) > _ordinary(returns[:row]):
-            fault = f"the close moves by {np.expm1(returns[row]):+.1%}, which {column.label} does not explain"
+        if verdict in ("raw", "unclear"):
+            stated[row], certain[row] = move + fall, verdict == "raw"
+        elif abs(move) > ordinary:
+            fault = f"the close moves by {np.expm1(move):+.1%}, which {column.label} does not explain"
             inspection.note("adjustment", history.days[[row + 1]], fault, "the closes were taken as adjusted already")
-    for name, values in stated.items():
-        history = restated(history, values, column, name == "raw", inspection)
-    return history
+    return restated(history, stated, certain, column, inspection)
 
 
 def restated(
-    history: PriceSeries, stated: np.ndarray, column: SideColumn, certain: bool, inspection: Inspection
+    history: PriceSeries, stated: np.ndarray, certain: np.ndarray | bool, column: SideColumn, inspection: Inspection
 ) -> PriceSeries:
-    """With the log returns that `column` states, which are NaN on all other days. Asks unless that is `certain`."""
-    if not (rows := np.isfinite(stated)).any():
-        return history
-    seen, said = np.expm1([history.moves[rows][0], stated[rows][0]])
-    days, fault = history.days[1:][rows], f"the close moves by {seen:+.1%}, but {column.label} makes that {said:+.1%}"
-    if certain and "keep-jumps" not in inspection.settings.repair:
-        inspection.note("adjustment", days, fault, "the earlier prices were scaled to match", "repaired")
-    elif inspection.repair("adjustment", days, fault, _CHOICES) == "keep-jumps":
-        return history
-    return history.shifted(np.where(rows, history.moves - stated, 0))
+    """With the log returns that `column` states, which are NaN on all other days. Asks about those not `certain`."""
+    for sure in (True, False):
+        if not (rows := np.isfinite(stated) & (certain == sure)).any():
+            continue
+        seen, said = np.expm1([history.moves[rows][0], stated[rows][0]])
+        fault = f"the close moves by {seen:+.1%}, but {column.label} makes that {said:+.1%}"
+        days = history.days[1:][rows]
+        if sure and "keep-jumps" not in inspection.settings.repair:
+            inspection.note("adjustment", days, fault, "the earlier prices were scaled to match", "repaired")
+        elif inspection.repair("adjustment", days, fault, _CHOICES) == "keep-jumps":
+            continue
+        history = history.shifted(np.where(rows, history.moves - stated, 0))
+    return history
 
 
-def _by_its_own_bar(history: PriceSeries, row: int, fall: float) -> Verdict | None:
-    """What the return `row` shows of closes for which an event is listed that lowers the log price by `fall`."""
-    returns = np.diff(np.log(history.close[: row + 2]))
-    ordinary, seen, left = _ordinary(returns[:-1]), abs(returns[-1]), abs(returns[-1] + fall)
-    # How near the day's trading came to the previous close.
-    nearest = np.log(history.bars[1 if fall > 0 else 2, row + 1] / history.close[row]) * np.sign(fall)
-    if (left > ordinary and left > 2 * seen) or (abs(fall) > 2 * ordinary and nearest > -abs(fall) / 4):
+def _by_its_own_bar(move: float, nearest: float, fall: float, ordinary: float) -> Verdict | None:
+    """What a day shows of closes for which an event is listed that lowers the log price by `fall`.
+
+    From the previous close, the log price went by `move` to this one, and by `nearest` to the near end of the range.
+    """
+    seen, left = abs(move), abs(move + fall)
+    if (left > ordinary and left > 2 * seen) or (abs(fall) > 2 * ordinary and nearest / fall > -1 / 4):
         return "adjusted"
     if seen > ordinary and seen > left * (2 if left <= ordinary else _BEYOND_DOUBT):
         return "raw"

@@ -5,9 +5,12 @@ Each row is judged by the rows up to its own. The first ones, from which nothing
 
 import numpy as np
 
+from regimecl.data.calendars import Calendar
 from regimecl.data.checks.inspection import Inspection
 from regimecl.data.panel import MIN_RETURNS
 from regimecl.data.series import PriceSeries
+from regimecl.data.sessions import trailing
+from regimecl.settings.store import StoreSettings
 
 _FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
 _YEAR = 365
@@ -22,7 +25,7 @@ def sessions_only(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     earlier = inspection.earlier() if len(history.stamps) < MIN_RETURNS else None
     whole, start = inspection.behind_earlier(history)
     weekends = _filled_weekends(whole)
-    holidays = _filled_holidays(whole, weekends, inspection)
+    holidays = _filled_holidays(whole, weekends, inspection.store)
     if earlier is not None:  # what was decided on an earlier day stands
         known = (whole.stamps <= earlier.stamps[-1]) & (whole.weekdays < _SATURDAY)
         holidays = np.where(known, _repeats(whole) & ~np.isin(whole.stamps, earlier.stamps), holidays)
@@ -53,14 +56,17 @@ def _filled_weekends(history: PriceSeries) -> np.ndarray:
     return saturdays | sundays | (fridays & works_on_sundays & (_lately(saturdays) > 0))
 
 
-def _filled_holidays(history: PriceSeries, weekends: np.ndarray, inspection: Inspection) -> np.ndarray:
+def _filled_holidays(history: PriceSeries, weekends: np.ndarray, store: StoreSettings) -> np.ndarray:
     """A source that fills its weekends fills holidays too.
 
     Without the exchange's calendar, a holiday is the first of a run of unchanged closes, so a frozen feed still shows.
     """
     unchanged = _repeats(history) & ~weekends & (_lately(weekends) > 0)
     holidays = np.zeros(len(unchanged), bool)
-    if unchanged.any() and (calendar := inspection.calendar()).exchange:
+    if (
+        unchanged.any()
+        and (calendar := Calendar.of(history.asset, history.market, None, store.closes, store.calendar)).exchange
+    ):
         holidays[unchanged] = [calendar.session_after(str(day - 1)).day != str(day) for day in history.days[unchanged]]
         return holidays
     holidays[~weekends] = np.diff(unchanged[~weekends].astype(int), prepend=0) > 0
@@ -82,6 +88,6 @@ def _repeats(history: PriceSeries) -> np.ndarray:
 
 def _lately(flags: np.ndarray, window: int = MIN_RETURNS) -> np.ndarray:
     """Per row, the count of flags in the window that ends with it, or with the first `MIN_RETURNS` rows."""
-    totals = np.append(0, flags.cumsum())
-    ends = np.maximum(np.arange(1, len(totals)), min(MIN_RETURNS, len(flags)))
-    return totals[ends] - totals[np.maximum(ends - window, 0)]
+    counts = trailing(flags.cumsum(), window)
+    counts[:MIN_RETURNS] = counts[:MIN_RETURNS][-1]
+    return counts

@@ -63,8 +63,6 @@ def texts_of(values: pd.Series) -> list[str]:
 
 def cells_of(series: pd.Series) -> Cells:
     """Numbers and moments keep their type, and anything else becomes text."""
-    if isinstance(series.dtype, pd.PeriodDtype):
-        series = series.dt.to_timestamp()
     if isinstance(series.dtype, pd.CategoricalDtype):
         values = pd.Series([value[:200] if isinstance(value, str) else value for value in series.cat.categories])
         return cells_of(values).take(pa.array(series.cat.codes.to_numpy(), mask=series.isna().to_numpy()))

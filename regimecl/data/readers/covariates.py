@@ -13,7 +13,6 @@ from regimecl.data.covariates import IMPLIED, IMPLIED_VOL, KEYS, OUTSIDE, covari
 from regimecl.data.panel import Panel
 from regimecl.data.readers.events import read_events
 from regimecl.data.readers.sources import read_series, warn_once
-from regimecl.data.series import PriceSeries
 from regimecl.errors import DataError, RegimeclError
 from regimecl.settings import Settings
 
@@ -50,9 +49,8 @@ class SeriesSources:
     """The unchecked `rows` of every source. One that is `dispensable` and cannot be read only draws a notice."""
 
     def __init__(self, settings: Settings, prices: pd.DataFrame, dispensable: Collection[str] = ()) -> None:
-        self._settings, self._prices, data = settings, prices, settings.data
+        self._settings, data = settings, settings.data
         self._assets = {asset.casefold(): asset for asset in prices["asset"].unique()}
-        self._rows_of = prices.groupby("asset").indices if data.implied else {}
         self._markets: dict[str, str] = {}
         self.notices: list[str] = []
         self.failed: list[str] = []
@@ -84,9 +82,10 @@ class SeriesSources:
         for series in found:
             name, quotes = series.asset.casefold(), as_fractions(series)
             rows = {"name": IMPLIED, "date": quotes.index, "value": quotes.to_numpy()}
-            if (asset := self._assets.get(name)) and not self._is_its_price(series, asset):
+            is_index = _INDEX.fullmatch(name)  # it may be forecast too, and is not its own implied volatility
+            if (asset := self._assets.get(name)) and not is_index:
                 yield pd.DataFrame(rows | {"asset": asset})
-            elif asset or len(found) == 1 or _INDEX.fullmatch(name):
+            elif is_index or len(found) == 1:
                 stated = "us" if _CBOE.match(name) else series.market != series.asset and series.market
                 market = markets.get(name) or stated or data.market or ""
                 if (first := self._markets.setdefault(market, series.asset)) == series.asset:
@@ -96,14 +95,6 @@ class SeriesSources:
                     self.notices.append(
                         f"{series.asset} was not used, as {first} is the market's implied volatility; {fix}"
                     )
-
-    def _is_its_price(self, series: PriceSeries, asset: str) -> bool:
-        """VIX may be forecast too, and is not its own implied volatility."""
-        if _INDEX.fullmatch(asset):
-            return True
-        days, closes = (self._prices[name].to_numpy()[self._rows_of[asset]] for name in ("date", "close"))
-        _, mine, theirs = np.intersect1d(series.stamps, days, return_indices=True)
-        return 2 * np.isclose(series.close[mine], closes[theirs], rtol=1e-4).sum() > max(len(mine), 2)
 
     def _events(self, source: str) -> Iterator[pd.DataFrame]:
         yield read_events(source, self._assets, self._settings)

@@ -21,6 +21,7 @@ _LABELS = {
     "event": "^(?!.*date).*(event|kind|type)",
 }
 _BEFORE, _AFTER = r"(?i)before|\bpre|bmo", r"(?i)after|\bpost|amc"
+_OWNERS = "compan|firm|issuer|underl|ticker|symbol|unternehmen|soci|empresa"
 _MOST_KINDS = 20
 
 
@@ -57,10 +58,15 @@ def _by_role(table: pd.DataFrame, assets: Mapping[str, str]) -> pd.DataFrame:
     dated = [label for label in free if role(label) == "date"] or [label for label in free if "date" in label]
     if not dated:
         raise DataError(f"no column holds the events' dates (it has {', '.join(table)}); call one `date`")
-    fitness = {label: (table[label].str.casefold().isin(assets).sum(), role(label) == "asset") for label in free}
+    fitness = {label: (table[label].str.casefold().isin(assets).sum(), _heads_assets(label)) for label in free}
     owners = max(free, key=fitness.__getitem__)
     found |= {"date": dated[0], "asset": owners if any(fitness[owners]) else None}
     return pd.DataFrame({key: table.get(label, "") for key, label in found.items()}, dtype=str)
+
+
+def _heads_assets(label: str) -> bool:
+    """Without such a column each event is for all assets, so one of other firms' names must count too."""
+    return role(label) == "asset" or bool(re.search(_OWNERS, label))
 
 
 def _name(kind: str, asset: str) -> str:

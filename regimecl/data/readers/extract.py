@@ -1,5 +1,6 @@
 """A table's cells as histories, with an account of how they were read."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -8,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from regimecl.data.checks.findings import Extract
-from regimecl.data.checks.returns import vouched_for, without_rates
+from regimecl.data.checks.returns import without_rates
 from regimecl.data.readers.cells import distinct, is_text, sample
 from regimecl.data.readers.columns import UNUSED, Column, NoTableError, RawTable
 from regimecl.data.readers.grouping import grouped
@@ -18,7 +19,7 @@ from regimecl.data.readers.numbers import Numbers, as_simple_returns, decimal_ma
 from regimecl.data.readers.rows import check_rows, stamps_of, wanted_rows
 from regimecl.data.readers.side_columns import selector, side_numbers
 from regimecl.data.readers.words import currency_in, lookalikes
-from regimecl.data.series import DateRange, PriceSeries, clean_name, currency_code, rows_of_each
+from regimecl.data.series import CLOSE_ONLY, DateRange, PriceSeries, clean_name, currency_code, rows_of_each
 from regimecl.errors import DataError
 from regimecl.io.spreadsheet import unescaped
 from regimecl.settings.data import DataSettings, option
@@ -81,58 +82,47 @@ class _Reader:
         for column in (block.date, *block.shared.values()):
             column.use = ""
 
-    def histories(self, feed: Feed, name: str) -> list[PriceSeries]:
+    def histories(self, feed: Feed, name: str) -> Iterator[PriceSeries]:
         source, whole = self._whole(feed.roles, name)
         if feed.guessed:
             self.notices.append(
                 f"{source} behaves as the close and was taken for it; {option('columns')} names another"
             )
-        given = whole.returns if whole.returns is not None and np.isnan(whole.close).all() else whole.close
         roles = {"date": self.block.date, **self.block.shared, **feed.roles}
         spare = self.table.columns if self.alone and "implied" not in roles else []
         spare = [column for column in spare if column not in roles.values() and column.kind != "empty"][:20]
         decimal = next(iter(self.marks), self.settings.decimal)
         whole = replace(whole, beside=side_numbers(roles, spare, self.table.dates, decimal))
-        histories, numbers, unreadable = [], np.arange(len(given)), np.isinf(given)
-        for asset, rows in self._assets(name, self.inside & ~np.isnan(given)):
+        numbers, unreadable = np.arange(len(self.stamps)), np.isinf(whole.close)
+        for asset, rows in self._assets(name, self.inside & ~np.isnan(whole.close)):
             history = whole.take(rows)
             by_date = numbers[rows][history.stamps.argsort(kind="stable")]
             bad = by_date[unreadable[by_date]]
             currencies = filter(None, map(currency_code, self._among("currency", by_date[::-1])))
             labelled = filter(None, map(currency_in, source.header))
-            history = replace(
+            yield replace(
                 history,
                 asset=asset,
-                market=next(iter(self._among("market", by_date)), None) or None,
+                market=next(iter(self._among("market", by_date)), ""),
                 currency=next(currencies, None) or next(labelled, None),
                 is_level="true" in map(str.lower, self._among("is level", by_date)),
                 unreadable=source.cell(bad[0]) if len(bad) else "",
                 selector=selector(spare, history.stamps, numbers[rows]),
             )
-            histories.append(history)
-        if whole.returns is None or whole.returns is given:
-            return histories
-        # Total returns beside prices, as CRSP gives them, carry the splits and dividends that the prices lack.
-        if vouched_for(histories):
-            roles["return"].use = "adjusted with the returns from"
-            return [replace(history, bars=abs(history.bars)) for history in histories]  # a minus marks a midpoint
-        roles["return"].use = UNUSED
-        return [replace(history, returns=None) for history in histories]
 
     def _whole(self, roles: dict[str, Column], name: str) -> tuple[Column, PriceSeries]:
-        """The column that counts, and all rows' bars and returns from it and its neighbours."""
+        """The column that counts, and all rows' bars from it and its neighbours."""
         main, settings = next(filter(roles.get, _SOURCES)), self.settings
-        source, bars = roles[main], np.full((4, len(self.stamps)), np.nan)
-        numbers = cache(self._numbers)
+        source, numbers = roles[main], cache(self._numbers)
         if settings.values != "prices" and main != "implied":
             values = numbers(source).values
             # Returns often keep the label of the closes that they were made from.
             if main == "level" or "return" in roles or np.sum(values < 0) > 0.15 * np.sum(values > 0):
                 source = roles.get("return", source)
-                returns = as_simple_returns(numbers(source), settings)
+                growth = 1 + as_simple_returns(numbers(source), settings)
                 source.use = "P&L from" if settings.values == "pnl" else "returns from"
-                return source, PriceSeries(name, self.stamps, bars, returns=returns)
-        bars[3], scale = numbers(source).as_shown(), np.ones(1)
+                return source, PriceSeries(name, self.stamps, CLOSE_ONLY * growth, is_growth=True)
+        bars, scale = CLOSE_ONLY * numbers(source).as_shown(), np.ones(1)
         source.use, adjusted = _SOURCES[main], main == "adjusted close"
         if adjusted and "close" in roles:
             plain = numbers(roles["close"]).as_shown()
@@ -145,11 +135,7 @@ class _Reader:
                 bars[row] = self._numbers(roles[key]).as_shown() * scale
             elif own:
                 bars[row] = self._numbers(own).as_shown()
-        beside = None
-        if main == "close" and "return" in roles and not settings.columns:
-            values = numbers(roles["return"]).values
-            beside = np.where(np.isfinite(values) & (values > -50), values, np.nan)
-        return source, PriceSeries(name, self.stamps, bars, returns=beside, in_percent=numbers(source).percent)
+        return source, PriceSeries(name, self.stamps, bars, in_percent=numbers(source).percent)
 
     def _assets(self, name: str, keep: np.ndarray) -> list[tuple[str, np.ndarray | slice]]:
         if "asset" not in self.names:

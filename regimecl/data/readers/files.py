@@ -35,8 +35,6 @@ def read_file(file: Path | IO[bytes], settings: DataSettings) -> list[Grid] | pd
         raise DataError("no such file; check the path, or for prices give `sample` or yahoo:TICKER") from None
     except OSError as error:
         raise DataError(f"cannot be read: {error.strerror or error}") from None
-    if isinstance(contents, bytes):
-        contents = [text_grid(contents, settings)]
     return [_unwrapped(grid, settings) for grid in contents] if isinstance(contents, list) else contents
 
 
@@ -47,17 +45,17 @@ def _copied(stream: IO[Any]) -> IO[bytes]:
     return io.BytesIO(contents.encode("utf-8-sig") if isinstance(contents, str) else contents)
 
 
-def _decoded(stream: IO[bytes], settings: DataSettings) -> bytes | list[Grid] | pd.DataFrame:
+def _decoded(stream: IO[bytes], settings: DataSettings) -> list[Grid] | pd.DataFrame:
     """The format is told by the first bytes."""
     magic = next(filter(stream.read(4).startswith, _KINDS), None)
     size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
     _check_size(size, size, settings)
     if magic is None:
-        return _measured(stream, size, settings)
+        return _text(stream, size, settings)
     try:
         if magic == _GZIP:
-            return _measured(gzip.open(stream), size, settings)
+            return _text(gzip.open(stream), size, settings)
         if magic == _ZIP:
             return _unzipped(stream, size, settings)
         return xls_sheets(stream, settings) if magic == _XLS else _parquet(stream, settings)
@@ -80,8 +78,8 @@ def _check_size(unpacked: int, packed: int, settings: DataSettings, cost: int = 
         )
 
 
-def _measured(stream: Any, packed: int, settings: DataSettings) -> bytes:
-    """All of a stream, after a first pass that keeps nothing and stops at the limits."""
+def _text(stream: Any, packed: int, settings: DataSettings) -> list[Grid]:
+    """All of a stream, read after a first pass that keeps nothing and stops at the limits."""
     rows = -1  # the header is none
     while block := stream.read(LONGEST_LINE):
         rows += (ends := line_ends(block))
@@ -90,10 +88,10 @@ def _measured(stream: Any, packed: int, settings: DataSettings) -> bytes:
         check_limit(rows, settings.max_rows, "rows")
         _check_size(stream.tell(), packed, settings)
     stream.seek(0)
-    return stream.read()
+    return [text_grid(stream.read(), settings)]
 
 
-def _unzipped(stream: IO[bytes], size: int, settings: DataSettings) -> bytes | list[Grid]:
+def _unzipped(stream: IO[bytes], size: int, settings: DataSettings) -> list[Grid]:
     archive = zipfile.ZipFile(stream)
     members = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
     if "[Content_Types].xml" in members:
@@ -101,7 +99,7 @@ def _unzipped(stream: IO[bytes], size: int, settings: DataSettings) -> bytes | l
         return xlsx_sheets(stream, settings)
     if len(members) != 1:
         raise DataError(f"the archive holds {len(members)} files; unpack it and give the folder, or save it as xlsx")
-    return _measured(archive.open(members[0]), size, settings)
+    return _text(archive.open(members[0]), size, settings)
 
 
 def _parquet(stream: IO[bytes], settings: DataSettings) -> pd.DataFrame:

@@ -16,7 +16,7 @@ _KINDS: dict[str, SideKind] = {
     "split": "split",
     "factor": "factor",
     "distribution": "distribution",
-    "return": "change",
+    "return": "return",
     "other": "change",
     "": "unknown",
 }
@@ -33,7 +33,7 @@ def side_numbers(
     roles: dict[str, Column], spare: list[Column], dates: list[Column], decimal: str | None
 ) -> dict[SideColumn, np.ndarray]:
     """Those that may show a move of the closes to be no return. Adjusted closes have none."""
-    own = {roles[key]: key for key in ("split", "factor", "distribution", "currency") if key in roles}
+    own = {roles[key]: key for key in ("split", "factor", "distribution", "return", "currency") if key in roles}
     found = {}
     for column in () if "adjusted close" in roles else (*own, *spare):
         name, cells = column.name, column.cells
@@ -46,6 +46,7 @@ def side_numbers(
             found[SideColumn(name, "factor")] = np.where(np.isnan(new), _floats(cells, decimal), new / old)
         elif known in _KINDS and column.kind == "number" and column not in dates:
             found[SideColumn(name, _KINDS[known])] = _floats(cells, decimal)
+        column.use = "checked against" if column in own else column.use
     return found
 
 

@@ -11,16 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.data.calendars import Calendar
 from regimecl.data.checks.cautions import note_oddities
 from regimecl.data.checks.findings import Extract, Finding, Reading, shortened
 from regimecl.data.checks.implied import as_fractions
 from regimecl.data.checks.inspection import Inspection, RefusedError, concatenated
-from regimecl.data.checks.ranges import with_sound_ranges
 from regimecl.data.checks.rates import refuse_rate
-from regimecl.data.checks.refusals import checked
-from regimecl.data.checks.spikes import without_spikes
-from regimecl.data.checks.weekends import sessions_only
+from regimecl.data.checks.sequence import checked
 from regimecl.data.covariates import IMPLIED_VOL
 from regimecl.data.panel import NEVER
 from regimecl.data.readers.grouping import grouped
@@ -31,7 +27,7 @@ from regimecl.data.readers.yahoo import Yahoo
 from regimecl.data.series import DateRange, PriceSeries, frame_of, is_laid_out
 from regimecl.errors import DataError, RegimeclError, blaming, suggestion
 from regimecl.settings import Config, Settings, load_settings
-from regimecl.settings.data import DataSettings, option
+from regimecl.settings.data import option
 from regimecl.settings.dates import DateLike, last_day
 
 log = logging.getLogger(__name__)
@@ -78,13 +74,7 @@ def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **
 
 def inspect_prices(*sources: Any, config: Config = None, until: DateLike = None, **options: Any) -> Reading:
     """What `read_prices` finds, without raising or logging, so that one fault leaves the other assets standing."""
-    return inspect_sequel(sources, load_settings(config, until=until, data=options), lambda _: None)
-
-
-def inspect_sequel(sources: Sequence[Any], settings: Settings, earlier: Earlier) -> Reading:
-    """`inspect_prices` of sources that may hold only the last days of each asset's `earlier` history."""
-    window = DateRange(settings.data.since, settings.until)
-    return _read(expanded(sources) or [SAMPLE], window, settings, earlier)
+    return inspect_sequel(sources or [SAMPLE], load_settings(config, until=until, data=options))
 
 
 def sample_prices() -> pd.DataFrame:
@@ -107,7 +97,7 @@ def as_prices(
     settings = settings or Settings()
     last = min(filter(None, (last_day(until), settings.until)), default=None)
     sources = expanded(SAMPLE if prices is None else prices)
-    reading = _read(sources, DateRange(settings.data.since, last), settings, earlier, not is_laid_out(prices))
+    reading = inspect_sequel(sources, settings.model_copy(update={"until": last}), earlier, not is_laid_out(prices))
     accepted = with_notices(reading, *(one for one in sources if isinstance(one, pd.DataFrame)))
     for line in shortened(said_unasked(reading)):
         warn_once(line)
@@ -119,7 +109,9 @@ def read_series(source: Any, settings: Settings, implied: bool = False) -> list[
 
     Of a source that has both closes and implied volatilities, `implied` chooses the second.
     """
-    data = settings.data.model_copy(update={"values": "prices", "columns": (), "where": ()})
+    # The prices' `midnight = "ends"` would date a series from another source a day before it was known.
+    own = {"values": "prices", "columns": (), "where": (), "midnight": settings.data.midnight and "starts"}
+    data = settings.data.model_copy(update=own)
     with np.errstate(all="ignore"):
         loaded = [load(one, DateRange(until=settings.until), data, Yahoo()) for one in expanded(source)]
     for one in loaded:
@@ -154,15 +146,12 @@ def warn_once(line: str) -> None:
 
 
 @np.errstate(all="ignore")  # bad prices are found by their results, and reported
-def _read(
-    sources: list[Any],
-    window: DateRange,
-    settings: Settings,
-    earlier: Earlier,
-    oddities: bool = True,
+def inspect_sequel(
+    sources: Sequence[Any], settings: Settings, earlier: Earlier = lambda _: None, oddities: bool = True
 ) -> Reading:
+    """`inspect_prices` of sources that may hold only the last days of each asset's `earlier` history."""
     read, failures, yahoo = [], {}, Yahoo()
-    data, store = settings.data, settings.store
+    sources, data, window = expanded(sources), settings.data, DateRange(settings.data.since, settings.until)
     skipping = "skip" in data.repair
     for source in sources:
         try:
@@ -178,22 +167,18 @@ def _read(
     pieces = grouped((history for loaded in read for history in loaded.priced), _ASSET)
     histories = []
     for asset, parts in pieces.items():
-        market = _market(asset, parts, data)
-        calendar = partial(Calendar.of, asset, market, None, store.closes, store.calendar)
-        inspection = Inspection(asset, data, partial(earlier, asset), market, calendar)
+        inspection = Inspection(asset, data, settings.store, partial(earlier, asset))
         with contextlib.suppress(RefusedError):
             history = checked(parts, inspection)
-            for check in (sessions_only, without_spikes, with_sound_ranges):
-                history = check(history, inspection)
             if oddities:
                 refuse_rate(history, inspection)
                 note_oddities(history, inspection)
-            histories.append(replace(history, market=market))
+            histories.append(history)
         findings += inspection.findings
     if oddities and not failures:
         findings += _unknown_levels(data.levels, list(pieces))
-    if histories:
-        findings = [_passed_over(one, skipping) if one.severity == "refused" else one for one in findings]
+    if histories and skipping:  # an asset can be left out only where others are sound
+        findings = [_passed_over(one) if one.severity == "refused" else one for one in findings]
     prices = _with_implied(frame_of(histories), grouped((one for loaded in read for one in loaded.implied), _ASSET))
     return Reading(prices, tuple(loaded.origin for loaded in read), tuple(findings), failures)
 
@@ -207,16 +192,5 @@ def _unknown_levels(levels: Sequence[str], assets: list[str]) -> list[Finding]:
     ]
 
 
-def _passed_over(refusal: Finding, skipping: bool) -> Finding:
-    """An asset can be left out only where others are sound."""
-    if skipping:
-        return replace(refusal, severity="repaired", message=f"left out by the repair `skip`, as {refusal.message}")
-    if refusal.kind == "flat":
-        return replace(refusal, message=f"{refusal.message} with {option('repair', 'skip')}")
-    return refusal
-
-
-def _market(asset: str, parts: list[PriceSeries], settings: DataSettings) -> str:
-    """Of several sources, the one that starts first names it."""
-    named = min((part for part in parts if part.market), key=lambda part: part.stamps.min(), default=parts[0]).market
-    return settings.markets.get(asset) or (named != asset and named) or settings.market or asset
+def _passed_over(refusal: Finding) -> Finding:
+    return replace(refusal, severity="repaired", message=f"left out by the repair `skip`, as {refusal.message}")

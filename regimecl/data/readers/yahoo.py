@@ -14,10 +14,11 @@ import platformdirs
 
 from regimecl.data.checks.findings import Extract, Finding
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS
-from regimecl.data.readers.yahoo_cache import Quotes, is_sound, listed, load, merged, save
+from regimecl.data.readers.yahoo_cache import Quotes, is_sound, load, merged, save
 from regimecl.data.series import FIELDS, DateRange, PriceSeries, SideColumn, currency_code
 from regimecl.errors import DataError, RegimeclError, SettingsError, SourceError
 from regimecl.settings.data import DataSettings
+from regimecl.wording import listed
 
 PREFIX = "yahoo:"
 
@@ -74,7 +75,10 @@ def download(ticker: str, window: DateRange, settings: DataSettings, yahoo: Yaho
         history = PriceSeries(symbol, days, bars.to_numpy().T, quotes.market, beside=splits, currency=quotes.currency)
         awaited = blank.index[(blank > 0) & (blank.index > bars.index[-1])]
         if len(awaited):
-            stale = stale or f"Yahoo has no prices yet for {listed(awaited)}, though trading is over; try again later"
+            stale = (
+                stale
+                or f"Yahoo has no prices yet for {listed(awaited.astype(str))}, though trading is over; try again later"
+            )
         passed = [f"Yahoo lists {day:%Y-%m-%d} without prices; it was left out" for day in blank.index.drop(awaited)]
         description = f"adjusted closes from {origin} on {quotes.fetched[:16].replace('T', ' ')} UTC"
         findings = [Finding(symbol, None, "warning", "stale", stale)] if stale else []

@@ -15,6 +15,7 @@ from regimecl.data.checks.refusals import UNIT_SWITCH
 from regimecl.data.series import FIELDS
 from regimecl.errors import SourceError
 from regimecl.io.atomic import write_file
+from regimecl.wording import listed
 
 _FORMAT = 1
 _MOST_WITHDRAWN = 2
@@ -76,13 +77,8 @@ def merged(reply: Quotes, cached: Quotes) -> tuple[Quotes, list[str]]:
         "Yahoo has withdrawn {}, so the cache has dropped it too": old.index[withdrawn],
     }
     currency = reply.currency or cached.currency
-    notices = [text.format(listed(days)) for text, days in told.items() if len(days)]
+    notices = [text.format(listed(days.astype(str))) for text, days in told.items() if len(days)]
     return reply._replace(bars=bars.sort_index(), splits=splits, blank=blank, currency=currency), notices
-
-
-def listed(days: pd.Index) -> str:
-    names = [f"{day:%Y-%m-%d}" for day in days]
-    return ", ".join(names) if len(names) <= 3 else f"{len(names)} days from {names[0]} to {names[-1]}"
 
 
 def _units(close: pd.Series) -> pd.Series:

@@ -57,10 +57,9 @@ def weights_of(rows: list[Row], trades: bool, notices: list[str]) -> Shares:
         return weights
     in_money = all(row["position"] or row["quantity"] or row["notional"] for row in weights if weights[row])
     of_each = _are_of_each_account(weights, in_money)
-    gross = _sums({row: abs(weight) for row, weight in weights.items()})
-    bare_gross = _sums({row: abs(weights[row]) for row in bare - in_percent})
+    gross = max(_sums({row: abs(weights[row]) for row in bare - in_percent}).values(), default=0)
     most = MOST_LEVERAGE if rows[0].layout.table.delimiter is None else USUAL_LEVERAGE
-    if not of_each and max(bare_gross.values(), default=0) <= most:
+    if not of_each and gross <= most:
         return weights
     if in_money:
         return {}
@@ -68,7 +67,7 @@ def weights_of(rows: list[Row], trades: bool, notices: list[str]) -> Shares:
         "each account or group has weights of its own, and their sizes are not known; add a column value, or give "
         "weights of the whole"
         if of_each
-        else f"the weights come to {max(gross.values()):g} times the capital; write 25% or 0.25 for a quarter and 500% "
+        else f"the weights come to {gross:g} times the capital; write 25% or 0.25 for a quarter and 500% "
         "for five times, or call the column position if it holds currency"
     )
 
@@ -78,7 +77,9 @@ def _are_of_each_account(weights: Shares, in_money: bool) -> bool:
     several = len(_sums(weights, account_of)) > len(sums := _sums(weights))
     layouts = {row.layout for row in weights}
     labelled = any("acc" in layout.columns["weight"].label for layout in layouts)
-    if (several and in_money) or (labelled and (several or max(sums.values()) > 1.5)):
+    if max(sums.values()) < 1.5:
+        return several and (in_money or labelled)
+    if labelled or (several and in_money):
         return True
     groupings: list[Grouping] = [account_of, lambda row: row.layout, lambda row: row["desk"]]
     for label in {label for layout in layouts for label in layout.labels[OTHER]}:

@@ -37,6 +37,11 @@ def kind_named(cells: str) -> Kind | None:
     return found or (None if set(words.split()) <= OF_THE_ACCOUNT | _FILLERS else Kind.UNKNOWN)
 
 
+def nested(outer: list[str], heading: str) -> list[str]:
+    """The headings in force below a new one. A side may stand within a kind, or a kind within a side."""
+    return [*(one for one in outer if bool(kind_named(one)) != bool(kind_named(heading))), heading]
+
+
 def _words(text: str) -> str:
     """In lower case, with `StockOption` taken apart."""
     apart = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text.replace("&", " and "))

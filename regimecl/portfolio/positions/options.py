@@ -3,7 +3,6 @@
 import datetime as dt
 import math
 import re
-from statistics import median
 from typing import NamedTuple
 
 import pandas as pd
@@ -120,17 +119,13 @@ def _day(text: str) -> dt.date | None:
 
 
 def _implied_vol(row: Row) -> float | None:
-    """As a fraction. A bare 3 may be 3% or 300%, so it goes by the rest of its column."""
+    """As a fraction. A bare 3 may be 3% or 300%."""
     if not (vol := row.figure("implied_vol")):
         return None
-    layout, telling = row.layout, vol
     if "%" not in row["implied_vol"]:
-        if _SURELY_A_FRACTION <= vol <= _SURELY_A_PERCENTAGE:
-            cells = zip(layout.figures("implied_vol"), layout.best["implied_vol"], strict=True)
-            telling = median(other for other, text in cells if other > 0 and "%" not in text)
-        if layout.columns["implied_vol"].in_percent or telling > _SURELY_A_PERCENTAGE:
+        if row.layout.columns["implied_vol"].in_percent or vol > _SURELY_A_PERCENTAGE:
             vol /= 100
-        elif telling >= _SURELY_A_FRACTION:
+        elif vol >= _SURELY_A_FRACTION:
             raise row.fault("has an implied_vol that may be a fraction or a percentage; write it with a % sign")
     if not 0 < vol <= 10:
         raise row.fault("has an implied_vol that is negative or over 1,000%; correct it")

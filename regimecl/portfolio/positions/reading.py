@@ -33,6 +33,8 @@ _SHORT = re.compile(
     r"|\b(?:short|written|sold|sell)\b.*\b(?:call|put|option)|\b(?:call|put|option).*\b(?:short|written|sold)\b"
 )
 _NOT_LISTED = re.compile("(?i)cfd|swap|trs|forward|fwd|ndf")
+_TYPES = dict.fromkeys(("value", "quantity", "price", "multiplier", "strike", "implied_vol"), "float64")
+_TYPES |= dict.fromkeys(("date", "expiry"), "datetime64[us]")
 _SOURCES = {"weight": "position", "quantity": "price"}
 """For these measures, the column whose money goes with them."""
 
@@ -71,12 +73,7 @@ def read_positions(
         positions = _positions(rows, trades, notices)
         if not trades:
             _check_book(positions, notices)
-    frame = pd.DataFrame(map(vars, positions.values()), [row.number for row in rows], dtype=object)
-    days = {
-        name: pa.array(frame[name], pa.date32()).cast("timestamp[us]").to_numpy(False) for name in ("date", "expiry")
-    }
-    figures = dict.fromkeys(("value", "quantity", "price", "multiplier", "strike", "implied_vol"), float)
-    frame = frame.assign(**days).astype(figures).infer_objects().assign(kind=frame["kind"])
+    frame = pa.Table.from_pylist(list(map(vars, positions.values()))).to_pandas(date_as_object=False).astype(_TYPES)
     return Positions(frame, [f"{name}: {notice}" for notice in notices], name)
 
 
@@ -103,10 +100,7 @@ def _positions(rows: list[Row], trades: bool, notices: list[str]) -> dict[Row, P
             raise row.fault(f"has no {'date' if row.name else 'asset'}; fill it in or remove the row")
         row.date = date
     weights, cash_is_typed = weights_of(rows, trades, notices), cash_is_a_kind(rows)
-    positions, used = {}, set[str]()
-    for row in rows:
-        positions[row], source = _position(row, weights.get(row), cash_is_typed)
-        used |= {positions[row].measure, source}
+    positions = {row: _position(row, weights.get(row), cash_is_typed) for row in rows}
     refuse_repeated_tables(positions)
     futures = {
         held.asset
@@ -115,18 +109,14 @@ def _positions(rows: list[Row], trades: bool, notices: list[str]) -> dict[Row, P
     }
     for held in positions.values():
         held.on_future |= held.asset in futures
-    if any("quantity" in layout.columns for layout in layouts):
-        used |= {"quantity", "price", "multiplier"}
-    unused = dict.fromkeys(
-        label for layout in layouts for label in layout.unused({*AMOUNTS, "price", "multiplier"} - used)
-    )
+    overruled = {"weight", "dv01"} - {held.measure for held in positions.values()}
+    unused = dict.fromkeys(label for layout in layouts for label in layout.unused(overruled))
     if unused:
         notices.append(f"not used: {listed(map(repr, unused), 12)}")
     return positions
 
 
-def _position(row: Row, weight: float | None, cash_is_typed: bool) -> tuple[Position, str]:
-    """The position, and the role of the column that gave its money."""
+def _position(row: Row, weight: float | None, cash_is_typed: bool) -> Position:
     stated = {role: row.figure(role) for role in AMOUNTS}
     is_held = any(stated.values())
     kind = kind_of(row, cash_is_typed, matters=is_held and not stated["dv01"])
@@ -148,13 +138,12 @@ def _position(row: Row, weight: float | None, cash_is_typed: bool) -> tuple[Posi
     # A rate's risk is its DV01 whatever else is stated, and a template may hold zeros where it means nothing.
     measure = max(amounts, key=lambda name: (bool(amounts[name]), amounts[name] is not None))
     position.measure = measure = "quantity" if is_option else measure
-    position.amount = _signed(row, amounts[measure] or 0.0, list(filter(None, amounts.values())))
+    position.amount = _signed(row, kind, amounts[measure] or 0.0, list(filter(None, amounts.values())))
     position.funded = not margined and measure != "dv01"
     position.typed = margined or is_option or bool(row.joined("type"))
     source = _SOURCES.get(measure, measure)
-    source = "notional" if by_notional and source == "position" else source
-    set_currencies(position, row, source)
-    return position, source
+    set_currencies(position, row, "notional" if by_notional and source == "position" else source)
+    return position
 
 
 def _amounts(row: Row, stated: dict[str, float | None], margined: bool) -> tuple[dict[str, float | None], bool]:
@@ -185,9 +174,12 @@ def _amounts(row: Row, stated: dict[str, float | None], margined: bool) -> tuple
     }, by_notional
 
 
-def _signed(row: Row, amount: float, amounts: list[float]) -> float:
-    """A broker may give a short both its side and a minus, or say so in a type or a heading."""
-    side = row["side"].lower() or _side_implied(row.joined("type"), row.heading)
+def _signed(row: Row, kind: Kind, amount: float, amounts: list[float]) -> float:
+    """A broker may give a short both its side and a minus, or say so in a type or a heading.
+
+    Cash may stand below any heading.
+    """
+    side = row["side"].lower() or _side_implied(row.joined("type"), "" if kind is Kind.CASH else row.heading)
     if not side:
         if amounts and min(amounts) < 0 < max(amounts):
             raise row.fault("has amounts of both signs; give them the same sign, or add a column side")
@@ -196,6 +188,11 @@ def _signed(row: Row, amount: float, amounts: list[float]) -> float:
         raise row.fault("has a side that is not known; write long or short")
     if amount < 0 < SIDES[side]:
         raise row.fault("is long, but its amount is negative; correct one of them")
+    if SIDES[side] < 0 < amount and row.layout.side_is_doubtful:
+        raise row.fault(
+            f"may be short, going by the column {row.layout.columns['side'].label!r}; call that column side if so, "
+            f'and otherwise give side = "" in {MAPPING}'
+        )
     return SIDES[side] * abs(amount)
 
 

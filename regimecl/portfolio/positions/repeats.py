@@ -3,63 +3,57 @@
 import math
 import re
 from collections.abc import Callable, Container, Iterable, Iterator
+from functools import partial
 
 from regimecl.data.readers.grouping import grouped
 from regimecl.portfolio.positions.columns import AMOUNTS, OTHER
-from regimecl.portfolio.positions.headings import is_heading
+from regimecl.portfolio.positions.headings import is_heading, nested
 from regimecl.portfolio.positions.rows import Layout, Row
 from regimecl.wording import listed
 
 _TOTAL = r"(?:(?:sub-?)?totals?|(?-i:[Ss]um)|summe|gesamt)"  # SUM is a ticker
 _NAMES_A_TOTAL = re.compile(rf"(?i)\b{_TOTAL}\b|^net .*value$")
-_ONLY_A_TOTAL = re.compile(
-    rf"(?i)(?:[\w&]+ ){{0,3}}{_TOTAL}(?: (?:for|of|in|account|portfolio|net|market|value|positions|holdings)\b.*)?:?"
-)
-_LOT = re.compile(r"(?i)(?:tax )?lots?|detail")
-_SUMMARY = re.compile(rf"(?i){_TOTAL}|summary|various|multiple|consolidated|all(?: accounts)?")
+_AFTER_TOTAL = "for|of|in|account|portfolio|net|(?:market )?value|positions|holdings"
+_ONLY_A_TOTAL = re.compile(rf"(?i)(?:[\w&]+ ){{0,3}}{_TOTAL}(?: (?:{_AFTER_TOTAL})\b.*)?:?")
+_LOT = re.compile(r"(?i)(?:^|\|)(?:(?:tax )?lots?|detail)(?:$|\|)")
+_SUMMARY = re.compile(rf"(?i)(?:^|\|)(?:{_TOTAL}|summary|various|multiple|consolidated|all(?: accounts)?)(?:$|\|)")
 _NO_NAME = re.compile(r"|\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}")
 _OF_A_PURCHASE = "date|acquired|open|lot"
 
 
 def holdings_in(layouts: list[Layout], priced: Container[str], notices: list[str]) -> list[Row]:
     """The other rows of these tables. One whose name is `priced` is a holding, even if it reads like a total."""
-    holdings, left_out = [], {"totals": list[Row](), "lots": list[Row]()}
-    rules: list[tuple[str, Callable[[list[Row]], Iterable[Row]]]] = [
-        ("totals", lambda rows: _totals(rows, priced)),
-        ("lots", _marked_lots),
-        ("lots", _lots_below_their_sum),
-        ("totals", _marked_summaries),
-    ]
+    holdings, left_out = [], list[Row]()
     for layout in layouts:
         rows = _without_small_print(list(_under_headings(layout, priced)))
-        for what, rule in rules:
+        for rule in (partial(_totals, priced), _marked_lots, _lots_below_their_sum, _marked_summaries):
             repeats = set(rule(rows))
-            left_out[what] += filter(repeats.__contains__, rows)
+            left_out += filter(repeats.__contains__, rows)
             rows = [row for row in rows if row not in repeats]
         holdings += rows
-    for what, rows in left_out.items():
-        if rows:
-            notices.append(f"left out, as {what} that other rows repeat: row {listed(str(row.number) for row in rows)}")
+    if left_out:
+        numbers = listed(str(row.number) for row in left_out)
+        notices.append(f"left out, as totals or lots that other rows repeat: row {numbers}")
     return holdings
 
 
 def _under_headings(layout: Layout, priced: Container[str]) -> Iterator[Row]:
-    """Each row with the heading and account above it. A heading stands alone, or beside the sum of the rows below."""
+    """Each row with the headings and account above it. A heading stands alone, or beside the sum of the rows below."""
 
     def names_a_kind(text: str) -> bool:
         return text not in priced and is_heading(text)
 
-    heading, account = next(filter(is_heading, (layout.table.title, layout.table.sheet)), ""), ""
+    headings, account = list(filter(is_heading, (layout.table.title, layout.table.sheet)))[:1], ""
+    is_empty = True  # whether no row stands under the last heading yet
     for first, *below in _runs(layout.rows(), lambda _, row: not names_a_kind(row.name)):
         has_their_sum = names_a_kind(first.name) and _add_up([first], below)
-        heading = first.name if has_their_sum else heading
-        for row in below if has_their_sum else (first, *below):
-            if names_a_kind(text := _only_text(row)):
-                heading = text
+        for row in (first, *below):
+            if names_a_kind(text := row.name if row is first and has_their_sum else _only_text(row)):
+                headings, is_empty = nested(headings if is_empty else headings[:-1], text), True
             elif text and text not in priced and re.search(r"(?i)\baccount\b", text):
                 account = text
             else:
-                row.heading, row.account = heading, row.joined("account") + account
+                row.heading, row.account, is_empty = "|".join(headings), row.joined("account") + account, False
                 yield row
 
 
@@ -75,7 +69,7 @@ def _without_small_print(rows: list[Row]) -> list[Row]:
     return [row for row in rows if row.place <= last or len(re.findall(r"[\s:]", _only_text(row))) < 2]
 
 
-def _totals(rows: list[Row], priced: Container[str]) -> Iterator[Row]:
+def _totals(priced: Container[str], rows: list[Row]) -> Iterator[Row]:
     """Rows that are called a total and nothing else, or that add up those above and have no other name."""
     above, start = list[Row](), 0
     for row in rows:
@@ -84,7 +78,7 @@ def _totals(rows: list[Row], priced: Container[str]) -> Iterator[Row]:
         if not named and (row.name or row["price"]):
             above.append(row)
             continue
-        only_a_total = named and _ONLY_A_TOTAL.fullmatch(name) and not row["price"]
+        only_a_total = named and _ONLY_A_TOTAL.fullmatch(name) and not row.joined("price", "proxy")
         if only_a_total or _add_up([row], above[start:]) or _add_up([row], above):
             yield row
         start = len(above)
@@ -122,7 +116,7 @@ def _lots_below_their_sum(rows: list[Row]) -> Iterator[Row]:
 
 
 def _marked(rows: list[Row], mark: re.Pattern[str]) -> set[Row]:
-    return {row for row in rows if any(map(mark.fullmatch, row.joined(OTHER, "type", "account").split("|")))}
+    return {row for row in rows if mark.search(row.joined(OTHER, "type", "account"))}
 
 
 def _runs(rows: list[Row], continues: Callable[[Row, Row], object]) -> list[list[Row]]:

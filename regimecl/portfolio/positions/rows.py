@@ -20,6 +20,7 @@ SIDES = dict.fromkeys(("long", "l", "buy", "b", "bought", "receive"), 1)
 SIDES |= dict.fromkeys(("short", "s", "sell", "sold", "sell short", "short sell", "short sale", "pay"), -1)
 
 _BLANK = {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "null", "n/a", "N/A"}
+_LIKE_A_SIDE = re.compile("side|pos|way|stance|expos|dir|long|short|buy|sell|action|richtung|seite|sens|lado")
 _NO_COLUMN = Column("")
 
 
@@ -33,7 +34,10 @@ class Layout:
             for place, label in enumerate(table.labels)
             if label
         }
-        mapping = {**self._side_by_its_words(mapping), **mapping}
+        guess = self._side_by_its_words(mapping)
+        self.side_is_doubtful = not _LIKE_A_SIDE.search(guess.get("side", "side"))
+        """Whether only its cells suggest the column of sides. They may be ratings, sizes or durations."""
+        mapping = {**guess, **mapping}
         self.columns = by_role(list(self.texts), mapping)
         roles = {column.label: column.role for column in columns_of(self.texts, mapping)}
         self.labels = defaultdict[str, list[str]](list)
@@ -50,7 +54,8 @@ class Layout:
     def column(self, role: str) -> Column:
         return self.columns.get(role, _NO_COLUMN)
 
-    def unused(self, read_in_vain: set[str]) -> list[str]:
+    def unused(self, overruled: set[str]) -> list[str]:
+        read_in_vain = overruled if "quantity" in self.columns else {*overruled, "price", "multiplier"}
         used = {column.label for role, column in self.columns.items() if role not in read_in_vain}
         return [label for label in self.texts if label not in used]
 
@@ -86,7 +91,7 @@ class Layout:
     def _side_by_its_words(self, mapping: Mapping[str, str]) -> dict[str, str]:
         """A column of any label gives the side if it says so, but for the term of a tax lot."""
         roles = {column.label: column.role for column in columns_of(self.texts, mapping)}
-        for label, texts in self.texts.items() if "side" not in roles.values() else ():
+        for label, texts in self.texts.items() if "side" not in (*roles.values(), *mapping) else ():
             if roles.get(label, "either") == "either" and not re.search("term|period", label):
                 words = set(map(str.lower, texts)) - {""}
                 if "short" in words or (words <= SIDES.keys() and len("".join(words)) > 1):
@@ -98,7 +103,7 @@ class Row:
     """`row[role]` is the text in the column that plays that role, which is empty if there is none."""
 
     heading = account = ""
-    """The last heading above it, and the account that its cells or a line above it name."""
+    """The headings above it, with a bar between, and the account that its cells or a line above it name."""
     date = ALWAYS.date()
 
     def __init__(self, layout: Layout, place: int, number: int) -> None:

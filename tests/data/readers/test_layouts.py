@@ -268,8 +268,16 @@ def test_total_returns_beside_prices_undo_a_split_and_a_negative_price_is_a_midp
     returns = HISTORY["close"].pct_change().astype(object).fillna("C")
     pd.DataFrame({"PERMNO": 10001, "PRC": price, "RET": returns}).to_csv(tmp_path / "x.csv")
     prices = read_prices(tmp_path / "x.csv")
-    assert_holds(prices, HISTORY, ["close"])
+    assert_holds(prices, HISTORY / 2, ["close"])  # a quantity is valued at the last close, which must be as traded
     assert set(prices["asset"]) == {"10001"}
+
+
+def test_total_returns_bring_their_dividends_across_files_that_overlap(tmp_path):
+    returns = HISTORY["close"].pct_change()
+    table = pd.DataFrame({"PRC": HISTORY["close"] * np.where(np.arange(80) < 45, 1.01, 1), "RET": returns})
+    table[:50].to_csv(tmp_path / "x.1.csv")
+    table[40:].to_csv(tmp_path / "x.2.csv")
+    assert_holds(read_prices(tmp_path), HISTORY, ["close"])
 
 
 @pytest.mark.parametrize("kind", ["log", "percent", "next day"])

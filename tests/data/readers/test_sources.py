@@ -28,6 +28,11 @@ def test_the_sample_is_the_default_and_says_nothing(caplog):
     assert not caplog.text
 
 
+def test_an_empty_list_of_files_is_not_the_sample():
+    with pytest.raises(DataError, match="no prices"):
+        read_prices([])
+
+
 def test_columns_choose_among_the_samples_assets_unless_they_are_another_sources():
     assert set(read_prices(columns=["KO", "Adj Close"], until="1990")["asset"]) == {"KO"}
     assert read_prices(columns=["Adj Close"], until="1990")["asset"].nunique() == 20

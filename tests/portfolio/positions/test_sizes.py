@@ -26,6 +26,9 @@ CONTRACTS, BOND, OPTION = "give its multiplier", "is a bond", " in row 2 (is an 
         ("Symbol,Description,Quantity\nES,E-MINI FUT JUN20,5\n", CONTRACTS),
         ("Symbol,Quantity\nStocks\nJPM,1\nFutures\nES,5\n", CONTRACTS),
         ("Stocks\nSymbol,Quantity\nJPM,1\nFutures\nSymbol,Quantity\nES,5\n", CONTRACTS),
+        ("Symbol,Quantity\nFutures\nLong\nES,5\n", CONTRACTS),
+        ("Symbol,Value,Rating\nJPM,1,Buy\nKO,1,Sell\n", "KO may be short, going by the column 'rating'"),
+        ("Symbol,Value,Duration\nJPM,1,Long\nKO,1,Short\n", "KO may be short"),
         ("Symbol,Type,Market Value\nES,Future,2500\n", "its market value may be its gain"),
         ("Symbol,Type,Position\nES,Future,5\n", "may be a number of contracts"),
         *(
@@ -69,7 +72,7 @@ CONTRACTS, BOND, OPTION = "give its multiplier", "is a bond", " in row 2 (is an 
         ("Symbol,Currency,Quantity\nJPM,USD,1\nKO,,1\n", "KO has no currency"),
         ("Symbol,Currency,Quantity,Multiplier\nES,JPY,1,50\n", "whether it is a future"),
         ("Symbol;Quantity\nGE;60\nKO;7.500\n", "'7.500' are ambiguous"),
-        ("Symbol,Weight\nGE,60%\nKO,40\n", "40.6 times the capital"),
+        ("Symbol,Weight\nGE,60%\nKO,40\n", "40 times the capital"),
         ("Symbol,Quantity\nVOD.L,1000\n", "may be quoted in pence"),
     ],
 )
@@ -93,6 +96,11 @@ def test_what_is_missing_is_asked_for(book, text, cause):
         ("Symbol,Position,Quantity\nGE,Long,10\nKO,Sell Short,1\n", {"GE": 100, "KO": -50}),
         ("Symbol,Way,Quantity\nGE,L,10\nKO,S,1\n", {"GE": 100, "KO": -50}),
         ("Symbol,Quantity\nLong positions\nGE,10\nShort positions\nKO,1\n", {"GE": 100, "KO": -50}),
+        ("Symbol,Quantity\nShort positions\nKO,1\nUSD Cash,70\n", {"KO": -50, "cash": 70}),
+        ("Symbol,Quantity\nShort\nStocks\nKO,1\nFunds\nGE,1\nLong\nFunds\nJPM,1\n", {"KO": -50, "GE": -10, "JPM": 100}),
+        ("Symbol,Quantity\nShort\nKO,1\nFunds\nGE,1\n", {"KO": -50, "GE": 10}),
+        ("Symbol,Quantity,Flag\nGE,10,L\nKO,-1,S\n", {"GE": 100, "KO": -50}),
+        ("Name,Value,Proxy\nKO,50,\nAcme Total Market Index,30,GE\n", {"KO": 50, "GE": 30}),
         ("Symbol,Type,Quantity\nGE,Stock,10\nJPM,Option,0\n", {"GE": 100}),
         ('Symbol,Quantity\nGE,60\nKO,"7,500"\n', {"GE": 600, "KO": 375_000}),
         ("Symbol;Quantity;Price\nGE;60;10,00\nKO;7.500;50,00\n", {"GE": 600, "KO": 375_000}),
@@ -132,6 +140,12 @@ def test_the_prices_tell_each_assets_currency(book):
         book(text, quoted=quoted)
     weights = {"JPM": 0.5, "KO": 0.5}
     assert list(book(weights, currency="USD", quoted=quoted).layout.rates) == ["JPY"]
+
+
+def test_a_column_that_only_reads_like_sides_is_settled_by_the_mapping(book):
+    text = "Symbol,Value,Rating\nJPM,1,Buy\nKO,1,Sell\n"
+    assert money(book(text, columns={"side": ""})) == {"JPM": 1, "KO": 1}
+    assert money(book(text, columns={"side": "Rating"})) == {"JPM": 1, "KO": -1}
 
 
 def bought(book, **trade):
