@@ -31,7 +31,8 @@ def retrain(folder: Path, call: Call, existing: bool, progress: Progress) -> dic
         with held(folder, _first_call(folder, call, existing) if is_vacant(folder) else None):
             night = Night(folder, call, progress)
             night.run()
-            status = status_of(folder) | {"outcome": night.outcome, "reason": night.reason}
+            status = status_of(folder)
+            status.update(outcome=night.outcome, reason=night.reason)
             stale = stale_now(db := read(folder))
     except Exception as error:
         failure = {"exit_code": error.exit_code if isinstance(error, RegimeclError) else 1, "reason": str(error)}

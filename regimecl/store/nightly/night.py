@@ -84,7 +84,7 @@ class Night:
         moved, breaches = self._walk(db, settings, firsts) if firsts else ({}, pd.DataFrame())
         if moved.get("forecasts") or not replay:
             db.set_metadata(REPLAY, replay or None)
-        self.book_breaches = publish_book_if_due(db, settings.portfolio, moved.get("as_of", db.as_of))
+        self.book_breaches = publish_book_if_due(db, settings.portfolio, str(moved.get("as_of", db.as_of)))
         self._note_kill(db)
         failed = db.value("SELECT outcome = 'failed' FROM nights WHERE command = 'retrain' ORDER BY night DESC")
         if changed := bool(db.changes or failed):  # a run with nothing new changes no byte
