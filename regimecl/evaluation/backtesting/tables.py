@@ -13,7 +13,6 @@ from regimecl.data.covariates import TYPES
 from regimecl.errors import DataError
 from regimecl.evaluation.backtesting.changes import OF_THE_NET
 from regimecl.io.dtypes import TEXT
-from regimecl.model.tails.table import KEYS
 
 DATE = "datetime64[us]"
 
@@ -31,45 +30,45 @@ VALIDATION = (
 )
 
 COLUMNS = {
-    "regimes": ["state", "start", "end", "detected"],
-    "crises": ["name", "start", "end", "pinned", "named"],
-    "retention": ["model", "after", "regime", "loss", "trained"],
-    "crisis_losses": ["model", "crisis", "date", "loss", "trained", "source"],
-    "updates": [
-        "model",
-        "date",
-        "reason",
-        "rows",
-        "steps",
-        "projected",
-        "gate",
-        "kept",
-        "worst_crisis",
-        "worst_ratio",
-        "surprised",
-    ],
-    "attribution": [*KEYS, *OF_THE_NET],
-    "memory": ["model", "asset", "date", "crisis", "role"],
-    "base_memory": ["model", "crisis", "role", "rows"],
-    "covariates": list(TYPES),
+    "regimes": {"state": TEXT, "start": DATE, "end": DATE, "detected": DATE},
+    "crises": {"name": TEXT, "start": DATE, "end": DATE, "pinned": DATE, "named": "bool"},
+    "retention": {"model": TEXT, "after": "int64", "regime": "int64", "loss": "float64", "trained": "bool"},
+    "crisis_losses": {
+        "model": TEXT,
+        "crisis": TEXT,
+        "date": DATE,
+        "loss": "float64",
+        "trained": "bool",
+        "source": TEXT,
+    },
+    "updates": {
+        "model": TEXT,
+        "date": DATE,
+        "reason": TEXT,
+        "rows": "int64",
+        "steps": "int64",
+        "projected": "float64",
+        "gate": TEXT,
+        "kept": "float64",
+        "worst_crisis": TEXT,
+        "worst_ratio": "float64",
+        "surprised": "bool",
+    },
+    "attribution": {"model": TEXT, "asset": TEXT, "date": DATE, "horizon": "int64"}
+    | dict.fromkeys(OF_THE_NET, "float64"),
+    "memory": {"model": TEXT, "asset": TEXT, "date": DATE, "crisis": TEXT, "role": TEXT},
+    "base_memory": {"model": TEXT, "crisis": TEXT, "role": TEXT, "rows": "int64"},
+    "covariates": TYPES,
 }
-_COLUMNS_OF_TYPE = {
-    TEXT: ["model", "state", "crisis", "source", "reason", "gate", "worst_crisis", "role"],
-    DATE: ["start", "end", "detected", "pinned"],
-    "int64": ["after", "regime", "rows", "steps", "horizon"],
-    "bool": ["named", "trained", "surprised"],
-    "float64": ["loss", "projected", "kept", "worst_ratio", *OF_THE_NET],
-}
-_TYPES = TYPES | {column: kind for kind, columns in _COLUMNS_OF_TYPE.items() for column in columns}
 _SMALLEST_ROW_GROUP = 2048
 
 
 def typed(name: str, frame: pd.DataFrame | None) -> pd.DataFrame:
     """`frame` with the types of the table `name`. One with no rows gets all its columns, so readers need no guard."""
+    types = COLUMNS[name]
     if frame is None or frame.empty:
-        frame = pd.DataFrame(columns=COLUMNS[name])
-    types = TYPES if name == "covariates" else _TYPES  # its `market` is a name, and that of `attribution` a figure
-    return frame.astype({column: types[column] for column in COLUMNS[name] if column in frame}).reset_index(drop=True)
+        frame = pd.DataFrame(columns=list(types))
+    return frame.astype({column: kind for column, kind in types.items() if column in frame}).reset_index(drop=True)
 
 
 def memory_tables(exemplars: pd.DataFrame) -> dict[str, pd.DataFrame]:
