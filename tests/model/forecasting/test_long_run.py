@@ -30,4 +30,6 @@ def test_a_series_that_reverts_gets_the_volatility_of_its_long_returns():
 
 
 def test_stocks_move_by_under_a_hundredth():
-    np.testing.assert_allclose(*long_variances(closes(["SP500", "JPM", "KO", "AMD", "XOM", "CVX"], "1990", "2022")), rtol=0.01)
+    np.testing.assert_allclose(
+        *long_variances(closes(["SP500", "JPM", "KO", "AMD", "XOM", "CVX"], "1990", "2022")), rtol=0.01
+    )
