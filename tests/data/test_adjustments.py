@@ -122,6 +122,11 @@ def test_a_variant_of_the_close_is_asked_about(tmp_path, variant, label):
     assert_holds(read(tmp_path, table, columns="close").prices, HISTORY)
 
 
+def test_the_account_of_a_file_names_the_columns_that_served(tmp_path):
+    [origin] = read(tmp_path, listing(HISTORY, 2).assign(Flag=1)).origins
+    assert origin.description.endswith("closes from 'close'; checked against 'Stock Splits'; not used: 'Flag'")
+
+
 def test_days_to_expiry_are_no_contract(tmp_path):
     assert_holds(read(tmp_path, HISTORY.assign(Expiry=90 - np.arange(80))).prices, HISTORY)
 

@@ -68,6 +68,14 @@ def test_a_short_feed_is_judged_with_the_earlier_history(name):
         assert days.iloc[0] <= held["date"].iloc[-1]
 
 
+def test_a_short_feed_in_another_unit_has_no_split_where_it_joins():
+    [earlier] = histories_in(rcl.read_prices(HISTORY[:-2]), DateRange())
+    feed = 2 * HISTORY.assign(pre_close=HISTORY["close"].shift())[-7:]
+    reading = inspect_sequel([feed], Settings(), {"asset": earlier}.get)
+    assert reading.findings == ()
+    assert_holds(reading.prices, feed, ["close"])
+
+
 def test_a_known_exchanges_calendar_tells_a_holiday_from_an_unchanged_session():
     right = HOLIDAYS.mask((HOLIDAYS.index == DAY)[:, None]).ffill()
     assert_holds(rcl.read_prices(filled(right), market="us"), right, ["close"])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from regimecl.data.covariates import AFTER_CLOSE, ANY_TIME, BEFORE_OPEN, LONG_AGO
+from regimecl.data.covariates import AFTER_CLOSE, ANY_TIME, BEFORE_OPEN, LONG_AGO, Lookup
 from regimecl.data.panel import Panel
 from regimecl.data.readers.covariates import inspect_covariates
 from regimecl.data.readers.sources import as_prices
@@ -73,6 +73,13 @@ def test_a_series_is_its_assets_or_else_the_markets(saved):
     table, [notice] = read(data={"implied": index})
     assert owners(table) == {("implied", "", "")}
     assert "a day late for A and B" in notice and "--market us" in notice
+
+
+def test_only_its_own_market_reads_an_index_on_its_own_date(saved):
+    table, _ = read(data={"implied": saved(IMPLIED["A"].rename("VIX")), "market": "us"})
+    days, quoted = IMPLIED.index[1:9].to_numpy("datetime64[D]"), IMPLIED["A"].to_numpy() / 100
+    np.testing.assert_allclose(Lookup(table).on(days, "implied", "", "us"), quoted[1:9])
+    np.testing.assert_allclose(Lookup(table).on(days, "implied", "", "tokyo"), quoted[:8])
 
 
 def test_a_market_keeps_one_series(saved):

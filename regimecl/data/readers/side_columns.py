@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from regimecl.data.readers.cells import Cells, distinct, is_text, matches, sample
-from regimecl.data.readers.columns import Column
+from regimecl.data.readers.columns import UNUSED, Column
 from regimecl.data.readers.numbers import parse_numbers
 from regimecl.data.readers.words import bare, role
 from regimecl.data.series import SideColumn, SideKind, currency_code
@@ -46,7 +46,8 @@ def side_numbers(
             found[SideColumn(name, "factor")] = np.where(np.isnan(new), _floats(cells, decimal), new / old)
         elif known in _KINDS and column.kind == "number" and column not in dates:
             found[SideColumn(name, _KINDS[known])] = _floats(cells, decimal)
-        column.use = "checked against" if column in own else column.use
+        if column in own and column.use == UNUSED:
+            column.use = "checked against"
     return found
 
 

@@ -109,8 +109,11 @@ def _positions(rows: list[Row], trades: bool, notices: list[str]) -> dict[Row, P
     }
     for held in positions.values():
         held.on_future |= held.asset in futures
-    overruled = {"weight", "dv01"} - {held.measure for held in positions.values()}
-    unused = dict.fromkeys(label for layout in layouts for label in layout.unused(overruled))
+    used = {held.measure for held in positions.values()}
+    used |= {"position" for held in positions.values() if held.value is not None}
+    unused = dict.fromkeys(
+        label for layout in layouts for label in layout.unused({"dv01", "weight", "position"} - used)
+    )
     if unused:
         notices.append(f"not used: {listed(map(repr, unused), 12)}")
     return positions

@@ -34,12 +34,11 @@ class Layout:
             for place, label in enumerate(table.labels)
             if label
         }
-        guess = self._side_by_its_words(mapping)
-        self.side_is_doubtful = not _LIKE_A_SIDE.search(guess.get("side", "side"))
-        """Whether only its cells suggest the column of sides. They may be ratings, sizes or durations."""
-        mapping = {**guess, **mapping}
-        self.columns = by_role(list(self.texts), mapping)
         roles = {column.label: column.role for column in columns_of(self.texts, mapping)}
+        side = "" if "side" in (*roles.values(), *mapping) else self._side_by_its_words(roles)
+        self.side_is_doubtful = side and not _LIKE_A_SIDE.search(side)
+        """Whether only its cells suggest the column of sides. They may be ratings, sizes or durations."""
+        self.columns = by_role(list(self.texts), {**mapping, "side": side} if side else mapping)
         self.labels = defaultdict[str, list[str]](list)
         """Of all columns that could play each role, the best first."""
         for label in {**roles, **self.texts}:
@@ -88,15 +87,14 @@ class Layout:
     def _days(self, role: str) -> list[dt.date | None]:
         return parse_dates(text_cells(self.best[role]), self.data).stamps.astype("datetime64[D]").tolist()
 
-    def _side_by_its_words(self, mapping: Mapping[str, str]) -> dict[str, str]:
-        """A column of any label gives the side if it says so, but for the term of a tax lot."""
-        roles = {column.label: column.role for column in columns_of(self.texts, mapping)}
-        for label, texts in self.texts.items() if "side" not in (*roles.values(), *mapping) else ():
+    def _side_by_its_words(self, roles: dict[str, str]) -> str:
+        """The label of a column whose cells read like sides, but for the term of a tax lot."""
+        for label, texts in self.texts.items():
             if roles.get(label, "either") == "either" and not re.search("term|period", label):
                 words = set(map(str.lower, texts)) - {""}
                 if "short" in words or (words <= SIDES.keys() and len("".join(words)) > 1):
-                    return {"side": label}
-        return {}
+                    return label
+        return ""
 
 
 class Row:

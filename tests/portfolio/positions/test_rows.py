@@ -127,6 +127,7 @@ def test_each_date_gives_the_whole_book_from_its_close_on(book):
     [
         ("asset,weight,sector,trader\nJPM,1,Banks,7\n", "not used: 'sector' and 'trader'"),
         ("asset,position,price,multiplier\nJPM,100,3,2\n", "not used: 'price' and 'multiplier'"),
+        ("asset,type,qty,mult,value\nES,future,1,50,12\n", "not used: 'value'"),
         ("symbol,date,value\nJPM,2020-01-15,1\nKO,2020-02-14,2\n", "no longer holds JPM on 2020-02-14"),
         ("symbol,date,qty\nJPM,2020-01-15,5000\nJPM,2020-02-14,2\n", "the earlier rows are no longer held"),
         ("symbol,date,qty\nJPM,2020-03-31,1\nJPM,2020-04-01,2\n", "rows from 2020-04-01 on are after the last price"),

@@ -133,6 +133,10 @@ def test_prices_in_pence_are_hundredths_of_a_pound(book, text):
     assert money(in_dollars) == {"VOD.L": 2500} and list(in_dollars.layout.rates) == ["GBP"]
 
 
+def test_a_weight_is_not_in_pence(book):
+    assert held(book("Symbol,Weight,Value (pence)\nVOD.L,50%,200000\n")) == ({"VOD.L": 0.5}, 4000)
+
+
 def test_the_prices_tell_each_assets_currency(book):
     quoted, text = {"JPM": "USD", "KO": "JPY", "USDJPY": "JPY"}, "Symbol,Quantity\nJPM,60\nKO,7500\n"
     assert money(book(text, currency="USD", quoted=quoted)) == {"JPM": 6000, "KO": 3000}
