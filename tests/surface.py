@@ -42,11 +42,14 @@ RUN_TABLES = "forecasts regimes crises retention crisis_losses updates memory"
 RUN_CALLS = "summary by_regime comparisons breaches forgetting changes"
 STORE_CALLS = "forecast nights events versions status"
 FINE_TUNING = {
-    "continual/": r"optimiser\.|gate\.halv|(ewc|laplace|mas|si|vcl|\w+_ewc)\.(?!strength)",
-    "settings/portfolio.py": r"portfolio\.allocation\.(?!assets|method|risk_aversion|rebalance)",
+    "continual/": r"(optimiser|agem|replay|ewc|l2|laplace|mas|si|vcl|\w+_ewc)\.|gate\.halv",
+    "settings/forecast.py": r"(network|training|tails)\.",
+    "settings/regimes.py": r"regimes\.(?!dated|crises)",
+    "settings/validation.py": r"validation\.(?!significance|dated)",
+    "settings/portfolio.py": r"portfolio\.(simulation\.|allocation\.(?!assets|method|risk_aversion|rebalance))",
     "settings/scenarios.py": r"scenarios\.(?!like|paths|horizon|generator)",
     "settings/federated.py": r"federated\.(?!strategy|rounds|meeting|every_months|agem|timeout)",
-    "settings/pretrain.py": r"pretrain\.(?!method|steps|every_years)",
+    "settings/pretrain.py": r"pretrain\.(?!method)",
 }
 """Settings that few need to touch, by the source that describes them."""
 
