@@ -9,7 +9,6 @@ from sklearn.utils.validation import validate_data
 
 from regimecl.errors import DataError
 from regimecl.model.forecasting.fitted import FittedModel
-from regimecl.model.forecasting.walk import Walk
 from regimecl.settings import Config, load_settings
 
 try:
@@ -74,8 +73,7 @@ class RegimeCovariance(BaseCovariance):
         prices = prices.assign(open=np.nan, high=np.nan, low=np.nan, market="X")
         if model is None:
             settings = load_settings(self.config, risk={"horizons": [self.horizon]})
-            walk = Walk(load_settings(settings, methods=settings.methods[:1]), prices)
-            model = FittedModel.of(walk, walk.run())
+            model = FittedModel.fit(load_settings(settings, methods=settings.methods[:1]), prices)
         elif len(prices):
             model = model.advanced(prices)
         self._model: FittedModel = model

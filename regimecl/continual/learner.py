@@ -1,7 +1,7 @@
 """One method as it learns, and the update that trains several at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from regimecl.continual.samples import Samples, Task, TrainingWindow
 from regimecl.continual.spec import MethodSpec
 from regimecl.continual.state import LearnerState
 
+_PLAIN = "updates", "tasks", "crises", "inherited"
+
 
 @dataclass(frozen=True)
 class UpdateReport:
@@ -30,7 +32,7 @@ class UpdateReport:
     kept: float = 1.0
     worst_crisis: str = ""
     worst_ratio: float = float("nan")
-    remarks: dict[str, bool] = field(default_factory=dict)
+    surprised: bool = False
 
 
 class Learner(LearnerState):
@@ -62,7 +64,7 @@ class Learner(LearnerState):
     def accept(self, plan: Plan, descent: Descent, window: TrainingWindow) -> UpdateReport:
         """Keep as much of an update as the gate allows. Of a refused one, or one that is not finite, nothing stays."""
         self.updates += 1
-        report = UpdateReport(len(plan.batches.source), plan.steps, descent.projected, remarks=plan.remarks)
+        report = UpdateReport(len(plan.batches.source), plan.steps, descent.projected, surprised=plan.surprised)
         proposed = descent.weights
         moved = proposed.values, proposed.power, descent.log_variances
         if not all(each is None or np.isfinite(each.numpy()).all() for each in moved):
@@ -108,11 +110,7 @@ class Learner(LearnerState):
 
     def to_plain(self) -> dict[str, Any]:
         """The whole state, as nested dictionaries of tensors and JSON values."""
-        return {
-            "updates": self.updates,
-            "tasks": self.tasks,
-            "crises": self.crises,
-            "inherited": self.inherited,
+        return {name: getattr(self, name) for name in _PLAIN} | {
             "adam": dict(vars(self.adam)),
             "memory": self.memory.columns(),
             "gate": vars(self.gate) | {"samples": self.gate.samples.columns()},
@@ -121,9 +119,8 @@ class Learner(LearnerState):
 
     def restore(self, plain: dict[str, Any]) -> None:
         """Take on a state that `to_plain` gave."""
-        self.updates, self.tasks, self.crises = plain["updates"], plain["tasks"], plain["crises"]
-        self.adam, self.inherited = Adam(**plain["adam"]), plain["inherited"]
-        self.memory = Memory(**plain["memory"])
+        vars(self).update({name: plain[name] for name in _PLAIN})
+        self.adam, self.memory = Adam(**plain["adam"]), Memory(**plain["memory"])
         self.gate = Gate(**plain["gate"] | {"samples": Samples(**plain["gate"]["samples"])})
         for part in self.parts:
             part.state = dict(plain["parts"][part.name])

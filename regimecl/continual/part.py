@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from regimecl.continual.plan import Descent, Penalty, Plan
 from regimecl.continual.samples import Task, TrainingWindow
@@ -60,6 +60,22 @@ class Part:
 
     def accumulate(self, key: str, term: Tensor) -> None:
         self.state[key] = self.state.get(key, 0) + term
+
+
+class AnchoredPart(Part):
+    """A part with one penalty term: its `strength` times an importance, around the weights at the last task's close."""
+
+    settings: Any
+    importance: ClassVar[str] = "importance"
+    """The key of Ω in `state`. Without one, every weight matters alike."""
+
+    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
+        if "anchor" in self.state:
+            importance = self.state.get(self.importance, 1)
+            plan.penalty += Penalty.around(self.state["anchor"], self.settings.strength * importance)
+
+    def consolidate(self, task: Task) -> None:
+        self.state["anchor"] = self.learner.weights
 
 
 class FoldedPart(Part):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -77,8 +77,8 @@ class Plan:
     reference: Minibatches | None = None
     """No step may raise the loss on these rows."""
     variances: WeightVariances | None = None
-    remarks: dict[str, bool] = field(default_factory=dict)
-    """What a part wants the update's report to say."""
+    surprised: bool = False
+    """Whether a part found the new rows surprising, as the update's report then says."""
 
     @property
     def steps(self) -> int:

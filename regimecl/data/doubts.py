@@ -15,7 +15,7 @@ FORESEEN_RISE = 1.2
 """The ceiling gives way to a rise of more than this in a day, as when a model foresees results."""
 
 LastVols = dict[str, list[Any]]
-"""By asset, a volatility per horizon."""
+"""By asset, its last volatility that no jump or freeze had touched, and then its very last. Each is per horizon."""
 
 
 class Doubt(NamedTuple):
@@ -29,8 +29,7 @@ def bounded(
 ) -> np.ndarray:
     """`vol` [rows, horizons], within what the days since a jump bear out, and over its level before a freeze.
 
-    `rows` rise. `undoubted` holds each asset's last volatility that neither had touched and then its very last, and
-    moves on.
+    `rows` rise, and follow those that `undoubted` has seen. It moves on.
     """
     assets, since = panel.asset_of[rows], panel.since_jump[rows]
     after_jump = since < DOUBT_SESSIONS

@@ -52,12 +52,16 @@ class Filters:
             self.states[f"{name} undoubted"] = at(news.shape[-1] - 2)
         return sums
 
-    def ewma(self, name: str, values: np.ndarray, half_life: float) -> np.ndarray:
-        """The exponentially weighted mean of the values so far, with no prior. A half-life of 0 gives the values."""
+    def ewma(self, name: str, values: np.ndarray, half_life: float, earlier: float = 0.0) -> np.ndarray:
+        """The exponentially weighted mean of the values so far, with no prior. A half-life of 0 gives the values.
+
+        A mean that begins after the series' first step takes the values that it missed to have been `earlier`.
+        """
         if not half_life:
             return values
         decay = 0.5 ** (1 / half_life)
-        sums = self.fading_sum(f"{name} {half_life}", np.multiply(values, 1 - decay, dtype=float), decay)
+        news = np.multiply(values, 1 - decay, dtype=float)
+        sums = self.fading_sum(f"{name} {half_life}", news, decay, earlier * (1 - decay**self.age))
         sums /= _weight_so_far(decay, self.age, values.shape[-1])
         return sums
 
@@ -74,6 +78,11 @@ class Filters:
     def delayed(self, name: str, values: np.ndarray, first: float = 0.0) -> np.ndarray:
         """The value of the step before."""
         return self.preceded(f"last {name}", values, 1, first)[..., :-1]
+
+    def first_day(self, name: str, days: np.ndarray) -> np.datetime64:
+        """The calendar day after the last session before `days`, or else the first of them."""
+        numbers = days.astype(int)
+        return np.datetime64(int(self.delayed(name, numbers, numbers[0] - 1)[0]) + 1, "D")
 
     def trailing_max(self, name: str, values: np.ndarray, window: int) -> np.ndarray:
         """The largest of the last `window` values, or of all so far."""
@@ -94,15 +103,12 @@ class FilterBank(dict[str, dict[str, Any]]):
 
     def to_plain(self) -> dict[str, Any]:
         """Per filter, the places of the series that have it, and their states as one array."""
-        places, values = defaultdict(list), defaultdict(list)
+        kept = defaultdict(list)
         for place, states in enumerate(self.values()):
             for name, state in states.items():
-                places[name].append(place)
-                values[name].append(state)
-        return {
-            "series": list(self),
-            "filters": {name: [np.array(places[name]), np.array(values[name])] for name in places},
-        }
+                kept[name].append((place, state))
+        filters = {name: [*map(np.array, zip(*pairs, strict=True))] for name, pairs in kept.items()}
+        return {"series": list(self), "filters": filters}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
@@ -132,12 +138,8 @@ def fading_sum(news: np.ndarray, decay: float, start: ArrayLike = 0.0) -> np.nda
 
 
 def ewma(values: np.ndarray, half_life: float) -> np.ndarray:
-    """As in `Filters`, for a series that is at hand from its first step on. Likewise `delayed`."""
+    """As in `Filters`, for a series that is at hand from its first step on."""
     return Filters().ewma("values", values, half_life)
-
-
-def delayed(values: np.ndarray) -> np.ndarray:
-    return Filters().delayed("values", values)
 
 
 @lru_cache(maxsize=32)

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, fields
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
@@ -116,7 +116,7 @@ class ScreenedPanel(Panel):
 
 def screen(panel: Panel, bank: FilterBank | None = None) -> ScreenedPanel:
     """Screen a panel of all history, or one whose earlier rows the `bank` has seen."""
-    columns = np.empty((len(_Day._fields), len(panel.days)))
+    columns = np.empty((9, len(panel.days)))
     stale = np.empty(len(panel.days), bool)
     for asset, rows, filters in panel.filtered(FilterBank() if bank is None else bank):
         returns, ranges = panel.returns[rows], np.nan_to_num(panel.high[rows] - panel.low[rows])
@@ -126,36 +126,23 @@ def screen(panel: Panel, bank: FilterBank | None = None) -> ScreenedPanel:
         filters.states["guard"] = np.array(astuple(guard))
         unchanged = np.cumsum(filters.preceded("unchanged", returns == 0, STALE_WINDOW))
         stale[rows] = unchanged[STALE_WINDOW:] - unchanged[:-STALE_WINDOW] >= STALE_CLOSES
-    made = _Day(*columns)
-    frozen = made.filled > 0
-    high, low = (np.where(frozen, np.nan, np.clip(side, -made.limit, made.limit)) for side in (panel.high, panel.low))
+    guarded, capped, limit, filled, since_jump, undoes, spike, ceiling_ratio, ceiling_variance = columns
+    frozen = filled > 0
     given = {each.name: getattr(panel, each.name) for each in fields(Panel) if each.init}
-    given.update(high=high, low=low)
+    for side in "high", "low":
+        given[side] = np.where(frozen, np.nan, given[side].clip(-limit, limit))
     return ScreenedPanel(
         **given,
-        guarded=made.guarded.copy(),
-        capped=made.capped.copy(),
-        since_jump=made.since_jump.astype(np.int8),
-        undoes=made.undoes > 0,
-        in_doubt=(made.spike != 0) | (made.since_jump == 0),
-        ceiling_ratio=made.ceiling_ratio.astype(np.float32),
-        ceiling_variance=made.ceiling_variance.copy(),
+        guarded=guarded.copy(),
+        capped=capped.copy(),
+        since_jump=since_jump.astype(np.int8),
+        undoes=undoes > 0,
+        in_doubt=(spike != 0) | (since_jump == 0),
+        ceiling_ratio=ceiling_ratio.astype(np.float32),
+        ceiling_variance=ceiling_variance.copy(),
         frozen=frozen,
         live=~frozen & ~stale,
     )
-
-
-class _Day(NamedTuple):
-    guarded: np.ndarray
-    capped: np.ndarray
-    limit: np.ndarray
-    """How far the high and the low may lie from the close."""
-    filled: np.ndarray
-    since_jump: np.ndarray
-    undoes: np.ndarray
-    spike: np.ndarray
-    ceiling_ratio: np.ndarray
-    ceiling_variance: np.ndarray
 
 
 @dataclass(slots=True)
@@ -187,7 +174,10 @@ class _Guard:
     """The last session's move, if it was one."""
 
     def take(self, move: float, span: float, is_price: bool) -> tuple[float, ...]:
-        """The next session's `_Day`, from its return and its range, which is 0 where there is none."""
+        """From a session's return and its range, which is 0 where there is none, to the columns that `screen` names.
+
+        `limit` is how far the high and the low may lie from the close.
+        """
         if self.since_jump < DOUBT_SESSIONS:
             self.since_jump += 1
         if self.moves >= FIRST_MOVES:

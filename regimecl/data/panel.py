@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -25,8 +25,7 @@ NEVER = np.datetime64("9999-12-31")
 """The closing day of an outcome that is still open."""
 
 
-@dataclass(frozen=True)
-class Outcomes:
+class Outcomes(NamedTuple):
     """What the sessions after each row brought, on that asset's own calendar. NaN while still open."""
 
     closes: np.ndarray
@@ -139,11 +138,6 @@ class Panel:
         """Per row, whether its asset has enough history by then to be forecast."""
         return self.age >= MIN_RETURNS
 
-    def unchanged(self, window: int) -> np.ndarray:
-        """Per row, how many of its asset's last `window` returns were zero."""
-        before, after = np.append(0, np.cumsum(self.returns == 0)), np.arange(1, len(self.days) + 1)
-        return before[after] - before[np.maximum(after - window, self.offsets[self.asset_of])]
-
     def rows(self, asset: int) -> slice:
         return slice(int(self.offsets[asset]), int(self.offsets[asset + 1]))
 
@@ -172,10 +166,12 @@ class Panel:
 
         That is judged on the first day that can be forecast, so no later price or listing changes it.
         """
-        if lead is not None and lead not in self.assets:
+        if lead in self.assets:
+            return self.assets.index(lead)
+        if lead is not None:
             raise SettingsError(f"lead: there is no asset {lead!r} in the prices; {suggestion(lead, self.assets)}")
-        if lead is not None or not self.seasoned.any():
-            return 0 if lead is None else self.assets.index(lead)
+        if not self.seasoned.any():
+            return 0
         day = self.days[self.seasoned].min()
         trading = np.unique(self.asset_of[(self.days <= day) & (self.days >= day - LONGEST_HOLIDAY_DAYS)])
         return int(trading[np.argmax(self.listed[trading] <= self.listed[trading].min() + LEAD_SLACK)])
@@ -187,13 +183,11 @@ class Panel:
                 f"too little history: no asset has the {MIN_RETURNS} returns that a forecast needs; give more"
             )
         index = self.lead_index(lead)
-        days = self.days[self.rows(index)]
-        end = self.listed[index] + np.timedelta64(round(365.25 * warmup_years), "D")
-        end = max(end, self.days[self.seasoned].min(), *days[:1])
-        if not len(days) or (self.days.max() if lead is None else days[-1]) < end:
-            last = days[-1] if len(days) else self.listed[index]
+        days = np.append(self.listed[index], self.days[self.rows(index)])
+        end = max(days[0] + round(365.25 * warmup_years), self.days[self.seasoned].min(), *days[1:2])
+        if len(days) == 1 or (self.days if lead is None else days).max() < end:
             raise DataError(
-                f"too little history: {self.assets[index]} runs from {self.listed[index]} to {last}, and the warm-up "
+                f"too little history: {self.assets[index]} runs from {days[0]} to {days[-1]}, and the warm-up "
                 f"lasts until {end}; give more history or another lead"
                 + (f", or lower warmup_years (now {warmup_years:g})" if warmup_years else "")
             )
@@ -202,23 +196,21 @@ class Panel:
     def outcomes(self, horizon: int) -> Outcomes:
         """For each row, the `horizon` sessions that follow it."""
         if horizon not in self._outcomes:
-            self._outcomes[horizon] = self._look_ahead(horizon)
+            size, padded = len(self.days), np.append(self.returns, np.zeros(horizon))
+            last = np.arange(size) + horizon
+            closed = last < self.offsets[self.asset_of + 1]
+            total, variance = np.where([closed, closed], 0.0, np.nan)
+            squares = padded**2
+            for ahead in range(1, horizon + 1):
+                total += padded[ahead : ahead + size]
+                variance += squares[ahead : ahead + size]
+            closes = np.where(closed, self.days.take(last, mode="clip"), NEVER)
+            self._outcomes[horizon] = Outcomes(closes, total, variance)
         return self._outcomes[horizon]
 
-    def _look_ahead(self, horizon: int) -> Outcomes:
-        size = len(self.days)
-        last = np.arange(size) + horizon
-        closed = last < self.offsets[self.asset_of + 1]
-        padded = np.append(self.returns, np.zeros(horizon))
-        total, variance = np.zeros(size), np.zeros(size)
-        for ahead in range(1, horizon + 1):
-            total += padded[ahead : ahead + size]
-            variance += padded[ahead : ahead + size] ** 2
-        return Outcomes(
-            closes=np.where(closed, self.days[np.minimum(last, size - 1)], NEVER),
-            total=np.where(closed, total, np.nan),
-            variance=np.where(closed, variance, np.nan),
-        )
+    def outcomes_of(self, horizons: Sequence[int]) -> Outcomes:
+        """The same, [rows, horizons]."""
+        return Outcomes(*map(np.column_stack, zip(*map(self.outcomes, horizons), strict=True)))
 
 
 def places_in(assets: Sequence[str], column: pd.Series) -> np.ndarray:

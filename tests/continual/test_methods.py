@@ -190,9 +190,9 @@ def test_surprise_ewc_fires_at_a_jump_without_being_told_and_takes_no_fisher_bef
     targets = errors.sqrt().repeat_interleave(10)[:, None].expand(-1, 2)  # the untrained net's loss is `errors`
     rows = Samples.of(history().inputs[:90], targets)
     for start in range(10, 80, 10):
-        assert not learner.plan(TrainingWindow(rows[: start + 10], 0, start), 1).remarks["surprised"]
+        assert not learner.plan(TrainingWindow(rows[: start + 10], 0, start), 1).surprised
     assert "stiffness" not in learner.parts[0].state
-    assert learner.plan(TrainingWindow(rows, 0, 80), 1).remarks["surprised"]
+    assert learner.plan(TrainingWindow(rows, 0, 80), 1).surprised
     assert_penalty(learner, [(3 * NET.sensitivity(learner.weights, rows[:80], "empirical"), learner.weights)])
 
 

@@ -2,7 +2,7 @@
 
 from pydantic import NonNegativeFloat
 
-from regimecl.continual import Part, Penalty, Plan, Task, TrainingWindow
+from regimecl.continual import AnchoredPart
 from regimecl.schema import Section
 
 
@@ -11,13 +11,6 @@ class L2Settings(Section):
     """The penalty's λ."""
 
 
-class L2(Part):
+class L2(AnchoredPart):
     name = "l2"
     settings: L2Settings = L2Settings()
-
-    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
-        if self.state:
-            plan.penalty += Penalty.around(self.state["anchor"], self.settings.strength)
-
-    def consolidate(self, task: Task) -> None:
-        self.state["anchor"] = self.learner.weights

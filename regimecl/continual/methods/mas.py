@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat
 
-from regimecl.continual import Part, Penalty, Plan, Task, TrainingWindow
+from regimecl.continual import AnchoredPart, Task
 from regimecl.continual.settings import IMPORTANCE_ROWS, FisherSettings
 from regimecl.schema import Section
 
@@ -19,23 +19,19 @@ class MasSettings(Section):
     """Average the gradient's absolute value as in the paper, or its square."""
 
 
-class Mas(Part):
+class Mas(AnchoredPart):
     """A weight matters as much as the outputs' squared norm depends on it. No labels are needed."""
 
     name = "mas"
     settings: MasSettings = MasSettings()
 
-    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
-        if self.state:
-            plan.penalty += Penalty.around(self.state["anchor"], self.settings.strength * self.state["importance"])
-
     def consolidate(self, task: Task) -> None:
-        weights, power = self.learner.weights, 2 if self.settings.gradient == "squared" else 1
+        power = 2 if self.settings.gradient == "squared" else 1
         rows = task.samples.thinned(IMPORTANCE_ROWS)
-        self.accumulate("importance", self.learner.model.sensitivity(weights, rows, "outputs", power))
-        self.state["anchor"] = weights
+        self.accumulate("importance", self.learner.model.sensitivity(self.learner.weights, rows, "outputs", power))
+        super().consolidate(task)
 
     def inherit(self, task: Task) -> None:
         """A net that corrects a base starts silent, where its norm has no gradient, so the Fisher stands in."""
         self.accumulate("importance", self.learner.fisher(task.samples, FisherSettings()))
-        self.state["anchor"] = self.learner.weights
+        super().consolidate(task)

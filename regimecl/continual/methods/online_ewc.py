@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat
 
-from regimecl.continual import Descent, Part, Penalty, Plan, Samples, Task, TrainingWindow
+from regimecl.continual import AnchoredPart, Descent, Samples, Task, TrainingWindow
 from regimecl.continual.settings import FisherSettings
 
 
@@ -21,13 +21,10 @@ class OnlineEwcSettings(FisherSettings):
     """When the Fisher is refreshed. The anchor moves when a task closes."""
 
 
-class OnlineEwc(Part):
+class OnlineEwc(AnchoredPart):
     name = "online-ewc"
     settings: OnlineEwcSettings = OnlineEwcSettings()
-
-    def prepare(self, plan: Plan, window: TrainingWindow) -> None:
-        if "anchor" in self.state:
-            plan.penalty += Penalty.around(self.state["anchor"], self.settings.strength * self.state["fisher"])
+    importance = "fisher"
 
     def observe(self, descent: Descent, kept: float, window: TrainingWindow) -> None:
         if self.settings.every == "update":
@@ -36,7 +33,7 @@ class OnlineEwc(Part):
     def consolidate(self, task: Task) -> None:
         if self.settings.every == "task" or "fisher" not in self.state:
             self._refresh(task.samples)
-        self.state["anchor"] = self.learner.weights
+        super().consolidate(task)
 
     def _refresh(self, samples: Samples) -> None:
         fisher = self.learner.fisher(samples, self.settings)

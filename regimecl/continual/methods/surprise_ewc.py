@@ -32,8 +32,8 @@ class SurpriseEwc(FoldedPart):
         seen, fresh = window.history[: window.fresh_start], window.history[window.fresh_start :]
         if seen and fresh:
             error = float(learner.model.errors_on(learner.weights, fresh.thinned(IMPORTANCE_ROWS)).mean())
-            plan.remarks["surprised"] = self._is_surprising(error)
-            if plan.remarks["surprised"]:
+            plan.surprised = self._is_surprising(error)
+            if plan.surprised:
                 self.hold(learner.fisher(seen[-IMPORTANCE_ROWS:], settings))
         if "pull" in self.state:
             plan.penalty += self.penalty(settings.strength)

@@ -30,8 +30,8 @@ def roles_by_name(models: Sequence[str]) -> dict[str, Role]:
 def joined_outputs(outputs: Sequence[ModelOutput], settings: Settings) -> RunFields:
     """The fields that hold the outputs' models and forecasts, in their order."""
     forecasts = pd.concat([output.forecasts for output in outputs], ignore_index=True)
-    usual = [*KEYS, "mean", "vol", *settings.risk.both_tails, "suspect"]
-    forecasts = forecasts.reindex(columns=list(dict.fromkeys([*usual, *forecasts])))
+    usual = [*KEYS, "mean", "vol", *settings.risk.both_tails]
+    forecasts = forecasts.reindex(columns=list(dict.fromkeys([*usual, *forecasts, "suspect"])))
     return {
         "roles": {model: role for output in outputs for model, role in output.roles.items()},
         "partial": {model: figures for output in outputs for model, figures in output.partial.items()},

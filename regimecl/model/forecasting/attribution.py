@@ -4,7 +4,6 @@ The net is asked again while one group of inputs after another takes its new val
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,11 +13,8 @@ from torch import Tensor
 from regimecl.continual import Samples
 from regimecl.continual.descent import one_thread
 from regimecl.data.panel import Panel
-from regimecl.model.forecasting.base import HORIZONS
-from regimecl.model.forecasting.dials import cautious
 from regimecl.model.forecasting.examples import Examples
-from regimecl.model.forecasting.inputs import BASE_PRICES, BASE_SERIES
-from regimecl.model.forecasting.moments import Moments
+from regimecl.model.forecasting.inputs import BASE_READ
 from regimecl.model.forecasting.prediction import predict
 from regimecl.model.forecasting.state import ModelState
 from regimecl.model.inputs.names import ORIGINS, origin_of
@@ -36,10 +32,13 @@ class Attribution:
     """By method, the weights that served before the last update."""
 
     def __post_init__(self) -> None:
-        self._knots = self.state.blueprint.knots(self.state.settings.risk.horizons)
         place = np.empty(len(self.panel.days) + 1, int)
         place[self.examples.rows] = np.arange(len(self.examples.rows))
         self._before, self._now = (self.examples[place[rows]] for rows in self.rows)
+        assert self.state.past
+        names = (self.panel.assets[asset] for asset in self.panel.asset_of[self.rows[1]])
+        self._base_read = np.array([self.state.past.filters[name].get(BASE_READ, ()) for name in names], np.float32)
+        """[assets, inputs, 2]."""
 
     def table(self, method: str) -> pd.DataFrame:
         """A row per asset and horizon. The parts are changes in log volatility."""
@@ -50,8 +49,7 @@ class Attribution:
 
     def _log_vol(self, method: str, origins: tuple[str, ...], retrained: bool) -> np.ndarray:
         """With the new inputs of `origins`, and the weights and vintage of the last day or of the one before."""
-        state, risk = self.state, self.state.settings.risk
-        days = (self._now if retrained else self._before).days
+        state, days = self.state, (self._now if retrained else self._before).days
         source, seen = (self._now, ORIGINS) if "own" in origins else (self._before, ())
         anchor = source.anchor * (self._correction(origins, days) / self._correction(seen, source.days))
         lift = (self._now if "events" in origins else self._before).lift
@@ -61,9 +59,7 @@ class Attribution:
             if method in self.earlier:
                 earlier = predict(state.networks[method], self.earlier[method], mixed.samples)
                 predicted = np.where(days[:, None] < state.cursor.trained, earlier, predicted)
-        raw = Moments.of(predicted, mixed.anchor, self._knots)
-        vol = cautious(raw.vol, raw.horizons, mixed.surprise, risk.caution)
-        return np.log(mixed.lifted(raw.with_vol(vol).at(risk.horizons)).vol)
+        return np.log(mixed.lifted(state.at_knots(predicted, mixed), state.settings.risk.horizons).vol)
 
     def _mixed(self, origins: tuple[str, ...]) -> Samples:
         before, now = (Samples.joined(each.samples) for each in (self._before, self._now))
@@ -72,22 +68,11 @@ class Attribution:
         new = [origin_of(name) in origins for name in names] * (before.inputs.shape[1] // len(names))
         return replace(before, inputs=torch.where(torch.tensor([*new, "own" in origins]), now.inputs, before.inputs))
 
-    def _correction(self, origins: tuple[str, ...], days: np.ndarray) -> np.ndarray:
+    def _correction(self, origins: tuple[str, ...], days: np.ndarray) -> np.ndarray | float:
         """The base's, with the new inputs of `origins`."""
-        if not (base := self.state.blueprint.base):
-            return np.ones((len(days), 1))
-        before, now = self._base_inputs[0], self._base_inputs[1]
-        new = np.array([origin_of(name) in origins for name in (*base.inputs, *base.series)])
-        inputs = np.where(new, now, before)
+        if not ((base := self.state.blueprint.base) and len(days)):
+            return 1.0
+        new = [origin_of(name) in origins for name in (*base.inputs, *base.series)]
+        inputs = np.where(new, self._base_read[..., 1], self._base_read[..., 0])
         beside = dict(zip(base.series, inputs.T[len(base.inputs) :], strict=True))
-        corrections = base.corrections(inputs, days) * base.series_corrections(beside, days)
-        return corrections[:, [HORIZONS.index(knot) for knot in self._knots]]
-
-    @cached_property
-    def _base_inputs(self) -> np.ndarray:
-        """[2, assets, inputs]."""
-        base, past = self.state.blueprint.base, self.state.past
-        assert base and past
-        states = [past.filters[self.panel.assets[asset]] for asset in self.panel.asset_of[self.rows[1]]]
-        kept = [np.vstack([own[BASE_PRICES], own[BASE_SERIES]]) for own in states]
-        return np.array(kept, np.float32).reshape(-1, len(base.inputs) + len(base.series), 2).transpose(2, 0, 1)
+        return (base.corrections(inputs, days) * base.series_corrections(beside, days))[:, : self._now.anchor.shape[1]]

@@ -15,8 +15,8 @@ from regimecl.continual.network import Network
 from regimecl.errors import SettingsError
 from regimecl.io.atomic import PathLike
 from regimecl.io.folders import FolderKind
-from regimecl.model.forecasting.likelihood import LARGEST_CORRECTION, VarianceLikelihood
-from regimecl.model.forecasting.prediction import outputs_in_blocks
+from regimecl.model.forecasting.likelihood import VarianceLikelihood
+from regimecl.model.forecasting.prediction import MOST_ROWS, padded_outputs
 from regimecl.model.forecasting.saving import read_model, rebuilt, write_model
 from regimecl.settings import DEFAULT_BASE, NO_BASE
 
@@ -91,18 +91,19 @@ class Base:
     @cached_property
     def digest(self) -> str:
         """What tells one base from another."""
-        return hashlib.sha256(
-            b"".join(each.weights.tobytes() + each.slopes.tobytes() for each in self.vintages)
-        ).hexdigest()[:12]
+        learnt = b"".join(each.weights.tobytes() + each.slopes.tobytes() for each in self.vintages)
+        return hashlib.sha256(learnt).hexdigest()[:12]
+
+    def due(self, days: Any) -> Any:
+        """How many vintages have come due by each day."""
+        return np.searchsorted(self.days, days, side="right")
 
     def serving(self, day: np.datetime64) -> Vintage | None:
-        due = int(np.searchsorted(self.days, day, side="right"))
-        return self.vintages[due - 1] if due else None
+        return [None, *self.vintages][self.due(day)]
 
     def crises_by(self, day: np.datetime64) -> list[BaseCrisis]:
         """What a walk holds in memory on a day, oldest first."""
-        due = self.vintages[: int(np.searchsorted(self.days, day, side="right"))]
-        ended = [crisis for vintage in due for crisis in vintage.crises]
+        ended = [crisis for vintage in self.vintages[: self.due(day)] for crisis in vintage.crises]
         latest = [crisis.name for crisis in ended if not crisis.named][-DETECTED_CRISES:]
         return [crisis for crisis in ended if crisis.named or crisis.name in latest]
 
@@ -112,20 +113,20 @@ class Base:
         The first columns of `inputs` are the base's.
         """
         corrections = np.ones((len(days), len(HORIZONS)))
-        due = np.searchsorted(self.days, days, side="right")
+        due = self.due(days)
         for number in np.unique(due[due > 0]):
-            rows = np.flatnonzero(due == number)
+            rows = due == number
             corrections[rows] = corrected(self.network, self.vintages[number - 1].weights, inputs[rows])
         return corrections
 
     def series_corrections(self, inputs: Mapping[str, np.ndarray], days: np.ndarray) -> np.ndarray:
         """What the series beside the prices multiply the variance by, [rows, HORIZONS]. A missing input counts as 0."""
         logs = np.zeros((len(days) if inputs else 1, len(HORIZONS)))
-        slopes = np.array([np.zeros((len(self.series), len(HORIZONS))), *(each.slopes for each in self.vintages)])
-        due = np.searchsorted(self.days, days, side="right")
+        due = self.due(days)
         for place, name in enumerate(self.series):
             if name in inputs:  # not a matrix product, whose last bits would depend on the number of rows
-                logs += inputs[name][:, None] * slopes[:, place][due]
+                slopes = np.array([np.zeros(len(HORIZONS)), *(each.slopes[place] for each in self.vintages)])
+                logs += inputs[name][:, None] * slopes[due]
         return np.exp(logs)
 
     def starting_tails(self, horizons: Sequence[int], day: np.datetime64) -> np.ndarray | None:
@@ -150,9 +151,9 @@ def base_network(inputs: int, hidden: Sequence[int]) -> Network:
 @one_thread()
 def corrected(network: Network, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     """One vintage's variances over the plain anchor's, [rows, HORIZONS]."""
-    blocks = outputs_in_blocks(network, torch.tensor(weights).float(), torch.from_numpy(inputs))
-    means = [block.clamp(-LARGEST_CORRECTION, LARGEST_CORRECTION).exp().mean(dim=0)[:, :rows] for block, rows in blocks]
-    return torch.cat(means, dim=1).T.numpy()
+    members, chunks = torch.tensor(weights).float(), torch.from_numpy(inputs).split(MOST_ROWS)
+    means = [padded_outputs(network, members, chunk).exp().mean(dim=0) for chunk in chunks]
+    return torch.cat(means, dim=1).T[: len(inputs)].numpy()
 
 
 def open_base(setting: str) -> Base | None:

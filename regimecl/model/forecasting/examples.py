@@ -53,9 +53,10 @@ class Examples:
         """Without the inputs, which are costly to copy."""
         return replace(self, samples=Samples.of(self.samples.targets[:, :0], self.samples.targets))
 
-    def lifted(self, ordinary: Moments) -> Moments:
-        """Forecasts with their events. These come last, so that no dead band or interpolation smears them."""
-        return ordinary.with_vol(ordinary.vol * np.sqrt(self.lift[:, -len(ordinary.horizons) :]))
+    def lifted(self, at_knots: Moments, horizons: Sequence[int]) -> Moments:
+        """At `horizons`, with the events. These come last, so that no dead band or interpolation smears them."""
+        ordinary = at_knots.at(horizons)
+        return replace(ordinary, vol=ordinary.vol * np.sqrt(self.lift[:, -len(horizons) :]))
 
     def widened(self, inputs: int) -> Self:
         """For a net that reads more inputs, of which these knew nothing."""
@@ -71,12 +72,10 @@ class Examples:
         waiting = np.flatnonzero((self.closes == NEVER) & (self.rows >= 0))
         rows, learnt = self.rows[waiting], np.s_[waiting, : len(horizons)]
         anchor = self.anchor[learnt] * self.lift[learnt]
-        outcomes = [panel.learnable.outcomes(horizon) for horizon in horizons]
-        realised = np.column_stack([outcome.variance[rows] for outcome in outcomes]) / anchor
-        total = np.column_stack([outcome.total[rows] for outcome in outcomes]) / np.sqrt(anchor)
+        known, total, variance = (each[rows] for each in panel.learnable.outcomes_of(horizons))
         targets, closes = self.samples.targets.numpy().copy(), self.closes.copy()
-        targets[waiting] = np.hstack([realised, total]).clip(-LARGEST_RATIO, LARGEST_RATIO)
-        closes[waiting] = np.where(panel.live[rows] & (realised[:, -1] > 0), outcomes[-1].closes[rows], NEVER)
+        targets[waiting] = np.hstack([variance / anchor, total / np.sqrt(anchor)]).clip(-LARGEST_RATIO, LARGEST_RATIO)
+        closes[waiting] = np.where(panel.live[rows] & (variance[:, -1] > 0), known[:, -1], NEVER)
 
         order = np.lexsort((_shuffled(self.samples.ids.numpy()), closes))
         closes[order[np.arange(len(order)) - np.searchsorted(closes[order], closes[order]) >= MOST_A_DAY]] = NEVER
@@ -93,7 +92,7 @@ class Examples:
         return self.samples[span][self.days[span] <= crisis.end]
 
 
-def example_ids(days: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+def example_ids(days: np.ndarray, numbers: np.ndarray | int) -> np.ndarray:
     """`Samples.ids`, from each example's day and its asset's number in the roster."""
     return (days.astype(int) << _ASSET_BITS) + numbers
 
@@ -102,10 +101,6 @@ def split_ids(ids: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
     """The day and the roster number behind each of `Samples.ids`."""
     days, numbers = np.divmod(ids.numpy(), 1 << _ASSET_BITS)
     return days.astype("datetime64[D]"), numbers
-
-
-def ids_of_base(count: int) -> np.ndarray:
-    return example_ids(np.arange(count), np.array(OF_BASE))
 
 
 def _shuffled(ids: np.ndarray) -> np.ndarray:

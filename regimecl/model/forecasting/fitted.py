@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from regimecl.continual.flat_module import Factory
 from regimecl.data.covariates import IMPLIED_VOL, covariate_table, recent_values
-from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
 from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.sources import as_prices
 from regimecl.errors import DataError
@@ -21,10 +21,12 @@ from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.correlation import RecentMoves
 from regimecl.model.forecasting.own_network import check_same_network, describe_network, saved_window
 from regimecl.model.forecasting.past import LATEST_BAR
+from regimecl.model.forecasting.recall import covariates_of, recalled
 from regimecl.model.forecasting.saving import read_model, rebuilt, write_model
 from regimecl.model.forecasting.state import ModelState
 from regimecl.model.forecasting.walk import Walk, WalkResult
 from regimecl.model.inputs.names import series_in
+from regimecl.model.tails.table import KEYS
 from regimecl.settings import Settings, load_settings
 from regimecl.settings.dates import DateLike
 from regimecl.wording import listed
@@ -53,6 +55,11 @@ class FittedModel:
     """A model of an earlier release has none until its first update."""
     recent: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=[*_PLOTTED, "return"]))
     """The last year's one-day VaRs, each with the `return` of its own date. They are for plots, and are not saved."""
+
+    @classmethod
+    def fit(cls, settings: Settings, prices: pd.DataFrame, blueprint: Blueprint | None = None) -> Self:
+        walk = Walk(settings, prices, blueprint=blueprint)
+        return cls.of(walk, walk.run())
 
     @classmethod
     def of(cls, walk: Walk, walked: WalkResult, earlier: Self | None = None) -> Self:
@@ -123,64 +130,82 @@ class FittedModel:
         past = self.state.past
         return as_prices(prices, self.state.settings, until, past.tape.history if past else lambda _: None)
 
+    def forecast(self, prices: pd.DataFrame) -> pd.DataFrame:
+        """The latest forecasts of the assets of `prices`, as they would be after an update with those."""
+        panel, walked = Panel.of(prices), self.state.cursor.walked
+        last_days, as_of = prices.groupby("asset")["date"].max(), max(walked.values())
+        newer = any(day > walked.get(asset, day) for asset, day in last_days.items())
+        model = self.advanced(prices) if newer or (last_days.max() >= as_of and self._revised(panel)) else self
+        latest = model.latest[model.latest["asset"].isin(panel.assets)]
+        if unseen := {*panel.assets} - {*walked, *latest["asset"]}:
+            last = panel.last(1) & panel.seasoned & (panel.days >= as_of - LONGEST_HOLIDAY_DAYS)
+            if len(rows := np.flatnonzero(last & np.isin(panel.assets, [*unseen])[panel.asset_of])):
+                latest = pd.concat([latest, recalled(self.state, prices, rows)])
+        needs = f"{MIN_RETURNS} returns, and a price near {as_of} or after it"
+        if latest.empty:
+            raise DataError(f"the model has no forecast for any asset of these prices; each needs {needs}")
+        for asset in sorted(unseen - {*latest["asset"]}):
+            log.warning(f"{asset} gets no forecast, as it needs {needs}")
+        return latest
+
     def advanced(self, prices: pd.DataFrame, settings: Settings | None = None) -> Self:
         """The model after the new days of `prices`. It goes back to their start only if they change the past.
 
         `settings` may name further series. Given the whole history, the model learns from their past too.
         """
-        state, panel = copy.copy(self.state), Panel.of(prices)
-        revised, partial = self._revised(panel), self._partial(panel)
-        settings = settings or state.settings
-        covariates = self.series
+        state, panel, covariates = self.state, Panel.of(prices), self.series
+        settings, revised, partial = settings or state.settings, self._revised(panel), self._partial(panel)
         if len(covariates) or settings.series_sources or IMPLIED_VOL in prices:
             covariates = read_covariates(settings, state.past.tape.sequel(prices) if state.past else prices, covariates)
         joining = state.blueprint.with_covariates(series_in(covariates)) is not state.blueprint
-        if state.past and not (revised or ((joining or self._brings_an_old_asset(panel)) and not partial)):
-            prices = _without_untested_ranges(prices, state.past.tape.recent, partial)
-        else:
-            self.require_whole(
-                panel, f"{revised[0]}'s past returns differ from those that were walked" if revised else ""
-            )
-            if revised:
-                log.warning(
-                    f"{listed(revised)}: past returns differ from those that were walked; the new ones count now"
-                )
-            state.past, covariates = None, self.covariates_of(prices, settings)
-        walk = Walk(settings, prices, state, covariates)
+        if revised or not state.past or ((joining or self._brings_an_old_asset(panel)) and not partial):
+            return self._from_the_start(prices, panel, settings, revised)
+        # A few new rows cannot show that ranges look ahead, so an asset that has had none lately gets none from them.
+        recent = state.past.tape.recent
+        blank = prices["asset"].isin({*partial} - {*np.take(recent.assets, recent.asset_of[recent.high >= 0])})
+        walk = Walk(settings, prices.assign(**prices[["high", "low"]].mask(blank, axis=0)), state, covariates)
         return self.of(walk, walk.run(), self)
 
-    def covariates_of(self, prices: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-        """For whole histories. Walked assets that they lack stay named, or one's series would pass for the market's."""
-        if past := self.state.past:
-            last = past.tape.sequel(prices)
-            prices = pd.concat([prices, last[~last["asset"].isin(prices["asset"])]], ignore_index=True)
-        return read_covariates(settings, prices)
+    def _from_the_start(self, prices: pd.DataFrame, panel: Panel, settings: Settings, revised: list[str]) -> Self:
+        """Reads all history again, and walks its new days. An asset that has none gets its last forecast anew."""
+        differ = "past returns differ from those that were walked"
+        self.require_whole(panel, f", as {revised[0]}'s {differ}" if revised else "")
+        if (end := prices["date"].max()) < (as_of := self.state.cursor.as_of):
+            raise DataError(f"the prices end on {end:%Y-%m-%d}, and the model has walked to {as_of}; give all of them")
+        if revised:
+            log.warning(f"{listed(revised)}: {differ}; the new ones count now")
+        state = copy.copy(self.state)
+        state.past = None
+        walk = Walk(settings, prices, state, covariates_of(self.state, prices, settings))
+        model = self.of(walk, walk.run(), self)
+        standing = np.intersect1d(panel.rows_of(self.latest), panel.rows_of(model.latest))
+        if self.state.past and len(rows := standing[standing >= 0]):
+            anew = pd.concat([model.latest, recalled(model.state, prices, rows)])
+            return replace(model, latest=anew.groupby(KEYS, sort=False, as_index=False).last())
+        return model
 
     def require_whole(self, panel: Panel, cause: str = "") -> None:
         """Refuse prices that start later than those that were walked."""
         if absent := [asset for asset in self.fingerprints if asset not in panel.assets]:
             log.warning(f"the prices lack {', '.join(absent)}, so the other assets' market context differs")
-        for asset in self._partial(panel):
-            now, then = panel.listed[panel.assets.index(asset)], self.fingerprints[asset][0]
-            fault = f"{asset} starts on {now}, and was walked from {then}; give its whole history"
-            raise DataError(f"{fault}, as {cause}" if cause else fault)
+        for asset, now in self._partial(panel).items():
+            then = self.fingerprints[asset][0]
+            raise DataError(f"{asset} starts on {now}, and was walked from {then}; give its whole history{cause}")
 
-    def _partial(self, panel: Panel) -> list[str]:
+    def _partial(self, panel: Panel) -> dict[str, np.datetime64]:
+        """The first day of each asset that starts later than it did."""
         firsts = zip(panel.assets, panel.listed, strict=True)
-        return [asset for asset, first in firsts if first > self.fingerprints.get(asset, (first,))[0]]
+        return {asset: first for asset, first in firsts if first > self.fingerprints.get(asset, (first,))[0]}
 
     def _brings_an_old_asset(self, panel: Panel) -> bool:
-        firsts = (
-            first for asset, first in zip(panel.assets, panel.listed, strict=True) if asset not in self.fingerprints
-        )
-        as_of = max(self.state.cursor.walked.values())
-        return any(first < as_of - LATEST_BAR for first in firsts)
+        new = [asset not in self.fingerprints for asset in panel.assets]
+        return (panel.listed[new] + LATEST_BAR < self.state.cursor.as_of).any()
 
     def _revised(self, panel: Panel) -> list[str]:
         """The assets whose returns are not those that were walked: all of them, or else the last few weeks'."""
         if not (past := self.state.past):
             return []
-        recent, partial, revised = past.tape.recent, set(self._partial(panel)), []
+        recent, partial, revised = past.tape.recent, self._partial(panel), []
         places = pd.Index(panel.assets).get_indexer(recent.assets)
         found = panel.find(places[recent.asset_of], recent.days)
         gaps = np.where(found >= 0, np.abs(np.append(panel.returns, 0)[found] - recent.returns), 0)
@@ -195,13 +220,6 @@ class FittedModel:
                 differs |= not np.isclose(size, self.fingerprints[asset][1], rtol=1e-4)
             revised += [asset] * bool(differs)
         return revised
-
-
-def _without_untested_ranges(prices: pd.DataFrame, recent: Panel, partial: list[str]) -> pd.DataFrame:
-    """A few new rows cannot show that ranges look ahead, so an asset that has had none lately gets none from them."""
-    ranged = {recent.assets[asset] for asset in np.unique(recent.asset_of[~np.isnan(recent.high)])}
-    blank = prices["asset"].isin(set(partial) - ranged)
-    return prices.assign(high=prices["high"].mask(blank), low=prices["low"].mask(blank))
 
 
 def _first_member(state: ModelState) -> Tensor:

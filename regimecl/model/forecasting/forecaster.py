@@ -1,18 +1,13 @@
 """One method, for use from a script: fit, update, forecast, recall, save and load."""
 
-import copy
-import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from regimecl.continual.descent import one_thread
 from regimecl.continual.flat_module import Factory
-from regimecl.data.filters import FilterBank
-from regimecl.data.jumps import screen
-from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
+from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.data.readers.loading import with_anchored_series
 from regimecl.data.readers.sources import as_prices
 from regimecl.display import backend
@@ -21,12 +16,10 @@ from regimecl.io.atomic import PathLike
 from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.estimator import Estimator
 from regimecl.model.forecasting.fitted import FittedModel
-from regimecl.model.forecasting.inputs import Inputs
 from regimecl.model.forecasting.new_series import with_series_of
 from regimecl.model.forecasting.outlook import Outlook
 from regimecl.model.forecasting.own_network import check_request, network_words
-from regimecl.model.forecasting.walk import Walk
-from regimecl.model.tails.table import published_table
+from regimecl.model.forecasting.recall import recalled
 from regimecl.settings import Config, load_settings
 from regimecl.settings.dates import DateLike, first_day, last_day
 from regimecl.settings.forecast import horizon_settings
@@ -34,8 +27,6 @@ from regimecl.wording import counted, listed
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
-
-log = logging.getLogger(__name__)
 
 
 class Forecaster(Estimator):
@@ -125,8 +116,7 @@ class Forecaster(Estimator):
         base = earlier.blueprint.base if earlier and earlier.settings.base == self.settings.base else None
         blueprint = Blueprint.new(self.settings, base).with_network(self._params["network"], self._params["window"])
         history = as_prices(prices, self.settings, until or self._fit_until)
-        walk = Walk(self.settings, history, blueprint=blueprint)
-        self._model, self._history = FittedModel.of(walk, walk.run()), (history, blueprint)
+        self._model, self._history = FittedModel.fit(self.settings, history, blueprint), (history, blueprint)
         return self
 
     def update(self, prices: Any, until: DateLike = None, *, config: Config = None) -> Self:
@@ -142,23 +132,23 @@ class Forecaster(Estimator):
         Returns:
             This one. If the walk fails or is interrupted, it stays as it was.
         """
-        state, last = self._fitted().state, last_day(until)
+        model, last = self._fitted(), last_day(until)
+        state, cursor = model.state, model.state.cursor
         if last is not None and pd.Timestamp(last) < self.as_of:
-            raise SettingsError(f"until: the model has walked to {state.cursor.as_of}, past {last}; use fit to go back")
-        given, lead = self._fitted().read(prices, until), state.cursor.lead
-        in_time = given["date"].max() <= state.cursor.walked.get(lead, state.cursor.first_day) + LONGEST_HOLIDAY_DAYS
+            raise SettingsError(f"until: the model has walked to {cursor.as_of}, past {last}; use fit to go back")
+        given, lead = model.read(prices, until), cursor.lead
+        in_time = given["date"].max() <= cursor.walked.get(lead, cursor.first_day) + LONGEST_HOLIDAY_DAYS
         if lead not in set(given["asset"]) and not (state.past and in_time):
             raise DataError(f"the prices lack {lead}, the asset that this model reads regimes from; add it")
-        settings = with_series_of(state.settings, self.settings, config)
-        self._model, self._history = self._fitted().advanced(given, settings), None
+        self._model, self._history = model.advanced(given, with_series_of(state.settings, self.settings, config)), None
         return self
 
     def forecast(self, prices: Any = None, horizon: int | None = None) -> pd.DataFrame:
         """The forecasts made on the last day, a row per asset and horizon. The model does not change.
 
         An asset whose market was shut that day keeps the forecast of its last session, under that date. Given
-        `prices`, only their assets are returned, and any later days in them count as they would after `update`. An
-        asset that the model has not walked is forecast with today's weights and the pooled tails.
+        `prices`, only their assets are returned, and any later or corrected days in them count as they would after
+        `update`. An asset that the model has not walked is forecast with today's weights and the pooled tails.
 
         Args:
             prices: As for `fit`. By default, the result covers every asset that was walked and still trades.
@@ -172,26 +162,8 @@ class Forecaster(Estimator):
             series' unit. `var_99_up` and so on are those of a rise, and `suspect` marks a forecast that rests on a jump
             or on frozen closes. `vcl` adds `uncertainty`, the standard deviation of `vol` over samples of the weights.
         """
-        if horizon is not None:
-            rows = self._reaching(horizon).forecast(prices)
-            return rows[rows["horizon"] == horizon].reset_index(drop=True)
-        model = self._fitted()
-        if prices is None:
-            return model.latest.copy()
-        given, cursor = model.read(prices), model.state.cursor
-        last_days = given.groupby("asset", sort=False)["date"].max()
-        if any(day > cursor.walked.get(asset, day) for asset, day in last_days.items()):
-            model = model.advanced(given)
-        tables = [model.latest[model.latest["asset"].isin(last_days.index)]]
-        if unseen := [asset for asset in last_days.index if asset not in {*cursor.walked, *tables[0]["asset"]}]:
-            tables += self._forecast_unseen(given, unseen)
-        latest = pd.concat(tables, ignore_index=True)
-        if latest.empty:
-            raise DataError(
-                f"the model has no forecast as of {cursor.as_of} for any asset of these prices; each needs "
-                f"{MIN_RETURNS} returns, and a price near that day or after it"
-            )
-        return latest
+        model = self._fitted(horizon)
+        return _at(model.latest if prices is None else model.forecast(model.read(prices)), horizon)
 
     predict = forecast
 
@@ -213,8 +185,8 @@ class Forecaster(Estimator):
         wanted = np.ravel(levels).tolist()
         if not wanted or not all(isinstance(level, float) and 0.0001 <= level <= 0.9999 for level in wanted):
             raise SettingsError(f"levels: give probabilities from 0.0001 to 0.9999, such as 0.05, and not {levels!r}")
-        model = self if horizon is None else self._reaching(horizon)
-        rows, state = model.forecast(horizon=horizon), model._fitted().state
+        model = self._fitted(horizon)
+        rows, state = _at(model.latest, horizon), model.state
         values = state.tails[state.settings.methods[0]].quantiles(rows, wanted)
         return pd.DataFrame(values, pd.MultiIndex.from_frame(rows[["asset", "date", "horizon"]]), wanted)
 
@@ -229,30 +201,6 @@ class Forecaster(Estimator):
         """
         outlook = Outlook.of(self._fitted())
         return backend().plot_outlook(outlook, asset or outlook.lead)
-
-    def _reaching(self, horizon: int) -> Self:
-        """This model, or its twin with one more horizon, which has the same figures at the others."""
-        state = self._fitted().state
-        if horizon in (fitted := state.settings.risk.horizons):
-            return self
-        settings = load_settings(state.settings, risk={"horizons": [*fitted, horizon]})
-        if self._history is None:
-            raise SettingsError(
-                f"horizon: the model forecasts {listed(map(str, fitted), None)} sessions ahead, and no longer has its "
-                f"history; fit it again as Forecaster(horizon={[*fitted, horizon]})"
-            )
-        twin, walk = copy.copy(self), Walk(settings, self._history[0], blueprint=self._history[1])
-        twin._model = FittedModel.of(walk, walk.run())
-        return twin
-
-    def _forecast_unseen(self, prices: pd.DataFrame, unseen: list[str]) -> list[pd.DataFrame]:
-        """Each on its own last day."""
-        panel, as_of = Panel.of(prices), max(self._fitted().state.cursor.walked.values())
-        last = panel.last(1) & panel.seasoned & (panel.days >= as_of - LONGEST_HOLIDAY_DAYS)
-        rows = np.flatnonzero(last & np.isin(panel.assets, unseen)[panel.asset_of])
-        for asset in sorted(set(unseen) - {panel.assets[asset] for asset in panel.asset_of[rows]}):
-            log.warning(f"{asset} gets no forecast, as it has under {MIN_RETURNS} returns or no price near {as_of}")
-        return [self._with_todays_weights(prices, rows)] if len(rows) else []
 
     def covariance(self, horizon: int = 1) -> pd.DataFrame:
         """The covariance of the assets' log returns: the forecast volatilities around today's correlation.
@@ -271,7 +219,7 @@ class Forecaster(Estimator):
             >>> rcl.Forecaster().fit(closes, until="1991").covariance(10).columns.tolist()
             ['JPM', 'KO']
         """
-        return self._reaching(horizon)._fitted().covariance(horizon)
+        return self._fitted(horizon).covariance(horizon)
 
     def recall(self, prices: Any, start: DateLike = None, until: DateLike = None) -> pd.DataFrame:
         """Hindsight: what today's weights and tails say on past days, to measure forgetting. Never a forecast.
@@ -284,28 +232,13 @@ class Forecaster(Estimator):
         Returns:
             A frame with a row per asset, day and horizon, in the columns and units of `forecast`.
         """
-        given = as_prices(prices, self._fitted().state.settings, until or self.as_of)
-        panel = Panel.of(given)
-        self._fitted().require_whole(panel)
+        model = self._fitted()
+        given = as_prices(prices, model.state.settings, until or self.as_of)
+        model.require_whole(panel := Panel.of(given))
         rows = np.flatnonzero(panel.seasoned & (panel.days >= np.datetime64(first_day(start) or "0001-01-01")))
         if not len(rows):
-            last = until or self._fitted().state.cursor.as_of
-            raise DataError(f"the prices have no day to recall from {start} until {last}")
-        return self._with_todays_weights(given, rows)
-
-    def _with_todays_weights(self, prices: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
-        """Forecasts for `rows`. All days are predicted, as each forecast is held steady around the one before."""
-        state = self._fitted().state
-        settings, cursor = state.settings, state.cursor
-        method, covariates = settings.methods[0], self._fitted().covariates_of(prices, settings)
-        panel, bank = screen(Panel.of(prices)), FilterBank()
-        inputs = Inputs(panel, bank, settings, state.blueprint, covariates)
-        examples = inputs.examples(covariates, bank, cursor.regimes, list(cursor.walked))
-        with one_thread():
-            predicted = state.predict(method, examples.samples)
-        moments, shown = state.moments(predicted, examples, panel, None), np.searchsorted(examples.rows, rows)
-        risk = state.tails[method].today(panel, rows, moments.mean[shown], moments.vol[shown])
-        return published_table(method, panel, rows, settings.risk.horizons, moments.figures(risk, shown))
+            raise DataError(f"the prices have no day to recall from {start} until {until or model.state.cursor.as_of}")
+        return recalled(model.state, given, rows)
 
     def save(self, folder: PathLike) -> None:
         """Write a folder that `load` opens. An earlier model there is replaced, and nothing else is.
@@ -334,7 +267,22 @@ class Forecaster(Estimator):
         forecaster._model = fitted
         return forecaster
 
-    def _fitted(self) -> FittedModel:
+    def _fitted(self, horizon: int | None = None) -> FittedModel:
+        """The model, or its twin with one more horizon, which has the same figures at the others."""
         if self._model is None:
             raise SettingsError("the model is not fitted; call fit first")
-        return self._model
+        settings = self._model.state.settings
+        if horizon in (None, *(fitted := settings.risk.horizons)):
+            return self._model
+        settings = load_settings(settings, risk={"horizons": [*fitted, horizon]})
+        if self._history is None:
+            raise SettingsError(
+                f"horizon: the model forecasts {listed(map(str, fitted), None)} sessions ahead, and no longer has its "
+                f"history; fit it again as Forecaster(horizon={[*fitted, horizon]})"
+            )
+        return FittedModel.fit(settings, *self._history)
+
+
+def _at(forecasts: pd.DataFrame, horizon: int | None) -> pd.DataFrame:
+    """A copy of the rows of one horizon, or of all."""
+    return (forecasts if horizon is None else forecasts[forecasts["horizon"] == horizon]).reset_index(drop=True)

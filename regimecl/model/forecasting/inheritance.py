@@ -1,5 +1,7 @@
 """What a learner takes over from its base: the corpus in small, and the crises."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 
@@ -7,21 +9,22 @@ from regimecl.continual import Samples
 from regimecl.continual.learner import Learner
 from regimecl.model.forecasting.base import CORRECTIONS, Base, BaseCrisis, Prototypes
 from regimecl.model.forecasting.blueprint import Blueprint
-from regimecl.model.forecasting.examples import RESERVED_WEEKS, ids_of_base
-from regimecl.model.forecasting.step import NAMED_CLAIM
+from regimecl.model.forecasting.examples import OF_BASE, RESERVED_WEEKS, example_ids
 from regimecl.model.inputs.names import STORM
 from regimecl.model.inputs.weather import LEVELS, split_by_weather
+from regimecl.model.regimes.crises import NAMED_CLAIM
 from regimecl.settings.regimes import STATES
 
 PREFIX = "base:"
 """Before the name of a crisis that a learner knows from its base, and not from the user's prices."""
 
 
+@dataclass
 class Inheritance:
     """A base's memory, as examples for the nets of a blueprint."""
 
-    def __init__(self, base: Base, blueprint: Blueprint) -> None:
-        self.base, self.blueprint = base, blueprint
+    base: Base
+    blueprint: Blueprint
 
     def hand_down(self, learner: Learner, day: np.datetime64) -> None:
         """Give a learner whatever has come due by `day` that it lacks. The gate guards the named crises."""
@@ -46,9 +49,11 @@ class Inheritance:
         split_by_weather(read, names, np.add(*(stored[name] for name in LEVELS)))
         own = self.blueprint.own_network
         window = (own and own.window) or 1  # a cell has no past, so its window holds the cell throughout
-        inputs = np.column_stack([*[read] * window, np.full(cells, STATES.index(state))])
-        inputs = inputs.astype(np.float32).repeat(groups, axis=0)
+        inputs = np.column_stack([*[read] * window, np.full(cells, STATES.index(state), np.float32)]).repeat(
+            groups, axis=0
+        )
         targets = prototypes.targets.reshape(len(inputs), -1).astype(np.float32)
-        held_out = (np.arange(len(inputs)) // groups % RESERVED_WEEKS == 0) & (state == "crisis")
-        table = inputs, targets, ids_of_base(len(inputs)), np.zeros(len(inputs), np.int64), held_out
+        numbers = np.arange(len(inputs))
+        held_out = (numbers // groups % RESERVED_WEEKS == 0) & (state == "crisis")
+        table = inputs, targets, example_ids(numbers, OF_BASE), np.zeros_like(numbers), held_out
         return Samples(*map(torch.from_numpy, table))

@@ -13,7 +13,7 @@ from regimecl.data.covariates import Lookup
 from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import ScreenedPanel
 from regimecl.data.panel import NEVER
-from regimecl.model.forecasting.base import CORRECTIONS, HORIZONS
+from regimecl.model.forecasting.base import CORRECTIONS
 from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.dials import IMPLIED_CAUTION, surprises
 from regimecl.model.forecasting.examples import RESERVED_WEEKS, Examples, example_ids
@@ -25,12 +25,12 @@ from regimecl.model.inputs.events import event_variance
 from regimecl.model.inputs.matrix import price_inputs
 from regimecl.model.inputs.names import STORM, from_series, is_echo
 from regimecl.model.inputs.weather import LEVELS, split_by_weather
-from regimecl.model.regimes.detection import Regime
+from regimecl.model.regimes.detection import Regime, regime_before
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
 
-BASE_PRICES, BASE_SERIES = "base's inputs", "base's series"
-"""The filters that hold what the base read on an asset's last two rows, to say later what moved its forecast."""
+BASE_READ = "base's inputs"
+"""The filter that holds what the base read on an asset's last two rows, to say later what moved its forecast."""
 
 
 class Inputs:
@@ -52,7 +52,7 @@ class Inputs:
         self._of_prices, self._variance = self._read_prices(bank)
         self._lift = np.ones((len(panel.days), len(lifted)), np.float32)
         if events:
-            ordinary = Moments(self._knots, self._variance, np.sqrt(self._variance), None).at(lifted)
+            ordinary = Moments(self._knots, self._variance, np.sqrt(self._variance)).at(lifted)
             self._lift += events.ahead[:, :-1] / ordinary.vol**2
 
     def examples(
@@ -71,11 +71,10 @@ class Inputs:
         for place, name in enumerate(blueprint.inputs):
             if name in series:
                 inputs[:, place] = series[name][rows]
-        inputs[:, -1] = _states(regimes, days)
+        inputs[:, -1] = np.take([STATES.index(regime.state) for regime in regimes], regime_before(regimes, days))
 
-        places, asset_classes = {name: place for place, name in enumerate(roster)}, self.settings.asset_classes
-        numbers = np.array([places.get(name, len(roster)) for name in panel.assets])
-        labels = np.array([asset_classes.get(*pair) for pair in zip(panel.assets, panel.markets, strict=True)])
+        numbers = pd.Index(roster).get_indexer(panel.assets) % (len(roster) + 1)  # one that it lacks comes last
+        labels = np.array([*map(self.settings.asset_classes.get, panel.assets, panel.markets)])
         classes = pd.Series(numbers).groupby(labels).transform("min").to_numpy()
         reserved = (days - regimes[0].start).astype(int) // 7 % RESERVED_WEEKS == 0
         targets = np.zeros((len(rows), blueprint.outputs), np.float32)
@@ -99,11 +98,11 @@ class Inputs:
         inputs = known.take([names.index(name) if name in names else 0 for name in plain], axis=1)
         if base:
             corrections = base.corrections(known, panel.days)
-            variance *= corrections[:, [HORIZONS.index(knot) for knot in knots]]
+            variance *= corrections[:, : len(knots)]
             for name, correction in zip(CORRECTIONS, np.log(corrections.T), strict=False):
                 inputs[:, np.isin(plain, name)] = correction[:, None]
             split_by_weather(inputs, wanted, np.add(*(known[:, names.index(name)] for name in LEVELS)))
-            self._keep_last_two(BASE_PRICES, list(known.T[: len(base.inputs)]), bank)
+            self._last_known = known[panel.last(2), : len(base.inputs)].T
         toward_long_run(variance[:, learnt:], knots[learnt:], panel, bank)
         return inputs[self.rows], variance
 
@@ -114,17 +113,11 @@ class Inputs:
         series = series_columns(Lookup(covariates), self._events, panel, daily, bank, self.settings)
         if not base:
             return series, self._variance
-        nothing = np.zeros(len(daily), np.float32)
-        self._keep_last_two(BASE_SERIES, [series.get(name, nothing) for name in base.series], bank)
-        corrections = base.series_corrections(series, panel.days)
-        return series, self._variance * corrections[:, [HORIZONS.index(knot) for knot in self._knots]]
-
-    def _keep_last_two(self, name: str, columns: Sequence[np.ndarray], bank: FilterBank) -> None:
-        last = self._panel.last(2)
-        places = np.flatnonzero(last)
-        kept = np.array([column[places] for column in columns], float).reshape(len(columns), len(places))
-        for _, rows, filters in self._panel.ending(last).filtered(bank):
-            filters.preceded(name, kept[:, rows], 2)
+        last, nothing = panel.last(2), np.zeros(len(daily))
+        read = np.vstack([self._last_known, *(series.get(name, nothing)[last] for name in base.series)])
+        for _, rows, filters in panel.ending(last).filtered(bank):
+            filters.preceded(BASE_READ, read[:, rows], 2)
+        return series, self._variance * base.series_corrections(series, panel.days)[:, : len(self._knots)]
 
     def _in_windows(self, samples: Samples, assets: np.ndarray, length: int, bank: FilterBank) -> Windows:
         """A young asset's window is filled up with its first step."""
@@ -135,9 +128,3 @@ class Inputs:
             steps.append(filters.preceded("window", own.T, length).T)
         ends = np.arange(len(assets)) + length * np.cumsum(np.diff(assets, prepend=-1) != 0)
         return Windows.over(torch.from_numpy(np.concatenate(steps)), torch.from_numpy(ends), samples, length)
-
-
-def _states(regimes: Sequence[Regime], days: np.ndarray) -> np.ndarray:
-    """The state known before each day: the lead's close of the same day may come after another market's."""
-    latest = np.searchsorted([regime.detected for regime in regimes], days) - 1
-    return np.array([STATES.index(regime.state) for regime in regimes])[np.maximum(latest, 0)]

@@ -16,13 +16,13 @@ from regimecl.model.forecasting.inheritance import Inheritance
 from regimecl.model.forecasting.moments import Moments
 from regimecl.model.forecasting.schedule import Schedule, ScheduledUpdate
 from regimecl.model.forecasting.state import ModelState
-from regimecl.model.forecasting.step import SHORTEST_GUARDED, Pin, Train, take_step
+from regimecl.model.forecasting.step import SHORTEST_GUARDED, Train, take_step
 from regimecl.model.regimes.crises import Crisis
 from regimecl.progress import Progress, silent
 
 FEWEST_GUARDED_ROWS = 100
 """A crisis with fewer held-out rows is pinned but not gated, unless it is named and there is no base to stand in."""
-UPDATE_COLUMNS = ["model", "date", "reason", *(each.name for each in fields(UpdateReport)[:-1]), "surprised"]
+UPDATE_COLUMNS = ["model", "date", "reason", *(each.name for each in fields(UpdateReport))]
 
 
 class Learning:
@@ -47,7 +47,7 @@ class Learning:
         self._done = 0
         self._predicted: dict[str, list[np.ndarray]] = {name: [] for name in state.learners}
         self._earlier: dict[str, torch.Tensor] = {}
-        self._updates: list[dict[str, object]] = []
+        self._updates: list[tuple] = []
 
     def learn(self, training: ScheduledUpdate, progress: Progress = silent, fit: Train = None) -> list[UpdateReport]:
         """Forecast the days before a training, then take it. `fit` may stand in for the usual training."""
@@ -59,11 +59,11 @@ class Learning:
         if training.reason == "base":  # what they have learnt is what the plain anchor lacks, which the base has too
             for learner in learners:
                 learner.restore(self.state.untrained(learner.spec).to_plain())
-        reports = take_step(learners, training, self.examples, list(map(self._pin, training.crises)), fit, inherit)
+        pins = {crisis: self._fewest_held_out(crisis) for crisis in training.crises}
+        reports = take_step(learners, training, self.examples, pins, fit, inherit)
         self.state.cursor.trained, self.state.cursor.open_regime = training.day, training.regime
         for name, report in zip(self.state.learners, reports, strict=True):
-            about = {"model": name, "date": training.day, "reason": training.reason, "surprised": False}
-            self._updates.append(about | vars(report) | report.remarks)
+            self._updates.append((name, training.day, training.reason, *vars(report).values()))
         progress("learning", len(self._updates) / (len(reports) * len(self.trainings)))
         return reports
 
@@ -77,22 +77,19 @@ class Learning:
         by_row = np.argsort(self.examples.rows[self._due])
         due = self.examples.bare()[self._due[by_row]]
         predicted = np.concatenate(self._predicted.pop(method), axis=1)[:, by_row]
-        return due.rows, self.state.moments(predicted, due, self.panel, method)
+        return due.rows, self.state.moments(predicted, due, self.panel, self.state.last_vols[method])
 
     def _new_examples(self) -> np.ndarray:
         """The examples still to be forecast, by day.
 
         A known asset's bar may come late, as long as the weights of its day still stand. A new asset starts now.
         """
-        cursor, days = self.state.cursor, self.examples.days
-        new, as_of = np.arange(len(days)), cursor.as_of
-        if as_of is not None and cursor.trained is not None:
-            at_hand = self.examples.rows >= 0
-            walked = np.array([cursor.walked.get(name, as_of) for name in self.panel.assets])
-            new = np.flatnonzero(
-                (days > walked[self.panel.asset_of[self.examples.rows]]) & (days >= cursor.trained) & at_hand
-            )
-        return new[np.argsort(days[new], kind="stable")]
+        cursor, days, rows = self.state.cursor, self.examples.days, self.examples.rows
+        by_day, as_of = np.argsort(days, kind="stable"), cursor.as_of
+        if cursor.trained is None:
+            return by_day
+        walked = np.array([cursor.walked.get(name, as_of) for name in self.panel.assets])[self.panel.asset_of[rows]]
+        return by_day[((days > walked) & (days >= cursor.trained) & (rows >= 0))[by_day]]
 
     def _forecast_before(self, day: np.datetime64) -> None:
         first, self._done = self._done, int(np.searchsorted(self._due_days, day))
@@ -101,6 +98,7 @@ class Learning:
             for name, predicted in self._predicted.items():
                 predicted.append(self.state.predict(name, due))
 
-    def _pin(self, crisis: Crisis) -> Pin:
-        fewest = FEWEST_GUARDED_ROWS if crisis.end - crisis.start >= SHORTEST_GUARDED else np.inf
-        return Pin.of(crisis, fewest, FEWEST_GUARDED_ROWS if self.inheritance else 0)
+    def _fewest_held_out(self, crisis: Crisis) -> float:
+        if crisis.named:
+            return FEWEST_GUARDED_ROWS if self.inheritance else 0
+        return FEWEST_GUARDED_ROWS if crisis.end - crisis.start >= SHORTEST_GUARDED else np.inf

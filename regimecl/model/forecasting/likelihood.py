@@ -17,12 +17,6 @@ LARGEST_CORRECTION = 4.0
 """A forecast's log variance stays this close to the anchor's, whatever the inputs."""
 
 
-def moments(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each member's mean and variance in units of the anchor, from outputs [..., outputs, rows]."""
-    log_variance, mean = np.split(outputs.clip(-LARGEST_CORRECTION, LARGEST_CORRECTION), 2, axis=-2)
-    return MEAN_GAIN * mean, np.exp(log_variance)
-
-
 def longest_qlike(outputs: Tensor, targets: Tensor) -> Tensor:
     """QLIKE at the longest horizon of ensembles whose outputs are [..., members, outputs, rows]."""
     longest = outputs.shape[-2] // OUTPUTS_PER_HORIZON - 1

@@ -11,18 +11,12 @@ from regimecl.settings.migrations import migrated_settings
 
 
 def migrated_model(saved: dict[str, Any]) -> dict[str, Any]:
-    """Of a `Forecaster`, a base, or a store's state or one of its versions."""
+    """Of a `Forecaster`, a base, or a store's state or one of its versions. An old base only lacks series."""
     if "vintages" in saved:
-        return migrated_base(saved)
+        return saved
     if "stack" in saved:
         return _forecaster(saved)
     return _state(saved) if "cursor" in saved else _learner(saved)
-
-
-def migrated_base(saved: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 knew no series beside the prices."""
-    vintages = [each | {"slopes": np.zeros((0, len(each["tails"])), np.float32)} for each in saved["vintages"]]
-    return saved | {"series": [], "vintages": vintages}
 
 
 def inputs_of_format_1(settings: Settings) -> list[str]:
@@ -33,18 +27,24 @@ def _forecaster(saved: dict[str, Any]) -> dict[str, Any]:
     """Format 1 learnt every horizon of its settings, and recorded no inputs."""
     values, stack = migrated_settings(saved["settings"]), _state(saved["stack"])
     settings = load_settings(values)
-    inputs = stack.get("input_names") or inputs_of_format_1(settings)
-    about = {"inputs": inputs, "horizons": stack.get("horizons") or settings.risk.horizons}
-    about |= {"series": {"name": [], "date": [], "value": []}, "moves": None}
-    latest = {"suspect": [False] * len(saved["latest"]["date"])}
-    about |= {"base": saved.get("base") and migrated_base(saved["base"])}
-    return {**saved, **about, "settings": values, "stack": stack, "latest": saved["latest"] | latest}
+    return saved | {
+        "settings": values,
+        "stack": stack,
+        "inputs": stack.get("input_names") or inputs_of_format_1(settings),
+        "horizons": stack.get("horizons") or settings.risk.horizons,
+        "base": saved.get("base"),
+        "latest": saved["latest"] | {"suspect": False},
+        "series": {"name": [], "date": [], "value": []},
+        "moves": None,
+    }
 
 
 def _state(saved: dict[str, Any]) -> dict[str, Any]:
     learners, tails = list(map(_learner, saved["learners"])), list(map(_tails, saved["tails"]))
-    added: dict[str, Any] = {"last_vols": [{} for _ in learners], "undoubted": [{} for _ in learners], "past": None}
-    return added | saved | {"learners": learners, "tails": tails}
+    vols = saved.get("last_vols", [{}] * len(learners))
+    last_vols = [{asset: [vol, vol] for asset, vol in each.items()} for each in vols]
+    cursor = saved["cursor"] | {"walked": dict(saved["cursor"]["walked"])}
+    return saved | {"cursor": cursor, "learners": learners, "tails": tails, "last_vols": last_vols, "past": None}
 
 
 def _learner(saved: dict[str, Any]) -> dict[str, Any]:

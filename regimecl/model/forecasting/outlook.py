@@ -1,7 +1,7 @@
 """The latest forecasts, with what a reader needs beside them."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -24,12 +24,10 @@ class Outlook:
         """Of the `rivals`' forecasts, it takes those made on the same days as the model's."""
         cursor, past, made = model.state.cursor, model.state.past, model.latest[["asset", "date"]].drop_duplicates()
         rows = pd.concat([model.latest, *(made.merge(rival) for rival in rivals)], ignore_index=True)
-        every_day = []
+        sessions: Any = 252
         if past:
             panel = past.tape.recent
-            rows = with_levels(rows, panel.levels)
-            weekends = pd.Series(weekday(panel.days) >= 5).groupby(panel.asset_of).mean()
-            every_day = [panel.assets[asset] for asset in weekends.index[weekends > 0.2]]
-        sessions = np.where(rows["asset"].isin(every_day), 365, 252)
+            weekends = pd.Series(weekday(panel.days) >= 5).groupby(np.take(panel.assets, panel.asset_of)).mean()
+            rows, sessions = with_levels(rows, panel.levels), np.where(rows["asset"].map(weekends) > 0.2, 365, 252)
         annual_vol = rows["vol"] * np.sqrt(sessions / rows["horizon"])
         return cls(rows.assign(annual_vol=annual_vol, regime=cursor.regimes[-1].state), model.recent, cursor.lead)

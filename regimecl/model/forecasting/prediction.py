@@ -1,7 +1,5 @@
 """From a stack of weights to outputs, with the same rounding however the rows are split between calls."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,25 +7,26 @@ from torch import Tensor
 from regimecl.continual import Samples
 from regimecl.continual.module_network import ModuleNetwork
 from regimecl.continual.network import BLOCK, Network
-from regimecl.model.forecasting.likelihood import moments
+from regimecl.model.forecasting.likelihood import LARGEST_CORRECTION, MEAN_GAIN
 
 AnyNetwork = Network | ModuleNetwork
 
 MOST_ROWS = 8 * BLOCK
 
 
-def outputs_in_blocks(network: AnyNetwork, weights: Tensor, inputs: Tensor) -> Iterator[tuple[Tensor, int]]:
-    """Outputs [members, outputs, padded rows], each with the number of its rows that are real."""
-    for chunk in inputs.split(MOST_ROWS):
-        yield network.predict(weights, torch.nn.functional.pad(chunk, (0, 0, 0, -len(chunk) % BLOCK))), len(chunk)
+def padded_outputs(network: AnyNetwork, weights: Tensor, inputs: Tensor) -> Tensor:
+    """[members, outputs, rows and then zeros up to a whole block], within LARGEST_CORRECTION."""
+    outputs = network.predict(weights, torch.nn.functional.pad(inputs, (0, 0, 0, -len(inputs) % BLOCK)))
+    return outputs.clamp(-LARGEST_CORRECTION, LARGEST_CORRECTION)
 
 
 def predict(network: AnyNetwork, weights: Tensor, samples: Samples, with_uncertainty: bool = False) -> np.ndarray:
     """The ensemble's mean and variance in units of the anchor, and if asked its spread: [2 or 3, rows, horizons]."""
-    chunks = (samples[start : start + MOST_ROWS].inputs for start in range(0, max(len(samples), 1), MOST_ROWS))
     blocks = []
-    for outputs, rows in (block for inputs in chunks for block in outputs_in_blocks(network, weights, inputs)):
-        means, variances = moments(outputs.numpy()[:, :, :rows])
+    for start in range(0, max(len(samples), 1), MOST_ROWS):
+        inputs = samples[start : start + MOST_ROWS].inputs
+        log_variances, drifts = padded_outputs(network, weights, inputs)[..., : len(inputs)].chunk(2, dim=1)
+        means, variances = MEAN_GAIN * drifts.numpy(), np.exp(log_variances.numpy())
         figures = [sum(means) / len(means), sum(variances) / len(variances)]  # member by member, however many rows
         if with_uncertainty:
             vols = np.sqrt(variances)

@@ -70,9 +70,8 @@ def _outline(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind == "M":
         return {"days": _outline(value.astype(int), arrays)}
     if isinstance(value, torch.Tensor | np.ndarray):
-        key, is_tensor = str(len(arrays)), isinstance(value, torch.Tensor)
-        arrays[key] = np.ascontiguousarray(value.numpy() if isinstance(value, torch.Tensor) else value)
-        return {"tensor" if is_tensor else "array": key}
+        arrays[key := str(len(arrays))] = np.ascontiguousarray(value)
+        return {"array" if isinstance(value, np.ndarray) else "tensor": key}
     return value
 
 

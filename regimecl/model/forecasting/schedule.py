@@ -11,7 +11,7 @@ from regimecl.continual.settings import IMPORTANCE_ROWS
 from regimecl.data.panel import NEVER, Panel
 from regimecl.model.forecasting.examples import Examples
 from regimecl.model.regimes.crises import Crisis, ended_crises, named_crises
-from regimecl.model.regimes.detection import Regime
+from regimecl.model.regimes.detection import Regime, regime_before
 from regimecl.settings import Settings
 
 LONGEST_TASK = np.timedelta64(3653, "D")
@@ -67,18 +67,6 @@ class ScheduledUpdate:
     steps: int
 
 
-def training_days(cursor: Cursor, days: np.ndarray, base_day: np.datetime64) -> Iterator[tuple[np.datetime64, int]]:
-    """Those of the `days` after `cursor.as_of` on which a training is due, each with its open regime."""
-    sessions = np.unique(days)
-    sessions = sessions[sessions >= (cursor.first_day if cursor.as_of is None else cursor.as_of + 1)]
-    open_regimes = np.maximum(np.searchsorted([regime.detected for regime in cursor.regimes], sessions) - 1, 0)
-    trained, previous = cursor.trained, cursor.open_regime
-    for day, month, regime in zip(sessions, sessions.astype("datetime64[M]"), open_regimes.tolist(), strict=True):
-        if trained is None or regime != previous or trained < month or trained < base_day <= day:
-            yield day, regime
-            trained, previous = day, regime
-
-
 @dataclass(frozen=True)
 class Schedule:
     """The updates on some examples. An example belongs to the regime in which its label closes."""
@@ -93,25 +81,28 @@ class Schedule:
     """How many examples came before those at hand: before `base_day`, and since."""
 
     def updates(self, panel: Panel, horizon: int) -> Iterator[ScheduledUpdate]:
-        """What is due on the sessions after `cursor.as_of`. `horizon` is that of the longest label."""
+        """What is due on the sessions after `cursor.as_of`: each month, in a new regime, and when the base arrives.
+
+        `horizon` is that of the longest label.
+        """
         cursor, examples, amounts, base_day = self.cursor, self.examples, self.settings.training, self.base_day
-        due, regimes = list(training_days(cursor, examples.days, base_day)), cursor.regimes
-        ended = ended_crises(regimes, self.settings, due[-1][0]) if due else []
-        ripe = [(_last_label(crisis, cursor, panel, horizon), crisis) for crisis in ended]
-        rebased_from, least = max(self.first_example, base_day), self.settings.regimes.least_covered
-        covered = {
-            since: [pair for pair in ripe if pair[1].share_from(since) >= least]
-            for since in (self.first_example, rebased_from)
-        }
+        regimes, least = cursor.regimes, self.settings.regimes.least_covered
+        ripe = {crisis: _last_label(crisis, cursor, panel, horizon) for crisis in ended_crises(regimes, self.settings)}
+        sessions = np.unique(examples.days)
+        sessions = sessions[sessions >= (cursor.first_day if cursor.as_of is None else cursor.as_of + 1)]
+        open_regimes = regime_before(regimes, sessions).tolist()
         trained, previous = cursor.trained, cursor.open_regime
-        for day, regime in due:
-            since, dropped = (
-                (rebased_from, self.dropped[1]) if base_day <= day else (self.first_example, self.dropped[0])
-            )
+        for day, month, regime in zip(sessions, sessions.astype("datetime64[M]"), open_regimes, strict=True):
+            if not (trained is None or regime != previous or trained < month or trained < base_day <= day):
+                continue
+            on_base = int(base_day <= day)
+            since = max(self.first_example, base_day) if on_base else self.first_example
             floor = examples.known_before(since)
             history = examples.samples[floor : examples.known_before(day)]
-            crises = [crisis for last_label, crisis in covered[since] if last_label < day]
-            shrinkage = amounts.prior_rows / max(dropped + len(history), 1)
+            crises = [
+                crisis for crisis, last_label in ripe.items() if last_label < day and crisis.share_from(since) >= least
+            ]
+            shrinkage = amounts.prior_rows / max(self.dropped[on_base] + len(history), 1)
             if trained is None:
                 window = TrainingWindow(history, shrinkage=shrinkage)
                 yield ScheduledUpdate(day, "warm-up", regime, [], crises, window, amounts.warmup_steps)
@@ -133,7 +124,7 @@ class Schedule:
         cursor, trained = self.cursor, self.cursor.trained
         if trained is None or any(spec.has("joint") for spec in self.settings.method_specs()):
             return 0
-        crises = [*named_crises(self.settings), *ended_crises(cursor.regimes, self.settings, NEVER)]
+        crises = [*named_crises(self.settings), *ended_crises(cursor.regimes, self.settings)]
         starts = [crisis.start for crisis in crises if crisis.end > trained - RIPENING]
         day = min(*starts, trained - self.settings.training.window_days, self._task_start(cursor.open_regime, trained))
         return max(min(self.examples.known_before(day), self.examples.known_before(trained) - IMPORTANCE_ROWS), 0)

@@ -29,7 +29,7 @@ from regimecl.model.forecasting.past import Past
 from regimecl.model.forecasting.prediction import AnyNetwork, predict
 from regimecl.model.forecasting.saving import rebuilt
 from regimecl.model.forecasting.schedule import Cursor
-from regimecl.model.tails.filtered import StartingTails, Tails
+from regimecl.model.tails.filtered import Tails
 from regimecl.settings import Settings
 from regimecl.settings.regimes import STATES
 
@@ -47,17 +47,12 @@ class ModelState:
     def __init__(self, settings: Settings, cursor: Cursor, blueprint: Blueprint) -> None:
         self.settings, self.cursor, self.blueprint = settings, cursor, blueprint
         self.learners = {spec.name: self.untrained(spec) for spec in settings.method_specs()}
-        self.tails = {name: Tails(settings, self._starting_tails) for name in self.learners}
+        starting = blueprint.base.starting_tails if blueprint.base else None
+        self.tails = {name: Tails(settings, starting) for name in self.learners}
         self.last_vols: dict[str, LastVols] = {name: {} for name in self.learners}
-        """By method and asset, at each knot. The next forecast is held steady around them."""
-        self.undoubted: dict[str, LastVols] = {name: {} for name in self.learners}
-        """Likewise, the last before a jump or a freeze."""
+        """By method. The next forecasts are held steady around them."""
         self.past: Past | None = None
         """Without one, the next walk needs the whole history. It still forecasts and learns only the new days."""
-
-    @property
-    def _starting_tails(self) -> StartingTails | None:
-        return self.blueprint.base.starting_tails if self.blueprint.base else None
 
     def untrained(self, spec: MethodSpec) -> Learner:
         settings, blueprint = self.settings, self.blueprint
@@ -74,20 +69,21 @@ class ModelState:
             raise SettingsError(f"network: the module's output is NaN or infinite on the inputs of {day}; {NOT_FINITE}")
         return predicted
 
-    def moments(self, predicted: np.ndarray, examples: Examples, panel: ScreenedPanel, method: str | None) -> Moments:
-        """The finished forecasts of `examples`, which run in the panel's order and follow the last of a `method`."""
+    def at_knots(self, predicted: np.ndarray, examples: Examples) -> Moments:
+        """The forecasts with caution, and with nothing yet that depends on those of earlier days."""
         risk = self.settings.risk
-        last_vols, undoubted = (self.last_vols[method], self.undoubted[method]) if method else ({}, {})
         raw = Moments.of(predicted, examples.anchor, self.blueprint.knots(risk.horizons))
-        assets = panel.asset_of[examples.rows]
-        last = np.array([last_vols.get(name, [np.nan] * len(raw.horizons)) for name in panel.assets])
-        vol = cautious(raw.vol, raw.horizons, examples.surprise, risk.caution)
+        return replace(raw, vol=cautious(raw.vol, raw.horizons, examples.surprise, risk.caution))
+
+    def moments(self, predicted: np.ndarray, examples: Examples, panel: ScreenedPanel, last_vols: LastVols) -> Moments:
+        """The finished forecasts of `examples`, in the panel's order. `last_vols` precede them, and move on."""
+        raw, risk = self.at_knots(predicted, examples), self.settings.risk
+        last = np.array([last_vols.get(name, [[np.nan] * len(raw.horizons)])[-1] for name in panel.assets])
         # A longer horizon's forecast moves less, so the same band would leave it weeks behind.
-        vol = steadied(vol, assets, last, risk.steadiness * np.power(raw.horizons, -0.7))
-        for row in np.flatnonzero(np.diff(assets, append=-1)):
-            last_vols[panel.assets[assets[row]]] = vol[row].tolist()
-        ordinary = raw.with_vol(bounded(vol, raw.horizons, panel, examples.rows, undoubted)).at(risk.horizons)
-        return examples.lifted(ordinary)
+        vol = steadied(raw.vol, panel.asset_of[examples.rows], last, risk.steadiness * np.power(raw.horizons, -0.7))
+        return examples.lifted(
+            replace(raw, vol=bounded(vol, raw.horizons, panel, examples.rows, last_vols)), risk.horizons
+        )
 
     def take_on(self, series: Sequence[str]) -> None:
         """Let the nets read further series, with weights that start at zero."""
@@ -136,24 +132,21 @@ class ModelState:
         return pd.concat(frames, ignore_index=True)
 
     def to_plain(self) -> dict[str, Any]:
-        """The whole state but the settings and the blueprint, as nested arrays, days and JSON values."""
+        """The whole state but the settings and the blueprint, as `write_model` takes it."""
         return {
             "past": self.past and vars(self.past) | {"filters": self.past.filters.to_plain()},
-            "undoubted": list(self.undoubted.values()),
             "last_vols": list(self.last_vols.values()),
-            "cursor": vars(self.cursor) | {"walked": list(self.cursor.walked.items())},
+            "cursor": self.cursor,
             "learners": [learner.to_plain() for learner in self.learners.values()],
             "tails": [tails.to_plain() for tails in self.tails.values()],
         }
 
     @classmethod
     def from_plain(cls, settings: Settings, blueprint: Blueprint, plain: dict[str, Any]) -> "ModelState":
-        cursor = rebuilt(Cursor, plain["cursor"] | {"walked": dict(plain["cursor"]["walked"])})
-        state = cls(settings, cursor, blueprint)
+        state = cls(settings, rebuilt(Cursor, plain["cursor"]), blueprint)
         if past := plain["past"]:
             state.past = rebuilt(Past, past | {"filters": FilterBank.from_plain(past["filters"])})
         state.last_vols = dict(zip(state.learners, plain["last_vols"], strict=True))
-        state.undoubted = dict(zip(state.learners, plain["undoubted"], strict=True))
         for name, learner, tails in zip(state.learners, plain["learners"], plain["tails"], strict=True):
             state.restore(name, learner)
             state.tails[name].restore(tails)

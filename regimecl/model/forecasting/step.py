@@ -1,8 +1,6 @@
 """One scheduled update, alike for the forecaster and the allocator: consolidate, pin, train."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -15,37 +13,23 @@ from regimecl.model.regimes.crises import Crisis
 
 SHORTEST_GUARDED = np.timedelta64(8, "W")
 """A shorter detected crisis is pinned but not gated."""
-NAMED_CLAIM = 3.0
-"""How many detected crises a named one counts for, when they share the pinned memory."""
 
 Train = Callable[[ScheduledUpdate], list[UpdateReport]] | None
 """What may take the place of the usual training."""
-
-
-@dataclass(frozen=True)
-class Pin:
-    """A stretch of days that memory is to hold for good."""
-
-    crisis: Crisis
-    claim: float
-    """Its weight in sharing the pinned memory."""
-    fewest_held_out: float
-    """With fewer held-out rows it is not gated, as their loss is so noisy that the gate would refuse by chance."""
-
-    @classmethod
-    def of(cls, crisis: Crisis, fewest_held_out: float, fewest_if_named: float = 0) -> Self:
-        return cls(crisis, NAMED_CLAIM, fewest_if_named) if crisis.named else cls(crisis, 1.0, fewest_held_out)
 
 
 def take_step(
     learners: Sequence[Learner],
     training: ScheduledUpdate,
     examples: Examples,
-    pins: Sequence[Pin],
+    fewest_held_out: Mapping[Crisis, float],
     fit: Train = None,
     inherit: Callable[[Learner, np.datetime64], None] | None = None,
 ) -> list[UpdateReport]:
-    """Close the tasks that have ended, pin what is not pinned yet, and train. The warm-up closes after its training."""
+    """Close the tasks that have ended, pin what is not pinned yet, and train. The warm-up closes after its training.
+
+    A crisis with under its `fewest_held_out` rows is pinned but not gated, as the gate would refuse by chance.
+    """
 
     def close(tasks: Sequence[Task]) -> None:
         for learner in learners:
@@ -53,11 +37,10 @@ def take_step(
                 inherit(learner, training.day)
             for task in tasks:
                 learner.consolidate(task)
-            for pin in pins:
-                if pin.crisis.name not in learner.crises:
-                    rows = examples.of_crisis(pin.crisis, training.day)
-                    guarded = int(rows.reserved.sum()) >= pin.fewest_held_out
-                    learner.pin(pin.crisis.name, rows, pin.claim, guarded)
+            for crisis, fewest in fewest_held_out.items():
+                if crisis.name not in learner.crises:
+                    rows = examples.of_crisis(crisis, training.day)
+                    learner.pin(crisis.name, rows, crisis.claim, guarded=int(rows.reserved.sum()) >= fewest)
 
     with one_thread():
         if training.reason != "warm-up":

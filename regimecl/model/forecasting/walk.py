@@ -68,9 +68,7 @@ class Walk(Learning):
         state = state or ModelState(settings, Cursor.at_start(settings, new), blueprint or Blueprint.new(settings))
         state.settings, cursor, self._before_series = settings, state.cursor, state.blueprint
         state.take_on(series_in(self.covariates))
-        lead = new.lead_index(cursor.lead)
-        for _, rows, filters in (each for each in new.filtered(self._bank) if each[0] == lead):
-            cursor.extend_regimes(opening_regimes(new.days[rows], new.guarded[rows], settings.regimes, filters))
+        cursor.extend_regimes(opening_regimes(new, new.lead_index(cursor.lead), settings.regimes, self._bank))
         self._roster = list(dict.fromkeys([*cursor.walked, *new.by_seniority()]))
 
         self._inputs = Inputs(new, self._bank, settings, state.blueprint, self.covariates)
@@ -96,8 +94,7 @@ class Walk(Learning):
             figures = moments.figures({column: values[shown[issued]] for column, values in risk.figures.items()}, shown)
             tables.append(published_table(name, panel, rows[shown], self.settings.risk.horizons, figures))
             pits.append(risk.pit[shown[issued]].ravel())
-        spans = zip(panel.assets, panel.spans(), strict=True)
-        last_days = cursor.walked, {name: panel.days[span][-1] for name, span in spans if span.stop > span.start}
+        last_days = cursor.walked, dict(zip(panel.assets, self._tape.last_days, strict=True))
         cursor.walked = {name: max(days[name] for days in last_days if name in days) for name in self._roster}
         self.state.past = self._past()
         forecasts, pit = pd.concat(tables, ignore_index=True), np.concatenate(pits)

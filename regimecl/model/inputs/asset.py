@@ -17,7 +17,7 @@ def _sizes(bars: Bars) -> Columns:
     """Variance at each time scale: from squares, and from absolute returns, which one jump moves less."""
     sizes, ewma = np.abs(bars.returns), bars.filters.ewma
     plain = {f"variance {life}": ewma("squares", bars.squares, life) for life in (1, 3, 8, 21, 63, 250, 1000)}
-    robust = {f"deviation {life}": np.pi / 2 * ewma("sizes", sizes, life) ** 2 for life in (2, 6, 20, 80)}
+    robust = {f"deviation {life}": np.pi / 2 * ewma("sizes", sizes, life) ** 2 for life in (2, 6, 20, 80, 160, 500)}
     return {name: bars.log_ratio(values) for name, values in (plain | robust).items()}
 
 

@@ -41,8 +41,7 @@ class Bars:
     @cached_property
     def origin(self) -> np.datetime64:
         """The calendar day after the last session before these, or else the asset's first."""
-        days = self.days.astype(int)
-        return np.datetime64(int(self.filters.delayed("day", days, days[0] - 1)[0]) + 1, "D")
+        return self.filters.first_day("day", self.days)
 
     @cached_property
     def to_next_weekday(self) -> np.ndarray:
@@ -119,3 +118,8 @@ class Bars:
     def calm(self) -> np.ndarray:
         """Each day's variance, capped so that a jump counts as an ordinary large day."""
         return np.minimum(self.true_variance, 3 * self.expected**2)
+
+
+def last_variance(filters: Filters) -> float:
+    """The baseline variance after the last row that an asset's filters have seen, or 0 before any."""
+    return filters.states.get("last volatility", [0])[0] ** 2

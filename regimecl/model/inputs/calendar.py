@@ -3,8 +3,6 @@
 All of it is read from the asset's own past. The date itself is no input, as a net would learn crises by heart from it.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from regimecl.data.filters import fading_sum
@@ -13,16 +11,9 @@ from regimecl.model.inputs.seasons import REACH, t_statistic
 
 JUMP_RATIO = 6.0
 """A day with this many times the calm variance is as likely a jump as not."""
+LEAP_YEAR = 366
 ECHOES = {"year": (364, 0.7), "quarter": (91, 0.87)}
 """Calendar days back, in whole weeks as announcements keep their weekday, and the weight left after each."""
-
-
-class _Cycles(NamedTuple):
-    """Per calendar day, which week, quarter or year it is in, and its slot among the `slots` of that."""
-
-    cycle: np.ndarray
-    slot: np.ndarray
-    slots: int
 
 
 class _Calendar:
@@ -37,27 +28,21 @@ class _Calendar:
         self._misprinted = np.append(REACH - 1, self.today[:-1])[list(bars.filters.undoing)]
         self._restart = self.today[-1] + 1 - REACH  # where the next rows' calendar begins
 
-    def earlier(self, name: str, values: np.ndarray, cycles: _Cycles, decay: float) -> np.ndarray:
-        """Per calendar day, the fading sum of the sessions' `values` in the same slot of all earlier cycles."""
-        (cycle, slot, slots), states, restart = cycles, self._states, self._restart
-        daily = np.zeros(len(self.days))
-        daily[:REACH], daily[self.today] = states.get(f"{name} lately", 0), values
-        daily[self._misprinted] = 0
-        turn = cycle - cycle[0] - (slot < slot[0])  # how often a day's slot has come round on this calendar
-        table, first = np.zeros((slots, cycle[-1] - cycle[0] + 1)), states.get(name, np.zeros(slots))
-        table[slot, turn] = daily
-        sums = np.concatenate([first[:, None], fading_sum(table, decay, first)], axis=1)
-        every = np.arange(slots)
-        states[f"{name} lately"] = daily[restart : restart + REACH].copy()
-        states[name] = sums[every, cycle[restart] - cycle[0] + (every < slot[restart]) - (every < slot[0])]
-        return sums[slot, turn]
-
-    def every(self, period: int) -> _Cycles:
-        return _Cycles(*np.divmod(self.days.astype(int), period), period)
-
-    def years(self) -> _Cycles:
-        year = self.days.astype("datetime64[Y]")
-        return _Cycles(year.astype(int), (self.days - year).astype(int), 366)
+    def earlier(self, name: str, values: np.ndarray, period: int, decay: float) -> np.ndarray:
+        """Per calendar day, the fading sum of the sessions' `values` on the same day of all earlier periods."""
+        states, restart, numbers = self._states, self._restart, self.days.astype(int)
+        if period == LEAP_YEAR:  # every year has the room of one
+            year = self.days.astype("datetime64[Y]")
+            numbers = LEAP_YEAR * year.astype(int) + (self.days - year).astype(int)
+        places = numbers - numbers[0]
+        daily, first = np.zeros((places[-1] // period + 1, period)), states.get(name, np.zeros(period))
+        daily.put(places[:REACH], states.get(f"{name} lately", 0))
+        daily.put(places[self.today], values)
+        daily.put(places[self._misprinted], 0)
+        sums = np.append(first, fading_sum(daily.T, decay, first).T)
+        states[f"{name} lately"] = daily.take(places[restart:][:REACH])
+        states[name] = sums[places[restart] :][:period].copy()
+        return sums[places]
 
     def windows(self, name: str, daily: np.ndarray, **spans: tuple[int, int]) -> Columns:
         """Per span and session, the sum of `daily` from the span's first to its last calendar day after the session."""
@@ -76,11 +61,10 @@ def _profiles(bars: Bars, calendar: _Calendar) -> Columns:
     """How much more than usual the price has moved on days like tomorrow, shrunk while there were few."""
     size = np.minimum(bars.true_variance / bars.expected**2, 5)
     excess, ones = size - bars.filters.ewma("day size", size, 250), np.ones(len(size))
-    cycles = {"weekday": (calendar.every(7), 0.996, 60), "year day": (calendar.years(), 0.96, 8)}
     columns: Columns = {}
-    for name, (slots, decay, prior) in cycles.items():
-        count = calendar.earlier(f"{name} count", ones, slots, decay)
-        profile = 3 * calendar.earlier(name, excess, slots, decay) / (count + prior)
+    for name, period, decay, prior in ("weekday", 7, 0.996, 60), ("year day", LEAP_YEAR, 0.96, 8):
+        count = calendar.earlier(f"{name} count", ones, period, decay)
+        profile = 3 * calendar.earlier(name, excess, period, decay) / (count + prior)
         columns |= {f"{name} tomorrow": profile[calendar.tomorrow], f"{name} today": profile[calendar.today]}
     windows = calendar.windows("year day", profile, ahead=(1, REACH), behind=(-REACH, 0))
     return columns | {f"year day {part}": total / 4 for part, total in windows.items()}
@@ -96,7 +80,7 @@ def _echoes(bars: Bars, calendar: _Calendar) -> Columns:
     recurring = np.where(bars.jumped, 0, jump - rate)
     columns: Columns = {}
     for name, (period, decay) in ECHOES.items():
-        echo = 4 * (1 - decay) * calendar.earlier(f"{name} echo", recurring, calendar.every(period), decay)
+        echo = 4 * (1 - decay) * calendar.earlier(f"{name} echo", recurring, period, decay)
         windows = calendar.windows(f"{name} echo", echo, week=(-2, 5), ahead=(1, REACH), behind=(-REACH, 0))
         columns |= {f"{name} echo {part}": total / 2 for part, total in windows.items()}
         columns |= {f"{name} echo tomorrow": echo[calendar.tomorrow], f"{name} echo today": echo[calendar.today]}

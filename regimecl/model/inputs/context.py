@@ -30,10 +30,6 @@ class Sums(NamedTuple):
     today: np.ndarray
     """How many of the assets are seen at this day's close."""
 
-    @property
-    def means(self) -> np.ndarray:
-        return self.values / np.maximum(self.assets, 1)
-
 
 def cross_asset_sums(
     name: str, values: Mapping[int, np.ndarray], panel: ScreenedPanel, bank: FilterBank

@@ -45,7 +45,7 @@ def series_columns(
             quotes = lookup.quotes(name, asset if len(lookup.rows(name, asset)) else "", market)
             own |= read_quotes(name, quotes, prices, partial(_outside_inputs, rules.log), OUTSIDE_HOLD)
         if events:
-            own |= _event_inputs(EventVariance(*(column[rows] for column in events)), prices, owned, filters)
+            own |= _event_inputs(EventVariance(*(column[rows] for column in events)), prices, owned)
         for name, values in own.items():
             columns[name][rows] = values.clip(-LARGEST_INPUT, LARGEST_INPUT)
     return dict(columns)
@@ -98,17 +98,17 @@ def _outside_inputs(
     return columns | {"one": np.full(len(values), 0.5)}
 
 
-def _event_inputs(events: EventVariance, prices: AssetRows, owned: np.ndarray | int, filters: Filters) -> Columns:
+def _event_inputs(events: EventVariance, prices: AssetRows, owned: np.ndarray | int) -> Columns:
     """The events' share of the variance ahead, and the results that lie just behind.
 
     `owned` tells whether the asset has an implied volatility of its own, which holds its next results too.
     """
-    daily = np.exp(prices.forecast)
+    daily, filters = np.exp(prices.forecast), prices.filters
     tomorrow, ahead, month = (
         added / (added + days * daily) for added, days in zip(events.ahead.T[[0, 1, -1]], (1, 10, MONTH), strict=True)
     )
     behind = {life: filters.fading_sum(f"results {life}", events.results_share, 0.5 ** (1 / life)) for life in (2, 8)}
-    storm = np.tanh(prices.forecast - filters.ewma("events' forecast", prices.forecast, 250))
+    storm = np.tanh(prices.forecast - filters.ewma("events' forecast", prices.forecast, 250, prices.forecast[0]))
     columns = [events.results_due * 1.0, tomorrow, ahead, events.results_share, behind[2], behind[8]]
     columns += [tomorrow * events.novelty, ahead * events.novelty, tomorrow * storm, ahead * storm]
     columns += [owned * month, owned * behind[2], owned * behind[8]]

@@ -14,6 +14,7 @@ from regimecl.data.calendars import EVERY_DAY, Calendar
 from regimecl.data.covariates import AFTER_CLOSE, ANY_TIME, EVENT, RESULTS, Lookup
 from regimecl.data.filters import FilterBank, Filters
 from regimecl.data.jumps import ScreenedPanel
+from regimecl.model.inputs.bars import last_variance
 from regimecl.settings import Settings
 
 SHIFTS = np.array([-1, 0, 1])
@@ -35,14 +36,9 @@ _UNTIMED, _SUMS = " untimed", " sums"
 class Schedule(NamedTuple):
     """The events of one kind whose time of day is given, or those whose is not."""
 
-    dates: np.ndarray
-    after_close: np.ndarray
+    sessions: np.ndarray
+    """[SHIFTS, events]."""
     known: np.ndarray
-
-    def sessions(self, calendar: np.busdaycalendar) -> np.ndarray:
-        """[SHIFTS, events]."""
-        implied = np.busday_offset(self.dates + self.after_close.astype(int), 0, "forward", busdaycal=calendar)
-        return np.busday_offset(implied, SHIFTS[:, None], busdaycal=calendar)
 
 
 class EventVariance(NamedTuple):
@@ -69,22 +65,27 @@ def event_variance(
     span = years.min() - 1, years.max() + 3
     for place, rows, filters in panel.filtered(bank):
         asset, days = panel.assets[place], panel.days[rows]
-        weekends = filters.cumsum("early weekends", ~np.is_busday(days) & (filters.ages(len(days)) < FIRST_SESSIONS))
+        early = filters.cumsum("events' sessions", np.ones(len(days))) <= FIRST_SESSIONS
+        weekends = filters.cumsum("early weekends", ~np.is_busday(days) & early)
         week = EVERY_DAY if weekends[-1] > 4 else None
         sessions = Calendar.of(asset, panel.markets[place], week, store.closes, store.calendar).sessions(*span)
-        kinds = dict(_schedules(lookup, names, asset, filters))
+        kinds = dict(_schedules(lookup, names, asset, sessions, filters))
         parts.append(_asset_variance(kinds, days, panel.capped[rows], sessions, [*horizons, MONTH], filters))
     return EventVariance(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _schedules(lookup: Lookup, names: Sequence[str], asset: str, filters: Filters) -> Iterator[tuple[str, Schedule]]:
+def _schedules(
+    lookup: Lookup, names: Sequence[str], asset: str, calendar: np.busdaycalendar, filters: Filters
+) -> Iterator[tuple[str, Schedule]]:
     """Each kind that the asset has, or has had: its sums go on fading when the calendar no longer lists it."""
     earlier = [name.removesuffix(_SUMS) for name in filters.states if name.endswith(_SUMS)]
     for kind in sorted({*earlier, *names, *(name + _UNTIMED for name in names)}):
         rows = np.concatenate([lookup.rows(kind.removesuffix(_UNTIMED), owner) for owner in (asset, "")])
         rows = rows[(lookup.values[rows] == ANY_TIME) == kind.endswith(_UNTIMED)]
         if len(rows) or kind in earlier:
-            yield kind, Schedule(lookup.dates[rows], lookup.values[rows] == AFTER_CLOSE, lookup.known[rows])
+            dates = lookup.dates[rows] + (lookup.values[rows] == AFTER_CLOSE)
+            sessions = np.busday_offset(dates, SHIFTS[:, None], "forward", busdaycal=calendar)
+            yield kind, Schedule(sessions, lookup.known[rows])
 
 
 def _asset_variance(
@@ -95,18 +96,17 @@ def _asset_variance(
     horizons: Sequence[int],
     filters: Filters,
 ) -> EventVariance:
-    first = np.datetime64(int(filters.delayed("events' day", days.astype(int), days[0].astype(int) - 1)[0]) + 1, "D")
-    sessions = {kind: schedule.sessions(calendar) for kind, schedule in kinds.items()}
-    held = {kind: _held(sessions[kind], schedule.known, days, first) for kind, schedule in kinds.items()}
-    squares = returns**2
-    ordinary = ~np.any([np.zeros(len(days), bool), *(own[1:].any(axis=0) for kind, own in held.items())], axis=0)
+    first, squares = filters.first_day("events' day", days), returns**2
+    held = {kind: _held(schedule, days, first) for kind, schedule in kinds.items()}
+    ordinary = ~np.any([np.zeros(len(days), bool), *(own[1] | own[2] for own in held.values())], axis=0)
+    earlier = last_variance(filters)  # for a calendar that joins a running model
     recent, slow = (
-        (filters.ewma("ordinary squares", squares * ordinary, life) + 1e-12)
-        / (filters.ewma("ordinary days", ordinary, life) + 1e-8)
+        (filters.ewma("ordinary squares", squares * ordinary, life, earlier) + 1e-12)
+        / (filters.ewma("ordinary days", ordinary, life, 1) + 1e-8)
         for life in (RECENT_HALF_LIFE, SLOW_HALF_LIFE)
     )
     usual = slow * (recent / slow) ** RECENT_SHARE
-    recent_before, usual_before = filters.delayed("between events", np.array([recent, usual]), 1.0)
+    recent_before, usual_before = filters.delayed("between events", np.array([recent, usual]), earlier or 1.0)
     excess = np.minimum((squares - recent_before) / usual_before, LARGEST_EXCESS)
     ends = np.busday_offset(days, np.array([*horizons, QUARTER])[:, None], "backward", busdaycal=calendar)
 
@@ -119,7 +119,7 @@ def _asset_variance(
         total, count = (chances * sums.reshape(2, *chances.shape)).sum(axis=1)
         size = np.maximum((total + PRIOR_EVENTS * prior) / (count + PRIOR_EVENTS), 0)
         expected = np.zeros(ends.shape)
-        for chance, shifted in zip(chances, sessions[kind], strict=True):
+        for chance, shifted in zip(chances, schedule.sessions, strict=True):
             expected += chance * _due(shifted, schedule.known, days, ends)
         ahead += size * usual * expected
         added = filters.delayed(kind, size, prior) * usual_before * (chances * held[kind]).sum(axis=0)
@@ -131,11 +131,11 @@ def _asset_variance(
     return EventVariance(ahead[:-1].T, today / whole, results_today / whole, due > 0.5, novelty)
 
 
-def _held(sessions: np.ndarray, known: np.ndarray, days: np.ndarray, first: np.datetime64) -> np.ndarray:
+def _held(schedule: Schedule, days: np.ndarray, first: np.datetime64) -> np.ndarray:
     """[SHIFTS, days]: whether each day holds an event. One on a day without a price falls to the next."""
-    rows = np.searchsorted(days, sessions)
+    rows = np.searchsorted(days, schedule.sessions)
     held = np.zeros((len(SHIFTS), len(days) + 1), bool)
-    counted = (sessions >= first) & (known <= days.take(rows, mode="clip"))
+    counted = (schedule.sessions >= first) & (schedule.known <= days.take(rows, mode="clip"))
     np.put_along_axis(held, np.where(counted, rows, len(days)), True, axis=1)
     return held[:, :-1]
 

@@ -1,6 +1,6 @@
 """A model's inputs, picked by name and laid out as its columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -22,31 +22,27 @@ def price_inputs(
     names: Sequence[str], panel: ScreenedPanel, horizons: Sequence[int], bank: FilterBank
 ) -> tuple[np.ndarray, np.ndarray]:
     """For every row of the panel, the named inputs [rows, names] and the baseline variance [rows, horizons]."""
-    market, peer = ([name for name in names if name.startswith(prefix)] for prefix in (MARKET, PEER))
-    own = [name for name in names if name not in market and name not in peer]
-    averaged = [name.removeprefix(MARKET) for name in market]
+    own = {name: place for place, name in enumerate(names)}
+    averaged = {name.removeprefix(MARKET): own.pop(name) for name in names if name.startswith(MARKET)}
+    peer = {name: own.pop(name) for name in names if name.startswith(PEER)}
     inputs, baseline = np.empty((len(panel.days), len(names)), np.float32), np.empty((len(panel.days), len(horizons)))
-
-    own_places, market_places, peer_places = ([names.index(name) for name in part] for part in (own, market, peer))
-    wanted = {*own, *averaged, *(COMPARED if peer else ())}
 
     assets, usable = list(panel.filtered(bank)), panel.usable
     to_average, shown = {}, {}
     for asset, rows, filters in assets:
         bars = Bars.of(panel, rows, filters)
-        columns = _own_columns(bars, wanted)
-        inputs[rows, own_places] = _picked(columns, own)
-        baseline[rows] = bars.baseline(horizons)
-        if market:
+        columns = _own_columns(bars, {*own, *averaged, *(COMPARED if peer else ())})
+        inputs[rows, [*own.values()]], baseline[rows] = _picked(columns, own), bars.baseline(horizons)
+        if averaged:
             to_average[asset] = _picked(columns, averaged)
         if peer:
             shown[asset] = shown_to_peers(bars, columns)
     if to_average:
         for (_, rows, _), sums in zip(assets, cross_asset_sums("to average", to_average, panel, bank), strict=True):
-            inputs[rows, market_places] = sums.means
+            inputs[rows, [*averaged.values()]] = sums.values / np.maximum(sums.assets, 1)
     if shown:
         for (asset, rows, filters), sums in zip(assets, cross_asset_sums("shown", shown, panel, bank), strict=True):
-            inputs[rows, peer_places] = _picked(peer_inputs(shown[asset], sums, usable[rows], filters), peer)
+            inputs[rows, [*peer.values()]] = _picked(peer_inputs(shown[asset], sums, usable[rows], filters), peer)
     return inputs.clip(-LARGEST_INPUT, LARGEST_INPUT, out=inputs), baseline
 
 
@@ -59,7 +55,7 @@ def _own_columns(bars: Bars, wanted: set[str]) -> Columns:
     return columns
 
 
-def _picked(columns: Columns, names: Sequence[str]) -> np.ndarray:
+def _picked(columns: Columns, names: Collection[str]) -> np.ndarray:
     """[days, names]."""
     if unknown := [name for name in names if name not in columns]:
         raise DataError(f"the model reads the input {unknown[0]!r}, which this release lacks; upgrade regimecl")

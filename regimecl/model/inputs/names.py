@@ -96,10 +96,8 @@ def series_in(covariates: pd.DataFrame) -> list[str]:
 
 def kinds_of(covariates: pd.DataFrame) -> pd.Series:
     """Per row of a table: `implied`, `events`, or the name of an outside series."""
-    names = covariates["name"].unique()
-    return covariates["name"].map(
-        {name: EVENTS if name.startswith(EVENT) else name.removeprefix(OUTSIDE) for name in names}
-    )
+    names = covariates["name"]
+    return names.str.removeprefix(OUTSIDE).mask(names.str.startswith(EVENT), EVENTS)
 
 
 ORIGINS = ("season", "market", "implied", "events", "series", "own")

@@ -35,8 +35,7 @@ def _among_counted(mean: np.ndarray, share: np.ndarray, otherwise: np.ndarray) -
 
 def _without_jumps(bars: Bars) -> Columns:
     sizes, ewma = np.abs(bars.returns), bars.filters.ewma
-    variances = {f"deviation {life}": np.pi / 2 * ewma("sizes", sizes, life) ** 2 for life in (160, 500)}
-    variances |= {f"calm {life}": ewma("calm", bars.calm, life) for life in (3, 10, 40)}
+    variances = {f"calm {life}": ewma("calm", bars.calm, life) for life in (3, 10, 40)}
     before = bars.filters.delayed("return", bars.returns)
     variances |= {f"bipower {life}": np.pi / 2 * ewma("bipower", sizes * np.abs(before), life) for life in (2, 10)}
     columns = {name: bars.log_ratio(values) for name, values in variances.items()}

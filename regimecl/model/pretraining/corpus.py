@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,18 +19,14 @@ from regimecl.settings import Settings
 UNCLASSED = "other"
 
 
-class Bars(NamedTuple):
+class Series(NamedTuple):
+    asset_class: str
+    asset: str
     days: np.ndarray
     returns: np.ndarray
     high: np.ndarray
     low: np.ndarray
-
-
-@dataclass(frozen=True)
-class Series:
-    asset_class: str
-    asset: str
-    bars: Bars
+    market: str
 
 
 def read_classes(sources: Sequence[Any], settings: Settings, progress: Progress) -> dict[str, pd.DataFrame]:
@@ -49,25 +44,22 @@ def read_classes(sources: Sequence[Any], settings: Settings, progress: Progress)
 
 
 def corpus_of(classes: Mapping[str, pd.DataFrame], settings: Settings) -> list[Series]:
-    """Sorted by class and name. A folder is a class, unless `asset_classes` names another."""
-    corpus = [
-        Series(
-            settings.asset_classes.get(asset, name), asset, Bars(*(getattr(panel, each)[rows] for each in Bars._fields))
-        )
-        for name, panel in zip(classes, map(Panel.of, classes.values()), strict=True)
-        for asset, rows in zip(panel.assets, panel.spans(), strict=True)
-        if rows.stop > rows.start
-    ]
-    return sorted(corpus, key=lambda series: (series.asset_class, series.asset))
+    """Sorted by class and name, each in its own market. A folder is a class, unless `asset_classes` names another."""
+    corpus = []
+    for folder, prices in classes.items():
+        panel = Panel.of(prices)
+        for asset, rows in zip(panel.assets, panel.spans(), strict=True):
+            if len(days := panel.days[rows]):
+                bars = days, panel.returns[rows], panel.high[rows], panel.low[rows]
+                corpus.append(Series(settings.asset_classes.get(asset, folder), asset, *bars, f"{folder}/{asset}"))
+    return sorted(corpus, key=lambda series: series[:2])
 
 
-def panel_of(members: Sequence[Series], one_market: bool = False) -> ScreenedPanel:
+def panel_of(members: Sequence[Series]) -> ScreenedPanel:
     """The series side by side, as if a user had brought them together."""
-    bars = [series.bars for series in members]
-    assets = tuple(series.asset for series in members)
-    markets = tuple("all" if one_market else str(place) for place in range(len(members)))
-    listed, offsets = np.array([each.days[0] - 1 for each in bars]), np.cumsum([0, *(len(each.days) for each in bars)])
-    days, returns, high, low = map(np.concatenate, zip(*bars, strict=True))
+    _, assets, *bars, markets = zip(*members, strict=True)
+    listed, offsets = np.array([days[0] - 1 for days in bars[0]]), np.cumsum([0, *map(len, bars[0])])
+    days, returns, high, low = map(np.concatenate, bars)
     return screen(Panel(assets, markets, listed, offsets, days, returns, high, low))
 
 

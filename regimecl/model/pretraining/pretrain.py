@@ -85,7 +85,7 @@ def learn_base(corpus: Sequence[Series], settings: Settings, progress: Progress 
 def _about(corpus: Sequence[Series], settings: Settings) -> dict[str, Any]:
     """What the base was made from, and how."""
     series = [
-        {"class": one.asset_class, "asset": one.asset, "first": str(one.bars.days[0]), "last": str(one.bars.days[-1])}
+        {"class": one.asset_class, "asset": one.asset, "first": str(one.days[0]), "last": str(one.days[-1])}
         for one in corpus
     ]
     return {

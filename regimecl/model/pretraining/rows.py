@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import torch
 
 from regimecl.continual import Samples
 from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import ScreenedPanel
-from regimecl.data.panel import NEVER
 from regimecl.model.forecasting.base import HORIZONS
 from regimecl.model.forecasting.examples import LARGEST_RATIO, RESERVED_WEEKS
 from regimecl.model.inputs.matrix import price_inputs
-from regimecl.model.pretraining.corpus import Series
+from regimecl.model.pretraining.corpus import Series, panel_of
 from regimecl.model.pretraining.views import views
 from regimecl.progress import Progress
 
@@ -40,41 +40,23 @@ class CorpusRows:
 
     @classmethod
     def of(cls, corpus: Sequence[Series], names: Sequence[str], progress: Progress) -> Self:
-        classes = sorted({series.asset_class for series in corpus})
-        shown = [
-            (members, panel, _usable(panel, number % STRIDE))
-            for number, one_pass in enumerate(views(corpus))
-            for members, panel in one_pass
-        ]
-        # Each row goes straight to its place, as a second copy of the inputs would not fit beside the first.
-        keys = np.concatenate([closes for _, _, (_, closes) in shown])
-        count, places = len(keys), np.argsort(np.argsort(keys, kind="stable"))
-        table = cls(
-            np.empty((count, len(names)), np.float32),
-            np.empty((count, len(HORIZONS)), np.float32),
-            np.empty((count, len(HORIZONS)), np.float32),
-            np.empty((count, len(HORIZONS)), "datetime64[D]"),
-            np.empty(count, "datetime64[D]"),
-            np.empty(count, np.int64),
-        )
+        classes, shown = sorted({series.asset_class for series in corpus}), []
+        for number, one_pass in enumerate(views(corpus)):
+            for view in one_pass:
+                panel, own = panel_of(view), np.searchsorted(classes, [one.asset_class for one in view])
+                shown.append((panel, own, *_usable(panel, number % STRIDE)))
+        order = np.argsort(np.concatenate([closes for *_, closes in shown]), kind="stable")
+        # Each row's inputs go straight to their place, as a second copy of them would not fit beside the first.
+        inputs, places, parts = np.empty((len(order), len(names)), np.float32), np.argsort(order), []
         while shown:
-            members, panel, (rows, _) = shown.pop(0)
-            here, places = places[: len(rows)], places[len(rows) :]
-            if len(rows):
-                table._fill(here, panel, rows, names)
-                class_of = np.array([classes.index(one.asset_class) for one in members])
-                table.classes[here] = class_of[panel.asset_of[rows]]
-            progress("inputs", 1 - len(places) / max(count, 1))
-        return table
-
-    def _fill(self, places: np.ndarray, panel: ScreenedPanel, rows: np.ndarray, names: Sequence[str]) -> None:
-        inputs, anchor = price_inputs(names, panel, HORIZONS, FilterBank())
-        self.inputs[places], self.days[places] = inputs[rows], panel.days[rows]
-        for column, horizon in enumerate(HORIZONS):
-            after, unit = panel.learnable.outcomes(horizon), anchor[rows, column]
-            self.variance[places, column] = np.minimum(after.variance[rows] / unit, LARGEST_RATIO)
-            self.total[places, column] = after.total[rows] / np.sqrt(unit)
-            self.closes[places, column] = after.closes[rows]
+            panel, own, rows, _ = shown.pop(0)
+            known, anchor = (each[rows] for each in price_inputs(names, panel, HORIZONS, FilterBank()))
+            closes, total, variance = (each[rows] for each in panel.learnable.outcomes_of(HORIZONS))
+            inputs[places[: len(rows)]], places = known, places[len(rows) :]
+            labels = np.array([np.minimum(variance / anchor, LARGEST_RATIO), total / np.sqrt(anchor)], np.float32)
+            parts.append((*labels, closes, panel.days[rows], own[panel.asset_of[rows]]))
+            progress("inputs", 1 - len(places) / max(len(order), 1))
+        return cls(inputs, *(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
 
     def known_before(self, day: np.datetime64) -> int:
         """How many rows had their ten-day label before `day`."""
@@ -102,7 +84,7 @@ class CorpusRows:
 def _usable(panel: ScreenedPanel, phase: int) -> tuple[np.ndarray, np.ndarray]:
     """A view's rows that are learnt from, and the days on which their ten-day labels close."""
     after = panel.learnable.outcomes(HORIZONS[ORDERING])
-    taken = panel.age % STRIDE == phase
-    moving = (panel.unchanged(TICK_WINDOW) <= MOST_UNCHANGED) & (after.variance > 0)
-    rows = np.flatnonzero(taken & moving & panel.usable & (after.closes < NEVER))
+    unchanged = pd.Series(panel.returns == 0).groupby(panel.asset_of).rolling(TICK_WINDOW, min_periods=1).sum()
+    moving = (unchanged.to_numpy() <= MOST_UNCHANGED) & (after.variance > 0)  # which an open label's is not
+    rows = np.flatnonzero((panel.age % STRIDE == phase) & moving & panel.usable)
     return rows, after.closes[rows]

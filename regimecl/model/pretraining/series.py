@@ -37,9 +37,8 @@ class SeriesRows(NamedTuple):
 
 def with_series(base: Base, classes: Iterable[pd.DataFrame], settings: Settings) -> Base:
     """`base`, whose vintages have each learnt from the labels that closed before its day. `classes` are prices."""
-    plain = _with_slopes(base, (), [np.zeros((0, len(HORIZONS)), np.float32)] * len(base.vintages))
-    parts = [rows for prices in classes for rows in series_rows(plain, prices, settings)]
-    return learn_slopes(base, SeriesRows(*map(np.concatenate, zip(*parts, strict=True)))) if parts else plain
+    parts = [rows for prices in classes for rows in series_rows(replace(base, series=()), prices, settings)]
+    return learn_slopes(base, SeriesRows(*map(np.concatenate, zip(*parts, strict=True)))) if parts else base
 
 
 def series_rows(base: Base, prices: pd.DataFrame, settings: Settings) -> Iterator[SeriesRows]:
@@ -48,16 +47,15 @@ def series_rows(base: Base, prices: pd.DataFrame, settings: Settings) -> Iterato
         return
     panel = screen(Panel.of(prices))
     own = table[(table["name"] != IMPLIED) | (table["asset"] != "")]
-    outcomes = [panel.learnable.outcomes(horizon) for horizon in HORIZONS]
-    variance, closes = (np.column_stack([getattr(each, name) for each in outcomes]) for name in ("variance", "closes"))
-    rows = np.flatnonzero(panel.seasoned)
+    rows = panel.seasoned
+    closes, _, variance = (each[rows] for each in panel.learnable.outcomes_of(HORIZONS))
     reader = Inputs(panel, FilterBank(), settings, Blueprint(KNOWN_SERIES_INPUTS, HORIZONS, base), table)
     for covariates in (table, own) if 0 < len(own) < len(table) else (table,):
         read = reader.examples(covariates, FilterBank(), [Regime("normal", *panel.days[[0, 0]])], panel.assets)
         inputs = read.samples.inputs.numpy()[:, :-1]
-        taken = inputs.any(axis=1) & panel.live[rows] & (variance[rows, 1] > 0)
-        ratios = np.minimum(variance[rows] / (read.anchor * read.lift[:, : len(HORIZONS)]), LARGEST_RATIO)
-        yield SeriesRows(inputs[taken], ratios[taken].astype(np.float32), closes[rows[taken]])
+        taken = inputs.any(axis=1) & panel.live[rows] & (variance[:, 1] > 0)
+        ratios = np.minimum(variance / (read.anchor * read.lift[:, : len(HORIZONS)]), LARGEST_RATIO)
+        yield SeriesRows(inputs[taken], ratios[taken].astype(np.float32), closes[taken])
 
 
 def learn_slopes(base: Base, rows: SeriesRows) -> Base:
@@ -67,7 +65,8 @@ def learn_slopes(base: Base, rows: SeriesRows) -> Base:
         inputs, ratios = rows.inputs[order], rows.ratios[order, column]
         for place, known in enumerate(np.searchsorted(rows.closes[order, column], base.days)):
             slopes[place, :, column] = _regress(inputs[:known], ratios[:known], slopes[place - 1, :, column])
-    return _with_slopes(base, KNOWN_SERIES_INPUTS, slopes)
+    vintages = [replace(vintage, slopes=own) for vintage, own in zip(base.vintages, slopes, strict=True)]
+    return replace(base, vintages=vintages, series=KNOWN_SERIES_INPUTS)
 
 
 def _regress(inputs: np.ndarray, ratios: np.ndarray, slopes: np.ndarray) -> np.ndarray:
@@ -78,8 +77,3 @@ def _regress(inputs: np.ndarray, ratios: np.ndarray, slopes: np.ndarray) -> np.n
         gradient = inputs.T @ (1 - ratios * np.exp(-(inputs @ slopes))) + ridge * slopes
         slopes = slopes - (0.7 * np.linalg.solve(curvature, gradient)).astype(np.float32)
     return slopes
-
-
-def _with_slopes(base: Base, series: tuple[str, ...], slopes: Iterable[np.ndarray]) -> Base:
-    vintages = [replace(vintage, slopes=own) for vintage, own in zip(base.vintages, slopes, strict=True)]
-    return replace(base, vintages=vintages, series=series)

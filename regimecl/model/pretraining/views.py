@@ -6,15 +6,15 @@ Every choice is a hash of a name, so that no series changes what another one sho
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from regimecl.data.jumps import ScreenedPanel
-from regimecl.model.pretraining.corpus import Bars, Series, panel_of
+from regimecl.data.panel import Panel
+from regimecl.model.pretraining.corpus import Series
 
-View = tuple[Sequence[Series], ScreenedPanel]
+View = list[Series]
+"""Series that are seen together."""
 
 YOUNG_RETURNS = range(300, 1300)
 MIXED_SHARE = 0.25
@@ -22,17 +22,17 @@ MIXED_SHARE = 0.25
 MOST_HALVINGS = 4
 
 
-def views(corpus: Sequence[Series]) -> list[list[View]]:
+def views(corpus: Sequence[Series]) -> list[Iterable[View]]:
     """Five passes over the corpus, each of which shows every series once.
 
     A group that is shown as one market sees its peers' closes of the same date, even those of a later time zone.
     """
     return [
-        [([series], panel_of([series])) for series in corpus],
-        [([piece], panel_of([piece])) for series in corpus for piece in _young_pieces(series)],
-        list(_among_peers(corpus, "first", ranges=False, one_market=True)),
-        list(_among_peers(corpus, "second", ranges=False, one_market=False)),
-        list(_among_peers(corpus, "third", ranges=True, one_market=None)),
+        [[series] for series in corpus],
+        [[piece] for series in corpus for piece in _young_pieces(series)],
+        _among_peers(corpus, "first", ranges=False, one_market=True),
+        _among_peers(corpus, "second", ranges=False, one_market=False),
+        _among_peers(corpus, "third", ranges=True, one_market=None),
     ]
 
 
@@ -43,8 +43,8 @@ def _chance(*key: object) -> float:
 
 def _young_pieces(series: Series) -> Iterator[Series]:
     length = YOUNG_RETURNS[int(_chance(series.asset, "young") * len(YOUNG_RETURNS))]
-    for start in range(0, len(series.bars.days), length):
-        piece = replace(series, bars=Bars(*(column[start : start + length] for column in series.bars)))
+    for start in range(0, len(series.days), length):
+        piece = series._replace(**{name: getattr(series, name)[start : start + length] for name in Panel.ROW_COLUMNS})
         yield piece if _chance(series.asset, start) < 0.6 else _closes_only(piece)
 
 
@@ -57,9 +57,10 @@ def _among_peers(corpus: Sequence[Series], salt: str, ranges: bool, one_market: 
         groups[kin, halvings].append(series if ranges else _closes_only(series))
     for key, members in sorted(groups.items()):
         together = _chance(*key, salt) < 0.5 if one_market is None else one_market
-        yield members, panel_of(members, together)
+        # Filters go by an asset's name, which two folders may share.
+        yield [one._replace(asset=one.market, market="all" if together else one.market) for one in members]
 
 
 def _closes_only(series: Series) -> Series:
-    nothing = np.full(len(series.bars.days), np.nan)
-    return replace(series, bars=series.bars._replace(high=nothing, low=nothing))
+    nothing = np.full(len(series.days), np.nan)
+    return series._replace(high=nothing, low=nothing)

@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 
 from regimecl.continual import Samples, Task, TrainingWindow
-from regimecl.continual.descent import descend, one_thread
+from regimecl.continual.descent import one_thread
 from regimecl.continual.learner import Learner
 from regimecl.continual.plan import Minibatches
 from regimecl.continual.spec import MethodSpec
 from regimecl.errors import DataError
-from regimecl.model.forecasting.base import BaseCrisis, Prototypes, Vintage, base_network, corrected
+from regimecl.model.forecasting.base import BaseCrisis, Vintage, base_network, corrected
 from regimecl.model.forecasting.step import SHORTEST_GUARDED
 from regimecl.model.pretraining.rows import ORDERING, CorpusRows
 from regimecl.model.pretraining.summaries import FEWEST_IN_CELL, error_distributions, prototypes
@@ -72,7 +72,6 @@ class Pretraining:
         self.network = base_network(rows.inputs.shape[1], self.rules.hidden)
         self.learner = Learner(self.network, spec, self.rules.members, self.rules.batch)
         self._learnt = 0
-        self._remembered: set[str] = set()
 
     @one_thread()
     def vintage(self, day: np.datetime64) -> Vintage:
@@ -81,15 +80,17 @@ class Pretraining:
         for span in self._tasks(len(history), day):
             self._learn(history, span)
         self._learnt = len(history)
-        remembered = []
+        rows, weights, remembered = self.rows, self.learner.weights.numpy().astype(np.float16), []
         for crisis in crises:
             inside = self._rows_of(crisis, day)
             self.learner.pin(crisis.name, history[inside], guarded=crisis.named)
-            held = self._prototypes(self.learner.rng(crisis.name).permutation(inside)[:SUMMARISED_ROWS], CRISIS_CELLS)
+            drawn = self.learner.rng(crisis.name).permutation(inside)[:SUMMARISED_ROWS]
+            held = prototypes(rows, drawn, corrected(self.network, weights, rows.inputs[drawn]), CRISIS_CELLS)
             remembered.append(BaseCrisis(crisis.name, crisis.start, crisis.end, crisis.named, held))
         drawn = np.unique(self._draw(slice(0, len(history)), SUMMARISED_ROWS, "summary"))
-        tails = error_distributions(self.rows, drawn, self._corrections(drawn), day)
-        return Vintage(day, self._weights(), tails, self._prototypes(drawn, ORDINARY_CELLS), remembered)
+        corrections = corrected(self.network, weights, rows.inputs[drawn])
+        tails = error_distributions(rows, drawn, corrections, day)
+        return Vintage(day, weights, tails, prototypes(rows, drawn, corrections, ORDINARY_CELLS), remembered)
 
     def _tasks(self, known: int, day: np.datetime64) -> list[slice]:
         """All history, or else the regimes since the last vintage. The first vintage is one task either way."""
@@ -108,7 +109,7 @@ class Pretraining:
         plan = learner.plan(window, steps)
         picks = self._draw(span, plan.batches.picks.size, "weighted batches")
         plan.batches = Minibatches(window.task, picks.reshape(plan.batches.picks.shape) - span.start)
-        learner.accept(plan, descend([plan])[0], window)
+        learner.accept(plan, learner.try_out(plan), window)
         learner.consolidate(Task(window.task))
 
     def _newly_ended(self, day: np.datetime64) -> Iterator[Crisis]:
@@ -117,11 +118,10 @@ class Pretraining:
         for crisis in ended:
             twin = any(each.named and each.start <= crisis.end and crisis.start <= each.end for each in ended)
             notable = crisis.named or (crisis.end - crisis.start >= SHORTEST_GUARDED and not twin)
-            if not notable or crisis.name in self._remembered:
+            if not notable or crisis.name in self.learner.crises:
                 continue
             days = self.rows.days[self._rows_of(crisis, day)]
             if len(days) >= FEWEST_CRISIS_ROWS and crisis.share_from(days.min()) >= self.settings.regimes.least_covered:
-                self._remembered.add(crisis.name)
                 yield crisis
 
     def _rows_of(self, crisis: Crisis, day: np.datetime64) -> np.ndarray:
@@ -130,12 +130,3 @@ class Pretraining:
 
     def _draw(self, span: slice, count: int, purpose: str) -> np.ndarray:
         return self.rows.draw(span, self.rules.half_life_years, count, self.learner.rng(purpose))
-
-    def _weights(self) -> np.ndarray:
-        return self.learner.weights.numpy().astype(np.float16)
-
-    def _corrections(self, chosen: np.ndarray) -> np.ndarray:
-        return corrected(self.network, self._weights(), self.rows.inputs[chosen])
-
-    def _prototypes(self, chosen: np.ndarray, most: int) -> Prototypes:
-        return prototypes(self.rows, chosen, self._corrections(chosen), most)

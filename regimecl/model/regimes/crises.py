@@ -7,9 +7,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from regimecl.data.panel import Panel
+from regimecl.data.panel import NEVER, Panel
 from regimecl.model.regimes.detection import Regime
 from regimecl.settings import Settings
+
+NAMED_CLAIM = 3.0
 
 
 @dataclass(frozen=True)
@@ -21,29 +23,33 @@ class Crisis:
     end: np.datetime64
     known: np.datetime64
     """The day on whose close it was first known to be over. Using its dates any earlier is look-ahead."""
-    named: bool
+    named: bool = False
+    claim: float = 1.0
+    """How many detected crises it counts for, when they share the pinned memory."""
 
     def share_from(self, day: np.datetime64) -> float:
         """How much of it a history that begins on `day` holds."""
-        return float(np.clip((self.end + 1 - day) / (self.end + 1 - self.start), 0, 1))
+        return min(max((self.end + 1 - day) / (self.end + 1 - self.start), 0), 1)
 
 
 def named_crises(settings: Settings) -> list[Crisis]:
     """The built-in crises and the user's, in order of their end, whether or not that has come."""
     listed = (*settings.regimes.built_in_crises, *settings.regimes.crises)
     spans = {crisis.name: (np.datetime64(crisis.start), np.datetime64(crisis.end)) for crisis in listed}
-    crises = [Crisis(name, start, end, known=end, named=True) for name, (start, end) in spans.items()]
+    crises = [
+        Crisis(name, start, end, known=end, named=True, claim=NAMED_CLAIM) for name, (start, end) in spans.items()
+    ]
     return sorted(crises, key=lambda crisis: crisis.known)
 
 
-def ended_crises(regimes: Sequence[Regime], settings: Settings, day: np.datetime64) -> list[Crisis]:
+def ended_crises(regimes: Sequence[Regime], settings: Settings, day: np.datetime64 = NEVER) -> list[Crisis]:
     """The crises known to be over by the close of `day`, in that order, so a later day only appends.
 
     A named crisis and a detected one may overlap. A named one that ended before the first regime is left out.
     """
     named = [crisis for crisis in named_crises(settings) if crisis.end >= regimes[0].start]
     detected = [
-        Crisis(f"crisis-{regime.start}", regime.start, after.start - 1, known=after.detected, named=False)
+        Crisis(f"crisis-{regime.start}", regime.start, after.start - 1, known=after.detected)
         for regime, after in pairwise(regimes)
         if regime.state == "crisis"
     ]

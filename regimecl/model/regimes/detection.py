@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.data.filters import Filters
-from regimecl.data.jumps import screen
+from regimecl.data.filters import FilterBank
+from regimecl.data.jumps import ScreenedPanel, screen
 from regimecl.data.panel import Panel
 from regimecl.data.readers.sources import as_prices
 from regimecl.errors import DataError
@@ -60,11 +60,14 @@ def find_regimes(panel: Panel, settings: Settings) -> list[Regime]:
     lead = panel.ending(panel.asset_of == index)
     if not len(lead.days):
         raise DataError(f"too little history: {panel.assets[index]} has a single price; give more, or another lead")
-    return opening_regimes(lead.days, screen(lead).guarded, settings.regimes, Filters())
+    return opening_regimes(screen(lead), index, settings.regimes, FilterBank())
 
 
-def opening_regimes(days: np.ndarray, returns: np.ndarray, rules: RegimeSettings, filters: Filters) -> list[Regime]:
-    """The regimes that open on the lead's new sessions."""
+def opening_regimes(panel: ScreenedPanel, lead: int, rules: RegimeSettings, bank: FilterBank) -> list[Regime]:
+    """The regimes that open on the `lead`'s rows, which follow those that the `bank` has seen."""
+    if not len(days := panel.days[own := panel.rows(lead)]):
+        return []
+    filters = next(filters for asset, _, filters in panel.filtered(bank) if asset == lead)
     before = filters.delayed("regime day", days.astype(int), _LONG_AGO).astype("datetime64[D]")
     if rules.dated:  # of entries that fall on one session, the last counts
         rows = {
@@ -76,8 +79,13 @@ def opening_regimes(days: np.ndarray, returns: np.ndarray, rules: RegimeSettings
     elif rules.detector == "yearly":
         openings = dict.fromkeys(np.flatnonzero(days.astype("datetime64[Y]") > before).tolist(), "normal")
     else:
-        openings = {row: STATES[state] for row, state in jumps(returns, rules, filters)}
+        openings = {row: STATES[state] for row, state in jumps(panel.guarded[own], rules, filters)}
     return [Regime(state, start=days[row], detected=days[row]) for row, state in openings.items() if row < len(days)]
+
+
+def regime_before(regimes: Sequence[Regime], days: np.ndarray) -> np.ndarray:
+    """The place of the regime known before each day, as the lead may close later that day than another market."""
+    return np.searchsorted(np.array([regime.detected for regime in regimes[1:]], days.dtype), days)
 
 
 def regime_table(regimes: Sequence[Regime], panel: Panel, lead: str | None) -> pd.DataFrame:

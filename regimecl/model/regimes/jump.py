@@ -36,9 +36,8 @@ def relative_volatility(returns: np.ndarray, half_life: float, filters: Filters)
     return level - ewma("regime level", level, USUAL_HALF_LIFE) / share
 
 
-def jumps(returns: np.ndarray, settings: RegimeSettings, filters: Filters | None = None) -> list[tuple[int, int]]:
+def jumps(returns: np.ndarray, settings: RegimeSettings, filters: Filters) -> list[tuple[int, int]]:
     """The (row, state) of each regime that opens. Each is decided from the returns up to and including its row."""
-    filters = filters or Filters()
     # A day is nearer to crisis than to normal from `crisis_ratio` up.
     centres = np.array([*QUIET_CENTRES, 2 * math.log(settings.crisis_ratio) - QUIET_CENTRES[NORMAL]])
     level = relative_volatility(returns, settings.half_life, filters)

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.data.jumps import ScreenedPanel
-from regimecl.data.panel import NEVER, Panel
+from regimecl.data.panel import Panel
 from regimecl.model.tails import histogram
 from regimecl.model.tails.histogram import Distributions
 from regimecl.settings import Settings
@@ -40,6 +40,7 @@ StartingTails = Callable[[Sequence[int], np.datetime64], np.ndarray | None]
 
 _SIGNS = np.array([-1.0, 1.0])
 """What a return is multiplied by to give the loss in each tail: of a fall, and of a rise."""
+_LEARNT = "assets", "month", "counts", "log_widths"
 _ISSUED = np.dtype([("series", "i8"), ("day", "i8"), ("mean", "f8"), ("scale", "f8"), ("var", "f8", 2)])
 """A forecast that is kept until its error enters a histogram. `var` is NaN unless a breach is still to be counted."""
 
@@ -91,8 +92,8 @@ class Tails:
             counts = [self._refreshed(pending, month, first_day) for month in months[bounds[:-1] - begin]]
             figures[:, bounds[0] : bounds[-1]] = self._walk_months(pending, bounds, np.concatenate(counts))
         per_row = figures[:, len(earlier) :].reshape(len(figures), *mean.shape)
+        pending.entries["var"] = pending.var
         self.issued = pending.entries[~pending.absorbed]
-        self.issued["var"] = pending.var[~pending.absorbed]
         shown = panel.days[rows] >= first_day
         *measures, pit = per_row[:, np.argsort(by_day)[shown]]
         return Risk(rows[shown], dict(zip(self.settings.risk.both_tails, measures, strict=True)), pit)
@@ -127,12 +128,10 @@ class Tails:
 
     def to_plain(self) -> dict[str, Any]:
         issued = {name: self.issued[name] for name in _ISSUED.names or ()}
-        learnt = {"counts": self.counts, "log_widths": self.log_widths}
-        return {"assets": self.assets, "month": self.month, "issued": issued, **learnt}
+        return {name: getattr(self, name) for name in _LEARNT} | {"issued": issued}
 
     def restore(self, plain: dict[str, Any]) -> None:
-        self.assets, self.month = plain["assets"], plain["month"]
-        self.counts, self.log_widths = plain["counts"], plain["log_widths"]
+        vars(self).update({name: plain[name] for name in _LEARNT})
         self.issued = np.zeros(len(plain["issued"]["day"]), _ISSUED)
         for name, values in plain["issued"].items():
             self.issued[name] = values
@@ -145,10 +144,8 @@ class Tails:
     def _issue(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """An entry per row and horizon. Assets are numbered as they first appear, so a later one moves nothing."""
         horizons = len(self.settings.risk.horizons)
-        known = set(self.assets)
-        joining = [panel.assets[i] for i in pd.unique(panel.asset_of[rows]) if panel.assets[i] not in known]
-        self.assets = self.assets + joining
-        added = (0, len(joining) * horizons), (0, 0)
+        self.assets = [*dict.fromkeys([*self.assets, *(panel.assets[i] for i in pd.unique(panel.asset_of[rows]))])]
+        added = (0, len(self.assets) * horizons - len(self.counts)), (0, 0)
         self.counts, self.log_widths = np.pad(self.counts, added), np.pad(self.log_widths, added)
         asset = pd.Index(self.assets).get_indexer(panel.assets)[panel.asset_of[rows]]
         entries = np.zeros(mean.size, _ISSUED)
@@ -229,14 +226,10 @@ class _PendingForecasts:
     def __init__(self, entries: np.ndarray, rows: np.ndarray, panel: ScreenedPanel, horizons: Sequence[int]) -> None:
         self.entries, self._live = entries, panel.live[rows]
         self.series, self.var = entries["series"].copy(), entries["var"].copy()
-        self.realised, self.capped = np.empty((2, len(rows)))
-        closes, places = np.full(len(rows), NEVER), self.series % len(horizons)
-        self._refuted = closes.copy()
-        for place, horizon in enumerate(horizons):
-            own, after = places == place, panel.outcomes(horizon)
-            closes[own], self.realised[own] = after.closes[rows[own]], after.total[rows[own]]
-            self.capped[own] = panel.learnable.outcomes(horizon).total[rows[own]]
-            self._refuted[own] = panel.refuted(horizon)[rows[own]]
+        cells = rows, self.series % len(horizons)
+        closes, self.realised, _ = (each[cells] for each in panel.outcomes_of(horizons))
+        self.capped = panel.learnable.outcomes_of(horizons).total[cells]
+        self._refuted = np.column_stack([*map(panel.refuted, horizons)])[cells]
         errors = np.nan_to_num((self.capped - entries["mean"]) / entries["scale"])
         self.bins = histogram.bin_of(errors.clip(-LARGEST_ERROR, LARGEST_ERROR)).astype(np.uint8)
         self.absorbed = np.zeros(len(entries), bool)

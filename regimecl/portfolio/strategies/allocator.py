@@ -17,7 +17,7 @@ from regimecl.errors import DataError
 from regimecl.model.forecasting.blueprint import LEARNT_HORIZONS
 from regimecl.model.forecasting.examples import RESERVED_WEEKS, Examples
 from regimecl.model.forecasting.schedule import Cursor, Schedule
-from regimecl.model.forecasting.step import Pin, take_step
+from regimecl.model.forecasting.step import take_step
 from regimecl.model.regimes.detection import find_regimes
 from regimecl.portfolio.risk.source import ForecastSource
 from regimecl.portfolio.strategies.aligned import AlignedReturns
@@ -30,8 +30,6 @@ MEMBERS, BATCH = 3, 32
 FEWEST_EXAMPLES = 20
 FEWEST_HELD_OUT = 20
 """Days that a detected crisis needs to be gated. It is fewer than the forecaster's, whose rows are assets' days."""
-PEAK_CLAIM = 0.5
-"""How many detected crises a peak counts for, when they share the memory."""
 
 
 @one_thread()
@@ -51,13 +49,15 @@ def walk_allocator(
     examples = _examples(settings.portfolio, aligned, classes)
     trainings = list(_schedule(source, examples).updates(source.panel, LEARNT_HORIZONS[-1]))
     bounds = examples.days.searchsorted([*(training.day for training in trainings), NEVER])
-    peak_pins = [Pin(peak, PEAK_CLAIM, np.inf) for peak in peaks(aligned, rules.peak_fall)]  # which are never gated
+    all_peaks = peaks(aligned, rules.peak_fall)
 
     weights, updates = {spec.name: np.zeros_like(aligned.returns) for spec in specs}, []
     for done, training in enumerate(trainings):
-        pins = [Pin.of(crisis, FEWEST_HELD_OUT) for crisis in training.crises] + peak_pins
         last_known = examples.days[len(training.window.history) - 1]
-        reports = take_step(learners, training, examples, [pin for pin in pins if pin.crisis.end < last_known])
+        fewest = {crisis: 0 if crisis.named else FEWEST_HELD_OUT for crisis in training.crises}
+        pins = fewest | dict.fromkeys(all_peaks, np.inf)  # peaks are never gated
+        known = {crisis: rows for crisis, rows in pins.items() if crisis.end < last_known}
+        reports = take_step(learners, training, examples, known)
         span = slice(*bounds[done : done + 2])
         for name, learner, report in zip(weights, learners, reports, strict=True):
             members, inputs, _ = for_each(learner.forecasters(), examples.samples[span])
@@ -65,7 +65,7 @@ def walk_allocator(
             weights[name][examples.rows[span], : shares.shape[1]] = shares / shares.sum(dim=1, keepdim=True)
             updates.append({"strategy": name, "date": training.day, "reason": training.reason} | vars(report))
         source.progress("allocating", (done + 1) / len(trainings))
-    table = pd.DataFrame(updates).drop(columns="remarks").astype({"date": "datetime64[us]"})
+    table = pd.DataFrame(updates).drop(columns="surprised").astype({"date": "datetime64[us]"})
     return weights, table, _memory_table(learners[0], class_names)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regimecl.data.filters import delayed, ewma
+from regimecl.data.filters import Filters, ewma
 from regimecl.evaluation.challengers.returns import VARIANCE_FLOOR
 from regimecl.model.regimes.crises import Crisis
 from regimecl.portfolio.strategies.aligned import AlignedReturns
@@ -11,6 +11,7 @@ SIGNALS = 9
 """Volatility and two changes in it, two betas, two trends, the basket's stress, and beta in stress."""
 USUAL_HALF_LIFE = 40
 LARGEST_SIGNAL = 3.0
+PEAK_CLAIM = 0.5
 RUN_UP_DAYS = 91
 """A peak is remembered from this many calendar days before it."""
 
@@ -52,13 +53,13 @@ def peaks(aligned: AlignedReturns, fall: float) -> list[Crisis]:
     deep = np.flatnonzero((record - level > fall * np.sqrt((returns**2).cumsum() / years.clip(1))) & (years >= 1))
     tops, firsts = np.unique(top[deep], return_index=True)
     return [
-        Crisis(f"peak-{day}", day - RUN_UP_DAYS, known, known, named=False)
+        Crisis(f"peak-{day}", day - RUN_UP_DAYS, known, known, claim=PEAK_CLAIM)
         for day, known in zip(days[tops], days[deep[firsts]], strict=True)
     ]
 
 
 def _basket(aligned: AlignedReturns) -> np.ndarray:
-    return _total(delayed(equal_weights(aligned).T).T * aligned.returns)[:, 0]
+    return _total(Filters().delayed("weights", equal_weights(aligned).T).T * aligned.returns)[:, 0]
 
 
 def _own_filter(aligned: AlignedReturns, values: np.ndarray, half_life: float) -> np.ndarray:

@@ -7,7 +7,7 @@ import torch
 
 import regimecl as rcl
 from regimecl.model.forecasting import walk
-from tests.markets import QUICK, closes
+from tests.markets import QUICK, closes, long_prices
 
 PRICES = closes(start="2007", until="2009")
 
@@ -119,6 +119,28 @@ def test_a_revised_past_needs_the_whole_history_and_then_counts(caplog):
     revised.loc["2008-02-01", "KO"] *= 1.1
     model.update(revised, until="2008-08")
     assert "KO: past returns differ" in caplog.text
+
+
+def test_a_corrected_last_close_counts_although_no_new_day_comes_with_it():
+    known, misprinted = PRICES[:"2008-06-30"], PRICES.copy()
+    misprinted.loc["2008-06-30", "KO"] *= 0.95
+    model, clean = fitted(prices=misprinted), fitted().forecast()
+    assert (model.forecast()["vol"] / clean["vol"]).max() > 1.5
+    pd.testing.assert_frame_equal(model.forecast(known), clean, rtol=0.01)
+    pd.testing.assert_frame_equal(model.update(known).forecast(), clean, rtol=0.01)
+
+
+def test_a_revised_history_that_stops_short_is_refused_as_the_next_return_would_span_the_gap():
+    revised = PRICES[:"2008-06-13"].copy()
+    revised.loc["2008-06-02", "KO"] *= 1.1
+    with pytest.raises(rcl.DataError, match="end on 2008-06-13, and the model has walked to 2008-06-30"):
+        fitted().update(revised)
+
+
+def test_a_few_new_rows_bring_no_ranges_to_an_asset_that_has_had_none():
+    bars = long_prices(PRICES["2008-07-01":"2008-07-03"])
+    ranged = bars.assign(high=bars["close"] * 1.05, low=bars["close"] / 1.05)
+    assert_same(fitted().update(ranged).forecast(), fitted().update(bars).forecast())
 
 
 def test_the_settings_until_only_says_where_a_fit_stops():

@@ -11,6 +11,8 @@ from regimecl.data.doubts import bounded
 from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import screen
 from regimecl.data.panel import Panel
+from regimecl.model.forecasting.walk import Walk
+from regimecl.settings import load_settings
 from tests.markets import QUICK, closes, long_prices
 
 KO, DAY = closes(["KO"], "2016", "2018-09")["KO"], pd.Timestamp("2018-06-15")
@@ -55,6 +57,12 @@ def test_filters_forget_a_bad_print_wherever_the_walk_pauses():
     for pause in "2018-06-14", "2018-06-15", "2018-06-18":
         pieces = rcl.Forecaster(config=QUICK).fit(prices, until=pause).update(prices[pause:])
         pd.testing.assert_frame_equal(pieces.forecast(), whole.forecast(), check_exact=True)
+
+
+def test_a_print_of_the_lead_is_forgotten_alike_by_a_walk_and_by_the_detector_alone():
+    prices = KO * np.where(KO.index == "2017-06-15", 1.06, 1)
+    walk = Walk(load_settings(QUICK), long_prices(prices.to_frame()))
+    pd.testing.assert_frame_equal(rcl.detect_regimes(prices), walk.regime_table())
 
 
 def test_the_ceiling_after_a_jump_gives_way_to_a_rise_that_the_model_foresees():

@@ -127,6 +127,23 @@ def test_a_series_that_begins_later_changes_no_earlier_forecast():
     pd.testing.assert_frame_equal(vols(late)[: DAYS[899]], vols(on_prices())[: DAYS[899]], rtol=1e-6, atol=0)
 
 
+def test_an_event_that_is_announced_afterwards_changes_nothing():
+    prices, late = PRICES[PRICES["date"] < DAYS[400]], events(known=CALENDAR["date"] + pd.offsets.BDay(2))
+    found, expected = (walked(*parts, prices=prices, methods=["base"])["vol"] for parts in ([late], []))
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("asset", "market", "lag"), [("A", "", 0), ("", "exchange", 0), ("", "elsewhere", 1)])
+def test_an_implied_volatility_counts_from_its_own_close_or_in_another_market_from_the_next(asset, market, lag):
+    prices, quotes = PRICES[PRICES["date"] < DAYS[300]], daily(IMPLIED, VOLS[["A"]] / 100)
+    leap = quotes.assign(value=quotes["value"] * np.where(quotes["date"] >= DAYS[290], 1.5, 1))
+    before, after = (
+        vols(walked(each.assign(asset=asset, market=market), prices=prices, methods=["base"]), 10)["A"]
+        for each in (quotes, leap)
+    )
+    assert (before != after).idxmax() == DAYS[290 + lag]
+
+
 def test_the_causes_of_a_change_name_the_series():
     eve = DAYS[DAYS.get_loc(CALENDAR.query("asset == 'A'")["date"].iloc[8]) - 1]
     leap = VOLS[:eve].copy()
@@ -150,6 +167,19 @@ def test_a_saved_model_takes_on_a_series(method, tmp_path):
     model.save(tmp_path / "model")
     learner = rcl.Forecaster.load(tmp_path / "model").update(CLOSES[600:900])._model.state.learners[method]
     assert learner.model.matrices(learner.weights)[0][..., -len(series_inputs("outside.desk")) :].abs().max() > 0.01
+
+
+def test_a_calendar_that_joins_with_one_new_day_lifts_the_eve_as_it_would_with_the_whole_history(tmp_path):
+    CALENDAR.to_csv(source := tmp_path / "results.csv", index=False)
+    eve = DAYS.get_loc(CALENDAR.query("asset == 'A'")["date"].iloc[8]) - 1
+    alone, whole = (
+        rcl.Forecaster("base", config=QUICK)
+        .fit(CLOSES[:eve])
+        .update(CLOSES[first : eve + 1], config={"data": {"events": str(source)}})
+        .forecast()["vol"]
+        for first in (eve, 0)
+    )
+    np.testing.assert_allclose(alone, whole, rtol=0.3)
 
 
 def test_a_backtest_says_what_each_series_added(tmp_path):

@@ -12,12 +12,14 @@ from regimecl.model.inputs.names import BASE_INPUTS
 from regimecl.model.pretraining import summaries
 from regimecl.model.pretraining.corpus import corpus_of, panel_of, read_classes
 from regimecl.model.pretraining.rows import CorpusRows
+from regimecl.model.pretraining.series import with_series
+from regimecl.model.pretraining.views import views
 from regimecl.model.pretraining.vintages import Pretraining
 from regimecl.model.regimes.detection import find_regimes
 from regimecl.progress import silent
 from regimecl.settings import load_settings
 from tests.corpora import BRIEF, corpus, pretrained, write_corpus
-from tests.markets import NO_DIALS, closes
+from tests.markets import NO_DIALS, closes, long_prices, option_market
 
 USER = closes(("SP500", "KO"), "2006", "2011")
 CUT = "2009-12-31"
@@ -90,6 +92,27 @@ def test_no_weight_tail_or_cell_of_a_vintage_depends_on_a_label_that_was_open_on
     one, other = (Pretraining(each, regimes, settings).vintage(day) for each in (rows, changed))
     assert [crisis.name for crisis in one.crises] == ["gfc-2008"]
     np.testing.assert_equal(asdict(one), asdict(other))
+
+
+def test_what_a_vintage_makes_of_implied_volatility_rests_on_no_price_of_its_own_day_or_later(small_base):
+    (wide, implied, _), base = option_market(600), Base.load(small_base)
+    shocked = wide.mul(np.where(wide.index >= base.days[0], 1.03, 1), axis=0)
+    one, other = (
+        with_series(base, [long_prices(each).assign(implied_vol=implied.unstack().to_numpy() / 100)], load_settings())
+        for each in (wide, shocked)
+    )
+    assert one.vintages[0].slopes[one.series.index("implied gap 20"), 1] > 0
+    np.testing.assert_array_equal(one.vintages[0].slopes, other.vintages[0].slopes)
+    assert (one.vintages[1].slopes != other.vintages[1].slopes).any()
+
+
+def test_series_of_one_name_in_two_folders_share_no_filter():
+    settings = load_settings()
+    series = corpus_of(read_classes([corpus("2010", "2010")], settings, silent), settings)
+    twins = [one._replace(asset_class=folder, market=f"{folder}/{one.asset}") for one in series for folder in "ab"]
+    groups = [view for one_pass in views(twins) for view in one_pass]
+    assert any(len({one.asset_class for one in view}) > 1 for view in groups)
+    assert all(len({one.asset for one in view}) == len(view) for view in groups)
 
 
 def test_a_base_beats_the_plain_anchor_on_assets_that_it_never_saw(small_base):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
+from regimecl.data.filters import Filters
 from regimecl.data.panel import Panel
 from regimecl.model.regimes.detection import find_regimes
 from regimecl.model.regimes.jump import NORMAL, jumps
@@ -91,7 +92,7 @@ def test_the_detector_is_free_of_scale_and_of_dates():
 
 @pytest.mark.filterwarnings("error")
 def test_unchanged_prices_are_no_evidence():
-    assert jumps(np.zeros(300), load_settings().regimes) == [(0, NORMAL)]
+    assert jumps(np.zeros(300), load_settings().regimes, Filters()) == [(0, NORMAL)]
 
 
 def test_a_dated_list_opens_on_sessions():

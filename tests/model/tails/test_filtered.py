@@ -88,6 +88,15 @@ def test_walking_in_steps_through_plain_data_equals_one_walk():
     assert len(tails.issued) < 2 * (23 + 10), "what is kept must not grow with history"
 
 
+def test_a_print_on_a_months_last_day_is_not_known_to_be_one_until_it_is_undone():
+    returns, last = 0.01 * np.random.default_rng(6).normal(size=(600, 1)), DAYS.get_loc("2002-01-31")
+    returns[last : last + 3] = [[-0.15], [0.001], [0.001]]
+    undone = returns.copy()
+    undone[last + 2] = 0.15
+    one, other = (walk(panel_of(each[: last + 3])).figures["es_975"][-2] for each in (returns, undone))
+    np.testing.assert_array_equal(one, other)
+
+
 def test_figures_are_positive_and_ordered_even_if_prices_only_ever_rose():
     levels = {"var_levels": [0.9, 0.995], "es_levels": [0.9, 0.995]}
     figures = walk(panel_of(np.random.default_rng(4).uniform(0.001, 0.02, (3000, 2))), risk=levels).figures
