@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
+from regimecl.data.checks.implied import believable
 from regimecl.data.covariates import AFTER_CLOSE, ANY_TIME, BEFORE_OPEN, LONG_AGO, Lookup
 from regimecl.data.panel import Panel
 from regimecl.data.readers.covariates import inspect_covariates
@@ -212,3 +213,8 @@ def test_har_gains_from_each_kind_of_series_and_reads_nothing_later(saved):
     assert loss(har(PRICES, data={"events": data["events"]}, outside=outside)) < timed - 0.01
     early = har(PRICES[PRICES["date"] < "2007"], data=data, outside=outside, until="2006")
     pd.testing.assert_frame_equal(early, har(PRICES, data=data, outside=outside)[:"2006"], check_exact=True)
+
+
+def test_a_bad_first_implied_volatility_does_not_cost_the_rest():
+    days = pd.bdate_range("2020", periods=10).to_numpy().astype("datetime64[D]")
+    assert np.isfinite(believable(days, np.array([2.0] + [0.2] * 9))[4:]).all()

@@ -23,15 +23,16 @@ def as_fractions(quoted: PriceSeries) -> pd.Series:
 
 
 def believable(days: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """NaN for each value that is too far from the last good one, which the first is taken to be.
+    """NaN for each value that is too far from the last good one.
 
-    The limit widens with each session, so a real leap is accepted a day late.
+    The limit widens with each session, so a real leap is accepted a day late. Nothing vouches for the very first value,
+    so it gives way once three others have contradicted it.
     """
     values, logs = values.copy(), np.log(values)
     for good in np.flatnonzero(np.abs(np.diff(logs)) > _FALL).tolist():
         for row in range(good + 1, len(values)) if np.isfinite(values[good]) else ():
             move, sessions = logs[row] - logs[good], max(np.busday_count(days[good], days[row]), 1)
-            if abs(move) <= min((_RISE if move > 0 else _FALL) * sessions, _FARTHEST):
+            if abs(move) <= min((_RISE if move > 0 else _FALL) * sessions, _FARTHEST) or (good, row) == (0, 4):
                 break
             values[row] = np.nan
     return values
