@@ -125,10 +125,10 @@ class FittedModel:
         series = covariate_table([pd.DataFrame(saved["series"])])
         return cls(state, latest, saved["histories"], series, rebuilt(RecentMoves, saved["moves"]))
 
-    def read(self, prices: Any, until: DateLike = None) -> pd.DataFrame:
+    def read(self, prices: Any, settings: Settings, until: DateLike = None) -> pd.DataFrame:
         """Checked prices. A few new rows are judged with the last that were walked."""
         past = self.state.past
-        return as_prices(prices, self.state.settings, until, past.tape.history if past else lambda _: None)
+        return as_prices(prices, settings, until, past.tape.history if past else lambda _: None)
 
     def forecast(self, prices: pd.DataFrame) -> pd.DataFrame:
         """The latest forecasts of the assets of `prices`, as they would be after an update with those."""
@@ -158,6 +158,7 @@ class FittedModel:
         if len(covariates) or settings.series_sources or IMPLIED_VOL in prices:
             covariates = read_covariates(settings, state.past.tape.sequel(prices) if state.past else prices, covariates)
         joining = state.blueprint.with_covariates(series_in(covariates)) is not state.blueprint
+        joining |= settings.data != state.settings.data  # such as the market in which a series is quoted
         if revised or not state.past or ((joining or self._brings_an_old_asset(panel)) and not partial):
             return self._from_the_start(prices, panel, settings, revised)
         # A few new rows cannot show that ranges look ahead, so an asset that has had none lately gets none from them.

@@ -136,11 +136,12 @@ class Forecaster(Estimator):
         state, cursor = model.state, model.state.cursor
         if last is not None and pd.Timestamp(last) < self.as_of:
             raise SettingsError(f"until: the model has walked to {cursor.as_of}, past {last}; use fit to go back")
-        given, lead = model.read(prices, until), cursor.lead
+        settings = with_series_of(state.settings, self.settings, config)
+        given, lead = model.read(prices, settings, until), cursor.lead
         in_time = given["date"].max() <= cursor.walked.get(lead, cursor.first_day) + LONGEST_HOLIDAY_DAYS
         if lead not in set(given["asset"]) and not (state.past and in_time):
             raise DataError(f"the prices lack {lead}, the asset that this model reads regimes from; add it")
-        self._model, self._history = model.advanced(given, with_series_of(state.settings, self.settings, config)), None
+        self._model, self._history = model.advanced(given, settings), None
         return self
 
     def forecast(self, prices: Any = None, horizon: int | None = None) -> pd.DataFrame:
@@ -163,7 +164,9 @@ class Forecaster(Estimator):
             or on frozen closes. `vcl` adds `uncertainty`, the standard deviation of `vol` over samples of the weights.
         """
         model = self._fitted(horizon)
-        return _at(model.latest if prices is None else model.forecast(model.read(prices)), horizon)
+        return _at(
+            model.latest if prices is None else model.forecast(model.read(prices, model.state.settings)), horizon
+        )
 
     predict = forecast
 

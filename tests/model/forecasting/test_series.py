@@ -182,6 +182,14 @@ def test_a_calendar_that_joins_with_one_new_day_lifts_the_eve_as_it_would_with_t
     np.testing.assert_allclose(alone, whole, rtol=0.3)
 
 
+def test_a_market_that_is_named_with_its_series_reads_it_on_the_same_day(tmp_path):
+    VOLS["A"].rename("VIX").to_csv(source := tmp_path / "VIX.csv")
+    config = {"data": {"market": "us", "implied": str(source)}}
+    expected = rcl.Forecaster("base", config=QUICK | config).fit(CLOSES[:400]).forecast()
+    model = rcl.Forecaster("base", config=QUICK).fit(CLOSES[:400]).update(CLOSES[:400], config=config)
+    np.testing.assert_allclose(model.forecast()["vol"], expected["vol"], rtol=1e-4)
+
+
 def test_a_backtest_says_what_each_series_added(tmp_path):
     CALENDAR.to_csv(tmp_path / "results.csv", index=False)
     run = rcl.backtest(
