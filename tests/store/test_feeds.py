@@ -203,6 +203,11 @@ def test_assets_join_and_stop_and_all_of_it_can_be_reproduced(desk):
     assert_same_forecasts(desk.store.reproduce(), desk.store.ledger(), rtol=0)
 
 
+def test_an_asset_that_lists_after_the_last_day_is_not_set_aside(desk):
+    desk.night("2009-07", PRICES.join(closes(["PG"], "2009-07", "2009")), until=FIRST_NIGHT)
+    assert set(states(desk).values()) == {"active"} and desk.store.events().empty
+
+
 def test_a_bad_feed_is_set_aside_visibly_until_it_is_taken_back(desk, cli):
     call = "retrain", desk.feed("2009-06-19", FROZEN), "--store", desk.path, *REPLAY
     assert "--set-aside KO" in cli(*call).err

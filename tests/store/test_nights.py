@@ -98,6 +98,16 @@ def test_walking_in_stretches_changes_nothing_on_a_first_night_or_one_that_goes_
     assert parts.verify() == []
 
 
+def test_the_challengers_notices_cover_every_stretch(tmp_path, monkeypatch):
+    def first_day(_, name, panel, rows, faults):
+        yield f"{name} from {panel.days[rows].min()}"
+
+    monkeypatch.setattr(walking.Challenge, "_notices", first_day)
+    monkeypatch.setattr(walking, "BARS_AT_ONCE", 250)
+    notices = Desk(tmp_path).night("2008-04", PRICES[["KO"]], config=SETTINGS | {"warmup_years": 0.3})["notices"]
+    assert [notice[:17] for notice in notices if "gjr-fhs" in notice] == ["gjr-fhs from 2007", "gjr-fhs from 2008"]
+
+
 def test_history_is_backfill_and_missed_nights_are_late(july):
     ledger = july.store.ledger()
     assert (ledger["backfill"] == (ledger["date"] < FIRST_NIGHT)).all()

@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
+from regimecl.settings.section import merged
 from regimecl.store.disk.folder import writing
-from tests.store.desk import PRICES, SETTINGS, assert_same_forecasts, flip_a_byte
+from regimecl.store.nightly import walking
+from tests.store.desk import FIRST_NIGHT, PRICES, SETTINGS, Desk, assert_same_forecasts, flip_a_byte
 
 
 def test_a_rollback_holds_through_the_next_nights(first_night, first_model, trained, cli):
@@ -100,3 +102,25 @@ def test_a_damaged_earlier_version_is_cleared_without_undoing_anything(desk):
     flip_a_byte(desk.path / f"versions/{serving - 1}/arrays.safetensors")
     assert f"--to {serving} undoes nothing" in desk.store.status()["notices"][-1]
     assert desk.store.rollback(to=serving)["version"] == serving and desk.store.verify() == []
+
+
+def test_a_crisis_of_long_ago_is_pinned_again_with_its_examples(tmp_path, monkeypatch):
+    """Neither a night that does not train nor a walk in stretches may drop them first."""
+    monkeypatch.setattr("regimecl.model.forecasting.schedule.IMPORTANCE_ROWS", 64)
+    regimes = {
+        "dated": [{"start": "2007", "state": "calm"}, {"start": "2009-03", "state": "normal"}],
+        "crises": [{"name": "summer", "start": "2008-08-01", "end": "2008-08-29"}],
+        "built_in_crises": [],
+    }
+    first = Desk(tmp_path)
+    first.night(FIRST_NIGHT, config=merged(SETTINGS, {"regimes": regimes, "training": {"window_days": 30}}))
+    first.store.rollback(to=1)
+    memories = []
+    for bars, days in ((10**6, ["07-02"]), (10**6, ["06-11", "07-02"]), (1500, ["07-02"])):
+        monkeypatch.setattr(walking, "BARS_AT_ONCE", bars)
+        desk = first.copy(tmp_path / str(len(memories)))
+        for day in days:
+            desk.night(f"2009-{day}")
+        memories.append(desk.store.memory().query("crisis == 'summer'"))
+    assert len(memories[0]) and [len(each) for each in memories] == [len(memories[0])] * 3
+    assert all(each.equals(memories[0]) for each in memories)
