@@ -108,7 +108,6 @@ CREATE TABLE attribution (
 );
 CREATE TABLE regimes (state TEXT, start TEXT, end TEXT, detected TEXT, regimes_crc INTEGER);
 CREATE TABLE crises (name TEXT, start TEXT, end TEXT, pinned TEXT, named INTEGER, crises_crc INTEGER);
-CREATE TABLE fits (asset TEXT PRIMARY KEY ON CONFLICT REPLACE, json TEXT, fits_crc INTEGER);
 CREATE TABLE files (path TEXT PRIMARY KEY ON CONFLICT REPLACE, sha256 TEXT, files_crc INTEGER);
 CREATE TABLE row_counts (name TEXT PRIMARY KEY ON CONFLICT REPLACE, rows INTEGER, row_counts_crc INTEGER);
 CREATE TABLE remembered (key TEXT PRIMARY KEY ON CONFLICT REPLACE, json TEXT, remembered_crc INTEGER);

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regimecl.store.database import mirror
+from regimecl.store.database import cells, mirror
 from tests.markets import closes
 from tests.store.desk import PRICES, Desk, flip_a_byte
 
@@ -84,10 +84,25 @@ def test_a_damaged_mirror_only_slows_reading(mirrored, sound, monkeypatch, caplo
     assert ("reading is slow" in caplog.text) == any(mirrored.path.glob("mirror/*"))
     assert mirrored.store.verify() == []
 
+    monkeypatch.setattr(mirror, "FEWEST_ROWS", 1)
+    mirrored.night("2009-07-02", REVISED)  # which adds sound files to the damaged ones
+    assert_same(mirrored.store, sound[1])
+
+
+def test_a_mirror_that_is_deleted_as_the_warning_advises_is_remade(mirrored, sound, monkeypatch, caplog):
     monkeypatch.setattr(mirror, "FEWEST_ROWS", 1000)
-    shutil.rmtree(mirrored.path / "mirror")  # as the warning advises
+    shutil.rmtree(mirrored.path / "mirror")
     mirrored.night("2009-07-02", REVISED)
     assert len(list(mirrored.path.glob("mirror/*"))) == 2
     caplog.clear()
     assert_same(mirrored.store, sound[1])
     assert not caplog.text
+
+
+def test_a_mirror_outlives_an_upgrade_of_pandas(copy_of_first_night, sound, monkeypatch):
+    desk = copy_of_first_night()
+    with monkeypatch.context() as patched:
+        patched.setattr(mirror, "FEWEST_ROWS", 1)
+        patched.setitem(cells._TYPES, "asset", object)  # as before pandas 3
+        desk.night("2009-06-11")
+    assert_same(desk.store, sound[0])

@@ -103,7 +103,7 @@ def test_the_challengers_notices_cover_every_stretch(tmp_path, monkeypatch):
         yield f"{name} from {panel.days[rows].min()}"
 
     monkeypatch.setattr(walking.Challenge, "_notices", first_day)
-    monkeypatch.setattr(walking, "BARS_AT_ONCE", 250)
+    monkeypatch.setattr(walking, "BARS_AT_ONCE", 260)
     notices = Desk(tmp_path).night("2008-04", PRICES[["KO"]], config=SETTINGS | {"warmup_years": 0.3})["notices"]
     assert [notice[:17] for notice in notices if "gjr-fhs" in notice] == ["gjr-fhs from 2007", "gjr-fhs from 2008"]
 

@@ -116,7 +116,7 @@ def test_a_crisis_of_long_ago_is_pinned_again_with_its_examples(tmp_path, monkey
     first.night(FIRST_NIGHT, config=merged(SETTINGS, {"regimes": regimes, "training": {"window_days": 30}}))
     first.store.rollback(to=1)
     memories = []
-    for bars, days in ((10**6, ["07-02"]), (10**6, ["06-11", "07-02"]), (1500, ["07-02"])):
+    for bars, days in ((10**6, ["07-02"]), (10**6, ["06-11", "07-02"]), (1650, ["07-02"])):
         monkeypatch.setattr(walking, "BARS_AT_ONCE", bars)
         desk = first.copy(tmp_path / str(len(memories)))
         for day in days:

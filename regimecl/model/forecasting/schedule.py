@@ -1,6 +1,6 @@
 """When the walk trains, and on what. Training on a day uses only what was known before that day."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -10,7 +10,7 @@ from regimecl.continual import Task, TrainingWindow
 from regimecl.continual.settings import IMPORTANCE_ROWS
 from regimecl.data.panel import NEVER, Panel
 from regimecl.model.forecasting.examples import Examples
-from regimecl.model.regimes.crises import Crisis, ended_crises, named_crises
+from regimecl.model.regimes.crises import Crisis, ended_crises
 from regimecl.model.regimes.detection import Regime, regime_before
 from regimecl.settings import Settings
 
@@ -119,13 +119,16 @@ class Schedule:
                 yield ScheduledUpdate(day, reason, regime, closed, crises, window, amounts.steps)
             trained, previous = day, regime
 
-    def first_needed(self) -> int:
+    def first_needed(self, pinned: Container[str]) -> int:
         """The first of the examples that an update after the cursor's last may learn from, consolidate or pin."""
         cursor, trained = self.cursor, self.cursor.trained
         if trained is None or any(spec.has("joint") for spec in self.settings.method_specs()):
             return 0
-        crises = [*named_crises(self.settings), *ended_crises(cursor.regimes, self.settings)]
-        starts = [crisis.start for crisis in crises if crisis.end > trained - RIPENING]
+        ended = ended_crises(cursor.regimes, self.settings)
+        since = max(self.first_example, self.base_day) if self.base_day <= trained else self.first_example
+        covered = (crisis for crisis in ended if crisis.share_from(since) >= self.settings.regimes.least_covered)
+        starts = [crisis.start for crisis in ended if crisis.end > trained - RIPENING]
+        starts += [crisis.start for crisis in covered if crisis.name not in pinned]  # a rollback undid its pinning
         day = min(*starts, trained - self.settings.training.window_days, self._task_start(cursor.open_regime, trained))
         return max(min(self.examples.known_before(day), self.examples.known_before(trained) - IMPORTANCE_ROWS), 0)
 

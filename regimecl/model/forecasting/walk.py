@@ -132,7 +132,8 @@ class Walk(Learning):
 
     def _past(self) -> Past:
         schedule, examples = self._schedule, self.examples
-        first, rebased = schedule.first_needed(), examples.known_before(schedule.base_day)
+        pinned = next(iter(self.state.learners.values())).crises
+        first, rebased = schedule.first_needed(pinned), examples.known_before(schedule.base_day)
         is_open = self.panel.learnable.outcomes(self.state.blueprint.horizons[-1]).closes[examples.rows] == NEVER
         kept = (is_open & (examples.rows >= 0)) | (examples.closes < NEVER)
         kept[:first] = False

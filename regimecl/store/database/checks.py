@@ -6,7 +6,7 @@ from typing import Any
 
 from regimecl.errors import DataError
 from regimecl.store.database.cells import CRC
-from regimecl.store.database.connection import UNCOUNTED, Database
+from regimecl.store.database.connection import Database
 
 BYTES_A_NIGHT, BYTES_PER_ASSET = 5_000_000, 15_000
 """A night checks about so much of the database, and so much more for each asset, however long the history is."""
@@ -59,7 +59,7 @@ def _check_count(db: Database, table: str) -> None:
         raise db.damage(f"{table} has gone")
     found = db.value(f'SELECT count(*) FROM "{table}"')
     expected = db.value("SELECT rows FROM row_counts WHERE name = ?", table) or 0
-    if found != expected and table not in UNCOUNTED:
+    if found != expected and table != "row_counts":
         raise db.damage(f"{table} has {found:,} rows, and should have {expected:,}")
 
 

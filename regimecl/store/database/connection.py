@@ -26,8 +26,7 @@ FORMAT_VERSION = 3
 """Both stand in the file's header."""
 
 STATE_TABLES = ("assets", "attribution", "regimes", "crises", "files", "remembered")
-"""Their rows are replaced. All others only grow, but for the uncounted ones and for a revised book."""
-UNCOUNTED = {"fits", "row_counts"}
+"""Their rows are replaced. All others only grow, but for the counts of rows and for a revised book."""
 
 _ROWS_AT_ONCE = 8192
 """So few that their Python objects stay in the processor's cache."""
@@ -87,7 +86,7 @@ class Database:
 
     def commit(self) -> None:
         """With each table's count of rows, by which `verify` finds one that was lost."""
-        for table in sorted({*self._added, *STATE_TABLES} - UNCOUNTED):
+        for table in sorted({*self._added, *STATE_TABLES}):
             self.insert("row_counts", name=table, rows=self.rows_in(table))
         self._added.clear()
         self.run("COMMIT")

@@ -54,13 +54,14 @@ def rows(
     pays = not any(since.values()) and len(since) > len(db.assets) / 20
     mirror = _mirror_of(db, table) if pays else Mirror()
     if any(sha256_of(db.folder / name) != digest for name, digest in mirror.files.items()):
-        log.warning(f"{db.folder / MIRROR} is damaged, so reading is slow; delete it, and a night remakes it")
+        log.warning(f"{db.folder / MIRROR} is damaged, so reading is slow; delete it, and new prices remake it")
         mirror = Mirror()
     wanted = [("asset", "in", list(since)), *((name, "=", value) for name, value in equal_to.items())]
     spans = {asset: [mirror.since.get(asset, day), "9999"] for asset, day in since.items()}
     held = (pq.read_table(db.folder / name, columns=columns or None, filters=wanted) for name in mirror.files)
     pieces = chain(held, _from_database(db, table, mirror, spans, columns, **equal_to))
-    return pa.concat_tables(pieces, promote_options="default").to_pandas(split_blocks=True, self_destruct=True)
+    # Another release of pandas may have written text in another type.
+    return pa.concat_tables(pieces, promote_options="permissive").to_pandas(split_blocks=True, self_destruct=True)
 
 
 def keep_up(db: Database) -> None:

@@ -58,7 +58,7 @@ def copy_tables(db: Database) -> None:
                 db.write(table, cells)
     if files.are_sound(db, files.STATE):
         _keep_held_out_rows(db)
-    db.delete("remembered", "key = 'fits'")  # a cache, which now has its own table
+    db.delete("remembered", "key = 'fits'")  # a cache
     for name, as_of, parquet in db.run("SELECT name, as_of, parquet FROM extras ORDER BY as_of"):
         if name.removeprefix("portfolio_") in _PLAIN_TABLES:
             book = unpacked(parquet).assign(as_of=as_of)

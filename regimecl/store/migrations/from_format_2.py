@@ -20,7 +20,7 @@ _ORIGIN = "versions/origin/"
 
 
 def migrate(db: Database) -> None:
-    db.run("DROP TABLE fits")  # a cache, which now has a row per asset
+    db.run("DROP TABLE IF EXISTS fits")  # a cache
     _complete_schema(db)
     db.replace("attribution", db.frame("SELECT * FROM attribution").assign(implied=0.0, events=0.0, series=0.0))
     _add_book_record(db)

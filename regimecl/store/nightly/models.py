@@ -2,13 +2,13 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from regimecl.continual.learner import Learner
 from regimecl.errors import DataError, RegimeclError
-from regimecl.evaluation.challengers.forecasts import Fits
 from regimecl.evaluation.challengers.running import RunningGjr
 from regimecl.model.forecasting.base import Base, open_base
 from regimecl.model.forecasting.blueprint import Blueprint
@@ -16,7 +16,6 @@ from regimecl.model.forecasting.saving import read_model, write_model
 from regimecl.model.forecasting.state import ModelState
 from regimecl.settings import GARCH, Settings
 from regimecl.store.database import files
-from regimecl.store.database.checks import check_rows
 from regimecl.store.database.connection import Database
 
 PlainLearner = dict[str, Any]
@@ -28,6 +27,8 @@ class Models(NamedTuple):
 
     state: ModelState | None = None
     rival: RunningGjr | None = None
+    fits: Mapping[str, Any] = {}
+    """All of GARCH's. They only save time, when a night goes back."""
 
 
 def learner_of(state: ModelState) -> Learner:
@@ -74,27 +75,16 @@ def load_models(db: Database, settings: Settings, prefix: str | None) -> Models:
         return Models()
     saved, first = read_model(db.folder / prefix), stored_blueprint(db)
     state = ModelState.from_plain(settings, replace(first, inputs=saved.get("names", first.inputs)), saved)
-    return Models(state, saved.get(GARCH) and RunningGjr.from_plain(settings, saved[GARCH]))
+    rival = saved.get(GARCH) and RunningGjr.from_plain(settings, saved[GARCH])
+    return Models(state, rival, json.loads(saved.get("fits", "{}")))
 
 
-def save_models(db: Database, state: ModelState, rival: RunningGjr | None = None) -> None:
+def save_models(db: Database, state: ModelState, rival: RunningGjr | None, fits: Mapping[str, Any]) -> None:
+    beside = {"names": state.blueprint.inputs, GARCH: rival and rival.to_plain(), "fits": json.dumps(fits)}
     with files.replacing(db, files.STATE) as folder:
-        write_model(folder, state.to_plain() | {"names": state.blueprint.inputs, GARCH: rival and rival.to_plain()})
+        write_model(folder, state.to_plain() | beside)
 
 
 def save_version(db: Database, version: int, learner: PlainLearner) -> None:
     write_model(db.folder / files.version_path(version), learner)
     files.register(db, files.version_path(version))
-
-
-def load_fits(db: Database) -> Fits:
-    """GJR-GARCH's, which are kept only to save time."""
-    check_rows(db, "fits")
-    return {asset: json.loads(text) for asset, text in db.run("SELECT asset, json FROM fits")}
-
-
-def save_fits(db: Database, fits: Fits) -> None:
-    stored = dict(db.run("SELECT asset, json FROM fits"))
-    for asset, own in fits.items():
-        if (text := json.dumps(own)) != stored.get(asset):
-            db.insert("fits", asset=asset, json=text)

@@ -47,14 +47,15 @@ def publish(db: Database, settings: Settings, firsts: Days, progress: Progress) 
         The night's `as_of`, `version` and count of `forecasts`, and the champion's one-day forecasts that tonight's
         prices breached. A first night has none of those.
     """
-    first, published, breaches = db.as_of is None, 0, []
-    night, fits = _begun(db, settings, firsts), models.load_fits(db)
+    first, published, breaches, notices = db.as_of is None, 0, [], []
+    night = _begun(db, settings, firsts)
     origin = _origin(night)
     for stretch in night.stretches(progress=progress):
-        walk, (forecasts, notices) = stretch.walk, night.challenge(stretch, fits, progress)
+        walk, (forecasts, faults) = stretch.walk, night.challenge(stretch, progress)
         breaches += _enter_forecasts(db, settings, stretch, forecasts)
         if len(forecasts):
             published += len(forecasts)
+            notices += faults
             db.set_metadata("challenger notices", notices)
             db.append("attribution", walk.changes().merge(stretch.forecasts[KEYS]))
             _record_versions(db, stretch, origin)
@@ -65,8 +66,7 @@ def publish(db: Database, settings: Settings, firsts: Days, progress: Progress) 
     # The first night keeps two versions, so that even it can be rolled back at once.
     for version in list(night.learners)[-2 if first else -1 :]:
         models.save_version(db, version, night.learners[version])
-    models.save_models(db, walk.state, night.rival)
-    models.save_fits(db, fits)
+    models.save_models(db, walk.state, night.rival, night.fits)
     _note_last_forecasts(db)
     _note_suspects(db, walk.panel)
     breached = pd.concat(breaches)[: 0 if first else None]

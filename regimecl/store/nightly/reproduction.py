@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from regimecl.errors import DataError, SettingsError
-from regimecl.evaluation.challengers.forecasts import Fits
 from regimecl.model.forecasting.saving import read_model
 from regimecl.settings import load_settings
 from regimecl.store.database import files
@@ -49,7 +48,7 @@ class Reproduction:
             if night in changed:
                 walk = NightWalk(self.db, self.settings, night, changed[night], self.models)
                 yield from ((walk, stretch) for stretch in walk.stretches(self._wanted))
-                self.models = models.Models(walk.state, walk.rival)
+                self.models = models.Models(walk.state, walk.rival, walk.fits)
                 self.learners |= {key: plain for key, plain in walk.learners.items() if key in self._wanted}
             elif command == "rollback" and (state := self.models.state):
                 state.past = None
@@ -72,14 +71,14 @@ class Reproduction:
 
 def reproduce(db: Database, last_day: str) -> pd.DataFrame:
     """The forecasts up to a day. Not even GJR-FHS's stored fits are trusted."""
-    again, fits, tables = Reproduction(db), Fits(), []
+    again, tables = Reproduction(db), []
     if again.left_out:
         log.warning(
             f"nights before {again.left_out + 1} are left out: only the release that walked them gives their figures"
         )
     last = db.value("SELECT max(night) FROM ledger WHERE date <= ?", last_day)
     for night, stretch in again.stretches(last):
-        rows, _ = night.challenge(stretch, fits)
+        rows, _ = night.challenge(stretch)
         tables.append(rows[rows["date"] <= last_day].assign(night=night.night))
     return pd.concat(tables or [db.frame("SELECT * FROM ledger LIMIT 0")], ignore_index=True)
 
@@ -113,7 +112,7 @@ def roll_back(db: Database, target: int) -> None:
     if lost_state or lost_version:
         for _ in again.stretches(LATEST if lost_state else made_on):
             pass
-    state, _ = again.models if lost_state else models.load_models(db, again.settings, db.get_metadata("state"))
+    state, _, fits = again.models if lost_state else models.load_models(db, again.settings, db.get_metadata("state"))
     assert state
     if lost_version:
         learner = again.learner(target)
@@ -123,7 +122,7 @@ def roll_back(db: Database, target: int) -> None:
     if target != serving or models.weights_hash(models.learner_of(state).to_plain()) != weights_hash:
         state.restore(again.settings.methods[0], read_model(db.folder / folder))
     state.past = None  # that learner may have yet to pin a crisis whose examples are no longer at hand
-    models.save_models(db, state)
+    models.save_models(db, state, None, fits)
     record_on_kept(db, state, [Served.of(state, target)])  # it may date from before a crisis or a regime
     for name in files.damaged(db, VERSIONS):
         files.forget(db, name.rpartition("/")[0] + "/")

@@ -17,7 +17,7 @@ from regimecl.continual.learner import Learner
 from regimecl.data.covariates import LOOKBACK
 from regimecl.data.panel import NEVER, Panel
 from regimecl.evaluation.backtesting.retention import scored_weights
-from regimecl.evaluation.challengers.forecasts import Challenge, Fits
+from regimecl.evaluation.challengers.forecasts import Challenge
 from regimecl.evaluation.challengers.running import RunningGjr
 from regimecl.model.forecasting.past import LATEST_BAR
 from regimecl.model.forecasting.state import ModelState
@@ -72,7 +72,7 @@ class NightWalk:
     Attributes:
         is_whole: Whether it goes over all history.
         prices: What it walks, with the `series`.
-        state: The champion after the last stretch so far, beside the `rival`.
+        state: The champion after the last stretch so far, beside the `rival` and its `fits`.
         version: The one that serves by then. Each update that is kept makes another.
         learners: By version, the two newest that it made, and those that were asked for.
     """
@@ -88,7 +88,7 @@ class NightWalk:
         self.series = stored_series(db, night, min(since.values()) - LOOKBACK - lag if since else "")
         self.version = db.value("SELECT version FROM nights WHERE night < ? ORDER BY night DESC LIMIT 1", night)
         self._newest = db.value("SELECT count(*) FROM versions WHERE night < ?", night)
-        self.learners: dict[int, PlainLearner] = {}
+        self.fits, self.learners = earlier.fits, dict[int, PlainLearner]()
 
     def stretches(self, wanted: Container[int | None] = (), progress: Progress = silent) -> Iterator[Stretch]:
         """Walk the champion, stretch by stretch. The `wanted` versions stay in `learners`."""
@@ -104,9 +104,9 @@ class NightWalk:
                 walk.state.tails, cursor, walked = earlier.tails, walk.state.cursor, earlier.cursor.walked
                 cursor.walked = dict.fromkeys(cursor.walked, max(walked.values())) | walked
 
-    def challenge(self, stretch: Stretch, fits: Fits, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
+    def challenge(self, stretch: Stretch, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
         """Walk GJR-FHS over a stretch too. Gives both models' forecasts of the champion's days, and its notices."""
-        walk, champion, made = stretch.walk, stretch.forecasts, dict(fits)
+        walk, champion, fits = stretch.walk, stretch.forecasts, dict(self.fits)
 
         def history(assets: list[str]) -> Panel:
             prices = self.prices if self.is_whole else stored_prices(self.db, self.night, dict.fromkeys(assets, ""))
@@ -117,7 +117,7 @@ class NightWalk:
         opened = self.rival.tails.open_pit(walk.panel)
         rival = self.rival.advance(terms, walk.panel, walk.is_new, history)
         # The fits of later stretches stay in the cache, unless the prices before them have changed.
-        fits |= {asset: own for asset, own in made.items() if own[: len(fits[asset])] == fits[asset]}
+        self.fits = fits | {asset: own for asset, own in self.fits.items() if own[: len(fits[asset])] == fits[asset]}
         stretch.pit[GARCH] = _one_day_pit(opened, rival, walk.panel)
         return pd.concat([champion, rival.forecasts.merge(champion[KEYS[1:]])], ignore_index=True), rival.notices
 
