@@ -11,7 +11,6 @@ import typer
 from regimecl.cli import backtest, dashboard, federate, forecast, portfolio, pretrain, prices, scenarios, store, tune
 from regimecl.cli.failures import explained
 from regimecl.cli.output import stderr, stdout
-from regimecl.cli.reader_flags import SectionedHelp
 from regimecl.cli.terminal import never_fail_to_encode
 from regimecl.errors import RegimeclError
 from regimecl.version import __version__
@@ -22,7 +21,7 @@ def _group(text: str, *commands: Callable) -> typer.Typer:
         help=text, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
     )
     for command in commands:
-        group.command(cls=SectionedHelp)(command)
+        group.command()(command)
     return group
 
 

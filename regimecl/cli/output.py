@@ -14,7 +14,6 @@ from rich.table import Column
 from rich.table import Table as Grid
 
 from regimecl import progress
-from regimecl.cli.terminal import as_shown
 
 if TYPE_CHECKING:
     from regimecl.views.blocks import ReportSection, Table
@@ -51,9 +50,7 @@ def _print_columns(table: "Table", names: list[str], title: str | None = None) -
     keys = list(takewhile(lambda name: table.frame[name].dtype.kind != "f", names))
     columns, cells, room = list[Column](), list[list[str]](), stdout.width
     for name in names:
-        header, *texts = (
-            as_shown(text.replace("\N{EN DASH}", "-")) for text in (table.heading_of(name), *table.texts(name))
-        )
+        header, *texts = (text.replace("\N{EN DASH}", "-") for text in (table.heading_of(name), *table.texts(name)))
         width = min(max(map(len, " ".join([header, *texts]).split())), _LONGEST_WORD)
         if (room := room - width - 2) < 1 and len(columns) > len(keys):
             break

@@ -1,9 +1,5 @@
 """The reader's flags, declared once for every command that reads prices."""
 
-from typing import Any
-
-from typer.core import TyperCommand
-
 from regimecl.cli.options import Flag, Given
 from regimecl.errors import SettingsError
 
@@ -41,17 +37,3 @@ def refuse_for_saved_prices(given: Given) -> None:
         raise SettingsError(
             f"{idle[0]} cannot change the prices of a run or a store; leave it out, or give a SOURCE in their place"
         )
-
-
-class SectionedHelp(TyperCommand):
-    """Lists the reader's flags apart, so that they do not bury the command's own."""
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections: dict[str, list] = {"argument": [], "option": [], "data": []}
-        for each in self.get_params(ctx):
-            kind = "data" if str(each.name).startswith("data__") else each.param_type_name
-            sections[kind].append(each.get_help_record(ctx))
-        for title, records in zip(("Arguments", "Options", "How files are read"), sections.values(), strict=True):
-            if records:
-                with formatter.section(title):
-                    formatter.write_dl(records)

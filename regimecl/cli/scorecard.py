@@ -13,7 +13,6 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from regimecl.cli.output import stdout
-from regimecl.cli.terminal import as_shown
 from regimecl.evaluation.backtesting.record import JOINT
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.backtesting.run_folder import DEMO_FOLDER, REPORT
@@ -82,7 +81,7 @@ def _narrow(table: Table, models: list[str], champion: str) -> Grid:
     for name in table.frame.columns[1:]:
         marks = (_MARKS.get(tint, " ") for tint in table.tints.get(name, ()))
         cells = [text + next(marks, "") for text in table.texts(name)]
-        lines = textwrap.wrap(as_shown(table.heading_of(name)), _HEADING_WIDTH)
+        lines = textwrap.wrap(table.heading_of(name), _HEADING_WIDTH)
         # Padded here, as rich's own justifying drops the space that stands in for a mark.
         width = max(map(len, lines + cells))
         grid.add_column("\n".join(line.rjust(width) for line in lines), no_wrap=True)

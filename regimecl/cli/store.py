@@ -154,11 +154,7 @@ def _print_status(result: dict[str, Any], store: "rcl.Store") -> None:
         stdout.print(f"notice: {notice}")
     if result["as_of"]:
         stdout.print(f"{result['champion']} on {len(result['assets'])} assets; {result['lead']} is {result['regime']}")
-        crises, versions = pinned_crises_table(store), store.versions()
-        names = crises.frame["crisis"]
-        crises.frame = crises.frame[~names.str.startswith("crisis-") | names.isin(names.head(1))]
-        crises.title = "The named crises, and the one that is kept worst"
-        print_tables(crises, versions_table(versions[versions["stored"]]))
+        print_tables(pinned_crises_table(store), versions_table(store.versions().query("stored")))
 
 
 def _log_json(level: str, message: str, **facts: Any) -> None:

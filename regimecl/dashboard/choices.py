@@ -34,13 +34,11 @@ class Choices:
         value = next(iter(_among(label, options)), value)
         return st.selectbox(label, options, format_func=text, width=width, **control(label, value))
 
-    def models(self, label: str, models: Sequence[str], placeholder: str) -> tuple[str, ...]:
-        if not self.shown:
+    def methods(self) -> tuple[str, ...]:
+        if not self.shown or len(methods := self.run.methods) < 2:
             return ()
-        kept = control(label, _among(label, models))
-        return tuple(
-            st.multiselect(label, models, format_func=self._called, placeholder=placeholder, width=480, **kept)
-        )
+        kept, usual = control("Methods", _among("Methods", methods)), "Protected and unprotected"
+        return tuple(st.multiselect("Methods", methods, format_func=self._called, placeholder=usual, width=480, **kept))
 
     def switch(self, label: str) -> bool:
         return self.shown and st.toggle(label, **control(label, bool(_among(label, [True]))))

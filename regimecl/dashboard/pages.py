@@ -49,8 +49,7 @@ def regimes(results: Results, choose: Choices) -> Sections:
     if learns := run.methods and not results.store:
         yield results.section(learning_section, "Regimes", ())
     asset, regime = choose.asset(), choose.one("Regime", list(names), text=names.get, width=320)
-    models = choose.models("Models", run.models, "The champion")
-    history = results.section(history_section, asset, models, None if regime == "all" else regime)
+    history = results.section(history_section, asset, choose.model(), None if regime == "all" else regime)
     yield history if learns else replace(history, title="Regimes")
 
     comparison = choose.comparison()
@@ -63,13 +62,11 @@ def regimes(results: Results, choose: Choices) -> Sections:
 
 
 def forgetting(results: Results, choose: Choices) -> Sections:
-    methods = results.run.methods
-    chosen = choose.models("Methods", methods, "Protected and unprotected") if len(methods) > 1 else ()
+    chosen = choose.methods()
     if results.store:
         yield results.kept(serving_section, results.store)
     yield results.section(learning_section, "Named crises" if results.store else "Forgetting", chosen)
-    absolute = choose.one("The matrix shows", ["Change since learnt", "Loss"], width=210) == "Loss"
-    yield results.section(forgetting_section, chosen, absolute)
+    yield results.section(forgetting_section, chosen)
 
 
 def crisis_memory(results: Results, choose: Choices) -> Sections:

@@ -94,9 +94,9 @@ class Results:
 
     def freshness(self) -> Freshness:
         """It changes with the clock and with each run of the job. Until then it is the same object."""
-        as_of, today, status = self.last.as_of, dt.date.today(), self.store and job_status(self.store)
+        last, today, status = self.last, dt.date.today(), self.store and job_status(self.store)
         if self._seen != (today, status):
-            self._freshness = store_freshness(status, today) if status else backtest_freshness(as_of, today)
+            self._freshness = store_freshness(status, today) if status else backtest_freshness(last, today)
             self._seen = today, status
         return self._freshness
 

@@ -11,7 +11,7 @@ from regimecl.dashboard.naming import named_copies
 from regimecl.dashboard.options import LABELS, UNTIL, WARM_UP, reading_options, reworded, text_option
 from regimecl.dashboard.tasks import Inputs, Upload, forecast
 from regimecl.dashboard.workspace import Workspace
-from regimecl.data.panel import MIN_RETURNS, Panel, default_lead
+from regimecl.data.panel import Panel, default_lead
 from regimecl.data.readers.sources import inspect_prices
 from regimecl.errors import DataError, RegimeclError
 from regimecl.settings import CHALLENGERS, Settings, load_settings
@@ -124,10 +124,7 @@ def _backtest_wanted(inputs: Inputs, busy: bool) -> Settings | None:
         first = assets.index(settings.lead if settings.lead in assets else default_lead(prices))
         lead = st.selectbox("Read regimes from", assets, first, width=170)
         years = st.number_input(WARM_UP, 0.0, None, float(settings.warmup_years), 0.5, "%g", width=130)
-        begins = (
-            f"The first {years:g} years are the warm-up" if years else f"Forecasts begin after {MIN_RETURNS} returns"
-        )
-        answer = f"{begins}, and the first method is the champion."
+        answer = "Forecasts begin after the warm-up, and the first method is the champion."
         try:
             Panel.of(prices).warmup_end(lead, years)
         except DataError as error:

@@ -5,12 +5,10 @@ from collections.abc import Callable
 import pandas as pd
 
 from regimecl.data.checks.findings import Reading
-from regimecl.data.series import levels_in, overview
+from regimecl.data.series import overview
 from regimecl.data.sessions import sessions_per_year
 from regimecl.views.blocks import Notes, ReportSection, Table
-from regimecl.views.charts.chart import Chart
-from regimecl.views.charts.units import price_axis
-from regimecl.views.theme import GREY, RED, SERIES
+from regimecl.views.theme import GREY, RED
 from regimecl.wording import counted, day, listed
 
 
@@ -26,7 +24,7 @@ def reading_section(reading: Reading, reworded: Callable[[object], str]) -> Repo
     refused = listed(dict.fromkeys([*reading.failures, *(finding.asset for finding in reading.refusals)]))
     result = f"{refused} must be mended first" if faults else f"the checks made {counted(len(rows), 'remark')}"
     answer = f"Read {counted(prices['asset'].nunique(), 'asset')} from {first} to {last}; {result}."
-    return ReportSection("How it was read", answer, [*notes, _closes(prices), assets_table(prices), findings])
+    return ReportSection("How it was read", answer, [*notes, assets_table(prices), findings])
 
 
 def origins(reading: Reading) -> Notes:
@@ -35,17 +33,4 @@ def origins(reading: Reading) -> Notes:
 
 def assets_table(prices: pd.DataFrame) -> Table:
     frame = overview(prices).assign(days_a_year=sessions_per_year(prices)).reset_index()
-    return Table("Assets", frame, "With the last close of each.", floats=",.6g", half=True)
-
-
-def _closes(prices: pd.DataFrame) -> Chart:
-    prices = prices[~prices["asset"].isin(levels_in(prices))]  # a level cannot be rebased
-    assets, most = prices["asset"].unique(), len(SERIES)
-    chart = Chart(
-        "Closes", f"The first {most} of {len(assets)}." if len(assets) > most else "After any repair.", half=True
-    )
-    drawn = prices[prices["asset"].isin(assets[:most])].set_index("date")[["asset", "close"]]
-    drawn["close"] *= 100 / drawn.groupby("asset")["close"].transform("first")
-    for (asset, closes), colour in zip(drawn.groupby("asset", sort=False)["close"], SERIES, strict=False):
-        chart.line(closes, asset, colour)
-    return chart.axis("yaxis", **price_axis(drawn) | {"title": "Close, first day = 100 (log scale)"})
+    return Table("Assets", frame, "With the last close of each.", floats=",.6g")

@@ -19,8 +19,7 @@ from regimecl.views.learning.similar import similar_section
 from regimecl.views.today.freshness import backtest_freshness
 from regimecl.views.today.last_day import LastDay
 from regimecl.views.today.overview import today_section
-from regimecl.views.validation.asset import asset_section, returns_chart
-from regimecl.views.validation.explorer import explorer_section
+from regimecl.views.validation.asset import asset_section
 from regimecl.views.validation.verdict import models_section, verdict_section
 from regimecl.wording import counted, day
 
@@ -30,10 +29,8 @@ def write_run_report(run: Run, path: PathLike) -> None:
 
     Daily series are drawn for the lead asset alone, which keeps the file small.
     """
-    verdict, dates = verdict_section(run), run.daily_losses()["date"]
-    verdict.blocks = [*verdict.blocks, returns_chart(run, run.champion, run.shown_asset, 1, run.outcomes())]
-    later = _later_sections(run, run.champion, run.shown_asset, 1)
-    sections = [verdict, models_section(run), explorer_section(run), *later, _settings_section(run)]
+    sections = [verdict_section(run), *charted_sections(run, run.champion, run.shown_asset, 1), _settings_section(run)]
+    dates = run.daily_losses()["date"]
     span = f", scored from {day(dates.min())} to {day(dates.max())}" if len(dates) else ""
     subtitle = f"{counted(len(run.models), 'model')} on {counted(len(run.assets), 'asset')}{span}"
     write_page(f"{'Backtest' if run.methods else 'Validation'} of {run.champion}", sections, path, subtitle)
@@ -41,13 +38,9 @@ def write_run_report(run: Run, path: PathLike) -> None:
 
 def charted_sections(run: Run, model: str, asset: str, horizon: int) -> Iterator[ReportSection]:
     """Every section that has a chart, each built only when it is reached."""
-    yield asset_section(run, model, asset, horizon)
+    yield asset_section(run, model, asset, horizon, run.assets)
     yield models_section(run)
-    yield from _later_sections(run, model, asset, horizon)
-
-
-def _later_sections(run: Run, model: str, asset: str, horizon: int) -> Iterator[ReportSection]:
-    yield history_section(run, asset, [model])
+    yield history_section(run, asset, model)
     yield errors_section(run)
     if run.methods:
         yield learning_section(run, "Learning and forgetting")
@@ -56,7 +49,7 @@ def _later_sections(run: Run, model: str, asset: str, horizon: int) -> Iterator[
         yield memory_section(run, model if model in remembering else None, asset)
     yield similar_section(run)
     last = LastDay.of_run(run)
-    yield replace(today_section(last, backtest_freshness(last.as_of), asset, horizon), title="Last day")
+    yield replace(today_section(last, backtest_freshness(last), asset, horizon), title="Last day")
     yield from added_sections(run.extras)
 
 

@@ -11,7 +11,7 @@ from regimecl.errors import RegimeclError
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.io.atomic import PathLike
 from regimecl.version import __version__
-from regimecl.views.added.pages import added_pages, added_sections
+from regimecl.views.added.pages import added_sections
 from regimecl.views.blocks import ReportSection
 from regimecl.views.forecast import outlook_chart
 from regimecl.views.html import write_page
@@ -28,8 +28,6 @@ def sections_of(result: Any) -> Iterator[ReportSection]:
     """What a notebook shows of a result. Each section is built when it is reached."""
     if isinstance(result, Run):
         yield verdict_section(result)
-        if "Federation" in added_pages(result.extras):
-            yield next(added_sections(result.extras, "Federation"))
     elif isinstance(result, DisplayedForecasts):
         from regimecl.views.store.nights import store_sections
 

@@ -68,20 +68,19 @@ def test_forgetting_opens_with_2008_without_protection_and_follows_the_chosen_me
     crises, matrix, _ = figures(app)
     assert [trace["name"] for trace in crises["data"]] == ["protected net (si+agem)", "unprotected net (finetune)"]
     assert [trace["coloraxis"] for trace in matrix["data"]] == ["coloraxis"] * 2
-    control(app.selectbox, "The matrix shows").select("Loss")
     rerun(control(app.multiselect, "Methods").set_value(["finetune"]))
     assert not any("si+agem" in answer for answer in answers(app))
     assert f"{abs(run.forgetting().loc['finetune', 'average_forgetting']):.1%}" in answers(app)[1]
-    assert len(figures(app)[1]["data"]) == 1 and figures(app)[1]["layout"]["coloraxis"]["cmin"] > 0
+    assert len(figures(app)[1]["data"]) == 1
 
 
 def test_days_like_today_are_the_librarys_for_a_run_and_a_store(run_folder, store_folder):
     for folder, source in ((run_folder, load_run(run_folder)), (store_folder, Store(store_folder))):
         days, app = source.days_like_today(), visit(folder, "Days like today")
-        shown = table(app, "The nearest day of each of the nearest regimes")
-        assert list(shown.index) == list(days.query("kind != 'remembered'")["date"].dt.strftime("%F"))
+        shown = table(app, "The nearest day of each of the nearest regimes, and of each crisis in memory")
+        assert list(shown["Date"]) == list(days["date"].dt.strftime("%F"))
         assert shown["Then: move"].iloc[1] == f"{days['next_return'][1]:.2%}"
-        assert list(table(app, "The nearest day of each crisis in memory")["Crisis"])[-1] == days["crisis"].iloc[-1]
+        assert shown["Crisis"].iloc[-1] == days["crisis"].iloc[-1]
         assert "not a forecast" in text(app)
 
 
@@ -124,7 +123,7 @@ def test_an_asset_has_its_history_its_term_structure_and_why_its_var_moved(run_f
     assert total == pytest.approx(change["var_99"] - change["previous_var_99"])
     assert parts[0] / total == pytest.approx(change["own"] / change["change"])
     assert {trace["name"]: len(trace["x"]) for trace in history["data"]} == dict.fromkeys(
-        ("97.5% ES", "gjr-fhs 99% VaR", "99% VaR of a rise", "99% VaR"), len(run.outcomes("si+agem", IMAGE_TAG, 10))
+        ("97.5% ES", "99% VaR of a rise", "99% VaR"), len(run.outcomes("si+agem", IMAGE_TAG, 10))
     )
     expected = [f"{last_forecast(run.forecasts, 'si+agem', IMAGE_TAG, days)['es_975']:.2%}" for days in (1, 10)]
     assert list(table(app, "Term structure")["97.5% ES"]) == expected

@@ -146,6 +146,10 @@ def test_a_breach_on_a_night_that_left_the_book_out_is_shown_when_it_returns(des
     app = visit(desk.path, "Today")
     assert "The book breached its VaR on 12 Aug 2009, losing" in answers(app)[0]
     assert table(app, "The book's breaches since 9 Aug 2009")["Basis"].to_dict() == {"2009-08-12": "backtest"}
+    assert headlines(app)["The book's 1-day 99% VaR"][1].endswith(
+        f"since {day(pd.Timestamp(desk.book().change['since']))}"
+    )
+    assert f"{desk.book().exceptions['missed']} of them for a missing VaR" in text(app)
 
 
 @pytest.mark.slow

@@ -87,7 +87,7 @@ def test_every_model_has_the_tail_of_a_rise_and_is_tested_on_it(run):
 def test_a_report_shows_a_level_in_its_own_unit(run, tmp_path, caplog):
     run.save(tmp_path)
     last = LastDay.of_run(run)
-    section = today_section(last, backtest_freshness(last.as_of), "bund")
+    section = today_section(last, backtest_freshness(last), "bund")
     var = run.outcomes(asset="bund")["var_99"].iloc[-1]
     assert f"VaR is {var:.3g}," in section.answer and "the report lacks" not in caplog.text
     tables = {block.title: block.frame for block in section.blocks if hasattr(block, "frame")}

@@ -29,16 +29,14 @@ def test_the_answer_counts_the_desks_that_gain_and_those_that_lose():
     (bars,) = (trace for trace in section.blocks[1].figure.data if trace.name == "fedcurv")
     assert list(bars.x) == ["z&lt;b&gt;", "a"]
     np.testing.assert_allclose(bars.y, [-0.1, 0.02])
-    np.testing.assert_allclose(section.blocks[-1].frame["fedcurv"], [0.36, 0.408, 0.5])
+    np.testing.assert_allclose(section.blocks[-1].frame["fedcurv"], [0.36, 0.5, 0.408])
 
 
 @pytest.mark.parametrize(
     ("fedcurv", "fedavg", "answer"),
     [
-        ((2, 4), (2, np.nan), "fewer rounds than FedAvg (4 against over 9) to go 90%"),
-        ((2, 7), (3, 5), "more rounds than FedAvg (7 against 5) to go 90%"),
-        ((3, np.nan), (3, np.nan), "as many rounds as FedAvg (3 against 3) to go 80%"),
-        ((np.nan, np.nan), (np.nan, np.nan), "neither FedCurv nor FedAvg reaches a target in 9 rounds"),
+        ((2, 4), (2, np.nan), "are 4 with FedCurv, and over 9 with FedAvg"),
+        ((2, 7), (3, 5), "90% of the way to the pooled loss are 7 with FedCurv, and 5 with FedAvg"),
     ],
 )
 def test_the_race_is_called_at_many_epochs_whoever_wins(fedcurv, fedavg, answer):
@@ -49,8 +47,7 @@ def test_the_race_is_called_at_many_epochs_whoever_wins(fedcurv, fedavg, answer)
         for target, count in zip((0.8, 0.9), counts, strict=True)
     ]
     rounds = pd.DataFrame(rows, columns=["desk", "epochs", "model", "target", "rounds"]).assign(tried=9)
-    curves = rounds.assign(round=1, progress=0.5)
-    (section,) = sections({"federation_rounds": rounds, "federation_curves": curves})
+    (section,) = sections({"federation_rounds": rounds})
     assert answer in section.answer
 
 

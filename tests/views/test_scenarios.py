@@ -47,7 +47,6 @@ def test_the_answer_counts_only_what_vcl_wins():
     (section,) = sections({"scenarios_likelihoods": pd.DataFrame(scores).assign(as_of=pd.Timestamp("2019-12-31"))})
 
     assert "fine-tuned VAE on 1 of 2 kinds of day, and than the EWC VAE on 0" in section.answer
-    assert {bars.name: list(bars.y) for bars in figures(section)[0].data} == {"vcl": [-2, 1], "ewc": [-1, 2]}
 
 
 def test_the_view_does_not_import_torch():

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from regimecl.views.added.tuning import frontier, sections
+from regimecl.views.added.tuning import sections
 from regimecl.views.html import write_page
 
 HOSTILE = "<script>alert(1)</script>"
@@ -18,10 +18,6 @@ def tables(past=(0.9, 0.8, 0.95, 0.85, 1.0)):
         }
     ).assign(method="si", score=1.0, score_error=0.01, average_forgetting=0.1, refused=0.0)
     return {"tuning_candidates": candidates, "tuning_verdict": pd.DataFrame({"finding": ["One.", "Two."]})}
-
-
-def test_the_frontier_holds_the_candidates_that_none_beats_on_both_losses():
-    assert frontier(tables()["tuning_candidates"])["candidate"].tolist() == ["a", "b"]
 
 
 def test_the_chart_marks_the_best_the_current_and_the_references():

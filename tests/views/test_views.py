@@ -40,7 +40,7 @@ def test_the_demos_models_each_have_a_colour_and_a_marker_of_their_own():
 
 def test_a_model_keeps_its_colour_in_every_figure(run):
     drawn = figures(models_section(run)) + figures(forgetting_section(run))
-    drawn += figures(history_section(run, "A", run.models, 1)) + figures(learning_section(run, ""))
+    drawn += figures(history_section(run, "A", "finetune", 1)) + figures(learning_section(run, ""))
     traces = [trace for figure in drawn for trace in figure.data if "finetune" in str(trace.name)]
     assert len(traces) == 4
     assert {trace.line.color or trace.marker.color for trace in traces} == {theme.style_of("finetune").colour}
@@ -150,13 +150,13 @@ def test_no_axis_magnifies_a_gap_that_is_too_small_to_matter():
 def test_a_chart_of_one_point_is_left_off_the_page_and_can_still_be_plotted():
     run = simulated_run({"si+agem": 1}, "A", 60, (1,))
     last = LastDay.of_run(run)
-    shown = [block for row in today_section(last, backtest_freshness(last.as_of)).rows() for block in row]
+    shown = [block for row in today_section(last, backtest_freshness(last)).rows() for block in row]
     assert [block.name for block in shown if isinstance(block, Chart)] == ["var"]
     assert run.plot("var-by-asset").data
 
 
 def test_a_run_of_one_asset_still_says_where_its_regimes_are_from(run):
-    assert history_section(run.for_asset("B"), "B").blocks[0].note.startswith("Regimes are read from A,")
+    assert history_section(run.for_asset("B"), "B", "ewma").blocks[0].note.startswith("Regimes are read from A,")
 
 
 def test_a_crisis_that_was_both_named_and_detected_counts_once():
@@ -194,7 +194,7 @@ def test_the_error_map_is_relative_to_the_chosen_rival(run):
 
 
 def test_volatility_is_annualised_by_the_assets_own_year(run):
-    drawn = figures(history_section(run, "A", ["si+agem"], 0))[0].data[2].y[0]
+    drawn = figures(history_section(run, "A", "si+agem", 0))[0].data[2].y[0]
     assert drawn == pytest.approx(run.outcomes("si+agem", "A", 10)["vol"].iloc[0] * np.sqrt(261 / 10), rel=1e-5)
 
 
@@ -214,12 +214,23 @@ def test_today_names_the_assets_that_breached_on_the_last_day():
 
     run = simulated_run({"si+agem": 1}, days=100, edit=with_a_certain_breach)
     last = LastDay.of_run(run)
-    assert today_section(last, backtest_freshness(last.as_of)).answer.endswith("and B breached its VaR.")
+    assert today_section(last, backtest_freshness(last)).answer.endswith("and B breached its VaR.")
+
+
+def test_a_runs_last_forecast_is_marked_if_it_is_suspect_but_not_if_the_one_before_was():
+    def suspect(rows):
+        before, last = np.sort(rows["date"].unique())[-2:]
+        return rows.assign(suspect=rows["date"] == rows["asset"].map({"A": before, "B": last}))
+
+    last = LastDay.of_run(simulated_run({"si+agem": 1}, days=30, horizons=(1,), edit=suspect))
+    for asset, marked in (("A", False), ("B", True)):
+        section = today_section(last, backtest_freshness(last), asset)
+        assert ("(suspect)" in section.answer) == section.blocks[2].stale == marked
 
 
 def test_the_count_is_not_green_while_an_asset_is_behind_its_market():
     last = LastDay.of_run(simulated_run({"si+agem": 9}, days=30, horizons=(1,)))
-    current = backtest_freshness(last.as_of)
+    current = backtest_freshness(last)
     for freshness, colour in ((current, theme.GREEN), (replace(current, doubts={"B": "stale"}), theme.GREY)):
         count = today_section(last, freshness).blocks[1].items[1]
         assert (count.value, count.colour) == ("0 of 3", colour)

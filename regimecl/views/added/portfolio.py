@@ -12,7 +12,6 @@ from regimecl.views.glossary import explained
 from regimecl.views.selection import where
 from regimecl.views.theme import GREY, SERIES, Style, faded
 
-QUARTER = 63
 _PLAIN = ("buy-and-hold", "dated-weights", "equal-weight")
 _BRIEF = ["return", "total_return", "sharpe", "sharpe_error", "max_drawdown", "es_975", "turnover", "vol_miss"]
 _NET = "Yearly, and net of costs; ± gives a 95% interval."
@@ -25,15 +24,9 @@ def sections(tables: Tables) -> list[ReportSection]:
 
 
 def _strategies(tables: Tables) -> ReportSection:
-    returns = _wide(tables["strategy_daily"], "return")
-    vols = returns.rolling(QUARTER).std() * _sessions_a_year(returns) ** 0.5
-    note = "Over a quarter. The dashed line is the target, which only vol-target aims at."
-    vol = _lines(Chart("Volatility against the target", note, "Volatility, annualised", ".1%"), vols)
-    vol.rule(tables["strategy"]["target_vol"][0])
-    exposure = _lines(
-        Chart("Exposure", "", "Gross exposure, of capital", ".0%"), _wide(tables["strategy_daily"], "exposure")
-    )
-    return _section("Do the forecasts help to size a position?", tables, "strategy", vol, exposure)
+    chart = Chart("Exposure", "", "Gross exposure, of capital", ".0%")
+    exposure = _lines(chart, _wide(tables["strategy_daily"], "exposure"))
+    return _section("Do the forecasts help to size a position?", tables, "strategy", exposure)
 
 
 def _allocation(tables: Tables) -> ReportSection:
@@ -50,7 +43,7 @@ def _section(title: str, tables: Tables, name: str, *own: Block) -> ReportSectio
     falls = wealth / wealth.cummax().clip(lower=1) - 1
     growth = _lines(Chart("Growth, net of costs", "", "Value of 1 invested", ".3g", name="growth"), wealth)
     deepest = falls.groupby(falls.index.to_period("W")).transform("min")
-    summary, year = tables[f"{name}_summary"], _sessions_a_year(returns)
+    summary, year = tables[f"{name}_summary"], yearly_sessions(returns.index.to_numpy())[-1]
     blocks = (
         Notes(findings),
         notices(about["notices"].splitlines()),
@@ -70,7 +63,7 @@ def _brief(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
     return rows.assign(sharpe_error=rows["sharpe_high"] - rows["sharpe"]).filter([*keys, "strategy", *_BRIEF])
 
 
-def _periods(title: str, rows: pd.DataFrame, year: int, *keys: str) -> Table:
+def _periods(title: str, rows: pd.DataFrame, year: float, *keys: str) -> Table:
     """With what was really gained or lost, as a few weeks' loss reads several times worse at a yearly rate."""
     rows = rows.assign(total_return=(1 + rows["return"]) ** (rows["days"] / year) - 1).drop(columns="return")
     note = "The return is not annualised. The Sharpe ratio and turnover are yearly."
@@ -100,7 +93,3 @@ def _lines(chart: Chart, wide: pd.DataFrame) -> Chart:
 
 def _wide(daily: pd.DataFrame, column: str) -> pd.DataFrame:
     return daily.pivot(index="date", columns="strategy", values=column)[daily["strategy"].unique()]
-
-
-def _sessions_a_year(returns: pd.DataFrame) -> int:
-    return int(yearly_sessions(returns.index.to_numpy())[-1])

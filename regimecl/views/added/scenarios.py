@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.views.added.pages import Tables
-from regimecl.views.blocks import Headline, Headlines, ReportSection, Table
+from regimecl.views.blocks import ReportSection, Table
 from regimecl.views.charts.chart import Chart
 from regimecl.views.selection import where
 from regimecl.views.theme import BLUE, GREY, Style, faded, style_of
@@ -44,18 +44,8 @@ def _drawn(fidelity: pd.DataFrame, fan: pd.DataFrame, losses: pd.DataFrame, risk
     )
     if pd.notna(past["correlation"]):
         answer += f", and a mean correlation of {cell(ours['correlation'], '.2f')} against {past['correlation']:.2f}"
-    tiles = [
-        Headline(
-            f"97.5% ES, {row.source}",
-            f"{row.es_975:.1%}",
-            f"99% VaR {row.var_99:.1%}",
-            colour=_STYLES[row.source].colour,
-        )
-        for row in sorted(risk.itertuples(), key=lambda row: row.source != generator)
-    ]
     blocks = (
-        Headlines(tiles),
-        _fan(fan, generator),
+        _fan(fan),
         _tail(losses) if len(risk) else None,
         Table(
             "Loss over a path",
@@ -78,22 +68,14 @@ def _drawn(fidelity: pd.DataFrame, fan: pd.DataFrame, losses: pd.DataFrame, risk
     return ReportSection(f"Scenarios like {past['like']}", f"{answer}.", blocks)
 
 
-def _fan(fan: pd.DataFrame, generator: str) -> Chart:
-    note = "Bands hold 50%, 90% and 98% of the paths; lines are the 5% and 95% of each source."
+def _fan(fan: pd.DataFrame) -> Chart:
+    note = "Each source has 90% of its paths between its two lines."
     title = f"Paths of {fan['asset'].iloc[0]}"
     chart = Chart(title, note, "Return since the start", ".1%", "Session", name="paths", half=True)
-    by_day, shade = fan.set_index("day"), faded(_STYLES[generator].colour, 0.16)
-    for band in (("q01", "q99"), ("q05", "q95"), ("q25", "q75")):
-        outline = _outline(where(by_day, source=generator), *band)
-        chart.line(outline, "", shade, 0, fill="toself", fillcolor=shade, hoverinfo="skip")
-    for source, rows in by_day.groupby("source", sort=False):
-        chart.line(_outline(rows, "q05", "q95"), source, _STYLES[source], 2)
+    for source, rows in fan.set_index("day").groupby("source", sort=False):
+        outline, style = pd.concat([rows["q05"].iloc[::-1], pd.Series([0.0]), rows["q95"]]), _STYLES[source]
+        chart.line(outline, source, style, 2, fill="toself", fillcolor=faded(style.colour, 0.08))
     return chart
-
-
-def _outline(by_day: pd.DataFrame, low: str, high: str) -> pd.Series:
-    """Back along one quantile to the start, and out along the other."""
-    return pd.concat([by_day[low].iloc[::-1], pd.Series([0.0]), by_day[high]])
 
 
 def _tail(losses: pd.DataFrame) -> Chart:
@@ -109,11 +91,6 @@ def _tail(losses: pd.DataFrame) -> Chart:
 
 
 def _remembered(table: pd.DataFrame) -> ReportSection:
-    label = "Gain over finetune (nats per asset and day)"
-    chart = Chart("Held-out log-likelihood", "Whiskers are two standard errors.", label, ".2f")
-    for model, rows in table[table["model"] != "finetune"].set_index("like").groupby("model", sort=False):
-        whiskers = {"array": 2 * rows["standard_error"], "color": GREY}
-        chart.bars(rows["over_finetune"], model, style_of(model).colour, error_y=whiskers)
     scores = table.pivot(index="like", columns="model", values="log_likelihood")
     wins = scores.lt(scores["vcl"], axis=0).sum()
     answer = (
@@ -123,4 +100,4 @@ def _remembered(table: pd.DataFrame) -> ReportSection:
     )
     note = "In nats per asset and day; higher is better. The fall from when it was learnt is what was forgotten."
     by_model = Table("By model", table.drop(columns="as_of"), note, {"log_likelihood": "At the end"})
-    return ReportSection("What the generator remembers", answer, [chart, by_model])
+    return ReportSection("What the generator remembers", answer, [by_model])

@@ -7,7 +7,7 @@ from regimecl.views.blocks import Notes, ReportSection, Table
 from regimecl.views.charts.chart import Chart, plain
 from regimecl.views.glossary import explained
 from regimecl.views.selection import where
-from regimecl.views.theme import BLUE, GREEN, GREY, ORANGE, Style, faded, style_of
+from regimecl.views.theme import BLUE, GREEN, ORANGE, Style, faded, style_of
 
 _SCORES = {
     "score": "Score",
@@ -29,12 +29,6 @@ def candidate_table(candidates: pd.DataFrame) -> Table:
     return Table("Candidates", shown, note, _SCORES, formats=dict.fromkeys(_SCORES, ".4f"))
 
 
-def frontier(candidates: pd.DataFrame) -> pd.DataFrame:
-    """The candidates that no other beats on both losses, from the best at adapting to the best at remembering."""
-    ordered = candidates.dropna(subset="forecast_ratio").sort_values(["forecast_ratio", "past_ratio"])
-    return where(ordered, past_ratio=ordered["past_ratio"].cummin())
-
-
 def _trade_off(candidates: pd.DataFrame) -> Chart:
     chart = Chart(
         "Each candidate's two losses",
@@ -48,7 +42,6 @@ def _trade_off(candidates: pd.DataFrame) -> Chart:
         440,
     )
     own = candidates[candidates["role"] != "reference"]
-    chart.line(frontier(own).set_index("past_ratio")["forecast_ratio"], "frontier", Style(GREY, "dot"))
     marks = [
         ("candidates", own, Style(faded(BLUE, 0.65)), 9),
         ("current", where(own, role="current"), Style(ORANGE, symbol="square-open"), 15),

@@ -61,7 +61,7 @@ def limit_headlines(book: BookFigures, limits: pd.DataFrame, when: str = "") -> 
             f"Limit of {_holder(row.name)}{when}",
             f"{row.use:.0%} used",
             f"{book.reporting_currency or ''} {row.var_99:,.0f} of {row.var_limit:,.0f}".strip(),
-            f"{abs(row.var_limit - row.var_99):,.0f} {'over' if row.exceeded else 'to spare'}",
+            f"{abs(row.var_limit - row.var_99):,.0f} {'over' if row.exceeded else 'to spare'} in one-day VaR",
             colour=RED if row.exceeded else YELLOW if row.use >= _NEAR_LIMIT else GREEN,
         )
         for row in limits.sort_values("use", ascending=False)[:MOST_LIMITS].itertuples()
@@ -105,8 +105,6 @@ def _risk_section(book: BookFigures) -> ReportSection:
     losses |= book.stressed.set_index("crisis")["es_975"].dropna().add_prefix("ES in ").to_dict()
     if year := book.stressed_es:
         losses[f"ES in its worst year, from {day(pd.Timestamp(year['start']))}"] = year["es_975"]
-    limits = tables.limits(book)
-    limits.folded = len(book.limits) <= MOST_LIMITS
     blocks = (
         Headlines(limit_headlines(book, book.limits)),
         Headlines([loss_headline(label, loss, book) for label, loss in losses.items()], bool(book.doubts())),
@@ -117,7 +115,7 @@ def _risk_section(book: BookFigures) -> ReportSection:
         *((tables.desks_by_horizon(book), tables.positions_by_horizon(book)) if len(book.horizons) else ()),
         _change(change) if (change := tables.change(book)) else None,
         _contributions(tables.components(book, MOST_BARS)),
-        limits,
+        tables.limits(book),
         tables.desks(book),
         tables.greeks(book, MOST_UNDERLYINGS),
         tables.options(book),

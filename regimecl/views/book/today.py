@@ -24,7 +24,8 @@ def book_today(book: BookFigures, freshness: Freshness, as_of: pd.Timestamp, sin
     moved = ""
     if book.change:
         rise = book.figures["var_99"] - book.change["previous_var_99"]
-        moved = f"{'up' if rise > 0 else 'down'} {book.amount(abs(rise))} on the day"
+        before = day(pd.Timestamp(book.change["since"]))
+        moved = f"{'up' if rise > 0 else 'down'} {book.amount(abs(rise))} since {before}"
     items = [
         loss_headline("The book's 1-day 99% VaR", book.figures["var_99"], book, moved),
         loss_headline("The book's 1-day 97.5% ES", book.figures["es_975"], book),
@@ -32,7 +33,8 @@ def book_today(book: BookFigures, freshness: Freshness, as_of: pd.Timestamp, sin
     ]
     if (counts := book.exceptions) and (zone := counts["zone"]):
         detail = f"{counts['exceptions_99']} in its last {counted(counts['days'], 'session')}"
-        items.append(Headline("The book's traffic light", zone.title(), detail, colour=ZONES[zone]))
+        missed = f"{counts['missed']} of them for a missing VaR" * bool(counts["missed"])
+        items.append(Headline("The book's traffic light", zone.title(), detail, missed, colour=ZONES[zone]))
     limits = Headlines(limit_headlines(book, book.limits), doubted)
     answer = f" The book breached its VaR {listed(sizes, 2)}." if sizes else ""
     blocks = Notes(book_warnings(book, as_of), RED), Headlines(items, doubted), limits, table
@@ -40,8 +42,7 @@ def book_today(book: BookFigures, freshness: Freshness, as_of: pd.Timestamp, sin
 
 
 def is_doubted(book: BookFigures, freshness: Freshness, as_of: pd.Timestamp) -> bool:
-    doubted = book.doubts() or book.components.index.isin(freshness.doubts).any()
-    return bool(doubted or freshness.stale or freshness.undone or book.as_of < as_of)
+    return bool(book.doubts()) or freshness.is_doubted(book.components.index) or book.as_of < as_of
 
 
 def book_warnings(book: BookFigures, as_of: pd.Timestamp) -> list[str]:

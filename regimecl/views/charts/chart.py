@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 
 LEAST_SPAN = 0.05
 """An axis of relative changes reaches at least so far, so that it never magnifies a gap too small to matter."""
-BETTER_TO_WORSE = [(0, BLUE), (0.47, faded(BLUE, 0.13)), (0.5, faded(GREY, 0.12)), (0.53, faded(RED, 0.13)), (1, RED)]
-"""A diverging colour scale, whose middle fades into the page."""
 
+_BETTER_TO_WORSE = [(0, BLUE), (0.47, faded(BLUE, 0.13)), (0.5, faded(GREY, 0.12)), (0.53, faded(RED, 0.13)), (1, RED)]
+"""A diverging colour scale, whose middle fades into the page."""
 _CLEAR = "rgba(0,0,0,0)"
 _LAYOUT = {
     "template": {},
@@ -117,9 +117,12 @@ class Chart(Captioned):
         look |= {"coloraxis": "coloraxis", "hovertemplate": hover + "<extra></extra>", "hoverongaps": False}
         self.traces.append({"type": "heatmap", **grid, **look})
 
-    def colour_scale(self, colours: Sequence, low: float, high: float, spec: str) -> None:
+    def colour_scale(self, changes: pd.DataFrame, spec: str) -> None:
+        """From better to worse, and wide enough for all but the largest few of the `changes`."""
+        limit = np.fmax(LEAST_SPAN, changes.stack().abs().quantile(0.95))
         bar = {"tickformat": _ticks(spec), "thickness": 11, "outlinewidth": 0, "xpad": 4, "ticklabeloverflow": "allow"}
-        self.set_layout(margin_r=100, coloraxis={"colorscale": colours, "cmin": low, "cmax": high, "colorbar": bar})
+        scale = {"colorscale": _BETTER_TO_WORSE, "cmin": -limit, "cmax": limit, "colorbar": bar}
+        self.set_layout(margin_r=100, coloraxis=scale)
 
     def shape(self, **options: Any) -> None:
         """By default a rectangle behind the data."""

@@ -10,9 +10,9 @@ from regimecl.evaluation.backtesting.gains import NEVER_LEARNING, SMALLEST_GAIN,
 from regimecl.evaluation.backtesting.periods import relative_column
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.views.blocks import ReportSection, Table, scope_of
-from regimecl.views.charts.chart import BETTER_TO_WORSE, LEAST_SPAN, Chart
+from regimecl.views.charts.chart import LEAST_SPAN, Chart
 from regimecl.views.glossary import called, explained, models_explained
-from regimecl.views.theme import GREY, RED, VIOLET, faded, style_of
+from regimecl.views.theme import RED, style_of
 from regimecl.views.validation.scores import long_loss
 from regimecl.wording import above_or_below, counted, day, loss_name, sentence
 
@@ -20,14 +20,13 @@ _TITLE = "Past regimes"
 _MOST_TICKS = 4
 
 
-def forgetting_section(run: Run, methods: Sequence[str] = (), absolute: bool = False) -> ReportSection:
-    """`absolute` draws the matrix's losses themselves, in place of their change since each regime was learnt."""
+def forgetting_section(run: Run, methods: Sequence[str] = ()) -> ReportSection:
     table = run.forgetting().drop(columns="past_regimes").filter(methods or run.methods, axis=0)
     forgetting = table["average_forgetting"].dropna()
     if forgetting.empty:
         return ReportSection(_TITLE, "No regime has been followed by another yet, so there is nothing to forget.")
     blocks = (
-        _matrices(run, forgetting.index, absolute),
+        _matrices(run, forgetting.index),
         _trade_off(run, forgetting) if len(forgetting) > 1 else None,
         Table(
             "Forgetting and transfer",
@@ -62,31 +61,30 @@ def _answer(run: Run, forgetting: pd.Series) -> str:
     return " ".join(map(sentence, findings))
 
 
-def _matrices(run: Run, methods: Sequence[str], absolute: bool) -> Chart:
-    shown = [run.forgetting_matrix(method).drop(UNTRAINED, errors="ignore") for method in methods]
-    loss, spec = loss_name(long_loss(run)), ".3f" if absolute else "+.1%"
-    chart = Chart("The forgetting matrix", "", "Last regime learnt", name="forgetting", height=280, least_places=3)
-    if absolute:
-        every = pd.concat(shown).stack()
-        chart.colour_scale([(0, faded(GREY, 0.08)), (1, VIOLET)], every.min(), every.quantile(0.97), spec)
-        note = f"{loss} on each regime; a stronger colour is worse. On and under the diagonal, it had been trained on."
-    else:
-        shown = list(map(change_since_learnt, shown))
-        limit = np.fmax(LEAST_SPAN, pd.concat(shown).stack().abs().quantile(0.97))
-        chart.colour_scale(BETTER_TO_WORSE, -limit, limit, spec)
-        note = f"Read a column downwards: how the {loss} on one regime changed as later ones were learnt."
-        note += " Orange is forgetting."
-    chart.note, chart.subject = f"{note} An orange year marks a crisis regime.", scope_of(run.assets)
+def _matrices(run: Run, methods: Sequence[str]) -> Chart:
+    shown = [change_since_learnt(run.forgetting_matrix(method).drop(UNTRAINED, errors="ignore")) for method in methods]
+    note = (
+        f"Read a column downwards: how the {loss_name(long_loss(run))} on one regime changed as later ones were "
+        "learnt. Orange is forgetting. An orange year marks a crisis regime."
+    )
+    chart = Chart(
+        "The forgetting matrix",
+        note,
+        "Last regime learnt",
+        name="forgetting",
+        height=280,
+        least_places=3,
+        subject=scope_of(run.assets),
+    )
+    chart.colour_scale(pd.concat(shown), "+.1%")
 
     names = run.regimes["state"] + ", " + run.regimes["start"].map(day)
     ticks = _year_ticks(run.regimes)
     axis = {"type": "category", "tickvals": list(names[ticks.index]), "ticktext": list(ticks), "showgrid": False}
     titles = [called(method, run.settings) for method in methods]
-    columns = min(len(shown), 3 if len(shown) in (5, 6, 9) else 4)
-    panels = chart.panels(titles, columns, axis | {"tickangle": 0}, axis | {"autorange": "reversed"})
+    panels = chart.panels(titles, min(len(titles), 4), axis | {"tickangle": 0}, axis | {"autorange": "reversed"})
     for axes, matrix in zip(panels, shown, strict=True):
-        hover = "Weights after %{y}<br>on %{x}<br>%{z:" + spec + "}"
-        chart.heatmap(matrix.rename(index=names, columns=names), hover, **axes)
+        chart.heatmap(matrix.rename(index=names, columns=names), "Weights after %{y}<br>on %{x}<br>%{z:+.1%}", **axes)
     chart.places = set(shown[0].index)  # with fewer than three rows it is a slab
     return chart
 
@@ -113,7 +111,6 @@ def _trade_off(run: Run, forgetting: pd.Series) -> Chart:
         least_places=1,
     )
     for method, rise in forgetting.items():
-        size = 17 if method == run.champion else 12
-        chart.dots(pd.Series({errors[method]: rise}), called(method, run.settings), style_of(method), size)
+        chart.dots(pd.Series({errors[method]: rise}), called(method, run.settings), style_of(method), 13)
     span = errors[run.champion] * (1 + np.array([-LEAST_SPAN, LEAST_SPAN]))
     return chart.set_layout(xaxis_autorangeoptions_include=span, yaxis_autorangeoptions_include=(0, LEAST_SPAN))

@@ -4,7 +4,7 @@ import pandas as pd
 
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.similar_days import episode_of
-from regimecl.views.blocks import Headline, Headlines, ReportSection, Subject, Table, scope_of
+from regimecl.views.blocks import Headline, Headlines, ReportSection, Subject, Table
 from regimecl.views.charts.chart import LEAST_SPAN, Chart
 from regimecl.views.charts.timeline import name_crises
 from regimecl.views.charts.units import price_axis
@@ -57,7 +57,6 @@ def memory_section(run: Run, method: str | None = None, asset: str | None = None
     crises = crises[["start", "end", "pinned"]].join(own.reindex(crises.index, fill_value=0))
     shown = (
         _on_prices(run, held, asset or run.shown_asset),
-        _by_period(run, held),
         Table(
             "The crises of your prices",
             crises.reset_index(names="crisis"),
@@ -90,26 +89,13 @@ def _by_crisis(held: pd.DataFrame) -> pd.DataFrame:
 def _on_prices(run: Run, held: pd.DataFrame, asset: str) -> Chart:
     prices, own = run._rows("prices", asset=asset), where(held, asset=asset)
     note = f"Each mark is a day of {asset}'s that is in memory now: {len(own):,} in all."
-    chart = Chart("The days held, on the price", note, height=400, subject=Subject(asset))
+    chart = Chart("The days held, on the price", note, name="memory", height=400, subject=Subject(asset))
     closes = prices.set_index("date")["close"]
     chart.line(closes, "close", faded(GREY, 0.7), 1)
     for role, (colour, symbol, size) in reversed(_ROLES.items()):
         chart.dots(closes.reindex(where(own, role=role)["date"]), role, Style(colour, symbol=symbol), size)
     name_crises(chart, run)
     return chart.axis("yaxis", **price_axis(prices)).set_layout(hovermode="closest")
-
-
-def _by_period(run: Run, held: pd.DataFrame) -> Chart:
-    years = held["date"].dt.year.nunique()
-    period, unit, ticks = ("Q", "quarter", "M60") if years > 8 else ("M", "month", f"M{2 * years}")
-    note, subject = "An asset-day is one asset's example of one day.", scope_of(run.assets)
-    chart = Chart(
-        "How many days are held", note, f"Asset-days a {unit}", name="memory", least_places=3, subject=subject
-    )
-    for role, dates in held.groupby("role")["date"]:
-        chart.bars(dates.dt.to_period(period).dt.start_time.value_counts().sort_index(), role, _ROLES[role][0])
-    name_crises(chart, run)
-    return chart.set_layout(barmode="stack", bargap=0.1, xaxis_dtick=ticks)
 
 
 def _gate(gated: pd.DataFrame, tolerance: float) -> Chart:

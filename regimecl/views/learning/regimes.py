@@ -1,7 +1,5 @@
 """The regimes, and each model's error in them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -9,15 +7,15 @@ from regimecl.data.sessions import sessions_per_year
 from regimecl.evaluation.backtesting.periods import relative_column
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.similar_days import episode_of
-from regimecl.views.blocks import Captioned, ReportSection, Table, scope_of
-from regimecl.views.charts.chart import BETTER_TO_WORSE, LEAST_SPAN, Chart
+from regimecl.views.blocks import ReportSection, Table, scope_of
+from regimecl.views.charts.chart import Chart
 from regimecl.views.charts.timeline import mark_in_sample, name_crises, shade_regimes
 from regimecl.views.charts.units import price_axis, unit_of
 from regimecl.views.glossary import called, explained, models_explained
 from regimecl.views.selection import where
-from regimecl.views.theme import GREY, STATES, faded, style_of
+from regimecl.views.theme import GREY, faded, style_of
 from regimecl.views.validation.scores import long_loss, loss_words, losses_of
-from regimecl.wording import counted, day, listed, loss_name
+from regimecl.wording import counted, day, loss_name
 
 _STATE_MARKS = {"calm": "●", "normal": "■", "crisis": "▲"}
 
@@ -28,16 +26,13 @@ def regime_names(run: Run) -> pd.Series:
     return run.regimes["state"] + ", " + starts + " to " + ends.astype(object).fillna("the last day")
 
 
-def history_section(run: Run, asset: str, models: Sequence[str] = (), regime: int | None = None) -> ReportSection:
+def history_section(run: Run, asset: str, model: str, regime: int | None = None) -> ReportSection:
     """An asset's price, and its volatility as forecast and as it came, through all regimes or in one."""
     prices, horizon, span = run._rows("prices", asset=asset), run.headline_horizon, slice(None)
     if regime is not None:
         span = slice(*run.regimes.loc[regime, ["start", "end"]].fillna(prices["date"].max()))
-    scale, spec = np.sqrt(sessions_per_year(prices).iloc[0] / horizon), unit_of(prices).figure.replace(".2%", ".1%")
-    vols = {
-        model: run.outcomes(model, asset, horizon).set_index("date")[["vol", "realised_vol"]][span] * scale
-        for model in models or [run.champion]
-    }
+    scale, spec = np.sqrt(sessions_per_year(prices).iloc[0] / horizon), unit_of(prices).figure
+    vols = run.outcomes(model, asset, horizon).set_index("date")[["vol", "realised_vol"]][span] * scale
     chart = Chart(
         f"{asset}: price and volatility, with the {horizon}-day forecast",
         f"Regimes are read from {run.lead}, and each is shaded from the day that it was detected.",
@@ -48,22 +43,20 @@ def history_section(run: Run, asset: str, models: Sequence[str] = (), regime: in
     )
     chart.axis("yaxis2", **price_axis(prices), domain=[0.56, 1])
     chart.set_layout(yaxis_domain=[0, 0.5], yaxis_rangemode="tozero", hoversubplots="axis", xaxis_showgrid=False)
-    outcome = next(iter(vols.values()))["realised_vol"]
     chart.line(prices.set_index("date")["close"][span], "close", GREY, 1.5, showlegend=False, yaxis="y2")
-    chart.line(outcome, f"outcome, next {counted(horizon, 'session')}", faded(GREY, 0.8), 0.8)
-    told = []
-    for model, rows in vols.items():
-        chart.line(rows["vol"], name := called(model, run.settings), style_of(model))
-        if pd.notna(mean := rows.dropna()["vol"].mean()):
-            told.append(f"{name} forecast {mean:{spec}}")
+    chart.line(vols["realised_vol"], f"outcome, next {counted(horizon, 'session')}", faded(GREY, 0.8), 0.8)
+    chart.line(vols["vol"], name := called(model, run.settings), style_of(model))
     for mark in (shade_regimes, name_crises, mark_in_sample):
         mark(chart, run)
 
     if regime is None:
         answer = f"The prices hold {counted(len(run.regimes), 'regime')}; the last is {run.regimes['state'].iloc[-1]}."
-    elif told:
-        answer = f"In this {run.regimes['state'][regime]} regime {asset}'s volatility averaged {outcome.mean():{spec}}"
-        answer += f" a year, where {listed(told)}."
+    elif len(closed := vols.dropna()):
+        forecast, outcome = closed.mean()
+        answer = (
+            f"In this {run.regimes['state'][regime]} regime {asset}'s volatility averaged {outcome:{spec}} a year, "
+            f"where {name} forecast {forecast:{spec}}."
+        )
     else:
         answer = f"No forecast of {asset} in this regime has an outcome."
     ledger = Table("The regime ledger", run.regimes.reset_index(names="regime"), folded=True)
@@ -74,70 +67,50 @@ def errors_section(run: Run, loss: str | None = None, against: str | None = None
     loss, against = loss or long_loss(run), against or run.reference or run.models[-1]
     errors, crises, scope = run.by_regime(against).dropna(subset=loss), run.by_crisis(against), scope_of(run.assets)
     crises = where(crises, crisis=episode_of(crises["crisis"], run.crises))
-    blocks: list[Captioned] = [_every_period(run, "crisis", crises), _every_period(run, "regime", errors)]
-    errors, crises = (_gaps(run, rows[rows["model"] != against], loss) for rows in (errors, crises))
+    gaps = errors[errors["model"] != against].pivot_table(relative_column(loss), "model", "regime", sort=False)
+    gaps -= loss != "fz0"  # it is a difference already, and the others are ratios
     champion, rival = (called(model, run.settings) for model in (run.champion, against))
     answer = f"On {scope}, {champion} cannot be compared with {rival} on {loss_name(loss)}."
-    if len(own := where(errors, model=champion)):
-        wins, stormy = own["gap"] < 0, own["state"] == "crisis"
-        in_crises = f", and in {wins[stormy].sum()} of {counted(stormy.sum(), 'crisis regime')}" if stormy.any() else ""
+    if run.champion in gaps.index:
+        wins = gaps.loc[run.champion].dropna() < 0
+        stormy = wins[run.regimes["state"] == "crisis"]
         answer = (
             f"On {scope}, {champion} has a lower {loss_name(loss)} than {rival} in {wins.sum()} of "
-            f"{counted(len(own), 'regime')}{in_crises}."
+            f"{counted(len(wins), 'regime')}, and in {stormy.sum()} of {counted(len(stormy), 'crisis regime')}."
         )
-    if len(errors):
-        title, spec = f"{loss_name(loss)} {{}}, against ", ".3f" if loss == "fz0" else "+.1%"
-        blocks[:0] = (
-            _error_map(title.format("in each regime") + rival, errors, regime_names(run), spec),
-            _by_state(title.format("by state and named crisis") + rival, errors, crises, spec),
-        )
-    for block in blocks:
-        block.subject = scope
+    blocks = (
+        _error_map(run, gaps.sort_index(axis=1), loss, rival) if len(gaps) else None,
+        _every_period(run, "crisis", crises),
+        _every_period(run, "regime", errors),
+    )
     terms = explained(*loss_words(run)) | models_explained(run.models, run.settings)
     return ReportSection("Errors by regime", answer, blocks, terms)
 
 
-def _gaps(run: Run, rows: pd.DataFrame, loss: str) -> pd.DataFrame:
-    """With plain names, and a `gap` that is below zero where a model beats the rival."""
-    names = rows["model"].map(lambda model: called(model, run.settings))
-    return rows.assign(model=names, gap=rows[relative_column(loss)] - (loss != "fz0")).dropna(subset="gap")
-
-
-def _error_map(title: str, errors: pd.DataFrame, names: pd.Series, spec: str) -> Chart:
-    regimes = errors.drop_duplicates("regime").sort_values("regime")
-    gaps = (
-        errors.pivot(index="model", columns="regime", values="gap").loc[errors["model"].unique()].rename(columns=names)
-    )
+def _error_map(run: Run, gaps: pd.DataFrame, loss: str, rival: str) -> Chart:
+    """`gaps` are by model and regime, and below zero where the model beats the rival."""
+    regimes, spec = run.regimes.loc[gaps.columns], ".3f" if loss == "fz0" else "+.1%"
+    in_sample = regimes["start"] <= pd.Timestamp(run.settings.tuned_until)
+    ticks = regimes["start"].dt.strftime("%b %Y ") + regimes["state"].map(_STATE_MARKS) + np.where(in_sample, "*", "")
+    gaps = gaps.rename(index=lambda model: called(model, run.settings), columns=regime_names(run))
     note = (
         "Walk-forward forecasts only. Blue is a lower error than the rival's, and orange a higher one. Each regime is "
-        f"dated by its start, and marked {listed(f'{mark} if {state}' for state, mark in _STATE_MARKS.items())}."
+        "dated by its start, and marked ● if calm, ■ if normal and ▲ if a crisis."
+    ) + " A * marks one with in-sample days." * bool(in_sample.any())
+    chart = Chart(
+        f"{loss_name(loss)} in each regime, against {rival}",
+        note,
+        name="regime-losses",
+        height=130 + 26 * len(gaps),
+        least_width=400 + 14 * min(len(regimes), 42),
+        subject=scope_of(run.assets),
     )
-    if regimes["in_sample_days"].any():
-        note += " A * marks one with in-sample days."
-    chart = Chart(title, note, name="regime-losses", height=130 + 26 * len(gaps))
-    chart.least_width, limit = 400 + 14 * min(len(regimes), 42), max(gaps.abs().stack().quantile(0.9), LEAST_SPAN)
     chart.heatmap(gaps, "%{x}<br>%{y}: %{z:" + spec + "}", xgap=2, ygap=2)
-    chart.colour_scale(BETTER_TO_WORSE, -limit, limit, spec)
-    ticks = [
-        f"{row.start:%b %Y}{'*' * (row.in_sample_days > 0)} "
-        f"<span style='color:{STATES[row.state]}'>{_STATE_MARKS[row.state]}</span>"
-        for row in regimes.itertuples()
-    ]
+    chart.colour_scale(gaps, spec)
     step = len(regimes) // 45 + 1
-    chart.axis("xaxis", tickvals=list(gaps)[::step], ticktext=ticks[::step], tickangle=-90, showgrid=False)
+    chart.axis("xaxis", tickvals=list(gaps)[::step], ticktext=list(ticks)[::step], tickangle=-90, showgrid=False)
     chart.axis("yaxis", type="category", autorange="reversed", showgrid=False, tickfont_size=11)
     return chart.set_layout(margin_t=10, margin_b=100, margin_l=16 + 6 * max(map(len, gaps.index)))
-
-
-def _by_state(title: str, errors: pd.DataFrame, crises: pd.DataFrame, spec: str) -> Table:
-    sums = (
-        errors.assign(gap=errors["gap"] * errors["forecasts"]).groupby(["model", "state"])[["gap", "forecasts"]].sum()
-    )
-    gaps = (sums["gap"] / sums["forecasts"]).unstack().reindex(errors["model"].unique())
-    in_crises = where(crises, named=True).pivot_table("gap", "model", "crisis", sort=False).add_prefix("In ")
-    frame = gaps.filter(STATES).add_prefix("All ").join(in_crises).reset_index(names="model")
-    note = "Below zero is better. A state's figure is the mean of its regimes', each counting by its forecasts."
-    return Table(title, frame, note, floats=spec)
 
 
 def _every_period(run: Run, kind: str, errors: pd.DataFrame) -> Table:
@@ -146,4 +119,4 @@ def _every_period(run: Run, kind: str, errors: pd.DataFrame) -> Table:
         headings |= {loss: loss_name(loss), relative_column(loss): f"{loss_name(loss)}, relative"}
     days = "days", "in_sample_days" if run.settings.tuned_until else None
     frame = errors.filter([kind, "state", "start", "end", "model", *days, *headings, "breach_rate_99", "against"])
-    return Table(f"Every loss in each {kind}", frame, headings=headings, folded=True)
+    return Table(f"Every loss in each {kind}", frame, headings=headings, folded=True, subject=scope_of(run.assets))

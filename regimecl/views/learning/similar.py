@@ -9,6 +9,7 @@ from regimecl.views.blocks import Notes, ReportSection, Subject, Table
 from regimecl.views.charts.chart import Chart
 from regimecl.views.charts.units import unit_of
 from regimecl.views.glossary import explained
+from regimecl.views.selection import where
 from regimecl.views.theme import SERIES
 from regimecl.wording import counted, day
 
@@ -36,8 +37,7 @@ _FIGURES = {
 
 def similar_section(run: Run) -> ReportSection:
     table, asset = run.days_like_today(), run.shown_asset
-    kinds = table.pop("kind")
-    regimes, drawn = table[kinds == "regime"], table[kinds != "remembered"]
+    regimes = where(table, kind="regime")
     if regimes.empty:
         return ReportSection(TITLE, f"The prices of {asset} hold no earlier regime to compare today with.")
     prices, nearest = run._rows("prices", asset=asset), regimes.iloc[0]
@@ -48,16 +48,10 @@ def similar_section(run: Run) -> ReportSection:
         f"after the nearest {counted(len(regimes), 'day')}, its move was between {moves.min():+{spec}} and "
         f"{moves.max():+{spec}}."
     )
-    frames = {
-        "The nearest day of each of the nearest regimes": drawn.drop(columns="crisis"),
-        "The nearest day of each crisis in memory": table[kinds == "remembered"].drop(columns="state"),
-    }
-    tables = (
-        Table(title, rows, _NOTE, _FIGURES, spec, {"distance": ".2f"}, subject=Subject(asset))
-        for title, rows in frames.items()
-    )
-    paths = _paths(prices, drawn["date"], asset)
-    return ReportSection(TITLE, answer, [Notes([_CAUTION]), paths, *tables], explained("regime", "pinned"))
+    title = "The nearest day of each of the nearest regimes, and of each crisis in memory"
+    days = Table(title, table, _NOTE, _FIGURES, spec, {"distance": ".2f"}, subject=Subject(asset))
+    paths = _paths(prices, table.query("kind != 'remembered'")["date"], asset)
+    return ReportSection(TITLE, answer, [Notes([_CAUTION]), paths, days], explained("regime", "pinned"))
 
 
 def _paths(prices: pd.DataFrame, dates: pd.Series, asset: str) -> Chart:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from regimecl.store.store import Store
-from regimecl.views.blocks import Headline, Headlines, Notes, ReportSection, Table
+from regimecl.views.blocks import Headlines, Notes, ReportSection, Table
 from regimecl.views.charts.chart import Chart
 from regimecl.views.columns import OUTCOMES
 from regimecl.views.glossary import explained
@@ -23,9 +23,9 @@ from regimecl.views.store.job import (
     trouble,
 )
 from regimecl.views.store.versions import versions_table
-from regimecl.views.theme import BLUE, Style
+from regimecl.views.theme import Style
 from regimecl.views.today.overview import today_section
-from regimecl.wording import counted, day
+from regimecl.wording import counted
 
 _SYMBOLS = {"published": "circle", "rejected": "diamond", "failed": "x"}
 _OF_NIGHTS = ["night", "finished", "command", "outcome", "as_of", "version", "forecasts", "seconds", "reason"]
@@ -44,21 +44,14 @@ def nights_section(store: Store) -> ReportSection:
     failed, ran = (nights["outcome"] == "failed").sum(), (nights["command"] == "retrain").sum()
     serving = f"version {status['version']} serves" if status["as_of"] else "nothing is published yet"
     answer = f"{last_night(status)}, {serving}, and {failed} of {counted(ran, 'recorded night')} failed."
-    headlines, tables = [last_run(status)], [Table("Nights", nights[::-1])]
+    tables = [Table("Nights", nights[::-1])]
     if status["as_of"]:
-        versions, assets = store.versions(), pd.DataFrame(status["assets"])
-        trained = where(versions, state="serving")["date"].iloc[0]
-        headlines += [
-            Headline("Forecast as of", day(pd.Timestamp(status["as_of"])), "the last close that was walked"),
-            Headline("Serving", f"Version {status['version']}", f"trained {day(trained)}", colour=BLUE),
-            Headline("Active assets", f"{(assets['state'] == 'active').sum()} of {len(assets)}"),
-        ]
         tables += [
-            versions_table(versions, whole=True),
+            versions_table(store.versions(), whole=True),
             Table("Events", store.events()[::-1], "Revisions, rollbacks, and assets that came and went."),
-            Table("Assets", assets, folded=True),
+            Table("Assets", pd.DataFrame(status["assets"]), folded=True),
         ]
-    blocks = trouble(status), Headlines(headlines), Notes(standing_notices(status)), _timeline(nights)
+    blocks = trouble(status), Headlines([last_run(status)]), Notes(standing_notices(status)), _timeline(nights)
     return ReportSection("Versions and nights", answer, [*blocks, *tables], explained("the gate"))
 
 

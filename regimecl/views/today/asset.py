@@ -12,10 +12,10 @@ from regimecl.views.charts.units import OF_LEVELS, Unit
 from regimecl.views.columns import FIGURES, HEADINGS
 from regimecl.views.glossary import explained, models_explained
 from regimecl.views.selection import where
-from regimecl.views.theme import GREY, PINK, VIOLET, style_of
+from regimecl.views.theme import PINK, SERIES, style_of
 from regimecl.views.today.freshness import Freshness, is_old
 from regimecl.views.today.last_day import DAYS_AHEAD, LastDay
-from regimecl.wording import cell, counted, day
+from regimecl.wording import cell, day
 
 CAUSE_NAMES = {
     "own": "own moves",
@@ -28,7 +28,7 @@ CAUSE_NAMES = {
     "steadiness": "smoothing",
     "tail_scaling": "scaling for breaches",
 }
-_SHOWN = ["date", "horizon", *FIGURES, *(name + UP for name in FIGURES), "root_of_time", "realised_return"]
+_SHOWN = ["date", "horizon", *FIGURES, *(name + UP for name in FIGURES), "realised_return"]
 
 
 def asset_risk_section(last: LastDay, freshness: Freshness, model: str, asset: str, horizon: int) -> ReportSection:
@@ -46,10 +46,8 @@ def asset_risk_section(last: LastDay, freshness: Freshness, model: str, asset: s
 
     history = last.outcomes(**subject._asdict())
     term = where(last.forecasts, model=model, asset=asset, date=own["date"]).sort_values("horizon")
-    term["root_of_time"] = term["var_99"].iloc[0] * np.sqrt(term["horizon"])
     term, rows = (frame.filter(_SHOWN).dropna(axis=1, how="all") for frame in (term, history[::-1]))
-    headings = {"date": "As of", "root_of_time": "99% VaR by the root of time"}
-    headings["realised_return"] = f"The {unit.move} that followed"
+    headings = {"date": "As of", "realised_return": f"The {unit.move} that followed"}
     note = "Each horizon is forecast by itself. The setting risk.horizons says which."
     blocks = (
         freshness.warnings_for([asset]),
@@ -58,7 +56,7 @@ def asset_risk_section(last: LastDay, freshness: Freshness, model: str, asset: s
         _against_implied(last, model, asset),
         events_table(last.events[last.events["asset"].isin([asset, ""])]),
         Table("Term structure", term, note, headings, unit.figure, subject=Subject(asset, model)),
-        _history(last, history.set_index("date"), main, model, asset, horizon),
+        _history(last, history.set_index("date"), main, subject, unit),
         Table("Every forecast", rows, "", headings, unit.figure, folded=True, subject=subject),
     )
     return ReportSection("Asset", f"{answer}.", blocks, terms)
@@ -85,8 +83,9 @@ def figure_headlines(
         items.append(Headline(f"{asset}, implied volatility", f"{implied:.1%}", detail, colour=PINK))
     elif implied := last.last_implied.get(""):
         items.append(Headline("The market's implied volatility", f"{implied:.1%}", "a year", colour=PINK))
-    doubted = freshness.stale or freshness.undone or asset in freshness.doubts
-    return Headlines(items, doubted or pd.isna(own["date"]) or is_old(own["date"], last.as_of.date()))
+    return Headlines(
+        items, freshness.is_doubted([asset]) or pd.isna(own["date"]) or is_old(own["date"], last.as_of.date())
+    )
 
 
 def events_table(events: pd.DataFrame) -> Table:
@@ -123,20 +122,10 @@ def _against_implied(last: LastDay, model: str, asset: str) -> Chart | None:
     return chart.set_layout(yaxis_rangemode="tozero")
 
 
-def _history(last: LastDay, own: pd.DataFrame, main: str, model: str, asset: str, horizon: int) -> Chart:
-    chart = Chart(
-        "History of VaR and ES",
-        "As they were forecast at each close. Click a name in the legend to show or hide it.",
-        f"Over {counted(horizon, 'session')}",
-        last.unit_of(asset).figure,
-        subject=Subject(asset, model, horizon),
-    )
-    chart.line(own["es_975"], "97.5% ES", VIOLET, 1)
-    if (reference := last.run.reference) and reference != model:
-        rival = last.outcomes(model=reference, asset=asset, horizon=horizon).set_index("date")
-        chart.line(rival[main], f"{reference} {FIGURES[main]}", style_of(reference), 0.8, visible="legendonly")
-    if main + UP in own:
-        chart.line(own[main + UP], HEADINGS[main + UP], GREY, 1, visible="legendonly")
-    chart.line(own[main], FIGURES[main], style_of(model).colour)
+def _history(last: LastDay, own: pd.DataFrame, main: str, subject: Subject, unit: Unit) -> Chart:
+    note = "As they were forecast at each close. Click a name in the legend to show or hide it."
+    chart = Chart("History of VaR and ES", note, f"Size of the {unit.move}", unit.figure, subject=subject)
+    for (name, figures), colour in zip(own.filter([main, "es_975", main + UP]).items(), SERIES, strict=False):
+        chart.line(figures, HEADINGS[name], colour, 1)
     mark_in_sample(chart, last.run)
     return chart.set_layout(yaxis_rangemode="tozero")

@@ -11,8 +11,7 @@ from regimecl.data.panel import LONGEST_HOLIDAY_DAYS
 from regimecl.data.series import levels_in
 from regimecl.evaluation.statistics import traffic_light
 from regimecl.io.dtypes import TEXT
-from regimecl.views.blocks import Headline, Subject, Table
-from regimecl.views.charts.units import OF_LEVELS
+from regimecl.views.blocks import Headline
 from regimecl.views.theme import GREEN, GREY, RED, ZONES
 from regimecl.wording import counted, day, listed
 
@@ -25,9 +24,7 @@ class Checks:
     `previous` is the last day of the night before. Without one, the outcomes of the last day are the new ones.
 
     Attributes:
-        breaches: With the VaR that was passed as `limit`, and the move over that as `excess`, the worst first. A level
-            can breach by rising.
-        new: Those that are new.
+        new: The breaches that are new, the worst first. A level can breach by rising, and has that VaR as its `var_99`.
         standing: Those on the last session of an asset that has had none since, as on a Monday morning.
         checked: The assets with a new outcome.
         zones: By asset; for a level, the worse of its falls' and its rises'.
@@ -40,8 +37,8 @@ class Checks:
         move, rise = rows["realised_return"], rows.get("var_99_up", float("inf"))
         fell, rose = -move > rows["var_99"], (move > rise) & rows["asset"].isin(levels_in(rows))
         limit, last = rows["var_99"].mask(rose, rise), ~rows.duplicated("asset", keep="last")
-        breaches = rows.assign(limit=limit, excess=move.abs() / limit, last=last)[fell | rose]
-        self.breaches = breaches = breaches.sort_values("excess", ascending=False)
+        breaches = rows.assign(var_99=limit, excess=move.abs() / limit, last=last)[fell | rose]
+        breaches = breaches.sort_values("excess", ascending=False)
         recent = breaches["realised_on"] >= as_of - pd.Timedelta(days=LONGEST_HOLIDAY_DAYS)
         self.new, self.standing = breaches[breaches["new"]], breaches[breaches["last"] & ~breaches["new"] & recent]
         self.checked = set(rows["asset"][rows["new"]])
@@ -99,32 +96,7 @@ def light_headline(zones: pd.Series) -> Headline:
     if counts.empty:
         return Headline(label, "None yet", "no forecast has an outcome")
     if counts.get("green") == len(zones):
-        return Headline(label, "All green", f"over the last {traffic_light.WINDOW} sessions", colour=GREEN)
+        return Headline(label, "All green", f"over up to {traffic_light.WINDOW} sessions", colour=GREEN)
     worst, (value, *others) = counts.index[0], [f"{count} {zone}" for zone, count in counts.items()]
     details = listed(zones.index[zones == worst], 2), listed(others), f"{untested} with no outcome yet" * bool(untested)
     return Headline(label, value, *details, colour=ZONES[worst])
-
-
-def breach_tables(checks: Checks, model: str) -> tuple[Table, Table]:
-    """The new breaches, and the last year's."""
-    year = checks.breaches[checks.breaches["realised_on"] > checks.as_of - pd.DateOffset(years=1)]
-    return _table(f"Breaches {checks.period}", checks.new, model), _table(
-        "Breaches in the last year", year, model, True
-    )
-
-
-def _table(title: str, breaches: pd.DataFrame, model: str, folded: bool = False) -> Table:
-    """A level's figures are in its own unit, and so in columns of their own."""
-    rows = breaches.sort_values("realised_on", ascending=False, kind="stable")
-    figures, level = rows[["realised_return", "limit"]], rows["asset"].isin(levels_in(rows))
-    of_levels = figures[level].set_axis(["Level's change", "Level's VaR"], axis=1)
-    return Table(
-        title,
-        rows[["realised_on", "asset"]].join([figures[~level], of_levels, rows["excess"]]).dropna(axis=1, how="all"),
-        "A level breaches by a fall or by a rise, in its own unit." if level.any() else "",
-        {"realised_on": "Day", "limit": "99% VaR", "excess": "Loss over VaR"},
-        OF_LEVELS.figure,
-        {"realised_return": ".2%", "limit": ".2%", "excess": ".2f"},
-        folded=folded,
-        subject=Subject(model=model, horizon=1),
-    )

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 from regimecl.views.blocks import Headline, Notes
+from regimecl.views.selection import where
 from regimecl.views.theme import YELLOW
+from regimecl.views.today.last_day import LastDay
 from regimecl.wording import counted, day
 
 _DOUBTS = {
@@ -34,6 +35,9 @@ class Freshness:
     notices: Sequence[str] = ()
     """The job's notices that call for no action."""
 
+    def is_doubted(self, assets: Iterable[str]) -> bool:
+        return self.stale or self.undone or not self.doubts.keys().isdisjoint(assets)
+
     def warnings_for(self, assets: Iterable[str], *more: str) -> Notes:
         doubted = (f"The forecast of {name} is {_DOUBTS[self.doubts[name]]}." for name in assets if name in self.doubts)
         return Notes([*self.warnings.lines, *doubted, *more], self.warnings.colour)
@@ -43,11 +47,14 @@ def is_old(as_of: dt.date, today: dt.date) -> bool:
     return bool(np.busday_count(f"{as_of:%Y-%m-%d}", today) > _GRACE)
 
 
-def backtest_freshness(as_of: pd.Timestamp, today: dt.date | None = None) -> Freshness:
+def backtest_freshness(last: LastDay, today: dt.date | None = None) -> Freshness:
     """Without `today`, as in a report, the age is not judged."""
+    rows = where(last.forecasts, model=last.run.champion).sort_values("date").groupby("asset").tail(1)
+    as_of, doubts = last.as_of, dict.fromkeys(where(rows, suspect=True)["asset"], "suspect")
+    tile, warnings = Headline("As of", day(as_of), "the last close"), []
+    if today and is_old(as_of, today):
+        age = f"{counted((today - as_of.date()).days, 'day')} ago"
+        tile = Headline("As of", day(as_of), f"stale: {age}", colour=YELLOW)
+        warnings = [f"Stale: this backtest ended {age}, so these are not today's figures."]
     opening = f"On {day(as_of)}, the backtest's last day,"
-    if not (today and is_old(as_of, today)):
-        return Freshness(opening, [Headline("As of", day(as_of), "the last close")], Notes([], YELLOW))
-    age = f"{counted((today - as_of.date()).days, 'day')} ago"
-    warning = Notes([f"Stale: this backtest ended {age}, so these are not today's figures."], YELLOW)
-    return Freshness(opening, [Headline("As of", day(as_of), f"stale: {age}", colour=YELLOW)], warning, stale=True)
+    return Freshness(opening, [tile], Notes(warnings, YELLOW), bool(warnings), doubts=doubts)

@@ -15,13 +15,13 @@ from regimecl.views.learning.memory import gated_updates
 from regimecl.views.selection import where
 from regimecl.views.theme import STATES, YELLOW, faded, style_of
 from regimecl.views.today.asset import CAUSE_NAMES, events_table, figure_headlines
-from regimecl.views.today.breaches import breach_column, breach_headline, breach_tables, finding, light_headline
+from regimecl.views.today.breaches import breach_column, breach_headline, finding, light_headline
 from regimecl.views.today.freshness import Freshness
 from regimecl.views.today.last_day import LastDay
-from regimecl.views.validation.asset import returns_chart
+from regimecl.views.validation.asset import breach_table, returns_chart
 from regimecl.wording import cell, counted, day
 
-_MOST_BARS = 20
+_MOST_BARS, _HEIGHT = 20, 440
 _LEAST_MOVE = 0.01
 """A VaR that changed by less, relative to itself, has no cause worth naming."""
 
@@ -54,25 +54,21 @@ def today_section(
         figures.items.append(_gate(where(gated_updates(run), model=champion)))
         words.append("the gate")
 
-    outcomes = last.outcomes(model=champion, asset=asset, horizon=horizon)
-    returns = returns_chart(run, champion, asset, horizon, outcomes, last_year=True)
-    if reference and reference != champion:
-        rival = last.outcomes(model=reference, asset=asset, horizon=horizon).set_index("date").tail(WINDOW)
-        returns.line(-rival[main], reference, style_of(reference))
-    new, year = breach_tables(checks, champion)
+    year = last.outcomes(model=champion, asset=asset, horizon=horizon).tail(WINDOW)
+    returns = returns_chart(run, champion, asset, horizon, year)
+    returns.half, returns.height = True, _HEIGHT
     blocks = (
         freshness.warnings,
         Headlines(state),
         figures,
         *(book.blocks if book else ()),
         Notes(freshness.notices, folded=counted(len(freshness.notices), "standing notice")),
-        new,
+        breach_table(f"Breaches {checks.period}", checks.new, last.levels, Subject(model=champion, horizon=1)),
         returns,
         _ranking(last, risk[~level], horizon, main),
         events_table(last.events),
         _figures(last, risk[~level], horizon, main, OF_PRICES),
         _figures(last, risk[level], horizon, main, OF_LEVELS),
-        year,
     )
     answer = f"{freshness.opening} {', '.join(findings[:-1])}, and {findings[-1]}.{book.answer if book else ''}"
     terms = explained(*words) | models_explained([champion, reference], run.settings)
@@ -96,7 +92,7 @@ def _ranking(last: LastDay, risk: pd.DataFrame, horizon: int, column: str) -> Ch
         x=f"{horizon}-day {FIGURES[column]}",
         x_format=".2%",
         name="var-by-asset",
-        height=440,
+        height=_HEIGHT,
         half=True,
         subject=Subject(model=champion, horizon=horizon),
     )

@@ -1,21 +1,23 @@
-"""The validation tests of one model on one asset."""
+"""The validation tests, asset by asset."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
-from regimecl.evaluation.backtesting.periods import relative_column
+from regimecl.data.series import levels_in
 from regimecl.evaluation.backtesting.risk_verdict import passes_and_fails
 from regimecl.evaluation.backtesting.run import Run
-from regimecl.evaluation.backtesting.summary import failed_assets
 from regimecl.evaluation.statistics.traffic_light import WINDOW
 from regimecl.settings.forecast import UP
-from regimecl.views.blocks import ReportSection, Subject, Table, tinted
+from regimecl.views.blocks import ReportSection, Subject, Table, scope_of, tinted
 from regimecl.views.charts.chart import Chart
 from regimecl.views.charts.timeline import mark_in_sample
 from regimecl.views.charts.units import OF_LEVELS, unit_of
 from regimecl.views.columns import FIGURES
 from regimecl.views.glossary import explained
 from regimecl.views.selection import where
-from regimecl.views.theme import BLUE, GREY, RED, ZONES, Style, faded, style_of
+from regimecl.views.theme import GREY, RED, ZONES, Style, faded, style_of
 from regimecl.views.validation.scores import (
     breach_rates_of,
     by_model,
@@ -23,11 +25,10 @@ from regimecl.views.validation.scores import (
     loss_words,
     losses_of,
     relative_note,
-    short_name,
     tests_of,
     var_level,
 )
-from regimecl.wording import cell, counted
+from regimecl.wording import cell, counted, loss_name
 
 _ZONE_BANDS = {"green": (-1, 4.5), "yellow": (4.5, 9.5), "red": (9.5, WINDOW)}
 _NEEDS = {
@@ -40,38 +41,40 @@ _NEEDS = {
 """By term, the figure without which it does not come up."""
 
 
-def asset_section(run: Run, model: str, asset: str, horizon: int = 1) -> ReportSection:
-    rows, outcomes = where(run.summary(by_asset=True).reset_index(), asset=asset), run.outcomes(model, asset, horizon)
-    breaches, unit = where(run.breaches(), model=model, asset=asset, horizon=horizon), unit_of(outcomes)
-    if unit is OF_LEVELS:
-        breaches = pd.concat([breaches, rises(outcomes)])
-    dated = Table(
-        "Dated breaches",
-        breaches.sort_values("date", ascending=False)[["date", "realised_on", "realised_return", "var_99"]],
-        "Falls and rises, in the series' own unit." * (unit is OF_LEVELS),
-        {"date": "Forecast on", "realised_on": "Breached on"},
-        unit.figure,
-        folded=True,
-        subject=Subject(asset, model, horizon),
+def asset_section(run: Run, model: str, asset: str, horizon: int = 1, listed: Sequence[str] = ()) -> ReportSection:
+    """Its tables are of the assets that are `listed`, or else of that one."""
+    assets, summary, levels = listed or [asset], run.summary(by_asset=True).reset_index(), levels_in(run.latest())
+    falls = where(run.breaches(), model=model, horizon=horizon).query("asset in @assets")
+    rises = (_rises(run.outcomes(model, level, horizon)) for level in levels.intersection(assets))
+    subject = scope_of(assets)._replace(model=model, horizon=horizon)
+    blocks = (
+        returns_chart(run, model, asset, horizon, run.outcomes(model, asset, horizon)),
+        *_distribution_charts(run, model, asset),
+        *_tables(run, summary.query("asset in @assets"), scope_of(assets)),
+        replace(breach_table("Dated breaches", pd.concat([falls, *rises]), levels, subject), folded=True),
     )
-    charts = returns_chart(run, model, asset, horizon, outcomes), *distribution_charts(run, model, asset)
-    answer = asset_answer(run, where(rows, model=model).iloc[0].to_dict())
-    tables = asset_tables(run, rows, Subject(asset))
-    for table in tables:  # their captions name it
-        table.frame = table.frame.drop(columns="asset", errors="ignore")
-    return ReportSection("One asset", answer, [*charts, *tables, dated], asset_terms(run))
+    words = (term for term, need in _NEEDS.items() if run.supplied.has(run.champion, need))
+    answer = _answer(run, where(summary, model=model, asset=asset).iloc[0])
+    return ReportSection("Asset by asset", answer, blocks, explained(*words, *loss_words(run)))
 
 
-def rises(outcomes: pd.DataFrame) -> pd.DataFrame:
+def breach_table(title: str, breaches: pd.DataFrame, levels: Collection[str], subject: Subject) -> Table:
+    """The latest first. The figures of `levels` are in their own unit, and so in columns of their own."""
+    rows = breaches.sort_values("realised_on", ascending=False, kind="stable", ignore_index=True)
+    figures, level = rows[["realised_return", "var_99"]], rows["asset"].isin(levels)
+    of_levels = figures[level].set_axis(["Level's change", "Level's VaR"], axis=1)
+    frame = rows[["realised_on", "asset", "date"]].join([figures[~level], of_levels]).dropna(axis=1, how="all")
+    note = "A level breaches by a fall or by a rise, in its own unit." if level.any() else ""
+    headings = {"realised_on": "Breached on", "date": "Forecast on"}
+    return Table(title, frame, note, headings, formats=dict.fromkeys(of_levels, OF_LEVELS.figure), subject=subject)
+
+
+def _rises(outcomes: pd.DataFrame) -> pd.DataFrame:
     """A level's breaches that `run.breaches()` leaves out, each with the VaR of a rise as its `var_99`."""
     return outcomes.assign(var_99=outcomes["var_99_up"]).query("realised_return > var_99")
 
 
-def asset_terms(run: Run) -> dict[str, str]:
-    return explained(*(term for term, need in _NEEDS.items() if run.supplied.has(run.champion, need)), *loss_words(run))
-
-
-def asset_answer(run: Run, row: dict) -> str:
+def _answer(run: Run, row: pd.Series) -> str:
     """From a row of the summary by asset."""
     model, asset, significance = row["model"], row["asset"], run.settings.validation.significance
     if not row["days"]:
@@ -91,30 +94,18 @@ def asset_answer(run: Run, row: dict) -> str:
     )
 
 
-def returns_chart(
-    run: Run, model: str, asset: str, horizon: int, outcomes: pd.DataFrame, last_year: bool = False
-) -> Chart:
-    """Of the model's `outcomes`. The last year's moves are dots, and have both tails."""
+def returns_chart(run: Run, model: str, asset: str, horizon: int, outcomes: pd.DataFrame) -> Chart:
+    """Of the model's `outcomes`, with both tails."""
     own, column = outcomes.set_index("date"), run.supplied.headline_figure(model, horizon)
-    own, unit, colour = own.tail(WINDOW) if last_year else own, unit_of(own), style_of(model).colour
-    move, moves = unit.move.split()[-1], own["realised_return"]
-    chart = Chart(
-        f"{asset}: {move}s and {model}'s {horizon}-day {FIGURES[column]}",
-        f"Each {move} stands on the day that it was forecast.",
-        f"{horizon}-day {unit.move}",
-        unit.figure,
-        name="var",
-        height=440 if last_year else 360,
-        half=last_year,
-    )
-    if last_year:
-        chart.dots(moves, move, faded(GREY, 0.75), 4)
-    else:
-        chart.line(moves, move, faded(GREY, 0.6), 0.7)
-    chart.line(-own[column], FIGURES[column], colour, 2 if last_year else 1.2)
-    breached = moves < -own[column]
-    if column + UP in own and (last_year or unit is OF_LEVELS):
-        chart.line(own[column + UP], "of a rise", colour, 1)
+    moves, unit, colour = own["realised_return"], unit_of(own), style_of(model).colour
+    move, breached = unit.move.split()[-1], moves < -own[column]
+    title = f"{asset}: {move}s and {model}'s {horizon}-day {FIGURES[column]}"
+    note = f"Each {move} stands on the day that it was forecast."
+    chart = Chart(title, note, f"{horizon}-day {unit.move}", unit.figure, name="var")
+    chart.line(moves, move, faded(GREY, 0.6), 0.7)
+    chart.line(-own[column], FIGURES[column], colour)
+    if column + UP in own:
+        chart.line(own[column + UP], "of a rise", colour, 0.7)
         breached |= (moves > own[column + UP]) & (unit is OF_LEVELS)
     if column != "vol":
         chart.dots(moves[breached], "breach", Style(RED, symbol="x"), 8)
@@ -122,7 +113,7 @@ def returns_chart(
     return chart
 
 
-def distribution_charts(run: Run, model: str, asset: str) -> list[Chart]:
+def _distribution_charts(run: Run, model: str, asset: str) -> list[Chart]:
     """The traffic light and the PIT histogram, as far as the model gives their figures."""
     charts = [_light(run, model, asset)] if run.supplied.has(model, "var_99") else []
     if run.supplied.has(model, "pit") and (histogram := run.pit_histogram())["count"].any():
@@ -133,7 +124,7 @@ def distribution_charts(run: Run, model: str, asset: str) -> list[Chart]:
     return charts
 
 
-def asset_tables(run: Run, rows: pd.DataFrame, subject: Subject) -> tuple[Table, Table]:
+def _tables(run: Run, rows: pd.DataFrame, subject: Subject) -> tuple[Table, Table]:
     """The tests and the losses, from rows of the summary by asset."""
     significance, tests = run.settings.validation.significance, tests_of(run, "_p")
     tested = by_model(
@@ -145,13 +136,9 @@ def asset_tables(run: Run, rows: pd.DataFrame, subject: Subject) -> tuple[Table,
         tints={name: tinted(p < significance, RED) for name, p in rows.filter(tests).items()},
         subject=subject,
     )
-    headings, tints = loss_headings(run, losses_of(run), rows), {}
-    sound = ~rows["asset"].isin(failed_assets(rows, run.reference))
-    for loss in losses_of(run) if run.reference else ():
-        headings[f"dm_{loss}_p"] = f"p, {short_name(loss)}"
-        colours = (rows[f"dm_{loss}"] < 0).map({True: BLUE, False: RED})
-        tints[relative_column(loss)] = colours.where(sound & (rows[f"dm_{loss}_p"] < significance))
-    return tested, by_model(run, "Losses", rows, relative_note(run), headings, tints=tints, subject=subject)
+    headings = loss_headings(run, losses_of(run), rows)
+    headings |= {f"dm_{loss}_p": f"p, {loss_name(loss)}" for loss in losses_of(run)}
+    return tested, by_model(run, "Losses", rows, relative_note(run), headings, subject=subject)
 
 
 def _light(run: Run, model: str, asset: str) -> Chart:

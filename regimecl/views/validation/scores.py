@@ -56,10 +56,6 @@ def long_loss(run: Run) -> str:
     return run.supplied.headline_loss(run.champion)
 
 
-def short_name(loss: str) -> str:
-    return loss_name(loss).removesuffix(" QLIKE")
-
-
 def loss_words(run: Run) -> list[str]:
     """As the glossary has them."""
     return [loss_name(loss).split()[-1] for loss in losses_of(run)]
@@ -74,7 +70,7 @@ def loss_headings(run: Run, losses: list[str], summary: pd.DataFrame) -> dict[st
 
 def relative_note(run: Run) -> str:
     difference = ", and FZ0 a difference" * ("fz0" in losses_of(run))
-    ratios = f"Losses are ratios to {run.reference}'s{difference}. Blue is significantly lower, and orange higher."
+    ratios = f"Losses are ratios to {run.reference}'s{difference}."
     crises = f" Crises: {loss_name(long_loss(run))}." if run.named_crises else ""
     return (ratios if run.reference else "Lower is better.") + crises
 
@@ -97,6 +93,7 @@ def scoreboard(run: Run) -> Table:
     }
     formats = {"average_forgetting": ".1%"}
     table = by_model(run, "Every model", summary, relative_note(run), headings, formats=formats, tints=tints)
+    table.note += " Blue is significantly lower, and orange higher." * bool(tints)
     table.note += " Forgot: rise in loss on past regimes." * ("Forgot" in table.shown)
     table.note += " MCS: model confidence set." * ("In MCS" in table.shown)
     return table

@@ -82,7 +82,7 @@ def test_no_win_rests_on_one_asset(others, won):
     assert run.verdict().startswith("si+agem does not beat gjr-fhs: it owes its lead to too few assets on")
     tables = [block for block in verdict_section(run).blocks if isinstance(block, Table)]
     assert tables[0].shades("qlike_10d_ratio") == [None, None]
-    assert tables[1].shown["10-day won"].tolist() == [won]
+    assert f"{won} in" in run.verdict()
 
 
 def test_no_win_rests_on_a_minority_of_assets():
