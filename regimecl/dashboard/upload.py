@@ -38,7 +38,7 @@ def upload(workspace: Workspace) -> None:
     slot, backtests, answer = Slot(), workspace.backtests, _INVITATION
     files = st.file_uploader("Daily prices, as CSV, Excel or Parquet", accept_multiple_files=True)
     if job := backtests.latest:
-        if files and not job.is_alive() and st.session_state.get("started") != (job, files[0].file_id):
+        if files and not job.is_alive() and st.session_state.get("started") != (job, files):
             job = None  # it is of other files
         else:
             state = "is running" if job.is_alive() else "has stopped" if job.report["error"] else "is ready"
@@ -78,7 +78,7 @@ def _use(files: list[Any], workspace: Workspace) -> None:
         _forecast((key, series), inputs)
     if wanted := _backtest_wanted(inputs, workspace.backtests.busy):
         job = workspace.backtests.start(copies[0].name, inputs._replace(settings=wanted))
-        st.session_state["started"] = job, files[0].file_id
+        st.session_state["started"] = job, files
         st.rerun()
 
 

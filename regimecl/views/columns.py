@@ -55,7 +55,7 @@ HEADINGS = FIGURES | {
 }
 _FORMATS = {
     "+.2f": ("sharpe_gap*",),
-    ".2f": ("*_ratio_in_*", "*_difference_in_*", "sharpe*", "excess", "distance"),
+    ".2f": ("*_ratio_in_*", "*_difference_in_*", "sharpe*", "distance"),
     ".3g": ("*_in_*",),
     ",.0f": ("*_amount", "var_limit", "pnl", "delta", "gamma", "vega", "theta", "days", "breaches_99", "*_won"),
     ".2%": (

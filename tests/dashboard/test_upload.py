@@ -1,4 +1,5 @@
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -142,6 +143,14 @@ def test_an_upload_that_a_restart_cut_off_is_named_until_it_is_dismissed(tmp_pat
     app = visit(Workspace([], tmp_path))
     assert "cut off" in app.error[0].value and app.text[0].value.endswith("-日経平均")
     assert not rerun(control(app.button, "Dismiss").click()).error
+
+
+def test_a_failed_backtest_is_not_blamed_on_an_upload_that_has_gained_a_file(tmp_path, monkeypatch):
+    failed = Mock(report={"error": "no luck"}, is_alive=lambda: False)
+    monkeypatch.setattr("regimecl.dashboard.jobs.Job", lambda *_, mark: failed)
+    _, app = uploaded(tmp_path, "desk.csv", closes(["KO"]).to_csv())
+    assert rerun(control(app.button, "Start the backtest").click()).text[-1].value == "no luck"
+    assert not rerun(app.file_uploader[0].upload("more.csv", closes(["JPM"]).to_csv().encode(), "text/csv")).error
 
 
 def test_one_backtest_runs_at_a_time_and_can_be_cancelled(tmp_path):

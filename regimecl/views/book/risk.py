@@ -60,8 +60,8 @@ def limit_headlines(book: BookFigures, limits: pd.DataFrame, when: str = "") -> 
         Headline(
             f"Limit of {_holder(row.name)}{when}",
             f"{row.use:.0%} used",
-            f"{book.reporting_currency or ''} {row.var_99:,.0f} of {row.var_limit:,.0f}".strip(),
-            f"{abs(row.var_limit - row.var_99):,.0f} {'over' if row.exceeded else 'to spare'} in one-day VaR",
+            f"{book.reporting_currency or ''} {row.var_99:,.0f} of {row.var_limit:,.0f} in one-day VaR".strip(),
+            f"{abs(row.var_limit - row.var_99):,.0f} {'over' if row.exceeded else 'to spare'}",
             colour=RED if row.exceeded else YELLOW if row.use >= _NEAR_LIMIT else GREEN,
         )
         for row in limits.sort_values("use", ascending=False)[:MOST_LIMITS].itertuples()

@@ -74,9 +74,10 @@ def errors_section(run: Run, loss: str | None = None, against: str | None = None
     if run.champion in gaps.index:
         wins = gaps.loc[run.champion].dropna() < 0
         stormy = wins[run.regimes["state"] == "crisis"]
+        in_crises = f", and in {stormy.sum()} of {counted(len(stormy), 'crisis regime')}" if len(stormy) else ""
         answer = (
             f"On {scope}, {champion} has a lower {loss_name(loss)} than {rival} in {wins.sum()} of "
-            f"{counted(len(wins), 'regime')}, and in {stormy.sum()} of {counted(len(stormy), 'crisis regime')}."
+            f"{counted(len(wins), 'regime')}{in_crises}."
         )
     blocks = (
         _error_map(run, gaps.sort_index(axis=1), loss, rival) if len(gaps) else None,
@@ -96,7 +97,7 @@ def _error_map(run: Run, gaps: pd.DataFrame, loss: str, rival: str) -> Chart:
     note = (
         "Walk-forward forecasts only. Blue is a lower error than the rival's, and orange a higher one. Each regime is "
         "dated by its start, and marked ● if calm, ■ if normal and ▲ if a crisis."
-    ) + " A * marks one with in-sample days." * bool(in_sample.any())
+    ) + " A * marks one that began in-sample." * bool(in_sample.any())
     chart = Chart(
         f"{loss_name(loss)} in each regime, against {rival}",
         note,
