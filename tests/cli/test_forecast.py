@@ -56,7 +56,9 @@ def test_a_plot_changes_neither_the_json_nor_the_file(cli, file, rows, tmp_path)
     printed = pd.DataFrame(json.loads(cli("forecast", file, "--horizon", 21, *flags).out))
     for table in (printed.astype({"date": "datetime64[us]"}), pd.read_parquet(tmp_path / "rows.parquet")):
         pd.testing.assert_frame_equal(table, rows, check_dtype=False, rtol=1e-12)
-    assert (tmp_path / "plot.html").read_text().count("The year to 31 Oct 2008, and the sessions ahead") == 2
+    page = (tmp_path / "plot.html").read_text()
+    assert page.count("The year to 31 Oct 2008, and the sessions ahead") == 2
+    assert page.count('"x":[1,5,10,21,42,63]') == 4, "each asset has the net's term structure and GARCH's"
 
 
 def test_it_reads_implied_volatility_and_events_as_a_backtest_and_a_forecaster_do(cli, file, tmp_path):

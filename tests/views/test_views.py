@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from regimecl.cli.backtest import DEMO_FROM_SCRATCH, DEMO_REFERENCES
+from regimecl.data.covariates import EVENT, IMPLIED, covariate_table
 from regimecl.settings import CHALLENGERS, DEFAULT_METHOD
 from regimecl.views import theme
 from regimecl.views.blocks import Subject, Table
@@ -20,7 +21,13 @@ from regimecl.views.today.last_day import LastDay
 from regimecl.views.today.overview import today_section
 from regimecl.views.validation.verdict import models_section
 from regimecl.wording import P_VALUE, cell
-from tests.evaluation.backtesting.simulated import crisis_loss_table, crisis_table, retention_table, simulated_run
+from tests.evaluation.backtesting.simulated import (
+    crisis_loss_table,
+    crisis_table,
+    market,
+    retention_table,
+    simulated_run,
+)
 from tests.views.charts import figures
 
 
@@ -226,6 +233,15 @@ def test_a_runs_last_forecast_is_marked_if_it_is_suspect_but_not_if_the_one_befo
     for asset, marked in (("A", False), ("B", True)):
         section = today_section(last, backtest_freshness(last), asset)
         assert ("(suspect)" in section.answer) == section.blocks[2].stale == marked
+
+
+def test_a_backtests_last_day_shows_no_event_or_quote_that_was_not_yet_known():
+    as_of, later = (market("A", 30)[0].index[-1] + pd.Timedelta(days=days) for days in (0, 3))
+    rows = [(EVENT + "told", later, as_of, 0), (EVENT + "untold", later, later, 0)]
+    rows += [(IMPLIED, as_of, as_of, 0.2), (IMPLIED, later, later, 0.9)]
+    series = covariate_table([pd.DataFrame(rows, columns=["name", "date", "known", "value"])])
+    last = LastDay.of_run(simulated_run({"si+agem": 1}, "A", 30, (1,), covariates=series))
+    assert list(last.events["event"]) == ["told"] and last.last_implied.to_dict() == {"": 0.2}
 
 
 def test_the_count_is_not_green_while_an_asset_is_behind_its_market():
