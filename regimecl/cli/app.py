@@ -2,11 +2,14 @@
 
 import atexit
 import gc
+import inspect
 import logging
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from regimecl.cli import backtest, dashboard, federate, forecast, portfolio, pretrain, prices, scenarios, store, tune
 from regimecl.cli.failures import explained
@@ -16,12 +19,24 @@ from regimecl.errors import RegimeclError
 from regimecl.version import __version__
 
 
+class _Command(TyperCommand):
+    def get_help(self, ctx: Any) -> str:
+        """The typer that Flower allows loses each argument's help to a newer click, and escapes brackets for rich."""
+        declared = inspect.signature(self.callback).parameters  # type: ignore[arg-type]
+        for each in self.params:
+            each.help = declared[each.name].default.help  # type: ignore[attr-defined,index,unused-ignore]
+        return super().get_help(ctx).replace(r"\[", "[")
+
+    def format_arguments(self, *_: object) -> None:  # type: ignore[override,unused-ignore]
+        """Typer lists them already."""
+
+
 def _group(text: str, *commands: Callable) -> typer.Typer:
     group = typer.Typer(
         help=text, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
     )
     for command in commands:
-        group.command()(command)
+        group.command(cls=_Command)(command)
     return group
 
 

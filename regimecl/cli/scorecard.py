@@ -68,8 +68,6 @@ def _scores(run: Run, models: list[str], footnote: str) -> list[RenderableType]:
     days, assets = run.daily_losses()["date"], summary["assets"].max()
     scope = f"{assets:,} assets" if assets > 1 else "One asset"
     title = f"{scope}, walked forward from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}"
-    if len(models) < len(run.models):
-        title += f"; {len(models)} of {len(run.models)} models"
     table = scoreboard(run)
     note = table.note.replace("Blue is", "(*) is").replace("orange higher", "(!) higher")
     return [_wrapped(title, "bold"), _narrow(table, models, run.champion), _wrapped(f"{note} {footnote}", "dim")]

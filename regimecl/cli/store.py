@@ -154,7 +154,8 @@ def _print_status(result: dict[str, Any], store: "rcl.Store") -> None:
         stdout.print(f"notice: {notice}")
     if result["as_of"]:
         stdout.print(f"{result['champion']} on {len(result['assets'])} assets; {result['lead']} is {result['regime']}")
-        print_tables(pinned_crises_table(store), versions_table(store.versions().query("stored")))
+        versions = store.versions().query("stored")[["version", "state", "date", "reason", "gate", "worst_ratio"]]
+        print_tables(pinned_crises_table(store), versions_table(versions))
 
 
 def _log_json(level: str, message: str, **facts: Any) -> None:

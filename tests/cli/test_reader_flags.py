@@ -69,6 +69,11 @@ def test_the_repair_that_a_command_advises_works_there(cli, name):
     assert repaired.code == 0, repaired.err
 
 
+def test_the_help_explains_arguments_too(cli):
+    text = " ".join(cli("validate", "--help").out.split())
+    assert text.count("A row's date is the close") == 1 and " [required]" in text and "\\" not in text
+
+
 def test_pretrain_reads_with_the_flags(cli):
     call = "pretrain", "bad.csv", "--out", "base", "--until", "2008-04"
     assert "--repair drop" in cli(*call).err

@@ -47,7 +47,7 @@ def nights_section(store: Store) -> ReportSection:
     tables = [Table("Nights", nights[::-1])]
     if status["as_of"]:
         tables += [
-            versions_table(store.versions(), whole=True),
+            versions_table(store.versions()),
             Table("Events", store.events()[::-1], "Revisions, rollbacks, and assets that came and went."),
             Table("Assets", pd.DataFrame(status["assets"]), folded=True),
         ]

@@ -12,13 +12,12 @@ from regimecl.views.theme import RED
 from regimecl.wording import counted
 
 _SOURCES = {"prices": "your prices", "base": "the base's memory", "gate": "your held-out days"}
-_SHOWN = ["version", "state", "date", "reason", "gate", "worst_ratio"]
 
 
-def versions_table(versions: pd.DataFrame, whole: bool = False) -> Table:
+def versions_table(versions: pd.DataFrame) -> Table:
     """Of rows of `Store.versions()`, the latest first."""
     note = "One for each update that was kept. The worst ratio is a crisis's held-out loss over that at pinning."
-    return Table("Versions", versions[[*_SHOWN, *(versions.columns.drop(_SHOWN) if whole else ())]][::-1], note)
+    return Table("Versions", versions[::-1], note)
 
 
 def pinned_crises_table(live: Store) -> Table:
