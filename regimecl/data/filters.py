@@ -142,6 +142,19 @@ def ewma(values: np.ndarray, half_life: float) -> np.ndarray:
     return Filters().ewma("values", values, half_life)
 
 
+def trailing_sum(values: np.ndarray, window: int, lasting: np.ndarray | bool = True) -> np.ndarray:
+    """Per step, the sum of the last `window` values, or of all so far. Earlier ones count only if `lasting`."""
+    settled = np.cumsum(values * lasting)
+    total = np.append(0, settled[:-1]) + values
+    total[window:] -= settled[:-window]
+    return total
+
+
+def trailing_mean(values: np.ndarray, window: int, lasting: np.ndarray | bool = True) -> np.ndarray:
+    """Per step, the mean of the last `window` values, or of all so far."""
+    return trailing_sum(values, window, lasting) / np.minimum(np.arange(len(values)) + 1, window)
+
+
 @lru_cache(maxsize=32)
 def _weight_so_far(decay: float, age: int, steps: int) -> np.ndarray:
     return -np.expm1(np.log(decay) * np.arange(age + 1, age + steps + 1))

@@ -1,6 +1,7 @@
 """A backtest: the methods' walk, the challengers on the same days, and hindsight on forgetting."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,8 +15,8 @@ from regimecl.data.readers.sources import as_prices
 from regimecl.errors import DataError
 from regimecl.evaluation.backtesting.periods import output_start
 from regimecl.evaluation.backtesting.record import JOINT
-from regimecl.evaluation.backtesting.rivals import start_rivals
 from regimecl.evaluation.backtesting.run import Run
+from regimecl.evaluation.challengers.forecasts import walk_challengers
 from regimecl.evaluation.challengers.house import Challengers, HouseModel, HouseModels, split_challengers
 from regimecl.io.atomic import PathLike
 from regimecl.model.tails.table import ModelOutput
@@ -85,32 +86,36 @@ def backtest(
     covariates, series_notices = inspect_covariates(settings, prices)
     notices = [*price_notices(prices), *series_notices, *notices]
     house_outputs = list(_house_outputs(house, panel, settings, first_day, progress))  # first, as they may be refused
-    shared = network is None and _spare_cores(panel)  # a factory may not survive pickling
-    own, *others = (share for each in settings.by_base() for share in _shares(each, shared))
-    rivals_done = start_rivals(panel, covariates, settings, cores=0 if others else _spare_cores(panel))
+    spare = parallel.spare_cores() if len(panel.days) in SHARED_ROWS else 0
+    for_methods = spare if network is None else 0  # a factory may not survive pickling
+    own, *others = (share for each in settings.by_base() for share in _shares(each, for_methods))
+    challenge = partial(walk_challengers, panel, covariates=covariates)
+    challenged = parallel.start(
+        challenge, [settings] if spare and settings.challengers and not (others or settings.scheduler) else []
+    )
 
     # Only now, so that the challengers are under way while torch loads.
     from regimecl.evaluation.backtesting.notices import fairness_notices
     from regimecl.evaluation.backtesting.walks import Walks, assemble
-    from regimecl.model.forecasting.blueprint import Blueprint
+    from regimecl.model.forecasting.base import open_base
     from regimecl.model.forecasting.own_network import check_request, network_notice
 
     check_request(network, window, specs)
-    blueprint = Blueprint.new(settings).with_network(network, window)
-    remarks = [*fairness_notices(settings, [(panel, first_day)], blueprint.base)]
+    pretrained = open_base(settings.base)
+    remarks = [*fairness_notices(settings, [(panel, first_day)], pretrained)]
     if network is not None:
         remarks.append(network_notice(network, window))
-    walk = Walks(prices, covariates, blueprint, first_day, settings.methods[0])
-    others_done = parallel.start(walk, others) if shared else lambda: list(map(walk, others))
+    walk = Walks(prices, covariates, pretrained, network, window, first_day, settings.methods[0])
+    others_done = parallel.start(walk, others) if for_methods else lambda: list(map(walk, others))
     shares = [walk(own, progress), *others_done()]
     notices += [*shares[0][0][0].notices, *remarks]
-    rivals = rivals_done(progress)
+    (rivals,) = challenged() or [challenge(settings, progress=progress)]
     walked = sorted((each for own, _ in shares for each in own), key=lambda each: "ablation" in each.roles.values())
-    outputs = [*walked, *(rival.since(first_day) for rival in rivals), *house_outputs]
+    outputs = [*walked, *(rival.since(first_day) for rival in rivals.values()), *house_outputs]
     tables = _joined([tables for _, tables in shares], settings.methods)
     champion, lead = settings.methods[0], panel.assets[panel.lead_index(settings.lead)]
     about = {"settings": settings, "champion": champion, "lead": lead, "prices": prices, "covariates": covariates}
-    return Run(**assemble(outputs, notices, blueprint.base, **about, **tables))
+    return Run(**assemble(outputs, notices, pretrained, **about, **tables))
 
 
 def _house_outputs(
@@ -124,10 +129,6 @@ def _house_outputs(
                 f"{next(iter(output.roles))} has no forecast from {first_day} on; start earlier, or extend it"
             )
         yield shown
-
-
-def _spare_cores(panel: Panel) -> int:
-    return parallel.spare_cores() if len(panel.days) in SHARED_ROWS else 0
 
 
 def _shares(settings: Settings, spare_cores: int) -> list[Settings]:

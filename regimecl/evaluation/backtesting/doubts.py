@@ -21,9 +21,7 @@ def fails_everywhere(tests: pd.DataFrame, model: str | None) -> bool:
 
 def fault_notices(run: RunRecord, tests: pd.DataFrame) -> Iterator[str]:
     """The champion is held to the same rule, so that leaving an asset out hides no fault of its own."""
-    left_out = "note that the mean losses and comparisons of all models leave such an asset out"
-    if fails_everywhere(tests, run.reference):
-        left_out = "take no ratio to it for skill"
+    left_out = "note that the mean losses and comparisons of all models leave such an asset out, if there are others"
     for model, upshot in {run.champion: "do not rely on it there", run.reference: left_out}.items():
         for fault, rows in tests[tests["model"] == model].groupby("fault", sort=False):
             yield f"{model} fails on {listed(rows['asset'], 10)}, with {fault}; check the prices, and {upshot}"
@@ -39,19 +37,13 @@ def too_good(summary: Summary) -> Iterator[str]:
         model, ratio, where = overall.index[0], overall.iloc[0], "over all assets"
     elif len(single):
         (model, asset), ratio = single.index[0], single.iloc[0]
-        others = [name for name in single.index.unique("asset") if name != asset]
-        where = f"on {asset}" + (f" (and likewise on {listed(others)})" if others else "")
+        where = f"on {asset}"
     else:
         return
-    leaks = (
-        "in the highs and lows, in an outside series, or between markets that close at different times but are "
-        "grouped as one"
-    )
-    if model in summary.run.supplied.partial and model not in summary.run.ablations:
-        leaks = "in its dates and in what it was fitted on"
     yield (
         f"Warning: {model}'s 1-day error is {ratio:.2f} of {GARCH}'s {where}, which is too good to be true; about 0.96 "
-        f"is usual. Look for look-ahead {leaks}, and for a fault in {GARCH}'s forecasts."
+        "is usual. Look for look-ahead in the highs and lows, in an outside series, between markets that close at "
+        f"different times but are grouped as one, or in your own model's dates, and for a fault in {GARCH}'s forecasts."
     )
 
 

@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from regimecl.data.panel import MIN_RETURNS, Panel
+from regimecl.data.panel import Panel
 from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.forecasts import Table
 from regimecl.data.readers.notices import price_notices
 from regimecl.data.readers.sources import as_prices
-from regimecl.errors import DataError, SettingsError
+from regimecl.errors import SettingsError
 from regimecl.evaluation.backtesting.record import JOINT, joined_outputs
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.challengers.forecasts import walk_challengers
@@ -21,8 +21,6 @@ from regimecl.model.tails.table import ModelOutput
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Config, load_settings
 from regimecl.settings.dates import DateLike
-
-_NO_RIVAL = "give earlier prices, or --challengers none to score the table by itself"
 
 
 def validate(
@@ -84,29 +82,26 @@ def validate(
     tested = [replace(each, roles=dict.fromkeys(each.roles, "external")) for each in house.outputs(forecasts)]
     champion, figures = next(iter(tested[0].partial.items()))
     house.settings = settings = load_settings(settings, risk={"horizons": list(figures)})
-    if settings.challengers and not panel.seasoned.any():
-        raise DataError(f"too little history: a challenger needs {MIN_RETURNS} returns; {_NO_RIVAL}")
 
     own = tested[0].forecasts
     spans = own[~(own["date"] < pd.Timestamp(settings.start))].groupby("asset")["date"].agg(["min", "max"])
     if spans.empty:
         raise SettingsError(f"start: {settings.start} is after the last forecast of {champion}; choose an earlier day")
     from_first = load_settings(settings, start=spans["min"].min().date())  # so that no earlier fit is remarked on
-    built_in = list(walk_challengers(panel, from_first, None, progress, read_covariates(settings, prices)).values())
-    others = built_in + [output for rival in rivals for output in house.outputs(rival, progress)]
-    notices = [notice for output in tested for notice in output.notices]
-    if built_in and not spans["min"].ge(built_in[0].forecasts.groupby("asset")["date"].min())[spans.index].all():
-        notices.append(f"{champion} begins before a challenger has the history to forecast; {_NO_RIVAL}")
-    notices += [*price_notices(prices), *(notice for output in others for notice in output.notices)]
+    outputs = [
+        *tested,
+        *walk_challengers(panel, from_first, None, progress, read_covariates(settings, prices)).values(),
+    ]
+    outputs += [output for rival in rivals for output in house.outputs(rival, progress)]
     return Run(
-        **joined_outputs([_within(each, spans).at(settings.risk.horizons) for each in tested + others], settings),
+        **joined_outputs([_within(each, spans).at(settings.risk.horizons) for each in outputs], settings),
         settings=settings,
         champion=champion,
         lead=panel.assets[panel.lead_index(settings.lead)],
         prices=prices,
         regimes=regime_table(regimes, panel, settings.lead),
         crises=crisis_table(regimes, settings, panel, pinned={}),
-        notices=notices,
+        notices=[*(notice for output in outputs for notice in output.notices), *price_notices(prices)],
     )
 
 

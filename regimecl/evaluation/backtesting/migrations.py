@@ -10,9 +10,6 @@ from regimecl.evaluation.backtesting.record import RunFields, roles_by_name
 from regimecl.io.dtypes import TEXT
 from regimecl.settings.migrations import migrated_settings
 
-ADDED_TABLES = ("attribution", "base_memory", "covariates", "validation/pooled")
-"""An old run may lack these."""
-
 
 def migrated_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
     """Format 1 recorded no roles, as it had four challengers and no others."""

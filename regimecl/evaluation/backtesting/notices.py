@@ -23,10 +23,10 @@ def doubt_notices(panel: ScreenedPanel, first_day: np.datetime64) -> Iterator[st
     rows = np.flatnonzero(panel.seasoned & (panel.days >= first_day))
     jumps = panel.jumps_behind(rows)
     if len(jumps):
-        named = [f"{panel.assets[panel.asset_of[row]]} on {panel.days[row]}" for row in jumps]
-        by_size = [named[place] for place in np.argsort(-np.abs(panel.returns[jumps] / panel.guarded[jumps]))]
+        largest_first = jumps[np.argsort(-np.abs(panel.returns[jumps] / panel.guarded[jumps]))]
+        named = [f"{panel.assets[panel.asset_of[row]]} on {panel.days[row]}" for row in largest_first]
         yield (
-            f"{counted(len(jumps), 'move')} may be a split or a bad print ({listed(by_size, 3)}); forecasts take each "
+            f"{counted(len(jumps), 'move')} may be a split or a bad print ({listed(named)}); forecasts take each "
             "for real only if large moves follow, and are marked suspect meanwhile"
         )
     if frozen := [panel.assets[asset] for asset in np.unique(panel.asset_of[rows[panel.frozen[rows]]])]:

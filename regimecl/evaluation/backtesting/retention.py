@@ -46,12 +46,8 @@ class Retention:
     def tables(self, crises: list[Crisis]) -> dict[str, pd.DataFrame]:
         """`retention`, the loss on each regime after each regime, and `crisis_losses`, each crisis's through time."""
         walk, matrix, through_time = self._walk, [], []
-        examples, cursor, days, last_day = (
-            walk.examples,
-            walk.state.cursor,
-            walk.examples.days,
-            walk.examples.days.max(),
-        )
+        examples, cursor, days = walk.examples, walk.state.cursor, walk.examples.days
+        last_day = days.max()
         self._keep(last_day, after=cursor.open_regime)
         closes = [snapshot for snapshot in self._snapshots if snapshot.after is not None]
         # As in learning, an example belongs to the regime in which its label closes.
@@ -61,10 +57,10 @@ class Retention:
                 scores = self._scores(closes, examples.samples[start:stop].thinned(REGIME_ROWS), "after")
                 matrix.append(scores.assign(regime=regime, trained=regime <= scores["after"]))
         # The base's memory of each crisis, and the day on which that came due.
-        vintages = (
-            [each for each in walk.inheritance.base.vintages if each.day <= last_day + 1] if walk.inheritance else []
-        )
-        remembered = {held.name: (held, vintage.day) for vintage in vintages[::-1] for held in vintage.crises}
+        vintages = walk.inheritance.base.vintages[::-1] if walk.inheritance else []
+        remembered = {
+            held.name: (held, each.day) for each in vintages if each.day <= last_day + 1 for held in each.crises
+        }
         for crisis in crises:
             inside = (days >= crisis.start) & (days <= crisis.end) & (examples.closes <= last_day)
             covered = inside.any() and crisis.share_from(days.min()) >= walk.settings.regimes.least_covered

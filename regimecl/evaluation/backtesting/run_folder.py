@@ -1,6 +1,5 @@
 """A run on disk: Parquet files, listed with their sizes in run.json."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,10 +8,10 @@ from pydantic import BaseModel
 
 from regimecl.data.series import prices_hash
 from regimecl.errors import DataError, SettingsError
-from regimecl.evaluation.backtesting.migrations import ADDED_TABLES, migrated_manifest, migrated_tables
+from regimecl.evaluation.backtesting.migrations import migrated_manifest, migrated_tables
 from regimecl.evaluation.backtesting.record import RunFields, RunRecord
 from regimecl.evaluation.backtesting.tables import COLUMNS, LARGE, VALIDATION, StoredTable, parquet_bytes
-from regimecl.io.atomic import PathLike, write_file
+from regimecl.io.atomic import PathLike, write_output
 from regimecl.io.folders import FolderKind
 from regimecl.model.tails.table import Figures, Role
 from regimecl.settings import load_settings
@@ -45,14 +44,15 @@ def write_run(run: RunRecord, validation: Mapping[str, pd.DataFrame], draft: Pat
     """Fill a folder with all but the report."""
     frames = {name: getattr(run, name) for name in ("forecasts", "prices", *COLUMNS)}
     frames |= {"pit": run._pit[["asset", "pit"]]} | {f"validation/{name}": frame for name, frame in validation.items()}
-    (draft / "validation").mkdir()
+    for group in ("validation", "extras"):
+        (draft / group).mkdir()
     sizes = {
         name: (draft / f"{name}.parquet").write_bytes(parquet_bytes(frame, by_asset=name in LARGE))
         for name, frame in frames.items()
     }
-    _write_extras(draft, run.extras)
     manifest = about(run) | {"models": run.models, "prices_sha256": prices_hash(run.prices), "tables": sizes}
     RUN.write_manifest(draft, manifest | {"configuration": run.settings.model_dump(mode="json")}, indent=2)
+    add_extras(draft, run.extras)
 
 
 def read_run(folder: Path) -> RunFields:
@@ -61,8 +61,7 @@ def read_run(folder: Path) -> RunFields:
     is_old = manifest["format_version"] < FORMAT_VERSION
     try:
         manifest = migrated_manifest(manifest) if is_old else manifest
-        names = [*LARGE, *COLUMNS, *(f"validation/{name}" for name in VALIDATION)]
-        names = [name for name in names if name in manifest["tables"] or not (is_old and name in ADDED_TABLES)]
+        names = manifest["tables"] if is_old else [*LARGE, *COLUMNS, *(f"validation/{name}" for name in VALIDATION)]
         sizes = {name: int(manifest["tables"][name]) for name in names}
         fields: RunFields = dict(
             About(**manifest), settings=load_settings(dict(manifest["configuration"])), validation={}
@@ -82,16 +81,5 @@ def read_run(folder: Path) -> RunFields:
 def add_extras(folder: PathLike, extras: Mapping[str, pd.DataFrame]) -> None:
     """Add or replace tables in a saved run. Its report.html stays as it was."""
     RUN.read_manifest(folder)
-    try:
-        _write_extras(Path(folder), extras)
-    except OSError as error:
-        raise DataError(f"cannot write to {folder}: {error.strerror or error}; the run is intact") from None
-
-
-def _write_extras(folder: Path, extras: Mapping[str, pd.DataFrame]) -> None:
-    for name in extras:
-        if not re.fullmatch(r"\w[\w.-]*", name):
-            raise SettingsError(f"{name!r} cannot name a table of a run; use letters, digits, '_', '-' and '.'")
-    (folder / "extras").mkdir(exist_ok=True)
     for name, frame in extras.items():
-        write_file(folder / "extras" / f"{name}.parquet", parquet_bytes(frame))
+        write_output(Path(folder, "extras", f"{name}.parquet"), parquet_bytes(frame))

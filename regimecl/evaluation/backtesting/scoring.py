@@ -105,9 +105,7 @@ def means_by(groups: np.ndarray, values: np.ndarray, size: int = 0) -> np.ndarra
 def _rows_of(forecasts: pd.DataFrame, panel: Panel) -> np.ndarray:
     rows = panel.rows_of(forecasts)
     if (rows < 0).any():
-        asset = forecasts["asset"].iloc[rows.argmin()]
-        fault = "on days with no price" if asset in panel.assets else "but no prices"
-        raise DataError(f"there are forecasts for {asset} {fault}; give the prices that they were made from")
+        raise DataError("there are forecasts on days with no price; give the prices that they were made from")
     return rows
 
 

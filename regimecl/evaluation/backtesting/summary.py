@@ -13,7 +13,7 @@ from regimecl.io.dtypes import TEXT
 Tables = dict[str, pd.DataFrame]
 
 _LOSSES = r"^(qlike_\d+d|pinball|fz0|stormy_qlike)$"
-_LOSSES_AND_RATIOS = "^(qlike|pinball|fz0)"
+_LOSSES_AND_RATIOS = "^(qlike|pinball|fz0|stormy)"
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Summary:
     @cached_property
     def by_asset(self) -> pd.DataFrame:
         keys, reference = ["model", "asset"], self.run.reference
-        scores = _with_relative(self._scores("all", "crisis"), reference).set_index(keys)
+        scores = self._scores(reference, "all", "crisis").set_index(keys)
         scores = self._widened(scores.rename(columns={"days_1d": "days"}).drop(columns="breach_rate_99"))
         table = scores.join(_with_relative(self.tables["tests"], reference).set_index(keys))
         return table.reindex(pd.MultiIndex.from_product(map(table.index.unique, keys)))
@@ -34,8 +34,7 @@ class Summary:
     @cached_property
     def by_model(self) -> pd.DataFrame:
         run, tables = self.run, self.tables
-        tests = tables["tests"].merge(self._scores("all").filter(regex="^(model|asset|counted|days_.*)$"))
-        tests = _with_relative(_counted_only(tests), run.reference).set_index("model")
+        tests = _counted_only(self.by_asset.droplevel("asset").rename(columns={"days": "days_1d"}))
         p = tests.filter(regex="^(?!dm_).*_p$").rename(columns=lambda name: name.removesuffix("_p") + "_pass")
         behaviour = {"movement": "mean", "peak_to_trough": "median"}  # one asset that was pegged would decide a mean
         duels = tables["comparisons"]
@@ -60,7 +59,7 @@ class Summary:
 
         An asset that is not `counted` is left out of the losses, and stays in the breach rate.
         """
-        keys, scores = ["kind", "period", "model"], _with_relative(_counted_only(self._scores(*kinds)), against)
+        keys, scores = ["kind", "period", "model"], _counted_only(self._scores(against, *kinds))
         scores = scores.assign(scored=scores["days_1d"] > 0).set_index(keys)
         table = scores.groupby(keys, sort=False).agg(
             assets=("scored", "sum"),
@@ -73,7 +72,7 @@ class Summary:
 
     def typical_asset(self, kind: str) -> pd.DataFrame:
         """By model, in one period: the median asset's relative losses, and on how many assets each is lower."""
-        scores = _with_relative(_counted_only(self._scores(kind)), self.run.reference).set_index("model")
+        scores = _counted_only(self._scores(self.run.reference, kind)).set_index("model")
         columns = {}
         for loss in loss_horizons(self.run.horizons):
             relative = scores[relative_column(loss)].dropna()
@@ -82,8 +81,13 @@ class Summary:
         compared = scores.filter(regex="_(ratio|difference)$").groupby("model").count().max(axis=1)
         return pd.DataFrame(columns | {"assets_compared": compared})
 
-    def _scores(self, *kinds: str) -> pd.DataFrame:
-        return self.tables["scores"][self.tables["scores"]["kind"].isin(kinds)]
+    @cached_property
+    def _to_reference(self) -> pd.DataFrame:
+        return _with_relative(self.tables["scores"], self.run.reference)
+
+    def _scores(self, against: str | None, *kinds: str) -> pd.DataFrame:
+        scores = self._to_reference if against == self.run.reference else _with_relative(self.tables["scores"], against)
+        return scores[scores["kind"].isin(kinds)]
 
     def _widened(self, scores: pd.DataFrame) -> pd.DataFrame:
         """The rows of the whole run, with the losses in each named crisis that it covers as further columns."""
@@ -105,12 +109,14 @@ def _with_relative(scores: pd.DataFrame, against: str | None) -> pd.DataFrame:
         relative_column(loss): (own.sub if loss == "fz0" else own.div)(rival[loss].to_numpy())
         for loss, own in scores.filter(regex=_LOSSES).items()
     }
-    return scores.assign(**relative)
+    return pd.concat([scores, pd.DataFrame(relative)], axis=1)
 
 
 def _counted_only(scores: pd.DataFrame) -> pd.DataFrame:
     """With no losses for the assets on which the reference fails."""
-    return scores.assign(**scores.filter(regex=_LOSSES).where(scores["counted"], axis=0))
+    scores = scores.copy()
+    scores.loc[~scores["counted"], scores.filter(regex=_LOSSES_AND_RATIOS).columns] = None
+    return scores
 
 
 def _mean_by_days(rows: pd.DataFrame, columns: str) -> pd.DataFrame:

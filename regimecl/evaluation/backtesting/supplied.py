@@ -10,15 +10,14 @@ from regimecl.settings.forecast import headline_horizon
 from regimecl.wording import listed
 
 _LOSS_NEEDS = {"pinball": ("var_99",), "fz0": ("var_975", "es_975")}
-_ONE_DAY_TESTS = {
-    ("vol",): ["QLIKE"],
-    ("var_99",): ["the pinball loss", "the tests of 99% VaR", "the traffic light"],
-    ("var_975",): ["Kupiec at 97.5%"],
-    ("var_975", "es_975"): ["FZ0", "the ES tests"],
-    ("pit",): ["PIT"],
+_TESTS = {
+    "vol": "QLIKE",
+    "var_99": "the tests of 99% VaR",
+    "var_975": "the tests of 97.5% VaR",
+    "es_975": "the ES tests with FZ0",
+    "pit": "PIT",
 }
-"""By the figures that they need."""
-_LONGER_TESTS = {"vol": "QLIKE", "var_99": "coverage"}
+"""By the figure that they need. Beyond one day, only the first two are run."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +49,9 @@ class Supplied:
 
     def notices(self, models: Iterable[str]) -> Iterator[str]:
         """For each of `models` that lacks a figure, the tests that are left out."""
-        for model in models:
-            lacking = [need for need in ("vol", "var_99", "var_975", "es_975", "pit") if not self.has(model, need)]
-            tests = [test for needs, names in _ONE_DAY_TESTS.items() if not self.has(model, *needs) for test in names]
-            for horizon, (need, test) in product(self.horizons[1:], _LONGER_TESTS.items()):
-                if not self.has(model, need, horizon=horizon):
-                    tests.append(f"{horizon}-day {test}")
-                    lacking += [f"{horizon}-day {need}"] * (need not in lacking)
-            if tests:
+        for model, horizon in product(models, self.horizons):
+            needs = _TESTS if horizon == 1 else ("vol", "var_99")
+            if lacking := [need for need in needs if not self.has(model, need, horizon=horizon)]:
                 gives = listed(lacking, None, "or").replace("pit", "whole distribution")
-                yield f"{model} gives no {gives}, so its results leave out {listed(tests, None)}"
+                tests = listed((_TESTS[need] for need in lacking), None)
+                yield f"{model} gives no {horizon}-day {gives}, so its results at that horizon leave out {tests}"

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regimecl.continual.flat_module import Factory
 from regimecl.evaluation.backtesting.notices import doubt_notices, lead_notices
 from regimecl.evaluation.backtesting.record import RunFields, joined_outputs
 from regimecl.evaluation.backtesting.retention import Retention
+from regimecl.evaluation.backtesting.summary import Tables
 from regimecl.evaluation.backtesting.tables import memory_tables
 from regimecl.model.forecasting.base import Base
 from regimecl.model.forecasting.blueprint import Blueprint
@@ -21,8 +23,6 @@ from regimecl.model.tails.table import ModelOutput, published_table
 from regimecl.progress import Progress, silent
 from regimecl.settings import NO_BASE, Settings
 
-Tables = dict[str, pd.DataFrame]
-
 
 @dataclass(frozen=True)
 class Walks:
@@ -30,15 +30,15 @@ class Walks:
 
     prices: pd.DataFrame
     covariates: pd.DataFrame
-    blueprint: Blueprint
+    base: Base | None
+    network: Factory | None
+    window: int | None
     first_day: np.datetime64
     champion: str
 
     def __call__(self, share: Settings, progress: Progress = silent) -> tuple[list[ModelOutput], Tables]:
-        blueprint = self.blueprint
-        if share.base == NO_BASE and blueprint.base:
-            own, blueprint = blueprint.own_network, Blueprint.new(share)
-            blueprint = blueprint.with_network(own.factory, own.window) if own else blueprint
+        blueprint = Blueprint.new(share, None if share.base == NO_BASE else self.base)
+        blueprint = blueprint.with_network(self.network, self.window)
         walk = Walk(share, self.prices, covariates=self.covariates, blueprint=blueprint)
         hindsight = Retention(walk, progress).tables(named_crises(share))
         walked = walk.finish(self.first_day)

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regimecl.data.covariates import Lookup, covariate_table
+from regimecl.data.covariates import covariate_table
 from regimecl.data.doubts import LastVols, bounded
 from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import ScreenedPanel, screen
 from regimecl.data.panel import Panel
 from regimecl.evaluation.challengers import ewma, gjr_fit, har
-from regimecl.evaluation.challengers.har_series import AssetSeries
 from regimecl.evaluation.challengers.returns import Forecasts, histories_of, joined, rounded
 from regimecl.model.tails.filtered import Tails
 from regimecl.model.tails.table import ModelOutput, published_table
@@ -72,20 +71,17 @@ class Challenge:
 
     def forecasts(self, name: str, panel: ScreenedPanel, bank: FilterBank, undoubted: LastVols) -> Forecasts:
         """A built-in challenger's, at each of the panel's seasoned rows. `bank` and `undoubted` carry its state."""
-        risk, histories = (
-            self.settings.risk,
-            list(histories_of(panel, self.first_day, name == GARCH and self.monthly, bank)),
-        )
+        risk = self.settings.risk
+        histories = list(histories_of(panel, self.first_day, name == GARCH and self.monthly, bank))
         if name == GARCH:
             due = {own.asset: (own, self.fits.get(own.asset, [])) for own in histories if not own.filters.age}
             count = sum(len(own.fits) - len(made) for own, made in due.values())
             self.fits.update(zip(due, self._spread(name, gjr_fit.fits_of, list(due.values()), count), strict=True))
             parts = [gjr_fit.forecasts(own, self.fits[own.asset], risk.horizons) for own in histories]
         elif name == "har":
-            lookup = Lookup(covariate_table() if self.covariates is None else self.covariates)
-            jobs = [(own, AssetSeries(lookup, self.settings, panel, own.rows)) for own in histories]
+            jobs = har.jobs_of(histories, panel, covariate_table() if self.covariates is None else self.covariates)
             count = sum(len(own.fits) for own in histories)
-            parts = self._spread(name, partial(har.forecasts, risk.horizons), jobs, count)
+            parts = self._spread(name, partial(har.forecasts, self.settings), list(jobs), count)
         elif name == "ewma":
             parts = [{"vol": ewma.volatilities(own.returns, risk.horizons, own.filters)} for own in histories]
         else:
@@ -125,8 +121,8 @@ class Challenge:
         shown = panel.days[rows] >= max(self.first_day, np.datetime64(self.settings.start or self.first_day))
         for fault in filter(None, pd.unique(faults[shown])):
             touched = rows[shown & (faults == fault)]
-            days, assets = np.unique(panel.days[touched]), np.take(panel.assets, np.unique(panel.asset_of[touched]))
-            yield f"{name} on {listed(assets)}, {len(days)} days between {days[0]} and {days[-1]}: {fault}"
+            days, assets = panel.days[touched], np.take(panel.assets, np.unique(panel.asset_of[touched]))
+            yield f"{name} on {listed(assets)}, between {days.min()} and {days.max()}: {fault}"
 
     def _with_tails(
         self, panel: ScreenedPanel, rows: np.ndarray, figures: Forecasts, tails: Tails

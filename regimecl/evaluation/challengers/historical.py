@@ -6,7 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import rank_filter
 
-from regimecl.evaluation.challengers.returns import VARIANCE_FLOOR, Forecasts, trailing_mean, trailing_sum
+from regimecl.data.filters import trailing_mean, trailing_sum
+from regimecl.evaluation.challengers.returns import VARIANCE_FLOOR, Forecasts
 from regimecl.settings.forecast import UP, RiskSettings, level_column
 
 WINDOW = 500

@@ -1,12 +1,11 @@
 """Users' own models, as tables or as objects: checked, and laid out like any other model's forecasts."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from regimecl.data.panel import Panel
 from regimecl.data.readers.files import SUFFIXES
 from regimecl.data.readers.forecasts import Table, name_of, read_forecasts
 from regimecl.data.series import clean_name
-from regimecl.errors import DataError, SettingsError
+from regimecl.errors import DataError, SettingsError, blaming
 from regimecl.evaluation.challengers.dating import dated_rows, shift_notice
 from regimecl.evaluation.challengers.forecasts import Challenge
 from regimecl.evaluation.challengers.protocol import Challenger, day_by_day
@@ -46,31 +45,18 @@ def split_challengers(given: Challengers) -> tuple[list[str] | None, list[HouseM
     for each in given if isinstance(given, Iterable) and not isinstance(given, str | pd.DataFrame) else [given]:
         if isinstance(each, str) and (each in (*CHALLENGERS, "none") or not _is_file(each)):
             names.append(each)
-        elif isinstance(each, TABLES) or _is_challenger(each):
+        elif isinstance(each, (*TABLES, Challenger)) and not isinstance(each, type):
             own.append(each)
         else:
-            found = f"the class {each.__name__} itself" if isinstance(each, type) else f"a {type(each).__name__}"
             raise SettingsError(
-                f"challengers: {found} is no challenger; give a built-in name, a file or frame of forecasts, or an "
-                "object with a `name` and a method forecast(asset, past, horizons)"
+                f"challengers: {each!r} is no challenger; give a built-in name, a file or frame of forecasts, or an "
+                "object (not its class) with a `name` and a method forecast(asset, past, horizons)"
             )
     return names if set(names) - {"none"} or not own else [GARCH], own
 
 
 def _is_file(name: str) -> bool:
     return Path(name).suffix.lower() in SUFFIXES or os.path.isfile(name)  # noqa: PTH113
-
-
-def _is_challenger(given: Any) -> bool:
-    return isinstance(given, Challenger) and not isinstance(given, type) and isinstance(given.name, str)
-
-
-@contextmanager
-def _blaming(source: str) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{source}: {str(error).removeprefix(f'{source}: ')}") from None
 
 
 class HouseModels:
@@ -84,14 +70,13 @@ class HouseModels:
     def outputs(self, given: HouseModel, progress: Progress = silent) -> list[ModelOutput]:
         """One for each model of a table, at all of its horizons, or one for an object."""
         if not isinstance(given, TABLES):
-            with _blaming(given.name):
+            with blaming(given.name):
                 return [self._of_object(self._named(given.name), given, progress)]
-        with _blaming("the forecasts" if isinstance(given, pd.DataFrame) else os.fspath(given)):
+        with blaming(name_of(given)):
             table, outputs = read_forecasts(given, self._figures, self.settings.data), []
-            models = table.groupby("model", sort=False) if "model" in table else [(name_of(given), table)]
-            for name, rows in models:
-                with _blaming(name) if len(models) > 1 else nullcontext():
-                    outputs.append(self._of_rows(self._named(name), rows.dropna(axis="columns", how="all")))
+        for name, rows in table.groupby("model", sort=False) if "model" in table else [(name_of(given), table)]:
+            with blaming(name):
+                outputs.append(self._of_rows(self._named(name), rows.dropna(axis="columns", how="all")))
         return outputs
 
     @cached_property
@@ -107,7 +92,7 @@ class HouseModels:
             notices.append(f"{name}'s figures were read as money, on a capital of {capital:,.10g}")
         given, daily = self._given(table), table[table["horizon"] == 1]
         for column in columns:
-            check_figures(table, column, usual, "in row {0.Index}")
+            check_figures(table, column, usual)
         shifts = (
             find_shift(daily[column].to_numpy(), daily["row"].to_numpy(), self._panel, self._usual)
             for column in given[1]
@@ -120,24 +105,25 @@ class HouseModels:
     def _of_object(self, name: str, challenger: Challenger, progress: Progress) -> ModelOutput:
         panel, settings, rows = self._panel, self.settings, np.flatnonzero(self._panel.seasoned)
         forecasts = day_by_day(challenger, panel, settings.risk, partial(progress, name))
-        if forecasts.keys() <= {"mean"}:
-            raise DataError(f"it gave no forecast on any day; return any of {', '.join(self._figures)}")
         table = forecast_table(name, panel, rows, settings.risk.horizons, forecasts)
+        self._given(table)  # a refusal comes before the tails
         usual = np.outer(self._usual[rows], np.sqrt(settings.risk.horizons)).ravel()
         for column in table.filter(self._figures):
-            check_figures(table, column, usual, "for {0.asset} on {0.date:%Y-%m-%d}")
+            check_figures(table, column, usual)
         challenge = Challenge(settings, panel.warmup_end(settings.lead, settings.warmup_years))
         output = challenge.output(name, screen(panel), rows, forecasts, Tails(settings))
         progress(name, 1.0)
         return replace(output, partial={name: self._given(output.forecasts.assign(pit=output.pit))})
 
     def _given(self, forecasts: pd.DataFrame) -> Figures:
-        counts = forecasts.filter([*self._figures, "pit"]).groupby(forecasts["horizon"]).count()
-        given = {horizon: list(row.index[row > 0]) for horizon, row in counts.iterrows() if row.any()}
+        given = {
+            horizon: list(rows.filter([*self._figures, "pit"]).dropna(axis="columns", how="all"))
+            for horizon, rows in forecasts.groupby("horizon")
+        }
         if {"vol", "var_99", "var_975"}.isdisjoint(given.get(1, ())):
             raise DataError(
-                "there is no one-day vol, var_99 or var_975, which the tests rest on; add one, and to test es_975, "
-                "give var_975 beside it"
+                "there is no one-day vol, var_99 or var_975 on any day, and the tests rest on those; add one, and to "
+                "test es_975, give var_975 beside it"
             )
         return given
 

@@ -1,6 +1,7 @@
 """What a challenger is, and the walk that hands one the past, a day at a time."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
@@ -58,38 +59,25 @@ def day_by_day(challenger: Challenger, panel: Panel, risk: RiskSettings, report:
     rows, allowed = np.flatnonzero(panel.seasoned), ("mean", "vol", *risk.both_tails)
     bars, ages = np.column_stack([panel.returns, panel.high, panel.low]), panel.age
     pasts = [Unfolding(panel.days[span], bars[span], PAST_COLUMNS) for span in panel.spans()]
-    copies, answers = (
-        [_copy_of(challenger) for _ in pasts],
-        np.full((len(allowed), len(ages), len(risk.horizons)), np.nan),
-    )
+    copies: dict[int, Challenger] = defaultdict(lambda: copy.deepcopy(challenger))
+    answers: Forecasts = defaultdict(lambda: np.full((len(ages), len(risk.horizons)), np.nan))
     for done, row in enumerate(rows[np.argsort(panel.days[rows], kind="stable")]):
         place = panel.asset_of[row]
         try:
             answer = copies[place].forecast(panel.assets[place], pasts[place].first(ages[row]), risk.horizons)
             for column, figures in _checked(answer, allowed, risk.horizons):
-                answers[allowed.index(column), row, : len(figures)] = figures
+                answers[column][row, : len(figures)] = np.where(np.isinf(figures), np.nan, figures)
         except Exception as error:
-            where = f"{challenger.name} failed on {panel.assets[place]} at the close of {panel.days[row]}"
+            where = f"it failed on {panel.assets[place]} at the close of {panel.days[row]}"
             raise SettingsError(f"{where}: {cause_of(error)}") from error
         if done % 1000 == 0:
             report(done / len(rows))
-    answers[np.isinf(answers)] = np.nan
-    return {column: own[rows] for column, own in zip(allowed, answers, strict=True) if np.isfinite(own).any()}
+    return {column: own[rows] for column, own in answers.items() if np.isfinite(own).any()}
 
 
 def cause_of(error: Exception) -> str:
     """For a message about users' code."""
     return str(error) if isinstance(error, SettingsError) else f"{type(error).__name__}: {error}"
-
-
-def _copy_of(challenger: Challenger) -> Challenger:
-    try:
-        return copy.deepcopy(challenger)
-    except Exception as error:
-        raise SettingsError(
-            f"{challenger.name} cannot be copied for each asset ({cause_of(error)}); "
-            "open files and connections in forecast, or give it a __deepcopy__"
-        ) from error
 
 
 def _checked(answer: Any, allowed: Sequence[str], horizons: Sequence[int]) -> Iterator[tuple[str, np.ndarray]]:

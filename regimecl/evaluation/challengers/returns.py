@@ -21,7 +21,7 @@ DOUBLINGS = (120, 240, 480, 960)
 Forecasts = dict[str, np.ndarray]
 """By column, the figures forecast at each of some closes, [closes, horizons]; NaN where there is none.
 
-A fitted model adds `fault`, which says for each close why a stand-in served, or is empty.
+GARCH adds `fault`, which says for each close why a stand-in served, or is empty.
 """
 
 
@@ -68,15 +68,3 @@ def rounded(rows: slice, *columns: np.ndarray) -> np.ndarray:
 def joined(parts: list[Forecasts]) -> Forecasts:
     """One part after another."""
     return {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
-
-
-def trailing_sum(values: np.ndarray, window: int) -> np.ndarray:
-    """Per row, the sum of the last `window` values, or of all so far."""
-    total = np.cumsum(values)
-    total[window:] -= total[:-window]
-    return total
-
-
-def trailing_mean(values: np.ndarray, window: int) -> np.ndarray:
-    """Per row, the mean of the last `window` values, or of all so far."""
-    return trailing_sum(values, window) / np.minimum(np.arange(len(values)) + 1, window)

@@ -25,8 +25,8 @@ NEAR_BREACH = 0.85
 class Shift(NamedTuple):
     sessions: int
     """Positive if a row answers to a return after its own day, and negative if to one before."""
-    asset: str | None
-    """None if it shows over all assets."""
+    assets: str
+    """Those on which it shows, in words."""
 
 
 def find_shift(values: np.ndarray, rows: np.ndarray, panel: Panel, usual: np.ndarray) -> Shift | None:
@@ -41,12 +41,12 @@ def find_shift(values: np.ndarray, rows: np.ndarray, panel: Panel, usual: np.nda
     by_asset, ranks = ranks.groupby(asset).indices, ranks - ranks.groupby([asset, days % 7]).transform("mean")
     ranks, surprises = np.nan_to_num(ranks), np.clip(returns / usual[rows, None], -LARGEST_SURPRISE, LARGEST_SURPRISE)
     near = -returns > NEAR_BREACH * before[:, None]
-    singly = [(panel.assets[each], own) for each, own in by_asset.items() if len(by_asset) > 1]
-    for name, own in [(None, slice(None)), *singly]:
+    singly = [(panel.assets[each], own, EVIDENCE_OF_ONE_AMONG_MANY) for each, own in by_asset.items()]
+    for name, own, needed in [("all assets", slice(None), EVIDENCE), *singly]:
         evidence = np.maximum(
             _of_gradual(ranks[own], surprises[own], days[own]), _of_stepwise(change[own] > 0, near[own], days[own])
         )
-        if evidence.max() > (EVIDENCE_OF_ONE_AMONG_MANY if name else EVIDENCE):
+        if evidence.max() > needed:
             return Shift(SHIFTS.item(evidence.argmax()), name)
     return None
 

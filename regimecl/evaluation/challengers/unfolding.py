@@ -9,12 +9,10 @@ class Unfolding:
 
     def __init__(self, days: np.ndarray, values: np.ndarray, columns: pd.Index) -> None:
         self._whole, self._columns = (days.astype("datetime64[us]"), values), columns
-        self._known, self._size = [np.zeros_like(part[:0]) for part in self._whole], 0
+        self._known, self._size = [np.zeros_like(part) for part in self._whole], 0
 
     def first(self, size: int) -> pd.DataFrame:
         """`size` may only grow. A write to the frame changes no later one."""
-        if size > len(self._known[0]):  # even the spare room says nothing of how many days are to come
-            self._known, self._size = [np.zeros((2 * size, *part.shape[1:]), part.dtype) for part in self._whole], 0
         for known, whole in zip(self._known, self._whole, strict=True):
             known[self._size : size] = whole[self._size : size]
         self._size = size

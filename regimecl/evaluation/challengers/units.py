@@ -34,17 +34,14 @@ def over_capital(figures: pd.Series, capital: float) -> pd.Series:
     return figures / capital if figures.name == "vol" else -np.log1p(-figures / capital)
 
 
-def check_figures(table: pd.DataFrame, column: str, usual: np.ndarray, where: str) -> None:
-    """Refuse a column of the wrong sign or unit.
-
-    `usual` is the volatility over each row's horizon, and `where` is the format by which a message names a row.
-    """
-    negative, positive = table[table[column] < 0], (table[column] > 0).sum()
-    if len(negative) > positive:
-        raise DataError(f"{column} is negative; VaR and ES are losses, written as positive numbers, so change its sign")
-    for row in negative.itertuples():
-        raise DataError(f"{column} is {getattr(row, column):g} {where.format(row)}, and cannot be negative; correct it")
-    if not positive:
+def check_figures(table: pd.DataFrame, column: str, usual: np.ndarray) -> None:
+    """Refuse a column of the wrong sign or unit. `usual` is the volatility over each row's horizon."""
+    for row in table[table[column] < 0].itertuples():
+        raise DataError(
+            f"{column} is negative for {row.asset} on {row.date:%Y-%m-%d}; VaR and ES are losses, written as positive "
+            "numbers, so change its sign"
+        )
+    if not table[column].any():
         raise DataError(f"{column} is zero throughout; leave it out, or write it with more decimals")
     multiple = _multiple_of_usual(table[column], usual)
     if multiple > MONEY:
@@ -54,13 +51,10 @@ def check_figures(table: pd.DataFrame, column: str, usual: np.ndarray, where: st
     elif multiple > ANNUALISED and column == "vol":
         unit = "annualised; give it over the horizon itself, so divide a one-day vol by the root of 252"
     elif multiple < 1 / (ANNUALISED if column == "vol" else PERCENT):
-        unit = (
-            "a variance; give its root" if column == "vol" else "in another unit than the returns; write 2.5% as 0.025"
-        )
+        unit = "a variance, or in another unit than the returns; give a volatility, and write 2.5% as 0.025"
     else:
         return
-    size = f"{multiple:,.0f} times" if multiple > 1 else f"1/{1 / multiple:,.0f} of"
-    raise DataError(f"{column} is about {size} what the returns suggest, so it seems to be {unit}")
+    raise DataError(f"{column} is about {multiple:.2g} times what the returns suggest, so it seems to be {unit}")
 
 
 def _multiple_of_usual(figures: pd.Series, usual: np.ndarray) -> float:

@@ -13,10 +13,6 @@ def uniformity(pit: np.ndarray) -> float:
     if not (days := len(known)):
         return np.nan
     distance = np.abs(known - (np.arange(days) + 0.5) / days).max() + 0.5 / days
-    if days <= 100:
-        from scipy.stats import kstwo  # slow to import
-
-        return kstwo.sf(distance, days)
     # The exact law takes time in proportion to the days; with Vrbik's (2018) correction the limit is as good.
     root = np.sqrt(days)
     return kolmogorov(root * distance + 1 / (6 * root) + (root * distance - 1) / (4 * days))

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from regimecl.data.filters import trailing_mean
+
 YEAR, FEWEST_DAYS = 250, 60
 TOO_HIGH, TOO_LOW = 3, 2
 """As factors of volatility. Too low a forecast costs more, and so is allowed less."""
@@ -26,6 +28,5 @@ def fault(returns: np.ndarray, vol: np.ndarray, var: np.ndarray, es: np.ndarray)
 
 def _yearly_errors(errors: np.ndarray) -> np.ndarray:
     """The root mean square in each stretch of a year, or in all there is."""
-    days = min(len(errors), YEAR)
-    total = np.append(0, np.cumsum(np.minimum(np.nan_to_num(errors) ** 2, LARGEST_ERROR**2)))
-    return np.sqrt((total[days:] - total[:-days]) / days)
+    squares = np.minimum(np.nan_to_num(errors) ** 2, LARGEST_ERROR**2)
+    return np.sqrt(trailing_mean(squares, YEAR)[min(len(errors), YEAR) - 1 :])

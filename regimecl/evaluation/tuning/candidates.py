@@ -5,7 +5,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from regimecl.continual.spec import LearningSettings, MethodSpec
-from regimecl.errors import SettingsError
+from regimecl.errors import SettingsError, blaming
 from regimecl.schema import dotted
 from regimecl.settings import Settings
 from regimecl.settings.section import merged, validated
@@ -33,8 +33,6 @@ def candidates_of(settings: Settings) -> list[Candidate]:
     tables = _tables(spec)
     grid = settings.tune.grid or _default_grid(tables, _flat(current))
     for key in grid:
-        if key == "seed":
-            raise SettingsError("tune.grid: seeds are averaged over, never chosen; set tune.seeds to their number")
         if key.rpartition(".")[0] not in tables:
             raise SettingsError(
                 f"tune.grid: cannot sweep {key} for {spec.name}; choose a setting from the tables {', '.join(tables)}"
@@ -45,10 +43,8 @@ def candidates_of(settings: Settings) -> list[Candidate]:
     points = [current]
     for values in product(*grid.values()):
         changes = nested(dict(zip(grid, values, strict=True)))
-        try:
+        with blaming("tune.grid"):
             points.append(validated(LearningSettings, merged(current.model_dump(), changes)))
-        except SettingsError as error:
-            raise SettingsError(f"tune.grid: {error}") from None
     candidates: list[Candidate] = []
     for learning in dict.fromkeys(points):
         chosen = {key: _flat(learning)[key] for key in grid}
@@ -72,13 +68,9 @@ def _flat(learning: LearningSettings) -> dict[str, Any]:
 
 def _tables(spec: MethodSpec) -> list[str]:
     """The tables of the settings file that this method reads."""
+    memory = ["memory", "gate"] if any(part.needs_memory for part in spec.parts) else []
     own = [part.table() for part in spec.parts]
-    memory, gate = any(part.needs_memory for part in spec.parts), any(part.gated for part in spec.parts)
-    return [
-        name
-        for name in [*own, *["memory"] * memory, *["gate"] * gate, "optimiser"]
-        if name in LearningSettings.model_fields
-    ]
+    return [name for name in [*own, *memory, "optimiser"] if name in LearningSettings.model_fields]
 
 
 def _default_grid(tables: list[str], current: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from regimecl.continual.spec import LearningSettings
 from regimecl.data.series import prices_hash
-from regimecl.evaluation.tuning.trials import MEASURES, Course, Scores
+from regimecl.evaluation.tuning.trials import Course, Scores
 from regimecl.io.atomic import PathLike
 from regimecl.io.folders import FolderKind
 from regimecl.settings import Settings
@@ -46,15 +46,5 @@ class Journal:
 
 
 def _read(folder: PathLike) -> dict[str, Scores]:
-    """The sound entries. Any other is simply tried again."""
     SWEEP.check_replaceable(folder)
-    if not (Path(folder) / SWEEP.manifest).exists():
-        return {}
-    entries = SWEEP.read_manifest(folder).get("scores")
-    return {
-        key: scores
-        for key, scores in (entries.items() if isinstance(entries, dict) else ())
-        if isinstance(scores, dict)
-        and list(scores) == MEASURES
-        and all(isinstance(value, float | None) for value in scores.values())
-    }
+    return SWEEP.read_manifest(folder).get("scores", {}) if Path(folder, SWEEP.manifest).exists() else {}

@@ -6,6 +6,7 @@ import pandas as pd
 
 from regimecl.evaluation.tuning.candidates import BASELINE, Candidate
 from regimecl.evaluation.tuning.trials import MEASURES
+from regimecl.wording import counted
 
 
 def scored(trials: pd.DataFrame, retention_weight: float) -> pd.DataFrame:
@@ -38,18 +39,11 @@ def verdict(trials: pd.DataFrame, table: pd.DataFrame, candidates: list[Candidat
     else:
         scores = trials.pivot(index="seed", columns="candidate", values="score")
         gains = (scores[current.name] - scores[best.name]) / scores[current.name].mean()
-        seeds = "with one seed" if len(gains) == 1 else f"and ahead on {(gains > 0).sum()} of {len(gains)} seeds"
         yield (
-            f"Best for {best.method}: {best.name}, which scores {gains.mean():.2%} below the current settings, {seeds}."
+            f"Best for {best.method}: {best.name}, which scores {gains.mean():.2%} below the current settings, and is "
+            f"ahead on {(gains > 0).sum()} of {counted(len(gains), 'seed')}."
         )
     for reference in table[table["score"] < lowest].itertuples():
         yield f"The reference {reference.candidate} scores {1 - reference.score / lowest:.2%} lower still."
     if table["past_loss"].isna().all():
         yield "No regime had closed by then, so the score is the loss of the forecasts alone."
-    edges = []
-    for key, value in best.values.items():
-        tried = {each.values[key] for each in candidates if each.values}
-        if set(map(type, tried)) <= {int, float} and len(tried) > 2 and value and value in (min(tried), max(tried)):
-            edges.append(key)
-    if edges:
-        yield f"At the edge of the grid, so a better value may lie beyond it: {', '.join(edges)}."

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import tomli_w
 
-from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel
+from regimecl.data.panel import Panel
 from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.readers.sources import as_prices
 from regimecl.display import backend
@@ -81,8 +81,9 @@ def tune(
         raise SettingsError("until: give the last day to tune on, so that later days are left to test the result")
     settings.method_specs()
     candidates, prices = candidates_of(settings), as_prices(prices, settings)
-    panel = Panel.of(prices)
-    course = Course(prices, read_covariates(settings, prices), _first_day(settings, panel), Blueprint.new(settings))
+    course = Course(
+        prices, read_covariates(settings, prices), _first_day(settings, Panel.of(prices)), Blueprint.new(settings)
+    )
     journal, labels, variants = Journal(out, settings, course), [], []
     for candidate in candidates:
         for own_seed in range(candidate.learning.seed, candidate.learning.seed + settings.tune.seeds):
@@ -95,7 +96,7 @@ def tune(
     trials = pd.DataFrame(labels, dtype=object).astype({"candidate": TEXT, "seed": int}).join(measures)
     trials = scored(trials, settings.tune.retention_weight)
     table = ranked(trials, candidates)
-    best = _best_settings(settings, candidates[table.index[0]].values, settings.until, panel)
+    best = _best_settings(settings, candidates[table.index[0]].values, settings.until)
     sweep = Sweep(best, table.reset_index(drop=True), trials, list(verdict(trials, table, candidates)))
     journal.record({}, partial(_write, sweep))
     return sweep
@@ -125,13 +126,11 @@ def _run(variants: dict[str, Any], settings: Settings, course: Course, journal: 
         progress("tuning", len(variants.keys() & journal.scores) / len(variants))
 
 
-def _best_settings(settings: Settings, values: dict[str, Any], until: dt.date, panel: Panel) -> dict[str, Any]:
+def _best_settings(settings: Settings, values: dict[str, Any], until: dt.date) -> dict[str, Any]:
     """What the user set, with the winner's values. Without `until`, which would hide every later day."""
     given = settings.model_dump(
         mode="json", exclude_unset=True, exclude_none=True, exclude={"until", "scheduler", "tune"}
     )
-    if (until - (last_price := panel.days.max().item())).days > LONGEST_HOLIDAY_DAYS:
-        until = last_price  # days that were never read stay out of sample
     champion, changes = settings.methods[0], nested(values)
     about = {"methods": list(settings.methods), "tuned_until": max(until, settings.tuned_until or until)}
     return merged(given, about | ({"variants": {champion: changes}} if champion in settings.variants else changes))

@@ -87,9 +87,10 @@ def test_filler_at_an_assets_start_is_not_taken_for_calm():
 
 
 @pytest.mark.slow
-def test_methods_shared_over_processes_give_the_same_run(run, monkeypatch):
+@pytest.mark.parametrize("per_share", [1, 2], ids=["methods", "challengers"])
+def test_work_shared_over_processes_gives_the_same_run(run, monkeypatch, per_share):
     monkeypatch.setattr(walk, "SHARED_ROWS", range(10**9))
-    monkeypatch.setattr(walk, "METHODS_PER_SHARE", 1)
+    monkeypatch.setattr(walk, "METHODS_PER_SHARE", per_share)
     monkeypatch.setattr(walk.parallel, "spare_cores", lambda: 1)
     shared = rcl.backtest(PRICES, [DEFAULT_METHOD, "frozen"], challengers=["ewma"], config=QUICK)
     for table in ("forecasts", "retention", "crisis_losses", "updates", "memory"):

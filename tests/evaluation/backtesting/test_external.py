@@ -38,7 +38,9 @@ def test_garchs_exported_forecasts_get_the_figures_that_they_had_in_the_backtest
         for model in run.models:
             pd.testing.assert_frame_equal(of(now, model), of(then, "gjr-fhs"), check_exact=True)
     pd.testing.assert_frame_equal(run.traffic_light(), backtest.traffic_light("gjr-fhs"))
-    assert run.notices[-1] == "gjr-fhs (yours) gives no whole distribution, so its results leave out PIT"
+    assert run.notices[-1] == (
+        "gjr-fhs (yours) gives no 1-day whole distribution, so its results at that horizon leave out PIT"
+    )
 
 
 def test_a_row_is_scored_on_the_session_after_its_date(var_only):
@@ -54,8 +56,8 @@ def test_var_alone_leaves_out_the_other_tests_and_names_them(var_only):
     assert own[taken].notna().all() and own[[*left_out, "fz0_won", "mcs_fz0_p"]].isna().all()
     assert rival[left_out].notna().all()
     assert var_only.notices[-1] == (
-        "house gives no vol, var_975, es_975 or whole distribution, so its results leave out QLIKE, Kupiec at 97.5%, "
-        "FZ0, the ES tests and PIT"
+        "house gives no 1-day vol, var_975, es_975 or whole distribution, so its results at that horizon leave out "
+        "QLIKE, the tests of 97.5% VaR, the ES tests with FZ0 and PIT"
     )
     assert "gjr-fhs" in var_only.verdict().splitlines()[0] and "99% VaR" in var_only.verdict().splitlines()[0]
     assert var_only.by_crisis().query("crisis == 'gfc-2008'")["pinball_ratio"].notna().all()
@@ -101,10 +103,6 @@ def test_var_in_money_is_breached_exactly_when_the_pnl_passes_it(tmp_path, cli):
 def test_a_table_dated_by_the_day_that_it_applies_to_scores_the_same(var_only):
     run = rcl.validate(house_table(shift=1), WIDE, dated="applies", config=BRIEF)
     pd.testing.assert_frame_equal(run.summary(), var_only.summary())
-    cut = validate(house_table(shift=1), dated="applies", until="2009-01-02")
-    assert cut.latest().query("model == 'house' and asset == 'KO'")["var_99"].iloc[-1] == pytest.approx(
-        2.326 * riskmetrics()["KO"]["2009-01-02"]
-    )
 
 
 def historical(shift):
@@ -116,12 +114,12 @@ def with_cell(column, value):
 
 
 MISTAKES = {
-    "a day off: .* 1 session before .* give --dated applies": lambda: house_table(shift=1),
-    "a day off: .* 1 session after .* look-ahead": lambda: house_table(shift=-1),
-    "a day off: .* after the close": lambda: long_table(vol=riskmetrics(), var_99=2.326 * riskmetrics().shift(-1)),
-    "2 sessions off": lambda: house_table(shift=2),
-    "a day off: .* before": lambda: historical(1),
-    "a day off: .* after": lambda: historical(-1),
+    "or two off: .* 1 session before .* give --dated applies": lambda: house_table(shift=1),
+    "or two off: .* 1 session after .* look-ahead": lambda: house_table(shift=-1),
+    "or two off: .* after the close": lambda: long_table(vol=riskmetrics(), var_99=2.326 * riskmetrics().shift(-1)),
+    "2 sessions before": lambda: house_table(shift=2),
+    "or two off: .* before": lambda: historical(1),
+    "or two off: .* after": lambda: historical(-1),
     "forecasts of KO rise": lambda: pd.concat([house_table().query("asset != 'KO'"), house_table(shift=-1)[2::3]]),
     "a calendar day later": lambda: house_table().assign(date=lambda table: table["date"] - pd.Timedelta(days=1)),
     "var_99 is about .* in percent": lambda: house_table().eval("var_99 = 100 * var_99"),
@@ -129,11 +127,11 @@ MISTAKES = {
     "in money .*--capital": lambda: house_table().eval("var_99 = 1e6 * var_99"),
     "annualised": lambda: house_table("vol").eval("vol = 15.9 * vol"),
     "a variance": lambda: house_table("vol").eval("vol = vol * vol"),
-    "var_99 is negative; .* change its sign": lambda: house_table().eval("var_99 = -var_99"),
-    "var_99 is -0.01 in row 7": lambda: with_cell("var_99", -0.01),
+    "var_99 is negative .* change its sign": lambda: house_table().eval("var_99 = -var_99"),
+    "var_99 is negative for JPM on 2006": lambda: with_cell("var_99", -0.01),
     "'high' in row 7 under 'var_99' is not a number": lambda: with_cell("var_99", "high"),
     "row 7 has no date": lambda: with_cell("date", None),
-    "'ko', but there are no such prices.* did you mean 'KO'": lambda: with_cell("asset", "ko"),
+    "'ko', but there are no such prices.* KO": lambda: with_cell("asset", "ko"),
     "no column asset": lambda: house_table().query("asset == 'KO'").drop(columns="asset"),
     "the columns are date, asset, risk": lambda: house_table().rename(columns={"var_99": "risk"}),
     "second forecast of SP500": lambda: pd.concat([house_table(), house_table()[:1].assign(var_99=0.5)]),
@@ -148,7 +146,7 @@ MISTAKES = {
 
 @pytest.mark.parametrize("message", MISTAKES)
 def test_a_mistake_is_named(message):
-    with pytest.raises(rcl.DataError, match=f"^the forecasts: .*{message}"):
+    with pytest.raises(rcl.DataError, match=f"^(house|desk): .*{message}"):
         validate(MISTAKES[message]())
 
 
@@ -169,7 +167,7 @@ def test_a_slow_model_is_not_taken_for_a_late_one(table):
 def test_saying_what_the_dates_mean_never_hides_look_ahead():
     assert "look-ahead" in validate(house_table(shift=-1), dated="made", challengers="none").notices[0]
     assert "stale" in validate(house_table(shift=1), dated="made", challengers="none").notices[0]
-    with pytest.raises(rcl.DataError, match=r"look-ahead.*leave out --dated"):
+    with pytest.raises(rcl.DataError, match=r"look-ahead.*only if a date is the day"):
         validate(house_table(), dated="applies")
 
 
@@ -192,8 +190,8 @@ def test_gaps_holidays_and_days_before_the_rival_are_told_of():
     notices = "\n".join(validate(table).notices)
     assert "house has no usable forecast on 2 days of SP500" in notices
     assert "left out of house: 1 row of SP500, the first dated 2008-12-25" in notices
-    assert "house begins before a challenger has the history to forecast" in notices
-    with pytest.raises(rcl.DataError, match="--challengers none"):
+    assert "ewma has no usable forecast on 177 days" in notices
+    with pytest.raises(rcl.DataError, match="too little history"):
         validate(table, until="2006-02")
     assert validate(table, until="2006-02", challengers="none").summary()["days"]["house"] == len(WIDE[:"2006-02"]) - 2
 

@@ -214,7 +214,7 @@ def test_tuned_days_are_marked():
 
 def test_prices_that_do_not_match_the_forecasts_are_refused():
     closes, _ = market()
-    with pytest.raises(DataError, match="forecasts for C but no prices"):
+    with pytest.raises(DataError, match="on days with no price"):
         simulated_run(TWO, prices=long_prices(closes[["A", "B"]])).summary()
-    with pytest.raises(DataError, match="for A on days with no price"):
+    with pytest.raises(DataError, match="on days with no price"):
         simulated_run(TWO, prices=long_prices(closes.iloc[:-1])).summary()

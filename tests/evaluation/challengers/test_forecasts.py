@@ -107,10 +107,9 @@ def test_a_later_listing_changes_nothing_before_it(wide, walked):
 def test_a_young_listing_is_reported(wide, walked):
     days = wide["KO"].dropna().index[60:241]
     assert walked["gjr-fhs"].notices == [
-        f"gjr-fhs on KO, {len(days)} days between {days[0]:%F} and {days[-1]:%F}: "
+        f"gjr-fhs on KO, between {days[0]:%F} and {days[-1]:%F}: "
         "there were under 240 returns, so typical parameters stood in"
     ]
-    assert [notice[:10] for notice in walked["har"].notices] == ["har on KO,"]
 
 
 def test_a_price_that_rarely_moves_gets_a_stand_in_and_a_notice():

@@ -84,7 +84,7 @@ def test_a_challenger_that_tries_to_read_tomorrow_finds_nothing_there():
     assert not found
     assert set(calls) == set(wide.index[60:])
     assert calls == sorted(calls) and len(calls) == 2 * (len(wide) - 60) - 1
-    with pytest.raises(rcl.SettingsError, match="mine failed on JPM at the close of 2007-11-28: IndexError"):
+    with pytest.raises(rcl.SettingsError, match="mine: it failed on JPM at the close of 2007-11-28: IndexError"):
         output(Answering(lambda past: {"vol": abs(past["return"].iloc[len(past)])}))
 
 
@@ -111,7 +111,7 @@ def test_volatility_alone_gets_the_nets_tails_at_the_horizons_that_it_gives():
     whole = output(Monthly())
     daily = output(Answering(lambda past: {"vol": past["return"].to_numpy()[-21:].std()}))
     tails = [name + side for side in ("", "_up") for name in ("var_99", "var_975", "es_975")]
-    assert daily.partial == {"mine": {1: ["vol", *tails, "pit"]}}
+    assert daily.partial == {"mine": {1: ["vol", *tails, "pit"], 10: []}}
     one_day = whole.forecasts["horizon"] == 1
     pd.testing.assert_frame_equal(*(each.forecasts[one_day].drop(columns="model") for each in (whole, daily)))
     assert daily.forecasts.loc[~one_day, "var_99"].isna().all()
@@ -129,9 +129,9 @@ def test_volatility_alone_gets_the_nets_tails_at_the_horizons_that_it_gives():
         ({"vol": "high"}, "ValueError: could not convert"),
         ({"vol": 2.0}, "mine: vol is about .* in percent"),
         ({"var_99": -0.04}, "mine: var_99 is negative"),
-        (lambda past: {"vol": -0.02 if len(past) == 70 else 0.02}, "-0.02 for JPM on 2007-12-12, and cannot be"),
-        ({"vol": np.nan}, "mine: it gave no forecast on any day"),
-        (threading.Lock(), "mine cannot be copied for each asset"),
+        (lambda past: {"vol": -0.02 if len(past) == 70 else 0.02}, "vol is negative for JPM on 2007-12-12"),
+        ({"vol": np.nan}, "mine: there is no one-day vol.* on any day"),
+        (threading.Lock(), "mine: it failed .* cannot pickle"),
     ],
 )
 def test_a_bad_challenger_is_named_with_the_cause(answer, message):
@@ -150,7 +150,7 @@ def test_names_files_and_objects_are_told_apart_and_garch_stands_beside_them():
     assert split_challengers({"har"}) == (["har"], [])
     assert split_challengers(mine) == (["gjr-fhs"], [mine])
     assert (split_challengers("none"), split_challengers([])) == ((["none"], []), ([], []))
-    for wrong, message in [(Monthly, "the class Monthly itself"), (len, "no challenger"), ("garch", "unknown chall")]:
+    for wrong, message in [(Monthly, "Monthly.*not its class"), (len, "no challenger"), ("garch", "unknown chall")]:
         with pytest.raises(rcl.SettingsError, match=message):
             backtest([wrong])
     with pytest.raises(rcl.SettingsError, match="two of your models are called 'house'"):
@@ -180,7 +180,7 @@ def test_the_command_takes_a_file_among_the_challengers(cli, tmp_path, monkeypat
     house_table(shift=1).to_csv("desk.csv", index=False)
     call = "backtest", "prices.csv", "--methods", "base", "--challengers", "desk.csv", "--out", "run"
     refused = cli(*call)
-    assert refused.code == 3 and "desk.csv: it seems to be a day off" in refused.err
+    assert refused.code == 3 and "desk: it seems to be a day or two off" in refused.err
     done = cli(*call, "--dated", "applies")
     assert done.code == 0 and "Pinball" in done.out
     assert rcl.load_run("run").models == ["base", "gjr-fhs", "desk"]

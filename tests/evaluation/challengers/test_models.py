@@ -8,14 +8,13 @@ from arch import arch_model
 from scipy.optimize import approx_fprime
 from sklearn.linear_model import GammaRegressor
 
-from regimecl.data.covariates import Lookup, covariate_table
+from regimecl.data.covariates import covariate_table
 from regimecl.data.filters import FilterBank, Filters
 from regimecl.data.jumps import screen
 from regimecl.data.panel import Panel
 from regimecl.evaluation.challengers import ewma, gjr_fit, har, historical
 from regimecl.evaluation.challengers.gjr import Gjr, backcast
 from regimecl.evaluation.challengers.gjr_search import NORMAL, loglikelihood, search
-from regimecl.evaluation.challengers.har_series import AssetSeries
 from regimecl.evaluation.challengers.returns import histories_of
 from regimecl.settings import load_settings
 from regimecl.settings.forecast import RiskSettings
@@ -40,10 +39,8 @@ def inverted(point):
 
 def har_vol(history, horizon):
     """By one fit on 2,000 returns."""
-    series = AssetSeries(Lookup(covariate_table()), load_settings(), panel_of(), history.rows)
-    return har.forecasts([horizon], (history._replace(fits={2000: slice(None)}, filters=Filters()), series))["vol"][
-        :, 0
-    ]
+    job = har.Job(history._replace(fits={2000: slice(None)}, filters=Filters()), panel_of(), [covariate_table()])
+    return har.forecasts(load_settings(risk={"horizons": [horizon]}), job)["vol"][:, -1]
 
 
 def gjr_t(percent):
@@ -120,7 +117,7 @@ def test_har_without_its_prior_is_a_gamma_regression(monkeypatch):
     monkeypatch.setattr(har, "SHRINKAGE", 1e-6)
     monkeypatch.setattr(har, "caught_up", lambda vol, *_: vol)
     history = history_of()
-    regressors, usual = har.inputs(history.returns, history.high, history.low)
+    regressors, usual = har.inputs(history)
     ahead = np.array([np.mean(history.returns[day + 1 : day + 11] ** 2) for day in range(60, 1990)]) / usual[60:1990]
     expected = GammaRegressor(alpha=0, solver="newton-cholesky", tol=1e-9).fit(regressors[1:9, 60:1990].T, ahead)
     np.testing.assert_allclose(har_vol(history, 10) ** 2, 10 * usual * expected.predict(regressors[1:9].T), rtol=1e-3)

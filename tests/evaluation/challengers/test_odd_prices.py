@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from regimecl.data.panel import Panel
+from regimecl.data.readers.covariates import read_covariates
 from regimecl.evaluation.challengers.forecasts import walk_challengers
 from regimecl.portfolio.risk.coverage import own_garch
 from regimecl.settings import CHALLENGERS, load_settings
@@ -59,9 +60,22 @@ def test_a_bad_print_or_a_split_is_forgotten_within_months(factor, days):
 
 
 def test_a_small_print_that_the_next_session_undoes_is_forgotten_at_once():
-    for name, forecasts in one_day(misprinted(1.05), ["gjr-fhs", "ewma"], ranges=False).items():
-        ratios = forecasts["vol"] / clean()[name]["vol"]
-        assert ratios.iloc[DAY] > 1.2 and ratios.iloc[DAY + 1] < 1.1, name
+    sound = one_day(CLEAN, fitted := ["gjr-fhs", "har", "ewma"], ranges=False)
+    for name, forecasts in one_day(misprinted(1.05), fitted, ranges=False).items():
+        ratios = forecasts["vol"] / sound[name]["vol"]
+        assert ratios.iloc[DAY] > 1.2 and ratios.iloc[DAY + 1 : DAY + 30].max() < 1.1, name
+
+
+def test_har_takes_no_results_day_for_a_storm(tmp_path):
+    days, returns = CLEAN.index[30::63], np.log(CLEAN).diff().fillna(0)
+    returns[days] = 0.055 * (-1) ** np.arange(len(days))
+    pd.DataFrame({"date": days, "asset": "X", "timing": "before"}).to_csv(tmp_path / "results.csv", index=False)
+    settings = load_settings(challengers="har", data={"events": str(tmp_path / "results.csv")})
+    prices = long_prices(np.exp(returns.cumsum()).to_frame("X"))
+    har = walk_challengers(Panel.of(prices), settings, covariates=read_covariates(settings, prices))["har"]
+    vol = har.forecasts.query("horizon == 1").set_index("date")["vol"]
+    before, eve, after = (vol.shift(lag)[days[8:]].mean() for lag in (2, 1, 0))
+    assert eve > 3 * before and after < 1.2 * before
 
 
 def test_when_a_peg_breaks_var_rises_within_days_and_holds():

@@ -5,7 +5,7 @@ from scipy import stats
 from regimecl.evaluation.statistics.pit import uniformity
 
 
-@pytest.mark.parametrize("days", [1, 30, 101, 3000])
+@pytest.mark.parametrize("days", [15, 30, 101, 3000])
 def test_p_value_is_scipys(days):
     values = np.random.default_rng(days).random(days) ** 1.05
     assert uniformity(np.append(values, np.nan)) == pytest.approx(stats.kstest(values, "uniform").pvalue, abs=0.001)

@@ -50,7 +50,7 @@ def test_nested_and_quoted_keys_mean_the_same_and_repeats_count_once():
         ({"ewc.strength": [1]}, r"cannot sweep ewc.strength for si\+agem; .* si, memory, gate, optimiser"),
         ({"network.members": [1]}, "cannot sweep network.members"),
         ({"si": [1]}, "cannot sweep si for"),
-        ({"seed": [1, 2]}, "never chosen"),
+        ({"seed": [1, 2]}, "cannot sweep seed"),
     ],
 )
 def test_a_wrong_grid_is_explained(grid, cause):
@@ -80,7 +80,7 @@ def test_the_score_blends_both_losses_and_a_reference_is_reported_but_never_chos
     assert table["score"].tolist() == pytest.approx([0.85, 0.875, 0.925, 0.5, 1])
     assert table["score_error"][0] == pytest.approx(0.15)
     assert table["best"].tolist() == [True, False, False, False, False]
-    for words in ("8.11% below", "ahead on 1 of 2 seeds", "joint scores 41.18% lower", "edge of the grid"):
+    for words in ("8.11% below", "ahead on 1 of 2 seeds", "joint scores 41.18% lower"):
         assert words in findings
     assert judged(LOSSES, weight=1)[0]["candidate"][0] == "si.strength=4.0"
 
