@@ -204,6 +204,25 @@ def test_other_horizons_and_levels_are_tested_too():
     assert "5-day volatility" in run.verdict()
 
 
+def test_the_upper_var_is_breached_by_rises():
+    run = simulated_run(TWO, assets=["A"], edit=lambda rows: rows.eval("var_99_up = vol"))
+    rows = joined(run, 1)
+    expected = (rows["total"] > rows["var_99_up"]).groupby(rows["model"]).mean()
+    assert run.summary()["breach_rate_99_up"].to_dict() == pytest.approx(expected.to_dict())
+
+
+def test_a_gain_on_tuned_days_only_is_no_gain():
+    def worse_later(rows):
+        return rows.assign(vol=rows["vol"] * np.where((rows["model"] == "si") & (rows["date"] > "2010"), 1.5, 1))
+
+    scales = {"si": 1, "base": 1.3}
+    overall, later = (
+        simulated_run(scales, ["A"], edit=worse_later, config=config).gains()["change"]
+        for config in ({}, {"tuned_until": "2009"})
+    )
+    assert (overall < 0).all() and (later > 0).all()
+
+
 def test_tuned_days_are_marked():
     run = simulated_run(TWO, config={"tuned_until": "2006"})
     assert list(run.summary()["in_sample_days"]) == [500, 500]
