@@ -143,6 +143,6 @@ def _memory(run: RunRecord, forgetting: pd.Series) -> Iterator[str]:
     """For each group of methods, with protection and without."""
     for opening, _, *pair in groups_of(run):
         if rises := [
-            f"{name}'s loss is {above_or_below(rise)} its best" for name, rise in forgetting.filter(pair).items()
+            f"{name}'s loss is {above_or_below(rise)} its best" for name, rise in forgetting.filter(items=pair).items()
         ]:
             yield sentence(f"{opening}on past regimes, which were trained on, {listed(rises)}")

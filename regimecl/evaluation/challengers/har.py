@@ -35,7 +35,9 @@ TYPICAL_OF_SERIES = {
     "implied gap 250": 0.6,
     "implied move 5": 0.2,
     "implied move 1": 0.1,
-    "market implied gap 250": 0.25,
+    "market implied gap 250": 0.35,
+    "market implied gap 20": 0.1,
+    "market implied move 5": 0.15,
     "events": 1.0,
 }
 """Any other is 0. `events` is the log of the factor by which those within the horizon raise the variance."""
