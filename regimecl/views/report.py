@@ -19,7 +19,8 @@ from regimecl.views.learning.similar import similar_section
 from regimecl.views.today.freshness import backtest_freshness
 from regimecl.views.today.last_day import LastDay
 from regimecl.views.today.overview import today_section
-from regimecl.views.validation.asset import asset_section
+from regimecl.views.validation.asset import asset_section, returns_chart
+from regimecl.views.validation.explorer import explorer_section
 from regimecl.views.validation.verdict import models_section, verdict_section
 from regimecl.wording import counted, day
 
@@ -29,7 +30,9 @@ def write_run_report(run: Run, path: PathLike) -> None:
 
     Daily series are drawn for the lead asset alone, which keeps the file small.
     """
-    sections = [verdict_section(run), *charted_sections(run, run.champion, run.shown_asset, 1), _settings_section(run)]
+    verdict, later = verdict_section(run), _later_sections(run, run.champion, run.shown_asset, 1)
+    verdict.blocks = [*verdict.blocks, returns_chart(run, run.champion, run.shown_asset, 1, run.outcomes())]
+    sections = [verdict, models_section(run), explorer_section(run), *later, _settings_section(run)]
     dates = run.daily_losses()["date"]
     span = f", scored from {day(dates.min())} to {day(dates.max())}" if len(dates) else ""
     subtitle = f"{counted(len(run.models), 'model')} on {counted(len(run.assets), 'asset')}{span}"
@@ -38,8 +41,12 @@ def write_run_report(run: Run, path: PathLike) -> None:
 
 def charted_sections(run: Run, model: str, asset: str, horizon: int) -> Iterator[ReportSection]:
     """Every section that has a chart, each built only when it is reached."""
-    yield asset_section(run, model, asset, horizon, run.assets)
+    yield asset_section(run, model, asset, horizon)
     yield models_section(run)
+    yield from _later_sections(run, model, asset, horizon)
+
+
+def _later_sections(run: Run, model: str, asset: str, horizon: int) -> Iterator[ReportSection]:
     yield history_section(run, asset, model)
     yield errors_section(run)
     if run.methods:

@@ -3,14 +3,18 @@
 import sys
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
 from playwright.sync_api import expect
 
+import regimecl as rcl
 from regimecl.evaluation.backtesting.run import load_run
 from tests.dashboard.browser import choose, download_button, downloaded, go_to, served, wait_until_drawn
 from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
+from tests.house import BRIEF, WIDE, house_table
 from tests.markets import closes
+from tests.views.levels import level_run
 
 pytestmark = pytest.mark.slow
 
@@ -72,16 +76,45 @@ def test_streamlit_run_serves_the_same_app_on_loopback(page, run_folder, tmp_pat
         expect(page.get_by_test_id("stPlotlyChart")).to_have_count(3)
 
 
-def test_the_report_draws_offline_and_downloads_every_assets_breaches(page, run_folder):
+def test_the_report_draws_offline_and_shows_any_model_on_any_asset(page, run_folder):
     run = load_run(run_folder)
     page.context.set_offline(True)
     page.goto((run_folder / "report.html").as_uri())
     page.wait_for_selector("body[data-drawn]")
     assert page.locator("[data-figure] .cartesianlayer").count() == page.locator("[data-figure]").count() > 8
-    expect(page.locator("#asset-by-asset")).to_contain_text(IMAGE_TAG)
+    page.select_option("#asset", label=IMAGE_TAG)
+    page.select_option("#model", label="ewma")
+    section = page.locator("section:has(#asset)")
+    expect(section).to_contain_text(f"On {IMAGE_TAG}, ewma's 1-day 99% VaR")
+    expect(section.locator("td:first-child:visible").first).to_have_text(IMAGE_TAG)
     assert page.locator("img").count() == 0
 
-    breaches = run.breaches().query("model == 'si+agem' and asset == @IMAGE_TAG and horizon == 1").iloc[::-1]
-    listed = downloaded(page, page.locator("button[data-name^=dated-breaches]")).query("Asset == @IMAGE_TAG")
+    light, pit = section.locator("[data-figure]").evaluate_all("all => all.map(({data: [{x, y}]}) => ({x, y}))")
+    expected = run.traffic_light("ewma", IMAGE_TAG)
+    drawn = pd.Series(light["y"], pd.to_datetime(light["x"])).reindex(expected["date"], method="ffill")
+    assert list(drawn) == list(expected["breaches"])
+    assert pit["y"] == list(run.pit_histogram().query("model == 'ewma' and asset == @IMAGE_TAG")["count"])
+    breaches = run.breaches().query("model == 'ewma' and asset == @IMAGE_TAG and horizon == 1").iloc[::-1]
+    listed = downloaded(page, page.locator("#breaches button"))
     assert list(listed["Breached on"]) == list(breaches["realised_on"].dt.strftime("%Y-%m-%d"))
-    assert list(listed["Return"]) == pytest.approx(list(breaches["realised_return"]), abs=1e-7)
+    assert list(listed["Return"]) == pytest.approx(list(breaches["realised_return"]), abs=5.1e-5)
+
+
+def test_the_report_shows_no_traffic_light_for_a_model_without_var(page, tmp_path):
+    table = pd.concat([house_table().assign(model="desk"), house_table("vol").assign(model="quant")])
+    rcl.validate(table, WIDE, challengers="none", config=BRIEF).save(tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    light = page.get_by_role("heading", name="Basel traffic light")
+    expect(light).to_be_visible()
+    page.select_option("#model", "quant")
+    expect(light).to_be_hidden()
+    expect(page.locator("#breaches")).to_be_hidden()
+
+
+def test_the_report_lists_a_levels_rises(page, tmp_path):
+    (run := level_run()).save(tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    page.select_option("#asset", "RATE")
+    breached = run.outcomes("si+agem", "RATE").query("realised_return > var_99_up or -realised_return > var_99")
+    listed = downloaded(page, page.locator("#breaches button"))
+    assert list(listed["Return"]) == pytest.approx(list(breached["realised_return"][::-1]), abs=5.1e-5)

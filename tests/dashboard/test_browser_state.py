@@ -83,3 +83,18 @@ def test_an_open_page_follows_the_job_and_says_when_its_folder_has_gone(page, de
         page.reload()
         expect(main).to_contain_text(f"{desk.path} has gone")
         expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_the_report_keeps_its_boxes_and_its_results_together(page, run_folder):
+    section = page.locator("section:has(#asset)")
+    page.goto((run_folder / "report.html").as_uri())
+    page.select_option("#asset", label=IMAGE_TAG)
+    page.goto((run_folder / "run.json").as_uri())
+    for come_back in (page.go_back, page.reload):
+        come_back()
+        expect(page.locator("#asset")).to_have_value(IMAGE_TAG)
+        expect(section.locator(".rcl-answer")).to_contain_text(f"On {IMAGE_TAG},")
+    expect(section.get_by_role("heading", name=f"Basel traffic light: {IMAGE_TAG}, si+agem, 1 day")).to_be_visible()
+    breaches = downloaded(page, page.locator("#breaches button"))
+    assert breaches.attrs["name"] == "dated-breaches-img-src-x-si-agem-1-day.csv"
+    assert set(breaches["Asset"]) == {IMAGE_TAG}

@@ -13,7 +13,7 @@ from regimecl.errors import DataError
 from regimecl.views import report
 from regimecl.views.blocks import Headline, Headlines, Notes, ReportSection, Table
 from regimecl.views.html import write_page
-from regimecl.views.validation.asset import asset_section
+from regimecl.views.validation.explorer import explorer_section
 from tests.evaluation.backtesting.simulated import simulated_run
 from tests.views.levels import level_run
 
@@ -25,6 +25,7 @@ def parts(path):
     page = path.read_text(encoding="utf-8").partition("</main>")[0]
     contents = {
         "figures": list(map(json.loads, re.findall(r"<script>figures.push\((.*)\);</script>", page))),
+        "explorer": json.loads("".join(re.findall("<script>window.explorer = (.*);</script>", page)) or "[]"),
         "tables": {name: html.unescape(csv) for name, csv in re.findall('data-name="(.*)" data-csv="([^"]*)"', page)},
     }
     return re.sub('<script>.*</script>|data-csv="[^"]*"', "", page), contents
@@ -52,7 +53,7 @@ def test_it_holds_the_verdict_every_notice_and_every_section(run, saved):
     visible, _ = saved
     for line in run.verdict().splitlines():
         assert escape(line) in visible
-    titles = ["Verdict", "Asset by asset", "Between models", "Regime by regime", "Errors by regime"]
+    titles = ["Verdict", "Between models", "Each asset", "Regime by regime", "Errors by regime"]
     titles += ["Learning and forgetting", "Past regimes", "Days like today", "Last day", "Settings"]
     assert re.findall("<h2.*?>(.*?)</h2>", visible) == titles
     assert not re.search(r"""(src|href)=["'](?!#)""", visible)
@@ -62,7 +63,7 @@ def test_in_sample_days_are_marked(saved):
     visible, contents = saved
     assert "In-sample: the settings were tuned on data up to 2006-12-31" in visible
     assert "In-sample days" in visible
-    for figure in (contents["figures"][place] for place in (0, 1, 3)):
+    for figure in contents["figures"][:3]:
         assert "in-sample" in [note["text"] for note in figure["layout"]["annotations"]]
         assert "2006-12-31" in [shape["x1"] for shape in figure["layout"]["shapes"]]
 
@@ -77,17 +78,19 @@ def test_names_stay_text_in_the_page_its_figures_and_its_downloads(saved):
     assert set(pd.read_csv(io.StringIO(tests))["Asset"]) == {*AWKWARD[:3], "'=1+1"}
 
 
-def test_every_model_and_asset_has_its_tests_and_the_champion_its_dated_breaches(run, saved):
+def test_every_model_and_asset_has_its_tests_and_its_traffic_light(run, saved):
     (visible, contents), summary = saved, run.summary(by_asset=True)
-    for asset in run.assets:
-        for model in run.models:
+    for asset, pairs in zip(run.assets, contents["explorer"], strict=True):
+        for model, pair in zip(run.models, pairs, strict=True):
             row = next(line for line in visible.splitlines() if line.startswith(f"<tr><td>{escape(asset)}<td>{model}<"))
             p = summary.loc[(model, asset), "christoffersen_exact_p"]
             assert (f">{p:.3f}<" if p >= 0.001 else ">&lt; 0.001<") in row and ">0.000<" not in row
-            assert row.endswith(">" + summary.loc[(model, asset), "zone"])
-    dated = pd.read_csv(io.StringIO(contents["tables"]["dated-breaches-all-4-assets-si-agem-1-day"]))
-    breaches = run.breaches().query("model == 'si+agem' and horizon == 1")
-    assert sorted(dated["Return"]) == pytest.approx(sorted(breaches["realised_return"]), abs=1e-7)
+            assert sum(pair["counts"]) == summary.loc[(model, asset), "days"]
+            light = run.traffic_light(model, asset)
+            days = light["date"].to_numpy("datetime64[D]").astype(int)[:, None]
+            enters, leaves, _, _ = np.reshape(pair["breaches"], (-1, 4)).T
+            assert list(((enters <= days) & (days < leaves)).sum(axis=1)) == list(light["breaches"])
+            assert pair["span"] == [days[0], days[-1]]
 
 
 @pytest.mark.slow
@@ -150,10 +153,9 @@ def test_an_unwritable_path_gives_a_message(tmp_path):
 
 def test_a_levels_rises_are_dated_beside_its_falls():
     run = level_run()
-    dated = asset_section(run, "si+agem", "A", 1, run.assets).blocks[-1].shown
-    breached = run.outcomes("si+agem", "RATE").query("realised_return > var_99_up or -realised_return > var_99")[::-1]
-    rose, level = breached["realised_return"] > 0, dated[dated["Asset"] == "RATE"]
-    assert rose.sum() > 1 and level["Return"].isna().all() and (dated["Return"].dropna() < 0).all()
-    assert list(level["Breached on"]) == list(breached["realised_on"])
-    np.testing.assert_allclose(level["Level's change"], breached["realised_return"])
-    np.testing.assert_allclose(level["Level's VaR"], breached["var_99"].mask(rose, breached["var_99_up"]))
+    (price,), (level,) = explorer_section(run).blocks[0].contents
+    rose = run.outcomes("si+agem", "RATE").query("realised_return > var_99_up")[::-1]
+    days, leaves, moves, limits = np.transpose([row for row in level["breaches"] if row[2] > 0])
+    assert len(rose) > 1 and all(row[2] < 0 for row in price["breaches"]) and (days == leaves).all()
+    assert list(pd.to_datetime(days, unit="D")) == list(rose["realised_on"])
+    np.testing.assert_allclose([moves / 1e4, limits / 1e4], rose[["realised_return", "var_99_up"]].T, atol=5e-5)

@@ -57,6 +57,9 @@ def today_section(
     year = last.outcomes(model=champion, asset=asset, horizon=horizon).tail(WINDOW)
     returns = returns_chart(run, champion, asset, horizon, year)
     returns.half, returns.height = True, _HEIGHT
+    if reference and reference != champion:
+        rival = last.outcomes(model=reference, asset=asset, horizon=horizon).set_index("date").tail(WINDOW)
+        returns.line(-rival[main], reference, style_of(reference))
     blocks = (
         freshness.warnings,
         Headlines(state),

@@ -1,6 +1,6 @@
-"""The validation tests, asset by asset."""
+"""The validation tests of one model on one asset."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 
 import pandas as pd
@@ -10,7 +10,7 @@ from regimecl.evaluation.backtesting.risk_verdict import passes_and_fails
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.statistics.traffic_light import WINDOW
 from regimecl.settings.forecast import UP
-from regimecl.views.blocks import ReportSection, Subject, Table, scope_of, tinted
+from regimecl.views.blocks import ReportSection, Subject, Table, tinted
 from regimecl.views.charts.chart import Chart
 from regimecl.views.charts.timeline import mark_in_sample
 from regimecl.views.charts.units import OF_LEVELS, unit_of
@@ -41,21 +41,21 @@ _NEEDS = {
 """By term, the figure without which it does not come up."""
 
 
-def asset_section(run: Run, model: str, asset: str, horizon: int = 1, listed: Sequence[str] = ()) -> ReportSection:
-    """Its tables are of the assets that are `listed`, or else of that one."""
-    assets, summary, levels = listed or [asset], run.summary(by_asset=True).reset_index(), levels_in(run.latest())
-    falls = where(run.breaches(), model=model, horizon=horizon).query("asset in @assets")
-    rises = (_rises(run.outcomes(model, level, horizon)) for level in levels.intersection(assets))
-    subject = scope_of(assets)._replace(model=model, horizon=horizon)
+def asset_section(run: Run, model: str, asset: str, horizon: int = 1) -> ReportSection:
+    rows, outcomes = where(run.summary(by_asset=True).reset_index(), asset=asset), run.outcomes(model, asset, horizon)
+    breaches, levels = where(run.breaches(), model=model, asset=asset, horizon=horizon), levels_in(outcomes)
+    breaches = pd.concat([breaches, rises(outcomes)]) if levels else breaches
     blocks = (
-        returns_chart(run, model, asset, horizon, run.outcomes(model, asset, horizon)),
-        *_distribution_charts(run, model, asset),
-        *_tables(run, summary.query("asset in @assets"), scope_of(assets)),
-        replace(breach_table("Dated breaches", pd.concat([falls, *rises]), levels, subject), folded=True),
+        returns_chart(run, model, asset, horizon, outcomes),
+        *distribution_charts(run, model, asset),
+        *asset_tables(run, rows, Subject(asset)),
+        replace(breach_table("Dated breaches", breaches, levels, Subject(asset, model, horizon)), folded=True),
     )
-    words = (term for term, need in _NEEDS.items() if run.supplied.has(run.champion, need))
-    answer = _answer(run, where(summary, model=model, asset=asset).iloc[0])
-    return ReportSection("Asset by asset", answer, blocks, explained(*words, *loss_words(run)))
+    return ReportSection("One asset", asset_answer(run, where(rows, model=model).iloc[0]), blocks, asset_terms(run))
+
+
+def asset_terms(run: Run) -> dict[str, str]:
+    return explained(*(term for term, need in _NEEDS.items() if run.supplied.has(run.champion, need)), *loss_words(run))
 
 
 def breach_table(title: str, breaches: pd.DataFrame, levels: Collection[str], subject: Subject) -> Table:
@@ -69,12 +69,12 @@ def breach_table(title: str, breaches: pd.DataFrame, levels: Collection[str], su
     return Table(title, frame, note, headings, formats=dict.fromkeys(of_levels, OF_LEVELS.figure), subject=subject)
 
 
-def _rises(outcomes: pd.DataFrame) -> pd.DataFrame:
+def rises(outcomes: pd.DataFrame) -> pd.DataFrame:
     """A level's breaches that `run.breaches()` leaves out, each with the VaR of a rise as its `var_99`."""
     return outcomes.assign(var_99=outcomes["var_99_up"]).query("realised_return > var_99")
 
 
-def _answer(run: Run, row: pd.Series) -> str:
+def asset_answer(run: Run, row: pd.Series | dict) -> str:
     """From a row of the summary by asset."""
     model, asset, significance = row["model"], row["asset"], run.settings.validation.significance
     if not row["days"]:
@@ -113,7 +113,7 @@ def returns_chart(run: Run, model: str, asset: str, horizon: int, outcomes: pd.D
     return chart
 
 
-def _distribution_charts(run: Run, model: str, asset: str) -> list[Chart]:
+def distribution_charts(run: Run, model: str, asset: str) -> list[Chart]:
     """The traffic light and the PIT histogram, as far as the model gives their figures."""
     charts = [_light(run, model, asset)] if run.supplied.has(model, "var_99") else []
     if run.supplied.has(model, "pit") and (histogram := run.pit_histogram())["count"].any():
@@ -124,7 +124,7 @@ def _distribution_charts(run: Run, model: str, asset: str) -> list[Chart]:
     return charts
 
 
-def _tables(run: Run, rows: pd.DataFrame, subject: Subject) -> tuple[Table, Table]:
+def asset_tables(run: Run, rows: pd.DataFrame, subject: Subject) -> tuple[Table, Table]:
     """The tests and the losses, from rows of the summary by asset."""
     significance, tests = run.settings.validation.significance, tests_of(run, "_p")
     tested = by_model(
