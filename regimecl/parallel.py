@@ -35,12 +35,10 @@ def as_completed(
     that starting workers would not pay. Numerical libraries get one thread a job, so results do not depend on where
     they ran. `function` must be importable and free of side effects, as a lost job is run again.
     """
-    if not jobs:
-        return iter(())
-    if scheduler is not None:
+    if jobs and scheduler is not None:
         return _on_cluster(function, jobs, scheduler)
     workers = 1 if in_process else min(1 + spare_cores(), len(jobs))
-    if workers == 1:
+    if workers <= 1:
         return (_run(function, index, job) for index, job in enumerate(jobs))
     return _on_cores(function, jobs, workers)
 
@@ -53,8 +51,8 @@ def spare_cores() -> int:
 
 def start(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Callable[[], list[Result]]:
     """Start `jobs` on local cores, while the caller does work of its own. Returns what waits for their results."""
-    running = _on_cores(function, jobs, workers=len(jobs) + 1) if jobs else iter(())
-    return lambda: [result for _, result in sorted(running, key=lambda pair: pair[0])]
+    running = _on_cores(function, jobs, workers=len(jobs) + 1) if jobs else ()
+    return lambda: [result for _, result in sorted(running)]
 
 
 def _run(function: Callable[[Job], Result], index: int, job: Job) -> tuple[int, Result]:

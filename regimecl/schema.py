@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from regimecl.errors import suggestion
 
@@ -30,6 +30,14 @@ def one_or_more(given: Any) -> Any:
 def comma_separated(given: Any) -> Any:
     """A text as the list of its names."""
     return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+
+
+Names = Annotated[
+    tuple[str, ...],
+    BeforeValidator(comma_separated),
+    AfterValidator(lambda names: tuple(name for name in dict.fromkeys(names) if name != "none")),
+]
+"""A list, or a text with commas. Each counts once, and `none` stands for no name."""
 
 
 def must(hold: Callable[[Any], object], fault: str) -> AfterValidator:

@@ -43,8 +43,7 @@ def test_a_flag_beats_the_file_and_a_year_stands_for_its_ends(tmp_path):
         ({"challengers": ["garch"]}, "unknown challenger 'garch'"),
         ({"variants": {"mine": {"si": {"strength": 1}}}}, "variants.mine needs"),
         ({"variants": {"mine": {"method": "si", "si": {"strenght": 1}}}}, "did you mean 'strength'"),
-        ({"training": {"skip_stale": True}}, "training.skip_stale was removed in release 3, .* delete it"),
-        ({"garch": {"robust": False}}, "garch.robust was removed in release 3, .* delete it"),
+        ({"training": {"skip_stale": True}}, "training: unknown key 'skip_stale'"),
         ("nowhere.toml", "cannot read the settings file nowhere.toml"),
     ],
 )

@@ -8,19 +8,18 @@ from pydantic import Field, field_validator, model_validator
 
 from regimecl.continual.spec import LearningSettings, MethodSpec
 from regimecl.errors import SettingsError, suggestion
-from regimecl.schema import comma_separated
+from regimecl.schema import Names
 from regimecl.settings.data import DataSettings
 from regimecl.settings.dates import FirstDay, LastDay
 from regimecl.settings.federated import FederatedSettings
 from regimecl.settings.file import check_shape, read_toml
 from regimecl.settings.forecast import NetworkSettings, OutsideSeries, RiskSettings, TailSettings, TrainingSettings
-from regimecl.settings.migrations import refuse_gone_keys
 from regimecl.settings.portfolio import PortfolioSettings
 from regimecl.settings.pretrain import PretrainSettings
 from regimecl.settings.regimes import RegimeSettings
 from regimecl.settings.scenarios import ScenarioSettings
 from regimecl.settings.section import merged, validated
-from regimecl.settings.sizes import check_pretraining, check_rounds, check_training
+from regimecl.settings.sizes import check_nets, check_size, check_training
 from regimecl.settings.store import StoreSettings
 from regimecl.settings.tune import TuneSettings
 from regimecl.settings.validation import GarchSettings, ValidationSettings
@@ -47,9 +46,9 @@ WITHOUT_BASE: dict[str, Any] = {
 class Settings(LearningSettings):
     """The whole settings file."""
 
-    methods: tuple[str, ...] = Field((DEFAULT_METHOD,), min_length=1, max_length=MOST_NAMES)
+    methods: Names = Field((DEFAULT_METHOD,), min_length=1, max_length=MOST_NAMES)
     """What learns, as parts joined by `+` or as the name of a variant. The first is the champion."""
-    challengers: tuple[str, ...] = CHALLENGERS
+    challengers: Names = CHALLENGERS
     """What the methods are compared with; `none` for nothing."""
     variants: dict[str, dict[str, Any]] = Field({}, max_length=MOST_NAMES)
     """Methods under a name of their own: each table has a `method` and the learning settings that differ.
@@ -88,14 +87,6 @@ class Settings(LearningSettings):
     tune: TuneSettings = TuneSettings()
     pretrain: PretrainSettings = PretrainSettings()
 
-    @field_validator("methods", "challengers", mode="before")
-    @classmethod
-    def _split_names(cls, names: Any) -> Any:
-        names = comma_separated(names)
-        if isinstance(names, list | tuple) and len(names) <= MOST_NAMES:
-            return [name for place, name in enumerate(names) if name != "none" and name not in names[:place]]
-        return names
-
     @field_validator("base", mode="before")
     @classmethod
     def _name_or_folder(cls, base: Any) -> Any:
@@ -128,8 +119,15 @@ class Settings(LearningSettings):
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
         check_training(self.network, self.training, len(self.methods), "the number of methods")
-        check_pretraining(self.pretrain)
-        check_rounds(self.federated, self.training.batch)
+        own, federated, study = self.pretrain, self.federated, self.federated.convergence
+        check_nets(own.members, own.hidden, own.batch, own.steps, "the sizes in [pretrain]")
+        studied = study.rounds * sum(set(study.epochs)) * study.rows // self.training.batch
+        check_size(
+            "federated rounds * steps of a round",
+            max(federated.rounds * federated.local_steps, studied),
+            10_000_000,
+            "federated.rounds, federated.local_steps, or the sizes in [federated.convergence]",
+        )
         return self
 
     @property
@@ -165,9 +163,7 @@ Config = Settings | Mapping[str, Any] | str | os.PathLike[str] | None
 
 def load_settings(config: Config = None, **overrides: Any) -> Settings:
     """Settings from `config` with `overrides` on top. An override of None counts as not given."""
-    given = merged(as_mapping(config), overrides)
-    refuse_gone_keys(given)
-    settings = validated(Settings, given)
+    settings = validated(Settings, merged(as_mapping(config), overrides))
     if settings.base != NO_BASE:
         return settings
     settings = settings.with_defaults(WITHOUT_BASE)

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat
 
 from regimecl.schema import Batch, Cap, FirstSteps, Layers, Members, Section, Steps
 
-MOST_LEVELS = 200
 Level = Annotated[float, Field(ge=0.9, le=0.999)]
-Levels = Annotated[tuple[Level, ...], Field(max_length=MOST_LEVELS)]
+Horizon = Annotated[int, Field(ge=1, le=366)]
+Levels = tuple[Level, ...]
+_FEW = Field(max_length=200)
 UP = "_up"
 """Ends the name of a VaR or ES for a rise."""
 
@@ -30,38 +31,24 @@ def horizon_settings(horizon: Any) -> dict[str, list[Any]] | None:
     return None if horizon is None else {"horizons": list(horizon) if several else [horizon]}
 
 
-def _levels_with(*always: float) -> AfterValidator:
-    """Adds the levels that are always included, and puts the highest first."""
-
-    def completed(given: tuple[float, ...]) -> tuple[float, ...]:
-        levels = sorted({*always, *given}, reverse=True)
-        if len(levels) > MOST_LEVELS:  # or what is saved with them could not be loaded
-            raise ValueError(
-                f"with those that are always included, these are more than {MOST_LEVELS} levels; give fewer"
-            )
-        return tuple(levels)
-
-    return AfterValidator(completed)
+def _including(*always: float, reverse: bool = False) -> AfterValidator:
+    """Adds the values that are always included, and sorts them all."""
+    return AfterValidator(lambda given: tuple(sorted({*always, *given}, reverse=reverse)))
 
 
 class RiskSettings(Section):
     """The figures in a forecast. The default ones are always there, as the validation tests need them."""
 
-    horizons: tuple[Annotated[PositiveInt, Field(le=366)], ...] = Field((1, 10), max_length=1000)
+    horizons: Annotated[tuple[Horizon, ...], _including(1)] = Field((1, 10), max_length=1000)
     """Sessions ahead, up to a year. One day is always included."""
-    var_levels: Annotated[Levels, _levels_with(0.99, 0.975)] = (0.99, 0.975)
+    var_levels: Annotated[Levels, _including(0.99, 0.975, reverse=True), _FEW] = (0.99, 0.975)
     """Confidence levels of VaR. 0.99 and 0.975 are always included."""
-    es_levels: Annotated[Levels, _levels_with(0.975)] = (0.975,)
+    es_levels: Annotated[Levels, _including(0.975, reverse=True), _FEW] = (0.975,)
     """Confidence levels of ES. 0.975 is always included."""
     caution: float = Field(1.0, ge=0, le=10)
     """How far a run of surprises lifts the net's forecast. More wins a crash and loses the storms that blow over."""
     steadiness: float = Field(0.065, ge=0, le=0.5)
     """The one-day volatility stays put until it is off the net's own by this fraction; 0 follows the net daily."""
-
-    @field_validator("horizons")
-    @classmethod
-    def _with_one_day(cls, horizons: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(sorted({1, *horizons}))
 
     @property
     def columns(self) -> list[str]:
@@ -78,9 +65,9 @@ class RiskSettings(Section):
 class TailSettings(Section):
     """How past standardised errors become VaR and ES, for the net and the challengers alike."""
 
-    pooling: float = Field(1000.0, gt=0)
+    pooling: PositiveFloat = 1000.0
     """How many of an asset's own errors the pool of all assets counts for."""
-    half_life_years: float = Field(4.0, gt=0)
+    half_life_years: PositiveFloat = 4.0
     """Age at which a past error counts for half."""
     breach_step: float = Field(0.015, ge=0, le=0.2)
     """How much a 99% breach widens that tail of an asset; 0 turns breach scaling off."""
@@ -105,16 +92,6 @@ class NetworkSettings(Section):
     members: Members = 3
     """Nets in a model's ensemble."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_code(cls, given: Any) -> Any:
-        if callable(given):
-            raise ValueError(
-                "settings hold no code; give your factory as `network=` of Forecaster or backtest, "
-                "as stores, federations and sweeps run only the built-in net"
-            )
-        return given
-
 
 class TrainingSettings(Section):
     """How much all methods of a run train."""
@@ -125,7 +102,7 @@ class TrainingSettings(Section):
     """Steps of the first fit."""
     batch: Batch = 128
     """Rows per step."""
-    prior_rows: float = Field(3500.0, ge=0)
+    prior_rows: NonNegativeFloat = 3500.0
     """Adds this over the rows known so far to the weight decay, so that a short history is not learnt by heart."""
     window_days: Cap = 1460
     """An update learns from the open regime, or from this many calendar days while the regime is younger."""

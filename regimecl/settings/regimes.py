@@ -5,7 +5,7 @@ from collections import Counter
 from operator import attrgetter
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from regimecl.schema import Section
 from regimecl.settings.dates import FirstDay, LastDay
@@ -52,9 +52,9 @@ class RegimeSettings(Section):
     """`jump` reads the lead asset's volatility; `yearly` opens a `normal` regime each January, for ablations."""
     half_life: float = Field(8.0, ge=1, le=250)
     """Half-life, in sessions, of the volatility that the jump model reads."""
-    jump_penalty: float = Field(10.0, gt=0)
+    jump_penalty: PositiveFloat = 10.0
     """Evidence needed to move to `calm` or `normal`. More gives fewer and longer regimes."""
-    crisis_penalty: float = Field(0.5, gt=0)
+    crisis_penalty: PositiveFloat = 0.5
     """Evidence needed to enter `crisis`. Less is faster, with more false alarms."""
     crisis_ratio: float = Field(2.4, ge=1.5, le=10)
     """Volatility, as a multiple of the asset's usual level, above which a day is evidence of a crisis."""

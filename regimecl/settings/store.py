@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, PositiveFloat, field_validator
 
-from regimecl.schema import LARGEST_INTEGER, Section, must, one_or_more
+from regimecl.schema import LARGEST_INTEGER, Names, Section, must
 
 ONE_CALL: dict[str, Any] = {"start": True, "until": True, "scheduler": True, "store": {"alert_command", "accept"}}
 """The settings that a store never keeps. Among other things, nothing in a store can then run a program."""
@@ -32,9 +32,9 @@ _Exchange = Annotated[
 
 
 class StoreSettings(Section):
-    set_aside: tuple[str, ...] = ()
+    set_aside: Names = ()
     """Assets whose feed is ignored while the rest publish; `none` or an empty list takes them all back."""
-    accept: tuple[str, ...] = ()
+    accept: Names = ()
     """Assets whose revision is taken although it plants a jump the size of a split. It holds for one call."""
     closes: dict[str, _Close] = {}
     """A market's exchange or closing time, as in `{ ftse = "XLON", gold = "17:00 America/New_York" }`. `us`, Yahoo's
@@ -52,11 +52,6 @@ class StoreSettings(Section):
     standard input. A store never remembers it, so give it on every call."""
     alert_timeout_seconds: float = Field(60.0, gt=0, le=2_000_000)
     """How long that program may take."""
-
-    @field_validator("set_aside", "accept", mode="before")
-    @classmethod
-    def _list_assets(cls, given: Any) -> Any:
-        return [name for name in one_or_more(given) if name != "none"]
 
     @field_validator("alert_command", mode="before")
     @classmethod

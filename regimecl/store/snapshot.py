@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection
 
-import numpy as np
 import pandas as pd
 
 from regimecl.data.series import with_levels
@@ -51,11 +50,13 @@ class Snapshot(StoreReader):
         starts = f"(SELECT asset AS name, coalesce(({first} LIMIT 1 OFFSET ?), '') AS start FROM assets LIMIT -1)"
         since, values = "ON asset = name AND date >= start", (previous or as_of, sessions)
         rows = db.frame(f"SELECT ledger.* FROM {starts} CROSS JOIN ledger {since} WHERE {_CLOSED}", *values)
-        bars = db.frame(f"SELECT asset, date, night FROM {starts} CROSS JOIN bars {since} WHERE close NOTNULL", *values)
-        rows = with_levels(rows, db.get_metadata("levels", [])).merge(_next_closes(bars))
-        closed_by = rows.pop("closed_by")
-        new = closed_by >= night if previous else rows["realised_on"] == as_of
-        return rows.assign(new=new), previous and pd.Timestamp(previous)
+        arrivals = f"SELECT asset, date, min(night) AS night FROM {starts} CROSS JOIN bars {since} WHERE close NOTNULL"
+        bars = db.frame(f"{arrivals} GROUP BY asset, date ORDER BY asset, date DESC", *values)
+        bars = bars[bars["night"] == bars.groupby("asset")["night"].cummin()]  # one that filled a hole settled nothing
+        closes = bars.groupby("asset").shift()
+        new = closes["night"] >= night if previous else closes["date"] == as_of
+        rows = rows.merge(bars[["asset", "date"]].assign(realised_on=closes["date"], new=new))
+        return with_levels(rows, db.get_metadata("levels", [])), previous and pd.Timestamp(previous)
 
     def _stale_assets(self, db: Database) -> Collection[str]:
         """The last run that has ended says nothing of a night that is under way."""
@@ -63,17 +64,3 @@ class Snapshot(StoreReader):
 
     def _database(self) -> Database:
         return self.db
-
-
-def _next_closes(bars: pd.DataFrame) -> pd.DataFrame:
-    """For each day, the later bar that came first, and the night that brought it.
-
-    That bar settled the day's forecast, whatever a later night revised or filled in.
-    """
-    bars = bars.drop_duplicates(["asset", "date"], ignore_index=True)
-    arrivals = np.lexsort((bars["date"], bars["night"]))
-    places = pd.Series(np.argsort(arrivals))[::-1]
-    following = places.groupby(bars["asset"]).cummin().groupby(bars["asset"]).shift().dropna().astype(int)
-    closes = bars.take(arrivals[following])
-    days = bars.loc[following.index, ["asset", "date"]]
-    return days.assign(realised_on=closes["date"].array, closed_by=closes["night"].array)

@@ -10,7 +10,7 @@ from regimecl.progress import Progress, silent
 from regimecl.settings import Config
 from regimecl.settings.dates import DateLike, last_day
 from regimecl.store.disk.backup import back_up
-from regimecl.store.disk.folder import commit, damage, held, writing
+from regimecl.store.disk.folder import damage, held, writing
 from regimecl.store.reading import StoreReader
 
 
@@ -120,8 +120,6 @@ class Store(StoreReader):
             target = rollback_target(self._database(), to)  # a refusal migrates nothing
             with writing(self.path) as db:
                 roll_back(db, target)
-                if db.changes:
-                    commit(db)
         return self.status()
 
     def reproduce(self, until: DateLike = None) -> pd.DataFrame:

@@ -19,7 +19,7 @@ def unbounded(schema):
     items = schema.get("items", {})
     if schema.get("type") == "integer":
         return not {"maximum", "exclusiveMaximum", "enum"} & set(schema)
-    if items.get("type") in ("integer", "number") and "maxItems" not in schema:
+    if items.get("type") in ("integer", "number") and not {"maxItems", "maxLength"} & set(schema):
         return True
     inner = [*schema.get("anyOf", ()), items, schema.get("additionalProperties"), *schema.get("$defs", {}).values()]
     inner += schema.get("properties", {}).values()
@@ -44,7 +44,7 @@ def test_every_whole_number_and_every_list_of_numbers_has_an_upper_limit():
         ("pretrain = {batch = 100000, steps = 100000}", r"\[pretrain\]"),
         ("federated = {rounds = 10000, local_steps = 10000}", "federated.local_steps"),
         ("federated.convergence = {epochs = [10000], rows = 1000000}", "federated.convergence"),
-        (f"risk.var_levels = {[0.9001 + step / 1e5 for step in range(200)]}", "more than 200 levels"),
+        (f"risk.var_levels = {[0.9001 + step / 1e5 for step in range(200)]}", "var_levels: .*at most 200"),
         (f"methods = {[f'm{number}' for number in range(2000)]}", r"(?s)^methods: .{,300}$"),
         ("a = " + "[" * 5000 + "]" * 5000, "nested more than 32 deep"),
         ("seed = " + "[" * 100 + "]" * 100, "nested more than 32 deep"),

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -151,12 +150,3 @@ def test_days_that_release_1_withdrew_stay_withdrawn(tmp_path):
     for night, held in ((1, days), (2, days[[1, 3]]), (3, days[[2, 3]])):
         db.append("bars", pd.DataFrame({"night": night, "asset": "A", "date": held, "close": 1.0}))
     assert list(map(tuple, db.run(replaced_days("bars", "asset")))) == [(2, "A", "2020-01-03")]
-
-
-def test_a_kill_that_release_2_noted_becomes_an_event(tmp_path):
-    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures/2.0.0/store", tmp_path / "store")
-    with closing(Database.for_writing(folder / "store.sqlite")) as db:
-        db.close_night("retrain", "unchanged", "", ["the run that began at 2020-01-02T03:04:05Z was killed"])
-        db.commit()
-    [event] = rcl.Store(folder).events().itertuples()
-    assert (event.kind, event.start) == ("killed", pd.Timestamp("2020-01-02 03:04:05"))

@@ -50,11 +50,9 @@ def read_migrated(folder: Path) -> Database:
         stats = [(file, file.stat()) for file in folder.rglob("*") if file.is_file() and file.suffix != ".sqlite-shm"]
         scratch = _scratch_copy(folder, frozenset((file, s.st_mtime_ns, s.st_size) for file, s in stats if s.st_size))
     except OSError as error:
-        if _format_in(folder) == FORMAT_VERSION:  # a night migrated it meanwhile
-            return open_database(folder)
         raise DataError(
             f"{folder} is of an earlier format, and no scratch copy of it could be made ({error}); "
-            "`regimecl retrain` migrates the store itself"
+            "try again, or let `regimecl retrain` migrate the store itself"
         ) from None
     db = open_database(Path(scratch.name))
     db.path, db.scratch = folder / DATABASE, scratch

@@ -25,7 +25,6 @@ def migrate(db: Database) -> None:
     db.replace("attribution", db.frame("SELECT * FROM attribution").assign(implied=0.0, events=0.0, series=0.0))
     _add_book_record(db)
     _convert_outside_series(db)
-    _log_killed_runs(db)
     _migrate_model(db)
 
 
@@ -38,8 +37,6 @@ def _complete_schema(db: Database) -> None:
         for column, kind in today.columns(name).items():
             if column not in db.columns(name):
                 db.run(f'ALTER TABLE {name} ADD COLUMN "{column}" {kind}')
-    upper_tail = [f"{name.removesuffix('_up')}_up" for name in db.columns("ledger") if name.startswith(("var_", "es_"))]
-    db.make_room("ledger", pd.DataFrame(dict.fromkeys(upper_tail, 1.0), [0]))
 
 
 def _add_book_record(db: Database) -> None:
@@ -75,25 +72,16 @@ def _convert_outside_series(db: Database) -> None:
     db.run("DROP TABLE outside")
 
 
-def _log_killed_runs(db: Database) -> None:
-    """Format 2 told of each only in the next night's notices."""
-    query = """
-        SELECT night, 'killed' AS kind, '' AS asset, substr(value, 23, 19) AS start, value AS message
-        FROM nights, json_each(notices) WHERE value LIKE 'the run that began at %Z was killed'
-    """
-    for row in db.run(query):
-        db.insert("events", **row)
-
-
 def _migrate_model(db: Database) -> None:
     """Its files are migrated as they are read. The state is kept, as later nights can be reproduced only from it."""
-    db.delete("remembered", "key IN ('checkpoint', 'mirror/ledger')")  # caches; the second lacks the upper tail
+    db.delete("remembered", "key = 'checkpoint' OR key LIKE 'mirror/%'")  # caches
     if first_call := db.get_metadata("first call"):
         db.set_metadata("first call", without_gone_keys(first_call))
     if not (state := db.get_metadata("state")):
         return
     settings = load_settings(migrated_settings(db.get_metadata("settings")))
     db.set_metadata("settings", settings.model_dump(mode="json", exclude=ONE_CALL))
+    db.make_room("ledger", pd.DataFrame(1.0, [0], settings.risk.both_tails))
     db.set_metadata("inputs", db.get_metadata("inputs") or inputs_of_format_1(settings))
     db.set_metadata("horizons", db.get_metadata("horizons") or settings.risk.horizons)
     db.set_metadata("origin", {"path": _ORIGIN, "night": db.next_night - 1})

@@ -48,7 +48,7 @@ def status_of(folder: Path) -> dict[str, Any]:
     notices = [
         *run.notices,
         *db.get_metadata("challenger notices", []),
-        *db.get_metadata("gate notices", []),
+        db.get_metadata("gate notice"),
         book_fault,
         *(
             f"the forecast of {asset} is suspect, as it rests on a jump or on frozen closes, of {day}"

@@ -1,6 +1,5 @@
 """The prices that the sources bring tonight: read, checked, and reduced to what the store does not hold yet."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -24,8 +23,6 @@ from regimecl.store.nightly.call import changed_settings
 from regimecl.store.tables.archive import add_prices, stored_prices
 from regimecl.store.tables.events import REMARK, Event, event_of_days, log_events
 from regimecl.store.tables.reconcile import Comparison, compare
-
-log = logging.getLogger(__name__)
 
 _FEWEST_FOR_A_FROZEN_FEED = 3
 _FEWEST_FOR_A_WRONG_FILE = 20
@@ -60,6 +57,7 @@ class Intake:
         )
         self.changes: dict[str, Comparison] = {}
         self._faults: dict[str, RegimeclError] = {}
+        self._remarks = [Event(REMARK, "", notice) for notice in self._reading.notices]
         for asset, fresh in self._fresh.items():
             if asset not in self._aside:
                 self._compare(asset, fresh)
@@ -73,9 +71,6 @@ class Intake:
         log_events(self._db, [*self._events(), *self._with_states(assets)])
         self._db.replace("assets", pd.DataFrame(assets, dtype=object))
         add_prices(self._db, self.changes)
-        ended = [own for asset, own in self._fresh.items() if own.days[-1] < self._last.get(asset, own.days[-1])]
-        for line in shortened(f"{own.asset}: its source now ends on {own.day(-1)}, before the store" for own in ended):
-            log.warning(line)
 
     def _stored(self, since: Mapping[str, object]) -> dict[str, PriceSeries]:
         return _by_asset(stored_prices(self._db, since=since))
@@ -103,8 +98,8 @@ class Intake:
             change = "from a price to a level" if fresh.is_level else "from a level to a price"
             raise changed_settings(f"{asset} {change} (data.levels)")
         if fresh.stamps[-1] < held.stamps[-1]:
-            return
-        if not (found := compare(held, fresh, self._known[asset]["unit"])):
+            self._remarks.append(Event(REMARK, asset, f"its source now ends on {fresh.day(-1)}, before the store"))
+        elif not (found := compare(held, fresh, self._known[asset]["unit"])):
             gap = f"its prices share no day with those walked, which end on {held.day(-1)}"
             self._faults[asset] = DataError(f"{asset}: {gap}; give them from that day or earlier")
         elif found.planted and asset not in store.accept:
@@ -181,7 +176,7 @@ class Intake:
 
     def _events(self) -> list[Event]:
         """The changes to the past, and the reader's remarks. The sample gets none, as its few oddities are real."""
-        events = [Event(REMARK, "", notice) for notice in self._reading.notices]
+        events = self._remarks
         for asset, change in self.changes.items():
             if self._last and asset not in self._last:
                 first, last = change.patch.days[[0, -1]]

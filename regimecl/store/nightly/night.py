@@ -114,12 +114,11 @@ class Night:
         moved, breaches = publish(db, settings, firsts, self._progress)
         mirror.keep_up(db)
         updates = db.frame("SELECT night, version, date, gate, worst_crisis FROM updates ORDER BY rowid")
-        lock = locked(updates)[::-1].cummin().sum()  # for how many updates the gate has been locked
-        notices = [lock_notice(settings.methods[0], updates.tail(lock + WINDOW - 1))] if lock else []
-        db.set_metadata("gate notices", notices)
+        is_locked = locked(updates).tail(1).any()
+        db.set_metadata("gate notice", lock_notice(settings.methods[0], updates.tail(WINDOW)) if is_locked else None)
         refused = updates[(updates["night"] == self.number) & (updates["gate"] == "refused")]
         if len(refused) and db.as_of:  # those of the first walk are history
-            self.outcome, self.reason = "rejected", _refusal(refused, settings, lock > 0)
+            self.outcome, self.reason = "rejected", _refusal(refused, is_locked)
         elif moved["forecasts"]:
             self.outcome, self.reason = "published", "published {forecasts:,} forecasts up to {as_of}".format(**moved)
         else:
@@ -154,16 +153,15 @@ def _check_files(db: Database) -> None:
         log.warning(files.damage_notice(db, name))
 
 
-def _refusal(refused: pd.DataFrame, settings: Settings, is_locked: bool) -> str:
-    last, tolerance = refused.iloc[-1], settings.method_of(settings.methods[0])[1].gate.tolerance
-    cause = f"it would forget {last['worst_crisis']} beyond gate.tolerance ({tolerance:g})"
+def _refusal(refused: pd.DataFrame, is_locked: object) -> str:
+    version, crisis = refused.iloc[-1][["version", "worst_crisis"]]
+    cause = f"it would forget {crisis} beyond gate.tolerance" if crisis else "its weights were not finite"
     advice = "Check the latest prices; the next update is tried as usual"
     if is_locked:
         advice = "It has refused nearly every recent update, so tonight's prices are not the cause; see the notices"
     return (
-        f"the gate refused the update of {', '.join(refused['date'].astype(str))}: "
-        f"{cause if last['worst_crisis'] else 'its weights were not finite'}. The forecasts were published from the "
-        f"approved weights of version {last['version']}. {advice}"
+        f"the gate refused the update of {', '.join(refused['date'].astype(str))}: {cause}. The forecasts were "
+        f"published from the approved weights of version {version}. {advice}"
     )
 
 

@@ -39,6 +39,12 @@ from regimecl.wording import listed
 
 log = logging.getLogger(__name__)
 
+_WITH_LAST_FORECASTS = """
+    SELECT asset, market, source, state, last_price, week, unit, currency,
+        (SELECT max(date) FROM ledger WHERE asset = assets.asset) AS last_forecast
+    FROM assets ORDER BY rowid
+"""
+
 
 def publish(db: Database, settings: Settings, firsts: Days, progress: Progress) -> tuple[dict[str, Any], pd.DataFrame]:
     """Walk tonight's bars, which are in the database by now.
@@ -67,7 +73,7 @@ def publish(db: Database, settings: Settings, firsts: Days, progress: Progress) 
     for version in list(night.learners)[-2 if first else -1 :]:
         models.save_version(db, version, night.learners[version])
     models.save_models(db, walk.state, night.rival, night.fits)
-    _note_last_forecasts(db)
+    db.replace("assets", db.frame(_WITH_LAST_FORECASTS))
     _note_suspects(db, walk.panel)
     breached = pd.concat(breaches)[: 0 if first else None]
     db.set_metadata("new breaches", len(breached))
@@ -101,12 +107,6 @@ def _enter_forecasts(db: Database, settings: Settings, stretch: Stretch, rows: p
     for some in np.array_split(pd.factorize(rows["asset"])[0].argsort(kind="stable"), len(rows) // 100_000 + 1):
         db.append("ledger", rows.take(some))  # by asset, so that each page is written once
     return [_breaches(settled, panel), _breaches(rows, panel)]
-
-
-def _note_last_forecasts(db: Database) -> None:
-    assets = db.frame("SELECT * FROM assets ORDER BY rowid")
-    last = db.column("SELECT (SELECT max(date) FROM ledger WHERE asset = assets.asset) FROM assets ORDER BY rowid")
-    db.replace("assets", assets.assign(last_forecast=last))
 
 
 def _origin(night: NightWalk) -> dict[str, Any]:

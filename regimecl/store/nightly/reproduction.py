@@ -1,6 +1,5 @@
 """The logged nights taken again on the stored data: to reproduce forecasts, and to roll back."""
 
-import copy
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from regimecl.settings import load_settings
 from regimecl.store.database import files
 from regimecl.store.database.connection import Database
 from regimecl.store.database.files import BASE, STATE, VERSIONS, version_path
+from regimecl.store.disk.folder import commit
 from regimecl.store.disk.tidying import discard, tidy
 from regimecl.store.nightly import models
 from regimecl.store.nightly.hindsight import record_on_kept
@@ -30,9 +30,8 @@ class Reproduction:
     its `origin`, and starts from there.
     """
 
-    def __init__(self, db: Database, wanted: int | None = None) -> None:
+    def __init__(self, db: Database) -> None:
         self.db, self.settings = db, load_settings(db.get_metadata("settings"))
-        self._wanted = {wanted, *db.column("SELECT version FROM nights WHERE command = 'rollback'")}
         self.learners: dict[int, models.PlainLearner] = {}
         self.models, self.left_out = models.Models(), 0
         if (origin := db.get_metadata("origin")) and files.are_sound(db, origin["path"]):
@@ -47,13 +46,13 @@ class Reproduction:
         for night, command, version, before in self.db.run(query, last)[self.left_out :]:
             if night in changed:
                 walk = NightWalk(self.db, self.settings, night, changed[night], self.models)
-                yield from ((walk, stretch) for stretch in walk.stretches(self._wanted))
+                yield from ((walk, stretch) for stretch in walk.stretches())
                 self.models = models.Models(walk.state, walk.rival, walk.fits)
-                self.learners |= {key: plain for key, plain in walk.learners.items() if key in self._wanted}
+                self.learners |= walk.learners
             elif command == "rollback" and (state := self.models.state):
                 state.past = None
                 if version != before:
-                    state.restore(self.settings.methods[0], copy.deepcopy(self.learner(version, exact=False)))
+                    state.restore(self.settings.methods[0], self.learner(version, exact=False))
 
     def learner(self, version: int, exact: bool = True) -> models.PlainLearner:
         """A version that has been passed. If `exact`, it must have the very weights that it had."""
@@ -100,14 +99,12 @@ def rollback_target(db: Database, to: int | None) -> int:
 def roll_back(db: Database, target: int) -> None:
     """Serve an earlier learner with today's cursor and tails, and rebuild whichever of them is damaged or pruned."""
     tidy(db)
-    if target == db.version and not files.damaged(db, STATE, BASE, VERSIONS):
-        return
     serving, folder = db.version, version_path(target)
-    lost_base, lost_state = files.damaged(db, BASE), files.damaged(db, STATE)
-    lost_version = not files.are_sound(db, folder)
-    if lost_base:
+    if target == serving and not files.damaged(db, STATE, BASE, VERSIONS):
+        return
+    if files.damaged(db, BASE):
         models.repair_base(db)
-    again = Reproduction(db, target)
+    again, lost_state, lost_version = Reproduction(db), files.damaged(db, STATE), not files.are_sound(db, folder)
     [(made_on, weights_hash)] = db.run("SELECT night, weights_hash FROM versions WHERE version = ?", target)
     if lost_state or lost_version:
         for _ in again.stretches(LATEST if lost_state else made_on):
@@ -126,11 +123,9 @@ def roll_back(db: Database, target: int) -> None:
     record_on_kept(db, state, [Served.of(state, target)])  # it may date from before a crisis or a regime
     for name in files.damaged(db, VERSIONS):
         files.forget(db, name.rpartition("/")[0] + "/")
-    if target != serving:
-        reason = f"rolled back from version {serving} to {target}, which forecasts from the next new day on"
-    elif lost_base or lost_state or lost_version:
-        reason = f"rebuilt version {target} from the stored prices"
-    else:
-        reason = "pruned the versions that were damaged"
+    reason = f"rolled back from version {serving} to {target}, which forecasts from the next new day on"
+    if target == serving:
+        reason = "rebuilt or pruned the damaged files, and undid nothing"
     db.insert("events", night=db.next_night, kind="rollback", asset="", message=reason)
     db.close_night("rollback", "unchanged", reason, version=target)
+    commit(db)

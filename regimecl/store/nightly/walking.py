@@ -6,7 +6,7 @@ stretches, which gives the same figures in less memory.
 """
 
 import copy
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +74,7 @@ class NightWalk:
         prices: What it walks, with the `series`.
         state: The champion after the last stretch so far, beside the `rival` and its `fits`.
         version: The one that serves by then. Each update that is kept makes another.
-        learners: By version, the two newest that it made, and those that were asked for.
+        learners: By version, those that it made.
     """
 
     def __init__(self, db: Database, settings: Settings, night: int, firsts: Days, earlier: Models) -> None:
@@ -90,15 +90,15 @@ class NightWalk:
         self._newest = db.value("SELECT count(*) FROM versions WHERE night < ?", night)
         self.fits, self.learners = earlier.fits, dict[int, PlainLearner]()
 
-    def stretches(self, wanted: Container[int | None] = (), progress: Progress = silent) -> Iterator[Stretch]:
-        """Walk the champion, stretch by stretch. The `wanted` versions stay in `learners`."""
+    def stretches(self, progress: Progress = silent) -> Iterator[Stretch]:
+        """Walk the champion, stretch by stretch."""
         earlier, ends = self.state, self._ends()
         parts = np.searchsorted(ends, self.prices["date"])
         for part in np.unique(parts):
             blueprint = None if self.state else stored_blueprint(self.db)
             walk = Walk(self.settings, self.prices[parts == part], self.state, self.series, blueprint)
             self.state = walk.state
-            yield self._taken(walk, wanted, progress)
+            yield self._taken(walk, progress)
             if earlier and part != len(ends):
                 # These days were walked before. The open forecasts lie ahead, and a new asset starts with the new days.
                 walk.state.tails, cursor, walked = earlier.tails, walk.state.cursor, earlier.cursor.walked
@@ -129,16 +129,14 @@ class NightWalk:
         warm = begins + np.timedelta64(round(366 * (self.settings.warmup_years + 0.5)), "D")
         return ends[(ends > warm) & (ends < (self.state.cursor.trained if self.state else NEVER))]
 
-    def _taken(self, walk: Walk, wanted: Container[int | None], progress: Progress) -> Stretch:
+    def _taken(self, walk: Walk, progress: Progress) -> Stretch:
         method, served = self.settings.methods[0], [Served.of(walk.state, self.version)]
         opened = walk.state.tails[method].open_pit(walk.panel)
         for training in walk.trainings:
             [report] = walk.learn(training, progress)
             if self.version is None or (report.kept and report.steps) or training.reason == "base":
                 self.version = self._newest = self._newest + 1
-                self.learners[self.version] = copy.deepcopy(learner_of(walk.state).to_plain())
-                if self.version - 2 not in wanted:
-                    self.learners.pop(self.version - 2, None)
+                self.learners[self.version] = learner_of(walk.state).to_plain()
             served.append(Served.of(walk.state, self.version, training.reason))
         walked, versions = walk.finish(), pd.array([each.version for each in served], "Int64")
         made_by = versions[np.searchsorted(walked.updates["date"], walked.forecasts["date"], side="right")]

@@ -35,7 +35,7 @@ def read(db: Database, history: bool) -> dict[str, pd.DataFrame]:
 
 
 def published(db: Database) -> PublishedBooks:
-    days = [day for (day,) in db.run("SELECT as_of FROM extras WHERE name = 'portfolio_risk'")]
+    days = db.column("SELECT as_of FROM extras WHERE name = 'portfolio_risk'")
     return PublishedBooks(days, cache(partial(book_on, db, whole=False)), record(db))
 
 
