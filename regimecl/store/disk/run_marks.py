@@ -14,7 +14,7 @@ from regimecl.store import clock
 
 RUNNING, CHECKED = "running", "checked"
 _SIZE = 2048
-_LONGEST_FAILURE = 150
+LONGEST_FAILURE = 150
 """Characters, of which JSON may spell each with twelve."""
 
 
@@ -28,7 +28,7 @@ class UnendedRun(NamedTuple):
 
 def mark_running(folder: Path, run: UnendedRun | None) -> None:
     """With None, no run is under way or has failed."""
-    text = json.dumps([*run[:2], run.failure and run.failure[:_LONGEST_FAILURE]]) if run else ""
+    text = json.dumps(run) if run else ""
     with (folder / RUNNING).open("r+b" if (folder / RUNNING).exists() else "wb") as file:
         file.write(text.ljust(_SIZE).encode())
 

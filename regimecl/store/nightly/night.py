@@ -21,7 +21,7 @@ from regimecl.store.database.checks import check_in_turn
 from regimecl.store.database.connection import Database
 from regimecl.store.database.file import open_database
 from regimecl.store.disk.folder import commit, unwritable, writing
-from regimecl.store.disk.run_marks import UnendedRun, mark_checked, mark_running, unended_run
+from regimecl.store.disk.run_marks import LONGEST_FAILURE, UnendedRun, mark_checked, mark_running, unended_run
 from regimecl.store.disk.tidying import tidy
 from regimecl.store.monitoring.staleness import REPLAY
 from regimecl.store.monitoring.status import NOTHING_NEW
@@ -135,7 +135,7 @@ class Night:
     def _log_failure(self, run: UnendedRun, reason: str) -> None:
         seconds = round(clock.now().timestamp() - run.started, 2)
         with suppress(OSError, RegimeclError):  # a full disk takes no more than the first of these
-            mark_running(self._folder, run._replace(failure=reason))
+            mark_running(self._folder, run._replace(failure=reason[:LONGEST_FAILURE]))
             with writing(self._folder) as db:
                 if db.as_of is None:
                     self._call.sources_tonight(db)

@@ -171,7 +171,7 @@ def _are_late(db: Database, forecasts: pd.DataFrame, settings: Settings) -> pd.S
     """Whether its market has had a later session since, or by the clock is about to end one."""
     assets, store = asset_rows(db), settings.store.model_dump()
     market_days = pd.Series({asset: row["market_day"] for asset, row in assets.items()}, dtype="datetime64[us]")
-    overtaken = forecasts["date"].to_numpy() < market_days[forecasts["asset"]].to_numpy()
+    overtaken = forecasts["date"] < forecasts["asset"].map(market_days)
     live = [] if clock.is_replay(settings.until) else forecasts["asset"][~overtaken].unique()
     if overdue := [asset for asset in live if is_late(assets[asset], store)]:
         log.warning(
