@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import regimecl as rcl
-from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, REPLAY
+from tests.store.desk import FIGURES, FIRST_NIGHT, KEYS, PRICES, REPLAY, SETTINGS, Desk
 
 
 def test_forecast_as_json_and_as_a_table(july, cli):
@@ -114,6 +114,14 @@ def test_a_breach_is_alerted_once(desk, pager):
     assert (alert["alerts"], alert["exit_code"], alert["as_of"]) == (["breach", "suspect"], 0, "2009-06-12")
     assert (breach["asset"], breach["date"], breach["horizon"]) == ("KO", "2009-06-11", 1)
     assert breach["realised_return"] == pytest.approx(np.log(prices["KO"]).diff()["2009-06-12"])
+
+
+def test_a_rise_is_a_breach_of_a_level_and_not_of_a_price(tmp_path, pager):
+    desk, prices = Desk(tmp_path), PRICES[["SP500", "KO"]]["2009":].copy()
+    prices.loc["2009-06-11":] *= 1.15
+    desk.night(FIRST_NIGHT, prices, config=SETTINGS | {"warmup_years": 0.4, "data": {"levels": "KO"}})
+    desk.night("2009-06-11", prices, config=pager.config)
+    assert [breach["asset"] for breach in pager.alerts()[0]["breaches"]] == ["KO"]
 
 
 def test_an_asset_that_drops_out_is_alerted_once(desk, pager):

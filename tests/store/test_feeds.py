@@ -236,8 +236,9 @@ def test_the_repair_skip_sets_aside_for_as_long_as_the_fault_lasts(desk, prices)
 
 
 def test_the_lead_can_be_set_aside(desk):
-    status = desk.night("2009-07-02", PRICES[["JPM", "KO"]], set_aside="SP500")
-    assert status["as_of"] == "2009-07-02" and "the regime cannot change" in status["notices"][-1]
+    status = desk.night("2009-07-02", PRICES[["JPM", "KO"]], set_aside="SP500, KO")
+    assert states(desk) == {"SP500": "set-aside", "JPM": "active", "KO": "set-aside"}
+    assert status["as_of"] == "2009-07-02" and "the regime cannot change" in status["notices"][-2]
 
 
 def test_a_suspect_new_bar_is_published_and_marked_until_it_is_mended(desk):

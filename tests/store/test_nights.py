@@ -47,7 +47,8 @@ def test_outside_series_are_walked_and_kept(tmp_path):
     desk, series = Desk(tmp_path), tmp_path / "fear.csv"
     fear = PRICES["SP500"].pct_change().abs().ewm(10).mean().dropna().rename("fear")
     fear.to_csv(series)
-    config = SETTINGS | {"warmup_years": 2.3, "outside": {"fear": {"source": str(series)}}}
+    outside = {"fear": {"source": str(series)}, "slow": {"source": str(series), "lag_days": 60}}
+    config = SETTINGS | {"warmup_years": 2.3, "outside": outside}
     desk.night("2009-06-10", until="2009-06-10", config=config)
     fear["2009-06":].to_csv(series)
     desk.night("2009-06-15", until="2009-06-15")

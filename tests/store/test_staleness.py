@@ -16,7 +16,7 @@ from regimecl.settings import load_settings
 from regimecl.store import clock
 from regimecl.store.disk.folder import read
 from regimecl.store.monitoring import staleness
-from tests.store.desk import PRICES, SETTINGS
+from tests.store.desk import PRICES, SETTINGS, Desk
 from tests.store.test_commands import Pager
 
 RULES = Path(__file__).parents[2] / "apps/monitoring"
@@ -80,6 +80,13 @@ def test_only_the_lead_and_the_book_fail_the_job(desk, at):
     at("2009-06-13 01:30")
     assert desk.night("2009-06-12", PRICES.assign(KO=PRICES["KO"][:"2009-06-11"]), until=None)["exit_code"] == 5
     assert staleness.needed_assets(read(desk.path)) == {"SP500", "KO", "JPM"}
+
+
+def test_a_missing_price_is_no_holiday_if_its_market_has_others(tmp_path, at):
+    prices = PRICES.assign(KO=PRICES["KO"][:"2009-06-10"])["2009":]
+    at("2009-06-12 01:30")
+    config = SETTINGS | {"warmup_years": 0.4, "data": {"market": "elsewhere"}}
+    assert Desk(tmp_path).night("2009-06-11", prices, until=None, config=config)["stale_assets"] == ["KO"]
 
 
 def test_late_and_stale_follow_each_markets_own_close(tmp_path, at):
