@@ -114,7 +114,7 @@ class Night:
         moved, breaches = publish(db, settings, firsts, self._progress)
         mirror.keep_up(db)
         updates = db.frame("SELECT night, version, date, gate, worst_crisis FROM updates ORDER BY rowid")
-        is_locked = locked(updates).tail(1).any()
+        is_locked = any(locked(updates).tail(1))
         db.set_metadata("gate notice", lock_notice(settings.methods[0], updates.tail(WINDOW)) if is_locked else None)
         refused = updates[(updates["night"] == self.number) & (updates["gate"] == "refused")]
         if len(refused) and db.as_of:  # those of the first walk are history
@@ -153,7 +153,7 @@ def _check_files(db: Database) -> None:
         log.warning(files.damage_notice(db, name))
 
 
-def _refusal(refused: pd.DataFrame, is_locked: object) -> str:
+def _refusal(refused: pd.DataFrame, is_locked: bool) -> str:
     version, crisis = refused.iloc[-1][["version", "worst_crisis"]]
     cause = f"it would forget {crisis} beyond gate.tolerance" if crisis else "its weights were not finite"
     advice = "Check the latest prices; the next update is tried as usual"
