@@ -94,6 +94,25 @@ def test_a_hedge_by_the_lead_keeps_nearer_its_true_risk_than_a_steady_correlatio
     assert (following["vol"] - 0.01).abs().mean() < 0.6 * (steady["vol"] - 0.01).abs().mean()
 
 
+def led_world(stops=0):
+    """The lead is a factor of A and B, which correlate by 0.3 to 0.7. On its last day its volatility is tenfold."""
+    random, days = np.random.default_rng(0), pd.bdate_range("2001-01-01", periods=1001, unit="us")
+    lead = pd.Series(0.01 * np.exp(0.4 * np.sin(np.arange(1001) * np.pi / 100)), days)
+    market = lead[:-1].to_numpy() * random.standard_normal(1000)
+    returns = pd.DataFrame({"LEAD": market} | {name: market + random.normal(0, 0.01, 1000) for name in "AB"})
+    vol = pd.DataFrame({"LEAD": lead} | dict.fromkeys("AB", np.hypot(lead, 0.01)))
+    vol.loc[days[1000 - stops], "LEAD"] *= 10
+    returns.loc[1000 - stops :, "LEAD"] = np.nan
+    return run_of(prices_of(np.expm1(returns)), vol)
+
+
+@pytest.mark.parametrize(("stops", "least"), [(0, 0.8), (30, 0.93)])
+def test_a_storm_of_the_leads_own_does_not_hide_the_risk_of_a_spread(stops, least):
+    """It once took the correlation to 0.9, and the volatility to under half."""
+    risk = rcl.portfolio_risk(led_world(stops), {"A": 1, "B": -1}, start="2004-10")
+    assert least < risk.figures["vol"] / (0.01 * np.sqrt(2)) < 1.1
+
+
 def test_stressed_es_is_todays_book_on_the_crisis_as_it_was():
     wide = closes(("SP500", "JPM", "KO"), "2007", "2009")
     wide.loc[:"2008-10-15", "KO"] = np.nan

@@ -17,7 +17,7 @@ import pandas as pd
 
 from regimecl.data.filters import ewma
 from regimecl.data.jumps import MONTH_DECAY, ScreenedPanel
-from regimecl.data.panel import MIN_RETURNS, places_in
+from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, places_in
 from regimecl.settings.portfolio import SimulationSettings
 
 LARGEST_SHOCK = 8.0
@@ -28,6 +28,7 @@ FAT_TAILS = 3.0
 """A correlation of shocks is taken to have this many times the sampling variance that normal ones would give it."""
 _SMALLEST_EIGENVALUE = 1e-4
 _SETTLING_DAYS = 20
+_LARGEST_RISE = 1.5
 _LEAST_OWN_SHARE = 0.5
 """However large its loading, so much of a shock's variance is scaled as the asset's own."""
 
@@ -71,6 +72,9 @@ class LeadBeta:
     own. With a steady correlation c, every change in that ratio would count as basis risk of a hedge. Both are fitted
     under the days' weights. The lead may be no index, so λ is twice the weight that β·q has earned against c in
     predicting this asset, between 0 and 1. So the beta is taken in full once it predicts as well as c does.
+
+    β·q is at most 1.5 times c, as a storm of the lead's own would otherwise tie all other assets together. λ is 0
+    while the lead has stopped, as its volatility then says nothing of today.
     """
 
     def __init__(self, own: Shocks, lead: Shocks, rules: SimulationSettings) -> None:
@@ -78,23 +82,28 @@ class LeadBeta:
         share, ratio = rules.correlation_share, earlier(np.nan_to_num(lead.scale / own.scale), 1)
         half_lives = rules.correlation_half_life, rules.slow_half_life
 
-        def slope_on(x: np.ndarray) -> np.ndarray:
-            fast, slow = (ewma(np.array([z * x, x * x]), life) for life in half_lives)
-            sums = share * fast + (1 - share) * slow
-            return sums[0] / (sums[1] + 1e-300) * (share > 0)
-
-        steady, beta = slope_on(m), slope_on(m * ratio)
+        causes = np.array([m, m * ratio])
+        fast, slow = (ewma(np.array([z * causes, causes * causes]), life) for life in half_lives)
+        products, squares = share * fast + (1 - share) * slow
+        steady, beta = products / (squares + 1e-300) * (share > 0)
         expected = earlier(steady, 1).clip(-1, 1) * m
         gap = (earlier(beta, 1) * ratio).clip(-1, 1) * m - expected
         earned = (2 * np.cumsum((z - expected) * gap, -1) / (np.cumsum(gap * gap, -1) + 1)).clip(0, 1)
-        self._steady, self._beta = (1 - earned) * steady, earned * beta
+        moved = np.cumsum(m != 0, -1)
+        earned *= moved > earlier(moved, LONGEST_HOLIDAY_DAYS)
+        self._steady, self._beta, self._most = (
+            (1 - earned) * steady,
+            earned * beta,
+            earned * _LARGEST_RISE * abs(steady),
+        )
 
     def split(self, own: Shocks, lead: Shocks, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         """Of shocks over `horizon` days: each e, and each close's r / √(1 - r²).
 
         A past day as it would be at some close is then, but for its scale, its e plus that close's figure times its m.
         """
-        now = (self._steady + self._beta * np.nan_to_num(lead.scale / own.scale)).clip(-2, 2)
+        by_beta = np.nan_to_num(self._beta * lead.scale / own.scale).clip(-self._most, self._most)
+        now = (self._steady + by_beta).clip(-2, 2)
         # An e keeps the error of the r that was known at its start, as tomorrow's will, once that r is not wild.
         settled = np.cumsum(np.isfinite(own.values + lead.values), -1) > _SETTLING_DAYS + horizon
         then = np.where(settled, earlier(now, horizon), now)
