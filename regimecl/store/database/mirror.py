@@ -58,7 +58,8 @@ def rows(
         mirror = Mirror()
     wanted = [("asset", "in", list(since)), *((name, "=", value) for name, value in equal_to.items())]
     spans = {asset: [mirror.since.get(asset, day), "9999"] for asset, day in since.items()}
-    held = (pq.read_table(db.folder / name, columns=columns or None, filters=wanted) for name in mirror.files)
+    files = (db.folder / name for name in mirror.files)
+    held = (pq.read_table(file, columns=columns or None, filters=wanted, pre_buffer=False) for file in files)
     pieces = chain(held, _from_database(db, table, mirror, spans, columns, **equal_to))
     # Another release of pandas may have written text in another type.
     return pa.concat_tables(pieces, promote_options="permissive").to_pandas(split_blocks=True, self_destruct=True)
@@ -116,6 +117,13 @@ def _write(file: Path, pieces: Iterator[pa.Table]) -> None:
     first = next(pieces)
     with pq.ParquetWriter(file, first.schema, use_dictionary=["model", "asset", "date", "horizon", "night"]) as writer:
         writer.write_table(first)
-        while row_group := list(islice(pieces, 16)):
-            writer.write_table(pa.concat_tables(row_group))
+        while some := list(islice(pieces, 16)):
+            for row_group in _row_groups(pa.concat_tables(some)):
+                writer.write_table(row_group)
     sync(file)
+
+
+def _row_groups(rows: pa.Table) -> list[pa.Table]:
+    """Each model and horizon has its own, so that a reader of one skips the others."""
+    kinds = [name for name in ("model", "horizon") if name in rows.column_names]
+    return [*map(rows.take, rows.select(kinds).to_pandas().groupby(kinds).indices.values())] if kinds else [rows]

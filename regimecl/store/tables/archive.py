@@ -29,15 +29,17 @@ def stored_prices(db: Database, night: int = LATEST, since: Mapping[str, object]
     query = "SELECT * FROM rescalings WHERE end >= ? AND night <= ? ORDER BY rowid"
     if len(rescalings := db.frame(query, min(firsts.values(), default=""), night)):
         bars = _scaled(bars, _factors(bars, rescalings))
-    prices = bars.assign(market=bars["asset"].map(markets).astype(TEXT))[list(COLUMNS)]
+    prices = bars.assign(market=pd.array(list(markets.values()), TEXT)[places_in(list(markets), bars["asset"])])[
+        list(COLUMNS)
+    ]
     prices = with_levels(prices, firsts.keys() & db.get_metadata("levels", []))
     return with_currencies(prices, dict(db.run("SELECT asset, currency FROM assets WHERE currency NOTNULL")))
 
 
 def quoted_prices(db: Database) -> pd.DataFrame:
     """All prices in the unit of each source's last close, which a split or a dividend moves away from the store's."""
-    prices, units = stored_prices(db), dict(db.run("SELECT asset, coalesce(unit, 1.0) FROM assets"))
-    return _scaled(prices, prices["asset"].map(units).to_numpy(float))
+    prices, units = stored_prices(db), dict(db.run("SELECT asset, unit FROM assets WHERE unit != 1"))
+    return _scaled(prices, np.array([*units.values(), 1])[places_in(list(units), prices["asset"])]) if units else prices
 
 
 def add_prices(db: Database, changes: Mapping[str, Comparison]) -> None:
