@@ -73,6 +73,16 @@ def test_shocks_that_never_move_make_no_loss():
     assert not with_margins(np.zeros((1, 200)), np.array([[0, 2, 2.5, 2.7, 2, 2.5, 2.7]]), np.arange(200)).any()
 
 
+@pytest.mark.parametrize("days", [100, 400])
+def test_single_precision_bears_ties_and_rare_moves(days):
+    shocks = np.random.default_rng(0).standard_normal((3, days))
+    shocks[0], shocks[1, 4:] = shocks[0].round(), 0
+    shocks = (shocks - shocks.mean(axis=1, keepdims=True)) / shocks.std(axis=1, keepdims=True)
+    shapes, picks = np.tile([0, 2, 2.5, 2.7, 2, 2.5, 2.7], (3, 1)), np.arange(days)
+    double, single = (with_margins(shocks.astype(each), shapes, picks) for each in (float, np.float32))
+    assert single == pytest.approx(double, abs=5e-3) and 2 <= np.abs(double).max(axis=1).min() < 6
+
+
 @pytest.mark.parametrize("horizon", [1, 10])
 def test_the_books_covariance_is_the_forecasters(horizon):
     prices = closes(("SP500", "JPM", "KO"), "2005", "2008-10-31")

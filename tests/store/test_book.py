@@ -78,6 +78,15 @@ def test_exceptions_count_what_was_published_whatever_is_held_now(tmp_path):
     assert rcl.portfolio_risk(store, until="2008-09-29").exceptions["days"] == 1
 
 
+def test_a_book_that_is_first_published_on_sunday_has_not_missed_friday(tmp_path):
+    prices, store = closes(("SP500", "KO"), "2008", "2008-10-07"), rcl.Store(tmp_path / "store")
+    prices = prices.asfreq("D").assign(KO=lambda daily: daily["KO"].interpolate())
+    config = {"portfolio": {"weights": {"SP500": 1}}}
+    for until in ("2008-10-02", "2008-10-05", "2008-10-06"):
+        store.retrain(prices, until=until, config=config)
+    assert store.book().exceptions["missed"] == 0 and store.book().exceptions["published"] == 1
+
+
 def test_a_session_without_a_published_var_is_an_exception(nights):
     book, counts = nights[0].book(), {"days": 3, "published": 2, "missed": 1, "exceptions_99": 2}
     assert book.exceptions.items() >= counts.items() and book.record.query("desk.isna()")["breach"].sum() == 1

@@ -16,7 +16,7 @@ from regimecl.data.jumps import DOUBT_SESSIONS, SPLIT_SIZE, screen
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, MIN_RETURNS, Panel
 from regimecl.errors import DataError
 from regimecl.evaluation.challengers import ewma
-from regimecl.model.forecasting.correlation import LARGEST_SHOCK, Shocks, earlier
+from regimecl.model.forecasting.correlation import LARGEST_SHOCK, LeadBeta, Shocks, earlier
 from regimecl.portfolio.risk.margins import SHAPE
 from regimecl.portfolio.risk.proxies import Proxy
 from regimecl.portfolio.valuation.book import Book
@@ -39,7 +39,7 @@ class Filled(NamedTuple):
     explained: float = np.nan
 
 
-class Factors:
+class Factors(dict[str, "Factor"]):
     """Every asset of the prices as a `Factor`, by its name."""
 
     def __init__(
@@ -54,12 +54,11 @@ class Factors:
         self.stale: Mapping[str, int] = {}
         """Each stale asset's missed sessions."""
         self.published = cache(lambda horizon: self._by_row(forecasts(horizon)))
-        self.all = {name: Factor(self, place) for place, name in enumerate(panel.assets)}
-        self.firsts = np.array([factor.first for factor in self.all.values()])
+        self.update({name: Factor(self, place) for place, name in enumerate(panel.assets)})
+        lead = self[panel.assets[panel.lead_index(settings.lead)]]
+        self.lead = cache(lambda horizon: lead.standardised(lead.believed, horizon))
+        self.firsts = np.array([factor.first for factor in self.values()])
         self.new_years = np.flatnonzero(np.diff(self.days.astype("datetime64[Y]"))) + 1
-
-    def __getitem__(self, name: str) -> "Factor":
-        return self.all[name]
 
     @cached_property
     def beyond_caps(self) -> np.ndarray:
@@ -77,12 +76,7 @@ class Factors:
     @cached_property
     def all_moves(self) -> np.ndarray:
         """[assets, days], which proxies are fitted on."""
-        return np.array([factor.moves for factor in self.all.values()], np.float32)
-
-    @cached_property
-    def trading(self) -> np.ndarray:
-        """[assets, days]: whether a listed asset's latest price is recent enough for the gap to be a holiday."""
-        return np.array([each.days[each.ages] >= self.days - LONGEST_HOLIDAY_DAYS for each in self.all.values()])
+        return np.array([factor.moves for factor in self.values()], np.float32)
 
     def _by_row(self, forecasts: pd.DataFrame) -> np.ndarray:
         """[`vol`, SHAPE and `suspect`; the panel's rows and then one with no forecast, which the place -1 picks]."""
@@ -111,7 +105,7 @@ class Factor:
         self.days = np.append(max([self._listed, *(returns[:1] - LONGEST_HOLIDAY_DAYS)]), returns)
         self.first = int(np.searchsorted(factors.days, self.days[0])) + 1
         self._forecast, self._fill = cache(self._published), cache(self._fit)
-        self._vol_moves = cache(self._past_vol_moves)
+        self._vol_moves, self._betas = cache(self._past_vol_moves), dict[int, LeadBeta]()
 
     @cached_property
     def ages(self) -> np.ndarray:
@@ -169,6 +163,14 @@ class Factor:
             return shocks._replace(values=ndtri(self._draws))
         return shocks
 
+    def beside_lead(self, horizon: int, day: int) -> tuple[np.ndarray, np.ndarray]:
+        """Those `shocks`, as `LeadBeta` splits them."""
+        factors, fit, own = self._factors, self.fitted_on[day], self.shocks(horizon, day)
+        if fit not in self._betas:
+            daily = self.shocks(1, day) if horizon > 1 else own
+            self._betas[fit] = LeadBeta(daily, factors.lead(1), factors.settings.portfolio.simulation)
+        return self._betas[fit].split(own, factors.lead(horizon), horizon)
+
     def standardised(self, moves: np.ndarray, horizon: int) -> Shocks:
         """Each day's move is capped first. The margins put the tails back."""
         scales = {span: self._scale(moves, span) for span in {1, horizon}}
@@ -216,8 +218,9 @@ class Factor:
             return Filled(self.moves)
         factors, names, first = self._factors, np.array(self._factors.panel.assets), self.first
         older = factors.firsts < first + (np.arange(len(names)) < self._place)
+        trading = factors.all_moves[:, end - LONGEST_HOLIDAY_DAYS : end + 1].any(axis=1)
         named = factors.named_proxies.get(self.name)
-        places = np.flatnonzero(older & (names == named if named else factors.trading[:, end]))
+        places = np.flatnonzero(older & (names == named if named else trading))
         if not len(places):
             if named:
                 raise DataError(f"{named} is no older than {self.name}, so it cannot be its proxy; name an older asset")

@@ -5,6 +5,8 @@ to the 99% quantile, and then linear again with the slope that gives the ES. Whe
 its volatility, the tails win.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from regimecl.portfolio.risk.measures import tail_shares
@@ -12,9 +14,21 @@ from regimecl.portfolio.risk.measures import tail_shares
 SHAPE = ["mean", "var_975", "var_99", "es_975", "var_975_up", "var_99_up", "es_975_up"]
 """What is read of a forecast beside its `vol`."""
 _ROWS_AT_ONCE = 64
-"""So many assets' scenarios stay in the processor's cache."""
+_UFUNC_BUFFER = 512
 _TINY = 1e-6
+_NARROWEST = 1e-3
+"""A segment counts as no narrower, as single precision could not bear its slope."""
 _SIDES = np.array([-1, 1], np.float32)[:, None]
+
+
+def pieces(count: int) -> Iterator[slice]:
+    """Rows of scenarios, as few at a time as stay in the processor's cache.
+
+    Meanwhile NumPy's buffer is shorter than a row, or it would copy each row's constant out to the row's length.
+    """
+    with np.errstate():
+        np.setbufsize(_UFUNC_BUFFER)
+        yield from (slice(first, first + _ROWS_AT_ONCE) for first in range(0, count, _ROWS_AT_ONCE))
 
 
 def with_margins(shocks: np.ndarray, shapes: np.ndarray, picks: np.ndarray) -> np.ndarray:
@@ -26,50 +40,51 @@ def with_margins(shocks: np.ndarray, shapes: np.ndarray, picks: np.ndarray) -> n
         picks: Each scenario's place among the days.
     """
     shares = tail_shares(len(picks), 0.975).astype(shocks.dtype)
-    pieces = [slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(shocks), _ROWS_AT_ONCE)]
     ranks, mean = np.arange(len(shares)), np.nan_to_num(shapes[:, 0]).astype(shocks.dtype)
-    ends = np.vstack([np.sort(shocks[rows].take(picks, 1, mode="wrap"))[:, [ranks, ~ranks]] for rows in pieces])
+    drawn = (shocks[rows].take(picks, 1, mode="wrap") for rows in pieces(len(shocks)))
+    ends = np.vstack([np.sort(some)[:, [ranks, ~ranks]] for some in drawn])
     forecast = shapes[:, 1:].T.reshape(2, 3, -1).swapaxes(0, 1).astype(shocks.dtype) - _SIDES * mean
-    tails = _fitted_tails((ends * _SIDES).swapaxes(0, 1), shares, len(tail_shares(len(picks), 0.99)), forecast)
+    knots, slopes, var = _segments((ends * _SIDES).swapaxes(0, 1), shares, len(tail_shares(len(picks), 0.99)), forecast)
     moves, weights = np.empty_like(shocks), np.bincount(picks).astype(shocks.dtype)[:, None] / len(picks)
-    for rows in pieces:
-        np.add(_bent(shocks[rows], tails[..., rows], weights), mean[rows, None], out=moves[rows])
+    for rows in pieces(len(shocks)):
+        np.add(_bent(shocks[rows], knots[rows], slopes[rows], var[:, rows], weights), mean[rows, None], out=moves[rows])
     return moves
 
 
-def _fitted_tails(worst: np.ndarray, shares: np.ndarray, rank_99: int, forecast: np.ndarray) -> np.ndarray:
-    """The map beyond the 97.5% quantiles, as five figures by [fall and rise, assets], which count outwards.
-
-    They are the shocks' quantiles at 97.5% and 99%, the VaR that the first becomes, and the slope beyond each.
+def _segments(worst: np.ndarray, shares: np.ndarray, rank_99: int, forecast: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The map as five straight segments, which meet at the shocks' quantiles of 99% and 97.5% on either side.
 
     Args:
-        worst: [fall and rise, assets, ranks], the worst 2.5% of the shocks.
+        worst: [fall and rise, assets, ranks], the worst 2.5% of the shocks, which count outwards.
         shares: Each rank's weight in the ES.
         rank_99: That of the 99% VaR.
         forecast: Both VaRs and the ES.
+
+    Returns:
+        Their ends [assets, 6, 1], their slopes [assets, 1, 5], and the 97.5% VaRs [fall and rise, assets, 1].
     """
+    worst = worst + np.maximum(_NARROWEST - worst[..., -1:].sum(axis=0), 0) / 2  # of an asset that hardly ever moves
     near, far, own_es = worst[..., -1], worst[..., rank_99 - 1], worst @ shares
     var_975, var_99, es = np.where(np.isnan(forecast), [near, far, own_es], forecast)
-    slope = np.maximum(var_99 - var_975, 0) / np.maximum(far - near, _TINY)
+    slope = np.maximum(var_99 - var_975, 0) / np.maximum(far - near, _NARROWEST)
     beyond = np.maximum(worst - far[..., None], 0) @ shares
-    lacking = es - var_975 - slope * (own_es - beyond - near)
-    return np.array([near, far, var_975, slope, np.maximum(lacking, 0) / np.maximum(beyond, _TINY)])
+    last_slope = np.maximum(es - var_975 - slope * (own_es - beyond - near), 0) / np.maximum(beyond, _NARROWEST)
+    falls, rises = np.stack([near, far, worst[..., 0]], axis=-1)
+    slopes = np.column_stack([last_slope[0], slope[0], var_975.sum(axis=0) / near.sum(axis=0), slope[1], last_slope[1]])
+    return np.hstack([-falls[:, ::-1], rises])[..., None], slopes[:, None], var_975[..., None]
 
 
-def _bent(shocks: np.ndarray, tails: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Where u runs from -1 to 1 between the quantiles, a line in u joins the two VaRs. A hump 1 - u² and a wave
-    (u - c)(1 - u²) move neither, and give the whole a mean of 0 and a variance of 1. It works in place for speed."""
-    (low, high), _, (var_low, var_high), *_ = tails[..., None]
-    half, u = (var_low + var_high) / 2, shocks + (low - high) / 2
-    u *= 2 / np.maximum(low + high, _TINY)
-    moves, hump = half * u.clip(-1, 1, out=u), 1 - u * u
-    moves += var_high - half
-
-    outside = np.flatnonzero(hump == 0)
-    sign = u.take(outside)
-    near, far, _, slope, last_slope = tails[:, (sign > 0).astype(int), outside // u.shape[1]]
-    size = sign * shocks.take(outside)
-    moves.ravel()[outside] += sign * (slope * (np.minimum(size, far) - near) + last_slope * np.maximum(size - far, 0))
+def _bent(
+    shocks: np.ndarray, knots: np.ndarray, slopes: np.ndarray, var: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The segments, with the middle one bent. Where u runs along it from -1 to 1, a hump 1 - u² and a wave
+    (u - c)(1 - u²) move neither VaR, and give the whole a mean of 0 and a variance of 1. It works in place."""
+    starts, stops, middle = knots[:, :-1], knots[:, 1:], (knots[:, 2] + knots[:, 3]) / 2
+    within, half = shocks[:, None].clip(starts, stops), (var[0] + var[1]) / 2
+    moves, u = (slopes @ within)[:, 0], within[:, 2] - middle
+    moves += var[1] - half - (slopes @ middle[:, None].clip(starts, stops))[:, 0]
+    u /= knots[:, 3] - middle
+    hump = 1 - u * u
 
     hump_mean = np.maximum(hump @ weights, _TINY)
     lift = (-(moves @ weights) / hump_mean).clip(-half / 2, half / 2)

@@ -44,14 +44,15 @@ def exceptions(outcomes: pd.DataFrame, desks: list[str], missed: pd.Index | None
 
 
 def settled(books: PublishedBooks, factors: Factors, today: Exposures) -> tuple[pd.DataFrame, pd.Index]:
-    """The record up to the last price, and the past sessions on which no book was published.
+    """The record up to the last price, and the past sessions after which no book was published before the next.
 
     The latest P&Ls are worked out anew, as a price may have come late.
     """
     record, sessions = books.record, factors.days[: factors.sessions]
     latest = as_record(_outcomes(books, factors, today))
     kept = record[~record["date"].isin(latest["date"]) & (record["realised_on"] <= factors.quotes.last_day)]
-    missed = pd.DatetimeIndex(sessions[:-1]).difference(pd.DatetimeIndex(books.days))
+    covered = np.searchsorted(sessions, np.array(books.days, sessions.dtype), side="right") - 1
+    missed = pd.DatetimeIndex(sessions[np.setdiff1d(range(len(sessions) - 1), covered)])
     return pd.concat([kept, latest]).sort_values("date", kind="stable", ignore_index=True), missed
 
 
@@ -79,8 +80,7 @@ def _outcomes(books: PublishedBooks, factors: Factors, today: Exposures) -> Iter
         place = np.searchsorted(sessions, day) + 1
         moves, end = np.nan_to_num([[factors[name].moves[place]] for name in held.layout.factors]), sessions[place]
         if moves.any():
-            vols = {name: np.nan_to_num(quotes.implied.changes(name, day, end)) for name in set(held.underlyings)}
-            by_line = held.marked_by(options.get(end, ())).gains(moves, vols.__getitem__, (end - day).astype(int))
+            by_line = held.realised(moves, day, end, options.get(end, ()))
             gains = dict(zip([None, *held.layout.desks], held.layout.groups @ by_line.ravel(), strict=True))
             about = {"date": day, "realised_on": end, "currency": book.reporting_currency, "capital": book.capital}
             for desk, figures in ({None: book.figures} | book.desks.to_dict("index")).items():

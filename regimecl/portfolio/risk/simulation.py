@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from regimecl.model.forecasting.correlation import LeadBeta, day_weights, window_of
+from regimecl.model.forecasting.correlation import day_weights, window_of
 from regimecl.portfolio.risk.factors import Factors
-from regimecl.portfolio.risk.margins import with_margins
+from regimecl.portfolio.risk.margins import pieces, with_margins
 from regimecl.portfolio.valuation.exposures import Exposures, VolMoves
 
 FEWEST_SCENARIOS = 100
@@ -49,10 +49,11 @@ class Scenarios:
     def gains(self, exposures: Exposures) -> np.ndarray:
         """[2, the book and each desk, scenarios]: the gains in full, and those whose variance is δ'Σδ for the book's
         deltas δ, so that one asset's volatility is that asset's own. Options count in full in both."""
-        groups = exposures.layout.groups
-        linear = (exposures.deltas * self.vol).astype(self.shocks.dtype) @ self.shocks
-        options = groups @ exposures.option_gains(self.moves, self.vol_moves, self.elapsed)
-        return (options + np.array([groups @ exposures.linear_gains(self.moves), linear]))[..., self.picks]
+        layout, moves, deltas = exposures.layout, self.moves, exposures.deltas.astype(self.shocks.dtype)
+        full = layout.groups @ exposures.linear_gains(moves) if layout.rates else deltas @ layout.simple(moves)
+        linear = deltas * self.vol.astype(deltas.dtype) @ self.shocks
+        options = layout.groups @ exposures.option_gains(moves, self.vol_moves, self.elapsed)
+        return (options + np.array([full, linear])).take(self.picks, -1)
 
 
 class Simulator:
@@ -68,8 +69,6 @@ class Simulator:
         self._rules, own = factors.settings.portfolio.simulation, [factors[name] for name in names]
         self.vol = np.array([factor.volatility(horizon) for factor in own])
         self._rows, self._fits = np.stack([(factor.latest_rows, factor.fitted_on) for factor in own], 1, dtype=np.int32)
-        lead = factors[factors.panel.assets[factors.panel.lead_index(factors.settings.lead)]]
-        self._daily_lead, self._lead = (lead.standardised(lead.believed, span) for span in (1, horizon))
         # Each date has its own point of rounding, so that its copies only dwindle and the figures do not flicker.
         self._rounding = factors.days.astype(int) * _GOLDEN % 1
         self.first_shocks, self._fitted = np.full((2, len(names)), -2)
@@ -91,10 +90,13 @@ class Simulator:
         factors, horizon = self.factors, self.horizon
         days, picks, copies = np.unique(past_days, return_inverse=True, return_counts=True)
         weights = copies.astype(precision)[:, None] / len(picks)
-        shocks = self._loadings[:, [day]] * np.nan_to_num(self._lead.values[days]).astype(precision)
-        shocks += self._residuals.take(days, axis=1)
-        shocks -= shocks @ weights
-        shocks *= (shocks * shocks @ weights + 1e-24) ** -0.5
+        lead = np.nan_to_num(factors.lead(horizon).values[days]).astype(precision)
+        shocks = np.empty((len(self.names), len(days)), precision)
+        for rows in pieces(len(shocks)):
+            some = self._loadings[rows, day, None] * lead
+            some += self._residuals[rows].take(days, 1, mode="wrap")
+            some -= some @ weights
+            np.multiply(some, (some * some @ weights + 1e-24) ** -0.5, out=shocks[rows])
         vol, *shapes = factors.published(horizon)[:-1, self._rows[:, day]]
         return Scenarios(
             days,
@@ -109,11 +111,7 @@ class Simulator:
     def _refit(self, day: int) -> None:
         """A factor's shocks change only when its proxy is fitted again."""
         for row in np.flatnonzero(self._fits[:, day] != self._fitted):
-            shocks = {span: self.factors[self.names[row]].shocks(span, day) for span in {1, self.horizon}}
-            beta, own = LeadBeta(shocks[1], self._daily_lead, self._rules), shocks[self.horizon]
-            residuals, self._loadings[row] = beta.split(own, self._lead, self.horizon)
-            self._residuals[row], self.first_shocks[row] = (
-                np.nan_to_num(residuals),
-                np.append(np.isnan(residuals), 0).argmin(),
-            )
+            residuals, self._loadings[row] = self.factors[self.names[row]].beside_lead(self.horizon, day)
+            self._residuals[row] = np.nan_to_num(residuals)
+            self.first_shocks[row] = np.append(np.isnan(residuals), 0).argmin()
         self._fitted = self._fits[:, day]

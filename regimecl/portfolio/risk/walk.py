@@ -1,6 +1,5 @@
 """A book's risk as it would have been forecast on each past day, and what followed."""
 
-from functools import cache
 from itertools import groupby
 
 import numpy as np
@@ -58,18 +57,12 @@ class BookWalk:
         """
         days, (lacking, whole) = self.factors.days, self._lacking(known)
         ends = np.minimum(np.arange(len(days)) + self.horizon, len(days) - 1)
-        moves, elapsed = np.nan_to_num(self.ahead), (days[ends] - days).astype(int)
-        vols = cache(lambda name: np.nan_to_num(self.factors.quotes.implied.changes(name, days, days[ends])))
-        gains, scored = (
-            np.full((len(self.layout.groups), len(days)), np.nan),
-            np.flatnonzero(wanted & whole & ~self.idle),
-        )
+        gains = np.full((len(self.layout.groups), len(days)), np.nan)
+        scored = np.flatnonzero(wanted & whole & ~self.idle)
         # The days on which the book stays the same are revalued together.
         for (held, later), group in groupby(scored, lambda day: (self.history[day], self.history[ends[day]])):
             span = list(group)
-            own = held.marked_by(later.options).gains(
-                moves[:, span], lambda name, at=span: vols(name)[at], elapsed[span]
-            )
+            own = held.realised(np.nan_to_num(self.ahead[:, span]), days[span], days[ends[span]], later.options)
             gains[:, span] = self.layout.groups @ (own * ~lacking[:, span])
         return gains
 

@@ -38,6 +38,7 @@ class Layout:
     """
 
     def __init__(self, rows: pd.DataFrame, quotes: Quotes, reporting: str) -> None:
+        self.quotes = quotes
         self.lines = lines = rows[LINE].drop_duplicates(ignore_index=True)
         routes = {code: rates for code in lines["currency"].unique() if (rates := quotes.route(code, reporting))}
         self.rates = {code: min(rates) if len(rates) == 1 else code + reporting for code, rates in routes.items()}
@@ -54,6 +55,14 @@ class Layout:
         self.groups = np.array([np.ones(len(lines)), *(lines["desk"] == desk for desk in self.desks)], np.float32)
         self.borrowed = ((lines["factor"] != lines["asset"]) & (lines["factor"] != "")).to_numpy()
         self.funded = lines["funded"].to_numpy(bool)
+
+    def simple(self, moves: np.ndarray) -> np.ndarray:
+        """[factors, scenarios]: simple returns, or a level's changes."""
+        with np.errstate(over="ignore"):  # a level's change is put back
+            simple = np.exp(moves)  # several times faster than expm1
+        simple -= 1
+        simple[self.is_level] = moves[self.is_level]
+        return simple
 
     def worth(self, moves: np.ndarray) -> np.ndarray | int:
         """[lines, scenarios]: what the worth of each line's currency is multiplied by."""
@@ -114,9 +123,14 @@ class Exposures:
         options["implied_vol"][given], options["vol_beta"][given] = vols[given], 0
         return replace(self, options=options)
 
-    def marked_by(self, later: Any) -> Self:
-        """An option whose quote is new among the `later` options ends at that volatility, whatever its series did."""
-        return self.at_volatilities(vols_in(self.options, later, requoted=True)) if len(later) else self
+    def realised(self, moves: np.ndarray, since: Any, until: Any, later: Any) -> np.ndarray:
+        """The gains from some days to others, in which each option's volatility follows its series.
+
+        One whose quote is new among the `later` options ends at that volatility instead.
+        """
+        held = self.at_volatilities(vols_in(self.options, later, requoted=True)) if len(later) else self
+        quotes, elapsed = self.layout.quotes, (until - since).astype(int)
+        return held.gains(moves, lambda name: np.nan_to_num(quotes.implied.changes(name, since, until)), elapsed)
 
     def gains(self, moves: np.ndarray, vols: VolMoves = lambda _: 0, days: ArrayLike = 0) -> np.ndarray:
         """Options also feel their `vols`, and the calendar `days` that pass."""
@@ -125,11 +139,7 @@ class Exposures:
     def linear_gains(self, moves: np.ndarray) -> np.ndarray:
         """Those of all but the options' own prices. A future has no currency risk but on its gain."""
         layout = self.layout
-        with np.errstate(over="ignore"):  # a level's change is put back
-            simple = np.exp(moves)  # several times faster than expm1
-        simple -= 1
-        simple[layout.is_level] = moves[layout.is_level]
-        gains = layout.own @ simple
+        gains = layout.own @ layout.simple(moves)
         gains *= self.sensitivity.astype(gains.dtype)[:, None]
         return gains * layout.worth(moves) + self.exchange_gains(moves) if layout.rates else gains
 
