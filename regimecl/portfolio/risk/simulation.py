@@ -91,7 +91,7 @@ class Simulator:
         days, picks, copies = np.unique(past_days, return_inverse=True, return_counts=True)
         weights = copies.astype(precision)[:, None] / len(picks)
         lead = np.nan_to_num(factors.lead(horizon).values[days]).astype(precision)
-        shocks = np.empty((len(self.names), len(days)), precision)
+        shocks: np.ndarray = np.empty((len(self.names), len(days)), precision)
         for rows in pieces(len(shocks)):
             some = self._loadings[rows, day, None] * lead
             some += self._residuals[rows].take(days, 1, mode="wrap")
