@@ -85,7 +85,7 @@ class ScreenedPanel(Panel):
     @property
     def usable(self) -> np.ndarray:
         """Per row, whether other assets may learn from it."""
-        return self.seasoned & self.live
+        return self.has_min_history & self.live
 
     def filtered(self, bank: FilterBank) -> Iterator[tuple[int, slice, Filters]]:
         """The filters forget a print that the next session undoes."""

@@ -134,7 +134,7 @@ class Panel:
         return np.arange(len(self.days)) - (self.offsets[:-1] - self.earlier)[self.asset_of] + 1
 
     @cached_property
-    def seasoned(self) -> np.ndarray:
+    def has_min_history(self) -> np.ndarray:
         """Per row, whether its asset has enough history by then to be forecast."""
         return self.age >= MIN_RETURNS
 
@@ -170,21 +170,21 @@ class Panel:
             return self.assets.index(lead)
         if lead is not None:
             raise SettingsError(f"lead: there is no asset {lead!r} in the prices; {suggestion(lead, self.assets)}")
-        if not self.seasoned.any():
+        if not self.has_min_history.any():
             return 0
-        day = self.days[self.seasoned].min()
+        day = self.days[self.has_min_history].min()
         trading = np.unique(self.asset_of[(self.days <= day) & (self.days >= day - LONGEST_HOLIDAY_DAYS)])
         return int(trading[np.argmax(self.listed[trading] <= self.listed[trading].min() + LEAD_SLACK)])
 
     def warmup_end(self, lead: str | None, warmup_years: float) -> np.datetime64:
         """The first calendar day on which forecasts may begin. Raises if the prices do not reach it."""
-        if not self.seasoned.any():
+        if not self.has_min_history.any():
             raise DataError(
                 f"too little history: no asset has the {MIN_RETURNS} returns that a forecast needs; give more"
             )
         index = self.lead_index(lead)
         days = np.append(self.listed[index], self.days[self.rows(index)])
-        end = max(days[0] + round(365.25 * warmup_years), self.days[self.seasoned].min(), *days[1:2])
+        end = max(days[0] + round(365.25 * warmup_years), self.days[self.has_min_history].min(), *days[1:2])
         if len(days) == 1 or (self.days if lead is None else days).max() < end:
             raise DataError(
                 f"too little history: {self.assets[index]} runs from {days[0]} to {days[-1]}, and the warm-up "

@@ -13,7 +13,7 @@ from regimecl.continual import Samples, Task
 from regimecl.continual.learner import UpdateReport
 from regimecl.data.panel import NEVER
 from regimecl.federated.client import ClientData
-from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.model.forecasting.schedule import ScheduledUpdate
 from regimecl.model.forecasting.walk import Walk, WalkResult
 from regimecl.settings import Settings
@@ -27,7 +27,7 @@ class Desk:
     ) -> None:
         """`series` are those of all desks, whose nets must have the same inputs. One that this desk lacks is 0."""
         self.prices, self.settings = prices, settings
-        self.walk = walk = Walk(settings, prices, None, covariates, Blueprint.new(settings).with_covariates(series))
+        self.walk = walk = Walk(settings, prices, None, covariates, ModelSpec.new(settings).with_covariates(series))
         self.learner, self.last_day = walk.state.learners[settings.methods[0]], walk.panel.days.max()
         self._trainings = [training for training in walk.trainings if training.window.history]
         self.joins = self._trainings[0].day if self._trainings else NEVER

@@ -134,7 +134,7 @@ def _finished(
         starts.append((walk.panel, max(start, walk.state.cursor.first_day)))
         named.append(typed("crises", walk.crisis_table()).query("named"))
         if desk is earliest:
-            tables, lead, base = walk_tables(walk, walked), walk.state.cursor.lead, walk.state.blueprint.base
+            tables, lead, base = walk_tables(walk, walked), walk.state.cursor.lead, walk.state.model_spec.base
         report("walks and challengers", done / len(desks))
     tables["crises"] = pd.concat([typed("crises", tables["crises"]), *named]).drop_duplicates("name", ignore_index=True)
     tables["covariates"] = covariate_table(desk.walk.covariates for desk in desks).drop_duplicates(KEYS)

@@ -21,7 +21,7 @@ class PretrainSettings(Section):
     rate: PositiveFloat = 0.003
     """Learning rate at the start of each vintage."""
     weight_decay: NonNegativeFloat = 0.0005
-    """Pull of every weight towards zero, where the base equals the plain anchor."""
+    """Pull of every weight towards zero, where the base equals the baseline."""
     half_life_years: PositiveFloat = 25.0
     """Age at which a day is drawn half as often."""
     every_years: int = Field(2, ge=1, le=10)

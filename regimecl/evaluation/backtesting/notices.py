@@ -20,7 +20,7 @@ YOUNG_SHARE = 0.1
 
 
 def doubt_notices(panel: ScreenedPanel, first_day: np.datetime64) -> Iterator[str]:
-    rows = np.flatnonzero(panel.seasoned & (panel.days >= first_day))
+    rows = np.flatnonzero(panel.has_min_history & (panel.days >= first_day))
     jumps = panel.jumps_behind(rows)
     if len(jumps):
         largest_first = jumps[np.argsort(-np.abs(panel.returns[jumps] / panel.guarded[jumps]))]
@@ -47,8 +47,8 @@ def fairness_notices(
 ) -> Iterator[str]:
     """What tilts the comparison of the net with its challengers. `starts` has each panel's first forecast day."""
     if base and min(day for _, day in starts) < base.days[0]:
-        yield f"the base's first vintage is of {base.days[0]}, so the methods start from the plain anchor until then"
-    ages = np.concatenate([panel.age[panel.seasoned & (panel.days >= day)] for panel, day in starts])
+        yield f"the base's first vintage is of {base.days[0]}, so the methods start from the baseline until then"
+    ages = np.concatenate([panel.age[panel.has_min_history & (panel.days >= day)] for panel, day in starts])
     if base and settings.challengers and (young := np.mean(ages < SETTLED_RETURNS)) >= YOUNG_SHARE:
         yield (
             f"{young:.0%} of the forecasts rest on fewer than {SETTLED_RETURNS} returns, which is little for a "

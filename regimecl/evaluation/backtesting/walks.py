@@ -14,7 +14,7 @@ from regimecl.evaluation.backtesting.retention import Retention
 from regimecl.evaluation.backtesting.summary import Tables
 from regimecl.evaluation.backtesting.tables import memory_tables
 from regimecl.model.forecasting.base import Base
-from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.model.forecasting.refusals import lock_notice, locked
 from regimecl.model.forecasting.walk import Walk, WalkResult
 from regimecl.model.inputs.names import kinds_of
@@ -37,9 +37,9 @@ class Walks:
     champion: str
 
     def __call__(self, share: Settings, progress: Progress = silent) -> tuple[list[ModelOutput], Tables]:
-        blueprint = Blueprint.new(share, None if share.base == NO_BASE else self.base)
-        blueprint = blueprint.with_network(self.network, self.window)
-        walk = Walk(share, self.prices, covariates=self.covariates, blueprint=blueprint)
+        model_spec = ModelSpec.new(share, None if share.base == NO_BASE else self.base)
+        model_spec = model_spec.with_network(self.network, self.window)
+        walk = Walk(share, self.prices, covariates=self.covariates, model_spec=model_spec)
         hindsight = Retention(walk, progress).tables(named_crises(share))
         walked = walk.finish(self.first_day)
         doubts = [*doubt_notices(walk.panel, self.first_day), *lead_notices(share, walk.panel)]

@@ -48,7 +48,9 @@ def walk_challengers(
     for name in settings.challengers:
         progress(name, 0.0)
         forecasts = challenge.forecasts(name, screened, FilterBank(), {})
-        outputs[name] = challenge.output(name, screened, np.flatnonzero(panel.seasoned), forecasts, Tails(settings))
+        outputs[name] = challenge.output(
+            name, screened, np.flatnonzero(panel.has_min_history), forecasts, Tails(settings)
+        )
         progress(name, 1.0)
     return outputs
 
@@ -70,7 +72,7 @@ class Challenge:
         return self.settings.garch.refit == "monthly"
 
     def forecasts(self, name: str, panel: ScreenedPanel, bank: FilterBank, undoubted: LastVols) -> Forecasts:
-        """A built-in challenger's, at each of the panel's seasoned rows. `bank` and `undoubted` carry its state."""
+        """A built-in challenger's, on the rows that can be forecast. `bank` and `undoubted` carry its state."""
         risk = self.settings.risk
         histories = list(histories_of(panel, self.first_day, name == GARCH and self.monthly, bank))
         if name == GARCH:
@@ -88,9 +90,11 @@ class Challenge:
             from regimecl.evaluation.challengers import historical  # slow to import, and no night needs it
 
             parts = [historical.forecasts(risk, *rounded(own.rows, panel.capped, panel.returns)) for own in histories]
-        figures = picked(joined(parts), np.hstack([panel.seasoned[own.rows] for own in histories]))
+        figures = picked(joined(parts), np.hstack([panel.has_min_history[own.rows] for own in histories]))
         if name != "historical":  # it gives its own tails, which the net's bounds would not reach
-            figures["vol"] = bounded(figures["vol"], risk.horizons, panel, np.flatnonzero(panel.seasoned), undoubted)
+            figures["vol"] = bounded(
+                figures["vol"], risk.horizons, panel, np.flatnonzero(panel.has_min_history), undoubted
+            )
         return figures
 
     def output(

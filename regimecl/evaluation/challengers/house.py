@@ -103,7 +103,7 @@ class HouseModels:
         return ModelOutput({name: "challenger"}, table[[*KEYS, *columns]], pit, notices, {name: given})
 
     def _of_object(self, name: str, challenger: Challenger, progress: Progress) -> ModelOutput:
-        panel, settings, rows = self._panel, self.settings, np.flatnonzero(self._panel.seasoned)
+        panel, settings, rows = self._panel, self.settings, np.flatnonzero(self._panel.has_min_history)
         forecasts = day_by_day(challenger, panel, settings.risk, partial(progress, name))
         table = forecast_table(name, panel, rows, settings.risk.horizons, forecasts)
         self._given(table)  # a refusal comes before the tails

@@ -56,7 +56,7 @@ class Challenger(Protocol):
 
 def day_by_day(challenger: Challenger, panel: Panel, risk: RiskSettings, report: Callable[[float], None]) -> Forecasts:
     """All assets advance together, so that even state which the copies share holds no later day."""
-    rows, allowed = np.flatnonzero(panel.seasoned), ("mean", "vol", *risk.both_tails)
+    rows, allowed = np.flatnonzero(panel.has_min_history), ("mean", "vol", *risk.both_tails)
     bars, ages = np.column_stack([panel.returns, panel.high, panel.low]), panel.age
     pasts = [Unfolding(panel.days[span], bars[span], PAST_COLUMNS) for span in panel.spans()]
     copies: dict[int, Challenger] = defaultdict(lambda: copy.deepcopy(challenger))

@@ -47,7 +47,7 @@ def histories_of(panel: ScreenedPanel, first_day: np.datetime64, monthly: bool, 
     """Of each asset that can be forecast on any of its rows."""
     due = refit_rows(panel, monthly)
     for asset, rows, filters in panel.filtered(bank):
-        if panel.seasoned[rows.stop - 1]:
+        if panel.has_min_history[rows.stop - 1]:
             first, sizes = max(int(panel.days[rows].searchsorted(first_day)), MIN_RETURNS), np.flatnonzero(due[rows])
             later = sizes[sizes > first].tolist()
             fits = dict(zip([first, *later], map(slice, [0, *later], [*later, None]), strict=True))

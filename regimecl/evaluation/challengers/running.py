@@ -34,7 +34,7 @@ class RunningGjr:
     ) -> ModelOutput:
         """The forecasts on the rows of `panel` that are `new`. Only an asset that is due for a fit is read `whole`."""
         first_fit = (np.roll(panel.days, 1) < challenge.first_day) | (panel.age == MIN_RETURNS)
-        wanted = new & panel.seasoned
+        wanted = new & panel.has_min_history
         due = np.unique(panel.asset_of[wanted & (first_fit | refit_rows(panel, challenge.monthly))])
         names = [panel.assets[asset] for asset in due]
         for name in names:
@@ -42,7 +42,9 @@ class RunningGjr:
             self.undoubted.pop(name, None)
 
         def forecast(terms: Challenge, part: ScreenedPanel) -> list[Forecasts]:
-            rows = panel.find(pd.Index(panel.assets).get_indexer(part.assets)[part.asset_of], part.days)[part.seasoned]
+            rows = panel.find(pd.Index(panel.assets).get_indexer(part.assets)[part.asset_of], part.days)[
+                part.has_min_history
+            ]
             if not len(rows):
                 return []
             return [picked(terms.forecasts(GARCH, part, self.filters, self.undoubted) | {"row": rows}, rows >= 0)]

@@ -26,7 +26,7 @@ class Journal:
     """A trial is filed under a hash of all that its scores depend on, so a stale one is never taken for it."""
 
     def __init__(self, folder: PathLike | None, settings: Settings, course: Course) -> None:
-        base = course.blueprint.base  # by its digest, as its folder may have been written again
+        base = course.model_spec.base  # by its digest, as its folder may have been written again
         data = prices_hash(course.prices), course.covariates.to_csv(lineterminator="\n")
         self._shared = course.version, base and base.digest, data, settings.model_dump_json(exclude=_NO_BEARING)
         self._folder, self.scores = folder, {} if folder is None else _read(folder)

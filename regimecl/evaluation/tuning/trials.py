@@ -10,7 +10,7 @@ from regimecl.evaluation.backtesting.forgetting import by_regime
 from regimecl.evaluation.backtesting.retention import Retention
 from regimecl.evaluation.backtesting.scoring import with_outcomes
 from regimecl.evaluation.statistics.losses import fz0, qlike
-from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.model.forecasting.walk import Walk
 from regimecl.settings import Settings
 from regimecl.settings.forecast import headline_horizon
@@ -27,7 +27,7 @@ class Course(NamedTuple):
     prices: pd.DataFrame
     covariates: pd.DataFrame
     first_day: np.datetime64
-    blueprint: Blueprint
+    model_spec: ModelSpec
     version: str = __version__
 
 
@@ -35,7 +35,7 @@ def score_trials(course: Course, settings: Settings) -> dict[str, Scores]:
     """The scores of each of the settings' methods, which do not depend on the trials beside it."""
     if course.version != __version__:
         raise SettingsError(f"a worker has regimecl {__version__}, and this machine {course.version}; install the same")
-    walk = Walk(settings, course.prices, covariates=course.covariates, blueprint=course.blueprint)
+    walk = Walk(settings, course.prices, covariates=course.covariates, model_spec=course.model_spec)
     matrix = Retention(walk).tables([])["retention"]
     walked = walk.finish(course.first_day)
     headline, scores = headline_horizon(settings.risk.horizons), {}

@@ -24,7 +24,7 @@ from regimecl.evaluation.tuning.trials import MEASURES, Course, score_trials
 from regimecl.io.atomic import PathLike
 from regimecl.io.dtypes import TEXT
 from regimecl.io.spreadsheet import csv_bytes
-from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.parallel import as_completed
 from regimecl.progress import Progress, silent
 from regimecl.settings import Config, Settings, load_settings
@@ -82,7 +82,7 @@ def tune(
     settings.method_specs()
     candidates, prices = candidates_of(settings), as_prices(prices, settings)
     course = Course(
-        prices, read_covariates(settings, prices), _first_day(settings, Panel.of(prices)), Blueprint.new(settings)
+        prices, read_covariates(settings, prices), _first_day(settings, Panel.of(prices)), ModelSpec.new(settings)
     )
     journal, labels, variants = Journal(out, settings, course), [], []
     for candidate in candidates:
@@ -106,7 +106,7 @@ def _first_day(settings: Settings, panel: Panel) -> np.datetime64:
     """Of the forecasts that are scored."""
     first_day, _ = output_start(settings, panel)
     headline = headline_horizon(settings.risk.horizons)
-    if not (panel.seasoned & (panel.days >= first_day) & ~panel.last(headline)).any():
+    if not (panel.has_min_history & (panel.days >= first_day) & ~panel.last(headline)).any():
         raise DataError(
             f"too little history: no {headline}-day forecast from {first_day} on has its outcome by {settings.until}; "
             "choose a later `until`"

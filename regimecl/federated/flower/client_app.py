@@ -87,14 +87,14 @@ def _reply(kind: str, given: dict[str, str], run: int, received: Arrays, facts: 
 
 
 def _introduction(name: str, desk: Desk) -> RecordDict:
-    blueprint, series = desk.walk.state.blueprint, series_in(desk.walk.covariates)
-    built_on = f"the base {blueprint.base.digest}" if blueprint.base else "no base"
+    model_spec, series = desk.walk.state.model_spec, series_in(desk.walk.covariates)
+    built_on = f"the base {model_spec.base.digest}" if model_spec.base else "no base"
     return packed(
         {},
         desk=name,
         last_month=str(desk.last_day)[:7],
-        inputs=len(blueprint.inputs) - len(series_inputs(*series)),
+        inputs=len(model_spec.inputs) - len(series_inputs(*series)),
         series=series,
-        targets=blueprint.outputs,
+        targets=model_spec.outputs,
         kind=f"regimecl {__version__} on {built_on} with outside series {list(desk.settings.outside)}",
     )

@@ -51,9 +51,9 @@ class Attribution:
         """With the new inputs of `origins`, and the weights and vintage of the last day or of the one before."""
         state, days = self.state, (self._now if retrained else self._before).days
         source, seen = (self._now, ORIGINS) if "own" in origins else (self._before, ())
-        anchor = source.anchor * (self._correction(origins, days) / self._correction(seen, source.days))
+        reference = source.reference_variance * (self._correction(origins, days) / self._correction(seen, source.days))
         lift = (self._now if "events" in origins else self._before).lift
-        mixed = replace(source, samples=self._mixed(origins), anchor=anchor, lift=lift)
+        mixed = replace(source, samples=self._mixed(origins), reference_variance=reference, lift=lift)
         with one_thread():
             predicted = state.predict(method, mixed.samples)[:2]
             if method in self.earlier:
@@ -63,16 +63,18 @@ class Attribution:
 
     def _mixed(self, origins: tuple[str, ...]) -> Samples:
         before, now = (Samples.joined(each.samples) for each in (self._before, self._now))
-        names = self.state.blueprint.inputs
+        names = self.state.model_spec.inputs
         # A window repeats the inputs, and the regime's state follows them.
         new = [origin_of(name) in origins for name in names] * (before.inputs.shape[1] // len(names))
         return replace(before, inputs=torch.where(torch.tensor([*new, "own" in origins]), now.inputs, before.inputs))
 
     def _correction(self, origins: tuple[str, ...], days: np.ndarray) -> np.ndarray | float:
         """The base's, with the new inputs of `origins`."""
-        if not ((base := self.state.blueprint.base) and len(days)):
+        if not ((base := self.state.model_spec.base) and len(days)):
             return 1.0
         new = [origin_of(name) in origins for name in (*base.inputs, *base.series)]
         inputs = np.where(new, self._base_read[..., 1], self._base_read[..., 0])
         beside = dict(zip(base.series, inputs.T[len(base.inputs) :], strict=True))
-        return (base.corrections(inputs, days) * base.series_corrections(beside, days))[:, : self._now.anchor.shape[1]]
+        return (base.corrections(inputs, days) * base.series_corrections(beside, days))[
+            :, : self._now.reference_variance.shape[1]
+        ]

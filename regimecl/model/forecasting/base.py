@@ -26,7 +26,7 @@ SHIPPED = Path(__file__).with_name("default_base")
 HORIZONS = (1, 10, 60, 250)
 """What a base forecasts. Other horizons are interpolated."""
 CORRECTIONS = tuple(f"base {horizon}" for horizon in HORIZONS[:2])
-"""The names under which a learner may read the base's log corrections to the plain anchor."""
+"""The names under which a learner may read the base's log corrections to the baseline."""
 DETECTED_CRISES = 4
 """A walk pins every named crisis of a base, and this many of the latest detected ones."""
 
@@ -108,7 +108,7 @@ class Base:
         return [crisis for crisis in ended if crisis.named or crisis.name in latest]
 
     def corrections(self, inputs: np.ndarray, days: np.ndarray) -> np.ndarray:
-        """Each row's variance over the plain anchor's, [rows, HORIZONS], by the vintage of its day; 1 before any.
+        """Each row's variance over the baseline's, [rows, HORIZONS], by the vintage of its day; 1 before any.
 
         The first columns of `inputs` are the base's.
         """
@@ -150,7 +150,7 @@ def base_network(inputs: int, hidden: Sequence[int]) -> Network:
 
 @one_thread()
 def corrected(network: Network, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """One vintage's variances over the plain anchor's, [rows, HORIZONS]."""
+    """One vintage's variances over the baseline's, [rows, HORIZONS]."""
     members, chunks = torch.tensor(weights).float(), torch.from_numpy(inputs).split(MOST_ROWS)
     means = [padded_outputs(network, members, chunk).exp().mean(dim=0) for chunk in chunks]
     return torch.cat(means, dim=1).T[: len(inputs)].numpy()

@@ -26,7 +26,9 @@ def surprises(panel: ScreenedPanel, variance: np.ndarray, bank: FilterBank) -> n
     """Per row, by how much its asset's recent days have outrun the one-day `variance` forecast before each of them."""
     runs, forecast = np.empty(len(variance)), panel.age > MIN_RETURNS
     for _, rows, filters in panel.filtered(bank):
-        ratios = np.minimum(panel.guarded[rows] ** 2 / filters.delayed("anchor", variance[rows], 1.0), LARGEST_SURPRISE)
+        ratios = np.minimum(
+            panel.guarded[rows] ** 2 / filters.delayed("reference", variance[rows], 1.0), LARGEST_SURPRISE
+        )
         runs[rows] = filters.fading_sum("surprises", (ratios - 1) * forecast[rows], 0.5 ** (1 / SURPRISE_HALF_LIFE))
     return np.maximum(runs, 0)
 

@@ -35,12 +35,12 @@ class Examples:
     rows: np.ndarray
     """Each example's row in the walk's panel, or -1 if that no longer reaches back to it."""
     days: np.ndarray
-    anchor: np.ndarray
-    """The variance that the nets correct, which is the base's forecast where there is one: [examples, knots]."""
+    reference_variance: np.ndarray
+    """What the nets correct, which is the base's forecast where there is one: [examples, fitted horizons]."""
     surprise: np.ndarray
-    """How far the asset's last days have outrun their anchors."""
+    """How far the asset's last days have outrun their reference variances."""
     lift: np.ndarray
-    """What scheduled events multiply the anchor by: at the learnt horizons, and then at those asked for."""
+    """What scheduled events multiply the reference variance by: at the learnt horizons, and then at those asked for."""
 
     def __getitem__(self, chosen: np.ndarray) -> Self:
         return type(self)(*(column[chosen] for column in vars(self).values()))
@@ -68,13 +68,15 @@ class Examples:
         return replace(self, rows=panel.find(assets, self.days))
 
     def labelled(self, panel: ScreenedPanel, horizons: Sequence[int]) -> Self:
-        """Sorted, with the labels that `panel` closes: the variance over the anchor, and the return over its root."""
+        """Sorted, with the labels that `panel` closes: variance over the reference, and return over its root."""
         waiting = np.flatnonzero((self.closes == NEVER) & (self.rows >= 0))
         rows, learnt = self.rows[waiting], np.s_[waiting, : len(horizons)]
-        anchor = self.anchor[learnt] * self.lift[learnt]
+        reference = self.reference_variance[learnt] * self.lift[learnt]
         known, total, variance = (each[rows] for each in panel.learnable.outcomes_of(horizons))
         targets, closes = self.samples.targets.numpy().copy(), self.closes.copy()
-        targets[waiting] = np.hstack([variance / anchor, total / np.sqrt(anchor)]).clip(-LARGEST_RATIO, LARGEST_RATIO)
+        targets[waiting] = np.hstack([variance / reference, total / np.sqrt(reference)]).clip(
+            -LARGEST_RATIO, LARGEST_RATIO
+        )
         closes[waiting] = np.where(panel.live[rows] & (variance[:, -1] > 0), known[:, -1], NEVER)
 
         order = np.lexsort((_shuffled(self.samples.ids.numpy()), closes))

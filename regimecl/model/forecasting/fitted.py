@@ -17,8 +17,8 @@ from regimecl.data.readers.sources import as_prices
 from regimecl.errors import DataError
 from regimecl.io.atomic import PathLike
 from regimecl.model.forecasting.base import Base
-from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.correlation import RecentMoves
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.model.forecasting.own_network import check_same_network, describe_network, saved_window
 from regimecl.model.forecasting.past import LATEST_BAR
 from regimecl.model.forecasting.recall import covariates_of, recalled
@@ -57,8 +57,8 @@ class FittedModel:
     """The last year's one-day VaRs, each with the `return` of its own date. They are for plots, and are not saved."""
 
     @classmethod
-    def fit(cls, settings: Settings, prices: pd.DataFrame, blueprint: Blueprint | None = None) -> Self:
-        walk = Walk(settings, prices, blueprint=blueprint)
+    def fit(cls, settings: Settings, prices: pd.DataFrame, model_spec: ModelSpec | None = None) -> Self:
+        walk = Walk(settings, prices, model_spec=model_spec)
         return cls.of(walk, walk.run())
 
     @classmethod
@@ -97,9 +97,9 @@ class FittedModel:
 
     def save(self, folder: PathLike, settings: Settings) -> None:
         contents = {
-            "base": self.state.blueprint.base,
-            "inputs": self.state.blueprint.inputs,
-            "horizons": self.state.blueprint.horizons,
+            "base": self.state.model_spec.base,
+            "inputs": self.state.model_spec.inputs,
+            "horizons": self.state.model_spec.horizons,
             "settings": settings.model_dump(mode="json"),
             "stack": self.state.to_plain(),
             "latest": self.latest.astype({"date": str}).to_dict("list"),
@@ -107,7 +107,7 @@ class FittedModel:
             "series": self.series.astype({"date": str, "known": str}).to_dict("list"),
             "moves": self.moves,
         }
-        if own := self.state.blueprint.own_network:
+        if own := self.state.model_spec.own_network:
             contents["network"] = describe_network(own.module, own.window, _first_member(self.state))
         write_model(folder, contents)
 
@@ -115,11 +115,11 @@ class FittedModel:
     def load(cls, folder: PathLike, network: Factory | None = None, window: int | None = None) -> Self:
         saved = read_model(folder)
         window = saved_window(saved.get("network"), network, window)
-        blueprint = Blueprint(saved["inputs"], saved["horizons"], rebuilt(Base, saved["base"])).with_network(
+        model_spec = ModelSpec(saved["inputs"], saved["horizons"], rebuilt(Base, saved["base"])).with_network(
             network, window
         )
-        state = ModelState.from_plain(load_settings(saved["settings"]), blueprint, saved["stack"])
-        if own := state.blueprint.own_network:
+        state = ModelState.from_plain(load_settings(saved["settings"]), model_spec, saved["stack"])
+        if own := state.model_spec.own_network:
             check_same_network(saved["network"], own.module, _first_member(state))
         latest = pd.DataFrame(saved["latest"]).astype({"date": "datetime64[us]"})
         series = covariate_table([pd.DataFrame(saved["series"])])
@@ -138,7 +138,7 @@ class FittedModel:
         model = self.advanced(prices) if newer or (last_days.max() >= as_of and self._revised(panel)) else self
         latest = model.latest[model.latest["asset"].isin(panel.assets)]
         if unseen := {*panel.assets} - {*walked, *latest["asset"]}:
-            last = panel.last(1) & panel.seasoned & (panel.days >= as_of - LONGEST_HOLIDAY_DAYS)
+            last = panel.last(1) & panel.has_min_history & (panel.days >= as_of - LONGEST_HOLIDAY_DAYS)
             if len(rows := np.flatnonzero(last & np.isin(panel.assets, [*unseen])[panel.asset_of])):
                 latest = pd.concat([latest, recalled(self.state, prices, rows)])
         needs = f"{MIN_RETURNS} returns, and a price near {as_of} or after it"
@@ -157,7 +157,7 @@ class FittedModel:
         settings, revised, partial = settings or state.settings, self._revised(panel), self._partial(panel)
         if len(covariates) or settings.series_sources or IMPLIED_VOL in prices:
             covariates = read_covariates(settings, state.past.tape.sequel(prices) if state.past else prices, covariates)
-        joining = state.blueprint.with_covariates(series_in(covariates)) is not state.blueprint
+        joining = state.model_spec.with_covariates(series_in(covariates)) is not state.model_spec
         joining |= settings.data != state.settings.data  # such as the market in which a series is quoted
         if revised or not state.past or ((joining or self._brings_an_old_asset(panel)) and not partial):
             return self._from_the_start(prices, panel, settings, revised)

@@ -13,9 +13,9 @@ from regimecl.data.readers.sources import as_prices
 from regimecl.display import backend
 from regimecl.errors import DataError, SettingsError
 from regimecl.io.atomic import PathLike
-from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.estimator import Estimator
 from regimecl.model.forecasting.fitted import FittedModel
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.model.forecasting.new_series import with_series_of
 from regimecl.model.forecasting.outlook import Outlook
 from regimecl.model.forecasting.own_network import check_request, network_words
@@ -68,7 +68,7 @@ class Forecaster(Estimator):
         window: int | None = None,
     ) -> None:
         self._model: FittedModel | None = None
-        self._history: tuple[pd.DataFrame, Blueprint] | None = None  # of `fit`, to serve another horizon
+        self._history: tuple[pd.DataFrame, ModelSpec] | None = None  # of `fit`, to serve another horizon
         others = {"seed": seed, "lead": lead, "base": base, "config": config, "network": network, "window": window}
         super().__init__(method=method, horizon=horizon, **others)
 
@@ -113,10 +113,10 @@ class Forecaster(Estimator):
             This one, fitted.
         """
         earlier = self._model and self._model.state
-        base = earlier.blueprint.base if earlier and earlier.settings.base == self.settings.base else None
-        blueprint = Blueprint.new(self.settings, base).with_network(self._params["network"], self._params["window"])
+        base = earlier.model_spec.base if earlier and earlier.settings.base == self.settings.base else None
+        model_spec = ModelSpec.new(self.settings, base).with_network(self._params["network"], self._params["window"])
         history = as_prices(prices, self.settings, until or self._fit_until)
-        self._model, self._history = FittedModel.fit(self.settings, history, blueprint), (history, blueprint)
+        self._model, self._history = FittedModel.fit(self.settings, history, model_spec), (history, model_spec)
         return self
 
     def update(self, prices: Any, until: DateLike = None, *, config: Config = None) -> Self:
@@ -238,7 +238,7 @@ class Forecaster(Estimator):
         model = self._fitted()
         given = as_prices(prices, model.state.settings, until or self.as_of)
         model.require_whole(panel := Panel.of(given))
-        rows = np.flatnonzero(panel.seasoned & (panel.days >= np.datetime64(first_day(start) or "0001-01-01")))
+        rows = np.flatnonzero(panel.has_min_history & (panel.days >= np.datetime64(first_day(start) or "0001-01-01")))
         if not len(rows):
             raise DataError(f"the prices have no day to recall from {start} until {until or model.state.cursor.as_of}")
         return recalled(model.state, given, rows)
@@ -264,7 +264,7 @@ class Forecaster(Estimator):
             A fitted `Forecaster`, with the saved settings as its `config`.
         """
         fitted = FittedModel.load(folder, network, window)
-        own = fitted.state.blueprint.own_network
+        own = fitted.state.model_spec.own_network
         extra: dict[str, Any] = {"network": network, "window": own.window} if own else {}
         forecaster = cls(config=fitted.state.settings, **extra)
         forecaster._model = fitted

@@ -8,8 +8,8 @@ import torch
 from regimecl.continual import Samples
 from regimecl.continual.learner import Learner
 from regimecl.model.forecasting.base import CORRECTIONS, Base, BaseCrisis, Prototypes
-from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.examples import OF_BASE, RESERVED_WEEKS, example_ids
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.model.inputs.names import STORM
 from regimecl.model.inputs.weather import LEVELS, split_by_weather
 from regimecl.model.regimes.crises import NAMED_CLAIM
@@ -21,10 +21,10 @@ PREFIX = "base:"
 
 @dataclass
 class Inheritance:
-    """A base's memory, as examples for the nets of a blueprint."""
+    """A base's memory, as examples for the nets of a model."""
 
     base: Base
-    blueprint: Blueprint
+    model_spec: ModelSpec
 
     def hand_down(self, learner: Learner, day: np.datetime64) -> None:
         """Give a learner whatever has come due by `day` that it lacks. The gate guards the named crises."""
@@ -44,10 +44,10 @@ class Inheritance:
         """An input that the base has not, such as an outside series, is 0 as wherever nothing is known."""
         cells, groups, _ = prototypes.targets.shape
         stored = dict(zip((*self.base.inputs, *CORRECTIONS), prototypes.inputs.T.astype(np.float32), strict=True))
-        names = self.blueprint.inputs
+        names = self.model_spec.inputs
         read = np.column_stack([stored.get(name.removeprefix(STORM), np.zeros(cells, np.float32)) for name in names])
         split_by_weather(read, names, np.add(*(stored[name] for name in LEVELS)))
-        own = self.blueprint.own_network
+        own = self.model_spec.own_network
         window = (own and own.window) or 1  # a cell has no past, so its window holds the cell throughout
         inputs = np.column_stack([*[read] * window, np.full(cells, STATES.index(state), np.float32)]).repeat(
             groups, axis=0

@@ -14,10 +14,10 @@ from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import ScreenedPanel
 from regimecl.data.panel import NEVER
 from regimecl.model.forecasting.base import CORRECTIONS
-from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.dials import IMPLIED_CAUTION, surprises
 from regimecl.model.forecasting.examples import RESERVED_WEEKS, Examples, example_ids
 from regimecl.model.forecasting.long_run import toward_long_run
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.model.forecasting.moments import Moments
 from regimecl.model.inputs.bars import Columns
 from regimecl.model.inputs.covariates import series_columns
@@ -40,10 +40,18 @@ class Inputs:
     """
 
     def __init__(
-        self, panel: ScreenedPanel, bank: FilterBank, settings: Settings, blueprint: Blueprint, covariates: pd.DataFrame
+        self,
+        panel: ScreenedPanel,
+        bank: FilterBank,
+        settings: Settings,
+        model_spec: ModelSpec,
+        covariates: pd.DataFrame,
     ) -> None:
-        self.settings, self.blueprint, self.rows = settings, blueprint, np.flatnonzero(panel.seasoned)
-        self._knots, lifted = blueprint.knots(settings.risk.horizons), [*blueprint.horizons, *settings.risk.horizons]
+        self.settings, self.model_spec, self.rows = settings, model_spec, np.flatnonzero(panel.has_min_history)
+        self._fitted, lifted = (
+            model_spec.fitted_horizons(settings.risk.horizons),
+            [*model_spec.horizons, *settings.risk.horizons],
+        )
         self._events = events = event_variance(Lookup(covariates), panel, bank, settings, lifted)
         if events:
             scale = np.sqrt(1 - events.share)
@@ -52,7 +60,7 @@ class Inputs:
         self._of_prices, self._variance = self._read_prices(bank)
         self._lift = np.ones((len(panel.days), len(lifted)), np.float32)
         if events:
-            ordinary = Moments(self._knots, self._variance, np.sqrt(self._variance)).at(lifted)
+            ordinary = Moments(self._fitted, self._variance, np.sqrt(self._variance)).at(lifted)
             self._lift += events.ahead[:, :-1] / ordinary.vol**2
 
     def examples(
@@ -62,13 +70,13 @@ class Inputs:
 
         After the inputs comes a column with the regime's state, which only a net with a head per state reads.
         """
-        panel, blueprint, rows = self._panel, self.blueprint, self.rows
+        panel, model_spec, rows = self._panel, self.model_spec, self.rows
         days, assets = panel.days[rows], panel.asset_of[rows]
         series, variance = self._read_series(covariates, bank)
         caution = 1 - IMPLIED_CAUTION * series.get("implied one", 0)
         surprise = surprises(panel, variance[:, 0], bank) * caution
-        inputs = np.pad(self._of_prices, [(0, 0), (0, len(blueprint.inputs) + 1 - self._of_prices.shape[1])])
-        for place, name in enumerate(blueprint.inputs):
+        inputs = np.pad(self._of_prices, [(0, 0), (0, len(model_spec.inputs) + 1 - self._of_prices.shape[1])])
+        for place, name in enumerate(model_spec.inputs):
             if name in series:
                 inputs[:, place] = series[name][rows]
         inputs[:, -1] = np.take([STATES.index(regime.state) for regime in regimes], regime_before(regimes, days))
@@ -77,10 +85,10 @@ class Inputs:
         labels = np.array([*map(self.settings.asset_classes.get, panel.assets, panel.markets)])
         classes = pd.Series(numbers).groupby(labels).transform("min").to_numpy()
         reserved = (days - regimes[0].start).astype(int) // 7 % RESERVED_WEEKS == 0
-        targets = np.zeros((len(rows), blueprint.outputs), np.float32)
+        targets = np.zeros((len(rows), model_spec.outputs), np.float32)
         columns = inputs, targets, example_ids(days, numbers[assets]), classes[assets], reserved
         samples = Samples(*map(torch.from_numpy, columns))
-        if (own := blueprint.own_network) and own.window and len(rows):
+        if (own := model_spec.own_network) and own.window and len(rows):
             samples = self._in_windows(samples, assets, own.window, bank)
         return Examples(
             samples, np.full(len(rows), NEVER), rows, days, variance[rows], surprise[rows], self._lift[rows]
@@ -88,28 +96,28 @@ class Inputs:
 
     def _read_prices(self, bank: FilterBank) -> tuple[np.ndarray, np.ndarray]:
         """The nets' inputs from prices, which precede their others, and the variance that the prices foretell."""
-        panel, base, knots, learnt = self._panel, self.blueprint.base, self._knots, len(self.blueprint.horizons)
-        wanted = [name for name in self.blueprint.inputs if not from_series(name)]
+        panel, base, fitted, learnt = self._panel, self.model_spec.base, self._fitted, len(self.model_spec.horizons)
+        wanted = [name for name in self.model_spec.inputs if not from_series(name)]
         plain = [name.removeprefix(STORM) for name in wanted]
         names = list(dict.fromkeys([*(base.inputs if base else ()), *(one for one in plain if one not in CORRECTIONS)]))
-        known, variance = price_inputs(names, panel, knots, bank)
+        known, variance = price_inputs(names, panel, fitted, bank)
         if self._events:
             known[np.ix_(self._events.results_due, np.array(list(map(is_echo, names))))] = 0
         inputs = known.take([names.index(name) if name in names else 0 for name in plain], axis=1)
         if base:
             corrections = base.corrections(known, panel.days)
-            variance *= corrections[:, : len(knots)]
+            variance *= corrections[:, : len(fitted)]
             for name, correction in zip(CORRECTIONS, np.log(corrections.T), strict=False):
                 inputs[:, np.isin(plain, name)] = correction[:, None]
             split_by_weather(inputs, wanted, np.add(*(known[:, names.index(name)] for name in LEVELS)))
             self._last_known = known[panel.last(2), : len(base.inputs)].T
-        toward_long_run(variance[:, learnt:], knots[learnt:], panel, bank)
+        toward_long_run(variance[:, learnt:], fitted[learnt:], panel, bank)
         return inputs[self.rows], variance
 
     def _read_series(self, covariates: pd.DataFrame, bank: FilterBank) -> tuple[Columns, np.ndarray]:
         """The inputs from series, and the variance with what the base makes of them."""
-        panel, base, longest = self._panel, self.blueprint.base, len(self.blueprint.horizons) - 1
-        daily = self._variance[:, longest] / self._knots[longest]
+        panel, base, longest = self._panel, self.model_spec.base, len(self.model_spec.horizons) - 1
+        daily = self._variance[:, longest] / self._fitted[longest]
         series = series_columns(Lookup(covariates), self._events, panel, daily, bank, self.settings)
         if not base:
             return series, self._variance
@@ -117,7 +125,7 @@ class Inputs:
         read = np.vstack([self._last_known, *(series.get(name, nothing)[last] for name in base.series)])
         for _, rows, filters in panel.ending(last).filtered(bank):
             filters.preceded(BASE_READ, read[:, rows], 2)
-        return series, self._variance * base.series_corrections(series, panel.days)[:, : len(self._knots)]
+        return series, self._variance * base.series_corrections(series, panel.days)[:, : len(self._fitted)]
 
     def _in_windows(self, samples: Samples, assets: np.ndarray, length: int, bank: FilterBank) -> Windows:
         """A young asset's window is filled up with its first step."""

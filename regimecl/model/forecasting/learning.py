@@ -30,8 +30,8 @@ class Learning:
 
     def __init__(self, state: ModelState, examples: Examples, panel: ScreenedPanel) -> None:
         self.state, self.panel, self.settings = state, panel, state.settings
-        past, base, horizons = state.past, state.blueprint.base, state.blueprint.horizons
-        self.inheritance = Inheritance(base, state.blueprint) if base else None
+        past, base, horizons = state.past, state.model_spec.base, state.model_spec.horizons
+        self.inheritance = Inheritance(base, state.model_spec) if base else None
         self.examples = examples.labelled(panel, horizons)
         first, dropped = (past.first_example, past.dropped) if past else (examples.days.min(), [0, 0])
         base_day = base.days[0] if base else NEVER
@@ -56,7 +56,7 @@ class Learning:
         if training.day == self.trainings[-1].day and not self._earlier:
             self._earlier = {name: learner.forecasters().clone() for name, learner in self.state.learners.items()}
         learners, inherit = list(self.state.learners.values()), self.inheritance.hand_down if self.inheritance else None
-        if training.reason == "base":  # what they have learnt is what the plain anchor lacks, which the base has too
+        if training.reason == "base":  # what they have learnt is what the baseline lacks, which the base has too
             for learner in learners:
                 learner.restore(self.state.untrained(learner.spec).to_plain())
         pins = {crisis: self._fewest_held_out(crisis) for crisis in training.crises}

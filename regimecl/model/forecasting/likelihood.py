@@ -1,7 +1,7 @@
 """The net's loss: QLIKE on each horizon's realised variance, and squared error on its return.
 
-Per horizon the net has two outputs, both relative to the anchor: the log variance and the mean. The targets are the
-realised variance over the anchor, and the return over the anchor's root. No shape is assumed for the tails.
+Per horizon the net has two outputs, the log variance and the mean. Both are relative to a reference variance, as the
+targets are: the realised variance over it, and the return over its root. No shape is assumed for the tails.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ OUTPUTS_PER_HORIZON = 2
 MEAN_GAIN = 0.03
 """Means are tiny beside their noise, so this output moves slowly and weight decay holds it hard."""
 LARGEST_CORRECTION = 4.0
-"""A forecast's log variance stays this close to the anchor's, whatever the inputs."""
+"""A forecast's log variance stays this close to the reference's, whatever the inputs."""
 
 
 def longest_qlike(outputs: Tensor, targets: Tensor) -> Tensor:

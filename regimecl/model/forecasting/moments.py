@@ -18,12 +18,12 @@ class Moments:
     """The standard deviation of `vol` over the weight samples, as a share of `vol`."""
 
     @classmethod
-    def of(cls, predicted: np.ndarray, anchor: np.ndarray, horizons: Sequence[int]) -> Self:
-        """`predicted` covers the first of the anchor's `horizons`. Its last correction fades over the rest."""
+    def of(cls, predicted: np.ndarray, reference: np.ndarray, horizons: Sequence[int]) -> Self:
+        """`predicted` covers the first of the reference's `horizons`. Its last correction fades over the rest."""
         learnt = predicted.shape[2]
         mean, variance, *spread = np.pad(predicted.astype(float), [(0, 0), (0, 0), (0, len(horizons) - learnt)], "edge")
         variance[:, learnt:] **= fading(horizons[learnt:], horizons[learnt - 1])
-        unit, vol = np.sqrt(anchor), np.sqrt(variance)
+        unit, vol = np.sqrt(reference), np.sqrt(variance)
         return cls(horizons, mean * unit, vol * unit, spread[0] / vol if spread else None)
 
     def at(self, horizons: Sequence[int]) -> Self:

@@ -21,7 +21,7 @@ def padded_outputs(network: AnyNetwork, weights: Tensor, inputs: Tensor) -> Tens
 
 
 def predict(network: AnyNetwork, weights: Tensor, samples: Samples, with_uncertainty: bool = False) -> np.ndarray:
-    """The ensemble's mean and variance in units of the anchor, and if asked its spread: [2 or 3, rows, horizons]."""
+    """The ensemble's mean and variance over the reference, and if asked its spread: [2 or 3, rows, horizons]."""
     blocks = []
     for start in range(0, max(len(samples), 1), MOST_ROWS):
         inputs = samples[start : start + MOST_ROWS].inputs

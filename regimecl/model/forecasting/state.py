@@ -20,10 +20,10 @@ from regimecl.data.filters import FilterBank
 from regimecl.data.jumps import ScreenedPanel
 from regimecl.errors import SettingsError
 from regimecl.io.dtypes import TEXT
-from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.dials import cautious, steadied
 from regimecl.model.forecasting.examples import OF_BASE, Examples, split_ids
 from regimecl.model.forecasting.likelihood import RiskLikelihood
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.model.forecasting.moments import Moments
 from regimecl.model.forecasting.past import Past
 from regimecl.model.forecasting.prediction import AnyNetwork, predict
@@ -44,10 +44,10 @@ def new_learner(spec: MethodSpec, settings: Settings, inputs: int, outputs: int)
 class ModelState:
     """A learner, its last volatilities and its tails per method, on one cursor and one past."""
 
-    def __init__(self, settings: Settings, cursor: Cursor, blueprint: Blueprint) -> None:
-        self.settings, self.cursor, self.blueprint = settings, cursor, blueprint
+    def __init__(self, settings: Settings, cursor: Cursor, model_spec: ModelSpec) -> None:
+        self.settings, self.cursor, self.model_spec = settings, cursor, model_spec
         self.learners = {spec.name: self.untrained(spec) for spec in settings.method_specs()}
-        starting = blueprint.base.starting_tails if blueprint.base else None
+        starting = model_spec.base.starting_tails if model_spec.base else None
         self.tails = {name: Tails(settings, starting) for name in self.learners}
         self.last_vols: dict[str, LastVols] = {name: {} for name in self.learners}
         """By method. The next forecasts are held steady around them."""
@@ -55,16 +55,16 @@ class ModelState:
         """Without one, the next walk needs the whole history. It still forecasts and learns only the new days."""
 
     def untrained(self, spec: MethodSpec) -> Learner:
-        settings, blueprint = self.settings, self.blueprint
-        if blueprint.own_network:
-            return Learner(blueprint.own_network, spec, settings.network.members, settings.training.batch)
-        return new_learner(spec, settings, len(blueprint.inputs), blueprint.outputs)
+        settings, model_spec = self.settings, self.model_spec
+        if model_spec.own_network:
+            return Learner(model_spec.own_network, spec, settings.network.members, settings.training.batch)
+        return new_learner(spec, settings, len(model_spec.inputs), model_spec.outputs)
 
     def predict(self, method: str, samples: Samples) -> np.ndarray:
         """A method's forecasts with its present weights, as `prediction.predict` gives them."""
         learner = self.learners[method]
         predicted = predict(self.networks[method], learner.forecasters(), samples, learner.spec.has("vcl"))
-        if self.blueprint.own_network and np.isnan(predicted).any():
+        if self.model_spec.own_network and np.isnan(predicted).any():
             day = split_ids(samples.ids)[0][np.isnan(predicted).any(axis=(0, 2))].min()
             raise SettingsError(f"network: the module's output is NaN or infinite on the inputs of {day}; {NOT_FINITE}")
         return predicted
@@ -72,7 +72,7 @@ class ModelState:
     def at_knots(self, predicted: np.ndarray, examples: Examples) -> Moments:
         """The forecasts with caution, and with nothing yet that depends on those of earlier days."""
         risk = self.settings.risk
-        raw = Moments.of(predicted, examples.anchor, self.blueprint.knots(risk.horizons))
+        raw = Moments.of(predicted, examples.reference_variance, self.model_spec.fitted_horizons(risk.horizons))
         return replace(raw, vol=cautious(raw.vol, raw.horizons, examples.surprise, risk.caution))
 
     def moments(self, predicted: np.ndarray, examples: Examples, panel: ScreenedPanel, last_vols: LastVols) -> Moments:
@@ -87,14 +87,14 @@ class ModelState:
 
     def take_on(self, series: Sequence[str]) -> None:
         """Let the nets read further series, with weights that start at zero."""
-        narrow, wide = self.blueprint, self.blueprint.with_covariates(series)
+        narrow, wide = self.model_spec, self.model_spec.with_covariates(series)
         if narrow.own_network and self.cursor.trained is not None:  # implied volatility and events reach its base
             if any(name.startswith(OUTSIDE) for name in wide.inputs[len(narrow.inputs) :]):
                 raise SettingsError("network: your own network cannot take on a new series; fit the model anew")
             return
         if wide is narrow:
             return
-        self.blueprint = wide
+        self.model_spec = wide
         if self.past:
             self.past = replace(self.past, examples=self.past.examples.widened(len(wide.inputs)))
         for name, learner in self.learners.items():
@@ -105,8 +105,10 @@ class ModelState:
     def restore(self, method: str, plain: dict[str, Any]) -> None:
         """Give a learner a saved state, which may date from before a series joined."""
         learner, size = self.learners[method], plain["adam"]["values"].shape[1]
-        if size != learner.model.size and not self.blueprint.own_network:
-            earlier = (replace(cast(Network, learner.model), inputs=count) for count in self.blueprint.earlier_widths())
+        if size != learner.model.size and not self.model_spec.own_network:
+            earlier = (
+                replace(cast(Network, learner.model), inputs=count) for count in self.model_spec.earlier_widths()
+            )
             plain = widened(plain, next(each for each in earlier if each.size == size), learner)
         learner.restore(plain)
 
@@ -132,7 +134,7 @@ class ModelState:
         return pd.concat(frames, ignore_index=True)
 
     def to_plain(self) -> dict[str, Any]:
-        """The whole state but the settings and the blueprint, as `write_model` takes it."""
+        """The whole state but the settings and the `ModelSpec`, as `write_model` takes it."""
         return {
             "past": self.past and vars(self.past) | {"filters": self.past.filters.to_plain()},
             "last_vols": list(self.last_vols.values()),
@@ -142,8 +144,8 @@ class ModelState:
         }
 
     @classmethod
-    def from_plain(cls, settings: Settings, blueprint: Blueprint, plain: dict[str, Any]) -> "ModelState":
-        state = cls(settings, rebuilt(Cursor, plain["cursor"]), blueprint)
+    def from_plain(cls, settings: Settings, model_spec: ModelSpec, plain: dict[str, Any]) -> "ModelState":
+        state = cls(settings, rebuilt(Cursor, plain["cursor"]), model_spec)
         if past := plain["past"]:
             state.past = rebuilt(Past, past | {"filters": FilterBank.from_plain(past["filters"])})
         state.last_vols = dict(zip(state.learners, plain["last_vols"], strict=True))

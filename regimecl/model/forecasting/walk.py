@@ -12,9 +12,9 @@ from regimecl.data.panel import NEVER, Panel
 from regimecl.data.readers.covariates import read_covariates
 from regimecl.data.tape import Tape
 from regimecl.model.forecasting.attribution import Attribution
-from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.inputs import Inputs
 from regimecl.model.forecasting.learning import Learning
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.model.forecasting.past import Past
 from regimecl.model.forecasting.schedule import Cursor
 from regimecl.model.forecasting.state import ModelState
@@ -40,7 +40,7 @@ class WalkResult(ModelOutput):
 class Walk(Learning):
     """Carries a state over the `prices` that it has not seen. The `earlier` state itself is left as it was.
 
-    Without one it starts afresh, on the `blueprint` or else on a new one. The prices may be the new ones alone, unless
+    Without one it starts afresh, on the `model_spec` or else on a new one. The prices may be the new ones alone, unless
     the state has no `past`. Walking them in pieces gives the figures of walking them at once, to the bit.
 
     `run` does it all. To put something between the steps, call `learn` for each of `trainings`, then `finish`.
@@ -52,7 +52,7 @@ class Walk(Learning):
         prices: pd.DataFrame,
         earlier: ModelState | None = None,
         covariates: pd.DataFrame | None = None,
-        blueprint: Blueprint | None = None,
+        model_spec: ModelSpec | None = None,
     ) -> None:
         state = copy.deepcopy(earlier)
         self.covariates = read_covariates(settings, prices) if covariates is None else covariates
@@ -65,13 +65,13 @@ class Walk(Learning):
         kept = panel.last(max(*settings.risk.horizons, DOUBT_SESSIONS) + TAPE_MARGIN)
         self._tape = Tape.of(panel.ending(kept), prices)
 
-        state = state or ModelState(settings, Cursor.at_start(settings, new), blueprint or Blueprint.new(settings))
-        state.settings, cursor, self._before_series = settings, state.cursor, state.blueprint
+        state = state or ModelState(settings, Cursor.at_start(settings, new), model_spec or ModelSpec.new(settings))
+        state.settings, cursor, self._before_series = settings, state.cursor, state.model_spec
         state.take_on(series_in(self.covariates))
         cursor.extend_regimes(opening_regimes(new, new.lead_index(cursor.lead), settings.regimes, self._bank))
         self._roster = list(dict.fromkeys([*cursor.walked, *new.by_seniority()]))
 
-        self._inputs = Inputs(new, self._bank, settings, state.blueprint, self.covariates)
+        self._inputs = Inputs(new, self._bank, settings, state.model_spec, self.covariates)
         examples = self._inputs.examples(self.covariates, self._bank, cursor.regimes, self._roster)
         if state.past:
             examples = state.past.examples + examples if len(examples.days) else state.past.examples
@@ -112,10 +112,10 @@ class Walk(Learning):
         state = ModelState(settings, Cursor(cursor.lead, cursor.first_day, cursor.regimes), self._before_series)
         state.take_on(series_in(rest))
         inputs = copy.copy(self._inputs)
-        inputs.blueprint = state.blueprint
+        inputs.model_spec = state.model_spec
         if kind == EVENTS:
             blind = settings.model_copy(update={"data": settings.data.model_copy(update={"events": None})})
-            inputs = Inputs(self.panel, FilterBank(), blind, state.blueprint, rest)
+            inputs = Inputs(self.panel, FilterBank(), blind, state.model_spec, rest)
         return Learning(state, inputs.examples(rest, FilterBank(), cursor.regimes, self._roster), self.panel)
 
     def changes(self) -> pd.DataFrame:
@@ -134,7 +134,7 @@ class Walk(Learning):
         schedule, examples = self._schedule, self.examples
         pinned = next(iter(self.state.learners.values())).crises
         first, rebased = schedule.first_needed(pinned), examples.known_before(schedule.base_day)
-        is_open = self.panel.learnable.outcomes(self.state.blueprint.horizons[-1]).closes[examples.rows] == NEVER
+        is_open = self.panel.learnable.outcomes(self.state.model_spec.horizons[-1]).closes[examples.rows] == NEVER
         kept = (is_open & (examples.rows >= 0)) | (examples.closes < NEVER)
         kept[:first] = False
         dropped = np.add(schedule.dropped, [min(first, rebased), max(first - rebased, 0)]).tolist()
@@ -143,4 +143,4 @@ class Walk(Learning):
     def _last_two(self) -> np.ndarray:
         """[2, assets]: the last two rows of each asset that has a new forecast and one before."""
         two = self.panel.offsets[1:][np.diff(self.panel.offsets) > 1] - np.array([[2], [1]])
-        return two[:, self.panel.seasoned[two[0]] & self.is_new[two[1]]]
+        return two[:, self.panel.has_min_history[two[0]] & self.is_new[two[1]]]

@@ -31,9 +31,9 @@ ORDERING = HORIZONS.index(10)
 class CorpusRows:
     inputs: np.ndarray
     variance: np.ndarray
-    """Realised, over the plain anchor's: [rows, HORIZONS], as are `total` and `closes`."""
+    """Realised, over the baseline's: [rows, HORIZONS], as are `total` and `closes`."""
     total: np.ndarray
-    """The return over the root of the plain anchor."""
+    """The return over the root of the baseline."""
     closes: np.ndarray
     days: np.ndarray
     classes: np.ndarray
@@ -50,10 +50,10 @@ class CorpusRows:
         inputs, places, parts = np.empty((len(order), len(names)), np.float32), np.argsort(order), []
         while shown:
             panel, own, rows, _ = shown.pop(0)
-            known, anchor = (each[rows] for each in price_inputs(names, panel, HORIZONS, FilterBank()))
+            known, reference = (each[rows] for each in price_inputs(names, panel, HORIZONS, FilterBank()))
             closes, total, variance = (each[rows] for each in panel.learnable.outcomes_of(HORIZONS))
             inputs[places[: len(rows)]], places = known, places[len(rows) :]
-            labels = np.array([np.minimum(variance / anchor, LARGEST_RATIO), total / np.sqrt(anchor)], np.float32)
+            labels = np.array([np.minimum(variance / reference, LARGEST_RATIO), total / np.sqrt(reference)], np.float32)
             parts.append((*labels, closes, panel.days[rows], own[panel.asset_of[rows]]))
             progress("inputs", 1 - len(places) / max(len(order), 1))
         return cls(inputs, *(np.concatenate(column)[order] for column in zip(*parts, strict=True)))

@@ -16,9 +16,9 @@ from regimecl.data.jumps import screen
 from regimecl.data.panel import Panel
 from regimecl.data.readers.covariates import read_covariates
 from regimecl.model.forecasting.base import HORIZONS, Base
-from regimecl.model.forecasting.blueprint import Blueprint
 from regimecl.model.forecasting.examples import LARGEST_RATIO
 from regimecl.model.forecasting.inputs import Inputs
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.model.inputs.names import KNOWN_SERIES_INPUTS
 from regimecl.model.regimes.detection import Regime
 from regimecl.settings import Settings
@@ -47,14 +47,14 @@ def series_rows(base: Base, prices: pd.DataFrame, settings: Settings) -> Iterato
         return
     panel = screen(Panel.of(prices))
     own = table[(table["name"] != IMPLIED) | (table["asset"] != "")]
-    rows = panel.seasoned
+    rows = panel.has_min_history
     closes, _, variance = (each[rows] for each in panel.learnable.outcomes_of(HORIZONS))
-    reader = Inputs(panel, FilterBank(), settings, Blueprint(KNOWN_SERIES_INPUTS, HORIZONS, base), table)
+    reader = Inputs(panel, FilterBank(), settings, ModelSpec(KNOWN_SERIES_INPUTS, HORIZONS, base), table)
     for covariates in (table, own) if 0 < len(own) < len(table) else (table,):
         read = reader.examples(covariates, FilterBank(), [Regime("normal", *panel.days[[0, 0]])], panel.assets)
         inputs = read.samples.inputs.numpy()[:, :-1]
         taken = inputs.any(axis=1) & panel.live[rows] & (variance[:, 1] > 0)
-        ratios = np.minimum(variance / (read.anchor * read.lift[:, : len(HORIZONS)]), LARGEST_RATIO)
+        ratios = np.minimum(variance / (read.reference_variance * read.lift[:, : len(HORIZONS)]), LARGEST_RATIO)
         yield SeriesRows(inputs[taken], ratios[taken].astype(np.float32), closes[taken])
 
 

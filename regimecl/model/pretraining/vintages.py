@@ -22,7 +22,7 @@ from regimecl.settings import Settings, load_settings
 FEWEST_ROWS = 5000
 MOST_EPOCHS = 20
 PRIOR_ROWS = 500
-"""Adds this over the rows known to the weight decay, so that a small corpus stays near the plain anchor."""
+"""Adds this over the rows known to the weight decay, so that a small corpus stays near the baseline."""
 SPARSE_UNTIL = 1980
 SUMMARISED_ROWS = 16_384
 ORDINARY_CELLS, CRISIS_CELLS = 128, 64

@@ -14,8 +14,8 @@ from regimecl.continual.model import for_each
 from regimecl.continual.spec import MethodSpec
 from regimecl.data.panel import NEVER
 from regimecl.errors import DataError
-from regimecl.model.forecasting.blueprint import LEARNT_HORIZONS
 from regimecl.model.forecasting.examples import RESERVED_WEEKS, Examples
+from regimecl.model.forecasting.model_spec import LEARNT_HORIZONS
 from regimecl.model.forecasting.schedule import Cursor, Schedule
 from regimecl.model.forecasting.step import take_step
 from regimecl.model.regimes.detection import find_regimes

@@ -98,7 +98,7 @@ def _record(db: Database, state: ModelState, tests: TestSet, served: Sequence[Se
 
 def _losses(state: ModelState, tests: TestSet, served: Sequence[Served]) -> list[float]:
     (network,), weights = state.networks.values(), torch.stack([each.scored for each in served])
-    rows = replace(tests.rows, inputs=with_zeros(tests.rows.inputs, len(state.blueprint.inputs)))  # of series since
+    rows = replace(tests.rows, inputs=with_zeros(tests.rows.inputs, len(state.model_spec.inputs)))  # of series since
     with one_thread():
         if tests.source == "gate":
             return [network.errors_on(each, rows).mean().item() for each in weights]

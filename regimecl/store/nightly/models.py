@@ -11,7 +11,7 @@ from regimecl.continual.learner import Learner
 from regimecl.errors import DataError, RegimeclError
 from regimecl.evaluation.challengers.running import RunningGjr
 from regimecl.model.forecasting.base import Base, open_base
-from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.model.forecasting.saving import read_model, write_model
 from regimecl.model.forecasting.state import ModelState
 from regimecl.settings import GARCH, Settings
@@ -39,14 +39,14 @@ def weights_hash(learner: PlainLearner) -> str:
     return hashlib.sha256(learner["adam"]["values"].numpy().tobytes()).hexdigest()
 
 
-def save_blueprint(db: Database, blueprint: Blueprint) -> None:
+def save_blueprint(db: Database, model_spec: ModelSpec) -> None:
     """Once, on the first night. The store has its own copy of the base, so that no upgrade changes a forecast."""
-    db.set_metadata("inputs", blueprint.inputs)
-    db.set_metadata("horizons", blueprint.horizons)
-    if blueprint.base:
-        db.set_metadata("base digest", blueprint.base.digest)
+    db.set_metadata("inputs", model_spec.inputs)
+    db.set_metadata("horizons", model_spec.horizons)
+    if model_spec.base:
+        db.set_metadata("base digest", model_spec.base.digest)
         with files.replacing(db, files.BASE) as folder:
-            blueprint.base.save(folder)
+            model_spec.base.save(folder)
 
 
 def repair_base(db: Database) -> None:
@@ -63,10 +63,10 @@ def repair_base(db: Database) -> None:
         base.save(folder)
 
 
-def stored_blueprint(db: Database) -> Blueprint:
+def stored_blueprint(db: Database) -> ModelSpec:
     """What the first night began with. A state has its own inputs, which include those of the series."""
     prefix = db.get_metadata("base")
-    return Blueprint(db.get_metadata("inputs"), db.get_metadata("horizons"), prefix and Base.load(db.folder / prefix))
+    return ModelSpec(db.get_metadata("inputs"), db.get_metadata("horizons"), prefix and Base.load(db.folder / prefix))
 
 
 def load_models(db: Database, settings: Settings, prefix: str | None) -> Models:
@@ -80,7 +80,7 @@ def load_models(db: Database, settings: Settings, prefix: str | None) -> Models:
 
 
 def save_models(db: Database, state: ModelState, rival: RunningGjr | None, fits: Mapping[str, Any]) -> None:
-    beside = {"names": state.blueprint.inputs, GARCH: rival and rival.to_plain(), "fits": json.dumps(fits)}
+    beside = {"names": state.model_spec.inputs, GARCH: rival and rival.to_plain(), "fits": json.dumps(fits)}
     with files.replacing(db, files.STATE) as folder:
         write_model(folder, state.to_plain() | beside)
 

@@ -16,7 +16,7 @@ from regimecl.data.jumps import ScreenedPanel
 from regimecl.data.panel import Panel
 from regimecl.data.series import prices_hash
 from regimecl.errors import DataError
-from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.model.forecasting.past import LATEST_BAR
 from regimecl.model.forecasting.schedule import Cursor
 from regimecl.model.forecasting.state import ModelState
@@ -83,7 +83,7 @@ def publish(db: Database, settings: Settings, firsts: Days, progress: Progress) 
 def _begun(db: Database, settings: Settings, firsts: Days) -> NightWalk:
     """Tonight's walk, once its series are checked and the bars that come too late for it are logged."""
     if db.as_of is None:
-        models.save_blueprint(db, Blueprint.new(settings))
+        models.save_blueprint(db, ModelSpec.new(settings))
     night = NightWalk(db, settings, db.next_night, firsts, models.load_models(db, settings, db.get_metadata("state")))
     if night.night in db.get_metadata(REWALKED, []):
         log_events(db, [Event(REMARK, "", notice) for notice in check_series(night.series, Panel.of(night.prices))])
@@ -191,7 +191,7 @@ def _breaches(rows: pd.DataFrame, panel: Panel) -> pd.DataFrame:
 def _note_suspects(db: Database, panel: ScreenedPanel) -> None:
     """Remember the day of each asset's latest doubt for as long as its forecast is marked, and log the new ones."""
     is_latest = panel.last(1) & (panel.days >= panel.days.max() - LATEST_BAR)
-    marked, days = np.flatnonzero(is_latest & panel.seasoned & panel.suspect), db.get_metadata("suspects", {})
+    marked, days = np.flatnonzero(is_latest & panel.has_min_history & panel.suspect), db.get_metadata("suspects", {})
     new = [
         Event("suspect", asset, text, day, day)
         for asset, day, text in doubts(panel, marked)

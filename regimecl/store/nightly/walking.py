@@ -95,8 +95,8 @@ class NightWalk:
         earlier, ends = self.state, self._ends()
         parts = np.searchsorted(ends, self.prices["date"])
         for part in np.unique(parts):
-            blueprint = None if self.state else stored_blueprint(self.db)
-            walk = Walk(self.settings, self.prices[parts == part], self.state, self.series, blueprint)
+            model_spec = None if self.state else stored_blueprint(self.db)
+            walk = Walk(self.settings, self.prices[parts == part], self.state, self.series, model_spec)
             self.state = walk.state
             yield self._taken(walk, progress)
             if earlier and part != len(ends):

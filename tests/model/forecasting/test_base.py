@@ -10,7 +10,7 @@ import pytest
 
 import regimecl as rcl
 from regimecl.model.forecasting import base as bases
-from regimecl.model.forecasting.blueprint import Blueprint
+from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.model.forecasting.walk import Walk
 from regimecl.settings import DEFAULT_METHOD, WITHOUT_BASE, load_settings
 from tests.corpora import corpus, pretrained
@@ -96,7 +96,7 @@ def test_no_weight_tail_or_crisis_of_a_vintage_is_used_before_its_day():
     assert base.serving(day - 1) is earlier.vintages[-1] and base.serving(day).day == day
     assert ["gfc-2008" in [each.name for each in base.crises_by(on)] for on in (day - 1, day)] == [False, True]
     settings, prices = load_settings(**NO_DIALS), long_prices(PRICES.loc["2009-08":"2010-01-08", ["KO"]])
-    one, other = (Walk(settings, prices, blueprint=Blueprint.new(settings, own)).run() for own in (base, earlier))
+    one, other = (Walk(settings, prices, model_spec=ModelSpec.new(settings, own)).run() for own in (base, earlier))
     before = one.forecasts["date"] < day
     assert one.forecasts["date"][before].max() == day - 1
     for figure in FIGURES[1:]:

@@ -39,7 +39,7 @@ def test_more_than_a_year_is_refused():
 
 
 def test_a_constant_daily_variance_and_mean_scale_with_time():
-    knots, wanted = np.array([1, 10, 60, 250]), np.array([1, 4, 21, 250, 360])
-    moments = Moments(knots, 0.001 * knots[None], 0.01 * np.sqrt(knots)[None], None).at(wanted)
+    fitted, wanted = np.array([1, 10, 60, 250]), np.array([1, 4, 21, 250, 360])
+    moments = Moments(fitted, 0.001 * fitted[None], 0.01 * np.sqrt(fitted)[None], None).at(wanted)
     np.testing.assert_allclose(moments.vol[0], 0.01 * np.sqrt(wanted))
     np.testing.assert_allclose(moments.mean[0, :4], 0.001 * wanted[:4])

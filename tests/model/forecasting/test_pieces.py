@@ -55,7 +55,7 @@ def test_any_pieces_give_the_figures_of_one_walk(tmp_path, monkeypatch, seed, ch
         last = Walk(settings, piece, state)
         parts.append(last.run())
         write_model(tmp_path / "state", last.state.to_plain())
-        state = ModelState.from_plain(settings, last.state.blueprint, read_model(tmp_path / "state"))
+        state = ModelState.from_plain(settings, last.state.model_spec, read_model(tmp_path / "state"))
     same(pd.concat(part.forecasts for part in parts), whole.forecasts)
     same(last.changes(), walk.changes().merge(parts[-1].forecasts[KEYS]))
     assert state.cursor == whole.state.cursor and whole.forecasts["suspect"].any()

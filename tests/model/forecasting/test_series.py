@@ -116,7 +116,7 @@ def test_pieces_that_know_nothing_later_give_the_figures_of_one_walk(tmp_path):
         last = Walk(settings, PRICES[PRICES["date"].between(start, end)], state, known)
         parts.append(last.run().forecasts)
         write_model(tmp_path / "state", last.state.to_plain())
-        state, start = ModelState.from_plain(settings, last.state.blueprint, read_model(tmp_path / "state")), end
+        state, start = ModelState.from_plain(settings, last.state.model_spec, read_model(tmp_path / "state")), end
     found, expected = (each.sort_values(KEYS, ignore_index=True) for each in (pd.concat(parts), whole.run().forecasts))
     pd.testing.assert_frame_equal(found, expected, check_exact=True)
     pd.testing.assert_frame_equal(last.changes(), whole.changes(), check_exact=True)

@@ -22,7 +22,7 @@ OTHER_INPUTS = ("market trend 20", "base 10", *reversed(names.UNAIDED_INPUTS[:30
 
 @pytest.fixture
 def change_defaults(monkeypatch):
-    return lambda inputs: monkeypatch.setattr("regimecl.model.forecasting.blueprint.ADAPTING_INPUTS", inputs)
+    return lambda inputs: monkeypatch.setattr("regimecl.model.forecasting.model_spec.ADAPTING_INPUTS", inputs)
 
 
 def test_a_column_depends_on_its_name_alone():

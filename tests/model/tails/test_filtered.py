@@ -25,7 +25,7 @@ def panel_of(returns):
 def walk(panel, state=None, after="1900-01-01", **settings):
     """Tails around a constant forecast of 1% a day."""
     tails = state or Tails(load_settings(**settings))
-    rows = np.flatnonzero(panel.seasoned & (panel.days > np.datetime64(after)))
+    rows = np.flatnonzero(panel.has_min_history & (panel.days > np.datetime64(after)))
     scale = np.full((len(rows), 1), 0.01) * np.sqrt(tails.settings.risk.horizons)
     return tails.walk(panel, rows, 0 * scale, scale, FIRST_DAY)
 

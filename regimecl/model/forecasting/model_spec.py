@@ -16,7 +16,7 @@ LEARNT_HORIZONS = HORIZONS[:2]
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class ModelSpec:
     inputs: Sequence[str]
     """The names of the columns that the nets read."""
     horizons: Sequence[int]
@@ -53,6 +53,6 @@ class Blueprint:
         own = ModuleNetwork(factory, len(self.inputs), window and int(window), self.outputs, RiskLikelihood())
         return replace(self, own_network=own)
 
-    def knots(self, wanted: Sequence[int]) -> Sequence[int]:
+    def fitted_horizons(self, wanted: Sequence[int]) -> Sequence[int]:
         """The horizons that the `wanted` ones are read from, the learnt ones first."""
         return self.horizons if set(wanted) <= set(self.horizons) else HORIZONS
