@@ -135,8 +135,7 @@ def test_methods_from_scratch_are_compared_with_each_other_and_not_with_those_on
     ]
     assert len(figures(section)[0].data) == 4
     assert "matter. From scratch, of the 3 methods that keep learning" in forgetting_section(run).answer
-    line = next(line for line in run.verdict().splitlines() if line.startswith("From scratch, on past regimes"))
-    assert line.index("is 15.0% above its best") < line.index("is 97.5% above its best")
+    assert "ends 15.0% above its best with protection, and 97.5% above without." in run.verdict()
 
 
 def test_one_method_has_only_its_own_record_of_the_crises():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.evaluation.statistics import multiple
-from regimecl.evaluation.statistics.traffic_light import WINDOW
+from regimecl.evaluation.statistics.traffic_light import WINDOW, red_chance
 from regimecl.wording import counted, listed
 
 
@@ -42,7 +42,9 @@ def risk_findings(own: pd.Series, tests: pd.DataFrame, long: int, significance: 
     if own["days"] < WINDOW:
         yield f"With only {counted(own['days'], 'day')}, these tests would miss most faults."
     if red := list(tests.loc[tests["zone"] == "red", "asset"]):
-        yield f"On the last day the Basel traffic light is red for {listed(red, 5)}, of {counted(len(tests), 'asset')}."
+        chance = multiple.at_least(len(red), own["assets"], red_chance(int(own["days"])))
+        excuse = f", as chance allows among {counted(own['assets'], 'asset')}" if chance >= significance else ""
+        yield f"On the last day the Basel traffic light is red for {listed(red, 5)}{excuse}."
 
 
 def passes_and_fails(p: dict[str, float], significance: float) -> str:

@@ -1,5 +1,6 @@
 """A run on disk: Parquet files, listed with their sizes in run.json."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -82,4 +83,6 @@ def add_extras(folder: PathLike, extras: Mapping[str, pd.DataFrame]) -> None:
     """Add or replace tables in a saved run. Its report.html stays as it was."""
     RUN.read_manifest(folder)
     for name, frame in extras.items():
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise SettingsError(f"{name!r} cannot name a table of a run; use letters, digits, '_', '-' and '.'")
         write_output(Path(folder, "extras", f"{name}.parquet"), parquet_bytes(frame))

@@ -10,7 +10,10 @@ from regimecl.evaluation.backtesting.gains import gain_findings, gain_table, gro
 from regimecl.evaluation.backtesting.record import JOINT, RunRecord
 from regimecl.evaluation.backtesting.risk_verdict import risk_findings
 from regimecl.evaluation.backtesting.summary import Summary, failed_assets
-from regimecl.wording import above_or_below, counted, listed, sentence
+from regimecl.wording import above_or_below, counted, listed
+
+MOST_NAMED = 7
+"""With more models, a finding on each of them names only the champion and its rivals."""
 
 _listed = partial(listed, most=None)
 
@@ -21,7 +24,7 @@ def findings(summary: Summary) -> list[str]:
     champion, own, rules = run.champion, models.loc[run.champion], run.settings.validation
     if not own["days"]:
         return [f"No forecast of {champion} can be scored yet: there is no outcome on a day that all models cover."]
-    labels, memory = _labels(run, run.reference), list(_memory(run, models["average_forgetting"].dropna()))
+    labels, forgetting = _labels(run, run.reference), models["average_forgetting"].dropna()
     duels = duels[(duels["model"] == champion) & ~duels["against"].isin(run.ablations)]
     duels = duels.assign(label=[_labels(run, row.against).get(row.loss) for row in duels.itertuples()])
     duels = duels.dropna(subset="label")
@@ -35,7 +38,7 @@ def findings(summary: Summary) -> list[str]:
     compared = run.reference not in (None, champion) and not fails_everywhere(tests, run.reference)
 
     lines = [*skill[:1], *too_good(summary), *gain_findings(gain_table(summary), run.headline_horizon)]
-    lines += [*memory[1:], *skill[1:]]
+    lines += [*_other_starts(run, forgetting), *skill[1:]]
     if compared and labels:
         lines += _assets_won(run, summary.typical_asset(kind).loc[champion], labels)
     if tuned:
@@ -44,11 +47,19 @@ def findings(summary: Summary) -> list[str]:
             f"{run.settings.tuned_until}. The tables and the findings below include them, and so flatter the net."
         )
     if left_out := [label for loss, label in labels.items() if own[f"mcs_{loss}_p"] < rules.confidence_set_size]:
-        lines.append(f"It is outside the {1 - rules.confidence_set_size:.0%} confidence set for {_listed(left_out)}.")
+        lines.append(
+            f"Of the {len(models) - len(run.ablations)} models, it is outside the "
+            f"{1 - rules.confidence_set_size:.0%} confidence set for {_listed(left_out)}."
+        )
     if compared:
         lines += [*_crises(run, own, duels), *_storms(summary, own)]
     lines += risk_findings(own, tests[tests["model"] == champion], run.headline_horizon, rules.significance)
-    return [*lines, *_steadiness(models), *memory[:1]]
+    lines += [*_steadiness(run, models), *_memory(forgetting, champion)]
+    # The full list of losses is spelt out the first time only.
+    if short := {2: "both", 3: "all three"}.get(len(labels)):
+        before, whole, after = "\n".join(lines).partition(spelt := _listed(labels.values()))
+        return (before + whole + after.replace(spelt, short)).split("\n")
+    return lines
 
 
 def _labels(run: RunRecord, rival: str | None) -> dict[str, str]:
@@ -74,9 +85,18 @@ def _skill(run: RunRecord, scope: str, duels: pd.DataFrame, tests: pd.DataFrame)
     elif reference != champion:
         without = f" That leaves out {failed}, where {reference} fails." if failed else ""
         yield f"{scope}{champion} {_duel(duels[duels['against'] == reference], reference)}.{without}"
+    alike, lost = dict[str, list[str]](), []
     for rival, rows in duels[duels["against"] != reference].groupby("against", sort=False):
-        if rival in run.rivals or (rows["result"] == "worse").any():
-            yield f"It {_duel(rows, rival + ' (the net trained on all history)' * (rival == JOINT))}."
+        if rival in run.rivals:  # those that fare alike share a sentence
+            alike.setdefault(_duel(rows, "{}"), []).append(
+                rival + " (the net trained on all history)" * (rival == JOINT)
+            )
+        elif (rows["result"] == "worse").any():
+            lost.append(rival)
+    for predicate, rivals in alike.items():
+        yield f"It {predicate.format(_listed(rivals))}."
+    if lost:
+        yield f"It is worse than {_listed(lost)} on at least one loss."
 
 
 def _duel(rows: pd.DataFrame, rival: str) -> str:
@@ -98,11 +118,11 @@ def _duel(rows: pd.DataFrame, rival: str) -> str:
 
 def _assets_won(run: RunRecord, own: pd.Series, labels: dict[str, str]) -> Iterator[str]:
     """`own` is the champion's typical asset."""
-    parts = [
-        f"{own[f'{loss}_won']:,.0f} in {label} (median {'difference' if loss == 'fz0' else 'ratio'} {median:z.3f})"
-        for loss, label in labels.items()
-        if pd.notna(median := own[f"{loss}_median"])
-    ]
+    parts: list[str] = []
+    for loss, label in labels.items():
+        if pd.notna(median := own[f"{loss}_median"]):
+            figure = f"difference {median:+z.3f}" if loss == "fz0" else f"{'median ratio ' * (not parts)}{median:.3f}"
+            parts.append(f"{own[f'{loss}_won']:,.0f} in {label} ({figure})")
     if own["assets_compared"] > 2:  # the median of two is their mean
         yield f"Of {own['assets_compared']:,.0f} assets, it is ahead of {run.reference} on {_listed(parts)}."
 
@@ -112,10 +132,9 @@ def _crises(run: RunRecord, own: pd.Series, duels: pd.DataFrame) -> Iterator[str
     for row in duels.itertuples():
         if (row.kind, row.against, row.loss) == ("crisis", run.reference, loss) and loss != "fz0":  # it has no ratio
             doubt = {"tied": " (not significant)", "untested": " (too short to test)"}.get(row.result, "")
-            change = above_or_below(own[f"{loss}_ratio_in_{row.period}"] - 1)
-            parts.append(f"{change} {run.reference}'s in {row.period}{doubt}")
+            parts.append(f"{_lower_or_higher(own[f'{loss}_ratio_in_{row.period}'])} in {row.period}{doubt}")
     if parts:
-        yield f"Its error in {_labels(run, run.reference)[loss]} is {_listed(parts)}."
+        yield f"Its error in {_labels(run, run.reference)[loss]} against {run.reference}'s is {_listed(parts)}."
 
 
 def _storms(summary: Summary, own: pd.Series) -> Iterator[str]:
@@ -128,21 +147,32 @@ def _storms(summary: Summary, own: pd.Series) -> Iterator[str]:
     ratios = regimes.loc[chosen, f"qlike_{run.headline_horizon}d_ratio"].dropna()
     won = f", and it is lower in {(ratios < 1).sum()} of {counted(len(ratios), 'crisis regime')}" * (len(ratios) > 0)
     yield (
-        f"On days known to be stormy, its {run.headline_horizon}-day error is {above_or_below(ratio - 1)} "
+        f"On days known to be stormy, its {run.headline_horizon}-day error is {_lower_or_higher(ratio)} than "
         f"{run.reference}'s{won}."
     )
 
 
-def _steadiness(models: pd.DataFrame) -> Iterator[str]:
-    rows = models.dropna(subset="movement").itertuples()
+def _lower_or_higher(ratio: float) -> str:
+    return f"{abs(ratio - 1):.0%} {'lower' if ratio < 1 else 'higher'}"
+
+
+def _steadiness(run: RunRecord, models: pd.DataFrame) -> Iterator[str]:
+    shown = models if len(models) <= MOST_NAMED else models[models.index.isin([run.champion, *run.rivals])]
+    rows = shown.dropna(subset="movement").itertuples()
     if figures := [f"{row.Index} {row.movement:.1%} and {row.peak_to_trough:.1f}" for row in rows]:
         yield f"The 99% VaR's mean daily move, and its peak over its trough: {'; '.join(figures)}."
 
 
-def _memory(run: RunRecord, forgetting: pd.Series) -> Iterator[str]:
-    """For each group of methods, with protection and without."""
+def _other_starts(run: RunRecord, forgetting: pd.Series) -> Iterator[str]:
     for opening, _, *pair in groups_of(run):
-        if rises := [
-            f"{name}'s loss is {above_or_below(rise)} its best" for name, rise in forgetting.filter(items=pair).items()
-        ]:
-            yield sentence(f"{opening}on past regimes, which were trained on, {listed(rises)}")
+        if opening and set(pair) <= set(forgetting.index):
+            kept, lost = map(above_or_below, forgetting[pair])
+            yield f"{opening}the loss on past regimes ends {kept} its best with protection, and {lost} without."
+
+
+def _memory(forgetting: pd.Series, champion: str) -> Iterator[str]:
+    if champion in forgetting:
+        plain = forgetting.get("finetune") if champion != "finetune" else None
+        beside = "" if plain is None else f", and finetune's {above_or_below(plain)}"
+        own = above_or_below(forgetting[champion])
+        yield f"On past regimes, which it trained on, its loss is {own} its best{beside}."

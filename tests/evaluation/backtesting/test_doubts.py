@@ -68,7 +68,7 @@ def test_leaving_an_asset_out_hides_no_fault_of_the_net():
 def test_a_rival_that_fails_everywhere_is_not_beaten():
     run = simulated_run({"si+agem": 1, "gjr-fhs": 5}, assets=["A"])
     assert run.verdict().startswith("si+agem cannot be compared with gjr-fhs, which fails on A.")
-    assert "below gjr-fhs's" not in run.verdict()
+    assert "lower" not in run.verdict()
     assert set(run.comparisons()["result"]) == {"untested"}
 
 

@@ -84,3 +84,14 @@ def test_a_right_model_fails_one_run_in_twenty_at_most(runs, market):
 )
 def test_a_wrong_model_is_caught(market, rate):
     assert alarms(20, *market, rate=rate) >= 16
+
+
+def test_a_red_light_among_many_assets_is_put_down_to_chance():
+    def said(assets):
+        tests = pd.DataFrame({"asset": "X", "pit_p": 0.5, "zone": ["red"] + ["green"] * (assets - 1)})
+        own = pd.Series({"assets": assets, "days": 250, "forecasts": 250 * assets, "breach_rate_99": 0.01})
+        own["breach_cluster"], own["pooled_99_p"] = 1.0, 0.5
+        return list(risk_findings(own, tests, 10, 0.05))[-1]
+
+    assert said(20).endswith("red for X.")
+    assert said(500).endswith("red for X, as chance allows among 500 assets.")

@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 from regimecl import __version__
 from regimecl.data.series import prices_hash
-from regimecl.errors import DataError
+from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.backtesting import validation
 from regimecl.evaluation.backtesting.run import load_run
 from regimecl.evaluation.backtesting.run_folder import add_extras
@@ -115,6 +115,8 @@ def test_a_replaced_folder_is_not_mixed_with_the_loaded_run(copy):
 def test_extras_are_added_and_replaced(copy):
     add_extras(copy, {"weights": EXTRA * 2, "more": EXTRA})
     assert {name: frame["weight"].sum() for name, frame in load_run(copy).extras.items()} == {"more": 1, "weights": 2}
+    with pytest.raises(SettingsError, match="cannot name a table"):
+        add_extras(copy, {"../forecasts": EXTRA})
     with pytest.raises(DataError, match=r"holds no run\.json"):
         add_extras(copy.parent, {"more": EXTRA})
 

@@ -1,5 +1,3 @@
-import re
-
 import numpy as np
 
 from tests.evaluation.backtesting.simulated import simulated_run
@@ -11,31 +9,30 @@ def test_a_clear_win():
     lines = (
         simulated_run({"si+agem": 1, "finetune": 1.1, "gjr-fhs": 1.3, "har": 1.4, "ewma": 0.7}).verdict().splitlines()
     )
-    assert lines[:2] == [f"si+agem beats gjr-fhs on {ALL}.", f"It beats har on {ALL}."]
-    assert lines.pop(2) == f"It beats ewma on {ALL}."
+    assert lines[:2] == [f"si+agem beats gjr-fhs on {ALL}.", "It beats har and ewma on all three."]
     assert lines.pop(2).startswith("Of 3 assets, it is ahead of gjr-fhs on 3 in 1-day volatility (median ratio 0.9")
-    assert re.fullmatch(r"Its error in 10-day volatility is 4[12]\.\d% below gjr-fhs's in 2008\.", lines[2])
-    assert re.match(r"On days known to be stormy, its 10-day error is 3[89]\.\d% below gjr-fhs's", lines[3])
+    assert lines[2] == "Its error in 10-day volatility against gjr-fhs's is 42% lower in 2008."
+    assert lines[3].startswith("On days known to be stormy, its 10-day error is 39% lower than gjr-fhs's")
     assert lines[3].endswith("lower in 1 of 1 crisis regime.")
     assert "0.83% of 4,437 forecasts. Assets passing: Kupiec 3/3" in lines[4]
     assert lines[4].endswith("No test fails beyond chance.")
     assert lines[5].startswith("The 99% VaR's mean daily move, and its peak over its trough: si+agem 0.4% and 2.7; ")
-    assert lines[6].endswith("si+agem's loss is 3.0% above its best and finetune's loss is 30.0% above its best.")
+    assert lines[6].endswith("is 3.0% above its best, and finetune's 30.0% above.")
 
 
 def test_a_loss_is_called_a_loss():
     verdict = simulated_run({"si+agem": 0.6, "joint": 1, "gjr-fhs": 1.02}).verdict()
     assert verdict.startswith(f"si+agem does not beat gjr-fhs: it is worse on {ALL}.")
-    assert f"It does not beat joint (the net trained on all history): it is worse on {ALL}." in verdict
-    assert f"outside the 90% confidence set for {ALL}" in verdict
-    assert "above gjr-fhs's in 2008" in verdict
+    assert "It does not beat joint (the net trained on all history): it is worse on all three." in verdict
+    assert "outside the 90% confidence set for all three" in verdict
+    assert "higher in 2008" in verdict
     assert "It fails Kupiec, Christoffersen, ES Z1, ES Z2, PIT and 10-day coverage" in verdict
     assert "traffic light is red for A, B and C" in verdict
 
 
 def test_a_better_method_is_named():
     verdict = simulated_run({"si+agem": 1.15, "ewc": 1.2, "frozen": 1, "gjr-fhs": 1.3}).verdict()
-    assert verdict.splitlines()[1] == f"It does not beat frozen: it is worse on {ALL}."
+    assert verdict.splitlines()[1] == "It is worse than frozen on at least one loss."
 
 
 def test_a_lower_loss_that_could_be_chance_is_no_win():

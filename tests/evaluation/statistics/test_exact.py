@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from regimecl.evaluation.statistics import coverage, multiple
+from regimecl.evaluation.statistics.traffic_light import red_chance
 
 
 def test_exact_p_values_weigh_the_statistics_over_every_series():
@@ -49,3 +50,8 @@ def test_holms_rule():
     assert multiple.rejected({"a": 0.03, "b": 0.01, "c": 0.04}, 0.05) == ["b"]
     assert multiple.rejected({"a": 0.02, "b": 0.01, "c": 0.04}, 0.05) == ["a", "b", "c"]
     assert multiple.rejected({"a": 0.02, "b": 0.02, "c": 0.02}, 0.05) == []
+
+
+def test_the_chance_of_a_red_light():
+    assert red_chance(250) == red_chance(5000) == pytest.approx(stats.binom.sf(9, 250, 0.01))
+    assert red_chance(1) == pytest.approx(0.01)
