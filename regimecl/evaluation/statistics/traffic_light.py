@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import bdtr
 
+from regimecl.data.filters import trailing_sum
+
 WINDOW = 250
 ZONES = ("green", "yellow", "red")
 
@@ -18,8 +20,7 @@ def rolling_zones(breached: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
 
     The first windows are shorter than WINDOW, and get the limits that the binomial gives for their length.
     """
-    counts = np.cumsum(breached)
-    counts[WINDOW:] -= counts[:-WINDOW]
+    counts = trailing_sum(breached, WINDOW)
     days = np.minimum(np.arange(len(counts)) + 1, WINDOW)
     return days, counts, _ZONE[days, np.minimum(counts, _ALWAYS_RED)]
 

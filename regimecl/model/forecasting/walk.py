@@ -111,11 +111,12 @@ class Walk(Learning):
         settings = self.settings.model_copy(update={"methods": self.settings.methods[:1]})
         state = ModelState(settings, Cursor(cursor.lead, cursor.first_day, cursor.regimes), self._before_series)
         state.take_on(series_in(rest))
-        inputs = copy.copy(self._inputs)
-        inputs.model_spec = state.model_spec
         if kind == EVENTS:
             blind = settings.model_copy(update={"data": settings.data.model_copy(update={"events": None})})
             inputs = Inputs(self.panel, FilterBank(), blind, state.model_spec, rest)
+        else:
+            inputs = copy.copy(self._inputs)
+            inputs.model_spec = state.model_spec
         return Learning(state, inputs.examples(rest, FilterBank(), cursor.regimes, self._roster), self.panel)
 
     def changes(self) -> pd.DataFrame:
