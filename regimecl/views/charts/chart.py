@@ -188,6 +188,7 @@ def ranking(chart: Chart, values: pd.Series, name: str, colour: str | Sequence[s
     """Draw bars across, from the top down."""
     chart.bars(values, name, colour, orientation="h", width=min(0.7, 0.1 * len(values)))
     room = min(24 + 7 * max(map(len, values.index), default=0), 200)
+    chart.set_layout(yaxis_dtick=1)  # or Plotly may name only every other bar
     return chart.set_layout(yaxis_autorange="reversed", yaxis_showgrid=False, hovermode="y unified", margin_l=room)
 
 
