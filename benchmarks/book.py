@@ -40,6 +40,8 @@ MARKETS = {
     "coin": ("spy btc ust10y", {"data": {"since": "2014-09-17", "levels": ["ust10y"]}}),
 }
 """The names of the price files, and the settings."""
+TURNS = 3
+"""`large` gives the medians of so many runs. The releases take turns, as a machine's speed drifts."""
 TIMED = """
 import re, sys, time
 import regimecl as rcl
@@ -178,21 +180,17 @@ def store(arguments: argparse.Namespace) -> None:
 def large(arguments: argparse.Namespace) -> None:
     size = "--positions", arguments.positions, "--years", arguments.years
     sides = {"": HERE} | ({"earlier": arguments.against} if arguments.against else {})
+    rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        for horizon, (side, checkout) in itertools.product((1, 10), sides.items()):
+        for _, horizon, (side, checkout) in itertools.product(range(TURNS), (1, 10), sides.items()):
             folder = Path(arguments.keep or scratch, side, f"{size[1]}-positions-{size[3]}-years").resolve()
             if not (folder / "book.csv").exists():
                 python(checkout, __file__, "store", *size, "--keep", folder)
-            began, printed = (
-                time.perf_counter(),
-                python(checkout, "-c", TIMED, folder / "store", folder / "book.csv", horizon),
-            )
-            cpu, what_if, gigabytes = map(float, printed.split())
-            print(
-                f"{side or 'today'}, {horizon} day(s): {time.perf_counter() - began:.1f} s ({cpu:.1f} s of CPU) and "
-                f"{gigabytes:.2f} GB, and a what-if on the result takes {what_if:.2f} s of CPU",
-                flush=True,
-            )
+            began = time.perf_counter()
+            printed = python(checkout, "-c", TIMED, folder / "store", folder / "book.csv", horizon)
+            rows.append((horizon, side or "today", time.perf_counter() - began, *map(float, printed.split())))
+    table = pd.DataFrame(rows, columns=["days", "release", "wall s", "CPU s", "a what-if's CPU s", "GB"])
+    print(table.groupby(["days", "release"]).median().round(2))
 
 
 def main() -> None:

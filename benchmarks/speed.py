@@ -104,10 +104,10 @@ def python_seconds(*arguments: object, checkout: Path = HERE) -> np.ndarray:
     return np.array([wall, user + system])
 
 
-@cache
-def command_seconds(arguments: tuple[str, ...], checkout: Path = HERE) -> np.ndarray:
-    runs = [python_seconds("-m", "regimecl", *arguments, "--out", "run", checkout=checkout) for _ in range(ASKED.runs)]
-    return np.median(runs, axis=0)
+def command_seconds(arguments: tuple[str, ...], *checkouts: Path) -> np.ndarray:
+    """[checkouts, 2]. They take turns, as a machine's speed drifts."""
+    line = "-m", "regimecl", *arguments, "--out", "run"
+    return np.median([[python_seconds(*line, checkout=each) for each in checkouts] for _ in range(ASKED.runs)], axis=0)
 
 
 def command(*arguments: str) -> str:
@@ -143,7 +143,7 @@ def release() -> str:
         return "release: give an earlier release's checkout with --against"
     lines = []
     for arguments in BACKTESTS:
-        pairs = zip(command_seconds(arguments), command_seconds(arguments, ASKED.against), strict=True)
+        pairs = command_seconds(arguments, HERE, ASKED.against).T
         wall, cpu = (f"{ours / theirs:.2f} ({ours:.1f}, {theirs:.1f} s)" for ours, theirs in pairs)
         lines.append(f"regimecl {' '.join(arguments)}, over {ASKED.against}'s: wall time {wall}, CPU time {cpu}")
     return "\n".join(lines)
@@ -159,7 +159,7 @@ def garch() -> str:
     lines = [f"arch's {count:,} monthly GJR-t fits take {theirs:.0f} CPU s, which is"]
     lines.append(f"  {theirs / call:.1f} times rcl.backtest without challengers ({call:.1f} s)")
     for arguments in BACKTESTS:
-        wall, cpu = command_seconds(arguments)
+        ((wall, cpu),) = command_seconds(arguments, HERE)
         ratios = f"{theirs / wall:.1f} times the wall time ({wall:.1f} s) and {theirs / cpu:.1f} times the CPU time"
         lines.append(f"  {ratios} ({cpu:.1f} s) of regimecl {' '.join(arguments)}")
     return "\n".join(lines)

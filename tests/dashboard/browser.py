@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager, suppress
 
 import pandas as pd
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import sync_playwright
 
 COMMAND = [sys.executable, "-m", "regimecl", "dashboard", "--port"]
@@ -83,12 +84,14 @@ def go_to(page, title, heading=None):
 
 
 def choose(page, label, option):
-    box = page.get_by_role("combobox", name=label)
-    box.scroll_into_view_if_needed()
-    # A scroll closes an open list, and its event comes with the next frame.
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    box.click()
-    page.get_by_role("option", name=option, exact=True).click()
+    """Any scroll closes an open list, and a page scrolls while a section unfolds. So it is opened until it stays."""
+    box, entry = page.get_by_role("combobox", name=label), page.get_by_role("option", name=option, exact=True)
+    for _ in range(20):
+        if not entry.is_visible():
+            box.click()
+        with suppress(PlaywrightTimeout):
+            return entry.click(timeout=3000)
+    raise AssertionError(f"{label} does not offer {option}")
 
 
 def download_button(page, title):

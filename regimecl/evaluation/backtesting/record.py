@@ -158,9 +158,8 @@ class RunRecord:
         if table not in vars(self):
             return self._on_disk[table](**equal_to)
         frame = getattr(self, table)
-        for name, value in equal_to.items():
-            frame = frame.take(np.flatnonzero(frame[name] == value))  # twice as quick as a mask
-        return frame
+        wanted = np.logical_and.reduce([frame[name] == value for name, value in equal_to.items()])
+        return frame[wanted] if equal_to else frame
 
     def _with_role(self, wanted: Role) -> list[str]:
         return [model for model, role in self.roles.items() if role == wanted]

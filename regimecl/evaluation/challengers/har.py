@@ -7,6 +7,7 @@ Implied volatilities, events and outside series add the very inputs that the net
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -134,4 +135,4 @@ def _regressed(
 
 def _weighted(regressors: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """Not a matrix product, whose last bits would depend on how many days follow."""
-    return np.cumsum(regressors * coefficients[:, None], axis=0)[-1]
+    return reduce(np.add, regressors * coefficients[:, None])
