@@ -74,7 +74,7 @@ def book(results: Results) -> None:
     """The figures stand above the form that changes them, though that comes first in code."""
     slot, store = Slot(), results.store
     has_own, top = store and results.run.settings.portfolio.weights, st.container()
-    form = st.expander("Positions, settings, and a trade or a shock to try", expanded=not has_own)
+    form = st.expander("Positions, settings, and a trade or a shock to try") if has_own else st.container()
     with form:
         positions = _kept_upload("Positions, as CSV, Excel or Parquet")
     if not (positions or has_own):

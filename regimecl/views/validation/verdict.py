@@ -17,7 +17,7 @@ from regimecl.views.validation.scores import (
 )
 from regimecl.wording import listed, loss_name
 
-_MOST_POINTS = 1500
+_MOST_POINTS = 750
 _DATES = "Here a forecast is dated by the close at which it was made, and is scored on the sessions after that day."
 
 
