@@ -29,7 +29,9 @@ _SAME_LEVEL, _FARTHEST_VARIANT = 0.003, 100
 
 def with_total_returns(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """Adjusted to a column of the closes' simple returns, as CRSP gives one. Beside it, a minus marks a midpoint."""
-    for column, values in () if inspection.settings.columns or history.is_level else history.beside.items():
+    if inspection.settings.columns or history.is_level:
+        return history
+    for column, values in history.beside.items():
         if column.kind != "return":
             continue
         unsigned = replace(history, bars=abs(history.bars))
@@ -55,7 +57,8 @@ def adjusted(history: PriceSeries, inspection: Inspection) -> PriceSeries:
         (("unknown",), _no_variant),
     ):
         for column in columns:
-            history = check(history, column, inspection) if column.kind in kinds else history
+            if column.kind in kinds:
+                history = check(history, column, inspection)
     # A split on the first new row leaves nothing to scale but the last earlier one.
     return history.take(slice(start - (not np.allclose(history.moves[start - 1 : start], joining)), None))
 

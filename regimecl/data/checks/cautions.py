@@ -1,6 +1,6 @@
 """What is suspect but may be real. It is warned of, and stays as it is."""
 
-import calendar
+from calendar import MONDAY, SATURDAY, SUNDAY, day_name
 
 import numpy as np
 
@@ -52,9 +52,9 @@ def _gaps(history: PriceSeries, inspection: Inspection) -> None:
 
 def _displaced_week(history: PriceSeries, inspection: Inspection) -> None:
     counts = np.bincount(history.weekdays, minlength=7)
-    if counts[5] > 2 and not counts[:3].all():
-        fault = f"there are prices on Saturdays, but none on a {calendar.day_name[int(counts[:3].argmin())]}"
-        if not counts[0] and not counts[6] and inspection.settings.midnight is None:
+    if counts[SATURDAY] > 2 and not counts[:3].all():
+        fault = f"there are prices on Saturdays, but none on a {day_name[int(counts[:3].argmin())]}"
+        if not counts[MONDAY] and not counts[SUNDAY] and inspection.settings.midnight is None:
             fix = f"if each is the close of the day before, give {option('midnight', 'ends')}, and otherwise `starts`"
             raise inspection.refuse("date", history.stamps[:1], fault, fix)
         inspection.note("date", history.stamps[:1], fault, "the dates may be a day late, or in another era")

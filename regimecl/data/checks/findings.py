@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
 import pandas as pd
@@ -40,7 +40,7 @@ class Origin(NamedTuple):
     assets: tuple[str, ...]
     description: str
     """The format, the styles of dates and numbers, and the column that gave the closes."""
-    notices: tuple[str, ...] = ()
+    notices: Sequence[str]
     """What the user should be told even when they did not ask, such as rows that were left out."""
 
 
@@ -71,7 +71,7 @@ class Extract:
     @property
     def origin(self) -> Origin:
         assets = tuple(dict.fromkeys(history.asset for history in self.priced))
-        return Origin(self.source, assets, self.description, tuple(self.notices))
+        return Origin(self.source, assets, self.description, self.notices)
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,9 @@ class Reading:
     """Prices with all that was found on the way. `prices` leaves out every asset that was refused."""
 
     prices: pd.DataFrame
-    origins: tuple[Origin, ...] = ()
-    findings: tuple[Finding, ...] = ()
-    failures: Mapping[str, RegimeclError] = field(default_factory=dict)
+    origins: tuple[Origin, ...]
+    findings: tuple[Finding, ...]
+    failures: Mapping[str, RegimeclError]
     """Files and tickers that could not be read at all. A SourceError means unreachable or throttled."""
 
     @property

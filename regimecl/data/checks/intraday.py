@@ -4,6 +4,7 @@ A session need not be a calendar day. The weekend's break shows its hours: a wee
 sessions that start the day before, and one that closes on Saturday morning has sessions that run past midnight.
 """
 
+from calendar import FRIDAY, SATURDAY, SUNDAY
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +13,9 @@ from regimecl.data.checks.inspection import Inspection
 from regimecl.data.series import PriceSeries
 from regimecl.settings.data import option
 
-_MINUTE, _HOUR, _DAY = (np.timedelta64(minutes, "m").astype("m8[us]") for minutes in (1, 60, 1440))
-_FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
+_MINUTE = np.timedelta64(60_000_000, "us")
+_HOUR = 60 * _MINUTE
+_DAY = 24 * _HOUR
 _NEW_YORK_OPEN, _NEW_YORK_CLOSE = 9 * _HOUR + 30 * _MINUTE, 16 * _HOUR
 _RECENT_SESSIONS = 20
 
@@ -72,12 +74,12 @@ def _session_days(history: PriceSeries, inspection: Inspection) -> tuple[np.ndar
         cut = int(end[:2]) * _HOUR + (int(end[3:]) + 1) * _MINUTE
         return (stamps - cut + _DAY).astype("datetime64[D]"), f", which ends at {end},"
     gaps, closing, opening = history.gaps(), times[:-1], times[1:]
-    evenings = (weekdays[:-1] == _FRIDAY) & (gaps == 2) & (opening >= 12 * _HOUR)
-    mornings = (weekdays[:-1] == _SATURDAY) & (gaps >= 2) & (closing < 12 * _HOUR)
+    evenings = (weekdays[:-1] == FRIDAY) & (gaps == 2) & (opening >= 12 * _HOUR)
+    mornings = (weekdays[:-1] == SATURDAY) & (gaps >= 2) & (closing < 12 * _HOUR)
     pause = np.maximum(opening - closing, 0 * _MINUTE)
     for breaks, weekday, cuts, clock in (
-        (evenings, _SUNDAY, opening - np.minimum(pause / 2, 30 * _MINUTE) - _DAY, ", which opens the evening before,"),
-        (mornings, _SATURDAY, opening - pause / 2, ", which runs past midnight,"),
+        (evenings, SUNDAY, opening - np.minimum(pause / 2, 30 * _MINUTE) - _DAY, ", which opens the evening before,"),
+        (mornings, SATURDAY, opening - pause / 2, ", which runs past midnight,"),
     ):
         if 2 * breaks.sum() >= len(np.unique(history.days[weekdays == weekday])) > 0:
             # Each week goes by its own opening, as summer time may move that.

@@ -66,7 +66,9 @@ def lag_notices(table: pd.DataFrame, prices: pd.DataFrame) -> Iterator[str]:
 def check_series(table: pd.DataFrame, panel: Panel) -> list[str]:
     """Raises for a series that is in another unit or looks ahead. Returns a notice of those that are dated late."""
     lookup, late = Lookup(table), []
-    for name in (name for name in lookup.names if not name.startswith(EVENT)):
+    for name in lookup.names:
+        if name.startswith(EVENT):
+            continue
         shared = []
         for asset, owner, days, values, returns in _pairs(lookup, name, panel):
             links = _links(np.log(values) if name == IMPLIED else values, returns)

@@ -3,6 +3,8 @@
 Each row is judged by the rows up to its own. The first ones, from which nothing is forecast, are judged together.
 """
 
+from calendar import FRIDAY, SATURDAY, SUNDAY
+
 import numpy as np
 
 from regimecl.data.calendars import Calendar
@@ -12,7 +14,6 @@ from regimecl.data.series import PriceSeries
 from regimecl.data.sessions import trailing
 from regimecl.settings.store import StoreSettings
 
-_FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
 _YEAR = 365
 _MOST_HOLIDAYS = 5
 """Among `MIN_RETURNS` rows. An asset with more unchanged weekdays is thinly traded, and those are its sessions."""
@@ -20,14 +21,14 @@ _MOST_HOLIDAYS = 5
 
 def sessions_only(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """Without those rows. A few recent ones are judged with the asset's earlier history, if there is any."""
-    if (history.weekdays < _SATURDAY).all():
+    if (history.weekdays < SATURDAY).all():
         return history
     earlier = inspection.earlier() if len(history.stamps) < MIN_RETURNS else None
     whole, start = inspection.behind_earlier(history)
     weekends = _filled_weekends(whole)
     holidays = _filled_holidays(whole, weekends, inspection.store)
     if earlier is not None:  # what was decided on an earlier day stands
-        known = (whole.stamps <= earlier.stamps[-1]) & (whole.weekdays < _SATURDAY)
+        known = (whole.stamps <= earlier.stamps[-1]) & (whole.weekdays < SATURDAY)
         holidays = np.where(known, _repeats(whole) & ~np.isin(whole.stamps, earlier.stamps), holidays)
     filled, stubs = weekends | holidays, np.zeros(len(weekends), bool)
     stubs[~filled] = _stubs(whole.take(~filled))
@@ -50,9 +51,9 @@ def _filled_weekends(history: PriceSeries) -> np.ndarray:
     weekdays, repeats = history.weekdays, _repeats(history)
     fridays, saturdays, sundays = (
         day & repeats & (2 * _lately(day & repeats, _YEAR) >= _lately(day, _YEAR))
-        for day in (weekdays == _FRIDAY, weekdays == _SATURDAY, weekdays == _SUNDAY)
+        for day in (weekdays == FRIDAY, weekdays == SATURDAY, weekdays == SUNDAY)
     )
-    works_on_sundays = _lately((weekdays == _SUNDAY) & ~repeats) > 0
+    works_on_sundays = _lately((weekdays == SUNDAY) & ~repeats) > 0
     return saturdays | sundays | (fridays & works_on_sundays & (_lately(saturdays) > 0))
 
 
@@ -76,10 +77,10 @@ def _filled_holidays(history: PriceSeries, weekends: np.ndarray, store: StoreSet
 def _stubs(history: PriceSeries) -> np.ndarray:
     """Currencies and futures open on Sunday evening, and some vendors make a bar of those hours."""
     weekdays = history.weekdays
-    sundays = weekdays == _SUNDAY
+    sundays = weekdays == SUNDAY
     after_friday = sundays & np.append(False, history.gaps() == 2)
     usual = 2 * _lately(after_friday) > _lately(sundays)
-    return (after_friday | (sundays & usual)) & (2 * _lately(weekdays == _SATURDAY) < _lately(weekdays == _FRIDAY))
+    return (after_friday | (sundays & usual)) & (2 * _lately(weekdays == SATURDAY) < _lately(weekdays == FRIDAY))
 
 
 def _repeats(history: PriceSeries) -> np.ndarray:
