@@ -64,7 +64,7 @@ def parse_dates(cells: Cells, settings: DataSettings) -> Dates:
         return Dates(_localised(stamps, utc, settings.timezone), "typed dates", False, bool(zone))
     codes, texts = distinct(cells)
     days, clocks, zones = pc.extract_regex(texts, _STAMP).flatten()
-    if buddhist := bool(2 * matches(days, _BUDDHIST).sum() > len(days)):
+    if buddhist := 2 * matches(days, _BUDDHIST).sum() > len(days):
         days = text_cells([_BUDDHIST_YEAR.sub(lambda year: str(int(year[0]) - 543), day) for day in days.to_pylist()])
     numeric, utc = matches(days, _NUMBER), matches(zones, _UTC)
     dotted = bool(matches(days, r"\d\d?\. ?\d\d?\. ?\d+").any())
@@ -75,7 +75,8 @@ def parse_dates(cells: Cells, settings: DataSettings) -> Dates:
         utc[numeric] |= kind == "Unix times"
         style = kind if numeric.mean() > 0.5 else style
     stamps = _localised(stamps + parse_clocks(clocks), utc, settings.timezone)
-    style += " in the Buddhist era" * buddhist
+    if buddhist:
+        style += " in the Buddhist era"
     return Dates(stamps[codes], style, dotted, 2 * (utc | matches(clocks, ".+")).sum() > len(days))
 
 
@@ -120,7 +121,7 @@ def _iso(year: str, month: str, day: str) -> str:
     if len(year) == 2:
         latest = dt.date.today().year + 1
         year = str(latest - (latest - int(year)) % 100)
-    return f"{int(year)}-{month}-{day}" if len(year) == 4 and len(month) < 3 > len(day) else ""
+    return f"{int(year)}-{month}-{day}" if len(year) == 4 and len(month) <= 2 and len(day) <= 2 else ""
 
 
 def _written(cells: Cells, order: str | None, dotted: bool) -> tuple[np.ndarray, str]:

@@ -61,7 +61,9 @@ def extract(table: RawTable, name: str, window: DateRange, settings: DataSetting
     told = [column for column in table.columns if column.use and (column.kind != "empty" or column in blank)]
     uses = grouped(sorted(told, key=lambda column: column.use == UNUSED), lambda column: column.use)
     parts = [table.form, *(block.date.dates.style for block in blocks), *reader.marks.values()]
-    parts += [f"{use} {names_of(columns)}" for use, columns in uses.items()] + ["no prices"] * (not feeds)
+    parts += [f"{use} {names_of(columns)}" for use, columns in uses.items()]
+    if not feeds:
+        parts.append("no prices")
     return Extract(histories, "; ".join(dict.fromkeys(parts)), list(dict.fromkeys(notices)), quotes)
 
 

@@ -1,6 +1,5 @@
 """Somebody's table of forecasts, from a file or a frame, with its columns found and typed."""
 
-import os
 import re
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -12,10 +11,11 @@ from regimecl.data.readers.tables import dates_of, numbers_of, read_table
 from regimecl.data.readers.words import bare, lookalikes, meaning
 from regimecl.data.series import clean_name
 from regimecl.errors import DataError
+from regimecl.io.atomic import PathLike
 from regimecl.io.dtypes import TEXT
 from regimecl.settings.data import DataSettings
 
-Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+Table: TypeAlias = PathLike | pd.DataFrame
 
 LONGEST_HORIZON = 366
 
@@ -79,7 +79,8 @@ def _columns(labels: list[str], figures: Sequence[str]) -> dict[str, str]:
         name = wanted.get(re.sub(r"^(\d+)(var|es)$", r"\2\1", word))
         if name in found:
             raise DataError(f"the columns {found[name]!r} and {label!r} both give {name}; keep one")
-        found |= {name: label} if name else {}
+        if name:
+            found[name] = label
     for label in sorted(labels, key=lambda label: (bare(label) in _BOOKS, bool(meaning(label).asset), meaning(label))):
         role, _, qualifier = meaning(label)
         if role == "date":

@@ -108,7 +108,10 @@ def usual_width(widths: Iterable[int]) -> int:
 
 
 def _detected_encoding(contents: bytes) -> str:
-    """The library's cleanest reading, or the likeliest of equals. Its own `best` takes `Value (£)` for Japanese."""
+    """The library's cleanest reading, or the likeliest of equals.
+
+    Its own `best` takes `Value (£)` and UTF-8's `Päätös` for Japanese, and chardet does so with `Eröffnung;Schluß`.
+    """
     if contents.isascii() and b"\0" not in contents:
         return "utf_8"
     from charset_normalizer import from_bytes  # slow to import

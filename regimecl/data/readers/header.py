@@ -106,10 +106,11 @@ def _date_columns(columns: Iterable[Sequence[str]]) -> dict[int, list[int]]:
             continue
         dated = sorted(texts + numbers)
         rank = min(map(_label_rank, cells[: dated[0]]), default=_UNLABELLED)
+        candidate = len(dated) == 1, rank, place, dated
         if usual is texts or rank < _TIME:
-            written.append((len(dated) == 1, rank, place, dated))
+            written.append(candidate)
         elif top >= 0 or _look_like_dates([cells[row] for row in numbers], leftmost=not count):
-            numbered.append((len(dated) == 1, rank, place, dated))
+            numbered.append(candidate)
     return {place: dated for *_, place, dated in sorted(written or numbered)}
 
 

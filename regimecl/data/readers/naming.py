@@ -26,10 +26,9 @@ def told_apart(sources: list[Extract], merging: bool) -> list[Extract]:
         histories = sorted((file.priced[0] for file in namesakes), key=lambda one: one.stamps.min())
         if len(set(names)) > 1 and (listings or (not merging and any(starmap(_unlike, pairwise(histories))))):
             for file, name in zip(namesakes, names, strict=True):
-                told = (
-                    [] if listings else [f"named {name}, as other files hold another instrument under the name {asset}"]
-                )
-                renamed[id(file)] = replace(file.renamed(asset, name), notices=[*file.notices, *told])
+                notice = f"named {name}, as other files hold another instrument under the name {asset}"
+                notices = file.notices if listings else [*file.notices, notice]
+                renamed[id(file)] = replace(file.renamed(asset, name), notices=notices)
     return [renamed.get(id(one), one) for one in sources]
 
 

@@ -22,8 +22,9 @@ class _Notice(NamedTuple):
 
 
 def said_unasked(reading: Reading) -> list[str]:
+    """A screenful of the notices and findings, with mere warnings last."""
     findings = sorted(_news(reading), key=lambda finding: finding.severity == "warning" and finding.kind != "stale")
-    return [*reading.notices, *map(str, findings)]
+    return shortened([*reading.notices, *map(str, findings)])
 
 
 def with_notices(reading: Reading, *given: pd.DataFrame) -> pd.DataFrame:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.data.checks.cautions import note_oddities
-from regimecl.data.checks.findings import Extract, Finding, Reading, shortened
+from regimecl.data.checks.findings import Extract, Finding, Reading
 from regimecl.data.checks.implied import as_fractions
 from regimecl.data.checks.inspection import Inspection, RefusedError, concatenated
 from regimecl.data.checks.rates import refuse_rate
@@ -67,7 +67,7 @@ def read_prices(*sources: Any, config: Config = None, until: DateLike = None, **
     """
     reading = inspect_prices(*sources, config=config, until=until, **options)
     prices = with_notices(reading)
-    for line in shortened(said_unasked(reading)):
+    for line in said_unasked(reading):
         log.warning(line)
     return prices
 
@@ -99,7 +99,7 @@ def as_prices(
     sources = expanded(SAMPLE if prices is None else prices)
     reading = inspect_sequel(sources, settings.model_copy(update={"until": last}), earlier, not is_laid_out(prices))
     accepted = with_notices(reading, *(one for one in sources if isinstance(one, pd.DataFrame)))
-    for line in shortened(said_unasked(reading)):
+    for line in said_unasked(reading):
         warn_once(line)
     return accepted
 

@@ -74,11 +74,9 @@ def download(ticker: str, window: DateRange, settings: DataSettings, yahoo: Yaho
         splits = {SideColumn("Stock Splits", "past split"): _dated(quotes.splits, window).reindex(days).to_numpy()}
         history = PriceSeries(symbol, days, bars.to_numpy().T, quotes.market, beside=splits, currency=quotes.currency)
         awaited = blank.index[(blank > 0) & (blank.index > bars.index[-1])]
-        if len(awaited):
-            stale = (
-                stale
-                or f"Yahoo has no prices yet for {listed(awaited.astype(str))}, though trading is over; try again later"
-            )
+        if len(awaited) and not stale:
+            missing = listed(awaited.astype(str))
+            stale = f"Yahoo has no prices yet for {missing}, though trading is over; try again later"
         passed = [f"Yahoo lists {day:%Y-%m-%d} without prices; it was left out" for day in blank.index.drop(awaited)]
         description = f"adjusted closes from {origin} on {quotes.fetched[:16].replace('T', ' ')} UTC"
         findings = [Finding(symbol, None, "warning", "stale", stale)] if stale else []

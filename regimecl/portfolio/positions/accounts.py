@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
+from operator import methodcaller
 
 from regimecl.errors import DataError
 from regimecl.portfolio.positions.columns import OTHER
@@ -83,7 +84,7 @@ def _are_of_each_account(weights: Shares, in_money: bool) -> bool:
         return True
     groupings: list[Grouping] = [account_of, lambda row: row.layout, lambda row: row["desk"]]
     for label in {label for layout in layouts for label in layout.labels[OTHER]}:
-        groupings.append(lambda row, label=label: row.cell(label))  # type: ignore[misc]
+        groupings.append(methodcaller("cell", label))
     if in_money:  # accounts that nothing names, one below the other
         so_far, accounts = defaultdict[Hashable, float](float), {}
         for row, weight in weights.items():

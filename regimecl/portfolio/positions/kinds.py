@@ -54,8 +54,10 @@ def kind_of(row: Row, cash_is_typed: bool, matters: bool) -> Kind:
             else f"has the type {types + hint!r}, which is not known; write stock, fund, future or bond if it is one, "
             f'or give type = "" in {MAPPING} if that column means something else'
         )
-    if kind or _FIGURE.search(row.joined("maturity")):
-        return kind or Kind.BOND
+    if kind:
+        return kind
+    if _FIGURE.search(row.joined("maturity")):
+        return Kind.BOND
     return Kind.COMMODITY if row.layout.column("quantity").label in ("contracts", "lots") else Kind.SHARE
 
 

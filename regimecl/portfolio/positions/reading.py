@@ -4,13 +4,13 @@ import os
 import re
 from collections import Counter
 from collections.abc import Container, Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 
 from regimecl.errors import DataError, SettingsError, blaming
+from regimecl.io.atomic import PathLike
 from regimecl.portfolio.positions.accounts import account_of, refuse_repeated_tables, weights_of
 from regimecl.portfolio.positions.columns import AMOUNTS, MAPPING, UNNAMED
 from regimecl.portfolio.positions.kinds import cash_is_a_kind, kind_of
@@ -23,7 +23,7 @@ from regimecl.portfolio.positions.tables import Table, tables_in
 from regimecl.settings.data import DataSettings
 from regimecl.wording import listed
 
-Weights: TypeAlias = str | os.PathLike[str] | Mapping[str, float] | pd.Series | pd.DataFrame
+Weights: TypeAlias = PathLike | Mapping[str, float] | pd.Series | pd.DataFrame
 """A file or frame of positions; a mapping or Series of weights; or a frame of weights with a column per asset on a
 date index."""
 
@@ -182,7 +182,9 @@ def _signed(row: Row, kind: Kind, amount: float, amounts: list[float]) -> float:
 
     Cash may stand below any heading.
     """
-    side = row["side"].lower() or _side_implied(row.joined("type"), "" if kind is Kind.CASH else row.heading)
+    side, heading = row["side"].lower(), "" if kind is Kind.CASH else row.heading
+    if not side and _SHORT.search(f"{row.joined('type')}|{heading}"):
+        side = "short"
     if not side:
         if amounts and min(amounts) < 0 < max(amounts):
             raise row.fault("has amounts of both signs; give them the same sign, or add a column side")
@@ -197,11 +199,6 @@ def _signed(row: Row, kind: Kind, amount: float, amounts: list[float]) -> float:
             f'and otherwise give side = "" in {MAPPING}'
         )
     return SIDES[side] * abs(amount)
-
-
-@lru_cache(maxsize=1024)
-def _side_implied(types: str, heading: str) -> str:
-    return "short" if _SHORT.search(f"{types}|{heading}") else ""
 
 
 def _check_book(positions: dict[Row, Position], notices: list[str]) -> None:
