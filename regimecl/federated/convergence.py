@@ -1,5 +1,6 @@
 """How many rounds each strategy needs to reach a target loss, at few and at many local epochs."""
 
+import logging
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,7 +12,6 @@ from regimecl.continual.learner import Learner
 from regimecl.continual.model import for_each
 from regimecl.federated.client import ClientData
 from regimecl.federated.fit import MODELS, FederatedFit
-from regimecl.federated.server import Note
 from regimecl.progress import Progress
 from regimecl.settings.federated import FederatedSettings
 
@@ -21,14 +21,14 @@ ALL = "(all)"
 
 @one_thread()
 def convergence_tables(
-    like: Learner, records: Mapping[str, ClientData], settings: FederatedSettings, note: Note, progress: Progress
+    like: Learner, records: Mapping[str, ClientData], settings: FederatedSettings, progress: Progress
 ) -> dict[str, pd.DataFrame]:
     """`federation_curves` and `federation_rounds`. The loss is the one that is trained, on the rows trained on."""
     study, rows = settings.convergence, []
     equal = {desk: replace(own, history=own.history.thinned(study.rows)) for desk, own in records.items()}
     for epochs in sorted(set(study.epochs)):
         rules = settings.model_copy(update={"local_steps": math.ceil(epochs * study.rows / like.batch)})
-        fit = FederatedFit(like, equal, rules, note, MODELS[1:])
+        fit = FederatedFit(like, equal, rules, logging.getLogger(__name__).info, MODELS[1:])
         for number in range(study.rounds + 1):
             if number:
                 fit.play_round(number)

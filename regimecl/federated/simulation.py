@@ -48,12 +48,13 @@ def simulate(prices: Mapping[str, pd.DataFrame], settings: Settings, progress: P
     for done, day in enumerate(days, start=1):
         traffic += fit_together(desks, day, federated, note)
         progress("federated fits", done / len(days))
-    for name in (name for name, desk in desks.items() if not desk.fits):
-        note(f"desk {name} was in no federated fit, as its warm-up ends too late")
+    for name, desk in desks.items():
+        if not desk.fits:
+            note(f"desk {name} was in no federated fit, as its warm-up ends too late")
     extras = {}
     if federated.convergence.rounds:
         records = {name: desk.records(days[-1]) for name, desk in desks.items() if desk.fits}
-        extras = convergence_tables(earliest.learner, records, federated, logging.getLogger(__name__).info, progress)
+        extras = convergence_tables(earliest.learner, records, federated, progress)
     meetings = pd.DataFrame(traffic, columns=["date", "model", "desk", "rows", "bytes_down", "bytes_up"])
     extras["federation_meetings"] = meetings.astype({"date": "datetime64[us]"})
 
@@ -123,7 +124,7 @@ def _finished(
     settings: Settings,
     start: np.datetime64,
     notices: list[str],
-    report: Progress,
+    progress: Progress,
 ) -> Run:
     """Walk the desks, and add the challengers, which also see one desk at a time."""
     outputs, starts, named = [], [], []
@@ -135,7 +136,7 @@ def _finished(
         named.append(typed("crises", walk.crisis_table()).query("named"))
         if desk is earliest:
             tables, lead, base = walk_tables(walk, walked), walk.state.cursor.lead, walk.state.model_spec.base
-        report("walks and challengers", done / len(desks))
+        progress("walks and challengers", done / len(desks))
     tables["crises"] = pd.concat([typed("crises", tables["crises"]), *named]).drop_duplicates("name", ignore_index=True)
     tables["covariates"] = covariate_table(desk.walk.covariates for desk in desks).drop_duplicates(KEYS)
     tables["prices"] = pd.concat([desk.prices for desk in desks], ignore_index=True)

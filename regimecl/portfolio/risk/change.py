@@ -25,12 +25,9 @@ def change_since(
         retraining: By asset, the log change that an update made to its volatility.
         published: The VaR that was given for `before`, if any.
     """
-    held, today, moved, since = (
-        now.exposures,
-        now.scenarios,
-        before.holding(now.exposures),
-        now.factors.days[before.day],
-    )
+    held, today = now.exposures, now.scenarios
+    moved = before.holding(held)
+    since = now.factors.days[before.day]
 
     def var(exposures: Exposures = held, elapsed: int = today.elapsed, **todays: Any) -> float:
         gains = replace(moved.scenarios, elapsed=elapsed, **todays).gains(exposures)

@@ -54,7 +54,7 @@ class Revaluation:
 
     def scenario_pnl(self) -> pd.DataFrame:
         """A column per asset held and then per foreign currency. A row's sum is the book's gain in that scenario."""
-        exchange = self.exposures.exchange_gains(self.scenarios.moves) * np.ones(len(self.scenarios.days))
+        exchange = np.broadcast_to(self.exposures.exchange_gains(self.scenarios.moves), self._by_line.shape)
         gains = self._by_component(self._by_line - exchange, exchange).T.iloc[self.scenarios.picks]
         return gains.set_axis(pd.DatetimeIndex(self.factors.days[self.past_days], dtype="datetime64[us]", name="date"))
 
@@ -70,9 +70,8 @@ class Revaluation:
         (es, var), others = self._parts(gains), gains.sum(axis=0) - gains
         incremental = self.figures["var_99"] - risk_figures(others[None], self.risk)["var_99"]
         table = self.layout.lines.assign(weight=exposures.weight, sensitivity=exposures.sensitivity)
-        return table.assign(es_975=es, var_99=var, incremental_var_99=incremental)[exposures.held].reset_index(
-            drop=True
-        )
+        table = table.assign(es_975=es, var_99=var, incremental_var_99=incremental)
+        return table[exposures.held].reset_index(drop=True)
 
     def _drawn(self) -> np.ndarray:
         self.require_forecasts()

@@ -25,10 +25,8 @@ _GOLDEN = (5**0.5 - 1) / 2
 class Scenarios:
     """Equally likely outcomes of the next periods. Several may be of one past day, which is then worked out once."""
 
-    days: np.ndarray
-    """The days of the calendar that end the past periods."""
     picks: np.ndarray
-    """Each scenario's place among `days`."""
+    """Each scenario's place among the distinct past days."""
     shocks: np.ndarray
     """[factors, days], with a mean of 0 and a variance of 1 over the scenarios."""
     shapes: np.ndarray
@@ -99,7 +97,6 @@ class Simulator:
             np.multiply(some, (some * some @ weights + 1e-24) ** -0.5, out=shocks[rows])
         vol, *shapes = factors.published(horizon)[:-1, self._rows[:, day]]
         return Scenarios(
-            days,
             picks,
             shocks,
             (shapes / np.where(vol > 0, vol, np.nan)).T,

@@ -20,7 +20,6 @@ from regimecl.portfolio.positions import Weights
 from regimecl.portfolio.risk.factors import Factors
 from regimecl.portfolio.risk.saved import KeepsForecasts, SavedForecasts
 from regimecl.portfolio.valuation.book import Book, read_book
-from regimecl.portfolio.valuation.weights import Holdings
 from regimecl.progress import Progress, silent
 from regimecl.settings import CHALLENGERS, Config, Settings, load_settings
 from regimecl.wording import listed
@@ -78,10 +77,6 @@ class ForecastSource:
             book.quotes.require_current(book.on(self.last_day)[0].needed)
             self.notices += book.notices
         return book
-
-    def holdings(self, weights: Weights | None) -> Holdings | None:
-        """`book` as plain weights."""
-        return Holdings.of(book) if (book := self.book(weights)) else None
 
     def forecasts(self, models: Sequence[str]) -> dict[str, pd.DataFrame]:
         """Each model's one-day forecasts."""

@@ -39,11 +39,9 @@ class Replay:
         rows, notices = [], []
         for crisis in crises:
             first, stop = np.searchsorted(self.days, [crisis.start, crisis.end + 1])
-            daily, whole, row = (
-                self.daily[first:stop],
-                self._inside(first, stop),
-                [crisis.name, crisis.start, crisis.end],
-            )
+            daily = self.daily[first:stop]
+            whole = self._inside(first, stop)
+            row = [crisis.name, crisis.start, crisis.end]
             if len(whole) and not np.isnan(daily).any():
                 row += len(daily), shortfall(whole, 0.975), -whole.min(), max_drawdown(daily), self._proxied(first)
             else:

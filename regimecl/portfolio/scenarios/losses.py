@@ -15,11 +15,12 @@ def path_losses(
     """Each path's loss as a fraction of capital, for positions that are held unchanged for its calendar `days`."""
     if book is None:
         return pd.DataFrame({"source": pd.array([], TEXT), "path": np.empty(0, int), "loss": np.empty(0)})
-    tables, columns = [], pd.Index(assets).get_indexer(book.layout.factors)  # one that is no longer held may be absent
-    for source, paths in sources.items():
-        loss = -book.gains(paths.sum(axis=1).T[columns], days=days).sum(axis=0)
-        tables.append(pd.DataFrame({"source": source, "path": np.arange(len(paths)), "loss": loss}))
-    return pd.concat(tables, ignore_index=True)
+    columns = pd.Index(assets).get_indexer(book.layout.factors)  # one that is no longer held may be absent
+    losses = {
+        source: pd.Series(-book.gains(paths.sum(axis=1).T[columns], days=days).sum(axis=0))
+        for source, paths in sources.items()
+    }
+    return pd.concat(losses, names=["source", "path"]).reset_index(name="loss")
 
 
 def risk_table(losses: pd.DataFrame, capital: float | None) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from regimecl.portfolio.strategies.allocator import allocator_spec, walk_allocat
 from regimecl.portfolio.strategies.performance import Performance, sharpe_words
 from regimecl.portfolio.strategies.signals import equal_weights, inverse_volatility
 from regimecl.progress import Progress
+from regimecl.schema import comma_separated
 from regimecl.settings import Config
 from regimecl.settings.dates import DateLike
 from regimecl.settings.portfolio import Rebalancing
@@ -98,8 +99,7 @@ def allocate(
         >>> sorted(rcl.allocate(prices, until="1995").returns)
         ['agem', 'equal-weight', 'finetune', 'inverse-vol']
     """
-    names = [name.strip() for name in assets.split(",")] if isinstance(assets, str) else assets
-    portfolio = {"allocation": {"assets": names, "method": method}, "trading": {"cost_bps": cost_bps}}
+    portfolio = {"allocation": {"assets": comma_separated(assets), "method": method}, "trading": {"cost_bps": cost_bps}}
     opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
     settings, rules, first_day = opened.settings, opened.settings.portfolio.allocation, opened.first_day
     if rules.method == NO_MEMORY:

@@ -17,8 +17,10 @@ from regimecl.portfolio.strategies.accounts import check_timing, trade
 from regimecl.portfolio.strategies.aligned import AlignedReturns
 from regimecl.portfolio.strategies.performance import Performance, sharpe_words
 from regimecl.portfolio.strategies.rule import Rule, rule_orders
-from regimecl.portfolio.valuation.weights import Holdings
+from regimecl.portfolio.valuation.book import Book
+from regimecl.portfolio.valuation.weights import plain_weights
 from regimecl.progress import Progress
+from regimecl.schema import comma_separated
 from regimecl.settings import GARCH, Config, Settings
 from regimecl.settings.dates import DateLike
 from regimecl.settings.portfolio import StrategySettings
@@ -138,16 +140,18 @@ def backtest_strategy(
     rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
     portfolio = {"strategy": rules, "trading": {"cost_bps": cost_bps}}
     opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
-    settings, panel, given = opened.settings, opened.panel, opened.holdings(weights)
-    holdings = given or opened.holdings({opened.lead: 1.0})
+    settings, panel, given = opened.settings, opened.panel, opened.book(weights)
+    holdings = given or opened.book({opened.lead: 1.0})
     assert holdings is not None
+    dated = plain_weights(holdings)
     # In the order that they can first be traded, which no later price changes. A level has no return to earn.
     tradeable = [asset for asset in panel.by_seniority() if asset not in panel.levels]
-    aligned = AlignedReturns(opened.prices, tradeable if rule and not given else holdings.assets)
+    aligned = AlignedReturns(opened.prices, tradeable if rule and not given else list(dated))
     check_timing(aligned, settings.portfolio.trading)
-    book = holdings.daily(aligned.days) @ np.equal.outer(holdings.assets, list(aligned.assets))
+    by_day = dated.reindex(aligned.days, method="ffill").reindex(columns=aligned.assets)
+    book = by_day.fillna(0).to_numpy().copy()
 
-    names = [name.strip() for name in models.split(",")] if isinstance(models, str) else models or [opened.champion]
+    names = comma_separated(models) or [opened.champion]
     if not all(names):
         raise SettingsError(f"models: {models!r} holds an empty name; write them as A,B")
     first_day, forecasts, risks = opened.first_day, opened.forecasts(list(dict.fromkeys([*names, GARCH]))), {}
@@ -161,7 +165,7 @@ def backtest_strategy(
     if rule:
         name = f"{OWN_RULE}:{names[0]}"
         orders[name], rivals[name] = rule_orders(rule, aligned, forecasts[names[0]], opened, first), BUY_AND_HOLD
-        if not (held := aligned.assets[np.nan_to_num(orders[name]).any(axis=0)]).isin(holdings.assets).all():
+        if not (held := aligned.assets[np.nan_to_num(orders[name]).any(axis=0)]).isin(dated.columns).all():
             opened.notices.append(
                 f"the rule holds {listed(held)}, and the other strategies only {opened.lead}; give `weights` of "
                 "the same assets for a fair comparison"
@@ -188,7 +192,7 @@ def _scaled(kind: str, book: np.ndarray, vol: np.ndarray, var: np.ndarray, rules
 
 
 def _book_risk(
-    aligned: AlignedReturns, book: np.ndarray, holdings: Holdings, forecasts: pd.DataFrame, settings: Settings
+    aligned: AlignedReturns, book: np.ndarray, holdings: Book, forecasts: pd.DataFrame, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per day, the book's yearly volatility and one-day 99% VaR. A single long asset has the model's own.
 
@@ -199,7 +203,7 @@ def _book_risk(
     own = aligned.forecast(forecasts, "vol"), -np.expm1(-aligned.forecast(forecasts, "var_99"))
     vol, var = (np.where(held, book * figure, 0).sum(axis=1) for figure in own)
     if not alone[held.any(axis=1)].all():
-        joint = joint_risk(holdings.book, forecasts, aligned.days, settings)
+        joint = joint_risk(holdings, forecasts, aligned.days, settings)
         joint[(held & ~aligned.priced).any(axis=1)] = np.nan
         vol, var = np.where(alone, vol, joint[:, 0]), np.where(alone, var, joint[:, 1])
     year = np.where(held, aligned.sessions_per_year, 365).min(axis=1)

@@ -6,6 +6,7 @@ from regimecl.data.filters import Filters, ewma
 from regimecl.evaluation.challengers.returns import VARIANCE_FLOOR
 from regimecl.model.regimes.crises import Crisis
 from regimecl.portfolio.strategies.aligned import AlignedReturns
+from regimecl.portfolio.valuation.periods import latest_where
 
 SIGNALS = 9
 """Volatility and two changes in it, two betas, two trends, the basket's stress, and beta in stress."""
@@ -48,7 +49,7 @@ def peaks(aligned: AlignedReturns, fall: float) -> list[Crisis]:
     days, returns = aligned.days, np.log1p(_basket(aligned))
     level = returns.cumsum()
     record = np.maximum.accumulate(level)
-    top = np.maximum.accumulate(np.where(level == record, np.arange(len(level)), 0))
+    top = latest_where(level == record)
     years = (days - days[aligned.holdable.any(axis=1).argmax()]).astype(int) / 365.25
     deep = np.flatnonzero((record - level > fall * np.sqrt((returns**2).cumsum() / years.clip(1))) & (years >= 1))
     tops, firsts = np.unique(top[deep], return_index=True)

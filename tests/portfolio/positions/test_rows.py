@@ -7,7 +7,7 @@ import pytest
 from regimecl.errors import DataError, SettingsError
 from regimecl.portfolio.currencies import route
 from regimecl.portfolio.positions import read_positions
-from regimecl.portfolio.valuation.weights import Holdings
+from regimecl.portfolio.valuation.weights import plain_weights
 from tests.portfolio.positions.reading import held
 
 BOOK = {"JPM": 0.6, "KO": -0.25}
@@ -114,10 +114,9 @@ def test_a_rate_is_found_either_way_round_or_crossed():
 
 def test_each_date_gives_the_whole_book_from_its_close_on(book):
     dated = book("date,asset,weight\n2020-03-02,KO,1\n2020-01-02,JPM,0.5\n2020-01-02,GE,0.5\n2021-01-04,UST,1\n")
-    holdings = Holdings.of(dated)
-    days = np.array(["2020-01-01", "2020-01-02", "2020-03-01", "2020-03-02"], "datetime64[D]")
-    assert holdings.assets == ["KO", "JPM", "GE"]
-    assert holdings.daily(days).tolist() == [[0, 0, 0], [0, 0.5, 0.5], [0, 0.5, 0.5], [1, 0, 0]]
+    weights = plain_weights(dated)
+    assert weights.index.tolist() == [pd.Timestamp("2020-01-02"), pd.Timestamp("2020-03-02")]
+    assert weights.to_dict("list") == {"KO": [0, 1], "JPM": [0.5, 0], "GE": [0.5, 0]}
     with pytest.raises(DataError, match="begin on 2021-01-04, after 2020-03-31"):
         book("date,asset,weight\n2021-01-04,KO,1\n")
 
@@ -204,4 +203,4 @@ def test_other_faults_are_named(book):
     with pytest.raises(DataError, match="KO may be in JPY or in USD"):
         book("Symbol,Local Currency,Market Value\nKO,JPY,250000\n", currency="USD")
     with pytest.raises(DataError, match="a position is in JPY, and strategies trade only"):
-        Holdings.of(book("asset,position,currency\nKO,1,JPY\n", currency="USD"))
+        plain_weights(book("asset,position,currency\nKO,1,JPY\n", currency="USD"))
