@@ -63,7 +63,8 @@ class Client:
     def reply(self, plan: Plan, descent: Descent) -> Arrays:
         """Take on the result of `plan`, and say what the server needs to know."""
         learner, settings, history, crises = self.learner, self.settings, self.records.history, self.records.crises
-        shared, reply = learner.weights, {"weights": descent.weights.values}
+        shared = learner.weights
+        reply = {"weights": descent.weights.values}
         learner.accept(plan, descent, TrainingWindow(history))
         if settings.agem == "gradients":
             reply["reference"] = plan.model.gradient(*for_each(shared, crises))

@@ -28,7 +28,8 @@ class Desk:
         """`series` are those of all desks, whose nets must have the same inputs. One that this desk lacks is 0."""
         self.prices, self.settings = prices, settings
         self.walk = walk = Walk(settings, prices, None, covariates, ModelSpec.new(settings).with_covariates(series))
-        self.learner, self.last_day = walk.state.learners[settings.methods[0]], walk.panel.days.max()
+        self.learner = walk.state.learners[settings.methods[0]]
+        self.last_day = walk.panel.days.max()
         self._trainings = [training for training in walk.trainings if training.window.history]
         self.joins = self._trainings[0].day if self._trainings else NEVER
         """The first session after its warm-up on which it has something to learn. It is in the fits after it."""

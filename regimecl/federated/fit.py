@@ -43,9 +43,11 @@ class FederatedFit:
             rules = settings.model_copy(update={"strategy": model if model in STRATEGIES else "fedavg"})
             for desks in [[desk] for desk in records] if model == "alone" else [list(records)]:
                 server = Server(like.untrained(), rules, note)
-                held, batch = {desk: records[desk] for desk in desks}, like.batch
+                held = {desk: records[desk] for desk in desks}
+                batch = like.batch
                 if model == "pooled":
-                    held, batch = {POOL: _pooled(*held.values())}, batch * len(desks)
+                    held = {POOL: _pooled(*held.values())}
+                    batch = batch * len(desks)
                 self.servers |= {(model, desk): server for desk in desks}
                 self.clients[server] = {
                     desk: Client(like.untrained(batch), own, rules, len(held)) for desk, own in held.items()

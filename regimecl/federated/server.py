@@ -41,7 +41,8 @@ class Server:
 
     def broadcast(self, desk: str) -> Arrays:
         """What opens a round for one desk."""
-        sent, zero = {"weights": self.weights}, torch.zeros_like(self.weights)
+        sent = {"weights": self.weights}
+        zero = torch.zeros_like(self.weights)
         others = [reply for name, reply in self.counted.items() if name != desk]
         if self.settings.strategy == "fedcurv":
             sent["P"] = sum((reply["fisher"] for reply in others), zero)

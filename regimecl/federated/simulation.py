@@ -33,9 +33,12 @@ from regimecl.wording import listed
 
 def simulate(prices: Mapping[str, pd.DataFrame], settings: Settings, progress: Progress) -> Run:
     """The run's regimes, updates and memory are those of the desk whose forecasts begin first."""
-    desks, federated = make_desks(prices, settings), settings.federated
-    days, earliest = fit_days(desks, federated), min(desks.values(), key=lambda desk: desk.joins)
-    start, notices = np.datetime64(settings.start or "NaT"), list[str]()
+    desks = make_desks(prices, settings)
+    federated = settings.federated
+    days = fit_days(desks, federated)
+    earliest = min(desks.values(), key=lambda desk: desk.joins)
+    start = np.datetime64(settings.start or "NaT")
+    notices = list[str]()
     if not any(desk.joins <= start <= desk.last_day for desk in desks.values()):
         start, notices = output_start(earliest.settings, earliest.walk.panel)
     notices += [notice for own in prices.values() for notice in price_notices(own)]
@@ -72,7 +75,8 @@ def make_desks(prices: Mapping[str, pd.DataFrame], settings: Settings) -> dict[s
         for asset in own["asset"].unique():
             if (other := owners.setdefault(asset, name)) != name:
                 raise DataError(f"desks {other} and {name} both hold {asset}; rename it on one, or leave it out")
-    table, desks = read_covariates(settings, pd.concat(prices.values(), ignore_index=True)), {}
+    table = read_covariates(settings, pd.concat(prices.values(), ignore_index=True))
+    desks = {}
     for name, own in prices.items():
         with blaming(f"desk {name}"):
             covariates = table[table["asset"].isin(["", *own["asset"].unique()])]
@@ -135,7 +139,8 @@ def _finished(
         starts.append((walk.panel, max(start, walk.state.cursor.first_day)))
         named.append(typed("crises", walk.crisis_table()).query("named"))
         if desk is earliest:
-            tables, lead, base = walk_tables(walk, walked), walk.state.cursor.lead, walk.state.model_spec.base
+            tables = walk_tables(walk, walked)
+            lead, base = walk.state.cursor.lead, walk.state.model_spec.base
         progress("walks and challengers", done / len(desks))
     tables["crises"] = pd.concat([typed("crises", tables["crises"]), *named]).drop_duplicates("name", ignore_index=True)
     tables["covariates"] = covariate_table(desk.walk.covariates for desk in desks).drop_duplicates(KEYS)

@@ -63,7 +63,8 @@ def _reply(kind: str, given: dict[str, str], run: int, received: Arrays, facts: 
     if kind == ROLL_CALL:
         return _introduction(given["desk"], desk)
 
-    day, learner = np.datetime64(facts["day"]), desk.learner.untrained()
+    day = np.datetime64(facts["day"])
+    learner = desk.learner.untrained()
     if day <= desk.joins:
         raise DataError(f"its warm-up lasts until {desk.joins}, past the fit of {day}; lower warmup_years")
     # On disk and not in Flower's context, so that it outlives a restart of the SuperNode.
@@ -87,7 +88,8 @@ def _reply(kind: str, given: dict[str, str], run: int, received: Arrays, facts: 
 
 
 def _introduction(name: str, desk: Desk) -> RecordDict:
-    model_spec, series = desk.walk.state.model_spec, series_in(desk.walk.covariates)
+    model_spec = desk.walk.state.model_spec
+    series = series_in(desk.walk.covariates)
     built_on = f"the base {model_spec.base.digest}" if model_spec.base else "no base"
     return packed(
         {},

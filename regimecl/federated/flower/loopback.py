@@ -98,10 +98,12 @@ def deploy(
     temporary = tempfile.TemporaryDirectory(prefix="regimecl-", ignore_cleanup_errors=True)
     with temporary as scratch, Processes(home := Path(scratch), logs) as flower:
         link_port, *node_ports = free_ports(1 + len(prices))
-        link, address = flower.start_superlink(link_port, "--insecure"), f"{HOST}:{link_port}"
+        link = flower.start_superlink(link_port, "--insecure")
+        address = f"{HOST}:{link_port}"
         for (name, own), port in zip(prices.items(), node_ports, strict=True):
             folder = home / f"desk-{name}"
-            config, sample = _write_settings(folder, own_settings(own, settings)), str(folder / "prices.csv")
+            config = _write_settings(folder, own_settings(own, settings))
+            sample = str(folder / "prices.csv")
             if not desks:
                 own.to_csv(sample, index=False)
             sources = "\n".join(desks[name]) if desks else sample
@@ -121,7 +123,8 @@ def deploy(
 
 def _check_can_attend(panel: Panel, settings: Settings, day: np.datetime64) -> None:
     """What a desk would otherwise only say minutes later, in its own log."""
-    warmup_end, last = panel.warmup_end(settings.lead, settings.warmup_years), panel.days.max()
+    warmup_end = panel.warmup_end(settings.lead, settings.warmup_years)
+    last = panel.days.max()
     if not warmup_end < day <= last:
         raise SettingsError(
             f"the federated fit of {day} must come after its warm-up, which ends on {warmup_end}, and by its last "

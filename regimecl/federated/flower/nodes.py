@@ -39,7 +39,8 @@ class Nodes:
 
     def __init__(self, grid: Grid, settings: Settings, note: Note) -> None:
         self.grid, self.note = grid, note
-        self.timeout, self._settings = settings.federated.timeout_seconds, common_settings(settings)
+        self.timeout = settings.federated.timeout_seconds
+        self._settings = common_settings(settings)
         self.desks: dict[str, Introduction] = {}
         self._introduced: set[int] = set()
         self._layout = ""

@@ -35,7 +35,8 @@ def run_fit(grid: Grid, context: Context) -> None:
 
 def _fit(grid: Grid, settings: Settings, expected: int, log: RoundLog) -> None:
     """Agree with the desks that come on the net's shape and the fit's day, play the rounds, and have them save."""
-    federated, nodes = settings.federated, Nodes(grid, settings, log.note)
+    federated = settings.federated
+    nodes = Nodes(grid, settings, log.note)
     nodes.wait_for(expected)
     nodes.roll_call()
     desks = list(nodes.desks.values())

@@ -97,12 +97,15 @@ class Assessment:
     """One book on one model's forecasts. `longest` is a horizon beside one day that it will be asked about."""
 
     def __init__(self, source: ForecastSource, weights: Weights | None, model: str | None = None, longest: int = 1):
-        self.source, self.model, self.published = source, model or source.champion, _published(source, weights)
+        self.source = source
+        self.model = model or source.champion
+        self.published = _published(source, weights)
         if (book := source.book(weights, bool(self.published))) is None:
             raise SettingsError(
                 "no weights were given; name a file of asset,weight with --weights or portfolio.weights"
             )
-        self.book, (self.exposures, self.capital) = book, book.on(book.last_day)
+        self.book = book
+        self.exposures, self.capital = book.on(book.last_day)
         if not self.exposures.needs.any():
             raise DataError(
                 f"the portfolio holds nothing on {book.last_day}, so it has no risk; stop earlier with `until`"
@@ -126,8 +129,12 @@ class Assessment:
         return pd.concat(tables, ignore_index=True)
 
     def risk(self, horizon: int) -> PortfolioRisk:
-        source, book, today, notices = self.source, self.book, self.today(horizon), self.source.notices
-        replay, one_day, desks = Replay(today), self.today(1) if self.limits else today, book.layout.desks
+        source, book = self.source, self.book
+        today = self.today(horizon)
+        notices = self.source.notices
+        replay = Replay(today)
+        one_day = self.today(1) if self.limits else today
+        desks = book.layout.desks
         stressed, gaps = replay.crises([each for each in named_crises(source.settings) if each.known <= book.last_day])
         notices += gaps
         history, daily = self._backtest(today)
@@ -140,8 +147,11 @@ class Assessment:
             notices.append(
                 f"no book was published on {counted(count, 'session')}, which Basel counts among the exceptions"
             )
-        scores, positions, worst_year = scorecard(history, horizon), today.positions(), replay.worst_year()
-        data, limits = data_table(today, positions), limit_use(self.limits, [one_day], self.capital)
+        scores = scorecard(history, horizon)
+        positions = today.positions()
+        worst_year = replay.worst_year()
+        data = data_table(today, positions)
+        limits = limit_use(self.limits, [one_day], self.capital)
         starts = pd.DatetimeIndex([*stressed.dropna()["start"], worst_year and worst_year["start"]])
         over = [
             f"{row.name} is over its VaR limit, at {row.use:.1%} of it" for row in limits.itertuples() if row.exceeded
@@ -189,8 +199,10 @@ class Assessment:
 
     def _backtest(self, today: Revaluation) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The history at today's horizon, and the one-day outcomes of at least the year that exceptions count in."""
-        source, horizon, first = self.source, today.horizon, self._first_shown(today.horizon)
-        start, year = first, np.flatnonzero(~self.walk(1).idle)[-WINDOW:].min(initial=today.day)
+        source, horizon = self.source, today.horizon
+        first = self._first_shown(today.horizon)
+        start = first
+        year = np.flatnonzero(~self.walk(1).idle)[-WINDOW:].min(initial=today.day)
         if len(self.exposures.options) > MANY_OPTIONS and not source.settings.start:
             source.notices.append(f"a book of over {MANY_OPTIONS} options is backtested only if --start asks for it")
             start = year = today.day + 1
@@ -216,7 +228,8 @@ class Assessment:
 
     def _change(self, now: Revaluation) -> dict[str, Any] | None:
         """From the store's last book, if it is this one and in today's currency, or else from yesterday's positions."""
-        since, horizon, book, published = self.factors.days[now.day - 1], now.horizon, self.book, None
+        since = self.factors.days[now.day - 1]
+        horizon, book, published = now.horizon, self.book, None
         exposures, capital = book.on(since)
         last = self.published and self.published.on(since)
         if last and (last.reporting_currency or "") == book.currency and (held := exposures_of(last, book.quotes)):

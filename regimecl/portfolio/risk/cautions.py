@@ -19,10 +19,13 @@ _COLUMNS = ["asset", "kind", "first", "last", "days", "proxy", "explained", "pro
 def data_table(today: Revaluation, positions: pd.DataFrame) -> pd.DataFrame:
     """A row per risk factor, and per holding that moves by another's prices. `proxied` is a share of the scenarios."""
     factors, layout, held, needed = today.factors, today.layout, today.exposures.held, today.exposures.needed
-    gross, priced, rows = positions["weight"].abs(), set(layout.lines["factor"]), list[tuple[object, ...]]()
+    gross = positions["weight"].abs()
+    priced = set(layout.lines["factor"])
+    rows = list[tuple[object, ...]]()
     resting = np.array([gross / (gross.sum() or 1), positions["var_99"]]) @ layout.depends[held]
     for name, parts in zip(needed, resting.T[today.exposures.needs], strict=True):
-        days, (_, peers, explained) = factors.quotes.days[name], factors[name].filled(today.day)
+        days = factors.quotes.days[name]
+        _, peers, explained = factors[name].filled(today.day)
         kind = "level" if name in factors.quotes.levels else "price" if name in priced else "rate"
         share = np.mean(today.past_days < factors[name].first)
         rows.append((name, kind, days[0], days[-1], len(days), " + ".join(peers), explained, share, *parts))
@@ -64,7 +67,8 @@ def cautions(
 
 def _distant_closes(today: Revaluation) -> Iterator[str]:
     """The variance that one day leaves out is twice the covariance of each factor's gain with the others' next one."""
-    factors, days = today.factors, slice(today.past_days[0], today.past_days[-1] + 1)
+    factors = today.factors
+    days = slice(today.past_days[0], today.past_days[-1] + 1)
     if today.horizon > 1 or factors.quotes.markets[today.exposures.needed].nunique(dropna=False) < 2:
         return
     shocks = np.nan_to_num([factors[name].shocks(1, today.day).values[days] for name in today.layout.factors]).T

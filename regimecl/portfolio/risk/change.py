@@ -35,7 +35,8 @@ def change_since(
 
     steps = {"positions": moved.figures["var_99"]}
     if len(held.options):
-        vols, age = vols_in(held.options, before.exposures.options), (now.factors.days[now.day] - since).astype(int)
+        vols = vols_in(held.options, before.exposures.options)
+        age = (now.factors.days[now.day] - since).astype(int)
         steps["positions"] = var(_with_options(held, vols, age), moved.scenarios.elapsed)
         steps |= {"time_decay": var(_with_options(held, vols, 0)), "implied_volatility": var()}
     unretrained = today.vol * np.exp([-retraining.get(name, 0.0) for name in now.layout.factors])

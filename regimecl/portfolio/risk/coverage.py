@@ -36,7 +36,8 @@ def own_garch(
     """
     from regimecl.evaluation.challengers.forecasts import walk_challengers
 
-    columns, blank = ["vol", *settings.risk.columns], np.full(len(days), np.nan)
+    columns = ["vol", *settings.risk.columns]
+    blank = np.full(len(days), np.nan)
     panel = Panel(("the portfolio",), ("",), days[:1] - 1, np.array([0, len(days)]), days, returns, blank, blank)
     alone = settings.model_copy(update={"lead": None, "scheduler": None})
     try:
@@ -54,16 +55,21 @@ def scorecard(history: pd.DataFrame, horizon: int = 1) -> pd.DataFrame:
     from regimecl.evaluation.statistics.coverage import independence, kupiec, overlapping_coverage
     from regimecl.evaluation.statistics.losses import fz0
 
-    scored, rows, losses = history[history["simple_return"].notna() & (history["es_975"] > 0)], [], []
+    scored = history[history["simple_return"].notna() & (history["es_975"] > 0)]
+    rows = []
+    losses = []
     shared = scored["date"][scored["date"].duplicated(keep=False) | (scored["model"].nunique() == 1)]
     for model, own in scored.groupby("model", sort=False):
         returns, vol, var_99, var, es = own[["simple_return", "vol", "var_99", "var_975", "es_975"]].to_numpy().T
-        breached, loss = returns < -var_99, fz0(returns, var, es, 0.975)[own["date"].isin(shared)]
+        breached = returns < -var_99
+        loss = fz0(returns, var, es, 0.975)[own["date"].isin(shared)]
         if horizon == 1:
             tests = *kupiec(breached, 0.99), independence(breached).usual
             fault = soundness.fault(returns, vol, var_99, es)
         else:  # overlapping periods breach in runs
-            tests, fault = (p := overlapping_coverage(breached, 0.99, horizon), p, np.nan), None
+            p = overlapping_coverage(breached, 0.99, horizon)
+            tests = p, p, np.nan
+            fault = None
         about = str(own["date"].iloc[0])[:10], movement(var_99[var_99 > 0]), fault, len(loss), loss.mean()
         rows.append([model, len(own), breached.sum(), breached.mean(), *tests, *about, np.nan, np.nan])
         losses.append(loss)

@@ -80,7 +80,8 @@ class Factors(dict[str, "Factor"]):
 
     def _by_row(self, forecasts: pd.DataFrame) -> np.ndarray:
         """[`vol`, SHAPE and `suspect`; the panel's rows and then one with no forecast, which the place -1 picks]."""
-        rows, columns = self.panel.rows_of(forecasts), ["vol", *SHAPE, "suspect"]
+        rows = self.panel.rows_of(forecasts)
+        columns = ["vol", *SHAPE, "suspect"]
         table = np.full((len(columns), len(self.panel.days) + 1), np.nan)
         for values, (_, given) in zip(table, forecasts.reindex(columns=columns).items(), strict=True):
             values[rows] = given.to_numpy(float, na_value=np.nan)
@@ -99,13 +100,16 @@ class Factor:
     def __init__(self, factors: Factors, place: int) -> None:
         panel = factors.panel
         self._factors, self._place, self._calendar = factors, place, factors.days
-        self.name, self._rows, self._listed = panel.assets[place], panel.rows(place), panel.listed[place]
+        self.name = panel.assets[place]
+        self._rows = panel.rows(place)
+        self._listed = panel.listed[place]
         returns = panel.days[self._rows]
         # Unchanged prices at the start are filler, and the panel has left them out.
         self.days = np.append(max([self._listed, *(returns[:1] - LONGEST_HOLIDAY_DAYS)]), returns)
         self.first = int(np.searchsorted(factors.days, self.days[0])) + 1
         self._forecast, self._fill = cache(self._published), cache(self._fit)
-        self._vol_moves, self._betas = cache(self._past_vol_moves), dict[int, LeadBeta]()
+        self._vol_moves = cache(self._past_vol_moves)
+        self._betas = dict[int, LeadBeta]()
 
     @cached_property
     def ages(self) -> np.ndarray:
@@ -151,7 +155,8 @@ class Factor:
         """The one that scenarios are scaled to, or NaN. A plain filter serves an asset too young for the model."""
         vol = np.where(self.ages < MIN_RETURNS, self._scale(self.believed, horizon), self._forecast(horizon))
         # Before it has a proxy, only a price that had long stood still is trusted, such as a money-market fund's.
-        early, since = self.first + FEWEST_RETURNS - 1, np.searchsorted(self._calendar, self._listed) + FEWEST_RETURNS
+        early = self.first + FEWEST_RETURNS - 1
+        since = np.searchsorted(self._calendar, self._listed) + FEWEST_RETURNS
         vol[:early] = np.sqrt(horizon * np.nancumsum(self.believed[:early] ** 2) / np.maximum(self.ages[:early], 1))
         vol[: min(early, since)] = np.nan
         return vol
@@ -165,7 +170,9 @@ class Factor:
 
     def beside_lead(self, horizon: int, day: int) -> tuple[np.ndarray, np.ndarray]:
         """Those `shocks`, as `LeadBeta` splits them."""
-        factors, fit, own = self._factors, self.fitted_on[day], self.shocks(horizon, day)
+        factors = self._factors
+        fit = self.fitted_on[day]
+        own = self.shocks(horizon, day)
         if fit not in self._betas:
             daily = self.shocks(1, day) if horizon > 1 else own
             self._betas[fit] = LeadBeta(daily, factors.lead(1), factors.settings.portfolio.simulation)
@@ -174,7 +181,8 @@ class Factor:
     def standardised(self, moves: np.ndarray, horizon: int) -> Shocks:
         """Each day's move is capped first. The margins put the tails back."""
         scales = {span: self._scale(moves, span) for span in {1, horizon}}
-        daily, before = earlier(scales[1], 1), earlier(scales[horizon], horizon)
+        daily = earlier(scales[1], 1)
+        before = earlier(scales[horizon], horizon)
         cap = np.where(daily > 0, LARGEST_SHOCK * daily, np.inf)
         shocks = trailing_sums(moves.clip(-cap, cap), horizon) / np.where(before == 0, 1, before)
         # A weekend says nothing of a market that was shut, so its last session is used again.
@@ -216,7 +224,9 @@ class Factor:
         """On the named proxy, or else on every older asset that still traded. A tie goes by the order of the prices."""
         if end < 0:
             return Filled(self.moves)
-        factors, names, first = self._factors, np.array(self._factors.panel.assets), self.first
+        factors = self._factors
+        names = np.array(self._factors.panel.assets)
+        first = self.first
         older = factors.firsts < first + (np.arange(len(names)) < self._place)
         trading = factors.all_moves[:, end - LONGEST_HOLIDAY_DAYS : end + 1].any(axis=1)
         named = factors.named_proxies.get(self.name)
@@ -229,7 +239,8 @@ class Factor:
         proxy = Proxy.fit(self.believed[window], factors.all_moves[places, window])
         peers = tuple(names[places[proxy.peers]].tolist())
         theirs = np.array([factors[peer].filled(end).moves[:first] for peer in peers])
-        known, moves = np.flatnonzero(~np.isnan(theirs).any(axis=0)), self.moves.copy()
+        known = np.flatnonzero(~np.isnan(theirs).any(axis=0))
+        moves = self.moves.copy()
         moves[known] = proxy.moves(theirs[:, known], self._draws[known])
         return Filled(moves, peers, proxy.explained)
 
@@ -251,7 +262,8 @@ def trailing_sums(moves: np.ndarray, horizon: int) -> np.ndarray:
 
 def _plain_scale(moves: np.ndarray, horizon: int) -> np.ndarray:
     """RiskMetrics' volatility, which needs no fitting."""
-    scale, known = np.full(len(moves), np.nan), np.flatnonzero(~np.isnan(moves))
+    scale = np.full(len(moves), np.nan)
+    known = np.flatnonzero(~np.isnan(moves))
     if len(known) >= FEWEST_RETURNS:
         scale[known] = ewma.volatilities(moves[known], (horizon,))[:, 0]
         scale[known[: FEWEST_RETURNS - 1]] = np.nan

@@ -117,7 +117,8 @@ class BookFigures(Displayed):
 
     def __repr__(self) -> str:
         figures = ", ".join(f"{name} {value:.2%}" for name, value in self.figures.items())
-        span, marks = f", {self.horizon} days" * (self.horizon > 1), "".join(f", {each}" for each in self.doubts())
+        span = f", {self.horizon} days" * (self.horizon > 1)
+        marks = "".join(f", {each}" for each in self.doubts())
         return f"<{type(self).__name__} as of {self.as_of:%Y-%m-%d}{span}{marks}: {figures}>"
 
     def verdict(self) -> str:
@@ -144,7 +145,8 @@ class BookFigures(Displayed):
             notice for notice in self.notices if not notice.startswith(tuple(f"the book is {d}" for d in DOUBTS))
         ]
         for name, rows in book.doubts().items():
-            exposure, part = min(rows["exposure"].sum(), 1), rows["var_99"].sum() / (self.figures["var_99"] or 1)
+            exposure = min(rows["exposure"].sum(), 1)
+            part = rows["var_99"].sum() / (self.figures["var_99"] or 1)
             sizes = f"; {exposure:.0%} of its gross value and {part:z.0%} of its VaR rest on that" * bool(exposure)
             notices.insert(0, f"the book is {name}, as the forecast of {listed(rows.index, 12)} {DOUBTS[name]}{sizes}")
         return replace(book, notices=notices)
@@ -161,7 +163,8 @@ class BookFigures(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         """All but the history, as plain JSON values. `currency` has the losses in money, if the capital is known."""
-        proxies, doubts = self.data.set_index("asset")["proxy"], self.doubts()
+        proxies = self.data.set_index("asset")["proxy"]
+        doubts = self.doubts()
         values = {
             "as_of": f"{self.as_of:%Y-%m-%d}",
             "model": self.model,

@@ -40,12 +40,14 @@ def with_margins(shocks: np.ndarray, shapes: np.ndarray, picks: np.ndarray) -> n
         picks: Each scenario's place among the days.
     """
     shares = tail_shares(len(picks), 0.975).astype(shocks.dtype)
-    ranks, mean = np.arange(len(shares)), np.nan_to_num(shapes[:, 0]).astype(shocks.dtype)
+    ranks = np.arange(len(shares))
+    mean = np.nan_to_num(shapes[:, 0]).astype(shocks.dtype)
     drawn = (shocks[rows].take(picks, 1, mode="wrap") for rows in pieces(len(shocks)))
     ends = np.vstack([np.sort(some)[:, [ranks, ~ranks]] for some in drawn])
     forecast = shapes[:, 1:].T.reshape(2, 3, -1).swapaxes(0, 1).astype(shocks.dtype) - _SIDES * mean
     knots, slopes, var = _segments((ends * _SIDES).swapaxes(0, 1), shares, len(tail_shares(len(picks), 0.99)), forecast)
-    moves, weights = np.empty_like(shocks), np.bincount(picks).astype(shocks.dtype)[:, None] / len(picks)
+    moves = np.empty_like(shocks)
+    weights = np.bincount(picks).astype(shocks.dtype)[:, None] / len(picks)
     for rows in pieces(len(shocks)):
         np.add(_bent(shocks[rows], knots[rows], slopes[rows], var[:, rows], weights), mean[rows, None], out=moves[rows])
     return moves
@@ -64,7 +66,9 @@ def _segments(worst: np.ndarray, shares: np.ndarray, rank_99: int, forecast: np.
         Their ends [assets, 6, 1], their slopes [assets, 1, 5], and the 97.5% VaRs [fall and rise, assets, 1].
     """
     worst = worst + np.maximum(_NARROWEST - worst[..., -1:].sum(axis=0), 0) / 2  # of an asset that hardly ever moves
-    near, far, own_es = worst[..., -1], worst[..., rank_99 - 1], worst @ shares
+    near = worst[..., -1]
+    far = worst[..., rank_99 - 1]
+    own_es = worst @ shares
     var_975, var_99, es = np.where(np.isnan(forecast), [near, far, own_es], forecast)
     slope = np.maximum(var_99 - var_975, 0) / np.maximum(far - near, _NARROWEST)
     beyond = np.maximum(worst - far[..., None], 0) @ shares
@@ -79,8 +83,11 @@ def _bent(
 ) -> np.ndarray:
     """The segments, with the middle one bent. Where u runs along it from -1 to 1, a hump 1 - u² and a wave
     (u - c)(1 - u²) move neither VaR, and give the whole a mean of 0 and a variance of 1. It works in place."""
-    starts, stops, middle = knots[:, :-1], knots[:, 1:], (knots[:, 2] + knots[:, 3]) / 2
-    within, half = shocks[:, None].clip(starts, stops), (var[0] + var[1]) / 2
+    starts = knots[:, :-1]
+    stops = knots[:, 1:]
+    middle = (knots[:, 2] + knots[:, 3]) / 2
+    within = shocks[:, None].clip(starts, stops)
+    half = (var[0] + var[1]) / 2
     moves, u = (slopes @ within)[:, 0], within[:, 2] - middle
     moves += var[1] - half - (slopes @ middle[:, None].clip(starts, stops))[:, 0]
     u /= knots[:, 3] - middle
@@ -92,7 +99,9 @@ def _bent(
 
     u -= hump * u @ weights / hump_mean
     wave = np.multiply(u, hump, out=u)
-    a, b, c = wave * wave @ weights, wave * moves @ weights, moves * moves @ weights - 1
+    a = wave * wave @ weights
+    b = wave * moves @ weights
+    c = moves * moves @ weights - 1
     swell = (np.sqrt(np.maximum(b * b - a * c, 0)) - b) / np.maximum(a, _TINY)
     room = half - 2 * np.abs(lift)  # beyond it, the map would no longer rise
     wave *= swell.clip(-room, room / 2)

@@ -29,12 +29,14 @@ def exceptions(outcomes: pd.DataFrame, desks: list[str], missed: pd.Index | None
 
     A record comes with the sessions that it `missed`. As in MAR32, each of those is an exception.
     """
-    dates, rows = pd.DatetimeIndex([]) if missed is None else missed, []
+    dates = pd.DatetimeIndex([]) if missed is None else missed
+    rows = []
     year = dates.union(outcomes["date"].unique())[-WINDOW:]
     for is_own in (outcomes["desk"].isna(), *(outcomes["desk"] == desk for desk in desks)):
         own = outcomes[is_own & (outcomes["var_99"] > 0)].set_index("date")
         own = own.reindex(own.index.union(dates[dates > own.index.min()]).intersection(year))
-        breached, given = ~own[list(MOST_EXCEPTIONS)].ge(-own["gain"], axis=0), own["var_99"].count()
+        breached = ~own[list(MOST_EXCEPTIONS)].ge(-own["gain"], axis=0)
+        given = own["var_99"].count()
         within = zone = None
         if len(own):
             within = bool((breached.sum() <= list(MOST_EXCEPTIONS.values())).all())
@@ -48,7 +50,8 @@ def settled(books: PublishedBooks, factors: Factors, today: Exposures) -> tuple[
 
     The latest P&Ls are worked out anew, as a price may have come late.
     """
-    record, sessions = books.record, factors.days[: factors.sessions]
+    record = books.record
+    sessions = factors.days[: factors.sessions]
     latest = as_record(_outcomes(books, factors, today))
     kept = record[~record["date"].isin(latest["date"]) & (record["realised_on"] <= factors.quotes.last_day)]
     covered = np.searchsorted(sessions, np.array(books.days, sessions.dtype), side="right") - 1
@@ -69,7 +72,8 @@ def exposures_of(book: BookFigures, quotes: Quotes) -> Exposures | None:
 
 
 def _outcomes(books: PublishedBooks, factors: Factors, today: Exposures) -> Iterator[dict[str, object]]:
-    sessions, quotes = factors.days[: factors.sessions], factors.quotes
+    sessions = factors.days[: factors.sessions]
+    quotes = factors.quotes
     day = quotes.last_day
     options = {day: today.options}
     while day >= quotes.last_day - LONGEST_HOLIDAY_DAYS and (book := books.on(day - 1)):
@@ -78,7 +82,8 @@ def _outcomes(books: PublishedBooks, factors: Factors, today: Exposures) -> Iter
         if day not in sessions[:-1] or not (held := exposures_of(book, quotes)):
             continue
         place = np.searchsorted(sessions, day) + 1
-        moves, end = np.nan_to_num([[factors[name].moves[place]] for name in held.layout.factors]), sessions[place]
+        moves = np.nan_to_num([[factors[name].moves[place]] for name in held.layout.factors])
+        end = sessions[place]
         if moves.any():
             by_line = held.realised(moves, day, end, options.get(end, ()))
             gains = dict(zip([None, *held.layout.desks], held.layout.groups @ by_line.ravel(), strict=True))

@@ -44,8 +44,11 @@ class PortfolioRisk(BookFigures):
             `vol` and each VaR and ES as fractions of capital, and `incremental_var_99`, the rise in the 99% VaR.
             If there are `limits`, that key has each one's row after the trades, by its name.
         """
-        factors, books, one_day = self._today.factors, [self._today], [self._one_day]
-        limits, settings = self.limits.set_index("name")["var_limit"].to_dict(), factors.settings
+        factors = self._today.factors
+        books = [self._today]
+        one_day = [self._one_day]
+        limits = self.limits.set_index("name")["var_limit"].to_dict()
+        settings = factors.settings
         positions = read_positions(trades, settings.data, trades=True, columns=settings.portfolio.columns)
         notices = positions.notices
         if positions.rows["amount"].any():
@@ -89,7 +92,8 @@ class PortfolioRisk(BookFigures):
             of a level's changes in its own unit, and is not annualised.
         """
         scenarios, held = self._today.scenarios, self._today.exposures
-        moves, names = (scenarios.shocks * scenarios.vol[:, None])[held.needs], held.needed.rename("asset")
+        moves = (scenarios.shocks * scenarios.vol[:, None])[held.needs]
+        names = held.needed.rename("asset")
         return pd.DataFrame(np.cov(moves, bias=True, fweights=np.bincount(scenarios.picks)), names, names)
 
     def scenario_pnl(self) -> pd.DataFrame:
@@ -137,7 +141,8 @@ class PortfolioRisk(BookFigures):
                 verdict = f"{'EXCEEDS' if row['exceeded'] else 'keeps'} its limit, at {row['use']:.0%}"
                 losses[f"one-day VaR of {name}, which then {verdict}"] = row["var_99"] / self.capital
         if shock is not None:
-            alone, followed = self.shock(shock), self.shock(shock, follow=True)
+            alone = self.shock(shock)
+            followed = self.shock(shock, follow=True)
             answers["shock"] = {"text": str(shock), "alone": alone, "followed": followed}
             losses |= {f"{shock}, alone": alone["loss"], f"{shock}, others following": followed["loss"]}
         questions = pd.DataFrame(losses.items(), columns=["question", "loss"]).astype({"question": TEXT, "loss": float})

@@ -60,14 +60,17 @@ class Revaluation:
 
     def components(self) -> pd.DataFrame:
         """By asset and foreign currency: the `weight`, and the parts of ES and VaR, which sum to the whole."""
-        weight, (es, var) = self.exposures.weight[:, None], self._parts(self.scenario_pnl().to_numpy().T)
+        weight = self.exposures.weight[:, None]
+        es, var = self._parts(self.scenario_pnl().to_numpy().T)
         table = self._by_component(weight, weight).set_axis(["weight"], axis=1)
         return table.assign(es_975=es, share=es / (es.sum() or np.nan), var_99=var)
 
     def positions(self) -> pd.DataFrame:
         """A row per line, with its currency's risk. `incremental_var_99` is what closing it would take off the VaR."""
-        exposures, gains = self.exposures, self._by_line[:, self.scenarios.picks]
-        (es, var), others = self._parts(gains), gains.sum(axis=0) - gains
+        exposures = self.exposures
+        gains = self._by_line[:, self.scenarios.picks]
+        es, var = self._parts(gains)
+        others = gains.sum(axis=0) - gains
         incremental = self.figures["var_99"] - risk_figures(others[None], self.risk)["var_99"]
         table = self.layout.lines.assign(weight=exposures.weight, sensitivity=exposures.sensitivity)
         table = table.assign(es_975=es, var_99=var, incremental_var_99=incremental)
@@ -97,7 +100,8 @@ class Revaluation:
 
         VaR is one scenario, so its parts are read from those between the levels of 98.5% and 99.5%.
         """
-        count, worst = len(self.past_days), np.argsort(self.gains[0, 0], kind="stable")
+        count = len(self.past_days)
+        worst = np.argsort(self.gains[0, 0], kind="stable")
         shares = tail_shares(count, 0.975)
         around = gains[:, worst[count // 200 : len(tail_shares(count, 0.985))]].sum(axis=1)
         return -gains[:, worst[: len(shares)]] @ shares, around / (around.sum() or 1) * self.figures["var_99"]

@@ -29,7 +29,8 @@ _YIELDS = ("yields", "rates")
 
 def shocked(today: Revaluation, book: Book, shocks: Shocks, follow: bool) -> dict[str, Any]:
     """The book's `loss`, its `parts` by asset, and each factor's simple return or change under `moves`."""
-    held, (moves, points) = today.exposures, _moves(shocks, book, today.factors.settings.asset_classes)
+    held = today.exposures
+    moves, points = _moves(shocks, book, today.factors.settings.asset_classes)
     vols = dict[str, float]()
     if follow and moves:
         vols, moves = _followed_vols(today, moves), _followed(today, moves)
@@ -45,7 +46,8 @@ def shocked(today: Revaluation, book: Book, shocks: Shocks, follow: bool) -> dic
 
 def _followed(today: Revaluation, given: dict[str, float]) -> dict[str, float]:
     """Every other factor moves by what is expected of it, at today's volatilities, given those that are shocked."""
-    factors, day, names = today.factors, today.day, dict.fromkeys([*given, *today.exposures.needed])
+    factors, day = today.factors, today.day
+    names = dict.fromkeys([*given, *today.exposures.needed])
     scale = pd.Series({name: factors[name].volatility(max(today.risk.horizons))[day] for name in names})
     if lacking := [name for name in given if not scale[name] > 0]:
         raise SettingsError(f"shock: {lacking[0]} has no forecast, so nothing can follow it")
@@ -84,7 +86,8 @@ def _moves(shocks: Shocks, book: Book, classes: Mapping[str, str]) -> tuple[dict
     for text in texts or [""]:
         if not (shock := _SHOCK.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-"))):
             raise SettingsError(f"shock: {text.strip()!r} cannot be read; write it like 'SPY -10%, yields +50 bp'")
-        size, unit = float(shock["size"].replace(" ", "").replace(",", ".")), (shock["unit"] or "").lower()
+        size = float(shock["size"].replace(" ", "").replace(",", "."))
+        unit = (shock["unit"] or "").lower()
         name = shock["name"].strip()
         if (vol := _VOL.fullmatch(name)) and name not in book.quotes.assets:
             if unit.startswith(("%", "bp")):

@@ -47,7 +47,8 @@ class Scenarios:
     def gains(self, exposures: Exposures) -> np.ndarray:
         """[2, the book and each desk, scenarios]: the gains in full, and those whose variance is δ'Σδ for the book's
         deltas δ, so that one asset's volatility is that asset's own. Options count in full in both."""
-        layout, moves, deltas = exposures.layout, self.moves, exposures.deltas.astype(self.shocks.dtype)
+        layout, moves = exposures.layout, self.moves
+        deltas = exposures.deltas.astype(self.shocks.dtype)
         full = layout.groups @ exposures.linear_gains(moves) if layout.rates else deltas @ layout.simple(moves)
         linear = deltas * self.vol.astype(deltas.dtype) @ self.shocks
         options = layout.groups @ exposures.option_gains(moves, self.vol_moves, self.elapsed)
@@ -64,7 +65,8 @@ class Simulator:
 
     def __init__(self, factors: Factors, names: pd.Index, horizon: int) -> None:
         self.factors, self.names, self.horizon = factors, names, horizon
-        self._rules, own = factors.settings.portfolio.simulation, [factors[name] for name in names]
+        self._rules = factors.settings.portfolio.simulation
+        own = [factors[name] for name in names]
         self.vol = np.array([factor.volatility(horizon) for factor in own])
         self._rows, self._fits = np.stack([(factor.latest_rows, factor.fitted_on) for factor in own], 1, dtype=np.int32)
         # Each date has its own point of rounding, so that its copies only dwindle and the figures do not flicker.
@@ -75,7 +77,8 @@ class Simulator:
     def past_days(self, day: int, needed: np.ndarray) -> np.ndarray | None:
         """Each scenario's day, from the first on which the `needed` factors all have shocks, if there are enough."""
         self._refit(day)
-        dates, last = self.factors.days, min(day, self.factors.sessions - 1)
+        dates = self.factors.days
+        last = min(day, self.factors.sessions - 1)
         first = np.searchsorted(dates, dates[last] - window_of(self._rules), side="right") + self.horizon - 1
         days = np.arange(self.first_shocks[needed].max(initial=first), last + 1)
         if len(days) < FEWEST_SCENARIOS:

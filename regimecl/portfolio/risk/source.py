@@ -35,9 +35,12 @@ class ForecastSource:
         if prices.empty:
             raise SettingsError(f"until: {settings.until} is before the first price; choose a later day")
         self.saved, self.settings, self.prices, self.progress = saved, settings, prices, progress
-        self.champion, self.notices = [*saved.forecasts, *settings.methods][0], price_notices(prices)
-        self.panel, self.last_day = Panel.of(prices), np.datetime64(prices["date"].max(), "D")
-        self._forecasts, self._attribution = dict(saved.forecasts), saved.attribution
+        self.champion = [*saved.forecasts, *settings.methods][0]
+        self.notices = price_notices(prices)
+        self.panel = Panel.of(prices)
+        self.last_day = np.datetime64(prices["date"].max(), "D")
+        self._forecasts = dict(saved.forecasts)
+        self._attribution = saved.attribution
 
     @classmethod
     def of(cls, source: Any, config: Config, progress: Progress | None, portfolio: Any, **flags: Any) -> Self:
@@ -155,7 +158,8 @@ class ForecastSource:
 
 def _of_run(run: RunRecord) -> SavedForecasts:
     lead = run.lead if run.prices["asset"].eq(run.lead).any() else run.shown_asset  # as in a run of one asset
-    settings, models = load_settings(run.settings, lead=lead), [run.champion, *run.forecasts["model"].unique()]
+    settings = load_settings(run.settings, lead=lead)
+    models = [run.champion, *run.forecasts["model"].unique()]
     forecasts = _by_model(run.forecasts, models)
     return SavedForecasts(settings, run.prices, lambda: run.covariates, forecasts, run.attribution, run.updates)
 

@@ -29,7 +29,8 @@ class Replay:
     """What the book would have gained in each session, `daily`, and in the horizon that ends with it, `whole`."""
 
     def __init__(self, today: Revaluation) -> None:
-        self.today, self.days = today, today.factors.days[: today.factors.sessions]
+        self.today = today
+        self.days = today.factors.days[: today.factors.sessions]
         gains = {span: self._gains(span) for span in {1, today.horizon}}
         self.daily, self.whole = gains[1], gains[today.horizon]
         self._firsts = np.array([today.factors[name].first for name in today.layout.factors]) * today.exposures.needs
@@ -54,7 +55,8 @@ class Replay:
 
     def worst_year(self) -> dict[str, Any] | None:
         """The twelve months with the highest ES, of all that the prices hold. None with less than a year of them."""
-        days, stops = self.days, np.searchsorted(self.days, self.days + YEAR)
+        days = self.days
+        stops = np.searchsorted(self.days, self.days + YEAR)
         firsts = np.flatnonzero(~np.isnan(self.daily) & (days + YEAR - 1 <= days[-1])).tolist()
         es = {first: shortfall(year, 0.975) for first in firsts if len(year := self._inside(first, stops[first]))}
         if not es:
@@ -67,7 +69,8 @@ class Replay:
         """NaN where not even a proxy reaches."""
         factors, exposures, day, days = self.today.factors, self.today.exposures, self.today.day, self.days
         filled = (factors[name].filled(day).moves[: len(days)] for name in exposures.layout.factors)
-        moves, elapsed = np.array([trailing_sums(each, horizon) for each in filled]), days - earlier(days, horizon)
+        moves = np.array([trailing_sums(each, horizon) for each in filled])
+        elapsed = days - earlier(days, horizon)
         gains = exposures.gains(
             np.nan_to_num(moves), lambda name: factors[name].vol_moves(horizon, day)[: len(days)], elapsed.astype(int)
         )
@@ -78,5 +81,6 @@ class Replay:
 
     def _proxied(self, day: int) -> float:
         """The share of gross exposure that rests on a proxy from that day."""
-        layout, gross = self.today.layout, np.abs(self.today.exposures.weight)
+        layout = self.today.layout
+        gross = np.abs(self.today.exposures.weight)
         return float(gross @ (layout.borrowed | (layout.depends @ (self._firsts > day) > 0)) / (gross.sum() or 1))

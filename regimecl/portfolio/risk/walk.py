@@ -25,7 +25,8 @@ class BookWalk:
     """
 
     def __init__(self, factors: Factors, history: list[Exposures], horizon: int) -> None:
-        self.factors, self.history, self.horizon, self.layout = factors, history, horizon, history[0].layout
+        self.factors, self.history, self.horizon = factors, history, horizon
+        self.layout = history[0].layout
         self.simulator = Simulator(factors, self.layout.factors, horizon)
         self.ahead = np.full(self.simulator.vol.shape, np.nan)
         for row, name in zip(self.ahead, self.layout.factors, strict=True):
@@ -55,7 +56,8 @@ class BookWalk:
 
         A line counts where none of its factors is NaN in `known` [factors, days].
         """
-        days, (lacking, whole) = self.factors.days, self._lacking(known)
+        days = self.factors.days
+        lacking, whole = self._lacking(known)
         ends = np.minimum(np.arange(len(days)) + self.horizon, len(days) - 1)
         gains = np.full((len(self.layout.groups), len(days)), np.nan)
         scored = np.flatnonzero(wanted & whole & ~self.idle)

@@ -45,7 +45,8 @@ class Autoencoder(Model):
 
     def __init__(self, assets: int, lead: int, settings: ScenarioSettings) -> None:
         self.assets, self.lead, self.days, self.latents = assets, lead, settings.horizon, settings.latents
-        self.hidden, self.freedom, self.factors = settings.hidden, settings.freedom, min(settings.factors, assets)
+        self.hidden, self.freedom = settings.hidden, settings.freedom
+        self.factors = min(settings.factors, assets)
         self._shapes = {
             "summary": (6, self.hidden + 2 * self.latents),
             "posterior": (self.hidden + 1, 2 * self.latents),
@@ -65,7 +66,8 @@ class Autoencoder(Model):
     def for_fit(self, seed: int, own_only: bool = False) -> Self:
         """A copy whose latents are drawn from `seed`. With `own_only`, the shared layer has no gradient."""
         model = copy.copy(self)
-        model._noise, model._own_only = torch.Generator().manual_seed(seed), own_only
+        model._noise = torch.Generator().manual_seed(seed)
+        model._own_only = own_only
         return model
 
     def initial(self, rng: np.random.Generator) -> Tensor:
@@ -97,7 +99,8 @@ class Autoencoder(Model):
 
     def _explain(self, weights: Tensor, inputs: Tensor, counted: Tensor, shocks: Tensor) -> tuple[Tensor, ...]:
         """Each path's log density at a draw of its latents, and their mean and log deviation in units of the prior."""
-        layers, paths = self._layers(weights), inputs.unflatten(-1, (self.days, -1))
+        layers = self._layers(weights)
+        paths = inputs.unflatten(-1, (self.days, -1))
         mean, log_deviation = self._encode(layers, paths, counted)
         centre, log_width = layers["prior"].chunk(2, dim=-1)
         law = self._decode(layers, mean + log_deviation.exp() * shocks)

@@ -47,7 +47,8 @@ def episodes_of(days: np.ndarray, regimes: list[Regime], settings: Settings) -> 
 
 def episodes_like(episodes: list[Episode], days: np.ndarray, settings: Settings) -> list[Episode]:
     """Those that the `like` setting names. Raises if there are none."""
-    like, named = settings.scenarios.like, {crisis.name: crisis for crisis in named_crises(settings)}
+    like = settings.scenarios.like
+    named = {crisis.name: crisis for crisis in named_crises(settings)}
     if chosen := [episode for episode in episodes if episode.like == like]:
         return chosen
     if like not in (names := [*STATES, *named]):

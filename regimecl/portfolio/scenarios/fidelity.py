@@ -28,7 +28,8 @@ def fidelity_table(days: np.ndarray, sources: Mapping[str, np.ndarray]) -> pd.Da
     def judge(source: str, paths: np.ndarray) -> dict[str, object]:
         drawn = days if source == HISTORY else paths.reshape(-1, len(scale))
         nearest = spacing if source == HISTORY else _mean_distance(drawn[:MOST_MATCHED_DAYS] / scale, days / scale)
-        ratios, drawn_pairs = drawn.std(axis=0) / deviation, _pair_correlations(drawn)
+        ratios = drawn.std(axis=0) / deviation
+        drawn_pairs = _pair_correlations(drawn)
         return {
             "source": source,
             "volatility": drawn.std(axis=0).mean(),
@@ -46,7 +47,8 @@ def fidelity_table(days: np.ndarray, sources: Mapping[str, np.ndarray]) -> pd.Da
 
 def _mean_distance(points: np.ndarray, others: np.ndarray, rank: int = 1) -> np.floating:
     """From each of the `points` to the nearest of the `others`, or to the one of that `rank`."""
-    chunks, among = torch.tensor(points).double().split(1000), torch.tensor(others).double()
+    chunks = torch.tensor(points).double().split(1000)
+    among = torch.tensor(others).double()
     return torch.cat([torch.cdist(chunk, among).kthvalue(rank).values for chunk in chunks]).numpy().mean()
 
 

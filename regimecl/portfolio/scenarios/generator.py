@@ -66,7 +66,8 @@ class Generator:
 
     def draw(self, episode: Episode, paths: int, rng: np.random.Generator) -> np.ndarray:
         """Log returns [paths, days, assets]. Each path has its own draw of the weights."""
-        head, chunks = self.heads[episode], torch.arange(paths).split(max(1, WEIGHTS_AT_ONCE // self.model.size))
+        head = self.heads[episode]
+        chunks = torch.arange(paths).split(max(1, WEIGHTS_AT_ONCE // self.model.size))
         drawn = [self.model.generate(self._sampled(head, len(chunk), rng), rng) for chunk in chunks]
         return torch.cat(drawn).numpy() * head.deviation + head.mean
 
@@ -75,7 +76,8 @@ class Generator:
 
         An asset with a NaN is left out.
         """
-        head, counted = self.heads[episode], np.isfinite(path).all(axis=0)
+        head = self.heads[episode]
+        counted = np.isfinite(path).all(axis=0)
         sample = _samples((path[None] - head.mean) / head.deviation)
         importances = self.model.log_importances(*for_each(self._sampled(head, DRAWS, rng), sample), rng)
         total = float(importances.logsumexp(dim=0)) - math.log(DRAWS)
@@ -125,7 +127,9 @@ def learn(generators: Sequence[Generator], episode: Episode, returns: np.ndarray
     They descend as a stack, on the same batches. A named crisis repeats days of regimes, which must enter the
     posterior once, so it fits only its own weights.
     """
-    first, mean, deviation = generators[0], returns.mean(axis=0), returns.std(axis=0).clip(1e-6)
+    first = generators[0]
+    mean = returns.mean(axis=0)
+    deviation = returns.std(axis=0).clip(1e-6)
     samples = _samples(circular_windows((returns - mean) / deviation, first.model.days))
     paths = len(returns) / first.model.days  # windows overlap, and a day counts once
     rng = np.random.default_rng([first.seed, episode.start, episode.stop])

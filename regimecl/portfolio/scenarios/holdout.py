@@ -52,7 +52,8 @@ def score_blocks(
 
     Withheld days are cut out before anything is fitted, so no window, scaler or proxy has seen one.
     """
-    withheld, days = withheld_days(len(history.days), settings), settings.scenarios.horizon
+    withheld = withheld_days(len(history.days), settings)
+    days = settings.scenarios.horizon
     shown = history.returns.copy()
     shown[~withheld] = backfilled(shown[~withheld], np.random.default_rng(settings.seed))
 

@@ -31,7 +31,8 @@ def paths_by_source(
     returns: np.ndarray, chosen: list[Episode], generator: Generator | None, settings: Settings
 ) -> dict[str, np.ndarray]:
     """Log returns [paths, days, assets]. Each path is like one of the `chosen`, a longer one being likelier."""
-    own, lengths = settings.scenarios, np.array(list(map(len, chosen)))
+    own = settings.scenarios
+    lengths = np.array(list(map(len, chosen)))
 
     def mixed(draw: Callable[[Episode, int, np.random.Generator], np.ndarray]) -> np.ndarray:
         rng = np.random.default_rng(settings.seed)

@@ -41,11 +41,13 @@ def trade(aligned: AlignedReturns, orders: Mapping[str, np.ndarray], trading: Tr
     can_trade = aligned.traded | ~aligned.priced
     first = int(np.isfinite(wanted).any(axis=(1, 2)).argmax()) + trading.delay
 
-    weights, pending = np.zeros(wanted.shape[1:]), np.full(wanted.shape[1:], np.nan)
+    weights = np.zeros(wanted.shape[1:])
+    pending = np.full(wanted.shape[1:], np.nan)
     solvent = np.ones(len(orders), bool)
     records = np.zeros((len(orders), len(aligned.days), 4))
     for day in range(first, len(aligned.days)):
-        gains, cash = weights * aligned.returns[day], 1 - weights.sum(axis=1)
+        gains = weights * aligned.returns[day]
+        cash = 1 - weights.sum(axis=1)
         interest = cash * np.where(cash < 0, borrowing[day], lending[day])
         growth = 1 + gains.sum(axis=1) + interest
         ruined = growth <= 0

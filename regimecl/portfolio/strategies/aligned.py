@@ -17,7 +17,8 @@ class AlignedReturns:
         if not panel.counts.all():
             raise DataError(f"{assets[panel.counts.argmin()]} has a single price; give more history, or leave it out")
         self.days = days = np.unique(panel.days)
-        self.dates, self.assets = pd.DatetimeIndex(days, name="date").as_unit("us"), pd.Index(assets, name="asset")
+        self.dates = pd.DatetimeIndex(days, name="date").as_unit("us")
+        self.assets = pd.Index(assets, name="asset")
         counts = np.column_stack([panel.days[span].searchsorted(days, side="right") for span in panel.spans()])
         self.listed = counts > 0
         self._rows = rows = panel.offsets[:-1] + counts - 1

@@ -145,7 +145,9 @@ def _rebalancing_days(dates: pd.DatetimeIndex, every: Rebalancing, start: pd.Tim
 
 
 def _against(table: pd.DataFrame, learner: str, column: str, words: str) -> str:
-    own, rival, best = table[column][learner], table[column][NO_MEMORY], table[column].idxmin()
+    own = table[column][learner]
+    rival = table[column][NO_MEMORY]
+    best = table[column].idxmin()
     side = "the same as" if f"{own:.2%}" == f"{rival:.2%}" else "smaller than" if own < rival else "larger than"
     least = f", and {best} had the least, {table[column][best]:.2%}" if best not in (learner, NO_MEMORY) else ""
     return f"{words} of {own:.2%} was {side} the {rival:.2%} without memory{least}"

@@ -51,7 +51,8 @@ def walk_allocator(
     bounds = examples.days.searchsorted([*(training.day for training in trainings), NEVER])
     all_peaks = peaks(aligned, rules.peak_fall)
 
-    weights, updates = {spec.name: np.zeros_like(aligned.returns) for spec in specs}, []
+    weights = {spec.name: np.zeros_like(aligned.returns) for spec in specs}
+    updates = []
     for done, training in enumerate(trainings):
         last_known = examples.days[len(training.window.history) - 1]
         fewest = {crisis: 0 if crisis.named else FEWEST_HELD_OUT for crisis in training.crises}
@@ -84,7 +85,8 @@ def _schedule(source: ForecastSource, examples: Examples) -> Schedule:
 def _memory_table(learner: Learner, class_names: np.ndarray) -> pd.DataFrame:
     """The days that a learner holds, each with its class, and the crisis or peak that pins it, if any."""
     held = learner.memory[learner.memory.ids.argsort(stable=True)]
-    dates, crises = held.ids.numpy().astype("datetime64[D]").astype("datetime64[us]"), np.array([*learner.crises, ""])
+    dates = held.ids.numpy().astype("datetime64[D]").astype("datetime64[us]")
+    crises = np.array([*learner.crises, ""])
     return pd.DataFrame(
         {"date": dates, "asset_class": class_names[held.classes.numpy()], "crisis": crises[held.crisis.numpy()]}
     )

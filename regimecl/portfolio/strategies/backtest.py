@@ -46,7 +46,8 @@ class StrategyBacktest(Performance):
 
     def verdict(self) -> str:
         """What your rule and the first model's two strategies did, a line each."""
-        summary, rules = self.summary(), self.settings.portfolio.strategy
+        summary = self.summary()
+        rules = self.settings.portfolio.strategy
         held, lines = summary.loc[BUY_AND_HOLD], []
         for rule, rows in summary.drop(BUY_AND_HOLD).groupby(lambda name: name.partition(":")[0], sort=False):
             row = rows.iloc[0]
@@ -70,7 +71,8 @@ class StrategyBacktest(Performance):
         return {name: table.replace(labels).drop(columns="label", errors="ignore") for name, table in tables.items()}
 
     def _measures(self, strategy: str, inside: np.ndarray | slice) -> dict[str, Any]:
-        rules, returns = self.settings.portfolio.strategy, self.returns[strategy]
+        rules = self.settings.portfolio.strategy
+        returns = self.returns[strategy]
         monthly = returns.rolling(MONTH).std()[inside] * self.sessions_per_year**0.5
         measures = super()._measures(strategy, inside)
         measures["vol_miss"] = measures["yearly_vol"] - rules.target_vol
@@ -140,7 +142,8 @@ def backtest_strategy(
     rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
     portfolio = {"strategy": rules, "trading": {"cost_bps": cost_bps}}
     opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
-    settings, panel, given = opened.settings, opened.panel, opened.book(weights)
+    settings, panel = opened.settings, opened.panel
+    given = opened.book(weights)
     holdings = given or opened.book({opened.lead: 1.0})
     assert holdings is not None
     dated = plain_weights(holdings)
@@ -154,7 +157,9 @@ def backtest_strategy(
     names = comma_separated(models) or [opened.champion]
     if not all(names):
         raise SettingsError(f"models: {models!r} holds an empty name; write them as A,B")
-    first_day, forecasts, risks = opened.first_day, opened.forecasts(list(dict.fromkeys([*names, GARCH]))), {}
+    first_day = opened.first_day
+    forecasts = opened.forecasts(list(dict.fromkeys([*names, GARCH])))
+    risks = {}
     for model, table in forecasts.items():
         if len(table) and (lacking := [name for name in ("vol", "var_99") if table[name].isna().all()]):
             raise DataError(f"{model} gives no {lacking[0]}, which the strategies need; choose other `models`")
@@ -164,7 +169,8 @@ def backtest_strategy(
     orders, rivals = {}, {}
     if rule:
         name = f"{OWN_RULE}:{names[0]}"
-        orders[name], rivals[name] = rule_orders(rule, aligned, forecasts[names[0]], opened, first), BUY_AND_HOLD
+        orders[name] = rule_orders(rule, aligned, forecasts[names[0]], opened, first)
+        rivals[name] = BUY_AND_HOLD
         if not (held := aligned.assets[np.nan_to_num(orders[name]).any(axis=0)]).isin(dated.columns).all():
             opened.notices.append(
                 f"the rule holds {listed(held)}, and the other strategies only {opened.lead}; give `weights` of "

@@ -37,7 +37,8 @@ def sharpe(excess: np.ndarray, per_year: float, rival: np.ndarray | None = None)
         if len(returns) < FEWEST_DAYS or np.ptp(returns) < 1e-12:
             return np.nan, np.nan, np.nan
         deviation = returns.std(ddof=1)
-        own, scores = returns.mean() / deviation, (returns - returns.mean()) / deviation
+        own = returns.mean() / deviation
+        scores = (returns - returns.mean()) / deviation
         ratio += sign * own
         influence += sign * (scores - own / 2 * (scores**2 - 1))
     lags = int(4 * (len(excess) / 100) ** (2 / 9))
@@ -156,7 +157,9 @@ class Performance(Displayed, ABC):
 
     def _measures(self, strategy: str, inside: np.ndarray | slice) -> dict[str, Any]:
         """Of one strategy on some of its days."""
-        year, days, rival = self.sessions_per_year, self._days[strategy][inside], self.rivals.get(strategy)
+        year = self.sessions_per_year
+        days = self._days[strategy][inside]
+        rival = self.rivals.get(strategy)
         returns, excess = days["return"].to_numpy(), days["excess"].to_numpy()
         gap = sharpe(excess, year, self._days[rival]["excess"].to_numpy()[inside]) if rival else (np.nan,) * 3
         return {

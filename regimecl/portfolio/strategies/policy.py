@@ -39,7 +39,9 @@ class Policy(Model):
         table = inputs.unflatten(2, (-1, 2 + SIGNALS))
         # Assets come in the order that they list, so one still to come is cut off and cannot even change rounding.
         table = table[:, :, : int(table[..., 0].amax(dim=(0, 1)).nonzero().max()) + 1]
-        holdable, untilted, signals = table[..., 0], table[..., 1], table[..., 2:].flatten(1, 2).contiguous()
+        holdable = table[..., 0]
+        untilted = table[..., 1]
+        signals = table[..., 2:].flatten(1, 2).contiguous()
         first, second, skip = weights[..., None].split([SIGNALS * HIDDEN, HIDDEN, SIGNALS], dim=1)
         score = signals.bmm(first.view(-1, SIGNALS, HIDDEN)).relu().bmm(second) + signals.bmm(skip)
         reach = math.log(self.settings.max_tilt)

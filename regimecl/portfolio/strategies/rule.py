@@ -41,8 +41,10 @@ def rule_orders(
 ) -> np.ndarray:
     """[days, assets]: the rule's weights after each day from the `first`, and NaN where it lets them drift."""
     figures = np.dstack([aligned.forecast(forecasts, column) for column in FIGURES])
-    returns, states = np.where(aligned.traded, aligned.returns, np.nan), _states(aligned, source)
-    orders, shown = np.full_like(returns, np.nan), np.zeros(len(aligned.assets), bool)
+    returns = np.where(aligned.traded, aligned.returns, np.nan)
+    states = _states(aligned, source)
+    orders = np.full_like(returns, np.nan)
+    shown = np.zeros(len(aligned.assets), bool)
     for day, date in enumerate(aligned.dates[first:], first):
         if (shown != aligned.holdable[day]).any():  # even the name of a later listing is news
             shown = aligned.holdable[day]
@@ -83,7 +85,8 @@ def _weights(answer: Any, assets: pd.Index, every: pd.Index) -> np.ndarray:
     if isinstance(answer, pd.Series):
         names, given = answer.index, answer.to_numpy(float)
     else:
-        names, given = pd.Index(list(answer), dtype=object), np.array(list(answer.values()), float)
+        names = pd.Index(list(answer), dtype=object)
+        given = np.array(list(answer.values()), float)
     if names.has_duplicates or given.ndim > 1:
         raise SettingsError("it returned several weights for one asset; return one number for each")
     places, held = assets.get_indexer(names), given != 0

@@ -82,7 +82,8 @@ def _trend(aligned: AlignedReturns, half_life: float) -> np.ndarray:
 
 def _beta(aligned: AlignedReturns, basket: np.ndarray, half_life: float) -> np.ndarray:
     """To the basket, on smoothed returns, since news that comes after Tokyo's close reaches it a day late."""
-    own, common = ewma(aligned.returns.T, 1), ewma(basket, 1) * aligned.listed.T
+    own = ewma(aligned.returns.T, 1)
+    common = ewma(basket, 1) * aligned.listed.T
     return (ewma(own * common, half_life) / (ewma(common**2, half_life) + 1e-14)).T
 
 

@@ -55,7 +55,8 @@ class Book:
 
     def _held(self, given: pd.DataFrame, standing: bool) -> pd.DataFrame:
         """The rows that hold something up to the last day, with their `period` and the day they were `opened`."""
-        rows, later = given[given["date"] <= self.last_day], given["date"][given["date"] > self.last_day].min()
+        rows = given[given["date"] <= self.last_day]
+        later = given["date"][given["date"] > self.last_day].min()
         if rows.empty:
             raise DataError(
                 f"the weights begin on {later:%Y-%m-%d}, after {self.last_day}; give later prices or earlier weights"
@@ -99,7 +100,8 @@ class Book:
 
     def _valued(self, days: np.ndarray) -> list[tuple[Exposures, float | None]]:
         """The capital is as given, or else what weights and their values imply, or else the gross value."""
-        lines, periods = self.layout.lines, np.maximum(np.searchsorted(self.dates, days, side="right") - 1, 0)
+        lines = self.layout.lines
+        periods = np.maximum(np.searchsorted(self.dates, days, side="right") - 1, 0)
         weight, money, units, dv01, stated = self._sizes[:, periods]
         worth = self.quotes.worth(lines["currency"], self.currency, days[:, None])
         closes = self.quotes.closes(lines["factor"], days[:, None])

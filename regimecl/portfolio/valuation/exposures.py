@@ -120,7 +120,8 @@ class Exposures:
     def at_volatilities(self, vols: np.ndarray) -> Self:
         """For a P&L from today's prices: each option ends at its one of `vols`, or for NaN as its series takes it."""
         options, given = self.options.copy(), ~np.isnan(vols)
-        options["implied_vol"][given], options["vol_beta"][given] = vols[given], 0
+        options["implied_vol"][given] = vols[given]
+        options["vol_beta"][given] = 0
         return replace(self, options=options)
 
     def realised(self, moves: np.ndarray, since: Any, until: Any, later: Any) -> np.ndarray:
@@ -129,7 +130,8 @@ class Exposures:
         One whose quote is new among the `later` options ends at that volatility instead.
         """
         held = self.at_volatilities(vols_in(self.options, later, requoted=True)) if len(later) else self
-        quotes, elapsed = self.layout.quotes, (until - since).astype(int)
+        quotes = self.layout.quotes
+        elapsed = (until - since).astype(int)
         return held.gains(moves, lambda name: np.nan_to_num(quotes.implied.changes(name, since, until)), elapsed)
 
     def gains(self, moves: np.ndarray, vols: VolMoves = lambda _: 0, days: ArrayLike = 0) -> np.ndarray:
@@ -153,9 +155,11 @@ class Exposures:
         gains = np.zeros((len(self.weight), scenarios if len(options) else 1))
         if not len(options):
             return gains
-        spot_moves, step = self.layout.own @ moves, _CELLS_AT_ONCE // (scenarios + 1) + 1
+        spot_moves = self.layout.own @ moves
+        step = _CELLS_AT_ONCE // (scenarios + 1) + 1
         for line, name in dict(zip(options["line"], self.underlyings, strict=True)).items():
-            own, changes = options[options["line"] == line, None], vols(name)
+            own = options[options["line"] == line, None]
+            changes = vols(name)
             for some in np.split(own, range(step, len(own), step)):
                 vol = some["implied_vol"] * np.exp(some["vol_beta"] * changes)
                 prices = pricing.price(some, spot_moves[line], vol, days)

@@ -28,7 +28,8 @@ class Implied:
         Another market's series counts a day later. One whose market is not known may close after the asset, so it
         counts on its own date only in `hindsight`, once that day is over.
         """
-        own, market = np.log(self.levels(asset, until) / self.levels(asset, since)), self._markets[asset]
+        own = np.log(self.levels(asset, until) / self.levels(asset, since))
+        market = self._markets[asset]
         if hindsight and not len(self._series.rows(IMPLIED, "", market)):
             market = ""
         then, now = (self._series.on(_as_days(days), IMPLIED, "", market) for days in (since, until))

@@ -44,7 +44,9 @@ def contracts_of(
     for unknown in rules.dividend_yields.keys() - quotes.days.keys():
         hint = suggestion(unknown, quotes.assets)
         raise SettingsError(f"portfolio.dividend_yields: there is no asset {unknown!r}; {hint}")
-    units, pence, given = rows["amount"] * rows["multiplier"], np.where(rows["in_pence"], 100, 1), rows["implied_vol"]
+    units = rows["amount"] * rows["multiplier"]
+    pence = np.where(rows["in_pence"], 100, 1)
+    given = rows["implied_vol"]
     # Without a price, the value tells it, if there is no doubt of its currency.
     at_home = rows["currency"].eq(currency) & rows["exchange"].eq(1) & ~rows["in_pence"] & rows["value"].ne(0)
     price = (rows["price"] * rows["exchange"] * pence).fillna((rows["value"] / units).abs().where(at_home))
@@ -90,13 +92,15 @@ def options_on(
     """
     held = pd.DataFrame({"period": periods, "day": days}).reset_index(names="place").merge(contracts, on="period")
     held = held[held["expiry"] > held["day"]]
-    options, (level, change) = as_options(held), np.zeros((2, len(held)))
+    options = as_options(held)
+    level, change = np.zeros((2, len(held)))
     on, opened = held["day"].to_numpy(), held["opened"].to_numpy()
     for asset, own in held.groupby("asset").indices.items():
         level[own] = quotes.implied.levels(asset, on[own])
         if (opened[own] != on[own]).any():
             change[own] = quotes.implied.changes(asset, opened[own], on[own], hindsight=False)
-    options["days"], options["spot"] = (held["expiry"] - held["day"]).dt.days, quotes.closes(held["asset"], on)
+    options["days"] = (held["expiry"] - held["day"]).dt.days
+    options["spot"] = quotes.closes(held["asset"], on)
     options["vol_beta"] = np.sqrt(np.minimum(rules.implied_days / options["days"], 1))
     moved = options["implied_vol"] * np.exp(options["vol_beta"] * np.nan_to_num(change))
     options["implied_vol"] = np.where(np.isnan(options["quote"]) & (level > 0), level, moved)

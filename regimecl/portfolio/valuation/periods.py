@@ -35,9 +35,12 @@ class Periods:
         gross = np.abs([held.weight for held in book.history(days)])
         invested = gross.sum(axis=1) > 0  # a book that holds nothing keeps the calendar that it last had
         gross = gross[latest_where(invested)]
-        total, traded, usual = np.zeros(len(days)), np.zeros(len(days)), np.zeros((len(days), 7))
+        total = np.zeros(len(days))
+        traded = np.zeros(len(days))
+        usual = np.zeros((len(days), 7))
         # Cash has no market, so it goes by its exchange rate, if any.
-        follows, before_listing = layout.factors[(layout.own + layout.depends).argmax(axis=1)], _habits(eldest, days)
+        follows = layout.factors[(layout.own + layout.depends).argmax(axis=1)]
+        before_listing = _habits(eldest, days)
         for asset, size in zip(follows, (gross * (layout.depends.sum(axis=1) > 0)).T.copy(), strict=True):
             own = quotes.days[asset]
             trades, week = np.where(days >= own[0], _habits(own, days), before_listing)
@@ -53,7 +56,8 @@ class Periods:
 
     def expected_sessions(self, own_days: np.ndarray, horizon: int) -> np.ndarray:
         """Per day, how many sessions an asset that traded on `own_days` is to have in the next `horizon` periods."""
-        week, (whole, rest) = _habits(own_days, self.days)[1], np.divmod(self.days_ahead(horizon), 7)
+        week = _habits(own_days, self.days)[1]
+        whole, rest = np.divmod(self.days_ahead(horizon), 7)
         return whole * _SESSIONS[week, self._weekdays, 7] + _SESSIONS[week, self._weekdays, rest]
 
     def _days_ahead(self, horizon: int) -> np.ndarray:

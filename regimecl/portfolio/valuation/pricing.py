@@ -34,9 +34,13 @@ def price(options: np.ndarray, move: ArrayLike = 0, vol: ArrayLike | None = None
 
 def greeks(options: np.ndarray) -> dict[str, np.ndarray]:
     """The price's derivatives: `delta` and `gamma` by the spot, `vega` by the volatility and `theta` by years."""
-    sign, spot, vol, years = options["sign"], options["spot"], options["implied_vol"], options["days"] / YEAR
+    sign = options["sign"]
+    spot = options["spot"]
+    vol = options["implied_vol"]
+    years = options["days"] / YEAR
     forward, strike, width, d = _parts(options, spot, vol, years)
-    received, paid = sign * forward * ndtr(sign * d), sign * strike * ndtr(sign * (d - width))
+    received = sign * forward * ndtr(sign * d)
+    paid = sign * strike * ndtr(sign * (d - width))
     density = forward * np.exp(-d * d / 2) / np.sqrt(2 * np.pi)
     decay = options["dividend_yield"] * received - options["rate"] * paid - density * width / (2 * years)
     floored = options["american"] & (sign * (spot - options["strike"]) > np.maximum(received - paid, 0))

@@ -25,7 +25,8 @@ class Quotes:
         days = prices["date"].to_numpy("datetime64[D]")
         self.prices, self._covariates = prices, covariates
         self.levels, self.currencies = levels_in(prices), currencies_in(prices)
-        self._keys, self._firsts = (codes << 32) + days.astype(int), np.flatnonzero(np.diff(codes, prepend=-1))
+        self._keys = (codes << 32) + days.astype(int)
+        self._firsts = np.flatnonzero(np.diff(codes, prepend=-1))
         self.days = dict(zip(self.assets, np.split(days, self._firsts[1:]), strict=True))
         self.markets = prices["market"].iloc[self._firsts].set_axis(self.assets)
         self.last_day: np.datetime64 = days.max()

@@ -24,10 +24,13 @@ def sizes_of(rows: pd.DataFrame, dated: bool) -> tuple[np.ndarray, list[str]]:
     Also notices. Units are what one point of the close is worth, and leave out options.
     """
     amount, exchange, price = rows["amount"], rows["exchange"], rows["price"]
-    weighted, counted = rows["measure"] == "weight", rows["counted"] & ~rows["option"]
-    priced, pence = counted & price.notna() & ~rows["level"], np.where(rows["in_pence"], 100, 1)
+    weighted = rows["measure"] == "weight"
+    counted = rows["counted"] & ~rows["option"]
+    priced = counted & price.notna() & ~rows["level"]
+    pence = np.where(rows["in_pence"], 100, 1)
     scale = (price * exchange / rows["close"]).where(priced, 1 / pence)
-    own, latest = counted & (rows["factor"] == rows["asset"]), rows["latest"]
+    own = counted & (rows["factor"] == rows["asset"])
+    latest = rows["latest"]
     fault = (
         "the price given for {asset} is {scale:,.0f} times its last close; if it is in pence write GBp as its "
         "currency, or else give its value"
@@ -43,7 +46,8 @@ def sizes_of(rows: pd.DataFrame, dated: bool) -> tuple[np.ndarray, list[str]]:
             "earlier quantities were valued at the closes, which is wrong if those were adjusted for later splits or "
             "dividends; add a price column"
         )
-    value, multiplier = rows["value"].abs() * exchange, rows["multiplier"].fillna(1)
+    value = rows["value"].abs() * exchange
+    multiplier = rows["multiplier"].fillna(1)
     _check_values(rows.assign(value=rows["value"].abs(), implied=(rows["quantity"] * price * multiplier).abs()), value)
     _check_weights(rows.assign(value=value * rows["worth"], weight=amount.abs())[weighted & (value > 0)])
     money, dv01 = (amount * exchange * (rows["measure"] == measure) for measure in ("position", "dv01"))
@@ -54,7 +58,10 @@ def sizes_of(rows: pd.DataFrame, dated: bool) -> tuple[np.ndarray, list[str]]:
 
 def _check_values(rows: pd.DataFrame, value: pd.Series) -> None:
     """A value must be what its quantity and price imply. The price may be in the value's currency or the asset's."""
-    exchange, worth, implied, bond = rows["exchange"], rows["worth"], rows["implied"], rows["kind"] == Kind.BOND
+    exchange = rows["exchange"]
+    worth = rows["worth"]
+    implied = rows["implied"]
+    bond = rows["kind"] == Kind.BOND
     # Brokers convert at rates of their own, and add a bond's accrued interest.
     leeway = np.where(bond | (exchange != 1), 0.15, 0.03) * value + 1e-4 * (value * worth).sum() / worth
     in_hundredths = bond | (rows["currency"].isin(HUNDREDTHS.values()) & rows["stated_in"].ne(rows["currency"]))
@@ -70,7 +77,8 @@ def _check_values(rows: pd.DataFrame, value: pd.Series) -> None:
 
 def _check_weights(rows: pd.DataFrame) -> None:
     """Beside their values, weights must all be of the same capital."""
-    weight, totals = rows["weight"], rows.groupby("period")[["weight", "value"]].transform("sum")
+    weight = rows["weight"]
+    totals = rows.groupby("period")[["weight", "value"]].transform("sum")
     misfit = (rows["value"] / totals["value"] * totals["weight"] - weight).abs() - 0.1 * weight
     fault = (
         "the weight of {asset} does not fit its value, as when each account has weights of its own; remove the "

@@ -27,7 +27,8 @@ def with_terms(rows: pd.DataFrame, quotes: Quotes, currency: str | None) -> tupl
     if currency or rows["measure"].ne("weight").any() or rows[["currency", "stated_in"]].ne("").any(axis=None):
         rows = _with_quoted_currencies(rows, quotes)
     home = currency.upper() if currency else _only_currency(rows)
-    stated, blank = rows["stated_in"].replace(REPORTING, home), rows["currency"] == ""
+    stated = rows["stated_in"].replace(REPORTING, home)
+    blank = rows["currency"] == ""
     rows["currency"] = own = rows["currency"].mask(blank, stated).replace("", home)
     foreign, unstated = own != home, stated == ""
     faults = {
@@ -80,7 +81,9 @@ def _with_quoted_currencies(rows: pd.DataFrame, quotes: Quotes) -> pd.DataFrame:
     """Where the prices name an asset's currency, they know better than the file what it trades in."""
     codes = {asset: code for asset, code in quotes.currencies.items() if not is_rate(asset)}
     quoted = rows["asset"].map(lambda asset: codes.get(asset, "")).where(rows["asset"] == rows["factor"], "")
-    known, in_pence, own = quoted != "", quoted.isin(HUNDREDTHS), quoted.replace(HUNDREDTHS)
+    known = quoted != ""
+    in_pence = quoted.isin(HUNDREDTHS)
+    own = quoted.replace(HUNDREDTHS)
     currency = own.where(known, rows["currency"])
     unclear = currency.eq("") & rows["counted"] & rows["asset"].str.upper().str.endswith(_OFTEN_IN_HUNDREDTHS)
     fault = "{label} may be quoted in pence or cents; give its currency, as GBp for pence or GBP for pounds"
@@ -108,8 +111,11 @@ def _only_currency(rows: pd.DataFrame) -> str:
 
 
 def _check_measures(rows: pd.DataFrame) -> None:
-    level, counted, bond = rows["level"], rows["counted"], rows["kind"] == Kind.BOND
-    unsized, as_level = counted & rows["multiplier"].isna(), option("levels", "{factor}")
+    level = rows["level"]
+    counted = rows["counted"]
+    bond = rows["kind"] == Kind.BOND
+    unsized = counted & rows["multiplier"].isna()
+    as_level = option("levels", "{factor}")
     faults = {
         f"{{label}} has a dv01, but is read as a price; read its yield with {as_level}": (
             rows["measure"].eq("dv01") & ~level

@@ -18,7 +18,8 @@ def traded(book: Book, trades: Positions, capital: float | None) -> tuple[Exposu
     """What `trades` would add today, and the notices of reading them."""
     quotes, given, held = book.quotes, trades.rows, book.rows
     rows = given.assign(date=ALWAYS, asset=given["asset"].map(quotes.spelling))
-    weighted, new = rows["measure"] == "weight", ~rows["asset"].isin(held["asset"])
+    weighted = rows["measure"] == "weight"
+    new = ~rows["asset"].isin(held["asset"])
     rows["value"] = rows["value"].mask(weighted)
     held = held[held["asset"].isin(rows["asset"]) & (held["date"] == held.groupby("asset")["date"].transform("max"))]
     lines = dict[str, list[Row]]()
@@ -41,7 +42,8 @@ def traded(book: Book, trades: Positions, capital: float | None) -> tuple[Exposu
     refuse(rows, faults, file=trades.name)
 
     # A contract that the book holds keeps its volatility, so that closing it leaves nothing.
-    options, unpriced = book.on(book.last_day)[0].options, rows[["price", "value"]].isna().all(axis=1)
+    options = book.on(book.last_day)[0].options
+    unpriced = rows[["price", "value"]].isna().all(axis=1)
     vols = (rows["asset"] + " " + rows["contract"]).map(dict(options[["contract", "implied_vol"]].tolist()))
     rows["implied_vol"] = rows["implied_vol"].fillna(vols.where(unpriced).astype(float))
     rules = book.rules.model_copy(update={"capital": capital, "currency": book.currency})
@@ -54,7 +56,9 @@ def _with_terms(trade: Row, lines: list[Row], book: Book, name: str) -> Row:
     """The trade with whichever terms it lacks, from the `lines` of the book that hold its asset."""
     if not lines:
         return trade
-    desks, typed, blank = {line["desk"] for line in lines}, trade["typed"], not trade["currency"]
+    desks = {line["desk"] for line in lines}
+    typed = trade["typed"]
+    blank = not trade["currency"]
     terms: Row = {"typed": True, "on_future": any(row["on_future"] for row in [trade, *lines])}
     terms["desk"] = trade["desk"] or (desks.pop() if len(desks) == 1 else "")
     # An option and its underlying share only their currency.
