@@ -22,7 +22,7 @@ _COLUMNS |= {"assets": int, "assets_won": int}
 def comparisons(run: RunRecord, scored: Scored, counted: np.ndarray) -> pd.DataFrame:
     """Every model against the rivals, and the champion against all, on the days that are `counted`."""
     rows, significance, (numbers, _) = [], run.settings.validation.significance, pd.factorize(scored.dates, sort=True)
-    for (kind, period), places in scored.periods():
+    for (kind, period), places in scored.periods.items():
         if kind == "regime" or (kind == "crisis" and period not in run.named_crises):
             continue
         inside = places[counted[places]]

@@ -25,7 +25,8 @@ def gain_table(summary: Summary) -> pd.DataFrame:
     kind = "untuned" if (tests["kind"] == "untuned").any() else "all"
     tests = tests[(tests["kind"] == kind) & (tests["model"] == run.champion)].set_index(["against", "loss"])
     for model, source in (lacking | {name: name.removeprefix("without ") for name in run.ablations}).items():
-        ratios = summary.by_period(model, kind).set_index("model").loc[run.champion]
+        periods = Summary(run, summary.tables, model).by_period
+        ratios = periods[(periods["kind"] == kind) & (periods["model"] == run.champion)].iloc[0]
         for horizon in run.horizons:
             if pd.notna(ratio := ratios[f"qlike_{horizon}d_ratio"]):
                 test = tests.loc[model, f"qlike_{horizon}d"]

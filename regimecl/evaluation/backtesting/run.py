@@ -306,7 +306,7 @@ class Run(RunRecord, DisplayedForecasts):
 
     @cached_property
     def _summary(self) -> Summary:
-        return Summary(self, self._validation)
+        return Summary(self, self._validation, self.reference)
 
     @cached_property
     def _findings(self) -> list[str]:
@@ -319,8 +319,9 @@ class Run(RunRecord, DisplayedForecasts):
         return rows.dropna(subset="realised_return", ignore_index=True)
 
     def _by_period(self, kind: str, against: str | None) -> pd.DataFrame:
-        rival = self.reference if against is None else self._model(against)
-        return self._summary.by_period(rival, kind).drop(columns="kind").rename(columns={"period": kind})
+        is_usual = against in (None, self.reference)
+        table = (self._summary if is_usual else Summary(self, self._validation, self._model(against))).by_period
+        return table[table["kind"] == kind].drop(columns="kind").rename(columns={"period": kind})
 
     def _model(self, name: str | None) -> str:
         return _chosen("model", name or self.champion, self.models)

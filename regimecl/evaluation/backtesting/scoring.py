@@ -1,6 +1,5 @@
 """A run's forecasts beside their outcomes, on the days that every model covers."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -34,10 +33,8 @@ class Scored:
         self._run, self.panel, forecasts = run, Panel.of(run.prices), run.forecasts
         places, rows = pd.factorize(_rows_of(forecasts, self.panel), sort=True)
         # Per horizon, model and row of the panel, the row of the forecasts, or -1.
-        cells, models = (
-            np.full((len(run.horizons), len(run.models), len(rows)), -1),
-            places_in(run.models, forecasts["model"]),
-        )
+        cells = np.full((len(run.horizons), len(run.models), len(rows)), -1)
+        models = places_in(run.models, forecasts["model"])
         cells[np.searchsorted(run.horizons, forecasts["horizon"]), models, places] = np.arange(len(places))
         usable = _usable(run, cells)
         codes, offered = pd.factorize(self.panel.asset_of[rows])
@@ -74,15 +71,16 @@ class Scored:
         """1 where the next day's loss passed the 99% VaR. NaN without a VaR, which would else seem never to fail."""
         return np.heaviside(-self.figures[1]["return"] - self.figures[1]["var_99"], 0)
 
-    def periods(self) -> Iterator[tuple[Period, np.ndarray]]:
+    @cached_property
+    def periods(self) -> dict[Period, np.ndarray]:
         """The whole run, each regime and crisis, and the days after tuning, with the places of their days."""
-        run = self._run
-        yield ("all", "all"), np.arange(len(self.rows))
+        run, periods = self._run, {("all", "all"): np.arange(len(self.rows))}
         for kind, table in (("regime", run.regimes), ("crisis", run.crises.set_index("name"))):
             for name, (start, end) in zip(table.index, table[["start", "end"]].to_numpy(), strict=True):
-                yield (kind, str(name)), np.flatnonzero((self.dates >= start) & ~(self.dates > end))
+                periods[kind, str(name)] = np.flatnonzero((self.dates >= start) & ~(self.dates > end))
         if run.settings.tuned_until:
-            yield ("untuned", "after tuning"), np.flatnonzero(~self.in_sample)
+            periods["untuned", "after tuning"] = np.flatnonzero(~self.in_sample)
+        return periods
 
 
 def _usable(run: RunRecord, cells: np.ndarray) -> np.ndarray:

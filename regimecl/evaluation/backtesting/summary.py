@@ -22,13 +22,15 @@ class Summary:
 
     run: RunRecord
     tables: Tables
+    against: str | None
+    """The model that ratios refer to."""
 
     @cached_property
     def by_asset(self) -> pd.DataFrame:
-        keys, reference = ["model", "asset"], self.run.reference
-        scores = self._scores(reference, "all", "crisis").set_index(keys)
-        scores = self._widened(scores.rename(columns={"days_1d": "days"}).drop(columns="breach_rate_99"))
-        table = scores.join(_with_relative(self.tables["tests"], reference).set_index(keys))
+        keys = ["model", "asset"]
+        scores = self._widened(self._scores.set_index(keys)).rename(columns={"days_1d": "days"})
+        tests = _with_relative(self.tables["tests"], self.against).set_index(keys)
+        table = scores.drop(columns="breach_rate_99").join(tests)
         return table.reindex(pd.MultiIndex.from_product(map(table.index.unique, keys)))
 
     @cached_property
@@ -38,7 +40,7 @@ class Summary:
         p = tests.filter(regex="^(?!dm_).*_p$").rename(columns=lambda name: name.removesuffix("_p") + "_pass")
         behaviour = {"movement": "mean", "peak_to_trough": "median"}  # one asset that was pegged would decide a mean
         duels = tables["comparisons"]
-        duels = duels[(duels["kind"] == "all") & (duels["against"] == run.reference)].set_index("model")
+        duels = duels[(duels["kind"] == "all") & (duels["against"] == self.against)].set_index("model")
         parts = [
             _mean_by_days(tests, "^breach_rate_(?!99$)|_share$"),
             (p >= run.settings.validation.significance).astype(float).where(p.notna()).groupby("model").mean(),
@@ -52,14 +54,15 @@ class Summary:
             tables["confidence_set"].set_index("model"),
             forgetting_table(run).drop(columns="past_regimes"),
         ]
-        return self._widened(self.by_period(run.reference, "all", "crisis").set_index("model")).join(parts)
+        return self._widened(self.by_period.set_index("model")).join(parts)
 
-    def by_period(self, against: str | None, *kinds: str) -> pd.DataFrame:
+    @cached_property
+    def by_period(self) -> pd.DataFrame:
         """A row per period and model. Each asset counts by its days, and a ratio is the mean of the assets' ratios.
 
         An asset that is not `counted` is left out of the losses, and stays in the breach rate.
         """
-        keys, scores = ["kind", "period", "model"], _counted_only(self._scores(against, *kinds))
+        keys, scores = ["kind", "period", "model"], _counted_only(self._scores)
         scores = scores.assign(scored=scores["days_1d"] > 0).set_index(keys)
         table = scores.groupby(keys, sort=False).agg(
             assets=("scored", "sum"),
@@ -68,11 +71,11 @@ class Summary:
             forecasts=("days_1d", "sum"),
         )
         table = table.join(_mean_by_days(scores, f"{_LOSSES_AND_RATIOS}|^breach_rate")).reset_index()
-        return table.assign(against=against).astype({"against": TEXT})
+        return table.assign(against=self.against).astype({"against": TEXT})
 
     def typical_asset(self, kind: str) -> pd.DataFrame:
         """By model, in one period: the median asset's relative losses, and on how many assets each is lower."""
-        scores = _counted_only(self._scores(self.run.reference, kind)).set_index("model")
+        scores = _counted_only(self._scores[self._scores["kind"] == kind]).set_index("model")
         columns = {}
         for loss in loss_horizons(self.run.horizons):
             relative = scores[relative_column(loss)].dropna()
@@ -82,12 +85,8 @@ class Summary:
         return pd.DataFrame(columns | {"assets_compared": compared})
 
     @cached_property
-    def _to_reference(self) -> pd.DataFrame:
-        return _with_relative(self.tables["scores"], self.run.reference)
-
-    def _scores(self, against: str | None, *kinds: str) -> pd.DataFrame:
-        scores = self._to_reference if against == self.run.reference else _with_relative(self.tables["scores"], against)
-        return scores[scores["kind"].isin(kinds)]
+    def _scores(self) -> pd.DataFrame:
+        return _with_relative(self.tables["scores"], self.against)
 
     def _widened(self, scores: pd.DataFrame) -> pd.DataFrame:
         """The rows of the whole run, with the losses in each named crisis that it covers as further columns."""

@@ -46,7 +46,7 @@ def validate(run: RunRecord) -> Tables:
 
 def _scores(run: RunRecord, scored: Scored) -> pd.DataFrame:
     """The days, mean losses and breach rate of each model, period and asset."""
-    periods, count = dict(scored.periods()), len(scored.spans)
+    periods, count = scored.periods, len(scored.spans)
     table = _grid(model=run.models, number=range(len(periods)), asset=scored.spans)
     places, size = np.hstack([*periods.values()]), len(periods) * count
     groups = np.repeat(range(0, size, count), [*map(len, periods.values())]) + scored.assets.codes[places]

@@ -141,7 +141,7 @@ def _storms(summary: Summary, own: pd.Series) -> Iterator[str]:
     """Named crises were picked in hindsight, and reward a model that always expects one. These days were not."""
     if pd.isna(ratio := own["stormy_qlike_ratio"]):
         return
-    run, regimes = summary.run, summary.by_period(summary.run.reference, "regime")
+    run, regimes = summary.run, summary.by_period.query("kind == 'regime'")
     crises = run.regimes.index[run.regimes["state"] == "crisis"].astype(str)
     chosen = regimes["period"].isin(crises) & (regimes["model"] == run.champion)
     ratios = regimes.loc[chosen, f"qlike_{run.headline_horizon}d_ratio"].dropna()
