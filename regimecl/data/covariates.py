@@ -61,7 +61,7 @@ class Lookup:
     """The series of a table, as each asset may read them."""
 
     def __init__(self, table: pd.DataFrame) -> None:
-        self.table, self._rows = table, table.groupby(SERIES).indices
+        self._rows = table.groupby(SERIES).indices
         self.dates, self.known = (table[name].to_numpy().astype("datetime64[D]") for name in ("date", "known"))
         self.values = table["value"].to_numpy()
         self.names: list[str] = list(table["name"].unique())

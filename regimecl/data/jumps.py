@@ -13,7 +13,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from regimecl.data.filters import FilterBank, Filters
+from regimecl.data.filters import FilterBank, Filters, trailing_sum
 from regimecl.data.panel import NEVER, Panel
 
 MONTH_DECAY, YEAR_DECAY = 0.94, 0.996
@@ -124,8 +124,8 @@ def screen(panel: Panel, bank: FilterBank | None = None) -> ScreenedPanel:
         days = zip(returns.tolist(), ranges.tolist(), strict=True)
         columns[:, rows] = np.array([guard.take(move, span, is_price) for move, span in days]).T
         filters.states["guard"] = np.array(astuple(guard))
-        unchanged = np.cumsum(filters.preceded("unchanged", returns == 0, STALE_WINDOW))
-        stale[rows] = unchanged[STALE_WINDOW:] - unchanged[:-STALE_WINDOW] >= STALE_CLOSES
+        unchanged = filters.preceded("unchanged", returns == 0, STALE_WINDOW)
+        stale[rows] = trailing_sum(unchanged, STALE_WINDOW)[STALE_WINDOW:] >= STALE_CLOSES
     guarded, capped, limit, filled, since_jump, undoes, spike, ceiling_ratio, ceiling_variance = columns
     frozen = filled > 0
     given = {each.name: getattr(panel, each.name) for each in fields(Panel) if each.init}

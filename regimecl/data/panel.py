@@ -145,6 +145,10 @@ class Panel:
         """Each asset's rows."""
         return map(self.rows, range(len(self.assets)))
 
+    def assets_on(self, rows: np.ndarray) -> list[str]:
+        """The assets that own any of the `rows`, in the order that they first appear there."""
+        return [self.assets[asset] for asset in pd.unique(self.asset_of[rows])]
+
     def find(self, assets: np.ndarray, days: np.ndarray) -> np.ndarray:
         """The row of each asset index and day, or -1 where there is none."""
         keys, wanted = (self.asset_of << 32) + self.days.astype(int), (assets << 32) + days.astype(int)
@@ -159,7 +163,7 @@ class Panel:
     def by_seniority(self) -> list[str]:
         """The assets that gain the history for a forecast on these rows, in that order."""
         of_age = np.flatnonzero(self.age == MIN_RETURNS)
-        return [self.assets[asset] for asset in self.asset_of[of_age[np.argsort(self.days[of_age], kind="stable")]]]
+        return self.assets_on(of_age[np.argsort(self.days[of_age], kind="stable")])
 
     def lead_index(self, lead: str | None) -> int:
         """The asset that the `lead` setting names, or else the first of those with the longest history.

@@ -10,7 +10,6 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from regimecl.data.covariates import IMPLIED_VOL
 from regimecl.errors import DataError
@@ -165,8 +164,15 @@ def histories_in(prices: pd.DataFrame, window: DateRange) -> list[PriceSeries]:
     for name, rows in zip(names, rows_of_each(codes, len(names)), strict=True):
         market = markets[rows.start if isinstance(rows, slice) else rows[0]]
         market = "" if pd.isna(market) else clean_name(market)
-        history = PriceSeries(clean_name(name), stamps[rows], bars[:, rows], market, is_level=name in levels)
-        histories.append(replace(history, currency=currencies.get(name)).where(keep[rows]))
+        history = PriceSeries(
+            clean_name(name),
+            stamps[rows],
+            bars[:, rows],
+            market,
+            is_level=name in levels,
+            currency=currencies.get(name),
+        )
+        histories.append(history.where(keep[rows]))
     return histories
 
 
@@ -198,19 +204,15 @@ def currency_code(text: str) -> str | None:
 
 def frame_of(histories: list[PriceSeries]) -> pd.DataFrame:
     """Checked histories as the frame that every other part takes."""
-    owner = np.repeat(np.arange(len(histories)), [len(history.stamps) for history in histories])
-
-    def repeated(texts: list[str]) -> pd.api.extensions.ExtensionArray:
-        return pd.array(pa.array(texts, pa.large_string()).take(owner), dtype=TEXT)
-
+    sizes = [len(history.stamps) for history in histories]
     bars = np.concatenate([np.empty((4, 0)), *(history.bars for history in histories)], axis=1)
     assets, markets = [history.asset for history in histories], [history.market for history in histories]
-    names = repeated(assets)
+    names = pd.array(assets, TEXT).repeat(sizes)
     columns = {
         "date": np.concatenate([np.empty(0, "datetime64[us]"), *(history.stamps for history in histories)]),
         "asset": names,
         **dict(zip(FIELDS, bars, strict=True)),
-        "market": names.copy() if markets == assets else repeated(markets),
+        "market": names.copy() if markets == assets else pd.array(markets, TEXT).repeat(sizes),
     }
     prices = with_levels(pd.DataFrame(columns, copy=False), [each.asset for each in histories if each.is_level])
     return with_currencies(prices, {each.asset: each.currency for each in histories if each.currency})

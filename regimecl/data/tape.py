@@ -22,10 +22,8 @@ class Tape:
     @classmethod
     def of(cls, recent: ScreenedPanel, prices: pd.DataFrame) -> Self:
         """`prices` are those of the same assets, in the same order."""
-        last = np.flatnonzero(np.diff(pd.factorize(prices["asset"])[0], append=-1))
-        return cls(
-            recent, prices["date"].to_numpy()[last].astype("datetime64[D]"), prices["close"].to_numpy(float)[last]
-        )
+        last = prices.drop_duplicates("asset", keep="last")
+        return cls(recent, last["date"].to_numpy("datetime64[D]"), last["close"].to_numpy(float))
 
     def sequel(self, prices: pd.DataFrame) -> pd.DataFrame:
         """Each asset's prices from its last close on: those that it knows first, and then any new ones.

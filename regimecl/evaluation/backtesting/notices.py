@@ -29,7 +29,7 @@ def doubt_notices(panel: ScreenedPanel, first_day: np.datetime64) -> Iterator[st
             f"{counted(len(jumps), 'move')} may be a split or a bad print ({listed(named)}); forecasts take each "
             "for real only if large moves follow, and are marked suspect meanwhile"
         )
-    if frozen := [panel.assets[asset] for asset in np.unique(panel.asset_of[rows[panel.frozen[rows]]])]:
+    if frozen := panel.assets_on(rows[panel.frozen[rows]]):
         yield f"the closes of {listed(frozen)} were frozen at times; forecasts were held, and are marked suspect"
 
 

@@ -158,8 +158,7 @@ class RunRecord:
         if table not in vars(self):
             return self._on_disk[table](**equal_to)
         frame = getattr(self, table)
-        wanted = np.logical_and.reduce([frame[name] == value for name, value in equal_to.items()])
-        return frame[wanted] if equal_to else frame
+        return frame[np.logical_and.reduce([frame[name] == value for name, value in equal_to.items()])]
 
     def _with_role(self, wanted: Role) -> list[str]:
         return [model for model, role in self.roles.items() if role == wanted]

@@ -125,7 +125,7 @@ class Challenge:
         shown = panel.days[rows] >= max(self.first_day, np.datetime64(self.settings.start or self.first_day))
         for fault in filter(None, pd.unique(faults[shown])):
             touched = rows[shown & (faults == fault)]
-            days, assets = panel.days[touched], np.take(panel.assets, np.unique(panel.asset_of[touched]))
+            days, assets = panel.days[touched], panel.assets_on(touched)
             yield f"{name} on {listed(assets)}, between {days.min()} and {days.max()}: {fault}"
 
     def _with_tails(

@@ -24,6 +24,7 @@ from regimecl.evaluation.challengers.units import check_figures, in_money, over_
 from regimecl.model.tails.filtered import Tails
 from regimecl.model.tails.table import KEYS, Figures, ModelOutput, forecast_table
 from regimecl.progress import Progress, silent
+from regimecl.schema import comma_separated
 from regimecl.settings import CHALLENGERS, GARCH, Settings
 
 HouseModel: TypeAlias = Table | Challenger
@@ -40,7 +41,7 @@ def split_challengers(given: Challengers) -> tuple[list[str] | None, list[HouseM
     if given is None:
         return None, []
     if isinstance(given, str) and not os.path.isfile(given):  # noqa: PTH113, as Path raises for a name that is too long
-        given = [name.strip() for name in given.split(",")]
+        given = comma_separated(given)
     names, own = list[str](), list[HouseModel]()
     for each in given if isinstance(given, Iterable) and not isinstance(given, str | pd.DataFrame) else [given]:
         if isinstance(each, str) and (each in (*CHALLENGERS, "none") or not _is_file(each)):

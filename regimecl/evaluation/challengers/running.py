@@ -35,21 +35,22 @@ class RunningGjr:
         """The forecasts on the rows of `panel` that are `new`. Only an asset that is due for a fit is read `whole`."""
         first_fit = (np.roll(panel.days, 1) < challenge.first_day) | (panel.age == MIN_RETURNS)
         wanted = new & panel.has_min_history
-        due = np.unique(panel.asset_of[wanted & (first_fit | refit_rows(panel, challenge.monthly))])
-        names = [panel.assets[asset] for asset in due]
+        due = wanted & (first_fit | refit_rows(panel, challenge.monthly))
+        names = panel.assets_on(due)
         for name in names:
             self.filters.pop(name, None)
             self.undoubted.pop(name, None)
 
         def forecast(terms: Challenge, part: ScreenedPanel) -> list[Forecasts]:
-            rows = panel.find(pd.Index(panel.assets).get_indexer(part.assets)[part.asset_of], part.days)[
-                part.has_min_history
-            ]
+            assets = pd.Index(panel.assets).get_indexer(part.assets)
+            rows = panel.find(assets[part.asset_of], part.days)[part.has_min_history]
             if not len(rows):
                 return []
             return [picked(terms.forecasts(GARCH, part, self.filters, self.undoubted) | {"row": rows}, rows >= 0)]
 
-        parts = forecast(replace(challenge, fits=self.fits), panel.ending(new & ~np.isin(panel.asset_of, due)))
+        parts = forecast(
+            replace(challenge, fits=self.fits), panel.ending(new & ~np.isin(panel.asset_of, panel.asset_of[due]))
+        )
         if names and new.all():
             parts += forecast(challenge, panel)
         else:

@@ -36,7 +36,7 @@ class Attribution:
         place[self.examples.rows] = np.arange(len(self.examples.rows))
         self._before, self._now = (self.examples[place[rows]] for rows in self.rows)
         assert self.state.past
-        names = (self.panel.assets[asset] for asset in self.panel.asset_of[self.rows[1]])
+        names = self.panel.assets_on(self.rows[1])
         self._base_read = np.array([self.state.past.filters[name].get(BASE_READ, ()) for name in names], np.float32)
         """[assets, inputs, 2]."""
 

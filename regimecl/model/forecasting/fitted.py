@@ -67,15 +67,15 @@ class FittedModel:
         panel = walk.panel
         known = pd.concat([earlier.latest, walked.forecasts]) if earlier and len(earlier.latest) else walked.forecasts
         known = known[known["date"] >= known["date"].max() - pd.Timedelta(days=LONGEST_HOLIDAY_DAYS)]
+        places = {asset: place for place, asset in enumerate(panel.assets)}  # one that the panel lacks comes last
         latest = known.drop_duplicates(["asset", "horizon"], keep="last")
-        order = pd.Index(panel.assets).get_indexer(latest["asset"]) % (len(panel.assets) + 1)
+        latest = latest.sort_values("asset", key=lambda assets: assets.map(places), kind="stable", ignore_index=True)
         sizes = np.bincount(panel.asset_of, np.abs(panel.returns) * walk.is_new, len(panel.assets))
         before = earlier.fingerprints if earlier and not walk.is_new.all() else {}
         fingerprints = {
             asset: (first, size + before.get(asset, (first, 0))[1])
             for asset, first, size in zip(panel.assets, panel.listed, sizes.tolist(), strict=True)
         }
-        latest = latest.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
         since, new = latest["date"].max() - RECENT, walked.forecasts
         recent = new.loc[(new["horizon"] == 1) & (new["date"] > since), _PLOTTED]
         recent = recent.assign(**{"return": panel.returns[panel.rows_of(recent)]})
@@ -163,7 +163,7 @@ class FittedModel:
             return self._from_the_start(prices, panel, settings, revised)
         # A few new rows cannot show that ranges look ahead, so an asset that has had none lately gets none from them.
         recent = state.past.tape.recent
-        blank = prices["asset"].isin({*partial} - {*np.take(recent.assets, recent.asset_of[recent.high >= 0])})
+        blank = prices["asset"].isin({*partial} - {*recent.assets_on(recent.high >= 0)})
         walk = Walk(settings, prices.assign(**prices[["high", "low"]].mask(blank, axis=0)), state, covariates)
         return self.of(walk, walk.run(), self)
 

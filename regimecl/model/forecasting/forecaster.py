@@ -69,8 +69,16 @@ class Forecaster(Estimator):
     ) -> None:
         self._model: FittedModel | None = None
         self._history: tuple[pd.DataFrame, ModelSpec] | None = None  # of `fit`, to serve another horizon
-        others = {"seed": seed, "lead": lead, "base": base, "config": config, "network": network, "window": window}
-        super().__init__(method=method, horizon=horizon, **others)
+        super().__init__(
+            method=method,
+            horizon=horizon,
+            seed=seed,
+            lead=lead,
+            base=base,
+            config=config,
+            network=network,
+            window=window,
+        )
 
     def _configure(
         self, method: str | None, network: Factory | None, window: int | None, horizon: Any, **others: Any
@@ -265,8 +273,7 @@ class Forecaster(Estimator):
         """
         fitted = FittedModel.load(folder, network, window)
         own = fitted.state.model_spec.own_network
-        extra: dict[str, Any] = {"network": network, "window": own.window} if own else {}
-        forecaster = cls(config=fitted.state.settings, **extra)
+        forecaster = cls(config=fitted.state.settings, network=network, window=own.window if own else None)
         forecaster._model = fitted
         return forecaster
 

@@ -68,7 +68,7 @@ def pretrain(
     return Path(out)
 
 
-def learn_base(corpus: Sequence[Series], settings: Settings, progress: Progress = silent) -> Base:
+def learn_base(corpus: Sequence[Series], settings: Settings, progress: Progress) -> Base:
     if not corpus:
         raise DataError("the corpus is too small: no series of it has a return; add series or years")
     regimes = find_regimes(panel_of(corpus), settings)

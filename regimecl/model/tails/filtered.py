@@ -144,7 +144,7 @@ class Tails:
     def _issue(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """An entry per row and horizon. Assets are numbered as they first appear, so a later one moves nothing."""
         horizons = len(self.settings.risk.horizons)
-        self.assets = [*dict.fromkeys([*self.assets, *(panel.assets[i] for i in pd.unique(panel.asset_of[rows]))])]
+        self.assets = [*dict.fromkeys([*self.assets, *panel.assets_on(rows)])]
         added = (0, len(self.assets) * horizons - len(self.counts)), (0, 0)
         self.counts, self.log_widths = np.pad(self.counts, added), np.pad(self.log_widths, added)
         asset = pd.Index(self.assets).get_indexer(panel.assets)[panel.asset_of[rows]]

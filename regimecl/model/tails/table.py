@@ -51,13 +51,11 @@ def forecast_table(
     model: str, panel: Panel, rows: np.ndarray, horizons: Sequence[int], figures: Mapping[str, np.ndarray]
 ) -> pd.DataFrame:
     """A row per panel row and horizon, from figures shaped [rows, horizons]."""
-    assets = pd.array(panel.assets, dtype=TEXT)
-    count = len(rows) * len(horizons)
     keys = {
-        "model": pd.array([model], dtype=TEXT).take(np.zeros(count, int)),
-        "asset": assets.take(panel.asset_of[rows].repeat(len(horizons))),
+        "model": pd.array([model], TEXT).repeat(len(rows) * len(horizons)),
+        "asset": pd.array(panel.assets, TEXT).take(panel.asset_of[rows].repeat(len(horizons))),
         "date": panel.days[rows].astype("datetime64[us]").repeat(len(horizons)),
-        "horizon": np.tile(np.asarray(horizons, dtype=np.int64), len(rows)),
+        "horizon": np.tile(horizons, len(rows)),
     }
     return pd.DataFrame(keys | {name: values.ravel() for name, values in figures.items()}, copy=False)
 
