@@ -48,7 +48,8 @@ class RegimeCovariance(BaseCovariance):
 
     def __init__(self, horizon: int = 1, config: Config = None) -> None:
         super().__init__(assume_centered=True, nearest=False)
-        self.horizon, self.config = horizon, config
+        self.horizon = horizon
+        self.config = config
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Start afresh, and walk all the days of `X`. One asset at least needs 60 returns."""

@@ -35,7 +35,8 @@ def demo(
     variants = {f"{method} from scratch": {"method": method, "base": "none"} for method in DEMO_FROM_SCRATCH}
     defaults = {"start": DEMO_START, "methods": (DEFAULT_METHOD, *DEMO_REFERENCES, *variants)}
     unset = {key: value for key, value in defaults.items() if key not in given.settings().model_fields_set}
-    folder, show = out or DEMO_FOLDER, print_scorecard if full else print_one_screen
+    folder = out or DEMO_FOLDER
+    show = print_scorecard if full else print_one_screen
     show(saved_run(folder, _backtest, ["sample"], config=given.settings(variants=variants, **unset)), folder)
 
 

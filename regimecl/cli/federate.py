@@ -41,7 +41,8 @@ def deploy(
     """Run one federated fit on Flower, with a SuperLink and a SuperNode per desk on 127.0.0.1."""
     if not (find_spec("flwr") and find_spec("psutil")):
         raise SettingsError('a deployment needs Flower; install it with: pip install "regimecl[federated]"')
-    desks, settings = _parsed(desk, more), given.settings()
+    desks = _parsed(desk, more)
+    settings = given.settings()
 
     from regimecl.federated.flower import loopback
 

@@ -23,7 +23,8 @@ def pretrain(
 
     learnt = open_base(str(out.absolute()))
     assert learnt
-    first, last = learnt.days[0], learnt.days[-1]
+    first = learnt.days[0]
+    last = learnt.days[-1]
     crises = listed((crisis.name for crisis in learnt.crises_by(last)), None) or "no crisis"
     stdout.print(
         f"{out} holds {counted(len(learnt.days), 'vintage')}, from {first} to {last}.\n"

@@ -64,7 +64,8 @@ def regimes(
     table = rcl.detect_regimes(prices, config=settings)
     write_table(table, out)
     print_tables(None if out else Table("Regimes", table))
-    name, now = settings.lead or default_lead(prices), table.iloc[-1]
+    name = settings.lead or default_lead(prices)
+    now = table.iloc[-1]
     counts = f"regimes: {len(table)}, of which crises: {(table['state'] == 'crisis').sum()}"
     stdout.print(f"{name} is in the {now['state']} state since {now['start']:%Y-%m-%d} ({counts})")
     if out:

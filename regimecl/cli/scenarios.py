@@ -31,10 +31,12 @@ def scenarios(
     from regimecl.settings import load_settings
     from regimecl.views.added.scenarios import sections
 
-    settings, source = given.settings(), source_of(given, sources, run, None, [out], weights)
+    settings = given.settings()
+    source = source_of(given, sources, run, None, [out], weights)
     if run:
         underneath = load_settings(source.settings, lead=source.lead).model_dump(exclude={"portfolio": {"weights"}})
-        prices, settings = source.prices, load_settings(underneath, **settings.model_dump(exclude_unset=True))
+        prices = source.prices
+        settings = load_settings(underneath, **settings.model_dump(exclude_unset=True))
     else:
         prices = rcl.read_prices(*source or [], config=settings)
     result = with_bar(rcl.draw_scenarios, prices, weights=weights, compare=compare, config=settings)

@@ -65,7 +65,8 @@ def _scores(run: Run, models: list[str], footnote: str) -> list[RenderableType]:
     summary = run.summary()
     if not summary["days"].any():
         return []
-    days, assets = run.daily_losses()["date"], summary["assets"].max()
+    days = run.daily_losses()["date"]
+    assets = summary["assets"].max()
     scope = f"{assets:,} assets" if assets > 1 else "One asset"
     title = f"{scope}, walked forward from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}"
     table = scoreboard(run)
@@ -75,7 +76,8 @@ def _scores(run: Run, models: list[str], footnote: str) -> list[RenderableType]:
 
 def _narrow(table: Table, models: list[str], champion: str) -> Grid:
     """The rows of `models`, with each heading wrapped over its figures and a mark in the place of each tint."""
-    grid, columns = Grid(Column("Model", overflow="fold"), box=None, padding=(0, 0, 0, 1), pad_edge=False), []
+    grid = Grid(Column("Model", overflow="fold"), box=None, padding=(0, 0, 0, 1), pad_edge=False)
+    columns = []
     for name in table.frame.columns[1:]:
         marks = (_MARKS.get(tint, " ") for tint in table.tints.get(name, ()))
         cells = [text + next(marks, "") for text in table.texts(name)]

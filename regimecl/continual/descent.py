@@ -74,7 +74,8 @@ class _Optimiser:
         self._rates = ((step / steps - 1) * debiased * rates).astype(np.float32)[..., None, None]
 
     def propose(self, gradient: np.ndarray, step: int) -> np.ndarray:
-        momentum, power = self.momentum, self.power
+        momentum = self.momentum
+        power = self.power
         momentum += (1 - MOMENTUM_DECAY) * (gradient - momentum)
         power += (1 - POWER_DECAY) * (gradient * gradient - power)
         return momentum / np.sqrt(power + EPSILON) * self._rates[step]
@@ -82,13 +83,16 @@ class _Optimiser:
 
 def _descend_together(plans: list[Plan], noise_seed: int) -> Iterator[tuple[Plan, Descent]]:
     """Each step takes all gradients in one pass: a batch slot per plan, and one more if it has a reference."""
-    model, count, (members, steps, rows) = plans[0].model, len(plans), plans[0].batches.picks.shape
+    model = plans[0].model
+    count = len(plans)
+    members, steps, rows = plans[0].batches.picks.shape
     adam = _Optimiser([plan.weights for plan in plans], [plan.rate for plan in plans], steps)
     weights = adam.values
     importance, weighted_anchor = penalty = _stacked(vars(plan.penalty).values() for plan in plans)
     penalty[..., model.size - model.untrained :] = 0
     guarded = {place: [plan.reference] for place, plan in enumerate(plans) if plan.reference}
-    batch_slots, owners = [plan.draws() for plan in plans] + [*guarded.values()], np.array([*range(count), *guarded])
+    batch_slots = [plan.draws() for plan in plans] + [*guarded.values()]
+    owners = np.array([*range(count), *guarded])
     # The sum of a batch's row numbers is as random as they are, and does not depend on what shares the stack.
     seeds = np.concatenate([plan.batches.picks.sum(axis=2) for plan in plans]).T
     gaussian = _Variances(plans, noise_seed) if plans[0].variances else None
@@ -137,17 +141,20 @@ class _Variances:
 
     def __init__(self, plans: list[Plan], noise_seed: int) -> None:
         variances = [plan.variances for plan in plans if plan.variances]
-        starts, rates = [Adam.at(each.start) for each in variances], [each.rate for each in variances]
+        starts = [Adam.at(each.start) for each in variances]
+        rates = [each.rate for each in variances]
         self._adam = _Optimiser(starts, rates, plans[0].steps)
         self.log_variances = self._adam.values
         self._prior_precision = np.array([each.prior_precision.numpy() for each in variances])
         # The loss is divided by the KL's weight, which can be too small for Adam's epsilon.
         self._kl_weight = np.array([each.kl_weight for each in variances], np.float32)[:, None, None]
-        self._model, self._noise = plans[0].model, torch.Generator().manual_seed(noise_seed)
+        self._model = plans[0].model
+        self._noise = torch.Generator().manual_seed(noise_seed)
 
     def learn(self, step: int, *batch: Tensor) -> Tensor:
         """Take a step on the log-variances. Returns the gradients by the means, and then those of the references."""
-        log_variances, model = self.log_variances, self._model
+        log_variances = self.log_variances
+        model = self._model
         stack = torch.from_numpy(log_variances).flatten(0, 1)
         own, references = zip(*(each.tensor_split([len(stack)]) for each in batch), strict=True)
         by_mean, by_log_variance = model.variational_gradient(stack, self._noise, *own)

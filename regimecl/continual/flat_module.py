@@ -41,7 +41,8 @@ def _explaining(failure: str, fix: str) -> Iterator[None]:
 
 def _build(factory: Factory, inputs: int, outputs: int, seed: int) -> nn.Module:
     """A factory may draw its weights from any global generator, so all are seeded and then restored."""
-    of_python, of_numpy = random.getstate(), np.random.get_state()
+    of_python = random.getstate()
+    of_numpy = np.random.get_state()
     random.seed(seed)
     np.random.seed(seed)
     fix = "it must take the numbers of inputs and outputs, and return a torch.nn.Module"
@@ -61,7 +62,9 @@ class FlatModule:
     def __init__(self, factory: Factory, row: tuple[int, ...], outputs: int, seed: int) -> None:
         """A new module, which maps a batch of rows of the shape `row` to `outputs` numbers each."""
         self.module = module = _build(factory, row[-1], outputs, seed)
-        self.row, self.outputs, self._training = row, outputs, False
+        self.row = row
+        self.outputs = outputs
+        self._training = False
         hint = "" if len(row) > 1 else ", or be given `window` if it reads sequences"
         axes = "window, inputs" if len(row) > 1 else "inputs"
         self._contract = f"it must map [batch, {axes}], with rows of {list(row)}, to a tensor [batch, {outputs}]{hint}"
@@ -80,7 +83,8 @@ class FlatModule:
         self._sizes = [each.numel() for each in tensors.values()]
         self._places = [(module.get_submodule(path), key) for path, _, key in (n.rpartition(".") for n in tensors)]
         self._trainable = {each: each.numel() for each in trainable.values()}
-        self.size, self.trained = sum(self._sizes), sum(self._trainable.values())
+        self.size = sum(self._sizes)
+        self.trained = sum(self._trainable.values())
 
     def __call__(self, rows: Tensor, training: bool = False) -> Tensor:
         """[batch, outputs]. The module gets a copy of the rows, as it may change them in place."""

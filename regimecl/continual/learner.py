@@ -120,7 +120,8 @@ class Learner(LearnerState):
     def restore(self, plain: dict[str, Any]) -> None:
         """Take on a state that `to_plain` gave."""
         vars(self).update({name: plain[name] for name in _PLAIN})
-        self.adam, self.memory = Adam(**plain["adam"]), Memory(**plain["memory"])
+        self.adam = Adam(**plain["adam"])
+        self.memory = Memory(**plain["memory"])
         self.gate = Gate(**plain["gate"] | {"samples": Samples(**plain["gate"]["samples"])})
         for part in self.parts:
             part.state = dict(plain["parts"][part.name])

@@ -82,7 +82,8 @@ class BufferPolicy:
 
     def admit(self, memory: Memory, rows: Samples, crisis: int, claim: float) -> Memory:
         """Add the best of some rows, under a crisis's number or as ORDINARY. Crises share their budget by claims."""
-        size, allocation = self.settings.size, self.settings.allocation if crisis == ORDINARY else "importance"
+        size = self.settings.size
+        allocation = self.settings.allocation if crisis == ORDINARY else "importance"
         for _, samples in self._buffers(rows):
             candidates = samples.thinned(2 * size)
             errors = self.errors(candidates)
@@ -100,14 +101,18 @@ class BufferPolicy:
 
     def _buffers(self, samples: Samples) -> Iterator[tuple[int, Samples]]:
         """Each class that has a buffer, with those of its rows that a memory may hold."""
-        classes, allowed = self._classes(samples), ~samples.reserved.numpy()
+        classes = self._classes(samples)
+        allowed = ~samples.reserved.numpy()
         for each in np.unique(classes[allowed]) if self.settings.size else ():
             yield each, samples[allowed & (classes == each)]
 
     def _within_budget(self, memory: Memory) -> Memory:
-        size, classes, by_rank = self.settings.size, self._classes(memory), memory.rank.argsort(stable=True).numpy()
+        size = self.settings.size
+        classes = self._classes(memory)
+        by_rank = memory.rank.argsort(stable=True).numpy()
         pinned = memory.crisis.numpy()[by_rank] != ORDINARY
-        crises, ordinary = by_rank[pinned][: int(size * self.settings.pinned_share)], by_rank[~pinned]
+        crises = by_rank[pinned][: int(size * self.settings.pinned_share)]
+        ordinary = by_rank[~pinned]
         buffers = np.unique(classes)
         rooms = {each: max(0, size // len(buffers) - np.sum(classes[crises] == each)) for each in buffers}
         # A class whose crises overflow its buffer keeps them, at the cost of the other classes' ordinary rows.
@@ -125,7 +130,8 @@ class BufferPolicy:
             easy = unpinned[held[unpinned].argsort(stable=True)[:count].numpy()]
             errors, hard = self.errors(candidates).topk(count)
             harder = (errors > held[easy]).numpy()
-            leaving, rows = easy[harder], np.arange(len(memory))
+            leaving = easy[harder]
+            rows = np.arange(len(memory))
             rows[leaving] = len(memory) + np.arange(len(leaving))
             memory = memory.adding(candidates[hard[harder]], memory.rank[leaving], errors[harder])[rows]
         return memory

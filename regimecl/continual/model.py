@@ -76,7 +76,8 @@ class Model(ABC):
                 'Fisher; choose another method, or set fisher = "empirical"'
             )
         # In one pass per model, in which each sample has a copy of the weights to itself.
-        inputs, targets = samples.inputs[:, None], samples.targets[:, None]
+        inputs = samples.inputs[:, None]
+        targets = samples.targets[:, None]
         gradients = (self.gradient(member.expand(len(samples), -1), inputs, targets) for member in weights)
         return torch.stack([gradient.abs().pow(power).mean(dim=0) for gradient in gradients])
 

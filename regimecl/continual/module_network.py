@@ -33,7 +33,9 @@ class ModuleNetwork(Predictor):
     """A sample's inputs are the module's, flattened, and then a column that it does not read."""
 
     def __init__(self, factory: Factory, inputs: int, window: int | None, outputs: int, objective: Objective) -> None:
-        self.factory, self.window, self.objective = factory, window, objective
+        self.factory = factory
+        self.window = window
+        self.objective = objective
         self._new = partial(FlatModule, factory, (window, inputs) if window else (inputs,), outputs)
         self.module = module = self._new(0)
         require(
@@ -41,7 +43,8 @@ class ModuleNetwork(Predictor):
             "the factory returns the same layers at each call, and training would overwrite them; "
             "build them inside it, or return a copy.deepcopy",
         )
-        self.size, self.untrained = 2 * module.size, 2 * module.size - module.trained
+        self.size = 2 * module.size
+        self.untrained = 2 * module.size - module.trained
         check(module)
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -73,9 +76,11 @@ class ModuleNetwork(Predictor):
         )
 
     def sensitivity(self, weights: Tensor, samples: Samples, of: Sensitivity, power: int = 2) -> Tensor:
-        module, inputs = self.module, samples.inputs
+        module = self.module
+        inputs = samples.inputs
         slopes = torch.from_numpy(self._slopes_of(of, self.predict(weights, inputs), samples).mT)
-        chunk, sums = min(BLOCK, max(1, GRADIENT_FLOATS // module.trained)), torch.zeros_like(weights)
+        chunk = min(BLOCK, max(1, GRADIENT_FLOATS // module.trained))
+        sums = torch.zeros_like(weights)
         for vector, own_slopes, total in zip(weights, slopes, sums[:, : module.trained], strict=True):
             module.load(vector[: module.size])
             for gradients in map(module.row_gradients, self._rows(inputs).split(chunk), own_slopes.split(chunk)):
@@ -84,7 +89,8 @@ class ModuleNetwork(Predictor):
 
     def _gradient(self, weights: Tensor, inputs: Tensor, targets: Tensor, seed: int | None) -> Tensor:
         """Of one model. With a `seed` it is training: both halves drop the same units, and move their statistics."""
-        module, training = self.module, seed is not None
+        module = self.module
+        training = seed is not None
 
         def forward(vector: Tensor, differentiable: bool) -> Tensor:
             module.load(vector)
@@ -95,7 +101,8 @@ class ModuleNetwork(Predictor):
             return outputs
 
         own, twin = weights.chunk(2)
-        start, outputs = forward(twin, False), forward(own, True)
+        start = forward(twin, False)
+        outputs = forward(own, True)
         (slopes,) = self.objective.slopes((outputs - start).numpy(force=True).T[None], targets.numpy().T[None])
         gradient = module.gradient(outputs, torch.from_numpy(slopes.T / len(inputs)))
         # An update that diverges is refused. A faulty module would have them all refused, and silently learn nothing.

@@ -106,7 +106,9 @@ class _Pass:
     def __init__(
         self, net: Network, weights: Array, inputs: Array, variances: Iterable[Array] = (), noise: Any = None
     ) -> None:
-        self.matrices, self.variances, self.noise = net.matrices(weights), list(variances), noise
+        self.matrices = net.matrices(weights)
+        self.variances = list(variances)
+        self.noise = noise
         self.taps: list[Array] = []
         """Each layer's input."""
         self.jitters: list[Array] = []
@@ -140,7 +142,8 @@ class _Pass:
             slopes = np.concatenate([slopes * used for used in self.heads], axis=1)
         deltas = [slopes]
         for depth in range(len(self.taps) - 1, 0, -1):
-            tap, by_tap = self.taps[depth], self.matrices[depth].mT @ deltas[0]
+            tap = self.taps[depth]
+            by_tap = self.matrices[depth].mT @ deltas[0]
             if self.variances:
                 by_tap += tap * (self.variances[depth].mT @ (deltas[0] * self.jitters[depth]))
             by_tap *= tap > 0

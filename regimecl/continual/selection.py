@@ -24,7 +24,8 @@ def select(how: Selection, inputs: Tensor, errors: Tensor, count: int, rng: np.r
 
 def _herd(centred: Tensor, count: int) -> list[int]:
     """Each row is the one that brings the chosen rows' mean closest to the mean of all."""
-    chosen, cost = [], centred.square().sum(dim=1)
+    chosen = []
+    cost = centred.square().sum(dim=1)
     for _ in range(count):
         chosen.append(row := int(cost.argmin()))
         cost.addmv_(centred, centred[row], alpha=2)
@@ -35,7 +36,8 @@ def _herd(centred: Tensor, count: int) -> list[int]:
 def _spread_out(centred: Tensor, count: int) -> list[int]:
     """Greedy k-centre from the most central row: each next one is the farthest from those chosen."""
     norms = centred.square().sum(dim=1)
-    chosen, gaps = [int(norms.argmin())], torch.full_like(norms, torch.inf)
+    chosen = [int(norms.argmin())]
+    gaps = torch.full_like(norms, torch.inf)
     while len(chosen) < count:
         row = chosen[-1]
         gaps = gaps.minimum(torch.addmv(norms + norms[row], centred, centred[row], alpha=-2))

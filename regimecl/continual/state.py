@@ -22,13 +22,16 @@ class LearnerState:
     """An ensemble's weights and optimiser, its memory and its gate."""
 
     def __init__(self, model: Model, settings: CommonSettings, members: int, batch: int) -> None:
-        self.model, self.settings, self.batch = model, settings, batch
+        self.model = model
+        self.settings = settings
+        self.batch = batch
         self.updates = 0
         self.tasks = 0
         self.crises: list[str] = []
         """Names of the pinned crises; memory and gate know a crisis by its place here."""
         self.adam = Adam.at(torch.stack([model.initial(self.rng(f"member {each}")) for each in range(members)]))
-        self.memory, self.gate = Memory.empty(), Gate.empty()
+        self.memory = Memory.empty()
+        self.gate = Gate.empty()
 
     @property
     def weights(self) -> Tensor:
@@ -68,7 +71,8 @@ class LearnerState:
         if settings.cap is not None:
             fisher = fisher.clamp(max=settings.cap)
         if settings.layers is not None:
-            layer_of, highest = self.model.layer_of(), max(settings.layers, default=0)
+            layer_of = self.model.layer_of()
+            highest = max(settings.layers, default=0)
             if highest > layer_of.max():
                 raise SettingsError(f"layers: the net has layers 0 to {int(layer_of.max())}, not {highest}")
             fisher = fisher * torch.isin(layer_of, torch.tensor(settings.layers))

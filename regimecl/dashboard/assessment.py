@@ -24,12 +24,15 @@ class ValuedBook:
 
     def after(self, trades: str | pd.DataFrame, words: str) -> list[Block]:
         """What some trades are worth, and the figures after them. `words` say which they are."""
-        risk, settings = self.risk, self._assessment.source.settings
+        risk = self.risk
+        settings = self._assessment.source.settings
         rows = read_positions(trades, settings.data, trades=True, columns=settings.portfolio.columns)
         if not rows.rows["amount"].any():
             return [notices([f"nothing is traded in {words}"])]
-        (added, remarks), after = traded(self._assessment.book, rows, risk.capital), risk.what_if(trades)
-        rise, span = after["incremental_var_99"], f"{risk.horizon}-day"
+        added, remarks = traded(self._assessment.book, rows, risk.capital)
+        after = risk.what_if(trades)
+        rise = after["incremental_var_99"]
+        span = f"{risk.horizon}-day"
         losses = {
             f"Net value of {words}": added.weight.sum(),
             f"{'Rise' if rise > 0 else 'Fall'} in the {span} VaR": abs(rise),

@@ -30,7 +30,8 @@ from regimecl.views.blocks import Block, Notes, ReportSection
 from regimecl.views.book.risk import book_sections
 from regimecl.views.book.today import book_warnings, is_doubted
 
-TITLE, TRADES_IN = "Book", "It trades in"
+TITLE = "Book"
+TRADES_IN = "It trades in"
 
 _READING = ("date_order", "decimal", "encoding", "sheet")
 _MEASURES = {
@@ -72,8 +73,10 @@ class Trade(NamedTuple):
 
 def book(results: Results) -> None:
     """The figures stand above the form that changes them, though that comes first in code."""
-    slot, store = Slot(), results.store
-    has_own, top = store and results.run.settings.portfolio.weights, st.container()
+    slot = Slot()
+    store = results.store
+    has_own = store and results.run.settings.portfolio.weights
+    top = st.container()
     form = st.expander("Positions, settings, and a trade or a shock to try") if has_own else st.container()
     with form:
         positions = _kept_upload("Positions, as CSV, Excel or Parquet")
@@ -84,18 +87,22 @@ def book(results: Results) -> None:
         with form:
             options, changed = _options(Choices(results))
             questions = _questions(results.run.assets)
-        origin, tried = "This is the store's own book, as it was last published.", list[Block]()
+        origin = "This is the store's own book, as it was last published."
+        tried = list[Block]()
         if positions or changed or any(questions) or not (figures := store and store.book()):
             valued = _valued(results, positions, **options)
             whose = positions.name if positions else "the store, from its file as it is now"
             origin = f"These are the positions of {whose}."
-            figures, tried = valued.risk, _tried(valued, *questions)
+            figures = valued.risk
+            tried = _tried(valued, *questions)
     except RegimeclError as error:
         slot.draw(ReportSection(TITLE, "These positions cannot be valued yet."))
         problem("Mend the file or the options.", reworded(error, _READING))
         return
 
-    (risk, *others), freshness, as_of = book_sections(figures), results.freshness(), results.last.as_of
+    risk, *others = book_sections(figures)
+    freshness = results.freshness()
+    as_of = results.last.as_of
     headlines = [replace(block, stale=is_doubted(figures, freshness, as_of)) for block in risk.blocks[:2]]  # type: ignore[type-var]
     warnings = freshness.warnings_for(figures.components.index, *book_warnings(figures, as_of))
     with top:
@@ -140,7 +147,8 @@ def _questions(assets: list[str]) -> tuple[Trade | None, Upload | None, str | No
         asset = st.selectbox("What if we trade", assets, None, key="traded", placeholder="An asset", **kept)
         measure = st.selectbox("Given as", list(_MEASURES), 0, _MEASURES.__getitem__, "measure", **kept)
         amount = number_option("Amount", TITLE, "Below 0 sells")
-        currency, desk = text_option(TRADES_IN, TITLE, "e.g. JPY, if new"), text_option("For the desk", TITLE)
+        currency = text_option(TRADES_IN, TITLE, "e.g. JPY, if new")
+        desk = text_option("For the desk", TITLE)
         shock = text_option("What if markets move", TITLE, "e.g. SPY -10%, yields +50 bp", width=260)
     trade = Trade(asset, amount, measure, currency, desk) if asset and amount else None
     return trade, _kept_upload("A file of trades, written as positions are"), shock

@@ -19,7 +19,8 @@ class Choices:
     """The controls of a run's pages. Unless they are `shown`, each gives its default, as when pages are built ahead."""
 
     def __init__(self, results: Results, shown: bool = True) -> None:
-        self._results, self.shown = results, shown
+        self._results = results
+        self.shown = shown
 
     @property
     def run(self) -> Run:
@@ -37,7 +38,8 @@ class Choices:
     def methods(self) -> tuple[str, ...]:
         if not self.shown or len(methods := self.run.methods) < 2:
             return ()
-        kept, usual = control("Methods", _among("Methods", methods)), "Protected and unprotected"
+        kept = control("Methods", _among("Methods", methods))
+        usual = "Protected and unprotected"
         return tuple(st.multiselect("Methods", methods, format_func=self._called, placeholder=usual, width=480, **kept))
 
     def switch(self, label: str) -> bool:

@@ -20,7 +20,8 @@ from regimecl.wording import MISSING, cell, counted
 
 HTML = macros("dashboard.html")
 
-_ROW_HEIGHT, _VISIBLE_ROWS = 30, 21
+_ROW_HEIGHT = 30
+_VISIBLE_ROWS = 21
 _PLAIN_ROWS = 25
 """A longer table gets a grid that sorts and searches. Plain HTML draws faster, and wraps its text."""
 
@@ -29,7 +30,8 @@ class Slot:
     """The place of a section. Controls made in `controls` stand under its answer, though they come first in code."""
 
     def __init__(self, level: int = 1) -> None:
-        self._level, self._head = level, st.empty()
+        self._level = level
+        self._head = st.empty()
 
     @cached_property
     def controls(self) -> Any:
@@ -54,7 +56,8 @@ def draw_blocks(section: ReportSection) -> None:
     for number, row in enumerate(section.rows()):
         places: Any = st.columns(2, gap="medium") if len(row) > 1 else [st]
         for side, place in enumerate(places):
-            block, key = row[side], f"{crc32(section.title.encode())}-{number}-{side}"
+            block = row[side]
+            key = f"{crc32(section.title.encode())}-{number}-{side}"
             if isinstance(block, Chart):
                 _chart(place, block, key)
             elif isinstance(block, Table):
@@ -76,7 +79,8 @@ def _chart(place: Any, chart: Chart, key: str) -> None:
 
 
 def _table(place: Any, table: Table, key: str) -> None:
-    rows, shown = len(table.frame), not table.folded or st.session_state.get(f"show-{key}")
+    rows = len(table.frame)
+    shown = not table.folded or st.session_state.get(f"show-{key}")
     kind = "grid" if shown and rows > _PLAIN_ROWS else "plain"
     head = place.container(key=f"table-head-{kind}-{key}", horizontal=True, vertical_alignment="bottom")
     head.html(BLOCKS.caption(table))
@@ -92,7 +96,9 @@ def _table(place: Any, table: Table, key: str) -> None:
 
 def _grid(place: Any, table: Table) -> None:
     """Cells read as in the report, and numbers still sort by value."""
-    frame, columns, formats = table.frame.head(table.most_rows).reset_index(drop=True), {}, {}
+    frame = table.frame.head(table.most_rows).reset_index(drop=True)
+    columns = {}
+    formats = {}
     styles = pd.DataFrame("", frame.index, frame.columns)
     for name in table.frame:
         heading = table.heading_of(name)

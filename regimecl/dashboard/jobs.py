@@ -57,7 +57,8 @@ class Backtests:
     def __init__(self, folder: Path) -> None:
         self.folder = self.out = folder
         self.latest: Job | None = None
-        self._lock, self._left = threading.Lock(), sorted(folder.glob(f".*{_UNDER_WAY}"))
+        self._lock = threading.Lock()
+        self._left = sorted(folder.glob(f".*{_UNDER_WAY}"))
 
     @property
     def busy(self) -> bool:
@@ -72,7 +73,8 @@ class Backtests:
             RUN.check_replaceable(out)
             self.folder.mkdir(parents=True, exist_ok=True)
             (mark := self.folder / f".{out.name}{_UNDER_WAY}").touch()
-            self.out, self.latest = out, Job(backtest, inputs, out, mark=mark)
+            self.out = out
+            self.latest = Job(backtest, inputs, out, mark=mark)
             return self.latest
 
     def cut_off(self) -> list[str]:

@@ -16,7 +16,8 @@ _ENDINGS = re.compile(f"({'|'.join(map(re.escape, SUFFIXES))})+$", re.IGNORECASE
 
 def named_copies(files: Sequence[Any]) -> list[io.BytesIO]:
     """Each under the name that the visitor leaves or gives it."""
-    stems, copies = [_ENDINGS.sub("", file.name) for file in files], []
+    stems = [_ENDINGS.sub("", file.name) for file in files]
+    copies = []
     with st.expander("Names", expanded=len(set(stems)) < len(stems)):
         st.caption(
             "A file that does not name its assets is read under this name. Files of one name are joined as one "

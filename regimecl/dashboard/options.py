@@ -30,7 +30,10 @@ LABELS = {
     "sheet": "Sheet",
 }
 """By the setting of `[data]`."""
-UNTIL, WARM_UP, CAPITAL, CURRENCY = "Until", "Years of warm-up", "Capital", "Reporting currency"
+UNTIL = "Until"
+WARM_UP = "Years of warm-up"
+CAPITAL = "Capital"
+CURRENCY = "Reporting currency"
 
 _NUMBER = r"[+-]?(([1-9]\d{0,2}([, _]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d\d?)?"
 _CHOICES = {

@@ -36,7 +36,8 @@ def today(results: Results, choose: Choices) -> Sections:
 
 
 def asset_risk(results: Results, choose: Choices) -> Sections:
-    asset, model = choose.asset(), choose.model()
+    asset = choose.asset()
+    model = choose.model()
     yield results.kept(asset_risk_section, results.last, results.freshness(), model, asset, choose.horizon())
 
 
@@ -45,10 +46,12 @@ def days_like_today(results: Results, _: Choices) -> Sections:
 
 
 def regimes(results: Results, choose: Choices) -> Sections:
-    run, names = results.run, {"all": "All", **regime_names(results.run)[::-1]}
+    run = results.run
+    names = {"all": "All", **regime_names(results.run)[::-1]}
     if learns := run.methods and not results.store:
         yield results.section(learning_section, "Regimes", ())
-    asset, regime = choose.asset(), choose.one("Regime", list(names), text=names.get, width=320)
+    asset = choose.asset()
+    regime = choose.one("Regime", list(names), text=names.get, width=320)
     history = results.section(history_section, asset, choose.model(), None if regime == "all" else regime)
     yield history if learns else replace(history, title="Regimes")
 
@@ -82,7 +85,8 @@ def validation(results: Results, choose: Choices) -> Sections:
         yield replace(earlier, answer=f"{_TESTING} Before that night: {earlier.answer}")
     else:
         yield ReportSection("Validation", _TESTING)
-    asset, model = choose.asset(), choose.model()
+    asset = choose.asset()
+    model = choose.model()
     run = results.run if tested else results.kept(results.run.for_asset, asset)
     yield results.kept(asset_section, run, model, asset, choose.horizon())
     if tested:

@@ -63,7 +63,10 @@ class Results:
     """What a folder held when it was opened. Each part is read when first used, and raises DataError if damaged."""
 
     def __init__(self, folder: Path, uploaded: bool = False, verdict: ReportSection | None = None) -> None:
-        self.folder, self.stamp, self.built_ahead, self.uploaded = folder, stamp_of(folder), False, uploaded
+        self.folder = folder
+        self.stamp = stamp_of(folder)
+        self.built_ahead = False
+        self.uploaded = uploaded
         if not holds_results(folder):
             raise DataError(
                 f"{folder} is missing, or is neither a run folder nor a store; check the path, or make one with "
@@ -94,7 +97,9 @@ class Results:
 
     def freshness(self) -> Freshness:
         """It changes with the clock and with each run of the job. Until then it is the same object."""
-        last, today, status = self.last, dt.date.today(), self.store and job_status(self.store)
+        last = self.last
+        today = dt.date.today()
+        status = self.store and job_status(self.store)
         if self._seen != (today, status):
             self._freshness = store_freshness(status, today) if status else backtest_freshness(last, today)
             self._seen = today, status

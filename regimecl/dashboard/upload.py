@@ -35,7 +35,9 @@ _INVITATION = (
 
 
 def upload(workspace: Workspace) -> None:
-    slot, backtests, answer = Slot(), workspace.backtests, _INVITATION
+    slot = Slot()
+    backtests = workspace.backtests
+    answer = _INVITATION
     files = st.file_uploader("Daily prices, as CSV, Excel or Parquet", accept_multiple_files=True)
     if job := backtests.latest:
         if files and not job.is_alive() and st.session_state.get("started") != (job, files):
@@ -54,7 +56,8 @@ def upload(workspace: Workspace) -> None:
     elif job and job.report["error"]:
         problem("The backtest stopped, and wrote nothing.", reworded(job.report["error"]))
     elif job and st.button("Open the run", type="primary"):
-        chosen()["folder"], st.session_state[OPENING] = [str(backtests.out)], True
+        chosen()["folder"] = [str(backtests.out)]
+        st.session_state[OPENING] = True
         st.rerun()
 
 
@@ -66,7 +69,8 @@ def _use(files: list[Any], workspace: Workspace) -> None:
     with st.expander("More reading options"):
         data |= reading_options(list(LABELS)[_USUAL_OPTIONS:], TITLE)
         settings = load_settings(workspace.settings, data=data, until=text_option(UNTIL, TITLE, "The last day"))
-    copies, above = named_copies(files), st.container()
+    copies = named_copies(files)
+    above = st.container()
     key = [file.file_id for file in files], [copy.name for copy in copies], settings
     reading = remembered("reading", key, lambda: inspect_prices(*copies, config=settings))
     Slot(2).draw(reading_section(reading, reworded))
@@ -95,7 +99,8 @@ def _progress(job: Job, shown: bool = False) -> None:
 def _forecast(key: object, inputs: Inputs) -> None:
     """It starts by itself, and again whenever the files or the options change."""
     _, before = st.session_state.get("forecast", (None, None))
-    job, section = remembered("forecast", key, lambda: Job(forecast, inputs)), ReportSection("The forecast", "")
+    job = remembered("forecast", key, lambda: Job(forecast, inputs))
+    section = ReportSection("The forecast", "")
     if before and before is not job:
         before.cancel()
     if job.is_alive():
@@ -113,11 +118,14 @@ def _forecast(key: object, inputs: Inputs) -> None:
 
 def _backtest_wanted(inputs: Inputs, busy: bool) -> Settings | None:
     """Its settings, once the button is pressed."""
-    prices, settings, assets = inputs.prices, inputs.settings, list(inputs.prices["asset"].unique())
+    prices = inputs.prices
+    settings = inputs.settings
+    assets = list(inputs.prices["asset"].unique())
     usual = dict.fromkeys(
         settings.methods if "methods" in settings.model_fields_set else settings.methods + _YARDSTICKS
     )
-    slot, offered = Slot(2), list(usual | dict.fromkeys([*_YARDSTICKS, *_METHODS, *settings.variants]))
+    slot = Slot(2)
+    offered = list(usual | dict.fromkeys([*_YARDSTICKS, *_METHODS, *settings.variants]))
     with slot.controls:
         methods = st.multiselect("Methods", offered, list(usual), width=420)
         challengers = st.multiselect("Challengers", CHALLENGERS, settings.challengers, width=440)
@@ -128,7 +136,8 @@ def _backtest_wanted(inputs: Inputs, busy: bool) -> Settings | None:
         try:
             Panel.of(prices).warmup_end(lead, years)
         except DataError as error:
-            answer, busy = f"It cannot start yet, as there is {reworded(error)}.", True
+            answer = f"It cannot start yet, as there is {reworded(error)}."
+            busy = True
         pressed = st.button("Start the backtest", type="primary", disabled=busy or not methods)
     slot.draw(ReportSection("Backtest it", answer, terms=models_explained([*offered, *CHALLENGERS], settings)))
     if pressed:

@@ -19,7 +19,9 @@ import pandas as pd
 
 from regimecl.io.dtypes import TEXT
 
-IMPLIED, EVENT, OUTSIDE = "implied", "event.", "outside."
+IMPLIED = "implied"
+EVENT = "event."
+OUTSIDE = "outside."
 IMPLIED_VOL = "implied_vol"
 """The column in which a table of prices may carry each asset's own implied volatility."""
 RESULTS = EVENT + "results"

@@ -31,10 +31,13 @@ def bounded(
 
     `rows` rise, and follow those that `undoubted` has seen. It moves on.
     """
-    assets, since = panel.asset_of[rows], panel.since_jump[rows]
+    assets = panel.asset_of[rows]
+    since = panel.since_jump[rows]
     after_jump = since < DOUBT_SESSIONS
-    first, clean = np.diff(assets, prepend=-1) != 0, ~after_jump & (panel.returns[rows] != 0)
-    before, previous = vol.copy(), np.roll(vol, 1, axis=0)
+    first = np.diff(assets, prepend=-1) != 0
+    clean = ~after_jump & (panel.returns[rows] != 0)
+    before = vol.copy()
+    previous = np.roll(vol, 1, axis=0)
     for row in np.flatnonzero(first & ~clean):
         before[row], previous[row] = undoubted.get(panel.assets[assets[row]], vol[[row, row]])
     before = before[np.maximum.accumulate(np.where(clean | first, np.arange(len(rows)), 0))]
@@ -53,7 +56,9 @@ def bounded(
 def doubts(panel: ScreenedPanel, rows: np.ndarray) -> Iterator[Doubt]:
     """The jumps and freezes that the forecasts of `rows` rest on."""
     for row in panel.jumps_behind(rows):
-        asset, move, day = panel.assets[panel.asset_of[row]], panel.returns[row], panel.days[row]
+        asset = panel.assets[panel.asset_of[row]]
+        move = panel.returns[row]
+        day = panel.days[row]
         size = f"{move:+.4g}" if asset in panel.levels else f"{np.expm1(move):+.0%}"
         cause = f"its move of {size} on {day} may be a split or a bad print"
         yield Doubt(asset, day, f"{cause}; check it, as the forecast takes it for real only if large moves follow")

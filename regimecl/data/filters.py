@@ -40,7 +40,8 @@ class Filters:
     def fading_sum(self, name: str, news: np.ndarray, decay: float, start: float = 0.0) -> np.ndarray:
         """s[t] = decay · s[t - 1] + news[t], with `start` before the first step."""
         start = self.states.get(name, start)
-        sums, earlier = fading_sum(news, decay, start), (self.states.pop(f"{name} undoubted", start), start)
+        sums = fading_sum(news, decay, start)
+        earlier = (self.states.pop(f"{name} undoubted", start), start)
 
         def at(step: int) -> Any:
             return earlier[step] if step < 0 else sums.item(step) if sums.ndim == 1 else sums[..., step].copy()
@@ -86,9 +87,11 @@ class Filters:
 
     def trailing_max(self, name: str, values: np.ndarray, window: int) -> np.ndarray:
         """The largest of the last `window` values, or of all so far."""
-        largest, covered = self.preceded(f"{name} {window}", values, window - 1, -np.inf), 1
+        largest = self.preceded(f"{name} {window}", values, window - 1, -np.inf)
+        covered = 1
         while step := min(covered, window - covered):
-            largest, covered = np.maximum(largest[step:], largest[:-step]), covered + step
+            largest = np.maximum(largest[step:], largest[:-step])
+            covered = covered + step
         return largest
 
 
@@ -130,7 +133,8 @@ def fading_sum(news: np.ndarray, decay: float, start: ArrayLike = 0.0) -> np.nda
 
         sums = np.array(news, float, order="C")
         sums[..., 0] += np.multiply(start, decay)
-        band, columns = np.full((sums.shape[-1], 2), -decay).T, sums.reshape(-1, sums.shape[-1]).T
+        band = np.full((sums.shape[-1], 2), -decay).T
+        columns = sums.reshape(-1, sums.shape[-1]).T
         return dtbtrs(band, columns, trans="T", diag="U", overwrite_b=True)[0].T.reshape(news.shape)
     total: Any = start
     steps = news.tolist() if news.ndim == 1 else news.T

@@ -91,7 +91,8 @@ class ScreenedPanel(Panel):
         """The filters forget a print that the next session undoes."""
         undoing = self.undoes & (self.since_jump == 1)
         for asset, rows, filters in super().filtered(bank):
-            filters.undoing, filters.in_doubt = undoing[rows].nonzero()[0].tolist(), self.in_doubt[rows.stop - 1]
+            filters.undoing = undoing[rows].nonzero()[0].tolist()
+            filters.in_doubt = self.in_doubt[rows.stop - 1]
             yield asset, rows, filters
 
     def jumps_behind(self, rows: np.ndarray) -> np.ndarray:
@@ -119,8 +120,10 @@ def screen(panel: Panel, bank: FilterBank | None = None) -> ScreenedPanel:
     columns = np.empty((9, len(panel.days)))
     stale = np.empty(len(panel.days), bool)
     for asset, rows, filters in panel.filtered(FilterBank() if bank is None else bank):
-        returns, ranges = panel.returns[rows], np.nan_to_num(panel.high[rows] - panel.low[rows])
-        guard, is_price = _Guard(*np.ravel(filters.states.get("guard", ())).tolist()), not panel.is_level[asset]
+        returns = panel.returns[rows]
+        ranges = np.nan_to_num(panel.high[rows] - panel.low[rows])
+        guard = _Guard(*np.ravel(filters.states.get("guard", ())).tolist())
+        is_price = not panel.is_level[asset]
         days = zip(returns.tolist(), ranges.tolist(), strict=True)
         columns[:, rows] = np.array([guard.take(move, span, is_price) for move, span in days]).T
         filters.states["guard"] = np.array(astuple(guard))
@@ -184,9 +187,15 @@ class _Guard:
             usual = math.sqrt(max(self.month / self.month_weight, self.year / self.year_weight))
         else:
             usual = FIRST_USUAL if is_price else math.inf
-        guarded, capped, limit, undoes = 0.0, 0.0, JUMP * usual, False
+        guarded = 0.0
+        capped = 0.0
+        limit = JUMP * usual
+        undoes = False
         if self.spike and abs(move + self.spike) < UNDONE * abs(self.spike):
-            self.jump, self.usual_before, self.since_jump, self.moves_since_jump = self.spike, usual, 1, 0
+            self.jump = self.spike
+            self.usual_before = usual
+            self.since_jump = 1
+            self.moves_since_jump = 0
         self.spike = 0
         if not move and not self._is_frozen():
             self.run += 1
@@ -195,9 +204,11 @@ class _Guard:
             guarded = capped = (-1 if self.filled % 2 else 1) * math.sqrt(self.month / self.month_weight)
         else:
             self.unchanged = UNCHANGED_DECAY * self.unchanged + self.run
-            self.unchanged_weight, self.run = UNCHANGED_DECAY * self.unchanged_weight + self.run + 1, 0
+            self.unchanged_weight = UNCHANGED_DECAY * self.unchanged_weight + self.run + 1
+            self.run = 0
             if self.filled:
-                move, self.filled = move / math.sqrt(1 + self.filled), 0
+                move = move / math.sqrt(1 + self.filled)
+                self.filled = 0
             guarded = capped = move
             self.moves_since_jump += 1
             if abs(move) > SPLIT_JUMP * usual or self.moves_since_jump <= STORM_MOVES:
@@ -206,8 +217,10 @@ class _Guard:
             if abs(move) > max(SPIKE * usual, 2 * span) and self.moves_since_jump > STORM_MOVES and not undoes:
                 self.spike = move
             self.moves += 1
-            self.month, self.month_weight = MONTH_DECAY * self.month + guarded**2, MONTH_DECAY * self.month_weight + 1
-            self.year, self.year_weight = YEAR_DECAY * self.year + guarded**2, YEAR_DECAY * self.year_weight + 1
+            self.month = MONTH_DECAY * self.month + guarded**2
+            self.month_weight = MONTH_DECAY * self.month_weight + 1
+            self.year = YEAR_DECAY * self.year + guarded**2
+            self.year_weight = YEAR_DECAY * self.year_weight + 1
         if self.since_jump == DOUBT_SESSIONS:
             self.aftermath = self.aftermath_weight = 0
             return guarded, capped, limit, self.filled, DOUBT_SESSIONS, False, self.spike, 1, 0
@@ -226,13 +239,16 @@ class _Guard:
 
     def _undo(self, move: float) -> tuple[float, float, float]:
         """Only what is left of the two moves together counts, and no aftershock is expected any more."""
-        self.moves_since_jump, self.aftershock, self.broken_peg = math.inf, 1, 0
+        self.moves_since_jump = math.inf
+        self.aftershock = 1
+        self.broken_peg = 0
         net = _at_most(move + self.jump, STORM * self.usual_before)
         return net, net, self.usual_before
 
     def _judge(self, move: float, span: float, usual: float, is_price: bool) -> tuple[float, float, float]:
         """What inputs and labels take of a move that is large or follows a jump, and the limit of its range."""
-        size, limit = abs(move), JUMP * usual
+        size = abs(move)
+        limit = JUMP * usual
         capped = _at_most(move, LARGEST_OUTCOME * usual)
         split_sized = is_price and size > max(SPLIT_SIZE, SPLIT_JUMP * usual)
         if self.moves_since_jump <= STORM_MOVES and size < abs(self.jump) / 2 and not split_sized:
@@ -247,9 +263,12 @@ class _Guard:
             believed = min(max(2 * span, LEAST_BELIEVED * usual), limit)
         guarded = _at_most(move, believed)
         self.since_jump = self.moves_since_jump = 0
-        self.jump, self.usual_before, self.held_back = move, usual, (size**2 - guarded**2) / 4
+        self.jump = move
+        self.usual_before = usual
+        self.held_back = (size**2 - guarded**2) / 4
         break_size = min(size, LARGEST_BREAK) if is_price and not split_sized else 0
-        self.aftershock, self.broken_peg = AFTERSHOCK, max((BROKEN_PEG * break_size) ** 2 - AFTERSHOCK * usual**2, 0)
+        self.aftershock = AFTERSHOCK
+        self.broken_peg = max((BROKEN_PEG * break_size) ** 2 - AFTERSHOCK * usual**2, 0)
         return guarded, capped if believed > AS_A_SPLIT * usual else guarded, limit
 
 

@@ -69,9 +69,12 @@ class Panel:
         """
         codes, assets = pd.factorize(prices["asset"])
         opens = np.diff(codes, prepend=-1) != 0
-        first, counts = np.flatnonzero(opens), np.array([(earlier or {}).get(asset, 0) for asset in assets], int)
-        days, close = prices["date"].to_numpy().astype("datetime64[D]"), prices["close"].to_numpy(float)
-        levels, before = levels_in(prices), np.roll(close, 1)
+        first = np.flatnonzero(opens)
+        counts = np.array([(earlier or {}).get(asset, 0) for asset in assets], int)
+        days = prices["date"].to_numpy().astype("datetime64[D]")
+        close = prices["close"].to_numpy(float)
+        levels = levels_in(prices)
+        before = np.roll(close, 1)
         moves = np.cumsum(close != before)
         kept = ~opens & ((moves > moves[first][codes]) | (counts > 0)[codes] | filler)
         with np.errstate(all="ignore"):  # a level may be zero, and has no range
@@ -151,7 +154,8 @@ class Panel:
 
     def find(self, assets: np.ndarray, days: np.ndarray) -> np.ndarray:
         """The row of each asset index and day, or -1 where there is none."""
-        keys, wanted = (self.asset_of << 32) + self.days.astype(int), (assets << 32) + days.astype(int)
+        keys = (self.asset_of << 32) + self.days.astype(int)
+        wanted = (assets << 32) + days.astype(int)
         rows = np.searchsorted(keys, wanted)
         return np.where(np.append(keys, np.iinfo(int).max)[rows] == wanted, rows, -1)
 
@@ -200,7 +204,8 @@ class Panel:
     def outcomes(self, horizon: int) -> Outcomes:
         """For each row, the `horizon` sessions that follow it."""
         if horizon not in self._outcomes:
-            size, padded = len(self.days), np.append(self.returns, np.zeros(horizon))
+            size = len(self.days)
+            padded = np.append(self.returns, np.zeros(horizon))
             last = np.arange(size) + horizon
             closed = last < self.offsets[self.asset_of + 1]
             total, variance = np.where([closed, closed], 0.0, np.nan)

@@ -159,7 +159,9 @@ def histories_in(prices: pd.DataFrame, window: DateRange) -> list[PriceSeries]:
     if (unplaced := (codes < 0) | np.isnat(stamps)).any():
         raise DataError(f"row {unplaced.argmax() + 1} of the prices has no date or no asset; fill it in or drop it")
     keep = window.holds(stamps) & ~np.isnan(bars[3])
-    markets, levels, histories = prices["market"].array, levels_in(prices), []
+    markets = prices["market"].array
+    levels = levels_in(prices)
+    histories = []
     currencies = currencies_in(prices)
     for name, rows in zip(names, rows_of_each(codes, len(names)), strict=True):
         market = markets[rows.start if isinstance(rows, slice) else rows[0]]
@@ -206,7 +208,8 @@ def frame_of(histories: list[PriceSeries]) -> pd.DataFrame:
     """Checked histories as the frame that every other part takes."""
     sizes = [len(history.stamps) for history in histories]
     bars = np.concatenate([np.empty((4, 0)), *(history.bars for history in histories)], axis=1)
-    assets, markets = [history.asset for history in histories], [history.market for history in histories]
+    assets = [history.asset for history in histories]
+    markets = [history.market for history in histories]
     names = pd.array(assets, TEXT).repeat(sizes)
     columns = {
         "date": np.concatenate([np.empty(0, "datetime64[us]"), *(history.stamps for history in histories)]),

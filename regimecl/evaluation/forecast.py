@@ -65,12 +65,14 @@ def forecast(
 def outlook(prices: Any, settings: Settings) -> Outlook:
     """By the first of the settings' methods. GJR-FHS stands beside it if it is among their challengers."""
     prices = as_prices(prices, settings)
-    last_day, rivals = prices["date"].max(), tuple({GARCH} & {*settings.challengers})
+    last_day = prices["date"].max()
+    rivals = tuple({GARCH} & {*settings.challengers})
     settings = settings.model_copy(update={"methods": settings.methods[:1], "challengers": rivals, "start": None})
     walk = Walk(settings, prices)
     for training in walk.trainings:
         walk.learn(training)
-    model, panel = FittedModel.of(walk, walk.finish(np.datetime64(last_day - RECENT, "D"))), walk.panel
+    model = FittedModel.of(walk, walk.finish(np.datetime64(last_day - RECENT, "D")))
+    panel = walk.panel
     challenged = walk_challengers(panel, settings.model_copy(update={"start": last_day.date()})).values()
 
     notices = [f"{doubt.asset}: {doubt.message}" for doubt in doubts(panel, np.unique(panel.rows_of(model.latest)))]

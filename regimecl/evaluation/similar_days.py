@@ -5,7 +5,8 @@ import pandas as pd
 
 from regimecl.data.panel import Panel
 
-MONTH, QUARTER = 21, 63
+MONTH = 21
+QUARTER = 63
 TRAITS = ["vol_week", "vol_quarter", "return_month", "drawdown"]
 """What days are compared on."""
 
@@ -42,7 +43,8 @@ def episode_of(names: pd.Series, crises: pd.DataFrame) -> pd.Series:
 def _described(prices: pd.DataFrame) -> pd.DataFrame:
     panel = Panel.of(prices)
     moves = pd.Series(panel.returns)
-    path, squares = moves.cumsum(), moves**2
+    path = moves.cumsum()
+    squares = moves**2
     columns = {
         "date": panel.days.astype("datetime64[us]"),
         "vol_week": np.sqrt(squares.ewm(halflife=5).mean()),

@@ -47,7 +47,8 @@ class Client:
 
     def plan(self, received: Arrays) -> Plan:
         """With FedCurv's `λ Σ_{j≠s} F_j (θ - θ_j)²`, FedProx's `μ/2 (θ - θ_shared)²`, or neither."""
-        settings, shared = self.settings, received["weights"]
+        settings = self.settings
+        shared = received["weights"]
         self.learner.weights = shared
         # An average over K desks has 1/K of their mean variance, so it needs 1/K of their mean shrinkage.
         window = TrainingWindow(self.records.history, shrinkage=self.records.shrinkage / self.desks)
@@ -62,7 +63,10 @@ class Client:
 
     def reply(self, plan: Plan, descent: Descent) -> Arrays:
         """Take on the result of `plan`, and say what the server needs to know."""
-        learner, settings, history, crises = self.learner, self.settings, self.records.history, self.records.crises
+        learner = self.learner
+        settings = self.settings
+        history = self.records.history
+        crises = self.records.crises
         shared = learner.weights
         reply = {"weights": descent.weights.values}
         learner.accept(plan, descent, TrainingWindow(history))

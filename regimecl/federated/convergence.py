@@ -24,7 +24,8 @@ def convergence_tables(
     like: Learner, records: Mapping[str, ClientData], settings: FederatedSettings, progress: Progress
 ) -> dict[str, pd.DataFrame]:
     """`federation_curves` and `federation_rounds`. The loss is the one that is trained, on the rows trained on."""
-    study, rows = settings.convergence, []
+    study = settings.convergence
+    rows = []
     equal = {desk: replace(own, history=own.history.thinned(study.rows)) for desk, own in records.items()}
     for epochs in sorted(set(study.epochs)):
         rules = settings.model_copy(update={"local_steps": math.ceil(epochs * study.rows / like.batch)})
@@ -45,7 +46,8 @@ def convergence_tables(
 
 def with_progress(curves: pd.DataFrame) -> pd.DataFrame:
     """Adds `progress`: 0 at the untrained net's loss on a desk, and 1 at the lowest that `pooled` reaches there."""
-    loss, desk = curves["loss"], curves["desk"]
+    loss = curves["loss"]
+    desk = curves["desk"]
     untrained = loss.groupby(desk).transform("first")
     best = loss.where(curves["model"] == "pooled").groupby(desk).transform("min")
     return curves.assign(progress=(untrained - loss) / (untrained - best).where(best < untrained))

@@ -26,7 +26,8 @@ class Desk:
         self, prices: pd.DataFrame, settings: Settings, covariates: pd.DataFrame, series: Sequence[str]
     ) -> None:
         """`series` are those of all desks, whose nets must have the same inputs. One that this desk lacks is 0."""
-        self.prices, self.settings = prices, settings
+        self.prices = prices
+        self.settings = settings
         self.walk = walk = Walk(settings, prices, None, covariates, ModelSpec.new(settings).with_covariates(series))
         self.learner = walk.state.learners[settings.methods[0]]
         self.last_day = walk.panel.days.max()
@@ -38,7 +39,8 @@ class Desk:
 
     def records(self, day: np.datetime64) -> ClientData:
         """The labels that closed before `day`, and an equal share of exemplars from each crisis pinned before it."""
-        examples, wanted = self.walk.examples, self.settings.federated.crisis_rows
+        examples = self.walk.examples
+        wanted = self.settings.federated.crisis_rows
         last = [training for training in self._trainings if training.day < day][-1]
         first = examples.known_before(last.day) - len(last.window.history)
         history = examples.samples[first : examples.known_before(day)]
@@ -64,7 +66,8 @@ class Desk:
 
     def _adopt(self, states: list[dict[str, Any]], training: ScheduledUpdate) -> list[UpdateReport]:
         """As after a warm-up, all history is one closed task. The next training pins the crises at these weights."""
-        history, federated = training.window.history, self.settings.federated
+        history = training.window.history
+        federated = self.settings.federated
         for learner, state in zip(self.walk.state.learners.values(), states, strict=True):
             learner.restore(state)
             learner.consolidate(Task(history))

@@ -27,10 +27,13 @@ class Server:
 
     def __init__(self, untrained: Learner, settings: FederatedSettings, note: Note) -> None:
         self.net = net = cast(Network, untrained.model)
-        self.weights, self.settings, self.note = untrained.weights, settings, note
+        self.weights = untrained.weights
+        self.settings = settings
+        self.note = note
         self.counted: dict[str, Arrays] = {}
         """The last round's sound replies, by desk. So nothing of an absent desk lingers."""
-        vector, rows = tuple(self.weights.shape), settings.crisis_rows
+        vector = tuple(self.weights.shape)
+        rows = settings.crisis_rows
         self._shapes = {"weights": vector}
         if settings.strategy == "fedcurv":
             self._shapes["fisher"] = vector

@@ -131,16 +131,20 @@ def _finished(
     progress: Progress,
 ) -> Run:
     """Walk the desks, and add the challengers, which also see one desk at a time."""
-    outputs, starts, named = [], [], []
+    outputs = []
+    starts = []
+    named = []
     for done, desk in enumerate(desks, start=1):
-        walk, walked = desk.walk, desk.finish(start)
+        walk = desk.walk
+        walked = desk.finish(start)
         rivals = walk_challengers(Panel.of(desk.prices), desk.settings, covariates=walk.covariates).values()
         outputs += [walked, *(rival.since(start) for rival in rivals)]
         starts.append((walk.panel, max(start, walk.state.cursor.first_day)))
         named.append(typed("crises", walk.crisis_table()).query("named"))
         if desk is earliest:
             tables = walk_tables(walk, walked)
-            lead, base = walk.state.cursor.lead, walk.state.model_spec.base
+            lead = walk.state.cursor.lead
+            base = walk.state.model_spec.base
         progress("walks and challengers", done / len(desks))
     tables["crises"] = pd.concat([typed("crises", tables["crises"]), *named]).drop_duplicates("name", ignore_index=True)
     tables["covariates"] = covariate_table(desk.walk.covariates for desk in desks).drop_duplicates(KEYS)

@@ -21,7 +21,8 @@ def unescaped(text: str) -> str:
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
     """The columns of `frame`, without its index, as UTF-8: ISO dates, and floats that read back exactly."""
-    safe, header = frame.copy(deep=False), [_cell(str(name)) for name in frame.columns]
+    safe = frame.copy(deep=False)
+    header = [_cell(str(name)) for name in frame.columns]
     for place, (_, column) in enumerate(frame.items()):
         if column.dtype.kind == "O":
             cells = [_cell(cell) if isinstance(cell, str) else cell for cell in column.to_numpy(object)]

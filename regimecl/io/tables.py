@@ -14,7 +14,8 @@ from regimecl.io.atomic import PathLike, write_output
 from regimecl.io.spreadsheet import csv_bytes
 
 WORKBOOK = ".xlsx"
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
+_SHEET_ROWS = 1_048_575
+_SHEET_COLUMNS = 16_384
 _NOT_WRITTEN = (".xls", ".xlsm", ".ods", ".html", ".gz", ".zip", ".feather", ".pkl", ".sqlite")
 
 
@@ -72,7 +73,8 @@ def write_workbook(sheets: Mapping[str, pd.DataFrame], path: PathLike) -> None:
         text.data_type = "s"  # or text that starts with = would be a formula
         return text
 
-    workbook, contents = Workbook(write_only=True), io.BytesIO()
+    workbook = Workbook(write_only=True)
+    contents = io.BytesIO()
     for name, frame in sheets.items():
         sheet = workbook.create_sheet(name)
         sheet.freeze_panes = "A2"

@@ -66,7 +66,8 @@ def route(currency: str, reporting: str, assets: Iterable[str]) -> Route:
             base, quote = pair
             links.setdefault(base, []).append((quote, asset, 1))
             links.setdefault(quote, []).append((base, asset, -1))
-    routes, waiting = {currency: Route()}, deque([currency])
+    routes = {currency: Route()}
+    waiting = deque([currency])
     while waiting and reporting not in routes:
         here = waiting.popleft()
         for there, asset, power in sorted(links.get(here, []), key=lambda link: link[0] not in _VEHICLES):

@@ -25,7 +25,8 @@ from regimecl.settings.tune import TuneSettings
 from regimecl.settings.validation import GarchSettings, ValidationSettings
 
 DEFAULT_METHOD = "si+agem+replay"
-DEFAULT_BASE, NO_BASE = "default", "none"
+DEFAULT_BASE = "default"
+NO_BASE = "none"
 MOST_NAMES = 1000
 GARCH = "gjr-fhs"
 CHALLENGERS = (GARCH, "har", "ewma", "historical")
@@ -119,7 +120,9 @@ class Settings(LearningSettings):
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
         check_training(self.network, self.training, len(self.methods), "the number of methods")
-        own, federated, study = self.pretrain, self.federated, self.federated.convergence
+        own = self.pretrain
+        federated = self.federated
+        study = self.federated.convergence
         check_nets(own.members, own.hidden, own.batch, own.steps, "the sizes in [pretrain]")
         studied = study.rounds * sum(set(study.epochs)) * study.rows // self.training.batch
         check_size(

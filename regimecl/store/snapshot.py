@@ -44,11 +44,13 @@ class Snapshot(StoreReader):
         """
         # A second run for a late market is part of the same day's work.
         by_day = "SELECT min(night), as_of FROM nights WHERE forecasts GROUP BY as_of ORDER BY 1 DESC LIMIT 2"
-        db, ((night, as_of), *earlier) = self.db, self.db.run(by_day)
+        db = self.db
+        (night, as_of), *earlier = self.db.run(by_day)
         previous = earlier[0]["as_of"] if earlier else None
         first = f"SELECT date FROM ledger WHERE asset = assets.asset AND {_CLOSED} AND date <= ? ORDER BY date DESC"
         starts = f"(SELECT asset AS name, coalesce(({first} LIMIT 1 OFFSET ?), '') AS start FROM assets LIMIT -1)"
-        since, values = "ON asset = name AND date >= start", (previous or as_of, sessions)
+        since = "ON asset = name AND date >= start"
+        values = (previous or as_of, sessions)
         rows = db.frame(f"SELECT ledger.* FROM {starts} CROSS JOIN ledger {since} WHERE {_CLOSED}", *values)
         arrivals = f"SELECT asset, date, min(night) AS night FROM {starts} CROSS JOIN bars {since} WHERE close NOTNULL"
         bars = db.frame(f"{arrivals} GROUP BY asset, date ORDER BY asset, date DESC", *values)

@@ -102,7 +102,8 @@ class Table(Captioned):
 
     def download(self) -> pd.DataFrame:
         """With the subject in columns of its own, as a file outlives its name. A percentage is a fraction."""
-        shown, about = self.shown, zip(("Asset", "Model", "Horizon"), self.subject, strict=True)
+        shown = self.shown
+        about = zip(("Asset", "Model", "Horizon"), self.subject, strict=True)
         return shown.assign(**{name: value for name, value in about if value and name not in shown})
 
 
@@ -115,7 +116,10 @@ class Headline:
     """One number, over lines of `details`, of which empty ones are left out. `colour` is of a stripe beside it."""
 
     def __init__(self, label: str, value: str, *details: str, colour: str | None = None) -> None:
-        self.label, self.value, self.detail, self.colour = label, value, "\n".join(filter(None, details)), colour
+        self.label = label
+        self.value = value
+        self.detail = "\n".join(filter(None, details))
+        self.colour = colour
 
 
 @dataclass
@@ -135,7 +139,9 @@ class Notes:
     """
 
     def __init__(self, lines: Iterable[str], colour: str | None = None, folded: str = "") -> None:
-        self.lines, self.colour, self.folded = list(filter(None, lines)), colour, folded
+        self.lines = list(filter(None, lines))
+        self.colour = colour
+        self.folded = folded
 
     def __bool__(self) -> bool:
         return bool(self.lines)

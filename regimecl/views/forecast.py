@@ -34,7 +34,8 @@ _HEADINGS = {
 def forecast_tables(rows: pd.DataFrame, unit: str = "VaR and ES are losses of log return") -> tuple[Table, Table]:
     """A row per asset and horizon, with GJR-FHS's figures beside the net's. Levels get a table of their own."""
     losses = rows.filter(regex="^(var|es)_").columns.difference(_LEFT_OUT, sort=False)
-    keys, vols = ["asset", "horizon"], rows.columns.intersection(["vol", "annual_vol"])
+    keys = ["asset", "horizon"]
+    vols = rows.columns.intersection(["vol", "annual_vol"])
     garch = where(rows, model=GARCH).set_index(keys)[[vols[-1], "var_99"]].add_prefix("garch_")
     own = rows[rows["model"] != GARCH].join(garch, keys)
     shown = own[[*keys, *vols, *losses, *garch]].dropna(axis=1, how="all")
@@ -42,7 +43,8 @@ def forecast_tables(rows: pd.DataFrame, unit: str = "VaR and ES are losses of lo
         shown.insert(1, "date", own["date"])
     if (marks := own.filter(["stale", "late", "suspect"]).fillna(False).astype(bool)).any(axis=None):
         shown["note"] = marks.apply(lambda row: ", ".join(row.index[row]), axis=1)
-    title, level = f"Forecast as of {own['date'].max():%Y-%m-%d}", own["asset"].isin(levels_in(rows))
+    title = f"Forecast as of {own['date'].max():%Y-%m-%d}"
+    level = own["asset"].isin(levels_in(rows))
     return (
         Table(title, shown[~level], unit, _HEADINGS, ".2%", {"annual_vol": ".1%", "garch_annual_vol": ".1%"}),
         Table(title, shown[level], "Levels are in their own unit", _HEADINGS, OF_LEVELS.figure),
@@ -57,8 +59,10 @@ def changes_table(changes: pd.DataFrame) -> Table:
 
 def outlook_section(outlook: "Outlook", drawn: bool = False) -> ReportSection:
     """A loss of log return is shown as a share of the asset's value. That of a level stays as it is."""
-    rows, charts = outlook.rows.copy(), []
-    prices, assets = ~rows["asset"].isin(levels_in(rows)), rows["asset"].unique()
+    rows = outlook.rows.copy()
+    charts = []
+    prices = ~rows["asset"].isin(levels_in(rows))
+    assets = rows["asset"].unique()
     for name in rows.filter(regex="^(var|es)_"):
         sign = 1 if name.endswith("_up") else -1
         rows.loc[prices, name] = sign * np.expm1(sign * rows[name][prices])
@@ -71,13 +75,17 @@ def outlook_section(outlook: "Outlook", drawn: bool = False) -> ReportSection:
 
 
 def outlook_chart(outlook: "Outlook", asset: str) -> Chart:
-    rows, past = where(outlook.rows, asset=asset), where(outlook.recent, asset=asset).set_index("date")
+    rows = where(outlook.rows, asset=asset)
+    past = where(outlook.recent, asset=asset).set_index("date")
     if rows.empty:
         raise SettingsError(f"there is no forecast of {asset!r}; {suggestion(asset, outlook.rows['asset'].unique())}")
-    title, unit = f"The year to {day(rows['date'].max())}, and the sessions ahead", unit_of(rows)
+    title = f"The year to {day(rows['date'].max())}, and the sessions ahead"
+    unit = unit_of(rows)
     label = f"{unit.move.capitalize()} and 99% VaR"
     chart = Chart(title, "Each VaR was forecast at the close before.", label, unit.figure, subject=Subject(asset))
-    moves, fall, rise = past["return"], -past["var_99"].shift(), past["var_99_up"].shift()
+    moves = past["return"]
+    fall = -past["var_99"].shift()
+    rise = past["var_99_up"].shift()
     chart.line(rise, "99% VaR", BLUE, 1, legendgroup="var", showlegend=False)
     chart.line(fall, "99% VaR", BLUE, 1, legendgroup="var", fill="tonexty", fillcolor=faded(BLUE, 0.1))
     chart.bars(moves, "day's move", GREY, marker_line_width=0)

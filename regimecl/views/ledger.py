@@ -26,9 +26,13 @@ from regimecl.wording import day
 def ledger_run(live: Store) -> Run:
     """The store as its last night left it. Prices and forecasts are read when needed, by asset where that will do."""
     store = Snapshot(live.path)
-    settings, status, nights = store.settings, store.status(), store.nights().query("forecasts > 0")
-    champion, night = settings.methods[0], status["night"]
-    losses, named = store.served_losses(), [crisis.name for crisis in named_crises(settings)]
+    settings = store.settings
+    status = store.status()
+    nights = store.nights().query("forecasts > 0")
+    champion = settings.methods[0]
+    night = status["night"]
+    losses = store.served_losses()
+    named = [crisis.name for crisis in named_crises(settings)]
     columns = [*KEYS, "vol", *settings.risk.columns, "var_99_up", "suspect", "pit", "night"]
 
     @lru_cache(4)
@@ -69,5 +73,6 @@ def ledger_run(live: Store) -> Run:
 def last_day_of(live: Store, run: Run) -> LastDay:
     """Of a store and its `ledger_run`. It takes a small part of the ledger, and no tests."""
     store = Snapshot(live.path)
-    rows, (closed, previous) = latest(store.db, sessions=2), store.last_outcomes(WINDOW)
+    rows = latest(store.db, sessions=2)
+    closed, previous = store.last_outcomes(WINDOW)
     return LastDay(run, rows, Checks(closed, rows["date"].max(), previous), live.ledger)

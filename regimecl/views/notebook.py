@@ -13,7 +13,8 @@ from regimecl.wording import file_name
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-MOST_TABLES, MOST_ROWS = 2, 30
+MOST_TABLES = 2
+MOST_ROWS = 30
 _TITLE_HEIGHT = 36
 
 

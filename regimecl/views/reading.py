@@ -14,7 +14,8 @@ from regimecl.wording import counted, day, listed
 
 def reading_section(reading: Reading, reworded: Callable[[object], str]) -> ReportSection:
     """`reworded` puts the reader's advice in the words of the page."""
-    prices, faults = reading.prices, [*reading.failures.values(), *reading.refusals]
+    prices = reading.prices
+    faults = [*reading.failures.values(), *reading.refusals]
     notes = Notes(map(reworded, faults), RED), Notes(map(reworded, reading.notices), GREY), origins(reading)
     rows = [(each.asset, each.date, each.severity, reworded(each.message)) for each in reading.findings]
     findings = Table("What the checks found", pd.DataFrame(rows, columns=["asset", "date", "severity", "finding"]))

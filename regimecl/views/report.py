@@ -30,7 +30,8 @@ def write_run_report(run: Run, path: PathLike) -> None:
 
     Daily series are drawn for the lead asset alone, which keeps the file small.
     """
-    verdict, later = verdict_section(run), _later_sections(run, run.champion, run.shown_asset, 1)
+    verdict = verdict_section(run)
+    later = _later_sections(run, run.champion, run.shown_asset, 1)
     verdict.blocks = [*verdict.blocks, returns_chart(run, run.champion, run.shown_asset, 1, run.outcomes())]
     sections = [verdict, models_section(run), explorer_section(run), *later, _settings_section(run)]
     dates = run.daily_losses()["date"]

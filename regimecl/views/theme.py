@@ -9,8 +9,17 @@ from typing import NamedTuple
 
 from regimecl.settings import DEFAULT_METHOD
 
-BLUE, SKY, GREEN, ORANGE, RED, PINK = "#1F77D0", "#56B4E9", "#009E73", "#E69F00", "#D55E00", "#CC79A7"
-VIOLET, OLIVE, TEAL, YELLOW, GREY = "#8A6FE8", "#999933", "#44AA99", "#E6B800", "#8B929C"
+BLUE = "#1F77D0"
+SKY = "#56B4E9"
+GREEN = "#009E73"
+ORANGE = "#E69F00"
+RED = "#D55E00"
+PINK = "#CC79A7"
+VIOLET = "#8A6FE8"
+OLIVE = "#999933"
+TEAL = "#44AA99"
+YELLOW = "#E6B800"
+GREY = "#8B929C"
 SERIES = (BLUE, ORANGE, GREEN, PINK, SKY, RED, VIOLET, OLIVE)
 """For series that are neither models nor states, such as strategies or desks."""
 STATES = {"calm": SKY, "normal": GREY, "crisis": RED}
@@ -55,7 +64,8 @@ _SPARE = (
 
 def style_of(model: str) -> Style:
     """A model's look. It depends on the name alone, so it is the same on every page and in every run."""
-    method, code = model.removesuffix(" from scratch"), zlib.crc32(model.encode(errors="replace"))
+    method = model.removesuffix(" from scratch")
+    code = zlib.crc32(model.encode(errors="replace"))
     style = _MODELS.get(method) or Style(*(choices[code % len(choices)] for choices in _SPARE))
     return style if method == model else Style(style.colour, "dot", style.symbol.removesuffix("-open") + "-open")
 

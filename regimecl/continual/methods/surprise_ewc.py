@@ -28,8 +28,10 @@ class SurpriseEwc(FoldedPart):
     settings: SurpriseEwcSettings = SurpriseEwcSettings()
 
     def prepare(self, plan: Plan, window: TrainingWindow) -> None:
-        settings, learner = self.settings, self.learner
-        seen, fresh = window.history[: window.fresh_start], window.history[window.fresh_start :]
+        settings = self.settings
+        learner = self.learner
+        seen = window.history[: window.fresh_start]
+        fresh = window.history[window.fresh_start :]
         if seen and fresh:
             error = float(learner.model.errors_on(learner.weights, fresh.thinned(IMPORTANCE_ROWS)).mean())
             plan.surprised = self._is_surprising(error)
@@ -42,7 +44,8 @@ class SurpriseEwc(FoldedPart):
         """Compare with the running mean and deviation, then move them."""
         settings = self.settings
         count, mean, variance = self.state["errors"].tolist() if "errors" in self.state else (0, 0.0, 0.0)
-        gap, step = error - mean, max(1 - settings.decay, 1 / (count + 1))
+        gap = error - mean
+        step = max(1 - settings.decay, 1 / (count + 1))
         moved = [count + 1, mean + step * gap, (1 - step) * (variance + step * gap**2)]
         self.state["errors"] = self.learner.weights.double().new_tensor(moved)
         return count >= SETTLING_UPDATES and gap > settings.threshold * variance**0.5

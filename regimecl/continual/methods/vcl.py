@@ -64,7 +64,8 @@ class Vcl(Part):
             self.state["log_variance"] = self.state["log_variance"].lerp(descent.log_variances, kept)
 
     def consolidate(self, task: Task) -> None:
-        vcl, weights = self.settings, self.learner.weights
+        vcl = self.settings
+        weights = self.learner.weights
         if not vcl.strength:
             return
         if not self.state:
@@ -75,7 +76,8 @@ class Vcl(Part):
             self.state |= {"prior_mean": mean, "prior_log_variance": log_variance, "log_variance": log_variance}
 
     def unlearnt(self) -> dict[str, float]:
-        prior, initial = np.log(self.settings.prior_variance), self.settings.initial_log_variance
+        prior = np.log(self.settings.prior_variance)
+        initial = self.settings.initial_log_variance
         return {"prior_mean": 0, "prior_log_variance": prior, "log_variance": initial}
 
     def forecasters(self, weights: Tensor) -> Tensor:
@@ -93,7 +95,8 @@ class Vcl(Part):
 
     def _make_variational(self, plan: Plan, prior_mean: Tensor, prior_log_variance: Tensor) -> None:
         """Add the KL term. By the means it is a quadratic penalty like any other."""
-        kl_weight, precision = self.settings.strength / len(plan.batches.source), (-prior_log_variance).exp()
+        kl_weight = self.settings.strength / len(plan.batches.source)
+        precision = (-prior_log_variance).exp()
         plan.penalty += Penalty.around(prior_mean, kl_weight * precision)
         # A variance that started wider than its prior would only add noise.
         start = self.state["log_variance"].minimum(prior_log_variance)
@@ -116,7 +119,8 @@ class Vcl(Part):
 
     def _exchange_with_coreset(self, task: Task) -> Samples:
         """Give the task its share of the coreset. Returns the rows that are outside it now and not yet learnt."""
-        vcl, before = self.settings, self._coreset()
+        vcl = self.settings
+        before = self._coreset()
         rules = MemorySettings(size=vcl.coreset, selection=vcl.coreset_selection, allocation="equal")
         after = replace(self.learner.buffer_policy("coreset"), settings=rules).add_task(before, task)
         self.state |= {f"coreset_{key}": value for key, value in after.columns().items()}

@@ -24,7 +24,8 @@ _SHORTEST_CONTRACT = 4
 """In sessions. What changes more often is something else, such as the days to expiry."""
 _LOWEST_RETURN, _SMALLEST_DIVIDEND = -50, 1e-4
 """Lower returns are codes for a missing one, and smaller differences from the closes' are rounding."""
-_SAME_LEVEL, _FARTHEST_VARIANT = 0.003, 100
+_SAME_LEVEL = 0.003
+_FARTHEST_VARIANT = 100
 
 
 def with_total_returns(history: PriceSeries, inspection: Inspection) -> PriceSeries:
@@ -35,7 +36,8 @@ def with_total_returns(history: PriceSeries, inspection: Inspection) -> PriceSer
         if column.kind != "return":
             continue
         unsigned = replace(history, bars=abs(history.bars))
-        given, seen = values[1:], unsigned.moves
+        given = values[1:]
+        seen = unsigned.moves
         known = np.isfinite(given + seen) & (given > _LOWEST_RETURN) & (history.gaps() > 0)
         if (moved := known & (seen != 0)).any() and given[known].min() >= -1:
             simple, log = np.median(abs(given - [np.expm1(seen), seen])[:, moved], axis=1)
@@ -82,21 +84,27 @@ def _without_explained_jumps(history: PriceSeries, column: SideColumn, inspectio
     size = np.abs(returns)
     if not (size > _JUMP).any():
         return history
-    best, most, sure = np.full(len(returns), np.nan), 0, False
+    best = np.full(len(returns), np.nan)
+    most = 0
+    sure = False
     for growth, daily in _readings(history.beside[column], history.close, bool(inspection.settings.columns)):
         stated = np.log(growth)
         explained = (size > _JUMP) & (np.abs(stated) < size / 2)
         contrary = np.count_nonzero(np.abs(stated) > size + _JUMP)
         ordinary = ~np.isnan(stated) & ~explained & (size > 0)
         if explained.sum() > max(most, 4 * contrary) and _agree(stated[ordinary], returns[ordinary], exactly=not daily):
-            best, most, sure = np.where(explained, stated, np.nan), explained.sum(), daily
+            best = np.where(explained, stated, np.nan)
+            most = explained.sum()
+            sure = daily
     # After a day that the file lacks, a previous close or a change rightly differs from the closes' return.
     return restated(history, best, sure & _follows_on(history.days), column, inspection)
 
 
 def _readings(values: np.ndarray, close: np.ndarray, chosen: bool) -> Iterator[tuple[np.ndarray, bool]]:
     """Each day's growth by one meaning of the column, and whether ordinary days confirm that meaning."""
-    now, growth, step = values[1:], close[1:] / close[:-1], values[1:] / values[:-1]
+    now = values[1:]
+    growth = close[1:] / close[:-1]
+    step = values[1:] / values[:-1]
     if not chosen:
         yield step, True  # an adjusted close, which a user who names the closes does not want
     yield close[1:] / now, True  # the previous close
@@ -113,7 +121,8 @@ def _no_variant(history: PriceSeries, column: SideColumn, inspection: Inspection
     """Raises if the column moves with the closes but stands at another level, as an adjusted close does."""
     both = np.array([history.beside[column], history.close])
     both = both[:, both[0] > 0]
-    apart, offsets = abs(np.log(both[0] / both[1])), both[0] - both[1]
+    apart = abs(np.log(both[0] / both[1]))
+    offsets = both[0] - both[1]
     differs = apart > _SAME_LEVEL
     if inspection.settings.columns or not (differs[1:] & differs[:-1]).any() or apart.min() > np.log(_FARTHEST_VARIANT):
         return history

@@ -31,7 +31,8 @@ def believable(days: np.ndarray, values: np.ndarray) -> np.ndarray:
     values, logs = values.copy(), np.log(values)
     for good in np.flatnonzero(np.abs(np.diff(logs)) > _FALL).tolist():
         for row in range(good + 1, len(values)) if np.isfinite(values[good]) else ():
-            move, sessions = logs[row] - logs[good], max(np.busday_count(days[good], days[row]), 1)
+            move = logs[row] - logs[good]
+            sessions = max(np.busday_count(days[good], days[row]), 1)
             if abs(move) <= min((_RISE if move > 0 else _FALL) * sessions, _FARTHEST) or (good, row) == (0, 4):
                 break
             values[row] = np.nan

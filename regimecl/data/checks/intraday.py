@@ -16,7 +16,8 @@ from regimecl.settings.data import option
 _MINUTE = np.timedelta64(60_000_000, "us")
 _HOUR = 60 * _MINUTE
 _DAY = 24 * _HOUR
-_NEW_YORK_OPEN, _NEW_YORK_CLOSE = 9 * _HOUR + 30 * _MINUTE, 16 * _HOUR
+_NEW_YORK_OPEN = 9 * _HOUR + 30 * _MINUTE
+_NEW_YORK_CLOSE = 16 * _HOUR
 _RECENT_SESSIONS = 20
 
 
@@ -27,14 +28,16 @@ def daily_bars(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     # What trades before a day without a session, as on a Friday evening, belongs to the next session.
     sessions = np.unique(days[days == history.days])
     places = np.searchsorted(sessions, days)
-    history, places = history.take(places < len(sessions)), places[places < len(sessions)]
+    history = history.take(places < len(sessions))
+    places = places[places < len(sessions)]
     if not len(places):
         fault = "the bars are intraday, and no session of theirs has ended"
         raise inspection.refuse("frequency", days[:1], fault, "give more days")
     starts = np.flatnonzero(np.diff(places, prepend=-1))
     ends = np.flatnonzero(np.diff(places, append=-1))
     first, high, low, close = history.bars
-    high, low = np.maximum.reduceat(np.fmax(high, close), starts), np.minimum.reduceat(np.fmin(low, close), starts)
+    high = np.maximum.reduceat(np.fmax(high, close), starts)
+    low = np.minimum.reduceat(np.fmin(low, close), starts)
     daily = replace(
         history,
         stamps=sessions.astype("datetime64[us]"),
@@ -56,7 +59,8 @@ def daily_bars(history: PriceSeries, inspection: Inspection) -> PriceSeries:
 
 def _regular_hours(history: PriceSeries, inspection: Inspection) -> tuple[PriceSeries, str]:
     """Without New York's trading before the open and after the close, which no daily bar includes."""
-    settings, times = inspection.settings, history.stamps - history.midnights
+    settings = inspection.settings
+    times = history.stamps - history.midnights
     in_new_york = settings.timezone == "America/New_York" or history.market == "us"
     extended = 4 * _HOUR <= times.min() <= 10 * _HOUR and 17 * _HOUR < times.max() <= 20 * _HOUR
     if settings.session_end or not (extended and (in_new_york or times.min() == 4 * _HOUR)):
@@ -69,11 +73,15 @@ def _regular_hours(history: PriceSeries, inspection: Inspection) -> tuple[PriceS
 
 def _session_days(history: PriceSeries, inspection: Inspection) -> tuple[np.ndarray, str]:
     """The day of each row's session, and how that was told."""
-    stamps, weekdays, times = history.stamps, history.weekdays, history.stamps - history.midnights
+    stamps = history.stamps
+    weekdays = history.weekdays
+    times = history.stamps - history.midnights
     if end := inspection.settings.session_end:
         cut = int(end[:2]) * _HOUR + (int(end[3:]) + 1) * _MINUTE
         return (stamps - cut + _DAY).astype("datetime64[D]"), f", which ends at {end},"
-    gaps, closing, opening = history.gaps(), times[:-1], times[1:]
+    gaps = history.gaps()
+    closing = times[:-1]
+    opening = times[1:]
     evenings = (weekdays[:-1] == FRIDAY) & (gaps == 2) & (opening >= 12 * _HOUR)
     mornings = (weekdays[:-1] == SATURDAY) & (gaps >= 2) & (closing < 12 * _HOUR)
     pause = np.maximum(opening - closing, 0 * _MINUTE)
@@ -98,6 +106,7 @@ def _is_partial(lengths: np.ndarray, days: np.ndarray) -> bool:
     """Whether the last of these sessions is shorter than nearly all before it, and than that of a week before."""
     if len(lengths) < 2:
         return False
-    recent, a_week_apart = lengths[-_RECENT_SESSIONS - 1 : -1], np.abs(days - days[-1]) == 7
+    recent = lengths[-_RECENT_SESSIONS - 1 : -1]
+    a_week_apart = np.abs(days - days[-1]) == 7
     usual = min([np.sort(recent)[len(recent) // 5], *lengths[a_week_apart]])
     return bool(lengths[-1] < usual - 20 * _MINUTE)

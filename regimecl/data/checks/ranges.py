@@ -18,7 +18,8 @@ def with_sound_ranges(history: PriceSeries, inspection: Inspection) -> PriceSeri
         return history
     first, high, low, close = history.bars
     before = np.append(close[0], close[:-1])
-    ceiling, floor = np.maximum(close, before) * _LONGEST_WICK, np.minimum(close, before) / _LONGEST_WICK
+    ceiling = np.maximum(close, before) * _LONGEST_WICK
+    floor = np.minimum(close, before) / _LONGEST_WICK
     faults = {
         "the high is under the low": high < low,
         "the high or low is zero, negative or not a number": (low <= 0) | np.isinf(high) | np.isinf(low),

@@ -43,11 +43,13 @@ def _behaves_like_one(history: PriceSeries) -> bool:
 
     A share that has fallen far does that too, but it is volatile even at its highs, and mostly comes with a range.
     """
-    close, sizes = history.close[:-1], np.abs(np.diff(history.close))
+    close = history.close[:-1]
+    sizes = np.abs(np.diff(history.close))
     if len(close) < 250 or not _DAILY_MOVE[0] < sizes.mean() < _DAILY_MOVE[1] or np.mean(sizes == 0) > 0.3:
         return False
     lower, upper = np.quantile(close, [0.25, 0.75])
-    low, high = close <= lower, close >= upper
+    low = close <= lower
+    high = close >= upper
     times = close[high].mean() / close[low].mean()
     elasticity = np.log(sizes[high].mean() / sizes[low].mean()) / np.log(times)
     if upper > _HIGHEST_RATE or not _has_decimals(close, 3):  # an adjusted price has more

@@ -66,7 +66,8 @@ def one_per_day(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     new_day = np.append(True, dated.stamps[1:] != dated.stamps[:-1])
     if new_day.all():
         return dated
-    starts, ends = np.flatnonzero(new_day), np.flatnonzero(np.roll(new_day, -1))
+    starts = np.flatnonzero(new_day)
+    ends = np.flatnonzero(np.roll(new_day, -1))
     firsts = history.close[starts][new_day.cumsum() - 1]
     apart = abs(history.close / firsts - 1)
     differs = apart > SAME_PRICE
@@ -100,10 +101,13 @@ def daily(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     if sparse.sum() < 3:
         return history
     starts, lengths = runs(sparse)
-    start, length, mostly = starts[lengths.argmax()], lengths.max(), sparse.mean() > 0.5
+    start = starts[lengths.argmax()]
+    length = lengths.max()
+    mostly = sparse.mean() > 0.5
     if not mostly and length < _SPARSE_RUN:
         return history
-    step, after = np.median(gaps[start : start + length]), history.day(start + length)
+    step = np.median(gaps[start : start + length])
+    after = history.day(start + length)
     fault = f"the prices are {step:.0f} days apart from here to {after}, and weekly or monthly ones will not do"
     cut = (
         f"start later with {option('since', str(after))}"

@@ -37,7 +37,9 @@ def _with_rate(history: PriceSeries, rate: PriceSeries, notices: list[str]) -> P
 
 def plausible(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     """Refuses returns taken for prices, prices for returns, and percent for fractions. No repair may cover that up."""
-    close, day, given = history.close, history.stamps[:1], inspection.settings.values
+    close = history.close
+    day = history.stamps[:1]
+    given = inspection.settings.values
     if not history.is_growth:
         negative = close < 0
         if not history.is_level and negative.mean() > 0.15 and np.diff(negative).sum() > max(1, 0.15 * len(close)):
@@ -50,7 +52,8 @@ def plausible(history: PriceSeries, inspection: Inspection) -> PriceSeries:
         fault = "it is read as returns, which no level can be rebuilt from"
         raise inspection.refuse("values", day, fault, f"give its values, or take it out of {option('levels')}")
     elif len(close) >= _FEWEST_TO_JUDGE:
-        size, guess = np.median(abs(close - 1)), "prices" if (close > 1).all() else "percent"
+        size = np.median(abs(close - 1))
+        guess = "prices" if (close > 1).all() else "percent"
         if size > 0.12 or (len(close) >= 30 and size > 0.005 and guess == "prices"):
             fault = f"a typical day's return would be {size:.0%}, so the values look like prices or another unit"
             check = f"check {option('capital' if given == 'pnl' else 'values')}"

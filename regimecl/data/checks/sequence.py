@@ -15,8 +15,10 @@ from regimecl.data.series import CLOSE_ONLY, PriceSeries
 
 def checked(pieces: list[PriceSeries], inspection: Inspection) -> PriceSeries:
     """One sound bar per session, in order, from all that the sources hold of an asset. Raises RefusedError."""
-    history, settings = joined(pieces, inspection), inspection.settings
-    asset, named = history.asset, history.market
+    history = joined(pieces, inspection)
+    settings = inspection.settings
+    asset = history.asset
+    named = history.market
     market = settings.markets.get(asset) or (named != asset and named) or settings.market or asset
     is_level = history.is_level or asset.casefold() in map(str.casefold, settings.levels)
     history = replace(history, market=market, is_level=is_level)

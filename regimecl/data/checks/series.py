@@ -13,7 +13,8 @@ from regimecl.errors import DataError
 from regimecl.settings.data import option
 from regimecl.wording import counted, listed
 
-_MONTH, _YEAR = 21, 250
+_MONTH = 21
+_YEAR = 250
 _OWN_LINKS, _MARKET_LINKS, _OTHER_LINKS = (0.1, 0.1), (0.25, 0.1), (0.25, 0.36)
 """The rank correlations, besides chance, that an honest series' changes may have with a later return and with its size:
 those of an asset's implied volatility, a market's, and any other series."""
@@ -28,7 +29,9 @@ def without_bad_prints(fresh: pd.DataFrame, earlier: pd.DataFrame) -> tuple[pd.D
     """The `fresh` rows behind the `earlier` ones that they do not reach back to, and notices of what was left out."""
     firsts = fresh.groupby(SERIES)["date"].min().reindex(pd.MultiIndex.from_frame(earlier[SERIES])).to_numpy()
     table = covariate_table([earlier[~(earlier["date"].to_numpy() >= firsts)], fresh])
-    days, values, notices = table["date"].to_numpy().astype("datetime64[D]"), table["value"].to_numpy(copy=True), []
+    days = table["date"].to_numpy().astype("datetime64[D]")
+    values = table["value"].to_numpy(copy=True)
+    notices = []
     for (name, asset, _), rows in table.groupby(SERIES).indices.items():
         if name == IMPLIED:
             values[rows] = believable(days[rows], values[rows])
@@ -49,7 +52,8 @@ def stop_notices(table: pd.DataFrame, prices: pd.DataFrame) -> Iterator[str]:
     due = (ends["date"] + 1.5 * ends["gap"]).where(ends["name"].str.startswith(EVENT), ends["known"])
     today = pd.to_datetime(ends["asset"].map(last_days.to_dict() | {"": last_days.max()}))
     for name, stopped in ends[due + np.timedelta64(STALE_DAYS, "D") < today].groupby("name"):
-        label, last = series_label(str(name), listed(filter(None, stopped["asset"]))), stopped["date"].max()
+        label = series_label(str(name), listed(filter(None, stopped["asset"])))
+        last = stopped["date"].max()
         yield f"{label} has nothing after {last:%Y-%m-%d}, so the latest forecasts do without it; update its source"
 
 
@@ -65,7 +69,8 @@ def lag_notices(table: pd.DataFrame, prices: pd.DataFrame) -> Iterator[str]:
 
 def check_series(table: pd.DataFrame, panel: Panel) -> list[str]:
     """Raises for a series that is in another unit or looks ahead. Returns a notice of those that are dated late."""
-    lookup, late = Lookup(table), []
+    lookup = Lookup(table)
+    late = []
     for name in lookup.names:
         if name.startswith(EVENT):
             continue

@@ -19,7 +19,8 @@ def without_spikes(history: PriceSeries, inspection: Inspection) -> PriceSeries:
         return history
     move = moves[found[1:]][0]
     size = f"{move:+.4g}" if history.is_level else f"{np.expm1(move):+.1%}"
-    days, fault = history.stamps[found], f"the close moves by {size}, which is undone the next day, like a bad print"
+    days = history.stamps[found]
+    fault = f"the close moves by {size}, which is undone the next day, like a bad print"
     if "spikes" in inspection.settings.repair:
         inspection.note("spike", days, fault, "the repair `spikes` drops those days", "repaired")
         return history.take(~found)
@@ -29,7 +30,8 @@ def without_spikes(history: PriceSeries, inspection: Inspection) -> PriceSeries:
 
 def _spikes(returns: np.ndarray) -> np.ndarray:
     sizes = np.abs(returns)
-    moves, found = sizes[sizes > 0], np.zeros(len(returns) + 1, bool)
+    moves = sizes[sizes > 0]
+    found = np.zeros(len(returns) + 1, bool)
     undone = np.abs(returns[:-1] + returns[1:]) < _LEFT_OF_A_SPIKE * sizes[:-1]
     if len(moves) > _AROUND // 2:
         for row in np.flatnonzero(undone & (sizes[:-1] > _SPIKE / 2 * np.median(moves))).tolist():

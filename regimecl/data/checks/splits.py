@@ -18,7 +18,9 @@ _SMALLEST_FACTOR, _SMALLEST_DISTRIBUTION = 0.015, 0.05
 """Less is an ordinary dividend, which a price's return may include."""
 _ORDINARY = 6
 """The largest ordinary move, in median moves of the days before. That is about four standard deviations."""
-_SESSIONS, _FEWEST_SESSIONS, _USUAL_MOVE = 60, 10, 0.01
+_SESSIONS = 60
+_FEWEST_SESSIONS = 10
+_USUAL_MOVE = 0.01
 _BEYOND_DOUBT, _IN_DOUBT = 8, 2.5
 """How many times smaller a move becomes without the split, where it is still not an ordinary one."""
 _CHOICES: dict[Repair, str] = {"adjust": "scales the earlier prices to match", "keep-jumps": "takes the move as real"}
@@ -26,11 +28,15 @@ _CHOICES: dict[Repair, str] = {"adjust": "scales the earlier prices to match", "
 
 def without_splits(history: PriceSeries, column: SideColumn, inspection: Inspection) -> PriceSeries:
     """With the prices before each listed event scaled, unless the closes reflect it already."""
-    returns, falls = history.moves, _listed_falls(column, history.beside[column], history.close)
-    stated, certain = np.full(len(returns), np.nan), np.zeros(len(returns), bool)
+    returns = history.moves
+    falls = _listed_falls(column, history.beside[column], history.close)
+    stated = np.full(len(returns), np.nan)
+    certain = np.zeros(len(returns), bool)
     before: Verdict | None = "adjusted" if column.kind == "past split" else None
     for row in np.flatnonzero(falls).tolist():
-        move, fall, ordinary = returns[row], falls[row], _ordinary(returns[:row])
+        move = returns[row]
+        fall = falls[row]
+        ordinary = _ordinary(returns[:row])
         # Sources disagree on which way round a ratio is written.
         if turned := abs(fall) > _LARGE and fall * move > 0 and column.kind != "distribution":
             fall = -fall
@@ -47,7 +53,8 @@ def without_splits(history: PriceSeries, column: SideColumn, inspection: Inspect
         elif verdict is None and abs(move + fall) < abs(move) <= ordinary:
             verdict = "raw"
         if verdict in ("raw", "unclear"):
-            stated[row], certain[row] = move + fall, verdict == "raw"
+            stated[row] = move + fall
+            certain[row] = verdict == "raw"
         elif abs(move) > ordinary:
             fault = f"the close moves by {np.expm1(move):+.1%}, which {column.label} does not explain"
             inspection.note("adjustment", history.days[[row + 1]], fault, "the closes were taken as adjusted already")
@@ -77,7 +84,8 @@ def _by_its_own_bar(move: float, nearest: float, fall: float, ordinary: float) -
 
     From the previous close, the log price went by `move` to this one, and by `nearest` to the near end of the range.
     """
-    seen, left = abs(move), abs(move + fall)
+    seen = abs(move)
+    left = abs(move + fall)
     if (left > ordinary and left > 2 * seen) or (abs(fall) > 2 * ordinary and nearest / fall > -1 / 4):
         return "adjusted"
     if seen > ordinary and seen > left * (2 if left <= ordinary else _BEYOND_DOUBT):

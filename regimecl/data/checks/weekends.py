@@ -30,7 +30,8 @@ def sessions_only(history: PriceSeries, inspection: Inspection) -> PriceSeries:
     if earlier is not None:  # what was decided on an earlier day stands
         known = (whole.stamps <= earlier.stamps[-1]) & (whole.weekdays < SATURDAY)
         holidays = np.where(known, _repeats(whole) & ~np.isin(whole.stamps, earlier.stamps), holidays)
-    filled, stubs = weekends | holidays, np.zeros(len(weekends), bool)
+    filled = weekends | holidays
+    stubs = np.zeros(len(weekends), bool)
     stubs[~filled] = _stubs(whole.take(~filled))
     faults = {
         "weekends and holidays repeat the last close": filled,
@@ -48,7 +49,8 @@ def sessions_only(history: PriceSeries, inspection: Inspection) -> PriceSeries:
 
 def _filled_weekends(history: PriceSeries) -> np.ndarray:
     """Unchanged closes on a day of the weekend that has mostly been unchanged for a year."""
-    weekdays, repeats = history.weekdays, _repeats(history)
+    weekdays = history.weekdays
+    repeats = _repeats(history)
     fridays, saturdays, sundays = (
         day & repeats & (2 * _lately(day & repeats, _YEAR) >= _lately(day, _YEAR))
         for day in (weekdays == FRIDAY, weekdays == SATURDAY, weekdays == SUNDAY)

@@ -45,5 +45,6 @@ def changes(probe: Probe) -> set[Column]:
 
 
 def _same_signs(one: np.ndarray, other: np.ndarray) -> bool:
-    same, opposite = np.sum(one * other > 0), np.sum(one * other < 0)
+    same = np.sum(one * other > 0)
+    opposite = np.sum(one * other < 0)
     return same >= _FEWEST_ROWS and same > 39 * opposite

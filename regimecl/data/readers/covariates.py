@@ -49,7 +49,8 @@ class SeriesSources:
     """The unchecked `rows` of every source. One that is `dispensable` and cannot be read only draws a notice."""
 
     def __init__(self, settings: Settings, prices: pd.DataFrame, dispensable: Collection[str] = ()) -> None:
-        self._settings, data = settings, settings.data
+        self._settings = settings
+        data = settings.data
         self._assets = {asset.casefold(): asset for asset in prices["asset"].unique()}
         self._markets: dict[str, str] = {}
         self.notices: list[str] = []
@@ -77,10 +78,12 @@ class SeriesSources:
         self.rows = covariate_table(parts).drop_duplicates(KEYS, ignore_index=True)
 
     def _implied(self, source: str) -> Iterator[pd.DataFrame]:
-        found, data = read_series(source, self._settings, implied=True), self._settings.data
+        found = read_series(source, self._settings, implied=True)
+        data = self._settings.data
         markets = {name.casefold(): market for name, market in data.markets.items()}
         for series in found:
-            name, quotes = series.asset.casefold(), as_fractions(series)
+            name = series.asset.casefold()
+            quotes = as_fractions(series)
             rows = {"name": IMPLIED, "date": quotes.index, "value": quotes.to_numpy()}
             is_index = _INDEX.fullmatch(name)  # it may be forecast too, and is not its own implied volatility
             if (asset := self._assets.get(name)) and not is_index:
@@ -100,7 +103,8 @@ class SeriesSources:
         yield read_events(source, self._assets, self._settings)
 
     def _outside(self, name: str, source: str) -> Iterator[pd.DataFrame]:
-        found, rules = read_series(source, self._settings), self._settings.outside[name]
+        found = read_series(source, self._settings)
+        rules = self._settings.outside[name]
         for series in found:
             if (asset := "" if len(found) == 1 else self._assets.get(series.asset.casefold())) is None:
                 continue

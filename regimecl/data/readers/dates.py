@@ -66,7 +66,8 @@ def parse_dates(cells: Cells, settings: DataSettings) -> Dates:
     days, clocks, zones = pc.extract_regex(texts, _STAMP).flatten()
     if buddhist := 2 * matches(days, _BUDDHIST).sum() > len(days):
         days = text_cells([_BUDDHIST_YEAR.sub(lambda year: str(int(year[0]) - 543), day) for day in days.to_pylist()])
-    numeric, utc = matches(days, _NUMBER), matches(zones, _UTC)
+    numeric = matches(days, _NUMBER)
+    utc = matches(zones, _UTC)
     dotted = bool(matches(days, r"\d\d?\. ?\d\d?\. ?\d+").any())
     stamps = np.empty(len(days), "datetime64[us]")
     stamps[~numeric], style = _written(days.filter(~numeric), settings.date_order, dotted)
@@ -101,7 +102,8 @@ def _readings(text: str) -> list[str]:
     """
     if _ISO.fullmatch(text):
         return [text] * len(_ORDERS)
-    words, numbers = _WORD.findall(folded := fold(text)), _DIGIT_RUN.findall(folded)
+    words = _WORD.findall(folded := fold(text))
+    numbers = _DIGIT_RUN.findall(folded)
     if _NO_DAY.fullmatch(text) or not DATE_WORDS.issuperset(words):
         return []
     named = [MONTHS[word] for word in words if word in MONTHS and len(numbers) < 3]

@@ -20,7 +20,8 @@ _LABELS = {
     "timing": "^(?!.*date).*(tim(e|ing)|when|hour|session)",
     "event": "^(?!.*date).*(event|kind|type)",
 }
-_BEFORE, _AFTER = r"(?i)before|\bpre|bmo", r"(?i)after|\bpost|amc"
+_BEFORE = r"(?i)before|\bpre|bmo"
+_AFTER = r"(?i)after|\bpost|amc"
 _OWNERS = "compan|firm|issuer|underl|ticker|symbol|unternehmen|soci|empresa"
 _MOST_KINDS = 20
 

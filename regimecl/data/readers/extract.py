@@ -42,7 +42,9 @@ def extract(table: RawTable, name: str, window: DateRange, settings: DataSetting
     feeds = [feed for block in blocks for feed in block.feeds if "implied" not in feed.roles]
     check_limit(len(feeds) * len(table.columns[0].cells), settings.max_rows, "closes")
     reader = _Reader(table, settings, alone=len(feeds) == 1)
-    notices, histories, quotes = reader.notices, list[PriceSeries](), list[PriceSeries]()
+    notices = reader.notices
+    histories = list[PriceSeries]()
+    quotes = list[PriceSeries]()
     wanted = wanted_rows(table.columns, settings.where, notices)
     for block in blocks:
         reader.enter(block, window, wanted)
@@ -71,12 +73,15 @@ class _Reader:
     """Reads one block after another. Of a feed that is `alone` in its table, all spare columns are side columns."""
 
     def __init__(self, table: RawTable, settings: DataSettings, alone: bool) -> None:
-        self.table, self.settings, self.alone = table, settings, alone
+        self.table = table
+        self.settings = settings
+        self.alone = alone
         self.notices: list[str] = []
         self.marks: dict[str, str] = {}
 
     def enter(self, block: Block, window: DateRange, wanted: np.ndarray | bool) -> None:
-        self.block, self.stamps = block, stamps_of(block, self.notices)
+        self.block = block
+        self.stamps = stamps_of(block, self.notices)
         self.inside = window.holds(self.stamps)
         check_rows(self.table, block, self.inside, self.notices)
         self.inside &= wanted
@@ -95,7 +100,8 @@ class _Reader:
         spare = [column for column in spare if column not in roles.values() and column.kind != "empty"][:20]
         decimal = next(iter(self.marks), self.settings.decimal)
         whole = replace(whole, beside=side_numbers(roles, spare, self.table.dates, decimal))
-        numbers, unreadable = np.arange(len(self.stamps)), np.isinf(whole.close)
+        numbers = np.arange(len(self.stamps))
+        unreadable = np.isinf(whole.close)
         for asset, rows in self._assets(name, self.inside & ~np.isnan(whole.close)):
             history = whole.take(rows)
             by_date = numbers[rows][history.stamps.argsort(kind="stable")]
@@ -114,8 +120,10 @@ class _Reader:
 
     def _whole(self, roles: dict[str, Column], name: str) -> tuple[Column, PriceSeries]:
         """The column that counts, and all rows' bars from it and its neighbours."""
-        main, settings = next(filter(roles.get, _SOURCES)), self.settings
-        source, numbers = roles[main], cache(self._numbers)
+        main = next(filter(roles.get, _SOURCES))
+        settings = self.settings
+        source = roles[main]
+        numbers = cache(self._numbers)
         if settings.values != "prices" and main != "implied":
             values = numbers(source).values
             # Returns often keep the label of the closes that they were made from.
@@ -124,8 +132,10 @@ class _Reader:
                 growth = 1 + as_simple_returns(numbers(source), settings)
                 source.use = "P&L from" if settings.values == "pnl" else "returns from"
                 return source, PriceSeries(name, self.stamps, CLOSE_ONLY * growth, is_growth=True)
-        bars, scale = CLOSE_ONLY * numbers(source).as_shown(), np.ones(1)
-        source.use, adjusted = _SOURCES[main], main == "adjusted close"
+        bars = CLOSE_ONLY * numbers(source).as_shown()
+        scale = np.ones(1)
+        source.use = _SOURCES[main]
+        adjusted = main == "adjusted close"
         if adjusted and "close" in roles:
             plain = numbers(roles["close"]).as_shown()
             scale = np.where(np.isfinite(plain), bars[3] / plain, np.nan)
@@ -142,7 +152,8 @@ class _Reader:
     def _assets(self, name: str, keep: np.ndarray) -> list[tuple[str, np.ndarray | slice]]:
         if "asset" not in self.names:
             return [(name, slice(None) if keep.all() else np.flatnonzero(keep))]
-        (codes, names), column = self.names["asset"], self.block.shared["asset"]
+        codes, names = self.names["asset"]
+        column = self.block.shared["asset"]
         if "" in names and (nameless := keep & (codes == names.index(""))).any():
             row = nameless.argmax() + column.first_row
             raise DataError(f"row {row} has a price but nothing under {column}; fill in its asset")
@@ -164,7 +175,8 @@ class _Reader:
 
     def _numbers(self, column: Column) -> Numbers:
         """A column's numbers; NaN outside the window, so that what stands there decides nothing."""
-        cells, inside = column.cells, self.inside
+        cells = column.cells
+        inside = self.inside
         if not inside.all():  # not by `if_else`, which garbles a slice of text in older releases of pyarrow
             cells = cells.take(pa.array(np.arange(len(inside)), mask=~inside))
         numbers = parse_numbers(cells, self.settings.decimal, self._mark_elsewhere)

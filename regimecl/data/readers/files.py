@@ -17,7 +17,10 @@ from regimecl.settings.data import DataSettings
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".prn", ".gz", ".zip", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq")
 
-_GZIP, _ZIP, _XLS, _PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_GZIP = b"\x1f\x8b"
+_ZIP = b"PK\x03\x04"
+_XLS = b"\xd0\xcf\x11\xe0"
+_PARQUET = b"PAR1"
 _KINDS = {_GZIP: "gzip file", _ZIP: "workbook or zip file", _XLS: "workbook", _PARQUET: "Parquet file"}
 _BYTES_PER_ROW, _ANY_SIZE = 100, 64 * 2**20
 """The bytes for each row that `max_rows` allows, and those that may be unpacked from however small a file."""

@@ -66,7 +66,8 @@ def columns_of(rows: Iterable[list[str]]) -> list[Cells]:
 
 def line_ends(text: bytes) -> int:
     """Line feeds, or carriage returns if there are none. Several times faster than `bytes.count`."""
-    codes, end = np.frombuffer(text, np.uint8), ord("\n" if b"\n" in text else "\r")
+    codes = np.frombuffer(text, np.uint8)
+    end = ord("\n" if b"\n" in text else "\r")
     return sum(int(np.count_nonzero(codes[at : at + 2**18] == end)) for at in range(0, len(codes), 2**18))
 
 
@@ -86,11 +87,13 @@ def text_grid(contents: bytes, settings: DataSettings) -> Grid:
     delimiter = _delimiter(lines)
     form = f"{encoding.upper().replace('_', '-')} text split at {_DELIMITERS.get(delimiter, 'spaces')}"
     if delimiter == " ":
-        text, delimiter = re.sub(rb"[ \t]+", b"\t", re.sub(rb"(?m)^ +| +(?=\r|$)", b"", text)), "\t"
+        text = re.sub(rb"[ \t]+", b"\t", re.sub(rb"(?m)^ +| +(?=\r|$)", b"", text))
+        delimiter = "\t"
     elif f'{delimiter} "' in start:
         text = re.sub(rb'(?<=[%b]) +(?=")' % delimiter.encode(), b"", text)
     width = usual_width(len(row) for row in _split(_first_lines(text), delimiter) if any(row))
-    line_count, finished = line_ends(text), text.endswith((b"\n", b"\r"))
+    line_count = line_ends(text)
+    finished = text.endswith((b"\n", b"\r"))
     check_shape(line_count - finished, width, settings)
     columns, ragged = _parse(text, delimiter, width)
     last = len(columns[0]) - 1
@@ -148,7 +151,8 @@ def _delimiter(lines: list[str]) -> str:
     def dated(rows: Iterable[list[str]]) -> int:
         return sum(len(row) > 1 and bool(date_form(row[0].strip())) for row in rows)
 
-    best, spaced = max(splits, key=score), dated(map(str.split, lines))
+    best = max(splits, key=score)
+    spaced = dated(map(str.split, lines))
     by_spaces = (best == "," and spaced > len(lines) / 2 > dated(splits[best])) or (spaced and not splits[best])
     return " " if by_spaces else best
 
@@ -178,7 +182,8 @@ def _parse(text: bytes, delimiter: str, width: int) -> tuple[list[Cells], dict[i
         ) from None
     if not odd:
         return table.columns, {}
-    rows, count = _split(odd.values(), delimiter), len(table) + len(odd)
+    rows = _split(odd.values(), delimiter)
+    count = len(table) + len(odd)
     widest = max(2 * width + 8, 2**20 // count)  # however wide one row is, the grid stays in proportion to the text
     ragged = pa.table({str(place): cells for place, cells in enumerate(columns_of(row[:widest] for row in rows))})
     order = np.append(np.delete(np.arange(count), list(odd)), list(odd)).argsort(kind="stable")

@@ -66,7 +66,8 @@ def table_of(frame: pd.DataFrame, form: str, settings: DataSettings) -> RawTable
     frame = frame.set_axis(["price"], axis="columns") if frame.columns.equals(pd.RangeIndex(1)) else frame
     levels = map(frame.index.get_level_values, range(frame.index.nlevels))
     index = [(level.name, level.to_series()) for level in levels if level.name or level.dtype.kind not in "iuf"]
-    depth, columns = frame.columns.nlevels, list[Column]()
+    depth = frame.columns.nlevels
+    columns = list[Column]()
     for number, (label, values) in enumerate([*index, *frame.items()], start=1):
         header = [*[None] * depth, *(label if isinstance(label, tuple) else [label])][-depth:]
         columns.append(
@@ -93,7 +94,8 @@ def _label_rank(label: str) -> int:
 
 def _date_columns(columns: Iterable[Sequence[str]]) -> dict[int, list[int]]:
     """For each column of dates, the likeliest first, the rows that hold one. Numbers count if no dates are written."""
-    written, numbered = [], []
+    written = []
+    numbered = []
     for count, (place, cells) in enumerate(column for column in enumerate(columns) if any(column[1])):
         filled = list(filter(None, cells))
         if not any(map(date_form, filled[:: 1 + len(filled) // 16])):
@@ -133,7 +135,8 @@ def _first_body_row(head: list[list[str]], column: int, dated: list[int]) -> int
 
     start = next(filter(has_number, dated), dated[0])
     for row in reversed(range(start)):
-        cell, headed = head[row][column], row > min(labels, default=start)
+        cell = head[row][column]
+        headed = row > min(labels, default=start)
         priced = any(re.fullmatch(r"[\d.,]+[.,]\d+", other) for other in head[row])
         if (
             row in dated

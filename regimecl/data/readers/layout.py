@@ -25,7 +25,8 @@ _RANGE = {"open", "high", "low"}
 _ASIDES = ("split", "factor", "distribution", "currency", "other")
 _INITIALS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
 _TICKER = re.compile(r"[A-Z]{1,4}")  # LOW, OPEN and NAV are tickers too
-_PROBE_ROWS, _MOST_PROBED = 250, 20
+_PROBE_ROWS = 250
+_MOST_PROBED = 20
 _NAME_THE_COLUMN = f"name the closes with {option('columns')}"
 
 
@@ -43,7 +44,8 @@ class Feed(NamedTuple):
 
 def blocks_in(table: RawTable) -> list["Block"]:
     """Each date column with the columns that it dates: all of them, unless assets stand side by side."""
-    columns, dates = table.columns, table.dates
+    columns = table.columns
+    dates = table.dates
     starts = sorted(date.number - 1 for date in dates)
     sides = [columns[start:end] for start, end in pairwise([*starts, len(columns)])]
     filled = all(any(column.kind != "text" for column in side[1:]) for side in sides)
@@ -81,7 +83,10 @@ class Block:
     """A column of dates and its `members`: those that describe a row, which are `shared`, and the assets' `feeds`."""
 
     def __init__(self, date: Column, members: list[Column], side_by_side: bool = False) -> None:
-        self.date, self.members, self.side_by_side, self.settings = date, members, side_by_side, date.settings
+        self.date = date
+        self.members = members
+        self.side_by_side = side_by_side
+        self.settings = date.settings
         self.other_rows = self._give_labels()
         self.shared = self._shared_roles()
         self.is_long = "asset" in self.shared
@@ -150,7 +155,8 @@ class Block:
         """Whether it leads a row with no header, or dates repeat as a rule and it is what their rows differ in."""
         if column.number < self.date.number and not any(member.label for member in self.members):
             return True
-        days, names = distinct(self.date.cells)[0], distinct(column.cells)[0]
+        days = distinct(self.date.cells)[0]
+        names = distinct(column.cells)[0]
         pairs = len(np.unique(days.astype(int) * len(days) + names))
         return pairs > max(1.2 * (days.max() + 1), 0.9 * len(days))
 
@@ -170,7 +176,8 @@ class Block:
         """The numeric columns whose labels name a field, less those that are tickers among tickers."""
         known = [column for column in self.numeric if column.meaning.role not in ("", "asset", "market")]
         unknown = sum(bool(column.label) for column in self.numeric) - len(known)
-        exact, roles = [column for column in known if column.role], {column.role for column in known}
+        exact = [column for column in known if column.role]
+        roles = {column.role for column in known}
         among_tickers = unknown >= len(exact) or roles.isdisjoint({*_VALUES, "high"})
         if among_tickers and not self.is_long and not {"high", "low"} <= roles:
             spelling = str.upper if unknown > 4 * len(exact) else str

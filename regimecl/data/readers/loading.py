@@ -84,11 +84,13 @@ def sample_assets() -> tuple[str, ...]:
 
 
 def _pandas(prices: pd.DataFrame | pd.Series, window: DateRange, settings: DataSettings) -> Extract:
-    form, name = f"a {type(prices).__name__}", ""
+    form = f"a {type(prices).__name__}"
+    name = ""
     if isinstance(prices, pd.Series):
         label = prices.name[-1] if isinstance(prices.name, tuple) else prices.name
         name = "" if label is None else clean_name(label)
-        prices, settings = prices.to_frame("value"), settings.model_copy(update={"columns": ()})
+        prices = prices.to_frame("value")
+        settings = settings.model_copy(update={"columns": ()})
     return extract(table_of(prices, form, settings), name or _UNNAMED, window, settings)
 
 
@@ -112,7 +114,8 @@ def _file(file: Path | IO[bytes], name: str, window: DateRange, settings: DataSe
     contents = read_file(file, settings)
     if isinstance(contents, pd.DataFrame):
         return extract(table_of(contents, "Parquet", settings), name, window, settings)
-    sheets, faults = {}, []
+    sheets = {}
+    faults = []
     for grid in contents:
         try:
             sheets[clean_name(grid.sheet)] = extract(table_in(grid, settings), name, window, settings)

@@ -33,7 +33,8 @@ def with_notices(reading: Reading, *given: pd.DataFrame) -> pd.DataFrame:
     notices = [notice for frame in given for notice in _carried(frame)] + list(map(_Notice, reading.notices))
     findings = [finding for finding in _news(reading) if finding.kind not in _MINOR]
     if notices or findings:
-        last, assets = str(prices["date"].max()), set(prices["asset"].unique())
+        last = str(prices["date"].max())
+        assets = set(prices["asset"].unique())
         notices = [notice for notice in notices if notice.date <= last and notice.asset in {*assets, None}]
         for one in findings:
             asset = one.asset if one.asset in assets else None

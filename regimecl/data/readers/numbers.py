@@ -57,7 +57,8 @@ def parse_numbers(cells: Cells, decimal: str | None, elsewhere: Callable[[str], 
     if decimal != "," and (plain := _plain(cells, elsewhere) or _plain(present(cells), elsewhere)):
         return plain
     cells = present(cells)
-    bare, percent = _bare(cells), matches(cells, r".*%\)?")
+    bare = _bare(cells)
+    percent = matches(cells, r".*%\)?")
     mark = decimal or _mark_of(bare) or _settled(bare, elsewhere)
     return Numbers(_floats(bare, mark) / np.where(percent, 100, 1), mark, bool(percent.any()))
 
@@ -99,7 +100,8 @@ def _bare(cells: Cells) -> Cells:
 
 def _mark_of(bare: Cells) -> str | None:
     bare = bare.filter(~matches(bare, _SCIENTIFIC))
-    point, comma = matches(bare, _STYLES["."]), matches(bare, _STYLES[","])
+    point = matches(bare, _STYLES["."])
+    comma = matches(bare, _STYLES[","])
     return None if (point == comma).all() else "." if point.sum() >= comma.sum() else ","
 
 

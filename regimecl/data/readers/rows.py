@@ -20,7 +20,9 @@ _STARTS_LIKE_A_DATE = r"(?s)\s*(?:\d+[-/.]\w+[-/.]\d|\d{8}).*"
 
 def stamps_of(block: Block, notices: list[str]) -> np.ndarray:
     """A bar is often stamped with its start, but a snapshot at midnight is the close of the day before."""
-    dates, roles, midnight = block.date.dates, block.feeds[0].roles, block.settings.midnight
+    dates = block.date.dates
+    roles = block.feeds[0].roles
+    midnight = block.settings.midnight
     if np.isnat(stamps := dates.stamps).all():
         raise NoTableError(f"no prices found: {block.date.cell(0)} is not a date, nor is any cell below it")
     if "time" in block.shared:
@@ -31,7 +33,8 @@ def stamps_of(block: Block, notices: list[str]) -> np.ndarray:
     if not midnight and np.sum(stamps > days) < 0.1 * len(days):
         mondays, saturdays = (np.is_busday(days, weekmask=day).sum() for day in ("Mon", "Sat"))
         if "snap" in str(block.date).lower() or (saturdays > 2 and not mondays):
-            midnight, undo = "ends", option("midnight", "starts")
+            midnight = "ends"
+            undo = option("midnight", "starts")
             notices.append(f"prices at 00:00 were taken for the closes of the day before, which {undo} prevents")
         elif saturdays > 2 and "price" in str(roles.get("close")).lower() and "high" not in roles:
             notices.append(f"if each price at 00:00 closes the day before, give {option('midnight', 'ends')}")
@@ -64,7 +67,8 @@ def check_rows(table: RawTable, block: Block, inside: np.ndarray, notices: list[
             raise DataError(f"row {row + date.first_row} {fault}")
     if not (undated := np.isnat(date.dates.stamps)).any():
         return
-    rows, dated = np.flatnonzero(undated), np.flatnonzero(~undated)
+    rows = np.flatnonzero(undated)
+    dated = np.flatnonzero(~undated)
     below = np.searchsorted(dated, rows)
     neighbours = dated.take([below - 1, below], mode="clip")
     rows = rows[inside[neighbours].any(axis=0)]

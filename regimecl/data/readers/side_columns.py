@@ -36,7 +36,8 @@ def side_numbers(
     own = {roles[key]: key for key in ("split", "factor", "distribution", "return", "currency") if key in roles}
     found = {}
     for column in () if "adjusted close" in roles else (*own, *spare):
-        name, cells = column.name, column.cells
+        name = column.name
+        cells = column.cells
         known = own.get(column, role(name))
         like_contracts = column.kind == "text" and matches(sample(cells), _CONTRACT).all()
         if known == "currency" or like_contracts or _CONTRACT_LABEL.fullmatch(bare(name)):

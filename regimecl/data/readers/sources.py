@@ -150,8 +150,12 @@ def inspect_sequel(
     sources: Sequence[Any], settings: Settings, earlier: Earlier = lambda _: None, oddities: bool = True
 ) -> Reading:
     """`inspect_prices` of sources that may hold only the last days of each asset's `earlier` history."""
-    read, failures, yahoo = [], {}, Yahoo()
-    sources, data, window = expanded(sources), settings.data, DateRange(settings.data.since, settings.until)
+    read = []
+    failures = {}
+    yahoo = Yahoo()
+    sources = expanded(sources)
+    data = settings.data
+    window = DateRange(settings.data.since, settings.until)
     skipping = "skip" in data.repair
     for source in sources:
         try:

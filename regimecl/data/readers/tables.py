@@ -56,7 +56,8 @@ def read_table(path: PathLike, settings: DataSettings) -> pd.DataFrame:
     sheets, _ = read_sheets(path, settings)
     rows = max(sheets.values(), key=lambda rows: (sum(_size(row) > 1 for row in rows.values()), len(rows)))
     top = _header_row(rows)
-    labels, body = labels_of(rows[top]), {number: row for number, row in rows.items() if number > top}
+    labels = labels_of(rows[top])
+    body = {number: row for number, row in rows.items() if number > top}
     check_fields(labels, body)
     return pd.DataFrame(body.values(), list(body), labels, TEXT).drop(columns="", errors="ignore")
 

@@ -187,7 +187,8 @@ def _whole(words: list[str]) -> Meaning | None:
     if not key and any(len(word) > 2 for word in _FILLERS.intersection(words)):
         key = "price"
     if key not in _KNOWN and (stem := re.sub(f"^({_AFFIXES})|({_AFFIXES})$", "", key)) != key:
-        key, adjusted = stem, True
+        key = stem
+        adjusted = True
     if adjusted and key in _FACTORS:
         return Meaning("factor", 0)
     key = key if key in _KNOWN else re.sub("price$|per(share|unit)$|utc$|yyyymmdd$|ddmmyyyy$|mmddyyyy$", "", key)

@@ -59,7 +59,8 @@ def _chosen(visible: dict[str, bool], sheet: str | None) -> Iterable[str]:
 
 
 def _grid(name: str, rows: Iterable[list[str]], settings: DataSettings) -> Grid:
-    kept, width = [], 0
+    kept = []
+    width = 0
     for row in rows:
         kept.append(row)
         width = max(width, len(row))

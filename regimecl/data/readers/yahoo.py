@@ -43,7 +43,8 @@ class Yahoo:
     def quotes(self, symbol: str, retries: int) -> Quotes:
         if len(self._outages) >= _MOST_OUTAGES:
             raise SourceError(self._outages[-1])
-        earlier, self._outages = self._outages, []
+        earlier = self._outages
+        self._outages = []
         try:
             return _with_retries(symbol, 0 if earlier else retries)
         except _OutageError as error:
@@ -69,7 +70,8 @@ def download(ticker: str, window: DateRange, settings: DataSettings, yahoo: Yaho
         return window.until is not None and quotes.last_day >= window.until
 
     def result(quotes: Quotes, origin: str, stale: str = "", notices: Sequence[str] = ()) -> Extract:
-        bars, blank = quotes.bars.dropna(subset="close"), _dated(quotes.blank, window)
+        bars = quotes.bars.dropna(subset="close")
+        blank = _dated(quotes.blank, window)
         days = bars.index.to_numpy("datetime64[us]")
         splits = {SideColumn("Stock Splits", "past split"): _dated(quotes.splits, window).reindex(days).to_numpy()}
         history = PriceSeries(symbol, days, bars.to_numpy().T, quotes.market, beside=splits, currency=quotes.currency)
@@ -121,7 +123,8 @@ def _with_retries(symbol: str, retries: int) -> Quotes:
 def _fetch(symbol: str) -> Quotes:
     import yfinance as yf  # slow to import, and rarely needed
 
-    hidden, yf.config.debug.hide_exceptions = yf.config.debug.hide_exceptions, False
+    hidden = yf.config.debug.hide_exceptions
+    yf.config.debug.hide_exceptions = False
     with contextlib.suppress(AttributeError):  # no public call does this, and without it a retry meets the same failure
         yf.data.YfData.cache_get.cache_clear()  # it remembers failures too
     try:
@@ -171,7 +174,8 @@ def _quotes(reply: pd.DataFrame, about: Any) -> Quotes:
     """The rows of finished days, on the exchange's own dates."""
     now = _now().tz_convert(reply.index.tz)
     end = _local(about.get("currentTradingPeriod", {}).get("regular", {}).get("end", now), now)
-    session, first_open = (end - pd.Timedelta(seconds=1)).date(), now.date()
+    session = (end - pd.Timedelta(seconds=1)).date()
+    first_open = now.date()
     if now < end + _SETTLING:
         first_open = min(session, now.date() + pd.Timedelta(days=1))
     elif session == now.date():
@@ -197,6 +201,7 @@ def _local(moment: pd.Timestamp | int, now: pd.Timestamp) -> pd.Timestamp:
 
 def _market(about: Any) -> str:
     """New York's stock exchanges close together, and with the sample. Any other exchange is a market of its own."""
-    zone, exchange = about.get("exchangeTimezoneName"), about.get("exchangeName")
+    zone = about.get("exchangeTimezoneName")
+    exchange = about.get("exchangeName")
     cash = about.get("instrumentType") in ("EQUITY", "ETF", "INDEX", "MUTUALFUND") and exchange != "NYB"
     return "us" if cash and zone == "America/New_York" else str(exchange or zone)

@@ -91,7 +91,8 @@ def load(path: Path) -> Quotes | None:
     """The cached quotes; a damaged file counts as none."""
     with suppress(OSError, KeyError, TypeError, ValueError, pa.ArrowException):
         bars = pd.read_parquet(io.BytesIO(path.read_bytes()), page_checksum_verification=True)
-        about, bars.attrs = bars.attrs, {}
+        about = bars.attrs
+        bars.attrs = {}
         if about.pop("format") == _FORMAT and len(bars):
             return Quotes(bars[list(FIELDS)], **about)
     return None

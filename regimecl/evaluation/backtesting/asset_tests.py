@@ -46,17 +46,21 @@ def asset_tests(run: RunRecord, scored: Scored) -> Iterator[Row]:
 
 def risk_tests(by_horizon: dict[int, Figures], var_levels: Iterable[float]) -> Row:
     """One series' breach rates, any `fault`, and a p-value named `*_p` for each test of its VaR, ES and PIT."""
-    daily, row = by_horizon[1], Row()
-    returns, var = daily["return"], daily["var_99"]
+    daily = by_horizon[1]
+    row = Row()
+    returns = daily["return"]
+    var = daily["var_99"]
     for level in var_levels:
         if (column := level_column("var", level)) in daily:
-            breached, kupiec = _breached(returns, daily[column]), level_column("kupiec", level)
+            breached = _breached(returns, daily[column])
+            kupiec = level_column("kupiec", level)
             row[level_column("breaches", level)] = breached.sum() if len(breached) == len(returns) else np.nan
             row[level_column("breach_rate", level)] = _share(breached)
             row[f"{kupiec}_p"], row[f"{kupiec}_exact_p"] = coverage.kupiec(breached, level)
     if "var_99_up" in daily:
         breached = _breached(-returns, daily["var_99_up"])
-        row["breach_rate_99_up"], row["kupiec_99_up_exact_p"] = _share(breached), coverage.kupiec(breached, 0.99).exact
+        row["breach_rate_99_up"] = _share(breached)
+        row["kupiec_99_up_exact_p"] = coverage.kupiec(breached, 0.99).exact
     breached = _breached(returns, var)
     row["binomial_p"] = coverage.binomial(breached, 0.99)
     row["independence_p"], row["independence_exact_p"] = coverage.independence(breached)

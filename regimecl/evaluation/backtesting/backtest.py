@@ -113,7 +113,8 @@ def backtest(
     walked = sorted((each for own, _ in shares for each in own), key=lambda each: "ablation" in each.roles.values())
     outputs = [*walked, *(rival.since(first_day) for rival in rivals.values()), *house_outputs]
     tables = _joined([tables for _, tables in shares], settings.methods)
-    champion, lead = settings.methods[0], panel.assets[panel.lead_index(settings.lead)]
+    champion = settings.methods[0]
+    lead = panel.assets[panel.lead_index(settings.lead)]
     about = {"settings": settings, "champion": champion, "lead": lead, "prices": prices, "covariates": covariates}
     return Run(**assemble(outputs, notices, pretrained, **about, **tables))
 

@@ -19,7 +19,8 @@ def explained(parts: pd.DataFrame, forecasts: pd.DataFrame) -> pd.DataFrame:
     rows = parts.merge(forecasts.filter([*KEYS, *figures[1:]]).join(previous).dropna(), on=KEYS)
     vol, var = (np.log(rows[name] / rows[f"previous_{name}"]) for name in ("vol", "var_99"))
     # The bounds after a jump or a freeze are set by the asset's own moves.
-    rest, doubted = vol - rows[OF_THE_NET].sum(axis=1), rows["suspect"] | rows["previous_suspect"].astype(bool)
+    rest = vol - rows[OF_THE_NET].sum(axis=1)
+    doubted = rows["suspect"] | rows["previous_suspect"].astype(bool)
     rows = rows.assign(own=rows["own"] + rest * doubted, steadiness=rest * ~doubted, tail_scaling=var - vol)
     return rows.assign(since=rows["previous_date"], change=var)[
         [*KEYS, "since", "previous_var_99", "var_99", "change", *CAUSES]

@@ -21,12 +21,15 @@ _COLUMNS |= {"assets": int, "assets_won": int}
 
 def comparisons(run: RunRecord, scored: Scored, counted: np.ndarray) -> pd.DataFrame:
     """Every model against the rivals, and the champion against all, on the days that are `counted`."""
-    rows, significance, (numbers, _) = [], run.settings.validation.significance, pd.factorize(scored.dates, sort=True)
+    rows = []
+    significance = run.settings.validation.significance
+    numbers, _ = pd.factorize(scored.dates, sort=True)
     for (kind, period), places in scored.periods.items():
         if kind == "regime" or (kind == "crisis" and period not in run.named_crises):
             continue
         inside = places[counted[places]]
-        days, assets = numbers[inside], scored.assets.codes[inside]
+        days = numbers[inside]
+        assets = scored.assets.codes[inside]
         for loss, horizon in loss_horizons(run.horizons).items():
             losses = zip(run.models, scored.losses[loss].take(inside, axis=1), strict=True)
             for (model, own), (rival, other) in permutations(losses, 2):
@@ -40,9 +43,11 @@ def comparisons(run: RunRecord, scored: Scored, counted: np.ndarray) -> pd.DataF
 
 def _duel(gaps: np.ndarray, days: np.ndarray, assets: np.ndarray, horizon: int, significance: float) -> tuple:
     """The columns from `days` on. `gaps` are a model's losses less its rival's, each of a numbered day and asset."""
-    daily, by_asset = pd.Series(means_by(days, gaps)), means_by(assets, gaps)
+    daily = pd.Series(means_by(days, gaps))
+    by_asset = means_by(assets, gaps)
     statistic, p = diebold_mariano(daily.to_numpy(), horizon)
-    compared, won = np.isfinite(by_asset).sum(), np.sum(by_asset < 0)
+    compared = np.isfinite(by_asset).sum()
+    won = np.sum(by_asset < 0)
     result = "untested" if np.isnan(p) else "worse" if p < significance and statistic > 0 else "tied"
     if p < significance and statistic < 0 and won > compared / 2:
         others = assets != np.bincount(assets, np.nan_to_num(gaps)).argmin()

@@ -32,11 +32,15 @@ def too_good(summary: Summary) -> Iterator[str]:
     if summary.run.reference != GARCH:
         return
     sound = summary.by_asset.drop(failed_assets(summary.tables["tests"], GARCH), level="asset")
-    overall, single = _suspect(summary.by_model, "forecasts"), _suspect(sound, "days")
+    overall = _suspect(summary.by_model, "forecasts")
+    single = _suspect(sound, "days")
     if len(overall) and sound.index.unique("asset").size > 1:
-        model, ratio, where = overall.index[0], overall.iloc[0], "over all assets"
+        model = overall.index[0]
+        ratio = overall.iloc[0]
+        where = "over all assets"
     elif len(single):
-        (model, asset), ratio = single.index[0], single.iloc[0]
+        model, asset = single.index[0]
+        ratio = single.iloc[0]
         where = f"on {asset}"
     else:
         return

@@ -14,7 +14,8 @@ UNTRAINED = -1
 
 def forgetting_table(run: RunRecord) -> pd.DataFrame:
     """A row per method that has any retention rows or crisis losses. See `Run.forgetting`."""
-    measures, crisis_losses = by_regime(run.retention), run.crisis_losses
+    measures = by_regime(run.retention)
+    crisis_losses = run.crisis_losses
     in_crisis = run.regimes["state"].reindex(measures.index, level="regime") == "crisis"
     measures.insert(1, "crisis_forgetting", measures["average_forgetting"].where(in_crisis))
     models = pd.Index(pd.concat([run.retention["model"], crisis_losses["model"]])).unique()
@@ -28,8 +29,10 @@ def forgetting_table(run: RunRecord) -> pd.DataFrame:
 
 def by_regime(retention: pd.DataFrame) -> pd.DataFrame:
     """By model and regime, the terms whose means are the measures of forgetting and transfer."""
-    keys, rows = ["model", "regime"], retention.dropna(subset="loss").sort_values("after")
-    learnt, untrained = rows["after"] >= rows["regime"], rows["after"] == UNTRAINED
+    keys = ["model", "regime"]
+    rows = retention.dropna(subset="loss").sort_values("after")
+    learnt = rows["after"] >= rows["regime"]
+    untrained = rows["after"] == UNTRAINED
     since, earlier, before, at_first = (
         rows[chosen].groupby(keys)["loss"]
         for chosen in (learnt, learnt & rows.duplicated(keys, keep="last"), ~learnt & ~untrained, untrained)

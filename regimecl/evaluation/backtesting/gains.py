@@ -13,14 +13,17 @@ LEARNING = "learning"
 SMALLEST_GAIN = 0.01
 """A smaller change in a loss is too small to matter, even where a test can tell it from chance."""
 
-UNPROTECTED, NEVER_LEARNING = "finetune", ("frozen", "base")
+UNPROTECTED = "finetune"
+NEVER_LEARNING = ("frozen", "base")
 
 _NAMES = {LEARNING: "learning from these prices", "implied": "implied volatility", "events": "the event calendar"}
 
 
 def gain_table(summary: Summary) -> pd.DataFrame:
     """See `Run.gains`."""
-    run, tests, rows = summary.run, summary.tables["comparisons"], []
+    run = summary.run
+    tests = summary.tables["comparisons"]
+    rows = []
     lacking = {"base": LEARNING} if "base" in run.methods and run.champion != "base" else {}
     kind = "untuned" if (tests["kind"] == "untuned").any() else "all"
     tests = tests[(tests["kind"] == kind) & (tests["model"] == run.champion)].set_index(["against", "loss"])

@@ -18,7 +18,8 @@ def migrated_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def migrated_tables(fields: RunFields) -> RunFields:
-    tested, read = fields["validation"], fields["forecasts"]
+    tested = fields["validation"]
+    read = fields["forecasts"]
     if "pooled" not in tested:
         _complete_format_1(fields)
     if "attribution" in fields:  # the net read no series yet
@@ -29,7 +30,8 @@ def migrated_tables(fields: RunFields) -> RunFields:
     def marked(forecasts: pd.DataFrame) -> pd.DataFrame:
         return with_levels(forecasts.assign(suspect=False), levels)
 
-    tested["latest"], fields["forecasts"] = marked(tested["latest"]), lambda **equal_to: marked(read(**equal_to))
+    tested["latest"] = marked(tested["latest"])
+    fields["forecasts"] = lambda **equal_to: marked(read(**equal_to))
     return fields
 
 
@@ -43,4 +45,5 @@ def _complete_format_1(fields: RunFields) -> None:
         fault=pd.Series(dtype=TEXT), kupiec_99_exact_p=tests["binomial_p"], **nearest, **unmeasured
     )
     tested["pooled"] = pd.DataFrame({"model": list(fields["roles"]), "breach_cluster": np.nan, "pooled_99_p": np.nan})
-    tested["scores"]["counted"], fields["crisis_losses"]["source"] = True, "prices"
+    tested["scores"]["counted"] = True
+    fields["crisis_losses"]["source"] = "prices"

@@ -84,10 +84,13 @@ class RunRecord:
         lazy = {"prices": prices, "forecasts": forecasts, "_pit": pit, "assets": assets, "horizons": horizons}
         self._on_disk = {name: table for name, table in lazy.items() if callable(table)}
         vars(self).update((name, value) for name, value in lazy.items() if value is not None and not callable(value))
-        self.settings, self.champion, self.lead = settings, champion, lead or self.prices["asset"].iloc[0]
+        self.settings = settings
+        self.champion = champion
+        self.lead = lead or self.prices["asset"].iloc[0]
         self.base_digest = base_digest
         self.roles = dict(roles or roles_by_name(self.forecasts["model"].unique()))
-        self.walk_notices, self.extras = list(notices), dict(extras or {})
+        self.walk_notices = list(notices)
+        self.extras = dict(extras or {})
         for name in COLUMNS | small:
             setattr(self, name, typed(name, small.get(name)))
         self.named_crises = list(self.crises.loc[self.crises["named"], "name"])

@@ -45,8 +45,12 @@ class Retention:
 
     def tables(self, crises: list[Crisis]) -> dict[str, pd.DataFrame]:
         """`retention`, the loss on each regime after each regime, and `crisis_losses`, each crisis's through time."""
-        walk, matrix, through_time = self._walk, [], []
-        examples, cursor, days = walk.examples, walk.state.cursor, walk.examples.days
+        walk = self._walk
+        matrix = []
+        through_time = []
+        examples = walk.examples
+        cursor = walk.state.cursor
+        days = walk.examples.days
         last_day = days.max()
         self._keep(last_day, after=cursor.open_regime)
         closes = [snapshot for snapshot in self._snapshots if snapshot.after is not None]
@@ -84,7 +88,8 @@ class Retention:
     @one_thread()
     def _scores(self, snapshots: list[_Snapshot], samples: Samples, key: str) -> pd.DataFrame:
         """A row per method and snapshot, which goes by its field `key`."""
-        keys, parts = [getattr(snapshot, key) for snapshot in snapshots], []
+        keys = [getattr(snapshot, key) for snapshot in snapshots]
+        parts = []
         for name, network in self._walk.state.networks.items():
             losses = ensemble_losses(network, torch.stack([snapshot.weights[name] for snapshot in snapshots]), samples)
             parts.append(pd.DataFrame({"model": name, key: keys, "loss": losses.tolist()}))
@@ -99,7 +104,8 @@ def scored_weights(learner: Learner) -> Tensor:
 
 def ensemble_losses(network: AnyNetwork, weights: Tensor, samples: Samples) -> Tensor:
     """The mean loss of each ensemble in `weights`, [ensembles, members, size]."""
-    losses, inputs = [], samples.inputs
+    losses = []
+    inputs = samples.inputs
     for some in weights.split(8):
         outputs = network.predict(some.flatten(0, 1), inputs).unflatten(0, some.shape[:2])
         losses.append(longest_qlike(outputs, samples.targets.T).mean(dim=1))

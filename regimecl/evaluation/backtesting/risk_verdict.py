@@ -25,7 +25,8 @@ def risk_findings(own: pd.Series, tests: pd.DataFrame, long: int, significance: 
         f"coverage_{long}d_p": f"{long}-day coverage",
     }
     tested = {names[test]: p.dropna().to_numpy() for test, p in tests.filter(names).items() if p.count()}
-    cluster, pooled = own["breach_cluster"], {"Kupiec": own["pooled_99_p"]}
+    cluster = own["breach_cluster"]
+    pooled = {"Kupiec": own["pooled_99_p"]}
     overall = {
         name: multiple.over_assets(p, significance, cluster, pooled.get(name, np.nan)) for name, p in tested.items()
     }

@@ -17,7 +17,8 @@ from regimecl.io.folders import FolderKind
 from regimecl.model.tails.table import Figures, Role
 from regimecl.settings import load_settings
 
-MANIFEST, REPORT = "run.json", "report.html"
+MANIFEST = "run.json"
+REPORT = "report.html"
 FORMAT_VERSION = 3
 RUN = FolderKind(MANIFEST, FORMAT_VERSION)
 DEMO_FOLDER = Path("runs/demo")
@@ -73,7 +74,8 @@ def read_run(folder: Path) -> RunFields:
     except (KeyError, TypeError, ValueError, SettingsError) as error:
         raise DataError(f"{folder / MANIFEST} is damaged ({error!r}); restore it, or run the backtest again") from None
     for name, size in sizes.items():
-        file, (group, _, table) = StoredTable(folder / f"{name}.parquet", size), name.rpartition("/")
+        file = StoredTable(folder / f"{name}.parquet", size)
+        group, _, table = name.rpartition("/")
         fields.get(group, fields)[table] = file.read if name in LARGE else file.read()
     fields["extras"] = {path.stem: StoredTable(path).read() for path in sorted(folder.glob("extras/[!.]*.parquet"))}
     return migrated_tables(fields) if is_old else fields

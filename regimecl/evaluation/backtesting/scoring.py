@@ -30,7 +30,9 @@ class Scored:
     """
 
     def __init__(self, run: RunRecord) -> None:
-        self._run, self.panel, forecasts = run, Panel.of(run.prices), run.forecasts
+        self._run = run
+        self.panel = Panel.of(run.prices)
+        forecasts = run.forecasts
         places, rows = pd.factorize(_rows_of(forecasts, self.panel), sort=True)
         # Per horizon, model and row of the panel, the row of the forecasts, or -1.
         cells = np.full((len(run.horizons), len(run.models), len(rows)), -1)
@@ -40,7 +42,8 @@ class Scored:
         codes, offered = pd.factorize(self.panel.asset_of[rows])
         self.lacking = np.add.reduceat(~usable.T, codes.searchsorted(range(len(offered))))
         kept = usable.all(axis=0) & ~self.panel.last(1)[rows]
-        self.rows, self.assets = rows[kept], pd.Categorical.from_codes(codes[kept], np.take(self.panel.assets, offered))
+        self.rows = rows[kept]
+        self.assets = pd.Categorical.from_codes(codes[kept], np.take(self.panel.assets, offered))
         self.dates = self.panel.days[self.rows].astype(DATE)
         self.in_sample = self.dates <= np.datetime64(run.settings.tuned_until or "NaT")
         bounds = self.assets.codes.searchsorted(range(len(offered) + 1))
@@ -74,7 +77,8 @@ class Scored:
     @cached_property
     def periods(self) -> dict[Period, np.ndarray]:
         """The whole run, each regime and crisis, and the days after tuning, with the places of their days."""
-        run, periods = self._run, {("all", "all"): np.arange(len(self.rows))}
+        run = self._run
+        periods = {("all", "all"): np.arange(len(self.rows))}
         for kind, table in (("regime", run.regimes), ("crisis", run.crises.set_index("name"))):
             for name, (start, end) in zip(table.index, table[["start", "end"]].to_numpy(), strict=True):
                 periods[kind, str(name)] = np.flatnonzero((self.dates >= start) & ~(self.dates > end))

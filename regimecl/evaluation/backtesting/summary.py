@@ -35,7 +35,8 @@ class Summary:
 
     @cached_property
     def by_model(self) -> pd.DataFrame:
-        run, tables = self.run, self.tables
+        run = self.run
+        tables = self.tables
         tests = _counted_only(self.by_asset.droplevel("asset").rename(columns={"days": "days_1d"}))
         p = tests.filter(regex="^(?!dm_).*_p$").rename(columns=lambda name: name.removesuffix("_p") + "_pass")
         behaviour = {"movement": "mean", "peak_to_trough": "median"}  # one asset that was pegged would decide a mean
@@ -62,7 +63,8 @@ class Summary:
 
         An asset that is not `counted` is left out of the losses, and stays in the breach rate.
         """
-        keys, scores = ["kind", "period", "model"], _counted_only(self._scores)
+        keys = ["kind", "period", "model"]
+        scores = _counted_only(self._scores)
         scores = scores.assign(scored=scores["days_1d"] > 0).set_index(keys)
         table = scores.groupby(keys, sort=False).agg(
             assets=("scored", "sum"),
@@ -120,6 +122,7 @@ def _counted_only(scores: pd.DataFrame) -> pd.DataFrame:
 
 def _mean_by_days(rows: pd.DataFrame, columns: str) -> pd.DataFrame:
     """By index, the mean of each column that matches, in which a row weighs as its days at that column's horizon."""
-    figures, keys = rows.filter(regex=columns), rows.index.names
+    figures = rows.filter(regex=columns)
+    keys = rows.index.names
     weights = figures.notna() * rows["days" + figures.columns.str.extract(r"(_\d+d)")[0].fillna("_1d")].to_numpy()
     return (figures * weights).groupby(keys).sum() / weights.groupby(keys).sum()

@@ -40,7 +40,8 @@ class Supplied:
 
     def headline_loss(self, model: str) -> str:
         """The loss that tables and charts lead with: the long QLIKE, or else the first that `model` is scored on."""
-        long, own = f"qlike_{headline_horizon(self.horizons)}d", self.losses(model)
+        long = f"qlike_{headline_horizon(self.horizons)}d"
+        own = self.losses(model)
         return long if long in own or not own else own[0]
 
     def headline_figure(self, model: str, horizon: int = 1) -> str:

@@ -80,7 +80,8 @@ def memory_tables(exemplars: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def parquet_bytes(frame: pd.DataFrame, *, by_asset: bool = False) -> bytes:
     """`by_asset` lets a reader fetch one asset without the others."""
-    table, sink = pa.Table.from_pandas(frame, preserve_index=False if by_asset else None), io.BytesIO()
+    table = pa.Table.from_pandas(frame, preserve_index=False if by_asset else None)
+    sink = io.BytesIO()
     starts = np.flatnonzero(frame["asset"] != frame["asset"].shift()) if by_asset else np.zeros(1, int)
     starts = starts[np.diff(starts // _SMALLEST_ROW_GROUP, prepend=-1) > 0]
     repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]

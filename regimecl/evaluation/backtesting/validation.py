@@ -46,9 +46,11 @@ def validate(run: RunRecord) -> Tables:
 
 def _scores(run: RunRecord, scored: Scored) -> pd.DataFrame:
     """The days, mean losses and breach rate of each model, period and asset."""
-    periods, count = scored.periods, len(scored.spans)
+    periods = scored.periods
+    count = len(scored.spans)
     table = _grid(model=run.models, number=range(len(periods)), asset=scored.spans)
-    places, size = np.hstack([*periods.values()]), len(periods) * count
+    places = np.hstack([*periods.values()])
+    size = len(periods) * count
     groups = np.repeat(range(0, size, count), [*map(len, periods.values())]) + scored.assets.codes[places]
     closed = {f"days_{horizon}d": after["realised_on"].notna().to_numpy() for horizon, after in scored.outcomes.items()}
     for name, flags in ({"in_sample_days": scored.in_sample} | closed).items():
@@ -73,21 +75,25 @@ def _breaches(run: RunRecord, scored: Scored) -> Iterator[pd.DataFrame]:
 
 
 def _pit_histogram(run: RunRecord, scored: Scored) -> pd.DataFrame:
-    edges, pit = np.linspace(0, 1, run.settings.validation.pit_bins + 1), scored.figures[1]["pit"]
+    edges = np.linspace(0, 1, run.settings.validation.pit_bins + 1)
+    pit = scored.figures[1]["pit"]
     counts = np.ravel([np.histogram(own[span], edges)[0] for own in pit for span in scored.spans.values()])
     bars = _grid(model=run.models, asset=scored.spans, low=edges[:-1])
     return bars.assign(high=np.resize(edges[1:], len(bars)), count=counts)
 
 
 def _confidence_set(run: RunRecord, daily: Figures) -> pd.DataFrame:
-    table, rules = _grid(model=run.models), run.settings.validation
+    table = _grid(model=run.models)
+    rules = run.settings.validation
     for loss, horizon in loss_horizons(run.horizons).items():
         entered = [loss in run.supplied.losses(model) and model not in run.ablations for model in run.models]
-        p, losses = pd.Series(np.nan, table.index), daily[loss][entered].T
+        p = pd.Series(np.nan, table.index)
+        losses = daily[loss][entered].T
         if all(entered) or sum(entered) > 1:
             losses = losses[~np.isnan(losses[:, 0])]
             p[entered] = confidence_set_pvalues(losses, horizon, rules.bootstrap_draws, run.settings.seed)
-        table[f"mcs_{loss}"], table[f"mcs_{loss}_p"] = p.astype("Float64") >= rules.confidence_set_size, p
+        table[f"mcs_{loss}"] = p.astype("Float64") >= rules.confidence_set_size
+        table[f"mcs_{loss}_p"] = p
     return table
 
 

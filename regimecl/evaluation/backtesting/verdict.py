@@ -20,16 +20,24 @@ _listed = partial(listed, most=None)
 
 def findings(summary: Summary) -> list[str]:
     """The first answers whether the champion beats the reference."""
-    run, models, tests, duels = summary.run, summary.by_model, summary.tables["tests"], summary.tables["comparisons"]
-    champion, own, rules = run.champion, models.loc[run.champion], run.settings.validation
+    run = summary.run
+    models = summary.by_model
+    tests = summary.tables["tests"]
+    duels = summary.tables["comparisons"]
+    champion = run.champion
+    own = models.loc[run.champion]
+    rules = run.settings.validation
     if not own["days"]:
         return [f"No forecast of {champion} can be scored yet: there is no outcome on a day that all models cover."]
-    labels, forgetting = _labels(run, run.reference), models["average_forgetting"].dropna()
+    labels = _labels(run, run.reference)
+    forgetting = models["average_forgetting"].dropna()
     duels = duels[(duels["model"] == champion) & ~duels["against"].isin(run.ablations)]
     duels = duels.assign(label=[_labels(run, row.against).get(row.loss) for row in duels.itertuples()])
     duels = duels.dropna(subset="label")
     # Days that the settings were tuned on prove nothing, so the answer rests on the later ones if there are any.
-    kind, scope, tuned = "all", "", own["in_sample_days"]
+    kind = "all"
+    scope = ""
+    tuned = own["in_sample_days"]
     if tuned:
         kind, scope = (
             ("all", "On in-sample days, ") if tuned == own["days"] else ("untuned", "On the days after tuning, ")
@@ -71,7 +79,8 @@ def _labels(run: RunRecord, rival: str | None) -> dict[str, str]:
 
 
 def _skill(run: RunRecord, scope: str, duels: pd.DataFrame, tests: pd.DataFrame) -> Iterator[str]:
-    champion, reference = run.champion, run.reference
+    champion = run.champion
+    reference = run.reference
     failed = listed(failed_assets(tests, reference))
     # A significant difference that counts as a tie is one that the assets do not bear out.
     uneven = (duels["result"] == "tied") & (duels["p"] < run.settings.validation.significance)
@@ -85,7 +94,8 @@ def _skill(run: RunRecord, scope: str, duels: pd.DataFrame, tests: pd.DataFrame)
     elif reference != champion:
         without = f" That leaves out {failed}, where {reference} fails." if failed else ""
         yield f"{scope}{champion} {_duel(duels[duels['against'] == reference], reference)}.{without}"
-    alike, lost = dict[str, list[str]](), []
+    alike = dict[str, list[str]]()
+    lost = []
     for rival, rows in duels[duels["against"] != reference].groupby("against", sort=False):
         if rival in run.rivals:  # those that fare alike share a sentence
             alike.setdefault(_duel(rows, "{}"), []).append(
@@ -128,7 +138,8 @@ def _assets_won(run: RunRecord, own: pd.Series, labels: dict[str, str]) -> Itera
 
 
 def _crises(run: RunRecord, own: pd.Series, duels: pd.DataFrame) -> Iterator[str]:
-    parts, loss = [], run.supplied.headline_loss(run.champion)
+    parts = []
+    loss = run.supplied.headline_loss(run.champion)
     for row in duels.itertuples():
         if (row.kind, row.against, row.loss) == ("crisis", run.reference, loss) and loss != "fz0":  # it has no ratio
             doubt = {"tied": " (not significant)", "untested": " (too short to test)"}.get(row.result, "")
@@ -141,7 +152,8 @@ def _storms(summary: Summary, own: pd.Series) -> Iterator[str]:
     """Named crises were picked in hindsight, and reward a model that always expects one. These days were not."""
     if pd.isna(ratio := own["stormy_qlike_ratio"]):
         return
-    run, regimes = summary.run, summary.by_period.query("kind == 'regime'")
+    run = summary.run
+    regimes = summary.by_period.query("kind == 'regime'")
     crises = run.regimes.index[run.regimes["state"] == "crisis"].astype(str)
     chosen = regimes["period"].isin(crises) & (regimes["model"] == run.champion)
     ratios = regimes.loc[chosen, f"qlike_{run.headline_horizon}d_ratio"].dropna()

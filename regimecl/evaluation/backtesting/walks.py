@@ -50,11 +50,13 @@ class Walks:
     def _ablations(self, walk: Walk) -> Iterator[ModelOutput]:
         """The champion's volatilities, had it learnt without each kind of series in turn."""
         for kind in kinds_of(self.covariates).unique():
-            learning, name = walk.without(kind), f"without {kind}"
+            learning = walk.without(kind)
+            name = f"without {kind}"
             for training in learning.trainings:
                 learning.learn(training)
             rows, moments = learning.moments(self.champion)
-            shown, horizons = walk.panel.days[rows] >= self.first_day, walk.settings.risk.horizons
+            shown = walk.panel.days[rows] >= self.first_day
+            horizons = walk.settings.risk.horizons
             table = published_table(name, walk.panel, rows[shown], horizons, moments.figures({}, shown))
             filled = {name: {horizon: ["vol"] for horizon in horizons}}
             yield ModelOutput({name: "ablation"}, table, np.full(len(table), np.nan), partial=filled)

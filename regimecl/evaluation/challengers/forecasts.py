@@ -44,7 +44,8 @@ def walk_challengers(
         return {}
     first_day = panel.warmup_end(settings.lead, settings.warmup_years)
     challenge = Challenge(settings, first_day, {} if fits is None else fits, progress, covariates)
-    screened, outputs = panel if isinstance(panel, ScreenedPanel) else screen(panel), {}
+    screened = panel if isinstance(panel, ScreenedPanel) else screen(panel)
+    outputs = {}
     for name in settings.challengers:
         progress(name, 0.0)
         forecasts = challenge.forecasts(name, screened, FilterBank(), {})
@@ -125,7 +126,8 @@ class Challenge:
         shown = panel.days[rows] >= max(self.first_day, np.datetime64(self.settings.start or self.first_day))
         for fault in filter(None, pd.unique(faults[shown])):
             touched = rows[shown & (faults == fault)]
-            days, assets = panel.days[touched], panel.assets_on(touched)
+            days = panel.days[touched]
+            assets = panel.assets_on(touched)
             yield f"{name} on {listed(assets)}, between {days.min()} and {days.max()}: {fault}"
 
     def _with_tails(
@@ -136,7 +138,8 @@ class Challenge:
         # The tails take whole rows. Each horizon has its own, so a stand-in for one that is never given is harmless.
         horizons = given.any(axis=0)
         whole = given[:, horizons].all(axis=1)
-        mean, vol = np.nan_to_num(figures.get("mean", 0.0 * given)), np.where(horizons, figures["vol"], 1.0)
+        mean = np.nan_to_num(figures.get("mean", 0.0 * given))
+        vol = np.where(horizons, figures["vol"], 1.0)
         risk = tails.walk(panel, rows[whole], mean[whole], vol[whole], self.first_day)
         figures = picked({"mean": mean, "vol": vol}, rows.searchsorted(risk.rows)) | risk.figures | {"pit": risk.pit}
         for values in figures.values():

@@ -38,7 +38,8 @@ class Gjr(NamedTuple):
 
     def variances(self, returns: np.ndarray, filters: Filters) -> np.ndarray:
         """The variance of each return given those before it, and then of the one to come."""
-        first, shocks = 0.0 if filters.age else self.omega + self.persistence * backcast(returns), returns - self.mu
+        first = 0.0 if filters.age else self.omega + self.persistence * backcast(returns)
+        shocks = returns - self.mu
         news = self.omega + (self.alpha + self.gamma * (shocks < 0)) * shocks**2
         return np.append(first, filters.fading_sum("gjr", news, self.beta, first))
 
@@ -46,7 +47,8 @@ class Gjr(NamedTuple):
         """Mean and vol, as forecast at the close of each of `days`."""
         tomorrow = np.maximum(self.variances(returns[: days.stop], filters)[1:][days], VARIANCE_FLOOR)
         # The variance k + 1 days ahead is persistence^k of tomorrow's, plus omega for each step between.
-        carried, ahead = np.cumsum(self.persistence ** np.arange(max(horizons))), np.array(horizons)
+        carried = np.cumsum(self.persistence ** np.arange(max(horizons)))
+        ahead = np.array(horizons)
         added = self.omega * (np.cumsum(carried) - carried)
         squares = np.outer(tomorrow, carried[ahead - 1]) + added[ahead - 1] + ahead * self.mu**2
         return {"mean": np.full(squares.shape, ahead * self.mu), "vol": np.sqrt(squares)}

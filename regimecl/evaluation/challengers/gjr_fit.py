@@ -37,10 +37,13 @@ class Fit(TypedDict):
 def fits_of(asset: tuple[History, list[Fit]]) -> list[Fit]:
     """The fits that a history asks for. Those that were made before are not made again, where they still hold."""
     history, made = asset
-    known, digest, fits = {fit["digest"]: fit for fit in made}, hashlib.sha256(__version__.encode()), list[Fit]()
+    known = {fit["digest"]: fit for fit in made}
+    digest = hashlib.sha256(__version__.encode())
+    fits = list[Fit]()
     for size in history.fits:
         # A price that moves again is fitted without the days on which it was stale.
-        returns, live = history.returns[:size], history.live[:size]
+        returns = history.returns[:size]
+        live = history.live[:size]
         returns = returns[live] if live[-1] and live.sum() >= FEWEST_RETURNS else returns
         digest.update(returns.data)
         if (key := digest.hexdigest()[:24]) not in known:

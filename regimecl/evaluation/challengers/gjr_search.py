@@ -33,18 +33,23 @@ NORMAL = 1e-5
 
 def loglikelihood(model: Gjr, returns: np.ndarray, by_day: bool = False) -> tuple[float, np.ndarray]:
     """The log-likelihood, and terms [6, days] that sum to its gradient. `by_day` makes them each day's own scores."""
-    nu, shocks, before = 1 / model.inverse_nu, returns - model.mu, backcast(returns)
-    falls, squares = np.minimum(shocks, 0), shocks**2
+    nu = 1 / model.inverse_nu
+    shocks = returns - model.mu
+    before = backcast(returns)
+    falls = np.minimum(shocks, 0)
+    squares = shocks**2
     # The variance and its derivatives obey one recursion. It is linear in omega, alpha and gamma, given beta.
     scores = np.ones((6, len(returns)))
     scores[:5, 0] = 0, 1, before, before / 2, before
     scores[0, 1:] = -2 * (model.alpha * shocks + model.gamma * falls)[:-1]
-    scores[2, 1:], scores[3, 1:] = squares[:-1], falls[:-1] ** 2
+    scores[2, 1:] = squares[:-1]
+    scores[3, 1:] = falls[:-1] ** 2
     variance = fading_sum(model[1:4] @ scores[1:4], model.beta, before)
     scores[4, 1:] = variance[:-1]
 
     spread = variance * (nu - 2)
-    log_kernel, weight = np.log1p(squares / spread), (nu + 1) / (spread + squares)
+    log_kernel = np.log1p(squares / spread)
+    weight = (nu + 1) / (spread + squares)
     surprise = weight * squares - 1
     by_variance = surprise / (2 * variance)
     if by_day:
@@ -60,7 +65,8 @@ def loglikelihood(model: Gjr, returns: np.ndarray, by_day: bool = False) -> tupl
 def search(returns: np.ndarray, model: Gjr) -> tuple[float, Gjr]:
     """The highest log-likelihood of returns with unit variance and its model, by BFGS from `model`; NaN on failure."""
     level, scores = loglikelihood(model, returns, by_day=True)
-    gradient, curvature = scores.sum(axis=1), scores @ scores.T + np.eye(6)
+    gradient = scores.sum(axis=1)
+    curvature = scores @ scores.T + np.eye(6)
     with suppress(np.linalg.LinAlgError):
         for _ in range(100):
             step = _step(curvature, gradient, np.maximum(LIMITS @ model - LEAST, 0))
@@ -73,14 +79,18 @@ def search(returns: np.ndarray, model: Gjr) -> tuple[float, Gjr]:
                 step *= 0.3
             else:
                 break
-            model, level, change = Gjr(*step + model), reached, gradient - scores.sum(axis=1)
-            gradient, curvature = gradient - change, _updated(curvature, step, change)
+            model = Gjr(*step + model)
+            level = reached
+            change = gradient - scores.sum(axis=1)
+            gradient = gradient - change
+            curvature = _updated(curvature, step, change)
     return -np.inf, model.scaled(np.nan)
 
 
 def _step(curvature: np.ndarray, gradient: np.ndarray, slack: np.ndarray) -> np.ndarray:
     """Newton's step within `slack + LIMITS @ step >= 0`, by the active-set method."""
-    inverse, active = np.linalg.inv(curvature), list[int]()
+    inverse = np.linalg.inv(curvature)
+    active = list[int]()
     step = unlimited = inverse @ gradient
     for _ in range(20 * np.isfinite(step).all()):
         room = slack + LIMITS @ step

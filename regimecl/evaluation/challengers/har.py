@@ -57,15 +57,19 @@ def jobs_of(histories: list[History], panel: ScreenedPanel, covariates: pd.DataF
     by_owner = dict(list(covariates.groupby("asset")))
     for own in histories:
         columns = {name: getattr(panel, name)[own.rows] for name in panel.ROW_COLUMNS}
-        market, offsets = panel.markets[panel.asset_of[own.rows.start]], np.array([0, len(own.returns)])
+        market = panel.markets[panel.asset_of[own.rows.start]]
+        offsets = np.array([0, len(own.returns)])
         alone = replace(panel, assets=(own.asset,), markets=(market,), offsets=offsets, earlier=0, **columns)
         yield Job(own, alone, [by_owner.get(owner, covariates[:0]) for owner in (own.asset, "")])
 
 
 def forecasts(settings: Settings, job: Job) -> Forecasts:
     """Vol, as forecast at each day's close. A past results day counts as the ordinary day that it stands for."""
-    history, horizons, lookup = job.history, settings.risk.horizons, Lookup(pd.concat(job.tables))
-    squares, events = history.returns**2, event_variance(lookup, job.panel, FilterBank(), settings, horizons)
+    history = job.history
+    horizons = settings.risk.horizons
+    lookup = Lookup(pd.concat(job.tables))
+    squares = history.returns**2
+    events = event_variance(lookup, job.panel, FilterBank(), settings, horizons)
     if events:
         scale = np.sqrt(1 - events.share)
         history = history._replace(returns=history.returns * scale, high=history.high * scale, low=history.low * scale)
@@ -90,7 +94,9 @@ def forecasts(settings: Settings, job: Job) -> Forecasts:
 
 def inputs(history: History) -> tuple[np.ndarray, np.ndarray]:
     """The regressors, shaped [inputs, days], and the long-run daily variance that they are relative to."""
-    returns, high, low = history.returns, history.high, history.low
+    returns = history.returns
+    high = history.high
+    low = history.low
     lasting = ~np.isin(np.arange(len(returns)) + 1, history.filters.undoing)  # a bad print counts only on its own day
     usual = np.maximum(trailing_mean(returns**2, len(returns), lasting), VARIANCE_FLOOR)
     # The true range counts the overnight gap. A day without a range lends its square, and so adds nothing.
@@ -129,7 +135,8 @@ def _regressed(
             break
         while not (trial := evaluate(point - step))[0] <= loss:
             step /= 2
-        point, (loss, ratios) = point - step, trial
+        point = point - step
+        loss, ratios = trial
     return point - step
 
 

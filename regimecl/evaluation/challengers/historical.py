@@ -48,7 +48,8 @@ def _tail(
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Each VaR and ES of the falls, by column."""
     ranks = range(int((1 - min(*risk.var_levels, *risk.es_levels)) * (WINDOW + 1)) + 2)
-    scenarios, days = np.fmin(scenarios, np.inf), np.arange(len(counts))
+    scenarios = np.fmin(scenarios, np.inf)
+    days = np.arange(len(counts))
     worst = np.array([rank_filter(scenarios, rank, WINDOW, origin=(WINDOW - 1) // 2) for rank in ranks])
     losses = np.maximum(-worst[:, WINDOW - 1 :], LEAST_LOSS * vol)
 

@@ -42,7 +42,8 @@ def split_challengers(given: Challengers) -> tuple[list[str] | None, list[HouseM
         return None, []
     if isinstance(given, str) and not os.path.isfile(given):  # noqa: PTH113, as Path raises for a name that is too long
         given = comma_separated(given)
-    names, own = list[str](), list[HouseModel]()
+    names = list[str]()
+    own = list[HouseModel]()
     for each in given if isinstance(given, Iterable) and not isinstance(given, str | pd.DataFrame) else [given]:
         if isinstance(each, str) and (each in (*CHALLENGERS, "none") or not _is_file(each)):
             names.append(each)
@@ -64,8 +65,10 @@ class HouseModels:
     """Turns one user's model after another into outputs. One whose name is `reserved` becomes `NAME (yours)`."""
 
     def __init__(self, panel: Panel, settings: Settings, reserved: Collection[str] = ()) -> None:
-        self._panel, self.settings = panel, settings
-        self._reserved, self._names = {*CHALLENGERS, *reserved}, set[str]()
+        self._panel = panel
+        self.settings = settings
+        self._reserved = {*CHALLENGERS, *reserved}
+        self._names = set[str]()
         self._figures = ["vol", *settings.risk.both_tails]
 
     def outputs(self, given: HouseModel, progress: Progress = silent) -> list[ModelOutput]:
@@ -74,7 +77,8 @@ class HouseModels:
             with blaming(given.name):
                 return [self._of_object(self._named(given.name), given, progress)]
         with blaming(name_of(given)):
-            table, outputs = read_forecasts(given, self._figures, self.settings.data), []
+            table = read_forecasts(given, self._figures, self.settings.data)
+            outputs = []
         for name, rows in table.groupby("model", sort=False) if "model" in table else [(name_of(given), table)]:
             with blaming(name):
                 outputs.append(self._of_rows(self._named(name), rows.dropna(axis="columns", how="all")))
@@ -86,12 +90,14 @@ class HouseModels:
 
     def _of_rows(self, name: str, table: pd.DataFrame) -> ModelOutput:
         table, notices = dated_rows(name, table, self._panel, self.settings)
-        columns, capital = list(table.filter(self._figures)), self.settings.data.capital
+        columns = list(table.filter(self._figures))
+        capital = self.settings.data.capital
         usual = self._usual[table["row"]] * np.sqrt(table["horizon"])
         if capital and in_money(table[columns[0]], usual, capital):
             table[columns] = table[columns].apply(over_capital, capital=capital)
             notices.append(f"{name}'s figures were read as money, on a capital of {capital:,.10g}")
-        given, daily = self._given(table), table[table["horizon"] == 1]
+        given = self._given(table)
+        daily = table[table["horizon"] == 1]
         for column in columns:
             check_figures(table, column, usual)
         shifts = (
@@ -104,7 +110,9 @@ class HouseModels:
         return ModelOutput({name: "challenger"}, table[[*KEYS, *columns]], pit, notices, {name: given})
 
     def _of_object(self, name: str, challenger: Challenger, progress: Progress) -> ModelOutput:
-        panel, settings, rows = self._panel, self.settings, np.flatnonzero(self._panel.has_min_history)
+        panel = self._panel
+        settings = self.settings
+        rows = np.flatnonzero(self._panel.has_min_history)
         forecasts = day_by_day(challenger, panel, settings.risk, partial(progress, name))
         table = forecast_table(name, panel, rows, settings.risk.horizons, forecasts)
         self._given(table)  # a refusal comes before the tails

@@ -56,8 +56,10 @@ class Challenger(Protocol):
 
 def day_by_day(challenger: Challenger, panel: Panel, risk: RiskSettings, report: Callable[[float], None]) -> Forecasts:
     """All assets advance together, so that even state which the copies share holds no later day."""
-    rows, allowed = np.flatnonzero(panel.has_min_history), ("mean", "vol", *risk.both_tails)
-    bars, ages = np.column_stack([panel.returns, panel.high, panel.low]), panel.age
+    rows = np.flatnonzero(panel.has_min_history)
+    allowed = ("mean", "vol", *risk.both_tails)
+    bars = np.column_stack([panel.returns, panel.high, panel.low])
+    ages = panel.age
     pasts = [Unfolding(panel.days[span], bars[span], PAST_COLUMNS) for span in panel.spans()]
     copies: dict[int, Challenger] = defaultdict(lambda: copy.deepcopy(challenger))
     answers: Forecasts = defaultdict(lambda: np.full((len(ages), len(risk.horizons)), np.nan))

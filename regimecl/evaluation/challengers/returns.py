@@ -48,7 +48,8 @@ def histories_of(panel: ScreenedPanel, first_day: np.datetime64, monthly: bool, 
     due = refit_rows(panel, monthly)
     for asset, rows, filters in panel.filtered(bank):
         if panel.has_min_history[rows.stop - 1]:
-            first, sizes = max(int(panel.days[rows].searchsorted(first_day)), MIN_RETURNS), np.flatnonzero(due[rows])
+            first = max(int(panel.days[rows].searchsorted(first_day)), MIN_RETURNS)
+            sizes = np.flatnonzero(due[rows])
             later = sizes[sizes > first].tolist()
             fits = dict(zip([first, *later], map(slice, [0, *later], [*later, None]), strict=True))
             returns, high, low = rounded(rows, panel.guarded, panel.high, panel.low)

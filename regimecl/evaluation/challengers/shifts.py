@@ -31,15 +31,20 @@ class Shift(NamedTuple):
 
 def find_shift(values: np.ndarray, rows: np.ndarray, panel: Panel, usual: np.ndarray) -> Shift | None:
     """For the forecasts made on the panel's `rows`, which are in order. `usual` has a volatility per panel row."""
-    asset, reach, before = panel.asset_of[rows], SHIFTS.max(), np.roll(values, 1)
+    asset = panel.asset_of[rows]
+    reach = SHIFTS.max()
+    before = np.roll(values, 1)
     inside = (rows - reach >= panel.offsets[asset]) & (rows + reach < panel.offsets[asset + 1])
     kept = inside & (np.diff(rows, prepend=-2) == 1) & (values > 0) & (before > 0) & (usual[rows] > 0)
     rows, asset, before, change = rows[kept], asset[kept], before[kept], np.log(values[kept] / before[kept])
-    days, returns = panel.days[rows].astype(int), panel.returns[rows[:, None] + SHIFTS]
+    days = panel.days[rows].astype(int)
+    returns = panel.returns[rows[:, None] + SHIFTS]
     # Ranks, so that a few rises before earnings count for little; and by weekday, as a quiet weekend can be foreseen.
     ranks = pd.Series(change).where(change != 0).groupby(asset).rank(pct=True)
-    by_asset, ranks = ranks.groupby(asset).indices, ranks - ranks.groupby([asset, days % 7]).transform("mean")
-    ranks, surprises = np.nan_to_num(ranks), np.clip(returns / usual[rows, None], -LARGEST_SURPRISE, LARGEST_SURPRISE)
+    by_asset = ranks.groupby(asset).indices
+    ranks = ranks - ranks.groupby([asset, days % 7]).transform("mean")
+    ranks = np.nan_to_num(ranks)
+    surprises = np.clip(returns / usual[rows, None], -LARGEST_SURPRISE, LARGEST_SURPRISE)
     near = -returns > NEAR_BREACH * before[:, None]
     singly = [(panel.assets[each], own, EVIDENCE_OF_ONE_AMONG_MANY) for each, own in by_asset.items()]
     for name, own, needed in [("all assets", slice(None), EVIDENCE), *singly]:
@@ -64,7 +69,9 @@ def _of_gradual(ranks: np.ndarray, surprises: np.ndarray, days: np.ndarray) -> n
 
 def _of_stepwise(rising: np.ndarray, near: np.ndarray, days: np.ndarray) -> np.ndarray:
     """The same for historical simulation, whose VaR rises too seldom for that, but only on a loss `near` to it."""
-    hits, rises, evidence = near[rising].sum(axis=0), rising.sum(), np.zeros(len(SHIFTS))
+    hits = near[rising].sum(axis=0)
+    rises = rising.sum()
+    evidence = np.zeros(len(SHIFTS))
     dates = len(np.unique(days[rising]))  # assets that fall together are one piece of evidence
     for shift in np.flatnonzero((hits >= 0.8 * rises) & (hits > 2 * hits[0])):
         evidence[shift] = -ndtri(at_least(dates * hits[shift] / rises, dates, near[:, shift].mean()))

@@ -8,8 +8,10 @@ class Unfolding:
     """The first rows of a table on dates, at a cost that does not grow with their number."""
 
     def __init__(self, days: np.ndarray, values: np.ndarray, columns: pd.Index) -> None:
-        self._whole, self._columns = (days.astype("datetime64[us]"), values), columns
-        self._known, self._size = [np.zeros_like(part) for part in self._whole], 0
+        self._whole = (days.astype("datetime64[us]"), values)
+        self._columns = columns
+        self._known = [np.zeros_like(part) for part in self._whole]
+        self._size = 0
 
     def first(self, size: int) -> pd.DataFrame:
         """`size` may only grow. A write to the frame changes no later one."""

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
-STORM_HALF_LIFE, STORMY_SHARE, FEWEST_DAYS = 10, 0.1, 250
+STORM_HALF_LIFE = 10
+STORMY_SHARE = 0.1
+FEWEST_DAYS = 250
 
 
 def movement(forecasts: np.ndarray) -> float:

@@ -7,7 +7,8 @@ from scipy.special import stdtr
 def diebold_mariano(gaps: np.ndarray, horizon: int) -> tuple[float, float]:
     """The statistic and its two-sided p-value, from each day's loss less a rival's. NaN with too few known days."""
     # Gaps are taken to stay correlated for a month of clustering, or until well past the overlap.
-    gaps, lags = gaps[~np.isnan(gaps)], max(25, 5 * horizon // 2)
+    gaps = gaps[~np.isnan(gaps)]
+    lags = max(25, 5 * horizon // 2)
     if len(gaps) < 2 * lags:
         return np.nan, np.nan
     if not gaps.any():
@@ -33,18 +34,23 @@ def confidence_set_pvalues(losses: np.ndarray, horizon: int, draws: int, seed: i
     errors = _resampled_means(losses - means, max(3 * horizon, int(np.sqrt(len(losses)))), draws, seed)
     drawn = errors[:, :, None] - errors[:, None, :]
     scale = np.maximum(np.sqrt(np.mean(drawn**2, axis=0)), 1e-100)  # identical models never differ
-    observed, drawn = np.subtract.outer(means, means) / scale, drawn / scale
-    p, left, highest = np.ones(len(means)), np.ones(len(means), bool), 0.0
+    observed = np.subtract.outer(means, means) / scale
+    drawn = drawn / scale
+    p = np.ones(len(means))
+    left = np.ones(len(means), bool)
+    highest = 0.0
     while (excess := observed[:, left].max(axis=1) * left).max() > 0:
         highest = max(highest, np.mean(drawn[:, left][:, :, left].max(axis=(1, 2)) > excess.max()))
         worst = excess == excess.max()
-        p[worst], left[worst] = highest, False
+        p[worst] = highest
+        left[worst] = False
     return p
 
 
 def _resampled_means(values: np.ndarray, block: int, draws: int, seed: int) -> np.ndarray:
     """[draws, columns]: the means of `values` [days, columns], redrawn in blocks that wrap around the end."""
-    days, totals = len(values), np.vstack([0 * values[:1], values, values[:block]]).cumsum(axis=0)
+    days = len(values)
+    totals = np.vstack([0 * values[:1], values, values[:block]]).cumsum(axis=0)
     lengths = np.diff([*range(0, days, block), days])
     starts = np.random.default_rng(seed).integers(days, size=(draws, len(lengths)))
     return (totals[starts + lengths] - totals[starts]).sum(axis=1) / days

@@ -76,7 +76,9 @@ def overlapping_coverage(breached: np.ndarray, level: float, horizon: int) -> fl
     """
     if len(breached) < horizon:
         return np.nan
-    days, tail, shared = np.flatnonzero(breached), 1 - level, np.arange(1, horizon) / horizon
+    days = np.flatnonzero(breached)
+    tail = 1 - level
+    shared = np.arange(1, horizon) / horizon
     neighbours = days.searchsorted(days + horizon) - days.searchsorted(days - horizon, "right")
     observed = neighbours.sum() / max(len(days), 1) - (2 * horizon - 1) * breached.mean()
     both = tail - 2 * owens_t(ndtri(level), np.sqrt((1 - shared) / (1 + shared)))
@@ -122,7 +124,8 @@ def _observed_dependence(breached: np.ndarray) -> np.ndarray:
 
 def _dependence(days: int, breaches: Count, repeats: Count, first: Count, last: Count) -> np.ndarray:
     """The statistic of independence, from the breaches, those that follow a breach, and the first and last day."""
-    onsets, ends = breaches - repeats - first, breaches - repeats - last
+    onsets = breaches - repeats - first
+    ends = breaches - repeats - last
     calm = days - 1 - repeats - onsets - ends
     return 2 * (_best_fit(repeats, ends) + _best_fit(onsets, calm) - _best_fit(repeats + onsets, ends + calm))
 

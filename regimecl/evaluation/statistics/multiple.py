@@ -27,7 +27,8 @@ def pooled_coverage(breaches: np.ndarray, errors: list[np.ndarray], days: np.nda
     if not len(days):
         return 1.0, np.nan
     bad = np.hstack([own < np.quantile(own, BAD_SHARE) for own in errors if len(own)])
-    assets, cluster = np.bincount(days), 1.0
+    assets = np.bincount(days)
+    cluster = 1.0
     for hits in (breaches, bad):
         if 0 < (rate := hits.mean()) < 1:  # the variance of the total, over that of independent assets
             ratio = np.sum((np.bincount(days, hits) - rate * assets) ** 2) / (len(days) * rate * (1 - rate))

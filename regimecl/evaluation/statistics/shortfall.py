@@ -27,10 +27,13 @@ class ShortfallTests(NamedTuple):
 
 def acerbi_szekely(returns: np.ndarray, var: np.ndarray, es: np.ndarray, level: float) -> ShortfallTests:
     """One-sided tests of one-day forecasts; `var` and `es` are positive losses at the same confidence `level`."""
-    days, tail, breached = len(returns), 1 - level, returns < -var
+    days = len(returns)
+    tail = 1 - level
+    breached = returns < -var
     if not days or np.isnan(var + es).any():
         return ShortfallTests()
-    count, total = breached.sum(), -np.sum(returns[breached] / es[breached])
+    count = breached.sum()
+    total = -np.sum(returns[breached] / es[breached])
     if not count:
         return ShortfallTests(z2=1.0, z2_p=1.0)
 
@@ -46,7 +49,8 @@ def acerbi_szekely(returns: np.ndarray, var: np.ndarray, es: np.ndarray, level: 
 @cache
 def _student_tails(level: float) -> tuple[np.ndarray, np.ndarray]:
     """From 3 degrees of freedom up to the normal: VaR over ES, and the variance of loss over ES beyond VaR."""
-    df, tail = np.geomspace(3, 1000, 60), 1 - level
+    df = np.geomspace(3, 1000, 60)
+    tail = 1 - level
     var = special.stdtrit(df, level)
     density = (1 + var**2 / df) ** (-(df + 1) / 2) / (np.sqrt(df) * special.beta(df / 2, 0.5))
     es = (df + var**2) / (df - 1) * density / tail

@@ -4,7 +4,8 @@ import numpy as np
 
 from regimecl.data.filters import trailing_mean
 
-YEAR, FEWEST_DAYS = 250, 60
+YEAR = 250
+FEWEST_DAYS = 60
 TOO_HIGH, TOO_LOW = 3, 2
 """As factors of volatility. Too low a forecast costs more, and so is allowed less."""
 LARGEST_ERROR = 5

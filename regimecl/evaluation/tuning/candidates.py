@@ -11,7 +11,9 @@ from regimecl.settings import Settings
 from regimecl.settings.section import merged, validated
 from regimecl.settings.sizes import check_size, check_training
 
-STRENGTH_FACTORS, MEMORY_FACTORS, RATE_FACTORS = (0.1, 0.3, 1, 3, 10), (0.25, 1, 4), (0.3, 1, 3)
+STRENGTH_FACTORS = (0.1, 0.3, 1, 3, 10)
+MEMORY_FACTORS = (0.25, 1, 4)
+RATE_FACTORS = (0.3, 1, 3)
 BASELINE = "finetune"
 REFERENCES = (BASELINE, "joint")
 

@@ -29,7 +29,8 @@ class Journal:
         base = course.model_spec.base  # by its digest, as its folder may have been written again
         data = prices_hash(course.prices), course.covariates.to_csv(lineterminator="\n")
         self._shared = course.version, base and base.digest, data, settings.model_dump_json(exclude=_NO_BEARING)
-        self._folder, self.scores = folder, {} if folder is None else _read(folder)
+        self._folder = folder
+        self.scores = {} if folder is None else _read(folder)
 
     def key(self, variant: dict[str, Any]) -> str:
         return hashlib.sha256(json.dumps([self._shared, variant]).encode()).hexdigest()[:24]

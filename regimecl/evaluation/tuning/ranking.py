@@ -33,7 +33,9 @@ def ranked(trials: pd.DataFrame, candidates: list[Candidate]) -> pd.DataFrame:
 
 def verdict(trials: pd.DataFrame, table: pd.DataFrame, candidates: list[Candidate]) -> Iterator[str]:
     """What won, whether by more than the seeds' noise, and what to be wary of."""
-    best, current, lowest = candidates[table.index[0]], candidates[0], table["score"].iloc[0]
+    best = candidates[table.index[0]]
+    current = candidates[0]
+    lowest = table["score"].iloc[0]
     if best is current:
         yield f"The current settings of {best.method} score best: {best.name}."
     else:

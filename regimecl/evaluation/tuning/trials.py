@@ -38,7 +38,8 @@ def score_trials(course: Course, settings: Settings) -> dict[str, Scores]:
     walk = Walk(settings, course.prices, covariates=course.covariates, model_spec=course.model_spec)
     matrix = Retention(walk).tables([])["retention"]
     walked = walk.finish(course.first_day)
-    headline, scores = headline_horizon(settings.risk.horizons), {}
+    headline = headline_horizon(settings.risk.horizons)
+    scores = {}
     for name, forecasts in walked.forecasts.groupby("model"):
         daily, longer = (
             with_outcomes(forecasts[forecasts["horizon"] == days], walk.panel, days).dropna(subset="realised_on")

@@ -32,7 +32,8 @@ from regimecl.settings.dates import DateLike
 from regimecl.settings.forecast import headline_horizon
 from regimecl.settings.section import merged
 
-BEST, REPORT = "best.toml", "report.html"
+BEST = "best.toml"
+REPORT = "report.html"
 
 
 def tune(
@@ -80,11 +81,14 @@ def tune(
     if settings.until is None:
         raise SettingsError("until: give the last day to tune on, so that later days are left to test the result")
     settings.method_specs()
-    candidates, prices = candidates_of(settings), as_prices(prices, settings)
+    candidates = candidates_of(settings)
+    prices = as_prices(prices, settings)
     course = Course(
         prices, read_covariates(settings, prices), _first_day(settings, Panel.of(prices)), ModelSpec.new(settings)
     )
-    journal, labels, variants = Journal(out, settings, course), [], []
+    journal = Journal(out, settings, course)
+    labels = []
+    variants = []
     for candidate in candidates:
         for own_seed in range(candidate.learning.seed, candidate.learning.seed + settings.tune.seeds):
             labels.append({"candidate": candidate.name, **candidate.values, "seed": own_seed})
@@ -131,7 +135,8 @@ def _best_settings(settings: Settings, values: dict[str, Any], until: dt.date) -
     given = settings.model_dump(
         mode="json", exclude_unset=True, exclude_none=True, exclude={"until", "scheduler", "tune"}
     )
-    champion, changes = settings.methods[0], nested(values)
+    champion = settings.methods[0]
+    changes = nested(values)
     about = {"methods": list(settings.methods), "tuned_until": max(until, settings.tuned_until or until)}
     return merged(given, about | ({"variants": {champion: changes}} if champion in settings.variants else changes))
 

@@ -28,7 +28,8 @@ from regimecl.settings import Settings
 from regimecl.settings.federated import FederatedSettings
 
 HOST = "127.0.0.1"
-STARTING_SECONDS, STOPPING_SECONDS = 120, 10
+STARTING_SECONDS = 120
+STOPPING_SECONDS = 10
 
 
 class Processes(ExitStack):
@@ -36,7 +37,8 @@ class Processes(ExitStack):
 
     def __init__(self, home: Path, logs: Path) -> None:
         super().__init__()
-        self.home, self.logs = home, logs
+        self.home = home
+        self.logs = logs
 
     def start(self, name: str, program: str, *arguments: object) -> subprocess.Popen:
         environment = {key: value for key, value in os.environ.items() if not key.startswith("FLWR_")} | {
@@ -162,13 +164,15 @@ def _follow(
 ) -> RoundLog:
     """Pass on the server's notices until the run or the SuperLink ends, or the log stands still for too long."""
     patience = STARTING_SECONDS + 3 * settings.timeout_seconds
-    round_log, news = RoundLog(), time.monotonic()
+    round_log = RoundLog()
+    news = time.monotonic()
     while True:
         ended = any(process.poll() is not None for process in needed) or time.monotonic() > news + patience
         if (latest := RoundLog.read(path)) != round_log:
             for notice in latest.notices[len(round_log.notices) :]:
                 logging.getLogger(__name__).warning(notice)
-            round_log, news = latest, time.monotonic()
+            round_log = latest
+            news = time.monotonic()
         steps = bool(round_log.day) + len(round_log.rounds) + bool(round_log.saved)
         progress("federated fit", steps / (settings.rounds + 2))
         if ended or round_log.saved:

@@ -38,7 +38,8 @@ class Nodes:
     """No wait lasts beyond `timeout_seconds`, and whoever is left out gets a notice."""
 
     def __init__(self, grid: Grid, settings: Settings, note: Note) -> None:
-        self.grid, self.note = grid, note
+        self.grid = grid
+        self.note = note
         self.timeout = settings.federated.timeout_seconds
         self._settings = common_settings(settings)
         self.desks: dict[str, Introduction] = {}

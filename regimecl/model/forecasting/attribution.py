@@ -49,7 +49,8 @@ class Attribution:
 
     def _log_vol(self, method: str, origins: tuple[str, ...], retrained: bool) -> np.ndarray:
         """With the new inputs of `origins`, and the weights and vintage of the last day or of the one before."""
-        state, days = self.state, (self._now if retrained else self._before).days
+        state = self.state
+        days = (self._now if retrained else self._before).days
         source, seen = (self._now, ORIGINS) if "own" in origins else (self._before, ())
         reference = source.reference_variance * (self._correction(origins, days) / self._correction(seen, source.days))
         lift = (self._now if "events" in origins else self._before).lift

@@ -151,7 +151,8 @@ def base_network(inputs: int, hidden: Sequence[int]) -> Network:
 @one_thread()
 def corrected(network: Network, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     """One vintage's variances over the baseline's, [rows, HORIZONS]."""
-    members, chunks = torch.tensor(weights).float(), torch.from_numpy(inputs).split(MOST_ROWS)
+    members = torch.tensor(weights).float()
+    chunks = torch.from_numpy(inputs).split(MOST_ROWS)
     means = [padded_outputs(network, members, chunk).exp().mean(dim=0) for chunk in chunks]
     return torch.cat(means, dim=1).T[: len(inputs)].numpy()
 

@@ -78,8 +78,10 @@ class LeadBeta:
     """
 
     def __init__(self, own: Shocks, lead: Shocks, rules: SimulationSettings) -> None:
-        z, m = np.nan_to_num(own.values), np.nan_to_num(lead.values) * np.isfinite(own.values)
-        share, ratio = rules.correlation_share, earlier(np.nan_to_num(lead.scale / own.scale), 1)
+        z = np.nan_to_num(own.values)
+        m = np.nan_to_num(lead.values) * np.isfinite(own.values)
+        share = rules.correlation_share
+        ratio = earlier(np.nan_to_num(lead.scale / own.scale), 1)
         half_lives = rules.correlation_half_life, rules.slow_half_life
 
         causes = np.array([m, m * ratio])
@@ -91,11 +93,9 @@ class LeadBeta:
         earned = (2 * np.cumsum((z - expected) * gap, -1) / (np.cumsum(gap * gap, -1) + 1)).clip(0, 1)
         moved = np.cumsum(m != 0, -1)
         earned *= moved > earlier(moved, LONGEST_HOLIDAY_DAYS)
-        self._steady, self._beta, self._most = (
-            (1 - earned) * steady,
-            earned * beta,
-            earned * _LARGEST_RISE * abs(steady),
-        )
+        self._steady = (1 - earned) * steady
+        self._beta = earned * beta
+        self._most = earned * _LARGEST_RISE * abs(steady)
 
     def split(self, own: Shocks, lead: Shocks, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         """Of shocks over `horizon` days: each e, and each close's r / √(1 - r²).
@@ -130,7 +130,8 @@ class RecentMoves:
         tables = np.full((2, len(days), len(assets)), np.nan, np.float32)
         if before:
             tables[:, np.searchsorted(days, before.days), : len(before.assets)] = before.moves, before.vol
-        columns, daily = pd.Index(assets).get_indexer(panel.assets), forecasts[forecasts["horizon"] == 1]
+        columns = pd.Index(assets).get_indexer(panel.assets)
+        daily = forecasts[forecasts["horizon"] == 1]
         tables[0, np.searchsorted(days, panel.days), columns[panel.asset_of]] = np.where(panel.frozen, 0, panel.capped)
         dates = daily["date"].to_numpy().astype(days.dtype)
         tables[1, np.searchsorted(days, dates), places_in(assets, daily["asset"])] = daily["vol"]
@@ -153,7 +154,8 @@ class RecentMoves:
         )
         if (unforecast := np.isnan(daily.to_numpy()) & np.isfinite(moves.to_numpy())).any():
             daily = daily.mask(unforecast, np.sqrt((moves**2).ewm(alpha=1 - MONTH_DECAY).mean()))
-        scale, counts = pd.DataFrame(np.where(daily > 0, daily, np.nan)).ffill().to_numpy().T, moves.count().to_numpy()
+        scale = pd.DataFrame(np.where(daily > 0, daily, np.nan)).ffill().to_numpy().T
+        counts = moves.count().to_numpy()
 
         def before(span: int) -> np.ndarray:
             """The volatility that many days earlier, or the day's own for an asset that had none then."""
@@ -172,7 +174,9 @@ class RecentMoves:
             todays = residuals + loadings[:, -1:] * np.nan_to_num(of_lead(shocks).values)
             return _pairwise(todays.T, day_weights(len(moves), span, rules))
 
-        matrix, trust, weights = correlation(own, 1), _trust(counts), day_weights(len(moves), horizon, rules)
+        matrix = correlation(own, 1)
+        trust = _trust(counts)
+        weights = day_weights(len(moves), horizon, rules)
         matrix = trust * matrix + (1 - trust) * _over_pairs(trust * matrix) / (_over_pairs(trust) or 1)
         if horizon > 1:
             sums = pd.DataFrame(capped.T).rolling(horizon, 1).sum().to_numpy().T
@@ -188,7 +192,8 @@ class RecentMoves:
 
 def _pairwise(shocks: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each pair's weighted correlation on the days that it shares, or 0 if there are none."""
-    known, values = np.isfinite(shocks) * 1.0, np.nan_to_num(shocks)
+    known = np.isfinite(shocks) * 1.0
+    values = np.nan_to_num(shocks)
     values -= known * (weights @ values / np.maximum(weights @ known, 1e-300))
     squares = (values**2).T * weights @ known
     matrix = values.T * weights @ values / np.sqrt(squares * squares.T + 1e-300)
@@ -213,7 +218,8 @@ def _shrunk(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
     That variance vanishes as a correlation nears one, so a close hedge stays close.
     """
-    gaps, noise = matrix - _over_pairs(matrix), FAT_TAILS * (weights @ weights) * (1 - matrix**2) ** 2
+    gaps = matrix - _over_pairs(matrix)
+    noise = FAT_TAILS * (weights @ weights) * (1 - matrix**2) ** 2
     return matrix - gaps * noise / (noise + _over_pairs(gaps**2) + 1e-300)
 
 
@@ -225,7 +231,8 @@ def _cleaned(matrix: np.ndarray, ratio: float) -> np.ndarray:
     """
     values, vectors = np.linalg.eigh(matrix)
     noise = values <= (1 + np.sqrt(ratio)) ** 2
-    mean, positive = max(values[noise].mean(), 0), np.maximum(values[noise], 0)
+    mean = max(values[noise].mean(), 0)
+    positive = np.maximum(values[noise], 0)
     values[noise] = mean * (positive / (positive.mean() or 1) + ratio**2) / (1 + ratio**2)
     loadings = vectors * np.sqrt(np.maximum(values, _SMALLEST_EIGENVALUE))
     loadings /= np.linalg.norm(loadings, axis=1, keepdims=True)

@@ -24,7 +24,8 @@ IMPLIED_CAUTION = 0.7
 
 def surprises(panel: ScreenedPanel, variance: np.ndarray, bank: FilterBank) -> np.ndarray:
     """Per row, by how much its asset's recent days have outrun the one-day `variance` forecast before each of them."""
-    runs, forecast = np.empty(len(variance)), panel.age > MIN_RETURNS
+    runs = np.empty(len(variance))
+    forecast = panel.age > MIN_RETURNS
     for _, rows, filters in panel.filtered(bank):
         ratios = np.minimum(
             panel.guarded[rows] ** 2 / filters.delayed("reference", variance[rows], 1.0), LARGEST_SURPRISE
@@ -45,7 +46,8 @@ def steadied(vol: np.ndarray, assets: np.ndarray, last: np.ndarray, bands: np.nd
     Rows run by date inside each of `assets`, and `last`, [assets, horizons], is what came before them or NaN.
     A clip of a clip is a clip, so the recursion is a prefix scan, which is exact and takes a few passes.
     """
-    low, high = vol / (1 + bands), vol * (1 + bands)
+    low = vol / (1 + bands)
+    high = vol * (1 + bands)
     first = np.flatnonzero(np.diff(assets, prepend=-1))
     before = np.where(np.isnan(last[assets[first]]), vol[first], last[assets[first]])
     low[first] = high[first] = before.clip(low[first], high[first])

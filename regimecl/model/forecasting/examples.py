@@ -70,10 +70,12 @@ class Examples:
     def labelled(self, panel: ScreenedPanel, horizons: Sequence[int]) -> Self:
         """Sorted, with the labels that `panel` closes: variance over the reference, and return over its root."""
         waiting = np.flatnonzero((self.closes == NEVER) & (self.rows >= 0))
-        rows, learnt = self.rows[waiting], np.s_[waiting, : len(horizons)]
+        rows = self.rows[waiting]
+        learnt = np.s_[waiting, : len(horizons)]
         reference = self.reference_variance[learnt] * self.lift[learnt]
         known, total, variance = (each[rows] for each in panel.learnable.outcomes_of(horizons))
-        targets, closes = self.samples.targets.numpy().copy(), self.closes.copy()
+        targets = self.samples.targets.numpy().copy()
+        closes = self.closes.copy()
         targets[waiting] = np.hstack([variance / reference, total / np.sqrt(reference)]).clip(
             -LARGEST_RATIO, LARGEST_RATIO
         )

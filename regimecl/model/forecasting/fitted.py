@@ -76,7 +76,8 @@ class FittedModel:
             asset: (first, size + before.get(asset, (first, 0))[1])
             for asset, first, size in zip(panel.assets, panel.listed, sizes.tolist(), strict=True)
         }
-        since, new = latest["date"].max() - RECENT, walked.forecasts
+        since = latest["date"].max() - RECENT
+        new = walked.forecasts
         recent = new.loc[(new["horizon"] == 1) & (new["date"] > since), _PLOTTED]
         recent = recent.assign(**{"return": panel.returns[panel.rows_of(recent)]})
         if earlier and len(earlier.recent):
@@ -132,8 +133,10 @@ class FittedModel:
 
     def forecast(self, prices: pd.DataFrame) -> pd.DataFrame:
         """The latest forecasts of the assets of `prices`, as they would be after an update with those."""
-        panel, walked = Panel.of(prices), self.state.cursor.walked
-        last_days, as_of = prices.groupby("asset")["date"].max(), max(walked.values())
+        panel = Panel.of(prices)
+        walked = self.state.cursor.walked
+        last_days = prices.groupby("asset")["date"].max()
+        as_of = max(walked.values())
         newer = any(day > walked.get(asset, day) for asset, day in last_days.items())
         model = self.advanced(prices) if newer or (last_days.max() >= as_of and self._revised(panel)) else self
         latest = model.latest[model.latest["asset"].isin(panel.assets)]
@@ -153,8 +156,12 @@ class FittedModel:
 
         `settings` may name further series. Given the whole history, the model learns from their past too.
         """
-        state, panel, covariates = self.state, Panel.of(prices), self.series
-        settings, revised, partial = settings or state.settings, self._revised(panel), self._partial(panel)
+        state = self.state
+        panel = Panel.of(prices)
+        covariates = self.series
+        settings = settings or state.settings
+        revised = self._revised(panel)
+        partial = self._partial(panel)
         if len(covariates) or settings.series_sources or IMPLIED_VOL in prices:
             covariates = read_covariates(settings, state.past.tape.sequel(prices) if state.past else prices, covariates)
         joining = state.model_spec.with_covariates(series_in(covariates)) is not state.model_spec
@@ -206,7 +213,9 @@ class FittedModel:
         """The assets whose returns are not those that were walked: all of them, or else the last few weeks'."""
         if not (past := self.state.past):
             return []
-        recent, partial, revised = past.tape.recent, self._partial(panel), []
+        recent = past.tape.recent
+        partial = self._partial(panel)
+        revised = []
         places = pd.Index(panel.assets).get_indexer(recent.assets)
         found = panel.find(places[recent.asset_of], recent.days)
         gaps = np.where(found >= 0, np.abs(np.append(panel.returns, 0)[found] - recent.returns), 0)
@@ -215,7 +224,8 @@ class FittedModel:
         ):
             if place < 0 or rows.stop == rows.start:
                 continue
-            differs, own = gaps[rows].max() > ROUNDING * np.abs(recent.returns[rows]).mean(), panel.rows(place)
+            differs = gaps[rows].max() > ROUNDING * np.abs(recent.returns[rows]).mean()
+            own = panel.rows(place)
             if asset not in partial and last_day in panel.days[own]:
                 size = np.abs(panel.returns[own][panel.days[own] <= last_day]).sum()
                 differs |= not np.isclose(size, self.fingerprints[asset][1], rtol=1e-4)

@@ -86,7 +86,8 @@ class Forecaster(Estimator):
         settings = load_settings(methods=None if method is None else [method], risk=horizon_settings(horizon), **others)
         own = with_anchored_series(settings).model_copy(update={"methods": settings.methods[:1], "until": None})
         check_request(network, window, own.method_specs())
-        self.settings, self._fit_until = own, settings.until
+        self.settings = own
+        self._fit_until = settings.until
 
     @property
     def method(self) -> str:
@@ -124,7 +125,8 @@ class Forecaster(Estimator):
         base = earlier.model_spec.base if earlier and earlier.settings.base == self.settings.base else None
         model_spec = ModelSpec.new(self.settings, base).with_network(self._params["network"], self._params["window"])
         history = as_prices(prices, self.settings, until or self._fit_until)
-        self._model, self._history = FittedModel.fit(self.settings, history, model_spec), (history, model_spec)
+        self._model = FittedModel.fit(self.settings, history, model_spec)
+        self._history = (history, model_spec)
         return self
 
     def update(self, prices: Any, until: DateLike = None, *, config: Config = None) -> Self:
@@ -140,16 +142,20 @@ class Forecaster(Estimator):
         Returns:
             This one. If the walk fails or is interrupted, it stays as it was.
         """
-        model, last = self._fitted(), last_day(until)
-        state, cursor = model.state, model.state.cursor
+        model = self._fitted()
+        last = last_day(until)
+        state = model.state
+        cursor = model.state.cursor
         if last is not None and pd.Timestamp(last) < self.as_of:
             raise SettingsError(f"until: the model has walked to {cursor.as_of}, past {last}; use fit to go back")
         settings = with_series_of(state.settings, self.settings, config)
-        given, lead = model.read(prices, settings, until), cursor.lead
+        given = model.read(prices, settings, until)
+        lead = cursor.lead
         in_time = given["date"].max() <= cursor.walked.get(lead, cursor.first_day) + LONGEST_HOLIDAY_DAYS
         if lead not in set(given["asset"]) and not (state.past and in_time):
             raise DataError(f"the prices lack {lead}, the asset that this model reads regimes from; add it")
-        self._model, self._history = model.advanced(given, settings), None
+        self._model = model.advanced(given, settings)
+        self._history = None
         return self
 
     def forecast(self, prices: Any = None, horizon: int | None = None) -> pd.DataFrame:
@@ -197,7 +203,8 @@ class Forecaster(Estimator):
         if not wanted or not all(isinstance(level, float) and 0.0001 <= level <= 0.9999 for level in wanted):
             raise SettingsError(f"levels: give probabilities from 0.0001 to 0.9999, such as 0.05, and not {levels!r}")
         model = self._fitted(horizon)
-        rows, state = _at(model.latest, horizon), model.state
+        rows = _at(model.latest, horizon)
+        state = model.state
         values = state.tails[state.settings.methods[0]].quantiles(rows, wanted)
         return pd.DataFrame(values, pd.MultiIndex.from_frame(rows[["asset", "date", "horizon"]]), wanted)
 

@@ -47,11 +47,11 @@ class Inputs:
         model_spec: ModelSpec,
         covariates: pd.DataFrame,
     ) -> None:
-        self.settings, self.model_spec, self.rows = settings, model_spec, np.flatnonzero(panel.has_min_history)
-        self._fitted, lifted = (
-            model_spec.fitted_horizons(settings.risk.horizons),
-            [*model_spec.horizons, *settings.risk.horizons],
-        )
+        self.settings = settings
+        self.model_spec = model_spec
+        self.rows = np.flatnonzero(panel.has_min_history)
+        self._fitted = model_spec.fitted_horizons(settings.risk.horizons)
+        lifted = [*model_spec.horizons, *settings.risk.horizons]
         self._events = events = event_variance(Lookup(covariates), panel, bank, settings, lifted)
         if events:
             scale = np.sqrt(1 - events.share)
@@ -70,8 +70,11 @@ class Inputs:
 
         After the inputs comes a column with the regime's state, which only a net with a head per state reads.
         """
-        panel, model_spec, rows = self._panel, self.model_spec, self.rows
-        days, assets = panel.days[rows], panel.asset_of[rows]
+        panel = self._panel
+        model_spec = self.model_spec
+        rows = self.rows
+        days = panel.days[rows]
+        assets = panel.asset_of[rows]
         series, variance = self._read_series(covariates, bank)
         caution = 1 - IMPLIED_CAUTION * series.get("implied one", 0)
         surprise = surprises(panel, variance[:, 0], bank) * caution
@@ -96,7 +99,10 @@ class Inputs:
 
     def _read_prices(self, bank: FilterBank) -> tuple[np.ndarray, np.ndarray]:
         """The nets' inputs from prices, which precede their others, and the variance that the prices foretell."""
-        panel, base, fitted, learnt = self._panel, self.model_spec.base, self._fitted, len(self.model_spec.horizons)
+        panel = self._panel
+        base = self.model_spec.base
+        fitted = self._fitted
+        learnt = len(self.model_spec.horizons)
         wanted = [name for name in self.model_spec.inputs if not from_series(name)]
         plain = [name.removeprefix(STORM) for name in wanted]
         names = list(dict.fromkeys([*(base.inputs if base else ()), *(one for one in plain if one not in CORRECTIONS)]))
@@ -116,12 +122,15 @@ class Inputs:
 
     def _read_series(self, covariates: pd.DataFrame, bank: FilterBank) -> tuple[Columns, np.ndarray]:
         """The inputs from series, and the variance with what the base makes of them."""
-        panel, base, longest = self._panel, self.model_spec.base, len(self.model_spec.horizons) - 1
+        panel = self._panel
+        base = self.model_spec.base
+        longest = len(self.model_spec.horizons) - 1
         daily = self._variance[:, longest] / self._fitted[longest]
         series = series_columns(Lookup(covariates), self._events, panel, daily, bank, self.settings)
         if not base:
             return series, self._variance
-        last, nothing = panel.last(2), np.zeros(len(daily))
+        last = panel.last(2)
+        nothing = np.zeros(len(daily))
         read = np.vstack([self._last_known, *(series.get(name, nothing)[last] for name in base.series)])
         for _, rows, filters in panel.ending(last).filtered(bank):
             filters.preceded(BASE_READ, read[:, rows], 2)
@@ -129,7 +138,8 @@ class Inputs:
 
     def _in_windows(self, samples: Samples, assets: np.ndarray, length: int, bank: FilterBank) -> Windows:
         """A young asset's window is filled up with its first step."""
-        steps, firsts = [], np.flatnonzero(np.diff(assets, prepend=-1))
+        steps = []
+        firsts = np.flatnonzero(np.diff(assets, prepend=-1))
         for asset, own in zip(assets[firsts], np.split(samples.inputs.numpy(), firsts[1:]), strict=True):
             filters = bank.of(self._panel.assets[asset], 0)
             filters.states.setdefault("window", own[:1].T.repeat(length, axis=1))

@@ -29,8 +29,12 @@ class Learning:
     """Takes a state, in place, over the examples of a panel: call `learn` for each of `trainings`, then `moments`."""
 
     def __init__(self, state: ModelState, examples: Examples, panel: ScreenedPanel) -> None:
-        self.state, self.panel, self.settings = state, panel, state.settings
-        past, base, horizons = state.past, state.model_spec.base, state.model_spec.horizons
+        self.state = state
+        self.panel = panel
+        self.settings = state.settings
+        past = state.past
+        base = state.model_spec.base
+        horizons = state.model_spec.horizons
         self.inheritance = Inheritance(base, state.model_spec) if base else None
         self.examples = examples.labelled(panel, horizons)
         first, dropped = (past.first_example, past.dropped) if past else (examples.days.min(), [0, 0])
@@ -55,13 +59,15 @@ class Learning:
             self._forecast_before(training.day)
         if training.day == self.trainings[-1].day and not self._earlier:
             self._earlier = {name: learner.forecasters().clone() for name, learner in self.state.learners.items()}
-        learners, inherit = list(self.state.learners.values()), self.inheritance.hand_down if self.inheritance else None
+        learners = list(self.state.learners.values())
+        inherit = self.inheritance.hand_down if self.inheritance else None
         if training.reason == "base":  # what they have learnt is what the baseline lacks, which the base has too
             for learner in learners:
                 learner.restore(self.state.untrained(learner.spec).to_plain())
         pins = {crisis: self._fewest_held_out(crisis) for crisis in training.crises}
         reports = take_step(learners, training, self.examples, pins, fit, inherit)
-        self.state.cursor.trained, self.state.cursor.open_regime = training.day, training.regime
+        self.state.cursor.trained = training.day
+        self.state.cursor.open_regime = training.regime
         for name, report in zip(self.state.learners, reports, strict=True):
             self._updates.append((name, training.day, training.reason, *vars(report).values()))
         progress("learning", len(self._updates) / (len(reports) * len(self.trainings)))
@@ -84,15 +90,19 @@ class Learning:
 
         A known asset's bar may come late, as long as the weights of its day still stand. A new asset starts now.
         """
-        cursor, days, rows = self.state.cursor, self.examples.days, self.examples.rows
-        by_day, as_of = np.argsort(days, kind="stable"), cursor.as_of
+        cursor = self.state.cursor
+        days = self.examples.days
+        rows = self.examples.rows
+        by_day = np.argsort(days, kind="stable")
+        as_of = cursor.as_of
         if cursor.trained is None:
             return by_day
         walked = np.array([cursor.walked.get(name, as_of) for name in self.panel.assets])[self.panel.asset_of[rows]]
         return by_day[((days > walked) & (days >= cursor.trained) & (rows >= 0))[by_day]]
 
     def _forecast_before(self, day: np.datetime64) -> None:
-        first, self._done = self._done, int(np.searchsorted(self._due_days, day))
+        first = self._done
+        self._done = int(np.searchsorted(self._due_days, day))
         due = self.examples.samples[self._due[first : self._done]]
         with one_thread():
             for name, predicted in self._predicted.items():

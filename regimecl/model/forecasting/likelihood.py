@@ -31,7 +31,8 @@ def _qlike(realised: Tensor, variance: Tensor) -> Tensor:
 @dataclass(frozen=True)
 class RiskLikelihood:
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        (log_variance, mean), (realised, total) = outputs.chunk(2, dim=1), targets.chunk(2, dim=1)
+        log_variance, mean = outputs.chunk(2, dim=1)
+        realised, total = targets.chunk(2, dim=1)
         return (realised * (-log_variance).exp() + log_variance + (total - MEAN_GAIN * mean).square() / 2).sum(dim=1)
 
     def errors(self, outputs: Tensor, targets: Tensor) -> Tensor:

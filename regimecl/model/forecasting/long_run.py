@@ -11,7 +11,8 @@ HALF_LIFE = 2500
 SHARES = {60: 0.2, 250: 0.3}
 """By horizon, the weight of the long-run variance."""
 
-QUARTER, YEAR = 60, 250
+QUARTER = 60
+YEAR = 250
 LEAST_RATIO = 0.2
 
 

@@ -25,7 +25,8 @@ def inputs_of_format_1(settings: Settings) -> list[str]:
 
 def _forecaster(saved: dict[str, Any]) -> dict[str, Any]:
     """Format 1 learnt every horizon of its settings, and recorded no inputs."""
-    values, stack = migrated_settings(saved["settings"]), _state(saved["stack"])
+    values = migrated_settings(saved["settings"])
+    stack = _state(saved["stack"])
     settings = load_settings(values)
     return saved | {
         "settings": values,
@@ -40,7 +41,8 @@ def _forecaster(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def _state(saved: dict[str, Any]) -> dict[str, Any]:
-    learners, tails = list(map(_learner, saved["learners"])), list(map(_tails, saved["tails"]))
+    learners = list(map(_learner, saved["learners"]))
+    tails = list(map(_tails, saved["tails"]))
     vols = saved.get("last_vols", [{}] * len(learners))
     last_vols = [{asset: [vol, vol] for asset, vol in each.items()} for each in vols]
     cursor = saved["cursor"] | {"walked": dict(saved["cursor"]["walked"])}

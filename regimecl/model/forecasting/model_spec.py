@@ -39,7 +39,8 @@ class ModelSpec:
         """With the inputs of some series after its own. `inputs.names.series_in` names those of a table."""
         if not (new := [name for name in series if set(self.inputs).isdisjoint(series_inputs(name))]):
             return self
-        wider, own = replace(self, inputs=[*self.inputs, *series_inputs(*new)]), self.own_network
+        wider = replace(self, inputs=[*self.inputs, *series_inputs(*new)])
+        own = self.own_network
         return wider.with_network(own.factory, own.window) if own else wider
 
     def earlier_widths(self) -> list[int]:

@@ -23,7 +23,8 @@ class Moments:
         learnt = predicted.shape[2]
         mean, variance, *spread = np.pad(predicted.astype(float), [(0, 0), (0, 0), (0, len(horizons) - learnt)], "edge")
         variance[:, learnt:] **= fading(horizons[learnt:], horizons[learnt - 1])
-        unit, vol = np.sqrt(reference), np.sqrt(variance)
+        unit = np.sqrt(reference)
+        vol = np.sqrt(variance)
         return cls(horizons, mean * unit, vol * unit, spread[0] / vol if spread else None)
 
     def at(self, horizons: Sequence[int]) -> Self:
@@ -34,7 +35,9 @@ class Moments:
 
     def _at(self, horizon: int, above: int) -> tuple[np.ndarray, np.ndarray]:
         """Between two horizons, volatility is a power of time. Past the last it grows with the root of time."""
-        longer, mean, vol = self.horizons[above], self.mean[:, above], self.vol[:, above]
+        longer = self.horizons[above]
+        mean = self.mean[:, above]
+        vol = self.vol[:, above]
         if horizon >= longer:
             return mean, vol * np.sqrt(horizon / longer)
         shorter = self.horizons[above - 1]

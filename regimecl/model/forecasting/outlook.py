@@ -22,7 +22,9 @@ class Outlook:
     @classmethod
     def of(cls, model: FittedModel, *rivals: pd.DataFrame) -> Self:
         """Of the `rivals`' forecasts, it takes those made on the same days as the model's."""
-        cursor, past, made = model.state.cursor, model.state.past, model.latest[["asset", "date"]].drop_duplicates()
+        cursor = model.state.cursor
+        past = model.state.past
+        made = model.latest[["asset", "date"]].drop_duplicates()
         rows = pd.concat([model.latest, *(made.merge(rival) for rival in rivals)], ignore_index=True)
         sessions: Any = 252
         if past:

@@ -26,7 +26,8 @@ def predict(network: AnyNetwork, weights: Tensor, samples: Samples, with_uncerta
     for start in range(0, max(len(samples), 1), MOST_ROWS):
         inputs = samples[start : start + MOST_ROWS].inputs
         log_variances, drifts = padded_outputs(network, weights, inputs)[..., : len(inputs)].chunk(2, dim=1)
-        means, variances = MEAN_GAIN * drifts.numpy(), np.exp(log_variances.numpy())
+        means = MEAN_GAIN * drifts.numpy()
+        variances = np.exp(log_variances.numpy())
         figures = [sum(means) / len(means), sum(variances) / len(variances)]  # member by member, however many rows
         if with_uncertainty:
             vols = np.sqrt(variances)

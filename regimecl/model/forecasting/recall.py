@@ -16,8 +16,11 @@ from regimecl.settings import Settings
 
 def recalled(state: ModelState, prices: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     """Forecasts for some `rows` of the prices' panel. All days are predicted, as each is held around the one before."""
-    settings, panel, bank = state.settings, screen(Panel.of(prices)), FilterBank()
-    method, covariates = settings.methods[0], covariates_of(state, prices, settings)
+    settings = state.settings
+    panel = screen(Panel.of(prices))
+    bank = FilterBank()
+    method = settings.methods[0]
+    covariates = covariates_of(state, prices, settings)
     inputs = Inputs(panel, bank, settings, state.model_spec, covariates)
     examples = inputs.examples(covariates, bank, state.cursor.regimes, list(state.cursor.walked))
     with one_thread():

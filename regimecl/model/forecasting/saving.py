@@ -16,7 +16,8 @@ from regimecl.io.folders import FolderKind
 from regimecl.model.forecasting.migrations import migrated_model
 
 FORMAT_VERSION = 3
-MANIFEST, ARRAYS = "model.json", "arrays.safetensors"
+MANIFEST = "model.json"
+ARRAYS = "arrays.safetensors"
 MODEL = FolderKind(MANIFEST, FORMAT_VERSION)
 
 

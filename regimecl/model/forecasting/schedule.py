@@ -85,13 +85,18 @@ class Schedule:
 
         `horizon` is that of the longest label.
         """
-        cursor, examples, amounts, base_day = self.cursor, self.examples, self.settings.training, self.base_day
-        regimes, least = cursor.regimes, self.settings.regimes.least_covered
+        cursor = self.cursor
+        examples = self.examples
+        amounts = self.settings.training
+        base_day = self.base_day
+        regimes = cursor.regimes
+        least = self.settings.regimes.least_covered
         ripe = {crisis: _last_label(crisis, cursor, panel, horizon) for crisis in ended_crises(regimes, self.settings)}
         sessions = np.unique(examples.days)
         sessions = sessions[sessions >= (cursor.first_day if cursor.as_of is None else cursor.as_of + 1)]
         open_regimes = regime_before(regimes, sessions).tolist()
-        trained, previous = cursor.trained, cursor.open_regime
+        trained = cursor.trained
+        previous = cursor.open_regime
         for day, month, regime in zip(sessions, sessions.astype("datetime64[M]"), open_regimes, strict=True):
             if not (trained is None or regime != previous or trained < month or trained < base_day <= day):
                 continue
@@ -117,11 +122,13 @@ class Schedule:
                 window = TrainingWindow(history, max(start, 0), fresh, shrinkage)
                 reason = "base" if trained < base_day <= day else "regime" if closed else "month"
                 yield ScheduledUpdate(day, reason, regime, closed, crises, window, amounts.steps)
-            trained, previous = day, regime
+            trained = day
+            previous = regime
 
     def first_needed(self, pinned: Container[str]) -> int:
         """The first of the examples that an update after the cursor's last may learn from, consolidate or pin."""
-        cursor, trained = self.cursor, self.cursor.trained
+        cursor = self.cursor
+        trained = self.cursor.trained
         if trained is None or any(spec.has("joint") for spec in self.settings.method_specs()):
             return 0
         ended = ended_crises(cursor.regimes, self.settings)

@@ -45,7 +45,9 @@ class ModelState:
     """A learner, its last volatilities and its tails per method, on one cursor and one past."""
 
     def __init__(self, settings: Settings, cursor: Cursor, model_spec: ModelSpec) -> None:
-        self.settings, self.cursor, self.model_spec = settings, cursor, model_spec
+        self.settings = settings
+        self.cursor = cursor
+        self.model_spec = model_spec
         self.learners = {spec.name: self.untrained(spec) for spec in settings.method_specs()}
         starting = model_spec.base.starting_tails if model_spec.base else None
         self.tails = {name: Tails(settings, starting) for name in self.learners}
@@ -55,7 +57,8 @@ class ModelState:
         """Without one, the next walk needs the whole history. It still forecasts and learns only the new days."""
 
     def untrained(self, spec: MethodSpec) -> Learner:
-        settings, model_spec = self.settings, self.model_spec
+        settings = self.settings
+        model_spec = self.model_spec
         if model_spec.own_network:
             return Learner(model_spec.own_network, spec, settings.network.members, settings.training.batch)
         return new_learner(spec, settings, len(model_spec.inputs), model_spec.outputs)
@@ -77,7 +80,8 @@ class ModelState:
 
     def moments(self, predicted: np.ndarray, examples: Examples, panel: ScreenedPanel, last_vols: LastVols) -> Moments:
         """The finished forecasts of `examples`, in the panel's order. `last_vols` precede them, and move on."""
-        raw, risk = self.at_knots(predicted, examples), self.settings.risk
+        raw = self.at_knots(predicted, examples)
+        risk = self.settings.risk
         last = np.array([last_vols.get(name, [[np.nan] * len(raw.horizons)])[-1] for name in panel.assets])
         # A longer horizon's forecast moves less, so the same band would leave it weeks behind.
         vol = steadied(raw.vol, panel.asset_of[examples.rows], last, risk.steadiness * np.power(raw.horizons, -0.7))
@@ -87,7 +91,8 @@ class ModelState:
 
     def take_on(self, series: Sequence[str]) -> None:
         """Let the nets read further series, with weights that start at zero."""
-        narrow, wide = self.model_spec, self.model_spec.with_covariates(series)
+        narrow = self.model_spec
+        wide = self.model_spec.with_covariates(series)
         if narrow.own_network and self.cursor.trained is not None:  # implied volatility and events reach its base
             if any(name.startswith(OUTSIDE) for name in wide.inputs[len(narrow.inputs) :]):
                 raise SettingsError("network: your own network cannot take on a new series; fit the model anew")
@@ -104,7 +109,8 @@ class ModelState:
 
     def restore(self, method: str, plain: dict[str, Any]) -> None:
         """Give a learner a saved state, which may date from before a series joined."""
-        learner, size = self.learners[method], plain["adam"]["values"].shape[1]
+        learner = self.learners[method]
+        size = plain["adam"]["values"].shape[1]
         if size != learner.model.size and not self.model_spec.own_network:
             earlier = (
                 replace(cast(Network, learner.model), inputs=count) for count in self.model_spec.earlier_widths()
@@ -121,9 +127,11 @@ class ModelState:
 
         One that came from the base is an average of many days, so it has no asset or date.
         """
-        assets, frames = pd.Series(list(self.cursor.walked), dtype=TEXT), []
+        assets = pd.Series(list(self.cursor.walked), dtype=TEXT)
+        frames = []
         for name, learner in self.learners.items():
-            memory, gate = learner.memory, learner.gate
+            memory = learner.memory
+            gate = learner.gate
             days, numbers = split_ids(torch.cat([memory.ids, gate.samples.ids]))
             roles = np.where(memory.crisis.numpy() < 0, "ordinary", "pinned").tolist()
             roles += ["held-out"] * len(gate.samples)

@@ -66,7 +66,9 @@ class Walk(Learning):
         self._tape = Tape.of(panel.ending(kept), prices)
 
         state = state or ModelState(settings, Cursor.at_start(settings, new), model_spec or ModelSpec.new(settings))
-        state.settings, cursor, self._before_series = settings, state.cursor, state.model_spec
+        state.settings = settings
+        cursor = state.cursor
+        self._before_series = state.model_spec
         state.take_on(series_in(self.covariates))
         cursor.extend_regimes(opening_regimes(new, new.lead_index(cursor.lead), settings.regimes, self._bank))
         self._roster = list(dict.fromkeys([*cursor.walked, *new.by_seniority()]))
@@ -85,7 +87,10 @@ class Walk(Learning):
 
     def finish(self, start: np.datetime64 | None = None) -> WalkResult:
         """Forecast the remaining days and add the tails. The forecasts returned begin at `start`."""
-        panel, cursor, tables, pits = self.panel, self.state.cursor, [], []
+        panel = self.panel
+        cursor = self.state.cursor
+        tables = []
+        pits = []
         for name, tails in self.state.tails.items():
             rows, moments = self.moments(name)
             issued = panel.days[rows] >= cursor.first_day
@@ -97,7 +102,8 @@ class Walk(Learning):
         last_days = cursor.walked, dict(zip(panel.assets, self._tape.last_days, strict=True))
         cursor.walked = {name: max(days[name] for days in last_days if name in days) for name in self._roster}
         self.state.past = self._past()
-        forecasts, pit = pd.concat(tables, ignore_index=True), np.concatenate(pits)
+        forecasts = pd.concat(tables, ignore_index=True)
+        pit = np.concatenate(pits)
         return WalkResult(
             dict.fromkeys(self.state.tails, "method"), forecasts, pit, state=self.state, updates=self.updates()
         )
@@ -107,7 +113,8 @@ class Walk(Learning):
 
         Only for a walk from the start. Events change how prices are read, and no other series does.
         """
-        rest, cursor = self.covariates[kinds_of(self.covariates) != kind], self.state.cursor
+        rest = self.covariates[kinds_of(self.covariates) != kind]
+        cursor = self.state.cursor
         settings = self.settings.model_copy(update={"methods": self.settings.methods[:1]})
         state = ModelState(settings, Cursor(cursor.lead, cursor.first_day, cursor.regimes), self._before_series)
         state.take_on(series_in(rest))
@@ -132,9 +139,11 @@ class Walk(Learning):
         return crisis_table(self.state.cursor.regimes, self.settings, self.panel, pinned)
 
     def _past(self) -> Past:
-        schedule, examples = self._schedule, self.examples
+        schedule = self._schedule
+        examples = self.examples
         pinned = next(iter(self.state.learners.values())).crises
-        first, rebased = schedule.first_needed(pinned), examples.known_before(schedule.base_day)
+        first = schedule.first_needed(pinned)
+        rebased = examples.known_before(schedule.base_day)
         is_open = self.panel.learnable.outcomes(self.state.model_spec.horizons[-1]).closes[examples.rows] == NEVER
         kept = (is_open & (examples.rows >= 0)) | (examples.closes < NEVER)
         kept[:first] = False

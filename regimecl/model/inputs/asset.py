@@ -15,7 +15,8 @@ def asset_inputs(bars: Bars) -> Columns:
 
 def _sizes(bars: Bars) -> Columns:
     """Variance at each time scale: from squares, and from absolute returns, which one jump moves less."""
-    sizes, ewma = np.abs(bars.returns), bars.filters.ewma
+    sizes = np.abs(bars.returns)
+    ewma = bars.filters.ewma
     plain = {f"variance {life}": ewma("squares", bars.squares, life) for life in (1, 3, 8, 21, 63, 250, 1000)}
     robust = {f"deviation {life}": np.pi / 2 * ewma("sizes", sizes, life) ** 2 for life in (2, 6, 20, 80, 160, 500)}
     return {name: bars.log_ratio(values) for name, values in (plain | robust).items()}
@@ -23,7 +24,9 @@ def _sizes(bars: Bars) -> Columns:
 
 def _directions(bars: Bars) -> Columns:
     """Where the price has gone, in volatilities."""
-    returns, volatility, ewma = bars.returns, bars.volatility, bars.filters.ewma
+    returns = bars.returns
+    volatility = bars.volatility
+    ewma = bars.filters.ewma
     columns = {
         f"trend {life}": ewma("returns", returns, life) / volatility * np.sqrt(1 + 3 * life) / 2
         for life in (0, 2, 6, 20, 80)
@@ -40,7 +43,8 @@ def _directions(bars: Bars) -> Columns:
 
 def _ranges(bars: Bars) -> Columns:
     """Variance from highs and lows. Opens are not used."""
-    daily, ewma = bars.in_variance("range", bars.high - bars.low), bars.filters.ewma
+    daily = bars.in_variance("range", bars.high - bars.low)
+    ewma = bars.filters.ewma
     inputs = {("range variance", life): bars.log_ratio(ewma("range variance", daily, life)) for life in (0, 2, 8, 30)}
     inputs |= {
         ("range", life): 2 * (ewma("range", np.sqrt(daily), life) / bars.volatility - 0.9) for life in (1, 5, 20)
@@ -50,7 +54,8 @@ def _ranges(bars: Bars) -> Columns:
 
 def _leverage(bars: Bars, columns: Columns) -> Columns:
     """How much falls have raised this asset's volatility: it tells a stock from gold without a name for either."""
-    shocks, filters = bars.shocks, bars.filters
+    shocks = bars.shocks
+    filters = bars.filters
     evidence = 1 - 0.5 ** (filters.ages(len(shocks)) / 250)
     fallen = -filters.delayed("shocks", filters.ewma("shocks", shocks, 3))
     leverage = 20 * evidence * filters.ewma("leverage", fallen * (np.abs(shocks) - 0.75), 500)

@@ -35,7 +35,8 @@ class Bars:
 
     @classmethod
     def of(cls, panel: ScreenedPanel, rows: slice, filters: Filters) -> Self:
-        live, jumped = panel.live[rows], panel.since_jump[rows] == 0
+        live = panel.live[rows]
+        jumped = panel.since_jump[rows] == 0
         return cls(panel.days[rows], panel.guarded[rows], panel.high[rows], panel.low[rows], live, jumped, filters)
 
     @cached_property
@@ -64,7 +65,8 @@ class Bars:
 
         Eₕ has a half-life of h sessions. In the fastest, a fall counts three times as much as a rise.
         """
-        ewma, falls_count_more = self.filters.ewma, self.squares * (1 - 0.5 * np.sign(self.returns))
+        ewma = self.filters.ewma
+        falls_count_more = self.squares * (1 - 0.5 * np.sign(self.returns))
         return (
             0.48 * ewma("baseline", falls_count_more, 4) + 0.32 * ewma("baseline", self.squares, 25) + 0.2 * self.slow
         )
@@ -99,7 +101,8 @@ class Bars:
 
     def in_variance(self, name: str, log_range: np.ndarray) -> np.ndarray:
         """Squared ranges, rescaled to the variance of the closes. A day without a range lends its square."""
-        known, ewma = log_range > 0, self.filters.ewma
+        known = log_range > 0
+        ewma = self.filters.ewma
         spans = np.where(known, log_range**2, 0)
         by_close = ewma(f"squares beside {name}", self.squares * known, 250) + SMALLEST_VARIANCE
         scale = by_close / (ewma(f"squared {name}", spans, 250) + SMALLEST_VARIANCE)

@@ -20,7 +20,8 @@ class _Calendar:
     """Every calendar day from before an asset's first session at hand to after its last."""
 
     def __init__(self, bars: Bars) -> None:
-        days, self._states = bars.days, bars.filters.states
+        days = bars.days
+        self._states = bars.filters.states
         self.days = np.arange(bars.origin - REACH, days[-1] + REACH + 2)
         self.today = (days - self.days[0]).astype(int)
         trades_weekends = bars.filters.ewma("weekend", ~np.is_busday(days), 20) > 0.2
@@ -30,12 +31,15 @@ class _Calendar:
 
     def earlier(self, name: str, values: np.ndarray, period: int, decay: float) -> np.ndarray:
         """Per calendar day, the fading sum of the sessions' `values` on the same day of all earlier periods."""
-        states, restart, numbers = self._states, self._restart, self.days.astype(int)
+        states = self._states
+        restart = self._restart
+        numbers = self.days.astype(int)
         if period == LEAP_YEAR:  # every year has the room of one
             year = self.days.astype("datetime64[Y]")
             numbers = LEAP_YEAR * year.astype(int) + (self.days - year).astype(int)
         places = numbers - numbers[0]
-        daily, first = np.zeros((places[-1] // period + 1, period)), states.get(name, np.zeros(period))
+        daily = np.zeros((places[-1] // period + 1, period))
+        first = states.get(name, np.zeros(period))
         daily.put(places[:REACH], states.get(f"{name} lately", 0))
         daily.put(places[self.today], values)
         daily.put(places[self._misprinted], 0)
@@ -60,7 +64,8 @@ def calendar_inputs(bars: Bars) -> Columns:
 def _profiles(bars: Bars, calendar: _Calendar) -> Columns:
     """How much more than usual the price has moved on days like tomorrow, shrunk while there were few."""
     size = np.minimum(bars.true_variance / bars.expected**2, 5)
-    excess, ones = size - bars.filters.ewma("day size", size, 250), np.ones(len(size))
+    excess = size - bars.filters.ewma("day size", size, 250)
+    ones = np.ones(len(size))
     columns: Columns = {}
     for name, period, decay, prior in ("weekday", 7, 0.996, 60), ("year day", LEAP_YEAR, 0.96, 8):
         count = calendar.earlier(f"{name} count", ones, period, decay)
@@ -72,7 +77,8 @@ def _profiles(bars: Bars, calendar: _Calendar) -> Columns:
 
 def _echoes(bars: Bars, calendar: _Calendar) -> Columns:
     """Jumps around the same day of earlier quarters and years, and how far those have foretold this asset's."""
-    ewma, delayed = bars.filters.ewma, bars.filters.delayed
+    ewma = bars.filters.ewma
+    delayed = bars.filters.delayed
     calm = np.maximum(delayed("calm", ewma("calm before a jump", bars.calm, 10)), 0.05 * bars.variance)
     odds = ((bars.squares + bars.true_variance) / (2 * JUMP_RATIO * calm)) ** 2.5
     jump = odds / (1 + odds)

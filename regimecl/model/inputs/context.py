@@ -38,7 +38,9 @@ def cross_asset_sums(
 
     Sums run asset by asset, so that one which lists later changes no earlier figure, not even by rounding.
     """
-    all_days, usable, columns = panel.days.astype(int), panel.usable, next(iter(values.values())).shape[1]
+    all_days = panel.days.astype(int)
+    usable = panel.usable
+    columns = next(iter(values.values())).shape[1]
     calendar = np.unique(all_days)
     latest_before = np.zeros((len(calendar), columns + 2))
     news = {panel.markets[asset]: np.zeros_like(latest_before) for asset in values}
@@ -75,7 +77,8 @@ def peer_inputs(own: np.ndarray, sums: Sums, usable: np.ndarray, filters: Filter
     names = [*COMPARED, *(f"surprise {life}" for life in SURPRISES)]
     columns = {f"peer {name}": gap for name, gap in zip(names, gaps.T, strict=False)}
 
-    mine, ewma = own[:, -1].astype(float), filters.ewma
+    mine = own[:, -1].astype(float)
+    ewma = filters.ewma
     theirs = (sums.values[:, -1] - usable * mine) / np.maximum(peers, 1) * (peers > 0)
     squares = {life: ewma("peers' shocks", theirs**2, life) for life in (2, 10, 15, 120)}
     usual = squares[120] + 1e-3

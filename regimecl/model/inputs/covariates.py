@@ -33,7 +33,8 @@ def series_columns(
     """The inputs of every series that has begun. `variance` is the mean of the next ten days', by the prices alone."""
     columns: Columns = defaultdict(lambda: np.zeros(len(panel.days), np.float32))
     for place, rows, filters in panel.filtered(bank):
-        asset, market = panel.assets[place], panel.markets[place]
+        asset = panel.assets[place]
+        market = panel.markets[place]
         prices = AssetRows(asset, bank, filters, panel.days[rows], panel.guarded[rows], np.log(variance[rows]))
         own = read_quotes(IMPLIED, lookup.quotes(IMPLIED, asset, market), prices, _implied_inputs)
         owned = own.get("implied one", 0)
@@ -58,7 +59,9 @@ def _implied_inputs(quotes: np.ndarray, prices: AssetRows, sessions: np.ndarray,
 
     The means take out the risk premium and a vendor's level. A longer tenor swings less, so k scales x to f's swings.
     """
-    implied, forecast, ewma = np.log(quotes**2 / SESSIONS_A_YEAR), prices.forecast[sessions], filters.ewma
+    implied = np.log(quotes**2 / SESSIONS_A_YEAR)
+    forecast = prices.forecast[sessions]
+    ewma = filters.ewma
     moves = {life: implied - ewma("implied", implied, life) for life in (1, 5, 20, 250)}
     levels = {life: forecast - ewma("forecast", forecast, life) for life in (20, 250)}
     prior = 0.5 ** (filters.ages(len(implied)) / 20) / 10 + 1e-4
@@ -71,7 +74,8 @@ def _implied_inputs(quotes: np.ndarray, prices: AssetRows, sessions: np.ndarray,
 
 def _market_inputs(quotes: np.ndarray, prices: AssetRows, sessions: np.ndarray, filters: Filters) -> Columns:
     """The same, times how closely the asset has followed the series. Gold thus reads little into VIX."""
-    ewma, implied = filters.ewma, np.log(quotes**2)
+    ewma = filters.ewma
+    implied = np.log(quotes**2)
     change = np.clip(implied - filters.delayed("implied", implied, implied[0]), -0.5, 0.5)
     shock = np.clip(prices.returns[sessions] / np.exp(prices.forecast[sessions] / 2), -4, 4)
     spread = np.sqrt(ewma("changes", change**2, 120) * ewma("shocks", shock**2, 120)) + 1e-6
@@ -83,7 +87,9 @@ def _outside_inputs(
     log: bool, quotes: np.ndarray, prices: AssetRows, sessions: np.ndarray, filters: Filters
 ) -> Columns:
     """How far the series stands from its own means, and from where the forecast would put it, in its own deviations."""
-    values, forecast, ewma = np.log(quotes) if log else quotes, prices.forecast[sessions], filters.ewma
+    values = np.log(quotes) if log else quotes
+    forecast = prices.forecast[sessions]
+    ewma = filters.ewma
 
     def standardised(name: str, gap: np.ndarray) -> np.ndarray:
         return gap / (np.sqrt(ewma(f"spread {name}", gap**2, 1000)) + 1e-12)
@@ -103,7 +109,8 @@ def _event_inputs(events: EventVariance, prices: AssetRows, owned: np.ndarray | 
 
     `owned` tells whether the asset has an implied volatility of its own, which holds its next results too.
     """
-    daily, filters = np.exp(prices.forecast), prices.filters
+    daily = np.exp(prices.forecast)
+    filters = prices.filters
     tomorrow, ahead, month = (
         added / (added + days * daily) for added, days in zip(events.ahead.T[[0, 1, -1]], (1, 10, MONTH), strict=True)
     )

@@ -19,9 +19,13 @@ from regimecl.settings import Settings
 
 SHIFTS = np.array([-1, 0, 1])
 """Sessions from the one that the calendar implies."""
-TIMED_CHANCES, UNTIMED_CHANCES = np.log([[0.02], [0.96], [0.02]]), np.log([[0.02], [0.49], [0.49]])
-RESULTS_EXCESS, OTHER_EXCESS, PRIOR_EVENTS = 5.0, 1.0, 4.0
-TIMING_DECAY, SIZE_DECAY = 0.5 ** (1 / 400), 0.5 ** (1 / 1000)
+TIMED_CHANCES = np.log([[0.02], [0.96], [0.02]])
+UNTIMED_CHANCES = np.log([[0.02], [0.49], [0.49]])
+RESULTS_EXCESS = 5.0
+OTHER_EXCESS = 1.0
+PRIOR_EVENTS = 4.0
+TIMING_DECAY = 0.5 ** (1 / 400)
+SIZE_DECAY = 0.5 ** (1 / 1000)
 LARGEST_EXCESS = 60.0
 RECENT_HALF_LIFE, SLOW_HALF_LIFE, RECENT_SHARE = 15, 750, 0.25
 """`usual` is a geometric mean of two variances, as an event's size follows a storm only in part."""
@@ -30,7 +34,8 @@ QUARTER = 70
 MONTH = 21
 FIRST_SESSIONS = 30
 """An asset trades every day if it had more than four weekend days among so many of its first sessions."""
-_UNTIMED, _SUMS = " untimed", " sums"
+_UNTIMED = " untimed"
+_SUMS = " sums"
 
 
 class Schedule(NamedTuple):
@@ -58,13 +63,16 @@ def event_variance(
     lookup: Lookup, panel: ScreenedPanel, bank: FilterBank, settings: Settings, horizons: Sequence[int]
 ) -> EventVariance | None:
     """For each row of the panel, or None without a calendar. No figure rests on an event before it was announced."""
-    names, store = [name for name in lookup.names if name.startswith(EVENT)], settings.store
+    names = [name for name in lookup.names if name.startswith(EVENT)]
+    store = settings.store
     if not (len(panel.days) and (names or settings.data.events)):
         return None
-    parts, years = [], panel.days.astype("datetime64[Y]")
+    parts = []
+    years = panel.days.astype("datetime64[Y]")
     span = years.min() - 1, years.max() + 3
     for place, rows, filters in panel.filtered(bank):
-        asset, days = panel.assets[place], panel.days[rows]
+        asset = panel.assets[place]
+        days = panel.days[rows]
         early = filters.cumsum("events' sessions", np.ones(len(days))) <= FIRST_SESSIONS
         weekends = filters.cumsum("early weekends", ~np.is_busday(days) & early)
         week = EVERY_DAY if weekends[-1] > 4 else None
@@ -96,7 +104,8 @@ def _asset_variance(
     horizons: Sequence[int],
     filters: Filters,
 ) -> EventVariance:
-    first, squares = filters.first_day("events' day", days), returns**2
+    first = filters.first_day("events' day", days)
+    squares = returns**2
     held = {kind: _held(schedule, days, first) for kind, schedule in kinds.items()}
     ordinary = ~np.any([np.zeros(len(days), bool), *(own[1] | own[2] for own in held.values())], axis=0)
     earlier = last_variance(filters)  # for a calendar that joins a running model
@@ -110,7 +119,9 @@ def _asset_variance(
     excess = np.minimum((squares - recent_before) / usual_before, LARGEST_EXCESS)
     ends = np.busday_offset(days, np.array([*horizons, QUARTER])[:, None], "backward", busdaycal=calendar)
 
-    ahead, today, (results_today, due, novelty) = np.zeros(ends.shape), np.zeros(len(days)), np.zeros((3, len(days)))
+    ahead = np.zeros(ends.shape)
+    today = np.zeros(len(days))
+    results_today, due, novelty = np.zeros((3, len(days)))
     for kind, schedule in kinds.items():
         is_results = kind.removesuffix(_UNTIMED) == RESULTS
         prior = RESULTS_EXCESS if is_results else OTHER_EXCESS
@@ -125,7 +136,8 @@ def _asset_variance(
         added = filters.delayed(kind, size, prior) * usual_before * (chances * held[kind]).sum(axis=0)
         today += added
         if is_results:
-            results_today, due = results_today + added, due + expected[-1]
+            results_today = results_today + added
+            due = due + expected[-1]
             novelty = np.maximum(novelty, (expected[-1] > 0) * PRIOR_EVENTS / (count + PRIOR_EVENTS))
     whole = recent_before + today
     return EventVariance(ahead[:-1].T, today / whole, results_today / whole, due > 0.5, novelty)
@@ -142,7 +154,8 @@ def _held(schedule: Schedule, days: np.ndarray, first: np.datetime64) -> np.ndar
 
 def _due(sessions: np.ndarray, known: np.ndarray, days: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """[horizons, days]: how many announced events lie after each day, up to its horizon's end."""
-    announced, past = np.searchsorted(days, known), np.searchsorted(days, sessions)
+    announced = np.searchsorted(days, known)
+    past = np.searchsorted(days, sessions)
     starts = np.minimum([np.maximum(np.searchsorted(end, sessions), announced) for end in ends], past)
     leaving = np.bincount(past, minlength=len(days) + 1)
     return np.array([np.bincount(own, minlength=len(days) + 1) - leaving for own in starts]).cumsum(axis=1)[:, :-1]

@@ -25,14 +25,18 @@ def price_inputs(
     own = {name: place for place, name in enumerate(names)}
     averaged = {name.removeprefix(MARKET): own.pop(name) for name in names if name.startswith(MARKET)}
     peer = {name: own.pop(name) for name in names if name.startswith(PEER)}
-    inputs, baseline = np.empty((len(panel.days), len(names)), np.float32), np.empty((len(panel.days), len(horizons)))
+    inputs = np.empty((len(panel.days), len(names)), np.float32)
+    baseline = np.empty((len(panel.days), len(horizons)))
 
-    assets, usable = list(panel.filtered(bank)), panel.usable
-    to_average, shown = {}, {}
+    assets = list(panel.filtered(bank))
+    usable = panel.usable
+    to_average = {}
+    shown = {}
     for asset, rows, filters in assets:
         bars = Bars.of(panel, rows, filters)
         columns = _own_columns(bars, {*own, *averaged, *(COMPARED if peer else ())})
-        inputs[rows, [*own.values()]], baseline[rows] = _picked(columns, own), bars.baseline(horizons)
+        inputs[rows, [*own.values()]] = _picked(columns, own)
+        baseline[rows] = bars.baseline(horizons)
         if averaged:
             to_average[asset] = _picked(columns, averaged)
         if peer:

@@ -13,7 +13,8 @@ PEER = "peer "
 """Before the name of an input that sets an asset beside the others."""
 STORM = "storm "
 """Before the name of an input, it names that input in storms."""
-MARKET_IMPLIED, EVENTS = "market implied", "events"
+MARKET_IMPLIED = "market implied"
+EVENTS = "events"
 
 UNAIDED_INPUTS = (
     "one",

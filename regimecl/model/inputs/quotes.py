@@ -38,11 +38,14 @@ def read_quotes(
     Inputs are made only on sessions that bring a value, as an old one beside a new forecast would mislead. In between
     they are held for `hold` sessions, and then fade.
     """
-    (known, values), days, filters = quotes, asset.days, asset.filters
+    known, values = quotes
+    days = asset.days
+    filters = asset.filters
     if not len(known) and name not in filters.states:
         return {}
     count, last_quote, last_session = filters.states.get(name, (0, -np.inf, -np.inf))
-    numbers, ages = days.astype(int), filters.ages(len(days))
+    numbers = days.astype(int)
+    ages = filters.ages(len(days))
     latest = np.searchsorted(known, days, side="right")
     quoted = np.maximum(np.append(-np.inf, known.astype(int))[latest], last_quote)
     is_new = (quoted > np.append(last_quote, quoted[:-1])) & (numbers - quoted <= STALE_DAYS)

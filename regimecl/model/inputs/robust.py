@@ -16,7 +16,8 @@ def robust_inputs(bars: Bars) -> Columns:
 
 
 def _usual_levels(bars: Bars) -> Columns:
-    level, ewma = np.log(bars.variance), bars.filters.ewma
+    level = np.log(bars.variance)
+    ewma = bars.filters.ewma
     age = bars.filters.ages(len(level))
     counted = bars.live & (age >= SETTLING_DAYS)
     columns = {}
@@ -34,7 +35,8 @@ def _among_counted(mean: np.ndarray, share: np.ndarray, otherwise: np.ndarray) -
 
 
 def _without_jumps(bars: Bars) -> Columns:
-    sizes, ewma = np.abs(bars.returns), bars.filters.ewma
+    sizes = np.abs(bars.returns)
+    ewma = bars.filters.ewma
     variances = {f"calm {life}": ewma("calm", bars.calm, life) for life in (3, 10, 40)}
     before = bars.filters.delayed("return", bars.returns)
     variances |= {f"bipower {life}": np.pi / 2 * ewma("bipower", sizes * np.abs(before), life) for life in (2, 10)}
@@ -44,15 +46,18 @@ def _without_jumps(bars: Bars) -> Columns:
 
 def _from_true_ranges(bars: Bars) -> Columns:
     """A true range takes in the night's gap. All of these are 0 for an asset that has only closes."""
-    known, ewma = bars.high > bars.low, bars.filters.ewma
+    known = bars.high > bars.low
+    ewma = bars.filters.ewma
     share = {life: bars.range_share(life) for life in (0, 2, 8, 20, 40, 250, 400)}
     recent = {life: ewma("true variance", bars.true_variance, life) for life in (0, 2, 8)}
     columns = {f"true range {life}": share[life] * bars.log_ratio(variance) for life, variance in recent.items()}
-    logs, level = np.log(bars.true_variance + 0.02 * bars.variance), np.log(bars.variance)
+    logs = np.log(bars.true_variance + 0.02 * bars.variance)
+    level = np.log(bars.variance)
     for life in (2, 8, 40, 400):
         usual = _among_counted(ewma("log range", logs * known, life), share[life], level)
         columns[f"log range {life}"] = share[life] * (usual - level + 0.4)
-    by_day, floor = 0.4 * np.nan_to_num(bars.high - bars.low) ** 2, 0.02 * bars.variance
+    by_day = 0.4 * np.nan_to_num(bars.high - bars.low) ** 2
+    floor = 0.02 * bars.variance
     for life in (20, 250):
         whole = ewma("night and day", bars.squares * known, life) + floor
         whole_over_day = whole / (ewma("day", by_day, life) + floor)

@@ -7,7 +7,9 @@ from regimecl.model.inputs.bars import Bars, Columns
 
 ECHOES = {"yearly": (364, 728, 1092), "quarterly": (91, 182, 273, 455, 546, 637)}
 """Calendar days back, in whole weeks, as announcements keep their weekday."""
-ORDINARY_SQUARE, LARGEST_SQUARE, USUAL_EXCESS = 3.0, 25.0, 0.25
+ORDINARY_SQUARE = 3.0
+LARGEST_SQUARE = 25.0
+USUAL_EXCESS = 0.25
 REACH = 14
 """Calendar days in the longest window, either side of a day's echo."""
 EVIDENCE_DAYS = 2500
@@ -18,7 +20,8 @@ def seasonal_inputs(bars: Bars) -> Columns:
     """How jumpy the days around each day were in earlier quarters and years."""
     filters = bars.filters
     excess = np.clip(bars.shocks**2 * ~bars.jumped, ORDINARY_SQUARE, LARGEST_SQUARE) - ORDINARY_SQUARE
-    age, next_weekday = (bars.days - bars.origin).astype(int), bars.to_next_weekday
+    age = (bars.days - bars.origin).astype(int)
+    next_weekday = bars.to_next_weekday
     # Per calendar day from _LOOK_BACK before the origin on, the sum over all days before it.
     earlier = filters.states.get("excess", np.zeros(_LOOK_BACK + 1))
     counted = ~np.isin(np.arange(1, len(age) + 1), filters.undoing)  # a bad print is no part of any season
@@ -28,7 +31,8 @@ def seasonal_inputs(bars: Bars) -> Columns:
     filters.states["excess"] = excess_before[-_LOOK_BACK - 1 :].copy()
     windows = {"tomorrow": (1, next_weekday, 1), "week": (-2, 5, 3), "ahead": (1, REACH, 5), "behind": (-REACH, 0, 5)}
 
-    columns, length = {}, age[-1] + 2 * REACH + 2
+    columns = {}
+    length = age[-1] + 2 * REACH + 2
     for season, lags in ECHOES.items():
         echo = np.mean([excess_before[_LOOK_BACK - REACH - lag :][:length] for lag in lags], axis=0)
         for name, (first, last, usual) in windows.items():

@@ -58,7 +58,8 @@ def corpus_of(classes: Mapping[str, pd.DataFrame], settings: Settings) -> list[S
 def panel_of(members: Sequence[Series]) -> ScreenedPanel:
     """The series side by side, as if a user had brought them together."""
     _, assets, *bars, markets = zip(*members, strict=True)
-    listed, offsets = np.array([days[0] - 1 for days in bars[0]]), np.cumsum([0, *map(len, bars[0])])
+    listed = np.array([days[0] - 1 for days in bars[0]])
+    offsets = np.cumsum([0, *map(len, bars[0])])
     days, returns, high, low = map(np.concatenate, bars)
     return screen(Panel(assets, markets, listed, offsets, days, returns, high, low))
 

@@ -55,7 +55,8 @@ def pretrain(
         >>> len(rcl.Forecaster(base=base).fit(prices, until="2000").forecast())
         4
     """
-    settings, progress = load_settings(config, until=until, lead=lead, seed=seed), progress or silent
+    settings = load_settings(config, until=until, lead=lead, seed=seed)
+    progress = progress or silent
     MethodSpec.of(*settings.method_of(settings.pretrain.method))
     BASE.check_replaceable(out)
     classes = read_classes(sources, settings, progress)
@@ -73,7 +74,8 @@ def learn_base(corpus: Sequence[Series], settings: Settings, progress: Progress)
         raise DataError("the corpus is too small: no series of it has a return; add series or years")
     regimes = find_regimes(panel_of(corpus), settings)
     rows = CorpusRows.of(corpus, BASE_INPUTS, progress)
-    days, vintages = vintage_days(rows, settings), []
+    days = vintage_days(rows, settings)
+    vintages = []
     training = Pretraining(rows, regimes, settings)
     with threadpool_limits(1):  # so that the result does not depend on the number of cores
         for day in days:

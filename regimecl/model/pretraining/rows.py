@@ -40,19 +40,24 @@ class CorpusRows:
 
     @classmethod
     def of(cls, corpus: Sequence[Series], names: Sequence[str], progress: Progress) -> Self:
-        classes, shown = sorted({series.asset_class for series in corpus}), []
+        classes = sorted({series.asset_class for series in corpus})
+        shown = []
         for number, one_pass in enumerate(views(corpus)):
             for view in one_pass:
-                panel, own = panel_of(view), np.searchsorted(classes, [one.asset_class for one in view])
+                panel = panel_of(view)
+                own = np.searchsorted(classes, [one.asset_class for one in view])
                 shown.append((panel, own, *_usable(panel, number % STRIDE)))
         order = np.argsort(np.concatenate([closes for *_, closes in shown]), kind="stable")
         # Each row's inputs go straight to their place, as a second copy of them would not fit beside the first.
-        inputs, places, parts = np.empty((len(order), len(names)), np.float32), np.argsort(order), []
+        inputs = np.empty((len(order), len(names)), np.float32)
+        places = np.argsort(order)
+        parts = []
         while shown:
             panel, own, rows, _ = shown.pop(0)
             known, reference = (each[rows] for each in price_inputs(names, panel, HORIZONS, FilterBank()))
             closes, total, variance = (each[rows] for each in panel.learnable.outcomes_of(HORIZONS))
-            inputs[places[: len(rows)]], places = known, places[len(rows) :]
+            inputs[places[: len(rows)]] = known
+            places = places[len(rows) :]
             labels = np.array([np.minimum(variance / reference, LARGEST_RATIO), total / np.sqrt(reference)], np.float32)
             parts.append((*labels, closes, panel.days[rows], own[panel.asset_of[rows]]))
             progress("inputs", 1 - len(places) / max(len(order), 1))
@@ -73,7 +78,8 @@ class CorpusRows:
 
     def draw(self, span: slice, half_life_years: float, count: int, rng: np.random.Generator) -> np.ndarray:
         """Rows of `span` at random. A class counts by the root of its size, and a day for less as it ages."""
-        days, classes = self.days[span], self.classes[span]
+        days = self.days[span]
+        classes = self.classes[span]
         chances = 0.5 ** ((days.max() - days).astype(int) / (365.25 * half_life_years))
         through = np.cumsum(chances / np.sqrt(np.bincount(classes, chances)[classes]))
         # Searched in order, which is several times faster, and then shuffled.

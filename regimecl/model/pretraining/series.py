@@ -62,7 +62,8 @@ def learn_slopes(base: Base, rows: SeriesRows) -> Base:
     slopes = np.zeros((len(base.days), len(KNOWN_SERIES_INPUTS), len(HORIZONS)), np.float32)
     for column in range(len(HORIZONS)):
         order = np.argsort(rows.closes[:, column], kind="stable")
-        inputs, ratios = rows.inputs[order], rows.ratios[order, column]
+        inputs = rows.inputs[order]
+        ratios = rows.ratios[order, column]
         for place, known in enumerate(np.searchsorted(rows.closes[order, column], base.days)):
             slopes[place, :, column] = _regress(inputs[:known], ratios[:known], slopes[place - 1, :, column])
     vintages = [replace(vintage, slopes=own) for vintage, own in zip(base.vintages, slopes, strict=True)]

@@ -20,7 +20,8 @@ def prototypes(rows: CorpusRows, chosen: np.ndarray, corrections: np.ndarray, mo
     """
     corrections = corrections[:, LEARNT]
     inputs = np.hstack([rows.inputs[chosen], np.log(corrections)]).astype(float)
-    variance, total = rows.variance[chosen, LEARNT] / corrections, rows.total[chosen, LEARNT] / np.sqrt(corrections)
+    variance = rows.variance[chosen, LEARNT] / corrections
+    total = rows.total[chosen, LEARNT] / np.sqrt(corrections)
     targets = np.hstack([variance, total]).clip(-LARGEST_RATIO, LARGEST_RATIO)
     cells = [np.arange(len(chosen))]
     while 2 * len(cells) <= min(most, len(chosen) // FEWEST_IN_CELL):
@@ -44,7 +45,8 @@ def error_distributions(
     rows: CorpusRows, chosen: np.ndarray, corrections: np.ndarray, day: np.datetime64
 ) -> np.ndarray:
     """Of returns over the vintage's volatility, [HORIZONS, bins]. They are centred, as a corpus holds survivors."""
-    errors, closed = rows.total[chosen] / np.sqrt(corrections), rows.closes[chosen] < day
+    errors = rows.total[chosen] / np.sqrt(corrections)
+    closed = rows.closes[chosen] < day
     known = [column[mask] for column, mask in zip(errors.T, closed.T, strict=True)]
     centred = (column - column.sum() / max(len(column), 1) for column in known)
     counts = np.array([np.bincount(histogram.bin_of(column), minlength=histogram.BINS) for column in centred])

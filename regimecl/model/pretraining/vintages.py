@@ -25,8 +25,10 @@ PRIOR_ROWS = 500
 """Adds this over the rows known to the weight decay, so that a small corpus stays near the baseline."""
 SPARSE_UNTIL = 1980
 SUMMARISED_ROWS = 16_384
-ORDINARY_CELLS, CRISIS_CELLS = 128, 64
-LONG_WEEKEND, LONG_PAUSE = np.timedelta64(5, "D"), np.timedelta64(30, "D")
+ORDINARY_CELLS = 128
+CRISIS_CELLS = 64
+LONG_WEEKEND = np.timedelta64(5, "D")
+LONG_PAUSE = np.timedelta64(30, "D")
 FEWEST_CRISIS_ROWS = 4 * FEWEST_IN_CELL
 RIPENING = np.timedelta64(21, "D")
 """By this long after a crisis, its last ten-day labels have closed."""
@@ -40,7 +42,8 @@ def vintage_days(rows: CorpusRows, settings: Settings) -> list[np.datetime64]:
             f"the corpus is too small: it gives {len(closes):,} examples, and a base needs {FEWEST_ROWS:,}, which is "
             'about 13 years of one series; add series or years, or use base = "default"'
         )
-    first, ends = closes[FEWEST_ROWS - 1] + 1, np.unique(closes)
+    first = closes[FEWEST_ROWS - 1] + 1
+    ends = np.unique(closes)
     pauses = np.diff(ends) > LONG_PAUSE
     # Prices that end on a Friday may only be pausing, so a closing vintage waits, unless `until` says that they end.
     closing = np.append(ends[:-1][pauses], ends[-1]) + LONG_WEEKEND
@@ -65,7 +68,10 @@ class Pretraining:
     """Nothing that it does for a vintage depends on a label that closed on or after that vintage's day."""
 
     def __init__(self, rows: CorpusRows, regimes: Sequence[Regime], settings: Settings) -> None:
-        self.rows, self.regimes, self.settings, self.rules = rows, regimes, settings, settings.pretrain
+        self.rows = rows
+        self.regimes = regimes
+        self.settings = settings
+        self.rules = settings.pretrain
         rates = dict.fromkeys(("rate", "warmup_rate", "joint_rate"), self.rules.rate)
         learning = load_settings(settings, optimiser=rates | {"weight_decay": self.rules.weight_decay})
         spec = MethodSpec.of(*learning.method_of(self.rules.method))
@@ -76,11 +82,14 @@ class Pretraining:
     @one_thread()
     def vintage(self, day: np.datetime64) -> Vintage:
         """Call it for each day in turn."""
-        history, crises = self.rows.samples(day), list(self._newly_ended(day))
+        history = self.rows.samples(day)
+        crises = list(self._newly_ended(day))
         for span in self._tasks(len(history), day):
             self._learn(history, span)
         self._learnt = len(history)
-        rows, weights, remembered = self.rows, self.learner.weights.numpy().astype(np.float16), []
+        rows = self.rows
+        weights = self.learner.weights.numpy().astype(np.float16)
+        remembered = []
         for crisis in crises:
             inside = self._rows_of(crisis, day)
             self.learner.pin(crisis.name, history[inside], guarded=crisis.named)
@@ -102,7 +111,9 @@ class Pretraining:
 
     def _learn(self, history: Samples, span: slice) -> None:
         """The tasks of a vintage share its steps by their rows."""
-        learner, rules, size = self.learner, self.rules, span.stop - span.start
+        learner = self.learner
+        rules = self.rules
+        size = span.stop - span.start
         share = size / (len(history) - self._learnt) if span.start else 1
         steps = max(1, min(round(rules.steps * share), MOST_EPOCHS * len(history) // rules.batch))
         window = TrainingWindow(history[: span.stop], span.start, span.start, PRIOR_ROWS / len(history))
@@ -125,7 +136,8 @@ class Pretraining:
                 yield crisis
 
     def _rows_of(self, crisis: Crisis, day: np.datetime64) -> np.ndarray:
-        first, last = self.rows.known_before(crisis.start), self.rows.known_before(day)
+        first = self.rows.known_before(crisis.start)
+        last = self.rows.known_before(day)
         return first + np.flatnonzero(self.rows.days[first:last] <= crisis.end)
 
     def _draw(self, span: slice, count: int, purpose: str) -> np.ndarray:

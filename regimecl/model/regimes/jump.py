@@ -26,7 +26,8 @@ USUAL_HALF_LIFE = 2520
 
 def relative_volatility(returns: np.ndarray, half_life: float, filters: Filters) -> np.ndarray:
     """Per day, log volatility less its own long trailing mean. NaN until the price first moves."""
-    squares, ewma = returns**2, filters.ewma
+    squares = returns**2
+    ewma = filters.ewma
     # The floor keeps a run of unchanged prices from dragging the usual level towards minus infinity.
     floor = 0.01 * filters.cumsum("regime squares", squares) / (filters.ages(len(squares)) + 1)
     variance = ewma("regime variance", squares, half_life) + floor

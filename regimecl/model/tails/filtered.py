@@ -78,15 +78,18 @@ class Tails:
         Rows before `first_day`, the end of the warm-up, only seed the histograms and are left out of the result.
         The others keep their order.
         """
-        by_day, kept = np.argsort(panel.days[rows], kind="stable"), self._issued_rows(panel)
-        earlier, fresh = self.issued[kept >= 0], self._issue(panel, rows[by_day], mean[by_day], scale[by_day])
+        by_day = np.argsort(panel.days[rows], kind="stable")
+        kept = self._issued_rows(panel)
+        earlier = self.issued[kept >= 0]
+        fresh = self._issue(panel, rows[by_day], mean[by_day], scale[by_day])
         horizons = self.settings.risk.horizons
         entry_rows = np.append(kept[kept >= 0], rows[by_day].repeat(len(horizons)))
         pending = _PendingForecasts(np.concatenate([earlier, fresh]), entry_rows, panel, horizons)
         begin = len(earlier) + np.searchsorted(fresh["day"], first_day.astype(int))
         months = pending.entries["day"][begin:].astype("datetime64[D]").astype("datetime64[M]")
         figures = np.full((len(self.settings.risk.both_tails) + 1, len(pending.entries)), np.nan)
-        starts, at_once = begin + _run_starts(months), max(SERIES_AT_ONCE // len(self.counts), 1)
+        starts = begin + _run_starts(months)
+        at_once = max(SERIES_AT_ONCE // len(self.counts), 1)
         for first in range(0, len(starts) - 1, at_once):
             bounds = starts[first : first + at_once + 1]
             counts = [self._refreshed(pending, month, first_day) for month in months[bounds[:-1] - begin]]
@@ -102,26 +105,33 @@ class Tails:
         """VaR and ES of any rows under today's tails, which learn nothing from them."""
         scratch = replace(self)
         entries = scratch._issue(panel, rows, mean, scale)
-        series, shapes = entries["series"], scratch._shapes(Distributions(scratch._blended()))
+        series = entries["series"]
+        shapes = scratch._shapes(Distributions(scratch._blended()))
         measures = _losses(entries, shapes[:, series], scratch.log_widths[series])
         return dict(zip(self.settings.risk.both_tails, measures.reshape(len(measures), *mean.shape), strict=True))
 
     def quantiles(self, forecasts: pd.DataFrame, levels: Sequence[float]) -> np.ndarray:
         """[rows, levels]: the return that each of the latest `forecasts` falls short of with a level's probability."""
-        horizons, distributions = self.settings.risk.horizons, Distributions(self._blended())
+        horizons = self.settings.risk.horizons
+        distributions = Distributions(self._blended())
         assets = pd.Index(self.assets).get_indexer(forecasts["asset"])
         series = assets * len(horizons) + np.searchsorted(horizons, forecasts["horizon"])
-        pivots, widths = self._shapes(distributions)[0, series], self.log_widths[series]
+        pivots = self._shapes(distributions)[0, series]
+        widths = self.log_widths[series]
         errors = np.column_stack([_stretched(distributions.tail(p)[0][series], pivots, widths) for p in levels])
         return forecasts[["mean"]].to_numpy() + forecasts[["vol"]].to_numpy() * errors
 
     def open_pit(self, panel: Panel) -> np.ndarray:
         """Before a walk, by the panel's rows: the PIT of the one-day forecasts whose outcome it brings, or NaN."""
-        rows, pit = self._issued_rows(panel), np.full(len(panel.days), np.nan)
+        rows = self._issued_rows(panel)
+        pit = np.full(len(panel.days), np.nan)
         one_day = self.issued["series"] % len(self.settings.risk.horizons) == 0
         if (chosen := one_day & (rows >= 0) & ~np.isnan(self.issued["var"][:, 0])).any():
-            entries, rows, distributions = self.issued[chosen], rows[chosen], Distributions(self._blended())
-            errors, series = (panel.outcomes(1).total[rows] - entries["mean"]) / entries["scale"], entries["series"]
+            entries = self.issued[chosen]
+            rows = rows[chosen]
+            distributions = Distributions(self._blended())
+            errors = (panel.outcomes(1).total[rows] - entries["mean"]) / entries["scale"]
+            series = entries["series"]
             pivots = self._shapes(distributions)[0, series]
             pit[rows] = distributions.cdf(series, _stretched(errors, pivots, -self.log_widths[series]))
         return pit
@@ -146,12 +156,15 @@ class Tails:
         horizons = len(self.settings.risk.horizons)
         self.assets = [*dict.fromkeys([*self.assets, *panel.assets_on(rows)])]
         added = (0, len(self.assets) * horizons - len(self.counts)), (0, 0)
-        self.counts, self.log_widths = np.pad(self.counts, added), np.pad(self.log_widths, added)
+        self.counts = np.pad(self.counts, added)
+        self.log_widths = np.pad(self.log_widths, added)
         asset = pd.Index(self.assets).get_indexer(panel.assets)[panel.asset_of[rows]]
         entries = np.zeros(mean.size, _ISSUED)
         entries["series"] = (asset[:, None] * horizons + np.arange(horizons)).ravel()
         entries["day"] = panel.days[rows].astype(int).repeat(horizons)
-        entries["mean"], entries["scale"], entries["var"] = mean.ravel(), scale.ravel(), np.nan
+        entries["mean"] = mean.ravel()
+        entries["scale"] = scale.ravel()
+        entries["var"] = np.nan
         return entries
 
     def _refreshed(self, pending: "_PendingForecasts", month: np.datetime64, first_day: np.datetime64) -> np.ndarray:
@@ -166,11 +179,14 @@ class Tails:
 
     def _walk_months(self, pending: "_PendingForecasts", bounds: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The figures and the PIT of the months between `bounds`, whose blended `counts` are stacked."""
-        span, distributions = slice(bounds[0], bounds[-1]), Distributions(counts)
+        span = slice(bounds[0], bounds[-1])
+        distributions = Distributions(counts)
         entries = pending.entries[span]
         which = np.arange(len(bounds) - 1).repeat(np.diff(bounds)) * len(self.counts) + pending.series[span]
-        shapes, scale = self._shapes(distributions).take(which, axis=1), entries["scale"][:, None]
-        pivots, steered = shapes[0], shapes[1 + self.settings.risk.var_levels.index(STEERED_LEVEL)]
+        shapes = self._shapes(distributions).take(which, axis=1)
+        scale = entries["scale"][:, None]
+        pivots = shapes[0]
+        steered = shapes[1 + self.settings.risk.var_levels.index(STEERED_LEVEL)]
         pending.var[span] = pivots * scale + entries["mean"][:, None] * _SIGNS
         log_widths = self._steer(pending, span, (steered - pivots) * scale)
         errors = (pending.realised[span] - entries["mean"]) / entries["scale"]
@@ -182,15 +198,22 @@ class Tails:
 
         Returns each entry's log widths. This is the hot loop, so its arrays are flat, with two cells to an entry.
         """
-        days, risk = pending.entries["day"][span], self.settings.risk
+        days = pending.entries["day"][span]
+        risk = self.settings.risk
         starts = _run_starts(days)
         due, known = pending.due(days[starts[:-1]])
-        due_cells, due_tails, tails = _cells(due), _cells(pending.series[due]), _cells(pending.series[span])
-        widths, var, elastic = self.log_widths.ravel(), pending.var.ravel(), elastic.ravel()
-        losses, new_var = np.outer(pending.capped[due], _SIGNS).ravel(), pending.var[span].ravel()
+        due_cells = _cells(due)
+        due_tails = _cells(pending.series[due])
+        tails = _cells(pending.series[span])
+        widths = self.log_widths.ravel()
+        var = pending.var.ravel()
+        elastic = elastic.ravel()
+        losses = np.outer(pending.capped[due], _SIGNS).ravel()
+        new_var = pending.var[span].ravel()
         # Overlapping horizons breach in runs, so each of their breaches counts for less.
         steps = (self.settings.tails.breach_step / np.sqrt(risk.horizons))[due_tails // 2 % len(risk.horizons)]
-        expected, log_widths = (1 - STEERED_LEVEL) * np.isfinite(var[due_cells]), np.empty(len(tails))
+        expected = (1 - STEERED_LEVEL) * np.isfinite(var[due_cells])
+        log_widths = np.empty(len(tails))
         for closing, today in zip(_slices(2 * known), _slices(2 * starts), strict=True):
             breached = losses[closing] > var[due_cells[closing]]
             np.add.at(widths, due_tails[closing], (breached - expected[closing]) * steps[closing])
@@ -206,13 +229,15 @@ class Tails:
         return (own + self.settings.tails.pooling * pool / pool.sum(axis=1, keepdims=True)).reshape(self.counts.shape)
 
     def _prior(self) -> np.ndarray:
-        horizons, day = self.settings.risk.horizons, np.datetime64(self.month or 0, "M").astype("datetime64[D]")
+        horizons = self.settings.risk.horizons
+        day = np.datetime64(self.month or 0, "M").astype("datetime64[D]")
         known = self.starting(horizons, day) if self.starting else None
         return histogram.PRIOR if known is None else STARTING_PERIODS * known * np.array(horizons)[:, None]
 
     def _shapes(self, distributions: Distributions) -> np.ndarray:
         """The pivot and then each risk column, as losses in scales: [1 + columns, series, tails]."""
-        var_levels, es_levels = (PIVOT_LEVEL, *self.settings.risk.var_levels), self.settings.risk.es_levels
+        var_levels = (PIVOT_LEVEL, *self.settings.risk.var_levels)
+        es_levels = self.settings.risk.es_levels
         tails = {
             level: np.stack([distributions.tail(1 - level), distributions.tail(level)], axis=-1) * _SIGNS
             for level in {*var_levels, *es_levels}
@@ -224,8 +249,10 @@ class _PendingForecasts:
     """The entries of one walk with their outcomes, which it hands out in the order that they become known."""
 
     def __init__(self, entries: np.ndarray, rows: np.ndarray, panel: ScreenedPanel, horizons: Sequence[int]) -> None:
-        self.entries, self._live = entries, panel.live[rows]
-        self.series, self.var = entries["series"].copy(), entries["var"].copy()
+        self.entries = entries
+        self._live = panel.live[rows]
+        self.series = entries["series"].copy()
+        self.var = entries["var"].copy()
         cells = rows, self.series % len(horizons)
         closes, self.realised, _ = (each[cells] for each in panel.outcomes_of(horizons))
         self.capped = panel.learnable.outcomes_of(horizons).total[cells]
@@ -245,7 +272,8 @@ class _PendingForecasts:
 
     def absorb(self, day: int) -> np.ndarray:
         """Entries not absorbed before whose outcome was known before `day`, less stale prices and bad prints."""
-        before, self._absorbed = self._absorbed, int(self._closes.searchsorted(day))
+        before = self._absorbed
+        self._absorbed = int(self._closes.searchsorted(day))
         closed = self._order[before : self._absorbed]
         self.absorbed[closed] = True
         return closed[self._live[closed] & (self._refuted[closed].astype(int) >= day)]
@@ -259,7 +287,8 @@ def _stretched(errors: np.ndarray, pivots: np.ndarray, log_widths: np.ndarray) -
 
 def _losses(entries: np.ndarray, shapes: np.ndarray, log_widths: np.ndarray) -> np.ndarray:
     """[the columns of a fall and then those of a rise, entries]."""
-    pivots, scale = shapes[0], entries["scale"][:, None]
+    pivots = shapes[0]
+    scale = entries["scale"][:, None]
     losses = (pivots + (shapes[1:] - pivots) * np.exp(log_widths)) * scale + entries["mean"][:, None] * _SIGNS
     return np.concatenate(np.moveaxis(np.maximum(losses, SMALLEST_LOSS * scale), -1, 0))
 

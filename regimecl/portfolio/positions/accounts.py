@@ -86,7 +86,8 @@ def _are_of_each_account(weights: Shares, in_money: bool) -> bool:
     for label in {label for layout in layouts for label in layout.labels[OTHER]}:
         groupings.append(methodcaller("cell", label))
     if in_money:  # accounts that nothing names, one below the other
-        so_far, accounts = defaultdict[Hashable, float](float), {}
+        so_far = defaultdict[Hashable, float](float)
+        accounts = {}
         for row, weight in weights.items():
             accounts[row] = (so_far[row.date] + 0.005) // 1
             so_far[row.date] += weight

@@ -80,7 +80,8 @@ class Column(NamedTuple):
 
 def columns_of(labels: Iterable[str], mapping: Mapping[str, str]) -> list[Column]:
     """Those that have a role, the best for each first. `mapping` gives labels by role, and "" for no column."""
-    labels, roles = list(labels), {label.strip().lower(): role for role, label in mapping.items() if label}
+    labels = list(labels)
+    roles = {label.strip().lower(): role for role, label in mapping.items() if label}
     if labels == [UNNAMED, "0"]:  # a Series without a name
         roles["0"] = "weight"
     columns = [
@@ -133,11 +134,13 @@ def _parsed(label: str) -> Column:
     role, rank = _known(words) or _known(before) or (term, _LAST)
     explained, _ = _known(brackets) or ("", 0)
     if role == "either" and explained in MEASURES:  # Position (shares)
-        role, rank = explained, _LAST
+        role = explained
+        rank = _LAST
     understood = explained == role or _UNITS.issuperset(brackets)
     in_percent = "%" in label or "percent" in words or "pct" in words
     if in_percent and role in ("position", "notional", "either"):
-        role, rank = "weight", _LAST
+        role = "weight"
+        rank = _LAST
     currency = currency_named(label) or next(filter(None, map(_WHOSE.get, words)), "")
     return Column(label, role, rank, currency, in_percent, next(filter(None, map(_SCALES.get, words)), 1), understood)
 

@@ -40,7 +40,8 @@ def kind_of(row: Row, cash_is_typed: bool, matters: bool) -> Kind:
 
     Raises if it is not known, and that `matters`.
     """
-    types, names = row.joined("type"), row.joined("asset", "description")
+    types = row.joined("type")
+    names = row.joined("asset", "description")
     telling = _TELLING.findall(f"{names}|{row.joined(OTHER)}")
     hint = telling[-1] if telling else row.heading
     if _FIGURE.search(row.joined("strike")) or row["right"].lower() in _RIGHTS or 0 < abs(row.figure("delta") or 0) < 1:

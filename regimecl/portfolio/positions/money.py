@@ -24,7 +24,8 @@ def set_currencies(position: Position, row: Row, source: str) -> None:
         position.funded &= bool(position.contract)
         if position.kind is Kind.FUTURE and "fut" not in row.joined("type").lower():
             position.kind = Kind.SHARE
-    price_told, told = _told(row, "price", written), _told(row, source, written)
+    price_told = _told(row, "price", written)
+    told = _told(row, source, written)
     price_in = traded_in if price_told == LOCAL else price_told or written or traded_in
     stated = traded_in if told == LOCAL else told or written
     own = traded_in or ("" if position.price is None or price_in == REPORTING else price_in)
@@ -33,7 +34,8 @@ def set_currencies(position: Position, row: Row, source: str) -> None:
     if stated in HUNDREDTHS and source != "price" and (told or _value_is_in_pence(position, row)):
         position.value = position.value and position.value / 100
         position.amount /= 1 if position.measure == "weight" else 100
-    position.currency, position.stated_in = HUNDREDTHS.get(own, own).upper(), HUNDREDTHS.get(stated, stated).upper()
+    position.currency = HUNDREDTHS.get(own, own).upper()
+    position.stated_in = HUNDREDTHS.get(stated, stated).upper()
     position.in_pence = own in HUNDREDTHS
 
 
@@ -56,7 +58,8 @@ def _quoted_in(asset: str) -> str:
 
 def _told(row: Row, role: str, likely: str) -> str:
     """The currency that a cell names, or else its column's label."""
-    text, labelled = row[role], row.layout.column(role).currency
+    text = row[role]
+    labelled = row.layout.column(role).currency
     if not _MARKED.match(text):
         return labelled
     named = "GBX" if re.search(r"\d ?p$|GBp", text) else currency_named(text, likely.upper())

@@ -31,7 +31,8 @@ _UNLISTED = (
     r"|lookback|bermudan|quanto|exotic|spread|straddle|strangle|collar)\b"
 )
 _STYLES = {"": True, "a": True, "american": True, "e": False, "european": False}
-_SURELY_A_FRACTION, _SURELY_A_PERCENTAGE = 2, 5
+_SURELY_A_FRACTION = 2
+_SURELY_A_PERCENTAGE = 5
 _STATED_RIGHT = r"(?i)(?<![a-z])(call|put)s?\b|(?:^|\|)([cp])(?:$|\|)"
 
 
@@ -52,9 +53,11 @@ def set_terms(position: Position, row: Row) -> None:
     barrier = ["barrier"] if re.search("[1-9]", row.others("barrier|knock")) else []
     types = "|".join([row.joined("type", "right"), *telling, *barrier])
     _refuse_unlisted(row, types, names)
-    read, style = _described(names), row["exercise"].lower()
+    read = _described(names)
+    style = row["exercise"].lower()
     right = next(("".join(found)[0].lower() for found in re.findall(_STATED_RIGHT, types)), read.right)
-    strike, expiry = row.figure("strike") or read.strike or 0, row.day("expiry") or read.expiry
+    strike = row.figure("strike") or read.strike or 0
+    expiry = row.day("expiry") or read.expiry
     faults = {
         "has a type or a strike that its name contradicts; correct one of them": read.right not in ("", right)
         or not math.isclose(strike, read.strike or strike, rel_tol=1e-6),
@@ -68,7 +71,9 @@ def set_terms(position: Position, row: Row) -> None:
         raise row.fault(fault)
     position.asset = row["underlying"] or _WEEKLY_ROOTS.get(read.asset, read.asset)
     position.sign, word = (1.0, "call") if right == "c" else (-1.0, "put")
-    position.strike, position.expiry, position.contract = strike, expiry, f"{expiry} {strike:.10g} {word}"
+    position.strike = strike
+    position.expiry = expiry
+    position.contract = f"{expiry} {strike:.10g} {word}"
     position.american = _STYLES[style] and not re.search(r"(?i)\beuropean (?:call|put|option)", types)
     position.on_future = bool(
         re.search(r"(?i)\bfop\b|fut(?:ure|\b)", types) or re.search(r"=F\b|(^|\|)\.?/[A-Z]", names)
@@ -97,7 +102,8 @@ def _described(names: str) -> _Described:
         root, day, right, digits = occ.groups()
         thousandths = len(digits) == 8 and "." not in digits
         return _Described(root, right.lower(), float(digits) / (1000 if thousandths else 1), _day(f"20{day}"), True)
-    symbol, date = names.partition("|")[0], _DATE.search(names)
+    symbol = names.partition("|")[0]
+    date = _DATE.search(names)
     rest = _DATE.sub("", names).replace("|", " | ")
     rights = {"".join(found)[0].lower() for found in _RIGHT.findall(rest.replace(f"| {symbol} ", "|"))}
     strike = next(filter(None, (re.search(pattern, rest) for pattern in _STRIKES)), None)

@@ -58,12 +58,17 @@ def read_positions(
     `data` says how a file writes its dates and decimals, and `columns` how it labels its columns. A row whose name is
     `priced` is a holding, even if it reads like a total.
     """
-    data, columns, notices = data or DataSettings(), columns or {}, list[str]()
+    data = data or DataSettings()
+    columns = columns or {}
+    notices = list[str]()
     if isinstance(given, str | os.PathLike):
         with blaming(name := os.fspath(given)):
-            tables, strict = tables_in(given, data, columns, priced, notices), not trades
+            tables = tables_in(given, data, columns, priced, notices)
+            strict = not trades
     else:
-        name, tables, strict = "trades" if trades else "weights", [Table.of(_frame(given))], False
+        name = "trades" if trades else "weights"
+        tables = [Table.of(_frame(given))]
+        strict = False
     labels = {"", *(label for table in tables for label in table.labels)}
     mapping = {role: label for role, label in columns.items() if label.strip().lower() in labels}
     with blaming(name):
@@ -99,7 +104,8 @@ def _positions(rows: list[Row], trades: bool, notices: list[str]) -> dict[Row, P
         if not (row.name and date):
             raise row.fault(f"has no {'date' if row.name else 'asset'}; fill it in or remove the row")
         row.date = date
-    weights, cash_is_typed = weights_of(rows, trades, notices), cash_is_a_kind(rows)
+    weights = weights_of(rows, trades, notices)
+    cash_is_typed = cash_is_a_kind(rows)
     positions = {row: _position(row, weights.get(row), cash_is_typed) for row in rows}
     refuse_repeated_tables(positions)
     futures = {
@@ -126,7 +132,8 @@ def _position(row: Row, weight: float | None, cash_is_typed: bool) -> Position:
     if set(stated.values()) == {None} and kind is not Kind.CASH:
         given = filter(row.layout.columns.get, AMOUNTS)
         raise row.fault(f"has no {listed(given, last='or')}; fill it in or remove the row")
-    is_option, margined = is_held and kind is Kind.OPTION, kind is Kind.FUTURE
+    is_option = is_held and kind is Kind.OPTION
+    margined = kind is Kind.FUTURE
     if is_option:
         row.label += f" in row {row.number}"
         stated["notional"] = stated["dv01"] = None
@@ -156,7 +163,9 @@ def _amounts(row: Row, stated: dict[str, float | None], margined: bool) -> tuple
     """
     weight, value, quantity, dv01, notional = map(stated.get, AMOUNTS)
     if margined and (notional or quantity or dv01):
-        weight, value, quantity = None, None, None if dv01 else quantity
+        weight = None
+        value = None
+        quantity = None if dv01 else quantity
     elif margined and value:
         if re.search("val|mv|wert", row.layout.columns["position"].label):
             doubt = "so its market value may be its gain"
@@ -182,7 +191,8 @@ def _signed(row: Row, kind: Kind, amount: float, amounts: list[float]) -> float:
 
     Cash may stand below any heading.
     """
-    side, heading = row["side"].lower(), "" if kind is Kind.CASH else row.heading
+    side = row["side"].lower()
+    heading = "" if kind is Kind.CASH else row.heading
     if not side and _SHORT.search(f"{row.joined('type')}|{heading}"):
         side = "short"
     if not side:

@@ -23,7 +23,8 @@ _OF_A_PURCHASE = "date|acquired|open|lot"
 
 def holdings_in(layouts: list[Layout], priced: Container[str], notices: list[str]) -> list[Row]:
     """The other rows of these tables. One whose name is `priced` is a holding, even if it reads like a total."""
-    holdings, left_out = [], list[Row]()
+    holdings = []
+    left_out = list[Row]()
     for layout in layouts:
         rows = _without_small_print(list(_under_headings(layout, priced)))
         for rule in (partial(_totals, priced), _marked_lots, _lots_below_their_sum, _marked_summaries):
@@ -43,13 +44,15 @@ def _under_headings(layout: Layout, priced: Container[str]) -> Iterator[Row]:
     def names_a_kind(text: str) -> bool:
         return text not in priced and is_heading(text)
 
-    headings, account = list(filter(is_heading, (layout.table.title, layout.table.sheet)))[:1], ""
+    headings = list(filter(is_heading, (layout.table.title, layout.table.sheet)))[:1]
+    account = ""
     is_empty = True  # whether no row stands under the last heading yet
     for first, *below in _runs(layout.rows(), lambda _, row: not names_a_kind(row.name)):
         has_their_sum = names_a_kind(first.name) and _add_up([first], below)
         for row in (first, *below):
             if names_a_kind(text := row.name if row is first and has_their_sum else _only_text(row)):
-                headings, is_empty = nested(headings if is_empty else headings[:-1], text), True
+                headings = nested(headings if is_empty else headings[:-1], text)
+                is_empty = True
             elif text and text not in priced and re.search(r"(?i)\baccount\b", text):
                 account = text
             else:
@@ -71,7 +74,8 @@ def _without_small_print(rows: list[Row]) -> list[Row]:
 
 def _totals(priced: Container[str], rows: list[Row]) -> Iterator[Row]:
     """Rows that are called a total and nothing else, or that add up those above and have no other name."""
-    above, start = list[Row](), 0
+    above = list[Row]()
+    start = 0
     for row in rows:
         name = row.name or row.cell(row.layout.table.labels[0])
         named = row.name not in priced and _NAMES_A_TOTAL.search(name)

@@ -28,7 +28,8 @@ class Layout:
     """A table's columns by their roles. Numbers and dates are read a column at a time, as their style is a column's."""
 
     def __init__(self, table: Table, mapping: Mapping[str, str], data: DataSettings) -> None:
-        self.table, self.data = table, data
+        self.table = table
+        self.data = data
         self.texts = {
             label: ["" if row[place] in _BLANK else row[place] for row in table.rows.values()]
             for place, label in enumerate(table.labels)
@@ -45,7 +46,9 @@ class Layout:
             self.labels[roles.get(label, OTHER)].append(label)
         self.blank = [""] * len(table.rows)
         self.best = defaultdict(lambda: self.blank, {role: self.texts[one.label] for role, one in self.columns.items()})
-        self.figures, self.days, self.joined = cache(self._figures), cache(self._days), cache(self._joined)
+        self.figures = cache(self._figures)
+        self.days = cache(self._days)
+        self.joined = cache(self._joined)
 
     def rows(self) -> list["Row"]:
         return [Row(self, place, number) for place, number in enumerate(self.table.rows)]
@@ -105,7 +108,9 @@ class Row:
     date = ALWAYS.date()
 
     def __init__(self, layout: Layout, place: int, number: int) -> None:
-        self.layout, self.place, self.number = layout, place, layout.table.name_of(number)
+        self.layout = layout
+        self.place = place
+        self.number = layout.table.name_of(number)
         self.name = self["asset"] or self.joined("description", "asset", "underlying").partition("|")[0]  # as of cash
         self.label = self.name[:60] or f"row {self.number}"
 

@@ -52,7 +52,9 @@ def tables_in(
     tables = []
     for sheet, rows in sheets.items():
         for table in _tables(_of_statement(rows), mapping):
-            table.sheet, table.several_sheets, table.delimiter = sheet, len(sheets) > 1, delimiter
+            table.sheet = sheet
+            table.several_sheets = len(sheets) > 1
+            table.delimiter = delimiter
             tables.append(table)
     held = [table for table in tables if has_positions(columns_of(table.labels, mapping))]
     held = [table for table in held if not _lists_trades(table, mapping)] or held

@@ -129,7 +129,8 @@ class Assessment:
         return pd.concat(tables, ignore_index=True)
 
     def risk(self, horizon: int) -> PortfolioRisk:
-        source, book = self.source, self.book
+        source = self.source
+        book = self.book
         today = self.today(horizon)
         notices = self.source.notices
         replay = Replay(today)
@@ -187,8 +188,10 @@ class Assessment:
 
     def _limits(self) -> dict[str, float]:
         """A store's limits are its own book's. Another book is held to those of them that it can be."""
-        given, own = self.source.settings.portfolio, self.source.saved.settings.portfolio
-        limits, names = given.limits, [WHOLE, *self.book.desks]
+        given = self.source.settings.portfolio
+        own = self.source.saved.settings.portfolio
+        limits = given.limits
+        names = [WHOLE, *self.book.desks]
         if self.source.saved.forecasts and own.weights and limits == own.limits and not self.published:
             comparable = self.capital and given.currency == own.currency
             limits = {name: most for name, most in limits.items() if comparable and name in names}
@@ -199,7 +202,8 @@ class Assessment:
 
     def _backtest(self, today: Revaluation) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The history at today's horizon, and the one-day outcomes of at least the year that exceptions count in."""
-        source, horizon = self.source, today.horizon
+        source = self.source
+        horizon = today.horizon
         first = self._first_shown(today.horizon)
         start = first
         year = np.flatnonzero(~self.walk(1).idle)[-WINDOW:].min(initial=today.day)
@@ -218,7 +222,8 @@ class Assessment:
 
     def _first_shown(self, horizon: int) -> int:
         """A snapshot of the book has no past of its own, so it is tested as if it had always been held."""
-        dates, source = self.book.dates, self.source
+        dates = self.book.dates
+        source = self.source
         snapshot = len(dates) == 1 and dates[0] + LONGEST_HOLIDAY_DAYS >= source.last_day
         first = np.searchsorted(self.factors.days, source.first_day if snapshot else max(source.first_day, dates[0]))
         size = len(self.book.layout.factors) + len(self.exposures.options)
@@ -229,11 +234,14 @@ class Assessment:
     def _change(self, now: Revaluation) -> dict[str, Any] | None:
         """From the store's last book, if it is this one and in today's currency, or else from yesterday's positions."""
         since = self.factors.days[now.day - 1]
-        horizon, book, published = now.horizon, self.book, None
+        horizon = now.horizon
+        book = self.book
+        published = None
         exposures, capital = book.on(since)
         last = self.published and self.published.on(since)
         if last and (last.reporting_currency or "") == book.currency and (held := exposures_of(last, book.quotes)):
-            exposures, capital = held, last.capital
+            exposures = held
+            capital = last.capital
             if (last.as_of, last.horizon, last.model) == (since, horizon, self.model):
                 published = last.figures["var_99"]
         try:
@@ -247,7 +255,8 @@ class Assessment:
 
 def _published(source: ForecastSource, weights: Weights | None) -> PublishedBooks | None:
     """A store's books, if these positions are the ones that it publishes each night."""
-    own, books = source.saved.settings.portfolio.weights, source.saved.books
+    own = source.saved.settings.portfolio.weights
+    books = source.saved.books
     given = source.settings.portfolio.weights if weights is None else weights
     if not (books and own):
         return None

@@ -18,7 +18,10 @@ _COLUMNS = ["asset", "kind", "first", "last", "days", "proxy", "explained", "pro
 
 def data_table(today: Revaluation, positions: pd.DataFrame) -> pd.DataFrame:
     """A row per risk factor, and per holding that moves by another's prices. `proxied` is a share of the scenarios."""
-    factors, layout, held, needed = today.factors, today.layout, today.exposures.held, today.exposures.needed
+    factors = today.factors
+    layout = today.layout
+    held = today.exposures.held
+    needed = today.exposures.needed
     gross = positions["weight"].abs()
     priced = set(layout.lines["factor"])
     rows = list[tuple[object, ...]]()
@@ -41,7 +44,8 @@ def data_table(today: Revaluation, positions: pd.DataFrame) -> pd.DataFrame:
 def cautions(
     today: Revaluation, book: Book, data: pd.DataFrame, history: pd.DataFrame, stressed_from: pd.Timestamp
 ) -> Iterator[str]:
-    last_day, days = book.last_day, today.factors.days
+    last_day = book.last_day
+    days = today.factors.days
     if today.factors.sessions < len(days):
         yield f"{last_day} is no session of the book, so the figures run from each asset's latest price to the next one"
     elif shut := listed(data["asset"][(data["last"] < last_day) & ~data["stale"]], 12):

@@ -25,7 +25,8 @@ def change_since(
         retraining: By asset, the log change that an update made to its volatility.
         published: The VaR that was given for `before`, if any.
     """
-    held, today = now.exposures, now.scenarios
+    held = now.exposures
+    today = now.scenarios
     moved = before.holding(held)
     since = now.factors.days[before.day]
 

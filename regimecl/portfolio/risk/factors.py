@@ -47,9 +47,13 @@ class Factors(dict[str, "Factor"]):
     ) -> None:
         """`forecasts` gives one model's rows at a horizon. That of `stand_in` sessions moves the implied volatility
         where no series does."""
-        self.quotes, self.panel, self.settings, self.stand_in = book.quotes, panel, settings, stand_in
+        self.quotes = book.quotes
+        self.panel = panel
+        self.settings = settings
+        self.stand_in = stand_in
         self.periods = Periods(book)
-        self.days, self.sessions = self.periods.days, self.periods.sessions
+        self.days = self.periods.days
+        self.sessions = self.periods.sessions
         self.named_proxies = book.rows.query("proxy != '' and factor == asset").set_index("asset")["proxy"].to_dict()
         self.stale: Mapping[str, int] = {}
         """Each stale asset's missed sessions."""
@@ -66,7 +70,8 @@ class Factors(dict[str, "Factor"]):
 
         Screening is slow, so only moves as large as a split get it, with the year before each.
         """
-        panel, beyond = self.panel, np.zeros(len(self.panel.days))
+        panel = self.panel
+        beyond = np.zeros(len(self.panel.days))
         large = (np.abs(panel.returns) > SPLIT_SIZE) & ~panel.is_level[panel.asset_of]
         screened = np.zeros_like(large)
         screened[(np.flatnonzero(large)[:, None] - np.arange(_SCREENED_SESSIONS)).clip(0)] = True
@@ -99,7 +104,9 @@ class Factor:
 
     def __init__(self, factors: Factors, place: int) -> None:
         panel = factors.panel
-        self._factors, self._place, self._calendar = factors, place, factors.days
+        self._factors = factors
+        self._place = place
+        self._calendar = factors.days
         self.name = panel.assets[place]
         self._rows = panel.rows(place)
         self._listed = panel.listed[place]
@@ -107,7 +114,8 @@ class Factor:
         # Unchanged prices at the start are filler, and the panel has left them out.
         self.days = np.append(max([self._listed, *(returns[:1] - LONGEST_HOLIDAY_DAYS)]), returns)
         self.first = int(np.searchsorted(factors.days, self.days[0])) + 1
-        self._forecast, self._fill = cache(self._published), cache(self._fit)
+        self._forecast = cache(self._published)
+        self._fill = cache(self._fit)
         self._vol_moves = cache(self._past_vol_moves)
         self._betas = dict[int, LeadBeta]()
 
@@ -140,7 +148,8 @@ class Factor:
     @cached_property
     def fitted_on(self) -> np.ndarray:
         """The day of its proxy's last fit, or -1."""
-        factors, fits = self._factors, np.full(len(self._calendar), -1)
+        factors = self._factors
+        fits = np.full(len(self._calendar), -1)
         early = self.first - 1 + _YOUNG_FITS
         days = np.append(early, factors.new_years[factors.new_years > early[-1] + 1])
         days = days[(days < factors.sessions) & self._is_younger]
@@ -195,7 +204,8 @@ class Factor:
 
     def _past_vol_moves(self, horizon: int, fitted_on: int) -> np.ndarray:
         """[in hindsight and on the day itself, days]. Without a series it is the forecast's, or a plain filter's."""
-        factors, days = self._factors, self._calendar
+        factors = self._factors
+        days = self._calendar
         since = earlier(days, horizon)
         moves = np.array([factors.quotes.implied.changes(self.name, since, days, late) for late in (True, False)])
         forecast = factors.published(factors.stand_in)[0, self.latest_rows]

@@ -11,10 +11,12 @@ from regimecl.portfolio.valuation.exposures import Exposures
 
 def option_tables(exposures: Exposures, capital: float | None, day: np.datetime64) -> dict[str, pd.DataFrame]:
     """`options` and `greeks`, as `BookFigures` has them, if it holds any."""
-    held, lines = exposures.options, exposures.layout.lines
+    held = exposures.options
+    lines = exposures.layout.lines
     if not (capital and len(held)):
         return {}
-    units, spot = held["units"] * capital, held["spot"]
+    units = held["units"] * capital
+    spot = held["spot"]
     scales = {"delta": spot, "gamma": spot**2 / 100, "vega": 0.01, "theta": 1 / pricing.YEAR}
     options = lines.loc[held["line"], ["desk", "asset"]].reset_index(drop=True)
     options = options.assign(

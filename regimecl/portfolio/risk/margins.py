@@ -88,7 +88,8 @@ def _bent(
     middle = (knots[:, 2] + knots[:, 3]) / 2
     within = shocks[:, None].clip(starts, stops)
     half = (var[0] + var[1]) / 2
-    moves, u = (slopes @ within)[:, 0], within[:, 2] - middle
+    moves = (slopes @ within)[:, 0]
+    u = within[:, 2] - middle
     moves += var[1] - half - (slopes @ middle[:, None].clip(starts, stops))[:, 0]
     u /= knots[:, 3] - middle
     hump = 1 - u * u

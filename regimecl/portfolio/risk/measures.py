@@ -22,7 +22,8 @@ def shortfall(returns: np.ndarray, level: float) -> float:
 
 def risk_figures(both: np.ndarray, risk: RiskSettings) -> dict[str, np.ndarray]:
     """Each VaR and ES of the first of two tables of gains, and `vol` of the last. Scenarios lie along the last axis."""
-    count, losses = both.shape[-1], 0.0 - np.sort(both[0])
+    count = both.shape[-1]
+    losses = 0.0 - np.sort(both[0])
     var = [losses[..., len(tail_shares(count, level)) - 1] for level in risk.var_levels]
     es = [losses[..., : len(shares := tail_shares(count, level))] @ shares for level in risk.es_levels]
     return {"vol": both[-1].std(axis=-1)} | dict(zip(risk.columns, var + es, strict=True))

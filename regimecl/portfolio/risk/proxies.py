@@ -32,7 +32,9 @@ class Proxy:
     @classmethod
     def fit(cls, own: np.ndarray, candidates: np.ndarray) -> "Proxy":
         """From an asset's moves, and those of the `candidates` [assets, days] on the same days."""
-        peers, residuals, betas = list[int](), own, np.zeros(0)
+        peers = list[int]()
+        residuals = own
+        betas = np.zeros(0)
         norms = np.sqrt(np.einsum("ij,ij->i", candidates, candidates)) + 1e-30
         while len(peers) < min(MOST_PEERS, len(candidates)):
             closeness = np.abs(candidates @ residuals.astype(candidates.dtype)) / norms
@@ -43,7 +45,8 @@ class Proxy:
             betas = np.linalg.lstsq(candidates[peers].T.astype(float), own)[0]
             residuals = own - betas @ candidates[peers]
         common = own - residuals
-        usual, variance = float(np.mean(common**2)) + 1e-30, float(np.mean(own**2)) + 1e-30
+        usual = float(np.mean(common**2)) + 1e-30
+        variance = float(np.mean(own**2)) + 1e-30
         shocks = np.sort(residuals / np.sqrt(ewma(residuals**2, 4 * _STORM_HALF_LIFE) + 1e-30))
         shocks = np.clip(shocks - shocks.mean(), -_LARGEST_SHOCK, _LARGEST_SHOCK)
         size = np.sqrt(np.mean(residuals**2) / np.mean(_storm(common, usual) ** 2))

@@ -91,7 +91,8 @@ class PortfolioRisk(BookFigures):
             A row and a column per asset and exchange rate. It is of log returns in each asset's own currency, or
             of a level's changes in its own unit, and is not annualised.
         """
-        scenarios, held = self._today.scenarios, self._today.exposures
+        scenarios = self._today.scenarios
+        held = self._today.exposures
         moves = (scenarios.shocks * scenarios.vol[:, None])[held.needs]
         names = held.needed.rename("asset")
         return pd.DataFrame(np.cov(moves, bias=True, fweights=np.bincount(scenarios.picks)), names, names)
@@ -132,7 +133,8 @@ class PortfolioRisk(BookFigures):
         return super()._losses(unit) | times(self._answers, unit)
 
     def _answering(self, trades: Weights | None, shock: Shocks | None) -> Self:
-        answers, losses = dict(self._answers), {}
+        answers = dict(self._answers)
+        losses = {}
         if trades is not None:
             answers["what_if"] = after = self.what_if(trades)
             losses = {"99% VaR after the trades": after["var_99"], "its rise": after["incremental_var_99"]}

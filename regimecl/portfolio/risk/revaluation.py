@@ -28,8 +28,12 @@ class Revaluation:
     def __init__(
         self, simulator: Simulator, exposures: Exposures, day: int, past_days: np.ndarray | None = None
     ) -> None:
-        self.factors, self.horizon, self.exposures, self.day = simulator.factors, simulator.horizon, exposures, day
-        self.layout, self.risk = exposures.layout, self.factors.settings.risk
+        self.factors = simulator.factors
+        self.horizon = simulator.horizon
+        self.exposures = exposures
+        self.day = day
+        self.layout = exposures.layout
+        self.risk = self.factors.settings.risk
         if not simulator.names.equals(self.layout.factors):
             simulator = Simulator(self.factors, self.layout.factors, self.horizon)
         self._simulator = simulator
@@ -78,7 +82,8 @@ class Revaluation:
 
     def _drawn(self) -> np.ndarray:
         self.require_forecasts()
-        simulator, needs = self._simulator, self.exposures.needs
+        simulator = self._simulator
+        needs = self.exposures.needs
         if (past_days := simulator.past_days(self.day, needs)) is None:
             raise DataError(
                 f"the assets share fewer than {FEWEST_SCENARIOS} usable sessions, and the youngest is "
@@ -89,7 +94,8 @@ class Revaluation:
 
     def _by_component(self, own: np.ndarray, exchange: np.ndarray) -> pd.DataFrame:
         """The sums of a table by line over each asset, and of another over each foreign currency."""
-        lines, held = self.layout.lines, self.exposures.held
+        lines = self.layout.lines
+        held = self.exposures.held
         assets = lines["asset"].where(held & lines["factor"].ne(""))
         rates = lines["currency"].map(self.layout.rates).where(held & self.layout.funded)
         names = pd.Index([*assets, *rates], name="asset")

@@ -33,7 +33,8 @@ def shocked(today: Revaluation, book: Book, shocks: Shocks, follow: bool) -> dic
     moves, points = _moves(shocks, book, today.factors.settings.asset_classes)
     vols = dict[str, float]()
     if follow and moves:
-        vols, moves = _followed_vols(today, moves), _followed(today, moves)
+        vols = _followed_vols(today, moves)
+        moves = _followed(today, moves)
     added = [points.get(name, points.get("", np.nan)) for name in held.underlyings]
     held = held.at_volatilities(np.maximum(held.options["implied_vol"] + added, LOWEST_VOL))
     gains = held.gains(
@@ -46,7 +47,8 @@ def shocked(today: Revaluation, book: Book, shocks: Shocks, follow: bool) -> dic
 
 def _followed(today: Revaluation, given: dict[str, float]) -> dict[str, float]:
     """Every other factor moves by what is expected of it, at today's volatilities, given those that are shocked."""
-    factors, day = today.factors, today.day
+    factors = today.factors
+    day = today.day
     names = dict.fromkeys([*given, *today.exposures.needed])
     scale = pd.Series({name: factors[name].volatility(max(today.risk.horizons))[day] for name in names})
     if lacking := [name for name in given if not scale[name] > 0]:
@@ -58,7 +60,8 @@ def _followed(today: Revaluation, given: dict[str, float]) -> dict[str, float]:
 
 def _followed_vols(today: Revaluation, given: dict[str, float]) -> dict[str, float]:
     """The log change of each implied volatility that is expected with the shocked assets' moves."""
-    factors, day = today.factors, today.day
+    factors = today.factors
+    day = today.day
     weekly = {name: trailing_sums(factors[name].filled(day).moves, WEEK) for name in given}
     vols = {name: factors[name].vol_moves(WEEK, day) for name in set(today.exposures.underlyings)}
     return _expected(today, weekly, vols, given).to_dict() if vols else {}
@@ -82,7 +85,9 @@ def _moves(shocks: Shocks, book: Book, classes: Mapping[str, str]) -> tuple[dict
     else:
         texts = [f"{name}: {size if isinstance(size, str) else format(size, '+.12f')}" for name, size in shocks.items()]
     crosses = {name: code for code, name in book.layout.rates.items() if name not in book.quotes.assets}
-    moves, points, by_dv01 = {}, dict[str, float](), _by_dv01(book)
+    moves = {}
+    points = dict[str, float]()
+    by_dv01 = _by_dv01(book)
     for text in texts or [""]:
         if not (shock := _SHOCK.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-"))):
             raise SettingsError(f"shock: {text.strip()!r} cannot be read; write it like 'SPY -10%, yields +50 bp'")

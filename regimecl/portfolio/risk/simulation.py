@@ -47,7 +47,8 @@ class Scenarios:
     def gains(self, exposures: Exposures) -> np.ndarray:
         """[2, the book and each desk, scenarios]: the gains in full, and those whose variance is δ'Σδ for the book's
         deltas δ, so that one asset's volatility is that asset's own. Options count in full in both."""
-        layout, moves = exposures.layout, self.moves
+        layout = exposures.layout
+        moves = self.moves
         deltas = exposures.deltas.astype(self.shocks.dtype)
         full = layout.groups @ exposures.linear_gains(moves) if layout.rates else deltas @ layout.simple(moves)
         linear = deltas * self.vol.astype(deltas.dtype) @ self.shocks
@@ -64,7 +65,9 @@ class Simulator:
     """
 
     def __init__(self, factors: Factors, names: pd.Index, horizon: int) -> None:
-        self.factors, self.names, self.horizon = factors, names, horizon
+        self.factors = factors
+        self.names = names
+        self.horizon = horizon
         self._rules = factors.settings.portfolio.simulation
         own = [factors[name] for name in names]
         self.vol = np.array([factor.volatility(horizon) for factor in own])
@@ -88,7 +91,8 @@ class Simulator:
 
     def scenarios(self, day: int, past_days: np.ndarray, precision: type = np.float64) -> Scenarios:
         self._refit(day)
-        factors, horizon = self.factors, self.horizon
+        factors = self.factors
+        horizon = self.horizon
         days, picks, copies = np.unique(past_days, return_inverse=True, return_counts=True)
         weights = copies.astype(precision)[:, None] / len(picks)
         lead = np.nan_to_num(factors.lead(horizon).values[days]).astype(precision)

@@ -34,7 +34,10 @@ class ForecastSource:
         prices = saved.prices[saved.prices["date"] <= pd.Timestamp(settings.until)] if settings.until else saved.prices
         if prices.empty:
             raise SettingsError(f"until: {settings.until} is before the first price; choose a later day")
-        self.saved, self.settings, self.prices, self.progress = saved, settings, prices, progress
+        self.saved = saved
+        self.settings = settings
+        self.prices = prices
+        self.progress = progress
         self.champion = [*saved.forecasts, *settings.methods][0]
         self.notices = price_notices(prices)
         self.panel = Panel.of(prices)
@@ -113,7 +116,8 @@ class ForecastSource:
 
     def retraining(self, model: str, horizon: int, since: np.datetime64) -> dict[str, float]:
         """By asset, the log change that an update after `since` made to its latest volatility."""
-        changes, updates = self._attribution, self.saved.updates
+        changes = self._attribution
+        updates = self.saved.updates
         if changes is not None and len(changes) and changes["date"].max() == self.last_day:
             rows = changes[(changes["model"] == model) & (changes["horizon"] == horizon) & (changes["date"] > since)]
             return rows.set_index("asset")["retraining"].to_dict()

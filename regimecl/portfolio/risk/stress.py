@@ -32,12 +32,14 @@ class Replay:
         self.today = today
         self.days = today.factors.days[: today.factors.sessions]
         gains = {span: self._gains(span) for span in {1, today.horizon}}
-        self.daily, self.whole = gains[1], gains[today.horizon]
+        self.daily = gains[1]
+        self.whole = gains[today.horizon]
         self._firsts = np.array([today.factors[name].first for name in today.layout.factors]) * today.exposures.needs
 
     def crises(self, crises: list[Crisis]) -> tuple[pd.DataFrame, list[str]]:
         """A row of losses per crisis, and a notice for each whose figures are missing because prices are."""
-        rows, notices = [], []
+        rows = []
+        notices = []
         for crisis in crises:
             first, stop = np.searchsorted(self.days, [crisis.start, crisis.end + 1])
             daily = self.daily[first:stop]
@@ -67,7 +69,10 @@ class Replay:
 
     def _gains(self, horizon: int) -> np.ndarray:
         """NaN where not even a proxy reaches."""
-        factors, exposures, day, days = self.today.factors, self.today.exposures, self.today.day, self.days
+        factors = self.today.factors
+        exposures = self.today.exposures
+        day = self.today.day
+        days = self.days
         filled = (factors[name].filled(day).moves[: len(days)] for name in exposures.layout.factors)
         moves = np.array([trailing_sums(each, horizon) for each in filled])
         elapsed = days - earlier(days, horizon)

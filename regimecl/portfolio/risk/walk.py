@@ -25,7 +25,9 @@ class BookWalk:
     """
 
     def __init__(self, factors: Factors, history: list[Exposures], horizon: int) -> None:
-        self.factors, self.history, self.horizon = factors, history, horizon
+        self.factors = factors
+        self.history = history
+        self.horizon = horizon
         self.layout = history[0].layout
         self.simulator = Simulator(factors, self.layout.factors, horizon)
         self.ahead = np.full(self.simulator.vol.shape, np.nan)
@@ -37,7 +39,8 @@ class BookWalk:
 
     def forecasts(self, start: int, progress: Progress = silent) -> dict[str, np.ndarray]:
         """`vol` and each VaR and ES, [the book and each desk, days]. They are NaN before the day `start`."""
-        simulator, risk = self.simulator, self.factors.settings.risk
+        simulator = self.simulator
+        risk = self.factors.settings.risk
         lacking, whole = self._lacking(simulator.vol)
         figures = {name: np.full((len(self.layout.groups), len(whole)), np.nan) for name in ("vol", *risk.columns)}
         days = start + np.flatnonzero(whole[start:])

@@ -44,8 +44,12 @@ class Autoencoder(Model):
     gaussian: Tensor
 
     def __init__(self, assets: int, lead: int, settings: ScenarioSettings) -> None:
-        self.assets, self.lead, self.days, self.latents = assets, lead, settings.horizon, settings.latents
-        self.hidden, self.freedom = settings.hidden, settings.freedom
+        self.assets = assets
+        self.lead = lead
+        self.days = settings.horizon
+        self.latents = settings.latents
+        self.hidden = settings.hidden
+        self.freedom = settings.freedom
         self.factors = min(settings.factors, assets)
         self._shapes = {
             "summary": (6, self.hidden + 2 * self.latents),
@@ -61,7 +65,8 @@ class Autoencoder(Model):
         layers = self._layers(marks)
         layers["latent"][0] = layers["data"][0] = True
         layers[settings.shared][1, :-1] = True  # not the biases, which hold an episode's mean correlation
-        self._noise, self._own_only = torch.Generator(), False
+        self._noise = torch.Generator()
+        self._own_only = False
 
     def for_fit(self, seed: int, own_only: bool = False) -> Self:
         """A copy whose latents are drawn from `seed`. With `own_only`, the shared layer has no gradient."""
@@ -108,7 +113,8 @@ class Autoencoder(Model):
 
     def generate(self, weights: Tensor, rng: np.random.Generator) -> Tensor:
         """A path from each model, [models, days, assets]."""
-        count, layers = len(weights), self._layers(weights)
+        count = len(weights)
+        layers = self._layers(weights)
         centre, log_width = layers["prior"].chunk(2, dim=-1)
         drift, echo, log_scale, loadings = self._decode(layers, centre + log_width.exp() * normal(rng, *centre.shape))
         common = normal(rng, count, self.days, self.factors) @ loadings[:, 0].mT
@@ -130,7 +136,8 @@ class Autoencoder(Model):
     def _encode(self, layers: dict[str, Tensor], paths: Tensor, counted: Tensor) -> tuple[Tensor, Tensor]:
         """Mean and log deviation of the latents, from the sizes, the trend and the persistence of a path's moves."""
         share = (counted / counted.sum(dim=-1, keepdim=True))[..., None]
-        average, lead = paths @ share, paths[..., self.lead, None]
+        average = paths @ share
+        lead = paths[..., self.lead, None]
         sizes = torch.cat([paths**2 @ share, average**2, lead**2], dim=-1).mean(dim=2) + 0.01
         trend = average.mean(dim=2) / sizes[..., 1:2].sqrt()
         persistence = (lead[:, :, 1:] * lead[:, :, :-1]).mean(dim=2) / sizes[..., 2:]

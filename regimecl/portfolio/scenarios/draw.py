@@ -78,7 +78,8 @@ def draw_scenarios(
     """
     own = {"like": like, "paths": paths, "generator": generator}
     settings = load_settings(config, lead=lead, until=until, seed=seed, scenarios=own, portfolio={"capital": capital})
-    wanted, progress = settings.scenarios, progress or silent
+    wanted = settings.scenarios
+    progress = progress or silent
     prices = as_prices(prices, settings)
     panel = Panel.of(prices)
     history = ReturnMatrix.of(panel, settings.lead)

@@ -21,7 +21,8 @@ def fidelity_table(days: np.ndarray, sources: Mapping[str, np.ndarray]) -> pd.Da
     moving = days.std(axis=0) > 0
     moving |= not moving.any()
     days = days[:, moving]
-    deviation, pairs = days.std(axis=0), _pair_correlations(days)
+    deviation = days.std(axis=0)
+    pairs = _pair_correlations(days)
     scale = np.where(deviation > 0, deviation, 1)
     spacing = _mean_distance(days / scale, days / scale, rank=2)  # the nearest to a day is itself
 
@@ -58,7 +59,8 @@ def _pair_correlations(days: np.ndarray) -> pd.Series:
 
 def fan_table(sources: Mapping[str, np.ndarray], asset: int) -> pd.DataFrame:
     """Quantiles of one asset's simple return since a path began, by `source` and `day`."""
-    rows, names = [], [f"q{percent:02}" for percent in PERCENTILES]
+    rows = []
+    names = [f"q{percent:02}" for percent in PERCENTILES]
     for source, paths in sources.items():
         if len(paths):
             percentiles = np.percentile(np.expm1(paths[..., asset].cumsum(axis=1)), PERCENTILES, axis=0)

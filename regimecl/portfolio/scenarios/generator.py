@@ -55,7 +55,9 @@ class Generator:
     """It keeps no past return: only the shared layer, and each episode's scales, encoder and own layer."""
 
     def __init__(self, method: Method, history: ReturnMatrix, settings: Settings) -> None:
-        self.method, self.seed, self.settings = method, settings.seed, settings.scenarios
+        self.method = method
+        self.seed = settings.seed
+        self.settings = settings.scenarios
         self.model = Autoencoder(len(history.assets), history.lead, self.settings)
         self.weights = self.model.initial(np.random.default_rng(self.seed))[None]
         self.log_variances = torch.full_like(self.weights, INITIAL_LOG_VARIANCE)
@@ -91,7 +93,8 @@ class Generator:
         return means + deviations * normal(rng, *means.shape) if self.method == "vcl" else means
 
     def _plan(self, model: Autoencoder, batches: Minibatches, episode: Episode, paths: float) -> Plan:
-        shared, settings = model.shared, self.settings
+        shared = model.shared
+        settings = self.settings
         own = Penalty.around(self.weights, torch.where(model.gaussian, 1 / PRIOR_VARIANCE, 1.0) * ~shared)
         penalty = own if episode.named else own + self._prior * shared
         rate = {"vcl": settings.rate, "ewc": settings.ewc_rate, "finetune": settings.finetune_rate}[self.method]
@@ -103,7 +106,8 @@ class Generator:
         return plan
 
     def _accept(self, plan: Plan, descent: Descent, episode: Episode, paths: float, scales: Scales) -> None:
-        weights, log_variances = descent.weights.values, self.log_variances
+        weights = descent.weights.values
+        log_variances = self.log_variances
         if not weights.isfinite().all():
             raise SettingsError(f"the {self.method} autoencoder diverged at a rate of {plan.rate:g}; lower its rate")
         if plan.variances:  # a noisy step must not widen a posterior beyond its prior
@@ -111,7 +115,8 @@ class Generator:
         self.heads[episode] = _Head(*scales, weights, log_variances)
         if episode.named:
             return
-        self.weights, self.log_variances = weights, log_variances
+        self.weights = weights
+        self.log_variances = log_variances
         if self.method == "vcl":
             self._prior = Penalty.around(weights, (-log_variances).exp())
         elif self.method == "ewc":

@@ -46,7 +46,8 @@ def backfilled(returns: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
     Longer histories are filled first and then serve as peers, so that assets which listed together stay correlated.
     """
-    filled, known = returns.copy(), np.isfinite(returns)
+    filled = returns.copy()
+    known = np.isfinite(returns)
     for asset in np.argsort(-known.sum(axis=0), kind="stable"):
         if not (seen := known[:, asset]).all():
             candidates = filled.T[np.isfinite(filled).all(axis=0)]

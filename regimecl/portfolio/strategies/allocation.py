@@ -21,7 +21,9 @@ from regimecl.settings import Config
 from regimecl.settings.dates import DateLike
 from regimecl.settings.portfolio import Rebalancing
 
-NO_MEMORY, EQUAL, INVERSE_VOL = "finetune", "equal-weight", "inverse-vol"
+NO_MEMORY = "finetune"
+EQUAL = "equal-weight"
+INVERSE_VOL = "inverse-vol"
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,7 +103,9 @@ def allocate(
     """
     portfolio = {"allocation": {"assets": comma_separated(assets), "method": method}, "trading": {"cost_bps": cost_bps}}
     opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
-    settings, rules, first_day = opened.settings, opened.settings.portfolio.allocation, opened.first_day
+    settings = opened.settings
+    rules = opened.settings.portfolio.allocation
+    first_day = opened.first_day
     if rules.method == NO_MEMORY:
         raise SettingsError(f"method: {NO_MEMORY} always runs beside the learner; choose another, such as agem")
     specs = [allocator_spec(name, settings) for name in (rules.method, NO_MEMORY)]
@@ -122,7 +126,8 @@ def allocate(
 
 def _by_listing(source: ForecastSource) -> list[str]:
     """The chosen assets that are old enough to be held, in the order that they became so."""
-    panel, chosen = source.panel, source.settings.portfolio.allocation.assets
+    panel = source.panel
+    chosen = source.settings.portfolio.allocation.assets
     for asset in chosen:
         if asset in panel.levels:
             raise SettingsError(f"assets: {asset} is a level, which cannot be bought; leave it out")

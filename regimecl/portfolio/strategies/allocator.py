@@ -26,7 +26,8 @@ from regimecl.portfolio.strategies.signals import peaks, policy_inputs
 from regimecl.settings import WITHOUT_BASE, Settings, load_settings
 from regimecl.settings.portfolio import PortfolioSettings
 
-MEMBERS, BATCH = 3, 32
+MEMBERS = 3
+BATCH = 32
 FEWEST_EXAMPLES = 20
 FEWEST_HELD_OUT = 20
 """Days that a detected crisis needs to be gated. It is fewer than the forecaster's, whose rows are assets' days."""
@@ -40,7 +41,8 @@ def walk_allocator(
 
     The assets must come in the order that they listed. The weights are 0 in the warm-up.
     """
-    settings, rules = source.settings, source.settings.portfolio.allocation
+    settings = source.settings
+    rules = source.settings.portfolio.allocation
     policy = Policy(rules)
     learners = [Learner(policy, spec, MEMBERS, BATCH) for spec in specs]
     classes, class_names = pd.factorize(
@@ -72,7 +74,8 @@ def walk_allocator(
 
 def _schedule(source: ForecastSource, examples: Examples) -> Schedule:
     """No base knows this task, so there is always a warm-up."""
-    settings, rules = source.settings, source.settings.portfolio.allocation
+    settings = source.settings
+    rules = source.settings.portfolio.allocation
     first_day = source.panel.warmup_end(settings.lead, settings.warmup_years or WITHOUT_BASE["warmup_years"])
     first_day = max(first_day, min(examples.closes[FEWEST_EXAMPLES:], default=NEVER) + 1)
     if not (examples.days >= first_day).any():
@@ -111,7 +114,8 @@ def _examples(portfolio: PortfolioSettings, aligned: AlignedReturns, classes: np
     A day belongs to the class that then fell furthest, in its own volatilities. So each class's bad days have a buffer
     to themselves, and equity crashes cannot crowd out a sell-off in bonds.
     """
-    horizon, delay = portfolio.allocation.horizon, portfolio.trading.delay
+    horizon = portfolio.allocation.horizon
+    delay = portfolio.trading.delay
     reach = delay + horizon
     rows = np.flatnonzero(aligned.holdable.any(axis=1))
     inputs = policy_inputs(aligned)[rows]

@@ -26,8 +26,11 @@ from regimecl.settings.dates import DateLike
 from regimecl.settings.portfolio import StrategySettings
 from regimecl.wording import listed
 
-VOL_TARGET, VAR_LIMIT, BUY_AND_HOLD = "vol-target", "var-limit", "buy-and-hold"
-OWN_RULE, DATED_WEIGHTS = "rule", "dated-weights"
+VOL_TARGET = "vol-target"
+VAR_LIMIT = "var-limit"
+BUY_AND_HOLD = "buy-and-hold"
+OWN_RULE = "rule"
+DATED_WEIGHTS = "dated-weights"
 MONTH = 21
 
 
@@ -48,7 +51,8 @@ class StrategyBacktest(Performance):
         """What your rule and the first model's two strategies did, a line each."""
         summary = self.summary()
         rules = self.settings.portfolio.strategy
-        held, lines = summary.loc[BUY_AND_HOLD], []
+        held = summary.loc[BUY_AND_HOLD]
+        lines = []
         for rule, rows in summary.drop(BUY_AND_HOLD).groupby(lambda name: name.partition(":")[0], sort=False):
             row = rows.iloc[0]
             kept = f"ran at {row['yearly_vol']:.1%} volatility"
@@ -142,7 +146,8 @@ def backtest_strategy(
     rules = {"target_vol": target_vol, "var_limit": var_limit, "max_leverage": max_leverage}
     portfolio = {"strategy": rules, "trading": {"cost_bps": cost_bps}}
     opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
-    settings, panel = opened.settings, opened.panel
+    settings = opened.settings
+    panel = opened.panel
     given = opened.book(weights)
     holdings = given or opened.book({opened.lead: 1.0})
     assert holdings is not None
@@ -166,7 +171,8 @@ def backtest_strategy(
         risks[model] = _book_risk(aligned, book, holdings, table, settings)
     first = _first_decision(aligned, book, np.isfinite(np.sum(list(risks.values()), axis=(0, 1))), first_day)
 
-    orders, rivals = {}, {}
+    orders = {}
+    rivals = {}
     if rule:
         name = f"{OWN_RULE}:{names[0]}"
         orders[name] = rule_orders(rule, aligned, forecasts[names[0]], opened, first)
@@ -211,7 +217,8 @@ def _book_risk(
     if not alone[held.any(axis=1)].all():
         joint = joint_risk(holdings, forecasts, aligned.days, settings)
         joint[(held & ~aligned.priced).any(axis=1)] = np.nan
-        vol, var = np.where(alone, vol, joint[:, 0]), np.where(alone, var, joint[:, 1])
+        vol = np.where(alone, vol, joint[:, 0])
+        var = np.where(alone, var, joint[:, 1])
     year = np.where(held, aligned.sessions_per_year, 365).min(axis=1)
     return vol * np.sqrt(year), var
 

@@ -32,7 +32,8 @@ def sharpe(excess: np.ndarray, per_year: float, rival: np.ndarray | None = None)
 
     By the delta method with a Newey-West variance, which allows for fat tails, skew and clustering.
     """
-    ratio, influence = 0.0, np.zeros(len(excess))
+    ratio = 0.0
+    influence = np.zeros(len(excess))
     for sign, returns in ((1, excess),) if rival is None else ((1, excess), (-1, rival)):
         if len(returns) < FEWEST_DAYS or np.ptp(returns) < 1e-12:
             return np.nan, np.nan, np.nan
@@ -66,7 +67,8 @@ class Performance(Displayed, ABC):
             raise DataError("too little history: fewer than two days follow the first trade; give later prices")
 
     def __repr__(self) -> str:
-        names, days = ", ".join(self.returns), self.returns.index
+        names = ", ".join(self.returns)
+        days = self.returns.index
         return f"<{type(self).__name__} of {names} over {len(days):,} days, {days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}>"
 
     @cached_property
@@ -160,7 +162,8 @@ class Performance(Displayed, ABC):
         year = self.sessions_per_year
         days = self._days[strategy][inside]
         rival = self.rivals.get(strategy)
-        returns, excess = days["return"].to_numpy(), days["excess"].to_numpy()
+        returns = days["return"].to_numpy()
+        excess = days["excess"].to_numpy()
         gap = sharpe(excess, year, self._days[rival]["excess"].to_numpy()[inside]) if rival else (np.nan,) * 3
         return {
             "strategy": strategy,
@@ -182,7 +185,8 @@ def sharpe_words(row: pd.Series) -> str:
     """How a row of `summary` stands against its rival, as the end of a sentence."""
     if np.isnan(row["sharpe_gap"]):
         return "there is no Sharpe ratio to compare"
-    low, high = row["sharpe_gap_low"], row["sharpe_gap_high"]
+    low = row["sharpe_gap_low"]
+    high = row["sharpe_gap_high"]
     finding = "is above" if low > 0 else "is below" if high < 0 else "cannot be told from"
     return (
         f"its Sharpe ratio of {row['sharpe']:.2f} {finding} that of {row['against']} "

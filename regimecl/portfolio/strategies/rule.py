@@ -83,15 +83,18 @@ def _weights(answer: Any, assets: pd.Index, every: pd.Index) -> np.ndarray:
             f"it returned a {type(answer).__name__}; return a mapping or Series from asset to weight, or None to hold"
         )
     if isinstance(answer, pd.Series):
-        names, given = answer.index, answer.to_numpy(float)
+        names = answer.index
+        given = answer.to_numpy(float)
     else:
         names = pd.Index(list(answer), dtype=object)
         given = np.array(list(answer.values()), float)
     if names.has_duplicates or given.ndim > 1:
         raise SettingsError("it returned several weights for one asset; return one number for each")
-    places, held = assets.get_indexer(names), given != 0
+    places = assets.get_indexer(names)
+    held = given != 0
     for place in np.flatnonzero(held & (places < 0) | ~np.isfinite(given)):
-        name, weight = names[place], given[place]
+        name = names[place]
+        weight = given[place]
         if not np.isfinite(weight):
             raise SettingsError(f"the weight of {name} is {weight}; give 0 for no position")
         if name in every:

@@ -28,7 +28,8 @@ def equal_weights(aligned: AlignedReturns) -> np.ndarray:
 
 def policy_inputs(aligned: AlignedReturns) -> np.ndarray:
     """[days, assets, 2 + signals], as `Policy` reads them; zeros for an asset that cannot be held."""
-    holdable, basket = aligned.holdable, _basket(aligned)
+    holdable = aligned.holdable
+    basket = _basket(aligned)
     fast, usual, slow = (np.log(_vol(aligned, half_life)) for half_life in (8, USUAL_HALF_LIFE, 250))
     fast_basket, slow_basket = (ewma(basket**2, half_life) + VARIANCE_FLOOR for half_life in (10, 250))
     stress = np.log(fast_basket / slow_basket)[:, None] / 2
@@ -46,7 +47,8 @@ def peaks(aligned: AlignedReturns, fall: float) -> list[Crisis]:
 
     Each spans the run-up and the turn, and is known on the day that the fall reaches that depth.
     """
-    days, returns = aligned.days, np.log1p(_basket(aligned))
+    days = aligned.days
+    returns = np.log1p(_basket(aligned))
     level = returns.cumsum()
     record = np.maximum.accumulate(level)
     top = latest_where(level == record)

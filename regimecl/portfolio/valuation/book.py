@@ -35,7 +35,10 @@ class Book:
 
     def __init__(self, positions: Positions, quotes: Quotes, rules: PortfolioSettings, standing: bool = False) -> None:
         """A `standing` book is read night after night, so an option in it may since have expired."""
-        self.quotes, self.rules, self.name, self.last_day = quotes, rules, positions.name, quotes.last_day
+        self.quotes = quotes
+        self.rules = rules
+        self.name = positions.name
+        self.last_day = quotes.last_day
         self.notices = list[str]()
         try:
             self.rows, self.currency = with_terms(self._held(positions.rows, standing), quotes, rules.currency)
@@ -87,7 +90,8 @@ class Book:
 
     def _size(self) -> None:
         """Sum the rows by date and line, and keep the options apart."""
-        rows, quotes = self.rows, self.quotes
+        rows = self.rows
+        quotes = self.quotes
         self.layout = Layout(rows, quotes, self.currency)
         worth, stated = (quotes.worth(rows[name], self.currency, rows["opened"]) for name in ("currency", "stated_in"))
         rows = rows.assign(worth=worth, exchange=stated / worth, close=quotes.closes(rows["factor"], rows["opened"]))

@@ -119,7 +119,8 @@ class Exposures:
 
     def at_volatilities(self, vols: np.ndarray) -> Self:
         """For a P&L from today's prices: each option ends at its one of `vols`, or for NaN as its series takes it."""
-        options, given = self.options.copy(), ~np.isnan(vols)
+        options = self.options.copy()
+        given = ~np.isnan(vols)
         options["implied_vol"][given] = vols[given]
         options["vol_beta"][given] = 0
         return replace(self, options=options)
@@ -151,7 +152,8 @@ class Exposures:
 
     def option_gains(self, moves: np.ndarray, vols: VolMoves, days: ArrayLike) -> np.ndarray:
         """By revaluation in full. Without options it is one column of zeros."""
-        options, scenarios = self.options, moves.shape[1]
+        options = self.options
+        scenarios = moves.shape[1]
         gains = np.zeros((len(self.weight), scenarios if len(options) else 1))
         if not len(options):
             return gains

@@ -12,7 +12,8 @@ from regimecl.data.covariates import IMPLIED, Lookup
 class Implied:
     def __init__(self, covariates: pd.DataFrame, markets: Mapping[str, str]) -> None:
         """`markets` has each asset's."""
-        self._series, self._markets = Lookup(covariates), markets
+        self._series = Lookup(covariates)
+        self._markets = markets
 
     def levels(self, asset: str, days: ArrayLike) -> np.ndarray:
         """Of the asset's own series, or NaN."""

@@ -94,7 +94,8 @@ def options_on(
     held = held[held["expiry"] > held["day"]]
     options = as_options(held)
     level, change = np.zeros((2, len(held)))
-    on, opened = held["day"].to_numpy(), held["opened"].to_numpy()
+    on = held["day"].to_numpy()
+    opened = held["opened"].to_numpy()
     for asset, own in held.groupby("asset").indices.items():
         level[own] = quotes.implied.levels(asset, on[own])
         if (opened[own] != on[own]).any():

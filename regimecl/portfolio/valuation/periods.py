@@ -29,7 +29,8 @@ class Periods:
     """
 
     def __init__(self, book: Book) -> None:
-        quotes, layout = book.quotes, book.layout
+        quotes = book.quotes
+        layout = book.layout
         eldest = min(quotes.days.values(), key=np.min)
         days = np.arange(eldest[0], book.last_day + 1)
         gross = np.abs([held.weight for held in book.history(days)])
@@ -50,9 +51,11 @@ class Periods:
         priced = np.isin(days, quotes.prices["date"].unique().to_numpy("datetime64[D]"))
         session = np.where(_WEEKEND[weekday(days)], traded > total * NEARLY_ALL, priced)
         kept = session | (days == book.last_day)
-        self.days, self.sessions = days[kept], int(session.sum())
+        self.days = days[kept]
+        self.sessions = int(session.sum())
         self._weeks = (usual > total[:, None] * np.where(_WEEKEND, NEARLY_ALL, MOST))[kept] @ (1 << _WEEKDAYS)
-        self._weekdays, self.days_ahead = weekday(self.days), cache(self._days_ahead)
+        self._weekdays = weekday(self.days)
+        self.days_ahead = cache(self._days_ahead)
 
     def expected_sessions(self, own_days: np.ndarray, horizon: int) -> np.ndarray:
         """Per day, how many sessions an asset that traded on `own_days` is to have in the next `horizon` periods."""

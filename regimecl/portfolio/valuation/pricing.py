@@ -20,12 +20,14 @@ TERMS = {
 }
 """The fields of the structured arrays that these functions take. `days` are calendar days to expiry."""
 YEAR = 365
-LOWEST_VOL, HIGHEST_VOL = 1e-4, 10.0
+LOWEST_VOL = 1e-4
+HIGHEST_VOL = 10.0
 
 
 def price(options: np.ndarray, move: ArrayLike = 0, vol: ArrayLike | None = None, elapsed: ArrayLike = 0) -> np.ndarray:
     """After the underlying's log return `move` and `elapsed` days, at the volatility `vol`. Past expiry, the payoff."""
-    sign, spot = options["sign"], options["spot"] * np.exp(move)
+    sign = options["sign"]
+    spot = options["spot"] * np.exp(move)
     years = np.maximum(options["days"] - elapsed, 0) / YEAR
     forward, strike, width, d = _parts(options, spot, options["implied_vol"] if vol is None else vol, years)
     european = sign * (forward * ndtr(sign * d) - strike * ndtr(sign * (d - width)))
@@ -54,11 +56,13 @@ def greeks(options: np.ndarray) -> dict[str, np.ndarray]:
 
 def implied_vol(options: np.ndarray, prices: np.ndarray) -> np.ndarray:
     """The volatility that gives each price, by bisection. NaN where none does."""
-    low, high = np.full(len(options), LOWEST_VOL), np.full(len(options), HIGHEST_VOL)
+    low = np.full(len(options), LOWEST_VOL)
+    high = np.full(len(options), HIGHEST_VOL)
     for _ in range(50):
         middle = np.sqrt(low * high)
         above = price(options, vol=middle) > prices
-        low, high = np.where(above, low, middle), np.where(above, middle, high)
+        low = np.where(above, low, middle)
+        high = np.where(above, middle, high)
     return np.where(np.abs(price(options, vol=low) - prices) < 1e-9 * options["spot"], low, np.nan)
 
 

@@ -23,8 +23,10 @@ class Quotes:
         """The prices run asset after asset, each in date order. `covariates` is called only for a book with options."""
         codes, self.assets = pd.factorize(prices["asset"])
         days = prices["date"].to_numpy("datetime64[D]")
-        self.prices, self._covariates = prices, covariates
-        self.levels, self.currencies = levels_in(prices), currencies_in(prices)
+        self.prices = prices
+        self._covariates = covariates
+        self.levels = levels_in(prices)
+        self.currencies = currencies_in(prices)
         self._keys = (codes << 32) + days.astype(int)
         self._firsts = np.flatnonzero(np.diff(codes, prepend=-1))
         self.days = dict(zip(self.assets, np.split(days, self._firsts[1:]), strict=True))

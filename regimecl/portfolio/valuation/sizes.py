@@ -23,7 +23,9 @@ def sizes_of(rows: pd.DataFrame, dated: bool) -> tuple[np.ndarray, list[str]]:
 
     Also notices. Units are what one point of the close is worth, and leave out options.
     """
-    amount, exchange, price = rows["amount"], rows["exchange"], rows["price"]
+    amount = rows["amount"]
+    exchange = rows["exchange"]
+    price = rows["price"]
     weighted = rows["measure"] == "weight"
     counted = rows["counted"] & ~rows["option"]
     priced = counted & price.notna() & ~rows["level"]

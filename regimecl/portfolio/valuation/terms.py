@@ -30,7 +30,8 @@ def with_terms(rows: pd.DataFrame, quotes: Quotes, currency: str | None) -> tupl
     stated = rows["stated_in"].replace(REPORTING, home)
     blank = rows["currency"] == ""
     rows["currency"] = own = rows["currency"].mask(blank, stated).replace("", home)
-    foreign, unstated = own != home, stated == ""
+    foreign = own != home
+    unstated = stated == ""
     faults = {
         # In a file that marks only what is foreign, the rest is in the currency that was asked for.
         "{label} has no currency, though other rows have; fill it in": (blank & unstated & priced & (home in named)),

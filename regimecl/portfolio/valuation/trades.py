@@ -16,7 +16,9 @@ Row = dict[Any, Any]
 
 def traded(book: Book, trades: Positions, capital: float | None) -> tuple[Exposures, list[str]]:
     """What `trades` would add today, and the notices of reading them."""
-    quotes, given, held = book.quotes, trades.rows, book.rows
+    quotes = book.quotes
+    given = trades.rows
+    held = book.rows
     rows = given.assign(date=ALWAYS, asset=given["asset"].map(quotes.spelling))
     weighted = rows["measure"] == "weight"
     new = ~rows["asset"].isin(held["asset"])

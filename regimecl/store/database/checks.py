@@ -27,7 +27,8 @@ def check_in_turn(db: Database) -> None:
 
     The turn moves on only with a good night, so damage that is found once fails every night until it is mended.
     """
-    size, assets = db.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"), db.assets
+    size = db.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+    assets = db.assets
     turns = math.ceil(size / (BYTES_A_NIGHT + BYTES_PER_ASSET * len(assets)))
     turn = db.value("SELECT count(*) FROM nights WHERE outcome != 'failed'") % turns
     if turn == 0:

@@ -45,9 +45,12 @@ class Database:
     """
 
     def __init__(self, path: Path, options: str = "mode=ro") -> None:
-        self.path, self.folder = path, path.parent
+        self.path = path
+        self.folder = path.parent
         self.scratch: object = None
-        self._added, self._began, self._open = Counter[str](), time.monotonic(), ExitStack()
+        self._added = Counter[str]()
+        self._began = time.monotonic()
+        self._open = ExitStack()
         with self._explained():
             address = f"{path.as_uri()}?{options}"
             self._connection = sqlite3.connect(address, isolation_level=None, check_same_thread=False, uri=True)
@@ -57,7 +60,8 @@ class Database:
     @classmethod
     def blank(cls, path: Path, mode: str = "rwc") -> Self:
         """A new, empty database. It is nobody else's until it takes its name, so it needs no journal."""
-        db, schema = cls(path, f"mode={mode}"), (files("regimecl.store") / "schema.sql").read_text("utf-8")
+        db = cls(path, f"mode={mode}")
+        schema = (files("regimecl.store") / "schema.sql").read_text("utf-8")
         with db._explained():
             db._connection.executescript(
                 f"PRAGMA journal_mode = OFF; PRAGMA application_id = {APPLICATION_ID}; "
@@ -76,7 +80,8 @@ class Database:
     def for_writing(cls, path: Path) -> Self:
         # The last connection to close would delete the log's two files, without which a user who may only read cannot
         # query. So one that is read-only, and deletes nothing, outlasts it.
-        keeper, db = cls(path), cls(path, "mode=rw")
+        keeper = cls(path)
+        db = cls(path, "mode=rw")
         keeper.run("SELECT count(*) FROM sqlite_master")
         db._open.callback(keeper.close)
         db._open.callback(db._connection.close)  # again, as the last callback runs first
@@ -138,7 +143,8 @@ class Database:
         """The result in pieces. A column of checksums is compared with the others, and left out."""
         with self._explained():
             cursor = self._connection.execute(query, values)
-            names, rows = [column[0] for column in cursor.description], cursor.fetchmany(_ROWS_AT_ONCE)
+            names = [column[0] for column in cursor.description]
+            rows = cursor.fetchmany(_ROWS_AT_ONCE)
             while True:
                 cells = cells_of_rows(rows, names)
                 for name in names:

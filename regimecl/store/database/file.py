@@ -9,7 +9,8 @@ from regimecl.io.atomic import write_file
 from regimecl.io.folders import FolderKind
 from regimecl.store.database.connection import FORMAT_VERSION, Database
 
-MANIFEST, DATABASE = "store.json", "store.sqlite"
+MANIFEST = "store.json"
+DATABASE = "store.sqlite"
 STORE = FolderKind(MANIFEST, FORMAT_VERSION)
 
 
@@ -18,7 +19,8 @@ def open_database(folder: Path) -> Database:
 
     Only SQLite may open the file. Closing it in any other way would drop the locks of this process's connections.
     """
-    file, log = folder / DATABASE, folder / f"{DATABASE}-wal"
+    file = folder / DATABASE
+    log = folder / f"{DATABASE}-wal"
     if not file.is_file() or not file.stat().st_size:
         raise DataError(f"{file} is damaged or unreadable (it is missing or empty); restore a backup")
     try:

@@ -12,7 +12,9 @@ from pathlib import Path
 
 from regimecl.store.database.connection import Database
 
-STATE, BASE, VERSIONS = "state/", "base/", "versions/"
+STATE = "state/"
+BASE = "base/"
+VERSIONS = "versions/"
 
 
 def version_path(version: int | None) -> str:

@@ -68,14 +68,16 @@ def rows(
 def keep_up(db: Database) -> None:
     """Give each table that has grown enough another file, which counts from the night's commit."""
     for table, query in _FINAL_BEFORE.items():
-        mirror, name = _mirror_of(db, table), f"{MIRROR}{table}-{db.next_night}.parquet"
+        mirror = _mirror_of(db, table)
+        name = f"{MIRROR}{table}-{db.next_night}.parquet"
         if db.rows_in(table) - mirror.seen < FEWEST_ROWS:
             continue
         until = dict(db.run(query))
         spans = {asset: [mirror.since.get(asset, ""), day] for asset, day in until.items()}
         with suppress(DataError):  # whoever reads the damaged row is told of it, and the night stands
             _write(db.folder / name, _from_database(db, table, mirror, spans))
-            files, night = {**mirror.files, name: sha256_of(db.folder / name)}, db.next_night * (table == "bars")
+            files = {**mirror.files, name: sha256_of(db.folder / name)}
+            night = db.next_night * (table == "bars")
             db.set_metadata(
                 MIRROR + table, Mirror(files, {**mirror.since, **until}, night, db.rows_in(table))._asdict()
             )

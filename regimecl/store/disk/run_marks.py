@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from regimecl.store import clock
 
-RUNNING, CHECKED = "running", "checked"
+RUNNING = "running"
+CHECKED = "checked"
 _SIZE = 2048
 LONGEST_FAILURE = 150
 """Characters, of which JSON may spell each with twelve."""

@@ -55,7 +55,8 @@ def read_migrated(folder: Path) -> Database:
             "try again, or let `regimecl retrain` migrate the store itself"
         ) from None
     db = open_database(Path(scratch.name))
-    db.path, db.scratch = folder / DATABASE, scratch
+    db.path = folder / DATABASE
+    db.scratch = scratch
     return db
 
 

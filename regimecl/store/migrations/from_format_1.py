@@ -17,7 +17,9 @@ from regimecl.store.database.file import DATABASE, open_database
 from regimecl.store.database.mirror import MIRROR
 
 FIRST = "first"
-_PRICES, _LEDGER, _SPARE = "first/prices.parquet", "first/ledger.parquet", "spare.sqlite"
+_PRICES = "first/prices.parquet"
+_LEDGER = "first/ledger.parquet"
+_SPARE = "spare.sqlite"
 _CHECKSUM = slice(60, 64)
 _PLAIN_TABLES = ("risk", "horizons", "components", "positions", "desks", "change", "stressed", "scores")
 

@@ -46,10 +46,12 @@ def _add_book_record(db: Database) -> None:
     days = set[pd.Timestamp]()
     for (as_of,) in db.run("SELECT as_of FROM extras WHERE name = 'portfolio_outcomes' ORDER BY as_of"):
         rows = _stored(db, "outcomes", as_of)
-        rows, sessions = rows[~rows["date"].isin(days)], _stored(db, "history", as_of)["date"]
+        rows = rows[~rows["date"].isin(days)]
+        sessions = _stored(db, "history", as_of)["date"]
         night = db.value("SELECT min(night) FROM nights WHERE as_of = ?", as_of)
         for day, own in rows.groupby(rows["date"].dt.strftime("%Y-%m-%d")):
-            about, later = _stored(db, "risk", day).iloc[0], sessions[sessions > day]
+            about = _stored(db, "risk", day).iloc[0]
+            later = sessions[sessions > day]
             own = own.assign(realised_on=later.min(), currency=about["currency"] or None, capital=about["capital"])
             db.append("portfolio_record", as_record(own).assign(night=night))
         days.update(rows["date"])

@@ -24,7 +24,8 @@ def alert(config: Config, details: dict[str, Any]) -> bool:
         return True
     # The arguments may hold a token, so no message names more than the program.
     try:
-        text, seconds = json.dumps(details).encode() + b"\n", settings.alert_timeout_seconds
+        text = json.dumps(details).encode() + b"\n"
+        seconds = settings.alert_timeout_seconds
         code = subprocess.run(settings.alert_command, input=text, stdout=subprocess.DEVNULL, timeout=seconds).returncode
         cause = code and f"it exited with {code}"
     except subprocess.TimeoutExpired:

@@ -27,7 +27,8 @@ def fault(status: Mapping[str, Any]) -> str | None:
 
 def prometheus_text(status: Mapping[str, Any] | None) -> str:
     """The text format. Without a `status`, as of a store that cannot be read, it only says that all is not well."""
-    registry, now = CollectorRegistry(), clock.now().timestamp()
+    registry = CollectorRegistry()
+    now = clock.now().timestamp()
 
     def gauge(name: str, meaning: str, value: Any, *label: str) -> None:
         """With a `label`, there is a value for each of its own."""
@@ -43,7 +44,8 @@ def prometheus_text(status: Mapping[str, Any] | None) -> str:
     gauge("last_night_ok", "1 if the last night neither failed, was rejected nor lost its book.", ok)
     if status:
         outcomes = dict.fromkeys(("published", "unchanged", "rejected", "failed"), 0) | {status["outcome"]: 1}
-        ended, losses = _seconds(status["last_run"]), pd.DataFrame(status["crisis_losses"], ["now", "at_pinning"]).T
+        ended = _seconds(status["last_run"])
+        losses = pd.DataFrame(status["crisis_losses"], ["now", "at_pinning"]).T
         gauge("last_night_outcome", "1 for the last night's outcome.", outcomes, "outcome")
         gauge("last_night_age_seconds", "Since the last run ended.", now - ended)
         gauge("last_run_timestamp_seconds", "When the last run ended.", ended)

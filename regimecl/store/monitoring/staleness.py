@@ -40,7 +40,8 @@ def asset_rows(db: Database) -> dict[str, Row]:
 
 def staleness(db: Database, looked: str | None) -> Staleness:
     """Which forecasts are stale now. `looked` is when the last run read the sources, or None if that run failed."""
-    rows, replay = asset_rows(db), db.get_metadata(REPLAY)
+    rows = asset_rows(db)
+    replay = db.get_metadata(REPLAY)
     if not (looked and db.as_of):
         return Staleness(list(rows), list(rows), [])
     settings = db.get_metadata("settings")["store"]
@@ -55,7 +56,8 @@ def staleness(db: Database, looked: str | None) -> Staleness:
     query = "SELECT asset FROM assets WHERE state = 'set-aside' OR last_forecast >= date(?, ?)"
     served = db.column(query, db.as_of, f"-{LONGEST_HOLIDAY_DAYS} days")
     watched = set(served).difference(settings["set_aside"]) | needed_assets(db)
-    alarming, notices = [asset for asset in stale if asset in watched], []
+    alarming = [asset for asset in stale if asset in watched]
+    notices = []
     if alarming:
         notices.append(
             f"the forecast of {listed(alarming, 12)} is stale, as no price has come for the session that it was for; "
@@ -89,7 +91,8 @@ def _verdict(asset: Row, settings: Row, looked: dt.datetime) -> str:
     day = asset["last_forecast"] or asset["last_price"]
     if asset["state"] in ("stopped", "set-aside") or _is_long_past(day):
         return "stale"
-    calendar, over_if_before = _calendar(asset, settings), max(looked, clock.now() - MARGIN)
+    calendar = _calendar(asset, settings)
+    over_if_before = max(looked, clock.now() - MARGIN)
     session = calendar.session_after(day)
     if session.day <= asset["market_day"]:
         return "stale"

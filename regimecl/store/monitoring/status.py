@@ -39,10 +39,13 @@ def status_of(folder: Path) -> dict[str, Any]:
     db, damaged = read_checking_files(folder)
     for table in ("remembered", "assets", "nights"):
         check_table(db, table)
-    run, settings, suspects = last_run(db), db.get_metadata("settings", {}), db.get_metadata("suspects", {})
+    run = last_run(db)
+    settings = db.get_metadata("settings", {})
+    suspects = db.get_metadata("suspects", {})
     if run.last_run is None:
         raise DataError(f"no night of the store {folder} has ended yet; run `regimecl retrain`")
-    stale, book_fault = stale_now(db), db.get_metadata(BOOK_FAULT)
+    stale = stale_now(db)
+    book_fault = db.get_metadata(BOOK_FAULT)
     query = "SELECT asset, market, source, state, last_price, last_forecast FROM assets ORDER BY rowid"
     assets = [dict(row, stale=row["asset"] in stale.assets) for row in db.run(query)]
     notices = [
@@ -84,13 +87,15 @@ def status_of(folder: Path) -> dict[str, Any]:
 
 def last_run(db: Database) -> LastRun:
     folder = db.path.parent
-    run, unended = _last_logged(db), unended_run(folder)
+    run = _last_logged(db)
+    unended = unended_run(folder)
     if unended is None or db.value("SELECT 1 FROM nights WHERE night >= ? AND command = 'retrain'", unended.night):
         return run
     held = None if unended.failure else is_held(folder)
     if held or unended_run(folder) != unended:
         return run._replace(running=bool(held))
-    started, fate = clock.as_text(unended.started), "was killed" if held is False else "has not ended"
+    started = clock.as_text(unended.started)
+    fate = "was killed" if held is False else "has not ended"
     reason = unended.failure or f"the run that began at {started} {fate}, and published nothing"
     return LastRun("failed", reason, started, run.last_success, [])
 

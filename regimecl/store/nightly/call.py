@@ -85,7 +85,8 @@ def settings_hash(settings: Settings) -> str:
 def _refuse_changes(stored: Settings, settings: Settings, assets: Sequence[str]) -> None:
     """A new outside series is no change, as the model takes it on."""
     known = settings.model_copy(update={"outside": {name: settings.outside[name] for name in stored.outside}})
-    before, now = _binding(stored, assets), _binding(known, assets)
+    before = _binding(stored, assets)
+    now = _binding(known, assets)
     if keys := [key for key in before | now if before.get(key) != now.get(key)]:
         raise changed_settings(", ".join(f"{key} from {before.get(key)} to {now.get(key)}" for key in keys))
     if ended := [name for name in stored.data.repair if name not in settings.data.repair]:

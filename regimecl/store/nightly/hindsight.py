@@ -68,7 +68,8 @@ def _of_crisis(walk: Walk, name: str, served: Sequence[Served]) -> tuple[TestSet
         held = {PREFIX + each.name: each for vintage in walk.inheritance.base.vintages for each in vintage.crises}[name]
         tests = TestSet(walk.inheritance.of_crisis(held), "base", held.name)
     else:
-        ended, examples = ended_crises(walk.state.cursor.regimes, walk.settings, pinner.day), walk.examples
+        ended = ended_crises(walk.state.cursor.regimes, walk.settings, pinner.day)
+        examples = walk.examples
         crisis = next(each for each in ended if each.name == name)
         inside = (examples.days >= crisis.start) & (examples.days <= crisis.end) & (examples.closes < pinner.day)
         tests = TestSet(examples.samples[inside].thinned(CRISIS_ROWS), crisis=name)
@@ -97,7 +98,8 @@ def _record(db: Database, state: ModelState, tests: TestSet, served: Sequence[Se
 
 
 def _losses(state: ModelState, tests: TestSet, served: Sequence[Served]) -> list[float]:
-    (network,), weights = state.networks.values(), torch.stack([each.scored for each in served])
+    (network,) = state.networks.values()
+    weights = torch.stack([each.scored for each in served])
     rows = replace(tests.rows, inputs=with_zeros(tests.rows.inputs, len(state.model_spec.inputs)))  # of series since
     with one_thread():
         if tests.source == "gate":

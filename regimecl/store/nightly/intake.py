@@ -44,7 +44,9 @@ class Intake:
     """
 
     def __init__(self, db: Database, sources: Sequence[Any], settings: Settings) -> None:
-        self._db, self._settings, self._aside = db, settings, set(settings.store.set_aside)
+        self._db = db
+        self._settings = settings
+        self._aside = set(settings.store.set_aside)
         self._known = {row["asset"]: row for row in db.run(_ASSETS)}
         self._last = {name: np.datetime64(row["last_price"]) for name, row in self._known.items() if row["last_price"]}
         self._reading = inspect_sequel(sources, settings, self._earlier_bars)
@@ -85,7 +87,9 @@ class Intake:
         return self._stored({asset: ""})[asset] if recent and np.isnan(recent.bars[1, -20:]).all() else recent
 
     def _compare(self, asset: str, fresh: PriceSeries) -> None:
-        held, data, store = self._held.get(asset), self._settings.data, self._settings.store
+        held = self._held.get(asset)
+        data = self._settings.data
+        store = self._settings.store
         if held is None:
             self.changes[asset] = Comparison(fresh)
             return
@@ -120,7 +124,8 @@ class Intake:
         """Feeds that are frozen or dated in the future, and what the reader found."""
         ends = {asset: own.days[-1] for asset, own in self._fresh.items()}
         advancing = [asset for asset in self.changes if ends[asset] != self._last.get(asset)]
-        newest, tomorrow = max(ends.values(), default=None), np.datetime64(clock.now().date()) + 1
+        newest = max(ends.values(), default=None)
+        tomorrow = np.datetime64(clock.now().date()) + 1
         current = {asset: self._fresh[asset] for asset in advancing if ends[asset] + LONGEST_HOLIDAY_DAYS >= newest}
         all_repeat = all(_repeats(own, np.s_[3:]) for own in current.values())
         for asset, own in current.items():
@@ -147,7 +152,8 @@ class Intake:
                 self._faults |= dict.fromkeys(fed, error)
             else:
                 errors.append(error)
-        faulty, sound = [each for each in self._faults if each not in self._aside], self._fresh.keys() - self._faults
+        faulty = [each for each in self._faults if each not in self._aside]
+        sound = self._fresh.keys() - self._faults
         if "skip" in self._settings.data.repair and sound - self._aside:
             faulty = []
         if errors := list(dict.fromkeys([*errors, *map(self._faults.__getitem__, faulty)])):
@@ -208,7 +214,8 @@ class Intake:
         shared = "SELECT DISTINCT market FROM assets WHERE market != asset"
         spelling = {market.upper(): market for market in self._db.column(shared)}
         for asset, change in self.changes.items():
-            fresh, row = self._fresh[asset], rows[asset]
+            fresh = self._fresh[asset]
+            row = rows[asset]
             market = asset if fresh.market == asset else spelling.get(str(fresh.market).upper(), fresh.market)
             days = np.union1d(fresh.days[-40:], self._held.get(asset, fresh).days[-40:])
             row |= {"market": row["market"] or market, "last_price": str(days[-1])}
@@ -218,9 +225,12 @@ class Intake:
     def _with_states(self, assets: list[dict[str, Any]]) -> list[Event]:
         """Give each row tonight's `state`, and tell of those that stopped, were set aside, or came back."""
         days = sorted((np.datetime64(row["last_price"]), row["market"]) for row in assets if row["last_price"])
-        market_days, events = {market: str(day) for day, market in days}, []
+        market_days = {market: str(day) for day, market in days}
+        events = []
         for row in assets:
-            asset, day, before = row["asset"], row["last_price"], row["state"]
+            asset = row["asset"]
+            day = row["last_price"]
+            before = row["state"]
             if day is None or asset in self._aside:
                 state = "set-aside"
             elif asset not in self._fresh or np.datetime64(day) + LONGEST_HOLIDAY_DAYS < days[-1][0]:

@@ -42,7 +42,8 @@ def retrain(folder: Path, call: Call, existing: bool, progress: Progress) -> dic
     for notice in stale.notices + aside:
         log.warning(notice)
 
-    rejected, book_fault = night.outcome == "rejected", status["book_fault"]
+    rejected = night.outcome == "rejected"
+    book_fault = status["book_fault"]
     needed = stale.assets if book_fault else needed_assets(db).intersection(stale.assets)  # that book may hold any
     code = SourceError.exit_code if night.is_live and needed else REJECTED_EXIT_CODE * rejected
     status["exit_code"] = code or INCOMPLETE_EXIT_CODE * bool(book_fault)

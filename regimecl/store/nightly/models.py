@@ -51,7 +51,8 @@ def save_blueprint(db: Database, model_spec: ModelSpec) -> None:
 
 def repair_base(db: Database) -> None:
     """Copy the base again from where it came, if the very same one is still there."""
-    base, name = None, db.get_metadata("settings")["base"]
+    base = None
+    name = db.get_metadata("settings")["base"]
     with suppress(RegimeclError):
         base = open_base(name)
     if base is None or base.digest != db.get_metadata("base digest"):
@@ -73,7 +74,8 @@ def load_models(db: Database, settings: Settings, prefix: str | None) -> Models:
     """From a folder of the store, such as that of its `state`."""
     if not prefix:
         return Models()
-    saved, first = read_model(db.folder / prefix), stored_blueprint(db)
+    saved = read_model(db.folder / prefix)
+    first = stored_blueprint(db)
     state = ModelState.from_plain(settings, replace(first, inputs=saved.get("names", first.inputs)), saved)
     rival = saved.get(GARCH) and RunningGjr.from_plain(settings, saved[GARCH])
     return Models(state, rival, json.loads(saved.get("fits", "{}")))

@@ -45,8 +45,11 @@ class Night:
     """
 
     def __init__(self, folder: Path, call: Call, progress: Progress) -> None:
-        self._folder, self._call, self._progress = folder, call, progress
-        self.number, self._earlier = open_database(folder).next_night, unended_run(folder)
+        self._folder = folder
+        self._call = call
+        self._progress = progress
+        self.number = open_database(folder).next_night
+        self._earlier = unended_run(folder)
         self.is_live = False
         self.breaches: list[dict[str, Any]] = []
         self.book_breaches: list[dict[str, Any]] | None = None
@@ -73,7 +76,8 @@ class Night:
         settings = self._call.settings_tonight(db)
         _check_files(db)
         replay = clock.is_replay(settings.until)
-        self.outcome, self.reason = "unchanged", NOTHING_NEW.format(db.as_of)
+        self.outcome = "unchanged"
+        self.reason = NOTHING_NEW.format(db.as_of)
         self.is_live = bool(db.as_of) and not replay
         if db.as_of and settings.until and str(settings.until) < db.as_of:
             log.warning(f"the store has walked to {db.as_of}, past {settings.until}, and never walks a day again")
@@ -118,9 +122,11 @@ class Night:
         db.set_metadata("gate notice", lock_notice(settings.methods[0], updates.tail(WINDOW)) if is_locked else None)
         refused = updates[(updates["night"] == self.number) & (updates["gate"] == "refused")]
         if len(refused) and db.as_of:  # those of the first walk are history
-            self.outcome, self.reason = "rejected", _refusal(refused, is_locked)
+            self.outcome = "rejected"
+            self.reason = _refusal(refused, is_locked)
         elif moved["forecasts"]:
-            self.outcome, self.reason = "published", "published {forecasts:,} forecasts up to {as_of}".format(**moved)
+            self.outcome = "published"
+            self.reason = "published {forecasts:,} forecasts up to {as_of}".format(**moved)
         else:
             self.reason = f"the prices changed, but there is no new day to forecast after {db.as_of}"
         return moved, breaches
@@ -168,7 +174,9 @@ def _refusal(refused: pd.DataFrame, is_locked: bool) -> str:
 @contextmanager
 def _collected_notices() -> Iterator[list[str]]:
     """The warnings that this thread logs meanwhile, wherever in the package they arise."""
-    notices, thread, package = list[str](), threading.get_ident(), logging.getLogger("regimecl")
+    notices = list[str]()
+    thread = threading.get_ident()
+    package = logging.getLogger("regimecl")
 
     class Collector(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
@@ -177,7 +185,8 @@ def _collected_notices() -> Iterator[list[str]]:
             if unheard and logging.lastResort:
                 logging.lastResort.handle(record)
 
-    unheard, collector = not package.hasHandlers(), Collector(logging.WARNING)
+    unheard = not package.hasHandlers()
+    collector = Collector(logging.WARNING)
     package.addHandler(collector)
     try:
         yield notices

@@ -29,7 +29,8 @@ def publish_book_if_due(db: Database, portfolio: PortfolioSettings, as_of: str) 
         inputs["positions"] = digest  # a file that has been taken away is no change
     changed = any(inputs.get(key, before) != before for key, before in db.get_metadata(_INPUTS, {}).items())
     published = db.run("SELECT 1 FROM extras WHERE name = 'portfolio_risk' AND as_of = ?", as_of)
-    breaches, fault = None, None
+    breaches = None
+    fault = None
     if portfolio.weights is not None and (changed or not published):
         from regimecl.store.tables.book import publish_book  # slow to import
 

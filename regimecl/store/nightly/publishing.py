@@ -53,11 +53,15 @@ def publish(db: Database, settings: Settings, firsts: Days, progress: Progress) 
         The night's `as_of`, `version` and count of `forecasts`, and the champion's one-day forecasts that tonight's
         prices breached. A first night has none of those.
     """
-    first, published, breaches, notices = db.as_of is None, 0, [], []
+    first = db.as_of is None
+    published = 0
+    breaches = []
+    notices = []
     night = _begun(db, settings, firsts)
     origin = _origin(night)
     for stretch in night.stretches(progress=progress):
-        walk, (forecasts, faults) = stretch.walk, night.challenge(stretch, progress)
+        walk = stretch.walk
+        forecasts, faults = night.challenge(stretch, progress)
         breaches += _enter_forecasts(db, settings, stretch, forecasts)
         if len(forecasts):
             published += len(forecasts)
@@ -99,7 +103,8 @@ def _enter_forecasts(db: Database, settings: Settings, stretch: Stretch, rows: p
             f"{row.model}'s forecast of {row.asset} on {row.date:%Y-%m-%d} is not finite, so nothing was published; "
             "check that asset's prices, set it aside, or roll back"
         )
-    panel, late = stretch.walk.panel, _are_late(db, rows, settings)
+    panel = stretch.walk.panel
+    late = _are_late(db, rows, settings)
     rows = ledger.with_outcomes(rows, panel, stretch.pit)
     rows = rows.assign(night=db.next_night, late=late, backfill=late & (db.as_of is None))
     db.make_room("ledger", rows[:1])  # the first night adds the columns of the figures
@@ -111,9 +116,12 @@ def _enter_forecasts(db: Database, settings: Settings, stretch: Stretch, rows: p
 
 def _origin(night: NightWalk) -> dict[str, Any]:
     """What tonight's versions come from. After all history and no series, `data_hash` is a run's hash of the prices."""
-    db, settings, digest = night.db, night.settings, prices_hash(night.prices)
+    db = night.db
+    settings = night.settings
+    digest = prices_hash(night.prices)
     if len(night.series) or not night.is_whole:
-        series, before = pd.util.hash_pandas_object(night.series).sum(), db.get_metadata("data hash")
+        series = pd.util.hash_pandas_object(night.series).sum()
+        before = db.get_metadata("data hash")
         digest = hashlib.sha256(f"{digest} {series} {night.is_whole or before}".encode()).hexdigest()
     db.set_metadata("data hash", digest)
     seed = settings.method_of(settings.methods[0])[1].seed
@@ -154,14 +162,16 @@ def _keep_exemplars(db: Database, state: ModelState, learner: Learner) -> str:
 def _record_regimes(db: Database, walk: Walk) -> None:
     """The walk does not know the ends and pinnings of long ago, so the stored ones stay."""
     db.replace("regimes", walk.regime_table().fillna({"end": db.frame("SELECT * FROM regimes")["end"]}))
-    crises, pinned = walk.crisis_table(), dict(db.run("SELECT name, pinned FROM crises"))
+    crises = walk.crisis_table()
+    pinned = dict(db.run("SELECT name, pinned FROM crises"))
     earlier = pd.to_datetime(crises["name"].map(pinned))
     db.replace("crises", crises.assign(pinned=earlier.fillna(pd.to_datetime(crises["pinned"]))))
 
 
 def _skipped_days(prices: pd.DataFrame, cursor: Cursor) -> list[Event]:
     """Bars that came only after a later training. The weights of their days are gone, so they get no forecast."""
-    dates, assets = prices["date"], prices["asset"]
+    dates = prices["date"]
+    assets = prices["asset"]
     skipped = (dates > assets.map(cursor.walked)) & dates.between(cursor.first_day, cursor.trained, "left")
     wording = f"no forecast is made for {{}}: the prices came after the training of {cursor.trained}"
     return [event_of_days("skipped", asset, wording, days) for asset, days in dates[skipped].groupby(assets)]
@@ -169,7 +179,8 @@ def _skipped_days(prices: pd.DataFrame, cursor: Cursor) -> list[Event]:
 
 def _are_late(db: Database, forecasts: pd.DataFrame, settings: Settings) -> pd.Series:
     """Whether its market has had a later session since, or by the clock is about to end one."""
-    assets, store = asset_rows(db), settings.store.model_dump()
+    assets = asset_rows(db)
+    store = settings.store.model_dump()
     market_days = pd.Series({asset: row["market_day"] for asset, row in assets.items()}, dtype="datetime64[us]")
     overtaken = forecasts["date"] < forecasts["asset"].map(market_days)
     live = [] if clock.is_replay(settings.until) else forecasts["asset"][~overtaken].unique()
@@ -191,7 +202,8 @@ def _breaches(rows: pd.DataFrame, panel: Panel) -> pd.DataFrame:
 def _note_suspects(db: Database, panel: ScreenedPanel) -> None:
     """Remember the day of each asset's latest doubt for as long as its forecast is marked, and log the new ones."""
     is_latest = panel.last(1) & (panel.days >= panel.days.max() - LATEST_BAR)
-    marked, days = np.flatnonzero(is_latest & panel.has_min_history & panel.suspect), db.get_metadata("suspects", {})
+    marked = np.flatnonzero(is_latest & panel.has_min_history & panel.suspect)
+    days = db.get_metadata("suspects", {})
     new = [
         Event("suspect", asset, text, day, day)
         for asset, day, text in doubts(panel, marked)

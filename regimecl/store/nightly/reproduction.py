@@ -31,11 +31,14 @@ class Reproduction:
     """
 
     def __init__(self, db: Database) -> None:
-        self.db, self.settings = db, load_settings(db.get_metadata("settings"))
+        self.db = db
+        self.settings = load_settings(db.get_metadata("settings"))
         self.learners: dict[int, models.PlainLearner] = {}
-        self.models, self.left_out = models.Models(), 0
+        self.models = models.Models()
+        self.left_out = 0
         if (origin := db.get_metadata("origin")) and files.are_sound(db, origin["path"]):
-            self.models, self.left_out = models.load_models(db, self.settings, origin["path"]), origin["night"]
+            self.models = models.load_models(db, self.settings, origin["path"])
+            self.left_out = origin["night"]
 
     def stretches(self, last: int) -> Iterator[tuple[NightWalk, Stretch]]:
         """Those of each night that walked, up to the `last`."""
@@ -70,7 +73,8 @@ class Reproduction:
 
 def reproduce(db: Database, last_day: str) -> pd.DataFrame:
     """The forecasts up to a day. Not even GJR-FHS's stored fits are trusted."""
-    again, tables = Reproduction(db), []
+    again = Reproduction(db)
+    tables = []
     if again.left_out:
         log.warning(
             f"nights before {again.left_out + 1} are left out: only the release that walked them gives their figures"
@@ -99,12 +103,15 @@ def rollback_target(db: Database, to: int | None) -> int:
 def roll_back(db: Database, target: int) -> None:
     """Serve an earlier learner with today's cursor and tails, and rebuild whichever of them is damaged or pruned."""
     tidy(db)
-    serving, folder = db.version, version_path(target)
+    serving = db.version
+    folder = version_path(target)
     if target == serving and not files.damaged(db, STATE, BASE, VERSIONS):
         return
     if files.damaged(db, BASE):
         models.repair_base(db)
-    again, lost_state, lost_version = Reproduction(db), files.damaged(db, STATE), not files.are_sound(db, folder)
+    again = Reproduction(db)
+    lost_state = files.damaged(db, STATE)
+    lost_version = not files.are_sound(db, folder)
     [(made_on, weights_hash)] = db.run("SELECT night, weights_hash FROM versions WHERE version = ?", target)
     if lost_state or lost_version:
         for _ in again.stretches(LATEST if lost_state else made_on):

@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 REWALKED = "series rewalked"
 """The nights that brought a new series, or changed what earlier days had read. They walk all history again."""
 
-_LAST_ROWS, _SEEN = "series ends", "series seen"
+_LAST_ROWS = "series ends"
+_SEEN = "series seen"
 _SAME_VALUE = 1e-6
 _DAY = np.timedelta64(1, "D")
 
@@ -36,7 +37,9 @@ def take_in_series(db: Database, settings: Settings, fresh: pd.DataFrame, walkin
         return
     walked = db.frame("SELECT asset, market, last_price AS date FROM assets WHERE last_price NOTNULL")
     prices = pd.concat([walked[~walked["asset"].isin(fresh["asset"].unique())], fresh], ignore_index=True)
-    sources, today, as_of = SeriesSources(settings, prices, proven), prices["date"].max(), pd.Timestamp(db.as_of or "")
+    sources = SeriesSources(settings, prices, proven)
+    today = prices["date"].max()
+    as_of = pd.Timestamp(db.as_of or "")
     if not walking or not (len(sources.rows) or sources.notices or db.get_metadata(NAMES)):
         return
     since = _first_day_to_compare(db, sources.rows, today)
@@ -47,8 +50,10 @@ def take_in_series(db: Database, settings: Settings, fresh: pd.DataFrame, walkin
     rows = table[table["date"] >= since]
     before = rows[KEYS].merge(held, how="left")["value"].to_numpy()
     differs = ~np.isclose(rows["value"], before, rtol=_SAME_VALUE, atol=0)
-    rows, revised = rows[differs], ~np.isnan(before[differs])
-    joins, is_event = ~_among(rows, held, SERIES), rows["name"].str.startswith(EVENT)
+    rows = rows[differs]
+    revised = ~np.isnan(before[differs])
+    joins = ~_among(rows, held, SERIES)
+    is_event = rows["name"].str.startswith(EVENT)
     announced = is_event & ~revised & ~joins & (rows["date"] > as_of) & (rows["known"] <= as_of)
     rows = rows.assign(known=rows["known"].mask(announced, as_of + _DAY))  # no walked day knew of that event
     add_series(db, pd.concat([rows, held[gone].assign(value=np.nan)]).assign(night=db.next_night))

@@ -50,7 +50,8 @@ class Served(NamedTuple):
 
     @classmethod
     def of(cls, state: ModelState, version: int | None, reason: str | None = None) -> "Served":
-        learner, cursor = learner_of(state), state.cursor
+        learner = learner_of(state)
+        cursor = state.cursor
         day = cursor.trained or NEVER
         return cls(version, day, reason, cursor.open_regime, copy.copy(learner), scored_weights(learner))
 
@@ -78,9 +79,13 @@ class NightWalk:
     """
 
     def __init__(self, db: Database, settings: Settings, night: int, firsts: Days, earlier: Models) -> None:
-        self.db, self.settings, self.night, self.state = db, settings, night, earlier.state
+        self.db = db
+        self.settings = settings
+        self.night = night
+        self.state = earlier.state
         since = None if night in db.get_metadata(REWALKED, []) else _going_on_from(self.state, firsts)
-        self.is_whole, self.rival = not since, (since and earlier.rival) or RunningGjr(Tails(settings))
+        self.is_whole = not since
+        self.rival = (since and earlier.rival) or RunningGjr(Tails(settings))
         if self.state and self.is_whole:
             self.state.past = None
         lag = max((rules.lag_days for rules in settings.outside.values()), default=0)
@@ -88,11 +93,13 @@ class NightWalk:
         self.series = stored_series(db, night, min(since.values()) - LOOKBACK - lag if since else "")
         self.version = db.value("SELECT version FROM nights WHERE night < ? ORDER BY night DESC LIMIT 1", night)
         self._newest = db.value("SELECT count(*) FROM versions WHERE night < ?", night)
-        self.fits, self.learners = earlier.fits, dict[int, PlainLearner]()
+        self.fits = earlier.fits
+        self.learners = dict[int, PlainLearner]()
 
     def stretches(self, progress: Progress = silent) -> Iterator[Stretch]:
         """Walk the champion, stretch by stretch."""
-        earlier, ends = self.state, self._ends()
+        earlier = self.state
+        ends = self._ends()
         parts = np.searchsorted(ends, self.prices["date"])
         for part in np.unique(parts):
             model_spec = None if self.state else stored_blueprint(self.db)
@@ -101,12 +108,16 @@ class NightWalk:
             yield self._taken(walk, progress)
             if earlier and part != len(ends):
                 # These days were walked before. The open forecasts lie ahead, and a new asset starts with the new days.
-                walk.state.tails, cursor, walked = earlier.tails, walk.state.cursor, earlier.cursor.walked
+                walk.state.tails = earlier.tails
+                cursor = walk.state.cursor
+                walked = earlier.cursor.walked
                 cursor.walked = dict.fromkeys(cursor.walked, max(walked.values())) | walked
 
     def challenge(self, stretch: Stretch, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
         """Walk GJR-FHS over a stretch too. Gives both models' forecasts of the champion's days, and its notices."""
-        walk, champion, fits = stretch.walk, stretch.forecasts, dict(self.fits)
+        walk = stretch.walk
+        champion = stretch.forecasts
+        fits = dict(self.fits)
 
         def history(assets: list[str]) -> Panel:
             prices = self.prices if self.is_whole else stored_prices(self.db, self.night, dict.fromkeys(assets, ""))
@@ -130,7 +141,8 @@ class NightWalk:
         return ends[(ends > warm) & (ends < (self.state.cursor.trained if self.state else NEVER))]
 
     def _taken(self, walk: Walk, progress: Progress) -> Stretch:
-        method, served = self.settings.methods[0], [Served.of(walk.state, self.version)]
+        method = self.settings.methods[0]
+        served = [Served.of(walk.state, self.version)]
         opened = walk.state.tails[method].open_pit(walk.panel)
         for training in walk.trainings:
             [report] = walk.learn(training, progress)
@@ -138,7 +150,8 @@ class NightWalk:
                 self.version = self._newest = self._newest + 1
                 self.learners[self.version] = learner_of(walk.state).to_plain()
             served.append(Served.of(walk.state, self.version, training.reason))
-        walked, versions = walk.finish(), pd.array([each.version for each in served], "Int64")
+        walked = walk.finish()
+        versions = pd.array([each.version for each in served], "Int64")
         made_by = versions[np.searchsorted(walked.updates["date"], walked.forecasts["date"], side="right")]
         pit = {method: _one_day_pit(opened, walked, walk.panel)}
         return Stretch(
@@ -151,7 +164,8 @@ def _going_on_from(state: ModelState | None, firsts: Days) -> Days | None:
     if not (state and state.past):
         return None
     tape = state.past.tape
-    last_days, oldest = dict(zip(tape.recent.assets, tape.last_days, strict=True)), tape.last_days.max() - LATEST_BAR
+    last_days = dict(zip(tape.recent.assets, tape.last_days, strict=True))
+    oldest = tape.last_days.max() - LATEST_BAR
     if any(first <= max(last_days.get(asset, oldest), oldest) for asset, first in firsts.items()):
         return None
     return {asset: last_days.get(asset, first) for asset, first in firsts.items()}

@@ -38,13 +38,15 @@ def stored_prices(db: Database, night: int = LATEST, since: Mapping[str, object]
 
 def quoted_prices(db: Database) -> pd.DataFrame:
     """All prices in the unit of each source's last close, which a split or a dividend moves away from the store's."""
-    prices, units = stored_prices(db), dict(db.run("SELECT asset, unit FROM assets WHERE unit != 1"))
+    prices = stored_prices(db)
+    units = dict(db.run("SELECT asset, unit FROM assets WHERE unit != 1"))
     return _scaled(prices, np.array([*units.values(), 1])[places_in(list(units), prices["asset"])]) if units else prices
 
 
 def add_prices(db: Database, changes: Mapping[str, Comparison]) -> None:
     """Log what a night adds, changes or withdraws, and nothing else."""
-    night, patches = db.next_night, [change.patch for change in changes.values()]
+    night = db.next_night
+    patches = [change.patch for change in changes.values()]
     if levels := [patch.asset for patch in patches if patch.is_level]:
         db.set_metadata("levels", sorted({*db.get_metadata("levels", []), *levels}))
     db.append("bars", frame_of(patches)[["date", "asset", *FIELDS]].assign(night=night))
@@ -57,8 +59,10 @@ def add_prices(db: Database, changes: Mapping[str, Comparison]) -> None:
 
 
 def _factors(bars: pd.DataFrame, rescalings: pd.DataFrame) -> np.ndarray:
-    rows_of, factors = bars.groupby("asset").indices, np.ones(len(bars))
-    days, nights = bars["date"].to_numpy(), bars["night"].to_numpy()
+    rows_of = bars.groupby("asset").indices
+    factors = np.ones(len(bars))
+    days = bars["date"].to_numpy()
+    nights = bars["night"].to_numpy()
     for night, asset, start, end, factor in rescalings[rescalings["asset"].isin(rows_of)].itertuples(index=False):
         rows = rows_of[asset]
         factors[rows[(days[rows] >= start) & (days[rows] <= end) & (nights[rows] < night)]] *= factor

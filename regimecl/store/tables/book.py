@@ -32,7 +32,8 @@ def publish_book(db: Database, store: KeepsForecasts, as_of: str) -> tuple[list[
     risk = assessment.risk(1)
     horizons = assessment.by_horizon(lambda each: each.components().reset_index(), "component")
     book = replace(risk, horizons=horizons[["horizon", "of", "name", *risk.figures]])
-    last, before = extras.book_on(db, as_of, whole=False), extras.record(db)
+    last = extras.book_on(db, as_of, whole=False)
+    before = extras.record(db)
     if last and last.as_of == book.as_of:
         message = (
             f"the book of {as_of} was published again, as a revision: it had {_stated(last)}, and has {_stated(book)}"
@@ -41,7 +42,8 @@ def publish_book(db: Database, store: KeepsForecasts, as_of: str) -> tuple[list[
     extras.publish(db, as_of, book)
     changed = _enter_record(db, before, book.record)
 
-    checks, known = book.one_day_checks(), before["date"][before["desk"].isna() & before["breach"]]
+    checks = book.one_day_checks()
+    known = before["date"][before["desk"].isna() & before["breach"]]
     new = (checks["realised_on"] > (last or book).as_of) | checks["date"].isin(changed)
     breaches = checks[new & ~checks["date"].isin(known) & (-checks["simple_return"] > checks["var_99"])]
     breaches = breaches[breaches["var_99"] > 0].astype({"date": str, "realised_on": str})
@@ -52,7 +54,8 @@ def _enter_record(db: Database, before: pd.DataFrame, after: pd.DataFrame) -> li
     """Write the days that are new or whose P&L has changed, log the latter, and give them all."""
     both = after.merge(before[["date", "desk", "gain"]], "left", ["date", "desk"], suffixes=("", "_before"))
     changed = both["date"][~np.isclose(both["gain"], both["gain_before"], rtol=0, atol=_ROUNDING, equal_nan=True)]
-    revised, events = both[both["date"].isin(changed) & both["desk"].isna() & both["gain_before"].notna()], []
+    revised = both[both["date"].isin(changed) & both["desk"].isna() & both["gain_before"].notna()]
+    events = []
     for row in revised.to_dict("records"):
         message = (
             f"a price came late or was revised, so the book's P&L of {row['realised_on']:%Y-%m-%d} is "

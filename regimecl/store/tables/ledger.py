@@ -26,7 +26,8 @@ def settle(db: Database, panel: Panel, pit: Mapping[str, np.ndarray]) -> pd.Data
 def with_outcomes(forecasts: pd.DataFrame, panel: Panel, pit: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """`pit` is that of each model's one-day forecasts, by the panel's rows."""
     rows = panel.rows_of(forecasts)
-    horizons, (realised, pits) = np.where(rows < 0, 0, forecasts["horizon"]), np.full((2, len(rows)), np.nan)
+    horizons = np.where(rows < 0, 0, forecasts["horizon"])
+    realised, pits = np.full((2, len(rows)), np.nan)
     for horizon in np.unique(horizons[rows >= 0]).tolist():
         realised[horizons == horizon] = panel.outcomes(horizon).total[rows[horizons == horizon]]
     for model, by_row in pit.items():
@@ -61,7 +62,8 @@ def latest(db: Database, sessions: int = 1) -> pd.DataFrame:
 def presented(db: Database, rows: pd.DataFrame) -> pd.DataFrame:
     """With the derived columns, in the order of a run's forecasts: the champion first, then by asset and date."""
     columns = [*KEYS, *rows.columns.difference([*KEYS, *_FACTS], sort=False), *_FACTS, "breach_up"]
-    realised, nights = rows["realised_return"], db.frame("SELECT night, finished FROM nights").set_index("night")
+    realised = rows["realised_return"]
+    nights = db.frame("SELECT night, finished FROM nights").set_index("night")
     rows = rows.assign(
         breach=(-realised > rows["var_99"]).astype("boolean").mask(realised.isna()),
         breach_up=(realised > rows["var_99_up"]).astype("boolean").mask((realised + rows["var_99_up"]).isna()),

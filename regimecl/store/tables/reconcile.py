@@ -55,15 +55,16 @@ def compare(held: PriceSeries, fresh: PriceSeries, last_unit: float | None = Non
     shared, old, new = np.intersect1d(held.days, fresh.days, assume_unique=True, return_indices=True)
     if not len(shared):
         return None
-    fresh, new = fresh.take(np.s_[new[0] :]), new - new[0]
+    fresh = fresh.take(np.s_[new[0] :])
+    new = new - new[0]
     if not held.is_level and (unit := _unit_if_mended(held, old, fresh.close[new] / held.close[old], last_unit)):
         eve = old[0] - 1  # the source then goes on from the store's bar of the day before
-        stamps, bars = (
-            np.append(held.stamps[eve], fresh.stamps),
-            np.column_stack([held.bars[:, eve] * unit, fresh.bars]),
-        )
+        stamps = np.append(held.stamps[eve], fresh.stamps)
+        bars = np.column_stack([held.bars[:, eve] * unit, fresh.bars])
         return compare(held, replace(fresh, stamps=stamps, bars=bars), unit)
-    held, old, walked = held.take(np.s_[old[0] :]), old - old[0], fresh.take(np.s_[: new[-1] + 1])
+    held = held.take(np.s_[old[0] :])
+    old = old - old[0]
+    walked = fresh.take(np.s_[: new[-1] + 1])
     changed = np.ones(len(fresh.stamps), bool)
     if held.is_level:  # it is never restated in another unit, so its values themselves are compared
         moved = revised = ~np.isclose(held.close[old], fresh.close[new], rtol=1e-9, atol=0)
@@ -90,7 +91,8 @@ def _unit_if_mended(held: PriceSeries, old: np.ndarray, units: np.ndarray, last_
     """
     if not old[0] or np.isclose(units[0], last_unit or 1, rtol=SAME_RETURN):
         return None
-    unit, jump = np.median(units[1:]) if len(units) > 1 else last_unit, held.moves[old[0] - 1]
+    unit = np.median(units[1:]) if len(units) > 1 else last_unit
+    jump = held.moves[old[0] - 1]
     return unit if unit and abs(jump) >= max(SMALLEST_BAD_PRINT, 2 * abs(jump + np.log(units[0] / unit))) else None
 
 
@@ -98,9 +100,12 @@ def _joined(held: PriceSeries, fresh: PriceSeries, changed: np.ndarray) -> tuple
     """Each run of changed days goes on from the close before it, and the unchanged days after it from its last."""
     if held.is_level:
         return fresh.take(changed), [], 1.0
-    days, (starts, lengths) = fresh.days, runs(changed)
+    days = fresh.days
+    starts, lengths = runs(changed)
     closes = held.close.take(np.searchsorted(held.days, days), mode="clip")
-    units, factor, rescaled = np.ones(len(days)), 1.0, []
+    units = np.ones(len(days))
+    factor = 1.0
+    rescaled = []
     for start, stop, following in zip(starts, starts + lengths, [*starts[1:], len(days)], strict=False):
         before = max(start - 1, 0)
         units[start:stop] = unit = closes[before] * factor / fresh.close[before]
@@ -115,7 +120,8 @@ def _joined(held: PriceSeries, fresh: PriceSeries, changed: np.ndarray) -> tuple
 
 
 def _planted(held: PriceSeries, fresh: PriceSeries) -> tuple[np.datetime64, float] | None:
-    days, now = fresh.days[1:], fresh.moves
+    days = fresh.days[1:]
+    now = fresh.moves
     then = held.moves[np.searchsorted(held.days, days) - 1]
     excused = abs(then) * np.where(now * then < 0, 0.5, 1)  # a jump that is turned round is a new one
     jumps = (abs(now - then) > SMALLEST_SPLIT) & (abs(now) > excused + SMALLEST_SPLIT / 2)
@@ -126,8 +132,10 @@ def _differences(
     held: PriceSeries, old: np.ndarray, fresh: PriceSeries, new: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per shared day, whether its return differs, and whether that or its range does."""
-    before, after = np.log(held.bars[1:, old]), np.log(fresh.bars[1:, new])
-    units, ranges = after[2] - before[2], (before[:2] - before[2], after[:2] - after[2])
+    before = np.log(held.bars[1:, old])
+    after = np.log(fresh.bars[1:, new])
+    units = after[2] - before[2]
+    ranges = (before[:2] - before[2], after[:2] - after[2])
     rounding = np.zeros(len(old))
     if (restated := _restated(units)).any():
         # Twice the source's rounding, as the store may hold an earlier edition's in another unit.
@@ -150,7 +158,8 @@ def _restated(units: np.ndarray) -> np.ndarray:
 
 def _count_within(marks: np.ndarray, first: int, last: int) -> np.ndarray:
     """For each day, the sum of the marks from `first` to `last` days after it."""
-    counts, days = np.append(0, marks.cumsum()), np.arange(len(marks))
+    counts = np.append(0, marks.cumsum())
+    days = np.arange(len(marks))
     return counts.take(days + last + 1, mode="clip") - counts.take(days + first, mode="clip")
 
 

@@ -43,15 +43,18 @@ def _widened(table: pd.DataFrame, values: str, *index: str) -> pd.DataFrame:
 
 
 def _errors(desks: pd.DataFrame) -> ReportSection:
-    champion, loss = desks["champion"].iloc[0], f"{desks['horizon'].iloc[0]}-day QLIKE"
-    ratios, findings = over_alone(desks), []
+    champion = desks["champion"].iloc[0]
+    loss = f"{desks['horizon'].iloc[0]}-day QLIKE"
+    ratios = over_alone(desks)
+    findings = []
     for period, own in ratios.groupby("period", sort=False)[champion]:
         when = "over the whole run" if period == "all" else f"in {period}"
         findings.append(
             f"{champion} has a lower {loss} than training alone on {(own < 1).sum()} of {len(own)} desks {when} "
             f"({own.min() - 1:+z.1%} to {own.max() - 1:+z.1%})."
         )
-    title, note = "Change in error over the whole run", "Below zero, the desk gains by sharing."
+    title = "Change in error over the whole run"
+    note = "Below zero, the desk gains by sharing."
     chart = Chart(title, note, f"{loss} against alone", "+.1%", name="desks", least_places=1)
     for model, ratio in where(ratios, period="all").set_index("desk")[SHARED].items():
         chart.bars(ratio - 1, model, style_of(model).colour)
@@ -67,7 +70,8 @@ def _errors(desks: pd.DataFrame) -> ReportSection:
 
 def _rounds(rounds: pd.DataFrame) -> ReportSection:
     """The answer is for all desks, at the most local epochs and the hardest target."""
-    table, tried = rounds_needed(rounds), rounds["tried"].max()
+    table = rounds_needed(rounds)
+    tried = rounds["tried"].max()
     race = where(table, desk=ALL).sort_values(["epochs", "target"]).iloc[-1]
     curv, avg = (f"over {tried}" if pd.isna(count) else f"{count:.0f}" for count in race[["fedcurv", "fedavg"]])
     answer = (

@@ -37,13 +37,15 @@ def _allocation(tables: Tables) -> ReportSection:
 
 
 def _section(title: str, tables: Tables, name: str, *own: Block) -> ReportSection:
-    about, returns = tables[name].iloc[0], _wide(tables[f"{name}_daily"], "return")
+    about = tables[name].iloc[0]
+    returns = _wide(tables[f"{name}_daily"], "return")
     answer, *findings = about["verdict"].replace(". It ", ".\nIt ", 1).splitlines()
     wealth = (1 + returns).cumprod()
     falls = wealth / wealth.cummax().clip(lower=1) - 1
     growth = _lines(Chart("Growth, net of costs", "", "Value of 1 invested", ".3g", name="growth"), wealth)
     deepest = falls.groupby(falls.index.to_period("W")).transform("min")
-    summary, year = tables[f"{name}_summary"], yearly_sessions(returns.index.to_numpy())[-1]
+    summary = tables[f"{name}_summary"]
+    year = yearly_sessions(returns.index.to_numpy())[-1]
     blocks = (
         Notes(findings),
         notices(about["notices"].splitlines()),

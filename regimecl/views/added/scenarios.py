@@ -73,7 +73,8 @@ def _fan(fan: pd.DataFrame) -> Chart:
     title = f"Paths of {fan['asset'].iloc[0]}"
     chart = Chart(title, note, "Return since the start", ".1%", "Session", name="paths", half=True)
     for source, rows in fan.set_index("day").groupby("source", sort=False):
-        outline, style = pd.concat([rows["q05"].iloc[::-1], pd.Series([0.0]), rows["q95"]]), _STYLES[source]
+        outline = pd.concat([rows["q05"].iloc[::-1], pd.Series([0.0]), rows["q95"]])
+        style = _STYLES[source]
         chart.line(outline, source, style, 2, fill="toself", fillcolor=faded(style.colour, 0.08))
     return chart
 

@@ -18,7 +18,8 @@ _SCORES = {
 
 
 def sections(tables: Tables) -> list[ReportSection]:
-    candidates, (answer, *findings) = tables["tuning_candidates"], tables["tuning_verdict"]["finding"]
+    candidates = tables["tuning_candidates"]
+    answer, *findings = tables["tuning_verdict"]["finding"]
     blocks = Notes(findings), _trade_off(candidates.dropna(subset="past_ratio")), candidate_table(candidates)
     return [ReportSection("Adapting against remembering", answer, blocks, explained("QLIKE", "forgetting", "the gate"))]
 

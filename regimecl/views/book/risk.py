@@ -12,7 +12,9 @@ from regimecl.views.selection import where
 from regimecl.views.theme import BLUE, GREEN, GREY, RED, YELLOW, faded, style_of
 from regimecl.wording import day, listed
 
-MOST_BARS, MOST_LIMITS, MOST_UNDERLYINGS = 25, 6, 1000
+MOST_BARS = 25
+MOST_LIMITS = 6
+MOST_UNDERLYINGS = 1000
 _NEAR_LIMIT = 0.9
 
 _METHOD = [
@@ -96,7 +98,8 @@ def breach_table(book: BookFigures, rows: pd.DataFrame, title: str) -> Table:
 
 def _risk_section(book: BookFigures) -> ReportSection:
     """Its first two blocks are its headlines."""
-    span, var = "one-day" if book.horizon == 1 else f"{book.horizon}-day", book.figures["var_99"]
+    span = "one-day" if book.horizon == 1 else f"{book.horizon}-day"
+    var = book.figures["var_99"]
     losses = {
         "99% VaR": var,
         "97.5% ES": book.figures["es_975"],
@@ -163,20 +166,23 @@ def _record(book: BookFigures) -> tuple[Block, ...]:
 
 
 def _change(table: Table) -> Chart:
-    parts, note = table.frame.set_index("cause").iloc[:, -1], f"{table.note} The causes are under “In plain words”."
+    parts = table.frame.set_index("cause").iloc[:, -1]
+    note = f"{table.note} The causes are under “In plain words”."
     chart = Chart(table.title, note, x=table.heading_of(parts.name), name="change", half=True, subject=table.subject)
     return sum_of_parts(chart, parts, table.formats[parts.name])
 
 
 def _contributions(table: Table) -> Chart:
-    parts, label = table.frame.set_index("asset")["es_975"], "Part of the 97.5% ES"
+    parts = table.frame.set_index("asset")["es_975"]
+    label = "Part of the 97.5% ES"
     chart = Chart(table.title, table.note, x=label, x_format=".2%", name="components", half=True, subject=table.subject)
     chart.height = max(chart.height, 20 * len(parts))
     return ranking(chart, parts, "", BLUE).set_layout(margin_t=8)
 
 
 def _backtest(book: BookFigures, span: str) -> Chart:
-    label, subject = f"The {span} loss that followed, of capital", Subject(None, book.model, book.horizon)
+    label = f"The {span} loss that followed, of capital"
+    subject = Subject(None, book.model, book.horizon)
     chart = Chart("Backtest: losses against the 99% VaR", "", label, ".2%", name="var", subject=subject)
     history = book.history.set_index("date")
     for name, var in history.groupby("model", sort=False)["var_99"]:

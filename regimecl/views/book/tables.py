@@ -60,7 +60,8 @@ def change(book: BookFigures) -> Table | None:
     if not book.change:
         return None
     rows = pd.Series(book.change["parts"]).rename(_CAUSES).rename_axis("cause").reset_index(name="change")
-    before, since = book.amount(book.change["previous_var_99"]), day(pd.Timestamp(book.change["since"]))
+    before = book.amount(book.change["previous_var_99"])
+    since = day(pd.Timestamp(book.change["since"]))
     note = f"From {before} on {since} to {book.amount(book.figures['var_99'])}."
     return _table("Why the 99% VaR moved", rows, book, "change", note)
 
@@ -86,7 +87,8 @@ def positions(book: BookFigures) -> Table:
 
 
 def stressed(book: BookFigures) -> Table:
-    rows, note = book.stressed.drop(columns="days"), "On its days as they were."
+    rows = book.stressed.drop(columns="days")
+    note = "On its days as they were."
     return _table("Today's weights in each named crisis", rows, book, "es_975", note)
 
 
@@ -152,7 +154,8 @@ def _table(
     title: str, frame: pd.DataFrame, book: BookFigures, money: str = "", note: str = "", **options: Any
 ) -> Table:
     """With the column `money` in currency too, right beside it."""
-    shown, label = frame.copy(), f"{HEADINGS.get(money, heading(money))} in {book.reporting_currency or 'currency'}"
+    shown = frame.copy()
+    label = f"{HEADINGS.get(money, heading(money))} in {book.reporting_currency or 'currency'}"
     if money in frame and book.capital:
         shown.insert(list(frame).index(money) + 1, label, frame[money].astype(float) * book.capital)
     formats = {"change": "+.3%", label: "+,.0f" if money == "change" else ",.0f"}

@@ -12,10 +12,12 @@ from regimecl.wording import counted, day, listed
 
 def book_today(book: BookFigures, freshness: Freshness, as_of: pd.Timestamp, since: pd.Timestamp) -> ReportSection:
     """`as_of` is the forecasts' day. The breaches are those `since` the book was published before."""
-    rows, doubted = outcomes(book), is_doubted(book, freshness, as_of)
+    rows = outcomes(book)
+    doubted = is_doubted(book, freshness, as_of)
     rows = rows[rows["realised_on"] > since]
     table = breach_table(book, rows, f"The book's breaches since {day(since)}")
-    unit, breaches = book.capital or 1, table.frame[::-1]
+    unit = book.capital or 1
+    breaches = table.frame[::-1]
     sizes = [
         f"on {day(row.realised_on)}, losing {book.amount(-row.pnl / unit)} against {book.amount(row.var_99 / unit)}"
         for row in breaches.itertuples()

@@ -145,7 +145,8 @@ class Chart(Captioned):
         self.least_width = 100 + 230 * columns if columns > 1 else 0
         self.set_layout(grid={"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.08, "ygap": 0.26})
         for place, title in enumerate(titles):
-            number, leftmost = place + 1 if place else "", place % columns == 0
+            number = place + 1 if place else ""
+            leftmost = place % columns == 0
             self.axis(f"xaxis{number}", **x)
             self.axis(f"yaxis{number}", self.y * leftmost, self.y_format, showticklabels=leftmost, matches="y", **y)
             self.label(
@@ -172,7 +173,8 @@ class Chart(Captioned):
         """A series whose values are all missing is left out, and one with no name stays out of the legend."""
         if len(values) and not values.count():
             return
-        places, (along, up) = values.index, "yx" if look.get("orientation") == "h" else "xy"
+        places = values.index
+        along, up = "yx" if look.get("orientation") == "h" else "xy"
         self.places.update(places[:3], places[-1:])
         if isinstance(places, pd.DatetimeIndex):
             self.layout.setdefault("hovermode", "x unified")
@@ -181,7 +183,8 @@ class Chart(Captioned):
         trace = {"type": kind, along: _coordinates(places), up: _numbers(values), "showlegend": bool(name)}
         self.traces.append({"name": plain(name), **trace, **look})
         if (named := sum(trace.get("showlegend", 0) for trace in self.traces)) > 6:  # a long legend needs room
-            self.least_width, self.layout["margin_t"] = max(self.least_width, 760), 46 + 20 * (named // 5)
+            self.least_width = max(self.least_width, 760)
+            self.layout["margin_t"] = 46 + 20 * (named // 5)
 
 
 def ranking(chart: Chart, values: pd.Series, name: str, colour: str | Sequence[str]) -> Chart:

@@ -21,7 +21,8 @@ class Unit(NamedTuple):
         return f"+{self.figure}"
 
 
-OF_PRICES, OF_LEVELS = Unit("log return", ".2%"), Unit("change", ".3g")
+OF_PRICES = Unit("log return", ".2%")
+OF_LEVELS = Unit("change", ".3g")
 
 
 def unit_of(rows: pd.DataFrame) -> Unit:

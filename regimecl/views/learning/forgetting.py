@@ -91,7 +91,8 @@ def _matrices(run: Run, methods: Sequence[str]) -> Chart:
 
 def _year_ticks(regimes: pd.DataFrame) -> pd.Series:
     """By regime, the labels of a few: of crises, if there are several."""
-    years, crises = regimes["start"].dt.strftime("%Y" if len(regimes) > 6 else "%b %Y"), regimes["state"] == "crisis"
+    years = regimes["start"].dt.strftime("%Y" if len(regimes) > 6 else "%b %Y")
+    crises = regimes["state"] == "crisis"
     ticks = (years[crises] if crises.sum() > 1 else years).drop_duplicates()
     return ticks.mask(crises, f"<span style='color:{RED}'>" + ticks + "</span>")[:: -(len(ticks) // _MOST_TICKS + 1)]
 

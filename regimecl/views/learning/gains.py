@@ -29,7 +29,10 @@ _TOO_SOON = "No crisis has been learnt yet, so there is none to forget."
 
 def learning_section(run: Run, title: str, methods: Sequence[str] = ()) -> ReportSection:
     """By default the crises are drawn for a protected and an unprotected method of each group."""
-    added, kept, tiles, lines = list[str](), [], [], []
+    added = list[str]()
+    kept = []
+    tiles = []
+    lines = []
     if len(run.methods) + len(run.ablations) > 1:  # a store has nothing to compare, and is spared its tests
         gains = where(run.gains(), horizon=run.headline_horizon)
         added += gain_findings(gains, run.headline_horizon)
@@ -43,7 +46,8 @@ def learning_section(run: Run, title: str, methods: Sequence[str] = ()) -> Repor
             tiles += more
     missing = [_NO_BASE] * ("base" not in run.methods)
     missing += [_NO_RIVAL] * (not any(group.unprotected for group in groups_of(run)))
-    answer, losses = added[:1] + kept[:1] or missing[:1] or [_TOO_SOON], pd.concat(lines, axis=1)
+    answer = added[:1] + kept[:1] or missing[:1] or [_TOO_SOON]
+    losses = pd.concat(lines, axis=1)
     rest = Notes(line for line in added + kept + missing if line not in answer)
     terms = explained("QLIKE", "the base", "forgetting") | models_explained(losses, run.settings)
     chart = _crises(run, losses) if len(losses) else None
@@ -60,7 +64,8 @@ def _since_learnt(run: Run, methods: list[str]) -> pd.DataFrame:
 
 def _protection(run: Run, group: Group, losses: pd.DataFrame) -> tuple[str, list[Headline]]:
     """What a group's losses on the crises have come to, from `_since_learnt`."""
-    own, rival = losses.iloc[:, 0], group.unprotected
+    own = losses.iloc[:, 0]
+    rival = group.unprotected
     if not (group.protected and rival and losses[rival].count()):
         now = own.groupby("crisis", sort=False).last()
         changes = listed((f"{change:+z.1%} on {crisis}" for crisis, change in now.items()), None)
@@ -97,7 +102,8 @@ def _crises(run: Run, losses: pd.DataFrame) -> Chart:
         "Those days were trained on, so this is memory and not skill."
     )
     chart = Chart("The loss on each crisis, through the years after", note, "Change in loss", "+.1%", name="crises")
-    crises, of_base = losses.index.unique("crisis"), set(where(run.crisis_losses, source="base")["crisis"])
+    crises = losses.index.unique("crisis")
+    of_base = set(where(run.crisis_losses, source="base")["crisis"])
     titles = [name + ", as the base remembers it" * (name in of_base) for name in crises]
     panels = chart.panels(titles, min(len(titles), 3), {}, {"autorangeoptions_include": (-LEAST_SPAN, LEAST_SPAN)})
     for axes, crisis in zip(panels, crises, strict=True):

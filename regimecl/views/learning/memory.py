@@ -37,7 +37,8 @@ def memory_section(run: Run, method: str | None = None, asset: str | None = None
     held, of_base, updates, gated = (where(table, model=method) for table in tables)
     held = pd.concat(where(held, role=role).sort_values("date", ascending=False) for role in _ROLES)
     held = held.assign(crisis=episode_of(held["crisis"], run.crises), rows=1).drop_duplicates(["asset", "date"])
-    own, inherited = _by_crisis(held), _by_crisis(of_base).rename(lambda name: name.removeprefix("base:"))
+    own = _by_crisis(held)
+    inherited = _by_crisis(of_base).rename(lambda name: name.removeprefix("base:"))
     record = listed(f"{ruling} {len(where(gated, gate=ruling)):,}" for ruling in RULINGS)
     ruled = f"{record} of {counted(len(gated), 'update')}" if len(gated) else "has judged no update"
     answer = (
@@ -45,7 +46,8 @@ def memory_section(run: Run, method: str | None = None, asset: str | None = None
         f"{len(inherited)} of its base, and the gate {ruled}."
     )
 
-    tiles, steps = [], updates["steps"].sum()
+    tiles = []
+    steps = updates["steps"].sum()
     for role, (colour, *_) in _ROLES.items():
         yours, bases = (where(rows, role=role)["rows"].sum() for rows in (held, of_base))
         details = f"{counted(yours, 'asset-day')} of yours", f"{counted(bases, 'row')} of the base's"
@@ -87,7 +89,8 @@ def _by_crisis(held: pd.DataFrame) -> pd.DataFrame:
 
 
 def _on_prices(run: Run, held: pd.DataFrame, asset: str) -> Chart:
-    prices, own = run._rows("prices", asset=asset), where(held, asset=asset)
+    prices = run._rows("prices", asset=asset)
+    own = where(held, asset=asset)
     note = f"Each mark is a day of {asset}'s that is in memory now: {len(own):,} in all."
     chart = Chart("The days held, on the price", note, name="memory", height=400, subject=Subject(asset))
     closes = prices.set_index("date")["close"]

@@ -22,16 +22,20 @@ _STATE_MARKS = {"calm": "●", "normal": "■", "crisis": "▲"}
 
 def regime_names(run: Run) -> pd.Series:
     """By the regime's number."""
-    starts, ends = run.regimes["start"].map(day), run.regimes["end"].map(day, na_action="ignore")
+    starts = run.regimes["start"].map(day)
+    ends = run.regimes["end"].map(day, na_action="ignore")
     return run.regimes["state"] + ", " + starts + " to " + ends.astype(object).fillna("the last day")
 
 
 def history_section(run: Run, asset: str, model: str, regime: int | None = None) -> ReportSection:
     """An asset's price, and its volatility as forecast and as it came, through all regimes or in one."""
-    prices, horizon, span = run._rows("prices", asset=asset), run.headline_horizon, slice(None)
+    prices = run._rows("prices", asset=asset)
+    horizon = run.headline_horizon
+    span = slice(None)
     if regime is not None:
         span = slice(*run.regimes.loc[regime, ["start", "end"]].fillna(prices["date"].max()))
-    scale, spec = np.sqrt(sessions_per_year(prices).iloc[0] / horizon), unit_of(prices).figure
+    scale = np.sqrt(sessions_per_year(prices).iloc[0] / horizon)
+    spec = unit_of(prices).figure
     vols = run.outcomes(model, asset, horizon).set_index("date")[["vol", "realised_vol"]][span] * scale
     chart = Chart(
         f"{asset}: price and volatility, with the {horizon}-day forecast",
@@ -64,8 +68,11 @@ def history_section(run: Run, asset: str, model: str, regime: int | None = None)
 
 
 def errors_section(run: Run, loss: str | None = None, against: str | None = None) -> ReportSection:
-    loss, against = loss or long_loss(run), against or run.reference or run.models[-1]
-    errors, crises, scope = run.by_regime(against).dropna(subset=loss), run.by_crisis(against), scope_of(run.assets)
+    loss = loss or long_loss(run)
+    against = against or run.reference or run.models[-1]
+    errors = run.by_regime(against).dropna(subset=loss)
+    crises = run.by_crisis(against)
+    scope = scope_of(run.assets)
     crises = where(crises, crisis=episode_of(crises["crisis"], run.crises))
     gaps = errors[errors["model"] != against].pivot_table(relative_column(loss), "model", "regime", sort=False)
     gaps -= loss != "fz0"  # it is a difference already, and the others are ratios
@@ -90,7 +97,8 @@ def errors_section(run: Run, loss: str | None = None, against: str | None = None
 
 def _error_map(run: Run, gaps: pd.DataFrame, loss: str, rival: str) -> Chart:
     """`gaps` are by model and regime, and below zero where the model beats the rival."""
-    regimes, spec = run.regimes.loc[gaps.columns], ".3f" if loss == "fz0" else "+.1%"
+    regimes = run.regimes.loc[gaps.columns]
+    spec = ".3f" if loss == "fz0" else "+.1%"
     in_sample = regimes["start"] <= pd.Timestamp(run.settings.tuned_until)
     ticks = regimes["start"].dt.strftime("%b %Y ") + regimes["state"].map(_STATE_MARKS) + np.where(in_sample, "*", "")
     gaps = gaps.rename(index=lambda model: called(model, run.settings), columns=regime_names(run))

@@ -36,12 +36,15 @@ _FIGURES = {
 
 
 def similar_section(run: Run) -> ReportSection:
-    table, asset = run.days_like_today(), run.shown_asset
+    table = run.days_like_today()
+    asset = run.shown_asset
     regimes = where(table, kind="regime")
     if regimes.empty:
         return ReportSection(TITLE, f"The prices of {asset} hold no earlier regime to compare today with.")
-    prices, nearest = run._rows("prices", asset=asset), regimes.iloc[0]
-    spec, moves = unit_of(prices).figure, regimes["next_return"]
+    prices = run._rows("prices", asset=asset)
+    nearest = regimes.iloc[0]
+    spec = unit_of(prices).figure
+    moves = regimes["next_return"]
     answer = (
         f"For {asset}, the past day most like {day(table['date'].iloc[0])} is {day(nearest['date'])}, in a "
         f"{nearest['state']} regime{', though no day is close' if nearest['distance'] > _FAR else ''}. In the month "
@@ -55,7 +58,8 @@ def similar_section(run: Run) -> ReportSection:
 
 
 def _paths(prices: pd.DataFrame, dates: pd.Series, asset: str) -> Chart:
-    panel, unit = Panel.of(prices), unit_of(prices)
+    panel = Panel.of(prices)
+    unit = unit_of(prices)
     chart = Chart(
         "The quarter before, and the month after",
         "Each path is measured from its own day. Right of zero is what followed, which today's line has yet to show.",

@@ -31,7 +31,8 @@ def job_status(store: Store) -> Status:
     `undone` is the version that made the last forecasts, if it no longer serves. `undone_assets` have had no
     forecast since theirs was rolled back, though other markets may have.
     """
-    status, nights = store.status(), store.nights()
+    status = store.status()
+    nights = store.nights()
     status.update(undone=None, undone_assets={})
     if len(published := nights[nights["forecasts"] > 0]):
         last = where(nights, command="retrain").iloc[-1]
@@ -46,7 +47,8 @@ def job_status(store: Store) -> Status:
 
 def store_freshness(status: Status, today: dt.date) -> Freshness:
     """The page is stale if every asset is, or if it shows a replay of old prices."""
-    as_of, undone = dt.date.fromisoformat(status["as_of"]), status["undone"]
+    as_of = dt.date.fromisoformat(status["as_of"])
+    undone = status["undone"]
     behind = [asset["asset"] for asset in status["assets"] if asset["stale"]]
     stale = len(behind) == len(status["assets"]) or (status["replay"] and is_old(as_of, today))
     age = f"{counted((today - as_of).days, 'day')} ago"
@@ -72,7 +74,8 @@ def store_freshness(status: Status, today: dt.date) -> Freshness:
 
 def trouble(status: Status, *more: str) -> Notes:
     """What calls for action, in the job's own words: a bad night, a book that was left out, and damaged files."""
-    outcome, standing = status["outcome"], standing_notices(status)
+    outcome = status["outcome"]
+    standing = standing_notices(status)
     night = f"{_PHRASES[outcome]}: {status['reason']}" * (outcome in ("failed", "rejected"))
     urgent = (notice for notice in status["notices"] if notice not in standing)
     return Notes([night, *urgent, *more], RED if outcome == "failed" else YELLOW)
@@ -88,7 +91,8 @@ def last_night(status: Status) -> str:
 
 
 def last_run(status: Status) -> Headline:
-    outcome, success = status["outcome"], status["last_success"]
+    outcome = status["outcome"]
+    success = status["last_success"]
     return Headline(
         "Last run of the job",
         "Nothing new" if outcome == "unchanged" else outcome.title(),

@@ -41,7 +41,8 @@ def store_sections(store: Any) -> Iterator[ReportSection]:
 def nights_section(store: Store) -> ReportSection:
     status = job_status(store)
     nights = _nights(store, status)
-    failed, ran = (nights["outcome"] == "failed").sum(), (nights["command"] == "retrain").sum()
+    failed = (nights["outcome"] == "failed").sum()
+    ran = (nights["command"] == "retrain").sum()
     serving = f"version {status['version']} serves" if status["as_of"] else "nothing is published yet"
     answer = f"{last_night(status)}, {serving}, and {failed} of {counted(ran, 'recorded night')} failed."
     tables = [Table("Nights", nights[::-1])]
@@ -57,9 +58,11 @@ def nights_section(store: Store) -> ReportSection:
 
 def _nights(store: Store, status: Status) -> pd.DataFrame:
     """With the runs that failed without reaching the log, as one that is killed does."""
-    nights, killed = store.nights()[_OF_NIGHTS], where(store.events(), kind="killed")["start"]
+    nights = store.nights()[_OF_NIGHTS]
+    killed = where(store.events(), kind="killed")["start"]
     nights.loc[nights["command"] == "rollback", "outcome"] = "rolled back"
-    unlogged, last = dict.fromkeys(killed, "it was killed"), pd.Timestamp(status["last_run"][:-1])
+    unlogged = dict.fromkeys(killed, "it was killed")
+    last = pd.Timestamp(status["last_run"][:-1])
     if status["outcome"] == "failed" and status["reason"] not in set(nights["reason"][nights["finished"] >= last]):
         unlogged[last] = status["reason"]
     rows = pd.DataFrame(unlogged.items(), columns=["finished", "reason"]).assign(command="retrain", outcome="failed")

@@ -23,7 +23,9 @@ def versions_table(versions: pd.DataFrame) -> Table:
 def pinned_crises_table(live: Store) -> Table:
     """A detected crisis gives way to the named one that it overlaps, once that is scored on the store's own days."""
     store = Snapshot(live.path)
-    settings, losses, serving = store.settings, store.served_losses(), store.status()["version"]
+    settings = store.settings
+    losses = store.served_losses()
+    serving = store.status()["version"]
     episode = episode_of(losses["crisis"], store.crises())
     losses = losses[(episode == losses["crisis"]) | ~episode.isin(losses.loc[losses["source"] != "base", "crisis"])]
     now = where(losses, version=serving).eval("change = loss / at_pinning - 1").sort_values("change", ascending=False)
@@ -42,7 +44,8 @@ def pinned_crises_table(live: Store) -> Table:
 
 def serving_section(store: Store) -> ReportSection:
     table = pinned_crises_table(store)
-    serving, known = f"{table.subject}, which serves,", table.frame.dropna(subset="change")
+    serving = f"{table.subject}, which serves,"
+    known = table.frame.dropna(subset="change")
     answer = f"{serving.capitalize()} has not been scored on any crisis whose loss at pinning is known."
     if len(known):
         answer = (

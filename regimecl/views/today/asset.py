@@ -32,8 +32,11 @@ _SHOWN = ["date", "horizon", *FIGURES, *(name + UP for name in FIGURES), "realis
 
 
 def asset_risk_section(last: LastDay, freshness: Freshness, model: str, asset: str, horizon: int) -> ReportSection:
-    run, subject, unit = last.run, Subject(asset, model, horizon), last.unit_of(asset)
-    own, main = last.figures(model, horizon).reindex([asset]).iloc[0], run.supplied.headline_figure(model, horizon)
+    run = last.run
+    subject = Subject(asset, model, horizon)
+    unit = last.unit_of(asset)
+    own = last.figures(model, horizon).reindex([asset]).iloc[0]
+    main = run.supplied.headline_figure(model, horizon)
     if pd.isna(own[main]):
         return ReportSection("Asset", f"{model} has no {horizon}-day forecast of {asset}'s last session.")
     answer = f"On {day(own['date'])}, {model} put {asset}'s {horizon}-day {FIGURES[main]} at {own[main]:{unit.figure}}"
@@ -66,9 +69,14 @@ def figure_headlines(
     last: LastDay, freshness: Freshness, model: str, asset: str, own: pd.Series, horizon: int
 ) -> Headlines:
     """Both tails of the asset's `own` figures, and its implied volatility. They are hatched if they are in doubt."""
-    unit, supplied, reference, items = last.unit_of(asset), last.run.supplied, last.run.reference, []
+    unit = last.unit_of(asset)
+    supplied = last.run.supplied
+    reference = last.run.reference
+    items = []
     for column in dict.fromkeys(("vol", supplied.headline_figure(model, horizon), "es_975")):
-        change, rival, rise = own[f"change_{column}"], own[f"rival_{column}"], own.get(column + UP, np.nan)
+        change = own[f"change_{column}"]
+        rival = own[f"rival_{column}"]
+        rise = own.get(column + UP, np.nan)
         moved = cell(change, unit.change(own[column])) if unit is OF_LEVELS else f"{100 * change:+z.2f} pt"
         details = (
             f"of a fall; of a rise {rise:{unit.figure}}" * pd.notna(rise),
@@ -76,7 +84,8 @@ def figure_headlines(
             f"{reference} {rival:{unit.figure}}" * (pd.notna(rival) and model != reference),
         )
         if supplied.has(model, column, horizon=horizon):
-            label, value = f"{asset}, {horizon}-day {FIGURES[column]}", cell(own[column], unit.figure)
+            label = f"{asset}, {horizon}-day {FIGURES[column]}"
+            value = cell(own[column], unit.figure)
             items.append(Headline(label, value, *details, colour=style_of(model).colour))
     if implied := last.last_implied.get(asset):
         detail = f"a year; forecast {cell(last.yearly_forecasts(model)[asset], '.1%')}"
@@ -95,7 +104,8 @@ def events_table(events: pd.DataFrame) -> Table:
 
 def _why(change: pd.Series, unit: Unit, subject: Subject) -> Chart:
     """The parts are of the log of the VaR. Times its logarithmic mean, they add up to the change in the VaR itself."""
-    before, after = change["previous_var_99"], change["var_99"]
+    before = change["previous_var_99"]
+    after = change["var_99"]
     mean = (after - before) / change["change"] if change["change"] else after
     parts = change[CAUSES].astype(float).rename(CAUSE_NAMES) * mean
     note = (
@@ -108,7 +118,8 @@ def _why(change: pd.Series, unit: Unit, subject: Subject) -> Chart:
 
 def _against_implied(last: LastDay, model: str, asset: str) -> Chart | None:
     """The asset's own implied volatility, or else the market's."""
-    whose, since = asset if asset in set(last.implied["asset"]) else "", last.as_of - pd.DateOffset(years=1)
+    whose = asset if asset in set(last.implied["asset"]) else ""
+    since = last.as_of - pd.DateOffset(years=1)
     implied = where(last.implied, asset=whose)["value"].groupby("date").mean()
     if len(implied) < 2 or asset in last.levels:
         return None

@@ -15,7 +15,8 @@ from regimecl.views.blocks import Headline
 from regimecl.views.theme import GREEN, GREY, RED, ZONES
 from regimecl.wording import counted, day, listed
 
-CLEAR, NOT_CHECKED = "none", "not checked"
+CLEAR = "none"
+NOT_CHECKED = "not checked"
 
 
 class Checks:
@@ -31,16 +32,22 @@ class Checks:
     """
 
     def __init__(self, outcomes: pd.DataFrame, as_of: pd.Timestamp, previous: pd.Timestamp | None = None) -> None:
-        self.outcomes, self.as_of, self.previous = outcomes, as_of, previous
+        self.outcomes = outcomes
+        self.as_of = as_of
+        self.previous = previous
         self.period = f"since {day(previous)}" if previous else "on the last day"
         rows = outcomes.dropna(subset="var_99")
-        move, rise = rows["realised_return"], rows.get("var_99_up", float("inf"))
-        fell, rose = -move > rows["var_99"], (move > rise) & rows["asset"].isin(levels_in(rows))
-        limit, last = rows["var_99"].mask(rose, rise), ~rows.duplicated("asset", keep="last")
+        move = rows["realised_return"]
+        rise = rows.get("var_99_up", float("inf"))
+        fell = -move > rows["var_99"]
+        rose = (move > rise) & rows["asset"].isin(levels_in(rows))
+        limit = rows["var_99"].mask(rose, rise)
+        last = ~rows.duplicated("asset", keep="last")
         breaches = rows.assign(var_99=limit, excess=move.abs() / limit, last=last)[fell | rose]
         breaches = breaches.sort_values("excess", ascending=False)
         recent = breaches["realised_on"] >= as_of - pd.Timedelta(days=LONGEST_HOLIDAY_DAYS)
-        self.new, self.standing = breaches[breaches["new"]], breaches[breaches["last"] & ~breaches["new"] & recent]
+        self.new = breaches[breaches["new"]]
+        self.standing = breaches[breaches["last"] & ~breaches["new"] & recent]
         self.checked = set(rows["asset"][rows["new"]])
         sides = fell.to_numpy(), rose.to_numpy()
         zones = {
@@ -67,8 +74,10 @@ def finding(checks: Checks, assets: Sequence[str]) -> str:
 
 def breach_headline(checks: Checks, assets: Sequence[str], stale: bool) -> Headline:
     """Green only if every asset was checked, and that is current."""
-    breached, before = checks.new["asset"].unique(), listed(checks.standing["asset"], 2)
-    names, unchecked = listed(breached), listed((asset for asset in assets if asset not in checks.checked), 2)
+    breached = checks.new["asset"].unique()
+    before = listed(checks.standing["asset"], 2)
+    names = listed(breached)
+    unchecked = listed((asset for asset in assets if asset not in checks.checked), 2)
     return Headline(
         f"Assets in breach {checks.period}",
         f"{len(breached)} of {len(checks.checked)}" if checks.checked else "Not checked",
@@ -92,11 +101,14 @@ def breach_column(checks: Checks, assets: Sequence[str]) -> tuple[list[str], lis
 
 def light_headline(zones: pd.Series) -> Headline:
     """`zones` is missing for an asset that has no outcome yet."""
-    counts, untested, label = zones.value_counts().filter(list(ZONES)[::-1]), zones.isna().sum(), "Basel traffic light"
+    counts = zones.value_counts().filter(list(ZONES)[::-1])
+    untested = zones.isna().sum()
+    label = "Basel traffic light"
     if counts.empty:
         return Headline(label, "None yet", "no forecast has an outcome")
     if counts.get("green") == len(zones):
         return Headline(label, "All green", f"over up to {traffic_light.WINDOW} sessions", colour=GREEN)
-    worst, (value, *others) = counts.index[0], [f"{count} {zone}" for zone, count in counts.items()]
+    worst = counts.index[0]
+    value, *others = [f"{count} {zone}" for zone, count in counts.items()]
     details = listed(zones.index[zones == worst], 2), listed(others), f"{untested} with no outcome yet" * bool(untested)
     return Headline(label, value, *details, colour=ZONES[worst])

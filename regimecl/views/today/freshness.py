@@ -50,8 +50,10 @@ def is_old(as_of: dt.date, today: dt.date) -> bool:
 def backtest_freshness(last: LastDay, today: dt.date | None = None) -> Freshness:
     """Without `today`, as in a report, the age is not judged."""
     rows = where(last.forecasts, model=last.run.champion).sort_values("date").groupby("asset").tail(1)
-    as_of, doubts = last.as_of, dict.fromkeys(where(rows, suspect=True)["asset"], "suspect")
-    tile, warnings = Headline("As of", day(as_of), "the last close"), []
+    as_of = last.as_of
+    doubts = dict.fromkeys(where(rows, suspect=True)["asset"], "suspect")
+    tile = Headline("As of", day(as_of), "the last close")
+    warnings = []
     if today and is_old(as_of, today):
         age = f"{counted((today - as_of.date()).days, 'day')} ago"
         tile = Headline("As of", day(as_of), f"stale: {age}", colour=YELLOW)

@@ -33,7 +33,8 @@ class LastDay:
 
     @classmethod
     def of_run(cls, run: Run) -> Self:
-        latest, closed = run.latest(), run._last_outcomes(WINDOW)
+        latest = run.latest()
+        closed = run._last_outcomes(WINDOW)
         as_of = latest["date"].max()
         return cls(run, latest, Checks(closed.assign(new=closed["realised_on"] >= as_of), as_of), run.outcomes)
 

@@ -21,7 +21,8 @@ from regimecl.views.today.last_day import LastDay
 from regimecl.views.validation.asset import breach_table, returns_chart
 from regimecl.wording import cell, counted, day
 
-_MOST_BARS, _HEIGHT = 20, 440
+_MOST_BARS = 20
+_HEIGHT = 440
 _LEAST_MOVE = 0.01
 """A VaR that changed by less, relative to itself, has no cause worth naming."""
 
@@ -30,9 +31,15 @@ def today_section(
     last: LastDay, freshness: Freshness, asset: str | None = None, horizon: int = 1, book: ReportSection | None = None
 ) -> ReportSection:
     """`book` is what the page says of a store's book."""
-    run, checks, champion, reference = last.run, last.checks, last.run.champion, last.run.reference
-    asset, risk = asset or run.shown_asset, last.figures(champion, horizon)
-    own, assets, level = risk.reindex([asset]).iloc[0], list(risk.index), risk.index.isin(last.levels)
+    run = last.run
+    checks = last.checks
+    champion = last.run.champion
+    reference = last.run.reference
+    asset = asset or run.shown_asset
+    risk = last.figures(champion, horizon)
+    own = risk.reindex([asset]).iloc[0]
+    assets = list(risk.index)
+    level = risk.index.isin(last.levels)
     regime = run.regimes.iloc[max((run.regimes["detected"] <= last.as_of).sum() - 1, 0)]  # a table may end early
     main = run.supplied.headline_figure(champion, horizon)
     doubt = f" ({freshness.doubts[asset]})" if asset in freshness.doubts else ""
@@ -40,7 +47,8 @@ def today_section(
         f"{asset}'s {horizon}-day {FIGURES[main]} is {cell(own[main], last.unit_of(asset).figure)}{doubt}",
         f"the regime is {regime['state']}",
     ]
-    state, figures = list(freshness.headlines), figure_headlines(last, freshness, champion, asset, own, horizon)
+    state = list(freshness.headlines)
+    figures = figure_headlines(last, freshness, champion, asset, own, horizon)
     risk = risk.assign(cause=_main_causes(last, horizon), doubt=risk.index.map(freshness.doubts.get))
     if run.supplied.has(champion, "var_99"):
         risk = risk.assign(zone=checks.zones)
@@ -56,7 +64,8 @@ def today_section(
 
     year = last.outcomes(model=champion, asset=asset, horizon=horizon).tail(WINDOW)
     returns = returns_chart(run, champion, asset, horizon, year)
-    returns.half, returns.height = True, _HEIGHT
+    returns.half = True
+    returns.height = _HEIGHT
     if reference and reference != champion:
         rival = last.outcomes(model=reference, asset=asset, horizon=horizon).set_index("date").tail(WINDOW)
         returns.line(-rival[main], reference, style_of(reference))
@@ -88,7 +97,8 @@ def _gate(gated: pd.DataFrame) -> Headline:
 
 
 def _ranking(last: LastDay, risk: pd.DataFrame, horizon: int, column: str) -> Chart:
-    top, champion = risk.nlargest(_MOST_BARS, column), last.run.champion
+    top = risk.nlargest(_MOST_BARS, column)
+    champion = last.run.champion
     chart = Chart(
         f"{HEADINGS[column]} by asset",
         "The largest first." if len(top) == len(risk) else f"The {len(top)} largest of {len(risk)}.",
@@ -107,7 +117,9 @@ def _ranking(last: LastDay, risk: pd.DataFrame, horizon: int, column: str) -> Ch
 
 def _figures(last: LastDay, risk: pd.DataFrame, horizon: int, main: str, unit: Unit) -> Table:
     """A row per asset. A column that would be empty is left out."""
-    run, levels, change = last.run, unit is OF_LEVELS, f"change_{main}"
+    run = last.run
+    levels = unit is OF_LEVELS
+    change = f"change_{main}"
     tints = {"date": tinted(risk["date"] < last.as_of, YELLOW)}
     note = f"Over {counted(horizon, 'session')}" + ", in each series' own unit" * levels
     note += ". Δ is the change since the session before. A shaded date is older than the rest."

@@ -42,8 +42,10 @@ _NEEDS = {
 
 
 def asset_section(run: Run, model: str, asset: str, horizon: int = 1) -> ReportSection:
-    rows, outcomes = where(run.summary(by_asset=True).reset_index(), asset=asset), run.outcomes(model, asset, horizon)
-    breaches, levels = where(run.breaches(), model=model, asset=asset, horizon=horizon), levels_in(outcomes)
+    rows = where(run.summary(by_asset=True).reset_index(), asset=asset)
+    outcomes = run.outcomes(model, asset, horizon)
+    breaches = where(run.breaches(), model=model, asset=asset, horizon=horizon)
+    levels = levels_in(outcomes)
     breaches = pd.concat([breaches, rises(outcomes)]) if levels else breaches
     blocks = (
         returns_chart(run, model, asset, horizon, outcomes),
@@ -61,7 +63,8 @@ def asset_terms(run: Run) -> dict[str, str]:
 def breach_table(title: str, breaches: pd.DataFrame, levels: Collection[str], subject: Subject) -> Table:
     """The latest first. The figures of `levels` are in their own unit, and so in columns of their own."""
     rows = breaches.sort_values("realised_on", ascending=False, kind="stable", ignore_index=True)
-    figures, level = rows[["realised_return", "var_99"]], rows["asset"].isin(levels)
+    figures = rows[["realised_return", "var_99"]]
+    level = rows["asset"].isin(levels)
     of_levels = figures[level].set_axis(["Level's change", "Level's VaR"], axis=1)
     frame = rows[["realised_on", "asset", "date"]].join([figures[~level], of_levels]).dropna(axis=1, how="all")
     note = "A level breaches by a fall or by a rise, in its own unit." if level.any() else ""
@@ -76,11 +79,14 @@ def rises(outcomes: pd.DataFrame) -> pd.DataFrame:
 
 def asset_answer(run: Run, row: pd.Series | dict) -> str:
     """From a row of the summary by asset."""
-    model, asset, significance = row["model"], row["asset"], run.settings.validation.significance
+    model = row["model"]
+    asset = row["asset"]
+    significance = run.settings.validation.significance
     if not row["days"]:
         return f"No forecast of {model} for {asset} has an outcome yet."
     tests = {heading: row[name] for name, heading in tests_of(run, "_p").items() if pd.notna(row.get(name))}
-    level, fault = var_level(run, model), f" It has {row['fault']}." * pd.notna(row["fault"])
+    level = var_level(run, model)
+    fault = f" It has {row['fault']}." * pd.notna(row["fault"])
     if level == "vol" or not tests:
         return f"On {asset}, {model} is scored by its losses alone.{fault}"
     result = f"passes {counted(len(tests), 'test')} of {len(tests)}"
@@ -96,9 +102,13 @@ def asset_answer(run: Run, row: pd.Series | dict) -> str:
 
 def returns_chart(run: Run, model: str, asset: str, horizon: int, outcomes: pd.DataFrame) -> Chart:
     """Of the model's `outcomes`, with both tails."""
-    own, column = outcomes.set_index("date"), run.supplied.headline_figure(model, horizon)
-    moves, unit, colour = own["realised_return"], unit_of(own), style_of(model).colour
-    move, breached = unit.move.split()[-1], moves < -own[column]
+    own = outcomes.set_index("date")
+    column = run.supplied.headline_figure(model, horizon)
+    moves = own["realised_return"]
+    unit = unit_of(own)
+    colour = style_of(model).colour
+    move = unit.move.split()[-1]
+    breached = moves < -own[column]
     title = f"{asset}: {move}s and {model}'s {horizon}-day {FIGURES[column]}"
     note = f"Each {move} stands on the day that it was forecast."
     chart = Chart(title, note, f"{horizon}-day {unit.move}", unit.figure, name="var")
@@ -119,14 +129,17 @@ def distribution_charts(run: Run, model: str, asset: str) -> list[Chart]:
     if run.supplied.has(model, "pit") and (histogram := run.pit_histogram())["count"].any():
         charts.append(_pit(where(histogram, model=model, asset=asset), model))
     for chart in charts:
-        chart.subject, chart.half, chart.height = Subject(asset, model, 1), True, 290
+        chart.subject = Subject(asset, model, 1)
+        chart.half = True
+        chart.height = 290
         chart.set_layout(margin_t=10)
     return charts
 
 
 def asset_tables(run: Run, rows: pd.DataFrame, subject: Subject) -> tuple[Table, Table]:
     """The tests and the losses, from rows of the summary by asset."""
-    significance, tests = run.settings.validation.significance, tests_of(run, "_p")
+    significance = run.settings.validation.significance
+    tests = tests_of(run, "_p")
     tested = by_model(
         run,
         "Tests of VaR, ES and the distribution" if run.supplied.has(run.champion, "pit") else "Tests of coverage",

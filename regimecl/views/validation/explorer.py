@@ -30,8 +30,10 @@ class Chooser(Captioned):
 
 
 def explorer_section(run: Run) -> ReportSection:
-    summary, lead = run.summary(by_asset=True).reset_index(), run.shown_asset
-    pairs, tables = _pairs(run, summary), asset_tables(run, summary, scope_of(run.assets))
+    summary = run.summary(by_asset=True).reset_index()
+    lead = run.shown_asset
+    pairs = _pairs(run, summary)
+    tables = asset_tables(run, summary, scope_of(run.assets))
     contents = [[pairs[asset, model] for model in run.models] for asset in run.assets]
     for table in tables:
         table.most_rows = len(summary)
@@ -50,13 +52,18 @@ def explorer_section(run: Run) -> ReportSection:
 
 def _pairs(run: Run, summary: pd.DataFrame) -> dict[tuple[str, str], dict]:
     """What the script needs of each asset and model."""
-    breaches, histogram = where(run.breaches(), horizon=1), run.pit_histogram()
+    breaches = where(run.breaches(), horizon=1)
+    histogram = run.pit_histogram()
     falls, bars = (table.groupby(["asset", "model"]).indices for table in (breaches, histogram))
-    numbers, counts = _numbers(breaches), histogram["count"].to_numpy()
-    calendars, levels, pairs = _scored_sessions(run, summary), levels_in(run.latest()), {}
+    numbers = _numbers(breaches)
+    counts = histogram["count"].to_numpy()
+    calendars = _scored_sessions(run, summary)
+    levels = levels_in(run.latest())
+    pairs = {}
     for row in summary.to_dict("records"):
         pair = asset, model = row["asset"], row["model"]
-        own, sessions = numbers[falls.get(pair, [])], calendars[asset]
+        own = numbers[falls.get(pair, [])]
+        sessions = calendars[asset]
         own[:, 1] = np.append(sessions, _NEVER).take(sessions.searchsorted(own[:, 0]) + WINDOW, mode="clip")
         if asset in levels:  # its rises are listed with its falls, but are no part of their traffic light
             own = np.vstack([own, _numbers(rises(run.outcomes(model, asset)))])
@@ -81,7 +88,9 @@ def _numbers(breaches: pd.DataFrame) -> np.ndarray:
 
 def _scored_sessions(run: Run, summary: pd.DataFrame) -> dict[str, np.ndarray]:
     """By asset, the days on which its scored one-day forecasts closed."""
-    dates, rows, sessions = _day_numbers(run.prices["date"]), run.prices.groupby("asset").indices, {}
+    dates = _day_numbers(run.prices["date"])
+    rows = run.prices.groupby("asset").indices
+    sessions = {}
     model = max(run.models, key=lambda name: run.supplied.has(name, "var_99"))
     for asset, scored, lacking in summary.groupby("asset")[["days", "lacking_days"]].max().itertuples():
         if run.methods and not lacking:  # they are simply the last, which spares a pass over the forecasts

@@ -77,7 +77,8 @@ def relative_note(run: Run) -> str:
 
 def scoreboard(run: Run) -> Table:
     """A row per model. Pinball loss is shown only where it is all that a model's VaR can be scored by."""
-    summary, level = run.summary().reset_index(), var_level(run, run.champion)
+    summary = run.summary().reset_index()
+    level = var_level(run, run.champion)
     shared = (run.supplied.losses(run.champion, model) for model in run.models)
     pinball = "pinball" * any("pinball" in losses and "fz0" not in losses for losses in shared)
     losses = [loss for loss in losses_of(run) if loss in ("qlike_1d", long_loss(run), pinball, "fz0")]

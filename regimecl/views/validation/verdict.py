@@ -37,8 +37,10 @@ def verdict_section(run: Run, title: str = "Verdict") -> ReportSection:
 
 
 def models_section(run: Run, loss: str | None = None, against: str | None = None) -> ReportSection:
-    loss, against = loss or long_loss(run), against or run.reference
-    summary, size = run.summary().reset_index(), run.settings.validation.confidence_set_size
+    loss = loss or long_loss(run)
+    against = against or run.reference
+    summary = run.summary().reset_index()
+    size = run.settings.validation.confidence_set_size
     if loss not in losses_of(run):
         answer = f"{run.champion} gives no figure that a loss can score, so there is no model confidence set."
     elif len(best := summary[summary[f"mcs_{loss}_p"] >= size].sort_values(f"mcs_{loss}_p", ascending=False)):
