@@ -137,7 +137,7 @@ def opened(folder: Path, given: Given) -> "rcl.Store":
 
 
 def _headline(result: dict[str, Any]) -> str:
-    mark = " (stale)" if result["stale"] else " (a replay of history)" * result["replay"]
+    mark = " (stale)" if result["stale"] else " (a replay of history)" if result["replay"] else ""
     serves = f"version {result['version']}, forecast as of {result['as_of']}{mark}"
     return f"{result['outcome']}: {result['reason']}\n{serves if result['as_of'] else 'nothing is published yet'}"
 

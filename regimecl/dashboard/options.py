@@ -87,7 +87,7 @@ def reworded(message: object, offered: Collection[str] = LABELS) -> str:
         text = re.sub(rf"^data\.{name}\b", place, text)
     for words, label in _OTHER_ADVICE.items():
         page = "Book" if label in (CAPITAL, CURRENCY) else "New backtest"
-        text = text.replace(words, f"“{label}”" + f" on the page {page}" * (not offered))
+        text = text.replace(words, f"“{label}”" + (f" on the page {page}" if not offered else ""))
     return text
 
 

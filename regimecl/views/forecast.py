@@ -69,7 +69,8 @@ def outlook_section(outlook: "Outlook", drawn: bool = False) -> ReportSection:
     answer = f"The regime of {outlook.lead} is {rows['regime'].iloc[0]}."
     if drawn:
         charts = [outlook_chart(outlook, asset) for asset in assets[:MOST_CHARTS]]
-        answer += f" The first {MOST_CHARTS} of {len(assets):,} assets are drawn." * (len(assets) > MOST_CHARTS)
+        if len(assets) > MOST_CHARTS:
+            answer += f" The first {MOST_CHARTS} of {len(assets):,} assets are drawn."
     tables = forecast_tables(rows, "VaR and ES are shares of the asset's value")
     return ReportSection("Forecast", answer, [*tables, *charts])
 

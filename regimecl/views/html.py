@@ -42,7 +42,7 @@ def _cells(table: Table) -> Iterable[tuple]:
     columns = []
     for name in table.frame:
         texts = table.texts(name)
-        css_class = "long" if max(map(len, texts)) > _LONG_TEXT else "n" * table.is_numeric(name)
+        css_class = "long" if max(map(len, texts)) > _LONG_TEXT else "n" if table.is_numeric(name) else ""
         columns.append([(text, shade, css_class) for text, shade in zip_longest(texts, table.shades(name))])
     return zip(*columns, strict=True)
 

@@ -99,7 +99,7 @@ def _skill(run: RunRecord, scope: str, duels: pd.DataFrame, tests: pd.DataFrame)
     for rival, rows in duels[duels["against"] != reference].groupby("against", sort=False):
         if rival in run.rivals:  # those that fare alike share a sentence
             alike.setdefault(_duel(rows, "{}"), []).append(
-                rival + " (the net trained on all history)" * (rival == JOINT)
+                rival + (" (the net trained on all history)" if rival == JOINT else "")
             )
         elif (rows["result"] == "worse").any():
             lost.append(rival)
@@ -131,7 +131,8 @@ def _assets_won(run: RunRecord, own: pd.Series, labels: dict[str, str]) -> Itera
     parts: list[str] = []
     for loss, label in labels.items():
         if pd.notna(median := own[f"{loss}_median"]):
-            figure = f"difference {median:+z.3f}" if loss == "fz0" else f"{'median ratio ' * (not parts)}{median:.3f}"
+            kind = "" if parts else "median ratio "
+            figure = f"difference {median:+z.3f}" if loss == "fz0" else f"{kind}{median:.3f}"
             parts.append(f"{own[f'{loss}_won']:,.0f} in {label} ({figure})")
     if own["assets_compared"] > 2:  # the median of two is their mean
         yield f"Of {own['assets_compared']:,.0f} assets, it is ahead of {run.reference} on {_listed(parts)}."
@@ -157,7 +158,9 @@ def _storms(summary: Summary, own: pd.Series) -> Iterator[str]:
     crises = run.regimes.index[run.regimes["state"] == "crisis"].astype(str)
     chosen = regimes["period"].isin(crises) & (regimes["model"] == run.champion)
     ratios = regimes.loc[chosen, f"qlike_{run.headline_horizon}d_ratio"].dropna()
-    won = f", and it is lower in {(ratios < 1).sum()} of {counted(len(ratios), 'crisis regime')}" * (len(ratios) > 0)
+    won = ""
+    if len(ratios):
+        won = f", and it is lower in {(ratios < 1).sum()} of {counted(len(ratios), 'crisis regime')}"
     yield (
         f"On days known to be stormy, its {run.headline_horizon}-day error is {_lower_or_higher(ratio)} than "
         f"{run.reference}'s{won}."

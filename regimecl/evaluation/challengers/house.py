@@ -138,7 +138,8 @@ class HouseModels:
 
     def _named(self, name: str) -> str:
         name = clean_name(name) or "house"
-        name += " (yours)" * (name in self._reserved)
+        if name in self._reserved:
+            name += " (yours)"
         if name in self._names:
             raise SettingsError(
                 f"two of your models are called {name!r}; tell them apart by a column model, or by name"

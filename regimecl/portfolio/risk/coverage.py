@@ -85,8 +85,9 @@ def coverage_verdict(scores: pd.DataFrame, significance: float, horizon: int = 1
     own, *rivals = scores.itertuples()
     test = "Kupiec's test (exact " if horizon == 1 else "a coverage test that allows for the overlap ("
     standing = f"{'passes' if own.coverage_p >= significance else 'fails'} {test}{p_value(own.coverage_p)})"
+    var = f"{horizon}-day 99% VaR" if horizon > 1 else "99% VaR"
     words = (
-        f"Walked forward over {own.days:,} days from {own.first}, the {f'{horizon}-day ' * (horizon > 1)}99% VaR was "
+        f"Walked forward over {own.days:,} days from {own.first}, the {var} was "
         f"breached on {own.breach_rate_99:.2%} of them and {'is untested' if np.isnan(own.coverage_p) else standing}."
     )
     if own.independence_p < significance:

@@ -117,7 +117,7 @@ class BookFigures(Displayed):
 
     def __repr__(self) -> str:
         figures = ", ".join(f"{name} {value:.2%}" for name, value in self.figures.items())
-        span = f", {self.horizon} days" * (self.horizon > 1)
+        span = f", {self.horizon} days" if self.horizon > 1 else ""
         marks = "".join(f", {each}" for each in self.doubts())
         return f"<{type(self).__name__} as of {self.as_of:%Y-%m-%d}{span}{marks}: {figures}>"
 
@@ -147,7 +147,7 @@ class BookFigures(Displayed):
         for name, rows in book.doubts().items():
             exposure = min(rows["exposure"].sum(), 1)
             part = rows["var_99"].sum() / (self.figures["var_99"] or 1)
-            sizes = f"; {exposure:.0%} of its gross value and {part:z.0%} of its VaR rest on that" * bool(exposure)
+            sizes = f"; {exposure:.0%} of its gross value and {part:z.0%} of its VaR rest on that" if exposure else ""
             notices.insert(0, f"the book is {name}, as the forecast of {listed(rows.index, 12)} {DOUBTS[name]}{sizes}")
         return replace(book, notices=notices)
 

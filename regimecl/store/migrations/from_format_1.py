@@ -56,7 +56,7 @@ def copy_tables(db: Database) -> None:
     with closing(open_database(db.folder)) as old:
         db.make_room("ledger", pd.DataFrame(1.0, [0], list(old.columns("ledger"))))
         for table in filter(db.columns, old.column("SELECT name FROM sqlite_master WHERE type = 'table'")):
-            for cells in old.cells(f'SELECT *{", false AS suspect" * (table == "ledger")} FROM "{table}"'):
+            for cells in old.cells(f'SELECT *{", false AS suspect" if table == "ledger" else ""} FROM "{table}"'):
                 db.write(table, cells)
     if files.are_sound(db, files.STATE):
         _keep_held_out_rows(db)

@@ -110,7 +110,7 @@ def asset_notice(row: dict[str, Any], lead: str | None) -> str:
     notice = (
         f"{row['asset']} {_ASSET_NOTICES[row['state']]}; its last walked price is of {row['last_price'] or 'no day'}"
     )
-    return notice + "; it leads, so the regime cannot change meanwhile" * (row["asset"] == lead)
+    return notice + ("; it leads, so the regime cannot change meanwhile" if row["asset"] == lead else "")
 
 
 def _limit_use(db: Database) -> dict[str, float]:

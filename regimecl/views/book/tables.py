@@ -41,7 +41,9 @@ def greeks(book: BookFigures, most: int) -> Table:
     note = (
         f"{unit(book)[0]}. Delta is the exposure, with any shares, and gamma its change for a rise of 1%. Vega is per "
         "point of volatility, and theta per day."
-    ) + f" These are the {most} with most vega." * (len(vegas) > most)
+    )
+    if len(vegas) > most:
+        note += f" These are the {most} with most vega."
     return Table("Greeks by underlying", rows[rows["asset"].isin(vegas.nlargest(most).index)], note)
 
 
@@ -76,7 +78,8 @@ def components(book: BookFigures, most: int) -> Table:
     every = book.components
     rows = every.loc[every["es_975"].abs().nlargest(most).index].sort_values("es_975", ascending=False).reset_index()
     note = "The parts add up to the ES; one below zero is a hedge."
-    note += f" These are the {most} largest of {len(every):,}." * (len(every) > most)
+    if len(every) > most:
+        note += f" These are the {most} largest of {len(every):,}."
     return _table("Where the ES comes from", rows, book, "es_975", note)
 
 

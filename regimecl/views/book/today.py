@@ -35,7 +35,7 @@ def book_today(book: BookFigures, freshness: Freshness, as_of: pd.Timestamp, sin
     ]
     if (counts := book.exceptions) and (zone := counts["zone"]):
         detail = f"{counts['exceptions_99']} in its last {counted(counts['days'], 'session')}"
-        missed = f"{counts['missed']} of them for a missing VaR" * bool(counts["missed"])
+        missed = f"{counts['missed']} of them for a missing VaR" if counts["missed"] else ""
         items.append(Headline("The book's traffic light", zone.title(), detail, missed, colour=ZONES[zone]))
     limits = Headlines(limit_headlines(book, book.limits), doubted)
     answer = f" The book breached its VaR {listed(sizes, 2)}." if sizes else ""

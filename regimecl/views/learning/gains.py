@@ -90,7 +90,7 @@ def _gain(row: pd.Series) -> Headline:
 
 def _kept(crisis: str, gap: float, worst: float) -> Headline:
     slight = abs(gap) < SMALLEST_GAIN
-    details = "in its loss today" + ", too small to matter" * bool(slight), f"at worst {worst:+z.1%}"
+    details = "in its loss today" + (", too small to matter" if slight else ""), f"at worst {worst:+z.1%}"
     colour = GREY if slight else BLUE if gap > 0 else RED
     return Headline(f"{crisis} without protection", f"{gap:+z.1%}", *details, colour=colour)
 
@@ -104,7 +104,7 @@ def _crises(run: Run, losses: pd.DataFrame) -> Chart:
     chart = Chart("The loss on each crisis, through the years after", note, "Change in loss", "+.1%", name="crises")
     crises = losses.index.unique("crisis")
     of_base = set(where(run.crisis_losses, source="base")["crisis"])
-    titles = [name + ", as the base remembers it" * (name in of_base) for name in crises]
+    titles = [name + (", as the base remembers it" if name in of_base else "") for name in crises]
     panels = chart.panels(titles, min(len(titles), 3), {}, {"autorangeoptions_include": (-LEAST_SPAN, LEAST_SPAN)})
     for axes, crisis in zip(panels, crises, strict=True):
         for method, line in losses.xs(crisis).sort_index().items():

@@ -105,7 +105,9 @@ def _error_map(run: Run, gaps: pd.DataFrame, loss: str, rival: str) -> Chart:
     note = (
         "Walk-forward forecasts only. Blue is a lower error than the rival's, and orange a higher one. Each regime is "
         "dated by its start, and marked ● if calm, ■ if normal and ▲ if a crisis."
-    ) + " A * marks one that began in-sample." * bool(in_sample.any())
+    )
+    if in_sample.any():
+        note += " A * marks one that began in-sample."
     chart = Chart(
         f"{loss_name(loss)} in each regime, against {rival}",
         note,

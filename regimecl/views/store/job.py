@@ -52,17 +52,22 @@ def store_freshness(status: Status, today: dt.date) -> Freshness:
     behind = [asset["asset"] for asset in status["assets"] if asset["stale"]]
     stale = len(behind) == len(status["assets"]) or (status["replay"] and is_old(as_of, today))
     age = f"{counted((today - as_of).days, 'day')} ago"
-    warnings = trouble(
-        status,
-        f"Stale: the latest forecast was made at the close of {day(as_of)}, {age}." * stale,
-        f"Rolled back: these figures were made by version {undone}, which no longer serves. Version "
-        f"{status['version']} forecasts from the next new day on." * bool(undone),
-        "A night is running now, and these are the figures from before it." * status["running"],
-    )
-    detail = f"stale: {age}" if stale else f"by version {undone}, rolled back" if undone else "the last close"
+    warnings = trouble(status)
+    detail = "the last close"
+    if undone:
+        detail = f"by version {undone}, rolled back"
+        warnings.lines.append(
+            f"Rolled back: these figures were made by version {undone}, which no longer serves. Version "
+            f"{status['version']} forecasts from the next new day on."
+        )
+    if stale:
+        detail = f"stale: {age}"
+        warnings.lines.append(f"Stale: the latest forecast was made at the close of {day(as_of)}, {age}.")
+    if status["running"]:
+        warnings.lines.append("A night is running now, and these are the figures from before it.")
     doubted = {"rolled back": status["undone_assets"], "stale": [] if stale else behind, "suspect": status["suspect"]}
     return Freshness(
-        f"{last_night(status)}; as of {day(as_of)}{', which is stale' * stale},",
+        f"{last_night(status)}; as of {day(as_of)}{', which is stale' if stale else ''},",
         [Headline("As of", day(as_of), detail, colour=YELLOW if stale or undone else GREEN), last_run(status)],
         warnings,
         stale,
@@ -72,13 +77,13 @@ def store_freshness(status: Status, today: dt.date) -> Freshness:
     )
 
 
-def trouble(status: Status, *more: str) -> Notes:
+def trouble(status: Status) -> Notes:
     """What calls for action, in the job's own words: a bad night, a book that was left out, and damaged files."""
     outcome = status["outcome"]
     standing = standing_notices(status)
-    night = f"{_PHRASES[outcome]}: {status['reason']}" * (outcome in ("failed", "rejected"))
+    night = f"{_PHRASES[outcome]}: {status['reason']}" if outcome in ("failed", "rejected") else ""
     urgent = (notice for notice in status["notices"] if notice not in standing)
-    return Notes([night, *urgent, *more], RED if outcome == "failed" else YELLOW)
+    return Notes([night, *urgent], RED if outcome == "failed" else YELLOW)
 
 
 def standing_notices(status: Status) -> list[str]:
@@ -87,7 +92,7 @@ def standing_notices(status: Status) -> list[str]:
 
 
 def last_night(status: Status) -> str:
-    return _PHRASES[status["outcome"]] + ", and the store has been rolled back" * bool(status["undone"])
+    return _PHRASES[status["outcome"]] + (", and the store has been rolled back" if status["undone"] else "")
 
 
 def last_run(status: Status) -> Headline:
@@ -98,7 +103,7 @@ def last_run(status: Status) -> Headline:
         "Nothing new" if outcome == "unchanged" else outcome.title(),
         _clock(status["last_run"]),
         (f"last success {_clock(success)}" if success else "no success yet") * (outcome == "failed"),
-        "another is running now" * status["running"],
+        "another is running now" if status["running"] else "",
         colour=OUTCOMES[outcome],
     )
 

@@ -79,9 +79,9 @@ def figure_headlines(
         rise = own.get(column + UP, np.nan)
         moved = cell(change, unit.change(own[column])) if unit is OF_LEVELS else f"{100 * change:+z.2f} pt"
         details = (
-            f"of a fall; of a rise {rise:{unit.figure}}" * pd.notna(rise),
-            f"{moved} on the day" * pd.notna(change),
-            f"{reference} {rival:{unit.figure}}" * (pd.notna(rival) and model != reference),
+            f"of a fall; of a rise {rise:{unit.figure}}" if pd.notna(rise) else "",
+            f"{moved} on the day" if pd.notna(change) else "",
+            f"{reference} {rival:{unit.figure}}" if pd.notna(rival) and model != reference else "",
         )
         if supplied.has(model, column, horizon=horizon):
             label = f"{asset}, {horizon}-day {FIGURES[column]}"

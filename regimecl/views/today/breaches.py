@@ -92,7 +92,7 @@ def breach_column(checks: Checks, assets: Sequence[str]) -> tuple[list[str], lis
     """What a table says of each asset, and the tints of that."""
     words = dict.fromkeys(checks.checked, CLEAR)
     for asset, dates in checks.new.groupby("asset")["realised_on"]:
-        words[asset] = f"{len(dates)}, the last on " * (len(dates) > 1) + day(dates.max())
+        words[asset] = (f"{len(dates)}, the last on " if len(dates) > 1 else "") + day(dates.max())
     for row in checks.standing.itertuples():
         words[row.asset] = f"{NOT_CHECKED}; breached {day(row.realised_on)}"
     column = [words.get(asset, NOT_CHECKED) for asset in assets]
@@ -110,5 +110,9 @@ def light_headline(zones: pd.Series) -> Headline:
         return Headline(label, "All green", f"over up to {traffic_light.WINDOW} sessions", colour=GREEN)
     worst = counts.index[0]
     value, *others = [f"{count} {zone}" for zone, count in counts.items()]
-    details = listed(zones.index[zones == worst], 2), listed(others), f"{untested} with no outcome yet" * bool(untested)
+    details = (
+        listed(zones.index[zones == worst], 2),
+        listed(others),
+        f"{untested} with no outcome yet" if untested else "",
+    )
     return Headline(label, value, *details, colour=ZONES[worst])

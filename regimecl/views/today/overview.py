@@ -121,13 +121,14 @@ def _figures(last: LastDay, risk: pd.DataFrame, horizon: int, main: str, unit: U
     levels = unit is OF_LEVELS
     change = f"change_{main}"
     tints = {"date": tinted(risk["date"] < last.as_of, YELLOW)}
-    note = f"Over {counted(horizon, 'session')}" + ", in each series' own unit" * levels
+    note = f"Over {counted(horizon, 'session')}" + (", in each series' own unit" if levels else "")
     note += ". Δ is the change since the session before. A shaded date is older than the rest."
     if "zone" in risk:
         words, tints["breach"] = breach_column(last.checks, risk.index)
         risk = risk.assign(breach=words)
         note += f" Breaches are of the 1-day VaR {last.checks.period}."
-        note += " The light is the worse of the falls' and the rises'." * levels
+        if levels:
+            note += " The light is the worse of the falls' and the rises'."
     if len(implied := last.last_implied.filter(risk.index)):
         risk = risk.assign(implied=implied, yearly_vol=last.yearly_forecasts(run.champion))
     figures = "vol", main, change, main + UP, f"rival_{main}", "es_975", "es_975_up", "rival_es_975"

@@ -86,13 +86,13 @@ def asset_answer(run: Run, row: pd.Series | dict) -> str:
         return f"No forecast of {model} for {asset} has an outcome yet."
     tests = {heading: row[name] for name, heading in tests_of(run, "_p").items() if pd.notna(row.get(name))}
     level = var_level(run, model)
-    fault = f" It has {row['fault']}." * pd.notna(row["fault"])
+    fault = f" It has {row['fault']}." if pd.notna(row["fault"]) else ""
     if level == "vol" or not tests:
         return f"On {asset}, {model} is scored by its losses alone.{fault}"
     result = f"passes {counted(len(tests), 'test')} of {len(tests)}"
     if min(tests.values()) < significance:
         result = passes_and_fails(tests, significance)
-    light = f", and its last traffic light is {row['zone']}" * pd.notna(row["zone"])
+    light = f", and its last traffic light is {row['zone']}" if pd.notna(row["zone"]) else ""
     rose = f" Rises breached on {rate:.2%} of days." if pd.notna(rate := row.get("breach_rate_99_up")) else ""
     return (
         f"On {asset}, {model}'s 1-day {FIGURES[f'var_{level}']} was breached on {row[f'breaches_{level}']:,.0f} of "

@@ -69,7 +69,7 @@ def loss_headings(run: Run, losses: list[str], summary: pd.DataFrame) -> dict[st
 
 
 def relative_note(run: Run) -> str:
-    difference = ", and FZ0 a difference" * ("fz0" in losses_of(run))
+    difference = ", and FZ0 a difference" if "fz0" in losses_of(run) else ""
     ratios = f"Losses are ratios to {run.reference}'s{difference}."
     crises = f" Crises: {loss_name(long_loss(run))}." if run.named_crises else ""
     return (ratios if run.reference else "Lower is better.") + crises
@@ -80,21 +80,25 @@ def scoreboard(run: Run) -> Table:
     summary = run.summary().reset_index()
     level = var_level(run, run.champion)
     shared = (run.supplied.losses(run.champion, model) for model in run.models)
-    pinball = "pinball" * any("pinball" in losses and "fz0" not in losses for losses in shared)
+    pinball = "pinball" if any("pinball" in losses and "fz0" not in losses for losses in shared) else ""
     losses = [loss for loss in losses_of(run) if loss in ("qlike_1d", long_loss(run), pinball, "fz0")]
     headings = loss_headings(run, losses, summary) | {
         "average_forgetting": "Forgot",
         f"breach_rate_{level}": "Breach rate",
         f"kupiec_{level}_exact_pass": "Pass Kupiec",
-        f"mcs_{long_loss(run)}" * (len(summary) > 1): "In MCS",
     }
+    if len(summary) > 1:
+        headings[f"mcs_{long_loss(run)}"] = "In MCS"
     tints = {
         relative_column(loss): summary["model"].map(rows.set_index("model")["result"]).map(RESULTS)
         for loss, rows in where(run.comparisons(), kind="all", against=run.reference).groupby("loss")
     }
     formats = {"average_forgetting": ".1%"}
     table = by_model(run, "Every model", summary, relative_note(run), headings, formats=formats, tints=tints)
-    table.note += " Blue is significantly lower, and orange higher." * bool(tints)
-    table.note += " Forgot: rise in loss on past regimes." * ("Forgot" in table.shown)
-    table.note += " MCS: model confidence set." * ("In MCS" in table.shown)
+    if tints:
+        table.note += " Blue is significantly lower, and orange higher."
+    if "Forgot" in table.shown:
+        table.note += " Forgot: rise in loss on past regimes."
+    if "In MCS" in table.shown:
+        table.note += " MCS: model confidence set."
     return table
