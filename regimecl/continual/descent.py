@@ -16,8 +16,9 @@ from torch import Tensor
 
 from regimecl.continual.plan import Adam, Descent, Minibatches, Plan
 
-MOMENTUM_DECAY, POWER_DECAY = 0.8, 0.999
-"""The momentum is shorter than Adam's usual 0.9, as an update is a few dozen steps at most."""
+MOMENTUM_DECAY = 0.8
+"""Less than Adam's usual 0.9, as an update is a few dozen steps at most."""
+POWER_DECAY = 0.999
 EPSILON = 1e-12
 """Under Adam's root."""
 GATHERED_ROWS = 3072

@@ -16,38 +16,60 @@ import numpy as np
 from regimecl.data.filters import FilterBank, Filters, trailing_sum
 from regimecl.data.panel import NEVER, Panel
 
-MONTH_DECAY, YEAR_DECAY = 0.94, 0.996
+MONTH_DECAY = 0.94
+YEAR_DECAY = 0.996
 """The usual move is the larger of a month's and a year's root mean square, over days on which the price moved."""
-FIRST_MOVES, FIRST_USUAL = 5, 0.03
-"""Until a price has moved so often, its usual move is taken to be this."""
+FIRST_MOVES = 5
+FIRST_USUAL = 0.03
+"""The usual move of a price that has moved fewer than FIRST_MOVES times."""
 
-JUMP, SPLIT_JUMP, SPLIT_SIZE = 8.0, 6.0, 0.18
-"""A jump is a move of over JUMP usual ones, or a price's of over SPLIT_JUMP that is as large as a 6:5 split."""
-WITHOUT_RANGE, AS_A_SPLIT, LEAST_BELIEVED = 7.0, 3.0, 1.5
-"""In usual moves, what is believed of a jump that has no high and low, of such a one that may be a split, and of one
-whose range was quiet."""
+JUMP = 8.0
+"""A move of over so many usual ones is a jump."""
+SPLIT_JUMP = 6.0
+"""So many are enough for a price's move of over SPLIT_SIZE."""
+SPLIT_SIZE = 0.18
+"""The log return of a 6:5 split."""
+WITHOUT_RANGE = 7.0
+"""In usual moves, what is believed of a jump that has no high and low."""
+AS_A_SPLIT = 3.0
+"""The same, if it may be a split."""
+LEAST_BELIEVED = 1.5
+"""What is believed of a jump whose range was quiet."""
 LARGEST_OUTCOME = 10.0
 """In usual moves. Labels and tails take more of a jump than inputs do, as real ones are part of the risk."""
-UNDONE, PATIENCE = 0.25, 3
-"""A jump was a bad print if one of the next few moves leaves less than this share of it."""
+PATIENCE = 3
+UNDONE = 0.25
+"""A jump was a bad print if one of the next PATIENCE moves leaves less than this share of it."""
 SPIKE = 4.0
 """So was a move of over this many usual ones, though no jump, if its range was quiet and the next session undoes it."""
-STORM, STORM_MOVES, RELEASE = 3.0, 5, 4.0
-"""A move of over STORM usual ones soon after a jump releases RELEASE times its excess variance from that jump."""
+STORM = 3.0
+"""A move of over so many usual ones, within STORM_MOVES of a jump, shows that a storm has begun."""
+STORM_MOVES = 5
+RELEASE = 4.0
+"""Such a move releases this many times its excess variance from the jump."""
 DOUBT_SESSIONS = 30
 """For so long a jump moves the forecast, which is then marked `suspect`."""
-AFTERSHOCK, AFTERSHOCK_DECAY, AFTERMATH_DECAY = 10.0, 0.6, 0.9
-"""The variance after a jump is estimated from the days since, and from one made-up day of AFTERSHOCK times the variance
-before it, whose weight fades faster."""
-BROKEN_PEG, LARGEST_BREAK = 0.25, 0.09
+AFTERSHOCK = 10.0
+"""The variance after a jump is estimated from the days since, and from one made-up day of this many times the variance
+before it."""
+AFTERSHOCK_DECAY = 0.6
+"""Of the made-up day's weight."""
+AFTERMATH_DECAY = 0.9
+"""Of the real days' weights."""
+BROKEN_PEG = 0.25
 """A very quiet price may be a peg, whose past says nothing of its break. So unless the jump is split-sized, the made-up
-day is at least the first share of it, as far as the second."""
+day moves by at least this share of it."""
+LARGEST_BREAK = 0.09
+"""For that, no jump counts as larger."""
 
 UNCHANGED_DECAY = 0.995
-IMPROBABLE, RAREST_UNCHANGED = 5e-5, 0.01
-"""Closes are frozen once a run of unchanged ones has this chance, at the asset's own rate or at least the second."""
-STALE_WINDOW, STALE_CLOSES = 20, 13
-"""A price is stale while this many of its last closes were unchanged. Coarse ticks alone do not come to so many."""
+IMPROBABLE = 5e-5
+"""Closes are frozen once a run of unchanged ones has this chance, at the asset's own rate of such closes."""
+RAREST_UNCHANGED = 0.01
+"""That rate counts as no lower."""
+STALE_WINDOW = 20
+STALE_CLOSES = 13
+"""A price is stale while so many closes of the window were unchanged. Coarse ticks alone do not come to so many."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,8 +22,10 @@ _AGREES = 0.1
 _FEWEST_DAYS = 3
 _SHORTEST_CONTRACT = 4
 """In sessions. What changes more often is something else, such as the days to expiry."""
-_LOWEST_RETURN, _SMALLEST_DIVIDEND = -50, 1e-4
-"""Lower returns are codes for a missing one, and smaller differences from the closes' are rounding."""
+_LOWEST_RETURN = -50
+"""A lower one is a code for a missing return."""
+_SMALLEST_DIVIDEND = 1e-4
+"""A smaller difference from the closes' return is rounding."""
 _SAME_LEVEL = 0.003
 _FARTHEST_VARIANT = 100
 

@@ -10,7 +10,8 @@ from regimecl.data.panel import LONGEST_HOLIDAY_DAYS
 from regimecl.data.series import PriceSeries
 from regimecl.settings.data import option
 
-_UNCHANGED_CLOSES, _UNCHANGED_LEVELS = 5, 20
+_UNCHANGED_CLOSES = 5
+_UNCHANGED_LEVELS = 20
 """A yield quoted to the basis point does stand still for a week or two."""
 _JUMP = 1.8
 _STALE_OPENS = 10

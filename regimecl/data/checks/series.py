@@ -15,9 +15,11 @@ from regimecl.wording import counted, listed
 
 _MONTH = 21
 _YEAR = 250
-_OWN_LINKS, _MARKET_LINKS, _OTHER_LINKS = (0.1, 0.1), (0.25, 0.1), (0.25, 0.36)
-"""The rank correlations, besides chance, that an honest series' changes may have with a later return and with its size:
-those of an asset's implied volatility, a market's, and any other series."""
+_OWN_LINKS = (0.1, 0.1)
+"""The rank correlations, besides chance, that the changes of an asset's implied volatility may honestly have with a
+later return, and with its size."""
+_MARKET_LINKS = (0.25, 0.1)
+_OTHER_LINKS = (0.25, 0.36)
 _STANDARD_ERRORS = 5.5
 _PREMIUMS = (0.55, 3.5)
 """The least and most that an implied volatility is of the realised one."""

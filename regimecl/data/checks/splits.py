@@ -14,7 +14,8 @@ from regimecl.settings.data import Repair
 Verdict = Literal["raw", "adjusted", "unclear"]
 
 _LARGE = 0.15
-_SMALLEST_FACTOR, _SMALLEST_DISTRIBUTION = 0.015, 0.05
+_SMALLEST_FACTOR = 0.015
+_SMALLEST_DISTRIBUTION = 0.05
 """Less is an ordinary dividend, which a price's return may include."""
 _ORDINARY = 6
 """The largest ordinary move, in median moves of the days before. That is about four standard deviations."""

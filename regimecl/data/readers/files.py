@@ -22,8 +22,10 @@ _ZIP = b"PK\x03\x04"
 _XLS = b"\xd0\xcf\x11\xe0"
 _PARQUET = b"PAR1"
 _KINDS = {_GZIP: "gzip file", _ZIP: "workbook or zip file", _XLS: "workbook", _PARQUET: "Parquet file"}
-_BYTES_PER_ROW, _ANY_SIZE = 100, 64 * 2**20
-"""The bytes for each row that `max_rows` allows, and those that may be unpacked from however small a file."""
+_BYTES_PER_ROW = 100
+"""For each row that `max_rows` allows."""
+_ANY_SIZE = 64 * 2**20
+"""So many bytes may be unpacked from however small a file."""
 _WORKBOOK_COST = 12
 """A workbook's bytes count so many times, as it is parsed that much more slowly than text."""
 _PACKING = 100

@@ -14,8 +14,10 @@ from regimecl.data.panel import Panel
 from regimecl.evaluation.statistics.multiple import at_least
 
 SHIFTS = np.array([0, -1, 1, -2, 2])
-EVIDENCE, EVIDENCE_OF_ONE_AMONG_MANY = 4.0, 5.0
-"""In standard errors. The second is higher because there may be thousands of assets."""
+EVIDENCE = 4.0
+"""In standard errors."""
+EVIDENCE_OF_ONE_AMONG_MANY = 5.0
+"""Higher, because there may be thousands of assets."""
 LARGEST_SURPRISE = 5.0
 """In usual volatilities."""
 NEAR_BREACH = 0.85

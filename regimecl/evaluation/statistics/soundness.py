@@ -6,8 +6,10 @@ from regimecl.data.filters import trailing_mean
 
 YEAR = 250
 FEWEST_DAYS = 60
-TOO_HIGH, TOO_LOW = 3, 2
-"""As factors of volatility. Too low a forecast costs more, and so is allowed less."""
+TOO_HIGH = 3
+"""As a factor of volatility."""
+TOO_LOW = 2
+"""Too low a forecast costs more, and so is allowed less."""
 LARGEST_ERROR = 5
 """In volatilities. A stretch is judged with larger errors capped, so that it takes more than one day to fail."""
 DWARFING = 50

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-WINDOW, REFUSALS = 6, 5
-"""The gate counts as locked once it has refused so many of a model's last updates."""
+WINDOW = 6
+REFUSALS = 5
+"""The gate counts as locked once it has refused so many of a model's last WINDOW updates."""
 
 
 def locked(updates: pd.DataFrame) -> pd.Series:

@@ -27,8 +27,10 @@ PRIOR_EVENTS = 4.0
 TIMING_DECAY = 0.5 ** (1 / 400)
 SIZE_DECAY = 0.5 ** (1 / 1000)
 LARGEST_EXCESS = 60.0
-RECENT_HALF_LIFE, SLOW_HALF_LIFE, RECENT_SHARE = 15, 750, 0.25
-"""`usual` is a geometric mean of two variances, as an event's size follows a storm only in part."""
+RECENT_HALF_LIFE = 15
+SLOW_HALF_LIFE = 750
+RECENT_SHARE = 0.25
+"""`usual` is a geometric mean of those two variances, as an event's size follows a storm only in part."""
 QUARTER = 70
 """Sessions. While results are due within so many, the calendar replaces what the prices tell of their season."""
 MONTH = 21

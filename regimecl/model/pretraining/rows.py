@@ -20,8 +20,9 @@ from regimecl.progress import Progress
 
 STRIDE = 3
 """Each pass over the corpus gives one row in this many, as neighbouring days say much the same."""
-TICK_WINDOW, MOST_UNCHANGED = 60, 15
-"""A row is left out if more of its last closes were unchanged, as coarse ticks teach nothing of today's markets."""
+TICK_WINDOW = 60
+MOST_UNCHANGED = 15
+"""A row is left out if more closes of the window were unchanged, as coarse ticks teach nothing of today's markets."""
 HORIZON_WEIGHTS = np.array([1, 0.7, 0.15, 0.05], np.float32)
 """Long labels overlap, so each of them holds less news."""
 ORDERING = HORIZONS.index(10)

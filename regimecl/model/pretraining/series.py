@@ -23,8 +23,10 @@ from regimecl.model.inputs.names import KNOWN_SERIES_INPUTS
 from regimecl.model.regimes.detection import Regime
 from regimecl.settings import Settings
 
-RIDGE, RIDGE_A_ROW = 100.0, 0.01
-"""The precision of each slope's prior. It grows with the rows, as the assets of one day are far from independent."""
+RIDGE = 100.0
+"""The precision of each slope's prior."""
+RIDGE_A_ROW = 0.01
+"""It grows with the rows, as the assets of one day are far from independent."""
 STEPS = 10
 
 

@@ -10,8 +10,10 @@ from regimecl.portfolio.positions.columns import OTHER
 from regimecl.portfolio.positions.position import Kind, Position
 from regimecl.portfolio.positions.rows import Row
 
-USUAL_LEVERAGE, MOST_LEVERAGE = 4, 20
-"""Bare weights beyond these, in a file and in a program, are as likely to be percentages."""
+USUAL_LEVERAGE = 4
+"""Bare weights in a file that come to more are as likely to be percentages."""
+MOST_LEVERAGE = 20
+"""The same for weights in a program."""
 _ANOTHER_VIEW = re.compile(r"(?i)\b(all|lots?|summary|details?|consolidated)\b")
 
 Shares = dict[Row, float]

@@ -8,8 +8,10 @@ from regimecl.errors import DataError
 from regimecl.store.database.cells import CRC
 from regimecl.store.database.connection import Database
 
-BYTES_A_NIGHT, BYTES_PER_ASSET = 5_000_000, 15_000
-"""A night checks about so much of the database, and so much more for each asset, however long the history is."""
+BYTES_A_NIGHT = 5_000_000
+"""A night checks about so much of the database, however long the history is."""
+BYTES_PER_ASSET = 15_000
+"""And so much more for each asset."""
 
 
 def faults(db: Database) -> Iterator[str]:

@@ -26,8 +26,10 @@ from regimecl.store.tables.reconcile import Comparison, compare
 
 _FEWEST_FOR_A_FROZEN_FEED = 3
 _FEWEST_FOR_A_WRONG_FILE = 20
-_WEEK_DAYS, _RANGE_DAYS = 56, 750
-"""How far back the store is read to learn an asset's week, and to judge its highs and lows."""
+_WEEK_DAYS = 56
+"""How far back the store is read to learn an asset's week."""
+_RANGE_DAYS = 750
+"""How far back it is read to judge an asset's highs and lows."""
 _ASSETS = (
     "SELECT asset, market, source, state, last_price, last_forecast, week, unit, currency FROM assets ORDER BY rowid"
 )

@@ -9,8 +9,10 @@ from regimecl.data.covariates import KEYS, covariate_table
 from regimecl.store.database.connection import Database
 from regimecl.store.tables.archive import LATEST
 
-NAMES, SOURCES = "series names", "series sources"
-"""What a store remembers: every name that it has held, and the sources that it has read."""
+NAMES = "series names"
+"""The key under which a store remembers every name that it has held."""
+SOURCES = "series sources"
+"""That of the sources that it has read."""
 
 
 def stored_series(db: Database, night: int = LATEST, since: object = "") -> pd.DataFrame:
