@@ -52,7 +52,7 @@ def main() -> None:
         rounds = rounds_needed(run.extras["federation_rounds"])
         print(rounds[rounds["desk"] == ALL].drop(columns="desk").to_string(index=False, na_rep="-"), end="\n\n")
     print(*(section.answer for section in sections(run.extras)), sep="\n")
-    print(f"{seconds:.0f} s ({cpu:.0f} s of CPU) and {megabytes:,.0f} MB; the sample's budget is 180 s and 2,048 MB.")
+    print(f"{seconds:.0f} s ({cpu:.0f} s of CPU) and {megabytes:,.0f} MB")
 
 
 if __name__ == "__main__":

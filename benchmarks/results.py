@@ -8,7 +8,6 @@ Losses are relative to gjr-fhs, refitted each January: QLIKE as a ratio and FZ0 
 """
 
 import argparse
-import time
 from functools import partial
 from itertools import product
 from typing import Any
@@ -118,9 +117,9 @@ def ablation(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
     for name, change in others.items():
         runs.append(_over_seeds(prices, load_settings(settings, **change), {name: {"method": DEFAULT_METHOD}}, seeds))
     summary = pd.concat([_summary(run).drop(index="gjr-fhs") for run in runs])
-    updates = pd.concat([run.updates for run in runs])
-    summary["gated"] = updates["gate"].isin(["shortened", "refused"]).groupby(updates["model"]).mean()
-    _print(summary, SCORES | FORGETTING | {"gated": ("updates gated", ".1%")})
+    _print(summary, SCORES | FORGETTING)
+    rulings = pd.concat([run.updates["gate"] for run in runs])
+    print(f"\nThe gate shortened or refused {rulings.isin(['shortened', 'refused']).sum()} updates.")
 
 
 def series(prices: pd.DataFrame, settings: Settings, seeds: int, apart: bool = False, parts: bool = False) -> None:
@@ -188,13 +187,10 @@ def methods(prices: pd.DataFrame, settings: Settings, seeds: int) -> None:
     summary = _summary(run).drop(index="gjr-fhs")
     for name in variants:
         walk = Walk(load_settings(settings, methods=[name]), prices)
-        began = time.process_time()
         for training in walk.trainings:
             walk.learn(training)
-        summary.loc[name, "seconds"] = time.process_time() - began
         summary.loc[name, "kilobytes"] = _bytes(walk.state.learners[name].to_plain()) / 1000
-    summary["seconds"] /= summary.loc["`finetune`", "seconds"]
-    _print(summary, SCORES | FORGETTING | {"seconds": ("time", ".1f"), "kilobytes": ("state, kB", ",.0f")})
+    _print(summary, SCORES | FORGETTING | {"kilobytes": ("state, kB", ",.0f")})
     surprised = run.updates.query("model == '`surprise-ewc`'")["surprised"]
     print(f"\n`surprise-ewc` fired at {surprised.sum()} of {len(surprised)} updates.")
 
