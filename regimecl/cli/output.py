@@ -48,8 +48,8 @@ def print_json(value: Any) -> None:
 def _print_columns(table: "Table", names: list[str], title: str | None = None) -> None:
     """Columns that do not fit follow in a second table, beside those before the first figure."""
     keys = list(takewhile(lambda name: table.frame[name].dtype.kind != "f", names))
-    columns = list[Column]()
-    cells = list[list[str]]()
+    columns: list[Column] = []
+    cells: list[list[str]] = []
     room = stdout.width
     for name in names:
         header, *texts = (text.replace("\N{EN DASH}", "-") for text in (table.heading_of(name), *table.texts(name)))

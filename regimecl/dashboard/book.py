@@ -88,7 +88,7 @@ def book(results: Results) -> None:
             options, changed = _options(Choices(results))
             questions = _questions(results.run.assets)
         origin = "This is the store's own book, as it was last published."
-        tried = list[Block]()
+        tried: list[Block] = []
         if positions or changed or any(questions) or not (figures := store and store.book()):
             valued = _valued(results, positions, **options)
             whose = positions.name if positions else "the store, from its file as it is now"

@@ -38,7 +38,7 @@ def simulate(prices: Mapping[str, pd.DataFrame], settings: Settings, progress: P
     days = fit_days(desks, federated)
     earliest = min(desks.values(), key=lambda desk: desk.joins)
     start = np.datetime64(settings.start or "NaT")
-    notices = list[str]()
+    notices: list[str] = []
     if not any(desk.joins <= start <= desk.last_day for desk in desks.values()):
         start, notices = output_start(earliest.settings, earliest.walk.panel)
     notices += [notice for own in prices.values() for notice in price_notices(own)]

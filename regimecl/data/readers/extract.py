@@ -43,8 +43,8 @@ def extract(table: RawTable, name: str, window: DateRange, settings: DataSetting
     check_limit(len(feeds) * len(table.columns[0].cells), settings.max_rows, "closes")
     reader = _Reader(table, settings, alone=len(feeds) == 1)
     notices = reader.notices
-    histories = list[PriceSeries]()
-    quotes = list[PriceSeries]()
+    histories: list[PriceSeries] = []
+    quotes: list[PriceSeries] = []
     wanted = wanted_rows(table.columns, settings.where, notices)
     for block in blocks:
         reader.enter(block, window, wanted)

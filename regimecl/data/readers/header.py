@@ -67,7 +67,7 @@ def table_of(frame: pd.DataFrame, form: str, settings: DataSettings) -> RawTable
     levels = map(frame.index.get_level_values, range(frame.index.nlevels))
     index = [(level.name, level.to_series()) for level in levels if level.name or level.dtype.kind not in "iuf"]
     depth = frame.columns.nlevels
-    columns = list[Column]()
+    columns: list[Column] = []
     for number, (label, values) in enumerate([*index, *frame.items()], start=1):
         header = [*[None] * depth, *(label if isinstance(label, tuple) else [label])][-depth:]
         columns.append(

@@ -94,7 +94,7 @@ def _skill(run: RunRecord, scope: str, duels: pd.DataFrame, tests: pd.DataFrame)
     elif reference != champion:
         without = f" That leaves out {failed}, where {reference} fails." if failed else ""
         yield f"{scope}{champion} {_duel(duels[duels['against'] == reference], reference)}.{without}"
-    alike = dict[str, list[str]]()
+    alike: dict[str, list[str]] = {}
     lost = []
     for rival, rows in duels[duels["against"] != reference].groupby("against", sort=False):
         if rival in run.rivals:  # those that fare alike share a sentence

@@ -39,7 +39,7 @@ def fits_of(asset: tuple[History, list[Fit]]) -> list[Fit]:
     history, made = asset
     known = {fit["digest"]: fit for fit in made}
     digest = hashlib.sha256(__version__.encode())
-    fits = list[Fit]()
+    fits: list[Fit] = []
     for size in history.fits:
         # A price that moves again is fitted without the days on which it was stale.
         returns = history.returns[:size]

@@ -90,7 +90,7 @@ def search(returns: np.ndarray, model: Gjr) -> tuple[float, Gjr]:
 def _step(curvature: np.ndarray, gradient: np.ndarray, slack: np.ndarray) -> np.ndarray:
     """Newton's step within `slack + LIMITS @ step >= 0`, by the active-set method."""
     inverse = np.linalg.inv(curvature)
-    active = list[int]()
+    active: list[int] = []
     step = unlimited = inverse @ gradient
     for _ in range(20 * np.isfinite(step).all()):
         room = slack + LIMITS @ step

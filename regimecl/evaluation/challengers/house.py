@@ -42,8 +42,8 @@ def split_challengers(given: Challengers) -> tuple[list[str] | None, list[HouseM
         return None, []
     if isinstance(given, str) and not os.path.isfile(given):  # noqa: PTH113, as Path raises for a name that is too long
         given = comma_separated(given)
-    names = list[str]()
-    own = list[HouseModel]()
+    names: list[str] = []
+    own: list[HouseModel] = []
     for each in given if isinstance(given, Iterable) and not isinstance(given, str | pd.DataFrame) else [given]:
         if isinstance(each, str) and (each in (*CHALLENGERS, "none") or not _is_file(each)):
             names.append(each)
@@ -68,7 +68,7 @@ class HouseModels:
         self._panel = panel
         self.settings = settings
         self._reserved = {*CHALLENGERS, *reserved}
-        self._names = set[str]()
+        self._names: set[str] = set()
         self._figures = ["vol", *settings.risk.both_tails]
 
     def outputs(self, given: HouseModel, progress: Progress = silent) -> list[ModelOutput]:

@@ -60,7 +60,7 @@ def read_positions(
     """
     data = data or DataSettings()
     columns = columns or {}
-    notices = list[str]()
+    notices: list[str] = []
     if isinstance(given, str | os.PathLike):
         with blaming(name := os.fspath(given)):
             tables = tables_in(given, data, columns, priced, notices)

@@ -24,7 +24,7 @@ _OF_A_PURCHASE = "date|acquired|open|lot"
 def holdings_in(layouts: list[Layout], priced: Container[str], notices: list[str]) -> list[Row]:
     """The other rows of these tables. One whose name is `priced` is a holding, even if it reads like a total."""
     holdings = []
-    left_out = list[Row]()
+    left_out: list[Row] = []
     for layout in layouts:
         rows = _without_small_print(list(_under_headings(layout, priced)))
         for rule in (partial(_totals, priced), _marked_lots, _lots_below_their_sum, _marked_summaries):
@@ -74,7 +74,7 @@ def _without_small_print(rows: list[Row]) -> list[Row]:
 
 def _totals(priced: Container[str], rows: list[Row]) -> Iterator[Row]:
     """Rows that are called a total and nothing else, or that add up those above and have no other name."""
-    above = list[Row]()
+    above: list[Row] = []
     start = 0
     for row in rows:
         name = row.name or row.cell(row.layout.table.labels[0])

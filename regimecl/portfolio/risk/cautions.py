@@ -24,7 +24,7 @@ def data_table(today: Revaluation, positions: pd.DataFrame) -> pd.DataFrame:
     needed = today.exposures.needed
     gross = positions["weight"].abs()
     priced = set(layout.lines["factor"])
-    rows = list[tuple[object, ...]]()
+    rows: list[tuple[object, ...]] = []
     resting = np.array([gross / (gross.sum() or 1), positions["var_99"]]) @ layout.depends[held]
     for name, parts in zip(needed, resting.T[today.exposures.needs], strict=True):
         days = factors.quotes.days[name]

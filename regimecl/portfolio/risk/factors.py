@@ -117,7 +117,7 @@ class Factor:
         self._forecast = cache(self._published)
         self._fill = cache(self._fit)
         self._vol_moves = cache(self._past_vol_moves)
-        self._betas = dict[int, LeadBeta]()
+        self._betas: dict[int, LeadBeta] = {}
 
     @cached_property
     def ages(self) -> np.ndarray:

@@ -32,7 +32,7 @@ class Proxy:
     @classmethod
     def fit(cls, own: np.ndarray, candidates: np.ndarray) -> "Proxy":
         """From an asset's moves, and those of the `candidates` [assets, days] on the same days."""
-        peers = list[int]()
+        peers: list[int] = []
         residuals = own
         betas = np.zeros(0)
         norms = np.sqrt(np.einsum("ij,ij->i", candidates, candidates)) + 1e-30

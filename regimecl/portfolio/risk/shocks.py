@@ -31,7 +31,7 @@ def shocked(today: Revaluation, book: Book, shocks: Shocks, follow: bool) -> dic
     """The book's `loss`, its `parts` by asset, and each factor's simple return or change under `moves`."""
     held = today.exposures
     moves, points = _moves(shocks, book, today.factors.settings.asset_classes)
-    vols = dict[str, float]()
+    vols: dict[str, float] = {}
     if follow and moves:
         vols = _followed_vols(today, moves)
         moves = _followed(today, moves)
@@ -86,7 +86,7 @@ def _moves(shocks: Shocks, book: Book, classes: Mapping[str, str]) -> tuple[dict
         texts = [f"{name}: {size if isinstance(size, str) else format(size, '+.12f')}" for name, size in shocks.items()]
     crosses = {name: code for code, name in book.layout.rates.items() if name not in book.quotes.assets}
     moves = {}
-    points = dict[str, float]()
+    points: dict[str, float] = {}
     by_dv01 = _by_dv01(book)
     for text in texts or [""]:
         if not (shock := _SHOCK.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-"))):

@@ -39,7 +39,7 @@ class Book:
         self.rules = rules
         self.name = positions.name
         self.last_day = quotes.last_day
-        self.notices = list[str]()
+        self.notices: list[str] = []
         try:
             self.rows, self.currency = with_terms(self._held(positions.rows, standing), quotes, rules.currency)
             self._size()

@@ -24,7 +24,7 @@ def traded(book: Book, trades: Positions, capital: float | None) -> tuple[Exposu
     new = ~rows["asset"].isin(held["asset"])
     rows["value"] = rows["value"].mask(weighted)
     held = held[held["asset"].isin(rows["asset"]) & (held["date"] == held.groupby("asset")["date"].transform("max"))]
-    lines = dict[str, list[Row]]()
+    lines: dict[str, list[Row]] = {}
     for line in held.to_dict("records"):
         lines.setdefault(line["asset"], []).append(line)
     terms = [_with_terms(trade, lines.get(trade["asset"], []), book, trades.name) for trade in rows.to_dict("records")]

@@ -43,7 +43,7 @@ def _add_book_record(db: Database) -> None:
     """Format 2 kept the last year of a book's outcomes inside each night's tables. Format 3 has one table of them."""
     if db.columns("portfolio_risk"):  # so that only new prices revise the last book
         db.set_metadata("book inputs", {"bars": db.rows_in("bars")})
-    days = set[pd.Timestamp]()
+    days: set[pd.Timestamp] = set()
     for (as_of,) in db.run("SELECT as_of FROM extras WHERE name = 'portfolio_outcomes' ORDER BY as_of"):
         rows = _stored(db, "outcomes", as_of)
         rows = rows[~rows["date"].isin(days)]

@@ -174,7 +174,7 @@ def _refusal(refused: pd.DataFrame, is_locked: bool) -> str:
 @contextmanager
 def _collected_notices() -> Iterator[list[str]]:
     """The warnings that this thread logs meanwhile, wherever in the package they arise."""
-    notices = list[str]()
+    notices: list[str] = []
     thread = threading.get_ident()
     package = logging.getLogger("regimecl")
 

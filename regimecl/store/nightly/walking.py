@@ -94,7 +94,7 @@ class NightWalk:
         self.version = db.value("SELECT version FROM nights WHERE night < ? ORDER BY night DESC LIMIT 1", night)
         self._newest = db.value("SELECT count(*) FROM versions WHERE night < ?", night)
         self.fits = earlier.fits
-        self.learners = dict[int, PlainLearner]()
+        self.learners: dict[int, PlainLearner] = {}
 
     def stretches(self, progress: Progress = silent) -> Iterator[Stretch]:
         """Walk the champion, stretch by stretch."""

@@ -29,7 +29,7 @@ _TOO_SOON = "No crisis has been learnt yet, so there is none to forget."
 
 def learning_section(run: Run, title: str, methods: Sequence[str] = ()) -> ReportSection:
     """By default the crises are drawn for a protected and an unprotected method of each group."""
-    added = list[str]()
+    added: list[str] = []
     kept = []
     tiles = []
     lines = []
