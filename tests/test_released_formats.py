@@ -15,7 +15,7 @@ import regimecl as rcl
 from regimecl.evaluation.backtesting import run_folder
 from regimecl.model.forecasting import saving
 from regimecl.store.database import file as database_file
-from tests.fixtures.make import FIGURES, LATER, METHOD, NIGHTS, PRICES
+from tests.fixtures.make import FIGURES, LATER, METHOD, NIGHTS, PRICES, desk_figures, quoted
 
 RELEASES = sorted(file.parent for file in Path(__file__).with_name("fixtures").glob("*/expected.json"))
 TODAYS_RULES = {"rtol": 0.1, "atol": 1e-4}
@@ -69,6 +69,15 @@ def test_a_store_goes_on_and_rolls_back(saved, expected):
     assert store.retrain(PRICES, until=LATER)["as_of"] == LATER
     np.testing.assert_allclose(store.forecast()[FIGURES], pd.DataFrame(expected["later"]), **TODAYS_RULES)
     assert set(store.events()["kind"]) == {"rollback"}
+
+
+@pytest.mark.parametrize("release", [each for each in RELEASES if (each / "desk").exists()], ids=lambda each: each.name)
+def test_a_stores_series_and_book_open_whole_and_go_on(release, tmp_path):
+    store = rcl.Store(shutil.copytree(release / "desk", tmp_path / "desk"))
+    held = json.loads((release / "expected.json").read_text())["desk"]
+    assert store.verify() == [] and desk_figures(store) == pytest.approx(held, rel=1e-12)
+    assert store.retrain(quoted(), until=LATER)["exit_code"] == 0
+    assert store.book().as_of == pd.Timestamp(LATER) and desk_figures(store) == pytest.approx(held, rel=1e-12)
 
 
 def test_a_model_opens_and_goes_on(saved, expected):
