@@ -258,3 +258,10 @@ def test_a_limit_needs_its_desk_and_money():
         rcl.portfolio_risk(RUN, {"A": 1}, config=limited(book=1))
     flat = risk_of(*DESKS, {"asset": "B", "quantity": 0, "desk": "Flat"}, config=limited(Flat=1))
     assert flat.limits["use"].item() == 0
+
+
+def test_days_that_are_valued_side_by_side_get_the_same_figures(monkeypatch):
+    in_turn = risk_of(SHARES, *straddle(), start="2002").history
+    monkeypatch.setattr("regimecl.portfolio.risk.walk.THREADED_FACTORS", 0)
+    assert len(in_turn) > 100
+    pd.testing.assert_frame_equal(risk_of(SHARES, *straddle(), start="2002").history, in_turn, check_exact=True)

@@ -1,18 +1,24 @@
 """A book's risk as it would have been forecast on each past day, and what followed."""
 
+from collections.abc import Iterator
 from itertools import groupby
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
 
 from regimecl.data.panel import Panel
 from regimecl.portfolio.risk.factors import Factors, trailing_sums
 from regimecl.portfolio.risk.measures import risk_figures
-from regimecl.portfolio.risk.simulation import Simulator
+from regimecl.portfolio.risk.simulation import Scenarios, Simulator
 from regimecl.portfolio.valuation.book import NEARLY_ALL, Book
 from regimecl.portfolio.valuation.exposures import Exposures
 from regimecl.progress import Progress, silent
 from regimecl.settings import Settings
+
+THREADED_FACTORS = 100
+"""With no more, a second thread mostly waits for the interpreter."""
 
 
 class BookWalk:
@@ -44,14 +50,22 @@ class BookWalk:
         lacking, whole = self._lacking(simulator.vol)
         figures = {name: np.full((len(self.layout.groups), len(whole)), np.nan) for name in ("vol", *risk.columns)}
         days = start + np.flatnonzero(whole[start:])
-        for done, day in enumerate(days.tolist(), start=1):
-            held = self.history[day].without(lacking[:, day]) if lacking[:, day].any() else self.history[day]
-            if (past_days := simulator.past_days(day, held.needs)) is not None:
-                gains = simulator.scenarios(day, past_days, np.float32).gains(held)
-                for name, values in risk_figures(gains, risk).items():
-                    figures[name][:, day] = values
-            if done % 50 == 0 or done == len(days):
-                progress("walking the book", done / len(days))
+
+        def record(day: int, scenarios: Scenarios, held: Exposures) -> None:
+            for name, values in risk_figures(scenarios.gains(held), risk).items():
+                figures[name][:, day] = values
+
+        def drawn() -> Iterator[tuple]:
+            for done, day in enumerate(days.tolist(), start=1):
+                held = self.history[day].without(lacking[:, day]) if lacking[:, day].any() else self.history[day]
+                if (past_days := simulator.past_days(day, held.needs)) is not None:
+                    yield delayed(record)(day, simulator.scenarios(day, past_days, np.float32), held)
+                if done % 50 == 0 or done == len(days):
+                    progress("walking the book", done / len(days))
+
+        # Days are drawn in turn, and valued side by side. BLAS's own threads would only spin on arrays this small.
+        with threadpool_limits(1):
+            Parallel(2 if len(simulator.names) > THREADED_FACTORS else 1, "threading")(drawn())
         return figures
 
     def gains(self, wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
