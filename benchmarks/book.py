@@ -6,7 +6,7 @@
     python benchmarks/book.py proxies SOURCE...
     python benchmarks/book.py large [--positions 1000] [--years 10] [--against CHECKOUT] [--keep FOLDER]
 
-`table` prints the table of docs/results.md. Its last two books need folders with the files that `MARKETS` names.
+`table` prints the table of README.md. Its last two books need folders with the files that `MARKETS` names.
 `coverage` holds all assets but the first in equal parts unless it is given weights. `rises` tests each asset's upper
 VaR, which a short position rests on. `proxies` cuts each asset off before 2018, fits its proxy on the sample, and
 compares that with its real 2008. `large` makes a store of simulated prices, which takes some minutes, and then times

@@ -106,11 +106,7 @@ class DataSettings(Section):
     events: _Source = ""
     """A file of scheduled events, with the column `date` and any of `asset`, `event`, `timing` and `announced`."""
     repair: tuple[Repair, ...] = ()
-    """What to do about a fault: `rescale` or `keep-jumps` for a switch of units, `adjust` or `keep-jumps` for a jump
-    that another column may explain, `keep-first` or `keep-last` for conflicting rows, `drop` for days without a
-    positive price, `daily` for intraday bars with unknown hours, `spikes` for a move that is undone the next day,
-    `keep-prices` for a price that looks like a yield, and `skip` to leave out whatever is still refused. `weekends` is
-    always done."""
+    """What to do about a fault in the prices. The message that refuses them names the repairs that apply."""
     max_rows: PositiveInt = 50_000_000
     """The most rows, and the most closes, that one file may hold once unpacked."""
     max_columns: PositiveInt = 30_000
