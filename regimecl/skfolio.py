@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
+from regimecl.continual.descent import one_thread
 from regimecl.errors import DataError
 from regimecl.model.forecasting.fitted import FittedModel
 from regimecl.settings import Config, load_settings
@@ -64,6 +65,7 @@ class RegimeCovariance(BaseCovariance):
         tags.input_tags.allow_nan = True
         return tags
 
+    @one_thread()
     def _walk(self, X: pd.DataFrame, model: FittedModel | None) -> Self:
         returns = _dated(X, validate_data(self, X, reset=model is None, dtype=float, ensure_all_finite="allow-nan"))
         last = self._last if model else pd.Series(np.nan, returns.columns, name=returns.index[0] - pd.offsets.BDay())
