@@ -40,9 +40,9 @@ def _build(workspace: Workspace, name: str) -> None:
         if (results := workspace.open(name)).built_ahead:
             return
         results.built_ahead = True
-        for patience in (0, None):
-            results.is_tested(patience)
+        for _ in range(2):
             for page in filter(None, map(PAGES.get, titles_of(results))):
                 for section in page(results, Choices(results, shown=False)):
                     for block in section.blocks:
                         getattr(block, "figure", None)  # a chart keeps it
+            results.is_tested(None)  # only now, as the tests would hold up the morning's first page
