@@ -10,6 +10,7 @@ from regimecl.dashboard.results import Results
 from regimecl.evaluation.backtesting.run import load_run
 from regimecl.evaluation.backtesting.run_folder import add_extras
 from regimecl.store.store import Store
+from regimecl.views.store.versions import versions_table
 from tests.dashboard.conftest import IMAGE_TAG, MARKDOWN_IMAGE
 from tests.dashboard.visits import answers, control, figures, headlines, markup, rerun, table, text, visit
 from tests.house import BRIEF, WIDE, house_table
@@ -159,6 +160,7 @@ def test_a_store_lists_its_versions_and_nights(store_folder):
     assert store.versions()["weights_hash"].iloc[-1] in text(app) + "".join(
         each.value.to_csv() for each in app.dataframe
     )
+    assert list(versions_table(store.versions()).frame)[-3:] == ["data_hash", "settings_hash", "weights_hash"]
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ def name_crises(chart: Chart, run: Run) -> None:
     for place, crisis in enumerate(named.itertuples()):
         if start := _band(chart, crisis.start, crisis.end, RED, y0=0.985):
             side = "left" if start - min(chart.places) < 6 * (max(chart.places) - start) else "right"
-            stagger = 15 * (place % 2) * (len(named) > 2)
+            stagger = 15 * (place % 2)  # or two names meet on a phone
             chart.label(crisis.name, x=f"{start:%Y-%m-%d}", xanchor=side, yref="paper", y=0.98, yshift=-stagger)
 
 

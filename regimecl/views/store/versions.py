@@ -15,9 +15,9 @@ _SOURCES = {"prices": "your prices", "base": "the base's memory", "gate": "your 
 
 
 def versions_table(versions: pd.DataFrame) -> Table:
-    """Of rows of `Store.versions()`, the latest first."""
+    """Of rows of `Store.versions()`, the latest first, and with the long hashes last."""
     note = "One for each update that was kept. The worst ratio is a crisis's held-out loss over that at pinning."
-    return Table("Versions", versions[::-1], note)
+    return Table("Versions", versions[sorted(versions, key=lambda name: name.endswith("_hash"))][::-1], note)
 
 
 def pinned_crises_table(live: Store) -> Table:
