@@ -117,15 +117,16 @@ def _on_cluster(function: Callable[[Job], Result], jobs: Sequence[Job], address:
             parcels = (cloudpickle.dumps((function, index, job)) for index, job in enumerate(jobs))
             pending = {client.submit(_run_parcel, parcel, pure=False) for parcel in parcels}
             while pending:
-                ready = _next_done(client, pending, address)
-                try:
-                    result = ready.result(timeout=NO_WORKER_SECONDS)
-                except TimeoutError:  # the job's own, or else its result went down with a worker and is pending again
-                    if ready.status == "error":
-                        raise
-                    continue
-                pending.remove(ready)
-                yield result
+                # All that are done at once, as each wait costs time for every job that is pending.
+                for ready in _next_done(client, pending, address):
+                    try:
+                        result = ready.result(timeout=NO_WORKER_SECONDS)
+                    except TimeoutError:  # the job's own, or its result went down with a worker and is pending again
+                        if ready.status == "error":
+                            raise
+                        continue
+                    pending.remove(ready)
+                    yield result
         except KilledWorker:
             raise SourceError(f"a job killed several workers of {address} in turn; give them more memory") from None
         except (CancelledError, CommClosedError):
@@ -147,7 +148,7 @@ def _connect(address: str) -> Any:
         raise SettingsError(f"scheduler: cannot use {address!r} ({error}); write it as tcp://HOST:PORT") from None
 
 
-def _next_done(client: Any, pending: set[Any], address: str) -> Any:
+def _next_done(client: Any, pending: set[Any], address: str) -> set[Any]:
     """Dask would wait for ever on a cluster without workers. One that is scaling up is given some time."""
     from distributed import wait
     from distributed.exceptions import WorkerStartTimeoutError
@@ -155,7 +156,7 @@ def _next_done(client: Any, pending: set[Any], address: str) -> Any:
     while True:
         with client.as_current(), contextlib.suppress(TimeoutError):
             if done := wait(pending, QUIET_SECONDS, return_when="FIRST_COMPLETED").done:
-                return done.pop()
+                return done
         try:
             if not client.nthreads():
                 client.wait_for_workers(1, NO_WORKER_SECONDS)
