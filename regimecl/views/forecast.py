@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.data.series import levels_in
 from regimecl.errors import SettingsError, suggestion
 from regimecl.settings import GARCH
 from regimecl.views.blocks import ReportSection, Subject, Table
 from regimecl.views.charts.chart import Chart
 from regimecl.views.charts.units import OF_LEVELS, unit_of
-from regimecl.views.selection import where
 from regimecl.views.theme import BLUE, GREY, RED, faded, style_of
 from regimecl.wording import day
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.data.series import levels_in, with_levels
 from regimecl.errors import DataError
 from regimecl.evaluation.backtesting.supplied import Supplied
@@ -160,8 +161,7 @@ class RunRecord:
     def _rows(self, table: str, **equal_to: str | int) -> pd.DataFrame:
         if table not in vars(self):
             return self._on_disk[table](**equal_to)
-        frame = getattr(self, table)
-        return frame[np.logical_and.reduce([frame[name] == value for name, value in equal_to.items()])]
+        return where(getattr(self, table), **equal_to)
 
     def _with_role(self, wanted: Role) -> list[str]:
         return [model for model, role in self.roles.items() if role == wanted]

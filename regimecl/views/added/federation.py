@@ -2,11 +2,11 @@
 
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.views.added.pages import Tables
 from regimecl.views.blocks import Notes, ReportSection, Table
 from regimecl.views.charts.chart import Chart
 from regimecl.views.glossary import explained
-from regimecl.views.selection import where
 from regimecl.views.theme import style_of
 from regimecl.wording import counted
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.data.sessions import yearly_sessions
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.views.added.pages import Tables
@@ -9,7 +10,6 @@ from regimecl.views.blocks import Block, Notes, ReportSection, Table, notices
 from regimecl.views.book.risk import book_sections
 from regimecl.views.charts.chart import Chart
 from regimecl.views.glossary import explained
-from regimecl.views.selection import where
 from regimecl.views.theme import GREY, SERIES, Style, faded
 
 _PLAIN = ("buy-and-hold", "dated-weights", "equal-weight")

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.views.added.pages import Tables
 from regimecl.views.blocks import ReportSection, Table
 from regimecl.views.charts.chart import Chart
-from regimecl.views.selection import where
 from regimecl.views.theme import BLUE, GREY, Style, faded, style_of
 from regimecl.wording import cell, counted, day
 

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.portfolio.risk.figures import BookFigures
 from regimecl.portfolio.risk.limits import WHOLE
 from regimecl.views.blocks import Block, Headline, Headlines, Notes, ReportSection, Subject, Table, notices
 from regimecl.views.book import tables
 from regimecl.views.charts.chart import Chart, ranking, sum_of_parts
 from regimecl.views.glossary import explained
-from regimecl.views.selection import where
 from regimecl.views.theme import BLUE, GREEN, GREY, RED, YELLOW, faded, style_of
 from regimecl.wording import day, listed
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.evaluation.backtesting.gains import (
     LEARNING,
     SMALLEST_GAIN,
@@ -17,7 +18,6 @@ from regimecl.evaluation.backtesting.run import Run
 from regimecl.views.blocks import Headline, Headlines, Notes, ReportSection
 from regimecl.views.charts.chart import LEAST_SPAN, Chart
 from regimecl.views.glossary import called, explained, models_explained
-from regimecl.views.selection import where
 from regimecl.views.theme import BLUE, GREY, RED, style_of
 from regimecl.views.validation.scores import long_loss
 from regimecl.wording import listed, loss_name, sentence

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.similar_days import episode_of
 from regimecl.views.blocks import Headline, Headlines, ReportSection, Subject, Table
@@ -10,7 +11,6 @@ from regimecl.views.charts.timeline import name_crises
 from regimecl.views.charts.units import price_axis
 from regimecl.views.columns import RULINGS
 from regimecl.views.glossary import called, explained, models_explained
-from regimecl.views.selection import where
 from regimecl.views.theme import GREY, RED, VIOLET, Style, faded
 from regimecl.wording import counted, heading, listed
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.data.sessions import sessions_per_year
 from regimecl.evaluation.backtesting.periods import relative_column
 from regimecl.evaluation.backtesting.run import Run
@@ -12,7 +13,6 @@ from regimecl.views.charts.chart import Chart
 from regimecl.views.charts.timeline import mark_in_sample, name_crises, shade_regimes
 from regimecl.views.charts.units import price_axis, unit_of
 from regimecl.views.glossary import called, explained, models_explained
-from regimecl.views.selection import where
 from regimecl.views.theme import GREY, faded, style_of
 from regimecl.views.validation.scores import long_loss, loss_words, losses_of
 from regimecl.wording import counted, day, loss_name

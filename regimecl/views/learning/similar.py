@@ -3,13 +3,13 @@
 import pandas as pd
 
 from regimecl.data.panel import Panel
+from regimecl.data.selection import where
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.similar_days import MONTH, QUARTER
 from regimecl.views.blocks import Notes, ReportSection, Subject, Table
 from regimecl.views.charts.chart import Chart
 from regimecl.views.charts.units import unit_of
 from regimecl.views.glossary import explained
-from regimecl.views.selection import where
 from regimecl.views.theme import SERIES
 from regimecl.wording import counted, day
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.store.snapshot import Snapshot
 from regimecl.store.store import Store
 from regimecl.views.blocks import Headline, Notes
 from regimecl.views.columns import OUTCOMES
-from regimecl.views.selection import where
 from regimecl.views.theme import GREEN, RED, YELLOW
 from regimecl.views.today.freshness import Freshness, is_old
 from regimecl.wording import counted, day

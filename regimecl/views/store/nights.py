@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.store.store import Store
 from regimecl.views.blocks import Headlines, Notes, ReportSection, Table
 from regimecl.views.charts.chart import Chart
 from regimecl.views.columns import OUTCOMES
 from regimecl.views.glossary import explained
 from regimecl.views.ledger import last_day_of, ledger_run
-from regimecl.views.selection import where
 from regimecl.views.store.job import (
     Status,
     job_status,

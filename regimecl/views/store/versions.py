@@ -2,12 +2,12 @@
 
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.evaluation.similar_days import episode_of
 from regimecl.store.snapshot import Snapshot
 from regimecl.store.store import Store
 from regimecl.views.blocks import ReportSection, Subject, Table, tinted
 from regimecl.views.glossary import explained
-from regimecl.views.selection import where
 from regimecl.views.theme import RED
 from regimecl.wording import counted
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.evaluation.backtesting.changes import CAUSES
 from regimecl.settings.forecast import UP
 from regimecl.views.blocks import Block, Headline, Headlines, Notes, ReportSection, Subject, Table
@@ -11,7 +12,6 @@ from regimecl.views.charts.timeline import mark_in_sample
 from regimecl.views.charts.units import OF_LEVELS, Unit
 from regimecl.views.columns import FIGURES, HEADINGS
 from regimecl.views.glossary import explained, models_explained
-from regimecl.views.selection import where
 from regimecl.views.theme import PINK, SERIES, style_of
 from regimecl.views.today.freshness import Freshness, is_old
 from regimecl.views.today.last_day import DAYS_AHEAD, LastDay

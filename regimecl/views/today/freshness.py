@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from regimecl.data.selection import where
 from regimecl.views.blocks import Headline, Notes
-from regimecl.views.selection import where
 from regimecl.views.theme import YELLOW
 from regimecl.views.today.last_day import LastDay
 from regimecl.wording import counted, day

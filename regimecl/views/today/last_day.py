@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from regimecl.data.covariates import AFTER_CLOSE, BEFORE_OPEN, EVENT, IMPLIED
+from regimecl.data.selection import where
 from regimecl.data.series import levels_in
 from regimecl.data.sessions import sessions_per_year
 from regimecl.evaluation.backtesting.changes import explained
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.statistics.traffic_light import WINDOW
 from regimecl.views.charts.units import OF_LEVELS, OF_PRICES, Unit
-from regimecl.views.selection import where
 from regimecl.views.today.breaches import Checks
 
 DAYS_AHEAD = 30

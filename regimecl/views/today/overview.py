@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.evaluation.backtesting.changes import CAUSES
 from regimecl.evaluation.statistics.traffic_light import WINDOW
 from regimecl.settings.forecast import UP
@@ -12,7 +13,6 @@ from regimecl.views.charts.units import OF_LEVELS, OF_PRICES, Unit
 from regimecl.views.columns import FIGURES, HEADINGS, RULINGS
 from regimecl.views.glossary import explained, models_explained
 from regimecl.views.learning.memory import gated_updates
-from regimecl.views.selection import where
 from regimecl.views.theme import STATES, YELLOW, faded, style_of
 from regimecl.views.today.asset import CAUSE_NAMES, events_table, figure_headlines
 from regimecl.views.today.breaches import breach_column, breach_headline, finding, light_headline

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.data.series import levels_in
 from regimecl.evaluation.backtesting.risk_verdict import passes_and_fails
 from regimecl.evaluation.backtesting.run import Run
@@ -16,7 +17,6 @@ from regimecl.views.charts.timeline import mark_in_sample
 from regimecl.views.charts.units import OF_LEVELS, unit_of
 from regimecl.views.columns import FIGURES
 from regimecl.views.glossary import explained
-from regimecl.views.selection import where
 from regimecl.views.theme import GREY, RED, ZONES, Style, faded, style_of
 from regimecl.views.validation.scores import (
     breach_rates_of,

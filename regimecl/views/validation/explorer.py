@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.data.series import levels_in
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.evaluation.statistics.traffic_light import WINDOW
 from regimecl.io.spreadsheet import escaped
 from regimecl.views.blocks import Captioned, ReportSection, Table, scope_of
-from regimecl.views.selection import where
 from regimecl.views.theme import style_of
 from regimecl.views.validation.asset import asset_answer, asset_tables, asset_terms, distribution_charts, rises
 

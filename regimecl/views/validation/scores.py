@@ -4,11 +4,11 @@ from typing import Any
 
 import pandas as pd
 
+from regimecl.data.selection import where
 from regimecl.evaluation.backtesting.periods import relative_column
 from regimecl.evaluation.backtesting.run import Run
 from regimecl.views.blocks import Table
 from regimecl.views.columns import RESULTS
-from regimecl.views.selection import where
 from regimecl.wording import loss_name
 
 MOST_CRISES = 3
