@@ -56,7 +56,7 @@ def regimes(
     given: Given, sources: Sources = SOURCES, out: Path | None = option("FILE.csv", "Write the table here.")
 ) -> None:
     """List the calm, normal and crisis regimes of the lead asset."""
-    from regimecl.data.panel import default_lead
+    from regimecl.data.panel import Panel
     from regimecl.views.blocks import Table
 
     protect_inputs([out], given, *sources or [])
@@ -64,7 +64,7 @@ def regimes(
     table = rcl.detect_regimes(prices, config=settings)
     write_table(table, out)
     print_tables(None if out else Table("Regimes", table))
-    name = settings.lead or default_lead(prices)
+    name = Panel.of(prices).lead(settings.lead)
     now = table.iloc[-1]
     counts = f"regimes: {len(table)}, of which crises: {(table['state'] == 'crisis').sum()}"
     stdout.print(f"{name} is in the {now['state']} state since {now['start']:%Y-%m-%d} ({counts})")

@@ -47,7 +47,7 @@ def days_like_today(results: Results, _: Choices) -> Sections:
 
 def regimes(results: Results, choose: Choices) -> Sections:
     run = results.run
-    names = {"all": "All", **regime_names(results.run)[::-1]}
+    names = {"all": "All", **regime_names(run)[::-1]}
     if learns := run.methods and not results.store:
         yield results.section(learning_section, "Regimes", ())
     asset = choose.asset()

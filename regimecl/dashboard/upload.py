@@ -11,7 +11,7 @@ from regimecl.dashboard.naming import named_copies
 from regimecl.dashboard.options import LABELS, UNTIL, WARM_UP, reading_options, reworded, text_option
 from regimecl.dashboard.tasks import Inputs, Upload, forecast
 from regimecl.dashboard.workspace import Workspace
-from regimecl.data.panel import Panel, default_lead
+from regimecl.data.panel import Panel
 from regimecl.data.readers.sources import inspect_prices
 from regimecl.errors import DataError, RegimeclError
 from regimecl.settings import CHALLENGERS, Settings, load_settings
@@ -120,7 +120,7 @@ def _backtest_wanted(inputs: Inputs, busy: bool) -> Settings | None:
     """Its settings, once the button is pressed."""
     prices = inputs.prices
     settings = inputs.settings
-    assets = list(inputs.prices["asset"].unique())
+    assets = list(prices["asset"].unique())
     usual = dict.fromkeys(
         settings.methods if "methods" in settings.model_fields_set else settings.methods + _YARDSTICKS
     )
@@ -129,7 +129,7 @@ def _backtest_wanted(inputs: Inputs, busy: bool) -> Settings | None:
     with slot.controls:
         methods = st.multiselect("Methods", offered, list(usual), width=420)
         challengers = st.multiselect("Challengers", CHALLENGERS, settings.challengers, width=440)
-        first = assets.index(settings.lead if settings.lead in assets else default_lead(prices))
+        first = assets.index(settings.lead if settings.lead in assets else Panel.of(prices).lead(None))
         lead = st.selectbox("Read regimes from", assets, first, width=170)
         years = st.number_input(WARM_UP, 0.0, None, float(settings.warmup_years), 0.5, "%g", width=130)
         answer = "Forecasts begin after the warm-up, and the first method is the champion."

@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, fields
 from functools import cached_property
+from itertools import chain, repeat
 from typing import ClassVar
 
 import numpy as np
@@ -146,8 +147,8 @@ def screen(panel: Panel, bank: FilterBank | None = None) -> ScreenedPanel:
         ranges = np.nan_to_num(panel.high[rows] - panel.low[rows])
         guard = _Guard(*np.ravel(filters.states.get("guard", ())).tolist())
         is_price = not panel.is_level[asset]
-        days = zip(returns.tolist(), ranges.tolist(), strict=True)
-        columns[:, rows] = np.array([guard.take(move, span, is_price) for move, span in days]).T
+        days = map(guard.take, returns.tolist(), ranges.tolist(), repeat(is_price))
+        columns[:, rows] = np.fromiter(chain.from_iterable(days), float).reshape(-1, len(columns)).T
         filters.states["guard"] = np.array(astuple(guard))
         unchanged = filters.preceded("unchanged", returns == 0, STALE_WINDOW)
         stale[rows] = trailing_sum(unchanged, STALE_WINDOW)[STALE_WINDOW:] >= STALE_CLOSES

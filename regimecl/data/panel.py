@@ -144,6 +144,10 @@ class Panel:
     def rows(self, asset: int) -> slice:
         return slice(int(self.offsets[asset]), int(self.offsets[asset + 1]))
 
+    def price_days(self, asset: int) -> np.ndarray:
+        """The day of its first price, and then those of its rows."""
+        return np.append(self.listed[asset], self.days[self.rows(asset)])
+
     def spans(self) -> Iterator[slice]:
         """Each asset's rows."""
         return map(self.rows, range(len(self.assets)))
@@ -169,6 +173,9 @@ class Panel:
         of_age = np.flatnonzero(self.age == MIN_RETURNS)
         return self.assets_on(of_age[np.argsort(self.days[of_age], kind="stable")])
 
+    def lead(self, lead: str | None) -> str:
+        return self.assets[self.lead_index(lead)]
+
     def lead_index(self, lead: str | None) -> int:
         """The asset that the `lead` setting names, or else the first of those with the longest history.
 
@@ -191,7 +198,7 @@ class Panel:
                 f"too little history: no asset has the {MIN_RETURNS} returns that a forecast needs; give more"
             )
         index = self.lead_index(lead)
-        days = np.append(self.listed[index], self.days[self.rows(index)])
+        days = self.price_days(index)
         end = max(days[0] + round(365.25 * warmup_years), self.days[self.has_min_history].min(), *days[1:2])
         if len(days) == 1 or (self.days if lead is None else days).max() < end:
             raise DataError(
@@ -226,8 +233,3 @@ def places_in(assets: Sequence[str], column: pd.Series) -> np.ndarray:
     """Each cell's place among `assets`, or -1. Looking up only the distinct names is many times faster."""
     codes, names = pd.factorize(column, use_na_sentinel=False)
     return pd.Index(assets).get_indexer(names)[codes]
-
-
-def default_lead(prices: pd.DataFrame) -> str:
-    panel = Panel.of(prices)
-    return panel.assets[panel.lead_index(None)]

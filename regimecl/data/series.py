@@ -24,7 +24,6 @@ CURRENCY = "currency"
 CLOSE_ONLY = np.array([[np.nan], [np.nan], [np.nan], [1]])
 """Times closes, it gives bars that have nothing else."""
 
-_DAY = 86_400_000_000
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 
 
@@ -83,20 +82,19 @@ class PriceSeries:
 
     @property
     def midnights(self) -> np.ndarray:
-        return (self.stamps.view("int64") // _DAY * _DAY).view("datetime64[us]")
+        return self.days.astype("datetime64[us]")
 
     @property
     def weekdays(self) -> np.ndarray:
         """Monday is 0."""
-        return (self.stamps.view("int64") // _DAY + 3) % 7
+        return (self.days.astype(int) + 3) % 7
 
     def day(self, row: int) -> dt.date:
         return self.stamps[row].astype("datetime64[D]").item()
 
     def gaps(self) -> np.ndarray:
         """Calendar days from each row to the next."""
-        days = self.stamps.view("int64") // _DAY
-        return days[1:] - days[:-1]
+        return np.diff(self.days).astype(int)
 
     def take(self, rows: np.ndarray | slice) -> Self:
         beside = {column: values[rows] for column, values in self.beside.items()}

@@ -29,7 +29,7 @@ class Desk:
         self.prices = prices
         self.settings = settings
         self.walk = walk = Walk(settings, prices, None, covariates, ModelSpec.new(settings).with_covariates(series))
-        self.learner = walk.state.learners[settings.methods[0]]
+        self.learner = walk.state.learners[settings.champion]
         self.last_day = walk.panel.days.max()
         self._trainings = [training for training in walk.trainings if training.window.history]
         self.joins = self._trainings[0].day if self._trainings else NEVER

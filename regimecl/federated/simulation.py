@@ -68,7 +68,7 @@ def simulate(prices: Mapping[str, pd.DataFrame], settings: Settings, progress: P
 
 def make_desks(prices: Mapping[str, pd.DataFrame], settings: Settings) -> dict[str, Desk]:
     """Each desk, with one copy of the settings' first method for each of the five models."""
-    method = settings.variants.get(settings.methods[0], {"method": settings.methods[0]})
+    method = settings.variants.get(settings.champion, {"method": settings.champion})
     five = settings.model_copy(update={"methods": MODELS, "variants": dict.fromkeys(MODELS, method)})
     owners: dict[str, str] = {}
     for name, own in prices.items():

@@ -111,7 +111,7 @@ class Settings(LearningSettings):
                 raise ValueError(
                     f'variants.{name} needs a name that no challenger has, and a key such as method = "si"'
                 )
-            leads = name == self.methods[0] and self.base != NO_BASE
+            leads = name == self.champion and self.base != NO_BASE
             if "base" in variant and (variant["base"] != NO_BASE or leads):
                 raise ValueError(f'variants.{name}.base can only be "none", and not for the first method; set `base`')
             self.method_of(name)
@@ -122,7 +122,7 @@ class Settings(LearningSettings):
         check_training(self.network, self.training, len(self.methods), "the number of methods")
         own = self.pretrain
         federated = self.federated
-        study = self.federated.convergence
+        study = federated.convergence
         check_nets(own.members, own.hidden, own.batch, own.steps, "the sizes in [pretrain]")
         studied = study.rounds * sum(set(study.epochs)) * study.rows // self.training.batch
         check_size(
@@ -132,6 +132,10 @@ class Settings(LearningSettings):
             "federated.rounds, federated.local_steps, or the sizes in [federated.convergence]",
         )
         return self
+
+    @property
+    def champion(self) -> str:
+        return self.methods[0]
 
     @property
     def series_sources(self) -> list[str]:

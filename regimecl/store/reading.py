@@ -218,7 +218,7 @@ class StoreReader(DisplayedForecasts):
             settings,
             archive.quoted_prices(db),
             cache(partial(stored_series, db)),
-            {model: partial(ledger.figures, db, model) for model in (settings.methods[0], GARCH)},
+            {model: partial(ledger.figures, db, model) for model in (settings.champion, GARCH)},
             db.frame("SELECT * FROM attribution"),
             db.frame("SELECT * FROM updates"),
             self._stale_assets(db),

@@ -45,7 +45,7 @@ class Snapshot(StoreReader):
         # A second run for a late market is part of the same day's work.
         by_day = "SELECT min(night), as_of FROM nights WHERE forecasts GROUP BY as_of ORDER BY 1 DESC LIMIT 2"
         db = self.db
-        (night, as_of), *earlier = self.db.run(by_day)
+        (night, as_of), *earlier = db.run(by_day)
         previous = earlier[0]["as_of"] if earlier else None
         first = f"SELECT date FROM ledger WHERE asset = assets.asset AND {_CLOSED} AND date <= ? ORDER BY date DESC"
         starts = f"(SELECT asset AS name, coalesce(({first} LIMIT 1 OFFSET ?), '') AS start FROM assets LIMIT -1)"

@@ -29,7 +29,7 @@ def ledger_run(live: Store) -> Run:
     settings = store.settings
     status = store.status()
     nights = store.nights().query("forecasts > 0")
-    champion = settings.methods[0]
+    champion = settings.champion
     night = status["night"]
     losses = store.served_losses()
     named = [crisis.name for crisis in named_crises(settings)]

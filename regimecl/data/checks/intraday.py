@@ -75,7 +75,7 @@ def _session_days(history: PriceSeries, inspection: Inspection) -> tuple[np.ndar
     """The day of each row's session, and how that was told."""
     stamps = history.stamps
     weekdays = history.weekdays
-    times = history.stamps - history.midnights
+    times = stamps - history.midnights
     if end := inspection.settings.session_end:
         cut = int(end[:2]) * _HOUR + (int(end[3:]) + 1) * _MINUTE
         return (stamps - cut + _DAY).astype("datetime64[D]"), f", which ends at {end},"

@@ -65,10 +65,7 @@ def columns_of(rows: Iterable[list[str]]) -> list[Cells]:
 
 
 def line_ends(text: bytes) -> int:
-    """Line feeds, or carriage returns if there are none. Several times faster than `bytes.count`."""
-    codes = np.frombuffer(text, np.uint8)
-    end = ord("\n" if b"\n" in text else "\r")
-    return sum(int(np.count_nonzero(codes[at : at + 2**18] == end)) for at in range(0, len(codes), 2**18))
+    return text.count(b"\n") or text.count(b"\r")
 
 
 def text_grid(contents: bytes, settings: DataSettings) -> Grid:

@@ -155,7 +155,7 @@ def inspect_sequel(
     yahoo = Yahoo()
     sources = expanded(sources)
     data = settings.data
-    window = DateRange(settings.data.since, settings.until)
+    window = DateRange(data.since, settings.until)
     skipping = "skip" in data.repair
     for source in sources:
         try:

@@ -105,7 +105,7 @@ def backtest(
     remarks = [*fairness_notices(settings, [(panel, first_day)], pretrained)]
     if network is not None:
         remarks.append(network_notice(network, window))
-    walk = Walks(prices, covariates, pretrained, network, window, first_day, settings.methods[0])
+    walk = Walks(prices, covariates, pretrained, network, window, first_day, settings.champion)
     others_done = parallel.start(walk, others) if for_methods else lambda: list(map(walk, others))
     shares = [walk(own, progress), *others_done()]
     notices += [*shares[0][0][0].notices, *remarks]
@@ -113,10 +113,8 @@ def backtest(
     walked = sorted((each for own, _ in shares for each in own), key=lambda each: "ablation" in each.roles.values())
     outputs = [*walked, *(rival.since(first_day) for rival in rivals.values()), *house_outputs]
     tables = _joined([tables for _, tables in shares], settings.methods)
-    champion = settings.methods[0]
-    lead = panel.assets[panel.lead_index(settings.lead)]
-    about = {"settings": settings, "champion": champion, "lead": lead, "prices": prices, "covariates": covariates}
-    return Run(**assemble(outputs, notices, pretrained, **about, **tables))
+    about = {"settings": settings, "champion": settings.champion, "lead": panel.lead(settings.lead)}
+    return Run(**assemble(outputs, notices, pretrained, prices=prices, covariates=covariates, **about, **tables))
 
 
 def _house_outputs(

@@ -97,7 +97,7 @@ def validate(
         **joined_outputs([_within(each, spans).at(settings.risk.horizons) for each in outputs], settings),
         settings=settings,
         champion=champion,
-        lead=panel.assets[panel.lead_index(settings.lead)],
+        lead=panel.lead(settings.lead),
         prices=prices,
         regimes=regime_table(regimes, panel, settings.lead),
         crises=crisis_table(regimes, settings, panel, pinned={}),

@@ -50,7 +50,7 @@ class Retention:
         through_time = []
         examples = walk.examples
         cursor = walk.state.cursor
-        days = walk.examples.days
+        days = examples.days
         last_day = days.max()
         self._keep(last_day, after=cursor.open_regime)
         closes = [snapshot for snapshot in self._snapshots if snapshot.after is not None]

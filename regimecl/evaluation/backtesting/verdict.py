@@ -25,7 +25,7 @@ def findings(summary: Summary) -> list[str]:
     tests = summary.tables["tests"]
     duels = summary.tables["comparisons"]
     champion = run.champion
-    own = models.loc[run.champion]
+    own = models.loc[champion]
     rules = run.settings.validation
     if not own["days"]:
         return [f"No forecast of {champion} can be scored yet: there is no outcome on a day that all models cover."]

@@ -112,7 +112,7 @@ class HouseModels:
     def _of_object(self, name: str, challenger: Challenger, progress: Progress) -> ModelOutput:
         panel = self._panel
         settings = self.settings
-        rows = np.flatnonzero(self._panel.has_min_history)
+        rows = np.flatnonzero(panel.has_min_history)
         forecasts = day_by_day(challenger, panel, settings.risk, partial(progress, name))
         table = forecast_table(name, panel, rows, settings.risk.horizons, forecasts)
         self._given(table)  # a refusal comes before the tails

@@ -30,7 +30,7 @@ class Candidate(NamedTuple):
 
 def candidates_of(settings: Settings) -> list[Candidate]:
     """The champion as it stands, then every other point of the grid, then the references."""
-    method, current = settings.method_of(settings.methods[0])
+    method, current = settings.method_of(settings.champion)
     spec = MethodSpec.of(method, current)
     tables = _tables(spec)
     grid = settings.tune.grid or _default_grid(tables, _flat(current))

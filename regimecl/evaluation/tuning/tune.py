@@ -135,7 +135,7 @@ def _best_settings(settings: Settings, values: dict[str, Any], until: dt.date) -
     given = settings.model_dump(
         mode="json", exclude_unset=True, exclude_none=True, exclude={"until", "scheduler", "tune"}
     )
-    champion = settings.methods[0]
+    champion = settings.champion
     changes = nested(values)
     about = {"methods": list(settings.methods), "tuned_until": max(until, settings.tuned_until or until)}
     return merged(given, about | ({"variants": {champion: changes}} if champion in settings.variants else changes))

@@ -83,7 +83,7 @@ class FittedModel:
         if earlier and len(earlier.recent):
             recent = pd.concat([earlier.recent[earlier.recent["date"] > since], recent])
         rules = walk.settings.portfolio.simulation
-        moves = RecentMoves.of(panel, walked.forecasts, rules, earlier.moves if earlier else None)
+        moves = RecentMoves.of(panel, new, rules, earlier.moves if earlier else None)
         return cls(walked.state, latest, fingerprints, recent_values(walk.covariates, panel.days.max()), moves, recent)
 
     def covariance(self, horizon: int, since: np.datetime64 | None = None) -> pd.DataFrame:

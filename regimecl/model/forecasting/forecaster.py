@@ -92,7 +92,7 @@ class Forecaster(Estimator):
     @property
     def method(self) -> str:
         """The method that `fit` uses, whether it was given or comes from the settings."""
-        return self.settings.methods[0]
+        return self.settings.champion
 
     def __repr__(self) -> str:
         given = {name: self._params[name] for name in ("horizon", "seed", "lead", "base")}
@@ -145,7 +145,7 @@ class Forecaster(Estimator):
         model = self._fitted()
         last = last_day(until)
         state = model.state
-        cursor = model.state.cursor
+        cursor = state.cursor
         if last is not None and pd.Timestamp(last) < self.as_of:
             raise SettingsError(f"until: the model has walked to {cursor.as_of}, past {last}; use fit to go back")
         settings = with_series_of(state.settings, self.settings, config)
@@ -205,7 +205,7 @@ class Forecaster(Estimator):
         model = self._fitted(horizon)
         rows = _at(model.latest, horizon)
         state = model.state
-        values = state.tails[state.settings.methods[0]].quantiles(rows, wanted)
+        values = state.tails[state.settings.champion].quantiles(rows, wanted)
         return pd.DataFrame(values, pd.MultiIndex.from_frame(rows[["asset", "date", "horizon"]]), wanted)
 
     def plot(self, asset: str | None = None) -> "go.Figure":

@@ -19,7 +19,7 @@ def recalled(state: ModelState, prices: pd.DataFrame, rows: np.ndarray) -> pd.Da
     settings = state.settings
     panel = screen(Panel.of(prices))
     bank = FilterBank()
-    method = settings.methods[0]
+    method = settings.champion
     covariates = covariates_of(state, prices, settings)
     inputs = Inputs(panel, bank, settings, state.model_spec, covariates)
     examples = inputs.examples(covariates, bank, state.cursor.regimes, list(state.cursor.walked))

@@ -37,7 +37,7 @@ class Cursor:
 
     @classmethod
     def at_start(cls, settings: Settings, panel: Panel) -> Self:
-        lead = panel.assets[panel.lead_index(settings.lead)]
+        lead = panel.lead(settings.lead)
         return cls(lead, panel.warmup_end(settings.lead, settings.warmup_years))
 
     @property
@@ -128,7 +128,7 @@ class Schedule:
     def first_needed(self, pinned: Container[str]) -> int:
         """The first of the examples that an update after the cursor's last may learn from, consolidate or pin."""
         cursor = self.cursor
-        trained = self.cursor.trained
+        trained = cursor.trained
         if trained is None or any(spec.has("joint") for spec in self.settings.method_specs()):
             return 0
         ended = ended_crises(cursor.regimes, self.settings)

@@ -98,7 +98,7 @@ class Tails:
         pending.entries["var"] = pending.var
         self.issued = pending.entries[~pending.absorbed]
         shown = panel.days[rows] >= first_day
-        *measures, pit = per_row[:, np.argsort(by_day)[shown]]
+        *measures, pit = per_row.take(np.argsort(by_day)[shown], axis=1)
         return Risk(rows[shown], dict(zip(self.settings.risk.both_tails, measures, strict=True)), pit)
 
     def today(self, panel: Panel, rows: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> dict[str, np.ndarray]:

@@ -132,7 +132,7 @@ class Assessment:
         source = self.source
         book = self.book
         today = self.today(horizon)
-        notices = self.source.notices
+        notices = source.notices
         replay = Replay(today)
         one_day = self.today(1) if self.limits else today
         desks = book.layout.desks
@@ -204,7 +204,7 @@ class Assessment:
         """The history at today's horizon, and the one-day outcomes of at least the year that exceptions count in."""
         source = self.source
         horizon = today.horizon
-        first = self._first_shown(today.horizon)
+        first = self._first_shown(horizon)
         start = first
         year = np.flatnonzero(~self.walk(1).idle)[-WINDOW:].min(initial=today.day)
         if len(self.exposures.options) > MANY_OPTIONS and not source.settings.start:

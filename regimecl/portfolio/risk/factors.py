@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import take
 from scipy.special import ndtri
 
 from regimecl.data.jumps import DOUBT_SESSIONS, SPLIT_SIZE, screen
@@ -57,10 +58,11 @@ class Factors(dict[str, "Factor"]):
         self.named_proxies = book.rows.query("proxy != '' and factor == asset").set_index("asset")["proxy"].to_dict()
         self.stale: Mapping[str, int] = {}
         """Each stale asset's missed sessions."""
-        self.published = cache(lambda horizon: self._by_row(forecasts(horizon)))
+        self._forecasts = cache(lambda horizon: self._located(forecasts(horizon)))
         self.update({name: Factor(self, place) for place, name in enumerate(panel.assets)})
-        lead = self[panel.assets[panel.lead_index(settings.lead)]]
+        lead = self[panel.lead(settings.lead)]
         self.lead = cache(lambda horizon: lead.standardised(lead.believed, horizon))
+        self.names = np.array(panel.assets)
         self.firsts = np.array([factor.first for factor in self.values()])
         self.new_years = np.flatnonzero(np.diff(self.days.astype("datetime64[Y]"))) + 1
 
@@ -71,7 +73,7 @@ class Factors(dict[str, "Factor"]):
         Screening is slow, so only moves as large as a split get it, with the year before each.
         """
         panel = self.panel
-        beyond = np.zeros(len(self.panel.days))
+        beyond = np.zeros(len(panel.days))
         large = (np.abs(panel.returns) > SPLIT_SIZE) & ~panel.is_level[panel.asset_of]
         screened = np.zeros_like(large)
         screened[(np.flatnonzero(large)[:, None] - np.arange(_SCREENED_SESSIONS)).clip(0)] = True
@@ -83,15 +85,18 @@ class Factors(dict[str, "Factor"]):
         """[assets, days], which proxies are fitted on."""
         return np.array([factor.moves for factor in self.values()], np.float32)
 
-    def _by_row(self, forecasts: pd.DataFrame) -> np.ndarray:
-        """[`vol`, SHAPE and `suspect`; the panel's rows and then one with no forecast, which the place -1 picks]."""
-        rows = self.panel.rows_of(forecasts)
-        columns = ["vol", *SHAPE, "suspect"]
-        table = np.full((len(columns), len(self.panel.days) + 1), np.nan)
-        for values, (_, given) in zip(table, forecasts.reindex(columns=columns).items(), strict=True):
-            values[rows] = given.to_numpy(float, na_value=np.nan)
-        table[:, -1] = np.nan
-        return table
+    def published(self, horizon: int, column: str, rows: np.ndarray) -> np.ndarray:
+        """A figure of the forecasts made on some of the panel's `rows`. NaN where there is none, as for the row -1."""
+        places, columns = self._forecasts(horizon)
+        return take(columns[column], places[rows], allow_fill=True)
+
+    def _located(self, forecasts: pd.DataFrame) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Each row of the panel's place among the forecasts, or -1, and their columns, which are too long to copy."""
+        places = np.full(len(self.panel.days) + 1, -1)
+        places[self.panel.rows_of(forecasts)] = np.arange(len(forecasts))
+        places[-1] = -1
+        columns = forecasts.reindex(columns=["vol", *SHAPE, "suspect"])
+        return places, {name: column.to_numpy(float, na_value=np.nan) for name, column in columns.items()}
 
 
 class Factor:
@@ -142,7 +147,7 @@ class Factor:
     @property
     def is_suspect(self) -> bool:
         """Whether its latest forecast is so marked. A split-sized jump also marks an asset too young to have one."""
-        marked = self._factors.published(1)[-1, self.latest_rows[-1]] > 0
+        marked = self._factors.published(1, "suspect", self.latest_rows[-1:]) > 0
         return bool(marked or self._factors.beyond_caps[self._rows][-DOUBT_SESSIONS:].any())
 
     @cached_property
@@ -208,7 +213,7 @@ class Factor:
         days = self._calendar
         since = earlier(days, horizon)
         moves = np.array([factors.quotes.implied.changes(self.name, since, days, late) for late in (True, False)])
-        forecast = factors.published(factors.stand_in)[0, self.latest_rows]
+        forecast = factors.published(factors.stand_in, "vol", self.latest_rows)
         for vol in (forecast, _plain_scale(self._fill(fitted_on).moves, 1)):
             logs = np.log(np.where(vol > 0, vol, np.nan))
             moves = np.where(np.isnan(moves), logs - earlier(logs, horizon), moves)
@@ -222,7 +227,7 @@ class Factor:
         """The model's volatility, for as many of its own sessions as the next `horizon` periods hold, or NaN."""
         sessions = self._factors.periods.expected_sessions(self.days, horizon)
         sessions[-1] += self._factors.stale.get(self.name, 0)  # its next price makes up for them
-        return self._factors.published(horizon)[0, self.latest_rows] * np.sqrt(sessions / horizon)
+        return self._factors.published(horizon, "vol", self.latest_rows) * np.sqrt(sessions / horizon)
 
     def _scale(self, moves: np.ndarray, horizon: int) -> np.ndarray:
         scale = self._forecast(horizon).copy()
@@ -235,7 +240,7 @@ class Factor:
         if end < 0:
             return Filled(self.moves)
         factors = self._factors
-        names = np.array(self._factors.panel.assets)
+        names = factors.names
         first = self.first
         older = factors.firsts < first + (np.arange(len(names)) < self._place)
         trading = factors.all_moves[:, end - LONGEST_HOLIDAY_DAYS : end + 1].any(axis=1)

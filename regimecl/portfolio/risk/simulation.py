@@ -14,7 +14,7 @@ import pandas as pd
 
 from regimecl.model.forecasting.correlation import day_weights, window_of
 from regimecl.portfolio.risk.factors import Factors
-from regimecl.portfolio.risk.margins import pieces, with_margins
+from regimecl.portfolio.risk.margins import SHAPE, pieces, with_margins
 from regimecl.portfolio.valuation.exposures import Exposures, VolMoves
 
 FEWEST_SCENARIOS = 100
@@ -102,7 +102,7 @@ class Simulator:
             some += self._residuals[rows].take(days, 1, mode="wrap")
             some -= some @ weights
             np.multiply(some, (some * some @ weights + 1e-24) ** -0.5, out=shocks[rows])
-        vol, *shapes = factors.published(horizon)[:-1, self._rows[:, day]]
+        vol, *shapes = (factors.published(horizon, name, self._rows[:, day]) for name in ("vol", *SHAPE))
         return Scenarios(
             picks,
             shocks,

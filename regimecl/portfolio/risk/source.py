@@ -59,7 +59,7 @@ class ForecastSource:
 
     @property
     def lead(self) -> str:
-        return self.panel.assets[self.panel.lead_index(self.settings.lead)]
+        return self.panel.lead(self.settings.lead)
 
     @cached_property
     def first_day(self) -> np.datetime64:

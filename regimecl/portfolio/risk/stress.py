@@ -58,7 +58,7 @@ class Replay:
     def worst_year(self) -> dict[str, Any] | None:
         """The twelve months with the highest ES, of all that the prices hold. None with less than a year of them."""
         days = self.days
-        stops = np.searchsorted(self.days, self.days + YEAR)
+        stops = np.searchsorted(days, days + YEAR)
         firsts = np.flatnonzero(~np.isnan(self.daily) & (days + YEAR - 1 <= days[-1])).tolist()
         es = {first: shortfall(year, 0.975) for first in firsts if len(year := self._inside(first, stops[first]))}
         if not es:

@@ -21,7 +21,7 @@ class ReturnMatrix:
     def of(cls, panel: Panel, lead: str | None) -> "ReturnMatrix":
         """Of the assets that have enough returns to learn from."""
         index = panel.lead_index(lead)
-        closes = np.append(panel.listed[index], panel.days[panel.rows(index)])
+        closes = panel.price_days(index)
         if len(closes) <= MIN_RETURNS:
             raise DataError(
                 f"too little history: {panel.assets[index]} has {len(closes) - 1} returns, and scenarios need "
@@ -35,7 +35,7 @@ class ReturnMatrix:
 
 
 def _between(closes: np.ndarray, panel: Panel, asset: int) -> np.ndarray:
-    days = np.append(panel.listed[asset], panel.days[panel.rows(asset)])
+    days = panel.price_days(asset)
     levels = np.append(0, panel.returns[panel.rows(asset)].cumsum())
     latest = np.searchsorted(days, closes, side="right") - 1
     return np.diff(np.where((latest >= 0) & (closes - days[latest] <= LONGEST_HOLIDAY_DAYS), levels[latest], np.nan))

@@ -104,7 +104,7 @@ def allocate(
     portfolio = {"allocation": {"assets": comma_separated(assets), "method": method}, "trading": {"cost_bps": cost_bps}}
     opened = ForecastSource.of(source, config, progress, portfolio, start=start, until=until, lead=lead, seed=seed)
     settings = opened.settings
-    rules = opened.settings.portfolio.allocation
+    rules = settings.portfolio.allocation
     first_day = opened.first_day
     if rules.method == NO_MEMORY:
         raise SettingsError(f"method: {NO_MEMORY} always runs beside the learner; choose another, such as agem")

@@ -42,7 +42,7 @@ def walk_allocator(
     The assets must come in the order that they listed. The weights are 0 in the warm-up.
     """
     settings = source.settings
-    rules = source.settings.portfolio.allocation
+    rules = settings.portfolio.allocation
     policy = Policy(rules)
     learners = [Learner(policy, spec, MEMBERS, BATCH) for spec in specs]
     classes, class_names = pd.factorize(
@@ -75,7 +75,7 @@ def walk_allocator(
 def _schedule(source: ForecastSource, examples: Examples) -> Schedule:
     """No base knows this task, so there is always a warm-up."""
     settings = source.settings
-    rules = source.settings.portfolio.allocation
+    rules = settings.portfolio.allocation
     first_day = source.panel.warmup_end(settings.lead, settings.warmup_years or WITHOUT_BASE["warmup_years"])
     first_day = max(first_day, min(examples.closes[FEWEST_EXAMPLES:], default=NEVER) + 1)
     if not (examples.days >= first_day).any():

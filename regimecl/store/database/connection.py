@@ -42,12 +42,14 @@ class Database:
         path: The file as errors name it. For a scratch copy, that is the original.
         folder: Where the files lie that the database lists.
         scratch: The owner of that folder, if it is temporary.
+        sound_files: The names and checksums of the large files that this transaction has checked.
     """
 
     def __init__(self, path: Path, options: str = "mode=ro") -> None:
         self.path = path
         self.folder = path.parent
         self.scratch: object = None
+        self.sound_files: set[object] = set()
         self._added = Counter[str]()
         self._began = time.monotonic()
         self._open = ExitStack()

@@ -53,9 +53,10 @@ def rows(
     db.check_whole(table)
     pays = not any(since.values()) and len(since) > len(db.assets) / 20
     mirror = _mirror_of(db, table) if pays else Mirror()
-    if any(sha256_of(db.folder / name) != digest for name, digest in mirror.files.items()):
+    if any(sha256_of(db.folder / name) != digest for name, digest in mirror.files.items() - db.sound_files):
         log.warning(f"{db.folder / MIRROR} is damaged, so reading is slow; delete it, and new prices remake it")
         mirror = Mirror()
+    db.sound_files.update(mirror.files.items())
     wanted = [("asset", "in", list(since)), *((name, "=", value) for name, value in equal_to.items())]
     spans = {asset: [mirror.since.get(asset, day), "9999"] for asset, day in since.items()}
     files = (db.folder / name for name in mirror.files)

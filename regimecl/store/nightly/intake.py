@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.data.checks.findings import shortened
-from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, default_lead
+from regimecl.data.panel import LONGEST_HOLIDAY_DAYS, Panel
 from regimecl.data.readers.loading import SAMPLE
 from regimecl.data.readers.sources import inspect_sequel
 from regimecl.data.readers.yahoo import PREFIX
@@ -172,7 +172,7 @@ class Intake:
     def _sound_lead(self) -> str:
         if not self._source_of:
             self._reading.accepted()
-        lead = self._settings.lead or (default_lead(self.prices) if self._fresh else next(iter(self._source_of)))
+        lead = self._settings.lead or (Panel.of(self.prices).lead(None) if self._fresh else next(iter(self._source_of)))
         if self._last and lead not in {*self._fresh, *self._aside}:
             raise DataError(
                 f"the sources lack {lead}, which regimes are read from; give all of the store's sources, or give "

@@ -32,14 +32,14 @@ class Models(NamedTuple):
 
 
 def learner_of(state: ModelState) -> Learner:
-    return state.learners[state.settings.methods[0]]
+    return state.learners[state.settings.champion]
 
 
 def weights_hash(learner: PlainLearner) -> str:
     return hashlib.sha256(learner["adam"]["values"].numpy().tobytes()).hexdigest()
 
 
-def save_blueprint(db: Database, model_spec: ModelSpec) -> None:
+def save_model_spec(db: Database, model_spec: ModelSpec) -> None:
     """Once, on the first night. The store has its own copy of the base, so that no upgrade changes a forecast."""
     db.set_metadata("inputs", model_spec.inputs)
     db.set_metadata("horizons", model_spec.horizons)
@@ -64,7 +64,7 @@ def repair_base(db: Database) -> None:
         base.save(folder)
 
 
-def stored_blueprint(db: Database) -> ModelSpec:
+def stored_model_spec(db: Database) -> ModelSpec:
     """What the first night began with. A state has its own inputs, which include those of the series."""
     prefix = db.get_metadata("base")
     return ModelSpec(db.get_metadata("inputs"), db.get_metadata("horizons"), prefix and Base.load(db.folder / prefix))
@@ -75,7 +75,7 @@ def load_models(db: Database, settings: Settings, prefix: str | None) -> Models:
     if not prefix:
         return Models()
     saved = read_model(db.folder / prefix)
-    first = stored_blueprint(db)
+    first = stored_model_spec(db)
     state = ModelState.from_plain(settings, replace(first, inputs=saved.get("names", first.inputs)), saved)
     rival = saved.get(GARCH) and RunningGjr.from_plain(settings, saved[GARCH])
     return Models(state, rival, json.loads(saved.get("fits", "{}")))

@@ -119,7 +119,7 @@ class Night:
         mirror.keep_up(db)
         updates = db.frame("SELECT night, version, date, gate, worst_crisis FROM updates ORDER BY rowid")
         is_locked = any(locked(updates).tail(1))
-        db.set_metadata("gate notice", lock_notice(settings.methods[0], updates.tail(WINDOW)) if is_locked else None)
+        db.set_metadata("gate notice", lock_notice(settings.champion, updates.tail(WINDOW)) if is_locked else None)
         refused = updates[(updates["night"] == self.number) & (updates["gate"] == "refused")]
         if len(refused) and db.as_of:  # those of the first walk are history
             self.outcome = "rejected"

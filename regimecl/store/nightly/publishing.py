@@ -87,7 +87,7 @@ def publish(db: Database, settings: Settings, firsts: Days, progress: Progress) 
 def _begun(db: Database, settings: Settings, firsts: Days) -> NightWalk:
     """Tonight's walk, once its series are checked and the bars that come too late for it are logged."""
     if db.as_of is None:
-        models.save_blueprint(db, ModelSpec.new(settings))
+        models.save_model_spec(db, ModelSpec.new(settings))
     night = NightWalk(db, settings, db.next_night, firsts, models.load_models(db, settings, db.get_metadata("state")))
     if night.night in db.get_metadata(REWALKED, []):
         log_events(db, [Event(REMARK, "", notice) for notice in check_series(night.series, Panel.of(night.prices))])
@@ -124,7 +124,7 @@ def _origin(night: NightWalk) -> dict[str, Any]:
         before = db.get_metadata("data hash")
         digest = hashlib.sha256(f"{digest} {series} {night.is_whole or before}".encode()).hexdigest()
     db.set_metadata("data hash", digest)
-    seed = settings.method_of(settings.methods[0])[1].seed
+    seed = settings.method_of(settings.champion)[1].seed
     return {
         "night": night.night,
         "data_hash": digest,

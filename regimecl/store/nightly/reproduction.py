@@ -55,7 +55,7 @@ class Reproduction:
             elif command == "rollback" and (state := self.models.state):
                 state.past = None
                 if version != before:
-                    state.restore(self.settings.methods[0], self.learner(version, exact=False))
+                    state.restore(self.settings.champion, self.learner(version, exact=False))
 
     def learner(self, version: int, exact: bool = True) -> models.PlainLearner:
         """A version that has been passed. If `exact`, it must have the very weights that it had."""
@@ -124,7 +124,7 @@ def roll_back(db: Database, target: int) -> None:
         models.save_version(db, target, learner)
     # On another kind of machine, a state that was rebuilt has weights that no gate has seen.
     if target != serving or models.weights_hash(models.learner_of(state).to_plain()) != weights_hash:
-        state.restore(again.settings.methods[0], read_model(db.folder / folder))
+        state.restore(again.settings.champion, read_model(db.folder / folder))
     state.past = None  # that learner may have yet to pin a crisis whose examples are no longer at hand
     models.save_models(db, state, None, fits)
     record_on_kept(db, state, [Served.of(state, target)])  # it may date from before a crisis or a regime

@@ -27,7 +27,7 @@ from regimecl.model.tails.table import KEYS, ModelOutput
 from regimecl.progress import Progress, silent
 from regimecl.settings import GARCH, Settings
 from regimecl.store.database.connection import Database
-from regimecl.store.nightly.models import Models, PlainLearner, learner_of, stored_blueprint
+from regimecl.store.nightly.models import Models, PlainLearner, learner_of, stored_model_spec
 from regimecl.store.nightly.series_intake import REWALKED
 from regimecl.store.tables.archive import stored_prices
 from regimecl.store.tables.series import stored_series
@@ -102,7 +102,7 @@ class NightWalk:
         ends = self._ends()
         parts = np.searchsorted(ends, self.prices["date"])
         for part in np.unique(parts):
-            model_spec = None if self.state else stored_blueprint(self.db)
+            model_spec = None if self.state else stored_model_spec(self.db)
             walk = Walk(self.settings, self.prices[parts == part], self.state, self.series, model_spec)
             self.state = walk.state
             yield self._taken(walk, progress)
@@ -141,7 +141,7 @@ class NightWalk:
         return ends[(ends > warm) & (ends < (self.state.cursor.trained if self.state else NEVER))]
 
     def _taken(self, walk: Walk, progress: Progress) -> Stretch:
-        method = self.settings.methods[0]
+        method = self.settings.champion
         served = [Served.of(walk.state, self.version)]
         opened = walk.state.tails[method].open_pit(walk.panel)
         for training in walk.trainings:

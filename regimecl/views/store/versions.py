@@ -29,7 +29,7 @@ def pinned_crises_table(live: Store) -> Table:
     episode = episode_of(losses["crisis"], store.crises())
     losses = losses[(episode == losses["crisis"]) | ~episode.isin(losses.loc[losses["source"] != "base", "crisis"])]
     now = where(losses, version=serving).eval("change = loss / at_pinning - 1").sort_values("change", ascending=False)
-    tolerance = settings.method_of(settings.methods[0])[1].gate.tolerance
+    tolerance = settings.method_of(settings.champion)[1].gate.tolerance
     return Table(
         "Every pinned crisis",
         now[["crisis", "change", "loss", "at_pinning", "source"]].replace({"source": _SOURCES}),

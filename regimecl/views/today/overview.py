@@ -33,8 +33,8 @@ def today_section(
     """`book` is what the page says of a store's book."""
     run = last.run
     checks = last.checks
-    champion = last.run.champion
-    reference = last.run.reference
+    champion = run.champion
+    reference = run.reference
     asset = asset or run.shown_asset
     risk = last.figures(champion, horizon)
     own = risk.reindex([asset]).iloc[0]
