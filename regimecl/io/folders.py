@@ -105,8 +105,10 @@ def _swap_in(draft: Path, target: Path) -> None:
         if target.exists():
             _move(target, earlier)
         _move(draft, target)
-    finally:
         _retire(earlier, target)
+    except BaseException:
+        _retire(earlier, target)
+        raise
 
 
 def _retire(earlier: Path, target: Path) -> None:

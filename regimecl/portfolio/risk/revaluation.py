@@ -58,7 +58,7 @@ class Revaluation:
 
     def scenario_pnl(self) -> pd.DataFrame:
         """A column per asset held and then per foreign currency. A row's sum is the book's gain in that scenario."""
-        exchange = np.broadcast_to(self.exposures.exchange_gains(self.scenarios.moves), self._by_line.shape)
+        exchange = np.broadcast_to(self.exposures.exchange_gains(self.scenarios.moves()), self._by_line.shape)
         gains = self._by_component(self._by_line - exchange, exchange).T.iloc[self.scenarios.picks]
         return gains.set_axis(pd.DatetimeIndex(self.factors.days[self.past_days], dtype="datetime64[us]", name="date"))
 
@@ -114,4 +114,4 @@ class Revaluation:
 
     @cached_property
     def _by_line(self) -> np.ndarray:
-        return self.exposures.gains(self.scenarios.moves, self.scenarios.vol_moves, self.scenarios.elapsed)
+        return self.exposures.gains(self.scenarios.moves(), self.scenarios.vol_moves, self.scenarios.elapsed)

@@ -7,7 +7,6 @@ together give today's correlation. Each factor's moves are then given the margin
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -37,9 +36,9 @@ class Scenarios:
     elapsed: int
     """The calendar days that the periods take."""
 
-    @cached_property
     def moves(self) -> np.ndarray:
         """[factors, days]: log returns, or a level's changes."""
+        # No cached_property: in Python 3.11 all its instances share one lock, and days are valued side by side.
         moves = with_margins(self.shocks, self.shapes, self.picks)
         moves *= self.vol.astype(moves.dtype)[:, None]
         return moves
@@ -48,7 +47,7 @@ class Scenarios:
         """[2, the book and each desk, scenarios]: the gains in full, and those whose variance is δ'Σδ for the book's
         deltas δ, so that one asset's volatility is that asset's own. Options count in full in both."""
         layout = exposures.layout
-        moves = self.moves
+        moves = self.moves()
         deltas = exposures.deltas.astype(self.shocks.dtype)
         full = layout.groups @ exposures.linear_gains(moves) if layout.rates else deltas @ layout.simple(moves)
         linear = deltas * self.vol.astype(deltas.dtype) @ self.shocks
