@@ -64,7 +64,7 @@ class Lookup:
 
     def __init__(self, table: pd.DataFrame) -> None:
         self._rows = table.groupby(SERIES).indices
-        self.dates, self.known = (table[name].to_numpy().astype("datetime64[D]") for name in ("date", "known"))
+        self.dates, self.known = (table[name].to_numpy("datetime64[D]") for name in ("date", "known"))
         self.values = table["value"].to_numpy()
         self.names: list[str] = list(table["name"].unique())
         self._markets = [market for name, asset, market in self._rows if name == IMPLIED and not asset]

@@ -71,7 +71,7 @@ class Panel:
         opens = np.diff(codes, prepend=-1) != 0
         first = np.flatnonzero(opens)
         counts = np.array([(earlier or {}).get(asset, 0) for asset in assets], int)
-        days = prices["date"].to_numpy().astype("datetime64[D]")
+        days = prices["date"].to_numpy("datetime64[D]")
         close = prices["close"].to_numpy(float)
         levels = levels_in(prices)
         before = np.roll(close, 1)
@@ -166,7 +166,7 @@ class Panel:
     def rows_of(self, forecasts: pd.DataFrame) -> np.ndarray:
         """The row of each `asset` and `date` of a table, or -1 where there is none."""
         assets = places_in(self.assets, forecasts["asset"])
-        return self.find(assets, forecasts["date"].to_numpy().astype("datetime64[D]"))
+        return self.find(assets, forecasts["date"].to_numpy("datetime64[D]"))
 
     def by_seniority(self) -> list[str]:
         """The assets that gain the history for a forecast on these rows, in that order."""

@@ -231,7 +231,7 @@ def prices_hash(prices: pd.DataFrame) -> str:
     for name in prices.columns.intersection(COLUMNS).sort_values():
         column = prices[name]
         if name == "date":
-            values = column.to_numpy().astype("datetime64[D]").astype("<i8")
+            values = column.to_numpy("datetime64[D]").astype("<i8")
         elif name in ("asset", "market"):
             codes, names = pd.factorize(column)
             digest.update("\0".join(names).encode())

@@ -75,7 +75,7 @@ def _answers(port):
 
 
 def wait_until_drawn(page, title):
-    page.wait_for_function(DRAWN, arg=title, timeout=120_000, polling=50)
+    page.wait_for_function(DRAWN, arg=title, timeout=120_000, polling=10)
 
 
 def go_to(page, title, heading=None):

@@ -53,6 +53,17 @@ def test_costs_lower_returns_by_the_turnover_and_buy_and_hold_trades_once():
     assert free.returns["buy-and-hold"][1:].to_numpy() == pytest.approx(returns["A"][1 - len(free.returns) :])
 
 
+def test_dated_weights_hold_nothing_before_their_first_date_and_each_row_until_the_next():
+    returns = normal_returns(700)
+    run = run_of(prices_of(returns), 0.01)
+    days = run.prices["date"].unique()
+    weights = pd.DataFrame({"A": [1.0, 0.0], "B": [0.0, 1.0]}, days[[500, 600]])
+    earned = rcl.backtest_strategy(run, weights, config=FREE).returns["buy-and-hold"].reindex(days[1:]).fillna(0)
+    # A decision is traded at the next close, and earns from then on.
+    expected = np.concatenate([np.zeros(501), returns["A"][501:601], returns["B"][601:]])
+    assert earned.to_numpy() == pytest.approx(expected)
+
+
 def test_a_challenger_that_the_run_lacks_is_walked_and_garch_always_stands_beside():
     result = rcl.backtest_strategy(run_of(prices_of(normal_returns(300)), 0.01), models="ewma,net")
     names = [f"{rule}:{model}" for rule in ("vol-target", "var-limit") for model in ("ewma", "net", "gjr-fhs")]

@@ -31,7 +31,7 @@ def without_bad_prints(fresh: pd.DataFrame, earlier: pd.DataFrame) -> tuple[pd.D
     """The `fresh` rows behind the `earlier` ones that they do not reach back to, and notices of what was left out."""
     firsts = fresh.groupby(SERIES)["date"].min().reindex(pd.MultiIndex.from_frame(earlier[SERIES])).to_numpy()
     table = covariate_table([earlier[~(earlier["date"].to_numpy() >= firsts)], fresh])
-    days = table["date"].to_numpy().astype("datetime64[D]")
+    days = table["date"].to_numpy("datetime64[D]")
     values = table["value"].to_numpy(copy=True)
     notices = []
     for (name, asset, _), rows in table.groupby(SERIES).indices.items():

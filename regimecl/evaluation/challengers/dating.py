@@ -15,7 +15,7 @@ _MEANING = "A row's date must be the close at which it was made, so that it fore
 def dated_rows(name: str, table: pd.DataFrame, panel: Panel, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
     """The rows that were made at a close of the panel, in order and with its date and `row`; and notices of others."""
     assets = _assets(table, panel)
-    days = table["date"].to_numpy().astype("datetime64[D]")
+    days = table["date"].to_numpy("datetime64[D]")
     rows = panel.find(assets, days)
     if (rows < 0).all():
         raise DataError(

@@ -142,7 +142,7 @@ class Performance(Displayed, ABC):
     @cached_property
     def _days(self) -> dict[str, pd.DataFrame]:
         """Each strategy's rows of `daily` by date, with the `excess` return over cash."""
-        dates = self.daily["date"].drop_duplicates().to_numpy().astype("datetime64[D]")
+        dates = self.daily["date"].drop_duplicates().to_numpy("datetime64[D]")
         cash = cash_returns(dates, self.settings.portfolio.trading.cash_rate)
         by_strategy = self.daily.set_index("date").groupby("strategy", sort=False)
         return {strategy: days.assign(excess=days["return"] - cash) for strategy, days in by_strategy}

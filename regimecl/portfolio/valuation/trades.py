@@ -1,10 +1,12 @@
 """Trades on top of a book. One that names a held asset is in the same instrument, unless it says otherwise."""
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from regimecl.data.readers.grouping import grouped
 from regimecl.errors import DataError
 from regimecl.portfolio.positions import ALWAYS, Kind, Positions
 from regimecl.portfolio.valuation.book import Book
@@ -24,9 +26,7 @@ def traded(book: Book, trades: Positions, capital: float | None) -> tuple[Exposu
     new = ~rows["asset"].isin(held["asset"])
     rows["value"] = rows["value"].mask(weighted)
     held = held[held["asset"].isin(rows["asset"]) & (held["date"] == held.groupby("asset")["date"].transform("max"))]
-    lines: dict[str, list[Row]] = {}
-    for line in held.to_dict("records"):
-        lines.setdefault(line["asset"], []).append(line)
+    lines = grouped(held.to_dict("records"), itemgetter("asset"))
     terms = [_with_terms(trade, lines.get(trade["asset"], []), book, trades.name) for trade in rows.to_dict("records")]
     rows = pd.DataFrame(terms, rows.index).astype(rows.dtypes)
 

@@ -169,6 +169,16 @@ def test_a_trade_in_a_new_asset_needs_its_currency(book):
     assert bought(book("Symbol,Value\nJPM,6000\n"), asset="KO", quantity=10) == pytest.approx(500)
 
 
+def test_a_trade_in_a_share_held_in_pence_is_priced_in_pence(book):
+    london = book("Symbol,Quantity,Price,Currency\nVOD.L,1000,200,GBp\n", currency="USD")
+    assert bought(london, asset="VOD.L", quantity=1000, price=200) == pytest.approx(2500)
+    assert bought(london, asset="VOD.L", quantity=1000) == pytest.approx(2500)
+
+
+def test_a_value_labelled_in_percent_is_a_weight(book):
+    assert held(book("Symbol,Market Value (%)\nJPM,30\nKO,45\n"))[0] == {"JPM": 0.3, "KO": 0.45}
+
+
 def test_a_trade_does_not_guess_the_size_of_a_held_contract(book):
     assert bought(book("Symbol,Type,Qty,Mult\nES,Future,5,50\n"), asset="ES", type="future", quantity=1) == 150_000
     for text, cause in [("ES,Future,750000", CONTRACTS), ("T10,Bond,750000", BOND)]:
