@@ -15,9 +15,8 @@ import torch
 from usage import peak_megabytes
 
 import regimecl as rcl
-from regimecl.continual import Descent, Plan
+from regimecl.continual import Descent, Plan, state
 from regimecl.continual.descent import descend, one_thread
-from regimecl.model.pretraining import vintages
 
 
 class Meter:
@@ -28,11 +27,11 @@ class Meter:
     def progress(self, stage: str, fraction: float) -> None:
         self.ends[stage] = time.perf_counter()
 
-    def descend(self, plans: Sequence[Plan]) -> list[Descent]:
+    def descend(self, plans: Sequence[Plan], noise_seed: int) -> list[Descent]:
         """Counts the products of the forward pass, and of the backward pass by the weights and by hidden units."""
         sizes, began = [rows * columns for rows, columns in plans[0].model.shapes], time.perf_counter()
         self.operations += 2 * (2 * sum(sizes) + sum(sizes[1:])) * sum(plan.batches.picks.size for plan in plans)
-        descents = descend(plans)
+        descents = descend(plans, noise_seed)
         self.descending += time.perf_counter() - began
         return descents
 
@@ -57,7 +56,7 @@ def main() -> None:
     given = parser.parse_args()
     logging.disable(logging.WARNING)
     limit, meter = multiply_rate(), Meter()
-    with patch.object(vintages, "descend", meter.descend):
+    with patch.object(state, "descend", meter.descend):
         rcl.pretrain(*given.sources, out=given.out, lead=given.lead, config=given.config, progress=meter.progress)
     ends = [meter.began, *meter.ends.values()]
     for stage, began, ended in zip(meter.ends, ends, ends[1:], strict=False):
