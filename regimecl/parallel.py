@@ -4,12 +4,13 @@ import contextlib
 import os
 import pickle
 import sys
+import tempfile
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -49,10 +50,27 @@ def spare_cores() -> int:
     return int(cpu_count()) - 1
 
 
-def start(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Callable[[], list[Result]]:
-    """Start `jobs` on local cores, while the caller does work of its own. Returns what waits for their results."""
-    running = _on_cores(function, jobs, workers=len(jobs) + 1) if jobs else ()
-    return lambda: [result for _, result in sorted(running)]
+@contextlib.contextmanager
+def started(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Callable[[], list[Result]]]:
+    """Start `jobs` on local cores, while the caller does work of its own. Gives what waits for their results."""
+    if not jobs:
+        yield list
+        return
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        running = _on_cores(partial(_filed, function, folder), jobs, workers=len(jobs) + 1)
+        yield lambda: [_read(file) for _, file in sorted(running)]
+
+
+def _filed(function: Callable[[Job], Result], folder: str, job: Job) -> str:
+    """The file that holds a job's result. Through a pipe, a backtest's tables would take over a second."""
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+        pickle.dump(function(job), file, pickle.HIGHEST_PROTOCOL)
+    return file.name
+
+
+def _read(path: str) -> Any:
+    with open(path, "rb") as file:
+        return pickle.load(file)
 
 
 def _run(function: Callable[[Job], Result], index: int, job: Job) -> tuple[int, Result]:

@@ -97,6 +97,15 @@ def test_small_work_stays_in_this_process_on_one_thread():
     assert in_order(square, []) == []
 
 
+def test_started_jobs_keep_their_order_and_leave_no_file_however_they_end(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with parallel.started(square, [3, 2]) as results:
+        assert results() == [9, 4]
+    with pytest.raises(DataError, match="negative"), parallel.started(square, [2, -1]) as results:
+        results()
+    assert not list(tmp_path.glob("tmp*"))
+
+
 def test_local_workers_keep_the_order_use_one_thread_and_pass_errors_on(two_cores):
     assert in_order(square, [3, 1, 2, 5]) == [9, 1, 4, 25]
     for process, counts in in_order(threads, [0, 1]):

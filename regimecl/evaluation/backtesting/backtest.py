@@ -90,26 +90,24 @@ def backtest(
     for_methods = spare if network is None else 0  # a factory may not survive pickling
     own, *others = (share for each in settings.by_base() for share in _shares(each, for_methods))
     challenge = partial(walk_challengers, panel, covariates=covariates)
-    challenged = parallel.start(
-        challenge, [settings] if spare and settings.challengers and not (others or settings.scheduler) else []
-    )
+    apart = spare and settings.challengers and not (others or settings.scheduler)
+    with parallel.started(challenge, [settings] if apart else []) as challenged:
+        # Only now, so that the challengers are under way while torch loads.
+        from regimecl.evaluation.backtesting.notices import fairness_notices
+        from regimecl.evaluation.backtesting.walks import Walks, assemble
+        from regimecl.model.forecasting.base import open_base
+        from regimecl.model.forecasting.own_network import check_request, network_notice
 
-    # Only now, so that the challengers are under way while torch loads.
-    from regimecl.evaluation.backtesting.notices import fairness_notices
-    from regimecl.evaluation.backtesting.walks import Walks, assemble
-    from regimecl.model.forecasting.base import open_base
-    from regimecl.model.forecasting.own_network import check_request, network_notice
-
-    check_request(network, window, specs)
-    pretrained = open_base(settings.base)
-    remarks = [*fairness_notices(settings, [(panel, first_day)], pretrained)]
-    if network is not None:
-        remarks.append(network_notice(network, window))
-    walk = Walks(prices, covariates, pretrained, network, window, first_day, settings.champion)
-    others_done = parallel.start(walk, others) if for_methods else lambda: list(map(walk, others))
-    shares = [walk(own, progress), *others_done()]
+        check_request(network, window, specs)
+        pretrained = open_base(settings.base)
+        remarks = [*fairness_notices(settings, [(panel, first_day)], pretrained)]
+        if network is not None:
+            remarks.append(network_notice(network, window))
+        walk = Walks(prices, covariates, pretrained, network, window, first_day, settings.champion)
+        with parallel.started(walk, others if for_methods else []) as others_done:
+            shares = [walk(own, progress), *(others_done() or map(walk, others))]
+        (rivals,) = challenged() or [challenge(settings, progress=progress)]
     notices += [*shares[0][0][0].notices, *remarks]
-    (rivals,) = challenged() or [challenge(settings, progress=progress)]
     walked = sorted((each for own, _ in shares for each in own), key=lambda each: "ablation" in each.roles.values())
     outputs = [*walked, *(rival.since(first_day) for rival in rivals.values()), *house_outputs]
     tables = _joined([tables for _, tables in shares], settings.methods)

@@ -78,7 +78,7 @@ class HouseModels:
                 return [self._of_object(self._named(given.name), given, progress)]
         with blaming(name_of(given)):
             table = read_forecasts(given, self._figures, self.settings.data)
-            outputs = []
+        outputs = []
         for name, rows in table.groupby("model", sort=False) if "model" in table else [(name_of(given), table)]:
             with blaming(name):
                 outputs.append(self._of_rows(self._named(name), rows.dropna(axis="columns", how="all")))
