@@ -114,7 +114,7 @@ def test_a_lost_split_marks_the_book_and_does_not_own_its_correlation():
     assert printed["doubts"] == {
         "suspect": {"A": {"exposure": 0.25, "var_99": pytest.approx(printed["var_components"]["A"])}}
     }
-    assert "suspect, as the forecast of A" in risk.notices[0] and "25% of its gross value" in risk.notices[0]
+    assert "suspect, as the forecast of A" in risk.notices[0] and "25.0% of its gross value" in risk.notices[0]
     assert risk.figures["vol"] == pytest.approx(clean.figures["vol"], rel=0.02)
     assert not today(run, {"B": 1}, 1).doubts()
 

@@ -147,7 +147,7 @@ class BookFigures(Displayed):
         for name, rows in book.doubts().items():
             exposure = min(rows["exposure"].sum(), 1)
             part = rows["var_99"].sum() / (self.figures["var_99"] or 1)
-            sizes = f"; {exposure:.0%} of its gross value and {part:z.0%} of its VaR rest on that" if exposure else ""
+            sizes = f"; {exposure:.1%} of its gross value and {part:z.1%} of its VaR rest on that" if exposure else ""
             notices.insert(0, f"the book is {name}, as the forecast of {listed(rows.index, 12)} {DOUBTS[name]}{sizes}")
         return replace(book, notices=notices)
 

@@ -41,11 +41,10 @@ def asset_rows(db: Database) -> dict[str, Row]:
 def staleness(db: Database, looked: str | None) -> Staleness:
     """Which forecasts are stale now. `looked` is when the last run read the sources, or None if that run failed."""
     rows = asset_rows(db)
-    replay = db.get_metadata(REPLAY)
     if not (looked and db.as_of):
         return Staleness(list(rows), list(rows), [])
     settings = db.get_metadata("settings")["store"]
-    if replay:
+    if db.get_metadata(REPLAY):
         published = db.value("SELECT coalesce(strftime('%s', max(finished)) + 0, 0) FROM nights WHERE forecasts")
         if clock.now().timestamp() - published > 86_400 * settings["stale_after_days"]:
             return Staleness(list(rows), list(rows), [])
