@@ -1,4 +1,4 @@
-"""What series beside the prices add to the CPU time of a whole `backtest`, and of a whole night.
+"""What series beside the prices add to the time of a whole `backtest`, and of a whole night.
 
 python benchmarks/series_cost.py PRICES --implied FILE --events FILE [--runs 3]
 """
@@ -11,15 +11,18 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import regimecl as rcl
 
 
-def seconds(*words: object) -> float:
-    before = sum(os.times()[2:4])
+def seconds(*words: object) -> tuple[float, float]:
+    """Wall time and CPU time, workers included."""
+    before = os.times()
     subprocess.run([sys.executable, "-m", "regimecl", *map(str, words)], check=True, capture_output=True)
-    return sum(os.times()[2:4]) - before
+    _, _, user, system, wall = np.subtract(os.times(), before)
+    return wall, user + system
 
 
 def costs(prices: str, series: list[str], runs: int) -> pd.DataFrame:
@@ -32,10 +35,10 @@ def costs(prices: str, series: list[str], runs: int) -> pd.DataFrame:
             seconds("retrain", *given, "--store", Path(scratch, side), "--until", first)
         for day, (side, given) in product(nights, sides.items()):
             backtest = "backtest", *given, "--out", Path(scratch, "run")
-            rows.append((side, "a night", seconds("retrain", "--store", Path(scratch, side), "--until", day)))
-            rows.append((side, "backtest", seconds(*backtest)))
-            rows.append((side, "without challengers", seconds(*backtest, "--challengers", "none")))
-    return pd.DataFrame(rows).pivot_table(2, 1, 0, "min")
+            rows.append((side, "a night", *seconds("retrain", "--store", Path(scratch, side), "--until", day)))
+            rows.append((side, "backtest", *seconds(*backtest)))
+            rows.append((side, "without challengers", *seconds(*backtest, "--challengers", "none")))
+    return pd.DataFrame(rows, columns=["side", "command", "wall", "CPU"]).groupby(["side", "command"]).min()
 
 
 def main() -> None:
@@ -46,8 +49,8 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     given = parser.parse_args()
     table = costs(given.prices, ["--implied", given.implied, "--events", given.events], given.runs)
-    for name, (plain, rich) in table.iterrows():
-        print(f"{name}: {plain:.1f} s on prices alone, and {rich / plain:.2f} times that with series")
+    plain = table.loc["plain"]
+    print(pd.concat({"seconds on prices alone": plain, "with series": table.loc["series"] / plain}, axis=1).round(2))
 
 
 if __name__ == "__main__":
