@@ -15,11 +15,11 @@ IMPORTANCE_ROWS = 4096
 class OptimiserSettings(Section):
     """Adam, with a rate that falls to zero over each update."""
 
-    rate: PositiveFloat = 0.001
+    rate: PositiveFloat = 0.002
     """Learning rate at the start of an update."""
     warmup_rate: PositiveFloat = 0.01
     """Learning rate at the start of the first fit."""
-    joint_rate: PositiveFloat = 0.002
+    joint_rate: PositiveFloat = 0.004
     """Learning rate of `joint`, which has nothing to forget and does better with a higher one."""
     weight_decay: NonNegativeFloat = 0.004
     """Pull of every weight towards zero, where the net corrects nothing."""

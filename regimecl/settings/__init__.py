@@ -34,8 +34,8 @@ CHALLENGERS = (GARCH, "har", "ewma", "historical")
 
 WITHOUT_BASE: dict[str, Any] = {
     "warmup_years": 4.0,
-    "optimiser": {"joint_rate": 0.005},
-    "training": {"prior_rows": 100.0, "window_days": 365},
+    "optimiser": {"rate": 0.001, "joint_rate": 0.005},
+    "training": {"steps": 12, "prior_rows": 100.0, "window_days": 365},
     "memory": {"pinned_share": 0.35},
     "replay": {"share": 0.75},
     "risk": {"caution": 0.0, "steadiness": 0.0},

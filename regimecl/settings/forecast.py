@@ -96,7 +96,7 @@ class NetworkSettings(Section):
 class TrainingSettings(Section):
     """How much all methods of a run train."""
 
-    steps: Steps = 12
+    steps: Steps = 6
     """Steps per update: on each month's first session, and after a change of regime."""
     warmup_steps: FirstSteps = 400
     """Steps of the first fit."""
