@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -61,15 +62,15 @@ def started(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[
         yield lambda: [_read(file) for _, file in sorted(running)]
 
 
-def _filed(function: Callable[[Job], Result], folder: str, job: Job) -> str:
+def _filed(function: Callable[[Job], Result], folder: str, job: Job) -> Path:
     """The file that holds a job's result. Through a pipe, a backtest's tables would take over a second."""
     with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
         pickle.dump(function(job), file, pickle.HIGHEST_PROTOCOL)
-    return file.name
+    return Path(file.name)
 
 
-def _read(path: str) -> Any:
-    with open(path, "rb") as file:
+def _read(path: Path) -> Any:
+    with path.open("rb") as file:
         return pickle.load(file)
 
 
