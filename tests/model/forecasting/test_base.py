@@ -67,7 +67,7 @@ def test_the_bases_crises_stop_an_update_that_would_forget_them():
 
 @pytest.mark.parametrize("method", ["ewc", "si", "vcl", "mas", "laplace", "replay"])
 def test_a_method_protects_the_base_from_its_first_update_on(method):
-    loose = {"optimiser": {"rate": 0.01, "weight_decay": 0}, "training": {"prior_rows": 0}}
+    loose = {"optimiser": {"rate": 0.01, "weight_decay": 0}, "training": {"steps": 12, "prior_rows": 0}}
     loose |= {"si": {"strength": 50}, "mas": {"strength": 10}}
     result = walked(
         YOUNG[:130], regimes={"detector": "yearly"}, methods=[method, "finetune", "base"], **loose, **NO_DIALS
