@@ -112,7 +112,7 @@ def _error_map(run: Run, gaps: pd.DataFrame, loss: str, rival: str) -> Chart:
         f"{loss_name(loss)} in each regime, against {rival}",
         note,
         name="regime-losses",
-        height=130 + 26 * len(gaps),
+        height=130 + 26 * max(len(gaps), 3),  # the colour scale needs that much
         least_width=400 + 14 * min(len(regimes), 42),
         subject=scope_of(run.assets),
     )
