@@ -15,6 +15,8 @@ import tempfile
 import threading
 from pathlib import Path
 
+import torch
+
 import regimecl.store.nightly.reproduction  # noqa: F401
 from regimecl.cli.app import main
 from regimecl.store.database.connection import Database
@@ -78,6 +80,7 @@ def warm_up():
 
 if __name__ == "__main__":
     sys.dont_write_bytecode = True
+    torch.set_num_threads(1)  # a forked child would wait for ever on OpenMP's threads
     warm_up()
     gc.freeze()  # or each child's first collection would copy every page
     print("ready", flush=True)
