@@ -173,7 +173,7 @@ def _failure(symbol: str, error: Exception) -> RegimeclError:
 def _quotes(reply: pd.DataFrame, about: Any) -> Quotes:
     """The rows of finished days, on the exchange's own dates."""
     now = _now().tz_convert(reply.index.tz)
-    end = _local(about.get("currentTradingPeriod", {}).get("regular", {}).get("end", now), now)
+    end = about.get("currentTradingPeriod", {}).get("regular", {}).get("end", now)
     session = (end - pd.Timedelta(seconds=1)).date()
     first_open = now.date()
     if now < end + _SETTLING:
@@ -186,17 +186,12 @@ def _quotes(reply: pd.DataFrame, about: Any) -> Quotes:
     if null.all():
         raise ValueError("no prices")
     # Holidays come as null rows too, but without volume and after the last trade.
-    last_trade = _local(about.get("regularMarketTime") or now, now).date()
+    last_trade = (about.get("regularMarketTime") or now).date()
     recent = rows["volume"][null & (rows.index >= pd.Timestamp(session) - pd.Timedelta(days=LONGEST_HOLIDAY_DAYS))]
     blank = {f"{day:%Y-%m-%d}": bool(volume or day.date() <= last_trade) for day, volume in recent.items()}
     splits = {f"{day:%Y-%m-%d}": ratio for day, ratio in rows["stock splits"].items() if 0 < ratio < np.inf}
     bars = rows[list(FIELDS)].astype(float).mask(null, axis="index")
     return Quotes(bars, _market(about), _now().isoformat(), splits, blank, currency_code(about.get("currency") or ""))
-
-
-def _local(moment: pd.Timestamp | int, now: pd.Timestamp) -> pd.Timestamp:
-    """Older releases of yfinance leave a moment in Unix time."""
-    return pd.Timestamp(moment, unit="s", tz=now.tz) if isinstance(moment, int) else moment
 
 
 def _market(about: Any) -> str:
