@@ -4,7 +4,6 @@ import ipaddress
 import logging
 import socket
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -19,16 +18,12 @@ from regimecl.views.theme import BLUE
 
 LOOPBACK = "127.0.0.1"
 
-NETWORK: dict[str, Any] = {
+OPTIONS: dict[str, Any] = {
     "server.address": LOOPBACK,
     "server.allowedHosts": ["localhost", LOOPBACK],  # against DNS rebinding
     "server.headless": True,
     "server.fileWatcherType": "none",
     "browser.gatherUsageStats": False,
-}
-"""`streamlit run` needs these before it imports any code, so apps/.streamlit/config.toml repeats them."""
-
-_BEHAVIOUR: dict[str, Any] = {
     "client.toolbarMode": "minimal",
     "client.showErrorDetails": "none",
     "client.showErrorLinks": False,
@@ -43,15 +38,16 @@ _BEHAVIOUR: dict[str, Any] = {
     "theme.dark.backgroundColor": "#11151C",
     "theme.dark.secondaryBackgroundColor": "#1D232D",
 }
+"""`streamlit run` needs these before it imports any code, so apps/.streamlit/config.toml repeats them."""
 
 
-def serve(workspace: Workspace, address: str = LOOPBACK, port: int | None = None, hosts: Sequence[str] = ()) -> None:
+def serve(workspace: Workspace, address: str, port: int | None, hosts: Sequence[str]) -> None:
     """Run until interrupted. `hosts` are further names by which browsers reach this machine."""
     _check_free(address, port or 0)
     named = [address, *hosts] if _is_loopback(address) else [address, socket.gethostname(), *hosts]
-    network = {"server.address": address, "server.allowedHosts": [*NETWORK["server.allowedHosts"], *named]}
+    network = {"server.address": address, "server.allowedHosts": [*OPTIONS["server.allowedHosts"], *named]}
     _prepare(workspace, address)
-    options = NETWORK | _BEHAVIOUR | network | ({"server.port": port} if port else {})
+    options = OPTIONS | network | ({"server.port": port} if port else {})
     st.App(partial(show, workspace)).run(config=options)
 
 
@@ -66,11 +62,6 @@ def prepare_streamlit_run(workspace: Workspace) -> None:
             "error: Streamlit would listen on every address or send usage statistics; keep .streamlit/config.toml "
             "beside this script, or use `regimecl dashboard`"
         )
-    with suppress(ImportError, AttributeError):  # the module is private; without it the pages have Streamlit's own look
-        config = import_module("streamlit.config")
-        for key, value in _BEHAVIOUR.items():
-            if not config.is_manually_set(key):
-                config.set_option(key, value)
     _prepare(workspace, address)
 
 

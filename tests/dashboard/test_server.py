@@ -13,6 +13,7 @@ from streamlit.web.server.server_util import is_url_from_allowed_origins
 
 from regimecl.dashboard import server
 from regimecl.dashboard.workspace import Workspace
+from regimecl.schema import dotted
 
 
 @pytest.fixture(autouse=True)
@@ -42,9 +43,9 @@ def test_by_default_it_is_local_and_silent(cli, options):
     assert set(options) <= set(config.get_config_options())
 
 
-def test_streamlit_run_gets_the_same_network_options():
+def test_streamlit_run_gets_the_same_options():
     tables = tomllib.loads((Path(__file__).parents[2] / "apps/.streamlit/config.toml").read_text())
-    assert {f"{name}.{key}": value for name, table in tables.items() for key, value in table.items()} == server.NETWORK
+    assert dict(dotted(tables)) == server.OPTIONS
 
 
 def test_another_address_comes_with_a_warning(cli, options, monkeypatch):
@@ -76,10 +77,8 @@ def test_a_streamlit_whose_look_up_has_moved_still_serves_locally_with_a_notice(
 
 
 @pytest.mark.parametrize(("address", "warned"), [("127.0.0.1", False), ("0.0.0.0", True)])
-@pytest.mark.parametrize("private_config", [Mock(), None], ids=["present", "gone"])
-def test_streamlit_run_has_the_same_guards(monkeypatch, look_up, address, warned, private_config):
+def test_streamlit_run_has_the_same_guards(monkeypatch, look_up, address, warned):
     monkeypatch.setattr(server.st, "get_option", {"server.address": address}.get)
-    monkeypatch.setitem(sys.modules, "streamlit.config", private_config)
     monkeypatch.setattr(server, "logging", logging := Mock())
     server.prepare_streamlit_run(Workspace())
     assert logging.getLogger().warning.called == warned
