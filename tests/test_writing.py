@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from regimecl.cli.writing import add_to_run
-from regimecl.errors import DataError
+from regimecl.errors import SettingsError
 from tests.evaluation.backtesting.simulated import simulated_run
 from tests.markets import closes
 
@@ -51,7 +51,7 @@ def test_a_run_keeps_its_files_and_its_report_when_a_write_goes_wrong(cli, tmp_p
     report = (run / "report.html").read_bytes()
     assert "own files" in cli("portfolio", "backtest", "--run", run, "--out", run / "report.html").err
     monkeypatch.setattr(Path, "write_bytes", half_written)
-    with pytest.raises(DataError, match="No space left"):
+    with pytest.raises(SettingsError, match="No space left"):
         add_to_run(run, {"note": pd.DataFrame({"x": [1]})})
     assert (run / "report.html").read_bytes() == report
     assert not list(run.glob(".*draft"))

@@ -6,13 +6,11 @@ The templates escape every string that they are given. A macro returns `Markup`,
 import base64
 from collections.abc import Iterable
 from itertools import zip_longest
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from regimecl.errors import DataError
-from regimecl.io.atomic import PathLike, write_file
+from regimecl.io.atomic import PathLike, write_output
 from regimecl.io.spreadsheet import csv_bytes
 from regimecl.views.blocks import ReportSection, Table
 from regimecl.wording import counted, file_name, listed
@@ -26,10 +24,7 @@ def write_page(title: str, sections: Iterable[ReportSection], path: PathLike, su
 
     page = TEMPLATES.get_template("page.html")
     text = page.render(title=title, subtitle=subtitle, sections=list(sections), plotly=get_plotlyjs())
-    try:
-        write_file(Path(path), text.encode(errors="replace"))
-    except OSError as error:
-        raise DataError(f"cannot write {path}: {error.strerror or error}; anything there is intact") from None
+    write_output(path, text.encode(errors="replace"))
 
 
 def macros(template: str) -> Any:

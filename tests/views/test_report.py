@@ -9,7 +9,7 @@ import pytest
 from markupsafe import escape
 
 import regimecl as rcl
-from regimecl.errors import DataError
+from regimecl.errors import SettingsError
 from regimecl.views import report
 from regimecl.views.blocks import Headline, Headlines, Notes, ReportSection, Table
 from regimecl.views.html import write_page
@@ -146,9 +146,10 @@ def test_a_block_that_cannot_be_drawn_fails_and_leaves_the_earlier_page_whole(tm
     assert (tmp_path / "p").read_text() == "earlier"
 
 
-def test_an_unwritable_path_gives_a_message(tmp_path):
-    with pytest.raises(DataError, match="cannot write"):
-        write_page("title", [], tmp_path / "absent" / "page.html")
+def test_a_page_gets_its_folder_and_an_unwritable_path_a_message(tmp_path):
+    write_page("title", [], page := tmp_path / "new folder" / "page.html")
+    with pytest.raises(SettingsError, match="cannot write"):
+        write_page("title", [], page / "page.html")
 
 
 def test_a_levels_rises_are_dated_beside_its_falls():
