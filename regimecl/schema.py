@@ -1,6 +1,7 @@
 """What all groups of settings have in common."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -83,3 +84,12 @@ def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield from dotted(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `dotted`."""
+    tables: dict[str, Any] = {}
+    for key, value in values.items():
+        *path, last = key.split(".")
+        reduce(lambda table, name: table.setdefault(name, {}), path, tables)[last] = value
+    return tables

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import inspect
+import io
 import logging
 import sys
 from collections.abc import Callable
@@ -14,7 +15,6 @@ from typer.core import TyperCommand
 from regimecl.cli import backtest, dashboard, federate, forecast, portfolio, pretrain, prices, scenarios, store, tune
 from regimecl.cli.failures import explained
 from regimecl.cli.output import stderr, stdout
-from regimecl.cli.terminal import never_fail_to_encode
 from regimecl.errors import RegimeclError
 from regimecl.version import __version__
 
@@ -83,7 +83,9 @@ class _Notices(logging.Handler):
 
 def main() -> None:
     """Run a command, and turn an error that the user can mend into a message and its exit code."""
-    never_fail_to_encode()
+    for stream in (sys.stdout, sys.stderr):  # a character that it lacks is then written as an escape
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     # Or Python searches all of torch's modules for garbage, again and again as they load and once more on its way out.
     gc.set_threshold(10_000, 100, 100)
     atexit.register(gc.freeze)

@@ -1,7 +1,6 @@
 """`regimecl demo`, `backtest` and `validate`, which each write a run folder."""
 
 from pathlib import Path
-from typing import Any
 
 import regimecl as rcl
 from regimecl.cli import options
@@ -37,7 +36,7 @@ def demo(
     unset = {key: value for key, value in defaults.items() if key not in given.settings().model_fields_set}
     folder = out or DEMO_FOLDER
     show = print_scorecard if full else print_one_screen
-    show(saved_run(folder, _backtest, ["sample"], config=given.settings(variants=variants, **unset)), folder)
+    show(saved_run(folder, rcl.backtest, config=given.settings(variants=variants, **unset)), folder)
 
 
 @takes(START, *WALK, options.METHODS, _DATED, options.SCHEDULER, BASE, *READER)
@@ -46,11 +45,8 @@ def backtest(
 ) -> None:
     """Walk forward through history, test the forecasts, and write a run folder."""
     from regimecl.cli.scorecard import print_scorecard
-    from regimecl.evaluation.challengers.house import split_challengers
 
-    names, house = split_challengers(challengers)
-    settings = given.settings(challengers=names)
-    print_scorecard(saved_run(out, _backtest, sources or [], challengers if house else None, config=settings), out)
+    print_scorecard(saved_run(out, rcl.backtest, sources, challengers=challengers, config=given.settings()), out)
 
 
 @takes(START, *WALK, _DATED, *READER)
@@ -71,8 +67,3 @@ def validate(
 
     run = saved_run(out, rcl.validate, forecasts, sources, challengers=challengers, config=given.settings())
     print_scorecard(run, out)
-
-
-def _backtest(sources: list[str], challengers: str | None = None, *, config: Any, progress: Any) -> "rcl.Run":
-    prices = rcl.read_prices(*sources, config=config)
-    return rcl.backtest(prices, challengers=challengers, config=config, progress=progress)

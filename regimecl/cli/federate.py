@@ -63,5 +63,5 @@ def _parsed(desk: Sources, more: Sources) -> dict[str, list[str]] | None:
         name, _, source = entry.partition("=")
         if not (name and source):
             raise SettingsError(f"--desk takes NAME=SOURCE, not {entry!r}; for several sources, repeat the name")
-        desks.setdefault(name, []).append(str(Path(source).expanduser()) if source.startswith("~/") else source)
+        desks.setdefault(name, []).append(source)
     return desks or None

@@ -82,11 +82,10 @@ def takes(*flags: Flag) -> Callable[[Callable], Callable]:
     def with_flags(command: Callable) -> Callable:
         @functools.wraps(command)
         def call(**arguments: Any) -> None:
-            given: dict[str, Any] = {}
-            for name, flag in by_parameter.items():
-                if (value := arguments.pop(name)) not in (None, []):
-                    *tables, key = flag.key.split(".")
-                    functools.reduce(lambda table, inner: table.setdefault(inner, {}), tables, given)[key] = value
+            from regimecl.schema import nested
+
+            values = {flag.key: arguments.pop(name) for name, flag in by_parameter.items()}
+            given = nested({key: value for key, value in values.items() if value not in (None, [])})
             if "repair" in (data := given.get("data", {})):
                 data["repair"] = [name for name in " ".join(data["repair"]).replace(",", " ").split() if name != "none"]
             command(Given(given.pop("config", None), given), **arguments)

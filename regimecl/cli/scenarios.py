@@ -35,11 +35,9 @@ def scenarios(
     source = source_of(given, sources, run, None, [out], weights)
     if run:
         underneath = load_settings(source.settings, lead=source.lead).model_dump(exclude={"portfolio": {"weights"}})
-        prices = source.prices
+        source = source.prices
         settings = load_settings(underneath, **settings.model_dump(exclude_unset=True))
-    else:
-        prices = rcl.read_prices(*source or [], config=settings)
-    result = with_bar(rcl.draw_scenarios, prices, weights=weights, compare=compare, config=settings)
+    result = with_bar(rcl.draw_scenarios, source, weights=weights, compare=compare, config=settings)
     if out:
         result.save(out)
         stdout.print(f"wrote {out}")

@@ -21,6 +21,7 @@ from regimecl.settings import DEFAULT_BASE, NO_BASE
 from regimecl.views.blocks import Table
 from regimecl.views.columns import RESULTS
 from regimecl.views.validation.scores import scoreboard
+from regimecl.wording import counted
 
 WIDTH = 80
 SCREEN_LINES = 21
@@ -66,8 +67,7 @@ def _scores(run: Run, models: list[str], footnote: str) -> list[RenderableType]:
     if not summary["days"].any():
         return []
     days = run.daily_losses()["date"]
-    assets = summary["assets"].max()
-    scope = f"{assets:,} assets" if assets > 1 else "One asset"
+    scope = counted(summary["assets"].max(), "asset")
     title = f"{scope}, walked forward from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}"
     table = scoreboard(run)
     note = table.note.replace("Blue is", "(*) is").replace("orange higher", "(!) higher")

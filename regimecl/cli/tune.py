@@ -27,10 +27,9 @@ def tune(
     from regimecl.evaluation.tuning.tune import BEST, REPORT
     from regimecl.views.added.tuning import candidate_table
 
-    settings = given.settings()
     if run:
         RUN.read_manifest(run)
-    sweep = with_bar(rcl.tune, rcl.read_prices(*sources or [], config=settings), method, out=out, config=settings)
+    sweep = with_bar(rcl.tune, sources, method, out=out, config=given.settings())
     if run:
         add_to_run(run, sweep.extras())
     table = sweep.candidates

@@ -9,8 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from regimecl.cli import output
-from regimecl.cli.terminal import never_fail_to_encode
 from tests.markets import closes
 
 PRICES = closes(start="2008", until="2009-01").set_axis(["日経平均", "Société", "KO"], axis=1)
@@ -49,22 +47,13 @@ def test_an_error_keeps_its_code_and_json_its_names(narrow):
     assert code == 0 and "日経平均" in json.dumps(json.loads(out), ensure_ascii=False)
 
 
-def test_a_progress_bar_and_our_own_signs(monkeypatch):
-    stream = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
-    monkeypatch.setattr(sys, "stderr", stream)
-    never_fail_to_encode()
-    with output.progress_bar() as progress:
-        progress("東京 0.5±0.1", 1)
-    assert rb"\u6771\u4eac 0.5+/-0.1" in stream.buffer.getvalue()
-
-
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, file names are always Unicode")
-def test_on_an_ascii_system_a_path_is_printed_as_given_or_refused_with_a_fix(tmp_path):
+def test_on_an_ascii_system_a_path_is_used_or_refused_with_a_fix(tmp_path):
     PRICES.to_csv(tmp_path / "in.csv")
     line = [sys.executable, "-m", "regimecl", "prices", tmp_path / "in.csv", "--out", tmp_path / "é.csv"]
     done = subprocess.run(line, env=os.environ | ASCII_SYSTEM, capture_output=True, check=True)
-    assert rb"Soci\xe9t\xe9" in done.stdout and os.fsencode(tmp_path / "é.csv") in done.stdout
+    assert rb"Soci\xe9t\xe9" in done.stdout and (tmp_path / "é.csv").exists()
 
     (tmp_path / "s.toml").write_text('portfolio.weights = "é.csv"', encoding="utf-8")
     line[3:] = "portfolio", "risk", tmp_path / "in.csv", "--config", tmp_path / "s.toml"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from regimecl.continual.spec import LearningSettings, MethodSpec
 from regimecl.errors import SettingsError, blaming
-from regimecl.schema import dotted
+from regimecl.schema import dotted, nested
 from regimecl.settings import Settings
 from regimecl.settings.section import merged, validated
 from regimecl.settings.sizes import check_size, check_training
@@ -53,15 +53,6 @@ def candidates_of(settings: Settings) -> list[Candidate]:
         name = ", ".join(f"{key}={value}" for key, value in chosen.items())
         candidates.append(Candidate(name, method, "swept" if candidates else "current", chosen, learning))
     return candidates + [Candidate(name, name, "reference", {}, current) for name in REFERENCES]
-
-
-def nested(values: dict[str, Any]) -> dict[str, Any]:
-    """Values by dotted key, as the tables of a settings file."""
-    tables: dict[str, Any] = {}
-    for key, value in values.items():
-        section, _, option = key.partition(".")
-        tables.setdefault(section, {})[option] = value
-    return tables
 
 
 def _flat(learning: LearningSettings) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from regimecl.data.readers.sources import as_prices
 from regimecl.display import backend
 from regimecl.errors import DataError, SettingsError
 from regimecl.evaluation.backtesting.periods import output_start
-from regimecl.evaluation.tuning.candidates import candidates_of, nested
+from regimecl.evaluation.tuning.candidates import candidates_of
 from regimecl.evaluation.tuning.journal import Journal
 from regimecl.evaluation.tuning.ranking import ranked, scored, verdict
 from regimecl.evaluation.tuning.sweep import Sweep
@@ -27,6 +27,7 @@ from regimecl.io.spreadsheet import csv_bytes
 from regimecl.model.forecasting.model_spec import ModelSpec
 from regimecl.parallel import as_completed
 from regimecl.progress import Progress, silent
+from regimecl.schema import nested
 from regimecl.settings import Config, Settings, load_settings
 from regimecl.settings.dates import DateLike
 from regimecl.settings.forecast import headline_horizon

@@ -11,12 +11,13 @@ import html
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from regimecl.schema import nested
 from regimecl.views.blocks import Captioned
 from regimecl.views.theme import BLUE, GREY, RED, SERIES, Style, faded
 from regimecl.wording import cell
@@ -226,8 +227,4 @@ def _numbers(values: pd.Series | pd.DataFrame) -> np.ndarray:
 
 def _nested(options: Mapping[str, Any]) -> dict[str, Any]:
     """`{"line": {"width": 1}}` for `{"line_width": 1}`."""
-    tree: dict[str, Any] = {}
-    for key, value in options.items():
-        *path, last = [key] if key in _UNNESTED else key.split("_")
-        reduce(lambda branch, name: branch.setdefault(name, {}), path, tree)[last] = value
-    return tree
+    return nested({key if key in _UNNESTED else key.replace("_", "."): value for key, value in options.items()})

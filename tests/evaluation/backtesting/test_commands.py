@@ -14,8 +14,9 @@ import pytest
 
 from regimecl.cli.backtest import DEMO_FROM_SCRATCH, DEMO_REFERENCES
 from regimecl.cli.scorecard import print_one_screen, print_scorecard
+from regimecl.data.readers.sources import as_prices
 from regimecl.evaluation.backtesting.run import load_run
-from regimecl.settings import CHALLENGERS, DEFAULT_METHOD
+from regimecl.settings import CHALLENGERS, DEFAULT_METHOD, load_settings
 from tests.evaluation.backtesting.simulated import SCALES, simulated_run
 from tests.markets import closes
 
@@ -35,8 +36,9 @@ def walks(monkeypatch):
     """The calls that reach the walk."""
     calls = []
 
-    def backtest(prices, challengers, *, config, progress):
-        calls.append(SimpleNamespace(prices=prices, settings=config))
+    def backtest(prices=None, *, challengers=None, config, progress):
+        settings = load_settings(config, challengers=challengers)
+        calls.append(SimpleNamespace(prices=as_prices(prices, settings), settings=settings))
         progress("Walking", 1)
         return small_run()
 
@@ -87,11 +89,12 @@ def test_flags_beat_the_settings_file(cli, walks):
         ("", "--out"),
     ],
 )
-def test_a_wrong_call_is_refused_before_the_walk(cli, walks, arguments, cause):
+def test_a_wrong_call_is_refused_before_the_walk(cli, monkeypatch, arguments, cause):
+    monkeypatch.setattr("regimecl.evaluation.backtesting.backtest.as_prices", lambda *_: pytest.fail("it went on"))
     Path("mine").mkdir()
     Path("mine/notes.txt").write_text("kept")
     result = cli("backtest", *arguments.split())
-    assert (result.code, walks) == (2, [])
+    assert result.code == 2
     assert cause in result.err
     assert sorted(map(str, Path().rglob("*"))) == ["mine", str(Path("mine/notes.txt"))]
 
