@@ -90,7 +90,7 @@ def validate(
     from_first = load_settings(settings, start=spans["min"].min().date())  # so that no earlier fit is remarked on
     outputs = [
         *tested,
-        *walk_challengers(panel, from_first, None, progress, read_covariates(settings, prices)).values(),
+        *walk_challengers(panel, from_first, progress, read_covariates(settings, prices)).values(),
     ]
     outputs += [output for rival in rivals for output in house.outputs(rival, progress)]
     return Run(

@@ -32,18 +32,17 @@ Fits = dict[str, list[gjr_fit.Fit]]
 def walk_challengers(
     panel: Panel,
     settings: Settings,
-    fits: Fits | None = None,
     progress: Progress = silent,
     covariates: pd.DataFrame | None = None,
 ) -> dict[str, ModelOutput]:
     """Each of `settings.challengers`, from the end of the warm-up. A forecast uses no price after its own day.
 
-    `fits` are read and added to. `har` also reads the `covariates`.
+    `har` also reads the `covariates`.
     """
     if not settings.challengers:
         return {}
     first_day = panel.warmup_end(settings.lead, settings.warmup_years)
-    challenge = Challenge(settings, first_day, {} if fits is None else fits, progress, covariates)
+    challenge = Challenge(settings, first_day, {}, progress, covariates)
     screened = panel if isinstance(panel, ScreenedPanel) else screen(panel)
     outputs = {}
     for name in settings.challengers:

@@ -155,7 +155,7 @@ class ForecastSource:
 
             settings = load_settings(self.settings, challengers=challengers)
             covariates = read_covariates(settings, self.prices)
-            for name, rival in walk_challengers(self.panel, settings, None, self.progress, covariates).items():
+            for name, rival in walk_challengers(self.panel, settings, self.progress, covariates).items():
                 self._forecasts |= _by_model(rival.forecasts, [name])
                 self.notices += rival.notices
 

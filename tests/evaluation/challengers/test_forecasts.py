@@ -4,19 +4,25 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from regimecl.data.jumps import screen
 from regimecl.data.panel import Panel
 from regimecl.errors import DataError
 from regimecl.evaluation.challengers import gjr_fit
-from regimecl.evaluation.challengers.forecasts import walk_challengers
-from regimecl.settings import CHALLENGERS, load_settings
+from regimecl.evaluation.challengers.forecasts import Challenge, walk_challengers
+from regimecl.evaluation.challengers.running import RunningGjr
+from regimecl.model.tails.filtered import Tails
+from regimecl.settings import CHALLENGERS, GARCH, load_settings
 from tests.markets import closes, long_prices
 
 
-def walk(wide, fits=None, **config):
+def with_ranges(wide):
     prices = long_prices(wide)
     reach = np.exp(0.003 + np.log(prices["close"]).groupby(prices["asset"]).diff().abs().fillna(0))
-    prices = prices.assign(high=prices["close"] * reach, low=prices["close"] / reach)
-    return walk_challengers(Panel.of(prices), load_settings({"warmup_years": 2} | config), fits)
+    return Panel.of(prices.assign(high=prices["close"] * reach, low=prices["close"] / reach))
+
+
+def walk(wide, **config):
+    return walk_challengers(with_ranges(wide), load_settings({"warmup_years": 2} | config))
 
 
 def assert_same(walked, expected, query, rtol=0):
@@ -150,8 +156,11 @@ def test_a_history_without_sixty_returns_is_refused():
         walk(closes(["SP500"]).iloc[::30])
 
 
-def gjr(wide, fits=None, **config):
-    return walk(wide, fits, challengers="gjr-fhs", **config)
+def gjr(wide, fits, **config):
+    """As a store's night does it, which brings the fits of earlier ones."""
+    panel, settings = screen(with_ranges(wide)), load_settings({"warmup_years": 2} | config)
+    terms = Challenge(settings, panel.warmup_end(None, settings.warmup_years), fits)
+    return {GARCH: RunningGjr(Tails(settings)).advance(terms, panel, np.ones(len(panel.days), bool), whole=None)}
 
 
 def test_the_cache_saves_fits_and_changes_no_figure(wide, walked, fitted):
@@ -175,13 +184,13 @@ def test_a_revision_is_refitted_from_its_day_on(wide, fitted):
     revised.loc["2008-06-02", "JPM"] *= 1.001
     cached = gjr(revised, fits)
     assert fitted == [960, len(wide[:"2008"]) - 1]
-    assert_same(cached, gjr(revised), "vol > 0")
+    assert_same(walk(revised), cached, "vol > 0")
 
 
 def test_the_cache_does_not_serve_other_settings(wide):
     fits, config = {}, {"warmup_years": 2.5, "risk": {"horizons": [5]}}
     gjr(wide, fits)
-    assert_same(gjr(wide, fits, **config), gjr(wide, **config), "vol > 0")
+    assert_same(walk(wide, **config), gjr(wide, fits, **config), "vol > 0")
 
 
 @pytest.mark.slow

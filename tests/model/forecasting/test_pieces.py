@@ -82,7 +82,7 @@ def test_garch_takes_new_rows_and_reads_an_asset_whole_only_to_refit_it(tmp_path
         parts.append(rival.advance(Challenge(settings, state.cursor.first_day, fits), walk.panel, walk.is_new, whole))
         write_model(tmp_path / "rival", rival.to_plain())
         rival = RunningGjr.from_plain(settings, read_model(tmp_path / "rival"))
-    expected = walk_challengers(Panel.of(PRICES), settings, fits)[GARCH]
+    expected = walk_challengers(Panel.of(PRICES), settings)[GARCH]
     same(pd.concat(part.forecasts for part in parts), expected.forecasts)
     assert "SP500" in read["2009-01-02"] and read["2009-04-30"] == ["YOUNG"] and "2009-02-02" not in read
 
