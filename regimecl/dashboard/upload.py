@@ -118,9 +118,9 @@ def _forecast(key: object, inputs: Inputs) -> None:
 
 def _backtest_wanted(inputs: Inputs, busy: bool) -> Settings | None:
     """Its settings, once the button is pressed."""
-    prices = inputs.prices
+    panel = Panel.of(inputs.prices)
     settings = inputs.settings
-    assets = list(prices["asset"].unique())
+    assets = panel.assets
     usual = dict.fromkeys(
         settings.methods if "methods" in settings.model_fields_set else settings.methods + _YARDSTICKS
     )
@@ -129,12 +129,12 @@ def _backtest_wanted(inputs: Inputs, busy: bool) -> Settings | None:
     with slot.controls:
         methods = st.multiselect("Methods", offered, list(usual), width=420)
         challengers = st.multiselect("Challengers", CHALLENGERS, settings.challengers, width=440)
-        first = assets.index(settings.lead if settings.lead in assets else Panel.of(prices).lead(None))
+        first = assets.index(settings.lead if settings.lead in assets else panel.lead(None))
         lead = st.selectbox("Read regimes from", assets, first, width=170)
         years = st.number_input(WARM_UP, 0.0, None, float(settings.warmup_years), 0.5, "%g", width=130)
         answer = "Forecasts begin after the warm-up, and the first method is the champion."
         try:
-            Panel.of(prices).warmup_end(lead, years)
+            panel.warmup_end(lead, years)
         except DataError as error:
             answer = f"It cannot start yet, as there is {reworded(error)}."
             busy = True

@@ -146,12 +146,16 @@ def ewma(values: np.ndarray, half_life: float) -> np.ndarray:
     return Filters().ewma("values", values, half_life)
 
 
+def trailing(totals: np.ndarray, sessions: int) -> np.ndarray:
+    """From running totals along the last axis, the sum of the last `sessions` up to each."""
+    sums = totals.copy()
+    sums[..., sessions:] -= totals[..., :-sessions]
+    return sums
+
+
 def trailing_sum(values: np.ndarray, window: int, lasting: np.ndarray | bool = True) -> np.ndarray:
     """Per step, the sum of the last `window` values, or of all so far. Earlier ones count only if `lasting`."""
-    settled = np.cumsum(values * lasting)
-    total = np.append(0, settled[:-1]) + values
-    total[window:] -= settled[:-window]
-    return total
+    return trailing(np.cumsum(values * lasting), window) + values * np.logical_not(lasting)
 
 
 def trailing_mean(values: np.ndarray, window: int, lasting: np.ndarray | bool = True) -> np.ndarray:

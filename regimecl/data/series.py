@@ -86,8 +86,7 @@ class PriceSeries:
 
     @property
     def weekdays(self) -> np.ndarray:
-        """Monday is 0."""
-        return (self.days.astype(int) + 3) % 7
+        return weekday(self.days)
 
     def day(self, row: int) -> dt.date:
         return self.stamps[row].astype("datetime64[D]").item()
@@ -241,3 +240,8 @@ def prices_hash(prices: pd.DataFrame) -> str:
         digest.update(values.tobytes())
     digest.update("\0".join(sorted(levels_in(prices))).encode())
     return digest.hexdigest()
+
+
+def weekday(days: np.ndarray) -> np.ndarray:
+    """Monday is 0."""
+    return (days.astype(int) + 3) % 7

@@ -3,13 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from regimecl.data.filters import trailing
 from regimecl.data.panel import LONGEST_HOLIDAY_DAYS
+from regimecl.data.series import weekday
 
 _YEAR = 365.25
 _USUAL = 252.0
 _TOO_SHORT_DAYS = 14
 _RECENT_SESSIONS = 30
-_WEEKDAYS = np.arange(7)
+WEEKDAYS = np.arange(7)
 
 
 def yearly_sessions(days: np.ndarray) -> np.ndarray:
@@ -34,22 +36,10 @@ def sessions_per_year(prices: pd.DataFrame) -> pd.Series:
     return days.agg(_first_year).astype(float).rename("sessions_per_year")
 
 
-def weekday(days: np.ndarray) -> np.ndarray:
-    """Monday is 0."""
-    return (days.astype(int) + 3) % 7
-
-
-def trailing(totals: np.ndarray, sessions: int) -> np.ndarray:
-    """From running totals along the last axis, the sum of the last `sessions` up to each."""
-    sums = totals.copy()
-    sums[..., sessions:] -= totals[..., :-sessions]
-    return sums
-
-
 def usual_week(days: np.ndarray) -> np.ndarray:
     """After each of an asset's sessions, the weekdays on which it has lately traded more than once, as bits."""
-    counts = trailing(np.cumsum(weekday(days) == _WEEKDAYS[:, None], axis=1, dtype=np.int32), _RECENT_SESSIONS)
-    week = (1 << _WEEKDAYS) @ (counts > 1)
+    counts = trailing(np.cumsum(weekday(days) == WEEKDAYS[:, None], axis=1, dtype=np.int32), _RECENT_SESSIONS)
+    week = (1 << WEEKDAYS) @ (counts > 1)
     week[: _RECENT_SESSIONS // 2] |= 0b11111
     return week
 

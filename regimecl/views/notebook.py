@@ -36,8 +36,6 @@ def figure_named(name: str | None, sections: Iterable[ReportSection]) -> "Figure
         names.append(chart.name or file_name(chart.title))
         if name in (None, names[-1]):
             return titled(chart)
-    if not names:
-        raise SettingsError("this result has nothing to plot")
     raise SettingsError(f"this result has no chart {name!r}; {suggestion(str(name), dict.fromkeys(names))}")
 
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from regimecl.data.filters import trailing
 from regimecl.data.series import PriceSeries
-from regimecl.data.sessions import trailing
 
 _WINDOWS = (60, 250, 450)
 _STANDARD_ERRORS = 4.8

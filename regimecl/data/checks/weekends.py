@@ -9,9 +9,9 @@ import numpy as np
 
 from regimecl.data.calendars import Calendar
 from regimecl.data.checks.inspection import Inspection
+from regimecl.data.filters import trailing
 from regimecl.data.panel import MIN_RETURNS
 from regimecl.data.series import PriceSeries
-from regimecl.data.sessions import trailing
 from regimecl.settings.store import StoreSettings
 
 _YEAR = 365

@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from regimecl.data.series import with_levels
-from regimecl.data.sessions import weekday
+from regimecl.data.series import weekday, with_levels
 from regimecl.model.forecasting.fitted import FittedModel
 
 

@@ -9,7 +9,6 @@ import torch
 HISTORY = "history"
 MOST_JUDGED_PATHS = 10_000
 MOST_MATCHED_DAYS = 2_000
-PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # what a few paths leave undefined is NaN
@@ -58,11 +57,10 @@ def _pair_correlations(days: np.ndarray) -> pd.Series:
 
 
 def fan_table(sources: Mapping[str, np.ndarray], asset: int) -> pd.DataFrame:
-    """Quantiles of one asset's simple return since a path began, by `source` and `day`."""
+    """The 5% and 95% quantiles of one asset's simple return since a path began, by `source` and `day`."""
     rows = []
-    names = [f"q{percent:02}" for percent in PERCENTILES]
     for source, paths in sources.items():
         if len(paths):
-            percentiles = np.percentile(np.expm1(paths[..., asset].cumsum(axis=1)), PERCENTILES, axis=0)
+            percentiles = np.percentile(np.expm1(paths[..., asset].cumsum(axis=1)), [5, 95], axis=0)
             rows += [(source, day, *row) for day, row in enumerate(percentiles.T, start=1)]
-    return pd.DataFrame(rows, columns=["source", "day", *names])
+    return pd.DataFrame(rows, columns=["source", "day", "q05", "q95"])

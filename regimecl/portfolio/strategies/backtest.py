@@ -70,7 +70,6 @@ class StrategyBacktest(Performance):
     def extras(self) -> dict[str, pd.DataFrame]:
         """The tables that a run's report draws: `run.extras |= result.extras()`."""
         tables = self._extras("strategy")
-        tables["strategy"]["target_vol"] = self.settings.portfolio.strategy.target_vol
         labels = {column: {BUY_AND_HOLD: self._book_label} for column in ("strategy", "against")}
         return {name: table.replace(labels).drop(columns="label", errors="ignore") for name, table in tables.items()}
 

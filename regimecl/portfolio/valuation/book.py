@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from regimecl.data.readers.covariates import read_covariates
-from regimecl.errors import DataError
+from regimecl.errors import DataError, blaming
 from regimecl.portfolio.positions import ALWAYS, Positions, Weights, read_positions
 from regimecl.portfolio.valuation.exposures import LINE, Exposures, Layout
 from regimecl.portfolio.valuation.options import contracts_of, options_on
@@ -40,11 +40,9 @@ class Book:
         self.name = positions.name
         self.last_day = quotes.last_day
         self.notices: list[str] = []
-        try:
+        with blaming(self.name):
             self.rows, self.currency = with_terms(self._held(positions.rows, standing), quotes, rules.currency)
             self._size()
-        except DataError as error:
-            raise DataError(f"{self.name}: {error}") from None
         self.notices = [*positions.notices, *(f"{self.name}: {notice}" for notice in self.notices)]
         self.on = cache(lambda day: self._valued(np.array([day]))[0])
         """What is held from the close of a day, at that day's prices, and the capital, if it is known."""

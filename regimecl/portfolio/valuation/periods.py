@@ -7,14 +7,14 @@ from functools import cache
 
 import numpy as np
 
-from regimecl.data.sessions import usual_week, weekday
+from regimecl.data.series import weekday
+from regimecl.data.sessions import WEEKDAYS, usual_week
 from regimecl.portfolio.valuation.book import MOST, NEARLY_ALL, Book
 
-_WEEKDAYS = np.arange(7)
-_WEEKEND = _WEEKDAYS >= 5
-_FLAGS = np.arange(128)[:, None] >> _WEEKDAYS & 1
+_WEEKEND = WEEKDAYS >= 5
+_FLAGS = np.arange(128)[:, None] >> WEEKDAYS & 1
 """[week, weekday], where a week has a bit for each weekday that it trades on, from Monday up."""
-_SESSIONS = np.pad(_FLAGS[:, (_WEEKDAYS[:, None] + _WEEKDAYS + 1) % 7].cumsum(axis=2), [(0, 0), (0, 0), (1, 0)])
+_SESSIONS = np.pad(_FLAGS[:, (WEEKDAYS[:, None] + WEEKDAYS + 1) % 7].cumsum(axis=2), [(0, 0), (0, 0), (1, 0)])
 """[week, weekday, days ahead]: a week's sessions in the days that follow a weekday."""
 
 
@@ -53,7 +53,7 @@ class Periods:
         kept = session | (days == book.last_day)
         self.days = days[kept]
         self.sessions = int(session.sum())
-        self._weeks = (usual > total[:, None] * np.where(_WEEKEND, NEARLY_ALL, MOST))[kept] @ (1 << _WEEKDAYS)
+        self._weeks = (usual > total[:, None] * np.where(_WEEKEND, NEARLY_ALL, MOST))[kept] @ (1 << WEEKDAYS)
         self._weekdays = weekday(self.days)
         self.days_ahead = cache(self._days_ahead)
 

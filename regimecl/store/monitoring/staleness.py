@@ -41,13 +41,14 @@ def asset_rows(db: Database) -> dict[str, Row]:
 def staleness(db: Database, looked: str | None) -> Staleness:
     """Which forecasts are stale now. `looked` is when the last run read the sources, or None if that run failed."""
     rows = asset_rows(db)
+    all_stale = Staleness(list(rows), list(rows), [])
     if not (looked and db.as_of):
-        return Staleness(list(rows), list(rows), [])
+        return all_stale
     settings = db.get_metadata("settings")["store"]
     if db.get_metadata(REPLAY):
         published = db.value("SELECT coalesce(strftime('%s', max(finished)) + 0, 0) FROM nights WHERE forecasts")
         if clock.now().timestamp() - published > 86_400 * settings["stale_after_days"]:
-            return Staleness(list(rows), list(rows), [])
+            return all_stale
         return Staleness([asset for asset, row in rows.items() if row["state"] != "active"], [], [])
 
     verdicts = {asset: _verdict(row, settings, dt.datetime.fromisoformat(looked)) for asset, row in rows.items()}

@@ -30,7 +30,7 @@ def read(db: Database, history: bool) -> dict[str, pd.DataFrame]:
     latest = "WHERE as_of = (SELECT max(as_of) FROM extras)"
     found: dict[str, list[pd.DataFrame]] = {}
     for row in db.frame(f"SELECT * FROM extras {'' if history else latest} ORDER BY name, as_of").itertuples():
-        found.setdefault(row.name, []).append(unpacked(row.parquet).assign(as_of=pd.Timestamp(str(row.as_of.date()))))
+        found.setdefault(row.name, []).append(unpacked(row.parquet).assign(as_of=row.as_of))
     return {name: pd.concat(tables, ignore_index=True) for name, tables in found.items()}
 
 
