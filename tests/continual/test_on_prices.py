@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from regimecl.continual.spec import known_parts
+from regimecl.model.forecasting.likelihood import VarianceLikelihood
 from regimecl.model.forecasting.walk import Walk
 from regimecl.settings import load_settings
 from tests.continual.toys import normal
@@ -49,9 +50,12 @@ def test_vcl_reports_its_uncertainty_and_heads_change_its_forecasts():
     assert not np.allclose(forecasts["heads"]["vol"], forecasts["vcl"]["vol"])
 
 
-@pytest.fixture(params=[(1,), (1, 10), (1, 5, 20)], ids=str)
+@pytest.fixture(params=[(1,), (1, 10), (1, 5, 20), "base"], ids=str)
 def likelihood(request):
-    """The product's objective, random outputs for it, and real targets."""
+    """One of the product's objectives, random outputs for it, and targets, which are real for the learner's."""
+    if request.param == "base":
+        random = np.random.default_rng(0)
+        return VarianceLikelihood(), normal(random, 2, 3, 500) / 2, normal(random, 2, 6, 500).exp()
     walk = walk_of("finetune", risk={"horizons": request.param})
     network = walk.state.networks["finetune"]
     outputs = normal(np.random.default_rng(0), 2, network.outputs, 500) / 2

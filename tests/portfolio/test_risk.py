@@ -129,6 +129,25 @@ def test_stressed_es_is_todays_book_on_the_crisis_as_it_was():
     assert rcl.portfolio_risk(run, {"JPM": 1}, until="2009-03-30").stressed.empty
 
 
+@pytest.mark.parametrize(("young", "first"), [(0.05, 150), (0.5, 300)])
+def test_a_small_holding_is_left_out_of_the_backtest_until_it_lists_and_a_large_one_delays_it(young, first):
+    returns = normal_returns(700)
+    returns.loc[:299, "B"] = np.nan
+    prices = prices_of(returns)
+    days = prices["date"].unique()
+    prices = prices[(prices["asset"] == "A") | (prices["date"] > days[300])]
+    run = run_of(prices, 0.01)
+    both, alone = (
+        rcl.portfolio_risk(run, book, start=days[150]).history.query("model == 'net'").set_index("date")
+        for book in ({"A": 1 - young, "B": young}, {"A": 1 - young})
+    )
+    assert days[first] <= both.index[0] <= days[first + 30]
+    figures = ["vol", "var_99", "simple_return"]
+    before = both[: days[299]]
+    np.testing.assert_allclose(before[figures], alone.loc[before.index, figures], rtol=1e-4)
+    assert both["vol"].iloc[-1] > alone["vol"].iloc[-1]
+
+
 def test_dated_weights_earn_from_the_close_of_their_date():
     returns = normal_returns(400)
     prices = prices_of(returns)

@@ -52,6 +52,17 @@ def test_status(july, cli):
     assert f"version {status['version']}, forecast as of 2009-07-02" in cli("status", "--store", july.path).out
 
 
+def test_a_backup_is_a_store_with_the_same_ledger(july, cli, tmp_path):
+    assert cli("backup", "--store", july.path, "--out", tmp_path / "copy").code == 0
+    assert cli("verify", "--store", tmp_path / "copy").code == 0
+    pd.testing.assert_frame_equal(rcl.Store(tmp_path / "copy").ledger(), july.store.ledger())
+
+
+def test_a_store_without_a_book_says_how_to_get_one(july, cli):
+    result = cli("forecast", "--store", july.path, "--book")
+    assert result.code == 3 and "portfolio.weights" in result.err
+
+
 def test_an_assets_name_stays_text(desk, cli, tmp_path):
     name = "=1+1'); DROP TABLE ledger; --[red]"
     desk.store.retrain(PRICES[:"2009-06-11"].assign(**{name: PRICES["KO"] * PRICES["JPM"]}))
