@@ -55,8 +55,7 @@ FINE_TUNING = {
 
 INTRODUCTION = """# Reference
 
-Everything on this page keeps working in later releases, and so do the stores, saved models and run folders that this
-one writes. Everything else in the package is private. `python -m tests.surface` writes the page from the code.
+These are the public names, which [later releases keep](architecture.md#releases). All else in the package is private.
 
 | exit code | error | meaning |
 |--:|---|---|
