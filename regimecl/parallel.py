@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pickle
+import queue
 import sys
 import tempfile
 import threading
@@ -132,20 +133,14 @@ def _on_cluster(function: Callable[[Job], Result], jobs: Sequence[Job], address:
         from distributed.comm import CommClosedError
 
         try:
-            # Jobs travel inside their tasks, not scattered, so the scheduler can rerun those of a lost worker.
-            parcels = (cloudpickle.dumps((function, index, job)) for index, job in enumerate(jobs))
-            pending = {client.submit(_run_parcel, parcel, pure=False) for parcel in parcels}
-            while pending:
-                # All that are done at once, as each wait costs time for every job that is pending.
-                for ready in _next_done(client, pending, address):
-                    try:
-                        result = ready.result(timeout=NO_WORKER_SECONDS)
-                    except TimeoutError:  # the job's own, or its result went down with a worker and is pending again
-                        if ready.status == "error":
-                            raise
-                        continue
-                    pending.remove(ready)
-                    yield result
+            # Not `distributed.wait`: each call of it leaves a coroutine behind for every job that is pending.
+            done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+            for index, job in enumerate(jobs):
+                # Jobs travel inside their tasks, not scattered, so the scheduler can rerun those of a lost worker.
+                parcel = cloudpickle.dumps((function, index, job))
+                client.submit(_run_parcel, parcel, pure=False).add_done_callback(done.put)
+            for _ in jobs:
+                yield _next_result(client, done, address)
         except KilledWorker:
             raise SourceError(f"a job killed several workers of {address} in turn; give them more memory") from None
         except (CancelledError, CommClosedError):
@@ -167,15 +162,19 @@ def _connect(address: str) -> Any:
         raise SettingsError(f"scheduler: cannot use {address!r} ({error}); write it as tcp://HOST:PORT") from None
 
 
-def _next_done(client: Any, pending: set[Any], address: str) -> set[Any]:
+def _next_result(client: Any, done: queue.SimpleQueue[Any], address: str) -> Any:
     """Dask would wait for ever on a cluster without workers. One that is scaling up is given some time."""
-    from distributed import wait
     from distributed.exceptions import WorkerStartTimeoutError
 
     while True:
-        with client.as_current(), contextlib.suppress(TimeoutError):
-            if done := wait(pending, QUIET_SECONDS, return_when="FIRST_COMPLETED").done:
-                return done
+        with contextlib.suppress(queue.Empty):
+            ready = done.get(timeout=QUIET_SECONDS)
+            try:
+                return ready.result(timeout=NO_WORKER_SECONDS)
+            except TimeoutError:  # the job's own, or its result went down with a worker and is pending again
+                if ready.status == "error":
+                    raise
+                done.put(ready)
         try:
             if not client.nthreads():
                 client.wait_for_workers(1, NO_WORKER_SECONDS)

@@ -1,3 +1,5 @@
+import asyncio
+import gc
 import os
 import signal
 import socket
@@ -167,6 +169,18 @@ def test_a_cluster_survives_a_killed_worker(cluster):
             time.sleep(0.5)  # so that finished results are lost with it, as well as running jobs
             cluster.workers[0].kill()
     assert sorted(done) == [(number, number**2) for number in range(30)]
+
+
+@pytest.mark.slow
+def test_waiting_on_a_cluster_holds_memory_in_proportion_to_the_jobs(cluster):
+    jobs = 100
+    results = as_completed(square, range(jobs), cluster.address)
+    for _ in range(jobs // 2):
+        next(results)
+    gc.collect()
+    waiting = [task for task in gc.get_objects() if type(task) is asyncio.Task and not task.done()]
+    assert len(list(results)) == jobs // 2
+    assert len(waiting) <= jobs
 
 
 @pytest.mark.slow
