@@ -38,6 +38,15 @@ def test_the_untrained_policy_is_inverse_volatility_and_the_tilt_is_bounded():
     assert np.abs(np.log(tilt[:, 0] / tilt[:, 1])).max() == pytest.approx(np.log(9), rel=1e-4)
 
 
+def test_the_signals_of_volatility_rise_for_the_asset_whose_moves_have_doubled():
+    steady = np.tile([0.001, -0.001], 1250)
+    doubled = np.r_[steady[:-40], 2 * steady[-40:]]
+    fast, usual, slow = np.log(4 - 3 * 0.5 ** (40 / np.array([8, 40, 250]))) / 2
+    signals = policy_inputs(board_of({"A": doubled, "B": steady}))[-1, :, 2:5]
+    assert signals[0] == pytest.approx([usual, 3 * (fast - usual), 3 * (usual - slow)], abs=0.005)
+    assert signals[1] == pytest.approx([-usual, 0, 0], abs=0.005)
+
+
 def test_the_loss_is_mean_semivariance_of_the_whole_portfolio():
     inputs = torch.zeros(1, 1, 3, 2 + SIGNALS)
     inputs[..., :2, 0] = 1
